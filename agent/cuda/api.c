@@ -1,0 +1,55 @@
+#include "agent/cuda/api.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "agent/link.h"
+
+#define REASON_MAX_BYTES 160
+
+#define API_SYMBOL(function, need) LIBRARY_SYMBOL(struct cuda_api, function, need)
+static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol cupti_symbols[] = { CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
+
+#define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)
+
+struct cuda_api api;
+static char why_no_replay[REASON_MAX_BYTES];
+
+bool api_load(const Acu__Welcome *welcome)
+{
+	void *driver = library_open(welcome->driver_library);
+	void *cupti = driver ? library_open(welcome->tools_library) : NULL;
+
+	if (!cupti) {
+		link_note("A process is not profiled: %s.", dlerror());
+		return false;
+	}
+
+	const char *missing = BIND(driver, driver_symbols);
+	if (missing || (missing = BIND(cupti, cupti_symbols))) {
+		link_note("A process is not profiled: its driver or CUPTI lacks %s.", missing);
+		return false;
+	}
+	if ((missing = BIND(cupti, replay_cupti_symbols)))
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);
+	else if ((missing = BIND(driver, replay_driver_symbols)))
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this driver is too old for replay (it lacks %s)", missing);
+	return true;
+}
+
+const char *api_why_no_replay(void)
+{
+	return *why_no_replay ? why_no_replay : NULL;
+}
+
+const char *api_result_name(CUptiResult result)
+{
+	const char *name = NULL;
+
+	return api.cuptiGetResultString(result, &name) || !name ? "an unknown CUPTI error" : name;
+}

@@ -1,0 +1,99 @@
+/* The driver and CUPTI functions that the agent calls, bound at run time. */
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+#include <cupti_profiler_target.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+#include <stdbool.h>
+
+#include "agent.pb-c.h"
+#include "proto/support/library.h"
+
+/* Enough to time launches and describe them. */
+#define DRIVER_FUNCTIONS(X)                                      \
+	X(cuCtxGetDevice, REQUIRED)                              \
+	X(cuCtxPopCurrent, REQUIRED)                             \
+	X(cuCtxPushCurrent, REQUIRED)                            \
+	X(cuDeviceGetAttribute, REQUIRED)                        \
+	X(cuDeviceGetName, REQUIRED)                             \
+	X(cuDeviceGetUuid, OPTIONAL)                             \
+	X(cuDeviceTotalMem, OPTIONAL)                            \
+	X(cuFuncGetAttribute, REQUIRED)                          \
+	X(cuFuncGetName, OPTIONAL)                               \
+	X(cuFuncLoad, OPTIONAL)                                  \
+	X(cuKernelGetFunction, OPTIONAL)                         \
+	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, OPTIONAL) \
+	X(cuStreamGetCtx, OPTIONAL)                              \
+	X(cuStreamIsCapturing, REQUIRED)
+
+#define CUPTI_FUNCTIONS(X)                          \
+	X(cuptiActivityDisable, REQUIRED)           \
+	X(cuptiActivityEnable, REQUIRED)            \
+	X(cuptiActivityFlushAll, REQUIRED)          \
+	X(cuptiActivityGetNextRecord, REQUIRED)     \
+	X(cuptiActivityRegisterCallbacks, REQUIRED) \
+	X(cuptiEnableCallback, REQUIRED)            \
+	X(cuptiGetCallbackName, REQUIRED)           \
+	X(cuptiGetContextId, OPTIONAL)              \
+	X(cuptiGetResultString, REQUIRED)           \
+	X(cuptiGetStreamIdEx, OPTIONAL)             \
+	X(cuptiSubscribe, REQUIRED)
+
+/* What counters and replay need on top of that. */
+#define REPLAY_DRIVER_FUNCTIONS(X)           \
+	X(cuCtxRecordEvent, REQUIRED)        \
+	X(cuCtxSynchronize, REQUIRED)        \
+	X(cuEventCreate, REQUIRED)           \
+	X(cuEventDestroy, REQUIRED)          \
+	X(cuEventQuery, REQUIRED)            \
+	X(cuFuncGetModule, REQUIRED)         \
+	X(cuFuncGetParamInfo, REQUIRED)      \
+	X(cuLaunchKernelEx, REQUIRED)        \
+	X(cuMemAlloc, REQUIRED)              \
+	X(cuMemFree, REQUIRED)               \
+	X(cuMemGetAddressRange, REQUIRED)    \
+	X(cuMemGetInfo, REQUIRED)            \
+	X(cuMemcpyAsync, REQUIRED)           \
+	X(cuMemcpyDtoHAsync, REQUIRED)       \
+	X(cuMemcpyHtoDAsync, REQUIRED)       \
+	X(cuMemsetD16Async, REQUIRED)        \
+	X(cuMemsetD32Async, REQUIRED)        \
+	X(cuMemsetD8Async, REQUIRED)         \
+	X(cuModuleGetFunction, REQUIRED)     \
+	X(cuModuleGetGlobal, REQUIRED)       \
+	X(cuModuleLoadData, REQUIRED)        \
+	X(cuPointerGetAttribute, REQUIRED)   \
+	X(cuStreamCreate, REQUIRED)          \
+	X(cuStreamSynchronize, REQUIRED)
+
+#define REPLAY_CUPTI_FUNCTIONS(X)                                 \
+	X(cuptiRangeProfilerEnable, REQUIRED)                     \
+	X(cuptiDeviceGetChipName, REQUIRED)                       \
+	X(cuptiProfilerInitialize, REQUIRED)                      \
+	X(cuptiRangeProfilerCounterDataImageInitialize, REQUIRED) \
+	X(cuptiRangeProfilerDecodeData, REQUIRED)                 \
+	X(cuptiRangeProfilerDisable, REQUIRED)                    \
+	X(cuptiRangeProfilerGetCounterDataInfo, REQUIRED)         \
+	X(cuptiRangeProfilerGetCounterDataSize, REQUIRED)         \
+	X(cuptiRangeProfilerSetConfig, REQUIRED)                  \
+	X(cuptiRangeProfilerStart, REQUIRED)                      \
+	X(cuptiRangeProfilerStop, REQUIRED)
+
+struct cuda_api {
+	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
+	CUPTI_FUNCTIONS(LIBRARY_MEMBER)
+	REPLAY_DRIVER_FUNCTIONS(LIBRARY_MEMBER)
+	REPLAY_CUPTI_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+extern struct cuda_api api;
+
+/* Tells the worker why, if it fails. */
+bool api_load(const Acu__Welcome *welcome);
+
+/* NULL if the replay functions are all there. */
+const char *api_why_no_replay(void);
+
+const char *api_result_name(CUptiResult result);

@@ -1,0 +1,34 @@
+/* The target's contexts, and what the agent keeps in each. */
+#pragma once
+
+#include "agent/cuda/device.h"
+
+struct context {
+	CUcontext handle;
+	uint32_t id;
+	/* NULL until a launch in it is profiled. */
+	const struct device *device;
+	/* Made by context_prepare_replay(). They go when the context does. */
+	CUstream stream;
+	CUfunction sweep_kernel;
+};
+
+/* Stream captures in progress. Meanwhile, nearly any driver call of ours would spoil them. */
+extern unsigned context_capture_count;
+
+/* Green contexts share a context's memory but not its queue of work. */
+extern bool context_has_green_ones;
+
+/* Adds the context if it is new. NULL without memory. */
+struct context *context_find(CUcontext handle);
+void context_forget(CUcontext handle);
+
+/* Makes the context current until context_leave(). */
+bool context_enter(CUcontext handle);
+void context_leave(void);
+
+/* The context must be current. */
+bool context_prepare_replay(struct context *context);
+
+/* Polls, because work may be waiting for the very call that we are holding up. */
+bool context_drain_all(int64_t deadline_ns);

@@ -1,0 +1,115 @@
+#include "agent/cuda/device.h"
+
+#include <stdio.h>
+
+#include "agent/cuda/counters.h"
+#include "agent/device_report.h"
+
+#define DEVICES_MAX 256
+#define NAME_BYTES 256
+#define UUID_TEXT_BYTES sizeof("GPU-01234567-89ab-cdef-0123-456789abcdef")
+
+static const struct {
+	const char *name;
+	CUdevice_attribute attribute;
+} reported_attributes[] = {
+	{ "clock_rate", CU_DEVICE_ATTRIBUTE_CLOCK_RATE },
+	{ "compute_capability_major", CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR },
+	{ "compute_capability_minor", CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR },
+	{ "cu_count", CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT },
+	{ "global_memory_bus_width", CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH },
+	{ "llc_cache_size", CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE },
+	{ "max_blocks_per_cu", CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR },
+	{ "max_registers_per_block", CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK },
+	{ "max_registers_per_cu", CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR },
+	{ "max_shared_memory_per_block", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK },
+	{ "max_shared_memory_per_block_optin", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN },
+	{ "max_shared_memory_per_cu", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR },
+	{ "max_threads_per_block", CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK },
+	{ "max_threads_per_cu", CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR },
+	{ "memory_clock_rate", CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE },
+	{ "reserved_shared_memory_per_block", CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK },
+	{ "warp_size", CU_DEVICE_ATTRIBUTE_WARP_SIZE },
+};
+
+static struct device devices[DEVICES_MAX];
+
+/* Zero where the driver does not know the attribute. */
+static int attribute_of(CUdevice ordinal, CUdevice_attribute attribute)
+{
+	int value;
+
+	return api.cuDeviceGetAttribute(&value, attribute, ordinal) ? 0 : value;
+}
+
+static void add_attributes(struct device_report *report, CUdevice ordinal)
+{
+	int warp_size = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+	int threads = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+	size_t memory;
+	int value;
+
+	for (size_t i = 0; i < COUNT_OF(reported_attributes); i++)
+		if (!api.cuDeviceGetAttribute(&value, reported_attributes[i].attribute, ordinal))
+			device_report_add(report, reported_attributes[i].name, value);
+	if (warp_size && threads)
+		device_report_add(report, "max_warps_per_cu", (double)threads / warp_size);
+	if (api.cuDeviceTotalMem && !api.cuDeviceTotalMem(&memory, ordinal))
+		device_report_add(report, "total_memory", (double)memory);
+}
+
+/* As NVML spells it. */
+static void format_uuid(CUdevice ordinal, char text[UUID_TEXT_BYTES])
+{
+	char *end = text + UUID_TEXT_BYTES;
+	CUuuid uuid;
+
+	if (!api.cuDeviceGetUuid || api.cuDeviceGetUuid(&uuid, ordinal)) {
+		snprintf(text, UUID_TEXT_BYTES, "ordinal-%d", ordinal);
+		return;
+	}
+	text += snprintf(text, end - text, "GPU");
+	for (size_t i = 0; i < sizeof(uuid.bytes); i++) {
+		bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+
+		text += snprintf(text, end - text, starts_group ? "-%02x" : "%02x",
+				 (unsigned char)uuid.bytes[i]);
+	}
+}
+
+static void introduce(struct device *device, CUcontext context)
+{
+	struct device_report report;
+	char name[NAME_BYTES] = "";
+	char uuid[UUID_TEXT_BYTES];
+	const char *chip = "";
+
+	api.cuDeviceGetName(name, sizeof(name), device->ordinal);
+	format_uuid(device->ordinal, uuid);
+	device_report_init(&report, "cuda", device->ordinal);
+	add_attributes(&report, device->ordinal);
+	report.message.name = name;
+	report.message.uuid = uuid;
+	report.message.counter_refusal = (char *)counters_probe(context, device->ordinal, &chip);
+	report.message.chip = (char *)chip;
+
+	device->plan = device_report_send(&report);
+	device->cache_bytes = attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+	device->reaches_pageable_memory =
+		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
+}
+
+const struct device *device_of_current(CUcontext context)
+{
+	CUdevice ordinal;
+
+	if (api.cuCtxGetDevice(&ordinal) || ordinal < 0 || ordinal >= DEVICES_MAX)
+		return NULL;
+
+	struct device *device = &devices[ordinal];
+	if (!device->plan) {
+		device->ordinal = ordinal;
+		introduce(device, context);
+	}
+	return device->plan ? device : NULL;
+}

@@ -1,0 +1,14 @@
+/* A GPU, and the worker's plan for it. */
+#pragma once
+
+#include "agent/cuda/api.h"
+
+struct device {
+	CUdevice ordinal;
+	Acu__DevicePlan *plan;
+	size_t cache_bytes;
+	bool reaches_pageable_memory;
+};
+
+/* The current context's device, which the worker hears of on first use. NULL if that fails. */
+const struct device *device_of_current(CUcontext context);

@@ -1,0 +1,58 @@
+#include "agent/cuda/gate.h"
+
+#include <pthread.h>
+
+#include "proto/support/clock.h"
+
+/* Recursive, since the driver may report a context from inside a call that holds the gate. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static unsigned marked_calls;
+static unsigned waiters;
+
+void gate_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void gate_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+void gate_lock_politely(void)
+{
+	gate_lock();
+	while (waiters)
+		pthread_cond_wait(&changed, &lock);
+}
+
+void gate_mark_call(void)
+{
+	marked_calls++;
+}
+
+void gate_unmark_call(void)
+{
+	if (!--marked_calls && waiters)
+		pthread_cond_broadcast(&changed);
+}
+
+bool gate_is_quiet(void)
+{
+	return !marked_calls;
+}
+
+bool gate_wait_until_quiet(int64_t deadline_ns)
+{
+	struct timespec deadline = clock_timespec(deadline_ns);
+
+	if (gate_is_quiet())
+		return true;
+	waiters++;
+	while (marked_calls && !pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline))
+		continue;
+	waiters--;
+	pthread_cond_broadcast(&changed);
+	return gate_is_quiet();
+}

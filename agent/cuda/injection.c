@@ -1,0 +1,146 @@
+/* The entry point that the CUDA driver calls, and the callbacks that CUPTI calls from then on. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "agent/cuda/calls.h"
+#include "agent/cuda/intercept.h"
+#include "agent/cuda/modules.h"
+#include "agent/link.h"
+#include "agent/ticker.h"
+
+int InitializeInjection(void);
+
+/* Driver calls in progress on this thread. Ours, and CUPTI's, are nested in the target's. */
+static _Thread_local unsigned call_depth;
+static _Thread_local bool is_in_agent;
+
+/* A forked child cannot use its parent's contexts, and our locks may be held there for good. */
+static bool is_forked_child;
+
+static void on_fork(void)
+{
+	is_forked_child = true;
+}
+
+static void on_exit_of_process(void)
+{
+	/* A signal handler may call exit() from inside a driver call, which holds the gate. */
+	if (is_forked_child || is_in_agent || call_depth)
+		return;
+	is_in_agent = true;
+	intercept_finish();
+	is_in_agent = false;
+}
+
+static void finish_before_cupti_does(void)
+{
+	atexit(on_exit_of_process);
+}
+
+static bool on_tick(void)
+{
+	is_in_agent = true;
+	return intercept_tick();
+}
+
+static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+	static pthread_once_t first_launch = PTHREAD_ONCE_INIT;
+
+	if (call->callbackSite == CUPTI_API_ENTER) {
+		if (!call_depth++)
+			intercept_enter(id, call);
+	} else if (call_depth && !--call_depth) {
+		intercept_exit(id, call);
+		/* Exit handlers run last to first, and CUPTI adds its own when it starts to measure. */
+		if (intercept_has_measured())
+			pthread_once(&first_launch, finish_before_cupti_does);
+	}
+}
+
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+	if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+		modules_on_load(resource->resourceDescriptor);
+	else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
+		modules_on_unload(resource->resourceDescriptor);
+}
+
+static void on_context(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+	if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+		intercept_context_created(resource->context);
+	else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+		intercept_context_ending(resource->context);
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+				 const void *data)
+{
+	int saved_errno = errno;
+	(void)unused;
+
+	if (is_forked_child)
+		return;
+	/* Our own calls load modules too. */
+	if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+		on_resource(id, data);
+	if (!is_in_agent) {
+		is_in_agent = true;
+		if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+			on_driver_call(id, data);
+		else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+			on_context(id, data);
+		is_in_agent = false;
+	}
+	errno = saved_errno;
+}
+
+static void watch_resources(CUpti_SubscriberHandle subscriber)
+{
+	static const CUpti_CallbackId ids[] = {
+		CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+		CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+		CUPTI_CBID_RESOURCE_MODULE_LOADED,
+		CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+	};
+
+	/* Only replay needs modules, and some SDKs without it lay their callback data out otherwise. */
+	size_t count = api_why_no_replay() ? 2 : COUNT_OF(ids);
+	for (size_t i = 0; i < count; i++)
+		api.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
+}
+
+static void start(void)
+{
+	static const Acu__Welcome *welcome;
+	CUpti_SubscriberHandle subscriber;
+
+	welcome = link_greet("cuda");
+	if (!welcome || !api_load(welcome))
+		return;
+	intercept_configure(welcome->settings);
+
+	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
+	if (result || !calls_subscribe(subscriber)) {
+		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another profiler "
+			  "may be loaded in it.", api_result_name(result));
+		return;
+	}
+	watch_resources(subscriber);
+	pthread_atfork(NULL, NULL, on_fork);
+	atexit(on_exit_of_process);
+	ticker_start(on_tick);
+}
+
+int InitializeInjection(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int saved_errno = errno;
+
+	pthread_once(&once, start);
+	errno = saved_errno;
+	/* Anything else could fail the target's cuInit(). */
+	return 1;
+}

@@ -1,0 +1,23 @@
+/* Decides, for each driver call of the target, whether it is recorded, timed or let through. */
+#pragma once
+
+#include "agent/cuda/api.h"
+
+void intercept_configure(const Acu__Settings *settings);
+
+/* For a thread's outermost call only, and always as a pair. */
+void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call);
+void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
+/* Whether this thread's last call was recorded or timed. */
+bool intercept_has_measured(void);
+
+/* The target is inside the call that creates or destroys this context. */
+void intercept_context_created(CUcontext context);
+void intercept_context_ending(CUcontext context);
+
+/* Returns false once there is nothing more to do in this process. */
+bool intercept_tick(void);
+
+/* Reports what is pending and lets every later call through. */
+void intercept_finish(void);

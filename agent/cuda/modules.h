@@ -1,0 +1,16 @@
+/* The GPU binaries that the driver has loaded. Has a lock of its own, taken after the gate. */
+#pragma once
+
+#include "agent/cuda/api.h"
+#include "agent/cuda/cubin.h"
+
+void modules_on_load(const CUpti_ModuleResourceData *module);
+void modules_on_unload(const CUpti_ModuleResourceData *module);
+
+/*
+ * CUPTI does not say which binary a function came from, so every one that has a kernel of this name
+ * counts. Reports each of their globals to `visit` and returns their calls in `calls`.
+ * False if no binary has the name.
+ */
+bool modules_inspect(const char *kernel_name, unsigned *calls,
+		     void (*visit)(void *data, const char *global), void *data);

@@ -1,0 +1,25 @@
+/*
+ * The memory of the open window: copies of what may be written, hashes of everything else.
+ * Its context must be current. Reasons are literals; NULL means success.
+ */
+#pragma once
+
+#include "agent/cuda/step.h"
+
+/* Call it with the GPU idle, before the first pass starts. */
+const char *snapshot_open(const struct context *context, const struct step *first);
+
+/* In the first pass, saves what a further step can reach. False if there is no room. */
+bool snapshot_extend(const struct step *step);
+
+/* After the first pass: proves that only saved memory changed, and keeps what that pass left. */
+const char *snapshot_seal(void);
+
+/* Back to before the first pass. */
+bool snapshot_rewind(void);
+
+/* Back to after it. False if the replay has left a mark that cannot be undone. */
+bool snapshot_restore(void);
+
+/* Safe whether or not a snapshot is open. */
+void snapshot_close(void);

@@ -1,0 +1,149 @@
+#include "agent/cuda/sweep.h"
+
+#define BLOCKS_PER_JOB 32
+#define THREADS_PER_BLOCK 256
+/* The cache does not always replace its oldest line, so once its size would not do. */
+#define EVICTION_FACTOR 3
+#define EVICTION_MAX_JOBS 128
+
+/* Adds a one-to-one scramble of a word and its offset to %sum. */
+#define MIX(word)                                                  \
+	"mad.lo.u64 " word ", %at, 0x9e3779b97f4a7c15, " word ";\n" \
+	"shr.u64 %t, " word ", 32;\n"                              \
+	"xor.b64 " word ", " word ", %t;\n"                        \
+	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"     \
+	"shr.u64 %t, " word ", 32;\n"                              \
+	"xor.b64 " word ", " word ", %t;\n"                        \
+	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"     \
+	"shr.u64 %t, " word ", 32;\n"                              \
+	"xor.b64 " word ", " word ", %t;\n"                        \
+	"add.u64 %sum, %sum, " word ";\n"
+
+/* PTX, so that the build needs no nvcc. blockIdx.x picks the job; the rest of the grid shares it. */
+/* clang-format off */
+static const char kernel_source[] =
+	".version 6.3\n"
+	".target sm_70\n"
+	".address_size 64\n"
+	".visible .entry acu_sweep(.param .u64 table)\n"
+	"{\n"
+	".reg .u32 %r, %s, %lo, %hi;\n"
+	".reg .u64 %job, %from, %to, %size, %wide, %thread, %threads, %at, %a, %b, %t, %sum;\n"
+	".reg .pred %p, %copies;\n"
+	"ld.param.u64 %job, [table];\n"
+	"mov.u32 %r, %ctaid.x;\n"
+	"mad.wide.u32 %job, %r, 32, %job;\n"
+	"ld.global.v2.u64 {%from, %to}, [%job];\n"
+	"ld.global.u64 %size, [%job+16];\n"
+	"setp.ne.u64 %copies, %to, 0;\n"
+	"mov.u32 %r, %ctaid.y;\n"
+	"mov.u32 %s, %tid.x;\n"
+	"mad.lo.u32 %r, %r, " STRINGIFY(THREADS_PER_BLOCK) ", %s;\n"
+	"cvt.u64.u32 %thread, %r;\n"
+	"mov.u64 %threads, " STRINGIFY(THREADS_PER_BLOCK) " * " STRINGIFY(BLOCKS_PER_JOB) ";\n"
+	"mov.u64 %sum, 0;\n"
+	/* The first %wide bytes go 16 at a time. */
+	"or.b64 %t, %from, %to;\n"
+	"and.b64 %t, %t, 15;\n"
+	"setp.eq.u64 %p, %t, 0;\n"
+	"and.b64 %wide, %size, -16;\n"
+	"selp.u64 %wide, %wide, 0, %p;\n"
+	"shl.b64 %at, %thread, 4;\n"
+	"WIDE:\n"
+	"setp.ge.u64 %p, %at, %wide;\n"
+	"@%p bra TAIL;\n"
+	"add.u64 %t, %from, %at;\n"
+	"ld.global.v2.u64 {%a, %b}, [%t];\n"
+	"add.u64 %t, %to, %at;\n"
+	"@%copies st.global.v2.u64 [%t], {%a, %b};\n"
+	MIX("%a")
+	"add.u64 %at, %at, 8;\n"
+	MIX("%b")
+	"sub.u64 %at, %at, 8;\n"
+	"mad.lo.u64 %at, %threads, 16, %at;\n"
+	"bra WIDE;\n"
+	"TAIL:\n"
+	"add.u64 %at, %wide, %thread;\n"
+	"BYTE:\n"
+	"setp.ge.u64 %p, %at, %size;\n"
+	"@%p bra REDUCE;\n"
+	"add.u64 %t, %from, %at;\n"
+	"ld.global.u8 %a, [%t];\n"
+	"add.u64 %t, %to, %at;\n"
+	"@%copies st.global.u8 [%t], %a;\n"
+	MIX("%a")
+	"add.u64 %at, %at, %threads;\n"
+	"bra BYTE;\n"
+	"REDUCE:\n"
+	"mov.u32 %r, 16;\n"
+	"FOLD:\n"
+	"mov.b64 {%lo, %hi}, %sum;\n"
+	"shfl.sync.bfly.b32 %lo, %lo, %r, 31, -1;\n"
+	"shfl.sync.bfly.b32 %hi, %hi, %r, 31, -1;\n"
+	"mov.b64 %t, {%lo, %hi};\n"
+	"add.u64 %sum, %sum, %t;\n"
+	"shr.u32 %r, %r, 1;\n"
+	"setp.ne.u32 %p, %r, 0;\n"
+	"@%p bra FOLD;\n"
+	"and.b32 %s, %s, 31;\n"
+	"setp.eq.u32 %p, %s, 0;\n"
+	"setp.ne.and.u64 %p, %sum, 0, %p;\n"
+	"@%p red.global.add.u64 [%job+24], %sum;\n"
+	"ret;\n"
+	"}\n";
+/* clang-format on */
+
+_Static_assert(sizeof(struct sweep_job) == 32, "the kernel steps through jobs by 32 bytes");
+
+/* A job table, followed by the memory that is read. */
+static CUdeviceptr eviction_buffer;
+
+CUfunction sweep_load_kernel(void)
+{
+	CUfunction kernel;
+	CUmodule module;
+
+	if (api.cuModuleLoadData(&module, kernel_source) ||
+	    api.cuModuleGetFunction(&kernel, module, "acu_sweep"))
+		return NULL;
+	return kernel;
+}
+
+bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_job *jobs,
+	       size_t count)
+{
+	const CUlaunchConfig shape = { .gridDimX = count, .gridDimY = BLOCKS_PER_JOB, .gridDimZ = 1,
+				       .blockDimX = THREADS_PER_BLOCK, .blockDimY = 1, .blockDimZ = 1,
+				       .hStream = context->stream };
+	size_t bytes = count * sizeof(*jobs);
+
+	for (size_t i = 0; i < count; i++)
+		jobs[i].hash = 0;
+	return !count ||
+	       (!api.cuMemcpyHtoDAsync(table, jobs, bytes, context->stream) &&
+		!api.cuLaunchKernelEx(&shape, context->sweep_kernel, (void *[]){ &table }, NULL) &&
+		!api.cuMemcpyDtoHAsync(jobs, table, bytes, context->stream) &&
+		!api.cuStreamSynchronize(context->stream));
+}
+
+bool sweep_evict_caches(const struct context *context)
+{
+	struct sweep_job jobs[EVICTION_MAX_JOBS];
+	size_t count = context->device->cache_bytes * EVICTION_FACTOR / SWEEP_JOB_BYTES + 1;
+
+	if (count > COUNT_OF(jobs))
+		count = COUNT_OF(jobs);
+	if (!eviction_buffer && api.cuMemAlloc(&eviction_buffer, sizeof(jobs) + count * SWEEP_JOB_BYTES))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		jobs[i] = (struct sweep_job){ .from = eviction_buffer + sizeof(jobs) + i * SWEEP_JOB_BYTES,
+					      .size = SWEEP_JOB_BYTES };
+	return sweep_run(context, eviction_buffer, jobs, count);
+}
+
+void sweep_release(void)
+{
+	if (eviction_buffer)
+		api.cuMemFree(eviction_buffer);
+	eviction_buffer = 0;
+}

@@ -1,0 +1,33 @@
+/*
+ * Window replay. The application's own run of some launches is the first counter pass; the window
+ * is then replayed whole for each further pass. All of this needs the gate.
+ */
+#pragma once
+
+#include "agent/cuda/step.h"
+#include "agent/launch.h"
+
+void window_configure(const Acu__Settings *settings);
+
+bool window_is_open(void);
+
+/*
+ * Makes room for a launch that is about to happen, closing and opening windows as needed.
+ * Returns why it cannot be measured, as a string that lasts, or NULL. The context must be current.
+ */
+const char *window_admit_launch(struct context *context, const struct step *step);
+
+/* Likewise for a fill or copy, which never opens a window. If false, close the window. */
+bool window_admit_transfer(CUcontext context, const struct step *step);
+
+/* The admitted call has succeeded. Takes over the step. `launch` is NULL for a transfer. */
+void window_commit(struct step *step, struct launch *launch);
+
+/* Whether a recorded launch of this function has more dynamic shared memory than `bytes`. */
+bool window_needs_shared_memory(CUfunction handle, int bytes);
+
+/* Replays, restores, and returns once the launches are in the report. */
+void window_close(void);
+
+/* Closes a window that the target has left open, and returns counters that are idle or wanted. */
+void window_tick(void);

@@ -1,0 +1,48 @@
+#include "agent/function.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/link.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *functions;
+static uint32_t function_count;
+
+static int compare_symbols(const void *a, const void *b)
+{
+	return strncmp(((const struct function *)a)->symbol, ((const struct function *)b)->symbol,
+		       FUNCTION_NAME_MAX_BYTES);
+}
+
+static struct function *announce(const char *symbol)
+{
+	struct function *function = malloc(sizeof(*function));
+	Acu__FunctionName name = ACU__FUNCTION_NAME__INIT;
+
+	if (!function)
+		return NULL;
+	function->symbol = strndup(symbol, FUNCTION_NAME_MAX_BYTES);
+	if (!function->symbol || !tsearch(function, &functions, compare_symbols)) {
+		free(function->symbol);
+		free(function);
+		return NULL;
+	}
+	function->id = name.id = function_count++;
+	name.mangled = function->symbol;
+	link_send(AGENT_MESSAGE(FUNCTION, function, &name));
+	return function;
+}
+
+const struct function *function_intern(const char *symbol)
+{
+	const struct function key = { .symbol = (char *)symbol };
+
+	pthread_mutex_lock(&lock);
+	struct function **found = tfind(&key, &functions, compare_symbols);
+	const struct function *function = found ? *found : announce(symbol);
+	pthread_mutex_unlock(&lock);
+	return function;
+}

@@ -1,0 +1,33 @@
+#include "agent/launch.h"
+
+#include "proto/support/macros.h"
+
+struct launch launch_blank(void)
+{
+	struct launch launch = { .resources = ACU__RESOURCES__INIT };
+
+	launch.resources.registers_per_thread = RESOURCE_UNKNOWN;
+	launch.resources.static_shared_bytes = RESOURCE_UNKNOWN;
+	launch.resources.dynamic_shared_bytes = RESOURCE_UNKNOWN;
+	launch.resources.stack_bytes_per_thread = RESOURCE_UNKNOWN;
+	launch.resources.resident_blocks = RESOURCE_UNKNOWN;
+	return launch;
+}
+
+Acu__Launch launch_message(struct launch *launch)
+{
+	Acu__Launch message = ACU__LAUNCH__INIT;
+
+	message.device = launch->device;
+	message.function = launch->function;
+	message.context = launch->context;
+	message.stream = launch->stream;
+	message.n_grid = launch->grid[0] ? COUNT_OF(launch->grid) : 0;
+	message.grid = launch->grid;
+	message.n_block = launch->block[0] ? COUNT_OF(launch->block) : 0;
+	message.block = launch->block;
+	message.resources = &launch->resources;
+	message.duration_ns = launch->duration_ns;
+	message.shortfall = (char *)launch->shortfall;
+	return message;
+}

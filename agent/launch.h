@@ -1,0 +1,28 @@
+/* What the worker is told about one launch. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent.pb-c.h"
+
+#define RESOURCE_UNKNOWN (-1)
+
+struct launch {
+	uint32_t device;
+	uint32_t function;
+	uint64_t context;
+	uint64_t stream;
+	/* All zero where the runtime chose the block size and did not tell. */
+	uint64_t grid[3];
+	uint64_t block[3];
+	Acu__Resources resources;
+	uint64_t duration_ns;
+	/* A string that outlives the launch, or NULL. */
+	const char *shortfall;
+};
+
+/* A launch with every resource unknown. */
+struct launch launch_blank(void);
+
+/* The message points into `launch`. */
+Acu__Launch launch_message(struct launch *launch);

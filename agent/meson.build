@@ -1,0 +1,25 @@
+agent_sources = files('device_report.c', 'function.c', 'launch.c', 'link.c', 'ticker.c',
+  'timed_launches.c', 'transport.c')
+
+# Linked statically and hidden, so that a target with its own protobuf-c meets no clash.
+agent_dependencies = [proto_core, dl, threads,
+  cc.find_library('protobuf-c', static: true),
+  protobuf_c.partial_dependency(compile_args: true, includes: true),
+  dependency('nanomsg').partial_dependency(compile_args: true, includes: true)]
+
+if have_cuda
+  agent_sources += files(
+    'cuda/api.c', 'cuda/calls.c', 'cuda/context.c', 'cuda/counters.c', 'cuda/cubin.c',
+    'cuda/device.c', 'cuda/gate.c', 'cuda/hazard.c', 'cuda/injection.c', 'cuda/intercept.c',
+    'cuda/kernel.c', 'cuda/launch_call.c', 'cuda/memory.c', 'cuda/memory_calls.c',
+    'cuda/modules.c', 'cuda/snapshot.c', 'cuda/step.c', 'cuda/sweep.c', 'cuda/timing.c',
+    'cuda/window.c')
+  agent_dependencies += cuda_headers
+endif
+
+exports = meson.current_source_dir() / 'agent.map'
+agent = shared_library('acu-agent', agent_sources,
+  dependencies: agent_dependencies,
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
+  link_depends: exports,
+  install: true, install_dir: agent_dir)

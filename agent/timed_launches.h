@@ -1,0 +1,21 @@
+/* Launches that wait for their durations and then go to the worker in batches. Thread-safe. */
+#pragma once
+
+#include "agent/launch.h"
+
+/* `key` is the back end's own, and unique among the waiting launches. False without memory. */
+bool timed_launches_add(uint64_t key, const struct launch *launch);
+
+/* The launch did not happen. */
+void timed_launches_cancel(uint64_t key);
+
+/* Takes the device's timestamps. Unknown keys are ignored. */
+void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
+
+bool timed_launches_are_waiting(void);
+
+/* Returns once the completed launches are in the report. */
+void timed_launches_deliver(void);
+
+/* Delivers the rest too, without durations. */
+void timed_launches_abandon(const char *why);

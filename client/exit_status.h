@@ -1,0 +1,8 @@
+/* acu's own exit statuses. Otherwise it ends the way its target did. */
+#pragma once
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_TARGET_NOT_EXECUTABLE = 126,
+	EXIT_TARGET_NOT_FOUND = 127,
+};

@@ -1,0 +1,24 @@
+#include "client/notice.h"
+
+#include <stdio.h>
+
+#include "client/printable.h"
+
+void notice(enum notice_level level, const char *format, ...)
+{
+	static const char *const prefixes[] = { [NOTICE_PROGRESS] = "==PROF== ",
+						[NOTICE_WARNING] = "==WARNING== ",
+						[NOTICE_ERROR] = "==ERROR== " };
+	g_autoptr(GString) line = g_string_new(prefixes[level]);
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	printable_append(line, text);
+	g_string_append_c(line, '\n');
+
+	/* Where both streams go to one place, neither may cut into a line of the other. */
+	fflush(stdout);
+	fwrite(line->str, 1, line->len, stderr);
+}

@@ -1,0 +1,182 @@
+#include "client/options.h"
+
+#include <inttypes.h>
+
+#include "client/option_table.h"
+#include "proto/support/failure.h"
+#include "proto/support/nearest.h"
+
+#define DEFAULT_REPLAY_WINDOW 256
+
+/* Not getopt_long(), which neither names the candidates of a prefix nor suggests a near name. */
+struct parser {
+	struct options *options;
+	char **next;
+	GError **error;
+};
+
+static void *field_of(struct options *options, const struct option_entry *entry)
+{
+	return (char *)options + entry->offset;
+}
+
+static bool read_boolean(const char *text, bool *value)
+{
+	static const char *const words[] = { "no", "yes", "off", "on", "0", "1", "false", "true" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (!g_ascii_strcasecmp(text, words[i])) {
+			*value = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool read_choice(const char *text, const char *choices, int *value)
+{
+	g_auto(GStrv) words = g_strsplit(choices, "|", -1);
+
+	for (int i = 0; words[i]; i++) {
+		if (!g_ascii_strcasecmp(text, words[i])) {
+			*value = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool store(struct parser *parser, const struct option_entry *entry, char *text)
+{
+	void *field = field_of(parser->options, entry);
+
+	switch (entry->kind) {
+	case OPTION_FLAG:
+	case OPTION_BOOLEAN:
+		return read_boolean(text, field) ||
+		       fail(parser->error, "--%s takes yes or no, not '%s'.", entry->name, text);
+	case OPTION_NUMBER:
+		return g_ascii_string_to_unsigned(text, 10, entry->minimum, entry->maximum, field, NULL) ||
+		       fail(parser->error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'.",
+			    entry->name, entry->minimum, entry->maximum, text);
+	case OPTION_CHOICE:
+		return read_choice(text, entry->argument, field) ||
+		       fail(parser->error, "--%s takes %s, not '%s'.", entry->name, entry->argument, text);
+	case OPTION_LIST:
+		g_ptr_array_add(*(GPtrArray **)field, text);
+		break;
+	default:
+		*(const char **)field = text;
+	}
+	return *text || fail(parser->error, "--%s needs a value that is not empty.", entry->name);
+}
+
+/* `attached` is the value written in the same word, or NULL. */
+static bool apply(struct parser *parser, const struct option_entry *entry, char *attached)
+{
+	if (attached)
+		return store(parser, entry, attached);
+	if (entry->kind == OPTION_FLAG)
+		return store(parser, entry, "yes");
+	if (!*parser->next)
+		return fail(parser->error, "--%s needs a value.", entry->name);
+	return store(parser, entry, *parser->next++);
+}
+
+static const struct option_entry *find_long(const char *name, GError **error)
+{
+	g_autoptr(GString) candidates = g_string_new(NULL);
+	const struct option_entry *found = NULL;
+	bool is_ambiguous = false;
+	struct nearest nearest;
+
+	nearest_init(&nearest, name);
+	for (const struct option_entry *entry = option_table; entry < option_table + option_count; entry++) {
+		if (!entry->name)
+			continue;
+		if (g_str_equal(entry->name, name))
+			return entry;
+		nearest_offer(&nearest, entry->name);
+		if (!g_str_has_prefix(entry->name, name))
+			continue;
+		g_string_append_printf(candidates, "%s--%s", found ? ", " : "", entry->name);
+		is_ambiguous |= found && found->offset != entry->offset;
+		found = entry;
+	}
+	if (is_ambiguous)
+		failure_set(error, "Option --%s is ambiguous: %s.", name, candidates->str);
+	else if (!found && nearest.best)
+		failure_set(error, "Unknown option --%s. Did you mean --%s?", name, nearest.best);
+	else if (!found)
+		failure_set(error, "Unknown option --%s. See acu --help.", name);
+	return is_ambiguous ? NULL : found;
+}
+
+static bool parse_long(struct parser *parser, char *word)
+{
+	char *equals = strchr(word, '=');
+	g_autofree char *name = equals ? g_strndup(word, equals - word) : g_strdup(word);
+	const struct option_entry *entry = find_long(name, parser->error);
+
+	return entry && apply(parser, entry, equals ? equals + 1 : NULL);
+}
+
+static bool parse_letters(struct parser *parser, char *word)
+{
+	for (char *letter = word; *letter; letter++) {
+		const struct option_entry *entry = option_table;
+
+		while (entry < option_table + option_count && entry->letter != *letter)
+			entry++;
+		if (entry == option_table + option_count)
+			return fail(parser->error, "Unknown option -%s. See acu --help.", word);
+		if (entry->kind != OPTION_FLAG)
+			return apply(parser, entry, letter[1] ? letter + 1 + (letter[1] == '=') : NULL);
+		apply(parser, entry, NULL);
+	}
+	return true;
+}
+
+static bool check_combination(const struct options *options, GError **error)
+{
+	if (options->imports->len && options->export_path)
+		return fail(error, "--export cannot be used with --import; copy the file instead.");
+	return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, GError **error)
+{
+	struct parser parser = { options, argv + MIN(argc, 1), error };
+	bool options_have_ended = false;
+
+	*options = (struct options){ .profile_from_start = true,
+				     .replay_window = DEFAULT_REPLAY_WINDOW,
+				     .page = PAGE_UNSET };
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].kind == OPTION_LIST && !*(void **)field_of(options, &option_table[i]))
+			*(GPtrArray **)field_of(options, &option_table[i]) = g_ptr_array_new();
+
+	while (*parser.next) {
+		char *word = *parser.next;
+		bool is_option = !options_have_ended && word[0] == '-' && word[1];
+
+		if (!is_option && !options->imports->len)
+			break;
+		parser.next++;
+		if (!is_option)
+			g_ptr_array_add(options->imports, word);
+		else if (g_str_equal(word, "--"))
+			options_have_ended = true;
+		else if (!(word[1] == '-' ? parse_long(&parser, word + 2) : parse_letters(&parser, word + 1)))
+			return false;
+	}
+	options->command = parser.next;
+	return check_combination(options, error);
+}
+
+void options_finish(struct options *options)
+{
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].kind == OPTION_LIST)
+			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]), g_ptr_array_unref);
+}

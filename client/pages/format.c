@@ -1,0 +1,30 @@
+#include "client/pages/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static bool is_continuous(const struct metric_value *value)
+{
+	return g_str_equal(value->unit, "%") || strstr(value->unit, "second") ||
+	       g_str_has_suffix(value->unit, "/cycle") || g_str_has_suffix(value->name, ".ratio");
+}
+
+char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES])
+{
+	bool is_ratio = strstr(value->name, ".per_") || g_str_has_suffix(value->name, ".ratio");
+	bool is_whole = (g_str_equal(value->unit, "cycle") && !is_ratio) ||
+			(value->value == floor(value->value) && !is_continuous(value));
+
+	return g_ascii_formatd(text, FORMATTED_BYTES, is_whole ? "%.0f" : "%.2f", value->value);
+}
+
+char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES])
+{
+	static const uint64_t unknown[3];
+
+	if (count != G_N_ELEMENTS(unknown))
+		extents = unknown;
+	snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0], extents[1],
+		 extents[2]);
+	return text;
+}

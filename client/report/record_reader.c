@@ -1,0 +1,74 @@
+#include "client/report/record_reader.h"
+
+#include <errno.h>
+
+#include "client/report/format.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+
+static bool read_bytes(struct record_reader *reader, void *bytes, size_t size)
+{
+	if (fread(bytes, 1, size, reader->file) == size)
+		return true;
+	if (ferror(reader->file))
+		reader->error = errno;
+	return false;
+}
+
+bool record_reader_init(struct record_reader *reader, FILE *file, GError **error)
+{
+	struct report_header header;
+
+	*reader = (struct record_reader){ .file = file };
+	if (!read_bytes(reader, &header, sizeof(header)))
+		return fail(error, "%s",
+			    reader->error ? g_strerror(reader->error) : "it is too short to be a report");
+	if (memcmp(header.magic, REPORT_MAGIC, sizeof(header.magic)))
+		return fail(error, "it is not a report of this tool");
+	if (GUINT32_FROM_LE(header.version) != REPORT_VERSION)
+		return fail(error, "it has format version %u, and this acu reads version %d",
+			    GUINT32_FROM_LE(header.version), REPORT_VERSION);
+	return true;
+}
+
+static bool is_sound(const struct record_header *header)
+{
+	return GUINT32_FROM_LE(header->body_bytes) <= MESSAGE_MAX_BYTES &&
+	       GUINT32_FROM_LE(header->header_crc) == record_header_crc(header);
+}
+
+static bool find_header(struct record_reader *reader, struct record_header *header)
+{
+	char *bytes = (char *)header;
+
+	if (!read_bytes(reader, header, sizeof(*header)))
+		return false;
+	reader->damaged_count += !is_sound(header);
+	while (!is_sound(header)) {
+		memmove(bytes, bytes + 1, sizeof(*header) - 1);
+		if (!read_bytes(reader, bytes + sizeof(*header) - 1, 1))
+			return false;
+	}
+	return true;
+}
+
+Acu__Record *record_reader_next(struct record_reader *reader)
+{
+	struct record_header header;
+
+	while (find_header(reader, &header)) {
+		size_t size = GUINT32_FROM_LE(header.body_bytes);
+		g_autofree uint8_t *body = g_malloc(size + 1);
+		Acu__Record *record = NULL;
+
+		if (!read_bytes(reader, body, size))
+			break;
+		if (crc32(0, body, size) == GUINT32_FROM_LE(header.body_crc))
+			record = message_unpack(&acu__record__descriptor, body, size);
+		if (record)
+			return record;
+		reader->damaged_count++;
+	}
+	return NULL;
+}

@@ -1,0 +1,223 @@
+#include "client/report/report.h"
+
+#include <math.h>
+
+#include "proto/message.h"
+#include "proto/protocol.h"
+
+#define NOTES_MAX 1024
+
+struct report {
+	struct record_reader reader;
+	/* Records that later ones refer to. */
+	GPtrArray *kept;
+	const Acu__Session *session;
+	GHashTable *devices;
+	GHashTable *processes;
+	GHashTable *functions;
+	GPtrArray *notes;
+	const Acu__End *end;
+	bool has_partial_note;
+	Acu__Record *current;
+};
+
+static const Acu__Session lost_session = ACU__SESSION__INIT;
+static const Acu__Process lost_process = { .name = "(lost)" };
+static const Acu__Function lost_function = { .mangled = "(lost)", .demangled = "(lost)",
+					     .name = "(lost)" };
+
+static void attribute_clear(void *attribute)
+{
+	g_free((char *)((struct metric_value *)attribute)->name);
+}
+
+static struct report_device *device_create(const Acu__Device *record)
+{
+	struct report_device *device = g_new(struct report_device, 1);
+
+	device->record = record;
+	device->columns_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	for (size_t i = 0; i < record->n_columns; i++)
+		g_hash_table_insert(device->columns_by_name, record->columns[i]->name,
+				    &record->columns[i]);
+
+	device->attributes = g_array_new(false, false, sizeof(struct metric_value));
+	g_array_set_clear_func(device->attributes, attribute_clear);
+	for (size_t i = 0; i < record->n_attributes; i++) {
+		const Acu__Attribute *attribute = record->attributes[i];
+		struct metric_value value = { g_strconcat(ATTRIBUTE_PREFIX, attribute->name, NULL), "",
+					      attribute->value, NULL };
+
+		if (isfinite(value.value) && !g_hash_table_contains(device->columns_by_name, value.name))
+			g_array_append_val(device->attributes, value);
+		else
+			attribute_clear(&value);
+	}
+	return device;
+}
+
+static void device_destroy(void *data)
+{
+	struct report_device *device = data;
+
+	g_hash_table_unref(device->columns_by_name);
+	g_array_unref(device->attributes);
+	g_free(device);
+}
+
+struct report *report_open(FILE *file, GError **error)
+{
+	struct record_reader reader;
+
+	if (!record_reader_init(&reader, file, error))
+		return NULL;
+
+	struct report *report = g_new(struct report, 1);
+	*report = (struct report){
+		.reader = reader,
+		.kept = g_ptr_array_new_with_free_func(message_free),
+		.session = &lost_session,
+		.devices = g_hash_table_new_full(NULL, NULL, NULL, device_destroy),
+		.processes = g_hash_table_new(NULL, NULL),
+		.functions = g_hash_table_new(NULL, NULL),
+		.notes = g_ptr_array_new(),
+	};
+	return report;
+}
+
+void report_close(struct report *report)
+{
+	g_hash_table_unref(report->devices);
+	g_hash_table_unref(report->processes);
+	g_hash_table_unref(report->functions);
+	g_ptr_array_unref(report->notes);
+	g_ptr_array_unref(report->kept);
+	message_free(report->current);
+	g_free(report);
+}
+
+/* False for a record that nothing will refer to, such as a kind from a later version. */
+static bool remember(struct report *report, const Acu__Record *record)
+{
+	switch (record->kind_case) {
+	case ACU__RECORD__KIND_SESSION:
+		report->session = record->session;
+		return true;
+	case ACU__RECORD__KIND_DEVICE:
+		g_hash_table_insert(report->devices, GUINT_TO_POINTER(record->device->id),
+				    device_create(record->device));
+		return true;
+	case ACU__RECORD__KIND_PROCESS:
+		g_hash_table_insert(report->processes, GUINT_TO_POINTER(record->process->id),
+				    record->process);
+		return true;
+	case ACU__RECORD__KIND_FUNCTION:
+		g_hash_table_insert(report->functions, GUINT_TO_POINTER(record->function->id),
+				    record->function);
+		return true;
+	case ACU__RECORD__KIND_NOTE:
+		report->has_partial_note |= record->note->partial;
+		if (report->notes->len == NOTES_MAX)
+			return false;
+		g_ptr_array_add(report->notes, record->note->text);
+		return true;
+	case ACU__RECORD__KIND_END:
+		report->end = record->end;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static const void *look_up(GHashTable *table, uint32_t id, const void *fallback)
+{
+	const void *found = g_hash_table_lookup(table, GUINT_TO_POINTER(id));
+
+	return found ? found : fallback;
+}
+
+static bool join(const struct report *report, const Acu__Kernel *kernel, struct kernel_view *view)
+{
+	*view = (struct kernel_view){
+		.session = report->session,
+		.device = look_up(report->devices, kernel->device, NULL),
+		.process = look_up(report->processes, kernel->process, &lost_process),
+		.function = look_up(report->functions, kernel->function, &lost_function),
+		.kernel = kernel,
+	};
+	return view->device != NULL;
+}
+
+bool report_next_kernel(struct report *report, struct kernel_view *view)
+{
+	for (;;) {
+		message_free(report->current);
+		report->current = record_reader_next(&report->reader);
+		if (!report->current)
+			return false;
+		if (report->current->kind_case != ACU__RECORD__KIND_KERNEL) {
+			if (remember(report, report->current))
+				g_ptr_array_add(report->kept, g_steal_pointer(&report->current));
+		} else if (join(report, report->current->kernel, view)) {
+			return true;
+		} else {
+			/* Without its device's columns, the values have no names. */
+			report->reader.damaged_count++;
+		}
+	}
+}
+
+const GPtrArray *report_notes(const struct report *report)
+{
+	return report->notes;
+}
+
+char *report_why_partial(const struct report *report)
+{
+	if (report->reader.error)
+		return g_strdup_printf("reading it failed (%s)", g_strerror(report->reader.error));
+	if (report->reader.damaged_count)
+		return g_strdup_printf("%u of its records could not be read",
+				       report->reader.damaged_count);
+	if (!report->end)
+		return g_strdup("the session did not finish, or the file was cut");
+	if (report->end->signal)
+		return g_strdup_printf("the program was ended by signal %d (%s)", report->end->signal,
+				       g_strsignal(report->end->signal));
+	return report->has_partial_note ? g_strdup("profiling was cut short") : NULL;
+}
+
+static const char *find_absence(const Acu__Kernel *kernel, size_t column)
+{
+	for (size_t i = 0; i < kernel->n_absences; i++)
+		for (size_t j = 0; j < kernel->absences[i]->n_columns; j++)
+			if (kernel->absences[i]->columns[j] == column)
+				return kernel->absences[i]->reason;
+	return "the report has no value for it";
+}
+
+struct metric_value kernel_value_at(const struct kernel_view *view, size_t column)
+{
+	const Acu__Column *described = view->device->record->columns[column];
+	struct metric_value value = { described->name, described->unit, NAN, NULL };
+
+	if (*described->unavailable)
+		value.absence = described->unavailable;
+	else if (column < view->kernel->n_values && isfinite(view->kernel->values[column]))
+		value.value = view->kernel->values[column];
+	else
+		value.absence = find_absence(view->kernel, column);
+	return value;
+}
+
+struct metric_value kernel_value(const struct kernel_view *view, const char *name)
+{
+	Acu__Column **column = g_hash_table_lookup(view->device->columns_by_name, name);
+
+	if (column)
+		return kernel_value_at(view, column - view->device->record->columns);
+	for (guint i = 0; i < view->device->attributes->len; i++)
+		if (g_str_equal(g_array_index(view->device->attributes, struct metric_value, i).name, name))
+			return g_array_index(view->device->attributes, struct metric_value, i);
+	return (struct metric_value){ name, "", NAN, "it was not collected" };
+}

@@ -1,0 +1,44 @@
+/* Streams a report's kernels, each joined with the records that it refers to. */
+#pragma once
+
+#include "client/report/record_reader.h"
+
+struct report_device {
+	const Acu__Device *record;
+	GHashTable *columns_by_name;
+	/* Of struct metric_value: the attributes that are not columns too, under their full names. */
+	GArray *attributes;
+};
+
+/* Valid until the next kernel is read. Lost records have stand-ins, so nothing is NULL. */
+struct kernel_view {
+	const Acu__Session *session;
+	const struct report_device *device;
+	const Acu__Process *process;
+	const Acu__Function *function;
+	const Acu__Kernel *kernel;
+};
+
+struct metric_value {
+	const char *name;
+	const char *unit;
+	double value;
+	/* Why there is no value, or NULL. */
+	const char *absence;
+};
+
+struct report;
+
+/* The error does not repeat the file's name. The caller closes the file. */
+struct report *report_open(FILE *file, GError **error);
+void report_close(struct report *report);
+
+bool report_next_kernel(struct report *report, struct kernel_view *view);
+
+/* These two are complete once the last kernel has been read. */
+const GPtrArray *report_notes(const struct report *report);
+/* Why launches may be missing, for g_free(), or NULL. */
+char *report_why_partial(const struct report *report);
+
+struct metric_value kernel_value_at(const struct kernel_view *view, size_t column);
+struct metric_value kernel_value(const struct kernel_view *view, const char *name);

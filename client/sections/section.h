@@ -1,0 +1,14 @@
+/* Questions about one section. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "sections.pb-c.h"
+
+/* Its header and then its body, as Acu__RowList, for g_ptr_array_unref(). */
+GPtrArray *section_row_lists(const Acu__Section *section);
+
+bool section_is_in_set(const Acu__Section *section, const char *set);
+
+const char *section_title(const Acu__Section *section);

@@ -1,0 +1,42 @@
+/* acu's side of the conversation with its session worker. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "proto/channel.h"
+#include "session.pb-c.h"
+
+/* A worker that says nothing for this long, when asked for something, is given up. */
+#define CONNECTION_PATIENCE_SECONDS 60
+
+struct connection {
+	struct event_base *loop;
+	GPid daemon;
+	/* NULL once acud has gone. */
+	struct channel *channel;
+	/* Gets everything but the answer to connection_ask(). A non-zero result hangs up. */
+	int (*on_message)(void *owner, const Acu__SessionMessage *message);
+	/* Called when acud goes unasked. */
+	void (*on_loss)(void *owner);
+	void *owner;
+
+	bool is_asking;
+	bool is_overdue;
+	struct event *patience;
+	Acu__SessionMessage *answer;
+};
+
+/* Starts acud. Set the three callback fields first. Call connection_close() in any case. */
+bool connection_open(struct connection *connection, struct event_base *loop, GError **error);
+void connection_close(struct connection *connection);
+
+void connection_send(struct connection *connection, const Acu__ClientMessage *message);
+
+/*
+ * Runs the loop until the answer is there, and returns it, valid until the next question.
+ * NULL for a refusal or for silence.
+ */
+const Acu__SessionMessage *connection_ask(struct connection *connection,
+					  const Acu__ClientMessage *question,
+					  Acu__SessionMessage__KindCase expected, GError **error);

@@ -1,0 +1,56 @@
+#include "client/session/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/support/clock.h"
+#include "proto/support/failure.h"
+#include "proto/support/layout.h"
+
+#define CLIENT_FD 3
+#define EXIT_WAIT_NS (5 * NS_PER_SECOND)
+
+/* Out of the terminal's reach, so that Ctrl-C ends the target and not its profiler. */
+static void detach(void *unused)
+{
+	sigset_t none;
+	(void)unused;
+
+	setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int daemon_start(GPid *pid, GError **error)
+{
+	g_autofree char *program = layout_find(LAYOUT_DAEMON, error);
+	int pair[2];
+
+	if (!program)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) {
+		failure_set(error, "Cannot start acud: %s.", g_strerror(errno));
+		return -1;
+	}
+
+	const char *command[] = { program, "--embedded", STRINGIFY(CLIENT_FD), NULL };
+	bool started = g_spawn_async_with_pipes_and_fds(
+		NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, detach,
+		NULL, -1, -1, -1, &pair[1], (int[]){ CLIENT_FD }, 1, pid, NULL, NULL, NULL, error);
+	close(pair[1]);
+	if (started)
+		return pair[0];
+	close(pair[0]);
+	return -1;
+}
+
+void daemon_wait(GPid pid)
+{
+	int64_t deadline = clock_now_ns() + EXIT_WAIT_NS;
+
+	while (!waitpid(pid, NULL, WNOHANG) && clock_now_ns() < deadline)
+		clock_sleep_ns(NS_PER_MS);
+}

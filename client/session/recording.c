@@ -1,0 +1,80 @@
+#include "client/session/recording.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/notice.h"
+#include "client/report/writer.h"
+#include "config.h"
+#include "proto/message.h"
+
+static bool give_up(struct recording *recording, const char *cause)
+{
+	notice(NOTICE_ERROR, "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
+	       destination_name(&recording->destination), cause);
+	recording->has_failed = true;
+	return false;
+}
+
+bool recording_add(struct recording *recording, const Acu__Record *record)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (recording->has_failed)
+		return false;
+	if (!report_write_record(recording->destination.fd, record, &error))
+		return give_up(recording, error->message);
+	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
+	if (record->kind_case == ACU__RECORD__KIND_NOTE)
+		notice(NOTICE_WARNING, "%s", record->note->text);
+	return true;
+}
+
+bool recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
+		     const struct selection *selection)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GError) error = NULL;
+	Acu__Session session = ACU__SESSION__INIT;
+
+	if (!destination_begin(&recording->destination, &error))
+		return give_up(recording, error->message);
+	for (char **word = command; *word; word++)
+		g_ptr_array_add(words, g_utf8_make_valid(*word, -1));
+	session.tool_version = ACU_VERSION;
+	session.n_command = words->len;
+	session.command = (char **)words->pdata;
+	session.host = (char *)g_get_host_name();
+	session.started_unix_us = g_get_real_time();
+	session.settings = settings;
+	session.n_sections = selection->sections->len;
+	session.sections = (Acu__Section **)selection->sections->pdata;
+	session.n_metrics = selection->named_metrics->len;
+	session.metrics = (char **)selection->named_metrics->pdata;
+	return recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
+}
+
+bool recording_note_partial(struct recording *recording, const char *text)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = (char *)text;
+	note.partial = true;
+	return recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+}
+
+bool recording_end(struct recording *recording, int wait_status)
+{
+	Acu__End end = ACU__END__INIT;
+
+	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+	if (!recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end)))
+		return false;
+
+	/* A network file system may say only now that the disk is full. */
+	if (recording->destination.path && fdatasync(recording->destination.fd) && errno != EINVAL)
+		return give_up(recording, g_strerror(errno));
+	return true;
+}

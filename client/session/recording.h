@@ -1,0 +1,20 @@
+/* Stores the records of a running session, and shows the user how it goes. */
+#pragma once
+
+#include "client/report/destination.h"
+#include "client/sections/selection.h"
+#include "session.pb-c.h"
+
+struct recording {
+	struct destination destination;
+	uint64_t kernel_count;
+	/* The report could not be written, and the user has been told. */
+	bool has_failed;
+};
+
+/* Each returns false once the recording has failed. */
+bool recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
+		     const struct selection *selection);
+bool recording_add(struct recording *recording, const Acu__Record *record);
+bool recording_note_partial(struct recording *recording, const char *text);
+bool recording_end(struct recording *recording, int wait_status);

@@ -1,0 +1,18 @@
+/* Waits for the target and its descendants, and passes signals on to them. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "client/session/target.h"
+
+struct supervisor {
+	struct target *target;
+	/* acud is our child too, in a process session of its own. */
+	pid_t daemon;
+	/* The last signal that asked the program to end, or 0. */
+	int interruption;
+	bool is_done;
+};
+
+/* Runs the loop until every process of the target has ended. Takes signals_capture()'s result. */
+void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd);

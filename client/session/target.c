@@ -1,0 +1,127 @@
+#include "client/session/target.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/exit_status.h"
+#include "client/notice.h"
+#include "client/session/signals.h"
+#include "proto/support/failure.h"
+
+static int cannot_run(const char *name, int number, GError **error)
+{
+	failure_set(error, "Cannot run %s: %s.", name, g_strerror(number));
+	return number == ENOENT ? EXIT_TARGET_NOT_FOUND : EXIT_TARGET_NOT_EXECUTABLE;
+}
+
+int target_find(struct target *target, const char *name, GError **error)
+{
+	*target = (struct target){ .control = -1 };
+	if (strchr(name, '/')) {
+		target->program = g_strdup(name);
+		if (g_file_test(name, G_FILE_TEST_IS_DIR))
+			return cannot_run(name, EISDIR, error);
+		return access(name, X_OK) ? cannot_run(name, errno, error) : 0;
+	}
+	target->program = g_find_program_in_path(name);
+	if (target->program)
+		return 0;
+	if (g_file_test(name, G_FILE_TEST_IS_REGULAR))
+		failure_set(error, "Cannot run %s: it is not on PATH. Did you mean ./%s?", name, name);
+	else
+		failure_set(error, "Cannot run %s: it is not on PATH.", name);
+	return EXIT_TARGET_NOT_FOUND;
+}
+
+static bool list_contains(const char *list, const char *item)
+{
+	g_auto(GStrv) items = g_strsplit(list, ":", -1);
+
+	return g_strv_contains((const char *const *)items, item);
+}
+
+static char **export(char **environment, const Acu__Variable *variable)
+{
+	const char *old = g_environ_getenv(environment, variable->name);
+
+	/* Some frameworks set "none" to keep injected profilers out. */
+	if (!old || !*old || g_str_equal(old, "none"))
+		return g_environ_setenv(environment, variable->name, variable->value, true);
+	if (list_contains(old, variable->value))
+		return environment;
+	if (!variable->append) {
+		notice(NOTICE_WARNING, "%s was set to %s; acu replaces it for the program.",
+		       variable->name, old);
+		return g_environ_setenv(environment, variable->name, variable->value, true);
+	}
+
+	g_autofree char *joined = g_strconcat(old, ":", variable->value, NULL);
+	return g_environ_setenv(environment, variable->name, joined, true);
+}
+
+static _Noreturn void run_child(const char *program, char **command, char **environment, int control)
+{
+	char go;
+
+	if (read(control, &go, 1) == 1) {
+		signals_restore();
+		execvpe(program, command, environment);
+
+		int number = errno;
+		send(control, &number, sizeof(number), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_TARGET_NOT_EXECUTABLE);
+}
+
+bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
+		 GError **error)
+{
+	g_auto(GStrv) environment = g_get_environ();
+	int pair[2];
+
+	for (size_t i = 0; i < grant->n_environment; i++)
+		environment = export(environment, grant->environment[i]);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		return !cannot_run(command[0], errno, error);
+
+	target->pid = fork();
+	if (!target->pid) {
+		close(pair[0]);
+		run_child(target->program, command, environment, pair[1]);
+	}
+	int number = errno;
+	close(pair[1]);
+	target->control = pair[0];
+	return target->pid > 0 || !cannot_run(command[0], number, error);
+}
+
+int target_release(struct target *target, GError **error)
+{
+	int number = 0;
+
+	if (send(target->control, "", 1, MSG_NOSIGNAL) == 1 &&
+	    recv(target->control, &number, sizeof(number), MSG_WAITALL) <= 0) {
+		close(target->control);
+		target->control = -1;
+		return 0;
+	}
+	if (number != ENOENT)
+		return cannot_run(target->program, number ? number : errno, error);
+	failure_set(error, "Cannot run %s: the interpreter that it names is missing.", target->program);
+	return EXIT_TARGET_NOT_FOUND;
+}
+
+void target_finish(struct target *target)
+{
+	if (target->control >= 0) {
+		close(target->control);
+		if (target->pid > 0)
+			waitpid(target->pid, NULL, 0);
+	}
+	target->control = -1;
+	g_clear_pointer(&target->program, g_free);
+}

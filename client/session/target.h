@@ -1,0 +1,28 @@
+/* The profiled program. It is forked first and held, so that its pid can name the report. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "session.pb-c.h"
+
+struct target {
+	char *program;
+	pid_t pid;
+	/* Releases the child, and brings back the errno of a failed exec. */
+	int control;
+	bool has_ended;
+	int wait_status;
+};
+
+/* Searches PATH as a shell does. Returns 0, or the exit status that a shell would give. */
+int target_find(struct target *target, const char *name, GError **error);
+
+bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
+		 GError **error);
+
+/* Lets the held child execute the program. Returns like target_find(). */
+int target_release(struct target *target, GError **error);
+
+/* A child that is still held ends without having run. */
+void target_finish(struct target *target);

@@ -1,0 +1,88 @@
+#include "daemon/backends/backend.h"
+
+#include <math.h>
+
+#include "config.h"
+#include "proto/message.h"
+
+extern const struct backend cuda_backend;
+
+const struct backend *const backends[] = {
+#if HAVE_CUDA
+	&cuda_backend,
+#endif
+	NULL,
+};
+
+void backend_setup_init(struct backend_setup *setup)
+{
+	*setup = (struct backend_setup){ .environment = g_ptr_array_new_with_free_func(message_free) };
+}
+
+void backend_setup_finish(struct backend_setup *setup)
+{
+	g_ptr_array_unref(setup->environment);
+	g_free(setup->driver_library);
+	g_free(setup->tools_library);
+}
+
+void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
+			  bool append)
+{
+	Acu__Variable variable = ACU__VARIABLE__INIT;
+
+	variable.name = (char *)name;
+	variable.value = (char *)value;
+	variable.append = append;
+	g_ptr_array_add(setup->environment, message_copy(&variable.base));
+}
+
+static void listed_device_destroy(void *data)
+{
+	struct listed_device *device = data;
+
+	g_free(device->uuid);
+	g_free(device->node);
+	g_free(device);
+}
+
+GPtrArray *backend_list_devices(const struct backend *backend)
+{
+	GPtrArray *devices = g_ptr_array_new_with_free_func(listed_device_destroy);
+
+	if (backend->list_devices)
+		backend->list_devices(devices);
+	return devices;
+}
+
+void backend_list_add(GPtrArray *devices, const char *uuid, const char *node)
+{
+	struct listed_device *device = g_new(struct listed_device, 1);
+
+	device->uuid = g_strdup(uuid);
+	device->node = g_strdup(node);
+	g_ptr_array_add(devices, device);
+}
+
+char *backend_device_node(const char *uuid)
+{
+	for (const struct backend *const *backend = backends; *backend; backend++) {
+		g_autoptr(GPtrArray) devices = backend_list_devices(*backend);
+
+		for (guint i = 0; i < devices->len; i++) {
+			const struct listed_device *device = devices->pdata[i];
+
+			if (g_str_equal(device->uuid, uuid))
+				return g_strdup(device->node);
+		}
+	}
+	return NULL;
+}
+
+double device_attribute(const Acu__DeviceReport *device, const char *name)
+{
+	for (size_t i = 0; i < device->n_attributes; i++)
+		if (g_str_equal(device->attributes[i]->name, name))
+			return device->attributes[i]->value;
+	return NAN;
+}

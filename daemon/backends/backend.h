@@ -1,0 +1,68 @@
+/* What acud needs to know about a kind of device. Only back ends know a vendor. */
+#pragma once
+
+#include <glib.h>
+
+#include "agent.pb-c.h"
+#include "daemon/backends/counter_source.h"
+
+enum backend_state {
+	BACKEND_USABLE,
+	/* The machine has no such device. */
+	BACKEND_ABSENT,
+	/* It has one, but something that profiling needs is missing. */
+	BACKEND_BROKEN,
+};
+
+struct backend_setup {
+	/* Of Acu__Variable; see backend_setup_export(). */
+	GPtrArray *environment;
+	char *driver_library;
+	char *tools_library;
+};
+
+struct listed_device {
+	char *uuid;
+	char *node;
+};
+
+/* How a compute unit hands out its registers and shared memory. */
+struct allocation_units {
+	unsigned registers_per_warp;
+	unsigned register_partitions;
+	unsigned shared_bytes;
+};
+
+struct backend {
+	const char *name;
+	/* The agent's runtime that drives these devices. Of its back ends, the first present serves. */
+	const char *runtime;
+	/* Sets `why` unless the back end is usable. */
+	enum backend_state (*probe)(struct backend_setup *setup, GError **why);
+	/* Optional. Adds the machine's devices in their stable order; see backend_list_add(). */
+	void (*list_devices)(GPtrArray *devices);
+	/* Optional. */
+	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
+	struct counter_source *(*open_counters)(const struct backend_setup *setup,
+						const Acu__DeviceReport *device, GError **error);
+	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
+	const char *duration_counter;
+};
+
+/* In the order in which devices are numbered. Ends with NULL. */
+extern const struct backend *const backends[];
+
+void backend_setup_init(struct backend_setup *setup);
+void backend_setup_finish(struct backend_setup *setup);
+void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
+			  bool append);
+
+/* Of struct listed_device, for g_ptr_array_unref(). */
+GPtrArray *backend_list_devices(const struct backend *backend);
+void backend_list_add(GPtrArray *devices, const char *uuid, const char *node);
+
+/* The node of the device with this UUID under any back end, for g_free(), or NULL. */
+char *backend_device_node(const char *uuid);
+
+/* NaN if the agent did not report this attribute. */
+double device_attribute(const Acu__DeviceReport *device, const char *name);

@@ -1,0 +1,48 @@
+/* The counters of one device: their catalogue, their pass plan and the meaning of their data. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct counter_source {
+	const struct counter_operations *operations;
+};
+
+/* The strings live as long as the source. */
+struct counter_description {
+	const char *type;
+	const char *unit;
+	const char *description;
+};
+
+struct pass_plan {
+	unsigned passes;
+	/* What the agent programs the hardware with. Lives as long as the source. */
+	const uint8_t *configuration;
+	size_t configuration_bytes;
+};
+
+struct counter_data {
+	const uint8_t *bytes;
+	size_t size;
+	/* False if the replay stopped early. */
+	bool has_all_passes;
+};
+
+struct counter_operations {
+	/* False unless this full name can be collected. */
+	bool (*describe)(struct counter_source *source, const char *name,
+			 struct counter_description *description);
+	/* Adds the names without their suffixes. The strings live as long as the source. */
+	void (*list_stems)(struct counter_source *source, GPtrArray *stems);
+	/* Adds the suffixes that a stem takes, each with its dot, likewise. */
+	void (*list_suffixes)(struct counter_source *source, const char *stem, GPtrArray *suffixes);
+	/* Called once, with names that describe() accepted and that outlive the source. */
+	bool (*plan)(struct counter_source *source, const char **names, size_t count,
+		     struct pass_plan *plan, GError **error);
+	/* One value for each planned name, NaN where the data has none. */
+	bool (*evaluate)(struct counter_source *source, const struct counter_data *data,
+			 size_t launch, double *values);
+	void (*destroy)(struct counter_source *source);
+};

@@ -1,0 +1,110 @@
+/* NVIDIA GPUs, through the CUDA driver and CUPTI. */
+#include <dlfcn.h>
+#include <link.h>
+
+#include "daemon/backends/backend.h"
+#include "daemon/backends/cuda/cupti_counters.h"
+#include "daemon/backends/cuda/management.h"
+#include "proto/support/failure.h"
+#include "proto/support/layout.h"
+#include "proto/support/library.h"
+
+#define DRIVER_LIBRARY "libcuda.so.1"
+#define CUPTI_VARIABLE "ACU_CUPTI_LIBRARY"
+
+/* The full path that `name` loads from, so that the agent opens the very same file. */
+static char *locate_cupti(const char *name)
+{
+	void *library = library_open(name);
+	struct link_map *map;
+
+	if (!library || !dlsym(library, "cuptiSubscribe") || dlinfo(library, RTLD_DI_LINKMAP, &map))
+		return NULL;
+	return g_canonicalize_filename(map->l_name, NULL);
+}
+
+/* With no toolkit, the loader's own search path is used. */
+static char *locate_in_toolkit(const char *toolkit)
+{
+	static const char *const names[] = { "libcupti.so.13", "libcupti.so.12", "libcupti.so" };
+	static const char *const folders[] = { "lib64", "extras/CUPTI/lib64", "lib" };
+	char *found = NULL;
+
+	for (size_t i = 0; !found && i < COUNT_OF(names); i++) {
+		for (size_t j = 0; !found && j < (toolkit ? COUNT_OF(folders) : 1); j++) {
+			g_autofree char *path =
+				toolkit ? g_build_filename(toolkit, folders[j], names[i], NULL) : NULL;
+
+			found = locate_cupti(path ? path : names[i]);
+		}
+	}
+	return found;
+}
+
+static char *find_cupti(GError **why)
+{
+	const char *chosen = g_getenv(CUPTI_VARIABLE);
+	const char *toolkit = g_getenv("CUDA_HOME");
+	char *found;
+
+	if (chosen && *chosen) {
+		found = locate_cupti(chosen);
+		if (!found)
+			failure_set(why, CUPTI_VARIABLE " names %s, which is not a CUPTI library", chosen);
+		return found;
+	}
+	found = locate_in_toolkit(toolkit);
+	if (!found && toolkit)
+		found = locate_in_toolkit(NULL);
+	if (!found)
+		found = locate_in_toolkit("/usr/local/cuda");
+	if (!found)
+		failure_set(why, "CUPTI (libcupti.so) was not found; install the CUDA toolkit, or "
+				 "set CUDA_HOME or " CUPTI_VARIABLE);
+	return found;
+}
+
+static enum backend_state probe(struct backend_setup *setup, GError **why)
+{
+	if (!library_open(DRIVER_LIBRARY)) {
+		failure_set(why, "the NVIDIA driver (" DRIVER_LIBRARY ") is not installed");
+		return BACKEND_ABSENT;
+	}
+
+	g_autofree char *agent = layout_find(LAYOUT_AGENT, why);
+	setup->driver_library = g_strdup(DRIVER_LIBRARY);
+	setup->tools_library = find_cupti(why);
+	if (!agent || !setup->tools_library)
+		return BACKEND_BROKEN;
+	backend_setup_export(setup, "CUDA_INJECTION64_PATH", agent, false);
+	return BACKEND_USABLE;
+}
+
+static void list_devices(GPtrArray *devices)
+{
+	static const struct management_library nvml = { .path = "libnvidia-ml.so.1",
+							.symbol_prefix = "nvml",
+							.node_prefix = "/dev/nvidia" };
+
+	management_list_devices(&nvml, devices);
+}
+
+/* As in the toolkit's cuda_occupancy.h. */
+static struct allocation_units allocation_units(const Acu__DeviceReport *device)
+{
+	return (struct allocation_units){
+		.registers_per_warp = 256,
+		.register_partitions = 4,
+		.shared_bytes = device_attribute(device, "compute_capability_major") >= 8 ? 128 : 256,
+	};
+}
+
+const struct backend cuda_backend = {
+	.name = "cuda",
+	.runtime = "cuda",
+	.probe = probe,
+	.list_devices = list_devices,
+	.allocation_units = allocation_units,
+	.open_counters = cupti_counters_open,
+	.duration_counter = "gpu__time_duration.sum",
+};

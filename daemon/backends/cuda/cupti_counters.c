@@ -1,0 +1,272 @@
+#include "daemon/backends/cuda/cupti_counters.h"
+
+#include <cupti.h>
+#include <cupti_profiler_host.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "proto/support/cupti_parameters.h"
+#include "proto/support/failure.h"
+#include "proto/support/library.h"
+
+#define HOST_FUNCTIONS(X)                                \
+	X(cuptiGetResultString, REQUIRED)                \
+	X(cuptiProfilerHostInitialize, REQUIRED)         \
+	X(cuptiProfilerHostDeinitialize, REQUIRED)       \
+	X(cuptiProfilerHostGetBaseMetrics, REQUIRED)     \
+	X(cuptiProfilerHostGetSubMetrics, REQUIRED)      \
+	X(cuptiProfilerHostGetMetricProperties, REQUIRED) \
+	X(cuptiProfilerHostConfigAddMetrics, REQUIRED)   \
+	X(cuptiProfilerHostGetConfigImageSize, REQUIRED) \
+	X(cuptiProfilerHostGetConfigImage, REQUIRED)     \
+	X(cuptiProfilerHostGetNumOfPasses, REQUIRED)     \
+	X(cuptiProfilerHostEvaluateToGpuValues, REQUIRED)
+
+struct host_api {
+	HOST_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+#define HOST_SYMBOL(function, need) LIBRARY_SYMBOL(struct host_api, function, need)
+static const struct library_symbol symbols[] = { HOST_FUNCTIONS(HOST_SYMBOL) };
+
+struct cupti_counters {
+	struct counter_source source;
+	struct host_api api;
+	CUpti_Profiler_Host_Object *host;
+	GStringChunk *strings;
+	uint8_t *configuration;
+	const char **names;
+	bool *is_throughput;
+	size_t count;
+};
+
+static bool succeeded(const struct cupti_counters *counters, CUptiResult result, const char *task,
+		      GError **error)
+{
+	const char *name = "an unknown error";
+
+	if (result == CUPTI_SUCCESS)
+		return true;
+	counters->api.cuptiGetResultString(result, &name);
+	return fail(error, "CUPTI cannot %s: %s", task, name);
+}
+
+static bool look_up(const struct cupti_counters *counters, const char *name,
+		    CUpti_Profiler_Host_GetMetricProperties_Params *properties)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, query,
+			 .pHostObject = counters->host, .pMetricName = name);
+
+	if (counters->api.cuptiProfilerHostGetMetricProperties(&query) ||
+	    query.metricType >= CUPTI_METRIC_TYPE__COUNT)
+		return false;
+	*properties = query;
+	return true;
+}
+
+static const char *portable_unit_word(const char *word)
+{
+	static const char *const renamed[][2] = {
+		{ "nanosecond", "nsecond" }, { "percent", "%" },   { "instruction", "inst" },
+		{ "_cycle", "cycle" },       { "_sector", "sector" }, { "_cyclewarp", "warp" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(renamed); i++)
+		if (g_str_has_suffix(word, renamed[i][0]))
+			return renamed[i][1];
+	return word;
+}
+
+static const char *portable_unit(struct cupti_counters *counters, const char *unit)
+{
+	g_auto(GStrv) words = g_strsplit(unit ? unit : "", "/", -1);
+	g_autoptr(GString) joined = g_string_new(NULL);
+
+	for (char **word = words; *word; word++)
+		g_string_append_printf(joined, "%s%s", word == words ? "" : "/",
+				       portable_unit_word(*word));
+	return g_string_chunk_insert_const(counters->strings, g_strdelimit(joined->str, " ", '_'));
+}
+
+static void list_suffixes(struct counter_source *source, const char *stem, GPtrArray *suffixes)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+
+	if (!look_up(counters, stem, &properties))
+		return;
+
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSubMetrics_Params, query, .pHostObject = counters->host,
+			 .metricType = properties.metricType, .pMetricName = stem);
+	if (counters->api.cuptiProfilerHostGetSubMetrics(&query))
+		return;
+	for (size_t i = 0; i < query.numOfSubmetrics; i++)
+		g_ptr_array_add(suffixes,
+				g_string_chunk_insert_const(counters->strings, query.ppSubMetrics[i]));
+}
+
+/* CUPTI describes names that it cannot collect, and one of those spoils a whole plan. */
+static bool has_listed_suffix(struct counter_source *source, const char *name)
+{
+	const char *unit_end = strstr(name, "__");
+	const char *suffix = unit_end ? strchr(unit_end, '.') : NULL;
+
+	if (!suffix)
+		return false;
+
+	g_autofree char *stem = g_strndup(name, suffix - name);
+	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
+	list_suffixes(source, stem, suffixes);
+	return g_ptr_array_find_with_equal_func(suffixes, suffix, g_str_equal, NULL);
+}
+
+static bool describe(struct counter_source *source, const char *name,
+		     struct counter_description *description)
+{
+	static const char *const types[] = { [CUPTI_METRIC_TYPE_COUNTER] = "Counter",
+					     [CUPTI_METRIC_TYPE_RATIO] = "Ratio",
+					     [CUPTI_METRIC_TYPE_THROUGHPUT] = "Throughput" };
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+
+	if (!has_listed_suffix(source, name) || !look_up(counters, name, &properties))
+		return false;
+	description->type = types[properties.metricType];
+	description->unit = portable_unit(counters, properties.pDimUnit);
+	description->description = g_string_chunk_insert_const(
+		counters->strings, properties.pDescription ? properties.pDescription : "");
+	return true;
+}
+
+static void list_stems(struct counter_source *source, GPtrArray *stems)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	for (int type = 0; type < CUPTI_METRIC_TYPE__COUNT; type++) {
+		CUPTI_PARAMETERS(CUpti_Profiler_Host_GetBaseMetrics_Params, query,
+				 .pHostObject = counters->host, .metricType = type);
+
+		if (counters->api.cuptiProfilerHostGetBaseMetrics(&query))
+			continue;
+		/* Names with a dot are sampling groups' copies of other counters. */
+		for (size_t i = 0; i < query.numMetrics; i++)
+			if (!strchr(query.ppMetricNames[i], '.'))
+				g_ptr_array_add(stems, g_string_chunk_insert_const(
+							       counters->strings, query.ppMetricNames[i]));
+	}
+}
+
+static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
+{
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+
+	counters->names = g_memdup2(names, count * sizeof(*names));
+	counters->is_throughput = g_new(bool, count);
+	counters->count = count;
+	for (size_t i = 0; i < count; i++)
+		counters->is_throughput[i] = look_up(counters, names[i], &properties) &&
+					     properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
+}
+
+static bool plan(struct counter_source *source, const char **names, size_t count,
+		 struct pass_plan *result, GError **error)
+{
+	static const char task[] = "schedule these metrics";
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	const struct host_api *api = &counters->api;
+
+	remember_names(counters, names, count);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
+			 .pHostObject = counters->host, .ppMetricNames = names, .numMetrics = count);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
+			 .pHostObject = counters->host);
+	if (!succeeded(counters, api->cuptiProfilerHostConfigAddMetrics(&add), task, error) ||
+	    !succeeded(counters, api->cuptiProfilerHostGetConfigImageSize(&size), task, error))
+		return false;
+
+	counters->configuration = g_malloc0(size.configImageSize);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, image,
+			 .pHostObject = counters->host, .configImageSize = size.configImageSize,
+			 .pConfigImage = counters->configuration);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
+			 .configImageSize = size.configImageSize,
+			 .pConfigImage = counters->configuration);
+	if (!succeeded(counters, api->cuptiProfilerHostGetConfigImage(&image), task, error) ||
+	    !succeeded(counters, api->cuptiProfilerHostGetNumOfPasses(&passes), task, error))
+		return false;
+	*result = (struct pass_plan){ passes.numOfPasses, counters->configuration,
+				      size.configImageSize };
+	return true;
+}
+
+static bool evaluate(struct counter_source *source, const struct counter_data *data, size_t launch,
+		     double *values)
+{
+	const struct cupti_counters *counters = (struct cupti_counters *)source;
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, query,
+			 .pHostObject = counters->host, .pCounterDataImage = data->bytes,
+			 .counterDataImageSize = data->size, .rangeIndex = launch,
+			 .ppMetricNames = counters->names, .numMetrics = counters->count,
+			 .pMetricValues = values);
+
+	if (counters->api.cuptiProfilerHostEvaluateToGpuValues(&query))
+		return false;
+
+	/* With passes missing, CUPTI gives a throughput as the maximum of the parts it has. */
+	for (size_t i = 0; i < counters->count; i++)
+		if (!isfinite(values[i]) || (!data->has_all_passes && counters->is_throughput[i]))
+			values[i] = NAN;
+	return true;
+}
+
+static void destroy(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end, .pHostObject = counters->host);
+
+	if (counters->host)
+		counters->api.cuptiProfilerHostDeinitialize(&end);
+	g_string_chunk_free(counters->strings);
+	g_free(counters->configuration);
+	g_free(counters->names);
+	g_free(counters->is_throughput);
+	g_free(counters);
+}
+
+static bool open_catalogue(struct cupti_counters *counters, const char *path, const char *chip,
+			   GError **error)
+{
+	void *library = library_open(path);
+
+	if (!library || library_bind(library, "", symbols, COUNT_OF(symbols), &counters->api))
+		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one", path);
+
+	g_autofree char *task = g_strdup_printf("open the catalogue of chip '%s'", chip);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, start,
+			 .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip);
+	if (!succeeded(counters, counters->api.cuptiProfilerHostInitialize(&start), task, error))
+		return false;
+	counters->host = start.pHostObject;
+	return true;
+}
+
+struct counter_source *cupti_counters_open(const struct backend_setup *setup,
+					   const Acu__DeviceReport *device, GError **error)
+{
+	static const struct counter_operations operations = {
+		.describe = describe,
+		.list_stems = list_stems,
+		.list_suffixes = list_suffixes,
+		.plan = plan,
+		.evaluate = evaluate,
+		.destroy = destroy,
+	};
+	struct cupti_counters *counters = g_new0(struct cupti_counters, 1);
+
+	counters->source.operations = &operations;
+	counters->strings = g_string_chunk_new(BUFSIZ);
+	if (open_catalogue(counters, setup->tools_library, device->chip, error))
+		return &counters->source;
+	destroy(&counters->source);
+	return NULL;
+}

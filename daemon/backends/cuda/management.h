@@ -1,0 +1,15 @@
+/* NVML, and the libraries that copy it under another prefix. */
+#pragma once
+
+#include <glib.h>
+
+struct management_library {
+	const char *path;
+	const char *symbol_prefix;
+	/* Followed by the device's minor number, or by its index if `node_by_index`. */
+	const char *node_prefix;
+	gboolean node_by_index;
+};
+
+/* Adds nothing if the library is missing or cannot reach its driver. */
+void management_list_devices(const struct management_library *library, GPtrArray *devices);

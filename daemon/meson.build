@@ -1,0 +1,18 @@
+daemon_sources = files(
+  'backends/backend.c',
+  'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c',
+  'monitor/lease.c', 'monitor/monitor.c', 'monitor/node_lock.c',
+  'session_folder.c',
+  'worker/demangle.c', 'worker/device.c', 'worker/peer.c', 'worker/platform.c',
+  'worker/recorder.c', 'worker/window.c', 'worker/worker.c')
+daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
+
+if have_cuda
+  daemon_sources += files(
+    'backends/cuda/cuda.c', 'backends/cuda/cupti_counters.c', 'backends/cuda/management.c')
+  daemon_dependencies += cuda_headers
+endif
+
+daemon = declare_dependency(dependencies: daemon_dependencies,
+  link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies))
+acud = executable('acud', 'main.c', dependencies: daemon, install: true)

@@ -1,0 +1,391 @@
+#include "daemon/metrics/resolver.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "proto/protocol.h"
+#include "proto/support/macros.h"
+#include "proto/support/nearest.h"
+
+#define DEFINITION_MAX_DEPTH 32
+
+struct resolver {
+	struct resolver_inputs inputs;
+	GHashTable *definitions;
+	/* By name. A name has a native meaning and may have a defined one that uses it. */
+	GHashTable *native;
+	GHashTable *defined;
+	/* The names being resolved, outermost first. */
+	GPtrArray *path;
+	GPtrArray *owned;
+	GStringChunk *strings;
+};
+
+static const char *keep(struct resolver *resolver, const char *text)
+{
+	return g_string_chunk_insert_const(resolver->strings, text);
+}
+
+PRINTF_LIKE(2) static const char *keep_printf(struct resolver *resolver, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return keep(resolver, text);
+}
+
+static struct metric *metric_create(struct resolver *resolver, const char *name)
+{
+	struct metric *metric = g_new(struct metric, 1);
+
+	*metric = (struct metric){ .name = keep(resolver, name),
+				   .type = "Counter",
+				   .unit = "",
+				   .description = "",
+				   .approximate = "" };
+	g_ptr_array_add(resolver->owned, metric);
+	return metric;
+}
+
+static void metric_destroy(void *data)
+{
+	struct metric *metric = data;
+
+	expression_destroy(metric->expression);
+	if (metric->operands)
+		g_ptr_array_unref(metric->operands);
+	g_free(metric);
+}
+
+static struct metric *mistake(struct resolver *resolver, const char *name, const char *why)
+{
+	struct metric *metric = metric_create(resolver, name);
+
+	metric->why_unavailable = why;
+	metric->is_mistake = true;
+	return metric;
+}
+
+static bool resolve_launch(const struct resolver *resolver, struct metric *metric)
+{
+	for (enum launch_metric i = 0; i < LAUNCH_METRIC_COUNT; i++) {
+		if (!g_str_equal(metric->name, launch_metrics[i].name))
+			continue;
+		metric->launch_metric = i;
+		metric->unit = launch_metrics[i].unit;
+		metric->description = launch_metrics[i].description;
+		if (launch_metric_is_available(i, resolver->inputs.limits))
+			metric->kind = METRIC_LAUNCH;
+		else
+			metric->why_unavailable = "this hardware reports no occupancy limits";
+		return true;
+	}
+	return false;
+}
+
+static void resolve_attribute(const struct resolver *resolver, struct metric *metric)
+{
+	metric->constant =
+		device_attribute(resolver->inputs.device, metric->name + strlen(ATTRIBUTE_PREFIX));
+	metric->description = "As the driver reports it";
+	if (isnan(metric->constant))
+		metric->why_unavailable = "the driver reports no such attribute";
+	else
+		metric->kind = METRIC_CONSTANT;
+}
+
+static void resolve_counter(const struct resolver *resolver, struct metric *metric)
+{
+	struct counter_source *counters = resolver->inputs.counters;
+	struct counter_description found;
+
+	if (!counters) {
+		metric->why_unavailable = resolver->inputs.why_no_counters;
+	} else if (counters->operations->describe(counters, metric->name, &found)) {
+		metric->kind = METRIC_COUNTER;
+		metric->type = found.type;
+		metric->unit = found.unit;
+		metric->description = found.description;
+	} else {
+		metric->why_unavailable = "this hardware has no such counter";
+	}
+}
+
+static const struct metric *find_native(struct resolver *resolver, const char *name)
+{
+	struct metric *metric = g_hash_table_lookup(resolver->native, name);
+
+	if (metric)
+		return metric;
+	metric = metric_create(resolver, name);
+	g_hash_table_insert(resolver->native, (char *)metric->name, metric);
+
+	if (g_str_equal(name, DURATION_METRIC) || !g_strcmp0(name, resolver->inputs.duration_counter)) {
+		metric->kind = METRIC_DURATION;
+		metric->unit = "nsecond";
+		metric->description = "Time from the start of the launch to its end";
+	} else if (g_str_has_prefix(name, ATTRIBUTE_PREFIX)) {
+		resolve_attribute(resolver, metric);
+	} else if (!resolve_launch(resolver, metric)) {
+		resolve_counter(resolver, metric);
+	}
+	return metric;
+}
+
+/* `suffix` is what follows the stem, if only the stem is defined. */
+static const Acu__MetricDefinition *find_definition(const struct resolver *resolver,
+						    const char *name, const char **suffix)
+{
+	const Acu__MetricDefinition *exact = g_hash_table_lookup(resolver->definitions, name);
+
+	*suffix = exact ? "" : strchrnul(name, '.');
+	if (exact || !**suffix)
+		return exact;
+
+	g_autofree char *stem = g_strndup(name, *suffix - name);
+	return g_hash_table_lookup(resolver->definitions, stem);
+}
+
+/* A sum of maxima is not the maximum of the sums, and percentages of different peaks do not add. */
+static bool distributes_over_sums(const char *suffix)
+{
+	return !strstr(suffix, ".max") && !strstr(suffix, ".min") && !strstr(suffix, "pct");
+}
+
+static const char *describe_cycle(struct resolver *resolver, guint start, const char *name)
+{
+	g_autoptr(GString) text = g_string_new("its definition is circular: ");
+
+	for (guint i = start; i < resolver->path->len; i++)
+		g_string_append_printf(text, "%s -> ", (char *)resolver->path->pdata[i]);
+	return keep(resolver, g_string_append(text, name)->str);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by DEFINITION_MAX_DEPTH */
+static const struct metric *find(struct resolver *resolver, const char *name);
+
+static const struct metric *find_operand(struct resolver *resolver, const char *user,
+					 const char *name)
+{
+	static const char *const roll_ups[] = { "_sum", "_avg", "_min", "_max" };
+	const struct metric *operand =
+		g_str_equal(name, user) ? find_native(resolver, name) : find(resolver, name);
+
+	if (operand->kind != METRIC_UNAVAILABLE || strchr(name, '.'))
+		return operand;
+
+	/* Section files in the wild write x_sum for x.sum. */
+	for (size_t i = 0; i < COUNT_OF(roll_ups); i++) {
+		if (g_str_has_suffix(name, roll_ups[i])) {
+			g_autofree char *dotted = g_strdup(name);
+
+			*strrchr(dotted, '_') = '.';
+			return find(resolver, dotted);
+		}
+	}
+	return operand;
+}
+
+static struct metric *try_alternative(struct resolver *resolver, const char *name,
+				      const char *formula, const char *suffix)
+{
+	g_autoptr(GError) error = NULL;
+	struct expression *expression = expression_parse(formula, &error);
+
+	if (!expression)
+		return mistake(resolver, name,
+			       keep_printf(resolver, "its expression is malformed: %s", error->message));
+
+	struct metric *metric = metric_create(resolver, name);
+	size_t count = expression_operand_count(expression);
+	metric->expression = expression;
+	metric->operands = g_ptr_array_new();
+	if (count > 1 && !distributes_over_sums(suffix)) {
+		metric->why_unavailable = "it adds several counters, which this suffix does not allow";
+		return metric;
+	}
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *wanted = g_strconcat(expression_operand(expression, i), suffix, NULL);
+		const struct metric *operand = find_operand(resolver, name, wanted);
+
+		if (operand->kind == METRIC_UNAVAILABLE) {
+			metric->why_unavailable = operand->why_unavailable;
+			metric->is_mistake = operand->is_mistake;
+			return metric;
+		}
+		g_ptr_array_add(metric->operands, (void *)operand);
+	}
+	metric->kind = METRIC_COMPUTED;
+	metric->formula = !*suffix ? formula
+			  : count == 1 && g_str_equal(formula, expression_operand(expression, 0))
+				  ? keep_printf(resolver, "%s%s", formula, suffix)
+				  : keep_printf(resolver, "(%s)%s", formula, suffix);
+	return metric;
+}
+
+static void inherit_from_operands(struct metric *metric)
+{
+	for (guint i = 0; i < metric->operands->len; i++) {
+		const struct metric *operand = metric->operands->pdata[i];
+
+		if (!*metric->approximate)
+			metric->approximate = operand->approximate;
+	}
+	if (!metric->operands->len)
+		return;
+
+	/* Only a plain sum or choice is sure to keep its operands' unit. */
+	const struct metric *first = metric->operands->pdata[0];
+	metric->type = first->type;
+	if (!*metric->unit && !strpbrk(metric->formula, "*/"))
+		metric->unit = first->unit;
+}
+
+static const struct metric *resolve_defined(struct resolver *resolver, const char *name,
+					    const Acu__MetricDefinition *definition, const char *suffix)
+{
+	struct metric *metric = NULL;
+
+	for (size_t i = 0; i < definition->n_expression; i++) {
+		metric = try_alternative(resolver, name, definition->expression[i], suffix);
+		if (metric->kind != METRIC_UNAVAILABLE || metric->is_mistake)
+			break;
+	}
+	if (!metric || (metric->kind == METRIC_UNAVAILABLE && !metric->is_mistake)) {
+		/* On the hardware that these names come from, they are the native ones. */
+		const struct metric *native = find_native(resolver, name);
+
+		if (native->kind != METRIC_UNAVAILABLE)
+			return native;
+		if (!metric) {
+			metric = metric_create(resolver, name);
+			metric->why_unavailable = native->why_unavailable;
+		}
+		if (*definition->lacking && resolver->inputs.counters)
+			metric->why_unavailable = definition->lacking;
+	}
+	metric->unit = *suffix ? "" : definition->unit;
+	metric->description = definition->description;
+	metric->approximate = definition->approximate;
+	if (metric->kind == METRIC_COMPUTED)
+		inherit_from_operands(metric);
+	return metric;
+}
+
+static const struct metric *find(struct resolver *resolver, const char *name)
+{
+	const char *suffix;
+	const Acu__MetricDefinition *definition = find_definition(resolver, name, &suffix);
+	const struct metric *metric = g_hash_table_lookup(resolver->defined, name);
+	guint start;
+
+	if (metric)
+		return metric;
+	if (!definition)
+		return find_native(resolver, name);
+	if (g_ptr_array_find_with_equal_func(resolver->path, name, g_str_equal, &start))
+		return mistake(resolver, name, describe_cycle(resolver, start, name));
+	if (resolver->path->len >= DEFINITION_MAX_DEPTH)
+		return mistake(resolver, name,
+			       "its definitions nest more than " STRINGIFY(DEFINITION_MAX_DEPTH) " deep");
+
+	g_ptr_array_add(resolver->path, (char *)name);
+	metric = resolve_defined(resolver, name, definition, suffix);
+	g_ptr_array_remove_index(resolver->path, resolver->path->len - 1);
+	g_hash_table_insert(resolver->defined, (char *)metric->name, (void *)metric);
+	return metric;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void offer_counters(struct resolver *resolver, struct nearest *nearest)
+{
+	struct counter_source *counters = resolver->inputs.counters;
+	const char *suffix = strchrnul(nearest->wanted, '.');
+	g_autofree char *stem = g_strndup(nearest->wanted, suffix - nearest->wanted);
+	g_autoptr(GPtrArray) stems = g_ptr_array_new();
+	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
+	struct nearest nearest_stem;
+
+	counters->operations->list_stems(counters, stems);
+	nearest_init(&nearest_stem, stem);
+	for (guint i = 0; i < stems->len; i++)
+		nearest_offer(&nearest_stem, stems->pdata[i]);
+	if (!nearest_stem.best)
+		return;
+	counters->operations->list_suffixes(counters, nearest_stem.best, suffixes);
+	for (guint i = 0; i < suffixes->len; i++)
+		nearest_offer(nearest, keep_printf(resolver, "%s%s", nearest_stem.best,
+						   (char *)suffixes->pdata[i]));
+}
+
+static const char *nearest_name(struct resolver *resolver, const char *name)
+{
+	const char *suffix = strchrnul(name, '.');
+	struct nearest nearest;
+
+	nearest_init(&nearest, name);
+	for (size_t i = 0; i < resolver->inputs.definition_count; i++) {
+		const char *defined = resolver->inputs.definitions[i]->name;
+
+		nearest_offer(&nearest, keep_printf(resolver, "%s%s", defined,
+						    strchr(defined, '.') ? "" : suffix));
+	}
+	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
+		nearest_offer(&nearest, launch_metrics[i].name);
+	if (resolver->inputs.counters)
+		offer_counters(resolver, &nearest);
+	return nearest.best;
+}
+
+const struct metric *resolver_find(struct resolver *resolver, const char *name)
+{
+	const struct metric *metric = find(resolver, name);
+	const char *suffix;
+
+	/* Without a catalogue there is no telling a wrong name from a counter that is off limits. */
+	if (metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ||
+	    find_definition(resolver, name, &suffix) || g_str_has_prefix(name, ATTRIBUTE_PREFIX) ||
+	    *metric->description)
+		return metric;
+
+	const char *nearest = nearest_name(resolver, name);
+	metric = mistake(resolver, name,
+			 nearest ? keep_printf(resolver, "unknown name; the nearest is %s", nearest)
+				 : "unknown name");
+	g_hash_table_insert(resolver->defined, (char *)metric->name, (void *)metric);
+	return metric;
+}
+
+struct resolver *resolver_create(const struct resolver_inputs *inputs)
+{
+	struct resolver *resolver = g_new(struct resolver, 1);
+
+	*resolver = (struct resolver){
+		.inputs = *inputs,
+		.definitions = g_hash_table_new(g_str_hash, g_str_equal),
+		.native = g_hash_table_new(g_str_hash, g_str_equal),
+		.defined = g_hash_table_new(g_str_hash, g_str_equal),
+		.path = g_ptr_array_new(),
+		.owned = g_ptr_array_new_with_free_func(metric_destroy),
+		.strings = g_string_chunk_new(BUFSIZ),
+	};
+	for (size_t i = 0; i < inputs->definition_count; i++)
+		g_hash_table_insert(resolver->definitions, inputs->definitions[i]->name,
+				    inputs->definitions[i]);
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	g_hash_table_unref(resolver->definitions);
+	g_hash_table_unref(resolver->native);
+	g_hash_table_unref(resolver->defined);
+	g_ptr_array_unref(resolver->path);
+	g_ptr_array_unref(resolver->owned);
+	g_string_chunk_free(resolver->strings);
+	g_free(resolver);
+}

@@ -1,0 +1,18 @@
+/*
+ * How daemons on one machine take turns on a device: locks on its node, which the kernel drops
+ * when their holder dies. flock() is the turn; a shared byte-range lock says "I am waiting".
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Returns a descriptor or -1. With -1 every try succeeds, as there is nobody to agree with. */
+int node_lock_open(const char *path);
+
+/* On failure, other daemons see this one as waiting. */
+bool node_lock_try(int fd);
+
+bool node_lock_is_wanted(int fd);
+
+/* Ends both holding and waiting. */
+void node_lock_release(int fd);

@@ -1,0 +1,97 @@
+#include "daemon/worker/device.h"
+
+#include "proto/message.h"
+
+static void add_metric(struct device *device, GHashTable *seen, const char *name)
+{
+	const struct metric *metric = resolver_find(device->resolver, name);
+
+	if (g_hash_table_add(seen, (char *)metric->name))
+		g_ptr_array_add(metric->kind == METRIC_UNAVAILABLE ? device->unavailable
+								   : device->available,
+				(void *)metric);
+}
+
+static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
+{
+	const struct resolver_inputs inputs = {
+		.definitions = request->definitions,
+		.definition_count = request->n_definitions,
+		.device = device->report,
+		.limits = &device->limits,
+		.duration_counter = device->backend->duration_counter,
+		.counters = device->counters,
+		.why_no_counters = device->why_no_counters,
+	};
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+	device->resolver = resolver_create(&inputs);
+	device->available = g_ptr_array_new();
+	device->unavailable = g_ptr_array_new();
+	for (size_t i = 0; i < request->n_metrics; i++)
+		add_metric(device, seen, request->metrics[i]);
+
+	/* These cost nothing, and scripts expect them whatever they asked for. */
+	for (enum launch_metric i = 0; i < LAUNCH_METRIC_COUNT; i++)
+		if (launch_metric_is_available(i, &device->limits))
+			add_metric(device, seen, launch_metrics[i].name);
+	device->evaluator = evaluator_create(device->available, &device->limits,
+					     device->counters ? inputs.duration_counter : NULL);
+}
+
+static void forget_metrics(struct device *device)
+{
+	evaluator_destroy(device->evaluator);
+	g_ptr_array_unref(device->available);
+	g_ptr_array_unref(device->unavailable);
+	if (device->counters)
+		device->counters->operations->destroy(device->counters);
+	device->counters = NULL;
+	resolver_destroy(device->resolver);
+}
+
+static bool plan_passes(struct device *device, GError **error)
+{
+	const GPtrArray *names = evaluator_counters(device->evaluator);
+
+	return !names->len ||
+	       device->counters->operations->plan(device->counters, (const char **)names->pdata,
+						  names->len, &device->plan, error);
+}
+
+struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
+			     const Acu__SessionRequest *request)
+{
+	struct device *device = g_new0(struct device, 1);
+	g_autoptr(GError) error = NULL;
+
+	device->backend = usable->backend;
+	device->report = message_copy(&report->base);
+	device->limits = unit_limits_of(device->backend, report);
+	if (!*report->counter_refusal)
+		device->counters = device->backend->open_counters(&usable->setup, report, &error);
+	if (device->counters) {
+		resolve_metrics(device, request);
+		if (plan_passes(device, &error))
+			return device;
+		forget_metrics(device);
+	}
+	device->why_no_counters = g_strdup(error ? error->message : report->counter_refusal);
+	resolve_metrics(device, request);
+	return device;
+}
+
+void device_destroy(struct device *device)
+{
+	forget_metrics(device);
+	g_free(device->why_no_counters);
+	message_free(device->report);
+	g_free(device);
+}
+
+bool device_matches(const struct device *device, const Acu__DeviceReport *report)
+{
+	return g_str_equal(device->report->runtime, report->runtime) &&
+	       g_str_equal(device->report->uuid, report->uuid) &&
+	       g_str_equal(device->report->counter_refusal, report->counter_refusal);
+}

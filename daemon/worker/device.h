@@ -1,0 +1,30 @@
+/* A device in a session: its metrics, and the passes that measure them. */
+#pragma once
+
+#include "daemon/metrics/evaluator.h"
+#include "daemon/worker/platform.h"
+
+struct device {
+	uint32_t id;
+	unsigned index;
+	const struct backend *backend;
+	Acu__DeviceReport *report;
+	struct unit_limits limits;
+	/* Either a source, or why there is none. */
+	struct counter_source *counters;
+	char *why_no_counters;
+	struct resolver *resolver;
+	/* Of struct metric. A kernel record has one value for each available one. */
+	GPtrArray *available;
+	GPtrArray *unavailable;
+	struct evaluator *evaluator;
+	struct pass_plan plan;
+};
+
+/* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
+struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
+			     const Acu__SessionRequest *request);
+void device_destroy(struct device *device);
+
+/* Whether another process's report describes this device, with the same access to it. */
+bool device_matches(const struct device *device, const Acu__DeviceReport *report);

@@ -1,0 +1,317 @@
+#include "daemon/worker/peer.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/worker/window.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+
+/* Time to read a dead process's last messages when a forked child keeps its socket open. */
+#define LAST_WORDS_US 200000
+
+struct peer {
+	struct session *session;
+	struct channel *channel;
+	size_t token;
+	pid_t pid;
+	int pidfd;
+	struct event *death;
+	bool is_introduced;
+	uint32_t process;
+	/* Of Acu__Function, by the agent's own numbers. */
+	GPtrArray *functions;
+	struct window window;
+	uint32_t outstanding;
+	bool has_lease_ticket;
+	bool lease_wanted;
+};
+
+static int reply(struct peer *peer, Acu__WorkerReply message)
+{
+	return channel_send(peer->channel, &message.base);
+}
+
+static int refuse(struct peer *peer, const char *why)
+{
+	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL, refusal,
+							  (char *)why));
+}
+
+static int acknowledge(struct peer *peer)
+{
+	Acu__Ack ack = ACU__ACK__INIT;
+
+	ack.lease_wanted = peer->lease_wanted;
+	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
+}
+
+static int acknowledge_when_stored(struct peer *peer)
+{
+	Acu__SessionMessage barrier = MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, peer->token);
+
+	return channel_send(peer->session->client, &barrier.base);
+}
+
+void peer_on_stored(struct peer *peer)
+{
+	acknowledge(peer);
+}
+
+static int on_hello(struct peer *peer, const Acu__Hello *hello)
+{
+	struct session *session = peer->session;
+	const struct usable_backend *usable = platform_find(&session->platform, hello->runtime);
+	Acu__Welcome welcome = ACU__WELCOME__INIT;
+
+	if (hello->protocol != PROTOCOL_VERSION) {
+		recorder_note(session->recorder, true,
+			      "Process %d is not profiled: its agent speaks protocol %u, and acud %d.",
+			      peer->pid, hello->protocol, PROTOCOL_VERSION);
+		return refuse(peer, "another protocol version");
+	}
+	if (!usable)
+		return refuse(peer, "no such back end");
+	if (!peer->is_introduced)
+		peer->process = recorder_process(session->recorder, peer->pid, hello->process_name);
+	peer->is_introduced = true;
+	welcome.settings = session->request->settings;
+	welcome.driver_library = usable->setup.driver_library;
+	welcome.tools_library = usable->setup.tools_library;
+	return reply(peer,
+		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome, &welcome));
+}
+
+static const struct device *find_or_add_device(struct session *session,
+					       const Acu__DeviceReport *report)
+{
+	const struct usable_backend *usable = platform_find(&session->platform, report->runtime);
+
+	for (guint i = 0; i < session->devices->len; i++)
+		if (device_matches(session->devices->pdata[i], report))
+			return session->devices->pdata[i];
+	if (!usable || session->devices->len >= SESSION_MAX_DEVICES)
+		return NULL;
+
+	struct device *device = device_create(usable, report, session->request);
+	device->id = session->devices->len;
+	device->index = platform_device_index(&session->platform, report);
+	g_ptr_array_add(session->devices, device);
+	recorder_device(session->recorder, device);
+	return device;
+}
+
+static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+{
+	const struct device *device = find_or_add_device(peer->session, report);
+	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
+
+	if (!device)
+		return -EPROTO;
+
+	const GPtrArray *counters = evaluator_counters(device->evaluator);
+	plan.device = device->id;
+	plan.passes = device->plan.passes;
+	plan.configuration.data = (uint8_t *)device->plan.configuration;
+	plan.configuration.len = device->plan.configuration_bytes;
+	plan.n_counters = counters->len;
+	plan.counters = (char **)counters->pdata;
+	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
+}
+
+static int on_function(struct peer *peer, const Acu__FunctionName *name)
+{
+	if (name->id != peer->functions->len)
+		return -EPROTO;
+	g_ptr_array_add(peer->functions,
+			(void *)recorder_function(peer->session->recorder, name->mangled));
+	return 0;
+}
+
+static bool identify(const struct peer *peer, const Acu__Launch *launch,
+		     struct finished_launch *finished)
+{
+	const GPtrArray *devices = peer->session->devices;
+
+	if (launch->device >= devices->len || launch->function >= peer->functions->len)
+		return false;
+	*finished = (struct finished_launch){
+		.process = peer->process,
+		.device = devices->pdata[launch->device],
+		.function = peer->functions->pdata[launch->function],
+		.measurement = { .launch = launch, .shortfall = launch->shortfall },
+		.passes = launch->duration_ns != 0,
+	};
+	return true;
+}
+
+static int on_batch(struct peer *peer, const Acu__LaunchBatch *batch)
+{
+	struct finished_launch finished;
+
+	for (size_t i = 0; i < batch->n_launches; i++) {
+		if (!identify(peer, batch->launches[i], &finished))
+			return -EPROTO;
+		recorder_kernel(peer->session->recorder, &finished);
+	}
+	peer->outstanding = batch->outstanding;
+	return batch->n_launches ? acknowledge_when_stored(peer) : 0;
+}
+
+static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
+{
+	struct finished_launch finished;
+
+	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
+						 : -EPROTO;
+}
+
+static int request_lease(struct peer *peer, uint32_t device_id)
+{
+	const GPtrArray *devices = peer->session->devices;
+	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
+
+	if (device_id >= devices->len || peer->has_lease_ticket)
+		return -EPROTO;
+	peer->has_lease_ticket = true;
+	lease.ticket = peer->token;
+	lease.device_uuid = ((const struct device *)devices->pdata[device_id])->report->uuid;
+
+	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, ACQUIRE, acquire, &lease);
+	return channel_send(peer->session->monitor, &request.base);
+}
+
+static int release_lease(struct peer *peer)
+{
+	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
+
+	if (!peer->has_lease_ticket)
+		return 0;
+	peer->has_lease_ticket = false;
+	return channel_send(peer->session->monitor, &request.base);
+}
+
+void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
+{
+	peer->lease_wanted = state == ACU__LEASE_EVENT__STATE__WANTED;
+	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
+		acknowledge(peer);
+	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
+		recorder_progress(peer->session->recorder,
+				  "Process %d waits for the counters, which another process is using",
+				  peer->pid);
+	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
+		peer->has_lease_ticket = false;
+		refuse(peer, "timed out");
+	}
+}
+
+static int on_message(void *owner, void *data)
+{
+	struct peer *peer = owner;
+	struct recorder *recorder = peer->session->recorder;
+	const Acu__AgentMessage *message = data;
+
+	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_HELLO)
+		return on_hello(peer, message->hello);
+	if (!peer->is_introduced)
+		return -EPROTO;
+
+	switch (message->kind_case) {
+	case ACU__AGENT_MESSAGE__KIND_DEVICE:
+		return on_device(peer, message->device);
+	case ACU__AGENT_MESSAGE__KIND_FUNCTION:
+		return on_function(peer, message->function);
+	case ACU__AGENT_MESSAGE__KIND_BATCH:
+		return on_batch(peer, message->batch);
+	case ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE:
+		return request_lease(peer, message->lease_device);
+	case ACU__AGENT_MESSAGE__KIND_LEASE_CHECK:
+		return acknowledge(peer);
+	case ACU__AGENT_MESSAGE__KIND_LEASE_RELEASE:
+		return release_lease(peer);
+	case ACU__AGENT_MESSAGE__KIND_WINDOW_LAUNCH:
+		return on_window_launch(peer, message->window_launch);
+	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
+		return window_add_counters(&peer->window, message->counters);
+	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
+		window_record(&peer->window, recorder, message->window_end->passes,
+			      message->window_end->shortfall);
+		return acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_NOTE:
+		recorder_note(recorder, message->note->partial, "%s", message->note->text);
+		return acknowledge_when_stored(peer);
+	default:
+		return -EPROTO;
+	}
+}
+
+static void on_end(void *owner, int error)
+{
+	struct peer *peer = owner;
+	struct session *session = peer->session;
+
+	if (error && peer->is_introduced)
+		recorder_note(session->recorder, true, "Process %d is no longer profiled: %s.",
+			      peer->pid, g_strerror(-error));
+	g_hash_table_remove(session->peers, GSIZE_TO_POINTER(peer->token));
+	if (session->on_peer_gone)
+		session->on_peer_gone(session);
+}
+
+static void on_death(int fd, short events, void *data)
+{
+	struct peer *peer = data;
+	(void)fd;
+
+	if (events & EV_TIMEOUT) {
+		on_end(peer, 0);
+		return;
+	}
+	event_assign(peer->death, peer->session->loop, -1, 0, on_death, peer);
+	event_add(peer->death, &(struct timeval){ .tv_usec = LAST_WORDS_US });
+}
+
+void peer_accept(struct session *session, int fd)
+{
+	static const struct channel_handlers handlers = { &acu__agent_message__descriptor,
+							  on_message, on_end };
+	struct peer *peer = g_new0(struct peer, 1);
+	struct ucred credentials = { 0 };
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof(credentials) });
+	peer->session = session;
+	peer->token = ++session->last_token;
+	peer->pid = credentials.pid;
+	peer->functions = g_ptr_array_new();
+	window_init(&peer->window);
+	peer->channel = channel_create(session->loop, fd, &handlers, peer);
+	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
+	if (peer->pidfd >= 0) {
+		peer->death = event_new(session->loop, peer->pidfd, EV_READ, on_death, peer);
+		event_add(peer->death, NULL);
+	}
+	g_hash_table_insert(session->peers, GSIZE_TO_POINTER(peer->token), peer);
+}
+
+void peer_destroy(void *data)
+{
+	struct peer *peer = data;
+	struct recorder *recorder = peer->session->recorder;
+
+	if (peer->window.launches->len || peer->outstanding)
+		recorder_note(recorder, true, "Process %d ended before its last launches were measured.",
+			      peer->pid);
+	window_record(&peer->window, recorder, 0, "the process ended before its counters were read");
+	release_lease(peer);
+	window_finish(&peer->window);
+	if (peer->pidfd >= 0) {
+		event_free(peer->death);
+		close(peer->pidfd);
+	}
+	channel_destroy(peer->channel);
+	g_ptr_array_unref(peer->functions);
+	g_free(peer);
+}

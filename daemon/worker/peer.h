@@ -1,0 +1,18 @@
+/* The worker's side of one agent's connection. */
+#pragma once
+
+#include "daemon/worker/session.h"
+#include "monitor.pb-c.h"
+
+struct peer;
+
+/* Takes over `fd`. The peer joins session->peers and leaves it when its process does. */
+void peer_accept(struct session *session, int fd);
+
+/* Reports what the process left unfinished. For session->peers to call. */
+void peer_destroy(void *peer);
+
+/* The client has stored everything up to this peer's barrier. */
+void peer_on_stored(struct peer *peer);
+
+void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state);

@@ -1,0 +1,36 @@
+/* Numbers a session's processes, functions and launches, and sends their records to the client. */
+#pragma once
+
+#include "daemon/worker/device.h"
+#include "proto/channel.h"
+#include "proto/support/macros.h"
+
+struct recorder *recorder_create(struct channel *client);
+void recorder_destroy(struct recorder *recorder);
+
+/* For the user's eyes only. */
+PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *format, ...);
+
+/* Kept in the report, once however often it is said. `partial` means that launches are missing. */
+PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const char *format, ...);
+
+/* Returns the id by which kernels refer to the process. */
+uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const char *name);
+
+void recorder_device(struct recorder *recorder, const struct device *device);
+
+/* The same symbol gives the same record, which the recorder owns. */
+const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol);
+
+struct finished_launch {
+	uint32_t process;
+	const struct device *device;
+	const Acu__Function *function;
+	struct measurement measurement;
+	unsigned passes;
+};
+
+void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);
+
+/* Notes how many launches fell short for each reason. */
+void recorder_summarise(struct recorder *recorder);

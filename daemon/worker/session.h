@@ -1,0 +1,23 @@
+/* What the connections of one session share. */
+#pragma once
+
+#include "daemon/worker/recorder.h"
+
+#define SESSION_MAX_DEVICES 256
+
+struct session {
+	struct event_base *loop;
+	struct channel *client;
+	struct channel *monitor;
+	/* NULL until the client has asked for the session. */
+	Acu__SessionRequest *request;
+	struct platform platform;
+	struct recorder *recorder;
+	/* Of struct device, by id. */
+	GPtrArray *devices;
+	/* Of struct peer, by the token that names it in barriers and lease tickets. */
+	GHashTable *peers;
+	size_t last_token;
+	/* Called when a peer has left, if set. */
+	void (*on_peer_gone)(struct session *session);
+};

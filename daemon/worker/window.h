@@ -1,0 +1,23 @@
+/* The launches and counter data of a replay window, while they arrive. */
+#pragma once
+
+#include "daemon/worker/recorder.h"
+
+struct window {
+	/* Of struct finished_launch, which own their launches. */
+	GArray *launches;
+	uint8_t *image;
+	size_t image_bytes;
+	size_t received_bytes;
+};
+
+void window_init(struct window *window);
+void window_finish(struct window *window);
+
+/* These return -EPROTO for what no agent sends. */
+int window_add_launch(struct window *window, const struct finished_launch *launch);
+int window_add_counters(struct window *window, const Acu__CounterChunk *chunk);
+
+/* Evaluates and records every launch, and leaves the window empty. */
+void window_record(struct window *window, struct recorder *recorder, unsigned passes,
+		   const char *shortfall);

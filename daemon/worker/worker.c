@@ -1,0 +1,210 @@
+#include "daemon/worker/worker.h"
+
+#include <errno.h>
+#include <event2/listener.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/un.h>
+
+#include "daemon/session_folder.h"
+#include "daemon/worker/peer.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+
+/* How long agents may stay connected after the client says that the target has ended. */
+#define FINISH_GRACE_SECONDS 2
+
+struct worker {
+	struct session session;
+	char *socket_path;
+	struct evconnlistener *listener;
+	struct event *grace;
+};
+
+static int tell_client(struct session *session, Acu__SessionMessage message)
+{
+	return channel_send(session->client, &message.base);
+}
+
+static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
+		     void *session)
+{
+	(void)listener, (void)address, (void)length;
+	peer_accept(session, fd);
+}
+
+static bool listen_for_agents(struct worker *worker, GError **error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	g_strlcpy(address.sun_path, worker->socket_path, sizeof(address.sun_path));
+	worker->listener = evconnlistener_new_bind(
+		worker->session.loop, on_agent, &worker->session,
+		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, (struct sockaddr *)&address,
+		sizeof(address));
+	return worker->listener ||
+	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
+}
+
+static int grant(struct worker *worker)
+{
+	const struct platform *platform = &worker->session.platform;
+	g_autoptr(GPtrArray) environment = g_ptr_array_new();
+	Acu__Variable socket = ACU__VARIABLE__INIT;
+	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
+
+	socket.name = AGENT_SOCKET_VARIABLE;
+	socket.value = worker->socket_path;
+	g_ptr_array_add(environment, &socket);
+	for (guint i = 0; i < platform->usable->len; i++)
+		g_ptr_array_extend(environment,
+				   ((struct usable_backend *)platform->usable->pdata[i])->setup.environment,
+				   NULL, NULL);
+	granted.n_environment = environment->len;
+	granted.environment = (Acu__Variable **)environment->pdata;
+	granted.n_unusable = platform->absent->len;
+	granted.unusable = (char **)platform->absent->pdata;
+	return tell_client(&worker->session, (Acu__SessionMessage)MESSAGE_WITH(
+						     ACU__SESSION_MESSAGE, GRANT, grant, &granted));
+}
+
+static int on_request(struct worker *worker, const Acu__SessionRequest *request)
+{
+	struct session *session = &worker->session;
+	g_autoptr(GError) error = NULL;
+
+	if (session->request || !request->settings)
+		return -EPROTO;
+	session->request = message_copy(&request->base);
+	if (request->protocol != PROTOCOL_VERSION)
+		failure_set(&error, "acu speaks protocol %u and acud speaks %d; install them together.",
+			    request->protocol, PROTOCOL_VERSION);
+	else if (platform_probe(&session->platform, &error) && listen_for_agents(worker, &error))
+		return grant(worker);
+	return tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL,
+								      refusal, error->message));
+}
+
+static void finish_if_alone(struct session *session)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	if (g_hash_table_size(session->peers) || !session->on_peer_gone)
+		return;
+	session->on_peer_gone = NULL;
+	recorder_summarise(session->recorder);
+	tell_client(session,
+		    (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED, finished, &empty));
+}
+
+static void on_grace_over(int fd, short events, void *data)
+{
+	struct session *session = data;
+	(void)fd, (void)events;
+
+	g_hash_table_remove_all(session->peers);
+	finish_if_alone(session);
+}
+
+static int on_client_message(void *owner, void *data)
+{
+	struct worker *worker = owner;
+	struct session *session = &worker->session;
+	const Acu__ClientMessage *message = data;
+	struct peer *peer;
+
+	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
+		return on_request(worker, message->request);
+	case ACU__CLIENT_MESSAGE__KIND_STORED:
+		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
+		if (peer)
+			peer_on_stored(peer);
+		return 0;
+	case ACU__CLIENT_MESSAGE__KIND_FINISH:
+		session->on_peer_gone = finish_if_alone;
+		evtimer_add(worker->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
+		finish_if_alone(session);
+		return 0;
+	default:
+		return -EPROTO;
+	}
+}
+
+static int on_lease_event(void *owner, void *data)
+{
+	const struct worker *worker = owner;
+	const Acu__LeaseEvent *event = data;
+	struct peer *peer = g_hash_table_lookup(worker->session.peers, GSIZE_TO_POINTER(event->ticket));
+
+	if (peer)
+		peer_on_lease_event(peer, event->state);
+	return 0;
+}
+
+static void on_connection_end(void *owner, int error)
+{
+	(void)error;
+	event_base_loopbreak(((struct worker *)owner)->session.loop);
+}
+
+static void confine(void)
+{
+	struct rlimit files;
+
+	prctl(PR_SET_NAME, "acud-worker");
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+
+	/* Each process of the target takes descriptors here. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static void worker_finish(struct worker *worker)
+{
+	struct session *session = &worker->session;
+
+	if (worker->listener)
+		evconnlistener_free(worker->listener);
+	g_hash_table_unref(session->peers);
+	g_ptr_array_unref(session->devices);
+	recorder_destroy(session->recorder);
+	platform_finish(&session->platform);
+	message_free(session->request);
+	channel_destroy(session->client);
+	channel_destroy(session->monitor);
+	event_free(worker->grace);
+	event_base_free(session->loop);
+	g_free(worker->socket_path);
+}
+
+int worker_run(const char *folder)
+{
+	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
+								 on_client_message, on_connection_end };
+	static const struct channel_handlers monitor_handlers = { &acu__lease_event__descriptor,
+								  on_lease_event, on_connection_end };
+	struct worker worker = { .socket_path = session_folder_socket(folder) };
+	struct session *session = &worker.session;
+
+	confine();
+	session->loop = event_base_new();
+	session->client = channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);
+	session->monitor = channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
+	session->recorder = recorder_create(session->client);
+	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
+	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
+	platform_init(&session->platform);
+	worker.grace = evtimer_new(session->loop, on_grace_over, session);
+
+	event_base_dispatch(session->loop);
+
+	/* The monitor does this too, but it may be the one that died. */
+	session_folder_remove(folder);
+	worker_finish(&worker);
+	return EXIT_SUCCESS;
+}

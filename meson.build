@@ -1,0 +1,52 @@
+project('acu', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wformat=2', '-Wvla', language: 'c')
+
+root_include = include_directories('.')
+dl = dependency('dl')
+threads = dependency('threads')
+maths = cc.find_library('m')
+glib = dependency('glib-2.0', version: '>=2.68', include_type: 'system')
+libevent = dependency('libevent_core')
+zlib = dependency('zlib')
+
+# Only headers are taken from the toolkit. Its libraries are opened at run time.
+fs = import('fs')
+cuda_root = get_option('toolkit')
+cuda_arguments = []
+have_cuda = false
+foreach folder : [cuda_root / 'include', cuda_root / 'extras/CUPTI/include']
+  cuda_arguments += '-isystem' + folder
+  have_cuda = have_cuda or fs.is_file(folder / 'cupti_range_profiler.h')
+endforeach
+have_cuda = get_option('cupti').require(have_cuda,
+  error_message: 'no CUPTI 12.6 or later in ' + cuda_root).allowed()
+cuda_headers = declare_dependency(compile_args: cuda_arguments,
+  include_directories: include_directories('proto/support/cupti_shim'))
+
+agent_dir = get_option('libdir') / 'acu'
+section_dir = get_option('datadir') / 'acu/sections'
+config = configuration_data()
+config.set_quoted('ACU_VERSION', meson.project_version())
+config.set_quoted('INSTALL_BINDIR', get_option('bindir'))
+config.set_quoted('INSTALL_AGENTDIR', agent_dir)
+config.set_quoted('INSTALL_SECTIONDIR', section_dir)
+config.set10('HAVE_CUDA', have_cuda)
+configure_file(output: 'config.h', configuration: config)
+
+subdir('proto')
+subdir('agent')
+subdir('daemon')
+subdir('client')
+subdir('sections')
+if get_option('tests')
+  subdir('tests')
+endif
+
+summary('CUDA', have_cuda ? 'yes' : 'left out: disabled, or no CUPTI 12.6 or later in ' + cuda_root,
+  section: 'Back ends')

@@ -1,0 +1,148 @@
+#include "proto/channel.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proto/frame.h"
+#include "proto/message.h"
+
+/* libevent's own buffers read 4 KiB at a time, too little for counter data. */
+#define READ_BYTES (512 << 10)
+#define WRITE_BYTES (128 << 10)
+
+struct channel {
+	int fd;
+	struct event *readable;
+	struct event *writable;
+	GByteArray *input;
+	struct evbuffer *output;
+	bool greeted;
+	const struct channel_handlers *handlers;
+	void *owner;
+};
+
+static void end(struct channel *channel, int error)
+{
+	event_del(channel->readable);
+	channel->handlers->on_end(channel->owner, error);
+}
+
+/* Returns the bytes consumed, 0 if more must arrive first, or a negative errno. */
+static long take_frame(struct channel *channel, const uint8_t *bytes, size_t size)
+{
+	if (!channel->greeted) {
+		if (size < FRAME_GREETING_BYTES)
+			return 0;
+		channel->greeted = !memcmp(bytes, FRAME_GREETING, FRAME_GREETING_BYTES);
+		return channel->greeted ? FRAME_GREETING_BYTES : -EPROTO;
+	}
+	if (size < FRAME_HEADER_BYTES)
+		return 0;
+
+	long body = frame_body_bytes(bytes);
+	if (body < 0)
+		return body;
+	if (size - FRAME_HEADER_BYTES < (size_t)body)
+		return 0;
+
+	void *message = message_unpack(channel->handlers->incoming, bytes + FRAME_HEADER_BYTES, body);
+	int error = message ? channel->handlers->on_message(channel->owner, message) : -EBADMSG;
+	message_free(message);
+	return error ? error : FRAME_HEADER_BYTES + body;
+}
+
+static void on_readable(int fd, short events, void *data)
+{
+	struct channel *channel = data;
+	GByteArray *input = channel->input;
+	size_t held = input->len;
+	(void)events;
+
+	g_byte_array_set_size(input, held + READ_BYTES);
+	ssize_t received = recv(fd, input->data + held, READ_BYTES, 0);
+	int error = received < 0 ? errno : 0;
+	g_byte_array_set_size(input, held + MAX(received, 0));
+	if (error == EAGAIN || error == EINTR)
+		return;
+	if (received <= 0) {
+		end(channel, error == ECONNRESET ? 0 : -error);
+		return;
+	}
+
+	size_t used = 0;
+	long taken;
+	while ((taken = take_frame(channel, input->data + used, input->len - used)) > 0)
+		used += taken;
+	g_byte_array_remove_range(input, 0, used);
+	if (taken < 0)
+		end(channel, (int)taken);
+}
+
+static void on_writable(int fd, short events, void *data)
+{
+	struct channel *channel = data;
+	(void)events;
+
+	size_t size = MIN(evbuffer_get_length(channel->output), WRITE_BYTES);
+	ssize_t sent = send(fd, evbuffer_pullup(channel->output, (ssize_t)size), size, MSG_NOSIGNAL);
+
+	/* What the peer sent before it left is still worth reading, so only reads end a channel. */
+	if (sent >= 0 || (errno != EAGAIN && errno != EINTR))
+		evbuffer_drain(channel->output, sent >= 0 ? (size_t)sent : SIZE_MAX);
+	if (!evbuffer_get_length(channel->output))
+		event_del(channel->writable);
+}
+
+static void queue(struct channel *channel, const void *bytes, size_t size)
+{
+	evbuffer_add(channel->output, bytes, size);
+	event_add(channel->writable, NULL);
+}
+
+struct channel *channel_create(struct event_base *loop, int fd,
+			       const struct channel_handlers *handlers, void *owner)
+{
+	struct channel *channel = g_new(struct channel, 1);
+
+	*channel = (struct channel){
+		.fd = fd,
+		.readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, channel),
+		.writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, channel),
+		.input = g_byte_array_new(),
+		.output = evbuffer_new(),
+		.handlers = handlers,
+		.owner = owner,
+	};
+	evutil_make_socket_nonblocking(fd);
+	event_add(channel->readable, NULL);
+	queue(channel, FRAME_GREETING, FRAME_GREETING_BYTES);
+	return channel;
+}
+
+int channel_send(struct channel *channel, const ProtobufCMessage *message)
+{
+	size_t size;
+	uint8_t *frame = frame_pack(message, &size);
+
+	if (!frame)
+		return -EMSGSIZE;
+	queue(channel, frame, size);
+	free(frame);
+	return 0;
+}
+
+void channel_destroy(struct channel *channel)
+{
+	if (!channel)
+		return;
+	event_free(channel->readable);
+	event_free(channel->writable);
+	g_byte_array_unref(channel->input);
+	evbuffer_free(channel->output);
+	close(channel->fd);
+	g_free(channel);
+}

@@ -1,0 +1,25 @@
+/* A stream socket that carries framed protobuf messages on a libevent loop. */
+#pragma once
+
+#include <event2/event.h>
+#include <protobuf-c/protobuf-c.h>
+
+struct channel;
+
+struct channel_handlers {
+	const ProtobufCMessageDescriptor *incoming;
+	/* The message lives until this returns. A non-zero result ends the channel. */
+	int (*on_message)(void *owner, void *message);
+	/* Called once: 0 if the peer hung up, else a negative errno. May destroy the channel. */
+	void (*on_end)(void *owner, int error);
+};
+
+/* Takes over `fd`. */
+struct channel *channel_create(struct event_base *loop, int fd,
+			       const struct channel_handlers *handlers, void *owner);
+
+/* Queues a message. Returns -EMSGSIZE if it is too large. */
+int channel_send(struct channel *channel, const ProtobufCMessage *message);
+
+/* Must not be called from on_message. */
+void channel_destroy(struct channel *channel);

@@ -1,0 +1,32 @@
+protoc = find_program('protoc-c')
+protobuf_c = dependency('libprotobuf-c')
+
+schemas = ['sections', 'report', 'session', 'agent', 'monitor']
+schema_files = []
+generated = []
+foreach schema : schemas
+  schema_files += schema + '.proto'
+  generated += [schema + '.pb-c.h', schema + '.pb-c.c']
+endforeach
+schema_code = custom_target('schemas', input: schema_files, output: generated,
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+schema_headers = []
+foreach index : range(0, generated.length(), 2)
+  schema_headers += schema_code[index]
+endforeach
+
+# What the agent may link: libc and protobuf-c, nothing else.
+proto_core = declare_dependency(
+  sources: schema_headers,
+  include_directories: [root_include, include_directories('.')],
+  link_with: static_library('proto-core', schema_code, 'message.c', 'support/library.c',
+    include_directories: root_include, pic: true,
+    dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
+
+proto_dependencies = [proto_core, protobuf_c, glib, libevent, maths, dl]
+proto = declare_dependency(
+  dependencies: proto_dependencies,
+  link_with: static_library('proto',
+    'channel.c', 'expression.c', 'frame.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
+    'support/failure.c', 'support/layout.c', 'support/nearest.c',
+    dependencies: proto_dependencies))

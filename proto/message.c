@@ -1,0 +1,57 @@
+#include "proto/message.h"
+
+#include <stdlib.h>
+
+/* A megabyte of empty sub-messages would otherwise unpack to 71. */
+#define UNPACK_GROWTH_FACTOR 16
+#define UNPACK_BASE_BYTES (1UL << 20)
+
+static void *allocate_from_budget(void *budget, size_t size)
+{
+	size_t *left = budget;
+
+	if (size > *left)
+		return NULL;
+	*left -= size;
+	return malloc(size);
+}
+
+static void release(void *budget, void *memory)
+{
+	(void)budget;
+	free(memory);
+}
+
+void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size)
+{
+	size_t budget = UNPACK_BASE_BYTES + size * UNPACK_GROWTH_FACTOR;
+	ProtobufCAllocator allocator = { allocate_from_budget, release, &budget };
+
+	return protobuf_c_message_unpack(type, &allocator, size, bytes);
+}
+
+uint8_t *message_pack(const ProtobufCMessage *message, size_t headroom, size_t *size)
+{
+	*size = protobuf_c_message_get_packed_size(message);
+
+	uint8_t *bytes = malloc(headroom + *size + 1);
+	if (bytes)
+		protobuf_c_message_pack(message, bytes + headroom);
+	return bytes;
+}
+
+void *message_copy(const ProtobufCMessage *message)
+{
+	size_t size;
+	uint8_t *bytes = message_pack(message, 0, &size);
+	void *copy = bytes ? protobuf_c_message_unpack(message->descriptor, NULL, size, bytes) : NULL;
+
+	free(bytes);
+	return copy;
+}
+
+void message_free(void *message)
+{
+	if (message)
+		protobuf_c_message_free_unpacked(message, NULL);
+}

@@ -1,0 +1,29 @@
+/* Protobuf messages to and from bytes. */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+/*
+ * Returns NULL for malformed bytes, and for bytes that would take far more memory than they fill.
+ * Release the result with message_free().
+ */
+void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size);
+
+/* Packs behind `headroom` unset bytes. `size` excludes them. Returns NULL without memory. */
+uint8_t *message_pack(const ProtobufCMessage *message, size_t headroom, size_t *size);
+
+/* A deep copy for message_free(), or NULL without memory. */
+void *message_copy(const ProtobufCMessage *message);
+
+void message_free(void *message);
+
+/* Initialises a message whose `kind` is one field: MESSAGE_WITH(ACU__RECORD, END, end, &end). */
+#define MESSAGE_WITH(TYPE, KIND, field, value) \
+	{ .base = PROTOBUF_C_MESSAGE_INIT(&TYPE##_DESCRIPTOR), .kind_case = TYPE##__KIND_##KIND, .field = (value) }
+
+#define ACU__RECORD_DESCRIPTOR acu__record__descriptor
+#define ACU__CLIENT_MESSAGE_DESCRIPTOR acu__client_message__descriptor
+#define ACU__SESSION_MESSAGE_DESCRIPTOR acu__session_message__descriptor
+#define ACU__AGENT_MESSAGE_DESCRIPTOR acu__agent_message__descriptor
+#define ACU__WORKER_REPLY_DESCRIPTOR acu__worker_reply__descriptor
+#define ACU__MONITOR_REQUEST_DESCRIPTOR acu__monitor_request__descriptor

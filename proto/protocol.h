@@ -1,0 +1,19 @@
+/* Constants that acu, acud and the agent must agree on. */
+#pragma once
+
+#define PROTOCOL_VERSION 1
+
+/* Tells the agent where its session worker listens. */
+#define AGENT_SOCKET_VARIABLE "ACU_AGENT_SOCKET"
+
+/* Makes a metric's name of an Attribute's. */
+#define ATTRIBUTE_PREFIX "device__attribute_"
+
+/* No message on a socket and no record in a report is larger. */
+#define MESSAGE_MAX_BYTES (16UL << 20)
+
+#define COUNTER_CHUNK_BYTES (256UL << 10)
+#define COUNTER_IMAGE_MAX_BYTES (1UL << 30)
+#define BATCH_MAX_LAUNCHES 1024
+#define REPLAY_WINDOW_MAX 1024
+#define LEASE_WAIT_SECONDS 300

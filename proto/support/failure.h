@@ -1,0 +1,12 @@
+/* Errors that carry a sentence for the user. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "proto/support/macros.h"
+
+PRINTF_LIKE(2) void failure_set(GError **error, const char *format, ...);
+
+/* Sets `error` and is false, for `return fail(error, ...)`. */
+#define fail(...) (failure_set(__VA_ARGS__), false)

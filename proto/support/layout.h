@@ -1,0 +1,13 @@
+/* Finds the product's other parts from the running program, in a build folder or any prefix. */
+#pragma once
+
+#include <glib.h>
+
+enum layout_part {
+	LAYOUT_DAEMON,
+	LAYOUT_AGENT,
+	LAYOUT_SECTIONS,
+};
+
+/* Returns an absolute path for g_free(), or NULL. */
+char *layout_find(enum layout_part part, GError **error);

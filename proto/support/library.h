@@ -1,0 +1,32 @@
+/* Libraries that are opened at run time, so that one build runs on any machine. */
+#pragma once
+
+#include <stddef.h>
+
+#include "proto/support/macros.h"
+
+enum symbol_need {
+	SYMBOL_REQUIRED,
+	SYMBOL_OPTIONAL,
+};
+
+struct library_symbol {
+	const char *name;
+	size_t offset;
+	enum symbol_need need;
+};
+
+/* For a list of X(function, need): a member of a function table, and its library_symbol. */
+#define LIBRARY_MEMBER(function, need) __typeof__(function) *(function);
+#define LIBRARY_SYMBOL(table, function, need) \
+	{ STRINGIFY(function), offsetof(table, function), SYMBOL_##need },
+
+/* Opens a library so that it does not bind to its namesakes in the process. See dlerror(). */
+void *library_open(const char *path);
+
+/*
+ * Fills `table` with the functions called `prefix` + name.
+ * Returns the name of the first required one that is missing, or NULL.
+ */
+const char *library_bind(void *library, const char *prefix, const struct library_symbol *symbols,
+			 size_t count, void *table);

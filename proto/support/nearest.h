@@ -1,0 +1,14 @@
+/* Picks the name that a user most likely meant. */
+#pragma once
+
+#include <stddef.h>
+
+struct nearest {
+	const char *wanted;
+	/* The closest candidate so far, or NULL while none is close. Not a copy. */
+	const char *best;
+	size_t distance;
+};
+
+void nearest_init(struct nearest *nearest, const char *wanted);
+void nearest_offer(struct nearest *nearest, const char *candidate);

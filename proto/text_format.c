@@ -1,0 +1,203 @@
+/* Translates text to the wire format and lets protobuf-c build the message from that. */
+#include "proto/text_format.h"
+
+#include "proto/text_lexer.h"
+
+#define UNKNOWN_FIELDS_LISTED 16
+#define TOKEN_BYTES_QUOTED 40
+
+struct parser {
+	struct text_lexer lexer;
+	GPtrArray *unknown_fields;
+	int depth;
+	GError **error;
+};
+
+static bool advance(struct parser *parser)
+{
+	return text_lexer_advance(&parser->lexer, parser->error);
+}
+
+static bool at_symbol(const struct parser *parser, char symbol)
+{
+	return parser->lexer.kind == TOKEN_SYMBOL && parser->lexer.text->str[0] == symbol;
+}
+
+static bool skip_optional(struct parser *parser, char symbol)
+{
+	return !at_symbol(parser, symbol) || advance(parser);
+}
+
+static bool expected(struct parser *parser, const char *what)
+{
+	const struct text_lexer *lexer = &parser->lexer;
+
+	if (lexer->kind == TOKEN_END)
+		return fail(parser->error, "%u:%u: expected %s, but the file ends", lexer->start.line,
+			    lexer->start.column, what);
+	return fail(parser->error, "%u:%u: expected %s, but found '%.*s'", lexer->start.line,
+		    lexer->start.column, what, TOKEN_BYTES_QUOTED, lexer->text->str);
+}
+
+static bool names_match(const char *written, const char *declared)
+{
+	for (;; written++, declared++) {
+		written += strspn(written, "_");
+		declared += strspn(declared, "_");
+		if (g_ascii_tolower(*written) != *declared)
+			return false;
+		if (!*written)
+			return true;
+	}
+}
+
+/* `type` is NULL inside a skipped field, whose own fields are not worth listing. */
+static const ProtobufCFieldDescriptor *find_field(struct parser *parser,
+						  const ProtobufCMessageDescriptor *type)
+{
+	const char *name = parser->lexer.text->str;
+	GPtrArray *unknown = parser->unknown_fields;
+
+	if (!type)
+		return NULL;
+	for (unsigned i = 0; i < type->n_fields; i++)
+		if (names_match(name, type->fields[i].name))
+			return &type->fields[i];
+	if (unknown->len < UNKNOWN_FIELDS_LISTED &&
+	    !g_ptr_array_find_with_equal_func(unknown, name, g_str_equal, NULL))
+		g_ptr_array_add(unknown, g_strdup(name));
+	return NULL;
+}
+
+static void put_varint(GString *wire, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		g_string_append_c(wire, (char)(value | 0x80));
+	g_string_append_c(wire, (char)value);
+}
+
+static void put_bytes(GString *wire, const ProtobufCFieldDescriptor *field, const GString *bytes)
+{
+	put_varint(wire, field->id << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+	put_varint(wire, bytes->len);
+	g_string_append_len(wire, bytes->str, (gssize)bytes->len);
+}
+
+static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *field,
+			 GString *wire)
+{
+	g_autoptr(GString) joined = g_string_new(NULL);
+
+	if (parser->lexer.kind != TOKEN_STRING)
+		return expected(parser, "a string in quotes");
+	while (parser->lexer.kind == TOKEN_STRING) {
+		g_string_append(joined, parser->lexer.text->str);
+		if (!advance(parser))
+			return false;
+	}
+	if (field)
+		put_bytes(wire, field, joined);
+	return true;
+}
+
+static bool parse_number(struct parser *parser, const ProtobufCFieldDescriptor *field,
+			 GString *wire)
+{
+	guint64 number;
+
+	if (!g_ascii_string_to_unsigned(parser->lexer.text->str, 10, 0, UINT32_MAX, &number, NULL))
+		return expected(parser, "a whole number");
+	put_varint(wire, field->id << 3 | PROTOBUF_C_WIRE_TYPE_VARINT);
+	put_varint(wire, number);
+	return advance(parser);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by TEXT_FORMAT_MAX_DEPTH */
+static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor *type,
+			GString *wire);
+
+static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
+{
+	struct text_position opened = parser->lexer.start;
+	char closing = at_symbol(parser, '<') ? '>' : '}';
+	g_autoptr(GString) inner = g_string_new(NULL);
+
+	if (!at_symbol(parser, '{') && !at_symbol(parser, '<'))
+		return expected(parser, "'{'");
+	if (++parser->depth > TEXT_FORMAT_MAX_DEPTH)
+		return fail(parser->error, "%u:%u: blocks are nested more than %d deep", opened.line,
+			    opened.column, TEXT_FORMAT_MAX_DEPTH);
+	if (!advance(parser))
+		return false;
+	while (!at_symbol(parser, closing)) {
+		if (parser->lexer.kind == TOKEN_END)
+			return fail(parser->error, "%u:%u: this block is never closed", opened.line,
+				    opened.column);
+		if (!parse_field(parser, field ? field->descriptor : NULL, inner))
+			return false;
+	}
+	parser->depth--;
+	if (field)
+		put_bytes(wire, field, inner);
+	return advance(parser);
+}
+
+static bool parse_value(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
+{
+	if (!field && parser->lexer.kind == TOKEN_WORD)
+		return advance(parser);
+	if (field ? field->type == PROTOBUF_C_TYPE_STRING : parser->lexer.kind == TOKEN_STRING)
+		return parse_string(parser, field, wire);
+	if (field && field->type == PROTOBUF_C_TYPE_UINT32)
+		return parse_number(parser, field, wire);
+	return parse_block(parser, field, wire);
+}
+
+static bool parse_list(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
+{
+	if (!advance(parser))
+		return false;
+	while (!at_symbol(parser, ']'))
+		if (!parse_value(parser, field, wire) || !skip_optional(parser, ','))
+			return false;
+	return advance(parser);
+}
+
+static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor *type,
+			GString *wire)
+{
+	/* Examples in manuals stand for further fields with an ellipsis. */
+	if (g_str_equal(parser->lexer.text->str, "...") || g_str_equal(parser->lexer.text->str, "…"))
+		return advance(parser);
+	if (parser->lexer.kind != TOKEN_WORD)
+		return expected(parser, "a field name");
+
+	const ProtobufCFieldDescriptor *field = find_field(parser, type);
+	if (!advance(parser) || !skip_optional(parser, ':'))
+		return false;
+
+	bool is_list = at_symbol(parser, '[') && (!field || field->label == PROTOBUF_C_LABEL_REPEATED);
+	return (is_list ? parse_list : parse_value)(parser, field, wire) &&
+	       skip_optional(parser, ',') && skip_optional(parser, ';');
+}
+/* NOLINTEND(misc-no-recursion) */
+
+void *text_format_parse(const ProtobufCMessageDescriptor *type, const char *text,
+			GPtrArray *unknown_fields, GError **error)
+{
+	struct parser parser = { .unknown_fields = unknown_fields, .error = error };
+	g_autoptr(GString) wire = g_string_new(NULL);
+
+	text_lexer_init(&parser.lexer, text);
+	bool parsed = advance(&parser);
+	while (parsed && parser.lexer.kind != TOKEN_END)
+		parsed = parse_field(&parser, type, wire);
+	text_lexer_finish(&parser.lexer);
+	if (!parsed)
+		return NULL;
+
+	void *message = protobuf_c_message_unpack(type, NULL, wire->len, (uint8_t *)wire->str);
+	if (!message)
+		failure_set(error, "1:1: there is not enough memory for this file");
+	return message;
+}

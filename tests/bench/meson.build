@@ -1,0 +1,2 @@
+shared_module('stock-replay', 'stock_replay.c', include_directories: root_include,
+  dependencies: [cuda_headers, real_cupti, driver_stub, threads], build_rpath: cupti_folder)

@@ -1,0 +1,25 @@
+import pytest
+from harness import DOUBLES, Machine
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="use the real CUDA driver")
+
+
+@pytest.fixture
+def double(tmp_path):
+    """A machine whose CUDA driver, CUPTI and NVML are the doubles."""
+    return Machine(
+        tmp_path,
+        LD_LIBRARY_PATH=DOUBLES,
+        ACU_CUPTI_LIBRARY=DOUBLES / "libcupti-double.so",
+        DOUBLE_COUNTER_LOCK=tmp_path / "counters",
+    )
+
+
+@pytest.fixture
+def cuda(request, tmp_path):
+    """For tests that hold on the double and on a real GPU alike."""
+    if request.config.getoption("--gpu"):
+        return Machine(tmp_path)
+    return request.getfixturevalue("double")

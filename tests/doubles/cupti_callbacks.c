@@ -1,0 +1,151 @@
+/* CUPTI's callback and activity interfaces over the driver double. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/doubles/cupti_double.h"
+
+#ifndef CALL_PREFIX
+#define CALL_PREFIX "cu"
+#endif
+
+void (*count_kernel)(const struct executed_kernel *kernel);
+
+static CUpti_CallbackFunc subscriber_callback;
+static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_tracing;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static uint8_t *buffer;
+static size_t buffer_size;
+static size_t buffer_used;
+
+static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+	if (is_enabled[domain][id])
+		subscriber_callback(NULL, domain, id, data);
+}
+
+static void flush(void)
+{
+	if (buffer)
+		complete_buffer(NULL, 0, buffer, buffer_size, buffer_used);
+	buffer = NULL;
+	buffer_used = 0;
+}
+
+static void on_kernel(const struct executed_kernel *kernel)
+{
+	const CUpti_ActivityKernel5 record = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+					       .correlationId = kernel->correlation_id, .start = 1,
+					       .end = 1 + BASE_DURATION_NS + kernel->threads };
+
+	if (count_kernel)
+		count_kernel(kernel);
+	pthread_mutex_lock(&lock);
+	if (is_tracing) {
+		if (buffer_used + sizeof(record) > buffer_size)
+			flush();
+		if (!buffer)
+			request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
+		memcpy(buffer + buffer_used, &record, sizeof(record));
+		buffer_used += sizeof(record);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
+{
+	(void)userdata;
+	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
+		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+	subscriber_callback = callback;
+	driver_observer = (struct driver_observer){ on_callback, on_kernel };
+	*subscriber = (CUpti_SubscriberHandle)&subscriber_callback;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+	if (!subscriber || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE)
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	is_enabled[domain][cbid] = enable;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+#define NAME(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call,
+	static char names[CUPTI_DRIVER_TRACE_CBID_SIZE][32] = { TRACED_CALLS(NAME) };
+
+	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE || !*names[cbid])
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	names[cbid][0] = CALL_PREFIX[0];
+	names[cbid][1] = CALL_PREFIX[1];
+	*name = names[cbid];
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+	*str = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+		       ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+		       : "CUPTI_ERROR_UNKNOWN";
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *contextId)
+{
+	*contextId = context != NULL;
+	return CUPTI_SUCCESS;
+}
+
+/* The default stream is 1, and created ones count up from 3. */
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream,
+			       uint32_t *streamId)
+{
+	(void)context;
+	*streamId = stream ? (uintptr_t)stream : 1U + perThreadStream;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+					   CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+	request_buffer = funcBufferRequested;
+	complete_buffer = funcBufferCompleted;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+	is_tracing |= kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+	is_tracing &= kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+	(void)flag;
+	pthread_mutex_lock(&lock);
+	flush();
+	pthread_mutex_unlock(&lock);
+	return CUPTI_SUCCESS;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): `buffer` is taken */
+CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes, CUpti_Activity **record)
+{
+	uint8_t *next = *record ? (uint8_t *)*record + sizeof(CUpti_ActivityKernel5) : bytes;
+
+	*record = (CUpti_Activity *)next;
+	return next < bytes + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}

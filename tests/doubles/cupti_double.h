@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tests/doubles/driver.h"
+
+/* Every kernel is said to take this long, plus a nanosecond for each thread. */
+#define BASE_DURATION_NS 1000
+
+/* Set by the range profiler, in the doubles that have one. */
+extern void (*count_kernel)(const struct executed_kernel *kernel);

@@ -1,0 +1,186 @@
+/*
+ * CUPTI's range profiler over the driver double, with the habits that it shows on an H100: the pass
+ * number survives a new configuration, the capacity is fixed by the first start, and only one
+ * process has the counters until it disables them. Catalogue and pass plans are the real CUPTI's.
+ *
+ * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
+ * DOUBLE_FAULT         privilege: counters are refused. extra_range: a launch goes unseen.
+ */
+#include "tests/doubles/cupti_double.h"
+
+#include <cupti_profiler_host.h>
+#include <cupti_profiler_target.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "proto/support/cupti_parameters.h"
+
+#define RANGES_MAX 1024
+
+struct range {
+	uint64_t threads;
+	unsigned input;
+	unsigned passes_missing;
+	bool input_varied;
+};
+
+struct image {
+	size_t count;
+	struct range ranges[];
+};
+
+static struct profiler {
+	CUpti_RangeProfiler_SetConfig_Params config;
+	int hardware;
+	size_t capacity;
+	size_t pass;
+	size_t passes;
+	size_t count;
+	struct executed_kernel kernels[RANGES_MAX];
+} profiler;
+
+static bool has_fault(const char *name)
+{
+	const char *fault = getenv("DOUBLE_FAULT");
+
+	return fault && !strcmp(fault, name);
+}
+
+static void add_range(const struct executed_kernel *kernel)
+{
+	if (profiler.count < profiler.capacity)
+		profiler.kernels[profiler.count++] = *kernel;
+}
+
+CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *pParams)
+{
+	(void)pParams;
+	return has_fault("privilege") ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
+{
+	pParams->pChipName = "GH100";
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *pParams)
+{
+	profiler = (struct profiler){ .hardware = open(getenv("DOUBLE_COUNTER_LOCK"),
+						       O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
+	pParams->pRangeProfilerObject = (CUpti_RangeProfiler_Object *)&profiler;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *pParams)
+{
+	(void)pParams;
+	count_kernel = NULL;
+	close(profiler.hardware);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params *pParams)
+{
+	pParams->counterDataSize = sizeof(struct image) + pParams->maxNumOfRanges * sizeof(struct range);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
+	CUpti_RangeProfiler_CounterDataImage_Initialize_Params *pParams)
+{
+	memset(pParams->pCounterData, 0, pParams->counterDataSize);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pParams)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, plan,
+			 .configImageSize = pParams->configSize, .pConfigImage = (uint8_t *)pParams->pConfig);
+	CUptiResult result = profiler.passes ? CUPTI_SUCCESS : cuptiProfilerHostGetNumOfPasses(&plan);
+
+	profiler.config = *pParams;
+	if (!profiler.passes)
+		profiler.passes = plan.numOfPasses;
+	return result;
+}
+
+CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
+{
+	(void)pParams;
+	if (flock(profiler.hardware, LOCK_EX | LOCK_NB))
+		return CUPTI_ERROR_HARDWARE_BUSY;
+	if (!profiler.capacity)
+		profiler.capacity = profiler.config.maxRangesPerPass;
+	profiler.count = 0;
+	count_kernel = add_range;
+	if (has_fault("extra_range"))
+		add_range(&(struct executed_kernel){ 0 });
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
+{
+	struct image *image = (struct image *)profiler.config.pCounterDataImage;
+	size_t room = (profiler.config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
+
+	count_kernel = NULL;
+	for (size_t i = 0; i < profiler.count && i < room; i++) {
+		const struct executed_kernel *kernel = &profiler.kernels[i];
+		struct range *range = &image->ranges[i];
+
+		if (i == image->count) {
+			*range = (struct range){ kernel->threads, kernel->input, profiler.passes, false };
+			image->count++;
+		}
+		range->passes_missing--;
+		range->input_varied |= range->input != kernel->input;
+	}
+	profiler.pass = (profiler.pass + 1) % profiler.passes;
+	pParams->isAllPassSubmitted = !profiler.pass;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *pParams)
+{
+	pParams->numOfRangeDropped = 0;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Params *pParams)
+{
+	pParams->numTotalRanges = ((const struct image *)pParams->pCounterDataImage)->count;
+	return CUPTI_SUCCESS;
+}
+
+/* The first pass has the duration and the threads. Instructions stand for the kernel's input. */
+static double value_of(const char *name, const struct range *range)
+{
+	if (!strcmp(name, "gpu__time_duration.sum"))
+		return (double)(BASE_DURATION_NS + range->threads);
+	if (!strcmp(name, "sm__threads_launched.sum"))
+		return (double)range->threads;
+	if (range->passes_missing)
+		return NAN;
+	if (!strcmp(name, "smsp__inst_executed.sum"))
+		return range->input_varied ? -1.0 : range->input;
+	return 2;
+}
+
+CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *pParams)
+{
+	const struct image *image = (const struct image *)pParams->pCounterDataImage;
+
+	if (pParams->rangeIndex >= image->count)
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	for (size_t i = 0; i < pParams->numMetrics; i++)
+		pParams->pMetricValues[i] =
+			value_of(pParams->ppMetricNames[i], &image->ranges[pParams->rangeIndex]);
+	return CUPTI_SUCCESS;
+}

@@ -1,0 +1,203 @@
+/* The driver double's one device, its one context, and its streams. */
+#include "tests/doubles/driver.h"
+
+#include <cudaProfiler.h>
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifndef INJECTION_VARIABLE
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#endif
+
+struct driver_observer driver_observer;
+CUcontext the_context;
+_Thread_local uint32_t current_correlation_id;
+bool has_faulted;
+
+/* The context is busy until this holds something else than zero. */
+static const volatile unsigned *awaited_flag;
+
+static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+	if (driver_observer.on_callback)
+		driver_observer.on_callback(domain, id, data);
+}
+
+void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name, const void *parameters)
+{
+	static atomic_uint last_correlation_id;
+
+	call->id = id;
+	call->data = (CUpti_CallbackData){ .callbackSite = CUPTI_API_ENTER, .functionName = name,
+					   .functionParams = parameters, .context = the_context,
+					   .correlationId = ++last_correlation_id };
+	notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
+	current_correlation_id = call->data.correlationId;
+}
+
+CUresult trace_exit(struct traced_call *call, CUresult result)
+{
+	CUpti_CallbackData data = call->data;
+
+	data.callbackSite = CUPTI_API_EXIT;
+	data.functionReturnValue = &result;
+	notify(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &data);
+	return result;
+}
+
+void trace_resource(CUpti_CallbackId id, void *descriptor)
+{
+	notify(CUPTI_CB_DOMAIN_RESOURCE, id,
+	       &(CUpti_ResourceData){ .context = the_context, .resourceDescriptor = descriptor });
+}
+
+CUresult cuInit(unsigned Flags)
+{
+	const char *path = getenv(INJECTION_VARIABLE);
+	void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+	int (*inject)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+	(void)Flags;
+
+	return !inject || inject() ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+{
+	static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
+		[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+		[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 4,
+		[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 1 << 20,
+		[CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+		[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
+		[CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
+		[CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+		[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 233472,
+	};
+	(void)dev;
+
+	*pi = values[attrib];
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
+{
+	snprintf(name, len, "Double %c", 'A' + dev);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+{
+	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
+		uuid->bytes[i] = (char)(i + dev);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
+{
+	ENTER(cuDevicePrimaryCtxRetain, pctx, dev);
+	*pctx = the_context = (CUcontext)&the_context;
+	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, NULL);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev)
+{
+	ENTER(cuDevicePrimaryCtxReset_v2, dev);
+	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, NULL);
+	memory_reset();
+	the_context = NULL;
+	has_faulted = false;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx)
+{
+	return ctx && ctx == the_context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuCtxPushCurrent(CUcontext ctx)
+{
+	return cuCtxSetCurrent(ctx);
+}
+
+CUresult cuCtxPopCurrent(CUcontext *pctx)
+{
+	*pctx = the_context;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+	*device = 0;
+	return CUDA_SUCCESS;
+}
+
+static CUresult context_status(void)
+{
+	return has_faulted ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+	ENTER_BARE(cuCtxSynchronize);
+	return LEAVE(context_status());
+}
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
+{
+	static atomic_uintptr_t last_stream = (uintptr_t)CU_STREAM_PER_THREAD;
+	(void)Flags;
+
+	*phStream = (CUstream)++last_stream;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream hStream)
+{
+	ENTER(cuStreamSynchronize, hStream);
+	return LEAVE(context_status());
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags)
+{
+	ENTER(cuStreamWaitValue32_v2, stream, addr, value, flags);
+	awaited_flag = (const unsigned *)addr;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
+{
+	(void)Flags;
+	*phEvent = (CUevent)&awaited_flag;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent hEvent)
+{
+	return hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
+{
+	return hEvent ? cuCtxSetCurrent(hCtx) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuEventQuery(CUevent hEvent)
+{
+	(void)hEvent;
+	return awaited_flag && !*awaited_flag ? CUDA_ERROR_NOT_READY : context_status();
+}
+
+CUresult cuProfilerStart(void)
+{
+	ENTER_BARE(cuProfilerStart);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuProfilerStop(void)
+{
+	ENTER_BARE(cuProfilerStop);
+	return LEAVE(CUDA_SUCCESS);
+}

@@ -1,0 +1,260 @@
+/* The driver double's memory. DOUBLE_MEMORY_MIB sets how much the device has. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tests/doubles/driver.h"
+
+#define BLOCKS_MAX 1024
+
+enum block_kind { BLOCK_DEVICE, BLOCK_PINNED, BLOCK_MANAGED };
+
+static struct block {
+	CUdeviceptr start;
+	size_t size;
+	enum block_kind kind;
+} blocks[BLOCKS_MAX];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t used_bytes;
+
+static size_t total_bytes(void)
+{
+	const char *setting = getenv("DOUBLE_MEMORY_MIB");
+
+	return (setting ? strtoul(setting, NULL, 10) : 1024) << 20;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t size, enum block_kind kind)
+{
+	struct block *block = blocks;
+	CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+
+	pthread_mutex_lock(&lock);
+	while (block < blocks + BLOCKS_MAX && block->size)
+		block++;
+	if (block < blocks + BLOCKS_MAX && used_bytes + size <= total_bytes()) {
+		*address = (CUdeviceptr)mmap(NULL, size, PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		*block = (struct block){ *address, size, kind };
+		used_bytes += size;
+		result = CUDA_SUCCESS;
+	}
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
+static struct block *find(CUdeviceptr address)
+{
+	for (struct block *block = blocks; block < blocks + BLOCKS_MAX; block++)
+		if (address - block->start < block->size)
+			return block;
+	return NULL;
+}
+
+/* The pages stay reserved, so that any later use of them crashes. */
+static CUresult release(CUdeviceptr address)
+{
+	pthread_mutex_lock(&lock);
+	struct block *block = find(address);
+	if (block) {
+		(void)!mmap((void *)block->start, block->size, PROT_NONE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		used_bytes -= block->size;
+		block->size = 0;
+	}
+	pthread_mutex_unlock(&lock);
+	return block ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+void memory_reset(void)
+{
+	for (size_t i = 0; i < BLOCKS_MAX; i++)
+		if (blocks[i].size)
+			release(blocks[i].start);
+}
+
+CUdeviceptr memory_allocate_global(size_t size)
+{
+	CUdeviceptr address = 0;
+
+	allocate(&address, size, BLOCK_DEVICE);
+	return address;
+}
+
+void memory_free_global(CUdeviceptr address)
+{
+	release(address);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
+{
+	ENTER(cuMemAlloc_v2, dptr, bytesize);
+	return LEAVE(allocate(dptr, bytesize, BLOCK_DEVICE));
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
+{
+	ENTER(cuMemAllocAsync, dptr, bytesize, hStream);
+	return LEAVE(allocate(dptr, bytesize, BLOCK_DEVICE));
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
+{
+	ENTER(cuMemAllocManaged, dptr, bytesize, flags);
+	return LEAVE(allocate(dptr, bytesize, BLOCK_MANAGED));
+}
+
+CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
+{
+	ENTER(cuMemHostAlloc, pp, bytesize, Flags);
+	return LEAVE(allocate((CUdeviceptr *)pp, bytesize, BLOCK_PINNED));
+}
+
+CUresult cuMemFree(CUdeviceptr dptr)
+{
+	ENTER(cuMemFree_v2, dptr);
+	return LEAVE(release(dptr));
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
+			     unsigned long long flags)
+{
+	(void)alignment, (void)addr, (void)flags;
+	return allocate(ptr, size, BLOCK_DEVICE);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+		     const CUmemAllocationProp *prop, unsigned long long flags)
+{
+	static CUmemGenericAllocationHandle last_handle;
+
+	ENTER(cuMemCreate, handle, size, prop, flags);
+	*handle = ++last_handle;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
+		  unsigned long long flags)
+{
+	ENTER(cuMemMap, ptr, size, offset, handle, flags);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
+{
+	ENTER(cuMemSetAccess, ptr, size, desc, count);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
+{
+	ENTER(cuIpcGetMemHandle, pHandle, dptr);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total)
+{
+	*total = total_bytes();
+	*free = *total - used_bytes;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+{
+	const struct block *block = find(dptr);
+
+	if (!block)
+		return CUDA_ERROR_NOT_FOUND;
+	*pbase = block->start;
+	*psize = block->size;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+	const struct block *block = find(ptr);
+
+	if (!block)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+		*(unsigned *)data = block->kind == BLOCK_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+	else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+		*(unsigned *)data = block->kind == BLOCK_MANAGED;
+	else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+		*(int *)data = 0;
+	else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+		*(size_t *)data = block->size;
+	else
+		*(CUdeviceptr *)data = attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER ? ptr : block->start;
+	return CUDA_SUCCESS;
+}
+
+static CUresult copy(void *to, const void *from, size_t size)
+{
+	if (has_faulted)
+		return CUDA_ERROR_LAUNCH_FAILED;
+	memmove(to, from, size);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
+{
+	ENTER(cuMemcpyHtoD_v2, dstDevice, srcHost, ByteCount);
+	return LEAVE(copy((void *)dstDevice, srcHost, ByteCount));
+}
+
+CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
+{
+	ENTER(cuMemcpyDtoH_v2, dstHost, srcDevice, ByteCount);
+	return LEAVE(copy(dstHost, (void *)srcDevice, ByteCount));
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
+			   CUstream hStream)
+{
+	ENTER(cuMemcpyDtoDAsync_v2, dstDevice, srcDevice, ByteCount, hStream);
+	return LEAVE(copy((void *)dstDevice, (void *)srcDevice, ByteCount));
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+	return cuMemcpyDtoDAsync(dst, src, ByteCount, hStream);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
+			   CUstream hStream)
+{
+	return cuMemcpyAsync(dstDevice, (CUdeviceptr)srcHost, ByteCount, hStream);
+}
+
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)
+{
+	return cuMemcpyAsync((CUdeviceptr)dstHost, srcDevice, ByteCount, hStream);
+}
+
+static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		memcpy((char *)to + i * width, value, width);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+{
+	(void)hStream;
+	return fill(dstDevice, &uc, sizeof(uc), N);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+{
+	(void)hStream;
+	return fill(dstDevice, &us, sizeof(us), N);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
+{
+	ENTER(cuMemsetD32Async, dstDevice, ui, N, hStream);
+	return LEAVE(fill(dstDevice, &ui, sizeof(ui), N));
+}

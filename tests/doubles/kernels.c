@@ -1,0 +1,89 @@
+/* The work of tests/workloads/kernels.cu, and of the agent's own kernel, on the host. */
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/cuda/sweep.h"
+#include "tests/doubles/driver.h"
+#include "tests/workloads/scripted.h"
+
+unsigned *host_counter;
+
+static unsigned increment(uint64_t address, uint64_t count, unsigned blocks)
+{
+	unsigned *data = (unsigned *)address;
+	unsigned input = *data;
+	(void)blocks;
+
+	for (size_t i = 0; i < count; i++)
+		data[i]++;
+	return input;
+}
+
+static unsigned increment_indirect(uint64_t cell, uint64_t count, unsigned blocks)
+{
+	return increment(*(uint64_t *)cell, count, blocks);
+}
+
+static unsigned increment_hidden(uint64_t masked, uint64_t count, unsigned blocks)
+{
+	return increment(masked ^ POINTER_MASK, count, blocks);
+}
+
+static unsigned increment_global(uint64_t address, uint64_t count, unsigned blocks)
+{
+	(void)address, (void)count;
+	return increment((uint64_t)host_counter, 1, blocks);
+}
+
+static unsigned shout(uint64_t address, uint64_t count, unsigned blocks)
+{
+	puts("shout");
+	return increment(address, count, blocks);
+}
+
+static unsigned fault(uint64_t address, uint64_t count, unsigned blocks)
+{
+	(void)address, (void)count, (void)blocks;
+	has_faulted = true;
+	return 0;
+}
+
+static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
+{
+	(void)unused;
+	for (struct sweep_job *job = (void *)table; job < (struct sweep_job *)table + blocks; job++) {
+		for (size_t at = 0; at < job->size; at += sizeof(uint64_t)) {
+			uint64_t word = 0;
+
+			if (job->size - at >= sizeof(word))
+				memcpy(&word, (char *)job->from + at, sizeof(word));
+			else
+				memcpy(&word, (char *)job->from + at, job->size - at);
+			job->hash = job->hash * 0x100000001b3 + word;
+		}
+		if (job->to && job->size)
+			memcpy((void *)job->to, (void *)job->from, job->size);
+	}
+	return 0;
+}
+
+const struct host_kernel *host_kernel_find(const char *name)
+{
+	static const struct host_kernel kernels[] = {
+		{ "increment", increment, 2 },
+		{ "increment_indirect", increment_indirect, 2 },
+		{ "increment_hidden", increment_hidden, 2 },
+		{ "increment_global", increment_global, 2 },
+		{ "shout", shout, 2 },
+		{ "use_heap", increment, 2 },
+		{ "ncclDevKernel_Sum", increment, 2 },
+		{ "fault", fault, 2 },
+		{ "_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2 },
+		{ "acu_sweep", sweep, 1 },
+	};
+
+	for (size_t i = 0; i < sizeof(kernels) / sizeof(*kernels); i++)
+		if (!strcmp(kernels[i].name, name))
+			return &kernels[i];
+	return NULL;
+}

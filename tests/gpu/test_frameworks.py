@@ -1,0 +1,22 @@
+"""Real frameworks give the same bytes with acu as without."""
+
+import sys
+
+import pytest
+from harness import TESTS, finish
+
+
+@pytest.mark.parametrize("framework", ["torch", "triton", "cupy", "jax"])
+def test_results_are_those_of_a_bare_run(cuda, framework):
+    command = [sys.executable, TESTS / "workloads/frameworks.py", framework]
+    bare = finish(cuda.start(*command))
+    assert bare.status == 0, bare.err
+
+    run = cuda.acu("-o", "r", *command)
+    print(framework, run.passes, [x for x in run.err.splitlines() if "Profiling" not in x])
+    assert (run.status, run.out) == (0, bare.out), run.err
+    kernels = cuda.acu("--import", "r.acurep").kernels
+    assert kernels
+    for kernel in kernels:
+        assert kernel["Duration"] > 0
+        assert kernel["Compute (CU) Throughput"] >= 0, kernel.absences

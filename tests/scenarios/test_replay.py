@@ -1,0 +1,232 @@
+"""Replay leaves the target's results alone. Runs on the driver double and on a real GPU."""
+
+import signal
+
+import pytest
+from harness import ACU, cuda_script, finish
+
+DURATION = "ppu__time_duration.sum"
+THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
+THREADS = "sm__threads_launched.sum"
+METRICS = f"{DURATION},{THREADS},{THROUGHPUT}"
+
+
+def profile(machine, script, *options):
+    run = machine.acu("--metrics", METRICS, *options, *cuda_script(script))
+    assert run.status == 0, run.err
+    return run
+
+
+def assert_replayed(run, count):
+    assert len(run.kernels) == count
+    assert [kernel.absences for kernel in run.kernels] == [""] * count
+    assert min(run.passes) > 1
+
+
+def assert_first_pass_only(kernel, reason):
+    assert kernel[DURATION] > 0
+    assert THROUGHPUT not in kernel.values
+    assert reason in kernel.absences
+
+
+@pytest.mark.parametrize("kind", ["device", "pool", "mapped"])
+def test_private_memory_rises_by_one_however_it_is_reached(cuda, kind):
+    run = profile(
+        cuda,
+        f"alloc:a:{kind}:5000004 point:a launch:increment:a:2 sync"
+        " launch:increment_indirect:a sync launch:increment_hidden:a print:a",
+    )
+    assert run.said == ["a = 4"]
+    assert_replayed(run, 4)
+
+
+@pytest.mark.parametrize(
+    "kind, reason",
+    [("pinned", "pinned"), ("managed", "managed"), ("exported", "shared")],
+)
+def test_memory_that_others_can_change_gets_one_pass(cuda, kind, reason):
+    run = profile(
+        cuda,
+        f"alloc:a:{kind} alloc:b point:a launch:increment:a launch:increment:b sync"
+        " launch:increment_indirect:a sync launch:increment_hidden:a print:a print:b",
+    )
+    assert run.said == ["a = 3", "b = 1"]
+    direct, bystander, indirect, hidden = run.kernels
+    assert bystander.absences == ""
+    for kernel in direct, indirect, hidden:
+        assert_first_pass_only(kernel, reason)
+
+
+def test_module_globals_are_restored_also_after_a_reload(cuda):
+    bump = "launch:increment_global:a:3 print:counter"
+    run = profile(cuda, f"alloc:a {bump} reload {bump}")
+    assert run.said == ["counter = 3", "counter = 3"]
+    assert_replayed(run, 6)
+
+
+def test_printf_prints_once(cuda):
+    run = profile(cuda, "alloc:a launch:shout:a launch:increment:a print:a")
+    assert run.said == ["shout", "a = 2"]
+    assert_first_pass_only(run.kernels[0], "printf")
+    assert run.kernels[1].absences == ""
+    assert "1 of 2 launches lack some values" in run.err
+
+
+def test_the_device_heap_ends_replay(cuda):
+    run = profile(cuda, "alloc:a launch:increment:a launch:use_heap:a print:a")
+    assert run.said == ["a = 2"]
+    assert run.kernels[0].absences == ""
+    assert_first_pass_only(run.kernels[1], "malloc")
+
+
+def test_collectives_are_only_timed(cuda):
+    run = profile(
+        cuda,
+        "alloc:a launch:increment:a launch:ncclDevKernel_Sum:a launch:increment:a print:a",
+    )
+    assert run.said == ["a = 3"]
+    assert [kernel.name for kernel in run.kernels][1] == "ncclDevKernel_Sum"
+    assert_first_pass_only(run.kernels[1], "communicates")
+    assert run.kernels[2].absences == ""
+
+
+def test_every_way_to_launch_replays_with_its_own_counters(cuda):
+    styles = ["plain", "ex", "packed", "cooperative"]
+    script = " ".join(
+        f"alloc:{name}:device:{1024 * (i + 1)} style:{style} launch:increment:{name}"
+        for i, (name, style) in enumerate(zip("abcd", styles))
+    )
+    run = profile(cuda, script + " print:a print:b print:c print:d")
+    assert run.said == [f"{name} = 1" for name in "abcd"]
+    assert_replayed(run, 4)
+    assert [kernel[THREADS] for kernel in run.kernels] == [256, 512, 768, 1024]
+
+
+def test_fills_and_copies_replay_in_order(cuda):
+    run = profile(
+        cuda,
+        "alloc:a alloc:b launch:increment:a:2 copy:b:a fill:a:10 stream:1"
+        " launch:increment:a launch:increment:b print:a print:b",
+    )
+    assert run.said == ["a = 11", "b = 3"]
+    assert_replayed(run, 4)
+
+
+def test_a_copy_to_pinned_memory_is_not_repeated(cuda):
+    run = profile(
+        cuda,
+        "alloc:a alloc:p:pinned launch:increment:a copy:p:a launch:increment:a print:a print:p",
+    )
+    assert run.said == ["a = 2", "p = 1"]
+    assert_replayed(run, 2)
+
+
+def test_threads_and_streams(cuda):
+    run = profile(cuda, "alloc:a alloc:b alloc:c threads:abc print:a print:b print:c")
+    assert run.said == ["a = 10", "b = 10", "c = 10"]
+    assert_replayed(run, 30)
+
+
+@pytest.mark.parametrize("window", [1, 3])
+def test_any_window_size_gives_the_same(cuda, window):
+    run = profile(cuda, "alloc:a launch:increment:a:7 print:a", f"--replay-window={window}")
+    assert run.said == ["a = 7"]
+    assert_replayed(run, 7)
+
+
+def test_a_refused_launch_is_not_reported(cuda):
+    script = "alloc:a mislaunch:a sync launch:increment:a mislaunch:a launch:increment:a print:a"
+    run = profile(cuda, script)
+    assert run.said == cuda.run(*cuda_script(script)).said
+    assert_replayed(run, 2)
+
+
+def test_lowering_a_shared_memory_limit_spares_earlier_launches(cuda):
+    run = profile(
+        cuda, "alloc:a shared:60000 launch:increment:a shared:16 launch:increment:a print:a"
+    )
+    assert run.said == ["a = 2"]
+    assert_replayed(run, 2)
+
+
+def test_freeing_and_resetting_close_the_window(cuda):
+    run = profile(
+        cuda,
+        "alloc:a launch:increment:a free:a alloc:a launch:increment:a reset"
+        " alloc:a launch:increment:a print:a",
+    )
+    assert run.said == ["a = 1"]
+    assert_replayed(run, 3)
+
+
+def test_a_capture_is_not_disturbed(cuda):
+    run = profile(
+        cuda,
+        "alloc:a stream:1 launch:increment:a graph:begin launch:increment:a:2 sleep:200"
+        " graph:end graph:launch launch:increment:a print:a",
+    )
+    assert run.said == ["a = 4"]
+    assert_replayed(run, 2)
+    assert "Launches made by cuGraphLaunch are not profiled" in run.err
+
+
+def test_work_that_waits_for_the_host_does_not_hang(cuda):
+    run = profile(
+        cuda,
+        "alloc:a sync hold stream:1 launch:increment:a:2 release sync launch:increment:a print:a",
+    )
+    assert run.said == ["a = 3"]
+    assert_first_pass_only(run.kernels[0], "earlier work")
+    assert run.kernels[2].absences == ""
+
+
+def test_profiler_start_and_stop(cuda):
+    run = profile(
+        cuda,
+        "alloc:a launch:increment:a profiler:start launch:advance:a:2 profiler:stop"
+        " launch:increment:a profiler:start launch:advance:a profiler:stop print:a",
+        "--profile-from-start=off",
+    )
+    assert run.said == ["a = 5"]
+    assert_replayed(run, 3)
+    assert {kernel.name for kernel in run.kernels} == {
+        "void sample::advance<unsigned int, 1>(unsigned int*, unsigned long)"
+    }
+
+
+def test_exit_without_a_sync_keeps_the_last_window(cuda):
+    assert_replayed(profile(cuda, "alloc:a launch:increment:a:3"), 3)
+
+
+def test_a_fault_reaches_the_program(cuda):
+    run = profile(cuda, "alloc:a launch:increment:a sync launch:fault:a sync")
+    assert run.said == ["sync failed"]
+    assert run.kernels[0].absences == ""
+
+
+def test_processes_take_turns_on_the_counters(cuda):
+    one = " ".join(map(str, cuda_script("alloc:a" + " launch:increment:a:2 sync" * 3 + " print:a")))
+    run = cuda.acu("--metrics", METRICS, "sh", "-c", f"{one} & {one} & wait")
+    assert run.said == ["a = 6", "a = 6"]
+    assert_replayed(run, 12)
+
+
+def test_a_crash_keeps_what_had_finished(cuda):
+    script = f"alloc:a launch:increment:a:2 sync launch:increment:a raise:{signal.SIGKILL:d}"
+    run = cuda.acu("--metrics", METRICS, "-o", "r", *cuda_script(script))
+    assert run.status == -signal.SIGKILL
+    report = cuda.acu("--import", "r.acurep")
+    assert [kernel.absences for kernel in report.kernels[:2]] == ["", ""]
+    assert "the process ended before" in report.kernels[2].absences
+    assert "is partial: the program was ended by signal 9" in report.err
+
+
+def test_the_target_outlives_acu_with_a_window_open(cuda):
+    script = "alloc:a launch:increment:a sync launch:increment:a wait launch:increment:a print:a"
+    process = cuda.start(ACU, "--metrics", METRICS, "-o", "r", *cuda_script(script))
+    assert process.stdout.readline().startswith("waiting")
+    process.kill()
+    assert finish(process, "\n").said == ["a = 3"]
+    report = cuda.acu("--import", "r.acurep")
+    assert report.kernels[0].absences == ""
+    assert "is partial" in report.err

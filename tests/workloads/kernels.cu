@@ -1,0 +1,79 @@
+// The kernels of scripted.c. tests/doubles/kernels.c does the same work on the host.
+#include <cstdint>
+#include <cstdio>
+
+#include "scripted.h"
+
+__device__ unsigned counter;
+
+static __device__ size_t position()
+{
+	return blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+}
+
+static __device__ void add_one(unsigned *data, size_t count)
+{
+	if (position() < count)
+		data[position()]++;
+}
+
+extern "C" __global__ void increment(unsigned *data, size_t count)
+{
+	add_one(data, count);
+}
+
+extern "C" __global__ void increment_indirect(unsigned **data, size_t count)
+{
+	add_one(*data, count);
+}
+
+extern "C" __global__ void increment_hidden(uintptr_t masked, size_t count)
+{
+	add_one((unsigned *)(masked ^ POINTER_MASK), count);
+}
+
+extern "C" __global__ void increment_global(unsigned *, size_t)
+{
+	add_one(&counter, 1);
+}
+
+extern "C" __global__ void shout(unsigned *data, size_t count)
+{
+	if (!position())
+		printf("shout\n");
+	add_one(data, count);
+}
+
+extern "C" __global__ void use_heap(unsigned *data, size_t count)
+{
+	if (!position())
+		free(malloc(count));
+	add_one(data, count);
+}
+
+extern "C" __global__ void ncclDevKernel_Sum(unsigned *data, size_t count)
+{
+	add_one(data, count);
+}
+
+extern "C" __global__ void fault(unsigned *, size_t)
+{
+	__trap();
+}
+
+// No branch and no loop, so every warp runs each instruction once. It reads all and writes nothing.
+extern "C" __global__ void read_once(unsigned *data, size_t)
+{
+	asm volatile("{ .reg .u32 value; ld.volatile.global.u32 value, [%0]; }" ::"l"(data + position()));
+}
+
+namespace sample
+{
+template <typename T, int Step> __global__ void advance(T *data, size_t count)
+{
+	for (int i = 0; i < Step; i++)
+		add_one(data, count);
+}
+
+template __global__ void advance<unsigned, 1>(unsigned *, size_t);
+} // namespace sample

@@ -1,0 +1,118 @@
+#include "tests/workloads/script.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXIT_SCRIPT_FAILED 99
+
+/* Commands between "fork" and "join" run in a child. */
+static bool is_child;
+static bool is_skipping;
+
+void script_fail(const char *what, long status)
+{
+	fprintf(stderr, "script: %s failed with %ld\n", what, status);
+	_exit(EXIT_SCRIPT_FAILED);
+}
+
+size_t script_number(const char *text, size_t fallback)
+{
+	return *text ? strtoull(text, NULL, 0) : fallback;
+}
+
+void script_print_values(const char *name, const unsigned *values, size_t count)
+{
+	unsigned lowest = values[0], highest = values[0];
+
+	for (size_t i = 1; i < count; i++) {
+		lowest = values[i] < lowest ? values[i] : lowest;
+		highest = values[i] > highest ? values[i] : highest;
+	}
+	printf(lowest == highest ? "%s = %u\n" : "%s = %u to %u\n", name, lowest, highest);
+}
+
+static void run_exit(char **arguments)
+{
+	exit((int)script_number(arguments[0], 0));
+}
+
+static void run_vanish(char **arguments)
+{
+	_exit((int)script_number(arguments[0], 0));
+}
+
+static void run_raise(char **arguments)
+{
+	signal((int)script_number(arguments[0], SIGKILL), SIG_DFL);
+	raise((int)script_number(arguments[0], SIGKILL));
+}
+
+static void run_sleep(char **arguments)
+{
+	usleep(script_number(arguments[0], 0) * 1000);
+}
+
+static void run_say(char **arguments)
+{
+	puts(arguments[0]);
+}
+
+static void run_wait(char **arguments)
+{
+	(void)arguments;
+	printf("waiting %d\n", getpid());
+	for (int character = 0; character != '\n' && character != EOF;)
+		character = getchar();
+}
+
+static void run_fork(char **arguments)
+{
+	pid_t child = fork();
+	int status = -1;
+	(void)arguments;
+
+	is_child = !child;
+	is_skipping = !is_child;
+	if (!is_child && (waitpid(child, &status, 0) != child || status))
+		script_fail("the child", status);
+}
+
+static const struct command built_in[] = {
+	{ "exit", run_exit }, { "vanish", run_vanish }, { "raise", run_raise }, { "sleep", run_sleep },
+	{ "say", run_say },   { "wait", run_wait },     { "fork", run_fork },   { 0 },
+};
+
+static const struct command *find(const struct command *commands, const char *name)
+{
+	while (commands->name && strcmp(commands->name, name))
+		commands++;
+	return commands->name ? commands : NULL;
+}
+
+void script_run(char **words, const struct command *commands)
+{
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	for (; *words; words++) {
+		char *rest = *words;
+		const char *name = strsep(&rest, ":");
+		const struct command *command = find(commands, name);
+		char *arguments[SCRIPT_MAX_ARGUMENTS];
+
+		for (size_t i = 0; i < SCRIPT_MAX_ARGUMENTS; i++)
+			arguments[i] = rest ? strsep(&rest, ":") : "";
+		if (!strcmp(name, "join")) {
+			if (is_child)
+				exit(EXIT_SUCCESS);
+			is_skipping = false;
+		} else if (!command && !(command = find(built_in, name))) {
+			script_fail(name, -1);
+		} else if (!is_skipping) {
+			command->run(arguments);
+		}
+	}
+}

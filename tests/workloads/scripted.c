@@ -1,0 +1,317 @@
+/*
+ * A CUDA program driven by its arguments, for the driver double and for a real GPU alike:
+ *     scripted CUBIN alloc:a:device:4096 launch:increment:a:3 print:a
+ * Arrays are named by a letter and hold 32-bit numbers that start at zero.
+ */
+#include <cuda.h>
+#include <cudaProfiler.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/workloads/script.h"
+#include "tests/workloads/scripted.h"
+
+#define BLOCK_THREADS 256
+#define STREAM_COUNT 4
+#define MAPPING_BYTES (2UL << 20)
+
+#define CHECK(call) check(#call, call)
+
+struct array {
+	CUdeviceptr address;
+	size_t count;
+	/* Holds `address`. */
+	CUdeviceptr cell;
+};
+
+static struct array arrays['z' - 'a' + 1];
+static const char *cubin_path;
+static CUcontext context;
+static CUmodule module;
+static CUstream streams[STREAM_COUNT];
+static _Thread_local CUstream stream;
+static const char *launch_style = "plain";
+static unsigned shared_bytes;
+static CUgraphExec graph;
+static volatile unsigned *hold_flag;
+
+static void check(const char *call, CUresult result)
+{
+	if (result)
+		script_fail(call, result);
+}
+
+static struct array *array_named(const char *name)
+{
+	return &arrays[(unsigned)(*name - 'a') % (sizeof(arrays) / sizeof(*arrays))];
+}
+
+static void open_context(void)
+{
+	CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+	CHECK(cuCtxSetCurrent(context));
+	CHECK(cuModuleLoad(&module, cubin_path));
+	for (size_t i = 1; i < STREAM_COUNT; i++)
+		CHECK(cuStreamCreate(&streams[i], CU_STREAM_DEFAULT));
+}
+
+static CUdeviceptr map_pieces(size_t bytes)
+{
+	const CUmemAllocationProp properties = { .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+						 .location.type = CU_MEM_LOCATION_TYPE_DEVICE };
+	const CUmemAccessDesc access = { properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE };
+	size_t size = (bytes + MAPPING_BYTES - 1) / MAPPING_BYTES * MAPPING_BYTES;
+	CUmemGenericAllocationHandle handle;
+	CUdeviceptr address;
+
+	CHECK(cuMemAddressReserve(&address, size, 0, 0, 0));
+	for (size_t offset = 0; offset < size; offset += MAPPING_BYTES) {
+		CHECK(cuMemCreate(&handle, MAPPING_BYTES, &properties, 0));
+		CHECK(cuMemMap(address + offset, MAPPING_BYTES, 0, handle, 0));
+	}
+	CHECK(cuMemSetAccess(address, size, &access, 1));
+	return address;
+}
+
+static CUdeviceptr allocate(const char *kind, size_t bytes)
+{
+	CUdeviceptr address = 0;
+	CUipcMemHandle handle;
+
+	if (!strcmp(kind, "pinned"))
+		CHECK(cuMemHostAlloc((void **)&address, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
+	else if (!strcmp(kind, "managed"))
+		CHECK(cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL));
+	else if (!strcmp(kind, "pool"))
+		CHECK(cuMemAllocAsync(&address, bytes, stream));
+	else if (!strcmp(kind, "mapped"))
+		address = map_pieces(bytes);
+	else
+		CHECK(cuMemAlloc(&address, bytes));
+	if (!strcmp(kind, "exported"))
+		CHECK(cuIpcGetMemHandle(&handle, address));
+	return address;
+}
+
+static void run_alloc(char **arguments)
+{
+	struct array *array = array_named(arguments[0]);
+
+	array->count = script_number(arguments[2], 4096) / sizeof(unsigned);
+	array->address = allocate(arguments[1], array->count * sizeof(unsigned));
+	CHECK(cuMemsetD32Async(array->address, 0, array->count, stream));
+}
+
+static void run_point(char **arguments)
+{
+	struct array *array = array_named(arguments[0]);
+
+	CHECK(cuMemAlloc(&array->cell, sizeof(array->address)));
+	CHECK(cuMemcpyHtoD(array->cell, &array->address, sizeof(array->address)));
+}
+
+static void run_free(char **arguments)
+{
+	CHECK(cuMemFree(array_named(arguments[0])->address));
+}
+
+static CUresult launch(CUfunction function, CUdeviceptr first, size_t count, unsigned threads)
+{
+	unsigned blocks = (count + BLOCK_THREADS - 1) / BLOCK_THREADS;
+	const CUlaunchConfig config = { blocks, 1, 1, threads, 1, 1, shared_bytes, .hStream = stream };
+	uint64_t packed[] = { first, count };
+	void *parameters[] = { &packed[0], &packed[1] };
+	void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE,
+			  &(size_t){ sizeof(packed) }, CU_LAUNCH_PARAM_END };
+	int is_packed = !strcmp(launch_style, "packed");
+
+	if (!strcmp(launch_style, "ex"))
+		return cuLaunchKernelEx(&config, function, parameters, NULL);
+	if (!strcmp(launch_style, "cooperative"))
+		return cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
+						 parameters);
+	return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
+			      is_packed ? NULL : parameters, is_packed ? extra : NULL);
+}
+
+static CUfunction function_named(const char *name)
+{
+	CUfunction function;
+
+	CHECK(cuModuleGetFunction(&function, module,
+				  strcmp(name, "advance") ? name : "_ZN6sample7advanceIjLi1EEEvPT_m"));
+	return function;
+}
+
+static void run_launch(char **arguments)
+{
+	CUfunction function = function_named(arguments[0]);
+	const struct array *array = array_named(arguments[1]);
+	CUdeviceptr first = array->address;
+
+	if (!strcmp(arguments[0], "increment_indirect"))
+		first = array->cell;
+	else if (!strcmp(arguments[0], "increment_hidden"))
+		first ^= POINTER_MASK;
+	for (size_t i = script_number(arguments[2], 1); i > 0; i--)
+		CHECK(launch(function, first, array->count, BLOCK_THREADS));
+}
+
+static void run_mislaunch(char **arguments)
+{
+	const struct array *array = array_named(arguments[0]);
+
+	printf("refused %d\n", launch(function_named("increment"), array->address, array->count, 4096));
+}
+
+static void *launch_in_thread(void *name)
+{
+	CHECK(cuCtxSetCurrent(context));
+	stream = streams[1 + (unsigned)*(char *)name % (STREAM_COUNT - 1)];
+	for (int round = 0; round < 2; round++) {
+		run_launch((char *[]){ "increment", name, "5" });
+		CHECK(cuStreamSynchronize(stream));
+	}
+	return NULL;
+}
+
+/* A thread for each array named, which adds 10 to it. */
+static void run_threads(char **arguments)
+{
+	pthread_t threads[sizeof(arrays) / sizeof(*arrays)];
+	size_t count = strnlen(arguments[0], sizeof(threads) / sizeof(*threads));
+
+	for (size_t i = 0; i < count; i++)
+		pthread_create(&threads[i], NULL, launch_in_thread, arguments[0] + i);
+	for (size_t i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void run_style(char **arguments)
+{
+	launch_style = arguments[0];
+}
+
+static void run_stream(char **arguments)
+{
+	stream = streams[script_number(arguments[0], 0) % STREAM_COUNT];
+}
+
+static void run_shared(char **arguments)
+{
+	shared_bytes = script_number(arguments[0], 0);
+	CHECK(cuFuncSetAttribute(function_named("increment"),
+				 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared_bytes));
+}
+
+static void run_fill(char **arguments)
+{
+	const struct array *array = array_named(arguments[0]);
+
+	CHECK(cuMemsetD32Async(array->address, script_number(arguments[1], 0), array->count, stream));
+}
+
+static void run_copy(char **arguments)
+{
+	const struct array *to = array_named(arguments[0]);
+
+	CHECK(cuMemcpyDtoDAsync(to->address, array_named(arguments[1])->address,
+				to->count * sizeof(unsigned), stream));
+}
+
+static void run_sync(char **arguments)
+{
+	CUresult result = cuCtxSynchronize();
+	(void)arguments;
+
+	if (result)
+		printf("sync failed\n");
+}
+
+static void run_print(char **arguments)
+{
+	struct array array = *array_named(arguments[0]);
+
+	if (!strcmp(arguments[0], "counter")) {
+		CHECK(cuModuleGetGlobal(&array.address, NULL, module, "counter"));
+		array.count = 1;
+	}
+
+	unsigned *values = calloc(array.count, sizeof(*values));
+	CHECK(cuCtxSynchronize());
+	CHECK(cuMemcpyDtoH(values, array.address, array.count * sizeof(*values)));
+	script_print_values(arguments[0], values, array.count);
+	free(values);
+}
+
+static void run_profiler(char **arguments)
+{
+	CHECK(strcmp(arguments[0], "start") ? cuProfilerStop() : cuProfilerStart());
+}
+
+static void run_graph(char **arguments)
+{
+	CUgraph captured;
+
+	if (!strcmp(arguments[0], "begin")) {
+		CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+	} else if (!strcmp(arguments[0], "end")) {
+		CHECK(cuStreamEndCapture(stream, &captured));
+		CHECK(cuGraphInstantiate(&graph, captured, 0));
+	} else {
+		CHECK(cuGraphLaunch(graph, stream));
+	}
+}
+
+/* Blocks the last stream until "release". */
+static void run_hold(char **arguments)
+{
+	(void)arguments;
+	hold_flag = (unsigned *)allocate("pinned", sizeof(*hold_flag));
+	*hold_flag = 0;
+	CHECK(cuStreamWaitValue32(streams[STREAM_COUNT - 1], (CUdeviceptr)hold_flag, 1,
+				  CU_STREAM_WAIT_VALUE_EQ));
+}
+
+static void run_release(char **arguments)
+{
+	(void)arguments;
+	*hold_flag = 1;
+}
+
+static void run_reset(char **arguments)
+{
+	(void)arguments;
+	CHECK(cuDevicePrimaryCtxReset(0));
+	open_context();
+}
+
+static void run_reload(char **arguments)
+{
+	(void)arguments;
+	CHECK(cuModuleUnload(module));
+	CHECK(cuModuleLoad(&module, cubin_path));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct command commands[] = {
+		{ "alloc", run_alloc },       { "point", run_point },   { "free", run_free },
+		{ "launch", run_launch },     { "mislaunch", run_mislaunch }, { "threads", run_threads },
+		{ "style", run_style },       { "stream", run_stream }, { "shared", run_shared },
+		{ "fill", run_fill },         { "copy", run_copy },     { "sync", run_sync },
+		{ "print", run_print },       { "profiler", run_profiler }, { "graph", run_graph },
+		{ "hold", run_hold },         { "release", run_release }, { "reset", run_reset },
+		{ "reload", run_reload },     { 0 },
+	};
+
+	if (argc < 2)
+		script_fail("finding the cubin's path", -1);
+	cubin_path = argv[1];
+	CHECK(cuInit(0));
+	open_context();
+	script_run(argv + 2, commands);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,30 @@
+"""One training step of a small transformer, between profiler start and stop."""
+
+import time
+
+import torch
+
+torch.manual_seed(0)
+layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, 0.0, batch_first=True)
+model = torch.nn.TransformerEncoder(layer, 4).cuda().bfloat16()
+optimizer = torch.optim.AdamW(model.parameters())
+batch = torch.randn(8, 512, 1024, device="cuda", dtype=torch.bfloat16)
+
+
+def step():
+    optimizer.zero_grad()
+    loss = model(batch).float().square().mean()
+    loss.backward()
+    optimizer.step()
+    return loss
+
+
+step()
+torch.cuda.synchronize()
+torch.cuda.profiler.start()
+start = time.perf_counter()
+loss = step()
+torch.cuda.synchronize()
+spent = time.perf_counter() - start
+torch.cuda.profiler.stop()
+print(f"seconds {spent:.6f}\nresult {loss.item():.4f}")
