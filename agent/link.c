@@ -94,7 +94,8 @@ const Acu__Welcome *link_greet(const char *runtime)
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(HELLO, hello, &hello));
 	Acu__Welcome *welcome = NULL;
-	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME && reply->welcome->settings)
+	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME &&
+	    reply->welcome->settings)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
 	return welcome;

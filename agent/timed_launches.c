@@ -33,7 +33,8 @@ static struct entry *find(uint64_t key)
 	for (size_t i = 0; i < entries.count; i++) {
 		size_t index = (cursor + i) % entries.count;
 
-		if (entries.items[index].key == key && entries.items[index].state == ENTRY_RUNNING) {
+		if (entries.items[index].key == key &&
+		    entries.items[index].state == ENTRY_RUNNING) {
 			cursor = index;
 			return &entries.items[index];
 		}

@@ -55,9 +55,9 @@ static bool can_connect(const char *path)
 	       (fds[opened] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) >= 0)
 		opened++;
 
-	bool listening = opened == COUNT_OF(fds) &&
-			 (!connect(fds[0], (struct sockaddr *)&address, sizeof(address)) ||
-			  errno == EAGAIN);
+	bool listening =
+		opened == COUNT_OF(fds) &&
+		(!connect(fds[0], (struct sockaddr *)&address, sizeof(address)) || errno == EAGAIN);
 	while (opened)
 		close(fds[--opened]);
 	return listening;
@@ -81,7 +81,8 @@ bool transport_connect(const char *path)
 	pair = nanomsg.nn_socket(AF_SP, NN_PAIR);
 	snprintf(url, sizeof(url), URL_PREFIX "%s", path);
 	if (pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
-	    set_option(NN_RCVTIMEO, WAIT_SLICE_MS) && set_option(NN_RCVMAXSIZE, MESSAGE_MAX_BYTES) &&
+	    set_option(NN_RCVTIMEO, WAIT_SLICE_MS) &&
+	    set_option(NN_RCVMAXSIZE, MESSAGE_MAX_BYTES) &&
 	    set_option(NN_SNDBUF, 4 * COUNTER_CHUNK_BYTES) && nanomsg.nn_connect(pair, url) >= 0)
 		return true;
 	transport_close();

@@ -12,9 +12,10 @@
 	}
 
 /* Makes room for one more item. */
-#define vector_reserve(vector)                                                                  \
-	((vector)->count < (vector)->capacity ||                                                \
-	 ((vector)->items = vector_grow((vector)->items, &(vector)->capacity, sizeof(*(vector)->items)), \
+#define vector_reserve(vector)                                                                 \
+	((vector)->count < (vector)->capacity ||                                               \
+	 ((vector)->items =                                                                    \
+		  vector_grow((vector)->items, &(vector)->capacity, sizeof(*(vector)->items)), \
 	  (vector)->count < (vector)->capacity))
 
 #define vector_push(vector, item) \

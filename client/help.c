@@ -22,7 +22,8 @@ static void print_option(const struct option_entry *entry)
 
 	column += printf("--%s %s", entry->name, argument_of(entry));
 	for (char **word = words; *word; word++) {
-		if (word == words ? column >= HELP_COLUMN : column + 1 + strlen(*word) > LINE_WIDTH) {
+		if (word == words ? column >= HELP_COLUMN
+				  : column + 1 + strlen(*word) > LINE_WIDTH) {
 			putchar('\n');
 			column = 0;
 		}
@@ -37,7 +38,8 @@ void help_print(void)
 	     "       acu --import REPORT... [OPTION]...\n"
 	     "\n"
 	     "Profiles the kernels of a program and of every process that it starts.");
-	for (const struct option_entry *entry = option_table; entry < option_table + option_count; entry++) {
+	for (const struct option_entry *entry = option_table; entry < option_table + option_count;
+	     entry++) {
 		if (entry->kind == OPTION_HEADING)
 			printf("\n%s:\n", entry->help);
 		else

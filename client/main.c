@@ -27,7 +27,8 @@ static bool import_report(struct output *output, const char *name, GError **erro
 {
 	g_autofree char *with_suffix = g_strconcat(name, REPORT_SUFFIX, NULL);
 
-	if (!g_file_test(name, G_FILE_TEST_IS_REGULAR) && g_file_test(with_suffix, G_FILE_TEST_EXISTS))
+	if (!g_file_test(name, G_FILE_TEST_IS_REGULAR) &&
+	    g_file_test(with_suffix, G_FILE_TEST_EXISTS))
 		name = with_suffix;
 
 	FILE *file = fopen(name, "re");
@@ -97,7 +98,8 @@ int main(int argc, char **argv)
 
 	occupy_closed_standard_descriptors();
 
-	int status = options_parse(&options, argc, argv, &error) ? run(&options, argc, &error) : EXIT_USAGE;
+	int status = options_parse(&options, argc, argv, &error) ? run(&options, argc, &error)
+								 : EXIT_USAGE;
 	options_finish(&options);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);

@@ -4,15 +4,21 @@
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
 
-#define HEADING(text) { .kind = OPTION_HEADING, .help = (text) }
-#define OPTION(long_name, short_name, type, field, ...)                        \
-	{ .name = (long_name), .letter = (short_name), .kind = OPTION_##type, \
-	  .offset = offsetof(struct options, field), __VA_ARGS__ }
+#define HEADING(text)                                  \
+	{                                              \
+		.kind = OPTION_HEADING, .help = (text) \
+	}
+#define OPTION(long_name, short_name, type, field, ...)                             \
+	{                                                                           \
+		.name = (long_name), .letter = (short_name), .kind = OPTION_##type, \
+		.offset = offsetof(struct options, field), __VA_ARGS__              \
+	}
 
 const struct option_entry option_table[] = {
 	HEADING("What to measure"),
 	OPTION("metrics", 0, LIST, metrics, .argument = "A,B,...",
-	       .help = "Collect these metrics, by portable or native name, instead of the default set"),
+	       .help = "Collect these metrics, by portable or native name, instead of the default "
+		       "set"),
 
 	HEADING("Which launches"),
 	OPTION("profile-from-start", 0, BOOLEAN, profile_from_start,
@@ -20,8 +26,10 @@ const struct option_entry option_table[] = {
 		       "(default: yes)"),
 
 	HEADING("How to measure"),
-	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1, .maximum = REPLAY_WINDOW_MAX,
-	       .help = "Replay up to N launches together; 1 replays them one by one (default: 256)"),
+	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1,
+	       .maximum = REPLAY_WINDOW_MAX,
+	       .help = "Replay up to N launches together; 1 replays them one by one (default: "
+		       "256)"),
 	OPTION("cache-control", 0, CHOICE, cache_control, .argument = "none|all",
 	       .help = "With all, every launch starts with cold caches (default: none)"),
 	OPTION("clock-control", 0, CHOICE, clock_control, .argument = "none",

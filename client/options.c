@@ -56,12 +56,15 @@ static bool store(struct parser *parser, const struct option_entry *entry, char 
 		return read_boolean(text, field) ||
 		       fail(parser->error, "--%s takes yes or no, not '%s'.", entry->name, text);
 	case OPTION_NUMBER:
-		return g_ascii_string_to_unsigned(text, 10, entry->minimum, entry->maximum, field, NULL) ||
-		       fail(parser->error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'.",
+		return g_ascii_string_to_unsigned(text, 10, entry->minimum, entry->maximum, field,
+						  NULL) ||
+		       fail(parser->error,
+			    "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'.",
 			    entry->name, entry->minimum, entry->maximum, text);
 	case OPTION_CHOICE:
 		return read_choice(text, entry->argument, field) ||
-		       fail(parser->error, "--%s takes %s, not '%s'.", entry->name, entry->argument, text);
+		       fail(parser->error, "--%s takes %s, not '%s'.", entry->name, entry->argument,
+			    text);
 	case OPTION_LIST:
 		g_ptr_array_add(*(GPtrArray **)field, text);
 		break;
@@ -91,7 +94,8 @@ static const struct option_entry *find_long(const char *name, GError **error)
 	struct nearest nearest;
 
 	nearest_init(&nearest, name);
-	for (const struct option_entry *entry = option_table; entry < option_table + option_count; entry++) {
+	for (const struct option_entry *entry = option_table; entry < option_table + option_count;
+	     entry++) {
 		if (!entry->name)
 			continue;
 		if (g_str_equal(entry->name, name))
@@ -131,7 +135,8 @@ static bool parse_letters(struct parser *parser, char *word)
 		if (entry == option_table + option_count)
 			return fail(parser->error, "Unknown option -%s. See acu --help.", word);
 		if (entry->kind != OPTION_FLAG)
-			return apply(parser, entry, letter[1] ? letter + 1 + (letter[1] == '=') : NULL);
+			return apply(parser, entry,
+				     letter[1] ? letter + 1 + (letter[1] == '=') : NULL);
 		apply(parser, entry, NULL);
 	}
 	return true;
@@ -153,7 +158,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .page = PAGE_UNSET };
 	for (size_t i = 0; i < option_count; i++)
-		if (option_table[i].kind == OPTION_LIST && !*(void **)field_of(options, &option_table[i]))
+		if (option_table[i].kind == OPTION_LIST &&
+		    !*(void **)field_of(options, &option_table[i]))
 			*(GPtrArray **)field_of(options, &option_table[i]) = g_ptr_array_new();
 
 	while (*parser.next) {
@@ -167,7 +173,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 			g_ptr_array_add(options->imports, word);
 		else if (g_str_equal(word, "--"))
 			options_have_ended = true;
-		else if (!(word[1] == '-' ? parse_long(&parser, word + 2) : parse_letters(&parser, word + 1)))
+		else if (!(word[1] == '-' ? parse_long(&parser, word + 2)
+					  : parse_letters(&parser, word + 1)))
 			return false;
 	}
 	options->command = parser.next;
@@ -178,5 +185,6 @@ void options_finish(struct options *options)
 {
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST)
-			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]), g_ptr_array_unref);
+			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]),
+					g_ptr_array_unref);
 }

@@ -39,4 +39,3 @@ struct options {
 /* Call options_finish() whether or not it succeeds. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_finish(struct options *options);
-

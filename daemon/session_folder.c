@@ -20,10 +20,12 @@ char *session_folder_create(GError **error)
 
 		g_autofree char *folder = g_build_filename(parents[i], "acud-XXXXXX", NULL);
 		g_autofree char *socket = session_folder_socket(folder);
-		if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) && g_mkdtemp(folder))
+		if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) &&
+		    g_mkdtemp(folder))
 			return g_steal_pointer(&folder);
 	}
-	failure_set(error, "cannot make a folder in $XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm: %s",
+	failure_set(error,
+		    "cannot make a folder in $XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm: %s",
 		    g_strerror(errno));
 	return NULL;
 }

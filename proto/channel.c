@@ -49,7 +49,8 @@ static long take_frame(struct channel *channel, const uint8_t *bytes, size_t siz
 	if (size - FRAME_HEADER_BYTES < (size_t)body)
 		return 0;
 
-	void *message = message_unpack(channel->handlers->incoming, bytes + FRAME_HEADER_BYTES, body);
+	void *message =
+		message_unpack(channel->handlers->incoming, bytes + FRAME_HEADER_BYTES, body);
 	int error = message ? channel->handlers->on_message(channel->owner, message) : -EBADMSG;
 	message_free(message);
 	return error ? error : FRAME_HEADER_BYTES + body;
@@ -88,7 +89,8 @@ static void on_writable(int fd, short events, void *data)
 	(void)events;
 
 	size_t size = MIN(evbuffer_get_length(channel->output), WRITE_BYTES);
-	ssize_t sent = send(fd, evbuffer_pullup(channel->output, (ssize_t)size), size, MSG_NOSIGNAL);
+	ssize_t sent =
+		send(fd, evbuffer_pullup(channel->output, (ssize_t)size), size, MSG_NOSIGNAL);
 
 	/* What the peer sent before it left is still worth reading, so only reads end a channel. */
 	if (sent >= 0 || (errno != EAGAIN && errno != EINTR))

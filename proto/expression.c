@@ -127,11 +127,13 @@ static bool parse_factor(struct parser *parser)
 	bool parsed;
 
 	if (++parser->depth > EXPRESSION_MAX_DEPTH)
-		parsed = reject(parser, "nested more than " STRINGIFY(EXPRESSION_MAX_DEPTH) " deep");
+		parsed =
+			reject(parser, "nested more than " STRINGIFY(EXPRESSION_MAX_DEPTH) " deep");
 	else if (accept(parser, '-'))
 		parsed = parse_factor(parser) && emit_operation(parser, NEGATE);
 	else if (accept(parser, '('))
-		parsed = parse_sum(parser) && (accept(parser, ')') || reject(parser, "expected ')'"));
+		parsed = parse_sum(parser) &&
+			 (accept(parser, ')') || reject(parser, "expected ')'"));
 	else if (g_ascii_isdigit(first) || first == '.')
 		parsed = parse_number(parser);
 	else if (g_ascii_isalpha(first) || first == '_')

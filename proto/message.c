@@ -44,7 +44,8 @@ void *message_copy(const ProtobufCMessage *message)
 {
 	size_t size;
 	uint8_t *bytes = message_pack(message, 0, &size);
-	void *copy = bytes ? protobuf_c_message_unpack(message->descriptor, NULL, size, bytes) : NULL;
+	void *copy =
+		bytes ? protobuf_c_message_unpack(message->descriptor, NULL, size, bytes) : NULL;
 
 	free(bytes);
 	return copy;

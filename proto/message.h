@@ -18,8 +18,11 @@ void *message_copy(const ProtobufCMessage *message);
 void message_free(void *message);
 
 /* Initialises a message whose `kind` is one field: MESSAGE_WITH(ACU__RECORD, END, end, &end). */
-#define MESSAGE_WITH(TYPE, KIND, field, value) \
-	{ .base = PROTOBUF_C_MESSAGE_INIT(&TYPE##_DESCRIPTOR), .kind_case = TYPE##__KIND_##KIND, .field = (value) }
+#define MESSAGE_WITH(TYPE, KIND, field, value)                       \
+	{                                                            \
+		.base = PROTOBUF_C_MESSAGE_INIT(&TYPE##_DESCRIPTOR), \
+		.kind_case = TYPE##__KIND_##KIND, .field = (value)   \
+	}
 
 #define ACU__RECORD_DESCRIPTOR acu__record__descriptor
 #define ACU__CLIENT_MESSAGE_DESCRIPTOR acu__client_message__descriptor

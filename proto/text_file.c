@@ -25,8 +25,8 @@ static bool is_invisible(gunichar character)
 char *text_decode(const char *bytes, size_t size, GError **error)
 {
 	gsize length = 0;
-	g_autofree char *utf8 = g_convert(bytes, (gssize)size, "UTF-8", detect_encoding(bytes, size),
-					  NULL, &length, NULL);
+	g_autofree char *utf8 = g_convert(bytes, (gssize)size, "UTF-8",
+					  detect_encoding(bytes, size), NULL, &length, NULL);
 
 	if (!utf8 || !g_utf8_validate_len(utf8, length, NULL)) {
 		failure_set(error, "it is not text in UTF-8, UTF-16 or Windows-1252");

@@ -33,8 +33,8 @@ static bool expected(struct parser *parser, const char *what)
 	const struct text_lexer *lexer = &parser->lexer;
 
 	if (lexer->kind == TOKEN_END)
-		return fail(parser->error, "%u:%u: expected %s, but the file ends", lexer->start.line,
-			    lexer->start.column, what);
+		return fail(parser->error, "%u:%u: expected %s, but the file ends",
+			    lexer->start.line, lexer->start.column, what);
 	return fail(parser->error, "%u:%u: expected %s, but found '%.*s'", lexer->start.line,
 		    lexer->start.column, what, TOKEN_BYTES_QUOTED, lexer->text->str);
 }
@@ -125,8 +125,8 @@ static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *f
 	if (!at_symbol(parser, '{') && !at_symbol(parser, '<'))
 		return expected(parser, "'{'");
 	if (++parser->depth > TEXT_FORMAT_MAX_DEPTH)
-		return fail(parser->error, "%u:%u: blocks are nested more than %d deep", opened.line,
-			    opened.column, TEXT_FORMAT_MAX_DEPTH);
+		return fail(parser->error, "%u:%u: blocks are nested more than %d deep",
+			    opened.line, opened.column, TEXT_FORMAT_MAX_DEPTH);
 	if (!advance(parser))
 		return false;
 	while (!at_symbol(parser, closing)) {
@@ -167,7 +167,8 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 			GString *wire)
 {
 	/* Examples in manuals stand for further fields with an ellipsis. */
-	if (g_str_equal(parser->lexer.text->str, "...") || g_str_equal(parser->lexer.text->str, "…"))
+	if (g_str_equal(parser->lexer.text->str, "...") ||
+	    g_str_equal(parser->lexer.text->str, "…"))
 		return advance(parser);
 	if (parser->lexer.kind != TOKEN_WORD)
 		return expected(parser, "a field name");
@@ -176,7 +177,8 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 	if (!advance(parser) || !skip_optional(parser, ':'))
 		return false;
 
-	bool is_list = at_symbol(parser, '[') && (!field || field->label == PROTOBUF_C_LABEL_REPEATED);
+	bool is_list =
+		at_symbol(parser, '[') && (!field || field->label == PROTOBUF_C_LABEL_REPEATED);
 	return (is_list ? parse_list : parse_value)(parser, field, wire) &&
 	       skip_optional(parser, ',') && skip_optional(parser, ';');
 }

@@ -11,3 +11,9 @@ if have_cuda
 endif
 
 subdir('workloads')
+subdir('unit')
+
+# One folder below the build's root, like acu, so that it finds sections/ the same way.
+unit_tests = executable('unit-tests', unit_sources, c_args: unit_arguments,
+  dependencies: [client, daemon, dependency('criterion', include_type: 'system')])
+test('unit', unit_tests, timeout: 300)

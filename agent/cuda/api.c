@@ -10,7 +10,8 @@
 #define API_SYMBOL(function, need) LIBRARY_SYMBOL(struct cuda_api, function, need)
 static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol cupti_symbols[] = { CUPTI_FUNCTIONS(API_SYMBOL) };
-static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(
+	API_SYMBOL) };
 static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
 
 #define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)

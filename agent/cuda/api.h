@@ -42,30 +42,30 @@
 	X(cuptiSubscribe, REQUIRED)
 
 /* What counters and replay need on top of that. */
-#define REPLAY_DRIVER_FUNCTIONS(X)           \
-	X(cuCtxRecordEvent, REQUIRED)        \
-	X(cuCtxSynchronize, REQUIRED)        \
-	X(cuEventCreate, REQUIRED)           \
-	X(cuEventDestroy, REQUIRED)          \
-	X(cuEventQuery, REQUIRED)            \
-	X(cuFuncGetModule, REQUIRED)         \
-	X(cuFuncGetParamInfo, REQUIRED)      \
-	X(cuLaunchKernelEx, REQUIRED)        \
-	X(cuMemAlloc, REQUIRED)              \
-	X(cuMemFree, REQUIRED)               \
-	X(cuMemGetAddressRange, REQUIRED)    \
-	X(cuMemGetInfo, REQUIRED)            \
-	X(cuMemcpyAsync, REQUIRED)           \
-	X(cuMemcpyDtoHAsync, REQUIRED)       \
-	X(cuMemcpyHtoDAsync, REQUIRED)       \
-	X(cuMemsetD16Async, REQUIRED)        \
-	X(cuMemsetD32Async, REQUIRED)        \
-	X(cuMemsetD8Async, REQUIRED)         \
-	X(cuModuleGetFunction, REQUIRED)     \
-	X(cuModuleGetGlobal, REQUIRED)       \
-	X(cuModuleLoadData, REQUIRED)        \
-	X(cuPointerGetAttribute, REQUIRED)   \
-	X(cuStreamCreate, REQUIRED)          \
+#define REPLAY_DRIVER_FUNCTIONS(X)         \
+	X(cuCtxRecordEvent, REQUIRED)      \
+	X(cuCtxSynchronize, REQUIRED)      \
+	X(cuEventCreate, REQUIRED)         \
+	X(cuEventDestroy, REQUIRED)        \
+	X(cuEventQuery, REQUIRED)          \
+	X(cuFuncGetModule, REQUIRED)       \
+	X(cuFuncGetParamInfo, REQUIRED)    \
+	X(cuLaunchKernelEx, REQUIRED)      \
+	X(cuMemAlloc, REQUIRED)            \
+	X(cuMemFree, REQUIRED)             \
+	X(cuMemGetAddressRange, REQUIRED)  \
+	X(cuMemGetInfo, REQUIRED)          \
+	X(cuMemcpyAsync, REQUIRED)         \
+	X(cuMemcpyDtoHAsync, REQUIRED)     \
+	X(cuMemcpyHtoDAsync, REQUIRED)     \
+	X(cuMemsetD16Async, REQUIRED)      \
+	X(cuMemsetD32Async, REQUIRED)      \
+	X(cuMemsetD8Async, REQUIRED)       \
+	X(cuModuleGetFunction, REQUIRED)   \
+	X(cuModuleGetGlobal, REQUIRED)     \
+	X(cuModuleLoadData, REQUIRED)      \
+	X(cuPointerGetAttribute, REQUIRED) \
+	X(cuStreamCreate, REQUIRED)        \
 	X(cuStreamSynchronize, REQUIRED)
 
 #define REPLAY_CUPTI_FUNCTIONS(X)                                 \

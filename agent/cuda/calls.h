@@ -6,7 +6,8 @@
 enum call_kind {
 	/* The default: it closes the window, and may block. */
 	CALL_CLOSING,
-	/* It neither changes what a kernel sees nor waits for the GPU. We do not even hear of it. */
+	/* It neither changes what a kernel sees nor waits for the GPU. We do not even hear of it.
+	 */
 	CALL_HARMLESS,
 	/* Harmless, once its hook has seen it. */
 	CALL_OBSERVED,

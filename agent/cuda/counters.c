@@ -40,13 +40,15 @@ static const char *explain(CUptiResult result)
 	static char explanations[EXPLAINED_RESULTS][EXPLANATION_BYTES];
 
 	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-		return "the driver keeps counters for administrators (an administrator can load it with "
+		return "the driver keeps counters for administrators (an administrator can load it "
+		       "with "
 		       "NVreg_RestrictProfilingToAdminUsers=0)";
 	if (result == CUPTI_ERROR_HARDWARE_BUSY)
 		return "another profiler or monitor, such as DCGM, holds the counters";
 
 	char *text = explanations[result < EXPLAINED_RESULTS ? result : 0];
-	snprintf(text, EXPLANATION_BYTES, "the driver refused counters with %s", api_result_name(result));
+	snprintf(text, EXPLANATION_BYTES, "the driver refused counters with %s",
+		 api_result_name(result));
 	return text;
 }
 
@@ -61,7 +63,8 @@ static CUptiResult enable(CUcontext context, CUpti_RangeProfiler_Object **profil
 
 static void disable(CUpti_RangeProfiler_Object *profiler)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Disable_Params, parameters, .pRangeProfilerObject = profiler);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Disable_Params, parameters,
+			 .pRangeProfilerObject = profiler);
 
 	if (profiler)
 		api.cuptiRangeProfilerDisable(&parameters);
@@ -76,7 +79,8 @@ const char *counters_probe(CUcontext context, CUdevice device, const char **chip
 
 	if (api_why_no_replay())
 		return api_why_no_replay();
-	if ((result = api.cuptiProfilerInitialize(&start)) || (result = api.cuptiDeviceGetChipName(&name)))
+	if ((result = api.cuptiProfilerInitialize(&start)) ||
+	    (result = api.cuptiDeviceGetChipName(&name)))
 		return explain(result);
 	*chip = name.pChipName;
 	result = enable(context, &profiler);
@@ -95,8 +99,9 @@ static CUptiResult image_create(struct image *image, unsigned launch_count)
 	const Acu__DevicePlan *plan = held.context->device->plan;
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
 			 .pRangeProfilerObject = held.profiler,
-			 .pMetricNames = (const char **)plan->counters, .numMetrics = plan->n_counters,
-			 .maxNumOfRanges = launch_count, .maxNumRangeTreeNodes = launch_count);
+			 .pMetricNames = (const char **)plan->counters,
+			 .numMetrics = plan->n_counters, .maxNumOfRanges = launch_count,
+			 .maxNumRangeTreeNodes = launch_count);
 	CUptiResult result = api.cuptiRangeProfilerGetCounterDataSize(&size);
 
 	if (result)
@@ -142,8 +147,8 @@ const char *counters_acquire(struct context *context, unsigned window_size)
 	counters_release();
 	if (clock_now_ns() < refusal.until_ns)
 		return refusal.why;
-	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, context->device->plan->device),
-				    NULL))
+	if (!link_call_acknowledged(
+		    AGENT_MESSAGE(LEASE_DEVICE, lease_device, context->device->plan->device), NULL))
 		return refuse("another process kept the counters for too long");
 
 	held.context = context;
@@ -186,7 +191,8 @@ unsigned counters_capacity(void)
 
 static CUptiResult start(void)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, parameters, .pRangeProfilerObject = held.profiler);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, parameters,
+			 .pRangeProfilerObject = held.profiler);
 
 	return api.cuptiRangeProfilerStart(&parameters);
 }
@@ -215,7 +221,8 @@ bool counters_start_pass(void)
 
 bool counters_stop_pass(void)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters, .pRangeProfilerObject = held.profiler);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters,
+			 .pRangeProfilerObject = held.profiler);
 	bool stopped = !api.cuptiRangeProfilerStop(&parameters);
 
 	held.is_complete = parameters.isAllPassSubmitted;
@@ -238,7 +245,8 @@ static bool decode(void)
 bool counters_send(unsigned launch_count)
 {
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info,
-			 .pCounterDataImage = held.image.bytes, .counterDataImageSize = held.image.size);
+			 .pCounterDataImage = held.image.bytes,
+			 .counterDataImageSize = held.image.size);
 	Acu__CounterChunk chunk = ACU__COUNTER_CHUNK__INIT;
 
 	if (!decode() || api.cuptiRangeProfilerGetCounterDataInfo(&info) ||

@@ -70,7 +70,8 @@ static bool find_sections(struct elf *elf)
 
 	/* Numbers too large for the header are kept in section 0. */
 	elf->section_count = header->e_shnum ? header->e_shnum : section.sh_size;
-	if (!read_section(elf, header->e_shstrndx == SHN_XINDEX ? section.sh_link : header->e_shstrndx,
+	if (!read_section(elf,
+			  header->e_shstrndx == SHN_XINDEX ? section.sh_link : header->e_shstrndx,
 			  &elf->section_names))
 		return false;
 	for (size_t i = 0; i < elf->section_count; i++) {
@@ -78,10 +79,12 @@ static bool find_sections(struct elf *elf)
 			return false;
 		if (section.sh_type == SHT_SYMTAB && !elf->symbols.sh_size)
 			elf->symbols = section;
-		if (!strcmp(string_at(elf, &elf->section_names, section.sh_name), CALL_GRAPH_SECTION))
+		if (!strcmp(string_at(elf, &elf->section_names, section.sh_name),
+			    CALL_GRAPH_SECTION))
 			elf->call_graph = section;
 	}
-	return elf->symbols.sh_size && is_inside(elf, elf->symbols.sh_offset, elf->symbols.sh_size) &&
+	return elf->symbols.sh_size &&
+	       is_inside(elf, elf->symbols.sh_offset, elf->symbols.sh_size) &&
 	       read_section(elf, elf->symbols.sh_link, &elf->symbol_names);
 }
 
@@ -114,7 +117,8 @@ static bool spread_to_callers(const struct elf *elf, unsigned *calls, size_t sym
 				marker = call.callee;
 				continue;
 			}
-			if (marker != DIRECT_CALLS_MARKER || (uint32_t)call.caller >= symbol_count ||
+			if (marker != DIRECT_CALLS_MARKER ||
+			    (uint32_t)call.caller >= symbol_count ||
 			    (uint32_t)call.callee >= symbol_count)
 				return false;
 			spreading |= (calls[call.callee] & ~calls[call.caller]) != 0;
@@ -133,7 +137,8 @@ static bool is_global(const struct elf *elf, const Elf64_Sym *symbol)
 	/* Asking the driver for a name that is no global costs nothing but the question. */
 	if (symbol->st_shndx == SHN_XINDEX)
 		return true;
-	return symbol->st_shndx < elf->section_count && read_section(elf, symbol->st_shndx, &section) &&
+	return symbol->st_shndx < elf->section_count &&
+	       read_section(elf, symbol->st_shndx, &section) &&
 	       !strncmp(string_at(elf, &elf->section_names, section.sh_name), GLOBAL_SECTION_PREFIX,
 			strlen(GLOBAL_SECTION_PREFIX));
 }
@@ -161,7 +166,8 @@ static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *c
 	for (size_t i = 0; i < count && read_symbol(elf, i, &symbol); i++) {
 		const char *name = string_at(elf, &elf->symbol_names, symbol.st_name);
 
-		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & SYMBOL_IS_KERNEL) {
+		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+		    symbol.st_other & SYMBOL_IS_KERNEL) {
 			struct cubin_kernel kernel = { cubin_hash_name(name),
 						       is_exact ? calls[i] : cubin->calls };
 

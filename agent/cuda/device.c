@@ -23,12 +23,14 @@ static const struct {
 	{ "max_registers_per_block", CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK },
 	{ "max_registers_per_cu", CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR },
 	{ "max_shared_memory_per_block", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK },
-	{ "max_shared_memory_per_block_optin", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN },
+	{ "max_shared_memory_per_block_optin",
+	  CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN },
 	{ "max_shared_memory_per_cu", CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR },
 	{ "max_threads_per_block", CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK },
 	{ "max_threads_per_cu", CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR },
 	{ "memory_clock_rate", CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE },
-	{ "reserved_shared_memory_per_block", CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK },
+	{ "reserved_shared_memory_per_block",
+	  CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK },
 	{ "warp_size", CU_DEVICE_ATTRIBUTE_WARP_SIZE },
 };
 

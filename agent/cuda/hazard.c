@@ -62,7 +62,8 @@ const char *hazard_of_launch(const struct context *context, const struct step *s
 	for (size_t i = 0; !hazard && i < kernel->parameters.count; i++) {
 		const struct parameter *parameter = &kernel->parameters.items[i];
 
-		if (parameter->size == sizeof(CUdeviceptr) && parameter->offset % sizeof(CUdeviceptr) == 0)
+		if (parameter->size == sizeof(CUdeviceptr) &&
+		    parameter->offset % sizeof(CUdeviceptr) == 0)
 			hazard = hazard_of_unmapped(
 				context, step_word(step, parameter->offset / sizeof(CUdeviceptr)));
 	}

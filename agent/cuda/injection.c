@@ -53,7 +53,8 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 			intercept_enter(id, call);
 	} else if (call_depth && !--call_depth) {
 		intercept_exit(id, call);
-		/* Exit handlers run last to first, and CUPTI adds its own when it starts to measure. */
+		/* Exit handlers run last to first, and CUPTI adds its own when it starts to
+		 * measure. */
 		if (intercept_has_measured())
 			pthread_once(&first_launch, finish_before_cupti_does);
 	}
@@ -106,7 +107,8 @@ static void watch_resources(CUpti_SubscriberHandle subscriber)
 		CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
 	};
 
-	/* Only replay needs modules, and some SDKs without it lay their callback data out otherwise. */
+	/* Only replay needs modules, and some SDKs without it lay their callback data out
+	 * otherwise. */
 	size_t count = api_why_no_replay() ? 2 : COUNT_OF(ids);
 	for (size_t i = 0; i < count; i++)
 		api.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
@@ -124,8 +126,10 @@ static void start(void)
 
 	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
 	if (result || !calls_subscribe(subscriber)) {
-		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another profiler "
-			  "may be loaded in it.", api_result_name(result));
+		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another "
+			  "profiler "
+			  "may be loaded in it.",
+			  api_result_name(result));
 		return;
 	}
 	watch_resources(subscriber);

@@ -37,8 +37,9 @@ static void make_room(size_t bytes)
 {
 	size_t free_bytes, total_bytes;
 
-	if (counters_holder() && (api.cuMemGetInfo(&free_bytes, &total_bytes) || free_bytes < bytes ||
-				  free_bytes - bytes < ALLOCATION_MARGIN_BYTES))
+	if (counters_holder() &&
+	    (api.cuMemGetInfo(&free_bytes, &total_bytes) || free_bytes < bytes ||
+	     free_bytes - bytes < ALLOCATION_MARGIN_BYTES))
 		stand_down();
 }
 
@@ -159,7 +160,8 @@ static bool ends_capture(enum call_kind kind, CUresult result)
 		return result != CUDA_SUCCESS;
 	/* A capture that went wrong is over too, unless the call itself was a mistake. */
 	return kind == CALL_END_CAPTURE && result != CUDA_ERROR_ILLEGAL_STATE &&
-	       result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED &&
+	       result != CUDA_ERROR_INVALID_VALUE &&
+	       result != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED &&
 	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
 }
 
@@ -238,7 +240,8 @@ void intercept_finish(void)
 		is_finished = true;
 		stand_down();
 		for (int64_t end = clock_now_ns() + FINAL_DRAIN_NS;
-		     timed_launches_are_waiting() && clock_now_ns() < end; clock_sleep_ns(NS_PER_MS))
+		     timed_launches_are_waiting() && clock_now_ns() < end;
+		     clock_sleep_ns(NS_PER_MS))
 			timing_collect();
 		timing_stop();
 	}

@@ -145,7 +145,8 @@ bool kernel_inspect(struct kernel *kernel, const char *fallback_name)
 
 	kernel->is_collective = is_collective(name);
 	kernel->registers = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_NUM_REGS);
-	kernel->static_shared_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+	kernel->static_shared_bytes =
+		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
 	if (api_why_no_replay())
 		return true;

@@ -62,7 +62,8 @@ static struct launch describe(const struct context *context, const struct kernel
 	launch.resources.stack_bytes_per_thread = kernel->stack_bytes;
 	if (api.cuOccupancyMaxActiveBlocksPerMultiprocessor &&
 	    !api.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-		    &blocks, kernel->loaded, (int)(config->blockDimX * config->blockDimY * config->blockDimZ),
+		    &blocks, kernel->loaded,
+		    (int)(config->blockDimX * config->blockDimY * config->blockDimZ),
 		    config->sharedMemBytes))
 		launch.resources.resident_blocks = blocks;
 	return launch;
@@ -125,7 +126,8 @@ static bool may_open_windows(CUcontext current)
 {
 	const struct context *context = current ? context_find(current) : NULL;
 
-	return !api_why_no_replay() && (!context || !context->device || context->device->plan->passes);
+	return !api_why_no_replay() &&
+	       (!context || !context->device || context->device->plan->passes);
 }
 
 enum disposition launch_call_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,

@@ -58,14 +58,16 @@ void memory_add(struct region region)
 
 void memory_add_allocation(CUdeviceptr start, size_t size, CUcontext context, bool is_global)
 {
-	struct region region = { .start = start, .size = size, .context = context,
-				 .is_global = is_global };
+	struct region region = {
+		.start = start, .size = size, .context = context, .is_global = is_global
+	};
 	const struct region *known = memory_find(start);
 	unsigned type = 0;
 	unsigned is_managed = 0;
 
 	if (!start || !size ||
-	    (is_global && known && known->is_global && known->start == start && known->size == size))
+	    (is_global && known && known->is_global && known->start == start &&
+	     known->size == size))
 		return;
 	if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, start) ||
 	    api.cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, start) ||
@@ -113,7 +115,8 @@ static bool is_still_there(const struct region *region, CUcontext unused)
 	(void)unused;
 
 	return !region->is_global ||
-	       (!api.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, region->start) &&
+	       (!api.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+					   region->start) &&
 		!api.cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, region->start) &&
 		start + size >= region->start + region->size);
 }
@@ -134,8 +137,9 @@ struct region *memory_find(CUdeviceptr address)
 {
 	size_t index = first_ending_after(address);
 
-	return index < regions.count && regions.items[index].start <= address ? &regions.items[index]
-									      : NULL;
+	return index < regions.count && regions.items[index].start <= address
+		       ? &regions.items[index]
+		       : NULL;
 }
 
 struct region *memory_regions(size_t *count)

@@ -63,7 +63,8 @@ static void after_add_kernel_node(const CUpti_CallbackData *call)
 
 static void after_add_node(const CUpti_CallbackData *call)
 {
-	const CUgraphNodeParams *node = ((const cuGraphAddNode_v2_params *)call->functionParams)->nodeParams;
+	const CUgraphNodeParams *node =
+		((const cuGraphAddNode_v2_params *)call->functionParams)->nodeParams;
 
 	if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
 		after_graph_alloc(call);
@@ -89,8 +90,8 @@ static void after_host_register(const CUpti_CallbackData *call)
 	if (parameters->Flags & CU_MEMHOSTREGISTER_IOMEMORY)
 		memory_give_up("not replayed, as the program has mapped I/O memory");
 	else
-		memory_add_allocation((CUdeviceptr)parameters->p, parameters->bytesize, call->context,
-				      false);
+		memory_add_allocation((CUdeviceptr)parameters->p, parameters->bytesize,
+				      call->context, false);
 }
 
 /* On entry, because by the exit another thread may have been given the same address. */
@@ -195,7 +196,8 @@ static void after_export_handle(const CUpti_CallbackData *call)
 
 static void after_import_handle(const CUpti_CallbackData *call)
 {
-	share_handle(*((const cuMemImportFromShareableHandle_params *)call->functionParams)->handle);
+	share_handle(
+		*((const cuMemImportFromShareableHandle_params *)call->functionParams)->handle);
 }
 
 static void after_map(const CUpti_CallbackData *call)
@@ -226,11 +228,12 @@ static void grant_access(struct region *region, const CUmemAccessDesc *access)
 	if (access->location.type != CU_MEM_LOCATION_TYPE_DEVICE || access->location.id != owner ||
 	    type != CU_MEMORYTYPE_DEVICE) {
 		if (access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE)
-			memory_give_up("not replayed, as the program maps memory across processors");
+			memory_give_up(
+				"not replayed, as the program maps memory across processors");
 		return;
 	}
 	region->device = owner;
-	region->kind = !is_writable		      ? REGION_READ_ONLY
+	region->kind = !is_writable                       ? REGION_READ_ONLY
 		       : is_shared_handle(region->handle) ? REGION_SHARED
 							  : REGION_PRIVATE;
 }

@@ -17,7 +17,8 @@ struct piece {
 	CUdeviceptr live;
 	size_t size;
 	enum region_kind kind;
-	/* The copies, or zero. Managed memory is hashed through them, so that it does not migrate. */
+	/* The copies, or zero. Managed memory is hashed through them, so that it does not migrate.
+	 */
 	CUdeviceptr before;
 	CUdeviceptr after;
 	bool is_wanted;
@@ -52,7 +53,8 @@ static CUdeviceptr allocate(size_t size)
 {
 	CUdeviceptr buffer;
 
-	if (size > snapshot.budget || !vector_reserve(&snapshot.buffers) || api.cuMemAlloc(&buffer, size))
+	if (size > snapshot.budget || !vector_reserve(&snapshot.buffers) ||
+	    api.cuMemAlloc(&buffer, size))
 		return 0;
 	snapshot.budget -= size;
 	snapshot.buffers.items[snapshot.buffers.count++] = buffer;
@@ -100,7 +102,8 @@ static bool add_region(const struct region *region, bool is_wanted)
 
 	for (CUdeviceptr start = region->start; start < end;) {
 		CUdeviceptr cut = (start / SWEEP_JOB_BYTES + 1) * SWEEP_JOB_BYTES;
-		struct piece piece = { .live = start, .size = (cut < end ? cut : end) - start,
+		struct piece piece = { .live = start,
+				       .size = (cut < end ? cut : end) - start,
 				       .kind = region->kind,
 				       .is_wanted = is_wanted || region->kind == REGION_MANAGED };
 
@@ -177,7 +180,8 @@ static bool want_reach(CUdeviceptr pointer, size_t *room)
 
 	/* One array can span many mappings, where it never spans two allocations. */
 	CUdeviceptr end = region->start + region->size;
-	CUdeviceptr reach = region->handle || pointer + REACH_BYTES < end ? pointer + REACH_BYTES : end;
+	CUdeviceptr reach =
+		region->handle || pointer + REACH_BYTES < end ? pointer + REACH_BYTES : end;
 	return want_range(region->start, end > reach ? end : reach, room) ||
 	       want_range(pointer, reach, room) || want_range(pointer, pointer + 1, room);
 }
@@ -226,7 +230,8 @@ static bool sweep_pieces(struct sweep_job (*job_for)(const struct piece *piece))
 {
 	for (size_t i = 0; i < snapshot.pieces.count; i++)
 		snapshot.jobs[i] = job_for(&snapshot.pieces.items[i]);
-	return sweep_run(snapshot.context, snapshot.job_table, snapshot.jobs, snapshot.pieces.count);
+	return sweep_run(snapshot.context, snapshot.job_table, snapshot.jobs,
+			 snapshot.pieces.count);
 }
 
 static struct sweep_job opening_job(const struct piece *piece)
@@ -240,7 +245,7 @@ static struct sweep_job opening_job(const struct piece *piece)
 static struct sweep_job proof_job(const struct piece *piece)
 {
 	CUdeviceptr from = piece->kind == REGION_MANAGED ? piece->after
-			   : piece->before		 ? piece->before
+			   : piece->before               ? piece->before
 							 : piece->live;
 
 	return (struct sweep_job){ .from = from, .size = piece->is_hashed ? piece->size : 0 };
@@ -248,12 +253,14 @@ static struct sweep_job proof_job(const struct piece *piece)
 
 static struct sweep_job keeping_job(const struct piece *piece)
 {
-	return (struct sweep_job){ piece->live, piece->after, .size = is_restored(piece) ? piece->size : 0 };
+	return (struct sweep_job){ piece->live, piece->after,
+				   .size = is_restored(piece) ? piece->size : 0 };
 }
 
 static struct sweep_job rewinding_job(const struct piece *piece)
 {
-	return (struct sweep_job){ piece->before, piece->live, .size = is_restored(piece) ? piece->size : 0 };
+	return (struct sweep_job){ piece->before, piece->live,
+				   .size = is_restored(piece) ? piece->size : 0 };
 }
 
 /* Also hashes the private memory that has no copy, which the replay must have left alone. */
@@ -261,7 +268,8 @@ static struct sweep_job restoring_job(const struct piece *piece)
 {
 	if (is_restored(piece))
 		return (struct sweep_job){ piece->after, piece->live, .size = piece->size };
-	return (struct sweep_job){ piece->live, .size = piece->kind == REGION_PRIVATE ? piece->size : 0 };
+	return (struct sweep_job){ piece->live,
+				   .size = piece->kind == REGION_PRIVATE ? piece->size : 0 };
 }
 
 static void choose_opening_pieces(const struct step *first)
@@ -296,7 +304,8 @@ const char *snapshot_open(const struct context *context, const struct step *firs
 
 	struct piece *pieces = snapshot.pieces.items;
 	for (size_t i = 0; i < snapshot.pieces.count; i++)
-		if (pieces[i].kind == REGION_MANAGED && !copy(pieces[i].before, pieces[i].live, pieces[i].size))
+		if (pieces[i].kind == REGION_MANAGED &&
+		    !copy(pieces[i].before, pieces[i].live, pieces[i].size))
 			return gpu_failed;
 	if (!sweep_pieces(opening_job))
 		return gpu_failed;
@@ -352,7 +361,8 @@ static const char *find_unsaved_changes(void)
 		if (!piece->is_hashed || piece->hash == snapshot.jobs[i].hash)
 			continue;
 		if (piece->kind != REGION_PRIVATE)
-			return "not replayed, as pinned, managed or shared memory changed meanwhile";
+			return "not replayed, as pinned, managed or shared memory changed "
+			       "meanwhile";
 		why = "not replayed, as memory changed that had not been saved";
 		if (surprises.count == SURPRISES_MAX)
 			surprises.count = 0;

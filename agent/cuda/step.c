@@ -10,18 +10,24 @@ bool launch_request_read(struct launch_request *request, enum call_kind kind,
 
 		if (!call->config || (call->config->numAttrs && !call->config->attrs))
 			return false;
-		*request = (struct launch_request){ .handle = call->f, .config = *call->config,
-						    .parameters = call->kernelParams, .extra = call->extra };
+		*request = (struct launch_request){ .handle = call->f,
+						    .config = *call->config,
+						    .parameters = call->kernelParams,
+						    .extra = call->extra };
 	} else {
 		/* A cooperative launch has the same parameters but for the last. */
 		const cuLaunchKernel_params *call = parameters;
 
 		*request = (struct launch_request){
 			.handle = call->f,
-			.config = { .gridDimX = call->gridDimX, .gridDimY = call->gridDimY,
-				    .gridDimZ = call->gridDimZ, .blockDimX = call->blockDimX,
-				    .blockDimY = call->blockDimY, .blockDimZ = call->blockDimZ,
-				    .sharedMemBytes = call->sharedMemBytes, .hStream = call->hStream },
+			.config = { .gridDimX = call->gridDimX,
+				    .gridDimY = call->gridDimY,
+				    .gridDimZ = call->gridDimZ,
+				    .blockDimX = call->blockDimX,
+				    .blockDimY = call->blockDimY,
+				    .blockDimZ = call->blockDimZ,
+				    .sharedMemBytes = call->sharedMemBytes,
+				    .hStream = call->hStream },
 			.is_cooperative = kind == CALL_LAUNCH_COOPERATIVE,
 			.parameters = call->kernelParams,
 			.extra = kind == CALL_LAUNCH ? call->extra : NULL,
@@ -113,7 +119,8 @@ struct step step_from_transfer(enum call_kind kind, const void *parameters)
 
 	switch (kind) {
 	case CALL_FILL_8:
-		return (struct step){ kind, .to = bytes->dstDevice, .value = bytes->uc, .bytes = bytes->N };
+		return (struct step){ kind, .to = bytes->dstDevice, .value = bytes->uc,
+				      .bytes = bytes->N };
 	case CALL_FILL_16:
 		return (struct step){ kind, .to = halves->dstDevice, .value = halves->us,
 				      .bytes = halves->N * sizeof(uint16_t) };
@@ -147,14 +154,17 @@ CUresult step_issue(const struct step *step, CUstream stream)
 	case CALL_FILL_8:
 		return api.cuMemsetD8Async(step->to, step->value, step->bytes, stream);
 	case CALL_FILL_16:
-		return api.cuMemsetD16Async(step->to, step->value, step->bytes / sizeof(uint16_t), stream);
+		return api.cuMemsetD16Async(step->to, step->value, step->bytes / sizeof(uint16_t),
+					    stream);
 	case CALL_FILL_32:
-		return api.cuMemsetD32Async(step->to, step->value, step->bytes / sizeof(uint32_t), stream);
+		return api.cuMemsetD32Async(step->to, step->value, step->bytes / sizeof(uint32_t),
+					    stream);
 	case CALL_COPY:
 		return api.cuMemcpyAsync(step->to, step->from, step->bytes, stream);
 	default:
 		config.hStream = stream;
-		return api.cuLaunchKernelEx(&config, step->kernel->handle, step->argument_pointers, NULL);
+		return api.cuLaunchKernelEx(&config, step->kernel->handle, step->argument_pointers,
+					    NULL);
 	}
 }
 

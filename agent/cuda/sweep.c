@@ -7,19 +7,20 @@
 #define EVICTION_MAX_JOBS 128
 
 /* Adds a one-to-one scramble of a word and its offset to %sum. */
-#define MIX(word)                                                  \
+#define MIX(word)                                                   \
 	"mad.lo.u64 " word ", %at, 0x9e3779b97f4a7c15, " word ";\n" \
-	"shr.u64 %t, " word ", 32;\n"                              \
-	"xor.b64 " word ", " word ", %t;\n"                        \
-	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"     \
-	"shr.u64 %t, " word ", 32;\n"                              \
-	"xor.b64 " word ", " word ", %t;\n"                        \
-	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"     \
-	"shr.u64 %t, " word ", 32;\n"                              \
-	"xor.b64 " word ", " word ", %t;\n"                        \
+	"shr.u64 %t, " word ", 32;\n"                               \
+	"xor.b64 " word ", " word ", %t;\n"                         \
+	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"      \
+	"shr.u64 %t, " word ", 32;\n"                               \
+	"xor.b64 " word ", " word ", %t;\n"                         \
+	"mul.lo.u64 " word ", " word ", 0xd6e8feb86659fd93;\n"      \
+	"shr.u64 %t, " word ", 32;\n"                               \
+	"xor.b64 " word ", " word ", %t;\n"                         \
 	"add.u64 %sum, %sum, " word ";\n"
 
-/* PTX, so that the build needs no nvcc. blockIdx.x picks the job; the rest of the grid shares it. */
+/* PTX, so that the build needs no nvcc. blockIdx.x picks the job; the rest of the grid shares it.
+ */
 /* clang-format off */
 static const char kernel_source[] =
 	".version 6.3\n"
@@ -112,8 +113,12 @@ CUfunction sweep_load_kernel(void)
 bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_job *jobs,
 	       size_t count)
 {
-	const CUlaunchConfig shape = { .gridDimX = count, .gridDimY = BLOCKS_PER_JOB, .gridDimZ = 1,
-				       .blockDimX = THREADS_PER_BLOCK, .blockDimY = 1, .blockDimZ = 1,
+	const CUlaunchConfig shape = { .gridDimX = count,
+				       .gridDimY = BLOCKS_PER_JOB,
+				       .gridDimZ = 1,
+				       .blockDimX = THREADS_PER_BLOCK,
+				       .blockDimY = 1,
+				       .blockDimZ = 1,
 				       .hStream = context->stream };
 	size_t bytes = count * sizeof(*jobs);
 
@@ -133,10 +138,12 @@ bool sweep_evict_caches(const struct context *context)
 
 	if (count > COUNT_OF(jobs))
 		count = COUNT_OF(jobs);
-	if (!eviction_buffer && api.cuMemAlloc(&eviction_buffer, sizeof(jobs) + count * SWEEP_JOB_BYTES))
+	if (!eviction_buffer &&
+	    api.cuMemAlloc(&eviction_buffer, sizeof(jobs) + count * SWEEP_JOB_BYTES))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		jobs[i] = (struct sweep_job){ .from = eviction_buffer + sizeof(jobs) + i * SWEEP_JOB_BYTES,
+		jobs[i] = (struct sweep_job){ .from = eviction_buffer + sizeof(jobs) +
+						      i * SWEEP_JOB_BYTES,
 					      .size = SWEEP_JOB_BYTES };
 	return sweep_run(context, eviction_buffer, jobs, count);
 }

@@ -52,28 +52,32 @@ static bool drain(void)
 {
 	static bool last_drain_failed;
 
-	last_drain_failed =
-		!context_drain_all(clock_now_ns() + (last_drain_failed ? REPEATED_DRAIN_NS : DRAIN_NS));
+	last_drain_failed = !context_drain_all(clock_now_ns() +
+					       (last_drain_failed ? REPEATED_DRAIN_NS : DRAIN_NS));
 	return !last_drain_failed;
 }
 
-static const char *open_window(struct context *context, const struct step *first, const char *hazard)
+static const char *open_window(struct context *context, const struct step *first,
+			       const char *hazard)
 {
 	if (!drain())
 		return "earlier work was still running, so the counters would have included it";
 	timing_stop();
 
-	const char *why = counters_acquire(context, settings->flush_caches ? 1 : settings->replay_window);
+	const char *why =
+		counters_acquire(context, settings->flush_caches ? 1 : settings->replay_window);
 	if (why)
 		return why;
 
 	window.context = context;
 	window.hazard = window.shortfall = hazard;
 	window.busy_ns = 0;
-	bool has_tools = (will_replay() || settings->flush_caches) && context_prepare_replay(context);
+	bool has_tools =
+		(will_replay() || settings->flush_caches) && context_prepare_replay(context);
 	if (will_replay())
-		window.shortfall = has_tools ? snapshot_open(context, first)
-					     : "not replayed, as the GPU would not load the agent's code";
+		window.shortfall =
+			has_tools ? snapshot_open(context, first)
+				  : "not replayed, as the GPU would not load the agent's code";
 	if (!will_replay())
 		snapshot_close();
 
@@ -96,7 +100,8 @@ static bool can_take(const struct step *step)
 
 const char *window_admit_launch(struct context *context, const struct step *step)
 {
-	const char *hazard = context->device->plan->passes > 1 ? hazard_of_launch(context, step) : NULL;
+	const char *hazard =
+		context->device->plan->passes > 1 ? hazard_of_launch(context, step) : NULL;
 	const char *why = NULL;
 
 	if (window.context != context || window.hazard != hazard || !can_take(step)) {
@@ -136,7 +141,8 @@ bool window_needs_shared_memory(CUfunction handle, int bytes)
 	for (size_t i = 0; i < window.steps.count; i++) {
 		const struct step *step = &window.steps.items[i];
 
-		if (step->kernel && (step->kernel->handle == handle || step->kernel->loaded == handle) &&
+		if (step->kernel &&
+		    (step->kernel->handle == handle || step->kernel->loaded == handle) &&
 		    step->config.sharedMemBytes > (unsigned)bytes)
 			return true;
 	}
@@ -147,7 +153,8 @@ static bool replay_pass(void)
 {
 	if (!link_is_up() || !snapshot_rewind())
 		return false;
-	if ((!sweep_evict_caches(window.context) && settings->flush_caches) || !counters_start_pass())
+	if ((!sweep_evict_caches(window.context) && settings->flush_caches) ||
+	    !counters_start_pass())
 		return false;
 
 	bool issued = true;
@@ -169,11 +176,13 @@ static unsigned finish_passes(void)
 		return passes;
 
 	while (passes && counters_need_more_passes())
-		passes = passes < window.context->device->plan->passes && replay_pass() ? passes + 1 : 0;
+		passes = passes < window.context->device->plan->passes && replay_pass() ? passes + 1
+											: 0;
 	if (!passes)
 		window.shortfall = "a replay pass failed";
 	if (!snapshot_restore())
-		link_note("A replay changed memory that could not be put back, because a launch behaved "
+		link_note("A replay changed memory that could not be put back, because a launch "
+			  "behaved "
 			  "differently when repeated. The program's results may be wrong.");
 	return passes;
 }
@@ -217,7 +226,8 @@ void window_tick(void)
 		if (idle_ns > IDLE_WINDOW_NS)
 			window_close();
 	} else if (counters_holder()) {
-		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);
+		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty),
+				       &lease_wanted);
 		if (lease_wanted || idle_ns > IDLE_COUNTERS_NS)
 			counters_release();
 	}

@@ -24,7 +24,7 @@ char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BY
 
 	if (count != G_N_ELEMENTS(unknown))
 		extents = unknown;
-	snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0], extents[1],
-		 extents[2]);
+	snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0],
+		 extents[1], extents[2]);
 	return text;
 }

@@ -11,7 +11,8 @@ static void group_clear(void *data)
 
 static GArray *add_group(GArray *groups, const char *title, const char *subtitle)
 {
-	struct page_group group = { title, subtitle, g_array_new(false, false, sizeof(struct page_row)) };
+	struct page_group group = { title, subtitle,
+				    g_array_new(false, false, sizeof(struct page_row)) };
 
 	g_array_append_val(groups, group);
 	return group.rows;
@@ -33,7 +34,8 @@ static void add_section(GArray *groups, const struct kernel_view *view, const Ac
 		GArray *rows = add_group(groups, section_title(section), list->label);
 
 		for (size_t j = 0; j < list->n_metrics; j++)
-			add_row(rows, list->metrics[j]->label, kernel_value(view, list->metrics[j]->name));
+			add_row(rows, list->metrics[j]->label,
+				kernel_value(view, list->metrics[j]->name));
 	}
 }
 

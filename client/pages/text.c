@@ -1,4 +1,5 @@
-/* The details and raw pages, in the column layout that scripts written for the vendor's acu read. */
+/* The details and raw pages, in the column layout that scripts written for the vendor's acu read.
+ */
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/printable.h"
@@ -8,7 +9,12 @@
 /* With more rows missing than this, the line counts them instead of naming them. */
 #define NAMED_ABSENCES_MAX 12
 
-enum { LABEL, UNIT, VALUE, COLUMN_COUNT };
+enum {
+	LABEL,
+	UNIT,
+	VALUE,
+	COLUMN_COUNT
+};
 
 struct text_printer {
 	struct printer printer;
@@ -37,7 +43,8 @@ static void append_line(GString *text, const char *const cells[COLUMN_COUNT], co
 	g_string_append(text, ROW_INDENT);
 	for (int column = LABEL; column < VALUE; column++) {
 		g_string_append(text, cells[column]);
-		append_run(text, ' ', widths[column] - width_of(cells[column]) + strlen(COLUMN_GAP));
+		append_run(text, ' ',
+			   widths[column] - width_of(cells[column]) + strlen(COLUMN_GAP));
 	}
 	append_run(text, ' ', widths[VALUE] - width_of(cells[VALUE]));
 	g_string_append_c(g_string_append(text, cells[VALUE]), '\n');
@@ -130,7 +137,8 @@ static void append_absences(GString *text, const struct page_group *groups, size
 			if (!row->value.absence)
 				continue;
 			g_ptr_array_add(absent, row);
-			if (!g_ptr_array_find_with_equal_func(reasons, row->value.absence, g_str_equal, NULL))
+			if (!g_ptr_array_find_with_equal_func(reasons, row->value.absence,
+							      g_str_equal, NULL))
 				g_ptr_array_add(reasons, (char *)row->value.absence);
 		}
 	}
@@ -169,9 +177,9 @@ static void append_heading(struct text_printer *printer, const struct kernel_vie
 	printer->has_process = true;
 	printer->pid = view->process->pid;
 	printable_append(g_string_append(text, "  "), view->function->demangled);
-	g_string_append_printf(text, " %sx%s, Device %u\n", format_shape(kernel->grid, kernel->n_grid, grid),
-			       format_shape(kernel->block, kernel->n_block, block),
-			       view->device->record->index);
+	g_string_append_printf(
+		text, " %sx%s, Device %u\n", format_shape(kernel->grid, kernel->n_grid, grid),
+		format_shape(kernel->block, kernel->n_block, block), view->device->record->index);
 }
 
 static void print_kernel(struct printer *base, const struct kernel_view *view)
@@ -202,6 +210,8 @@ struct printer *text_printer_create(FILE *out, enum page page)
 {
 	struct text_printer *printer = g_new(struct text_printer, 1);
 
-	*printer = (struct text_printer){ { print_kernel, finish }, out, page, .text = g_string_new(NULL) };
+	*printer = (struct text_printer){
+		{ print_kernel, finish }, out, page, .text = g_string_new(NULL)
+	};
 	return &printer->printer;
 }

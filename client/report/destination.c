@@ -34,7 +34,8 @@ bool destination_open(struct destination *destination, const char *name, bool ma
 	destination->is_new = destination->fd >= 0;
 	if (!destination->is_new && errno == EEXIST) {
 		if (!may_overwrite)
-			return fail(error, "The report %s already exists. Use -f to replace it.", path);
+			return fail(error, "The report %s already exists. Use -f to replace it.",
+				    path);
 		destination->fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 	}
 	if (destination->fd < 0)

@@ -23,7 +23,8 @@ bool record_reader_init(struct record_reader *reader, FILE *file, GError **error
 	*reader = (struct record_reader){ .file = file };
 	if (!read_bytes(reader, &header, sizeof(header)))
 		return fail(error, "%s",
-			    reader->error ? g_strerror(reader->error) : "it is too short to be a report");
+			    reader->error ? g_strerror(reader->error)
+					  : "it is too short to be a report");
 	if (memcmp(header.magic, REPORT_MAGIC, sizeof(header.magic)))
 		return fail(error, "it is not a report of this tool");
 	if (GUINT32_FROM_LE(header.version) != REPORT_VERSION)

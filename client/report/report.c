@@ -23,7 +23,8 @@ struct report {
 
 static const Acu__Session lost_session = ACU__SESSION__INIT;
 static const Acu__Process lost_process = { .name = "(lost)" };
-static const Acu__Function lost_function = { .mangled = "(lost)", .demangled = "(lost)",
+static const Acu__Function lost_function = { .mangled = "(lost)",
+					     .demangled = "(lost)",
 					     .name = "(lost)" };
 
 static void attribute_clear(void *attribute)
@@ -45,10 +46,11 @@ static struct report_device *device_create(const Acu__Device *record)
 	g_array_set_clear_func(device->attributes, attribute_clear);
 	for (size_t i = 0; i < record->n_attributes; i++) {
 		const Acu__Attribute *attribute = record->attributes[i];
-		struct metric_value value = { g_strconcat(ATTRIBUTE_PREFIX, attribute->name, NULL), "",
-					      attribute->value, NULL };
+		struct metric_value value = { g_strconcat(ATTRIBUTE_PREFIX, attribute->name, NULL),
+					      "", attribute->value, NULL };
 
-		if (isfinite(value.value) && !g_hash_table_contains(device->columns_by_name, value.name))
+		if (isfinite(value.value) &&
+		    !g_hash_table_contains(device->columns_by_name, value.name))
 			g_array_append_val(device->attributes, value);
 		else
 			attribute_clear(&value);
@@ -182,8 +184,8 @@ char *report_why_partial(const struct report *report)
 	if (!report->end)
 		return g_strdup("the session did not finish, or the file was cut");
 	if (report->end->signal)
-		return g_strdup_printf("the program was ended by signal %d (%s)", report->end->signal,
-				       g_strsignal(report->end->signal));
+		return g_strdup_printf("the program was ended by signal %d (%s)",
+				       report->end->signal, g_strsignal(report->end->signal));
 	return report->has_partial_note ? g_strdup("profiling was cut short") : NULL;
 }
 
@@ -217,7 +219,9 @@ struct metric_value kernel_value(const struct kernel_view *view, const char *nam
 	if (column)
 		return kernel_value_at(view, column - view->device->record->columns);
 	for (guint i = 0; i < view->device->attributes->len; i++)
-		if (g_str_equal(g_array_index(view->device->attributes, struct metric_value, i).name, name))
+		if (g_str_equal(
+			    g_array_index(view->device->attributes, struct metric_value, i).name,
+			    name))
 			return g_array_index(view->device->attributes, struct metric_value, i);
 	return (struct metric_value){ name, "", NAN, "it was not collected" };
 }

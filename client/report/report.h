@@ -6,7 +6,8 @@
 struct report_device {
 	const Acu__Device *record;
 	GHashTable *columns_by_name;
-	/* Of struct metric_value: the attributes that are not columns too, under their full names. */
+	/* Of struct metric_value: the attributes that are not columns too, under their full names.
+	 */
 	GArray *attributes;
 };
 

@@ -32,13 +32,15 @@ static void *parse_file(const char *path, const ProtobufCMessageDescriptor *type
 static void load_file(struct section_library *library, const char *path)
 {
 	if (g_str_has_suffix(path, ".metrics")) {
-		Acu__MetricDefinitions *file = parse_file(path, &acu__metric_definitions__descriptor);
+		Acu__MetricDefinitions *file =
+			parse_file(path, &acu__metric_definitions__descriptor);
 
 		g_ptr_array_add(library->definition_files, file);
 		for (size_t i = 0; file && i < file->n_metric_definitions; i++)
 			g_ptr_array_add(library->definitions, file->metric_definitions[i]);
 	} else if (g_str_has_suffix(path, ".section")) {
-		struct section_file file = { .section = parse_file(path, &acu__section__descriptor) };
+		struct section_file file = { .section =
+						     parse_file(path, &acu__section__descriptor) };
 
 		if (file.section) {
 			file.path = g_strdup(path);

@@ -30,7 +30,8 @@ bool selection_make(struct selection *selection, const struct options *options,
 	selection->metrics = g_ptr_array_new_with_free_func(g_free);
 
 	if (options->metrics->len) {
-		g_auto(GStrv) names = g_strsplit(options->metrics->pdata[options->metrics->len - 1], ",", -1);
+		g_auto(GStrv) names =
+			g_strsplit(options->metrics->pdata[options->metrics->len - 1], ",", -1);
 
 		for (char **name = names; *name; name++) {
 			add_once(selection->named_metrics, g_strstrip(*name));

@@ -7,12 +7,14 @@
 
 static void renew_patience(struct connection *connection)
 {
-	evtimer_add(connection->patience, &(struct timeval){ .tv_sec = CONNECTION_PATIENCE_SECONDS });
+	evtimer_add(connection->patience,
+		    &(struct timeval){ .tv_sec = CONNECTION_PATIENCE_SECONDS });
 }
 
 static bool is_stream(Acu__SessionMessage__KindCase kind)
 {
-	return kind == ACU__SESSION_MESSAGE__KIND_RECORD || kind == ACU__SESSION_MESSAGE__KIND_BARRIER ||
+	return kind == ACU__SESSION_MESSAGE__KIND_RECORD ||
+	       kind == ACU__SESSION_MESSAGE__KIND_BARRIER ||
 	       kind == ACU__SESSION_MESSAGE__KIND_PROGRESS;
 }
 
@@ -24,7 +26,8 @@ static int on_message(void *owner, void *data)
 	if (connection->is_asking)
 		renew_patience(connection);
 	if (is_stream(message->kind_case))
-		return connection->on_message ? connection->on_message(connection->owner, message) : 0;
+		return connection->on_message ? connection->on_message(connection->owner, message)
+					      : 0;
 	if (connection->is_asking && !connection->answer)
 		connection->answer = message_copy(&message->base);
 	return 0;
@@ -83,7 +86,8 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 {
 	g_clear_pointer(&connection->answer, message_free);
 	if (connection->channel && channel_send(connection->channel, &question->base)) {
-		failure_set(error, "The request to acud is larger than %lu MiB.", MESSAGE_MAX_BYTES >> 20);
+		failure_set(error, "The request to acud is larger than %lu MiB.",
+			    MESSAGE_MAX_BYTES >> 20);
 		return NULL;
 	}
 	connection->is_asking = true;

@@ -5,7 +5,13 @@
 #include <unistd.h>
 
 /* Among the fields of /proc/PID/stat that follow the name. */
-enum { FIELD_STATE, FIELD_PARENT, FIELD_GROUP, FIELD_SESSION, FIELDS_READ };
+enum {
+	FIELD_STATE,
+	FIELD_PARENT,
+	FIELD_GROUP,
+	FIELD_SESSION,
+	FIELDS_READ
+};
 
 struct process {
 	pid_t pid;

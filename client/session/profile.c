@@ -36,8 +36,8 @@ static int on_message(void *owner, const Acu__SessionMessage *message)
 		notice(NOTICE_PROGRESS, "%s", message->progress);
 	else
 		connection_send(&profile->connection,
-				&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED, stored,
-								  message->barrier));
+				&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED,
+								  stored, message->barrier));
 	/* Hanging up ends the session, and the target runs on at full speed. */
 	return profile->recording.has_failed ? -EIO : 0;
 }
@@ -102,9 +102,10 @@ static void finish_session(struct profile *profile, int interruption)
 	g_autoptr(GError) error = NULL;
 
 	if (profile->connection.channel &&
-	    !connection_ask(&profile->connection,
-			    &(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, FINISH, finish, &empty),
-			    ACU__SESSION_MESSAGE__KIND_FINISHED, &error) &&
+	    !connection_ask(
+		    &profile->connection,
+		    &(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, FINISH, finish, &empty),
+		    ACU__SESSION_MESSAGE__KIND_FINISHED, &error) &&
 	    !profile->recording.has_failed) {
 		notice(NOTICE_ERROR, "%s", error->message);
 		profile->has_lost_daemon = true;
@@ -126,15 +127,16 @@ static void announce_end(const struct profile *profile)
 	int status = profile->target.wait_status;
 
 	if (WIFSIGNALED(status))
-		notice(NOTICE_PROGRESS, "Process %d terminated by signal %d (%s)", profile->target.pid,
-		       WTERMSIG(status), g_strsignal(WTERMSIG(status)));
+		notice(NOTICE_PROGRESS, "Process %d terminated by signal %d (%s)",
+		       profile->target.pid, WTERMSIG(status), g_strsignal(WTERMSIG(status)));
 	else
 		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", profile->target.pid,
 		       WEXITSTATUS(status));
 	if (!recording->kernel_count && !recording->has_failed) {
 		notice(NOTICE_WARNING, "No launch was profiled.");
 		for (size_t i = 0; i < profile->grant->n_unusable; i++)
-			notice(NOTICE_WARNING, "Not available here: %s.", profile->grant->unusable[i]);
+			notice(NOTICE_WARNING, "Not available here: %s.",
+			       profile->grant->unusable[i]);
 	}
 	if (recording->destination.path && !recording->has_failed)
 		notice(NOTICE_PROGRESS, "Report: %s", recording->destination.path);
@@ -145,7 +147,8 @@ static bool print_results(const struct profile *profile, GError **error)
 	const struct options *options = profile->options;
 	struct output output;
 
-	if ((options->export_path && options->page == PAGE_UNSET) || !profile->recording.kernel_count)
+	if ((options->export_path && options->page == PAGE_UNSET) ||
+	    !profile->recording.kernel_count)
 		return true;
 
 	FILE *file = fdopen(dup(profile->recording.destination.fd), "r");
@@ -163,7 +166,8 @@ static bool print_results(const struct profile *profile, GError **error)
 
 static int run_target(struct profile *profile, GError **error)
 {
-	struct supervisor supervisor = { .target = &profile->target, .daemon = profile->connection.daemon };
+	struct supervisor supervisor = { .target = &profile->target,
+					 .daemon = profile->connection.daemon };
 	int signal_fd = signals_capture();
 	int status = signal_fd < 0 ? EXIT_FAILURE : start_target(profile, error);
 

@@ -11,7 +11,8 @@
 
 static bool give_up(struct recording *recording, const char *cause)
 {
-	notice(NOTICE_ERROR, "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
+	notice(NOTICE_ERROR,
+	       "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
 	       destination_name(&recording->destination), cause);
 	recording->has_failed = true;
 	return false;
@@ -52,7 +53,8 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.sections = (Acu__Section **)selection->sections->pdata;
 	session.n_metrics = selection->named_metrics->len;
 	session.metrics = (char **)selection->named_metrics->pdata;
-	return recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
+	return recording_add(recording,
+			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 }
 
 bool recording_note_partial(struct recording *recording, const char *text)

@@ -1,4 +1,5 @@
-/* Takes signals through a descriptor, so that the target can inherit every disposition untouched. */
+/* Takes signals through a descriptor, so that the target can inherit every disposition untouched.
+ */
 #pragma once
 
 #include <signal.h>

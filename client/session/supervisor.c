@@ -67,7 +67,8 @@ static void on_long_wait(int fd, short events, void *unused)
 
 void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd)
 {
-	struct event *signals = event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, supervisor);
+	struct event *signals =
+		event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, supervisor);
 	struct event *long_wait = evtimer_new(loop, on_long_wait, NULL);
 
 	event_add(signals, NULL);

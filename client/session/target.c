@@ -30,7 +30,8 @@ int target_find(struct target *target, const char *name, GError **error)
 	if (target->program)
 		return 0;
 	if (g_file_test(name, G_FILE_TEST_IS_REGULAR))
-		failure_set(error, "Cannot run %s: it is not on PATH. Did you mean ./%s?", name, name);
+		failure_set(error, "Cannot run %s: it is not on PATH. Did you mean ./%s?", name,
+			    name);
 	else
 		failure_set(error, "Cannot run %s: it is not on PATH.", name);
 	return EXIT_TARGET_NOT_FOUND;
@@ -62,7 +63,8 @@ static char **export(char **environment, const Acu__Variable *variable)
 	return g_environ_setenv(environment, variable->name, joined, true);
 }
 
-static _Noreturn void run_child(const char *program, char **command, char **environment, int control)
+static _Noreturn void run_child(const char *program, char **command, char **environment,
+				int control)
 {
 	char go;
 
@@ -111,7 +113,8 @@ int target_release(struct target *target, GError **error)
 	}
 	if (number != ENOENT)
 		return cannot_run(target->program, number ? number : errno, error);
-	failure_set(error, "Cannot run %s: the interpreter that it names is missing.", target->program);
+	failure_set(error, "Cannot run %s: the interpreter that it names is missing.",
+		    target->program);
 	return EXIT_TARGET_NOT_FOUND;
 }
 

@@ -16,7 +16,8 @@ const struct backend *const backends[] = {
 
 void backend_setup_init(struct backend_setup *setup)
 {
-	*setup = (struct backend_setup){ .environment = g_ptr_array_new_with_free_func(message_free) };
+	*setup = (struct backend_setup){ .environment =
+						 g_ptr_array_new_with_free_func(message_free) };
 }
 
 void backend_setup_finish(struct backend_setup *setup)

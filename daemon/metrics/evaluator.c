@@ -114,7 +114,8 @@ static void compute(struct step *step)
 
 static void read_measured(struct step *step, const struct measurement *measurement)
 {
-	step->reason = *measurement->shortfall ? measurement->shortfall : "the driver gave no value";
+	step->reason =
+		*measurement->shortfall ? measurement->shortfall : "the driver gave no value";
 	if (step->metric->kind == METRIC_DURATION && measurement->launch->duration_ns)
 		step->value = (double)measurement->launch->duration_ns;
 	else if (measurement->counters && step->counter != NO_COUNTER)

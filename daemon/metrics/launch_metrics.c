@@ -101,8 +101,8 @@ static void compute_occupancy(const struct unit_limits *limits, double driver_bl
 	double warps_by_registers =
 		floor(limits->registers / units->register_partitions / warp_registers) *
 		units->register_partitions;
-	double block_bytes =
-		round_up(values[LAUNCH_SHARED] + limits->reserved_shared_bytes, units->shared_bytes);
+	double block_bytes = round_up(values[LAUNCH_SHARED] + limits->reserved_shared_bytes,
+				      units->shared_bytes);
 
 	/* A resource that the launch does not use limits it no more than the CU itself does. */
 	values[LAUNCH_LIMIT_BLOCKS] = limits->blocks;
@@ -115,8 +115,9 @@ static void compute_occupancy(const struct unit_limits *limits, double driver_bl
 	/* The driver also knows of barriers and of a shared memory carve-out. */
 	double blocks = driver_blocks;
 	if (!(blocks > 0))
-		blocks = lesser(lesser(limits->blocks, values[LAUNCH_LIMIT_WARPS]),
-				lesser(values[LAUNCH_LIMIT_REGISTERS], values[LAUNCH_LIMIT_SHARED]));
+		blocks =
+			lesser(lesser(limits->blocks, values[LAUNCH_LIMIT_WARPS]),
+			       lesser(values[LAUNCH_LIMIT_REGISTERS], values[LAUNCH_LIMIT_SHARED]));
 	values[LAUNCH_RESIDENT_BLOCKS] = blocks;
 	values[LAUNCH_RESIDENT_WARPS] = blocks * warps;
 	values[LAUNCH_OCCUPANCY] = 100 * blocks * warps / limits->warps;

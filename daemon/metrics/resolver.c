@@ -122,7 +122,8 @@ static const struct metric *find_native(struct resolver *resolver, const char *n
 	metric = metric_create(resolver, name);
 	g_hash_table_insert(resolver->native, (char *)metric->name, metric);
 
-	if (g_str_equal(name, DURATION_METRIC) || !g_strcmp0(name, resolver->inputs.duration_counter)) {
+	if (g_str_equal(name, DURATION_METRIC) ||
+	    !g_strcmp0(name, resolver->inputs.duration_counter)) {
 		metric->kind = METRIC_DURATION;
 		metric->unit = "nsecond";
 		metric->description = "Time from the start of the launch to its end";
@@ -195,19 +196,22 @@ static struct metric *try_alternative(struct resolver *resolver, const char *nam
 	struct expression *expression = expression_parse(formula, &error);
 
 	if (!expression)
-		return mistake(resolver, name,
-			       keep_printf(resolver, "its expression is malformed: %s", error->message));
+		return mistake(
+			resolver, name,
+			keep_printf(resolver, "its expression is malformed: %s", error->message));
 
 	struct metric *metric = metric_create(resolver, name);
 	size_t count = expression_operand_count(expression);
 	metric->expression = expression;
 	metric->operands = g_ptr_array_new();
 	if (count > 1 && !distributes_over_sums(suffix)) {
-		metric->why_unavailable = "it adds several counters, which this suffix does not allow";
+		metric->why_unavailable =
+			"it adds several counters, which this suffix does not allow";
 		return metric;
 	}
 	for (size_t i = 0; i < count; i++) {
-		g_autofree char *wanted = g_strconcat(expression_operand(expression, i), suffix, NULL);
+		g_autofree char *wanted =
+			g_strconcat(expression_operand(expression, i), suffix, NULL);
 		const struct metric *operand = find_operand(resolver, name, wanted);
 
 		if (operand->kind == METRIC_UNAVAILABLE) {
@@ -244,7 +248,8 @@ static void inherit_from_operands(struct metric *metric)
 }
 
 static const struct metric *resolve_defined(struct resolver *resolver, const char *name,
-					    const Acu__MetricDefinition *definition, const char *suffix)
+					    const Acu__MetricDefinition *definition,
+					    const char *suffix)
 {
 	struct metric *metric = NULL;
 
@@ -288,8 +293,9 @@ static const struct metric *find(struct resolver *resolver, const char *name)
 	if (g_ptr_array_find_with_equal_func(resolver->path, name, g_str_equal, &start))
 		return mistake(resolver, name, describe_cycle(resolver, start, name));
 	if (resolver->path->len >= DEFINITION_MAX_DEPTH)
-		return mistake(resolver, name,
-			       "its definitions nest more than " STRINGIFY(DEFINITION_MAX_DEPTH) " deep");
+		return mistake(
+			resolver, name,
+			"its definitions nest more than " STRINGIFY(DEFINITION_MAX_DEPTH) " deep");
 
 	g_ptr_array_add(resolver->path, (char *)name);
 	metric = resolve_defined(resolver, name, definition, suffix);
@@ -344,7 +350,8 @@ const struct metric *resolver_find(struct resolver *resolver, const char *name)
 	const struct metric *metric = find(resolver, name);
 	const char *suffix;
 
-	/* Without a catalogue there is no telling a wrong name from a counter that is off limits. */
+	/* Without a catalogue there is no telling a wrong name from a counter that is off limits.
+	 */
 	if (metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ||
 	    find_definition(resolver, name, &suffix) || g_str_has_prefix(name, ATTRIBUTE_PREFIX) ||
 	    *metric->description)

@@ -69,7 +69,8 @@ static void advance(struct device_queue *queue)
 		queue->head_holds = true;
 		tell(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
 	}
-	if (head && queue->head_holds && (queue->claims.length > 1 || node_lock_is_wanted(queue->node)))
+	if (head && queue->head_holds &&
+	    (queue->claims.length > 1 || node_lock_is_wanted(queue->node)))
 		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
 	update_waiters(queue, now);
 
@@ -113,7 +114,8 @@ struct lease_table *lease_table_create(struct event_base *loop, const struct lea
 
 	table->loop = loop;
 	table->policy = policy;
-	table->queues_by_uuid = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, queue_destroy);
+	table->queues_by_uuid =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, queue_destroy);
 	return table;
 }
 

@@ -11,7 +11,8 @@
 
 char *demangle_full(const char *symbol)
 {
-	char *full = strlen(symbol) <= DEMANGLE_MAX_BYTES ? cplus_demangle_v3(symbol, OPTIONS) : NULL;
+	char *full =
+		strlen(symbol) <= DEMANGLE_MAX_BYTES ? cplus_demangle_v3(symbol, OPTIONS) : NULL;
 
 	return full ? full : g_strdup(symbol);
 }

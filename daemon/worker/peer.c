@@ -50,7 +50,8 @@ static int acknowledge(struct peer *peer)
 
 static int acknowledge_when_stored(struct peer *peer)
 {
-	Acu__SessionMessage barrier = MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, peer->token);
+	Acu__SessionMessage barrier =
+		MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, peer->token);
 
 	return channel_send(peer->session->client, &barrier.base);
 }
@@ -67,9 +68,10 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 
 	if (hello->protocol != PROTOCOL_VERSION) {
-		recorder_note(session->recorder, true,
-			      "Process %d is not profiled: its agent speaks protocol %u, and acud %d.",
-			      peer->pid, hello->protocol, PROTOCOL_VERSION);
+		recorder_note(
+			session->recorder, true,
+			"Process %d is not profiled: its agent speaks protocol %u, and acud %d.",
+			peer->pid, hello->protocol, PROTOCOL_VERSION);
 		return refuse(peer, "another protocol version");
 	}
 	if (!usable)
@@ -185,7 +187,8 @@ static int request_lease(struct peer *peer, uint32_t device_id)
 
 static int release_lease(struct peer *peer)
 {
-	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
+	Acu__MonitorRequest request =
+		MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
 
 	if (!peer->has_lease_ticket)
 		return 0;
@@ -199,9 +202,10 @@ void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
 	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
 		acknowledge(peer);
 	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
-		recorder_progress(peer->session->recorder,
-				  "Process %d waits for the counters, which another process is using",
-				  peer->pid);
+		recorder_progress(
+			peer->session->recorder,
+			"Process %d waits for the counters, which another process is using",
+			peer->pid);
 	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
 		peer->has_lease_ticket = false;
 		refuse(peer, "timed out");
@@ -302,9 +306,11 @@ void peer_destroy(void *data)
 	struct recorder *recorder = peer->session->recorder;
 
 	if (peer->window.launches->len || peer->outstanding)
-		recorder_note(recorder, true, "Process %d ended before its last launches were measured.",
+		recorder_note(recorder, true,
+			      "Process %d ended before its last launches were measured.",
 			      peer->pid);
-	window_record(&peer->window, recorder, 0, "the process ended before its counters were read");
+	window_record(&peer->window, recorder, 0,
+		      "the process ended before its counters were read");
 	release_lease(peer);
 	window_finish(&peer->window);
 	if (peer->pidfd >= 0) {

@@ -39,7 +39,8 @@ static bool probe_backend(struct platform *platform, const struct backend *backe
 	}
 	usable_destroy(usable);
 	if (state == BACKEND_BROKEN)
-		return fail(error, "The %s back end cannot be used: %s.", backend->name, why->message);
+		return fail(error, "The %s back end cannot be used: %s.", backend->name,
+			    why->message);
 	g_ptr_array_add(platform->absent, g_strdup_printf("%s: %s", backend->name, why->message));
 	return true;
 }

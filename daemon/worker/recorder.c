@@ -119,9 +119,10 @@ static void explain_unavailable(struct recorder *recorder, const struct device *
 			recorder_note(recorder, false, "Metric %s is left out: %s.", metric->name,
 				      metric->why_unavailable);
 		else if (device->why_no_counters)
-			recorder_note(recorder, false,
-				      "No counters on %s: %s. Launches are timed and described only.",
-				      device->report->name, device->why_no_counters);
+			recorder_note(
+				recorder, false,
+				"No counters on %s: %s. Launches are timed and described only.",
+				device->report->name, device->why_no_counters);
 	}
 }
 
@@ -164,7 +165,8 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 	function.mangled = mangled;
 	function.demangled = demangled;
 	function.name = name;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function, &function));
+	send_record(recorder,
+		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function, &function));
 	known = message_copy(&function.base);
 	g_hash_table_insert(recorder->functions_by_symbol, g_strdup(symbol), known);
 	return known;
@@ -193,7 +195,8 @@ static GPtrArray *group_absences(const char **reasons, size_t count)
 
 		if (!reasons[column])
 			continue;
-		if (g_ptr_array_find_with_equal_func(absences, reasons[column], has_reason, &index)) {
+		if (g_ptr_array_find_with_equal_func(absences, reasons[column], has_reason,
+						     &index)) {
 			absence = absences->pdata[index];
 		} else {
 			absence = g_new(Acu__Absence, 1);

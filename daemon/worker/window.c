@@ -13,8 +13,8 @@ static void release_launch(void *data)
 
 void window_init(struct window *window)
 {
-	*window = (struct window){ .launches =
-					   g_array_new(false, false, sizeof(struct finished_launch)) };
+	*window = (struct window){ .launches = g_array_new(false, false,
+							   sizeof(struct finished_launch)) };
 	g_array_set_clear_func(window->launches, release_launch);
 }
 
@@ -58,14 +58,17 @@ void window_record(struct window *window, struct recorder *recorder, unsigned pa
 	bool has_data = passes && window->image && window->received_bytes == window->image_bytes;
 
 	for (guint i = 0; i < window->launches->len; i++) {
-		struct finished_launch launch = g_array_index(window->launches, struct finished_launch, i);
+		struct finished_launch launch =
+			g_array_index(window->launches, struct finished_launch, i);
 		const struct device *device = launch.device;
 		const struct counter_data data = { window->image, window->image_bytes,
 						   passes >= device->plan.passes };
-		g_autofree double *values = g_new(double, evaluator_counters(device->evaluator)->len);
+		g_autofree double *values =
+			g_new(double, evaluator_counters(device->evaluator)->len);
 
 		launch.measurement.shortfall = shortfall;
-		if (has_data && device->counters->operations->evaluate(device->counters, &data, i, values)) {
+		if (has_data &&
+		    device->counters->operations->evaluate(device->counters, &data, i, values)) {
 			launch.measurement.counters = values;
 			launch.passes = passes;
 		} else if (passes) {

@@ -39,10 +39,10 @@ static bool listen_for_agents(struct worker *worker, GError **error)
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	g_strlcpy(address.sun_path, worker->socket_path, sizeof(address.sun_path));
-	worker->listener = evconnlistener_new_bind(
-		worker->session.loop, on_agent, &worker->session,
-		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, (struct sockaddr *)&address,
-		sizeof(address));
+	worker->listener =
+		evconnlistener_new_bind(worker->session.loop, on_agent, &worker->session,
+					LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN,
+					(struct sockaddr *)&address, sizeof(address));
 	return worker->listener ||
 	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
 }
@@ -58,9 +58,10 @@ static int grant(struct worker *worker)
 	socket.value = worker->socket_path;
 	g_ptr_array_add(environment, &socket);
 	for (guint i = 0; i < platform->usable->len; i++)
-		g_ptr_array_extend(environment,
-				   ((struct usable_backend *)platform->usable->pdata[i])->setup.environment,
-				   NULL, NULL);
+		g_ptr_array_extend(
+			environment,
+			((struct usable_backend *)platform->usable->pdata[i])->setup.environment,
+			NULL, NULL);
 	granted.n_environment = environment->len;
 	granted.environment = (Acu__Variable **)environment->pdata;
 	granted.n_unusable = platform->absent->len;
@@ -78,7 +79,8 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
 	if (request->protocol != PROTOCOL_VERSION)
-		failure_set(&error, "acu speaks protocol %u and acud speaks %d; install them together.",
+		failure_set(&error,
+			    "acu speaks protocol %u and acud speaks %d; install them together.",
 			    request->protocol, PROTOCOL_VERSION);
 	else if (platform_probe(&session->platform, &error) && listen_for_agents(worker, &error))
 		return grant(worker);
@@ -94,8 +96,8 @@ static void finish_if_alone(struct session *session)
 		return;
 	session->on_peer_gone = NULL;
 	recorder_summarise(session->recorder);
-	tell_client(session,
-		    (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED, finished, &empty));
+	tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED,
+							       finished, &empty));
 }
 
 static void on_grace_over(int fd, short events, void *data)
@@ -136,7 +138,8 @@ static int on_lease_event(void *owner, void *data)
 {
 	const struct worker *worker = owner;
 	const Acu__LeaseEvent *event = data;
-	struct peer *peer = g_hash_table_lookup(worker->session.peers, GSIZE_TO_POINTER(event->ticket));
+	struct peer *peer =
+		g_hash_table_lookup(worker->session.peers, GSIZE_TO_POINTER(event->ticket));
 
 	if (peer)
 		peer_on_lease_event(peer, event->state);
@@ -185,16 +188,20 @@ static void worker_finish(struct worker *worker)
 int worker_run(const char *folder)
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
-								 on_client_message, on_connection_end };
+								 on_client_message,
+								 on_connection_end };
 	static const struct channel_handlers monitor_handlers = { &acu__lease_event__descriptor,
-								  on_lease_event, on_connection_end };
+								  on_lease_event,
+								  on_connection_end };
 	struct worker worker = { .socket_path = session_folder_socket(folder) };
 	struct session *session = &worker.session;
 
 	confine();
 	session->loop = event_base_new();
-	session->client = channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);
-	session->monitor = channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
+	session->client =
+		channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);
+	session->monitor =
+		channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
 	session->recorder = recorder_create(session->client);
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
 	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);

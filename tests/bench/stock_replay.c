@@ -49,7 +49,8 @@ static void plan_passes(void)
 	CHECK(cuptiProfilerInitialize(&start));
 	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, chip, .deviceIndex = 0);
 	CHECK(cuptiDeviceGetChipName(&chip));
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, catalogue, .pChipName = chip.pChipName);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, catalogue,
+			 .pChipName = chip.pChipName);
 	CHECK(cuptiProfilerHostInitialize(&catalogue));
 	host = catalogue.pHostObject;
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add, .pHostObject = host,
@@ -70,7 +71,8 @@ static void enable_profiler(CUcontext context)
 	profiler = enable.pRangeProfilerObject;
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
 			 .pRangeProfilerObject = profiler, .pMetricNames = metrics,
-			 .numMetrics = metric_count, .maxNumOfRanges = 1, .maxNumRangeTreeNodes = 1);
+			 .numMetrics = metric_count, .maxNumOfRanges = 1,
+			 .maxNumRangeTreeNodes = 1);
 	CHECK(cuptiRangeProfilerGetCounterDataSize(&size));
 	image = malloc(image_size = size.counterDataSize);
 	blank_image = calloc(1, image_size);
@@ -88,10 +90,11 @@ static void before_launch(CUcontext context)
 	}
 	CHECK(cuCtxSynchronize());
 	memcpy(image, blank_image, image_size);
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_SetConfig_Params, config, .pRangeProfilerObject = profiler,
-			 .configSize = configuration_size, .pConfig = configuration,
-			 .counterDataImageSize = image_size, .pCounterDataImage = image,
-			 .range = CUPTI_AutoRange, .replayMode = CUPTI_KernelReplay, .maxRangesPerPass = 1,
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_SetConfig_Params, config,
+			 .pRangeProfilerObject = profiler, .configSize = configuration_size,
+			 .pConfig = configuration, .counterDataImageSize = image_size,
+			 .pCounterDataImage = image, .range = CUPTI_AutoRange,
+			 .replayMode = CUPTI_KernelReplay, .maxRangesPerPass = 1,
 			 .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
 	CHECK(cuptiRangeProfilerSetConfig(&config));
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, start, .pRangeProfilerObject = profiler);
@@ -104,11 +107,13 @@ static void after_launch(void)
 
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = profiler);
 	CHECK(cuptiRangeProfilerStop(&stop));
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, decode, .pRangeProfilerObject = profiler);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, decode,
+			 .pRangeProfilerObject = profiler);
 	CHECK(cuptiRangeProfilerDecodeData(&decode));
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, evaluate, .pHostObject = host,
-			 .pCounterDataImage = image, .counterDataImageSize = image_size,
-			 .ppMetricNames = metrics, .numMetrics = metric_count, .pMetricValues = values);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, evaluate,
+			 .pHostObject = host, .pCounterDataImage = image,
+			 .counterDataImageSize = image_size, .ppMetricNames = metrics,
+			 .numMetrics = metric_count, .pMetricValues = values);
 	CHECK(cuptiProfilerHostEvaluateToGpuValues(&evaluate));
 	for (size_t i = 0; i < metric_count; i++)
 		totals[i] += values[i];
@@ -123,7 +128,8 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
 	const CUpti_CallbackData *call = data;
 	(void)unused, (void)domain;
 
-	if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart || id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) {
+	if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ||
+	    id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) {
 		is_waiting = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop;
 	} else if (call->callbackSite == CUPTI_API_ENTER) {
 		if (!is_waiting && !depth++) {
@@ -145,9 +151,10 @@ static void print_totals(void)
 
 int InitializeInjection(void)
 {
-	static const CUpti_CallbackId ids[] = {
-		CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
-		CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop };
+	static const CUpti_CallbackId ids[] = { CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+						CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+						CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
+						CUPTI_DRIVER_TRACE_CBID_cuProfilerStop };
 	static char list[METRICS_MAX * 128];
 	const char *setting = getenv("STOCK_METRICS");
 	CUpti_SubscriberHandle subscriber;

@@ -39,7 +39,8 @@ static void flush(void)
 static void on_kernel(const struct executed_kernel *kernel)
 {
 	const CUpti_ActivityKernel5 record = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-					       .correlationId = kernel->correlation_id, .start = 1,
+					       .correlationId = kernel->correlation_id,
+					       .start = 1,
 					       .end = 1 + BASE_DURATION_NS + kernel->threads };
 
 	if (count_kernel)
@@ -56,7 +57,8 @@ static void on_kernel(const struct executed_kernel *kernel)
 	pthread_mutex_unlock(&lock);
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *userdata)
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+			   void *userdata)
 {
 	(void)userdata;
 	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
@@ -81,7 +83,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
 #define NAME(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call,
 	static char names[CUPTI_DRIVER_TRACE_CBID_SIZE][32] = { TRACED_CALLS(NAME) };
 
-	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE || !*names[cbid])
+	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE ||
+	    !*names[cbid])
 		return CUPTI_ERROR_INVALID_PARAMETER;
 	names[cbid][0] = CALL_PREFIX[0];
 	names[cbid][1] = CALL_PREFIX[1];
@@ -142,7 +145,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): `buffer` is taken */
-CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes, CUpti_Activity **record)
+CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes,
+				       CUpti_Activity **record)
 {
 	uint8_t *next = *record ? (uint8_t *)*record + sizeof(CUpti_ActivityKernel5) : bytes;
 

@@ -86,9 +86,11 @@ CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *pParam
 	return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params *pParams)
+CUptiResult
+cuptiRangeProfilerGetCounterDataSize(CUpti_RangeProfiler_GetCounterDataSize_Params *pParams)
 {
-	pParams->counterDataSize = sizeof(struct image) + pParams->maxNumOfRanges * sizeof(struct range);
+	pParams->counterDataSize =
+		sizeof(struct image) + pParams->maxNumOfRanges * sizeof(struct range);
 	return CUPTI_SUCCESS;
 }
 
@@ -102,8 +104,10 @@ CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pParams)
 {
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, plan,
-			 .configImageSize = pParams->configSize, .pConfigImage = (uint8_t *)pParams->pConfig);
-	CUptiResult result = profiler.passes ? CUPTI_SUCCESS : cuptiProfilerHostGetNumOfPasses(&plan);
+			 .configImageSize = pParams->configSize,
+			 .pConfigImage = (uint8_t *)pParams->pConfig);
+	CUptiResult result =
+		profiler.passes ? CUPTI_SUCCESS : cuptiProfilerHostGetNumOfPasses(&plan);
 
 	profiler.config = *pParams;
 	if (!profiler.passes)
@@ -128,7 +132,8 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 {
 	struct image *image = (struct image *)profiler.config.pCounterDataImage;
-	size_t room = (profiler.config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
+	size_t room =
+		(profiler.config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
 
 	count_kernel = NULL;
 	for (size_t i = 0; i < profiler.count && i < room; i++) {
@@ -136,7 +141,8 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 		struct range *range = &image->ranges[i];
 
 		if (i == image->count) {
-			*range = (struct range){ kernel->threads, kernel->input, profiler.passes, false };
+			*range = (struct range){ kernel->threads, kernel->input, profiler.passes,
+						 false };
 			image->count++;
 		}
 		range->passes_missing--;
@@ -153,7 +159,8 @@ CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *
 	return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Params *pParams)
+CUptiResult
+cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Params *pParams)
 {
 	pParams->numTotalRanges = ((const struct image *)pParams->pCounterDataImage)->count;
 	return CUPTI_SUCCESS;
@@ -173,7 +180,8 @@ static double value_of(const char *name, const struct range *range)
 	return 2;
 }
 
-CUptiResult cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *pParams)
+CUptiResult
+cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *pParams)
 {
 	const struct image *image = (const struct image *)pParams->pCounterDataImage;
 

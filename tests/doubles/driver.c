@@ -25,13 +25,16 @@ static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void 
 		driver_observer.on_callback(domain, id, data);
 }
 
-void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name, const void *parameters)
+void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name,
+		 const void *parameters)
 {
 	static atomic_uint last_correlation_id;
 
 	call->id = id;
-	call->data = (CUpti_CallbackData){ .callbackSite = CUPTI_API_ENTER, .functionName = name,
-					   .functionParams = parameters, .context = the_context,
+	call->data = (CUpti_CallbackData){ .callbackSite = CUPTI_API_ENTER,
+					   .functionName = name,
+					   .functionParams = parameters,
+					   .context = the_context,
 					   .correlationId = ++last_correlation_id };
 	notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
 	current_correlation_id = call->data.correlationId;

@@ -8,15 +8,19 @@
 #define DOUBLE_UUID_TEXT "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
 
 /* The calls that reach a subscriber. */
-#define TRACED_CALLS(X)                                                                          \
-	X(cuCtxSynchronize) X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain)             \
-	X(cuFuncSetAttribute) X(cuGraphLaunch) X(cuIpcGetMemHandle) X(cuLaunchCooperativeKernel)  \
-	X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAllocAsync) X(cuMemAllocManaged)             \
-	X(cuMemAlloc_v2) X(cuMemCreate) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemMap)             \
-	X(cuMemSetAccess) X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoH_v2) X(cuMemcpyHtoD_v2)           \
-	X(cuMemsetD32Async) X(cuModuleGetFunction) X(cuModuleGetGlobal_v2) X(cuModuleLoad)        \
-	X(cuModuleUnload) X(cuProfilerStart) X(cuProfilerStop) X(cuStreamBeginCapture_v2)         \
-	X(cuStreamEndCapture) X(cuStreamSynchronize) X(cuStreamWaitValue32_v2)
+#define TRACED_CALLS(X)                                                                            \
+	X(cuCtxSynchronize)                                                                        \
+	X(cuDevicePrimaryCtxReset_v2) X(cuDevicePrimaryCtxRetain) X(cuFuncSetAttribute) X(         \
+		cuGraphLaunch) X(cuIpcGetMemHandle) X(cuLaunchCooperativeKernel) X(cuLaunchKernel) \
+		X(cuLaunchKernelEx) X(cuMemAllocAsync) X(cuMemAllocManaged) X(cuMemAlloc_v2)       \
+			X(cuMemCreate) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemMap) X(            \
+				cuMemSetAccess) X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoH_v2)         \
+				X(cuMemcpyHtoD_v2) X(cuMemsetD32Async) X(cuModuleGetFunction) X(   \
+					cuModuleGetGlobal_v2) X(cuModuleLoad) X(cuModuleUnload)    \
+					X(cuProfilerStart) X(cuProfilerStop)                       \
+						X(cuStreamBeginCapture_v2) X(cuStreamEndCapture)   \
+							X(cuStreamSynchronize)                     \
+								X(cuStreamWaitValue32_v2)
 
 struct executed_kernel {
 	uint32_t correlation_id;
@@ -41,13 +45,14 @@ struct traced_call {
 extern CUcontext the_context;
 extern _Thread_local uint32_t current_correlation_id;
 
-void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name, const void *parameters);
+void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name,
+		 const void *parameters);
 CUresult trace_exit(struct traced_call *call, CUresult result);
 void trace_resource(CUpti_CallbackId id, void *descriptor);
 
-#define ENTER(name, ...)                                         \
-	struct traced_call call;                                 \
-	const name##_params parameters = { __VA_ARGS__ };        \
+#define ENTER(name, ...)                                  \
+	struct traced_call call;                          \
+	const name##_params parameters = { __VA_ARGS__ }; \
 	trace_enter(&call, CUPTI_DRIVER_TRACE_CBID_##name, #name, &parameters)
 #define ENTER_BARE(name)         \
 	struct traced_call call; \

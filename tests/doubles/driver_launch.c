@@ -96,25 +96,29 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
 	return LEAVE(CUDA_SUCCESS);
 }
 
-CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize)
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+			    size_t *paramSize)
 {
 	*paramSize = sizeof(uint64_t);
 	*paramOffset = paramIndex * sizeof(uint64_t);
-	return paramIndex < ((const struct host_kernel *)func)->parameter_count ? CUDA_SUCCESS
-										: CUDA_ERROR_INVALID_VALUE;
+	return paramIndex < ((const struct host_kernel *)func)->parameter_count
+		       ? CUDA_SUCCESS
+		       : CUDA_ERROR_INVALID_VALUE;
 }
 
 static void execute(const struct node *node)
 {
-	struct executed_kernel executed = { current_correlation_id, (uint64_t)node->blocks * node->threads,
-					    node->kernel->run(node->arguments[0], node->arguments[1],
-							      node->blocks) };
+	struct executed_kernel executed = {
+		current_correlation_id, (uint64_t)node->blocks * node->threads,
+		node->kernel->run(node->arguments[0], node->arguments[1], node->blocks)
+	};
 
 	if (driver_observer.on_kernel)
 		driver_observer.on_kernel(&executed);
 }
 
-static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra)
+static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
+		       void **extra)
 {
 	struct node node = { (const struct host_kernel *)function, .blocks = config->gridDimX,
 			     .threads = config->blockDimX };
@@ -133,7 +137,8 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
+			  void **extra)
 {
 	ENTER(cuLaunchKernelEx, config, f, kernelParams, extra);
 	return LEAVE(launch(config, f, kernelParams, extra));
@@ -143,15 +148,17 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
 			unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
-			unsigned sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
+			unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
+			void **extra)
 {
 	ENTER(cuLaunchKernel, f, SHAPE, kernelParams, extra);
 	return LEAVE(launch(&(CUlaunchConfig){ SHAPE, NULL, 0 }, f, kernelParams, extra));
 }
 
-CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
-				   unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
-				   unsigned sharedMemBytes, CUstream hStream, void **kernelParams)
+CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
+				   unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
+				   unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
+				   void **kernelParams)
 {
 	ENTER(cuLaunchCooperativeKernel, f, SHAPE, kernelParams);
 	if (!kernelParams)
@@ -169,8 +176,9 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
-	*captureStatus = capturing_stream && hStream == capturing_stream ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-									 : CU_STREAM_CAPTURE_STATUS_NONE;
+	*captureStatus = capturing_stream && hStream == capturing_stream
+				 ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+				 : CU_STREAM_CAPTURE_STATUS_NONE;
 	return CUDA_SUCCESS;
 }
 

@@ -8,7 +8,11 @@
 
 #define BLOCKS_MAX 1024
 
-enum block_kind { BLOCK_DEVICE, BLOCK_PINNED, BLOCK_MANAGED };
+enum block_kind {
+	BLOCK_DEVICE,
+	BLOCK_PINNED,
+	BLOCK_MANAGED
+};
 
 static struct block {
 	CUdeviceptr start;
@@ -179,7 +183,8 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 	if (!block)
 		return CUDA_ERROR_INVALID_VALUE;
 	if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
-		*(unsigned *)data = block->kind == BLOCK_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+		*(unsigned *)data =
+			block->kind == BLOCK_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 	else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED)
 		*(unsigned *)data = block->kind == BLOCK_MANAGED;
 	else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
@@ -187,7 +192,8 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 	else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
 		*(size_t *)data = block->size;
 	else
-		*(CUdeviceptr *)data = attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER ? ptr : block->start;
+		*(CUdeviceptr *)data =
+			attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER ? ptr : block->start;
 	return CUDA_SUCCESS;
 }
 

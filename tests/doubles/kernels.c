@@ -51,7 +51,8 @@ static unsigned fault(uint64_t address, uint64_t count, unsigned blocks)
 static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
 {
 	(void)unused;
-	for (struct sweep_job *job = (void *)table; job < (struct sweep_job *)table + blocks; job++) {
+	for (struct sweep_job *job = (void *)table; job < (struct sweep_job *)table + blocks;
+	     job++) {
 		for (size_t at = 0; at < job->size; at += sizeof(uint64_t)) {
 			uint64_t word = 0;
 

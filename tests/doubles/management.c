@@ -9,7 +9,7 @@
 #endif
 #define JOIN(prefix, name) prefix##name
 #define NAMED(prefix, name) JOIN(prefix, name)
-#define DEFINE(name, ...)                    \
+#define DEFINE(name, ...)                     \
 	int NAMED(PREFIX, name)(__VA_ARGS__); \
 	int NAMED(PREFIX, name)(__VA_ARGS__)
 

@@ -59,7 +59,11 @@ def test_our_occupancy_limits_agree_with_the_driver(cuda):
 
 
 def test_a_full_gpu_still_replays(cuda):
-    run = cuda.acu("--metrics=cu__throughput.avg.pct_of_peak_sustained_elapsed",
-                   WORKLOADS / "accumulate", 4, 60)
+    run = cuda.acu(
+        "--metrics=cu__throughput.avg.pct_of_peak_sustained_elapsed",
+        WORKLOADS / "accumulate",
+        4,
+        60,
+    )
     assert run.status == 0
     assert [kernel.absences for kernel in run.kernels] == [""] * 5

@@ -64,7 +64,8 @@ extern "C" __global__ void fault(unsigned *, size_t)
 // No branch and no loop, so every warp runs each instruction once. It reads all and writes nothing.
 extern "C" __global__ void read_once(unsigned *data, size_t)
 {
-	asm volatile("{ .reg .u32 value; ld.volatile.global.u32 value, [%0]; }" ::"l"(data + position()));
+	asm volatile("{ .reg .u32 value; ld.volatile.global.u32 value, [%0]; }" ::"l"(data +
+										      position()));
 }
 
 namespace sample

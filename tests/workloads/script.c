@@ -83,8 +83,10 @@ static void run_fork(char **arguments)
 }
 
 static const struct command built_in[] = {
-	{ "exit", run_exit }, { "vanish", run_vanish }, { "raise", run_raise }, { "sleep", run_sleep },
-	{ "say", run_say },   { "wait", run_wait },     { "fork", run_fork },   { 0 },
+	{ "exit", run_exit },   { "vanish", run_vanish },
+	{ "raise", run_raise }, { "sleep", run_sleep },
+	{ "say", run_say },     { "wait", run_wait },
+	{ "fork", run_fork },   { 0 },
 };
 
 static const struct command *find(const struct command *commands, const char *name)

@@ -11,7 +11,8 @@ struct command {
 	void (*run)(char **arguments);
 };
 
-/* `commands` ends with a blank one. Those that need no device, such as exit and wait, are built in. */
+/* `commands` ends with a blank one. Those that need no device, such as exit and wait, are built in.
+ */
 void script_run(char **words, const struct command *commands);
 
 _Noreturn void script_fail(const char *what, long status);

@@ -120,7 +120,9 @@ static void run_free(char **arguments)
 static CUresult launch(CUfunction function, CUdeviceptr first, size_t count, unsigned threads)
 {
 	unsigned blocks = (count + BLOCK_THREADS - 1) / BLOCK_THREADS;
-	const CUlaunchConfig config = { blocks, 1, 1, threads, 1, 1, shared_bytes, .hStream = stream };
+	const CUlaunchConfig config = {
+		blocks, 1, 1, threads, 1, 1, shared_bytes, .hStream = stream
+	};
 	uint64_t packed[] = { first, count };
 	void *parameters[] = { &packed[0], &packed[1] };
 	void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE,
@@ -130,8 +132,8 @@ static CUresult launch(CUfunction function, CUdeviceptr first, size_t count, uns
 	if (!strcmp(launch_style, "ex"))
 		return cuLaunchKernelEx(&config, function, parameters, NULL);
 	if (!strcmp(launch_style, "cooperative"))
-		return cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
-						 parameters);
+		return cuLaunchCooperativeKernel(function, blocks, 1, 1, threads, 1, 1,
+						 shared_bytes, stream, parameters);
 	return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
 			      is_packed ? NULL : parameters, is_packed ? extra : NULL);
 }
@@ -141,7 +143,8 @@ static CUfunction function_named(const char *name)
 	CUfunction function;
 
 	CHECK(cuModuleGetFunction(&function, module,
-				  strcmp(name, "advance") ? name : "_ZN6sample7advanceIjLi1EEEvPT_m"));
+				  strcmp(name, "advance") ? name
+							  : "_ZN6sample7advanceIjLi1EEEvPT_m"));
 	return function;
 }
 
@@ -163,7 +166,8 @@ static void run_mislaunch(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
 
-	printf("refused %d\n", launch(function_named("increment"), array->address, array->count, 4096));
+	printf("refused %d\n",
+	       launch(function_named("increment"), array->address, array->count, 4096));
 }
 
 static void *launch_in_thread(void *name)
@@ -203,14 +207,16 @@ static void run_shared(char **arguments)
 {
 	shared_bytes = script_number(arguments[0], 0);
 	CHECK(cuFuncSetAttribute(function_named("increment"),
-				 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared_bytes));
+				 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+				 (int)shared_bytes));
 }
 
 static void run_fill(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
 
-	CHECK(cuMemsetD32Async(array->address, script_number(arguments[1], 0), array->count, stream));
+	CHECK(cuMemsetD32Async(array->address, script_number(arguments[1], 0), array->count,
+			       stream));
 }
 
 static void run_copy(char **arguments)
@@ -298,13 +304,16 @@ static void run_reload(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "alloc", run_alloc },       { "point", run_point },   { "free", run_free },
-		{ "launch", run_launch },     { "mislaunch", run_mislaunch }, { "threads", run_threads },
-		{ "style", run_style },       { "stream", run_stream }, { "shared", run_shared },
-		{ "fill", run_fill },         { "copy", run_copy },     { "sync", run_sync },
-		{ "print", run_print },       { "profiler", run_profiler }, { "graph", run_graph },
-		{ "hold", run_hold },         { "release", run_release }, { "reset", run_reset },
-		{ "reload", run_reload },     { 0 },
+		{ "alloc", run_alloc },         { "point", run_point },
+		{ "free", run_free },           { "launch", run_launch },
+		{ "mislaunch", run_mislaunch }, { "threads", run_threads },
+		{ "style", run_style },         { "stream", run_stream },
+		{ "shared", run_shared },       { "fill", run_fill },
+		{ "copy", run_copy },           { "sync", run_sync },
+		{ "print", run_print },         { "profiler", run_profiler },
+		{ "graph", run_graph },         { "hold", run_hold },
+		{ "release", run_release },     { "reset", run_reset },
+		{ "reload", run_reload },       { 0 },
 	};
 
 	if (argc < 2)

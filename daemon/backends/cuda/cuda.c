@@ -33,7 +33,8 @@ static char *locate_in_toolkit(const char *toolkit)
 	for (size_t i = 0; !found && i < COUNT_OF(names); i++) {
 		for (size_t j = 0; !found && j < (toolkit ? COUNT_OF(folders) : 1); j++) {
 			g_autofree char *path =
-				toolkit ? g_build_filename(toolkit, folders[j], names[i], NULL) : NULL;
+				toolkit ? g_build_filename(toolkit, folders[j], names[i], NULL)
+					: NULL;
 
 			found = locate_cupti(path ? path : names[i]);
 		}
@@ -50,7 +51,8 @@ static char *find_cupti(GError **why)
 	if (chosen && *chosen) {
 		found = locate_cupti(chosen);
 		if (!found)
-			failure_set(why, CUPTI_VARIABLE " names %s, which is not a CUPTI library", chosen);
+			failure_set(why, CUPTI_VARIABLE " names %s, which is not a CUPTI library",
+				    chosen);
 		return found;
 	}
 	found = locate_in_toolkit(toolkit);
@@ -95,7 +97,8 @@ static struct allocation_units allocation_units(const Acu__DeviceReport *device)
 	return (struct allocation_units){
 		.registers_per_warp = 256,
 		.register_partitions = 4,
-		.shared_bytes = device_attribute(device, "compute_capability_major") >= 8 ? 128 : 256,
+		.shared_bytes =
+			device_attribute(device, "compute_capability_major") >= 8 ? 128 : 256,
 	};
 }
 

@@ -9,17 +9,17 @@
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 
-#define HOST_FUNCTIONS(X)                                \
-	X(cuptiGetResultString, REQUIRED)                \
-	X(cuptiProfilerHostInitialize, REQUIRED)         \
-	X(cuptiProfilerHostDeinitialize, REQUIRED)       \
-	X(cuptiProfilerHostGetBaseMetrics, REQUIRED)     \
-	X(cuptiProfilerHostGetSubMetrics, REQUIRED)      \
+#define HOST_FUNCTIONS(X)                                 \
+	X(cuptiGetResultString, REQUIRED)                 \
+	X(cuptiProfilerHostInitialize, REQUIRED)          \
+	X(cuptiProfilerHostDeinitialize, REQUIRED)        \
+	X(cuptiProfilerHostGetBaseMetrics, REQUIRED)      \
+	X(cuptiProfilerHostGetSubMetrics, REQUIRED)       \
 	X(cuptiProfilerHostGetMetricProperties, REQUIRED) \
-	X(cuptiProfilerHostConfigAddMetrics, REQUIRED)   \
-	X(cuptiProfilerHostGetConfigImageSize, REQUIRED) \
-	X(cuptiProfilerHostGetConfigImage, REQUIRED)     \
-	X(cuptiProfilerHostGetNumOfPasses, REQUIRED)     \
+	X(cuptiProfilerHostConfigAddMetrics, REQUIRED)    \
+	X(cuptiProfilerHostGetConfigImageSize, REQUIRED)  \
+	X(cuptiProfilerHostGetConfigImage, REQUIRED)      \
+	X(cuptiProfilerHostGetNumOfPasses, REQUIRED)      \
 	X(cuptiProfilerHostEvaluateToGpuValues, REQUIRED)
 
 struct host_api {
@@ -67,7 +67,7 @@ static bool look_up(const struct cupti_counters *counters, const char *name,
 static const char *portable_unit_word(const char *word)
 {
 	static const char *const renamed[][2] = {
-		{ "nanosecond", "nsecond" }, { "percent", "%" },   { "instruction", "inst" },
+		{ "nanosecond", "nsecond" }, { "percent", "%" },      { "instruction", "inst" },
 		{ "_cycle", "cycle" },       { "_sector", "sector" }, { "_cyclewarp", "warp" },
 	};
 
@@ -96,13 +96,14 @@ static void list_suffixes(struct counter_source *source, const char *stem, GPtrA
 	if (!look_up(counters, stem, &properties))
 		return;
 
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSubMetrics_Params, query, .pHostObject = counters->host,
-			 .metricType = properties.metricType, .pMetricName = stem);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSubMetrics_Params, query,
+			 .pHostObject = counters->host, .metricType = properties.metricType,
+			 .pMetricName = stem);
 	if (counters->api.cuptiProfilerHostGetSubMetrics(&query))
 		return;
 	for (size_t i = 0; i < query.numOfSubmetrics; i++)
-		g_ptr_array_add(suffixes,
-				g_string_chunk_insert_const(counters->strings, query.ppSubMetrics[i]));
+		g_ptr_array_add(suffixes, g_string_chunk_insert_const(counters->strings,
+								      query.ppSubMetrics[i]));
 }
 
 /* CUPTI describes names that it cannot collect, and one of those spoils a whole plan. */
@@ -151,8 +152,9 @@ static void list_stems(struct counter_source *source, GPtrArray *stems)
 		/* Names with a dot are sampling groups' copies of other counters. */
 		for (size_t i = 0; i < query.numMetrics; i++)
 			if (!strchr(query.ppMetricNames[i], '.'))
-				g_ptr_array_add(stems, g_string_chunk_insert_const(
-							       counters->strings, query.ppMetricNames[i]));
+				g_ptr_array_add(
+					stems, g_string_chunk_insert_const(counters->strings,
+									   query.ppMetricNames[i]));
 	}
 }
 
@@ -177,7 +179,8 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 
 	remember_names(counters, names, count);
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
-			 .pHostObject = counters->host, .ppMetricNames = names, .numMetrics = count);
+			 .pHostObject = counters->host, .ppMetricNames = names,
+			 .numMetrics = count);
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
 			 .pHostObject = counters->host);
 	if (!succeeded(counters, api->cuptiProfilerHostConfigAddMetrics(&add), task, error) ||
@@ -222,7 +225,8 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 static void destroy(struct counter_source *source)
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end, .pHostObject = counters->host);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end,
+			 .pHostObject = counters->host);
 
 	if (counters->host)
 		counters->api.cuptiProfilerHostDeinitialize(&end);

@@ -50,7 +50,8 @@ void management_list_devices(const struct management_library *library, GPtrArray
 	struct management api;
 	unsigned count;
 
-	if (!handle || library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
+	if (!handle ||
+	    library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
 	    api.Init_v2())
 		return;
 	if (!api.DeviceGetCount_v2(&count))

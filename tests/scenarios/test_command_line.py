@@ -1,0 +1,119 @@
+"""Options, and one clear line for each thing that can be wrong before the target starts."""
+
+import shutil
+import subprocess
+
+import pytest
+from harness import ACU, BUILD, cuda_script
+
+ONE_LAUNCH = cuda_script("alloc:a launch:increment:a")
+DURATION = "--metrics=ppu__time_duration.sum"
+
+
+def refusal(machine, *options, **keywords):
+    run = machine.acu(*options, "touch", "started", **keywords)
+    assert not (machine.folder / "started").exists()
+    assert run.err.splitlines() == [run.error] and run.out == ""
+    return run.error
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        (["--metrcs=a"], "Unknown option --metrcs. Did you mean --metrics?"),
+        (["-Z"], "Unknown option -Z"),
+        (["--c=none"], "--c is ambiguous: "),
+        (["--page=wide"], "--page takes details|raw"),
+        (["--replay-window=0"], "from 1 to 1024, not '0'"),
+        (["--profile-from-start", "maybe"], "takes yes or no"),
+        (["--metrics", " , "], "names no metric"),
+        (["-o", ""], "not empty"),
+        (["-o", "no/such/r"], "no/such/r.acurep: No such file or directory"),
+    ],
+)
+def test_bad_options(double, options, message):
+    assert message in refusal(double, *options)
+
+
+def test_a_missing_cupti(double):
+    assert "not a CUPTI library" in refusal(double, env={"ACU_CUPTI_LIBRARY": "/no/libcupti.so"})
+
+
+def test_a_missing_driver(double):
+    if "libcuda.so.1" in subprocess.getoutput("/sbin/ldconfig -p"):
+        pytest.skip("this machine has a driver")
+    environment = {"LD_LIBRARY_PATH": "", "OCL_ICD_VENDORS": str(double.folder)}
+    assert "driver (libcuda.so.1) is not installed" in refusal(double, env=environment)
+
+
+@pytest.mark.parametrize(
+    "target, status, message",
+    [
+        ("nowhere", 127, "not on PATH"),
+        ("plain", 127, "Did you mean ./plain?"),
+        ("./plain", 126, "Permission denied"),
+        ("./orphan", 127, "interpreter"),
+        ("/", 126, "Is a directory"),
+    ],
+)
+def test_a_target_that_cannot_run_costs_no_report(double, target, status, message):
+    (double.folder / "plain").touch()
+    (double.folder / "orphan").write_text("#!/no/such/shell\n")
+    (double.folder / "orphan").chmod(0o755)
+    (double.folder / "old.acurep").write_text("precious")
+    for name in "old", "new":
+        run = double.acu("-f", "-o", name, target)
+        assert run.status == status and message in run.error
+    assert [path.read_text() for path in double.folder.glob("*.acurep")] == ["precious"]
+
+
+def test_an_existing_report_needs_force(double):
+    assert double.acu(DURATION, "-o", "r", *ONE_LAUNCH).out == ""
+    assert "Use -f" in refusal(double, "-o", "r.acurep")
+    assert len(double.acu("--import", "r.acurep").kernels) == 1
+    double.acu("-f", "-o", "r", "true")
+    assert "holds no launches" in double.acu("--import", "r.acurep").err
+
+
+def test_an_import_prints_what_the_session_printed_and_needs_no_daemon(double):
+    live = double.acu("-o", "r", "--page", "details", *ONE_LAUNCH)
+    alone = shutil.copy(ACU, double.folder)
+    saved = double.run(alone, "--import=r.acurep", env={"LD_LIBRARY_PATH": ""})
+    assert (saved.out, saved.err) == (live.out, "")
+    raw = double.acu("-i", "r.acurep", "--page", "raw").kernels[0]
+    assert raw["ppu__time_duration.sum"] == live.kernels[0]["Duration"]
+    assert raw["device__attribute_cu_count"] == 4
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (b"", "too short"),
+        (b"some other file entirely", "not a report"),
+        (b"\x89ACUREP\n\2\0\0\0", "format version 2"),
+    ],
+)
+def test_importing_something_else(double, content, message):
+    (double.folder / "x").write_bytes(content)
+    assert message in double.acu("--import", "x").error
+
+
+def test_help_and_version(double):
+    assert "--replay-window N" in double.acu("--help").out
+    assert double.acu("--version").out.startswith("acu 0.")
+    assert "No program" in double.acu("-f").error
+
+
+def test_an_installed_tree_works_after_it_has_moved(double):
+    staged = double.folder / "staged"
+    assert (
+        double.run("meson", "install", "--no-rebuild", "-C", BUILD, "--destdir", staged).status == 0
+    )
+    (acu,) = staged.rename(double.folder / "moved").rglob("bin/acu")
+    assert double.run(acu, DURATION, *ONE_LAUNCH).kernels[0].values
+    assert not list(double.folder.rglob("*double*"))
+
+
+def test_the_agent_exports_only_its_entry_points(double):
+    listing = double.run("nm", "-D", "--defined-only", BUILD / "agent/libacu-agent.so").out
+    assert {line.split()[-1] for line in listing.splitlines()} == {"InitializeInjection"}

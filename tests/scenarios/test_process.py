@@ -1,0 +1,135 @@
+"""The target keeps its input, output, descriptors, signals and status; reports survive deaths."""
+
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import ACU, cuda_script, finish
+
+METRICS = "--metrics=ppu__time_duration.sum,cu__throughput.avg.pct_of_peak_sustained_elapsed"
+INTERRUPTED = "alloc:a launch:increment:a:2 sync wait launch:increment:a print:a"
+
+
+def shell_script(script):
+    return " ".join(map(str, cuda_script(script)))
+
+
+def children(pid):
+    return [int(x) for x in subprocess.getoutput(f"pgrep -P {pid}").split()]
+
+
+def start_interruptible(double):
+    """acu, once its target waits for a line, and the pids of everyone in the session."""
+    process = double.start(ACU, METRICS, "-o", "r", *cuda_script(INTERRUPTED))
+    target = int(process.stdout.readline().split()[1])
+    (monitor,) = [
+        pid for pid in children(process.pid) if Path(f"/proc/{pid}/comm").read_text() == "acud\n"
+    ]
+    pids = {"acu": process.pid, "target": target, "monitor": monitor}
+    return process, {**pids, "worker": children(monitor)[0]}
+
+
+def test_streams_and_status_are_the_targets(double):
+    run = double.acu("sh", "-c", "cat; echo err >&2; exit 7", input="in\n")
+    assert (run.status, run.out) == (7, "in\n")
+    assert [line for line in run.err.splitlines() if not line.startswith("==")] == ["err"]
+
+
+def test_descriptors_and_signal_state_are_inherited_exactly(double):
+    def prepare():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.dup2(1, 9)
+        os.close(0)
+
+    options = {"preexec_fn": prepare, "close_fds": False}
+    for probe in ["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]:
+        assert double.acu("-fo", "r", *probe, **options).out == double.run(*probe, **options).out
+
+
+def test_a_target_that_dies_of_a_signal_takes_acu_the_same_way(double):
+    assert double.acu("sh", "-c", "kill -SEGV $$").status == -signal.SIGSEGV
+
+
+def test_every_descendant_is_profiled_and_awaited(double):
+    late = shell_script("sleep:300 alloc:a launch:advance:a")
+    run = double.acu(
+        METRICS, "sh", "-c", f"(setsid {late} &); {shell_script('alloc:a launch:increment:a')}"
+    )
+    assert len(run.kernels) == 2
+    assert run.err.count("Connected to process") == 2
+
+
+def test_a_forked_child_leaves_its_parents_window_alone(double):
+    script = "alloc:a launch:increment:a fork say:child join launch:increment:a print:a"
+    run = double.acu(METRICS, *cuda_script(script))
+    assert run.said == ["child", "a = 2"]
+    assert [kernel.absences for kernel in run.kernels] == ["", ""]
+
+
+def test_progress_comes_in_order_with_the_programs_output(double):
+    script = "alloc:a launch:increment:a sync say:one launch:advance:a sync say:two"
+    out = double.acu(METRICS, "-o", "r", *cuda_script(script), stderr=subprocess.STDOUT).out
+    marks = ['"increment" - 0', "\none\n", '"advance" - 1', "\ntwo\n", "terminated"]
+    assert sorted(marks, key=out.index) == marks
+
+
+def test_an_idle_window_is_reported_without_the_targets_help(double):
+    process = double.start(ACU, METRICS, *cuda_script("alloc:a launch:increment:a wait"))
+    assert any('"increment" - 0' in line for line in process.stderr)
+    assert finish(process, "\n").status == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("victim", ["target", "acu", "monitor", "worker"])
+def test_finished_kernels_survive_any_death(double, victim, number):
+    double.environment["XDG_RUNTIME_DIR"] = runtime = subprocess.getoutput("mktemp -d")
+    process, pids = start_interruptible(double)
+    os.kill(pids[victim], number)
+    target_dies = victim == "target" or (victim == "acu" and number != signal.SIGKILL)
+    if victim in ("monitor", "worker"):
+        assert any("acud has ended" in line for line in process.stderr)
+    else:
+        process.wait(30)
+    run = finish(process, "\n")
+
+    assert run.said == ([] if target_dies else ["a = 3"])
+    assert run.status == (1 if victim in ("monitor", "worker") else -number)
+    report = double.acu("--import", "r.acurep")
+    assert [kernel.absences for kernel in report.kernels[:2]] == ["", ""]
+    assert "is partial" in report.err
+
+    deadline = time.monotonic() + 30
+    while os.listdir(runtime) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    os.rmdir(runtime)
+
+
+def test_a_child_that_vanishes_with_launches_open_makes_the_report_partial(double):
+    child = shell_script("alloc:a launch:increment:a vanish:0")
+    assert double.acu(METRICS, "-o", "r", "sh", "-c", f"{child}; true").status == 0
+    assert "is partial" in double.acu("-i", "r").err
+
+
+def test_a_full_disk_is_reported_and_the_target_finishes(double):
+    (double.folder / "r.acurep").symlink_to("/dev/full")
+    run = double.acu(METRICS, "-fo", "r", *cuda_script("alloc:a launch:increment:a print:a"))
+    assert "No space left on device" in run.error
+    assert run.said == ["a = 1"]
+
+
+def test_a_disk_that_fills_midway_keeps_what_was_written(double):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+
+    script = "alloc:a launch:increment:a:200 print:a"
+    run = double.acu(METRICS, "-o", "r", *cuda_script(script), preexec_fn=limit)
+    assert "File too large" in run.error
+    assert run.said == ["a = 200"]
+    report = double.acu("-i", "r")
+    assert 0 < len(report.kernels) < 200 and "is partial" in report.err

@@ -1,0 +1,145 @@
+/* The shipped definitions against CUPTI's real catalogues, and counter data recorded on an H100. */
+#include <criterion/criterion.h>
+#include <math.h>
+#include <zlib.h>
+
+#include "client/sections/selection.h"
+#include "daemon/worker/device.h"
+
+#define IMAGE_MAX_BYTES (4 << 20)
+
+extern const struct backend cuda_backend;
+
+static struct section_library library;
+static Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
+static struct device *device;
+
+static void set_up(void)
+{
+	cr_assert(section_library_load(&library, NULL));
+	request.n_definitions = library.definitions->len;
+	request.definitions = (Acu__MetricDefinition **)library.definitions->pdata;
+}
+
+static void tear_down(void)
+{
+	g_clear_pointer(&device, device_destroy);
+	section_library_finish(&library);
+}
+
+TestSuite(cupti_metrics, .init = set_up, .fini = tear_down);
+
+static void open_device(const char *chip, char **metrics, size_t count)
+{
+	const struct usable_backend usable = { &cuda_backend, .setup.tools_library = REAL_CUPTI };
+	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
+
+	g_clear_pointer(&device, device_destroy);
+	report.chip = (char *)chip;
+	request.metrics = metrics;
+	request.n_metrics = count;
+	device = device_create(&usable, &report, &request);
+}
+
+/* The second launch of the image, as the metrics of tests/bench/core.metrics. */
+static void evaluate_recording(const char *name, bool has_all_passes, double *values)
+{
+	g_autofree char *path = g_build_filename(TESTS_FOLDER, "data", name, NULL);
+	g_autofree uint8_t *image = g_malloc(IMAGE_MAX_BYTES);
+	g_autofree char *list = NULL;
+	gzFile file = gzopen(path, "r");
+	const struct counter_data data = { image, gzread(file, image, IMAGE_MAX_BYTES),
+					   has_all_passes };
+
+	gzclose(file);
+	cr_assert(g_file_get_contents(TESTS_FOLDER "/bench/core.metrics", &list, NULL, NULL));
+	g_auto(GStrv) names = g_strsplit(g_strstrip(list), "\n", -1);
+	open_device("GH100", names, g_strv_length(names));
+	cr_assert_eq(device->plan.passes, 10);
+	cr_assert(device->counters->operations->evaluate(device->counters, &data, 1, values));
+}
+
+/* Places in core.metrics. */
+enum {
+	DURATION,
+	BYTES_READ,
+	INSTRUCTIONS = 3,
+	MEMORY_THROUGHPUT = 9,
+	HIT_RATE = 17,
+	CORE_COUNT = 30
+};
+
+/* The kernel adds 1 to 2^24 floats in 17 instructions. */
+Test(cupti_metrics, a_whole_recording_has_every_value)
+{
+	double values[CORE_COUNT];
+
+	evaluate_recording("whole.counters.gz", true, values);
+	cr_assert_eq(values[INSTRUCTIONS], 17 << 19);
+	cr_assert_float_eq(values[BYTES_READ], 4 << 24, 1 << 18);
+	for (size_t i = 0; i < CORE_COUNT; i++)
+		cr_assert(isfinite(values[i]));
+}
+
+Test(cupti_metrics, a_first_pass_has_no_throughput_made_of_some_parts)
+{
+	double values[CORE_COUNT];
+
+	evaluate_recording("first_pass.counters.gz", false, values);
+	cr_assert_eq(values[INSTRUCTIONS], 17 << 19);
+	cr_assert_gt(values[DURATION], 0);
+	cr_assert(isnan(values[HIT_RATE]) && isnan(values[MEMORY_THROUGHPUT]));
+}
+
+Test(cupti_metrics, wrong_names_get_the_nearest_and_spoil_nothing)
+{
+	char *names[] = { "dram__byte_read.sum", "cu__cycles_activ.avg", "dram__bytes",
+			  "dram__bytes.sum" };
+	const char *const nearest[] = { "dram__bytes_read.sum", "cu__cycles_active.avg",
+					"dram__bytes." };
+
+	open_device("GH100", names, G_N_ELEMENTS(names));
+	cr_assert_eq(device->plan.passes, 1);
+	cr_assert_eq(device->unavailable->len, G_N_ELEMENTS(nearest));
+	for (size_t i = 0; i < G_N_ELEMENTS(nearest); i++) {
+		const struct metric *metric = device->unavailable->pdata[i];
+
+		cr_assert(metric->is_mistake && strstr(metric->why_unavailable, nearest[i]), "%s",
+			  metric->why_unavailable);
+	}
+}
+
+Test(cupti_metrics, an_unknown_chip_falls_back_to_timing)
+{
+	open_device("XY999", (char *[]){ "ppu__time_duration.sum", "dram__bytes.sum" }, 2);
+	cr_assert_eq(device->plan.passes, 0);
+	cr_assert_not_null(strstr(device->why_no_counters, "chip 'XY999'"));
+	cr_assert_eq(device->unavailable->len, 1);
+}
+
+Test(cupti_metrics, every_definition_resolves_on_every_chip)
+{
+	static const char *const chips[] = { "GH100", "GA100", "AD102", "GB100" };
+	static const char *const suffixes[] = { "", ".sum", ".pct", ".ratio",
+						".avg.pct_of_peak_sustained_elapsed" };
+
+	for (size_t chip = 0; chip < G_N_ELEMENTS(chips); chip++) {
+		open_device(chips[chip], NULL, 0);
+		for (size_t i = 0; i < request.n_definitions; i++) {
+			const Acu__MetricDefinition *definition = request.definitions[i];
+			/* Ampere has no FP8, which is what `lacking` is for. */
+			bool resolves =
+				!definition->n_expression || (g_str_equal(chips[chip], "GA100") &&
+							      strstr(definition->name, "fp8"));
+
+			for (size_t j = 0; !resolves && j < G_N_ELEMENTS(suffixes); j++) {
+				g_autofree char *name =
+					g_strconcat(definition->name, suffixes[j], NULL);
+
+				resolves = resolver_find(device->resolver, name)->kind !=
+					   METRIC_UNAVAILABLE;
+			}
+			cr_expect(resolves, "%s on %s", definition->name, chips[chip]);
+		}
+	}
+}
