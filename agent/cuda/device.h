@@ -4,9 +4,9 @@
 #include "agent/cuda/api.h"
 
 struct device {
-	CUdevice ordinal;
 	Acu__DevicePlan *plan;
 	size_t cache_bytes;
+	CUdevice ordinal;
 	bool reaches_pageable_memory;
 };
 

@@ -4,8 +4,8 @@
 #include "agent/cuda/api.h"
 #include "agent/cuda/cubin.h"
 
-void modules_on_load(const CUpti_ModuleResourceData *module);
-void modules_on_unload(const CUpti_ModuleResourceData *module);
+void modules_on_load(const CUpti_ModuleResourceData *loaded);
+void modules_on_unload(const CUpti_ModuleResourceData *unloaded);
 
 /*
  * CUPTI does not say which binary a function came from, so every one that has a kernel of this name

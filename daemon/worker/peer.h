@@ -10,7 +10,7 @@ struct peer;
 void peer_accept(struct session *session, int fd);
 
 /* Reports what the process left unfinished. For session->peers to call. */
-void peer_destroy(void *peer);
+void peer_destroy(void *data);
 
 /* The client has stored everything up to this peer's barrier. */
 void peer_on_stored(struct peer *peer);

@@ -63,8 +63,7 @@ void window_record(struct window *window, struct recorder *recorder, unsigned pa
 		const struct device *device = launch.device;
 		const struct counter_data data = { window->image, window->image_bytes,
 						   passes >= device->plan.passes };
-		g_autofree double *values =
-			g_new(double, evaluator_counters(device->evaluator)->len);
+		double *values = g_new(double, evaluator_counters(device->evaluator)->len);
 
 		launch.measurement.shortfall = shortfall;
 		if (has_data &&
@@ -75,6 +74,7 @@ void window_record(struct window *window, struct recorder *recorder, unsigned pa
 			launch.measurement.shortfall = "the counter data could not be read";
 		}
 		recorder_kernel(recorder, &launch);
+		g_free(values);
 	}
 	window_finish(window);
 	window_init(window);

@@ -72,7 +72,9 @@ CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
 
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *pParams)
 {
-	profiler = (struct profiler){ .hardware = open(getenv("DOUBLE_COUNTER_LOCK"),
+	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
+
+	profiler = (struct profiler){ .hardware = open(lock ? lock : "",
 						       O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
 	pParams->pRangeProfilerObject = (CUpti_RangeProfiler_Object *)&profiler;
 	return CUPTI_SUCCESS;

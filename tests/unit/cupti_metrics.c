@@ -39,6 +39,7 @@ static void open_device(const char *chip, char **metrics, size_t count)
 	request.metrics = metrics;
 	request.n_metrics = count;
 	device = device_create(&usable, &report, &request);
+	request.metrics = NULL;
 }
 
 /* The second launch of the image, as the metrics of tests/bench/core.metrics. */
