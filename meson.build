@@ -29,6 +29,11 @@ have_cuda = get_option('cupti').require(have_cuda,
 cuda_headers = declare_dependency(compile_args: cuda_arguments,
   include_directories: include_directories('proto/support/cupti_shim'))
 
+opencl_headers = dependency('', required: false)
+if cc.has_header('CL/cl_layer.h', required: get_option('opencl'))
+  opencl_headers = declare_dependency(compile_args: '-DCL_TARGET_OPENCL_VERSION=300')
+endif
+
 agent_dir = get_option('libdir') / 'acu'
 section_dir = get_option('datadir') / 'acu/sections'
 config = configuration_data()
@@ -37,6 +42,7 @@ config.set_quoted('INSTALL_BINDIR', get_option('bindir'))
 config.set_quoted('INSTALL_AGENTDIR', agent_dir)
 config.set_quoted('INSTALL_SECTIONDIR', section_dir)
 config.set10('HAVE_CUDA', have_cuda)
+config.set10('HAVE_OPENCL', opencl_headers.found())
 configure_file(output: 'config.h', configuration: config)
 
 subdir('proto')
@@ -44,9 +50,12 @@ subdir('agent')
 subdir('daemon')
 subdir('client')
 subdir('sections')
+subdir('docs/examples')
 if get_option('tests')
   subdir('tests')
 endif
 
-summary('CUDA', have_cuda ? 'yes' : 'left out: disabled, or no CUPTI 12.6 or later in ' + cuda_root,
-  section: 'Back ends')
+summary({
+  'CUDA and PPU': have_cuda ? 'yes' : 'left out: no CUPTI 12.6 or later in ' + cuda_root,
+  'OpenCL': opencl_headers.found() ? 'yes' : 'left out: no CL/cl_layer.h',
+}, section: 'Back ends')

@@ -26,6 +26,7 @@ Acu__Launch launch_message(struct launch *launch)
 	message.grid = launch->grid;
 	message.n_block = launch->block[0] ? COUNT_OF(launch->block) : 0;
 	message.block = launch->block;
+	message.thread_count = launch->thread_count;
 	message.resources = &launch->resources;
 	message.duration_ns = launch->duration_ns;
 	message.shortfall = (char *)launch->shortfall;

@@ -15,6 +15,7 @@ struct launch {
 	/* All zero where the runtime chose the block size and did not tell. */
 	uint64_t grid[3];
 	uint64_t block[3];
+	uint64_t thread_count;
 	Acu__Resources resources;
 	uint64_t duration_ns;
 	/* A string that outlives the launch, or NULL. */

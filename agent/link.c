@@ -78,14 +78,23 @@ bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted
 	return acknowledged;
 }
 
+/* Sending would write into the parent's connection, and closing would hang. */
+static void disown_in_child(void)
+{
+	state = LINK_DOWN;
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
 const Acu__Welcome *link_greet(const char *runtime)
 {
 	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
 	Acu__Hello hello = ACU__HELLO__INIT;
 
 	pthread_mutex_lock(&lock);
-	if (state == LINK_UNTRIED)
+	if (state == LINK_UNTRIED) {
+		pthread_atfork(NULL, NULL, disown_in_child);
 		state = path && transport_connect(path) ? LINK_UP : LINK_DOWN;
+	}
 	pthread_mutex_unlock(&lock);
 
 	hello.protocol = PROTOCOL_VERSION;

@@ -17,6 +17,12 @@ if have_cuda
   agent_dependencies += cuda_headers
 endif
 
+if opencl_headers.found()
+  agent_sources += files('opencl/device.c', 'opencl/enqueue.c', 'opencl/events.c',
+    'opencl/isolation.c', 'opencl/layer.c', 'opencl/queue.c')
+  agent_dependencies += opencl_headers
+endif
+
 exports = meson.current_source_dir() / 'agent.map'
 agent = shared_library('acu-agent', agent_sources,
   dependencies: agent_dependencies,

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define TICK_NS (50 * NS_PER_MS)
@@ -11,7 +12,7 @@ static void *run(void *data)
 {
 	bool (*tick)(void) = (bool (*)(void))data;
 
-	pthread_setname_np(pthread_self(), "acu-agent");
+	pthread_setname_np(pthread_self(), AGENT_THREAD_NAME);
 	do
 		clock_sleep_ns(TICK_NS);
 	while (tick());

@@ -5,6 +5,7 @@
 #include <nanomsg/pair.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "proto/support/library.h"
 
 #define NANOMSG_LIBRARY "libnanomsg.so.5"
+#define THREAD_NAME_BYTES 16
 #define URL_PREFIX "ipc://"
 /* nanomsg's first socket aborts or spins with fewer than four; the connection needs more. */
 #define DESCRIPTORS_NEEDED 8
@@ -68,6 +70,18 @@ static bool set_option(int option, int value)
 	return !nanomsg.nn_setsockopt(pair, NN_SOL_SOCKET, option, &value, sizeof(value));
 }
 
+/* nanomsg's thread takes the name of the one that starts it, and ours must be known by name. */
+static int open_socket(void)
+{
+	char own_name[THREAD_NAME_BYTES] = "";
+
+	prctl(PR_GET_NAME, own_name);
+	prctl(PR_SET_NAME, AGENT_THREAD_NAME);
+	int opened = nanomsg.nn_socket(AF_SP, NN_PAIR);
+	prctl(PR_SET_NAME, own_name);
+	return opened;
+}
+
 bool transport_connect(const char *path)
 {
 	char url[sizeof(URL_PREFIX) + sizeof(struct sockaddr_un)];
@@ -78,7 +92,7 @@ bool transport_connect(const char *path)
 	void *library = library_open(NANOMSG_LIBRARY);
 	if (!library || library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg))
 		return false;
-	pair = nanomsg.nn_socket(AF_SP, NN_PAIR);
+	pair = open_socket();
 	snprintf(url, sizeof(url), URL_PREFIX "%s", path);
 	if (pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
 	    set_option(NN_RCVTIMEO, WAIT_SLICE_MS) &&

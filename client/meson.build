@@ -4,7 +4,8 @@ client_sources = files(
   'report/destination.c', 'report/record_reader.c', 'report/report.c', 'report/writer.c',
   'sections/library.c', 'sections/section.c', 'sections/selection.c',
   'session/connection.c', 'session/daemon.c', 'session/process_tree.c', 'session/profile.c',
-  'session/recording.c', 'session/signals.c', 'session/supervisor.c', 'session/target.c')
+  'session/recording.c', 'session/settings.c',
+  'session/signals.c', 'session/supervisor.c', 'session/target.c')
 client_dependencies = [proto, zlib]
 
 client = declare_dependency(dependencies: client_dependencies,

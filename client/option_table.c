@@ -21,6 +21,8 @@ const struct option_entry option_table[] = {
 		       "set"),
 
 	HEADING("Which launches"),
+	OPTION("devices", 0, TEXT, devices, .argument = "N,N,...",
+	       .help = "Profile only on these devices, numbered across back ends from 0"),
 	OPTION("profile-from-start", 0, BOOLEAN, profile_from_start,
 	       .help = "With no, profile only between the program's profiler start and stop calls "
 		       "(default: yes)"),

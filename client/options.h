@@ -22,6 +22,7 @@ struct options {
 
 	/* Every --metrics, in order. */
 	GPtrArray *metrics;
+	const char *devices;
 	bool profile_from_start;
 	guint64 replay_window;
 	int cache_control;

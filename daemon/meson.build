@@ -4,13 +4,19 @@ daemon_sources = files(
   'monitor/lease.c', 'monitor/monitor.c', 'monitor/node_lock.c',
   'session_folder.c',
   'worker/demangle.c', 'worker/device.c', 'worker/peer.c', 'worker/platform.c',
-  'worker/recorder.c', 'worker/window.c', 'worker/worker.c')
+  'worker/recorder.c', 'worker/sample.c', 'worker/window.c', 'worker/worker.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
 
 if have_cuda
   daemon_sources += files(
-    'backends/cuda/cuda.c', 'backends/cuda/cupti_counters.c', 'backends/cuda/management.c')
+    'backends/cuda/cuda.c', 'backends/cuda/cupti_counters.c', 'backends/cuda/management.c',
+    'backends/ppu/ppu.c')
   daemon_dependencies += cuda_headers
+endif
+
+if opencl_headers.found()
+  daemon_sources += files('backends/opencl/cpu_counters.c', 'backends/opencl/opencl.c',
+    'backends/opencl/thread_counts.c')
 endif
 
 daemon = declare_dependency(dependencies: daemon_dependencies,

@@ -6,6 +6,9 @@
 /* Tells the agent where its session worker listens. */
 #define AGENT_SOCKET_VARIABLE "ACU_AGENT_SOCKET"
 
+/* The name of every thread that the agent adds to a process. */
+#define AGENT_THREAD_NAME "acu-agent"
+
 /* Makes a metric's name of an Attribute's. */
 #define ATTRIBUTE_PREFIX "device__attribute_"
 

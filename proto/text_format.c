@@ -104,9 +104,15 @@ static bool parse_number(struct parser *parser, const ProtobufCFieldDescriptor *
 			 GString *wire)
 {
 	guint64 number;
+	const char *text = parser->lexer.text->str;
 
-	if (!g_ascii_string_to_unsigned(parser->lexer.text->str, 10, 0, UINT32_MAX, &number, NULL))
+	if (field->type == PROTOBUF_C_TYPE_BOOL) {
+		number = !g_ascii_strcasecmp(text, "true");
+		if (!number && g_ascii_strcasecmp(text, "false"))
+			return expected(parser, "true or false");
+	} else if (!g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &number, NULL)) {
 		return expected(parser, "a whole number");
+	}
 	put_varint(wire, field->id << 3 | PROTOBUF_C_WIRE_TYPE_VARINT);
 	put_varint(wire, number);
 	return advance(parser);
@@ -148,7 +154,7 @@ static bool parse_value(struct parser *parser, const ProtobufCFieldDescriptor *f
 		return advance(parser);
 	if (field ? field->type == PROTOBUF_C_TYPE_STRING : parser->lexer.kind == TOKEN_STRING)
 		return parse_string(parser, field, wire);
-	if (field && field->type == PROTOBUF_C_TYPE_UINT32)
+	if (field && field->type != PROTOBUF_C_TYPE_MESSAGE)
 		return parse_number(parser, field, wire);
 	return parse_block(parser, field, wire);
 }

@@ -1,4 +1,4 @@
-/* Reads protobuf text format into any message of strings, uint32s and sub-messages. */
+/* Reads protobuf text format into any message of strings, uint32s, bools and sub-messages. */
 #pragma once
 
 #include <glib.h>

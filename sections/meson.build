@@ -1,5 +1,6 @@
 section_files = [
   'ComputeWorkloadAnalysis.section',
+  'CpuCounters.section',
   'LaunchStatistics.section',
   'MemoryWorkloadAnalysis.section',
   'Occupancy.section',
@@ -8,6 +9,7 @@ section_files = [
   'SpeedOfLight_TensorRooflineChart.section',
   'chip.metrics',
   'compute.metrics',
+  'cpu.metrics',
   'memory.metrics',
   'roofline.metrics',
 ]

@@ -1,5 +1,5 @@
 import pytest
-from harness import DOUBLES, Machine
+from harness import BUILD, DOUBLES, Machine
 
 
 def pytest_addoption(parser):
@@ -23,3 +23,9 @@ def cuda(request, tmp_path):
     if request.config.getoption("--gpu"):
         return Machine(tmp_path)
     return request.getfixturevalue("double")
+
+
+@pytest.fixture
+def pocl(tmp_path):
+    """This machine's CPU, through PoCL."""
+    return Machine(tmp_path, OCL_ICD_VENDORS="pocl.icd", POCL_CACHE_DIR=BUILD / "pocl-cache")

@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
+
 TESTS = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("ACU_BUILD", TESTS.parent / "build")).resolve()
 ACU = BUILD / "client/acu"
@@ -13,7 +15,7 @@ WORKLOADS = BUILD / "tests/workloads"
 DOUBLES = BUILD / "tests/doubles"
 TIMEOUT = 200
 
-HEADING = re.compile(r"  (\S.*) \((\d+,\d+,\d+)\)x\((\d+,\d+,\d+)\), Device (\d+)")
+HEADING = re.compile(r"  (\S.*) \(([\d?,]+)\)x\(([\d?,]+)\), Device (\d+)")
 ROW = re.compile(r" {4}(\S.*?) {2,}(?:(\S+) {2,})?(-?\d+(?:\.\d+)?)")
 PROGRESS = re.compile(r'==PROF== Profiling "(.*)" - (\d+): (\d+) pass')
 
@@ -33,11 +35,15 @@ class Kernel:
         return self.values[metric]
 
 
+def parse_shape(text):
+    return None if "?" in text else tuple(map(int, text.split(",")))
+
+
 def parse_page(text):
     kernels = []
     for line in text.splitlines():
         if heading := HEADING.fullmatch(line):
-            grid, block = (tuple(map(int, heading[i].split(","))) for i in (2, 3))
+            grid, block = (parse_shape(heading[i]) for i in (2, 3))
             kernels.append(Kernel(heading[1], grid, block, int(heading[4])))
         elif line.startswith("    Not measured: "):
             kernels[-1].absences += line
@@ -112,3 +118,12 @@ def finish(process, input=""):
 
 def cuda_script(script):
     return [WORKLOADS / "scripted", WORKLOADS / "kernels.cubin", *script.split()]
+
+
+def opencl_script(script):
+    return [WORKLOADS / "scripted-opencl", *script.split()]
+
+
+needs_plain_build = pytest.mark.skipif(
+    b"libasan" in ACU.read_bytes(), reason="a sanitized agent loads only into sanitized programs"
+)

@@ -6,6 +6,8 @@
 #include "agent/link.h"
 
 #define REASON_MAX_BYTES 160
+/* CUDA 12.6 */
+#define RANGE_PROFILER_VERSION 24
 
 #define API_SYMBOL(function, need) LIBRARY_SYMBOL(struct cuda_api, function, need)
 static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(API_SYMBOL) };
@@ -23,6 +25,7 @@ bool api_load(const Acu__Welcome *welcome)
 {
 	void *driver = library_open(welcome->driver_library);
 	void *cupti = driver ? library_open(welcome->tools_library) : NULL;
+	uint32_t version = 0;
 
 	if (!cupti) {
 		link_note("A process is not profiled: %s.", dlerror());
@@ -34,7 +37,14 @@ bool api_load(const Acu__Welcome *welcome)
 		link_note("A process is not profiled: its driver or CUPTI lacks %s.", missing);
 		return false;
 	}
-	if ((missing = BIND(cupti, replay_cupti_symbols)))
+	api.cuptiGetVersion(&version);
+	/* A library that imitates CUPTI may export newer names as stubs. */
+	if (version < RANGE_PROFILER_VERSION)
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this SDK exposes no counters (its CUPTI has interface %u, and they need "
+			 "%d)",
+			 version, RANGE_PROFILER_VERSION);
+	else if ((missing = BIND(cupti, replay_cupti_symbols)))
 		snprintf(why_no_replay, sizeof(why_no_replay),
 			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);
 	else if ((missing = BIND(driver, replay_driver_symbols)))

@@ -39,6 +39,7 @@
 	X(cuptiGetContextId, OPTIONAL)              \
 	X(cuptiGetResultString, REQUIRED)           \
 	X(cuptiGetStreamIdEx, OPTIONAL)             \
+	X(cuptiGetVersion, REQUIRED)                \
 	X(cuptiSubscribe, REQUIRED)
 
 /* What counters and replay need on top of that. */

@@ -98,20 +98,17 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 	errno = saved_errno;
 }
 
-static void watch_resources(CUpti_SubscriberHandle subscriber)
+static void watch_resources(CUpti_SubscriberHandle subscriber, bool has_opaque_modules)
 {
-	static const CUpti_CallbackId ids[] = {
-		CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-		CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-		CUPTI_CBID_RESOURCE_MODULE_LOADED,
-		CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
-	};
+	const CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_RESOURCE;
 
-	/* Only replay needs modules, and some SDKs without it lay their callback data out
-	 * otherwise. */
-	size_t count = api_why_no_replay() ? 2 : COUNT_OF(ids);
-	for (size_t i = 0; i < count; i++)
-		api.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
+	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+	api.cuptiEnableCallback(1, subscriber, domain,
+				CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+	if (has_opaque_modules || api_why_no_replay())
+		return;
+	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
 }
 
 static void start(void)
@@ -132,7 +129,7 @@ static void start(void)
 			  api_result_name(result));
 		return;
 	}
-	watch_resources(subscriber);
+	watch_resources(subscriber, welcome->has_opaque_modules);
 	pthread_atfork(NULL, NULL, on_fork);
 	atexit(on_exit_of_process);
 	ticker_start(on_tick);

@@ -95,7 +95,7 @@ static enum disposition measure(struct context *context, const struct launch_req
 
 	if (!context->device)
 		context->device = device_of_current(context->handle);
-	if (!context->device || !kernel)
+	if (!context->device || context->device->plan->is_excluded || !kernel)
 		return MARKED;
 	if (!api_why_no_replay())
 		memory_drop_stale_globals();

@@ -20,11 +20,10 @@ char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES])
 
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES])
 {
-	static const uint64_t unknown[3];
-
-	if (count != G_N_ELEMENTS(unknown))
-		extents = unknown;
-	snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0],
-		 extents[1], extents[2]);
+	if (count == 3)
+		snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0],
+			 extents[1], extents[2]);
+	else
+		g_strlcpy(text, "(?,?,?)", FORMATTED_BYTES);
 	return text;
 }

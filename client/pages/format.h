@@ -10,5 +10,5 @@
 /* Returns `text`. Cycles and whole counts have no decimals; times, rates and shares have two. */
 char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES]);
 
-/* Returns `text`, such as "(128,1,1)". Zeros stand for a shape that the runtime kept to itself. */
+/* Returns `text`: "(128,1,1)", or "(?,?,?)" for a shape that the runtime kept to itself. */
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES]);

@@ -25,10 +25,24 @@ static void add_row(GArray *rows, const char *label, struct metric_value value)
 	g_array_append_val(rows, row);
 }
 
+static bool has_any_row(const struct kernel_view *view, const GPtrArray *lists)
+{
+	for (guint i = 0; i < lists->len; i++) {
+		const Acu__RowList *list = lists->pdata[i];
+
+		for (size_t j = 0; j < list->n_metrics; j++)
+			if (device_has_metric(view->device, list->metrics[j]->name))
+				return true;
+	}
+	return false;
+}
+
 static void add_section(GArray *groups, const struct kernel_view *view, const Acu__Section *section)
 {
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
 
+	if (section->only_if_available && !has_any_row(view, lists))
+		return;
 	for (guint i = 0; i < lists->len; i++) {
 		const Acu__RowList *list = lists->pdata[i];
 		GArray *rows = add_group(groups, section_title(section), list->label);
@@ -78,7 +92,7 @@ GArray *page_groups(const struct kernel_view *view, enum page page)
 	if (page != PAGE_RAW)
 		add_details(groups, view);
 	/* A report whose first record is damaged has lost its sections, but not its values. */
-	if (!groups->len)
+	if (!groups->len && (page == PAGE_RAW || !view->session->n_sections))
 		add_raw(groups, view);
 	return groups;
 }

@@ -225,3 +225,10 @@ struct metric_value kernel_value(const struct kernel_view *view, const char *nam
 			return g_array_index(view->device->attributes, struct metric_value, i);
 	return (struct metric_value){ name, "", NAN, "it was not collected" };
 }
+
+bool device_has_metric(const struct report_device *device, const char *name)
+{
+	Acu__Column **column = g_hash_table_lookup(device->columns_by_name, name);
+
+	return column && !*(*column)->unavailable;
+}

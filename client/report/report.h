@@ -43,3 +43,6 @@ char *report_why_partial(const struct report *report);
 
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column);
 struct metric_value kernel_value(const struct kernel_view *view, const char *name);
+
+/* Whether any launch on the device can have a value for it. */
+bool device_has_metric(const struct report_device *device, const char *name);

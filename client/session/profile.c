@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/exit_status.h"
 #include "client/notice.h"
 #include "client/pages/output.h"
 #include "client/session/connection.h"
 #include "client/session/recording.h"
+#include "client/session/settings.h"
 #include "client/session/signals.h"
 #include "client/session/supervisor.h"
 #include "proto/message.h"
@@ -17,7 +19,7 @@
 struct profile {
 	const struct options *options;
 	const struct selection *selection;
-	Acu__Settings settings;
+	Acu__Settings *settings;
 	struct event_base *loop;
 	struct connection connection;
 	Acu__SessionGrant *grant;
@@ -57,11 +59,8 @@ static bool request_session(struct profile *profile, const struct section_librar
 {
 	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
 
-	profile->settings.wait_for_profiler_start = !profile->options->profile_from_start;
-	profile->settings.replay_window = profile->options->replay_window;
-	profile->settings.flush_caches = profile->options->cache_control == CACHE_CONTROL_ALL;
 	request.protocol = PROTOCOL_VERSION;
-	request.settings = &profile->settings;
+	request.settings = profile->settings;
 	request.n_metrics = profile->selection->metrics->len;
 	request.metrics = (char **)profile->selection->metrics->pdata;
 	request.n_definitions = library->definitions->len;
@@ -91,7 +90,7 @@ static int start_target(struct profile *profile, GError **error)
 	if (status)
 		destination_abandon(destination);
 	else
-		recording_begin(&profile->recording, options->command, &profile->settings,
+		recording_begin(&profile->recording, options->command, profile->settings,
 				profile->selection);
 	return status;
 }
@@ -198,10 +197,15 @@ static int run_target(struct profile *profile, GError **error)
 int profile_run(const struct options *options, const struct section_library *library,
 		const struct selection *selection, GError **error)
 {
+	Acu__Settings *settings = settings_from_options(options, error);
+
+	if (!settings)
+		return EXIT_USAGE;
+
 	struct profile profile = {
 		.options = options,
 		.selection = selection,
-		.settings = ACU__SETTINGS__INIT,
+		.settings = settings,
 		.loop = event_base_new(),
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &profile },
 		.recording.destination.fd = -1,
@@ -215,6 +219,7 @@ int profile_run(const struct options *options, const struct section_library *lib
 	connection_close(&profile.connection);
 	destination_finish(&profile.recording.destination);
 	message_free(profile.grant);
+	message_free(settings);
 	event_base_free(profile.loop);
 	return status;
 }

@@ -53,13 +53,13 @@ static char **export(char **environment, const Acu__Variable *variable)
 		return g_environ_setenv(environment, variable->name, variable->value, true);
 	if (list_contains(old, variable->value))
 		return environment;
-	if (!variable->append) {
+	if (!variable->is_list) {
 		notice(NOTICE_WARNING, "%s was set to %s; acu replaces it for the program.",
 		       variable->name, old);
 		return g_environ_setenv(environment, variable->name, variable->value, true);
 	}
 
-	g_autofree char *joined = g_strconcat(old, ":", variable->value, NULL);
+	g_autofree char *joined = g_strconcat(variable->value, ":", old, NULL);
 	return g_environ_setenv(environment, variable->name, joined, true);
 }
 

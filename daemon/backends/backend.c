@@ -5,11 +5,15 @@
 #include "config.h"
 #include "proto/message.h"
 
-extern const struct backend cuda_backend;
+extern const struct backend cuda_backend, opencl_backend, ppu_backend;
 
 const struct backend *const backends[] = {
 #if HAVE_CUDA
+	&ppu_backend,
 	&cuda_backend,
+#endif
+#if HAVE_OPENCL
+	&opencl_backend,
 #endif
 	NULL,
 };
@@ -28,13 +32,13 @@ void backend_setup_finish(struct backend_setup *setup)
 }
 
 void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
-			  bool append)
+			  bool is_list)
 {
 	Acu__Variable variable = ACU__VARIABLE__INIT;
 
 	variable.name = (char *)name;
 	variable.value = (char *)value;
-	variable.append = append;
+	variable.is_list = is_list;
 	g_ptr_array_add(setup->environment, message_copy(&variable.base));
 }
 
@@ -56,12 +60,13 @@ GPtrArray *backend_list_devices(const struct backend *backend)
 	return devices;
 }
 
-void backend_list_add(GPtrArray *devices, const char *uuid, const char *node)
+void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count)
 {
 	struct listed_device *device = g_new(struct listed_device, 1);
 
 	device->uuid = g_strdup(uuid);
 	device->node = g_strdup(node);
+	device->link_count = link_count;
 	g_ptr_array_add(devices, device);
 }
 

@@ -19,11 +19,14 @@ struct backend_setup {
 	GPtrArray *environment;
 	char *driver_library;
 	char *tools_library;
+	bool has_opaque_modules;
 };
 
 struct listed_device {
 	char *uuid;
 	char *node;
+	/* Active links to other devices, or -1 if unknown. */
+	int link_count;
 };
 
 /* How a compute unit hands out its registers and shared memory. */
@@ -56,11 +59,11 @@ extern const struct backend *const backends[];
 void backend_setup_init(struct backend_setup *setup);
 void backend_setup_finish(struct backend_setup *setup);
 void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
-			  bool append);
+			  bool is_list);
 
 /* Of struct listed_device, for g_ptr_array_unref(). */
 GPtrArray *backend_list_devices(const struct backend *backend);
-void backend_list_add(GPtrArray *devices, const char *uuid, const char *node);
+void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count);
 
 /* The node of the device with this UUID under any back end, for g_free(), or NULL. */
 char *backend_device_node(const char *uuid);

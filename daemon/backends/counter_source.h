@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct counter_source {
 	const struct counter_operations *operations;
@@ -44,5 +45,12 @@ struct counter_operations {
 	/* One value for each planned name, NaN where the data has none. */
 	bool (*evaluate)(struct counter_source *source, const struct counter_data *data,
 			 size_t launch, double *values);
+
+	/* Instead of evaluate(), where the worker reads the counters of a process itself. */
+	void *(*attach)(struct counter_source *source, pid_t pid);
+	void (*start_sample)(void *attachment, pid_t waiting_thread);
+	void (*end_sample)(void *attachment, double *values);
+	void (*detach)(void *attachment);
+
 	void (*destroy)(struct counter_source *source);
 };

@@ -133,7 +133,9 @@ void launch_metrics_compute(const Acu__Launch *launch, const struct unit_limits 
 		values[i] = NAN;
 	compute_shape(launch->grid, launch->n_grid, values + LAUNCH_GRID_SIZE);
 	compute_shape(launch->block, launch->n_block, values + LAUNCH_BLOCK_SIZE);
-	values[LAUNCH_THREADS] = values[LAUNCH_GRID_SIZE] * values[LAUNCH_BLOCK_SIZE];
+	values[LAUNCH_THREADS] = launch->thread_count
+					 ? (double)launch->thread_count
+					 : values[LAUNCH_GRID_SIZE] * values[LAUNCH_BLOCK_SIZE];
 	if (!resources)
 		return;
 

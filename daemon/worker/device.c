@@ -59,16 +59,44 @@ static bool plan_passes(struct device *device, GError **error)
 						  names->len, &device->plan, error);
 }
 
+static bool is_excluded(const Acu__Settings *settings, unsigned index)
+{
+	for (size_t i = 0; settings && i < settings->n_devices; i++)
+		if (settings->devices[i] == index)
+			return false;
+	return settings && settings->n_devices;
+}
+
+/* The agent's report, with what only the worker knows. */
+static Acu__DeviceReport *complete_report(const Acu__DeviceReport *report, int link_count)
+{
+	g_autoptr(GPtrArray) attributes = g_ptr_array_new();
+	Acu__Attribute links = ACU__ATTRIBUTE__INIT;
+	Acu__DeviceReport complete = *report;
+
+	for (size_t i = 0; i < report->n_attributes; i++)
+		g_ptr_array_add(attributes, report->attributes[i]);
+	links.name = "link_count";
+	links.value = link_count;
+	if (link_count >= 0)
+		g_ptr_array_add(attributes, &links);
+	complete.n_attributes = attributes->len;
+	complete.attributes = (Acu__Attribute **)attributes->pdata;
+	return message_copy(&complete.base);
+}
+
 struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
-			     const Acu__SessionRequest *request)
+			     struct device_place place, const Acu__SessionRequest *request)
 {
 	struct device *device = g_new0(struct device, 1);
 	g_autoptr(GError) error = NULL;
 
 	device->backend = usable->backend;
-	device->report = message_copy(&report->base);
+	device->index = place.index;
+	device->is_excluded = is_excluded(request->settings, place.index);
+	device->report = complete_report(report, place.link_count);
 	device->limits = unit_limits_of(device->backend, report);
-	if (!*report->counter_refusal)
+	if (!*report->counter_refusal && !device->is_excluded)
 		device->counters = device->backend->open_counters(&usable->setup, report, &error);
 	if (device->counters) {
 		resolve_metrics(device, request);

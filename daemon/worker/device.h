@@ -7,6 +7,8 @@
 struct device {
 	uint32_t id;
 	unsigned index;
+	/* By --devices. Such a device has no counters. */
+	bool is_excluded;
 	const struct backend *backend;
 	Acu__DeviceReport *report;
 	struct unit_limits limits;
@@ -23,7 +25,7 @@ struct device {
 
 /* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
 struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
-			     const Acu__SessionRequest *request);
+			     struct device_place place, const Acu__SessionRequest *request);
 void device_destroy(struct device *device);
 
 /* Whether another process's report describes this device, with the same access to it. */

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/worker/sample.h"
 #include "daemon/worker/window.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -24,6 +25,7 @@ struct peer {
 	/* Of Acu__Function, by the agent's own numbers. */
 	GPtrArray *functions;
 	struct window window;
+	struct sample sample;
 	uint32_t outstanding;
 	bool has_lease_ticket;
 	bool lease_wanted;
@@ -82,6 +84,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	welcome.settings = session->request->settings;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
+	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
 	return reply(peer,
 		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome, &welcome));
 }
@@ -97,9 +100,10 @@ static const struct device *find_or_add_device(struct session *session,
 	if (!usable || session->devices->len >= SESSION_MAX_DEVICES)
 		return NULL;
 
-	struct device *device = device_create(usable, report, session->request);
+	struct device *device =
+		device_create(usable, report, platform_place_device(&session->platform, report),
+			      session->request);
 	device->id = session->devices->len;
-	device->index = platform_device_index(&session->platform, report);
 	g_ptr_array_add(session->devices, device);
 	recorder_device(session->recorder, device);
 	return device;
@@ -115,6 +119,7 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 
 	const GPtrArray *counters = evaluator_counters(device->evaluator);
 	plan.device = device->id;
+	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
 	plan.configuration.len = device->plan.configuration_bytes;
@@ -168,6 +173,27 @@ static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
 
 	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
 						 : -EPROTO;
+}
+
+static int on_sample_start(struct peer *peer, const Acu__SampleStart *start)
+{
+	const GPtrArray *devices = peer->session->devices;
+
+	if (start->device >= devices->len ||
+	    !sample_start(&peer->sample, devices->pdata[start->device], peer->pid,
+			  (pid_t)start->waiting_thread))
+		return -EPROTO;
+	return acknowledge(peer);
+}
+
+static int on_sampled_launch(struct peer *peer, const Acu__Launch *launch)
+{
+	struct finished_launch finished;
+
+	if (!identify(peer, launch, &finished) ||
+	    !sample_record(&peer->sample, peer->session->recorder, finished))
+		return -EPROTO;
+	return acknowledge_when_stored(peer);
 }
 
 static int request_lease(struct peer *peer, uint32_t device_id)
@@ -244,6 +270,10 @@ static int on_message(void *owner, void *data)
 		window_record(&peer->window, recorder, message->window_end->passes,
 			      message->window_end->shortfall);
 		return acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_SAMPLE_START:
+		return on_sample_start(peer, message->sample_start);
+	case ACU__AGENT_MESSAGE__KIND_SAMPLED_LAUNCH:
+		return on_sampled_launch(peer, message->sampled_launch);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_note(recorder, message->note->partial, "%s", message->note->text);
 		return acknowledge_when_stored(peer);
@@ -313,6 +343,7 @@ void peer_destroy(void *data)
 		      "the process ended before its counters were read");
 	release_lease(peer);
 	window_finish(&peer->window);
+	sample_finish(&peer->sample);
 	if (peer->pidfd >= 0) {
 		event_free(peer->death);
 		close(peer->pidfd);

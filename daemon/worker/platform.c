@@ -73,16 +73,21 @@ struct usable_backend *platform_find(const struct platform *platform, const char
 	return NULL;
 }
 
-static unsigned position_among(const GPtrArray *devices, const Acu__DeviceReport *device)
+static struct device_place place_among(const GPtrArray *devices, const Acu__DeviceReport *device)
 {
-	for (guint i = 0; i < devices->len; i++)
-		if (g_str_equal(((struct listed_device *)devices->pdata[i])->uuid, device->uuid))
-			return i;
-	return device->ordinal;
+	for (guint i = 0; i < devices->len; i++) {
+		const struct listed_device *listed = devices->pdata[i];
+
+		if (g_str_equal(listed->uuid, device->uuid))
+			return (struct device_place){ i, listed->link_count };
+	}
+	return (struct device_place){ device->ordinal, -1 };
 }
 
-unsigned platform_device_index(struct platform *platform, const Acu__DeviceReport *device)
+struct device_place platform_place_device(struct platform *platform,
+					  const Acu__DeviceReport *device)
 {
+	struct device_place place = { device->ordinal, -1 };
 	unsigned earlier = 0;
 
 	for (guint i = 0; i < platform->usable->len; i++) {
@@ -90,9 +95,12 @@ unsigned platform_device_index(struct platform *platform, const Acu__DeviceRepor
 
 		if (!usable->devices)
 			usable->devices = backend_list_devices(usable->backend);
-		if (g_str_equal(usable->backend->runtime, device->runtime))
-			return earlier + position_among(usable->devices, device);
+		if (g_str_equal(usable->backend->runtime, device->runtime)) {
+			place = place_among(usable->devices, device);
+			break;
+		}
 		earlier += usable->devices->len;
 	}
-	return earlier + device->ordinal;
+	place.index += earlier;
+	return place;
 }

@@ -25,5 +25,12 @@ bool platform_probe(struct platform *platform, GError **error);
 
 struct usable_backend *platform_find(const struct platform *platform, const char *runtime);
 
-/* The device's number on this machine, counted across back ends. */
-unsigned platform_device_index(struct platform *platform, const Acu__DeviceReport *device);
+struct device_place {
+	/* The device's number on this machine, counted across back ends. */
+	unsigned index;
+	/* -1 if unknown. */
+	int link_count;
+};
+
+struct device_place platform_place_device(struct platform *platform,
+					  const Acu__DeviceReport *device);

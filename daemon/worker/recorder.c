@@ -131,6 +131,11 @@ void recorder_device(struct recorder *recorder, const struct device *device)
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
 	Acu__Device record = ACU__DEVICE__INIT;
 
+	recorder_progress(recorder, "%s [%u] %s (%s)",
+			  device->is_excluded ? "Leaving out" : "Using", device->index,
+			  device->report->name, device->backend->name);
+	if (device->is_excluded)
+		return;
 	add_columns(columns, device->available);
 	add_columns(columns, device->unavailable);
 	record.id = device->id;
@@ -139,7 +144,9 @@ void recorder_device(struct recorder *recorder, const struct device *device)
 	record.name = device->report->name;
 	record.backend = (char *)device->backend->name;
 	record.chip = device->report->chip;
-	record.route = device->plan.passes ? "context" : "none";
+	record.route = !device->plan.passes                   ? "none"
+		       : device->counters->operations->attach ? "process"
+							      : "context";
 	record.passes = device->plan.passes;
 	record.n_attributes = device->report->n_attributes;
 	record.attributes = device->report->attributes;

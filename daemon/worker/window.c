@@ -28,7 +28,8 @@ int window_add_launch(struct window *window, const struct finished_launch *launc
 {
 	struct finished_launch kept = *launch;
 
-	if (window->launches->len >= REPLAY_WINDOW_MAX || !launch->device->plan.passes)
+	if (window->launches->len >= REPLAY_WINDOW_MAX || !launch->device->plan.passes ||
+	    !launch->device->counters->operations->evaluate)
 		return -EPROTO;
 	kept.measurement.launch = message_copy(&launch->measurement.launch->base);
 	g_array_append_val(window->launches, kept);

@@ -5,8 +5,14 @@
 
 #include "tests/doubles/cupti_double.h"
 
-#ifndef CALL_PREFIX
+#ifdef PPU
+#define CALL_PREFIX "hg"
+#define INTERFACE_VERSION 22
+#define CALLBACK_ID_END 733
+#else
 #define CALL_PREFIX "cu"
+#define INTERFACE_VERSION CUPTI_API_VERSION
+#define CALLBACK_ID_END CUPTI_DRIVER_TRACE_CBID_SIZE
 #endif
 
 void (*count_kernel)(const struct executed_kernel *kernel);
@@ -72,7 +78,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
 				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
-	if (!subscriber || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE)
+	if (!subscriber || cbid >= CALLBACK_ID_END)
 		return CUPTI_ERROR_INVALID_PARAMETER;
 	is_enabled[domain][cbid] = enable;
 	return CUPTI_SUCCESS;
@@ -97,6 +103,12 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 	*str = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
 		       ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
 		       : "CUPTI_ERROR_UNKNOWN";
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+	*version = INTERFACE_VERSION;
 	return CUPTI_SUCCESS;
 }
 

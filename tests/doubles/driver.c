@@ -7,8 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifndef INJECTION_VARIABLE
+#ifdef PPU
+#define INJECTION_VARIABLE "HGGC_INJECTION64_PATH"
+#define REGISTERS_PER_CU 131072
+#else
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define REGISTERS_PER_CU 65536
 #endif
 
 struct driver_observer driver_observer;
@@ -52,6 +56,13 @@ CUresult trace_exit(struct traced_call *call, CUresult result)
 
 void trace_resource(CUpti_CallbackId id, void *descriptor)
 {
+#ifdef PPU
+	/* SDK 2.2.1 passes a module's data without the struct that should be around it. */
+	if (descriptor) {
+		notify(CUPTI_CB_DOMAIN_RESOURCE, id, descriptor);
+		return;
+	}
+#endif
 	notify(CUPTI_CB_DOMAIN_RESOURCE, id,
 	       &(CUpti_ResourceData){ .context = the_context, .resourceDescriptor = descriptor });
 }
@@ -75,7 +86,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 		[CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
 		[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
 		[CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
-		[CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+		[CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = REGISTERS_PER_CU,
 		[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 233472,
 	};
 	(void)dev;

@@ -13,3 +13,12 @@ shared_library('cupti-without-counters', 'cupti_callbacks.c',
   link_with: driver_double, dependencies: double_dependencies)
 
 shared_library('nvidia-ml', 'management.c', soversion: 1, dependencies: double_dependencies)
+
+shared_library('layer', 'layer.c', dependencies: opencl_headers)
+
+# The PPU SDK, with what its documentation lists and no more. Tests lay these out as the SDK does.
+ppu_driver = shared_library('ppu-cuda', driver_double_sources,
+  c_args: '-DPPU', link_args: '-Wl,-soname,libcuda.so.1', dependencies: double_dependencies)
+shared_library('ppu-cupti', 'cupti_callbacks.c', 'ppu_stubs.c',
+  c_args: '-DPPU', link_with: ppu_driver, dependencies: double_dependencies)
+shared_library('ppu-hgml', 'management.c', c_args: '-DPPU', dependencies: double_dependencies)

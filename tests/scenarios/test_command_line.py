@@ -116,4 +116,8 @@ def test_an_installed_tree_works_after_it_has_moved(double):
 
 def test_the_agent_exports_only_its_entry_points(double):
     listing = double.run("nm", "-D", "--defined-only", BUILD / "agent/libacu-agent.so").out
-    assert {line.split()[-1] for line in listing.splitlines()} == {"InitializeInjection"}
+    assert {line.split()[-1] for line in listing.splitlines()} == {
+        "InitializeInjection",
+        "clGetLayerInfo",
+        "clInitLayer",
+    }

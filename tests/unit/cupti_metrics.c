@@ -38,7 +38,7 @@ static void open_device(const char *chip, char **metrics, size_t count)
 	report.chip = (char *)chip;
 	request.metrics = metrics;
 	request.n_metrics = count;
-	device = device_create(&usable, &report, &request);
+	device = device_create(&usable, &report, (struct device_place){ 0 }, &request);
 	request.metrics = NULL;
 }
 
@@ -129,9 +129,10 @@ Test(cupti_metrics, every_definition_resolves_on_every_chip)
 		for (size_t i = 0; i < request.n_definitions; i++) {
 			const Acu__MetricDefinition *definition = request.definitions[i];
 			/* Ampere has no FP8, which is what `lacking` is for. */
-			bool resolves =
-				!definition->n_expression || (g_str_equal(chips[chip], "GA100") &&
-							      strstr(definition->name, "fp8"));
+			bool resolves = !definition->n_expression ||
+					g_str_has_prefix(definition->name, "cpu__") ||
+					(g_str_equal(chips[chip], "GA100") &&
+					 strstr(definition->name, "fp8"));
 
 			for (size_t j = 0; !resolves && j < G_N_ELEMENTS(suffixes); j++) {
 				g_autofree char *name =

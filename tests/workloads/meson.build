@@ -13,3 +13,6 @@ if have_cuda
   executable('scripted', 'scripted.c', link_with: script, include_directories: root_include,
     dependencies: [cuda_headers, driver_stub, threads])
 endif
+
+executable('scripted-opencl', 'scripted_opencl.c', link_with: script,
+  include_directories: root_include, dependencies: [opencl_headers, opencl_loader, threads])

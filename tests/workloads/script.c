@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,14 @@ void script_fail(const char *what, long status)
 size_t script_number(const char *text, size_t fallback)
 {
 	return *text ? strtoull(text, NULL, 0) : fallback;
+}
+
+void *script_fresh_pages(size_t bytes)
+{
+	void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(pages, bytes, MADV_NOHUGEPAGE);
+	return pages;
 }
 
 void script_print_values(const char *name, const unsigned *values, size_t count)

@@ -19,5 +19,8 @@ _Noreturn void script_fail(const char *what, long status);
 
 size_t script_number(const char *text, size_t fallback);
 
+/* Small pages that nothing has touched. */
+void *script_fresh_pages(size_t bytes);
+
 /* Prints "NAME = VALUE", or the lowest and the highest if the values differ. */
 void script_print_values(const char *name, const unsigned *values, size_t count);

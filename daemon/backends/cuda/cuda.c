@@ -86,6 +86,8 @@ static void list_devices(GPtrArray *devices)
 {
 	static const struct management_library nvml = { .path = "libnvidia-ml.so.1",
 							.symbol_prefix = "nvml",
+							.link_state_function =
+								"nvmlDeviceGetNvLinkState",
 							.node_prefix = "/dev/nvidia" };
 
 	management_list_devices(&nvml, devices);

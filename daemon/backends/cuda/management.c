@@ -1,9 +1,12 @@
 #include "daemon/backends/cuda/management.h"
 
+#include <dlfcn.h>
+
 #include "daemon/backends/backend.h"
 #include "proto/support/library.h"
 
 #define UUID_BUFFER_BYTES 96
+#define LINKS_MAX 36
 
 /* Declared here because toolkits often lack nvml.h. Each returns 0 on success. */
 struct management {
@@ -13,6 +16,7 @@ struct management {
 	int (*DeviceGetHandleByIndex_v2)(unsigned index, void **device);
 	int (*DeviceGetUUID)(void *device, char *uuid, unsigned size);
 	int (*DeviceGetMinorNumber)(void *device, unsigned *minor);
+	int (*get_link_state)(void *device, unsigned link, int *is_active);
 };
 
 static const struct library_symbol symbols[] = {
@@ -27,6 +31,18 @@ static const struct library_symbol symbols[] = {
 	/* clang-format on */
 };
 
+static int count_links(const struct management *api, void *device)
+{
+	int count = 0;
+	int is_active;
+
+	if (!api->get_link_state)
+		return -1;
+	for (unsigned link = 0; link < LINKS_MAX; link++)
+		count += !api->get_link_state(device, link, &is_active) && is_active;
+	return count;
+}
+
 static void add_device(const struct management_library *library, const struct management *api,
 		       unsigned index, GPtrArray *devices)
 {
@@ -36,12 +52,15 @@ static void add_device(const struct management_library *library, const struct ma
 	void *device;
 
 	/* A device that cannot be read still takes its place in the numbering. */
-	if (!api->DeviceGetHandleByIndex_v2(index, &device) &&
-	    !api->DeviceGetUUID(device, uuid, sizeof(uuid)) &&
-	    (library->node_by_index ||
-	     (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(device, &number))))
+	if (api->DeviceGetHandleByIndex_v2(index, &device) ||
+	    api->DeviceGetUUID(device, uuid, sizeof(uuid))) {
+		backend_list_add(devices, "", NULL, -1);
+		return;
+	}
+	if (library->node_by_index ||
+	    (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(device, &number)))
 		node = g_strdup_printf("%s%u", library->node_prefix, number);
-	backend_list_add(devices, uuid, node);
+	backend_list_add(devices, uuid, node, count_links(api, device));
 }
 
 void management_list_devices(const struct management_library *library, GPtrArray *devices)
@@ -54,6 +73,8 @@ void management_list_devices(const struct management_library *library, GPtrArray
 	    library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
 	    api.Init_v2())
 		return;
+	api.get_link_state =
+		(__typeof__(api.get_link_state))dlsym(handle, library->link_state_function);
 	if (!api.DeviceGetCount_v2(&count))
 		for (unsigned i = 0; i < count; i++)
 			add_device(library, &api, i, devices);

@@ -6,6 +6,8 @@
 struct management_library {
 	const char *path;
 	const char *symbol_prefix;
+	/* The full name of the function that tells whether a link is up. */
+	const char *link_state_function;
 	/* Followed by the device's minor number, or by its index if `node_by_index`. */
 	const char *node_prefix;
 	gboolean node_by_index;

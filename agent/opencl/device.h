@@ -1,0 +1,8 @@
+/* OpenCL devices, and the worker's plans for them. */
+#pragma once
+
+#include "agent.pb-c.h"
+#include "agent/opencl/layer.h"
+
+/* The worker hears of a device on first use; a sub-device counts as its root. NULL on failure. */
+const Acu__DevicePlan *opencl_device_plan(cl_device_id device);

@@ -1,0 +1,214 @@
+#include "agent/opencl/enqueue.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "agent/function.h"
+#include "agent/link.h"
+#include "agent/opencl/device.h"
+#include "agent/opencl/events.h"
+#include "agent/opencl/isolation.h"
+#include "agent/opencl/queue.h"
+
+#define DIMENSIONS 3
+
+struct enqueue_call {
+	cl_command_queue queue;
+	cl_kernel kernel;
+	cl_uint dimensions;
+	const size_t *offset;
+	const size_t *global;
+	const size_t *local;
+	cl_uint wait_count;
+	const cl_event *waits;
+	bool is_task;
+};
+
+static const Acu__Welcome *welcome;
+
+/* Not before the first launch, so that a program may still fork after it has listed its devices. */
+static void join_session(void)
+{
+	welcome = link_greet("opencl");
+	if (welcome)
+		events_start();
+}
+
+static bool is_profiling(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, join_session);
+	return welcome && link_is_up() && !welcome->settings->wait_for_profiler_start;
+}
+
+static const struct function *function_of(cl_kernel kernel)
+{
+	const struct function *function = NULL;
+	size_t size = 0;
+	char *name = next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)
+			     ? NULL
+			     : calloc(size + 1, 1);
+
+	if (name && !next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL))
+		function = function_intern(name);
+	free(name);
+	return function;
+}
+
+static int64_t memory_size_of(cl_kernel kernel, cl_device_id device,
+			      cl_kernel_work_group_info query)
+{
+	cl_ulong bytes;
+
+	return next.clGetKernelWorkGroupInfo(kernel, device, query, sizeof(bytes), &bytes, NULL)
+		       ? RESOURCE_UNKNOWN
+		       : (int64_t)bytes;
+}
+
+/* OpenCL gives only the total, but that of a kernel with no arguments yet is the static part. */
+static int64_t static_local_bytes(cl_kernel kernel, cl_device_id device, const char *name)
+{
+	cl_program program;
+
+	if (next.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(program), &program, NULL))
+		return RESOURCE_UNKNOWN;
+
+	cl_kernel fresh = next.clCreateKernel(program, name, &(cl_int){ 0 });
+	if (!fresh)
+		return RESOURCE_UNKNOWN;
+
+	int64_t bytes = memory_size_of(fresh, device, CL_KERNEL_LOCAL_MEM_SIZE);
+	next.clReleaseKernel(fresh);
+	return bytes;
+}
+
+static void describe_memory(Acu__Resources *resources, cl_kernel kernel, cl_device_id device,
+			    const char *name)
+{
+	int64_t total = memory_size_of(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE);
+	int64_t fixed = total > 0 ? static_local_bytes(kernel, device, name) : total;
+
+	resources->stack_bytes_per_thread =
+		memory_size_of(kernel, device, CL_KERNEL_PRIVATE_MEM_SIZE);
+	if (fixed < 0 || fixed > total)
+		return;
+	resources->static_shared_bytes = fixed;
+	resources->dynamic_shared_bytes = total - fixed;
+}
+
+static void describe_shape(struct launch *launch, const struct enqueue_call *call,
+			   cl_device_id device)
+{
+	size_t required[DIMENSIONS] = { 0 };
+	const size_t *local = call->local ? call->local : required;
+	bool has_shape = true;
+
+	if (!call->local)
+		next.clGetKernelWorkGroupInfo(call->kernel, device,
+					      CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(required),
+					      required, NULL);
+	launch->thread_count = 1;
+	for (cl_uint i = 0; i < DIMENSIONS; i++) {
+		size_t items = i < call->dimensions ? call->global[i] : 1;
+
+		launch->thread_count *= items;
+		launch->block[i] = i < call->dimensions ? local[i] : 1;
+		launch->grid[i] =
+			launch->block[i] ? (items + launch->block[i] - 1) / launch->block[i] : 0;
+		has_shape &= launch->block[i] != 0;
+	}
+	if (!has_shape)
+		launch->grid[0] = launch->block[0] = 0;
+}
+
+/* Returns NULL for a launch that is not to be profiled. */
+static const Acu__DevicePlan *describe(struct launch *launch, const struct enqueue_call *call)
+{
+	cl_device_id device;
+
+	if (!call->global || !call->dimensions || call->dimensions > DIMENSIONS ||
+	    next.clGetCommandQueueInfo(call->queue, CL_QUEUE_DEVICE, sizeof(device), &device, NULL))
+		return NULL;
+
+	const Acu__DevicePlan *plan = opencl_device_plan(device);
+	const struct function *function =
+		plan && !plan->is_excluded ? function_of(call->kernel) : NULL;
+	if (!function)
+		return NULL;
+
+	struct queue_identity identity = queue_identify(call->queue);
+	launch->device = plan->device;
+	launch->function = function->id;
+	launch->context = identity.context;
+	launch->stream = identity.stream;
+	describe_shape(launch, call, device);
+	describe_memory(&launch->resources, call->kernel, device, function->symbol);
+
+	/* An empty range runs nothing. */
+	return launch->thread_count ? plan : NULL;
+}
+
+static cl_int pass_on(const struct enqueue_call *call, cl_event *event)
+{
+	if (call->is_task)
+		return next.clEnqueueTask(call->queue, call->kernel, call->wait_count, call->waits,
+					  event);
+	return next.clEnqueueNDRangeKernel(call->queue, call->kernel, call->dimensions,
+					   call->offset, call->global, call->local,
+					   call->wait_count, call->waits, event);
+}
+
+static cl_int enqueue(const struct enqueue_call *call, cl_event *program_event)
+{
+	struct launch launch = launch_blank();
+	const Acu__DevicePlan *plan = is_profiling() ? describe(&launch, call) : NULL;
+	cl_event event = NULL;
+
+	if (plan && plan->passes)
+		launch.shortfall =
+			isolation_begin(call->queue, call->wait_count, call->waits, &launch);
+
+	bool is_isolated = plan && plan->passes && !launch.shortfall;
+	if (!is_isolated)
+		isolation_disturb();
+	if (!plan)
+		return pass_on(call, program_event);
+
+	cl_int status = pass_on(call, &event);
+	if (!status && program_event) {
+		next.clRetainEvent(event);
+		*program_event = event;
+	}
+	if (is_isolated)
+		isolation_end(call->queue, status ? NULL : event, &launch);
+	else if (!status)
+		events_watch(event, &launch);
+	return status;
+}
+
+static cl_int CL_API_CALL enqueue_range(cl_command_queue queue, cl_kernel kernel,
+					cl_uint dimensions, const size_t *offset,
+					const size_t *global, const size_t *local,
+					cl_uint wait_count, const cl_event *waits, cl_event *event)
+{
+	return enqueue(&(struct enqueue_call){ queue, kernel, dimensions, offset, global, local,
+					       wait_count, waits, false },
+		       event);
+}
+
+static cl_int CL_API_CALL enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count,
+				       const cl_event *waits, cl_event *event)
+{
+	static const size_t one = 1;
+
+	return enqueue(&(struct enqueue_call){ queue, kernel, 1, NULL, &one, &one, wait_count,
+					       waits, true },
+		       event);
+}
+
+void enqueue_install(cl_icd_dispatch *hooks)
+{
+	hooks->clEnqueueNDRangeKernel = enqueue_range;
+	hooks->clEnqueueTask = enqueue_task;
+}

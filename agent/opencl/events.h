@@ -1,0 +1,23 @@
+/* Launches that run while the program goes on. Their events are polled for their durations. */
+#pragma once
+
+#include "agent/launch.h"
+#include "agent/opencl/layer.h"
+
+/* Hooks the calls by which a program learns that launches have finished. */
+void events_install(cl_icd_dispatch *hooks);
+
+/* Starts polling in the background, until the process exits. */
+void events_start(void);
+
+/* Takes over one reference to the event. */
+void events_watch(cl_event event, const struct launch *launch);
+
+/* Reports the launches that have finished, and returns whether any are left. */
+bool events_collect(void);
+
+/* Whether the command has ended, well or badly. */
+bool event_has_ended(cl_event event);
+
+/* Zeros if the command failed or was not timed. */
+void event_read_times(cl_event event, uint64_t *start_ns, uint64_t *end_ns);

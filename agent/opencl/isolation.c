@@ -1,0 +1,231 @@
+#include "agent/opencl/isolation.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/link.h"
+#include "agent/opencl/events.h"
+#include "proto/support/clock.h"
+
+#define WAIT_SLICE_NS (20 * NS_PER_MS)
+#define EARLIER_WORK_NS (10 * NS_PER_SECOND)
+/* Work that outlasted one full wait is probably waiting for the program. */
+#define REPEATED_EARLIER_WORK_NS (2 * NS_PER_MS)
+/* A launch that takes longer than this to start is being compiled or loaded. */
+#define PROMPT_START_NS (200 * NS_PER_US)
+
+static const char may_wait_for_host[] = "it may be waiting for the program, so it is only timed";
+
+static atomic_int open_user_events;
+static atomic_bool has_shared_atomics;
+static _Thread_local bool is_in_callback;
+
+static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static sem_t command_ended;
+
+/* The launch in isolation. The runtime's threads write here too. */
+static struct {
+	Acu__SampleStart start;
+	atomic_uintptr_t serial;
+	atomic_bool is_disturbed;
+	atomic_int_fast64_t counting_since_ns;
+	/* By the host's clock, or 0. */
+	atomic_int_fast64_t restarted_ns;
+	atomic_int_fast64_t ended_ns;
+} current = { .start = ACU__SAMPLE_START__INIT };
+
+static bool may_block(void)
+{
+	return !is_in_callback && open_user_events <= 0 && !has_shared_atomics;
+}
+
+static void CL_CALLBACK on_ended(cl_event event, cl_int status, void *serial)
+{
+	(void)event, (void)status;
+	if ((uintptr_t)serial == current.serial)
+		current.ended_ns = clock_now_ns();
+	sem_post(&command_ended);
+}
+
+static bool wait_for(cl_command_queue queue, cl_event event, uintptr_t serial, int64_t deadline_ns)
+{
+	next.clSetEventCallback(event, CL_COMPLETE, on_ended, (void *)serial);
+	next.clFlush(queue);
+	while (!event_has_ended(event)) {
+		struct timespec slice_end = clock_timespec(clock_now_ns() + WAIT_SLICE_NS);
+
+		if (!may_block() || clock_now_ns() > deadline_ns)
+			return false;
+		sem_clockwait(&command_ended, CLOCK_MONOTONIC, &slice_end);
+	}
+	return true;
+}
+
+static bool wait_for_earlier_work(cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
+{
+	static bool last_wait_failed;
+	int64_t deadline =
+		clock_now_ns() + (last_wait_failed ? REPEATED_EARLIER_WORK_NS : EARLIER_WORK_NS);
+	cl_event marker;
+
+	if (next.clEnqueueMarkerWithWaitList(queue, wait_count, waits, &marker))
+		return false;
+
+	bool is_idle = wait_for(queue, marker, 0, deadline);
+	next.clReleaseEvent(marker);
+	while (is_idle && events_collect()) {
+		is_idle = may_block() && clock_now_ns() < deadline;
+		clock_sleep_ns(NS_PER_MS);
+	}
+	last_wait_failed = !is_idle;
+	return is_idle;
+}
+
+static bool start_counting(void)
+{
+	bool started = link_call_acknowledged(
+		AGENT_MESSAGE(SAMPLE_START, sample_start, &current.start), NULL);
+
+	current.counting_since_ns = clock_now_ns();
+	return started;
+}
+
+const char *isolation_begin(cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
+			    const struct launch *launch)
+{
+	if (!may_block())
+		return may_wait_for_host;
+	pthread_mutex_lock(&one_at_a_time);
+	current.serial++;
+	current.is_disturbed = false;
+	current.restarted_ns = current.ended_ns = 0;
+	current.start.device = launch->device;
+	current.start.waiting_thread = gettid();
+	if (wait_for_earlier_work(queue, wait_count, waits) && start_counting())
+		return NULL;
+	pthread_mutex_unlock(&one_at_a_time);
+	return "earlier work was still running, so it is only timed";
+}
+
+/* PoCL compiles for each new launch shape on the threads that then run it. */
+static void CL_CALLBACK on_running(cl_event event, cl_int status, void *serial)
+{
+	(void)event, (void)status;
+	if ((uintptr_t)serial != current.serial ||
+	    (uint32_t)gettid() == current.start.waiting_thread ||
+	    clock_now_ns() - current.counting_since_ns < PROMPT_START_NS)
+		return;
+	start_counting();
+	current.restarted_ns = clock_now_ns();
+}
+
+static uint64_t duration_of(cl_event event)
+{
+	uint64_t start, end;
+
+	event_read_times(event, &start, &end);
+	if (!start || end <= start)
+		return 0;
+
+	/* The runtime's own figure includes our call to the worker. */
+	uint64_t since_restart =
+		(current.ended_ns ? current.ended_ns : clock_now_ns()) - current.restarted_ns;
+	return current.restarted_ns && since_restart < end - start ? since_restart : end - start;
+}
+
+void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch)
+{
+	if (event) {
+		next.clSetEventCallback(event, CL_RUNNING, on_running, (void *)current.serial);
+
+		bool has_ended = wait_for(queue, event, current.serial, INT64_MAX);
+		if (has_ended && !current.is_disturbed &&
+		    (launch->duration_ns = duration_of(event))) {
+			Acu__Launch message = launch_message(launch);
+
+			link_call_acknowledged(
+				AGENT_MESSAGE(SAMPLED_LAUNCH, sampled_launch, &message), NULL);
+			next.clReleaseEvent(event);
+		} else {
+			launch->shortfall =
+				has_ended ? "another launch ran beside it" : may_wait_for_host;
+			events_watch(event, launch);
+		}
+	}
+	current.serial++;
+	pthread_mutex_unlock(&one_at_a_time);
+}
+
+void isolation_disturb(void)
+{
+	current.is_disturbed = true;
+}
+
+static cl_event CL_API_CALL create_user_event(cl_context context, cl_int *status)
+{
+	cl_event event = next.clCreateUserEvent(context, status);
+
+	open_user_events += event != NULL;
+	return event;
+}
+
+static cl_int CL_API_CALL set_user_event_status(cl_event event, cl_int execution_status)
+{
+	cl_int status = next.clSetUserEventStatus(event, execution_status);
+
+	open_user_events -= status == CL_SUCCESS;
+	return status;
+}
+
+static void *CL_API_CALL allocate_shared(cl_context context, cl_svm_mem_flags flags, size_t size,
+					 unsigned alignment)
+{
+	if (flags & CL_MEM_SVM_ATOMICS)
+		has_shared_atomics = true;
+	return next.clSVMAlloc(context, flags, size, alignment);
+}
+
+struct program_callback {
+	void(CL_CALLBACK *function)(cl_event, cl_int, void *);
+	void *data;
+};
+
+static void CL_CALLBACK run_program_callback(cl_event event, cl_int status, void *data)
+{
+	struct program_callback callback = *(struct program_callback *)data;
+	bool was_in_callback = is_in_callback;
+
+	free(data);
+	is_in_callback = true;
+	callback.function(event, status, callback.data);
+	is_in_callback = was_in_callback;
+}
+
+/* A callback runs on the very thread that would have to run its launch. */
+static cl_int CL_API_CALL set_event_callback(cl_event event, cl_int type,
+					     void(CL_CALLBACK *function)(cl_event, cl_int, void *),
+					     void *data)
+{
+	struct program_callback *callback = function ? malloc(sizeof(*callback)) : NULL;
+
+	if (!callback)
+		return next.clSetEventCallback(event, type, function, data);
+	*callback = (struct program_callback){ function, data };
+
+	cl_int status = next.clSetEventCallback(event, type, run_program_callback, callback);
+	if (status)
+		free(callback);
+	return status;
+}
+
+void isolation_install(cl_icd_dispatch *hooks)
+{
+	sem_init(&command_ended, 0, 0);
+	hooks->clCreateUserEvent = create_user_event;
+	hooks->clSetUserEventStatus = set_user_event_status;
+	hooks->clSVMAlloc = allocate_shared;
+	hooks->clSetEventCallback = set_event_callback;
+}

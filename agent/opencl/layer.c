@@ -1,0 +1,60 @@
+/* The entry points that the OpenCL loader calls. */
+#include "agent/opencl/layer.h"
+
+#include <string.h>
+
+#include "agent/opencl/enqueue.h"
+#include "agent/opencl/events.h"
+#include "agent/opencl/isolation.h"
+#include "agent/opencl/queue.h"
+
+#define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
+
+cl_icd_dispatch next;
+
+cl_int layer_answer(const void *answer, size_t answer_size, size_t size, void *value,
+		    size_t *size_out)
+{
+	if (value && size < answer_size)
+		return CL_INVALID_VALUE;
+	if (value && answer_size)
+		memcpy(value, answer, answer_size);
+	if (size_out)
+		*size_out = answer_size;
+	return CL_SUCCESS;
+}
+
+cl_int CL_API_CALL clGetLayerInfo(cl_layer_info param_name, size_t param_value_size,
+				  void *param_value, size_t *param_value_size_ret)
+{
+	static const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
+	static const char name[] = "acu";
+
+	if (param_name == CL_LAYER_API_VERSION)
+		return layer_answer(&version, sizeof(version), param_value_size, param_value,
+				    param_value_size_ret);
+	if (param_name == CL_LAYER_NAME)
+		return layer_answer(name, sizeof(name), param_value_size, param_value,
+				    param_value_size_ret);
+	return CL_INVALID_VALUE;
+}
+
+cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+			       cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
+{
+	/* The loader fills the entries that stay NULL from the layer below. */
+	static cl_icd_dispatch hooks;
+	size_t entries = num_entries < DISPATCH_ENTRIES ? num_entries : DISPATCH_ENTRIES;
+
+	/* A second loader in the process would have our calls sent down the first one's chain. */
+	if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || next.clGetPlatformIDs)
+		return CL_INVALID_VALUE;
+	memcpy(&next, target_dispatch, entries * sizeof(void *));
+	queue_install(&hooks);
+	events_install(&hooks);
+	isolation_install(&hooks);
+	enqueue_install(&hooks);
+	*layer_dispatch_ret = &hooks;
+	*num_entries_ret = entries;
+	return CL_SUCCESS;
+}

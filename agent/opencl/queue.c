@@ -1,0 +1,174 @@
+#include "agent/opencl/queue.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <string.h>
+
+#include "agent/vector.h"
+
+/* Room for every property that a queue takes, with its value. Longer lists are left alone. */
+#define PROPERTY_WORDS_MAX 32
+
+struct queue {
+	cl_command_queue handle;
+	struct queue_identity identity;
+	bool hides_profiling;
+	/* As the program gave them, with the final zero. */
+	cl_queue_properties properties[PROPERTY_WORDS_MAX];
+	size_t property_words;
+};
+
+/* An entry stays after its queue has gone, until a new queue gets the same address. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *queues;
+static uint64_t queue_count;
+static VECTOR(cl_context) contexts;
+
+static int compare_handles(const void *left, const void *right)
+{
+	uintptr_t a = (uintptr_t)((const struct queue *)left)->handle;
+	uintptr_t b = (uintptr_t)((const struct queue *)right)->handle;
+
+	return (a > b) - (a < b);
+}
+
+static uint64_t number_context(cl_context context)
+{
+	for (size_t i = 0; i < contexts.count; i++)
+		if (contexts.items[i] == context)
+			return i + 1;
+	return vector_push(&contexts, context) ? contexts.count : 0;
+}
+
+static cl_command_queue remember(cl_context context, struct queue *created)
+{
+	struct queue *fresh = created->handle ? malloc(sizeof(*fresh)) : NULL;
+
+	if (!fresh)
+		return created->handle;
+	fresh->handle = created->handle;
+	pthread_mutex_lock(&lock);
+	created->identity = (struct queue_identity){ number_context(context), ++queue_count };
+
+	struct queue **entry = tsearch(fresh, &queues, compare_handles);
+	if (entry)
+		**entry = *created;
+	if (!entry || *entry != fresh)
+		free(fresh);
+	pthread_mutex_unlock(&lock);
+	return created->handle;
+}
+
+static struct queue recall(cl_command_queue handle)
+{
+	struct queue queue = { .handle = handle };
+
+	pthread_mutex_lock(&lock);
+	struct queue **entry = tfind(&queue, &queues, compare_handles);
+	if (entry)
+		queue = **entry;
+	pthread_mutex_unlock(&lock);
+	return queue;
+}
+
+struct queue_identity queue_identify(cl_command_queue handle)
+{
+	return recall(handle).identity;
+}
+
+static cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_id device,
+						 cl_command_queue_properties flags, cl_int *status)
+{
+	struct queue queue = {
+		.handle = next.clCreateCommandQueue(context, device,
+						    flags | CL_QUEUE_PROFILING_ENABLE, status),
+		.hides_profiling = !(flags & CL_QUEUE_PROFILING_ENABLE),
+	};
+
+	if (!queue.handle)
+		queue = (struct queue){ .handle = next.clCreateCommandQueue(context, device, flags,
+									    status) };
+	return remember(context, &queue);
+}
+
+/* Fills `changed`, and returns false if the program's own list must be used. */
+static bool add_profiling(struct queue *queue, const cl_queue_properties *asked,
+			  cl_queue_properties *changed)
+{
+	cl_queue_properties *flags = NULL;
+	size_t words = 0;
+
+	for (; asked && asked[words]; words += 2) {
+		if (words + 2 >= PROPERTY_WORDS_MAX)
+			return false;
+		memcpy(changed + words, asked + words, 2 * sizeof(*asked));
+		if (asked[words] == CL_QUEUE_PROPERTIES)
+			flags = changed + words + 1;
+	}
+	memcpy(queue->properties, changed, words * sizeof(*changed));
+	queue->property_words = asked ? words + 1 : 0;
+	if (!flags) {
+		changed[words] = CL_QUEUE_PROPERTIES;
+		flags = changed + words + 1;
+	}
+	if (*flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE))
+		return false;
+	*flags |= CL_QUEUE_PROFILING_ENABLE;
+	return true;
+}
+
+static cl_command_queue CL_API_CALL create_queue_with_properties(cl_context context,
+								 cl_device_id device,
+								 const cl_queue_properties *asked,
+								 cl_int *status)
+{
+	cl_queue_properties changed[PROPERTY_WORDS_MAX + 2] = { 0 };
+	struct queue queue = { 0 };
+
+	if (add_profiling(&queue, asked, changed))
+		queue.handle =
+			next.clCreateCommandQueueWithProperties(context, device, changed, status);
+	queue.hides_profiling = queue.handle != NULL;
+	if (!queue.handle)
+		queue.handle =
+			next.clCreateCommandQueueWithProperties(context, device, asked, status);
+	return remember(context, &queue);
+}
+
+static cl_int CL_API_CALL get_queue_info(cl_command_queue handle, cl_command_queue_info name,
+					 size_t size, void *value, size_t *size_out)
+{
+	const struct queue queue = recall(handle);
+
+	/* The first call asks whether this version of OpenCL knows the query. */
+	if (queue.hides_profiling && name == CL_QUEUE_PROPERTIES_ARRAY &&
+	    !next.clGetCommandQueueInfo(handle, name, 0, NULL, &(size_t){ 0 }))
+		return layer_answer(queue.properties,
+				    queue.property_words * sizeof(*queue.properties), size, value,
+				    size_out);
+
+	cl_int status = next.clGetCommandQueueInfo(handle, name, size, value, size_out);
+	if (!status && value && queue.hides_profiling && name == CL_QUEUE_PROPERTIES)
+		*(cl_command_queue_properties *)value &=
+			~(cl_command_queue_properties)CL_QUEUE_PROFILING_ENABLE;
+	return status;
+}
+
+static cl_int CL_API_CALL get_profiling_info(cl_event event, cl_profiling_info name, size_t size,
+					     void *value, size_t *size_out)
+{
+	cl_command_queue handle;
+
+	if (!next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(handle), &handle, NULL) &&
+	    recall(handle).hides_profiling)
+		return CL_PROFILING_INFO_NOT_AVAILABLE;
+	return next.clGetEventProfilingInfo(event, name, size, value, size_out);
+}
+
+void queue_install(cl_icd_dispatch *hooks)
+{
+	hooks->clCreateCommandQueue = create_queue;
+	hooks->clCreateCommandQueueWithProperties = create_queue_with_properties;
+	hooks->clGetCommandQueueInfo = get_queue_info;
+	hooks->clGetEventProfilingInfo = get_profiling_info;
+}

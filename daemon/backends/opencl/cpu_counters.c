@@ -1,0 +1,243 @@
+#include "daemon/backends/opencl/cpu_counters.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "daemon/backends/opencl/thread_counts.h"
+#include "proto/protocol.h"
+
+#define SUFFIX ".sum"
+
+static const struct {
+	const char *stem;
+	const char *unit;
+} counts[CPU_COUNT_KINDS] = {
+	[CPU_TIME] = { "cpu__time", "nsecond" },
+	[CPU_PAGE_FAULTS] = { "cpu__page_faults", "fault" },
+	[CPU_CONTEXT_SWITCHES] = { "cpu__context_switches", "switch" },
+	[CPU_CYCLES] = { "cpu__cycles", "cycle" },
+	[CPU_INSTRUCTIONS] = { "cpu__instructions", "inst" },
+	[CPU_CACHE_MISSES] = { "cpu__cache_misses", "miss" },
+};
+
+struct cpu_counters {
+	struct counter_source source;
+	bool is_available[CPU_COUNT_KINDS];
+	enum cpu_count planned[CPU_COUNT_KINDS];
+	size_t planned_count;
+};
+
+struct thread {
+	pid_t id;
+	/* Tells the threads that still exist from those that have gone. */
+	unsigned last_scan;
+	bool is_ours;
+	/* By place in the plan. */
+	int events[CPU_COUNT_KINDS];
+	double at_start[CPU_COUNT_KINDS];
+};
+
+struct attachment {
+	const struct cpu_counters *counters;
+	pid_t pid;
+	pid_t waiting_thread;
+	unsigned scan;
+	GHashTable *threads;
+};
+
+static enum cpu_count find_count(const struct cpu_counters *counters, const char *name)
+{
+	enum cpu_count kind = 0;
+
+	while (kind < CPU_COUNT_KINDS &&
+	       !(counters->is_available[kind] && g_str_has_prefix(name, counts[kind].stem) &&
+		 g_str_equal(name + strlen(counts[kind].stem), SUFFIX)))
+		kind++;
+	return kind;
+}
+
+static bool describe(struct counter_source *source, const char *name,
+		     struct counter_description *description)
+{
+	enum cpu_count kind = find_count((struct cpu_counters *)source, name);
+
+	if (kind == CPU_COUNT_KINDS)
+		return false;
+	*description =
+		(struct counter_description){ "Counter", counts[kind].unit, "Counted by Linux" };
+	return true;
+}
+
+static void list_stems(struct counter_source *source, GPtrArray *stems)
+{
+	for (size_t i = 0; i < CPU_COUNT_KINDS; i++)
+		if (((struct cpu_counters *)source)->is_available[i])
+			g_ptr_array_add(stems, (char *)counts[i].stem);
+}
+
+static void list_suffixes(struct counter_source *source, const char *stem, GPtrArray *suffixes)
+{
+	g_autofree char *name = g_strconcat(stem, SUFFIX, NULL);
+
+	if (find_count((struct cpu_counters *)source, name) != CPU_COUNT_KINDS)
+		g_ptr_array_add(suffixes, SUFFIX);
+}
+
+static bool plan(struct counter_source *source, const char **names, size_t count,
+		 struct pass_plan *result, GError **error)
+{
+	struct cpu_counters *counters = (struct cpu_counters *)source;
+	(void)error;
+
+	counters->planned_count = MIN(count, CPU_COUNT_KINDS);
+	for (size_t i = 0; i < counters->planned_count; i++)
+		counters->planned[i] = find_count(counters, names[i]);
+	*result = (struct pass_plan){ .passes = 1 };
+	return true;
+}
+
+static void thread_destroy(void *data)
+{
+	struct thread *thread = data;
+
+	for (size_t i = 0; i < CPU_COUNT_KINDS; i++)
+		if (thread->events[i] >= 0)
+			close(thread->events[i]);
+	g_free(thread);
+}
+
+/* With no events and a start of zero, it is counted from its birth. */
+static struct thread *thread_create(pid_t pid, pid_t id)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", pid, id);
+	g_autofree char *name = NULL;
+	struct thread *thread = g_new0(struct thread, 1);
+
+	thread->id = id;
+	thread->is_ours = g_file_get_contents(path, &name, NULL, NULL) &&
+			  g_str_equal(name, AGENT_THREAD_NAME "\n");
+	for (size_t i = 0; i < CPU_COUNT_KINDS; i++)
+		thread->events[i] = -1;
+	return thread;
+}
+
+/* Returns the threads that count. */
+static GList *scan_threads(struct attachment *attachment)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", attachment->pid);
+	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+	GList *counted = NULL;
+
+	attachment->scan++;
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
+		struct thread *thread =
+			g_hash_table_lookup(attachment->threads, GINT_TO_POINTER(id));
+
+		if (!thread) {
+			thread = thread_create(attachment->pid, id);
+			g_hash_table_insert(attachment->threads, GINT_TO_POINTER(id), thread);
+		}
+		thread->last_scan = attachment->scan;
+		if (!thread->is_ours && id != attachment->waiting_thread)
+			counted = g_list_prepend(counted, thread);
+	}
+	return counted;
+}
+
+static gboolean has_gone(void *id, void *thread, void *attachment)
+{
+	(void)id;
+	return ((struct thread *)thread)->last_scan != ((struct attachment *)attachment)->scan;
+}
+
+static void start_sample(void *data, pid_t waiting_thread)
+{
+	struct attachment *attachment = data;
+	const struct cpu_counters *counters = attachment->counters;
+
+	attachment->waiting_thread = waiting_thread;
+	g_autoptr(GList) threads = scan_threads(attachment);
+	g_hash_table_foreach_remove(attachment->threads, has_gone, attachment);
+	for (const GList *link = threads; link; link = link->next) {
+		struct thread *thread = link->data;
+
+		for (size_t i = 0; i < counters->planned_count; i++) {
+			if (thread->events[i] < 0)
+				thread->events[i] =
+					thread_count_open(counters->planned[i], thread->id);
+			thread->at_start[i] =
+				thread_count_read(counters->planned[i], thread->events[i],
+						  attachment->pid, thread->id);
+		}
+	}
+}
+
+static void end_sample(void *data, double *values)
+{
+	struct attachment *attachment = data;
+	const struct cpu_counters *counters = attachment->counters;
+	g_autoptr(GList) threads = scan_threads(attachment);
+
+	for (size_t i = 0; i < counters->planned_count; i++) {
+		values[i] = threads ? 0 : NAN;
+		for (const GList *link = threads; link; link = link->next) {
+			const struct thread *thread = link->data;
+
+			values[i] += thread_count_read(counters->planned[i], thread->events[i],
+						       attachment->pid, thread->id) -
+				     thread->at_start[i];
+		}
+	}
+}
+
+static void *attach(struct counter_source *source, pid_t pid)
+{
+	struct attachment *attachment = g_new0(struct attachment, 1);
+
+	attachment->counters = (struct cpu_counters *)source;
+	attachment->pid = pid;
+	attachment->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_destroy);
+	return attachment;
+}
+
+static void detach(void *data)
+{
+	struct attachment *attachment = data;
+
+	g_hash_table_unref(attachment->threads);
+	g_free(attachment);
+}
+
+static void destroy(struct counter_source *source)
+{
+	g_free(source);
+}
+
+struct counter_source *cpu_counters_open(const struct backend_setup *setup,
+					 const Acu__DeviceReport *device, GError **error)
+{
+	static const struct counter_operations operations = {
+		.describe = describe,
+		.list_stems = list_stems,
+		.list_suffixes = list_suffixes,
+		.plan = plan,
+		.attach = attach,
+		.start_sample = start_sample,
+		.end_sample = end_sample,
+		.detach = detach,
+		.destroy = destroy,
+	};
+	struct cpu_counters *counters = g_new0(struct cpu_counters, 1);
+	(void)setup, (void)device, (void)error;
+
+	counters->source.operations = &operations;
+	for (enum cpu_count kind = 0; kind < CPU_COUNT_KINDS; kind++) {
+		int event = kind < CPU_CYCLES ? -1 : thread_count_open(kind, 0);
+
+		counters->is_available[kind] = kind < CPU_CYCLES || event >= 0;
+		if (event >= 0)
+			close(event);
+	}
+	return &counters->source;
+}

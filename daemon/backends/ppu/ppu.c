@@ -1,0 +1,115 @@
+/*
+ * T-Head's PPU, through the CUDA and CUPTI facades of its SDK, and HGML.
+ * Written from public documentation, and never run on the hardware.
+ */
+#include "daemon/backends/backend.h"
+#include "daemon/backends/cuda/cupti_counters.h"
+#include "daemon/backends/cuda/management.h"
+#include "proto/support/failure.h"
+#include "proto/support/layout.h"
+
+#define DEFAULT_SDK "/usr/local/PPU_SDK"
+#define CONTROL_NODE "/dev/alixpu"
+
+static char *find_sdk(void)
+{
+	static const char *const variables[] = { "PPU_SDK", "PPU_HOME", "PPU_PATH" };
+
+	for (size_t i = 0; i < COUNT_OF(variables); i++) {
+		const char *folder = g_getenv(variables[i]);
+
+		if (folder && g_file_test(folder, G_FILE_TEST_IS_DIR))
+			return g_canonicalize_filename(folder, NULL);
+	}
+
+	g_autofree char *compiler = g_find_program_in_path("hgcc");
+	if (compiler)
+		return g_canonicalize_filename("../..", compiler);
+	return g_file_test(DEFAULT_SDK, G_FILE_TEST_IS_DIR) ? g_strdup(DEFAULT_SDK) : NULL;
+}
+
+/* The native libraries and the facades have the same layout below their own roots. */
+static char *find_library(const char *sdk, const char *part, const char *name)
+{
+	static const char *const folders[] = { "targets/x86_64-linux/lib", "lib64", "lib" };
+
+	for (size_t i = 0; sdk && i < COUNT_OF(folders); i++) {
+		g_autofree char *path = g_build_filename(sdk, part, folders[i], name, NULL);
+
+		if (g_file_test(path, G_FILE_TEST_EXISTS))
+			return g_steal_pointer(&path);
+	}
+	return NULL;
+}
+
+static void list_devices(GPtrArray *devices)
+{
+	g_autofree char *sdk = find_sdk();
+	g_autofree char *path = find_library(sdk, "", "libhgml.so");
+	const struct management_library hgml = { .path = path,
+						 .symbol_prefix = "hgml",
+						 .link_state_function = "hgmlDeviceGetIcnLinkState",
+						 .node_prefix = "/dev/alixpu_ppu",
+						 .node_by_index = true };
+
+	if (path)
+		management_list_devices(&hgml, devices);
+}
+
+extern const struct backend ppu_backend;
+
+/* An SDK alone proves nothing: it may be on a machine with other hardware, to compile. */
+static bool has_device(void)
+{
+	if (g_file_test(CONTROL_NODE, G_FILE_TEST_EXISTS))
+		return true;
+
+	g_autoptr(GPtrArray) devices = backend_list_devices(&ppu_backend);
+	return devices->len > 0;
+}
+
+static enum backend_state probe(struct backend_setup *setup, GError **why)
+{
+	static const char *const injection_variables[] = { "CUDA_INJECTION64_PATH",
+							   "HGGC_INJECTION64_PATH",
+							   "HGTX_INJECTION64_PATH" };
+	g_autofree char *sdk = find_sdk();
+
+	if (!has_device()) {
+		failure_set(why, "no PPU was found");
+		return BACKEND_ABSENT;
+	}
+	setup->driver_library = find_library(sdk, "CUDA_SDK", "libcuda.so.1");
+	setup->tools_library = find_library(sdk, "CUDA_SDK", "libcupti.so");
+	setup->has_opaque_modules = true;
+	if (!sdk)
+		failure_set(why, "its SDK was not found; set PPU_SDK");
+	else if (!setup->driver_library || !setup->tools_library)
+		failure_set(why, "%s/CUDA_SDK has no %s", sdk,
+			    setup->driver_library ? "libcupti.so" : "libcuda.so.1");
+
+	g_autofree char *agent = *why ? NULL : layout_find(LAYOUT_AGENT, why);
+	if (!agent)
+		return BACKEND_BROKEN;
+	for (size_t i = 0; i < COUNT_OF(injection_variables); i++)
+		backend_setup_export(setup, injection_variables[i], agent, false);
+	return BACKEND_USABLE;
+}
+
+/* As published for the ZW810. */
+static struct allocation_units allocation_units(const Acu__DeviceReport *device)
+{
+	(void)device;
+	return (struct allocation_units){ .registers_per_warp = 64,
+					  .register_partitions = 1,
+					  .shared_bytes = 128 };
+}
+
+const struct backend ppu_backend = {
+	.name = "ppu",
+	.runtime = "cuda",
+	.probe = probe,
+	.list_devices = list_devices,
+	.allocation_units = allocation_units,
+	.open_counters = cupti_counters_open,
+};

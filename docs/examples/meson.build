@@ -1,0 +1,4 @@
+opencl_loader = dependency('OpenCL', required: get_option('opencl'))
+if opencl_loader.found()
+  executable('saxpy-opencl', 'saxpy.c', dependencies: opencl_loader)
+endif

@@ -1,0 +1,64 @@
+"""The PPU back end, against a double of its SDK."""
+
+import pytest
+from harness import DOUBLES, Machine, cuda_script
+
+FACADES = "CUDA_SDK/targets/x86_64-linux/lib"
+LIBRARIES = {
+    f"{FACADES}/libcuda.so.1": "libppu-cuda.so",
+    f"{FACADES}/libcupti.so": "libppu-cupti.so",
+    "lib/libhgml.so": "libppu-hgml.so",
+}
+SCRIPT = cuda_script("alloc:a launch:increment:a reload launch:advance:a:2 print:a")
+
+
+@pytest.fixture
+def ppu(tmp_path):
+    sdk = tmp_path / "PPU_SDK"
+    for place, name in LIBRARIES.items():
+        (sdk / place).parent.mkdir(parents=True, exist_ok=True)
+        (sdk / place).write_bytes((DOUBLES / name).read_bytes())
+    return Machine(tmp_path, PPU_SDK=sdk, LD_LIBRARY_PATH=sdk / FACADES, DOUBLE_LINKS=7)
+
+
+def test_duration_launch_statistics_and_occupancy(ppu):
+    run = ppu.acu("--page=raw", *SCRIPT)
+    assert run.said == ["a = 3"] and run.passes == [1, 1, 1]
+    kernel = run.kernels[0]
+    assert (kernel.device, kernel["ppu__time_duration.sum"]) == (1, 2024)
+    # 40 registers take 1,280 of 131,072 for each warp, and a block has 8 warps.
+    assert kernel["launch__occupancy_limit_registers"] == 12
+    assert kernel["launch__occupancy_pct"] == 100
+    assert kernel["device__attribute_link_count"] == 7
+    assert "(ppu)" in run.err and "this SDK exposes no counters" in kernel.absences
+
+
+def test_profiler_start_and_stop(ppu):
+    script = "alloc:a launch:increment:a profiler:start launch:advance:a profiler:stop"
+    assert len(ppu.acu("--profile-from-start=off", *cuda_script(script)).kernels) == 1
+
+
+def test_the_sdk_is_found_by_ppu_home_and_every_variable_is_set(ppu):
+    ppu.environment["PPU_HOME"] = ppu.environment.pop("PPU_SDK")
+    variables = [f"{name}_INJECTION64_PATH" for name in ("CUDA", "HGGC", "HGTX")]
+    paths = ppu.acu("printenv", *variables).said
+    assert len(paths) == 3 and all(path.endswith("libacu-agent.so") for path in paths)
+
+
+def test_an_sdk_without_its_cupti_facade(ppu):
+    (ppu.folder / "PPU_SDK" / FACADES / "libcupti.so").unlink()
+    assert "CUDA_SDK has no libcupti.so" in ppu.acu("true").error
+
+
+def test_an_sdk_with_no_device_does_not_displace_nvidia(double, ppu):
+    (ppu.folder / "PPU_SDK/lib/libhgml.so").unlink()
+    run = double.acu(*SCRIPT, env={"PPU_SDK": ppu.environment["PPU_SDK"]})
+    assert "(cuda)" in run.err and min(run.passes) > 1
+
+
+def test_an_sdk_that_has_the_counter_interface_is_asked_for_counters(ppu):
+    facade = ppu.folder / "PPU_SDK" / FACADES / "libcupti.so"
+    facade.write_bytes((DOUBLES / "libcupti-double.so").read_bytes())
+    run = ppu.acu("--metrics=sm__threads_launched.sum", *SCRIPT, env={"DOUBLE_COUNTER_LOCK": "c"})
+    assert run.said == ["a = 3"]
+    assert run.kernels[0]["sm__threads_launched.sum"] == 1024

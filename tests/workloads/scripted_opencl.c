@@ -1,0 +1,234 @@
+/*
+ * An OpenCL program driven by its arguments:
+ *     scripted-opencl launch:increment:4096:64 print
+ * It has one array of 32-bit numbers, which start at zero.
+ */
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/workloads/script.h"
+
+#define COUNT 4096
+#define PAGE_BYTES 4096
+#define CHECK(call) check(#call, call)
+
+static const char *source =
+	"kernel void increment(global uint *data) {"
+	"  data[get_global_id(1) * get_global_size(0) + get_global_id(0)]++; }"
+	"kernel __attribute__((reqd_work_group_size(32, 1, 1))) void fixed(global uint *data) {"
+	"  data[get_global_id(0)]++; }"
+	"kernel void spin(global uint *data) {"
+	"  uint x = data[0]; for (uint i = 0; i < 200000; i++) x = x * x + i;"
+	"  data[get_global_id(0)] += x == 1; }"
+	"kernel void touch(global uint *data) { data[get_global_id(0) * 1024] = 1; }"
+	"kernel void stage(global uint *data, local uint *dynamic) {"
+	"  local uint fixed[64]; size_t i = get_local_id(0);"
+	"  fixed[i] = dynamic[i] = i; barrier(CLK_LOCAL_MEM_FENCE);"
+	"  data[get_global_id(0)] += fixed[63 - i] + dynamic[i] - 62; }";
+
+static cl_device_id device;
+static cl_context context;
+static cl_command_queue queue;
+static cl_program program;
+static cl_mem data;
+static cl_event last_event;
+static cl_event gate;
+
+static void check(const char *call, cl_int status)
+{
+	if (status)
+		script_fail(call, status);
+}
+
+static void run_device(char **arguments)
+{
+	cl_device_id devices[8];
+	cl_platform_id platform;
+	cl_int status;
+
+	CHECK(clGetPlatformIDs(1, &platform, NULL));
+	CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, NULL));
+	device = devices[script_number(arguments[0], 0) % 8];
+	context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+	queue = clCreateCommandQueue(context, device, 0, &status);
+	program = clCreateProgramWithSource(context, 1, &source, NULL, &status);
+	CHECK(clBuildProgram(program, 1, &device, NULL, NULL, NULL));
+	data = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof(unsigned[COUNT]),
+			      (unsigned[COUNT]){ 0 }, &status);
+	CHECK(status);
+}
+
+static void open_device(void)
+{
+	if (!device)
+		run_device((char *[]){ "" });
+}
+
+/* queue:FLAGS makes one with a property list, and a bare "queue" with none. */
+static void run_queue(char **arguments)
+{
+	const cl_queue_properties properties[] = { CL_QUEUE_PROPERTIES,
+						   script_number(arguments[0], 0), 0 };
+	cl_int status;
+
+	open_device();
+	CHECK(clFinish(queue));
+	queue = clCreateCommandQueueWithProperties(context, device,
+						   *arguments[0] ? properties : NULL, &status);
+	CHECK(status);
+}
+
+static cl_kernel kernel_named(const char *name, cl_mem argument)
+{
+	cl_int status;
+	cl_kernel kernel = clCreateKernel(program, name, &status);
+
+	CHECK(status);
+	CHECK(clSetKernelArg(kernel, 0, sizeof(argument), &argument));
+	if (!strcmp(name, "stage"))
+		CHECK(clSetKernelArg(kernel, 1, 1024, NULL));
+	return kernel;
+}
+
+/* launch:NAME:ITEMS:GROUP:TIMES, where a group of 0 leaves the choice to the runtime. */
+static void run_launch(char **arguments)
+{
+	size_t items = script_number(arguments[1], COUNT), group = script_number(arguments[2], 64);
+
+	open_device();
+	cl_kernel kernel = kernel_named(arguments[0], data);
+	for (size_t i = script_number(arguments[3], 1); i > 0; i--) {
+		cl_int status = clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items,
+						       group ? &group : NULL, gate != NULL,
+						       gate ? &gate : NULL, &last_event);
+		if (status)
+			printf("refused %d\n", status);
+	}
+	CHECK(clReleaseKernel(kernel));
+}
+
+static void run_square(char **arguments)
+{
+	(void)arguments;
+	open_device();
+	CHECK(clEnqueueNDRangeKernel(queue, kernel_named("increment", data), 2, NULL,
+				     (size_t[]){ 128, 32 }, (size_t[]){ 16, 8 }, 0, NULL, NULL));
+}
+
+static void run_task(char **arguments)
+{
+	(void)arguments;
+	open_device();
+	CHECK(clEnqueueTask(queue, kernel_named("increment", data), 0, NULL, NULL));
+}
+
+/* Writes to this many pages that nothing has touched. */
+static void run_touch(char **arguments)
+{
+	size_t pages = script_number(arguments[0], 1);
+	cl_int status;
+
+	open_device();
+	cl_mem fresh = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, pages * PAGE_BYTES,
+				      script_fresh_pages(pages * PAGE_BYTES), &status);
+	CHECK(clEnqueueNDRangeKernel(queue, kernel_named("touch", fresh), 1, NULL, &pages,
+				     &(size_t){ 1 }, 0, NULL, NULL));
+}
+
+static void run_sync(char **arguments)
+{
+	(void)arguments;
+	CHECK(clFinish(queue));
+}
+
+static void run_print(char **arguments)
+{
+	static unsigned values[COUNT];
+	(void)arguments;
+
+	CHECK(clEnqueueReadBuffer(queue, data, CL_TRUE, 0, sizeof(values), values, 0, NULL, NULL));
+	script_print_values("data", values, COUNT);
+}
+
+/* All that a program could notice about its queue and its last event. */
+static void run_inspect(char **arguments)
+{
+	cl_command_queue_properties flags;
+	cl_queue_properties list[8] = { 0 };
+	size_t list_bytes;
+	cl_ulong start;
+	(void)arguments;
+
+	CHECK(clWaitForEvents(1, &last_event));
+	CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof(flags), &flags, NULL));
+	CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof(list), list,
+				    &list_bytes));
+	printf("flags %lu, list of %zu bytes with %lu, profiling %d\n", flags, list_bytes, list[1],
+	       clGetEventProfilingInfo(last_event, CL_PROFILING_COMMAND_START, sizeof(start),
+				       &start, NULL));
+}
+
+static void run_time(char **arguments)
+{
+	cl_ulong start, end;
+	(void)arguments;
+
+	CHECK(clWaitForEvents(1, &last_event));
+	CHECK(clGetEventProfilingInfo(last_event, CL_PROFILING_COMMAND_START, sizeof(start), &start,
+				      NULL));
+	CHECK(clGetEventProfilingInfo(last_event, CL_PROFILING_COMMAND_END, sizeof(end), &end,
+				      NULL));
+	printf("%lu\n", end - start);
+}
+
+/* Launches wait for the program from here until "release". */
+static void run_hold(char **arguments)
+{
+	(void)arguments;
+	open_device();
+	gate = clCreateUserEvent(context, NULL);
+}
+
+static void run_release(char **arguments)
+{
+	(void)arguments;
+	CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+	gate = NULL;
+}
+
+static void CL_CALLBACK launch_and_post(cl_event event, cl_int status, void *launched)
+{
+	(void)event, (void)status;
+	run_square(NULL);
+	sem_post(launched);
+}
+
+static void run_callback(char **arguments)
+{
+	sem_t launched;
+	(void)arguments;
+
+	sem_init(&launched, 0, 0);
+	CHECK(clSetEventCallback(last_event, CL_COMPLETE, launch_and_post, &launched));
+	sem_wait(&launched);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct command commands[] = {
+		{ "device", run_device },     { "queue", run_queue },
+		{ "launch", run_launch },     { "square", run_square },
+		{ "task", run_task },         { "touch", run_touch },
+		{ "sync", run_sync },         { "print", run_print },
+		{ "inspect", run_inspect },   { "time", run_time },
+		{ "hold", run_hold },         { "release", run_release },
+		{ "callback", run_callback }, { 0 },
+	};
+
+	script_run(argv + (argc > 0), commands);
+	return EXIT_SUCCESS;
+}
