@@ -1,9 +1,10 @@
 agent_sources = files('device_report.c', 'function.c', 'launch.c', 'link.c', 'ticker.c',
   'timed_launches.c', 'transport.c')
 
-# Linked statically and hidden, so that a target with its own protobuf-c meets no clash.
+# Linked statically and hidden, so that a target with its own copies meets no clash.
 agent_dependencies = [proto_core, dl, threads,
   cc.find_library('protobuf-c', static: true),
+  cc.find_library('pcre2-8', static: true),
   protobuf_c.partial_dependency(compile_args: true, includes: true),
   dependency('nanomsg').partial_dependency(compile_args: true, includes: true)]
 

@@ -1,16 +1,26 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "client/exit_status.h"
+#include "client/filters/filter_options.h"
 #include "client/help.h"
+#include "client/import.h"
+#include "client/listings.h"
 #include "client/notice.h"
-#include "client/pages/output.h"
-#include "client/report/format.h"
 #include "client/session/profile.h"
 #include "client/session/signals.h"
 #include "config.h"
+#include "proto/message.h"
 #include "proto/support/failure.h"
+
+/* What every job starts from. */
+struct job {
+	const struct options *options;
+	struct streams streams;
+	struct choice choice;
+	/* Its library is NULL for an import that needs none. */
+	struct metric_scope scope;
+};
 
 /* Otherwise a report could become descriptor 2, and take in our notices. */
 static void occupy_closed_standard_descriptors(void)
@@ -23,58 +33,79 @@ static void occupy_closed_standard_descriptors(void)
 		close(fd);
 }
 
-static bool import_report(struct output *output, const char *name, GError **error)
+static int import(struct job *job, GError **error)
 {
-	g_autofree char *with_suffix = g_strconcat(name, REPORT_SUFFIX, NULL);
+	Acu__Filter *filter = filter_from_options(job->options, error);
+	const struct narrowing_rules rules = { job->scope.library ? &job->choice : NULL,
+					       job->scope.library, filter };
+	int status = filter ? EXIT_FAILURE : EXIT_USAGE;
 
-	if (!g_file_test(name, G_FILE_TEST_IS_REGULAR) &&
-	    g_file_test(with_suffix, G_FILE_TEST_EXISTS))
-		name = with_suffix;
-
-	FILE *file = fopen(name, "re");
-	if (!file)
-		return fail(error, "Cannot read %s: %s.", name, g_strerror(errno));
-
-	bool printed = output_print(output, file, name, error);
-	fclose(file);
-	return printed;
-}
-
-static int import_reports(const struct options *options, GError **error)
-{
-	struct output output;
-	bool read_all = true;
-
-	output_init(&output, options);
-	for (guint i = 0; i < options->imports->len; i++) {
-		g_autoptr(GError) why = NULL;
-
-		if (!import_report(&output, options->imports->pdata[i], &why)) {
-			notice(NOTICE_ERROR, "%s", why->message);
-			read_all = false;
-		}
+	if (filter && streams_claim(&job->streams, getpid(), error)) {
+		streams_begin(&job->streams);
+		status = import_run(job->streams.page, job->options, &rules) ? EXIT_SUCCESS
+									     : EXIT_FAILURE;
 	}
-	return output_finish(&output, error) && read_all ? EXIT_SUCCESS : EXIT_FAILURE;
+	message_free(filter);
+	return status;
 }
 
-static int profile(const struct options *options, GError **error)
+static int list(struct job *job, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!listings_append(text, job->options, &job->choice, &job->scope, error))
+		return EXIT_USAGE;
+	if (!streams_claim(&job->streams, getpid(), error))
+		return EXIT_FAILURE;
+	streams_begin(&job->streams);
+	fputs(text->str, job->streams.page);
+	return EXIT_SUCCESS;
+}
+
+static int profile(struct job *job, GError **error)
+{
+	struct selection selection;
+	int status = EXIT_USAGE;
+
+	if (selection_make(&selection, &job->choice, &job->scope, error))
+		status = profile_run(job->options, job->scope.library, &selection, &job->streams,
+				     error);
+	selection_finish(&selection);
+	return status;
+}
+
+static int run_with_library(struct job *job, int (*work)(struct job *, GError **), GError **error)
 {
 	struct section_library library;
-	struct selection selection;
 	int status = EXIT_FAILURE;
 
-	if (section_library_load(&library, error)) {
-		status = selection_make(&selection, options, &library, error)
-				 ? profile_run(options, &library, &selection, error)
-				 : EXIT_USAGE;
-		selection_finish(&selection);
-	}
+	job->scope = (struct metric_scope){ .library = &library, .chip = job->options->chip };
+	if (section_library_load(&library, job->options, error))
+		status = work(job, error);
 	section_library_finish(&library);
+	job->scope.library = NULL;
 	return status;
+}
+
+static int run_job(struct job *job, GError **error)
+{
+	const struct options *options = job->options;
+
+	if (listings_are_wanted(options))
+		return run_with_library(job, list, error);
+	if (options->imports->len)
+		return job->choice.is_explicit ? run_with_library(job, import, error)
+					       : import(job, error);
+	if (*options->command)
+		return run_with_library(job, profile, error);
+	failure_set(error, "No program to profile was given. See acu --help.");
+	return EXIT_USAGE;
 }
 
 static int run(const struct options *options, int argc, GError **error)
 {
+	struct job job = { .options = options };
+
 	if (options->help || argc < 2) {
 		help_print();
 		return EXIT_SUCCESS;
@@ -83,12 +114,11 @@ static int run(const struct options *options, int argc, GError **error)
 		puts("acu " ACU_VERSION);
 		return EXIT_SUCCESS;
 	}
-	if (options->imports->len)
-		return import_reports(options, error);
-	if (*options->command)
-		return profile(options, error);
-	failure_set(error, "No program to profile was given. See acu --help.");
-	return EXIT_USAGE;
+	streams_init(&job.streams, options);
+
+	int status = choice_init(&job.choice, options, error) ? run_job(&job, error) : EXIT_USAGE;
+	choice_finish(&job.choice);
+	return streams_finish(&job.streams, error) || status ? status : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

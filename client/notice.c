@@ -1,8 +1,13 @@
 #include "client/notice.h"
 
-#include <stdio.h>
-
 #include "client/printable.h"
+
+static FILE *redirection;
+
+void notice_redirect(FILE *log)
+{
+	redirection = log;
+}
 
 void notice(enum notice_level level, const char *format, ...)
 {
@@ -20,5 +25,11 @@ void notice(enum notice_level level, const char *format, ...)
 
 	/* Where both streams go to one place, neither may cut into a line of the other. */
 	fflush(stdout);
-	fwrite(line->str, 1, line->len, stderr);
+	if (redirection) {
+		fwrite(line->str, 1, line->len, redirection);
+		fflush(redirection);
+	}
+	if (!redirection ||
+	    (level == NOTICE_ERROR && redirection != stdout && redirection != stderr))
+		fwrite(line->str, 1, line->len, stderr);
 }

@@ -1,6 +1,8 @@
 /* acu's own messages: one line each, on standard error. */
 #pragma once
 
+#include <stdio.h>
+
 #include "proto/support/macros.h"
 
 enum notice_level {
@@ -8,5 +10,8 @@ enum notice_level {
 	NOTICE_WARNING,
 	NOTICE_ERROR,
 };
+
+/* Sends notices to this stream instead, and errors to both. NULL goes back. */
+void notice_redirect(FILE *log);
 
 PRINTF_LIKE(2) void notice(enum notice_level level, const char *format, ...);

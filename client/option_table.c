@@ -14,18 +14,83 @@
 		.offset = offsetof(struct options, field), __VA_ARGS__              \
 	}
 
+#define ANY_COUNT .maximum = INT64_MAX
+
 const struct option_entry option_table[] = {
 	HEADING("What to measure"),
-	OPTION("metrics", 0, LIST, metrics, .argument = "A,B,...",
-	       .help = "Collect these metrics, by portable or native name, instead of the default "
+	OPTION("set", 0, LIST, sets, .argument = "NAME",
+	       .help = "Collect the sections of this set (default: default)"),
+	OPTION("section", 0, LIST, sections, .argument = "A,B,...",
+	       .help = "Collect these sections, by identifier or regex:EXPRESSION, instead of a "
 		       "set"),
+	OPTION("metrics", 0, LIST, metrics, .argument = "A,B,...",
+	       .help = "Collect these metrics instead of a set: portable or native names, "
+		       "regex:EXPRESSION, group:NAME or breakdown:METRIC"),
+	OPTION("section-folder", 0, LIST, section_folders, .argument = "FOLDER",
+	       .help = "Also read the section files in this folder"),
+	OPTION("section-folder-recursive", 0, LIST, recursive_section_folders, .argument = "FOLDER",
+	       .help = "Also read the section files in this folder and below it"),
+
+	HEADING("What there is to measure"),
+	OPTION("list-sets", 0, FLAG, list_sets,
+	       .help = "List the sets, with the passes that each takes"),
+	OPTION("list-sections", 0, FLAG, list_sections, .help = "List the sections"),
+	OPTION("list-metrics", 0, FLAG, list_metrics,
+	       .help = "List the metrics that would be collected"),
+	OPTION("query-metrics", 0, FLAG, query_metrics,
+	       .help = "Describe every metric, or those chosen with the options above"),
+	OPTION("chip", 0, TEXT, chip, .argument = "NAME",
+	       .help = "Answer for this chip, such as GH100, not for this machine's"),
 
 	HEADING("Which launches"),
 	OPTION("devices", 0, TEXT, devices, .argument = "N,N,...",
-	       .help = "Profile only on these devices, numbered across back ends from 0"),
+	       .help = "Only on these devices, numbered across back ends from 0"),
+	OPTION("kernel-name", 'k', TEXT, kernel_name, .argument = "NAME",
+	       .help = "Only kernels of this name, or that match regex:EXPRESSION"),
+	OPTION("kernel-name-base", 0, CHOICE, kernel_name_base,
+	       .argument = "function|demangled|mangled",
+	       .help = "The form of the name that filters see (default: function)"),
+	OPTION("kernel-id", 0, TEXT, kernel_id,
+	       .argument = "CONTEXT:STREAM:[regex:]NAME:INVOCATION",
+	       .help = "Only launches with these properties; an empty field allows any"),
+	OPTION("launch-count", 'c', NUMBER, launch_count, .minimum = 1, ANY_COUNT,
+	       .help = "At most N launches"),
+	OPTION("launch-skip", 's', NUMBER, launch_skip, ANY_COUNT,
+	       .help = "Skip the first N launches that match"),
+	OPTION("launch-skip-before-match", 0, NUMBER, launch_skip_before_match, ANY_COUNT,
+	       .help = "Skip the first N launches, whether they match or not"),
+	OPTION("samples-per-kernel", 0, NUMBER, samples_per_kernel, .minimum = 1, ANY_COUNT,
+	       .help = "At most N launches of each kernel and launch shape"),
+	OPTION("time-budget", 0, TEXT, time_budget, .argument = "SECONDS",
+	       .help = "Stop profiling this long after the first profiled launch"),
 	OPTION("profile-from-start", 0, BOOLEAN, profile_from_start,
-	       .help = "With no, profile only between the program's profiler start and stop calls "
+	       .help = "With no, only between the program's profiler start and stop calls "
 		       "(default: yes)"),
+	OPTION("disable-profiler-start-stop", 0, FLAG, ignore_profiler_calls,
+	       .help = "Ignore those calls, and profile from the start"),
+	OPTION("hgtx", 0, FLAG, track_ranges,
+	       .help = "Record the HGTX and NVTX ranges around each launch"),
+	OPTION("hgtx-include", 0, LIST, range_includes, .argument = "RANGES",
+	       .help = "Only within these ranges: 'A,B' if started, 'A/*/B' or 'A/' if pushed"),
+	OPTION("hgtx-exclude", 0, LIST, range_excludes, .argument = "RANGES",
+	       .help = "Not within these ranges"),
+	OPTION("hgtx-scope", 0, CHOICE, range_scope, .argument = "thread|process",
+	       .help = "Whose launches a pushed range covers (default: thread)"),
+	OPTION("nvtx", 0, FLAG, track_ranges, .help = "The same as --hgtx"),
+	OPTION("nvtx-include", 0, LIST, range_includes, .argument = "RANGES",
+	       .help = "The same as --hgtx-include"),
+	OPTION("nvtx-exclude", 0, LIST, range_excludes, .argument = "RANGES",
+	       .help = "The same as --hgtx-exclude"),
+
+	HEADING("The program"),
+	OPTION("kill", 0, BOOLEAN, kill,
+	       .help = "End it once --launch-count is reached (default: yes)"),
+	OPTION("target-processes", 0, CHOICE, target_processes, .argument = "all|application-only",
+	       .help = "Whether the processes that it starts are profiled too (default: all)"),
+	OPTION("wait", 0, CHOICE, wait_for, .argument = "all|primary",
+	       .help = "Whether to wait for those processes too (default: all)"),
+	OPTION("check-exit-code", 0, BOOLEAN, check_exit_code,
+	       .help = "Fail when it fails, with its status (default: yes)"),
 
 	HEADING("How to measure"),
 	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1,
@@ -39,12 +104,23 @@ const struct option_entry option_table[] = {
 
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
-	       .help = "Write the report NAME.acurep, and print a page only if --page is given"),
+	       .help = "Write the report NAME.acurep, and print nothing unless asked. A file's "
+		       "name may "
+		       "hold %p (pid), %h (host), %i (first free number), %q{VARIABLE} and %%"),
 	OPTION("force-overwrite", 'f', FLAG, force_overwrite, .help = "Replace existing files"),
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
-	       .help = "Print saved reports instead of running a program"),
+	       .help = "Print saved reports instead of running a program; the options that choose "
+		       "metrics and launches narrow them"),
 	OPTION("page", 0, CHOICE, page, .argument = "details|raw",
 	       .help = "Print sections with labels, or every metric by name (default: details)"),
+	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel",
+	       .help = "Print the least, mean and greatest values of each kernel and launch shape"),
+	OPTION("csv", 0, FLAG, csv, .help = "Print the page as CSV"),
+	OPTION("csv-file", 0, TEXT, csv_path, .argument = "FILE",
+	       .help = "Write the page as CSV to this file"),
+	OPTION("json", 0, FLAG, json, .help = "Print every metric as JSON"),
+	OPTION("log-file", 0, TEXT, log_path, .argument = "FILE",
+	       .help = "Send acu's output to this file, or to stdout or stderr"),
 
 	HEADING("About acu"),
 	OPTION("help", 'h', FLAG, help, .help = "Show this text"),

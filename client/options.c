@@ -144,6 +144,8 @@ static bool parse_letters(struct parser *parser, char *word)
 
 static bool check_combination(const struct options *options, GError **error)
 {
+	if (options->json && (options->csv || options->csv_path))
+		return fail(error, "--json cannot be used with --csv or --csv-file.");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
 	return true;
@@ -155,6 +157,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	bool options_have_ended = false;
 
 	*options = (struct options){ .profile_from_start = true,
+				     .kill = true,
+				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .page = PAGE_UNSET };
 	for (size_t i = 0; i < option_count; i++)
@@ -187,4 +191,9 @@ void options_finish(struct options *options)
 		if (option_table[i].kind == OPTION_LIST)
 			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]),
 					g_ptr_array_unref);
+}
+
+const char *options_last(const GPtrArray *list)
+{
+	return list->len ? list->pdata[list->len - 1] : NULL;
 }

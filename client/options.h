@@ -7,31 +7,82 @@
 enum page {
 	PAGE_DETAILS,
 	PAGE_RAW,
-	PAGE_UNSET,
+	PAGE_UNSET
 };
-
 enum cache_control {
 	CACHE_CONTROL_NONE,
-	CACHE_CONTROL_ALL,
+	CACHE_CONTROL_ALL
+};
+enum summary_kind {
+	SUMMARY_NONE,
+	SUMMARY_PER_KERNEL
+};
+enum range_scope {
+	RANGE_SCOPE_THREAD,
+	RANGE_SCOPE_PROCESS
+};
+enum target_processes {
+	TARGET_PROCESSES_ALL,
+	TARGET_PROCESSES_APPLICATION_ONLY
+};
+enum wait_for {
+	WAIT_FOR_ALL,
+	WAIT_FOR_PRIMARY
 };
 
-/* Strings point into argv. A choice is an int that holds its enum. */
+/*
+ * Strings point into argv. A choice is an int that holds its enum. A list has the value of each
+ * time that its option was given.
+ */
 struct options {
-	bool help;
-	bool version;
-
-	/* Every --metrics, in order. */
+	GPtrArray *sets;
+	GPtrArray *sections;
 	GPtrArray *metrics;
+	GPtrArray *section_folders;
+	GPtrArray *recursive_section_folders;
+
 	const char *devices;
+	const char *kernel_name;
+	const char *kernel_id;
+	guint64 launch_count;
+	guint64 launch_skip;
+	guint64 launch_skip_before_match;
+	guint64 samples_per_kernel;
+	const char *time_budget;
+	GPtrArray *range_includes;
+	GPtrArray *range_excludes;
+	int kernel_name_base;
+	int range_scope;
+	bool track_ranges;
 	bool profile_from_start;
-	guint64 replay_window;
+	bool ignore_profiler_calls;
+
+	bool kill;
+	bool check_exit_code;
+	int target_processes;
+	int wait_for;
+
 	int cache_control;
 	int clock_control;
+	guint64 replay_window;
 
 	const char *export_path;
-	bool force_overwrite;
+	const char *csv_path;
+	const char *log_path;
 	GPtrArray *imports;
 	int page;
+	int summary;
+	bool force_overwrite;
+	bool csv;
+	bool json;
+
+	bool list_sets;
+	bool list_sections;
+	bool list_metrics;
+	bool query_metrics;
+	bool help;
+	bool version;
+	const char *chip;
 
 	/* The target and its arguments, ending with NULL. */
 	char **command;
@@ -40,3 +91,6 @@ struct options {
 /* Call options_finish() whether or not it succeeds. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_finish(struct options *options);
+
+/* The last value in a list, or NULL. */
+const char *options_last(const GPtrArray *list);

@@ -36,3 +36,35 @@ void printable_append(GString *out, const char *text)
 		text = g_utf8_next_char(text);
 	}
 }
+
+void printable_append_json(GString *out, const char *text)
+{
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+	g_string_append_c(out, '"');
+	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (character == '"' || character == '\\')
+			g_string_append_c(out, '\\');
+		if (is_plain_ascii(*at) || character > 0xFFFF || is_harmless(character))
+			g_string_append_unichar(out, character);
+		else
+			g_string_append_printf(out, "\\u%04x", character);
+	}
+	g_string_append_c(out, '"');
+}
+
+void printable_append_csv(GString *out, const char *text)
+{
+	char first = text[strspn(text, " ")];
+
+	g_string_append(out, first && strchr("=+-@", first) ? "\"'" : "\"");
+
+	size_t start = out->len;
+	printable_append(out, text);
+	for (size_t i = start; i < out->len; i++)
+		if (out->str[i] == '"')
+			g_string_insert_c(out, (gssize)i++, '"');
+	g_string_append_c(out, '"');
+}

@@ -1,7 +1,8 @@
 protoc = find_program('protoc-c')
 protobuf_c = dependency('libprotobuf-c')
+pcre2 = dependency('libpcre2-8')
 
-schemas = ['sections', 'report', 'session', 'agent', 'monitor']
+schemas = ['filter', 'sections', 'report', 'session', 'agent', 'monitor']
 schema_files = []
 generated = []
 foreach schema : schemas
@@ -15,15 +16,16 @@ foreach index : range(0, generated.length(), 2)
   schema_headers += schema_code[index]
 endforeach
 
-# What the agent may link: libc and protobuf-c, nothing else.
+# What the agent may link: libc, protobuf-c and PCRE2, nothing else.
 proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
-  link_with: static_library('proto-core', schema_code, 'message.c', 'support/library.c',
+  link_with: static_library('proto-core', schema_code, 'launch_filter.c', 'message.c',
+    'pattern.c', 'range_match.c', 'support/library.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 
-proto_dependencies = [proto_core, protobuf_c, glib, libevent, maths, dl]
+proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',

@@ -1,6 +1,7 @@
 #include "proto/message.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A megabyte of empty sub-messages would otherwise unpack to 71. */
 #define UNPACK_GROWTH_FACTOR 16
@@ -49,6 +50,19 @@ void *message_copy(const ProtobufCMessage *message)
 
 	free(bytes);
 	return copy;
+}
+
+bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b)
+{
+	size_t a_size, b_size;
+	uint8_t *a_bytes = message_pack(a, 0, &a_size);
+	uint8_t *b_bytes = message_pack(b, 0, &b_size);
+	bool are_equal =
+		a_bytes && b_bytes && a_size == b_size && !memcmp(a_bytes, b_bytes, a_size);
+
+	free(a_bytes);
+	free(b_bytes);
+	return are_equal;
 }
 
 void message_free(void *message)

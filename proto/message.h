@@ -2,6 +2,7 @@
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 /*
  * Returns NULL for malformed bytes, and for bytes that would take far more memory than they fill.
@@ -14,6 +15,8 @@ uint8_t *message_pack(const ProtobufCMessage *message, size_t headroom, size_t *
 
 /* A deep copy for message_free(), or NULL without memory. */
 void *message_copy(const ProtobufCMessage *message);
+
+bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b);
 
 void message_free(void *message);
 

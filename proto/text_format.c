@@ -1,6 +1,7 @@
 /* Translates text to the wire format and lets protobuf-c build the message from that. */
 #include "proto/text_format.h"
 
+#include "proto/support/nearest.h"
 #include "proto/text_lexer.h"
 
 #define UNKNOWN_FIELDS_LISTED 16
@@ -8,7 +9,7 @@
 
 struct parser {
 	struct text_lexer lexer;
-	GPtrArray *unknown_fields;
+	const struct text_format_hooks *hooks;
 	int depth;
 	GError **error;
 };
@@ -39,29 +40,17 @@ static bool expected(struct parser *parser, const char *what)
 		    lexer->start.column, what, TOKEN_BYTES_QUOTED, lexer->text->str);
 }
 
-static bool names_match(const char *written, const char *declared)
-{
-	for (;; written++, declared++) {
-		written += strspn(written, "_");
-		declared += strspn(declared, "_");
-		if (g_ascii_tolower(*written) != *declared)
-			return false;
-		if (!*written)
-			return true;
-	}
-}
-
 /* `type` is NULL inside a skipped field, whose own fields are not worth listing. */
 static const ProtobufCFieldDescriptor *find_field(struct parser *parser,
 						  const ProtobufCMessageDescriptor *type)
 {
 	const char *name = parser->lexer.text->str;
-	GPtrArray *unknown = parser->unknown_fields;
+	GPtrArray *unknown = parser->hooks->unknown_fields;
 
 	if (!type)
 		return NULL;
 	for (unsigned i = 0; i < type->n_fields; i++)
-		if (names_match(name, type->fields[i].name))
+		if (names_are_alike(name, type->fields[i].name))
 			return &type->fields[i];
 	if (unknown->len < UNKNOWN_FIELDS_LISTED &&
 	    !g_ptr_array_find_with_equal_func(unknown, name, g_str_equal, NULL))
@@ -86,7 +75,9 @@ static void put_bytes(GString *wire, const ProtobufCFieldDescriptor *field, cons
 static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *field,
 			 GString *wire)
 {
+	struct text_position start = parser->lexer.start;
 	g_autoptr(GString) joined = g_string_new(NULL);
+	g_autoptr(GError) refusal = NULL;
 
 	if (parser->lexer.kind != TOKEN_STRING)
 		return expected(parser, "a string in quotes");
@@ -95,8 +86,12 @@ static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *
 		if (!advance(parser))
 			return false;
 	}
-	if (field)
-		put_bytes(wire, field, joined);
+	if (!field)
+		return true;
+	if (parser->hooks->check_string &&
+	    !parser->hooks->check_string(field, joined->str, &refusal))
+		return fail(parser->error, "%u:%u: %s", start.line, start.column, refusal->message);
+	put_bytes(wire, field, joined);
 	return true;
 }
 
@@ -191,9 +186,9 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 /* NOLINTEND(misc-no-recursion) */
 
 void *text_format_parse(const ProtobufCMessageDescriptor *type, const char *text,
-			GPtrArray *unknown_fields, GError **error)
+			const struct text_format_hooks *hooks, GError **error)
 {
-	struct parser parser = { .unknown_fields = unknown_fields, .error = error };
+	struct parser parser = { .hooks = hooks, .error = error };
 	g_autoptr(GString) wire = g_string_new(NULL);
 
 	text_lexer_init(&parser.lexer, text);

@@ -6,10 +6,17 @@
 
 #define TEXT_FORMAT_MAX_DEPTH 32
 
+struct text_format_hooks {
+	/* Gets each name of a field that was skipped, once, as a string for g_free(). */
+	GPtrArray *unknown_fields;
+	/* Optional. May refuse the value of a string field. */
+	gboolean (*check_string)(const ProtobufCFieldDescriptor *field, const char *value,
+				 GError **error);
+};
+
 /*
  * `text` is valid UTF-8 with LF line ends. Field names match whatever their case and underscores.
- * Fields that the type lacks are skipped, and each such name is added once to `unknown_fields` as
- * a string for g_free(). An error begins with "LINE:COLUMN: ". See message_free().
+ * Fields that the type lacks are skipped. An error begins with "LINE:COLUMN: ". See message_free().
  */
 void *text_format_parse(const ProtobufCMessageDescriptor *type, const char *text,
-			GPtrArray *unknown_fields, GError **error);
+			const struct text_format_hooks *hooks, GError **error);

@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "proto/support/hash.h"
+
 #define SYMBOL_IS_KERNEL 0x10
 #define GLOBAL_SECTION_PREFIX ".nv.global"
 #define CALL_GRAPH_SECTION ".nv.callgraph"
@@ -206,12 +208,8 @@ void cubin_finish(struct cubin *cubin)
 	*cubin = (struct cubin){ 0 };
 }
 
-/* FNV-1a. Names that collide share their hazards, which errs on the safe side. */
+/* Names that collide share their hazards, which errs on the safe side. */
 size_t cubin_hash_name(const char *name)
 {
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (; *name; name++)
-		hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
-	return hash;
+	return hash_text(HASH_START, name);
 }

@@ -1,12 +1,19 @@
-/* One way to write kernels out. */
+/* One output format. Each function appends to `text`, which the caller writes out. */
 #pragma once
 
-#include "client/pages/rows.h"
+#include "client/pages/summary.h"
 
 struct printer {
-	void (*print_kernel)(struct printer *printer, const struct kernel_view *view);
-	/* Writes what is left and frees the printer. */
-	void (*finish)(struct printer *printer);
+	/* Optional. Sees every kernel of every report before the first is printed. */
+	void (*survey_kernel)(struct printer *printer, const GArray *groups);
+	void (*print_kernel)(struct printer *printer, GString *text, const struct kernel_view *view,
+			     const GArray *groups);
+	/* Optional. */
+	void (*end_report)(struct printer *printer, GString *text, const struct report *report);
+	/* Frees the printer. `summary` is NULL unless it takes the place of the kernels. */
+	void (*finish)(struct printer *printer, GString *text, const struct summary *summary);
 };
 
-struct printer *text_printer_create(FILE *out, enum page page);
+struct printer *text_printer_create(void);
+struct printer *csv_printer_create(enum page page, bool is_for_summary);
+struct printer *json_printer_create(void);

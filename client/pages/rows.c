@@ -3,6 +3,8 @@
 #include "client/sections/section.h"
 
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
+/* With more rows missing for one reason, they are counted instead of named. */
+#define NAMED_ABSENCES_MAX 6
 
 static void group_clear(void *data)
 {
@@ -25,46 +27,33 @@ static void add_row(GArray *rows, const char *label, struct metric_value value)
 	g_array_append_val(rows, row);
 }
 
-static bool has_any_row(const struct kernel_view *view, const GPtrArray *lists)
+/* A metric that the chip lacks may have been left out of the report. */
+static void add_named_row(GArray *rows, const struct kernel_view *view, const char *label,
+			  const char *name)
 {
-	for (guint i = 0; i < lists->len; i++) {
-		const Acu__RowList *list = lists->pdata[i];
+	struct metric_value value = kernel_value(view, name);
 
-		for (size_t j = 0; j < list->n_metrics; j++)
-			if (device_has_metric(view->device, list->metrics[j]->name))
-				return true;
-	}
-	return false;
+	if (value.name)
+		add_row(rows, label, value);
 }
 
 static void add_section(GArray *groups, const struct kernel_view *view, const Acu__Section *section)
 {
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
 
-	if (section->only_if_available && !has_any_row(view, lists))
-		return;
 	for (guint i = 0; i < lists->len; i++) {
 		const Acu__RowList *list = lists->pdata[i];
 		GArray *rows = add_group(groups, section_title(section), list->label);
 
 		for (size_t j = 0; j < list->n_metrics; j++)
-			add_row(rows, list->metrics[j]->label,
-				kernel_value(view, list->metrics[j]->name));
+			add_named_row(rows, view, list->metrics[j]->label, list->metrics[j]->name);
 	}
 }
 
-static void add_details(GArray *groups, const struct kernel_view *view)
+static void add_names(GArray *rows, const struct kernel_view *view, const GPtrArray *names)
 {
-	const Acu__Session *session = view->session;
-
-	for (size_t i = 0; i < session->n_sections; i++)
-		add_section(groups, view, session->sections[i]);
-	if (!session->n_metrics)
-		return;
-
-	GArray *rows = add_group(groups, NAMED_METRICS_TITLE, "");
-	for (size_t i = 0; i < session->n_metrics; i++)
-		add_row(rows, "", kernel_value(view, session->metrics[i]));
+	for (guint i = 0; i < names->len; i++)
+		add_named_row(rows, view, "", names->pdata[i]);
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -72,27 +61,98 @@ static int compare_labels(const void *a, const void *b)
 	return strcmp(((const struct page_row *)a)->label, ((const struct page_row *)b)->label);
 }
 
-static void add_raw(GArray *groups, const struct kernel_view *view)
+static void add_raw(GArray *groups, const struct kernel_view *view,
+		    const struct page_layout *layout)
 {
 	const struct report_device *device = view->device;
 	GArray *rows = add_group(groups, NULL, "");
 
-	for (size_t i = 0; i < device->record->n_columns; i++)
-		add_row(rows, "", kernel_value_at(view, i));
-	for (guint i = 0; i < device->attributes->len; i++)
-		add_row(rows, "", g_array_index(device->attributes, struct metric_value, i));
+	if (layout->is_narrowed) {
+		add_names(rows, view, layout->metrics);
+	} else {
+		for (size_t i = 0; i < device->record->n_columns; i++)
+			if (!g_ptr_array_find_with_equal_func(layout->hidden,
+							      device->record->columns[i]->name,
+							      g_str_equal, NULL))
+				add_row(rows, "", kernel_value_at(view, i));
+		for (guint i = 0; layout->has_attributes && i < device->attributes->len; i++)
+			add_row(rows, "",
+				g_array_index(device->attributes, struct metric_value, i));
+	}
 	g_array_sort(rows, compare_labels);
 }
 
-GArray *page_groups(const struct kernel_view *view, enum page page)
+GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout)
 {
 	GArray *groups = g_array_new(false, false, sizeof(struct page_group));
 
 	g_array_set_clear_func(groups, group_clear);
-	if (page != PAGE_RAW)
-		add_details(groups, view);
 	/* A report whose first record is damaged has lost its sections, but not its values. */
-	if (!groups->len && (page == PAGE_RAW || !view->session->n_sections))
-		add_raw(groups, view);
+	if (layout->page == PAGE_RAW || (!view->session->n_sections && !layout->metrics->len)) {
+		add_raw(groups, view, layout);
+		return groups;
+	}
+	for (guint i = 0; i < layout->sections->len; i++)
+		add_section(groups, view, layout->sections->pdata[i]);
+	if (layout->metrics->len)
+		add_names(add_group(groups, NAMED_METRICS_TITLE, ""), view, layout->metrics);
 	return groups;
+}
+
+size_t page_section_length(const GArray *groups, size_t first)
+{
+	const struct page_group *all = (const struct page_group *)groups->data;
+	size_t end = first;
+
+	while (end < groups->len && all[end].title == all[first].title)
+		end++;
+	return end - first;
+}
+
+static void append_labels(GString *text, const GPtrArray *absent, const char *reason,
+			  size_t row_count)
+{
+	g_autoptr(GPtrArray) labels = g_ptr_array_new();
+
+	for (guint i = 0; i < absent->len; i++) {
+		const struct page_row *row = absent->pdata[i];
+
+		if (g_str_equal(row->value.absence, reason))
+			g_ptr_array_add(labels, (char *)row->label);
+	}
+	if (labels->len > 1 && labels->len == row_count)
+		g_string_append(text, "all rows");
+	else if (labels->len > NAMED_ABSENCES_MAX)
+		g_string_append_printf(text, "%u rows", labels->len);
+	else
+		for (guint i = 0; i < labels->len; i++)
+			g_string_append(g_string_append(text, i ? ", " : ""), labels->pdata[i]);
+}
+
+char *page_describe_absences(const struct page_group *groups, size_t count)
+{
+	g_autoptr(GPtrArray) absent = g_ptr_array_new();
+	g_autoptr(GPtrArray) reasons = g_ptr_array_new();
+	size_t row_count = 0;
+
+	for (const struct page_group *group = groups; group < groups + count; group++) {
+		for (guint i = 0; i < group->rows->len; i++, row_count++) {
+			struct page_row *row = &g_array_index(group->rows, struct page_row, i);
+
+			if (!row->value.absence)
+				continue;
+			g_ptr_array_add(absent, row);
+			if (!g_ptr_array_find_with_equal_func(reasons, row->value.absence,
+							      g_str_equal, NULL))
+				g_ptr_array_add(reasons, (char *)row->value.absence);
+		}
+	}
+
+	GString *text = g_string_new(NULL);
+	for (guint i = 0; i < reasons->len; i++) {
+		append_labels(g_string_append(text, i ? "; " : ""), absent, reasons->pdata[i],
+			      row_count);
+		g_string_append_printf(text, " (%s)", (char *)reasons->pdata[i]);
+	}
+	return g_string_free(text, !reasons->len);
 }

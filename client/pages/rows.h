@@ -4,6 +4,18 @@
 #include "client/options.h"
 #include "client/report/report.h"
 
+struct page_layout {
+	enum page page;
+	/* Of Acu__Section, and of names. */
+	GPtrArray *sections;
+	GPtrArray *metrics;
+	/* The metrics of sections that are left out on this device. */
+	GPtrArray *hidden;
+	/* If not, the raw page has all that the report holds. */
+	bool is_narrowed;
+	bool has_attributes;
+};
+
 struct page_row {
 	/* A section's label, or else the metric's name. */
 	const char *label;
@@ -11,7 +23,7 @@ struct page_row {
 };
 
 struct page_group {
-	/* NULL on the raw page. */
+	/* NULL on the raw page. The groups of one section share this pointer. */
 	const char *title;
 	/* The name of a table within the section, or "". */
 	const char *subtitle;
@@ -19,5 +31,12 @@ struct page_group {
 	GArray *rows;
 };
 
-/* Of struct page_group, for g_array_unref(). Valid as long as the view. */
-GArray *page_groups(const struct kernel_view *view, enum page page);
+/* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */
+GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout);
+
+/* How many groups, from this one on, belong to its section. */
+size_t page_section_length(const GArray *groups, size_t first);
+
+/* Names the rows of these groups that have no value, and why. For g_free(); NULL if there are none.
+ */
+char *page_describe_absences(const struct page_group *groups, size_t count);

@@ -13,6 +13,7 @@ struct report {
 	GPtrArray *kept;
 	const Acu__Session *session;
 	GHashTable *devices;
+	GPtrArray *device_records;
 	GHashTable *processes;
 	GHashTable *functions;
 	GPtrArray *notes;
@@ -82,6 +83,7 @@ struct report *report_open(FILE *file, GError **error)
 		.devices = g_hash_table_new_full(NULL, NULL, NULL, device_destroy),
 		.processes = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new(NULL, NULL),
+		.device_records = g_ptr_array_new(),
 		.notes = g_ptr_array_new(),
 	};
 	return report;
@@ -92,6 +94,7 @@ void report_close(struct report *report)
 	g_hash_table_unref(report->devices);
 	g_hash_table_unref(report->processes);
 	g_hash_table_unref(report->functions);
+	g_ptr_array_unref(report->device_records);
 	g_ptr_array_unref(report->notes);
 	g_ptr_array_unref(report->kept);
 	message_free(report->current);
@@ -108,6 +111,7 @@ static bool remember(struct report *report, const Acu__Record *record)
 	case ACU__RECORD__KIND_DEVICE:
 		g_hash_table_insert(report->devices, GUINT_TO_POINTER(record->device->id),
 				    device_create(record->device));
+		g_ptr_array_add(report->device_records, record->device);
 		return true;
 	case ACU__RECORD__KIND_PROCESS:
 		g_hash_table_insert(report->processes, GUINT_TO_POINTER(record->process->id),
@@ -169,6 +173,16 @@ bool report_next_kernel(struct report *report, struct kernel_view *view)
 	}
 }
 
+const Acu__Session *report_session(const struct report *report)
+{
+	return report->session;
+}
+
+const GPtrArray *report_devices(const struct report *report)
+{
+	return report->device_records;
+}
+
 const GPtrArray *report_notes(const struct report *report)
 {
 	return report->notes;
@@ -223,7 +237,7 @@ struct metric_value kernel_value(const struct kernel_view *view, const char *nam
 			    g_array_index(view->device->attributes, struct metric_value, i).name,
 			    name))
 			return g_array_index(view->device->attributes, struct metric_value, i);
-	return (struct metric_value){ name, "", NAN, "it was not collected" };
+	return (struct metric_value){ NULL, "", NAN, "it was not collected" };
 }
 
 bool device_has_metric(const struct report_device *device, const char *name)

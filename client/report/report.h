@@ -36,12 +36,16 @@ void report_close(struct report *report);
 
 bool report_next_kernel(struct report *report, struct kernel_view *view);
 
-/* These two are complete once the last kernel has been read. */
+/* These are complete once the last kernel has been read. */
+const Acu__Session *report_session(const struct report *report);
+/* Of Acu__Device. */
+const GPtrArray *report_devices(const struct report *report);
 const GPtrArray *report_notes(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);
 
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column);
+/* The result has no name if the report has no such metric. */
 struct metric_value kernel_value(const struct kernel_view *view, const char *name);
 
 /* Whether any launch on the device can have a value for it. */

@@ -1,24 +1,27 @@
 /* The section files and metric definitions that acu can find. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "client/options.h"
+#include "client/sections/definitions.h"
 
-#include "sections.pb-c.h"
-
-struct section_file {
-	char *path;
-	Acu__Section *section;
-};
+#define SECTION_FOLDER_MAX_DEPTH 16
+#define SECTION_FILES_MAX 1024
 
 struct section_library {
-	/* Of struct section_file, in display order. */
+	/* Of Acu__Section, in display order. */
 	GPtrArray *sections;
-	/* Of Acu__MetricDefinition. */
-	GPtrArray *definitions;
-	GPtrArray *definition_files;
+	GHashTable *paths_by_identifier;
+	struct definitions definitions;
+	GPtrArray *messages;
 };
 
-/* A broken file gets a notice and is left out. Call section_library_finish() in any case. */
-bool section_library_load(struct section_library *library, GError **error);
+/*
+ * Reads the user's folders, then acu's own, then the PPU SDK's; the first to use a name keeps it.
+ * A broken file gets a notice and is left out. Call section_library_finish() in any case.
+ */
+bool section_library_load(struct section_library *library, const struct options *options,
+			  GError **error);
 void section_library_finish(struct section_library *library);
+
+/* A sorted name list of all that sections and definitions mention, for g_ptr_array_unref(). */
+GPtrArray *section_library_names(const struct section_library *library);

@@ -1,5 +1,17 @@
 #include "client/sections/section.h"
 
+#include "client/name_list.h"
+
+static void add_item(GPtrArray *lists, const Acu__BodyItem *item)
+{
+	Acu__RowList *const kinds[] = { item->table, item->bar_chart, item->histogram_chart,
+					item->line_chart };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (kinds[i])
+			g_ptr_array_add(lists, kinds[i]);
+}
+
 GPtrArray *section_row_lists(const Acu__Section *section)
 {
 	GPtrArray *lists = g_ptr_array_new();
@@ -8,8 +20,7 @@ GPtrArray *section_row_lists(const Acu__Section *section)
 		g_ptr_array_add(lists, section->header);
 	for (size_t i = 0; i < section->n_body; i++)
 		for (size_t j = 0; j < section->body[i]->n_items; j++)
-			if (section->body[i]->items[j]->table)
-				g_ptr_array_add(lists, section->body[i]->items[j]->table);
+			add_item(lists, section->body[i]->items[j]);
 	return lists;
 }
 
@@ -24,4 +35,18 @@ bool section_is_in_set(const Acu__Section *section, const char *set)
 const char *section_title(const Acu__Section *section)
 {
 	return *section->display_name ? section->display_name : section->identifier;
+}
+
+void section_add_names(const Acu__Section *section, GPtrArray *names)
+{
+	g_autoptr(GPtrArray) lists = section_row_lists(section);
+
+	if (section->metrics)
+		g_ptr_array_add(lists, section->metrics);
+	for (guint i = 0; i < lists->len; i++) {
+		const Acu__RowList *list = lists->pdata[i];
+
+		for (size_t j = 0; j < list->n_metrics; j++)
+			name_list_add(names, list->metrics[j]->name);
+	}
 }

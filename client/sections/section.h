@@ -12,3 +12,6 @@ GPtrArray *section_row_lists(const Acu__Section *section);
 bool section_is_in_set(const Acu__Section *section, const char *set);
 
 const char *section_title(const Acu__Section *section);
+
+/* Adds to a name list what every row names, shown or not, as it is written there. */
+void section_add_names(const Acu__Section *section, GPtrArray *names);

@@ -1,56 +1,95 @@
 #include "client/sections/selection.h"
 
+#include "client/name_list.h"
 #include "client/sections/section.h"
+#include "proto/message.h"
 #include "proto/support/failure.h"
 
-static void add_once(GPtrArray *names, const char *name)
+static void merge(struct metric_list *into, const struct metric_list *from)
 {
-	if (*name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-		g_ptr_array_add(names, g_strdup(name));
+	for (guint i = 0; i < from->names->len; i++)
+		name_list_add(into->names, from->names->pdata[i]);
+	for (guint i = 0; i < from->optional->len; i++)
+		name_list_add(into->optional, from->optional->pdata[i]);
 }
 
-static void add_section(struct selection *selection, Acu__Section *section)
+/* Adds a row for each metric that `written` stands for, and those metrics to `all`. */
+static bool expand_row(const Acu__Row *written, GPtrArray *rows, struct metric_list *all,
+		       const struct metric_scope *scope, GError **error)
 {
+	struct metric_list list;
+
+	metric_list_init(&list);
+
+	bool expanded = metric_list_add(&list, written->name, scope, error);
+	for (guint i = 0; i < list.names->len; i++) {
+		Acu__Row row = *written;
+
+		row.name = list.names->pdata[i];
+		if (!g_str_equal(row.name, written->name))
+			row.label = "";
+		g_ptr_array_add(rows, message_copy(&row.base));
+	}
+	merge(all, &list);
+	metric_list_finish(&list);
+	return expanded;
+}
+
+static bool expand_rows(Acu__RowList *list, struct metric_list *all,
+			const struct metric_scope *scope, GError **error)
+{
+	GPtrArray *rows = g_ptr_array_new();
+	bool expanded = true;
+
+	for (size_t i = 0; i < list->n_metrics; i++) {
+		expanded = expanded && expand_row(list->metrics[i], rows, all, scope, error);
+		message_free(list->metrics[i]);
+	}
+	free(list->metrics);
+	list->n_metrics = rows->len;
+	list->metrics = (Acu__Row **)g_ptr_array_free(rows, false);
+	return expanded && (all->names->len <= METRIC_LIST_MAX ||
+			    fail(error, "More than %d metrics were asked for.", METRIC_LIST_MAX));
+}
+
+static bool add_section(struct selection *selection, const Acu__Section *written,
+			const struct metric_scope *scope, GError **error)
+{
+	Acu__Section *section = message_copy(&written->base);
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
 
 	g_ptr_array_add(selection->sections, section);
-	for (guint i = 0; i < lists->len; i++) {
-		const Acu__RowList *list = lists->pdata[i];
-
-		for (size_t j = 0; j < list->n_metrics; j++)
-			add_once(selection->metrics, list->metrics[j]->name);
-	}
+	if (section->metrics)
+		g_ptr_array_add(lists, section->metrics);
+	for (guint i = 0; i < lists->len; i++)
+		if (!expand_rows(lists->pdata[i], &selection->all, scope, error))
+			return false;
+	return true;
 }
 
-bool selection_make(struct selection *selection, const struct options *options,
-		    const struct section_library *library, GError **error)
+bool selection_make(struct selection *selection, const struct choice *choice,
+		    const struct metric_scope *scope, GError **error)
 {
-	selection->sections = g_ptr_array_new();
-	selection->named_metrics = g_ptr_array_new_with_free_func(g_free);
-	selection->metrics = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) sections =
+		choice_pick_sections(choice, scope->library->sections, error);
 
-	if (options->metrics->len) {
-		g_auto(GStrv) names =
-			g_strsplit(options->metrics->pdata[options->metrics->len - 1], ",", -1);
-
-		for (char **name = names; *name; name++) {
-			add_once(selection->named_metrics, g_strstrip(*name));
-			add_once(selection->metrics, *name);
-		}
-		return selection->metrics->len || fail(error, "--metrics names no metric.");
-	}
-	for (guint i = 0; i < library->sections->len; i++) {
-		const struct section_file *file = library->sections->pdata[i];
-
-		if (section_is_in_set(file->section, "default"))
-			add_section(selection, file->section);
-	}
-	return true;
+	selection->sections = g_ptr_array_new_with_free_func(message_free);
+	metric_list_init(&selection->named);
+	metric_list_init(&selection->all);
+	if (!sections ||
+	    !metric_list_add_all(&selection->named, choice->metric_items, scope, error))
+		return false;
+	for (guint i = 0; i < sections->len; i++)
+		if (!add_section(selection, sections->pdata[i], scope, error))
+			return false;
+	merge(&selection->all, &selection->named);
+	return sections->len || selection->all.names->len ||
+	       fail(error, "--metrics names no metric.");
 }
 
 void selection_finish(struct selection *selection)
 {
 	g_ptr_array_unref(selection->sections);
-	g_ptr_array_unref(selection->named_metrics);
-	g_ptr_array_unref(selection->metrics);
+	metric_list_finish(&selection->named);
+	metric_list_finish(&selection->all);
 }

@@ -1,19 +1,19 @@
-/* The sections and metrics that the command line asks for. */
+/* The sections and metrics that a session collects. */
 #pragma once
 
-#include "client/options.h"
-#include "client/sections/library.h"
+#include "client/sections/choice.h"
+#include "client/sections/metric_list.h"
 
 struct selection {
-	/* Of Acu__Section, owned by the library. */
+	/* Of Acu__Section: copies, in which each row names one plain metric. */
 	GPtrArray *sections;
-	/* The names asked for with --metrics. */
-	GPtrArray *named_metrics;
-	/* Those and the sections' own, each once. */
-	GPtrArray *metrics;
+	/* What --metrics stands for. */
+	struct metric_list named;
+	/* That, and all that the sections name. */
+	struct metric_list all;
 };
 
 /* Call selection_finish() whether or not it succeeds. */
-bool selection_make(struct selection *selection, const struct options *options,
-		    const struct section_library *library, GError **error);
+bool selection_make(struct selection *selection, const struct choice *choice,
+		    const struct metric_scope *scope, GError **error);
 void selection_finish(struct selection *selection);

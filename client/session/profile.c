@@ -6,7 +6,7 @@
 
 #include "client/exit_status.h"
 #include "client/notice.h"
-#include "client/pages/output.h"
+#include "client/pages/printout.h"
 #include "client/session/connection.h"
 #include "client/session/recording.h"
 #include "client/session/settings.h"
@@ -19,6 +19,7 @@
 struct profile {
 	const struct options *options;
 	const struct selection *selection;
+	struct streams *streams;
 	Acu__Settings *settings;
 	struct event_base *loop;
 	struct connection connection;
@@ -57,14 +58,22 @@ static void on_loss(void *owner)
 static bool request_session(struct profile *profile, const struct section_library *library,
 			    GError **error)
 {
+	const struct metric_list *metrics = &profile->selection->all;
+	g_autoptr(GPtrArray) required = g_ptr_array_new();
 	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
 
 	request.protocol = PROTOCOL_VERSION;
 	request.settings = profile->settings;
-	request.n_metrics = profile->selection->metrics->len;
-	request.metrics = (char **)profile->selection->metrics->pdata;
-	request.n_definitions = library->definitions->len;
-	request.definitions = (Acu__MetricDefinition **)library->definitions->pdata;
+	for (guint i = 0; i < metrics->names->len; i++)
+		if (!g_ptr_array_find_with_equal_func(metrics->optional, metrics->names->pdata[i],
+						      g_str_equal, NULL))
+			g_ptr_array_add(required, metrics->names->pdata[i]);
+	request.n_metrics = required->len;
+	request.metrics = (char **)required->pdata;
+	request.n_optional_metrics = metrics->optional->len;
+	request.optional_metrics = (char **)metrics->optional->pdata;
+	request.n_definitions = library->definitions.list->len;
+	request.definitions = (Acu__MetricDefinition **)library->definitions.list->pdata;
 
 	if (!connection_open(&profile->connection, profile->loop, error))
 		return false;
@@ -77,21 +86,32 @@ static bool request_session(struct profile *profile, const struct section_librar
 	return answer != NULL;
 }
 
+static bool claim_files(struct profile *profile, GError **error)
+{
+	const struct options *options = profile->options;
+	const struct output_request report = { options->export_path, true, options->force_overwrite,
+					       profile->target.pid };
+
+	return (report.name ? output_file_open(&profile->recording.file, &report, error)
+			    : output_file_open_nameless(&profile->recording.file, error)) &&
+	       streams_claim(profile->streams, profile->target.pid, error);
+}
+
 /* Returns 0 once the target runs, or else an exit status. */
 static int start_target(struct profile *profile, GError **error)
 {
-	const struct options *options = profile->options;
-	struct destination *destination = &profile->recording.destination;
-	int status = EXIT_FAILURE;
+	char **command = profile->options->command;
 
-	if (target_fork(&profile->target, options->command, profile->grant, error) &&
-	    destination_open(destination, options->export_path, options->force_overwrite, error))
-		status = target_release(&profile->target, error);
-	if (status)
-		destination_abandon(destination);
-	else
-		recording_begin(&profile->recording, options->command, profile->settings,
+	if (!target_fork(&profile->target, command, profile->grant, error) ||
+	    !claim_files(profile, error))
+		return EXIT_FAILURE;
+
+	int status = target_release(&profile->target, error);
+	if (!status) {
+		streams_begin(profile->streams);
+		recording_begin(&profile->recording, command, profile->settings,
 				profile->selection);
+	}
 	return status;
 }
 
@@ -137,30 +157,27 @@ static void announce_end(const struct profile *profile)
 			notice(NOTICE_WARNING, "Not available here: %s.",
 			       profile->grant->unusable[i]);
 	}
-	if (recording->destination.path && !recording->has_failed)
-		notice(NOTICE_PROGRESS, "Report: %s", recording->destination.path);
+	if (recording->file.path && !recording->has_failed)
+		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
 }
 
 static bool print_results(const struct profile *profile, GError **error)
 {
 	const struct options *options = profile->options;
-	struct output output;
+	bool is_for_programs = options->csv || options->csv_path || options->json;
 
-	if ((options->export_path && options->page == PAGE_UNSET) ||
-	    !profile->recording.kernel_count)
+	if (!is_for_programs && options->export_path && options->page == PAGE_UNSET &&
+	    !options->summary)
 		return true;
 
-	FILE *file = fdopen(dup(profile->recording.destination.fd), "r");
-	if (!file || fseek(file, 0, SEEK_SET)) {
-		failure_set(error, "Cannot read the report back: %s.", g_strerror(errno));
-		if (file)
-			fclose(file);
-		return false;
-	}
-	output_init(&output, options);
-	bool printed = output_print(&output, file, NULL, error);
-	fclose(file);
-	return output_finish(&output, error) && printed;
+	struct report_source source = { .file = fdopen(dup(profile->recording.file.fd), "r") };
+	if (!source.file)
+		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
+
+	bool printed = printout_run(profile->streams->page, options, &(struct narrowing_rules){ 0 },
+				    &source, 1);
+	fclose(source.file);
+	return printed;
 }
 
 static int run_target(struct profile *profile, GError **error)
@@ -186,8 +203,9 @@ static int run_target(struct profile *profile, GError **error)
 	if (status)
 		return status;
 
-	bool succeeded = print_results(profile, error) && !profile->recording.has_failed &&
-			 !profile->has_lost_daemon;
+	bool has_results = !profile->recording.has_failed || profile->recording.kernel_count;
+	bool succeeded = has_results && print_results(profile, error) &&
+			 !profile->recording.has_failed && !profile->has_lost_daemon;
 	status = profile->target.wait_status;
 	if (WIFSIGNALED(status))
 		return -WTERMSIG(status);
@@ -195,7 +213,7 @@ static int run_target(struct profile *profile, GError **error)
 }
 
 int profile_run(const struct options *options, const struct section_library *library,
-		const struct selection *selection, GError **error)
+		const struct selection *selection, struct streams *streams, GError **error)
 {
 	Acu__Settings *settings = settings_from_options(options, error);
 
@@ -205,10 +223,11 @@ int profile_run(const struct options *options, const struct section_library *lib
 	struct profile profile = {
 		.options = options,
 		.selection = selection,
+		.streams = streams,
 		.settings = settings,
 		.loop = event_base_new(),
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &profile },
-		.recording.destination.fd = -1,
+		.recording.file = OUTPUT_FILE_NONE,
 	};
 	int status = target_find(&profile.target, options->command[0], error);
 
@@ -217,7 +236,7 @@ int profile_run(const struct options *options, const struct section_library *lib
 								   : EXIT_FAILURE;
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
-	destination_finish(&profile.recording.destination);
+	output_file_close(&profile.recording.file);
 	message_free(profile.grant);
 	message_free(settings);
 	event_base_free(profile.loop);

@@ -13,7 +13,7 @@ static bool give_up(struct recording *recording, const char *cause)
 {
 	notice(NOTICE_ERROR,
 	       "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
-	       destination_name(&recording->destination), cause);
+	       recording->file.path ? recording->file.path : "in the temporary folder", cause);
 	recording->has_failed = true;
 	return false;
 }
@@ -24,7 +24,7 @@ bool recording_add(struct recording *recording, const Acu__Record *record)
 
 	if (recording->has_failed)
 		return false;
-	if (!report_write_record(recording->destination.fd, record, &error))
+	if (!report_write_record(recording->file.fd, record, &error))
 		return give_up(recording, error->message);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
@@ -38,8 +38,11 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) error = NULL;
 	Acu__Session session = ACU__SESSION__INIT;
+	int number = output_file_empty(&recording->file);
 
-	if (!destination_begin(&recording->destination, &error))
+	if (number)
+		return give_up(recording, g_strerror(number));
+	if (!report_write_header(recording->file.fd, &error))
 		return give_up(recording, error->message);
 	for (char **word = command; *word; word++)
 		g_ptr_array_add(words, g_utf8_make_valid(*word, -1));
@@ -51,8 +54,8 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.settings = settings;
 	session.n_sections = selection->sections->len;
 	session.sections = (Acu__Section **)selection->sections->pdata;
-	session.n_metrics = selection->named_metrics->len;
-	session.metrics = (char **)selection->named_metrics->pdata;
+	session.n_metrics = selection->named.names->len;
+	session.metrics = (char **)selection->named.names->pdata;
 	return recording_add(recording,
 			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 }
@@ -76,7 +79,7 @@ bool recording_end(struct recording *recording, int wait_status)
 		return false;
 
 	/* A network file system may say only now that the disk is full. */
-	if (recording->destination.path && fdatasync(recording->destination.fd) && errno != EINVAL)
+	if (recording->file.path && fdatasync(recording->file.fd) && errno != EINVAL)
 		return give_up(recording, g_strerror(errno));
 	return true;
 }

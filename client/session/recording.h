@@ -1,12 +1,12 @@
 /* Stores the records of a running session, and shows the user how it goes. */
 #pragma once
 
-#include "client/report/destination.h"
+#include "client/output_file.h"
 #include "client/sections/selection.h"
 #include "session.pb-c.h"
 
 struct recording {
-	struct destination destination;
+	struct output_file file;
 	uint64_t kernel_count;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;

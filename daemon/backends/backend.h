@@ -49,6 +49,12 @@ struct backend {
 	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
 	struct counter_source *(*open_counters)(const struct backend_setup *setup,
 						const Acu__DeviceReport *device, GError **error);
+	/*
+	 * Optional. Makes `setup` ready to open the counters of a chip that need not be here, or
+	 * with
+	 * "" of the first that is. Returns its proper name for g_free(), or NULL.
+	 */
+	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
 };

@@ -15,6 +15,8 @@ struct counter_description {
 	const char *type;
 	const char *unit;
 	const char *description;
+	/* Set by a describe() that fails for a counter which does exist. */
+	const char *why_withdrawn;
 };
 
 struct pass_plan {
@@ -39,9 +41,15 @@ struct counter_operations {
 	void (*list_stems)(struct counter_source *source, GPtrArray *stems);
 	/* Adds the suffixes that a stem takes, each with its dot, likewise. */
 	void (*list_suffixes)(struct counter_source *source, const char *stem, GPtrArray *suffixes);
-	/* Called once, with names that describe() accepted and that outlive the source. */
+	/* Called until it succeeds, with names that describe() accepted and that outlive the
+	 * source. */
 	bool (*plan)(struct counter_source *source, const char **names, size_t count,
 		     struct pass_plan *plan, GError **error);
+	/*
+	 * Optional, after plan() has failed. Withdraws the counters that cannot share a plan with
+	 * most of the others. False if that is not the trouble.
+	 */
+	bool (*withdraw_conflicts)(struct counter_source *source);
 	/* One value for each planned name, NaN where the data has none. */
 	bool (*evaluate)(struct counter_source *source, const struct counter_data *data,
 			 size_t launch, double *values);

@@ -74,6 +74,7 @@ static bool resolve_launch(const struct resolver *resolver, struct metric *metri
 		if (!g_str_equal(metric->name, launch_metrics[i].name))
 			continue;
 		metric->launch_metric = i;
+		metric->needs_device = true;
 		metric->unit = launch_metrics[i].unit;
 		metric->description = launch_metrics[i].description;
 		if (launch_metric_is_available(i, resolver->inputs.limits))
@@ -90,6 +91,7 @@ static void resolve_attribute(const struct resolver *resolver, struct metric *me
 	metric->constant =
 		device_attribute(resolver->inputs.device, metric->name + strlen(ATTRIBUTE_PREFIX));
 	metric->description = "As the driver reports it";
+	metric->needs_device = true;
 	if (isnan(metric->constant))
 		metric->why_unavailable = "the driver reports no such attribute";
 	else
@@ -99,7 +101,7 @@ static void resolve_attribute(const struct resolver *resolver, struct metric *me
 static void resolve_counter(const struct resolver *resolver, struct metric *metric)
 {
 	struct counter_source *counters = resolver->inputs.counters;
-	struct counter_description found;
+	struct counter_description found = { 0 };
 
 	if (!counters) {
 		metric->why_unavailable = resolver->inputs.why_no_counters;
@@ -109,7 +111,9 @@ static void resolve_counter(const struct resolver *resolver, struct metric *metr
 		metric->unit = found.unit;
 		metric->description = found.description;
 	} else {
-		metric->why_unavailable = "this hardware has no such counter";
+		metric->is_withdrawn = found.why_withdrawn != NULL;
+		metric->why_unavailable = found.why_withdrawn ? found.why_withdrawn
+							      : "this hardware has no such counter";
 	}
 }
 
@@ -149,10 +153,12 @@ static const Acu__MetricDefinition *find_definition(const struct resolver *resol
 	return g_hash_table_lookup(resolver->definitions, stem);
 }
 
-/* A sum of maxima is not the maximum of the sums, and percentages of different peaks do not add. */
-static bool distributes_over_sums(const char *suffix)
+/* A sum of maxima is not the maximum of the sums, and a percentage must not be added or scaled. */
+static bool suits_formula(const char *suffix, const char *formula)
 {
-	return !strstr(suffix, ".max") && !strstr(suffix, ".min") && !strstr(suffix, "pct");
+	if (strstr(suffix, "pct"))
+		return !strpbrk(formula, "+-*/");
+	return !strpbrk(formula, "+-") || (!strstr(suffix, ".max") && !strstr(suffix, ".min"));
 }
 
 static const char *describe_cycle(struct resolver *resolver, guint start, const char *name)
@@ -204,9 +210,8 @@ static struct metric *try_alternative(struct resolver *resolver, const char *nam
 	size_t count = expression_operand_count(expression);
 	metric->expression = expression;
 	metric->operands = g_ptr_array_new();
-	if (count > 1 && !distributes_over_sums(suffix)) {
-		metric->why_unavailable =
-			"it adds several counters, which this suffix does not allow";
+	if (!suits_formula(suffix, formula)) {
+		metric->why_unavailable = "it is computed in a way that this suffix does not allow";
 		return metric;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -217,6 +222,9 @@ static struct metric *try_alternative(struct resolver *resolver, const char *nam
 		if (operand->kind == METRIC_UNAVAILABLE) {
 			metric->why_unavailable = operand->why_unavailable;
 			metric->is_mistake = operand->is_mistake;
+			metric->needs_device = operand->needs_device;
+			metric->is_withdrawn = operand->is_withdrawn;
+			metric->missing_operand = operand->name;
 			return metric;
 		}
 		g_ptr_array_add(metric->operands, (void *)operand);
@@ -247,12 +255,32 @@ static void inherit_from_operands(struct metric *metric)
 		metric->unit = first->unit;
 }
 
+static const char *unit_with_suffix(struct resolver *resolver, const char *unit, const char *suffix)
+{
+	if (!*unit || !*suffix)
+		return unit;
+	if (strstr(suffix, ".per_second"))
+		return keep_printf(resolver, "%s/second", unit);
+	if (strstr(suffix, ".per_cycle") || g_str_has_suffix(suffix, ".peak_sustained"))
+		return keep_printf(resolver, "%s/cycle", unit);
+	return unit;
+}
+
 static const struct metric *resolve_defined(struct resolver *resolver, const char *name,
 					    const Acu__MetricDefinition *definition,
 					    const char *suffix)
 {
 	struct metric *metric = NULL;
 
+	if (g_str_has_prefix(definition->requires, ATTRIBUTE_PREFIX) &&
+	    device_attribute(resolver->inputs.device,
+			     definition->requires + strlen(ATTRIBUTE_PREFIX)) == 0) {
+		metric = metric_create(resolver, name);
+		metric->description = definition->description;
+		metric->why_unavailable =
+			*definition->lacking ? definition->lacking : "this hardware lacks it";
+		return metric;
+	}
 	for (size_t i = 0; i < definition->n_expression; i++) {
 		metric = try_alternative(resolver, name, definition->expression[i], suffix);
 		if (metric->kind != METRIC_UNAVAILABLE || metric->is_mistake)
@@ -268,10 +296,10 @@ static const struct metric *resolve_defined(struct resolver *resolver, const cha
 			metric = metric_create(resolver, name);
 			metric->why_unavailable = native->why_unavailable;
 		}
-		if (*definition->lacking && resolver->inputs.counters)
+		if (*definition->lacking && resolver->inputs.counters && !metric->is_withdrawn)
 			metric->why_unavailable = definition->lacking;
 	}
-	metric->unit = *suffix ? "" : definition->unit;
+	metric->unit = unit_with_suffix(resolver, definition->unit, suffix);
 	metric->description = definition->description;
 	metric->approximate = definition->approximate;
 	if (metric->kind == METRIC_COMPUTED)
@@ -333,16 +361,40 @@ static const char *nearest_name(struct resolver *resolver, const char *name)
 
 	nearest_init(&nearest, name);
 	for (size_t i = 0; i < resolver->inputs.definition_count; i++) {
-		const char *defined = resolver->inputs.definitions[i]->name;
+		const Acu__MetricDefinition *definition = resolver->inputs.definitions[i];
+		const char *ending = !definition->n_suffix ? ""
+				     : *suffix             ? suffix
+							   : definition->suffix[0];
 
-		nearest_offer(&nearest, keep_printf(resolver, "%s%s", defined,
-						    strchr(defined, '.') ? "" : suffix));
+		nearest_offer(&nearest, keep_printf(resolver, "%s%s", definition->name, ending));
 	}
 	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
 		nearest_offer(&nearest, launch_metrics[i].name);
 	if (resolver->inputs.counters)
 		offer_counters(resolver, &nearest);
 	return nearest.best;
+}
+
+const struct metric *resolver_find_optional(struct resolver *resolver, const char *name)
+{
+	const struct metric *metric = find(resolver, name);
+
+	return metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ? metric : NULL;
+}
+
+static const struct metric *unknown(struct resolver *resolver, const char *name,
+				    const char *culprit)
+{
+	const char *nearest = nearest_name(resolver, culprit);
+	const char *why = g_str_equal(name, culprit)
+				  ? "unknown name"
+				  : keep_printf(resolver, "it reads the unknown name %s", culprit);
+	struct metric *metric = mistake(
+		resolver, name,
+		nearest ? keep_printf(resolver, "%s; the nearest is %s", why, nearest) : why);
+
+	g_hash_table_insert(resolver->defined, (char *)metric->name, metric);
+	return metric;
 }
 
 const struct metric *resolver_find(struct resolver *resolver, const char *name)
@@ -352,16 +404,16 @@ const struct metric *resolver_find(struct resolver *resolver, const char *name)
 
 	/* Without a catalogue there is no telling a wrong name from a counter that is off limits.
 	 */
-	if (metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ||
-	    find_definition(resolver, name, &suffix) || g_str_has_prefix(name, ATTRIBUTE_PREFIX) ||
-	    *metric->description)
+	if (metric->kind != METRIC_UNAVAILABLE || metric->is_mistake || metric->is_withdrawn ||
+	    metric->needs_device || !resolver->inputs.counters)
 		return metric;
 
-	const char *nearest = nearest_name(resolver, name);
-	metric = mistake(resolver, name,
-			 nearest ? keep_printf(resolver, "unknown name; the nearest is %s", nearest)
-				 : "unknown name");
-	g_hash_table_insert(resolver->defined, (char *)metric->name, (void *)metric);
+	const Acu__MetricDefinition *definition = find_definition(resolver, name, &suffix);
+	if (!definition || (definition->n_suffix && !*suffix))
+		return unknown(resolver, name, name);
+	if (g_str_has_prefix(name, "derived__") && metric->missing_operand &&
+	    !find_definition(resolver, metric->missing_operand, &suffix) && !*definition->lacking)
+		return unknown(resolver, name, metric->missing_operand);
 	return metric;
 }
 
@@ -395,4 +447,19 @@ void resolver_destroy(struct resolver *resolver)
 	g_ptr_array_unref(resolver->owned);
 	g_string_chunk_free(resolver->strings);
 	g_free(resolver);
+}
+
+Acu__Column *metric_to_column(const struct metric *metric)
+{
+	Acu__Column *column = g_new(Acu__Column, 1);
+
+	acu__column__init(column);
+	column->name = (char *)metric->name;
+	column->type = (char *)metric->type;
+	column->unit = (char *)metric->unit;
+	column->description = (char *)metric->description;
+	column->unavailable = (char *)metric->why_unavailable;
+	column->approximate = (char *)metric->approximate;
+	column->formula = (char *)metric->formula;
+	return column;
 }

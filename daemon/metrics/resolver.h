@@ -28,6 +28,11 @@ struct metric {
 	/* METRIC_UNAVAILABLE. A mistake is a name or definition that no device would accept. */
 	const char *why_unavailable;
 	bool is_mistake;
+	/* What is missing is a limit or an attribute of the device, not a counter. */
+	bool needs_device;
+	/* Its counter exists, but not in one plan with the others. */
+	bool is_withdrawn;
+	const char *missing_operand;
 	enum launch_metric launch_metric;
 	double constant;
 	/* METRIC_COMPUTED */
@@ -53,3 +58,9 @@ void resolver_destroy(struct resolver *resolver);
 
 /* Never NULL. The same name gives the same metric. */
 const struct metric *resolver_find(struct resolver *resolver, const char *name);
+
+/* NULL if the catalogue lacks it. */
+const struct metric *resolver_find_optional(struct resolver *resolver, const char *name);
+
+/* The column borrows the metric's strings. For g_free(). */
+Acu__Column *metric_to_column(const struct metric *metric);

@@ -1,12 +1,11 @@
 #include "daemon/worker/device.h"
 
+#include "proto/launch_filter.h"
 #include "proto/message.h"
 
-static void add_metric(struct device *device, GHashTable *seen, const char *name)
+static void add_metric(struct device *device, GHashTable *seen, const struct metric *metric)
 {
-	const struct metric *metric = resolver_find(device->resolver, name);
-
-	if (g_hash_table_add(seen, (char *)metric->name))
+	if (metric && g_hash_table_add(seen, (char *)metric->name))
 		g_ptr_array_add(metric->kind == METRIC_UNAVAILABLE ? device->unavailable
 								   : device->available,
 				(void *)metric);
@@ -29,12 +28,16 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 	device->available = g_ptr_array_new();
 	device->unavailable = g_ptr_array_new();
 	for (size_t i = 0; i < request->n_metrics; i++)
-		add_metric(device, seen, request->metrics[i]);
+		add_metric(device, seen, resolver_find(device->resolver, request->metrics[i]));
+	for (size_t i = 0; i < request->n_optional_metrics; i++)
+		add_metric(device, seen,
+			   resolver_find_optional(device->resolver, request->optional_metrics[i]));
 
 	/* These cost nothing, and scripts expect them whatever they asked for. */
 	for (enum launch_metric i = 0; i < LAUNCH_METRIC_COUNT; i++)
 		if (launch_metric_is_available(i, &device->limits))
-			add_metric(device, seen, launch_metrics[i].name);
+			add_metric(device, seen,
+				   resolver_find(device->resolver, launch_metrics[i].name));
 	device->evaluator = evaluator_create(device->available, &device->limits,
 					     device->counters ? inputs.duration_counter : NULL);
 }
@@ -44,27 +47,35 @@ static void forget_metrics(struct device *device)
 	evaluator_destroy(device->evaluator);
 	g_ptr_array_unref(device->available);
 	g_ptr_array_unref(device->unavailable);
-	if (device->counters)
-		device->counters->operations->destroy(device->counters);
-	device->counters = NULL;
 	resolver_destroy(device->resolver);
 }
 
-static bool plan_passes(struct device *device, GError **error)
+static void close_counters(struct device *device)
 {
-	const GPtrArray *names = evaluator_counters(device->evaluator);
-
-	return !names->len ||
-	       device->counters->operations->plan(device->counters, (const char **)names->pdata,
-						  names->len, &device->plan, error);
+	if (device->counters)
+		device->counters->operations->destroy(device->counters);
+	device->counters = NULL;
 }
 
-static bool is_excluded(const Acu__Settings *settings, unsigned index)
+/* Leaves nothing resolved if it fails. */
+static bool plan_passes(struct device *device, const Acu__SessionRequest *request, GError **error)
 {
-	for (size_t i = 0; settings && i < settings->n_devices; i++)
-		if (settings->devices[i] == index)
+	const struct counter_operations *operations = device->counters->operations;
+
+	for (bool may_retry = operations->withdraw_conflicts != NULL;; may_retry = false) {
+		resolve_metrics(device, request);
+
+		const GPtrArray *names = evaluator_counters(device->evaluator);
+		g_clear_error(error);
+		if (!names->len || operations->plan(device->counters, (const char **)names->pdata,
+						    names->len, &device->plan, error))
+			return true;
+
+		bool can_retry = may_retry && operations->withdraw_conflicts(device->counters);
+		forget_metrics(device);
+		if (!can_retry)
 			return false;
-	return settings && settings->n_devices;
+	}
 }
 
 /* The agent's report, with what only the worker knows. */
@@ -93,17 +104,15 @@ struct device *device_create(const struct usable_backend *usable, const Acu__Dev
 
 	device->backend = usable->backend;
 	device->index = place.index;
-	device->is_excluded = is_excluded(request->settings, place.index);
+	device->is_excluded = request->settings &&
+			      !launch_filter_has_device(request->settings->filter, place.index);
 	device->report = complete_report(report, place.link_count);
 	device->limits = unit_limits_of(device->backend, report);
 	if (!*report->counter_refusal && !device->is_excluded)
 		device->counters = device->backend->open_counters(&usable->setup, report, &error);
-	if (device->counters) {
-		resolve_metrics(device, request);
-		if (plan_passes(device, &error))
-			return device;
-		forget_metrics(device);
-	}
+	if (device->counters && plan_passes(device, request, &error))
+		return device;
+	close_counters(device);
 	device->why_no_counters = g_strdup(error ? error->message : report->counter_refusal);
 	resolve_metrics(device, request);
 	return device;
@@ -111,6 +120,7 @@ struct device *device_create(const struct usable_backend *usable, const Acu__Dev
 
 void device_destroy(struct device *device)
 {
+	close_counters(device);
 	forget_metrics(device);
 	g_free(device->why_no_counters);
 	message_free(device->report);

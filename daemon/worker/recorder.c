@@ -96,18 +96,8 @@ uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const char *n
 
 static void add_columns(GPtrArray *columns, const GPtrArray *metrics)
 {
-	for (guint i = 0; i < metrics->len; i++) {
-		const struct metric *metric = metrics->pdata[i];
-		Acu__Column *column = g_new(Acu__Column, 1);
-
-		acu__column__init(column);
-		column->name = (char *)metric->name;
-		column->unit = (char *)metric->unit;
-		column->description = (char *)metric->description;
-		column->unavailable = (char *)metric->why_unavailable;
-		column->approximate = (char *)metric->approximate;
-		g_ptr_array_add(columns, column);
-	}
+	for (guint i = 0; i < metrics->len; i++)
+		g_ptr_array_add(columns, metric_to_column(metrics->pdata[i]));
 }
 
 static void explain_unavailable(struct recorder *recorder, const struct device *device)

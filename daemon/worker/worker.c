@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "daemon/session_folder.h"
+#include "daemon/worker/catalogue.h"
 #include "daemon/worker/peer.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -70,22 +71,48 @@ static int grant(struct worker *worker)
 						     ACU__SESSION_MESSAGE, GRANT, grant, &granted));
 }
 
+static int refuse(struct session *session, const GError *error)
+{
+	return tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL,
+								      refusal, error->message));
+}
+
+static bool speaks_our_protocol(uint32_t protocol, GError **error)
+{
+	return protocol == PROTOCOL_VERSION ||
+	       fail(error, "acu speaks protocol %u and acud speaks %d; install them together.",
+		    protocol, PROTOCOL_VERSION);
+}
+
+static int on_query(struct session *session, const Acu__CatalogueQuery *query)
+{
+	g_autoptr(GError) error = NULL;
+	Acu__Catalogue *catalogue = speaks_our_protocol(query->protocol, &error)
+					    ? catalogue_answer(query, &error)
+					    : NULL;
+
+	if (!catalogue)
+		return refuse(session, error);
+
+	int result = tell_client(session,
+				 (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, CATALOGUE,
+								   catalogue, catalogue));
+	message_free(catalogue);
+	return result;
+}
+
 static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 {
 	struct session *session = &worker->session;
 	g_autoptr(GError) error = NULL;
 
-	if (session->request || !request->settings)
+	if (session->request || !request->settings || !request->settings->filter)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
-	if (request->protocol != PROTOCOL_VERSION)
-		failure_set(&error,
-			    "acu speaks protocol %u and acud speaks %d; install them together.",
-			    request->protocol, PROTOCOL_VERSION);
-	else if (platform_probe(&session->platform, &error) && listen_for_agents(worker, &error))
+	if (speaks_our_protocol(request->protocol, &error) &&
+	    platform_probe(&session->platform, &error) && listen_for_agents(worker, &error))
 		return grant(worker);
-	return tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL,
-								      refusal, error->message));
+	return refuse(session, error);
 }
 
 static void finish_if_alone(struct session *session)
@@ -119,6 +146,8 @@ static int on_client_message(void *owner, void *data)
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
 		return on_request(worker, message->request);
+	case ACU__CLIENT_MESSAGE__KIND_QUERY:
+		return on_query(session, message->query);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
 		if (peer)

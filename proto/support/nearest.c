@@ -42,3 +42,13 @@ void nearest_offer(struct nearest *nearest, const char *candidate)
 		nearest->best = candidate;
 	}
 }
+
+bool names_are_alike(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "_");
+		b += strspn(b, "_");
+		if (g_ascii_tolower(*a) != g_ascii_tolower(*b) || !*a)
+			return *a == *b;
+	}
+}

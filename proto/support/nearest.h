@@ -1,6 +1,7 @@
 /* Picks the name that a user most likely meant. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct nearest {
@@ -12,3 +13,6 @@ struct nearest {
 
 void nearest_init(struct nearest *nearest, const char *wanted);
 void nearest_offer(struct nearest *nearest, const char *candidate);
+
+/* Equal but for case and underscores. */
+bool names_are_alike(const char *a, const char *b);

@@ -16,9 +16,9 @@ static struct device *device;
 
 static void set_up(void)
 {
-	cr_assert(section_library_load(&library, NULL));
-	request.n_definitions = library.definitions->len;
-	request.definitions = (Acu__MetricDefinition **)library.definitions->pdata;
+	cr_assert(section_library_load(&library, &(struct options){ 0 }, NULL));
+	request.n_definitions = library.definitions.list->len;
+	request.definitions = (Acu__MetricDefinition **)library.definitions.list->pdata;
 }
 
 static void tear_down(void)
@@ -38,7 +38,8 @@ static void open_device(const char *chip, char **metrics, size_t count)
 	report.chip = (char *)chip;
 	request.metrics = metrics;
 	request.n_metrics = count;
-	device = device_create(&usable, &report, (struct device_place){ 0 }, &request);
+	device = device_create(&usable, &report, (struct device_place){ .link_count = -1 },
+			       &request);
 	request.metrics = NULL;
 }
 
@@ -118,30 +119,51 @@ Test(cupti_metrics, an_unknown_chip_falls_back_to_timing)
 	cr_assert_eq(device->unavailable->len, 1);
 }
 
-Test(cupti_metrics, every_definition_resolves_on_every_chip)
+/* H100s lack only what no expression is given for. Other chips may lack what says why. */
+static bool may_be_lacking(const char *chip, const struct metric *metric)
+{
+	g_autofree char *stem = g_strndup(metric->name, strcspn(metric->name, "."));
+	const Acu__MetricDefinition *definition =
+		g_hash_table_lookup(library.definitions.by_name, metric->name);
+
+	if (metric->needs_device || metric->is_withdrawn || g_str_has_prefix(metric->name, "cpu__"))
+		return true;
+	if (!definition)
+		definition = g_hash_table_lookup(library.definitions.by_name, stem);
+	return definition && *definition->lacking &&
+	       (!definition->n_expression || !g_str_equal(chip, "GH100"));
+}
+
+Test(cupti_metrics, every_listed_name_resolves_on_every_chip)
 {
 	static const char *const chips[] = { "GH100", "GA100", "AD102", "GB100" };
-	static const char *const suffixes[] = { "", ".sum", ".pct", ".ratio",
-						".avg.pct_of_peak_sustained_elapsed" };
+	g_autoptr(GPtrArray) names = section_library_names(&library);
 
+	cr_assert_gt(names->len, 200);
 	for (size_t chip = 0; chip < G_N_ELEMENTS(chips); chip++) {
-		open_device(chips[chip], NULL, 0);
-		for (size_t i = 0; i < request.n_definitions; i++) {
-			const Acu__MetricDefinition *definition = request.definitions[i];
-			/* Ampere has no FP8, which is what `lacking` is for. */
-			bool resolves = !definition->n_expression ||
-					g_str_has_prefix(definition->name, "cpu__") ||
-					(g_str_equal(chips[chip], "GA100") &&
-					 strstr(definition->name, "fp8"));
+		open_device(chips[chip], (char **)names->pdata, names->len);
+		cr_assert_gt(device->plan.passes, 0, "%s", device->why_no_counters);
+		for (guint i = 0; i < device->unavailable->len; i++) {
+			const struct metric *metric = device->unavailable->pdata[i];
 
-			for (size_t j = 0; !resolves && j < G_N_ELEMENTS(suffixes); j++) {
-				g_autofree char *name =
-					g_strconcat(definition->name, suffixes[j], NULL);
-
-				resolves = resolver_find(device->resolver, name)->kind !=
-					   METRIC_UNAVAILABLE;
-			}
-			cr_expect(resolves, "%s on %s", definition->name, chips[chip]);
+			cr_expect(may_be_lacking(chips[chip], metric), "%s on %s: %s", metric->name,
+				  chips[chip], metric->why_unavailable);
 		}
 	}
+}
+
+Test(cupti_metrics, counters_that_do_not_mix_cost_only_the_smaller_group)
+{
+	open_device("GH100",
+		    (char *[]){ "icnlrx__bytes.sum", "dram__bytes.sum", "cu__cycles_active.avg" },
+		    3);
+	cr_assert_eq(evaluator_counters(device->evaluator)->len, 2);
+	cr_assert_not_null(strstr(((struct metric *)device->unavailable->pdata[0])->why_unavailable,
+				  "by itself"));
+
+	open_device("GH100",
+		    (char *[]){ "icnlrx__bytes.sum", "dram__bytes.sum", "pcie__read_bytes.sum" },
+		    3);
+	cr_assert_eq(device->plan.passes, 1);
+	cr_assert_str_eq(((struct metric *)device->unavailable->pdata[0])->name, "dram__bytes.sum");
 }

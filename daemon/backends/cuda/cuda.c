@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/backends/cuda/cupti_chips.h"
 #include "daemon/backends/cuda/cupti_counters.h"
 #include "daemon/backends/cuda/management.h"
 #include "proto/support/failure.h"
@@ -82,6 +83,20 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 	return BACKEND_USABLE;
 }
 
+static char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
+{
+	void *driver = *chip ? NULL : library_open(DRIVER_LIBRARY);
+	int (*start_driver)(unsigned flags) =
+		driver ? (int (*)(unsigned))dlsym(driver, "cuInit") : NULL;
+
+	if (!*chip && (!start_driver || start_driver(0))) {
+		failure_set(why, "there is no NVIDIA GPU here");
+		return NULL;
+	}
+	setup->tools_library = find_cupti(why);
+	return setup->tools_library ? cupti_find_chip(setup->tools_library, chip, why) : NULL;
+}
+
 static void list_devices(GPtrArray *devices)
 {
 	static const struct management_library nvml = { .path = "libnvidia-ml.so.1",
@@ -111,5 +126,6 @@ const struct backend cuda_backend = {
 	.list_devices = list_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
+	.find_chip = find_chip,
 	.duration_counter = "gpu__time_duration.sum",
 };

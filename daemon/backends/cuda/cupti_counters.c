@@ -9,6 +9,9 @@
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 
+/* One that every chip has. */
+#define CONTEXT_COUNTER "sm__cycles_elapsed.sum"
+
 #define HOST_FUNCTIONS(X)                                 \
 	X(cuptiGetResultString, REQUIRED)                 \
 	X(cuptiProfilerHostInitialize, REQUIRED)          \
@@ -33,6 +36,9 @@ struct cupti_counters {
 	struct counter_source source;
 	struct host_api api;
 	CUpti_Profiler_Host_Object *host;
+	const char *chip;
+	/* The hardware units, such as "nvlrx", whose counters are withdrawn. */
+	GPtrArray *withdrawn_units;
 	GStringChunk *strings;
 	uint8_t *configuration;
 	const char **names;
@@ -121,6 +127,13 @@ static bool has_listed_suffix(struct counter_source *source, const char *name)
 	return g_ptr_array_find_with_equal_func(suffixes, suffix, g_str_equal, NULL);
 }
 
+static const char *unit_of(struct cupti_counters *counters, const char *name)
+{
+	g_autofree char *unit = g_strndup(name, strcspn(name, "_"));
+
+	return g_string_chunk_insert_const(counters->strings, unit);
+}
+
 static bool describe(struct counter_source *source, const char *name,
 		     struct counter_description *description)
 {
@@ -132,6 +145,11 @@ static bool describe(struct counter_source *source, const char *name,
 
 	if (!has_listed_suffix(source, name) || !look_up(counters, name, &properties))
 		return false;
+	if (g_ptr_array_find(counters->withdrawn_units, unit_of(counters, name), NULL)) {
+		description->why_withdrawn =
+			"CUPTI cannot collect it together with the others; ask for it by itself";
+		return false;
+	}
 	description->type = types[properties.metricType];
 	description->unit = portable_unit(counters, properties.pDimUnit);
 	description->description = g_string_chunk_insert_const(
@@ -162,6 +180,8 @@ static void remember_names(struct cupti_counters *counters, const char **names, 
 {
 	CUpti_Profiler_Host_GetMetricProperties_Params properties;
 
+	g_free(counters->names);
+	g_free(counters->is_throughput);
 	counters->names = g_memdup2(names, count * sizeof(*names));
 	counters->is_throughput = g_new(bool, count);
 	counters->count = count;
@@ -202,6 +222,64 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	return true;
 }
 
+static void close_host(struct cupti_counters *counters)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end,
+			 .pHostObject = counters->host);
+
+	if (counters->host)
+		counters->api.cuptiProfilerHostDeinitialize(&end);
+	counters->host = NULL;
+}
+
+/* Also the only way to take metrics out of a plan again. */
+static CUptiResult reopen_host(struct cupti_counters *counters)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, start,
+			 .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER,
+			 .pChipName = counters->chip);
+
+	close_host(counters);
+
+	CUptiResult result = counters->api.cuptiProfilerHostInitialize(&start);
+	counters->host = result ? NULL : start.pHostObject;
+	return result;
+}
+
+static bool go_together(struct cupti_counters *counters, const char *first, const char *second)
+{
+	CUptiResult reopened = reopen_host(counters);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
+			 .pHostObject = counters->host,
+			 .ppMetricNames = (const char *[]){ first, second }, .numMetrics = 2);
+
+	return !reopened && !counters->api.cuptiProfilerHostConfigAddMetrics(&add);
+}
+
+/* Units that serve the whole device, such as its links, and those of a context do not mix. */
+static bool withdraw_conflicts(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	g_autoptr(GPtrArray) of_context = g_ptr_array_new();
+	g_autoptr(GPtrArray) of_device = g_ptr_array_new();
+	size_t device_count = 0;
+
+	for (size_t i = 0; i < counters->count; i++) {
+		void *unit = (void *)unit_of(counters, counters->names[i]);
+
+		if (!g_ptr_array_find(of_context, unit, NULL) &&
+		    !g_ptr_array_find(of_device, unit, NULL))
+			g_ptr_array_add(go_together(counters, CONTEXT_COUNTER, counters->names[i])
+						? of_context
+						: of_device,
+					unit);
+		device_count += g_ptr_array_find(of_device, unit, NULL);
+	}
+	g_ptr_array_extend(counters->withdrawn_units,
+			   2 * device_count > counters->count ? of_context : of_device, NULL, NULL);
+	return !reopen_host(counters) && of_context->len && of_device->len;
+}
+
 static bool evaluate(struct counter_source *source, const struct counter_data *data, size_t launch,
 		     double *values)
 {
@@ -225,11 +303,9 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 static void destroy(struct counter_source *source)
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end,
-			 .pHostObject = counters->host);
 
-	if (counters->host)
-		counters->api.cuptiProfilerHostDeinitialize(&end);
+	close_host(counters);
+	g_ptr_array_unref(counters->withdrawn_units);
 	g_string_chunk_free(counters->strings);
 	g_free(counters->configuration);
 	g_free(counters->names);
@@ -246,12 +322,8 @@ static bool open_catalogue(struct cupti_counters *counters, const char *path, co
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one", path);
 
 	g_autofree char *task = g_strdup_printf("open the catalogue of chip '%s'", chip);
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, start,
-			 .profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER, .pChipName = chip);
-	if (!succeeded(counters, counters->api.cuptiProfilerHostInitialize(&start), task, error))
-		return false;
-	counters->host = start.pHostObject;
-	return true;
+	counters->chip = g_string_chunk_insert(counters->strings, chip);
+	return succeeded(counters, reopen_host(counters), task, error);
 }
 
 struct counter_source *cupti_counters_open(const struct backend_setup *setup,
@@ -262,12 +334,14 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 		.list_stems = list_stems,
 		.list_suffixes = list_suffixes,
 		.plan = plan,
+		.withdraw_conflicts = withdraw_conflicts,
 		.evaluate = evaluate,
 		.destroy = destroy,
 	};
 	struct cupti_counters *counters = g_new0(struct cupti_counters, 1);
 
 	counters->source.operations = &operations;
+	counters->withdrawn_units = g_ptr_array_new();
 	counters->strings = g_string_chunk_new(BUFSIZ);
 	if (open_catalogue(counters, setup->tools_library, device->chip, error))
 		return &counters->source;

@@ -63,8 +63,8 @@ static bool describe(struct counter_source *source, const char *name,
 
 	if (kind == CPU_COUNT_KINDS)
 		return false;
-	*description =
-		(struct counter_description){ "Counter", counts[kind].unit, "Counted by Linux" };
+	*description = (struct counter_description){ "Counter", counts[kind].unit,
+						     "Counted by Linux", NULL };
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
+#define CPU_CHIP "cpu"
 #define SYSTEM_VENDORS "/etc/OpenCL/vendors"
 
 static bool lists_a_driver(const char *folder)
@@ -45,9 +46,19 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 	return BACKEND_USABLE;
 }
 
+static char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
+{
+	(void)setup;
+	if (!*chip || !g_ascii_strcasecmp(chip, CPU_CHIP))
+		return g_strdup(CPU_CHIP);
+	failure_set(why, "OpenCL has only '" CPU_CHIP "'");
+	return NULL;
+}
+
 const struct backend opencl_backend = {
 	.name = "opencl",
 	.runtime = "opencl",
 	.probe = probe,
 	.open_counters = cpu_counters_open,
+	.find_chip = find_chip,
 };

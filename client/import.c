@@ -1,0 +1,61 @@
+#include "client/import.h"
+
+#include <errno.h>
+
+#include "client/notice.h"
+#include "client/pages/printout.h"
+#include "client/report/format.h"
+
+/* Some formats read a report twice, which a pipe does not allow. */
+static FILE *spool(FILE *pipe)
+{
+	FILE *copy = tmpfile();
+	char block[BUFSIZ];
+
+	for (size_t size; copy && (size = fread(block, 1, sizeof(block), pipe));)
+		fwrite(block, 1, size, copy);
+	if (copy && (fflush(copy) || ferror(copy))) {
+		fclose(copy);
+		copy = NULL;
+	}
+
+	int number = errno;
+	fclose(pipe);
+	errno = number;
+	return copy;
+}
+
+static FILE *open_report(const char *name)
+{
+	g_autofree char *with_suffix = g_strconcat(name, REPORT_SUFFIX, NULL);
+	bool lacks_suffix = !g_file_test(name, G_FILE_TEST_IS_REGULAR) &&
+			    g_file_test(with_suffix, G_FILE_TEST_EXISTS);
+	FILE *file = fopen(lacks_suffix ? with_suffix : name, "re");
+
+	return file && ftell(file) < 0 ? spool(file) : file;
+}
+
+static void close_source(void *source)
+{
+	fclose(((struct report_source *)source)->file);
+}
+
+bool import_run(FILE *out, const struct options *options, const struct narrowing_rules *rules)
+{
+	g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct report_source));
+
+	g_array_set_clear_func(sources, close_source);
+	for (guint i = 0; i < options->imports->len; i++) {
+		struct report_source source = { open_report(options->imports->pdata[i]),
+						options->imports->pdata[i] };
+
+		if (source.file)
+			g_array_append_val(sources, source);
+		else
+			notice(NOTICE_ERROR, "Cannot read %s: %s.", source.name, g_strerror(errno));
+	}
+	return sources->len &&
+	       printout_run(out, options, rules, (struct report_source *)sources->data,
+			    sources->len) &&
+	       sources->len == options->imports->len;
+}

@@ -1,0 +1,23 @@
+/* Lists of names, as the command line gives them. */
+#pragma once
+
+#include <glib.h>
+
+/* Of strings that it owns, for g_ptr_array_unref(). */
+GPtrArray *name_list_create(void);
+
+/* Ignores a name that is blank or there already. */
+void name_list_add(GPtrArray *list, const char *name);
+
+/* Splits at commas and line ends, but not within a regular expression's brackets. */
+GPtrArray *name_list_split(const char *text);
+
+/* Sorts strings by their bytes, which no locale changes. */
+void name_list_sort(GPtrArray *list);
+
+/* For g_free(). */
+char *name_list_join(const GPtrArray *list, const char *separator);
+
+/* Adds the candidates in which the expression matches. Returns how many, or -1. */
+int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
+			  GError **error);

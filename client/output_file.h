@@ -1,0 +1,34 @@
+/* A file that acu is to write. It is claimed before the target starts, and emptied only after. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct output_request {
+	/* With the macros %p, %h, %i, %q{VARIABLE} and %%. */
+	const char *name;
+	bool is_report;
+	bool may_overwrite;
+	pid_t pid;
+};
+
+struct output_file {
+	int fd;
+	/* NULL for a nameless file. */
+	char *path;
+	bool is_new;
+};
+
+#define OUTPUT_FILE_NONE ((struct output_file){ .fd = -1 })
+
+/* After either of these, call output_file_close() whether or not it succeeds. */
+bool output_file_open(struct output_file *file, const struct output_request *request,
+		      GError **error);
+bool output_file_open_nameless(struct output_file *file, GError **error);
+
+/* Returns 0 or an errno. */
+int output_file_empty(struct output_file *file);
+
+/* Removes the file if we made it and never emptied it. */
+void output_file_close(struct output_file *file);

@@ -1,0 +1,216 @@
+/* CSV in the vendor's two layouts: a row for each metric, or on the raw page one for each launch.
+ */
+#include <inttypes.h>
+
+#include "client/name_list.h"
+#include "client/pages/format.h"
+#include "client/pages/printer.h"
+#include "client/printable.h"
+#include "proto/protocol.h"
+
+#define LAUNCH_HEADINGS                                                                           \
+	"\"ID\",\"Process ID\",\"Process Name\",\"Host Name\",\"Kernel Name\","                   \
+	"\"Kernel Mangled Name\",\"Context\",\"Stream\",\"Block Size\",\"Grid Size\",\"Device\"," \
+	"\"CC\""
+#define LONG_HEADINGS                                                                       \
+	",\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Name\"," \
+	"\"Rule Type\",\"Rule Description\"\n"
+#define SUMMARY_HEADINGS                                                                     \
+	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\",\"Section " \
+	"Name\","                                                                            \
+	"\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\",\"Not Measured\"\n"
+#define NO_RULE ",\"n/a\",\"n/a\",\"n/a\"\n"
+
+struct csv_printer {
+	struct printer printer;
+	bool has_headings;
+	/* For the wide layout: the metrics that any launch has a value for. Sorted with the
+	 * headings. */
+	GPtrArray *columns;
+	GHashTable *known_columns;
+};
+
+static void append_text(GString *line, const char *field)
+{
+	printable_append_csv(g_string_append_c(line, ','), field ? field : "");
+}
+
+static void append_value(GString *line, const struct metric_value *value)
+{
+	char number[FORMATTED_BYTES];
+
+	g_string_append(line, ",\"");
+	g_string_append(line, value && !value->absence ? format_value(value, number) : "");
+	g_string_append_c(line, '"');
+}
+
+static void append_launch(GString *line, const struct kernel_view *view)
+{
+	const Acu__Kernel *kernel = view->kernel;
+	struct metric_value major = kernel_value(view, ATTRIBUTE_PREFIX "compute_capability_major");
+	struct metric_value minor = kernel_value(view, ATTRIBUTE_PREFIX "compute_capability_minor");
+	char shape[FORMATTED_BYTES];
+
+	g_string_append_printf(line, "\"%" PRIu64 "\",\"%u\"", kernel->id, view->process->pid);
+	append_text(line, view->process->name);
+	append_text(line, view->session->host);
+	append_text(line, view->function->demangled);
+	append_text(line, view->function->mangled);
+	g_string_append_printf(line, ",\"%" PRIu64 "\",\"%" PRIu64 "\"", kernel->context,
+			       kernel->stream);
+	append_text(line, format_shape(kernel->block, kernel->n_block, shape));
+	append_text(line, format_shape(kernel->grid, kernel->n_grid, shape));
+	g_string_append_printf(line, ",\"%u\",\"", view->device->record->index);
+	if (!major.absence && !minor.absence)
+		g_string_append_printf(line, "%.0f.%.0f", major.value, minor.value);
+	g_string_append_c(line, '"');
+}
+
+static void append_headings_once(struct csv_printer *printer, GString *text)
+{
+	if (printer->has_headings)
+		return;
+	printer->has_headings = true;
+	g_string_append(text, LAUNCH_HEADINGS);
+	if (!printer->printer.survey_kernel) {
+		g_string_append(text, LONG_HEADINGS);
+		return;
+	}
+	name_list_sort(printer->columns);
+	for (guint i = 0; i < printer->columns->len; i++)
+		append_text(text, printer->columns->pdata[i]);
+	g_string_append(text, ",\"Not Measured\"\n");
+}
+
+static void append_long_section(GString *text, const char *launch, const struct page_group *groups,
+				size_t count)
+{
+	g_autofree char *absences = page_describe_absences(groups, count);
+
+	for (const struct page_group *group = groups; group < groups + count; group++) {
+		for (guint i = 0; i < group->rows->len; i++) {
+			const struct page_row *row =
+				&g_array_index(group->rows, struct page_row, i);
+
+			if (row->value.absence)
+				continue;
+			append_text(g_string_append(text, launch), group->title);
+			append_text(text, row->label);
+			append_text(text, row->value.unit);
+			append_value(text, &row->value);
+			g_string_append(text, NO_RULE);
+		}
+	}
+	if (absences) {
+		append_text(g_string_append(text, launch), groups->title);
+		append_text(g_string_append(text, ",\"\",\"\",\"\",\"NotMeasured\",\"INF\""),
+			    absences);
+		g_string_append_c(text, '\n');
+	}
+}
+
+static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
+		       const GArray *groups)
+{
+	g_autoptr(GString) launch = g_string_new(NULL);
+
+	append_headings_once((struct csv_printer *)base, text);
+	append_launch(launch, view);
+	for (size_t first = 0, count; first < groups->len; first += count) {
+		count = page_section_length(groups, first);
+		append_long_section(text, launch->str,
+				    &g_array_index(groups, struct page_group, first), count);
+	}
+}
+
+static void survey_wide(struct printer *base, const GArray *groups)
+{
+	struct csv_printer *printer = (struct csv_printer *)base;
+	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
+
+	for (guint i = 0; i < rows->len; i++) {
+		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
+
+		if (!value->absence &&
+		    !g_hash_table_contains(printer->known_columns, value->name)) {
+			g_ptr_array_add(printer->columns, g_strdup(value->name));
+			g_hash_table_add(printer->known_columns,
+					 printer->columns->pdata[printer->columns->len - 1]);
+		}
+	}
+}
+
+static void print_wide(struct printer *base, GString *text, const struct kernel_view *view,
+		       const GArray *groups)
+{
+	struct csv_printer *printer = (struct csv_printer *)base;
+	const struct page_group *group = &g_array_index(groups, struct page_group, 0);
+	const struct page_row *rows = (const struct page_row *)group->rows->data;
+	g_autofree char *absences = page_describe_absences(group, 1);
+	guint next = 0;
+
+	append_headings_once(printer, text);
+	append_launch(text, view);
+
+	/* The rows are sorted by name too. */
+	for (guint i = 0; i < printer->columns->len; i++) {
+		int order = -1;
+
+		while (next < group->rows->len &&
+		       (order = strcmp(rows[next].label, printer->columns->pdata[i])) < 0)
+			next++;
+		append_value(text, order ? NULL : &rows[next].value);
+	}
+	append_text(text, absences);
+	g_string_append_c(text, '\n');
+}
+
+static void append_summary(GString *text, const struct summary_entry *entry)
+{
+	for (guint i = 0; i < entry->rows->len; i++) {
+		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
+
+		printable_append_csv(text, entry->name);
+		append_text(text, entry->block);
+		append_text(text, entry->grid);
+		g_string_append_printf(text, ",\"%u\",\"%" PRIu64 "\"", entry->device, row->count);
+		append_text(text, row->section);
+		append_text(text, row->label);
+		append_text(text, row->unit);
+		for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
+			struct metric_value value = summary_value(row, statistic);
+
+			append_value(text, &value);
+		}
+		append_text(text, row->absence);
+		g_string_append_c(text, '\n');
+	}
+}
+
+static void finish(struct printer *base, GString *text, const struct summary *summary)
+{
+	struct csv_printer *printer = (struct csv_printer *)base;
+
+	if (summary)
+		g_string_append(text, SUMMARY_HEADINGS);
+	else
+		append_headings_once(printer, text);
+	for (guint i = 0; summary && i < summary->entries->len; i++)
+		append_summary(text, summary->entries->pdata[i]);
+	g_hash_table_unref(printer->known_columns);
+	g_ptr_array_unref(printer->columns);
+	g_free(printer);
+}
+
+struct printer *csv_printer_create(enum page page, bool is_for_summary)
+{
+	struct csv_printer *printer = g_new0(struct csv_printer, 1);
+	bool is_wide = page == PAGE_RAW && !is_for_summary;
+
+	printer->printer = (struct printer){ .survey_kernel = is_wide ? survey_wide : NULL,
+					     .print_kernel = is_wide ? print_wide : print_long,
+					     .finish = finish };
+	printer->columns = name_list_create();
+	printer->known_columns = g_hash_table_new(g_str_hash, g_str_equal);
+	return &printer->printer;
+}

@@ -1,0 +1,15 @@
+/* Prints reports in the format that the command line asks for. */
+#pragma once
+
+#include "client/pages/narrowing.h"
+
+struct report_source {
+	/* Must be seekable. */
+	FILE *file;
+	/* For notices. NULL for a session's own report, whose notes have been shown already. */
+	const char *name;
+};
+
+/* A report that cannot be read gets its own error line, and the others are still printed. */
+bool printout_run(FILE *out, const struct options *options, const struct narrowing_rules *rules,
+		  const struct report_source *sources, size_t count);

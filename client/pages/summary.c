@@ -1,0 +1,113 @@
+#include "client/pages/summary.h"
+
+#include <math.h>
+
+#include "client/pages/format.h"
+
+static void entry_destroy(void *data)
+{
+	g_array_unref(((struct summary_entry *)data)->rows);
+	g_free(data);
+}
+
+void summary_init(struct summary *summary)
+{
+	summary->entries = g_ptr_array_new_with_free_func(entry_destroy);
+	summary->entries_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	summary->strings = g_string_chunk_new(BUFSIZ);
+}
+
+void summary_finish(struct summary *summary)
+{
+	g_ptr_array_unref(summary->entries);
+	g_hash_table_unref(summary->entries_by_key);
+	g_string_chunk_free(summary->strings);
+}
+
+static const char *keep(struct summary *summary, const char *text)
+{
+	return text ? g_string_chunk_insert_const(summary->strings, text) : NULL;
+}
+
+static struct summary_entry *find_entry(struct summary *summary, const struct kernel_view *view)
+{
+	const Acu__Kernel *kernel = view->kernel;
+	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
+	g_autofree char *key = g_strdup_printf("%u%s%s%s", view->device->record->index,
+					       format_shape(kernel->grid, kernel->n_grid, grid),
+					       format_shape(kernel->block, kernel->n_block, block),
+					       view->function->mangled);
+	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, key);
+
+	if (entry)
+		return entry;
+	entry = g_new(struct summary_entry, 1);
+	*entry = (struct summary_entry){
+		keep(summary, view->function->demangled), keep(summary, grid), keep(summary, block),
+		view->device->record->index,
+		.rows = g_array_new(false, false, sizeof(struct summary_row))
+	};
+	g_ptr_array_add(summary->entries, entry);
+	g_hash_table_insert(summary->entries_by_key, g_steal_pointer(&key), entry);
+	return entry;
+}
+
+/* Launches of one kernel nearly always have the same rows, so the search starts at `expected`. */
+static struct summary_row *find_row(struct summary *summary, GArray *rows, guint expected,
+				    const char *section, const struct page_row *shown)
+{
+	for (guint i = 0; i < rows->len; i++) {
+		struct summary_row *row =
+			&g_array_index(rows, struct summary_row, (expected + i) % rows->len);
+
+		if (g_str_equal(row->label, shown->label) &&
+		    g_str_equal(row->name, shown->value.name) && !g_strcmp0(row->section, section))
+			return row;
+	}
+
+	const struct summary_row row = { keep(summary, section),
+					 keep(summary, shown->label),
+					 keep(summary, shown->value.name),
+					 keep(summary, shown->value.unit),
+					 .absence = keep(summary, shown->value.absence),
+					 .minimum = INFINITY,
+					 .maximum = -INFINITY };
+	g_array_append_val(rows, row);
+	return &g_array_index(rows, struct summary_row, rows->len - 1);
+}
+
+void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups)
+{
+	struct summary_entry *entry = find_entry(summary, view);
+	guint position = 0;
+
+	entry->launch_count++;
+	for (guint i = 0; i < groups->len; i++) {
+		const struct page_group *group = &g_array_index(groups, struct page_group, i);
+
+		for (guint j = 0; j < group->rows->len; j++) {
+			const struct page_row *shown =
+				&g_array_index(group->rows, struct page_row, j);
+			struct summary_row *row =
+				find_row(summary, entry->rows, position++, group->title, shown);
+
+			if (shown->value.absence)
+				continue;
+			row->count++;
+			row->absence = NULL;
+			row->unit = keep(summary, shown->value.unit);
+			row->sum += shown->value.value;
+			row->minimum = MIN(row->minimum, shown->value.value);
+			row->maximum = MAX(row->maximum, shown->value.value);
+		}
+	}
+}
+
+struct metric_value summary_value(const struct summary_row *row, enum statistic statistic)
+{
+	const double values[STATISTIC_COUNT] = { row->minimum,
+						 row->count ? row->sum / (double)row->count : NAN,
+						 row->maximum };
+
+	return (struct metric_value){ row->name, row->unit, values[statistic], row->absence };
+}

@@ -1,0 +1,63 @@
+#include "client/sections/section_file.h"
+
+#include "client/name_list.h"
+#include "client/notice.h"
+#include "proto/expression.h"
+#include "proto/message.h"
+#include "proto/support/failure.h"
+#include "proto/text_file.h"
+#include "proto/text_format.h"
+
+/* Scripts look for these words. */
+#define PARSE_ERROR "Error parsing text-format HG.Profiler.ProfilerSection"
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
+
+static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
+			     GError **error)
+{
+	const ProtobufCMessageDescriptor *definition = &acu__metric_definition__descriptor;
+	g_autoptr(GError) why = NULL;
+
+	if (field == protobuf_c_message_descriptor_get_field_by_name(definition, "name"))
+		return !value[strspn(value, NAME_CHARACTERS)] ||
+		       fail(error, "a metric's name may hold only letters, digits, '_' and '.'");
+	if (field != protobuf_c_message_descriptor_get_field_by_name(definition, "expression"))
+		return true;
+	expression_destroy(expression_parse(value, &why));
+	return !why || fail(error, "in this expression, at %s", why->message);
+}
+
+static void *parse_file(const char *path, const ProtobufCMessageDescriptor *type)
+{
+	g_autoptr(GPtrArray) unknown = name_list_create();
+	g_autoptr(GError) error = NULL;
+	g_autofree char *text = text_file_read(path, &error);
+	void *message = text ? text_format_parse(
+				       type, text,
+				       &(struct text_format_hooks){ unknown, check_string }, &error)
+			     : NULL;
+	g_autofree char *skipped = name_list_join(unknown, ", ");
+
+	if (!message)
+		notice(NOTICE_WARNING, PARSE_ERROR ": %s:%s%s. The file is left out.", path,
+		       text ? "" : " ", error->message);
+	else if (*skipped)
+		notice(NOTICE_WARNING, "%s: unknown fields are skipped: %s.", path, skipped);
+	return message;
+}
+
+Acu__Section *section_file_read(const char *path)
+{
+	Acu__Section *section = parse_file(path, &acu__section__descriptor);
+
+	if (section && !*section->identifier) {
+		notice(NOTICE_WARNING, "%s has no Identifier. The file is left out.", path);
+		g_clear_pointer(&section, message_free);
+	}
+	return section;
+}
+
+Acu__MetricDefinitions *metrics_file_read(const char *path)
+{
+	return parse_file(path, &acu__metric_definitions__descriptor);
+}

@@ -1,0 +1,80 @@
+#include "client/streams.h"
+
+#include <errno.h>
+
+#include "client/notice.h"
+#include "proto/support/failure.h"
+
+void streams_init(struct streams *streams, const struct options *options)
+{
+	*streams = (struct streams){ options, OUTPUT_FILE_NONE, OUTPUT_FILE_NONE, .page = NULL };
+}
+
+bool streams_claim(struct streams *streams, pid_t pid, GError **error)
+{
+	const struct options *options = streams->options;
+	const struct output_request csv = { options->csv_path,
+					    .may_overwrite = options->force_overwrite, .pid = pid };
+	/* Scripts expect a log to be replaced without -f. */
+	const struct output_request log = { options->log_path, .may_overwrite = true, .pid = pid };
+
+	if (csv.name && !output_file_open(&streams->csv_file, &csv, error))
+		return false;
+	if (!g_strcmp0(log.name, "stdout") || !g_strcmp0(log.name, "stderr"))
+		streams->log = g_str_equal(log.name, "stdout") ? stdout : stderr;
+	return !log.name || streams->log || output_file_open(&streams->log_file, &log, error);
+}
+
+/* The stream takes over the descriptor. */
+static FILE *begin_file(struct output_file *file)
+{
+	FILE *stream = file->fd >= 0 ? fdopen(file->fd, "w") : NULL;
+
+	if (stream) {
+		output_file_empty(file);
+		file->fd = -1;
+	}
+	return stream;
+}
+
+void streams_begin(struct streams *streams)
+{
+	const struct options *options = streams->options;
+
+	if (!streams->log)
+		streams->log = begin_file(&streams->log_file);
+	streams->page = begin_file(&streams->csv_file);
+
+	/* A parser of CSV or JSON must never meet a notice. */
+	if (streams->page || !(options->csv || options->json))
+		notice_redirect(streams->log);
+	if (!streams->page)
+		streams->page = streams->log ? streams->log : stdout;
+}
+
+static bool close_stream(FILE *stream, const char *path, GError **error)
+{
+	if (!stream)
+		return true;
+
+	bool has_failed = fflush(stream) || ferror(stream);
+	int number = errno;
+	if (stream != stdout && stream != stderr && fclose(stream)) {
+		has_failed = true;
+		number = errno;
+	}
+	return !has_failed ||
+	       fail(error, "Cannot write %s: %s.", path ? path : "the output", g_strerror(number));
+}
+
+bool streams_finish(struct streams *streams, GError **error)
+{
+	notice_redirect(NULL);
+
+	bool is_written = close_stream(streams->log, streams->log_file.path, error);
+	if (streams->page != streams->log)
+		is_written &= close_stream(streams->page, streams->csv_file.path, error);
+	output_file_close(&streams->csv_file);
+	output_file_close(&streams->log_file);
+	return is_written;
+}

@@ -1,0 +1,27 @@
+/* Where pages and notices go: the standard streams, --csv-file or --log-file. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/options.h"
+#include "client/output_file.h"
+
+struct streams {
+	const struct options *options;
+	struct output_file csv_file;
+	struct output_file log_file;
+	FILE *log;
+	/* Set by streams_begin(). */
+	FILE *page;
+};
+
+void streams_init(struct streams *streams, const struct options *options);
+
+/* Claims the files, and changes nothing in them yet. `pid` is for %p. */
+bool streams_claim(struct streams *streams, pid_t pid, GError **error);
+
+/* Empties them and starts to use them. */
+void streams_begin(struct streams *streams);
+
+/* False if some of the output could not be written. */
+bool streams_finish(struct streams *streams, GError **error);

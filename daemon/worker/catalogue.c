@@ -1,0 +1,147 @@
+#include "daemon/worker/catalogue.h"
+
+#include "daemon/worker/device.h"
+#include "proto/message.h"
+#include "proto/support/failure.h"
+
+/* A chip with no device behind it, as far as a session would get with one. */
+struct chip {
+	struct usable_backend usable;
+	char *name;
+	const Acu__CatalogueQuery *query;
+};
+
+static bool find_chip(struct chip *chip, GError **error)
+{
+	g_autoptr(GString) reasons = g_string_new(NULL);
+
+	for (const struct backend *const *backend = backends; *backend; backend++) {
+		g_autoptr(GError) why = NULL;
+
+		if (!(*backend)->find_chip)
+			continue;
+		chip->usable.backend = *backend;
+		backend_setup_init(&chip->usable.setup);
+		chip->name = (*backend)->find_chip(&chip->usable.setup, chip->query->chip, &why);
+		if (chip->name)
+			return true;
+		backend_setup_finish(&chip->usable.setup);
+		g_string_append_printf(reasons, "%s%s", reasons->len ? "; " : "", why->message);
+	}
+	return fail(error, "There is no catalogue for chip '%s' (%s).", chip->query->chip,
+		    reasons->str);
+}
+
+/* The device refers to `request`. */
+static struct device *imagine_device(const struct chip *chip, Acu__SessionRequest *request)
+{
+	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
+
+	report.chip = chip->name;
+	request->n_definitions = chip->query->n_definitions;
+	request->definitions = chip->query->definitions;
+	return device_create(&chip->usable, &report, (struct device_place){ .link_count = -1 },
+			     request);
+}
+
+static uint32_t count_passes(const struct chip *chip, const Acu__MetricList *list)
+{
+	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
+
+	request.n_optional_metrics = list->n_names;
+	request.optional_metrics = list->names;
+
+	struct device *device = imagine_device(chip, &request);
+	uint32_t passes = device->counters ? MAX(device->plan.passes, 1) : 0;
+	device_destroy(device);
+	return passes;
+}
+
+static void add_column(GPtrArray *columns, const struct device *device, const char *stem,
+		       const char *suffix)
+{
+	g_autofree char *name = g_strconcat(stem, suffix, NULL);
+	struct metric metric = *resolver_find(device->resolver, name);
+
+	/* These depend on the single device, not on its chip. */
+	if (metric.kind == METRIC_UNAVAILABLE && metric.needs_device)
+		metric.why_unavailable = NULL;
+	g_ptr_array_add(columns, metric_to_column(&metric));
+}
+
+static void add_name(GPtrArray *columns, const struct device *device, const char *name)
+{
+	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
+
+	if (!strchr(name, '.'))
+		device->counters->operations->list_suffixes(device->counters, name, suffixes);
+	for (guint i = 0; i < suffixes->len; i++)
+		add_column(columns, device, name, suffixes->pdata[i]);
+	if (!suffixes->len)
+		add_column(columns, device, name, "");
+}
+
+static void add_native(GPtrArray *columns, const struct device *device)
+{
+	static const char *const usual_suffixes[] = { ".sum", ".pct", ".ratio",
+						      ".avg.pct_of_peak_sustained_elapsed" };
+	g_autoptr(GPtrArray) stems = g_ptr_array_new();
+
+	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
+		add_column(columns, device, launch_metrics[i].name, "");
+	device->counters->operations->list_stems(device->counters, stems);
+	for (guint i = 0; i < stems->len; i++) {
+		g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
+		size_t usual = 0;
+
+		device->counters->operations->list_suffixes(device->counters, stems->pdata[i],
+							    suffixes);
+		while (usual < COUNT_OF(usual_suffixes) &&
+		       !g_ptr_array_find_with_equal_func(suffixes, usual_suffixes[usual],
+							 g_str_equal, NULL))
+			usual++;
+		if (usual < COUNT_OF(usual_suffixes))
+			add_column(columns, device, stems->pdata[i], usual_suffixes[usual]);
+	}
+}
+
+static Acu__Catalogue *describe(const struct chip *chip, const struct device *device)
+{
+	const Acu__CatalogueQuery *query = chip->query;
+	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) passes = g_array_new(false, false, sizeof(uint32_t));
+	Acu__Catalogue catalogue = ACU__CATALOGUE__INIT;
+
+	for (size_t i = 0; i < query->n_names; i++)
+		add_name(columns, device, query->names[i]);
+	if (query->with_native)
+		add_native(columns, device);
+	for (size_t i = 0; i < query->n_lists; i++)
+		g_array_append_vals(passes, &(uint32_t){ count_passes(chip, query->lists[i]) }, 1);
+	catalogue.chip = chip->name;
+	catalogue.n_columns = columns->len;
+	catalogue.columns = (Acu__Column **)columns->pdata;
+	catalogue.n_passes = passes->len;
+	catalogue.passes = (uint32_t *)passes->data;
+	return message_copy(&catalogue.base);
+}
+
+Acu__Catalogue *catalogue_answer(const Acu__CatalogueQuery *query, GError **error)
+{
+	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
+	struct chip chip = { .query = query };
+	Acu__Catalogue *catalogue = NULL;
+
+	if (!find_chip(&chip, error))
+		return NULL;
+
+	struct device *device = imagine_device(&chip, &request);
+	if (device->counters)
+		catalogue = describe(&chip, device);
+	else
+		failure_set(error, "%s.", device->why_no_counters);
+	device_destroy(device);
+	backend_setup_finish(&chip.usable.setup);
+	g_free(chip.name);
+	return catalogue;
+}

@@ -1,0 +1,211 @@
+#include "proto/launch_filter.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "proto/range_match.h"
+#include "proto/support/clock.h"
+#include "proto/support/hash.h"
+
+#define TALLY_PROBES 64
+
+static bool compile_name(const char *name, struct pattern **pattern,
+			 char error[PATTERN_ERROR_BYTES])
+{
+	const char *expression = pattern_expression_of(name);
+
+	return !expression || (*pattern = pattern_compile(expression, false, error));
+}
+
+const char *launch_filter_init(struct launch_filter *filter, const Acu__Filter *rules,
+			       struct filter_counts *counts, char error[PATTERN_ERROR_BYTES])
+{
+	const Acu__KernelId *id = rules->kernel_id;
+
+	*filter = (struct launch_filter){ .rules = rules, .counts = counts };
+	if (!compile_name(rules->kernel_name, &filter->kernel_name, error))
+		return "--kernel-name";
+	if (id && !compile_name(id->name, &filter->id_name, error))
+		return "the name in --kernel-id";
+	if (id && *id->invocation &&
+	    !(filter->invocation = pattern_compile(id->invocation, true, error)))
+		return "the invocation in --kernel-id";
+	return NULL;
+}
+
+void launch_filter_finish(struct launch_filter *filter)
+{
+	pattern_destroy(filter->kernel_name);
+	pattern_destroy(filter->id_name);
+	pattern_destroy(filter->invocation);
+}
+
+const char *function_name_in_base(const Acu__Function *function, Acu__Filter__NameBase base)
+{
+	if (base == ACU__FILTER__NAME_BASE__MANGLED)
+		return function->mangled;
+	return base == ACU__FILTER__NAME_BASE__DEMANGLED ? function->demangled : function->name;
+}
+
+/* Demanglers, and people, disagree on where spaces go. */
+static bool equal_but_for_spaces(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " ");
+		b += strspn(b, " ");
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
+static enum pattern_result match_name(const char *wanted, const struct pattern *pattern,
+				      const char *name)
+{
+	if (pattern)
+		return pattern_match(pattern, name);
+	return !*wanted || equal_but_for_spaces(wanted, name) ? PATTERN_MATCHES : PATTERN_DIFFERS;
+}
+
+bool launch_filter_judge_name(const struct launch_filter *filter, const Acu__Function *function,
+			      Acu__NameVerdict *verdict)
+{
+	const Acu__Filter *rules = filter->rules;
+	const char *name = function_name_in_base(function, rules->name_base);
+	enum pattern_result by_name = match_name(rules->kernel_name, filter->kernel_name, name);
+	enum pattern_result by_id =
+		match_name(rules->kernel_id ? rules->kernel_id->name : "", filter->id_name, name);
+
+	acu__name_verdict__init(verdict);
+	verdict->matches_kernel_name = by_name == PATTERN_MATCHES;
+	verdict->matches_kernel_id = by_id == PATTERN_MATCHES;
+	verdict->base_key = hash_text(HASH_START, name);
+	verdict->symbol_key = hash_text(HASH_START, function->mangled);
+	return by_name != PATTERN_TOO_COSTLY && by_id != PATTERN_TOO_COSTLY;
+}
+
+enum verdict launch_filter_judge_ranges(const Acu__Filter *rules, Acu__Range *const *ranges,
+					size_t count)
+{
+	if (range_any_matches(rules->excludes, rules->n_excludes, ranges, count))
+		return VERDICT_EXCLUDED;
+	if (rules->n_includes &&
+	    !range_any_matches(rules->includes, rules->n_includes, ranges, count))
+		return VERDICT_NOT_INCLUDED;
+	return VERDICT_ACCEPTED;
+}
+
+bool launch_filter_has_device(const Acu__Filter *rules, uint32_t index)
+{
+	for (size_t i = 0; i < rules->n_devices; i++)
+		if (rules->devices[i] == index)
+			return true;
+	return !rules->n_devices;
+}
+
+/* Returns how often the key has been tallied, this time included. */
+static uint64_t tally(struct filter_counts *counts, uint64_t key)
+{
+	key += !key;
+	for (uint64_t probe = 0; probe < TALLY_PROBES; probe++) {
+		size_t slot = ((key >> 32 ^ key) + probe) % FILTER_TALLY_SLOTS;
+		uint64_t found = counts->tallies[slot].key;
+
+		if ((!found &&
+		     atomic_compare_exchange_strong(&counts->tallies[slot].key, &found, key)) ||
+		    found == key)
+			return ++counts->tallies[slot].count;
+	}
+	return 1;
+}
+
+static bool matches_id(const struct launch_filter *filter, const struct launch_facts *facts)
+{
+	const Acu__KernelId *id = filter->rules->kernel_id;
+	char number[sizeof("18446744073709551615")];
+
+	if (!id)
+		return true;
+	if (!facts->name->matches_kernel_id ||
+	    (id->context >= 0 && (uint64_t)id->context != facts->context) ||
+	    (id->stream >= 0 && (uint64_t)id->stream != facts->stream))
+		return false;
+	if (!filter->invocation)
+		return true;
+	snprintf(number, sizeof(number), "%" PRIu64, tally(filter->counts, facts->name->base_key));
+	return pattern_match(filter->invocation, number) == PATTERN_MATCHES;
+}
+
+static bool is_out_of_time(const struct launch_filter *filter, int64_t ahead_ns)
+{
+	int64_t deadline = filter->counts->deadline_ns;
+
+	return deadline && clock_now_ns() + ahead_ns >= deadline;
+}
+
+static enum verdict claim_place(const struct launch_filter *filter)
+{
+	const Acu__Filter *rules = filter->rules;
+	_Atomic uint64_t *accepted = &filter->counts->verdicts[VERDICT_ACCEPTED];
+	uint64_t before = *accepted;
+
+	if (is_out_of_time(filter, 0))
+		return VERDICT_OUT_OF_TIME;
+	do {
+		if (rules->count && before >= rules->count)
+			return VERDICT_COUNT_REACHED;
+	} while (!atomic_compare_exchange_weak(accepted, &before, before + 1));
+
+	/* The time starts with the first launch, so that loading the program takes none of it. */
+	if (!before && rules->time_budget_ms)
+		filter->counts->deadline_ns =
+			clock_now_ns() + (int64_t)rules->time_budget_ms * NS_PER_MS;
+	return VERDICT_ACCEPTED;
+}
+
+static enum verdict judge(const struct launch_filter *filter, const struct launch_facts *facts)
+{
+	const Acu__Filter *rules = filter->rules;
+	struct filter_counts *counts = filter->counts;
+	/* First, so that an invocation's number does not depend on the other filters. */
+	bool has_id = !facts->is_on_other_device && matches_id(filter, facts);
+
+	if (counts->seen < rules->skip_before_match && counts->seen++ < rules->skip_before_match)
+		return VERDICT_BEFORE_MATCH;
+	if (facts->is_on_other_device)
+		return VERDICT_OTHER_DEVICE;
+	if (facts->by_ranges != VERDICT_ACCEPTED)
+		return facts->by_ranges;
+	if (!facts->name->matches_kernel_name)
+		return VERDICT_OTHER_NAME;
+	if (!has_id)
+		return VERDICT_OTHER_ID;
+	if (counts->matched < rules->skip && counts->matched++ < rules->skip)
+		return VERDICT_SKIPPED;
+	if (rules->samples_per_kernel &&
+	    tally(counts, hash_bytes(facts->name->symbol_key, &facts->shape_key,
+				     sizeof(facts->shape_key))) > rules->samples_per_kernel)
+		return VERDICT_ENOUGH_SAMPLES;
+	return claim_place(filter);
+}
+
+enum verdict launch_filter_decide(const struct launch_filter *filter,
+				  const struct launch_facts *facts)
+{
+	enum verdict verdict = judge(filter, facts);
+
+	if (verdict != VERDICT_ACCEPTED)
+		filter->counts->verdicts[verdict]++;
+	return verdict;
+}
+
+void launch_filter_take_back(const struct launch_filter *filter)
+{
+	filter->counts->verdicts[VERDICT_ACCEPTED]--;
+}
+
+bool launch_filter_is_spent(const struct launch_filter *filter, int64_t ahead_ns)
+{
+	return (filter->rules->count &&
+		filter->counts->verdicts[VERDICT_ACCEPTED] >= filter->rules->count) ||
+	       is_out_of_time(filter, ahead_ns);
+}

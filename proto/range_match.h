@@ -1,0 +1,15 @@
+/* Whether the ranges around a launch satisfy an expression. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "filter.pb-c.h"
+
+#define RANGE_TERMS_MAX 63
+
+/* Pushed ranges come in the order of their stack, from the bottom. */
+bool range_expression_matches(const Acu__RangeExpression *expression, Acu__Range *const *ranges,
+			      size_t count);
+
+bool range_any_matches(Acu__RangeExpression *const *expressions, size_t expression_count,
+		       Acu__Range *const *ranges, size_t count);
