@@ -13,7 +13,7 @@ BUILD = Path(os.environ.get("ACU_BUILD", TESTS.parent / "build")).resolve()
 ACU = BUILD / "client/acu"
 WORKLOADS = BUILD / "tests/workloads"
 DOUBLES = BUILD / "tests/doubles"
-TIMEOUT = 200
+TIMEOUT = int(os.environ.get("ACU_TEST_TIMEOUT", 200))
 
 HEADING = re.compile(r"  (\S.*) \(([\d?,]+)\)x\(([\d?,]+)\), Device (\d+)")
 ROW = re.compile(r" {4}(\S.*?) {2,}(?:(\S+) {2,})?(-?\d+(?:\.\d+)?)")

@@ -12,6 +12,8 @@
 #define IMAGE_TARGET_BYTES (256UL << 20)
 /* After a refusal, launches are only timed for this long, so that each does not pay for a try. */
 #define RETRY_NS (2 * NS_PER_SECOND)
+#define BUSY_WAIT_NS (3 * NS_PER_SECOND)
+#define BUSY_POLL_NS (50 * NS_PER_MS)
 #define EXPLAINED_RESULTS 64
 #define EXPLANATION_BYTES 128
 
@@ -199,10 +201,20 @@ static CUptiResult start(void)
 
 const char *counters_start_window(void)
 {
+	static bool was_busy;
+	/* A killed process gives up its lease sooner than the counters. A monitor never does. */
+	int64_t deadline = clock_now_ns() + (was_busy ? 0 : BUSY_WAIT_NS);
 	CUptiResult result = configure(&held.placeholder);
 
-	if (!result)
-		result = start();
+	while (!result && (result = start()) == CUPTI_ERROR_HARDWARE_BUSY &&
+	       clock_now_ns() < deadline) {
+		clock_sleep_ns(BUSY_POLL_NS);
+		disable(held.profiler);
+		result = enable(held.context->handle, &held.profiler);
+		if (!result)
+			result = configure(&held.placeholder);
+	}
+	was_busy = result == CUPTI_ERROR_HARDWARE_BUSY;
 	return result ? refuse(explain(result)) : NULL;
 }
 

@@ -351,8 +351,9 @@ bool snapshot_extend(const struct step *step)
 	return extended;
 }
 
-static const char *find_unsaved_changes(void)
+static const char *find_unsaved_changes(bool (*gpu_spared_host)(void))
 {
+	bool has_pinned_changed = false;
 	const char *why = NULL;
 
 	for (size_t i = 0; i < snapshot.pieces.count; i++) {
@@ -360,18 +361,22 @@ static const char *find_unsaved_changes(void)
 
 		if (!piece->is_hashed || piece->hash == snapshot.jobs[i].hash)
 			continue;
+		has_pinned_changed |= piece->kind == REGION_PINNED;
+		if (piece->kind == REGION_PINNED)
+			continue;
 		if (piece->kind != REGION_PRIVATE)
-			return "not replayed, as pinned, managed or shared memory changed "
-			       "meanwhile";
+			return "not replayed, as managed or shared memory changed meanwhile";
 		why = "not replayed, as memory changed that had not been saved";
 		if (surprises.count == SURPRISES_MAX)
 			surprises.count = 0;
 		(void)vector_push(&surprises, piece->live);
 	}
+	if (!why && has_pinned_changed && !gpu_spared_host())
+		return "not replayed, as it may have written to pinned host memory";
 	return why;
 }
 
-const char *snapshot_seal(void)
+const char *snapshot_seal(bool (*gpu_spared_host)(void))
 {
 	for (size_t i = 0; i < snapshot.pieces.count; i++) {
 		const struct piece *piece = &snapshot.pieces.items[i];
@@ -382,7 +387,7 @@ const char *snapshot_seal(void)
 	if (!sweep_pieces(proof_job))
 		return gpu_failed;
 
-	const char *why = find_unsaved_changes();
+	const char *why = find_unsaved_changes(gpu_spared_host);
 	return why || sweep_pieces(keeping_job) ? why : gpu_failed;
 }
 

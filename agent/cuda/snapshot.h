@@ -12,8 +12,11 @@ const char *snapshot_open(const struct context *context, const struct step *firs
 /* In the first pass, saves what a further step can reach. False if there is no room. */
 bool snapshot_extend(const struct step *step);
 
-/* After the first pass: proves that only saved memory changed, and keeps what that pass left. */
-const char *snapshot_seal(void);
+/*
+ * After the first pass: proves that only saved memory changed, and keeps what that pass left.
+ * If pinned memory has changed, `gpu_spared_host` is asked whether that was the host's own doing.
+ */
+const char *snapshot_seal(bool (*gpu_spared_host)(void));
 
 /* Back to before the first pass. */
 bool snapshot_rewind(void);

@@ -163,6 +163,16 @@ static bool replay_pass(void)
 	return counters_stop_pass() && issued;
 }
 
+/* A data loader fills pinned memory all the time, and only the counters can clear the launches. */
+static bool gpu_spared_host(void)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	return counters_send(window.launch_count) &&
+	       link_call_acknowledged(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &empty),
+				      NULL);
+}
+
 /* Returns the passes that the counter data now holds, and zero if it is spoilt. */
 static unsigned finish_passes(void)
 {
@@ -172,7 +182,8 @@ static unsigned finish_passes(void)
 		window.shortfall = "the GPU failed during the first pass";
 		return 0;
 	}
-	if (!window.launch_count || !will_replay() || (window.shortfall = snapshot_seal()))
+	if (!window.launch_count || !will_replay() ||
+	    (window.shortfall = snapshot_seal(gpu_spared_host)))
 		return passes;
 
 	while (passes && counters_need_more_passes())

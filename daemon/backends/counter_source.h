@@ -24,6 +24,9 @@ struct pass_plan {
 	/* What the agent programs the hardware with. Lives as long as the source. */
 	const uint8_t *configuration;
 	size_t configuration_bytes;
+	/* The names that were asked for, and any that the source adds. */
+	const char *const *names;
+	size_t name_count;
 };
 
 struct counter_data {
@@ -53,6 +56,10 @@ struct counter_operations {
 	/* One value for each planned name, NaN where the data has none. */
 	bool (*evaluate)(struct counter_source *source, const struct counter_data *data,
 			 size_t launch, double *values);
+	/* With evaluate(). True only if the first pass proves that the launch touched no host
+	 * memory. */
+	bool (*spared_host_memory)(struct counter_source *source, const struct counter_data *data,
+				   size_t launch);
 
 	/* Instead of evaluate(), where the worker reads the counters of a process itself. */
 	void *(*attach)(struct counter_source *source, pid_t pid);

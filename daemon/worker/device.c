@@ -113,6 +113,7 @@ struct device *device_create(const struct usable_backend *usable, const Acu__Dev
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
+	device->plan = (struct pass_plan){ 0 };
 	device->why_no_counters = g_strdup(error ? error->message : report->counter_refusal);
 	resolve_metrics(device, request);
 	return device;

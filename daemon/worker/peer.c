@@ -117,14 +117,13 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 	if (!device)
 		return -EPROTO;
 
-	const GPtrArray *counters = evaluator_counters(device->evaluator);
 	plan.device = device->id;
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
 	plan.configuration.len = device->plan.configuration_bytes;
-	plan.n_counters = counters->len;
-	plan.counters = (char **)counters->pdata;
+	plan.n_counters = device->plan.name_count;
+	plan.counters = (char **)device->plan.names;
 	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
 }
 
@@ -266,6 +265,9 @@ static int on_message(void *owner, void *data)
 		return on_window_launch(peer, message->window_launch);
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
+	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
+		return window_spared_host_memory(&peer->window) ? acknowledge(peer)
+								: refuse(peer, "not proven");
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
 		window_record(&peer->window, recorder, message->window_end->passes,
 			      message->window_end->shortfall);

@@ -53,10 +53,31 @@ int window_add_counters(struct window *window, const Acu__CounterChunk *chunk)
 	return 0;
 }
 
+static bool has_whole_image(const struct window *window)
+{
+	return window->image && window->received_bytes == window->image_bytes;
+}
+
+bool window_spared_host_memory(struct window *window)
+{
+	const struct counter_data data = { window->image, window->image_bytes, false };
+	bool is_spared = has_whole_image(window);
+
+	for (guint i = 0; is_spared && i < window->launches->len; i++) {
+		struct counter_source *counters =
+			g_array_index(window->launches, struct finished_launch, i).device->counters;
+
+		is_spared = counters->operations->spared_host_memory(counters, &data, i);
+	}
+	pages_free(window->image, window->image_bytes);
+	*window = (struct window){ .launches = window->launches };
+	return is_spared;
+}
+
 void window_record(struct window *window, struct recorder *recorder, unsigned passes,
 		   const char *shortfall)
 {
-	bool has_data = passes && window->image && window->received_bytes == window->image_bytes;
+	bool has_data = passes && has_whole_image(window);
 
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct finished_launch launch =

@@ -27,6 +27,7 @@ struct range {
 	uint64_t threads;
 	unsigned input;
 	unsigned passes_missing;
+	bool has_touched_host;
 	bool input_varied;
 };
 
@@ -144,7 +145,7 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 
 		if (i == image->count) {
 			*range = (struct range){ kernel->threads, kernel->input, profiler.passes,
-						 false };
+						 kernel->has_touched_host, false };
 			image->count++;
 		}
 		range->passes_missing--;
@@ -175,6 +176,8 @@ static double value_of(const char *name, const struct range *range)
 		return (double)(BASE_DURATION_NS + range->threads);
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
+	if (strstr(name, "aperture_sysmem"))
+		return range->has_touched_host;
 	if (range->passes_missing)
 		return NAN;
 	if (!strcmp(name, "smsp__inst_executed.sum"))

@@ -8,28 +8,31 @@
 #define DOUBLE_UUID_TEXT "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
 
 /* The calls that reach a subscriber. */
-#define TRACED_CALLS(X)                                                                         \
-	X(cuCtxSynchronize)                                                                     \
-	X(cuDevicePrimaryCtxReset_v2)                                                           \
-	X(cuDevicePrimaryCtxRetain)                                                             \
-	X(cuFuncSetAttribute)                                                                   \
-	X(cuGraphLaunch)                                                                        \
-	X(cuIpcGetMemHandle)                                                                    \
-	X(cuLaunchCooperativeKernel)                                                            \
-	X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAllocAsync) X(cuMemAllocManaged) X(        \
-		cuMemAlloc_v2) X(cuMemCreate) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemMap)     \
-		X(cuMemSetAccess) X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoH_v2) X(cuMemcpyHtoD_v2) \
-			X(cuMemsetD32Async) X(cuModuleGetFunction) X(cuModuleGetGlobal_v2)      \
-				X(cuModuleLoad) X(cuModuleUnload) X(cuProfilerStart)            \
-					X(cuProfilerStop) X(cuStreamBeginCapture_v2)            \
-						X(cuStreamEndCapture) X(cuStreamSynchronize)    \
-							X(cuStreamWaitValue32_v2)
+#define TRACED_CALLS(X)                                                                            \
+	X(cuCtxSynchronize)                                                                        \
+	X(cuDevicePrimaryCtxReset_v2)                                                              \
+	X(cuDevicePrimaryCtxRetain)                                                                \
+	X(cuFuncSetAttribute)                                                                      \
+	X(cuGraphLaunch)                                                                           \
+	X(cuIpcGetMemHandle)                                                                       \
+	X(cuLaunchCooperativeKernel)                                                               \
+	X(cuLaunchKernel)                                                                          \
+	X(cuLaunchKernelEx) X(cuMemAllocAsync) X(cuMemAllocManaged) X(cuMemAlloc_v2)               \
+		X(cuMemCreate) X(cuMemFree_v2) X(cuMemHostAlloc) X(cuMemMap) X(cuMemSetAccess)     \
+			X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoH_v2) X(cuMemcpyHtoD_v2)              \
+				X(cuMemsetD32Async) X(cuModuleGetFunction) X(cuModuleGetGlobal_v2) \
+					X(cuModuleLoad) X(cuModuleUnload) X(cuProfilerStart)       \
+						X(cuProfilerStop) X(cuStreamBeginCapture_v2)       \
+							X(cuStreamEndCapture)                      \
+								X(cuStreamSynchronize)             \
+									X(cuStreamWaitValue32_v2)
 
 struct executed_kernel {
 	uint32_t correlation_id;
 	uint64_t threads;
 	/* The first number of its array, before it ran. */
 	unsigned input;
+	bool has_touched_host;
 };
 
 struct driver_observer {
@@ -64,6 +67,7 @@ void trace_resource(CUpti_CallbackId id, void *descriptor);
 
 /* Frees everything that the context owns. */
 void memory_reset(void);
+bool memory_is_pinned(CUdeviceptr address);
 CUdeviceptr memory_allocate_global(size_t size);
 void memory_free_global(CUdeviceptr address);
 
@@ -79,3 +83,5 @@ struct host_kernel {
 
 const struct host_kernel *host_kernel_find(const char *name);
 extern unsigned *host_counter;
+/* The array that the last kernel of this thread wrote to. */
+extern _Thread_local uint64_t last_written;

@@ -108,10 +108,10 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 
 static void execute(const struct node *node)
 {
-	struct executed_kernel executed = {
-		current_correlation_id, (uint64_t)node->blocks * node->threads,
-		node->kernel->run(node->arguments[0], node->arguments[1], node->blocks)
-	};
+	unsigned input = node->kernel->run(node->arguments[0], node->arguments[1], node->blocks);
+	const struct executed_kernel executed = { current_correlation_id,
+						  (uint64_t)node->blocks * node->threads, input,
+						  memory_is_pinned(last_written) };
 
 	if (driver_observer.on_kernel)
 		driver_observer.on_kernel(&executed);

@@ -72,6 +72,13 @@ static CUresult release(CUdeviceptr address)
 	return block ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+bool memory_is_pinned(CUdeviceptr address)
+{
+	const struct block *block = find(address);
+
+	return block && block->kind == BLOCK_PINNED;
+}
+
 void memory_reset(void)
 {
 	for (size_t i = 0; i < BLOCKS_MAX; i++)

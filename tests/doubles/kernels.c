@@ -7,6 +7,7 @@
 #include "tests/workloads/scripted.h"
 
 unsigned *host_counter;
+_Thread_local uint64_t last_written;
 
 static unsigned increment(uint64_t address, uint64_t count, unsigned blocks)
 {
@@ -14,6 +15,7 @@ static unsigned increment(uint64_t address, uint64_t count, unsigned blocks)
 	unsigned input = *data;
 	(void)blocks;
 
+	last_written = address;
 	for (size_t i = 0; i < count; i++)
 		data[i]++;
 	return input;

@@ -17,6 +17,9 @@ def test_results_are_those_of_a_bare_run(cuda, framework):
     assert (run.status, run.out) == (0, bare.out), run.err
     kernels = cuda.acu("--import", "r.acurep").kernels
     assert kernels
+    assert kernels[-1].absences == ""
     for kernel in kernels:
         assert kernel["Duration"] > 0
-        assert kernel["Compute (CU) Throughput"] >= 0, kernel.absences
+        # JAX tunes its kernels with helpers that talk to the host.
+        excused = framework == "jax" and "reaches pinned host memory" in kernel.absences
+        assert excused or kernel["Compute (CU) Throughput"] >= 0, kernel.absences

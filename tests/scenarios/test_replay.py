@@ -57,6 +57,15 @@ def test_memory_that_others_can_change_gets_one_pass(cuda, kind, reason):
         assert_first_pass_only(kernel, reason)
 
 
+def test_the_host_may_fill_pinned_memory_during_a_window(cuda):
+    run = profile(
+        cuda,
+        "alloc:a alloc:p:pinned launch:increment:a write:p:7 launch:increment:a print:a print:p",
+    )
+    assert run.said == ["a = 2", "p = 7"]
+    assert_replayed(run, 2)
+
+
 def test_module_globals_are_restored_also_after_a_reload(cuda):
     bump = "launch:increment_global:a:3 print:counter"
     run = profile(cuda, f"alloc:a {bump} reload {bump}")

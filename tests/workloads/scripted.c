@@ -219,6 +219,15 @@ static void run_fill(char **arguments)
 			       stream));
 }
 
+/* From the host, in pinned memory. */
+static void run_write(char **arguments)
+{
+	const struct array *array = array_named(arguments[0]);
+
+	for (size_t i = 0; i < array->count; i++)
+		((unsigned *)array->address)[i] = script_number(arguments[1], 0);
+}
+
 static void run_copy(char **arguments)
 {
 	const struct array *to = array_named(arguments[0]);
@@ -304,16 +313,27 @@ static void run_reload(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "alloc", run_alloc },         { "point", run_point },
-		{ "free", run_free },           { "launch", run_launch },
-		{ "mislaunch", run_mislaunch }, { "threads", run_threads },
-		{ "style", run_style },         { "stream", run_stream },
-		{ "shared", run_shared },       { "fill", run_fill },
-		{ "copy", run_copy },           { "sync", run_sync },
-		{ "print", run_print },         { "profiler", run_profiler },
-		{ "graph", run_graph },         { "hold", run_hold },
-		{ "release", run_release },     { "reset", run_reset },
-		{ "reload", run_reload },       { 0 },
+		{ "alloc", run_alloc },
+		{ "point", run_point },
+		{ "free", run_free },
+		{ "launch", run_launch },
+		{ "mislaunch", run_mislaunch },
+		{ "threads", run_threads },
+		{ "style", run_style },
+		{ "stream", run_stream },
+		{ "shared", run_shared },
+		{ "fill", run_fill },
+		{ "write", run_write },
+		{ "copy", run_copy },
+		{ "sync", run_sync },
+		{ "print", run_print },
+		{ "profiler", run_profiler },
+		{ "graph", run_graph },
+		{ "hold", run_hold },
+		{ "release", run_release },
+		{ "reset", run_reset },
+		{ "reload", run_reload },
+		{ 0 },
 	};
 
 	if (argc < 2)

@@ -9,6 +9,8 @@
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 
+/* The guard. It goes first, so that it lands in the first pass. */
+#define HOST_ACCESS_COUNTER "lts__t_sectors_srcunit_tex_aperture_sysmem.sum"
 /* One that every chip has. */
 #define CONTEXT_COUNTER "sm__cycles_elapsed.sum"
 
@@ -41,6 +43,10 @@ struct cupti_counters {
 	GPtrArray *withdrawn_units;
 	GStringChunk *strings;
 	uint8_t *configuration;
+	bool has_plan;
+	bool has_guard;
+	/* The guard, then the names that were asked for. */
+	const char **guarded_names;
 	const char **names;
 	bool *is_throughput;
 	size_t count;
@@ -75,6 +81,7 @@ static const char *portable_unit_word(const char *word)
 	static const char *const renamed[][2] = {
 		{ "nanosecond", "nsecond" }, { "percent", "%" },      { "instruction", "inst" },
 		{ "_cycle", "cycle" },       { "_sector", "sector" }, { "_cyclewarp", "warp" },
+		{ "math_op", "op" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(renamed); i++)
@@ -151,7 +158,10 @@ static bool describe(struct counter_source *source, const char *name,
 		return false;
 	}
 	description->type = types[properties.metricType];
-	description->unit = portable_unit(counters, properties.pDimUnit);
+	/* For a ratio, CUPTI gives the unit of just one of its two counters. */
+	description->unit = g_str_has_suffix(name, ".ratio")
+				    ? ""
+				    : portable_unit(counters, properties.pDimUnit);
 	description->description = g_string_chunk_insert_const(
 		counters->strings, properties.pDescription ? properties.pDescription : "");
 	return true;
@@ -176,52 +186,6 @@ static void list_stems(struct counter_source *source, GPtrArray *stems)
 	}
 }
 
-static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
-{
-	CUpti_Profiler_Host_GetMetricProperties_Params properties;
-
-	g_free(counters->names);
-	g_free(counters->is_throughput);
-	counters->names = g_memdup2(names, count * sizeof(*names));
-	counters->is_throughput = g_new(bool, count);
-	counters->count = count;
-	for (size_t i = 0; i < count; i++)
-		counters->is_throughput[i] = look_up(counters, names[i], &properties) &&
-					     properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
-}
-
-static bool plan(struct counter_source *source, const char **names, size_t count,
-		 struct pass_plan *result, GError **error)
-{
-	static const char task[] = "schedule these metrics";
-	struct cupti_counters *counters = (struct cupti_counters *)source;
-	const struct host_api *api = &counters->api;
-
-	remember_names(counters, names, count);
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
-			 .pHostObject = counters->host, .ppMetricNames = names,
-			 .numMetrics = count);
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
-			 .pHostObject = counters->host);
-	if (!succeeded(counters, api->cuptiProfilerHostConfigAddMetrics(&add), task, error) ||
-	    !succeeded(counters, api->cuptiProfilerHostGetConfigImageSize(&size), task, error))
-		return false;
-
-	counters->configuration = g_malloc0(size.configImageSize);
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, image,
-			 .pHostObject = counters->host, .configImageSize = size.configImageSize,
-			 .pConfigImage = counters->configuration);
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
-			 .configImageSize = size.configImageSize,
-			 .pConfigImage = counters->configuration);
-	if (!succeeded(counters, api->cuptiProfilerHostGetConfigImage(&image), task, error) ||
-	    !succeeded(counters, api->cuptiProfilerHostGetNumOfPasses(&passes), task, error))
-		return false;
-	*result = (struct pass_plan){ passes.numOfPasses, counters->configuration,
-				      size.configImageSize };
-	return true;
-}
-
 static void close_host(struct cupti_counters *counters)
 {
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_Deinitialize_Params, end,
@@ -244,6 +208,72 @@ static CUptiResult reopen_host(struct cupti_counters *counters)
 	CUptiResult result = counters->api.cuptiProfilerHostInitialize(&start);
 	counters->host = result ? NULL : start.pHostObject;
 	return result;
+}
+
+static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
+{
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+
+	counters->guarded_names = g_renew(const char *, counters->guarded_names, count + 1);
+	counters->guarded_names[0] = HOST_ACCESS_COUNTER;
+	counters->names = memcpy(counters->guarded_names + 1, names, count * sizeof(*names));
+	counters->is_throughput = g_renew(bool, counters->is_throughput, count);
+	counters->count = count;
+	for (size_t i = 0; i < count; i++)
+		counters->is_throughput[i] = look_up(counters, names[i], &properties) &&
+					     properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
+}
+
+static bool schedule(struct cupti_counters *counters, bool with_guard, struct pass_plan *result,
+		     GError **error)
+{
+	static const char task[] = "schedule these metrics";
+	const struct host_api *api = &counters->api;
+
+	if (counters->has_plan && !succeeded(counters, reopen_host(counters), task, error))
+		return false;
+	counters->has_plan = true;
+	counters->has_guard = with_guard;
+
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
+			 .pHostObject = counters->host,
+			 .ppMetricNames = counters->names - with_guard,
+			 .numMetrics = counters->count + with_guard);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,
+			 .pHostObject = counters->host);
+	if (!succeeded(counters, api->cuptiProfilerHostConfigAddMetrics(&add), task, error) ||
+	    !succeeded(counters, api->cuptiProfilerHostGetConfigImageSize(&size), task, error))
+		return false;
+
+	g_free(counters->configuration);
+	counters->configuration = g_malloc0(size.configImageSize);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, image,
+			 .pHostObject = counters->host, .configImageSize = size.configImageSize,
+			 .pConfigImage = counters->configuration);
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
+			 .configImageSize = size.configImageSize,
+			 .pConfigImage = counters->configuration);
+	if (!succeeded(counters, api->cuptiProfilerHostGetConfigImage(&image), task, error) ||
+	    !succeeded(counters, api->cuptiProfilerHostGetNumOfPasses(&passes), task, error))
+		return false;
+	*result = (struct pass_plan){ passes.numOfPasses, counters->configuration,
+				      size.configImageSize, add.ppMetricNames, add.numMetrics };
+	return true;
+}
+
+static bool plan(struct counter_source *source, const char **names, size_t count,
+		 struct pass_plan *result, GError **error)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	remember_names(counters, names, count);
+	if (!schedule(counters, true, result, NULL))
+		return schedule(counters, false, result, error);
+
+	/* The guard serves replay, so it must not be what makes a replay necessary. */
+	if (result->passes == 2 && (!schedule(counters, false, result, NULL) || result->passes > 1))
+		return schedule(counters, true, result, error);
+	return true;
 }
 
 static bool go_together(struct cupti_counters *counters, const char *first, const char *second)
@@ -300,6 +330,21 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 	return true;
 }
 
+static bool spared_host_memory(struct counter_source *source, const struct counter_data *data,
+			       size_t launch)
+{
+	const struct cupti_counters *counters = (struct cupti_counters *)source;
+	double sectors = NAN;
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_EvaluateToGpuValues_Params, query,
+			 .pHostObject = counters->host, .pCounterDataImage = data->bytes,
+			 .counterDataImageSize = data->size, .rangeIndex = launch,
+			 .ppMetricNames = counters->guarded_names, .numMetrics = 1,
+			 .pMetricValues = &sectors);
+
+	return counters->has_guard && !counters->api.cuptiProfilerHostEvaluateToGpuValues(&query) &&
+	       sectors == 0;
+}
+
 static void destroy(struct counter_source *source)
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
@@ -308,7 +353,7 @@ static void destroy(struct counter_source *source)
 	g_ptr_array_unref(counters->withdrawn_units);
 	g_string_chunk_free(counters->strings);
 	g_free(counters->configuration);
-	g_free(counters->names);
+	g_free(counters->guarded_names);
 	g_free(counters->is_throughput);
 	g_free(counters);
 }
@@ -336,6 +381,7 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 		.plan = plan,
 		.withdraw_conflicts = withdraw_conflicts,
 		.evaluate = evaluate,
+		.spared_host_memory = spared_host_memory,
 		.destroy = destroy,
 	};
 	struct cupti_counters *counters = g_new0(struct cupti_counters, 1);
