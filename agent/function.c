@@ -32,7 +32,12 @@ static struct function *announce(const char *symbol)
 	}
 	function->id = name.id = function_count++;
 	name.mangled = function->symbol;
-	link_send(AGENT_MESSAGE(FUNCTION, function, &name));
+
+	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(FUNCTION, function, &name));
+	acu__name_verdict__init(&function->verdict);
+	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_VERDICT)
+		function->verdict = *reply->verdict;
+	message_free(reply);
 	return function;
 }
 

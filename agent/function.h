@@ -1,7 +1,7 @@
-/* Kernel names, each sent to the worker once. Safe from any thread. */
+/* Kernel names, each sent to the worker, and matched by it, once. Safe from any thread. */
 #pragma once
 
-#include <stdint.h>
+#include "filter.pb-c.h"
 
 /* Longer names are cut. */
 #define FUNCTION_NAME_MAX_BYTES (256 << 10)
@@ -9,6 +9,7 @@
 struct function {
 	uint32_t id;
 	char *symbol;
+	Acu__NameVerdict verdict;
 };
 
 /* Lives as long as the process. NULL without memory. */

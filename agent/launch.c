@@ -29,6 +29,8 @@ Acu__Launch launch_message(struct launch *launch)
 	message.thread_count = launch->thread_count;
 	message.resources = &launch->resources;
 	message.duration_ns = launch->duration_ns;
+	message.ranges = launch->ranges;
+	message.is_passenger = launch->is_passenger;
 	message.shortfall = (char *)launch->shortfall;
 	return message;
 }

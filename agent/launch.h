@@ -18,6 +18,8 @@ struct launch {
 	uint64_t thread_count;
 	Acu__Resources resources;
 	uint64_t duration_ns;
+	uint32_t ranges;
+	bool is_passenger;
 	/* A string that outlives the launch, or NULL. */
 	const char *shortfall;
 };

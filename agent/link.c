@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "agent/transport.h"
 #include "proto/protocol.h"
@@ -85,6 +86,13 @@ static void disown_in_child(void)
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
+static bool is_left_out(void)
+{
+	const char *only = getenv(ONLY_PID_VARIABLE);
+
+	return only && strtol(only, NULL, 10) != getpid();
+}
+
 const Acu__Welcome *link_greet(const char *runtime)
 {
 	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
@@ -93,7 +101,7 @@ const Acu__Welcome *link_greet(const char *runtime)
 	pthread_mutex_lock(&lock);
 	if (state == LINK_UNTRIED) {
 		pthread_atfork(NULL, NULL, disown_in_child);
-		state = path && transport_connect(path) ? LINK_UP : LINK_DOWN;
+		state = path && !is_left_out() && transport_connect(path) ? LINK_UP : LINK_DOWN;
 	}
 	pthread_mutex_unlock(&lock);
 
@@ -104,7 +112,7 @@ const Acu__Welcome *link_greet(const char *runtime)
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(HELLO, hello, &hello));
 	Acu__Welcome *welcome = NULL;
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME &&
-	    reply->welcome->settings)
+	    reply->welcome->settings && reply->welcome->settings->filter)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
 	return welcome;

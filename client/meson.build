@@ -1,15 +1,16 @@
 client_sources = files(
   'help.c', 'import.c', 'listings.c', 'name_list.c', 'notice.c', 'option_table.c', 'options.c',
   'output_file.c', 'printable.c', 'streams.c', 'table.c',
-  'filters/filter_options.c', 'filters/kernel_id.c', 'filters/range_expression.c',
+  'filters/explanation.c', 'filters/filter_options.c', 'filters/kernel_id.c',
+  'filters/range_expression.c',
   'pages/csv.c', 'pages/format.c', 'pages/json.c', 'pages/narrowing.c', 'pages/printout.c',
   'pages/rows.c', 'pages/summary.c', 'pages/text.c',
   'report/record_reader.c', 'report/report.c', 'report/writer.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/section.c', 'sections/section_file.c', 'sections/selection.c',
-  'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/process_tree.c',
-  'session/profile.c', 'session/recording.c', 'session/settings.c', 'session/signals.c',
-  'session/supervisor.c', 'session/target.c',
+  'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/outcome.c',
+  'session/process_tree.c', 'session/profile.c', 'session/recording.c', 'session/settings.c',
+  'session/signals.c', 'session/supervisor.c', 'session/target.c',
 )
 client_dependencies = [proto, zlib]
 

@@ -31,6 +31,7 @@ int main(int argc, char **argv)
 	guint64 fd;
 
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	switch (getopt_long(argc, argv, "hv", options, NULL)) {
 	case 'e':
 		if (g_ascii_string_to_unsigned(optarg, 10, 0, INT_MAX, &fd, NULL))

@@ -4,7 +4,7 @@ daemon_sources = files(
   'monitor/lease.c', 'monitor/monitor.c', 'monitor/node_lock.c',
   'session_folder.c',
   'worker/catalogue.c', 'worker/demangle.c', 'worker/device.c', 'worker/peer.c', 'worker/platform.c',
-  'worker/recorder.c', 'worker/sample.c', 'worker/window.c', 'worker/worker.c')
+  'worker/recorder.c', 'worker/sample.c', 'worker/sightings.c', 'worker/window.c', 'worker/worker.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
 
 if have_cuda

@@ -8,6 +8,7 @@
 #include "proto/support/failure.h"
 
 #define SOCKET_NAME "agent.sock"
+#define COUNTS_NAME "counts"
 
 char *session_folder_create(GError **error)
 {
@@ -35,6 +36,11 @@ char *session_folder_socket(const char *folder)
 	return g_build_filename(folder, SOCKET_NAME, NULL);
 }
 
+char *session_folder_counts(const char *folder)
+{
+	return g_build_filename(folder, COUNTS_NAME, NULL);
+}
+
 void session_folder_remove(const char *folder)
 {
 	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -42,6 +48,7 @@ void session_folder_remove(const char *folder)
 	if (fd < 0)
 		return;
 	unlinkat(fd, SOCKET_NAME, 0);
+	unlinkat(fd, COUNTS_NAME, 0);
 	close(fd);
 	rmdir(folder);
 }

@@ -1,4 +1,4 @@
-/* The private folder that holds a session's agent socket. */
+/* The private folder that a session's agents meet in. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +6,8 @@
 /* Returns its path for g_free(), or NULL. */
 char *session_folder_create(GError **error);
 
-/* The socket's path, for g_free(). */
+/* The paths of what it holds, for g_free(). */
 char *session_folder_socket(const char *folder);
+char *session_folder_counts(const char *folder);
 
 void session_folder_remove(const char *folder);

@@ -17,6 +17,15 @@ static bool compile_name(const char *name, struct pattern **pattern,
 	return !expression || (*pattern = pattern_compile(expression, false, error));
 }
 
+size_t launch_filter_counts_bytes(const Acu__Filter *rules)
+{
+	bool uses_tallies =
+		rules->samples_per_kernel || (rules->kernel_id && *rules->kernel_id->invocation);
+
+	return uses_tallies ? sizeof(struct filter_counts)
+			    : offsetof(struct filter_counts, tallies);
+}
+
 const char *launch_filter_init(struct launch_filter *filter, const Acu__Filter *rules,
 			       struct filter_counts *counts, char error[PATTERN_ERROR_BYTES])
 {
@@ -135,6 +144,16 @@ static bool matches_id(const struct launch_filter *filter, const struct launch_f
 	return pattern_match(filter->invocation, number) == PATTERN_MATCHES;
 }
 
+static uint64_t shape_key(const struct launch_facts *facts)
+{
+	uint64_t key = hash_bytes(facts->name->symbol_key, &facts->thread_count, sizeof(uint64_t));
+
+	if (facts->grid && facts->block)
+		key = hash_bytes(hash_bytes(key, facts->grid, 3 * sizeof(uint64_t)), facts->block,
+				 3 * sizeof(uint64_t));
+	return key;
+}
+
 static bool is_out_of_time(const struct launch_filter *filter, int64_t ahead_ns)
 {
 	int64_t deadline = filter->counts->deadline_ns;
@@ -182,8 +201,7 @@ static enum verdict judge(const struct launch_filter *filter, const struct launc
 	if (counts->matched < rules->skip && counts->matched++ < rules->skip)
 		return VERDICT_SKIPPED;
 	if (rules->samples_per_kernel &&
-	    tally(counts, hash_bytes(facts->name->symbol_key, &facts->shape_key,
-				     sizeof(facts->shape_key))) > rules->samples_per_kernel)
+	    tally(counts, shape_key(facts)) > rules->samples_per_kernel)
 		return VERDICT_ENOUGH_SAMPLES;
 	return claim_place(filter);
 }

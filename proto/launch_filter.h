@@ -57,9 +57,15 @@ struct launch_facts {
 	enum verdict by_ranges;
 	uint64_t context;
 	uint64_t stream;
-	/* Equal for launches of the same shape. */
-	uint64_t shape_key;
+	/* Three numbers each, or NULL. */
+	const uint64_t *grid;
+	const uint64_t *block;
+	/* Tells shapes apart where those two are unknown. */
+	uint64_t thread_count;
 };
+
+/* How much of struct filter_counts these rules ever touch. */
+size_t launch_filter_counts_bytes(const Acu__Filter *rules);
 
 /* Returns the option whose expression is malformed, or NULL. Call launch_filter_finish() anyway. */
 const char *launch_filter_init(struct launch_filter *filter, const Acu__Filter *rules,

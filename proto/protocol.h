@@ -6,6 +6,9 @@
 /* Tells the agent where its session worker listens. */
 #define AGENT_SOCKET_VARIABLE "ACU_AGENT_SOCKET"
 
+/* If set, the agent keeps out of every process but this one. */
+#define ONLY_PID_VARIABLE "ACU_ONLY_PID"
+
 /* The name of every thread that the agent adds to a process. */
 #define AGENT_THREAD_NAME "acu-agent"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool is_considered(const Acu__RangeExpression *expression, const Acu__Range *range)
+bool range_is_of_kind(const Acu__RangeExpression *expression, const Acu__Range *range)
 {
 	return !range->is_pushed == !expression->is_stack &&
 	       !strcmp(range->domain, expression->domain);
@@ -14,7 +14,7 @@ static bool are_all_started(const Acu__RangeExpression *expression, Acu__Range *
 	for (size_t term = 0; term < expression->n_terms; term++) {
 		size_t i = 0;
 
-		while (i < count && !(is_considered(expression, ranges[i]) &&
+		while (i < count && !(range_is_of_kind(expression, ranges[i]) &&
 				      !strcmp(ranges[i]->name, expression->terms[term]->name)))
 			i++;
 		if (i == count)
@@ -62,7 +62,7 @@ bool range_expression_matches(const Acu__RangeExpression *expression, Acu__Range
 
 	uint64_t states = skip_optional_terms(expression, 1);
 	for (size_t i = 0; i < count; i++)
-		if (is_considered(expression, ranges[i]))
+		if (range_is_of_kind(expression, ranges[i]))
 			states = take_range(expression, states, ranges[i]->name);
 	return states >> expression->n_terms & 1;
 }

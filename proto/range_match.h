@@ -7,6 +7,9 @@
 
 #define RANGE_TERMS_MAX 63
 
+/* Whether the range is in the expression's domain, and pushed or started as it expects. */
+bool range_is_of_kind(const Acu__RangeExpression *expression, const Acu__Range *range);
+
 /* Pushed ranges come in the order of their stack, from the bottom. */
 bool range_expression_matches(const Acu__RangeExpression *expression, Acu__Range *const *ranges,
 			      size_t count);

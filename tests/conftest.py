@@ -6,6 +6,11 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real CUDA driver")
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--gpu"):
+        items[:] = [item for item in items if "cuda" in item.fixturenames]
+
+
 @pytest.fixture
 def double(tmp_path):
     """A machine whose CUDA driver, CUPTI and NVML are the doubles."""

@@ -1,15 +1,16 @@
-if have_cuda
-  nvcc = find_program(cuda_root / 'bin/nvcc')
-  driver_stub = cc.find_library('cuda', dirs: cuda_root / 'lib64/stubs')
-  cupti_folder = cuda_root / 'lib64'
-  if fs.is_dir(cuda_root / 'extras/CUPTI/lib64')
-    cupti_folder = cuda_root / 'extras/CUPTI/lib64'
-  endif
-  real_cupti = cc.find_library('cupti', dirs: cupti_folder)
-  subdir('doubles')
-  subdir('bench')
-endif
+assert(have_cuda and opencl_headers.found(), 'The tests need the CUDA toolkit and OpenCL')
 
+nvcc = find_program(cuda_root / 'bin/nvcc')
+driver_stub = cc.find_library('cuda', dirs: cuda_root / 'lib64/stubs')
+cupti_folder = cuda_root / 'lib64'
+if fs.is_dir(cuda_root / 'extras/CUPTI/lib64')
+  cupti_folder = cuda_root / 'extras/CUPTI/lib64'
+endif
+real_cupti = cc.find_library('cupti', dirs: cupti_folder)
+
+subdir('bench')
+subdir('doubles')
+subdir('fuzz')
 subdir('workloads')
 subdir('unit')
 

@@ -235,3 +235,10 @@ bool calls_use_per_thread_stream(CUpti_CallbackId id)
 {
 	return id < CALLBACK_ID_LIMIT && calls[id].uses_per_thread_stream;
 }
+
+void calls_unsubscribe(CUpti_SubscriberHandle subscriber)
+{
+	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++)
+		if (calls[id].rule)
+			api.cuptiEnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}

@@ -49,6 +49,8 @@ struct call_rule {
 /* Enables the callback of every call that is not harmless. Returns how many it enabled. */
 unsigned calls_subscribe(CUpti_SubscriberHandle subscriber);
 
+void calls_unsubscribe(CUpti_SubscriberHandle subscriber);
+
 /* Never NULL. */
 const struct call_rule *calls_rule(CUpti_CallbackId id);
 

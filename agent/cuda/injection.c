@@ -1,15 +1,20 @@
 /* The entry point that the CUDA driver calls, and the callbacks that CUPTI calls from then on. */
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "agent/cuda/calls.h"
 #include "agent/cuda/intercept.h"
 #include "agent/cuda/modules.h"
+#include "agent/cuda/window.h"
+#include "agent/filter.h"
 #include "agent/link.h"
 #include "agent/ticker.h"
 
 int InitializeInjection(void);
+
+static CUpti_SubscriberHandle subscriber;
 
 /* Driver calls in progress on this thread. Ours, and CUPTI's, are nested in the target's. */
 static _Thread_local unsigned call_depth;
@@ -18,6 +23,8 @@ static _Thread_local bool is_in_agent;
 /* A forked child cannot use its parent's contexts, and our locks may be held there for good. */
 static bool is_forked_child;
 
+static atomic_bool is_exiting;
+
 static void on_fork(void)
 {
 	is_forked_child = true;
@@ -25,6 +32,7 @@ static void on_fork(void)
 
 static void on_exit_of_process(void)
 {
+	is_exiting = true;
 	/* A signal handler may call exit() from inside a driver call, which holds the gate. */
 	if (is_forked_child || is_in_agent || call_depth)
 		return;
@@ -41,7 +49,13 @@ static void finish_before_cupti_does(void)
 static bool on_tick(void)
 {
 	is_in_agent = true;
-	return intercept_tick();
+	if (intercept_tick())
+		return true;
+
+	/* From here on, the target runs as it would without us. */
+	if (!is_exiting)
+		calls_unsubscribe(subscriber);
+	return false;
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -98,7 +112,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 	errno = saved_errno;
 }
 
-static void watch_resources(CUpti_SubscriberHandle subscriber, bool has_opaque_modules)
+static void watch_resources(bool has_opaque_modules)
 {
 	const CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_RESOURCE;
 
@@ -114,12 +128,11 @@ static void watch_resources(CUpti_SubscriberHandle subscriber, bool has_opaque_m
 static void start(void)
 {
 	static const Acu__Welcome *welcome;
-	CUpti_SubscriberHandle subscriber;
 
 	welcome = link_greet("cuda");
-	if (!welcome || !api_load(welcome))
+	if (!welcome || !filter_join(welcome) || !api_load(welcome))
 		return;
-	intercept_configure(welcome->settings);
+	window_configure(welcome->settings);
 
 	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
 	if (result || !calls_subscribe(subscriber)) {
@@ -129,7 +142,7 @@ static void start(void)
 			  api_result_name(result));
 		return;
 	}
-	watch_resources(subscriber, welcome->has_opaque_modules);
+	watch_resources(welcome->has_opaque_modules);
 	pthread_atfork(NULL, NULL, on_fork);
 	atexit(on_exit_of_process);
 	ticker_start(on_tick);

@@ -6,6 +6,7 @@
 #include "agent/cuda/memory.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/window.h"
+#include "agent/filter.h"
 #include "agent/link.h"
 #include "agent/timed_launches.h"
 #include "proto/support/clock.h"
@@ -17,14 +18,7 @@
 /* What the current thread's call is waiting to do on its way out. */
 static _Thread_local struct pending_call pending;
 
-static bool is_profiling;
 static bool is_finished;
-
-void intercept_configure(const Acu__Settings *settings)
-{
-	is_profiling = !settings->wait_for_profiler_start;
-	window_configure(settings);
-}
 
 static void stand_down(void)
 {
@@ -63,9 +57,9 @@ static enum disposition enter_unprofiled_launch(const CUpti_CallbackData *call)
 	static bool has_said_so;
 
 	stand_down();
-	if (is_profiling && !has_said_so)
+	if (filter_is_on() && !has_said_so)
 		link_note("Launches made by %s are not profiled.", call->functionName);
-	has_said_so |= is_profiling;
+	has_said_so |= filter_is_on();
 	return MARKED;
 }
 
@@ -87,7 +81,7 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 	case CALL_LAUNCH:
 	case CALL_LAUNCH_EX:
 	case CALL_LAUNCH_COOPERATIVE:
-		return launch_call_enter(id, call, is_profiling && link_is_up(), &pending);
+		return launch_call_enter(id, call, &pending);
 	case CALL_UNPROFILED_LAUNCH:
 		return enter_unprofiled_launch(call);
 	case CALL_FILL_8:
@@ -105,7 +99,7 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 		return enter_set_attribute((CUfunction)kernel->kernel, kernel->attrib, kernel->val);
 	case CALL_PROFILER_START:
 	case CALL_PROFILER_STOP:
-		is_profiling = kind == CALL_PROFILER_START;
+		filter_switch(kind == CALL_PROFILER_START);
 		return MARKED;
 	case CALL_UNLOAD:
 		enter_unload();
@@ -165,6 +159,13 @@ static bool ends_capture(enum call_kind kind, CUresult result)
 	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
 }
 
+static bool is_profiled_launch(void)
+{
+	return pending.disposition == TIMED ||
+	       (pending.disposition == RECORDED && pending.step.kernel &&
+		!pending.launch.is_passenger);
+}
+
 void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
 	const struct call_rule *rule = calls_rule(id);
@@ -177,6 +178,8 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		gate_unmark_call();
 	}
 
+	if (result && is_profiled_launch())
+		filter_take_back();
 	if (pending.disposition == RECORDED && !result)
 		window_commit(&pending.step, pending.step.kernel ? &pending.launch : NULL);
 	else if (pending.disposition == RECORDED)
@@ -220,15 +223,15 @@ void intercept_context_ending(CUcontext context)
 bool intercept_tick(void)
 {
 	gate_lock();
-	bool goes_on = !is_finished;
-	if (goes_on && !context_capture_count) {
-		if (gate_is_quiet())
-			window_tick();
-		timing_collect();
-		/* With nobody to tell, tracing would only slow the target. */
-		if (!link_is_up())
-			timing_stop();
+	if (!is_finished && !context_capture_count) {
+		if (filter_is_spent(0))
+			window_close();
+		window_tick();
+		timing_tick();
+		is_finished = filter_is_spent(0) && !counters_holder() && !timing_is_on();
 	}
+
+	bool goes_on = !is_finished;
 	gate_unlock();
 	return goes_on;
 }

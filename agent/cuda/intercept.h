@@ -3,8 +3,6 @@
 
 #include "agent/cuda/api.h"
 
-void intercept_configure(const Acu__Settings *settings);
-
 /* For a thread's outermost call only, and always as a pair. */
 void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call);

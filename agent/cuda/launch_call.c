@@ -5,6 +5,7 @@
 #include "agent/cuda/memory.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/window.h"
+#include "agent/filter.h"
 #include "agent/link.h"
 #include "proto/support/clock.h"
 
@@ -26,142 +27,186 @@ static void explain_capture(CUstream stream)
 	static bool has_said_so;
 	CUstreamCaptureStatus status;
 
-	if (has_said_so || api.cuStreamIsCapturing(stream, &status) ||
+	if (has_said_so || !filter_is_on() || api.cuStreamIsCapturing(stream, &status) ||
 	    status != CU_STREAM_CAPTURE_STATUS_NONE)
 		return;
 	has_said_so = true;
 	link_note("Launches made while another stream is being captured are not profiled.");
 }
 
-static struct launch describe(const struct context *context, const struct kernel *kernel,
-			      const CUlaunchConfig *config)
-{
-	struct launch launch = launch_blank();
-	uint32_t stream = 0;
-	int blocks;
-
-	if (api.cuptiGetStreamIdEx) {
-		bool is_per_thread = config->hStream == CU_STREAM_PER_THREAD;
-
-		api.cuptiGetStreamIdEx(context->handle, is_per_thread ? NULL : config->hStream,
-				       is_per_thread, &stream);
-	}
-	launch.device = context->device->plan->device;
-	launch.function = kernel->function->id;
-	launch.context = context->id;
-	launch.stream = stream;
-	launch.grid[0] = config->gridDimX;
-	launch.grid[1] = config->gridDimY;
-	launch.grid[2] = config->gridDimZ;
-	launch.block[0] = config->blockDimX;
-	launch.block[1] = config->blockDimY;
-	launch.block[2] = config->blockDimZ;
-	launch.resources.registers_per_thread = kernel->registers;
-	launch.resources.static_shared_bytes = kernel->static_shared_bytes;
-	launch.resources.dynamic_shared_bytes = config->sharedMemBytes;
-	launch.resources.stack_bytes_per_thread = kernel->stack_bytes;
-	if (api.cuOccupancyMaxActiveBlocksPerMultiprocessor &&
-	    !api.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-		    &blocks, kernel->loaded,
-		    (int)(config->blockDimX * config->blockDimY * config->blockDimZ),
-		    config->sharedMemBytes))
-		launch.resources.resident_blocks = blocks;
-	return launch;
-}
-
-/* Returns why the launch gets no counters, or NULL once a window has admitted it. */
-static const char *try_window(struct context *context, const struct kernel *kernel,
-			      const struct launch_request *request, struct step *step)
-{
-	if (kernel->is_collective)
-		return "it communicates with other GPUs, so it is only timed";
-	if (context_has_green_ones)
-		return "the program uses green contexts, so its launches are only timed";
-	if (!gate_is_quiet())
-		return "another thread stayed in a blocking call, so it is only timed";
-	if (!step_from_launch(step, kernel, request))
-		return "its arguments could not be read";
-
-	const char *why = window_admit_launch(context, step);
-	if (why)
-		step_finish(step);
-	return why;
-}
-
-static enum disposition measure(struct context *context, const struct launch_request *request,
-				const CUpti_CallbackData *call, struct pending_call *pending)
-{
-	struct kernel *kernel = kernel_notice(context->handle, request->handle);
-
-	if (!context->device)
-		context->device = device_of_current(context->handle);
-	if (!context->device || context->device->plan->is_excluded || !kernel)
-		return MARKED;
-	if (!api_why_no_replay())
-		memory_drop_stale_globals();
-	if (!kernel_inspect(kernel, call->symbolName))
-		return MARKED;
-
-	pending->launch = describe(context, kernel, &request->config);
-	if (context->device->plan->passes) {
-		kernel_inspect_noticed();
-		pending->launch.shortfall = try_window(context, kernel, request, &pending->step);
-		if (!pending->launch.shortfall)
-			return RECORDED;
-	}
-	window_close();
-	counters_release();
-	return timing_add(call->correlationId, &pending->launch) ? TIMED : MARKED;
-}
+/* A launch on its way in. The pointers last only while the gate is held. */
+struct sighting {
+	const CUpti_CallbackData *call;
+	struct launch_request request;
+	struct context *context;
+	struct kernel *kernel;
+};
 
 /* A launch goes to the context of its stream, which need not be the current one. */
 static CUcontext context_of(CUstream stream, CUcontext current)
 {
 	CUcontext owner;
 
-	return api.cuStreamGetCtx && !api.cuStreamGetCtx(stream, &owner) ? owner : current;
+	return stream && api.cuStreamGetCtx && !api.cuStreamGetCtx(stream, &owner) ? owner
+										   : current;
 }
 
-static bool may_open_windows(CUcontext current)
+/* After a kernel's first launch, this makes no driver call worth the name. */
+static bool identify(struct sighting *seen)
 {
-	const struct context *context = current ? context_find(current) : NULL;
+	CUcontext handle = context_of(seen->request.config.hStream, seen->call->context);
+	struct context *context = seen->context = handle ? context_find(handle) : NULL;
+	struct kernel *kernel = seen->kernel =
+		context ? kernel_notice(handle, seen->request.handle) : NULL;
 
-	return !api_why_no_replay() &&
-	       (!context || !context->device || context->device->plan->passes);
+	if (kernel && !(context->device && kernel->function) && context_enter(handle)) {
+		if (!context->device)
+			context->device = device_of_current(handle);
+		if (!api_why_no_replay())
+			memory_drop_stale_globals();
+		kernel_inspect(kernel, seen->call->symbolName);
+		context_leave();
+	}
+	return kernel && context->device && kernel->function;
+}
+
+static uint32_t stream_id_of(const struct sighting *seen)
+{
+	CUstream stream = seen->request.config.hStream;
+	bool is_per_thread = stream == CU_STREAM_PER_THREAD;
+	uint32_t id = 0;
+
+	if (api.cuptiGetStreamIdEx)
+		api.cuptiGetStreamIdEx(seen->context->handle, is_per_thread ? NULL : stream,
+				       is_per_thread, &id);
+	return id;
+}
+
+static bool passes_filter(const struct sighting *seen, struct launch *launch)
+{
+	const CUlaunchConfig *config = &seen->request.config;
+
+	*launch = (struct launch){ .device = seen->context->device->plan->device,
+				   .function = seen->kernel->function->id,
+				   .context = seen->context->id,
+				   .stream = filter_needs_stream() ? stream_id_of(seen) : 0,
+				   .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
+				   .block = { config->blockDimX, config->blockDimY,
+					      config->blockDimZ },
+				   .resources = ACU__RESOURCES__INIT };
+	return filter_accepts(seen->context->device->plan, seen->kernel->function, launch);
+}
+
+static void describe(const struct sighting *seen, struct launch *launch)
+{
+	const struct kernel *kernel = seen->kernel;
+	unsigned dynamic_bytes = seen->request.config.sharedMemBytes;
+	int threads = (int)(launch->block[0] * launch->block[1] * launch->block[2]);
+	int blocks;
+
+	if (!api.cuOccupancyMaxActiveBlocksPerMultiprocessor ||
+	    api.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->loaded, threads,
+							    dynamic_bytes))
+		blocks = RESOURCE_UNKNOWN;
+	launch->stream = stream_id_of(seen);
+	launch->resources.registers_per_thread = kernel->registers;
+	launch->resources.static_shared_bytes = kernel->static_shared_bytes;
+	launch->resources.dynamic_shared_bytes = dynamic_bytes;
+	launch->resources.stack_bytes_per_thread = kernel->stack_bytes;
+	launch->resources.resident_blocks = blocks;
+}
+
+/* Returns why the launch gets no counters, or NULL once a window has admitted it. */
+static const char *try_window(const struct sighting *seen, struct step *step)
+{
+	if (seen->kernel->is_collective)
+		return "it communicates with other GPUs, so it is only timed";
+	if (context_has_green_ones)
+		return "the program uses green contexts, so its launches are only timed";
+	if (!gate_is_quiet())
+		return "another thread stayed in a blocking call, so it is only timed";
+	memory_drop_stale_globals();
+	kernel_inspect_noticed();
+	if (!step_from_launch(step, seen->kernel, &seen->request))
+		return "its arguments could not be read";
+
+	const char *why = window_admit_launch(seen->context, step);
+	if (why)
+		step_finish(step);
+	return why;
+}
+
+static enum disposition measure(const struct sighting *seen, struct pending_call *pending)
+{
+	describe(seen, &pending->launch);
+	if (seen->context->device->plan->passes) {
+		pending->launch.shortfall = try_window(seen, &pending->step);
+		if (!pending->launch.shortfall)
+			return RECORDED;
+	}
+	window_close();
+	counters_release();
+	return timing_add(seen->call->correlationId, &pending->launch) ? TIMED : MARKED;
+}
+
+static enum disposition take_accepted(struct sighting *seen, struct pending_call *pending)
+{
+	enum disposition disposition = MARKED;
+
+	/* The wait gives up the gate, so what was looked up must be looked up again. */
+	if (seen->context->device->plan->passes)
+		wait_for_other_calls();
+	if (!context_capture_count && identify(seen) && context_enter(seen->context->handle)) {
+		disposition = measure(seen, pending);
+		context_leave();
+	}
+	if (disposition == MARKED)
+		filter_take_back();
+	return disposition;
+}
+
+/* A few launches that the filters leave out cost less to replay than a second window would. */
+static enum disposition take_passenger(const struct sighting *seen, struct pending_call *pending)
+{
+	if (!window_is_open() || seen->kernel->is_collective ||
+	    !step_from_launch(&pending->step, seen->kernel, &seen->request))
+		return MARKED;
+	pending->launch.is_passenger = true;
+	if (window_admit_passenger(seen->context, &pending->step))
+		return RECORDED;
+	step_finish(&pending->step);
+	return MARKED;
 }
 
 enum disposition launch_call_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-				   bool is_profiling, struct pending_call *pending)
+				   struct pending_call *pending)
 {
 	enum disposition disposition = MARKED;
-	struct launch_request request;
+	struct sighting seen = { .call = call };
+	bool is_known = false;
 
-	if (!launch_request_read(&request, calls_rule(id)->kind, call->functionParams))
+	if (!launch_request_read(&seen.request, calls_rule(id)->kind, call->functionParams))
 		return MARKED;
-	if (!request.config.hStream && calls_use_per_thread_stream(id))
-		request.config.hStream = CU_STREAM_PER_THREAD;
+	if (!seen.request.config.hStream && calls_use_per_thread_stream(id))
+		seen.request.config.hStream = CU_STREAM_PER_THREAD;
 
-	/* This gives up the gate, so it comes before anything is looked up. */
-	if (is_profiling && !context_capture_count && may_open_windows(call->context))
-		wait_for_other_calls();
-
-	if (is_profiling && context_capture_count) {
-		explain_capture(request.config.hStream);
-	} else if (is_profiling) {
-		CUcontext handle = context_of(request.config.hStream, call->context);
-		struct context *context = handle ? context_find(handle) : NULL;
-
-		if (context && context_enter(handle)) {
-			disposition = measure(context, &request, call, pending);
-			context_leave();
-		}
+	if (context_capture_count) {
+		explain_capture(seen.request.config.hStream);
+	} else if (!filter_is_on_for_launch()) {
+		is_known = counters_holder() && identify(&seen);
+	} else if (identify(&seen)) {
+		is_known = !passes_filter(&seen, &pending->launch);
+		disposition =
+			is_known ? take_passenger(&seen, pending) : take_accepted(&seen, pending);
 	}
-	if (disposition == MARKED) {
-		/* It might wait for another process, which might wait for our lease. */
-		window_close();
+	if (disposition != MARKED)
+		return disposition;
+
+	window_close();
+	/* A collective waits for other processes, which might be waiting for our lease. */
+	if (!is_known || seen.kernel->is_collective || window_has_counters_due())
 		counters_release();
-		if (call->context)
-			kernel_notice(call->context, request.handle);
-	}
-	return disposition;
+	if (!is_known && call->context)
+		kernel_notice(call->context, seen.request.handle);
+	return MARKED;
 }

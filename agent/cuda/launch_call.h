@@ -22,4 +22,4 @@ struct pending_call {
 
 /* Needs the gate. Fills `pending` if the launch is RECORDED. */
 enum disposition launch_call_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-				   bool is_profiling, struct pending_call *pending);
+				   struct pending_call *pending);

@@ -7,8 +7,10 @@
 #include "agent/timed_launches.h"
 
 #define BUFFER_BYTES (256 << 10)
+#define IDLE_TICKS_MAX 2
 
 static bool is_tracing;
+static unsigned idle_ticks;
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
@@ -48,6 +50,7 @@ static bool start_tracing(void)
 
 bool timing_add(uint32_t correlation_id, const struct launch *launch)
 {
+	idle_ticks = 0;
 	if (!is_tracing)
 		is_tracing = start_tracing();
 	return is_tracing && timed_launches_add(correlation_id, launch);
@@ -70,4 +73,16 @@ void timing_stop(void)
 	api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 	timed_launches_abandon("it had not finished when profiling ended");
 	is_tracing = false;
+}
+
+void timing_tick(void)
+{
+	timing_collect();
+	if (!link_is_up() || (!timed_launches_are_waiting() && ++idle_ticks >= IDLE_TICKS_MAX))
+		timing_stop();
+}
+
+bool timing_is_on(void)
+{
+	return is_tracing;
 }

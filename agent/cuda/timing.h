@@ -11,3 +11,8 @@ void timing_collect(void);
 
 /* Reports all launches, finished or not, and stops tracing. Needs the gate. */
 void timing_stop(void);
+
+/* Collects, and stops tracing that is not in use, since it slows every launch. Needs the gate. */
+void timing_tick(void);
+
+bool timing_is_on(void);

@@ -1,14 +1,18 @@
 #include "agent/cuda/window.h"
 
 #include "agent/cuda/counters.h"
+#include "agent/cuda/gate.h"
 #include "agent/cuda/hazard.h"
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/sweep.h"
 #include "agent/cuda/timing.h"
+#include "agent/filter.h"
 #include "agent/link.h"
 #include "proto/support/clock.h"
 
 #define STEPS_MAX 4096
+/* Starting and stopping a pass costs about as much as this many launches in it. */
+#define PASSENGERS_IN_A_ROW_MAX 16
 #define IDLE_WINDOW_NS (500 * NS_PER_MS)
 #define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)
 /* Keeps others from waiting long for the lease, and the user for progress. */
@@ -28,6 +32,8 @@ static struct {
 	const char *shortfall;
 	VECTOR(struct step) steps;
 	unsigned launch_count;
+	unsigned passengers_in_a_row;
+	bool are_counters_due;
 	int64_t admitted_ns;
 	int64_t busy_ns;
 	int64_t last_used_ns;
@@ -113,6 +119,13 @@ const char *window_admit_launch(struct context *context, const struct step *step
 	return why;
 }
 
+bool window_admit_passenger(const struct context *context, const struct step *step)
+{
+	window.admitted_ns = clock_now_ns();
+	return window.context == context && window.passengers_in_a_row < PASSENGERS_IN_A_ROW_MAX &&
+	       (!will_replay() || !hazard_of_launch(context, step)) && can_take(step);
+}
+
 bool window_admit_transfer(CUcontext context, const struct step *step)
 {
 	window.admitted_ns = clock_now_ns();
@@ -130,9 +143,12 @@ void window_commit(struct step *step, struct launch *launch)
 
 	Acu__Launch message = launch_message(launch);
 	window.launch_count++;
-	if (!link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message)) ||
-	    window.launch_count >= counters_capacity() ||
-	    window.busy_ns * window.context->device->plan->passes > EXPECTED_REPLAY_MAX_NS)
+	window.passengers_in_a_row = launch->is_passenger ? window.passengers_in_a_row + 1 : 0;
+
+	int64_t replay_ns = window.busy_ns * window.context->device->plan->passes;
+	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
+	if (window.launch_count >= counters_capacity() || replay_ns > EXPECTED_REPLAY_MAX_NS ||
+	    filter_is_spent(replay_ns))
 		window_close();
 }
 
@@ -215,7 +231,7 @@ void window_close(void)
 	}
 	end.shortfall = (char *)window.shortfall;
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
-	if (!end.passes || lease_wanted || !counters_end_window())
+	if (!end.passes || lease_wanted || filter_is_spent(0) || !counters_end_window())
 		counters_release();
 	if (entered)
 		context_leave();
@@ -223,6 +239,7 @@ void window_close(void)
 	while (window.steps.count)
 		step_finish(&window.steps.items[--window.steps.count]);
 	window.launch_count = 0;
+	window.are_counters_due = false;
 	window.context = NULL;
 	window.last_used_ns = clock_now_ns();
 }
@@ -239,7 +256,17 @@ void window_tick(void)
 	} else if (counters_holder()) {
 		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty),
 				       &lease_wanted);
-		if (lease_wanted || idle_ns > IDLE_COUNTERS_NS)
+		window.are_counters_due =
+			lease_wanted || idle_ns > IDLE_COUNTERS_NS || filter_is_spent(0);
+		/* Returning them waits for the GPU, which we must not do behind the target's back.
+		 */
+		if (window.are_counters_due && gate_is_quiet() &&
+		    context_drain_all(clock_now_ns() + REPEATED_DRAIN_NS))
 			counters_release();
 	}
+}
+
+bool window_has_counters_due(void)
+{
+	return window.are_counters_due;
 }

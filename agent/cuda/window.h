@@ -17,7 +17,8 @@ bool window_is_open(void);
  */
 const char *window_admit_launch(struct context *context, const struct step *step);
 
-/* Likewise for a fill or copy, which never opens a window. If false, close the window. */
+/* Likewise for a launch that is not profiled, a fill or a copy. If false, close the window. */
+bool window_admit_passenger(const struct context *context, const struct step *step);
 bool window_admit_transfer(CUcontext context, const struct step *step);
 
 /* The admitted call has succeeded. Takes over the step. `launch` is NULL for a transfer. */
@@ -31,3 +32,6 @@ void window_close(void);
 
 /* Closes a window that the target has left open, and returns counters that are idle or wanted. */
 void window_tick(void);
+
+/* The tick could not return them, as the target kept the GPU busy. */
+bool window_has_counters_due(void);

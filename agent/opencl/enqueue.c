@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "agent/function.h"
+#include "agent/filter.h"
 #include "agent/link.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
@@ -25,12 +25,14 @@ struct enqueue_call {
 };
 
 static const Acu__Welcome *welcome;
+static bool has_joined;
 
 /* Not before the first launch, so that a program may still fork after it has listed its devices. */
 static void join_session(void)
 {
 	welcome = link_greet("opencl");
-	if (welcome)
+	has_joined = welcome && filter_join(welcome);
+	if (has_joined)
 		events_start();
 }
 
@@ -39,7 +41,7 @@ static bool is_profiling(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, join_session);
-	return welcome && link_is_up() && !welcome->settings->wait_for_profiler_start;
+	return has_joined && filter_is_on_for_launch();
 }
 
 static const struct function *function_of(cl_kernel kernel)
@@ -132,8 +134,7 @@ static const Acu__DevicePlan *describe(struct launch *launch, const struct enque
 		return NULL;
 
 	const Acu__DevicePlan *plan = opencl_device_plan(device);
-	const struct function *function =
-		plan && !plan->is_excluded ? function_of(call->kernel) : NULL;
+	const struct function *function = plan ? function_of(call->kernel) : NULL;
 	if (!function)
 		return NULL;
 
@@ -143,10 +144,12 @@ static const Acu__DevicePlan *describe(struct launch *launch, const struct enque
 	launch->context = identity.context;
 	launch->stream = identity.stream;
 	describe_shape(launch, call, device);
-	describe_memory(&launch->resources, call->kernel, device, function->symbol);
 
 	/* An empty range runs nothing. */
-	return launch->thread_count ? plan : NULL;
+	if (!launch->thread_count || !filter_accepts(plan, function, launch))
+		return NULL;
+	describe_memory(&launch->resources, call->kernel, device, function->symbol);
+	return plan;
 }
 
 static cl_int pass_on(const struct enqueue_call *call, cl_event *event)
@@ -176,6 +179,8 @@ static cl_int enqueue(const struct enqueue_call *call, cl_event *program_event)
 		return pass_on(call, program_event);
 
 	cl_int status = pass_on(call, &event);
+	if (status)
+		filter_take_back();
 	if (!status && program_event) {
 		next.clRetainEvent(event);
 		*program_event = event;

@@ -5,7 +5,6 @@
 #include "client/sections/metric_list.h"
 #include "client/sections/section.h"
 #include "proto/support/failure.h"
-#include "proto/support/hash.h"
 #include "proto/support/nearest.h"
 
 static void layout_destroy(void *data)
@@ -68,9 +67,8 @@ bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *vie
 		.by_ranges = launch_filter_judge_ranges(rules, kernel->ranges, kernel->n_ranges),
 		.context = kernel->context,
 		.stream = kernel->stream,
-		.shape_key = hash_bytes(
-			hash_bytes(HASH_START, kernel->grid, kernel->n_grid * sizeof(uint64_t)),
-			kernel->block, kernel->n_block * sizeof(uint64_t)),
+		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
+		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};
 	return launch_filter_decide(&narrowing->filter, &facts) == VERDICT_ACCEPTED;
 }

@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "client/exit_status.h"
 #include "client/notice.h"
-#include "client/pages/printout.h"
 #include "client/session/connection.h"
-#include "client/session/recording.h"
+#include "client/session/outcome.h"
 #include "client/session/settings.h"
 #include "client/session/signals.h"
 #include "client/session/supervisor.h"
@@ -26,8 +24,28 @@ struct profile {
 	Acu__SessionGrant *grant;
 	struct target target;
 	struct recording recording;
-	bool has_lost_daemon;
+	struct supervisor supervisor;
 };
+
+/* Every record is in the file by now, and the agent is still waiting to hear so. */
+static void kill_if_complete(struct profile *profile)
+{
+	uint64_t count = profile->settings->filter->count;
+
+	if (!count || profile->recording.kernel_count < count || !profile->options->kill ||
+	    profile->supervisor.is_killing || profile->supervisor.is_done)
+		return;
+	notice(NOTICE_PROGRESS,
+	       "The launch count is reached, so acu kills the program (--kill no lets it finish)");
+	supervisor_kill(&profile->supervisor);
+}
+
+static void pass_barrier(struct profile *profile, uint64_t token)
+{
+	kill_if_complete(profile);
+	connection_send(&profile->connection, &(Acu__ClientMessage)MESSAGE_WITH(
+						      ACU__CLIENT_MESSAGE, STORED, stored, token));
+}
 
 static int on_message(void *owner, const Acu__SessionMessage *message)
 {
@@ -38,9 +56,7 @@ static int on_message(void *owner, const Acu__SessionMessage *message)
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS)
 		notice(NOTICE_PROGRESS, "%s", message->progress);
 	else
-		connection_send(&profile->connection,
-				&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED,
-								  stored, message->barrier));
+		pass_barrier(profile, message->barrier);
 	/* Hanging up ends the session, and the target runs on at full speed. */
 	return profile->recording.has_failed ? -EIO : 0;
 }
@@ -49,10 +65,9 @@ static void on_loss(void *owner)
 {
 	struct profile *profile = owner;
 
-	if (profile->recording.has_failed)
-		return;
-	notice(NOTICE_ERROR, "acud has ended unexpectedly. The program goes on unprofiled.");
-	profile->has_lost_daemon = true;
+	if (!profile->recording.has_failed)
+		notice(NOTICE_ERROR,
+		       "acud has ended unexpectedly. The program goes on unprofiled.");
 }
 
 static bool request_session(struct profile *profile, const struct section_library *library,
@@ -102,7 +117,9 @@ static int start_target(struct profile *profile, GError **error)
 {
 	char **command = profile->options->command;
 
-	if (!target_fork(&profile->target, command, profile->grant, error) ||
+	if (!target_fork(&profile->target, command, profile->grant,
+			 profile->options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY,
+			 error) ||
 	    !claim_files(profile, error))
 		return EXIT_FAILURE;
 
@@ -115,101 +132,81 @@ static int start_target(struct profile *profile, GError **error)
 	return status;
 }
 
-static void finish_session(struct profile *profile, int interruption)
+/* Returns the worker's tally for message_free(), or NULL if it has gone. */
+static Acu__Tally *finish_session(struct profile *profile)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	g_autoptr(GError) error = NULL;
+	const Acu__SessionMessage *answer = NULL;
 
-	if (profile->connection.channel &&
-	    !connection_ask(
-		    &profile->connection,
-		    &(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, FINISH, finish, &empty),
-		    ACU__SESSION_MESSAGE__KIND_FINISHED, &error) &&
-	    !profile->recording.has_failed) {
+	if (profile->connection.channel)
+		answer = connection_ask(&profile->connection,
+					&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE,
+									  FINISH, finish, &empty),
+					ACU__SESSION_MESSAGE__KIND_FINISHED, &error);
+	if (error && !profile->recording.has_failed)
 		notice(NOTICE_ERROR, "%s", error->message);
-		profile->has_lost_daemon = true;
-	}
-	if (profile->has_lost_daemon)
+	if (!answer)
 		recording_note_partial(&profile->recording, "Profiling ended early, with acud.");
-	if (interruption) {
-		g_autofree char *text = g_strdup_printf("acu was interrupted by signal %d (%s).",
-							interruption, g_strsignal(interruption));
+	return answer ? message_copy(&answer->finished->base) : NULL;
+}
+
+static struct outcome see_through(struct profile *profile, int signal_fd)
+{
+	const struct supervisor *supervisor = &profile->supervisor;
+	const struct target *target = &profile->target;
+
+	supervisor_run(&profile->supervisor, profile->loop, signal_fd);
+
+	bool was_killed = supervisor->is_killing && WIFSIGNALED(target->wait_status) &&
+			  WTERMSIG(target->wait_status) == SIGKILL;
+	const struct outcome outcome = { profile->options,
+					 profile->settings,
+					 profile->grant,
+					 &profile->recording,
+					 finish_session(profile),
+					 target->pid,
+					 was_killed ? 0 : target->wait_status,
+					 was_killed,
+					 supervisor->interruption };
+	if (outcome.interruption) {
+		g_autofree char *text =
+			g_strdup_printf("acu was interrupted by signal %d (%s).",
+					outcome.interruption, g_strsignal(outcome.interruption));
 
 		recording_note_partial(&profile->recording, text);
 	}
-	recording_end(&profile->recording, profile->target.wait_status);
-}
-
-static void announce_end(const struct profile *profile)
-{
-	const struct recording *recording = &profile->recording;
-	int status = profile->target.wait_status;
-
-	if (WIFSIGNALED(status))
-		notice(NOTICE_PROGRESS, "Process %d terminated by signal %d (%s)",
-		       profile->target.pid, WTERMSIG(status), g_strsignal(WTERMSIG(status)));
-	else
-		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", profile->target.pid,
-		       WEXITSTATUS(status));
-	if (!recording->kernel_count && !recording->has_failed) {
-		notice(NOTICE_WARNING, "No launch was profiled.");
-		for (size_t i = 0; i < profile->grant->n_unusable; i++)
-			notice(NOTICE_WARNING, "Not available here: %s.",
-			       profile->grant->unusable[i]);
-	}
-	if (recording->file.path && !recording->has_failed)
-		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
-}
-
-static bool print_results(const struct profile *profile, GError **error)
-{
-	const struct options *options = profile->options;
-	bool is_for_programs = options->csv || options->csv_path || options->json;
-
-	if (!is_for_programs && options->export_path && options->page == PAGE_UNSET &&
-	    !options->summary)
-		return true;
-
-	struct report_source source = { .file = fdopen(dup(profile->recording.file.fd), "r") };
-	if (!source.file)
-		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
-
-	bool printed = printout_run(profile->streams->page, options, &(struct narrowing_rules){ 0 },
-				    &source, 1);
-	fclose(source.file);
-	return printed;
+	recording_end(&profile->recording, outcome.wait_status);
+	outcome_announce(&outcome);
+	return outcome;
 }
 
 static int run_target(struct profile *profile, GError **error)
 {
-	struct supervisor supervisor = { .target = &profile->target,
-					 .daemon = profile->connection.daemon };
+	struct outcome outcome = { 0 };
 	int signal_fd = signals_capture();
-	int status = signal_fd < 0 ? EXIT_FAILURE : start_target(profile, error);
 
 	if (signal_fd < 0) {
 		failure_set(error, "Cannot watch for signals: %s.", g_strerror(errno));
-		return status;
+		return EXIT_FAILURE;
 	}
-	if (!status) {
-		supervisor_run(&supervisor, profile->loop, signal_fd);
-		finish_session(profile, supervisor.interruption);
-		announce_end(profile);
-	}
+	profile->supervisor =
+		(struct supervisor){ .target = &profile->target,
+				     .daemon = profile->connection.daemon,
+				     .waits_for_all = profile->options->wait_for == WAIT_FOR_ALL };
+
+	int status = start_target(profile, error);
+	if (!status)
+		outcome = see_through(profile, signal_fd);
 	/* A child that is still held has a copy of the connection. */
 	target_finish(&profile->target);
 	connection_close(&profile->connection);
 	signals_release(signal_fd);
-	if (status)
-		return status;
-
-	bool has_results = !profile->recording.has_failed || profile->recording.kernel_count;
-	bool succeeded = has_results && print_results(profile, error) &&
-			 !profile->recording.has_failed && !profile->has_lost_daemon;
-	status = profile->target.wait_status;
-	if (WIFSIGNALED(status))
-		return -WTERMSIG(status);
-	return WEXITSTATUS(status) || succeeded ? WEXITSTATUS(status) : EXIT_FAILURE;
+	if (!status)
+		status = outcome_exit_status(
+			&outcome, outcome_print_results(&outcome, profile->streams->page, error));
+	message_free(outcome.tally);
+	return status;
 }
 
 int profile_run(const struct options *options, const struct section_library *library,

@@ -10,6 +10,12 @@
 /* Helpers that end with their parent, such as a resource tracker, are not worth a line. */
 #define QUIET_WAIT_SECONDS 2
 
+void supervisor_kill(struct supervisor *supervisor)
+{
+	supervisor->is_killing = true;
+	process_tree_signal(supervisor->daemon, SIGKILL);
+}
+
 static void reap(struct supervisor *supervisor)
 {
 	struct target *target = supervisor->target;
@@ -21,10 +27,13 @@ static void reap(struct supervisor *supervisor)
 			target->wait_status = status;
 		}
 	}
+	if (supervisor->is_killing)
+		supervisor_kill(supervisor);
 	if (target->has_ended) {
 		g_autoptr(GArray) left = process_tree_list(supervisor->daemon);
 
-		supervisor->is_done = !left->len;
+		supervisor->is_done =
+			!left->len || (!supervisor->waits_for_all && !supervisor->is_killing);
 	}
 }
 
@@ -62,7 +71,8 @@ static void on_signal(int fd, short events, void *data)
 static void on_long_wait(int fd, short events, void *unused)
 {
 	(void)fd, (void)events, (void)unused;
-	notice(NOTICE_PROGRESS, "Waiting for the processes that the program left running");
+	notice(NOTICE_PROGRESS, "Waiting for the processes that the program left running (--wait "
+				"primary would not)");
 }
 
 void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd)

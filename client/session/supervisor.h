@@ -9,10 +9,17 @@ struct supervisor {
 	struct target *target;
 	/* acud is our child too, in a process session of its own. */
 	pid_t daemon;
+	/* If not, only for the target itself. */
+	bool waits_for_all;
+
+	bool is_killing;
 	/* The last signal that asked the program to end, or 0. */
 	int interruption;
 	bool is_done;
 };
 
-/* Runs the loop until every process of the target has ended. Takes signals_capture()'s result. */
+/* Runs the loop until the target has ended. Takes signals_capture()'s result. */
 void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd);
+
+/* Kills the whole tree, and whatever it manages to start meanwhile. */
+void supervisor_kill(struct supervisor *supervisor);

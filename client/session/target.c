@@ -9,6 +9,7 @@
 #include "client/exit_status.h"
 #include "client/notice.h"
 #include "client/session/signals.h"
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
 
 static int cannot_run(const char *name, int number, GError **error)
@@ -79,7 +80,7 @@ static _Noreturn void run_child(const char *program, char **command, char **envi
 }
 
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
-		 GError **error)
+		 bool is_profiled_alone, GError **error)
 {
 	g_auto(GStrv) environment = g_get_environ();
 	int pair[2];
@@ -93,6 +94,10 @@ bool target_fork(struct target *target, char **command, const Acu__SessionGrant 
 	target->pid = fork();
 	if (!target->pid) {
 		close(pair[0]);
+		environment = is_profiled_alone
+				      ? g_environ_setenv(environment, ONLY_PID_VARIABLE,
+							 g_strdup_printf("%d", getpid()), true)
+				      : g_environ_unsetenv(environment, ONLY_PID_VARIABLE);
 		run_child(target->program, command, environment, pair[1]);
 	}
 	int number = errno;

@@ -19,7 +19,7 @@ struct target {
 int target_find(struct target *target, const char *name, GError **error);
 
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
-		 GError **error);
+		 bool is_profiled_alone, GError **error);
 
 /* Lets the held child execute the program. Returns like target_find(). */
 int target_release(struct target *target, GError **error);

@@ -22,8 +22,9 @@ struct peer {
 	struct event *death;
 	bool is_introduced;
 	uint32_t process;
-	/* Of Acu__Function, by the agent's own numbers. */
+	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
+	GPtrArray *range_lists;
 	struct window window;
 	struct sample sample;
 	uint32_t outstanding;
@@ -82,6 +83,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		peer->process = recorder_process(session->recorder, peer->pid, hello->process_name);
 	peer->is_introduced = true;
 	welcome.settings = session->request->settings;
+	welcome.counts_path = session->counts_path;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
@@ -129,11 +131,22 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 
 static int on_function(struct peer *peer, const Acu__FunctionName *name)
 {
+	struct session *session = peer->session;
+	Acu__NameVerdict verdict;
+
 	if (name->id != peer->functions->len)
 		return -EPROTO;
-	g_ptr_array_add(peer->functions,
-			(void *)recorder_function(peer->session->recorder, name->mangled));
-	return 0;
+
+	const Acu__Function *function = recorder_function(session->recorder, name->mangled);
+	g_ptr_array_add(peer->functions, (void *)function);
+	sightings_add_function(&session->sightings, function);
+	if (!launch_filter_judge_name(&session->sightings.filter, function, &verdict))
+		recorder_note(session->recorder, false,
+			      "The regular expression takes more than %d steps on some names, "
+			      "which therefore do not match.",
+			      PATTERN_MATCH_LIMIT);
+	return reply(peer,
+		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, VERDICT, verdict, &verdict));
 }
 
 static bool identify(const struct peer *peer, const Acu__Launch *launch,
@@ -141,12 +154,14 @@ static bool identify(const struct peer *peer, const Acu__Launch *launch,
 {
 	const GPtrArray *devices = peer->session->devices;
 
-	if (launch->device >= devices->len || launch->function >= peer->functions->len)
+	if (launch->device >= devices->len || launch->function >= peer->functions->len ||
+	    launch->ranges > peer->range_lists->len)
 		return false;
 	*finished = (struct finished_launch){
 		.process = peer->process,
 		.device = devices->pdata[launch->device],
 		.function = peer->functions->pdata[launch->function],
+		.ranges = launch->ranges ? peer->range_lists->pdata[launch->ranges - 1] : NULL,
 		.measurement = { .launch = launch, .shortfall = launch->shortfall },
 		.passes = launch->duration_ns != 0,
 	};
@@ -253,6 +268,12 @@ static int on_message(void *owner, void *data)
 		return on_device(peer, message->device);
 	case ACU__AGENT_MESSAGE__KIND_FUNCTION:
 		return on_function(peer, message->function);
+	case ACU__AGENT_MESSAGE__KIND_RANGE_LIST:
+		g_ptr_array_add(peer->range_lists, message_copy(&message->range_list->base));
+		return 0;
+	case ACU__AGENT_MESSAGE__KIND_SEEN_RANGE:
+		sightings_add_range(&peer->session->sightings, message->seen_range);
+		return 0;
 	case ACU__AGENT_MESSAGE__KIND_BATCH:
 		return on_batch(peer, message->batch);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE:
@@ -322,6 +343,7 @@ void peer_accept(struct session *session, int fd)
 	peer->token = ++session->last_token;
 	peer->pid = credentials.pid;
 	peer->functions = g_ptr_array_new();
+	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	window_init(&peer->window);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
@@ -352,5 +374,6 @@ void peer_destroy(void *data)
 	}
 	channel_destroy(peer->channel);
 	g_ptr_array_unref(peer->functions);
+	g_ptr_array_unref(peer->range_lists);
 	g_free(peer);
 }

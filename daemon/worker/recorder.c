@@ -12,6 +12,8 @@ struct recorder {
 	uint64_t kernel_count;
 	uint32_t process_count;
 	GHashTable *functions_by_symbol;
+	/* Those that a kernel has used, and that are therefore in the report. */
+	GHashTable *recorded_functions;
 	GHashTable *notes;
 	GTree *launches_by_shortfall;
 };
@@ -30,6 +32,7 @@ struct recorder *recorder_create(struct channel *client)
 		.client = client,
 		.functions_by_symbol =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free),
+		.recorded_functions = g_hash_table_new(NULL, NULL),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.launches_by_shortfall = g_tree_new_full(compare_text, NULL, g_free, NULL),
 	};
@@ -39,6 +42,7 @@ struct recorder *recorder_create(struct channel *client)
 void recorder_destroy(struct recorder *recorder)
 {
 	g_hash_table_unref(recorder->functions_by_symbol);
+	g_hash_table_unref(recorder->recorded_functions);
 	g_hash_table_unref(recorder->notes);
 	g_tree_unref(recorder->launches_by_shortfall);
 	g_free(recorder);
@@ -162,8 +166,6 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 	function.mangled = mangled;
 	function.demangled = demangled;
 	function.name = name;
-	send_record(recorder,
-		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function, &function));
 	known = message_copy(&function.base);
 	g_hash_table_insert(recorder->functions_by_symbol, g_strdup(symbol), known);
 	return known;
@@ -230,6 +232,14 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	if (g_ptr_array_find_with_equal_func(absences, shortfall, has_reason, NULL))
 		count_shortfall(recorder, shortfall);
 
+	if (g_hash_table_add(recorder->recorded_functions, (void *)finished->function))
+		send_record(recorder,
+			    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
+						       (Acu__Function *)finished->function));
+	if (finished->ranges) {
+		kernel.n_ranges = finished->ranges->n_ranges;
+		kernel.ranges = finished->ranges->ranges;
+	}
 	kernel.id = recorder->kernel_count++;
 	kernel.process = finished->process;
 	kernel.device = finished->device->id;

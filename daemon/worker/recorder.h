@@ -26,6 +26,8 @@ struct finished_launch {
 	uint32_t process;
 	const struct device *device;
 	const Acu__Function *function;
+	/* NULL outside any range. */
+	const Acu__RangeList *ranges;
 	struct measurement measurement;
 	unsigned passes;
 };

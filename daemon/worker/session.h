@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/recorder.h"
+#include "daemon/worker/sightings.h"
 
 #define SESSION_MAX_DEVICES 256
 
@@ -13,6 +14,8 @@ struct session {
 	Acu__SessionRequest *request;
 	struct platform platform;
 	struct recorder *recorder;
+	struct sightings sightings;
+	char *counts_path;
 	/* Of struct device, by id. */
 	GPtrArray *devices;
 	/* Of struct peer, by the token that names it in barriers and lease tickets. */

@@ -82,6 +82,9 @@ void window_record(struct window *window, struct recorder *recorder, unsigned pa
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct finished_launch launch =
 			g_array_index(window->launches, struct finished_launch, i);
+		if (launch.measurement.launch->is_passenger)
+			continue;
+
 		const struct device *device = launch.device;
 		const struct counter_data data = { window->image, window->image_bytes,
 						   passes >= device->plan.passes };

@@ -12,6 +12,7 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/layout.h"
 
 /* How long agents may stay connected after the client says that the target has ended. */
 #define FINISH_GRACE_SECONDS 2
@@ -52,12 +53,18 @@ static int grant(struct worker *worker)
 {
 	const struct platform *platform = &worker->session.platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
+	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
+	Acu__Variable ranges = ACU__VARIABLE__INIT;
 	Acu__Variable socket = ACU__VARIABLE__INIT;
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
 	socket.name = AGENT_SOCKET_VARIABLE;
 	socket.value = worker->socket_path;
 	g_ptr_array_add(environment, &socket);
+	ranges.name = "NVTX_INJECTION64_PATH";
+	ranges.value = agent;
+	if (agent && worker->session.request->settings->track_ranges)
+		g_ptr_array_add(environment, &ranges);
 	for (guint i = 0; i < platform->usable->len; i++)
 		g_ptr_array_extend(
 			environment,
@@ -110,21 +117,25 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
 	if (speaks_our_protocol(request->protocol, &error) &&
-	    platform_probe(&session->platform, &error) && listen_for_agents(worker, &error))
+	    platform_probe(&session->platform, &error) &&
+	    sightings_init(&session->sightings, session->request->settings->filter,
+			   session->counts_path, &error) &&
+	    listen_for_agents(worker, &error))
 		return grant(worker);
 	return refuse(session, error);
 }
 
 static void finish_if_alone(struct session *session)
 {
-	Acu__Empty empty = ACU__EMPTY__INIT;
-
 	if (g_hash_table_size(session->peers) || !session->on_peer_gone)
 		return;
 	session->on_peer_gone = NULL;
 	recorder_summarise(session->recorder);
+
+	Acu__Tally *tally = sightings_tally(&session->sightings);
 	tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED,
-							       finished, &empty));
+							       finished, tally));
+	message_free(tally);
 }
 
 static void on_grace_over(int fd, short events, void *data)
@@ -204,6 +215,8 @@ static void worker_finish(struct worker *worker)
 		evconnlistener_free(worker->listener);
 	g_hash_table_unref(session->peers);
 	g_ptr_array_unref(session->devices);
+	sightings_finish(&session->sightings);
+	g_free(session->counts_path);
 	recorder_destroy(session->recorder);
 	platform_finish(&session->platform);
 	message_free(session->request);
@@ -226,6 +239,7 @@ int worker_run(const char *folder)
 	struct session *session = &worker.session;
 
 	confine();
+	session->counts_path = session_folder_counts(folder);
 	session->loop = event_base_new();
 	session->client =
 		channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);

@@ -118,6 +118,7 @@ def test_the_agent_exports_only_its_entry_points(double):
     listing = double.run("nm", "-D", "--defined-only", BUILD / "agent/libacu-agent.so").out
     assert {line.split()[-1] for line in listing.splitlines()} == {
         "InitializeInjection",
+        "InitializeInjectionNvtx2",
         "clGetLayerInfo",
         "clInitLayer",
     }

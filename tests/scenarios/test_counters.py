@@ -72,7 +72,7 @@ def test_a_wrong_range_count_voids_the_window(double):
 def test_another_subscriber_is_named(double):
     script = "alloc:a launch:increment:a print:a"
     run = double.acu(*cuda_script(script), env={"DOUBLE_HAS_SUBSCRIBER": "1"})
-    assert (run.status, run.said) == (0, ["a = 1"])
+    assert (run.status, run.said) == (3, ["a = 1"])
     assert "Another profiler may be loaded" in run.err
 
 

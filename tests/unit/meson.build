@@ -2,8 +2,6 @@ unit_sources = files('channel.c', 'demangle.c', 'expression.c', 'launch_metrics.
   'report.c', 'text_format.c')
 unit_arguments = ['-DTESTS_FOLDER="@0@"'.format(meson.project_source_root() / 'tests')]
 
-if have_cuda
-  unit_sources += files('cubin.c', 'cupti_metrics.c', '../../agent/cuda/cubin.c')
-  unit_arguments += ['-DREAL_CUPTI="@0@"'.format(cupti_folder / 'libcupti.so'),
-    '-DKERNELS_CUBIN="@0@"'.format(kernels_cubin.full_path())]
-endif
+unit_sources += files('cubin.c', 'cupti_metrics.c', '../../agent/cuda/cubin.c')
+unit_arguments += ['-DREAL_CUPTI="@0@"'.format(cupti_folder / 'libcupti.so'),
+  '-DKERNELS_CUBIN="@0@"'.format(kernels_cubin.full_path())]

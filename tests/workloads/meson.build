@@ -1,18 +1,17 @@
-script = static_library('script', 'script.c', include_directories: root_include)
+script = static_library('script', 'script.c', 'script_ranges.c',
+  include_directories: root_include, dependencies: [cuda_headers, dl])
 
-if have_cuda
-  kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
-    depend_files: 'scripted.h', build_by_default: true,
-    command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-cubin',
-      '@INPUT@', '-o', '@OUTPUT@'])
+kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
+  depend_files: 'scripted.h', build_by_default: true,
+  command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-cubin',
+    '@INPUT@', '-o', '@OUTPUT@'])
 
-  custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: true,
-    command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
-      '@INPUT@', '-o', '@OUTPUT@'])
+custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: true,
+  command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
+    '@INPUT@', '-o', '@OUTPUT@'])
 
-  executable('scripted', 'scripted.c', link_with: script, include_directories: root_include,
-    dependencies: [cuda_headers, driver_stub, threads])
-endif
+executable('scripted', 'scripted.c', link_with: script, include_directories: root_include,
+  dependencies: [cuda_headers, driver_stub, threads])
 
 executable('scripted-opencl', 'scripted_opencl.c', link_with: script,
   include_directories: root_include, dependencies: [opencl_headers, opencl_loader, threads])

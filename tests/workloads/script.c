@@ -120,7 +120,8 @@ void script_run(char **words, const struct command *commands)
 			if (is_child)
 				exit(EXIT_SUCCESS);
 			is_skipping = false;
-		} else if (!command && !(command = find(built_in, name))) {
+		} else if (!command && !(command = find(built_in, name)) &&
+			   !(command = find(range_commands, name))) {
 			script_fail(name, -1);
 		} else if (!is_skipping) {
 			command->run(arguments);

@@ -15,6 +15,9 @@ struct command {
  */
 void script_run(char **words, const struct command *commands);
 
+/* push, pop, start and end, for NVTX ranges. */
+extern const struct command range_commands[];
+
 _Noreturn void script_fail(const char *what, long status);
 
 size_t script_number(const char *text, size_t fallback);

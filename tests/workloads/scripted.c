@@ -9,11 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "tests/workloads/script.h"
 #include "tests/workloads/scripted.h"
 
 #define BLOCK_THREADS 256
+#define TIMED_ROUNDS 9
 #define STREAM_COUNT 4
 #define MAPPING_BYTES (2UL << 20)
 
@@ -193,6 +195,31 @@ static void run_threads(char **arguments)
 		pthread_join(threads[i], NULL);
 }
 
+static double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Like launch, and prints the nanoseconds for each in the fastest of several rounds. */
+static void run_time(char **arguments)
+{
+	double best = 1e9;
+
+	for (int round = 0; round < TIMED_ROUNDS; round++) {
+		double start = seconds_now();
+
+		run_launch(arguments);
+		CHECK(cuCtxSynchronize());
+
+		double spent = seconds_now() - start;
+		best = spent < best ? spent : best;
+	}
+	printf("nanoseconds %.0f\n", best * 1e9 / (double)script_number(arguments[2], 1));
+}
+
 static void run_style(char **arguments)
 {
 	launch_style = arguments[0];
@@ -313,27 +340,17 @@ static void run_reload(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "alloc", run_alloc },
-		{ "point", run_point },
-		{ "free", run_free },
-		{ "launch", run_launch },
-		{ "mislaunch", run_mislaunch },
-		{ "threads", run_threads },
-		{ "style", run_style },
-		{ "stream", run_stream },
-		{ "shared", run_shared },
-		{ "fill", run_fill },
-		{ "write", run_write },
-		{ "copy", run_copy },
-		{ "sync", run_sync },
-		{ "print", run_print },
-		{ "profiler", run_profiler },
-		{ "graph", run_graph },
-		{ "hold", run_hold },
-		{ "release", run_release },
-		{ "reset", run_reset },
-		{ "reload", run_reload },
-		{ 0 },
+		{ "alloc", run_alloc },         { "point", run_point },
+		{ "free", run_free },           { "launch", run_launch },
+		{ "mislaunch", run_mislaunch }, { "threads", run_threads },
+		{ "style", run_style },         { "stream", run_stream },
+		{ "shared", run_shared },       { "fill", run_fill },
+		{ "time", run_time },           { "write", run_write },
+		{ "copy", run_copy },           { "sync", run_sync },
+		{ "print", run_print },         { "profiler", run_profiler },
+		{ "graph", run_graph },         { "hold", run_hold },
+		{ "release", run_release },     { "reset", run_reset },
+		{ "reload", run_reload },       { 0 },
 	};
 
 	if (argc < 2)

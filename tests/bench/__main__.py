@@ -1,10 +1,10 @@
-"""Window replay beside CUPTI's own kernel replay, on the same metrics."""
+"""Each benchmark runs beside its baseline, and says whether it met its target."""
 
 import sys
 import tempfile
 import time
 
-from harness import ACU, BUILD, TESTS, WORKLOADS, Machine
+from harness import ACU, BUILD, TESTS, WORKLOADS, Machine, cuda_script
 
 METRICS = ",".join((TESTS / "bench/core.metrics").read_text().split())
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -47,7 +47,29 @@ def compare(machine, command, target, wait):
     return complete == runs["stock"]["launches"] and difference <= 0.001 and speedup >= target
 
 
+def left_out_launches(machine):
+    """What a launch costs that is not profiled. Runs alternate, as the machine drifts."""
+    command = cuda_script("alloc:a launch:advance:a sync sleep:1000 time:increment:a:20000")
+    acu = [ACU, "-f", "-o", "r"]
+    variants = {
+        "bare": [],
+        "rejected by name": [*acu, "-k", "advance"],
+        "rejected by range": [*acu, "--hgtx-include", "none/"],
+        "after the count": [*acu, "-c", "1", "--kill", "no"],
+    }
+    costs = {name: [] for name in variants}
+    for _ in range(3):
+        for name, prefix in variants.items():
+            costs[name].append(float(machine.run(*prefix, *command).said[0].split()[1]))
+    bare, by_name, by_range, after = (min(values) for values in costs.values())
+    for name, values in costs.items():
+        print(f"  {name:18}{min(values):6.0f} ns a launch ({min(values) - bare:+.0f}) of {values}")
+    print("  targets: at most +1000 when rejected, and 2% after the count")
+    return max(by_name, by_range) - bare <= 1000 and after <= 1.02 * bare
+
+
 BENCHMARKS = {
+    "filters": left_out_launches,
     "accumulate": lambda m: compare(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "torch": lambda m: compare(
         m, [sys.executable, TESTS / "workloads/torch_step.py"], 10, wait=True

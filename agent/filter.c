@@ -1,0 +1,107 @@
+#include "agent/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/link.h"
+#include "agent/ranges/ranges.h"
+
+static const Acu__Settings *settings;
+static struct launch_filter filter;
+static atomic_bool is_switched_on;
+
+static struct filter_counts *map_counts(const char *path)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return NULL;
+
+	void *counts =
+		mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	return counts == MAP_FAILED ? NULL : counts;
+}
+
+static bool set_up(const Acu__Welcome *welcome)
+{
+	struct filter_counts *counts = map_counts(welcome->counts_path);
+	char cause[PATTERN_ERROR_BYTES];
+
+	if (!counts || launch_filter_init(&filter, welcome->settings->filter, counts, cause)) {
+		link_note("A process is not profiled, as it cannot set up the filters: %s.",
+			  counts ? cause : strerror(errno));
+		return false;
+	}
+	settings = welcome->settings;
+	is_switched_on = !settings->wait_for_profiler_start;
+	return true;
+}
+
+bool filter_join(const Acu__Welcome *welcome)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	bool has_joined = settings || set_up(welcome);
+	pthread_mutex_unlock(&lock);
+	return has_joined;
+}
+
+void filter_switch(bool is_on)
+{
+	if (!settings->ignore_profiler_calls)
+		is_switched_on = is_on;
+}
+
+bool filter_is_on(void)
+{
+	return is_switched_on && link_is_up();
+}
+
+bool filter_is_on_for_launch(void)
+{
+	if (!is_switched_on)
+		filter.counts->verdicts[VERDICT_PROFILER_STOPPED]++;
+	return filter_is_on();
+}
+
+bool filter_needs_stream(void)
+{
+	return filter.rules->kernel_id && filter.rules->kernel_id->stream >= 0;
+}
+
+bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
+		    struct launch *launch)
+{
+	const struct launch_facts facts = {
+		.name = &function->verdict,
+		.is_on_other_device = plan->is_excluded,
+		.by_ranges = ranges_judge(&filter),
+		.context = launch->context,
+		.stream = launch->stream,
+		.grid = launch->grid,
+		.block = launch->block,
+		.thread_count = launch->thread_count,
+	};
+
+	if (launch_filter_decide(&filter, &facts) != VERDICT_ACCEPTED)
+		return false;
+	if (settings->track_ranges)
+		launch->ranges = ranges_identify(filter.rules);
+	return true;
+}
+
+void filter_take_back(void)
+{
+	launch_filter_take_back(&filter);
+}
+
+bool filter_is_spent(int64_t ahead_ns)
+{
+	return !link_is_up() || launch_filter_is_spent(&filter, ahead_ns);
+}

@@ -1,0 +1,28 @@
+/* The session's choice of launches, as it applies in this process. Safe from any thread. */
+#pragma once
+
+#include "agent/function.h"
+#include "agent/launch.h"
+
+/* Call it with every welcome. Tells the worker why, if it fails. */
+bool filter_join(const Acu__Welcome *welcome);
+
+/* The program has called profiler start or stop. */
+void filter_switch(bool is_on);
+bool filter_is_on(void);
+
+/* Like filter_is_on(), but counts the launch that is left out. */
+bool filter_is_on_for_launch(void);
+
+/* Whether filter_accepts() reads the launch's stream. */
+bool filter_needs_stream(void);
+
+/* Counts the launch, and if it is accepted, sets its ranges. */
+bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
+		    struct launch *launch);
+
+/* An accepted launch did not happen, or cannot be reported. */
+void filter_take_back(void);
+
+/* Whether no launch will be accepted any more, `ahead_ns` from now. */
+bool filter_is_spent(int64_t ahead_ns);

@@ -1,0 +1,21 @@
+/* The HGTX and NVTX ranges that are open in this process. Safe from any thread. */
+#pragma once
+
+#include "proto/launch_filter.h"
+
+/* Longer names are cut, and further ranges are not tracked. */
+#define RANGE_NAME_MAX_BYTES 1024
+#define OPEN_RANGES_MAX 1024
+
+/* `domain` is "" or outlives the range. These two return the range's depth in its domain, or -1. */
+int ranges_push(const char *domain, const char *name);
+int ranges_pop(const char *domain);
+
+uint64_t ranges_start(const char *domain, const char *name);
+void ranges_end(uint64_t id);
+
+/* What the filter makes of a launch on this thread now. */
+enum verdict ranges_judge(const struct launch_filter *filter);
+
+/* Sends the ranges around this thread, if they are new, and returns their number; 0 for none. */
+uint32_t ranges_identify(const Acu__Filter *rules);

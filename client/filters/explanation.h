@@ -1,0 +1,8 @@
+/* Says why no launch was profiled, and which option would change that. */
+#pragma once
+
+#include "client/options.h"
+#include "session.pb-c.h"
+
+void explain_empty_result(const struct options *options, const Acu__Filter *rules,
+			  const Acu__SessionGrant *grant, const Acu__Tally *tally);

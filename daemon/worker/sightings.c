@@ -1,0 +1,95 @@
+#include "daemon/worker/sightings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "proto/message.h"
+#include "proto/support/failure.h"
+
+#define FUNCTIONS_MAX 4096
+#define FUNCTION_BYTES_MAX (8 << 20)
+#define RANGES_MAX 1024
+
+static struct filter_counts *create_counts(const char *path, size_t used_bytes)
+{
+	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return NULL;
+
+	/* Were the file sparse, a full disk would kill the target with SIGBUS. */
+	int number = posix_fallocate(fd, 0, (off_t)used_bytes);
+	void *counts =
+		number ? MAP_FAILED
+		       : mmap(NULL, sizeof(struct filter_counts), PROT_READ, MAP_SHARED, fd, 0);
+	if (counts == MAP_FAILED && !number)
+		number = errno;
+	close(fd);
+	errno = number;
+	return number ? NULL : counts;
+}
+
+bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const char *counts_path,
+		    GError **error)
+{
+	char cause[PATTERN_ERROR_BYTES];
+
+	sightings->functions = g_ptr_array_new();
+	sightings->ranges = g_ptr_array_new_with_free_func(message_free);
+
+	struct filter_counts *counts =
+		create_counts(counts_path, launch_filter_counts_bytes(rules));
+	if (!counts)
+		return fail(error, "acud cannot write %s: %s.", counts_path, g_strerror(errno));
+	return !launch_filter_init(&sightings->filter, rules, counts, cause) ||
+	       fail(error, "A regular expression is malformed: %s.", cause);
+}
+
+void sightings_finish(struct sightings *sightings)
+{
+	if (sightings->filter.counts)
+		munmap(sightings->filter.counts, sizeof(struct filter_counts));
+	launch_filter_finish(&sightings->filter);
+	g_clear_pointer(&sightings->functions, g_ptr_array_unref);
+	g_clear_pointer(&sightings->ranges, g_ptr_array_unref);
+}
+
+void sightings_add_function(struct sightings *sightings, const Acu__Function *function)
+{
+	size_t bytes = protobuf_c_message_get_packed_size(&function->base);
+
+	if (sightings->functions->len == FUNCTIONS_MAX ||
+	    sightings->function_bytes + bytes > FUNCTION_BYTES_MAX ||
+	    g_ptr_array_find(sightings->functions, function, NULL))
+		return;
+	sightings->function_bytes += bytes;
+	g_ptr_array_add(sightings->functions, (void *)function);
+}
+
+void sightings_add_range(struct sightings *sightings, const Acu__Range *range)
+{
+	if (sightings->ranges->len < RANGES_MAX)
+		g_ptr_array_add(sightings->ranges, message_copy(&range->base));
+}
+
+Acu__Tally *sightings_tally(const struct sightings *sightings)
+{
+	const struct filter_counts *counts = sightings->filter.counts;
+	uint64_t verdicts[VERDICT_KINDS];
+	Acu__Tally tally = ACU__TALLY__INIT;
+
+	if (!counts)
+		return message_copy(&tally.base);
+	for (size_t i = 0; i < VERDICT_KINDS; i++)
+		verdicts[i] = counts->verdicts[i];
+	tally.n_verdicts = VERDICT_KINDS;
+	tally.verdicts = verdicts;
+	tally.missed_by_thread = counts->missed_by_thread;
+	tally.n_functions = sightings->functions->len;
+	tally.functions = (Acu__Function **)sightings->functions->pdata;
+	tally.n_ranges = sightings->ranges->len;
+	tally.ranges = (Acu__Range **)sightings->ranges->pdata;
+	return message_copy(&tally.base);
+}

@@ -1,0 +1,26 @@
+/* The session's launch filter, and what it has seen, for explaining a result with no launches. */
+#pragma once
+
+#include <glib.h>
+
+#include "proto/launch_filter.h"
+#include "session.pb-c.h"
+
+struct sightings {
+	struct launch_filter filter;
+	/* Of Acu__Function, which the recorder owns, and of Acu__Range. */
+	GPtrArray *functions;
+	size_t function_bytes;
+	GPtrArray *ranges;
+};
+
+/* Makes the file of counts that every agent maps. Call sightings_finish() in any case. */
+bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const char *counts_path,
+		    GError **error);
+void sightings_finish(struct sightings *sightings);
+
+void sightings_add_function(struct sightings *sightings, const Acu__Function *function);
+void sightings_add_range(struct sightings *sightings, const Acu__Range *range);
+
+/* For message_free(). */
+Acu__Tally *sightings_tally(const struct sightings *sightings);

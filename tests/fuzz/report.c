@@ -1,0 +1,49 @@
+/* Any report prints in every format. The checksums are mended first, or little would get past them.
+ */
+#include "client/notice.h"
+#include "client/pages/printout.h"
+#include "client/report/format.h"
+#include "tests/fuzz/target.h"
+
+static void mend_checksums(uint8_t *bytes, size_t size)
+{
+	struct record_header header;
+
+	for (size_t at = sizeof(struct report_header); at + sizeof(header) <= size;
+	     at += sizeof(header) + header.body_bytes) {
+		memcpy(&header, bytes + at, sizeof(header));
+		if (header.body_bytes > size - at - sizeof(header))
+			return;
+		header.body_crc = crc32(0, bytes + at + sizeof(header), header.body_bytes);
+		header.header_crc = record_header_crc(&header);
+		memcpy(bytes + at, &header, sizeof(header));
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct options formats[] = {
+		{ .page = PAGE_DETAILS },
+		{ .page = PAGE_DETAILS, .csv = true },
+		{ .page = PAGE_RAW, .csv = true },
+		{ .json = true },
+		{ .page = PAGE_DETAILS, .summary = SUMMARY_PER_KERNEL },
+	};
+
+	if (!size)
+		return 0;
+
+	uint8_t *bytes = g_memdup2(data, size);
+	FILE *nowhere = fopen("/dev/null", "we");
+	mend_checksums(bytes, size);
+	notice_redirect(nowhere);
+
+	const struct report_source source = { fmemopen(bytes, size, "r"), "fuzzed" };
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
+	notice_redirect(NULL);
+	fclose(source.file);
+	fclose(nowhere);
+	g_free(bytes);
+	return 0;
+}

@@ -1,0 +1,68 @@
+"""The shipped sections on a real GPU."""
+
+import json
+import sys
+
+import pytest
+from harness import TESTS, WORKLOADS
+
+# As in workloads/rooflines.py.
+SIDE = 4096
+COPY_BYTES = 2 << 30
+THIN_ROWS, THIN_SIDE = 1 << 22, 128
+
+
+def profile(machine, *arguments):
+    run = machine.acu("-o", "r", *arguments)
+    assert run.status == 0, run.err
+    return json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+
+
+def test_the_full_set_has_a_value_or_a_reason_for_every_row(cuda):
+    kernel = profile(cuda, "--set=full", WORKLOADS / "accumulate", 2, 0)[-1]
+    absent = {name: row["absent"] for name, row in kernel["metrics"].items() if "absent" in row}
+    print(kernel["passes"], "passes;", len(kernel["metrics"]), "metrics; absent:", absent)
+    assert all(
+        name.startswith("icnl") or "no such warp state" in reason for name, reason in absent.items()
+    )
+
+
+def test_the_warp_states_add_up(cuda):
+    (kernel,) = cuda.acu("--section=WarpStateStats", WORKLOADS / "accumulate", 0, 0).kernels
+    states = [value for label, value in kernel.values.items() if "Warp" not in label]
+    assert sum(states) == pytest.approx(kernel["Warp Cycles Per Issued Instruction"], rel=0.05)
+
+
+def test_rooflines_agree_with_arithmetic(cuda):
+    program = [sys.executable, TESTS / "workloads/rooflines.py"]
+    kernels = profile(cuda, "--section=regex:Roofline", "--hgtx-include=measured/+", *program)
+
+    def total(part, metric):
+        chosen = [kernel for kernel in kernels if kernel["ranges"][-1]["name"] == part]
+        value = sum(kernel["metrics"][metric]["value"] for kernel in chosen)
+        print(part, metric, value)
+        return value
+
+    assert total("fp32", "roofline__fp32_flops") == pytest.approx(2 * SIDE**3, rel=0.03)
+    assert total("bf16", "roofline__tensor_ops") == pytest.approx(2 * SIDE**3, rel=0.03)
+    assert total("copy", "dram__bytes.sum") == pytest.approx(2 * COPY_BYTES, rel=0.03)
+    # Each input is read once and the result is written once.
+    least = 4 * (2 * THIN_ROWS * THIN_SIDE + THIN_SIDE**2)
+    assert total("thin", "dram__bytes.sum") == pytest.approx(least, rel=0.03)
+
+
+def test_a_pushed_range_can_cover_the_backward_pass(cuda):
+    program = [sys.executable, TESTS / "workloads/rooflines.py"]
+    options = ["--metrics=launch__grid_size", "--hgtx-include=backward/", "--hgtx-scope=process"]
+    assert any(
+        "tanh_backward" in kernel["demangled"] for kernel in profile(cuda, *options, *program)
+    )
+
+
+def test_counters_of_the_whole_device_work_by_themselves(cuda):
+    kernel = profile(cuda, "--metrics=pcie__read_bytes.sum", WORKLOADS / "accumulate", 1, 0)[-1]
+    assert kernel["metrics"]["pcie__read_bytes.sum"]["value"] >= 0
+
+
+def test_listings_find_the_chip(cuda):
+    assert "Passes (G" in cuda.acu("--list-sets").out
