@@ -25,11 +25,11 @@ static bool read_id(const char *text, const char **at, const char *what, int64_t
 	return true;
 }
 
-/* The first colon that is not half of "::", escaped or within brackets; else the end. */
+/* The first colon that is not half of an inner "::", escaped or within brackets; else the end. */
 static const char *find_separator(const char *text)
 {
 	for (int depth = 0; *text; text++) {
-		if ((text[0] == '\\' && text[1]) || (text[0] == ':' && text[1] == ':'))
+		if ((text[0] == '\\' && text[1]) || (text[0] == ':' && text[1] == ':' && text[2]))
 			text++;
 		else if (*text == ':' && depth <= 0)
 			break;
@@ -37,6 +37,17 @@ static const char *find_separator(const char *text)
 			depth += (*text == '(' || *text == '[') - (*text == ')' || *text == ']');
 	}
 	return text;
+}
+
+/* Every name has a letter; an invocation has them only in escapes such as \d. */
+static bool starts_with_name_field(const char *text)
+{
+	const char *end = find_separator(text);
+
+	for (; *end && text < end; text += *text == '\\' ? 2 : 1)
+		if (g_ascii_isalpha(*text) || *text == '_')
+			return true;
+	return false;
 }
 
 Acu__KernelId *kernel_id_parse(const char *text, GError **error)
@@ -49,20 +60,23 @@ Acu__KernelId *kernel_id_parse(const char *text, GError **error)
 		return NULL;
 
 	/* An empty field where "regex" could stand may be written or left out. */
-	if (name[0] == ':' && (name[1] == ':' || *find_separator(name + 1)))
+	if (name[0] == ':' && (name[1] == ':' || starts_with_name_field(name + 1)))
 		name++;
 
 	const char *expression = pattern_expression_of(name);
 	const char *end = *name == ':' ? name : find_separator(expression ? expression : name);
-	if (*end && *find_separator(end + 1)) {
+	const char *invocation = *end ? end + 1 : end;
+	const char *rest = find_separator(invocation);
+	if (*rest && rest[1]) {
 		failure_set(error,
 			    "--kernel-id '%s', position %td: there is one field too many. " FORM,
-			    text, find_separator(end + 1) - text + 1);
+			    text, rest - text + 1);
 		return NULL;
 	}
 
 	g_autofree char *whole_name = g_strndup(name, end - name);
+	g_autofree char *whole_invocation = g_strndup(invocation, rest - invocation);
 	id.name = whole_name;
-	id.invocation = (char *)(*end ? end + 1 : end);
+	id.invocation = whole_invocation;
 	return message_copy(&id.base);
 }
