@@ -129,6 +129,19 @@ bool output_file_open_nameless(struct output_file *file, GError **error)
 	return file->fd >= 0 || fail(error, "Cannot make a temporary file: %s.", g_strerror(errno));
 }
 
+bool output_file_check_distinct(const struct output_file *a, const struct output_file *b,
+				GError **error)
+{
+	struct stat first, second;
+
+	if (!a->path || !b->path || fstat(a->fd, &first) || fstat(b->fd, &second) ||
+	    !S_ISREG(first.st_mode) || first.st_dev != second.st_dev ||
+	    first.st_ino != second.st_ino)
+		return true;
+	return fail(error, "%s and %s are the same file. Give each output its own.", a->path,
+		    b->path);
+}
+
 int output_file_empty(struct output_file *file)
 {
 	file->is_new = false;

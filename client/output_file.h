@@ -27,6 +27,10 @@ bool output_file_open(struct output_file *file, const struct output_request *req
 		      GError **error);
 bool output_file_open_nameless(struct output_file *file, GError **error);
 
+/* Fails if both are one regular file, by whatever names. Either may be unopened. */
+bool output_file_check_distinct(const struct output_file *a, const struct output_file *b,
+				GError **error);
+
 /* Returns 0 or an errno. */
 int output_file_empty(struct output_file *file);
 

@@ -22,7 +22,9 @@ bool streams_claim(struct streams *streams, pid_t pid, GError **error)
 		return false;
 	if (!g_strcmp0(log.name, "stdout") || !g_strcmp0(log.name, "stderr"))
 		streams->log = g_str_equal(log.name, "stdout") ? stdout : stderr;
-	return !log.name || streams->log || output_file_open(&streams->log_file, &log, error);
+	if (log.name && !streams->log && !output_file_open(&streams->log_file, &log, error))
+		return false;
+	return output_file_check_distinct(&streams->csv_file, &streams->log_file, error);
 }
 
 /* The stream takes over the descriptor. */

@@ -106,10 +106,13 @@ static bool claim_files(struct profile *profile, GError **error)
 	const struct options *options = profile->options;
 	const struct output_request report = { options->export_path, true, options->force_overwrite,
 					       profile->target.pid };
+	struct output_file *file = &profile->recording.file;
 
-	return (report.name ? output_file_open(&profile->recording.file, &report, error)
-			    : output_file_open_nameless(&profile->recording.file, error)) &&
-	       streams_claim(profile->streams, profile->target.pid, error);
+	return (report.name ? output_file_open(file, &report, error)
+			    : output_file_open_nameless(file, error)) &&
+	       streams_claim(profile->streams, profile->target.pid, error) &&
+	       output_file_check_distinct(file, &profile->streams->csv_file, error) &&
+	       output_file_check_distinct(file, &profile->streams->log_file, error);
 }
 
 /* Returns 0 once the target runs, or else an exit status. */

@@ -202,6 +202,28 @@ def test_log_file(double):
     assert len(read_csv((double.folder / "log").read_text())) == len(SCRIPT_METRICS)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-o same --log-file same.acurep",
+        "-o same --csv-file ./same.acurep",
+        "--csv-file kept --log-file link",
+    ],
+)
+def test_two_outputs_cannot_share_a_file(double, options):
+    (double.folder / "kept").write_text("earlier")
+    (double.folder / "link").symlink_to("kept")
+    run = double.acu("-f", *options.split(), "echo", "started")
+    assert "are the same file" in run.error and (run.status, run.out) == (1, "")
+    assert (double.folder / "kept").read_text() == "earlier"
+    assert not (double.folder / "same.acurep").exists()
+
+
+def test_two_outputs_can_share_a_device(double):
+    script = cuda_script("alloc:a launch:increment:a")
+    assert double.acu(METRICS, "--csv-file=/dev/null", "--log-file=/dev/null", *script).status == 0
+
+
 def test_names_of_files(double):
     for _ in range(2):
         double.acu("-o", "%h_%q{RANK}_%i%%", "true", env={"RANK": "7"})
