@@ -158,7 +158,13 @@ static bool is_out_of_time(const struct launch_filter *filter, int64_t ahead_ns)
 {
 	int64_t deadline = filter->counts->deadline_ns;
 
-	return deadline && clock_now_ns() + ahead_ns >= deadline;
+	if (!deadline)
+		return false;
+
+	int64_t left_ns = deadline - clock_now_ns();
+	if (left_ns <= 0)
+		filter->counts->verdicts[VERDICT_DEADLINE_SEEN] = 1;
+	return left_ns <= ahead_ns;
 }
 
 static enum verdict claim_place(const struct launch_filter *filter)

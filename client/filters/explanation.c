@@ -170,7 +170,7 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 	bool has_seen_any = false;
 
 	notice(NOTICE_WARNING, "No launch was profiled.");
-	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++) {
+	for (enum verdict verdict = 0; verdict < VERDICT_DEADLINE_SEEN; verdict++) {
 		uint64_t count = count_of(tally, verdict);
 
 		if (!count)

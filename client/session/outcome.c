@@ -29,8 +29,8 @@ void outcome_announce(const struct outcome *outcome)
 	if (tally && !recording->kernel_count)
 		explain_empty_result(outcome->options, outcome->settings->filter, outcome->grant,
 				     tally);
-	else if (tally && tally->n_verdicts > VERDICT_OUT_OF_TIME &&
-		 tally->verdicts[VERDICT_OUT_OF_TIME])
+	else if (tally && tally->n_verdicts > VERDICT_DEADLINE_SEEN &&
+		 tally->verdicts[VERDICT_DEADLINE_SEEN])
 		notice(NOTICE_PROGRESS,
 		       "The time budget ran out; later launches were not profiled");
 	if (recording->file.path && !recording->has_failed)

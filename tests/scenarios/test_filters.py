@@ -86,6 +86,14 @@ def test_the_time_budget_starts_with_the_first_launch(double):
     assert chosen(double, script, "--time-budget 1") == [0]
 
 
+@pytest.mark.parametrize("budget, count", [(0.2, 1), (100, 2)])
+def test_the_end_of_the_time_budget_is_announced(double, budget, count):
+    script = cuda_script("alloc:a launch:increment:a sync sleep:1500 launch:increment:a sync")
+    run = double.acu(DURATION, f"--time-budget={budget}", *script)
+    assert len(run.kernels) == count
+    assert ("The time budget ran out" in run.err) == (count == 1)
+
+
 def test_skipped_launches_between_profiled_ones_keep_their_effect(cuda):
     gaps = [1, 16, 17, 40]
     script = "".join(f" launch:advance:a launch:increment:a:{gap}" for gap in gaps)
