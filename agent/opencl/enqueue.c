@@ -162,7 +162,7 @@ static cl_int pass_on(const struct enqueue_call *call, cl_event *event)
 					   call->wait_count, call->waits, event);
 }
 
-static cl_int enqueue(const struct enqueue_call *call, cl_event *program_event)
+static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *program_event)
 {
 	struct launch launch = launch_blank();
 	const Acu__DevicePlan *plan = is_profiling() ? describe(&launch, call) : NULL;
@@ -189,6 +189,14 @@ static cl_int enqueue(const struct enqueue_call *call, cl_event *program_event)
 		isolation_end(call->queue, status ? NULL : event, &launch);
 	else if (!status)
 		events_watch(event, &launch);
+	return status;
+}
+
+static cl_int enqueue(const struct enqueue_call *call, cl_event *program_event)
+{
+	hook_depth++;
+	cl_int status = profile_and_pass_on(call, program_event);
+	hook_depth--;
 	return status;
 }
 

@@ -107,6 +107,9 @@ static bool on_tick(void)
 
 static void on_exit_of_process(void)
 {
+	/* A signal handler has called exit(). The worker knows if launches are lost by that. */
+	if (hook_depth)
+		has_stopped = true;
 	events_collect();
 	if (has_stopped)
 		return;
@@ -128,29 +131,33 @@ void events_start(void)
 	ticker_start(on_tick);
 }
 
-static cl_int collected(cl_bool has_waited, cl_int status)
+static cl_int leave_hook(cl_bool has_waited, cl_int status)
 {
-	if (has_waited)
+	if (has_waited && hook_depth == 1)
 		events_collect();
+	hook_depth--;
 	return status;
 }
 
 static cl_int CL_API_CALL finish(cl_command_queue queue)
 {
-	return collected(true, next.clFinish(queue));
+	hook_depth++;
+	return leave_hook(true, next.clFinish(queue));
 }
 
 static cl_int CL_API_CALL wait_for_events(cl_uint count, const cl_event *events)
 {
-	return collected(true, next.clWaitForEvents(count, events));
+	hook_depth++;
+	return leave_hook(true, next.clWaitForEvents(count, events));
 }
 
 static cl_int CL_API_CALL read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
 				      size_t offset, size_t size, void *to, cl_uint wait_count,
 				      const cl_event *waits, cl_event *event)
 {
-	return collected(blocks, next.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to,
-							  wait_count, waits, event));
+	hook_depth++;
+	return leave_hook(blocks, next.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to,
+							   wait_count, waits, event));
 }
 
 void events_install(cl_icd_dispatch *hooks)

@@ -11,6 +11,7 @@
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
 
 cl_icd_dispatch next;
+_Thread_local volatile unsigned hook_depth;
 
 cl_int layer_answer(const void *answer, size_t answer_size, size_t size, void *value,
 		    size_t *size_out)

@@ -113,6 +113,12 @@ def test_finished_launches_survive_a_crash(pocl, metric):
     assert "is partial" in report.err
 
 
+@pytest.mark.parametrize("milliseconds", [50, 70, 90, 110])
+def test_exit_from_a_signal_handler_does_not_hang(pocl, milliseconds):
+    run = raw(pocl, f"task sync until-alarm:{milliseconds}", f"--metrics={DURATION}")
+    assert run.kernels[0][DURATION] > 0
+
+
 def test_forks_before_and_after_the_first_launch(pocl):
     script = "fork launch:increment print join launch:increment:::2 fork say:child join print"
     run = raw(pocl, script)

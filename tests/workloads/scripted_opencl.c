@@ -6,9 +6,11 @@
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/workloads/script.h"
 
@@ -217,16 +219,43 @@ static void run_callback(char **arguments)
 	sem_wait(&launched);
 }
 
+static void exit_at_once(int number)
+{
+	(void)number;
+	exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler,cert-sig30-c): real programs do
+}
+
+/* Launches until a signal handler calls exit(), this many milliseconds from now. */
+static void run_until_alarm(char **arguments)
+{
+	open_device();
+	cl_kernel kernel = kernel_named("increment", data);
+	signal(SIGALRM, exit_at_once);
+	ualarm(script_number(arguments[0], 1) * 1000, 0);
+	for (;;) {
+		CHECK(clEnqueueTask(queue, kernel, 0, NULL, NULL));
+		CHECK(clFinish(queue));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "device", run_device },     { "queue", run_queue },
-		{ "launch", run_launch },     { "square", run_square },
-		{ "task", run_task },         { "touch", run_touch },
-		{ "sync", run_sync },         { "print", run_print },
-		{ "inspect", run_inspect },   { "time", run_time },
-		{ "hold", run_hold },         { "release", run_release },
-		{ "callback", run_callback }, { 0 },
+		{ "device", run_device },
+		{ "queue", run_queue },
+		{ "launch", run_launch },
+		{ "square", run_square },
+		{ "task", run_task },
+		{ "touch", run_touch },
+		{ "sync", run_sync },
+		{ "print", run_print },
+		{ "inspect", run_inspect },
+		{ "time", run_time },
+		{ "hold", run_hold },
+		{ "release", run_release },
+		{ "callback", run_callback },
+		{ "until-alarm", run_until_alarm },
+		{ 0 },
 	};
 
 	script_run(argv + (argc > 0), commands);
