@@ -8,8 +8,11 @@
 
 #include "agent/link.h"
 #include "agent/opencl/events.h"
+#include "agent/vector.h"
 #include "proto/support/clock.h"
 
+#define LAUNCH_WAIT_VARIABLE "ACU_OPENCL_WAIT_SECONDS"
+#define LAUNCH_WAIT_SECONDS 30
 #define WAIT_SLICE_NS (20 * NS_PER_MS)
 #define EARLIER_WORK_NS (10 * NS_PER_SECOND)
 /* Work that outlasted one full wait is probably waiting for the program. */
@@ -18,6 +21,8 @@
 #define PROMPT_START_NS (200 * NS_PER_US)
 
 static const char may_wait_for_host[] = "it may be waiting for the program, so it is only timed";
+static const char took_too_long[] = "the kernel outlasted " LAUNCH_WAIT_VARIABLE
+				    " and may be waiting for the program, so it is only timed";
 
 static atomic_int open_user_events;
 static atomic_bool has_shared_atomics;
@@ -25,6 +30,8 @@ static _Thread_local bool is_in_callback;
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static sem_t command_ended;
+/* Under one_at_a_time. Waiting for these again would stall the program at every launch. */
+static VECTOR(uint64_t) overdue_functions;
 
 /* The launch in isolation. The runtime's threads write here too. */
 static struct {
@@ -93,12 +100,24 @@ static bool start_counting(void)
 	return started;
 }
 
+static bool was_overdue(uint64_t function)
+{
+	for (size_t i = 0; i < overdue_functions.count; i++)
+		if (overdue_functions.items[i] == function)
+			return true;
+	return false;
+}
+
 const char *isolation_begin(cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
 			    const struct launch *launch)
 {
 	if (!may_block())
 		return may_wait_for_host;
 	pthread_mutex_lock(&one_at_a_time);
+	if (was_overdue(launch->function)) {
+		pthread_mutex_unlock(&one_at_a_time);
+		return took_too_long;
+	}
 	current.serial++;
 	current.is_disturbed = false;
 	current.restarted_ns = current.ended_ns = 0;
@@ -136,12 +155,24 @@ static uint64_t duration_of(cl_event event)
 	return current.restarted_ns && since_restart < end - start ? since_restart : end - start;
 }
 
+/* Nothing shows that a kernel polls memory which the program is yet to write. */
+static int64_t launch_wait_ns(void)
+{
+	const char *text = getenv(LAUNCH_WAIT_VARIABLE);
+	long seconds = text ? strtol(text, NULL, 10) : 0;
+
+	if (seconds <= 0)
+		seconds = LAUNCH_WAIT_SECONDS;
+	return (seconds < INT32_MAX ? seconds : INT32_MAX) * NS_PER_SECOND;
+}
+
 void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch)
 {
 	if (event) {
 		next.clSetEventCallback(event, CL_RUNNING, on_running, (void *)current.serial);
 
-		bool has_ended = wait_for(queue, event, current.serial, INT64_MAX);
+		int64_t deadline = clock_now_ns() + launch_wait_ns();
+		bool has_ended = wait_for(queue, event, current.serial, deadline);
 		if (has_ended && !current.is_disturbed &&
 		    (launch->duration_ns = duration_of(event))) {
 			Acu__Launch message = launch_message(launch);
@@ -149,6 +180,10 @@ void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch
 			link_call_acknowledged(
 				AGENT_MESSAGE(SAMPLED_LAUNCH, sampled_launch, &message), NULL);
 			next.clReleaseEvent(event);
+		} else if (!has_ended && clock_now_ns() > deadline) {
+			(void)vector_push(&overdue_functions, launch->function);
+			launch->shortfall = took_too_long;
+			events_watch(event, launch);
 		} else {
 			launch->shortfall =
 				has_ended ? "another launch ran beside it" : may_wait_for_host;

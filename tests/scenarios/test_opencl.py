@@ -95,6 +95,15 @@ def test_launches_that_wait_for_the_program_are_only_timed(pocl):
     assert run.kernels[0][DURATION] > 0 and "waiting for the program" in run.kernels[0].absences
 
 
+def test_a_kernel_that_polls_host_memory_is_waited_for_once(pocl):
+    raw(pocl, "poll task print", f"--metrics={DURATION}")  # Fills the compiler's cache.
+    run = raw(pocl, "poll poll task", env={"ACU_OPENCL_WAIT_SECONDS": "2"})
+    first, second, _ = run.kernels
+    assert [CPU_TIME in kernel.values for kernel in run.kernels] == [False, False, True]
+    assert second[DURATION] < 1e9 < first[DURATION]
+    assert "ACU_OPENCL_WAIT_SECONDS" in first.absences
+
+
 def test_a_launch_from_a_callback_does_not_hang(pocl):
     run = raw(pocl, "launch:increment callback print", f"--metrics={CPU_TIME}")
     assert run.said == ["data = 2"] and len(run.kernels) == 2

@@ -27,6 +27,7 @@ static const char *source =
 	"  uint x = data[0]; for (uint i = 0; i < 200000; i++) x = x * x + i;"
 	"  data[get_global_id(0)] += x == 1; }"
 	"kernel void touch(global uint *data) { data[get_global_id(0) * 1024] = 1; }"
+	"kernel void poll(volatile global uint *flag) { while (!*flag); }"
 	"kernel void stage(global uint *data, local uint *dynamic) {"
 	"  local uint fixed[64]; size_t i = get_local_id(0);"
 	"  fixed[i] = dynamic[i] = i; barrier(CLK_LOCAL_MEM_FENCE);"
@@ -141,6 +142,22 @@ static void run_touch(char **arguments)
 				     &(size_t){ 1 }, 0, NULL, NULL));
 }
 
+/* A kernel that ends only when the program has gone on from launching it. */
+static void run_poll(char **arguments)
+{
+	volatile unsigned *flag = script_fresh_pages(PAGE_BYTES);
+	cl_int status;
+	(void)arguments;
+
+	open_device();
+	cl_mem shared =
+		clCreateBuffer(context, CL_MEM_USE_HOST_PTR, PAGE_BYTES, (void *)flag, &status);
+	CHECK(clEnqueueTask(queue, kernel_named("poll", shared), 0, NULL, NULL));
+	CHECK(clFlush(queue));
+	*flag = 1;
+	CHECK(clFinish(queue));
+}
+
 static void run_sync(char **arguments)
 {
 	(void)arguments;
@@ -241,21 +258,14 @@ static void run_until_alarm(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "device", run_device },
-		{ "queue", run_queue },
-		{ "launch", run_launch },
-		{ "square", run_square },
-		{ "task", run_task },
-		{ "touch", run_touch },
-		{ "sync", run_sync },
-		{ "print", run_print },
-		{ "inspect", run_inspect },
-		{ "time", run_time },
-		{ "hold", run_hold },
-		{ "release", run_release },
-		{ "callback", run_callback },
-		{ "until-alarm", run_until_alarm },
-		{ 0 },
+		{ "device", run_device },     { "queue", run_queue },
+		{ "launch", run_launch },     { "square", run_square },
+		{ "task", run_task },         { "touch", run_touch },
+		{ "sync", run_sync },         { "print", run_print },
+		{ "inspect", run_inspect },   { "time", run_time },
+		{ "hold", run_hold },         { "release", run_release },
+		{ "callback", run_callback }, { "until-alarm", run_until_alarm },
+		{ "poll", run_poll },         { 0 },
 	};
 
 	script_run(argv + (argc > 0), commands);
