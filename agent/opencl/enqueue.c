@@ -125,7 +125,8 @@ static void describe_shape(struct launch *launch, const struct enqueue_call *cal
 }
 
 /* Returns NULL for a launch that is not to be profiled. */
-static const Acu__DevicePlan *describe(struct launch *launch, const struct enqueue_call *call)
+static const Acu__DevicePlan *describe(struct launch *launch, const struct enqueue_call *call,
+				       bool *may_be_counted)
 {
 	cl_device_id device;
 
@@ -137,6 +138,9 @@ static const Acu__DevicePlan *describe(struct launch *launch, const struct enque
 	const struct function *function = plan ? function_of(call->kernel) : NULL;
 	if (!function)
 		return NULL;
+
+	/* A device that is left out may share its threads with one that is counted. */
+	*may_be_counted = plan->passes || plan->is_excluded;
 
 	struct queue_identity identity = queue_identify(call->queue);
 	launch->device = plan->device;
@@ -165,7 +169,9 @@ static cl_int pass_on(const struct enqueue_call *call, cl_event *event)
 static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *program_event)
 {
 	struct launch launch = launch_blank();
-	const Acu__DevicePlan *plan = is_profiling() ? describe(&launch, call) : NULL;
+	bool may_be_counted = false;
+	const Acu__DevicePlan *plan =
+		is_profiling() ? describe(&launch, call, &may_be_counted) : NULL;
 	cl_event event = NULL;
 
 	if (plan && plan->passes)
@@ -173,13 +179,18 @@ static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *pro
 			isolation_begin(call->queue, call->wait_count, call->waits, &launch);
 
 	bool is_isolated = plan && plan->passes && !launch.shortfall;
-	if (!is_isolated)
+	bool is_outside = may_be_counted && !is_isolated;
+	if (is_outside)
+		isolation_outside_begin();
+	else if (!is_isolated)
 		isolation_disturb();
-	if (!plan)
+	if (!plan && !is_outside)
 		return pass_on(call, program_event);
 
 	cl_int status = pass_on(call, &event);
-	if (status)
+	if (is_outside)
+		isolation_outside_end(call->queue, status ? NULL : event);
+	if (status && plan)
 		filter_take_back();
 	if (!status && program_event) {
 		next.clRetainEvent(event);
@@ -187,8 +198,10 @@ static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *pro
 	}
 	if (is_isolated)
 		isolation_end(call->queue, status ? NULL : event, &launch);
-	else if (!status)
+	else if (!status && plan)
 		events_watch(event, &launch);
+	else if (!status)
+		next.clReleaseEvent(event);
 	return status;
 }
 

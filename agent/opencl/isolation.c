@@ -25,6 +25,7 @@ static const char took_too_long[] = "the kernel outlasted " LAUNCH_WAIT_VARIABLE
 				    " and may be waiting for the program, so it is only timed";
 
 static atomic_int open_user_events;
+static atomic_int launches_outside;
 static atomic_bool has_shared_atomics;
 static _Thread_local bool is_in_callback;
 
@@ -83,7 +84,7 @@ static bool wait_for_earlier_work(cl_command_queue queue, cl_uint wait_count, co
 
 	bool is_idle = wait_for(queue, marker, 0, deadline);
 	next.clReleaseEvent(marker);
-	while (is_idle && events_collect()) {
+	while (is_idle && (events_collect() || launches_outside > 0)) {
 		is_idle = may_block() && clock_now_ns() < deadline;
 		clock_sleep_ns(NS_PER_MS);
 	}
@@ -197,6 +198,27 @@ void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch
 void isolation_disturb(void)
 {
 	current.is_disturbed = true;
+}
+
+void isolation_outside_begin(void)
+{
+	/* In this order, a launch that begins isolation meanwhile sees one or the other. */
+	launches_outside++;
+	isolation_disturb();
+}
+
+static void CL_CALLBACK on_outside_ended(cl_event event, cl_int status, void *unused)
+{
+	(void)event, (void)status, (void)unused;
+	launches_outside--;
+}
+
+void isolation_outside_end(cl_command_queue queue, cl_event event)
+{
+	if (!event || next.clSetEventCallback(event, CL_COMPLETE, on_outside_ended, NULL))
+		launches_outside--;
+	else
+		next.clFlush(queue);
 }
 
 static cl_event CL_API_CALL create_user_event(cl_context context, cl_int *status)

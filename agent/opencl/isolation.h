@@ -19,3 +19,10 @@ void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch
 
 /* A launch is about to run outside isolation. */
 void isolation_disturb(void);
+
+/*
+ * Like isolation_disturb(), and isolation_begin() waits for the launch, whatever its queue.
+ * The event is NULL if the launch failed, and stays the caller's.
+ */
+void isolation_outside_begin(void);
+void isolation_outside_end(cl_command_queue queue, cl_event event);

@@ -88,6 +88,12 @@ def test_cpu_counters_without_the_right_to_perf_events():
         assert_cpu_counts_are_true(machine.run(*command, user="nobody"))
 
 
+def test_a_filtered_out_kernel_on_another_queue_is_not_counted(pocl):
+    run = raw(pocl, "task beside status task status", "-k", "increment")
+    assert run.said == ["running", "ended"]
+    assert [kernel[CPU_TIME] < 20e6 for kernel in run.kernels] == [True, True]
+
+
 def test_launches_that_wait_for_the_program_are_only_timed(pocl):
     run = raw(pocl, "hold launch:increment:::2 release launch:increment print")
     assert run.said == ["data = 3"]

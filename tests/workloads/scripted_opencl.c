@@ -28,6 +28,9 @@ static const char *source =
 	"  data[get_global_id(0)] += x == 1; }"
 	"kernel void touch(global uint *data) { data[get_global_id(0) * 1024] = 1; }"
 	"kernel void poll(volatile global uint *flag) { while (!*flag); }"
+	"kernel void dawdle(global uint *data) {"
+	"  uint x = data[0]; for (uint i = 0; i < 500000000; i++) x = x * x + i;"
+	"  data[1] = x; }"
 	"kernel void stage(global uint *data, local uint *dynamic) {"
 	"  local uint fixed[64]; size_t i = get_local_id(0);"
 	"  fixed[i] = dynamic[i] = i; barrier(CLK_LOCAL_MEM_FENCE);"
@@ -158,6 +161,31 @@ static void run_poll(char **arguments)
 	CHECK(clFinish(queue));
 }
 
+/* Starts a long kernel on a queue of its own. */
+static void run_beside(char **arguments)
+{
+	cl_int status;
+	(void)arguments;
+
+	open_device();
+	cl_command_queue other =
+		clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &status);
+	cl_mem own = clCreateBuffer(context, 0, PAGE_BYTES, NULL, &status);
+	CHECK(clEnqueueTask(other, kernel_named("dawdle", own), 0, NULL, &last_event));
+	CHECK(clFlush(other));
+}
+
+/* Says whether the last event has ended. */
+static void run_status(char **arguments)
+{
+	cl_int status;
+	(void)arguments;
+
+	CHECK(clGetEventInfo(last_event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
+			     NULL));
+	puts(status == CL_COMPLETE ? "ended" : "running");
+}
+
 static void run_sync(char **arguments)
 {
 	(void)arguments;
@@ -265,7 +293,8 @@ int main(int argc, char **argv)
 		{ "inspect", run_inspect },   { "time", run_time },
 		{ "hold", run_hold },         { "release", run_release },
 		{ "callback", run_callback }, { "until-alarm", run_until_alarm },
-		{ "poll", run_poll },         { 0 },
+		{ "poll", run_poll },         { "beside", run_beside },
+		{ "status", run_status },     { 0 },
 	};
 
 	script_run(argv + (argc > 0), commands);
