@@ -5,6 +5,7 @@
  */
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -283,18 +284,36 @@ static void run_until_alarm(char **arguments)
 	}
 }
 
+/* Closes all but the standard descriptors, and gives this many of their numbers to a new file. */
+static void run_close(char **arguments)
+{
+	closefrom(STDERR_FILENO + 1);
+	for (size_t i = script_number(arguments[0], 0); i > 0; i--)
+		CHECK(open("successor", O_RDWR | O_CREAT, 0600) < 0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "device", run_device },     { "queue", run_queue },
-		{ "launch", run_launch },     { "square", run_square },
-		{ "task", run_task },         { "touch", run_touch },
-		{ "sync", run_sync },         { "print", run_print },
-		{ "inspect", run_inspect },   { "time", run_time },
-		{ "hold", run_hold },         { "release", run_release },
-		{ "callback", run_callback }, { "until-alarm", run_until_alarm },
-		{ "poll", run_poll },         { "beside", run_beside },
-		{ "status", run_status },     { 0 },
+		{ "device", run_device },
+		{ "queue", run_queue },
+		{ "launch", run_launch },
+		{ "square", run_square },
+		{ "task", run_task },
+		{ "touch", run_touch },
+		{ "sync", run_sync },
+		{ "print", run_print },
+		{ "inspect", run_inspect },
+		{ "time", run_time },
+		{ "hold", run_hold },
+		{ "release", run_release },
+		{ "callback", run_callback },
+		{ "until-alarm", run_until_alarm },
+		{ "poll", run_poll },
+		{ "beside", run_beside },
+		{ "status", run_status },
+		{ "close", run_close },
+		{ 0 },
 	};
 
 	script_run(argv + (argc > 0), commands);
