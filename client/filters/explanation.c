@@ -12,11 +12,11 @@
 #define NAMES_LISTED 20
 #define NAME_BYTES_SHOWN 200
 
-static const char *const causes[VERDICT_KINDS] = {
+static const char *const causes[VERDICT_DEADLINE_SEEN] = {
 	[VERDICT_ACCEPTED] = "chosen, but lost before they were measured",
 	[VERDICT_PROFILER_STOPPED] =
-		"made while the profiler was stopped; the program must call profiler "
-		"start, or use --disable-profiler-start-stop",
+		("made while the profiler was stopped; the program must call profiler "
+		 "start, or use --disable-profiler-start-stop"),
 	[VERDICT_BEFORE_MATCH] = "skipped by --launch-skip-before-match",
 	[VERDICT_OTHER_DEVICE] = "on hardware that --devices leaves out",
 	[VERDICT_NOT_INCLUDED] = "outside the ranges of --hgtx-include",
