@@ -130,7 +130,7 @@ def test_finished_launches_survive_a_crash(pocl, metric):
 
 @pytest.mark.parametrize("milliseconds", [50, 70, 90, 110])
 def test_exit_from_a_signal_handler_does_not_hang(pocl, milliseconds):
-    run = raw(pocl, f"task sync until-alarm:{milliseconds}", f"--metrics={DURATION}")
+    run = raw(pocl, f"until-alarm:{milliseconds}", f"--metrics={DURATION}")
     assert run.kernels[0][DURATION] > 0
 
 

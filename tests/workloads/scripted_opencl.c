@@ -271,11 +271,21 @@ static void exit_at_once(int number)
 	exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler,cert-sig30-c): real programs do
 }
 
+static void end_now(void)
+{
+	_exit(EXIT_SUCCESS);
+}
+
 /* Launches until a signal handler calls exit(), this many milliseconds from now. */
 static void run_until_alarm(char **arguments)
 {
 	open_device();
 	cl_kernel kernel = kernel_named("increment", data);
+	/* Runs right after the agent's handler. Later ones would hang if the signal came in
+	 * malloc(). */
+	atexit(end_now);
+	CHECK(clEnqueueTask(queue, kernel, 0, NULL, NULL));
+	CHECK(clFinish(queue));
 	signal(SIGALRM, exit_at_once);
 	ualarm(script_number(arguments[0], 1) * 1000, 0);
 	for (;;) {
