@@ -70,6 +70,11 @@ bool filter_is_on_for_launch(void)
 	return filter_is_on();
 }
 
+void filter_count_unsupported(void)
+{
+	filter.counts->verdicts[VERDICT_UNSUPPORTED]++;
+}
+
 bool filter_needs_stream(void)
 {
 	return filter.rules->kernel_id && filter.rules->kernel_id->stream >= 0;

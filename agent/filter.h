@@ -24,5 +24,8 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 /* An accepted launch did not happen, or cannot be reported. */
 void filter_take_back(void);
 
+/* Counts a launch of a kind that cannot be profiled. */
+void filter_count_unsupported(void);
+
 /* Whether no launch will be accepted any more, `ahead_ns` from now. */
 bool filter_is_spent(int64_t ahead_ns);

@@ -24,8 +24,8 @@ enum verdict {
 	VERDICT_ENOUGH_SAMPLES,
 	VERDICT_OUT_OF_TIME,
 	VERDICT_COUNT_REACHED,
-	/* Not a count of launches: 1 once an agent has seen the deadline pass, and may stop
-	 * looking. */
+	VERDICT_UNSUPPORTED,
+	/* No count of launches: 1 once an agent has seen the deadline pass. */
 	VERDICT_DEADLINE_SEEN,
 	VERDICT_KINDS,
 };

@@ -8,6 +8,7 @@
 
 unsigned context_capture_count;
 bool context_has_green_ones;
+atomic_bool context_may_be_stalled;
 
 static VECTOR(struct context *) contexts;
 
@@ -88,5 +89,6 @@ bool context_drain_all(int64_t deadline_ns)
 		drained = drain_current(contexts.items[i]->handle, deadline_ns);
 		context_leave();
 	}
+	context_may_be_stalled = !drained;
 	return drained;
 }

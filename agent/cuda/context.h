@@ -1,6 +1,8 @@
 /* The target's contexts, and what the agent keeps in each. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "agent/cuda/device.h"
 
 struct context {
@@ -18,6 +20,9 @@ extern unsigned context_capture_count;
 
 /* Green contexts share a context's memory but not its queue of work. */
 extern bool context_has_green_ones;
+
+/* Queued work may be waiting for the host. A drain sets or clears it. */
+extern atomic_bool context_may_be_stalled;
 
 /* Adds the context if it is new. NULL without memory. */
 struct context *context_find(CUcontext handle);

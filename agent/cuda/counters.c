@@ -43,8 +43,7 @@ static const char *explain(CUptiResult result)
 
 	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
 		return "the driver keeps counters for administrators (an administrator can load it "
-		       "with "
-		       "NVreg_RestrictProfilingToAdminUsers=0)";
+		       "with NVreg_RestrictProfilingToAdminUsers=0)";
 	if (result == CUPTI_ERROR_HARDWARE_BUSY)
 		return "another profiler or monitor, such as DCGM, holds the counters";
 
@@ -140,6 +139,17 @@ static const char *refuse(const char *why)
 	return why;
 }
 
+/* The first start clears CUPTI's buffers, and a launch after it would be charged for those writes.
+ */
+static const char *warm_up(void)
+{
+	const char *why = counters_start_window();
+
+	if (why || (counters_stop_first_pass(0) && counters_end_window()))
+		return why;
+	return refuse("the GPU failed as the counters started");
+}
+
 const char *counters_acquire(struct context *context, unsigned window_size)
 {
 	CUptiResult result;
@@ -160,7 +170,7 @@ const char *counters_acquire(struct context *context, unsigned window_size)
 
 	size_t fitting = IMAGE_TARGET_BYTES / held.placeholder.size + 1;
 	held.capacity = fitting < window_size ? fitting : window_size;
-	return NULL;
+	return warm_up();
 }
 
 void counters_release(void)

@@ -43,6 +43,11 @@ bool gate_is_quiet(void)
 	return !marked_calls;
 }
 
+bool gate_has_waiters(void)
+{
+	return waiters > 0;
+}
+
 bool gate_wait_until_quiet(int64_t deadline_ns)
 {
 	struct timespec deadline = clock_timespec(deadline_ns);

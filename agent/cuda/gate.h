@@ -17,6 +17,7 @@ void gate_lock_politely(void);
 void gate_mark_call(void);
 void gate_unmark_call(void);
 bool gate_is_quiet(void);
+bool gate_has_waiters(void);
 
 /* Gives up the lock while it waits for every marked call to return. */
 bool gate_wait_until_quiet(int64_t deadline_ns);

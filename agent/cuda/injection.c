@@ -137,8 +137,7 @@ static void start(void)
 	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
 	if (result || !calls_subscribe(subscriber)) {
 		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another "
-			  "profiler "
-			  "may be loaded in it.",
+			  "profiler may be loaded in it.",
 			  api_result_name(result));
 		return;
 	}

@@ -43,13 +43,23 @@ static enum disposition enter_transfer(enum call_kind kind, const CUpti_Callback
 	return window_admit_transfer(call->context, &pending.step) ? RECORDED : MARKED;
 }
 
+/* Libraries set the same value before every launch. */
+static bool has_attribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+	int present;
+
+	return !api.cuFuncGetAttribute(&present, attribute, window_loaded_kernel(function)) &&
+	       present == value;
+}
+
+/* A replay would run earlier launches with the new setting. */
 static enum disposition enter_set_attribute(CUfunction function, CUfunction_attribute attribute,
 					    int value)
 {
-	bool breaks_replay = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
-			     window_needs_shared_memory(function, value);
-
-	return breaks_replay ? MARKED : GATED;
+	if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+		return window_needs_shared_memory(function, value) ? MARKED : GATED;
+	return window_loaded_kernel(function) && !has_attribute(function, attribute, value) ? MARKED
+											    : GATED;
 }
 
 static enum disposition enter_unprofiled_launch(const CUpti_CallbackData *call)
@@ -60,6 +70,7 @@ static enum disposition enter_unprofiled_launch(const CUpti_CallbackData *call)
 	if (filter_is_on() && !has_said_so)
 		link_note("Launches made by %s are not profiled.", call->functionName);
 	has_said_so |= filter_is_on();
+	filter_count_unsupported();
 	return MARKED;
 }
 
@@ -107,7 +118,6 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 	case CALL_DESTROY_CONTEXT:
 		stand_down();
 		enter_unload();
-		timing_collect();
 		return MARKED;
 	case CALL_BEGIN_CAPTURE:
 		stand_down();
@@ -115,10 +125,20 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 		return MARKED;
 	case CALL_FOREIGN_WORK:
 		stand_down();
+		context_may_be_stalled = !api_why_no_replay();
 		return MARKED;
 	default:
 		return MARKED;
 	}
+}
+
+static void unlock_and_collect(bool wants_to)
+{
+	bool collects = wants_to && timing_prepare_to_collect();
+
+	gate_unlock();
+	if (collects)
+		timing_collect();
 }
 
 void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -145,7 +165,9 @@ void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	if (rule->before && !api_why_no_replay())
 		rule->before(call);
 	gate_mark_call();
-	gate_unlock();
+	unlock_and_collect(rule->kind == CALL_DESTROY_CONTEXT);
+	if (rule->kind == CALL_FOREIGN_WORK)
+		timing_await_flushes();
 }
 
 static bool ends_capture(enum call_kind kind, CUresult result)
@@ -193,9 +215,8 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		rule->after(call);
 	if (rule->kind == CALL_UNLOAD)
 		memory_distrust_globals();
-	if (rule->kind == CALL_WAITING && !context_capture_count)
-		timing_collect();
-	gate_unlock();
+
+	unlock_and_collect(rule->kind == CALL_WAITING);
 }
 
 bool intercept_has_measured(void)
@@ -228,25 +249,30 @@ bool intercept_tick(void)
 			window_close();
 		window_tick();
 		timing_tick();
-		is_finished = filter_is_spent(0) && !counters_holder() && !timing_is_on();
+		/* A waiter is a launch that has taken its place in the count, but is not yet made.
+		 */
+		is_finished = filter_is_spent(0) && !counters_holder() && !timing_is_on() &&
+			      !gate_has_waiters();
 	}
 
 	bool goes_on = !is_finished;
-	gate_unlock();
+	unlock_and_collect(goes_on);
 	return goes_on;
 }
 
 void intercept_finish(void)
 {
 	gate_lock();
-	if (!is_finished) {
-		is_finished = true;
-		stand_down();
-		for (int64_t end = clock_now_ns() + FINAL_DRAIN_NS;
-		     timed_launches_are_waiting() && clock_now_ns() < end;
-		     clock_sleep_ns(NS_PER_MS))
-			timing_collect();
-		timing_stop();
-	}
+	bool was_finished = is_finished;
+	is_finished = true;
+	stand_down();
 	gate_unlock();
+	if (was_finished)
+		return;
+	for (int64_t end = clock_now_ns() + FINAL_DRAIN_NS;
+	     timed_launches_are_waiting() && clock_now_ns() < end; clock_sleep_ns(NS_PER_MS)) {
+		gate_lock();
+		unlock_and_collect(true);
+	}
+	timing_stop();
 }

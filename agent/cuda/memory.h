@@ -24,6 +24,8 @@ struct region {
 	/* Zero unless it was mapped with cuMemMap(). */
 	CUmemGenericAllocationHandle handle;
 	bool is_global;
+	/* Handed to another process or a network card, whatever access it is given later. */
+	bool is_exported;
 	/* Counts up, so that a snapshot can tell what came after it. */
 	uint64_t serial;
 };

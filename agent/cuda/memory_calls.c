@@ -132,10 +132,13 @@ static void share_range(CUdeviceptr start, size_t size)
 	size_t count;
 	struct region *regions = memory_regions(&count);
 
-	for (struct region *region = regions; region < regions + count; region++)
-		if (region->kind == REGION_PRIVATE && region->start < start + size &&
-		    start < region->start + region->size)
+	for (struct region *region = regions; region < regions + count; region++) {
+		if (region->start >= start + size || start >= region->start + region->size)
+			continue;
+		region->is_exported = true;
+		if (region->kind == REGION_PRIVATE)
 			region->kind = REGION_SHARED;
+	}
 }
 
 static void after_export_pointer(const CUpti_CallbackData *call)
@@ -233,9 +236,9 @@ static void grant_access(struct region *region, const CUmemAccessDesc *access)
 		return;
 	}
 	region->device = owner;
-	region->kind = !is_writable                       ? REGION_READ_ONLY
-		       : is_shared_handle(region->handle) ? REGION_SHARED
-							  : REGION_PRIVATE;
+	region->kind = !is_writable                                              ? REGION_READ_ONLY
+		       : region->is_exported || is_shared_handle(region->handle) ? REGION_SHARED
+										 : REGION_PRIVATE;
 }
 
 static void after_set_access(const CUpti_CallbackData *call)

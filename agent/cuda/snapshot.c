@@ -236,6 +236,8 @@ static bool sweep_pieces(struct sweep_job (*job_for)(const struct piece *piece))
 
 static struct sweep_job opening_job(const struct piece *piece)
 {
+	if (piece->kind == REGION_PINNED)
+		return (struct sweep_job){ .size = 0 };
 	if (piece->kind == REGION_MANAGED)
 		return (struct sweep_job){ .from = piece->before, .size = piece->size };
 	return (struct sweep_job){ .from = piece->live, .to = piece->before, .size = piece->size };
@@ -311,7 +313,7 @@ const char *snapshot_open(const struct context *context, const struct step *firs
 		return gpu_failed;
 	for (size_t i = 0; i < snapshot.pieces.count; i++) {
 		pieces[i].is_wanted = false;
-		pieces[i].is_hashed = !is_restored(&pieces[i]);
+		pieces[i].is_hashed = !is_restored(&pieces[i]) && pieces[i].kind != REGION_PINNED;
 		pieces[i].hash = snapshot.jobs[i].hash;
 	}
 	return NULL;
@@ -351,18 +353,27 @@ bool snapshot_extend(const struct step *step)
 	return extended;
 }
 
-static const char *find_unsaved_changes(bool (*gpu_spared_host)(void))
+static bool has_kind(enum region_kind kind)
 {
-	bool has_pinned_changed = false;
+	for (size_t i = 0; i < snapshot.pieces.count; i++)
+		if (snapshot.pieces.items[i].kind == kind)
+			return true;
+	return false;
+}
+
+bool snapshot_needs_prompt_proof(void)
+{
+	return has_kind(REGION_MANAGED);
+}
+
+static const char *find_unsaved_changes(void)
+{
 	const char *why = NULL;
 
 	for (size_t i = 0; i < snapshot.pieces.count; i++) {
 		const struct piece *piece = &snapshot.pieces.items[i];
 
 		if (!piece->is_hashed || piece->hash == snapshot.jobs[i].hash)
-			continue;
-		has_pinned_changed |= piece->kind == REGION_PINNED;
-		if (piece->kind == REGION_PINNED)
 			continue;
 		if (piece->kind != REGION_PRIVATE)
 			return "not replayed, as managed or shared memory changed meanwhile";
@@ -371,8 +382,6 @@ static const char *find_unsaved_changes(bool (*gpu_spared_host)(void))
 			surprises.count = 0;
 		(void)vector_push(&surprises, piece->live);
 	}
-	if (!why && has_pinned_changed && !gpu_spared_host())
-		return "not replayed, as it may have written to pinned host memory";
 	return why;
 }
 
@@ -387,7 +396,13 @@ const char *snapshot_seal(bool (*gpu_spared_host)(void))
 	if (!sweep_pieces(proof_job))
 		return gpu_failed;
 
-	const char *why = find_unsaved_changes(gpu_spared_host);
+	const char *why = find_unsaved_changes();
+	bool reaches_host =
+		has_kind(REGION_PINNED) || snapshot.context->device->reaches_pageable_memory;
+
+	/* No hash can show this: the host may have put back what a launch wrote. */
+	if (!why && reaches_host && !gpu_spared_host())
+		why = "not replayed, as it may have used pinned or ordinary host memory";
 	return why || sweep_pieces(keeping_job) ? why : gpu_failed;
 }
 

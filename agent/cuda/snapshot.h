@@ -12,9 +12,12 @@ const char *snapshot_open(const struct context *context, const struct step *firs
 /* In the first pass, saves what a further step can reach. False if there is no room. */
 bool snapshot_extend(const struct step *step);
 
+/* Whether the host could hide a write from the proof, once the launch call has returned. */
+bool snapshot_needs_prompt_proof(void);
+
 /*
  * After the first pass: proves that only saved memory changed, and keeps what that pass left.
- * If pinned memory has changed, `gpu_spared_host` is asked whether that was the host's own doing.
+ * If launches can reach host memory, `gpu_spared_host` is asked whether they left it alone.
  */
 const char *snapshot_seal(bool (*gpu_spared_host)(void));
 

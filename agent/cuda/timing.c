@@ -1,15 +1,22 @@
 #include "agent/cuda/timing.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "agent/cuda/api.h"
+#include "agent/cuda/context.h"
+#include "agent/cuda/gate.h"
 #include "agent/link.h"
 #include "agent/timed_launches.h"
+#include "proto/support/clock.h"
 
 #define BUFFER_BYTES (256 << 10)
 #define IDLE_TICKS_MAX 2
+#define SHORT_WAIT_NS NS_PER_MS
+#define FLUSH_WAIT_NS NS_PER_SECOND
 
-static bool is_tracing;
+static atomic_bool is_tracing;
+static atomic_uint flushes;
 static unsigned idle_ticks;
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
@@ -56,30 +63,60 @@ bool timing_add(uint32_t correlation_id, const struct launch *launch)
 	return is_tracing && timed_launches_add(correlation_id, launch);
 }
 
+bool timing_prepare_to_collect(void)
+{
+	if (context_capture_count || !timed_launches_are_waiting())
+		return false;
+	/* A flush behind stalled work holds up launches, and so the host that the work waits for.
+	 */
+	if (context_may_be_stalled &&
+	    !(gate_is_quiet() && context_drain_all(clock_now_ns() + SHORT_WAIT_NS)))
+		return false;
+	flushes++;
+	return true;
+}
+
 void timing_collect(void)
 {
-	if (!timed_launches_are_waiting())
-		return;
 	api.cuptiActivityFlushAll(0);
+	flushes--;
 	timed_launches_deliver();
+}
+
+void timing_await_flushes(void)
+{
+	for (int64_t end = clock_now_ns() + FLUSH_WAIT_NS; flushes && clock_now_ns() < end;)
+		clock_sleep_ns(SHORT_WAIT_NS);
+}
+
+static void stop_tracing(void)
+{
+	api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+	timed_launches_abandon("it had not finished when profiling ended");
+	is_tracing = false;
 }
 
 void timing_stop(void)
 {
 	if (!is_tracing)
 		return;
-	api.cuptiActivityFlushAll(0);
-	api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-	timed_launches_abandon("it had not finished when profiling ended");
-	is_tracing = false;
+	if (!context_may_be_stalled) {
+		api.cuptiActivityFlushAll(0);
+		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	}
+	stop_tracing();
 }
 
 void timing_tick(void)
 {
-	timing_collect();
-	if (!link_is_up() || (!timed_launches_are_waiting() && ++idle_ticks >= IDLE_TICKS_MAX))
-		timing_stop();
+	bool is_idle =
+		!link_is_up() || (!timed_launches_are_waiting() && ++idle_ticks >= IDLE_TICKS_MAX);
+
+	/* The wait gives up the gate, so a launch may have been added meanwhile. */
+	if (is_tracing && is_idle && gate_wait_until_quiet(clock_now_ns() + SHORT_WAIT_NS) &&
+	    is_tracing && !context_may_be_stalled &&
+	    (!link_is_up() || !timed_launches_are_waiting()))
+		stop_tracing();
 }
 
 bool timing_is_on(void)

@@ -6,13 +6,19 @@
 /* Call it on entry to the launch, with the gate. False if it will not be reported. */
 bool timing_add(uint32_t correlation_id, const struct launch *launch);
 
-/* Reports the launches that have finished. Needs no gate. */
+/* Needs the gate. If true, give the gate up and call timing_collect(). */
+bool timing_prepare_to_collect(void);
+
+/* Reports the launches that have finished. A flush can wait for launch calls in progress. */
 void timing_collect(void);
 
-/* Reports all launches, finished or not, and stops tracing. Needs the gate. */
+/* Call it without the gate, before work that may stall is queued. */
+void timing_await_flushes(void);
+
+/* Reports all launches, finished or not, and stops tracing. With the gate, it must be quiet. */
 void timing_stop(void);
 
-/* Collects, and stops tracing that is not in use, since it slows every launch. Needs the gate. */
+/* Stops tracing that is not in use, since it slows every launch. Needs the gate. */
 void timing_tick(void);
 
 bool timing_is_on(void);

@@ -148,8 +148,21 @@ void window_commit(struct step *step, struct launch *launch)
 	int64_t replay_ns = window.busy_ns * window.context->device->plan->passes;
 	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
 	if (window.launch_count >= counters_capacity() || replay_ns > EXPECTED_REPLAY_MAX_NS ||
-	    filter_is_spent(replay_ns))
+	    filter_is_spent(replay_ns) || snapshot_needs_prompt_proof())
 		window_close();
+}
+
+static bool is_launch_of(const struct step *step, CUfunction handle)
+{
+	return step->kernel && (step->kernel->handle == handle || step->kernel->loaded == handle);
+}
+
+CUfunction window_loaded_kernel(CUfunction handle)
+{
+	for (size_t i = 0; i < window.steps.count; i++)
+		if (is_launch_of(&window.steps.items[i], handle))
+			return window.steps.items[i].kernel->loaded;
+	return NULL;
 }
 
 bool window_needs_shared_memory(CUfunction handle, int bytes)
@@ -157,9 +170,7 @@ bool window_needs_shared_memory(CUfunction handle, int bytes)
 	for (size_t i = 0; i < window.steps.count; i++) {
 		const struct step *step = &window.steps.items[i];
 
-		if (step->kernel &&
-		    (step->kernel->handle == handle || step->kernel->loaded == handle) &&
-		    step->config.sharedMemBytes > (unsigned)bytes)
+		if (is_launch_of(step, handle) && step->config.sharedMemBytes > (unsigned)bytes)
 			return true;
 	}
 	return false;
@@ -179,7 +190,7 @@ static bool replay_pass(void)
 	return counters_stop_pass() && issued;
 }
 
-/* A data loader fills pinned memory all the time, and only the counters can clear the launches. */
+/* The host changes its memory at will, so only the counters can clear the launches. */
 static bool gpu_spared_host(void)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
@@ -209,8 +220,7 @@ static unsigned finish_passes(void)
 		window.shortfall = "a replay pass failed";
 	if (!snapshot_restore())
 		link_note("A replay changed memory that could not be put back, because a launch "
-			  "behaved "
-			  "differently when repeated. The program's results may be wrong.");
+			  "behaved differently when repeated. The program's results may be wrong.");
 	return passes;
 }
 

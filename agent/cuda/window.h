@@ -24,6 +24,9 @@ bool window_admit_transfer(CUcontext context, const struct step *step);
 /* The admitted call has succeeded. Takes over the step. `launch` is NULL for a transfer. */
 void window_commit(struct step *step, struct launch *launch);
 
+/* The function behind the handle if the window holds a launch of it, or NULL. */
+CUfunction window_loaded_kernel(CUfunction handle);
+
 /* Whether a recorded launch of this function has more dynamic shared memory than `bytes`. */
 bool window_needs_shared_memory(CUfunction handle, int bytes);
 

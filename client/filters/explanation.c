@@ -27,6 +27,7 @@ static const char *const causes[VERDICT_DEADLINE_SEEN] = {
 	[VERDICT_ENOUGH_SAMPLES] = "beyond --samples-per-kernel",
 	[VERDICT_OUT_OF_TIME] = "beyond --time-budget",
 	[VERDICT_COUNT_REACHED] = "beyond --launch-count",
+	[VERDICT_UNSUPPORTED] = "of graphs, or made by other calls that acu does not profile",
 };
 
 static uint64_t count_of(const Acu__Tally *tally, enum verdict verdict)

@@ -51,8 +51,11 @@ def left_out_launches(machine):
     """What a launch costs that is not profiled. Runs alternate, as the machine drifts."""
     command = cuda_script("alloc:a launch:advance:a sync sleep:1000 time:increment:a:20000")
     acu = [ACU, "-f", "-o", "r"]
+    floor = f"CUDA_INJECTION64_PATH={BUILD}/tests/bench/libcupti-floor.so"
     variants = {
         "bare": [],
+        "CUPTI, idle": ["env", floor],
+        "CUPTI, callbacks": ["env", floor, "FLOOR_CALLBACKS=1"],
         "rejected by name": [*acu, "-k", "advance"],
         "rejected by range": [*acu, "--hgtx-include", "none/"],
         "after the count": [*acu, "-c", "1", "--kill", "no"],
@@ -61,7 +64,7 @@ def left_out_launches(machine):
     for _ in range(3):
         for name, prefix in variants.items():
             costs[name].append(float(machine.run(*prefix, *command).said[0].split()[1]))
-    bare, by_name, by_range, after = (min(values) for values in costs.values())
+    bare, _, _, by_name, by_range, after = (min(values) for values in costs.values())
     for name, values in costs.items():
         print(f"  {name:18}{min(values):6.0f} ns a launch ({min(values) - bare:+.0f}) of {values}")
     print("  targets: at most +1000 when rejected, and 2% after the count")

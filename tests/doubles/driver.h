@@ -8,25 +8,40 @@
 #define DOUBLE_UUID_TEXT "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
 
 /* The calls that reach a subscriber. */
-#define TRACED_CALLS(X)                                                                          \
-	X(cuCtxSynchronize)                                                                      \
-	X(cuDevicePrimaryCtxReset_v2)                                                            \
-	X(cuDevicePrimaryCtxRetain)                                                              \
-	X(cuFuncSetAttribute)                                                                    \
-	X(cuGraphLaunch)                                                                         \
-	X(cuIpcGetMemHandle)                                                                     \
-	X(cuLaunchCooperativeKernel)                                                             \
-	X(cuLaunchKernel)                                                                        \
-	X(cuLaunchKernelEx)                                                                      \
-	X(cuMemAllocAsync)                                                                       \
-	X(cuMemAllocManaged) X(cuMemAlloc_v2) X(cuMemCreate) X(cuMemFree_v2) X(cuMemHostAlloc)   \
-		X(cuMemMap) X(cuMemSetAccess) X(cuMemcpyDtoDAsync_v2) X(cuMemcpyDtoH_v2)         \
-			X(cuMemcpyHtoD_v2) X(cuMemsetD32Async) X(cuModuleGetFunction)            \
-				X(cuModuleGetGlobal_v2) X(cuModuleLoad) X(cuModuleUnload)        \
-					X(cuProfilerStart) X(cuProfilerStop)                     \
-						X(cuStreamBeginCapture_v2) X(cuStreamEndCapture) \
-							X(cuStreamSynchronize)                   \
-								X(cuStreamWaitValue32_v2)
+/* clang-format off */
+#define TRACED_CALLS(X) \
+	X(cuCtxSynchronize) \
+	X(cuDevicePrimaryCtxReset_v2) \
+	X(cuDevicePrimaryCtxRetain) \
+	X(cuFuncSetAttribute) \
+	X(cuGraphLaunch) \
+	X(cuIpcGetMemHandle) \
+	X(cuLaunchCooperativeKernel) \
+	X(cuLaunchKernel) \
+	X(cuLaunchKernelEx) \
+	X(cuMemAllocAsync) \
+	X(cuMemAllocManaged) \
+	X(cuMemAlloc_v2) \
+	X(cuMemCreate) \
+	X(cuMemFree_v2) \
+	X(cuMemHostAlloc) \
+	X(cuMemMap) \
+	X(cuMemSetAccess) \
+	X(cuMemcpyDtoDAsync_v2) \
+	X(cuMemcpyDtoH_v2) \
+	X(cuMemcpyHtoD_v2) \
+	X(cuMemsetD32Async) \
+	X(cuModuleGetFunction) \
+	X(cuModuleGetGlobal_v2) \
+	X(cuModuleLoad) \
+	X(cuModuleUnload) \
+	X(cuProfilerStart) \
+	X(cuProfilerStop) \
+	X(cuStreamBeginCapture_v2) \
+	X(cuStreamEndCapture) \
+	X(cuStreamSynchronize) \
+	X(cuStreamWaitValue32_v2)
+/* clang-format on */
 
 struct executed_kernel {
 	uint32_t correlation_id;

@@ -9,7 +9,7 @@ from harness import TESTS, WORKLOADS
 # As in workloads/rooflines.py.
 SIDE = 4096
 COPY_BYTES = 2 << 30
-THIN_ROWS, THIN_SIDE = 1 << 22, 128
+THIN_ROWS, THIN_SIDE = 1 << 24, 32
 
 
 def profile(machine, *arguments):
@@ -28,7 +28,8 @@ def test_the_full_set_has_a_value_or_a_reason_for_every_row(cuda):
 
 
 def test_the_warp_states_add_up(cuda):
-    (kernel,) = cuda.acu("--section=WarpStateStats", WORKLOADS / "accumulate", 0, 0).kernels
+    kernel = cuda.acu("--section=WarpStateStats", WORKLOADS / "accumulate", 3, 0).kernels[-1]
+    print(kernel.values)
     states = [value for label, value in kernel.values.items() if "Warp" not in label]
     assert sum(states) == pytest.approx(kernel["Warp Cycles Per Issued Instruction"], rel=0.05)
 

@@ -66,6 +66,21 @@ def test_the_host_may_fill_pinned_memory_during_a_window(cuda):
     assert_replayed(run, 2)
 
 
+@pytest.mark.parametrize("kind", ["pinned", "managed"])
+def test_the_host_may_clear_what_a_launch_wrote(cuda, kind):
+    run = profile(cuda, f"alloc:a:{kind} point:a launch:increment_indirect:a write:a:0 print:a")
+    assert run.said == ["a = 0"]
+    assert_first_pass_only(run.kernels[0], kind)
+
+
+def test_a_program_of_graphs_alone_is_told_why_it_has_no_results(cuda):
+    script = "alloc:a stream:1 graph:begin launch:increment:a graph:end graph:launch print:a"
+    run = cuda.acu(*cuda_script(script))
+    assert run.said == ["a = 1"]
+    assert "of graphs" in run.err
+    assert "No device work" not in run.err
+
+
 def test_module_globals_are_restored_also_after_a_reload(cuda):
     bump = "launch:increment_global:a:3 print:counter"
     run = profile(cuda, f"alloc:a {bump} reload {bump}")
