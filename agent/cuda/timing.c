@@ -63,14 +63,16 @@ bool timing_add(uint32_t correlation_id, const struct launch *launch)
 	return is_tracing && timed_launches_add(correlation_id, launch);
 }
 
+/* A flush behind stalled work holds up launches, and so the host that the work waits for. */
+static bool is_stalled(void)
+{
+	return context_may_be_stalled &&
+	       !(gate_is_quiet() && context_drain_all(clock_now_ns() + SHORT_WAIT_NS));
+}
+
 bool timing_prepare_to_collect(void)
 {
-	if (context_capture_count || !timed_launches_are_waiting())
-		return false;
-	/* A flush behind stalled work holds up launches, and so the host that the work waits for.
-	 */
-	if (context_may_be_stalled &&
-	    !(gate_is_quiet() && context_drain_all(clock_now_ns() + SHORT_WAIT_NS)))
+	if (context_capture_count || !timed_launches_are_waiting() || is_stalled())
 		return false;
 	flushes++;
 	return true;
@@ -114,7 +116,7 @@ void timing_tick(void)
 
 	/* The wait gives up the gate, so a launch may have been added meanwhile. */
 	if (is_tracing && is_idle && gate_wait_until_quiet(clock_now_ns() + SHORT_WAIT_NS) &&
-	    is_tracing && !context_may_be_stalled &&
+	    is_tracing && !context_capture_count && !is_stalled() &&
 	    (!link_is_up() || !timed_launches_are_waiting()))
 		stop_tracing();
 }
