@@ -1,10 +1,11 @@
 """Each benchmark runs beside its baseline, and says whether it met its target."""
 
+import subprocess
 import sys
 import tempfile
 import time
 
-from harness import ACU, BUILD, TESTS, WORKLOADS, Machine, cuda_script
+from harness import ACU, BUILD, TESTS, WORKLOADS, Machine, cuda_script, opencl_script
 
 METRICS = ",".join((TESTS / "bench/core.metrics").read_text().split())
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -71,7 +72,38 @@ def left_out_launches(machine):
     return max(by_name, by_range) - bare <= 1000 and after <= 1.02 * bare
 
 
+def printing_cost(machine, *options):
+    """CPU seconds and peak megabytes. GNU time forks acu, so Python's memory is not counted."""
+    run = machine.run(
+        "time", "-f", "%U %S %M", ACU, "-i", "r.acurep", *options, stdout=subprocess.DEVNULL
+    )
+    user, system, kilobytes = map(float, run.err.split()[-3:])
+    assert run.status == 0, run.err
+    return user + system, kilobytes / 1000
+
+
+def large_reports(machine):
+    """Printing 100,000 kernels, beside a quarter as many."""
+    formats = [
+        "--page=details",
+        "--page=raw --csv",
+        "--csv",
+        "--json",
+        "--print-summary=per-kernel",
+    ]
+    costs = []
+    for count in 25000, 100000:
+        script = opencl_script(f"launch:increment:64:64:{count} sync")
+        machine.acu("-f", "-o", "r", "--section=LaunchStats,Occupancy", *script)
+        costs.append([printing_cost(machine, *options.split()) for options in formats])
+    for options, (short, _), (long, megabytes) in zip(formats, *costs):
+        print(f"  {options:28}{short:6.2f} s, then {long:6.2f} s in {megabytes:.0f} MB")
+    print("  targets: under 100 MB, and about four times as long")
+    return all(long < 6 * short and size < 100 for (short, _), (long, size) in zip(*costs))
+
+
 BENCHMARKS = {
+    "import": large_reports,
     "filters": left_out_launches,
     "accumulate": lambda m: compare(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "torch": lambda m: compare(

@@ -1,5 +1,6 @@
 """Real frameworks give the same bytes with acu as without."""
 
+import re
 import sys
 
 import pytest
@@ -17,7 +18,9 @@ def test_results_are_those_of_a_bare_run(cuda, framework):
     assert (run.status, run.out) == (0, bare.out), run.err
     kernels = cuda.acu("--import", "r.acurep").kernels
     assert kernels
-    assert kernels[-1].absences == ""
+    # A small kernel can run from the cache alone, and then has no arithmetic intensity.
+    reasons = set(re.findall(r"\(([^()]*)\)(?:;|\s*Not measured|$)", kernels[-1].absences))
+    assert reasons <= {"its formula divides by zero"}
     for kernel in kernels:
         assert kernel["Duration"] > 0
         # JAX tunes its kernels with helpers that talk to the host.
