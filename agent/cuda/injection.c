@@ -127,9 +127,8 @@ static void watch_resources(bool has_opaque_modules)
 
 static void start(void)
 {
-	static const Acu__Welcome *welcome;
+	const Acu__Welcome *welcome = link_greet("cuda");
 
-	welcome = link_greet("cuda");
 	if (!welcome || !filter_join(welcome) || !api_load(welcome))
 		return;
 	window_configure(welcome->settings);

@@ -24,13 +24,13 @@ struct enqueue_call {
 	bool is_task;
 };
 
-static const Acu__Welcome *welcome;
 static bool has_joined;
 
 /* Not before the first launch, so that a program may still fork after it has listed its devices. */
 static void join_session(void)
 {
-	welcome = link_greet("opencl");
+	const Acu__Welcome *welcome = link_greet("opencl");
+
 	has_joined = welcome && filter_join(welcome);
 	if (has_joined)
 		events_start();

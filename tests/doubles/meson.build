@@ -22,3 +22,6 @@ ppu_driver = shared_library('ppu-cuda', driver_double_sources,
 shared_library('ppu-cupti', 'cupti_callbacks.c', 'ppu_stubs.c',
   c_args: '-DPPU', link_with: ppu_driver, dependencies: double_dependencies)
 shared_library('ppu-hgml', 'management.c', c_args: '-DPPU', dependencies: double_dependencies)
+
+shared_module('shallow-dlopen', 'shallow_dlopen.c', dependencies: dl,
+  override_options: ['b_sanitize=none'])
