@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "agent/transport.h"
-#include "agent/vector.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -25,8 +24,6 @@ enum link_state {
 /* Held from a request to its reply. Taken after every other lock in the agent. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum link_state state;
-/* Callers keep only parts, so a leak checker in the target would report the rest. */
-static VECTOR(Acu__Welcome *) welcomes;
 
 bool link_is_up(void)
 {
@@ -118,10 +115,6 @@ const Acu__Welcome *link_greet(const char *runtime)
 	    reply->welcome->settings && reply->welcome->settings->filter)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
-
-	pthread_mutex_lock(&lock);
-	(void)vector_push(&welcomes, welcome);
-	pthread_mutex_unlock(&lock);
 	return welcome;
 }
 

@@ -127,8 +127,9 @@ static void watch_resources(bool has_opaque_modules)
 
 static void start(void)
 {
-	const Acu__Welcome *welcome = link_greet("cuda");
+	static const Acu__Welcome *welcome;
 
+	welcome = link_greet("cuda");
 	if (!welcome || !filter_join(welcome) || !api_load(welcome))
 		return;
 	window_configure(welcome->settings);

@@ -24,13 +24,14 @@ struct enqueue_call {
 	bool is_task;
 };
 
+/* Only parts of it are used, so a leak checker in the target would report the rest. */
+static const Acu__Welcome *welcome __attribute__((used));
 static bool has_joined;
 
 /* Not before the first launch, so that a program may still fork after it has listed its devices. */
 static void join_session(void)
 {
-	const Acu__Welcome *welcome = link_greet("opencl");
-
+	welcome = link_greet("opencl");
 	has_joined = welcome && filter_join(welcome);
 	if (has_joined)
 		events_start();
