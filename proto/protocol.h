@@ -12,6 +12,9 @@
 /* The name of every thread that the agent adds to a process. */
 #define AGENT_THREAD_NAME "acu-agent"
 
+/* The function that a launch of a whole graph is reported under. */
+#define GRAPH_FUNCTION_NAME "graph"
+
 /* Makes a metric's name of an Attribute's. */
 #define ATTRIBUTE_PREFIX "device__attribute_"
 

@@ -20,21 +20,9 @@
 #include <unistd.h>
 
 #include "proto/support/cupti_parameters.h"
+#include "tests/doubles/counter_image.h"
 
 #define RANGES_MAX 1024
-
-struct range {
-	uint64_t threads;
-	unsigned input;
-	unsigned passes_missing;
-	bool has_touched_host;
-	bool input_varied;
-};
-
-struct image {
-	size_t count;
-	struct range ranges[];
-};
 
 static struct profiler {
 	CUpti_RangeProfiler_SetConfig_Params config;
@@ -144,11 +132,11 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 		struct range *range = &image->ranges[i];
 
 		if (i == image->count) {
-			*range = (struct range){ kernel->threads, kernel->input, profiler.passes,
+			*range = (struct range){ kernel->threads, 0, profiler.passes, kernel->input,
 						 kernel->has_touched_host, false };
 			image->count++;
 		}
-		range->passes_missing--;
+		range->passes |= 1ULL << profiler.pass;
 		range->input_varied |= range->input != kernel->input;
 	}
 	profiler.pass = (profiler.pass + 1) % profiler.passes;
@@ -172,13 +160,15 @@ cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Para
 /* The first pass has the duration and the threads. Instructions stand for the kernel's input. */
 static double value_of(const char *name, const struct range *range)
 {
+	if (!(range->passes & 1))
+		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))
 		return (double)(BASE_DURATION_NS + range->threads);
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
 	if (strstr(name, "aperture_sysmem"))
 		return range->has_touched_host;
-	if (range->passes_missing)
+	if (range->passes != (1ULL << range->planned_passes) - 1)
 		return NAN;
 	if (!strcmp(name, "smsp__inst_executed.sum"))
 		return range->input_varied ? -1.0 : range->input;

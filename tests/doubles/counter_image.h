@@ -1,0 +1,21 @@
+/* The counter data of the CUPTI double. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct range {
+	uint64_t threads;
+	/* Bit n says that pass n was collected. */
+	uint64_t passes;
+	unsigned planned_passes;
+	unsigned input;
+	bool has_touched_host;
+	bool input_varied;
+};
+
+struct image {
+	size_t count;
+	struct range ranges[];
+};
