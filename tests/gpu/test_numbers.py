@@ -58,7 +58,7 @@ def test_our_occupancy_limits_agree_with_the_driver(cuda):
         assert min(limits) == kernel["launch__occupancy_blocks_per_cu"]
 
 
-def test_a_full_gpu_still_replays(cuda):
+def test_alone_a_full_gpu_still_replays(cuda):
     run = cuda.acu(
         "--metrics=cu__throughput.avg.pct_of_peak_sustained_elapsed",
         WORKLOADS / "accumulate",

@@ -10,6 +10,13 @@ custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: tr
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
     '@INPUT@', '-o', '@OUTPUT@'])
 
+foreach program : ['hard-cases', 'random-program']
+  custom_target(output: program, input: program.underscorify() + '.cu', depfile: program + '.d',
+    build_by_default: true,
+    command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-MD',
+      '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_root / 'lib64/stubs', '-lcuda'])
+endforeach
+
 executable('scripted', 'scripted.c', link_with: script, include_directories: root_include,
   dependencies: [cuda_headers, driver_stub, threads])
 

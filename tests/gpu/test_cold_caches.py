@@ -1,0 +1,33 @@
+"""--cache-control, seen in hit rates and DRAM bytes. Other work on the GPU would evict the data."""
+
+import pytest
+from profiles import HARD_CASES, METRICS, profile_case
+
+HIT_RATE, READ, WRITTEN = (
+    "lts__t_sector_hit_rate.pct",
+    "dram__bytes_read.sum",
+    "dram__bytes_write.sum",
+)
+# As in workloads/cases/rereading.h.
+LAUNCHES, DATA_BYTES = 6, 8 << 20
+NEXT_TO_NONE = DATA_BYTES / 20
+
+
+def profile_rereading(machine, control):
+    options = [f"{METRICS},{HIT_RATE},{READ},{WRITTEN}", f"--cache-control={control}"]
+    records = profile_case(machine, options, HARD_CASES, "rereading").records
+    for record in records:
+        print(f"{control}: {record[HIT_RATE]:.1f}% hits,", end=" ")
+        print(f"{record[READ]} bytes read, {record[WRITTEN]} written")
+    assert len(records) == LAUNCHES
+    return records
+
+
+def test_alone_cache_control_gives_every_launch_cold_clean_caches(cuda):
+    cold = profile_rereading(cuda, "all")
+    warm = profile_rereading(cuda, "none")[1:]
+    for record in cold:
+        assert record[READ] == pytest.approx(DATA_BYTES, rel=0.1)
+        assert record[WRITTEN] < NEXT_TO_NONE
+    assert all(record[READ] < NEXT_TO_NONE for record in warm)
+    assert max(record[HIT_RATE] for record in cold) < min(record[HIT_RATE] for record in warm)

@@ -1,0 +1,55 @@
+"""A graph as a whole against its nodes, and both against arithmetic."""
+
+from math import prod
+
+import pytest
+from profiles import HARD_CASES, INSTRUCTIONS, METRICS, THREADS, TORCH_CASES, profile_case
+
+# As in workloads/cases/diamond.h: two launches, one with a changed node, one after an update.
+WIDE, NARROW = 1 << 22, 1024
+DIAMONDS = [
+    {"diamond_top": top, "diamond_left": NARROW, "diamond_right": right, "diamond_bottom": WIDE}
+    for top, right in [(WIDE, WIDE), (WIDE, WIDE), (WIDE // 2, WIDE), (WIDE // 4, WIDE // 2)]
+]
+
+
+def profile_both_ways(machine, options, *command):
+    records = [
+        profile_case(machine, [METRICS, f"--graph-profiling={mode}", *options], *command).records
+        for mode in ("graph", "node")
+    ]
+    assert all(record.is_complete for record in records[0] + records[1])
+    return records
+
+
+def assert_nodes_add_up(graph, nodes, allowed_excess=0):
+    for metric in THREADS, INSTRUCTIONS:
+        total = sum(node[metric] for node in nodes)
+        print(f"{metric}: the graph has {graph[metric]}, its nodes {total}")
+        assert total <= graph[metric] <= total * (1 + allowed_excess)
+
+
+# The driver may fill and copy with kernels of its own, which count only in the whole graph.
+@pytest.mark.parametrize("form, allowed_excess", [("kernels-only", 0), ("with-transfers", 0.01)])
+def test_a_hand_built_graph_and_its_updates(cuda, form, allowed_excess):
+    graphs, nodes = profile_both_ways(cuda, [], HARD_CASES, "diamond", form)
+    assert [graph.name for graph in graphs] == ["graph"] * len(DIAMONDS)
+    assert len(nodes) == 4 * len(DIAMONDS)
+    for i, (graph, threads) in enumerate(zip(graphs, DIAMONDS)):
+        own_nodes = nodes[4 * i : 4 * i + 4]
+        assert {node.name: node[THREADS] for node in own_nodes} == threads
+        assert_nodes_add_up(graph, own_nodes, allowed_excess)
+
+
+def test_a_graph_captured_by_torch(cuda):
+    # Before a replay, PyTorch may launch fills for the state of its random numbers.
+    graphs, nodes = (
+        [record for record in records if "FillFunctor" not in record.demangled]
+        for records in profile_both_ways(cuda, ["--profile-from-start=off"], *TORCH_CASES, "graph")
+    )
+    assert [graph.name for graph in graphs] == ["graph"] * 2
+    assert len(nodes) == 6
+    for node in nodes:
+        assert node[THREADS] == prod(node.grid + node.block)
+    assert_nodes_add_up(graphs[0], nodes[:3])
+    assert_nodes_add_up(graphs[1], nodes[3:])

@@ -1,0 +1,17 @@
+"""Replay of kernels that write to memory which the host can reach."""
+
+import pytest
+from profiles import HARD_CASES, METRICS, profile_case
+
+
+@pytest.mark.parametrize("kind", ["managed", "pinned"])
+def test_a_result_that_depends_on_the_order_of_atomics_stays_valid(cuda, kind):
+    result = profile_case(cuda, [METRICS], HARD_CASES, "compaction", kind)
+    assert result.names == ["keep_even"] * 3
+    assert all(record.is_complete for record in result.records)
+
+
+def test_a_host_thread_in_the_same_allocation_loses_no_count(cuda):
+    result = profile_case(cuda, [METRICS], HARD_CASES, "neighbour")
+    assert result.names == ["increment"] * 3
+    assert all(record.is_complete_or_explained for record in result.records)

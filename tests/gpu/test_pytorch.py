@@ -1,0 +1,50 @@
+"""PyTorch's allocator, its profiler, and a model that fills the GPU."""
+
+import sys
+from collections import Counter
+
+from harness import TESTS
+from profiles import METRICS, TORCH_CASES, lines_of, profile, profile_case, run_acu
+
+
+def test_expandable_segments_get_all_passes(cuda):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    records = profile_case(cuda, [METRICS], *TORCH_CASES, "expandable-segments", env=env).records
+    assert len(records) == 3
+    assert all(record.is_complete for record in records)
+
+
+def test_torch_profiler_that_comes_second_is_reported(cuda):
+    result = profile_case(cuda, [METRICS], *TORCH_CASES, "profiler-after-cuda")
+    assert any("Another profiler" in line for line in lines_of(result.run, "WARNING"))
+    assert result.records
+    assert all(record.is_complete_or_explained for record in result.records)
+
+
+def test_a_profiler_that_comes_first_is_reported(cuda):
+    run = run_acu(cuda, METRICS, *TORCH_CASES, "profiler-before-cuda")
+    print(len(run.passes), "launches were profiled")
+    assert run.status == 0 and "right" in run.out.splitlines()
+    warnings = "\n".join(lines_of(run, "WARNING"))
+    assert "Another profiler" in warnings or (not run.passes and "not profiled" in warnings)
+
+
+def figures_of(run):
+    return dict(line.split() for line in run.out.splitlines() if len(line.split()) == 2)
+
+
+def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda):
+    command = [sys.executable, TESTS / "workloads/decoder.py"]
+    env = {"HF_HUB_OFFLINE": "1"}
+    bare = cuda.run(*command, env=env)
+    print("without acu:", bare.out, sep="\n")
+    assert bare.status == 0, bare.err
+
+    result = profile(cuda, "--profile-from-start=off", *command, env=env, print_records=False)
+    figures = figures_of(result.run)
+    print(len(result.records), "launches in", figures["seconds"], "s")
+    print("launches by passes:", Counter(record.passes for record in result.records))
+    assert figures["digest"] == figures_of(bare)["digest"]
+    assert float(figures["fullness"]) > 0.88
+    assert len(result.records) > 20 * int(figures["layers"])
+    assert [record for record in result.records if not record.has_all_passes] == []

@@ -1,0 +1,43 @@
+"""Kernels that wait for another kernel, the host or another process never hang acu."""
+
+import pytest
+from profiles import HARD_CASES, INSTRUCTIONS, METRICS, THREADS, lines_of, profile_case, run_acu
+
+LAUNCH_THREADS = 128
+
+
+@pytest.mark.parametrize(
+    "case, mode, launches",
+    [("two-streams", "range", 2), ("two-streams", "app-range", 2), ("host-flag", "app-range", 1)],
+)
+def test_waiting_kernels_finish_in_a_range(cuda, case, mode, launches):
+    result = profile_case(cuda, [METRICS, f"--replay-mode={mode}"], HARD_CASES, case)
+    assert result.names == ["range"]
+    assert result.records[0].is_complete
+    assert result.records[0][THREADS] == launches * LAUNCH_THREADS
+
+
+def test_a_kernel_listed_as_a_collective_is_only_timed(cuda):
+    options = [f"{METRICS},ppu__time_duration.sum", "--collectives=wait_for_host"]
+    (record,) = profile_case(cuda, options, HARD_CASES, "host-flag").records
+    assert record.name == "wait_for_host"
+    assert record["ppu__time_duration.sum"] > 0
+    assert record.absences[INSTRUCTIONS]
+
+
+@pytest.mark.parametrize(
+    "case, kernel", [("two-streams", "wait_for_kernel"), ("host-flag", "wait_for_host")]
+)
+def test_slow_watchdog_names_the_kernel_and_the_mode(cuda, case, kernel):
+    run = run_acu(cuda, METRICS, "--watchdog=4", HARD_CASES, case)
+    assert run.status == 1
+    assert any(kernel in line for line in lines_of(run, "WARNING"))
+    assert any(kernel in line and "--replay-mode" in line for line in lines_of(run, "ERROR"))
+    assert "right" not in run.out
+
+
+def test_slow_processes_that_wait_for_each_other_finish(cuda):
+    result = profile_case(cuda, [METRICS, "--watchdog=16"], HARD_CASES, "two-processes")
+    assert any("wait_for_kernel" in line for line in lines_of(result.run, "WARNING"))
+    assert result.names == ["wait_for_kernel"] * 2
+    assert all(record.is_complete_or_explained for record in result.records)
