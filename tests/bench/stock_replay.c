@@ -3,6 +3,7 @@
  * It does the least that this takes, and prints the sum of each metric at exit.
  *
  * STOCK_METRICS  a comma-separated list
+ * STOCK_COUNT    if set, profile only this many launches
  * STOCK_WAIT     if set, profile only between profiler start and stop
  */
 #include <cupti.h>
@@ -12,6 +13,7 @@
 #include <cupti_target.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,15 +21,14 @@
 
 #include "proto/support/cupti_parameters.h"
 
-#define METRICS_MAX 256
 #define CHECK(call) check(#call, call)
 
 int InitializeInjection(void);
 
-static const char *metrics[METRICS_MAX];
-static double totals[METRICS_MAX];
-static size_t metric_count;
-static size_t launch_count;
+static const char **metrics;
+static double *values, *totals;
+static size_t metric_count, pass_count;
+static size_t launch_count, launch_limit = SIZE_MAX;
 static bool is_waiting;
 
 static CUpti_Profiler_Host_Object *host;
@@ -62,6 +63,10 @@ static void plan_passes(void)
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImage_Params, get, .pHostObject = host,
 			 .configImageSize = configuration_size, .pConfigImage = configuration);
 	CHECK(cuptiProfilerHostGetConfigImage(&get));
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, passes,
+			 .configImageSize = configuration_size, .pConfigImage = configuration);
+	CHECK(cuptiProfilerHostGetNumOfPasses(&passes));
+	pass_count = passes.numOfPasses;
 }
 
 static void enable_profiler(CUcontext context)
@@ -103,8 +108,6 @@ static void before_launch(CUcontext context)
 
 static void after_launch(void)
 {
-	double values[METRICS_MAX];
-
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop, .pRangeProfilerObject = profiler);
 	CHECK(cuptiRangeProfilerStop(&stop));
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, decode,
@@ -132,7 +135,7 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
 	    id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) {
 		is_waiting = id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop;
 	} else if (call->callbackSite == CUPTI_API_ENTER) {
-		if (!is_waiting && !depth++) {
+		if (!is_waiting && launch_count < launch_limit && !depth++) {
 			pthread_mutex_lock(&one_at_a_time);
 			before_launch(call->context);
 		}
@@ -144,9 +147,21 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
 
 static void print_totals(void)
 {
-	printf("launches %zu\n", launch_count);
+	printf("launches %zu\npasses %zu\n", launch_count, pass_count);
 	for (size_t i = 0; i < metric_count; i++)
 		printf("%s %.0f\n", metrics[i], totals[i]);
+}
+
+static void read_metrics(const char *list)
+{
+	/* A name takes at least one character of the list. */
+	size_t most = strlen(list) + 1;
+
+	metrics = calloc(most, sizeof(*metrics));
+	values = calloc(most, sizeof(*values));
+	totals = calloc(most, sizeof(*totals));
+	for (char *rest = strdup(list); rest;)
+		metrics[metric_count++] = strsep(&rest, ",");
 }
 
 int InitializeInjection(void)
@@ -155,13 +170,12 @@ int InitializeInjection(void)
 						CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
 						CUPTI_DRIVER_TRACE_CBID_cuProfilerStart,
 						CUPTI_DRIVER_TRACE_CBID_cuProfilerStop };
-	static char list[METRICS_MAX * 128];
-	const char *setting = getenv("STOCK_METRICS");
+	const char *list = getenv("STOCK_METRICS"), *count = getenv("STOCK_COUNT");
 	CUpti_SubscriberHandle subscriber;
 
-	snprintf(list, sizeof(list), "%s", setting ? setting : "");
-	for (char *rest = list; rest && metric_count < METRICS_MAX;)
-		metrics[metric_count++] = strsep(&rest, ",");
+	read_metrics(list ? list : "");
+	if (count)
+		launch_limit = strtoul(count, NULL, 10);
 	is_waiting = getenv("STOCK_WAIT") != NULL;
 	CHECK(cuptiSubscribe(&subscriber, on_call, NULL));
 	for (size_t i = 0; i < sizeof(ids) / sizeof(*ids); i++)

@@ -1,0 +1,77 @@
+"""acu against CUPTI's own kernel replay of the same counters."""
+
+import os
+
+from harness import ACU, BUILD
+
+from .measuring import CORE_METRICS, measure, read_report
+from .native_counters import native_counters
+
+INSTRUCTIONS = "smsp__inst_executed.sum"
+PORTABLE_INSTRUCTIONS = "pu__inst_executed.sum"
+LAUNCH_LIMIT = os.environ.get("BENCH_LAUNCHES")
+
+
+def measure_acu(machine, command, wait, set_name):
+    options = ["-f", "-o", "r", f"--profile-from-start={not wait}"]
+    if set_name:
+        options += ["--set", set_name]
+    else:
+        options += ["--metrics", ",".join(CORE_METRICS)]
+    if LAUNCH_LIMIT:
+        options += ["-c", LAUNCH_LIMIT, "--kill", "no"]
+    return measure(machine, ACU, *options, *command)
+
+
+def measure_stock(machine, command, wait, counters):
+    environment = {
+        "CUDA_INJECTION64_PATH": str(BUILD / "tests/bench/libstock-replay.so"),
+        "STOCK_METRICS": ",".join(counters),
+        **({"STOCK_WAIT": "1"} if wait else {}),
+        **({"STOCK_COUNT": LAUNCH_LIMIT} if LAUNCH_LIMIT else {}),
+    }
+    return measure(machine, *command, env=environment)
+
+
+def collected_metrics(kernels):
+    """A set also names metrics that the device lacks, or cannot collect beside the others."""
+    rows = (item for kernel in kernels for item in kernel["metrics"].items())
+    return {n for n, row in rows if "value" in row or "divides by zero" in row["absent"]}
+
+
+def show(name, run):
+    print(f"  {name:6}{run['seconds']:9.3f} s timed{run['wall']:8.1f} s in all", end="")
+    print(f"   result {run['result']}")
+    return run
+
+
+def instructions_agree(kernels, stock):
+    name = INSTRUCTIONS if INSTRUCTIONS in kernels[0]["metrics"] else PORTABLE_INSTRUCTIONS
+    total = sum(kernel["metrics"][name].get("value", 0) for kernel in kernels)
+    difference = abs(total / stock[INSTRUCTIONS] - 1)
+    print(f"  instruction counts differ by {difference:.4%} (target: at most 0.1%)")
+    return difference <= 0.001
+
+
+def against_stock(machine, command, target, wait, set_name=None):
+    if LAUNCH_LIMIT:
+        print(f"  only the first {LAUNCH_LIMIT} launches are profiled, on both sides")
+    show("bare", measure(machine, *command))
+    acu = show("acu", measure_acu(machine, command, wait, set_name))
+    kernels, device = read_report(machine)
+    counters = CORE_METRICS
+    if set_name:
+        counters = native_counters(machine, device["chip"], set_name, collected_metrics(kernels))
+    stock = show("stock", measure_stock(machine, command, wait, counters))
+
+    complete = sum(kernel["passes"] == device["passes"] for kernel in kernels)
+    speedup = stock["seconds"] / acu["seconds"]
+    print(
+        f"  {len(counters)} counters in {device['passes']} passes; stock has {stock['passes']:.0f}"
+    )
+    print(f"  {complete} launches with every pass; stock has {stock['launches']:.0f}")
+    # The default set does not count instructions.
+    do_counts_agree = INSTRUCTIONS not in counters or instructions_agree(kernels, stock)
+    print(f"  {speedup:.1f} times as fast as stock (target: {target})")
+    is_same_work = (complete, device["passes"]) == (stock["launches"], stock["passes"])
+    return is_same_work and do_counts_agree and speedup >= target

@@ -1,0 +1,27 @@
+"""The cost of the filters."""
+
+from harness import ACU, BUILD, cuda_script
+
+
+def left_out_launches(machine):
+    """What a launch costs that is not profiled. Runs alternate, as the machine drifts."""
+    command = cuda_script("alloc:a launch:advance:a sync sleep:1000 time:increment:a:20000")
+    acu = [ACU, "-f", "-o", "r"]
+    floor = f"CUDA_INJECTION64_PATH={BUILD}/tests/bench/libcupti-floor.so"
+    variants = {
+        "bare": [],
+        "CUPTI, idle": ["env", floor],
+        "CUPTI, callbacks": ["env", floor, "FLOOR_CALLBACKS=1"],
+        "rejected by name": [*acu, "-k", "advance"],
+        "rejected by range": [*acu, "--hgtx-include", "none/"],
+        "after the count": [*acu, "-c", "1", "--kill", "no"],
+    }
+    costs = {name: [] for name in variants}
+    for _ in range(3):
+        for name, prefix in variants.items():
+            costs[name].append(float(machine.run(*prefix, *command).said[0].split()[1]))
+    bare, _, _, by_name, by_range, after = (min(values) for values in costs.values())
+    for name, values in costs.items():
+        print(f"  {name:18}{min(values):6.0f} ns a launch ({min(values) - bare:+.0f}) of {values}")
+    print("  targets: at most +1000 when rejected, and 2% after the count")
+    return max(by_name, by_range) - bare <= 1000 and after <= 1.02 * bare
