@@ -15,6 +15,7 @@
 	}
 
 #define ANY_COUNT .maximum = INT64_MAX
+#define WATCHDOG_MAX_SECONDS 1000000
 
 const struct option_entry option_table[] = {
 	HEADING("What to measure"),
@@ -93,6 +94,24 @@ const struct option_entry option_table[] = {
 	       .help = "Fail when it fails, with its status (default: yes)"),
 
 	HEADING("How to measure"),
+	OPTION("replay-mode", 0, CHOICE, replay_mode,
+	       .argument = "kernel|application|range|app-range|rotate",
+	       .help = "Get each pass by replaying kernels or ranges, by running the program "
+		       "again, or from its own repeated launches (default: kernel)"),
+	OPTION("app-replay-mode", 0, CHOICE, match_mode, .argument = "strict|relaxed",
+	       .help = "When runs differ, fail or leave those launches out (default: strict)"),
+	OPTION("app-replay-match", 0, CHOICE, match, .argument = "name|grid|all",
+	       .help = "Match the launches of runs by name, also by shape, or also by context and "
+		       "stream (default: grid)"),
+	OPTION("graph-profiling", 0, CHOICE, graph_profiling, .argument = "graph|node|none",
+	       .help = "Measure a graph as a whole, node by node, or not at all (default: graph)"),
+	OPTION("collectives", 0, LIST, collectives, .argument = "A,B,...",
+	       .help = "Only time kernels whose symbol contains one of these, like those of NCCL, "
+		       "PCCL and NVSHMEM; the item none drops those three"),
+	OPTION("watchdog", 0, NUMBER, watchdog_seconds, .argument = "SECONDS",
+	       .maximum = WATCHDOG_MAX_SECONDS,
+	       .help = "End the program when measured work is stuck this long; 0 never does "
+		       "(default: 60)"),
 	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1,
 	       .maximum = REPLAY_WINDOW_MAX,
 	       .help = "Replay up to N launches together; 1 replays them one by one (default: "

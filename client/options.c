@@ -5,8 +5,10 @@
 #include "client/option_table.h"
 #include "proto/support/failure.h"
 #include "proto/support/nearest.h"
+#include "report.pb-c.h"
 
 #define DEFAULT_REPLAY_WINDOW 256
+#define DEFAULT_WATCHDOG_SECONDS 60
 
 /* Not getopt_long(), which neither names the candidates of a prefix nor suggests a near name. */
 struct parser {
@@ -148,6 +150,8 @@ static bool check_combination(const struct options *options, GError **error)
 		return fail(error, "--json cannot be used with --csv or --csv-file.");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
+	if (options->imports->len && options->dry_run)
+		return fail(error, "--dry-run cannot be used with --import.");
 	return true;
 }
 
@@ -160,6 +164,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .kill = true,
 				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
+				     .match = ACU__SETTINGS__MATCH__GRID,
+				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .page = PAGE_UNSET };
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST &&

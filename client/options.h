@@ -13,6 +13,10 @@ enum cache_control {
 	CACHE_CONTROL_NONE,
 	CACHE_CONTROL_ALL
 };
+enum match_mode {
+	MATCH_MODE_STRICT,
+	MATCH_MODE_RELAXED
+};
 enum summary_kind {
 	SUMMARY_NONE,
 	SUMMARY_PER_KERNEL
@@ -62,6 +66,14 @@ struct options {
 	int target_processes;
 	int wait_for;
 
+	/* These three hold the enums of Acu__Settings. */
+	int replay_mode;
+	int graph_profiling;
+	int match;
+	int match_mode;
+	guint64 watchdog_seconds;
+	GPtrArray *collectives;
+	bool dry_run;
 	int cache_control;
 	int clock_control;
 	guint64 replay_window;

@@ -15,10 +15,11 @@
 #define LONG_HEADINGS                                                                       \
 	",\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Name\"," \
 	"\"Rule Type\",\"Rule Description\"\n"
+#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Not Measured\"\n"
 #define SUMMARY_HEADINGS                                                                     \
-	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\",\"Section " \
-	"Name\","                                                                            \
-	"\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\",\"Not Measured\"\n"
+	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\","           \
+	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
+	"\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
 #define NO_RULE ",\"n/a\",\"n/a\",\"n/a\"\n"
 
 struct csv_printer {
@@ -79,7 +80,19 @@ static void append_headings_once(struct csv_printer *printer, GString *text)
 	name_list_sort(printer->columns);
 	for (guint i = 0; i < printer->columns->len; i++)
 		append_text(text, printer->columns->pdata[i]);
-	g_string_append(text, ",\"Not Measured\"\n");
+	g_string_append(text, WIDE_HEADINGS);
+}
+
+/* A row with no metric, in the form of a rule's result. */
+static void append_remark(GString *text, const char *launch, const char *section, const char *rule,
+			  const char *remark)
+{
+	if (!remark || !*remark)
+		return;
+	append_text(g_string_append(text, launch), section);
+	g_string_append_printf(text, ",\"\",\"\",\"\",\"%s\",\"INF\"", rule);
+	append_text(text, remark);
+	g_string_append_c(text, '\n');
 }
 
 static void append_long_section(GString *text, const char *launch, const struct page_group *groups,
@@ -101,21 +114,21 @@ static void append_long_section(GString *text, const char *launch, const struct 
 			g_string_append(text, NO_RULE);
 		}
 	}
-	if (absences) {
-		append_text(g_string_append(text, launch), groups->title);
-		append_text(g_string_append(text, ",\"\",\"\",\"\",\"NotMeasured\",\"INF\""),
-			    absences);
-		g_string_append_c(text, '\n');
-	}
+	append_remark(text, launch, groups->title, "NotMeasured", absences);
 }
 
 static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
 		       const GArray *groups)
 {
+	const Acu__Kernel *kernel = view->kernel;
 	g_autoptr(GString) launch = g_string_new(NULL);
+	char remark[FORMATTED_BYTES];
 
 	append_headings_once((struct csv_printer *)base, text);
 	append_launch(launch, view);
+	append_remark(text, launch->str, "", "Workload",
+		      format_workload(kernel->unit, kernel->kernel_count, remark));
+	append_remark(text, launch->str, "", "BuiltFrom", format_sources(kernel, remark));
 	for (size_t first = 0, count; first < groups->len; first += count) {
 		count = page_section_length(groups, first);
 		append_long_section(text, launch->str,
@@ -147,6 +160,7 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	const struct page_group *group = &g_array_index(groups, struct page_group, 0);
 	const struct page_row *rows = (const struct page_row *)group->rows->data;
 	g_autofree char *absences = page_describe_absences(group, 1);
+	char remark[FORMATTED_BYTES];
 	guint next = 0;
 
 	append_headings_once(printer, text);
@@ -161,12 +175,17 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 			next++;
 		append_value(text, order ? NULL : &rows[next].value);
 	}
+	append_text(text, format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
+	append_text(text, format_sources(view->kernel, remark));
 	append_text(text, absences);
 	g_string_append_c(text, '\n');
 }
 
 static void append_summary(GString *text, const struct summary_entry *entry)
 {
+	char workload[FORMATTED_BYTES];
+
+	format_workload(entry->unit, entry->kernel_count, workload);
 	for (guint i = 0; i < entry->rows->len; i++) {
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
 
@@ -182,6 +201,8 @@ static void append_summary(GString *text, const struct summary_entry *entry)
 
 			append_value(text, &value);
 		}
+		append_text(text, workload);
+		g_string_append_printf(text, ",\"%" PRIu64 "\"", entry->combined_count);
 		append_text(text, row->absence);
 		g_string_append_c(text, '\n');
 	}

@@ -27,3 +27,29 @@ char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BY
 		g_strlcpy(text, "(?,?,?)", FORMATTED_BYTES);
 	return text;
 }
+
+const char *format_unit(Acu__Unit unit)
+{
+	return unit == ACU__UNIT__GRAPH ? "graph" : unit == ACU__UNIT__RANGE ? "range" : "kernel";
+}
+
+char *format_workload(Acu__Unit unit, uint32_t kernel_count, char text[FORMATTED_BYTES])
+{
+	if (unit != ACU__UNIT__KERNEL && kernel_count)
+		snprintf(text, FORMATTED_BYTES, "%s of %u kernel%s", format_unit(unit),
+			 kernel_count, kernel_count == 1 ? "" : "s");
+	else
+		g_strlcpy(text, unit == ACU__UNIT__KERNEL ? "" : format_unit(unit),
+			  FORMATTED_BYTES);
+	return text;
+}
+
+char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
+{
+	*text = '\0';
+	if (kernel->source_launches)
+		snprintf(text, FORMATTED_BYTES, "%u launches of this %s", kernel->source_launches,
+			 kernel->unit == ACU__UNIT__KERNEL ? "kernel and shape"
+							   : format_unit(kernel->unit));
+	return text;
+}

@@ -10,5 +10,14 @@
 /* Returns `text`. Cycles and whole counts have no decimals; times, rates and shares have two. */
 char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES]);
 
-/* Returns `text`: "(128,1,1)", or "(?,?,?)" for a shape that the runtime kept to itself. */
+/* Returns `text`: "(128,1,1)", or "(?,?,?)" where there is no shape or it is not known. */
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES]);
+
+/* "kernel", "graph" or "range". */
+const char *format_unit(Acu__Unit unit);
+
+/* Returns `text`: "graph of 3 kernels", or "" for a kernel. */
+char *format_workload(Acu__Unit unit, uint32_t kernel_count, char text[FORMATTED_BYTES]);
+
+/* Returns `text`: which launches the values were built from, or "" if only this one. */
+char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES]);

@@ -134,6 +134,15 @@ static void put_ranges(struct json_printer *json, const Acu__Kernel *kernel)
 	close_with(json, "]");
 }
 
+static void put_workload(struct json_printer *json, Acu__Unit unit, uint32_t kernel_count)
+{
+	put_string(json, "unit", format_unit(unit));
+	if (unit == ACU__UNIT__KERNEL || kernel_count)
+		put_count(json, "kernel_count", MAX(kernel_count, 1));
+	else
+		put_literal(json, "kernel_count", "null");
+}
+
 static void put_metrics(struct json_printer *json, const GArray *rows)
 {
 	open_with(json, "metrics", "{");
@@ -170,7 +179,9 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	put_count(json, "stream", kernel->stream);
 	put_shape(json, "grid", kernel->grid, kernel->n_grid);
 	put_shape(json, "block", kernel->block, kernel->n_block);
+	put_workload(json, kernel->unit, kernel->kernel_count);
 	put_count(json, "passes", kernel->passes);
+	put_count(json, "source_launches", MAX(kernel->source_launches, 1));
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
 	close_with(json, "}");
@@ -229,7 +240,9 @@ static void put_summary_entry(struct json_printer *json, const struct summary_en
 	put_string(json, "grid", entry->grid);
 	put_string(json, "block", entry->block);
 	put_count(json, "device", entry->device);
+	put_workload(json, entry->unit, entry->kernel_count);
 	put_count(json, "invocations", entry->launch_count);
+	put_count(json, "combined_invocations", entry->combined_count);
 	open_with(json, "metrics", "{");
 	for (guint i = 0; i < entry->rows->len; i++) {
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);

@@ -33,20 +33,23 @@ static struct summary_entry *find_entry(struct summary *summary, const struct ke
 {
 	const Acu__Kernel *kernel = view->kernel;
 	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
-	g_autofree char *key = g_strdup_printf("%u%s%s%s", view->device->record->index,
-					       format_shape(kernel->grid, kernel->n_grid, grid),
-					       format_shape(kernel->block, kernel->n_block, block),
-					       view->function->mangled);
+	g_autofree char *key = g_strdup_printf(
+		"%u %u %u%s%s%s", view->device->record->index, kernel->unit, kernel->kernel_count,
+		format_shape(kernel->grid, kernel->n_grid, grid),
+		format_shape(kernel->block, kernel->n_block, block), view->function->mangled);
 	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, key);
 
 	if (entry)
 		return entry;
 	entry = g_new(struct summary_entry, 1);
-	*entry = (struct summary_entry){
-		keep(summary, view->function->demangled), keep(summary, grid), keep(summary, block),
-		view->device->record->index,
-		.rows = g_array_new(false, false, sizeof(struct summary_row))
-	};
+	*entry = (struct summary_entry){ keep(summary, view->function->demangled),
+					 keep(summary, grid),
+					 keep(summary, block),
+					 view->device->record->index,
+					 kernel->unit,
+					 kernel->kernel_count,
+					 .rows = g_array_new(false, false,
+							     sizeof(struct summary_row)) };
 	g_ptr_array_add(summary->entries, entry);
 	g_hash_table_insert(summary->entries_by_key, g_steal_pointer(&key), entry);
 	return entry;
@@ -82,6 +85,7 @@ void summary_add(struct summary *summary, const struct kernel_view *view, const 
 	guint position = 0;
 
 	entry->launch_count++;
+	entry->combined_count += view->kernel->source_launches != 0;
 	for (guint i = 0; i < groups->len; i++) {
 		const struct page_group *group = &g_array_index(groups, struct page_group, i);
 

@@ -29,7 +29,11 @@ struct summary_entry {
 	const char *grid;
 	const char *block;
 	uint32_t device;
+	Acu__Unit unit;
+	uint32_t kernel_count;
 	uint64_t launch_count;
+	/* Those of them that have values of other launches. */
+	uint64_t combined_count;
 	/* Of struct summary_row. */
 	GArray *rows;
 };

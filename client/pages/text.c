@@ -69,7 +69,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 {
 	struct text_printer *printer = (struct text_printer *)base;
 	const Acu__Kernel *kernel = view->kernel;
-	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
+	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES], remark[FORMATTED_BYTES];
 
 	if (printer->process != view->process) {
 		g_string_append_printf(text, "[%u] ", view->process->pid);
@@ -81,6 +81,9 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	append_heading(
 		text, view->function->demangled, format_shape(kernel->grid, kernel->n_grid, grid),
 		format_shape(kernel->block, kernel->n_block, block), view->device->record->index);
+	append_line(text,
+		    "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
+	append_line(text, "Built from: ", format_sources(kernel, remark));
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);
 
@@ -142,10 +145,18 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 {
 	for (guint i = 0; summary && i < summary->entries->len; i++) {
 		const struct summary_entry *entry = summary->entries->pdata[i];
+		char workload[FORMATTED_BYTES];
 
 		append_heading(text, entry->name, entry->grid, entry->block, entry->device);
 		g_string_append_printf(text, INDENT "Invocations: %" PRIu64 "\n",
 				       entry->launch_count);
+		append_line(text, "Workload: ",
+			    format_workload(entry->unit, entry->kernel_count, workload));
+		if (entry->combined_count)
+			g_string_append_printf(text,
+					       INDENT "Built from: several launches, in %" PRIu64
+						      " of these\n",
+					       entry->combined_count);
 		for (guint row = 0; row < entry->rows->len;)
 			row = append_summary_section(text, entry->rows, row);
 	}

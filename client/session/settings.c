@@ -1,24 +1,98 @@
 #include "client/session/settings.h"
 
 #include "client/filters/filter_options.h"
+#include "client/name_list.h"
+#include "client/notice.h"
 #include "proto/message.h"
+#include "proto/replay_mode.h"
+#include "proto/support/failure.h"
 
-Acu__Settings *settings_from_options(const struct options *options, GError **error)
+#define NO_DEFAULT_COLLECTIVES "none"
+
+static GPtrArray *list_collectives(const GPtrArray *lists)
 {
+	static const char *const defaults[] = { "ncclDevKernel", "ncclKernel", "ncclSymDevKernel",
+						"pcclDevKernel", "pcclKernel", "nvshmem" };
+	g_autofree char *joined = name_list_join(lists, ",");
+	GPtrArray *names = name_list_split(joined);
+	guint index;
+
+	if (g_ptr_array_find_with_equal_func(names, NO_DEFAULT_COLLECTIVES, g_str_equal, &index))
+		g_ptr_array_remove_index(names, index);
+	else
+		for (size_t i = 0; i < COUNT_OF(defaults); i++)
+			name_list_add(names, defaults[i]);
+	return names;
+}
+
+static bool check_mode(const struct options *options, const Acu__Filter *filter, GError **error)
+{
+	if (options->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__NODE &&
+	    options->replay_mode != ACU__SETTINGS__REPLAY_MODE__KERNEL)
+		return fail(error, "--graph-profiling node needs --replay-mode kernel.");
+	if (replay_mode_reruns(options->replay_mode) && filter->time_budget_ms)
+		return fail(error,
+			    "--time-budget cannot be used with application replay, as each run "
+			    "would stop at another launch. Use --launch-count.");
+	if (!replay_mode_measures_ranges(options->replay_mode))
+		return true;
+	if (filter->n_excludes && !filter->n_includes)
+		return fail(error, "Option hgtx-exclude is not supported during range replay.");
+	return filter->n_devices <= 1 ||
+	       fail(error, "--devices may name only one device during range replay.");
+}
+
+static void warn_if_given(bool is_given, const char *option)
+{
+	if (is_given)
+		notice(NOTICE_WARNING,
+		       "Option %s is not supported during range replay, and is ignored.", option);
+}
+
+/* `filter` is a shallow copy, so nothing is freed. */
+static void drop_kernel_filters(Acu__Filter *filter)
+{
+	warn_if_given(filter->n_excludes, "hgtx-exclude");
+	warn_if_given(*filter->kernel_name, "kernel-name");
+	warn_if_given(filter->kernel_id, "kernel-id");
+	warn_if_given(filter->samples_per_kernel, "samples-per-kernel");
+	filter->n_excludes = 0;
+	filter->kernel_name = "";
+	filter->kernel_id = NULL;
+	filter->samples_per_kernel = 0;
+}
+
+static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter)
+{
+	g_autoptr(GPtrArray) collectives = list_collectives(options->collectives);
 	Acu__Settings settings = ACU__SETTINGS__INIT;
 
-	settings.filter = filter_from_options(options, error);
-	if (!settings.filter)
-		return NULL;
+	if (replay_mode_measures_ranges(options->replay_mode))
+		drop_kernel_filters(&filter);
+	settings.filter = &filter;
 	settings.ignore_profiler_calls = options->ignore_profiler_calls;
 	settings.wait_for_profiler_start =
 		!options->profile_from_start && !options->ignore_profiler_calls;
-	settings.track_ranges =
-		options->track_ranges || settings.filter->n_includes || settings.filter->n_excludes;
+	settings.track_ranges = options->track_ranges || filter.n_includes || filter.n_excludes;
 	settings.replay_window = options->replay_window;
 	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
+	settings.replay_mode = options->replay_mode;
+	settings.graph_profiling = options->graph_profiling;
+	settings.match = options->match;
+	settings.is_match_relaxed = options->match_mode == MATCH_MODE_RELAXED;
+	settings.watchdog_seconds = options->watchdog_seconds;
+	settings.n_collectives = collectives->len;
+	settings.collectives = (char **)collectives->pdata;
+	return message_copy(&settings.base);
+}
 
-	Acu__Settings *copy = message_copy(&settings.base);
-	message_free(settings.filter);
-	return copy;
+Acu__Settings *settings_from_options(const struct options *options, GError **error)
+{
+	Acu__Filter *filter = filter_from_options(options, error);
+	Acu__Settings *settings = filter && check_mode(options, filter, error)
+					  ? settings_with(options, *filter)
+					  : NULL;
+
+	message_free(filter);
+	return settings;
 }

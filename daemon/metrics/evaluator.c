@@ -124,6 +124,14 @@ static void read_measured(struct step *step, const struct measurement *measureme
 		step->value = NAN;
 }
 
+static const char *why_no_launch_value(const Acu__Launch *launch)
+{
+	if (launch->unit == ACU__UNIT__GRAPH)
+		return "a graph has no one launch shape; see --graph-profiling node";
+	return launch->unit == ACU__UNIT__RANGE ? "a range has no one launch shape"
+						: "the runtime does not tell";
+}
+
 void evaluator_run(struct evaluator *evaluator, const struct measurement *measurement,
 		   double *values, const char **reasons)
 {
@@ -141,7 +149,7 @@ void evaluator_run(struct evaluator *evaluator, const struct measurement *measur
 			double value = launch_values[step->metric->launch_metric];
 
 			step->value = isfinite(value) ? value : NAN;
-			step->reason = "the runtime does not tell";
+			step->reason = why_no_launch_value(measurement->launch);
 		} else {
 			read_measured(step, measurement);
 		}

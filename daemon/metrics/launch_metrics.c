@@ -131,6 +131,8 @@ void launch_metrics_compute(const Acu__Launch *launch, const struct unit_limits 
 
 	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
 		values[i] = NAN;
+	if (launch->unit != ACU__UNIT__KERNEL)
+		return;
 	compute_shape(launch->grid, launch->n_grid, values + LAUNCH_GRID_SIZE);
 	compute_shape(launch->block, launch->n_block, values + LAUNCH_BLOCK_SIZE);
 	values[LAUNCH_THREADS] = launch->thread_count

@@ -189,6 +189,17 @@ static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
 						 : -EPROTO;
 }
 
+static int on_host_access_check(struct peer *peer)
+{
+	g_autoptr(GArray) unproven = window_check_host_access(&peer->window);
+	Acu__HostAccess access = ACU__HOST_ACCESS__INIT;
+
+	access.n_launches = unproven->len;
+	access.launches = (uint32_t *)unproven->data;
+	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, HOST_ACCESS,
+							  host_access, &access));
+}
+
 static int on_sample_start(struct peer *peer, const Acu__SampleStart *start)
 {
 	const GPtrArray *devices = peer->session->devices;
@@ -287,8 +298,7 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
 	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
-		return window_spared_host_memory(&peer->window) ? acknowledge(peer)
-								: refuse(peer, "not proven");
+		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
 		window_record(&peer->window, recorder, message->window_end->passes,
 			      message->window_end->shortfall);

@@ -250,7 +250,10 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.grid = launch->grid;
 	kernel.n_block = launch->n_block;
 	kernel.block = launch->block;
+	kernel.unit = launch->unit;
+	kernel.kernel_count = launch->kernel_count;
 	kernel.passes = finished->passes;
+	kernel.source_launches = finished->source_launches;
 	kernel.n_values = count;
 	kernel.values = values;
 	kernel.n_absences = absences->len;

@@ -30,6 +30,8 @@ struct finished_launch {
 	const Acu__RangeList *ranges;
 	struct measurement measurement;
 	unsigned passes;
+	/* 0 unless some values come from other launches. */
+	unsigned source_launches;
 };
 
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);

@@ -58,20 +58,22 @@ static bool has_whole_image(const struct window *window)
 	return window->image && window->received_bytes == window->image_bytes;
 }
 
-bool window_spared_host_memory(struct window *window)
+GArray *window_check_host_access(struct window *window)
 {
 	const struct counter_data data = { window->image, window->image_bytes, false };
-	bool is_spared = has_whole_image(window);
+	GArray *unproven = g_array_new(false, false, sizeof(uint32_t));
 
-	for (guint i = 0; is_spared && i < window->launches->len; i++) {
+	for (uint32_t i = 0; i < window->launches->len; i++) {
 		struct counter_source *counters =
 			g_array_index(window->launches, struct finished_launch, i).device->counters;
 
-		is_spared = counters->operations->spared_host_memory(counters, &data, i);
+		if (!has_whole_image(window) ||
+		    !counters->operations->spared_host_memory(counters, &data, i))
+			g_array_append_val(unproven, i);
 	}
 	pages_free(window->image, window->image_bytes);
 	*window = (struct window){ .launches = window->launches };
-	return is_spared;
+	return unproven;
 }
 
 void window_record(struct window *window, struct recorder *recorder, unsigned passes,

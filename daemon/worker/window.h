@@ -18,8 +18,11 @@ void window_finish(struct window *window);
 int window_add_launch(struct window *window, const struct finished_launch *launch);
 int window_add_counters(struct window *window, const Acu__CounterChunk *chunk);
 
-/* Judges by the counter data received so far, and drops it. */
-bool window_spared_host_memory(struct window *window);
+/*
+ * Of uint32_t: the places of the launches that are not proven to have left host memory alone.
+ * Judges by the counter data received so far, and drops it.
+ */
+GArray *window_check_host_access(struct window *window);
 
 /* Evaluates and records every launch, and leaves the window empty. */
 void window_record(struct window *window, struct recorder *recorder, unsigned passes,
