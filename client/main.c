@@ -7,6 +7,7 @@
 #include "client/import.h"
 #include "client/listings.h"
 #include "client/notice.h"
+#include "client/session/dry_run.h"
 #include "client/session/profile.h"
 #include "client/session/signals.h"
 #include "config.h"
@@ -62,6 +63,21 @@ static int list(struct job *job, GError **error)
 	return EXIT_SUCCESS;
 }
 
+/* Leaves alone the files that the options name: they are for the real run. */
+static int dry_run(struct job *job, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct selection selection;
+	int status = EXIT_USAGE;
+
+	if (selection_make(&selection, &job->choice, &job->scope, error))
+		status = dry_run_append(text, job->options, job->scope.library, &selection, error);
+	selection_finish(&selection);
+	if (!status)
+		fputs(text->str, stdout);
+	return status;
+}
+
 static int profile(struct job *job, GError **error)
 {
 	struct selection selection;
@@ -96,6 +112,8 @@ static int run_job(struct job *job, GError **error)
 	if (options->imports->len)
 		return job->choice.is_explicit ? run_with_library(job, import, error)
 					       : import(job, error);
+	if (options->dry_run)
+		return run_with_library(job, dry_run, error);
 	if (*options->command)
 		return run_with_library(job, profile, error);
 	failure_set(error, "No program to profile was given. See acu --help.");

@@ -8,9 +8,10 @@ client_sources = files(
   'report/record_reader.c', 'report/report.c', 'report/writer.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/section.c', 'sections/section_file.c', 'sections/selection.c',
-  'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/outcome.c',
-  'session/process_tree.c', 'session/profile.c', 'session/recording.c', 'session/settings.c',
-  'session/signals.c', 'session/supervisor.c', 'session/target.c',
+  'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/dry_run.c',
+  'session/input.c', 'session/outcome.c', 'session/process_tree.c', 'session/profile.c',
+  'session/recording.c', 'session/request.c', 'session/settings.c', 'session/signals.c',
+  'session/supervisor.c', 'session/target.c',
 )
 client_dependencies = [proto, zlib]
 

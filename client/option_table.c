@@ -94,8 +94,7 @@ const struct option_entry option_table[] = {
 	       .help = "Fail when it fails, with its status (default: yes)"),
 
 	HEADING("How to measure"),
-	OPTION("replay-mode", 0, CHOICE, replay_mode,
-	       .argument = "kernel|application|range|app-range|rotate",
+	OPTION("replay-mode", 0, CHOICE, replay_mode, .argument = REPLAY_MODE_NAMES,
 	       .help = "Get each pass by replaying kernels or ranges, by running the program "
 		       "again, or from its own repeated launches (default: kernel)"),
 	OPTION("app-replay-mode", 0, CHOICE, match_mode, .argument = "strict|relaxed",
@@ -112,6 +111,9 @@ const struct option_entry option_table[] = {
 	       .maximum = WATCHDOG_MAX_SECONDS,
 	       .help = "End the program when measured work is stuck this long; 0 never does "
 		       "(default: 60)"),
+	OPTION("dry-run", 0, FLAG, dry_run,
+	       .help = "Print the route, the passes and the runs that it would take, and run "
+		       "nothing"),
 	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1,
 	       .maximum = REPLAY_WINDOW_MAX,
 	       .help = "Replay up to N launches together; 1 replays them one by one (default: "

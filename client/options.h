@@ -4,6 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* In the order of Acu__Settings__ReplayMode. */
+#define REPLAY_MODE_NAMES "kernel|application|range|app-range|rotate"
+
 enum page {
 	PAGE_DETAILS,
 	PAGE_RAW,

@@ -3,14 +3,16 @@ daemon_sources = files(
   'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c',
   'monitor/lease.c', 'monitor/monitor.c', 'monitor/node_lock.c',
   'session_folder.c',
-  'worker/catalogue.c', 'worker/demangle.c', 'worker/device.c', 'worker/peer.c', 'worker/platform.c',
-  'worker/recorder.c', 'worker/sample.c', 'worker/sightings.c', 'worker/window.c', 'worker/worker.c')
+  'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c',
+  'worker/catalogue.c', 'worker/chip.c', 'worker/demangle.c', 'worker/device.c',
+  'worker/forecast.c', 'worker/intake.c', 'worker/peer.c', 'worker/platform.c', 'worker/recorder.c',
+  'worker/sample.c', 'worker/sightings.c', 'worker/stall.c', 'worker/window.c', 'worker/worker.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
 
 if have_cuda
   daemon_sources += files(
-    'backends/cuda/cuda.c', 'backends/cuda/cupti_chips.c', 'backends/cuda/cupti_counters.c',
-    'backends/cuda/management.c',
+    'backends/cuda/combiner.c', 'backends/cuda/cuda.c', 'backends/cuda/cupti_chips.c',
+    'backends/cuda/cupti_counters.c', 'backends/cuda/management.c',
     'backends/ppu/ppu.c')
   daemon_dependencies += cuda_headers
 endif

@@ -163,7 +163,7 @@ static bool is_out_of_time(const struct launch_filter *filter, int64_t ahead_ns)
 
 	int64_t left_ns = deadline - clock_now_ns();
 	if (left_ns <= 0)
-		filter->counts->verdicts[VERDICT_DEADLINE_SEEN] = 1;
+		filter->counts->ran_out_of_time = true;
 	return left_ns <= ahead_ns;
 }
 

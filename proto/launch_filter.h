@@ -25,8 +25,6 @@ enum verdict {
 	VERDICT_OUT_OF_TIME,
 	VERDICT_COUNT_REACHED,
 	VERDICT_UNSUPPORTED,
-	/* No count of launches: 1 once an agent has seen the deadline pass. */
-	VERDICT_DEADLINE_SEEN,
 	VERDICT_KINDS,
 };
 
@@ -39,6 +37,8 @@ struct filter_counts {
 	_Atomic uint64_t seen;
 	_Atomic uint64_t matched;
 	_Atomic int64_t deadline_ns;
+	/* An agent has seen the deadline pass. */
+	atomic_bool ran_out_of_time;
 	struct {
 		_Atomic uint64_t key;
 		_Atomic uint64_t count;

@@ -6,13 +6,15 @@
 #include "client/name_list.h"
 #include "client/notice.h"
 #include "proto/launch_filter.h"
+#include "proto/protocol.h"
 #include "proto/range_match.h"
+#include "proto/replay_mode.h"
 #include "proto/support/nearest.h"
 
 #define NAMES_LISTED 20
 #define NAME_BYTES_SHOWN 200
 
-static const char *const causes[VERDICT_DEADLINE_SEEN] = {
+static const char *const causes[VERDICT_KINDS] = {
 	[VERDICT_ACCEPTED] = "chosen, but lost before they were measured",
 	[VERDICT_PROFILER_STOPPED] =
 		("made while the profiler was stopped; the program must call profiler "
@@ -27,7 +29,7 @@ static const char *const causes[VERDICT_DEADLINE_SEEN] = {
 	[VERDICT_ENOUGH_SAMPLES] = "beyond --samples-per-kernel",
 	[VERDICT_OUT_OF_TIME] = "beyond --time-budget",
 	[VERDICT_COUNT_REACHED] = "beyond --launch-count",
-	[VERDICT_UNSUPPORTED] = "of graphs, or made by other calls that acu does not profile",
+	[VERDICT_UNSUPPORTED] = "made by calls that acu does not profile",
 };
 
 static uint64_t count_of(const Acu__Tally *tally, enum verdict verdict)
@@ -155,6 +157,53 @@ static void explain_ranges(const Acu__Filter *rules, const Acu__Tally *tally)
 	list_names("Range", names);
 }
 
+static void suggest_nodes(const struct options *options, const Acu__Tally *tally)
+{
+	if (options->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__GRAPH)
+		return;
+	for (size_t i = 0; i < tally->n_functions; i++)
+		if (g_str_equal(tally->functions[i]->mangled, GRAPH_FUNCTION_NAME))
+			notice(NOTICE_WARNING, "A graph is one launch, named " GRAPH_FUNCTION_NAME
+					       ". To filter the "
+					       "kernels in it, use --graph-profiling node.");
+}
+
+/* In the range modes, these are verdicts on a range, and the others on a launch outside any. */
+static bool counts_ranges(enum verdict verdict)
+{
+	return verdict != VERDICT_PROFILER_STOPPED && verdict != VERDICT_NOT_INCLUDED &&
+	       verdict != VERDICT_UNSUPPORTED && verdict != VERDICT_OTHER_DEVICE;
+}
+
+static void explain_missing_range(const struct options *options, const Acu__Tally *tally)
+{
+	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++)
+		if ((counts_ranges(verdict) || verdict == VERDICT_OTHER_DEVICE) &&
+		    count_of(tally, verdict))
+			return;
+	notice(NOTICE_WARNING,
+	       "No range was defined. Put the work between profiler start and stop calls%s, or "
+	       "name an HGTX range with --hgtx-include.",
+	       options->ignore_profiler_calls ? " and drop --disable-profiler-start-stop" : "");
+}
+
+static void state_cause(const struct options *options, enum verdict verdict, uint64_t count)
+{
+	bool is_range_mode = replay_mode_measures_ranges(options->replay_mode);
+	const char *subject = count == 1 ? "launch was" : "launches were";
+	const char *cause = causes[verdict];
+
+	if (is_range_mode && counts_ranges(verdict))
+		subject = count == 1 ? "range was" : "ranges were";
+	if (is_range_mode && verdict == VERDICT_PROFILER_STOPPED)
+		cause = "made outside any range";
+	if (options->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__NONE &&
+	    verdict == VERDICT_UNSUPPORTED)
+		cause = "of graphs, which --graph-profiling none leaves out, or made by calls that "
+			"acu does not profile";
+	notice(NOTICE_WARNING, "%" PRIu64 " %s %s.", count, subject, cause);
+}
+
 static void explain_silence(const struct options *options, const Acu__SessionGrant *grant)
 {
 	notice(NOTICE_WARNING, "No device work was seen.");
@@ -171,14 +220,13 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 	bool has_seen_any = false;
 
 	notice(NOTICE_WARNING, "No launch was profiled.");
-	for (enum verdict verdict = 0; verdict < VERDICT_DEADLINE_SEEN; verdict++) {
+	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++) {
 		uint64_t count = count_of(tally, verdict);
 
 		if (!count)
 			continue;
 		has_seen_any = true;
-		notice(NOTICE_WARNING, "%" PRIu64 " %s %s.", count,
-		       count == 1 ? "launch was" : "launches were", causes[verdict]);
+		state_cause(options, verdict, count);
 		if (verdict == VERDICT_NOT_INCLUDED)
 			explain_ranges(rules, tally);
 		else if (verdict == VERDICT_OTHER_NAME)
@@ -186,6 +234,10 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 		else if (verdict == VERDICT_OTHER_ID && rules->kernel_id)
 			explain_name(rules->kernel_id->name, rules->name_base, tally);
 	}
+	if (count_of(tally, VERDICT_OTHER_NAME) || count_of(tally, VERDICT_OTHER_ID))
+		suggest_nodes(options, tally);
+	if (replay_mode_measures_ranges(options->replay_mode) && has_seen_any)
+		explain_missing_range(options, tally);
 	if (!has_seen_any)
 		explain_silence(options, grant);
 }

@@ -8,7 +8,6 @@
 #include "client/filters/explanation.h"
 #include "client/notice.h"
 #include "client/pages/printout.h"
-#include "proto/launch_filter.h"
 #include "proto/support/failure.h"
 
 void outcome_announce(const struct outcome *outcome)
@@ -26,11 +25,10 @@ void outcome_announce(const struct outcome *outcome)
 		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", outcome->pid,
 		       WEXITSTATUS(status));
 
-	if (tally && !recording->kernel_count)
+	if (tally && !recording->kernel_count && !recording->is_aborted)
 		explain_empty_result(outcome->options, outcome->settings->filter, outcome->grant,
 				     tally);
-	else if (tally && tally->n_verdicts > VERDICT_DEADLINE_SEEN &&
-		 tally->verdicts[VERDICT_DEADLINE_SEEN])
+	else if (tally && tally->ran_out_of_time)
 		notice(NOTICE_PROGRESS,
 		       "The time budget ran out; later launches were not profiled");
 	if (recording->file.path && !recording->has_failed)
@@ -61,6 +59,8 @@ int outcome_exit_status(const struct outcome *outcome, bool has_printed)
 {
 	int status = outcome->wait_status;
 
+	if (outcome->recording->is_aborted)
+		return EXIT_FAILURE;
 	if (status && (outcome->options->check_exit_code || outcome->interruption))
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 	if (!has_printed || !outcome->tally || outcome->recording->has_failed)

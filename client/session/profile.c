@@ -6,12 +6,14 @@
 #include "client/exit_status.h"
 #include "client/notice.h"
 #include "client/session/connection.h"
+#include "client/session/input.h"
 #include "client/session/outcome.h"
+#include "client/session/request.h"
 #include "client/session/settings.h"
 #include "client/session/signals.h"
 #include "client/session/supervisor.h"
 #include "proto/message.h"
-#include "proto/protocol.h"
+#include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 
 struct profile {
@@ -25,26 +27,38 @@ struct profile {
 	struct target target;
 	struct recording recording;
 	struct supervisor supervisor;
+	struct input input;
+	/* Of the program, from 1. */
+	unsigned run;
 };
 
-/* Every record is in the file by now, and the agent is still waiting to hear so. */
-static void kill_if_complete(struct profile *profile)
+/* acud has every launch by now, and the agent is still waiting to hear so. */
+static void kill_if_complete(struct profile *profile, uint64_t launch_count)
 {
 	uint64_t count = profile->settings->filter->count;
 
-	if (!count || profile->recording.kernel_count < count || !profile->options->kill ||
+	if (!count || launch_count < count || !profile->options->kill ||
 	    profile->supervisor.is_killing || profile->supervisor.is_done)
 		return;
-	notice(NOTICE_PROGRESS,
-	       "The launch count is reached, so acu kills the program (--kill no lets it finish)");
+	if (profile->run == 1)
+		notice(NOTICE_PROGRESS, "The launch count is reached, so acu kills the program "
+					"(--kill no lets it finish)");
 	supervisor_kill(&profile->supervisor);
 }
 
-static void pass_barrier(struct profile *profile, uint64_t token)
+static void pass_barrier(struct profile *profile, const Acu__Barrier *barrier)
 {
-	kill_if_complete(profile);
-	connection_send(&profile->connection, &(Acu__ClientMessage)MESSAGE_WITH(
-						      ACU__CLIENT_MESSAGE, STORED, stored, token));
+	kill_if_complete(profile, barrier->launch_count);
+	connection_send(&profile->connection,
+			&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED, stored,
+							  barrier->token));
+}
+
+static void abort_session(struct profile *profile, const char *why)
+{
+	recording_abort(&profile->recording, why);
+	if (!profile->supervisor.is_done)
+		supervisor_kill(&profile->supervisor);
 }
 
 static int on_message(void *owner, const Acu__SessionMessage *message)
@@ -55,6 +69,8 @@ static int on_message(void *owner, const Acu__SessionMessage *message)
 		recording_add(&profile->recording, message->record);
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS)
 		notice(NOTICE_PROGRESS, "%s", message->progress);
+	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_ABORT)
+		abort_session(profile, message->abort);
 	else
 		pass_barrier(profile, message->barrier);
 	/* Hanging up ends the session, and the target runs on at full speed. */
@@ -73,30 +89,15 @@ static void on_loss(void *owner)
 static bool request_session(struct profile *profile, const struct section_library *library,
 			    GError **error)
 {
-	const struct metric_list *metrics = &profile->selection->all;
-	g_autoptr(GPtrArray) required = g_ptr_array_new();
-	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
-
-	request.protocol = PROTOCOL_VERSION;
-	request.settings = profile->settings;
-	for (guint i = 0; i < metrics->names->len; i++)
-		if (!g_ptr_array_find_with_equal_func(metrics->optional, metrics->names->pdata[i],
-						      g_str_equal, NULL))
-			g_ptr_array_add(required, metrics->names->pdata[i]);
-	request.n_metrics = required->len;
-	request.metrics = (char **)required->pdata;
-	request.n_optional_metrics = metrics->optional->len;
-	request.optional_metrics = (char **)metrics->optional->pdata;
-	request.n_definitions = library->definitions.list->len;
-	request.definitions = (Acu__MetricDefinition **)library->definitions.list->pdata;
-
 	if (!connection_open(&profile->connection, profile->loop, error))
 		return false;
 
+	Acu__SessionRequest *request = request_make(profile->settings, profile->selection, library);
 	const Acu__SessionMessage *answer = connection_ask(
 		&profile->connection,
-		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, REQUEST, request, &request),
+		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, REQUEST, request, request),
 		ACU__SESSION_MESSAGE__KIND_GRANT, error);
+	message_free(request);
 	profile->grant = answer ? message_copy(&answer->grant->base) : NULL;
 	return answer != NULL;
 }
@@ -115,43 +116,101 @@ static bool claim_files(struct profile *profile, GError **error)
 	       output_file_check_distinct(file, &profile->streams->log_file, error);
 }
 
+static bool fork_target(struct profile *profile, GError **error)
+{
+	const struct options *options = profile->options;
+
+	profile->run++;
+	return target_fork(&profile->target, options->command, profile->grant,
+			   options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY, error);
+}
+
 /* Returns 0 once the target runs, or else an exit status. */
 static int start_target(struct profile *profile, GError **error)
 {
-	char **command = profile->options->command;
-
-	if (!target_fork(&profile->target, command, profile->grant,
-			 profile->options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY,
-			 error) ||
-	    !claim_files(profile, error))
+	input_mark(&profile->input);
+	if (!fork_target(profile, error) || !claim_files(profile, error))
 		return EXIT_FAILURE;
 
 	int status = target_release(&profile->target, error);
 	if (!status) {
 		streams_begin(profile->streams);
-		recording_begin(&profile->recording, command, profile->settings,
+		if (replay_mode_reruns(profile->settings->replay_mode))
+			notice(NOTICE_PROGRESS, "Run 1");
+		recording_begin(&profile->recording, profile->options->command, profile->settings,
 				profile->selection);
 	}
 	return status;
+}
+
+/* For the questions that follow a run. NULL if the worker has gone. */
+static const Acu__SessionMessage *ask_worker(struct profile *profile, Acu__ClientMessage question,
+					     Acu__SessionMessage__KindCase expected)
+{
+	g_autoptr(GError) error = NULL;
+	const Acu__SessionMessage *answer = NULL;
+
+	if (profile->connection.channel)
+		answer = connection_ask(&profile->connection, &question, expected, &error);
+	if (error && !profile->recording.has_failed)
+		notice(NOTICE_ERROR, "%s", error->message);
+	return answer;
 }
 
 /* Returns the worker's tally for message_free(), or NULL if it has gone. */
 static Acu__Tally *finish_session(struct profile *profile)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
-	g_autoptr(GError) error = NULL;
-	const Acu__SessionMessage *answer = NULL;
+	const Acu__SessionMessage *answer = ask_worker(
+		profile,
+		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, FINISH, finish, &empty),
+		ACU__SESSION_MESSAGE__KIND_FINISHED);
 
-	if (profile->connection.channel)
-		answer = connection_ask(&profile->connection,
-					&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE,
-									  FINISH, finish, &empty),
-					ACU__SESSION_MESSAGE__KIND_FINISHED, &error);
-	if (error && !profile->recording.has_failed)
-		notice(NOTICE_ERROR, "%s", error->message);
 	if (!answer)
 		recording_note_partial(&profile->recording, "Profiling ended early, with acud.");
 	return answer ? message_copy(&answer->finished->base) : NULL;
+}
+
+static bool was_killed_by_us(const struct profile *profile)
+{
+	int status = profile->target.wait_status;
+
+	return profile->supervisor.is_killing && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+}
+
+static bool has_run_well(const struct profile *profile)
+{
+	int status = profile->target.wait_status;
+
+	if (profile->supervisor.interruption || profile->recording.is_aborted)
+		return false;
+	return !status || was_killed_by_us(profile) ||
+	       (WIFEXITED(status) && !profile->options->check_exit_code);
+}
+
+/* Returns true once the target runs again. */
+static bool start_next_run(struct profile *profile, int signal_fd)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	g_autoptr(GError) error = NULL;
+
+	if (!replay_mode_reruns(profile->settings->replay_mode) || !has_run_well(profile))
+		return false;
+
+	const Acu__SessionMessage *answer = ask_worker(
+		profile,
+		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, END_RUN, end_run, &empty),
+		ACU__SESSION_MESSAGE__KIND_RUNS);
+	if (!answer || profile->run >= answer->runs || profile->recording.is_aborted ||
+	    !supervisor_restart(&profile->supervisor, signal_fd))
+		return false;
+	input_rewind(&profile->input);
+	notice(NOTICE_PROGRESS, "Run %u of %u", profile->run + 1, answer->runs);
+	profile->target.wait_status = 0;
+	if (fork_target(profile, &error) && !target_release(&profile->target, &error))
+		return true;
+	recording_abort(&profile->recording, error->message);
+	return false;
 }
 
 static struct outcome see_through(struct profile *profile, int signal_fd)
@@ -159,10 +218,11 @@ static struct outcome see_through(struct profile *profile, int signal_fd)
 	const struct supervisor *supervisor = &profile->supervisor;
 	const struct target *target = &profile->target;
 
-	supervisor_run(&profile->supervisor, profile->loop, signal_fd);
+	do
+		supervisor_run(&profile->supervisor, profile->loop, signal_fd);
+	while (start_next_run(profile, signal_fd));
 
-	bool was_killed = supervisor->is_killing && WIFSIGNALED(target->wait_status) &&
-			  WTERMSIG(target->wait_status) == SIGKILL;
+	bool was_killed = was_killed_by_us(profile);
 	const struct outcome outcome = { profile->options,
 					 profile->settings,
 					 profile->grant,

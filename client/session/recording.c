@@ -18,14 +18,18 @@ static bool give_up(struct recording *recording, const char *cause)
 	return false;
 }
 
-bool recording_add(struct recording *recording, const Acu__Record *record)
+static bool store(struct recording *recording, const Acu__Record *record)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (recording->has_failed)
+	return !recording->has_failed && (report_write_record(recording->file.fd, record, &error) ||
+					  give_up(recording, error->message));
+}
+
+bool recording_add(struct recording *recording, const Acu__Record *record)
+{
+	if (!store(recording, record))
 		return false;
-	if (!report_write_record(recording->file.fd, record, &error))
-		return give_up(recording, error->message);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(NOTICE_WARNING, "%s", record->note->text);
@@ -60,13 +64,28 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 }
 
-bool recording_note_partial(struct recording *recording, const char *text)
+static bool store_partial_note(struct recording *recording, const char *text)
 {
 	Acu__Note note = ACU__NOTE__INIT;
 
 	note.text = (char *)text;
 	note.partial = true;
-	return recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+	return store(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+}
+
+bool recording_note_partial(struct recording *recording, const char *text)
+{
+	if (!store_partial_note(recording, text))
+		return false;
+	notice(NOTICE_WARNING, "%s", text);
+	return true;
+}
+
+bool recording_abort(struct recording *recording, const char *text)
+{
+	notice(NOTICE_ERROR, "%s", text);
+	recording->is_aborted = true;
+	return store_partial_note(recording, text);
 }
 
 bool recording_end(struct recording *recording, int wait_status)

@@ -10,6 +10,8 @@ struct recording {
 	uint64_t kernel_count;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
+	/* The session was ended by an error, which the report holds. */
+	bool is_aborted;
 };
 
 /* Each returns false once the recording has failed. */
@@ -17,4 +19,5 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 		     const struct selection *selection);
 bool recording_add(struct recording *recording, const Acu__Record *record);
 bool recording_note_partial(struct recording *recording, const char *text);
+bool recording_abort(struct recording *recording, const char *text);
 bool recording_end(struct recording *recording, int wait_status);

@@ -68,6 +68,15 @@ static void on_signal(int fd, short events, void *data)
 	}
 }
 
+bool supervisor_restart(struct supervisor *supervisor, int signal_fd)
+{
+	on_signal(signal_fd, EV_READ, supervisor);
+	if (supervisor->interruption)
+		return false;
+	supervisor->is_killing = supervisor->is_done = false;
+	return true;
+}
+
 static void on_long_wait(int fd, short events, void *unused)
 {
 	(void)fd, (void)events, (void)unused;

@@ -21,5 +21,8 @@ struct supervisor {
 /* Runs the loop until the target has ended. Takes signals_capture()'s result. */
 void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd);
 
+/* Between two runs: takes the signals that have come, and forgets the run unless one ends acu. */
+bool supervisor_restart(struct supervisor *supervisor, int signal_fd);
+
 /* Kills the whole tree, and whatever it manages to start meanwhile. */
 void supervisor_kill(struct supervisor *supervisor);

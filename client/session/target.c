@@ -82,17 +82,22 @@ static _Noreturn void run_child(const char *program, char **command, char **envi
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
 		 bool is_profiled_alone, GError **error)
 {
-	g_auto(GStrv) environment = g_get_environ();
 	int pair[2];
 
-	for (size_t i = 0; i < grant->n_environment; i++)
-		environment = export(environment, grant->environment[i]);
+	if (!target->environment) {
+		target->environment = g_get_environ();
+		for (size_t i = 0; i < grant->n_environment; i++)
+			target->environment = export(target->environment, grant->environment[i]);
+	}
+	target->has_ended = false;
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
 		return !cannot_run(command[0], errno, error);
 
 	target->pid = fork();
 	if (!target->pid) {
+		char **environment = target->environment;
+
 		close(pair[0]);
 		environment = is_profiled_alone
 				      ? g_environ_setenv(environment, ONLY_PID_VARIABLE,
@@ -132,4 +137,5 @@ void target_finish(struct target *target)
 	}
 	target->control = -1;
 	g_clear_pointer(&target->program, g_free);
+	g_clear_pointer(&target->environment, g_strfreev);
 }

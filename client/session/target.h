@@ -8,6 +8,8 @@
 
 struct target {
 	char *program;
+	/* Made for the first run, and kept for later ones. */
+	char **environment;
 	pid_t pid;
 	/* Releases the child, and brings back the errno of a failed exec. */
 	int control;
@@ -18,6 +20,7 @@ struct target {
 /* Searches PATH as a shell does. Returns 0, or the exit status that a shell would give. */
 int target_find(struct target *target, const char *name, GError **error);
 
+/* May be called again once the target has ended. */
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
 		 bool is_profiled_alone, GError **error);
 

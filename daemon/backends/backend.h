@@ -57,6 +57,8 @@ struct backend {
 	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
+	/* Its launches are measured one by one in the range modes too. */
+	bool lacks_range_replay;
 };
 
 /* In the order in which devices are numbered. Ends with NULL. */

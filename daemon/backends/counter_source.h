@@ -60,6 +60,11 @@ struct counter_operations {
 	 * memory. */
 	bool (*spared_host_memory)(struct counter_source *source, const struct counter_data *data,
 				   size_t launch);
+	/* With evaluate(). NULL if merge() can be used. The reason lives as long as the source. */
+	const char *(*why_no_merging)(struct counter_source *source);
+	/* Adds a launch's passes to `merged`, which starts out empty and holds only that launch. */
+	bool (*merge)(struct counter_source *source, GByteArray *merged,
+		      const struct counter_data *data, size_t launch);
 
 	/* Instead of evaluate(), where the worker reads the counters of a process itself. */
 	void *(*attach)(struct counter_source *source, pid_t pid);

@@ -1,57 +1,27 @@
 #include "daemon/worker/catalogue.h"
 
-#include "daemon/worker/device.h"
+#include "daemon/worker/chip.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
 
-/* A chip with no device behind it, as far as a session would get with one. */
-struct chip {
-	struct usable_backend usable;
-	char *name;
-	const Acu__CatalogueQuery *query;
-};
-
-static bool find_chip(struct chip *chip, GError **error)
-{
-	g_autoptr(GString) reasons = g_string_new(NULL);
-
-	for (const struct backend *const *backend = backends; *backend; backend++) {
-		g_autoptr(GError) why = NULL;
-
-		if (!(*backend)->find_chip)
-			continue;
-		chip->usable.backend = *backend;
-		backend_setup_init(&chip->usable.setup);
-		chip->name = (*backend)->find_chip(&chip->usable.setup, chip->query->chip, &why);
-		if (chip->name)
-			return true;
-		backend_setup_finish(&chip->usable.setup);
-		g_string_append_printf(reasons, "%s%s", reasons->len ? "; " : "", why->message);
-	}
-	return fail(error, "There is no catalogue for chip '%s' (%s).", chip->query->chip,
-		    reasons->str);
-}
-
 /* The device refers to `request`. */
-static struct device *imagine_device(const struct chip *chip, Acu__SessionRequest *request)
+static struct device *imagine_device(const struct chip *chip, const Acu__CatalogueQuery *query,
+				     Acu__SessionRequest *request)
 {
-	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
-
-	report.chip = chip->name;
-	request->n_definitions = chip->query->n_definitions;
-	request->definitions = chip->query->definitions;
-	return device_create(&chip->usable, &report, (struct device_place){ .link_count = -1 },
-			     request);
+	request->n_definitions = query->n_definitions;
+	request->definitions = query->definitions;
+	return chip_imagine_device(chip, request);
 }
 
-static uint32_t count_passes(const struct chip *chip, const Acu__MetricList *list)
+static uint32_t count_passes(const struct chip *chip, const Acu__CatalogueQuery *query,
+			     const Acu__MetricList *list)
 {
 	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
 
 	request.n_optional_metrics = list->n_names;
 	request.optional_metrics = list->names;
 
-	struct device *device = imagine_device(chip, &request);
+	struct device *device = imagine_device(chip, query, &request);
 	uint32_t passes = device->counters ? MAX(device->plan.passes, 1) : 0;
 	device_destroy(device);
 	return passes;
@@ -105,9 +75,9 @@ static void add_native(GPtrArray *columns, const struct device *device)
 	}
 }
 
-static Acu__Catalogue *describe(const struct chip *chip, const struct device *device)
+static Acu__Catalogue *describe(const struct chip *chip, const Acu__CatalogueQuery *query,
+				const struct device *device)
 {
-	const Acu__CatalogueQuery *query = chip->query;
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) passes = g_array_new(false, false, sizeof(uint32_t));
 	Acu__Catalogue catalogue = ACU__CATALOGUE__INIT;
@@ -117,7 +87,8 @@ static Acu__Catalogue *describe(const struct chip *chip, const struct device *de
 	if (query->with_native)
 		add_native(columns, device);
 	for (size_t i = 0; i < query->n_lists; i++)
-		g_array_append_vals(passes, &(uint32_t){ count_passes(chip, query->lists[i]) }, 1);
+		g_array_append_vals(passes,
+				    &(uint32_t){ count_passes(chip, query, query->lists[i]) }, 1);
 	catalogue.chip = chip->name;
 	catalogue.n_columns = columns->len;
 	catalogue.columns = (Acu__Column **)columns->pdata;
@@ -129,19 +100,18 @@ static Acu__Catalogue *describe(const struct chip *chip, const struct device *de
 Acu__Catalogue *catalogue_answer(const Acu__CatalogueQuery *query, GError **error)
 {
 	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
-	struct chip chip = { .query = query };
+	struct chip chip;
 	Acu__Catalogue *catalogue = NULL;
 
-	if (!find_chip(&chip, error))
+	if (!chip_find(&chip, query->chip, error))
 		return NULL;
 
-	struct device *device = imagine_device(&chip, &request);
+	struct device *device = imagine_device(&chip, query, &request);
 	if (device->counters)
-		catalogue = describe(&chip, device);
+		catalogue = describe(&chip, query, device);
 	else
 		failure_set(error, "%s.", device->why_no_counters);
 	device_destroy(device);
-	backend_setup_finish(&chip.usable.setup);
-	g_free(chip.name);
+	chip_finish(&chip);
 	return catalogue;
 }

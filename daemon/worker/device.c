@@ -128,6 +128,21 @@ void device_destroy(struct device *device)
 	g_free(device);
 }
 
+const char *device_route(const struct device *device)
+{
+	if (!device->plan.passes)
+		return "none";
+	return device->counters->operations->attach ? "process" : "context";
+}
+
+unsigned device_runs_needed(const struct device *device)
+{
+	if (device->plan.passes <= 1 ||
+	    device->counters->operations->why_no_merging(device->counters))
+		return 1;
+	return device->plan.passes;
+}
+
 bool device_matches(const struct device *device, const Acu__DeviceReport *report)
 {
 	return g_str_equal(device->report->runtime, report->runtime) &&

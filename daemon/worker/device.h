@@ -28,5 +28,11 @@ struct device *device_create(const struct usable_backend *usable, const Acu__Dev
 			     struct device_place place, const Acu__SessionRequest *request);
 void device_destroy(struct device *device);
 
+/* "context", "process" or "none". */
+const char *device_route(const struct device *device);
+
+/* Under application replay. */
+unsigned device_runs_needed(const struct device *device);
+
 /* Whether another process's report describes this device, with the same access to it. */
 bool device_matches(const struct device *device, const Acu__DeviceReport *report);

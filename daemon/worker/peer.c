@@ -5,10 +5,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/passes/runs.h"
 #include "daemon/worker/sample.h"
+#include "daemon/worker/stall.h"
 #include "daemon/worker/window.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/replay_mode.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -21,7 +24,7 @@ struct peer {
 	int pidfd;
 	struct event *death;
 	bool is_introduced;
-	uint32_t process;
+	struct intake intake;
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
 	GPtrArray *range_lists;
@@ -29,7 +32,10 @@ struct peer {
 	struct sample sample;
 	uint32_t outstanding;
 	bool has_lease_ticket;
+	bool holds_lease;
 	bool lease_wanted;
+	/* The agent believes that it holds the lease, but it was given back during a stall. */
+	bool is_lease_forfeit;
 };
 
 static int reply(struct peer *peer, Acu__WorkerReply message)
@@ -47,16 +53,19 @@ static int acknowledge(struct peer *peer)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	ack.lease_wanted = peer->lease_wanted;
+	ack.lease_wanted = peer->lease_wanted || peer->is_lease_forfeit;
 	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
 }
 
 static int acknowledge_when_stored(struct peer *peer)
 {
-	Acu__SessionMessage barrier =
-		MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, peer->token);
+	Acu__Barrier barrier = ACU__BARRIER__INIT;
+	Acu__SessionMessage message =
+		MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, &barrier);
 
-	return channel_send(peer->session->client, &barrier.base);
+	barrier.token = peer->token;
+	barrier.launch_count = peer->session->run_launch_count;
+	return channel_send(peer->session->client, &message.base);
 }
 
 void peer_on_stored(struct peer *peer)
@@ -80,7 +89,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	if (!usable)
 		return refuse(peer, "no such back end");
 	if (!peer->is_introduced)
-		peer->process = recorder_process(session->recorder, peer->pid, hello->process_name);
+		intake_introduce(&peer->intake, peer->pid, hello);
 	peer->is_introduced = true;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
@@ -108,6 +117,12 @@ static const struct device *find_or_add_device(struct session *session,
 	device->id = session->devices->len;
 	g_ptr_array_add(session->devices, device);
 	recorder_device(session->recorder, device);
+	if (device->backend->lacks_range_replay && !device->is_excluded &&
+	    replay_mode_measures_ranges(session->request->settings->replay_mode))
+		recorder_note(session->recorder, false,
+			      "The %s back end does not measure ranges; its launches are profiled "
+			      "one by one.",
+			      device->backend->name);
 	return device;
 }
 
@@ -122,6 +137,8 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 	plan.device = device->id;
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
+	if (peer->session->runs)
+		plan.pass = runs_current(peer->session->runs) % device_runs_needed(device);
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
 	plan.configuration.len = device->plan.configuration_bytes;
 	plan.n_counters = device->plan.name_count;
@@ -158,7 +175,6 @@ static bool identify(const struct peer *peer, const Acu__Launch *launch,
 	    launch->ranges > peer->range_lists->len)
 		return false;
 	*finished = (struct finished_launch){
-		.process = peer->process,
 		.device = devices->pdata[launch->device],
 		.function = peer->functions->pdata[launch->function],
 		.ranges = launch->ranges ? peer->range_lists->pdata[launch->ranges - 1] : NULL,
@@ -175,7 +191,7 @@ static int on_batch(struct peer *peer, const Acu__LaunchBatch *batch)
 	for (size_t i = 0; i < batch->n_launches; i++) {
 		if (!identify(peer, batch->launches[i], &finished))
 			return -EPROTO;
-		recorder_kernel(peer->session->recorder, &finished);
+		intake_add(&peer->intake, finished, NULL);
 	}
 	peer->outstanding = batch->outstanding;
 	return batch->n_launches ? acknowledge_when_stored(peer) : 0;
@@ -216,7 +232,7 @@ static int on_sampled_launch(struct peer *peer, const Acu__Launch *launch)
 	struct finished_launch finished;
 
 	if (!identify(peer, launch, &finished) ||
-	    !sample_record(&peer->sample, peer->session->recorder, finished))
+	    !sample_record(&peer->sample, &peer->intake, finished))
 		return -EPROTO;
 	return acknowledge_when_stored(peer);
 }
@@ -229,6 +245,7 @@ static int request_lease(struct peer *peer, uint32_t device_id)
 	if (device_id >= devices->len || peer->has_lease_ticket)
 		return -EPROTO;
 	peer->has_lease_ticket = true;
+	peer->is_lease_forfeit = false;
 	lease.ticket = peer->token;
 	lease.device_uuid = ((const struct device *)devices->pdata[device_id])->report->uuid;
 
@@ -241,16 +258,33 @@ static int release_lease(struct peer *peer)
 	Acu__MonitorRequest request =
 		MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
 
+	peer->holds_lease = peer->is_lease_forfeit = false;
 	if (!peer->has_lease_ticket)
 		return 0;
 	peer->has_lease_ticket = false;
 	return channel_send(peer->session->monitor, &request.base);
 }
 
+static int on_stall(struct peer *peer, const Acu__Stall *stall)
+{
+	if (stall->function >= peer->functions->len)
+		return -EPROTO;
+	stall_report(peer->session->recorder, stall, peer->functions->pdata[stall->function],
+		     peer->pid, peer->session->request->settings);
+	if (!peer->holds_lease)
+		return 0;
+
+	/* The process that it waits for may be next in the queue. */
+	int result = release_lease(peer);
+	peer->is_lease_forfeit = true;
+	return result;
+}
+
 void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
 {
 	peer->lease_wanted = state == ACU__LEASE_EVENT__STATE__WANTED;
 	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
+		peer->holds_lease = true;
 		acknowledge(peer);
 	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
 		recorder_progress(
@@ -300,9 +334,10 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
 		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
-		window_record(&peer->window, recorder, message->window_end->passes,
-			      message->window_end->shortfall);
+		window_record(&peer->window, &peer->intake, message->window_end);
 		return acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_STALL:
+		return on_stall(peer, message->stall);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLE_START:
 		return on_sample_start(peer, message->sample_start);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLED_LAUNCH:
@@ -354,6 +389,7 @@ void peer_accept(struct session *session, int fd)
 	peer->pid = credentials.pid;
 	peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
+	intake_init(&peer->intake, session);
 	window_init(&peer->window);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
@@ -368,16 +404,18 @@ void peer_destroy(void *data)
 {
 	struct peer *peer = data;
 	struct recorder *recorder = peer->session->recorder;
+	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
 
 	if (peer->window.launches->len || peer->outstanding)
 		recorder_note(recorder, true,
 			      "Process %d ended before its last launches were measured.",
 			      peer->pid);
-	window_record(&peer->window, recorder, 0,
-		      "the process ended before its counters were read");
+	end.shortfall = "the process ended before its counters were read";
+	window_record(&peer->window, &peer->intake, &end);
 	release_lease(peer);
 	window_finish(&peer->window);
 	sample_finish(&peer->sample);
+	intake_finish(&peer->intake);
 	if (peer->pidfd >= 0) {
 		event_free(peer->death);
 		close(peer->pidfd);

@@ -85,6 +85,19 @@ void recorder_note(struct recorder *recorder, bool partial, const char *format, 
 	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
 }
 
+void recorder_abort(struct recorder *recorder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, ABORT, abort, valid);
+	channel_send(recorder->client, &message.base);
+}
+
 uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const char *name)
 {
 	Acu__Process process = ACU__PROCESS__INIT;
@@ -138,9 +151,7 @@ void recorder_device(struct recorder *recorder, const struct device *device)
 	record.name = device->report->name;
 	record.backend = (char *)device->backend->name;
 	record.chip = device->report->chip;
-	record.route = !device->plan.passes                   ? "none"
-		       : device->counters->operations->attach ? "process"
-							      : "context";
+	record.route = (char *)device_route(device);
 	record.passes = device->plan.passes;
 	record.n_attributes = device->report->n_attributes;
 	record.attributes = device->report->attributes;

@@ -14,7 +14,7 @@ bool sample_start(struct sample *sample, const struct device *device, pid_t pid,
 	return true;
 }
 
-bool sample_record(struct sample *sample, struct recorder *recorder, struct finished_launch launch)
+bool sample_record(struct sample *sample, struct intake *intake, struct finished_launch launch)
 {
 	if (sample->device != launch.device)
 		return false;
@@ -22,7 +22,7 @@ bool sample_record(struct sample *sample, struct recorder *recorder, struct fini
 	double *values = g_new(double, evaluator_counters(launch.device->evaluator)->len);
 	launch.device->counters->operations->end_sample(sample->attachment, values);
 	launch.measurement.counters = values;
-	recorder_kernel(recorder, &launch);
+	intake_add(intake, launch, NULL);
 	g_free(values);
 	return true;
 }

@@ -1,7 +1,7 @@
 /* One launch at a time, on a device whose counters the worker reads from outside the process. */
 #pragma once
 
-#include "daemon/worker/recorder.h"
+#include "daemon/worker/intake.h"
 
 /* Starts out zeroed. */
 struct sample {
@@ -12,6 +12,6 @@ struct sample {
 /* Starting again forgets what was counted. These two return false for what no agent asks. */
 bool sample_start(struct sample *sample, const struct device *device, pid_t pid,
 		  pid_t waiting_thread);
-bool sample_record(struct sample *sample, struct recorder *recorder, struct finished_launch launch);
+bool sample_record(struct sample *sample, struct intake *intake, struct finished_launch launch);
 
 void sample_finish(struct sample *sample);

@@ -16,6 +16,11 @@ struct session {
 	struct recorder *recorder;
 	struct sightings sightings;
 	char *counts_path;
+	struct spill *spill;
+	/* NULL except under application replay. */
+	struct runs *runs;
+	/* Launches measured since the program was last started. */
+	uint64_t run_launch_count;
 	/* Of struct device, by id. */
 	GPtrArray *devices;
 	/* Of struct peer, by the token that names it in barriers and lease tickets. */

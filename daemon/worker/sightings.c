@@ -21,9 +21,9 @@ static struct filter_counts *create_counts(const char *path, size_t used_bytes)
 
 	/* Were the file sparse, a full disk would kill the target with SIGBUS. */
 	int number = posix_fallocate(fd, 0, (off_t)used_bytes);
-	void *counts =
-		number ? MAP_FAILED
-		       : mmap(NULL, sizeof(struct filter_counts), PROT_READ, MAP_SHARED, fd, 0);
+	void *counts = number ? MAP_FAILED
+			      : mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE,
+				     MAP_SHARED, fd, 0);
 	if (counts == MAP_FAILED && !number)
 		number = errno;
 	close(fd);
@@ -54,6 +54,11 @@ void sightings_finish(struct sightings *sightings)
 	launch_filter_finish(&sightings->filter);
 	g_clear_pointer(&sightings->functions, g_ptr_array_unref);
 	g_clear_pointer(&sightings->ranges, g_ptr_array_unref);
+}
+
+void sightings_restart(struct sightings *sightings)
+{
+	memset(sightings->filter.counts, 0, launch_filter_counts_bytes(sightings->filter.rules));
 }
 
 void sightings_add_function(struct sightings *sightings, const Acu__Function *function)
@@ -87,6 +92,7 @@ Acu__Tally *sightings_tally(const struct sightings *sightings)
 	tally.n_verdicts = VERDICT_KINDS;
 	tally.verdicts = verdicts;
 	tally.missed_by_thread = counts->missed_by_thread;
+	tally.ran_out_of_time = counts->ran_out_of_time;
 	tally.n_functions = sightings->functions->len;
 	tally.functions = (Acu__Function **)sightings->functions->pdata;
 	tally.n_ranges = sightings->ranges->len;

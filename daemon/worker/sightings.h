@@ -19,6 +19,9 @@ bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const
 		    GError **error);
 void sightings_finish(struct sightings *sightings);
 
+/* Clears the counts, for another run of the program. */
+void sightings_restart(struct sightings *sightings);
+
 void sightings_add_function(struct sightings *sightings, const Acu__Function *function);
 void sightings_add_range(struct sightings *sightings, const Acu__Range *range);
 

@@ -32,6 +32,7 @@ int window_add_launch(struct window *window, const struct finished_launch *launc
 	    !launch->device->counters->operations->evaluate)
 		return -EPROTO;
 	kept.measurement.launch = message_copy(&launch->measurement.launch->base);
+	kept.measurement.shortfall = kept.measurement.launch->shortfall;
 	g_array_append_val(window->launches, kept);
 	return 0;
 }
@@ -76,32 +77,28 @@ GArray *window_check_host_access(struct window *window)
 	return unproven;
 }
 
-void window_record(struct window *window, struct recorder *recorder, unsigned passes,
-		   const char *shortfall)
+void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end)
 {
-	bool has_data = passes && has_whole_image(window);
+	bool has_data = end->passes && has_whole_image(window);
 
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct finished_launch launch =
 			g_array_index(window->launches, struct finished_launch, i);
+		unsigned planned = launch.device->plan.passes;
+		const struct collected collected = {
+			.data = { window->image, window->image_bytes, end->passes >= planned },
+			.place = i,
+			.first_pass = end->first_pass % planned,
+			.passes = MIN(end->passes, planned),
+		};
+
 		if (launch.measurement.launch->is_passenger)
 			continue;
-
-		const struct device *device = launch.device;
-		const struct counter_data data = { window->image, window->image_bytes,
-						   passes >= device->plan.passes };
-		double *values = g_new(double, evaluator_counters(device->evaluator)->len);
-
-		launch.measurement.shortfall = shortfall;
-		if (has_data &&
-		    device->counters->operations->evaluate(device->counters, &data, i, values)) {
-			launch.measurement.counters = values;
-			launch.passes = passes;
-		} else if (passes) {
-			launch.measurement.shortfall = "the counter data could not be read";
-		}
-		recorder_kernel(recorder, &launch);
-		g_free(values);
+		if (end->passes && !has_data)
+			launch.measurement.shortfall = WHY_UNREADABLE;
+		else if (*end->shortfall)
+			launch.measurement.shortfall = end->shortfall;
+		intake_add(intake, launch, has_data ? &collected : NULL);
 	}
 	window_finish(window);
 	window_init(window);

@@ -1,7 +1,7 @@
 /* The launches and counter data of a replay window, while they arrive. */
 #pragma once
 
-#include "daemon/worker/recorder.h"
+#include "daemon/worker/intake.h"
 
 struct window {
 	/* Of struct finished_launch, which own their launches. */
@@ -24,6 +24,5 @@ int window_add_counters(struct window *window, const Acu__CounterChunk *chunk);
  */
 GArray *window_check_host_access(struct window *window);
 
-/* Evaluates and records every launch, and leaves the window empty. */
-void window_record(struct window *window, struct recorder *recorder, unsigned passes,
-		   const char *shortfall);
+/* Hands every launch on, and leaves the window empty. */
+void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end);

@@ -2,15 +2,19 @@
 
 #include <errno.h>
 #include <event2/listener.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/un.h>
 
+#include "daemon/passes/runs.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
+#include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
@@ -18,10 +22,14 @@
 #define FINISH_GRACE_SECONDS 2
 
 struct worker {
+	/* First, so that session.on_peer_gone can find the rest. */
 	struct session session;
 	char *socket_path;
 	struct evconnlistener *listener;
 	struct event *grace;
+	/* What follows when the last agent has left. */
+	void (*once_alone)(struct worker *worker);
+	struct event *conclusion;
 };
 
 static int tell_client(struct session *session, Acu__SessionMessage message)
@@ -108,6 +116,26 @@ static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 	return result;
 }
 
+static int on_dry_run(struct session *session, const Acu__DryRun *question)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!question->request || !question->request->settings)
+		return -EPROTO;
+
+	Acu__Forecast *forecast = speaks_our_protocol(question->request->protocol, &error)
+					  ? forecast_make(question, &error)
+					  : NULL;
+	if (!forecast)
+		return refuse(session, error);
+
+	int result =
+		tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
+					     ACU__SESSION_MESSAGE, FORECAST, forecast, forecast));
+	message_free(forecast);
+	return result;
+}
+
 static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 {
 	struct session *session = &worker->session;
@@ -116,6 +144,9 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (session->request || !request->settings || !request->settings->filter)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
+	if (replay_mode_reruns(request->settings->replay_mode))
+		session->runs =
+			runs_create(session->request->settings, session->recorder, session->spill);
 	if (speaks_our_protocol(request->protocol, &error) &&
 	    platform_probe(&session->platform, &error) &&
 	    sightings_init(&session->sightings, session->request->settings->filter,
@@ -125,11 +156,16 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	return refuse(session, error);
 }
 
-static void finish_if_alone(struct session *session)
+static void conclude(int fd, short events, void *data)
 {
-	if (g_hash_table_size(session->peers) || !session->on_peer_gone)
+	struct worker *worker = data;
+	struct session *session = &worker->session;
+	(void)fd, (void)events;
+
+	if (session->runs && runs_record_some(session->runs)) {
+		evtimer_add(worker->conclusion, &(struct timeval){ 0 });
 		return;
-	session->on_peer_gone = NULL;
+	}
 	recorder_summarise(session->recorder);
 
 	Acu__Tally *tally = sightings_tally(&session->sightings);
@@ -138,13 +174,51 @@ static void finish_if_alone(struct session *session)
 	message_free(tally);
 }
 
+static void finish_session(struct worker *worker)
+{
+	evtimer_add(worker->conclusion, &(struct timeval){ 0 });
+}
+
+static void end_run(struct worker *worker)
+{
+	struct session *session = &worker->session;
+	unsigned needed = runs_advance(session->runs);
+
+	if (runs_current(session->runs) < needed) {
+		sightings_restart(&session->sightings);
+		session->run_launch_count = 0;
+	}
+	tell_client(session,
+		    (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS, runs, needed));
+}
+
+static void go_on_if_alone(struct session *session)
+{
+	struct worker *worker = (struct worker *)session;
+
+	if (g_hash_table_size(session->peers))
+		return;
+	session->on_peer_gone = NULL;
+	evtimer_del(worker->grace);
+	worker->once_alone(worker);
+}
+
 static void on_grace_over(int fd, short events, void *data)
 {
 	struct session *session = data;
 	(void)fd, (void)events;
 
 	g_hash_table_remove_all(session->peers);
-	finish_if_alone(session);
+	go_on_if_alone(session);
+}
+
+static int wait_until_alone(struct worker *worker, void (*then)(struct worker *worker))
+{
+	worker->once_alone = then;
+	worker->session.on_peer_gone = go_on_if_alone;
+	evtimer_add(worker->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
+	go_on_if_alone(&worker->session);
+	return 0;
 }
 
 static int on_client_message(void *owner, void *data)
@@ -159,16 +233,18 @@ static int on_client_message(void *owner, void *data)
 		return on_request(worker, message->request);
 	case ACU__CLIENT_MESSAGE__KIND_QUERY:
 		return on_query(session, message->query);
+	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
+		return on_dry_run(session, message->dry_run);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
 		if (peer)
 			peer_on_stored(peer);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
-		session->on_peer_gone = finish_if_alone;
-		evtimer_add(worker->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
-		finish_if_alone(session);
-		return 0;
+		return wait_until_alone(worker, finish_session);
+	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
+		return session->runs && worker->listener ? wait_until_alone(worker, end_run)
+							 : -EPROTO;
 	default:
 		return -EPROTO;
 	}
@@ -199,6 +275,8 @@ static void confine(void)
 	prctl(PR_SET_NAME, "acud-worker");
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	/* A limit on the size of files then costs some passes, and not the session. */
+	signal(SIGXFSZ, SIG_IGN);
 
 	/* Each process of the target takes descriptors here. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
@@ -214,6 +292,8 @@ static void worker_finish(struct worker *worker)
 	if (worker->listener)
 		evconnlistener_free(worker->listener);
 	g_hash_table_unref(session->peers);
+	g_clear_pointer(&session->runs, runs_destroy);
+	spill_destroy(session->spill);
 	g_ptr_array_unref(session->devices);
 	sightings_finish(&session->sightings);
 	g_free(session->counts_path);
@@ -223,6 +303,7 @@ static void worker_finish(struct worker *worker)
 	channel_destroy(session->client);
 	channel_destroy(session->monitor);
 	event_free(worker->grace);
+	event_free(worker->conclusion);
 	event_base_free(session->loop);
 	g_free(worker->socket_path);
 }
@@ -246,10 +327,12 @@ int worker_run(const char *folder)
 	session->monitor =
 		channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
 	session->recorder = recorder_create(session->client);
+	session->spill = spill_create(SPILL_MAX_BYTES);
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
 	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
 	platform_init(&session->platform);
 	worker.grace = evtimer_new(session->loop, on_grace_over, session);
+	worker.conclusion = evtimer_new(session->loop, conclude, &worker);
 
 	event_base_dispatch(session->loop);
 

@@ -5,9 +5,11 @@ driver_double_sources = files('driver.c', 'driver_launch.c', 'driver_memory.c', 
 driver_double = shared_library('cuda', driver_double_sources,
   soversion: 1, dependencies: double_dependencies)
 
-shared_library('cupti-double', 'cupti_callbacks.c', 'cupti_profiler.c',
-  link_with: driver_double, dependencies: [double_dependencies, real_cupti],
-  link_args: '-Wl,-Bsymbolic', build_rpath: cupti_folder)
+foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner': []}
+  shared_library(name, 'cupti_callbacks.c', 'cupti_profiler.c', combiner,
+    link_with: driver_double, dependencies: [double_dependencies, real_cupti],
+    link_args: '-Wl,-Bsymbolic', build_rpath: cupti_folder)
+endforeach
 
 shared_library('cupti-without-counters', 'cupti_callbacks.c',
   link_with: driver_double, dependencies: double_dependencies)

@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "client/sections/selection.h"
-#include "daemon/worker/device.h"
+#include "daemon/passes/merge.h"
 
 #define IMAGE_MAX_BYTES (4 << 20)
 
@@ -43,11 +43,11 @@ static void open_device(const char *chip, char **metrics, size_t count)
 	request.metrics = NULL;
 }
 
-/* The second launch of the image, as the metrics of tests/bench/core.metrics. */
-static void evaluate_recording(const char *name, bool has_all_passes, double *values)
+/* The counter data is for the metrics of tests/bench/core.metrics. g_free() its bytes. */
+static struct counter_data open_recording(const char *name, bool has_all_passes)
 {
 	g_autofree char *path = g_build_filename(TESTS_FOLDER, "data", name, NULL);
-	g_autofree uint8_t *image = g_malloc(IMAGE_MAX_BYTES);
+	uint8_t *image = g_malloc(IMAGE_MAX_BYTES);
 	g_autofree char *list = NULL;
 	gzFile file = gzopen(path, "r");
 	const struct counter_data data = { image, gzread(file, image, IMAGE_MAX_BYTES),
@@ -58,7 +58,16 @@ static void evaluate_recording(const char *name, bool has_all_passes, double *va
 	g_auto(GStrv) names = g_strsplit(g_strstrip(list), "\n", -1);
 	open_device("GH100", names, g_strv_length(names));
 	cr_assert_eq(device->plan.passes, 10);
+	return data;
+}
+
+/* Of its second launch. */
+static void evaluate_recording(const char *name, bool has_all_passes, double *values)
+{
+	const struct counter_data data = open_recording(name, has_all_passes);
+
 	cr_assert(device->counters->operations->evaluate(device->counters, &data, 1, values));
+	g_free((void *)data.bytes);
 }
 
 /* Places in core.metrics. */
@@ -91,6 +100,50 @@ Test(cupti_metrics, a_first_pass_has_no_throughput_made_of_some_parts)
 	cr_assert_eq(values[INSTRUCTIONS], 17 << 19);
 	cr_assert_gt(values[DURATION], 0);
 	cr_assert(isnan(values[HIT_RATE]) && isnan(values[MEMORY_THROUGHPUT]));
+}
+
+/* The whole recording stands in for each pass, so every counter comes in ten times. */
+Test(cupti_metrics, merged_passes_give_the_values_of_their_launch)
+{
+	struct collected pass = { open_recording("whole.counters.gz", true), .place = 1,
+				  .passes = 1 };
+	g_autofree double *expected = counters_evaluate(device, &pass.data, pass.place);
+	struct spill *spill = spill_create(SPILL_MAX_BYTES);
+	struct merge merge;
+
+	cr_assert_eq(device_runs_needed(device), 10);
+	merge_init(&merge, device, spill);
+	for (; pass.first_pass < device->plan.passes; pass.first_pass++) {
+		cr_assert(merge_add(&merge, &pass), "%s", merge.why_stuck);
+		cr_assert_not(merge_add(&merge, &pass));
+		cr_assert_eq(isnan(merge_values(&merge)[MEMORY_THROUGHPUT]) != 0,
+			     !merge_is_complete(&merge));
+	}
+	for (size_t i = 0; i < CORE_COUNT; i++)
+		cr_expect_float_eq(merge_values(&merge)[i], expected[i], 1e-9 * expected[i], "%zu",
+				   i);
+	merge_finish(&merge);
+	spill_destroy(spill);
+	g_free((void *)pass.data.bytes);
+}
+
+Test(cupti_metrics, a_merge_with_no_room_keeps_the_values_of_its_first_pass)
+{
+	struct collected pass = { open_recording("first_pass.counters.gz", false), .place = 1,
+				  .passes = 1 };
+	struct spill *spill = spill_create(1);
+	struct merge merge;
+
+	merge_init(&merge, device, spill);
+	cr_assert(merge_add(&merge, &pass));
+	pass.first_pass++;
+	cr_assert_not(merge_add(&merge, &pass));
+	cr_assert_not_null(strstr(merge.why_stuck, "limit"));
+	cr_assert_eq(merge_values(&merge)[INSTRUCTIONS], 17 << 19);
+	cr_assert(isnan(merge_values(&merge)[HIT_RATE]));
+	merge_finish(&merge);
+	spill_destroy(spill);
+	g_free((void *)pass.data.bytes);
 }
 
 Test(cupti_metrics, wrong_names_get_the_nearest_and_spoil_nothing)

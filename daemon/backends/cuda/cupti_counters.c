@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/backends/cuda/combiner.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
@@ -38,7 +39,11 @@ struct cupti_counters {
 	struct counter_source source;
 	struct host_api api;
 	CUpti_Profiler_Host_Object *host;
+	const char *library_path;
 	const char *chip;
+	/* Opened on first use. Then either is set. */
+	struct combiner *combiner;
+	GError *why_no_combiner;
 	/* The hardware units, such as "nvlrx", whose counters are withdrawn. */
 	GPtrArray *withdrawn_units;
 	GStringChunk *strings;
@@ -345,6 +350,23 @@ static bool spared_host_memory(struct counter_source *source, const struct count
 	       sectors == 0;
 }
 
+static const char *why_no_merging(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	if (!counters->combiner && !counters->why_no_combiner)
+		counters->combiner =
+			combiner_open(counters->library_path, &counters->why_no_combiner);
+	return counters->combiner ? NULL : counters->why_no_combiner->message;
+}
+
+static bool merge(struct counter_source *source, GByteArray *merged,
+		  const struct counter_data *data, size_t launch)
+{
+	return !why_no_merging(source) &&
+	       combiner_merge(((struct cupti_counters *)source)->combiner, merged, data, launch);
+}
+
 static void destroy(struct counter_source *source)
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
@@ -355,6 +377,8 @@ static void destroy(struct counter_source *source)
 	g_free(counters->configuration);
 	g_free(counters->guarded_names);
 	g_free(counters->is_throughput);
+	g_free(counters->combiner);
+	g_clear_error(&counters->why_no_combiner);
 	g_free(counters);
 }
 
@@ -367,6 +391,7 @@ static bool open_catalogue(struct cupti_counters *counters, const char *path, co
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one", path);
 
 	g_autofree char *task = g_strdup_printf("open the catalogue of chip '%s'", chip);
+	counters->library_path = g_string_chunk_insert(counters->strings, path);
 	counters->chip = g_string_chunk_insert(counters->strings, chip);
 	return succeeded(counters, reopen_host(counters), task, error);
 }
@@ -382,6 +407,8 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 		.withdraw_conflicts = withdraw_conflicts,
 		.evaluate = evaluate,
 		.spared_host_memory = spared_host_memory,
+		.why_no_merging = why_no_merging,
+		.merge = merge,
 		.destroy = destroy,
 	};
 	struct cupti_counters *counters = g_new0(struct cupti_counters, 1);

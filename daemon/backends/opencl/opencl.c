@@ -61,4 +61,5 @@ const struct backend opencl_backend = {
 	.probe = probe,
 	.open_counters = cpu_counters_open,
 	.find_chip = find_chip,
+	.lacks_range_replay = true,
 };

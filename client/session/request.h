@@ -1,0 +1,9 @@
+/* What acu asks its session worker to measure. */
+#pragma once
+
+#include "client/sections/selection.h"
+#include "session.pb-c.h"
+
+/* For message_free(). */
+Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selection *selection,
+				  const struct section_library *library);

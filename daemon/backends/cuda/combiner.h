@@ -1,0 +1,11 @@
+/* Joins the counter data of different passes, which CUPTI leaves to the library beneath it. */
+#pragma once
+
+#include "daemon/backends/counter_source.h"
+
+/* For g_free(). The error is a clause that says why there is none. */
+struct combiner *combiner_open(const char *cupti_path, GError **error);
+
+/* As counter_operations.merge(). */
+bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
+		    const struct counter_data *data, size_t launch);

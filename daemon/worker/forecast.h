@@ -1,0 +1,9 @@
+/* Answers a dry run: the route, the passes and the runs that a session would take. */
+#pragma once
+
+#include <glib.h>
+
+#include "session.pb-c.h"
+
+/* For message_free(). */
+Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error);
