@@ -30,6 +30,8 @@ class Kernel:
     units: dict = field(default_factory=dict)
     sections: list = field(default_factory=list)
     absences: str = ""
+    workload: str = ""
+    built_from: str = ""
 
     def __getitem__(self, metric):
         return self.values[metric]
@@ -47,6 +49,10 @@ def parse_page(text):
             kernels.append(Kernel(heading[1], grid, block, int(heading[4])))
         elif line.startswith("    Not measured: "):
             kernels[-1].absences += line
+        elif line.startswith("    Workload: "):
+            kernels[-1].workload = line.split(": ", 1)[1]
+        elif line.startswith("    Built from: "):
+            kernels[-1].built_from = line.split(": ", 1)[1]
         elif line.startswith("    Section: "):
             kernels[-1].sections.append(line.split(": ", 1)[1])
         elif kernels and (row := ROW.fullmatch(line)):

@@ -88,7 +88,7 @@ void window_record(struct window *window, struct intake *intake, const Acu__Wind
 		const struct collected collected = {
 			.data = { window->image, window->image_bytes, end->passes >= planned },
 			.place = i,
-			.first_pass = end->first_pass % planned,
+			.first_pass = end->first_pass,
 			.passes = MIN(end->passes, planned),
 		};
 

@@ -8,7 +8,10 @@
 
 static GByteArray *filled_with(uint8_t byte)
 {
-	return g_byte_array_new_take(memset(g_malloc(SLOT_BYTES), byte, SLOT_BYTES), SLOT_BYTES);
+	GByteArray *bytes = g_byte_array_set_size(g_byte_array_new(), SLOT_BYTES);
+
+	memset(bytes->data, byte, bytes->len);
+	return bytes;
 }
 
 static void assert_holds(const struct spill *spill, const struct spill_slot *slot,

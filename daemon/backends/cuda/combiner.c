@@ -39,18 +39,18 @@ static bool bind_to(const char *path, struct combiner *combiner)
 struct combiner *combiner_open(const char *cupti_path, GError **error)
 {
 	CUPTI_PARAMETERS(NVPW_InitializeHost_Params, start, .pPriv = NULL);
-	g_autofree struct combiner *combiner = g_new(struct combiner, 1);
 	g_autofree char *folder = g_path_get_dirname(cupti_path);
 	g_autofree char *beside = g_build_filename(folder, HOST_LIBRARY, NULL);
+	struct combiner combiner;
 
 	/* Only the copy that this CUPTI is linked with, or came with, is sure to read its data. */
-	if (!bind_to(cupti_path, combiner) && !bind_to(beside, combiner))
+	if (!bind_to(cupti_path, &combiner) && !bind_to(beside, &combiner))
 		failure_set(error, "passes cannot be combined, as %s is missing or too old",
 			    beside);
-	else if (combiner->NVPW_InitializeHost(&start))
+	else if (combiner.NVPW_InitializeHost(&start))
 		failure_set(error, "passes cannot be combined, as " HOST_LIBRARY " does not start");
 	else
-		return g_steal_pointer(&combiner);
+		return g_memdup2(&combiner, sizeof(combiner));
 	return NULL;
 }
 
