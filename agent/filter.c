@@ -70,9 +70,14 @@ bool filter_is_on_for_launch(void)
 	return filter_is_on();
 }
 
-void filter_count_unsupported(void)
+void filter_count(enum verdict verdict)
 {
-	filter.counts->verdicts[VERDICT_UNSUPPORTED]++;
+	filter.counts->verdicts[verdict]++;
+}
+
+bool filter_includes_thread(void)
+{
+	return ranges_judge(&filter) == VERDICT_ACCEPTED;
 }
 
 bool filter_needs_stream(void)

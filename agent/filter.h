@@ -3,6 +3,7 @@
 
 #include "agent/function.h"
 #include "agent/launch.h"
+#include "proto/launch_filter.h"
 
 /* Call it with every welcome. Tells the worker why, if it fails. */
 bool filter_join(const Acu__Welcome *welcome);
@@ -24,8 +25,11 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 /* An accepted launch did not happen, or cannot be reported. */
 void filter_take_back(void);
 
-/* Counts a launch of a kind that cannot be profiled. */
-void filter_count_unsupported(void);
+/* Counts a launch that is left out without being judged. */
+void filter_count(enum verdict verdict);
+
+/* Whether the ranges around this thread let its launches in. */
+bool filter_includes_thread(void);
 
 /* Whether no launch will be accepted any more, `ahead_ns` from now. */
 bool filter_is_spent(int64_t ahead_ns);

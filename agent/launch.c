@@ -31,6 +31,9 @@ Acu__Launch launch_message(struct launch *launch)
 	message.duration_ns = launch->duration_ns;
 	message.ranges = launch->ranges;
 	message.is_passenger = launch->is_passenger;
+	message.unit = launch->unit;
+	message.kernel_count = launch->kernel_count;
+	message.rotation = launch->rotation;
 	message.shortfall = (char *)launch->shortfall;
 	return message;
 }

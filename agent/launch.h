@@ -20,6 +20,9 @@ struct launch {
 	uint64_t duration_ns;
 	uint32_t ranges;
 	bool is_passenger;
+	Acu__Unit unit;
+	uint32_t kernel_count;
+	uint32_t rotation;
 	/* A string that outlives the launch, or NULL. */
 	const char *shortfall;
 };

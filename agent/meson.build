@@ -1,5 +1,5 @@
-agent_sources = files('device_report.c', 'filter.c', 'function.c', 'launch.c', 'link.c', 'ticker.c',
-  'timed_launches.c', 'transport.c', 'ranges/injection.c', 'ranges/ranges.c')
+agent_sources = files('device_report.c', 'filter.c', 'function.c', 'launch.c', 'link.c', 'threads.c',
+  'ticker.c', 'timed_launches.c', 'transport.c', 'ranges/injection.c', 'ranges/ranges.c')
 
 # Linked statically and hidden, so that a target with its own copies meets no clash.
 agent_dependencies = [proto_core, dl, threads,
@@ -11,10 +11,12 @@ agent_dependencies = [proto_core, dl, threads,
 if have_cuda
   agent_sources += files(
     'cuda/api.c', 'cuda/calls.c', 'cuda/context.c', 'cuda/counters.c', 'cuda/cubin.c',
-    'cuda/device.c', 'cuda/gate.c', 'cuda/hazard.c', 'cuda/injection.c', 'cuda/intercept.c',
-    'cuda/kernel.c', 'cuda/launch_call.c', 'cuda/memory.c', 'cuda/memory_calls.c',
-    'cuda/modules.c', 'cuda/snapshot.c', 'cuda/step.c', 'cuda/sweep.c', 'cuda/timing.c',
-    'cuda/window.c')
+    'cuda/device.c', 'cuda/gate.c', 'cuda/graph.c', 'cuda/graph_steps.c', 'cuda/hazard.c',
+    'cuda/injection.c', 'cuda/intercept.c', 'cuda/kernel.c', 'cuda/launch_call.c', 'cuda/memory.c',
+    'cuda/memory_calls.c', 'cuda/mirror.c', 'cuda/modules.c', 'cuda/nodes.c', 'cuda/patch.c',
+    'cuda/retirement.c', 'cuda/rival.c', 'cuda/rotation.c', 'cuda/round.c', 'cuda/sighting.c',
+    'cuda/snapshot.c', 'cuda/span.c', 'cuda/span_steps.c', 'cuda/step.c', 'cuda/sweep.c',
+    'cuda/timing.c', 'cuda/watchdog.c', 'cuda/window.c')
   agent_dependencies += cuda_headers
 endif
 
@@ -26,6 +28,8 @@ endif
 
 exports = meson.current_source_dir() / 'agent.map'
 agent = shared_library('acu-agent', agent_sources,
+  # Otherwise link.h here would hide the system's.
+  implicit_include_directories: false,
   dependencies: agent_dependencies,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
   link_depends: exports,

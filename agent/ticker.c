@@ -4,9 +4,6 @@
 #include <signal.h>
 
 #include "proto/protocol.h"
-#include "proto/support/clock.h"
-
-#define TICK_NS (50 * NS_PER_MS)
 
 static void *run(void *data)
 {

@@ -17,6 +17,10 @@ struct entry {
 	uint64_t key;
 	enum entry_state state;
 	struct launch launch;
+	/* Over the parts that have finished. */
+	uint32_t finished_parts;
+	uint64_t start_ns;
+	uint64_t end_ns;
 };
 
 /* `delivery_lock` keeps batches in order and comes first. `lock` is never held across the link. */
@@ -68,17 +72,30 @@ void timed_launches_cancel(uint64_t key)
 	pthread_mutex_unlock(&lock);
 }
 
+static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
+{
+	struct launch *launch = &entry->launch;
+
+	if (!entry->finished_parts++ || start_ns < entry->start_ns)
+		entry->start_ns = start_ns;
+	if (end_ns > entry->end_ns)
+		entry->end_ns = end_ns;
+	if (launch->unit == ACU__UNIT__GRAPH && entry->finished_parts < launch->kernel_count)
+		return;
+
+	entry->state = launch->is_passenger ? ENTRY_CANCELLED : ENTRY_COMPLETE;
+	if (entry->start_ns && entry->end_ns > entry->start_ns)
+		launch->duration_ns = entry->end_ns - entry->start_ns;
+	else
+		launch->shortfall = "the runtime gave no usable timestamps";
+}
+
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
 {
 	pthread_mutex_lock(&lock);
 	struct entry *entry = find(key);
-	if (entry) {
-		entry->state = ENTRY_COMPLETE;
-		if (start_ns && end_ns > start_ns)
-			entry->launch.duration_ns = end_ns - start_ns;
-		else
-			entry->launch.shortfall = "the runtime gave no usable timestamps";
-	}
+	if (entry)
+		add_part(entry, start_ns, end_ns);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -140,13 +157,26 @@ void timed_launches_deliver(void)
 	pthread_mutex_unlock(&delivery_lock);
 }
 
+void timed_launches_report(const struct launch *launch)
+{
+	const struct entry entry = { .state = ENTRY_COMPLETE, .launch = *launch };
+
+	pthread_mutex_lock(&lock);
+	(void)vector_push(&entries, entry);
+	pthread_mutex_unlock(&lock);
+	timed_launches_deliver();
+}
+
 void timed_launches_abandon(const char *why)
 {
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < entries.count; i++) {
-		if (entries.items[i].state == ENTRY_RUNNING) {
-			entries.items[i].state = ENTRY_COMPLETE;
-			entries.items[i].launch.shortfall = why;
+		struct entry *entry = &entries.items[i];
+
+		if (entry->state == ENTRY_RUNNING) {
+			entry->state =
+				entry->launch.is_passenger ? ENTRY_CANCELLED : ENTRY_COMPLETE;
+			entry->launch.shortfall = why;
 		}
 	}
 	pthread_mutex_unlock(&lock);

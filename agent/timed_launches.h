@@ -3,19 +3,25 @@
 
 #include "agent/launch.h"
 
-/* `key` is the back end's own, and unique among the waiting launches. False without memory. */
+/*
+ * `key` is the back end's own. Launches that share one complete in order, and a passenger only
+ * keeps its place among them. False without memory.
+ */
 bool timed_launches_add(uint64_t key, const struct launch *launch);
 
 /* The launch did not happen. */
 void timed_launches_cancel(uint64_t key);
 
-/* Takes the device's timestamps. Unknown keys are ignored. */
+/* Takes the device's timestamps, for a graph those of each kernel. Unknown keys are ignored. */
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
 
 bool timed_launches_are_waiting(void);
 
 /* Returns once the completed launches are in the report. */
 void timed_launches_deliver(void);
+
+/* Delivers a launch that has no timestamps to wait for. */
+void timed_launches_report(const struct launch *launch);
 
 /* Delivers the rest too, without durations. */
 void timed_launches_abandon(const char *why);

@@ -5,19 +5,18 @@
 #include <nanomsg/pair.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "agent/threads.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 #include "proto/support/library.h"
 
 #define NANOMSG_LIBRARY "libnanomsg.so.5"
-#define THREAD_NAME_BYTES 16
 #define URL_PREFIX "ipc://"
 /* nanomsg's first socket aborts or spins with fewer than four; the connection needs more. */
 #define DESCRIPTORS_NEEDED 8
@@ -134,15 +133,12 @@ static bool set_option(int option, int value)
 	return !nanomsg.nn_setsockopt(pair, NN_SOL_SOCKET, option, &value, sizeof(value));
 }
 
-/* nanomsg's thread takes the name of the one that starts it, and ours must be known by name. */
 static int open_socket(void)
 {
-	char own_name[THREAD_NAME_BYTES] = "";
-
-	prctl(PR_GET_NAME, own_name);
-	prctl(PR_SET_NAME, AGENT_THREAD_NAME);
+	struct thread_name own = threads_claim_new();
 	int opened = nanomsg.nn_socket(AF_SP, NN_PAIR);
-	prctl(PR_SET_NAME, own_name);
+
+	threads_stop_claiming(own);
 	return opened;
 }
 

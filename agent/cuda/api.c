@@ -15,10 +15,12 @@ static const struct library_symbol cupti_symbols[] = { CUPTI_FUNCTIONS(API_SYMBO
 static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(
 	API_SYMBOL) };
 static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol graph_symbols[] = { GRAPH_FUNCTIONS(API_SYMBOL) };
 
 #define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)
 
 struct cuda_api api;
+const Acu__Settings *settings;
 static char why_no_replay[REASON_MAX_BYTES];
 
 bool api_load(const Acu__Welcome *welcome)
@@ -37,6 +39,8 @@ bool api_load(const Acu__Welcome *welcome)
 		link_note("A process is not profiled: its driver or CUPTI lacks %s.", missing);
 		return false;
 	}
+	settings = welcome->settings;
+	api.has_graphs = !BIND(driver, graph_symbols);
 	api.cuptiGetVersion(&version);
 	/* A library that imitates CUPTI may export newer names as stubs. */
 	if (version < RANGE_PROFILER_VERSION)

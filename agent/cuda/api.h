@@ -16,6 +16,7 @@
 	X(cuCtxGetDevice, REQUIRED)                              \
 	X(cuCtxPopCurrent, REQUIRED)                             \
 	X(cuCtxPushCurrent, REQUIRED)                            \
+	X(cuCtxSynchronize, REQUIRED)                            \
 	X(cuDeviceGetAttribute, REQUIRED)                        \
 	X(cuDeviceGetName, REQUIRED)                             \
 	X(cuDeviceGetUuid, OPTIONAL)                             \
@@ -45,17 +46,20 @@
 /* What counters and replay need on top of that. */
 #define REPLAY_DRIVER_FUNCTIONS(X)         \
 	X(cuCtxRecordEvent, REQUIRED)      \
-	X(cuCtxSynchronize, REQUIRED)      \
 	X(cuEventCreate, REQUIRED)         \
 	X(cuEventDestroy, REQUIRED)        \
 	X(cuEventQuery, REQUIRED)          \
+	X(cuEventRecord, REQUIRED)         \
+	X(cuEventSynchronize, REQUIRED)    \
 	X(cuFuncGetModule, REQUIRED)       \
 	X(cuFuncGetParamInfo, REQUIRED)    \
 	X(cuLaunchKernelEx, REQUIRED)      \
 	X(cuMemAlloc, REQUIRED)            \
 	X(cuMemFree, REQUIRED)             \
+	X(cuMemFreeHost, REQUIRED)         \
 	X(cuMemGetAddressRange, REQUIRED)  \
 	X(cuMemGetInfo, REQUIRED)          \
+	X(cuMemHostAlloc, REQUIRED)        \
 	X(cuMemcpyAsync, REQUIRED)         \
 	X(cuMemcpyDtoHAsync, REQUIRED)     \
 	X(cuMemcpyHtoDAsync, REQUIRED)     \
@@ -67,29 +71,59 @@
 	X(cuModuleLoadData, REQUIRED)      \
 	X(cuPointerGetAttribute, REQUIRED) \
 	X(cuStreamCreate, REQUIRED)        \
-	X(cuStreamSynchronize, REQUIRED)
+	X(cuStreamDestroy, REQUIRED)       \
+	X(cuStreamSynchronize, REQUIRED)   \
+	X(cuStreamWaitEvent, REQUIRED)
 
 #define REPLAY_CUPTI_FUNCTIONS(X)                                 \
 	X(cuptiRangeProfilerEnable, REQUIRED)                     \
 	X(cuptiDeviceGetChipName, REQUIRED)                       \
+	X(cuptiFinalize, REQUIRED)                                \
 	X(cuptiProfilerInitialize, REQUIRED)                      \
 	X(cuptiRangeProfilerCounterDataImageInitialize, REQUIRED) \
 	X(cuptiRangeProfilerDecodeData, REQUIRED)                 \
 	X(cuptiRangeProfilerDisable, REQUIRED)                    \
 	X(cuptiRangeProfilerGetCounterDataInfo, REQUIRED)         \
 	X(cuptiRangeProfilerGetCounterDataSize, REQUIRED)         \
+	X(cuptiRangeProfilerPopRange, REQUIRED)                   \
+	X(cuptiRangeProfilerPushRange, REQUIRED)                  \
 	X(cuptiRangeProfilerSetConfig, REQUIRED)                  \
 	X(cuptiRangeProfilerStart, REQUIRED)                      \
 	X(cuptiRangeProfilerStop, REQUIRED)
+
+/* Without all of these, graphs are not profiled. */
+#define GRAPH_FUNCTIONS(X)                         \
+	X(cuGraphChildGraphNodeGetGraph, REQUIRED) \
+	X(cuGraphClone, REQUIRED)                  \
+	X(cuGraphDestroy, REQUIRED)                \
+	X(cuGraphGetEdges_v2, REQUIRED)            \
+	X(cuGraphGetNodes, REQUIRED)               \
+	X(cuGraphKernelNodeGetAttribute, REQUIRED) \
+	X(cuGraphKernelNodeGetParams, REQUIRED)    \
+	X(cuGraphKernelNodeSetParams, REQUIRED)    \
+	X(cuGraphLaunch, REQUIRED)                 \
+	X(cuGraphMemcpyNodeGetParams, REQUIRED)    \
+	X(cuGraphMemcpyNodeSetParams, REQUIRED)    \
+	X(cuGraphMemsetNodeGetParams, REQUIRED)    \
+	X(cuGraphMemsetNodeSetParams, REQUIRED)    \
+	X(cuGraphNodeFindInClone, REQUIRED)        \
+	X(cuGraphNodeGetType, REQUIRED)            \
+	X(cuGraphNodeSetParams, OPTIONAL)          \
+	X(cuGraphUpload, REQUIRED)
 
 struct cuda_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	CUPTI_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_CUPTI_FUNCTIONS(LIBRARY_MEMBER)
+	GRAPH_FUNCTIONS(LIBRARY_MEMBER)
+	bool has_graphs;
 };
 
 extern struct cuda_api api;
+
+/* Set by api_load(). */
+extern const Acu__Settings *settings;
 
 /* Tells the worker why, if it fails. */
 bool api_load(const Acu__Welcome *welcome);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/cuda/graph.h"
 #include "agent/cuda/memory_calls.h"
 
 /* Well beyond any CUPTI, so that calls newer than our headers close windows too. */
@@ -42,9 +43,6 @@ static const char *const harmless_names[] = {
 	"EventDestroy_v2",
 	"EventElapsedTime",
 	"EventElapsedTime_v2",
-	"EventQuery",
-	"EventRecord",
-	"EventRecordWithFlags",
 	"FuncGetAttribute",
 	"FuncGetModule",
 	"FuncGetName",
@@ -98,8 +96,6 @@ static const char *const harmless_names[] = {
 	"StreamGetId",
 	"StreamGetPriority",
 	"StreamIsCapturing",
-	"StreamQuery",
-	"StreamWaitEvent",
 	"TensorMapEncodeIm2col",
 	"TensorMapEncodeIm2colWide",
 	"TensorMapEncodeTiled",
@@ -116,7 +112,7 @@ static const struct call_rule rules[] = {
 	RULE("LaunchKernel", LAUNCH),
 	RULE("LaunchKernelEx", LAUNCH_EX),
 	RULE("LaunchCooperativeKernel", LAUNCH_COOPERATIVE),
-	RULE("GraphLaunch", UNPROFILED_LAUNCH),
+	RULE("GraphLaunch", LAUNCH_GRAPH),
 	RULE("Launch", UNPROFILED_LAUNCH),
 	RULE("LaunchCooperativeKernelMultiDevice", UNPROFILED_LAUNCH),
 	RULE("LaunchGrid", UNPROFILED_LAUNCH),
@@ -131,12 +127,20 @@ static const struct call_rule rules[] = {
 	RULE("MemcpyAsync", COPY),
 	RULE("MemcpyDtoD_v2", COPY),
 	RULE("MemcpyDtoDAsync_v2", COPY),
-	RULE("CtxSynchronize", WAITING),
-	RULE("CtxSynchronize_v2", WAITING),
-	RULE("EventSynchronize", WAITING),
-	RULE("Memcpy", WAITING),
-	RULE("MemcpyDtoH_v2", WAITING),
-	RULE("StreamSynchronize", WAITING),
+	RULE("MemcpyDtoHAsync_v2", HOST_COPY),
+	RULE("MemcpyHtoD_v2", HOST_COPY),
+	RULE("MemcpyHtoDAsync_v2", HOST_COPY),
+	RULE("EventRecord", RECORD_EVENT),
+	RULE("EventRecordWithFlags", RECORD_EVENT),
+	RULE("StreamWaitEvent", JOIN_EVENT),
+	RULE("EventQuery", QUERY_EVENT),
+	RULE("StreamQuery", QUERY_STREAM),
+	RULE("CtxSynchronize", WAIT_CONTEXT),
+	RULE("CtxSynchronize_v2", WAIT_CONTEXT),
+	RULE("EventSynchronize", WAIT_EVENT),
+	RULE("StreamSynchronize", WAIT_STREAM),
+	RULE("Memcpy", WAIT_COPY),
+	RULE("MemcpyDtoH_v2", WAIT_COPY),
 	RULE("LaunchHostFunc", FOREIGN_WORK),
 	RULE("StreamAddCallback", FOREIGN_WORK),
 	RULE("StreamBatchMemOp", FOREIGN_WORK),
@@ -173,6 +177,7 @@ static const struct call_rule harmless_rule = RULE("", HARMLESS);
 static struct {
 	const struct call_rule *rule;
 	bool uses_per_thread_stream;
+	bool is_asynchronous;
 } calls[CALLBACK_ID_LIMIT];
 
 static bool is_named(const char *name, size_t length, const char *candidate)
@@ -182,7 +187,7 @@ static bool is_named(const char *name, size_t length, const char *candidate)
 
 static const struct call_rule *find_rule(const char *name, size_t length)
 {
-	const struct call_rule *const tables[] = { rules, memory_call_rules };
+	const struct call_rule *const tables[] = { rules, memory_call_rules, graph_call_rules };
 
 	for (size_t i = 0; i < COUNT_OF(harmless_names); i++)
 		if (is_named(name, length, harmless_names[i]))
@@ -204,6 +209,13 @@ static void classify(CUpti_CallbackId id, const char *full_name)
 		suffix = strstr(name, "_ptds");
 	calls[id].rule = find_rule(name, suffix ? (size_t)(suffix - name) : strlen(name));
 	calls[id].uses_per_thread_stream = suffix != NULL;
+	calls[id].is_asynchronous = strstr(name, "Async") != NULL;
+}
+
+static bool is_of_interest(enum call_kind kind)
+{
+	return call_orders(kind) ? settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE
+				 : kind != CALL_HARMLESS;
 }
 
 unsigned calls_subscribe(CUpti_SubscriberHandle subscriber)
@@ -217,7 +229,7 @@ unsigned calls_subscribe(CUpti_SubscriberHandle subscriber)
 		if (api.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) || !name)
 			continue;
 		classify(id, name);
-		if (calls[id].rule->kind != CALL_HARMLESS)
+		if (is_of_interest(calls[id].rule->kind))
 			enabled += !api.cuptiEnableCallback(1, subscriber,
 							    CUPTI_CB_DOMAIN_DRIVER_API, id);
 	}
@@ -229,9 +241,14 @@ const struct call_rule *calls_rule(CUpti_CallbackId id)
 	return id < CALLBACK_ID_LIMIT && calls[id].rule ? calls[id].rule : &closing_rule;
 }
 
-bool calls_use_per_thread_stream(CUpti_CallbackId id)
+CUstream calls_resolve_stream(CUpti_CallbackId id, CUstream stream)
 {
-	return id < CALLBACK_ID_LIMIT && calls[id].uses_per_thread_stream;
+	return !stream && calls[id].uses_per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+}
+
+bool calls_is_asynchronous(CUpti_CallbackId id)
+{
+	return calls[id].is_asynchronous;
 }
 
 void calls_unsubscribe(CUpti_SubscriberHandle subscriber)

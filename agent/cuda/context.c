@@ -5,6 +5,7 @@
 #include "proto/support/clock.h"
 
 #define DRAIN_POLL_NS (20 * NS_PER_US)
+#define JOB_BYTES 256
 
 unsigned context_capture_count;
 bool context_has_green_ones;
@@ -52,9 +53,29 @@ void context_leave(void)
 	api.cuCtxPopCurrent(&left);
 }
 
+CUcontext context_of_stream(CUstream stream, CUcontext current)
+{
+	CUcontext owner;
+
+	return stream && api.cuStreamGetCtx && !api.cuStreamGetCtx(stream, &owner) ? owner
+										   : current;
+}
+
+CUfunction context_load_kernel(const char *source, const char *name)
+{
+	CUfunction kernel;
+	CUmodule module;
+
+	if (api.cuModuleLoadData(&module, source) || api.cuModuleGetFunction(&kernel, module, name))
+		return NULL;
+	return kernel;
+}
+
 bool context_prepare_replay(struct context *context)
 {
 	if (!context->stream && api.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING))
+		return false;
+	if (!context->job && api.cuMemAlloc(&context->job, JOB_BYTES))
 		return false;
 	if (!context->sweep_kernel)
 		context->sweep_kernel = sweep_load_kernel();

@@ -13,6 +13,9 @@ struct context {
 	/* Made by context_prepare_replay(). They go when the context does. */
 	CUstream stream;
 	CUfunction sweep_kernel;
+	CUfunction patch_kernel;
+	/* Room for one job of either kernel. */
+	CUdeviceptr job;
 };
 
 /* Stream captures in progress. Meanwhile, nearly any driver call of ours would spoil them. */
@@ -32,8 +35,14 @@ void context_forget(CUcontext handle);
 bool context_enter(CUcontext handle);
 void context_leave(void);
 
+/* Work goes to the context of its stream, which need not be the current one. */
+CUcontext context_of_stream(CUstream stream, CUcontext current);
+
 /* The context must be current. */
 bool context_prepare_replay(struct context *context);
+
+/* From PTX, into the current context. NULL if that fails. */
+CUfunction context_load_kernel(const char *source, const char *name);
 
 /* Polls, because work may be waiting for the very call that we are holding up. */
 bool context_drain_all(int64_t deadline_ns);

@@ -4,6 +4,7 @@
 
 #include "agent/cuda/sweep.h"
 #include "agent/link.h"
+#include "agent/threads.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 #include "proto/support/cupti_parameters.h"
@@ -25,11 +26,14 @@ struct image {
 static struct {
 	struct context *context;
 	CUpti_RangeProfiler_Object *profiler;
+	enum counted counted;
 	unsigned capacity;
+	/* CUPTI goes through the passes in a circle, and takes a place in it only at its first
+	 * start. */
+	unsigned next_pass;
 	/* Stands in during the first pass, before the real image can be sized. */
 	struct image placeholder;
 	struct image image;
-	bool is_complete;
 } held;
 
 static struct {
@@ -124,9 +128,11 @@ static CUptiResult configure(const struct image *image)
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_SetConfig_Params, parameters,
 			 .pRangeProfilerObject = held.profiler, .configSize = plan->len,
 			 .pConfig = plan->data, .counterDataImageSize = image->size,
-			 .pCounterDataImage = image->bytes, .range = CUPTI_AutoRange,
-			 .replayMode = CUPTI_UserReplay, .maxRangesPerPass = held.capacity,
-			 .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
+			 .pCounterDataImage = image->bytes,
+			 .range = held.counted == COUNT_SPANS ? CUPTI_UserRange : CUPTI_AutoRange,
+			 .passIndex = held.next_pass, .replayMode = CUPTI_UserReplay,
+			 .maxRangesPerPass = held.capacity, .numNestingLevels = 1,
+			 .minNestingLevel = 1, .targetNestingLevel = 1);
 
 	return api.cuptiRangeProfilerSetConfig(&parameters);
 }
@@ -139,38 +145,71 @@ static const char *refuse(const char *why)
 	return why;
 }
 
+static CUptiResult start(void)
+{
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, parameters,
+			 .pRangeProfilerObject = held.profiler);
+
+	return api.cuptiRangeProfilerStart(&parameters);
+}
+
 /* The first start clears CUPTI's buffers, and a launch after it would be charged for those writes.
  */
 static const char *warm_up(void)
 {
-	const char *why = counters_start_window();
+	static bool was_busy;
+	/* A killed process gives up its lease sooner than the counters. A monitor never does. */
+	int64_t deadline = clock_now_ns() + (was_busy ? 0 : BUSY_WAIT_NS);
+	CUptiResult result = configure(&held.placeholder);
 
-	if (why || (counters_stop_first_pass(0) && counters_end_window()))
-		return why;
-	return refuse("the GPU failed as the counters started");
+	while (!result && (result = start()) == CUPTI_ERROR_HARDWARE_BUSY &&
+	       clock_now_ns() < deadline) {
+		clock_sleep_ns(BUSY_POLL_NS);
+		disable(held.profiler);
+		result = enable(held.context->handle, &held.profiler);
+		if (!result)
+			result = configure(&held.placeholder);
+	}
+	was_busy = result == CUPTI_ERROR_HARDWARE_BUSY;
+	if (result)
+		return refuse(explain(result));
+	return counters_stop_pass() ? NULL : refuse("the GPU failed as the counters started");
 }
 
-const char *counters_acquire(struct context *context, unsigned window_size)
+static const char *start_up(unsigned window_size)
 {
 	CUptiResult result;
 
-	if (held.context == context)
-		return NULL;
-	counters_release();
-	if (clock_now_ns() < refusal.until_ns)
-		return refusal.why;
-	if (!link_call_acknowledged(
-		    AGENT_MESSAGE(LEASE_DEVICE, lease_device, context->device->plan->device), NULL))
-		return refuse("another process kept the counters for too long");
-
-	held.context = context;
-	if ((result = enable(context->handle, &held.profiler)) ||
+	if ((result = enable(held.context->handle, &held.profiler)) ||
 	    (result = image_create(&held.placeholder, 1)))
 		return refuse(explain(result));
 
 	size_t fitting = IMAGE_TARGET_BYTES / held.placeholder.size + 1;
 	held.capacity = fitting < window_size ? fitting : window_size;
 	return warm_up();
+}
+
+const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size)
+{
+	const Acu__DevicePlan *plan = context->device->plan;
+
+	if (held.context == context && held.counted == counted)
+		return NULL;
+	counters_release();
+	if (clock_now_ns() < refusal.until_ns)
+		return refusal.why;
+	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, plan->device), NULL))
+		return refuse("another process kept the counters for too long");
+
+	held.context = context;
+	held.counted = counted;
+	/* So that the pass which warms up is the one before the first that is wanted. */
+	held.next_pass = (plan->pass + plan->passes - 1) % plan->passes;
+
+	struct thread_name own = threads_claim_new();
+	const char *why = start_up(window_size);
+	threads_stop_claiming(own);
+	return why;
 }
 
 void counters_release(void)
@@ -201,31 +240,29 @@ unsigned counters_capacity(void)
 	return held.capacity;
 }
 
-static CUptiResult start(void)
+unsigned counters_next_pass(void)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, parameters,
-			 .pRangeProfilerObject = held.profiler);
-
-	return api.cuptiRangeProfilerStart(&parameters);
+	return held.next_pass;
 }
 
-const char *counters_start_window(void)
+static bool decode(void)
 {
-	static bool was_busy;
-	/* A killed process gives up its lease sooner than the counters. A monitor never does. */
-	int64_t deadline = clock_now_ns() + (was_busy ? 0 : BUSY_WAIT_NS);
-	CUptiResult result = configure(&held.placeholder);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, parameters,
+			 .pRangeProfilerObject = held.profiler);
 
-	while (!result && (result = start()) == CUPTI_ERROR_HARDWARE_BUSY &&
-	       clock_now_ns() < deadline) {
-		clock_sleep_ns(BUSY_POLL_NS);
-		disable(held.profiler);
-		result = enable(held.context->handle, &held.profiler);
-		if (!result)
-			result = configure(&held.placeholder);
-	}
-	was_busy = result == CUPTI_ERROR_HARDWARE_BUSY;
-	return result ? refuse(explain(result)) : NULL;
+	return !api.cuptiRangeProfilerDecodeData(&parameters) && !parameters.numOfRangeDropped;
+}
+
+bool counters_rewind_to(unsigned pass)
+{
+	if (held.image.bytes)
+		decode();
+
+	bool is_ready = !configure(&held.placeholder);
+	image_free(&held.image);
+	while (is_ready && held.next_pass != pass)
+		is_ready = counters_start_pass() && counters_stop_pass();
+	return is_ready;
 }
 
 bool counters_stop_first_pass(unsigned launch_count)
@@ -247,21 +284,27 @@ bool counters_stop_pass(void)
 			 .pRangeProfilerObject = held.profiler);
 	bool stopped = !api.cuptiRangeProfilerStop(&parameters);
 
-	held.is_complete = parameters.isAllPassSubmitted;
+	held.next_pass = (held.next_pass + 1) % held.context->device->plan->passes;
 	return !api.cuCtxSynchronize() && stopped;
 }
 
-bool counters_need_more_passes(void)
+bool counters_begin_span(unsigned index)
 {
-	return !held.is_complete;
+	char name[sizeof("4294967295")];
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PushRange_Params, parameters,
+			 .pRangeProfilerObject = held.profiler, .pRangeName = name);
+
+	snprintf(name, sizeof(name), "%u", index);
+	return !api.cuCtxSynchronize() && !api.cuptiRangeProfilerPushRange(&parameters);
 }
 
-static bool decode(void)
+bool counters_end_span(void)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_DecodeData_Params, parameters,
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PopRange_Params, parameters,
 			 .pRangeProfilerObject = held.profiler);
+	bool has_finished = !api.cuCtxSynchronize();
 
-	return !api.cuptiRangeProfilerDecodeData(&parameters) && !parameters.numOfRangeDropped;
+	return !api.cuptiRangeProfilerPopRange(&parameters) && has_finished;
 }
 
 bool counters_send(unsigned launch_count)
@@ -283,17 +326,5 @@ bool counters_send(unsigned launch_count)
 		if (!link_send(AGENT_MESSAGE(COUNTERS, counters, &chunk)))
 			return false;
 	}
-	return true;
-}
-
-bool counters_end_window(void)
-{
-	/* CUPTI goes on from the pass that it reached, so the rest must be run, even if empty. */
-	for (unsigned pass = 0; !held.is_complete; pass++)
-		if (pass == held.context->device->plan->passes || !counters_start_pass() ||
-		    !counters_stop_pass())
-			return false;
-	decode();
-	image_free(&held.image);
 	return true;
 }

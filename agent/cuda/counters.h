@@ -6,11 +6,18 @@
 
 #include "agent/cuda/context.h"
 
+enum counted {
+	/* Each launch, which then returns only when its kernel has finished. */
+	COUNT_KERNELS,
+	/* All the work between counters_begin_span() and counters_end_span() as one. */
+	COUNT_SPANS,
+};
+
 /* Returns why this process cannot read counters, or NULL and the chip's name. */
 const char *counters_probe(CUcontext context, CUdevice device, const char **chip);
 
 /* Returns why not, as a string that lasts, or NULL. The context must be current. */
-const char *counters_acquire(struct context *context, unsigned window_size);
+const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size);
 void counters_release(void);
 
 /* The context that has the counters, or NULL. */
@@ -19,18 +26,23 @@ const struct context *counters_holder(void);
 /* The most launches that one window may measure. */
 unsigned counters_capacity(void);
 
-/* Like counters_acquire(). After a failure of this or the next three, release the counters. */
-const char *counters_start_window(void);
+unsigned counters_next_pass(void);
 
-/* Ends the first pass, now that its number of launches is known. */
+/*
+ * Drops what was measured, and runs empty passes until `pass` is next. After a failure of this or
+ * the next five, release the counters.
+ */
+bool counters_rewind_to(unsigned pass);
+
+/* Ends the first pass since then, now that its number of launches is known. */
 bool counters_stop_first_pass(unsigned launch_count);
 
 bool counters_start_pass(void);
 bool counters_stop_pass(void);
-bool counters_need_more_passes(void);
+
+/* Both wait for the GPU. */
+bool counters_begin_span(unsigned index);
+bool counters_end_span(void);
 
 /* Sends what was measured. False if it does not hold exactly one range for each launch. */
 bool counters_send(unsigned launch_count);
-
-/* Makes ready for the next window. */
-bool counters_end_window(void);

@@ -4,6 +4,7 @@
 
 #include "agent/cuda/counters.h"
 #include "agent/device_report.h"
+#include "agent/threads.h"
 
 #define DEVICES_MAX 256
 #define NAME_BYTES 256
@@ -92,7 +93,10 @@ static void introduce(struct device *device, CUcontext context)
 	add_attributes(&report, device->ordinal);
 	report.message.name = name;
 	report.message.uuid = uuid;
+
+	struct thread_name own = threads_claim_new();
 	report.message.counter_refusal = (char *)counters_probe(context, device->ordinal, &chip);
+	threads_stop_claiming(own);
 	report.message.chip = (char *)chip;
 
 	device->plan = device_report_send(&report);

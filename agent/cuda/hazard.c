@@ -7,20 +7,13 @@
 
 static const char *hazard_of_region(const struct context *context, const struct region *region)
 {
-	switch (region->kind) {
-	case REGION_SHARED:
-		return "not replayed, as it reaches memory shared with another process";
-	case REGION_PINNED:
-		return "not replayed, as it reaches pinned host memory";
-	case REGION_MANAGED:
-		return "not replayed, as it reaches managed memory";
-	case REGION_READ_ONLY:
+	if (region->kind == REGION_READ_ONLY)
 		return NULL;
-	default:
-		return memory_belongs_to(region, context->handle, context->device->ordinal)
-			       ? NULL
-			       : "not replayed, as it reaches memory of another context";
-	}
+	if (region->kind == REGION_SHARED || region->is_exported)
+		return "not replayed, as it reaches memory shared with another process";
+	return memory_is_visible(region, context)
+		       ? NULL
+		       : "not replayed, as it reaches memory of another context";
 }
 
 static bool is_host_address(CUdeviceptr address)
@@ -48,10 +41,10 @@ static const char *hazard_of_unmapped(const struct context *context, CUdeviceptr
 	return NULL;
 }
 
-const char *hazard_of_launch(const struct context *context, const struct step *step)
+static const char *hazard_of_launch(const struct context *context, const struct step *step)
 {
 	const struct kernel *kernel = step->kernel;
-	const char *hazard = kernel->hazard ? kernel->hazard : memory_why_given_up();
+	const char *hazard = kernel->hazard;
 
 	for (size_t i = 0; !hazard && i < step_word_count(step); i++) {
 		const struct region *region = memory_find(step_word(step, i));
@@ -70,22 +63,63 @@ const char *hazard_of_launch(const struct context *context, const struct step *s
 	return hazard;
 }
 
-static bool is_restorable(const struct context *context, CUdeviceptr start, size_t size)
+static const char *hazard_of_extent(const struct context *context, CUdeviceptr start, size_t size)
 {
-	if (start + size < start)
-		return false;
-	for (CUdeviceptr address = start; address < start + size;) {
+	static const char unknown[] = "not replayed, as it copies to or from ordinary host memory";
+	const char *hazard = start + size < start ? unknown : NULL;
+
+	for (CUdeviceptr address = start; !hazard && address < start + size;) {
 		const struct region *region = memory_find(address);
 
-		if (!region || region->kind != REGION_PRIVATE || hazard_of_region(context, region))
-			return false;
+		if (!region)
+			return unknown;
+		hazard = hazard_of_region(context, region);
 		address = region->start + region->size;
 	}
-	return true;
+	return hazard;
+}
+
+static const char *hazard_of_part(const struct context *context, const struct step *part)
+{
+	if (part->kernel)
+		return hazard_of_launch(context, part);
+
+	const char *hazard = part->to ? hazard_of_extent(context, part->to, part->bytes) : NULL;
+	return hazard || !part->from ? hazard : hazard_of_extent(context, part->from, part->bytes);
+}
+
+const char *hazard_of_step(const struct context *context, const struct step *step)
+{
+	const char *hazard = NULL;
+
+	for (const struct step *part = step_first_part(step);
+	     !hazard && part < step_parts_end(step); part++)
+		hazard = hazard_of_part(context, part);
+	return hazard ? hazard : memory_why_given_up();
+}
+
+bool hazard_reaches_host(const struct step *step)
+{
+	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
+		for (size_t i = 0; i < step_word_count(part); i++) {
+			const struct region *region = memory_find(step_word(part, i));
+
+			if (region && memory_is_the_hosts(region))
+				return true;
+		}
+	}
+	return false;
 }
 
 bool hazard_spares_transfer(const struct context *context, const struct step *step)
 {
-	return is_restorable(context, step->to, step->bytes) &&
-	       (step->kind != CALL_COPY || is_restorable(context, step->from, step->bytes));
+	return !hazard_of_part(context, step) && !hazard_reaches_host(step);
+}
+
+const char *hazard_of_measuring(const struct step *step)
+{
+	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
+		if (part->kernel && part->kernel->is_collective)
+			return HAZARD_COLLECTIVE;
+	return step->why_only_timed;
 }

@@ -7,9 +7,11 @@
 #include "agent/cuda/calls.h"
 #include "agent/cuda/intercept.h"
 #include "agent/cuda/modules.h"
-#include "agent/cuda/window.h"
+#include "agent/cuda/span.h"
 #include "agent/filter.h"
 #include "agent/link.h"
+#include "agent/ranges/ranges.h"
+#include "agent/threads.h"
 #include "agent/ticker.h"
 
 int InitializeInjection(void);
@@ -52,10 +54,22 @@ static bool on_tick(void)
 	if (intercept_tick())
 		return true;
 
-	/* From here on, the target runs as it would without us. */
-	if (!is_exiting)
+	/* From here on, the target runs as it would without us. Otherwise CUPTI has retired. */
+	if (!is_exiting && api_why_no_replay())
 		calls_unsubscribe(subscriber);
 	return false;
+}
+
+static void on_range_change(void)
+{
+	int saved_errno = errno;
+
+	if (is_forked_child || is_in_agent || call_depth)
+		return;
+	is_in_agent = true;
+	intercept_range_change();
+	is_in_agent = false;
+	errno = saved_errno;
 }
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -132,9 +146,10 @@ static void start(void)
 	welcome = link_greet("cuda");
 	if (!welcome || !filter_join(welcome) || !api_load(welcome))
 		return;
-	window_configure(welcome->settings);
 
+	struct thread_name own = threads_claim_new();
 	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
+	threads_stop_claiming(own);
 	if (result || !calls_subscribe(subscriber)) {
 		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another "
 			  "profiler may be loaded in it.",
@@ -142,6 +157,8 @@ static void start(void)
 		return;
 	}
 	watch_resources(welcome->has_opaque_modules);
+	if (span_is_the_unit() && settings->filter->n_includes)
+		ranges_watch(on_range_change);
 	pthread_atfork(NULL, NULL, on_fork);
 	atexit(on_exit_of_process);
 	ticker_start(on_tick);

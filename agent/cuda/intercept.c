@@ -1,10 +1,15 @@
 #include "agent/cuda/intercept.h"
 
-#include "agent/cuda/counters.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/launch_call.h"
 #include "agent/cuda/memory.h"
+#include "agent/cuda/nodes.h"
+#include "agent/cuda/retirement.h"
+#include "agent/cuda/rival.h"
+#include "agent/cuda/round.h"
+#include "agent/cuda/span.h"
 #include "agent/cuda/timing.h"
+#include "agent/cuda/watchdog.h"
 #include "agent/cuda/window.h"
 #include "agent/filter.h"
 #include "agent/link.h"
@@ -15,14 +20,15 @@
 #define ALLOCATION_MARGIN_BYTES (256UL << 20)
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
 
-/* What the current thread's call is waiting to do on its way out. */
 static _Thread_local struct pending_call pending;
 
 static bool is_finished;
 
-static void stand_down(void)
+/* `why_void` is for a range that has to be left before its end. */
+static void stand_down(const char *why_void)
 {
 	window_close();
+	span_cut_short(why_void);
 	counters_release();
 }
 
@@ -34,7 +40,7 @@ static void make_room(size_t bytes)
 	if (counters_holder() &&
 	    (api.cuMemGetInfo(&free_bytes, &total_bytes) || free_bytes < bytes ||
 	     free_bytes - bytes < ALLOCATION_MARGIN_BYTES))
-		stand_down();
+		stand_down("the program needed the memory that measuring it took");
 }
 
 static enum disposition enter_transfer(enum call_kind kind, const CUpti_CallbackData *call)
@@ -43,34 +49,35 @@ static enum disposition enter_transfer(enum call_kind kind, const CUpti_Callback
 	return window_admit_transfer(call->context, &pending.step) ? RECORDED : MARKED;
 }
 
-/* Libraries set the same value before every launch. */
-static bool has_attribute(CUfunction function, CUfunction_attribute attribute, int value)
+static enum disposition enter_set_attribute(const CUpti_CallbackData *call, CUfunction function,
+					    CUfunction_attribute attribute, int value)
 {
-	int present;
-
-	return !api.cuFuncGetAttribute(&present, attribute, window_loaded_kernel(function)) &&
-	       present == value;
+	if (!round_depends_on_attribute(function, attribute, value))
+		return GATED;
+	span_meet_unsupported(call);
+	return MARKED;
 }
 
-/* A replay would run earlier launches with the new setting. */
-static enum disposition enter_set_attribute(CUfunction function, CUfunction_attribute attribute,
-					    int value)
+/* Such work may wait for another process, which might be waiting for our lease. */
+static void enter_foreign_work(const CUpti_CallbackData *call)
 {
-	if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-		return window_needs_shared_memory(function, value) ? MARKED : GATED;
-	return window_loaded_kernel(function) && !has_attribute(function, attribute, value) ? MARKED
-											    : GATED;
+	if (span_is_open())
+		span_meet_unsupported(call);
+	else
+		stand_down(NULL);
 }
 
 static enum disposition enter_unprofiled_launch(const CUpti_CallbackData *call)
 {
 	static bool has_said_so;
 
-	stand_down();
+	enter_foreign_work(call);
+	if (span_is_open())
+		return MARKED;
 	if (filter_is_on() && !has_said_so)
 		link_note("Launches made by %s are not profiled.", call->functionName);
 	has_said_so |= filter_is_on();
-	filter_count_unsupported();
+	filter_count(VERDICT_UNSUPPORTED);
 	return MARKED;
 }
 
@@ -88,11 +95,13 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 	const cuFuncSetAttribute_params *function = call->functionParams;
 	const cuKernelSetAttribute_params *kernel = call->functionParams;
 
-	switch (kind) {
-	case CALL_LAUNCH:
-	case CALL_LAUNCH_EX:
-	case CALL_LAUNCH_COOPERATIVE:
+	if (span_is_the_unit() &&
+	    (call_launches(kind) || call_transfers(kind) || call_waits(kind) || call_orders(kind)))
+		return span_enter(id, call, &pending);
+	if (call_launches(kind))
 		return launch_call_enter(id, call, &pending);
+
+	switch (kind) {
 	case CALL_UNPROFILED_LAUNCH:
 		return enter_unprofiled_launch(call);
 	case CALL_FILL_8:
@@ -105,31 +114,43 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 	case CALL_ALLOCATE:
 		return GATED;
 	case CALL_SET_FUNCTION_ATTRIBUTE:
-		return enter_set_attribute(function->hfunc, function->attrib, function->value);
+		return enter_set_attribute(call, function->hfunc, function->attrib,
+					   function->value);
 	case CALL_SET_KERNEL_ATTRIBUTE:
-		return enter_set_attribute((CUfunction)kernel->kernel, kernel->attrib, kernel->val);
+		return enter_set_attribute(call, (CUfunction)kernel->kernel, kernel->attrib,
+					   kernel->val);
 	case CALL_PROFILER_START:
 	case CALL_PROFILER_STOP:
 		filter_switch(kind == CALL_PROFILER_START);
+		if (span_is_the_unit())
+			span_on_profiler_call(kind == CALL_PROFILER_START);
 		return MARKED;
 	case CALL_UNLOAD:
+		span_meet_unsupported(call);
 		enter_unload();
 		return MARKED;
 	case CALL_DESTROY_CONTEXT:
-		stand_down();
+		stand_down(NULL);
 		enter_unload();
 		return MARKED;
 	case CALL_BEGIN_CAPTURE:
-		stand_down();
+		stand_down("it begins a stream capture, which a range must not");
 		context_capture_count++;
 		return MARKED;
 	case CALL_FOREIGN_WORK:
-		stand_down();
+		enter_foreign_work(call);
 		context_may_be_stalled = !api_why_no_replay();
 		return MARKED;
 	default:
+		span_meet_unsupported(call);
 		return MARKED;
 	}
+}
+
+/* A session that cannot replay has no use for the memory map. */
+static bool is_followed(const struct call_rule *rule)
+{
+	return rule->serves_timing || !api_why_no_replay();
 }
 
 static void unlock_and_collect(bool wants_to)
@@ -149,6 +170,7 @@ void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	if (is_finished) {
 		pending.disposition = IGNORED;
 		gate_unlock();
+		retirement_let_finish(rule->kind);
 		return;
 	}
 	if (rule->demand)
@@ -158,11 +180,11 @@ void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	/* With no window to protect, nothing is worth holding up other threads for. */
 	if (pending.disposition == GATED && !window_is_open())
 		pending.disposition = MARKED;
-	if (pending.disposition == GATED || pending.disposition == RECORDED)
+	if (keeps_gate(pending.disposition))
 		return;
 
-	window_close();
-	if (rule->before && !api_why_no_replay())
+	window_make_way(rule->kind);
+	if (rule->before && is_followed(rule))
 		rule->before(call);
 	gate_mark_call();
 	unlock_and_collect(rule->kind == CALL_DESTROY_CONTEXT);
@@ -181,11 +203,39 @@ static bool ends_capture(enum call_kind kind, CUresult result)
 	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
 }
 
-static bool is_profiled_launch(void)
+/* A waiter is a launch that has taken its place in the count, but is not yet made. */
+static bool has_nothing_to_do(void)
 {
-	return pending.disposition == TIMED ||
-	       (pending.disposition == RECORDED && pending.step.kernel &&
-		!pending.launch.is_passenger);
+	return filter_is_spent(0) && !counters_holder() && !span_is_open() && !timing_is_on() &&
+	       !gate_has_waiters();
+}
+
+static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call, bool has_succeeded)
+{
+	struct launch *launch = call_launches(calls_rule(id)->kind) ? &pending.launch : NULL;
+
+	switch (pending.disposition) {
+	case RECORDED:
+		if (!has_succeeded && launch && !launch->is_passenger)
+			filter_take_back();
+		(has_succeeded ? window_commit : window_cancel)(&pending.step, launch);
+		break;
+	case TIMED:
+		if (!has_succeeded) {
+			filter_take_back();
+			timed_launches_cancel(call->correlationId);
+		}
+		break;
+	case TIMED_NODES:
+	case RECORDED_NODES:
+		nodes_exit(&pending, call->correlationId, has_succeeded);
+		break;
+	case SPANNED:
+		span_exit(id, &pending, has_succeeded);
+		break;
+	default:
+		break;
+	}
 }
 
 void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -195,33 +245,38 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 
 	if (pending.disposition == IGNORED)
 		return;
-	if (pending.disposition == MARKED || pending.disposition == TIMED) {
+	if (!keeps_gate(pending.disposition)) {
 		gate_lock();
 		gate_unmark_call();
 	}
-
-	if (result && is_profiled_launch())
-		filter_take_back();
-	if (pending.disposition == RECORDED && !result)
-		window_commit(&pending.step, pending.step.kernel ? &pending.launch : NULL);
-	else if (pending.disposition == RECORDED)
-		step_finish(&pending.step);
-	else if (pending.disposition == TIMED && result)
-		timed_launches_cancel(call->correlationId);
-
+	settle(id, call, !result);
 	if (context_capture_count && ends_capture(rule->kind, result))
 		context_capture_count--;
-	if (!result && rule->after && !api_why_no_replay())
+	if (!result && rule->after && is_followed(rule))
 		rule->after(call);
 	if (rule->kind == CALL_UNLOAD)
 		memory_distrust_globals();
 
-	unlock_and_collect(rule->kind == CALL_WAITING);
+	bool retires = retirement_is_wanted() && !is_finished && has_nothing_to_do() &&
+		       retirement_is_safe(rule->kind);
+	is_finished |= retires;
+	unlock_and_collect(call_waits(rule->kind));
+	if (retires)
+		retirement_carry_out();
+	else if (call_waits(rule->kind))
+		rival_check();
 }
 
 bool intercept_has_measured(void)
 {
-	return pending.disposition == RECORDED || pending.disposition == TIMED;
+	return pending.disposition > MARKED && pending.disposition != GATED;
+}
+
+void intercept_range_change(void)
+{
+	gate_lock_politely();
+	span_on_range_change();
+	gate_unlock();
 }
 
 void intercept_context_created(CUcontext context)
@@ -234,8 +289,8 @@ void intercept_context_created(CUcontext context)
 void intercept_context_ending(CUcontext context)
 {
 	gate_lock();
-	if (counters_holder() && counters_holder()->handle == context)
-		stand_down();
+	if (span_is_open() || (counters_holder() && counters_holder()->handle == context))
+		stand_down(NULL);
 	memory_remove_context(context);
 	context_forget(context);
 	gate_unlock();
@@ -245,15 +300,16 @@ bool intercept_tick(void)
 {
 	gate_lock();
 	if (!is_finished && !context_capture_count) {
-		if (filter_is_spent(0))
-			window_close();
 		window_tick();
+		round_tick();
 		timing_tick();
-		/* A waiter is a launch that has taken its place in the count, but is not yet made.
-		 */
-		is_finished = filter_is_spent(0) && !counters_holder() && !timing_is_on() &&
-			      !gate_has_waiters();
+		if (has_nothing_to_do() && api_why_no_replay())
+			is_finished = true;
+		else if (has_nothing_to_do())
+			retirement_offer();
 	}
+	if (is_finished)
+		watchdog_retire();
 
 	bool goes_on = !is_finished;
 	unlock_and_collect(goes_on);
@@ -265,7 +321,7 @@ void intercept_finish(void)
 	gate_lock();
 	bool was_finished = is_finished;
 	is_finished = true;
-	stand_down();
+	stand_down(NULL);
 	gate_unlock();
 	if (was_finished)
 		return;

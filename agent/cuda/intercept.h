@@ -10,6 +10,9 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call);
 /* Whether this thread's last call was recorded or timed. */
 bool intercept_has_measured(void);
 
+/* An HGTX range has begun or ended, outside any driver call. */
+void intercept_range_change(void);
+
 /* The target is inside the call that creates or destroys this context. */
 void intercept_context_created(CUcontext context);
 void intercept_context_ending(CUcontext context);

@@ -48,11 +48,8 @@ struct kernel *kernel_notice(CUcontext context, CUfunction handle)
 /* These wait for their peers on other GPUs, so they must be neither serialised nor repeated. */
 static bool is_collective(const char *name)
 {
-	static const char *const marks[] = { "ncclDevKernel", "ncclKernel", "ncclSymDevKernel",
-					     "pcclDevKernel", "pcclKernel", "nvshmem" };
-
-	for (size_t i = 0; i < COUNT_OF(marks); i++)
-		if (strstr(name, marks[i]))
+	for (size_t i = 0; i < settings->n_collectives; i++)
+		if (strstr(name, settings->collectives[i]))
 			return true;
 	return false;
 }

@@ -148,9 +148,23 @@ struct region *memory_regions(size_t *count)
 	return regions.items;
 }
 
-bool memory_belongs_to(const struct region *region, CUcontext context, CUdevice device)
+bool memory_belongs_to(const struct region *region, const struct context *context)
 {
-	return region->device == device && (!region->context || region->context == context);
+	return region->device == context->device->ordinal &&
+	       (!region->context || region->context == context->handle);
+}
+
+bool memory_is_visible(const struct region *region, const struct context *context)
+{
+	CUdeviceptr address;
+
+	/* Reading memory that this context has not mapped would end it. */
+	if (region->kind == REGION_PINNED && region->context != context->handle)
+		return !api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+						  region->start) &&
+		       address == region->start;
+	return memory_is_the_hosts(region) ||
+	       (region->kind != REGION_READ_ONLY && memory_belongs_to(region, context));
 }
 
 uint64_t memory_last_serial(void)

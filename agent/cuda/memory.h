@@ -1,13 +1,14 @@
 /* The map of all memory that the target's kernels can address. */
 #pragma once
 
-#include "agent/cuda/api.h"
+#include "agent/cuda/context.h"
 
 enum region_kind {
 	/* Only this process's work on this device changes it, so it can be saved and restored. */
 	REGION_PRIVATE,
-	/* These can change behind our back. They are watched, never restored. */
+	/* It can change behind our back, so it is watched and never restored. */
 	REGION_SHARED,
+	/* The host can write to these too; see mirror.h. */
 	REGION_PINNED,
 	REGION_MANAGED,
 	/* Mapped, but not writable from its device. */
@@ -53,7 +54,15 @@ struct region *memory_find(CUdeviceptr address);
 struct region *memory_regions(size_t *count);
 
 /* Whether GPU memory is addressable from this context. */
-bool memory_belongs_to(const struct region *region, CUcontext context, CUdevice device);
+bool memory_belongs_to(const struct region *region, const struct context *context);
+
+/* Whether kernels of the current context can write to it. */
+bool memory_is_visible(const struct region *region, const struct context *context);
+
+static inline bool memory_is_the_hosts(const struct region *region)
+{
+	return region->kind == REGION_PINNED || region->kind == REGION_MANAGED;
+}
 
 uint64_t memory_last_serial(void);
 

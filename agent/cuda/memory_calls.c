@@ -1,5 +1,8 @@
 #include "agent/cuda/memory_calls.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "agent/cuda/kernel.h"
 #include "agent/cuda/memory.h"
 #include "agent/vector.h"
@@ -82,18 +85,6 @@ static void after_alloc_async(const CUpti_CallbackData *call)
 		memory_add_allocation(*parameters->dptr, parameters->bytesize, NULL, false);
 }
 
-static void after_host_register(const CUpti_CallbackData *call)
-{
-	const cuMemHostRegister_v2_params *parameters = call->functionParams;
-
-	/* Even reading another device's registers has effects. */
-	if (parameters->Flags & CU_MEMHOSTREGISTER_IOMEMORY)
-		memory_give_up("not replayed, as the program has mapped I/O memory");
-	else
-		memory_add_allocation((CUdeviceptr)parameters->p, parameters->bytesize,
-				      call->context, false);
-}
-
 /* On entry, because by the exit another thread may have been given the same address. */
 static void before_free(const CUpti_CallbackData *call)
 {
@@ -139,6 +130,44 @@ static void share_range(CUdeviceptr start, size_t size)
 		if (region->kind == REGION_PRIVATE)
 			region->kind = REGION_SHARED;
 	}
+}
+
+/* True in doubt. */
+static bool is_in_shared_mapping(uintptr_t start, size_t size)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool is_shared = !maps;
+	char *line = NULL;
+	size_t capacity;
+
+	while (!is_shared && getline(&line, &capacity, maps) > 0) {
+		char *rest;
+		uintptr_t low = strtoul(line, &rest, 16);
+		uintptr_t high = strtoul(rest + 1, &rest, 16);
+
+		is_shared = low < start + size && start < high && rest[strlen(" rwx")] == 's';
+	}
+	free(line);
+	if (maps)
+		fclose(maps);
+	return is_shared;
+}
+
+static void after_host_register(const CUpti_CallbackData *call)
+{
+	const cuMemHostRegister_v2_params *parameters = call->functionParams;
+	CUdeviceptr host = (CUdeviceptr)parameters->p;
+	CUdeviceptr address;
+
+	/* Even reading another device's registers has effects. */
+	if (parameters->Flags & CU_MEMHOSTREGISTER_IOMEMORY) {
+		memory_give_up("not replayed, as the program has mapped I/O memory");
+		return;
+	}
+	memory_add_allocation(host, parameters->bytesize, call->context, false);
+	if (is_in_shared_mapping(host, parameters->bytesize) &&
+	    !api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, host))
+		share_range(address, 1);
 }
 
 static void after_export_pointer(const CUpti_CallbackData *call)

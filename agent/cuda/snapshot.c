@@ -1,6 +1,6 @@
 #include "agent/cuda/snapshot.h"
 
-#include "agent/cuda/memory.h"
+#include "agent/cuda/mirror.h"
 #include "agent/cuda/sweep.h"
 
 /* Up to this much, saving everything costs less than one pass and leaves nothing to guess. */
@@ -28,12 +28,14 @@ struct piece {
 
 static struct {
 	const struct context *context;
+	bool watches_host;
 	/* In address order up to `opening_count`. Later ones are new allocations, all saved. */
 	VECTOR(struct piece) pieces;
 	size_t opening_count;
 	uint64_t last_serial;
 	/* What we may still take of the GPU's memory. */
 	size_t budget;
+	size_t opening_budget;
 	VECTOR(CUdeviceptr) buffers;
 	/* Room for a job for each piece, here and on the GPU, so that restoring needs no more. */
 	struct sweep_job *jobs;
@@ -80,21 +82,6 @@ static bool reserve_jobs(void)
 	return true;
 }
 
-static bool is_visible(const struct region *region)
-{
-	const struct context *context = snapshot.context;
-	CUdeviceptr address;
-
-	/* Reading memory that this context has not mapped would end it. */
-	if (region->kind == REGION_PINNED && region->context != context->handle)
-		return !api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-						  region->start) &&
-		       address == region->start;
-	return region->kind == REGION_PINNED || region->kind == REGION_MANAGED ||
-	       (region->kind != REGION_READ_ONLY &&
-		memory_belongs_to(region, context->handle, context->device->ordinal));
-}
-
 /* Cuts at fixed addresses, so that only a region's first piece can be unaligned. */
 static bool add_region(const struct region *region, bool is_wanted)
 {
@@ -125,7 +112,8 @@ static bool add_new_regions(bool is_opening)
 	for (const struct region *region = regions; region < regions + count; region++) {
 		bool is_private = region->kind == REGION_PRIVATE;
 
-		if (region->serial <= snapshot.last_serial || !is_visible(region))
+		if (region->serial <= snapshot.last_serial ||
+		    !memory_is_visible(region, snapshot.context) || mirror_covers(region))
 			continue;
 		/* Hashing takes a launch, which a pass in progress would count. */
 		if ((!is_opening && !is_private) ||
@@ -171,29 +159,49 @@ static bool want_range(CUdeviceptr start, CUdeviceptr end, size_t *room)
 	return true;
 }
 
-static bool want_reach(CUdeviceptr pointer, size_t *room)
+/* Each takes in more than the one before. */
+enum reach {
+	REACH_PIECE,
+	REACH_NEAR,
+	REACH_ALLOCATION,
+};
+
+static bool want_reach(CUdeviceptr pointer, enum reach reach, size_t *room)
 {
 	const struct region *region = memory_find(pointer);
 
 	if (!region)
 		return true;
+	if (reach == REACH_PIECE)
+		return want_range(pointer, pointer + 1, room);
 
 	/* One array can span many mappings, where it never spans two allocations. */
 	CUdeviceptr end = region->start + region->size;
-	CUdeviceptr reach =
-		region->handle || pointer + REACH_BYTES < end ? pointer + REACH_BYTES : end;
-	return want_range(region->start, end > reach ? end : reach, room) ||
-	       want_range(pointer, reach, room) || want_range(pointer, pointer + 1, room);
+	if (reach == REACH_NEAR)
+		return want_range(
+			pointer,
+			region->handle || pointer + REACH_BYTES < end ? pointer + REACH_BYTES : end,
+			room);
+	return 2 * region->size > snapshot.opening_budget || want_range(region->start, end, room);
 }
 
+/* A little of each array first, so that large inputs leave room for the outputs. */
 static bool want_step(const struct step *step)
 {
 	size_t wanted = wanted_bytes();
 	size_t room = snapshot.budget > wanted ? snapshot.budget - wanted : 0;
-	bool fits = step->kernel || want_range(step->to, step->to + step->bytes, &room);
+	bool fits = true;
 
-	for (size_t i = 0; i < step_word_count(step); i++)
-		fits &= want_reach(step_word(step, i), &room);
+	for (enum reach reach = REACH_PIECE; reach <= REACH_ALLOCATION; reach++) {
+		for (const struct step *part = step_first_part(step); part < step_parts_end(step);
+		     part++) {
+			if (!part->kernel && reach == REACH_PIECE)
+				fits &= want_range(part->to, part->to ? part->to + part->bytes : 0,
+						   &room);
+			for (size_t i = 0; part->kernel && i < step_word_count(part); i++)
+				fits &= want_reach(step_word(part, i), reach, &room);
+		}
+	}
 	return fits;
 }
 
@@ -236,7 +244,7 @@ static bool sweep_pieces(struct sweep_job (*job_for)(const struct piece *piece))
 
 static struct sweep_job opening_job(const struct piece *piece)
 {
-	if (piece->kind == REGION_PINNED)
+	if (piece->kind == REGION_PINNED && !snapshot.watches_host)
 		return (struct sweep_job){ .size = 0 };
 	if (piece->kind == REGION_MANAGED)
 		return (struct sweep_job){ .from = piece->before, .size = piece->size };
@@ -288,15 +296,20 @@ static void choose_opening_pieces(const struct step *first)
 	want_step(first);
 }
 
-const char *snapshot_open(const struct context *context, const struct step *first)
+const char *snapshot_open(struct context *context, const struct step *first, bool watches_host)
 {
 	size_t free_bytes, total_bytes;
 
 	snapshot.context = context;
+	snapshot.watches_host = watches_host;
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
 		return gpu_failed;
 	/* The rest is for the target and for its neighbours. */
-	snapshot.budget = free_bytes / 2;
+	snapshot.opening_budget = snapshot.budget = free_bytes / 2;
+
+	const char *why = watches_host ? mirror_open(context, first, &snapshot.budget) : NULL;
+	if (why)
+		return why;
 	if (!add_new_regions(true))
 		return no_room;
 	snapshot.opening_count = snapshot.pieces.count;
@@ -313,16 +326,19 @@ const char *snapshot_open(const struct context *context, const struct step *firs
 		return gpu_failed;
 	for (size_t i = 0; i < snapshot.pieces.count; i++) {
 		pieces[i].is_wanted = false;
-		pieces[i].is_hashed = !is_restored(&pieces[i]) && pieces[i].kind != REGION_PINNED;
+		pieces[i].is_hashed = !is_restored(&pieces[i]) && snapshot.jobs[i].size;
 		pieces[i].hash = snapshot.jobs[i].hash;
 	}
 	return NULL;
 }
 
-/* With plain copies, which the counters do not take for launches. */
+/*
+ * With plain copies, which the counters do not take for launches. Earlier steps may still be
+ * running, and if they write here, the proof fails.
+ */
 static bool save_wanted(void)
 {
-	bool saved = !api.cuCtxSynchronize();
+	bool saved = true;
 
 	for (size_t i = 0; saved && i < snapshot.pieces.count; i++) {
 		const struct piece *piece = &snapshot.pieces.items[i];
@@ -333,10 +349,10 @@ static bool save_wanted(void)
 	return !api.cuStreamSynchronize(snapshot.context->stream) && saved;
 }
 
-bool snapshot_extend(const struct step *step)
+bool snapshot_extend(const struct step *step, bool takes_part)
 {
 	size_t old_count = snapshot.pieces.count;
-	bool extended = add_new_regions(false) && want_step(step);
+	bool extended = add_new_regions(false) && (want_step(step) || takes_part);
 
 	if (extended && !wanted_bytes())
 		return true;
@@ -375,8 +391,14 @@ static const char *find_unsaved_changes(void)
 
 		if (!piece->is_hashed || piece->hash == snapshot.jobs[i].hash)
 			continue;
-		if (piece->kind != REGION_PRIVATE)
-			return "not replayed, as managed or shared memory changed meanwhile";
+		if (piece->kind == REGION_SHARED)
+			return "not replayed, as shared memory changed meanwhile";
+		if (piece->kind != REGION_PRIVATE) {
+			why = "not replayed, as pinned or managed memory changed that had not been "
+			      "saved";
+			mirror_remember(piece->live);
+			continue;
+		}
 		why = "not replayed, as memory changed that had not been saved";
 		if (surprises.count == SURPRISES_MAX)
 			surprises.count = 0;
@@ -397,10 +419,10 @@ const char *snapshot_seal(bool (*gpu_spared_host)(void))
 		return gpu_failed;
 
 	const char *why = find_unsaved_changes();
-	bool reaches_host =
-		has_kind(REGION_PINNED) || snapshot.context->device->reaches_pageable_memory;
+	bool reaches_host = (has_kind(REGION_PINNED) && !snapshot.watches_host) ||
+			    snapshot.context->device->reaches_pageable_memory;
 
-	/* No hash can show this: the host may have put back what a launch wrote. */
+	/* Once a launch call has returned, the host may have put back what the launch wrote. */
 	if (!why && reaches_host && !gpu_spared_host())
 		why = "not replayed, as it may have used pinned or ordinary host memory";
 	return why || sweep_pieces(keeping_job) ? why : gpu_failed;
@@ -408,7 +430,7 @@ const char *snapshot_seal(bool (*gpu_spared_host)(void))
 
 bool snapshot_rewind(void)
 {
-	return sweep_pieces(rewinding_job);
+	return sweep_pieces(rewinding_job) && mirror_rewind();
 }
 
 bool snapshot_restore(void)
@@ -421,11 +443,12 @@ bool snapshot_restore(void)
 		if (piece->kind == REGION_PRIVATE && !piece->before)
 			is_intact = piece->hash == snapshot.jobs[i].hash;
 	}
-	return is_intact;
+	return mirror_restore() && is_intact;
 }
 
 void snapshot_close(void)
 {
+	mirror_close();
 	for (size_t i = 0; i < snapshot.buffers.count; i++)
 		api.cuMemFree(snapshot.buffers.items[i]);
 	snapshot.buffers.count = 0;

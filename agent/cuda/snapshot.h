@@ -6,11 +6,17 @@
 
 #include "agent/cuda/step.h"
 
-/* Call it with the GPU idle, before the first pass starts. */
-const char *snapshot_open(const struct context *context, const struct step *first);
+/*
+ * Call it with the GPU idle, before the first pass starts. With `watches_host`, pinned and managed
+ * memory is mirrored or hashed too, and the snapshot must be closed before the step's call returns.
+ */
+const char *snapshot_open(struct context *context, const struct step *first, bool watches_host);
 
-/* In the first pass, saves what a further step can reach. False if there is no room. */
-bool snapshot_extend(const struct step *step);
+/*
+ * In the first pass, saves what a further step can reach. False if there is no room for it all, or
+ * with `takes_part` only if there is none for what is sure to be needed.
+ */
+bool snapshot_extend(const struct step *step, bool takes_part);
 
 /* Whether the host could hide a write from the proof, once the launch call has returned. */
 bool snapshot_needs_prompt_proof(void);

@@ -5,7 +5,12 @@
 bool launch_request_read(struct launch_request *request, enum call_kind kind,
 			 const void *parameters)
 {
-	if (kind == CALL_LAUNCH_EX) {
+	if (kind == CALL_LAUNCH_GRAPH) {
+		const cuGraphLaunch_params *call = parameters;
+
+		*request = (struct launch_request){ .graph = call->hGraph,
+						    .config.hStream = call->hStream };
+	} else if (kind == CALL_LAUNCH_EX) {
 		const cuLaunchKernelEx_params *call = parameters;
 
 		if (!call->config || (call->config->numAttrs && !call->config->attrs))
@@ -33,7 +38,7 @@ bool launch_request_read(struct launch_request *request, enum call_kind kind,
 			.extra = kind == CALL_LAUNCH ? call->extra : NULL,
 		};
 	}
-	return request->handle != NULL;
+	return request->handle || request->graph;
 }
 
 /* Events belong to the application's own run, and a serial replay has nothing to overlap. */
@@ -128,20 +133,31 @@ struct step step_from_transfer(enum call_kind kind, const void *parameters)
 		return (struct step){ kind, .to = words->dstDevice, .value = words->ui,
 				      .bytes = words->N * sizeof(uint32_t) };
 	default:
-		return (struct step){ kind, .to = copy->dstDevice, .from = copy->srcDevice,
+		return (struct step){ CALL_COPY, .to = copy->dstDevice, .from = copy->srcDevice,
 				      .bytes = copy->ByteCount };
 	}
 }
 
+unsigned step_kernel_count(const struct step *step)
+{
+	unsigned count = 0;
+
+	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
+		count += part->kernel != NULL;
+	return count;
+}
+
 size_t step_word_count(const struct step *step)
 {
-	return step->kernel ? step->kernel->parameter_bytes / sizeof(CUdeviceptr) : 0;
+	return step->kernel ? step->kernel->parameter_bytes / sizeof(CUdeviceptr) : 2;
 }
 
 CUdeviceptr step_word(const struct step *step, size_t index)
 {
 	CUdeviceptr word;
 
+	if (!step->kernel)
+		return index ? step->from : step->to;
 	memcpy(&word, step->arguments + index * sizeof(word), sizeof(word));
 	return word;
 }
@@ -161,6 +177,8 @@ CUresult step_issue(const struct step *step, CUstream stream)
 					    stream);
 	case CALL_COPY:
 		return api.cuMemcpyAsync(step->to, step->from, step->bytes, stream);
+	case CALL_LAUNCH_GRAPH:
+		return api.cuGraphLaunch(step->graph, stream);
 	default:
 		config.hStream = stream;
 		return api.cuLaunchKernelEx(&config, step->kernel->handle, step->argument_pointers,
@@ -168,10 +186,18 @@ CUresult step_issue(const struct step *step, CUstream stream)
 	}
 }
 
-void step_finish(struct step *step)
+static void free_arguments(const struct step *step)
 {
 	free(step->config.attrs);
 	free(step->arguments);
 	free(step->argument_pointers);
+}
+
+void step_finish(struct step *step)
+{
+	for (size_t i = 0; i < step->parts.count; i++)
+		free_arguments(&step->parts.items[i]);
+	free(step->parts.items);
+	free_arguments(step);
 	*step = (struct step){ 0 };
 }

@@ -101,13 +101,7 @@ static CUdeviceptr eviction_buffer;
 
 CUfunction sweep_load_kernel(void)
 {
-	CUfunction kernel;
-	CUmodule module;
-
-	if (api.cuModuleLoadData(&module, kernel_source) ||
-	    api.cuModuleGetFunction(&kernel, module, "acu_sweep"))
-		return NULL;
-	return kernel;
+	return context_load_kernel(kernel_source, "acu_sweep");
 }
 
 bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_job *jobs,
@@ -146,6 +140,11 @@ bool sweep_evict_caches(const struct context *context)
 						      i * SWEEP_JOB_BYTES,
 					      .size = SWEEP_JOB_BYTES };
 	return sweep_run(context, eviction_buffer, jobs, count);
+}
+
+void sweep_nothing(const struct context *context)
+{
+	sweep_run(context, context->job, &(struct sweep_job){ .size = 0 }, 1);
 }
 
 void sweep_release(void)

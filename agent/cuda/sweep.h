@@ -29,5 +29,8 @@ bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_jo
 /* Reads enough unrelated memory to leave the GPU's caches cold and clean. */
 bool sweep_evict_caches(const struct context *context);
 
+/* A launch that does no work. */
+void sweep_nothing(const struct context *context);
+
 /* Frees the memory that sweep_evict_caches() keeps. Its context must be current. */
 void sweep_release(void);

@@ -9,6 +9,7 @@
 #include "agent/link.h"
 #include "agent/timed_launches.h"
 #include "proto/support/clock.h"
+#include "proto/support/hash.h"
 
 #define BUFFER_BYTES (256 << 10)
 #define IDLE_TICKS_MAX 2
@@ -26,6 +27,24 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_re
 	*most_records = 0;
 }
 
+uint64_t timing_node_key(uint32_t correlation_id, const char *symbol, const uint64_t grid[3],
+			 const uint64_t block[3])
+{
+	uint64_t key = hash_text(HASH_START + correlation_id, symbol);
+
+	return hash_bytes(hash_bytes(key, grid, 3 * sizeof(*grid)), block, 3 * sizeof(*block));
+}
+
+static uint64_t key_of(const CUpti_ActivityKernel5 *kernel)
+{
+	if (!kernel->graphId || !kernel->name ||
+	    settings->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__NODE)
+		return kernel->correlationId;
+	return timing_node_key(kernel->correlationId, kernel->name,
+			       (uint64_t[]){ kernel->gridX, kernel->gridY, kernel->gridZ },
+			       (uint64_t[]){ kernel->blockX, kernel->blockY, kernel->blockZ });
+}
+
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
 				 size_t used)
 {
@@ -37,7 +56,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 		const CUpti_ActivityKernel5 *kernel = (const CUpti_ActivityKernel5 *)record;
 
 		if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-			timed_launches_complete(kernel->correlationId, kernel->start, kernel->end);
+			timed_launches_complete(key_of(kernel), kernel->start, kernel->end);
 	}
 	free(buffer);
 }
@@ -55,12 +74,12 @@ static bool start_tracing(void)
 	return !result;
 }
 
-bool timing_add(uint32_t correlation_id, const struct launch *launch)
+bool timing_add(uint64_t key, const struct launch *launch)
 {
 	idle_ticks = 0;
 	if (!is_tracing)
 		is_tracing = start_tracing();
-	return is_tracing && timed_launches_add(correlation_id, launch);
+	return is_tracing && timed_launches_add(key, launch);
 }
 
 /* A flush behind stalled work holds up launches, and so the host that the work waits for. */
@@ -109,15 +128,17 @@ void timing_stop(void)
 	stop_tracing();
 }
 
+static bool is_unused(void)
+{
+	return is_tracing && (!link_is_up() || !timed_launches_are_waiting());
+}
+
 void timing_tick(void)
 {
-	bool is_idle =
-		!link_is_up() || (!timed_launches_are_waiting() && ++idle_ticks >= IDLE_TICKS_MAX);
-
 	/* The wait gives up the gate, so a launch may have been added meanwhile. */
-	if (is_tracing && is_idle && gate_wait_until_quiet(clock_now_ns() + SHORT_WAIT_NS) &&
-	    is_tracing && !context_capture_count && !is_stalled() &&
-	    (!link_is_up() || !timed_launches_are_waiting()))
+	if (is_unused() && ++idle_ticks >= IDLE_TICKS_MAX &&
+	    gate_wait_until_quiet(clock_now_ns() + SHORT_WAIT_NS) && is_unused() &&
+	    !context_capture_count && !is_stalled())
 		stop_tracing();
 }
 

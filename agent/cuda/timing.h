@@ -4,7 +4,11 @@
 #include "agent/launch.h"
 
 /* Call it on entry to the launch, with the gate. False if it will not be reported. */
-bool timing_add(uint32_t correlation_id, const struct launch *launch);
+bool timing_add(uint64_t key, const struct launch *launch);
+
+/* The key of a graph's node. That of a kernel or a whole graph is its call's correlation id. */
+uint64_t timing_node_key(uint32_t correlation_id, const char *symbol, const uint64_t grid[3],
+			 const uint64_t block[3]);
 
 /* Needs the gate. If true, give the gate up and call timing_collect(). */
 bool timing_prepare_to_collect(void);

@@ -1,282 +1,258 @@
 #include "agent/cuda/window.h"
 
-#include "agent/cuda/counters.h"
-#include "agent/cuda/gate.h"
 #include "agent/cuda/hazard.h"
+#include "agent/cuda/rotation.h"
+#include "agent/cuda/round.h"
 #include "agent/cuda/snapshot.h"
-#include "agent/cuda/sweep.h"
-#include "agent/cuda/timing.h"
+#include "agent/cuda/watchdog.h"
 #include "agent/filter.h"
-#include "agent/link.h"
 #include "proto/support/clock.h"
 
 #define STEPS_MAX 4096
 /* Starting and stopping a pass costs about as much as this many launches in it. */
 #define PASSENGERS_IN_A_ROW_MAX 16
 #define IDLE_WINDOW_NS (500 * NS_PER_MS)
-#define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)
 /* Keeps others from waiting long for the lease, and the user for progress. */
 #define EXPECTED_REPLAY_MAX_NS (15 * NS_PER_SECOND)
-#define DRAIN_NS (10 * NS_PER_SECOND)
-/* Work that outlasted one full wait is probably meant to keep running. */
-#define REPEATED_DRAIN_NS (2 * NS_PER_MS)
-
-static const Acu__Settings *settings;
 
 static struct {
-	/* NULL while no window is open. */
-	struct context *context;
-	/* The hazard that all its launches share, or NULL. */
-	const char *hazard;
-	/* Why it will get the first pass only, or NULL. */
-	const char *shortfall;
-	VECTOR(struct step) steps;
-	unsigned launch_count;
+	bool is_open;
+	/* What all its launches share. */
+	struct round_plan plan;
+	uint32_t graph_function;
 	unsigned passengers_in_a_row;
-	bool are_counters_due;
+	/* Copies that it did not record may still be running. */
+	bool has_made_way;
 	int64_t admitted_ns;
 	int64_t busy_ns;
 	int64_t last_used_ns;
 } window;
 
-void window_configure(const Acu__Settings *session_settings)
-{
-	settings = session_settings;
-}
-
 bool window_is_open(void)
 {
-	return window.context != NULL;
+	return window.is_open;
 }
 
-static bool will_replay(void)
+static bool is_one_of_several_runs(void)
 {
-	return !window.shortfall && window.context->device->plan->passes > 1;
+	return settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__APPLICATION;
 }
 
-static bool drain(void)
+static struct round_plan plan_for(const struct context *context, struct step *step)
 {
-	static bool last_drain_failed;
+	struct round_plan plan = { .context = (struct context *)context,
+				   .counted = step->graph ? COUNT_SPANS : COUNT_KERNELS,
+				   .first = step };
 
-	last_drain_failed = !context_drain_all(clock_now_ns() +
-					       (last_drain_failed ? REPEATED_DRAIN_NS : DRAIN_NS));
-	return !last_drain_failed;
-}
-
-static const char *open_window(struct context *context, const struct step *first,
-			       const char *hazard)
-{
-	if (!drain())
-		return "earlier work was still running, so the counters would have included it";
-	timing_stop();
-
-	const char *why =
-		counters_acquire(context, settings->flush_caches ? 1 : settings->replay_window);
-	if (why)
-		return why;
-
-	window.context = context;
-	window.hazard = window.shortfall = hazard;
-	window.busy_ns = 0;
-	bool has_tools =
-		(will_replay() || settings->flush_caches) && context_prepare_replay(context);
-	if (will_replay())
-		window.shortfall =
-			has_tools ? snapshot_open(context, first)
-				  : "not replayed, as the GPU would not load the agent's code";
-	if (!will_replay())
-		snapshot_close();
-
-	/* Our own copies must not show up as the first launch's writes. */
-	bool is_cold = has_tools && sweep_evict_caches(context);
-	why = settings->flush_caches && !is_cold ? "the caches could not be flushed"
-						 : counters_start_window();
-	if (why) {
-		snapshot_close();
-		window.context = NULL;
-	}
-	return why;
+	if (context->device->plan->passes > 1 && !is_one_of_several_runs())
+		step->rotation = rotation_of(context, step);
+	if (!round_wants_replay(context))
+		return plan;
+	plan.hazard = hazard_of_step(context, step);
+	if (!plan.hazard && step->rotation)
+		plan.hazard = step->rotation->hazard;
+	plan.watches_host = !plan.hazard && (hazard_reaches_host(step) ||
+					     (step->rotation && step->rotation->touches_host));
+	plan.first_run = plan.watches_host ? FIRST_RUN_REDONE : FIRST_RUN_KEPT;
+	return plan;
 }
 
 static bool can_take(const struct step *step)
 {
-	return window.steps.count < STEPS_MAX && vector_reserve(&window.steps) &&
-	       (!will_replay() || snapshot_extend(step));
+	if (window.has_made_way && api.cuCtxSynchronize())
+		return false;
+	window.has_made_way = false;
+	return round_now.steps.count < STEPS_MAX && vector_reserve(&round_now.steps) &&
+	       (!round_now.will_replay || snapshot_extend(step, false));
 }
 
-const char *window_admit_launch(struct context *context, const struct step *step)
+static bool suits_open_window(const struct round_plan *plan)
 {
-	const char *hazard =
-		context->device->plan->passes > 1 ? hazard_of_launch(context, step) : NULL;
-	const char *why = NULL;
+	return window.is_open && window.plan.context == plan->context &&
+	       window.plan.counted == plan->counted && !plan->watches_host;
+}
 
-	if (window.context != context || window.hazard != hazard || !can_take(step)) {
-		window_close();
-		why = vector_reserve(&window.steps) ? open_window(context, step, hazard)
-						    : "the host ran out of memory";
-	}
+static bool suits_pass(const struct step *step)
+{
+	return round_now.will_replay || is_one_of_several_runs() ||
+	       rotation_suits(step->rotation, round_now.serial, round_now.pass);
+}
+
+static void begin_step(const struct step *step, int64_t expected_ns)
+{
+	if (step->kernel)
+		watchdog_arm(step->kernel->function->id, ACU__UNIT__KERNEL, expected_ns);
+	else if (step->kind == CALL_LAUNCH_GRAPH)
+		watchdog_arm(window.graph_function, ACU__UNIT__GRAPH, expected_ns);
+}
+
+static bool admit(const struct step *step)
+{
 	window.admitted_ns = window.last_used_ns = clock_now_ns();
-	return why;
+	begin_step(step, 0);
+	return true;
 }
 
-bool window_admit_passenger(const struct context *context, const struct step *step)
+const char *window_admit_launch(struct context *context, struct step *step, uint32_t function)
 {
-	window.admitted_ns = clock_now_ns();
-	return window.context == context && window.passengers_in_a_row < PASSENGERS_IN_A_ROW_MAX &&
-	       (!will_replay() || !hazard_of_launch(context, step)) && can_take(step);
+	const struct round_plan plan = plan_for(context, step);
+
+	if (!suits_open_window(&plan) || window.plan.hazard != plan.hazard || !suits_pass(step) ||
+	    !can_take(step)) {
+		window_close();
+
+		const char *why = vector_reserve(&round_now.steps) ? round_open(&plan)
+								   : "the host ran out of memory";
+		if (why)
+			return why;
+		window.is_open = true;
+		window.plan = plan;
+		window.busy_ns = 0;
+		window.has_made_way = false;
+	}
+	if (step->graph) {
+		window.graph_function = function;
+		/* Otherwise a graph's first launch would count the time that this takes. */
+		api.cuGraphUpload(step->graph, step->config.hStream);
+		if (!counters_begin_span(round_now.launch_count))
+			round_spoil("the GPU failed as the counters started");
+	}
+	admit(step);
+	return NULL;
+}
+
+bool window_admit_passenger(const struct context *context, struct step *step)
+{
+	const struct round_plan plan = plan_for(context, step);
+
+	return (round_now.will_replay ? !plan.hazard : !hazard_reaches_host(step)) &&
+	       suits_open_window(&plan) && window.passengers_in_a_row < PASSENGERS_IN_A_ROW_MAX &&
+	       can_take(step) && admit(step);
 }
 
 bool window_admit_transfer(CUcontext context, const struct step *step)
 {
-	window.admitted_ns = clock_now_ns();
-	return window.context && window.context->handle == context &&
-	       hazard_spares_transfer(window.context, step) && can_take(step);
+	return window.is_open && window.plan.context->handle == context &&
+	       hazard_spares_transfer(window.plan.context, step) && can_take(step) && admit(step);
+}
+
+static bool is_full(void)
+{
+	int64_t replay_ns = window.busy_ns *
+			    (round_now.will_replay ? window.plan.context->device->plan->passes : 1);
+
+	return round_now.launch_count >= counters_capacity() ||
+	       replay_ns > EXPECTED_REPLAY_MAX_NS || filter_is_spent(replay_ns) ||
+	       window.plan.watches_host || snapshot_needs_prompt_proof();
+}
+
+static void end_graph(void)
+{
+	bool is_entered = context_enter(window.plan.context->handle);
+
+	if (!counters_end_span())
+		round_spoil("the GPU failed during the first pass");
+	if (is_entered)
+		context_leave();
 }
 
 void window_commit(struct step *step, struct launch *launch)
 {
-	window.steps.items[window.steps.count++] = *step;
+	if (step->kind == CALL_LAUNCH_GRAPH)
+		end_graph();
+	watchdog_disarm();
+	round_now.steps.items[round_now.steps.count++] = *step;
 	window.last_used_ns = clock_now_ns();
 	window.busy_ns += window.last_used_ns - window.admitted_ns;
 	if (!launch)
 		return;
 
-	Acu__Launch message = launch_message(launch);
-	window.launch_count++;
 	window.passengers_in_a_row = launch->is_passenger ? window.passengers_in_a_row + 1 : 0;
-
-	int64_t replay_ns = window.busy_ns * window.context->device->plan->passes;
-	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
-	if (window.launch_count >= counters_capacity() || replay_ns > EXPECTED_REPLAY_MAX_NS ||
-	    filter_is_spent(replay_ns) || snapshot_needs_prompt_proof())
+	if (step->rotation && !launch->is_passenger) {
+		launch->rotation = step->rotation->id;
+		if (!round_now.will_replay)
+			rotation_add_pass(step->rotation, round_now.serial, round_now.pass);
+	}
+	round_add_launch(launch);
+	if (is_full())
 		window_close();
 }
 
-static bool is_launch_of(const struct step *step, CUfunction handle)
+void window_cancel(struct step *step, struct launch *launch)
 {
-	return step->kernel && (step->kernel->handle == handle || step->kernel->loaded == handle);
-}
+	bool has_span = step->kind == CALL_LAUNCH_GRAPH;
 
-CUfunction window_loaded_kernel(CUfunction handle)
-{
-	for (size_t i = 0; i < window.steps.count; i++)
-		if (is_launch_of(&window.steps.items[i], handle))
-			return window.steps.items[i].kernel->loaded;
-	return NULL;
-}
-
-bool window_needs_shared_memory(CUfunction handle, int bytes)
-{
-	for (size_t i = 0; i < window.steps.count; i++) {
-		const struct step *step = &window.steps.items[i];
-
-		if (is_launch_of(step, handle) && step->config.sharedMemBytes > (unsigned)bytes)
-			return true;
+	step_finish(step);
+	watchdog_disarm();
+	if (has_span) {
+		/* The counters have begun a span for it, which stays empty in every pass. */
+		launch->is_passenger = true;
+		window_commit(&(struct step){ .kind = CALL_LAUNCH_GRAPH }, launch);
+	} else if (window.plan.watches_host) {
+		window_close();
 	}
-	return false;
 }
 
-static bool replay_pass(void)
+static bool issue_steps(void)
 {
-	if (!link_is_up() || !snapshot_rewind())
-		return false;
-	if ((!sweep_evict_caches(window.context) && settings->flush_caches) ||
-	    !counters_start_pass())
-		return false;
+	CUstream stream = window.plan.context->stream;
+	bool is_issued = true;
+	unsigned span = 0;
 
-	bool issued = true;
-	for (size_t i = 0; issued && i < window.steps.count; i++)
-		issued = !step_issue(&window.steps.items[i], window.context->stream);
-	return counters_stop_pass() && issued;
-}
+	for (size_t i = 0; is_issued && i < round_now.steps.count; i++) {
+		const struct step *step = &round_now.steps.items[i];
 
-/* The host changes its memory at will, so only the counters can clear the launches. */
-static bool gpu_spared_host(void)
-{
-	Acu__Empty empty = ACU__EMPTY__INIT;
-
-	return counters_send(window.launch_count) &&
-	       link_call_acknowledged(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &empty),
-				      NULL);
-}
-
-/* Returns the passes that the counter data now holds, and zero if it is spoilt. */
-static unsigned finish_passes(void)
-{
-	unsigned passes = 1;
-
-	if (!counters_stop_first_pass(window.launch_count)) {
-		window.shortfall = "the GPU failed during the first pass";
-		return 0;
+		begin_step(step, window.busy_ns);
+		if (step->kind != CALL_LAUNCH_GRAPH)
+			is_issued = !step_issue(step, stream);
+		else
+			is_issued = counters_begin_span(span++) &&
+				    (!step->graph || !step_issue(step, stream)) &&
+				    counters_end_span();
 	}
-	if (!window.launch_count || !will_replay() ||
-	    (window.shortfall = snapshot_seal(gpu_spared_host)))
-		return passes;
+	return is_issued;
+}
 
-	while (passes && counters_need_more_passes())
-		passes = passes < window.context->device->plan->passes && replay_pass() ? passes + 1
-											: 0;
-	if (!passes)
-		window.shortfall = "a replay pass failed";
-	if (!snapshot_restore())
-		link_note("A replay changed memory that could not be put back, because a launch "
-			  "behaved differently when repeated. The program's results may be wrong.");
-	return passes;
+static void learn_from_proof(void)
+{
+	for (size_t i = 0; i < round_now.steps.count; i++) {
+		struct rotation *rotation = round_now.steps.items[i].rotation;
+
+		if (!rotation)
+			continue;
+		rotation_note_outcome(rotation, round_now.serial, round_now.shortfall);
+		rotation->touches_host |= round_now.shortfall && snapshot_needs_prompt_proof();
+	}
 }
 
 void window_close(void)
 {
-	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
-	bool lease_wanted = false;
-
-	if (!window.context)
+	if (!window.is_open)
 		return;
 
-	bool entered = context_enter(window.context->handle);
-	end.passes = finish_passes();
-	snapshot_close();
-	if (end.passes && window.launch_count && !counters_send(window.launch_count)) {
-		end.passes = 0;
-		window.shortfall = "CUPTI measured another number of launches than were made";
-	}
-	end.shortfall = (char *)window.shortfall;
-	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
-	if (!end.passes || lease_wanted || filter_is_spent(0) || !counters_end_window())
-		counters_release();
-	if (entered)
+	bool is_entered = context_enter(window.plan.context->handle);
+	bool was_to_replay = round_now.will_replay;
+	round_end_first_run();
+	if (was_to_replay)
+		learn_from_proof();
+	round_report(&(struct replay){ .issue = issue_steps });
+	round_close();
+	if (is_entered)
 		context_leave();
+	window.is_open = false;
+}
 
-	while (window.steps.count)
-		step_finish(&window.steps.items[--window.steps.count]);
-	window.launch_count = 0;
-	window.are_counters_due = false;
-	window.context = NULL;
-	window.last_used_ns = clock_now_ns();
+void window_make_way(enum call_kind kind)
+{
+	/* Coming back to the same pass would take a circle of empty ones. */
+	if (is_one_of_several_runs() && (call_waits(kind) || call_transfers(kind)))
+		window.has_made_way = true;
+	else
+		window_close();
 }
 
 void window_tick(void)
 {
-	int64_t idle_ns = clock_now_ns() - window.last_used_ns;
-	Acu__Empty empty = ACU__EMPTY__INIT;
-	bool lease_wanted;
-
-	if (window.context) {
-		if (idle_ns > IDLE_WINDOW_NS)
-			window_close();
-	} else if (counters_holder()) {
-		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty),
-				       &lease_wanted);
-		window.are_counters_due =
-			lease_wanted || idle_ns > IDLE_COUNTERS_NS || filter_is_spent(0);
-		/* Returning them waits for the GPU, which we must not do behind the target's back.
-		 */
-		if (window.are_counters_due && gate_is_quiet() &&
-		    context_drain_all(clock_now_ns() + REPEATED_DRAIN_NS))
-			counters_release();
-	}
-}
-
-bool window_has_counters_due(void)
-{
-	return window.are_counters_due;
+	if (filter_is_spent(0) || clock_now_ns() - window.last_used_ns > IDLE_WINDOW_NS)
+		window_close();
 }

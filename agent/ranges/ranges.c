@@ -5,6 +5,7 @@
 
 #include "agent/link.h"
 #include "agent/vector.h"
+#include "proto/range_match.h"
 #include "proto/support/hash.h"
 
 /* How many different ranges the worker hears of, to explain an empty result. */
@@ -34,6 +35,8 @@ static pthread_key_t thread_key;
 /* Rises with every change, so that most launches need no lock. */
 static _Atomic uint64_t generation = 1;
 
+static void (*_Atomic watcher)(void);
+
 static _Thread_local struct {
 	struct thread_ranges *ranges;
 	uint64_t judged_generation;
@@ -51,6 +54,15 @@ static void take_lock(void)
 static void drop_lock(void)
 {
 	pthread_mutex_unlock(&lock);
+}
+
+static void drop_lock_after_change(void)
+{
+	void (*tell)(void) = watcher;
+
+	drop_lock();
+	if (tell)
+		tell();
 }
 
 static void remove_at(range_list *list, size_t index)
@@ -131,7 +143,7 @@ int ranges_push(const char *domain, const char *name)
 
 	if (ranges && (ranges->untracked || !add_range(&ranges->stack, domain, name)))
 		ranges->untracked++;
-	drop_lock();
+	drop_lock_after_change();
 	return depth;
 }
 
@@ -149,7 +161,7 @@ int ranges_pop(const char *domain)
 			top--;
 		remove_at(&ranges->stack, top);
 	}
-	drop_lock();
+	drop_lock_after_change();
 	return depth;
 }
 
@@ -169,7 +181,7 @@ void ranges_end(uint64_t id)
 	for (size_t i = 0; i < started.count; i++)
 		if (started.items[i]->id == id)
 			remove_at(&started, i);
-	drop_lock();
+	drop_lock_after_change();
 }
 
 static void gather(const range_list *list)
@@ -178,12 +190,17 @@ static void gather(const range_list *list)
 		(void)vector_push(&gathered, &list->items[i]->range);
 }
 
-static enum verdict judge_thread(const Acu__Filter *rules, const struct thread_ranges *ranges)
+static void gather_around(const struct thread_ranges *ranges)
 {
 	gathered.count = 0;
 	gather(&started);
 	if (ranges)
 		gather(&ranges->stack);
+}
+
+static enum verdict judge_thread(const Acu__Filter *rules, const struct thread_ranges *ranges)
+{
+	gather_around(ranges);
 	return launch_filter_judge_ranges(rules, gathered.items, gathered.count);
 }
 
@@ -269,4 +286,25 @@ uint32_t ranges_identify(const Acu__Filter *rules)
 			     : 0;
 	drop_lock();
 	return own.number;
+}
+
+const char *ranges_find_include(const Acu__Filter *rules)
+{
+	const char *text = NULL;
+
+	take_lock();
+	for (size_t thread = 0; !text && thread <= threads.count; thread++) {
+		gather_around(thread < threads.count ? threads.items[thread] : NULL);
+		for (size_t i = 0; !text && i < rules->n_includes; i++)
+			if (range_expression_matches(rules->includes[i], gathered.items,
+						     gathered.count))
+				text = rules->includes[i]->text;
+	}
+	drop_lock();
+	return text;
+}
+
+void ranges_watch(void (*on_change)(void))
+{
+	watcher = on_change;
 }

@@ -19,3 +19,9 @@ enum verdict ranges_judge(const struct launch_filter *filter);
 
 /* Sends the ranges around this thread, if they are new, and returns their number; 0 for none. */
 uint32_t ranges_identify(const Acu__Filter *rules);
+
+/* The text of an include that the ranges of some thread satisfy, or NULL. */
+const char *ranges_find_include(const Acu__Filter *rules);
+
+/* `on_change` is called, with no lock held, after whatever could end such a match. */
+void ranges_watch(void (*on_change)(void));

@@ -1,7 +1,9 @@
 /* CUPTI's callback and activity interfaces over the driver double. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/doubles/cupti_double.h"
 
@@ -17,6 +19,7 @@
 
 void (*count_kernel)(const struct executed_kernel *kernel);
 
+static _Thread_local CUptiResult last_error;
 static CUpti_CallbackFunc subscriber_callback;
 static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
 
@@ -46,6 +49,14 @@ static void on_kernel(const struct executed_kernel *kernel)
 {
 	const CUpti_ActivityKernel5 record = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
 					       .correlationId = kernel->correlation_id,
+					       .graphId = kernel->is_in_graph,
+					       .name = kernel->name,
+					       .gridX = (int)kernel->blocks,
+					       .gridY = 1,
+					       .gridZ = 1,
+					       .blockX = (int)(kernel->threads / kernel->blocks),
+					       .blockY = 1,
+					       .blockZ = 1,
 					       .start = 1,
 					       .end = 1 + BASE_DURATION_NS + kernel->threads };
 
@@ -67,11 +78,27 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 			   void *userdata)
 {
 	(void)userdata;
-	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
-		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+	if (subscriber_callback || getenv("DOUBLE_HAS_SUBSCRIBER"))
+		return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	subscriber_callback = callback;
 	driver_observer = (struct driver_observer){ on_callback, on_kernel };
 	*subscriber = (CUpti_SubscriberHandle)&subscriber_callback;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetLastError(void)
+{
+	CUptiResult error = last_error;
+
+	last_error = CUPTI_SUCCESS;
+	return error;
+}
+
+/* Leaves a file behind, so that a test can tell. */
+CUptiResult cuptiFinalize(void)
+{
+	memset(is_enabled, 0, sizeof(is_enabled));
+	close(creat("finalized", 0600));
 	return CUPTI_SUCCESS;
 }
 
@@ -87,7 +114,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
 #define NAME(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call,
-	static char names[CUPTI_DRIVER_TRACE_CBID_SIZE][32] = { TRACED_CALLS(NAME) };
+	static char names[CUPTI_DRIVER_TRACE_CBID_SIZE][48] = { TRACED_CALLS(NAME) };
 
 	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= CUPTI_DRIVER_TRACE_CBID_SIZE ||
 	    !*names[cbid])

@@ -1,7 +1,8 @@
 /*
  * CUPTI's range profiler over the driver double, with the habits that it shows on an H100: the pass
- * number survives a new configuration, the capacity is fixed by the first start, and only one
- * process has the counters until it disables them. Catalogue and pass plans are the real CUPTI's.
+ * number, the capacity and the kind of range are fixed by the first start, automatic ranges fail on
+ * a graph, and only one process has the counters until it disables them. Catalogue and pass plans
+ * are the real CUPTI's.
  *
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
  * DOUBLE_FAULT         privilege: counters are refused. extra_range: a launch goes unseen.
@@ -31,6 +32,9 @@ static struct profiler {
 	size_t pass;
 	size_t passes;
 	size_t count;
+	bool has_user_ranges;
+	bool is_in_range;
+	bool has_failed;
 	struct executed_kernel kernels[RANGES_MAX];
 } profiler;
 
@@ -45,6 +49,39 @@ static void add_range(const struct executed_kernel *kernel)
 {
 	if (profiler.count < profiler.capacity)
 		profiler.kernels[profiler.count++] = *kernel;
+}
+
+static void take_kernel(const struct executed_kernel *kernel)
+{
+	if (!profiler.has_user_ranges) {
+		profiler.has_failed |= kernel->is_in_graph;
+		add_range(kernel);
+	} else if (profiler.is_in_range) {
+		struct executed_kernel *sum = &profiler.kernels[profiler.count - 1];
+
+		sum->threads += kernel->threads;
+		sum->input += kernel->input;
+		sum->has_touched_host |= kernel->has_touched_host;
+	}
+}
+
+CUptiResult cuptiRangeProfilerPushRange(CUpti_RangeProfiler_PushRange_Params *pParams)
+{
+	(void)pParams;
+	if (!profiler.has_user_ranges || !count_kernel || profiler.is_in_range)
+		return CUPTI_ERROR_INVALID_OPERATION;
+	add_range(&(struct executed_kernel){ 0 });
+	profiler.is_in_range = true;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params *pParams)
+{
+	bool was_in_range = profiler.is_in_range;
+	(void)pParams;
+
+	profiler.is_in_range = false;
+	return was_in_range ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
 }
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *pParams)
@@ -111,10 +148,13 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 	(void)pParams;
 	if (flock(profiler.hardware, LOCK_EX | LOCK_NB))
 		return CUPTI_ERROR_HARDWARE_BUSY;
-	if (!profiler.capacity)
+	if (!profiler.capacity) {
 		profiler.capacity = profiler.config.maxRangesPerPass;
+		profiler.pass = profiler.config.passIndex;
+		profiler.has_user_ranges = profiler.config.range == CUPTI_UserRange;
+	}
 	profiler.count = 0;
-	count_kernel = add_range;
+	count_kernel = take_kernel;
 	if (has_fault("extra_range"))
 		add_range(&(struct executed_kernel){ 0 });
 	return CUPTI_SUCCESS;
@@ -132,7 +172,8 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 		struct range *range = &image->ranges[i];
 
 		if (i == image->count) {
-			*range = (struct range){ kernel->threads, 0, profiler.passes, kernel->input,
+			*range = (struct range){ kernel->threads,          0,
+						 profiler.passes,          kernel->input,
 						 kernel->has_touched_host, false };
 			image->count++;
 		}
@@ -141,7 +182,7 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 	}
 	profiler.pass = (profiler.pass + 1) % profiler.passes;
 	pParams->isAllPassSubmitted = !profiler.pass;
-	return CUPTI_SUCCESS;
+	return profiler.has_failed ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *pParams)

@@ -204,6 +204,28 @@ CUresult cuEventQuery(CUevent hEvent)
 	return awaited_flag && !*awaited_flag ? CUDA_ERROR_NOT_READY : context_status();
 }
 
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
+{
+	ENTER(cuEventRecord, hEvent, hStream);
+	return LEAVE(hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+}
+
+CUresult cuEventSynchronize(CUevent hEvent)
+{
+	return cuEventQuery(hEvent);
+}
+
+CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
+{
+	ENTER(cuStreamWaitEvent, hStream, hEvent, Flags);
+	return LEAVE(hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+}
+
+CUresult cuStreamDestroy(CUstream hStream)
+{
+	return hStream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
 CUresult cuProfilerStart(void)
 {
 	ENTER_BARE(cuProfilerStart);

@@ -13,10 +13,17 @@
 	X(cuCtxSynchronize) \
 	X(cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxRetain) \
+	X(cuEventRecord) \
 	X(cuFuncSetAttribute) \
+	X(cuGraphExecDestroy) \
+	X(cuGraphExecKernelNodeSetParams_v2) \
+	X(cuGraphExecUpdate_v2) \
+	X(cuGraphInstantiateWithFlags) \
 	X(cuGraphLaunch) \
+	X(cuGraphNodeSetEnabled) \
 	X(cuIpcGetMemHandle) \
 	X(cuLaunchCooperativeKernel) \
+	X(cuLaunchHostFunc) \
 	X(cuLaunchKernel) \
 	X(cuLaunchKernelEx) \
 	X(cuMemAllocAsync) \
@@ -25,6 +32,7 @@
 	X(cuMemCreate) \
 	X(cuMemFree_v2) \
 	X(cuMemHostAlloc) \
+	X(cuMemHostRegister_v2) \
 	X(cuMemMap) \
 	X(cuMemSetAccess) \
 	X(cuMemcpyDtoDAsync_v2) \
@@ -40,6 +48,7 @@
 	X(cuStreamBeginCapture_v2) \
 	X(cuStreamEndCapture) \
 	X(cuStreamSynchronize) \
+	X(cuStreamWaitEvent) \
 	X(cuStreamWaitValue32_v2)
 /* clang-format on */
 
@@ -49,6 +58,9 @@ struct executed_kernel {
 	/* The first number of its array, before it ran. */
 	unsigned input;
 	bool has_touched_host;
+	bool is_in_graph;
+	const char *name;
+	unsigned blocks;
 };
 
 struct driver_observer {
@@ -96,6 +108,25 @@ struct host_kernel {
 	unsigned (*run)(uint64_t first, uint64_t second, unsigned blocks);
 	size_t parameter_count;
 };
+
+/* A launch, or a node of a graph. */
+struct node {
+	CUgraphNodeType type;
+	const struct host_kernel *kernel;
+	uint64_t arguments[2];
+	unsigned blocks;
+	unsigned threads;
+	CUDA_MEMSET_NODE_PARAMS fill;
+	bool is_disabled;
+	/* Of a clone. */
+	const struct node *original;
+	void *argument_pointers[2];
+};
+
+void node_execute(const struct node *node, bool is_in_graph);
+
+/* False unless the stream is being captured. */
+bool graph_capture(CUstream stream, struct node node);
 
 const struct host_kernel *host_kernel_find(const char *name);
 extern unsigned *host_counter;

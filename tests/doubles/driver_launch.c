@@ -1,28 +1,16 @@
-/* The driver double's modules, launches and one graph. */
+/* The driver double's modules and launches. */
 #include <stdio.h>
 #include <string.h>
 
 #include "tests/doubles/driver.h"
 
 #define CUBIN_MAX_BYTES (1 << 20)
-#define GRAPH_MAX_NODES 16
 #define MAX_BLOCK_THREADS 1024
 #define REGISTERS_PER_THREAD 40
-
-struct node {
-	const struct host_kernel *kernel;
-	uint64_t arguments[2];
-	unsigned blocks;
-	unsigned threads;
-};
 
 static char cubin[CUBIN_MAX_BYTES];
 static CUpti_ModuleResourceData loaded = { .pCubin = cubin };
 static unsigned shared_limit = 48 << 10;
-
-static CUstream capturing_stream;
-static struct node graph[GRAPH_MAX_NODES];
-static size_t graph_size;
 
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
 {
@@ -106,12 +94,16 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 		       : CUDA_ERROR_INVALID_VALUE;
 }
 
-static void execute(const struct node *node)
+void node_execute(const struct node *node, bool is_in_graph)
 {
 	unsigned input = node->kernel->run(node->arguments[0], node->arguments[1], node->blocks);
 	const struct executed_kernel executed = { current_correlation_id,
-						  (uint64_t)node->blocks * node->threads, input,
-						  memory_is_pinned(last_written) };
+						  (uint64_t)node->blocks * node->threads,
+						  input,
+						  memory_is_pinned(last_written),
+						  is_in_graph,
+						  node->kernel->name,
+						  node->blocks };
 
 	if (driver_observer.on_kernel)
 		driver_observer.on_kernel(&executed);
@@ -120,8 +112,8 @@ static void execute(const struct node *node)
 static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
 		       void **extra)
 {
-	struct node node = { (const struct host_kernel *)function, .blocks = config->gridDimX,
-			     .threads = config->blockDimX };
+	struct node node = { CU_GRAPH_NODE_TYPE_KERNEL, (const struct host_kernel *)function,
+			     .blocks = config->gridDimX, .threads = config->blockDimX };
 
 	if (has_faulted)
 		return CUDA_ERROR_LAUNCH_FAILED;
@@ -130,10 +122,8 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	for (size_t i = 0; i < node.kernel->parameter_count; i++)
 		memcpy(&node.arguments[i], parameters ? parameters[i] : (uint64_t *)extra[1] + i,
 		       sizeof(uint64_t));
-	if (capturing_stream && config->hStream == capturing_stream)
-		graph[graph_size++ % GRAPH_MAX_NODES] = node;
-	else
-		execute(&node);
+	if (!graph_capture(config->hStream, node))
+		node_execute(&node, false);
 	return CUDA_SUCCESS;
 }
 
@@ -166,41 +156,10 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gri
 	return LEAVE(launch(&(CUlaunchConfig){ SHAPE, NULL, 0 }, f, kernelParams, NULL));
 }
 
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
+CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
-	ENTER(cuStreamBeginCapture_v2, hStream, mode);
-	capturing_stream = hStream;
-	graph_size = 0;
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
-{
-	*captureStatus = capturing_stream && hStream == capturing_stream
-				 ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-				 : CU_STREAM_CAPTURE_STATUS_NONE;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
-{
-	ENTER(cuStreamEndCapture, hStream, phGraph);
-	capturing_stream = NULL;
-	*phGraph = (CUgraph)graph;
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)
-{
-	(void)flags;
-	*phGraphExec = (CUgraphExec)hGraph;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
-{
-	ENTER(cuGraphLaunch, hGraphExec, hStream);
-	for (size_t i = 0; i < graph_size; i++)
-		execute(&graph[i]);
+	ENTER(cuLaunchHostFunc, hStream, fn, userData);
+	if (!graph_capture(hStream, (struct node){ .type = CU_GRAPH_NODE_TYPE_HOST }))
+		fn(userData);
 	return LEAVE(CUDA_SUCCESS);
 }

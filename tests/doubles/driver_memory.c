@@ -123,6 +123,22 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 	return LEAVE(allocate((CUdeviceptr *)pp, bytesize, BLOCK_PINNED));
 }
 
+CUresult cuMemFreeHost(void *p)
+{
+	return release((CUdeviceptr)p);
+}
+
+CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
+{
+	CUdeviceptr address = 0;
+
+	ENTER(cuMemHostRegister_v2, p, bytesize, Flags);
+	CUresult result = allocate(&address, bytesize, BLOCK_PINNED);
+	if (!result)
+		find(address)->start = (CUdeviceptr)p;
+	return LEAVE(result);
+}
+
 CUresult cuMemFree(CUdeviceptr dptr)
 {
 	ENTER(cuMemFree_v2, dptr);
@@ -269,5 +285,8 @@ CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CU
 CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
 {
 	ENTER(cuMemsetD32Async, dstDevice, ui, N, hStream);
+	if (graph_capture(hStream, (struct node){ CU_GRAPH_NODE_TYPE_MEMSET,
+						  .fill = { dstDevice, 0, ui, sizeof(ui), N, 1 } }))
+		return LEAVE(CUDA_SUCCESS);
 	return LEAVE(fill(dstDevice, &ui, sizeof(ui), N));
 }

@@ -1,7 +1,9 @@
-/* The work of tests/workloads/kernels.cu, and of the agent's own kernel, on the host. */
+/* The work of tests/workloads/kernels.cu, and of the agent's own kernels, on the host. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "agent/cuda/patch.h"
 #include "agent/cuda/sweep.h"
 #include "tests/doubles/driver.h"
 #include "tests/workloads/scripted.h"
@@ -50,6 +52,33 @@ static unsigned fault(uint64_t address, uint64_t count, unsigned blocks)
 	return 0;
 }
 
+/* Stands for a kernel that waits for something which the program has yet to do. */
+static unsigned linger(uint64_t address, uint64_t count, unsigned blocks)
+{
+	sleep(3);
+	return increment(address, count, blocks);
+}
+
+static unsigned patch(uint64_t address, uint64_t unused, unsigned blocks)
+{
+	struct patch_job *job = (void *)address;
+	uint8_t *before = (void *)job->before, *after = (void *)job->after;
+	const uint8_t *now = (void *)job->now, *target = (void *)job->target;
+	(void)unused, (void)blocks;
+
+	for (size_t i = 0; i < job->size; i++) {
+		bool is_own = before[i] != after[i];
+
+		if (!target)
+			job->has_strayed |= is_own && now[i] != after[i];
+		else if (!is_own && !job->has_strayed)
+			before[i] = after[i] = now[i];
+		else if (target[i] != now[i])
+			((uint8_t *)job->live)[i] = target[i];
+	}
+	return 0;
+}
+
 static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
 {
 	(void)unused;
@@ -82,6 +111,8 @@ const struct host_kernel *host_kernel_find(const char *name)
 		{ "ncclDevKernel_Sum", increment, 2 },
 		{ "fault", fault, 2 },
 		{ "_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2 },
+		{ "linger", linger, 2 },
+		{ "acu_patch", patch, 1 },
 		{ "acu_sweep", sweep, 1 },
 	};
 

@@ -120,3 +120,31 @@ def test_an_unknown_metric_costs_only_itself(double):
     )
     assert run.kernels[0].values == {INPUT: 0}
     assert "the nearest is dram__bytes.sum" in run.err
+
+
+def test_a_profiler_that_comes_second_is_named(double):
+    rival = f"subscribe:{DOUBLES / 'libcupti-double.so'}"
+    run = double.acu(METRICS, *cuda_script(f"alloc:a {rival} launch:increment:a print:a"))
+    assert run.said == ["subscribed 39", "a = 1"]
+    assert "Another profiler in the program" in run.err
+    assert run.kernels[0][INPUT] == 0
+
+
+@pytest.mark.parametrize(
+    "rest, leaves",
+    [
+        ("sleep:300 launch:increment:a", True),
+        ("stream:1 graph:begin sleep:300 launch:increment:a", False),
+        ("hold sleep:300 launch:increment:a", False),
+    ],
+)
+def test_cupti_leaves_after_the_count_unless_that_could_disturb(double, rest, leaves):
+    script = f"alloc:a launch:increment:a {rest}"
+    assert double.acu(METRICS, "-c1", "--kill=no", *cuda_script(script)).status == 0
+    assert (double.folder / "finalized").exists() == leaves
+
+
+def test_a_kernel_that_keeps_failing_the_proof_gets_its_passes_from_later_launches(double):
+    run = crowded(double, "launch:increment:z sync " * 12 + "print:z")
+    assert run.said == ["z = 12"]
+    assert THROUGHPUT not in run.kernels[0].values and THROUGHPUT in run.kernels[-1].values

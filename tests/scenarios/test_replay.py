@@ -4,29 +4,7 @@ import signal
 
 import pytest
 from harness import ACU, cuda_script, finish
-
-DURATION = "ppu__time_duration.sum"
-THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
-THREADS = "sm__threads_launched.sum"
-METRICS = f"{DURATION},{THREADS},{THROUGHPUT}"
-
-
-def profile(machine, script, *options):
-    run = machine.acu("--metrics", METRICS, *options, *cuda_script(script))
-    assert run.status == 0, run.err
-    return run
-
-
-def assert_replayed(run, count):
-    assert len(run.kernels) == count
-    assert [kernel.absences for kernel in run.kernels] == [""] * count
-    assert min(run.passes) > 1
-
-
-def assert_first_pass_only(kernel, reason):
-    assert kernel[DURATION] > 0
-    assert THROUGHPUT not in kernel.values
-    assert reason in kernel.absences
+from replay_checks import METRICS, THREADS, assert_first_pass_only, assert_replayed, profile
 
 
 @pytest.mark.parametrize("kind", ["device", "pool", "mapped"])
@@ -40,21 +18,43 @@ def test_private_memory_rises_by_one_however_it_is_reached(cuda, kind):
     assert_replayed(run, 4)
 
 
-@pytest.mark.parametrize(
-    "kind, reason",
-    [("pinned", "pinned"), ("managed", "managed"), ("exported", "shared")],
-)
-def test_memory_that_others_can_change_gets_one_pass(cuda, kind, reason):
+@pytest.mark.parametrize("kind", ["exported", "registered"])
+def test_memory_that_other_processes_can_change_is_not_replayed(cuda, kind):
     run = profile(
         cuda,
-        f"alloc:a:{kind} alloc:b point:a launch:increment:a launch:increment:b sync"
+        f"alloc:a:{kind} alloc:b point:a launch:advance:a launch:increment:b sync"
         " launch:increment_indirect:a sync launch:increment_hidden:a print:a print:b",
     )
     assert run.said == ["a = 3", "b = 1"]
     direct, bystander, indirect, hidden = run.kernels
     assert bystander.absences == ""
-    for kernel in direct, indirect, hidden:
-        assert_first_pass_only(kernel, reason)
+    assert_first_pass_only(direct, "shared")
+    for kernel in indirect, hidden:
+        assert_first_pass_only(kernel, "not replayed")
+
+
+@pytest.mark.parametrize("kind", ["pinned", "managed"])
+def test_host_memory_rises_by_one_and_gets_every_pass(cuda, kind):
+    run = profile(
+        cuda, f"alloc:a:{kind}:5000004 alloc:b launch:increment:a:2 launch:increment:b print:a"
+    )
+    assert run.said == ["a = 2"]
+    assert_replayed(run, 3)
+
+
+@pytest.mark.parametrize("kernel", ["increment_indirect", "increment_hidden"])
+@pytest.mark.parametrize("kind", ["pinned", "managed"])
+def test_host_memory_that_no_argument_points_to_is_saved_once_it_is_found(cuda, kind, kernel):
+    run = profile(cuda, f"alloc:a:{kind} point:a" + f" launch:{kernel}:a sync" * 3 + " print:a")
+    assert run.said == ["a = 3"]
+    assert_first_pass_only(run.kernels[0], kind)
+    assert run.kernels[2].absences == ""
+
+
+def test_host_memory_is_not_rewound_under_a_busy_thread(cuda):
+    run = profile(cuda, "alloc:a:pinned busy-thread launch:linger:a print:a")
+    assert run.said == ["a = 1"]
+    assert_first_pass_only(run.kernels[0], "another thread")
 
 
 def test_the_host_may_fill_pinned_memory_during_a_window(cuda):
@@ -73,14 +73,6 @@ def test_the_host_may_clear_what_a_launch_wrote(cuda, kind):
     assert_first_pass_only(run.kernels[0], kind)
 
 
-def test_a_program_of_graphs_alone_is_told_why_it_has_no_results(cuda):
-    script = "alloc:a stream:1 graph:begin launch:increment:a graph:end graph:launch print:a"
-    run = cuda.acu(*cuda_script(script))
-    assert run.said == ["a = 1"]
-    assert "of graphs" in run.err
-    assert "No device work" not in run.err
-
-
 def test_module_globals_are_restored_also_after_a_reload(cuda):
     bump = "launch:increment_global:a:3 print:counter"
     run = profile(cuda, f"alloc:a {bump} reload {bump}")
@@ -94,6 +86,14 @@ def test_printf_prints_once(cuda):
     assert_first_pass_only(run.kernels[0], "printf")
     assert run.kernels[1].absences == ""
     assert "1 of 2 launches lack some values" in run.err
+
+
+def test_later_launches_supply_the_passes_of_a_kernel_that_is_not_replayed(cuda):
+    run = profile(cuda, "alloc:a" + " launch:shout:a launch:increment:a" * 9 + " print:a")
+    assert run.said == ["shout"] * 9 + ["a = 18"]
+    assert_first_pass_only(run.kernels[0], "printf")
+    assert run.kernels[-2].absences == ""
+    assert run.kernels[-2][THREADS] == 1024
 
 
 def test_the_device_heap_ends_replay(cuda):
@@ -183,17 +183,6 @@ def test_freeing_and_resetting_close_the_window(cuda):
     assert_replayed(run, 3)
 
 
-def test_a_capture_is_not_disturbed(cuda):
-    run = profile(
-        cuda,
-        "alloc:a stream:1 launch:increment:a graph:begin launch:increment:a:2 sleep:200"
-        " graph:end graph:launch launch:increment:a print:a",
-    )
-    assert run.said == ["a = 4"]
-    assert_replayed(run, 2)
-    assert "Launches made by cuGraphLaunch are not profiled" in run.err
-
-
 def test_work_that_waits_for_the_host_does_not_hang(cuda):
     run = profile(
         cuda,
@@ -243,6 +232,14 @@ def test_a_crash_keeps_what_had_finished(cuda):
     assert [kernel.absences for kernel in report.kernels[:2]] == ["", ""]
     assert "the process ended before" in report.kernels[2].absences
     assert "is partial: the program was ended by signal 9" in report.err
+
+
+@pytest.mark.parametrize("style", ["plain", "ex"])
+def test_threads_run_on_while_cupti_leaves_after_the_count(cuda, style):
+    script = "alloc:a alloc:b alloc:c launch:advance:a sync sleep:300" + " threads:abc" * 20
+    run = profile(cuda, f"style:{style} {script} print:a print:b", "-c1", "--kill=no")
+    assert run.said == ["a = 201", "b = 200"]
+    assert_replayed(run, 1)
 
 
 def test_the_target_outlives_acu_with_a_window_open(cuda):

@@ -61,6 +61,14 @@ extern "C" __global__ void fault(unsigned *, size_t)
 	__trap();
 }
 
+// Takes about three seconds.
+extern "C" __global__ void linger(unsigned *data, size_t count)
+{
+	for (int i = 0; i < 3000; i++)
+		__nanosleep(1000000);
+	add_one(data, count);
+}
+
 // No branch and no loop, so every warp runs each instruction once. It reads all and writes nothing.
 extern "C" __global__ void read_once(unsigned *data, size_t)
 {

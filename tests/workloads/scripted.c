@@ -5,10 +5,13 @@
  */
 #include <cuda.h>
 #include <cudaProfiler.h>
+#include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "tests/workloads/script.h"
@@ -36,6 +39,7 @@ static CUstream streams[STREAM_COUNT];
 static _Thread_local CUstream stream;
 static const char *launch_style = "plain";
 static unsigned shared_bytes;
+static CUgraph captured;
 static CUgraphExec graph;
 static volatile unsigned *hold_flag;
 
@@ -77,6 +81,15 @@ static CUdeviceptr map_pieces(size_t bytes)
 	return address;
 }
 
+/* As if other processes had it mapped too. */
+static CUdeviceptr register_shared(size_t bytes)
+{
+	void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(cuMemHostRegister(pages, bytes, CU_MEMHOSTREGISTER_DEVICEMAP));
+	return (CUdeviceptr)pages;
+}
+
 static CUdeviceptr allocate(const char *kind, size_t bytes)
 {
 	CUdeviceptr address = 0;
@@ -88,6 +101,8 @@ static CUdeviceptr allocate(const char *kind, size_t bytes)
 		CHECK(cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL));
 	else if (!strcmp(kind, "pool"))
 		CHECK(cuMemAllocAsync(&address, bytes, stream));
+	else if (!strcmp(kind, "registered"))
+		address = register_shared(bytes);
 	else if (!strcmp(kind, "mapped"))
 		address = map_pieces(bytes);
 	else
@@ -293,18 +308,102 @@ static void run_profiler(char **arguments)
 	CHECK(strcmp(arguments[0], "start") ? cuProfilerStop() : cuProfilerStart());
 }
 
+/* Points the graph's one kernel node to another array of the same size. */
+static void retarget_node(CUgraphNode node, struct array *array)
+{
+	CUDA_KERNEL_NODE_PARAMS parameters;
+
+	CHECK(cuGraphKernelNodeGetParams(node, &parameters));
+	parameters.kernelParams = (void *[]){ &array->address, &array->count };
+	CHECK(cuGraphExecKernelNodeSetParams(graph, node, &parameters));
+}
+
+/* "end" makes a new executable graph of the capture, and "update" changes the old one. */
 static void run_graph(char **arguments)
 {
-	CUgraph captured;
+	CUgraphExecUpdateResultInfo outcome;
+	CUgraphNode node;
 
 	if (!strcmp(arguments[0], "begin")) {
 		CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
 	} else if (!strcmp(arguments[0], "end")) {
 		CHECK(cuStreamEndCapture(stream, &captured));
+		if (graph)
+			CHECK(cuGraphExecDestroy(graph));
 		CHECK(cuGraphInstantiate(&graph, captured, 0));
+	} else if (!strcmp(arguments[0], "update")) {
+		CHECK(cuStreamEndCapture(stream, &captured));
+		CHECK(cuGraphExecUpdate(graph, captured, &outcome));
+	} else if (!strcmp(arguments[0], "launch")) {
+		for (size_t i = script_number(arguments[1], 1); i > 0; i--)
+			CHECK(cuGraphLaunch(graph, stream));
 	} else {
-		CHECK(cuGraphLaunch(graph, stream));
+		CHECK(cuGraphGetNodes(captured, &node, &(size_t){ 1 }));
+		if (!strcmp(arguments[0], "enable"))
+			CHECK(cuGraphNodeSetEnabled(graph, node, script_number(arguments[1], 1)));
+		else
+			retarget_node(node, array_named(arguments[1]));
 	}
+}
+
+/* Moves to another stream, which waits for the work of this one. */
+static void run_hand_over(char **arguments)
+{
+	CUevent event;
+
+	CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+	CHECK(cuEventRecord(event, stream));
+	run_stream(arguments);
+	CHECK(cuStreamWaitEvent(stream, event, 0));
+	CHECK(cuEventDestroy(event));
+}
+
+static void run_upload(char **arguments)
+{
+	const struct array *array = array_named(arguments[0]);
+	unsigned *values = calloc(array->count, sizeof(*values));
+
+	for (size_t i = 0; i < array->count; i++)
+		values[i] = script_number(arguments[1], 0);
+	CHECK(cuMemcpyHtoD(array->address, values, array->count * sizeof(*values)));
+	free(values);
+}
+
+static void do_nothing(void *unused)
+{
+	(void)unused;
+}
+
+static void run_host_function(char **arguments)
+{
+	(void)arguments;
+	CHECK(cuLaunchHostFunc(stream, do_nothing, NULL));
+}
+
+static void *spin(void *unused)
+{
+	for (volatile bool goes_on = true; goes_on;)
+		continue;
+	return unused;
+}
+
+static void run_busy_thread(char **arguments)
+{
+	pthread_t thread;
+	(void)arguments;
+
+	pthread_create(&thread, NULL, spin, NULL);
+	pthread_detach(thread);
+}
+
+/* Asks CUPTI for what a second profiler would. */
+static void run_subscribe(char **arguments)
+{
+	void *cupti = dlopen(arguments[0], RTLD_NOW);
+	int (*subscribe)(void **, void (*)(void *), void *) =
+		cupti ? (__typeof__(subscribe))dlsym(cupti, "cuptiSubscribe") : NULL;
+
+	printf("subscribed %d\n", subscribe ? subscribe(&cupti, do_nothing, NULL) : -1);
 }
 
 /* Blocks the last stream until "release". */
@@ -340,17 +439,33 @@ static void run_reload(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "alloc", run_alloc },         { "point", run_point },
-		{ "free", run_free },           { "launch", run_launch },
-		{ "mislaunch", run_mislaunch }, { "threads", run_threads },
-		{ "style", run_style },         { "stream", run_stream },
-		{ "shared", run_shared },       { "fill", run_fill },
-		{ "time", run_time },           { "write", run_write },
-		{ "copy", run_copy },           { "sync", run_sync },
-		{ "print", run_print },         { "profiler", run_profiler },
-		{ "graph", run_graph },         { "hold", run_hold },
-		{ "release", run_release },     { "reset", run_reset },
-		{ "reload", run_reload },       { 0 },
+		{ "alloc", run_alloc },
+		{ "point", run_point },
+		{ "free", run_free },
+		{ "launch", run_launch },
+		{ "mislaunch", run_mislaunch },
+		{ "threads", run_threads },
+		{ "style", run_style },
+		{ "stream", run_stream },
+		{ "shared", run_shared },
+		{ "fill", run_fill },
+		{ "time", run_time },
+		{ "write", run_write },
+		{ "copy", run_copy },
+		{ "sync", run_sync },
+		{ "print", run_print },
+		{ "profiler", run_profiler },
+		{ "graph", run_graph },
+		{ "hold", run_hold },
+		{ "release", run_release },
+		{ "reset", run_reset },
+		{ "reload", run_reload },
+		{ "hand-over", run_hand_over },
+		{ "upload", run_upload },
+		{ "host-function", run_host_function },
+		{ "busy-thread", run_busy_thread },
+		{ "subscribe", run_subscribe },
+		{ 0 },
 	};
 
 	if (argc < 2)

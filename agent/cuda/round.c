@@ -1,0 +1,315 @@
+#include "agent/cuda/round.h"
+
+#include "agent/cuda/gate.h"
+#include "agent/cuda/mirror.h"
+#include "agent/cuda/rotation.h"
+#include "agent/cuda/snapshot.h"
+#include "agent/cuda/sweep.h"
+#include "agent/cuda/timing.h"
+#include "agent/cuda/watchdog.h"
+#include "agent/filter.h"
+#include "agent/link.h"
+#include "proto/support/clock.h"
+
+#define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)
+#define DRAIN_NS (10 * NS_PER_SECOND)
+/* Work that outlasted one full wait is probably meant to keep running. */
+#define REPEATED_DRAIN_NS (2 * NS_PER_MS)
+/* Starting the counters takes longer the more they can hold, and graphs alternate with kernels. */
+#define SPANS_MAX 32
+
+struct round round_now;
+
+static struct {
+	enum counted counted;
+	enum first_run first_run;
+	bool has_tools;
+	bool is_spoilt;
+	bool must_release;
+	bool are_counters_due;
+	int64_t closed_ns;
+} state;
+
+bool round_wants_replay(const struct context *context)
+{
+	return context->device->plan->passes > 1 &&
+	       (settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
+		settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
+}
+
+static bool drain(void)
+{
+	static bool last_drain_failed;
+
+	last_drain_failed = !context_drain_all(clock_now_ns() +
+					       (last_drain_failed ? REPEATED_DRAIN_NS : DRAIN_NS));
+	return !last_drain_failed;
+}
+
+static unsigned window_size(enum counted counted)
+{
+	if (settings->flush_caches)
+		return 1;
+	return counted == COUNT_SPANS && settings->replay_window > SPANS_MAX
+		       ? SPANS_MAX
+		       : settings->replay_window;
+}
+
+void round_give_up(const char *why)
+{
+	if (round_now.will_replay && why) {
+		round_now.will_replay = false;
+		round_now.shortfall = why;
+	}
+}
+
+void round_spoil(const char *why)
+{
+	round_now.will_replay = false;
+	if (!state.is_spoilt)
+		round_now.shortfall = why;
+	state.is_spoilt = state.must_release = true;
+}
+
+static void prepare_memory(const struct round_plan *plan)
+{
+	round_now.will_replay =
+		round_wants_replay(plan->context) || plan->first_run == FIRST_RUN_UNCOUNTED;
+	round_give_up(plan->hazard);
+	state.has_tools =
+		(round_now.will_replay || settings->flush_caches || plan->counted == COUNT_SPANS) &&
+		context_prepare_replay(plan->context);
+	if (!state.has_tools)
+		round_give_up("not replayed, as the GPU would not load the agent's code");
+	if (round_now.will_replay)
+		round_give_up(snapshot_open(plan->context, plan->first, plan->watches_host));
+	if (!round_now.will_replay)
+		snapshot_close();
+}
+
+static unsigned choose_pass(const struct round_plan *plan)
+{
+	if (!round_now.will_replay && plan->first->rotation)
+		return rotation_choose_pass(plan->first->rotation, counters_next_pass());
+	return plan->context->device->plan->pass;
+}
+
+/* Also so that our own copies do not show up as the first launch's writes. */
+static bool chill_caches(void)
+{
+	if (!round_now.will_replay && !settings->flush_caches)
+		return true;
+	return (state.has_tools && sweep_evict_caches(round_now.context)) ||
+	       !settings->flush_caches;
+}
+
+static bool start_pass(void)
+{
+	if (!counters_start_pass())
+		return false;
+	/* The first launch of a pass is slow to start, and a span would count that. */
+	if (state.counted == COUNT_SPANS && state.has_tools)
+		sweep_nothing(round_now.context);
+	return true;
+}
+
+static const char *start_first_run(void)
+{
+	if (state.first_run == FIRST_RUN_UNCOUNTED)
+		return round_now.shortfall;
+	if (!counters_rewind_to(round_now.pass))
+		return "the GPU failed as the counters started";
+	if (!chill_caches())
+		return "the caches could not be flushed";
+	return start_pass() ? NULL : "the GPU failed as the counters started";
+}
+
+const char *round_open(const struct round_plan *plan)
+{
+	if (!drain())
+		return "earlier work was still running, so the counters would have included it";
+	timing_stop();
+
+	const char *why =
+		counters_acquire(plan->context, plan->counted, window_size(plan->counted));
+	if (why)
+		return why;
+
+	round_now.context = plan->context;
+	round_now.serial++;
+	round_now.shortfall = NULL;
+	state.counted = plan->counted;
+	state.first_run = plan->first_run;
+	state.is_spoilt = state.must_release = false;
+	prepare_memory(plan);
+	round_now.pass = choose_pass(plan);
+	why = start_first_run();
+	if (why) {
+		state.must_release = true;
+		round_close();
+	} else {
+		round_give_up(mirror_before_run());
+	}
+	return why;
+}
+
+void round_add_launch(struct launch *launch)
+{
+	Acu__Launch message = launch_message(launch);
+
+	round_now.launch_count++;
+	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
+}
+
+static void suspect_launch(uint32_t place)
+{
+	for (size_t i = 0; i < round_now.steps.count; i++) {
+		const struct step *step = &round_now.steps.items[i];
+
+		if (call_launches(step->kind) && !place-- && step->rotation)
+			step->rotation->touches_host = true;
+	}
+}
+
+static bool gpu_spared_host(void)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	if (state.first_run == FIRST_RUN_UNCOUNTED || !counters_send(round_now.launch_count))
+		return false;
+
+	Acu__WorkerReply *reply =
+		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &empty));
+	const Acu__HostAccess *access =
+		reply && reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS
+			? reply->host_access
+			: NULL;
+	bool is_spared = access && !access->n_launches;
+
+	for (size_t i = 0; access && i < access->n_launches; i++)
+		suspect_launch(access->launches[i]);
+	message_free(reply);
+	return is_spared;
+}
+
+void round_end_first_run(void)
+{
+	bool is_counted = state.first_run != FIRST_RUN_UNCOUNTED;
+
+	round_give_up(mirror_after_run());
+	if (is_counted ? !counters_stop_first_pass(round_now.launch_count)
+		       : api.cuCtxSynchronize() != CUDA_SUCCESS)
+		round_spoil("the GPU failed during the first pass");
+	watchdog_disarm();
+	round_now.will_replay &= round_now.launch_count || !is_counted;
+	if (round_now.will_replay)
+		round_give_up(snapshot_seal(gpu_spared_host));
+}
+
+static bool replay_pass(const struct replay *replay, unsigned pass)
+{
+	if (!link_is_up() || !snapshot_rewind() || !chill_caches())
+		return false;
+	if (replay->lead_in && (!replay->lead_in() || (settings->flush_caches && !chill_caches())))
+		return false;
+	if (!start_pass())
+		return false;
+
+	bool is_issued = replay->issue();
+	bool is_stopped =
+		pass ? counters_stop_pass() : counters_stop_first_pass(round_now.launch_count);
+	is_issued = is_issued && (!replay->lead_out || replay->lead_out());
+	watchdog_disarm();
+	return is_issued && is_stopped;
+}
+
+static void replay_passes(const struct replay *replay)
+{
+	unsigned pass = state.first_run == FIRST_RUN_KEPT;
+	bool is_well = pass || counters_rewind_to(0);
+
+	for (; is_well && pass < round_now.context->device->plan->passes; pass++)
+		is_well = replay_pass(replay, pass);
+	if (!is_well) {
+		api.cuCtxSynchronize();
+		round_spoil("a replay pass failed");
+	}
+	if (!snapshot_restore())
+		link_note("A replay changed memory that could not be put back, because a launch "
+			  "behaved differently when repeated. The program's results may be wrong.");
+}
+
+void round_report(const struct replay *replay)
+{
+	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
+	bool lease_wanted;
+
+	if (round_now.will_replay)
+		replay_passes(replay);
+	if (round_now.will_replay)
+		end.passes = round_now.context->device->plan->passes;
+	else
+		end.passes = !state.is_spoilt && state.first_run != FIRST_RUN_UNCOUNTED;
+	if (end.passes && round_now.launch_count && !counters_send(round_now.launch_count)) {
+		round_spoil("CUPTI measured another number of launches than were made");
+		end.passes = 0;
+	}
+	end.first_pass = round_now.pass;
+	end.shortfall = (char *)round_now.shortfall;
+	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
+	state.must_release |= lease_wanted;
+	round_now.launch_count = 0;
+}
+
+void round_close(void)
+{
+	snapshot_close();
+	if (state.must_release || filter_is_spent(0) || !counters_rewind_to(counters_next_pass()))
+		counters_release();
+	while (round_now.steps.count)
+		step_finish(&round_now.steps.items[--round_now.steps.count]);
+	round_now.context = NULL;
+	state.are_counters_due = false;
+	state.closed_ns = clock_now_ns();
+}
+
+bool round_depends_on_attribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+	for (size_t i = 0; round_now.will_replay && i < round_now.steps.count; i++) {
+		const struct step *step = &round_now.steps.items[i];
+		int present;
+
+		if (!step->kernel ||
+		    (step->kernel->handle != function && step->kernel->loaded != function))
+			continue;
+		/* Libraries set the same value before every launch. */
+		if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+			return api.cuFuncGetAttribute(&present, attribute, step->kernel->loaded) ||
+			       present != value;
+		if (step->config.sharedMemBytes > (unsigned)value)
+			return true;
+	}
+	return false;
+}
+
+void round_tick(void)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	bool lease_wanted;
+
+	if (round_now.context || !counters_holder())
+		return;
+	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);
+	state.are_counters_due = lease_wanted ||
+				 clock_now_ns() - state.closed_ns > IDLE_COUNTERS_NS ||
+				 filter_is_spent(0);
+	/* Returning them waits for the GPU, which we must not do behind the target's back. */
+	if (state.are_counters_due && gate_is_quiet() &&
+	    context_drain_all(clock_now_ns() + REPEATED_DRAIN_NS))
+		counters_release();
+}
+
+bool round_has_counters_due(void)
+{
+	return state.are_counters_due;
+}

@@ -1,0 +1,12 @@
+/* Notices when measured work does not finish, as it may be waiting for the call that we hold up. */
+#pragma once
+
+#include "agent/launch.h"
+
+/* These need the gate. `expected_ns` is how long the work is known to take, or zero. */
+void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns);
+void watchdog_arm_for_node(uint32_t function, int64_t expected_ns);
+void watchdog_disarm(void);
+
+/* Nothing more will be measured. */
+void watchdog_retire(void);

@@ -1,0 +1,82 @@
+#include "agent/threads.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "proto/protocol.h"
+#include "proto/support/clock.h"
+
+#define DRIVER_PREFIX "cuda"
+#define DRIVER_DIGITS 11
+
+struct thread_name threads_claim_new(void)
+{
+	struct thread_name own = { "" };
+
+	prctl(PR_GET_NAME, own.text);
+	prctl(PR_SET_NAME, AGENT_THREAD_NAME);
+	return own;
+}
+
+void threads_stop_claiming(struct thread_name own)
+{
+	prctl(PR_SET_NAME, own.text);
+}
+
+static bool is_a_tools_name(const char *name)
+{
+	const char *rest = name + strlen(DRIVER_PREFIX);
+
+	if (strncmp(name, DRIVER_PREFIX, strlen(DRIVER_PREFIX)))
+		return !strcmp(name, AGENT_THREAD_NAME "\n");
+	return !strcmp(rest, "-EvtHandlr\n") || strspn(rest, "0123456789abcdef") == DRIVER_DIGITS;
+}
+
+static bool is_the_programs(pid_t thread)
+{
+	char path[sizeof("/proc/self/task/-2147483648/comm")];
+	char name[sizeof(struct thread_name) + 1] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/comm", thread);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool is_named = fd >= 0 && read(fd, name, sizeof(name) - 1) > 0;
+	if (fd >= 0)
+		close(fd);
+	return !is_named || !is_a_tools_name(name);
+}
+
+/* Linux's encoding, which pthread_getcpuclockid() uses too. Unlike /proc, it is exact. */
+static clockid_t clock_of(pid_t thread)
+{
+	return (clockid_t)(~(unsigned)thread << 3 | 6);
+}
+
+int64_t threads_others_time_ns(void)
+{
+	DIR *listing = opendir("/proc/self/task");
+	pid_t own = gettid();
+	bool has_seen_own = false;
+	int64_t total = 0;
+
+	if (!listing)
+		return -1;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct timespec spent;
+
+		has_seen_own |= thread == own;
+		if (thread && thread != own && is_the_programs(thread) &&
+		    !clock_gettime(clock_of(thread), &spent))
+			total += spent.tv_sec * NS_PER_SECOND + spent.tv_nsec;
+	}
+	closedir(listing);
+	/* The /proc of another pid namespace lists numbers that mean nothing here. */
+	return has_seen_own ? total : -1;
+}

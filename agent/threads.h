@@ -1,0 +1,16 @@
+/* Tells the threads that the agent and vendor libraries add to a process from the program's own. */
+#pragma once
+
+#include <stdint.h>
+
+struct thread_name {
+	char text[16];
+};
+
+/* A new thread takes its creator's name, so those that start between these two calls are ours. */
+struct thread_name threads_claim_new(void);
+void threads_stop_claiming(struct thread_name own);
+
+/* The processor time of the program's other threads. It stands still while none runs. -1 if
+ * unknown. */
+int64_t threads_others_time_ns(void);

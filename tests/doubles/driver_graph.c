@@ -1,0 +1,235 @@
+/* The driver double's graphs. Each is a chain, whose nodes it lists from the last to the first. */
+#include <string.h>
+
+#include "tests/doubles/driver.h"
+
+#define GRAPHS_MAX 64
+#define NODES_MAX 64
+
+/* Also an executable one. */
+struct graph {
+	struct node nodes[NODES_MAX];
+	size_t count;
+};
+
+static struct graph graphs[GRAPHS_MAX];
+static size_t graph_count;
+static CUstream capturing_stream;
+static struct graph *captured;
+
+static struct graph *new_graph(void)
+{
+	return memset(&graphs[graph_count++ % GRAPHS_MAX], 0, sizeof(struct graph));
+}
+
+static struct graph *clone(CUgraph handle)
+{
+	const struct graph *original = (struct graph *)handle;
+	struct graph *copy = new_graph();
+
+	*copy = *original;
+	for (size_t i = 0; i < copy->count; i++)
+		copy->nodes[i].original = &original->nodes[i];
+	return copy;
+}
+
+static struct node *find_in_clone(void *graph, CUgraphNode original)
+{
+	struct graph *copy = graph;
+
+	for (size_t i = 0; i < copy->count; i++)
+		if (copy->nodes[i].original == (struct node *)original)
+			return &copy->nodes[i];
+	return NULL;
+}
+
+bool graph_capture(CUstream stream, struct node node)
+{
+	if (!capturing_stream || stream != capturing_stream)
+		return false;
+	captured->nodes[captured->count++ % NODES_MAX] = node;
+	return true;
+}
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
+{
+	ENTER(cuStreamBeginCapture_v2, hStream, mode);
+	capturing_stream = hStream;
+	captured = new_graph();
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+	*captureStatus = capturing_stream && hStream == capturing_stream
+				 ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+				 : CU_STREAM_CAPTURE_STATUS_NONE;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
+{
+	ENTER(cuStreamEndCapture, hStream, phGraph);
+	capturing_stream = NULL;
+	*phGraph = (CUgraph)captured;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
+{
+	*phGraphClone = (CUgraph)clone(originalGraph);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph)
+{
+	((struct graph *)hGraph)->count = 0;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+				CUgraph hClonedGraph)
+{
+	*phNode = (CUgraphNode)find_in_clone(hClonedGraph, hOriginalNode);
+	return *phNode ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+{
+	struct graph *graph = (struct graph *)hGraph;
+
+	for (size_t i = 0; nodes && i < graph->count && i < *numNodes; i++)
+		nodes[i] = (CUgraphNode)&graph->nodes[graph->count - 1 - i];
+	*numNodes = graph->count;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+			    CUgraphEdgeData *edgeData, size_t *numEdges)
+{
+	struct graph *graph = (struct graph *)hGraph;
+	(void)edgeData;
+
+	*numEdges = graph->count ? graph->count - 1 : 0;
+	for (size_t i = 0; from && i < *numEdges; i++) {
+		from[i] = (CUgraphNode)&graph->nodes[i];
+		to[i] = (CUgraphNode)&graph->nodes[i + 1];
+	}
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+{
+	*type = ((struct node *)hNode)->type;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+	struct node *node = (struct node *)hNode;
+
+	node->argument_pointers[0] = &node->arguments[0];
+	node->argument_pointers[1] = &node->arguments[1];
+	*nodeParams = (CUDA_KERNEL_NODE_PARAMS){ (CUfunction)node->kernel,
+						 node->blocks,
+						 1,
+						 1,
+						 node->threads,
+						 1,
+						 1,
+						 .kernelParams = node->argument_pointers };
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+	struct node *node = (struct node *)hNode;
+
+	node->blocks = nodeParams->gridDimX;
+	for (size_t i = 0; i < node->kernel->parameter_count; i++)
+		node->arguments[i] = *(uint64_t *)nodeParams->kernelParams[i];
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+				       CUkernelNodeAttrValue *value_out)
+{
+	(void)hNode, (void)attr;
+	memset(value_out, 0, sizeof(*value_out));
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode, CUDA_MEMSET_NODE_PARAMS *nodeParams)
+{
+	*nodeParams = ((struct node *)hNode)->fill;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags)
+{
+	ENTER(cuGraphInstantiateWithFlags, phGraphExec, hGraph, flags);
+	*phGraphExec = (CUgraphExec)clone(hGraph);
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
+{
+	ENTER(cuGraphExecDestroy, hGraphExec);
+	return LEAVE(cuGraphDestroy((CUgraph)hGraphExec));
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
+			   CUgraphExecUpdateResultInfo *resultInfo)
+{
+	ENTER(cuGraphExecUpdate_v2, hGraphExec, hGraph, resultInfo);
+	*(struct graph *)hGraphExec = *(struct graph *)hGraph;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+					const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+	ENTER(cuGraphExecKernelNodeSetParams_v2, hGraphExec, hNode, nodeParams);
+	return LEAVE(cuGraphKernelNodeSetParams((CUgraphNode)find_in_clone(hGraphExec, hNode),
+						nodeParams));
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled)
+{
+	ENTER(cuGraphNodeSetEnabled, hGraphExec, hNode, isEnabled);
+	find_in_clone(hGraphExec, hNode)->is_disabled = !isEnabled;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)
+{
+	(void)hStream;
+	return hGraphExec ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
+{
+	const struct graph *graph = (struct graph *)hGraphExec;
+
+	ENTER(cuGraphLaunch, hGraphExec, hStream);
+	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+		if (node->kernel && !node->is_disabled)
+			node_execute(node, true);
+		for (size_t i = 0; i < node->fill.width; i++)
+			((unsigned *)node->fill.dst)[i] = node->fill.value;
+	}
+	return LEAVE(CUDA_SUCCESS);
+}
+
+/* No capture here makes the nodes that these are for. */
+#define REFUSED(name, type, parameter)                                  \
+	CUresult name(CUgraphNode hNode, __typeof__(type) *(parameter)) \
+	{                                                               \
+		(void)hNode, (void)(parameter);                         \
+		return CUDA_ERROR_INVALID_VALUE;                        \
+	}
+
+REFUSED(cuGraphChildGraphNodeGetGraph, CUgraph, phGraph)
+REFUSED(cuGraphMemcpyNodeGetParams, CUDA_MEMCPY3D, nodeParams)
+REFUSED(cuGraphMemcpyNodeSetParams, const CUDA_MEMCPY3D, nodeParams)
+REFUSED(cuGraphMemsetNodeSetParams, const CUDA_MEMSET_NODE_PARAMS, nodeParams)

@@ -1,0 +1,125 @@
+"""Graphs, whole and node by node. Most run on the driver double and on a real GPU."""
+
+import pytest
+from harness import cuda_script
+from replay_checks import (
+    DURATION,
+    INPUT,
+    METRICS,
+    THREADS,
+    assert_first_pass_only,
+    assert_replayed,
+    profile,
+)
+
+NODES = "--graph-profiling=node"
+# Three launches, of 1,024, 2,048 and 1,024 threads.
+CHAIN = "launch:increment:a launch:advance:b fill:a:10 launch:increment:a"
+
+
+def with_graph(nodes, rest):
+    return f"alloc:a alloc:b:device:8192 alloc:c stream:1 graph:begin {nodes} graph:end {rest}"
+
+
+def threads(run):
+    return [kernel[THREADS] for kernel in run.kernels]
+
+
+def test_a_graph_is_measured_as_one(cuda):
+    rest = "launch:increment:c graph:launch:3 launch:increment:c print:a print:b print:c"
+    run = profile(cuda, with_graph(CHAIN, rest))
+    assert run.said == ["a = 11", "b = 3", "c = 2"]
+    assert_replayed(run, 5)
+    assert [kernel.name for kernel in run.kernels] == ["increment", *["graph"] * 3, "increment"]
+    # A GPU may fill with a kernel of its own.
+    assert all(4096 <= count < 8192 for count in threads(run)[1:4])
+
+
+@pytest.mark.parametrize("window", [1, 2, 256])
+def test_nodes_are_measured_at_every_launch(cuda, window):
+    script = with_graph(CHAIN, "graph:launch:2 print:a print:b")
+    run = profile(cuda, script, NODES, f"--replay-window={window}")
+    assert run.said == ["a = 11", "b = 2"]
+    assert_replayed(run, 6)
+    assert threads(run) == [1024, 2048, 1024] * 2
+
+
+@pytest.mark.parametrize("window", [1, 256])
+def test_each_node_sees_what_it_saw_in_the_graph(double, window):
+    run = profile(double, with_graph(CHAIN, "graph:launch:2"), NODES, f"--replay-window={window}")
+    assert [kernel[INPUT] for kernel in run.kernels] == [0, 0, 10, 11, 1, 10]
+
+
+def test_filters_choose_among_nodes(cuda):
+    script = with_graph(CHAIN, "graph:launch:2 print:a print:b")
+    run = profile(cuda, script, NODES, "-k", "increment", "-s1", "-c2", "--kill=no")
+    assert run.said == ["a = 11", "b = 2"]
+    assert threads(run) == [1024, 1024]
+
+
+def test_graphs_can_be_left_out(cuda):
+    script = with_graph(CHAIN, "graph:launch print:a")
+    run = cuda.acu("--graph-profiling=none", *cuda_script(script))
+    assert (run.status, run.said) == (3, ["a = 11"])
+    assert "graph" in run.err and "No device work" not in run.err
+
+
+@pytest.mark.parametrize("mode", ["graph", "node"])
+def test_changes_to_an_executable_graph_are_followed(cuda, mode):
+    rest = (
+        "graph:launch graph:retarget:c graph:launch graph:enable:0 graph:launch graph:enable:1"
+        " graph:begin launch:increment:b graph:update graph:launch print:a print:b print:c"
+    )
+    run = profile(cuda, with_graph("launch:increment:a", rest), f"--graph-profiling={mode}")
+    assert run.said == ["a = 1", "b = 1", "c = 1"]
+    assert [count for count in threads(run) if count] == [1024, 1024, 2048]
+
+
+@pytest.mark.parametrize("mode", ["graph", "node"])
+@pytest.mark.parametrize("kind", ["pinned", "managed"])
+def test_a_graph_on_host_memory_replays(cuda, kind, mode):
+    script = f"alloc:p:{kind} " + with_graph("launch:increment:p:2", "graph:launch:2 print:p")
+    run = profile(cuda, script, f"--graph-profiling={mode}")
+    assert run.said == ["p = 4"]
+    assert_replayed(run, 2 if mode == "graph" else 4)
+
+
+@pytest.mark.parametrize("mode", ["graph", "node"])
+@pytest.mark.parametrize(
+    "node, reason",
+    [("launch:ncclDevKernel_Sum:b", "communicates"), ("host-function", "host function")],
+)
+def test_a_graph_that_may_wait_for_others_is_only_timed(cuda, node, reason, mode):
+    script = with_graph(f"launch:increment:a {node} launch:increment:a", "graph:launch print:a")
+    run = profile(cuda, script, f"--graph-profiling={mode}")
+    assert run.said == ["a = 2"]
+    assert len(run.kernels) == (1 if mode == "graph" else 2 + node.startswith("launch"))
+    for kernel in run.kernels:
+        assert_first_pass_only(kernel, reason)
+
+
+def test_a_graph_that_prints_gets_its_passes_from_later_launches(cuda):
+    run = profile(cuda, with_graph("launch:shout:a", "graph:launch:9 print:a"))
+    assert run.said == ["shout"] * 9 + ["a = 9"]
+    assert_first_pass_only(run.kernels[0], "printf")
+    assert run.kernels[-1].absences == ""
+
+
+@pytest.mark.parametrize("mode, count", [("graph", 1), ("node", 3)])
+def test_graphs_are_timed_without_counters(double, mode, count):
+    command = cuda_script(with_graph(CHAIN, "graph:launch sync"))
+    options = f"--metrics={METRICS}", f"--graph-profiling={mode}"
+    run = double.acu(*options, *command, env={"DOUBLE_FAULT": "privilege"})
+    assert [kernel[DURATION] for kernel in run.kernels] == (
+        [3048] if count == 1 else [2024, 3048, 2024]
+    )
+
+
+def test_a_capture_is_not_disturbed(cuda):
+    run = profile(
+        cuda,
+        "alloc:a stream:1 launch:increment:a graph:begin launch:increment:a:2 sleep:700"
+        " graph:end graph:launch launch:increment:a print:a",
+    )
+    assert run.said == ["a = 4"]
+    assert_replayed(run, 3)

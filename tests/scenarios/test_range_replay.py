@@ -1,0 +1,111 @@
+"""Ranges, measured as one. Most run on the driver double and on a real GPU."""
+
+import pytest
+from harness import cuda_script
+from replay_checks import (
+    DURATION,
+    INPUT,
+    METRICS,
+    THREADS,
+    assert_first_pass_only,
+    assert_replayed,
+    profile,
+)
+
+RANGE = "--replay-mode=range"
+
+
+def between_marks(work):
+    return f"profiler:start {work} profiler:stop"
+
+
+def threads(run):
+    return [kernel[THREADS] for kernel in run.kernels]
+
+
+@pytest.mark.parametrize("mode", ["range", "app-range"])
+def test_profiler_start_and_stop_define_ranges(cuda, mode):
+    script = (
+        f"alloc:a launch:increment:a {between_marks('launch:increment:a:3')} launch:increment:a"
+        f" {between_marks('')} {between_marks('launch:advance:a')} print:a"
+    )
+    run = profile(cuda, script, f"--replay-mode={mode}")
+    assert set(run.said) == {"a = 6"}
+    assert_replayed(run, 2)
+    assert ([kernel.name for kernel in run.kernels], threads(run)) == (["range"] * 2, [3072, 1024])
+
+
+@pytest.mark.parametrize(
+    "include, begin, end", [("step/", "push:step", "pop"), ("step", "start:step", "end:{}")]
+)
+def test_an_include_defines_ranges_and_counts_count_them(cuda, include, begin, end):
+    steps = [f"{begin} launch:increment:a:{i + 1} push:inner pop {end.format(i)}" for i in range(4)]
+    script = f"alloc:a launch:increment:a {' '.join(steps)} print:a"
+    run = profile(cuda, script, RANGE, f"--hgtx-include={include}", "-s1", "-c2", "--kill=no")
+    assert run.said == ["a = 11"]
+    assert_replayed(run, 2)
+    assert threads(run) == [2048, 3072]
+
+
+def test_streams_events_copies_waits_and_graphs_replay(cuda):
+    work = (
+        "upload:a:5 launch:increment:a hand-over:2 launch:increment:a print:a alloc:b copy:b:a"
+        " graph:launch hand-over:1 launch:increment:b sync"
+    )
+    graph = "stream:1 graph:begin launch:increment:a graph:end"
+    run = profile(cuda, f"alloc:a {graph} {between_marks(work)} print:a print:b", RANGE)
+    assert run.said == ["a = 7", "a = 8", "b = 8"]
+    assert_replayed(run, 1)
+
+
+def test_every_pass_sees_what_the_program_uploaded(double):
+    work = "launch:increment:a upload:a:5 launch:increment:a print:a upload:a:70 launch:increment:a"
+    run = profile(double, f"alloc:a {between_marks(work)}", RANGE)
+    assert run.kernels[0][INPUT] == 0 + 5 + 70
+
+
+def test_a_range_takes_in_every_thread(cuda):
+    script = f"alloc:a alloc:b alloc:c {between_marks('threads:abc')} print:a print:b print:c"
+    run = profile(cuda, script, RANGE)
+    assert run.said == ["a = 10", "b = 10", "c = 10"]
+    assert_replayed(run, 1)
+    assert threads(run) == [30 * 1024]
+
+
+@pytest.mark.parametrize(
+    "work, reason",
+    [
+        ("free:b", "cuMemFree"),
+        ("host-function", "cuLaunchHostFunc"),
+        ("launch:increment:p", "pinned"),
+        ("launch:ncclDevKernel_Sum:b", "collective"),
+    ],
+)
+def test_what_a_range_must_not_do_is_named(cuda, work, reason):
+    inside = between_marks(f"launch:increment:a {work} launch:increment:a")
+    run = profile(cuda, f"alloc:a alloc:b alloc:p:pinned {inside} print:a", RANGE)
+    assert run.said == ["a = 2"]
+    (kernel,) = run.kernels
+    assert_first_pass_only(kernel, reason)
+    assert "app-range" in kernel.absences and kernel[THREADS] >= 2048
+
+
+def test_a_capture_inside_a_range_is_not_disturbed(cuda):
+    work = "launch:increment:a graph:begin launch:increment:a graph:end graph:launch"
+    script = f"alloc:a stream:1 {between_marks(work)} {between_marks('graph:launch')} print:a"
+    run = profile(cuda, script, RANGE)
+    assert run.said == ["a = 3"]
+    assert run.kernels[0].values == {} and "capture" in run.kernels[0].absences
+    assert run.kernels[1].absences == ""
+
+
+def test_a_range_ends_with_the_program(cuda):
+    assert threads(profile(cuda, "alloc:a profiler:start launch:increment:a:2", RANGE)) == [2048]
+
+
+def test_without_counters_a_range_is_timed(double):
+    script = "alloc:a " + between_marks("launch:increment:a sleep:50 launch:increment:a")
+    run = double.acu(
+        f"--metrics={METRICS}", RANGE, *cuda_script(script), env={"DOUBLE_FAULT": "privilege"}
+    )
+    assert run.kernels[0][DURATION] >= 50e6
