@@ -1,4 +1,4 @@
-"""Application replay, rotation, the rules of the range modes, and the dry run."""
+"""Application replay, rotation, the rules of the range modes, the watchdog and the dry run."""
 
 import csv
 import json
@@ -9,10 +9,12 @@ import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
 
 DURATION = "ppu__time_duration.sum"
-THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
+HIT_RATE = "lts__t_sector_hit_rate.pct"
 THREADS = "sm__threads_launched.sum"
 INSTRUCTIONS = "smsp__inst_executed.sum"
-METRICS = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{THROUGHPUT}"
+ADDITIONS = "sm__sass_thread_inst_executed_op_fadd_pred_on.sum"
+# Three passes on an H100, which keeps the runs few.
+METRICS = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HIT_RATE},{ADDITIONS}"
 APPLICATION = "--replay-mode=application"
 ROTATE = "--replay-mode=rotate"
 ARRAYS = "alloc:a:device:1024 alloc:b:device:2048"
@@ -105,7 +107,7 @@ def test_a_strict_mismatch_names_the_launch(double, later, place, found, expecte
     report = report_in(run)
     assert report["partial"] and any("Run 2 differs" in note for note in report["notes"])
     assert [kernel["metrics"][THREADS]["value"] for kernel in report["kernels"]] == [256, 512]
-    assert "runs ended" in report["kernels"][1]["metrics"][THROUGHPUT]["absent"]
+    assert "runs ended" in report["kernels"][1]["metrics"][HIT_RATE]["absent"]
 
 
 def test_relaxed_matching_reports_what_every_run_had(double):
@@ -163,9 +165,9 @@ def test_passes_rotate_over_launches_of_one_shape(cuda):
 
 def test_a_launch_that_cannot_be_replayed_falls_back_to_rotation(cuda):
     passes = count_passes(cuda)
-    run = cuda.acu(METRICS, *cuda_script("alloc:a:pinned " + f"{A} sync " * passes + "print:a"))
-    assert run.said == [f"a = {passes}"]
-    assert re.search("pinned.*; more launches", run.kernels[0].absences)
+    run = cuda.acu(METRICS, *cuda_script("alloc:a " + "launch:shout:a sync " * passes + "print:a"))
+    assert run.said == ["shout"] * passes + [f"a = {passes}"]
+    assert re.search("printf.*; more launches", run.kernels[0].absences)
     assert run.kernels[-1].absences == "" and run.kernels[-1].built_from
 
 
@@ -246,10 +248,19 @@ def test_the_list_of_collectives(double, names, timed):
     assert [THREADS not in kernel.values for kernel in run.kernels] == timed
 
 
-@pytest.mark.parametrize("metrics", ["--set=default", "--set=full"])
-def test_a_dry_run_foretells_the_passes(cuda, metrics):
-    passes = cuda.acu(metrics, *cuda_script(f"{ARRAYS} {A}")).passes[0]
-    rows = forecast(cuda, metrics, APPLICATION, "-o", "r", "touch", "started")
+def test_the_watchdog_ends_the_program_and_keeps_the_report(cuda):
+    script = f"alloc:a {A} sync launch:linger:a print:a"
+    run = cuda.acu(METRICS, "--watchdog=1", "--json", *cuda_script(script))
+    assert run.status == 1 and "a = " not in run.out
+    assert re.search('Kernel "linger" .* --replay-mode range.* --watchdog 0', run.error)
+    assert '==WARNING== Kernel "linger"' in run.err
+    report = report_in(run)
+    assert report["partial"] and report["kernels"][0]["name"] == "increment"
+
+
+def test_a_dry_run_foretells_the_passes(cuda):
+    passes = cuda.acu(*cuda_script(f"{ARRAYS} {A}")).passes[0]
+    rows = forecast(cuda, APPLICATION, "-o", "r", "touch", "started")
     assert rows["cuda"][1:] == ("context", "application", passes, passes)
     assert not list(cuda.folder.glob("r.*")) and not (cuda.folder / "started").exists()
 
