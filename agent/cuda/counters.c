@@ -28,6 +28,7 @@ static struct {
 	CUpti_RangeProfiler_Object *profiler;
 	enum counted counted;
 	unsigned capacity;
+	int64_t since_ns;
 	/* CUPTI goes through the passes in a circle, and takes a place in it only at its first
 	 * start. */
 	unsigned next_pass;
@@ -203,6 +204,7 @@ const char *counters_acquire(struct context *context, enum counted counted, unsi
 
 	held.context = context;
 	held.counted = counted;
+	held.since_ns = clock_now_ns();
 	/* So that the pass which warms up is the one before the first that is wanted. */
 	held.next_pass = (plan->pass + plan->passes - 1) % plan->passes;
 
@@ -233,6 +235,11 @@ void counters_release(void)
 const struct context *counters_holder(void)
 {
 	return held.context;
+}
+
+int64_t counters_held_since_ns(void)
+{
+	return held.since_ns;
 }
 
 unsigned counters_capacity(void)

@@ -22,6 +22,7 @@ void counters_release(void);
 
 /* The context that has the counters, or NULL. */
 const struct context *counters_holder(void);
+int64_t counters_held_since_ns(void);
 
 /* The most launches that one window may measure. */
 unsigned counters_capacity(void);

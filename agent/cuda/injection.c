@@ -7,6 +7,8 @@
 #include "agent/cuda/calls.h"
 #include "agent/cuda/intercept.h"
 #include "agent/cuda/modules.h"
+#include "agent/cuda/retirement.h"
+#include "agent/cuda/rival.h"
 #include "agent/cuda/span.h"
 #include "agent/filter.h"
 #include "agent/link.h"
@@ -54,8 +56,12 @@ static bool on_tick(void)
 	if (intercept_tick())
 		return true;
 
-	/* From here on, the target runs as it would without us. Otherwise CUPTI has retired. */
-	if (!is_exiting && api_why_no_replay())
+	/* From here on, the target runs as it would without us. */
+	if (is_exiting)
+		return false;
+	if (retirement_is_wanted())
+		rival_stop_watching();
+	else
 		calls_unsubscribe(subscriber);
 	return false;
 }
@@ -159,6 +165,7 @@ static void start(void)
 	watch_resources(welcome->has_opaque_modules);
 	if (span_is_the_unit() && settings->filter->n_includes)
 		ranges_watch(on_range_change);
+	rival_watch();
 	pthread_atfork(NULL, NULL, on_fork);
 	atexit(on_exit_of_process);
 	ticker_start(on_tick);

@@ -264,7 +264,7 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	if (retires)
 		retirement_carry_out();
 	else if (call_waits(rule->kind))
-		rival_check();
+		rival_watch();
 }
 
 bool intercept_has_measured(void)

@@ -6,11 +6,12 @@
 
 #include "agent/cuda/calls.h"
 
-/* These three need the gate. The first is for every tick from the moment that the work is done. */
+/* Call this, with the gate, at every tick from the moment that the work is done. */
 void retirement_offer(void);
 bool retirement_is_wanted(void);
 
-/* For the exit of a call. If true, give up the gate and call retirement_carry_out(). */
+/* For the exit of a call, with the gate. If true, give up the gate and call retirement_carry_out().
+ */
 bool retirement_is_safe(enum call_kind kind);
 void retirement_carry_out(void);
 

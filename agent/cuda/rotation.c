@@ -4,7 +4,7 @@
 
 #include "proto/support/hash.h"
 
-#define ROTATIONS_MAX 65536
+#define ROTATIONS_MAX 8192
 /* Finding the launch that touches host memory takes one window, and finding that memory another. */
 #define FAILURES_MAX 3
 /* Keeps the passes that a launch borrows from being much older than it is. */

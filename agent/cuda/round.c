@@ -12,10 +12,13 @@
 #include "proto/support/clock.h"
 
 #define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)
+/* Handing the counters over takes about a second, so a busy process keeps them for a turn. */
+#define TURN_NS (3 * NS_PER_SECOND)
+#define IDLE_WANTED_COUNTERS_NS (20 * NS_PER_MS)
 #define DRAIN_NS (10 * NS_PER_SECOND)
 /* Work that outlasted one full wait is probably meant to keep running. */
 #define REPEATED_DRAIN_NS (2 * NS_PER_MS)
-/* Starting the counters takes longer the more they can hold, and graphs alternate with kernels. */
+/* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define SPANS_MAX 32
 
 struct round round_now;
@@ -37,6 +40,11 @@ bool round_wants_replay(const struct context *context)
 		settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }
 
+static bool has_had_its_turn(void)
+{
+	return clock_now_ns() - counters_held_since_ns() > TURN_NS;
+}
+
 static bool drain(void)
 {
 	static bool last_drain_failed;
@@ -46,13 +54,15 @@ static bool drain(void)
 	return !last_drain_failed;
 }
 
+/* Starting the counters takes longer the more they can hold. */
 static unsigned window_size(enum counted counted)
 {
-	if (settings->flush_caches)
-		return 1;
-	return counted == COUNT_SPANS && settings->replay_window > SPANS_MAX
-		       ? SPANS_MAX
-		       : settings->replay_window;
+	uint64_t size = settings->flush_caches ? 1 : settings->replay_window;
+	uint64_t count = settings->filter->count;
+
+	if (counted == COUNT_SPANS && size > SPANS_MAX)
+		size = SPANS_MAX;
+	return count && count < size / 2 ? 2 * count : size;
 }
 
 void round_give_up(const char *why)
@@ -257,7 +267,7 @@ void round_report(const struct replay *replay)
 	end.first_pass = round_now.pass;
 	end.shortfall = (char *)round_now.shortfall;
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
-	state.must_release |= lease_wanted;
+	state.must_release |= lease_wanted && has_had_its_turn();
 	round_now.launch_count = 0;
 }
 
@@ -300,9 +310,11 @@ void round_tick(void)
 	if (round_now.context || !counters_holder())
 		return;
 	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);
-	state.are_counters_due = lease_wanted ||
-				 clock_now_ns() - state.closed_ns > IDLE_COUNTERS_NS ||
-				 filter_is_spent(0);
+
+	int64_t idle_ns = clock_now_ns() - state.closed_ns;
+	state.are_counters_due =
+		idle_ns > (lease_wanted ? IDLE_WANTED_COUNTERS_NS : IDLE_COUNTERS_NS) ||
+		(lease_wanted && has_had_its_turn()) || filter_is_spent(0);
 	/* Returning them waits for the GPU, which we must not do behind the target's back. */
 	if (state.are_counters_due && gate_is_quiet() &&
 	    context_drain_all(clock_now_ns() + REPEATED_DRAIN_NS))

@@ -13,6 +13,7 @@
 #include "agent/filter.h"
 #include "agent/ranges/ranges.h"
 #include "agent/timed_launches.h"
+#include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 
 #define STEPS_MAX 65536
@@ -41,8 +42,7 @@ static struct {
 
 bool span_is_the_unit(void)
 {
-	return settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE ||
-	       settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__APP_RANGE;
+	return replay_mode_measures_ranges(settings->replay_mode);
 }
 
 bool span_is_open(void)

@@ -19,7 +19,6 @@
 
 void (*count_kernel)(const struct executed_kernel *kernel);
 
-static _Thread_local CUptiResult last_error;
 static CUpti_CallbackFunc subscriber_callback;
 static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
 
@@ -78,20 +77,12 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 			   void *userdata)
 {
 	(void)userdata;
-	if (subscriber_callback || getenv("DOUBLE_HAS_SUBSCRIBER"))
-		return last_error = CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
+		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	subscriber_callback = callback;
 	driver_observer = (struct driver_observer){ on_callback, on_kernel };
 	*subscriber = (CUpti_SubscriberHandle)&subscriber_callback;
 	return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiGetLastError(void)
-{
-	CUptiResult error = last_error;
-
-	last_error = CUPTI_SUCCESS;
-	return error;
 }
 
 /* Leaves a file behind, so that a test can tell. */

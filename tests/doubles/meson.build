@@ -12,10 +12,13 @@ foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner'
     link_args: '-Wl,-Bsymbolic', build_rpath: cupti_folder)
 endforeach
 
-shared_library('cupti-without-counters', 'cupti_callbacks.c',
+cupti_without_counters = shared_library('cupti-without-counters', 'cupti_callbacks.c',
   link_with: driver_double, dependencies: double_dependencies)
 
 shared_library('nvidia-ml', 'management.c', soversion: 1, dependencies: double_dependencies)
+
+shared_library('rival', 'rival.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',
+  dependencies: cuda_headers)
 
 shared_library('layer', 'layer.c', dependencies: opencl_headers)
 

@@ -23,10 +23,8 @@ def test_torch_profiler_that_comes_second_is_reported(cuda):
 
 def test_a_profiler_that_comes_first_is_reported(cuda):
     run = run_acu(cuda, METRICS, *TORCH_CASES, "profiler-before-cuda")
-    print(len(run.passes), "launches were profiled")
-    assert run.status == 0 and "right" in run.out.splitlines()
-    warnings = "\n".join(lines_of(run, "WARNING"))
-    assert "Another profiler" in warnings or (not run.passes and "not profiled" in warnings)
+    assert (run.status, run.out.splitlines()[-1]) == (3, "right")
+    assert any("Another profiler" in line for line in lines_of(run, "WARNING"))
 
 
 def figures_of(run):

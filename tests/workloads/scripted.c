@@ -396,14 +396,14 @@ static void run_busy_thread(char **arguments)
 	pthread_detach(thread);
 }
 
-/* Asks CUPTI for what a second profiler would. */
-static void run_subscribe(char **arguments)
+/* Loads the second profiler that is named, and starts it after some other work. */
+static void run_rival(char **arguments)
 {
-	void *cupti = dlopen(arguments[0], RTLD_NOW);
-	int (*subscribe)(void **, void (*)(void *), void *) =
-		cupti ? (__typeof__(subscribe))dlsym(cupti, "cuptiSubscribe") : NULL;
+	void *library = dlopen(arguments[0], RTLD_NOW);
+	int (*start)(void) = library ? (int (*)(void))dlsym(library, "start_profiler") : NULL;
 
-	printf("subscribed %d\n", subscribe ? subscribe(&cupti, do_nothing, NULL) : -1);
+	run_sync(arguments);
+	printf("subscribed %d\n", start ? start() : -1);
 }
 
 /* Blocks the last stream until "release". */
@@ -464,7 +464,7 @@ int main(int argc, char **argv)
 		{ "upload", run_upload },
 		{ "host-function", run_host_function },
 		{ "busy-thread", run_busy_thread },
-		{ "subscribe", run_subscribe },
+		{ "rival", run_rival },
 		{ 0 },
 	};
 
