@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "proto/range_match.h"
 #include "proto/support/clock.h"
@@ -146,11 +147,10 @@ static bool matches_id(const struct launch_filter *filter, const struct launch_f
 
 static uint64_t shape_key(const struct launch_facts *facts)
 {
-	uint64_t key = hash_bytes(facts->name->symbol_key, &facts->thread_count, sizeof(uint64_t));
+	uint64_t key = hash_number(facts->name->symbol_key, facts->thread_count);
 
-	if (facts->grid && facts->block)
-		key = hash_bytes(hash_bytes(key, facts->grid, 3 * sizeof(uint64_t)), facts->block,
-				 3 * sizeof(uint64_t));
+	for (size_t i = 0; facts->grid && facts->block && i < 3; i++)
+		key = hash_number(hash_number(key, facts->grid[i]), facts->block[i]);
 	return key;
 }
 

@@ -34,7 +34,8 @@ static uint64_t key_of(const struct context *context, const struct step *step)
 			shape->blockDimZ, shape->sharedMemBytes
 		};
 
-		key = hash_bytes(key, facts, sizeof(facts));
+		for (size_t i = 0; i < COUNT_OF(facts); i++)
+			key = hash_number(key, facts[i]);
 	}
 	return key;
 }

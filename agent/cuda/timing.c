@@ -32,7 +32,9 @@ uint64_t timing_node_key(uint32_t correlation_id, const char *symbol, const uint
 {
 	uint64_t key = hash_text(HASH_START + correlation_id, symbol);
 
-	return hash_bytes(hash_bytes(key, grid, 3 * sizeof(*grid)), block, 3 * sizeof(*block));
+	for (size_t i = 0; i < 3; i++)
+		key = hash_number(hash_number(key, grid[i]), block[i]);
+	return key;
 }
 
 static uint64_t key_of(const CUpti_ActivityKernel5 *kernel)

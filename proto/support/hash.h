@@ -2,18 +2,25 @@
 #pragma once
 
 #include <stdint.h>
-#include <string.h>
 
 #define HASH_START 0xcbf29ce484222325
 
-static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+static inline uint64_t hash_byte(uint64_t hash, unsigned char byte)
 {
-	for (size_t i = 0; i < size; i++)
-		hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+	return (hash ^ byte) * 0x100000001b3;
+}
+
+static inline uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+	for (unsigned shift = 0; shift < 64; shift += 8)
+		hash = hash_byte(hash, (unsigned char)(number >> shift));
 	return hash;
 }
 
 static inline uint64_t hash_text(uint64_t hash, const char *text)
 {
-	return hash_bytes(hash, text, strlen(text) + 1);
+	do
+		hash = hash_byte(hash, *text);
+	while (*text++);
+	return hash;
 }
