@@ -7,9 +7,12 @@
 #include "client/import.h"
 #include "client/listings.h"
 #include "client/notice.h"
+#include "client/session/clock_reset.h"
+#include "client/session/doctor.h"
 #include "client/session/dry_run.h"
 #include "client/session/profile.h"
 #include "client/session/signals.h"
+#include "client/session/status.h"
 #include "config.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
@@ -107,6 +110,12 @@ static int run_job(struct job *job, GError **error)
 {
 	const struct options *options = job->options;
 
+	if (options->status)
+		return status_run(options, error);
+	if (options->doctor)
+		return doctor_run(options, error);
+	if (options->clock_control == CLOCK_CONTROL_RESET)
+		return clock_reset_run(options, error);
 	if (listings_are_wanted(options))
 		return run_with_library(job, list, error);
 	if (options->imports->len)

@@ -12,6 +12,7 @@ client_sources = files(
   'session/input.c', 'session/outcome.c', 'session/process_tree.c', 'session/profile.c',
   'session/recording.c', 'session/request.c', 'session/settings.c', 'session/signals.c',
   'session/supervisor.c', 'session/target.c',
+  'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
 )
 client_dependencies = [proto, zlib]
 

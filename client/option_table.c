@@ -120,8 +120,12 @@ const struct option_entry option_table[] = {
 		       "256)"),
 	OPTION("cache-control", 0, CHOICE, cache_control, .argument = "none|all",
 	       .help = "With all, every launch starts with cold caches (default: none)"),
-	OPTION("clock-control", 0, CHOICE, clock_control, .argument = "none",
-	       .help = "Leave the clocks as they are"),
+	OPTION("clock-control", 0, CHOICE, clock_control, .argument = "none|base|reset",
+	       .help = "Leave the clocks alone, have acud hold them at their base, or only release "
+		       "them (default: none)"),
+	OPTION("counter-access", 0, CHOICE, counter_access, .argument = "auto|context|device|none",
+	       .help = "Read counters in the program, device-wide through acud, or not at all "
+		       "(default: auto, the first that works)"),
 
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
@@ -134,8 +138,9 @@ const struct option_entry option_table[] = {
 		       "metrics and launches narrow them"),
 	OPTION("page", 0, CHOICE, page, .argument = "details|raw",
 	       .help = "Print sections with labels, or every metric by name (default: details)"),
-	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel",
-	       .help = "Print the least, mean and greatest values of each kernel and launch shape"),
+	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
+	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
+		       "or their spread across ranks"),
 	OPTION("csv", 0, FLAG, csv, .help = "Print the page as CSV"),
 	OPTION("csv-file", 0, TEXT, csv_path, .argument = "FILE",
 	       .help = "Write the page as CSV to this file"),
@@ -144,6 +149,9 @@ const struct option_entry option_table[] = {
 	       .help = "Send acu's output to this file, or to stdout or stderr"),
 
 	HEADING("About acu"),
+	OPTION("status", 0, FLAG, status, .help = "List acud's sessions, leases and waiters"),
+	OPTION("doctor", 0, FLAG, doctor,
+	       .help = "Check this machine, and name the fix for each fault"),
 	OPTION("help", 'h', FLAG, help, .help = "Show this text"),
 	OPTION("version", 'v', FLAG, version, .help = "Show the version"),
 };

@@ -16,13 +16,19 @@ enum cache_control {
 	CACHE_CONTROL_NONE,
 	CACHE_CONTROL_ALL
 };
+enum clock_control {
+	CLOCK_CONTROL_NONE,
+	CLOCK_CONTROL_BASE,
+	CLOCK_CONTROL_RESET
+};
 enum match_mode {
 	MATCH_MODE_STRICT,
 	MATCH_MODE_RELAXED
 };
 enum summary_kind {
 	SUMMARY_NONE,
-	SUMMARY_PER_KERNEL
+	SUMMARY_PER_KERNEL,
+	SUMMARY_RANKS
 };
 enum range_scope {
 	RANGE_SCOPE_THREAD,
@@ -69,8 +75,9 @@ struct options {
 	int target_processes;
 	int wait_for;
 
-	/* These three hold the enums of Acu__Settings. */
+	/* These four hold the enums of Acu__Settings. */
 	int replay_mode;
+	int counter_access;
 	int graph_profiling;
 	int match;
 	int match_mode;
@@ -95,6 +102,8 @@ struct options {
 	bool list_sections;
 	bool list_metrics;
 	bool query_metrics;
+	bool status;
+	bool doctor;
 	bool help;
 	bool version;
 	const char *chip;

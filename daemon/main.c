@@ -6,6 +6,7 @@
 
 #include "config.h"
 #include "daemon/monitor/monitor.h"
+#include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
 
 #define EXIT_USAGE 2
@@ -24,6 +25,7 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "embedded", required_argument, NULL, 'e' },
 		{ "worker", required_argument, NULL, 'w' },
+		{ "sampler", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -39,6 +41,8 @@ int main(int argc, char **argv)
 		break;
 	case 'w':
 		return worker_run(optarg);
+	case 's':
+		return sampler_run(optarg);
 	case 'h':
 		fputs(usage, stdout);
 		return EXIT_SUCCESS;

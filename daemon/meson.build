@@ -1,13 +1,12 @@
 daemon_sources = files(
   'backends/backend.c',
   'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c',
-  'monitor/lease.c', 'monitor/monitor.c', 'monitor/node_lock.c',
   'session_folder.c',
-  'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c',
-  'worker/catalogue.c', 'worker/chip.c', 'worker/demangle.c', 'worker/device.c',
-  'worker/forecast.c', 'worker/intake.c', 'worker/peer.c', 'worker/platform.c', 'worker/recorder.c',
-  'worker/sample.c', 'worker/sightings.c', 'worker/stall.c', 'worker/window.c', 'worker/worker.c')
+  'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
+foreach folder : ['clocks', 'monitor', 'sampler', 'watch', 'worker']
+  subdir(folder)
+endforeach
 
 if have_cuda
   daemon_sources += files(

@@ -76,6 +76,8 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.track_ranges = options->track_ranges || filter.n_includes || filter.n_excludes;
 	settings.replay_window = options->replay_window;
 	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
+	settings.lock_clocks = options->clock_control == CLOCK_CONTROL_BASE;
+	settings.counter_access = options->counter_access;
 	settings.replay_mode = options->replay_mode;
 	settings.graph_profiling = options->graph_profiling;
 	settings.match = options->match;

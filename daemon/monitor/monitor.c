@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/monitor/caller.h"
 #include "daemon/monitor/lease.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/worker.h"
 #include "proto/channel.h"
+#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 
@@ -30,7 +32,8 @@ static void on_lease_event(void *owner, uint64_t ticket, Acu__LeaseEvent__State 
 
 	event.ticket = ticket;
 	event.state = state;
-	channel_send(worker->channel, &event.base);
+	caller_send(&(struct caller){ .worker = worker->channel },
+		    (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, LEASE, lease, &event));
 }
 
 static int on_request(void *owner, void *message)

@@ -23,7 +23,7 @@ void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
 	struct session *session = intake->session;
 
 	if (!is_in_later_run(session))
-		intake->process = recorder_process(session->recorder, pid, hello->process_name);
+		intake->process = recorder_process(session->recorder, pid, hello);
 	if (session->runs)
 		intake->across_runs = runs_identify_process(session->runs, hello);
 }

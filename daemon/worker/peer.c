@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/passes/runs.h"
+#include "daemon/worker/conditions.h"
 #include "daemon/worker/sample.h"
 #include "daemon/worker/stall.h"
 #include "daemon/worker/window.h"
@@ -24,6 +25,8 @@ struct peer {
 	int pidfd;
 	struct event *death;
 	bool is_introduced;
+	/* The device whose plan the agent waits for. */
+	const struct device *unplanned;
 	struct intake intake;
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
@@ -88,8 +91,10 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	}
 	if (!usable)
 		return refuse(peer, "no such back end");
-	if (!peer->is_introduced)
+	if (!peer->is_introduced) {
 		intake_introduce(&peer->intake, peer->pid, hello);
+		conditions_on_process(session->conditions, peer->pid);
+	}
 	peer->is_introduced = true;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
@@ -126,14 +131,15 @@ static const struct device *find_or_add_device(struct session *session,
 	return device;
 }
 
-static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+static void send_plan(struct session *session, size_t token)
 {
-	const struct device *device = find_or_add_device(peer->session, report);
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(token));
 	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
 
-	if (!device)
-		return -EPROTO;
+	if (!peer)
+		return;
 
+	const struct device *device = g_steal_pointer(&peer->unplanned);
 	plan.device = device->id;
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
@@ -143,7 +149,15 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 	plan.configuration.len = device->plan.configuration_bytes;
 	plan.n_counters = device->plan.name_count;
 	plan.counters = (char **)device->plan.names;
-	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
+	reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
+}
+
+static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+{
+	if (peer->unplanned || !(peer->unplanned = find_or_add_device(peer->session, report)))
+		return -EPROTO;
+	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
+	return 0;
 }
 
 static int on_function(struct peer *peer, const Acu__FunctionName *name)

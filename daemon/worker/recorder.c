@@ -98,10 +98,10 @@ void recorder_abort(struct recorder *recorder, const char *format, ...)
 	channel_send(recorder->client, &message.base);
 }
 
-uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const char *name)
+uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__Hello *hello)
 {
 	Acu__Process process = ACU__PROCESS__INIT;
-	g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+	g_autofree char *valid_name = g_utf8_make_valid(hello->process_name, -1);
 
 	process.id = recorder->process_count++;
 	process.pid = pid;

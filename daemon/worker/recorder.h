@@ -18,7 +18,7 @@ PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const
 PRINTF_LIKE(2) void recorder_abort(struct recorder *recorder, const char *format, ...);
 
 /* Returns the id by which kernels refer to the process. */
-uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const char *name);
+uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__Hello *hello);
 
 void recorder_device(struct recorder *recorder, const struct device *device);
 

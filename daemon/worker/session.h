@@ -12,6 +12,9 @@ struct session {
 	struct channel *monitor;
 	/* NULL until the client has asked for the session. */
 	Acu__SessionRequest *request;
+	/* What the monitor lets this session do. Set before the client is heard. */
+	Acu__Rights *rights;
+	struct conditions *conditions;
 	struct platform platform;
 	struct recorder *recorder;
 	struct sightings sightings;

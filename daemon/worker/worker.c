@@ -10,8 +10,11 @@
 #include "daemon/passes/runs.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
+#include "daemon/worker/conditions.h"
+#include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
+#include "daemon/worker/relay.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
@@ -174,9 +177,15 @@ static void conclude(int fd, short events, void *data)
 	message_free(tally);
 }
 
+static void start_conclusion(struct session *session, size_t token)
+{
+	(void)token;
+	evtimer_add(((struct worker *)session)->conclusion, &(struct timeval){ 0 });
+}
+
 static void finish_session(struct worker *worker)
 {
-	evtimer_add(worker->conclusion, &(struct timeval){ 0 });
+	conditions_conclude(worker->session.conditions, start_conclusion);
 }
 
 static void end_run(struct worker *worker)
@@ -235,6 +244,10 @@ static int on_client_message(void *owner, void *data)
 		return on_query(session, message->query);
 	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
 		return on_dry_run(session, message->dry_run);
+	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
+		return conditions_on_reset(session->conditions, message->clock_reset);
+	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
+		return doctor_on_query(session, message->doctor);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
 		if (peer)
@@ -250,16 +263,32 @@ static int on_client_message(void *owner, void *data)
 	}
 }
 
-static int on_lease_event(void *owner, void *data)
+static int on_lease_event(const struct session *session, const Acu__LeaseEvent *event)
 {
-	const struct worker *worker = owner;
-	const Acu__LeaseEvent *event = data;
-	struct peer *peer =
-		g_hash_table_lookup(worker->session.peers, GSIZE_TO_POINTER(event->ticket));
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(event->ticket));
 
 	if (peer)
 		peer_on_lease_event(peer, event->state);
 	return 0;
+}
+
+static int on_monitor_message(void *owner, void *data)
+{
+	struct session *session = &((struct worker *)owner)->session;
+	const Acu__MonitorMessage *message = data;
+
+	switch (message->kind_case) {
+	case ACU__MONITOR_MESSAGE__KIND_LEASE:
+		return on_lease_event(session, message->lease);
+	case ACU__MONITOR_MESSAGE__KIND_CLOCKS:
+		return conditions_on_clocks(session->conditions, message->clocks);
+	case ACU__MONITOR_MESSAGE__KIND_WATCH:
+		return conditions_on_watch(session->conditions, message->watch);
+	case ACU__MONITOR_MESSAGE__KIND_SAMPLING:
+		return relay_on_answer(session, message->sampling);
+	default:
+		return -EPROTO;
+	}
 }
 
 static void on_connection_end(void *owner, int error)
@@ -299,6 +328,8 @@ static void worker_finish(struct worker *worker)
 	g_free(session->counts_path);
 	recorder_destroy(session->recorder);
 	platform_finish(&session->platform);
+	conditions_destroy(session->conditions);
+	message_free(session->rights);
 	message_free(session->request);
 	channel_destroy(session->client);
 	channel_destroy(session->monitor);
@@ -313,8 +344,8 @@ int worker_run(const char *folder)
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
 								 on_client_message,
 								 on_connection_end };
-	static const struct channel_handlers monitor_handlers = { &acu__lease_event__descriptor,
-								  on_lease_event,
+	static const struct channel_handlers monitor_handlers = { &acu__monitor_message__descriptor,
+								  on_monitor_message,
 								  on_connection_end };
 	struct worker worker = { .socket_path = session_folder_socket(folder) };
 	struct session *session = &worker.session;
@@ -331,6 +362,8 @@ int worker_run(const char *folder)
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
 	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
 	platform_init(&session->platform);
+	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
+	session->conditions = conditions_create(session);
 	worker.grace = evtimer_new(session->loop, on_grace_over, session);
 	worker.conclusion = evtimer_new(session->loop, conclude, &worker);
 

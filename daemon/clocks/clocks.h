@@ -1,0 +1,30 @@
+/* Clock locks, shared between sessions and journalled. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/watch/watch.h"
+
+struct clock_policy {
+	/* False if the configuration lets nobody lock. No clock is then ever set or reset. */
+	bool is_allowed;
+	/* Where the journal lives. */
+	const char *state_folder;
+};
+
+/* Releases what the journal says that a dead daemon left locked. */
+void clocks_recover(const struct clock_policy *policy);
+
+/* Recovers first. The policy must outlive it. */
+struct clocks *clocks_create(struct event_base *loop, struct watch *watch,
+			     const struct clock_policy *policy);
+void clocks_destroy(struct clocks *clocks);
+
+/* A non-zero result ends the session. */
+int clocks_on_request(struct clocks *clocks, const struct caller *caller,
+		      const Acu__ClockRequest *request);
+
+void clocks_remove_session(struct clocks *clocks, const struct caller *caller);
+
+/* The sessions that hold this device's clocks at their base. */
+unsigned clocks_holder_count(const struct clocks *clocks, const char *uuid);

@@ -1,0 +1,23 @@
+/* The monitor's view of one session: whose it is, and what it may do. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "monitor.pb-c.h"
+#include "proto/channel.h"
+#include "proto/support/macros.h"
+
+struct caller {
+	/* Never used twice. */
+	uint64_t id;
+	uid_t uid;
+	/* Of acu, whose descendants are the session's processes. 0 if acud cannot see it. */
+	pid_t pid;
+	Acu__Rights rights;
+	struct channel *worker;
+};
+
+void caller_send(const struct caller *caller, Acu__MonitorMessage message);
+
+/* For each grant and refusal. The line names the uid and the session. */
+PRINTF_LIKE(2) void caller_log(const struct caller *caller, const char *format, ...);
