@@ -1,6 +1,7 @@
 #include "agent/link.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/rank.h"
 #include "agent/transport.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -97,6 +99,8 @@ const Acu__Welcome *link_greet(const char *runtime)
 {
 	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
 	Acu__Hello hello = ACU__HELLO__INIT;
+	char host[HOST_NAME_MAX + 1] = "", complaint[RANK_COMPLAINT_BYTES];
+	Acu__Rank rank;
 
 	pthread_mutex_lock(&lock);
 	if (state == LINK_UNTRIED) {
@@ -108,6 +112,9 @@ const Acu__Welcome *link_greet(const char *runtime)
 	hello.protocol = PROTOCOL_VERSION;
 	hello.runtime = (char *)runtime;
 	hello.process_name = program_invocation_short_name;
+	hello.rank = rank_find(&rank, complaint) ? &rank : NULL;
+	gethostname(host, sizeof(host));
+	hello.host = host;
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(HELLO, hello, &hello));
 	Acu__Welcome *welcome = NULL;
@@ -115,6 +122,8 @@ const Acu__Welcome *link_greet(const char *runtime)
 	    reply->welcome->settings && reply->welcome->settings->filter)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
+	if (welcome && *complaint)
+		link_note("A process has no rank: %s.", complaint);
 	return welcome;
 }
 

@@ -1,5 +1,5 @@
-agent_sources = files('device_report.c', 'filter.c', 'function.c', 'launch.c', 'link.c', 'threads.c',
-  'ticker.c', 'timed_launches.c', 'transport.c', 'ranges/injection.c', 'ranges/ranges.c')
+agent_sources = files('device_report.c', 'filter.c', 'function.c', 'launch.c', 'link.c', 'rank.c',
+  'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c', 'ranges/injection.c', 'ranges/ranges.c')
 
 # Linked statically and hidden, so that a target with its own copies meets no clash.
 agent_dependencies = [proto_core, dl, threads,

@@ -25,19 +25,34 @@ static FILE *spool(FILE *pipe)
 	return copy;
 }
 
-static FILE *open_report(const char *name)
+/* Returns false with errno set. */
+static bool find_report(struct report_source *source)
 {
+	const char *name = source->name;
 	g_autofree char *with_suffix = g_strconcat(name, REPORT_SUFFIX, NULL);
 	bool lacks_suffix = !g_file_test(name, G_FILE_TEST_IS_REGULAR) &&
 			    g_file_test(with_suffix, G_FILE_TEST_EXISTS);
-	FILE *file = fopen(lacks_suffix ? with_suffix : name, "re");
+	const char *path = lacks_suffix ? with_suffix : name;
+	FILE *file = fopen(path, "re");
 
-	return file && ftell(file) < 0 ? spool(file) : file;
+	if (!file)
+		return false;
+	if (ftell(file) < 0) {
+		source->file = spool(file);
+		return source->file;
+	}
+	fclose(file);
+	source->path = g_strdup(path);
+	return true;
 }
 
-static void close_source(void *source)
+static void close_source(void *data)
 {
-	fclose(((struct report_source *)source)->file);
+	struct report_source *source = data;
+
+	if (source->file)
+		fclose(source->file);
+	g_free(source->path);
 }
 
 bool import_run(FILE *out, const struct options *options, const struct narrowing_rules *rules)
@@ -46,10 +61,9 @@ bool import_run(FILE *out, const struct options *options, const struct narrowing
 
 	g_array_set_clear_func(sources, close_source);
 	for (guint i = 0; i < options->imports->len; i++) {
-		struct report_source source = { open_report(options->imports->pdata[i]),
-						options->imports->pdata[i] };
+		struct report_source source = { .name = options->imports->pdata[i] };
 
-		if (source.file)
+		if (find_report(&source))
 			g_array_append_val(sources, source);
 		else
 			notice(NOTICE_ERROR, "Cannot read %s: %s.", source.name, g_strerror(errno));

@@ -4,7 +4,7 @@ client_sources = files(
   'filters/explanation.c', 'filters/filter_options.c', 'filters/kernel_id.c',
   'filters/range_expression.c',
   'pages/csv.c', 'pages/format.c', 'pages/json.c', 'pages/narrowing.c', 'pages/printout.c',
-  'pages/rows.c', 'pages/summary.c', 'pages/text.c',
+  'pages/rank_list.c', 'pages/rows.c', 'pages/spread.c', 'pages/summary.c', 'pages/text.c',
   'report/record_reader.c', 'report/report.c', 'report/writer.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/section.c', 'sections/section_file.c', 'sections/selection.c',

@@ -5,6 +5,7 @@
 #include "client/name_list.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
+#include "client/pages/rank_list.h"
 #include "client/printable.h"
 #include "proto/protocol.h"
 
@@ -15,11 +16,16 @@
 #define LONG_HEADINGS                                                                       \
 	",\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Name\"," \
 	"\"Rule Type\",\"Rule Description\"\n"
-#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Not Measured\"\n"
+#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Rank\",\"Not Measured\"\n"
 #define SUMMARY_HEADINGS                                                                     \
 	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\","           \
 	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
 	"\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
+#define SPREAD_HEADINGS                                                                      \
+	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Ranks\",\"Invocations\","            \
+	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
+	"\"Minimum Rank\",\"Maximum Rank\",\"Fewest Invocations\",\"Most Invocations\","     \
+	"\"Ranks Without\",\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
 #define NO_RULE ",\"n/a\",\"n/a\",\"n/a\"\n"
 
 struct csv_printer {
@@ -36,6 +42,11 @@ static void append_text(GString *line, const char *field)
 	printable_append_csv(g_string_append_c(line, ','), field ? field : "");
 }
 
+static void append_count(GString *line, uint64_t count)
+{
+	g_string_append_printf(line, ",\"%" PRIu64 "\"", count);
+}
+
 static void append_value(GString *line, const struct metric_value *value)
 {
 	char number[FORMATTED_BYTES];
@@ -43,6 +54,14 @@ static void append_value(GString *line, const struct metric_value *value)
 	g_string_append(line, ",\"");
 	g_string_append(line, value && !value->absence ? format_value(value, number) : "");
 	g_string_append_c(line, '"');
+}
+
+static void append_rank(GString *line, bool is_known, uint32_t rank)
+{
+	if (is_known)
+		append_count(line, rank);
+	else
+		append_text(line, "");
 }
 
 static void append_launch(GString *line, const struct kernel_view *view)
@@ -54,7 +73,7 @@ static void append_launch(GString *line, const struct kernel_view *view)
 
 	g_string_append_printf(line, "\"%" PRIu64 "\",\"%u\"", kernel->id, view->process->pid);
 	append_text(line, view->process->name);
-	append_text(line, view->session->host);
+	append_text(line, kernel_host(view));
 	append_text(line, view->function->demangled);
 	append_text(line, view->function->mangled);
 	g_string_append_printf(line, ",\"%" PRIu64 "\",\"%" PRIu64 "\"", kernel->context,
@@ -126,6 +145,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 
 	append_headings_once((struct csv_printer *)base, text);
 	append_launch(launch, view);
+	append_remark(text, launch->str, "", "Rank", format_rank(view->process->rank, remark));
 	append_remark(text, launch->str, "", "Workload",
 		      format_workload(kernel->unit, kernel->kernel_count, remark));
 	append_remark(text, launch->str, "", "BuiltFrom", format_sources(kernel, remark));
@@ -160,6 +180,7 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	const struct page_group *group = &g_array_index(groups, struct page_group, 0);
 	const struct page_row *rows = (const struct page_row *)group->rows->data;
 	g_autofree char *absences = page_describe_absences(group, 1);
+	const Acu__Rank *rank = view->process->rank;
 	char remark[FORMATTED_BYTES];
 	guint next = 0;
 
@@ -177,12 +198,22 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	}
 	append_text(text, format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
 	append_text(text, format_sources(view->kernel, remark));
+	append_rank(text, rank, rank ? rank->number : 0);
 	append_text(text, absences);
 	g_string_append_c(text, '\n');
 }
 
-static void append_summary(GString *text, const struct summary_entry *entry)
+static char *format_lacking_ranks(const struct summary *spread, const struct summary_entry *entry)
 {
+	g_autoptr(GArray) lacking = rank_list_subtract(spread->ranks, entry->ranks);
+
+	return rank_list_format(lacking);
+}
+
+static void append_summary(GString *text, const struct summary *summary,
+			   const struct summary_entry *entry)
+{
+	g_autofree char *lacking = summary->ranks ? format_lacking_ranks(summary, entry) : NULL;
 	char workload[FORMATTED_BYTES];
 
 	format_workload(entry->unit, entry->kernel_count, workload);
@@ -192,7 +223,8 @@ static void append_summary(GString *text, const struct summary_entry *entry)
 		printable_append_csv(text, entry->name);
 		append_text(text, entry->block);
 		append_text(text, entry->grid);
-		g_string_append_printf(text, ",\"%u\",\"%" PRIu64 "\"", entry->device, row->count);
+		append_count(text, summary->ranks ? row->count : entry->device);
+		append_count(text, summary->ranks ? entry->launch_count : row->count);
 		append_text(text, row->section);
 		append_text(text, row->label);
 		append_text(text, row->unit);
@@ -201,8 +233,15 @@ static void append_summary(GString *text, const struct summary_entry *entry)
 
 			append_value(text, &value);
 		}
+		if (summary->ranks) {
+			append_rank(text, row->count, row->minimum_rank);
+			append_rank(text, row->count, row->maximum_rank);
+			append_count(text, entry->fewest_launches);
+			append_count(text, entry->most_launches);
+			append_text(text, lacking);
+		}
 		append_text(text, workload);
-		g_string_append_printf(text, ",\"%" PRIu64 "\"", entry->combined_count);
+		append_count(text, entry->combined_count);
 		append_text(text, row->absence);
 		g_string_append_c(text, '\n');
 	}
@@ -213,11 +252,11 @@ static void finish(struct printer *base, GString *text, const struct summary *su
 	struct csv_printer *printer = (struct csv_printer *)base;
 
 	if (summary)
-		g_string_append(text, SUMMARY_HEADINGS);
+		g_string_append(text, summary->ranks ? SPREAD_HEADINGS : SUMMARY_HEADINGS);
 	else
 		append_headings_once(printer, text);
 	for (guint i = 0; summary && i < summary->entries->len; i++)
-		append_summary(text, summary->entries->pdata[i]);
+		append_summary(text, summary, summary->entries->pdata[i]);
 	g_hash_table_unref(printer->known_columns);
 	g_ptr_array_unref(printer->columns);
 	g_free(printer);

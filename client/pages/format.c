@@ -53,3 +53,13 @@ char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
 							   : format_unit(kernel->unit));
 	return text;
 }
+
+char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES])
+{
+	*text = '\0';
+	if (rank && rank->count)
+		snprintf(text, FORMATTED_BYTES, "%u of %u", rank->number, rank->count);
+	else if (rank)
+		snprintf(text, FORMATTED_BYTES, "%u", rank->number);
+	return text;
+}

@@ -4,6 +4,7 @@
 
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
+#include "client/pages/rank_list.h"
 #include "client/printable.h"
 
 #define JSON_VERSION 1
@@ -143,6 +144,17 @@ static void put_workload(struct json_printer *json, Acu__Unit unit, uint32_t ker
 		put_literal(json, "kernel_count", "null");
 }
 
+static void put_process(struct json_printer *json, const struct kernel_view *view)
+{
+	const Acu__Rank *rank = view->process->rank;
+
+	put_count(json, "pid", view->process->pid);
+	put_string(json, "process", view->process->name);
+	put_string(json, "host", kernel_host(view));
+	put_number(json, "rank", rank ? (double)rank->number : NAN);
+	put_number(json, "job_size", rank && rank->count ? (double)rank->count : NAN);
+}
+
 static void put_metrics(struct json_printer *json, const GArray *rows)
 {
 	open_with(json, "metrics", "{");
@@ -172,8 +184,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	put_string(json, "name", view->function->name);
 	put_string(json, "demangled", view->function->demangled);
 	put_string(json, "mangled", view->function->mangled);
-	put_count(json, "pid", view->process->pid);
-	put_string(json, "process", view->process->name);
+	put_process(json, view);
 	put_count(json, "device", view->device->record->index);
 	put_count(json, "context", kernel->context);
 	put_count(json, "stream", kernel->stream);
@@ -231,7 +242,27 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	json->is_in_report = false;
 }
 
-static void put_summary_entry(struct json_printer *json, const struct summary_entry *entry)
+static void put_ranks(struct json_printer *json, const char *key, const GArray *ranks)
+{
+	open_with(json, key, "[");
+	for (guint i = 0; i < ranks->len; i++)
+		put_count(json, NULL, g_array_index(ranks, uint32_t, i));
+	close_with(json, "]");
+}
+
+static void put_coverage(struct json_printer *json, const struct summary *spread,
+			 const struct summary_entry *entry)
+{
+	g_autoptr(GArray) lacking = rank_list_subtract(spread->ranks, entry->ranks);
+
+	put_count(json, "rank_count", entry->ranks->len);
+	put_ranks(json, "ranks_without", lacking);
+	put_count(json, "fewest_invocations", entry->fewest_launches);
+	put_count(json, "most_invocations", entry->most_launches);
+}
+
+static void put_summary_entry(struct json_printer *json, const struct summary *summary,
+			      const struct summary_entry *entry)
 {
 	static const char *const keys[STATISTIC_COUNT] = { "minimum", "mean", "maximum" };
 
@@ -239,7 +270,10 @@ static void put_summary_entry(struct json_printer *json, const struct summary_en
 	put_string(json, "demangled", entry->name);
 	put_string(json, "grid", entry->grid);
 	put_string(json, "block", entry->block);
-	put_count(json, "device", entry->device);
+	if (summary->ranks)
+		put_coverage(json, summary, entry);
+	else
+		put_count(json, "device", entry->device);
 	put_workload(json, entry->unit, entry->kernel_count);
 	put_count(json, "invocations", entry->launch_count);
 	put_count(json, "combined_invocations", entry->combined_count);
@@ -254,6 +288,10 @@ static void put_summary_entry(struct json_printer *json, const struct summary_en
 		for (enum statistic statistic = 0; row->count && statistic < STATISTIC_COUNT;
 		     statistic++)
 			put_number(json, keys[statistic], summary_value(row, statistic).value);
+		if (summary->ranks && row->count) {
+			put_count(json, "minimum_rank", row->minimum_rank);
+			put_count(json, "maximum_rank", row->maximum_rank);
+		}
 		close_with(json, "}");
 	}
 	close_with(json, "}}");
@@ -264,10 +302,12 @@ static void finish(struct printer *base, GString *text, const struct summary *su
 	struct json_printer *json = begin_document(base, text);
 
 	close_with(json, "]");
+	if (summary && summary->ranks)
+		put_ranks(json, "ranks", summary->ranks);
 	if (summary) {
-		open_with(json, "summary", "[");
+		open_with(json, summary->ranks ? "spread" : "summary", "[");
 		for (guint i = 0; i < summary->entries->len; i++)
-			put_summary_entry(json, summary->entries->pdata[i]);
+			put_summary_entry(json, summary, summary->entries->pdata[i]);
 		close_with(json, "\n]");
 	}
 	close_with(json, "}\n");

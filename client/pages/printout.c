@@ -1,14 +1,20 @@
 #include "client/pages/printout.h"
 
+#include <errno.h>
+
 #include "client/notice.h"
 #include "client/pages/printer.h"
+#include "client/pages/rank_list.h"
+#include "client/pages/spread.h"
 #include "proto/support/failure.h"
 
 struct printout {
 	FILE *out;
 	struct printer *printer;
-	/* NULL unless it takes the place of the kernels. */
-	struct summary *summary;
+	enum summary_kind summary_kind;
+	struct summary summary;
+	/* Where the launches themselves are printed, it has only their durations. */
+	struct spread spread;
 	struct narrowing narrowing;
 	GString *text;
 };
@@ -17,6 +23,16 @@ static void write_text(struct printout *printout)
 {
 	fwrite(printout->text->str, 1, printout->text->len, printout->out);
 	g_string_truncate(printout->text, 0);
+}
+
+static void print_kernel(struct printout *printout, const struct kernel_view *view,
+			 const GArray *groups)
+{
+	g_autoptr(GArray) duration = view->process->rank ? page_duration(view) : NULL;
+
+	printout->printer->print_kernel(printout->printer, printout->text, view, groups);
+	if (duration)
+		spread_add(&printout->spread, view, duration);
 }
 
 static bool take_kernel(struct printout *printout, const struct kernel_view *view, GError **error)
@@ -29,10 +45,12 @@ static bool take_kernel(struct printout *printout, const struct kernel_view *vie
 	g_autoptr(GArray) groups = page_groups(view, layout);
 	if (printout->narrowing.is_quiet)
 		printout->printer->survey_kernel(printout->printer, groups);
-	else if (printout->summary)
-		summary_add(printout->summary, view, groups);
+	else if (printout->summary_kind == SUMMARY_PER_KERNEL)
+		summary_add(&printout->summary, view, groups);
+	else if (printout->summary_kind == SUMMARY_RANKS)
+		spread_add(&printout->spread, view, groups);
 	else
-		printout->printer->print_kernel(printout->printer, printout->text, view, groups);
+		print_kernel(printout, view, groups);
 	write_text(printout);
 	return true;
 }
@@ -72,6 +90,7 @@ static bool read_report(struct printout *printout, const struct report_source *s
 			taken += take_kernel(printout, &view, &why);
 
 	if (!printout->narrowing.is_quiet) {
+		spread_end_report(&printout->spread, report_processes(report));
 		if (printout->printer->end_report)
 			printout->printer->end_report(printout->printer, printout->text, report);
 		write_text(printout);
@@ -81,6 +100,19 @@ static bool read_report(struct printout *printout, const struct report_source *s
 	narrowing_forget_report(&printout->narrowing);
 	report_close(report);
 	return !why || fail(error, "%s", why->message);
+}
+
+static bool read_source(struct printout *printout, struct report_source source, GError **error)
+{
+	if (source.file)
+		return read_report(printout, &source, error);
+	source.file = fopen(source.path, "re");
+	if (!source.file)
+		return fail(error, "Cannot read %s: %s.", source.name, g_strerror(errno));
+
+	bool has_read = read_report(printout, &source, error);
+	fclose(source.file);
+	return has_read;
 }
 
 static bool read_all(struct printout *printout, struct narrowing narrowing,
@@ -93,12 +125,45 @@ static bool read_all(struct printout *printout, struct narrowing narrowing,
 	for (size_t i = 0; i < count; i++) {
 		g_autoptr(GError) error = NULL;
 
-		has_read_all &= read_report(printout, &sources[i], &error);
+		has_read_all &= read_source(printout, sources[i], &error);
 		if (error && !narrowing.is_quiet)
 			notice(NOTICE_ERROR, "%s", error->message);
 	}
 	narrowing_finish(&printout->narrowing);
 	return has_read_all;
+}
+
+static bool finish_with_spread(struct printout *printout)
+{
+	g_autoptr(GError) error = NULL;
+	bool is_whole = spread_conclude(&printout->spread, &error);
+
+	printout->printer->finish(printout->printer, printout->text, &printout->spread.summary);
+	if (is_whole)
+		spread_tell_of_gaps(&printout->spread);
+	else
+		notice(NOTICE_ERROR, "%s", error->message);
+	return is_whole;
+}
+
+/* Ranks that repeat are of different jobs, which nobody has asked to mix. */
+static void offer_spread(struct printout *printout, bool is_text)
+{
+	const struct summary *spread = &printout->spread.summary;
+
+	if (!spread_conclude(&printout->spread, NULL) || spread->ranks->len < 2)
+		return;
+
+	g_autofree char *repeated = rank_list_format_repeated(spread->ranks);
+	if (*repeated)
+		return;
+	if (is_text)
+		text_append_durations(printout->text, spread);
+	write_text(printout);
+	fflush(printout->out);
+	notice(NOTICE_PROGRESS,
+	       "--print-summary ranks shows the spread of every metric across these %u ranks",
+	       spread->ranks->len);
 }
 
 static struct printer *create_printer(const struct options *options)
@@ -114,21 +179,27 @@ bool printout_run(FILE *out, const struct options *options, const struct narrowi
 		  const struct report_source *sources, size_t count)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct summary summary;
-	struct printout printout = { out, create_printer(options),
-				     options->summary ? &summary : NULL, .text = text };
+	struct printout printout = { out, create_printer(options), options->summary, .text = text };
 	/* JSON has no labels, and lists attributes with their device. */
 	struct narrowing narrowing = { rules, options->json ? PAGE_RAW : options->page,
 				       !options->json, .is_quiet = true };
 
-	summary_init(&summary);
+	summary_init(&printout.summary);
+	spread_init(&printout.spread, SPREAD_MAX_BYTES);
 	if (printout.printer->survey_kernel)
 		read_all(&printout, narrowing, sources, count);
 	narrowing.is_quiet = false;
 
 	bool has_read_all = read_all(&printout, narrowing, sources, count);
-	printout.printer->finish(printout.printer, text, printout.summary);
+	if (options->summary == SUMMARY_RANKS)
+		has_read_all &= finish_with_spread(&printout);
+	else
+		printout.printer->finish(printout.printer, text,
+					 options->summary ? &printout.summary : NULL);
+	if (!options->summary && count && sources->name)
+		offer_spread(&printout, !options->json && !options->csv && !options->csv_path);
 	write_text(&printout);
-	summary_finish(&summary);
+	spread_finish(&printout.spread);
+	summary_finish(&printout.summary);
 	return has_read_all;
 }

@@ -4,10 +4,11 @@
 #include "client/pages/narrowing.h"
 
 struct report_source {
-	/* Must be seekable. */
+	/* Must be seekable. NULL to have `path` opened in its turn: a job may have thousands. */
 	FILE *file;
 	/* For notices. NULL for a session's own report, whose notes have been shown already. */
 	const char *name;
+	char *path;
 };
 
 /* A report that cannot be read gets its own error line, and the others are still printed. */

@@ -34,6 +34,9 @@ struct page_group {
 /* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */
 GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout);
 
+/* The same, with one row that holds the duration. */
+GArray *page_duration(const struct kernel_view *view);
+
 /* How many groups, from this one on, belong to its section. */
 size_t page_section_length(const GArray *groups, size_t first);
 

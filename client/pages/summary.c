@@ -6,8 +6,11 @@
 
 static void entry_destroy(void *data)
 {
-	g_array_unref(((struct summary_entry *)data)->rows);
-	g_free(data);
+	struct summary_entry *entry = data;
+
+	g_array_unref(entry->rows);
+	g_clear_pointer(&entry->ranks, g_array_unref);
+	g_free(entry);
 }
 
 void summary_init(struct summary *summary)
@@ -15,6 +18,7 @@ void summary_init(struct summary *summary)
 	summary->entries = g_ptr_array_new_with_free_func(entry_destroy);
 	summary->entries_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	summary->strings = g_string_chunk_new(BUFSIZ);
+	summary->ranks = NULL;
 }
 
 void summary_finish(struct summary *summary)
@@ -22,6 +26,7 @@ void summary_finish(struct summary *summary)
 	g_ptr_array_unref(summary->entries);
 	g_hash_table_unref(summary->entries_by_key);
 	g_string_chunk_free(summary->strings);
+	g_clear_pointer(&summary->ranks, g_array_unref);
 }
 
 static const char *keep(struct summary *summary, const char *text)
@@ -32,9 +37,10 @@ static const char *keep(struct summary *summary, const char *text)
 static struct summary_entry *find_entry(struct summary *summary, const struct kernel_view *view)
 {
 	const Acu__Kernel *kernel = view->kernel;
+	uint32_t device = summary->ranks ? 0 : view->device->record->index;
 	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
 	g_autofree char *key = g_strdup_printf(
-		"%u %u %u%s%s%s", view->device->record->index, kernel->unit, kernel->kernel_count,
+		"%u %u %u%s%s%s", device, kernel->unit, kernel->kernel_count,
 		format_shape(kernel->grid, kernel->n_grid, grid),
 		format_shape(kernel->block, kernel->n_block, block), view->function->mangled);
 	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, key);
@@ -45,7 +51,7 @@ static struct summary_entry *find_entry(struct summary *summary, const struct ke
 	*entry = (struct summary_entry){ keep(summary, view->function->demangled),
 					 keep(summary, grid),
 					 keep(summary, block),
-					 view->device->record->index,
+					 device,
 					 kernel->unit,
 					 kernel->kernel_count,
 					 .rows = g_array_new(false, false,
@@ -79,13 +85,20 @@ static struct summary_row *find_row(struct summary *summary, GArray *rows, guint
 	return &g_array_index(rows, struct summary_row, rows->len - 1);
 }
 
-void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups)
+struct summary_entry *summary_count_launch(struct summary *summary, const struct kernel_view *view)
 {
 	struct summary_entry *entry = find_entry(summary, view);
-	guint position = 0;
 
 	entry->launch_count++;
 	entry->combined_count += view->kernel->source_launches != 0;
+	return entry;
+}
+
+void summary_match_rows(struct summary *summary, struct summary_entry *entry, const GArray *groups,
+			void (*take)(void *data, guint row, double value), void *data)
+{
+	guint position = 0;
+
 	for (guint i = 0; i < groups->len; i++) {
 		const struct page_group *group = &g_array_index(groups, struct page_group, i);
 
@@ -97,14 +110,32 @@ void summary_add(struct summary *summary, const struct kernel_view *view, const 
 
 			if (shown->value.absence)
 				continue;
-			row->count++;
 			row->absence = NULL;
 			row->unit = keep(summary, shown->value.unit);
-			row->sum += shown->value.value;
-			row->minimum = MIN(row->minimum, shown->value.value);
-			row->maximum = MAX(row->maximum, shown->value.value);
+			take(data, row - (struct summary_row *)entry->rows->data,
+			     shown->value.value);
 		}
 	}
+}
+
+void summary_row_add(struct summary_row *row, double value)
+{
+	row->count++;
+	row->sum += value;
+	row->minimum = MIN(row->minimum, value);
+	row->maximum = MAX(row->maximum, value);
+}
+
+static void add_to_row(void *rows, guint row, double value)
+{
+	summary_row_add(&g_array_index((GArray *)rows, struct summary_row, row), value);
+}
+
+void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups)
+{
+	struct summary_entry *entry = summary_count_launch(summary, view);
+
+	summary_match_rows(summary, entry, groups, add_to_row, entry->rows);
 }
 
 struct metric_value summary_value(const struct summary_row *row, enum statistic statistic)

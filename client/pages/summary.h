@@ -16,12 +16,15 @@ struct summary_row {
 	const char *label;
 	const char *name;
 	const char *unit;
-	/* The launches that had a value, and if none had, why. */
+	/* The launches that had a value, or in a spread the ranks, and if none had, why. */
 	uint64_t count;
 	const char *absence;
 	double minimum;
 	double sum;
 	double maximum;
+	/* In a spread. Of equals, the lowest. */
+	uint32_t minimum_rank;
+	uint32_t maximum_rank;
 };
 
 struct summary_entry {
@@ -36,6 +39,10 @@ struct summary_entry {
 	uint64_t combined_count;
 	/* Of struct summary_row. */
 	GArray *rows;
+	/* In a spread: the ranks that have it, and the fewest and most launches that one has. */
+	GArray *ranks;
+	uint64_t fewest_launches;
+	uint64_t most_launches;
 };
 
 struct summary {
@@ -43,11 +50,19 @@ struct summary {
 	GPtrArray *entries;
 	GHashTable *entries_by_key;
 	GStringChunk *strings;
+	/* NULL unless it is a spread, whose entries span devices. See rank_list.h. */
+	GArray *ranks;
 };
 
 void summary_init(struct summary *summary);
 void summary_finish(struct summary *summary);
 
 void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups);
+
+/* The steps of summary_add(). The second gives `take` each value, with the index of its row. */
+struct summary_entry *summary_count_launch(struct summary *summary, const struct kernel_view *view);
+void summary_match_rows(struct summary *summary, struct summary_entry *entry, const GArray *groups,
+			void (*take)(void *data, guint row, double value), void *data);
+void summary_row_add(struct summary_row *row, double value);
 
 struct metric_value summary_value(const struct summary_row *row, enum statistic statistic);

@@ -5,8 +5,10 @@
 #include "client/filters/range_expression.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
+#include "client/pages/rank_list.h"
 #include "client/printable.h"
 #include "client/table.h"
+#include "proto/support/macros.h"
 
 #define INDENT "    "
 #define FIRST_NUMBER_COLUMN 2
@@ -57,11 +59,29 @@ static void append_section(GString *text, const struct page_group *groups, size_
 	g_string_append_c(text, '\n');
 }
 
+static void append_name(GString *text, const char *name, const char *grid, const char *block)
+{
+	printable_append(g_string_append(text, "  "), name);
+	g_string_append_printf(text, " %sx%s", grid, block);
+}
+
 static void append_heading(GString *text, const char *name, const char *grid, const char *block,
 			   uint32_t device)
 {
-	printable_append(g_string_append(text, "  "), name);
-	g_string_append_printf(text, " %sx%s, Device %u\n", grid, block, device);
+	append_name(text, name, grid, block);
+	g_string_append_printf(text, ", Device %u\n", device);
+}
+
+static void append_process(GString *text, const struct kernel_view *view)
+{
+	char rank[FORMATTED_BYTES];
+
+	g_string_append_printf(text, "[%u] ", view->process->pid);
+	printable_append(text, view->process->name);
+	printable_append(g_string_append_c(text, '@'), kernel_host(view));
+	if (view->process->rank)
+		g_string_append_printf(text, " (rank %s)", format_rank(view->process->rank, rank));
+	g_string_append_c(text, '\n');
 }
 
 static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
@@ -71,12 +91,8 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	const Acu__Kernel *kernel = view->kernel;
 	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES], remark[FORMATTED_BYTES];
 
-	if (printer->process != view->process) {
-		g_string_append_printf(text, "[%u] ", view->process->pid);
-		printable_append(text, view->process->name);
-		printable_append(g_string_append_c(text, '@'), view->session->host);
-		g_string_append_c(text, '\n');
-	}
+	if (printer->process != view->process)
+		append_process(text, view);
 	printer->process = view->process;
 	append_heading(
 		text, view->function->demangled, format_shape(kernel->grid, kernel->n_grid, grid),
@@ -101,18 +117,54 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	((struct text_printer *)base)->process = NULL;
 }
 
+PRINTF_LIKE(2) static void add_formatted(struct table *table, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *cell = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	table_add(table, cell);
+}
+
+static void start_statistics(struct table *table, const char *subject, bool is_spread)
+{
+	const char *plain[] = { subject, "Metric Unit", "Minimum", "Mean", "Maximum", NULL };
+	const char *spread[] = { subject,    "Metric Unit", "Minimum", "Mean", "Maximum",
+				 "Min Rank", "Max Rank",    "Ranks",   NULL };
+
+	table_init(table, is_spread ? spread : plain, FIRST_NUMBER_COLUMN);
+}
+
+static void add_statistics(struct table *table, const char *subject, const struct summary_row *row,
+			   bool is_spread)
+{
+	char number[FORMATTED_BYTES];
+
+	if (!row->count)
+		return;
+	table_add(table, subject);
+	table_add(table, row->unit);
+	for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
+		struct metric_value value = summary_value(row, statistic);
+
+		table_add(table, format_value(&value, number));
+	}
+	if (!is_spread)
+		return;
+	add_formatted(table, "%u", row->minimum_rank);
+	add_formatted(table, "%u", row->maximum_rank);
+	add_formatted(table, "%" PRIu64, row->count);
+}
+
 /* Returns the first row of the next section. */
-static guint append_summary_section(GString *text, const GArray *rows, guint first)
+static guint append_summary_section(GString *text, const GArray *rows, guint first, bool is_spread)
 {
 	const char *section = g_array_index(rows, struct summary_row, first).section;
 	g_autoptr(GArray) shown = g_array_new(false, false, sizeof(struct page_row));
-	char number[FORMATTED_BYTES];
 	struct table table;
 
-	table_init(&table,
-		   (const char *[]){ "Metric Name", "Metric Unit", "Minimum", "Mean", "Maximum",
-				     NULL },
-		   FIRST_NUMBER_COLUMN);
+	start_statistics(&table, "Metric Name", is_spread);
 	for (;
 	     first < rows->len && g_array_index(rows, struct summary_row, first).section == section;
 	     first++) {
@@ -121,15 +173,7 @@ static guint append_summary_section(GString *text, const GArray *rows, guint fir
 		g_array_append_vals(
 			shown, &(struct page_row){ row->label, summary_value(row, STATISTIC_MEAN) },
 			1);
-		if (!row->count)
-			continue;
-		table_add(&table, row->label);
-		table_add(&table, row->unit);
-		for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
-			struct metric_value value = summary_value(row, statistic);
-
-			table_add(&table, format_value(&value, number));
-		}
+		add_statistics(&table, row->label, row, is_spread);
 	}
 
 	g_autofree char *absences =
@@ -141,15 +185,35 @@ static guint append_summary_section(GString *text, const GArray *rows, guint fir
 	return first;
 }
 
+static void append_spread_heading(GString *text, const struct summary_entry *entry,
+				  const GArray *all_ranks)
+{
+	g_autoptr(GArray) lacking = rank_list_subtract(all_ranks, entry->ranks);
+	g_autofree char *lacking_text = rank_list_format(lacking);
+
+	append_name(text, entry->name, entry->grid, entry->block);
+	g_string_append_printf(text, ", %u of %u ranks\n", entry->ranks->len, all_ranks->len);
+	g_string_append_printf(text, INDENT "Invocations: %" PRIu64 ", %" PRIu64,
+			       entry->launch_count, entry->fewest_launches);
+	if (entry->most_launches > entry->fewest_launches)
+		g_string_append_printf(text, " to %" PRIu64, entry->most_launches);
+	g_string_append(text, " for each rank\n");
+	append_line(text, "Ranks without it: ", lacking_text);
+}
+
 static void finish(struct printer *printer, GString *text, const struct summary *summary)
 {
 	for (guint i = 0; summary && i < summary->entries->len; i++) {
 		const struct summary_entry *entry = summary->entries->pdata[i];
 		char workload[FORMATTED_BYTES];
 
-		append_heading(text, entry->name, entry->grid, entry->block, entry->device);
-		g_string_append_printf(text, INDENT "Invocations: %" PRIu64 "\n",
-				       entry->launch_count);
+		if (summary->ranks) {
+			append_spread_heading(text, entry, summary->ranks);
+		} else {
+			append_heading(text, entry->name, entry->grid, entry->block, entry->device);
+			g_string_append_printf(text, INDENT "Invocations: %" PRIu64 "\n",
+					       entry->launch_count);
+		}
 		append_line(text, "Workload: ",
 			    format_workload(entry->unit, entry->kernel_count, workload));
 		if (entry->combined_count)
@@ -158,9 +222,34 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 						      " of these\n",
 					       entry->combined_count);
 		for (guint row = 0; row < entry->rows->len;)
-			row = append_summary_section(text, entry->rows, row);
+			row = append_summary_section(text, entry->rows, row, summary->ranks);
 	}
 	g_free(printer);
+}
+
+void text_append_durations(GString *text, const struct summary *spread)
+{
+	struct table table;
+
+	start_statistics(&table, "Kernel", true);
+	for (guint i = 0; i < spread->entries->len; i++) {
+		const struct summary_entry *entry = spread->entries->pdata[i];
+		char workload[FORMATTED_BYTES];
+		g_autofree char *subject =
+			entry->unit == ACU__UNIT__KERNEL
+				? g_strdup_printf("%s %sx%s", entry->name, entry->grid,
+						  entry->block)
+				: g_strdup_printf("%s (%s)", entry->name,
+						  format_workload(entry->unit, entry->kernel_count,
+								  workload));
+
+		add_statistics(&table, subject, &g_array_index(entry->rows, struct summary_row, 0),
+			       true);
+	}
+	if (table_has_rows(&table))
+		g_string_append_printf(text, "Each rank's mean duration, across %u ranks\n",
+				       spread->ranks->len);
+	table_finish(&table, text, "");
 }
 
 struct printer *text_printer_create(void)

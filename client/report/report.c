@@ -15,6 +15,7 @@ struct report {
 	GHashTable *devices;
 	GPtrArray *device_records;
 	GHashTable *processes;
+	GPtrArray *process_records;
 	GHashTable *functions;
 	GPtrArray *notes;
 	const Acu__End *end;
@@ -23,7 +24,7 @@ struct report {
 };
 
 static const Acu__Session lost_session = ACU__SESSION__INIT;
-static const Acu__Process lost_process = { .name = "(lost)" };
+static const Acu__Process lost_process = { .name = "(lost)", .host = "" };
 static const Acu__Function lost_function = { .mangled = "(lost)",
 					     .demangled = "(lost)",
 					     .name = "(lost)" };
@@ -84,6 +85,7 @@ struct report *report_open(FILE *file, GError **error)
 		.processes = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new(NULL, NULL),
 		.device_records = g_ptr_array_new(),
+		.process_records = g_ptr_array_new(),
 		.notes = g_ptr_array_new(),
 	};
 	return report;
@@ -95,6 +97,7 @@ void report_close(struct report *report)
 	g_hash_table_unref(report->processes);
 	g_hash_table_unref(report->functions);
 	g_ptr_array_unref(report->device_records);
+	g_ptr_array_unref(report->process_records);
 	g_ptr_array_unref(report->notes);
 	g_ptr_array_unref(report->kept);
 	message_free(report->current);
@@ -116,6 +119,7 @@ static bool remember(struct report *report, const Acu__Record *record)
 	case ACU__RECORD__KIND_PROCESS:
 		g_hash_table_insert(report->processes, GUINT_TO_POINTER(record->process->id),
 				    record->process);
+		g_ptr_array_add(report->process_records, record->process);
 		return true;
 	case ACU__RECORD__KIND_FUNCTION:
 		g_hash_table_insert(report->functions, GUINT_TO_POINTER(record->function->id),
@@ -183,6 +187,11 @@ const GPtrArray *report_devices(const struct report *report)
 	return report->device_records;
 }
 
+const GPtrArray *report_processes(const struct report *report)
+{
+	return report->process_records;
+}
+
 const GPtrArray *report_notes(const struct report *report)
 {
 	return report->notes;
@@ -201,6 +210,11 @@ char *report_why_partial(const struct report *report)
 		return g_strdup_printf("the program was ended by signal %d (%s)",
 				       report->end->signal, g_strsignal(report->end->signal));
 	return report->has_partial_note ? g_strdup("profiling was cut short") : NULL;
+}
+
+const char *kernel_host(const struct kernel_view *view)
+{
+	return *view->process->host ? view->process->host : view->session->host;
 }
 
 static const char *find_absence(const Acu__Kernel *kernel, size_t column)

@@ -40,9 +40,14 @@ bool report_next_kernel(struct report *report, struct kernel_view *view);
 const Acu__Session *report_session(const struct report *report);
 /* Of Acu__Device. */
 const GPtrArray *report_devices(const struct report *report);
+/* Of Acu__Process. */
+const GPtrArray *report_processes(const struct report *report);
 const GPtrArray *report_notes(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);
+
+/* Where the process ran. Older reports know only where acu did. */
+const char *kernel_host(const struct kernel_view *view);
 
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column);
 /* The result has no name if the report has no such metric. */

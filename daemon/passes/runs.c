@@ -115,7 +115,10 @@ unsigned runs_current(const struct runs *runs)
 /* All that a process tells of itself and that holds in every run. Order decides the rest. */
 static char *name_process(const Acu__Hello *hello)
 {
-	return g_utf8_make_valid(hello->process_name, -1);
+	g_autofree char *name = g_utf8_make_valid(hello->process_name, -1);
+
+	return hello->rank ? g_strdup_printf("%s of rank %u", name, hello->rank->number)
+			   : g_steal_pointer(&name);
 }
 
 struct run_process *runs_identify_process(struct runs *runs, const Acu__Hello *hello)

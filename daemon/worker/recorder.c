@@ -102,12 +102,19 @@ uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__He
 {
 	Acu__Process process = ACU__PROCESS__INIT;
 	g_autofree char *valid_name = g_utf8_make_valid(hello->process_name, -1);
+	g_autofree char *valid_host = g_utf8_make_valid(hello->host, -1);
 
 	process.id = recorder->process_count++;
 	process.pid = pid;
 	process.name = valid_name;
+	process.rank = hello->rank;
+	process.host = valid_host;
 	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, PROCESS, process, &process));
-	recorder_progress(recorder, "Connected to process %u (%s)", pid, valid_name);
+	if (hello->rank)
+		recorder_progress(recorder, "Connected to process %u (%s), rank %u", pid,
+				  valid_name, hello->rank->number);
+	else
+		recorder_progress(recorder, "Connected to process %u (%s)", pid, valid_name);
 	return process.id;
 }
 

@@ -28,6 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ .page = PAGE_RAW, .csv = true },
 		{ .json = true },
 		{ .page = PAGE_DETAILS, .summary = SUMMARY_PER_KERNEL },
+		{ .page = PAGE_DETAILS, .summary = SUMMARY_RANKS },
 	};
 
 	if (!size)
@@ -38,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	mend_checksums(bytes, size);
 	notice_redirect(nowhere);
 
-	const struct report_source source = { fmemopen(bytes, size, "r"), "fuzzed" };
+	const struct report_source source = { fmemopen(bytes, size, "r"), .name = "fuzzed" };
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
 	notice_redirect(NULL);

@@ -1,6 +1,7 @@
 """Profiles a program that must succeed, and reads the report."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass
 
@@ -69,6 +70,12 @@ def run_acu(machine, *arguments, env=None):
     remarks = [line for line in run.err.splitlines() if not line.startswith("==PROF== Profiling")]
     print(run.out, *remarks, sep="\n")
     return run
+
+
+def instructions_until_exit(machine, kernel, exit="EXIT"):
+    listing = machine.run("cuobjdump", "-sass", "-fun", kernel, WORKLOADS / "kernels.cubin").out
+    opcodes = re.findall(r"/\*[0-9a-f]{4}\*/\s+([^;]+);", listing)
+    return [" ".join(opcode.split()) for opcode in opcodes].index(exit) + 1
 
 
 def lines_of(run, level):

@@ -1,17 +1,10 @@
 """Counters against arithmetic. The GPU must have no other work."""
 
-import re
-
 import pytest
 from harness import WORKLOADS, cuda_script
+from profiles import instructions_until_exit
 
 GIB = 1 << 30
-
-
-def instructions_until_exit(machine, kernel):
-    listing = machine.run("cuobjdump", "-sass", "-fun", kernel, WORKLOADS / "kernels.cubin").out
-    opcodes = re.findall(r"/\*[0-9a-f]{4}\*/\s+([^;]+);", listing)
-    return [opcode.strip() for opcode in opcodes].index("EXIT") + 1
 
 
 def test_counts_follow_from_arithmetic(cuda):

@@ -22,3 +22,9 @@ executable('scripted', 'scripted.c', link_with: script, include_directories: roo
 
 executable('scripted-opencl', 'scripted_opencl.c', link_with: script,
   include_directories: root_include, dependencies: [opencl_headers, opencl_loader, threads])
+
+executable('ring-pipes', 'ring.c', 'post_pipes.c', include_directories: root_include,
+  dependencies: [cuda_headers, driver_stub])
+
+executable('ring-mpi', 'ring.c', 'post_mpi.c', include_directories: root_include,
+  dependencies: [cuda_headers, driver_stub, dependency('ompi-c', include_type: 'system')])

@@ -1,0 +1,177 @@
+"""Parallel jobs: ranks and hosts, both ways to start one, and the spread across ranks."""
+
+import csv
+import json
+import re
+import resource
+import shlex
+import socket
+
+import pytest
+from harness import ACU, cuda_script, opencl_script
+from jobs import Ring, mpirun
+
+DURATION = "ppu__time_duration.sum"
+# On the double, this is the value that the kernel found in its array.
+INPUT = "smsp__inst_executed.sum"
+HIT_RATE = "lts__t_sector_hit_rate.pct"
+ADDITIONS = "sm__sass_thread_inst_executed_op_fadd_pred_on.sum"
+ONE_PASS = f"--metrics={DURATION},{INPUT}"
+SEVERAL_PASSES = f"{ONE_PASS},{HIT_RATE},{ADDITIONS}"
+ONE_LAUNCH = "alloc:a launch:increment:a"
+SPREAD = "--print-summary=ranks"
+# Open MPI never frees what its plug-ins allocate, and unloads them before leaks are looked for.
+WITH_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"]
+
+
+def kernels_in(machine, *reports):
+    document = json.loads(machine.acu("--json", "-i", *reports).out)
+    return [kernel for report in document["reports"] for kernel in report["kernels"]]
+
+
+def inputs_by_rank(kernels):
+    inputs = {}
+    for kernel in kernels:
+        inputs.setdefault(kernel["rank"], []).append(kernel["metrics"][INPUT]["value"])
+    return inputs
+
+
+def one_after_another(*processes):
+    """Each process is its variables and its script."""
+    lines = [f"{words} {shlex.join(map(str, cuda_script(x)))}" for words, x in processes]
+    return ["sh", "-ec", "\n".join(lines)]
+
+
+def rank(number, size=4):
+    return f"PMI_RANK={number} PMI_SIZE={size}"
+
+
+def test_acu_around_mpirun_gives_one_report(pocl):
+    run = pocl.acu("-o", "r", *mpirun(8), *opencl_script("launch:increment"))
+    assert run.status == 0, run.err
+    kernels = kernels_in(pocl, "r")
+    assert sorted(kernel["id"] for kernel in kernels) == [*range(8)]
+    assert sorted(kernel["rank"] for kernel in kernels) == [*range(8)]
+    assert {(k["job_size"], k["host"]) for k in kernels} == {(8, socket.gethostname())}
+    assert len({kernel["pid"] for kernel in kernels}) == 8
+
+
+def test_mpirun_around_acu_gives_a_report_for_each_rank(double):
+    command = [ACU, "-o", "r_%p", ONE_PASS, *cuda_script(ONE_LAUNCH)]
+    assert double.run(*mpirun(8), *command).status == 0
+    reports = [path.name for path in double.folder.glob("*.acurep")]
+    kernels = kernels_in(double, *reports)
+    assert [f"r_{kernel['pid']}.acurep" for kernel in kernels] == reports
+    assert inputs_by_rank(kernels) == {number: [0] for number in range(8)}
+
+    run = double.acu("-i", *reports)
+    assert re.search(
+        r"across 8 ranks\n(.*\n){3}increment .* nsecond( +2024.00){3} +0 +0 +8\n", run.out
+    )
+    assert "--print-summary ranks" in run.err
+
+
+@pytest.mark.parametrize("with_mpi", [True, False])
+def test_ranks_that_wait_for_each_other_share_a_device(double, with_mpi):
+    ring = Ring(3, 2, with_mpi)
+    run = double.acu("-o", "r", SEVERAL_PASSES, *ring.launcher, *WITH_LEAKS, *ring.program)
+    assert run.status == 0 and sorted(run.said) == ring.output, run.err
+    kernels = kernels_in(double, "r")
+    assert all(kernel["passes"] > 1 for kernel in kernels)
+    assert inputs_by_rank(kernels) == {r: [ring.value(r, 0), ring.value(r, 1)] for r in range(3)}
+
+
+def test_the_rank_comes_from_the_innermost_launcher(double):
+    slurm = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2"
+    expected = {
+        "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=3": (3, 4),
+        f"{slurm} PMI_RANK=5 PMI_SIZE=6": (5, 6),
+        "PMIX_RANK=7": (7, None),
+        slurm: (1, 2),
+        f"{slurm} RANK=9 LOCAL_RANK=1 WORLD_SIZE=16": (9, 16),
+        "RANK=2 WORLD_SIZE=3": (2, 3),
+        "SLURM_PROCID=0 SLURM_NTASKS=8": (None, None),
+        "RANK=captain": (None, None),
+        f"{slurm} PMI_RANK=-1": (None, None),
+        "PMI_RANK=4 PMI_SIZE=4": (None, None),
+    }
+    job = one_after_another(*((variables, ONE_LAUNCH) for variables in expected))
+    run = double.acu("-o", "r", f"--metrics={DURATION}", *job)
+    assert [(k["rank"], k["job_size"]) for k in kernels_in(double, "r")] == [*expected.values()]
+    assert re.findall("no rank: (.*)", run.err) == [
+        "PMI_RANK is '-1', not a number from 0 to 2147483647.",
+        "PMI_RANK is '4', not a number from 0 to 3.",
+    ]
+
+
+def test_every_format_shows_the_rank(double):
+    job = one_after_another((rank(2), ONE_LAUNCH), ("", ONE_LAUNCH))
+    text = double.acu("-o", "r", "--page=details", f"--metrics={DURATION}", *job).out
+    host = socket.gethostname()
+    assert re.findall(r"^\[\d+\] (.*)", text, re.M) == [
+        f"scripted@{host} (rank 2 of 4)",
+        f"scripted@{host}",
+    ]
+    long = list(csv.reader(double.acu("-i", "r", "--csv").out.splitlines()))
+    assert {len(row) for row in long} == {19}
+    assert [(row[0], row[-1]) for row in long if row[-3] == "Rank"] == [("0", "2 of 4")]
+    wide = csv.DictReader(double.acu("-i", "r", "--csv", "--page=raw").out.splitlines())
+    assert [(row["Host Name"], row["Rank"]) for row in wide] == [(host, "2"), (host, "")]
+
+
+@pytest.fixture
+def uneven(double):
+    """The mean inputs of `increment` are 0.5, 2 and 0 for the ranks 0, 1 and 3."""
+    first = [(rank(1), f"{ONE_LAUNCH}:5"), (rank(0), f"{ONE_LAUNCH}:2 launch:advance:a")]
+    second = [(rank(3), ONE_LAUNCH), ("", f"{ONE_LAUNCH}:9")]
+    for name, processes in {"first": first, "second": second}.items():
+        assert double.acu("-o", name, ONE_PASS, *one_after_another(*processes)).status == 0
+    return double
+
+
+def test_the_spread_in_each_format(uneven):
+    options = [SPREAD, "-i", "second", "first"]
+    run = uneven.acu(*options)
+    assert "3 of 3 ranks\n    Invocations: 8, 1 to 5 for each rank\n" in run.out
+    assert re.search(rf"{INPUT} +inst +0 +0.83 +2 +3 +1 +3\n", run.out)
+    assert "1 of 3 ranks" in run.out and "Ranks without it: 1,3\n" in run.out
+    assert "no rank (launches: 9)" in run.err and "4 ranks, these are in no report: 2." in run.err
+
+    rows = csv.DictReader(uneven.acu(*options, "--csv").out.splitlines())
+    columns = "Ranks", "Mean", "Minimum Rank", "Maximum Rank", "Most Invocations", "Ranks Without"
+    assert [[row[x] for x in columns] for row in rows if row["Metric Name"] == INPUT] == [
+        ["3", "0.83", "3", "1", "5", ""],
+        ["1", "2", "0", "0", "1", "1,3"],
+    ]
+
+    document = json.loads(uneven.acu(*options, "--json").out)
+    increment, advance = document["spread"]
+    assert document["ranks"] == [0, 1, 3] and advance["ranks_without"] == [1, 3]
+    assert increment["metrics"][INPUT] == {
+        **{"count": 3, "unit": "inst", "minimum_rank": 3, "maximum_rank": 1},
+        **{"minimum": 0, "mean": pytest.approx(2.5 / 3), "maximum": 2},
+    }
+
+    twice = ["-i", "first", "first"]
+    assert "count once for each: 0-1." in uneven.acu(SPREAD, *twice).err
+    assert "across" not in uneven.acu(*twice).out
+
+
+def test_a_spread_needs_ranks_but_no_descriptor_for_each_report(double):
+    double.acu("-o", "r", ONE_PASS, *cuda_script(ONE_LAUNCH))
+    assert "No process has a rank" in double.acu(SPREAD, "-i", "r").error
+
+    def allow_few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+
+    run = double.acu("-i", *["r"] * 100, preexec_fn=allow_few_files)
+    assert run.status == 0 and len(run.kernels) == 100
+
+
+def test_application_replay_matches_ranks_that_start_in_another_order(double):
+    processes = [(rank(0, 2), ONE_LAUNCH), (rank(1, 2), f"{ONE_LAUNCH}:2")]
+    first, later = (one_after_another(*order)[2] for order in (processes, processes[::-1]))
+    job = ["sh", "-c", f"if [ -e ran ]; then {later}; else touch ran; {first}; fi"]
+    run = double.acu("-o", "r", "--replay-mode=application", SEVERAL_PASSES, *job)
+    assert run.status == 0 and min(run.passes) > 1, run.err
+    assert inputs_by_rank(kernels_in(double, "r")) == {0: [0], 1: [0, 1]}
