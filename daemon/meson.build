@@ -4,7 +4,7 @@ daemon_sources = files(
   'session_folder.c',
   'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
-foreach folder : ['clocks', 'monitor', 'sampler', 'watch', 'worker']
+foreach folder : ['bpf', 'clocks', 'monitor', 'sampler', 'watch', 'worker']
   subdir(folder)
 endforeach
 
@@ -12,7 +12,7 @@ if have_cuda
   daemon_sources += files(
     'backends/cuda/combiner.c', 'backends/cuda/cuda.c', 'backends/cuda/cupti_chips.c',
     'backends/cuda/cupti_counters.c', 'backends/cuda/management.c',
-    'backends/ppu/ppu.c')
+    'backends/cuda/managed_gpu.c', 'backends/ppu/ppu.c')
   daemon_dependencies += cuda_headers
 endif
 

@@ -70,6 +70,23 @@ void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, in
 	g_ptr_array_add(devices, device);
 }
 
+static void managed_device_destroy(void *data)
+{
+	struct managed_device *device = data;
+
+	device->operations->destroy(device);
+}
+
+GPtrArray *backend_open_devices(void)
+{
+	GPtrArray *devices = g_ptr_array_new_with_free_func(managed_device_destroy);
+
+	for (const struct backend *const *backend = backends; *backend; backend++)
+		if ((*backend)->open_devices)
+			(*backend)->open_devices(devices);
+	return devices;
+}
+
 char *backend_device_node(const char *uuid)
 {
 	for (const struct backend *const *backend = backends; *backend; backend++) {

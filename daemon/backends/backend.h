@@ -5,6 +5,7 @@
 
 #include "agent.pb-c.h"
 #include "daemon/backends/counter_source.h"
+#include "daemon/backends/managed_device.h"
 
 enum backend_state {
 	BACKEND_USABLE,
@@ -45,6 +46,8 @@ struct backend {
 	enum backend_state (*probe)(struct backend_setup *setup, GError **why);
 	/* Optional. Adds the machine's devices in their stable order; see backend_list_add(). */
 	void (*list_devices)(GPtrArray *devices);
+	/* Optional. Adds a struct managed_device for each of them that can be read. */
+	void (*open_devices)(GPtrArray *devices);
 	/* Optional. */
 	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
 	struct counter_source *(*open_counters)(const struct backend_setup *setup,
@@ -72,6 +75,12 @@ void backend_setup_export(struct backend_setup *setup, const char *name, const c
 /* Of struct listed_device, for g_ptr_array_unref(). */
 GPtrArray *backend_list_devices(const struct backend *backend);
 void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count);
+
+/*
+ * Of struct managed_device, under every back end, for g_ptr_array_unref(). The driver counts as
+ * being in use until then.
+ */
+GPtrArray *backend_open_devices(void);
 
 /* The node of the device with this UUID under any back end, for g_free(), or NULL. */
 char *backend_device_node(const char *uuid);

@@ -1,1 +1,2 @@
-daemon_sources += files('watch.c')
+daemon_sources += files('bulletin.c', 'guard.c', 'lineage.c', 'lookout.c', 'process.c', 'survey.c',
+  'watch.c')

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tests/doubles/presence.h"
+
 #ifdef PPU
 #define INJECTION_VARIABLE "HGGC_INJECTION64_PATH"
 #define REGISTERS_PER_CU 131072
@@ -112,6 +114,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
 	ENTER(cuDevicePrimaryCtxRetain, pctx, dev);
 	*pctx = the_context = (CUcontext)&the_context;
+	presence_show(true);
 	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, NULL);
 	return LEAVE(CUDA_SUCCESS);
 }
@@ -122,6 +125,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice dev)
 	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, NULL);
 	memory_reset();
 	the_context = NULL;
+	presence_show(false);
 	has_faulted = false;
 	return LEAVE(CUDA_SUCCESS);
 }

@@ -1,10 +1,25 @@
-/* NVML or HGML for a machine with two devices, of which the driver double shows the second. No
- * setters. */
-#include <stdint.h>
+/*
+ * NVML or HGML for a machine with two devices, of which the driver double shows the second. Its
+ * setters only add a line to the file "clocks" in the device's folder; see presence.h.
+ *
+ * DOUBLE_LINKS       the number of links that are up
+ * DOUBLE_MANAGEMENT  no_right: the setters refuse. mig: the device is split. no_list: listing
+ *                    processes fails. host_pids: an old driver, whose pids mean nothing here.
+ *                    graphics, mps: the list that processes are on, instead of compute.
+ */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "daemon/backends/cuda/management_api.h"
 #include "tests/doubles/driver.h"
+#include "tests/doubles/presence.h"
+
+#define CONTEXT_BYTES (500UL << 20)
+#define PROCESSES_MAX 512
+/* Beyond every pid that Linux gives out. */
+#define HOST_PID_OFFSET (1U << 22)
 
 #ifdef PPU
 #define PREFIX hgml
@@ -18,6 +33,13 @@
 #define DEFINE(name, ...)                     \
 	int NAMED(PREFIX, name)(__VA_ARGS__); \
 	int NAMED(PREFIX, name)(__VA_ARGS__)
+
+static bool is_set(const char *setting)
+{
+	const char *settings = getenv("DOUBLE_MANAGEMENT");
+
+	return settings && strstr(settings, setting);
+}
 
 DEFINE(Init_v2, void)
 {
@@ -54,4 +76,101 @@ DEFINE(LINK_STATE, void *device, unsigned link, int *is_active)
 
 	*is_active = device && links && link < strtoul(links, NULL, 10);
 	return link < 8 ? 0 : invalid_argument;
+}
+
+DEFINE(SystemGetDriverVersion, char *version, unsigned size)
+{
+	snprintf(version, size, "%s", is_set("host_pids") ? "535.1" : "580.1");
+	return 0;
+}
+
+/* The node exists only where a test makes it. No real machine has so many devices. */
+DEFINE(DeviceGetMinorNumber, void *device, unsigned *minor)
+{
+	*minor = device ? 201 : 200;
+	return 0;
+}
+
+DEFINE(DeviceGetMigMode, void *device, unsigned *current, unsigned *pending)
+{
+	*current = *pending = device && is_set("mig");
+	return 0;
+}
+
+static int list(void *device, bool is_their_list, unsigned *count, struct management_process *found)
+{
+	pid_t pids[PROCESSES_MAX];
+	size_t present = device && is_their_list ? presence_list(pids, PROCESSES_MAX) : 0;
+	unsigned room = *count, offset = is_set("host_pids") ? HOST_PID_OFFSET : 0;
+
+	*count = 0;
+	for (size_t i = 0; i < present; i++)
+		if ((pids[i] || offset) && (*count)++ < room)
+			found[*count - 1] =
+				(struct management_process){ .pid = offset ? offset + i
+									   : (unsigned)pids[i],
+							     .bytes = CONTEXT_BYTES };
+	if (is_set("no_list"))
+		return MANAGEMENT_NO_PERMISSION;
+	return *count > room ? MANAGEMENT_INSUFFICIENT_SIZE : 0;
+}
+
+DEFINE(DeviceGetComputeRunningProcesses_v3, void *device, unsigned *count,
+       struct management_process *found)
+{
+	return list(device, !is_set("graphics") && !is_set("mps"), count, found);
+}
+
+#ifndef PPU
+DEFINE(DeviceGetGraphicsRunningProcesses_v3, void *device, unsigned *count,
+       struct management_process *found)
+{
+	return list(device, is_set("graphics"), count, found);
+}
+
+DEFINE(DeviceGetMPSComputeRunningProcesses_v3, void *device, unsigned *count,
+       struct management_process *found)
+{
+	return is_set("mps") ? list(device, true, count, found) : MANAGEMENT_NOT_SUPPORTED;
+}
+
+DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
+{
+	const uint64_t bookkeeping_bytes = 9UL << 20;
+	pid_t pids[PROCESSES_MAX];
+
+	memory->used = bookkeeping_bytes +
+		       (device ? presence_list(pids, PROCESSES_MAX) : 0) * CONTEXT_BYTES;
+	return memory->version != 0x2000028;
+}
+#endif
+
+DEFINE(DeviceGetClockInfo, void *device, unsigned type, unsigned *mhz)
+{
+	(void)device;
+	*mhz = type == 2 ? 2619 : 1095;
+	return 0;
+}
+
+static int log_setter(const char *action, void *device)
+{
+	int folder = presence_open_folder();
+	int log = openat(folder, "clocks", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+
+	dprintf(log, "%s %d%s\n", action, device != NULL, is_set("no_right") ? " refused" : "");
+	close(log);
+	close(folder);
+	return is_set("no_right") ? MANAGEMENT_NO_PERMISSION : 0;
+}
+
+DEFINE(DeviceSetGpuLockedClocks, void *device, unsigned least, unsigned greatest)
+{
+	const unsigned base = 0xffffff01;
+
+	return log_setter(least == base && greatest == base ? "lock" : "mislock", device);
+}
+
+DEFINE(DeviceResetGpuLockedClocks, void *device)
+{
+	return log_setter("reset", device);
 }

@@ -1,7 +1,7 @@
 # Stand-ins for vendor libraries. Tests find them through LD_LIBRARY_PATH; none is installed.
 double_dependencies = [proto_core, cuda_headers, dl, threads]
 driver_double_sources = files('driver.c', 'driver_graph.c', 'driver_launch.c',
-  'driver_memory.c', 'kernels.c')
+  'driver_memory.c', 'kernels.c', 'presence.c')
 
 driver_double = shared_library('cuda', driver_double_sources,
   soversion: 1, dependencies: double_dependencies)
@@ -15,7 +15,9 @@ endforeach
 cupti_without_counters = shared_library('cupti-without-counters', 'cupti_callbacks.c',
   link_with: driver_double, dependencies: double_dependencies)
 
-shared_library('nvidia-ml', 'management.c', soversion: 1, dependencies: double_dependencies)
+management_double_sources = files('management.c', 'presence.c')
+shared_library('nvidia-ml', management_double_sources,
+  soversion: 1, dependencies: [double_dependencies, glib])
 
 shared_library('rival', 'rival.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',
   dependencies: cuda_headers)
@@ -27,7 +29,8 @@ ppu_driver = shared_library('ppu-cuda', driver_double_sources,
   c_args: '-DPPU', link_args: '-Wl,-soname,libcuda.so.1', dependencies: double_dependencies)
 shared_library('ppu-cupti', 'cupti_callbacks.c', 'ppu_stubs.c',
   c_args: '-DPPU', link_with: ppu_driver, dependencies: double_dependencies)
-shared_library('ppu-hgml', 'management.c', c_args: '-DPPU', dependencies: double_dependencies)
+shared_library('ppu-hgml', management_double_sources,
+  c_args: '-DPPU', dependencies: [double_dependencies, glib])
 
 shared_module('shallow-dlopen', 'shallow_dlopen.c', dependencies: dl,
   override_options: ['b_sanitize=none'])

@@ -1,5 +1,6 @@
 unit_sources = files('channel.c', 'demangle.c', 'expression.c', 'launch_metrics.c', 'lease.c',
   'report.c', 'spill.c', 'text_format.c')
+unit_sources += files('lineage.c')
 unit_arguments = ['-DTESTS_FOLDER="@0@"'.format(meson.project_source_root() / 'tests')]
 
 unit_sources += files('cubin.c', 'cupti_metrics.c', '../../agent/cuda/cubin.c')

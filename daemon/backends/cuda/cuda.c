@@ -97,15 +97,22 @@ static char *find_chip(struct backend_setup *setup, const char *chip, GError **w
 	return setup->tools_library ? cupti_find_chip(setup->tools_library, chip, why) : NULL;
 }
 
+static const struct management_library nvml = {
+	.path = "libnvidia-ml.so.1",
+	.symbol_prefix = "nvml",
+	.link_state_function = "nvmlDeviceGetNvLinkState",
+	.node_prefix = "/dev/nvidia",
+	.translates_pids_since = 560,
+};
+
 static void list_devices(GPtrArray *devices)
 {
-	static const struct management_library nvml = { .path = "libnvidia-ml.so.1",
-							.symbol_prefix = "nvml",
-							.link_state_function =
-								"nvmlDeviceGetNvLinkState",
-							.node_prefix = "/dev/nvidia" };
-
 	management_list_devices(&nvml, devices);
+}
+
+static void open_devices(GPtrArray *devices)
+{
+	management_open_devices(&nvml, devices);
 }
 
 /* As in the toolkit's cuda_occupancy.h. */
@@ -124,6 +131,7 @@ const struct backend cuda_backend = {
 	.runtime = "cuda",
 	.probe = probe,
 	.list_devices = list_devices,
+	.open_devices = open_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 	.find_chip = find_chip,

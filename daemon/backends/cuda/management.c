@@ -3,21 +3,12 @@
 #include <dlfcn.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/backends/cuda/management_api.h"
 #include "proto/support/library.h"
 
 #define UUID_BUFFER_BYTES 96
+#define VERSION_BUFFER_BYTES 80
 #define LINKS_MAX 36
-
-/* Declared here because toolkits often lack nvml.h. Each returns 0 on success. */
-struct management {
-	int (*Init_v2)(void);
-	int (*Shutdown)(void);
-	int (*DeviceGetCount_v2)(unsigned *count);
-	int (*DeviceGetHandleByIndex_v2)(unsigned index, void **device);
-	int (*DeviceGetUUID)(void *device, char *uuid, unsigned size);
-	int (*DeviceGetMinorNumber)(void *device, unsigned *minor);
-	int (*get_link_state)(void *device, unsigned link, int *is_active);
-};
 
 static const struct library_symbol symbols[] = {
 #define SYMBOL(function, need) LIBRARY_SYMBOL(struct management, function, need)
@@ -28,7 +19,26 @@ static const struct library_symbol symbols[] = {
 	SYMBOL(DeviceGetHandleByIndex_v2, REQUIRED)
 	SYMBOL(DeviceGetUUID, REQUIRED)
 	SYMBOL(DeviceGetMinorNumber, OPTIONAL)
+	SYMBOL(SystemGetDriverVersion, OPTIONAL)
+	SYMBOL(DeviceGetMigMode, OPTIONAL)
+	SYMBOL(DeviceGetMemoryInfo_v2, OPTIONAL)
+	SYMBOL(DeviceGetClockInfo, OPTIONAL)
+	SYMBOL(DeviceSetGpuLockedClocks, OPTIONAL)
+	SYMBOL(DeviceResetGpuLockedClocks, OPTIONAL)
+	SYMBOL(DeviceGetComputeRunningProcesses_v3, OPTIONAL)
+	SYMBOL(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL)
+	SYMBOL(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL)
 	/* clang-format on */
+};
+
+struct found_device {
+	const struct management_library *library;
+	const struct management *api;
+	unsigned index;
+	void *handle;
+	/* Empty if the device cannot be read. */
+	char uuid[UUID_BUFFER_BYTES];
+	char *node;
 };
 
 static int count_links(const struct management *api, void *device)
@@ -43,27 +53,22 @@ static int count_links(const struct management *api, void *device)
 	return count;
 }
 
-static void add_device(const struct management_library *library, const struct management *api,
-		       unsigned index, GPtrArray *devices)
+static void identify(struct found_device *found)
 {
-	char uuid[UUID_BUFFER_BYTES] = "";
-	g_autofree char *node = NULL;
-	unsigned number = index;
-	void *device;
+	const struct management *api = found->api;
+	unsigned number = found->index;
 
-	/* A device that cannot be read still takes its place in the numbering. */
-	if (api->DeviceGetHandleByIndex_v2(index, &device) ||
-	    api->DeviceGetUUID(device, uuid, sizeof(uuid))) {
-		backend_list_add(devices, "", NULL, -1);
-		return;
-	}
-	if (library->node_by_index ||
-	    (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(device, &number)))
-		node = g_strdup_printf("%s%u", library->node_prefix, number);
-	backend_list_add(devices, uuid, node, count_links(api, device));
+	if (api->DeviceGetHandleByIndex_v2(found->index, &found->handle) ||
+	    api->DeviceGetUUID(found->handle, found->uuid, sizeof(found->uuid)))
+		*found->uuid = '\0';
+	else if (found->library->node_by_index ||
+		 (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(found->handle, &number)))
+		found->node = g_strdup_printf("%s%u", found->library->node_prefix, number);
 }
 
-void management_list_devices(const struct management_library *library, GPtrArray *devices)
+static void add_each_device(const struct management_library *library,
+			    void (*add)(const struct found_device *found, GPtrArray *devices),
+			    GPtrArray *devices)
 {
 	void *handle = library_open(library->path);
 	struct management api;
@@ -75,8 +80,55 @@ void management_list_devices(const struct management_library *library, GPtrArray
 		return;
 	api.get_link_state =
 		(__typeof__(api.get_link_state))dlsym(handle, library->link_state_function);
-	if (!api.DeviceGetCount_v2(&count))
-		for (unsigned i = 0; i < count; i++)
-			add_device(library, &api, i, devices);
+	if (api.DeviceGetCount_v2(&count))
+		count = 0;
+	for (unsigned i = 0; i < count; i++) {
+		struct found_device found = { library, &api, .index = i };
+
+		identify(&found);
+		add(&found, devices);
+		g_free(found.node);
+	}
 	api.Shutdown();
+}
+
+/* A device that cannot be read still takes its place in the numbering. */
+static void add_listed(const struct found_device *found, GPtrArray *devices)
+{
+	backend_list_add(devices, found->uuid, found->node,
+			 *found->uuid ? count_links(found->api, found->handle) : -1);
+}
+
+void management_list_devices(const struct management_library *library, GPtrArray *devices)
+{
+	add_each_device(library, add_listed, devices);
+}
+
+static bool translates_pids(const struct found_device *found)
+{
+	unsigned since = found->library->translates_pids_since;
+	char version[VERSION_BUFFER_BYTES];
+
+	return since && found->api->SystemGetDriverVersion &&
+	       !found->api->SystemGetDriverVersion(version, sizeof(version)) &&
+	       g_ascii_strtoull(version, NULL, 10) >= since;
+}
+
+static void add_managed(const struct found_device *found, GPtrArray *devices)
+{
+	struct managed_device *device =
+		*found->uuid ? managed_gpu_create(found->api, found->handle) : NULL;
+
+	if (!device)
+		return;
+	device->uuid = g_strdup(found->uuid);
+	device->node = g_strdup(found->node);
+	device->index = found->index;
+	device->translates_pids = translates_pids(found);
+	g_ptr_array_add(devices, device);
+}
+
+void management_open_devices(const struct management_library *library, GPtrArray *devices)
+{
+	add_each_device(library, add_managed, devices);
 }

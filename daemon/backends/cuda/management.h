@@ -11,7 +11,10 @@ struct management_library {
 	/* Followed by the device's minor number, or by its index if `node_by_index`. */
 	const char *node_prefix;
 	gboolean node_by_index;
+	/* The first major version of the driver that knows pid namespaces, or 0. */
+	unsigned translates_pids_since;
 };
 
-/* Adds nothing if the library is missing or cannot reach its driver. */
+/* These add nothing if the library is missing or cannot reach its driver. */
 void management_list_devices(const struct management_library *library, GPtrArray *devices);
+void management_open_devices(const struct management_library *library, GPtrArray *devices);

@@ -42,7 +42,8 @@ static char *find_library(const char *sdk, const char *part, const char *name)
 	return NULL;
 }
 
-static void list_devices(GPtrArray *devices)
+static void ask_hgml(void (*ask)(const struct management_library *library, GPtrArray *devices),
+		     GPtrArray *devices)
 {
 	g_autofree char *sdk = find_sdk();
 	g_autofree char *path = find_library(sdk, "", "libhgml.so");
@@ -53,7 +54,17 @@ static void list_devices(GPtrArray *devices)
 						 .node_by_index = true };
 
 	if (path)
-		management_list_devices(&hgml, devices);
+		ask(&hgml, devices);
+}
+
+static void list_devices(GPtrArray *devices)
+{
+	ask_hgml(management_list_devices, devices);
+}
+
+static void open_devices(GPtrArray *devices)
+{
+	ask_hgml(management_open_devices, devices);
 }
 
 extern const struct backend ppu_backend;
@@ -110,6 +121,7 @@ const struct backend ppu_backend = {
 	.runtime = "cuda",
 	.probe = probe,
 	.list_devices = list_devices,
+	.open_devices = open_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 };

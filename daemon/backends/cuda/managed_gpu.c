@@ -1,0 +1,198 @@
+/* The processes and clocks of one device, through NVML or HGML. */
+#include "daemon/backends/cuda/management_api.h"
+#include "proto/support/macros.h"
+
+#define PROCESSES_AT_FIRST 64
+#define PROCESSES_MAX 65536
+
+/* The driver's own bookkeeping. A CUDA context on a GPU with these counters takes far more. */
+#define UNLISTED_BYTES_ALLOWED (64L << 20)
+#define UNLISTED_BYTES_PER_PROCESS (8L << 20)
+
+#define MEMORY_VERSION (sizeof(struct management_memory) | 2U << 24)
+/* Stands for the frequency that the device holds at its rated power: its base clock. */
+#define CLOCK_LIMIT_TDP 0xffffff01U
+#define CLOCK_TYPE_SM 1
+#define CLOCK_TYPE_MEMORY 2
+
+#define WHY_NO_FUNCTION "the driver's management library lacks the function"
+
+struct managed_gpu {
+	struct managed_device device;
+	struct management api;
+	void *handle;
+};
+
+static const char *why_of(int result)
+{
+	switch (result) {
+	case MANAGEMENT_SUCCESS:
+		return NULL;
+	case MANAGEMENT_NOT_SUPPORTED:
+		return "the device does not support it";
+	case MANAGEMENT_NO_PERMISSION:
+		return "the driver does not give acud that right";
+	case MANAGEMENT_DEVICE_LOST:
+		return "the device does not answer";
+	default:
+		return "the driver's management library failed";
+	}
+}
+
+static void merge_process(GArray *processes, const struct management_process *process)
+{
+	for (guint i = 0; i < processes->len; i++)
+		if (g_array_index(processes, struct management_process, i).pid == process->pid)
+			return;
+	g_array_append_vals(processes, process, 1);
+}
+
+static int merge_list(const struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
+{
+	int result = MANAGEMENT_INSUFFICIENT_SIZE;
+
+	for (unsigned room = PROCESSES_AT_FIRST;
+	     result == MANAGEMENT_INSUFFICIENT_SIZE && room <= PROCESSES_MAX; room *= 4) {
+		g_autofree struct management_process *found =
+			g_new(struct management_process, room);
+		unsigned count = room;
+
+		result = list(gpu->handle, &count, found);
+		for (unsigned i = 0; !result && i < MIN(count, room); i++)
+			merge_process(processes, &found[i]);
+	}
+	return result;
+}
+
+static const char *read_processes(const struct managed_gpu *gpu, GArray *processes)
+{
+	management_list_fn *const others[] = { gpu->api.DeviceGetGraphicsRunningProcesses_v3,
+					       gpu->api.DeviceGetMPSComputeRunningProcesses_v3 };
+
+	if (!gpu->api.DeviceGetComputeRunningProcesses_v3)
+		return WHY_NO_FUNCTION;
+
+	int result = merge_list(gpu, gpu->api.DeviceGetComputeRunningProcesses_v3, processes);
+	for (size_t i = 0; !result && i < COUNT_OF(others); i++) {
+		result = others[i] ? merge_list(gpu, others[i], processes) : MANAGEMENT_SUCCESS;
+		if (result == MANAGEMENT_NOT_SUPPORTED)
+			result = MANAGEMENT_SUCCESS;
+	}
+	return why_of(result);
+}
+
+static const char *list_processes(struct managed_device *device, GArray *pids)
+{
+	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
+	const char *why = read_processes((struct managed_gpu *)device, processes);
+
+	for (guint i = 0; !why && i < processes->len; i++) {
+		pid_t pid = (pid_t)g_array_index(processes, struct management_process, i).pid;
+
+		g_array_append_val(pids, pid);
+	}
+	return why;
+}
+
+static bool read_memory(const struct managed_gpu *gpu, uint64_t *used)
+{
+	struct management_memory memory = { .version = MEMORY_VERSION };
+
+	if (!gpu->api.DeviceGetMemoryInfo_v2 ||
+	    gpu->api.DeviceGetMemoryInfo_v2(gpu->handle, &memory))
+		return false;
+	*used = memory.used;
+	return true;
+}
+
+static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
+{
+	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+	uint64_t before, after;
+
+	*bytes = -1;
+	if (!read_memory(gpu, &before) || read_processes(gpu, processes) ||
+	    !read_memory(gpu, &after))
+		return true;
+
+	/* A listed process may allocate or free between the readings. */
+	uint64_t unlisted = MIN(before, after);
+	for (guint i = 0; i < processes->len; i++) {
+		uint64_t listed = g_array_index(processes, struct management_process, i).bytes;
+
+		if (listed != UINT64_MAX)
+			unlisted -= MIN(unlisted, listed);
+	}
+	*bytes = (int64_t)unlisted;
+	return *bytes > UNLISTED_BYTES_ALLOWED + UNLISTED_BYTES_PER_PROCESS * processes->len;
+}
+
+static const char *why_clocks_are_fixed(const struct managed_gpu *gpu)
+{
+	unsigned is_partitioned, pending;
+
+	if (!gpu->api.DeviceSetGpuLockedClocks || !gpu->api.DeviceResetGpuLockedClocks)
+		return WHY_NO_FUNCTION;
+	if (gpu->api.DeviceGetMigMode &&
+	    !gpu->api.DeviceGetMigMode(gpu->handle, &is_partitioned, &pending) && is_partitioned)
+		return "it is split by MIG, and its instances share one clock";
+	return NULL;
+}
+
+static const char *lock_clocks(struct managed_device *device)
+{
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+	const char *why = why_clocks_are_fixed(gpu);
+
+	return why ? why
+		   : why_of(gpu->api.DeviceSetGpuLockedClocks(gpu->handle, CLOCK_LIMIT_TDP,
+							      CLOCK_LIMIT_TDP));
+}
+
+static const char *reset_clocks(struct managed_device *device)
+{
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+	const char *why = why_clocks_are_fixed(gpu);
+
+	return why ? why : why_of(gpu->api.DeviceResetGpuLockedClocks(gpu->handle));
+}
+
+static unsigned read_clock(const struct managed_gpu *gpu, unsigned type)
+{
+	unsigned mhz;
+
+	if (!gpu->api.DeviceGetClockInfo || gpu->api.DeviceGetClockInfo(gpu->handle, type, &mhz))
+		return 0;
+	return mhz;
+}
+
+static struct device_clocks read_clocks(struct managed_device *device)
+{
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+
+	return (struct device_clocks){ read_clock(gpu, CLOCK_TYPE_SM),
+				       read_clock(gpu, CLOCK_TYPE_MEMORY) };
+}
+
+static void destroy(struct managed_device *device)
+{
+	((struct managed_gpu *)device)->api.Shutdown();
+	g_free(device->uuid);
+	g_free(device->node);
+	g_free(device);
+}
+
+struct managed_device *managed_gpu_create(const struct management *api, void *handle)
+{
+	static const struct managed_operations operations = { list_processes, may_hide_a_context,
+							      lock_clocks,    reset_clocks,
+							      read_clocks,    destroy };
+
+	if (api->Init_v2())
+		return NULL;
+
+	struct managed_gpu *gpu = g_new(struct managed_gpu, 1);
+	*gpu = (struct managed_gpu){ { .operations = &operations }, *api, handle };
+	return &gpu->device;
+}

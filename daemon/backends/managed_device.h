@@ -1,0 +1,40 @@
+/* A device as its management library shows it: who is on it, and its clocks. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct device_clocks {
+	/* 0 if unknown. */
+	unsigned core_mhz;
+	unsigned memory_mhz;
+};
+
+struct managed_device {
+	const struct managed_operations *operations;
+	char *uuid;
+	/* NULL if unknown. */
+	char *node;
+	/* Among the devices of its back end. */
+	unsigned index;
+	/*
+	 * The driver is known to give pids as the asking process sees them, and to leave out those
+	 * that it cannot see. Others give the host's pids inside a container.
+	 */
+	bool translates_pids;
+};
+
+/* Those that return text return NULL, or why they failed as a clause that lasts. */
+struct managed_operations {
+	/* Adds, as pid_t and once each, the processes that have a context of any kind. */
+	const char *(*list_processes)(struct managed_device *device, GArray *pids);
+	/* Whether the device has memory in use that is no listed process's, and enough for a
+	 * context. True if that cannot be read. `bytes` is then -1. */
+	bool (*may_hide_a_context)(struct managed_device *device, int64_t *bytes);
+	const char *(*lock_clocks)(struct managed_device *device);
+	const char *(*reset_clocks)(struct managed_device *device);
+	struct device_clocks (*read_clocks)(struct managed_device *device);
+	void (*destroy)(struct managed_device *device);
+};
