@@ -36,11 +36,13 @@ endif
 
 agent_dir = get_option('libdir') / 'acu'
 section_dir = get_option('datadir') / 'acu/sections'
+config_file = get_option('prefix') / get_option('sysconfdir') / 'acud.conf'
 config = configuration_data()
 config.set_quoted('ACU_VERSION', meson.project_version())
 config.set_quoted('INSTALL_BINDIR', get_option('bindir'))
 config.set_quoted('INSTALL_AGENTDIR', agent_dir)
 config.set_quoted('INSTALL_SECTIONDIR', section_dir)
+config.set_quoted('INSTALL_CONFIG', config_file)
 config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_OPENCL', opencl_headers.found())
 configure_file(output: 'config.h', configuration: config)

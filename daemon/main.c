@@ -3,53 +3,108 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "config.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
-
-#define EXIT_USAGE 2
+#include "proto/protocol.h"
 
 static const char usage[] =
-	"Usage: acud --embedded FD\n"
+	"Usage: acud [OPTION...]\n"
 	"\n"
-	"The daemon behind acu, which starts it when it needs one.\n"
+	"The daemon behind acu. As a service it serves every user of the machine.\n"
 	"\n"
-	"  --embedded FD  Serve the client connected to this descriptor, then exit\n"
-	"  --help         Show this text\n"
-	"  --version      Show the version\n";
+	"  --socket PATH   Listen here, unless systemd passes a socket (" SYSTEM_SOCKET ")\n"
+	"  --config FILE   Who may do what (" INSTALL_CONFIG ")\n"
+	"  --state FOLDER  For the journal of clock locks (/var/lib/acud)\n"
+	"  --check-config  Print the settings that would be used, or the first mistake, and exit\n"
+	"  --recover       Release the clocks that a dead acud left locked, and exit\n"
+	"  --embedded FD   Serve only the client on this descriptor, as acu asks without a "
+	"service\n"
+	"  --help          Show this text\n"
+	"  --version       Show the version\n";
+
+static void prepare_process(void)
+{
+	struct rlimit files;
+
+	signal(SIGPIPE, SIG_IGN);
+	/* A limit on the size of files then costs some passes, and not the session. */
+	signal(SIGXFSZ, SIG_IGN);
+
+	/* Each session takes descriptors in the monitor, and each process in its worker. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static int misuse(const char *argument)
+{
+	if (argument)
+		fprintf(stderr, "acud: cannot use the argument '%s'\n", argument);
+	fputs(usage, stderr);
+	return EXIT_BAD_SETTINGS;
+}
 
 int main(int argc, char **argv)
 {
-	static const struct option options[] = {
+	static const struct option known[] = {
+		{ "socket", required_argument, NULL, 'S' },
+		{ "config", required_argument, NULL, 'c' },
+		{ "state", required_argument, NULL, 'j' },
+		{ "check-config", no_argument, NULL, 'k' },
+		{ "recover", no_argument, NULL, 'r' },
 		{ "embedded", required_argument, NULL, 'e' },
 		{ "worker", required_argument, NULL, 'w' },
+		{ "service-worker", required_argument, NULL, 'W' },
 		{ "sampler", required_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
 	};
+	struct monitor_options options = { .socket_path = SYSTEM_SOCKET };
+	int (*job)(const struct monitor_options *) = monitor_run_service;
 	guint64 fd;
 
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	switch (getopt_long(argc, argv, "hv", options, NULL)) {
-	case 'e':
-		if (g_ascii_string_to_unsigned(optarg, 10, 0, INT_MAX, &fd, NULL))
-			return monitor_run((int)fd);
-		break;
-	case 'w':
-		return worker_run(optarg);
-	case 's':
-		return sampler_run(optarg);
-	case 'h':
-		fputs(usage, stdout);
-		return EXIT_SUCCESS;
-	case 'v':
-		puts("acud " ACU_VERSION);
-		return EXIT_SUCCESS;
+	prepare_process();
+	for (int letter; (letter = getopt_long(argc, argv, "hv", known, NULL)) != -1;) {
+		switch (letter) {
+		case 'S':
+			options.socket_path = optarg;
+			break;
+		case 'c':
+			options.config_path = optarg;
+			break;
+		case 'j':
+			options.state_folder = optarg;
+			break;
+		case 'k':
+			job = monitor_check_config;
+			break;
+		case 'r':
+			job = monitor_recover;
+			break;
+		case 'e':
+			if (!g_ascii_string_to_unsigned(optarg, 10, 0, INT_MAX, &fd, NULL))
+				return misuse(optarg);
+			return monitor_run_embedded((int)fd);
+		case 'w':
+		case 'W':
+			return worker_run(optarg, letter == 'W');
+		case 's':
+			return sampler_run(optarg);
+		case 'h':
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		case 'v':
+			puts("acud " ACU_VERSION);
+			return EXIT_SUCCESS;
+		default:
+			return misuse(NULL);
+		}
 	}
-	fputs(usage, stderr);
-	return EXIT_USAGE;
+	return optind < argc ? misuse(argv[optind]) : job(&options);
 }

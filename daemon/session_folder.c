@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -10,24 +12,65 @@
 #define SOCKET_NAME "agent.sock"
 #define COUNTS_NAME "counts"
 
-char *session_folder_create(GError **error)
+static char *make_folder(const char *parent)
+{
+	g_autofree char *folder = g_build_filename(parent, "acud-XXXXXX", NULL);
+	g_autofree char *socket = session_folder_socket(folder);
+
+	errno = ENAMETOOLONG;
+	if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) && g_mkdtemp(folder))
+		return g_steal_pointer(&folder);
+	return NULL;
+}
+
+static char *make_temporary_folder(void)
 {
 	const char *const parents[] = { g_getenv("XDG_RUNTIME_DIR"), g_getenv("TMPDIR"), "/tmp",
 					"/dev/shm" };
+	char *folder = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(parents); i++) {
-		if (!parents[i] || !g_path_is_absolute(parents[i]))
-			continue;
+	for (size_t i = 0; !folder && i < COUNT_OF(parents); i++)
+		if (parents[i] && g_path_is_absolute(parents[i]))
+			folder = make_folder(parents[i]);
+	return folder;
+}
 
-		g_autofree char *folder = g_build_filename(parents[i], "acud-XXXXXX", NULL);
-		g_autofree char *socket = session_folder_socket(folder);
-		if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) &&
-		    g_mkdtemp(folder))
-			return g_steal_pointer(&folder);
+static bool hand_over(const char *path, uid_t user)
+{
+	return !chmod(path, 0600) && (user == geteuid() || !lchown(path, user, (gid_t)-1));
+}
+
+static bool furnish(const char *folder, uid_t user, int socket_fd)
+{
+	g_autofree char *socket = session_folder_socket(folder);
+	g_autofree char *counts = session_folder_counts(folder);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = open(counts, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	g_strlcpy(address.sun_path, socket, sizeof(address.sun_path));
+	return fd >= 0 && !close(fd) &&
+	       !bind(socket_fd, (struct sockaddr *)&address, sizeof(address)) &&
+	       hand_over(counts, user) && hand_over(socket, user) &&
+	       (user == geteuid() || !chmod(folder, 0711));
+}
+
+char *session_folder_create(const char *parent, uid_t user, int *socket_fd, GError **error)
+{
+	g_autofree char *folder = parent ? make_folder(parent) : make_temporary_folder();
+
+	if (!folder) {
+		failure_set(error, "cannot make a folder in %s: %s",
+			    parent ? parent : "$XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm",
+			    g_strerror(errno));
+		return NULL;
 	}
-	failure_set(error,
-		    "cannot make a folder in $XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm: %s",
-		    g_strerror(errno));
+	*socket_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (*socket_fd >= 0 && furnish(folder, user, *socket_fd))
+		return g_steal_pointer(&folder);
+	failure_set(error, "cannot prepare %s for uid %u: %s", folder, user, g_strerror(errno));
+	if (*socket_fd >= 0)
+		close(*socket_fd);
+	session_folder_remove(folder);
 	return NULL;
 }
 

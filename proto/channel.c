@@ -137,6 +137,19 @@ int channel_send(struct channel *channel, const ProtobufCMessage *message)
 	return 0;
 }
 
+size_t channel_unsent_bytes(const struct channel *channel)
+{
+	return evbuffer_get_length(channel->output);
+}
+
+void channel_set_reading(struct channel *channel, bool is_reading)
+{
+	if (is_reading)
+		event_add(channel->readable, NULL);
+	else
+		event_del(channel->readable);
+}
+
 void channel_destroy(struct channel *channel)
 {
 	if (!channel)

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 struct channel;
 
@@ -20,6 +21,11 @@ struct channel *channel_create(struct event_base *loop, int fd,
 
 /* Queues a message. Returns -EMSGSIZE if it is too large. */
 int channel_send(struct channel *channel, const ProtobufCMessage *message);
+
+size_t channel_unsent_bytes(const struct channel *channel);
+
+/* A new channel reads. One that does not leaves the peer's messages in the socket. */
+void channel_set_reading(struct channel *channel, bool is_reading);
 
 /* Must not be called from on_message. */
 void channel_destroy(struct channel *channel);

@@ -33,4 +33,6 @@ void message_free(void *message);
 #define ACU__AGENT_MESSAGE_DESCRIPTOR acu__agent_message__descriptor
 #define ACU__WORKER_REPLY_DESCRIPTOR acu__worker_reply__descriptor
 #define ACU__MONITOR_REQUEST_DESCRIPTOR acu__monitor_request__descriptor
+#define ACU__SERVICE_REQUEST_DESCRIPTOR acu__service_request__descriptor
+#define ACU__SERVICE_ANSWER_DESCRIPTOR acu__service_answer__descriptor
 #define ACU__MONITOR_MESSAGE_DESCRIPTOR acu__monitor_message__descriptor

@@ -1,7 +1,9 @@
 /* Constants that acu, acud and the agent must agree on. */
 #pragma once
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
+
+#define SYSTEM_SOCKET "/run/acud/acud.sock"
 
 /* Tells the agent where its session worker listens. */
 #define AGENT_SOCKET_VARIABLE "ACU_AGENT_SOCKET"
@@ -26,3 +28,5 @@
 #define BATCH_MAX_LAUNCHES 1024
 #define REPLAY_WINDOW_MAX 1024
 #define LEASE_WAIT_SECONDS 300
+#define STATUS_COMMAND_MAX_BYTES 1024
+#define STATUS_MAX_CLAIMS 16384

@@ -1,5 +1,9 @@
+import contextlib
+import os
+
 import pytest
 from harness import BUILD, DOUBLES, Machine
+from service import Service
 
 
 def pytest_addoption(parser):
@@ -13,11 +17,12 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def double(tmp_path):
-    """A machine whose CUDA driver, CUPTI and NVML are the doubles."""
+    """A machine whose CUDA driver, CUPTI and NVML are the doubles. Only here may clocks be set."""
     return Machine(
         tmp_path,
         LD_LIBRARY_PATH=DOUBLES,
         ACU_CUPTI_LIBRARY=DOUBLES / "libcupti-double.so",
+        ACU_CONFIG="",
         DOUBLE_COUNTER_LOCK=tmp_path / "counters",
     )
 
@@ -34,3 +39,12 @@ def cuda(request, tmp_path):
 def pocl(tmp_path):
     """This machine's CPU, through PoCL."""
     return Machine(tmp_path, OCL_ICD_VENDORS="pocl.icd", POCL_CACHE_DIR=BUILD / "pocl-cache")
+
+
+@pytest.fixture
+def serve():
+    """Starts services: serve(machine, configuration, **environment). See service.py."""
+    if os.geteuid():
+        pytest.skip("only root can act as several users")
+    with contextlib.ExitStack() as services:
+        yield lambda *arguments, **options: services.enter_context(Service(*arguments, **options))

@@ -15,6 +15,9 @@ WORKLOADS = BUILD / "tests/workloads"
 DOUBLES = BUILD / "tests/doubles"
 TIMEOUT = int(os.environ.get("ACU_TEST_TIMEOUT", 200))
 
+# No test reaches this machine's own service, and none may touch the clocks of a real device.
+HERMETIC = {"ACU_SOCKET": "none", "ACU_CONFIG": TESTS / "no-clocks.conf"}
+
 HEADING = re.compile(r"  (\S.*) \(([\d?,]+)\)x\(([\d?,]+)\), Device (\d+)")
 ROW = re.compile(r" {4}(\S.*?) {2,}(?:(\S+) {2,})?(-?\d+(?:\.\d+)?)")
 PROGRESS = re.compile(r'==PROF== Profiling "(.*)" - (\d+): (\d+) pass')
@@ -93,7 +96,8 @@ class Machine:
 
     def __init__(self, folder, **environment):
         self.folder = Path(folder)
-        self.environment = {**os.environ, **{k: str(v) for k, v in environment.items()}}
+        hermetic = {**HERMETIC, "XDG_STATE_HOME": f"{folder}.state", **environment}
+        self.environment = {**os.environ, **{k: str(v) for k, v in hermetic.items()}}
 
     def start(self, *command, env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

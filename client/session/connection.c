@@ -1,5 +1,7 @@
 #include "client/session/connection.h"
 
+#include <errno.h>
+
 #include "client/session/daemon.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -37,8 +39,8 @@ static int on_message(void *owner, void *data)
 static void on_end(void *owner, int error)
 {
 	struct connection *connection = owner;
-	(void)error;
 
+	connection->is_garbled = error == -EPROTO || error == -EBADMSG || error == -EMSGSIZE;
 	g_clear_pointer(&connection->channel, channel_destroy);
 	if (!connection->is_asking && connection->on_loss)
 		connection->on_loss(connection->owner);
@@ -54,7 +56,7 @@ bool connection_open(struct connection *connection, struct event_base *loop, GEr
 {
 	static const struct channel_handlers handlers = { &acu__session_message__descriptor,
 							  on_message, on_end };
-	int fd = daemon_start(&connection->daemon, error);
+	int fd = daemon_connect(&connection->daemon, error);
 
 	if (fd < 0)
 		return false;
@@ -105,6 +107,8 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 		failure_set(error, "%s", answer->refusal);
 	else if (connection->is_overdue)
 		failure_set(error, "acud has not answered for %d s.", CONNECTION_PATIENCE_SECONDS);
+	else if (connection->is_garbled)
+		failure_set(error, "What answered in acud's place does not speak its protocol.");
 	else
 		failure_set(error, "acud ended before it had answered.");
 	return NULL;

@@ -12,6 +12,7 @@
 
 struct connection {
 	struct event_base *loop;
+	/* Of an embedded acud, or DAEMON_IS_SERVICE. */
 	GPid daemon;
 	/* NULL once acud has gone. */
 	struct channel *channel;
@@ -23,11 +24,12 @@ struct connection {
 
 	bool is_asking;
 	bool is_overdue;
+	bool is_garbled;
 	struct event *patience;
 	Acu__SessionMessage *answer;
 };
 
-/* Starts acud. Set the three callback fields first. Call connection_close() in any case. */
+/* Reaches acud. Set the three callback fields first. Call connection_close() in any case. */
 bool connection_open(struct connection *connection, struct event_base *loop, GError **error);
 void connection_close(struct connection *connection);
 

@@ -1,11 +1,20 @@
-/* The acud that acu starts for itself. */
+/* Finds the service, or else starts an acud for this acu alone. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-/* Returns the socket that leads to the session's worker, or -1. */
-int daemon_start(GPid *pid, GError **error);
+/* Names the service's socket. "none" asks for an embedded acud even if there is a service. */
+#define SOCKET_VARIABLE "ACU_SOCKET"
 
-/* Waits briefly for it to go, which it does once that socket is closed. */
+/* In place of the pid of an embedded acud. */
+#define DAEMON_IS_SERVICE (-1)
+
+/* Where a service is looked for, or NULL if none is wanted. */
+const char *daemon_socket_path(void);
+
+/* Returns the socket that leads to the session's worker, or -1. */
+int daemon_connect(GPid *pid, GError **error);
+
+/* Waits briefly for an embedded acud to go, which it does once that socket is closed. */
 void daemon_wait(GPid pid);

@@ -93,6 +93,7 @@ static bool request_session(struct profile *profile, const struct section_librar
 		return false;
 
 	Acu__SessionRequest *request = request_make(profile->settings, profile->selection, library);
+	request_name_command(request, profile->options->command);
 	const Acu__SessionMessage *answer = connection_ask(
 		&profile->connection,
 		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, REQUEST, request, request),

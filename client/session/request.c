@@ -24,3 +24,10 @@ Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selectio
 	request.definitions = (Acu__MetricDefinition **)library->definitions.list->pdata;
 	return message_copy(&request.base);
 }
+
+void request_name_command(Acu__SessionRequest *request, char **command)
+{
+	g_autofree char *line = g_strjoinv(" ", command);
+
+	request->command = strndup(line, STATUS_COMMAND_MAX_BYTES);
+}

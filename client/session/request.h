@@ -7,3 +7,6 @@
 /* For message_free(). */
 Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selection *selection,
 				  const struct section_library *library);
+
+/* What --status shows this user of the session. */
+void request_name_command(Acu__SessionRequest *request, char **command);

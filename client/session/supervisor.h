@@ -7,7 +7,7 @@
 
 struct supervisor {
 	struct target *target;
-	/* acud is our child too, in a process session of its own. */
+	/* An embedded acud is our child too, in a process session of its own. */
 	pid_t daemon;
 	/* If not, only for the target itself. */
 	bool waits_for_all;

@@ -11,17 +11,10 @@
 /* Long enough for another daemon's poll to take the turn that we just gave up. */
 #define HANDOVER_NS (3 * NS_PER_US * POLL_US)
 
-struct claim {
-	void *owner;
-	uint64_t ticket;
-	int64_t deadline_ns;
-	Acu__LeaseEvent__State told;
-};
-
 struct device_queue {
-	const struct lease_policy *policy;
+	struct lease_table *table;
+	char *uuid;
 	GQueue claims;
-	bool head_holds;
 	int node;
 	int64_t next_try_ns;
 	struct event *poll;
@@ -30,70 +23,125 @@ struct device_queue {
 struct lease_table {
 	struct event_base *loop;
 	const struct lease_policy *policy;
-	GHashTable *queues_by_uuid;
+	/* An empty queue is soon dropped, so an idle service keeps no device open. */
+	GPtrArray *queues;
 };
 
-static void tell(const struct device_queue *queue, struct claim *claim,
+static void tell(const struct device_queue *queue, struct lease_claim *claim,
 		 Acu__LeaseEvent__State state)
 {
 	if (claim->told != state)
-		queue->policy->notify(claim->owner, claim->ticket, state);
+		queue->table->policy->notify(claim, state);
 	claim->told = state;
 }
 
-static void update_waiters(struct device_queue *queue, int64_t now)
+static void send_to_back(GQueue *claims, uid_t user)
 {
-	GList *link = g_queue_peek_nth_link(&queue->claims, queue->head_holds);
+	GList *link = claims->head;
 
-	while (link) {
+	for (guint left = claims->length; left; left--) {
 		GList *next = link->next;
-		struct claim *claim = link->data;
 
-		if (now < claim->deadline_ns) {
-			tell(queue, claim, ACU__LEASE_EVENT__STATE__QUEUED);
-		} else {
-			tell(queue, claim, ACU__LEASE_EVENT__STATE__TIMED_OUT);
-			g_queue_delete_link(&queue->claims, link);
-			g_free(claim);
+		if (((struct lease_claim *)link->data)->user == user) {
+			g_queue_unlink(claims, link);
+			g_queue_push_tail_link(claims, link);
 		}
 		link = next;
 	}
 }
 
-static void advance(struct device_queue *queue)
+static void end_turn(struct device_queue *queue, struct lease_claim *claim)
 {
-	int64_t now = clock_now_ns();
-	struct claim *head = g_queue_peek_head(&queue->claims);
+	claim->is_held = false;
+	queue->table->policy->on_hold(claim);
+	send_to_back(&queue->claims, claim->user);
+	if (node_lock_is_wanted(queue->node)) {
+		node_lock_release(queue->node);
+		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
+	}
+}
 
-	if (head && !queue->head_holds && now >= queue->next_try_ns && node_lock_try(queue->node)) {
-		queue->head_holds = true;
+static void drop(struct device_queue *queue, struct lease_claim *claim)
+{
+	if (claim->is_held)
+		end_turn(queue, claim);
+	g_queue_remove(&queue->claims, claim);
+	g_free(claim);
+}
+
+static void drop_overdue(struct device_queue *queue, int64_t now)
+{
+	g_autoptr(GList) claims = g_list_copy(queue->claims.head);
+
+	for (GList *link = claims; link; link = link->next) {
+		struct lease_claim *claim = link->data;
+
+		if (now < claim->deadline_ns)
+			continue;
+		tell(queue, claim,
+		     claim->is_held ? ACU__LEASE_EVENT__STATE__EXPIRED
+				    : ACU__LEASE_EVENT__STATE__TIMED_OUT);
+		drop(queue, claim);
+	}
+}
+
+static void serve_head(struct device_queue *queue, struct lease_claim *head, int64_t now)
+{
+	const struct lease_policy *policy = queue->table->policy;
+
+	if (!head->is_held && now >= queue->next_try_ns && node_lock_try(queue->node)) {
+		head->is_held = true;
+		head->since_ns = now;
+		head->deadline_ns = INT64_MAX;
+		policy->on_hold(head);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
 	}
-	if (head && queue->head_holds &&
-	    (queue->claims.length > 1 || node_lock_is_wanted(queue->node)))
+	if (!head->is_held)
+		return;
+	if (queue->claims.length > 1 || node_lock_is_wanted(queue->node)) {
+		head->deadline_ns = MIN(head->deadline_ns, now + policy->hold_ms * NS_PER_MS);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
-	update_waiters(queue, now);
+	} else {
+		head->deadline_ns = INT64_MAX;
+	}
+}
 
+static void advance(struct device_queue *queue)
+{
 	if (queue->claims.length)
-		evtimer_add(queue->poll, &(struct timeval){ .tv_usec = POLL_US });
+		serve_head(queue, queue->claims.head->data, clock_now_ns());
 	else
 		node_lock_release(queue->node);
+	for (GList *link = queue->claims.head; link; link = link->next)
+		if (!((struct lease_claim *)link->data)->is_held)
+			tell(queue, link->data, ACU__LEASE_EVENT__STATE__QUEUED);
+	if (!evtimer_pending(queue->poll, NULL))
+		evtimer_add(queue->poll, &(struct timeval){ .tv_usec = POLL_US });
 }
 
-static void on_poll(int fd, short events, void *queue)
+static void on_poll(int fd, short events, void *data)
 {
+	struct device_queue *queue = data;
+	int64_t now = clock_now_ns();
 	(void)fd, (void)events;
-	advance(queue);
+
+	drop_overdue(queue, now);
+	if (queue->claims.length || now < queue->next_try_ns)
+		advance(queue);
+	else
+		g_ptr_array_remove(queue->table->queues, queue);
 }
 
-static struct device_queue *queue_create(const struct lease_table *table, const char *uuid)
+static struct device_queue *queue_create(struct lease_table *table, const struct lease_claim *first)
 {
 	struct device_queue *queue = g_new0(struct device_queue, 1);
-	g_autofree char *node = table->policy->find_node(uuid);
+	g_autofree char *node = table->policy->find_node(first);
 
-	queue->policy = table->policy;
+	queue->table = table;
+	queue->uuid = g_strdup(first->uuid);
 	queue->node = node_lock_open(node);
 	queue->poll = evtimer_new(table->loop, on_poll, queue);
+	g_ptr_array_add(table->queues, queue);
 	return queue;
 }
 
@@ -105,6 +153,7 @@ static void queue_destroy(void *data)
 	if (queue->node >= 0)
 		close(queue->node);
 	event_free(queue->poll);
+	g_free(queue->uuid);
 	g_free(queue);
 }
 
@@ -114,69 +163,105 @@ struct lease_table *lease_table_create(struct event_base *loop, const struct lea
 
 	table->loop = loop;
 	table->policy = policy;
-	table->queues_by_uuid =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, queue_destroy);
+	table->queues = g_ptr_array_new_with_free_func(queue_destroy);
 	return table;
 }
 
 void lease_table_destroy(struct lease_table *table)
 {
-	g_hash_table_unref(table->queues_by_uuid);
+	g_ptr_array_unref(table->queues);
 	g_free(table);
 }
 
-int lease_acquire(struct lease_table *table, void *owner, uint64_t ticket, const char *uuid)
+void lease_table_visit(const struct lease_table *table,
+		       void (*visit)(const struct lease_claim *claim, void *data), void *data)
 {
-	struct device_queue *queue = g_hash_table_lookup(table->queues_by_uuid, uuid);
+	for (guint i = 0; i < table->queues->len; i++) {
+		const struct device_queue *queue = table->queues->pdata[i];
 
-	if (!queue) {
-		if (g_hash_table_size(table->queues_by_uuid) >= LEASE_MAX_DEVICES)
-			return -ENOSPC;
-		queue = queue_create(table, uuid);
-		g_hash_table_insert(table->queues_by_uuid, g_strdup(uuid), queue);
+		for (const GList *link = queue->claims.head; link; link = link->next)
+			visit(link->data, data);
 	}
-	if (queue->claims.length >= LEASE_MAX_WAITERS)
+}
+
+struct census {
+	const struct lease_claim *request;
+	bool is_ticket_taken;
+	unsigned claims;
+	unsigned other_devices;
+	const char *last_uuid;
+};
+
+static void count_claim(const struct lease_claim *claim, void *data)
+{
+	struct census *census = data;
+	const struct lease_claim *request = census->request;
+
+	if (claim->user != request->user)
+		return;
+	census->is_ticket_taken |=
+		claim->owner == request->owner && claim->ticket == request->ticket;
+	census->claims++;
+	census->other_devices +=
+		claim->uuid != census->last_uuid && !g_str_equal(claim->uuid, request->uuid);
+	census->last_uuid = claim->uuid;
+}
+
+static gboolean serves(const void *queue, const void *uuid)
+{
+	return g_str_equal(((const struct device_queue *)queue)->uuid, uuid);
+}
+
+int lease_acquire(struct lease_table *table, const struct lease_claim *request)
+{
+	struct census census = { .request = request };
+	int64_t now = clock_now_ns();
+	guint index;
+
+	lease_table_visit(table, count_claim, &census);
+	if (census.is_ticket_taken)
+		return -EEXIST;
+	if (census.claims >= LEASE_MAX_CLAIMS_PER_USER ||
+	    census.other_devices >= LEASE_MAX_DEVICES_PER_USER)
 		return -ENOSPC;
 
-	struct claim *claim = g_new0(struct claim, 1);
-	claim->owner = owner;
-	claim->ticket = ticket;
-	claim->deadline_ns = clock_now_ns() + table->policy->wait_ms * NS_PER_MS;
+	struct device_queue *queue =
+		g_ptr_array_find_with_equal_func(table->queues, request->uuid, serves, &index)
+			? table->queues->pdata[index]
+			: queue_create(table, request);
+	struct lease_claim *claim = g_memdup2(request, sizeof(*request));
+	claim->uuid = queue->uuid;
+	claim->since_ns = now;
+	claim->deadline_ns = now + table->policy->wait_ms * NS_PER_MS;
 	g_queue_push_tail(&queue->claims, claim);
 	advance(queue);
 	return 0;
 }
 
-static void leave_queue(struct device_queue *queue, GList *link)
+static void release(struct lease_table *table, const void *owner, const uint64_t *ticket)
 {
-	if (link == queue->claims.head && queue->head_holds) {
-		queue->head_holds = false;
-		if (node_lock_is_wanted(queue->node)) {
-			node_lock_release(queue->node);
-			queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
+	for (guint i = 0; i < table->queues->len; i++) {
+		struct device_queue *queue = table->queues->pdata[i];
+		g_autoptr(GList) claims = g_list_copy(queue->claims.head);
+		guint length = queue->claims.length;
+
+		for (GList *link = claims; link; link = link->next) {
+			struct lease_claim *claim = link->data;
+
+			if (claim->owner == owner && (!ticket || claim->ticket == *ticket))
+				drop(queue, claim);
 		}
+		if (queue->claims.length < length)
+			advance(queue);
 	}
-	g_free(link->data);
-	g_queue_delete_link(&queue->claims, link);
-	advance(queue);
 }
 
-void lease_release(struct lease_table *table, void *owner, uint64_t ticket)
+void lease_release(struct lease_table *table, const void *owner, uint64_t ticket)
 {
-	GHashTableIter queues;
-	void *value;
+	release(table, owner, &ticket);
+}
 
-	g_hash_table_iter_init(&queues, table->queues_by_uuid);
-	while (g_hash_table_iter_next(&queues, NULL, &value)) {
-		struct device_queue *queue = value;
-
-		for (GList *link = queue->claims.head; link; link = link->next) {
-			const struct claim *claim = link->data;
-
-			if (claim->owner == owner && claim->ticket == ticket) {
-				leave_queue(queue, link);
-				return;
-			}
-		}
-	}
+void lease_release_all(struct lease_table *table, const void *owner)
+{
+	release(table, owner, NULL);
 }

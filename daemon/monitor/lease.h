@@ -1,28 +1,57 @@
-/* One first-come queue for each device. Its head may program that device's counters. */
+/*
+ * One queue for each device. Its head may program that device's counters. Users take turns, and
+ * each user's claims are served in the order in which they came.
+ */
 #pragma once
 
 #include <event2/event.h>
+#include <stdbool.h>
 
 #include "monitor.pb-c.h"
 
-#define LEASE_MAX_DEVICES 256
-#define LEASE_MAX_WAITERS 4096
+#define LEASE_MAX_DEVICES_PER_USER 64
+#define LEASE_MAX_CLAIMS_PER_USER 4096
 
 struct lease_table;
 
-struct lease_policy {
-	/* Must not call back into the table. */
-	void (*notify)(void *owner, uint64_t ticket, Acu__LeaseEvent__State state);
-	/* The node that other daemons lock for this device, for g_free(), or NULL. */
-	char *(*find_node)(const char *uuid);
-	int wait_ms;
+struct lease_claim {
+	void *owner;
+	uid_t user;
+	uint64_t ticket;
+	const char *uuid;
+
+	/* The table sets the rest. */
+	bool is_held;
+	/* When it began to wait, or to hold. */
+	int64_t since_ns;
+	/* When it is dropped, unless it holds a lease that nobody else wants. */
+	int64_t deadline_ns;
+	Acu__LeaseEvent__State told;
 };
 
+/* The functions must not call back into the table. */
+struct lease_policy {
+	void (*notify)(const struct lease_claim *claim, Acu__LeaseEvent__State state);
+	/* `is_held` has changed. Comes before the notice of it. */
+	void (*on_hold)(const struct lease_claim *claim);
+	/* The node that other daemons lock for this device, for g_free(), or NULL. */
+	char *(*find_node)(const struct lease_claim *claim);
+	int64_t wait_ms;
+	/* How long a holder may go on after someone else has asked. */
+	int64_t hold_ms;
+};
+
+/* The policy must outlive it. */
 struct lease_table *lease_table_create(struct event_base *loop, const struct lease_policy *policy);
 void lease_table_destroy(struct lease_table *table);
 
-/* Joins the queue. Returns -ENOSPC beyond the limits. */
-int lease_acquire(struct lease_table *table, void *owner, uint64_t ticket, const char *uuid);
+/* Each device's claims come together and in order. */
+void lease_table_visit(const struct lease_table *table,
+		       void (*visit)(const struct lease_claim *claim, void *data), void *data);
+
+/* Joins the queue. Returns -ENOSPC beyond the limits, and -EEXIST for a ticket that is in use. */
+int lease_acquire(struct lease_table *table, const struct lease_claim *request);
 
 /* Gives the lease back or leaves the queue. */
-void lease_release(struct lease_table *table, void *owner, uint64_t ticket);
+void lease_release(struct lease_table *table, const void *owner, uint64_t ticket);
+void lease_release_all(struct lease_table *table, const void *owner);

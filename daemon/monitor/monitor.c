@@ -4,133 +4,232 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "daemon/backends/backend.h"
-#include "daemon/monitor/caller.h"
-#include "daemon/monitor/lease.h"
-#include "daemon/session_folder.h"
-#include "daemon/worker/worker.h"
-#include "proto/channel.h"
-#include "proto/message.h"
-#include "proto/protocol.h"
-#include "proto/support/failure.h"
+#include "config.h"
+#include "daemon/monitor/admission.h"
+#include "daemon/monitor/listener.h"
+#include "daemon/monitor/log.h"
+#include "daemon/monitor/roster.h"
 
-struct supervised_worker {
+#define SYSTEM_STATE_FOLDER "/var/lib/acud"
+/* After a failed accept(), as with no descriptor to spare. */
+#define ACCEPT_PAUSE_US 100000
+
+static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
+
+struct monitor {
+	const struct monitor_options *options;
 	struct event_base *loop;
-	struct lease_table *leases;
-	struct channel *channel;
-	char *folder;
-	GPid pid;
+	struct config *config;
+	char *state_folder;
+	struct desk desk;
+	struct roster roster;
+	struct event *signals[COUNT_OF(handled_signals)];
+	/* NULL if acud is embedded or stopping. It then ends with its last session. */
+	struct event *arrivals;
+	struct event *pause;
 };
 
-static void on_lease_event(void *owner, uint64_t ticket, Acu__LeaseEvent__State state)
+static struct config *read_config(const struct monitor_options *options, GError **error)
 {
-	struct supervised_worker *worker = owner;
-	Acu__LeaseEvent event = ACU__LEASE_EVENT__INIT;
-
-	event.ticket = ticket;
-	event.state = state;
-	caller_send(&(struct caller){ .worker = worker->channel },
-		    (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, LEASE, lease, &event));
+	if (options->config_path)
+		return config_read(options->config_path, error);
+	if (access(INSTALL_CONFIG, F_OK) && errno == ENOENT)
+		return config_create();
+	return config_read(INSTALL_CONFIG, error);
 }
 
-static int on_request(void *owner, void *message)
+static char *find_state_folder(const struct monitor_options *options)
 {
-	struct supervised_worker *worker = owner;
-	const Acu__MonitorRequest *request = message;
+	const char *home = g_getenv("XDG_STATE_HOME");
 
-	switch (request->kind_case) {
-	case ACU__MONITOR_REQUEST__KIND_ACQUIRE:
-		return lease_acquire(worker->leases, worker, request->acquire->ticket,
-				     request->acquire->device_uuid);
-	case ACU__MONITOR_REQUEST__KIND_RELEASE:
-		lease_release(worker->leases, worker, request->release);
-		return 0;
-	default:
-		return -EPROTO;
+	if (options->state_folder)
+		return g_strdup(options->state_folder);
+	if (home && g_path_is_absolute(home))
+		return g_build_filename(home, "acud", NULL);
+	if (!geteuid())
+		return g_strdup(SYSTEM_STATE_FOLDER);
+	return g_build_filename(g_get_home_dir(), ".local/state/acud", NULL);
+}
+
+static void reload(struct monitor *monitor)
+{
+	g_autoptr(GError) error = NULL;
+	struct config *config = read_config(monitor->options, &error);
+
+	if (!config) {
+		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
+		return;
 	}
+	config_destroy(monitor->config);
+	monitor->roster.config = monitor->config = config;
+	desk_reconfigure(&monitor->desk, config);
+	log_line(LOG_INFO, "the configuration was reloaded");
 }
 
-static void on_worker_end(void *owner, int error)
+static void stop(struct monitor *monitor)
 {
-	struct supervised_worker *worker = owner;
-
-	if (error)
-		kill(worker->pid, SIGKILL);
-	event_base_loopbreak(worker->loop);
+	if (monitor->arrivals) {
+		sd_notify(false, "STOPPING=1");
+		g_clear_pointer(&monitor->arrivals, event_free);
+		g_clear_pointer(&monitor->pause, event_free);
+	}
+	roster_dismiss_all(&monitor->roster, "acud was told to stop");
 }
 
-static void on_stop_signal(int signal_number, short events, void *data)
+static void on_signal(int number, short events, void *data)
 {
-	const struct supervised_worker *worker = data;
+	struct monitor *monitor = data;
 	(void)events;
 
-	kill(worker->pid, signal_number);
-}
-
-static bool start_worker(struct supervised_worker *worker, int client_fd, GError **error)
-{
-	static const struct channel_handlers handlers = { &acu__monitor_request__descriptor,
-							  on_request, on_worker_end };
-	int pair[2];
-
-	worker->folder = session_folder_create(error);
-	if (!worker->folder)
-		return false;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
-		return fail(error, "cannot make a socket pair: %s", g_strerror(errno));
-
-	const char *command[] = { "/proc/self/exe", "acud", "--worker", worker->folder, NULL };
-	const int from[] = { client_fd, pair[1] };
-	const int to[] = { WORKER_CLIENT_FD, WORKER_MONITOR_FD };
-	bool started = g_spawn_async_with_pipes_and_fds(
-		NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL,
-		NULL, -1, -1, -1, from, to, COUNT_OF(from), &worker->pid, NULL, NULL, NULL, error);
-	close(pair[1]);
-	worker->channel = channel_create(worker->loop, pair[0], &handlers, worker);
-	return started;
-}
-
-static int supervise(struct supervised_worker *worker)
-{
-	static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
-	struct event *watches[COUNT_OF(stop_signals)];
-	int status = 0;
-
-	for (size_t i = 0; i < COUNT_OF(watches); i++) {
-		watches[i] = evsignal_new(worker->loop, stop_signals[i], on_stop_signal, worker);
-		event_add(watches[i], NULL);
-	}
-	event_base_dispatch(worker->loop);
-	waitpid(worker->pid, &status, 0);
-	for (size_t i = 0; i < COUNT_OF(watches); i++)
-		event_free(watches[i]);
-	return status ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
-int monitor_run(int client_fd)
-{
-	static const struct lease_policy policy = { on_lease_event, backend_device_node,
-						    LEASE_WAIT_SECONDS * 1000 };
-	struct supervised_worker worker = { .loop = event_base_new() };
-	g_autoptr(GError) error = NULL;
-	int status = EXIT_FAILURE;
-
-	worker.leases = lease_table_create(worker.loop, &policy);
-	bool started = start_worker(&worker, client_fd, &error);
-	close(client_fd);
-	if (started)
-		status = supervise(&worker);
+	if (number == SIGCHLD)
+		roster_reap(&monitor->roster);
+	else if (number == SIGHUP && monitor->arrivals)
+		reload(monitor);
 	else
-		fprintf(stderr, "acud: %s\n", error->message);
+		stop(monitor);
+}
 
-	lease_table_destroy(worker.leases);
-	channel_destroy(worker.channel);
-	if (worker.folder)
-		session_folder_remove(worker.folder);
-	g_free(worker.folder);
-	event_base_free(worker.loop);
+static void on_pause_over(int fd, short events, void *monitor)
+{
+	(void)fd, (void)events;
+	event_add(((struct monitor *)monitor)->arrivals, NULL);
+}
+
+/* One at a time, so that a flood of callers cannot starve the sessions that run. */
+static void on_arrival(int fd, short events, void *data)
+{
+	struct monitor *monitor = data;
+	int client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
+	(void)events;
+
+	if (client_fd >= 0) {
+		roster_add(&monitor->roster, client_fd);
+	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+		log_line(LOG_WARNING, "cannot accept a connection: %s", g_strerror(errno));
+		event_del(monitor->arrivals);
+		evtimer_add(monitor->pause, &(struct timeval){ .tv_usec = ACCEPT_PAUSE_US });
+	}
+}
+
+/* Takes over `config`. */
+static void monitor_init(struct monitor *monitor, const struct monitor_options *options,
+			 struct config *config, const char *folder)
+{
+	*monitor = (struct monitor){ .options = options,
+				     .loop = event_base_new(),
+				     .config = config,
+				     .state_folder = find_state_folder(options) };
+	for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+		monitor->signals[i] =
+			evsignal_new(monitor->loop, handled_signals[i], on_signal, monitor);
+		event_add(monitor->signals[i], NULL);
+	}
+	desk_init(&monitor->desk, monitor->loop, config, monitor->state_folder);
+	monitor->roster = (struct roster){
+		.loop = monitor->loop, .desk = &monitor->desk, .config = config, .folder = folder
+	};
+}
+
+static void monitor_serve_and_finish(struct monitor *monitor)
+{
+	while (monitor->arrivals || monitor->roster.entries.length)
+		event_base_loop(monitor->loop, EVLOOP_ONCE);
+	desk_finish(&monitor->desk);
+	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+		event_free(monitor->signals[i]);
+	event_base_free(monitor->loop);
+	config_destroy(monitor->config);
+	g_free(monitor->state_folder);
+}
+
+static int complain(const GError *error, int status)
+{
+	log_open();
+	log_line(LOG_ERR, "%s", error->message);
 	return status;
+}
+
+static void serve(const struct monitor_options *options, struct config *config,
+		  const struct listener *listener)
+{
+	struct monitor monitor;
+
+	log_open();
+	monitor_init(&monitor, options, config, listener->folder);
+	monitor.arrivals =
+		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
+	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);
+	event_add(monitor.arrivals, NULL);
+	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
+	sd_notify(false, "READY=1");
+	monitor_serve_and_finish(&monitor);
+}
+
+int monitor_run_service(const struct monitor_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	struct config *config = read_config(options, &error);
+	struct listener listener;
+
+	if (!config)
+		return complain(error, EXIT_BAD_SETTINGS);
+	if (listener_open(&listener, options->socket_path, &error))
+		serve(options, config, &listener);
+	else
+		config_destroy(config);
+	listener_close(&listener);
+	return error ? complain(error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+int monitor_run_embedded(int client_fd)
+{
+	const char *path = g_getenv(CONFIG_VARIABLE);
+	const struct monitor_options options = { 0 };
+	g_autoptr(GError) error = NULL;
+	struct config *config =
+		path && *path ? config_read(path, &error) : config_create_permissive();
+	struct monitor monitor;
+
+	if (!config) {
+		admission_turn_away(client_fd, error->message);
+		return EXIT_BAD_SETTINGS;
+	}
+	/* A helper that kept it open would hide the worker's end from the client. */
+	evutil_make_socket_closeonexec(client_fd);
+	monitor_init(&monitor, &options, config, NULL);
+	roster_add(&monitor.roster, client_fd);
+	monitor_serve_and_finish(&monitor);
+	return monitor.roster.has_failed_worker ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int monitor_check_config(const struct monitor_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	struct config *config = read_config(options, &error);
+
+	if (!config)
+		return complain(error, EXIT_BAD_SETTINGS);
+
+	g_autofree char *text = config_describe(config);
+	fputs(text, stdout);
+	config_destroy(config);
+	return EXIT_SUCCESS;
+}
+
+int monitor_recover(const struct monitor_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *state_folder = find_state_folder(options);
+	struct config *config = read_config(options, &error);
+
+	if (!config)
+		return complain(error, EXIT_BAD_SETTINGS);
+	log_open();
+	clocks_recover(
+		&(struct clock_policy){ config_allows_anyone(config, RIGHT_CLOCKS), state_folder });
+	config_destroy(config);
+	return EXIT_SUCCESS;
 }

@@ -1,5 +1,30 @@
 /* The process that starts session workers and decides who holds each device. */
 #pragma once
 
-/* Serves the client on `client_fd` and returns an exit status. Never reads from the client. */
-int monitor_run(int client_fd);
+/* Names a configuration for an embedded acud, which otherwise withholds nothing. */
+#define CONFIG_VARIABLE "ACU_CONFIG"
+
+/* For the command line or the configuration. systemd does not restart after it. */
+#define EXIT_BAD_SETTINGS 2
+
+struct monitor_options {
+	const char *socket_path;
+	/* NULL for the installed file, or the defaults if there is none. */
+	const char *config_path;
+	/* For the clocks' journal. NULL for the usual place. */
+	const char *state_folder;
+};
+
+/* All of these return an exit status. The monitor never reads from a client. */
+
+/* Serves whoever connects, until SIGTERM or SIGINT. SIGHUP rereads the configuration. */
+int monitor_run_service(const struct monitor_options *options);
+
+/* Serves the one client on `client_fd`. */
+int monitor_run_embedded(int client_fd);
+
+/* Prints the settings that the service would use. */
+int monitor_check_config(const struct monitor_options *options);
+
+/* Releases the clocks that a dead service left locked. */
+int monitor_recover(const struct monitor_options *options);

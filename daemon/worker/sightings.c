@@ -14,7 +14,7 @@
 
 static struct filter_counts *create_counts(const char *path, size_t used_bytes)
 {
-	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = open(path, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
 		return NULL;

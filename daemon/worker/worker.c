@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <event2/listener.h>
-#include <signal.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/un.h>
 
+#include "daemon/identity.h"
 #include "daemon/passes/runs.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
@@ -23,6 +23,9 @@
 
 /* How long agents may stay connected after the client says that the target has ended. */
 #define FINISH_GRACE_SECONDS 2
+/* For the reason of a dismissal to reach the client. */
+#define FAREWELL_US 100000
+#define OOM_SCORE "500"
 
 struct worker {
 	/* First, so that session.on_peer_gone can find the rest. */
@@ -40,6 +43,14 @@ static int tell_client(struct session *session, Acu__SessionMessage message)
 	return channel_send(session->client, &message.base);
 }
 
+static int tell_monitor(struct session *session, Acu__ServiceRequest request)
+{
+	Acu__MonitorRequest message =
+		MESSAGE_WITH(ACU__MONITOR_REQUEST, SERVICE, service, &request);
+
+	return channel_send(session->monitor, &message.base);
+}
+
 static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
 		     void *session)
 {
@@ -49,13 +60,9 @@ static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *a
 
 static bool listen_for_agents(struct worker *worker, GError **error)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	g_strlcpy(address.sun_path, worker->socket_path, sizeof(address.sun_path));
-	worker->listener =
-		evconnlistener_new_bind(worker->session.loop, on_agent, &worker->session,
-					LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN,
-					(struct sockaddr *)&address, sizeof(address));
+	worker->listener = evconnlistener_new(worker->session.loop, on_agent, &worker->session,
+					      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+					      SOMAXCONN, WORKER_AGENTS_FD);
 	return worker->listener ||
 	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
 }
@@ -102,12 +109,46 @@ static bool speaks_our_protocol(uint32_t protocol, GError **error)
 		    protocol, PROTOCOL_VERSION);
 }
 
+/* Anyone may ask how things stand. All else takes the right to profile. */
+static bool may_ask(const struct session *session, const Acu__ClientMessage *message,
+		    GError **error)
+{
+	const char *why_not = session->rights->why_no_session;
+	uint32_t protocol = PROTOCOL_VERSION;
+
+	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND__NOT_SET:
+		return fail(error,
+			    "acud speaks protocol %d, which lacks this request; install acu and "
+			    "acud together.",
+			    PROTOCOL_VERSION);
+	case ACU__CLIENT_MESSAGE__KIND_STATUS:
+		return speaks_our_protocol(message->status->protocol, error);
+	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
+		return speaks_our_protocol(message->doctor->protocol, error);
+	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
+		protocol = message->request->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_QUERY:
+		protocol = message->query->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
+		if (message->dry_run->request)
+			protocol = message->dry_run->request->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
+		protocol = message->clock_reset->protocol;
+		break;
+	default:
+		break;
+	}
+	return speaks_our_protocol(protocol, error) && (!*why_not || fail(error, "%s.", why_not));
+}
+
 static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 {
 	g_autoptr(GError) error = NULL;
-	Acu__Catalogue *catalogue = speaks_our_protocol(query->protocol, &error)
-					    ? catalogue_answer(query, &error)
-					    : NULL;
+	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
 
 	if (!catalogue)
 		return refuse(session, error);
@@ -126,9 +167,7 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 	if (!question->request || !question->request->settings)
 		return -EPROTO;
 
-	Acu__Forecast *forecast = speaks_our_protocol(question->request->protocol, &error)
-					  ? forecast_make(question, &error)
-					  : NULL;
+	Acu__Forecast *forecast = forecast_make(question, &error);
 	if (!forecast)
 		return refuse(session, error);
 
@@ -150,8 +189,9 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
-	if (speaks_our_protocol(request->protocol, &error) &&
-	    platform_probe(&session->platform, &error) &&
+	tell_monitor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin,
+								request->command));
+	if (platform_probe(&session->platform, &error) &&
 	    sightings_init(&session->sightings, session->request->settings->filter,
 			   session->counts_path, &error) &&
 	    listen_for_agents(worker, &error))
@@ -235,9 +275,18 @@ static int on_client_message(void *owner, void *data)
 	struct worker *worker = owner;
 	struct session *session = &worker->session;
 	const Acu__ClientMessage *message = data;
+	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
+	g_autoptr(GError) error = NULL;
 	struct peer *peer;
 
+	if (!may_ask(session, message, &error))
+		return refuse(session, error);
+
 	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND_STATUS:
+		return tell_monitor(session,
+				    (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS,
+								      status, &status));
 	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
 		return on_request(worker, message->request);
 	case ACU__CLIENT_MESSAGE__KIND_QUERY:
@@ -267,9 +316,41 @@ static int on_lease_event(const struct session *session, const Acu__LeaseEvent *
 {
 	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(event->ticket));
 
-	if (peer)
+	/* The agent has been told that its lease is wanted, and lets go as soon as it can. */
+	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
+		recorder_note(
+			session->recorder, false,
+			"A process kept others waiting for longer than acud's lease-seconds and "
+			"lost its lease. Their work may have disturbed its launches.");
+	else if (peer)
 		peer_on_lease_event(peer, event->state);
 	return 0;
+}
+
+static int on_rights(struct session *session, const Acu__Rights *rights)
+{
+	message_free(session->rights);
+	session->rights = message_copy(&rights->base);
+	channel_set_reading(session->client, true);
+	return 0;
+}
+
+static int on_service_answer(struct session *session, const Acu__ServiceAnswer *answer)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
+		return tell_client(session,
+				   (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
+								     status, answer->status));
+	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL)
+		return -EPROTO;
+	failure_set(&error, "The session was ended: %s.", answer->dismissal);
+	if (session->request)
+		recorder_note(session->recorder, true, "%s", error->message);
+	channel_set_reading(session->client, false);
+	event_base_loopexit(session->loop, &(struct timeval){ .tv_usec = FAREWELL_US });
+	return refuse(session, error);
 }
 
 static int on_monitor_message(void *owner, void *data)
@@ -278,6 +359,10 @@ static int on_monitor_message(void *owner, void *data)
 	const Acu__MonitorMessage *message = data;
 
 	switch (message->kind_case) {
+	case ACU__MONITOR_MESSAGE__KIND_RIGHTS:
+		return on_rights(session, message->rights);
+	case ACU__MONITOR_MESSAGE__KIND_SERVICE:
+		return on_service_answer(session, message->service);
 	case ACU__MONITOR_MESSAGE__KIND_LEASE:
 		return on_lease_event(session, message->lease);
 	case ACU__MONITOR_MESSAGE__KIND_CLOCKS:
@@ -297,21 +382,38 @@ static void on_connection_end(void *owner, int error)
 	event_base_loopbreak(((struct worker *)owner)->session.loop);
 }
 
+/* If memory runs out, the kernel should pick a worker and not the monitor. */
+static void volunteer_for_oom(void)
+{
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
+
+	if (!score)
+		return;
+	fputs(OOM_SCORE, score);
+	fclose(score);
+}
+
+static bool become_caller(void)
+{
+	g_autoptr(GError) error = NULL;
+	struct identity caller;
+
+	volunteer_for_oom();
+	if (!identity_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
+	    !identity_assume(&caller, &error))
+		fprintf(stderr, "acud: %s\n", error->message);
+	identity_finish(&caller);
+	return !error;
+}
+
 static void confine(void)
 {
-	struct rlimit files;
-
 	prctl(PR_SET_NAME, "acud-worker");
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	/* A limit on the size of files then costs some passes, and not the session. */
-	signal(SIGXFSZ, SIG_IGN);
-
-	/* Each process of the target takes descriptors here. */
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	/* Vendor libraries may run helpers, which their user could then debug. */
+	for (int fd = WORKER_CLIENT_FD; fd <= WORKER_AGENTS_FD; fd++)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
 static void worker_finish(struct worker *worker)
@@ -339,7 +441,7 @@ static void worker_finish(struct worker *worker)
 	g_free(worker->socket_path);
 }
 
-int worker_run(const char *folder)
+int worker_run(const char *folder, bool becomes_caller)
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
 								 on_client_message,
@@ -347,14 +449,18 @@ int worker_run(const char *folder)
 	static const struct channel_handlers monitor_handlers = { &acu__monitor_message__descriptor,
 								  on_monitor_message,
 								  on_connection_end };
-	struct worker worker = { .socket_path = session_folder_socket(folder) };
+	struct worker worker = { 0 };
 	struct session *session = &worker.session;
 
+	if (becomes_caller && !become_caller())
+		return EXIT_FAILURE;
 	confine();
+	worker.socket_path = session_folder_socket(folder);
 	session->counts_path = session_folder_counts(folder);
 	session->loop = event_base_new();
 	session->client =
 		channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);
+	channel_set_reading(session->client, false);
 	session->monitor =
 		channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
 	session->recorder = recorder_create(session->client);
@@ -369,8 +475,10 @@ int worker_run(const char *folder)
 
 	event_base_dispatch(session->loop);
 
-	/* The monitor does this too, but it may be the one that died. */
-	session_folder_remove(folder);
+	/* The monitor does this too, but it may be the one that died. A service sweeps at its
+	 * start. */
+	if (!becomes_caller)
+		session_folder_remove(folder);
 	worker_finish(&worker);
 	return EXIT_SUCCESS;
 }

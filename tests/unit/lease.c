@@ -1,31 +1,45 @@
 #include "daemon/monitor/lease.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <glib.h>
 #include <unistd.h>
 
 #define QUEUED ACU__LEASE_EVENT__STATE__QUEUED
 #define GRANTED ACU__LEASE_EVENT__STATE__GRANTED
 #define WANTED ACU__LEASE_EVENT__STATE__WANTED
+#define EXPIRED ACU__LEASE_EVENT__STATE__EXPIRED
 #define TIMED_OUT ACU__LEASE_EVENT__STATE__TIMED_OUT
 
 static struct event_base *loop;
 static char *node;
 static Acu__LeaseEvent__State states[4];
+static int holder_count;
 
-static void notify(void *owner, uint64_t ticket, Acu__LeaseEvent__State state)
+static void notify(const struct lease_claim *claim, Acu__LeaseEvent__State state)
 {
-	(void)owner;
-	states[ticket] = state;
+	states[claim->ticket] = state;
 }
 
-static char *find_node(const char *uuid)
+static void on_hold(const struct lease_claim *claim)
 {
-	return g_str_equal(uuid, "with node") ? g_strdup(node) : NULL;
+	holder_count += claim->is_held ? 1 : -1;
 }
 
-static const struct lease_policy patient = { notify, find_node, 60000 };
-static const struct lease_policy impatient = { notify, find_node, 30 };
+static char *find_node(const struct lease_claim *claim)
+{
+	return g_str_equal(claim->uuid, "with node") ? g_strdup(node) : NULL;
+}
+
+static const struct lease_policy patient = { notify, on_hold, find_node, 60000, 60000 };
+static const struct lease_policy impatient = { notify, on_hold, find_node, 30, 60000 };
+static const struct lease_policy strict = { notify, on_hold, find_node, 60000, 30 };
+
+static int acquire(struct lease_table *table, uid_t user, uint64_t ticket, const char *uuid)
+{
+	return lease_acquire(table,
+			     &(struct lease_claim){ .user = user, .ticket = ticket, .uuid = uuid });
+}
 
 static void set_up(void)
 {
@@ -53,8 +67,8 @@ Test(lease, serves_each_device_in_order)
 	struct lease_table *table = lease_table_create(loop, &patient);
 
 	for (uint64_t ticket = 0; ticket < 3; ticket++)
-		lease_acquire(table, NULL, ticket, "a");
-	lease_acquire(table, NULL, 3, "b");
+		acquire(table, 0, ticket, "a");
+	acquire(table, 0, 3, "b");
 	cr_assert_arr_eq(states, ((Acu__LeaseEvent__State[]){ WANTED, QUEUED, QUEUED, GRANTED }),
 			 sizeof(states));
 
@@ -69,8 +83,8 @@ Test(lease, bounds_the_wait)
 {
 	struct lease_table *table = lease_table_create(loop, &impatient);
 
-	lease_acquire(table, NULL, 0, "a");
-	lease_acquire(table, NULL, 1, "a");
+	acquire(table, 0, 0, "a");
+	acquire(table, 0, 1, "a");
 	run_until(1, TIMED_OUT);
 	lease_release(table, NULL, 0);
 	cr_assert_eq(states[1], TIMED_OUT);
@@ -82,17 +96,66 @@ Test(lease, daemons_take_turns_and_a_dead_one_leaves_no_lock)
 	struct lease_table *first = lease_table_create(loop, &patient);
 	struct lease_table *second = lease_table_create(loop, &patient);
 
-	lease_acquire(first, NULL, 0, "with node");
-	lease_acquire(second, NULL, 1, "with node");
+	acquire(first, 0, 0, "with node");
+	acquire(second, 0, 1, "with node");
 	run_until(0, WANTED);
 	cr_assert_eq(states[1], QUEUED);
 
 	lease_release(first, NULL, 0);
-	lease_acquire(first, NULL, 2, "with node");
+	acquire(first, 0, 2, "with node");
 	run_until(1, WANTED);
 	cr_assert_eq(states[2], QUEUED);
 
 	lease_table_destroy(second);
 	run_until(2, GRANTED);
 	lease_table_destroy(first);
+}
+
+Test(lease, users_take_turns)
+{
+	struct lease_table *table = lease_table_create(loop, &patient);
+
+	for (uint64_t ticket = 0; ticket < 4; ticket++)
+		acquire(table, ticket == 3, ticket, "a");
+	lease_release(table, NULL, 0);
+	cr_assert(states[3] == WANTED && states[1] == QUEUED);
+	lease_release(table, NULL, 3);
+	cr_assert(states[1] == WANTED && states[2] == QUEUED);
+	lease_release_all(table, NULL);
+	cr_assert(holder_count == 0 && states[2] == QUEUED);
+	lease_table_destroy(table);
+}
+
+Test(lease, expires_only_while_it_is_wanted)
+{
+	struct lease_table *table = lease_table_create(loop, &strict);
+
+	acquire(table, 0, 0, "a");
+	event_base_loopexit(loop, &(struct timeval){ .tv_usec = 90000 });
+	event_base_dispatch(loop);
+	cr_assert_eq(states[0], GRANTED);
+
+	acquire(table, 1, 1, "a");
+	run_until(1, GRANTED);
+	cr_assert(states[0] == EXPIRED && holder_count == 1);
+	lease_table_destroy(table);
+}
+
+Test(lease, one_user_cannot_use_up_the_table)
+{
+	struct lease_table *table = lease_table_create(loop, &patient);
+	char owners[LEASE_MAX_DEVICES_PER_USER];
+
+	for (size_t i = 0; i < sizeof(owners); i++) {
+		g_autofree char *uuid = g_strdup_printf("%zu", i);
+
+		cr_assert_eq(lease_acquire(table, &(struct lease_claim){ .owner = &owners[i],
+									 .uuid = uuid }),
+			     0);
+	}
+	cr_assert_eq(acquire(table, 0, 1, "one more"), -ENOSPC);
+	cr_assert_eq(acquire(table, 0, 1, "0"), 0);
+	cr_assert_eq(acquire(table, 0, 1, "1"), -EEXIST);
+	cr_assert_eq(acquire(table, 1, 2, "one more"), 0);
+	lease_table_destroy(table);
 }

@@ -1,0 +1,50 @@
+/* The administrator's policy: who may do what, and how much of it. */
+#pragma once
+
+#include "daemon/identity.h"
+
+enum right {
+	RIGHT_PROFILE,
+	RIGHT_DEVICE_COUNTERS,
+	RIGHT_CLOCKS,
+	RIGHT_COUNT
+};
+
+enum limit {
+	LIMIT_SESSIONS,
+	LIMIT_SESSIONS_PER_USER,
+	LIMIT_MEMORY_MIB_PER_USER,
+	LIMIT_IDLE_SECONDS,
+	LIMIT_LEASE_SECONDS,
+	LIMIT_COUNT
+};
+
+struct audience {
+	bool is_everyone;
+	/* Of uid_t and of gid_t. Names are looked up once, as a directory server can be slow. */
+	GArray *users;
+	GArray *groups;
+};
+
+struct config {
+	struct audience rights[RIGHT_COUNT];
+	unsigned limits[LIMIT_COUNT];
+};
+
+/* What an empty file means: everyone may profile, and nobody may do more. */
+struct config *config_create(void);
+
+/* For an acud that has only its user's own rights, and so has nothing to withhold. */
+struct config *config_create_permissive(void);
+
+/* These return NULL and an error that starts with "NAME:LINE: ", or "NAME: " for the whole file. */
+struct config *config_parse(const char *name, const char *text, GError **error);
+struct config *config_read(const char *path, GError **error);
+
+void config_destroy(struct config *config);
+
+bool config_allows(const struct config *config, enum right right, const struct identity *who);
+bool config_allows_anyone(const struct config *config, enum right right);
+
+/* Every setting with its value, as a file that reads back the same. For g_free(). */
+char *config_describe(const struct config *config);

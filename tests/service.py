@@ -1,0 +1,143 @@
+"""Starts acud as a service, as root, and runs acu against it as any user.
+
+    service = serve(double, "[access]\\ndevice-counters = 1001")
+    run = service.user(1001).acu(*cuda_script("alloc:a launch:increment:a"))
+"""
+
+import atexit
+import functools
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness import BUILD, DOUBLES, TESTS, TIMEOUT, Machine
+
+ACUD = BUILD / "daemon/acud"
+SUPPRESSIONS = TESTS / "foreign-leaks.txt"
+PARTS = "client/acu daemon/acud agent/*.so lib/* sections/* tests/doubles/**/* tests/workloads/*"
+
+
+def wait_until(condition):
+    """Returns its first true value."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+def public_folder():
+    """Short enough for a socket's path, and open to every user, unlike pytest's own."""
+    folder = Path(tempfile.mkdtemp(prefix="acu-", dir="/tmp"))
+    folder.chmod(0o755)
+    return folder
+
+
+@functools.cache
+def public_build():
+    """The checkout may lie where only root can look."""
+    folder = public_folder()
+    atexit.register(shutil.rmtree, folder)
+    for part in PARTS.split():
+        for file in BUILD.glob(part):
+            if file.is_file() and file.suffix not in (".o", ".a"):
+                copy = folder / file.relative_to(BUILD)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+    shutil.copy(SUPPRESSIONS, folder)
+    for path in folder.rglob("*"):
+        path.chmod(0o755)
+    return folder
+
+
+def public(word):
+    """Any text, with its paths into the build turned to the public copy."""
+    text = str(word).replace(str(SUPPRESSIONS), f"{public_build()}/{SUPPRESSIONS.name}")
+    return text.replace(f"{BUILD}/", f"{public_build()}/")
+
+
+class User(Machine):
+    """Runs commands under a uid, which needs no account, in a folder that it owns."""
+
+    def __init__(self, folder, environment, uid, groups):
+        folder.mkdir(exist_ok=True)
+        os.chown(folder, uid, uid)
+        own = {"HOME": folder, "POCL_CACHE_DIR": folder / "pocl", "XDG_STATE_HOME": folder}
+        super().__init__(folder, **{**environment, **own})
+        self.uid = uid
+        self.identity = {"user": uid, "group": uid, "extra_groups": list(groups)}
+
+    def start(self, *command, **options):
+        return super().start(*map(public, command), **{**self.identity, **options})
+
+
+class Service:
+    """With the devices of `machine`. Further variables go to acud and its users alike."""
+
+    def __init__(self, machine, configuration="", **environment):
+        self.folder = public_folder()
+        self.socket = self.folder / "acud.sock"
+        self.sessions = self.folder / "acud.sock.d"
+        self.configuration = self.folder / "acud.conf"
+        self.configuration.write_text(configuration)
+        # For files that the doubles of several users write.
+        self.shared = self.folder / "shared"
+        self.shared.mkdir()
+        self.shared.chmod(0o777)
+
+        merged = {**machine.environment, **environment, "ACU_SOCKET": self.socket}
+        if "DOUBLE_COUNTER_LOCK" in merged:
+            merged["DOUBLE_COUNTER_LOCK"] = lock = self.shared / "counters"
+            lock.touch()
+            lock.chmod(0o666)
+        self.has_doubles = str(merged.get("LD_LIBRARY_PATH")).startswith(str(DOUBLES))
+        self.environment = {name: public(value) for name, value in merged.items()}
+        self.log_file = self.folder / "log"
+        self.log_file.touch()
+        self.process = None
+
+    def command(self, *options):
+        files = ["--config", self.configuration, "--state", self.folder / "state"]
+        return [public(word) for word in [ACUD, "--socket", self.socket, *files, *options]]
+
+    def start(self):
+        """Also after a kill, with the same folders."""
+        check = subprocess.run(self.command("--check-config"), capture_output=True, text=True)
+        assert check.returncode == 0, check.stderr
+        assert self.has_doubles or "clocks = none" in check.stdout, "real clocks are off limits"
+
+        starts = self.log.count("is listening")
+        with open(self.log_file, "a") as log:
+            self.process = subprocess.Popen(self.command(), env=self.environment, stderr=log)
+        wait_until(lambda: self.log.count("is listening") > starts or self.process.poll())
+        assert self.process.poll() is None, self.log
+
+    def stop(self):
+        """Returns its exit status."""
+        self.process.terminate()
+        try:
+            return self.process.wait(TIMEOUT)
+        finally:
+            self.process.kill()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        was_running = self.process.poll() is None
+        status, log = self.stop(), self.log
+        shutil.rmtree(self.folder)
+        assert not re.search("Sanitizer|runtime error:|CRITICAL", log), log
+        assert status == 0 or not was_running, log
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def user(self, uid, groups=()):
+        return User(self.folder / str(uid), self.environment, uid, groups)
