@@ -17,6 +17,7 @@ struct listing {
 	/* The chosen ones, as their files have them. */
 	GPtrArray *sections;
 	GError **error;
+	bool is_sampled;
 };
 
 bool listings_are_wanted(const struct options *options)
@@ -113,6 +114,8 @@ static bool list_sets(const struct listing *listing)
 	}
 	query.n_lists = lists->len;
 	query.lists = (Acu__MetricList **)lists->pdata;
+
+	query.is_sampled = listing->is_sampled;
 
 	Acu__Catalogue *catalogue = catalogue_ask(&query, listing->scope->library,
 						  listing->scope->chip, listing->error);
@@ -219,6 +222,7 @@ static bool query_metrics(const struct listing *listing)
 		query.n_names = names->len;
 		query.names = (char **)names->pdata;
 		query.with_native = !listing->choice->is_explicit;
+		query.is_sampled = listing->is_sampled;
 		catalogue = catalogue_ask(&query, scope->library, scope->chip, listing->error);
 	}
 	selection_finish(&selection);
@@ -234,7 +238,11 @@ bool listings_append(GString *text, const struct options *options, const struct 
 {
 	g_autoptr(GPtrArray) sections =
 		choice_pick_sections(choice, scope->library->sections, error);
-	const struct listing listing = { text, choice, scope, sections, error };
+	const struct listing listing = {
+		text,  choice,
+		scope, sections,
+		error, options->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE
+	};
 
 	if (!sections || (options->list_sets && !list_sets(&listing)))
 		return false;

@@ -11,8 +11,9 @@ endforeach
 if have_cuda
   daemon_sources += files(
     'backends/cuda/combiner.c', 'backends/cuda/cuda.c', 'backends/cuda/cupti_chips.c',
-    'backends/cuda/cupti_counters.c', 'backends/cuda/management.c',
-    'backends/cuda/managed_gpu.c', 'backends/ppu/ppu.c')
+    'backends/cuda/cupti_counters.c', 'backends/cuda/cupti_host.c',
+    'backends/cuda/cupti_sampling.c', 'backends/cuda/managed_gpu.c', 'backends/cuda/management.c',
+    'backends/cuda/sample_plan.c', 'backends/ppu/ppu.c')
   daemon_dependencies += cuda_headers
 endif
 

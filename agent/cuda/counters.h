@@ -1,5 +1,5 @@
 /*
- * The process's hold on a device's counters: acud's lease and CUPTI's range profiler, which come
+ * The process's hold on a device's counters: acud's lease and a route to them, which come
  * and go together. Starting them takes 0.4 s, so they are kept from one window to the next.
  */
 #pragma once
@@ -7,14 +7,17 @@
 #include "agent/cuda/context.h"
 
 enum counted {
-	/* Each launch, which then returns only when its kernel has finished. */
+	/* Each launch by itself; see counters_mark_kernel(). */
 	COUNT_KERNELS,
 	/* All the work between counters_begin_span() and counters_end_span() as one. */
 	COUNT_SPANS,
 };
 
-/* Returns why this process cannot read counters, or NULL and the chip's name. */
-const char *counters_probe(CUcontext context, CUdevice device, const char **chip);
+enum kernel_mark {
+	KERNEL_BEGINS,
+	KERNEL_ENDS,
+	KERNEL_WAS_NOT_LAUNCHED,
+};
 
 /* Returns why not, as a string that lasts, or NULL. The context must be current. */
 const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size);
@@ -29,9 +32,12 @@ unsigned counters_capacity(void);
 
 unsigned counters_next_pass(void);
 
+/* Why acud turned a step down, as a string that lasts. NULL if a failure had another cause. */
+const char *counters_objection(void);
+
 /*
  * Drops what was measured, and runs empty passes until `pass` is next. After a failure of this or
- * the next five, release the counters.
+ * the next six, release the counters.
  */
 bool counters_rewind_to(unsigned pass);
 
@@ -44,6 +50,9 @@ bool counters_stop_pass(void);
 /* Both wait for the GPU. */
 bool counters_begin_span(unsigned index);
 bool counters_end_span(void);
+
+/* Goes around each launch of a kernel. In a pass, the kernel has finished after its end mark. */
+bool counters_mark_kernel(enum kernel_mark mark);
 
 /* Sends what was measured. False if it does not hold exactly one range for each launch. */
 bool counters_send(unsigned launch_count);

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 
-#include "agent/cuda/counters.h"
+#include "agent/cuda/route.h"
 #include "agent/device_report.h"
 #include "agent/threads.h"
+#include "proto/gpu_uuid.h"
 
 #define DEVICES_MAX 256
 #define NAME_BYTES 256
-#define UUID_TEXT_BYTES sizeof("GPU-01234567-89ab-cdef-0123-456789abcdef")
 
 static const struct {
 	const char *name;
@@ -61,30 +61,21 @@ static void add_attributes(struct device_report *report, CUdevice ordinal)
 		device_report_add(report, "total_memory", (double)memory);
 }
 
-/* As NVML spells it. */
-static void format_uuid(CUdevice ordinal, char text[UUID_TEXT_BYTES])
+static void format_uuid(CUdevice ordinal, char text[GPU_UUID_TEXT_BYTES])
 {
-	char *end = text + UUID_TEXT_BYTES;
 	CUuuid uuid;
 
-	if (!api.cuDeviceGetUuid || api.cuDeviceGetUuid(&uuid, ordinal)) {
-		snprintf(text, UUID_TEXT_BYTES, "ordinal-%d", ordinal);
-		return;
-	}
-	text += snprintf(text, end - text, "GPU");
-	for (size_t i = 0; i < sizeof(uuid.bytes); i++) {
-		bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-
-		text += snprintf(text, end - text, starts_group ? "-%02x" : "%02x",
-				 (unsigned char)uuid.bytes[i]);
-	}
+	if (api.cuDeviceGetUuid && !api.cuDeviceGetUuid(&uuid, ordinal))
+		gpu_uuid_format(uuid.bytes, text);
+	else
+		snprintf(text, GPU_UUID_TEXT_BYTES, "ordinal-%d", ordinal);
 }
 
 static void introduce(struct device *device, CUcontext context)
 {
 	struct device_report report;
 	char name[NAME_BYTES] = "";
-	char uuid[UUID_TEXT_BYTES];
+	char uuid[GPU_UUID_TEXT_BYTES];
 	const char *chip = "";
 
 	api.cuDeviceGetName(name, sizeof(name), device->ordinal);
@@ -93,10 +84,16 @@ static void introduce(struct device *device, CUcontext context)
 	add_attributes(&report, device->ordinal);
 	report.message.name = name;
 	report.message.uuid = uuid;
+	report.message.can_be_sampled = !api_why_no_replay();
+	if (settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO ||
+	    settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT ||
+	    api_why_no_replay()) {
+		struct thread_name own = threads_claim_new();
 
-	struct thread_name own = threads_claim_new();
-	report.message.counter_refusal = (char *)counters_probe(context, device->ordinal, &chip);
-	threads_stop_claiming(own);
+		report.message.counter_refusal =
+			(char *)context_route_probe(context, device->ordinal, &chip);
+		threads_stop_claiming(own);
+	}
 	report.message.chip = (char *)chip;
 
 	device->plan = device_report_send(&report);

@@ -157,7 +157,7 @@ static bool issue_parts(size_t first, size_t end)
 
 		if (part->kernel)
 			watchdog_arm_for_node(part->kernel->function->id, stretch.expected_ns);
-		if (step_issue(part, round_now.context->stream))
+		if (!round_issue_step(part))
 			return false;
 	}
 	return !api.cuStreamSynchronize(round_now.context->stream);

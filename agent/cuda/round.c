@@ -73,11 +73,16 @@ void round_give_up(const char *why)
 	}
 }
 
+static const char *objection_or(const char *why)
+{
+	return counters_objection() ? counters_objection() : why;
+}
+
 void round_spoil(const char *why)
 {
 	round_now.will_replay = false;
 	if (!state.is_spoilt)
-		round_now.shortfall = why;
+		round_now.shortfall = objection_or(why);
 	state.is_spoilt = state.must_release = true;
 }
 
@@ -131,7 +136,7 @@ static const char *start_first_run(void)
 		return "the GPU failed as the counters started";
 	if (!chill_caches())
 		return "the caches could not be flushed";
-	return start_pass() ? NULL : "the GPU failed as the counters started";
+	return start_pass() ? NULL : objection_or("the GPU failed as the counters started");
 }
 
 const char *round_open(const struct round_plan *plan)
@@ -216,6 +221,13 @@ void round_end_first_run(void)
 		round_give_up(snapshot_seal(gpu_spared_host));
 }
 
+bool round_issue_step(const struct step *step)
+{
+	return (!step->kernel || counters_mark_kernel(KERNEL_BEGINS)) &&
+	       !step_issue(step, round_now.context->stream) &&
+	       (!step->kernel || counters_mark_kernel(KERNEL_ENDS));
+}
+
 static bool replay_pass(const struct replay *replay, unsigned pass)
 {
 	if (!link_is_up() || !snapshot_rewind() || !chill_caches())
@@ -233,20 +245,26 @@ static bool replay_pass(const struct replay *replay, unsigned pass)
 	return is_issued && is_stopped;
 }
 
-static void replay_passes(const struct replay *replay)
+/* Returns how many passes, from the first, can be trusted. */
+static unsigned replay_passes(const struct replay *replay)
 {
-	unsigned pass = state.first_run == FIRST_RUN_KEPT;
-	bool is_well = pass || counters_rewind_to(0);
+	unsigned planned = round_now.context->device->plan->passes;
+	unsigned passes = state.first_run == FIRST_RUN_KEPT;
 
-	for (; is_well && pass < round_now.context->device->plan->passes; pass++)
-		is_well = replay_pass(replay, pass);
-	if (!is_well) {
+	if (passes || counters_rewind_to(0))
+		while (passes < planned && replay_pass(replay, passes))
+			passes++;
+	if (passes < planned) {
 		api.cuCtxSynchronize();
 		round_spoil("a replay pass failed");
+		/* A pass that acud withholds takes nothing from those before it. */
+		if (!counters_objection())
+			passes = 0;
 	}
 	if (!snapshot_restore())
 		link_note("A replay changed memory that could not be put back, because a launch "
 			  "behaved differently when repeated. The program's results may be wrong.");
+	return passes;
 }
 
 void round_report(const struct replay *replay)
@@ -255,9 +273,7 @@ void round_report(const struct replay *replay)
 	bool lease_wanted;
 
 	if (round_now.will_replay)
-		replay_passes(replay);
-	if (round_now.will_replay)
-		end.passes = round_now.context->device->plan->passes;
+		end.passes = replay_passes(replay);
 	else
 		end.passes = !state.is_spoilt && state.first_run != FIRST_RUN_UNCOUNTED;
 	if (end.passes && round_now.launch_count && !counters_send(round_now.launch_count)) {

@@ -73,6 +73,9 @@ void round_spoil(const char *why);
 /* The program's run is over. Gives up unless it is proven that a replay can be undone. */
 void round_end_first_run(void);
 
+/* For a replay: issues a kernel, a fill or a copy on the private stream. */
+bool round_issue_step(const struct step *step);
+
 /* Replays and restores, and returns once the launches added so far are in the report. */
 void round_report(const struct replay *replay);
 

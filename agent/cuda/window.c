@@ -86,10 +86,17 @@ static void begin_step(const struct step *step, int64_t expected_ns)
 		watchdog_arm(window.graph_function, ACU__UNIT__GRAPH, expected_ns);
 }
 
+static void mark_kernel(const struct step *step, enum kernel_mark mark)
+{
+	if (step->kernel && !counters_mark_kernel(mark))
+		round_spoil("the GPU failed during the first pass");
+}
+
 static bool admit(const struct step *step)
 {
 	window.admitted_ns = window.last_used_ns = clock_now_ns();
 	begin_step(step, 0);
+	mark_kernel(step, KERNEL_BEGINS);
 	return true;
 }
 
@@ -160,6 +167,7 @@ void window_commit(struct step *step, struct launch *launch)
 {
 	if (step->kind == CALL_LAUNCH_GRAPH)
 		end_graph();
+	mark_kernel(step, KERNEL_ENDS);
 	watchdog_disarm();
 	round_now.steps.items[round_now.steps.count++] = *step;
 	window.last_used_ns = clock_now_ns();
@@ -182,6 +190,7 @@ void window_cancel(struct step *step, struct launch *launch)
 {
 	bool has_span = step->kind == CALL_LAUNCH_GRAPH;
 
+	mark_kernel(step, KERNEL_WAS_NOT_LAUNCHED);
 	step_finish(step);
 	watchdog_disarm();
 	if (has_span) {
@@ -204,7 +213,7 @@ static bool issue_steps(void)
 
 		begin_step(step, window.busy_ns);
 		if (step->kind != CALL_LAUNCH_GRAPH)
-			is_issued = !step_issue(step, stream);
+			is_issued = round_issue_step(step);
 		else
 			is_issued = counters_begin_span(span++) &&
 				    (!step->graph || !step_issue(step, stream)) &&

@@ -58,6 +58,8 @@ struct backend {
 	 * "" of the first that is. Returns its proper name for g_free(), or NULL.
 	 */
 	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
+	/* Optional. Device-wide counters. */
+	const struct sampling_operations *sampling;
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */

@@ -15,6 +15,8 @@ struct counter_description {
 	const char *type;
 	const char *unit;
 	const char *description;
+	/* How the value differs from what the name says, or NULL. */
+	const char *approximate;
 	/* Set by a describe() that fails for a counter which does exist. */
 	const char *why_withdrawn;
 };
@@ -27,6 +29,8 @@ struct pass_plan {
 	/* The names that were asked for, and any that the source adds. */
 	const char *const *names;
 	size_t name_count;
+	/* acud reads the counters, so the agent needs neither configuration nor names. */
+	bool is_sampled;
 };
 
 struct counter_data {

@@ -110,11 +110,26 @@ static void resolve_counter(const struct resolver *resolver, struct metric *metr
 		metric->type = found.type;
 		metric->unit = found.unit;
 		metric->description = found.description;
+		metric->approximate = found.approximate ? found.approximate : "";
 	} else {
 		metric->is_withdrawn = found.why_withdrawn != NULL;
 		metric->why_unavailable = found.why_withdrawn ? found.why_withdrawn
 							      : "this hardware has no such counter";
 	}
+}
+
+static void resolve_duration(const struct resolver *resolver, struct metric *metric)
+{
+	struct counter_source *counters = resolver->inputs.counters;
+	struct counter_description found = { 0 };
+
+	metric->kind = METRIC_DURATION;
+	metric->unit = "nsecond";
+	metric->description = "Time from the start of the launch to its end";
+	if (counters && resolver->inputs.duration_counter &&
+	    counters->operations->describe(counters, resolver->inputs.duration_counter, &found) &&
+	    found.approximate)
+		metric->approximate = found.approximate;
 }
 
 static const struct metric *find_native(struct resolver *resolver, const char *name)
@@ -128,9 +143,7 @@ static const struct metric *find_native(struct resolver *resolver, const char *n
 
 	if (g_str_equal(name, DURATION_METRIC) ||
 	    !g_strcmp0(name, resolver->inputs.duration_counter)) {
-		metric->kind = METRIC_DURATION;
-		metric->unit = "nsecond";
-		metric->description = "Time from the start of the launch to its end";
+		resolve_duration(resolver, metric);
 	} else if (g_str_has_prefix(name, ATTRIBUTE_PREFIX)) {
 		resolve_attribute(resolver, metric);
 	} else if (!resolve_launch(resolver, metric)) {
@@ -237,13 +250,15 @@ static struct metric *try_alternative(struct resolver *resolver, const char *nam
 	return metric;
 }
 
-static void inherit_from_operands(struct metric *metric)
+static void inherit_from_operands(struct resolver *resolver, struct metric *metric)
 {
 	for (guint i = 0; i < metric->operands->len; i++) {
 		const struct metric *operand = metric->operands->pdata[i];
 
-		if (!*metric->approximate)
-			metric->approximate = operand->approximate;
+		if (!strstr(metric->approximate, operand->approximate))
+			metric->approximate =
+				keep_printf(resolver, "%s%s%s", metric->approximate,
+					    *metric->approximate ? "; " : "", operand->approximate);
 	}
 	if (!metric->operands->len)
 		return;
@@ -303,7 +318,7 @@ static const struct metric *resolve_defined(struct resolver *resolver, const cha
 	metric->description = definition->description;
 	metric->approximate = definition->approximate;
 	if (metric->kind == METRIC_COMPUTED)
-		inherit_from_operands(metric);
+		inherit_from_operands(resolver, metric);
 	return metric;
 }
 

@@ -1,1 +1,1 @@
-daemon_sources += files('sampler.c', 'samplers.c')
+daemon_sources += files('sampler.c', 'sampler_link.c', 'samplers.c', 'trust.c')

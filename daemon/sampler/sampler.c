@@ -1,7 +1,200 @@
 #include "daemon/sampler/sampler.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "daemon/backends/sampling.h"
+#include "daemon/sampler/trust.h"
+#include "proto/channel.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+#include "sampling.pb-c.h"
+
+#define DRAIN_INTERVAL_US 20000
+
+enum stage {
+	BETWEEN_PASSES,
+	BETWEEN_LAUNCHES,
+	IN_LAUNCH,
+};
+
+struct sampler {
+	struct event_base *loop;
+	struct channel *monitor;
+	struct event *drain_timer;
+	const struct sampling_operations *operations;
+	/* Either a device and its chip, or why there is none. */
+	struct sampled_device *device;
+	const char *chip;
+	GError *why_no_device;
+	enum stage stage;
+	/* Spoils the rest of the pass. */
+	GError *failure;
+	size_t counter_count;
+	/* Of double. */
+	GArray *values;
+};
+
+static void open_device(struct sampler *sampler, const char *uuid)
+{
+	for (const struct backend *const *backend = backends; *backend && !sampler->device;
+	     backend++) {
+		struct backend_setup setup;
+
+		if (!(*backend)->sampling)
+			continue;
+		g_clear_error(&sampler->why_no_device);
+		backend_setup_init(&setup);
+		sampler->operations = (*backend)->sampling;
+		if ((*backend)->probe(&setup, &sampler->why_no_device) == BACKEND_USABLE)
+			sampler->device = sampler->operations->open_device(
+				&setup, uuid, &sampler->chip, &sampler->why_no_device);
+		backend_setup_finish(&setup);
+	}
+	if (!sampler->device && trust_last_offender()) {
+		g_clear_error(&sampler->why_no_device);
+		failure_set(&sampler->why_no_device,
+			    "acud loads no library from %s, which others than root can change",
+			    trust_last_offender());
+	} else if (!sampler->device && !sampler->why_no_device) {
+		failure_set(&sampler->why_no_device, "this acud was built without them");
+	}
+}
+
+static void enter(struct sampler *sampler, enum stage stage)
+{
+	sampler->stage = stage;
+	if (stage == IN_LAUNCH)
+		event_add(sampler->drain_timer, &(struct timeval){ .tv_usec = DRAIN_INTERVAL_US });
+	else
+		event_del(sampler->drain_timer);
+}
+
+static void on_drain_timer(int fd, short events, void *data)
+{
+	struct sampler *sampler = data;
+	(void)fd, (void)events;
+
+	if (!sampler->operations->drain(sampler->device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void forget_pass(struct sampler *sampler)
+{
+	g_clear_error(&sampler->failure);
+	g_array_set_size(sampler->values, 0);
+	enter(sampler, BETWEEN_PASSES);
+}
+
+static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *request)
+{
+	forget_pass(sampler);
+	sampler->counter_count = request->n_counters;
+	if (sampler->operations->program(sampler->device, (const char *const *)request->counters,
+					 request->n_counters, &sampler->failure))
+		enter(sampler, BETWEEN_LAUNCHES);
+}
+
+/* False if the pass is spoilt, by this step or an earlier one. */
+static bool advance(struct sampler *sampler, enum stage from, enum stage to)
+{
+	if (!sampler->failure && sampler->stage != from)
+		failure_set(&sampler->failure, "the steps of a pass came out of order");
+	enter(sampler, sampler->failure ? BETWEEN_PASSES : to);
+	return !sampler->failure;
+}
+
+static void begin_launch(struct sampler *sampler)
+{
+	if (!advance(sampler, BETWEEN_LAUNCHES, IN_LAUNCH))
+		return;
+	if (sampler->values->len >= REPLAY_WINDOW_MAX * sampler->counter_count)
+		failure_set(&sampler->failure, "a pass holds at most %d launches",
+			    REPLAY_WINDOW_MAX);
+	if (sampler->failure || !sampler->operations->start(sampler->device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void end_launch(struct sampler *sampler, bool is_kept)
+{
+	double row[SAMPLING_PASS_MAX_COUNTERS];
+
+	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES) &&
+	    sampler->operations->stop(sampler->device, row, &sampler->failure) && is_kept)
+		g_array_append_vals(sampler->values, row, sampler->counter_count);
+}
+
+static void take_step(struct sampler *sampler, const Acu__SamplingRequest *request,
+		      Acu__SamplingAnswer *answer)
+{
+	switch (request->action) {
+	case ACU__SAMPLING_ACTION__INSPECT:
+		answer->chip = (char *)sampler->chip;
+		return;
+	case ACU__SAMPLING_ACTION__BEGIN_PASS:
+		begin_pass(sampler, request);
+		break;
+	case ACU__SAMPLING_ACTION__BEGIN_LAUNCH:
+		begin_launch(sampler);
+		break;
+	case ACU__SAMPLING_ACTION__END_LAUNCH:
+	case ACU__SAMPLING_ACTION__DROP_LAUNCH:
+		end_launch(sampler, request->action == ACU__SAMPLING_ACTION__END_LAUNCH);
+		break;
+	case ACU__SAMPLING_ACTION__END_PASS:
+		if (advance(sampler, BETWEEN_LAUNCHES, BETWEEN_PASSES)) {
+			answer->n_values = sampler->values->len;
+			answer->values = (void *)sampler->values->data;
+		}
+		break;
+	default:
+		forget_pass(sampler);
+		sampler->operations->free_counters(sampler->device);
+	}
+	if (sampler->failure)
+		answer->refusal = sampler->failure->message;
+}
+
+static int on_request(void *owner, void *message)
+{
+	struct sampler *sampler = owner;
+	Acu__SamplingAnswer answer = ACU__SAMPLING_ANSWER__INIT;
+
+	if (sampler->device)
+		take_step(sampler, message, &answer);
+	else
+		answer.refusal = sampler->why_no_device->message;
+	return channel_send(sampler->monitor, &answer.base);
+}
+
+static void on_end(void *owner, int error)
+{
+	(void)error;
+	event_base_loopbreak(((struct sampler *)owner)->loop);
+}
+
 int sampler_run(const char *uuid)
 {
-	(void)uuid;
-	return 0;
+	static const struct channel_handlers handlers = { &acu__sampling_request__descriptor,
+							  on_request, on_end };
+	struct sampler sampler = { .loop = event_base_new(),
+				   .values = g_array_new(false, false, sizeof(double)) };
+
+	/* Vendor code that hangs must not keep the counters beyond acud's life. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	trust_only_safe_libraries();
+	open_device(&sampler, uuid);
+	sampler.drain_timer = event_new(sampler.loop, -1, EV_PERSIST, on_drain_timer, &sampler);
+	sampler.monitor = channel_create(sampler.loop, SAMPLER_MONITOR_FD, &handlers, &sampler);
+	event_base_dispatch(sampler.loop);
+
+	if (sampler.device)
+		sampler.operations->close_device(sampler.device);
+	channel_destroy(sampler.monitor);
+	event_free(sampler.drain_timer);
+	event_base_free(sampler.loop);
+	g_array_unref(sampler.values);
+	g_clear_error(&sampler.why_no_device);
+	g_clear_error(&sampler.failure);
+	return EXIT_SUCCESS;
 }

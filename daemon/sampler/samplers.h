@@ -13,3 +13,6 @@ int samplers_on_request(struct samplers *samplers, const struct caller *caller,
 /* Every lease that was held must end here too, also when its session dies. */
 void samplers_on_lease(struct samplers *samplers, const struct caller *caller, uint64_t ticket,
 		       const char *uuid, bool is_held);
+
+/* After its leases have ended. The caller is not used again. */
+void samplers_remove_session(struct samplers *samplers, const struct caller *caller);

@@ -34,11 +34,16 @@ void chip_finish(struct chip *chip)
 	g_free(chip->name);
 }
 
-struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRequest *request)
+struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRequest *request,
+				   Acu__Settings__CounterAccess access)
 {
 	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
+	Acu__SamplingAnswer consent = ACU__SAMPLING_ANSWER__INIT;
+	struct route_question route = { &chip->usable, &report, access, NULL };
 
 	report.chip = chip->name;
-	return device_create(&chip->usable, &report, (struct device_place){ .link_count = -1 },
-			     request);
+	report.can_be_sampled = true;
+	if (route_needs_inspection(&route))
+		route.inspection = &consent;
+	return device_create(&route, (struct device_place){ .link_count = -1 }, request);
 }

@@ -79,8 +79,9 @@ static bool plan_passes(struct device *device, const Acu__SessionRequest *reques
 }
 
 /* The agent's report, with what only the worker knows. */
-static Acu__DeviceReport *complete_report(const Acu__DeviceReport *report, int link_count)
+static Acu__DeviceReport *complete_report(const struct route_question *route, int link_count)
 {
+	const Acu__DeviceReport *report = route->report;
 	g_autoptr(GPtrArray) attributes = g_ptr_array_new();
 	Acu__Attribute links = ACU__ATTRIBUTE__INIT;
 	Acu__DeviceReport complete = *report;
@@ -91,30 +92,38 @@ static Acu__DeviceReport *complete_report(const Acu__DeviceReport *report, int l
 	links.value = link_count;
 	if (link_count >= 0)
 		g_ptr_array_add(attributes, &links);
+	if (route->inspection && *route->inspection->chip)
+		complete.chip = route->inspection->chip;
 	complete.n_attributes = attributes->len;
 	complete.attributes = (Acu__Attribute **)attributes->pdata;
 	return message_copy(&complete.base);
 }
 
-struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
-			     struct device_place place, const Acu__SessionRequest *request)
+bool device_is_excluded(const Acu__SessionRequest *request, struct device_place place)
+{
+	return request->settings &&
+	       !launch_filter_has_device(request->settings->filter, place.index);
+}
+
+struct device *device_create(const struct route_question *route, struct device_place place,
+			     const Acu__SessionRequest *request)
 {
 	struct device *device = g_new0(struct device, 1);
+	struct route_question complete = *route;
 	g_autoptr(GError) error = NULL;
 
-	device->backend = usable->backend;
+	device->backend = route->usable->backend;
 	device->index = place.index;
-	device->is_excluded = request->settings &&
-			      !launch_filter_has_device(request->settings->filter, place.index);
-	device->report = complete_report(report, place.link_count);
-	device->limits = unit_limits_of(device->backend, report);
-	if (!*report->counter_refusal && !device->is_excluded)
-		device->counters = device->backend->open_counters(&usable->setup, report, &error);
+	device->is_excluded = device_is_excluded(request, place);
+	complete.report = device->report = complete_report(route, place.link_count);
+	device->limits = unit_limits_of(device->backend, route->report);
+	if (!device->is_excluded)
+		device->counters = route_open(&complete, &error);
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
 	device->plan = (struct pass_plan){ 0 };
-	device->why_no_counters = g_strdup(error ? error->message : report->counter_refusal);
+	device->why_no_counters = g_strdup(error ? error->message : "--devices leaves it out");
 	resolve_metrics(device, request);
 	return device;
 }
@@ -132,6 +141,8 @@ const char *device_route(const struct device *device)
 {
 	if (!device->plan.passes)
 		return "none";
+	if (device->plan.is_sampled)
+		return "device";
 	return device->counters->operations->attach ? "process" : "context";
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/metrics/evaluator.h"
-#include "daemon/worker/platform.h"
+#include "daemon/worker/route.h"
 
 struct device {
 	uint32_t id;
@@ -24,11 +24,13 @@ struct device {
 };
 
 /* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
-struct device *device_create(const struct usable_backend *usable, const Acu__DeviceReport *report,
-			     struct device_place place, const Acu__SessionRequest *request);
+struct device *device_create(const struct route_question *route, struct device_place place,
+			     const Acu__SessionRequest *request);
 void device_destroy(struct device *device);
 
-/* "context", "process" or "none". */
+bool device_is_excluded(const Acu__SessionRequest *request, struct device_place place);
+
+/* "context", "device", "process" or "none". */
 const char *device_route(const struct device *device);
 
 /* Under application replay. */

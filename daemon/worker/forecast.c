@@ -8,6 +8,7 @@ struct forecast {
 	/* Without its settings, as --devices does not speak of chips. */
 	Acu__SessionRequest request;
 	Acu__Settings__ReplayMode mode;
+	Acu__Settings__CounterAccess access;
 	/* Of Acu__ChipForecast, and of strings. */
 	GPtrArray *chips;
 	GPtrArray *warnings;
@@ -37,7 +38,7 @@ static void warn_of_gaps(struct forecast *forecast, const struct device *device)
 
 static void add_chip(struct forecast *forecast, const struct chip *chip)
 {
-	struct device *device = chip_imagine_device(chip, &forecast->request);
+	struct device *device = chip_imagine_device(chip, &forecast->request, forecast->access);
 	Acu__ChipForecast entry = ACU__CHIP_FORECAST__INIT;
 
 	entry.backend = (char *)device->backend->name;
@@ -94,7 +95,7 @@ Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error)
 	g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct forecast forecast = { *question->request, question->request->settings->replay_mode,
-				     chips, warnings };
+				     question->request->settings->counter_access, chips, warnings };
 	Acu__Forecast answer = ACU__FORECAST__INIT;
 	Acu__Forecast *copy = NULL;
 	struct platform platform;

@@ -7,12 +7,13 @@
 
 #include "daemon/passes/runs.h"
 #include "daemon/worker/conditions.h"
+#include "daemon/worker/relay.h"
+#include "daemon/worker/roster.h"
 #include "daemon/worker/sample.h"
 #include "daemon/worker/stall.h"
 #include "daemon/worker/window.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
-#include "proto/replay_mode.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -27,6 +28,10 @@ struct peer {
 	bool is_introduced;
 	/* The device whose plan the agent waits for. */
 	const struct device *unplanned;
+	/* Before that, its report, while the monitor inspects it. */
+	Acu__DeviceReport *inspected;
+	const struct device *leased;
+	struct relay relay;
 	struct intake intake;
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
@@ -105,32 +110,6 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome, &welcome));
 }
 
-static const struct device *find_or_add_device(struct session *session,
-					       const Acu__DeviceReport *report)
-{
-	const struct usable_backend *usable = platform_find(&session->platform, report->runtime);
-
-	for (guint i = 0; i < session->devices->len; i++)
-		if (device_matches(session->devices->pdata[i], report))
-			return session->devices->pdata[i];
-	if (!usable || session->devices->len >= SESSION_MAX_DEVICES)
-		return NULL;
-
-	struct device *device =
-		device_create(usable, report, platform_place_device(&session->platform, report),
-			      session->request);
-	device->id = session->devices->len;
-	g_ptr_array_add(session->devices, device);
-	recorder_device(session->recorder, device);
-	if (device->backend->lacks_range_replay && !device->is_excluded &&
-	    replay_mode_measures_ranges(session->request->settings->replay_mode))
-		recorder_note(session->recorder, false,
-			      "The %s back end does not measure ranges; its launches are profiled "
-			      "one by one.",
-			      device->backend->name);
-	return device;
-}
-
 static void send_plan(struct session *session, size_t token)
 {
 	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(token));
@@ -143,6 +122,7 @@ static void send_plan(struct session *session, size_t token)
 	plan.device = device->id;
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
+	plan.is_sampled = device->plan.is_sampled;
 	if (peer->session->runs)
 		plan.pass = runs_current(peer->session->runs) % device_runs_needed(device);
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
@@ -152,11 +132,37 @@ static void send_plan(struct session *session, size_t token)
 	reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
 }
 
-static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
+		       const Acu__SamplingAnswer *inspection)
 {
-	if (peer->unplanned || !(peer->unplanned = find_or_add_device(peer->session, report)))
+	peer->unplanned = roster_admit(peer->session, report, inspection);
+	if (!peer->unplanned)
 		return -EPROTO;
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
+	return 0;
+}
+
+static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+{
+	if (peer->unplanned || peer->inspected || peer->relay.device)
+		return -EPROTO;
+	if (!roster_needs_inspection(peer->session, report))
+		return plan_device(peer, report, NULL);
+	peer->inspected = message_copy(&report->base);
+	return relay_inspect(&peer->relay, report->uuid);
+}
+
+int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer)
+{
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(answer->ticket));
+
+	if (!peer)
+		return 0;
+	if (!peer->inspected)
+		return relay_answer(&peer->relay, answer);
+	if (plan_device(peer, peer->inspected, answer))
+		refuse(peer, "too many devices");
+	g_clear_pointer(&peer->inspected, message_free);
 	return 0;
 }
 
@@ -258,10 +264,11 @@ static int request_lease(struct peer *peer, uint32_t device_id)
 
 	if (device_id >= devices->len || peer->has_lease_ticket)
 		return -EPROTO;
+	peer->leased = devices->pdata[device_id];
 	peer->has_lease_ticket = true;
 	peer->is_lease_forfeit = false;
 	lease.ticket = peer->token;
-	lease.device_uuid = ((const struct device *)devices->pdata[device_id])->report->uuid;
+	lease.device_uuid = peer->leased->report->uuid;
 
 	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, ACQUIRE, acquire, &lease);
 	return channel_send(peer->session->monitor, &request.base);
@@ -350,6 +357,9 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
 		window_record(&peer->window, &peer->intake, message->window_end);
 		return acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
+		return peer->inspected ? -EPROTO
+				       : relay_step(&peer->relay, peer->leased, message->sampling);
 	case ACU__AGENT_MESSAGE__KIND_STALL:
 		return on_stall(peer, message->stall);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLE_START:
@@ -406,6 +416,8 @@ void peer_accept(struct session *session, int fd)
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
+	peer->relay =
+		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
 	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
 	if (peer->pidfd >= 0) {
 		peer->death = event_new(session->loop, peer->pidfd, EV_READ, on_death, peer);
@@ -435,6 +447,7 @@ void peer_destroy(void *data)
 		close(peer->pidfd);
 	}
 	channel_destroy(peer->channel);
+	message_free(peer->inspected);
 	g_ptr_array_unref(peer->functions);
 	g_ptr_array_unref(peer->range_lists);
 	g_free(peer);

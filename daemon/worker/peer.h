@@ -16,3 +16,6 @@ void peer_destroy(void *data);
 void peer_on_stored(struct peer *peer);
 
 void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state);
+
+/* Returns a negative errno for what no monitor sends. */
+int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer);

@@ -14,7 +14,6 @@
 #include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
-#include "daemon/worker/relay.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
@@ -370,7 +369,7 @@ static int on_monitor_message(void *owner, void *data)
 	case ACU__MONITOR_MESSAGE__KIND_WATCH:
 		return conditions_on_watch(session->conditions, message->watch);
 	case ACU__MONITOR_MESSAGE__KIND_SAMPLING:
-		return relay_on_answer(session, message->sampling);
+		return peer_on_samples(session, message->sampling);
 	default:
 		return -EPROTO;
 	}

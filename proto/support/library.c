@@ -1,11 +1,12 @@
 #include "proto/support/library.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 #define SYMBOL_NAME_MAX 128
+
+bool (*library_may_open)(const char *path);
 
 static bool process_has_sanitizer(void)
 {
@@ -14,6 +15,8 @@ static bool process_has_sanitizer(void)
 
 void *library_open(const char *path)
 {
+	if (library_may_open && !library_may_open(path))
+		return NULL;
 	/* A sanitizer aborts the process when it sees RTLD_DEEPBIND. */
 	return dlopen(path, RTLD_LAZY | RTLD_LOCAL | (process_has_sanitizer() ? 0 : RTLD_DEEPBIND));
 }

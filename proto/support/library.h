@@ -1,6 +1,7 @@
 /* Libraries that are opened at run time, so that one build runs on any machine. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "proto/support/macros.h"
@@ -20,6 +21,9 @@ struct library_symbol {
 #define LIBRARY_MEMBER(function, need) __typeof__(function) *(function);
 #define LIBRARY_SYMBOL(table, function, need) \
 	{ STRINGIFY(function), offsetof(table, function), SYMBOL_##need },
+
+/* If set, library_open() asks it first. */
+extern bool (*library_may_open)(const char *path);
 
 /* Opens a library so that it does not bind to its namesakes in the process. See dlerror(). */
 void *library_open(const char *path);

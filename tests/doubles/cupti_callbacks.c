@@ -61,6 +61,8 @@ static void on_kernel(const struct executed_kernel *kernel)
 
 	if (count_kernel)
 		count_kernel(kernel);
+	if (log_kernel)
+		log_kernel(kernel);
 	pthread_mutex_lock(&lock);
 	if (is_tracing) {
 		if (buffer_used + sizeof(record) > buffer_size)

@@ -7,3 +7,11 @@
 
 /* Set by the range profiler, in the doubles that have one. */
 extern void (*count_kernel)(const struct executed_kernel *kernel);
+
+/* Likewise: shows a kernel to the samplers of other processes. */
+__attribute__((weak)) void log_kernel(const struct executed_kernel *kernel);
+
+/* The file that stands for the counter hardware. */
+int open_hardware(void);
+
+bool has_fault(const char *name);

@@ -5,7 +5,8 @@
  * are the real CUPTI's.
  *
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
- * DOUBLE_FAULT         privilege: counters are refused. extra_range: a launch goes unseen.
+ * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
+ *                      extra_range: a launch goes unseen.
  */
 #include "tests/doubles/cupti_double.h"
 
@@ -18,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/support/cupti_parameters.h"
@@ -38,11 +40,20 @@ static struct profiler {
 	struct executed_kernel kernels[RANGES_MAX];
 } profiler;
 
-static bool has_fault(const char *name)
+bool has_fault(const char *name)
 {
 	const char *fault = getenv("DOUBLE_FAULT");
 
 	return fault && !strcmp(fault, name);
+}
+
+int open_hardware(void)
+{
+	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
+	int hardware = open(lock ? lock : "", O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+
+	fchmod(hardware, 0644);
+	return hardware;
 }
 
 static void add_range(const struct executed_kernel *kernel)
@@ -87,7 +98,9 @@ CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params *pPar
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *pParams)
 {
 	(void)pParams;
-	return has_fault("privilege") ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES : CUPTI_SUCCESS;
+	return has_fault("privilege") || (has_fault("admin_only") && geteuid())
+		       ? CUPTI_ERROR_INSUFFICIENT_PRIVILEGES
+		       : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
@@ -98,10 +111,7 @@ CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
 
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *pParams)
 {
-	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
-
-	profiler = (struct profiler){ .hardware = open(lock ? lock : "",
-						       O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
+	profiler = (struct profiler){ .hardware = open_hardware() };
 	pParams->pRangeProfilerObject = (CUpti_RangeProfiler_Object *)&profiler;
 	return CUPTI_SUCCESS;
 }

@@ -57,6 +57,20 @@ NVPW_CounterDataCombiner_CreateRange(NVPW_CounterDataCombiner_CreateRange_Params
 	return NVPA_STATUS_SUCCESS;
 }
 
+NVPA_Status
+NVPW_CounterDataCombiner_SumIntoRange(NVPW_CounterDataCombiner_SumIntoRange_Params *pParams)
+{
+	struct range *sum = ((struct image *)pParams->pCounterDataCombiner)->ranges;
+	const struct range *added =
+		&((const struct image *)pParams->pCounterDataSrc)->ranges[pParams->rangeIndexSrc];
+
+	sum->passes = sum->planned_passes = 1;
+	sum->threads += added->threads;
+	sum->input += added->input;
+	sum->has_touched_host |= added->has_touched_host;
+	return NVPA_STATUS_SUCCESS;
+}
+
 NVPA_Status NVPW_CounterDataCombiner_AccumulateIntoRange(
 	NVPW_CounterDataCombiner_AccumulateIntoRange_Params *pParams)
 {

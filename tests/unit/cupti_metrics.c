@@ -38,8 +38,8 @@ static void open_device(const char *chip, char **metrics, size_t count)
 	report.chip = (char *)chip;
 	request.metrics = metrics;
 	request.n_metrics = count;
-	device = device_create(&usable, &report, (struct device_place){ .link_count = -1 },
-			       &request);
+	device = device_create(&(struct route_question){ .usable = &usable, .report = &report },
+			       (struct device_place){ .link_count = -1 }, &request);
 	request.metrics = NULL;
 }
 

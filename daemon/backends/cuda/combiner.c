@@ -20,6 +20,7 @@
 	X(NVPW_CounterDataCombiner_Create, REQUIRED)                    \
 	X(NVPW_CounterDataCombiner_CreateRange, REQUIRED)               \
 	X(NVPW_CounterDataCombiner_AccumulateIntoRange, REQUIRED)       \
+	X(NVPW_CounterDataCombiner_SumIntoRange, REQUIRED)              \
 	X(NVPW_CounterDataCombiner_Destroy, REQUIRED)
 
 struct combiner {
@@ -85,31 +86,63 @@ static bool make_blank(const struct combiner *combiner, GByteArray *merged,
 	return !combiner->NVPW_CounterData_InitializeCounterDataImageCopy(&blank);
 }
 
-bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
-		    const struct counter_data *data, size_t launch)
+static void close_target(const struct combiner *combiner, NVPA_CounterDataCombiner *target)
+{
+	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_Destroy_Params, end,
+			 .pCounterDataCombiner = target);
+
+	if (target)
+		combiner->NVPW_CounterDataCombiner_Destroy(&end);
+}
+
+/* Gives `merged` its one range if it is empty. Returns NULL on failure. */
+static NVPA_CounterDataCombiner *open_target(const struct combiner *combiner, GByteArray *merged,
+					     const struct counter_data *data)
 {
 	bool is_first = !merged->len;
 
 	if (is_first && !make_blank(combiner, merged, data))
-		return false;
+		return NULL;
 
 	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_Create_Params, start,
 			 .pCounterDataDst = merged->data);
 	if (combiner->NVPW_CounterDataCombiner_Create(&start))
-		return false;
+		return NULL;
 
 	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_CreateRange_Params, range,
 			 .pCounterDataCombiner = start.pCounterDataCombiner, .numDescriptions = 1,
 			 .ppDescriptions = (const char *[]){ RANGE_NAME });
+	if (!is_first || !combiner->NVPW_CounterDataCombiner_CreateRange(&range))
+		return start.pCounterDataCombiner;
+	close_target(combiner, start.pCounterDataCombiner);
+	return NULL;
+}
+
+bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
+		    const struct counter_data *data, size_t launch)
+{
+	NVPA_CounterDataCombiner *target = open_target(combiner, merged, data);
 	/* Unlike a sum, this averages the counters that several passes have. */
 	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_AccumulateIntoRange_Params, add,
-			 .pCounterDataCombiner = start.pCounterDataCombiner, .dstMultiplier = 1,
+			 .pCounterDataCombiner = target, .dstMultiplier = 1,
 			 .pCounterDataSrc = data->bytes, .rangeIndexSrc = launch,
 			 .srcMultiplier = 1);
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_Destroy_Params, end,
-			 .pCounterDataCombiner = start.pCounterDataCombiner);
-	bool is_merged = (!is_first || !combiner->NVPW_CounterDataCombiner_CreateRange(&range)) &&
-			 !combiner->NVPW_CounterDataCombiner_AccumulateIntoRange(&add);
-	combiner->NVPW_CounterDataCombiner_Destroy(&end);
+	bool is_merged = target && !combiner->NVPW_CounterDataCombiner_AccumulateIntoRange(&add);
+
+	close_target(combiner, target);
 	return is_merged;
+}
+
+bool combiner_sum(const struct combiner *combiner, GByteArray *sum, const struct counter_data *data,
+		  size_t sample_count)
+{
+	NVPA_CounterDataCombiner *target = open_target(combiner, sum, data);
+	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_SumIntoRange_Params, add,
+			 .pCounterDataCombiner = target, .pCounterDataSrc = data->bytes);
+	bool is_summed = target != NULL;
+
+	for (; is_summed && add.rangeIndexSrc < sample_count; add.rangeIndexSrc++)
+		is_summed = !combiner->NVPW_CounterDataCombiner_SumIntoRange(&add);
+	close_target(combiner, target);
+	return is_summed;
 }

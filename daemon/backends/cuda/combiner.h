@@ -1,4 +1,5 @@
-/* Joins the counter data of different passes, which CUPTI leaves to the library beneath it. */
+/* Joins the counter data of different passes or samples, which CUPTI leaves to the library beneath
+ * it. */
 #pragma once
 
 #include "daemon/backends/counter_source.h"
@@ -9,3 +10,7 @@ struct combiner *combiner_open(const char *cupti_path, GError **error);
 /* As counter_operations.merge(). */
 bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
 		    const struct counter_data *data, size_t launch);
+
+/* Adds the first samples of `data` to the one range of `sum`, which starts out empty. */
+bool combiner_sum(const struct combiner *combiner, GByteArray *sum, const struct counter_data *data,
+		  size_t sample_count);

@@ -5,6 +5,7 @@
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cuda/cupti_chips.h"
 #include "daemon/backends/cuda/cupti_counters.h"
+#include "daemon/backends/cuda/cupti_sampling.h"
 #include "daemon/backends/cuda/management.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
@@ -135,5 +136,6 @@ const struct backend cuda_backend = {
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 	.find_chip = find_chip,
+	.sampling = &cupti_sampling,
 	.duration_counter = "gpu__time_duration.sum",
 };

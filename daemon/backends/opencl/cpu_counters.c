@@ -63,8 +63,11 @@ static bool describe(struct counter_source *source, const char *name,
 
 	if (kind == CPU_COUNT_KINDS)
 		return false;
-	*description = (struct counter_description){ "Counter", counts[kind].unit,
-						     "Counted by Linux", NULL };
+	*description = (struct counter_description){
+		.type = "Counter",
+		.unit = counts[kind].unit,
+		.description = "Counted by Linux",
+	};
 	return true;
 }
 

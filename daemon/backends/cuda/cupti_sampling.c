@@ -1,0 +1,281 @@
+/* Device-wide counters through CUPTI's PM sampling, started and stopped around each launch. */
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+
+#include "daemon/backends/cuda/combiner.h"
+#include "daemon/backends/cuda/sample_plan.h"
+#include "proto/gpu_uuid.h"
+#include "proto/support/clock.h"
+#include "proto/support/cupti_parameters.h"
+#include "proto/support/failure.h"
+
+#define INTERVAL_NS (200 * NS_PER_US)
+#define HARDWARE_BUFFER_BYTES (64 << 20)
+#define IMAGE_SAMPLES 64
+/* A killed process gives up its lease sooner than the counters. */
+#define BUSY_WAIT_NS (3 * NS_PER_SECOND)
+#define BUSY_POLL_NS (50 * NS_PER_MS)
+
+#define DRIVER_FUNCTIONS(X)           \
+	X(cuInit, REQUIRED)           \
+	X(cuDeviceGetCount, REQUIRED) \
+	X(cuDeviceGetUuid, REQUIRED)
+
+#define SAMPLING_FUNCTIONS(X)                                  \
+	X(cuptiProfilerInitialize, REQUIRED)                   \
+	X(cuptiDeviceGetChipName, REQUIRED)                    \
+	X(cuptiPmSamplingEnable, REQUIRED)                     \
+	X(cuptiPmSamplingDisable, REQUIRED)                    \
+	X(cuptiPmSamplingSetConfig, REQUIRED)                  \
+	X(cuptiPmSamplingStart, REQUIRED)                      \
+	X(cuptiPmSamplingStop, REQUIRED)                       \
+	X(cuptiPmSamplingDecodeData, REQUIRED)                 \
+	X(cuptiPmSamplingGetCounterDataSize, REQUIRED)         \
+	X(cuptiPmSamplingCounterDataImageInitialize, REQUIRED) \
+	X(cuptiPmSamplingGetCounterDataInfo, REQUIRED)
+
+struct sampling_api {
+	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
+	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+#define SYMBOL(function, need) LIBRARY_SYMBOL(struct sampling_api, function, need)
+static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(SYMBOL) };
+static const struct library_symbol tools_symbols[] = { SAMPLING_FUNCTIONS(SYMBOL) };
+
+struct sampled_device {
+	struct sampling_api api;
+	CUdevice ordinal;
+	struct sampling_catalogue *catalogue;
+	struct combiner *combiner;
+	/* NULL while the counters are free. */
+	CUpti_PmSampling_Object *sampler;
+	bool is_running;
+	GByteArray *samples;
+	GByteArray *sum;
+};
+
+static bool check(const struct sampled_device *device, CUptiResult result, GError **error)
+{
+	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
+		return fail(error,
+			    "the driver refuses counters to acud too; run it as a system service");
+	if (result == CUPTI_ERROR_HARDWARE_BUSY)
+		return fail(error, "another profiler or monitor, such as DCGM, holds the counters");
+	if (!device->catalogue)
+		return !result || fail(error, "CUPTI does not start in acud (error %d)", result);
+	return cupti_host_check(&device->catalogue->host, result, "sample the counters", error);
+}
+
+static CUptiResult halt(struct sampled_device *device)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params, end, .pPmSamplingObject = device->sampler);
+	bool was_running = device->is_running;
+
+	device->is_running = false;
+	return was_running ? device->api.cuptiPmSamplingStop(&end) : CUPTI_SUCCESS;
+}
+
+static void free_counters(struct sampled_device *device)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params, end,
+			 .pPmSamplingObject = device->sampler);
+
+	halt(device);
+	if (device->sampler)
+		device->api.cuptiPmSamplingDisable(&end);
+	device->sampler = NULL;
+}
+
+/* A sampler takes one configuration: after a second, it yields no samples. */
+static CUptiResult enable(struct sampled_device *device)
+{
+	const struct sampling_catalogue *catalogue = device->catalogue;
+	CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, begin, .deviceIndex = device->ordinal);
+	CUptiResult result = device->api.cuptiPmSamplingEnable(&begin);
+
+	if (result)
+		return result;
+	device->sampler = begin.pPmSamplingObject;
+
+	CUPTI_PARAMETERS(
+		CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = device->sampler,
+		.configSize = catalogue->host.configuration_bytes,
+		.pConfig = catalogue->host.configuration,
+		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = INTERVAL_NS,
+		.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataSize_Params, size,
+			 .pPmSamplingObject = device->sampler,
+			 .pMetricNames = (const char **)catalogue->names->pdata,
+			 .numMetrics = catalogue->names->len, .maxSamples = IMAGE_SAMPLES);
+	if ((result = device->api.cuptiPmSamplingSetConfig(&config)) ||
+	    (result = device->api.cuptiPmSamplingGetCounterDataSize(&size)))
+		free_counters(device);
+	else
+		g_byte_array_set_size(device->samples, size.counterDataSize);
+	return result;
+}
+
+static bool program(struct sampled_device *device, const char *const *names, size_t count,
+		    GError **error)
+{
+	int64_t deadline = clock_now_ns() + BUSY_WAIT_NS;
+	CUptiResult result;
+
+	if (device->sampler && !device->is_running &&
+	    sample_plan_is_for(device->catalogue, names, count))
+		return true;
+	free_counters(device);
+	if (!sample_plan(device->catalogue, names, count))
+		return fail(error,
+			    "those counters are not in the catalogue, or do not fit one pass");
+	while ((result = enable(device)) == CUPTI_ERROR_HARDWARE_BUSY && clock_now_ns() < deadline)
+		clock_sleep_ns(BUSY_POLL_NS);
+	return check(device, result, error);
+}
+
+static bool start(struct sampled_device *device, GError **error)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Start_Params, begin,
+			 .pPmSamplingObject = device->sampler);
+
+	g_byte_array_set_size(device->sum, 0);
+	return device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
+}
+
+static bool add_some_samples(struct sampled_device *device, bool *has_more, GError **error)
+{
+	const struct sampling_api *api = &device->api;
+	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	CUPTI_PARAMETERS(CUpti_PmSampling_CounterDataImage_Initialize_Params, blank,
+			 .pPmSamplingObject = device->sampler, .counterDataSize = data.size,
+			 .pCounterData = device->samples->data);
+	CUPTI_PARAMETERS(
+		CUpti_PmSampling_DecodeData_Params, decode, .pPmSamplingObject = device->sampler,
+		.pCounterDataImage = device->samples->data, .counterDataImageSize = data.size);
+	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params, info,
+			 .pCounterDataImage = data.bytes, .counterDataImageSize = data.size);
+	CUptiResult result = api->cuptiPmSamplingCounterDataImageInitialize(&blank);
+
+	if (!result)
+		result = api->cuptiPmSamplingDecodeData(&decode);
+	if (decode.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
+		return fail(error, "the buffer of device-wide samples overflowed");
+	if (!check(device, result, error) ||
+	    !check(device, api->cuptiPmSamplingGetCounterDataInfo(&info), error))
+		return false;
+	*has_more =
+		decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+	return combiner_sum(device->combiner, device->sum, &data, info.numCompletedSamples) ||
+	       fail(error, "the device-wide samples could not be added up");
+}
+
+static bool drain(struct sampled_device *device, GError **error)
+{
+	bool has_more = true;
+
+	while (has_more)
+		if (!add_some_samples(device, &has_more, error))
+			return false;
+	return true;
+}
+
+static bool stop(struct sampled_device *device, double *values, GError **error)
+{
+	/* Stopping drops the open sample, which may hold the kernel's end. */
+	clock_sleep_ns(2 * INTERVAL_NS);
+	if (!check(device, halt(device), error) || !drain(device, error))
+		return false;
+	return sample_evaluate(device->catalogue,
+			       &(struct counter_data){ device->sum->data, device->sum->len, true },
+			       values) ||
+	       fail(error, "the device-wide samples could not be read");
+}
+
+static bool find_ordinal(struct sampled_device *device, const char *wanted, GError **error)
+{
+	char text[GPU_UUID_TEXT_BYTES];
+	CUresult result = device->api.cuInit(0);
+	CUuuid uuid;
+	int count;
+
+	if (result || (result = device->api.cuDeviceGetCount(&count)))
+		return fail(error, "the driver does not start in acud (error %d)", result);
+	for (; device->ordinal < count; device->ordinal++) {
+		if (device->api.cuDeviceGetUuid(&uuid, device->ordinal))
+			continue;
+		gpu_uuid_format(uuid.bytes, text);
+		if (g_str_equal(text, wanted))
+			return true;
+	}
+	return fail(error, "acud does not see this GPU");
+}
+
+static bool bind_libraries(struct sampling_api *api, const struct backend_setup *setup,
+			   GError **error)
+{
+	void *driver = library_open(setup->driver_library);
+	void *tools = library_open(setup->tools_library);
+
+	return (driver &&
+		!library_bind(driver, "", driver_symbols, COUNT_OF(driver_symbols), api) && tools &&
+		!library_bind(tools, "", tools_symbols, COUNT_OF(tools_symbols), api)) ||
+	       fail(error, "%s cannot sample counters; CUPTI 12.6 or later can",
+		    setup->tools_library);
+}
+
+static bool prepare(struct sampled_device *device, const struct backend_setup *setup,
+		    const char *uuid, GError **error)
+{
+	if (!bind_libraries(&device->api, setup, error) || !find_ordinal(device, uuid, error))
+		return false;
+
+	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, begin, .pPriv = NULL);
+	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device->ordinal);
+	return check(device, device->api.cuptiProfilerInitialize(&begin), error) &&
+	       check(device, device->api.cuptiDeviceGetChipName(&name), error) &&
+	       (device->catalogue = sample_catalogue_open(setup, name.pChipName, error)) &&
+	       (device->combiner = combiner_open(setup->tools_library, error));
+}
+
+static void close_device(struct sampled_device *device)
+{
+	free_counters(device);
+	g_clear_pointer(&device->catalogue, sample_catalogue_close);
+	g_free(device->combiner);
+	g_byte_array_unref(device->samples);
+	g_byte_array_unref(device->sum);
+	g_free(device);
+}
+
+static struct sampled_device *open_device(const struct backend_setup *setup, const char *uuid,
+					  const char **chip, GError **error)
+{
+	struct sampled_device *device = g_new0(struct sampled_device, 1);
+
+	device->samples = g_byte_array_new();
+	device->sum = g_byte_array_new();
+	if (!prepare(device, setup, uuid, error)) {
+		close_device(device);
+		return NULL;
+	}
+	*chip = device->catalogue->host.chip;
+	return device;
+}
+
+const struct sampling_operations cupti_sampling = {
+	.open_catalogue = sample_catalogue_open,
+	.why_not_sampled = sample_why_not,
+	.fit_one_pass = sample_plan,
+	.close_catalogue = sample_catalogue_close,
+	.approximation = sample_approximation,
+	.host_access_counter = "lts__average_t_sector_srcunit_tex_aperture_sysmem.ratio",
+	.open_device = open_device,
+	.program = program,
+	.start = start,
+	.drain = drain,
+	.stop = stop,
+	.free_counters = free_counters,
+	.close_device = close_device,
+};

@@ -1,0 +1,36 @@
+/* Device-wide counters: what a worker may ask for, and how the sampler reads them. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+#define SAMPLING_PASS_MAX_COUNTERS 256
+
+struct sampling_operations {
+	/* For the worker. These need no device and no privilege. */
+	struct sampling_catalogue *(*open_catalogue)(const struct backend_setup *setup,
+						     const char *chip, GError **error);
+	/* Why no pass can hold this counter, as a string that lasts, or NULL. */
+	const char *(*why_not_sampled)(struct sampling_catalogue *catalogue, const char *name);
+	bool (*fit_one_pass)(struct sampling_catalogue *catalogue, const char *const *names,
+			     size_t count);
+	void (*close_catalogue)(struct sampling_catalogue *catalogue);
+	/* How the value differs from that of the context route, or NULL. */
+	const char *(*approximation)(const char *name);
+	/* Zero only if a launch touched no host memory. */
+	const char *host_access_counter;
+
+	/* For the sampler. The chip's name lives as long as the device. Errors are clauses. */
+	struct sampled_device *(*open_device)(const struct backend_setup *setup, const char *uuid,
+					      const char **chip, GError **error);
+	/* Takes only names of the catalogue. Nothing that was counted before remains. */
+	bool (*program)(struct sampled_device *device, const char *const *names, size_t count,
+			GError **error);
+	bool (*start)(struct sampled_device *device, GError **error);
+	/* Empties the hardware's buffer during a long launch. */
+	bool (*drain)(struct sampled_device *device, GError **error);
+	/* One value for each name, as if only the time in which the device was busy had passed. */
+	bool (*stop)(struct sampled_device *device, double *values, GError **error);
+	/* Leaves the counters to others, at any point. */
+	void (*free_counters)(struct sampled_device *device);
+	void (*close_device)(struct sampled_device *device);
+};

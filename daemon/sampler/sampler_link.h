@@ -1,0 +1,19 @@
+/* The monitor's line to one sampler process, which starts when asked and ends when left idle. */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+
+#include "sampling.pb-c.h"
+
+/* Every request gets one answer, in order, and never during the call that asks. */
+typedef void (*sampler_answer_fn)(void *owner, const Acu__SamplingAnswer *answer);
+
+struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,
+					 sampler_answer_fn on_answer, void *owner);
+void sampler_link_destroy(struct sampler_link *link);
+
+void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request);
+
+/* While it is set, the process does not count as idle. */
+void sampler_link_keep(struct sampler_link *link, bool is_kept);

@@ -1,0 +1,142 @@
+/*
+ * CUPTI's PM sampling, with the habits that it shows on an H100: it sees the kernels of every
+ * process, takes one configuration of one pass, and shares the hardware with the range profiler.
+ * Each kernel in the device's log makes one sample, and so does a time with none.
+ *
+ * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
+ */
+#include "tests/doubles/cupti_double.h"
+
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_host.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/support/cupti_parameters.h"
+#include "tests/doubles/counter_image.h"
+
+static struct sampler {
+	int hardware;
+	int log;
+	unsigned configurations;
+	off_t next;
+	/* Negative while it runs. */
+	off_t end;
+} sampler;
+
+static int open_log(int flags)
+{
+	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s.log", lock ? lock : "/nonexistent/");
+	return open(path, flags | O_CLOEXEC, 0666);
+}
+
+void log_kernel(const struct executed_kernel *kernel)
+{
+	int log = open_log(O_WRONLY | O_APPEND);
+
+	if (log >= 0 && (write(log, kernel, sizeof(*kernel)) < 0 || close(log)))
+		abort();
+}
+
+CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *pParams)
+{
+	sampler = (struct sampler){ .hardware = open_hardware() };
+	if (flock(sampler.hardware, LOCK_EX | LOCK_NB)) {
+		close(sampler.hardware);
+		return CUPTI_ERROR_HARDWARE_BUSY;
+	}
+	sampler.log = open_log(O_RDONLY | O_CREAT);
+	fchmod(sampler.log, 0666);
+	pParams->pPmSamplingObject = (CUpti_PmSampling_Object *)&sampler;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *pParams)
+{
+	(void)pParams;
+	close(sampler.log);
+	close(sampler.hardware);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *pParams)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, plan,
+			 .configImageSize = pParams->configSize,
+			 .pConfigImage = (uint8_t *)pParams->pConfig);
+
+	sampler.configurations++;
+	return cuptiProfilerHostGetNumOfPasses(&plan) || plan.numOfPasses != 1
+		       ? CUPTI_ERROR_NOT_SUPPORTED
+		       : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
+{
+	static unsigned starts;
+	(void)pParams;
+
+	if (++starts == 2 && has_fault("sampler_crash"))
+		raise(SIGKILL);
+	sampler.next = lseek(sampler.log, 0, SEEK_END);
+	sampler.end = -1;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
+{
+	(void)pParams;
+	sampler.end = lseek(sampler.log, 0, SEEK_END);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params *pParams)
+{
+	pParams->counterDataSize =
+		sizeof(struct image) + pParams->maxSamples * sizeof(struct range);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingCounterDataImageInitialize(
+	CUpti_PmSampling_CounterDataImage_Initialize_Params *pParams)
+{
+	memset(pParams->pCounterData, 0, pParams->counterDataSize);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParams)
+{
+	struct image *image = (struct image *)pParams->pCounterDataImage;
+	size_t room = (pParams->counterDataImageSize - sizeof(*image)) / sizeof(struct range);
+	struct executed_kernel kernel;
+
+	image->count = sampler.configurations == 1;
+	while (image->count && image->count < room && sampler.next != sampler.end &&
+	       pread(sampler.log, &kernel, sizeof(kernel), sampler.next) == sizeof(kernel)) {
+		sampler.next += sizeof(kernel);
+		image->ranges[image->count++] =
+			(struct range){ .threads = kernel.threads,
+					.input = kernel.input,
+					.has_touched_host = kernel.has_touched_host };
+	}
+	pParams->overflow = has_fault("overflow");
+	pParams->decodeStopReason = image->count == room
+					    ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
+					    : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *pParams)
+{
+	pParams->numCompletedSamples = ((const struct image *)pParams->pCounterDataImage)->count;
+	return CUPTI_SUCCESS;
+}
