@@ -129,6 +129,7 @@ void desk_dismiss(struct visitor *visitor)
 	if (!desk)
 		return;
 	lease_release_all(desk->leases, visitor);
+	samplers_remove_session(desk->samplers, &visitor->caller);
 	clocks_remove_session(desk->clocks, &visitor->caller);
 	watch_remove_session(desk->watch, &visitor->caller);
 	g_queue_remove(&desk->visitors, visitor);

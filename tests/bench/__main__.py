@@ -7,6 +7,7 @@ from harness import TESTS, WORKLOADS, Machine
 
 from .against_stock import against_stock
 from .ballast import ballast
+from .device_route import device_route
 from .large_reports import large_reports
 from .left_out_launches import left_out_launches
 
@@ -17,6 +18,7 @@ BENCHMARKS = {
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,
+    "device": device_route,
     "torch": lambda m: against_stock(m, TORCH_STEP, 10, wait=True),
     "torch-default": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="default"),
     "torch-full": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="full"),

@@ -103,6 +103,12 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 	return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetCount(int *count)
+{
+	*count = 1;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
 	for (size_t i = 0; i < sizeof(uuid->bytes); i++)

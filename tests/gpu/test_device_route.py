@@ -1,0 +1,51 @@
+"""acud, as root, reads the counters for an ordinary user."""
+
+import pytest
+from harness import WORKLOADS, cuda_script, finish
+from profiles import INSTRUCTIONS, profile
+
+DEVICE = "--counter-access=device"
+CONFIGURATION = "[access]\ndevice-counters = 1001\nclocks = none\n"
+READ = "dram__bytes_read.sum"
+DURATION = "ppu__time_duration.sum"
+OCCUPANCY = "cu__warps_active.avg.pct_of_peak_sustained_active"
+SHARES = [
+    f"{stem}.avg.pct_of_peak_sustained_elapsed"
+    for stem in ("cu__throughput", "ppu__compute_memory_throughput", "ppu__dram_throughput")
+]
+ACCUMULATE = ["-k", "accumulate", WORKLOADS / "accumulate", 4, 0]
+
+
+def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
+    user = serve(cuda, CONFIGURATION).user(1001)
+    metrics = [INSTRUCTIONS, READ, DURATION, OCCUPANCY, "llc__transaction_hit_rate.pct", *SHARES]
+    options = ["--metrics", ",".join(metrics), *ACCUMULATE]
+    sampled = profile(user, DEVICE, *options).records
+    exact = profile(user, "--counter-access=context", *options).records
+    assert len(sampled) == len(exact) == 4
+    for ours, theirs in zip(sampled, exact):
+        print({name: (ours.values.get(name), theirs[name]) for name in metrics})
+    for ours, theirs in zip(sampled, exact):
+        assert ours[INSTRUCTIONS] == theirs[INSTRUCTIONS]
+        assert ours[READ] == pytest.approx(theirs[READ], rel=0.02)
+        assert ours[OCCUPANCY] == pytest.approx(theirs[OCCUPANCY], rel=0.05)
+        for name in DURATION, *SHARES:
+            assert ours[name] == pytest.approx(theirs[name], rel=0.25), name
+
+
+def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, serve):
+    user = serve(cuda, CONFIGURATION).user(1001)
+    record = profile(user, DEVICE, *ACCUMULATE).records[-1]
+    print(user.acu("-i", "r", "--launch-skip=3").out)
+    assert record.has_all_passes and all(record.absences.values())
+    assert all(0 < record[name] <= 100 for name in (OCCUPANCY, *SHARES))
+
+
+def test_alone_another_user_on_the_gpu_stops_the_samples(cuda, serve):
+    service = serve(cuda, CONFIGURATION)
+    neighbour = service.user(1002).start(*cuda_script("alloc:a say:up wait"))
+    assert neighbour.stdout.readline() == "up\n"
+    records = profile(service.user(1001), DEVICE, "--metrics", INSTRUCTIONS, *ACCUMULATE).records
+    finish(neighbour, "\n")
+    assert len(records) == 4
+    assert all("another user" in record.absences[INSTRUCTIONS] for record in records)
