@@ -36,7 +36,6 @@ def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
 def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, serve):
     user = serve(cuda, CONFIGURATION).user(1001)
     record = profile(user, DEVICE, *ACCUMULATE).records[-1]
-    print(user.acu("-i", "r", "--launch-skip=3").out)
     assert record.has_all_passes and all(record.absences.values())
     assert all(0 < record[name] <= 100 for name in (OCCUPANCY, *SHARES))
 
