@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "config.h"
+#include "daemon/clocks/keeper.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
@@ -61,6 +62,7 @@ int main(int argc, char **argv)
 		{ "worker", required_argument, NULL, 'w' },
 		{ "service-worker", required_argument, NULL, 'W' },
 		{ "sampler", required_argument, NULL, 's' },
+		{ "clock-keeper", required_argument, NULL, 'K' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
@@ -96,6 +98,8 @@ int main(int argc, char **argv)
 			return worker_run(optarg, letter == 'W');
 		case 's':
 			return sampler_run(optarg);
+		case 'K':
+			return keeper_run(optarg);
 		case 'h':
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;

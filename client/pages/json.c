@@ -225,6 +225,7 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	const Acu__Session *session = report_session(report);
 	const GPtrArray *devices = report_devices(report);
 	const GPtrArray *notes = report_notes(report);
+	g_autoptr(GPtrArray) texts = g_ptr_array_new();
 	g_autofree char *why_partial = report_why_partial(report);
 
 	close_with(json, "\n]");
@@ -236,7 +237,9 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	put_strings(json, "command", session->command, session->n_command);
 	put_string(json, "host", session->host);
 	put_count(json, "started_unix_us", session->started_unix_us);
-	put_strings(json, "notes", (char **)notes->pdata, notes->len);
+	for (guint i = 0; i < notes->len; i++)
+		g_ptr_array_add(texts, ((Acu__Note *)notes->pdata[i])->text);
+	put_strings(json, "notes", (char **)texts->pdata, texts->len);
 	put_string(json, "partial", why_partial);
 	close_with(json, "}");
 	json->is_in_report = false;

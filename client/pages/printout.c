@@ -60,8 +60,11 @@ static void show_notes(const struct report *report, const char *name, uint64_t h
 	const GPtrArray *notes = report_notes(report);
 	g_autofree char *why_partial = report_why_partial(report);
 
-	for (guint i = 0; i < notes->len; i++)
-		notice(NOTICE_WARNING, "%s", (char *)notes->pdata[i]);
+	for (guint i = 0; i < notes->len; i++) {
+		const Acu__Note *note = notes->pdata[i];
+
+		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
+	}
 	if (!held)
 		notice(NOTICE_WARNING, "The report %s holds no launches.", name);
 	else if (!taken)

@@ -129,7 +129,7 @@ static bool remember(struct report *report, const Acu__Record *record)
 		report->has_partial_note |= record->note->partial;
 		if (report->notes->len == NOTES_MAX)
 			return false;
-		g_ptr_array_add(report->notes, record->note->text);
+		g_ptr_array_add(report->notes, record->note);
 		return true;
 	case ACU__RECORD__KIND_END:
 		report->end = record->end;

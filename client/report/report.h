@@ -42,6 +42,7 @@ const Acu__Session *report_session(const struct report *report);
 const GPtrArray *report_devices(const struct report *report);
 /* Of Acu__Process. */
 const GPtrArray *report_processes(const struct report *report);
+/* Of Acu__Note. */
 const GPtrArray *report_notes(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);

@@ -32,7 +32,8 @@ bool recording_add(struct recording *recording, const Acu__Record *record)
 		return false;
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
-		notice(NOTICE_WARNING, "%s", record->note->text);
+		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
+		       record->note->text);
 	return true;
 }
 

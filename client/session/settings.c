@@ -77,6 +77,7 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.replay_window = options->replay_window;
 	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
 	settings.lock_clocks = options->clock_control == CLOCK_CONTROL_BASE;
+	settings.application_only = options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY;
 	settings.counter_access = options->counter_access;
 	settings.replay_mode = options->replay_mode;
 	settings.graph_profiling = options->graph_profiling;

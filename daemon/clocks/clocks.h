@@ -6,7 +6,8 @@
 #include "daemon/watch/watch.h"
 
 struct clock_policy {
-	/* False if the configuration lets nobody lock. No clock is then ever set or reset. */
+	/* False if the configuration lets nobody lock. No clock is then set or reset, except to end
+	 * a lock from before a reload. */
 	bool is_allowed;
 	/* Where the journal lives. */
 	const char *state_folder;
@@ -16,8 +17,7 @@ struct clock_policy {
 void clocks_recover(const struct clock_policy *policy);
 
 /* Recovers first. The policy must outlive it. */
-struct clocks *clocks_create(struct event_base *loop, struct watch *watch,
-			     const struct clock_policy *policy);
+struct clocks *clocks_create(struct watch *watch, const struct clock_policy *policy);
 void clocks_destroy(struct clocks *clocks);
 
 /* A non-zero result ends the session. */

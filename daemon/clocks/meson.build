@@ -1,1 +1,1 @@
-daemon_sources += files('clocks.c')
+daemon_sources += files('clocks.c', 'journal.c', 'keeper.c')

@@ -90,7 +90,7 @@ void desk_init(struct desk *desk, struct event_base *loop, const struct config *
 	desk_reconfigure(desk, config);
 	desk->leases = lease_table_create(loop, &desk->lease_policy);
 	desk->watch = watch_create(loop);
-	desk->clocks = clocks_create(loop, desk->watch, &desk->clock_policy);
+	desk->clocks = clocks_create(desk->watch, &desk->clock_policy);
 	desk->samplers = samplers_create(loop, desk->watch);
 }
 

@@ -163,6 +163,7 @@ static void serve(const struct monitor_options *options, struct config *config,
 		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
 	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);
 	event_add(monitor.arrivals, NULL);
+	log_line(LOG_INFO, "processes are watched through %s", watch_method(monitor.desk.watch));
 	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
 	sd_notify(false, "READY=1");
 	monitor_serve_and_finish(&monitor);

@@ -74,7 +74,7 @@ static bool is_new(GHashTable *pids, unsigned limit, pid_t pid)
 	return g_hash_table_size(pids) < limit && g_hash_table_add(pids, GINT_TO_POINTER(pid));
 }
 
-static Acu__DeviceUser *describe(const struct identity *process, uid_t reader, bool has_ended)
+static Acu__DeviceUser *describe(const struct known_process *process, uid_t reader, bool has_ended)
 {
 	Acu__DeviceUser user = ACU__DEVICE_USER__INIT;
 
@@ -91,7 +91,8 @@ static void gather(struct news *news, struct told *told, const struct caller *ca
 		   const GArray *processes, bool have_ended)
 {
 	for (guint i = 0; i < processes->len; i++) {
-		const struct identity *process = &g_array_index(processes, struct identity, i);
+		const struct known_process *process =
+			&g_array_index(processes, struct known_process, i);
 
 		if (process->session == caller->id) {
 			if (is_new(told->members, MEMBERS_MAX, process->pid))

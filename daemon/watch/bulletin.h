@@ -10,6 +10,6 @@ void bulletin_destroy(struct bulletin *bulletin);
 /* The session is measured on this device, so the other processes there matter. */
 void bulletin_add_device(struct bulletin *bulletin, const struct lookout *lookout);
 
-/* `departed`, of struct identity, opened the device and ended unseen. */
+/* `departed`, of struct known_process, opened the device and ended unseen. */
 void bulletin_update(struct bulletin *bulletin, const struct lookout *lookout,
 		     const GArray *departed);

@@ -26,7 +26,8 @@ static const char *object_to_occupants(const struct guard *guard)
 	const GArray *occupants = guard->lookout->occupants;
 
 	for (guint i = 0; i < occupants->len; i++) {
-		const struct identity *occupant = &g_array_index(occupants, struct identity, i);
+		const struct known_process *occupant =
+			&g_array_index(occupants, struct known_process, i);
 
 		if (occupant->session == SESSION_OF_ACUD)
 			continue;

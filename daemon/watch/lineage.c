@@ -107,17 +107,17 @@ void lineage_remove_session(struct lineage *lineage, uint64_t session)
 			g_array_remove_index(lineage->roots, i);
 }
 
-struct identity lineage_identify(const struct lineage *lineage, pid_t pid,
-				 const struct identity *earlier)
+struct known_process lineage_identify(const struct lineage *lineage, pid_t pid,
+				      const struct known_process *earlier)
 {
-	const struct identity unknown = { pid, UID_UNKNOWN, .session = SESSION_NONE };
-	struct identity identity = { pid, .uid = process_read_uid(pid) };
+	const struct known_process unknown = { pid, UID_UNKNOWN, .session = SESSION_NONE };
+	struct known_process process = { pid, .uid = process_read_uid(pid) };
 
 	/* In this order, a process that ends in between is not taken for one without a uid. */
-	if (!process_read(pid, &identity.facts))
+	if (!process_read(pid, &process.facts))
 		return earlier ? *earlier : unknown;
-	identity.session = earlier && earlier->facts.start_time == identity.facts.start_time
-				   ? earlier->session
-				   : session_of(lineage, pid, &identity.facts);
-	return identity;
+	process.session = earlier && earlier->facts.start_time == process.facts.start_time
+				  ? earlier->session
+				  : session_of(lineage, pid, &process.facts);
+	return process;
 }

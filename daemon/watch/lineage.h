@@ -8,7 +8,7 @@
 #define SESSION_NONE UINT64_MAX
 #define SESSION_OF_ACUD (UINT64_MAX - 1)
 
-struct identity {
+struct known_process {
 	pid_t pid;
 	uid_t uid;
 	uint64_t session;
@@ -32,5 +32,5 @@ void lineage_remove_session(struct lineage *lineage, uint64_t session);
  * `earlier` is what this pid last stood for, or NULL. It stands if the process has ended since.
  * A process that cannot be seen has UID_UNKNOWN and SESSION_NONE.
  */
-struct identity lineage_identify(const struct lineage *lineage, pid_t pid,
-				 const struct identity *earlier);
+struct known_process lineage_identify(const struct lineage *lineage, pid_t pid,
+				      const struct known_process *earlier);

@@ -9,8 +9,8 @@ struct lookout *lookout_create(struct managed_device *device, const struct linea
 	*lookout = (struct lookout){
 		.device = device,
 		.lineage = lineage,
-		.occupants = g_array_new(false, false, sizeof(struct identity)),
-		.openers = g_array_new(false, false, sizeof(struct identity)),
+		.occupants = g_array_new(false, false, sizeof(struct known_process)),
+		.openers = g_array_new(false, false, sizeof(struct known_process)),
 		.last_openings = g_hash_table_new(NULL, NULL),
 	};
 	return lookout;
@@ -24,11 +24,11 @@ void lookout_destroy(struct lookout *lookout)
 	g_free(lookout);
 }
 
-static const struct identity *find_identity(const GArray *identities, pid_t pid)
+static const struct known_process *find_process(const GArray *processes, pid_t pid)
 {
-	for (guint i = 0; i < identities->len; i++)
-		if (g_array_index(identities, struct identity, i).pid == pid)
-			return &g_array_index(identities, struct identity, i);
+	for (guint i = 0; i < processes->len; i++)
+		if (g_array_index(processes, struct known_process, i).pid == pid)
+			return &g_array_index(processes, struct known_process, i);
 	return NULL;
 }
 
@@ -38,11 +38,11 @@ void lookout_look(struct lookout *lookout)
 	g_autoptr(GArray) earlier = lookout->occupants;
 
 	lookout->failure = lookout->device->operations->list_processes(lookout->device, pids);
-	lookout->occupants = g_array_new(false, false, sizeof(struct identity));
+	lookout->occupants = g_array_new(false, false, sizeof(struct known_process));
 	for (guint i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
-		struct identity occupant =
-			lineage_identify(lookout->lineage, pid, find_identity(earlier, pid));
+		struct known_process occupant =
+			lineage_identify(lookout->lineage, pid, find_process(earlier, pid));
 
 		g_array_append_val(lookout->occupants, occupant);
 	}
@@ -51,7 +51,7 @@ void lookout_look(struct lookout *lookout)
 bool lookout_sees_session(const struct lookout *lookout, uint64_t session)
 {
 	for (guint i = 0; i < lookout->occupants->len; i++)
-		if (g_array_index(lookout->occupants, struct identity, i).session == session)
+		if (g_array_index(lookout->occupants, struct known_process, i).session == session)
 			return true;
 	return false;
 }
@@ -63,7 +63,7 @@ static void count_opening(struct lookout *lookout, uid_t uid)
 }
 
 /* Root's monitoring tools open the node all the time. A context of root's is seen like any. */
-void lookout_add_opener(struct lookout *lookout, const struct identity *opener)
+void lookout_add_opener(struct lookout *lookout, const struct known_process *opener)
 {
 	if (opener->session == SESSION_OF_ACUD)
 		return;

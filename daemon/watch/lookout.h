@@ -7,7 +7,7 @@
 struct lookout {
 	struct managed_device *device;
 	const struct lineage *lineage;
-	/* Of struct identity: those with a context. Empty after a failure. */
+	/* Of struct known_process: those with a context. Empty after a failure. */
 	GArray *occupants;
 	/* Why the last look failed, or NULL. */
 	const char *failure;
@@ -16,7 +16,7 @@ struct lookout {
 	unsigned follower_count;
 	/* The node's device number while the tracer follows it, or else 0. */
 	dev_t followed;
-	/* Of struct identity: those that have opened the node, until someone empties it. */
+	/* Of struct known_process: those that have opened the node, until someone empties it. */
 	GArray *openers;
 	uint64_t opening_count;
 	/* By uid, the count as of that user's last opening. */
@@ -30,7 +30,7 @@ void lookout_look(struct lookout *lookout);
 
 bool lookout_sees_session(const struct lookout *lookout, uint64_t session);
 
-void lookout_add_opener(struct lookout *lookout, const struct identity *opener);
+void lookout_add_opener(struct lookout *lookout, const struct known_process *opener);
 
 /* Stands for openers that went unseen. */
 void lookout_add_unknown_opener(struct lookout *lookout);

@@ -90,8 +90,8 @@ void survey_stop_following(struct survey *survey, struct lookout *lookout)
 static void take_opening(void *owner, const struct opening *opening)
 {
 	const struct survey *survey = owner;
-	struct identity opener = { opening->pid, opening->uid,
-				   .session = opening->mark ? *opening->mark : SESSION_NONE };
+	struct known_process opener = { opening->pid, opening->uid,
+					.session = opening->mark ? *opening->mark : SESSION_NONE };
 
 	/* The same uid in another container need not be the same person. */
 	if (!opener.pid && opener.uid)

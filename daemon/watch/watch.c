@@ -22,12 +22,12 @@ struct watch {
 /* An opener that is still there shows in this look, or opens the node again for its context. */
 static GArray *take_departed(struct lookout *lookout)
 {
-	GArray *departed = g_array_new(false, false, sizeof(struct identity));
+	GArray *departed = g_array_new(false, false, sizeof(struct known_process));
 	struct process_facts facts;
 
 	for (guint i = 0; i < lookout->openers->len; i++) {
-		const struct identity *opener =
-			&g_array_index(lookout->openers, struct identity, i);
+		const struct known_process *opener =
+			&g_array_index(lookout->openers, struct known_process, i);
 
 		if (!process_read(opener->pid, &facts) || facts.has_ended)
 			g_array_append_vals(departed, opener, 1);

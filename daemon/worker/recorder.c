@@ -85,6 +85,15 @@ void recorder_note(struct recorder *recorder, bool partial, const char *format, 
 	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
 }
 
+void recorder_routine_note(struct recorder *recorder, const char *text)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = (char *)text;
+	note.is_routine = true;
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+}
+
 void recorder_abort(struct recorder *recorder, const char *format, ...)
 {
 	va_list arguments;

@@ -14,6 +14,9 @@ PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *for
 /* Kept in the report, once however often it is said. `partial` means that launches are missing. */
 PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const char *format, ...);
 
+/* Kept in the report, but no warning. */
+void recorder_routine_note(struct recorder *recorder, const char *text);
+
 /* Has the client show this as an error, keep it as a partial note, and kill the program. */
 PRINTF_LIKE(2) void recorder_abort(struct recorder *recorder, const char *format, ...);
 

@@ -16,7 +16,7 @@ cupti_without_counters = shared_library('cupti-without-counters', 'cupti_callbac
   link_with: driver_double, dependencies: double_dependencies)
 
 management_double_sources = files('management.c', 'presence.c')
-shared_library('nvidia-ml', management_double_sources,
+management_double = shared_library('nvidia-ml', management_double_sources,
   soversion: 1, dependencies: [double_dependencies, glib])
 
 shared_library('rival', 'rival.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',

@@ -62,3 +62,9 @@ def test_an_sdk_that_has_the_counter_interface_is_asked_for_counters(ppu):
     run = ppu.acu("--metrics=sm__threads_launched.sum", *SCRIPT, env={"DOUBLE_COUNTER_LOCK": "c"})
     assert run.said == ["a = 3"]
     assert run.kernels[0]["sm__threads_launched.sum"] == 1024
+
+
+def test_clocks_are_locked_through_hgml(ppu):
+    allowed = {"ACU_CONFIG": "", "DOUBLE_COUNTER_LOCK": str(ppu.folder / "counters")}
+    assert "locked to their base" in ppu.acu("--clock-control=base", *SCRIPT, env=allowed).err
+    assert (ppu.folder / "clocks").read_text() == "lock 1\nreset 1\n"

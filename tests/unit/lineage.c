@@ -3,10 +3,9 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "daemon/watch/lineage.h"
+#include "tests/unit/orphan.h"
 
 #define SESSION 7
 #define OTHER_USER 65534
@@ -19,24 +18,6 @@ struct family {
 	int orders;
 	int pids;
 };
-
-/* Returns in a grandchild whose parent has gone, with true, and in the caller with false. */
-static bool fork_twice(void)
-{
-	pid_t child = fork();
-
-	if (child) {
-		waitpid(child, NULL, 0);
-		return false;
-	}
-	child = getpid();
-	if (fork())
-		_exit(EXIT_SUCCESS);
-	setsid();
-	while (getppid() == child)
-		usleep(1000);
-	return true;
-}
 
 static void tell_pid(int fd)
 {
@@ -73,7 +54,6 @@ static pid_t hear_pid(const struct family *family)
 	return pid;
 }
 
-/* The test's process stands for acud, so the client must not be its child. */
 static struct family start_client(bool adopts_orphans)
 {
 	int orders[2], pids[2];
@@ -114,7 +94,7 @@ Test(lineage, parents_show_the_session_of_an_adopted_orphan)
 
 	lineage_add_session(lineage, SESSION, family.client);
 
-	struct identity orphan = lineage_identify(lineage, start_orphan(&family), NULL);
+	struct known_process orphan = lineage_identify(lineage, start_orphan(&family), NULL);
 	cr_assert_eq(orphan.session, SESSION);
 	cr_assert_eq(orphan.uid, getuid() ? getuid() : OTHER_USER);
 	cr_assert_str_eq(orphan.facts.name, "an) (orphan");
