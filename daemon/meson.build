@@ -1,7 +1,7 @@
 daemon_sources = files(
   'backends/backend.c',
   'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c',
-  'identity.c', 'session_folder.c',
+  'credentials.c', 'session_folder.c',
   'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
 foreach folder : ['bpf', 'clocks', 'monitor', 'sampler', 'watch', 'worker']

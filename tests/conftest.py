@@ -2,7 +2,7 @@ import contextlib
 import os
 
 import pytest
-from harness import BUILD, DOUBLES, Machine
+from harness import BUILD, Machine, double_machine
 from service import Service
 
 
@@ -17,14 +17,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def double(tmp_path):
-    """A machine whose CUDA driver, CUPTI and NVML are the doubles. Only here may clocks be set."""
-    return Machine(
-        tmp_path,
-        LD_LIBRARY_PATH=DOUBLES,
-        ACU_CUPTI_LIBRARY=DOUBLES / "libcupti-double.so",
-        ACU_CONFIG="",
-        DOUBLE_COUNTER_LOCK=tmp_path / "counters",
-    )
+    """A machine whose CUDA driver, CUPTI and NVML are the doubles."""
+    return double_machine(tmp_path)
 
 
 @pytest.fixture

@@ -117,6 +117,17 @@ class Machine:
         return self.run(ACU, *arguments, **options)
 
 
+def double_machine(folder):
+    """Its NVML is the double, so here alone acud may set clocks."""
+    return Machine(
+        folder,
+        LD_LIBRARY_PATH=DOUBLES,
+        ACU_CUPTI_LIBRARY=DOUBLES / "libcupti-double.so",
+        ACU_CONFIG="",
+        DOUBLE_COUNTER_LOCK=folder / "counters",
+    )
+
+
 def finish(process, input=""):
     try:
         out, err = process.communicate(input, timeout=TIMEOUT)

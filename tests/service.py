@@ -5,10 +5,13 @@
 """
 
 import atexit
+import contextlib
 import functools
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -17,6 +20,7 @@ from pathlib import Path
 from harness import BUILD, DOUBLES, TESTS, TIMEOUT, Machine
 
 ACUD = BUILD / "daemon/acud"
+GREETING = b"\0SP\0\0\x10\0\0"
 SUPPRESSIONS = TESTS / "foreign-leaks.txt"
 PARTS = "client/acu daemon/acud agent/*.so lib/* sections/* tests/doubles/**/* tests/workloads/*"
 
@@ -28,6 +32,23 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.01)
     return value
+
+
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, value in (line.split(":", 1) for line in lines)}
+
+
+def frame(body):
+    return b"\1" + len(body).to_bytes(8, "big") + body
+
+
+def read_to_end(connection):
+    received = b""
+    with connection, contextlib.suppress(ConnectionResetError):
+        while chunk := connection.recv(1 << 16):
+            received += chunk
+    return received
 
 
 def public_folder():
@@ -104,7 +125,7 @@ class Service:
         files = ["--config", self.configuration, "--state", self.folder / "state"]
         return [public(word) for word in [ACUD, "--socket", self.socket, *files, *options]]
 
-    def start(self):
+    def start(self, **options):
         """Also after a kill, with the same folders."""
         check = subprocess.run(self.command("--check-config"), capture_output=True, text=True)
         assert check.returncode == 0, check.stderr
@@ -112,9 +133,15 @@ class Service:
 
         starts = self.log.count("is listening")
         with open(self.log_file, "a") as log:
-            self.process = subprocess.Popen(self.command(), env=self.environment, stderr=log)
+            self.process = subprocess.Popen(
+                self.command(), env=self.environment, stderr=log, **options
+            )
         wait_until(lambda: self.log.count("is listening") > starts or self.process.poll())
         assert self.process.poll() is None, self.log
+
+    def reload(self, configuration):
+        self.configuration.write_text(configuration)
+        self.process.send_signal(signal.SIGHUP)
 
     def stop(self):
         """Returns its exit status."""
@@ -141,3 +168,38 @@ class Service:
 
     def user(self, uid, groups=()):
         return User(self.folder / str(uid), self.environment, uid, groups)
+
+    def user_with_own_counters(self, uid):
+        """Shares the lease, but does not block the double's counters while stopped."""
+        user = self.user(uid)
+        user.environment["DOUBLE_COUNTER_LOCK"] += f"-{uid}"
+        return user
+
+    def connect(self, uid, path=None):
+        """A bare connection, which the kernel ascribes to that user."""
+        connection = socket.socket(socket.AF_UNIX)
+        os.seteuid(uid)
+        try:
+            connection.connect(str(path or self.socket))
+        except OSError:
+            connection.close()
+            raise
+        finally:
+            os.seteuid(0)
+        connection.settimeout(TIMEOUT)
+        return connection
+
+    def workers(self, uid):
+        found = subprocess.getoutput(f"pgrep -P {self.process.pid} -U {uid} -x acud-worker")
+        return [int(pid) for pid in found.split()]
+
+    def wait_until_idle(self):
+        wait_until(lambda: not os.listdir(self.sessions))
+
+    def footprint(self):
+        """The monitor's descriptors and its own resident kilobytes, once it is idle."""
+        self.wait_until_idle()
+        # Its lease queues go a moment after their last claim.
+        time.sleep(0.1)
+        kilobytes = process_status(self.process.pid)["RssAnon"].split()[0]
+        return len(os.listdir(f"/proc/{self.process.pid}/fd")), int(kilobytes)

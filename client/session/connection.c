@@ -109,6 +109,8 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 		failure_set(error, "acud has not answered for %d s.", CONNECTION_PATIENCE_SECONDS);
 	else if (connection->is_garbled)
 		failure_set(error, "What answered in acud's place does not speak its protocol.");
+	else if (connection->daemon == DAEMON_IS_SERVICE)
+		failure_set(error, "acud ended before it had answered; see journalctl -u acud.");
 	else
 		failure_set(error, "acud ended before it had answered.");
 	return NULL;

@@ -9,7 +9,7 @@
 
 #define FORBIDS "acud's configuration does not let this user "
 
-Acu__Rights admission_rights(const struct config *config, const struct identity *who)
+Acu__Rights admission_rights(const struct config *config, const struct credentials *who)
 {
 	Acu__Rights rights = ACU__RIGHTS__INIT;
 	bool may_profile = config_allows(config, RIGHT_PROFILE, who);

@@ -5,7 +5,7 @@
 #include "daemon/monitor/configuration.h"
 
 /* The texts in it are constants. */
-Acu__Rights admission_rights(const struct config *config, const struct identity *who);
+Acu__Rights admission_rights(const struct config *config, const struct credentials *who);
 
 void admission_log(const struct caller *caller);
 

@@ -224,7 +224,7 @@ struct config *config_read(const char *path, GError **error)
 	return NULL;
 }
 
-bool config_allows(const struct config *config, enum right right, const struct identity *who)
+bool config_allows(const struct config *config, enum right right, const struct credentials *who)
 {
 	const struct audience *audience = &config->rights[right];
 
@@ -232,7 +232,7 @@ bool config_allows(const struct config *config, enum right right, const struct i
 		if (g_array_index(audience->users, uid_t, i) == who->uid)
 			return true;
 	for (guint i = 0; i < audience->groups->len; i++)
-		if (identity_has_group(who, g_array_index(audience->groups, gid_t, i)))
+		if (credentials_has_group(who, g_array_index(audience->groups, gid_t, i)))
 			return true;
 	return audience->is_everyone;
 }

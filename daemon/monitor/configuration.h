@@ -1,7 +1,7 @@
 /* The administrator's policy: who may do what, and how much of it. */
 #pragma once
 
-#include "daemon/identity.h"
+#include "daemon/credentials.h"
 
 enum right {
 	RIGHT_PROFILE,
@@ -43,7 +43,7 @@ struct config *config_read(const char *path, GError **error);
 
 void config_destroy(struct config *config);
 
-bool config_allows(const struct config *config, enum right right, const struct identity *who);
+bool config_allows(const struct config *config, enum right right, const struct credentials *who);
 bool config_allows_anyone(const struct config *config, enum right right);
 
 /* Every setting with its value, as a file that reads back the same. For g_free(). */

@@ -168,8 +168,8 @@ void roster_add(struct roster *roster, int client_fd)
 {
 	g_autoptr(GError) error = NULL;
 	struct worker_process worker;
-	struct identity who;
-	bool is_known = identity_of_peer(&who, client_fd, &error);
+	struct credentials who;
+	bool is_known = credentials_of_peer(&who, client_fd, &error);
 	const struct caller caller = { .id = ++roster->last_id,
 				       .uid = who.uid,
 				       .pid = who.pid,
@@ -182,7 +182,7 @@ void roster_add(struct roster *roster, int client_fd)
 		caller_log(&caller, "refused a connection: %s", error->message);
 		admission_turn_away(client_fd, error->message);
 	}
-	identity_finish(&who);
+	credentials_finish(&who);
 }
 
 static void strike_off(struct entry *entry, int status)

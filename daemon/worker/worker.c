@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#include "daemon/identity.h"
+#include "daemon/credentials.h"
 #include "daemon/passes/runs.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
@@ -395,13 +395,13 @@ static void volunteer_for_oom(void)
 static bool become_caller(void)
 {
 	g_autoptr(GError) error = NULL;
-	struct identity caller;
+	struct credentials caller;
 
 	volunteer_for_oom();
-	if (!identity_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
-	    !identity_assume(&caller, &error))
+	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
+	    !credentials_assume(&caller, &error))
 		fprintf(stderr, "acud: %s\n", error->message);
-	identity_finish(&caller);
+	credentials_finish(&caller);
 	return !error;
 }
 

@@ -10,11 +10,13 @@ from .ballast import ballast
 from .device_route import device_route
 from .large_reports import large_reports
 from .left_out_launches import left_out_launches
+from .many_sessions import many_sessions
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
 BENCHMARKS = {
     "import": large_reports,
+    "service": many_sessions,
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,

@@ -1,14 +1,222 @@
 """acud as a service for several users."""
 
-from harness import cuda_script
+import os
+import re
+import signal
+import socket
+
+import pytest
+from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
+from service import ACUD, GREETING, frame, process_status, public, read_to_end, wait_until
 
 INPUT = "smsp__inst_executed.sum"
 METRICS = f"--metrics={INPUT}"
+THREE = cuda_script("alloc:a launch:increment:a:3 print:a")
+ALICE, BOB, STAFF = 61001, 61002, 61100
+
+
+def inputs(run):
+    assert run.status == 0, run.err
+    return [kernel[INPUT] for kernel in run.kernels]
+
+
+def hold(user, *words):
+    """acu, once its target has a lease and waits for a line, and the target's pid."""
+    script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a print:a")
+    process = user.start(ACU, METRICS, *script, *words)
+    return process, int(process.stdout.readline().split()[1])
 
 
 def test_an_ordinary_user_profiles_through_the_service(double, serve):
     service = serve(double)
-    run = service.user(1001).acu(METRICS, *cuda_script("alloc:a launch:increment:a:3 print:a"))
-    assert (run.status, run.said) == (0, ["a = 3"]), run.err
-    assert [kernel[INPUT] for kernel in run.kernels] == [0, 1, 2]
-    assert "uid 1001, session 1: granted the lease" in service.log
+    run = service.user(ALICE).acu(METRICS, *THREE)
+    assert (run.said, inputs(run)) == (["a = 3"], [0, 1, 2])
+    assert f"uid {ALICE}, session 1: granted the lease" in service.log
+
+
+def test_a_worker_counts_on_the_cpu_for_its_user(pocl, serve):
+    script = opencl_script("launch:increment:64:64:2 sync")
+    run = serve(pocl).user(ALICE).acu("--section=CpuCounters", *script)
+    assert len(run.kernels) == 2 and run.kernels[1]["CPU Time"] > 0, run.out + run.err
+
+
+def test_a_worker_is_its_caller_and_no_more(double, serve):
+    service = serve(double)
+    alice = service.user(ALICE, [STAFF, STAFF + 1])
+    process, _ = hold(alice)
+    (worker,) = service.workers(ALICE)
+    status = process_status(worker)
+    assert status["Uid"].split() == status["Gid"].split() == [str(ALICE)] * 4
+    assert status["Groups"] == f"{STAFF} {STAFF + 1}"
+    assert {int(status[f"Cap{kind}"], 16) for kind in ("Inh", "Prm", "Eff", "Amb")} == {0}
+    assert status["NoNewPrivs"] == "1"
+    for secret in "environ", "mem", "fd/4":
+        assert "Permission denied" in alice.run("cat", f"/proc/{worker}/{secret}").err
+    assert inputs(finish(process, "\n")) == [0, 1]
+
+
+def test_a_users_environment_chooses_no_library_for_the_service(double, serve):
+    named = {"ACU_CUPTI_LIBRARY": public(DOUBLES / "libcupti-without-counters.so")}
+    assert inputs(serve(double).user(ALICE).acu(METRICS, *THREE, env=named)) == [0, 1, 2]
+
+
+def test_rights_go_by_user_and_group_and_are_logged(double, serve):
+    service = serve(double, f"[access]\nprofile = {ALICE}, @{STAFF}\nclocks = {BOB}")
+    refused = service.user(BOB).acu(METRICS, *THREE)
+    assert "does not let this user profile" in refused.error and not refused.said
+    assert "profile no" in service.user(BOB).acu("--status").out
+    for user in service.user(ALICE), service.user(BOB, [STAFF]):
+        assert inputs(user.acu(METRICS, *THREE)) == [0, 1, 2]
+    assert re.findall(r"uid (\d+).* profile (\w+), .* clocks (\w+)", service.log)[1:] == [
+        (str(BOB), "refused", "refused"),
+        (str(ALICE), "granted", "refused"),
+        (str(BOB), "granted", "granted"),
+    ]
+
+
+def test_a_reload_spares_running_sessions_and_survives_a_typo(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE))
+    for text, line in ("[acess]", "acud.conf:1: "), ("[access]\nprofile = none", "reloaded"):
+        service.reload(text)
+        wait_until(lambda: line in service.log)
+    assert "does not let" in service.user(ALICE).acu(METRICS, *THREE).error
+    assert inputs(finish(process, "\n")) == [0, 1]
+
+
+def test_limits_on_sessions(double, serve):
+    service = serve(double, "[limits]\nsessions = 3\nsessions-per-user = 2")
+    with service.connect(ALICE), service.connect(ALICE):
+        assert "sessions-per-user" in service.user(ALICE).acu(METRICS, *THREE).error
+        with service.connect(BOB):
+            assert "there are 3 sessions" in service.user(BOB).acu(METRICS, *THREE).error
+    service.wait_until_idle()
+    assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
+    assert f"uid {ALICE}, session 3: refused a connection" in service.log
+
+
+def test_a_session_that_takes_too_much_memory_is_told_and_its_program_goes_on(double, serve):
+    service = serve(double, "[limits]\nmemory-mib-per-user = 1")
+    script = cuda_script("alloc:a launch:increment:a sync wait print:a")
+    process = service.user(ALICE).start(ACU, METRICS, *script)
+    wait_until(lambda: "session 1: ended" in service.log)
+    assert "memory-mib-per-user" in finish(process, "\n").err
+
+
+def test_a_waiter_is_told_and_listed_and_a_stopped_holder_loses_its_lease(double, serve):
+    service = serve(double, "[limits]\nlease-seconds = 1")
+    alice, bob = service.user_with_own_counters(ALICE), service.user(BOB)
+    holder, target = hold(alice, "say:secret\x1b")
+    os.kill(target, signal.SIGSTOP)
+    waiter = bob.start(ACU, METRICS, *THREE)
+    assert any("waits for the counters" in line for line in waiter.stderr)
+
+    own, others, roots = (user.acu("--status").out for user in (alice, bob, service.user(0)))
+    assert "say:secret\\x1b" in own and "say:secret" in roots
+    assert "secret" not in others and str(holder.pid) not in others.split()
+    assert re.search(rf"^1 +{ALICE} .* \(private\)$", others, re.M)
+
+    assert inputs(finish(waiter)) == [0, 1, 2]
+    assert f"uid {ALICE}, session 1: lost the lease" in service.log
+    os.kill(target, signal.SIGCONT)
+    run = finish(holder, "\n")
+    assert run.said[0] == "a = 2" and "lost its lease" in run.err
+
+
+def test_status_lists_the_holder_and_then_the_waiters(double, serve):
+    service = serve(double)
+    holder, target = hold(service.user(ALICE))
+    os.kill(target, signal.SIGSTOP)
+    waiter = service.user(BOB).start(ACU, METRICS, *THREE)
+    assert any("waits for the counters" in line for line in waiter.stderr)
+    rows = re.findall(r"^GPU-\S+ +(\w+) +(\d+) +(\d+)", service.user(BOB).acu("--status").out, re.M)
+    assert rows == [("holds", "1", str(ALICE)), ("waits", "2", str(BOB))]
+    os.kill(target, signal.SIGCONT)
+    assert (inputs(finish(waiter)), inputs(finish(holder, "\n"))) == ([0, 1, 2], [0, 1])
+
+
+def test_status_without_a_service(double):
+    run = double.acu("--status")
+    assert run.status == 0 and "starts an acud of its own" in run.out
+
+
+@pytest.mark.parametrize(
+    "message, answer",
+    [
+        (b"\x0a\x02\x08\x63", b"acu speaks protocol 99 and acud speaks"),
+        (b"\x3a\x02\x08\x63", b"acu speaks protocol 99 and acud speaks"),
+        (b"\xfa\x07\x00", b"lacks this request"),
+    ],
+)
+def test_another_protocol_version_is_named(double, serve, message, answer):
+    with serve(double).connect(ALICE) as connection:
+        connection.sendall(GREETING + frame(message))
+        received = b""
+        while b"together." not in received:
+            received += connection.recv(1) or pytest.fail(str(received))
+    assert answer in received
+
+
+def test_a_socket_that_leads_nowhere_or_to_something_else(double, serve):
+    path = serve(double).folder / "other"
+    elsewhere = {"ACU_SOCKET": str(path)}
+    assert f"Cannot reach acud at {path}" in double.acu(*THREE, env=elsewhere).error
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        listener.listen()
+        process = double.start(ACU, *THREE, env=elsewhere)
+        connection, _ = listener.accept()
+        connection.sendall(b"HTTP/1.1 400 Bad Request\r\n")
+        read_to_end(connection)
+    assert "does not speak its protocol" in finish(process).error
+
+
+def test_an_ordinary_users_service_serves_only_that_user(double, serve):
+    service = serve(double)
+    alice = service.user(ALICE)
+    own = {"ACU_SOCKET": str(alice.folder / "s")}
+    daemon = alice.start(ACUD, "--socket", own["ACU_SOCKET"], "--config", service.configuration)
+    assert any("is listening" in line for line in daemon.stderr)
+    assert inputs(alice.acu(METRICS, *THREE, env=own)) == [0, 1, 2]
+    assert "neither root nor you" in service.user(BOB).acu(METRICS, *THREE, env=own).error
+    assert b"not permitted" in read_to_end(service.connect(BOB, own["ACU_SOCKET"]))
+    daemon.terminate()
+    assert finish(daemon).status == 0
+
+
+def test_stopping_tells_sessions_why_and_leaves_nothing(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE))
+    assert service.stop() == 0
+    run = finish(process, "\n")
+    assert run.said == ["a = 2"] and "acud was told to stop" in run.err
+    assert not service.socket.exists() and not service.sessions.exists()
+
+
+def test_a_killed_service_starts_again_and_sweeps_up(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE))
+    assert "another daemon is listening" in double.run(*service.command()).err
+    service.process.kill()
+    service.process.wait()
+    assert finish(process, "\n").said == ["a = 2"]
+    assert os.listdir(service.sessions)
+    service.start()
+    assert not os.listdir(service.sessions)
+    assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
+
+
+def test_places_that_the_service_will_not_listen_in(double, serve):
+    service = serve(double)
+    (service.folder / "file").write_text("precious")
+    (service.folder / "linked.d").symlink_to(service.user(ALICE).folder)
+    for path, why in [
+        ("file", "is not a socket"),
+        ("linked", "is not a folder"),
+        (f"{ALICE}/s", "can be changed by other users"),
+        ("shared/s", "can be changed by other users"),
+        ("s" * 80, "longer than 80 bytes"),
+    ]:
+        run = double.run(*service.command("--socket", service.folder / path))
+        assert run.status == 1 and why in run.err
+    assert (service.folder / "file").read_text() == "precious"

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct identity {
+struct credentials {
 	uid_t uid;
 	gid_t gid;
 	/* 0 if the process is outside our pid namespace. */
@@ -14,11 +14,11 @@ struct identity {
 	size_t group_count;
 };
 
-/* Call identity_finish() in any case. */
-bool identity_of_peer(struct identity *identity, int fd, GError **error);
-void identity_finish(struct identity *identity);
+/* Call credentials_finish() in any case. */
+bool credentials_of_peer(struct credentials *who, int fd, GError **error);
+void credentials_finish(struct credentials *who);
 
-bool identity_has_group(const struct identity *identity, gid_t group);
+bool credentials_has_group(const struct credentials *who, gid_t group);
 
 /* Makes this process that user's for good, with no capability, and closed to their debuggers. */
-bool identity_assume(const struct identity *identity, GError **error);
+bool credentials_assume(const struct credentials *who, GError **error);

@@ -1,4 +1,4 @@
-#include "daemon/identity.h"
+#include "daemon/credentials.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -11,43 +11,43 @@
 #include "proto/support/failure.h"
 
 /* Where the system cannot tell, the user counts as a member of their primary group only. */
-static void read_groups(struct identity *identity, int fd)
+static void read_groups(struct credentials *who, int fd)
 {
 	socklen_t size = 0;
 
 	if (!getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) || errno != ERANGE)
 		return;
-	identity->groups = g_malloc(size);
-	if (!getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, identity->groups, &size))
-		identity->group_count = size / sizeof(gid_t);
+	who->groups = g_malloc(size);
+	if (!getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, who->groups, &size))
+		who->group_count = size / sizeof(gid_t);
 }
 
-bool identity_of_peer(struct identity *identity, int fd, GError **error)
+bool credentials_of_peer(struct credentials *who, int fd, GError **error)
 {
 	struct ucred peer;
 
-	*identity = (struct identity){ .uid = (uid_t)-1, .gid = (gid_t)-1 };
+	*who = (struct credentials){ .uid = (uid_t)-1, .gid = (gid_t)-1 };
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }))
 		return fail(error, "cannot tell who is calling: %s", g_strerror(errno));
 	/* To setresuid(), -1 would mean "stay root". */
 	if (peer.uid == (uid_t)-1 || peer.gid == (gid_t)-1)
 		return fail(error, "cannot tell who is calling");
-	*identity = (struct identity){ .uid = peer.uid, .gid = peer.gid, .pid = peer.pid };
-	read_groups(identity, fd);
+	*who = (struct credentials){ .uid = peer.uid, .gid = peer.gid, .pid = peer.pid };
+	read_groups(who, fd);
 	return true;
 }
 
-void identity_finish(struct identity *identity)
+void credentials_finish(struct credentials *who)
 {
-	g_clear_pointer(&identity->groups, g_free);
+	g_clear_pointer(&who->groups, g_free);
 }
 
-bool identity_has_group(const struct identity *identity, gid_t group)
+bool credentials_has_group(const struct credentials *who, gid_t group)
 {
-	for (size_t i = 0; i < identity->group_count; i++)
-		if (identity->groups[i] == group)
+	for (size_t i = 0; i < who->group_count; i++)
+		if (who->groups[i] == group)
 			return true;
-	return identity->gid == group;
+	return who->gid == group;
 }
 
 static int drop_capabilities(void)
@@ -58,21 +58,21 @@ static int drop_capabilities(void)
 	return (int)syscall(SYS_capset, &header, none);
 }
 
-static int set_groups(const struct identity *identity)
+static int set_groups(const struct credentials *who)
 {
-	bool has_failed = setgroups(identity->group_count, identity->groups) ||
-			  setresgid(identity->gid, identity->gid, identity->gid);
+	bool has_failed =
+		setgroups(who->group_count, who->groups) || setresgid(who->gid, who->gid, who->gid);
 
 	/* A service that an ordinary user started for themselves has nothing to shed. */
-	return has_failed && identity->uid != geteuid() ? -1 : 0;
+	return has_failed && who->uid != geteuid() ? -1 : 0;
 }
 
-bool identity_assume(const struct identity *identity, GError **error)
+bool credentials_assume(const struct credentials *who, GError **error)
 {
 	/* setresuid() may make us dumpable. Until that is undone, capabilities bar the user. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_KEEPCAPS, 1) ||
-	    set_groups(identity) || setresuid(identity->uid, identity->uid, identity->uid) ||
+	    set_groups(who) || setresuid(who->uid, who->uid, who->uid) ||
 	    prctl(PR_SET_DUMPABLE, 0) || drop_capabilities())
-		return fail(error, "cannot become uid %u: %s", identity->uid, g_strerror(errno));
+		return fail(error, "cannot become uid %u: %s", who->uid, g_strerror(errno));
 	return true;
 }

@@ -1,0 +1,64 @@
+"""acud.conf, through --check-config and the embedded daemon."""
+
+import pytest
+from harness import TESTS, cuda_script
+from service import ACUD
+
+SAMPLE = "# Ours\n[access]\nprofile = root, 1001 @root ; and nobody else\n\n[limits]\nsessions=7\n"
+
+
+def check(machine, content):
+    (machine.folder / "c").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return machine.run(ACUD, "--check-config", "--config", "c")
+
+
+def test_an_empty_file_grants_nothing_but_profiling(double):
+    assert "profile = *\ndevice-counters = none\nclocks = none\n" in check(double, "").out
+
+
+def test_the_shipped_file_shows_the_true_defaults(double):
+    limits = (TESTS.parent / "systemd/acud.conf").read_text().split("defaults.\n")[1]
+    assert check(double, "").out.endswith("[limits]\n" + limits.replace("#", ""))
+
+
+def test_files_from_other_editors_read_like_clean_ones(double):
+    clean = check(double, SAMPLE).out
+    assert "profile = 0 1001 @0\n" in clean and "sessions = 7\n" in clean
+    for variant in [
+        clean,
+        "\ufeff" + SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.encode("utf-16"),
+        SAMPLE.replace(" ", "\u00a0").replace("\n", "\n\t").rstrip(),
+        SAMPLE.replace("[access]\nprofile", "[Access]\nPROFILE"),
+    ]:
+        assert check(double, variant).out == clean
+
+
+@pytest.mark.parametrize(
+    "text, complaint",
+    [
+        ("[acces]", "c:1: [acces] is not [access] or [limits]"),
+        ("[access]\r\n\r\nclock = *", "c:3: there is no setting 'clock'; the nearest is clocks"),
+        ("[limits]\nclocks = *", "c:2: clocks belongs under [access]"),
+        ("[access]\nclocks *", "c:2: 'clocks *' is not of the form NAME = VALUE"),
+        ("[access]\nclocks =\nclocks = *", "c:3: clocks was already set on line 2"),
+        ("[access]\nclocks = none root", "c:2: 'none' must stand alone"),
+        ("[access]\nclocks = ro\x1bot", "c:2: there is no user 'ro\\033ot'"),
+        ("[access]\nclocks = tty", "c:2: there is no user 'tty'; the group is written @tty"),
+        ("[access]\nclocks = @", "c:2: there is no group ''"),
+        ("[access]\nclocks = -1", "c:2: there is no user '-1'"),
+        ("[limits]\nsessions = 1,024", "c:2: sessions takes a whole number from 1 to 4096"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(double, text, complaint):
+    run = check(double, text)
+    assert (run.status, run.out) == (2, "") and run.err.startswith(f"acud: {complaint}")
+
+
+def test_the_embedded_daemon_obeys_a_configuration(double):
+    def profile():
+        return double.acu(*cuda_script("say:ran"), env={"ACU_CONFIG": "c"})
+
+    assert "c: No such file" in profile().error
+    check(double, "[access]\nprofile = none")
+    assert "does not let this user profile" in profile().error

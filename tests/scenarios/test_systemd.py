@@ -1,0 +1,83 @@
+"""The installed units, under a real systemd."""
+
+import os
+import re
+import shutil
+
+import pytest
+from harness import BUILD, TESTS, parse_page
+from service import public, public_build, public_folder
+
+INPUT = "smsp__inst_executed.sum"
+PREFIX = "usr/local"
+CAPABILITIES = {"CHOWN": 0, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_ADMIN": 21}
+
+
+@pytest.fixture
+def folder():
+    folder = public_folder()
+    yield folder
+    shutil.rmtree(folder)
+
+
+def install(machine, folder):
+    run = machine.run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder)
+    assert run.status == 0, run.out + run.err
+    if not (folder / PREFIX).exists():
+        pytest.skip(f"the build has another prefix than /{PREFIX}")
+    return folder / PREFIX
+
+
+def test_the_unit_is_confined(double):
+    unit = BUILD / "systemd/acud.service"
+    run = double.run("systemd-analyze", "security", "--offline=true", unit)
+    assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.0
+
+
+def test_installing_again_keeps_the_configuration(double, folder):
+    configuration = install(double, folder) / "etc/acud.conf"
+    assert "profile = *" in configuration.read_text()
+    configuration.write_text("# mine\n")
+    install(double, folder)
+    assert configuration.read_text() == "# mine\n"
+
+
+def write_environment(double, folder):
+    """What picks the doubles and sets up the sanitizers, with the paths of the container."""
+    wanted = re.compile("LD_|ACU_CUPTI|G_|.*SAN_OPTIONS")
+    lines = [f"{k}={v}\n" for k, v in double.environment.items() if wanted.match(k)]
+    text = public("".join(lines)).replace(str(public_build()), "/build")
+    (folder / "environment").write_text(f"{text}DOUBLE_COUNTER_LOCK=/mnt/device/counters\n")
+    (folder / "device").mkdir()
+    for name in "counters", "clocks":
+        (folder / "device" / name).touch()
+        (folder / "device" / name).chmod(0o666)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can boot a container")
+def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
+    prefix = install(double, folder / "root")
+    write_environment(double, folder)
+    shutil.copy(TESTS / "systemd/checks", folder)
+    mounts = [f"--bind-ro={part}:/{PREFIX}/{part.name}" for part in prefix.iterdir()]
+    boot = double.run(TESTS / "systemd/boot", folder, f"--bind-ro={public_build()}:/build", *mounts)
+
+    def read(name):
+        return (folder / name).read_text() if (folder / name).exists() else ""
+
+    everything = boot.out + boot.err + read("log") + read("journal")
+    assert read("result") == "success\n", everything
+    assert not re.search("Sanitizer|runtime error:|CRITICAL", everything), everything
+    assert read("state-before") == "inactive\n"
+    for name in "member.out", "other.out", "restarted.out":
+        assert [kernel[INPUT] for kernel in parse_page(read(name))] == [0, 1, 2]
+    assert "listening on /run/acud/acud.sock" in read("status")
+    assert "with: BPF" in read("status") or not os.path.exists("/sys/kernel/btf/vmlinux")
+    assert "acud has ended unexpectedly" in read("held.err")
+
+    mask = sum(1 << bit for bit in CAPABILITIES.values())
+    assert f"CapEff:\t{mask:016x}\n" in read("monitor-status")
+    assert "Seccomp:\t2\n" in read("monitor-status")
+    assert re.search("uid 1001, .* device-counters granted, clocks granted", read("journal"))
+    assert re.search("uid 1002, .* device-counters refused, clocks refused", read("journal"))
+    assert "the configuration was reloaded" in read("journal")
