@@ -23,3 +23,7 @@ skeleton = custom_target(input: programs, output: 'tracer.skeleton.h', capture: 
   command: [bpftool, 'gen', 'skeleton', '@INPUT@'])
 daemon_sources += [files('tracer.c'), skeleton]
 daemon_dependencies += libbpf
+
+# Never built. It gives these two the entries in compile_commands.json that clang-tidy needs.
+static_library('for-clang-tidy', 'kernel/tracer.bpf.c', 'no_tracer.c', dependencies: proto,
+  build_by_default: false)

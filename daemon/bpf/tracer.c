@@ -7,6 +7,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+/* The analyser assumes that a system header's functions free nothing, and would see a leak. */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+
 #include "daemon/bpf/kernel/records.h"
 #include "daemon/bpf/tracer.skeleton.h"
 #include "proto/support/failure.h"

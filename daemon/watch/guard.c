@@ -57,6 +57,14 @@ static const char *object_to_the_unseen(const struct guard *guard)
 	       "container's";
 }
 
+/* Making a context opens the node. Where that is noticed, only root gets by without objection. */
+static bool can_only_looks_tell(const struct guard *guard)
+{
+	return !guard->lookout->followed ||
+	       (guard->caller->uid &&
+		lookout_was_opened_by_root(guard->lookout, guard->opening_count));
+}
+
 static const char *look(struct guard *guard)
 {
 	struct lookout *lookout = guard->lookout;
@@ -78,7 +86,7 @@ static const char *look(struct guard *guard)
 	survey_collect_openers(guard->survey);
 	if (lookout_was_opened_by_others(lookout, guard->caller->uid, guard->opening_count))
 		return "another user's process has opened the device";
-	if (guard->last_look_ns - previous_ns > BLIND_MAX_NS)
+	if (guard->last_look_ns - previous_ns > BLIND_MAX_NS && can_only_looks_tell(guard))
 		return "acud was held up for so long that it may have missed a process on the "
 		       "device";
 	return NULL;

@@ -67,8 +67,7 @@ void lookout_add_opener(struct lookout *lookout, const struct known_process *ope
 {
 	if (opener->session == SESSION_OF_ACUD)
 		return;
-	if (opener->uid)
-		count_opening(lookout, opener->uid);
+	count_opening(lookout, opener->uid);
 	if ((opener->uid || opener->session != SESSION_NONE) && lookout->openers->len < OPENERS_MAX)
 		g_array_append_vals(lookout->openers, opener, 1);
 }
@@ -85,7 +84,12 @@ bool lookout_was_opened_by_others(const struct lookout *lookout, uid_t uid, uint
 
 	g_hash_table_iter_init(&openings, lookout->last_openings);
 	while (g_hash_table_iter_next(&openings, &opener, &last))
-		if (GPOINTER_TO_UINT(opener) != uid && GPOINTER_TO_SIZE(last) > count)
+		if (opener && GPOINTER_TO_UINT(opener) != uid && GPOINTER_TO_SIZE(last) > count)
 			return true;
 	return false;
+}
+
+bool lookout_was_opened_by_root(const struct lookout *lookout, uint64_t count)
+{
+	return GPOINTER_TO_SIZE(g_hash_table_lookup(lookout->last_openings, NULL)) > count;
 }

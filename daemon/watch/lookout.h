@@ -37,3 +37,4 @@ void lookout_add_unknown_opener(struct lookout *lookout);
 
 /* Whether anyone but `uid` and root has opened the node since `opening_count` was `count`. */
 bool lookout_was_opened_by_others(const struct lookout *lookout, uid_t uid, uint64_t count);
+bool lookout_was_opened_by_root(const struct lookout *lookout, uint64_t count);

@@ -40,6 +40,11 @@ void company_add_agent(struct company *company, pid_t pid)
 	g_hash_table_add(company->agents, GINT_TO_POINTER(pid));
 }
 
+static bool has_agent(const struct company *company, const Acu__DeviceUser *user)
+{
+	return g_hash_table_contains(company->agents, GUINT_TO_POINTER(user->pid));
+}
+
 static char *name_of(const Acu__DeviceUser *user)
 {
 	if (!user->is_same_user)
@@ -102,8 +107,11 @@ void company_on_event(struct company *company, const Acu__WatchEvent *event)
 
 	if (event->n_members)
 		g_ptr_array_add(company->sightings, message_copy(&event->base));
+	/* A launcher such as srun has the program started by a daemon, outside acu's descendants.
+	 */
 	for (size_t i = 0; i < event->n_neighbours; i++)
-		append_neighbour(list, event->neighbours[i]);
+		if (!has_agent(company, event->neighbours[i]))
+			append_neighbour(list, event->neighbours[i]);
 	if (event->unplaced_count > agent_count)
 		g_string_printf(list, "at least %u that acud cannot identify",
 				event->unplaced_count - agent_count);
@@ -122,8 +130,7 @@ void company_note_missed(const struct company *company)
 			const Acu__DeviceUser *member = event->members[j];
 			g_autofree char *name = name_of(member);
 
-			if (!g_hash_table_contains(company->agents, GINT_TO_POINTER(member->pid)) &&
-			    count++ < MISSED_NOTES_MAX)
+			if (!has_agent(company, member) && count++ < MISSED_NOTES_MAX)
 				recorder_note(
 					company->recorder, false,
 					"Process %u (%s) %s device %u without acu's agent, so "

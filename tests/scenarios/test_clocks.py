@@ -85,7 +85,7 @@ def test_a_device_that_is_left_out_is_left_alone(double):
 
 
 def test_a_back_end_without_clocks_says_so(pocl):
-    (warning,) = clock_warnings(pocl.acu(*BASE, *opencl_script("launch:increment finish")))
+    (warning,) = clock_warnings(pocl.acu(*BASE, *opencl_script("launch:increment sync")))
     assert "no control" in warning
 
 

@@ -72,7 +72,7 @@ def test_none_reads_no_counters(double):
 
 
 def test_a_back_end_without_the_route_says_so(pocl):
-    run = pocl.acu(DEVICE, *opencl_script("launch:increment"))
+    run = pocl.acu(DEVICE, *opencl_script("launch:increment sync"))
     assert run.status == 0 and "the opencl back end has no device-wide counters" in run.err
 
 

@@ -94,7 +94,7 @@ Test(guard, only_a_context_of_the_session_shows_it_on_the_device)
 {
 	start_user(OWNER, false);
 	cr_assert(strstr(watch_why_not_on_device(watch, &caller, UUID), "no process of this"));
-	caller.pid = getppid();
+	caller.pid = getpid();
 	watch_add_session(watch, &caller);
 	start_user(0, true);
 	cr_assert(watch_why_not_on_device(watch, &caller, UUID));
@@ -197,6 +197,10 @@ Test(guard, with_bpf_it_is_enough_that_another_user_opens_the_node)
 
 		const char *objection = guard_objection(guard);
 		cr_assert(uids[i] == STRANGER ? !!strstr(objection, "has opened") : !objection);
+
+		/* A long gap between looks matters only once root has opened the node. */
+		usleep(objection ? 0 : 300000);
+		cr_assert_eq(!guard_objection(guard), uids[i] == OWNER);
 		guard_destroy(guard);
 	}
 	cr_assert_str_empty(first_objection());
