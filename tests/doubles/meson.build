@@ -7,9 +7,9 @@ driver_double = shared_library('cuda', driver_double_sources,
   soversion: 1, dependencies: double_dependencies)
 
 foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner': []}
-  shared_library(name, 'cupti_callbacks.c', 'cupti_profiler.c', 'cupti_sampler.c', combiner,
-    link_with: driver_double, dependencies: [double_dependencies, real_cupti],
-    link_args: '-Wl,-Bsymbolic', build_rpath: cupti_folder)
+  shared_library(name, 'cupti_callbacks.c', 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
+    combiner, link_with: driver_double, dependencies: [double_dependencies, real_cupti],
+    link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed'], build_rpath: cupti_folder)
 endforeach
 
 cupti_without_counters = shared_library('cupti-without-counters', 'cupti_callbacks.c',
