@@ -8,7 +8,7 @@ import shlex
 import socket
 
 import pytest
-from harness import ACU, cuda_script, opencl_script
+from harness import ACU, cuda_script, finish, opencl_script
 from jobs import Ring, mpirun
 
 DURATION = "ppu__time_duration.sum"
@@ -19,6 +19,7 @@ ADDITIONS = "sm__sass_thread_inst_executed_op_fadd_pred_on.sum"
 ONE_PASS = f"--metrics={DURATION},{INPUT}"
 SEVERAL_PASSES = f"{ONE_PASS},{HIT_RATE},{ADDITIONS}"
 ONE_LAUNCH = "alloc:a launch:increment:a"
+NOBODY = 65534
 SPREAD = "--print-summary=ranks"
 # Open MPI never frees what its plug-ins allocate, and unloads them before leaks are looked for.
 WITH_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"]
@@ -56,29 +57,40 @@ def test_acu_around_mpirun_gives_one_report(pocl):
     assert len({kernel["pid"] for kernel in kernels}) == 8
 
 
-def test_mpirun_around_acu_gives_a_report_for_each_rank(double):
-    command = [ACU, "-o", "r_%p", ONE_PASS, *cuda_script(ONE_LAUNCH)]
-    assert double.run(*mpirun(8), *command).status == 0
-    reports = [path.name for path in double.folder.glob("*.acurep")]
-    kernels = kernels_in(double, *reports)
+def test_mpirun_around_acu_gives_a_report_for_each_rank(double, serve):
+    service = serve(double)
+    user = service.user(NOBODY)
+    assert user.run(*mpirun(8), ACU, "-o", "r_%p", ONE_PASS, *cuda_script(ONE_LAUNCH)).status == 0
+    assert len(set(re.findall(r"session (\d+): granted the lease", service.log))) == 8
+    reports = [path.name for path in user.folder.glob("*.acurep")]
+    kernels = kernels_in(user, *reports)
     assert [f"r_{kernel['pid']}.acurep" for kernel in kernels] == reports
     assert inputs_by_rank(kernels) == {number: [0] for number in range(8)}
 
-    run = double.acu("-i", *reports)
-    assert re.search(
-        r"across 8 ranks\n(.*\n){3}increment .* nsecond( +2024.00){3} +0 +0 +8\n", run.out
-    )
+    run = user.acu("-i", *reports)
+    assert re.search(r"across 8 ranks\n(.*\n){3}increment .*( +2024.00){3} +0 +0 +8\n", run.out)
     assert "--print-summary ranks" in run.err
 
 
-@pytest.mark.parametrize("with_mpi", [True, False])
-def test_ranks_that_wait_for_each_other_share_a_device(double, with_mpi):
-    ring = Ring(3, 2, with_mpi)
-    run = double.acu("-o", "r", SEVERAL_PASSES, *ring.launcher, *WITH_LEAKS, *ring.program)
+@pytest.mark.parametrize("form, with_mpi", [("merged", False), ("separate", True)])
+def test_ranks_that_wait_for_each_other_share_a_device(double, serve, form, with_mpi):
+    ring, acu = Ring(3, 2, with_mpi), [ACU, "-o", "r_%p", SEVERAL_PASSES]
+    if form == "merged":
+        machine, start = double, [*acu, *ring.launcher]
+    else:
+        machine, start = serve(double).user(NOBODY), [*ring.launcher, *acu, *WITH_LEAKS]
+    run = machine.run(*start, *ring.program)
     assert run.status == 0 and sorted(run.said) == ring.output, run.err
-    kernels = kernels_in(double, "r")
+    kernels = kernels_in(machine, *machine.folder.glob("r_*.acurep"))
     assert all(kernel["passes"] > 1 for kernel in kernels)
     assert inputs_by_rank(kernels) == {r: [ring.value(r, 0), ring.value(r, 1)] for r in range(3)}
+
+
+def test_two_ranks_never_write_one_report(double):
+    first = double.start(ACU, "-f", "-o", "r", ONE_PASS, *cuda_script(f"{ONE_LAUNCH} wait"))
+    first.stdout.readline()
+    assert "Another acu is writing r.acurep" in double.acu("-f", "-o", "r", "true").error
+    assert finish(first, "\n").status == 0 and len(kernels_in(double, "r")) == 1
 
 
 def test_the_rank_comes_from_the_innermost_launcher(double):
