@@ -16,7 +16,6 @@
 #include "proto/support/clock.h"
 #include "proto/support/library.h"
 
-#define NANOMSG_LIBRARY "libnanomsg.so.5"
 #define URL_PREFIX "ipc://"
 /* nanomsg's first socket aborts or spins with fewer than four; the connection needs more. */
 #define DESCRIPTORS_NEEDED 8

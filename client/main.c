@@ -113,7 +113,7 @@ static int run_job(struct job *job, GError **error)
 	if (options->status)
 		return status_run(options, error);
 	if (options->doctor)
-		return doctor_run(options, error);
+		return doctor_run();
 	if (options->clock_control == CLOCK_CONTROL_RESET)
 		return clock_reset_run(options, error);
 	if (listings_are_wanted(options))

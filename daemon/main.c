@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "daemon/clocks/keeper.h"
+#include "daemon/doctor/examiner.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
@@ -59,6 +60,7 @@ int main(int argc, char **argv)
 		{ "check-config", no_argument, NULL, 'k' },
 		{ "recover", no_argument, NULL, 'r' },
 		{ "embedded", required_argument, NULL, 'e' },
+		{ "examine", required_argument, NULL, 'x' },
 		{ "worker", required_argument, NULL, 'w' },
 		{ "service-worker", required_argument, NULL, 'W' },
 		{ "sampler", required_argument, NULL, 's' },
@@ -90,9 +92,11 @@ int main(int argc, char **argv)
 			job = monitor_recover;
 			break;
 		case 'e':
+		case 'x':
 			if (!g_ascii_string_to_unsigned(optarg, 10, 0, INT_MAX, &fd, NULL))
 				return misuse(optarg);
-			return monitor_run_embedded((int)fd);
+			return letter == 'e' ? monitor_run_embedded((int)fd)
+					     : examiner_run((int)fd);
 		case 'w':
 		case 'W':
 			return worker_run(optarg, letter == 'W');

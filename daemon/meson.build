@@ -4,7 +4,7 @@ daemon_sources = files(
   'credentials.c', 'session_folder.c',
   'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
-foreach folder : ['bpf', 'clocks', 'monitor', 'sampler', 'watch', 'worker']
+foreach folder : ['bpf', 'clocks', 'doctor', 'monitor', 'sampler', 'watch', 'worker']
   subdir(folder)
 endforeach
 
@@ -13,13 +13,14 @@ if have_cuda
     'backends/cuda/combiner.c', 'backends/cuda/cuda.c', 'backends/cuda/cupti_chips.c',
     'backends/cuda/cupti_counters.c', 'backends/cuda/cupti_host.c',
     'backends/cuda/cupti_sampling.c', 'backends/cuda/managed_gpu.c', 'backends/cuda/management.c',
-    'backends/cuda/sample_plan.c', 'backends/ppu/ppu.c')
+    'backends/cuda/sample_plan.c', 'backends/cuda/counter_trial.c', 'backends/cuda/cuda_checks.c',
+    'backends/ppu/ppu.c')
   daemon_dependencies += cuda_headers
 endif
 
 if opencl_headers.found()
   daemon_sources += files('backends/opencl/cpu_counters.c', 'backends/opencl/opencl.c',
-    'backends/opencl/thread_counts.c')
+    'backends/opencl/opencl_checks.c', 'backends/opencl/thread_counts.c')
 endif
 
 daemon = declare_dependency(dependencies: daemon_dependencies,

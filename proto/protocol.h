@@ -8,6 +8,9 @@
 /* Tells the agent where its session worker listens. */
 #define AGENT_SOCKET_VARIABLE "ACU_AGENT_SOCKET"
 
+/* What the agent opens to reach it. */
+#define NANOMSG_LIBRARY "libnanomsg.so.5"
+
 /* If set, the agent keeps out of every process but this one. */
 #define ONLY_PID_VARIABLE "ACU_ONLY_PID"
 

@@ -10,7 +10,7 @@
 static void renew_patience(struct connection *connection)
 {
 	evtimer_add(connection->patience,
-		    &(struct timeval){ .tv_sec = CONNECTION_PATIENCE_SECONDS });
+		    &(struct timeval){ .tv_sec = connection->patience_seconds });
 }
 
 static bool is_stream(Acu__SessionMessage__KindCase kind)
@@ -60,6 +60,8 @@ bool connection_open(struct connection *connection, struct event_base *loop, GEr
 
 	if (fd < 0)
 		return false;
+	if (!connection->patience_seconds)
+		connection->patience_seconds = CONNECTION_PATIENCE_SECONDS;
 	connection->loop = loop;
 	connection->channel = channel_create(loop, fd, &handlers, connection);
 	connection->patience = evtimer_new(loop, on_overdue, connection);
@@ -106,7 +108,7 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 	if (answer && answer->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL)
 		failure_set(error, "%s", answer->refusal);
 	else if (connection->is_overdue)
-		failure_set(error, "acud has not answered for %d s.", CONNECTION_PATIENCE_SECONDS);
+		failure_set(error, "acud has not answered for %d s.", connection->patience_seconds);
 	else if (connection->is_garbled)
 		failure_set(error, "What answered in acud's place does not speak its protocol.");
 	else if (connection->daemon == DAEMON_IS_SERVICE)

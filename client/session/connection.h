@@ -21,6 +21,8 @@ struct connection {
 	/* Called when acud goes unasked. */
 	void (*on_loss)(void *owner);
 	void *owner;
+	/* 0 for CONNECTION_PATIENCE_SECONDS. */
+	int patience_seconds;
 
 	bool is_asking;
 	bool is_overdue;

@@ -28,7 +28,7 @@ static void detach(void *unused)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static int start_embedded(GPid *pid, GError **error)
+int daemon_spawn(const char *mode, GPid *pid, GError **error)
 {
 	g_autofree char *program = layout_find(LAYOUT_DAEMON, error);
 	int pair[2];
@@ -40,7 +40,7 @@ static int start_embedded(GPid *pid, GError **error)
 		return -1;
 	}
 
-	const char *command[] = { program, "--embedded", STRINGIFY(CLIENT_FD), NULL };
+	const char *command[] = { program, mode, STRINGIFY(CLIENT_FD), NULL };
 	bool started = g_spawn_async_with_pipes_and_fds(
 		NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, detach,
 		NULL, -1, -1, -1, &pair[1], (int[]){ CLIENT_FD }, 1, pid, NULL, NULL, NULL, error);
@@ -106,7 +106,7 @@ int daemon_connect(GPid *pid, GError **error)
 	int fd = path ? connect_to(path) : -ENOENT;
 
 	if (!path || (!chosen_socket() && (fd == -ENOENT || fd == -ECONNREFUSED)))
-		return start_embedded(pid, error);
+		return daemon_spawn("--embedded", pid, error);
 	*pid = DAEMON_IS_SERVICE;
 	if (fd < 0) {
 		failure_set(error,

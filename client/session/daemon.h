@@ -16,5 +16,8 @@ const char *daemon_socket_path(void);
 /* Returns the socket that leads to the session's worker, or -1. */
 int daemon_connect(GPid *pid, GError **error);
 
+/* Starts `acud MODE FD` as a child. Returns the other end of that socket, or -1. */
+int daemon_spawn(const char *mode, GPid *pid, GError **error);
+
 /* Waits briefly for an embedded acud to go, which it does once that socket is closed. */
 void daemon_wait(GPid pid);

@@ -1,7 +1,5 @@
-/* The checks of --doctor. */
+/* --doctor: checks acud, has an examiner check the devices, and prints the findings. */
 #pragma once
 
-#include "client/options.h"
-
 /* Returns an exit status. */
-int doctor_run(const struct options *options, GError **error);
+int doctor_run(void);

@@ -37,6 +37,8 @@ struct allocation_units {
 	unsigned shared_bytes;
 };
 
+struct examination;
+
 struct backend {
 	const char *name;
 	/* The agent's runtime that drives these devices. Of its back ends, the first present
@@ -60,6 +62,9 @@ struct backend {
 	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
 	/* Optional. Device-wide counters. */
 	const struct sampling_operations *sampling;
+	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
+	const char *installation_advice;
+	void (*examine)(struct examination *examination, const struct backend_setup *setup);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */

@@ -3,9 +3,11 @@
 
 #include <cudaProfiler.h>
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/doubles/presence.h"
 
@@ -74,9 +76,22 @@ CUresult cuInit(unsigned Flags)
 	const char *path = getenv(INJECTION_VARIABLE);
 	void *library = path ? dlopen(path, RTLD_NOW) : NULL;
 	int (*inject)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+	const char *failure = getenv("DOUBLE_INIT_RESULT");
 	(void)Flags;
 
+	if (failure && !strcmp(failure, "crash"))
+		raise(SIGKILL);
+	if (failure)
+		return (CUresult)strtol(failure, NULL, 10);
 	return !inject || inject() ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+	const char *version = getenv("DOUBLE_DRIVER_VERSION");
+
+	*driverVersion = version ? (int)strtol(version, NULL, 10) : CUDA_VERSION;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)

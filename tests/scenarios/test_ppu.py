@@ -1,6 +1,7 @@
 """The PPU back end, against a double of its SDK."""
 
 import pytest
+from checkups import checkup
 from harness import DOUBLES, Machine, cuda_script
 
 FACADES = "CUDA_SDK/targets/x86_64-linux/lib"
@@ -68,3 +69,11 @@ def test_clocks_are_locked_through_hgml(ppu):
     allowed = {"ACU_CONFIG": "", "DOUBLE_COUNTER_LOCK": str(ppu.folder / "counters")}
     assert "locked to their base" in ppu.acu("--clock-control=base", *SCRIPT, env=allowed).err
     assert (ppu.folder / "clocks").read_text() == "lock 1\nreset 1\n"
+
+
+def test_the_doctor_finds_the_sdk(ppu):
+    findings = checkup(ppu)
+    assert not findings.problems and "no public SDK has counters" in findings.fine["ppu"]
+    (ppu.folder / "PPU_SDK" / FACADES / "libcupti.so").write_text("damaged")
+    (problem,) = checkup(ppu).problems
+    assert "cannot load its SDK" in problem.text

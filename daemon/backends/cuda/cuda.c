@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/backends/cuda/cuda_checks.h"
 #include "daemon/backends/cuda/cupti_chips.h"
 #include "daemon/backends/cuda/cupti_counters.h"
 #include "daemon/backends/cuda/cupti_sampling.h"
@@ -137,5 +138,7 @@ const struct backend cuda_backend = {
 	.open_counters = cupti_counters_open,
 	.find_chip = find_chip,
 	.sampling = &cupti_sampling,
+	.installation_advice = CUDA_INSTALLATION_ADVICE,
+	.examine = cuda_checks_run,
 	.duration_counter = "gpu__time_duration.sum",
 };

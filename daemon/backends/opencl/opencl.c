@@ -1,6 +1,7 @@
 /* Any OpenCL device, through a loader layer. */
 #include "daemon/backends/backend.h"
 #include "daemon/backends/opencl/cpu_counters.h"
+#include "daemon/backends/opencl/opencl_checks.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
@@ -61,5 +62,7 @@ const struct backend opencl_backend = {
 	.probe = probe,
 	.open_counters = cpu_counters_open,
 	.find_chip = find_chip,
+	.installation_advice = "For OpenCL, install a driver. pocl-opencl-icd runs on any CPU.",
+	.examine = opencl_checks_run,
 	.lacks_range_replay = true,
 };

@@ -2,11 +2,15 @@
  * T-Head's PPU, through the CUDA and CUPTI facades of its SDK, and HGML.
  * Written from public documentation, and never run on the hardware.
  */
+#include <dlfcn.h>
+
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cuda/cupti_counters.h"
 #include "daemon/backends/cuda/management.h"
+#include "daemon/doctor/examination.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
+#include "proto/support/library.h"
 
 #define DEFAULT_SDK "/usr/local/PPU_SDK"
 #define CONTROL_NODE "/dev/alixpu"
@@ -116,6 +120,16 @@ static struct allocation_units allocation_units(const Acu__DeviceReport *device)
 					  .shared_bytes = 128 };
 }
 
+static void examine(struct examination *examination, const struct backend_setup *setup)
+{
+	if (library_open(setup->driver_library) && library_open(setup->tools_library))
+		FOUND_FINE(examination, "ppu", "%s; no public SDK has counters",
+			   setup->tools_library);
+	else
+		FOUND_PROBLEM(examination, "ppu", "Put the SDK's libraries on $LD_LIBRARY_PATH.",
+			      "programs cannot load its SDK: %s", dlerror());
+}
+
 const struct backend ppu_backend = {
 	.name = "ppu",
 	.runtime = "cuda",
@@ -124,4 +138,6 @@ const struct backend ppu_backend = {
 	.open_devices = open_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
+	.installation_advice = "For a PPU, install its SDK with CUDA_SDK, and give acud $PPU_SDK.",
+	.examine = examine,
 };

@@ -1,0 +1,10 @@
+/* What --doctor checks of the NVIDIA driver, of CUPTI and of each GPU's counters. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+#define CUDA_INSTALLATION_ADVICE                                                                 \
+	"For an NVIDIA GPU, install its driver and the CUDA toolkit, 12.6 or later. acud takes " \
+	"CUPTI from its own $ACU_CUPTI_LIBRARY or $CUDA_HOME. A container must be given the GPU."
+
+void cuda_checks_run(struct examination *examination, const struct backend_setup *setup);

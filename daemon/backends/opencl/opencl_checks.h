@@ -1,0 +1,6 @@
+/* What --doctor checks of OpenCL. It loads no driver, as some take seconds to start. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+void opencl_checks_run(struct examination *examination, const struct backend_setup *setup);

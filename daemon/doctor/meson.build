@@ -1,0 +1,1 @@
+daemon_sources += files('examination.c', 'examiner.c')
