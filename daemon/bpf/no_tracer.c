@@ -36,6 +36,11 @@ void tracer_stop_following(struct tracer *tracer, dev_t device)
 	(void)tracer, (void)device;
 }
 
+void tracer_rest(struct tracer *tracer)
+{
+	(void)tracer;
+}
+
 bool tracer_take_openings(struct tracer *tracer,
 			  void (*take)(void *owner, const struct opening *opening), void *owner)
 {

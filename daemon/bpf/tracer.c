@@ -102,7 +102,7 @@ static uint32_t kernel_number(dev_t device)
 	return major(device) << KERNEL_MINOR_BITS | minor(device);
 }
 
-static void detach_if_idle(struct tracer *tracer)
+void tracer_rest(struct tracer *tracer)
 {
 	if (!tracer->followed_count)
 		g_clear_pointer(&tracer->programs->links.on_call_exit, bpf_link__destroy);
@@ -121,7 +121,6 @@ bool tracer_follow(struct tracer *tracer, dev_t device)
 		       !bpf_map__update_elem(programs->maps.followed, &key, sizeof(key), &nothing,
 					     sizeof(nothing), BPF_NOEXIST);
 	tracer->followed_count += follows;
-	detach_if_idle(tracer);
 	return follows;
 }
 
@@ -131,7 +130,6 @@ void tracer_stop_following(struct tracer *tracer, dev_t device)
 
 	if (!bpf_map__delete_elem(tracer->programs->maps.followed, &key, sizeof(key), 0))
 		tracer->followed_count--;
-	detach_if_idle(tracer);
 }
 
 bool tracer_take_openings(struct tracer *tracer,

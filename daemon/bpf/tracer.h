@@ -16,9 +16,12 @@ void tracer_destroy(struct tracer *tracer);
 void tracer_mark(struct tracer *tracer, pid_t pid, uint64_t mark);
 bool tracer_read_mark(const struct tracer *tracer, pid_t pid, uint64_t *mark);
 
-/* While any device is followed, every system call on the machine takes a little longer. */
+/* From now until tracer_rest(), every system call on the machine takes a little longer. */
 bool tracer_follow(struct tracer *tracer, dev_t device);
 void tracer_stop_following(struct tracer *tracer, dev_t device);
+
+/* Does nothing while a device is followed. Following one just after this can block for 0.1 s. */
+void tracer_rest(struct tracer *tracer);
 
 struct opening {
 	dev_t device;

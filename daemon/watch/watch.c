@@ -66,6 +66,13 @@ static void on_opener_check(int fd, short events, void *watch)
 	look_where_opened(watch);
 }
 
+/* Not at the end of each lease, as the next often follows at once. */
+static void rest_tracer(const struct watch *watch)
+{
+	if (watch->survey->tracer)
+		tracer_rest(watch->survey->tracer);
+}
+
 static void on_round(int fd, short events, void *data)
 {
 	struct watch *watch = data;
@@ -74,6 +81,7 @@ static void on_round(int fd, short events, void *data)
 
 	for (guint i = 0; i < lookouts->len; i++)
 		look_and_tell(watch, lookouts->pdata[i]);
+	rest_tracer(watch);
 }
 
 struct watch *watch_create(struct event_base *loop)
@@ -126,6 +134,7 @@ static void rest_if_idle(struct watch *watch)
 	if (g_hash_table_size(watch->bulletins))
 		return;
 	event_del(watch->round);
+	rest_tracer(watch);
 	survey_rest(watch->survey);
 }
 
