@@ -86,14 +86,20 @@ void round_spoil(const char *why)
 	state.is_spoilt = state.must_release = true;
 }
 
+/* The first launch of a pass is slow to start, which these would count. */
+static bool needs_opening_launch(const struct context *context, enum counted counted)
+{
+	return counted == COUNT_SPANS || context->device->plan->is_sampled;
+}
+
 static void prepare_memory(const struct round_plan *plan)
 {
 	round_now.will_replay =
 		round_wants_replay(plan->context) || plan->first_run == FIRST_RUN_UNCOUNTED;
 	round_give_up(plan->hazard);
-	state.has_tools =
-		(round_now.will_replay || settings->flush_caches || plan->counted == COUNT_SPANS) &&
-		context_prepare_replay(plan->context);
+	state.has_tools = (round_now.will_replay || settings->flush_caches ||
+			   needs_opening_launch(plan->context, plan->counted)) &&
+			  context_prepare_replay(plan->context);
 	if (!state.has_tools)
 		round_give_up("not replayed, as the GPU would not load the agent's code");
 	if (round_now.will_replay)
@@ -122,8 +128,7 @@ static bool start_pass(void)
 {
 	if (!counters_start_pass())
 		return false;
-	/* The first launch of a pass is slow to start, and a span would count that. */
-	if (state.counted == COUNT_SPANS && state.has_tools)
+	if (needs_opening_launch(round_now.context, state.counted) && state.has_tools)
 		sweep_nothing(round_now.context);
 	return true;
 }

@@ -1,7 +1,8 @@
 /*
  * CUPTI's PM sampling, with the habits that it shows on an H100: it sees the kernels of every
  * process, takes one configuration of one pass, and shares the hardware with the range profiler.
- * Each kernel in the device's log makes one sample, and so does a time with none.
+ * Each kernel in the device's log makes one sample. The first sample after a start has all the
+ * kernels since the last stop.
  *
  * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
  */
@@ -25,6 +26,8 @@ static struct sampler {
 	int hardware;
 	int log;
 	unsigned configurations;
+	bool has_given_first;
+	off_t start;
 	off_t next;
 	/* Negative while it runs. */
 	off_t end;
@@ -87,7 +90,8 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 
 	if (++starts == 2 && has_fault("sampler_crash"))
 		raise(SIGKILL);
-	sampler.next = lseek(sampler.log, 0, SEEK_END);
+	sampler.has_given_first = false;
+	sampler.start = lseek(sampler.log, 0, SEEK_END);
 	sampler.end = -1;
 	return CUPTI_SUCCESS;
 }
@@ -113,21 +117,37 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(
 	return CUPTI_SUCCESS;
 }
 
+static bool add_next_kernel(struct range *sample, off_t end)
+{
+	struct executed_kernel kernel;
+
+	if (sampler.next == end ||
+	    pread(sampler.log, &kernel, sizeof(kernel), sampler.next) != sizeof(kernel))
+		return false;
+	sampler.next += sizeof(kernel);
+	sample->threads += kernel.threads;
+	sample->input += kernel.input;
+	sample->has_touched_host |= kernel.has_touched_host;
+	return true;
+}
+
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParams)
 {
 	struct image *image = (struct image *)pParams->pCounterDataImage;
 	size_t room = (pParams->counterDataImageSize - sizeof(*image)) / sizeof(struct range);
-	struct executed_kernel kernel;
 
-	image->count = sampler.configurations == 1;
-	while (image->count && image->count < room && sampler.next != sampler.end &&
-	       pread(sampler.log, &kernel, sizeof(kernel), sampler.next) == sizeof(kernel)) {
-		sampler.next += sizeof(kernel);
-		image->ranges[image->count++] =
-			(struct range){ .threads = kernel.threads,
-					.input = kernel.input,
-					.has_touched_host = kernel.has_touched_host };
+	if (sampler.configurations != 1)
+		return CUPTI_SUCCESS;
+	if (!sampler.has_given_first) {
+		while (add_next_kernel(image->ranges, sampler.start))
+			continue;
+		image->count++;
+		sampler.has_given_first = true;
 	}
+	/* One of an idle time. */
+	image->count++;
+	while (image->count < room && add_next_kernel(&image->ranges[image->count], sampler.end))
+		image->count++;
 	pParams->overflow = has_fault("overflow");
 	pParams->decodeStopReason = image->count == room
 					    ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL

@@ -18,7 +18,7 @@ ACCUMULATE = ["-k", "accumulate", WORKLOADS / "accumulate", 4, 0]
 
 def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
     user = serve(cuda, CONFIGURATION).user(1001)
-    metrics = [INSTRUCTIONS, READ, DURATION, OCCUPANCY, "llc__transaction_hit_rate.pct", *SHARES]
+    metrics = [INSTRUCTIONS, READ, DURATION, OCCUPANCY, *SHARES]
     options = ["--metrics", ",".join(metrics), *ACCUMULATE]
     sampled = profile(user, DEVICE, *options).records
     exact = profile(user, "--counter-access=context", *options).records
@@ -30,7 +30,7 @@ def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
         assert ours[READ] == pytest.approx(theirs[READ], rel=0.02)
         assert ours[OCCUPANCY] == pytest.approx(theirs[OCCUPANCY], rel=0.05)
         for name in DURATION, *SHARES:
-            assert ours[name] == pytest.approx(theirs[name], rel=0.25), name
+            assert ours[name] == pytest.approx(theirs[name], rel=0.15), name
 
 
 def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, serve):
@@ -38,6 +38,29 @@ def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, serve
     record = profile(user, DEVICE, *ACCUMULATE).records[-1]
     assert record.has_all_passes and all(record.absences.values())
     assert all(0 < record[name] <= 100 for name in (OCCUPANCY, *SHARES))
+
+
+def test_alone_work_between_launches_is_not_counted(cuda):
+    script = cuda_script(
+        "alloc:a alloc:b:pinned alloc:c:device:268435456 launch:increment:a launch:advance:c"
+        " fill:c:1 launch:increment:a launch:increment:b print:a print:b"
+    )
+    for metrics in [INSTRUCTIONS], [INSTRUCTIONS, *SHARES]:
+        result = profile(cuda, DEVICE, "-k", "increment", "--metrics", ",".join(metrics), *script)
+        assert result.run.said == ["a = 2", "b = 1"]
+        assert len({record[INSTRUCTIONS] for record in result.records}) == 1
+
+
+def test_alone_a_hidden_write_to_host_memory_is_not_replayed(cuda):
+    script = cuda_script("alloc:a:pinned point:a launch:increment_hidden:a print:a")
+    result = profile(cuda, DEVICE, "--metrics", ",".join([INSTRUCTIONS, *SHARES]), *script)
+    assert result.run.said == ["a = 1"] and "not replayed" in repr(result.records[0])
+
+
+def test_alone_launches_beside_untouched_host_memory_are_replayed(cuda):
+    script = cuda_script("alloc:a alloc:b:pinned launch:increment:a:2")
+    result = profile(cuda, DEVICE, "--metrics", ",".join([INSTRUCTIONS, *SHARES]), *script)
+    assert [record.has_all_passes for record in result.records] == [True, True]
 
 
 def test_alone_another_user_on_the_gpu_stops_the_samples(cuda, serve):

@@ -134,14 +134,14 @@ bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
 }
 
 bool combiner_sum(const struct combiner *combiner, GByteArray *sum, const struct counter_data *data,
-		  size_t sample_count)
+		  size_t first, size_t end)
 {
 	NVPA_CounterDataCombiner *target = open_target(combiner, sum, data);
 	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_SumIntoRange_Params, add,
 			 .pCounterDataCombiner = target, .pCounterDataSrc = data->bytes);
 	bool is_summed = target != NULL;
 
-	for (; is_summed && add.rangeIndexSrc < sample_count; add.rangeIndexSrc++)
+	for (add.rangeIndexSrc = first; is_summed && add.rangeIndexSrc < end; add.rangeIndexSrc++)
 		is_summed = !combiner->NVPW_CounterDataCombiner_SumIntoRange(&add);
 	close_target(combiner, target);
 	return is_summed;

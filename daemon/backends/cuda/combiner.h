@@ -11,6 +11,6 @@ struct combiner *combiner_open(const char *cupti_path, GError **error);
 bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
 		    const struct counter_data *data, size_t launch);
 
-/* Adds the first samples of `data` to the one range of `sum`, which starts out empty. */
+/* Adds some samples of `data` to the one range of `sum`, which starts out empty. */
 bool combiner_sum(const struct combiner *combiner, GByteArray *sum, const struct counter_data *data,
-		  size_t sample_count);
+		  size_t first, size_t end);

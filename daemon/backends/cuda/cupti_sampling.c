@@ -11,6 +11,8 @@
 #include "proto/support/failure.h"
 
 #define INTERVAL_NS (200 * NS_PER_US)
+/* Long enough for the open sample to close. */
+#define SAMPLE_WAIT_NS (2 * INTERVAL_NS)
 #define HARDWARE_BUFFER_BYTES (64 << 20)
 #define IMAGE_SAMPLES 64
 /* A killed process gives up its lease sooner than the counters. */
@@ -52,6 +54,8 @@ struct sampled_device {
 	/* NULL while the counters are free. */
 	CUpti_PmSampling_Object *sampler;
 	bool is_running;
+	/* The first sample after a start has all that the GPU did since the last stop. */
+	bool awaits_first_sample;
 	GByteArray *samples;
 	GByteArray *sum;
 };
@@ -141,7 +145,10 @@ static bool start(struct sampled_device *device, GError **error)
 			 .pPmSamplingObject = device->sampler);
 
 	g_byte_array_set_size(device->sum, 0);
-	return device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
+	device->awaits_first_sample = true;
+	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
+	clock_sleep_ns(SAMPLE_WAIT_NS);
+	return device->is_running;
 }
 
 static bool add_some_samples(struct sampled_device *device, bool *has_more, GError **error)
@@ -167,7 +174,11 @@ static bool add_some_samples(struct sampled_device *device, bool *has_more, GErr
 		return false;
 	*has_more =
 		decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
-	return combiner_sum(device->combiner, device->sum, &data, info.numCompletedSamples) ||
+
+	size_t first = device->awaits_first_sample;
+	device->awaits_first_sample &= !info.numCompletedSamples;
+	return combiner_sum(device->combiner, device->sum, &data, first,
+			    info.numCompletedSamples) ||
 	       fail(error, "the device-wide samples could not be added up");
 }
 
@@ -184,7 +195,7 @@ static bool drain(struct sampled_device *device, GError **error)
 static bool stop(struct sampled_device *device, double *values, GError **error)
 {
 	/* Stopping drops the open sample, which may hold the kernel's end. */
-	clock_sleep_ns(2 * INTERVAL_NS);
+	clock_sleep_ns(SAMPLE_WAIT_NS);
 	if (!check(device, halt(device), error) || !drain(device, error))
 		return false;
 	return sample_evaluate(device->catalogue,
