@@ -1,8 +1,11 @@
 """acud, as root, reads the counters for an ordinary user."""
 
+import re
+
 import pytest
-from harness import WORKLOADS, cuda_script, finish
+from harness import TESTS, WORKLOADS, cuda_script, finish
 from profiles import INSTRUCTIONS, profile
+from service import Service
 
 DEVICE = "--counter-access=device"
 CONFIGURATION = "[access]\ndevice-counters = 1001\nclocks = none\n"
@@ -16,8 +19,26 @@ SHARES = [
 ACCUMULATE = ["-k", "accumulate", WORKLOADS / "accumulate", 4, 0]
 
 
-def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
-    user = serve(cuda, CONFIGURATION).user(1001)
+class ConfinedService(Service):
+    """With the capabilities of the systemd unit and no others."""
+
+    def command(self, *options):
+        (unit,) = (TESTS.parent / "systemd").glob("acud.service*")
+        names = re.search("^CapabilityBoundingSet=(.*)", unit.read_text(), re.M)[1]
+        kept = names.lower().replace("cap_", "+").replace(" ", ",")
+        limits = ["--no-new-privs", f"--bounding-set=-all,{kept}"]
+        return ["setpriv", *limits, *super().command(*options)]
+
+
+@pytest.fixture
+def service(cuda):
+    with ConfinedService(cuda, CONFIGURATION) as confined:
+        yield confined
+        print(confined.log)
+
+
+def test_alone_the_device_route_agrees_with_the_context_route(cuda, service):
+    user = service.user(1001)
     metrics = [INSTRUCTIONS, READ, DURATION, OCCUPANCY, *SHARES]
     options = ["--metrics", ",".join(metrics), *ACCUMULATE]
     sampled = profile(user, DEVICE, *options).records
@@ -33,9 +54,11 @@ def test_alone_the_device_route_agrees_with_the_context_route(cuda, serve):
             assert ours[name] == pytest.approx(theirs[name], rel=0.15), name
 
 
-def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, serve):
-    user = serve(cuda, CONFIGURATION).user(1001)
-    record = profile(user, DEVICE, *ACCUMULATE).records[-1]
+def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, service):
+    user = service.user(1001)
+    result = profile(user, DEVICE, *ACCUMULATE)
+    record = result.records[-1]
+    assert "Applications running" not in result.run.err
     assert record.has_all_passes and all(record.absences.values())
     assert all(0 < record[name] <= 100 for name in (OCCUPANCY, *SHARES))
 
@@ -63,11 +86,11 @@ def test_alone_launches_beside_untouched_host_memory_are_replayed(cuda):
     assert [record.has_all_passes for record in result.records] == [True, True]
 
 
-def test_alone_another_user_on_the_gpu_stops_the_samples(cuda, serve):
-    service = serve(cuda, CONFIGURATION)
+def test_alone_another_user_on_the_gpu_stops_the_samples(cuda, service):
     neighbour = service.user(1002).start(*cuda_script("alloc:a say:up wait"))
     assert neighbour.stdout.readline() == "up\n"
-    records = profile(service.user(1001), DEVICE, "--metrics", INSTRUCTIONS, *ACCUMULATE).records
+    result = profile(service.user(1001), DEVICE, "--metrics", INSTRUCTIONS, *ACCUMULATE)
     finish(neighbour, "\n")
-    assert len(records) == 4
+    records = result.records
+    assert len(records) == 4 and "Applications running on device" in result.run.err
     assert all("another user" in record.absences[INSTRUCTIONS] for record in records)
