@@ -23,8 +23,7 @@ static const char usage[] =
 	"  --state FOLDER  For the journal of clock locks (/var/lib/acud)\n"
 	"  --check-config  Print the settings that would be used, or the first mistake, and exit\n"
 	"  --recover       Release the clocks that a dead acud left locked, and exit\n"
-	"  --embedded FD   Serve only the client on this descriptor, as acu asks without a "
-	"service\n"
+	"  --embedded FD   Serve one client on this descriptor; acu does this by itself\n"
 	"  --help          Show this text\n"
 	"  --version       Show the version\n";
 

@@ -2,15 +2,13 @@
 
 #include <errno.h>
 #include <event2/listener.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/prctl.h>
+#include <unistd.h>
 
-#include "daemon/credentials.h"
 #include "daemon/passes/runs.h"
 #include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
 #include "daemon/worker/conditions.h"
+#include "daemon/worker/confinement.h"
 #include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
@@ -24,12 +22,12 @@
 #define FINISH_GRACE_SECONDS 2
 /* For the reason of a dismissal to reach the client. */
 #define FAREWELL_US 100000
-#define OOM_SCORE "500"
 
 struct worker {
 	/* First, so that session.on_peer_gone can find the rest. */
 	struct session session;
 	char *socket_path;
+	int agents_fd;
 	struct evconnlistener *listener;
 	struct event *grace;
 	/* What follows when the last agent has left. */
@@ -61,7 +59,7 @@ static bool listen_for_agents(struct worker *worker, GError **error)
 {
 	worker->listener = evconnlistener_new(worker->session.loop, on_agent, &worker->session,
 					      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
-					      SOMAXCONN, WORKER_AGENTS_FD);
+					      SOMAXCONN, worker->agents_fd);
 	return worker->listener ||
 	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
 }
@@ -381,46 +379,14 @@ static void on_connection_end(void *owner, int error)
 	event_base_loopbreak(((struct worker *)owner)->session.loop);
 }
 
-/* If memory runs out, the kernel should pick a worker and not the monitor. */
-static void volunteer_for_oom(void)
-{
-	FILE *score = fopen("/proc/self/oom_score_adj", "we");
-
-	if (!score)
-		return;
-	fputs(OOM_SCORE, score);
-	fclose(score);
-}
-
-static bool become_caller(void)
-{
-	g_autoptr(GError) error = NULL;
-	struct credentials caller;
-
-	volunteer_for_oom();
-	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
-	    !credentials_assume(&caller, &error))
-		fprintf(stderr, "acud: %s\n", error->message);
-	credentials_finish(&caller);
-	return !error;
-}
-
-static void confine(void)
-{
-	prctl(PR_SET_NAME, "acud-worker");
-	prctl(PR_SET_DUMPABLE, 0);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	/* Vendor libraries may run helpers, which their user could then debug. */
-	for (int fd = WORKER_CLIENT_FD; fd <= WORKER_AGENTS_FD; fd++)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-}
-
-static void worker_finish(struct worker *worker)
+void worker_destroy(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
 	if (worker->listener)
 		evconnlistener_free(worker->listener);
+	else
+		close(worker->agents_fd);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
 	spill_destroy(session->spill);
@@ -436,11 +402,12 @@ static void worker_finish(struct worker *worker)
 	channel_destroy(session->monitor);
 	event_free(worker->grace);
 	event_free(worker->conclusion);
-	event_base_free(session->loop);
 	g_free(worker->socket_path);
+	g_free(worker);
 }
 
-int worker_run(const char *folder, bool becomes_caller)
+struct worker *worker_create(struct event_base *loop, const char *folder,
+			     struct worker_sockets sockets)
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
 								 on_client_message,
@@ -448,20 +415,16 @@ int worker_run(const char *folder, bool becomes_caller)
 	static const struct channel_handlers monitor_handlers = { &acu__monitor_message__descriptor,
 								  on_monitor_message,
 								  on_connection_end };
-	struct worker worker = { 0 };
-	struct session *session = &worker.session;
+	struct worker *worker = g_new0(struct worker, 1);
+	struct session *session = &worker->session;
 
-	if (becomes_caller && !become_caller())
-		return EXIT_FAILURE;
-	confine();
-	worker.socket_path = session_folder_socket(folder);
+	worker->agents_fd = sockets.agents;
+	worker->socket_path = session_folder_socket(folder);
 	session->counts_path = session_folder_counts(folder);
-	session->loop = event_base_new();
-	session->client =
-		channel_create(session->loop, WORKER_CLIENT_FD, &client_handlers, &worker);
+	session->loop = loop;
+	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
 	channel_set_reading(session->client, false);
-	session->monitor =
-		channel_create(session->loop, WORKER_MONITOR_FD, &monitor_handlers, &worker);
+	session->monitor = channel_create(loop, sockets.monitor, &monitor_handlers, worker);
 	session->recorder = recorder_create(session->client);
 	session->spill = spill_create(SPILL_MAX_BYTES);
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
@@ -469,15 +432,27 @@ int worker_run(const char *folder, bool becomes_caller)
 	platform_init(&session->platform);
 	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
-	worker.grace = evtimer_new(session->loop, on_grace_over, session);
-	worker.conclusion = evtimer_new(session->loop, conclude, &worker);
+	worker->grace = evtimer_new(loop, on_grace_over, session);
+	worker->conclusion = evtimer_new(loop, conclude, worker);
+	return worker;
+}
 
-	event_base_dispatch(session->loop);
+int worker_run(const char *folder, bool becomes_caller)
+{
+	const struct worker_sockets sockets = { WORKER_CLIENT_FD, WORKER_MONITOR_FD,
+						WORKER_AGENTS_FD };
 
-	/* The monitor does this too, but it may be the one that died. A service sweeps at its
-	 * start. */
+	if (!confinement_enter(becomes_caller))
+		return EXIT_FAILURE;
+
+	struct event_base *loop = event_base_new();
+	struct worker *worker = worker_create(loop, folder, sockets);
+	event_base_dispatch(loop);
+
+	/* An embedded monitor may be the one that died, and then nobody else sweeps up. */
 	if (!becomes_caller)
 		session_folder_remove(folder);
-	worker_finish(&worker);
+	worker_destroy(worker);
+	event_base_free(loop);
 	return EXIT_SUCCESS;
 }

@@ -1,12 +1,24 @@
 /* The unprivileged process that runs one session. */
 #pragma once
 
+#include <event2/event.h>
 #include <stdbool.h>
 
 /* Where the monitor leaves the worker's two connections, and the socket for its agents. */
 #define WORKER_CLIENT_FD 3
 #define WORKER_MONITOR_FD 4
 #define WORKER_AGENTS_FD 5
+
+struct worker_sockets {
+	int client;
+	int monitor;
+	int agents;
+};
+
+/* Takes over the sockets. Breaks the loop when the session is over. */
+struct worker *worker_create(struct event_base *loop, const char *folder,
+			     struct worker_sockets sockets);
+void worker_destroy(struct worker *worker);
 
 /* Returns an exit status. With `becomes_caller` it first takes on its client's identity. */
 int worker_run(const char *folder, bool becomes_caller);

@@ -1,8 +1,19 @@
+targets = {
+  'configuration': daemon,
+  'expressions': client,
+  'frames': proto,
+  'monitor': daemon,
+  'report': client,
+  'text_format': client,
+  'worker': daemon,
+}
+
 # Other compilers have no libFuzzer, but still compile the targets, so that clang-tidy sees them.
-foreach name : ['expressions', 'report', 'text_format']
+foreach name, code : targets
   if cc.get_id() == 'clang'
-    executable(name, name + '.c', dependencies: client, link_args: '-fsanitize=fuzzer')
+    executable(name, name + '.c', 'composer.c', dependencies: code,
+      link_args: '-fsanitize=fuzzer')
   else
-    static_library(name, name + '.c', dependencies: client)
+    static_library(name, name + '.c', 'composer.c', dependencies: code)
   endif
 endforeach

@@ -75,6 +75,9 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
     assert "with: BPF" in read("status") or not os.path.exists("/sys/kernel/btf/vmlinux")
     assert "acud has ended unexpectedly" in read("held.err")
 
+    assert read("clocks-before-kill").endswith("lock 1\n")
+    assert read("clocks-after-kill").endswith("reset 1\n")
+
     mask = sum(1 << bit for bit in CAPABILITIES.values())
     assert f"CapEff:\t{mask:016x}\n" in read("monitor-status")
     assert "Seccomp:\t2\n" in read("monitor-status")

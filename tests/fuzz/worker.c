@@ -1,0 +1,136 @@
+/* A worker survives whatever its client, its agent and its monitor say, in any order. */
+#include "daemon/worker/worker.h"
+
+#include <endian.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "agent.pb-c.h"
+#include "daemon/session_folder.h"
+#include "monitor.pb-c.h"
+#include "proto/frame.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/text_format.h"
+#include "tests/fuzz/composer.h"
+
+enum route {
+	CLIENT,
+	MONITOR,
+	AGENT,
+	ROUTE_COUNT
+};
+
+static const ProtobufCMessageDescriptor *const types[] = {
+	[CLIENT] = &acu__client_message__descriptor,
+	[MONITOR] = &acu__monitor_message__descriptor,
+	[AGENT] = &acu__agent_message__descriptor,
+};
+
+#define PROTOCOL "protocol: " G_STRINGIFY(PROTOCOL_VERSION)
+
+/* A session's first steps. The input's first byte says how many are taken before its own. */
+static const struct step {
+	enum route route;
+	const char *text;
+} opening[] = {
+	{ MONITOR, "rights {}" },
+	{ CLIENT,
+	  "request { " PROTOCOL " settings { filter {} } metrics: 'ppu__time_duration.sum' }" },
+	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
+	{ AGENT, "device { runtime: 'opencl' }" },
+	{ AGENT, "function { mangled: '_Z1fv' }" },
+};
+
+struct rig {
+	struct event_base *loop;
+	int fds[ROUTE_COUNT];
+	bool has_ended;
+};
+
+static void say(struct rig *rig, enum route route, const uint8_t *bytes, size_t size)
+{
+	uint8_t header[FRAME_HEADER_BYTES] = { 1 };
+	uint64_t length = htobe64(size);
+
+	memcpy(header + 1, &length, sizeof(length));
+	send(rig->fds[route], header, sizeof(header), MSG_DONTWAIT | MSG_NOSIGNAL);
+	send(rig->fds[route], bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	event_base_loop(rig->loop, EVLOOP_NONBLOCK);
+	rig->has_ended = event_base_got_break(rig->loop);
+}
+
+static int bytes_waiting(const struct rig *rig, enum route route)
+{
+	int count = 0;
+
+	ioctl(rig->fds[route], FIONREAD, &count);
+	return count;
+}
+
+static void take_step(struct rig *rig, const struct step *step)
+{
+	void *message = text_format_parse(types[step->route], step->text,
+					  &(struct text_format_hooks){ 0 }, NULL);
+	size_t size;
+
+	g_assert(message);
+
+	uint8_t *bytes = message_pack(message, 0, &size);
+	say(rig, step->route, bytes, size);
+	free(bytes);
+	message_free(message);
+
+	/* Were the session refused, nothing worth fuzzing would be reached. */
+	g_assert(step->route != AGENT || bytes_waiting(rig, AGENT) > FRAME_GREETING_BYTES);
+}
+
+static int join(struct rig *rig, enum route route)
+{
+	int pair[2];
+
+	socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+	rig->fds[route] = pair[0];
+	return pair[1];
+}
+
+static void connect_agent(struct rig *rig, const char *folder, int listener)
+{
+	g_autofree char *path = session_folder_socket(folder);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	g_strlcpy(address.sun_path, path, sizeof(address.sun_path));
+	listen(listener, 1);
+	rig->fds[AGENT] = socket(AF_UNIX, SOCK_STREAM, 0);
+	g_assert(!connect(rig->fds[AGENT], (struct sockaddr *)&address, sizeof(address)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct rig rig = { .loop = event_base_new() };
+	struct worker_sockets sockets = { join(&rig, CLIENT), join(&rig, MONITOR), -1 };
+	g_autofree char *folder = session_folder_create(NULL, geteuid(), &sockets.agents, NULL);
+	struct worker *worker = worker_create(rig.loop, folder, sockets);
+	struct choices choices = { data, size };
+
+	connect_agent(&rig, folder, sockets.agents);
+	for (enum route route = 0; route < ROUTE_COUNT; route++)
+		send(rig.fds[route], FRAME_GREETING, FRAME_GREETING_BYTES, 0);
+	for (size_t i = 0, last = choose(&choices) % 8; i <= last && i < G_N_ELEMENTS(opening); i++)
+		take_step(&rig, &opening[i]);
+	while (choices.size && !rig.has_ended) {
+		enum route route = choose(&choices) % 2 ? AGENT : choose(&choices) % AGENT;
+		g_autoptr(GByteArray) bytes = compose(&choices, types[route]);
+
+		say(&rig, route, bytes->data, bytes->len);
+	}
+
+	worker_destroy(worker);
+	session_folder_remove(folder);
+	for (enum route route = 0; route < ROUTE_COUNT; route++)
+		close(rig.fds[route]);
+	event_base_free(rig.loop);
+	return 0;
+}
