@@ -183,6 +183,16 @@ static void cut_comment(char *line)
 	}
 }
 
+static char *unquote(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length < 2 || *value != '"' || value[length - 1] != '"')
+		return value;
+	value[length - 1] = '\0';
+	return value + 1;
+}
+
 static bool parse_line(struct parser *parser, char *line, GError **error)
 {
 	cut_comment(line);
@@ -195,7 +205,7 @@ static bool parse_line(struct parser *parser, char *line, GError **error)
 	if (!equals)
 		return fail(error, "'%s' is not of the form NAME = VALUE", line);
 	*equals = '\0';
-	return parse_setting(parser, g_strstrip(line), g_strstrip(equals + 1), error);
+	return parse_setting(parser, g_strstrip(line), unquote(g_strstrip(equals + 1)), error);
 }
 
 /* GKeyFile would do, but it names no line and lets a repeated key win silently. */

@@ -27,6 +27,7 @@ def test_files_from_other_editors_read_like_clean_ones(double):
     for variant in [
         clean,
         "\ufeff" + SAMPLE.replace("\n", "\r\n"),
+        SAMPLE.replace("7", '"7"'),
         SAMPLE.encode("utf-16"),
         SAMPLE.replace(" ", "\u00a0").replace("\n", "\n\t").rstrip(),
         SAMPLE.replace("[access]\nprofile", "[Access]\nPROFILE"),
