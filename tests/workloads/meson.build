@@ -6,13 +6,15 @@ kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-cubin',
     '@INPUT@', '-o', '@OUTPUT@'])
 
-custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: true,
+# nvcc is slow, and a sanitized agent would not load into its programs.
+is_plain = get_option('b_sanitize') == 'none'
+custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: is_plain,
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
     '@INPUT@', '-o', '@OUTPUT@'])
 
 foreach program : ['hard-cases', 'random-program']
   custom_target(output: program, input: program.underscorify() + '.cu', depfile: program + '.d',
-    build_by_default: true,
+    build_by_default: is_plain,
     command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-MD',
       '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_root / 'lib64/stubs', '-lcuda'])
 endforeach
