@@ -223,7 +223,7 @@ def test_ranges(double, script, options, expected):
 def test_the_report_keeps_wide_and_registered_ranges_of_opencl_launches(pocl):
     script = (
         "start:é𝄞::wide push:größe::wide push:r:d:registered"
-        + " launch:increment pop launch:fixed:64:32"
+        + " launch:increment pop launch:fixed:64:32 sync"
     )
     pocl.acu("--hgtx", "-o", "r", DURATION, *opencl_script(script))
     first, second = json.loads(pocl.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
