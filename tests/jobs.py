@@ -24,13 +24,11 @@ def mpirun(size):
 
 
 def has_open_mpi():
-    def output(*command):
-        return subprocess.run(command, capture_output=True, text=True).stdout
-
+    """Whether mpirun takes our settings, and starts programs that find the library."""
+    trial = [*map(str, mpirun(1)), "ldd", WORKLOADS / "ring-mpi"]
     return (
         shutil.which("mpirun")
-        and "Open MPI" in output("mpirun", "--version")
-        and "libmpi.so.40 => /" in output("ldd", WORKLOADS / "ring-mpi")
+        and b"libmpi.so.40 => /" in subprocess.run(trial, capture_output=True).stdout
     )
 
 
