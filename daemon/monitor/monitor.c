@@ -59,7 +59,7 @@ static void reload(struct monitor *monitor)
 	g_autoptr(GError) error = NULL;
 	struct config *config = read_config(monitor->options, &error);
 
-	if (!config) {
+	if (error) {
 		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
 		return;
 	}
@@ -175,7 +175,7 @@ int monitor_run_service(const struct monitor_options *options)
 	struct config *config = read_config(options, &error);
 	struct listener listener;
 
-	if (!config)
+	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
 	if (listener_open(&listener, options->socket_path, &error))
 		serve(options, config, &listener);
@@ -194,7 +194,7 @@ int monitor_run_embedded(int client_fd)
 		path && *path ? config_read(path, &error) : config_create_permissive();
 	struct monitor monitor;
 
-	if (!config) {
+	if (error) {
 		admission_turn_away(client_fd, error->message);
 		return EXIT_BAD_SETTINGS;
 	}
@@ -211,7 +211,7 @@ int monitor_check_config(const struct monitor_options *options)
 	g_autoptr(GError) error = NULL;
 	struct config *config = read_config(options, &error);
 
-	if (!config)
+	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
 
 	g_autofree char *text = config_describe(config);
@@ -226,7 +226,7 @@ int monitor_recover(const struct monitor_options *options)
 	g_autofree char *state_folder = find_state_folder(options);
 	struct config *config = read_config(options, &error);
 
-	if (!config)
+	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
 	log_open();
 	clocks_recover(

@@ -95,7 +95,7 @@ def test_limits_on_sessions(double, serve):
     assert f"uid {ALICE}, session 3: refused a connection" in service.log
 
 
-def test_a_session_that_takes_too_much_memory_is_told_and_its_program_goes_on(double, serve):
+def test_a_session_that_takes_too_much_memory_is_ended_and_told(double, serve):
     service = serve(double, "[limits]\nmemory-mib-per-user = 1")
     script = cuda_script("alloc:a launch:increment:a sync wait print:a")
     process = service.user(ALICE).start(ACU, METRICS, *script)

@@ -47,6 +47,8 @@ def write_environment(double, folder):
     wanted = re.compile("LD_|ACU_CUPTI|G_|.*SAN_OPTIONS")
     lines = [f"{k}={v}\n" for k, v in double.environment.items() if wanted.match(k)]
     text = public("".join(lines)).replace(str(public_build()), "/build")
+    # The leak checker needs ptrace(), which the unit forbids.
+    text = text.replace("LSAN_OPTIONS=", "LSAN_OPTIONS=detect_leaks=0:")
     (folder / "environment").write_text(f"{text}DOUBLE_COUNTER_LOCK=/mnt/device/counters\n")
     (folder / "device").mkdir()
     for name in "counters", "clocks":
@@ -69,7 +71,7 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
     assert read("result") == "success\n", everything
     assert not re.search("Sanitizer|runtime error:|CRITICAL", everything), everything
     assert read("state-before") == "inactive\n"
-    for name in "member.out", "other.out", "restarted.out":
+    for name in "member.out", "device.out", "other.out", "restarted.out":
         assert [kernel[INPUT] for kernel in parse_page(read(name))] == [0, 1, 2]
     assert "listening on /run/acud/acud.sock" in read("status")
     assert "with: BPF" in read("status") or not os.path.exists("/sys/kernel/btf/vmlinux")
@@ -83,4 +85,5 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
     assert "Seccomp:\t2\n" in read("monitor-status")
     assert re.search("uid 1001, .* device-counters granted, clocks granted", read("journal"))
     assert re.search("uid 1002, .* device-counters refused, clocks refused", read("journal"))
+    assert "device-wide counters granted" in read("journal")
     assert "the configuration was reloaded" in read("journal")
