@@ -65,6 +65,8 @@ static void check_sections(struct doctor *doctor)
 
 static const char *fix_for(const struct connection *connection, const GError *error)
 {
+	if (connection->daemon != DAEMON_IS_SERVICE && connection->is_overdue)
+		return "Check the file systems that hold the driver's and the toolkit's libraries.";
 	if (connection->daemon != DAEMON_IS_SERVICE)
 		return connection->loop ? "See what acud printed above, or install acu again."
 					: FIX_INSTALLATION;
