@@ -127,6 +127,14 @@ const struct option_entry option_table[] = {
 	       .help = "Read counters in the program, device-wide through acud, or not at all "
 		       "(default: auto, the first that works)"),
 
+	HEADING("Source code"),
+	OPTION("warp-sampling-interval", 0, CHOICE, sampling_interval,
+	       .argument = "0|1|2|3|4|5|6|7|8|9|auto",
+	       .help = "Sample warps every 2^(7+N) cycles (default: auto, as often as the buffer "
+		       "allows)"),
+	OPTION("import-source", 0, BOOLEAN, import_source,
+	       .help = "Keep the kernels' source files in the report (default: no)"),
+
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
 	       .help = "Write the report NAME.acurep, and print nothing unless asked. A file's "
@@ -136,7 +144,7 @@ const struct option_entry option_table[] = {
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
-	OPTION("page", 0, CHOICE, page, .argument = "details|raw",
+	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source",
 	       .help = "Print sections with labels, or every metric by name (default: details)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "

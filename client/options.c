@@ -166,6 +166,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .match = ACU__SETTINGS__MATCH__GRID,
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
+				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
 				     .page = PAGE_UNSET };
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST &&

@@ -10,7 +10,13 @@
 enum page {
 	PAGE_DETAILS,
 	PAGE_RAW,
+	PAGE_SOURCE,
 	PAGE_UNSET
+};
+/* The others are the option's numbers. */
+enum sampling_interval {
+	SAMPLING_INTERVAL_AUTO = 10,
+	SAMPLING_INTERVAL_UNSET
 };
 enum cache_control {
 	CACHE_CONTROL_NONE,
@@ -87,6 +93,8 @@ struct options {
 	int cache_control;
 	int clock_control;
 	guint64 replay_window;
+	int sampling_interval;
+	bool import_source;
 
 	const char *export_path;
 	const char *csv_path;

@@ -2,8 +2,8 @@ protoc = find_program('protoc-c')
 protobuf_c = dependency('libprotobuf-c')
 pcre2 = dependency('libpcre2-8')
 
-schemas = ['filter', 'sections', 'report', 'conditions', 'doctor', 'sampling', 'service', 'session',
-  'agent', 'monitor']
+schemas = ['code', 'filter', 'sections', 'report', 'conditions', 'doctor', 'sampling', 'service',
+  'session', 'agent', 'monitor']
 schema_files = []
 generated = []
 foreach schema : schemas

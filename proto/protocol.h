@@ -23,6 +23,13 @@
 /* Makes a metric's name of an Attribute's. */
 #define ATTRIBUTE_PREFIX "device__attribute_"
 
+/* A binary in SessionRequest.binary_folder, by its checksum. It is whole once it has this name. */
+#define BINARY_FILE_FORMAT "%08x.bin"
+
+/* The bounds of --warp-sampling-interval, as powers of two. */
+#define SAMPLING_EXPONENT_MIN 7
+#define SAMPLING_EXPONENT_MAX 16
+
 /* No message on a socket and no record in a report is larger. */
 #define MESSAGE_MAX_BYTES (16UL << 20)
 

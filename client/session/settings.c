@@ -4,6 +4,7 @@
 #include "client/name_list.h"
 #include "client/notice.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 
@@ -62,6 +63,26 @@ static void drop_kernel_filters(Acu__Filter *filter)
 	filter->samples_per_kernel = 0;
 }
 
+static bool is_switched_off(const char *variable)
+{
+	return !g_strcmp0(g_getenv(variable), "0");
+}
+
+static void choose_source_counters(Acu__Settings *settings, const struct options *options)
+{
+	bool are_wanted =
+		!options->metrics->len || options->sections->len || options->page == PAGE_SOURCE;
+
+	settings->count_instructions =
+		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
+	settings->sample_warps =
+		(are_wanted || options->sampling_interval != SAMPLING_INTERVAL_UNSET) &&
+		!is_switched_off("ASIGHT_FEATURE_PC_SAMPLING");
+	if (options->sampling_interval < SAMPLING_INTERVAL_AUTO)
+		settings->sampling_interval_cycles =
+			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);
+}
+
 static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter)
 {
 	g_autoptr(GPtrArray) collectives = list_collectives(options->collectives);
@@ -84,6 +105,7 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.match = options->match;
 	settings.is_match_relaxed = options->match_mode == MATCH_MODE_RELAXED;
 	settings.watchdog_seconds = options->watchdog_seconds;
+	choose_source_counters(&settings, options);
 	settings.n_collectives = collectives->len;
 	settings.collectives = (char **)collectives->pdata;
 	return message_copy(&settings.base);

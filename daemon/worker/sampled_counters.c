@@ -107,10 +107,11 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	return true;
 }
 
-/* Sets each pass's row for this launch, or leaves it NULL. The data has been in the target. */
-static bool find_rows(const struct sampled_counters *counters, const struct counter_data *data,
-		      size_t launch, const uint8_t **rows)
+/* For each pass, this launch's row or NULL. NULL for bad data, which has been in the target. */
+static const uint8_t **find_rows(const struct sampled_counters *counters,
+				 const struct counter_data *data, size_t launch)
 {
+	g_autofree const uint8_t **rows = g_new0(const uint8_t *, counters->passes->len);
 	struct block block;
 	size_t at = 0;
 
@@ -118,16 +119,16 @@ static bool find_rows(const struct sampled_counters *counters, const struct coun
 		memcpy(&block, data->bytes + at, sizeof(block));
 		at += sizeof(block);
 		if (block.pass >= counters->passes->len || launch >= block.launches)
-			return false;
+			return NULL;
 
 		size_t row_bytes = names_of(counters, block.pass)->len * sizeof(double);
 		if (block.launches > (data->size - at) / row_bytes)
-			return false;
+			return NULL;
 		if (!rows[block.pass])
 			rows[block.pass] = data->bytes + at + launch * row_bytes;
 		at += block.launches * row_bytes;
 	}
-	return at == data->size;
+	return at == data->size ? g_steal_pointer(&rows) : NULL;
 }
 
 static double value_at(const uint8_t *const *rows, struct place place)
@@ -143,9 +144,9 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 		     double *values)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = g_new0(const uint8_t *, counters->passes->len);
+	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
 
-	if (!find_rows(counters, data, launch, rows))
+	if (!rows)
 		return false;
 	for (guint i = 0; i < counters->places->len; i++)
 		values[i] = value_at(rows, g_array_index(counters->places, struct place, i));
@@ -156,10 +157,9 @@ static bool spared_host_memory(struct counter_source *source, const struct count
 			       size_t launch)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = g_new0(const uint8_t *, counters->passes->len);
+	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
 
-	return counters->has_guard && find_rows(counters, data, launch, rows) &&
-	       value_at(rows, (struct place){ 0 }) == 0;
+	return counters->has_guard && rows && value_at(rows, (struct place){ 0 }) == 0;
 }
 
 static const char *why_no_merging(struct counter_source *source)
@@ -180,9 +180,9 @@ static bool merge(struct counter_source *source, GByteArray *merged,
 		  const struct counter_data *data, size_t launch)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = g_new0(const uint8_t *, counters->passes->len);
+	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
 
-	if (!find_rows(counters, data, launch, rows))
+	if (!rows)
 		return false;
 	for (unsigned pass = 0; pass < counters->passes->len; pass++)
 		if (rows[pass])

@@ -9,10 +9,11 @@ from .native_counters import native_counters
 
 INSTRUCTIONS = "smsp__inst_executed.sum"
 PORTABLE_INSTRUCTIONS = "pu__inst_executed.sum"
+COUNTERS_ONLY = {"ASIGHT_FEATURE_INSTRUCTION_COUNT": "0", "ASIGHT_FEATURE_PC_SAMPLING": "0"}
 LAUNCH_LIMIT = os.environ.get("BENCH_LAUNCHES")
 
 
-def measure_acu(machine, command, wait, set_name):
+def measure_acu(machine, command, wait, set_name, env=COUNTERS_ONLY):
     options = ["-f", "-o", "r", f"--profile-from-start={not wait}"]
     if set_name:
         options += ["--set", set_name]
@@ -20,7 +21,7 @@ def measure_acu(machine, command, wait, set_name):
         options += ["--metrics", ",".join(CORE_METRICS)]
     if LAUNCH_LIMIT:
         options += ["-c", LAUNCH_LIMIT, "--kill", "no"]
-    return measure(machine, ACU, *options, *command)
+    return measure(machine, ACU, *options, *command, env=env)
 
 
 def measure_stock(machine, command, wait, counters):
