@@ -108,13 +108,14 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 }
 
 /* For each pass, this launch's row or NULL. NULL for bad data, which has been in the target. */
-static const uint8_t **find_rows(const struct sampled_counters *counters,
-				 const struct counter_data *data, size_t launch)
+static GPtrArray *find_rows(const struct sampled_counters *counters,
+			    const struct counter_data *data, size_t launch)
 {
-	g_autofree const uint8_t **rows = g_new0(const uint8_t *, counters->passes->len);
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 	struct block block;
 	size_t at = 0;
 
+	g_ptr_array_set_size(rows, (int)counters->passes->len);
 	while (data->size - at >= sizeof(block)) {
 		memcpy(&block, data->bytes + at, sizeof(block));
 		at += sizeof(block);
@@ -124,19 +125,20 @@ static const uint8_t **find_rows(const struct sampled_counters *counters,
 		size_t row_bytes = names_of(counters, block.pass)->len * sizeof(double);
 		if (block.launches > (data->size - at) / row_bytes)
 			return NULL;
-		if (!rows[block.pass])
-			rows[block.pass] = data->bytes + at + launch * row_bytes;
+		if (!rows->pdata[block.pass])
+			rows->pdata[block.pass] = (uint8_t *)data->bytes + at + launch * row_bytes;
 		at += block.launches * row_bytes;
 	}
 	return at == data->size ? g_steal_pointer(&rows) : NULL;
 }
 
-static double value_at(const uint8_t *const *rows, struct place place)
+static double value_at(const GPtrArray *rows, struct place place)
 {
+	const uint8_t *row = rows->pdata[place.pass];
 	double value = NAN;
 
-	if (rows[place.pass])
-		memcpy(&value, rows[place.pass] + place.column * sizeof(value), sizeof(value));
+	if (row)
+		memcpy(&value, row + place.column * sizeof(value), sizeof(value));
 	return isfinite(value) ? value : NAN;
 }
 
@@ -144,7 +146,7 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 		     double *values)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
+	g_autoptr(GPtrArray) rows = find_rows(counters, data, launch);
 
 	if (!rows)
 		return false;
@@ -157,7 +159,7 @@ static bool spared_host_memory(struct counter_source *source, const struct count
 			       size_t launch)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
+	g_autoptr(GPtrArray) rows = find_rows(counters, data, launch);
 
 	return counters->has_guard && rows && value_at(rows, (struct place){ 0 }) == 0;
 }
@@ -180,13 +182,14 @@ static bool merge(struct counter_source *source, GByteArray *merged,
 		  const struct counter_data *data, size_t launch)
 {
 	const struct sampled_counters *counters = (struct sampled_counters *)source;
-	g_autofree const uint8_t **rows = find_rows(counters, data, launch);
+	g_autoptr(GPtrArray) rows = find_rows(counters, data, launch);
 
 	if (!rows)
 		return false;
 	for (unsigned pass = 0; pass < counters->passes->len; pass++)
-		if (rows[pass])
-			append_block(counters, merged, (struct block){ pass, 1 }, rows[pass]);
+		if (rows->pdata[pass])
+			append_block(counters, merged, (struct block){ pass, 1 },
+				     rows->pdata[pass]);
 	return true;
 }
 
