@@ -12,6 +12,11 @@ custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: is
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
     '@INPUT@', '-o', '@OUTPUT@'])
 
+custom_target(output: 'faults', input: 'faults.cu', depend_files: 'checks.h',
+  build_by_default: is_plain,
+  command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
+    '-lineinfo', '@INPUT@', '-o', '@OUTPUT@'])
+
 foreach program : ['hard-cases', 'random-program']
   custom_target(output: program, input: program.underscorify() + '.cu', depfile: program + '.d',
     build_by_default: is_plain,
