@@ -16,7 +16,7 @@ struct printer {
 
 struct printer *text_printer_create(void);
 struct printer *csv_printer_create(enum page page, bool is_for_summary);
-struct printer *json_printer_create(void);
+struct printer *json_printer_create(enum page page);
 
 /* One table of a concluded spread that has only the duration, to follow a text page. */
 void text_append_durations(GString *text, const struct summary *spread);

@@ -172,7 +172,7 @@ static void offer_spread(struct printout *printout, bool is_text)
 static struct printer *create_printer(const struct options *options)
 {
 	if (options->json)
-		return json_printer_create();
+		return json_printer_create(options->page);
 	if (options->csv || options->csv_path)
 		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
 	return text_printer_create();

@@ -7,6 +7,9 @@
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 
+#define ALL_KINDS UINT_MAX
+#define WIRE_TYPE_BITS 3
+
 static bool read_bytes(struct record_reader *reader, void *bytes, size_t size)
 {
 	if (fread(bytes, 1, size, reader->file) == size)
@@ -54,7 +57,13 @@ static bool find_header(struct record_reader *reader, struct record_header *head
 	return true;
 }
 
-Acu__Record *record_reader_next(struct record_reader *reader)
+/* A record has one field, and the numbers of today's kinds fit in its first byte. */
+static bool is_of(const uint8_t *body, size_t size, unsigned kinds)
+{
+	return kinds == ALL_KINDS || (size && kinds >> (*body >> WIRE_TYPE_BITS) & 1);
+}
+
+Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds)
 {
 	struct record_header header;
 
@@ -65,11 +74,19 @@ Acu__Record *record_reader_next(struct record_reader *reader)
 
 		if (!read_bytes(reader, body, size))
 			break;
+		if (!is_of(body, size, kinds))
+			continue;
 		if (crc32(0, body, size) == GUINT32_FROM_LE(header.body_crc))
 			record = message_unpack(&acu__record__descriptor, body, size);
+		reader->record_bytes = sizeof(header) + size;
 		if (record)
 			return record;
 		reader->damaged_count++;
 	}
 	return NULL;
+}
+
+Acu__Record *record_reader_next(struct record_reader *reader)
+{
+	return record_reader_next_of(reader, ALL_KINDS);
 }

@@ -13,6 +13,8 @@ struct record_reader {
 	unsigned damaged_count;
 	/* The errno of a failed read, or 0. */
 	int error;
+	/* The bytes that the last record takes in the file. */
+	size_t record_bytes;
 };
 
 /* Checks the file's header. The error does not repeat the file's name. */
@@ -20,3 +22,8 @@ bool record_reader_init(struct record_reader *reader, FILE *file, GError **error
 
 /* For message_free(). NULL at the end. */
 Acu__Record *record_reader_next(struct record_reader *reader);
+
+/* The same, but it neither checks nor decodes a record that is not of one of these kinds. */
+Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds);
+
+#define RECORD_KIND(KIND) (1U << ACU__RECORD__KIND_##KIND)

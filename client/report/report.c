@@ -17,6 +17,8 @@ struct report {
 	GHashTable *processes;
 	GPtrArray *process_records;
 	GHashTable *functions;
+	GHashTable *stall_reasons;
+	struct code_store *code;
 	GPtrArray *notes;
 	const Acu__End *end;
 	bool has_partial_note;
@@ -84,6 +86,8 @@ struct report *report_open(FILE *file, GError **error)
 		.devices = g_hash_table_new_full(NULL, NULL, NULL, device_destroy),
 		.processes = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new(NULL, NULL),
+		.stall_reasons = g_hash_table_new(NULL, NULL),
+		.code = code_store_create(file),
 		.device_records = g_ptr_array_new(),
 		.process_records = g_ptr_array_new(),
 		.notes = g_ptr_array_new(),
@@ -96,6 +100,8 @@ void report_close(struct report *report)
 	g_hash_table_unref(report->devices);
 	g_hash_table_unref(report->processes);
 	g_hash_table_unref(report->functions);
+	g_hash_table_unref(report->stall_reasons);
+	code_store_destroy(report->code);
 	g_ptr_array_unref(report->device_records);
 	g_ptr_array_unref(report->process_records);
 	g_ptr_array_unref(report->notes);
@@ -125,6 +131,11 @@ static bool remember(struct report *report, const Acu__Record *record)
 		g_hash_table_insert(report->functions, GUINT_TO_POINTER(record->function->id),
 				    record->function);
 		return true;
+	case ACU__RECORD__KIND_STALL_REASON:
+		g_hash_table_insert(report->stall_reasons,
+				    GUINT_TO_POINTER(record->stall_reason->id),
+				    record->stall_reason->name);
+		return true;
 	case ACU__RECORD__KIND_NOTE:
 		report->has_partial_note |= record->note->partial;
 		if (report->notes->len == NOTES_MAX)
@@ -146,20 +157,37 @@ static const void *look_up(GHashTable *table, uint32_t id, const void *fallback)
 	return found ? found : fallback;
 }
 
+const Acu__Function *report_function(const struct report *report, uint32_t id)
+{
+	return look_up(report->functions, id, &lost_function);
+}
+
+const char *report_stall_reason(const struct report *report, uint32_t id)
+{
+	return look_up(report->stall_reasons, id, "(lost)");
+}
+
+struct code_store *report_code(const struct report *report)
+{
+	return report->code;
+}
+
 static bool join(const struct report *report, const Acu__Kernel *kernel, struct kernel_view *view)
 {
 	*view = (struct kernel_view){
 		.session = report->session,
 		.device = look_up(report->devices, kernel->device, NULL),
 		.process = look_up(report->processes, kernel->process, &lost_process),
-		.function = look_up(report->functions, kernel->function, &lost_function),
+		.function = report_function(report, kernel->function),
 		.kernel = kernel,
+		.report = report,
 	};
 	return view->device != NULL;
 }
 
 bool report_next_kernel(struct report *report, struct kernel_view *view)
 {
+	code_store_trim(report->code);
 	for (;;) {
 		message_free(report->current);
 		report->current = record_reader_next(&report->reader);

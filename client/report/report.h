@@ -1,6 +1,7 @@
 /* Streams a report's kernels, each joined with the records that it refers to. */
 #pragma once
 
+#include "client/report/code_store.h"
 #include "client/report/record_reader.h"
 
 struct report_device {
@@ -18,6 +19,7 @@ struct kernel_view {
 	const Acu__Process *process;
 	const Acu__Function *function;
 	const Acu__Kernel *kernel;
+	const struct report *report;
 };
 
 struct metric_value {
@@ -35,6 +37,13 @@ struct report *report_open(FILE *file, GError **error);
 void report_close(struct report *report);
 
 bool report_next_kernel(struct report *report, struct kernel_view *view);
+
+/* These two are never NULL. They know what came before the current kernel. */
+const Acu__Function *report_function(const struct report *report, uint32_t id);
+const char *report_stall_reason(const struct report *report, uint32_t id);
+
+/* It reads ahead, so it is complete from the start. */
+struct code_store *report_code(const struct report *report);
 
 /* These are complete once the last kernel has been read. */
 const Acu__Session *report_session(const struct report *report);

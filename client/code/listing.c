@@ -1,0 +1,220 @@
+#include "client/code/listing.h"
+
+#define IDLE_INSTRUCTIONS_MAX (1U << 20)
+#define NO_OFFSET UINT64_MAX
+#define NO_CODE "the session ended before its binary was decoded"
+
+struct builder {
+	struct listing *listing;
+	const struct report *report;
+	GArray *instructions;
+	size_t stall_count;
+	size_t idle_allowance;
+};
+
+/* A place in columns that rise by offset. They may differ in length, in a damaged report. */
+struct cursor {
+	const uint32_t *offsets;
+	size_t count;
+	size_t at;
+};
+
+void code_counts_add(struct code_counts *sum, const struct code_counts *counts)
+{
+	sum->executed += counts->executed;
+	sum->thread_executed += counts->thread_executed;
+	sum->global_sectors += counts->global_sectors;
+	sum->ideal_global_sectors += counts->ideal_global_sectors;
+	sum->shared_wavefronts += counts->shared_wavefronts;
+	sum->ideal_shared_wavefronts += counts->ideal_shared_wavefronts;
+	sum->samples += counts->samples;
+	sum->not_issued_samples += counts->not_issued_samples;
+}
+
+size_t code_length(const Acu__Code *code)
+{
+	if (!code || !code->instruction_bytes)
+		return 0;
+	return MIN(MAX(code->n_assembly, code->n_lines), UINT32_MAX / code->instruction_bytes);
+}
+
+static uint64_t cursor_offset(const struct cursor *cursor)
+{
+	return cursor->at < cursor->count ? cursor->offsets[cursor->at] : NO_OFFSET;
+}
+
+#define ENTRY(message, column, index) \
+	((index) < (message)->n_##column ? (message)->column[index] : 0)
+
+static void copy_opcode(char opcode[OPCODE_MAX_BYTES], const char *assembly)
+{
+	if (*assembly == '@')
+		assembly += strcspn(assembly, " ");
+	assembly += strspn(assembly, " ");
+
+	size_t length = 0;
+	while (length < OPCODE_MAX_BYTES - 1 &&
+	       (g_ascii_isalnum(assembly[length]) || assembly[length] == '_'))
+		length++;
+	memcpy(opcode, assembly, length);
+}
+
+void instruction_describe(struct instruction *instruction, struct code_store *store)
+{
+	const Acu__Code *code = instruction->function->code;
+
+	if (!code_length(code) || instruction->offset % code->instruction_bytes)
+		return;
+
+	size_t index = instruction->offset / code->instruction_bytes;
+	if (index < code->n_assembly && *code->assembly[index]) {
+		instruction->assembly = code->assembly[index];
+		copy_opcode(instruction->opcode, instruction->assembly);
+	}
+	if (ENTRY(code, lines, index))
+		instruction->file = code_store_file(store, ENTRY(code, files, index));
+	instruction->line = instruction->file ? code->lines[index] : 0;
+}
+
+static void take_executions(struct code_counts *counts, const Acu__FunctionCounters *from,
+			    size_t at)
+{
+	counts->executed = ENTRY(from, executed, at);
+	counts->thread_executed = ENTRY(from, thread_executed, at);
+}
+
+static void take_accesses(struct code_counts *counts, const Acu__FunctionCounters *from, size_t at)
+{
+	counts->global_sectors = ENTRY(from, global_sectors, at);
+	counts->ideal_global_sectors = ENTRY(from, ideal_global_sectors, at);
+	counts->shared_wavefronts = ENTRY(from, shared_wavefronts, at);
+	counts->ideal_shared_wavefronts = ENTRY(from, ideal_shared_wavefronts, at);
+}
+
+static void take_stall(struct builder *builder, struct instruction *instruction,
+		       const Acu__FunctionCounters *from, size_t at)
+{
+	struct stall_count *stall = &builder->listing->stall_storage[builder->stall_count++];
+
+	stall->reason = report_stall_reason(builder->report, ENTRY(from, stall_reasons, at));
+	stall->samples = ENTRY(from, samples, at);
+	stall->not_issued_samples = ENTRY(from, not_issued_samples, at);
+	if (!instruction->stall_count++)
+		instruction->stalls = stall;
+	instruction->counts.samples += stall->samples;
+	instruction->counts.not_issued_samples += stall->not_issued_samples;
+}
+
+static void add_instructions(struct builder *builder, const struct listed_function *function,
+			     const Acu__FunctionCounters *from)
+{
+	struct cursor executions = { from->offsets, from->n_offsets, 0 };
+	struct cursor accesses = { from->access_offsets, from->n_access_offsets, 0 };
+	struct cursor samples = { from->sample_offsets, from->n_sample_offsets, 0 };
+	size_t length = MIN(code_length(function->code), builder->idle_allowance), next = 0;
+
+	builder->idle_allowance -= length;
+	for (;;) {
+		uint64_t listed =
+			next < length ? next * function->code->instruction_bytes : NO_OFFSET;
+		uint64_t offset = MIN(cursor_offset(&executions), cursor_offset(&accesses));
+
+		offset = MIN(offset, cursor_offset(&samples));
+		offset = MIN(offset, listed);
+		if (offset == NO_OFFSET)
+			return;
+
+		struct instruction instruction = { .function = function, .offset = offset };
+		next += listed == offset;
+		if (cursor_offset(&executions) == offset)
+			take_executions(&instruction.counts, from, executions.at++);
+		if (cursor_offset(&accesses) == offset)
+			take_accesses(&instruction.counts, from, accesses.at++);
+		while (cursor_offset(&samples) == offset)
+			take_stall(builder, &instruction, from, samples.at++);
+		instruction_describe(&instruction, report_code(builder->report));
+		code_counts_add(&builder->listing->total, &instruction.counts);
+		g_array_append_val(builder->instructions, instruction);
+	}
+}
+
+static void keep_first(const char **why, const char *reason)
+{
+	if (!*why && *reason)
+		*why = reason;
+}
+
+static void add_function(struct builder *builder, const Acu__FunctionCounters *from)
+{
+	struct listing *listing = builder->listing;
+	struct listed_function *function = &listing->functions[listing->function_count++];
+	const Acu__Code *code =
+		code_store_code(report_code(builder->report), from->binary, from->function);
+
+	*function = (struct listed_function){ report_function(builder->report, from->function),
+					      from->binary,
+					      from->function,
+					      code,
+					      builder->instructions->len,
+					      0 };
+	add_instructions(builder, function, from);
+	function->count = builder->instructions->len - function->first;
+	keep_first(&listing->why_no_assembly, code ? code->why_no_assembly : NO_CODE);
+	keep_first(&listing->why_no_lines, code ? code->why_no_lines : NO_CODE);
+}
+
+static void explain_absences(struct listing *listing, const struct kernel_view *view)
+{
+	const Acu__SourceCounters *counters = view->kernel->source_counters;
+	const Acu__Settings *settings = view->session->settings;
+
+	if (counters) {
+		keep_first(&listing->why_no_counts, counters->why_no_counts);
+		keep_first(&listing->why_no_samples, counters->why_no_samples);
+	} else {
+		listing->why_no_counts = listing->why_no_samples =
+			settings && (settings->count_instructions || settings->sample_warps)
+				? "not available on this back end or route"
+				: "not asked for; add --page source when profiling";
+	}
+	listing->why_no_accesses = listing->why_no_counts;
+	if (counters && !counters->has_accesses)
+		keep_first(&listing->why_no_accesses, "they were not counted");
+}
+
+struct listing *listing_create(const struct kernel_view *view, enum listing_extent extent)
+{
+	const Acu__SourceCounters *counters = view->kernel->source_counters;
+	struct listing *listing = g_new0(struct listing, 1);
+	size_t stall_count = 0;
+
+	explain_absences(listing, view);
+	if (!counters)
+		return listing;
+	for (size_t i = 0; i < counters->n_functions; i++)
+		stall_count += counters->functions[i]->n_sample_offsets;
+	listing->stall_storage = g_new(struct stall_count, stall_count);
+	listing->functions = g_new(struct listed_function, counters->n_functions);
+	listing->interval_cycles = counters->interval_cycles;
+	listing->dropped_samples = counters->dropped_samples;
+
+	struct builder builder = {
+		.listing = listing,
+		.report = view->report,
+		.instructions = g_array_new(false, false, sizeof(struct instruction)),
+		.idle_allowance = extent == LISTING_WHOLE ? IDLE_INSTRUCTIONS_MAX : 0,
+	};
+	for (size_t i = 0; i < counters->n_functions; i++)
+		add_function(&builder, counters->functions[i]);
+	listing->instruction_count = builder.instructions->len;
+	listing->instructions = (struct instruction *)g_array_free(builder.instructions, false);
+	return listing;
+}
+
+void listing_destroy(struct listing *listing)
+{
+	g_free(listing->functions);
+	g_free(listing->instructions);
+	g_free(listing->stall_storage);
+	g_free(listing);
+}

@@ -1,0 +1,22 @@
+/* Appends JSON piece by piece. `key` is NULL inside a list. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct json_writer {
+	GString *text;
+	/* The innermost open list or object has no member yet. */
+	bool is_first;
+};
+
+void json_open(struct json_writer *json, const char *key, const char *bracket);
+void json_close(struct json_writer *json, const char *bracket);
+
+void json_literal(struct json_writer *json, const char *key, const char *literal);
+void json_count(struct json_writer *json, const char *key, uint64_t value);
+
+/* NULL, and a number that is not finite, become null. */
+void json_string(struct json_writer *json, const char *key, const char *value);
+void json_number(struct json_writer *json, const char *key, double value);

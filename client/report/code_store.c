@@ -1,0 +1,168 @@
+#include "client/report/code_store.h"
+
+#include "client/report/record_reader.h"
+#include "proto/message.h"
+
+#define HELD_MAX_BYTES (64UL << 20)
+
+struct code_entry {
+	gint64 key;
+	off_t position;
+	Acu__Record *held;
+};
+
+struct file_entry {
+	struct source_file file;
+	off_t position;
+	struct source_text *held;
+};
+
+struct code_store {
+	FILE *file;
+	off_t start;
+	bool is_indexed;
+	/* Of struct code_entry by its key, and of struct file_entry by id. */
+	GHashTable *codes;
+	GHashTable *files;
+	size_t held_bytes;
+};
+
+static void code_entry_destroy(void *data)
+{
+	struct code_entry *entry = data;
+
+	message_free(entry->held);
+	g_free(entry);
+}
+
+static void file_entry_destroy(void *data)
+{
+	struct file_entry *entry = data;
+
+	source_text_destroy(entry->held);
+	g_free((char *)entry->file.path);
+	g_free(entry);
+}
+
+struct code_store *code_store_create(FILE *file)
+{
+	struct code_store *store = g_new(struct code_store, 1);
+
+	*store = (struct code_store){
+		.file = file,
+		.start = ftello(file),
+		.codes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
+					       code_entry_destroy),
+		.files = g_hash_table_new_full(NULL, NULL, NULL, file_entry_destroy),
+	};
+	return store;
+}
+
+void code_store_destroy(struct code_store *store)
+{
+	g_hash_table_unref(store->codes);
+	g_hash_table_unref(store->files);
+	g_free(store);
+}
+
+void code_store_trim(struct code_store *store)
+{
+	GHashTableIter iterator;
+	void *entry;
+
+	if (store->held_bytes <= HELD_MAX_BYTES)
+		return;
+	store->held_bytes = 0;
+	g_hash_table_iter_init(&iterator, store->codes);
+	while (g_hash_table_iter_next(&iterator, NULL, &entry))
+		g_clear_pointer(&((struct code_entry *)entry)->held, message_free);
+	g_hash_table_iter_init(&iterator, store->files);
+	while (g_hash_table_iter_next(&iterator, NULL, &entry))
+		g_clear_pointer(&((struct file_entry *)entry)->held, source_text_destroy);
+}
+
+static void index_record(struct code_store *store, const Acu__Record *record, off_t position)
+{
+	if (record->kind_case == ACU__RECORD__KIND_CODE) {
+		struct code_entry *entry = g_new0(struct code_entry, 1);
+
+		entry->key = code_key(record->code->binary, record->code->function);
+		entry->position = position;
+		g_hash_table_replace(store->codes, &entry->key, entry);
+	} else if (record->kind_case == ACU__RECORD__KIND_SOURCE_FILE) {
+		struct file_entry *entry = g_new0(struct file_entry, 1);
+
+		entry->file.id = record->source_file->id;
+		entry->file.path = g_strdup(record->source_file->path);
+		entry->position = position;
+		g_hash_table_replace(store->files, GUINT_TO_POINTER(entry->file.id), entry);
+	}
+}
+
+static void index_once(struct code_store *store)
+{
+	struct record_reader reader = { .file = store->file };
+	Acu__Record *record;
+
+	if (store->is_indexed)
+		return;
+	store->is_indexed = true;
+
+	off_t resumption = ftello(store->file);
+	if (resumption < 0 || fseeko(store->file, store->start, SEEK_SET))
+		return;
+	while ((record = record_reader_next_of(&reader,
+					       RECORD_KIND(CODE) | RECORD_KIND(SOURCE_FILE)))) {
+		index_record(store, record, ftello(store->file) - (off_t)reader.record_bytes);
+		message_free(record);
+	}
+	fseeko(store->file, resumption, SEEK_SET);
+}
+
+/* NULL if the file has changed since it was indexed. */
+static Acu__Record *read_at(struct code_store *store, off_t position, Acu__Record__KindCase kind)
+{
+	struct record_reader reader = { .file = store->file };
+	off_t resumption = ftello(store->file);
+	Acu__Record *record =
+		fseeko(store->file, position, SEEK_SET) ? NULL : record_reader_next(&reader);
+
+	fseeko(store->file, resumption, SEEK_SET);
+	store->held_bytes += reader.record_bytes;
+	if (record && record->kind_case != kind)
+		g_clear_pointer(&record, message_free);
+	return record;
+}
+
+const Acu__Code *code_store_code(struct code_store *store, uint32_t binary, uint32_t function)
+{
+	index_once(store);
+
+	struct code_entry *entry =
+		g_hash_table_lookup(store->codes, &(gint64){ code_key(binary, function) });
+	if (entry && !entry->held)
+		entry->held = read_at(store, entry->position, ACU__RECORD__KIND_CODE);
+	return entry && entry->held ? entry->held->code : NULL;
+}
+
+const struct source_file *code_store_file(struct code_store *store, uint32_t id)
+{
+	index_once(store);
+	return id ? g_hash_table_lookup(store->files, GUINT_TO_POINTER(id)) : NULL;
+}
+
+const struct source_text *code_store_text(struct code_store *store, const struct source_file *file)
+{
+	struct file_entry *entry = (struct file_entry *)file;
+
+	if (!entry->held) {
+		Acu__Record *record =
+			read_at(store, entry->position, ACU__RECORD__KIND_SOURCE_FILE);
+
+		entry->held = source_text_create(record ? record->source_file
+							: &(Acu__SourceFile)ACU__SOURCE_FILE__INIT);
+		store->held_bytes += entry->held->size;
+		message_free(record);
+	}
+	return entry->held;
+}
