@@ -1,7 +1,6 @@
 #include "agent/filter.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +8,7 @@
 
 #include "agent/link.h"
 #include "agent/ranges/ranges.h"
+#include "proto/handout.h"
 
 static const Acu__Settings *settings;
 static struct launch_filter filter;
@@ -16,7 +16,7 @@ static atomic_bool is_switched_on;
 
 static struct filter_counts *map_counts(const char *path)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC);
+	int fd = handout_fetch(path);
 
 	if (fd < 0)
 		return NULL;

@@ -35,26 +35,27 @@ static char *make_temporary_folder(void)
 	return folder;
 }
 
-static bool hand_over(const char *path, uid_t user)
+static bool bind_for(uid_t user, const char *folder, const char *name, int *fd)
 {
-	return !chmod(path, 0600) && (user == geteuid() || !lchown(path, user, (gid_t)-1));
-}
-
-static bool furnish(const char *folder, uid_t user, int socket_fd)
-{
-	g_autofree char *socket = session_folder_socket(folder);
-	g_autofree char *counts = session_folder_counts(folder);
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int fd = open(counts, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	const char *path = address.sun_path;
 
-	g_strlcpy(address.sun_path, socket, sizeof(address.sun_path));
-	return fd >= 0 && !close(fd) &&
-	       !bind(socket_fd, (struct sockaddr *)&address, sizeof(address)) &&
-	       hand_over(counts, user) && hand_over(socket, user) &&
-	       (user == geteuid() || !chmod(folder, 0711));
+	g_snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name);
+	*fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return *fd >= 0 && !bind(*fd, (struct sockaddr *)&address, sizeof(address)) &&
+	       !chmod(path, 0600) && (user == geteuid() || !lchown(path, user, (gid_t)-1));
 }
 
-char *session_folder_create(const char *parent, uid_t user, int *socket_fd, GError **error)
+void session_sockets_close(const struct session_sockets *sockets)
+{
+	if (sockets->agents >= 0)
+		close(sockets->agents);
+	if (sockets->counts >= 0)
+		close(sockets->counts);
+}
+
+char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
+			    GError **error)
 {
 	g_autofree char *folder = parent ? make_folder(parent) : make_temporary_folder();
 
@@ -64,12 +65,13 @@ char *session_folder_create(const char *parent, uid_t user, int *socket_fd, GErr
 			    g_strerror(errno));
 		return NULL;
 	}
-	*socket_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (*socket_fd >= 0 && furnish(folder, user, *socket_fd))
+	*sockets = (struct session_sockets){ -1, -1 };
+	if (bind_for(user, folder, SOCKET_NAME, &sockets->agents) &&
+	    bind_for(user, folder, COUNTS_NAME, &sockets->counts) &&
+	    (user == geteuid() || !chmod(folder, 0711)))
 		return g_steal_pointer(&folder);
 	failure_set(error, "cannot prepare %s for uid %u: %s", folder, user, g_strerror(errno));
-	if (*socket_fd >= 0)
-		close(*socket_fd);
+	session_sockets_close(sockets);
 	session_folder_remove(folder);
 	return NULL;
 }

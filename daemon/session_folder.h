@@ -1,17 +1,24 @@
 /*
- * The folder that a session's agents meet in. It belongs to the monitor, and only the two files in
- * it belong to the user, who can therefore put nothing there for the monitor to trip over.
+ * The folder that a session's agents meet in. It belongs to the monitor, and only the two sockets
+ * in it belong to the user, who can therefore neither store data there nor plant a link.
  */
 #pragma once
 
 #include <glib.h>
 #include <sys/types.h>
 
-/*
- * Makes one below `parent`, or with NULL in a temporary place. Returns its path for g_free() and
- * the agents' socket, bound but not yet listening, or NULL.
- */
-char *session_folder_create(const char *parent, uid_t user, int *socket_fd, GError **error);
+/* Bound, but not yet listening. */
+struct session_sockets {
+	int agents;
+	/* Hands out the memory that holds the filters' counts. */
+	int counts;
+};
+
+/* Makes one below `parent`, or with NULL in a temporary place. Returns its path, or NULL. */
+char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
+			    GError **error);
+
+void session_sockets_close(const struct session_sockets *sockets);
 
 /* The paths of what it holds, for g_free(). */
 char *session_folder_socket(const char *folder);

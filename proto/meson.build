@@ -21,8 +21,8 @@ endforeach
 proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
-  link_with: static_library('proto-core', schema_code, 'launch_filter.c', 'message.c',
-    'pattern.c', 'range_match.c', 'support/library.c',
+  link_with: static_library('proto-core', schema_code, 'handout.c', 'launch_filter.c',
+    'message.c', 'pattern.c', 'range_match.c', 'support/library.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 

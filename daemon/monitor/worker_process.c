@@ -16,8 +16,8 @@ enum {
 	FIELDS_READ
 };
 
-static bool spawn(struct worker_process *worker, int client_fd, int agents_fd, bool becomes_user,
-		  GError **error)
+static bool spawn(struct worker_process *worker, int client_fd, struct session_sockets sockets,
+		  bool becomes_user, GError **error)
 {
 	const char *command[] = { "/proc/self/exe", "acud",
 				  becomes_user ? "--service-worker" : "--worker", worker->folder,
@@ -28,8 +28,9 @@ static bool spawn(struct worker_process *worker, int client_fd, int agents_fd, b
 		return fail(error, "cannot make a socket pair: %s", g_strerror(errno));
 
 	g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
-	const int from[] = { client_fd, pair[1], agents_fd };
-	const int to[] = { WORKER_CLIENT_FD, WORKER_MONITOR_FD, WORKER_AGENTS_FD };
+	const int from[] = { client_fd, pair[1], sockets.agents, sockets.counts };
+	const int to[] = { WORKER_CLIENT_FD, WORKER_MONITOR_FD, WORKER_AGENTS_FD,
+			   WORKER_COUNTS_FD };
 	bool started = g_spawn_async_with_pipes_and_fds(
 		NULL, command, (const char *const *)environment,
 		G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL,
@@ -45,15 +46,14 @@ static bool spawn(struct worker_process *worker, int client_fd, int agents_fd, b
 bool worker_process_start(struct worker_process *worker, int client_fd, const char *parent,
 			  uid_t user, GError **error)
 {
-	int agents_fd;
+	struct session_sockets sockets;
 
-	worker->folder =
-		session_folder_create(parent, parent ? user : geteuid(), &agents_fd, error);
+	worker->folder = session_folder_create(parent, parent ? user : geteuid(), &sockets, error);
 	if (!worker->folder)
 		return false;
 
-	bool started = spawn(worker, client_fd, agents_fd, parent != NULL, error);
-	close(agents_fd);
+	bool started = spawn(worker, client_fd, sockets, parent != NULL, error);
+	session_sockets_close(&sockets);
 	if (!started)
 		worker_process_finish(worker);
 	return started;

@@ -12,27 +12,25 @@
 #define FUNCTION_BYTES_MAX (8 << 20)
 #define RANGES_MAX 1024
 
-static struct filter_counts *create_counts(const char *path, size_t used_bytes)
+/* Sealed, as shrinking it would kill the target with SIGBUS, and growing it would cost acud. */
+static struct filter_counts *create_counts(int *fd, size_t used_bytes)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC);
+	void *counts = MAP_FAILED;
 
-	if (fd < 0)
+	*fd = memfd_create("acu-counts", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0)
 		return NULL;
-
-	/* Were the file sparse, a full disk would kill the target with SIGBUS. */
-	int number = posix_fallocate(fd, 0, (off_t)used_bytes);
-	void *counts = number ? MAP_FAILED
-			      : mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE,
-				     MAP_SHARED, fd, 0);
-	if (counts == MAP_FAILED && !number)
-		number = errno;
-	close(fd);
-	errno = number;
-	return number ? NULL : counts;
+	if (!ftruncate(*fd, (off_t)used_bytes) &&
+	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL))
+		counts = mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE,
+			      MAP_SHARED, *fd, 0);
+	if (counts != MAP_FAILED)
+		return counts;
+	close(*fd);
+	return NULL;
 }
 
-bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const char *counts_path,
-		    GError **error)
+bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, GError **error)
 {
 	char cause[PATTERN_ERROR_BYTES];
 
@@ -40,17 +38,19 @@ bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const
 	sightings->ranges = g_ptr_array_new_with_free_func(message_free);
 
 	struct filter_counts *counts =
-		create_counts(counts_path, launch_filter_counts_bytes(rules));
+		create_counts(&sightings->counts_fd, launch_filter_counts_bytes(rules));
 	if (!counts)
-		return fail(error, "acud cannot write %s: %s.", counts_path, g_strerror(errno));
+		return fail(error, "acud cannot share the filters' counts: %s.", g_strerror(errno));
 	return !launch_filter_init(&sightings->filter, rules, counts, cause) ||
 	       fail(error, "A regular expression is malformed: %s.", cause);
 }
 
 void sightings_finish(struct sightings *sightings)
 {
-	if (sightings->filter.counts)
+	if (sightings->filter.counts) {
 		munmap(sightings->filter.counts, sizeof(struct filter_counts));
+		close(sightings->counts_fd);
+	}
 	launch_filter_finish(&sightings->filter);
 	g_clear_pointer(&sightings->functions, g_ptr_array_unref);
 	g_clear_pointer(&sightings->ranges, g_ptr_array_unref);

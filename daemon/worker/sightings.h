@@ -8,15 +8,16 @@
 
 struct sightings {
 	struct launch_filter filter;
+	/* The memory behind filter.counts, if those are set. */
+	int counts_fd;
 	/* Of Acu__Function, which the recorder owns, and of Acu__Range. */
 	GPtrArray *functions;
 	size_t function_bytes;
 	GPtrArray *ranges;
 };
 
-/* Makes the file of counts that every agent maps. Call sightings_finish() in any case. */
-bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, const char *counts_path,
-		    GError **error);
+/* Makes the counts that every agent maps. Call sightings_finish() in any case. */
+bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, GError **error);
 void sightings_finish(struct sightings *sightings);
 
 /* Clears the counts, for another run of the program. */

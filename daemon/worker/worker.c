@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <event2/listener.h>
-#include <unistd.h>
 
 #include "daemon/passes/runs.h"
-#include "daemon/session_folder.h"
 #include "daemon/worker/catalogue.h"
 #include "daemon/worker/conditions.h"
 #include "daemon/worker/confinement.h"
 #include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
+#include "proto/handout.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
@@ -27,8 +26,9 @@ struct worker {
 	/* First, so that session.on_peer_gone can find the rest. */
 	struct session session;
 	char *socket_path;
-	int agents_fd;
+	struct session_sockets sockets;
 	struct evconnlistener *listener;
+	struct evconnlistener *counts_listener;
 	struct event *grace;
 	/* What follows when the last agent has left. */
 	void (*once_alone)(struct worker *worker);
@@ -55,11 +55,26 @@ static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *a
 	peer_accept(session, fd);
 }
 
+static void on_counts_wanted(struct evconnlistener *listener, int fd, struct sockaddr *address,
+			     int length, void *session)
+{
+	(void)listener, (void)address, (void)length;
+	handout_give(fd, ((struct session *)session)->sightings.counts_fd);
+}
+
+static struct evconnlistener *listen_on(struct session *session, int fd, evconnlistener_cb callback)
+{
+	return evconnlistener_new(session->loop, callback, session, LEV_OPT_CLOSE_ON_EXEC,
+				  SOMAXCONN, fd);
+}
+
 static bool listen_for_agents(struct worker *worker, GError **error)
 {
-	worker->listener = evconnlistener_new(worker->session.loop, on_agent, &worker->session,
-					      LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
-					      SOMAXCONN, worker->agents_fd);
+	struct session *session = &worker->session;
+
+	worker->counts_listener = listen_on(session, worker->sockets.counts, on_counts_wanted);
+	if (worker->counts_listener)
+		worker->listener = listen_on(session, worker->sockets.agents, on_agent);
 	return worker->listener ||
 	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
 }
@@ -189,8 +204,7 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	tell_monitor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin,
 								request->command));
 	if (platform_probe(&session->platform, &error) &&
-	    sightings_init(&session->sightings, session->request->settings->filter,
-			   session->counts_path, &error) &&
+	    sightings_init(&session->sightings, session->request->settings->filter, &error) &&
 	    listen_for_agents(worker, &error))
 		return grant(worker);
 	return refuse(session, error);
@@ -383,10 +397,9 @@ void worker_destroy(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
-	if (worker->listener)
-		evconnlistener_free(worker->listener);
-	else
-		close(worker->agents_fd);
+	g_clear_pointer(&worker->listener, evconnlistener_free);
+	g_clear_pointer(&worker->counts_listener, evconnlistener_free);
+	session_sockets_close(&worker->sockets);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
 	spill_destroy(session->spill);
@@ -418,7 +431,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	struct worker *worker = g_new0(struct worker, 1);
 	struct session *session = &worker->session;
 
-	worker->agents_fd = sockets.agents;
+	worker->sockets = sockets.session;
 	worker->socket_path = session_folder_socket(folder);
 	session->counts_path = session_folder_counts(folder);
 	session->loop = loop;
@@ -439,8 +452,9 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 
 int worker_run(const char *folder, bool becomes_caller)
 {
-	const struct worker_sockets sockets = { WORKER_CLIENT_FD, WORKER_MONITOR_FD,
-						WORKER_AGENTS_FD };
+	const struct worker_sockets sockets = { WORKER_CLIENT_FD,
+						WORKER_MONITOR_FD,
+						{ WORKER_AGENTS_FD, WORKER_COUNTS_FD } };
 
 	if (!confinement_enter(becomes_caller))
 		return EXIT_FAILURE;

@@ -4,15 +4,18 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-/* Where the monitor leaves the worker's two connections, and the socket for its agents. */
+#include "daemon/session_folder.h"
+
+/* Where the monitor leaves the worker's two connections, and the sockets for its agents. */
 #define WORKER_CLIENT_FD 3
 #define WORKER_MONITOR_FD 4
 #define WORKER_AGENTS_FD 5
+#define WORKER_COUNTS_FD 6
 
 struct worker_sockets {
 	int client;
 	int monitor;
-	int agents;
+	struct session_sockets session;
 };
 
 /* Takes over the sockets. Breaks the loop when the session is over. */

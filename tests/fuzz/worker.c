@@ -110,12 +110,12 @@ static void connect_agent(struct rig *rig, const char *folder, int listener)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rig rig = { .loop = event_base_new() };
-	struct worker_sockets sockets = { join(&rig, CLIENT), join(&rig, MONITOR), -1 };
-	g_autofree char *folder = session_folder_create(NULL, geteuid(), &sockets.agents, NULL);
+	struct worker_sockets sockets = { join(&rig, CLIENT), join(&rig, MONITOR), { 0 } };
+	g_autofree char *folder = session_folder_create(NULL, geteuid(), &sockets.session, NULL);
 	struct worker *worker = worker_create(rig.loop, folder, sockets);
 	struct choices choices = { data, size };
 
-	connect_agent(&rig, folder, sockets.agents);
+	connect_agent(&rig, folder, sockets.session.agents);
 	for (enum route route = 0; route < ROUTE_COUNT; route++)
 		send(rig.fds[route], FRAME_GREETING, FRAME_GREETING_BYTES, 0);
 	for (size_t i = 0, last = choose(&choices) % 8; i <= last && i < G_N_ELEMENTS(opening); i++)

@@ -139,14 +139,14 @@ def test_no_user_can_read_join_or_signal_anothers_session(double, serve):
         (worker,) = service.workers(BYSTANDER)
         for command in [
             ["ls", service.sessions],
-            ["cat", folder / "counts"],
             ["cat", f"/proc/{worker}/environ"],
             ["rm", "-f", folder / "agent.sock"],
         ]:
             assert "Permission denied" in rogue.run(*command).err
         assert "not permitted" in rogue.run("sh", "-c", f"kill {worker}").err
-        with pytest.raises(PermissionError):
-            service.connect(ROGUE, folder / "agent.sock")
+        for name in "agent.sock", "counts":
+            with pytest.raises(PermissionError):
+                service.connect(ROGUE, folder / name)
 
 
 def test_a_user_can_plant_nothing_in_their_own_session_folder(double, serve):
@@ -156,3 +156,19 @@ def test_a_user_can_plant_nothing_in_their_own_session_folder(double, serve):
     assert run.err.count("Permission denied") == 3
     service.wait_until_idle()
     assert service.configuration.stat().st_uid == 0
+
+
+def test_a_user_can_neither_fill_the_services_folder_nor_resize_their_counts(double, serve):
+    service = serve(double)
+    script = cuda_script("wait alloc:a launch:increment:a:3")
+    process = service.user(ROGUE).start(ACU, METRICS, "--launch-skip=1", *script)
+    process.stdout.readline()
+    (folder,) = service.sessions.iterdir()
+    assert all(file.is_socket() for file in folder.iterdir())
+    with service.connect(ROGUE, folder / "counts") as connection:
+        (counts,) = socket.recv_fds(connection, 1, 1)[1]
+    for size in 0, 1 << 30:
+        with pytest.raises(PermissionError):
+            os.ftruncate(counts, size)
+    os.close(counts)
+    assert [kernel[INPUT] for kernel in finish(process, "\n").kernels] == [1, 2]

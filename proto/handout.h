@@ -1,0 +1,8 @@
+/* A socket that gives one descriptor to whoever connects. nanomsg cannot carry one. */
+#pragma once
+
+/* Takes over the connection. Never waits. */
+void handout_give(int connection, int fd);
+
+/* Returns a descriptor that closes on exec, or -1 with errno set. Waits at most 30 s. */
+int handout_fetch(const char *path);
