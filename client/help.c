@@ -36,6 +36,7 @@ void help_print(void)
 {
 	puts("Usage: acu [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
 	     "       acu --import REPORT... [OPTION]...\n"
+	     "       acu --diff A B [OPTION]...\n"
 	     "\n"
 	     "Profiles the kernels of a program and of every process that it starts.");
 	for (const struct option_entry *entry = option_table; entry < option_table + option_count;

@@ -1,6 +1,7 @@
 #include "client/import.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "client/notice.h"
 #include "client/pages/printout.h"
@@ -55,21 +56,33 @@ static void close_source(void *data)
 	g_free(source->path);
 }
 
-bool import_run(FILE *out, const struct options *options, const struct narrowing_rules *rules)
+GArray *import_find(const GPtrArray *names)
 {
-	g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct report_source));
+	GArray *sources = g_array_new(false, false, sizeof(struct report_source));
 
 	g_array_set_clear_func(sources, close_source);
-	for (guint i = 0; i < options->imports->len; i++) {
-		struct report_source source = { .name = options->imports->pdata[i] };
+	for (guint i = 0; i < names->len; i++) {
+		struct report_source source = { .name = names->pdata[i] };
 
 		if (find_report(&source))
 			g_array_append_val(sources, source);
 		else
 			notice(NOTICE_ERROR, "Cannot read %s: %s.", source.name, g_strerror(errno));
 	}
-	return sources->len &&
-	       printout_run(out, options, rules, (struct report_source *)sources->data,
-			    sources->len) &&
-	       sources->len == options->imports->len;
+	return sources;
+}
+
+int import_run(struct streams *streams, const struct narrowing_rules *rules, GError **error)
+{
+	const struct options *options = streams->options;
+
+	if (!streams_claim(streams, getpid(), error))
+		return EXIT_FAILURE;
+	streams_begin(streams);
+
+	g_autoptr(GArray) sources = import_find(options->imports);
+	bool is_written =
+		sources->len && printout_run(streams->page, options, rules,
+					     (struct report_source *)sources->data, sources->len);
+	return is_written && sources->len == options->imports->len ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "client/pages/narrowing.h"
+#include "client/streams.h"
 
-/* Each report that cannot be read gets an error line. */
-bool import_run(FILE *out, const struct options *options, const struct narrowing_rules *rules);
+/* Of struct report_source, for g_array_unref(). A report that is not found gets an error line. */
+GArray *import_find(const GPtrArray *names);
+
+/* Returns an exit status. Each report that cannot be read gets an error line. */
+int import_run(struct streams *streams, const struct narrowing_rules *rules, GError **error);

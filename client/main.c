@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "client/diff/diff.h"
 #include "client/exit_status.h"
 #include "client/filters/filter_options.h"
 #include "client/help.h"
@@ -37,18 +38,17 @@ static void occupy_closed_standard_descriptors(void)
 		close(fd);
 }
 
-static int import(struct job *job, GError **error)
+static int read_reports(struct job *job, GError **error)
 {
 	Acu__Filter *filter = filter_from_options(job->options, error);
 	const struct narrowing_rules rules = { job->scope.library ? &job->choice : NULL,
 					       job->scope.library, filter };
-	int status = filter ? EXIT_FAILURE : EXIT_USAGE;
+	int status = EXIT_USAGE;
 
-	if (filter && streams_claim(&job->streams, getpid(), error)) {
-		streams_begin(&job->streams);
-		status = import_run(job->streams.page, job->options, &rules) ? EXIT_SUCCESS
-									     : EXIT_FAILURE;
-	}
+	if (filter && job->options->compared->len)
+		status = diff_run(&job->streams, &rules, error);
+	else if (filter)
+		status = import_run(&job->streams, &rules, error);
 	message_free(filter);
 	return status;
 }
@@ -118,9 +118,9 @@ static int run_job(struct job *job, GError **error)
 		return clock_reset_run(options, error);
 	if (listings_are_wanted(options))
 		return run_with_library(job, list, error);
-	if (options->imports->len)
-		return job->choice.is_explicit ? run_with_library(job, import, error)
-					       : import(job, error);
+	if (options->imports->len || options->compared->len)
+		return job->choice.is_explicit ? run_with_library(job, read_reports, error)
+					       : read_reports(job, error);
 	if (options->dry_run)
 		return run_with_library(job, dry_run, error);
 	if (*options->command)

@@ -17,6 +17,8 @@ client_sources = files(
   'session/supervisor.c', 'session/target.c',
   'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
 )
+client_sources += files('diff/change.c', 'diff/condition.c', 'diff/diff.c',
+  'diff/json.c', 'diff/pairing.c', 'diff/side.c', 'diff/text.c', 'diff/judgement.c')
 client_dependencies = [proto, zlib]
 
 client = declare_dependency(dependencies: client_dependencies,

@@ -156,6 +156,14 @@ const struct option_entry option_table[] = {
 	OPTION("log-file", 0, TEXT, log_path, .argument = "FILE",
 	       .help = "Send acu's output to this file, or to stdout or stderr"),
 
+	HEADING("Comparing"),
+	OPTION("diff", 0, LIST, compared, .argument = "A B",
+	       .help = "Show what changed from report A to report B; the options that choose "
+		       "metrics and launches narrow both"),
+	OPTION("fail-if", 0, LIST, conditions, .argument = "CONDITION",
+	       .help = "Exit with 4 if a kernel changed so, as in 'ppu__time_duration.sum>+5%', or "
+		       "with 5 if that cannot be judged; may be repeated"),
+
 	HEADING("About acu"),
 	OPTION("status", 0, FLAG, status, .help = "List acud's sessions, leases and waiters"),
 	OPTION("doctor", 0, FLAG, doctor,

@@ -144,6 +144,46 @@ static bool parse_letters(struct parser *parser, char *word)
 	return true;
 }
 
+/* The first option that is given but means nothing to a comparison, or NULL. */
+static const char *foreign_to_diff(const struct options *options)
+{
+	const struct {
+		const char *name;
+		bool is_given;
+	} others[] = {
+		{ "import", options->imports->len },
+		{ "export", options->export_path },
+		{ "csv", options->csv },
+		{ "csv-file", options->csv_path },
+		{ "page", options->page != PAGE_UNSET },
+		{ "print-summary", options->summary },
+		{ "dry-run", options->dry_run },
+		{ "list-sets", options->list_sets },
+		{ "list-sections", options->list_sections },
+		{ "list-metrics", options->list_metrics },
+		{ "query-metrics", options->query_metrics },
+		{ "status", options->status },
+		{ "doctor", options->doctor },
+		{ "clock-control reset", options->clock_control == CLOCK_CONTROL_RESET },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (others[i].is_given)
+			return others[i].name;
+	return NULL;
+}
+
+static bool check_diff(const struct options *options, GError **error)
+{
+	guint count = options->compared->len;
+
+	if (!count)
+		return !options->conditions->len || fail(error, "--fail-if needs --diff A B.");
+	if (foreign_to_diff(options))
+		return fail(error, "--%s cannot be used with --diff.", foreign_to_diff(options));
+	return count == 2 || fail(error, "--diff takes two reports, not %u.", count);
+}
+
 static bool check_combination(const struct options *options, GError **error)
 {
 	if (options->json && (options->csv || options->csv_path))
@@ -152,7 +192,7 @@ static bool check_combination(const struct options *options, GError **error)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
-	return true;
+	return check_diff(options, error);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
@@ -176,12 +216,13 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	while (*parser.next) {
 		char *word = *parser.next;
 		bool is_option = !options_have_ended && word[0] == '-' && word[1];
+		GPtrArray *reports = options->compared->len ? options->compared : options->imports;
 
-		if (!is_option && !options->imports->len)
+		if (!is_option && !reports->len)
 			break;
 		parser.next++;
 		if (!is_option)
-			g_ptr_array_add(options->imports, word);
+			g_ptr_array_add(reports, word);
 		else if (g_str_equal(word, "--"))
 			options_have_ended = true;
 		else if (!(word[1] == '-' ? parse_long(&parser, word + 2)

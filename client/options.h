@@ -100,6 +100,8 @@ struct options {
 	const char *csv_path;
 	const char *log_path;
 	GPtrArray *imports;
+	GPtrArray *compared;
+	GPtrArray *conditions;
 	int page;
 	int summary;
 	bool force_overwrite;

@@ -29,15 +29,6 @@ static void put_shape(struct json_writer *json, const char *key, const uint64_t 
 	json_close(json, "]");
 }
 
-static void put_strings(struct json_writer *json, const char *key, char *const *values,
-			size_t count)
-{
-	json_open(json, key, "[");
-	for (size_t i = 0; i < count; i++)
-		json_string(json, NULL, values[i]);
-	json_close(json, "]");
-}
-
 static struct json_writer *begin_document(struct printer *base, GString *text)
 {
 	struct json_printer *printer = (struct json_printer *)base;
@@ -181,12 +172,12 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	json_close(json, "\n]");
 	code_json_end_report(((struct json_printer *)base)->code, json, report);
 	json_string(json, "tool_version", session->tool_version);
-	put_strings(json, "command", session->command, session->n_command);
+	json_strings(json, "command", session->command, session->n_command);
 	json_string(json, "host", session->host);
 	json_count(json, "started_unix_us", session->started_unix_us);
 	for (guint i = 0; i < notes->len; i++)
 		g_ptr_array_add(texts, ((Acu__Note *)notes->pdata[i])->text);
-	put_strings(json, "notes", (char **)texts->pdata, texts->len);
+	json_strings(json, "notes", (char **)texts->pdata, texts->len);
 	json_string(json, "partial", why_partial);
 	json_close(json, "}");
 	((struct json_printer *)base)->is_in_report = false;

@@ -60,3 +60,11 @@ void json_number(struct json_writer *json, const char *key, double value)
 				value);
 	json_literal(json, key, number);
 }
+
+void json_strings(struct json_writer *json, const char *key, char *const *values, size_t count)
+{
+	json_open(json, key, "[");
+	for (size_t i = 0; i < count; i++)
+		json_string(json, NULL, values[i]);
+	json_close(json, "]");
+}

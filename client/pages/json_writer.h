@@ -20,3 +20,4 @@ void json_count(struct json_writer *json, const char *key, uint64_t value);
 /* NULL, and a number that is not finite, become null. */
 void json_string(struct json_writer *json, const char *key, const char *value);
 void json_number(struct json_writer *json, const char *key, double value);
+void json_strings(struct json_writer *json, const char *key, char *const *values, size_t count);

@@ -136,6 +136,20 @@ static bool read_all(struct printout *printout, struct narrowing narrowing,
 	return has_read_all;
 }
 
+bool printout_feed(FILE *out, struct printer *printer, const struct narrowing_rules *rules,
+		   const struct report_source *sources, size_t count)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct printout printout = { out, printer, .text = text };
+
+	spread_init(&printout.spread, SPREAD_MAX_BYTES);
+
+	bool has_read_all =
+		read_all(&printout, (struct narrowing){ rules, .page = PAGE_RAW }, sources, count);
+	spread_finish(&printout.spread);
+	return has_read_all;
+}
+
 static bool finish_with_spread(struct printout *printout)
 {
 	g_autoptr(GError) error = NULL;

@@ -2,7 +2,6 @@
 
 #include "client/sections/section.h"
 
-#define DURATION_METRIC "ppu__time_duration.sum"
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
 /* With more rows missing for one reason, they are counted instead of named. */
 #define NAMED_ABSENCES_MAX 6

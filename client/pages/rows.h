@@ -4,6 +4,8 @@
 #include "client/options.h"
 #include "client/report/report.h"
 
+#define DURATION_METRIC "ppu__time_duration.sum"
+
 struct page_layout {
 	enum page page;
 	/* Of Acu__Section, and of names. */

@@ -1,0 +1,34 @@
+/* How a metric of one kernel differs between two reports. */
+#pragma once
+
+#include "client/diff/pairing.h"
+#include "client/pages/format.h"
+
+struct change {
+	const char *name;
+	/* The means, or why there is none. */
+	struct metric_value values[SIDE_COUNT];
+	/* The launches behind each mean. */
+	uint64_t counts[SIDE_COUNT];
+	/* B less A. Both are NAN if a value is absent or the units differ. */
+	double difference;
+	/* Of A's magnitude; infinite for a step away from 0. */
+	double percent;
+};
+
+/* `name` may be LAUNCHES_METRIC. */
+struct change change_of(const struct pair *pair, const char *name);
+
+/* The same for the sum of all durations. */
+struct change change_of_total(const struct side sides[SIDE_COUNT]);
+
+/* Of struct change, for g_array_unref(): every metric that either report has for the kernel. */
+GArray *change_list(const struct pair *pair);
+
+/* B's unit, or else A's. */
+const char *change_unit(const struct change *change);
+
+/* Both return `text`. It is "n/a" for an absent value, and "+5.20%", "from 0" or "" for a change.
+ */
+char *change_format_value(const struct change *change, int side, char text[FORMATTED_BYTES]);
+char *change_format_percent(const struct change *change, char text[FORMATTED_BYTES]);

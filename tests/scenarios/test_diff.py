@@ -1,0 +1,203 @@
+"""--diff and --fail-if."""
+
+import json
+import re
+
+import pytest
+from harness import TESTS, Machine, cuda_script
+from made_up import DURATION, Launch, write_report
+
+SLOWER = f"--fail-if={DURATION}>+5%"
+FAILED, NOT_JUDGED = 4, 5
+
+
+@pytest.fixture
+def diff(tmp_path):
+    """diff(A's launches, B's launches, *options, **what else B has)"""
+
+    def run(a, b, *options, **of_b):
+        write_report(tmp_path / "a.acurep", a)
+        write_report(tmp_path / "b.acurep", b, **of_b)
+        return Machine(tmp_path).acu("--diff", "a", "b", *options)
+
+    return run
+
+
+def matches(run):
+    """Each kernel's name, how it was matched, and its two mean durations."""
+    return [
+        (kernel["name"], kernel["match"], *(kernel["duration"][x].get("value") for x in "ab"))
+        for kernel in json.loads(run.out)["kernels"]
+    ]
+
+
+def test_two_real_runs(double):
+    for name, size, times in ("a", 4096, 2), ("b", 8192, 3):
+        script = f"alloc:a:device:{size} alloc:b launch:increment:a:{times} launch:advance:b"
+        double.acu("-o", name, *cuda_script(script))
+    run = double.acu("--diff", "a", "b.acurep")
+    assert run.status == 0
+    assert re.search(r"^increment +\(4,1,1\)x\(256,1,1\) -> \(8,1,1\)\S+ +2 -> 3 ", run.out, re.M)
+    assert re.search(r"^advance +\(4,1,1\)x\(256,1,1\) +1 +(\S+) +\1 +\+0.00%$", run.out, re.M)
+    assert re.search(r"^    launch__grid_size +4 +8 +\+100.00%$", run.out, re.M)
+    assert "launch__block_size" not in run.out and "Within 1%: " in run.out
+    assert "launch__block_size" in double.acu("--diff", "a", "b", "--section=LaunchStats").out
+    assert double.acu("--diff", "a", "b", SLOWER).status == FAILED
+    assert double.acu("--diff", "a", "b", SLOWER, "-k", "advance").status == 0
+
+
+def test_shapes_match_first_and_the_rest_in_order(diff):
+    a = [Launch("k", 10, 1), Launch("k", 20, 2), Launch("k", 30, 3), Launch("gone", 40)]
+    b = [Launch("new", 5), Launch("k", 11, 7), Launch("k", 21, 2), Launch("k", 31, 8)]
+    assert matches(diff(a, b + [Launch("k", 41, 9)], "--json")) == [
+        ("new", "only in B", None, 5),
+        ("k", "other shape", 10, 11),
+        ("k", "same shape", 20, 21),
+        ("k", "other shape", 30, 31),
+        ("k", "only in B", None, 41),
+        ("gone", "only in A", 40, None),
+    ]
+
+
+def test_a_changed_signature_matches_unless_the_name_is_overloaded(diff):
+    a = [Launch("k(int)", 1), Launch("f(int)", 2), Launch("f(float)", 3)]
+    b = [Launch("k(int, int)", 4), Launch("f(float)", 5), Launch("f(char)", 6)]
+    assert matches(diff(a, b, "--json")) == [
+        ("k", "same shape", 1, 4),
+        ("f", "same shape", 3, 5),
+        ("f", "only in B", None, 6),
+        ("f", "only in A", 2, None),
+    ]
+
+
+def test_launches_are_averaged_and_counted(diff):
+    a = [Launch("k", 100, metrics={"x": 0.1}), Launch("k", 300, metrics={"x": 0.1})]
+    b = [Launch("k", 200, metrics={"x": 0.1})] * 3
+    run = diff(a, b, "--json", SLOWER, "--fail-if=x>+0")
+    assert run.status == 0 and matches(run) == [("k", "same shape", 200, 200)]
+    assert json.loads(run.out)["total_duration"]["percent"] == 50
+    assert "2 to 3 (+50.00%)" in diff(a, b, "--fail-if=launches>+0").error
+
+
+@pytest.mark.parametrize(
+    "condition, before, after, fails",
+    [
+        ("x>+5%", 100, 106, True),
+        ("x>+5%", 1, 1.05, False),
+        ("x>=+5%", 1, 1.05, True),
+        ("x>+5%", 100, 50, False),
+        ("x<-5%", 100, 94, True),
+        ("x<-5%", 100, 106, False),
+        ("x<=-5%", 100, 95, True),
+        (" x > -10 % ", 100, 95, True),
+        ("x>+1e3", 1, 1002, True),
+        ("x>+1000", 1, 1001, False),
+        ("x<-0.5", 2, 1, True),
+        ("x>+500%", 0, 1, True),
+        ("x>+0%", 0, 0, False),
+        ("x>+5%", -100, -90, True),
+    ],
+)
+def test_conditions(diff, condition, before, after, fails):
+    a, b = ([Launch("steady", metrics={"x": value})] for value in (before, after))
+    run = diff(a, b, "--fail-if", condition)
+    assert run.status == (FAILED if fails else 0)
+    assert f"'{condition}' {'fails for steady' if fails else 'passes for 1 kernel'}" in run.err
+
+
+@pytest.mark.parametrize(
+    "condition, complaint",
+    [
+        (">+5%", "character 1: expected a metric's name"),
+        ("x", "character 2: expected >, >=, < or <=; a shell needs quotes"),
+        ("x=+5", "character 2: expected >"),
+        ("x>5%", "character 3: expected a change with its sign"),
+        ("x>+%", "character 4: expected a decimal number"),
+        ("x>+nan", "character 4: expected a decimal number"),
+        ("x>+0x10", "character 4: expected a decimal number"),
+        ("x>+1e999", "character 4: the number is too large"),
+        ("x>+5us", "character 5: expected % or the end"),
+        ("x>+5%,y<-1", "character 6: expected the end"),
+    ],
+)
+def test_a_malformed_condition_is_refused(diff, condition, complaint):
+    run = diff([Launch("k")], [Launch("k")], "--fail-if", condition)
+    assert run.status == 2 and complaint in run.error and not run.out
+
+
+@pytest.mark.parametrize(
+    "b, of_b, options, cause",
+    [
+        ([Launch("k", "the pass was lost")], {}, [], "B has no value (the pass was lost)"),
+        ([Launch("k"), Launch("new")], {}, [], "new (1,1,1)x(32,1,1): it is only in B"),
+        ([], {}, [], "it is only in A"),
+        ([Launch("k")], {"ended": False}, [], "B is partial"),
+        ([Launch("k")], {"units": {DURATION: "cycle"}}, [], "'nsecond' in A and 'cycle' in B"),
+        ([Launch("k")], {}, ["-k", "other"], "no launches to compare"),
+        ([Launch("k", metrics={"x": 1})], {}, ["--fail-if=x>+1"], "A has no value (it was not"),
+        ([Launch("k")], {}, ["--fail-if=ppu__time_duration.sun>+1"], f"nearest is {DURATION}"),
+    ],
+)
+def test_what_cannot_be_judged_does_not_pass(diff, b, of_b, options, cause):
+    run = diff([Launch("k")], b, SLOWER, *options, **of_b)
+    assert run.status == NOT_JUDGED and "cannot be judged" in run.error and cause in run.error
+
+
+def test_a_failure_outranks_what_cannot_be_judged_and_json_names_both(diff):
+    b = [Launch("new"), Launch("k", 2000), Launch("k", "it was lost")]
+    run = diff([Launch("k")], b, SLOWER, "--fail-if=launches<-1", "--json")
+    slower, fewer = json.loads(run.out)["conditions"]
+    assert run.status == FAILED and (slower["result"], fewer["result"]) == ("failed", "passed")
+    assert [tuple(remark.values()) for remark in slower["remarks"]] == [
+        (0, "not judged", "it is only in B"),
+        (1, "failed", "1000.00 to 2000.00 nsecond (+100.00%)"),
+        (1, "passed", "B has a value for only 1 of its 2 launches"),
+    ]
+
+
+def test_a_condition_sees_a_metric_that_is_not_chosen(diff):
+    a, b = ([Launch("k", metrics={"x": value, "y": 1, "z": value})] for value in (1, 2))
+    run = diff(a, b, "--metrics=y", "--fail-if=x>+0", "--json")
+    assert run.status == FAILED
+    assert set(json.loads(run.out)["kernels"][0]["metrics"]) == {DURATION, "x", "y"}
+
+
+def test_other_devices_settings_and_metrics_are_named(diff):
+    a, b = [Launch("k", metrics={"old": 1})], [Launch("k", metrics={"new": "no such counter"})]
+    run = diff(a, b, device="Other GPU")
+    assert run.status == 0 and "differ in their devices" in run.err
+    assert "B: b, 1 launch on Other GPU, route context" in run.out
+    assert "Not measured in B: new (no such counter); old (it was not collected)" in run.out
+    old = json.loads(diff(a, b, "--json").out)["kernels"][0]["metrics"]["old"]
+    assert old["b"] == {"absent": "it was not collected"} and old["percent"] is None
+
+
+def test_other_settings_are_named(tmp_path):
+    write_report(tmp_path / "a", [Launch("k")], settings={3: 1})
+    write_report(tmp_path / "b", [Launch("k")], settings={3: 0, 14: 1})
+    err = Machine(tmp_path).acu("--diff", "a", "b").err
+    assert re.findall(r"differ in (\S+),", err) == ["--cache-control", "--clock-control"]
+
+
+def test_names_stay_text(diff):
+    name = "k\x1b[31m\u202e"
+    run = diff([Launch(name)], [Launch(name, 2000)], SLOWER)
+    assert "k\\x1b[31m\\u202e" in run.error and not re.search("[\x1b\u202e]", run.out + run.err)
+
+
+@pytest.mark.parametrize(
+    "words, status, complaint",
+    [
+        ("--diff r", 2, "two reports, not 1"),
+        ("--diff r r r", 2, "two reports, not 3"),
+        ("--diff r r --csv", 2, "--csv cannot be used with --diff"),
+        ("--diff r r --list-sets", 2, "--list-sets cannot be used with --diff"),
+        ("--fail-if x>+1 true", 2, "needs --diff"),
+        ("--diff r missing", 1, "Cannot read missing"),
+        ("--diff /dev/null r", 1, "Cannot read /dev/null"),
+    ],
+)
+def test_wrong_use(tmp_path, words, status, complaint):
+    (tmp_path / "r").symlink_to(TESTS / "data/reports/cpu.acurep")
+    run = Machine(tmp_path).acu(*words.split())
+    assert run.status == status and complaint in run.error and not run.out
