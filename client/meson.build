@@ -15,6 +15,7 @@ client_sources = files(
   'session/input.c', 'session/outcome.c', 'session/process_tree.c', 'session/profile.c',
   'session/recording.c', 'session/request.c', 'session/settings.c', 'session/signals.c',
   'session/supervisor.c', 'session/target.c',
+  'session/binary_folder.c', 'session/decoding.c', 'session/source_files.c', 'session/used_code.c',
   'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
 )
 client_sources += files('diff/change.c', 'diff/condition.c', 'diff/diff.c',

@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "daemon/clocks/keeper.h"
+#include "daemon/decoder/decoder.h"
 #include "daemon/doctor/examiner.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/sampler/sampler.h"
@@ -50,6 +51,15 @@ static int misuse(const char *argument)
 	return EXIT_BAD_SETTINGS;
 }
 
+static int serve(int (*run)(int fd), const char *descriptor)
+{
+	guint64 fd;
+
+	return g_ascii_string_to_unsigned(descriptor, 10, 0, INT_MAX, &fd, NULL)
+		       ? run((int)fd)
+		       : misuse(descriptor);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option known[] = {
@@ -60,6 +70,7 @@ int main(int argc, char **argv)
 		{ "recover", no_argument, NULL, 'r' },
 		{ "embedded", required_argument, NULL, 'e' },
 		{ "examine", required_argument, NULL, 'x' },
+		{ "decode", required_argument, NULL, 'd' },
 		{ "worker", required_argument, NULL, 'w' },
 		{ "service-worker", required_argument, NULL, 'W' },
 		{ "sampler", required_argument, NULL, 's' },
@@ -70,7 +81,6 @@ int main(int argc, char **argv)
 	};
 	struct monitor_options options = { .socket_path = SYSTEM_SOCKET };
 	int (*job)(const struct monitor_options *) = monitor_run_service;
-	guint64 fd;
 
 	prepare_process();
 	for (int letter; (letter = getopt_long(argc, argv, "hv", known, NULL)) != -1;) {
@@ -91,11 +101,11 @@ int main(int argc, char **argv)
 			job = monitor_recover;
 			break;
 		case 'e':
+			return serve(monitor_run_embedded, optarg);
 		case 'x':
-			if (!g_ascii_string_to_unsigned(optarg, 10, 0, INT_MAX, &fd, NULL))
-				return misuse(optarg);
-			return letter == 'e' ? monitor_run_embedded((int)fd)
-					     : examiner_run((int)fd);
+			return serve(examiner_run, optarg);
+		case 'd':
+			return serve(decoder_run, optarg);
 		case 'w':
 		case 'W':
 			return worker_run(optarg, letter == 'W');

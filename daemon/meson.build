@@ -4,7 +4,7 @@ daemon_sources = files(
   'credentials.c', 'session_folder.c',
   'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
-foreach folder : ['bpf', 'clocks', 'doctor', 'monitor', 'sampler', 'watch', 'worker']
+foreach folder : ['bpf', 'clocks', 'decoder', 'doctor', 'monitor', 'sampler', 'watch', 'worker']
   subdir(folder)
 endforeach
 
@@ -14,8 +14,10 @@ if have_cuda
     'backends/cuda/cupti_counters.c', 'backends/cuda/cupti_host.c',
     'backends/cuda/cupti_sampling.c', 'backends/cuda/managed_gpu.c', 'backends/cuda/management.c',
     'backends/cuda/sample_plan.c', 'backends/cuda/counter_trial.c', 'backends/cuda/cuda_checks.c',
+    'backends/cuda/binary.c', 'backends/cuda/cuda_code.c', 'backends/cuda/disassembly.c',
+    'backends/cuda/line_table.c',
     'backends/ppu/ppu.c')
-  daemon_dependencies += cuda_headers
+  daemon_dependencies += [cuda_headers, dependency('libelf')]
 endif
 
 if opencl_headers.found()

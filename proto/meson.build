@@ -3,7 +3,7 @@ protobuf_c = dependency('libprotobuf-c')
 pcre2 = dependency('libpcre2-8')
 
 schemas = ['code', 'filter', 'sections', 'report', 'conditions', 'doctor', 'sampling', 'service',
-  'session', 'agent', 'monitor']
+  'session', 'agent', 'monitor', 'decoding']
 schema_files = []
 generated = []
 foreach schema : schemas

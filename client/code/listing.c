@@ -10,6 +10,7 @@ struct builder {
 	GArray *instructions;
 	size_t stall_count;
 	size_t idle_allowance;
+	bool has_lines;
 };
 
 /* A place in columns that rise by offset. They may differ in length, in a damaged report. */
@@ -161,6 +162,7 @@ static void add_function(struct builder *builder, const Acu__FunctionCounters *f
 	function->count = builder->instructions->len - function->first;
 	keep_first(&listing->why_no_assembly, code ? code->why_no_assembly : NO_CODE);
 	keep_first(&listing->why_no_lines, code ? code->why_no_lines : NO_CODE);
+	builder->has_lines |= code && code->n_lines;
 }
 
 static void explain_absences(struct listing *listing, const struct kernel_view *view)
@@ -206,6 +208,9 @@ struct listing *listing_create(const struct kernel_view *view, enum listing_exte
 	};
 	for (size_t i = 0; i < counters->n_functions; i++)
 		add_function(&builder, counters->functions[i]);
+	/* A toolkit's own functions never have any, which the user cannot change. */
+	if (builder.has_lines)
+		listing->why_no_lines = NULL;
 	listing->instruction_count = builder.instructions->len;
 	listing->instructions = (struct instruction *)g_array_free(builder.instructions, false);
 	return listing;

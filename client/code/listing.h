@@ -62,11 +62,13 @@ struct listing {
 	size_t instruction_count;
 	struct code_counts total;
 
-	/* Clauses, or NULL for what is there. The last two are set if any function lacks it. */
+	/* Clauses, or NULL for what is there. */
 	const char *why_no_counts;
 	const char *why_no_accesses;
 	const char *why_no_samples;
+	/* Of the first function that lacks it. */
 	const char *why_no_assembly;
+	/* Only if no function has any. */
 	const char *why_no_lines;
 	uint32_t interval_cycles;
 	uint64_t dropped_samples;

@@ -2,7 +2,7 @@
 
 #include "client/code/totals.h"
 
-struct used_code {
+struct printed_code {
 	gint64 key;
 	uint32_t binary;
 	uint32_t function;
@@ -11,7 +11,7 @@ struct used_code {
 
 struct code_json {
 	bool has_instructions;
-	/* Of struct used_code, in the order of first use and by key. */
+	/* Of struct printed_code, in the order of first use and by key. */
 	GPtrArray *codes;
 	GHashTable *codes_by_key;
 	/* Likewise of struct source_file, and their indices. */
@@ -40,9 +40,9 @@ void code_json_destroy(struct code_json *code)
 
 static guint code_index(struct code_json *code, const struct listed_function *function)
 {
-	struct used_code wanted = { code_key(function->binary, function->id), function->binary,
-				    function->id, code->codes->len };
-	struct used_code *used = g_hash_table_lookup(code->codes_by_key, &wanted.key);
+	struct printed_code wanted = { code_key(function->binary, function->id), function->binary,
+				       function->id, code->codes->len };
+	struct printed_code *used = g_hash_table_lookup(code->codes_by_key, &wanted.key);
 
 	if (!used) {
 		used = g_memdup2(&wanted, sizeof(wanted));
@@ -226,7 +226,7 @@ static void put_instructions(struct code_json *code, struct json_writer *json,
 }
 
 static void put_code(struct code_json *code, struct json_writer *json, const struct report *report,
-		     const struct used_code *used)
+		     const struct printed_code *used)
 {
 	const Acu__Function *function = report_function(report, used->function);
 	const Acu__Code *record =

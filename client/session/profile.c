@@ -5,7 +5,9 @@
 
 #include "client/exit_status.h"
 #include "client/notice.h"
+#include "client/session/binary_folder.h"
 #include "client/session/connection.h"
+#include "client/session/decoding.h"
 #include "client/session/input.h"
 #include "client/session/outcome.h"
 #include "client/session/request.h"
@@ -28,6 +30,8 @@ struct profile {
 	struct recording recording;
 	struct supervisor supervisor;
 	struct input input;
+	/* NULL if no binaries are wanted, or there is no place for them. */
+	char *binary_folder;
 	/* Of the program, from 1. */
 	unsigned run;
 };
@@ -94,6 +98,11 @@ static bool request_session(struct profile *profile, const struct section_librar
 
 	Acu__SessionRequest *request = request_make(profile->settings, profile->selection, library);
 	request_name_command(request, profile->options->command);
+	if (profile->settings->count_instructions || profile->settings->sample_warps)
+		profile->binary_folder = binary_folder_create();
+	if (profile->binary_folder)
+		request->binary_folder = strdup(profile->binary_folder);
+
 	const Acu__SessionMessage *answer = connection_ask(
 		&profile->connection,
 		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, REQUEST, request, request),
@@ -240,9 +249,19 @@ static struct outcome see_through(struct profile *profile, int signal_fd)
 
 		recording_note_partial(&profile->recording, text);
 	}
+	/* The device and its clocks are free for others meanwhile. */
+	connection_close(&profile->connection);
+	decoding_run(&profile->recording, profile->binary_folder, profile->options->import_source,
+		     signal_fd);
 	recording_end(&profile->recording, outcome.wait_status);
 	outcome_announce(&outcome);
 	return outcome;
+}
+
+static void remove_binaries(struct profile *profile)
+{
+	binary_folder_remove(profile->binary_folder);
+	g_clear_pointer(&profile->binary_folder, g_free);
 }
 
 static int run_target(struct profile *profile, GError **error)
@@ -265,6 +284,8 @@ static int run_target(struct profile *profile, GError **error)
 	/* A child that is still held has a copy of the connection. */
 	target_finish(&profile->target);
 	connection_close(&profile->connection);
+	/* A signal may end acu from here on. */
+	remove_binaries(profile);
 	signals_release(signal_fd);
 	if (!status)
 		status = outcome_exit_status(
@@ -290,14 +311,17 @@ int profile_run(const struct options *options, const struct section_library *lib
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &profile },
 		.recording.file = OUTPUT_FILE_NONE,
 	};
-	int status = target_find(&profile.target, options->command[0], error);
+	used_code_init(&profile.recording.used_code);
 
+	int status = target_find(&profile.target, options->command[0], error);
 	if (!status)
 		status = request_session(&profile, library, error) ? run_target(&profile, error)
 								   : EXIT_FAILURE;
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
+	remove_binaries(&profile);
 	output_file_close(&profile.recording.file);
+	used_code_finish(&profile.recording.used_code);
 	message_free(profile.grant);
 	message_free(settings);
 	event_base_free(profile.loop);

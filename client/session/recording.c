@@ -30,6 +30,7 @@ bool recording_add(struct recording *recording, const Acu__Record *record)
 {
 	if (!store(recording, record))
 		return false;
+	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",

@@ -18,6 +18,15 @@ const struct backend *const backends[] = {
 	NULL,
 };
 
+const struct backend *backend_find(const char *name)
+{
+	const struct backend *const *backend = backends;
+
+	while (*backend && !g_str_equal((*backend)->name, name))
+		backend++;
+	return *backend;
+}
+
 void backend_setup_init(struct backend_setup *setup)
 {
 	*setup = (struct backend_setup){ .environment =

@@ -6,6 +6,7 @@
 #include "agent.pb-c.h"
 #include "daemon/backends/counter_source.h"
 #include "daemon/backends/managed_device.h"
+#include "decoding.pb-c.h"
 
 enum backend_state {
 	BACKEND_USABLE,
@@ -37,6 +38,7 @@ struct allocation_units {
 	unsigned shared_bytes;
 };
 
+struct decoder;
 struct examination;
 
 struct backend {
@@ -65,6 +67,8 @@ struct backend {
 	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
 	const char *installation_advice;
 	void (*examine)(struct examination *examination, const struct backend_setup *setup);
+	/* Optional. Answers for each function of the request, in a child of acu; see decoder.h. */
+	void (*decode)(struct decoder *decoder, const Acu__DecodeRequest *request);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */
@@ -73,6 +77,9 @@ struct backend {
 
 /* In the order in which devices are numbered. Ends with NULL. */
 extern const struct backend *const backends[];
+
+/* NULL if this build lacks it. */
+const struct backend *backend_find(const char *name);
 
 void backend_setup_init(struct backend_setup *setup);
 void backend_setup_finish(struct backend_setup *setup);

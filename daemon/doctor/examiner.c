@@ -62,19 +62,10 @@ static void check_neighbours(struct examination *examination, struct managed_dev
 			"on [%u]: %s", device->index, names);
 }
 
-static const struct backend *find_backend(const char *name)
-{
-	const struct backend *const *backend = backends;
-
-	while (*backend && !g_str_equal((*backend)->name, name))
-		backend++;
-	return *backend;
-}
-
 static void check_backend(struct examination *examination, const Acu__BackendProbe *probe,
 			  bool is_any_present)
 {
-	const struct backend *backend = find_backend(probe->name);
+	const struct backend *backend = backend_find(probe->name);
 	const struct backend_setup setup = { .driver_library = probe->driver_library,
 					     .tools_library = probe->tools_library };
 

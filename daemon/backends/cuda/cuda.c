@@ -4,6 +4,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cuda/cuda_checks.h"
+#include "daemon/backends/cuda/cuda_code.h"
 #include "daemon/backends/cuda/cupti_chips.h"
 #include "daemon/backends/cuda/cupti_counters.h"
 #include "daemon/backends/cuda/cupti_sampling.h"
@@ -140,5 +141,6 @@ const struct backend cuda_backend = {
 	.sampling = &cupti_sampling,
 	.installation_advice = CUDA_INSTALLATION_ADVICE,
 	.examine = cuda_checks_run,
+	.decode = cuda_code_decode,
 	.duration_counter = "gpu__time_duration.sum",
 };
