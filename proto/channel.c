@@ -19,6 +19,7 @@ struct channel {
 	struct event *readable;
 	struct event *writable;
 	GByteArray *input;
+	size_t read_bytes;
 	struct evbuffer *output;
 	bool greeted;
 	const struct channel_handlers *handlers;
@@ -63,8 +64,8 @@ static void on_readable(int fd, short events, void *data)
 	size_t held = input->len;
 	(void)events;
 
-	g_byte_array_set_size(input, held + READ_BYTES);
-	ssize_t received = recv(fd, input->data + held, READ_BYTES, 0);
+	g_byte_array_set_size(input, held + channel->read_bytes);
+	ssize_t received = recv(fd, input->data + held, channel->read_bytes, 0);
 	int error = received < 0 ? errno : 0;
 	g_byte_array_set_size(input, held + MAX(received, 0));
 	if (error == EAGAIN || error == EINTR)
@@ -115,6 +116,7 @@ struct channel *channel_create(struct event_base *loop, int fd,
 		.readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, channel),
 		.writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, channel),
 		.input = g_byte_array_new(),
+		.read_bytes = READ_BYTES,
 		.output = evbuffer_new(),
 		.handlers = handlers,
 		.owner = owner,
@@ -140,6 +142,11 @@ int channel_send(struct channel *channel, const ProtobufCMessage *message)
 size_t channel_unsent_bytes(const struct channel *channel)
 {
 	return evbuffer_get_length(channel->output);
+}
+
+void channel_limit_reads(struct channel *channel, size_t bytes)
+{
+	channel->read_bytes = bytes;
 }
 
 void channel_set_reading(struct channel *channel, bool is_reading)

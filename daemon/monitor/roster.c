@@ -16,6 +16,8 @@
 /* For a worker to end by itself. Its user can stop it, so the monitor never waits for one. */
 #define PARTING_NS (3 * NS_PER_SECOND)
 #define UNREAD_MAX_BYTES (64UL << 20)
+/* A few requests. One can take a millisecond of the loop that all sessions share. */
+#define TURN_BYTES 256
 
 struct entry {
 	struct visitor visitor;
@@ -158,6 +160,7 @@ static void enrol(struct roster *roster, const struct caller *caller, int client
 		.check = event_new(roster->loop, -1, EV_PERSIST, on_check, entry),
 	};
 	entry->visitor.caller.worker = channel_create(roster->loop, worker->fd, &handlers, entry);
+	channel_limit_reads(entry->visitor.caller.worker, TURN_BYTES);
 	evtimer_add(entry->check, &(struct timeval){ .tv_usec = CHECK_US });
 	g_queue_push_tail(&roster->entries, entry);
 	admission_log(caller);

@@ -33,6 +33,7 @@ struct worker {
 	/* What follows when the last agent has left. */
 	void (*once_alone)(struct worker *worker);
 	struct event *conclusion;
+	bool has_asked_status;
 };
 
 static int tell_client(struct session *session, Acu__SessionMessage message)
@@ -155,6 +156,19 @@ static bool may_ask(const struct session *session, const Acu__ClientMessage *mes
 		break;
 	}
 	return speaks_our_protocol(protocol, error) && (!*why_not || fail(error, "%s.", why_not));
+}
+
+/* Only once, as anyone may ask and the monitor works long for the answer. */
+static int on_status(struct worker *worker)
+{
+	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
+
+	if (worker->has_asked_status)
+		return -EPROTO;
+	worker->has_asked_status = true;
+	return tell_monitor(
+		&worker->session,
+		(Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS, status, &status));
 }
 
 static int on_query(struct session *session, const Acu__CatalogueQuery *query)
@@ -286,7 +300,6 @@ static int on_client_message(void *owner, void *data)
 	struct worker *worker = owner;
 	struct session *session = &worker->session;
 	const Acu__ClientMessage *message = data;
-	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
 	g_autoptr(GError) error = NULL;
 	struct peer *peer;
 
@@ -295,9 +308,7 @@ static int on_client_message(void *owner, void *data)
 
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
-		return tell_monitor(session,
-				    (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS,
-								      status, &status));
+		return on_status(worker);
 	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
 		return on_request(worker, message->request);
 	case ACU__CLIENT_MESSAGE__KIND_QUERY:

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from crowd import crowd_losses
-from harness import ACU, cuda_script, finish
+from harness import ACU, TESTS, cuda_script, finish
 from service import GREETING, frame, read_to_end, wait_until
 
 INPUT = "smsp__inst_executed.sum"
@@ -85,6 +85,16 @@ def test_garbage_ends_only_its_own_connection(double, serve):
             send_and_see_it_closed(service.connect(ROGUE, own), data)
         assert finish(process, "\n").kernels[0][INPUT] == 0
     assert not re.search("worker (failed|died of signal [^9])", service.log)
+
+
+def test_a_flood_of_questions_does_not_reach_the_monitor(double, serve):
+    service = serve(double)
+    version = re.search(r"PROTOCOL_VERSION (\d+)", (TESTS / "../proto/protocol.h").read_text())
+    question = frame(b"\x3a\x02\x08" + bytes([int(version[1])]))
+    with bystander(service):
+        connection = service.connect(ROGUE)
+        connection.sendall(GREETING + question * 1000)
+        assert read_to_end(connection).count(b"BPF") <= 1
 
 
 def test_idle_connections_are_closed_even_if_their_workers_are_stopped(double, serve):

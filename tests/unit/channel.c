@@ -28,11 +28,12 @@ static void on_end(void *loop, int error)
 	event_base_loopbreak(loop);
 }
 
+static const struct channel_handlers handlers = { &acu__lease_event__descriptor, on_message,
+						  on_end };
+
 /* A byte at a time, so that every message arrives in pieces. */
 static struct outcome feed(const char *bytes, size_t size)
 {
-	static const struct channel_handlers handlers = { &acu__lease_event__descriptor, on_message,
-							  on_end };
 	struct event_base *loop = event_base_new();
 	int pair[2];
 
@@ -66,4 +67,24 @@ Test(channel, ends_on_what_would_abort_nanomsg)
 	cr_assert_eq(FEED(FRAME_GREETING "\2\0\0\0\0\0\0\0\0").error, -EPROTO);
 	cr_assert_eq(FEED(FRAME_GREETING "\1\x80\0\0\0\0\0\0\0").error, -EMSGSIZE);
 	cr_assert_eq(FEED(FRAME_GREETING "\1\0\0\0\0\0\0\0\1\xFF").error, -EBADMSG);
+}
+
+Test(channel, a_limit_leaves_the_rest_for_later_turns)
+{
+	static const char bytes[] = FRAME_GREETING TICKET_7 TICKET_7 TICKET_7;
+	struct event_base *loop = event_base_new();
+	int pair[2];
+
+	cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+	cr_assert_eq(write(pair[1], bytes, sizeof(bytes) - 1), sizeof(bytes) - 1);
+
+	struct channel *channel = channel_create(loop, pair[0], &handlers, loop);
+	channel_limit_reads(channel, sizeof(TICKET_7) - 1);
+	for (uint64_t turn = 0; turn <= 3; turn++) {
+		event_base_loop(loop, EVLOOP_ONCE);
+		cr_assert_eq(outcome.ticket_sum, 7 * turn);
+	}
+	close(pair[1]);
+	channel_destroy(channel);
+	event_base_free(loop);
 }
