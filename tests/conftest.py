@@ -1,9 +1,8 @@
 import contextlib
-import os
 
 import pytest
 from harness import BUILD, Machine, double_machine
-from service import Service
+from service import Service, skip_unless
 
 
 def pytest_addoption(parser):
@@ -38,7 +37,7 @@ def pocl(tmp_path):
 @pytest.fixture
 def serve():
     """Starts services: serve(machine, configuration, **environment). See service.py."""
-    if os.geteuid():
-        pytest.skip("only root can act as several users")
+    stranger = ["setpriv", "--reuid=62000", "--regid=62000", "--clear-groups", "true"]
+    skip_unless("only root can act as several users", *stranger)
     with contextlib.ExitStack() as services:
         yield lambda *arguments, **options: services.enter_context(Service(*arguments, **options))

@@ -17,9 +17,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
 from harness import BUILD, DOUBLES, TESTS, TIMEOUT, Machine
 
 ACUD = BUILD / "daemon/acud"
+DEVICE_NODE = "/dev/nvidia201"
 GREETING = b"\0SP\0\0\x10\0\0"
 SUPPRESSIONS = TESTS / "foreign-leaks.txt"
 PARTS = "client/acu daemon/acud agent/*.so lib/* sections/* tests/doubles/**/* tests/workloads/*"
@@ -32,6 +34,21 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.01)
     return value
+
+
+def skip_unless(reason, *command):
+    if subprocess.run(["sh", "-c", '"$@"', "sh", *command], capture_output=True).returncode:
+        pytest.skip(reason)
+
+
+def with_device_node(mode, minor):
+    """Runs a command with a /dev of its own, where the double's node is a memory device."""
+    script = f"""mount -t tmpfs nodes /dev; mknod -m 666 /dev/null c 1 3
+        mknod -m {mode:o} {DEVICE_NODE} c 1 {minor}; exec "$@"
+    """
+    prefix = ["unshare", "--mount", "sh", "-ec", script, "sh"]
+    skip_unless("needs a /dev of its own", *prefix, "head", "-c0", DEVICE_NODE)
+    return prefix
 
 
 def process_status(pid):
@@ -125,7 +142,7 @@ class Service:
         files = ["--config", self.configuration, "--state", self.folder / "state"]
         return [public(word) for word in [ACUD, "--socket", self.socket, *files, *options]]
 
-    def start(self, **options):
+    def start(self, prefix=(), **options):
         """Also after a kill, with the same folders."""
         check = subprocess.run(self.command("--check-config"), capture_output=True, text=True)
         assert check.returncode == 0, check.stderr
@@ -134,7 +151,7 @@ class Service:
         starts = self.log.count("is listening")
         with open(self.log_file, "a") as log:
             self.process = subprocess.Popen(
-                self.command(), env=self.environment, stderr=log, **options
+                [*prefix, *self.command()], env=self.environment, stderr=log, **options
             )
         wait_until(lambda: self.log.count("is listening") > starts or self.process.poll())
         assert self.process.poll() is None, self.log

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "daemon/monitor/log.h"
 #include "daemon/monitor/node_lock.h"
 #include "proto/support/clock.h"
 
@@ -17,6 +18,8 @@ struct device_queue {
 	GQueue claims;
 	int node;
 	int64_t next_try_ns;
+	/* Since when another process has kept the node's lock from us, or 0. */
+	int64_t blocked_ns;
 	struct event *poll;
 };
 
@@ -25,6 +28,8 @@ struct lease_table {
 	const struct lease_policy *policy;
 	/* An empty queue is soon dropped, so an idle service keeps no device open. */
 	GPtrArray *queues;
+	/* The UUIDs whose node's lock is not waited for, until it is found free. */
+	GHashTable *overruled;
 };
 
 static void tell(const struct device_queue *queue, struct lease_claim *claim,
@@ -85,11 +90,32 @@ static void drop_overdue(struct device_queue *queue, int64_t now)
 	}
 }
 
+static bool claim_node(struct device_queue *queue, int64_t now)
+{
+	const struct lease_table *table = queue->table;
+
+	if (node_lock_try(queue->node)) {
+		queue->blocked_ns = 0;
+		g_hash_table_remove(table->overruled, queue->uuid);
+		return true;
+	}
+	if (!queue->blocked_ns)
+		queue->blocked_ns = now;
+	if (table->policy->overrules_node_lock &&
+	    now - queue->blocked_ns >= table->policy->hold_ms * NS_PER_MS &&
+	    g_hash_table_add(table->overruled, g_strdup(queue->uuid)))
+		log_line(LOG_WARNING,
+			 "a process has locked the node of %s for lease-seconds; leases no longer "
+			 "wait for it",
+			 queue->uuid);
+	return g_hash_table_contains(table->overruled, queue->uuid);
+}
+
 static void serve_head(struct device_queue *queue, struct lease_claim *head, int64_t now)
 {
 	const struct lease_policy *policy = queue->table->policy;
 
-	if (!head->is_held && now >= queue->next_try_ns && node_lock_try(queue->node)) {
+	if (!head->is_held && now >= queue->next_try_ns && claim_node(queue, now)) {
 		head->is_held = true;
 		head->since_ns = now;
 		head->deadline_ns = INT64_MAX;
@@ -164,12 +190,14 @@ struct lease_table *lease_table_create(struct event_base *loop, const struct lea
 	table->loop = loop;
 	table->policy = policy;
 	table->queues = g_ptr_array_new_with_free_func(queue_destroy);
+	table->overruled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return table;
 }
 
 void lease_table_destroy(struct lease_table *table)
 {
 	g_ptr_array_unref(table->queues);
+	g_hash_table_unref(table->overruled);
 	g_free(table);
 }
 

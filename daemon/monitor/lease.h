@@ -39,6 +39,8 @@ struct lease_policy {
 	int64_t wait_ms;
 	/* How long a holder may go on after someone else has asked. */
 	int64_t hold_ms;
+	/* Holds whoever has locked the node to that time too. Any user can lock it. */
+	bool overrules_node_lock;
 };
 
 /* The policy must outlive it. */

@@ -159,6 +159,8 @@ static void serve(const struct monitor_options *options, struct config *config,
 
 	log_open();
 	monitor_init(&monitor, options, config, listener->folder);
+	/* Embedded daemons do not, as one of many can be unlucky for that long. */
+	monitor.desk.lease_policy.overrules_node_lock = true;
 	monitor.arrivals =
 		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
 	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);

@@ -42,7 +42,7 @@ struct peer {
 	bool has_lease_ticket;
 	bool holds_lease;
 	bool lease_wanted;
-	/* The agent believes that it holds the lease, but it was given back during a stall. */
+	/* The agent believes that it holds the lease, but it expired or went during a stall. */
 	bool is_lease_forfeit;
 };
 
@@ -315,6 +315,9 @@ void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
 	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
 		peer->has_lease_ticket = false;
 		refuse(peer, "timed out");
+	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED && peer->holds_lease) {
+		peer->has_lease_ticket = peer->holds_lease = false;
+		peer->is_lease_forfeit = true;
 	}
 }
 

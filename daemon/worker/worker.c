@@ -338,13 +338,12 @@ static int on_lease_event(const struct session *session, const Acu__LeaseEvent *
 {
 	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(event->ticket));
 
-	/* The agent has been told that its lease is wanted, and lets go as soon as it can. */
 	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
 		recorder_note(
 			session->recorder, false,
 			"A process kept others waiting for longer than acud's lease-seconds and "
 			"lost its lease. Their work may have disturbed its launches.");
-	else if (peer)
+	if (peer)
 		peer_on_lease_event(peer, event->state);
 	return 0;
 }

@@ -1,6 +1,7 @@
 """Whatever one user of the service does, the others' results are whole."""
 
 import contextlib
+import fcntl
 import os
 import random
 import re
@@ -11,7 +12,7 @@ import time
 import pytest
 from crowd import crowd_losses
 from harness import ACU, TESTS, cuda_script, finish
-from service import GREETING, frame, read_to_end, wait_until
+from service import DEVICE_NODE, GREETING, frame, read_to_end, wait_until, with_device_node
 
 INPUT = "smsp__inst_executed.sum"
 METRICS = f"--metrics={INPUT}"
@@ -46,9 +47,11 @@ def test_sessions_leave_no_descriptor_or_folder_behind(double, serve):
         for _ in range(10):
             service.connect(ROGUE).close()
         assert user.acu("--status").status == 0
-        return service.footprint()[0]
 
-    assert come_and_go() == come_and_go()
+    come_and_go()
+    descriptors = service.footprint()[0]
+    come_and_go()
+    wait_until(lambda: service.footprint()[0] <= descriptors)
 
 
 def garbage():
@@ -110,6 +113,16 @@ def test_idle_connections_are_closed_even_if_their_workers_are_stopped(double, s
         assert b"idle-seconds" in read_to_end(silent) and b"idle-seconds" in read_to_end(slow)
         read_to_end(stopped)
         wait_until(lambda: "session 2: ended; the worker died of signal 9" in service.log)
+
+
+def test_a_lock_on_the_devices_node_delays_others_only_for_lease_seconds(double, serve):
+    service = serve(double, "[limits]\nlease-seconds = 1")
+    service.stop()
+    service.start(prefix=with_device_node(0o666, minor=3))
+    with open(f"/proc/{service.process.pid}/root{DEVICE_NODE}") as node:
+        fcntl.flock(node, fcntl.LOCK_EX)
+        with bystander(service):
+            assert service.log.count("leases no longer wait for it") == 1
 
 
 def signal_at_some_point(service, rogue, victim, number):

@@ -9,10 +9,9 @@ import socket
 import pytest
 from checkups import checkup, read_findings
 from harness import ACU, DOUBLES, Machine, cuda_script, finish
+from service import DEVICE_NODE, with_device_node
 
 ADMINISTRATORS_ONLY = {"DOUBLE_FAULT": "admin_only"}
-WITH_DEVICE_NODE = """mount -t tmpfs nodes /dev; mknod -m 666 /dev/null c 1 3
-mknod -m 600 /dev/nvidia201 c 1 3; exec "$@" """
 
 
 def test_a_sound_machine(double):
@@ -81,13 +80,13 @@ def test_holders_and_neighbours_are_named(double):
 def test_a_device_node_that_is_forbidden_or_taken(double, serve):
     service = serve(double)
     root = service.user(0)
-    prefix = ["unshare", "--mount", "sh", "-ec", WITH_DEVICE_NODE, "sh"]
-    taken = read_findings(root.run(*prefix, "flock", "/dev/nvidia201", ACU, "--doctor"))
+    prefix = with_device_node(0o600, minor=3)
+    taken = read_findings(root.run(*prefix, "flock", DEVICE_NODE, ACU, "--doctor"))
     assert not taken.problems and "another acu has them" in taken.notes["counters"]
 
     stranger = ["setpriv", "--reuid=1001", "--regid=1001", "--clear-groups"]
     (problem,) = read_findings(root.run(*prefix, *stranger, ACU, "--doctor")).problems
-    assert problem.text == "/dev/nvidia201 cannot be opened: Permission denied"
+    assert problem.text == f"{DEVICE_NODE} cannot be opened: Permission denied"
 
 
 def test_what_the_service_lets_each_user_do(double, serve):

@@ -121,6 +121,7 @@ def test_a_waiter_is_told_and_listed_and_a_stopped_holder_loses_its_lease(double
     os.kill(target, signal.SIGCONT)
     run = finish(holder, "\n")
     assert run.said[0] == "a = 2" and "lost its lease" in run.err
+    assert inputs(run) == [0, 1] and "refused a request" not in service.log
 
 
 def test_status_lists_the_holder_and_then_the_waiters(double, serve):

@@ -7,19 +7,13 @@ import subprocess
 
 import pytest
 from harness import ACU, cuda_script, finish
-from service import ACUD
+from service import ACUD, DEVICE_NODE, with_device_node
 
 TIMED = "--metrics=ppu__time_duration.sum"
 COUNTED = "--metrics=smsp__inst_executed.sum"
 SHORT = cuda_script("alloc:a launch:increment:a print:a")
 HELD = cuda_script("alloc:a launch:increment:a print:a wait")
 WARNING = "==WARNING== Applications running on device[1] may affect the profiling metrics.\n"
-NODE = "/dev/nvidia201"
-# The device gets a node, with the number of /dev/urandom, in a /dev that only this test sees.
-WITH_NODE = f"""
-    mount -t tmpfs none /dev && mknod -m 666 /dev/null c 1 3 && mknod -m 666 {NODE} c 1 9 &&
-    exec "$@"
-"""
 
 
 def await_waiting(process):
@@ -82,15 +76,13 @@ def test_a_descendant_without_the_agent_is_reported(double, processes, notes):
 
 
 def test_bpf_notices_a_brief_visitor_during_a_lease(double, serve):
-    if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode:
-        pytest.skip("needs a /dev of its own")
     if "watched through BPF" not in serve(double).log:
         pytest.skip("needs BPF")
-    command = ["unshare", "-m", "sh", "-c", WITH_NODE, "sh", ACU, COUNTED, *HELD]
-    acu = await_waiting(double.start(*command))
+    # That of /dev/urandom, since BPF goes by the number.
+    acu = await_waiting(double.start(*with_device_node(0o666, minor=9), ACU, COUNTED, *HELD))
 
     # One may live long enough for acud to see that it has no context.
-    visit = ["nsenter", "-m", "-t", str(acu.pid), "-S", "1002", "sh", "-c", f": < {NODE}"]
+    visit = ["nsenter", "-m", "-t", str(acu.pid), "-S", "1002", "sh", "-c", f": < {DEVICE_NODE}"]
     for _ in range(8):
         subprocess.run(visit, check=True)
     run = finish(acu)
@@ -102,7 +94,9 @@ def test_without_the_right_to_bpf_acud_says_what_it_uses(double, serve):
     user = service.user(1001)
     files = [f"--socket={user.folder}/socket", f"--config={service.configuration}"]
     acud = user.start(ACUD, *files)
-    assert re.search("through /proc and the driver's lists, because .*BPF", acud.stderr.readline())
+    assert re.search(
+        "through /proc and the driver's lists, because .*(BPF|btf)", acud.stderr.readline()
+    )
     assert "is listening" in acud.stderr.readline()
 
     own_service = {"ACU_SOCKET": f"{user.folder}/socket"}

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "daemon/monitor/node_lock.h"
+
 #define QUEUED ACU__LEASE_EVENT__STATE__QUEUED
 #define GRANTED ACU__LEASE_EVENT__STATE__GRANTED
 #define WANTED ACU__LEASE_EVENT__STATE__WANTED
@@ -31,9 +33,9 @@ static char *find_node(const struct lease_claim *claim)
 	return g_str_equal(claim->uuid, "with node") ? g_strdup(node) : NULL;
 }
 
-static const struct lease_policy patient = { notify, on_hold, find_node, 60000, 60000 };
-static const struct lease_policy impatient = { notify, on_hold, find_node, 30, 60000 };
-static const struct lease_policy strict = { notify, on_hold, find_node, 60000, 30 };
+static const struct lease_policy patient = { notify, on_hold, find_node, 60000, 60000, false };
+static const struct lease_policy impatient = { notify, on_hold, find_node, 30, 60000, false };
+static const struct lease_policy strict = { notify, on_hold, find_node, 60000, 30, true };
 
 static int acquire(struct lease_table *table, uid_t user, uint64_t ticket, const char *uuid)
 {
@@ -109,6 +111,31 @@ Test(lease, daemons_take_turns_and_a_dead_one_leaves_no_lock)
 	lease_table_destroy(second);
 	run_until(2, GRANTED);
 	lease_table_destroy(first);
+}
+
+Test(lease, a_lock_on_the_node_that_never_ends_is_waited_for_once)
+{
+	struct lease_table *table = lease_table_create(loop, &strict);
+	int squatter = node_lock_open(node);
+
+	for (uint64_t ticket = 0; ticket < 4; ticket += 2) {
+		cr_assert(node_lock_try(squatter));
+		acquire(table, 0, ticket, "with node");
+		cr_assert_eq(states[ticket], QUEUED);
+		run_until(ticket, GRANTED);
+		lease_release_all(table, NULL);
+		event_base_dispatch(loop);
+
+		acquire(table, 0, ticket + 1, "with node");
+		cr_assert_eq(states[ticket + 1], GRANTED);
+		lease_release_all(table, NULL);
+
+		node_lock_release(squatter);
+		acquire(table, 0, ticket + 1, "with node");
+		lease_release_all(table, NULL);
+	}
+	close(squatter);
+	lease_table_destroy(table);
 }
 
 Test(lease, users_take_turns)
