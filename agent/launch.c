@@ -34,6 +34,7 @@ Acu__Launch launch_message(struct launch *launch)
 	message.unit = launch->unit;
 	message.kernel_count = launch->kernel_count;
 	message.rotation = launch->rotation;
+	message.may_overlap = launch->may_overlap;
 	message.shortfall = (char *)launch->shortfall;
 	return message;
 }

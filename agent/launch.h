@@ -23,6 +23,7 @@ struct launch {
 	Acu__Unit unit;
 	uint32_t kernel_count;
 	uint32_t rotation;
+	bool may_overlap;
 	/* A string that outlives the launch, or NULL. */
 	const char *shortfall;
 };

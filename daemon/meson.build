@@ -2,9 +2,10 @@ daemon_sources = files(
   'backends/backend.c',
   'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c',
   'credentials.c', 'session_folder.c',
-  'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
+  'passes/kept_tally.c', 'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
-foreach folder : ['bpf', 'clocks', 'decoder', 'doctor', 'monitor', 'sampler', 'watch', 'worker']
+foreach folder : ['bpf', 'clocks', 'decoder', 'doctor', 'monitor', 'sampler', 'source', 'watch',
+  'worker']
   subdir(folder)
 endforeach
 

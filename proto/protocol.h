@@ -37,6 +37,13 @@
 #define COUNTER_IMAGE_MAX_BYTES (1UL << 30)
 #define BATCH_MAX_LAUNCHES 1024
 #define REPLAY_WINDOW_MAX 1024
+/* Of one launch in one source pass. Those of both passes fit a message. */
+#define READINGS_MAX 400000
+#define STALL_COUNTERS_MAX 128
 #define LEASE_WAIT_SECONDS 300
 #define STATUS_COMMAND_MAX_BYTES 1024
 #define STATUS_MAX_CLAIMS 16384
+
+/* Counting patches each kernel as it is launched, which may wait for those that are running. */
+#define WHY_NO_COUNTS_OF_OVERLAP "a range with a graph or with several streams is not counted"
+#define WHY_NO_COUNTS_OF_GRAPHS "a whole graph is not counted; see --graph-profiling node"

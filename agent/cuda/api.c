@@ -16,11 +16,14 @@ static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUN
 	API_SYMBOL) };
 static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol graph_symbols[] = { GRAPH_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol sampling_symbols[] = { WARP_SAMPLING_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol count_symbols[] = { INSTRUCTION_COUNT_FUNCTIONS(API_SYMBOL) };
 
 #define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)
 
 struct cuda_api api;
 const Acu__Settings *settings;
+const char *binary_folder;
 static char why_no_replay[REASON_MAX_BYTES];
 
 bool api_load(const Acu__Welcome *welcome)
@@ -40,7 +43,10 @@ bool api_load(const Acu__Welcome *welcome)
 		return false;
 	}
 	settings = welcome->settings;
+	binary_folder = welcome->binary_folder;
 	api.has_graphs = !BIND(driver, graph_symbols);
+	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
+	api.has_instruction_counts = !BIND(cupti, count_symbols);
 	api.cuptiGetVersion(&version);
 	/* A library that imitates CUPTI may export newer names as stubs. */
 	if (version < RANGE_PROFILER_VERSION)

@@ -3,8 +3,10 @@
 
 #include <cuda.h>
 #include <cupti.h>
+#include <cupti_pcsampling.h>
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
+#include <cupti_sass_metrics.h>
 #include <cupti_target.h>
 #include <stdbool.h>
 
@@ -111,19 +113,43 @@
 	X(cuGraphNodeSetParams, OPTIONAL)          \
 	X(cuGraphUpload, REQUIRED)
 
+#define WARP_SAMPLING_FUNCTIONS(X)                            \
+	X(cuptiPCSamplingEnable, REQUIRED)                    \
+	X(cuptiPCSamplingDisable, REQUIRED)                   \
+	X(cuptiPCSamplingGetData, REQUIRED)                   \
+	X(cuptiPCSamplingGetNumStallReasons, REQUIRED)        \
+	X(cuptiPCSamplingGetStallReasons, REQUIRED)           \
+	X(cuptiPCSamplingSetConfigurationAttribute, REQUIRED) \
+	X(cuptiPCSamplingStart, REQUIRED)                     \
+	X(cuptiPCSamplingStop, REQUIRED)                      \
+	X(cuptiGetCubinCrc, OPTIONAL)
+
+#define INSTRUCTION_COUNT_FUNCTIONS(X)                 \
+	X(cuptiSassMetricsEnable, REQUIRED)            \
+	X(cuptiSassMetricsDisable, REQUIRED)           \
+	X(cuptiSassMetricsFlushData, REQUIRED)         \
+	X(cuptiSassMetricsGetDataProperties, REQUIRED) \
+	X(cuptiSassMetricsGetProperties, REQUIRED)     \
+	X(cuptiSassMetricsSetConfig, REQUIRED)
+
 struct cuda_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	CUPTI_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_CUPTI_FUNCTIONS(LIBRARY_MEMBER)
 	GRAPH_FUNCTIONS(LIBRARY_MEMBER)
+	WARP_SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
+	INSTRUCTION_COUNT_FUNCTIONS(LIBRARY_MEMBER)
 	bool has_graphs;
+	bool has_warp_sampling;
+	bool has_instruction_counts;
 };
 
 extern struct cuda_api api;
 
 /* Set by api_load(). */
 extern const Acu__Settings *settings;
+extern const char *binary_folder;
 
 /* Tells the worker why, if it fails. */
 bool api_load(const Acu__Welcome *welcome);

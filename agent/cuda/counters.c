@@ -1,6 +1,7 @@
 #include "agent/cuda/counters.h"
 
-#include "agent/cuda/route.h"
+#include "agent/cuda/source/instrument.h"
+#include "agent/cuda/source/sampling_session.h"
 #include "agent/cuda/sweep.h"
 #include "agent/link.h"
 #include "proto/protocol.h"
@@ -10,7 +11,9 @@
 #define RETRY_NS (2 * NS_PER_SECOND)
 
 static struct hold hold;
+/* That of the plan, or for a while the source route. */
 static const struct route *route;
+static bool is_stopped;
 static int64_t held_since_ns;
 static bool is_in_pass;
 
@@ -24,6 +27,20 @@ static const char *refuse(const char *why)
 	refusal.why = why;
 	refusal.until_ns = clock_now_ns() + RETRY_NS;
 	return why;
+}
+
+static const struct route *planned_route(void)
+{
+	return hold.context->device->plan->is_sampled ? &device_route : &context_route;
+}
+
+static const char *start_up(void)
+{
+	if (hold.context->device->plan->samples_warps)
+		warp_sampler_get_ready(&hold);
+	is_stopped = false;
+	route = planned_route();
+	return route->start_up(&hold);
 }
 
 const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size)
@@ -40,9 +57,8 @@ const char *counters_acquire(struct context *context, enum counted counted, unsi
 
 	hold = (struct hold){ context, counted, window_size, .next_pass = plan->pass };
 	held_since_ns = clock_now_ns();
-	route = plan->is_sampled ? &device_route : &context_route;
 
-	const char *why = route->start_up(&hold);
+	const char *why = start_up();
 	if (!why)
 		return NULL;
 	counters_release();
@@ -59,7 +75,10 @@ void counters_release(void)
 		refuse(hold.objection);
 
 	bool is_entered = context_enter(hold.context->handle);
-	route->shut_down(is_entered);
+	source_route.shut_down(is_entered);
+	planned_route()->shut_down(is_entered);
+	if (hold.context->device->plan->samples_warps)
+		sampling_stand_by(hold.context->handle);
 	if (is_entered) {
 		sweep_release();
 		context_leave();
@@ -96,7 +115,26 @@ const char *counters_objection(void)
 
 bool counters_rewind_to(unsigned pass)
 {
-	return route->rewind_to(pass);
+	if (!is_stopped)
+		return planned_route()->rewind_to(pass);
+	hold.next_pass = pass;
+	return !start_up() && route->rewind_to(pass);
+}
+
+void counters_choose(Acu__SourcePass source_pass)
+{
+	if (source_pass == ACU__SOURCE_PASS__SAMPLE_WARPS) {
+		planned_route()->shut_down(true);
+		is_stopped = true;
+	}
+	hold.source_pass = source_pass;
+	source_route.start_up(&hold);
+	route = source_pass ? &source_route : planned_route();
+}
+
+bool counters_are_stopped(void)
+{
+	return is_stopped;
 }
 
 bool counters_start_pass(void)
@@ -106,11 +144,12 @@ bool counters_start_pass(void)
 
 static bool stop_pass(bool is_first, unsigned launch_count)
 {
-	bool is_stopped = route->stop_pass(is_first, launch_count);
+	bool has_ended = route->stop_pass(is_first, launch_count);
 
 	is_in_pass = false;
-	hold.next_pass = (hold.next_pass + 1) % hold.context->device->plan->passes;
-	return is_stopped;
+	if (!hold.source_pass)
+		hold.next_pass = (hold.next_pass + 1) % hold.context->device->plan->passes;
+	return has_ended;
 }
 
 bool counters_stop_first_pass(unsigned launch_count)

@@ -37,12 +37,21 @@ const char *counters_objection(void);
 
 /*
  * Drops what was measured, and runs empty passes until `pass` is next. After a failure of this or
- * the next six, release the counters.
+ * a pass, release the counters.
  */
 bool counters_rewind_to(unsigned pass);
 
 /* Ends the first pass since then, now that its number of launches is known. */
 bool counters_stop_first_pass(unsigned launch_count);
+
+/*
+ * Makes the passes from now on of this kind, or with NO_SOURCE_PASS those of the plan again.
+ * Sampling warps stops the counters and drops what they measured.
+ */
+void counters_choose(Acu__SourcePass source_pass);
+
+/* If so, the next rewind takes as long as acquiring them. */
+bool counters_are_stopped(void);
 
 bool counters_start_pass(void);
 bool counters_stop_pass(void);

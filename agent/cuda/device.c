@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "agent/cuda/route.h"
+#include "agent/cuda/source/sampling_session.h"
 #include "agent/device_report.h"
 #include "agent/threads.h"
 #include "proto/gpu_uuid.h"
@@ -71,6 +72,12 @@ static void format_uuid(CUdevice ordinal, char text[GPU_UUID_TEXT_BYTES])
 		snprintf(text, GPU_UUID_TEXT_BYTES, "ordinal-%d", ordinal);
 }
 
+static bool may_take_context_route(void)
+{
+	return settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO ||
+	       settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT;
+}
+
 static void introduce(struct device *device, CUcontext context)
 {
 	struct device_report report;
@@ -85,9 +92,11 @@ static void introduce(struct device *device, CUcontext context)
 	report.message.name = name;
 	report.message.uuid = uuid;
 	report.message.can_be_sampled = !api_why_no_replay();
-	if (settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO ||
-	    settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT ||
-	    api_why_no_replay()) {
+	if (!api.has_instruction_counts)
+		report.message.why_no_counts = "this CUPTI cannot count instructions";
+	if (!api.has_warp_sampling)
+		report.message.why_no_samples = "this CUPTI cannot sample warps";
+	if (may_take_context_route() || api_why_no_replay()) {
 		struct thread_name own = threads_claim_new();
 
 		report.message.counter_refusal =
@@ -98,6 +107,9 @@ static void introduce(struct device *device, CUcontext context)
 
 	device->plan = device_report_send(&report);
 	device->cache_bytes = attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+	device->cycles_per_ns =
+		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e6 *
+		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 	device->reaches_pageable_memory =
 		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
 }
@@ -114,5 +126,7 @@ const struct device *device_of_current(CUcontext context)
 		device->ordinal = ordinal;
 		introduce(device, context);
 	}
+	if (device->plan && device->plan->samples_warps)
+		sampling_stand_by(context);
 	return device->plan ? device : NULL;
 }

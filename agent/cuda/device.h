@@ -6,6 +6,8 @@
 struct device {
 	Acu__DevicePlan *plan;
 	size_t cache_bytes;
+	/* Of all its compute units together, at their highest clock. */
+	double cycles_per_ns;
 	CUdevice ordinal;
 	bool reaches_pageable_memory;
 };

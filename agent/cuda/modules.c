@@ -5,6 +5,9 @@
 struct module {
 	uint32_t id;
 	struct cubin cubin;
+	/* NULL once they are handed over. */
+	const void *bytes;
+	size_t size;
 };
 
 /* Recursive, because a visitor's driver call may load another binary on the same thread. */
@@ -13,7 +16,9 @@ static VECTOR(struct module) modules;
 
 void modules_on_load(const CUpti_ModuleResourceData *loaded)
 {
-	struct module module = { .id = loaded->moduleId };
+	struct module module = { .id = loaded->moduleId,
+				 .bytes = loaded->pCubin,
+				 .size = loaded->cubinSize };
 
 	if (!cubin_parse(&module.cubin, loaded->pCubin, loaded->cubinSize))
 		return;
@@ -68,4 +73,21 @@ bool modules_inspect(const char *kernel_name, unsigned *calls,
 	}
 	pthread_mutex_unlock(&lock);
 	return found;
+}
+
+void modules_hand_over(const char *kernel_name, void (*take)(const void *bytes, size_t size))
+{
+	size_t name_hash = cubin_hash_name(kernel_name);
+	unsigned calls = 0;
+
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < modules.count; i++) {
+		const struct module module = modules.items[i];
+
+		if (!module.bytes || !has_kernel(&module.cubin, name_hash, &calls))
+			continue;
+		modules.items[i].bytes = NULL;
+		take(module.bytes, module.size);
+	}
+	pthread_mutex_unlock(&lock);
 }

@@ -14,3 +14,6 @@ void modules_on_unload(const CUpti_ModuleResourceData *unloaded);
  */
 bool modules_inspect(const char *kernel_name, unsigned *calls,
 		     void (*visit)(void *data, const char *global), void *data);
+
+/* Shows each binary that has a kernel of this name, unless it has been shown before. */
+void modules_hand_over(const char *kernel_name, void (*take)(const void *bytes, size_t size));

@@ -197,7 +197,7 @@ static void announce_stretch(struct pending_call *pending, size_t first)
 
 static void replay_nodes(struct pending_call *pending, bool has_succeeded)
 {
-	static const struct replay replay = { issue_stretch, issue_earlier, issue_later };
+	static const struct replay replay = { issue_stretch, issue_earlier, issue_later, NULL };
 	bool is_entered = context_enter(round_now.context->handle);
 
 	round_end_first_run();

@@ -4,6 +4,7 @@
 #include "agent/cuda/mirror.h"
 #include "agent/cuda/rotation.h"
 #include "agent/cuda/snapshot.h"
+#include "agent/cuda/source/instrument.h"
 #include "agent/cuda/sweep.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
@@ -20,6 +21,7 @@
 #define REPEATED_DRAIN_NS (2 * NS_PER_MS)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define SPANS_MAX 32
+#define SAMPLING_ATTEMPTS 3
 
 struct round round_now;
 
@@ -35,7 +37,9 @@ static struct {
 
 bool round_wants_replay(const struct context *context)
 {
-	return context->device->plan->passes > 1 &&
+	const Acu__DevicePlan *plan = context->device->plan;
+
+	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions) &&
 	       (settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
 		settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }
@@ -141,6 +145,7 @@ static const char *start_first_run(void)
 		return "the GPU failed as the counters started";
 	if (!chill_caches())
 		return "the caches could not be flushed";
+	counters_choose(round_now.context->device->plan->source_pass);
 	return start_pass() ? NULL : objection_or("the GPU failed as the counters started");
 }
 
@@ -220,6 +225,7 @@ void round_end_first_run(void)
 	if (is_counted ? !counters_stop_first_pass(round_now.launch_count)
 		       : api.cuCtxSynchronize() != CUDA_SUCCESS)
 		round_spoil("the GPU failed during the first pass");
+	counters_choose(ACU__SOURCE_PASS__NO_SOURCE_PASS);
 	watchdog_disarm();
 	round_now.will_replay &= round_now.launch_count || !is_counted;
 	if (round_now.will_replay)
@@ -233,7 +239,7 @@ bool round_issue_step(const struct step *step)
 	       (!step->kernel || counters_mark_kernel(KERNEL_ENDS));
 }
 
-static bool replay_pass(const struct replay *replay, unsigned pass)
+static bool replay_pass(const struct replay *replay, bool is_first)
 {
 	if (!link_is_up() || !snapshot_rewind() || !chill_caches())
 		return false;
@@ -244,7 +250,7 @@ static bool replay_pass(const struct replay *replay, unsigned pass)
 
 	bool is_issued = replay->issue();
 	bool is_stopped =
-		pass ? counters_stop_pass() : counters_stop_first_pass(round_now.launch_count);
+		is_first ? counters_stop_first_pass(round_now.launch_count) : counters_stop_pass();
 	is_issued = is_issued && (!replay->lead_out || replay->lead_out());
 	watchdog_disarm();
 	return is_issued && is_stopped;
@@ -257,7 +263,7 @@ static unsigned replay_passes(const struct replay *replay)
 	unsigned passes = state.first_run == FIRST_RUN_KEPT;
 
 	if (passes || counters_rewind_to(0))
-		while (passes < planned && replay_pass(replay, passes))
+		while (passes < planned && replay_pass(replay, !passes))
 			passes++;
 	if (passes < planned) {
 		api.cuCtxSynchronize();
@@ -266,25 +272,60 @@ static unsigned replay_passes(const struct replay *replay)
 		if (!counters_objection())
 			passes = 0;
 	}
-	if (!snapshot_restore())
-		link_note("A replay changed memory that could not be put back, because a launch "
-			  "behaved differently when repeated. The program's results may be wrong.");
 	return passes;
+}
+
+static bool replay_for_source(const struct replay *replay, Acu__SourcePass source_pass)
+{
+	counters_choose(source_pass);
+
+	bool is_replayed = replay_pass(replay, false);
+	counters_choose(ACU__SOURCE_PASS__NO_SOURCE_PASS);
+	if (!is_replayed) {
+		api.cuCtxSynchronize();
+		state.must_release = true;
+	}
+	return is_replayed;
+}
+
+/* Returns why launches may lack some readings, or NULL. */
+static const char *replay_source_passes(const struct replay *replay)
+{
+	const Acu__DevicePlan *plan = round_now.context->device->plan;
+	const char *why = plan->counts_instructions ? replay->why_no_counts : NULL;
+
+	if (plan->counts_instructions && !why &&
+	    !replay_for_source(replay, ACU__SOURCE_PASS__COUNT_INSTRUCTIONS))
+		why = "a launch failed with its instructions patched for counting";
+	for (int attempt = 0; plan->samples_warps && attempt < SAMPLING_ATTEMPTS; attempt++) {
+		if (!replay_for_source(replay, ACU__SOURCE_PASS__SAMPLE_WARPS))
+			return "a replay pass failed";
+		if (!warp_sampler_wants_retry())
+			break;
+	}
+	return why;
 }
 
 void round_report(const struct replay *replay)
 {
 	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
+	bool is_replayed = round_now.will_replay;
 	bool lease_wanted;
 
-	if (round_now.will_replay)
+	if (is_replayed)
 		end.passes = replay_passes(replay);
 	else
-		end.passes = !state.is_spoilt && state.first_run != FIRST_RUN_UNCOUNTED;
+		end.passes = !state.is_spoilt && state.first_run != FIRST_RUN_UNCOUNTED &&
+			     !round_now.context->device->plan->source_pass;
 	if (end.passes && round_now.launch_count && !counters_send(round_now.launch_count)) {
 		round_spoil("CUPTI measured another number of launches than were made");
 		end.passes = 0;
 	}
+	if (round_now.will_replay)
+		end.source_shortfall = (char *)replay_source_passes(replay);
+	if (is_replayed && !snapshot_restore())
+		link_note("A replay changed memory that could not be put back, because a launch "
+			  "behaved differently when repeated. The program's results may be wrong.");
 	end.first_pass = round_now.pass;
 	end.shortfall = (char *)round_now.shortfall;
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
@@ -295,7 +336,8 @@ void round_report(const struct replay *replay)
 void round_close(void)
 {
 	snapshot_close();
-	if (state.must_release || filter_is_spent(0) || !counters_rewind_to(counters_next_pass()))
+	if (state.must_release || filter_is_spent(0) || counters_are_stopped() ||
+	    !counters_rewind_to(counters_next_pass()))
 		counters_release();
 	while (round_now.steps.count)
 		step_finish(&round_now.steps.items[--round_now.steps.count]);

@@ -34,6 +34,8 @@ struct replay {
 	/* Optional: work before and after it that is not counted. */
 	bool (*lead_in)(void);
 	bool (*lead_out)(void);
+	/* Why its instructions must not be counted, or NULL. */
+	const char *why_no_counts;
 };
 
 struct round {

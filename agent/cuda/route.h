@@ -8,6 +8,7 @@ struct hold {
 	enum counted counted;
 	unsigned capacity;
 	unsigned next_pass;
+	Acu__SourcePass source_pass;
 	/* Set by a route when acud turns a step down. It lasts. */
 	const char *objection;
 };
@@ -31,6 +32,8 @@ struct route {
 };
 
 extern const struct route context_route, device_route;
+/* It neither rewinds nor reads: it sends each launch's readings at once. */
+extern const struct route source_route;
 
 /* Returns why this process cannot read counters, or NULL and the chip's name. */
 const char *context_route_probe(CUcontext context, CUdevice device, const char **chip);

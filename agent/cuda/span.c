@@ -13,6 +13,7 @@
 #include "agent/filter.h"
 #include "agent/ranges/ranges.h"
 #include "agent/timed_launches.h"
+#include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 
@@ -35,6 +36,9 @@ static struct {
 	struct context *context;
 	struct launch launch;
 	size_t host_bytes;
+	/* Of its first kernel. */
+	CUstream stream;
+	pthread_t thread;
 	int64_t begun_ns;
 	int64_t lasted_ns;
 	char reason[REASON_BYTES];
@@ -203,6 +207,20 @@ static void record(struct step *step)
 		give_up("not replayed, as it has over " STRINGIFY(STEPS_MAX) " calls");
 }
 
+static void count_kernels(const struct step *step)
+{
+	if (step->kernel && !span.launch.kernel_count) {
+		span.stream = step->config.hStream;
+		span.thread = step->thread;
+	}
+	span.launch.may_overlap |=
+		step->graph ||
+		(step->kernel &&
+		 (step->config.hStream != span.stream ||
+		  (span.stream == CU_STREAM_PER_THREAD && step->thread != span.thread)));
+	span.launch.kernel_count += step_kernel_count(step);
+}
+
 /* Steps are recorded as their calls return, so a wait comes after all that it waited for. */
 void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succeeded)
 {
@@ -211,7 +229,7 @@ void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succe
 	enum call_kind kind = calls_rule(id)->kind;
 
 	if (has_succeeded && span_is_open() && pending->round == round_now.serial) {
-		span.launch.kernel_count += step_kernel_count(&pending->step);
+		count_kernels(&pending->step);
 		if (is_recording())
 			record(&pending->step);
 		if (is_recording() && (kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY) &&
@@ -238,7 +256,9 @@ static void end_counted(void)
 	round_end_first_run();
 	if (is_recording() && !span_steps_prepare(span.host_bytes))
 		give_up("not replayed, as the driver had no room for its events or copies");
-	round_report(&(struct replay){ .issue = issue_range });
+	round_report(&(struct replay){
+		.issue = issue_range,
+		.why_no_counts = span.launch.may_overlap ? WHY_NO_COUNTS_OF_OVERLAP : NULL });
 	span_steps_release();
 	round_close();
 }

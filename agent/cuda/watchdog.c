@@ -20,7 +20,10 @@ static struct {
 	bool is_node;
 	/* Ticks stand still while the process is stopped, as the clock does not. */
 	int64_t ticks;
-} watch;
+	/* So many real ticks make one. */
+	unsigned slowdown;
+	unsigned real_ticks;
+} watch = { .slowdown = 1 };
 
 static bool on_tick(void)
 {
@@ -31,7 +34,8 @@ static bool on_tick(void)
 	if (limit && limit / 2 < warning)
 		warning = limit / 2;
 	pthread_mutex_lock(&lock);
-	int64_t ticks = watch.is_armed ? ++watch.ticks : 0;
+	int64_t ticks =
+		watch.is_armed && ++watch.real_ticks % watch.slowdown == 0 ? ++watch.ticks : 0;
 	bool goes_on = !watch.is_retired;
 	stall.function = watch.function;
 	stall.unit = watch.unit;
@@ -69,6 +73,13 @@ void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns)
 void watchdog_arm_for_node(uint32_t function, int64_t expected_ns)
 {
 	arm(function, ACU__UNIT__KERNEL, true, expected_ns);
+}
+
+void watchdog_expect_slowdown(unsigned factor)
+{
+	pthread_mutex_lock(&lock);
+	watch.slowdown = factor;
+	pthread_mutex_unlock(&lock);
 }
 
 void watchdog_disarm(void)

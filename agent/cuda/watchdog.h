@@ -6,6 +6,9 @@
 /* These need the gate. `expected_ns` is how long the work is known to take, or zero. */
 void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns);
 void watchdog_arm_for_node(uint32_t function, int64_t expected_ns);
+/* Waits this many times as long, until the next call. */
+void watchdog_expect_slowdown(unsigned factor);
+
 void watchdog_disarm(void);
 
 /* Nothing more will be measured. */

@@ -6,6 +6,7 @@
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/watchdog.h"
 #include "agent/filter.h"
+#include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define STEPS_MAX 4096
@@ -244,7 +245,10 @@ void window_close(void)
 	round_end_first_run();
 	if (was_to_replay)
 		learn_from_proof();
-	round_report(&(struct replay){ .issue = issue_steps });
+	round_report(&(struct replay){ .issue = issue_steps,
+				       .why_no_counts = window.plan.counted == COUNT_SPANS
+								? WHY_NO_COUNTS_OF_GRAPHS
+								: NULL });
 	round_close();
 	if (is_entered)
 		context_leave();

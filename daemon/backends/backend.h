@@ -73,6 +73,8 @@ struct backend {
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */
 	bool lacks_range_replay;
+	/* Its agent may be able to count instructions or to sample warps. */
+	bool has_source_counters;
 };
 
 /* In the order in which devices are numbered. Ends with NULL. */

@@ -33,7 +33,7 @@ static void step_destroy(void *data)
 	g_free(step);
 }
 
-static guint add_counter(struct evaluator *evaluator, const char *name)
+unsigned evaluator_add_counter(struct evaluator *evaluator, const char *name)
 {
 	guint index;
 
@@ -53,9 +53,9 @@ static struct step *add_step(struct evaluator *evaluator, const struct metric *m
 	step = g_new(struct step, 1);
 	*step = (struct step){ .metric = metric, .counter = NO_COUNTER };
 	if (metric->kind == METRIC_COUNTER) {
-		step->counter = add_counter(evaluator, metric->name);
+		step->counter = evaluator_add_counter(evaluator, metric->name);
 	} else if (metric->kind == METRIC_DURATION && evaluator->duration_counter) {
-		step->counter = add_counter(evaluator, evaluator->duration_counter);
+		step->counter = evaluator_add_counter(evaluator, evaluator->duration_counter);
 	} else if (metric->kind == METRIC_COMPUTED) {
 		step->operands = g_new(struct step *, metric->operands->len);
 		step->operand_values = g_new(double, metric->operands->len);

@@ -16,6 +16,9 @@ struct evaluator *evaluator_create(const GPtrArray *metrics, const struct unit_l
 				   const char *duration_counter);
 void evaluator_destroy(struct evaluator *evaluator);
 
+/* Makes it one of the counters, whatever the metrics are. Returns its place among them. */
+unsigned evaluator_add_counter(struct evaluator *evaluator, const char *name);
+
 /* The names of the counters that the metrics need. */
 const GPtrArray *evaluator_counters(const struct evaluator *evaluator);
 

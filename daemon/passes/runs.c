@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "daemon/passes/kept_tally.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 
 #define RECORDS_AT_ONCE 64
 #define NAME_BYTES_SHOWN 200
@@ -24,6 +26,7 @@ struct kept_launch {
 	struct finished_launch first;
 	struct run_process *process;
 	struct merge merge;
+	struct kept_tally tally;
 	/* Why a run gave it no pass, or NULL. */
 	const char *shortfall;
 	unsigned latest_run;
@@ -45,6 +48,9 @@ struct runs {
 	unsigned needed;
 	bool has_diverged;
 	bool has_overflowed;
+	/* Why there is no run to count instructions, or NULL. */
+	const char *why_no_counts;
+	uint64_t longest_launch_ns;
 	/* Of struct run_process, by name and order; and of counts, by name, for the current run. */
 	GHashTable *processes;
 	GHashTable *namesakes;
@@ -110,6 +116,19 @@ void runs_destroy(struct runs *runs)
 unsigned runs_current(const struct runs *runs)
 {
 	return runs->current;
+}
+
+void runs_adapt_plan(const struct runs *runs, const struct device *device, Acu__DevicePlan *plan)
+{
+	unsigned run = runs->current % device_runs_needed(device);
+
+	plan->longest_launch_ns = runs->longest_launch_ns;
+	if (run < plan->passes)
+		plan->pass = run;
+	else if (run == plan->passes && plan->samples_warps)
+		plan->source_pass = ACU__SOURCE_PASS__SAMPLE_WARPS;
+	else if (plan->counts_instructions && !runs->why_no_counts)
+		plan->source_pass = ACU__SOURCE_PASS__COUNT_INSTRUCTIONS;
 }
 
 /* All that a process tells of itself and that holds in every run. Order decides the rest. */
@@ -229,6 +248,7 @@ static struct kept_launch *keep(struct runs *runs, struct run_process *process,
 	kept->first.measurement =
 		(struct measurement){ .launch = message_copy(&launch->measurement.launch->base) };
 	kept->first.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
+	kept->first.tally = NULL;
 	merge_init(&kept->merge, launch->device, runs->spill);
 	g_ptr_array_add(lookalikes->launches, kept);
 	g_ptr_array_add(process->launches, kept);
@@ -255,6 +275,22 @@ static struct kept_launch *match(struct runs *runs, const struct run_process *pr
 	return NULL;
 }
 
+static void plan_for_source_passes(struct runs *runs, struct kept_launch *kept)
+{
+	const struct device *device = kept->first.device;
+	const Acu__Launch *launch = kept->first.measurement.launch;
+
+	if (launch->may_overlap && source_offer_counts(&device->source))
+		runs->why_no_counts = WHY_NO_COUNTS_OF_OVERLAP;
+	if (!source_offer_samples(&device->source) || !merge_is_complete(&kept->merge) ||
+	    !merge_values(&kept->merge))
+		return;
+
+	double duration = merge_values(&kept->merge)[device->duration_place];
+	if (duration > (double)runs->longest_launch_ns && duration < (double)INT64_MAX)
+		runs->longest_launch_ns = (uint64_t)duration;
+}
+
 void runs_add(struct runs *runs, struct run_process *process, const struct finished_launch *launch,
 	      const struct collected *collected)
 {
@@ -267,10 +303,13 @@ void runs_add(struct runs *runs, struct run_process *process, const struct finis
 	if (!kept)
 		return;
 	kept->latest_run = runs->current;
+	if (launch->tally)
+		kept_tally_add(&kept->tally, runs->spill, launch->tally);
 	if (collected) {
 		merge_add(&kept->merge, collected);
+		plan_for_source_passes(runs, kept);
 		if (!runs->current)
-			runs->needed = MAX(runs->needed, launch->device->plan.passes);
+			runs->needed = MAX(runs->needed, device_runs_needed(launch->device));
 	} else if (*launch->measurement.shortfall) {
 		kept->shortfall = g_intern_string(launch->measurement.shortfall);
 	}
@@ -290,6 +329,8 @@ unsigned runs_advance(struct runs *runs)
 			diverge(runs, kept->process, NULL);
 		}
 	}
+	if (!runs->current && runs->why_no_counts)
+		runs->needed--;
 	g_hash_table_remove_all(runs->namesakes);
 	runs->current++;
 	return runs->needed;
@@ -311,7 +352,13 @@ static void record(struct runs *runs, struct kept_launch *kept)
 		launch.measurement.shortfall = kept->shortfall;
 	else
 		launch.measurement.shortfall = "the runs ended before every pass was collected";
+
+	struct tally tally = kept_tally_read(&kept->tally, runs->spill);
+	if (runs->why_no_counts && !tally.counts.is_read)
+		tally.counts.shortfall = runs->why_no_counts;
+	launch.tally = &tally;
 	recorder_kernel(runs->recorder, &launch);
+	tally_finish(&tally);
 }
 
 static void summarise(const struct runs *runs)

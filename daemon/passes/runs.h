@@ -14,6 +14,9 @@ void runs_destroy(struct runs *runs);
 /* From 0. */
 unsigned runs_current(const struct runs *runs);
 
+/* Makes the plan that of the current run. */
+void runs_adapt_plan(const struct runs *runs, const struct device *device, Acu__DevicePlan *plan);
+
 /* What makes a process the same one in every run. Call once for each; `runs` owns the result. */
 struct run_process *runs_identify_process(struct runs *runs, const Acu__Hello *hello);
 

@@ -11,6 +11,11 @@ static void add_metric(struct device *device, GHashTable *seen, const struct met
 				(void *)metric);
 }
 
+static unsigned source_pass_count(const struct device *device)
+{
+	return source_offer_counts(&device->source) + source_offer_samples(&device->source);
+}
+
 static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
 {
 	const struct resolver_inputs inputs = {
@@ -40,6 +45,10 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 				   resolver_find(device->resolver, launch_metrics[i].name));
 	device->evaluator = evaluator_create(device->available, &device->limits,
 					     device->counters ? inputs.duration_counter : NULL);
+	/* Source passes follow a pass of counters, which shows that a replay is safe. */
+	if (source_pass_count(device))
+		device->duration_place =
+			evaluator_add_counter(device->evaluator, inputs.duration_counter);
 }
 
 static void forget_metrics(struct device *device)
@@ -119,11 +128,14 @@ struct device *device_create(const struct route_question *route, struct device_p
 	device->limits = unit_limits_of(device->backend, route->report);
 	if (!device->is_excluded)
 		device->counters = route_open(&complete, &error);
+	device->source = source_offer_make(route, request->settings, NULL);
+	device->plan.is_replayed_anyway = source_pass_count(device);
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
 	device->plan = (struct pass_plan){ 0 };
 	device->why_no_counters = g_strdup(error ? error->message : "--devices leaves it out");
+	device->source = source_offer_make(route, request->settings, device->why_no_counters);
 	resolve_metrics(device, request);
 	return device;
 }
@@ -148,10 +160,10 @@ const char *device_route(const struct device *device)
 
 unsigned device_runs_needed(const struct device *device)
 {
-	if (device->plan.passes <= 1 ||
-	    device->counters->operations->why_no_merging(device->counters))
-		return 1;
-	return device->plan.passes;
+	unsigned runs = device->plan.passes + source_pass_count(device);
+
+	return runs <= 1 || device->counters->operations->why_no_merging(device->counters) ? 1
+											   : runs;
 }
 
 bool device_matches(const struct device *device, const Acu__DeviceReport *report)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/metrics/evaluator.h"
-#include "daemon/worker/route.h"
+#include "daemon/source/offer.h"
 
 struct device {
 	uint32_t id;
@@ -21,6 +21,9 @@ struct device {
 	GPtrArray *unavailable;
 	struct evaluator *evaluator;
 	struct pass_plan plan;
+	struct source_offer source;
+	/* Among the evaluator's counters, if there are source passes. */
+	unsigned duration_place;
 };
 
 /* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
@@ -33,7 +36,7 @@ bool device_is_excluded(const Acu__SessionRequest *request, struct device_place 
 /* "context", "device", "process" or "none". */
 const char *device_route(const struct device *device);
 
-/* Under application replay. */
+/* Under application replay: one for each pass, then one to sample and one to count. */
 unsigned device_runs_needed(const struct device *device);
 
 /* Whether another process's report describes this device, with the same access to it. */

@@ -5,7 +5,7 @@
 #include "proto/replay_mode.h"
 
 struct forecast {
-	/* Without its settings, as --devices does not speak of chips. */
+	/* Without its filter, as --devices does not speak of chips. */
 	Acu__SessionRequest request;
 	Acu__Settings__ReplayMode mode;
 	Acu__Settings__CounterAccess access;
@@ -96,11 +96,13 @@ Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error)
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct forecast forecast = { *question->request, question->request->settings->replay_mode,
 				     question->request->settings->counter_access, chips, warnings };
+	Acu__Settings settings = *question->request->settings;
 	Acu__Forecast answer = ACU__FORECAST__INIT;
 	Acu__Forecast *copy = NULL;
 	struct platform platform;
 
-	forecast.request.settings = NULL;
+	settings.filter = &(Acu__Filter)ACU__FILTER__INIT;
+	forecast.request.settings = &settings;
 	platform_init(&platform);
 	if (add_all(&forecast, question->chip, &platform, error)) {
 		answer.n_chips = chips->len;

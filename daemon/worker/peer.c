@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/passes/runs.h"
+#include "daemon/source/readings.h"
 #include "daemon/worker/conditions.h"
 #include "daemon/worker/relay.h"
 #include "daemon/worker/roster.h"
@@ -36,6 +37,7 @@ struct peer {
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
 	GPtrArray *range_lists;
+	struct reading_key reading_key;
 	struct window window;
 	struct sample sample;
 	uint32_t outstanding;
@@ -103,6 +105,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	peer->is_introduced = true;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
+	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
@@ -123,8 +126,10 @@ static void send_plan(struct session *session, size_t token)
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
 	plan.is_sampled = device->plan.is_sampled;
-	if (peer->session->runs)
-		plan.pass = runs_current(peer->session->runs) % device_runs_needed(device);
+	plan.samples_warps = source_offer_samples(&device->source);
+	plan.counts_instructions = source_offer_counts(&device->source);
+	if (session->runs)
+		runs_adapt_plan(session->runs, device, &plan);
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
 	plan.configuration.len = device->plan.configuration_bytes;
 	plan.n_counters = device->plan.name_count;
@@ -223,6 +228,18 @@ static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
 
 	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
 						 : -EPROTO;
+}
+
+static int on_readings(struct peer *peer, const Acu__Readings *readings)
+{
+	struct tally tally;
+	bool is_sound =
+		readings_to_tally(&tally, readings, &peer->reading_key, peer->session->recorder);
+
+	if (is_sound)
+		window_add_tally(&peer->window, readings->place, &tally);
+	tally_finish(&tally);
+	return is_sound ? 0 : -EPROTO;
 }
 
 static int on_host_access_check(struct peer *peer)
@@ -355,6 +372,8 @@ static int on_message(void *owner, void *data)
 		return on_window_launch(peer, message->window_launch);
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
+	case ACU__AGENT_MESSAGE__KIND_READINGS:
+		return on_readings(peer, message->readings);
 	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
 		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
@@ -414,7 +433,7 @@ void peer_accept(struct session *session, int fd)
 	peer->session = session;
 	peer->token = ++session->last_token;
 	peer->pid = credentials.pid;
-	peer->functions = g_ptr_array_new();
+	peer->reading_key.functions = peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);

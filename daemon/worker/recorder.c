@@ -14,6 +14,8 @@ struct recorder {
 	GHashTable *functions_by_symbol;
 	/* Those that a kernel has used, and that are therefore in the report. */
 	GHashTable *recorded_functions;
+	/* Of names, by id. */
+	GPtrArray *stall_reasons;
 	GHashTable *notes;
 	GTree *launches_by_shortfall;
 };
@@ -33,6 +35,7 @@ struct recorder *recorder_create(struct channel *client)
 		.functions_by_symbol =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free),
 		.recorded_functions = g_hash_table_new(NULL, NULL),
+		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.launches_by_shortfall = g_tree_new_full(compare_text, NULL, g_free, NULL),
 	};
@@ -43,6 +46,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	g_hash_table_unref(recorder->functions_by_symbol);
 	g_hash_table_unref(recorder->recorded_functions);
+	g_ptr_array_unref(recorder->stall_reasons);
 	g_hash_table_unref(recorder->notes);
 	g_tree_unref(recorder->launches_by_shortfall);
 	g_free(recorder);
@@ -245,6 +249,56 @@ static void count_shortfall(struct recorder *recorder, const char *shortfall)
 			      GSIZE_TO_POINTER(count + 1));
 }
 
+uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
+{
+	g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+	Acu__StallReason reason = ACU__STALL_REASON__INIT;
+
+	if (g_ptr_array_find_with_equal_func(recorder->stall_reasons, valid_name, g_str_equal,
+					     &reason.id))
+		return reason.id;
+	reason.id = recorder->stall_reasons->len;
+	reason.name = g_steal_pointer(&valid_name);
+	g_ptr_array_add(recorder->stall_reasons, reason.name);
+	send_record(recorder,
+		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, STALL_REASON, stall_reason, &reason));
+	return reason.id;
+}
+
+static void record_function(struct recorder *recorder, const Acu__Function *function)
+{
+	if (g_hash_table_add(recorder->recorded_functions, (void *)function))
+		send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
+								 (Acu__Function *)function));
+}
+
+static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
+						 const struct finished_launch *finished)
+{
+	const struct source_offer *offer = &finished->device->source;
+	struct tally tally = { 0 };
+
+	if (finished->tally)
+		tally_add(&tally, finished->tally);
+	if (offer->why_no_counts && !tally.counts.is_read)
+		tally.counts.shortfall = offer->why_no_counts;
+	if (offer->why_no_samples && !tally.samples.is_read)
+		tally.samples.shortfall = offer->why_no_samples;
+	tally_explain(&tally, finished->measurement.shortfall);
+	tally_explain(&tally, "it was not run again for this");
+	if (tally.counts.has_failed)
+		count_shortfall(recorder, tally.counts.shortfall);
+	if (tally.samples.has_failed)
+		count_shortfall(recorder, tally.samples.shortfall);
+	for (guint i = 0; tally.entries && i < tally.entries->len; i++)
+		record_function(recorder,
+				g_array_index(tally.entries, struct tally_entry, i).function);
+
+	Acu__SourceCounters *message = tally_to_message(&tally);
+	tally_finish(&tally);
+	return message;
+}
+
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
 {
 	const Acu__Launch *launch = finished->measurement.launch;
@@ -259,10 +313,9 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	if (g_ptr_array_find_with_equal_func(absences, shortfall, has_reason, NULL))
 		count_shortfall(recorder, shortfall);
 
-	if (g_hash_table_add(recorder->recorded_functions, (void *)finished->function))
-		send_record(recorder,
-			    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
-						       (Acu__Function *)finished->function));
+	record_function(recorder, finished->function);
+	if (finished->device->source.is_made)
+		kernel.source_counters = make_source_counters(recorder, finished);
 	if (finished->ranges) {
 		kernel.n_ranges = finished->ranges->n_ranges;
 		kernel.ranges = finished->ranges->ranges;
@@ -286,6 +339,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.n_absences = absences->len;
 	kernel.absences = (Acu__Absence **)absences->pdata;
 	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, KERNEL, kernel, &kernel));
+	message_free(kernel.source_counters);
 	recorder_progress(recorder, "Profiling \"%s\" - %" PRIu64 ": %u pass%s",
 			  finished->function->name, kernel.id, kernel.passes,
 			  kernel.passes == 1 ? "" : "es");

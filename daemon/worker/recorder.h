@@ -1,6 +1,7 @@
 /* Numbers a session's processes, functions and launches, and sends their records to the client. */
 #pragma once
 
+#include "daemon/source/tally.h"
 #include "daemon/worker/device.h"
 #include "proto/channel.h"
 #include "proto/support/macros.h"
@@ -28,6 +29,9 @@ void recorder_device(struct recorder *recorder, const struct device *device);
 /* The same symbol gives the same record, which the recorder owns. */
 const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol);
 
+/* The same name gives the same id. */
+uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);
+
 struct finished_launch {
 	uint32_t process;
 	const struct device *device;
@@ -38,6 +42,8 @@ struct finished_launch {
 	unsigned passes;
 	/* 0 unless some values come from other launches. */
 	unsigned source_launches;
+	/* NULL if no source pass has seen it. */
+	const struct tally *tally;
 };
 
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);

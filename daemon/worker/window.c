@@ -13,14 +13,18 @@ static void release_launch(void *data)
 
 void window_init(struct window *window)
 {
-	*window = (struct window){ .launches = g_array_new(false, false,
-							   sizeof(struct finished_launch)) };
+	*window = (struct window){
+		.launches = g_array_new(false, false, sizeof(struct finished_launch)),
+		.tallies = g_array_new(false, true, sizeof(struct tally)),
+	};
+	g_array_set_clear_func(window->tallies, (GDestroyNotify)tally_finish);
 	g_array_set_clear_func(window->launches, release_launch);
 }
 
 void window_finish(struct window *window)
 {
 	g_array_unref(window->launches);
+	g_array_unref(window->tallies);
 	pages_free(window->image, window->image_bytes);
 }
 
@@ -54,6 +58,19 @@ int window_add_counters(struct window *window, const Acu__CounterChunk *chunk)
 	return 0;
 }
 
+static struct tally *tally_at(struct window *window, uint32_t place)
+{
+	if (place >= window->tallies->len)
+		g_array_set_size(window->tallies, place + 1);
+	return &g_array_index(window->tallies, struct tally, place);
+}
+
+void window_add_tally(struct window *window, uint32_t place, const struct tally *tally)
+{
+	if (place < REPLAY_WINDOW_MAX)
+		tally_add(tally_at(window, place), tally);
+}
+
 static bool has_whole_image(const struct window *window)
 {
 	return window->image && window->received_bytes == window->image_bytes;
@@ -73,7 +90,7 @@ GArray *window_check_host_access(struct window *window)
 			g_array_append_val(unproven, i);
 	}
 	pages_free(window->image, window->image_bytes);
-	*window = (struct window){ .launches = window->launches };
+	*window = (struct window){ .launches = window->launches, .tallies = window->tallies };
 	return unproven;
 }
 
@@ -98,6 +115,9 @@ void window_record(struct window *window, struct intake *intake, const Acu__Wind
 			launch.measurement.shortfall = WHY_UNREADABLE;
 		else if (*end->shortfall)
 			launch.measurement.shortfall = end->shortfall;
+		tally_explain(tally_at(window, i), end->source_shortfall);
+		tally_explain(tally_at(window, i), launch.measurement.shortfall);
+		launch.tally = tally_at(window, i);
 		intake_add(intake, launch, has_data ? &collected : NULL);
 	}
 	window_finish(window);

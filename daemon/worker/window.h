@@ -6,6 +6,8 @@
 struct window {
 	/* Of struct finished_launch, which own their launches. */
 	GArray *launches;
+	/* Of struct tally, by place. */
+	GArray *tallies;
 	uint8_t *image;
 	size_t image_bytes;
 	size_t received_bytes;
@@ -17,6 +19,9 @@ void window_finish(struct window *window);
 /* These return -EPROTO for what no agent sends. */
 int window_add_launch(struct window *window, const struct finished_launch *launch);
 int window_add_counters(struct window *window, const Acu__CounterChunk *chunk);
+
+/* A place beyond the window is ignored. */
+void window_add_tally(struct window *window, uint32_t place, const struct tally *tally);
 
 /*
  * Of uint32_t: the places of the launches that are not proven to have left host memory alone.

@@ -32,6 +32,9 @@ static size_t buffer_used;
 
 static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+	if (inspect_module && domain == CUPTI_CB_DOMAIN_RESOURCE &&
+	    id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+		inspect_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
 	if (is_enabled[domain][id])
 		subscriber_callback(NULL, domain, id, data);
 }
@@ -61,6 +64,8 @@ static void on_kernel(const struct executed_kernel *kernel)
 
 	if (count_kernel)
 		count_kernel(kernel);
+	if (inspect_kernel)
+		inspect_kernel(kernel);
 	if (log_kernel)
 		log_kernel(kernel);
 	pthread_mutex_lock(&lock);

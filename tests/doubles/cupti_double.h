@@ -15,3 +15,7 @@ __attribute__((weak)) void log_kernel(const struct executed_kernel *kernel);
 int open_hardware(void);
 
 bool has_fault(const char *name);
+
+/* In the doubles that have source counters. */
+__attribute__((weak)) void inspect_kernel(const struct executed_kernel *kernel);
+__attribute__((weak)) void inspect_module(const CUpti_ModuleResourceData *module);

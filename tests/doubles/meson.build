@@ -8,7 +8,8 @@ driver_double = shared_library('cuda', driver_double_sources,
 
 foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner': []}
   shared_library(name, 'cupti_callbacks.c', 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
-    combiner, link_with: driver_double, dependencies: [double_dependencies, real_cupti],
+    'cupti_source.c', combiner, link_with: driver_double,
+    dependencies: [double_dependencies, real_cupti, dependency('zlib')],
     link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed'], build_rpath: cupti_folder)
 endforeach
 

@@ -142,5 +142,6 @@ const struct backend cuda_backend = {
 	.installation_advice = CUDA_INSTALLATION_ADVICE,
 	.examine = cuda_checks_run,
 	.decode = cuda_code_decode,
+	.has_source_counters = true,
 	.duration_counter = "gpu__time_duration.sum",
 };

@@ -137,10 +137,11 @@ static bool schedule(struct cupti_counters *counters, bool with_guard, struct pa
 	counters->has_guard = with_guard;
 	if (!cupti_host_plan(host, names, count, error))
 		return false;
-	*result = (struct pass_plan){
-		host->passes, host->configuration, host->configuration_bytes, names,
-		count,        .is_sampled = false
-	};
+	result->passes = host->passes;
+	result->configuration = host->configuration;
+	result->configuration_bytes = host->configuration_bytes;
+	result->names = names;
+	result->name_count = count;
 	return true;
 }
 
@@ -154,7 +155,8 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 		return schedule(counters, false, result, error);
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
-	if (result->passes == 2 && (!schedule(counters, false, result, NULL) || result->passes > 1))
+	if (result->passes == 2 && !result->is_replayed_anyway &&
+	    (!schedule(counters, false, result, NULL) || result->passes > 1))
 		return schedule(counters, true, result, error);
 	return true;
 }

@@ -1,0 +1,21 @@
+/* One way to measure single instructions. Reasons are strings that last; NULL means success. */
+#pragma once
+
+#include "agent/cuda/route.h"
+
+struct instrument {
+	/* For one pass. switch_off() follows in any case. */
+	const char *(*switch_on)(const struct hold *hold);
+	void (*switch_off)(void);
+	/* Around one launch or span, with the GPU idle. end() adds its readings. */
+	const char *(*begin)(void);
+	const char *(*end)(Acu__Readings *message);
+};
+
+extern const struct instrument instruction_counter, warp_sampler;
+
+/* Call it just before the range profiler starts, which then keeps the hardware from the sampler. */
+void warp_sampler_get_ready(const struct hold *hold);
+
+/* Whether samples of the last pass were lost that another pass could get. */
+bool warp_sampler_wants_retry(void);

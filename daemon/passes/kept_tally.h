@@ -1,0 +1,17 @@
+/* A launch's tally while it waits for further runs, with its entries in the spill file. */
+#pragma once
+
+#include "daemon/passes/spill.h"
+#include "daemon/source/tally.h"
+
+/* Starts out zeroed. */
+struct kept_tally {
+	struct tally head;
+	struct spill_slot slot;
+};
+
+/* A pass that finds no room is kept as a shortfall. */
+void kept_tally_add(struct kept_tally *kept, struct spill *spill, const struct tally *added);
+
+/* For tally_finish(). */
+struct tally kept_tally_read(const struct kept_tally *kept, const struct spill *spill);

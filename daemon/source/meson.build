@@ -1,0 +1,1 @@
+daemon_sources += files('offer.c', 'readings.c', 'tally.c')
