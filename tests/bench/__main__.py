@@ -11,6 +11,7 @@ from .device_route import device_route
 from .large_reports import large_reports
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
+from .source_passes import source_passes
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "device": device_route,
     "torch": lambda m: against_stock(m, TORCH_STEP, 10, wait=True),
     "torch-default": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="default"),
+    "source": lambda m: source_passes(m, TORCH_STEP),
     "torch-full": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="full"),
 }
 

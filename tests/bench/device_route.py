@@ -1,4 +1,7 @@
-"""The device route as an ordinary user, against stock replay of the counters that it gave."""
+"""The device route as an ordinary user, against stock replay.
+
+Stock runs twice: with the same request, and with only the counters that the route could give.
+"""
 
 from harness import ACU, WORKLOADS
 from service import Service
@@ -17,15 +20,16 @@ def device_route(machine):
         acu = show("acu", measure(user, ACU, *options, *COMMAND))
         kernels, device = read_report(user)
     counters = [name for name in CORE_METRICS if name in collected_metrics(kernels)]
-    stock = show("stock", measure_stock(machine, COMMAND, False, counters))
+    stock = show("stock", measure_stock(machine, COMMAND, False, CORE_METRICS))
+    fewer = show("fewer", measure_stock(machine, COMMAND, False, counters))
 
     complete = sum(kernel["passes"] == device["passes"] for kernel in kernels)
     speedup = stock["seconds"] / acu["seconds"]
-    print(
-        f"  {len(counters)} counters in {device['passes']} passes; stock has {stock['passes']:.0f}"
-    )
+    print(f"  {len(counters)} of {len(CORE_METRICS)} counters in {device['passes']} passes")
+    print(f"  stock has {stock['passes']:.0f} passes, and {fewer['passes']:.0f} for those alone")
     print(f"  {complete} launches with every pass; stock has {stock['launches']:.0f}")
     do_counts_agree = instructions_agree(kernels, stock)
     print(f"  {speedup:.1f} times as fast as stock (target: {TARGET})")
+    print(f"  {fewer['seconds'] / acu['seconds']:.1f} times as fast as stock with those alone")
     is_same_work = device["route"] == "device" and complete == stock["launches"]
     return is_same_work and do_counts_agree and speedup >= TARGET

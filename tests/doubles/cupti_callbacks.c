@@ -32,11 +32,12 @@ static size_t buffer_used;
 
 static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+	if (!is_enabled[domain][id])
+		return;
 	if (inspect_module && domain == CUPTI_CB_DOMAIN_RESOURCE &&
 	    id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
 		inspect_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
-	if (is_enabled[domain][id])
-		subscriber_callback(NULL, domain, id, data);
+	subscriber_callback(NULL, domain, id, data);
 }
 
 static void flush(void)

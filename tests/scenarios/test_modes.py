@@ -261,7 +261,7 @@ def test_the_watchdog_ends_the_program_and_keeps_the_report(cuda):
 def test_a_dry_run_foretells_the_passes(cuda):
     passes = cuda.acu(*cuda_script(f"{ARRAYS} {A}")).passes[0]
     rows = forecast(cuda, APPLICATION, "-o", "r", "touch", "started")
-    assert rows["cuda"][1:] == ("context", "application", passes, passes)
+    assert rows["cuda"][1:] == ("context", "application", passes, passes + 2)
     assert not list(cuda.folder.glob("r.*")) and not (cuda.folder / "started").exists()
 
 

@@ -1,0 +1,153 @@
+"""The passes that sample warps and count instructions."""
+
+import json
+
+import pytest
+from harness import cuda_script
+
+ONE_PASS = "--section=LaunchStats"
+THREADS = 1024
+# The double's threads take 512 cycles each, and a sample takes 8 bytes of 16 MiB.
+LONG = "alloc:l:device:8388608"
+
+
+def profile(machine, script, *options, env=None):
+    run = machine.acu("-f", "-o", "r", *(options or [ONE_PASS]), *cuda_script(script), env=env)
+    assert run.status == 0, run.err
+    (report,) = json.loads(machine.acu("-i", "r", "--json").out)["reports"]
+    return run, [kernel.get("source_counters") for kernel in report["kernels"]]
+
+
+def gaps_of(counters):
+    return {x: why for x, why in counters["absent"].items() if x in ("counts", "samples")}
+
+
+def inputs_of(all_counters):
+    """The double's sectors are one more than the first number that a kernel read."""
+    return [counters["global_sectors"] - 1 for counters in all_counters]
+
+
+@pytest.mark.parametrize("choice", [ONE_PASS, "--set=default"])
+def test_each_launch_gets_its_own_counts_and_samples(double, choice):
+    script = (
+        "alloc:a launch:increment:a:2 fill:a:9 launch:advance:a sync launch:increment:a print:a"
+    )
+    run, found = profile(double, script, choice)
+    assert run.said == ["a = 11"] and inputs_of(found) == [0, 1, 9, 10]
+    for counters in found:
+        assert (counters["executed"], counters["thread_executed"]) == (96, 3 * THREADS)
+        assert (counters["interval_cycles"], counters["samples"]) == (128, 4 * THREADS)
+        assert counters["stalls"] == {"long_scoreboard": [3072, 2048], "selected": [1024, 0]}
+
+
+def test_metrics_alone_collect_neither(double):
+    _, found = profile(double, "alloc:a launch:increment:a", "--metrics=sm__threads_launched.sum")
+    assert ["not asked for" in why for why in gaps_of(found[0]).values()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "variable, gap", [("INSTRUCTION_COUNT", "counts"), ("PC_SAMPLING", "samples")]
+)
+def test_a_variable_switches_each_off(double, variable, gap):
+    env = {f"ASIGHT_FEATURE_{variable}": "0"}
+    _, (counters,) = profile(double, "alloc:a launch:increment:a", env=env)
+    assert gaps_of(counters) == {gap: "it was switched off"}
+
+
+def test_the_interval_can_be_chosen(double):
+    options = [ONE_PASS, "--warp-sampling-interval=3"]
+    _, (counters,) = profile(double, "alloc:a launch:increment:a", *options)
+    assert (counters["interval_cycles"], counters["samples"]) == (1024, THREADS // 2)
+    assert "not '10'" in double.acu("--warp-sampling-interval=10", "true").error
+
+
+def test_auto_lengthens_the_interval_only_from_the_launch_that_overflows(double):
+    script = (
+        f"alloc:a {LONG} launch:increment:a launch:increment:l" + " sync launch:increment:a" * 2
+    )
+    run, (short, long, _, later) = profile(double, script + " print:l")
+    assert run.said == ["l = 1"] and "WARNING" not in run.err
+    assert short["interval_cycles"] == later["interval_cycles"] == 128
+    assert long["interval_cycles"] >= 512
+    assert long["samples"] * long["interval_cycles"] == 2097152 * 512
+
+
+def test_a_chosen_interval_gets_a_larger_buffer(double):
+    options = [ONE_PASS, "--warp-sampling-interval=0"]
+    _, (long,) = profile(double, f"{LONG} launch:increment:l", *options)
+    assert (long["interval_cycles"], long["samples"]) == (128, 2097152 * 4)
+
+
+def test_a_kernel_whose_first_launch_was_left_out_is_sampled(cuda):
+    script = "alloc:a launch:advance:a profiler:stop launch:increment:a profiler:start"
+    _, found = profile(cuda, script + " launch:increment:a")
+    assert [gaps_of(counters) for counters in found] == [{}, {}]
+
+
+def test_launches_that_are_left_out_shift_no_readings(double):
+    script = "alloc:a launch:increment:a mislaunch:increment:a launch:advance:a launch:increment:a"
+    assert inputs_of(profile(double, script, ONE_PASS, "-k", "increment")[1]) == [0, 2]
+
+
+def test_a_launch_that_is_not_replayed_says_why(cuda):
+    run, (counters,) = profile(cuda, "alloc:a launch:shout:a print:a")
+    assert run.said == ["shout", "a = 1"]
+    assert ["printf" in why for why in gaps_of(counters).values()] == [True, True]
+
+
+def test_a_failure_to_count_leaves_the_samples(double):
+    run, (counters,) = profile(double, "alloc:a launch:increment:a", env={"DOUBLE_FAULT": "patch"})
+    assert list(gaps_of(counters)) == ["counts"] and "counted none" in run.err
+
+
+@pytest.mark.parametrize(
+    "option, reason",
+    [
+        ("--replay-mode=rotate", "rotate"),
+        ("--counter-access=device", "device route"),
+        ("--counter-access=none", "--counter-access"),
+    ],
+)
+def test_routes_and_modes_without_them_say_why(double, option, reason):
+    _, (counters,) = profile(double, "alloc:a launch:increment:a", ONE_PASS, option)
+    assert [reason in why for why in gaps_of(counters).values()] == [True, True]
+
+
+def test_application_replay_takes_a_run_for_each(cuda):
+    script = "alloc:a launch:increment:a:2 sync launch:advance:a print:a"
+    run, found = profile(cuda, script, ONE_PASS, "--replay-mode=application")
+    assert run.said == ["a = 3"] * 3
+    assert [gaps_of(counters) for counters in found] == [{}] * 3
+    assert found[0]["executed"] == found[1]["executed"] > 0
+
+
+@pytest.mark.parametrize("mode", ["range", "app-range"])
+def test_a_range_has_the_sum_of_its_launches(cuda, mode):
+    script = "alloc:a profiler:start launch:increment:a profiler:stop"
+    script += " profiler:start launch:increment:a:3 profiler:stop print:a"
+    run, (one, three) = profile(cuda, script, ONE_PASS, f"--replay-mode={mode}")
+    assert set(run.said) == {"a = 4"}
+    assert three["executed"] == 3 * one["executed"] > 0 and three["samples"] > 0
+
+
+@pytest.mark.parametrize("mode, runs", [("range", 1), ("app-range", 2)])
+def test_a_range_of_several_streams_is_only_sampled(double, mode, runs):
+    script = "alloc:a alloc:b profiler:start launch:increment:a stream:1 launch:increment:b"
+    run, (found,) = profile(
+        double, script + " profiler:stop say:x", ONE_PASS, "--replay-mode", mode
+    )
+    assert run.said == ["x"] * runs
+    assert list(gaps_of(found)) == ["counts"] and "several streams" in gaps_of(found)["counts"]
+
+
+GRAPH = "alloc:a stream:1 graph:begin launch:increment:a:3 graph:end graph:launch print:a"
+
+
+def test_a_whole_graph_is_not_counted(cuda):
+    run, (found,) = profile(cuda, GRAPH)
+    assert run.said == ["a = 3"] and list(gaps_of(found)) == ["counts"]
+
+
+def test_nodes_get_both_in_each_stretch(cuda):
+    run, found = profile(cuda, GRAPH, ONE_PASS, "--graph-profiling=node", "--replay-window=2")
+    assert run.said == ["a = 3"] and [gaps_of(counters) for counters in found] == [{}] * 3
