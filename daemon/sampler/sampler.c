@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "daemon/backends/sampling.h"
 #include "daemon/sampler/trust.h"
 #include "proto/channel.h"
 #include "proto/protocol.h"
@@ -22,11 +21,7 @@ struct sampler {
 	struct event_base *loop;
 	struct channel *monitor;
 	struct event *drain_timer;
-	const struct sampling_operations *operations;
-	/* Either a device and its chip, or why there is none. */
-	struct sampled_device *device;
-	const char *chip;
-	GError *why_no_device;
+	struct sampler_source source;
 	enum stage stage;
 	/* Spoils the rest of the pass. */
 	GError *failure;
@@ -35,29 +30,29 @@ struct sampler {
 	GArray *values;
 };
 
-static void open_device(struct sampler *sampler, const char *uuid)
+static void open_device(struct sampler_source *source, const char *uuid)
 {
-	for (const struct backend *const *backend = backends; *backend && !sampler->device;
+	for (const struct backend *const *backend = backends; *backend && !source->device;
 	     backend++) {
 		struct backend_setup setup;
 
 		if (!(*backend)->sampling)
 			continue;
-		g_clear_error(&sampler->why_no_device);
+		g_clear_error(&source->why_no_device);
 		backend_setup_init(&setup);
-		sampler->operations = (*backend)->sampling;
-		if ((*backend)->probe(&setup, &sampler->why_no_device) == BACKEND_USABLE)
-			sampler->device = sampler->operations->open_device(
-				&setup, uuid, &sampler->chip, &sampler->why_no_device);
+		source->operations = (*backend)->sampling;
+		if ((*backend)->probe(&setup, &source->why_no_device) == BACKEND_USABLE)
+			source->device = source->operations->open_device(
+				&setup, uuid, &source->chip, &source->why_no_device);
 		backend_setup_finish(&setup);
 	}
-	if (!sampler->device && trust_last_offender()) {
-		g_clear_error(&sampler->why_no_device);
-		failure_set(&sampler->why_no_device,
+	if (!source->device && trust_last_offender()) {
+		g_clear_error(&source->why_no_device);
+		failure_set(&source->why_no_device,
 			    "acud loads no library from %s, which others than root can change",
 			    trust_last_offender());
-	} else if (!sampler->device && !sampler->why_no_device) {
-		failure_set(&sampler->why_no_device, "this acud was built without them");
+	} else if (!source->device && !source->why_no_device) {
+		failure_set(&source->why_no_device, "this acud was built without them");
 	}
 }
 
@@ -75,7 +70,7 @@ static void on_drain_timer(int fd, short events, void *data)
 	struct sampler *sampler = data;
 	(void)fd, (void)events;
 
-	if (!sampler->operations->drain(sampler->device, &sampler->failure))
+	if (!sampler->source.operations->drain(sampler->source.device, &sampler->failure))
 		enter(sampler, BETWEEN_PASSES);
 }
 
@@ -90,8 +85,12 @@ static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *requ
 {
 	forget_pass(sampler);
 	sampler->counter_count = request->n_counters;
-	if (sampler->operations->program(sampler->device, (const char *const *)request->counters,
-					 request->n_counters, &sampler->failure))
+	if (!request->n_counters || request->n_counters > SAMPLING_PASS_MAX_COUNTERS)
+		failure_set(&sampler->failure, "a pass holds from 1 to %d counters",
+			    SAMPLING_PASS_MAX_COUNTERS);
+	else if (sampler->source.operations->program(sampler->source.device,
+						     (const char *const *)request->counters,
+						     request->n_counters, &sampler->failure))
 		enter(sampler, BETWEEN_LAUNCHES);
 }
 
@@ -111,7 +110,8 @@ static void begin_launch(struct sampler *sampler)
 	if (sampler->values->len >= REPLAY_WINDOW_MAX * sampler->counter_count)
 		failure_set(&sampler->failure, "a pass holds at most %d launches",
 			    REPLAY_WINDOW_MAX);
-	if (sampler->failure || !sampler->operations->start(sampler->device, &sampler->failure))
+	if (sampler->failure ||
+	    !sampler->source.operations->start(sampler->source.device, &sampler->failure))
 		enter(sampler, BETWEEN_PASSES);
 }
 
@@ -120,7 +120,8 @@ static void end_launch(struct sampler *sampler, bool is_kept)
 	double row[SAMPLING_PASS_MAX_COUNTERS];
 
 	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES) &&
-	    sampler->operations->stop(sampler->device, row, &sampler->failure) && is_kept)
+	    sampler->source.operations->stop(sampler->source.device, row, &sampler->failure) &&
+	    is_kept)
 		g_array_append_vals(sampler->values, row, sampler->counter_count);
 }
 
@@ -129,7 +130,7 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 {
 	switch (request->action) {
 	case ACU__SAMPLING_ACTION__INSPECT:
-		answer->chip = (char *)sampler->chip;
+		answer->chip = (char *)sampler->source.chip;
 		return;
 	case ACU__SAMPLING_ACTION__BEGIN_PASS:
 		begin_pass(sampler, request);
@@ -149,7 +150,7 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 		break;
 	default:
 		forget_pass(sampler);
-		sampler->operations->free_counters(sampler->device);
+		sampler->source.operations->free_counters(sampler->source.device);
 	}
 	if (sampler->failure)
 		answer->refusal = sampler->failure->message;
@@ -160,10 +161,10 @@ static int on_request(void *owner, void *message)
 	struct sampler *sampler = owner;
 	Acu__SamplingAnswer answer = ACU__SAMPLING_ANSWER__INIT;
 
-	if (sampler->device)
+	if (sampler->source.device)
 		take_step(sampler, message, &answer);
 	else
-		answer.refusal = sampler->why_no_device->message;
+		answer.refusal = sampler->source.why_no_device->message;
 	return channel_send(sampler->monitor, &answer.base);
 }
 
@@ -173,28 +174,48 @@ static void on_end(void *owner, int error)
 	event_base_loopbreak(((struct sampler *)owner)->loop);
 }
 
-int sampler_run(const char *uuid)
+struct sampler *sampler_create(struct event_base *loop, int fd, struct sampler_source source)
 {
 	static const struct channel_handlers handlers = { &acu__sampling_request__descriptor,
 							  on_request, on_end };
-	struct sampler sampler = { .loop = event_base_new(),
-				   .values = g_array_new(false, false, sizeof(double)) };
+	struct sampler *sampler = g_new(struct sampler, 1);
+
+	*sampler = (struct sampler){
+		.loop = loop,
+		.monitor = channel_create(loop, fd, &handlers, sampler),
+		.drain_timer = event_new(loop, -1, EV_PERSIST, on_drain_timer, sampler),
+		.source = source,
+		.values = g_array_new(false, false, sizeof(double)),
+	};
+	return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (sampler->source.device)
+		sampler->source.operations->close_device(sampler->source.device);
+	channel_destroy(sampler->monitor);
+	event_free(sampler->drain_timer);
+	g_array_unref(sampler->values);
+	g_clear_error(&sampler->source.why_no_device);
+	g_clear_error(&sampler->failure);
+	g_free(sampler);
+}
+
+int sampler_run(const char *uuid)
+{
+	struct event_base *loop = event_base_new();
+	struct sampler_source source = { 0 };
 
 	/* Vendor code that hangs must not keep the counters beyond acud's life. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "acud-sampler");
 	trust_only_safe_libraries();
-	open_device(&sampler, uuid);
-	sampler.drain_timer = event_new(sampler.loop, -1, EV_PERSIST, on_drain_timer, &sampler);
-	sampler.monitor = channel_create(sampler.loop, SAMPLER_MONITOR_FD, &handlers, &sampler);
-	event_base_dispatch(sampler.loop);
+	open_device(&source, uuid);
 
-	if (sampler.device)
-		sampler.operations->close_device(sampler.device);
-	channel_destroy(sampler.monitor);
-	event_free(sampler.drain_timer);
-	event_base_free(sampler.loop);
-	g_array_unref(sampler.values);
-	g_clear_error(&sampler.why_no_device);
-	g_clear_error(&sampler.failure);
+	struct sampler *sampler = sampler_create(loop, SAMPLER_MONITOR_FD, source);
+	event_base_dispatch(loop);
+	sampler_destroy(sampler);
+	event_base_free(loop);
 	return EXIT_SUCCESS;
 }

@@ -4,6 +4,7 @@ targets = {
   'frames': proto,
   'monitor': daemon,
   'report': client,
+  'sampler': daemon,
   'text_format': client,
   'worker': daemon,
 }
