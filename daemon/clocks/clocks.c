@@ -40,14 +40,14 @@ static void settle(const char *folder, struct managed_device *device)
 			device->index, why->message);
 }
 
-void clocks_recover(const struct clock_policy *policy)
+void clocks_recover(const char *state_folder)
 {
-	if (!policy->is_allowed || !journal_has_entries(policy->state_folder))
+	if (!journal_has_entries(state_folder))
 		return;
 
 	g_autoptr(GPtrArray) devices = backend_open_devices();
 	for (guint i = 0; i < devices->len; i++)
-		settle(policy->state_folder, devices->pdata[i]);
+		settle(state_folder, devices->pdata[i]);
 }
 
 static void hold_destroy(void *data)
@@ -66,7 +66,8 @@ struct clocks *clocks_create(struct watch *watch, const struct clock_policy *pol
 {
 	struct clocks *clocks = g_new(struct clocks, 1);
 
-	clocks_recover(policy);
+	if (policy->is_allowed)
+		clocks_recover(policy->state_folder);
 	*clocks = (struct clocks){ watch, policy,
 				   .holds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
 								  hold_destroy) };

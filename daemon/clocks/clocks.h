@@ -14,9 +14,9 @@ struct clock_policy {
 };
 
 /* Releases what the journal says that a dead daemon left locked. */
-void clocks_recover(const struct clock_policy *policy);
+void clocks_recover(const char *state_folder);
 
-/* Recovers first. The policy must outlive it. */
+/* Recovers first, if allowed. The policy must outlive it. */
 struct clocks *clocks_create(struct watch *watch, const struct clock_policy *policy);
 void clocks_destroy(struct clocks *clocks);
 

@@ -68,6 +68,6 @@ int keeper_run(const char *state_folder)
 		continue;
 	if (!(monitor.revents & POLLIN))
 		return EXIT_FAILURE;
-	clocks_recover(&(struct clock_policy){ .is_allowed = true, .state_folder = state_folder });
+	clocks_recover(state_folder);
 	return EXIT_SUCCESS;
 }

@@ -224,15 +224,8 @@ int monitor_check_config(const struct monitor_options *options)
 
 int monitor_recover(const struct monitor_options *options)
 {
-	g_autoptr(GError) error = NULL;
 	g_autofree char *state_folder = find_state_folder(options);
-	struct config *config = read_config(options, &error);
 
-	if (error)
-		return complain(error, EXIT_BAD_SETTINGS);
-	log_open();
-	clocks_recover(
-		&(struct clock_policy){ config_allows_anyone(config, RIGHT_CLOCKS), state_folder });
-	config_destroy(config);
+	clocks_recover(state_folder);
 	return EXIT_SUCCESS;
 }

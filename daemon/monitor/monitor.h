@@ -26,5 +26,5 @@ int monitor_run_embedded(int client_fd);
 /* Prints the settings that the service would use. */
 int monitor_check_config(const struct monitor_options *options);
 
-/* Releases the clocks that a dead service left locked. */
+/* Releases the clocks that a dead service left locked, whatever the configuration says by now. */
 int monitor_recover(const struct monitor_options *options);

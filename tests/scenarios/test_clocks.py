@@ -1,5 +1,6 @@
 """Clock control, against the NVML double, whose setters only write a line to a file."""
 
+import contextlib
 import json
 import os
 import signal
@@ -37,7 +38,13 @@ def hold(machine):
 
 
 def child_named(name, parent):
-    return int(subprocess.check_output(["pgrep", "-x", name, "-P", str(parent)]))
+    """A child takes its name some time after its start, and a namesake may still be ending."""
+
+    def only_one():
+        found = subprocess.getoutput(f"pgrep -x {name} -P {parent}")
+        return found.isdigit() and int(found)
+
+    return wait_until(only_one)
 
 
 def clock_warnings(run):
@@ -130,10 +137,12 @@ def test_the_service_counts_holders_and_applies_its_policy(double, serve):
     assert setters(service) == ["lock 1"]
 
     # A user can stop their worker, and with it the news of their client's death.
-    os.kill(child_named("acud-worker", service.process.pid), signal.SIGSTOP)
+    worker = child_named("acud-worker", service.process.pid)
+    os.kill(worker, signal.SIGSTOP)
     second.kill()
     wait_until(lambda: setters(service) == ["lock 1", "reset 1"])
-    os.kill(child_named("acud-worker", service.process.pid), signal.SIGCONT)
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(worker, signal.SIGCONT)
     finish(second)
 
 
@@ -156,6 +165,15 @@ def test_what_a_dead_service_left_is_released_at_its_next_start(double, serve):
 
     service.configuration.write_text(ALLOWED)
     service.start()
+    assert setters(service) == ["lock 1", "reset 1"]
+
+
+@pytest.mark.parametrize("configuration", ["[acess]", "[access]\nclocks = none"])
+def test_recovery_does_not_depend_on_the_configuration(double, serve, configuration):
+    service = serve(double, ALLOWED)
+    kill_with_keeper(service)
+    service.configuration.write_text(configuration)
+    assert double.run(*service.command("--recover"), env=service.environment).status == 0
     assert setters(service) == ["lock 1", "reset 1"]
 
 

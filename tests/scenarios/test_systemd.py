@@ -1,12 +1,11 @@
 """The installed units, under a real systemd."""
 
-import os
 import re
 import shutil
 
 import pytest
 from harness import BUILD, TESTS, parse_page
-from service import public, public_build, public_folder
+from service import public, public_build, public_folder, skip_unless
 
 INPUT = "smsp__inst_executed.sum"
 PREFIX = "usr/local"
@@ -29,6 +28,7 @@ def install(machine, folder):
 
 
 def test_the_unit_is_confined(double):
+    skip_unless("needs systemd", "systemd-analyze", "--version")
     unit = BUILD / "systemd/acud.service"
     run = double.run("systemd-analyze", "security", "--offline=true", unit)
     assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.0
@@ -44,11 +44,11 @@ def test_installing_again_keeps_the_configuration(double, folder):
 
 def write_environment(double, folder):
     """What picks the doubles and sets up the sanitizers, with the paths of the container."""
-    wanted = re.compile("LD_|ACU_CUPTI|G_|.*SAN_OPTIONS")
+    wanted = re.compile("LD_|ACU_CUPTI|G_|(A|UB)SAN_OPTIONS")
     lines = [f"{k}={v}\n" for k, v in double.environment.items() if wanted.match(k)]
-    text = public("".join(lines)).replace(str(public_build()), "/build")
     # The leak checker needs ptrace(), which the unit forbids.
-    text = text.replace("LSAN_OPTIONS=", "LSAN_OPTIONS=detect_leaks=0:")
+    lines.append("LSAN_OPTIONS=detect_leaks=0\n")
+    text = public("".join(lines)).replace(str(public_build()), "/build")
     (folder / "environment").write_text(f"{text}DOUBLE_COUNTER_LOCK=/mnt/device/counters\n")
     (folder / "device").mkdir()
     for name in "counters", "clocks":
@@ -56,8 +56,8 @@ def write_environment(double, folder):
         (folder / "device" / name).chmod(0o666)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can boot a container")
-def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
+def test_two_users_profile_and_the_service_outlives_a_kill(double, folder, serve):
+    skip_unless("cannot run a container here", TESTS / "systemd/boot", folder, "--try")
     prefix = install(double, folder / "root")
     write_environment(double, folder)
     shutil.copy(TESTS / "systemd/checks", folder)
@@ -74,7 +74,7 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder):
     for name in "member.out", "device.out", "other.out", "restarted.out":
         assert [kernel[INPUT] for kernel in parse_page(read(name))] == [0, 1, 2]
     assert "listening on /run/acud/acud.sock" in read("status")
-    assert "with: BPF" in read("status") or not os.path.exists("/sys/kernel/btf/vmlinux")
+    assert "with: BPF" in read("status") or "through BPF" not in serve(double).log
     assert "acud has ended unexpectedly" in read("held.err")
 
     assert read("clocks-before-kill").endswith("lock 1\n")

@@ -216,9 +216,9 @@ static bool objects_in_container(const char *words)
 		if (unshare(CLONE_NEWPID) || !make_mounts_private())
 			_exit(2);
 		if (fork())
-			_exit(wait(&status) < 0 || status);
+			_exit(wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 1);
 		if (mount("proc", "/proc", "proc", 0, NULL))
-			_exit(EXIT_FAILURE);
+			_exit(2);
 		start_user(OWNER, false);
 		_exit(*words ? !strstr(first_objection(), words) : *first_objection() != '\0');
 	}
