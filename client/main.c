@@ -41,7 +41,7 @@ static void occupy_closed_standard_descriptors(void)
 static int read_reports(struct job *job, GError **error)
 {
 	Acu__Filter *filter = filter_from_options(job->options, error);
-	const struct narrowing_rules rules = { job->scope.library ? &job->choice : NULL,
+	const struct narrowing_rules rules = { job->choice.is_explicit ? &job->choice : NULL,
 					       job->scope.library, filter };
 	int status = EXIT_USAGE;
 
@@ -119,8 +119,9 @@ static int run_job(struct job *job, GError **error)
 	if (listings_are_wanted(options))
 		return run_with_library(job, list, error);
 	if (options->imports->len || options->compared->len)
-		return job->choice.is_explicit ? run_with_library(job, read_reports, error)
-					       : read_reports(job, error);
+		return job->choice.is_explicit || section_folders_are_named(options)
+			       ? run_with_library(job, read_reports, error)
+			       : read_reports(job, error);
 	if (options->dry_run)
 		return run_with_library(job, dry_run, error);
 	if (*options->command)

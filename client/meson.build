@@ -9,6 +9,8 @@ client_sources = files(
   'pages/code_json.c', 'pages/json_writer.c',
   'report/code_store.c',
   'report/record_reader.c', 'report/report.c', 'report/writer.c',
+  'rules/advice_output.c', 'rules/advisor.c', 'rules/rule_file.c', 'rules/rule_names.c',
+  'rules/rulebook.c', 'rules/scope.c', 'rules/source_operands.c', 'rules/template.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/section.c', 'sections/section_file.c', 'sections/selection.c',
   'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/dry_run.c',

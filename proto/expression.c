@@ -4,8 +4,9 @@
 
 #include "proto/support/failure.h"
 
-/* Each level of nesting can leave a sum, a product and a max() or min() unfinished. */
-#define STACK_SIZE (3 * (EXPRESSION_MAX_DEPTH + 2))
+/* Each level of nesting can leave a comparison, a sum, a product and a max() or min() unfinished.
+ */
+#define STACK_SIZE (4 * (EXPRESSION_MAX_DEPTH + 2))
 
 enum operation {
 	PUSH_NUMBER,
@@ -17,6 +18,20 @@ enum operation {
 	DIVIDE,
 	MAXIMUM,
 	MINIMUM,
+	LESS,
+	AT_MOST,
+	GREATER,
+	AT_LEAST,
+	EQUAL,
+	UNEQUAL,
+};
+
+static const struct comparison {
+	const char *symbol;
+	enum operation operation;
+} comparisons[] = {
+	{ "<=", AT_MOST }, { ">=", AT_LEAST }, { "==", EQUAL },
+	{ "!=", UNEQUAL }, { "<", LESS },      { ">", GREATER },
 };
 
 struct instruction {
@@ -34,6 +49,7 @@ struct parser {
 	const char *text;
 	const char *at;
 	int depth;
+	bool has_comparisons;
 	struct expression *out;
 	GError **error;
 };
@@ -93,14 +109,14 @@ static bool emit_operand(struct parser *parser, const char *name)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by EXPRESSION_MAX_DEPTH */
-static bool parse_sum(struct parser *parser);
+static bool parse_whole(struct parser *parser);
 
 static bool parse_arguments(struct parser *parser, enum operation fold)
 {
-	if (!parse_sum(parser))
+	if (!parse_whole(parser))
 		return false;
 	while (accept(parser, ','))
-		if (!parse_sum(parser) || !emit_operation(parser, fold))
+		if (!parse_whole(parser) || !emit_operation(parser, fold))
 			return false;
 	return accept(parser, ')') || reject(parser, "expected ',' or ')'");
 }
@@ -132,7 +148,7 @@ static bool parse_factor(struct parser *parser)
 	else if (accept(parser, '-'))
 		parsed = parse_factor(parser) && emit_operation(parser, NEGATE);
 	else if (accept(parser, '('))
-		parsed = parse_sum(parser) &&
+		parsed = parse_whole(parser) &&
 			 (accept(parser, ')') || reject(parser, "expected ')'"));
 	else if (g_ascii_isdigit(first) || first == '.')
 		parsed = parse_number(parser);
@@ -169,9 +185,31 @@ static bool parse_sum(struct parser *parser)
 	}
 	return true;
 }
+
+static const struct comparison *peek_comparison(struct parser *parser)
+{
+	peek(parser);
+	for (size_t i = 0; parser->has_comparisons && i < G_N_ELEMENTS(comparisons); i++)
+		if (g_str_has_prefix(parser->at, comparisons[i].symbol))
+			return &comparisons[i];
+	return NULL;
+}
+
+static bool parse_whole(struct parser *parser)
+{
+	if (!parse_sum(parser))
+		return false;
+
+	const struct comparison *comparison = peek_comparison(parser);
+	if (!comparison)
+		return true;
+	parser->at += strlen(comparison->symbol);
+	return parse_sum(parser) && emit_operation(parser, comparison->operation) &&
+	       (!peek_comparison(parser) || reject(parser, "comparisons cannot be chained"));
+}
 /* NOLINTEND(misc-no-recursion) */
 
-struct expression *expression_parse(const char *text, GError **error)
+static struct expression *parse(const char *text, bool has_comparisons, GError **error)
 {
 	if (strlen(text) > EXPRESSION_MAX_BYTES) {
 		failure_set(error, "longer than %d bytes", EXPRESSION_MAX_BYTES);
@@ -182,11 +220,25 @@ struct expression *expression_parse(const char *text, GError **error)
 	expression->postfix = g_array_new(false, false, sizeof(struct instruction));
 	expression->operands = g_ptr_array_new_with_free_func(g_free);
 
-	struct parser parser = { .text = text, .at = text, .out = expression, .error = error };
-	if (parse_sum(&parser) && (!peek(&parser) || reject(&parser, "expected an operator")))
+	struct parser parser = { .text = text,
+				 .at = text,
+				 .has_comparisons = has_comparisons,
+				 .out = expression,
+				 .error = error };
+	if (parse_whole(&parser) && (!peek(&parser) || reject(&parser, "expected an operator")))
 		return expression;
 	expression_destroy(expression);
 	return NULL;
+}
+
+struct expression *expression_parse(const char *text, GError **error)
+{
+	return parse(text, false, error);
+}
+
+struct expression *expression_parse_with_comparisons(const char *text, GError **error)
+{
+	return parse(text, true, error);
 }
 
 void expression_destroy(struct expression *expression)
@@ -223,6 +275,18 @@ static double combine(enum operation operation, double left, double right)
 		return right == 0 ? NAN : left / right;
 	case MAXIMUM:
 		return MAX(left, right);
+	case LESS:
+		return left < right;
+	case AT_MOST:
+		return left <= right;
+	case GREATER:
+		return left > right;
+	case AT_LEAST:
+		return left >= right;
+	case EQUAL:
+		return left == right;
+	case UNEQUAL:
+		return left != right;
 	default:
 		return MIN(left, right);
 	}

@@ -10,6 +10,8 @@ struct expression;
 
 /* An error names the position, counted from 1, and the cause. */
 struct expression *expression_parse(const char *text, GError **error);
+/* The same with < <= > >= == and !=, which give 1 or 0. */
+struct expression *expression_parse_with_comparisons(const char *text, GError **error);
 void expression_destroy(struct expression *expression);
 
 /* The distinct names that the expression reads. */

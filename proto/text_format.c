@@ -72,6 +72,13 @@ static void put_bytes(GString *wire, const ProtobufCFieldDescriptor *field, cons
 	g_string_append_len(wire, bytes->str, (gssize)bytes->len);
 }
 
+static void visit(const struct parser *parser, const ProtobufCFieldDescriptor *field,
+		  const char *value, struct text_position start)
+{
+	if (field && parser->hooks->visit)
+		parser->hooks->visit(parser->hooks->context, field, value, start.line);
+}
+
 static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *field,
 			 GString *wire)
 {
@@ -91,6 +98,7 @@ static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *
 	if (parser->hooks->check_string &&
 	    !parser->hooks->check_string(field, joined->str, &refusal))
 		return fail(parser->error, "%u:%u: %s", start.line, start.column, refusal->message);
+	visit(parser, field, joined->str, start);
 	put_bytes(wire, field, joined);
 	return true;
 }
@@ -128,6 +136,7 @@ static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *f
 	if (++parser->depth > TEXT_FORMAT_MAX_DEPTH)
 		return fail(parser->error, "%u:%u: blocks are nested more than %d deep",
 			    opened.line, opened.column, TEXT_FORMAT_MAX_DEPTH);
+	visit(parser, field, NULL, opened);
 	if (!advance(parser))
 		return false;
 	while (!at_symbol(parser, closing)) {

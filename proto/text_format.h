@@ -12,6 +12,10 @@ struct text_format_hooks {
 	/* Optional. May refuse the value of a string field. */
 	gboolean (*check_string)(const ProtobufCFieldDescriptor *field, const char *value,
 				 GError **error);
+	/* Optional. Sees each string of a known field, and the start of each block as NULL. */
+	void (*visit)(void *context, const ProtobufCFieldDescriptor *field, const char *value,
+		      unsigned line);
+	void *context;
 };
 
 /*

@@ -7,6 +7,7 @@
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
 #include "client/printable.h"
+#include "client/rules/advice_output.h"
 #include "proto/protocol.h"
 
 #define LAUNCH_HEADINGS                                                                           \
@@ -154,6 +155,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 		append_long_section(text, launch->str,
 				    &g_array_index(groups, struct page_group, first), count);
 	}
+	advice_append_csv(text, launch->str, view->advice);
 }
 
 static void survey_wide(struct printer *base, const GArray *groups)

@@ -5,6 +5,7 @@
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
+#include "client/rules/advice_output.h"
 
 #define JSON_VERSION 1
 
@@ -130,6 +131,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
+	advice_put_json(json, view->advice);
 	code_json_put_kernel(((struct json_printer *)base)->code, json, view);
 	json_close(json, "}");
 }

@@ -7,8 +7,9 @@
 #include "proto/launch_filter.h"
 
 struct narrowing_rules {
-	/* Both NULL to print every metric. */
+	/* NULL to print every metric. */
 	const struct choice *choice;
+	/* May be NULL if the choice is. */
 	const struct section_library *library;
 	/* NULL to print every launch. */
 	const Acu__Filter *filter;

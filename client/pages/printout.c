@@ -6,6 +6,7 @@
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
 #include "client/pages/spread.h"
+#include "client/rules/advisor.h"
 #include "proto/support/failure.h"
 
 struct printout {
@@ -16,6 +17,7 @@ struct printout {
 	/* Where the launches themselves are printed, it has only their durations. */
 	struct spread spread;
 	struct narrowing narrowing;
+	struct advisor *advisor;
 	GString *text;
 };
 
@@ -26,11 +28,15 @@ static void write_text(struct printout *printout)
 }
 
 static void print_kernel(struct printout *printout, const struct kernel_view *view,
-			 const GArray *groups)
+			 const struct page_layout *layout, const GArray *groups)
 {
 	g_autoptr(GArray) duration = view->process->rank ? page_duration(view) : NULL;
+	struct kernel_view advised = *view;
 
-	printout->printer->print_kernel(printout->printer, printout->text, view, groups);
+	/* JSON and HTML have advice too. They take the raw page's rows, without attributes. */
+	if (layout->page == PAGE_DETAILS || layout->page == PAGE_UNSET || !layout->has_attributes)
+		advised.advice = advisor_advise(printout->advisor, view, layout->sections);
+	printout->printer->print_kernel(printout->printer, printout->text, &advised, groups);
 	if (duration)
 		spread_add(&printout->spread, view, duration);
 }
@@ -50,7 +56,7 @@ static bool take_kernel(struct printout *printout, const struct kernel_view *vie
 	else if (printout->summary_kind == SUMMARY_RANKS)
 		spread_add(&printout->spread, view, groups);
 	else
-		print_kernel(printout, view, groups);
+		print_kernel(printout, view, layout, groups);
 	write_text(printout);
 	return true;
 }
@@ -100,6 +106,7 @@ static bool read_report(struct printout *printout, const struct report_source *s
 		if (source->name && !why && !ferror(printout->out))
 			show_notes(report, source->name, held, taken);
 	}
+	advisor_forget_report(printout->advisor);
 	narrowing_forget_report(&printout->narrowing);
 	report_close(report);
 	return !why || fail(error, "%s", why->message);
@@ -125,6 +132,7 @@ static bool read_all(struct printout *printout, struct narrowing narrowing,
 
 	printout->narrowing = narrowing;
 	narrowing_init(&printout->narrowing);
+	printout->advisor = advisor_create(narrowing.rules->library);
 	for (size_t i = 0; i < count; i++) {
 		g_autoptr(GError) error = NULL;
 
@@ -132,6 +140,7 @@ static bool read_all(struct printout *printout, struct narrowing narrowing,
 		if (error && !narrowing.is_quiet)
 			notice(NOTICE_ERROR, "%s", error->message);
 	}
+	advisor_destroy(printout->advisor);
 	narrowing_finish(&printout->narrowing);
 	return has_read_all;
 }

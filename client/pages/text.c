@@ -7,6 +7,7 @@
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
 #include "client/printable.h"
+#include "client/rules/advice_output.h"
 #include "client/table.h"
 #include "proto/support/macros.h"
 
@@ -109,6 +110,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 		count = page_section_length(groups, first);
 		append_section(text, &g_array_index(groups, struct page_group, first), count);
 	}
+	advice_append_text(text, view->advice);
 }
 
 static void end_report(struct printer *base, GString *text, const struct report *report)

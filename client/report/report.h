@@ -20,6 +20,8 @@ struct kernel_view {
 	const Acu__Function *function;
 	const Acu__Kernel *kernel;
 	const struct report *report;
+	/* Of struct advice. Set only for a printer that shows it, and otherwise NULL. */
+	const GArray *advice;
 };
 
 struct metric_value {

@@ -4,6 +4,7 @@
 
 #include "client/name_list.h"
 #include "client/notice.h"
+#include "client/rules/rulebook.h"
 #include "client/sections/section.h"
 #include "client/sections/section_file.h"
 #include "proto/message.h"
@@ -14,6 +15,7 @@ struct loader {
 	struct section_library *library;
 	/* The real paths of the folders read so far. */
 	GHashTable *folders;
+	GPtrArray *rule_paths;
 	unsigned file_count;
 	/* The vendor's own files use our identifiers as a matter of course. */
 	bool expects_duplicates;
@@ -58,11 +60,16 @@ static bool has_extension(const char *path, const char *extension)
 static bool load_file(struct loader *loader, const char *path, GError **error)
 {
 	bool is_section = has_extension(path, ".section");
+	bool is_rules = has_extension(path, ".rules");
 
-	if (!is_section && !has_extension(path, ".metrics"))
+	if (!is_section && !is_rules && !has_extension(path, ".metrics"))
 		return true;
 	if (++loader->file_count > SECTION_FILES_MAX)
 		return fail(error, "There are more than %d section files.", SECTION_FILES_MAX);
+	if (is_rules) {
+		g_ptr_array_add(loader->rule_paths, g_strdup(path));
+		return true;
+	}
 
 	void *message = is_section ? (void *)section_file_read(path) : metrics_file_read(path);
 	g_ptr_array_add(loader->library->messages, message);
@@ -149,11 +156,14 @@ bool section_library_load(struct section_library *library, const struct options 
 			  GError **error)
 {
 	g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-	struct loader loader = { library, folders, .file_count = 0 };
+	g_autoptr(GPtrArray) rule_paths = name_list_create();
+	struct loader loader = { library, folders, rule_paths, .file_count = 0 };
 
 	library->sections = g_ptr_array_new();
 	library->paths_by_identifier = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	library->messages = g_ptr_array_new_with_free_func(message_free);
+	library->rules = NULL;
+	library->has_user_folders = section_folders_are_named(options);
 	definitions_init(&library->definitions);
 	if (!load_folders(&loader, options->recursive_section_folders, SECTION_FOLDER_MAX_DEPTH,
 			  error) ||
@@ -162,6 +172,8 @@ bool section_library_load(struct section_library *library, const struct options 
 		return false;
 	g_ptr_array_sort(library->sections, compare_order);
 	definitions_check_cycles(&library->definitions);
+	library->rules = rulebook_read(rule_paths, library);
+	g_ptr_array_add(library->messages, library->rules);
 	return true;
 }
 
@@ -171,6 +183,12 @@ void section_library_finish(struct section_library *library)
 	g_ptr_array_unref(library->sections);
 	g_hash_table_unref(library->paths_by_identifier);
 	g_ptr_array_unref(library->messages);
+}
+
+bool section_folders_are_named(const struct options *options)
+{
+	return (options->section_folders && options->section_folders->len) ||
+	       (options->recursive_section_folders && options->recursive_section_folders->len);
 }
 
 GPtrArray *section_library_names(const struct section_library *library)

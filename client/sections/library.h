@@ -1,4 +1,4 @@
-/* The section files and metric definitions that acu can find. */
+/* The section files, metric definitions and rules that acu can find. */
 #pragma once
 
 #include "client/options.h"
@@ -12,7 +12,9 @@ struct section_library {
 	GPtrArray *sections;
 	GHashTable *paths_by_identifier;
 	struct definitions definitions;
+	Acu__Rulebook *rules;
 	GPtrArray *messages;
+	bool has_user_folders;
 };
 
 /*
@@ -22,6 +24,8 @@ struct section_library {
 bool section_library_load(struct section_library *library, const struct options *options,
 			  GError **error);
 void section_library_finish(struct section_library *library);
+
+bool section_folders_are_named(const struct options *options);
 
 /* A sorted name list of all that sections and definitions mention, for g_ptr_array_unref(). */
 GPtrArray *section_library_names(const struct section_library *library);

@@ -6,7 +6,6 @@
 #include "proto/message.h"
 #include "proto/support/failure.h"
 #include "proto/text_file.h"
-#include "proto/text_format.h"
 
 /* Scripts look for these words. */
 #define PARSE_ERROR "Error parsing text-format HG.Profiler.ProfilerSection"
@@ -27,23 +26,30 @@ static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *
 	return !why || fail(error, "in this expression, at %s", why->message);
 }
 
-static void *parse_file(const char *path, const ProtobufCMessageDescriptor *type)
+void *section_file_parse(const char *path, const ProtobufCMessageDescriptor *type,
+			 const char *complaint, struct text_format_hooks hooks)
 {
 	g_autoptr(GPtrArray) unknown = name_list_create();
 	g_autoptr(GError) error = NULL;
 	g_autofree char *text = text_file_read(path, &error);
-	void *message = text ? text_format_parse(
-				       type, text,
-				       &(struct text_format_hooks){ unknown, check_string }, &error)
-			     : NULL;
+
+	hooks.unknown_fields = unknown;
+
+	void *message = text ? text_format_parse(type, text, &hooks, &error) : NULL;
 	g_autofree char *skipped = name_list_join(unknown, ", ");
 
 	if (!message)
-		notice(NOTICE_WARNING, PARSE_ERROR ": %s:%s%s. The file is left out.", path,
+		notice(NOTICE_WARNING, "%s: %s:%s%s. The file is left out.", complaint, path,
 		       text ? "" : " ", error->message);
 	else if (*skipped)
 		notice(NOTICE_WARNING, "%s: unknown fields are skipped: %s.", path, skipped);
 	return message;
+}
+
+static void *parse_file(const char *path, const ProtobufCMessageDescriptor *type)
+{
+	return section_file_parse(path, type, PARSE_ERROR,
+				  (struct text_format_hooks){ .check_string = check_string });
 }
 
 Acu__Section *section_file_read(const char *path)

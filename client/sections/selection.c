@@ -74,6 +74,7 @@ bool selection_make(struct selection *selection, const struct choice *choice,
 		choice_pick_sections(choice, scope->library->sections, error);
 
 	selection->sections = g_ptr_array_new_with_free_func(message_free);
+	selection->rules = sections && sections->len ? scope->library->rules : NULL;
 	metric_list_init(&selection->named);
 	metric_list_init(&selection->all);
 	if (!sections ||

@@ -7,6 +7,8 @@
 struct selection {
 	/* Of Acu__Section: copies, in which each row names one plain metric. */
 	GPtrArray *sections;
+	/* The library's, or NULL if there are no sections. */
+	Acu__Rulebook *rules;
 	/* What --metrics stands for. */
 	struct metric_list named;
 	/* That, and all that the sections name. */

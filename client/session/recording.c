@@ -60,6 +60,7 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.settings = settings;
 	session.n_sections = selection->sections->len;
 	session.sections = (Acu__Section **)selection->sections->pdata;
+	session.rules = selection->rules;
 	session.n_metrics = selection->named.names->len;
 	session.metrics = (char **)selection->named.names->pdata;
 	return recording_add(recording,

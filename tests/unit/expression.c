@@ -28,6 +28,21 @@ Test(expression, follows_precedence)
 	cr_assert_eq(value_of("max(1, 7, 3) + min(4, 2)", NULL), 9);
 }
 
+Test(expression, compares_only_where_that_is_asked_for)
+{
+	static const char text[] = "(a < 2) + 2 * (a <= 2) + 4 * (a > 2) + 8 * (a >= 1 + 1) + "
+				   "16 * (a == 2) + 32 * max(a != 2, 0)";
+	struct expression *expression = expression_parse_with_comparisons(text, NULL);
+
+	cr_assert_eq(expression_evaluate(expression, (double[]){ 1 }), 1 + 2 + 32);
+	cr_assert_eq(expression_evaluate(expression, (double[]){ 2 }), 2 + 8 + 16);
+	cr_assert_eq(expression_evaluate(expression, (double[]){ 3 }), 4 + 8 + 32);
+	cr_assert(isnan(expression_evaluate(expression, (double[]){ NAN })));
+	expression_destroy(expression);
+	cr_assert_null(expression_parse_with_comparisons("1 < a < 3", NULL));
+	assert_refused("a < 2", "position 3: expected an operator");
+}
+
 Test(expression, reads_each_name_once)
 {
 	cr_assert_eq(value_of("a.sum * b__c.avg.per_second + a.sum", (double[]){ 3, 10 }), 33);

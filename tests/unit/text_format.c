@@ -11,7 +11,7 @@ static Acu__Section *parse(const char *text, GError **error)
 	g_autoptr(GPtrArray) unknown = g_ptr_array_new_with_free_func(g_free);
 
 	return text_format_parse(&acu__section__descriptor, text,
-				 &(struct text_format_hooks){ unknown, NULL }, error);
+				 &(struct text_format_hooks){ .unknown_fields = unknown }, error);
 }
 
 static void assert_refused(const char *text, const char *message)
@@ -45,7 +45,7 @@ Test(text_format, skips_and_lists_unknown_fields)
 	Acu__Section *section = text_format_parse(
 		&acu__section__descriptor,
 		"Odd { A: CC_70 B: [1, -2.5] C { D: \"}\" } } Odd: true Identifier: \"kept\"",
-		&(struct text_format_hooks){ unknown, NULL }, NULL);
+		&(struct text_format_hooks){ .unknown_fields = unknown }, NULL);
 
 	cr_assert_str_eq(section->identifier, "kept");
 	cr_assert_eq(unknown->len, 1);
