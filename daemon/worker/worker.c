@@ -19,8 +19,9 @@
 
 /* How long agents may stay connected after the client says that the target has ended. */
 #define FINISH_GRACE_SECONDS 2
-/* For the reason of a dismissal to reach the client. */
-#define FAREWELL_US 100000
+/* For what was measured to reach the client, once the monitor has ended the session or died. */
+#define FAREWELL_SECONDS 3
+#define FAREWELL_POLL_US 5000
 
 struct worker {
 	/* First, so that session.on_peer_gone can find the rest. */
@@ -33,6 +34,10 @@ struct worker {
 	/* What follows when the last agent has left. */
 	void (*once_alone)(struct worker *worker);
 	struct event *conclusion;
+	struct event *farewell;
+	/* Why the monitor has ended the session, until the client is told. */
+	GError *dismissal;
+	bool has_recorded_all;
 	bool has_asked_status;
 };
 
@@ -224,17 +229,28 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	return refuse(session, error);
 }
 
+/* Records some of what was held back. Returns whether that was all. */
+static bool record_the_rest(struct worker *worker)
+{
+	struct session *session = &worker->session;
+
+	if (!worker->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
+		recorder_summarise(session->recorder);
+		worker->has_recorded_all = true;
+	}
+	return worker->has_recorded_all;
+}
+
 static void conclude(int fd, short events, void *data)
 {
 	struct worker *worker = data;
 	struct session *session = &worker->session;
 	(void)fd, (void)events;
 
-	if (session->runs && runs_record_some(session->runs)) {
+	if (!record_the_rest(worker)) {
 		evtimer_add(worker->conclusion, &(struct timeval){ 0 });
 		return;
 	}
-	recorder_summarise(session->recorder);
 
 	Acu__Tally *tally = sightings_tally(&session->sightings);
 	tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED,
@@ -356,22 +372,52 @@ static int on_rights(struct session *session, const Acu__Rights *rights)
 	return 0;
 }
 
-static int on_service_answer(struct session *session, const Acu__ServiceAnswer *answer)
+static void on_farewell(int fd, short events, void *data)
 {
-	g_autoptr(GError) error = NULL;
+	struct worker *worker = data;
+	struct session *session = &worker->session;
+	bool is_done = record_the_rest(worker);
+	(void)fd, (void)events;
+
+	if (is_done && worker->dismissal) {
+		refuse(session, worker->dismissal);
+		g_clear_error(&worker->dismissal);
+	}
+	if (is_done && !channel_unsent_bytes(session->client))
+		event_base_loopbreak(session->loop);
+	else
+		evtimer_add(worker->farewell,
+			    &(struct timeval){ .tv_usec = is_done ? FAREWELL_POLL_US : 0 });
+}
+
+static void start_farewell(struct worker *worker)
+{
+	struct session *session = &worker->session;
+
+	channel_set_reading(session->client, false);
+	channel_set_reading(session->monitor, false);
+	g_clear_pointer(&worker->listener, evconnlistener_free);
+	evtimer_del(worker->grace);
+	g_hash_table_remove_all(session->peers);
+	evtimer_add(worker->farewell, &(struct timeval){ 0 });
+	event_base_loopexit(session->loop, &(struct timeval){ .tv_sec = FAREWELL_SECONDS });
+}
+
+static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *answer)
+{
+	struct session *session = &worker->session;
 
 	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
 		return tell_client(session,
 				   (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
 								     status, answer->status));
-	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL)
+	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL || worker->dismissal)
 		return -EPROTO;
-	failure_set(&error, "The session was ended: %s.", answer->dismissal);
+	failure_set(&worker->dismissal, "The session was ended: %s.", answer->dismissal);
 	if (session->request)
-		recorder_note(session->recorder, true, "%s", error->message);
-	channel_set_reading(session->client, false);
-	event_base_loopexit(session->loop, &(struct timeval){ .tv_usec = FAREWELL_US });
-	return refuse(session, error);
+		recorder_note(session->recorder, true, "%s", worker->dismissal->message);
+	start_farewell(worker);
+	return 0;
 }
 
 static int on_monitor_message(void *owner, void *data)
@@ -383,7 +429,7 @@ static int on_monitor_message(void *owner, void *data)
 	case ACU__MONITOR_MESSAGE__KIND_RIGHTS:
 		return on_rights(session, message->rights);
 	case ACU__MONITOR_MESSAGE__KIND_SERVICE:
-		return on_service_answer(session, message->service);
+		return on_service_answer(owner, message->service);
 	case ACU__MONITOR_MESSAGE__KIND_LEASE:
 		return on_lease_event(session, message->lease);
 	case ACU__MONITOR_MESSAGE__KIND_CLOCKS:
@@ -397,7 +443,13 @@ static int on_monitor_message(void *owner, void *data)
 	}
 }
 
-static void on_connection_end(void *owner, int error)
+static void on_monitor_end(void *worker, int error)
+{
+	(void)error;
+	start_farewell(worker);
+}
+
+static void on_client_end(void *owner, int error)
 {
 	(void)error;
 	event_base_loopbreak(((struct worker *)owner)->session.loop);
@@ -425,6 +477,8 @@ void worker_destroy(struct worker *worker)
 	channel_destroy(session->monitor);
 	event_free(worker->grace);
 	event_free(worker->conclusion);
+	event_free(worker->farewell);
+	g_clear_error(&worker->dismissal);
 	g_free(worker->socket_path);
 	g_free(worker);
 }
@@ -433,11 +487,10 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 			     struct worker_sockets sockets)
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
-								 on_client_message,
-								 on_connection_end };
+								 on_client_message, on_client_end };
 	static const struct channel_handlers monitor_handlers = { &acu__monitor_message__descriptor,
 								  on_monitor_message,
-								  on_connection_end };
+								  on_monitor_end };
 	struct worker *worker = g_new0(struct worker, 1);
 	struct session *session = &worker->session;
 
@@ -457,6 +510,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	session->conditions = conditions_create(session);
 	worker->grace = evtimer_new(loop, on_grace_over, session);
 	worker->conclusion = evtimer_new(loop, conclude, worker);
+	worker->farewell = evtimer_new(loop, on_farewell, worker);
 	return worker;
 }
 

@@ -2,14 +2,15 @@
 
 import os
 import re
+import shlex
 import signal
 import socket
 
 import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
+from replay_checks import DURATION, INPUT, THROUGHPUT
 from service import ACUD, GREETING, frame, process_status, public, read_to_end, wait_until
 
-INPUT = "smsp__inst_executed.sum"
 METRICS = f"--metrics={INPUT}"
 THREE = cuda_script("alloc:a launch:increment:a:3 print:a")
 ALICE, BOB, STAFF = 61001, 61002, 61100
@@ -221,3 +222,19 @@ def test_places_that_the_service_will_not_listen_in(double, serve):
         run = double.run(*service.command("--socket", service.folder / path))
         assert run.status == 1 and why in run.err
     assert (service.folder / "file").read_text() == "precious"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_runs_so_far_outlast_the_service(double, serve, number):
+    service = serve(double)
+    script = shlex.join(map(public, THREE))
+    second_run_waits = f"[ -e ran ] && echo again && read line; touch ran; {script} >/dev/null"
+    options = ["--replay-mode=application", f"--metrics={DURATION},{INPUT},{THROUGHPUT}"]
+    process = service.user(ALICE).start(ACU, *options, "sh", "-c", second_run_waits)
+    assert process.stdout.readline() == "again\n"
+    service.process.send_signal(number)
+    assert any("goes on unprofiled" in line for line in process.stderr)
+    run = finish(process, "\n")
+    assert [kernel[DURATION] > 0 for kernel in run.kernels] == [True] * 3
+    assert all(kernel.absences for kernel in run.kernels)
+    service.process.wait()
