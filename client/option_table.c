@@ -145,7 +145,8 @@ const struct option_entry option_table[] = {
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
 	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source",
-	       .help = "Print sections with labels, or every metric by name (default: details)"),
+	       .help = "Print sections with labels, every metric by name, or counts for each "
+		       "line and instruction (default: details)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),

@@ -190,6 +190,8 @@ static bool check_combination(const struct options *options, GError **error)
 		return fail(error, "--json cannot be used with --csv or --csv-file.");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
+	if (options->page == PAGE_SOURCE && options->summary)
+		return fail(error, "--print-summary cannot be used with --page source.");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
 	return check_diff(options, error);

@@ -11,6 +11,7 @@ void table_init(struct table *table, const char *const *headings, size_t first_n
 	*table = (struct table){ .column_count = g_strv_length((char **)headings),
 				 .first_number = first_number,
 				 .cells = g_ptr_array_new_with_free_func(g_free) };
+	table->end_of_numbers = table->column_count;
 	for (; *headings; headings++)
 		table_add(table, *headings);
 }
@@ -47,7 +48,7 @@ static void append_row(const struct table *table, GString *text, char *const *ce
 	for (size_t column = 0; column < table->column_count; column++) {
 		size_t width = g_utf8_strlen(cells[column], -1);
 		size_t padding = table->widths[column] - MIN(width, table->widths[column]);
-		bool is_number = column >= table->first_number;
+		bool is_number = column >= table->first_number && column < table->end_of_numbers;
 
 		/* Spaces are written only before text, so that no line ends in them. */
 		owed += is_number ? padding : 0;

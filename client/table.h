@@ -10,6 +10,8 @@ struct table {
 	size_t column_count;
 	/* Columns from this one on hold numbers, and are set to the right. */
 	size_t first_number;
+	/* From this one on they hold text again. At first it is the number of columns. */
+	size_t end_of_numbers;
 	size_t widths[TABLE_MAX_COLUMNS];
 	GPtrArray *cells;
 };

@@ -1,5 +1,7 @@
 #include "client/code/listing.h"
 
+#include "proto/protocol.h"
+
 #define IDLE_INSTRUCTIONS_MAX (1U << 20)
 #define NO_OFFSET UINT64_MAX
 #define NO_CODE "the session ended before its binary was decoded"
@@ -222,4 +224,15 @@ void listing_destroy(struct listing *listing)
 	g_free(listing->instructions);
 	g_free(listing->stall_storage);
 	g_free(listing);
+}
+
+const char *listing_why_unsampled(const struct listing *listing)
+{
+	if (listing->why_no_samples || listing->total.samples)
+		return listing->why_no_samples;
+	if (listing->dropped_samples)
+		return "every sample was dropped";
+	return listing->interval_cycles > 1U << SAMPLING_EXPONENT_MIN
+		       ? "it ended before the first sample; lower --warp-sampling-interval"
+		       : "it ended before the first sample";
 }

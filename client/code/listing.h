@@ -91,6 +91,9 @@ void listing_destroy(struct listing *listing);
 typedef struct listing Listing;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_destroy)
 
+/* `why_no_samples`, or why sampling that worked gave none, or NULL if there are some. */
+const char *listing_why_unsampled(const struct listing *listing);
+
 void code_counts_add(struct code_counts *sum, const struct code_counts *counts);
 
 /* Sets the assembly, opcode, file and line of one that has only its function and offset. */

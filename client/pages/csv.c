@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/name_list.h"
+#include "client/pages/code_tables.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
@@ -115,8 +116,8 @@ static void append_remark(GString *text, const char *launch, const char *section
 	g_string_append_c(text, '\n');
 }
 
-static void append_long_section(GString *text, const char *launch, const struct page_group *groups,
-				size_t count)
+static void append_long_section(GString *text, const char *launch, const struct kernel_view *view,
+				const struct page_group *groups, size_t count)
 {
 	g_autofree char *absences = page_describe_absences(groups, count);
 
@@ -134,6 +135,7 @@ static void append_long_section(GString *text, const char *launch, const struct 
 			g_string_append(text, NO_RULE);
 		}
 	}
+	code_tables_append_csv(text, launch, view, groups->section, &absences);
 	append_remark(text, launch, groups->title, "NotMeasured", absences);
 }
 
@@ -152,7 +154,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 	append_remark(text, launch->str, "", "BuiltFrom", format_sources(kernel, remark));
 	for (size_t first = 0, count; first < groups->len; first += count) {
 		count = page_section_length(groups, first);
-		append_long_section(text, launch->str,
+		append_long_section(text, launch->str, view,
 				    &g_array_index(groups, struct page_group, first), count);
 	}
 	advice_append_csv(text, launch->str, view->advice);

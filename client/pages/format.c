@@ -18,6 +18,12 @@ char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES])
 	return g_ascii_formatd(text, FORMATTED_BYTES, is_whole ? "%.0f" : "%.2f", value->value);
 }
 
+char *format_count(uint64_t count, char text[FORMATTED_BYTES])
+{
+	snprintf(text, FORMATTED_BYTES, "%" PRIu64, count);
+	return text;
+}
+
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES])
 {
 	if (count == 3)

@@ -10,6 +10,9 @@
 /* Returns `text`. Cycles and whole counts have no decimals; times, rates and shares have two. */
 char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES]);
 
+/* Returns `text`, with every digit. */
+char *format_count(uint64_t count, char text[FORMATTED_BYTES]);
+
 /* Returns `text`: "(128,1,1)", or "(?,?,?)" where there is no shape or it is not known. */
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES]);
 

@@ -14,8 +14,9 @@ struct printer {
 	void (*finish)(struct printer *printer, GString *text, const struct summary *summary);
 };
 
-struct printer *text_printer_create(void);
+struct printer *text_printer_create(enum page page);
 struct printer *csv_printer_create(enum page page, bool is_for_summary);
+struct printer *source_csv_printer_create(void);
 struct printer *json_printer_create(enum page page);
 
 /* One table of a concluded spread that has only the duration, to follow a text page. */

@@ -196,9 +196,11 @@ static struct printer *create_printer(const struct options *options)
 {
 	if (options->json)
 		return json_printer_create(options->page);
+	if ((options->csv || options->csv_path) && options->page == PAGE_SOURCE)
+		return source_csv_printer_create();
 	if (options->csv || options->csv_path)
 		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
-	return text_printer_create();
+	return text_printer_create(options->page);
 }
 
 bool printout_run(FILE *out, const struct options *options, const struct narrowing_rules *rules,

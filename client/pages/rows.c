@@ -14,7 +14,7 @@ static void group_clear(void *data)
 static GArray *add_group(GArray *groups, const char *title, const char *subtitle)
 {
 	struct page_group group = { title, subtitle,
-				    g_array_new(false, false, sizeof(struct page_row)) };
+				    g_array_new(false, false, sizeof(struct page_row)), NULL };
 
 	g_array_append_val(groups, group);
 	return group.rows;
@@ -40,7 +40,11 @@ static void add_named_row(GArray *rows, const struct kernel_view *view, const ch
 static void add_section(GArray *groups, const struct kernel_view *view, const Acu__Section *section)
 {
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
+	g_autoptr(GPtrArray) code_tables = section_code_tables(section);
+	guint first = groups->len;
 
+	if (!lists->len && code_tables->len)
+		add_group(groups, section_title(section), "");
 	for (guint i = 0; i < lists->len; i++) {
 		const Acu__RowList *list = lists->pdata[i];
 		GArray *rows = add_group(groups, section_title(section), list->label);
@@ -48,6 +52,8 @@ static void add_section(GArray *groups, const struct kernel_view *view, const Ac
 		for (size_t j = 0; j < list->n_metrics; j++)
 			add_named_row(rows, view, list->metrics[j]->label, list->metrics[j]->name);
 	}
+	if (groups->len > first)
+		g_array_index(groups, struct page_group, first).section = section;
 }
 
 static void add_names(GArray *rows, const struct kernel_view *view, const GPtrArray *names)

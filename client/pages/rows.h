@@ -31,6 +31,8 @@ struct page_group {
 	const char *subtitle;
 	/* Of struct page_row. */
 	GArray *rows;
+	/* In a section's first group; otherwise NULL. */
+	const Acu__Section *section;
 };
 
 /* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */

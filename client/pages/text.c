@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "client/filters/range_expression.h"
+#include "client/pages/code_tables.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
+#include "client/pages/source_page.h"
 #include "client/printable.h"
 #include "client/rules/advice_output.h"
 #include "client/table.h"
@@ -16,6 +18,7 @@
 
 struct text_printer {
 	struct printer printer;
+	enum page page;
 	/* The process of the last kernel, or NULL. */
 	const Acu__Process *process;
 };
@@ -49,13 +52,15 @@ static void append_table(GString *text, const struct page_group *group)
 	table_finish(&table, text, INDENT);
 }
 
-static void append_section(GString *text, const struct page_group *groups, size_t count)
+static void append_section(GString *text, const struct kernel_view *view,
+			   const struct page_group *groups, size_t count)
 {
 	g_autofree char *absences = page_describe_absences(groups, count);
 
 	append_line(text, "Section: ", groups->title);
 	for (size_t i = 0; i < count; i++)
 		append_table(text, &groups[i]);
+	code_tables_append_text(text, view, groups->section, &absences);
 	append_line(text, "Not measured: ", absences);
 	g_string_append_c(text, '\n');
 }
@@ -106,9 +111,13 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 
 		append_line(text, "Range: ", range);
 	}
+	if (printer->page == PAGE_SOURCE) {
+		source_page_append(text, view);
+		return;
+	}
 	for (size_t first = 0, count; first < groups->len; first += count) {
 		count = page_section_length(groups, first);
-		append_section(text, &g_array_index(groups, struct page_group, first), count);
+		append_section(text, view, &g_array_index(groups, struct page_group, first), count);
 	}
 	advice_append_text(text, view->advice);
 }
@@ -254,12 +263,13 @@ void text_append_durations(GString *text, const struct summary *spread)
 	table_finish(&table, text, "");
 }
 
-struct printer *text_printer_create(void)
+struct printer *text_printer_create(enum page page)
 {
 	struct text_printer *printer = g_new0(struct text_printer, 1);
 
 	printer->printer = (struct printer){ .print_kernel = print_kernel,
 					     .end_report = end_report,
 					     .finish = finish };
+	printer->page = page;
 	return &printer->printer;
 }

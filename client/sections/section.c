@@ -24,6 +24,17 @@ GPtrArray *section_row_lists(const Acu__Section *section)
 	return lists;
 }
 
+GPtrArray *section_code_tables(const Acu__Section *section)
+{
+	GPtrArray *tables = g_ptr_array_new();
+
+	for (size_t i = 0; i < section->n_body; i++)
+		for (size_t j = 0; j < section->body[i]->n_items; j++)
+			if (section->body[i]->items[j]->code_table)
+				g_ptr_array_add(tables, section->body[i]->items[j]->code_table);
+	return tables;
+}
+
 bool section_is_in_set(const Acu__Section *section, const char *set)
 {
 	for (size_t i = 0; i < section->n_sets; i++)

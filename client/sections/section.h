@@ -9,6 +9,9 @@
 /* Its header and then its body, as Acu__RowList, for g_ptr_array_unref(). */
 GPtrArray *section_row_lists(const Acu__Section *section);
 
+/* Of Acu__CodeTable, likewise. */
+GPtrArray *section_code_tables(const Acu__Section *section);
+
 bool section_is_in_set(const Acu__Section *section, const char *set);
 
 const char *section_title(const Acu__Section *section);

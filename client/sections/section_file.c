@@ -1,5 +1,6 @@
 #include "client/sections/section_file.h"
 
+#include "client/code/ranking.h"
 #include "client/name_list.h"
 #include "client/notice.h"
 #include "proto/expression.h"
@@ -17,6 +18,9 @@ static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *
 	const ProtobufCMessageDescriptor *definition = &acu__metric_definition__descriptor;
 	g_autoptr(GError) why = NULL;
 
+	if (field ==
+	    protobuf_c_message_descriptor_get_field_by_name(&acu__code_table__descriptor, "kind"))
+		return ranking_check_kind(value, error);
 	if (field == protobuf_c_message_descriptor_get_field_by_name(definition, "name"))
 		return !value[strspn(value, NAME_CHARACTERS)] ||
 		       fail(error, "a metric's name may hold only letters, digits, '_' and '.'");

@@ -51,15 +51,27 @@ static void record_file(struct source_files *files, Acu__SourceFile file)
 		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SOURCE_FILE, source_file, &file));
 }
 
+/* The build folder in "build/../a.cu" may be gone by the time that a page wants the file. */
+static char *resolve(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (real)
+		return real;
+	return g_path_is_absolute(path) ? g_canonicalize_filename(path, NULL) : g_strdup(path);
+}
+
 uint32_t source_files_id(struct source_files *files, const Acu__SourceFile *compiled)
 {
-	g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", compiled->size, compiled->path);
+	g_autofree char *path = resolve(compiled->path);
+	g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", compiled->size, path);
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(files->ids, key));
 	Acu__SourceFile file = *compiled;
 
 	if (id)
 		return id;
 	file.id = g_hash_table_size(files->ids) + 1;
+	file.path = path;
 	g_hash_table_insert(files->ids, g_steal_pointer(&key), GUINT_TO_POINTER(file.id));
 	record_file(files, file);
 	return file.id;

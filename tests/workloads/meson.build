@@ -4,7 +4,7 @@ script = static_library('script', 'script.c', 'script_ranges.c',
 kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
   depend_files: 'scripted.h', build_by_default: true,
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-cubin',
-    '@INPUT@', '-o', '@OUTPUT@'])
+    '-lineinfo', '@INPUT@', '-o', '@OUTPUT@'])
 
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'

@@ -6,6 +6,8 @@
 #include "proto/message.h"
 
 #define INSTRUCTIONS_MAX (1U << 20)
+/* It fills a section up, and never runs there. */
+#define PADDING "NOP"
 
 struct function {
 	struct binary_symbol symbol;
@@ -18,9 +20,14 @@ struct function {
 
 /* Code that is inlined from these counts towards the line that calls it. */
 static const char *const library_patterns[] = {
-	"/usr/include/*",      "*/targets/*/include/*",       "*/cuda/include/*",
-	"*/cuda/bin/*",        "*/cuda-1*/include/*",         "*-packages/nvidia/*",
-	"*/triton/language/*", "*/torch/_inductor/runtime/*",
+	"/usr/include/*",
+	"/usr/local/cuda*/include/*",
+	"*/targets/*-linux/include/*",
+	"*/bin/../include/*",
+	"*-packages/nvidia/*",
+	"*-packages/torch/include/*",
+	"*/torch/_inductor/runtime/*",
+	"*/triton/language/*",
 };
 
 static bool is_library(const struct line_file *file)
@@ -170,6 +177,10 @@ static void send_with_assembly(struct decoder *decoder, const struct function *f
 	if (section && first < section->len && function->length <= section->len - first) {
 		code.assembly = (char **)section->pdata + first;
 		code.n_assembly = function->length;
+		while (code.n_assembly > 1 &&
+		       g_str_equal(code.assembly[code.n_assembly - 1], PADDING))
+			code.n_assembly--;
+		code.n_files = code.n_lines = MIN(code.n_lines, code.n_assembly);
 	} else {
 		code.why_no_assembly = error ? error->message : "nvdisasm did not list all of it";
 	}
