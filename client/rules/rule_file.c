@@ -160,10 +160,8 @@ struct rule_file *rule_file_read(const char *path)
 	return NULL;
 }
 
-void rule_file_destroy(void *data)
+void rule_file_destroy(struct rule_file *file)
 {
-	struct rule_file *file = data;
-
 	if (!file)
 		return;
 	message_free(file->content);

@@ -27,4 +27,4 @@ struct rule_file {
 
 /* NULL after a notice. The path is not copied. */
 struct rule_file *rule_file_read(const char *path);
-void rule_file_destroy(void *file);
+void rule_file_destroy(struct rule_file *file);

@@ -43,7 +43,8 @@ static bool merge(struct merger *merger, Acu__Rulebook *file, const char *path)
 
 Acu__Rulebook *rulebook_read(const GPtrArray *paths, const struct section_library *library)
 {
-	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(rule_file_destroy);
+	g_autoptr(GPtrArray) files =
+		g_ptr_array_new_with_free_func((GDestroyNotify)rule_file_destroy);
 	g_autoptr(GPtrArray) values = g_ptr_array_new();
 	g_autoptr(GPtrArray) rules = g_ptr_array_new();
 	g_autoptr(GHashTable) value_owners = g_hash_table_new(g_str_hash, g_str_equal);

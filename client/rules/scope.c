@@ -82,12 +82,12 @@ double scope_evaluate(struct scope *scope, const char *text)
 		return NAN;
 
 	size_t count = expression_operand_count(expression);
-	g_autofree double *operands = g_new(double, count);
-	for (size_t i = 0; i < count; i++) {
+	double *operands = g_new(double, count);
+	for (size_t i = 0; i < count; i++)
 		operands[i] = read_operand(scope, expression_operand(expression, i));
-		if (isnan(operands[i]))
-			return NAN;
-	}
-	return expression_evaluate(expression, operands);
+
+	double result = expression_evaluate(expression, operands);
+	g_free(operands);
+	return result;
 }
 /* NOLINTEND(misc-no-recursion) */

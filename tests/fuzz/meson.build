@@ -5,6 +5,7 @@ targets = {
   'monitor': daemon,
   'report': client,
   'sampler': daemon,
+  'rules': client,
   'text_format': client,
   'worker': daemon,
 }
