@@ -6,17 +6,17 @@ from collections import defaultdict
 
 from harness import TESTS
 
-# For each kernel: the rule that names its fault, and the others that are true of it.
+# For each kernel: the rule that names its fault, and the others that may be true of it.
 FAULTS = {
     "memory_bound": ("MemoryBound", []),
     "compute_bound": ("ComputeBound", []),
     "small_grid": ("SmallGrid", []),
     "many_registers": ("RegisterOccupancy", ["LatencyBound", "MainStall"]),
     "much_shared_memory": ("SharedMemoryOccupancy", ["LatencyBound", "MainStall"]),
-    "uncoalesced": ("UncoalescedAccess", ["MemoryBound", "LatencyBound", "MainStall"]),
+    "uncoalesced": ("UncoalescedAccess", ["MemoryBound"]),
     "bank_conflicts": ("BankConflicts", ["MemoryBound"]),
     "divergence": ("Divergence", ["ComputeBound"]),
-    "spills": ("Spills", ["MemoryBound", "LatencyBound", "MainStall"]),
+    "spills": ("Spills", ["MemoryBound"]),
     "barrier_stall": ("MainStall", ["LatencyBound"]),
 }
 STALLS = {"many_registers": "long_scoreboard", "barrier_stall": "barrier"}

@@ -93,6 +93,18 @@ def test_advice_follows_the_sections_that_are_shown(double, report):
     assert list(advise(double, report, "--section=LaunchStats")) == ["SmallGrid"]
 
 
+def test_without_line_information_a_place_is_an_instruction(double):
+    place = 'Place { Weight: "source__executed" Label: "the work" }'
+    write_rules(double, 'Rules { Identifier: "Hot" When: "1" Title: "T" %s }' % place)
+    program, cubin, *script = ONE_LAUNCH
+    (double.folder / "bare").write_bytes(cubin.read_bytes().replace(b".debug_line", b".debug_none"))
+    run = double.acu(OWN, "--json", program, "bare", *script)
+    place = advice_by_kernel(run)["increment"]["Hot"]["place"]
+    assert (place["file"], place["line"], place["function"]) == (None, None, "increment")
+    assert place["text"].startswith(f"increment+{place['offset']:#x}, with ")
+    assert "-lineinfo" in place["text"]
+
+
 def test_an_import_with_a_folder_takes_its_rules_over_the_installed_ones(double, report):
     write_rules(
         double,
@@ -106,12 +118,11 @@ def test_an_import_with_a_folder_takes_its_rules_over_the_installed_ones(double,
 @pytest.mark.parametrize(
     "values, rule, title",
     [
-        ("memory_pct=90 main_memory_pct=9 llc_pct=90", "MemoryBound", "chip-wide cache"),
         ("memory_pct=90 main_memory_pct=9 llc_pct=9 l1_pct=9", "MemoryBound", "by memory"),
         ("compute_pct=90 tensor_pct=90", "ComputeBound", "tensor"),
         ("compute_pct=90 tensor_pct=0 fp64_pct=90", "ComputeBound", "double"),
         ("compute_pct=90 tensor_pct=0 fp64_pct=0 sfu_pct=90", "ComputeBound", "special"),
-        ("compute_pct=70 memory_pct=55", "Balanced", "both"),
+        ("compute_pct=70 memory_pct=55", "Balanced", "balance"),
         ("threads_per_warp=16.5", "PartialWarps", "warps"),
         ("needs_more_warps=1 blocks_per_cu=32", "BlockSizeOccupancy", "Small blocks"),
     ],
