@@ -7,7 +7,7 @@
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
 
-#define IMAGE_TARGET_BYTES (256UL << 20)
+#define IMAGE_TARGET_BYTES (384UL << 20)
 #define BUSY_WAIT_NS (3 * NS_PER_SECOND)
 #define BUSY_POLL_NS (50 * NS_PER_MS)
 #define EXPLAINED_RESULTS 64

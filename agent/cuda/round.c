@@ -4,7 +4,7 @@
 #include "agent/cuda/mirror.h"
 #include "agent/cuda/rotation.h"
 #include "agent/cuda/snapshot.h"
-#include "agent/cuda/source/instrument.h"
+#include "agent/cuda/source/source_passes.h"
 #include "agent/cuda/sweep.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
@@ -21,7 +21,6 @@
 #define REPEATED_DRAIN_NS (2 * NS_PER_MS)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define SPANS_MAX 32
-#define SAMPLING_ATTEMPTS 3
 
 struct round round_now;
 
@@ -275,35 +274,13 @@ static unsigned replay_passes(const struct replay *replay)
 	return passes;
 }
 
-static bool replay_for_source(const struct replay *replay, Acu__SourcePass source_pass)
+static bool replay_once_more(const struct replay *replay)
 {
-	counters_choose(source_pass);
-
-	bool is_replayed = replay_pass(replay, false);
-	counters_choose(ACU__SOURCE_PASS__NO_SOURCE_PASS);
-	if (!is_replayed) {
-		api.cuCtxSynchronize();
-		state.must_release = true;
-	}
-	return is_replayed;
-}
-
-/* Returns why launches may lack some readings, or NULL. */
-static const char *replay_source_passes(const struct replay *replay)
-{
-	const Acu__DevicePlan *plan = round_now.context->device->plan;
-	const char *why = plan->counts_instructions ? replay->why_no_counts : NULL;
-
-	if (plan->counts_instructions && !why &&
-	    !replay_for_source(replay, ACU__SOURCE_PASS__COUNT_INSTRUCTIONS))
-		why = "a launch failed with its instructions patched for counting";
-	for (int attempt = 0; plan->samples_warps && attempt < SAMPLING_ATTEMPTS; attempt++) {
-		if (!replay_for_source(replay, ACU__SOURCE_PASS__SAMPLE_WARPS))
-			return "a replay pass failed";
-		if (!warp_sampler_wants_retry())
-			break;
-	}
-	return why;
+	if (replay_pass(replay, false))
+		return true;
+	api.cuCtxSynchronize();
+	state.must_release = true;
+	return false;
 }
 
 void round_report(const struct replay *replay)
@@ -322,7 +299,7 @@ void round_report(const struct replay *replay)
 		end.passes = 0;
 	}
 	if (round_now.will_replay)
-		end.source_shortfall = (char *)replay_source_passes(replay);
+		end.source_shortfall = (char *)source_passes_make(replay, replay_once_more);
 	if (is_replayed && !snapshot_restore())
 		link_note("A replay changed memory that could not be put back, because a launch "
 			  "behaved differently when repeated. The program's results may be wrong.");

@@ -282,13 +282,10 @@ static void plan_for_source_passes(struct runs *runs, struct kept_launch *kept)
 
 	if (launch->may_overlap && source_offer_counts(&device->source))
 		runs->why_no_counts = WHY_NO_COUNTS_OF_OVERLAP;
-	if (!source_offer_samples(&device->source) || !merge_is_complete(&kept->merge) ||
-	    !merge_values(&kept->merge))
-		return;
-
-	double duration = merge_values(&kept->merge)[device->duration_place];
-	if (duration > (double)runs->longest_launch_ns && duration < (double)INT64_MAX)
-		runs->longest_launch_ns = (uint64_t)duration;
+	if (merge_is_complete(&kept->merge))
+		runs->longest_launch_ns =
+			MAX(runs->longest_launch_ns,
+			    device_duration_ns(device, merge_values(&kept->merge)));
 }
 
 void runs_add(struct runs *runs, struct run_process *process, const struct finished_launch *launch,

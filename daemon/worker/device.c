@@ -166,6 +166,14 @@ unsigned device_runs_needed(const struct device *device)
 											   : runs;
 }
 
+uint64_t device_duration_ns(const struct device *device, const double *counters)
+{
+	double duration =
+		counters && source_pass_count(device) ? counters[device->duration_place] : 0;
+
+	return duration > 0 && duration < (double)INT64_MAX ? (uint64_t)duration : 0;
+}
+
 bool device_matches(const struct device *device, const Acu__DeviceReport *report)
 {
 	return g_str_equal(device->report->runtime, report->runtime) &&

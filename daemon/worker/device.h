@@ -39,5 +39,8 @@ const char *device_route(const struct device *device);
 /* Under application replay: one for each pass, then one to sample and one to count. */
 unsigned device_runs_needed(const struct device *device);
 
+/* From the values of its counters, which may be NULL. 0 if unknown, or without source passes. */
+uint64_t device_duration_ns(const struct device *device, const double *counters);
+
 /* Whether another process's report describes this device, with the same access to it. */
 bool device_matches(const struct device *device, const Acu__DeviceReport *report);

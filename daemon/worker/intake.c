@@ -68,7 +68,11 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 	if (is_in_later_run(session))
 		return;
 
-	if (collected)
+	if (collected && collected->values)
+		values = g_memdup2(collected->values,
+				   sizeof(double) *
+					   evaluator_counters(launch.device->evaluator)->len);
+	else if (collected)
 		values = counters_evaluate(launch.device, &collected->data, collected->place);
 	if (values) {
 		launch.passes = collected->passes;

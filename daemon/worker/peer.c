@@ -39,6 +39,8 @@ struct peer {
 	GPtrArray *range_lists;
 	struct reading_key reading_key;
 	struct window window;
+	/* Evaluates the window between messages, while the agent makes its source passes. */
+	struct event *head_start;
 	struct sample sample;
 	uint32_t outstanding;
 	bool has_lease_ticket;
@@ -242,6 +244,26 @@ static int on_readings(struct peer *peer, const Acu__Readings *readings)
 	return is_sound ? 0 : -EPROTO;
 }
 
+static void take_head_start(int fd, short events, void *data)
+{
+	struct peer *peer = data;
+	(void)fd, (void)events;
+
+	if (window_evaluate_one(&peer->window))
+		event_add(peer->head_start, &(struct timeval){ 0 });
+}
+
+static int on_durations_check(struct peer *peer)
+{
+	g_autoptr(GArray) launches = window_durations(&peer->window);
+	Acu__Durations durations = ACU__DURATIONS__INIT;
+
+	durations.n_launches = launches->len;
+	durations.launches = (void *)launches->data;
+	return reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, DURATIONS, durations,
+							  &durations));
+}
+
 static int on_host_access_check(struct peer *peer)
 {
 	g_autoptr(GArray) unproven = window_check_host_access(&peer->window);
@@ -374,9 +396,15 @@ static int on_message(void *owner, void *data)
 		return window_add_counters(&peer->window, message->counters);
 	case ACU__AGENT_MESSAGE__KIND_READINGS:
 		return on_readings(peer, message->readings);
+	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
+		take_head_start(-1, 0, peer);
+		return 0;
+	case ACU__AGENT_MESSAGE__KIND_DURATIONS_CHECK:
+		return on_durations_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
 		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
+		event_del(peer->head_start);
 		window_record(&peer->window, &peer->intake, message->window_end);
 		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
@@ -437,6 +465,7 @@ void peer_accept(struct session *session, int fd)
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
+	peer->head_start = evtimer_new(session->loop, take_head_start, peer);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->relay =
 		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
@@ -461,6 +490,7 @@ void peer_destroy(void *data)
 	end.shortfall = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
 	release_lease(peer);
+	event_free(peer->head_start);
 	window_finish(&peer->window);
 	sample_finish(&peer->sample);
 	intake_finish(&peer->intake);

@@ -16,6 +16,7 @@ void window_init(struct window *window)
 	*window = (struct window){
 		.launches = g_array_new(false, false, sizeof(struct finished_launch)),
 		.tallies = g_array_new(false, true, sizeof(struct tally)),
+		.values = g_ptr_array_new_with_free_func(g_free),
 	};
 	g_array_set_clear_func(window->tallies, (GDestroyNotify)tally_finish);
 	g_array_set_clear_func(window->launches, release_launch);
@@ -25,6 +26,7 @@ void window_finish(struct window *window)
 {
 	g_array_unref(window->launches);
 	g_array_unref(window->tallies);
+	g_ptr_array_unref(window->values);
 	pages_free(window->image, window->image_bytes);
 }
 
@@ -90,8 +92,52 @@ GArray *window_check_host_access(struct window *window)
 			g_array_append_val(unproven, i);
 	}
 	pages_free(window->image, window->image_bytes);
-	*window = (struct window){ .launches = window->launches, .tallies = window->tallies };
+	window->image = NULL;
+	window->image_bytes = window->received_bytes = 0;
 	return unproven;
+}
+
+static const struct finished_launch *launch_at(const struct window *window, guint place)
+{
+	return &g_array_index(window->launches, struct finished_launch, place);
+}
+
+bool window_evaluate_one(struct window *window)
+{
+	const struct counter_data data = { window->image, window->image_bytes, true };
+	guint place = window->values->len;
+
+	if (!has_whole_image(window) || place == window->launches->len)
+		return false;
+
+	const struct finished_launch *launch = launch_at(window, place);
+	g_ptr_array_add(window->values, launch->measurement.launch->is_passenger
+						? NULL
+						: counters_evaluate(launch->device, &data, place));
+	return true;
+}
+
+static const double *values_at(const struct window *window, guint place)
+{
+	return place < window->values->len ? window->values->pdata[place] : NULL;
+}
+
+GArray *window_durations(struct window *window)
+{
+	GArray *durations = g_array_new(false, false, sizeof(uint64_t));
+
+	while (window_evaluate_one(window))
+		continue;
+	for (guint i = 0; i < window->launches->len; i++) {
+		const struct finished_launch *launch = launch_at(window, i);
+		uint64_t duration_ns =
+			launch->measurement.launch->is_passenger
+				? 0
+				: MAX(device_duration_ns(launch->device, values_at(window, i)), 1);
+
+		g_array_append_val(durations, duration_ns);
+	}
+	return durations;
 }
 
 void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end)
@@ -107,6 +153,7 @@ void window_record(struct window *window, struct intake *intake, const Acu__Wind
 			.place = i,
 			.first_pass = end->first_pass,
 			.passes = MIN(end->passes, planned),
+			.values = values_at(window, i),
 		};
 
 		if (launch.measurement.launch->is_passenger)

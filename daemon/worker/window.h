@@ -8,6 +8,8 @@ struct window {
 	GArray *launches;
 	/* Of struct tally, by place. */
 	GArray *tallies;
+	/* Of the first launches, as counters_evaluate() gives them. */
+	GPtrArray *values;
 	uint8_t *image;
 	size_t image_bytes;
 	size_t received_bytes;
@@ -28,6 +30,12 @@ void window_add_tally(struct window *window, uint32_t place, const struct tally 
  * Judges by the counter data received so far, and drops it.
  */
 GArray *window_check_host_access(struct window *window);
+
+/* Once the data has every pass: evaluates one more launch ahead of time. False if none is left. */
+bool window_evaluate_one(struct window *window);
+
+/* Of uint64_t, as in Acu__Durations. Only where there are source passes. */
+GArray *window_durations(struct window *window);
 
 /* Hands every launch on, and leaves the window empty. */
 void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end);

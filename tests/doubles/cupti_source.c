@@ -8,7 +8,7 @@
  * and takes as many sectors as one more than the first number that the kernel read. Each thread
  * stands for CYCLES_PER_THREAD cycles of a compute unit, of which three quarters are spent there.
  *
- * DOUBLE_FAULT  patch: a patched kernel is not counted.
+ * DOUBLE_FAULT  patch: a patched kernel is not counted. overflow: warp samples are lost.
  */
 #include "tests/doubles/cupti_double.h"
 
@@ -22,7 +22,7 @@
 
 #include "proto/support/macros.h"
 
-#define CYCLES_PER_THREAD 512
+#define CYCLES_PER_THREAD 128
 #define SAMPLE_BYTES 8
 #define KERNELS_MAX 64
 #define INSTRUCTION_BYTES 16
@@ -102,7 +102,8 @@ void inspect_kernel(const struct executed_kernel *kernel)
 		take_hardware();
 	if (sampler.is_running && sampler.has_hardware) {
 		add(&sampler.sampled, kernel);
-		sampler.is_full |= samples_of(kernel) * SAMPLE_BYTES > sampler.buffer_bytes;
+		sampler.is_full |= samples_of(kernel) * SAMPLE_BYTES > sampler.buffer_bytes ||
+				   has_fault("overflow");
 	}
 	if (is_counting && !has_fault("patch"))
 		add(&counted, kernel);

@@ -99,6 +99,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 	static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
 		[CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
 		[CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 4,
+		/* In kHz: the four units have 128 cycles for each nanosecond. */
+		[CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 32000000,
 		[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 1 << 20,
 		[CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
 		[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,

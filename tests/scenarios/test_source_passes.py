@@ -7,8 +7,8 @@ from harness import cuda_script
 
 ONE_PASS = "--section=LaunchStats"
 THREADS = 1024
-# The double's threads take 512 cycles each, and a sample takes 8 bytes of 16 MiB.
-LONG = "alloc:l:device:8388608"
+# The double's threads take 128 cycles each, and a sample takes 8 bytes of 16 MiB.
+LONG = "alloc:l:device:33554432"
 
 
 def profile(machine, script, *options, env=None):
@@ -36,8 +36,8 @@ def test_each_launch_gets_its_own_counts_and_samples(double, choice):
     assert run.said == ["a = 11"] and inputs_of(found) == [0, 1, 9, 10]
     for counters in found:
         assert (counters["executed"], counters["thread_executed"]) == (96, 3 * THREADS)
-        assert (counters["interval_cycles"], counters["samples"]) == (128, 4 * THREADS)
-        assert counters["stalls"] == {"long_scoreboard": [3072, 2048], "selected": [1024, 0]}
+        assert (counters["interval_cycles"], counters["samples"]) == (128, THREADS)
+        assert counters["stalls"] == {"long_scoreboard": [768, 512], "selected": [256, 0]}
 
 
 def test_metrics_alone_collect_neither(double):
@@ -57,25 +57,35 @@ def test_a_variable_switches_each_off(double, variable, gap):
 def test_the_interval_can_be_chosen(double):
     options = [ONE_PASS, "--warp-sampling-interval=3"]
     _, (counters,) = profile(double, "alloc:a launch:increment:a", *options)
-    assert (counters["interval_cycles"], counters["samples"]) == (1024, THREADS // 2)
+    assert (counters["interval_cycles"], counters["samples"]) == (1024, THREADS // 8)
     assert "not '10'" in double.acu("--warp-sampling-interval=10", "true").error
 
 
-def test_auto_lengthens_the_interval_only_from_the_launch_that_overflows(double):
-    script = (
-        f"alloc:a {LONG} launch:increment:a launch:increment:l" + " sync launch:increment:a" * 2
-    )
-    run, (short, long, _, later) = profile(double, script + " print:l")
+def test_auto_gives_each_launch_its_own_interval(double):
+    script = f"alloc:a {LONG} launch:increment:a launch:increment:l launch:increment:a print:l"
+    run, (short, long, later) = profile(double, script)
     assert run.said == ["l = 1"] and "WARNING" not in run.err
     assert short["interval_cycles"] == later["interval_cycles"] == 128
-    assert long["interval_cycles"] >= 512
-    assert long["samples"] * long["interval_cycles"] == 2097152 * 512
+    assert 512 <= long["interval_cycles"] <= 2048
+    assert long["samples"] * long["interval_cycles"] == 8388608 * 128
+
+
+def test_application_replay_takes_the_interval_from_its_earlier_runs(double):
+    _, (long,) = profile(
+        double, f"{LONG} launch:increment:l", ONE_PASS, "--replay-mode=application"
+    )
+    assert long["samples"] * long["interval_cycles"] == 8388608 * 128
+
+
+def test_an_overflow_is_reported(double):
+    run, (found,) = profile(double, "alloc:a launch:increment:a", env={"DOUBLE_FAULT": "overflow"})
+    assert list(gaps_of(found)) == ["samples"] and "overflowed" in run.err
 
 
 def test_a_chosen_interval_gets_a_larger_buffer(double):
     options = [ONE_PASS, "--warp-sampling-interval=0"]
     _, (long,) = profile(double, f"{LONG} launch:increment:l", *options)
-    assert (long["interval_cycles"], long["samples"]) == (128, 2097152 * 4)
+    assert (long["interval_cycles"], long["samples"]) == (128, 8388608)
 
 
 def test_a_kernel_whose_first_launch_was_left_out_is_sampled(cuda):

@@ -153,4 +153,4 @@ static const char *end(Acu__Readings *message)
 	return why || readings_count() ? why : "CUPTI counted none of its instructions";
 }
 
-const struct instrument instruction_counter = { switch_on, switch_off, begin, end };
+const struct instrument instruction_counter = { switch_on, switch_off, NULL, begin, end };

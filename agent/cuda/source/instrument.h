@@ -7,6 +7,8 @@ struct instrument {
 	/* For one pass. switch_off() follows in any case. */
 	const char *(*switch_on)(const struct hold *hold);
 	void (*switch_off)(void);
+	/* Optional: whether this pass measures the launch at this place. */
+	bool (*includes)(uint32_t place);
 	/* Around one launch or span, with the GPU idle. end() adds its readings. */
 	const char *(*begin)(void);
 	const char *(*end)(Acu__Readings *message);
@@ -16,6 +18,3 @@ extern const struct instrument instruction_counter, warp_sampler;
 
 /* Call it just before the range profiler starts, which then keeps the hardware from the sampler. */
 void warp_sampler_get_ready(const struct hold *hold);
-
-/* Whether samples of the last pass were lost that another pass could get. */
-bool warp_sampler_wants_retry(void);

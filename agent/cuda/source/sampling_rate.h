@@ -1,10 +1,17 @@
-/* The interval and the buffer with which a launch's warp samples do not overflow. */
+/*
+ * The shortest interval, and the buffer, with which each launch's warp samples do not overflow. A
+ * pass has one interval, so a window takes a pass for each that its launches need.
+ */
 #pragma once
 
+#include "agent/cuda/device.h"
 #include "agent/cuda/source/sampling_session.h"
 
-/* `unit_cycles` is the length of the launch in cycles, summed over the compute units. */
-struct sampling_setup sampling_rate_for(double unit_cycles, uint32_t fixed_interval_cycles);
+/* Asks the worker how long the window's launches took. Otherwise the plan's longest stands in. */
+void sampling_rate_begin_window(const struct device *device);
 
-/* The longest launch that fits, in those cycles. */
-double sampling_rate_capacity(struct sampling_setup setup);
+/* False once every launch has had its pass. */
+bool sampling_rate_next_pass(void);
+
+struct sampling_setup sampling_rate_setup(const struct device *device);
+bool sampling_rate_includes(uint32_t place);

@@ -44,12 +44,18 @@ static bool stop_pass(bool is_first, unsigned launch_count)
 	return has_finished;
 }
 
+static bool is_included(void)
+{
+	return !pass.instrument->includes || pass.instrument->includes(pass.place);
+}
+
 static bool begin_span(unsigned index)
 {
 	(void)index;
 	if (api.cuCtxSynchronize())
 		return false;
-	pass.why_not_begun = pass.why_off ? pass.why_off : pass.instrument->begin();
+	if (is_included())
+		pass.why_not_begun = pass.why_off ? pass.why_off : pass.instrument->begin();
 	return true;
 }
 
@@ -58,12 +64,15 @@ static bool finish_span(bool is_kept)
 	Acu__Readings message = ACU__READINGS__INIT;
 	bool has_finished = !api.cuCtxSynchronize();
 
-	message.pass = pass.hold->source_pass;
-	message.shortfall =
-		(char *)(pass.why_not_begun ? pass.why_not_begun : pass.instrument->end(&message));
-	/* Beyond every window, but it may still name the stall reasons. */
-	message.place = is_kept && has_finished ? pass.place++ : UINT32_MAX;
-	readings_send(message);
+	if (is_included()) {
+		message.pass = pass.hold->source_pass;
+		message.shortfall = (char *)(pass.why_not_begun ? pass.why_not_begun
+								: pass.instrument->end(&message));
+		/* Beyond every window, but it may still name the stall reasons. */
+		message.place = is_kept && has_finished ? pass.place : UINT32_MAX;
+		readings_send(message);
+	}
+	pass.place += is_kept;
 	return has_finished;
 }
 
