@@ -43,12 +43,12 @@ char *source_text_read(Acu__SourceFile *file, GError **error)
 		return NULL;
 
 	uint32_t checksum = crc32(0, (const Bytef *)bytes->str, bytes->len);
-	if ((file->size && file->size != bytes->len) ||
-	    (file->checksum && file->checksum != checksum)) {
-		failure_set(error, "it has changed since it was compiled");
+	if (file->checksum && file->checksum != checksum) {
+		failure_set(error, "it has changed since it was profiled");
 		return NULL;
 	}
-	file->size = bytes->len;
+	/* This is no reason to refuse: a cached kernel outlives edits elsewhere in its file. */
+	file->has_changed = file->size && file->size != bytes->len;
 	file->checksum = checksum;
 	return text_decode(bytes->str, bytes->len, error);
 }
@@ -75,6 +75,7 @@ struct source_text *source_text_create(const Acu__SourceFile *file)
 	char *content =
 		*file->text ? g_utf8_make_valid(file->text, -1) : source_text_read(&copy, &error);
 
+	text->has_changed = copy.has_changed;
 	if (content)
 		split(text, content);
 	else

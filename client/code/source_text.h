@@ -15,6 +15,8 @@ struct source_text {
 	size_t size;
 	/* Why there are no lines, as a clause such as "it is empty", or NULL. */
 	char *absence;
+	/* Since it was compiled, so lines may have moved. */
+	bool has_changed;
 };
 
 /* From the record's own text, or else from its path. */
@@ -25,7 +27,8 @@ void source_text_destroy(struct source_text *text);
 const char *source_text_line(const struct source_text *text, uint32_t line);
 
 /*
- * Reads the file at the record's path, unless its size or checksum shows it to be another, and sets
- * both. Returns what belongs in the record's text, for g_free(). The error is a clause.
+ * Reads the file at the record's path, unless its checksum shows it to be another, and sets the
+ * checksum and `has_changed`. Returns what belongs in the record's text, for g_free(). The error is
+ * a clause.
  */
 char *source_text_read(Acu__SourceFile *file, GError **error);

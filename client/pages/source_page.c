@@ -190,6 +190,9 @@ static const struct line_total *append_file(struct page_state *page, const struc
 			source->absence, "; --import-source yes keeps sources in a report", NULL);
 
 		append_line(page, "Not shown: ", advice);
+	} else if (source->has_changed) {
+		append_line(page, "Caution: ",
+			    "it has changed since it was compiled, so lines may have moved");
 	}
 	begin_table(page, "Line", (const char *[]){ source->absence ? NULL : "Source", NULL });
 	for (; line < end && line->file == file; previous = line++->line) {

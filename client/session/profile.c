@@ -30,8 +30,7 @@ struct profile {
 	struct recording recording;
 	struct supervisor supervisor;
 	struct input input;
-	/* NULL if no binaries are wanted, or there is no place for them. */
-	char *binary_folder;
+	struct binary_folder binaries;
 	/* Of the program, from 1. */
 	unsigned run;
 };
@@ -99,9 +98,9 @@ static bool request_session(struct profile *profile, const struct section_librar
 	Acu__SessionRequest *request = request_make(profile->settings, profile->selection, library);
 	request_name_command(request, profile->options->command);
 	if (profile->settings->count_instructions || profile->settings->sample_warps)
-		profile->binary_folder = binary_folder_create();
-	if (profile->binary_folder)
-		request->binary_folder = strdup(profile->binary_folder);
+		binary_folder_create(&profile->binaries);
+	if (profile->binaries.path)
+		request->binary_folder = strdup(profile->binaries.path);
 
 	const Acu__SessionMessage *answer = connection_ask(
 		&profile->connection,
@@ -251,17 +250,11 @@ static struct outcome see_through(struct profile *profile, int signal_fd)
 	}
 	/* The device and its clocks are free for others meanwhile. */
 	connection_close(&profile->connection);
-	decoding_run(&profile->recording, profile->binary_folder, profile->options->import_source,
+	decoding_run(&profile->recording, profile->binaries.path, profile->options->import_source,
 		     signal_fd);
 	recording_end(&profile->recording, outcome.wait_status);
 	outcome_announce(&outcome);
 	return outcome;
-}
-
-static void remove_binaries(struct profile *profile)
-{
-	binary_folder_remove(profile->binary_folder);
-	g_clear_pointer(&profile->binary_folder, g_free);
 }
 
 static int run_target(struct profile *profile, GError **error)
@@ -285,7 +278,7 @@ static int run_target(struct profile *profile, GError **error)
 	target_finish(&profile->target);
 	connection_close(&profile->connection);
 	/* A signal may end acu from here on. */
-	remove_binaries(profile);
+	binary_folder_remove(&profile->binaries);
 	signals_release(signal_fd);
 	if (!status)
 		status = outcome_exit_status(
@@ -319,7 +312,7 @@ int profile_run(const struct options *options, const struct section_library *lib
 								   : EXIT_FAILURE;
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
-	remove_binaries(&profile);
+	binary_folder_remove(&profile.binaries);
 	output_file_close(&profile.recording.file);
 	used_code_finish(&profile.recording.used_code);
 	message_free(profile.grant);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
 
 #include "daemon/backends/backend.h"
 #include "proto/channel.h"
@@ -78,6 +80,8 @@ int decoder_run(int fd)
 							  on_request, on_client_end };
 	struct decoder decoder = { .loop = event_base_new() };
 
+	/* Only acu limits its time. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	/* A disassembler that had it would keep acu waiting. */
 	fcntl(fd, F_SETFD, FD_CLOEXEC);
 	decoder.client = channel_create(decoder.loop, fd, &handlers, &decoder);

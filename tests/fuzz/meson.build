@@ -1,4 +1,5 @@
 targets = {
+  'binary': daemon,
   'configuration': daemon,
   'expressions': client,
   'frames': proto,

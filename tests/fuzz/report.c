@@ -27,6 +27,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ .page = PAGE_DETAILS, .csv = true },
 		{ .page = PAGE_RAW, .csv = true },
 		{ .json = true },
+		{ .page = PAGE_SOURCE },
+		{ .page = PAGE_SOURCE, .csv = true },
+		{ .page = PAGE_SOURCE, .json = true },
 		{ .page = PAGE_DETAILS, .summary = SUMMARY_PER_KERNEL },
 		{ .page = PAGE_DETAILS, .summary = SUMMARY_RANKS },
 	};
