@@ -28,6 +28,16 @@ void table_add(struct table *table, const char *cell)
 	g_ptr_array_add(table->cells, g_string_free(shown, false));
 }
 
+void table_add_formatted(struct table *table, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *cell = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	table_add(table, cell);
+}
+
 bool table_has_rows(const struct table *table)
 {
 	return table->cells->len > table->column_count;

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "proto/support/macros.h"
+
 #define TABLE_MAX_COLUMNS 8
 
 struct table {
@@ -21,6 +23,7 @@ void table_init(struct table *table, const char *const *headings, size_t first_n
 
 /* Fills the rows from left to right. */
 void table_add(struct table *table, const char *cell);
+PRINTF_LIKE(2) void table_add_formatted(struct table *table, const char *format, ...);
 
 bool table_has_rows(const struct table *table);
 

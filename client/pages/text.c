@@ -128,16 +128,6 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	((struct text_printer *)base)->process = NULL;
 }
 
-PRINTF_LIKE(2) static void add_formatted(struct table *table, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *cell = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	table_add(table, cell);
-}
-
 static void start_statistics(struct table *table, const char *subject, bool is_spread)
 {
 	const char *plain[] = { subject, "Metric Unit", "Minimum", "Mean", "Maximum", NULL };
@@ -163,9 +153,9 @@ static void add_statistics(struct table *table, const char *subject, const struc
 	}
 	if (!is_spread)
 		return;
-	add_formatted(table, "%u", row->minimum_rank);
-	add_formatted(table, "%u", row->maximum_rank);
-	add_formatted(table, "%" PRIu64, row->count);
+	table_add_formatted(table, "%u", row->minimum_rank);
+	table_add_formatted(table, "%u", row->maximum_rank);
+	table_add_formatted(table, "%" PRIu64, row->count);
 }
 
 /* Returns the first row of the next section. */

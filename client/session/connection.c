@@ -31,6 +31,7 @@ static int on_message(void *owner, void *data)
 	if (is_stream(message->kind_case))
 		return connection->on_message ? connection->on_message(connection->owner, message)
 					      : 0;
+	connection->is_dismissed = message->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL;
 	if (connection->is_asking && !connection->answer)
 		connection->answer = message_copy(&message->base);
 	return 0;

@@ -27,6 +27,8 @@ struct connection {
 	bool is_asking;
 	bool is_overdue;
 	bool is_garbled;
+	/* acud has ended the session on purpose, and has said why. */
+	bool is_dismissed;
 	struct event *patience;
 	Acu__SessionMessage *answer;
 };

@@ -85,8 +85,8 @@ static void on_loss(void *owner)
 	struct profile *profile = owner;
 
 	if (!profile->recording.has_failed)
-		notice(NOTICE_ERROR,
-		       "acud has ended unexpectedly. The program goes on unprofiled.");
+		notice(NOTICE_ERROR, "acud has ended %s. The program goes on unprofiled.",
+		       profile->connection.is_dismissed ? "the session" : "unexpectedly");
 }
 
 static bool request_session(struct profile *profile, const struct section_library *library,

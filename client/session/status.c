@@ -15,28 +15,19 @@
 #define SECONDS_PER_MINUTE 60
 #define SECONDS_PER_HOUR 3600
 
-PRINTF_LIKE(2) static void add_cell(struct table *table, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	table_add(table, text);
-}
-
 static void add_session_user_and_time(struct table *table, uint64_t session, uid_t uid,
 				      uint64_t seconds)
 {
 	const struct passwd *user = getpwuid(uid);
 
-	add_cell(table, "%" PRIu64, session);
+	table_add_formatted(table, "%" PRIu64, session);
 	if (user)
 		table_add(table, user->pw_name);
 	else
-		add_cell(table, "%u", uid);
-	add_cell(table, "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / SECONDS_PER_HOUR,
-		 seconds % SECONDS_PER_HOUR / SECONDS_PER_MINUTE, seconds % SECONDS_PER_MINUTE);
+		table_add_formatted(table, "%u", uid);
+	table_add_formatted(
+		table, "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / SECONDS_PER_HOUR,
+		seconds % SECONDS_PER_HOUR / SECONDS_PER_MINUTE, seconds % SECONDS_PER_MINUTE);
 }
 
 static void append_sessions(GString *text, const Acu__Status *status)
@@ -51,7 +42,7 @@ static void append_sessions(GString *text, const Acu__Status *status)
 
 		add_session_user_and_time(&table, session->id, session->uid, session->seconds);
 		if (session->pid)
-			add_cell(&table, "%u", session->pid);
+			table_add_formatted(&table, "%u", session->pid);
 		else
 			table_add(&table, "-");
 		table_add(&table, session->is_private ? "(private)" : session->command);

@@ -96,21 +96,6 @@ GPtrArray *backend_open_devices(void)
 	return devices;
 }
 
-char *backend_device_node(const char *uuid)
-{
-	for (const struct backend *const *backend = backends; *backend; backend++) {
-		g_autoptr(GPtrArray) devices = backend_list_devices(*backend);
-
-		for (guint i = 0; i < devices->len; i++) {
-			const struct listed_device *device = devices->pdata[i];
-
-			if (g_str_equal(device->uuid, uuid))
-				return g_strdup(device->node);
-		}
-	}
-	return NULL;
-}
-
 double device_attribute(const Acu__DeviceReport *device, const char *name)
 {
 	for (size_t i = 0; i < device->n_attributes; i++)

@@ -98,8 +98,5 @@ void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, in
  */
 GPtrArray *backend_open_devices(void);
 
-/* The node of the device with this UUID under any back end, for g_free(), or NULL. */
-char *backend_device_node(const char *uuid);
-
 /* NaN if the agent did not report this attribute. */
 double device_attribute(const Acu__DeviceReport *device, const char *name);

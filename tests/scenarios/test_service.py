@@ -233,7 +233,8 @@ def test_the_runs_so_far_outlast_the_service(double, serve, number):
     process = service.user(ALICE).start(ACU, *options, "sh", "-c", second_run_waits)
     assert process.stdout.readline() == "again\n"
     service.process.send_signal(number)
-    assert any("goes on unprofiled" in line for line in process.stderr)
+    loss = next(line for line in process.stderr if "goes on unprofiled" in line)
+    assert ("unexpectedly" in loss) == (number == signal.SIGKILL)
     run = finish(process, "\n")
     assert [kernel[DURATION] > 0 for kernel in run.kernels] == [True] * 3
     assert all(kernel.absences for kernel in run.kernels)
