@@ -9,6 +9,7 @@
 
 #include "proto/frame.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 
 /* libevent's own buffers read 4 KiB at a time, too little for counter data. */
 #define READ_BYTES (512 << 10)
@@ -19,7 +20,7 @@ struct channel {
 	struct event *readable;
 	struct event *writable;
 	GByteArray *input;
-	size_t read_bytes;
+	struct channel_limits limits;
 	struct evbuffer *output;
 	bool greeted;
 	const struct channel_handlers *handlers;
@@ -47,6 +48,8 @@ static long take_frame(struct channel *channel, const uint8_t *bytes, size_t siz
 	long body = frame_body_bytes(bytes);
 	if (body < 0)
 		return body;
+	if ((size_t)body > channel->limits.message_bytes)
+		return -EMSGSIZE;
 	if (size - FRAME_HEADER_BYTES < (size_t)body)
 		return 0;
 
@@ -64,8 +67,8 @@ static void on_readable(int fd, short events, void *data)
 	size_t held = input->len;
 	(void)events;
 
-	g_byte_array_set_size(input, held + channel->read_bytes);
-	ssize_t received = recv(fd, input->data + held, channel->read_bytes, 0);
+	g_byte_array_set_size(input, held + channel->limits.turn_bytes);
+	ssize_t received = recv(fd, input->data + held, channel->limits.turn_bytes, 0);
 	int error = received < 0 ? errno : 0;
 	g_byte_array_set_size(input, held + MAX(received, 0));
 	if (error == EAGAIN || error == EINTR)
@@ -116,7 +119,7 @@ struct channel *channel_create(struct event_base *loop, int fd,
 		.readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, channel),
 		.writable = event_new(loop, fd, EV_WRITE | EV_PERSIST, on_writable, channel),
 		.input = g_byte_array_new(),
-		.read_bytes = READ_BYTES,
+		.limits = { READ_BYTES, MESSAGE_MAX_BYTES },
 		.output = evbuffer_new(),
 		.handlers = handlers,
 		.owner = owner,
@@ -144,9 +147,9 @@ size_t channel_unsent_bytes(const struct channel *channel)
 	return evbuffer_get_length(channel->output);
 }
 
-void channel_limit_reads(struct channel *channel, size_t bytes)
+void channel_set_limits(struct channel *channel, struct channel_limits limits)
 {
-	channel->read_bytes = bytes;
+	channel->limits = limits;
 }
 
 void channel_set_reading(struct channel *channel, bool is_reading)

@@ -24,8 +24,14 @@ int channel_send(struct channel *channel, const ProtobufCMessage *message);
 
 size_t channel_unsent_bytes(const struct channel *channel);
 
-/* To so many bytes for each turn of the loop, so that this peer cannot hold up the others. */
-void channel_limit_reads(struct channel *channel, size_t bytes);
+/* On what is read, for a peer that must not take the time or the memory of others. */
+struct channel_limits {
+	/* For each turn of the loop. */
+	size_t turn_bytes;
+	size_t message_bytes;
+};
+
+void channel_set_limits(struct channel *channel, struct channel_limits limits);
 
 /* A new channel reads. One that does not leaves the peer's messages in the socket. */
 void channel_set_reading(struct channel *channel, bool is_reading);

@@ -18,6 +18,8 @@
 #define UNREAD_MAX_BYTES (64UL << 20)
 /* A few requests. One can take a millisecond of the loop that all sessions share. */
 #define TURN_BYTES 256
+/* The largest is a pass's list of counters. */
+#define REQUEST_MAX_BYTES (128 << 10)
 
 struct entry {
 	struct visitor visitor;
@@ -160,7 +162,8 @@ static void enrol(struct roster *roster, const struct caller *caller, int client
 		.check = event_new(roster->loop, -1, EV_PERSIST, on_check, entry),
 	};
 	entry->visitor.caller.worker = channel_create(roster->loop, worker->fd, &handlers, entry);
-	channel_limit_reads(entry->visitor.caller.worker, TURN_BYTES);
+	channel_set_limits(entry->visitor.caller.worker,
+			   (struct channel_limits){ TURN_BYTES, REQUEST_MAX_BYTES });
 	evtimer_add(entry->check, &(struct timeval){ .tv_usec = CHECK_US });
 	g_queue_push_tail(&roster->entries, entry);
 	admission_log(caller);

@@ -147,9 +147,13 @@ static void send_errand(struct station *station, struct errand errand, char **co
 static const char *why_not_allowed(struct samplers *samplers, const struct caller *caller,
 				   const char *uuid)
 {
-	return *caller->rights.why_no_sampling
-		       ? caller->rights.why_no_sampling
-		       : watch_why_not_on_device(samplers->watch, caller, uuid);
+	const char *why = *caller->rights.why_no_sampling
+				  ? caller->rights.why_no_sampling
+				  : watch_why_not_on_device(samplers->watch, caller, uuid);
+
+	if (why)
+		caller_log(caller, "device-wide counters refused: %s", why);
+	return why;
 }
 
 static int inspect(struct samplers *samplers, const struct caller *caller,
@@ -159,7 +163,6 @@ static int inspect(struct samplers *samplers, const struct caller *caller,
 	unsigned waiting = 0;
 
 	if (why) {
-		caller_log(caller, "device-wide counters refused: %s", why);
 		refuse(caller, request->ticket, why);
 		return 0;
 	}

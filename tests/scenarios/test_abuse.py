@@ -17,6 +17,8 @@ from service import DEVICE_NODE, GREETING, frame, read_to_end, wait_until, with_
 INPUT = "smsp__inst_executed.sum"
 METRICS = f"--metrics={INPUT}"
 BYSTANDER, ROGUE = 62000, 62001
+VERSION = re.search(r"PROTOCOL_VERSION (\d+)", (TESTS / "../proto/protocol.h").read_text())[1]
+PROTOCOL = bytes([8, int(VERSION)])
 
 
 @contextlib.contextmanager
@@ -52,6 +54,12 @@ def test_sessions_leave_no_descriptor_or_folder_behind(double, serve):
     descriptors = service.footprint()[0]
     come_and_go()
     wait_until(lambda: service.footprint()[0] <= descriptors)
+
+
+def nested(field, body):
+    """A protobuf field of less than 2 MiB."""
+    size = len(body)
+    return bytes([field << 3 | 2, size & 127 | 128, size >> 7 & 127 | 128, size >> 14]) + body
 
 
 def garbage():
@@ -92,12 +100,22 @@ def test_garbage_ends_only_its_own_connection(double, serve):
 
 def test_a_flood_of_questions_does_not_reach_the_monitor(double, serve):
     service = serve(double)
-    version = re.search(r"PROTOCOL_VERSION (\d+)", (TESTS / "../proto/protocol.h").read_text())
-    question = frame(b"\x3a\x02\x08" + bytes([int(version[1])]))
+    question = frame(nested(7, PROTOCOL))
     with bystander(service):
         connection = service.connect(ROGUE)
         connection.sendall(GREETING + question * 1000)
         assert read_to_end(connection).count(b"BPF") <= 1
+
+
+def test_a_huge_command_line_does_not_reach_the_monitors_memory(double, serve):
+    service = serve(double)
+    empty_filter = nested(2, nested(4, b""))
+    request = nested(1, PROTOCOL + empty_filter + nested(15, b"x" * (1 << 20)))
+    with bystander(service):
+        connection = service.connect(ROGUE)
+        connection.sendall(GREETING + frame(request))
+        read_to_end(connection)
+        wait_until(lambda: "request of the worker: Message too long" in service.log)
 
 
 def test_idle_connections_are_closed_even_if_their_workers_are_stopped(double, serve):

@@ -69,9 +69,9 @@ Test(channel, ends_on_what_would_abort_nanomsg)
 	cr_assert_eq(FEED(FRAME_GREETING "\1\0\0\0\0\0\0\0\1\xFF").error, -EBADMSG);
 }
 
-Test(channel, a_limit_leaves_the_rest_for_later_turns)
+Test(channel, limits_spread_messages_over_turns_and_bound_their_size)
 {
-	static const char bytes[] = FRAME_GREETING TICKET_7 TICKET_7 TICKET_7;
+	static const char bytes[] = FRAME_GREETING TICKET_7 TICKET_7 TICKET_7 "\1\0\0\0\0\0\0\0\3";
 	struct event_base *loop = event_base_new();
 	int pair[2];
 
@@ -79,11 +79,13 @@ Test(channel, a_limit_leaves_the_rest_for_later_turns)
 	cr_assert_eq(write(pair[1], bytes, sizeof(bytes) - 1), sizeof(bytes) - 1);
 
 	struct channel *channel = channel_create(loop, pair[0], &handlers, loop);
-	channel_limit_reads(channel, sizeof(TICKET_7) - 1);
+	channel_set_limits(channel, (struct channel_limits){ sizeof(TICKET_7) - 1, 2 });
 	for (uint64_t turn = 0; turn <= 3; turn++) {
 		event_base_loop(loop, EVLOOP_ONCE);
 		cr_assert_eq(outcome.ticket_sum, 7 * turn);
 	}
+	event_base_loop(loop, EVLOOP_ONCE);
+	cr_assert_eq(outcome.error, -EMSGSIZE);
 	close(pair[1]);
 	channel_destroy(channel);
 	event_base_free(loop);
