@@ -24,6 +24,7 @@ client_sources = files(
 )
 client_sources += files('diff/change.c', 'diff/condition.c', 'diff/diff.c',
   'diff/json.c', 'diff/pairing.c', 'diff/side.c', 'diff/text.c', 'diff/judgement.c')
+subdir('trace')
 client_dependencies = [proto, zlib]
 
 client = declare_dependency(dependencies: client_dependencies,

@@ -135,6 +135,13 @@ const struct option_entry option_table[] = {
 	OPTION("import-source", 0, BOOLEAN, import_source,
 	       .help = "Keep the kernels' source files in the report (default: no)"),
 
+	HEADING("Tracing"),
+	OPTION("trace", 0, FLAG, trace,
+	       .help = "Record what the host and the devices do, without counters or replay"),
+	OPTION("trace-kinds", 0, TEXT, trace_kinds, .argument = "KIND,...",
+	       .help = "Trace only some of kernel, copy, fill, runtime, driver, sync, range and "
+		       "context"),
+
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
 	       .help = "Write the report NAME.acurep, and print nothing unless asked. A file's "

@@ -96,6 +96,9 @@ struct options {
 	int sampling_interval;
 	bool import_source;
 
+	bool trace;
+	const char *trace_kinds;
+
 	const char *export_path;
 	const char *csv_path;
 	const char *log_path;

@@ -2,7 +2,7 @@ protoc = find_program('protoc-c')
 protobuf_c = dependency('libprotobuf-c')
 pcre2 = dependency('libpcre2-8')
 
-schemas = ['code', 'filter', 'sections', 'report', 'conditions', 'doctor', 'sampling', 'service',
+schemas = ['code', 'filter', 'sections', 'trace', 'report', 'conditions', 'doctor', 'sampling', 'service',
   'session', 'agent', 'monitor', 'decoding']
 schema_files = []
 generated = []

@@ -14,6 +14,9 @@
 /* If set, the agent keeps out of every process but this one. */
 #define ONLY_PID_VARIABLE "ACU_ONLY_PID"
 
+/* Set in a session that traces, as some hooks are chosen before the agent has connected. */
+#define TRACE_VARIABLE "ACU_TRACE"
+
 /* The name of every thread that the agent adds to a process. */
 #define AGENT_THREAD_NAME "acu-agent"
 

@@ -3,6 +3,7 @@
 #include "client/filters/filter_options.h"
 #include "client/name_list.h"
 #include "client/notice.h"
+#include "client/trace/kinds.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
@@ -83,7 +84,8 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);
 }
 
-static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter)
+static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter,
+				    uint32_t trace_kinds)
 {
 	g_autoptr(GPtrArray) collectives = list_collectives(options->collectives);
 	Acu__Settings settings = ACU__SETTINGS__INIT;
@@ -105,7 +107,12 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.match = options->match;
 	settings.is_match_relaxed = options->match_mode == MATCH_MODE_RELAXED;
 	settings.watchdog_seconds = options->watchdog_seconds;
-	choose_source_counters(&settings, options);
+	settings.trace_kinds = trace_kinds;
+	settings.track_ranges |= trace_kinds >> ACU__TRACE_KIND__TRACE_RANGE & 1;
+	if (trace_kinds)
+		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
+	else
+		choose_source_counters(&settings, options);
 	settings.n_collectives = collectives->len;
 	settings.collectives = (char **)collectives->pdata;
 	return message_copy(&settings.base);
@@ -114,9 +121,12 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 Acu__Settings *settings_from_options(const struct options *options, GError **error)
 {
 	Acu__Filter *filter = filter_from_options(options, error);
-	Acu__Settings *settings = filter && check_mode(options, filter, error)
-					  ? settings_with(options, *filter)
-					  : NULL;
+	uint32_t trace_kinds;
+	Acu__Settings *settings =
+		filter && check_mode(options, filter, error) &&
+				trace_kinds_from_options(options, &trace_kinds, error)
+			? settings_with(options, *filter, trace_kinds)
+			: NULL;
 
 	message_free(filter);
 	return settings;

@@ -1,0 +1,1 @@
+client_sources += files('kinds.c')
