@@ -111,7 +111,8 @@ static void rank_places(struct ranking *ranking, const struct kind *kind,
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	g_autoptr(GArray) lines = totals_by_line(listing);
-	g_autofree struct instruction *whole_lines = g_new(struct instruction, lines->len);
+	g_autoptr(GArray) storage = g_array_new(false, false, sizeof(struct instruction));
+	struct instruction *whole_lines = (void *)g_array_set_size(storage, lines->len)->data;
 
 	for (guint i = 0; i < lines->len; i++) {
 		const struct line_total *line = &g_array_index(lines, struct line_total, i);

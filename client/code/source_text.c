@@ -67,19 +67,27 @@ static void split(struct source_text *text, char *content)
 	text->lines = (char **)g_ptr_array_free(lines, false);
 }
 
-struct source_text *source_text_create(const Acu__SourceFile *file)
+struct source_text *source_text_create_absent(const char *why)
 {
 	struct source_text *text = g_new0(struct source_text, 1);
+
+	text->absence = g_strdup(why);
+	return text;
+}
+
+struct source_text *source_text_create(const Acu__SourceFile *file)
+{
 	g_autoptr(GError) error = NULL;
 	Acu__SourceFile copy = *file;
 	char *content =
 		*file->text ? g_utf8_make_valid(file->text, -1) : source_text_read(&copy, &error);
 
+	if (error)
+		return source_text_create_absent(error->message);
+
+	struct source_text *text = g_new0(struct source_text, 1);
 	text->has_changed = copy.has_changed;
-	if (content)
-		split(text, content);
-	else
-		text->absence = g_strdup(error->message);
+	split(text, content);
 	return text;
 }
 

@@ -21,6 +21,7 @@ struct source_text {
 
 /* From the record's own text, or else from its path. */
 struct source_text *source_text_create(const Acu__SourceFile *file);
+struct source_text *source_text_create_absent(const char *why);
 void source_text_destroy(struct source_text *text);
 
 /* NULL for a line that the text does not have. */

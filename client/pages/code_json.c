@@ -204,13 +204,14 @@ void code_json_put_kernel(struct code_json *code, struct json_writer *json,
 }
 
 static void put_instructions(struct code_json *code, struct json_writer *json,
-			     const struct report *report, const struct listed_function *function)
+			     const struct report *report, const Acu__Code *record)
 {
+	const struct listed_function function = { .code = record };
+
 	json_open(json, "instructions", "[");
-	for (size_t i = 0; i < code_length(function->code); i++) {
-		struct instruction instruction = { function,
-						   .offset =
-							   i * function->code->instruction_bytes };
+	for (size_t i = 0; record && i < code_length(record); i++) {
+		struct instruction instruction = { &function,
+						   .offset = i * record->instruction_bytes };
 
 		instruction_describe(&instruction, report_code(report));
 		json_open(json, NULL, "{");
@@ -244,7 +245,7 @@ static void put_code(struct code_json *code, struct json_writer *json, const str
 		json_close(json, "}");
 	}
 	json_close(json, "]");
-	put_instructions(code, json, report, &(struct listed_function){ .code = record });
+	put_instructions(code, json, report, record);
 	json_close(json, "}");
 }
 

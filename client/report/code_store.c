@@ -4,6 +4,8 @@
 #include "proto/message.h"
 
 #define HELD_MAX_BYTES (64UL << 20)
+/* Nothing is freed within a launch, and a small record can name a large file. */
+#define LAUNCH_MAX_BYTES (4 * HELD_MAX_BYTES)
 
 struct code_entry {
 	gint64 key;
@@ -151,18 +153,25 @@ const struct source_file *code_store_file(struct code_store *store, uint32_t id)
 	return id ? g_hash_table_lookup(store->files, GUINT_TO_POINTER(id)) : NULL;
 }
 
+static struct source_text *load_text(struct code_store *store, off_t position)
+{
+	if (store->held_bytes > LAUNCH_MAX_BYTES)
+		return source_text_create_absent("the launch has too much code and source");
+
+	Acu__Record *record = read_at(store, position, ACU__RECORD__KIND_SOURCE_FILE);
+	struct source_text *text = record ? source_text_create(record->source_file)
+					  : source_text_create_absent("the report has changed");
+
+	store->held_bytes += text->size;
+	message_free(record);
+	return text;
+}
+
 const struct source_text *code_store_text(struct code_store *store, const struct source_file *file)
 {
 	struct file_entry *entry = (struct file_entry *)file;
 
-	if (!entry->held) {
-		Acu__Record *record =
-			read_at(store, entry->position, ACU__RECORD__KIND_SOURCE_FILE);
-
-		entry->held = source_text_create(record ? record->source_file
-							: &(Acu__SourceFile)ACU__SOURCE_FILE__INIT);
-		store->held_bytes += entry->held->size;
-		message_free(record);
-	}
+	if (!entry->held)
+		entry->held = load_text(store, entry->position);
 	return entry->held;
 }
