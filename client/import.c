@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "client/notice.h"
-#include "client/pages/printout.h"
 #include "client/report/format.h"
+#include "client/results.h"
 
 /* Some formats read a report twice, which a pipe does not allow. */
 static FILE *spool(FILE *pipe)
@@ -82,7 +82,7 @@ int import_run(struct streams *streams, const struct narrowing_rules *rules, GEr
 
 	g_autoptr(GArray) sources = import_find(options->imports);
 	bool is_written =
-		sources->len && printout_run(streams->page, options, rules,
-					     (struct report_source *)sources->data, sources->len);
+		sources->len &&
+		results_write(streams, rules, (struct report_source *)sources->data, sources->len);
 	return is_written && sources->len == options->imports->len ? EXIT_SUCCESS : EXIT_FAILURE;
 }

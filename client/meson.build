@@ -22,9 +22,10 @@ client_sources = files(
   'session/binary_folder.c', 'session/decoding.c', 'session/source_files.c', 'session/used_code.c',
   'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
 )
-client_sources += files('diff/change.c', 'diff/condition.c', 'diff/diff.c',
+client_sources += files('results.c', 'diff/change.c', 'diff/condition.c', 'diff/diff.c',
   'diff/json.c', 'diff/pairing.c', 'diff/side.c', 'diff/text.c', 'diff/judgement.c')
 subdir('trace')
+subdir('html')
 client_dependencies = [proto, zlib]
 
 client = declare_dependency(dependencies: client_dependencies,

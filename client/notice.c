@@ -3,10 +3,16 @@
 #include "client/printable.h"
 
 static FILE *redirection;
+static bool is_muted;
 
 void notice_redirect(FILE *log)
 {
 	redirection = log;
+}
+
+void notice_mute(bool mute)
+{
+	is_muted = mute;
 }
 
 void notice(enum notice_level level, const char *format, ...)
@@ -17,6 +23,8 @@ void notice(enum notice_level level, const char *format, ...)
 	g_autoptr(GString) line = g_string_new(prefixes[level]);
 	va_list arguments;
 
+	if (is_muted)
+		return;
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);

@@ -1,6 +1,7 @@
 /* acu's own messages: one line each, on standard error. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "proto/support/macros.h"
@@ -13,5 +14,8 @@ enum notice_level {
 
 /* Sends notices to this stream instead, and errors to both. NULL goes back. */
 void notice_redirect(FILE *log);
+
+/* For reading a report again, whose notices have been given. */
+void notice_mute(bool mute);
 
 PRINTF_LIKE(2) void notice(enum notice_level level, const char *format, ...);

@@ -161,6 +161,9 @@ const struct option_entry option_table[] = {
 	OPTION("csv-file", 0, TEXT, csv_path, .argument = "FILE",
 	       .help = "Write the page as CSV to this file"),
 	OPTION("json", 0, FLAG, json, .help = "Print every metric as JSON"),
+	OPTION("html", 0, TEXT, html_path, .argument = "FILE",
+	       .help = "Write one self-contained web page with charts, advice and source code, and "
+		       "print nothing unless asked"),
 	OPTION("log-file", 0, TEXT, log_path, .argument = "FILE",
 	       .help = "Send acu's output to this file, or to stdout or stderr"),
 

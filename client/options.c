@@ -243,6 +243,12 @@ void options_finish(struct options *options)
 					g_ptr_array_unref);
 }
 
+bool options_want_page(const struct options *options)
+{
+	return options->csv || options->csv_path || options->json || options->summary ||
+	       options->page != PAGE_UNSET || !(options->export_path || options->html_path);
+}
+
 const char *options_last(const GPtrArray *list)
 {
 	return list->len ? list->pdata[list->len - 1] : NULL;

@@ -101,6 +101,7 @@ struct options {
 
 	const char *export_path;
 	const char *csv_path;
+	const char *html_path;
 	const char *log_path;
 	GPtrArray *imports;
 	GPtrArray *compared;
@@ -128,6 +129,9 @@ struct options {
 /* Call options_finish() whether or not it succeeds. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_finish(struct options *options);
+
+/* Text, CSV or JSON: if one is asked for, or if no file takes its place. */
+bool options_want_page(const struct options *options);
 
 /* The last value in a list, or NULL. */
 const char *options_last(const GPtrArray *list);

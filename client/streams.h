@@ -1,4 +1,4 @@
-/* Where pages and notices go: the standard streams, --csv-file or --log-file. */
+/* Where pages and notices go: the standard streams, --csv-file, --html or --log-file. */
 #pragma once
 
 #include <stdio.h>
@@ -9,7 +9,9 @@
 struct streams {
 	const struct options *options;
 	struct output_file csv_file;
+	struct output_file html_file;
 	struct output_file log_file;
+	FILE *html;
 	FILE *log;
 	/* Set by streams_begin(). */
 	FILE *page;
@@ -20,8 +22,15 @@ void streams_init(struct streams *streams, const struct options *options);
 /* Claims the files, and changes nothing in them yet. `pid` is for %p. */
 bool streams_claim(struct streams *streams, pid_t pid, GError **error);
 
-/* Empties them and starts to use them. */
+/* Fails if one of them is this file. */
+bool streams_check_distinct(const struct streams *streams, const struct output_file *file,
+			    GError **error);
+
+/* Empties them and starts to use them, except for the HTML file. */
 void streams_begin(struct streams *streams);
+
+/* The same for that one, once there is something to write. */
+FILE *streams_begin_html(struct streams *streams);
 
 /* False if some of the output could not be written. */
 bool streams_finish(struct streams *streams, GError **error);

@@ -4,6 +4,7 @@
 
 #include "client/diff/comparison.h"
 #include "client/exit_status.h"
+#include "client/html/pages.h"
 #include "client/import.h"
 #include "client/notice.h"
 
@@ -76,19 +77,19 @@ static bool read_sides(struct comparison *comparison, const GArray *sources,
 	return has_read;
 }
 
-static bool write_outputs(struct streams *streams, const struct comparison *comparison,
-			  GError **error)
+static void write_outputs(struct streams *streams, const struct comparison *comparison)
 {
-	(void)error;
-	if (streams->options->json)
+	const struct options *options = streams->options;
+
+	if (options->json)
 		comparison_write_json(streams->page, comparison);
-	else
+	else if (options_want_page(options))
 		comparison_write_text(streams->page, comparison);
-	fflush(streams->page);
-	return true;
+	if (options->html_path)
+		diff_page_write(streams_begin_html(streams), comparison);
 }
 
-static int compare(struct streams *streams, struct comparison *comparison, GError **error)
+static int compare(struct streams *streams, struct comparison *comparison)
 {
 	static const int statuses[] = { [RULING_PASSED] = EXIT_SUCCESS,
 					[RULING_NOT_JUDGED] = EXIT_CONDITION_NOT_JUDGED,
@@ -105,13 +106,12 @@ static int compare(struct streams *streams, struct comparison *comparison, GErro
 		judgement_reach(&judgements[i], comparison->sides, pairs);
 		worst = MAX(worst, judgements[i].ruling);
 	}
-
-	bool is_written = write_outputs(streams, comparison, error);
+	write_outputs(streams, comparison);
 	for (guint i = 0; i < caveats->len; i++)
 		notice(NOTICE_WARNING, "%s", (char *)caveats->pdata[i]);
 	for (guint i = 0; i < comparison->judgements->len; i++)
 		judgement_announce(&judgements[i], pairs);
-	return is_written ? statuses[worst] : EXIT_FAILURE;
+	return statuses[worst];
 }
 
 int diff_run(struct streams *streams, const struct narrowing_rules *rules, GError **error)
@@ -130,7 +130,7 @@ int diff_run(struct streams *streams, const struct narrowing_rules *rules, GErro
 	if (sources->len != SIDE_COUNT)
 		return EXIT_FAILURE;
 
-	int status = read_sides(&comparison, sources, rules) ? compare(streams, &comparison, error)
+	int status = read_sides(&comparison, sources, rules) ? compare(streams, &comparison)
 							     : EXIT_FAILURE;
 	for (int side = 0; side < SIDE_COUNT; side++)
 		side_finish(&comparison.sides[side]);

@@ -7,8 +7,8 @@
 #include "client/table.h"
 
 #define INDENT "    "
-/* Two runs of one program seldom agree more closely. */
-#define NOISE_PERCENT 1
+/* Between two runs of one program, many counters differ by a few percent. */
+#define NOISE_PERCENT 5
 
 static void append_side(GString *text, char letter, const struct side *side)
 {
@@ -119,11 +119,27 @@ static void append_absences(GString *text, const GArray *changes, int side)
 	g_string_append_c(text, '\n');
 }
 
+static bool lacks_launches(const struct pair *pair, const struct change *change)
+{
+	for (int side = 0; side < SIDE_COUNT; side++)
+		if (change->counts[side] &&
+		    change->counts[side] < pair->entries[side]->launch_count)
+			return true;
+	return false;
+}
+
+static void append_count(GString *text, const char *caption, unsigned count)
+{
+	if (count)
+		g_string_append_printf(text, INDENT "%s: %u metric%s\n", caption, count,
+				       count == 1 ? "" : "s");
+}
+
 static void append_pair(GString *text, const struct comparison *comparison, const struct pair *pair)
 {
 	g_autoptr(GArray) changes = change_list(pair);
 	g_autofree char *shapes = describe_shapes(pair);
-	unsigned steady_count = 0;
+	unsigned steady_count = 0, incomplete_count = 0;
 	struct table table;
 
 	printable_append(g_string_append(text, "\n  "), pair_subject(pair)->name);
@@ -133,15 +149,15 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 	for (guint i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
+		incomplete_count += lacks_launches(pair, change);
 		if (is_shown(comparison, change))
 			add_metric(&table, change);
 		else
 			steady_count += !isnan(change->percent);
 	}
 	table_finish(&table, text, INDENT);
-	if (steady_count)
-		g_string_append_printf(text, INDENT "Within %d%%: %u metric%s\n", NOISE_PERCENT,
-				       steady_count, steady_count == 1 ? "" : "s");
+	append_count(text, "Within " G_STRINGIFY(NOISE_PERCENT) "%", steady_count);
+	append_count(text, "Measured in only some launches", incomplete_count);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		append_absences(text, changes, side);
 }

@@ -136,7 +136,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_close(json, "}");
 }
 
-static void put_device(struct json_writer *json, const Acu__Device *device)
+void json_printer_put_device(struct json_writer *json, const Acu__Device *device)
 {
 	json_open(json, NULL, "\n{");
 	json_count(json, "index", device->index);
@@ -170,7 +170,7 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	json_close(json, "\n]");
 	json_open(json, "devices", "[");
 	for (guint i = 0; i < devices->len; i++)
-		put_device(json, devices->pdata[i]);
+		json_printer_put_device(json, devices->pdata[i]);
 	json_close(json, "\n]");
 	code_json_end_report(((struct json_printer *)base)->code, json, report);
 	json_string(json, "tool_version", session->tool_version);

@@ -1,6 +1,7 @@
 /* One output format. Each function appends to `text`, which the caller writes out. */
 #pragma once
 
+#include "client/pages/json_writer.h"
 #include "client/pages/summary.h"
 
 struct printer {
@@ -18,6 +19,9 @@ struct printer *text_printer_create(enum page page);
 struct printer *csv_printer_create(enum page page, bool is_for_summary);
 struct printer *source_csv_printer_create(void);
 struct printer *json_printer_create(enum page page);
+
+/* One entry of the JSON's list of devices. */
+void json_printer_put_device(struct json_writer *json, const Acu__Device *device);
 
 /* One table of a concluded spread that has only the duration, to follow a text page. */
 void text_append_durations(GString *text, const struct summary *spread);

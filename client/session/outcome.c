@@ -7,7 +7,7 @@
 #include "client/exit_status.h"
 #include "client/filters/explanation.h"
 #include "client/notice.h"
-#include "client/pages/printout.h"
+#include "client/results.h"
 #include "proto/support/failure.h"
 
 void outcome_announce(const struct outcome *outcome)
@@ -35,14 +35,12 @@ void outcome_announce(const struct outcome *outcome)
 		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
 }
 
-bool outcome_print_results(const struct outcome *outcome, FILE *out, GError **error)
+bool outcome_print_results(const struct outcome *outcome, struct streams *streams, GError **error)
 {
 	const struct options *options = outcome->options;
 	const struct recording *recording = outcome->recording;
-	bool is_asked_for = options->csv || options->csv_path || options->json ||
-			    options->summary || options->page != PAGE_UNSET;
 
-	if ((options->export_path && !is_asked_for) ||
+	if (!(options_want_page(options) || options->html_path) ||
 	    (recording->has_failed && !recording->kernel_count))
 		return true;
 
@@ -50,7 +48,7 @@ bool outcome_print_results(const struct outcome *outcome, FILE *out, GError **er
 	if (!source.file)
 		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
 
-	bool printed = printout_run(out, options, &(struct narrowing_rules){ 0 }, &source, 1);
+	bool printed = results_write(streams, &(struct narrowing_rules){ 0 }, &source, 1);
 	fclose(source.file);
 	return printed;
 }

@@ -21,7 +21,7 @@ struct outcome {
 
 void outcome_announce(const struct outcome *outcome);
 
-bool outcome_print_results(const struct outcome *outcome, FILE *out, GError **error);
+bool outcome_print_results(const struct outcome *outcome, struct streams *streams, GError **error);
 
 /* An exit status, or a signal's number negated. */
 int outcome_exit_status(const struct outcome *outcome, bool has_printed);

@@ -121,8 +121,7 @@ static bool claim_files(struct profile *profile, GError **error)
 	return (report.name ? output_file_open(file, &report, error)
 			    : output_file_open_nameless(file, error)) &&
 	       streams_claim(profile->streams, profile->target.pid, error) &&
-	       output_file_check_distinct(file, &profile->streams->csv_file, error) &&
-	       output_file_check_distinct(file, &profile->streams->log_file, error);
+	       streams_check_distinct(profile->streams, file, error);
 }
 
 static bool fork_target(struct profile *profile, GError **error)
@@ -282,7 +281,7 @@ static int run_target(struct profile *profile, GError **error)
 	signals_release(signal_fd);
 	if (!status)
 		status = outcome_exit_status(
-			&outcome, outcome_print_results(&outcome, profile->streams->page, error));
+			&outcome, outcome_print_results(&outcome, profile->streams, error));
 	message_free(outcome.tally);
 	return status;
 }

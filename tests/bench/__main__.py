@@ -8,6 +8,7 @@ from harness import TESTS, WORKLOADS, Machine
 from .against_stock import against_stock
 from .ballast import ballast
 from .device_route import device_route
+from .large_page import large_page
 from .large_reports import large_reports
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
@@ -17,6 +18,7 @@ TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
 BENCHMARKS = {
     "import": large_reports,
+    "page": large_page,
     "service": many_sessions,
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),

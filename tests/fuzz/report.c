@@ -1,5 +1,6 @@
 /* Any report prints in every format. The checksums are mended first, or little would get past them.
  */
+#include "client/html/pages.h"
 #include "client/notice.h"
 #include "client/pages/printout.h"
 #include "client/report/format.h"
@@ -45,6 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct report_source source = { fmemopen(bytes, size, "r"), .name = "fuzzed" };
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
+	report_page_write(nowhere, &(struct narrowing_rules){ 0 }, &source, 1, false);
 	notice_redirect(NULL);
 	fclose(source.file);
 	fclose(nowhere);

@@ -40,7 +40,7 @@ def test_two_real_runs(double):
     assert re.search(r"^increment +\(4,1,1\)x\(256,1,1\) -> \(8,1,1\)\S+ +2 -> 3 ", run.out, re.M)
     assert re.search(r"^advance +\(4,1,1\)x\(256,1,1\) +1 +(\S+) +\1 +\+0.00%$", run.out, re.M)
     assert re.search(r"^    launch__grid_size +4 +8 +\+100.00%$", run.out, re.M)
-    assert "launch__block_size" not in run.out and "Within 1%: " in run.out
+    assert "launch__block_size" not in run.out and "Within 5%: " in run.out
     assert "launch__block_size" in double.acu("--diff", "a", "b", "--section=LaunchStats").out
     assert double.acu("--diff", "a", "b", SLOWER).status == FAILED
     assert double.acu("--diff", "a", "b", SLOWER, "-k", "advance").status == 0
@@ -153,6 +153,12 @@ def test_a_failure_outranks_what_cannot_be_judged_and_json_names_both(diff):
         (1, "failed", "1000.00 to 2000.00 nsecond (+100.00%)"),
         (1, "passed", "B has a value for only 1 of its 2 launches"),
     ]
+
+
+def test_the_text_owns_up_to_a_mean_over_some_launches(diff):
+    out = diff([Launch("k")], [Launch("k"), Launch("k", "it was lost")]).out
+    assert "Measured in only some launches: 1 metric\n" in out
+    assert re.search(r"^Sum of all launches +1 -> 2 +1000.00 +n/a$", out, re.M)
 
 
 def test_a_condition_sees_a_metric_that_is_not_chosen(diff):

@@ -1,0 +1,105 @@
+#include "client/html/report_facts.h"
+
+#include "client/pages/printer.h"
+#include "client/sections/section.h"
+
+static void put_settings(struct json_writer *json, const Acu__Settings *settings)
+{
+	g_auto(GStrv) modes = g_strsplit(REPLAY_MODE_NAMES, "|", -1);
+	unsigned mode = settings->replay_mode;
+
+	json_open(json, "settings", "{");
+	json_string(json, "replay_mode", mode < g_strv_length(modes) ? modes[mode] : "unknown");
+	json_count(json, "replay_window", settings->replay_window);
+	json_literal(json, "flush_caches", settings->flush_caches ? "true" : "false");
+	json_literal(json, "lock_clocks", settings->lock_clocks ? "true" : "false");
+	json_close(json, "}");
+}
+
+void report_facts_put_run(struct json_writer *json, const struct report *report)
+{
+	const Acu__Session *session = report_session(report);
+	const GPtrArray *devices = report_devices(report), *notes = report_notes(report);
+	g_autofree char *why_partial = report_why_partial(report);
+
+	json_strings(json, "command", session->command, session->n_command);
+	json_string(json, "host", session->host);
+	json_count(json, "started_unix_us", session->started_unix_us);
+	json_string(json, "tool_version", session->tool_version);
+	json_string(json, "partial", why_partial);
+	if (session->settings)
+		put_settings(json, session->settings);
+	json_open(json, "devices", "[");
+	for (guint i = 0; i < devices->len; i++)
+		json_printer_put_device(json, devices->pdata[i]);
+	json_close(json, "]");
+	json_open(json, "notes", "[");
+	for (guint i = 0; i < notes->len; i++) {
+		const Acu__Note *note = notes->pdata[i];
+
+		json_open(json, NULL, "{");
+		json_string(json, "text", note->text);
+		json_literal(json, "is_routine", note->is_routine ? "true" : "false");
+		json_close(json, "}");
+	}
+	json_close(json, "]");
+}
+
+static void put_column(struct json_writer *json, const struct report_device *device,
+		       const struct metric_value *value)
+{
+	Acu__Column **column = g_hash_table_lookup(device->columns_by_name, value->name);
+
+	json_open(json, NULL, "{");
+	json_string(json, "name", value->name);
+	json_string(json, "unit", value->unit);
+	json_string(json, "description", column ? (*column)->description : "");
+	json_string(json, "approximate", column ? (*column)->approximate : "");
+	json_string(json, "formula", column ? (*column)->formula : "");
+	json_close(json, "}");
+}
+
+static void put_section(struct json_writer *json, const Acu__Section *section)
+{
+	g_autoptr(GPtrArray) lists = section_row_lists(section);
+
+	json_open(json, NULL, "{");
+	json_string(json, "identifier", section->identifier);
+	json_string(json, "title", section_title(section));
+	json_string(json, "description", section->description);
+	json_open(json, "tables", "[");
+	for (guint i = 0; i < lists->len; i++) {
+		const Acu__RowList *list = lists->pdata[i];
+
+		json_open(json, NULL, "{");
+		json_string(json, "label", list->label);
+		json_open(json, "rows", "[");
+		for (size_t j = 0; j < list->n_metrics; j++)
+			json_strings(json, NULL,
+				     (char *[]){ list->metrics[j]->label, list->metrics[j]->name },
+				     2);
+		json_close(json, "]}");
+	}
+	json_close(json, "]}");
+}
+
+void report_facts_put_layout(struct json_writer *json, const struct kernel_view *view,
+			     const GArray *rows, const struct choice *choice)
+{
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+	for (size_t i = 0; i < view->session->n_sections; i++)
+		g_ptr_array_add(all, view->session->sections[i]);
+
+	g_autoptr(GPtrArray) sections =
+		choice ? choice_pick_sections(choice, all, NULL) : g_ptr_array_ref(all);
+	json_string(json, "device", view->device->record->name);
+	json_open(json, "columns", "[");
+	for (guint i = 0; i < rows->len; i++)
+		put_column(json, view->device, &g_array_index(rows, struct page_row, i).value);
+	json_close(json, "]");
+	json_open(json, "sections", "[");
+	for (guint i = 0; sections && i < sections->len; i++)
+		put_section(json, sections->pdata[i]);
+	json_close(json, "]");
+}

@@ -1,0 +1,128 @@
+// One launch: its heading, and one of its three pages.
+"use strict";
+
+/** @typedef {Column & Quantity} Metric */
+
+/**
+ * @typedef {object} Launch
+ * @property {string} href
+ * @property {Listed} listed
+ * @property {Layout} layout
+ * @property {Advice[]} advice
+ * @property {SourceCounters} counters
+ * @property {(name: string) => boolean} has Whether the report knows the metric.
+ * @property {(name: string) => Metric} metric
+ */
+
+const HEADLINE_UNITS = {
+  duration: "nsecond", compute: "%", memory: "%", occupancy: "%", registers: "",
+};
+
+/**
+ * @param {ReportIndex} index
+ * @param {Listed} listed
+ * @param {keyof HEADLINE_UNITS} key
+ */
+function headline(index, listed, key) {
+  return unpackValue(index, listed[key], HEADLINE_UNITS[key]);
+}
+
+/**
+ * @param {string} name
+ * @param {number} number
+ * @param {number} count
+ * @param {string} page What stays open when going to a neighbour.
+ */
+function kernelHeading(name, number, count, page) {
+  const link = (/** @type {string} */ label, /** @type {number} */ other) => html("a", {
+    id: label, href: other >= 0 && other < count ? `#/kernel/${other}${page}` : undefined,
+  }, label);
+  return html("div", { class: "title" }, html("h1", {}, name),
+    html("nav", { "aria-label": "Kernels" },
+      link("Previous", number - 1), link("Next", number + 1)));
+}
+
+/**
+ * @param {ReportIndex} index
+ * @param {number} number
+ * @param {KernelRecord} record
+ * @param {Layout} layout
+ * @returns {Launch}
+ */
+function makeLaunch(index, number, record, layout) {
+  const metrics = new Map(layout.columns.map((column, i) =>
+    [column.name, { ...column, ...unpackValue(index, record.values[i], column.unit) }]));
+  const missing = {
+    unit: "", description: "", approximate: "", formula: "", value: NaN,
+    absent: "it was not collected",
+  };
+  return {
+    href: `#/kernel/${number}`,
+    listed: index.kernels[number],
+    layout,
+    advice: record.advice,
+    counters: record.source_counters,
+    has: (name) => metrics.has(name),
+    metric: (name) => metrics.get(name) || { ...missing, name },
+  };
+}
+
+/**
+ * @param {ReportIndex} index
+ * @param {Launch} launch
+ */
+function headlineTiles(index, { listed, metric, has }) {
+  /** @type {[string, Quantity][]} */
+  const figures = has("cpu__time.sum") ? [
+    ["CPU time", metric("cpu__time.sum")],
+    ["Cores busy", metric("cpu__cores_busy.ratio")],
+    ["Instructions per cycle", metric("cpu__instructions_per_cycle.ratio")],
+    ["Page faults", metric("cpu__page_faults.sum")],
+  ] : [
+    ["Compute throughput", headline(index, listed, "compute")],
+    ["Memory throughput", headline(index, listed, "memory")],
+    ["Achieved occupancy", headline(index, listed, "occupancy")],
+    ["Registers per thread", headline(index, listed, "registers")],
+  ];
+  figures.unshift(["Duration", headline(index, listed, "duration")]);
+  return tiles(figures.map(([label, quantity]) => [label, explainQuantity(quantity)]));
+}
+
+/**
+ * @param {ReportIndex} index
+ * @param {number} number
+ * @param {string[]} path
+ * @returns {Promise<Child[]>}
+ */
+async function launchView(index, number, [asked, ...rest]) {
+  const record = await loadRecord("kernel", number);
+  const launch = makeLaunch(index, number, record, await loadRecord("layout", record.layout));
+  const { listed, href } = launch;
+  const page = asked === "details" || asked === "source" ? asked : "overview";
+  const pages = { overview, details: detailsPage, source: sourcePage };
+  const { texts } = index;
+  const facts = [
+    `Launch ${listed.id}`,
+    listed.shape,
+    `${launch.layout.device} (device ${record.device})`,
+    `stream ${record.stream}`,
+    texts[listed.process],
+    plural(record.passes, "pass", "passes"),
+    record.built_from && `built from ${record.built_from}`,
+    ...listed.ranges.map((range) => `in ${texts[range]}`),
+  ];
+
+  return [
+    html("div", {},
+      kernelHeading(texts[listed.name], number, index.kernels.length, `/${page}`),
+      listed.demangled !== listed.name &&
+        html("code", { class: "signature" }, texts[listed.demangled]),
+      hint(facts.filter(Boolean).join(" · "))),
+    html("nav", { class: "tabs", "aria-label": "Launch" },
+      ...["Overview", "Details", "Source"].map((label) => withAttributes(
+        tab(label, `${href}/${label.toLowerCase()}`, label.toLowerCase() === page),
+        { id: label }))),
+    page === "overview" && headlineTiles(index, launch),
+    ...await pages[page](launch, rest),
+  ];
+}

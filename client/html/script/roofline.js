@@ -1,0 +1,106 @@
+// Work in a second against work for each byte of DRAM traffic, on logarithmic axes.
+"use strict";
+
+const ROOFLINE = { width: 520, height: 290, left: 58, right: 12, top: 14, bottom: 40 };
+const WORK_KINDS = [
+  ["FP32", "fp32", "compute"], ["FP64", "fp64", "shared"], ["Tensor", "tensor", "barrier"],
+];
+
+/**
+ * An axis over whole powers of ten, with some room around the values.
+ * @param {number[]} values
+ * @param {number} start
+ * @param {number} end
+ */
+function logAxis(values, start, end) {
+  const low = Math.floor(Math.log10(Math.min(...values)) - 0.6);
+  const high = Math.ceil(Math.log10(Math.max(...values)) + 0.12);
+  const stride = Math.ceil((high - low) / 7);
+  const ticks = [];
+  for (let power = low; power <= high; power += stride) ticks.push(10 ** power);
+  const place = (/** @type {number} */ value) =>
+    start + (end - start) * (Math.log10(value) - low) / (high - low);
+  return { place, ticks, least: 10 ** low, most: 10 ** high };
+}
+
+/** @typedef {ReturnType<typeof logAxis>} Axis */
+
+/**
+ * @param {Axis} x
+ * @param {Axis} y
+ */
+function rooflineGrid(x, y) {
+  const { width, height, left, right, top, bottom } = ROOFLINE;
+  const base = height - bottom;
+  return svg("g", { class: "grid" },
+    ...x.ticks.flatMap((tick) => [
+      svg("path", { d: `M${x.place(tick)} ${top}V${base}` }),
+      svg("text", { x: x.place(tick), y: base + 15, class: "middle" }, formatCount(tick)),
+    ]),
+    ...y.ticks.flatMap((tick) => [
+      svg("path", { d: `M${left} ${y.place(tick)}H${width - right}` }),
+      svg("text", { x: left - 6, y: y.place(tick) + 4, class: "end" }, formatCount(tick)),
+    ]),
+    svg("text", { transform: `translate(12 ${(top + base) / 2}) rotate(-90)`, class: "middle" },
+      "Operations in a second"),
+    svg("text", { x: (left + width) / 2, y: height - 6, class: "middle" },
+      "Operations for each byte of DRAM traffic"));
+}
+
+/**
+ * @param {Launch} launch
+ * @returns {Chart}
+ */
+function rooflineChart({ metric }) {
+  const bandwidth = metric("roofline__dram_peak");
+  const kinds = WORK_KINDS.map(([label, stem, colour]) => ({
+    label,
+    colour,
+    achieved: metric(`roofline__${stem}_achieved`),
+    intensity: metric(`roofline__${stem}_intensity`),
+    peak: metric(`roofline__${stem}_peak`),
+  }));
+  const working = kinds.filter(({ achieved }) => achieved.value > 0);
+  const points = working.filter(({ intensity }) => intensity.value > 0);
+  const roofs = kinds.filter(({ peak }) => peak.value > 0);
+
+  if (!working.length) return kinds[0].achieved.absent || "it counted no floating-point work";
+  if (metric("dram__bytes.sum").value === 0) return "it moved no bytes to or from DRAM";
+  if (!points.length || !(bandwidth.value > 0)) {
+    return bandwidth.absent || working[0].intensity.absent || "the limit of DRAM is unknown";
+  }
+
+  const { width, height, left, right, top, bottom } = ROOFLINE;
+  const peaks = roofs.map(({ peak }) => peak.value);
+  const x = logAxis([...points.map(({ intensity }) => intensity.value),
+    ...peaks.map((peak) => peak / bandwidth.value)], left, width - right);
+  const y = logAxis([...points.map(({ achieved }) => achieved.value), ...peaks],
+    height - bottom, top);
+  const onSlope = (/** @type {number} */ intensity) =>
+    `${x.place(intensity)} ${y.place(intensity * bandwidth.value)}`;
+  // Without a ceiling for every kind of work, the slope goes on to the edge.
+  const summit = points.every(({ peak }) => peak.value > 0) ? greatest(peaks) : y.most;
+  const slope = `M${onSlope(Math.max(x.least, y.least / bandwidth.value))}` +
+    `L${onSlope(Math.min(x.most, summit / bandwidth.value))}`;
+
+  return [
+    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Roofline" },
+      rooflineGrid(x, y),
+      svg("path", { class: "roof memory", d: slope }),
+      ...roofs.flatMap(({ label, colour, peak }, i) => [
+        svg("path", {
+          class: `roof ${colour}`, d: `M${onSlope(peak.value / bandwidth.value)}H${width - right}`,
+        }),
+        svg("text", { x: width - right - 4, y: y.place(peak.value) + (i ? 15 : -6), class: "end" },
+          `${label} ${formatQuantity(peak)}`),
+      ]),
+      ...points.map(({ colour, achieved, intensity }) => svg("circle", {
+        class: colour, cx: x.place(intensity.value), cy: y.place(achieved.value), r: 6,
+      }))),
+    legend([
+      ...points.map(({ label, colour, achieved, intensity }) => /** @type {[string, string]} */ (
+        [`${label}: ${formatQuantity(achieved)} at ${formatQuantity(intensity)}`, colour])),
+      [`DRAM limit: ${formatQuantity(bandwidth)}`, "memory"],
+    ]),
+  ];
+}

@@ -1,0 +1,224 @@
+"""The HTML page in headless Chromium, mostly on reports that were recorded on an H100."""
+
+import json
+
+import pytest
+from browser import Browser
+from harness import TESTS, Machine, opencl_script
+from made_up import CODE, DURATION, NOTE, SOURCE, STALL_REASON, Launch, record, write_report
+from selenium.webdriver.common.keys import Keys
+
+RECORDED = TESTS / "data/reports/faults.acurep"
+HOSTILE = '</script><img src=x onerror="document.title=1"><!--\u202e'
+SPELLED = HOSTILE.replace("\u202e", "\\u202e")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(chromium, tmp_path):
+    """Opens the page that these options give. It must log no error and ask for no other file."""
+    page = tmp_path / "page.html"
+
+    def write_and_open(*options, address=""):
+        Machine(tmp_path).acu(*options, "--html", page)
+        for log in "browser", "performance":
+            chromium.driver.get_log(log)
+        return chromium.open(page, address)
+
+    yield write_and_open
+    events = [json.loads(x["message"])["message"] for x in chromium.driver.get_log("performance")]
+    requests = [x["params"] for x in events if x["method"] == "Network.requestWillBeSent"]
+    ours = [x["request"]["url"] for x in requests if x["documentURL"].startswith(page.as_uri())]
+    assert set(ours) == {page.as_uri()}
+    assert chromium.driver.get_log("browser") == []
+    assert not chromium.texts("[data-failure]")
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """What --json says of each recorded kernel, by name."""
+    run = Machine(tmp_path_factory.mktemp("json")).acu("-i", RECORDED, "--json")
+    return {kernel["name"]: kernel for kernel in json.loads(run.out)["reports"][0]["kernels"]}
+
+
+def address_of(kernel, page=""):
+    return f"#/kernel/{kernel['id']}{page}"
+
+
+def cards(page):
+    """The text of each card, by its title."""
+    return {text.split("\n")[0]: " ".join(text.split()) for text in page.texts(".card")}
+
+
+def test_the_list_is_sorted_searched_and_left_by_keyboard(show, recorded):
+    page = show("-i", RECORDED)
+    assert page.texts(".name a") == list(recorded)
+    page.press("/", *[Keys.TAB] * 4, Keys.ENTER)
+    by_duration = sorted(recorded, key=lambda name: -recorded[name]["metrics"][DURATION]["value"])
+    assert page.texts(".name a") == by_duration
+    assert page.press(Keys.ENTER).texts(".name a") == by_duration[::-1]
+
+    found = page.press("/", "LIMIT occup").texts(".name a")
+    assert sorted(found) == ["many_registers", "much_shared_memory"]
+    page.press(*[Keys.TAB] * (len(page.texts("th")) + 1), Keys.ARROW_DOWN, Keys.ENTER)
+    assert page.texts("h1") == [found[1]]
+    page.driver.back()
+    assert page.settle().texts(".name a") == found and page.texts(":focus") == [found[1]]
+
+
+def test_the_charts_show_the_report_s_numbers(show, recorded):
+    kernel = recorded["compute_bound"]
+    value = {name: metric.get("value") for name, metric in kernel["metrics"].items()}
+    counters = kernel["source_counters"]
+    reason, (samples, _) = next(iter(counters["stalls"].items()))
+    page = show("-i", RECORDED, address=address_of(kernel))
+    shown = cards(page)
+
+    assert "Not charted" not in shown
+    assert f"FP32: {value['roofline__fp32_achieved'] / 1e12:.2f} TFLOP/s" in shown["Roofline"]
+    assert f"{value['kvd__bytes_store_pipe_l2.sum'] / 1e6:.2f} MB" in shown["Memory"]
+    assert f"Theoretical {value['launch__occupancy_pct']:.1f}%" in shown["Occupancy"]
+    assert shown["Warp stalls"].startswith(f"Warp stalls {reason.replace('_', ' ')} ")
+    assert f" {100 * samples / counters['samples']:.1f}% " in shown["Warp stalls"]
+    share = 100 * counters["opcodes"][0]["executed"] / counters["executed"]
+    assert shown["Instruction mix"].startswith(f"Instruction mix FFMA {share:.1f}%")
+
+    # The kernel runs at over 80% of the peak, so its point lies just below the FP32 roof.
+    point, roof = page.find("circle").rect, page.find(".roof.compute").rect
+    assert 0 < point["y"] + point["height"] / 2 - roof["y"] < 20 and point["x"] > roof["x"]
+
+
+def test_advice_leads_to_its_line_and_the_line_to_its_instructions(show, recorded):
+    kernel = recorded["uncoalesced"]
+    (advice,) = [one for one in kernel["advice"] if one["rule"] == "UncoalescedAccess"]
+    page = show("-i", RECORDED, address=address_of(kernel))
+    assert advice["evidence"] in cards(page)["Advice"]
+
+    page.follow(advice["place"]["text"])
+    assert page.texts("[aria-label=Source] .linked .place") == [str(advice["place"]["line"])]
+    assert any("LDG" in text for text in page.texts("[aria-label=Assembly] .linked code"))
+    assert page.find("[aria-label=Source] .linked .worse").text.endswith("×")
+    assert "global sectors, where" in page.find(".inspector").text
+
+    page.find(".toolbar button").click()
+    assert page.find("[aria-label=Assembly] [aria-selected=true] .memory").rect["width"] > 10
+    page.find("[aria-label=Assembly]").send_keys(Keys.HOME, Keys.ARROW_DOWN)
+    assert page.find(".inspector h2").text.startswith("0000 ")
+    assert page.texts("[aria-label=Source] .linked .place") != [str(advice["place"]["line"])]
+
+
+def test_details_describe_every_metric_and_can_be_searched(show, recorded):
+    kernel = recorded["small_grid"]
+    page = show("-i", RECORDED, address=address_of(kernel, "/details"))
+    names = page.driver.execute_script(
+        "return [...document.querySelectorAll('.metrics th code')].map((x) => x.textContent)"
+    )
+    assert set(names) == set(kernel["metrics"])
+    assert kernel["advice"][0]["title"] in page.texts(".advice h3")
+    rows = page.press("/", "launch__grid_size").texts(".metrics tr")
+    assert [row.split() for row in rows] == [
+        "Grid Size launch__grid_size 8 Blocks in the grid".split()
+    ]
+
+
+def test_the_conditions_and_both_themes(show):
+    page = show("-i", RECORDED, address="#/run")
+    text = " ".join(cards(page).values())
+    for fact in (
+        "Command ./faults",
+        "H100",
+        "Route context",
+        "Clocks Not controlled",
+        "Complete Yes",
+    ):
+        assert fact in text
+
+    def is_dark():
+        return (
+            int(page.find("body").value_of_css_property("background-color")[5:].split(",")[0]) < 99
+        )
+
+    for theme in "dark", "light":
+        page.prefer(theme)
+        assert is_dark() == (theme == "dark")
+    page.find("#theme").send_keys(Keys.ENTER)
+    assert is_dark()
+
+
+def test_a_report_without_counters_or_source_gives_reasons(show, pocl):
+    pocl.acu("-o", "cpu", *opencl_script("launch:increment"))
+    page = show("-i", "cpu")
+    assert "Compute" not in page.texts("th") and "Duration" in page.texts("th")
+    page.find(".name a").send_keys(Keys.ENTER)
+    assert "Roofline" in cards(page.settle())["Not charted"] and not page.texts("svg, .track")
+    assert "Cores busy" in page.texts(".tiles dt")
+    assert any("Not measured: " in text for text in page.follow("Details").texts("summary"))
+    assert "No instruction counts" in cards(page.follow("Source"))["Source"]
+
+
+def test_without_imported_sources_the_lines_and_assembly_remain(show):
+    page = show("-i", RECORDED.with_stem("faults-default"), address="#/kernel/0/source")
+    assert "--import-source yes" in page.find(".gaps").text
+    assert page.texts("[aria-label=Source] .linked .place")[0].isdigit()
+    assert any("LDG" in text for text in page.texts("[aria-label=Assembly] code"))
+
+
+def test_a_long_list_grows_and_sorts_absent_values_last(show, tmp_path):
+    launches = [Launch("lost", "its pass was lost"), *(Launch("k", i + 1) for i in range(249))]
+    write_report(tmp_path / "r", launches, ended=False)
+    page = show("-i", "r")
+    assert "partial" in page.find(".banner").text and len(page.texts("tbody tr")) == 100
+    assert page.find("td .absent").get_attribute("title") == "Not measured: its pass was lost"
+    for first in "249 ns", "1 ns":
+        page.find("th.number button").send_keys(Keys.ENTER)
+        assert page.find("td.number").text == first
+    while len(page.texts("tbody tr")) < 250:
+        before = len(page.texts("tbody tr"))
+        page.driver.execute_script("scrollTo(0, 1e6)")
+        assert len(page.settle().settle().texts("tbody tr")) > before
+    assert page.texts(".name a")[-1] == "lost"
+
+
+def test_names_and_sources_stay_text(show, tmp_path):
+    sampled = {1: {3: 0, 4: 1, 5: 32, 11: 0, 12: 0, 13: 5, 14: 5}, 4: 128}
+    more = [
+        record(NOTE, {1: HOSTILE}),
+        record(STALL_REASON, {2: HOSTILE}),
+        record(CODE, {3: 16, 4: HOSTILE, 6: 1, 7: 1}),
+        record(SOURCE, {1: 1, 2: HOSTILE, 5: HOSTILE}),
+    ]
+    launch = Launch(HOSTILE, metrics={HOSTILE: 1, "__proto__": HOSTILE}, source_counters=sampled)
+    write_report(tmp_path / "r", [launch], HOSTILE, more=b"".join(more), command=[HOSTILE])
+    page = show("-i", "r")
+    assert page.texts(".name a") == [SPELLED] and SPELLED in page.driver.title
+    for link, selector, count in [
+        ("onerror", ".bars code, h1", 2),
+        ("Details", ".metrics th code, summary", 2),
+        ("Source", ".row code, option", 4),
+        ("Run", ".card code, .card li, .card h2", 3),
+    ]:
+        assert sum(SPELLED in text for text in page.follow(link).texts(selector)) == count, link
+        assert not page.texts("img")
+
+
+def test_a_comparison(show, tmp_path):
+    a = [Launch(HOSTILE, 1000, metrics={"x": 4, "y": 1}), Launch("gone")]
+    write_report(tmp_path / "a", a)
+    write_report(tmp_path / "b", [Launch(HOSTILE, 1500, 2, {"x": 1, "y": "it was lost"})], "Other")
+    page = show("--diff", "a", "b", f"--fail-if={DURATION}>+5%")
+    assert "differ in their devices" in page.find(".banner").text
+    assert "gone not judged: it is only in A" in cards(page)[f"--fail-if '{DURATION}>+5%' failed"]
+    assert page.texts("tbody tr:first-child td") == [
+        SPELLED,
+        "(1,1,1)x(32,1,1) → (2,1,1)x(32,1,1)",
+        *("1", "1.00 µs", "1.50 µs", "+50.0%"),
+    ]
+    page.follow("onerror")
+    assert page.texts("td.name code") == ["x", DURATION, "y"]
+    assert page.texts("td:last-child") == ["−75.0%", "+50.0%", "n/a"]
+    assert page.texts(".reason") == ["Not measured: it was lost"]
