@@ -13,6 +13,8 @@ import pytest
 from harness import ACU, TESTS, WORKLOADS, cuda_script, finish
 
 TOOLKITS = [Path(os.environ.get("CUDA_HOME", "/nonexistent")), Path("/usr/local/cuda")]
+# tests/run keeps it off PATH, where it would slow every scenario down.
+TOOLKITS.append(TESTS.parent / "build-nvdisasm")
 TOOLKIT_PATH = os.pathsep.join([os.environ["PATH"], *(str(x / "bin") for x in TOOLKITS)])
 WITH_DOUBLE = {"PATH": f"{TESTS}/doubles/bin:{os.environ['PATH']}"}
 LINES_ONLY = {**WITH_DOUBLE, "DOUBLE_DISASSEMBLER": "fail"}
@@ -100,7 +102,7 @@ def test_labels_become_offsets_and_padding_is_left_out(double):
 
 @pytest.mark.skipif(not shutil.which("nvdisasm", path=TOOLKIT_PATH), reason="needs nvdisasm")
 def test_real_assembly_lies_beside_the_right_lines(double):
-    _, report = profile(double, assemble(double), env={})
+    _, report = profile(double, assemble(double), env={"PATH": TOOLKIT_PATH})
     (code,) = report["code"]
     found = {x["assembly"].split()[0]: x for x in code["instructions"]}
     assert place_of(report, found["BREV"]) == ("helper.cuh", 2)

@@ -191,11 +191,17 @@ def test_a_summary_has_no_source_page(machine):
 
 def test_the_sections_declare_their_tables(double):
     env = {"PATH": f"{TESTS}/doubles/bin:/usr/bin:/bin"}
-    options = ["--section=SourceCounters,InstructionStats", "--warp-sampling-interval=0"]
-    found = tables(double.acu(*options, *cuda_script("alloc:a launch:increment:a"), env=env).out)
+    sections = "--section=SourceCounters,InstructionStats"
+    found = tables(double.acu(sections, *cuda_script("alloc:a launch:increment:a"), env=env).out)
     assert found["Table: Executed Instruction Mix"][0] == ["LDG", "64", "66.67"]
-    assert found["Table: Warp Stall Sampling (All Samples)"][0][2:] == ["3072", "75.00"]
-    assert found["Table: Warp Stall Sampling (Not Issued)"][0][2:] == ["2048", "100.00"]
+    assert found["Table: Warp Stall Sampling (All Samples)"][0][1::2] == [
+        "long_scoreboard",
+        "75.00",
+    ]
+    assert found["Table: Warp Stall Sampling (Not Issued)"][0][1::2] == [
+        "long_scoreboard",
+        "100.00",
+    ]
     assert found["Table: Most Instructions Executed"][0][0].startswith("kernels.cu:")
     assert sum(int(x[1]) for x in found["Table: Most Thread Instructions Executed"]) == 3072
 
