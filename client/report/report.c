@@ -27,6 +27,9 @@ struct report {
 
 static const Acu__Session lost_session = ACU__SESSION__INIT;
 static const Acu__Process lost_process = { .name = "(lost)", .host = "" };
+static const Acu__Device lost_device = {
+	.uuid = "", .name = "(lost)", .backend = "", .chip = "", .route = ""
+};
 static const Acu__Function lost_function = { .mangled = "(lost)",
 					     .demangled = "(lost)",
 					     .name = "(lost)" };
@@ -162,6 +165,18 @@ const Acu__Function *report_function(const struct report *report, uint32_t id)
 	return look_up(report->functions, id, &lost_function);
 }
 
+const Acu__Process *report_process(const struct report *report, uint32_t id)
+{
+	return look_up(report->processes, id, &lost_process);
+}
+
+const Acu__Device *report_device_record(const struct report *report, uint32_t id)
+{
+	const struct report_device *device = look_up(report->devices, id, NULL);
+
+	return device ? device->record : &lost_device;
+}
+
 const char *report_stall_reason(const struct report *report, uint32_t id)
 {
 	return look_up(report->stall_reasons, id, "(lost)");
@@ -177,7 +192,7 @@ static bool join(const struct report *report, const Acu__Kernel *kernel, struct 
 	*view = (struct kernel_view){
 		.session = report->session,
 		.device = look_up(report->devices, kernel->device, NULL),
-		.process = look_up(report->processes, kernel->process, &lost_process),
+		.process = report_process(report, kernel->process),
 		.function = report_function(report, kernel->function),
 		.kernel = kernel,
 		.report = report,
@@ -185,24 +200,39 @@ static bool join(const struct report *report, const Acu__Kernel *kernel, struct 
 	return view->device != NULL;
 }
 
-bool report_next_kernel(struct report *report, struct kernel_view *view)
+/* Makes the next record of this kind the current one. */
+static bool read_up_to(struct report *report, Acu__Record__KindCase kind)
 {
-	code_store_trim(report->code);
 	for (;;) {
 		message_free(report->current);
 		report->current = record_reader_next(&report->reader);
-		if (!report->current)
-			return false;
-		if (report->current->kind_case != ACU__RECORD__KIND_KERNEL) {
-			if (remember(report, report->current))
-				g_ptr_array_add(report->kept, g_steal_pointer(&report->current));
-		} else if (join(report, report->current->kernel, view)) {
-			return true;
-		} else {
-			/* Without its device's columns, the values have no names. */
-			report->reader.damaged_count++;
-		}
+		if (!report->current || report->current->kind_case == kind)
+			return report->current != NULL;
+		if (remember(report, report->current))
+			g_ptr_array_add(report->kept, g_steal_pointer(&report->current));
 	}
+}
+
+bool report_next_kernel(struct report *report, struct kernel_view *view)
+{
+	code_store_trim(report->code);
+	while (read_up_to(report, ACU__RECORD__KIND_KERNEL)) {
+		if (join(report, report->current->kernel, view))
+			return true;
+		/* Without its device's columns, the values have no names. */
+		report_count_damage(report);
+	}
+	return false;
+}
+
+const Acu__TraceBatch *report_next_batch(struct report *report)
+{
+	return read_up_to(report, ACU__RECORD__KIND_TRACE) ? report->current->trace : NULL;
+}
+
+void report_count_damage(struct report *report)
+{
+	report->reader.damaged_count++;
 }
 
 const Acu__Session *report_session(const struct report *report)

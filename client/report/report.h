@@ -40,7 +40,14 @@ void report_close(struct report *report);
 
 bool report_next_kernel(struct report *report, struct kernel_view *view);
 
-/* These two are never NULL. They know what came before the current kernel. */
+/* For a trace instead. Valid until the next is read; NULL at the end. */
+const Acu__TraceBatch *report_next_batch(struct report *report);
+/* The current record makes no sense, so the report is partial. */
+void report_count_damage(struct report *report);
+
+/* These are never NULL. They know what came before the current kernel or batch. */
+const Acu__Process *report_process(const struct report *report, uint32_t id);
+const Acu__Device *report_device_record(const struct report *report, uint32_t id);
 const Acu__Function *report_function(const struct report *report, uint32_t id);
 const char *report_stall_reason(const struct report *report, uint32_t id);
 

@@ -1,1 +1,1 @@
-client_sources += files('kinds.c')
+client_sources += files('kinds.c', 'order.c', 'reader.c', 'scratch.c', 'sorter.c')

@@ -2,6 +2,7 @@ unit_sources = files('channel.c', 'demangle.c', 'desk.c', 'expression.c', 'launc
   'lease.c', 'report.c', 'spill.c', 'spread.c', 'text_format.c')
 unit_sources += files('guard.c', 'lineage.c', '../doubles/presence.c')
 unit_sources += files('document.c')
+unit_sources += files('trace.c')
 unit_arguments = ['-DTESTS_FOLDER="@0@"'.format(meson.project_source_root() / 'tests')]
 
 unit_sources += files('cubin.c', 'cupti_metrics.c', '../../agent/cuda/cubin.c')
