@@ -206,12 +206,15 @@ async function sourcePage({ counters, listed }, path) {
 
   /** @param {number} source */
   function openFile(source) {
-    const { absent } = code.sources[source];
+    const { absent, changed } = code.sources[source];
     if (!lines.length || lines[0].source !== source) {
       lines = sourceRows(counters, code, assembly, source);
     }
     files.value = String(source);
-    fill(whyNoText, [absent && `No text: ${absent}. --import-source yes keeps it in the report.`]);
+    fill(whyNoText, [
+      absent && `No text: ${absent}. --import-source yes keeps it in the report.`,
+      changed && "This file has changed since it was compiled, so lines may have moved.",
+    ]);
     return lines;
   }
 

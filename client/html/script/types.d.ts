@@ -122,7 +122,7 @@ interface CodeRecord {
     subroutines: { offset: number; name: string }[];
     instructions: { offset: number; assembly?: string; source?: number; line?: number }[];
   }[];
-  sources: { path: string; lines?: string[]; absent?: string }[];
+  sources: { path: string; lines?: string[]; absent?: string; changed?: boolean }[];
 }
 
 interface Reading {
