@@ -214,6 +214,10 @@ static void classify(CUpti_CallbackId id, const char *full_name)
 
 static bool is_of_interest(enum call_kind kind)
 {
+	if (settings->trace_kinds)
+		return kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP ||
+		       kind == CALL_BEGIN_CAPTURE || kind == CALL_END_CAPTURE ||
+		       kind == CALL_FOREIGN_WORK;
 	return call_orders(kind) ? settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE
 				 : kind != CALL_HARMLESS;
 }
@@ -256,4 +260,15 @@ void calls_unsubscribe(CUpti_SubscriberHandle subscriber)
 	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++)
 		if (calls[id].rule)
 			api.cuptiEnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
+bool call_ends_capture(enum call_kind kind, CUresult result)
+{
+	if (kind == CALL_BEGIN_CAPTURE)
+		return result != CUDA_SUCCESS;
+	/* A capture that went wrong is over too, unless the call itself was a mistake. */
+	return kind == CALL_END_CAPTURE && result != CUDA_ERROR_ILLEGAL_STATE &&
+	       result != CUDA_ERROR_INVALID_VALUE &&
+	       result != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED &&
+	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
 }

@@ -80,7 +80,9 @@ static inline bool call_transfers(enum call_kind kind)
 	       (kind >= CALL_FILL_8 && kind <= CALL_COPY);
 }
 
-/* Enables the callback of every call that is not harmless. Returns how many it enabled. */
+bool call_ends_capture(enum call_kind kind, CUresult result);
+
+/* Enables the callback of every call that the session needs. Returns how many it enabled. */
 unsigned calls_subscribe(CUpti_SubscriberHandle subscriber);
 
 void calls_unsubscribe(CUpti_SubscriberHandle subscriber);

@@ -114,11 +114,10 @@ static void introduce(struct device *device, CUcontext context)
 		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
 }
 
-const struct device *device_of_current(CUcontext context)
+/* `context` is needed only to try the counters. */
+static const struct device *find(CUdevice ordinal, CUcontext context)
 {
-	CUdevice ordinal;
-
-	if (api.cuCtxGetDevice(&ordinal) || ordinal < 0 || ordinal >= DEVICES_MAX)
+	if (ordinal < 0 || ordinal >= DEVICES_MAX)
 		return NULL;
 
 	struct device *device = &devices[ordinal];
@@ -126,7 +125,22 @@ const struct device *device_of_current(CUcontext context)
 		device->ordinal = ordinal;
 		introduce(device, context);
 	}
-	if (device->plan && device->plan->samples_warps)
-		sampling_stand_by(context);
 	return device->plan ? device : NULL;
+}
+
+const struct device *device_of_current(CUcontext context)
+{
+	CUdevice ordinal;
+	const struct device *device = api.cuCtxGetDevice(&ordinal) ? NULL : find(ordinal, context);
+
+	if (device && device->plan->samples_warps)
+		sampling_stand_by(context);
+	return device;
+}
+
+const Acu__DevicePlan *device_for_trace(uintptr_t ordinal)
+{
+	const struct device *device = find((CUdevice)ordinal, NULL);
+
+	return device ? device->plan : NULL;
 }

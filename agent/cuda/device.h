@@ -14,3 +14,6 @@ struct device {
 
 /* The current context's device, which the worker hears of on first use. NULL if that fails. */
 const struct device *device_of_current(CUcontext context);
+
+/* A trace_device_fn. */
+const Acu__DevicePlan *device_for_trace(uintptr_t ordinal);

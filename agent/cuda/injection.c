@@ -10,6 +10,7 @@
 #include "agent/cuda/retirement.h"
 #include "agent/cuda/rival.h"
 #include "agent/cuda/span.h"
+#include "agent/cuda/trace/tracer.h"
 #include "agent/filter.h"
 #include "agent/link.h"
 #include "agent/ranges/ranges.h"
@@ -41,19 +42,27 @@ static void on_exit_of_process(void)
 	if (is_forked_child || is_in_agent || call_depth)
 		return;
 	is_in_agent = true;
-	intercept_finish();
+	(settings->trace_kinds ? tracer_finish : intercept_finish)();
 	is_in_agent = false;
 }
 
-static void finish_before_cupti_does(void)
+static void add_exit_handler(void)
 {
 	atexit(on_exit_of_process);
+}
+
+/* Exit handlers run last to first, and CUPTI adds its own when it starts to measure. */
+static void finish_before_cupti_does(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, add_exit_handler);
 }
 
 static bool on_tick(void)
 {
 	is_in_agent = true;
-	if (intercept_tick())
+	if (settings->trace_kinds ? tracer_tick() : intercept_tick())
 		return true;
 
 	/* From here on, the target runs as it would without us. */
@@ -80,17 +89,15 @@ static void on_range_change(void)
 
 static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-	static pthread_once_t first_launch = PTHREAD_ONCE_INIT;
-
-	if (call->callbackSite == CUPTI_API_ENTER) {
+	if (settings->trace_kinds) {
+		tracer_on_call(id, call);
+	} else if (call->callbackSite == CUPTI_API_ENTER) {
 		if (!call_depth++)
 			intercept_enter(id, call);
 	} else if (call_depth && !--call_depth) {
 		intercept_exit(id, call);
-		/* Exit handlers run last to first, and CUPTI adds its own when it starts to
-		 * measure. */
 		if (intercept_has_measured())
-			pthread_once(&first_launch, finish_before_cupti_does);
+			finish_before_cupti_does();
 	}
 }
 
@@ -104,10 +111,17 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 
 static void on_context(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
-	if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
-		intercept_context_created(resource->context);
-	else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
-		intercept_context_ending(resource->context);
+	bool is_created = id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
+
+	if (!is_created && id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+		return;
+	if (settings->trace_kinds) {
+		tracer_on_context(resource->context, is_created);
+		finish_before_cupti_does();
+	} else {
+		(is_created ? intercept_context_created
+			    : intercept_context_ending)(resource->context);
+	}
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -139,7 +153,7 @@ static void watch_resources(bool has_opaque_modules)
 	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
 	api.cuptiEnableCallback(1, subscriber, domain,
 				CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-	if (has_opaque_modules || api_why_no_replay())
+	if (has_opaque_modules || api_why_no_replay() || settings->trace_kinds)
 		return;
 	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
@@ -162,8 +176,12 @@ static void start(void)
 			  api_result_name(result));
 		return;
 	}
+	if (settings->trace_kinds && !tracer_start()) {
+		calls_unsubscribe(subscriber);
+		return;
+	}
 	watch_resources(welcome->has_opaque_modules);
-	if (span_is_the_unit() && settings->filter->n_includes)
+	if (!settings->trace_kinds && span_is_the_unit() && settings->filter->n_includes)
 		ranges_watch(on_range_change);
 	rival_watch();
 	pthread_atfork(NULL, NULL, on_fork);

@@ -193,17 +193,6 @@ void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		timing_await_flushes();
 }
 
-static bool ends_capture(enum call_kind kind, CUresult result)
-{
-	if (kind == CALL_BEGIN_CAPTURE)
-		return result != CUDA_SUCCESS;
-	/* A capture that went wrong is over too, unless the call itself was a mistake. */
-	return kind == CALL_END_CAPTURE && result != CUDA_ERROR_ILLEGAL_STATE &&
-	       result != CUDA_ERROR_INVALID_VALUE &&
-	       result != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED &&
-	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-}
-
 /* A waiter is a launch that has taken its place in the count, but is not yet made. */
 static bool has_nothing_to_do(void)
 {
@@ -251,7 +240,7 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		gate_unmark_call();
 	}
 	settle(id, call, !result);
-	if (context_capture_count && ends_capture(rule->kind, result))
+	if (context_capture_count && call_ends_capture(rule->kind, result))
 		context_capture_count--;
 	if (!result && rule->after && is_followed(rule))
 		rule->after(call);

@@ -106,10 +106,16 @@ static Acu__DevicePlan *introduce(cl_device_id device)
 	return device_report_send(&report);
 }
 
-const Acu__DevicePlan *opencl_device_plan(cl_device_id device)
+cl_device_id opencl_root_device(cl_device_id device)
 {
 	for (uint64_t parent; (parent = number_of(device, CL_DEVICE_PARENT_DEVICE));)
 		device = (cl_device_id)(uintptr_t)parent;
+	return device;
+}
+
+const Acu__DevicePlan *opencl_device_plan(cl_device_id device)
+{
+	device = opencl_root_device(device);
 
 	struct known_device found = { .id = device };
 	pthread_mutex_lock(&lock);

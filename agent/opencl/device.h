@@ -6,3 +6,6 @@
 
 /* The worker hears of a device on first use; a sub-device counts as its root. NULL on failure. */
 const Acu__DevicePlan *opencl_device_plan(cl_device_id device);
+
+/* Unlike a sub-device, it lasts. */
+cl_device_id opencl_root_device(cl_device_id device);

@@ -8,17 +8,14 @@
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
+#include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
-
-#define DIMENSIONS 3
 
 struct enqueue_call {
 	cl_command_queue queue;
 	cl_kernel kernel;
-	cl_uint dimensions;
+	struct work_range range;
 	const size_t *offset;
-	const size_t *global;
-	const size_t *local;
 	cl_uint wait_count;
 	const cl_event *waits;
 	bool is_task;
@@ -47,14 +44,9 @@ static bool is_profiling(void)
 
 static const struct function *function_of(cl_kernel kernel)
 {
-	const struct function *function = NULL;
-	size_t size = 0;
-	char *name = next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)
-			     ? NULL
-			     : calloc(size + 1, 1);
+	char *name = kernel_name_of(kernel);
+	const struct function *function = name ? function_intern(name) : NULL;
 
-	if (name && !next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL))
-		function = function_intern(name);
 	free(name);
 	return function;
 }
@@ -100,38 +92,13 @@ static void describe_memory(Acu__Resources *resources, cl_kernel kernel, cl_devi
 	resources->dynamic_shared_bytes = total - fixed;
 }
 
-static void describe_shape(struct launch *launch, const struct enqueue_call *call,
-			   cl_device_id device)
-{
-	size_t required[DIMENSIONS] = { 0 };
-	const size_t *local = call->local ? call->local : required;
-	bool has_shape = true;
-
-	if (!call->local)
-		next.clGetKernelWorkGroupInfo(call->kernel, device,
-					      CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(required),
-					      required, NULL);
-	launch->thread_count = 1;
-	for (cl_uint i = 0; i < DIMENSIONS; i++) {
-		size_t items = i < call->dimensions ? call->global[i] : 1;
-
-		launch->thread_count *= items;
-		launch->block[i] = i < call->dimensions ? local[i] : 1;
-		launch->grid[i] =
-			launch->block[i] ? (items + launch->block[i] - 1) / launch->block[i] : 0;
-		has_shape &= launch->block[i] != 0;
-	}
-	if (!has_shape)
-		launch->grid[0] = launch->block[0] = 0;
-}
-
 /* Returns NULL for a launch that is not to be profiled. */
 static const Acu__DevicePlan *describe(struct launch *launch, const struct enqueue_call *call,
 				       bool *may_be_counted)
 {
 	cl_device_id device;
 
-	if (!call->global || !call->dimensions || call->dimensions > DIMENSIONS ||
+	if (!work_range_is_valid(call->range) ||
 	    next.clGetCommandQueueInfo(call->queue, CL_QUEUE_DEVICE, sizeof(device), &device, NULL))
 		return NULL;
 
@@ -148,7 +115,8 @@ static const Acu__DevicePlan *describe(struct launch *launch, const struct enque
 	launch->function = function->id;
 	launch->context = identity.context;
 	launch->stream = identity.stream;
-	describe_shape(launch, call, device);
+	launch->thread_count =
+		kernel_shape_of(call->kernel, device, call->range, launch->grid, launch->block);
 
 	/* An empty range runs nothing. */
 	if (!launch->thread_count || !filter_accepts(plan, function, launch))
@@ -162,8 +130,8 @@ static cl_int pass_on(const struct enqueue_call *call, cl_event *event)
 	if (call->is_task)
 		return next.clEnqueueTask(call->queue, call->kernel, call->wait_count, call->waits,
 					  event);
-	return next.clEnqueueNDRangeKernel(call->queue, call->kernel, call->dimensions,
-					   call->offset, call->global, call->local,
+	return next.clEnqueueNDRangeKernel(call->queue, call->kernel, call->range.dimensions,
+					   call->offset, call->range.global, call->range.local,
 					   call->wait_count, call->waits, event);
 }
 
@@ -219,8 +187,13 @@ static cl_int CL_API_CALL enqueue_range(cl_command_queue queue, cl_kernel kernel
 					const size_t *global, const size_t *local,
 					cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
-	return enqueue(&(struct enqueue_call){ queue, kernel, dimensions, offset, global, local,
-					       wait_count, waits, false },
+	return enqueue(&(struct enqueue_call){ queue,
+					       kernel,
+					       { dimensions, global, local },
+					       offset,
+					       wait_count,
+					       waits,
+					       false },
 		       event);
 }
 
@@ -229,9 +202,10 @@ static cl_int CL_API_CALL enqueue_task(cl_command_queue queue, cl_kernel kernel,
 {
 	static const size_t one = 1;
 
-	return enqueue(&(struct enqueue_call){ queue, kernel, 1, NULL, &one, &one, wait_count,
-					       waits, true },
-		       event);
+	return enqueue(
+		&(struct enqueue_call){
+			queue, kernel, { 1, &one, &one }, NULL, wait_count, waits, true },
+		event);
 }
 
 void enqueue_install(cl_icd_dispatch *hooks)

@@ -1,12 +1,15 @@
 /* The entry points that the OpenCL loader calls. */
 #include "agent/opencl/layer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "agent/opencl/enqueue.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/queue.h"
+#include "agent/opencl/trace/calls.h"
+#include "proto/protocol.h"
 
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
 
@@ -52,9 +55,13 @@ cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *targe
 		return CL_INVALID_VALUE;
 	memcpy(&next, target_dispatch, entries * sizeof(void *));
 	queue_install(&hooks);
-	events_install(&hooks);
-	isolation_install(&hooks);
-	enqueue_install(&hooks);
+	if (secure_getenv(TRACE_VARIABLE)) {
+		traced_calls_install(&hooks);
+	} else {
+		events_install(&hooks);
+		isolation_install(&hooks);
+		enqueue_install(&hooks);
+	}
 	*layer_dispatch_ret = &hooks;
 	*num_entries_ret = entries;
 	return CL_SUCCESS;

@@ -40,6 +40,14 @@ static uint64_t number_context(cl_context context)
 	return vector_push(&contexts, context) ? contexts.count : 0;
 }
 
+uint64_t queue_number_context(cl_context context)
+{
+	pthread_mutex_lock(&lock);
+	uint64_t number = number_context(context);
+	pthread_mutex_unlock(&lock);
+	return number;
+}
+
 static cl_command_queue remember(cl_context context, struct queue *created)
 {
 	struct queue *fresh = created->handle ? malloc(sizeof(*fresh)) : NULL;

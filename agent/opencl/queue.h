@@ -12,3 +12,6 @@ struct queue_identity {
 void queue_install(cl_icd_dispatch *hooks);
 
 struct queue_identity queue_identify(cl_command_queue handle);
+
+/* As in a queue_identity. */
+uint64_t queue_number_context(cl_context context);

@@ -4,16 +4,23 @@
 #include <string.h>
 
 #include "agent/link.h"
+#include "agent/trace/trace.h"
 #include "agent/vector.h"
 #include "proto/range_match.h"
+#include "proto/support/clock.h"
 #include "proto/support/hash.h"
 
 /* How many different ranges the worker hears of, to explain an empty result. */
 #define MENTIONS_MAX 256
+#define EXIT_WAIT_NS (100 * NS_PER_MS)
 
 struct open_range {
 	Acu__Range range;
 	uint64_t id;
+	/* For a trace: 0 once it is in it. The thread is 0 unless the range was pushed. */
+	int64_t opened_ns;
+	uint32_t thread;
+	bool was_opened_in_trace;
 	bool was_considered_for_mention;
 	char name[];
 };
@@ -65,8 +72,24 @@ static void drop_lock_after_change(void)
 		tell();
 }
 
+static void trace_range(struct open_range *open)
+{
+	if (!trace_has(ACU__TRACE_KIND__TRACE_RANGE) || !open->opened_ns ||
+	    !(open->was_opened_in_trace || trace_is_on()))
+		return;
+	trace_add(&(struct trace_event){
+		.traits = { .kind = ACU__TRACE_KIND__TRACE_RANGE, .thread = open->thread },
+		.name = open->name,
+		.domain = open->range.domain,
+		.start_ns = trace_time_of(open->opened_ns),
+		.end_ns = trace_now_ns(),
+	});
+	open->opened_ns = 0;
+}
+
 static void remove_at(range_list *list, size_t index)
 {
+	trace_range(list->items[index]);
 	free(list->items[index]);
 	memmove(list->items + index, list->items + index + 1,
 		(--list->count - index) * sizeof(*list->items));
@@ -124,6 +147,9 @@ static struct open_range *add_range(range_list *list, const char *domain, const 
 	added->range.name = memcpy(added->name, name, length);
 	added->range.is_pushed = list != &started;
 	added->id = ++generation;
+	added->opened_ns = clock_now_ns();
+	added->thread = added->range.is_pushed ? trace_thread() : 0;
+	added->was_opened_in_trace = trace_has(ACU__TRACE_KIND__TRACE_RANGE) && trace_is_on();
 	return list->items[list->count++] = added;
 }
 
@@ -307,4 +333,21 @@ const char *ranges_find_include(const Acu__Filter *rules)
 void ranges_watch(void (*on_change)(void))
 {
 	watcher = on_change;
+}
+
+void ranges_trace_open_ones(void)
+{
+	/* A signal handler may have called exit() while its thread has the lock. */
+	if (pthread_mutex_clocklock(
+		    &lock, CLOCK_MONOTONIC,
+		    (struct timespec[]){ clock_timespec(clock_now_ns() + EXIT_WAIT_NS) }))
+		return;
+	for (size_t thread = 0; thread <= threads.count; thread++) {
+		const range_list *list =
+			thread < threads.count ? &threads.items[thread]->stack : &started;
+
+		for (size_t i = 0; i < list->count; i++)
+			trace_range(list->items[i]);
+	}
+	drop_lock();
 }

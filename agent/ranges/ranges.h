@@ -25,3 +25,6 @@ const char *ranges_find_include(const Acu__Filter *rules);
 
 /* `on_change` is called, with no lock held, after whatever could end such a match. */
 void ranges_watch(void (*on_change)(void));
+
+/* Adds the ranges that are still open to the trace, as if they ended now. Each is added once. */
+void ranges_trace_open_ones(void);

@@ -12,6 +12,7 @@
 #include "daemon/worker/roster.h"
 #include "daemon/worker/sample.h"
 #include "daemon/worker/stall.h"
+#include "daemon/worker/tracing.h"
 #include "daemon/worker/window.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -27,6 +28,8 @@ struct peer {
 	int pidfd;
 	struct event *death;
 	bool is_introduced;
+	/* It has not said that its trace is complete. */
+	bool is_tracing;
 	/* The device whose plan the agent waits for. */
 	const struct device *unplanned;
 	/* Before that, its report, while the monitor inspects it. */
@@ -105,6 +108,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		conditions_on_process(session->conditions, peer->pid);
 	}
 	peer->is_introduced = true;
+	peer->is_tracing = session->request->settings->trace_kinds;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
 	welcome.binary_folder = session->request->binary_folder;
@@ -416,6 +420,13 @@ static int on_message(void *owner, void *data)
 		return on_sample_start(peer, message->sample_start);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLED_LAUNCH:
 		return on_sampled_launch(peer, message->sampled_launch);
+	case ACU__AGENT_MESSAGE__KIND_TRACE:
+		return tracing_record(peer->session, peer->intake.process, message->trace)
+			       ? acknowledge_when_stored(peer)
+			       : -EPROTO;
+	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
+		peer->is_tracing = false;
+		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_note(recorder, message->note->partial, "%s", message->note->text);
 		return acknowledge_when_stored(peer);
@@ -486,6 +497,11 @@ void peer_destroy(void *data)
 	if (peer->window.launches->len || peer->outstanding)
 		recorder_note(recorder, true,
 			      "Process %d ended before its last launches were measured.",
+			      peer->pid);
+	if (peer->is_tracing)
+		recorder_note(recorder, true,
+			      "Process %d ended without finishing its trace, so its last events "
+			      "may be missing.",
 			      peer->pid);
 	end.shortfall = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);

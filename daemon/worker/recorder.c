@@ -265,7 +265,12 @@ uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
 	return reason.id;
 }
 
-static void record_function(struct recorder *recorder, const Acu__Function *function)
+void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch)
+{
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TRACE, trace, batch));
+}
+
+void recorder_use_function(struct recorder *recorder, const Acu__Function *function)
 {
 	if (g_hash_table_add(recorder->recorded_functions, (void *)function))
 		send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
@@ -291,8 +296,8 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 	if (tally.samples.has_failed)
 		count_shortfall(recorder, tally.samples.shortfall);
 	for (guint i = 0; tally.entries && i < tally.entries->len; i++)
-		record_function(recorder,
-				g_array_index(tally.entries, struct tally_entry, i).function);
+		recorder_use_function(recorder,
+				      g_array_index(tally.entries, struct tally_entry, i).function);
 
 	Acu__SourceCounters *message = tally_to_message(&tally);
 	tally_finish(&tally);
@@ -313,7 +318,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	if (g_ptr_array_find_with_equal_func(absences, shortfall, has_reason, NULL))
 		count_shortfall(recorder, shortfall);
 
-	record_function(recorder, finished->function);
+	recorder_use_function(recorder, finished->function);
 	if (finished->device->source.is_made)
 		kernel.source_counters = make_source_counters(recorder, finished);
 	if (finished->ranges) {

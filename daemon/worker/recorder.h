@@ -29,6 +29,11 @@ void recorder_device(struct recorder *recorder, const struct device *device);
 /* The same symbol gives the same record, which the recorder owns. */
 const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol);
 
+/* Puts it in the report, unless it is there. */
+void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
+
+void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch);
+
 /* The same name gives the same id. */
 uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);
 

@@ -92,11 +92,16 @@ static int grant(struct worker *worker)
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
 	Acu__Variable ranges = ACU__VARIABLE__INIT;
 	Acu__Variable socket = ACU__VARIABLE__INIT;
+	Acu__Variable trace = ACU__VARIABLE__INIT;
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
 	socket.name = AGENT_SOCKET_VARIABLE;
 	socket.value = worker->socket_path;
 	g_ptr_array_add(environment, &socket);
+	trace.name = TRACE_VARIABLE;
+	trace.value = "1";
+	if (worker->session.request->settings->trace_kinds)
+		g_ptr_array_add(environment, &trace);
 	ranges.name = "NVTX_INJECTION64_PATH";
 	ranges.value = agent;
 	if (agent && worker->session.request->settings->track_ranges)

@@ -1,6 +1,5 @@
-/* CUPTI's callback and activity interfaces over the driver double. */
+/* CUPTI's callback interface over the driver double. */
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,16 +21,10 @@ void (*count_kernel)(const struct executed_kernel *kernel);
 static CUpti_CallbackFunc subscriber_callback;
 static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_tracing;
-static CUpti_BuffersCallbackRequestFunc request_buffer;
-static CUpti_BuffersCallbackCompleteFunc complete_buffer;
-static uint8_t *buffer;
-static size_t buffer_size;
-static size_t buffer_used;
-
 static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+		activity_on_call(id, data);
 	if (!is_enabled[domain][id])
 		return;
 	if (inspect_module && domain == CUPTI_CB_DOMAIN_RESOURCE &&
@@ -40,45 +33,15 @@ static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 	subscriber_callback(NULL, domain, id, data);
 }
 
-static void flush(void)
-{
-	if (buffer)
-		complete_buffer(NULL, 0, buffer, buffer_size, buffer_used);
-	buffer = NULL;
-	buffer_used = 0;
-}
-
 static void on_kernel(const struct executed_kernel *kernel)
 {
-	const CUpti_ActivityKernel5 record = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-					       .correlationId = kernel->correlation_id,
-					       .graphId = kernel->is_in_graph,
-					       .name = kernel->name,
-					       .gridX = (int)kernel->blocks,
-					       .gridY = 1,
-					       .gridZ = 1,
-					       .blockX = (int)(kernel->threads / kernel->blocks),
-					       .blockY = 1,
-					       .blockZ = 1,
-					       .start = 1,
-					       .end = 1 + BASE_DURATION_NS + kernel->threads };
-
 	if (count_kernel)
 		count_kernel(kernel);
 	if (inspect_kernel)
 		inspect_kernel(kernel);
 	if (log_kernel)
 		log_kernel(kernel);
-	pthread_mutex_lock(&lock);
-	if (is_tracing) {
-		if (buffer_used + sizeof(record) > buffer_size)
-			flush();
-		if (!buffer)
-			request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
-		memcpy(buffer + buffer_used, &record, sizeof(record));
-		buffer_used += sizeof(record);
-	}
-	pthread_mutex_unlock(&lock);
+	activity_on_kernel(kernel);
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
@@ -153,41 +116,9 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perTh
 	return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
-					   CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
 {
-	request_buffer = funcBufferRequested;
-	complete_buffer = funcBufferCompleted;
+	(void)context;
+	*deviceId = 0;
 	return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
-{
-	is_tracing |= kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-	return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
-{
-	is_tracing &= kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-	return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityFlushAll(uint32_t flag)
-{
-	(void)flag;
-	pthread_mutex_lock(&lock);
-	flush();
-	pthread_mutex_unlock(&lock);
-	return CUPTI_SUCCESS;
-}
-
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): `buffer` is taken */
-CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes,
-				       CUpti_Activity **record)
-{
-	uint8_t *next = *record ? (uint8_t *)*record + sizeof(CUpti_ActivityKernel5) : bytes;
-
-	*record = (CUpti_Activity *)next;
-	return next < bytes + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }

@@ -19,3 +19,6 @@ bool has_fault(const char *name);
 /* In the doubles that have source counters. */
 __attribute__((weak)) void inspect_kernel(const struct executed_kernel *kernel);
 __attribute__((weak)) void inspect_module(const CUpti_ModuleResourceData *module);
+
+void activity_on_kernel(const struct executed_kernel *kernel);
+void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);

@@ -2,18 +2,19 @@
 double_dependencies = [proto_core, cuda_headers, dl, threads]
 driver_double_sources = files('driver.c', 'driver_graph.c', 'driver_launch.c',
   'driver_memory.c', 'kernels.c', 'presence.c')
+cupti_core_sources = files('cupti_activity.c', 'cupti_callbacks.c')
 
 driver_double = shared_library('cuda', driver_double_sources,
   soversion: 1, dependencies: double_dependencies)
 
 foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner': []}
-  shared_library(name, 'cupti_callbacks.c', 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
+  shared_library(name, cupti_core_sources, 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
     'cupti_source.c', combiner, link_with: driver_double,
     dependencies: [double_dependencies, real_cupti, dependency('zlib')],
     link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed'], build_rpath: cupti_folder)
 endforeach
 
-cupti_without_counters = shared_library('cupti-without-counters', 'cupti_callbacks.c',
+cupti_without_counters = shared_library('cupti-without-counters', cupti_core_sources,
   link_with: driver_double, dependencies: double_dependencies)
 
 management_double_sources = files('management.c', 'presence.c')
@@ -28,7 +29,7 @@ shared_library('layer', 'layer.c', dependencies: opencl_headers)
 # The PPU SDK, with what its documentation lists and no more. Tests lay these out as the SDK does.
 ppu_driver = shared_library('ppu-cuda', driver_double_sources,
   c_args: '-DPPU', link_args: '-Wl,-soname,libcuda.so.1', dependencies: double_dependencies)
-shared_library('ppu-cupti', 'cupti_callbacks.c', 'ppu_stubs.c',
+shared_library('ppu-cupti', cupti_core_sources, 'ppu_stubs.c',
   c_args: '-DPPU', link_with: ppu_driver, dependencies: double_dependencies)
 shared_library('ppu-hgml', management_double_sources,
   c_args: '-DPPU', dependencies: [double_dependencies, glib])

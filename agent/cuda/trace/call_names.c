@@ -1,0 +1,24 @@
+#include "agent/cuda/trace/call_names.h"
+
+#include <string.h>
+
+#define CALLBACK_ID_LIMIT 2048
+
+static struct call_name names[2][CALLBACK_ID_LIMIT];
+
+const struct call_name *call_names_find(bool is_driver, CUpti_CallbackId id)
+{
+	static const struct call_name unknown = { "an unknown call", false };
+	struct call_name *name = id < CALLBACK_ID_LIMIT ? &names[is_driver][id] : NULL;
+	const char *text = NULL;
+
+	if (name && !name->text &&
+	    !api.cuptiGetCallbackName(is_driver ? CUPTI_CB_DOMAIN_DRIVER_API
+						: CUPTI_CB_DOMAIN_RUNTIME_API,
+				      id, &text) &&
+	    text)
+		/* What follows an underscore is a version, or the kind of default stream. */
+		*name = (struct call_name){ strndup(text, strcspn(text, "_")),
+					    strstr(text, "Synchronize") != NULL };
+	return name && name->text ? name : &unknown;
+}

@@ -1,0 +1,40 @@
+#include "agent/opencl/kernel.h"
+
+#include <stdlib.h>
+
+char *kernel_name_of(cl_kernel kernel)
+{
+	size_t size = 0;
+	char *name = next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size)
+			     ? NULL
+			     : calloc(size + 1, 1);
+
+	if (name && !next.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL))
+		return name;
+	free(name);
+	return NULL;
+}
+
+uint64_t kernel_shape_of(cl_kernel kernel, cl_device_id device, struct work_range range,
+			 uint64_t grid[DIMENSIONS], uint64_t block[DIMENSIONS])
+{
+	size_t required[DIMENSIONS] = { 0 };
+	const size_t *local = range.local ? range.local : required;
+	uint64_t item_count = 1;
+	bool has_shape = true;
+
+	if (!range.local)
+		next.clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+					      sizeof(required), required, NULL);
+	for (cl_uint i = 0; i < DIMENSIONS; i++) {
+		size_t items = i < range.dimensions ? range.global[i] : 1;
+
+		item_count *= items;
+		block[i] = i < range.dimensions ? local[i] : 1;
+		grid[i] = block[i] ? (items + block[i] - 1) / block[i] : 0;
+		has_shape &= block[i] != 0;
+	}
+	if (!has_shape)
+		grid[0] = block[0] = 0;
+	return item_count;
+}

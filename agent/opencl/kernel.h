@@ -1,0 +1,25 @@
+/* The name and the shape of a launch. */
+#pragma once
+
+#include "agent/opencl/layer.h"
+
+#define DIMENSIONS 3
+
+struct work_range {
+	cl_uint dimensions;
+	const size_t *global;
+	/* NULL leaves it to the kernel, or to the runtime. */
+	const size_t *local;
+};
+
+static inline bool work_range_is_valid(struct work_range range)
+{
+	return range.global && range.dimensions && range.dimensions <= DIMENSIONS;
+}
+
+/* For free(), or NULL. */
+char *kernel_name_of(cl_kernel kernel);
+
+/* Returns the work-items. The grid counts work-groups; both begin with 0 if the runtime chooses. */
+uint64_t kernel_shape_of(cl_kernel kernel, cl_device_id device, struct work_range range,
+			 uint64_t grid[DIMENSIONS], uint64_t block[DIMENSIONS]);

@@ -1,0 +1,201 @@
+#include "agent/opencl/trace/calls.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "agent/link.h"
+#include "agent/opencl/device.h"
+#include "agent/opencl/kernel.h"
+#include "agent/opencl/queue.h"
+#include "agent/opencl/trace/call_table.h"
+#include "agent/opencl/trace/commands.h"
+#include "agent/trace/trace.h"
+
+#define KIND(name) ACU__TRACE_KIND__TRACE_##name
+
+/*
+ * Every OpenCL call takes and returns only integers and pointers, at most 14. The Linux calling
+ * conventions give each a whole word and leave the stack to the caller, so one type serves all.
+ */
+#define WORDS(X) \
+	X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7), X(8), X(9), X(10), X(11), X(12), X(13)
+#define PARAMETER(place) uintptr_t word##place
+#define NAMED_WORD(place) word##place
+#define STORED_WORD(place) words[place]
+
+typedef uintptr_t (*any_call)(WORDS(PARAMETER));
+
+enum role {
+	PLAIN,
+	WAIT,
+	POLL,
+	NEW_CONTEXT,
+	/* These enqueue a command. */
+	RANGE_KERNEL,
+	TASK,
+	COPY,
+	BOX_COPY,
+	FILL,
+};
+
+struct call {
+	const char *name;
+	enum role role;
+	const char *command;
+	unsigned size_place;
+	unsigned event_place;
+	any_call below;
+};
+
+/* Only parts of it are used, so a leak checker in the target would report the rest. */
+static const Acu__Welcome *welcome __attribute__((used));
+
+static void join_session(void)
+{
+	welcome = link_greet("opencl");
+	if (!welcome || !welcome->settings->trace_kinds)
+		return;
+	trace_join(welcome->settings);
+	commands_start();
+}
+
+static const Acu__DevicePlan *find_device(uintptr_t handle)
+{
+	return opencl_device_plan((cl_device_id)handle);
+}
+
+static Acu__TraceKind kind_of_command(enum role role)
+{
+	if (role == FILL)
+		return KIND(FILL);
+	return role == COPY || role == BOX_COPY ? KIND(COPY) : KIND(KERNEL);
+}
+
+static uint64_t size_of(const struct call *call, const uintptr_t *words)
+{
+	const size_t *box = (const size_t *)words[call->size_place];
+
+	if (call->role == BOX_COPY)
+		return box[0] * box[1] * box[2];
+	return call->size_place ? words[call->size_place] : 0;
+}
+
+/* The call has succeeded, so its arguments are valid. */
+static void follow_command(const struct call *call, const uintptr_t *words, cl_event event,
+			   const struct trace_event *host)
+{
+	cl_command_queue queue = (cl_command_queue)words[0];
+	const struct queue_identity identity = queue_identify(queue);
+	struct trace_event command = { { find_device, 0, identity.context, identity.stream,
+					 .kind = kind_of_command(call->role) },
+				       call->command,
+				       .start_ns = host->start_ns,
+				       .end_ns = host->end_ns,
+				       .correlation = host->correlation,
+				       .bytes = size_of(call, words) };
+	struct work_range range = { 1, &(size_t){ 1 }, &(size_t){ 1 } };
+	cl_device_id device = NULL;
+	char *name = NULL;
+
+	next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(device), &device, NULL);
+	command.traits.device = (uintptr_t)opencl_root_device(device);
+	if (call->role == RANGE_KERNEL)
+		range = (struct work_range){ (cl_uint)words[2], (const size_t *)words[4],
+					     (const size_t *)words[5] };
+	if (!call->command)
+		command.name = name = kernel_name_of((cl_kernel)words[1]);
+	if (!call->command && work_range_is_valid(range))
+		kernel_shape_of((cl_kernel)words[1], device, range, command.traits.grid,
+				command.traits.block);
+	commands_follow(event, &command, name);
+}
+
+static void add_context(cl_context context, int64_t now_ns)
+{
+	cl_device_id devices[64];
+
+	if (context &&
+	    !next.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(devices), devices, NULL))
+		trace_add(&(struct trace_event){
+			.traits = { find_device, (uintptr_t)opencl_root_device(devices[0]),
+				    queue_number_context(context), .kind = KIND(CONTEXT) },
+			.name = "context created",
+			.start_ns = now_ns,
+			.end_ns = now_ns,
+		});
+}
+
+static bool found_nothing(const uintptr_t *words)
+{
+	return (cl_event_info)words[1] == CL_EVENT_COMMAND_EXECUTION_STATUS && words[3] &&
+	       *(const cl_int *)words[3] > CL_COMPLETE;
+}
+
+static uintptr_t trace_and_pass_on(const struct call *call, uintptr_t *words)
+{
+	static _Atomic uint64_t last_correlation;
+	bool is_followed = call->role >= RANGE_KERNEL && trace_has(kind_of_command(call->role));
+	cl_event *program_event = is_followed ? (cl_event *)words[call->event_place] : NULL;
+	cl_event event = NULL;
+	struct trace_event host = { { .kind = call->role == WAIT ? KIND(SYNC) : KIND(RUNTIME),
+				      .thread = trace_thread() },
+				    call->name,
+				    .start_ns = trace_now_ns(),
+				    .correlation = ++last_correlation };
+
+	if (is_followed && !program_event)
+		words[call->event_place] = (uintptr_t)&event;
+
+	uintptr_t result = call->below(WORDS(STORED_WORD));
+	int saved_errno = errno;
+	host.end_ns = trace_now_ns();
+	host.traits.found_nothing = call->role == POLL && !(cl_int)result && found_nothing(words);
+	trace_add(&host);
+	if (call->role == NEW_CONTEXT)
+		add_context((cl_context)result, host.end_ns);
+	if (is_followed && !(cl_int)result) {
+		if (program_event)
+			next.clRetainEvent(event = *program_event);
+		follow_command(call, words, event, &host);
+	}
+	errno = saved_errno;
+	return result;
+}
+
+static uintptr_t pass_on(const struct call *call, uintptr_t *words)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, join_session);
+	if (!trace_has(KIND(GAP)) || !trace_is_on())
+		return call->below(WORDS(STORED_WORD));
+	hook_depth++;
+
+	uintptr_t result = trace_and_pass_on(call, words);
+	hook_depth--;
+	return result;
+}
+
+#define DEFINE_HOOK(name, ...)                                                    \
+	static struct call call_##name = { #name, __VA_ARGS__, NULL };            \
+	static uintptr_t hook_##name(WORDS(PARAMETER))                            \
+	{                                                                         \
+		return pass_on(&call_##name, (uintptr_t[]){ WORDS(NAMED_WORD) }); \
+	}
+TRACED_CALLS(DEFINE_HOOK)
+
+static void install(struct call *call, void **slot, void *below, any_call hook)
+{
+	call->below = (any_call)(*slot ? *slot : below);
+	if (call->below)
+		*slot = (void *)hook;
+}
+
+void traced_calls_install(cl_icd_dispatch *hooks)
+{
+#define INSTALL_HOOK(name, ...) \
+	install(&call_##name, (void **)&hooks->name, (void *)next.name, hook_##name);
+	TRACED_CALLS(INSTALL_HOOK)
+}

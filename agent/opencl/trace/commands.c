@@ -1,0 +1,140 @@
+#include "agent/opencl/trace/commands.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "agent/link.h"
+#include "agent/opencl/events.h"
+#include "agent/ticker.h"
+#include "agent/trace/trace.h"
+#include "agent/vector.h"
+
+#define FOLLOWED_MAX (1 << 18)
+
+struct followed {
+	cl_event event;
+	struct trace_event command;
+	char *owned_name;
+};
+
+struct device_clock {
+	uintptr_t device;
+	/* What turns its time into ours. */
+	int64_t offset_ns;
+};
+
+/* As in events.c, `lock` is never held across a call into the runtime. `collection_lock` is. */
+static pthread_mutex_t collection_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static VECTOR(struct followed) arrivals, running;
+static VECTOR(struct device_clock) clocks;
+static atomic_size_t followed_count;
+static atomic_bool has_stopped;
+
+static void let_go(const struct followed *followed, bool is_lost)
+{
+	bool is_kernel = followed->command.traits.kind == ACU__TRACE_KIND__TRACE_KERNEL;
+
+	if (is_lost)
+		outbox_count_lost(is_kernel, !is_kernel, 0);
+	next.clReleaseEvent(followed->event);
+	free(followed->owned_name);
+	followed_count--;
+}
+
+void commands_follow(cl_event event, const struct trace_event *command, char *owned_name)
+{
+	const struct followed followed = { event, *command, owned_name };
+	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name && !has_stopped;
+
+	pthread_mutex_lock(&lock);
+	is_taken = is_taken && vector_push(&arrivals, followed);
+	pthread_mutex_unlock(&lock);
+	if (!is_taken)
+		let_go(&followed, true);
+}
+
+/* A command is queued during its call, so each one bounds the offset. It moves no more than that.
+ */
+static int64_t offset_for(const struct trace_event *call, int64_t queued_ns)
+{
+	int64_t least = call->start_ns - queued_ns, most = call->end_ns - queued_ns;
+	size_t place = 0;
+
+	while (place < clocks.count && clocks.items[place].device != call->traits.device)
+		place++;
+	if (place == clocks.count &&
+	    !vector_push(&clocks, ((struct device_clock){ call->traits.device, least })))
+		return least;
+
+	int64_t *offset = &clocks.items[place].offset_ns;
+	return *offset = *offset < least ? least : *offset > most ? most : *offset;
+}
+
+static bool report(struct followed *followed)
+{
+	uint64_t queued_ns, start_ns, end_ns;
+
+	event_read_times(followed->event, &start_ns, &end_ns);
+	if (!start_ns || next.clGetEventProfilingInfo(followed->event, CL_PROFILING_COMMAND_QUEUED,
+						      sizeof(queued_ns), &queued_ns, NULL))
+		return false;
+
+	int64_t offset_ns = offset_for(&followed->command, (int64_t)queued_ns);
+	followed->command.start_ns = (int64_t)start_ns + offset_ns;
+	followed->command.end_ns = (int64_t)end_ns + offset_ns;
+	trace_add(&followed->command);
+	return true;
+}
+
+static void collect(bool is_last)
+{
+	size_t kept = 0, taken = 0;
+
+	pthread_mutex_lock(&collection_lock);
+	pthread_mutex_lock(&lock);
+	while (taken < arrivals.count && vector_push(&running, arrivals.items[taken]))
+		taken++;
+	if (taken)
+		memmove(arrivals.items, arrivals.items + taken,
+			(arrivals.count -= taken) * sizeof(*arrivals.items));
+	pthread_mutex_unlock(&lock);
+
+	for (size_t i = 0; !has_stopped && i < running.count; i++) {
+		struct followed *followed = &running.items[i];
+		bool has_ended = event_has_ended(followed->event);
+
+		if (has_ended || is_last)
+			let_go(followed, !has_ended || !report(followed));
+		else
+			running.items[kept++] = *followed;
+	}
+	running.count = kept;
+	has_stopped |= is_last;
+	pthread_mutex_unlock(&collection_lock);
+}
+
+static bool on_tick(void)
+{
+	collect(false);
+	return !has_stopped && (link_is_up() || followed_count);
+}
+
+static void on_exit_of_process(void)
+{
+	/* A signal handler has called exit(), or this is a forked child. The worker tells of that.
+	 */
+	if (hook_depth || !link_is_up()) {
+		has_stopped = true;
+		return;
+	}
+	collect(true);
+	trace_finish();
+}
+
+void commands_start(void)
+{
+	atexit(on_exit_of_process);
+	ticker_start(on_tick);
+}

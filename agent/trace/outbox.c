@@ -1,0 +1,171 @@
+#include "agent/trace/outbox.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "agent/link.h"
+#include "agent/ticker.h"
+#include "agent/trace/batch.h"
+
+/* At most about 60 MiB, and two million events. */
+#define QUEUE_BATCHES 48
+#define SEAL_TICKS 4
+#define PATIENCE_NS (2 * NS_PER_SECOND)
+
+struct losses {
+	uint64_t kernels;
+	uint64_t others;
+	uint64_t unknown;
+	/* The time that our own drops cover. */
+	int64_t start_ns;
+	int64_t end_ns;
+};
+
+/* Never held across the link. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+	struct batch *batches[QUEUE_BATCHES];
+	size_t first;
+	size_t count;
+	/* The last batch takes more events. */
+	bool is_last_open;
+	struct losses losses;
+} queue;
+
+static atomic_uint sender_thread, sent_count, flushes_wanted, flushes_done;
+
+static bool add_locked(const struct trace_event *event)
+{
+	size_t end = queue.first + queue.count;
+
+	if (queue.is_last_open && batch_add(queue.batches[(end - 1) % QUEUE_BATCHES], event))
+		return true;
+
+	struct batch *batch = queue.count < QUEUE_BATCHES ? batch_create() : NULL;
+	queue.is_last_open = batch != NULL;
+	if (!batch)
+		return false;
+	queue.batches[end % QUEUE_BATCHES] = batch;
+	queue.count++;
+	return batch_add(batch, event);
+}
+
+static void drop_locked(const struct trace_event *event)
+{
+	struct losses *losses = &queue.losses;
+
+	++*(event->traits.kind == ACU__TRACE_KIND__TRACE_KERNEL ? &losses->kernels
+								: &losses->others);
+	if (!losses->start_ns || event->start_ns < losses->start_ns)
+		losses->start_ns = event->start_ns;
+	if (event->end_ns > losses->end_ns)
+		losses->end_ns = event->end_ns;
+}
+
+void outbox_add(const struct trace_event *event)
+{
+	pthread_mutex_lock(&lock);
+	if (!add_locked(event))
+		drop_locked(event);
+	pthread_mutex_unlock(&lock);
+}
+
+void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown)
+{
+	pthread_mutex_lock(&lock);
+	queue.losses.kernels += kernels;
+	queue.losses.others += others;
+	queue.losses.unknown += unknown;
+	pthread_mutex_unlock(&lock);
+}
+
+static void mark_gap_locked(void)
+{
+	const struct trace_event gap = { .traits.kind = ACU__TRACE_KIND__TRACE_GAP,
+					 .name = "records were dropped",
+					 .start_ns = queue.losses.start_ns,
+					 .end_ns = queue.losses.end_ns };
+
+	if (gap.start_ns && add_locked(&gap))
+		queue.losses.start_ns = queue.losses.end_ns = 0;
+}
+
+static struct batch *take_batch(bool takes_open_one, Acu__TraceBatch *message)
+{
+	struct batch *batch = NULL;
+
+	pthread_mutex_lock(&lock);
+	mark_gap_locked();
+	if (queue.count > (queue.is_last_open && !takes_open_one)) {
+		batch = queue.batches[queue.first++ % QUEUE_BATCHES];
+		queue.is_last_open &= --queue.count > 0;
+	}
+	message->dropped_kernels = queue.losses.kernels;
+	message->dropped_others = queue.losses.others;
+	message->dropped_unknown = queue.losses.unknown;
+	queue.losses.kernels = queue.losses.others = queue.losses.unknown = 0;
+	pthread_mutex_unlock(&lock);
+	return batch;
+}
+
+/* False if there was nothing to send. */
+static bool send_one(bool takes_open_one)
+{
+	Acu__TraceBatch message = ACU__TRACE_BATCH__INIT;
+	struct batch *batch = take_batch(takes_open_one, &message);
+
+	if (!batch && !message.dropped_kernels && !message.dropped_others &&
+	    !message.dropped_unknown)
+		return false;
+	if (batch && !batch_to_message(batch, &message))
+		link_note("Some events of a process are lost, as their device is unknown.");
+	link_call_acknowledged(AGENT_MESSAGE(TRACE, trace, &message), NULL);
+	if (batch)
+		batch_destroy(batch);
+	sent_count++;
+	return true;
+}
+
+static bool on_tick(void)
+{
+	static unsigned ticks;
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	unsigned wanted = flushes_wanted;
+
+	sender_thread = gettid();
+	while (send_one(false))
+		continue;
+	/* Twice, as the gap that a drop leaves may find room only after the first. */
+	for (int i = 0; i < 2 && (wanted != flushes_done || ticks % SEAL_TICKS == 0); i++)
+		send_one(true);
+	if (wanted != flushes_done)
+		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
+	flushes_done = wanted;
+	ticks++;
+	return link_is_up();
+}
+
+void outbox_open(void)
+{
+	ticker_start(on_tick);
+}
+
+void outbox_flush(void)
+{
+	unsigned wanted = ++flushes_wanted, seen = sent_count;
+	/* Other threads may go on adding events for ever. */
+	unsigned last = seen + 2 * QUEUE_BATCHES;
+	int64_t deadline = clock_now_ns() + PATIENCE_NS;
+
+	while (flushes_done < wanted && link_is_up() && clock_now_ns() < deadline) {
+		clock_sleep_ns(NS_PER_MS);
+		if (seen != sent_count && (seen = sent_count) < last)
+			deadline = clock_now_ns() + PATIENCE_NS;
+	}
+}
+
+bool outbox_is_own_thread(uint32_t thread)
+{
+	return thread == sender_thread;
+}

@@ -1,0 +1,96 @@
+#include "agent/trace/trace.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "agent/link.h"
+#include "agent/ranges/ranges.h"
+#include "proto/support/clock.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const Acu__Settings *settings;
+static int64_t epoch_ns;
+static atomic_uint kinds;
+/* 0 while collection is on. */
+static _Atomic int64_t off_since_ns;
+
+int64_t trace_time_of(int64_t monotonic_ns)
+{
+	return epoch_ns + monotonic_ns;
+}
+
+int64_t trace_now_ns(void)
+{
+	return trace_time_of(clock_now_ns());
+}
+
+uint32_t trace_thread(void)
+{
+	static _Thread_local uint32_t own;
+
+	return own ? own : (own = gettid());
+}
+
+void trace_join(const Acu__Settings *session_settings)
+{
+	struct timespec now;
+
+	pthread_mutex_lock(&lock);
+	if (!settings) {
+		settings = session_settings;
+		clock_gettime(CLOCK_REALTIME, &now);
+		epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
+		off_since_ns = settings->wait_for_profiler_start ? trace_now_ns() : 0;
+		kinds = settings->trace_kinds;
+		outbox_open();
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+bool trace_has(Acu__TraceKind kind)
+{
+	return (kinds >> kind & 1) && link_is_up();
+}
+
+bool trace_is_on(void)
+{
+	return !off_since_ns;
+}
+
+void trace_add(const struct trace_event *event)
+{
+	if (trace_has(event->traits.kind))
+		outbox_add(event);
+}
+
+/* Leaves collection on, or off anew. */
+static void end_pause(bool is_on)
+{
+	int64_t now_ns = trace_now_ns();
+	int64_t since_ns = atomic_exchange(&off_since_ns, is_on ? 0 : now_ns);
+
+	if (since_ns)
+		trace_add(&(struct trace_event){ .traits.kind = ACU__TRACE_KIND__TRACE_GAP,
+						 .name = "collection was off",
+						 .start_ns = since_ns,
+						 .end_ns = now_ns });
+}
+
+bool trace_switch(bool is_on)
+{
+	if (settings->ignore_profiler_calls || is_on == trace_is_on())
+		return false;
+	end_pause(is_on);
+	return true;
+}
+
+void trace_finish(void)
+{
+	if (!link_is_up())
+		return;
+	ranges_trace_open_ones();
+	if (!trace_is_on())
+		end_pause(false);
+	outbox_flush();
+}

@@ -1,0 +1,29 @@
+/* What this process traces, and when. Safe from any thread. */
+#pragma once
+
+#include "agent/trace/outbox.h"
+
+/* Each runtime calls this with its welcome, whose settings must last. */
+void trace_join(const Acu__Settings *settings);
+
+/* Whether the session has the kind at all. Never in a forked child, or once the worker is gone. */
+bool trace_has(Acu__TraceKind kind);
+
+/* Whether collection is on. */
+bool trace_is_on(void);
+
+/* The program has called profiler start or stop. False if that changes nothing. */
+bool trace_switch(bool is_on);
+
+/* Nanoseconds since 1970, by a clock that never steps. */
+int64_t trace_now_ns(void);
+int64_t trace_time_of(int64_t monotonic_ns);
+
+/* Linux's id of the calling thread. */
+uint32_t trace_thread(void);
+
+/* Adds the event if the session has its kind. */
+void trace_add(const struct trace_event *event);
+
+/* For a runtime's exit handler, once it has added its last events. */
+void trace_finish(void);

@@ -1,0 +1,7 @@
+/* Checks an agent's trace batch, and passes it on with the session's numbers. */
+#pragma once
+
+#include "daemon/worker/session.h"
+
+/* False for what no agent sends. */
+bool tracing_record(struct session *session, uint32_t process, const Acu__TraceBatch *batch);

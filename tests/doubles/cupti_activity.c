@@ -1,0 +1,158 @@
+/* CUPTI's activity interface over the driver double. Its clock began at another time than ours. */
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "proto/support/clock.h"
+#include "tests/doubles/cupti_double.h"
+
+#define CONTEXT_ID 1
+
+union record {
+	CUpti_Activity any;
+	CUpti_ActivityKernel5 kernel;
+	CUpti_ActivityMemcpy4 copy;
+	CUpti_ActivityMemset3 fill;
+	CUpti_ActivityAPI call;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static uint8_t *buffer;
+static size_t buffer_size;
+static size_t buffer_used;
+
+static void flush(void)
+{
+	if (buffer)
+		complete_buffer(NULL, 0, buffer, buffer_size, buffer_used);
+	buffer = NULL;
+	buffer_used = 0;
+}
+
+static void add(union record record)
+{
+	if (!is_enabled[record.any.kind])
+		return;
+	pthread_mutex_lock(&lock);
+	if (buffer_used + sizeof(record) > buffer_size)
+		flush();
+	if (!buffer)
+		request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
+	memcpy(buffer + buffer_used, &record, sizeof(record));
+	buffer_used += sizeof(record);
+	pthread_mutex_unlock(&lock);
+}
+
+void activity_on_kernel(const struct executed_kernel *kernel)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+					.contextId = CONTEXT_ID,
+					.correlationId = kernel->correlation_id,
+					.graphId = kernel->is_in_graph,
+					.name = kernel->name,
+					.gridX = (int)kernel->blocks,
+					.gridY = 1,
+					.gridZ = 1,
+					.blockX = (int)(kernel->threads / kernel->blocks),
+					.blockY = 1,
+					.blockZ = 1,
+					.start = now_ns,
+					.end = now_ns + BASE_DURATION_NS + kernel->threads } });
+}
+
+static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t bytes)
+{
+	add((union record){ .copy = { CUPTI_ACTIVITY_KIND_MEMCPY, direction, .bytes = bytes,
+				      .start = call->start, .end = call->end,
+				      .contextId = CONTEXT_ID,
+				      .correlationId = call->correlationId } });
+}
+
+static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)
+{
+	const cuMemcpyHtoD_v2_params *upload = parameters;
+	const cuMemcpyDtoH_v2_params *download = parameters;
+	const cuMemsetD32Async_params *fill = parameters;
+
+	if (call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2)
+		add_copy(call, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD, upload->ByteCount);
+	if (call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2)
+		add_copy(call, CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, download->ByteCount);
+	if (call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemsetD32Async)
+		add((union record){ .fill = { CUPTI_ACTIVITY_KIND_MEMSET, fill->ui,
+					      fill->N * sizeof(fill->ui), call->start, call->end,
+					      .contextId = CONTEXT_ID,
+					      .correlationId = call->correlationId } });
+}
+
+void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+	static _Thread_local uint64_t entered_ns;
+	static _Thread_local uint32_t thread;
+
+	if (call->callbackSite == CUPTI_API_ENTER) {
+		entered_ns = clock_now_ns();
+		thread = thread ? thread : (uint32_t)gettid();
+		return;
+	}
+
+	const CUpti_ActivityAPI record = { CUPTI_ACTIVITY_KIND_DRIVER,
+					   id,
+					   entered_ns,
+					   clock_now_ns(),
+					   .threadId = thread,
+					   .correlationId = call->correlationId,
+					   .returnValue = *(CUresult *)call->functionReturnValue };
+	add((union record){ .call = record });
+	add_transfer(&record, call->functionParams);
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+	*timestamp = clock_now_ns();
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+					   CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+	request_buffer = funcBufferRequested;
+	complete_buffer = funcBufferCompleted;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+	is_enabled[kind] = true;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+	is_enabled[kind] = false;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+	(void)flag;
+	pthread_mutex_lock(&lock);
+	flush();
+	pthread_mutex_unlock(&lock);
+	return CUPTI_SUCCESS;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): `buffer` is taken */
+CUptiResult cuptiActivityGetNextRecord(uint8_t *bytes, size_t validBufferSizeBytes,
+				       CUpti_Activity **record)
+{
+	uint8_t *next = *record ? (uint8_t *)*record + sizeof(union record) : bytes;
+
+	*record = (CUpti_Activity *)next;
+	return next < bytes + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
