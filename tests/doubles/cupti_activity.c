@@ -23,6 +23,8 @@ static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static uint8_t *buffer;
 static size_t buffer_size;
 static size_t buffer_used;
+/* All the kernels of a call begin with it. */
+static _Thread_local uint64_t entered_ns;
 
 static void flush(void)
 {
@@ -48,8 +50,6 @@ static void add(union record record)
 
 void activity_on_kernel(const struct executed_kernel *kernel)
 {
-	uint64_t now_ns = clock_now_ns();
-
 	add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
 					.contextId = CONTEXT_ID,
 					.correlationId = kernel->correlation_id,
@@ -61,8 +61,8 @@ void activity_on_kernel(const struct executed_kernel *kernel)
 					.blockX = (int)(kernel->threads / kernel->blocks),
 					.blockY = 1,
 					.blockZ = 1,
-					.start = now_ns,
-					.end = now_ns + BASE_DURATION_NS + kernel->threads } });
+					.start = entered_ns,
+					.end = entered_ns + BASE_DURATION_NS + kernel->threads } });
 }
 
 static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t bytes)
@@ -92,7 +92,6 @@ static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)
 
 void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
-	static _Thread_local uint64_t entered_ns;
 	static _Thread_local uint32_t thread;
 
 	if (call->callbackSite == CUPTI_API_ENTER) {
