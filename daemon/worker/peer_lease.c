@@ -1,0 +1,69 @@
+/* A peer's lease on a device's counters. */
+#include <errno.h>
+
+#include "daemon/worker/peer_parts.h"
+#include "daemon/worker/stall.h"
+
+int peer_request_lease(struct peer *peer, uint32_t device_id)
+{
+	const GPtrArray *devices = peer->session->devices;
+	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
+
+	if (device_id >= devices->len || peer->has_lease_ticket)
+		return -EPROTO;
+	peer->leased = devices->pdata[device_id];
+	peer->has_lease_ticket = true;
+	peer->is_lease_forfeit = false;
+	lease.ticket = peer->token;
+	lease.device_uuid = peer->leased->report->uuid;
+
+	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, ACQUIRE, acquire, &lease);
+	return channel_send(peer->session->monitor, &request.base);
+}
+
+int peer_release_lease(struct peer *peer)
+{
+	Acu__MonitorRequest request =
+		MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
+
+	peer->holds_lease = peer->is_lease_forfeit = false;
+	if (!peer->has_lease_ticket)
+		return 0;
+	peer->has_lease_ticket = false;
+	return channel_send(peer->session->monitor, &request.base);
+}
+
+int peer_on_stall(struct peer *peer, const Acu__Stall *stall)
+{
+	if (stall->function >= peer->functions->len)
+		return -EPROTO;
+	stall_report(peer->session->recorder, stall, peer->functions->pdata[stall->function],
+		     peer->pid, peer->session->request->settings);
+	if (!peer->holds_lease)
+		return 0;
+
+	/* The process that it waits for may be next in the queue. */
+	int result = peer_release_lease(peer);
+	peer->is_lease_forfeit = true;
+	return result;
+}
+
+void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
+{
+	peer->lease_wanted = state == ACU__LEASE_EVENT__STATE__WANTED;
+	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
+		peer->holds_lease = true;
+		peer_acknowledge(peer);
+	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
+		recorder_progress(
+			peer->session->recorder,
+			"Process %d waits for the counters, which another process is using",
+			peer->pid);
+	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
+		peer->has_lease_ticket = false;
+		peer_refuse(peer, "timed out");
+	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED && peer->holds_lease) {
+		peer->has_lease_ticket = peer->holds_lease = false;
+		peer->is_lease_forfeit = true;
+	}
+}
