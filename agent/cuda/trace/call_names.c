@@ -6,6 +6,15 @@
 
 static struct call_name names[2][CALLBACK_ID_LIMIT];
 
+/* What follows a name is a version, or the kind of default stream. nvcc's own begin with "__". */
+static struct call_name shorten(const char *text)
+{
+	size_t lead = strspn(text, "_");
+
+	return (struct call_name){ strndup(text, lead + strcspn(text + lead, "_")),
+				   strstr(text, "Synchronize") != NULL };
+}
+
 const struct call_name *call_names_find(bool is_driver, CUpti_CallbackId id)
 {
 	static const struct call_name unknown = { "an unknown call", false };
@@ -17,8 +26,6 @@ const struct call_name *call_names_find(bool is_driver, CUpti_CallbackId id)
 						: CUPTI_CB_DOMAIN_RUNTIME_API,
 				      id, &text) &&
 	    text)
-		/* What follows an underscore is a version, or the kind of default stream. */
-		*name = (struct call_name){ strndup(text, strcspn(text, "_")),
-					    strstr(text, "Synchronize") != NULL };
+		*name = shorten(text);
 	return name && name->text ? name : &unknown;
 }
