@@ -217,7 +217,7 @@ static bool is_of_interest(enum call_kind kind)
 	if (settings->trace_kinds)
 		return kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP ||
 		       kind == CALL_BEGIN_CAPTURE || kind == CALL_END_CAPTURE ||
-		       kind == CALL_FOREIGN_WORK;
+		       kind == CALL_FOREIGN_WORK || kind == CALL_DESTROY_CONTEXT;
 	return call_orders(kind) ? settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE
 				 : kind != CALL_HARMLESS;
 }

@@ -12,7 +12,6 @@
 
 /* How many different ranges the worker hears of, to explain an empty result. */
 #define MENTIONS_MAX 256
-#define EXIT_WAIT_NS (100 * NS_PER_MS)
 
 struct open_range {
 	Acu__Range range;
@@ -337,11 +336,7 @@ void ranges_watch(void (*on_change)(void))
 
 void ranges_trace_open_ones(void)
 {
-	/* A signal handler may have called exit() while its thread has the lock. */
-	if (pthread_mutex_clocklock(
-		    &lock, CLOCK_MONOTONIC,
-		    (struct timespec[]){ clock_timespec(clock_now_ns() + EXIT_WAIT_NS) }))
-		return;
+	take_lock();
 	for (size_t thread = 0; thread <= threads.count; thread++) {
 		const range_list *list =
 			thread < threads.count ? &threads.items[thread]->stack : &started;

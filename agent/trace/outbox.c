@@ -34,6 +34,7 @@ static struct {
 } queue;
 
 static atomic_uint sender_thread, sent_count, flushes_wanted, flushes_done;
+static atomic_bool is_cut_short;
 
 static bool add_locked(const struct trace_event *event)
 {
@@ -139,7 +140,7 @@ static bool on_tick(void)
 	/* Twice, as the gap that a drop leaves may find room only after the first. */
 	for (int i = 0; i < 2 && (wanted != flushes_done || ticks % SEAL_TICKS == 0); i++)
 		send_one(true);
-	if (wanted != flushes_done)
+	if (wanted != flushes_done && !is_cut_short)
 		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
 	flushes_done = wanted;
 	ticks++;
@@ -151,8 +152,10 @@ void outbox_open(void)
 	ticker_start(on_tick);
 }
 
-void outbox_flush(void)
+void outbox_flush(bool is_whole)
 {
+	is_cut_short |= !is_whole;
+
 	unsigned wanted = ++flushes_wanted, seen = sent_count;
 	/* Other threads may go on adding events for ever. */
 	unsigned last = seen + 2 * QUEUE_BATCHES;

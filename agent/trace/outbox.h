@@ -12,7 +12,10 @@ void outbox_add(const struct trace_event *event);
 /* For records that a runtime lost before we saw them. */
 void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown);
 
-/* Waits until everything is in the report, but only while the worker makes progress. */
-void outbox_flush(void);
+/*
+ * Waits until everything is in the report, but only while the worker makes progress. Unless
+ * `is_whole`, the worker takes the trace as cut short.
+ */
+void outbox_flush(bool is_whole);
 
 bool outbox_is_own_thread(uint32_t thread);

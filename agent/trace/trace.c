@@ -1,12 +1,13 @@
 #include "agent/trace/trace.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "agent/link.h"
 #include "agent/ranges/ranges.h"
 #include "proto/support/clock.h"
+
+#define END_WAIT_MS 5000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const Acu__Settings *settings;
@@ -14,6 +15,7 @@ static int64_t epoch_ns;
 static atomic_uint kinds;
 /* 0 while collection is on. */
 static _Atomic int64_t off_since_ns;
+static _Thread_local uint32_t own_thread;
 
 int64_t trace_time_of(int64_t monotonic_ns)
 {
@@ -25,11 +27,25 @@ int64_t trace_now_ns(void)
 	return trace_time_of(clock_now_ns());
 }
 
+static void forget_thread(void)
+{
+	own_thread = 0;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_thread);
+}
+
 uint32_t trace_thread(void)
 {
-	static _Thread_local uint32_t own;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	return own ? own : (own = gettid());
+	if (!own_thread) {
+		pthread_once(&once, watch_forks);
+		own_thread = gettid();
+	}
+	return own_thread;
 }
 
 void trace_join(const Acu__Settings *session_settings)
@@ -85,12 +101,20 @@ bool trace_switch(bool is_on)
 	return true;
 }
 
-void trace_finish(void)
+void trace_await_end(struct trace_ending *ending)
 {
-	if (!link_is_up())
+	if (atomic_exchange(&ending->is_due, true))
 		return;
+	for (int i = 0; i < END_WAIT_MS && !ending->is_over && link_is_up(); i++)
+		clock_sleep_ns(NS_PER_MS);
+	outbox_flush(ending->is_whole);
+}
+
+void trace_end(struct trace_ending *ending, bool is_whole)
+{
 	ranges_trace_open_ones();
 	if (!trace_is_on())
 		end_pause(false);
-	outbox_flush();
+	ending->is_whole = is_whole;
+	ending->is_over = true;
 }

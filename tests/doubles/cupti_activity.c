@@ -1,5 +1,11 @@
-/* CUPTI's activity interface over the driver double. Its clock began at another time than ours. */
+/*
+ * CUPTI's activity interface over the driver double. Its clock began at another time than ours.
+ *
+ * DOUBLE_ALARM  SIGALRM arrives while a kernel is being recorded, with a lock held.
+ */
 #include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,6 +51,8 @@ static void add(union record record)
 		request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
 	memcpy(buffer + buffer_used, &record, sizeof(record));
 	buffer_used += sizeof(record);
+	if (record.any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && getenv("DOUBLE_ALARM"))
+		raise(SIGALRM);
 	pthread_mutex_unlock(&lock);
 }
 

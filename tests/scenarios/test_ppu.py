@@ -77,3 +77,8 @@ def test_the_doctor_finds_the_sdk(ppu):
     (ppu.folder / "PPU_SDK" / FACADES / "libcupti.so").write_text("damaged")
     (problem,) = checkup(ppu).problems
     assert "cannot load its SDK" in problem.text
+
+
+def test_a_trace_goes_on_after_a_host_function(ppu):
+    run = ppu.acu("--trace", "-o", "r", *cuda_script("alloc:a host-function launch:increment:a"))
+    assert "Using" in run.err and "missing" not in run.err

@@ -61,6 +61,18 @@ static void run_raise(char **arguments)
 	raise((int)script_number(arguments[0], SIGKILL));
 }
 
+static void exit_at_once(int number)
+{
+	(void)number;
+	exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler,cert-sig30-c): real programs do
+}
+
+void script_exit_on_alarm(char **arguments)
+{
+	(void)arguments;
+	signal(SIGALRM, exit_at_once);
+}
+
 static void run_sleep(char **arguments)
 {
 	usleep(script_number(arguments[0], 0) * 1000);

@@ -27,3 +27,6 @@ void *script_fresh_pages(size_t bytes);
 
 /* Prints "NAME = VALUE", or the lowest and the highest if the values differ. */
 void script_print_values(const char *name, const unsigned *values, size_t count);
+
+/* A command: from now on, a handler of SIGALRM calls exit(). */
+void script_exit_on_alarm(char **arguments);

@@ -465,6 +465,7 @@ int main(int argc, char **argv)
 		{ "host-function", run_host_function },
 		{ "busy-thread", run_busy_thread },
 		{ "rival", run_rival },
+		{ "exit-on-alarm", script_exit_on_alarm },
 		{ 0 },
 	};
 

@@ -7,7 +7,6 @@
 #include <CL/cl.h>
 #include <fcntl.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -265,12 +264,6 @@ static void run_callback(char **arguments)
 	sem_wait(&launched);
 }
 
-static void exit_at_once(int number)
-{
-	(void)number;
-	exit(EXIT_SUCCESS); // NOLINT(bugprone-signal-handler,cert-sig30-c): real programs do
-}
-
 static void end_now(void)
 {
 	_exit(EXIT_SUCCESS);
@@ -286,7 +279,7 @@ static void run_until_alarm(char **arguments)
 	atexit(end_now);
 	CHECK(clEnqueueTask(queue, kernel, 0, NULL, NULL));
 	CHECK(clFinish(queue));
-	signal(SIGALRM, exit_at_once);
+	script_exit_on_alarm(arguments);
 	ualarm(script_number(arguments[0], 1) * 1000, 0);
 	for (;;) {
 		CHECK(clEnqueueTask(queue, kernel, 0, NULL, NULL));

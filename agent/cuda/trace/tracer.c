@@ -15,6 +15,7 @@
 
 static atomic_bool is_flushing;
 static bool is_finished;
+static struct trace_ending ending;
 
 bool tracer_start(void)
 {
@@ -31,14 +32,17 @@ bool tracer_start(void)
 	return true;
 }
 
-/* A flush would spoil a capture, and behind stalled work it holds up the launches. */
+/*
+ * A flush would spoil a capture, and behind stalled work it holds up the launches. Nor may we poll
+ * a context while the driver ends it, as it waits for the gate then.
+ */
 static void forbid_flushes(enum call_kind kind)
 {
 	gate_lock();
 	gate_mark_call();
 	context_capture_count += kind == CALL_BEGIN_CAPTURE;
 	if (kind == CALL_FOREIGN_WORK)
-		context_may_be_stalled = true;
+		context_may_be_stalled = !api_why_no_replay();
 	gate_unlock();
 	for (int64_t end = clock_now_ns() + FLUSH_WAIT_NS; is_flushing && clock_now_ns() < end;)
 		clock_sleep_ns(SHORT_WAIT_NS);
@@ -98,15 +102,39 @@ static bool may_flush(void)
 	return !context_capture_count && (!context_may_be_stalled || has_drained(SHORT_WAIT_NS));
 }
 
+static void collect_last(void)
+{
+	gate_lock();
+	is_finished = true;
+	activity_switch(false);
+	has_drained(FINAL_DRAIN_NS);
+
+	bool flushes = !context_capture_count && !context_may_be_stalled;
+	gate_unlock();
+	if (flushes) {
+		api.cuptiActivityFlushAll(0);
+		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	} else {
+		link_note("A process ended while its GPU was at work, so its last events are "
+			  "missing.");
+	}
+	trace_end(&ending, flushes);
+}
+
 bool tracer_tick(void)
 {
 	static unsigned ticks;
 
+	activity_claim_thread();
+	if (ending.is_due) {
+		if (link_is_up())
+			collect_last();
+		return false;
+	}
 	if (++ticks % FLUSH_TICKS)
 		return true;
-	activity_claim_thread();
 	gate_lock();
-	is_flushing = !is_finished && may_flush();
+	is_flushing = may_flush();
 	if (is_flushing && !link_is_up())
 		is_finished = true;
 
@@ -122,24 +150,5 @@ bool tracer_tick(void)
 
 void tracer_finish(void)
 {
-	gate_lock();
-	bool was_finished = is_finished;
-	is_finished = true;
-	if (!was_finished) {
-		/* Or our own polling would be the program's last calls. */
-		activity_switch(false);
-		has_drained(FINAL_DRAIN_NS);
-	}
-
-	bool flushes = !was_finished && !context_capture_count;
-	gate_unlock();
-	if (flushes && !context_may_be_stalled) {
-		api.cuptiActivityFlushAll(0);
-		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	} else if (!was_finished) {
-		link_note("A process ended while its GPU was at work, so its last events are "
-			  "missing.");
-	}
-	if (!was_finished)
-		trace_finish();
+	trace_await_end(&ending);
 }

@@ -9,7 +9,7 @@ bool tracer_start(void);
 void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void tracer_on_context(CUcontext context, bool is_created);
 
-/* False once the worker has gone, and tracing has stopped. */
+/* False once tracing has stopped, as the worker has gone or the process ends. */
 bool tracer_tick(void);
 
 /* At the process's exit. */

@@ -171,11 +171,7 @@ static uintptr_t pass_on(const struct call *call, uintptr_t *words)
 	pthread_once(&once, join_session);
 	if (!trace_has(KIND(GAP)) || !trace_is_on())
 		return call->below(WORDS(STORED_WORD));
-	hook_depth++;
-
-	uintptr_t result = trace_and_pass_on(call, words);
-	hook_depth--;
-	return result;
+	return trace_and_pass_on(call, words);
 }
 
 #define DEFINE_HOOK(name, ...)                                                    \

@@ -24,13 +24,12 @@ struct device_clock {
 	int64_t offset_ns;
 };
 
-/* As in events.c, `lock` is never held across a call into the runtime. `collection_lock` is. */
-static pthread_mutex_t collection_lock = PTHREAD_MUTEX_INITIALIZER;
+/* As in events.c, it is never held across a call into the runtime. It guards `arrivals`. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(struct followed) arrivals, running;
 static VECTOR(struct device_clock) clocks;
 static atomic_size_t followed_count;
-static atomic_bool has_stopped;
+static struct trace_ending ending;
 
 static void let_go(const struct followed *followed, bool is_lost)
 {
@@ -38,7 +37,9 @@ static void let_go(const struct followed *followed, bool is_lost)
 
 	if (is_lost)
 		outbox_count_lost(is_kernel, !is_kernel, 0);
-	next.clReleaseEvent(followed->event);
+	/* The last event takes its context along, whose compiler may have been torn down by now. */
+	if (!ending.is_due)
+		next.clReleaseEvent(followed->event);
 	free(followed->owned_name);
 	followed_count--;
 }
@@ -46,7 +47,7 @@ static void let_go(const struct followed *followed, bool is_lost)
 void commands_follow(cl_event event, const struct trace_event *command, char *owned_name)
 {
 	const struct followed followed = { event, *command, owned_name };
-	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name && !has_stopped;
+	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name && !ending.is_due;
 
 	pthread_mutex_lock(&lock);
 	is_taken = is_taken && vector_push(&arrivals, followed);
@@ -92,7 +93,6 @@ static void collect(bool is_last)
 {
 	size_t kept = 0, taken = 0;
 
-	pthread_mutex_lock(&collection_lock);
 	pthread_mutex_lock(&lock);
 	while (taken < arrivals.count && vector_push(&running, arrivals.items[taken]))
 		taken++;
@@ -101,7 +101,7 @@ static void collect(bool is_last)
 			(arrivals.count -= taken) * sizeof(*arrivals.items));
 	pthread_mutex_unlock(&lock);
 
-	for (size_t i = 0; !has_stopped && i < running.count; i++) {
+	for (size_t i = 0; i < running.count; i++) {
 		struct followed *followed = &running.items[i];
 		bool has_ended = event_has_ended(followed->event);
 
@@ -111,26 +111,24 @@ static void collect(bool is_last)
 			running.items[kept++] = *followed;
 	}
 	running.count = kept;
-	has_stopped |= is_last;
-	pthread_mutex_unlock(&collection_lock);
 }
 
 static bool on_tick(void)
 {
-	collect(false);
-	return !has_stopped && (link_is_up() || followed_count);
+	if (!ending.is_due) {
+		collect(false);
+		return link_is_up() || followed_count;
+	}
+	if (link_is_up()) {
+		collect(true);
+		trace_end(&ending, true);
+	}
+	return false;
 }
 
 static void on_exit_of_process(void)
 {
-	/* A signal handler has called exit(), or this is a forked child. The worker tells of that.
-	 */
-	if (hook_depth || !link_is_up()) {
-		has_stopped = true;
-		return;
-	}
-	collect(true);
-	trace_finish();
+	trace_await_end(&ending);
 }
 
 void commands_start(void)
