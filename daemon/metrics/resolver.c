@@ -281,6 +281,17 @@ static const char *unit_with_suffix(struct resolver *resolver, const char *unit,
 	return unit;
 }
 
+static const char *description_with_suffix(struct resolver *resolver, const char *description,
+					   const char *suffix)
+{
+	const char *rate = strstr(suffix, ".per_second")  ? "second"
+			   : strstr(suffix, ".per_cycle") ? "cycle"
+							  : NULL;
+
+	return rate && *description ? keep_printf(resolver, "%s, per %s", description, rate)
+				    : description;
+}
+
 static const struct metric *resolve_defined(struct resolver *resolver, const char *name,
 					    const Acu__MetricDefinition *definition,
 					    const char *suffix)
@@ -315,7 +326,7 @@ static const struct metric *resolve_defined(struct resolver *resolver, const cha
 			metric->why_unavailable = definition->lacking;
 	}
 	metric->unit = unit_with_suffix(resolver, definition->unit, suffix);
-	metric->description = definition->description;
+	metric->description = description_with_suffix(resolver, definition->description, suffix);
 	metric->approximate = definition->approximate;
 	if (metric->kind == METRIC_COMPUTED)
 		inherit_from_operands(resolver, metric);

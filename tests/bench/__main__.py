@@ -13,6 +13,7 @@ from .large_reports import large_reports
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
 from .source_passes import source_passes
+from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "torch-default": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="default"),
     "source": lambda m: source_passes(m, TORCH_STEP),
     "torch-full": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="full"),
+    "trace-floor": against_floor,
+    "trace-torch": against_other_profilers,
+    "trace-busy": beside_a_busy_gpu,
 }
 
 

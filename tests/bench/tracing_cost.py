@@ -1,0 +1,47 @@
+"""What a trace costs the program, and what it takes on disk."""
+
+import sys
+
+from harness import ACU, BUILD, TESTS, WORKLOADS, cuda_script
+
+from .measuring import measure
+
+TRACE = [ACU, "-f", "-o", "r", "--trace"]
+KERNELS = [*TRACE, "--trace-kinds=kernel"]
+# Each of the 9 rounds is long enough to include a flush.
+ROUND_LAUNCHES = 100_000
+
+
+def against_floor(machine):
+    command = cuda_script(f"alloc:a time:increment:a:{ROUND_LAUNCHES}")
+    floor = ["env", f"CUDA_INJECTION64_PATH={BUILD}/tests/bench/libtrace-floor.so"]
+    print(f"  bare {measure(machine, *command)['nanoseconds']:.0f} ns a launch")
+    is_met = True
+    for name, theirs, ours, most_bytes in [
+        ("kernels", [*floor, "FLOOR_KERNELS=1"], KERNELS, 32),
+        ("with calls", floor, [*TRACE, "--trace-kinds=kernel,runtime,driver"], 64),
+    ]:
+        least, cost = (measure(machine, *x, *command)["nanoseconds"] for x in (theirs, ours))
+        size = (machine.folder / "r.acurep").stat().st_size / (9 * ROUND_LAUNCHES)
+        print(f"  {name}: {cost:.0f} ns, {cost / least:.2f} times CUPTI's floor (target: 1.1),")
+        print(f"    and {size:.1f} bytes a launch (target: under {most_bytes})")
+        is_met &= cost <= 1.1 * least and size < most_bytes
+    return is_met
+
+
+def against_other_profilers(machine):
+    loop = [sys.executable, TESTS / "workloads/torch_loop.py"]
+    bare, ours, proton, torch_profiler = (
+        measure(machine, *command)["nanoseconds"]
+        for command in (loop, [*KERNELS, *loop], [*loop, "proton"], [*loop, "torch.profiler"])
+    )
+    print(f"  over {bare:.0f} ns a launch: acu adds {ours - bare:.0f}, Proton {proton - bare:.0f},")
+    print(f"    torch.profiler {torch_profiler - bare:.0f} (target: at most half of either)")
+    return ours - bare <= (min(proton, torch_profiler) - bare) / 2
+
+
+def beside_a_busy_gpu(machine):
+    command = [WORKLOADS / "accumulate", 20_000, 0]
+    bare, traced = (measure(machine, *x, *command)["seconds"] for x in ([], TRACE))
+    print(f"  launches of 75 microseconds take {traced / bare - 1:.2%} longer (target: under 1%)")
+    return traced < 1.01 * bare
