@@ -150,6 +150,8 @@ static uintptr_t trace_and_pass_on(const struct call *call, uintptr_t *words)
 
 	uintptr_t result = call->below(WORDS(STORED_WORD));
 	int saved_errno = errno;
+	if (is_followed)
+		words[call->event_place] = (uintptr_t)program_event;
 	host.end_ns = trace_now_ns();
 	host.traits.found_nothing = call->role == POLL && !(cl_int)result && found_nothing(words);
 	trace_add(&host);
@@ -174,11 +176,13 @@ static uintptr_t pass_on(const struct call *call, uintptr_t *words)
 	return trace_and_pass_on(call, words);
 }
 
-#define DEFINE_HOOK(name, ...)                                                    \
-	static struct call call_##name = { #name, __VA_ARGS__, NULL };            \
-	static uintptr_t hook_##name(WORDS(PARAMETER))                            \
-	{                                                                         \
-		return pass_on(&call_##name, (uintptr_t[]){ WORDS(NAMED_WORD) }); \
+#define DEFINE_HOOK(name, ...)                                         \
+	static struct call call_##name = { #name, __VA_ARGS__, NULL }; \
+	static uintptr_t hook_##name(WORDS(PARAMETER))                 \
+	{                                                              \
+		uintptr_t words[] = { WORDS(NAMED_WORD) };             \
+                                                                       \
+		return pass_on(&call_##name, words);                   \
 	}
 TRACED_CALLS(DEFINE_HOOK)
 
