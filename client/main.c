@@ -14,6 +14,8 @@
 #include "client/session/profile.h"
 #include "client/session/signals.h"
 #include "client/session/status.h"
+#include "client/trace/conflicts.h"
+#include "client/trace/top.h"
 #include "config.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
@@ -87,10 +89,18 @@ static int profile(struct job *job, GError **error)
 	int status = EXIT_USAGE;
 
 	if (selection_make(&selection, &job->choice, &job->scope, error))
-		status = profile_run(job->options, job->scope.library, &selection, &job->streams,
-				     error);
+		status = job->options->top_count ? top_run(job->options, job->scope.library,
+							   &selection, &job->streams, error)
+						 : profile_run(job->options, job->scope.library,
+							       &selection, &job->streams, error);
 	selection_finish(&selection);
 	return status;
+}
+
+static int trace(struct job *job, GError **error)
+{
+	trace_warn_of_ignored(job->options);
+	return profile_run(job->options, NULL, NULL, &job->streams, error);
 }
 
 static int run_with_library(struct job *job, int (*work)(struct job *, GError **), GError **error)
@@ -125,7 +135,7 @@ static int run_job(struct job *job, GError **error)
 	if (options->dry_run)
 		return run_with_library(job, dry_run, error);
 	if (*options->command)
-		return run_with_library(job, profile, error);
+		return options->trace ? trace(job, error) : run_with_library(job, profile, error);
 	failure_set(error, "No program to profile was given. See acu --help.");
 	return EXIT_USAGE;
 }

@@ -15,6 +15,7 @@
 	}
 
 #define ANY_COUNT .maximum = INT64_MAX
+#define TOP_COUNT_MAX 100
 #define WATCHDOG_MAX_SECONDS 1000000
 
 const struct option_entry option_table[] = {
@@ -141,6 +142,14 @@ const struct option_entry option_table[] = {
 	OPTION("trace-kinds", 0, TEXT, trace_kinds, .argument = "KIND,...",
 	       .help = "Trace only some of kernel, copy, fill, runtime, driver, sync, range and "
 		       "context"),
+	OPTION("repeat-for", 0, TEXT, repeat_for, .argument = "SECONDS",
+	       .help = "Run the program once to warm up, then trace it again and again for this "
+		       "long"),
+	OPTION("raw", 0, FLAG, raw,
+	       .help = "Show polling calls that found nothing, and every row of a summary"),
+	OPTION("top", 0, NUMBER, top_count, .minimum = 1, .maximum = TOP_COUNT_MAX,
+	       .help = "Trace the program, then run it again and profile typical launches of the N "
+		       "kernels that took the most time"),
 
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
@@ -151,9 +160,10 @@ const struct option_entry option_table[] = {
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
-	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source",
+	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source|summary|trace",
 	       .help = "Print sections with labels, every metric by name, or counts for each "
-		       "line and instruction (default: details)"),
+		       "line and instruction; for a trace, totals by name or every event (default: "
+		       "details, or summary)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/option_table.h"
+#include "client/trace/conflicts.h"
 #include "proto/support/failure.h"
 #include "proto/support/nearest.h"
 #include "report.pb-c.h"
@@ -194,7 +195,7 @@ static bool check_combination(const struct options *options, GError **error)
 		return fail(error, "--print-summary cannot be used with --page source.");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
-	return check_diff(options, error);
+	return trace_check_combination(options, error) && check_diff(options, error);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
@@ -232,6 +233,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 			return false;
 	}
 	options->command = parser.next;
+	options->trace |= options->trace_kinds || options->repeat_for ||
+			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
 	return check_combination(options, error);
 }
 

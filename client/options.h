@@ -11,6 +11,8 @@ enum page {
 	PAGE_DETAILS,
 	PAGE_RAW,
 	PAGE_SOURCE,
+	PAGE_SUMMARY,
+	PAGE_TRACE,
 	PAGE_UNSET
 };
 /* The others are the option's numbers. */
@@ -96,8 +98,12 @@ struct options {
 	int sampling_interval;
 	bool import_source;
 
+	/* Also set by the options that only a trace has. */
 	bool trace;
 	const char *trace_kinds;
+	const char *repeat_for;
+	guint64 top_count;
+	bool raw;
 
 	const char *export_path;
 	const char *csv_path;

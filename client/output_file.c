@@ -146,7 +146,9 @@ int output_file_empty(struct output_file *file)
 {
 	file->is_new = false;
 	/* Pipes and devices cannot be truncated, and need not be. */
-	return ftruncate(file->fd, 0) && errno != EINVAL ? errno : 0;
+	if (ftruncate(file->fd, 0))
+		return errno == EINVAL ? 0 : errno;
+	return lseek(file->fd, 0, SEEK_SET) ? errno : 0;
 }
 
 void output_file_close(struct output_file *file)

@@ -1,13 +1,43 @@
 #include "client/results.h"
 
 #include "client/html/pages.h"
+#include "client/notice.h"
+#include "client/trace/conflicts.h"
+#include "client/trace/printout.h"
+#include "proto/support/failure.h"
+
+static bool check_kind(const struct options *options, const struct report_source *first,
+		       bool is_trace)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (is_trace && first->name && trace_check_options(options, &error))
+		trace_warn_of_ignored(options);
+	if (!is_trace && options->raw)
+		failure_set(&error, RAW_NEEDS_TRACE);
+	if (error)
+		notice(NOTICE_ERROR, "%s: %s", first->name, error->message);
+	return !error;
+}
+
+static bool print_page(struct streams *streams, bool is_trace, const struct narrowing_rules *rules,
+		       const struct report_source *sources, size_t count)
+{
+	return is_trace ? trace_printout_run(streams->page, streams->options, sources, count)
+			: printout_run(streams->page, streams->options, rules, sources, count);
+}
 
 bool results_write(struct streams *streams, const struct narrowing_rules *rules,
 		   const struct report_source *sources, size_t count)
 {
 	const struct options *options = streams->options;
+	bool is_trace = options->trace || trace_is_in(sources);
+
+	if (!check_kind(options, sources, is_trace))
+		return false;
+
 	bool has_page = options_want_page(options);
-	bool has_read = !has_page || printout_run(streams->page, options, rules, sources, count);
+	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);
 
 	if (options->html_path)
 		has_read &= report_page_write(streams_begin_html(streams), rules, sources, count,

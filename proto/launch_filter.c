@@ -20,8 +20,8 @@ static bool compile_name(const char *name, struct pattern **pattern,
 
 size_t launch_filter_counts_bytes(const Acu__Filter *rules)
 {
-	bool uses_tallies =
-		rules->samples_per_kernel || (rules->kernel_id && *rules->kernel_id->invocation);
+	bool uses_tallies = rules->samples_per_kernel || rules->n_picks ||
+			    (rules->kernel_id && *rules->kernel_id->invocation);
 
 	return uses_tallies ? sizeof(struct filter_counts)
 			    : offsetof(struct filter_counts, tallies);
@@ -154,6 +154,27 @@ static uint64_t shape_key(const struct launch_facts *facts)
 	return key;
 }
 
+static bool has_extents(const uint64_t *extents, const uint64_t *wanted, size_t wanted_count)
+{
+	return wanted_count != 3 || (extents && !memcmp(extents, wanted, 3 * sizeof(*wanted)));
+}
+
+static bool is_picked(const struct launch_filter *filter, const struct launch_facts *facts)
+{
+	for (size_t i = 0; i < filter->rules->n_picks; i++) {
+		const Acu__Pick *pick = filter->rules->picks[i];
+
+		if (pick->symbol_key != facts->name->symbol_key ||
+		    !has_extents(facts->grid, pick->grid, pick->n_grid) ||
+		    !has_extents(facts->block, pick->block, pick->n_block))
+			continue;
+
+		uint64_t number = tally(filter->counts, pick->symbol_key);
+		return number > pick->skip && number - pick->skip <= pick->count;
+	}
+	return !filter->rules->n_picks;
+}
+
 static bool is_out_of_time(const struct launch_filter *filter, int64_t ahead_ns)
 {
 	int64_t deadline = filter->counts->deadline_ns;
@@ -204,6 +225,8 @@ static enum verdict judge(const struct launch_filter *filter, const struct launc
 		return VERDICT_OTHER_NAME;
 	if (!has_id)
 		return VERDICT_OTHER_ID;
+	if (!is_picked(filter, facts))
+		return VERDICT_NOT_PICKED;
 	if (counts->matched < rules->skip && counts->matched++ < rules->skip)
 		return VERDICT_SKIPPED;
 	if (rules->samples_per_kernel &&

@@ -25,6 +25,7 @@ static const char *const causes[VERDICT_KINDS] = {
 	[VERDICT_EXCLUDED] = "inside the ranges of --hgtx-exclude",
 	[VERDICT_OTHER_NAME] = "rejected by --kernel-name",
 	[VERDICT_OTHER_ID] = "rejected by --kernel-id",
+	[VERDICT_NOT_PICKED] = "not among those that --top picked from the first run",
 	[VERDICT_SKIPPED] = "matched, but skipped by --launch-skip",
 	[VERDICT_ENOUGH_SAMPLES] = "beyond --samples-per-kernel",
 	[VERDICT_OUT_OF_TIME] = "beyond --time-budget",
@@ -239,5 +240,19 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 	if (replay_mode_measures_ranges(options->replay_mode) && has_seen_any)
 		explain_missing_range(options, tally);
 	if (!has_seen_any)
+		explain_silence(options, grant);
+}
+
+void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
+			 const Acu__SessionGrant *grant)
+{
+	notice(NOTICE_WARNING, "Nothing was traced.");
+	if (settings->wait_for_profiler_start)
+		notice(NOTICE_WARNING, "With --profile-from-start no, the work must follow a call "
+				       "of profiler start.");
+	else if (options->trace_kinds && !options->top_count)
+		notice(NOTICE_WARNING, "Only these kinds of event were looked for: %s.",
+		       options->trace_kinds);
+	else
 		explain_silence(options, grant);
 }

@@ -6,3 +6,5 @@
 
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
 			  const Acu__SessionGrant *grant, const Acu__Tally *tally);
+void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
+			 const Acu__SessionGrant *grant);

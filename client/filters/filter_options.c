@@ -9,7 +9,7 @@
 #include "proto/message.h"
 #include "proto/support/failure.h"
 
-#define TIME_BUDGET_MAX_SECONDS 1e6
+#define SECONDS_MAX 1e6
 
 static bool read_devices(const char *list, GArray *indices, GError **error)
 {
@@ -41,7 +41,8 @@ static bool read_ranges(const char *option, const GPtrArray *texts, GPtrArray *e
 	return true;
 }
 
-static bool read_time_budget(const char *text, uint64_t *milliseconds, GError **error)
+bool seconds_from_option(const char *option, const char *text, uint64_t *milliseconds,
+			 GError **error)
 {
 	char *end;
 
@@ -49,10 +50,9 @@ static bool read_time_budget(const char *text, uint64_t *milliseconds, GError **
 		return true;
 
 	double seconds = g_ascii_strtod(text, &end);
-	if (*end || !(seconds > 0 && seconds <= TIME_BUDGET_MAX_SECONDS))
-		return fail(error,
-			    "--time-budget takes seconds, such as 2.5, up to %.0f, not '%s'.",
-			    TIME_BUDGET_MAX_SECONDS, text);
+	if (*end || !(seconds > 0 && seconds <= SECONDS_MAX))
+		return fail(error, "%s takes seconds, such as 2.5, up to %.0f, not '%s'.", option,
+			    SECONDS_MAX, text);
 	*milliseconds = (uint64_t)ceil(seconds * 1000);
 	return true;
 }
@@ -78,7 +78,8 @@ Acu__Filter *filter_from_options(const struct options *options, GError **error)
 	if (!read_devices(options->devices, devices, error) ||
 	    !read_ranges("--hgtx-include", options->range_includes, includes, error) ||
 	    !read_ranges("--hgtx-exclude", options->range_excludes, excludes, error) ||
-	    !read_time_budget(options->time_budget, &rules.time_budget_ms, error) ||
+	    !seconds_from_option("--time-budget", options->time_budget, &rules.time_budget_ms,
+				 error) ||
 	    (options->kernel_id && !(rules.kernel_id = kernel_id_parse(options->kernel_id, error))))
 		return NULL;
 	rules.n_devices = devices->len;

@@ -6,3 +6,7 @@
 
 /* For message_free(). NULL if any of them is malformed. */
 Acu__Filter *filter_from_options(const struct options *options, GError **error);
+
+/* Leaves the result alone if `text` is NULL. */
+bool seconds_from_option(const char *option, const char *text, uint64_t *milliseconds,
+			 GError **error);

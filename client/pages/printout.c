@@ -97,6 +97,11 @@ static bool read_report(struct printout *printout, const struct report_source *s
 	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
 		if (narrowing_admits(&printout->narrowing, &view, &why))
 			taken += take_kernel(printout, &view, &why);
+	if (!why && session_is_trace(report_session(report)))
+		failure_set(&why,
+			    "%s holds a trace, not a profile. Show it with --page summary or "
+			    "--page trace.",
+			    source->name);
 
 	if (!printout->narrowing.is_quiet) {
 		spread_end_report(&printout->spread, report_processes(report));

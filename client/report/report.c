@@ -255,6 +255,16 @@ const GPtrArray *report_notes(const struct report *report)
 	return report->notes;
 }
 
+uint32_t report_run_count(const struct report *report)
+{
+	return report->end ? MAX(report->end->repetitions, 1) : 0;
+}
+
+bool session_is_trace(const Acu__Session *session)
+{
+	return session->settings && session->settings->trace_kinds;
+}
+
 char *report_why_partial(const struct report *report)
 {
 	if (report->reader.error)

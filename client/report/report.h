@@ -62,8 +62,12 @@ const GPtrArray *report_devices(const struct report *report);
 const GPtrArray *report_processes(const struct report *report);
 /* Of Acu__Note. */
 const GPtrArray *report_notes(const struct report *report);
+/* Of a traced program; 0 if unknown. */
+uint32_t report_run_count(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);
+
+bool session_is_trace(const Acu__Session *session);
 
 /* Where the process ran. Older reports know only where acu did. */
 const char *kernel_host(const struct kernel_view *view);

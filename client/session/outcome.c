@@ -10,6 +10,24 @@
 #include "client/results.h"
 #include "proto/support/failure.h"
 
+static bool has_results(const struct outcome *outcome)
+{
+	return outcome->recording->kernel_count ||
+	       census_total(&outcome->recording->census, outcome->settings->trace_kinds);
+}
+
+static void explain_lack(const struct outcome *outcome)
+{
+	if (outcome->options->repeat_for && !outcome->recording->repetitions)
+		notice(NOTICE_WARNING,
+		       "The run to warm up did not end well, so nothing was traced.");
+	else if (outcome->settings->trace_kinds)
+		explain_empty_trace(outcome->options, outcome->settings, outcome->grant);
+	else
+		explain_empty_result(outcome->options, outcome->settings->filter, outcome->grant,
+				     outcome->tally);
+}
+
 void outcome_announce(const struct outcome *outcome)
 {
 	const struct recording *recording = outcome->recording;
@@ -25,13 +43,13 @@ void outcome_announce(const struct outcome *outcome)
 		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", outcome->pid,
 		       WEXITSTATUS(status));
 
-	if (tally && !recording->kernel_count && !recording->is_aborted)
-		explain_empty_result(outcome->options, outcome->settings->filter, outcome->grant,
-				     tally);
+	census_tell_of_losses(&recording->census);
+	if (tally && !has_results(outcome) && !recording->is_aborted)
+		explain_lack(outcome);
 	else if (tally && tally->ran_out_of_time)
 		notice(NOTICE_PROGRESS,
 		       "The time budget ran out; later launches were not profiled");
-	if (recording->file.path && !recording->has_failed)
+	if (recording->file.path && !recording->has_failed && !outcome->is_preliminary)
 		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
 }
 
@@ -40,8 +58,8 @@ bool outcome_print_results(const struct outcome *outcome, struct streams *stream
 	const struct options *options = outcome->options;
 	const struct recording *recording = outcome->recording;
 
-	if (!(options_want_page(options) || options->html_path) ||
-	    (recording->has_failed && !recording->kernel_count))
+	if (outcome->is_preliminary || !(options_want_page(options) || options->html_path) ||
+	    (recording->has_failed && !has_results(outcome)))
 		return true;
 
 	struct report_source source = { .file = fdopen(dup(recording->file.fd), "r") };
@@ -63,5 +81,5 @@ int outcome_exit_status(const struct outcome *outcome, bool has_printed)
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 	if (!has_printed || !outcome->tally || outcome->recording->has_failed)
 		return EXIT_FAILURE;
-	return outcome->recording->kernel_count ? EXIT_SUCCESS : EXIT_NOTHING_PROFILED;
+	return has_results(outcome) ? EXIT_SUCCESS : EXIT_NOTHING_PROFILED;
 }

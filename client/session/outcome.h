@@ -17,6 +17,8 @@ struct outcome {
 	bool was_killed_by_us;
 	/* The signal that interrupted acu, or 0. */
 	int interruption;
+	/* Another session follows, whose results are the ones to show. */
+	bool is_preliminary;
 };
 
 void outcome_announce(const struct outcome *outcome);

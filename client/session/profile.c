@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "client/exit_status.h"
+#include "client/filters/filter_options.h"
 #include "client/notice.h"
 #include "client/session/binary_folder.h"
 #include "client/session/connection.h"
@@ -16,12 +17,15 @@
 #include "client/session/supervisor.h"
 #include "proto/message.h"
 #include "proto/replay_mode.h"
+#include "proto/support/clock.h"
 #include "proto/support/failure.h"
 
 struct profile {
 	const struct options *options;
+	const struct section_library *library;
 	const struct selection *selection;
 	struct streams *streams;
+	bool is_preliminary;
 	Acu__Settings *settings;
 	struct event_base *loop;
 	struct connection connection;
@@ -33,6 +37,9 @@ struct profile {
 	struct binary_folder binaries;
 	/* Of the program, from 1. */
 	unsigned run;
+	/* Of --repeat-for, and when that is over. */
+	uint64_t repeat_ms;
+	int64_t repeat_end_ns;
 };
 
 /* acud has every launch by now, and the agent is still waiting to hear so. */
@@ -64,6 +71,13 @@ static void abort_session(struct profile *profile, const char *why)
 		supervisor_kill(&profile->supervisor);
 }
 
+/* Every repetition would say the same. */
+static void show_progress(const struct profile *profile, const char *text)
+{
+	if (profile->recording.repetitions <= 1)
+		notice(NOTICE_PROGRESS, "%s", text);
+}
+
 static int on_message(void *owner, const Acu__SessionMessage *message)
 {
 	struct profile *profile = owner;
@@ -71,7 +85,7 @@ static int on_message(void *owner, const Acu__SessionMessage *message)
 	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_RECORD)
 		recording_add(&profile->recording, message->record);
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS)
-		notice(NOTICE_PROGRESS, "%s", message->progress);
+		show_progress(profile, message->progress);
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_ABORT)
 		abort_session(profile, message->abort);
 	else
@@ -89,13 +103,13 @@ static void on_loss(void *owner)
 		       profile->connection.is_dismissed ? "the session" : "unexpectedly");
 }
 
-static bool request_session(struct profile *profile, const struct section_library *library,
-			    GError **error)
+static bool request_session(struct profile *profile, GError **error)
 {
 	if (!connection_open(&profile->connection, profile->loop, error))
 		return false;
 
-	Acu__SessionRequest *request = request_make(profile->settings, profile->selection, library);
+	Acu__SessionRequest *request =
+		request_make(profile->settings, profile->selection, profile->library);
 	request_name_command(request, profile->options->command);
 	if (profile->settings->count_instructions || profile->settings->sample_warps)
 		binary_folder_create(&profile->binaries);
@@ -127,22 +141,31 @@ static bool claim_files(struct profile *profile, GError **error)
 static bool fork_target(struct profile *profile, GError **error)
 {
 	const struct options *options = profile->options;
+	/* It gets no agent. */
+	bool is_warm_up = profile->repeat_ms && !profile->run;
 
 	profile->run++;
-	return target_fork(&profile->target, options->command, profile->grant,
+	return target_fork(&profile->target, options->command,
+			   is_warm_up ? &(Acu__SessionGrant)ACU__SESSION_GRANT__INIT
+				      : profile->grant,
 			   options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY, error);
 }
 
 /* Returns 0 once the target runs, or else an exit status. */
 static int start_target(struct profile *profile, GError **error)
 {
+	bool has_files = profile->recording.file.fd >= 0;
+
 	input_mark(&profile->input);
-	if (!fork_target(profile, error) || !claim_files(profile, error))
+	if (!fork_target(profile, error) || !(has_files || claim_files(profile, error)))
 		return EXIT_FAILURE;
 
 	int status = target_release(&profile->target, error);
 	if (!status) {
-		streams_begin(profile->streams);
+		if (!has_files)
+			streams_begin(profile->streams);
+		if (profile->repeat_ms)
+			notice(NOTICE_PROGRESS, "Running the program once to warm up");
 		if (replay_mode_reruns(profile->settings->replay_mode))
 			notice(NOTICE_PROGRESS, "Run 1");
 		recording_begin(&profile->recording, profile->options->command, profile->settings,
@@ -196,29 +219,57 @@ static bool has_run_well(const struct profile *profile)
 	       (WIFEXITED(status) && !profile->options->check_exit_code);
 }
 
-/* Returns true once the target runs again. */
-static bool start_next_run(struct profile *profile, int signal_fd)
+static bool run_again(struct profile *profile)
 {
-	Acu__Empty empty = ACU__EMPTY__INIT;
 	g_autoptr(GError) error = NULL;
 
-	if (!replay_mode_reruns(profile->settings->replay_mode) || !has_run_well(profile))
-		return false;
-
-	const Acu__SessionMessage *answer = ask_worker(
-		profile,
-		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, END_RUN, end_run, &empty),
-		ACU__SESSION_MESSAGE__KIND_RUNS);
-	if (!answer || profile->run >= answer->runs || profile->recording.is_aborted ||
-	    !supervisor_restart(&profile->supervisor, signal_fd))
-		return false;
 	input_rewind(&profile->input);
-	notice(NOTICE_PROGRESS, "Run %u of %u", profile->run + 1, answer->runs);
 	profile->target.wait_status = 0;
 	if (fork_target(profile, &error) && !target_release(&profile->target, &error))
 		return true;
 	recording_abort(&profile->recording, error->message);
 	return false;
+}
+
+static bool start_repetition(struct profile *profile, int signal_fd)
+{
+	if (profile->run == 1) {
+		profile->repeat_end_ns = clock_now_ns() + (int64_t)profile->repeat_ms * NS_PER_MS;
+		g_clear_pointer(&profile->target.environment, g_strfreev);
+	} else if (clock_now_ns() >= profile->repeat_end_ns) {
+		return false;
+	}
+	if (!profile->connection.channel || !supervisor_restart(&profile->supervisor, signal_fd) ||
+	    !run_again(profile))
+		return false;
+	profile->recording.repetitions++;
+	return true;
+}
+
+static bool start_replay(struct profile *profile, int signal_fd)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	const Acu__SessionMessage *answer = ask_worker(
+		profile,
+		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, END_RUN, end_run, &empty),
+		ACU__SESSION_MESSAGE__KIND_RUNS);
+
+	if (!answer || profile->run >= answer->runs || profile->recording.is_aborted ||
+	    !supervisor_restart(&profile->supervisor, signal_fd))
+		return false;
+	notice(NOTICE_PROGRESS, "Run %u of %u", profile->run + 1, answer->runs);
+	return run_again(profile);
+}
+
+/* Returns true once the target runs again. */
+static bool start_next_run(struct profile *profile, int signal_fd)
+{
+	if (!has_run_well(profile))
+		return false;
+	if (profile->repeat_ms)
+		return start_repetition(profile, signal_fd);
+	return replay_mode_reruns(profile->settings->replay_mode) &&
+	       start_replay(profile, signal_fd);
 }
 
 static struct outcome see_through(struct profile *profile, int signal_fd)
@@ -239,7 +290,8 @@ static struct outcome see_through(struct profile *profile, int signal_fd)
 					 target->pid,
 					 was_killed ? 0 : target->wait_status,
 					 was_killed,
-					 supervisor->interruption };
+					 supervisor->interruption,
+					 profile->is_preliminary };
 	if (outcome.interruption) {
 		g_autofree char *text =
 			g_strdup_printf("acu was interrupted by signal %d (%s).",
@@ -286,36 +338,62 @@ static int run_target(struct profile *profile, GError **error)
 	return status;
 }
 
-int profile_run(const struct options *options, const struct section_library *library,
-		const struct selection *selection, struct streams *streams, GError **error)
+/* Gets a session from acud, and then does the work, if there is any. */
+static int with_session(const struct profile_plan *plan, int (*work)(struct profile *, GError **),
+			GError **error)
 {
-	Acu__Settings *settings = settings_from_options(options, error);
-
-	if (!settings)
-		return EXIT_USAGE;
-
 	struct profile profile = {
-		.options = options,
-		.selection = selection,
-		.streams = streams,
-		.settings = settings,
-		.loop = event_base_new(),
+		.options = plan->options,
+		.library = plan->library,
+		.selection = plan->selection,
+		.streams = plan->streams,
+		.is_preliminary = plan->is_preliminary,
+		.settings = plan->settings,
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &profile },
-		.recording.file = OUTPUT_FILE_NONE,
+		.recording = { .file = *plan->report, .standing = plan->standing },
 	};
+
+	if (!seconds_from_option("--repeat-for", plan->options->repeat_for, &profile.repeat_ms,
+				 error))
+		return EXIT_USAGE;
+	profile.loop = event_base_new();
 	used_code_init(&profile.recording.used_code);
 
-	int status = target_find(&profile.target, options->command[0], error);
-	if (!status)
-		status = request_session(&profile, library, error) ? run_target(&profile, error)
-								   : EXIT_FAILURE;
+	int status = target_find(&profile.target, plan->options->command[0], error);
+	if (!status && !request_session(&profile, error))
+		status = EXIT_FAILURE;
+	if (!status && work)
+		status = work(&profile, error);
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
 	binary_folder_remove(&profile.binaries);
-	output_file_close(&profile.recording.file);
+	*plan->report = profile.recording.file;
 	used_code_finish(&profile.recording.used_code);
 	message_free(profile.grant);
-	message_free(settings);
 	event_base_free(profile.loop);
+	return status;
+}
+
+int profile_check_plan(const struct profile_plan *plan, GError **error)
+{
+	return with_session(plan, NULL, error);
+}
+
+int profile_run_plan(const struct profile_plan *plan, GError **error)
+{
+	return with_session(plan, run_target, error);
+}
+
+int profile_run(const struct options *options, const struct section_library *library,
+		const struct selection *selection, struct streams *streams, GError **error)
+{
+	struct output_file report = OUTPUT_FILE_NONE;
+	const struct profile_plan plan = { options, settings_from_options(options, error),
+					   library, selection,
+					   streams, .report = &report };
+	int status = plan.settings ? profile_run_plan(&plan, error) : EXIT_USAGE;
+
+	output_file_close(&report);
+	message_free(plan.settings);
 	return status;
 }

@@ -28,10 +28,13 @@ static bool store(struct recording *recording, const Acu__Record *record)
 
 bool recording_add(struct recording *recording, const Acu__Record *record)
 {
-	if (!store(recording, record))
+	if (!store(recording,
+		   recording->standing ? standing_add_to(recording->standing, record) : record))
 		return false;
 	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
+	if (record->kind_case == ACU__RECORD__KIND_TRACE)
+		census_add(&recording->census, record->trace);
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
 		       record->note->text);
@@ -58,11 +61,13 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.host = (char *)g_get_host_name();
 	session.started_unix_us = g_get_real_time();
 	session.settings = settings;
-	session.n_sections = selection->sections->len;
-	session.sections = (Acu__Section **)selection->sections->pdata;
-	session.rules = selection->rules;
-	session.n_metrics = selection->named.names->len;
-	session.metrics = (char **)selection->named.names->pdata;
+	if (selection) {
+		session.n_sections = selection->sections->len;
+		session.sections = (Acu__Section **)selection->sections->pdata;
+		session.rules = selection->rules;
+		session.n_metrics = selection->named.names->len;
+		session.metrics = (char **)selection->named.names->pdata;
+	}
 	return recording_add(recording,
 			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 }
@@ -91,10 +96,22 @@ bool recording_abort(struct recording *recording, const char *text)
 	return store_partial_note(recording, text);
 }
 
+static void add_standing_notes(struct recording *recording)
+{
+	g_autoptr(GPtrArray) notes = standing_notes(recording->standing);
+
+	for (guint i = 0; i < notes->len; i++)
+		recording_add(recording,
+			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, notes->pdata[i]));
+}
+
 bool recording_end(struct recording *recording, int wait_status)
 {
 	Acu__End end = ACU__END__INIT;
 
+	if (recording->standing)
+		add_standing_notes(recording);
+	end.repetitions = recording->repetitions;
 	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
 	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
 	if (!recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end)))

@@ -4,12 +4,19 @@
 #include "client/output_file.h"
 #include "client/sections/selection.h"
 #include "client/session/used_code.h"
+#include "client/trace/census.h"
+#include "client/trace/standing.h"
 #include "session.pb-c.h"
 
 struct recording {
 	struct output_file file;
 	uint64_t kernel_count;
 	struct used_code used_code;
+	struct census census;
+	/* As in the End record. */
+	uint32_t repetitions;
+	/* Only under --top. */
+	struct standing *standing;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
 	/* The session was ended by an error, which the report holds. */

@@ -6,12 +6,15 @@
 Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selection *selection,
 				  const struct section_library *library)
 {
-	const struct metric_list *metrics = &selection->all;
 	g_autoptr(GPtrArray) required = g_ptr_array_new();
 	Acu__SessionRequest request = ACU__SESSION_REQUEST__INIT;
 
 	request.protocol = PROTOCOL_VERSION;
 	request.settings = settings;
+	if (!selection)
+		return message_copy(&request.base);
+
+	const struct metric_list *metrics = &selection->all;
 	for (guint i = 0; i < metrics->names->len; i++)
 		if (!g_ptr_array_find_with_equal_func(metrics->optional, metrics->names->pdata[i],
 						      g_str_equal, NULL))

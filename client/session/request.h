@@ -4,7 +4,7 @@
 #include "client/sections/selection.h"
 #include "session.pb-c.h"
 
-/* For message_free(). */
+/* For message_free(). A trace has neither selection nor library. */
 Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selection *selection,
 				  const struct section_library *library);
 

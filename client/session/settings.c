@@ -92,6 +92,9 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 
 	if (replay_mode_measures_ranges(options->replay_mode))
 		drop_kernel_filters(&filter);
+	/* A trace holds every launch. */
+	if (trace_kinds)
+		acu__filter__init(&filter);
 	settings.filter = &filter;
 	settings.ignore_profiler_calls = options->ignore_profiler_calls;
 	settings.wait_for_profiler_start =

@@ -84,10 +84,14 @@ static void end_report(struct trace_reader *reader)
 	g_ptr_array_remove_index(reader->reports, reader->reports->len - 1);
 }
 
+bool trace_kind_moves_bytes(Acu__TraceKind kind)
+{
+	return kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL;
+}
+
 bool trace_kind_is_device_work(Acu__TraceKind kind)
 {
-	return kind == ACU__TRACE_KIND__TRACE_KERNEL || kind == ACU__TRACE_KIND__TRACE_COPY ||
-	       kind == ACU__TRACE_KIND__TRACE_FILL;
+	return kind == ACU__TRACE_KIND__TRACE_KERNEL || trace_kind_moves_bytes(kind);
 }
 
 static struct trace_site join_site(const struct trace_report *origin, uint32_t process,
@@ -118,12 +122,6 @@ static bool has_sound_columns(const Acu__TraceBatch *batch)
 	       batch->n_correlation_steps == count;
 }
 
-static bool moves_bytes(const Acu__TraceSite *site)
-{
-	return site->kind == ACU__TRACE_KIND__TRACE_COPY ||
-	       site->kind == ACU__TRACE_KIND__TRACE_FILL;
-}
-
 /* False for a batch that contradicts itself. */
 static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 		   struct trace_batch *batch)
@@ -150,7 +148,8 @@ static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 		if (!event.site->record)
 			continue;
 		event.byte_count = 0;
-		if (moves_bytes(event.site->record) && next_size < stored->n_byte_counts)
+		if (trace_kind_moves_bytes(event.site->record->kind) &&
+		    next_size < stored->n_byte_counts)
 			event.byte_count = stored->byte_counts[next_size++];
 		kernel_count += event.site->function != NULL;
 		events[count++] = event;

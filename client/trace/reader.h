@@ -71,7 +71,8 @@ bool trace_reader_has_read_all(const struct trace_reader *reader);
 /* For each report with a name: its notes, what was dropped, and why it is partial or empty. */
 void trace_reader_show_notes(const struct trace_reader *reader);
 
-/* Kernels, copies and fills. */
+/* Copies and fills, and those and kernels. */
+bool trace_kind_moves_bytes(Acu__TraceKind kind);
 bool trace_kind_is_device_work(Acu__TraceKind kind);
 
 /* Warns if any were dropped. `kernel_count` is of those that were recorded. */

@@ -1,6 +1,7 @@
 #include "client/trace/scratch.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "client/output_file.h"
@@ -49,10 +50,16 @@ void scratch_append(struct scratch *scratch, const void *bytes, size_t size)
 
 bool scratch_read(struct scratch *scratch, uint64_t offset, void *bytes, size_t size)
 {
-	if (scratch->pending->len)
+	uint64_t written = scratch->size - scratch->pending->len;
+
+	if (offset < written && offset + size > written)
 		flush(scratch);
 	if (scratch->error)
 		return false;
+	if (offset >= written) {
+		memcpy(bytes, scratch->pending->data + (offset - written), size);
+		return true;
+	}
 
 	ssize_t got = pread(scratch->fd, bytes, size, (off_t)offset);
 	if (got != (ssize_t)size)

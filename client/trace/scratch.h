@@ -1,4 +1,4 @@
-/* A nameless file for what does not fit in memory. It is made when it is first needed. */
+/* A nameless file for what does not fit in memory. It is made only once it is needed. */
 #pragma once
 
 #include <glib.h>

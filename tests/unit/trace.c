@@ -159,7 +159,7 @@ Test(trace, a_full_disk_is_an_error_and_no_short_result)
 
 	signal(SIGXFSZ, SIG_IGN);
 	cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1000, 1000 }), 0);
-	for (; interval.start_ns < 1000; interval.start_ns++)
+	for (; interval.start_ns < 100000; interval.start_ns++)
 		sorter_add(sorter, &interval);
 	cr_assert_not(sorter_next(sorter, &interval));
 	cr_assert_not(sorter_check(sorter, &error));

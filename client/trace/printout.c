@@ -1,0 +1,135 @@
+#include "client/trace/printout.h"
+
+#include <inttypes.h>
+
+#include "client/notice.h"
+#include "client/trace/page.h"
+#include "proto/message.h"
+
+#define JSON_VERSION 1
+
+static bool begins_as_trace(FILE *file)
+{
+	struct record_reader reader;
+
+	rewind(file);
+	if (!record_reader_init(&reader, file, NULL))
+		return false;
+
+	Acu__Record *record = record_reader_next_of(
+		&reader, RECORD_KIND(SESSION) | RECORD_KIND(KERNEL) | RECORD_KIND(TRACE));
+	bool is_trace = record && (record->kind_case == ACU__RECORD__KIND_SESSION
+					   ? session_is_trace(record->session)
+					   : record->kind_case == ACU__RECORD__KIND_TRACE);
+	message_free(record);
+	return is_trace;
+}
+
+bool trace_is_in(const struct report_source *source)
+{
+	if (source->file)
+		return begins_as_trace(source->file);
+
+	FILE *file = fopen(source->path, "re");
+	if (!file)
+		return false;
+
+	bool is_trace = begins_as_trace(file);
+	fclose(file);
+	return is_trace;
+}
+
+static void put_report(struct trace_page *page, const struct trace_report *read)
+{
+	const Acu__Session *session = report_session(read->report);
+	const GPtrArray *notes = report_notes(read->report);
+	g_autofree char *why_partial = report_why_partial(read->report);
+	uint32_t runs = report_run_count(read->report);
+	struct json_writer *json = &page->json;
+
+	json_open(json, NULL, "\n{");
+	json_string(json, "tool_version", session->tool_version);
+	json_strings(json, "command", session->command, session->n_command);
+	json_string(json, "host", session->host);
+	json_count(json, "started_unix_us", session->started_unix_us);
+	trace_page_json_count(page, "runs", runs, runs);
+	json_count(json, "recorded_kernels", read->kernel_count);
+	json_count(json, "dropped_kernels", read->dropped.kernels);
+	json_count(json, "dropped_others", read->dropped.others);
+	json_count(json, "dropped_unknown", read->dropped.unknown);
+	json_open(json, "notes", "[");
+	for (guint i = 0; i < notes->len; i++)
+		json_string(json, NULL, ((Acu__Note *)notes->pdata[i])->text);
+	json_close(json, "]");
+	json_string(json, "partial", why_partial);
+	json_close(json, "}");
+}
+
+static void end_json(struct trace_page *page)
+{
+	const GPtrArray *reports = trace_reader_reports(page->reader);
+
+	json_count(&page->json, "hidden_polling_calls", page->polling_count);
+	json_open(&page->json, "reports", "[");
+	for (guint i = 0; i < reports->len; i++)
+		put_report(page, reports->pdata[i]);
+	json_close(&page->json, "]}\n");
+}
+
+static void tell_of_hidden(const struct trace_page *page)
+{
+	const GPtrArray *reports = trace_reader_reports(page->reader);
+	uint64_t held = 0;
+
+	for (guint i = 0; i < reports->len; i++)
+		held += ((struct trace_report *)reports->pdata[i])->event_count;
+	if (held > page->polling_count && !page->shown_count)
+		notice(NOTICE_WARNING, "The filters leave none of the %" PRIu64 " events.", held);
+	if (page->polling_count)
+		notice(NOTICE_PROGRESS,
+		       "Polling calls that found nothing are hidden: %" PRIu64
+		       " (--raw shows them)",
+		       page->polling_count);
+}
+
+static bool print_page(struct trace_page *page, enum page which, GError **error)
+{
+	if (page->format == TRACE_FORMAT_JSON) {
+		json_open(&page->json, NULL, "{");
+		json_count(&page->json, "version", JSON_VERSION);
+	}
+	if (!(which == PAGE_TRACE ? event_page_print : summary_page_print)(page, error))
+		return false;
+	if (page->format == TRACE_FORMAT_JSON)
+		end_json(page);
+	fwrite(page->text->str, 1, page->text->len, page->out);
+	fflush(page->out);
+	tell_of_hidden(page);
+	trace_reader_show_notes(page->reader);
+	return trace_reader_has_read_all(page->reader);
+}
+
+bool trace_printout_run(FILE *out, const struct options *options,
+			const struct report_source *sources, size_t count)
+{
+	g_autofree struct trace_page *page = g_new0(struct trace_page, 1);
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	page->out = out;
+	page->text = text;
+	page->json = (struct json_writer){ text, .is_first = true };
+	page->format = options->csv || options->csv_path ? TRACE_FORMAT_CSV
+		       : options->json                   ? TRACE_FORMAT_JSON
+							 : TRACE_FORMAT_TEXT;
+	page->has_colour = slowness_is_shown_on(out);
+	page->reader = trace_reader_create(sources, count);
+
+	bool is_printed = sieve_init(&page->sieve, options, &error) &&
+			  print_page(page, options->page, &error);
+	if (error)
+		notice(NOTICE_ERROR, "%s", error->message);
+	sieve_finish(&page->sieve);
+	trace_reader_destroy(page->reader);
+	return is_printed;
+}

@@ -1,0 +1,227 @@
+#include "client/trace/ranking.h"
+
+#include "client/trace/sieve.h"
+#include "client/trace/sorter.h"
+#include "proto/support/failure.h"
+
+/* The trace is read three times: for the kernels, for their shapes, and for the medians. */
+struct survey {
+	struct kernel_ranking *ranking;
+	const struct report_source *trace;
+	const struct options *options;
+	struct ledger *by_kernel;
+	struct ledger *by_shape;
+	struct sorter *typical_durations;
+};
+
+struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking, const char *mangled)
+{
+	for (guint i = 0; i < ranking->kernels->len; i++)
+		if (g_str_equal(g_array_index(ranking->kernels, struct ranked_kernel, i).mangled,
+				mangled))
+			return &g_array_index(ranking->kernels, struct ranked_kernel, i);
+	return NULL;
+}
+
+static uint32_t rank_of(const struct survey *survey, const struct ranked_kernel *kernel)
+{
+	return kernel - (struct ranked_kernel *)survey->ranking->kernels->data;
+}
+
+static struct launch_shape shape_of(const Acu__TraceSite *record)
+{
+	struct launch_shape shape = { 0 };
+
+	if (record->n_grid == 3 && record->n_block == 3) {
+		memcpy(shape.grid, record->grid, sizeof(shape.grid));
+		memcpy(shape.block, record->block, sizeof(shape.block));
+	}
+	return shape;
+}
+
+/* For g_free(): the durations by site, empty for what is no kernel. */
+static struct durations *sum_by_site(const struct trace_batch *batch)
+{
+	struct durations *sums = g_new0(struct durations, batch->site_count);
+
+	for (const struct trace_event *event = batch->events;
+	     event < batch->events + batch->event_count; event++)
+		if (event->site->function)
+			durations_add(&sums[event->site - batch->sites], event->duration_ns, 0);
+	return sums;
+}
+
+static void add_kernels(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
+{
+	g_autofree struct durations *sums = sum_by_site(batch);
+
+	for (size_t i = 0; i < batch->site_count; i++) {
+		const Acu__Function *function = batch->sites[i].function;
+
+		survey->ranking->total_ns += sums[i].total_ns;
+		if (sums[i].count && sieve_admits(sieve, &batch->sites[i]))
+			ledger_add(survey->by_kernel, 0, function->mangled,
+				   strlen(function->mangled) + 1, &sums[i]);
+	}
+}
+
+static struct ranked_kernel *find_site(struct survey *survey, struct sieve *sieve,
+				       const struct trace_site *site)
+{
+	return site->function && sieve_admits(sieve, site)
+		       ? kernel_ranking_find(survey->ranking, site->function->mangled)
+		       : NULL;
+}
+
+static void add_shapes(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
+{
+	g_autofree struct durations *sums = sum_by_site(batch);
+
+	for (size_t i = 0; i < batch->site_count; i++) {
+		const struct trace_site *site = &batch->sites[i];
+		struct ranked_kernel *kernel =
+			sums[i].count ? find_site(survey, sieve, site) : NULL;
+
+		if (!kernel)
+			continue;
+
+		struct launch_shape shape = shape_of(site->record);
+		ledger_add(survey->by_shape, rank_of(survey, kernel), &shape, sizeof(shape),
+			   &sums[i]);
+		kernel->is_in_graph |= site->record->is_in_graph;
+		if (!kernel->demangled)
+			kernel->demangled = g_strdup(site->name);
+	}
+}
+
+static bool has_typical_shape(const struct ranked_kernel *kernel, const struct trace_site *site)
+{
+	struct launch_shape shape = shape_of(site->record);
+
+	return !memcmp(&shape, &kernel->shape, sizeof(shape));
+}
+
+static void add_durations(struct survey *survey, struct sieve *sieve,
+			  const struct trace_batch *batch)
+{
+	g_autofree struct ranked_kernel **typical =
+		g_new0(struct ranked_kernel *, batch->site_count);
+
+	for (size_t i = 0; i < batch->site_count; i++) {
+		struct ranked_kernel *kernel = find_site(survey, sieve, &batch->sites[i]);
+
+		if (kernel && has_typical_shape(kernel, &batch->sites[i]))
+			typical[i] = kernel;
+	}
+	for (size_t i = 0; i < batch->event_count; i++) {
+		const struct ranked_kernel *kernel = typical[batch->events[i].site - batch->sites];
+
+		if (kernel)
+			sorter_add(survey->typical_durations,
+				   &(struct tagged_interval){ rank_of(survey, kernel),
+							      batch->events[i].duration_ns,
+							      { 0 } });
+	}
+}
+
+static bool read_trace(struct survey *survey,
+		       void (*add)(struct survey *, struct sieve *, const struct trace_batch *),
+		       GError **error)
+{
+	struct trace_reader *reader = trace_reader_create(survey->trace, 1);
+	struct trace_batch batch;
+	struct sieve sieve;
+	bool is_read = sieve_init(&sieve, survey->options, error);
+
+	while (is_read && trace_reader_next(reader, &batch))
+		add(survey, &sieve, &batch);
+	is_read = is_read && (trace_reader_has_read_all(reader) ||
+			      fail(error, "Without the trace, no kernel can be ranked."));
+	sieve_finish(&sieve);
+	trace_reader_destroy(reader);
+	return is_read;
+}
+
+static bool pick_kernels(struct survey *survey, GError **error)
+{
+	GArray *kernels = survey->ranking->kernels;
+	const struct total *total;
+
+	ledger_conclude(survey->by_kernel, NULL, NULL);
+	while (kernels->len < survey->options->top_count &&
+	       (total = ledger_next(survey->by_kernel))) {
+		struct ranked_kernel kernel = { g_strdup(total->key), .all = total->durations };
+
+		g_array_append_val(kernels, kernel);
+	}
+	return ledger_check(survey->by_kernel, error);
+}
+
+static bool pick_shapes(struct survey *survey, GError **error)
+{
+	ledger_conclude(survey->by_shape, NULL, NULL);
+	for (const struct total *total; (total = ledger_next(survey->by_shape));) {
+		struct ranked_kernel *kernel = &g_array_index(survey->ranking->kernels,
+							      struct ranked_kernel, total->group);
+
+		if (kernel->of_shape.count)
+			continue;
+		kernel->of_shape = total->durations;
+		memcpy(&kernel->shape, total->key, sizeof(kernel->shape));
+	}
+	return ledger_check(survey->by_shape, error);
+}
+
+/* Of an even number, the shorter of the middle two. */
+static bool pick_medians(struct survey *survey, GError **error)
+{
+	struct tagged_interval next;
+
+	for (guint rank = 0; rank < survey->ranking->kernels->len; rank++) {
+		struct ranked_kernel *kernel =
+			&g_array_index(survey->ranking->kernels, struct ranked_kernel, rank);
+
+		for (uint64_t i = 0;
+		     i < kernel->of_shape.count && sorter_next(survey->typical_durations, &next);
+		     i++)
+			if (i == kernel->of_shape.count / 2)
+				kernel->median_ns = next.duration_ns;
+	}
+	return sorter_check(survey->typical_durations, error);
+}
+
+static void ranked_kernel_clear(void *data)
+{
+	struct ranked_kernel *kernel = data;
+
+	g_free(kernel->mangled);
+	g_free(kernel->demangled);
+}
+
+bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_source *trace,
+			 const struct options *options, GError **error)
+{
+	struct survey survey = { ranking,
+				 trace,
+				 options,
+				 ledger_create(LEDGER_HELD_BYTES),
+				 ledger_create(LEDGER_HELD_BYTES),
+				 sorter_create(SORTER_RUN_LENGTH) };
+
+	*ranking = (struct kernel_ranking){ g_array_new(false, false, sizeof(struct ranked_kernel)),
+					    0 };
+	g_array_set_clear_func(ranking->kernels, ranked_kernel_clear);
+
+	bool is_made = read_trace(&survey, add_kernels, error) && pick_kernels(&survey, error) &&
+		       read_trace(&survey, add_shapes, error) && pick_shapes(&survey, error) &&
+		       read_trace(&survey, add_durations, error) && pick_medians(&survey, error);
+	ledger_destroy(survey.by_kernel);
+	ledger_destroy(survey.by_shape);
+	sorter_destroy(survey.typical_durations);
+	return is_made;
+}
+
+void kernel_ranking_finish(struct kernel_ranking *ranking)
+{
+	g_clear_pointer(&ranking->kernels, g_array_unref);
+}

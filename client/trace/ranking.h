@@ -1,0 +1,38 @@
+/* The kernels of a trace that take the most device time, and what is typical of each. */
+#pragma once
+
+#include "client/trace/ledger.h"
+#include "client/trace/reader.h"
+
+/* Zeroes where the runtime did not tell. */
+struct launch_shape {
+	uint64_t grid[3];
+	uint64_t block[3];
+};
+
+struct ranked_kernel {
+	char *mangled;
+	char *demangled;
+	struct durations all;
+	bool is_in_graph;
+	/* The shape whose launches take the most time. */
+	struct launch_shape shape;
+	struct durations of_shape;
+	uint64_t median_ns;
+};
+
+struct kernel_ranking {
+	/* Of struct ranked_kernel, the greatest total first. */
+	GArray *kernels;
+	/* Of all kernels, whatever the filters leave. */
+	uint64_t total_ns;
+};
+
+/* Ranks up to --top kernels. Call kernel_ranking_finish() whether or not it succeeds. */
+bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_source *trace,
+			 const struct options *options, GError **error);
+void kernel_ranking_finish(struct kernel_ranking *ranking);
+
+/* NULL if it is not among them. */
+struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking,
+					  const char *mangled);
