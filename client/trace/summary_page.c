@@ -79,11 +79,11 @@ static void text_begin_table(struct trace_summary *summary, const struct trace_t
 	char time[TIME_BYTES], share[TIME_BYTES];
 
 	if (table->device) {
-		g_string_append_printf(text, "Device %u (", table->device->index);
+		g_string_append_printf(text, "Device [%u] ", table->device->index);
 		printable_append(text, table->device->name);
 		if (spans_hosts(summary))
-			printable_append(g_string_append(text, ", on "), table->host);
-		g_string_append(text, "): busy");
+			printable_append(g_string_append(text, " on "), table->host);
+		g_string_append(text, ": busy");
 	} else {
 		g_string_append(text, table->side == TRACE_SIDE_HOST ? "Host: in calls" : "Ranges");
 	}
