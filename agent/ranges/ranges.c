@@ -6,18 +6,21 @@
 #include "agent/link.h"
 #include "agent/trace/trace.h"
 #include "agent/vector.h"
+#include "proto/protocol.h"
 #include "proto/range_match.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
 
 /* How many different ranges the worker hears of, to explain an empty result. */
 #define MENTIONS_MAX 256
+#define EARLY_RANGES_MAX 16384
 
 struct open_range {
 	Acu__Range range;
 	uint64_t id;
 	/* For a trace: 0 once it is in it. The thread is 0 unless the range was pushed. */
 	int64_t opened_ns;
+	int64_t closed_ns;
 	uint32_t thread;
 	bool was_opened_in_trace;
 	bool was_considered_for_mention;
@@ -42,6 +45,13 @@ static pthread_key_t thread_key;
 static _Atomic uint64_t generation = 1;
 
 static void (*_Atomic watcher)(void);
+
+/* A trace begins with the first use of a device. The ranges that closed before wait for it. */
+static struct {
+	bool is_kept;
+	range_list ranges;
+	uint64_t dropped;
+} early;
 
 static _Thread_local struct {
 	struct thread_ranges *ranges;
@@ -81,15 +91,25 @@ static void trace_range(struct open_range *open)
 		.name = open->name,
 		.domain = open->range.domain,
 		.start_ns = trace_time_of(open->opened_ns),
-		.end_ns = trace_now_ns(),
+		.end_ns = open->closed_ns ? trace_time_of(open->closed_ns) : trace_now_ns(),
 	});
 	open->opened_ns = 0;
 }
 
+static void close_range(struct open_range *open)
+{
+	open->closed_ns = clock_now_ns();
+	if (early.is_kept && early.ranges.count < EARLY_RANGES_MAX &&
+	    vector_push(&early.ranges, open))
+		return;
+	early.dropped += early.is_kept;
+	trace_range(open);
+	free(open);
+}
+
 static void remove_at(range_list *list, size_t index)
 {
-	trace_range(list->items[index]);
-	free(list->items[index]);
+	close_range(list->items[index]);
 	memmove(list->items + index, list->items + index + 1,
 		(--list->count - index) * sizeof(*list->items));
 	generation++;
@@ -111,19 +131,39 @@ static void on_thread_end(void *data)
 	own.ranges = NULL;
 }
 
-static void set_up(void)
+static void forget_early_ones(void)
 {
-	pthread_key_create(&thread_key, on_thread_end);
-	pthread_atfork(take_lock, drop_lock, drop_lock);
+	while (early.ranges.count)
+		free(early.ranges.items[--early.ranges.count]);
+	early.dropped = 0;
 }
 
-/* Returns with the lock. */
-static struct thread_ranges *lock_own_ranges(void)
+static void drop_lock_in_child(void)
+{
+	forget_early_ones();
+	trace_forget_thread();
+	drop_lock();
+}
+
+static void set_up(void)
+{
+	early.is_kept = secure_getenv(TRACE_VARIABLE) != NULL;
+	pthread_key_create(&thread_key, on_thread_end);
+	pthread_atfork(take_lock, drop_lock, drop_lock_in_child);
+}
+
+static void set_up_and_lock(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, set_up);
 	take_lock();
+}
+
+/* Returns with the lock. */
+static struct thread_ranges *lock_own_ranges(void)
+{
+	set_up_and_lock();
 	if (!own.ranges && vector_reserve(&threads) &&
 	    (own.ranges = calloc(1, sizeof(*own.ranges)))) {
 		threads.items[threads.count++] = own.ranges;
@@ -334,15 +374,39 @@ void ranges_watch(void (*on_change)(void))
 	watcher = on_change;
 }
 
-void ranges_trace_open_ones(void)
+static void visit_open_ones(void (*visit)(struct open_range *open))
 {
-	take_lock();
 	for (size_t thread = 0; thread <= threads.count; thread++) {
 		const range_list *list =
 			thread < threads.count ? &threads.items[thread]->stack : &started;
 
 		for (size_t i = 0; i < list->count; i++)
-			trace_range(list->items[i]);
+			visit(list->items[i]);
 	}
+}
+
+static void adopt_into_trace(struct open_range *open)
+{
+	open->was_opened_in_trace = true;
+}
+
+void ranges_trace_early_ones(void)
+{
+	set_up_and_lock();
+	if (trace_has(ACU__TRACE_KIND__TRACE_RANGE) && trace_is_on()) {
+		for (size_t i = 0; i < early.ranges.count; i++)
+			trace_range(early.ranges.items[i]);
+		outbox_count_lost(0, early.dropped, 0);
+		visit_open_ones(adopt_into_trace);
+	}
+	forget_early_ones();
+	early.is_kept = false;
+	drop_lock();
+}
+
+void ranges_trace_open_ones(void)
+{
+	take_lock();
+	visit_open_ones(trace_range);
 	drop_lock();
 }

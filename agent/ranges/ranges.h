@@ -26,5 +26,8 @@ const char *ranges_find_include(const Acu__Filter *rules);
 /* `on_change` is called, with no lock held, after whatever could end such a match. */
 void ranges_watch(void (*on_change)(void));
 
+/* As the trace begins: adds the ranges that have closed already. */
+void ranges_trace_early_ones(void);
+
 /* Adds the ranges that are still open to the trace, as if they ended now. Each is added once. */
 void ranges_trace_open_ones(void);

@@ -27,25 +27,14 @@ int64_t trace_now_ns(void)
 	return trace_time_of(clock_now_ns());
 }
 
-static void forget_thread(void)
-{
-	own_thread = 0;
-}
-
-static void watch_forks(void)
-{
-	pthread_atfork(NULL, NULL, forget_thread);
-}
-
 uint32_t trace_thread(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	return own_thread ? own_thread : (own_thread = gettid());
+}
 
-	if (!own_thread) {
-		pthread_once(&once, watch_forks);
-		own_thread = gettid();
-	}
-	return own_thread;
+void trace_forget_thread(void)
+{
+	own_thread = 0;
 }
 
 void trace_join(const Acu__Settings *session_settings)
@@ -60,6 +49,7 @@ void trace_join(const Acu__Settings *session_settings)
 		off_since_ns = settings->wait_for_profiler_start ? trace_now_ns() : 0;
 		kinds = settings->trace_kinds;
 		outbox_open();
+		ranges_trace_early_ones();
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -34,6 +34,9 @@ int64_t trace_time_of(int64_t monotonic_ns);
 /* Linux's id of the calling thread. */
 uint32_t trace_thread(void);
 
+/* For a forked child, whose thread has another id. */
+void trace_forget_thread(void);
+
 /* Adds the event if the session has its kind. */
 void trace_add(const struct trace_event *event);
 

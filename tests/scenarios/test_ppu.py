@@ -81,4 +81,4 @@ def test_the_doctor_finds_the_sdk(ppu):
 
 def test_a_trace_goes_on_after_a_host_function(ppu):
     run = ppu.acu("--trace", "-o", "r", *cuda_script("alloc:a host-function launch:increment:a"))
-    assert "Using" in run.err and "missing" not in run.err
+    assert run.status == 0 and "missing" not in run.err
