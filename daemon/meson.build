@@ -4,8 +4,8 @@ daemon_sources = files(
   'credentials.c', 'session_folder.c',
   'passes/kept_tally.c', 'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')]
-foreach folder : ['bpf', 'clocks', 'decoder', 'doctor', 'monitor', 'sampler', 'source', 'watch',
-  'worker']
+foreach folder : ['bpf', 'clocks', 'decoder', 'doctor', 'monitor', 'sampler', 'source',
+  'telemetry', 'watch', 'worker']
   subdir(folder)
 endforeach
 
@@ -16,7 +16,7 @@ if have_cuda
     'backends/cuda/cupti_sampling.c', 'backends/cuda/managed_gpu.c', 'backends/cuda/management.c',
     'backends/cuda/sample_plan.c', 'backends/cuda/counter_trial.c', 'backends/cuda/cuda_checks.c',
     'backends/cuda/binary.c', 'backends/cuda/cuda_code.c', 'backends/cuda/disassembly.c',
-    'backends/cuda/line_table.c',
+    'backends/cuda/gpu_gauges.c', 'backends/cuda/line_table.c',
     'backends/ppu/ppu.c')
   daemon_dependencies += [cuda_headers, dependency('libelf')]
 endif

@@ -96,6 +96,15 @@ GPtrArray *backend_open_devices(void)
 	return devices;
 }
 
+GPtrArray *backend_open_own_devices(const struct backend *backend)
+{
+	GPtrArray *devices = g_ptr_array_new_with_free_func(managed_device_destroy);
+
+	if (backend->open_devices)
+		backend->open_devices(devices);
+	return devices;
+}
+
 double device_attribute(const Acu__DeviceReport *device, const char *name)
 {
 	for (size_t i = 0; i < device->n_attributes; i++)

@@ -97,6 +97,8 @@ void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, in
  * being in use until then.
  */
 GPtrArray *backend_open_devices(void);
+/* The same under one. */
+GPtrArray *backend_open_own_devices(const struct backend *backend);
 
 /* NaN if the agent did not report this attribute. */
 double device_attribute(const Acu__DeviceReport *device, const char *name);

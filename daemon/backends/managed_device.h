@@ -1,10 +1,12 @@
-/* A device as its management library shows it: who is on it, and its clocks. */
+/* A device as its management library shows it: who is on it, its clocks and its gauges. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "daemon/backends/gauges.h"
 
 struct device_clocks {
 	/* 0 if unknown. */
@@ -36,5 +38,8 @@ struct managed_operations {
 	const char *(*lock_clocks)(struct managed_device *device);
 	const char *(*reset_clocks)(struct managed_device *device);
 	struct device_clocks (*read_clocks)(struct managed_device *device);
+	/* Uses only getters. May block for tens of milliseconds. */
+	void (*read_gauges)(struct managed_device *device,
+			    struct gauge_reading readings[GAUGE_COUNT]);
 	void (*destroy)(struct managed_device *device);
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "daemon/passes/runs.h"
+#include "daemon/telemetry/telemetry.h"
 #include "daemon/worker/conditions.h"
 #include "daemon/worker/peer_parts.h"
 #include "daemon/worker/roster.h"
@@ -36,6 +37,8 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 	peer->unplanned = roster_admit(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
+	if (peer->session->request->settings->trace_kinds)
+		telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
 	return 0;
 }

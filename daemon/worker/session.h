@@ -15,6 +15,7 @@ struct session {
 	/* What the monitor lets this session do. Set before the client is heard. */
 	Acu__Rights *rights;
 	struct conditions *conditions;
+	struct telemetry *telemetry;
 	struct platform platform;
 	struct recorder *recorder;
 	struct sightings sightings;

@@ -4,6 +4,7 @@
 #include <event2/listener.h>
 
 #include "daemon/passes/runs.h"
+#include "daemon/telemetry/telemetry.h"
 #include "daemon/worker/catalogue.h"
 #include "daemon/worker/conditions.h"
 #include "daemon/worker/confinement.h"
@@ -240,6 +241,7 @@ static bool record_the_rest(struct worker *worker)
 	struct session *session = &worker->session;
 
 	if (!worker->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
+		telemetry_conclude(session->telemetry);
 		recorder_summarise(session->recorder);
 		worker->has_recorded_all = true;
 	}
@@ -476,6 +478,7 @@ void worker_destroy(struct worker *worker)
 	recorder_destroy(session->recorder);
 	platform_finish(&session->platform);
 	conditions_destroy(session->conditions);
+	telemetry_destroy(session->telemetry);
 	message_free(session->rights);
 	message_free(session->request);
 	channel_destroy(session->client);
@@ -513,6 +516,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	platform_init(&session->platform);
 	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
+	session->telemetry = telemetry_create(loop, session->client);
 	worker->grace = evtimer_new(loop, on_grace_over, session);
 	worker->conclusion = evtimer_new(loop, conclude, worker);
 	worker->farewell = evtimer_new(loop, on_farewell, worker);
@@ -530,6 +534,8 @@ int worker_run(const char *folder, bool becomes_caller)
 
 	struct event_base *loop = event_base_new();
 	struct worker *worker = worker_create(loop, folder, sockets);
+	if (becomes_caller)
+		telemetry_distrust_agents(worker->session.telemetry);
 	event_base_dispatch(loop);
 
 	/* An embedded monitor may be the one that died, and then nobody else sweeps up. */

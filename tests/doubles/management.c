@@ -6,6 +6,8 @@
  * DOUBLE_MANAGEMENT  no_right: the setters refuse. mig: the device is split. no_list: listing
  *                    processes fails. host_pids: an old driver, whose pids mean nothing here.
  *                    graphics, mps: the list that processes are on, instead of compute.
+ *                    older: no performance monitor, and no power of the moment.
+ *                    stuck: the thermometer never answers. flaky: it fails every other time.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 #include "daemon/backends/cuda/management_api.h"
+#include "proto/support/clock.h"
 #include "tests/doubles/driver.h"
 #include "tests/doubles/presence.h"
 
@@ -150,6 +153,102 @@ DEFINE(DeviceGetClockInfo, void *device, unsigned type, unsigned *mhz)
 	(void)device;
 	*mhz = type == 2 ? 2619 : 1095;
 	return 0;
+}
+
+/* The links send 1 GiB a second, and receive twice that. */
+DEFINE(DeviceGetFieldValues, void *device, int count, struct management_field *fields)
+{
+	uint64_t kib = (uint64_t)((double)clock_now_ns() / NS_PER_SECOND * (1 << 20));
+
+	for (struct management_field *field = fields; field < fields + count; field++) {
+		field->result = MANAGEMENT_SUCCESS;
+		if ((field->id == 138 || field->id == 139) && field->scope == UINT32_MAX) {
+			field->type = 3;
+			field->value.wide = kib * (field->id - 137);
+		} else if (field->id == 186 && !is_set("older")) {
+			field->type = 1;
+			field->value.wide = UINT64_MAX;
+			field->value.narrow = device ? 312500 : 1000;
+		} else {
+			field->result = MANAGEMENT_NOT_SUPPORTED;
+		}
+	}
+	return 0;
+}
+
+DEFINE(DeviceGetPowerUsage, void *device, unsigned *milliwatts)
+{
+	*milliwatts = device ? 250000 : 1000;
+	return 0;
+}
+
+/* A degree more at each reading. */
+DEFINE(DeviceGetTemperature, void *device, unsigned sensor, unsigned *celsius)
+{
+	static unsigned readings;
+
+	if (is_set("stuck"))
+		clock_sleep_ns(3600 * NS_PER_SECOND);
+	*celsius = 40 + readings++;
+	if (is_set("flaky") && readings % 2 == 0)
+		return MANAGEMENT_DEVICE_LOST;
+	return device && !sensor ? 0 : MANAGEMENT_NOT_SUPPORTED;
+}
+
+/* Idle at first, then capped and hot. */
+DEFINE(DeviceGetCurrentClocksThrottleReasons, void *device, unsigned long long *reasons)
+{
+	static unsigned readings;
+
+	*reasons = device && readings++ ? 0x4 | 0x20 : 0x1;
+	return 0;
+}
+
+DEFINE(DeviceGetUtilizationRates, void *device, struct management_utilisation *busy)
+{
+	*busy = (struct management_utilisation){ device ? 90 : 1, 0 };
+	return 0;
+}
+
+DEFINE(DeviceGetPcieThroughput, void *device, unsigned direction, unsigned *kib_per_second)
+{
+	clock_sleep_ns(20 * NS_PER_MS);
+	*kib_per_second = device ? 1000 * (direction + 1) : 1;
+	return 0;
+}
+
+DEFINE(GpmQueryDeviceSupport, void *device, struct management_monitor_support *support)
+{
+	support->is_supported = device && !is_set("older");
+	return support->version != 1;
+}
+
+DEFINE(GpmSampleAlloc, void **sample)
+{
+	*sample = calloc(1, sizeof(int64_t));
+	return !*sample;
+}
+
+DEFINE(GpmSampleFree, void *sample)
+{
+	free(sample);
+	return 0;
+}
+
+DEFINE(GpmSampleGet, void *device, void *sample)
+{
+	*(int64_t *)sample = clock_now_ns();
+	return !device;
+}
+
+/* Each metric's value is three times its id. The samples must be 100 ms apart. */
+DEFINE(GpmMetricsGet, struct management_metrics *metrics)
+{
+	int64_t earlier = *(int64_t *)metrics->earlier, later = *(int64_t *)metrics->later;
+
+	for (unsigned i = 0; i < metrics->count; i++)
+		metrics->metrics[i].value = 3 * metrics->metrics[i].id;
+	return metrics->version != 1 || !earlier || later - earlier < 100 * NS_PER_MS;
 }
 
 static int log_setter(const char *action, void *device)

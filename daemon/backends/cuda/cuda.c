@@ -106,6 +106,7 @@ static const struct management_library nvml = {
 	.link_state_function = "nvmlDeviceGetNvLinkState",
 	.node_prefix = "/dev/nvidia",
 	.translates_pids_since = 560,
+	.has_all_gauges = true,
 };
 
 static void list_devices(GPtrArray *devices)

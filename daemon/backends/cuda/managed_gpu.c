@@ -1,5 +1,5 @@
-/* The processes and clocks of one device, through NVML or HGML. */
-#include "daemon/backends/cuda/management_api.h"
+/* The processes, clocks and gauges of one device, through NVML or HGML. */
+#include "daemon/backends/cuda/gpu_gauges.h"
 #include "proto/support/macros.h"
 
 #define PROCESSES_AT_FIRST 64
@@ -12,32 +12,14 @@
 #define MEMORY_VERSION (sizeof(struct management_memory) | 2U << 24)
 /* Stands for the frequency that the device holds at its rated power: its base clock. */
 #define CLOCK_LIMIT_TDP 0xffffff01U
-#define CLOCK_TYPE_SM 1
-#define CLOCK_TYPE_MEMORY 2
-
-#define WHY_NO_FUNCTION "the driver's management library lacks the function"
 
 struct managed_gpu {
 	struct managed_device device;
 	struct management api;
 	void *handle;
+	/* NULL until they are first read. */
+	struct gpu_gauges *gauges;
 };
-
-static const char *why_of(int result)
-{
-	switch (result) {
-	case MANAGEMENT_SUCCESS:
-		return NULL;
-	case MANAGEMENT_NOT_SUPPORTED:
-		return "the device does not support it";
-	case MANAGEMENT_NO_PERMISSION:
-		return "the driver does not give acud that right";
-	case MANAGEMENT_DEVICE_LOST:
-		return "the device does not answer";
-	default:
-		return "the driver's management library failed";
-	}
-}
 
 static void merge_process(GArray *processes, const struct management_process *process)
 {
@@ -70,7 +52,7 @@ static const char *read_processes(const struct managed_gpu *gpu, GArray *process
 					       gpu->api.DeviceGetMPSComputeRunningProcesses_v3 };
 
 	if (!gpu->api.DeviceGetComputeRunningProcesses_v3)
-		return WHY_NO_FUNCTION;
+		return management_why(MANAGEMENT_NO_FUNCTION);
 
 	int result = merge_list(gpu, gpu->api.DeviceGetComputeRunningProcesses_v3, processes);
 	for (size_t i = 0; !result && i < COUNT_OF(others); i++) {
@@ -78,7 +60,7 @@ static const char *read_processes(const struct managed_gpu *gpu, GArray *process
 		if (result == MANAGEMENT_NOT_SUPPORTED)
 			result = MANAGEMENT_SUCCESS;
 	}
-	return why_of(result);
+	return management_why(result);
 }
 
 static const char *list_processes(struct managed_device *device, GArray *pids)
@@ -133,7 +115,7 @@ static const char *why_clocks_are_fixed(const struct managed_gpu *gpu)
 	unsigned is_partitioned, pending;
 
 	if (!gpu->api.DeviceSetGpuLockedClocks || !gpu->api.DeviceResetGpuLockedClocks)
-		return WHY_NO_FUNCTION;
+		return management_why(MANAGEMENT_NO_FUNCTION);
 	if (gpu->api.DeviceGetMigMode &&
 	    !gpu->api.DeviceGetMigMode(gpu->handle, &is_partitioned, &pending) && is_partitioned)
 		return "it is split by MIG, and its instances share one clock";
@@ -146,8 +128,8 @@ static const char *lock_clocks(struct managed_device *device)
 	const char *why = why_clocks_are_fixed(gpu);
 
 	return why ? why
-		   : why_of(gpu->api.DeviceSetGpuLockedClocks(gpu->handle, CLOCK_LIMIT_TDP,
-							      CLOCK_LIMIT_TDP));
+		   : management_why(gpu->api.DeviceSetGpuLockedClocks(gpu->handle, CLOCK_LIMIT_TDP,
+								      CLOCK_LIMIT_TDP));
 }
 
 static const char *reset_clocks(struct managed_device *device)
@@ -155,7 +137,7 @@ static const char *reset_clocks(struct managed_device *device)
 	const struct managed_gpu *gpu = (struct managed_gpu *)device;
 	const char *why = why_clocks_are_fixed(gpu);
 
-	return why ? why : why_of(gpu->api.DeviceResetGpuLockedClocks(gpu->handle));
+	return why ? why : management_why(gpu->api.DeviceResetGpuLockedClocks(gpu->handle));
 }
 
 static unsigned read_clock(const struct managed_gpu *gpu, unsigned type)
@@ -171,13 +153,25 @@ static struct device_clocks read_clocks(struct managed_device *device)
 {
 	const struct managed_gpu *gpu = (struct managed_gpu *)device;
 
-	return (struct device_clocks){ read_clock(gpu, CLOCK_TYPE_SM),
-				       read_clock(gpu, CLOCK_TYPE_MEMORY) };
+	return (struct device_clocks){ read_clock(gpu, MANAGEMENT_CLOCK_CORE),
+				       read_clock(gpu, MANAGEMENT_CLOCK_MEMORY) };
+}
+
+static void read_gauges(struct managed_device *device, struct gauge_reading readings[GAUGE_COUNT])
+{
+	struct managed_gpu *gpu = (struct managed_gpu *)device;
+
+	if (!gpu->gauges)
+		gpu->gauges = gpu_gauges_create(&gpu->api, gpu->handle);
+	gpu_gauges_read(gpu->gauges, readings);
 }
 
 static void destroy(struct managed_device *device)
 {
-	((struct managed_gpu *)device)->api.Shutdown();
+	struct managed_gpu *gpu = (struct managed_gpu *)device;
+
+	g_clear_pointer(&gpu->gauges, gpu_gauges_destroy);
+	gpu->api.Shutdown();
 	g_free(device->uuid);
 	g_free(device->node);
 	g_free(device);
@@ -187,12 +181,13 @@ struct managed_device *managed_gpu_create(const struct management *api, void *ha
 {
 	static const struct managed_operations operations = { list_processes, may_hide_a_context,
 							      lock_clocks,    reset_clocks,
-							      read_clocks,    destroy };
+							      read_clocks,    read_gauges,
+							      destroy };
 
 	if (api->Init_v2())
 		return NULL;
 
 	struct managed_gpu *gpu = g_new(struct managed_gpu, 1);
-	*gpu = (struct managed_gpu){ { .operations = &operations }, *api, handle };
+	*gpu = (struct managed_gpu){ { .operations = &operations }, *api, handle, NULL };
 	return &gpu->device;
 }

@@ -28,6 +28,24 @@ static const struct library_symbol symbols[] = {
 	SYMBOL(DeviceGetComputeRunningProcesses_v3, OPTIONAL)
 	SYMBOL(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL)
 	SYMBOL(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL)
+	SYMBOL(DeviceGetFieldValues, OPTIONAL)
+	/* clang-format on */
+};
+
+/* HGML has a performance monitor too, but it takes the counters from whoever profiles. */
+static const struct library_symbol gauge_symbols[] = {
+	/* clang-format off */
+	SYMBOL(DeviceGetPowerUsage, OPTIONAL)
+	SYMBOL(DeviceGetTemperature, OPTIONAL)
+	SYMBOL(DeviceGetCurrentClocksEventReasons, OPTIONAL)
+	SYMBOL(DeviceGetCurrentClocksThrottleReasons, OPTIONAL)
+	SYMBOL(DeviceGetUtilizationRates, OPTIONAL)
+	SYMBOL(DeviceGetPcieThroughput, OPTIONAL)
+	SYMBOL(GpmQueryDeviceSupport, OPTIONAL)
+	SYMBOL(GpmSampleAlloc, OPTIONAL)
+	SYMBOL(GpmSampleFree, OPTIONAL)
+	SYMBOL(GpmSampleGet, OPTIONAL)
+	SYMBOL(GpmMetricsGet, OPTIONAL)
 	/* clang-format on */
 };
 
@@ -41,7 +59,25 @@ struct found_device {
 	char *node;
 };
 
-static int count_links(const struct management *api, void *device)
+const char *management_why(int result)
+{
+	switch (result) {
+	case MANAGEMENT_SUCCESS:
+		return NULL;
+	case MANAGEMENT_NOT_SUPPORTED:
+		return "the device does not support it";
+	case MANAGEMENT_NO_PERMISSION:
+		return "the driver does not give acud that right";
+	case MANAGEMENT_NO_FUNCTION:
+		return "the driver's management library lacks the function";
+	case MANAGEMENT_DEVICE_LOST:
+		return "the device does not answer";
+	default:
+		return "the driver's management library failed";
+	}
+}
+
+int management_count_links(const struct management *api, void *device)
 {
 	int count = 0;
 	int is_active;
@@ -71,13 +107,16 @@ static void add_each_device(const struct management_library *library,
 			    GPtrArray *devices)
 {
 	void *handle = library_open(library->path);
-	struct management api;
+	struct management api = { 0 };
 	unsigned count;
 
 	if (!handle ||
 	    library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
 	    api.Init_v2())
 		return;
+	if (library->has_all_gauges)
+		library_bind(handle, library->symbol_prefix, gauge_symbols, COUNT_OF(gauge_symbols),
+			     &api);
 	api.get_link_state =
 		(__typeof__(api.get_link_state))dlsym(handle, library->link_state_function);
 	if (api.DeviceGetCount_v2(&count))
@@ -96,7 +135,7 @@ static void add_each_device(const struct management_library *library,
 static void add_listed(const struct found_device *found, GPtrArray *devices)
 {
 	backend_list_add(devices, found->uuid, found->node,
-			 *found->uuid ? count_links(found->api, found->handle) : -1);
+			 *found->uuid ? management_count_links(found->api, found->handle) : -1);
 }
 
 void management_list_devices(const struct management_library *library, GPtrArray *devices)

@@ -13,6 +13,8 @@ struct management_library {
 	gboolean node_by_index;
 	/* The first major version of the driver that knows pid namespaces, or 0. */
 	unsigned translates_pids_since;
+	/* Otherwise only clocks and links are read, which HGML is known to have too. */
+	gboolean has_all_gauges;
 };
 
 /* These add nothing if the library is missing or cannot reach its driver. */

@@ -1,0 +1,30 @@
+/* Reads one device's gauges again and again on a thread of its own, as a getter can block. */
+#pragma once
+
+#include "daemon/backends/backend.h"
+
+struct meter_sample {
+	/* Since 1970. */
+	int64_t time_ns;
+	struct gauge_reading readings[GAUGE_COUNT];
+};
+
+/* With `needs_user` it reads nothing until the driver lists one of its users on the device. */
+struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
+			  bool needs_user);
+void meter_add_user(struct meter *meter, pid_t pid);
+
+/* Of struct meter_sample, for g_array_unref(): those since the last call. */
+GArray *meter_take(struct meter *meter);
+
+/* The thread ends after the sample that it is taking, or its first. */
+void meter_ask_to_stop(struct meter *meter);
+
+/*
+ * Waits for that, at most until this g_get_monotonic_time(). Returns why there has not been a
+ * single sample, or NULL.
+ */
+const char *meter_await(struct meter *meter, int64_t deadline_us);
+
+/* Does not wait: a thread that is stuck in the driver frees the meter when it returns. */
+void meter_destroy(struct meter *meter);
