@@ -25,6 +25,7 @@ client_sources = files(
 client_sources += files('results.c', 'diff/change.c', 'diff/condition.c', 'diff/diff.c',
   'diff/json.c', 'diff/pairing.c', 'diff/side.c', 'diff/text.c', 'diff/judgement.c')
 subdir('trace')
+subdir('timeline')
 subdir('html')
 client_dependencies = [proto, zlib]
 

@@ -174,6 +174,10 @@ const struct option_entry option_table[] = {
 	OPTION("html", 0, TEXT, html_path, .argument = "FILE",
 	       .help = "Write one self-contained web page with charts, advice and source code, and "
 		       "print nothing unless asked"),
+	OPTION("timeline", 0, TEXT, timeline_path, .argument = "FILE",
+	       .help = "Trace, and write a timeline for Perfetto or chrome://tracing; print "
+		       "nothing "
+		       "unless asked"),
 	OPTION("log-file", 0, TEXT, log_path, .argument = "FILE",
 	       .help = "Send acu's output to this file, or to stdout or stderr"),
 

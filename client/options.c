@@ -156,6 +156,7 @@ static const char *foreign_to_diff(const struct options *options)
 		{ "export", options->export_path },
 		{ "csv", options->csv },
 		{ "csv-file", options->csv_path },
+		{ "timeline", options->timeline_path },
 		{ "page", options->page != PAGE_UNSET },
 		{ "print-summary", options->summary },
 		{ "dry-run", options->dry_run },
@@ -233,7 +234,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 			return false;
 	}
 	options->command = parser.next;
-	options->trace |= options->trace_kinds || options->repeat_for ||
+	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
 	return check_combination(options, error);
 }
@@ -249,7 +250,8 @@ void options_finish(struct options *options)
 bool options_want_page(const struct options *options)
 {
 	return options->csv || options->csv_path || options->json || options->summary ||
-	       options->page != PAGE_UNSET || !(options->export_path || options->html_path);
+	       options->page != PAGE_UNSET ||
+	       !(options->export_path || options->html_path || options->timeline_path);
 }
 
 const char *options_last(const GPtrArray *list)

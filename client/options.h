@@ -108,6 +108,7 @@ struct options {
 	const char *export_path;
 	const char *csv_path;
 	const char *html_path;
+	const char *timeline_path;
 	const char *log_path;
 	GPtrArray *imports;
 	GPtrArray *compared;

@@ -2,6 +2,7 @@
 
 #include "client/html/pages.h"
 #include "client/notice.h"
+#include "client/timeline/timeline.h"
 #include "client/trace/conflicts.h"
 #include "client/trace/printout.h"
 #include "proto/support/failure.h"
@@ -42,5 +43,7 @@ bool results_write(struct streams *streams, const struct narrowing_rules *rules,
 	if (options->html_path)
 		has_read &= report_page_write(streams_begin_html(streams), rules, sources, count,
 					      has_page);
+	if (options->timeline_path)
+		has_read &= timeline_write(streams, sources, count, has_page);
 	return has_read;
 }

@@ -1,4 +1,4 @@
-/* Writes reports in each form that the command line asks for: a page, the HTML file, or both. */
+/* Writes reports in each form that the command line asks for: a page, HTML, a timeline. */
 #pragma once
 
 #include "client/pages/printout.h"

@@ -1,4 +1,4 @@
-/* Where pages and notices go: the standard streams, --csv-file, --html or --log-file. */
+/* Where pages and notices go: the standard streams, or the files that options name. */
 #pragma once
 
 #include <stdio.h>
@@ -10,8 +10,10 @@ struct streams {
 	const struct options *options;
 	struct output_file csv_file;
 	struct output_file html_file;
+	struct output_file timeline_file;
 	struct output_file log_file;
 	FILE *html;
+	FILE *timeline;
 	FILE *log;
 	/* Set by streams_begin(). */
 	FILE *page;
@@ -26,11 +28,12 @@ bool streams_claim(struct streams *streams, pid_t pid, GError **error);
 bool streams_check_distinct(const struct streams *streams, const struct output_file *file,
 			    GError **error);
 
-/* Empties them and starts to use them, except for the HTML file. */
+/* Empties them and starts to use them, except for the HTML file and the timeline. */
 void streams_begin(struct streams *streams);
 
-/* The same for that one, once there is something to write. */
+/* The same for those, once there is something to write. */
 FILE *streams_begin_html(struct streams *streams);
+FILE *streams_begin_timeline(struct streams *streams);
 
 /* False if some of the output could not be written. */
 bool streams_finish(struct streams *streams, GError **error);

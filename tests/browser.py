@@ -24,10 +24,10 @@ const done = arguments[0], view = document.getElementById("view");
 
 
 class Browser:
-    def __init__(self):
+    def __init__(self, *more_flags):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
-        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0) + list(more_flags):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         self.driver = webdriver.Chrome(

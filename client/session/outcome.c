@@ -58,7 +58,8 @@ bool outcome_print_results(const struct outcome *outcome, struct streams *stream
 	const struct options *options = outcome->options;
 	const struct recording *recording = outcome->recording;
 
-	if (outcome->is_preliminary || !(options_want_page(options) || options->html_path) ||
+	if (outcome->is_preliminary ||
+	    !(options_want_page(options) || options->html_path || options->timeline_path) ||
 	    (recording->has_failed && !has_results(outcome)))
 		return true;
 

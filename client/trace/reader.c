@@ -67,7 +67,7 @@ static void open_next_report(struct trace_reader *reader)
 		return;
 	}
 	reader->current = g_new(struct trace_report, 1);
-	*reader->current = (struct trace_report){ source->name, .report = report };
+	*reader->current = (struct trace_report){ source->name, source, .report = report };
 	g_ptr_array_add(reader->reports, reader->current);
 }
 

@@ -16,6 +16,7 @@ struct trace_losses {
 struct trace_report {
 	/* As in struct report_source. */
 	const char *name;
+	const struct report_source *source;
 	/* For its session, devices, processes and notes. It outlives its file. */
 	struct report *report;
 	uint64_t event_count;

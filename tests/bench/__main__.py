@@ -10,6 +10,7 @@ from .ballast import ballast
 from .device_route import device_route
 from .large_page import large_page
 from .large_reports import large_reports
+from .large_timeline import large_timeline
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
 from .source_passes import source_passes
@@ -20,6 +21,7 @@ TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 BENCHMARKS = {
     "import": large_reports,
     "page": large_page,
+    "timeline": large_timeline,
     "service": many_sessions,
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),

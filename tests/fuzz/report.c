@@ -1,9 +1,12 @@
 /* Any report prints in every format. The checksums are mended first, or little would get past them.
  */
+#include <fcntl.h>
+
 #include "client/html/pages.h"
 #include "client/notice.h"
 #include "client/pages/printout.h"
 #include "client/report/format.h"
+#include "client/timeline/timeline.h"
 #include "tests/fuzz/target.h"
 
 static void mend_checksums(uint8_t *bytes, size_t size)
@@ -19,6 +22,20 @@ static void mend_checksums(uint8_t *bytes, size_t size)
 		header.header_crc = record_header_crc(&header);
 		memcpy(bytes + at, &header, sizeof(header));
 	}
+}
+
+static void write_timeline(const struct report_source *source)
+{
+	char *words[] = { "acu", NULL };
+	struct options options;
+	struct streams streams;
+
+	options_parse(&options, 1, words, NULL);
+	streams_init(&streams, &options);
+	streams.timeline_file.fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	timeline_write(&streams, source, 1, false);
+	streams_finish(&streams, NULL);
+	options_finish(&options);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -47,6 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
 	report_page_write(nowhere, &(struct narrowing_rules){ 0 }, &source, 1, false);
+	write_timeline(&source);
 	notice_redirect(NULL);
 	fclose(source.file);
 	fclose(nowhere);

@@ -1,0 +1,31 @@
+"""The gauges of a trace, beside what nvidia-smi says of the same device."""
+
+import pytest
+from harness import cuda_script
+from timelines import trace_timeline
+
+LIMITS = "clocks.max.sm,clocks.max.memory,power.max_limit,temperature.gpu"
+
+
+def test_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
+    script = "alloc:a:device:268435456 launch:increment:a:2000 sync sleep:300"
+    timeline = trace_timeline(cuda, *cuda_script(script))
+    print({name: timeline.values(name) for name in timeline.counters}, timeline.absent)
+    (gauges,) = timeline.about["reports"][0]["gauges"]
+    query = [f"--id={gauges['device']}", f"--query-gpu={LIMITS}", "--format=csv,noheader,nounits"]
+    core, memory, watts, degrees = map(float, cuda.run("nvidia-smi", *query).out.split(","))
+
+    assert all(100 < x <= core for x in timeline.values("Core clock"))
+    assert all(100 < x <= memory for x in timeline.values("Memory clock"))
+    assert all(5 < x < 2 * watts for x in timeline.values("Power"))
+    assert timeline.values("Temperature")[-1] == pytest.approx(degrees, abs=15)
+    assert set(timeline.values("Throttled")) <= {0, 1}
+    for name in "PCIe sent", "PCIe received", "Links sent", "Links received":
+        assert name in timeline.absent or all(0 <= x < 2e6 for x in timeline.values(name))
+    # The kernel streams 256 MiB each time, which no cache holds.
+    assert "Memory bandwidth" in timeline.absent or (
+        20 < max(timeline.values("Memory bandwidth")) <= 100
+    )
+    kernels = [x for x in timeline.slices if x.name == "increment"]
+    times = [time for time, _ in timeline.counters["Power"]]
+    assert len(kernels) == 2000 and times[0] < kernels[-1].end < times[-1]
