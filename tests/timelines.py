@@ -1,74 +1,11 @@
-"""Writes traces with chosen events, and reads the timelines that acu makes of them."""
+"""Reads the timelines that acu makes of traces."""
 
 import json
-import struct
 from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from made_up import DEVICE, END, FUNCTION, HEADER, PROCESS, SESSION, record, varint
-
-TRACE, TELEMETRY = 11, 12
-KINDS = "kernel copy fill runtime driver sync range context gap".split()
-# At this size a double of microseconds is good to only 250 ns.
-ORIGIN_NS = 1_798_000_000 * 10**9
-
-
-@dataclass
-class Event:
-    kind: str
-    name: object
-    start: int
-    end: int
-    id: int = 0
-    stream: int = 7
-    thread: int = 11
-    communicates: bool = False
-    size: int = 0
-
-
-def packed_steps(numbers):
-    steps = (b - a for a, b in zip([0, *numbers], numbers))
-    return b"".join(varint(2 * x if x >= 0 else -2 * x - 1) for x in steps)
-
-
-def batch_record(events, functions):
-    keys = [(x.kind, x.name, x.stream, x.thread, x.communicates) for x in events]
-    places = {key: i for i, key in enumerate(dict.fromkeys(keys))}
-    sites = [
-        {1: KINDS.index(kind), 5: 1, 6: stream, 7: thread, 11: int(communicates)}
-        | ({3: functions[name], 8: [4, 1, 1], 9: [32, 1, 1]} if kind == "kernel" else {2: name})
-        for kind, name, stream, thread, communicates in places
-    ]
-    columns = {
-        3: b"".join(varint(places[key]) for key in keys),
-        4: packed_steps([ORIGIN_NS + x.start for x in events]),
-        5: b"".join(varint(x.end - x.start) for x in events),
-        6: packed_steps([x.id for x in events]),
-        7: b"".join(varint(x.size) for x in events if x.kind in ("copy", "fill")),
-    }
-    return record(TRACE, {2: sites, **columns})
-
-
-def gauge_record(times, *series):
-    """A series is a gauge's number, its values, and further fields."""
-    listed = [{1: gauge, 2: struct.pack(f"<{len(x)}f", *x), **more} for gauge, x, more in series]
-    return record(TELEMETRY, {2: 100, 3: packed_steps([ORIGIN_NS + x for x in times]), 4: listed})
-
-
-def write_trace(path, events, host="host", rank=None, name="app", more=b""):
-    kernels = dict.fromkeys(x.name for x in events if x.kind == "kernel")
-    functions = {name: i for i, name in enumerate(kernels)}
-    records = [
-        record(SESSION, {3: host, 4: ORIGIN_NS // 1000, 5: {19: 2 ** len(KINDS) - 1}}),
-        record(DEVICE, {4: "Made-up GPU"}),
-        record(PROCESS, {2: 4711, 3: name, 4: [] if rank is None else {1: rank}}),
-        *(record(FUNCTION, {1: i, 2: x, 3: x, 4: x}) for x, i in functions.items()),
-        *(batch_record(events[i : i + 4096], functions) for i in range(0, len(events), 4096)),
-        more,
-        record(END, {}),
-    ]
-    path.write_bytes(HEADER + b"".join(records))
+from made_up_traces import Event
 
 
 @dataclass

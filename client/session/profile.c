@@ -338,9 +338,7 @@ static int run_target(struct profile *profile, GError **error)
 	return status;
 }
 
-/* Gets a session from acud, and then does the work, if there is any. */
-static int with_session(const struct profile_plan *plan, int (*work)(struct profile *, GError **),
-			GError **error)
+int profile_run_plan(const struct profile_plan *plan, GError **error)
 {
 	struct profile profile = {
 		.options = plan->options,
@@ -360,10 +358,9 @@ static int with_session(const struct profile_plan *plan, int (*work)(struct prof
 	used_code_init(&profile.recording.used_code);
 
 	int status = target_find(&profile.target, plan->options->command[0], error);
-	if (!status && !request_session(&profile, error))
-		status = EXIT_FAILURE;
-	if (!status && work)
-		status = work(&profile, error);
+	if (!status)
+		status = request_session(&profile, error) ? run_target(&profile, error)
+							  : EXIT_FAILURE;
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
 	binary_folder_remove(&profile.binaries);
@@ -372,16 +369,6 @@ static int with_session(const struct profile_plan *plan, int (*work)(struct prof
 	message_free(profile.grant);
 	event_base_free(profile.loop);
 	return status;
-}
-
-int profile_check_plan(const struct profile_plan *plan, GError **error)
-{
-	return with_session(plan, NULL, error);
-}
-
-int profile_run_plan(const struct profile_plan *plan, GError **error)
-{
-	return with_session(plan, run_target, error);
 }
 
 int profile_run(const struct options *options, const struct section_library *library,

@@ -25,6 +25,3 @@ struct profile_plan {
 int profile_run(const struct options *options, const struct section_library *library,
 		const struct selection *selection, struct streams *streams, GError **error);
 int profile_run_plan(const struct profile_plan *plan, GError **error);
-
-/* Returns 0 if the program is found and acud would grant the session. It runs nothing. */
-int profile_check_plan(const struct profile_plan *plan, GError **error);

@@ -20,8 +20,12 @@ bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
 {
 	bool is_admitted = sieve_admits(&page->sieve, event->site);
 
-	page->shown_count += is_admitted;
-	page->polling_count += sieve_hides_polling(&page->sieve, event->site);
+	if (sieve_hides_polling(&page->sieve, event->site))
+		page->polling_count++;
+	else if (!is_admitted)
+		page->left_out_count++;
+	else if (event->site->record->kind != ACU__TRACE_KIND__TRACE_GAP)
+		page->shown_count++;
 	return is_admitted;
 }
 

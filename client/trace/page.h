@@ -31,8 +31,9 @@ struct trace_page {
 	struct sieve sieve;
 	bool has_colour;
 	struct slowness slowness[TRACE_SIDE_NONE];
-	/* Of events: those on the page, and the calls that sieve_hides_polling(). */
+	/* Of events other than gaps. Hidden polling calls do not count as left out. */
 	uint64_t shown_count;
+	uint64_t left_out_count;
 	uint64_t polling_count;
 };
 

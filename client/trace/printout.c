@@ -78,13 +78,9 @@ static void end_json(struct trace_page *page)
 
 static void tell_of_hidden(const struct trace_page *page)
 {
-	const GPtrArray *reports = trace_reader_reports(page->reader);
-	uint64_t held = 0;
-
-	for (guint i = 0; i < reports->len; i++)
-		held += ((struct trace_report *)reports->pdata[i])->event_count;
-	if (held > page->polling_count && !page->shown_count)
-		notice(NOTICE_WARNING, "The filters leave none of the %" PRIu64 " events.", held);
+	if (page->left_out_count && !page->shown_count)
+		notice(NOTICE_WARNING, "The filters leave none of the %" PRIu64 " events.",
+		       page->left_out_count);
 	if (page->polling_count)
 		notice(NOTICE_PROGRESS,
 		       "Polling calls that found nothing are hidden: %" PRIu64

@@ -124,6 +124,13 @@ static void add_durations(struct survey *survey, struct sieve *sieve,
 	}
 }
 
+static bool lacks_launches(const struct trace_report *read)
+{
+	g_autofree char *why_partial = report_why_partial(read->report);
+
+	return why_partial || read->dropped.kernels || read->dropped.unknown;
+}
+
 static bool read_trace(struct survey *survey,
 		       void (*add)(struct survey *, struct sieve *, const struct trace_batch *),
 		       GError **error)
@@ -137,6 +144,9 @@ static bool read_trace(struct survey *survey,
 		add(survey, &sieve, &batch);
 	is_read = is_read && (trace_reader_has_read_all(reader) ||
 			      fail(error, "Without the trace, no kernel can be ranked."));
+	if (is_read)
+		survey->ranking->is_incomplete =
+			lacks_launches(*trace_reader_reports(reader)->pdata);
 	sieve_finish(&sieve);
 	trace_reader_destroy(reader);
 	return is_read;
@@ -208,8 +218,8 @@ bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_sou
 				 ledger_create(LEDGER_HELD_BYTES),
 				 sorter_create(SORTER_RUN_LENGTH) };
 
-	*ranking = (struct kernel_ranking){ g_array_new(false, false, sizeof(struct ranked_kernel)),
-					    0 };
+	*ranking = (struct kernel_ranking){ .kernels = g_array_new(false, false,
+								   sizeof(struct ranked_kernel)) };
 	g_array_set_clear_func(ranking->kernels, ranked_kernel_clear);
 
 	bool is_made = read_trace(&survey, add_kernels, error) && pick_kernels(&survey, error) &&

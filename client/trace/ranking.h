@@ -26,6 +26,8 @@ struct kernel_ranking {
 	GArray *kernels;
 	/* Of all kernels, whatever the filters leave. */
 	uint64_t total_ns;
+	/* Launches were dropped from the trace, or it is partial. */
+	bool is_incomplete;
 };
 
 /* Ranks up to --top kernels. Call kernel_ranking_finish() whether or not it succeeds. */

@@ -74,10 +74,11 @@ static void open_next_report(struct trace_reader *reader)
 static void end_report(struct trace_reader *reader)
 {
 	struct trace_report *ended = g_steal_pointer(&reader->current);
-	const Acu__Settings *settings = report_session(ended->report)->settings;
+	const Acu__Session *session = report_session(ended->report);
 
 	g_clear_pointer(&reader->own_file, fclose);
-	if (!settings || settings->trace_kinds || ended->event_count)
+	/* Only a session whose record is lost has no host. */
+	if (!*session->host || session_is_trace(session) || ended->event_count)
 		return;
 	notice(NOTICE_ERROR, "%s holds a profile, not a trace. Record one with --trace.",
 	       ended->name ? ended->name : "The report");

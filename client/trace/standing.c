@@ -228,5 +228,9 @@ GPtrArray *standing_notes(const struct standing *standing)
 					 "measured.",
 					 i + 1));
 	}
+	if (ranking->is_incomplete)
+		add_note(notes, false,
+			 g_strdup("The trace lacked some launches, which the shares and totals "
+				  "leave out."));
 	return notes;
 }

@@ -118,9 +118,7 @@ int top_run(const struct options *options, const struct section_library *library
 	g_ptr_array_insert(selection->sections, 0, standing_section());
 	input_mark(&input);
 
-	int status = profile_check_plan(&plan, error);
-	if (!status)
-		status = trace_kernels(plan, error);
+	int status = trace_kernels(plan, error);
 	if (!status && !rank(&ranking, &plan, error))
 		status = EXIT_FAILURE;
 	if (!status) {

@@ -11,6 +11,7 @@ from .device_route import device_route
 from .large_page import large_page
 from .large_reports import large_reports
 from .large_timeline import large_timeline
+from .large_traces import large_traces
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
 from .source_passes import source_passes
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "torch-default": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="default"),
     "source": lambda m: source_passes(m, TORCH_STEP),
     "torch-full": lambda m: against_stock(m, TORCH_STEP, 10, wait=True, set_name="full"),
+    "trace-import": large_traces,
     "trace-floor": against_floor,
     "trace-torch": against_other_profilers,
     "trace-busy": beside_a_busy_gpu,

@@ -7,6 +7,8 @@
 #include "client/pages/printout.h"
 #include "client/report/format.h"
 #include "client/timeline/timeline.h"
+#include "client/trace/printout.h"
+#include "client/trace/ranking.h"
 #include "tests/fuzz/target.h"
 
 static void mend_checksums(uint8_t *bytes, size_t size)
@@ -38,6 +40,23 @@ static void write_timeline(const struct report_source *source)
 	options_finish(&options);
 }
 
+static void read_as_trace(FILE *out, const struct report_source *source)
+{
+	struct kernel_ranking ranking;
+	struct options options;
+
+	options_parse(&options, 2, (char *[]){ "acu", "--top=2", NULL }, NULL);
+	kernel_ranking_make(&ranking, source, &options, NULL);
+	kernel_ranking_finish(&ranking);
+	for (int format = 0; format < 3; format++) {
+		options.csv = format == 1;
+		options.json = options.raw = format == 2;
+		for (options.page = PAGE_SUMMARY; options.page <= PAGE_TRACE; options.page++)
+			trace_printout_run(out, &options, source, 1);
+	}
+	options_finish(&options);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct options formats[] = {
@@ -65,6 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
 	report_page_write(nowhere, &(struct narrowing_rules){ 0 }, &source, 1, false);
 	write_timeline(&source);
+	if (trace_is_in(&source))
+		read_as_trace(nowhere, &source);
 	notice_redirect(NULL);
 	fclose(source.file);
 	fclose(nowhere);

@@ -5,15 +5,8 @@ import math
 
 import pytest
 from harness import TESTS, Machine, cuda_script, opencl_script
-from timelines import (
-    ORIGIN_NS,
-    STEP_ARROWS,
-    Event,
-    gauge_record,
-    trace_timeline,
-    training_step,
-    write_trace,
-)
+from made_up_traces import ORIGIN_NS, Event, gauge_record, write_trace
+from timelines import STEP_ARROWS, trace_timeline, training_step
 
 STREAM = "Stream 7 of context 1"
 
