@@ -15,6 +15,16 @@
 static bool is_child;
 static bool is_skipping;
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* GCC 12's leak checker hangs in a child that was forked while another thread allocated. */
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+	return is_child;
+}
+#endif
+
 void script_fail(const char *what, long status)
 {
 	fprintf(stderr, "script: %s failed with %ld\n", what, status);
