@@ -82,3 +82,9 @@ def test_the_doctor_finds_the_sdk(ppu):
 def test_a_trace_goes_on_after_a_host_function(ppu):
     run = ppu.acu("--trace", "-o", "r", *cuda_script("alloc:a host-function launch:increment:a"))
     assert run.status == 0 and "missing" not in run.err
+
+
+def test_a_trace_has_kernels_and_calls(ppu):
+    run = ppu.acu("--trace", *SCRIPT)
+    assert (run.status, run.said[0]) == (0, "a = 3") and "(ppu)" in run.err
+    assert "increment" in run.out and "hgLaunchKernel" in run.out
