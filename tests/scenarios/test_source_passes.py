@@ -94,6 +94,11 @@ def test_a_kernel_whose_first_launch_was_left_out_is_sampled(cuda):
     assert [gaps_of(counters) for counters in found] == [{}, {}]
 
 
+def test_work_that_is_still_held_at_exit_does_not_hold_the_program(cuda):
+    run, found = profile(cuda, "alloc:a launch:increment:a sync hold say:done")
+    assert run.said == ["done"] and gaps_of(found[0]) == {}
+
+
 def test_launches_that_are_left_out_shift_no_readings(double):
     script = "alloc:a launch:increment:a mislaunch:increment:a launch:advance:a launch:increment:a"
     assert inputs_of(profile(double, script, ONE_PASS, "-k", "increment")[1]) == [0, 2]

@@ -90,6 +90,12 @@ def test_a_hundred_starts_and_stops_give_exact_counts(cuda):
     assert Counter(x["name"] for x in of_kind(events, "gap")) == {"collection was off": 101}
 
 
+@pytest.mark.parametrize("ending", ["", "reset"])
+def test_kernels_that_nobody_waits_for_are_traced(cuda, ending):
+    script = f"alloc:a:device:67108864 launch:increment:a:200 {ending}"
+    assert len(of_kind(trace(cuda, cuda_script(script))[1], "kernel")) == 200
+
+
 def test_kinds_can_be_left_out(double):
     script = cuda_script("alloc:a push:x launch:increment:a sync pop print:a")
     _, events = trace(double, script, "--trace-kinds=kernel,sync")
