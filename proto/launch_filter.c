@@ -156,7 +156,9 @@ static uint64_t shape_key(const struct launch_facts *facts)
 
 static bool has_extents(const uint64_t *extents, const uint64_t *wanted, size_t wanted_count)
 {
-	return wanted_count != 3 || (extents && !memcmp(extents, wanted, 3 * sizeof(*wanted)));
+	if (!extents || wanted_count != 3)
+		return !extents && !wanted_count;
+	return !memcmp(extents, wanted, 3 * sizeof(*wanted));
 }
 
 static bool is_picked(const struct launch_filter *filter, const struct launch_facts *facts)

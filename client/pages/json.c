@@ -17,19 +17,6 @@ struct json_printer {
 	struct code_json *code;
 };
 
-static void put_shape(struct json_writer *json, const char *key, const uint64_t *extents,
-		      size_t count)
-{
-	if (!count) {
-		json_literal(json, key, "null");
-		return;
-	}
-	json_open(json, key, "[");
-	for (size_t i = 0; i < count; i++)
-		json_count(json, NULL, extents[i]);
-	json_close(json, "]");
-}
-
 static struct json_writer *begin_document(struct printer *base, GString *text)
 {
 	struct json_printer *printer = (struct json_printer *)base;
@@ -124,8 +111,8 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_count(json, "device", view->device->record->index);
 	json_count(json, "context", kernel->context);
 	json_count(json, "stream", kernel->stream);
-	put_shape(json, "grid", kernel->grid, kernel->n_grid);
-	put_shape(json, "block", kernel->block, kernel->n_block);
+	json_shape(json, "grid", kernel->grid, kernel->n_grid);
+	json_shape(json, "block", kernel->block, kernel->n_block);
 	put_workload(json, kernel->unit, kernel->kernel_count);
 	json_count(json, "passes", kernel->passes);
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));

@@ -68,3 +68,15 @@ void json_strings(struct json_writer *json, const char *key, char *const *values
 		json_string(json, NULL, values[i]);
 	json_close(json, "]");
 }
+
+void json_shape(struct json_writer *json, const char *key, const uint64_t *extents, size_t count)
+{
+	if (count != 3) {
+		json_literal(json, key, "null");
+		return;
+	}
+	json_open(json, key, "[");
+	for (size_t i = 0; i < count; i++)
+		json_count(json, NULL, extents[i]);
+	json_close(json, "]");
+}

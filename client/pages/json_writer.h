@@ -21,3 +21,6 @@ void json_count(struct json_writer *json, const char *key, uint64_t value);
 void json_string(struct json_writer *json, const char *key, const char *value);
 void json_number(struct json_writer *json, const char *key, double value);
 void json_strings(struct json_writer *json, const char *key, char *const *values, size_t count);
+
+/* Three extents, or else null. */
+void json_shape(struct json_writer *json, const char *key, const uint64_t *extents, size_t count);

@@ -93,19 +93,6 @@ static void print_csv(struct trace_page *page, const struct trace_event *event)
 	g_string_append_c(page->text, '\n');
 }
 
-static void put_json_shape(struct json_writer *json, const char *key, const uint64_t *extents,
-			   size_t count)
-{
-	if (count != 3) {
-		json_literal(json, key, "null");
-		return;
-	}
-	json_open(json, key, "[");
-	for (size_t i = 0; i < count; i++)
-		json_count(json, NULL, extents[i]);
-	json_close(json, "]");
-}
-
 static void put_json_details(struct trace_page *page, const struct trace_event *event)
 {
 	const struct trace_site *site = event->site;
@@ -125,8 +112,8 @@ static void put_json_details(struct trace_page *page, const struct trace_event *
 	if (is_on_stream(site))
 		json_count(json, "stream", record->stream);
 	if (site->function) {
-		put_json_shape(json, "grid", record->grid, record->n_grid);
-		put_json_shape(json, "block", record->block, record->n_block);
+		json_shape(json, "grid", record->grid, record->n_grid);
+		json_shape(json, "block", record->block, record->n_block);
 	}
 	if (trace_kind_moves_bytes(record->kind))
 		trace_page_json_count(page, "bytes", event->byte_count, event->byte_count);

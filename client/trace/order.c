@@ -119,7 +119,7 @@ static uint64_t keep_site(struct trace_order *order, const struct trace_site *si
 
 void trace_order_add(struct trace_order *order, const struct trace_batch *batch)
 {
-	g_autofree uint64_t *places = g_new(uint64_t, batch->site_count);
+	uint64_t *places = g_new(uint64_t, batch->site_count);
 
 	for (size_t i = 0; i < batch->site_count; i++)
 		places[i] = NO_PLACE;
@@ -136,6 +136,7 @@ void trace_order_add(struct trace_order *order, const struct trace_batch *batch)
 							[TAG_CORRELATION] = event->correlation,
 							[TAG_BYTE_COUNT] = event->byte_count } });
 	}
+	g_free(places);
 }
 
 static const struct trace_site *load_site(struct trace_order *order, uint64_t offset)

@@ -53,7 +53,7 @@ static struct durations *sum_by_site(const struct trace_batch *batch)
 
 static void add_kernels(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
 {
-	g_autofree struct durations *sums = sum_by_site(batch);
+	struct durations *sums = sum_by_site(batch);
 
 	for (size_t i = 0; i < batch->site_count; i++) {
 		const Acu__Function *function = batch->sites[i].function;
@@ -63,6 +63,7 @@ static void add_kernels(struct survey *survey, struct sieve *sieve, const struct
 			ledger_add(survey->by_kernel, 0, function->mangled,
 				   strlen(function->mangled) + 1, &sums[i]);
 	}
+	g_free(sums);
 }
 
 static struct ranked_kernel *find_site(struct survey *survey, struct sieve *sieve,
@@ -75,7 +76,7 @@ static struct ranked_kernel *find_site(struct survey *survey, struct sieve *siev
 
 static void add_shapes(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
 {
-	g_autofree struct durations *sums = sum_by_site(batch);
+	struct durations *sums = sum_by_site(batch);
 
 	for (size_t i = 0; i < batch->site_count; i++) {
 		const struct trace_site *site = &batch->sites[i];
@@ -92,6 +93,7 @@ static void add_shapes(struct survey *survey, struct sieve *sieve, const struct 
 		if (!kernel->demangled)
 			kernel->demangled = g_strdup(site->name);
 	}
+	g_free(sums);
 }
 
 static bool has_typical_shape(const struct ranked_kernel *kernel, const struct trace_site *site)
@@ -104,8 +106,7 @@ static bool has_typical_shape(const struct ranked_kernel *kernel, const struct t
 static void add_durations(struct survey *survey, struct sieve *sieve,
 			  const struct trace_batch *batch)
 {
-	g_autofree struct ranked_kernel **typical =
-		g_new0(struct ranked_kernel *, batch->site_count);
+	struct ranked_kernel **typical = g_new0(struct ranked_kernel *, batch->site_count);
 
 	for (size_t i = 0; i < batch->site_count; i++) {
 		struct ranked_kernel *kernel = find_site(survey, sieve, &batch->sites[i]);
@@ -122,6 +123,7 @@ static void add_durations(struct survey *survey, struct sieve *sieve,
 							      batch->events[i].duration_ns,
 							      { 0 } });
 	}
+	g_free(typical);
 }
 
 static bool lacks_launches(const struct trace_report *read)

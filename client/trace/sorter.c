@@ -75,12 +75,13 @@ static void sort_held(struct sorter *sorter)
 {
 	struct tagged_interval *held = (void *)sorter->held->data;
 	size_t count = sorter->held->len;
-	g_autofree struct tagged_interval *spare = g_new(struct tagged_interval, count);
+	struct tagged_interval *spare = g_new(struct tagged_interval, count);
 
 	for (size_t width = 1; width < count; width *= 2)
 		for (size_t at = 0; at + width < count; at += 2 * width)
 			merge(held + at, held + at + width, held + MIN(at + 2 * width, count),
 			      spare);
+	g_free(spare);
 }
 
 /* As protobuf's sint64. */

@@ -59,7 +59,7 @@ static void add_share(struct trace_summary *summary, const struct trace_site *si
 
 static void add_batch(struct trace_summary *summary, const struct trace_batch *batch)
 {
-	g_autofree struct share *shares = g_new0(struct share, batch->site_count);
+	struct share *shares = g_new0(struct share, batch->site_count);
 	g_autoptr(GString) key = g_string_new(NULL);
 
 	for (size_t i = 0; i < batch->event_count; i++) {
@@ -81,6 +81,7 @@ static void add_batch(struct trace_summary *summary, const struct trace_batch *b
 	for (size_t i = 0; i < batch->site_count; i++)
 		if (shares[i].durations.count)
 			add_share(summary, &batch->sites[i], &shares[i], key);
+	g_free(shares);
 }
 
 static void count_row(const struct total *total, void *owner)

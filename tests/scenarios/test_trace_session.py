@@ -148,8 +148,8 @@ def test_top_keeps_the_trace_of_a_program_that_failed(double):
     assert calls(double.acu("-i", "r", "--json"))[1] == {"increment": 1}
 
 
-def test_top_works_through_opencl(pocl):
-    script = opencl_script("launch:increment:64:64 launch:spin:64:64:3 sync")
+def test_top_works_through_opencl_where_the_runtime_chooses_the_shape(pocl):
+    script = opencl_script("launch:increment:64:64 launch:spin:1:1:2 launch:spin:64:0:3 sync")
     launches = profiled(pocl.acu("--top=1", "--json", *script))
-    assert [x["name"] for x, _ in launches] == ["spin"] * 2
-    assert launches[0][1]["trace__launch_count"] == 3
+    assert [(x["name"], x["grid"]) for x, _ in launches] == [("spin", None)] * 2
+    assert launches[0][1]["trace__launch_count"] == 5
