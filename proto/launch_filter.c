@@ -156,8 +156,10 @@ static uint64_t shape_key(const struct launch_facts *facts)
 
 static bool has_extents(const uint64_t *extents, const uint64_t *wanted, size_t wanted_count)
 {
-	if (!extents || wanted_count != 3)
-		return !extents && !wanted_count;
+	bool is_known = extents && *extents;
+
+	if (!is_known || wanted_count != 3)
+		return !is_known && !wanted_count;
 	return !memcmp(extents, wanted, 3 * sizeof(*wanted));
 }
 

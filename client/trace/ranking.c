@@ -44,10 +44,12 @@ static struct durations *sum_by_site(const struct trace_batch *batch)
 {
 	struct durations *sums = g_new0(struct durations, batch->site_count);
 
-	for (const struct trace_event *event = batch->events;
-	     event < batch->events + batch->event_count; event++)
+	for (size_t i = 0; i < batch->event_count; i++) {
+		const struct trace_event *event = &batch->events[i];
+
 		if (event->site->function)
 			durations_add(&sums[event->site - batch->sites], event->duration_ns, 0);
+	}
 	return sums;
 }
 
