@@ -97,8 +97,8 @@ static void put_value(const struct counters *counters, struct gauged_device *dev
 
 	if (!device->pid) {
 		g_autofree char *title = g_strdup_printf(
-			"Gauges of device %u (%s)@%s", device->record->index, device->record->name,
-			report_session(counters->report)->host);
+			"Gauges of %s, device %u (%s)", report_session(counters->report)->host,
+			device->record->index, device->record->name);
 
 		device->pid = event_add_process(writer, title);
 	}

@@ -85,6 +85,8 @@ static void announce(struct group *group, const struct group *owner, struct even
 	if (group->device)
 		g_string_append_printf(name, ", device %u (%s)", group->device->index,
 				       group->device->name);
+	else
+		g_string_append(name, ", threads");
 	group->pid = event_add_process(writer, name->str);
 	group->process_pid = owner->pid;
 }

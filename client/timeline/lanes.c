@@ -74,6 +74,7 @@ void lanes_destroy(struct lanes *lanes)
 	g_free(lanes);
 }
 
+/* None ends in a number, as Perfetto appends its own. */
 char *track_name(const struct track_key *key)
 {
 	switch (key->layer) {
@@ -82,16 +83,15 @@ char *track_name(const struct track_key *key)
 	case LAYER_STARTED_RANGES:
 		return g_strdup("Started ranges");
 	case LAYER_PUSHED_RANGES:
-		return g_strdup_printf("Ranges of thread %" PRIu64, key->number);
+		return g_strdup_printf("Thread %" PRIu64 " ranges", key->number);
 	case LAYER_CALLS:
-		return g_strdup_printf("Calls of thread %" PRIu64, key->number);
+		return g_strdup_printf("Thread %" PRIu64 " calls", key->number);
 	case LAYER_CONTEXTS:
 		return g_strdup("Contexts");
 	default:
-		return g_strdup_printf("%s %" PRIu64 " of context %" PRIu64,
-				       key->layer == LAYER_STREAM ? "Stream"
-								  : "Communication in stream",
-				       key->number, key->context);
+		return g_strdup_printf("Context %" PRIu64 ", stream %" PRIu64 " %s", key->context,
+				       key->number,
+				       key->layer == LAYER_STREAM ? "work" : "communication");
 	}
 }
 

@@ -41,7 +41,8 @@ def test_the_used_device_is_sampled_and_nothing_is_set(double):
     for name, rate in ("Links sent", GIB), ("Links received", 2 * GIB):
         assert pytest.approx(rate, rel=0.1) in timeline.values(name)
     assert timeline.absent == {"Voltage": NO_FUNCTION}
-    assert sum(name.startswith("Gauges of device 1 ") for name in timeline.groups) == 1
+    (group,) = [name for name in timeline.groups if name.startswith("Gauges of ")]
+    assert ", device 1 (" in group
     assert not (double.folder / "clocks").exists()
 
 

@@ -8,7 +8,7 @@ from harness import TESTS, Machine, cuda_script, opencl_script
 from made_up_traces import ORIGIN_NS, Event, gauge_record, write_trace
 from timelines import STEP_ARROWS, trace_timeline, training_step
 
-STREAM = "Stream 7 of context 1"
+STREAM = "Context 1, stream 7 work"
 
 
 @pytest.fixture
@@ -29,16 +29,19 @@ def arrow_names(timeline):
 def test_each_layer_has_its_tracks_with_exact_times(machine):
     timeline = trace_timeline(machine, "-i", "step")
     assert timeline.about["origin_unix_us"] * 1000 == ORIGIN_NS
-    assert timeline.groups == ["[4711] app@host", "[4711] app@host, device 0 (Made-up GPU)"]
-    assert timeline.track("Ranges of thread 11") == [("step", 1000, 60000), ("forward", 2000, 9000)]
-    assert len(timeline.track("Calls of thread 11")) == 6
+    assert timeline.groups == [
+        "[4711] app@host, threads",
+        "[4711] app@host, device 0 (Made-up GPU)",
+    ]
+    assert timeline.track("Thread 11 ranges") == [("step", 1000, 60000), ("forward", 2000, 9000)]
+    assert len(timeline.track("Thread 11 calls")) == 6
     assert timeline.track(STREAM) == [
         ("gemm", 10001, 30003),
         ("left", 45000, 52000),
         ("device to host", 73000, 80001),
     ]
     assert timeline.track(f"{STREAM} (002)") == [("right", 48000, 55000)]
-    collectives = timeline.track("Communication in stream 9 of context 1")
+    collectives = timeline.track("Context 1, stream 9 communication")
     assert collectives == [("ncclAllReduce", 20000, 40000)]
     assert timeline.track("Gaps") == [("collection was off", 61000, 70000)] * 2
     args = {x.name: x.args for x in timeline.slices}
@@ -87,10 +90,12 @@ def test_ranks_with_one_pid_share_a_clock_and_nothing_else(machine):
         events = training_step(2500 * rank)
         write_trace(machine.folder / f"{rank}.acurep", events, host=f"node{rank}", rank=rank)
     timeline = trace_timeline(machine, "-i", "1", "0")
-    assert timeline.groups[::2] == ["Rank 0: [4711] app@node0", "Rank 1: [4711] app@node1"]
+    assert timeline.groups[::2] == [f"Rank {i}: [4711] app@node{i}, threads" for i in (0, 1)]
     assert timeline.track(f"{STREAM} (002)") == [("right", 48000, 55000), ("right", 50500, 57500)]
     assert sorted(arrow_names(timeline)) == sorted(STEP_ARROWS * 2)
-    assert all(end.group.startswith(start.group) for start, end in timeline.arrows)
+    assert all(
+        end.group.split(",")[0] == start.group.split(",")[0] for start, end in timeline.arrows
+    )
     assert [x["rank"] for x in timeline.about["overlap"]] == [0, 1]
 
 
@@ -99,8 +104,8 @@ def test_slices_that_do_not_nest_get_lanes_and_none_is_lost(machine):
     deep = [Event("range", "deep", 1000 + i, 2000 - i, thread=12) for i in range(70)]
     started = [Event("range", "open", i, 1000 + i, thread=0) for i in range(300)]
     timeline = draw(machine, crossing + deep + started)
-    assert timeline.track("Ranges of thread 11 (002)") == [("b", 50, 150)]
-    assert len(timeline.track("Ranges of thread 12 (002)")) == 70 - 64
+    assert timeline.track("Thread 11 ranges (002)") == [("b", 50, 150)]
+    assert len(timeline.track("Thread 12 ranges (002)")) == 70 - 64
     assert sum(x.name == "open" for x in timeline.slices) == 256
     assert len(timeline.of("b")) == len(timeline.of("e")) == 300 - 256
 
@@ -128,7 +133,7 @@ def test_names_stay_text(machine):
     events = [Event("kernel", name, 10 * i, 10 * i + 5) for i, name in enumerate(names)]
     timeline = draw(machine, events, name='a"\n', host=b"\xfe")
     assert [x.name for x in timeline.slices] == list(names.values())
-    assert timeline.groups[0] == '[4711] a"\\x0a@\\xfe'
+    assert timeline.groups[0] == '[4711] a"\\x0a@\\xfe, threads'
 
 
 def test_a_mean_covers_the_time_before_it_and_a_missed_reading_is_marked(machine):
@@ -173,7 +178,7 @@ def test_a_cuda_program_and_its_report_give_the_same_timeline(cuda):
     launched = [(a, b) for a, b in arrows if b.name == "increment"]
     assert len(launched) == 3
     assert [a.name for a, b in arrows if b in [call for call, _ in launched]] == ["step"] * 3
-    (collective,) = [x for x in timeline.slices if x.track.startswith("Communication")]
+    (collective,) = [x for x in timeline.slices if x.track.endswith(" communication") and x.args]
     assert collective.name == "ncclDevKernel_Sum"
     assert trace_timeline(cuda, "-i", "r").events == timeline.events
 
