@@ -77,8 +77,7 @@ void counters_release(void)
 	bool is_entered = context_enter(hold.context->handle);
 	source_route.shut_down(is_entered);
 	planned_route()->shut_down(is_entered);
-	if (hold.context->device->plan->samples_warps)
-		sampling_stand_by(hold.context->handle);
+	sampling_leave();
 	if (is_entered) {
 		sweep_release();
 		context_leave();

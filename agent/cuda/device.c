@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "agent/cuda/route.h"
-#include "agent/cuda/source/sampling_session.h"
 #include "agent/device_report.h"
 #include "agent/threads.h"
 #include "proto/gpu_uuid.h"
@@ -131,11 +130,8 @@ static const struct device *find(CUdevice ordinal, CUcontext context)
 const struct device *device_of_current(CUcontext context)
 {
 	CUdevice ordinal;
-	const struct device *device = api.cuCtxGetDevice(&ordinal) ? NULL : find(ordinal, context);
 
-	if (device && device->plan->samples_warps)
-		sampling_stand_by(context);
-	return device;
+	return api.cuCtxGetDevice(&ordinal) ? NULL : find(ordinal, context);
 }
 
 const Acu__DevicePlan *device_for_trace(uintptr_t ordinal)

@@ -7,7 +7,6 @@
 #include "agent/cuda/retirement.h"
 #include "agent/cuda/rival.h"
 #include "agent/cuda/round.h"
-#include "agent/cuda/source/sampling_session.h"
 #include "agent/cuda/span.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
@@ -250,8 +249,6 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	bool retires = retirement_is_wanted() && !is_finished && has_nothing_to_do() &&
 		       retirement_is_safe(rule->kind);
 	is_finished |= retires;
-	if (retires)
-		sampling_leave(NULL);
 	unlock_and_collect(call_waits(rule->kind));
 	if (retires)
 		retirement_carry_out();
@@ -283,7 +280,6 @@ void intercept_context_ending(CUcontext context)
 	gate_lock();
 	if (span_is_open() || (counters_holder() && counters_holder()->handle == context))
 		stand_down(NULL);
-	sampling_leave(context);
 	memory_remove_context(context);
 	context_forget(context);
 	gate_unlock();
@@ -315,7 +311,6 @@ void intercept_finish(void)
 	bool was_finished = is_finished;
 	is_finished = true;
 	stand_down(NULL);
-	sampling_leave(NULL);
 	gate_unlock();
 	if (was_finished)
 		return;

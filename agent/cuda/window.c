@@ -146,8 +146,9 @@ bool window_admit_transfer(CUcontext context, const struct step *step)
 
 static bool is_full(void)
 {
-	int64_t replay_ns = window.busy_ns *
-			    (round_now.will_replay ? window.plan.context->device->plan->passes : 1);
+	const Acu__DevicePlan *plan = window.plan.context->device->plan;
+	unsigned passes = plan->passes + plan->counts_instructions + plan->samples_warps;
+	int64_t replay_ns = window.busy_ns * (round_now.will_replay ? passes : 1);
 
 	return round_now.launch_count >= counters_capacity() ||
 	       replay_ns > EXPECTED_REPLAY_MAX_NS || filter_is_spent(replay_ns) ||

@@ -9,6 +9,7 @@
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 
+#define SAMPLING_VARIABLE "ASIGHT_FEATURE_PC_SAMPLING"
 #define NO_DEFAULT_COLLECTIVES "none"
 
 static GPtrArray *list_collectives(const GPtrArray *lists)
@@ -64,9 +65,9 @@ static void drop_kernel_filters(Acu__Filter *filter)
 	filter->samples_per_kernel = 0;
 }
 
-static bool is_switched_off(const char *variable)
+static bool has_value(const char *variable, const char *value)
 {
-	return !g_strcmp0(g_getenv(variable), "0");
+	return !g_strcmp0(g_getenv(variable), value);
 }
 
 static void choose_source_counters(Acu__Settings *settings, const struct options *options)
@@ -75,10 +76,11 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 		!options->metrics->len || options->sections->len || options->page == PAGE_SOURCE;
 
 	settings->count_instructions =
-		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
-	settings->sample_warps =
-		(are_wanted || options->sampling_interval != SAMPLING_INTERVAL_UNSET) &&
-		!is_switched_off("ASIGHT_FEATURE_PC_SAMPLING");
+		are_wanted && !has_value("ASIGHT_FEATURE_INSTRUCTION_COUNT", "0");
+	/* Only on request, as it has crashed programs on a shared GPU; see docs/source.md. */
+	settings->sample_warps = !has_value(SAMPLING_VARIABLE, "0") &&
+				 (options->sampling_interval != SAMPLING_INTERVAL_UNSET ||
+				  (are_wanted && has_value(SAMPLING_VARIABLE, "1")));
 	if (options->sampling_interval < SAMPLING_INTERVAL_AUTO)
 		settings->sampling_interval_cycles =
 			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);

@@ -12,10 +12,10 @@ static const char *why_no_pass(const struct route_question *route, const Acu__Se
 		       : NULL;
 }
 
-static const char *first_reason(bool is_wanted, const char *agents, const char *common)
+static const char *first_reason(const char *users, const char *agents, const char *common)
 {
-	if (!is_wanted)
-		return "it was switched off";
+	if (users)
+		return users;
 	return common || !*agents ? common : g_intern_string(agents);
 }
 
@@ -29,8 +29,12 @@ struct source_offer source_offer_make(const struct route_question *route,
 	const char *common = why_no_pass(route, settings, why_no_counters);
 	return (struct source_offer){
 		true,
-		first_reason(settings->count_instructions, route->report->why_no_counts, common),
-		first_reason(settings->sample_warps, route->report->why_no_samples, common),
+		first_reason(settings->count_instructions ? NULL : "it was switched off",
+			     route->report->why_no_counts, common),
+		first_reason(settings->sample_warps
+				     ? NULL
+				     : "not asked for; add --warp-sampling-interval auto",
+			     route->report->why_no_samples, common),
 	};
 }
 

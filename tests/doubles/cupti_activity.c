@@ -22,6 +22,8 @@ union record {
 	CUpti_ActivityAPI call;
 };
 
+bool is_sampling_warps;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static CUpti_BuffersCallbackRequestFunc request_buffer;
@@ -135,6 +137,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
+	if (is_sampling_warps && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+		return CUPTI_ERROR_NOT_COMPATIBLE;
 	is_enabled[kind] = true;
 	return CUPTI_SUCCESS;
 }

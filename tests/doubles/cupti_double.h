@@ -22,3 +22,6 @@ __attribute__((weak)) void inspect_module(const CUpti_ModuleResourceData *module
 
 void activity_on_kernel(const struct executed_kernel *kernel);
 void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
+/* Kernels cannot be timed meanwhile. */
+extern bool is_sampling_warps;

@@ -50,7 +50,6 @@ struct kernels {
 };
 
 static struct sampler {
-	bool is_enabled;
 	bool is_serial;
 	bool is_running;
 	bool has_hardware;
@@ -97,8 +96,8 @@ void inspect_kernel(const struct executed_kernel *kernel)
 {
 	is_watching |= count_kernel != NULL;
 	if (is_watching && !find(&placed, kernel->name) && !find(&lost, kernel->name))
-		add(sampler.is_enabled ? &placed : &lost, kernel);
-	if (sampler.is_enabled && sampler.is_serial)
+		add(is_sampling_warps ? &placed : &lost, kernel);
+	if (is_sampling_warps && sampler.is_serial)
 		take_hardware();
 	if (sampler.is_running && sampler.has_hardware) {
 		add(&sampler.sampled, kernel);
@@ -123,10 +122,10 @@ CUptiResult cuptiGetCubinCrc(CUpti_GetCubinCrcParams *pParams)
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *pParams)
 {
 	(void)pParams;
-	if (sampler.is_enabled)
+	if (is_sampling_warps)
 		return CUPTI_ERROR_INVALID_OPERATION;
-	sampler = (struct sampler){ .is_enabled = true, .hardware = open_hardware() };
-	is_watching = true;
+	sampler = (struct sampler){ .hardware = open_hardware() };
+	is_watching = is_sampling_warps = true;
 	return CUPTI_SUCCESS;
 }
 
@@ -135,6 +134,7 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *pParams)
 	(void)pParams;
 	close(sampler.hardware);
 	sampler = (struct sampler){ .hardware = -1 };
+	is_sampling_warps = false;
 	return CUPTI_SUCCESS;
 }
 

@@ -46,12 +46,35 @@ def test_metrics_alone_collect_neither(double):
 
 
 @pytest.mark.parametrize(
-    "variable, gap", [("INSTRUCTION_COUNT", "counts"), ("PC_SAMPLING", "samples")]
+    "variable, gap, why",
+    [("INSTRUCTION_COUNT", "counts", "switched off"), ("PC_SAMPLING", "samples", "not asked for")],
 )
-def test_a_variable_switches_each_off(double, variable, gap):
+def test_a_variable_switches_each_off(double, variable, gap, why):
     env = {f"ASIGHT_FEATURE_{variable}": "0"}
     _, (counters,) = profile(double, "alloc:a launch:increment:a", env=env)
-    assert gaps_of(counters) == {gap: "it was switched off"}
+    assert list(gaps_of(counters)) == [gap] and why in gaps_of(counters)[gap]
+
+
+def test_warps_are_sampled_only_on_request(cuda):
+    del cuda.environment["ASIGHT_FEATURE_PC_SAMPLING"]
+    script = "alloc:a launch:increment:a sync launch:increment:a print:a"
+    run, found = profile(cuda, script, "--set=default")
+    assert run.said == ["a = 2"] and [list(gaps_of(x)) for x in found] == [["samples"]] * 2
+    _, found = profile(cuda, script, ONE_PASS, "--warp-sampling-interval=auto")
+    assert [gaps_of(x) for x in found] == [{}] * 2
+
+
+def test_launches_can_be_timed_between_sampled_ones(cuda):
+    script = "alloc:a launch:ncclDevKernel_Sum:a sync launch:increment:a launch:ncclDevKernel_Sum:a"
+    run = cuda.acu("--page=raw", *cuda_script(script + " print:a"))
+    assert run.said == ["a = 3"] and "cannot be timed" not in run.err
+    assert [kernel["ppu__time_duration.sum"] > 0 for kernel in run.kernels] == [True] * 3
+
+
+def test_a_first_launch_that_is_left_out_harms_nothing(cuda):
+    script = "alloc:a launch:advance:a sync sleep:300 launch:increment:a print:a"
+    run, (found,) = profile(cuda, script, ONE_PASS, "-k", "increment")
+    assert run.said == ["a = 2"] and gaps_of(found) == {}
 
 
 def test_the_interval_can_be_chosen(double):
@@ -88,10 +111,11 @@ def test_a_chosen_interval_gets_a_larger_buffer(double):
     assert (long["interval_cycles"], long["samples"]) == (128, 8388608)
 
 
-def test_a_kernel_whose_first_launch_was_left_out_is_sampled(cuda):
+def test_a_kernel_whose_first_launch_was_left_out_says_why_it_has_no_samples(cuda):
     script = "alloc:a launch:advance:a profiler:stop launch:increment:a profiler:start"
     _, found = profile(cuda, script + " launch:increment:a")
-    assert [gaps_of(counters) for counters in found] == [{}, {}]
+    assert gaps_of(found[0]) == {} and list(gaps_of(found[1])) == ["samples"]
+    assert "first ran unprofiled" in gaps_of(found[1])["samples"]
 
 
 def test_work_that_is_still_held_at_exit_does_not_hold_the_program(cuda):

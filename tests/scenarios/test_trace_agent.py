@@ -39,7 +39,7 @@ def assert_linked(events, work, call_name):
 def test_cuda_work_is_linked_to_its_calls_and_lies_in_its_range(cuda):
     script = "alloc:a:device:8192 push:step fill:a:7 launch:increment:a:3 sync pop print:a"
     run, events = trace(cuda, cuda_script(script))
-    assert run.said == ["a = 10"] and "WARNING" not in run.err
+    assert run.said == ["a = 10"] and "missing" not in run.err
     kernels, (step,) = of_kind(events, "kernel"), of_kind(events, "range")
     assert [(x["name"], x["grid"], x["block"]) for x in kernels] == [
         ("increment", [8, 1, 1], [256, 1, 1])

@@ -16,5 +16,8 @@ struct instrument {
 
 extern const struct instrument instruction_counter, warp_sampler;
 
-/* Call it just before the range profiler starts, which then keeps the hardware from the sampler. */
+/*
+ * CUPTI can place a function's samples only if sampling was enabled at its first launch. Call this
+ * just before the range profiler starts, which then keeps the hardware from the sampler.
+ */
 void warp_sampler_get_ready(const struct hold *hold);

@@ -1,12 +1,10 @@
 #include "agent/cuda/source/sampling_session.h"
 
 #include "agent/threads.h"
-#include "agent/vector.h"
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
 
 #define BATCH_INSTRUCTIONS 8192
-#define STANDBY_BUFFER_BYTES (8 << 20)
 
 #define ATTRIBUTE(name, ...)                                                                       \
 	{                                                                                          \
@@ -19,16 +17,14 @@ struct batch {
 	CUpti_PCSamplingStallReason reasons[BATCH_INSTRUCTIONS][STALL_COUNTERS_MAX];
 };
 
-struct session {
+static struct {
+	/* NULL while it is disabled. */
 	CUcontext context;
-	bool is_enabled;
 	struct sampling_setup setup;
-	/* CUPTI's own, to write to while the session is enabled. */
-	struct batch *batch;
-};
-
-static VECTOR(struct session) sessions;
-static struct batch *our_batch;
+	/* One for CUPTI to write to while it is enabled, and one to read into. Both last. */
+	struct batch *its_batch;
+	struct batch *our_batch;
+} session;
 
 static struct batch *batch_create(void)
 {
@@ -49,30 +45,17 @@ static CUpti_PCSamplingData *emptied(struct batch *batch)
 	return &batch->data;
 }
 
-static struct session *session_of(CUcontext context)
+void sampling_leave(void)
 {
-	for (size_t i = 0; i < sessions.count; i++)
-		if (sessions.items[i].context == context)
-			return &sessions.items[i];
-	if (!our_batch)
-		our_batch = batch_create();
-	if (!our_batch || !vector_reserve(&sessions))
-		return NULL;
-	sessions.items[sessions.count] = (struct session){ context, .batch = batch_create() };
-	return sessions.items[sessions.count].batch ? &sessions.items[sessions.count++] : NULL;
-}
-
-static void disable(struct session *session)
-{
-	if (session->is_enabled)
+	if (session.context)
 		api.cuptiPCSamplingDisable(&(CUpti_PCSamplingDisableParams){
-			CUpti_PCSamplingDisableParamsSize, .ctx = session->context });
-	session->is_enabled = false;
+			CUpti_PCSamplingDisableParamsSize, .ctx = session.context });
+	session.context = NULL;
 }
 
-static void enable(struct session *session)
+static void enable(CUcontext context)
 {
-	const struct sampling_setup *setup = &session->setup;
+	const struct sampling_setup *setup = &session.setup;
 	CUpti_PCSamplingCollectionMode mode =
 		setup->is_serial ? CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED
 				 : CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS;
@@ -82,58 +65,38 @@ static void enable(struct session *session)
 		ATTRIBUTE(HARDWARE_BUFFER_SIZE, .hardwareBufferSizeData = { setup->buffer_bytes }),
 		ATTRIBUTE(ENABLE_START_STOP_CONTROL, .enableStartStopControlData = { 1 }),
 		ATTRIBUTE(SAMPLING_DATA_BUFFER,
-			  .samplingDataBufferData = { emptied(session->batch) }),
+			  .samplingDataBufferData = { emptied(session.its_batch) }),
 	};
 
-	session->is_enabled = !api.cuptiPCSamplingEnable(&(CUpti_PCSamplingEnableParams){
-		CUpti_PCSamplingEnableParamsSize, .ctx = session->context });
-	if (session->is_enabled &&
-	    api.cuptiPCSamplingSetConfigurationAttribute(&(CUpti_PCSamplingConfigurationInfoParams){
-		    CUpti_PCSamplingConfigurationInfoParamsSize, NULL, session->context,
+	if (api.cuptiPCSamplingEnable(&(CUpti_PCSamplingEnableParams){
+		    CUpti_PCSamplingEnableParamsSize, .ctx = context }))
+		return;
+	session.context = context;
+	if (api.cuptiPCSamplingSetConfigurationAttribute(&(CUpti_PCSamplingConfigurationInfoParams){
+		    CUpti_PCSamplingConfigurationInfoParamsSize, NULL, context,
 		    COUNT_OF(attributes), attributes }))
-		disable(session);
+		sampling_leave();
 }
 
 bool sampling_set_up(CUcontext context, struct sampling_setup setup, bool renews)
 {
-	struct session *session = session_of(context);
-
-	if (!session)
+	if ((!session.its_batch && !(session.its_batch = batch_create())) ||
+	    (!session.our_batch && !(session.our_batch = batch_create())))
 		return false;
-	if (renews || !session->is_enabled || session->setup.is_serial != setup.is_serial ||
-	    session->setup.exponent != setup.exponent ||
-	    session->setup.buffer_bytes != setup.buffer_bytes) {
+	if (renews || session.context != context || session.setup.is_serial != setup.is_serial ||
+	    session.setup.exponent != setup.exponent ||
+	    session.setup.buffer_bytes != setup.buffer_bytes) {
 		struct thread_name own = threads_claim_new();
 
-		disable(session);
-		session->setup = setup;
-		enable(session);
+		sampling_leave();
+		session.setup = setup;
+		enable(context);
 		threads_stop_claiming(own);
 	}
-	return session->is_enabled;
-}
-
-void sampling_stand_by(CUcontext context)
-{
-	/* No pass has a buffer this small, so one that holds the hardware is always renewed. */
-	sampling_set_up(
-		context,
-		(struct sampling_setup){ false, SAMPLING_EXPONENT_MAX, STANDBY_BUFFER_BYTES },
-		false);
-}
-
-void sampling_leave(CUcontext context)
-{
-	for (size_t i = sessions.count; i--;) {
-		if (context && sessions.items[i].context != context)
-			continue;
-		disable(&sessions.items[i]);
-		pages_free((void *)sessions.items[i].batch, sizeof(struct batch));
-		sessions.items[i] = sessions.items[--sessions.count];
-	}
+	return session.context != NULL;
 }
 
 CUpti_PCSamplingData *sampling_batch(void)
 {
-	return our_batch ? emptied(our_batch) : NULL;
+	return session.our_batch ? emptied(session.our_batch) : NULL;
 }

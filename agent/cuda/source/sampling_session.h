@@ -1,7 +1,6 @@
 /*
- * CUPTI's PC sampling in each context. It can place the samples of a function only if it was
- * enabled at that function's first launch, so between passes it stands by, which takes no hardware.
- * All of this needs the gate.
+ * CUPTI's PC sampling, in the context that has the counters and only while it has them: launches
+ * cannot be timed while it is enabled. All of this needs the gate.
  */
 #pragma once
 
@@ -16,10 +15,9 @@ struct sampling_setup {
 
 /* Does nothing if it is set up like that already, unless `renews`. */
 bool sampling_set_up(CUcontext context, struct sampling_setup setup, bool renews);
-void sampling_stand_by(CUcontext context);
 
-/* Before the context ends, or with NULL, before CUPTI or the process does. */
-void sampling_leave(CUcontext context);
+/* Safe whether or not anything is set up. */
+void sampling_leave(void);
 
 /* For cuptiPCSamplingGetData(). NULL until something is set up. */
 CUpti_PCSamplingData *sampling_batch(void);

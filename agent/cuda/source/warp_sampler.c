@@ -50,7 +50,7 @@ static bool stop(void)
 static void switch_off(void)
 {
 	stop();
-	sampling_stand_by(sampler.context);
+	sampling_leave();
 }
 
 static const char *begin(void)
@@ -116,7 +116,7 @@ static const char *end(Acu__Readings *message)
 	if (readings_count())
 		return NULL;
 	return totals.nonUsrKernelsTotalSamples
-		       ? "CUPTI could not tell which code its warp samples belong to"
+		       ? "CUPTI cannot place its warp samples, as it first ran unprofiled"
 		       : "no warp was sampled, as it is shorter than the interval";
 }
 
