@@ -23,12 +23,48 @@ static void release(void *budget, void *memory)
 	free(memory);
 }
 
+/*
+ * protobuf-c lets a field numbered 0 through if its tag is padded, and then cannot read back what
+ * it has packed, so no copy could be made.
+ */
+/* NOLINTNEXTLINE(misc-no-recursion): no schema contains itself */
+static bool has_field_zero(const ProtobufCMessage *message)
+{
+	for (unsigned i = 0; i < message->n_unknown_fields; i++)
+		if (!message->unknown_fields[i].tag)
+			return true;
+	for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+		const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+		const void *quantifier = (const char *)message + field->quantifier_offset;
+		ProtobufCMessage *const *parts =
+			(const void *)((const char *)message + field->offset);
+		size_t count = 1;
+
+		if (field->type != PROTOBUF_C_TYPE_MESSAGE ||
+		    ((field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) &&
+		     *(const uint32_t *)quantifier != field->id))
+			continue;
+		if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+			count = *(const size_t *)quantifier;
+			parts = *(ProtobufCMessage *const *const *)parts;
+		}
+		for (size_t j = 0; j < count; j++)
+			if (parts[j] && has_field_zero(parts[j]))
+				return true;
+	}
+	return false;
+}
+
 void *message_unpack(const ProtobufCMessageDescriptor *type, const void *bytes, size_t size)
 {
 	size_t budget = UNPACK_BASE_BYTES + size * UNPACK_GROWTH_FACTOR;
 	ProtobufCAllocator allocator = { allocate_from_budget, release, &budget };
+	ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, size, bytes);
 
-	return protobuf_c_message_unpack(type, &allocator, size, bytes);
+	if (!message || !has_field_zero(message))
+		return message;
+	message_free(message);
+	return NULL;
 }
 
 uint8_t *message_pack(const ProtobufCMessage *message, size_t headroom, size_t *size)

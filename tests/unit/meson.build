@@ -1,8 +1,6 @@
-unit_sources = files('channel.c', 'demangle.c', 'desk.c', 'expression.c', 'launch_metrics.c',
-  'lease.c', 'report.c', 'spill.c', 'spread.c', 'text_format.c')
-unit_sources += files('guard.c', 'lineage.c', '../doubles/presence.c')
-unit_sources += files('document.c')
-unit_sources += files('trace.c')
+unit_sources = files('channel.c', 'demangle.c', 'desk.c', 'document.c', 'expression.c', 'guard.c',
+  'launch_metrics.c', 'lease.c', 'lineage.c', 'message.c', 'report.c', 'spill.c', 'spread.c',
+  'text_format.c', 'trace.c', '../doubles/presence.c')
 unit_arguments = ['-DTESTS_FOLDER="@0@"'.format(meson.project_source_root() / 'tests')]
 
 unit_sources += files('cubin.c', 'cupti_metrics.c', '../../agent/cuda/cubin.c')
