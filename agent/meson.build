@@ -19,7 +19,8 @@ if have_cuda
     'cuda/retirement.c', 'cuda/rival.c', 'cuda/rotation.c', 'cuda/round.c', 'cuda/sighting.c',
     'cuda/snapshot.c', 'cuda/span.c', 'cuda/span_steps.c', 'cuda/step.c', 'cuda/sweep.c',
     'cuda/timing.c', 'cuda/watchdog.c', 'cuda/window.c',
-    'cuda/source/binaries.c', 'cuda/source/instruction_counter.c', 'cuda/source/readings.c',
+    'cuda/source/binaries.c', 'cuda/source/instruction_counter.c', 'cuda/source/own_run.c',
+    'cuda/source/readings.c',
     'cuda/source/sampling_rate.c', 'cuda/source/sampling_session.c', 'cuda/source/source_passes.c',
     'cuda/source/source_route.c', 'cuda/source/stall_counters.c', 'cuda/source/warp_sampler.c',
     'cuda/trace/activity.c', 'cuda/trace/call_names.c', 'cuda/trace/tracer.c')

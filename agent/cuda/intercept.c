@@ -7,6 +7,7 @@
 #include "agent/cuda/retirement.h"
 #include "agent/cuda/rival.h"
 #include "agent/cuda/round.h"
+#include "agent/cuda/source/own_run.h"
 #include "agent/cuda/span.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
@@ -209,6 +210,9 @@ static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call, bool has
 			filter_take_back();
 		(has_succeeded ? window_commit : window_cancel)(&pending.step, launch);
 		break;
+	case SAMPLED:
+		own_run_end(has_succeeded);
+		/* fall through */
 	case TIMED:
 		if (!has_succeeded) {
 			filter_take_back();

@@ -5,6 +5,7 @@
 #include "agent/cuda/nodes.h"
 #include "agent/cuda/round.h"
 #include "agent/cuda/sighting.h"
+#include "agent/cuda/source/own_run.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/window.h"
 #include "agent/filter.h"
@@ -33,6 +34,22 @@ static const char *try_window(const struct sighting *seen, struct step *step)
 	return window_admit_launch(seen->context, step, seen->function->id);
 }
 
+static enum disposition take_timed(const struct sighting *seen, struct launch *launch)
+{
+	const Acu__DevicePlan *plan = seen->context->device->plan;
+	bool is_sampled = !plan->passes && plan->samples_warps && seen->kernel &&
+			  !seen->kernel->is_collective && !sighting_why_no_counters();
+
+	if (is_sampled)
+		launch->readings_serial = own_run_next_serial();
+	if (!timing_add(seen->call->correlationId, launch))
+		return IGNORED;
+	if (!is_sampled)
+		return TIMED;
+	own_run_begin(seen->context, launch);
+	return SAMPLED;
+}
+
 static enum disposition measure(const struct sighting *seen, struct pending_call *pending)
 {
 	struct launch *launch = &pending->launch;
@@ -53,7 +70,7 @@ static enum disposition measure(const struct sighting *seen, struct pending_call
 	window_close();
 	counters_release();
 	if (seen->kernel || launch->kernel_count)
-		return timing_add(seen->call->correlationId, launch) ? TIMED : IGNORED;
+		return take_timed(seen, launch);
 	if (!launch->shortfall)
 		launch->shortfall = "its graph has no kernel to time";
 	timed_launches_report(launch);
@@ -65,7 +82,7 @@ static enum disposition take_accepted(struct sighting *seen, struct pending_call
 	enum disposition disposition = IGNORED;
 
 	/* The wait gives up the gate, so what was looked up must be looked up again. */
-	if (seen->context->device->plan->passes)
+	if (seen->context->device->plan->passes || seen->context->device->plan->samples_warps)
 		sighting_wait_for_other_calls();
 	if (!context_capture_count && sighting_identify(seen) &&
 	    context_enter(seen->context->handle)) {

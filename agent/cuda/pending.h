@@ -13,6 +13,8 @@ enum disposition {
 	SPANNED,
 	/* These keep the gate. */
 	GATED,
+	/* Timed too. */
+	SAMPLED,
 	RECORDED,
 	RECORDED_NODES,
 };

@@ -75,6 +75,8 @@ struct backend {
 	bool lacks_range_replay;
 	/* Its agent may be able to count instructions or to sample warps. */
 	bool has_source_counters;
+	/* Otherwise: without counters, it may still sample the program's own launches. */
+	bool samples_own_run;
 };
 
 /* In the order in which devices are numbered. Ends with NULL. */

@@ -15,7 +15,7 @@ from .large_traces import large_traces
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
 from .source_passes import source_passes
-from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu
+from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu, long_trace
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
@@ -35,6 +35,7 @@ BENCHMARKS = {
     "trace-import": large_traces,
     "trace-floor": against_floor,
     "trace-torch": against_other_profilers,
+    "trace-long": long_trace,
     "trace-busy": beside_a_busy_gpu,
 }
 

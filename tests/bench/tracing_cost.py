@@ -1,10 +1,12 @@
 """What a trace costs the program, and what it takes on disk."""
 
+import json
 import sys
 
 from harness import ACU, BUILD, TESTS, WORKLOADS, cuda_script
 
-from .measuring import measure
+from .ballast import run_sampled
+from .measuring import measure, succeed
 
 TRACE = [ACU, "-f", "-o", "r", "--trace"]
 KERNELS = [*TRACE, "--trace-kinds=kernel"]
@@ -45,3 +47,19 @@ def beside_a_busy_gpu(machine):
     bare, traced = (measure(machine, *x, *command)["seconds"] for x in ([], TRACE))
     print(f"  launches of 75 microseconds take {traced / bare - 1:.2%} longer (target: under 1%)")
     return traced < 1.01 * bare
+
+
+def long_trace(machine):
+    peaks = []
+    for launches in 3_000_000, 30_000_000:
+        script = cuda_script(f"alloc:a:device:4 launch:increment:a:{launches} sync")
+        run, peak = run_sampled(machine, *TRACE, *script)
+        succeed(run)
+        (report,) = json.loads(succeed(machine.acu("-i", "r", "--json")).out)["reports"]
+        recorded, dropped = report["recorded_kernels"], report["dropped_kernels"]
+        print(f"  {launches} launched, {recorded} recorded, {dropped} dropped;", end=" ")
+        print(f"{peak >> 20} MiB in acu, acud and the program together")
+        if recorded + dropped != launches:
+            return False
+        peaks.append(peak)
+    return peaks[1] < 2 * peaks[0]

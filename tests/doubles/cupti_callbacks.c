@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/doubles/cupti_double.h"
@@ -20,6 +21,22 @@ void (*count_kernel)(const struct executed_kernel *kernel);
 
 static CUpti_CallbackFunc subscriber_callback;
 static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
+
+bool has_fault(const char *name)
+{
+	const char *fault = getenv("DOUBLE_FAULT");
+
+	return fault && !strcmp(fault, name);
+}
+
+int open_hardware(void)
+{
+	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
+	int hardware = open(lock ? lock : "", O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+
+	fchmod(hardware, 0644);
+	return hardware;
+}
 
 static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {

@@ -14,12 +14,10 @@
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/support/cupti_parameters.h"
@@ -39,22 +37,6 @@ static struct profiler {
 	bool has_failed;
 	struct executed_kernel kernels[RANGES_MAX];
 } profiler;
-
-bool has_fault(const char *name)
-{
-	const char *fault = getenv("DOUBLE_FAULT");
-
-	return fault && !strcmp(fault, name);
-}
-
-int open_hardware(void)
-{
-	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
-	int hardware = open(lock ? lock : "", O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
-
-	fchmod(hardware, 0644);
-	return hardware;
-}
 
 static void add_range(const struct executed_kernel *kernel)
 {

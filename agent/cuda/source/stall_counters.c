@@ -4,7 +4,8 @@
 
 #include "proto/protocol.h"
 
-#define NAME_LEAD "_issue_stalled_"
+#define NAME_LEAD "_warps_issue_"
+#define STALLED "stalled_"
 #define NOT_ISSUED "_not_issued"
 
 static struct {
@@ -25,7 +26,9 @@ static void add(uint32_t id, char *name)
 	Acu__StallCounter *counter = stalls.listed[stalls.unannounced++] = &stalls.by_id[id];
 	acu__stall_counter__init(counter);
 	counter->id = id;
-	counter->reason = reason + strlen(NAME_LEAD);
+	reason += strlen(NAME_LEAD);
+	counter->reason =
+		strncmp(reason, STALLED, strlen(STALLED)) ? reason : reason + strlen(STALLED);
 	counter->is_not_issued = ending != NULL;
 	if (ending)
 		*ending = '\0';

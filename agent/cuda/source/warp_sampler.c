@@ -91,7 +91,7 @@ static CUptiResult read_batches(CUpti_PCSamplingData *totals)
 			*totals = *batch;
 		if (!result)
 			take_batch(batch);
-		if (!batch->totalNumPcs && !batch->remainingNumPcs)
+		if (!batch->remainingNumPcs)
 			break;
 	}
 	return result;
