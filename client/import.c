@@ -1,11 +1,15 @@
 #include "client/import.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/notice.h"
 #include "client/report/format.h"
+#include "client/report/record_reader.h"
 #include "client/results.h"
+#include "client/trace/printout.h"
+#include "proto/support/failure.h"
 
 /* Some formats read a report twice, which a pipe does not allow. */
 static FILE *spool(FILE *pipe)
@@ -26,8 +30,7 @@ static FILE *spool(FILE *pipe)
 	return copy;
 }
 
-/* Returns false with errno set. */
-static bool find_report(struct report_source *source)
+static bool find_report(struct report_source *source, GError **error)
 {
 	const char *name = source->name;
 	g_autofree char *with_suffix = g_strconcat(name, REPORT_SUFFIX, NULL);
@@ -35,16 +38,23 @@ static bool find_report(struct report_source *source)
 			    g_file_test(with_suffix, G_FILE_TEST_EXISTS);
 	const char *path = lacks_suffix ? with_suffix : name;
 	FILE *file = fopen(path, "re");
+	bool is_pipe = file && ftell(file) < 0;
+	struct record_reader reader;
 
+	if (is_pipe)
+		file = spool(file);
 	if (!file)
-		return false;
-	if (ftell(file) < 0) {
-		source->file = spool(file);
-		return source->file;
+		return fail(error, "%s", g_strerror(errno));
+	rewind(file);
+
+	bool is_report = record_reader_init(&reader, file, error);
+	if (is_report && is_pipe) {
+		source->file = file;
+		return true;
 	}
 	fclose(file);
-	source->path = g_strdup(path);
-	return true;
+	source->path = is_report ? g_strdup(path) : NULL;
+	return is_report;
 }
 
 static void close_source(void *data)
@@ -63,13 +73,37 @@ GArray *import_find(const GPtrArray *names)
 	g_array_set_clear_func(sources, close_source);
 	for (guint i = 0; i < names->len; i++) {
 		struct report_source source = { .name = names->pdata[i] };
+		g_autoptr(GError) why = NULL;
 
-		if (find_report(&source))
+		if (find_report(&source, &why))
 			g_array_append_val(sources, source);
 		else
-			notice(NOTICE_ERROR, "Cannot read %s: %s.", source.name, g_strerror(errno));
+			notice(NOTICE_ERROR, "Cannot read %s: %s.", source.name, why->message);
 	}
 	return sources;
+}
+
+/* Their events would count twice within the same wall time, which doubles every share. */
+static void drop_repeated_traces(GArray *sources)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint i = 0; i < sources->len;) {
+		const struct report_source *source =
+			&g_array_index(sources, struct report_source, i);
+		struct stat status;
+
+		if (!source->path || stat(source->path, &status) ||
+		    g_hash_table_add(seen, g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev,
+							   (uintmax_t)status.st_ino)) ||
+		    report_kind_of(source) != REPORT_KIND_TRACE) {
+			i++;
+			continue;
+		}
+		notice(NOTICE_WARNING, "The trace %s is named again, and is read only once.",
+		       source->name);
+		g_array_remove_index(sources, i);
+	}
 }
 
 int import_run(struct streams *streams, const struct narrowing_rules *rules, GError **error)
@@ -78,11 +112,15 @@ int import_run(struct streams *streams, const struct narrowing_rules *rules, GEr
 
 	if (!streams_claim(streams, getpid(), error))
 		return EXIT_FAILURE;
-	streams_begin(streams);
+	streams_begin_log(streams);
 
 	g_autoptr(GArray) sources = import_find(options->imports);
+	bool has_found_all = sources->len == options->imports->len;
+
+	drop_repeated_traces(sources);
+
 	bool is_written =
 		sources->len &&
 		results_write(streams, rules, (struct report_source *)sources->data, sources->len);
-	return is_written && sources->len == options->imports->len ? EXIT_SUCCESS : EXIT_FAILURE;
+	return is_written && has_found_all ? EXIT_SUCCESS : EXIT_FAILURE;
 }

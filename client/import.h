@@ -4,7 +4,7 @@
 #include "client/pages/narrowing.h"
 #include "client/streams.h"
 
-/* Of struct report_source, for g_array_unref(). A report that is not found gets an error line. */
+/* Of struct report_source, for g_array_unref(). What is not a report gets an error line. */
 GArray *import_find(const GPtrArray *names);
 
 /* Returns an exit status. Each report that cannot be read gets an error line. */

@@ -21,6 +21,17 @@ static bool check_kind(const struct options *options, const struct report_source
 	return !error;
 }
 
+/* Known before any output is begun, so that a mistake replaces no file. */
+static bool refuse_only_profiles(const struct report_source *sources, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!sources[i].name || report_kind_of(&sources[i]) != REPORT_KIND_PROFILE)
+			return false;
+	for (size_t i = 0; i < count; i++)
+		notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, sources[i].name);
+	return true;
+}
+
 static bool print_page(struct streams *streams, bool is_trace, const struct narrowing_rules *rules,
 		       const struct report_source *sources, size_t count)
 {
@@ -32,10 +43,12 @@ bool results_write(struct streams *streams, const struct narrowing_rules *rules,
 		   const struct report_source *sources, size_t count)
 {
 	const struct options *options = streams->options;
-	bool is_trace = options->trace || trace_is_in(sources);
+	bool is_trace = options->trace || report_kind_of(sources) == REPORT_KIND_TRACE;
 
-	if (!check_kind(options, sources, is_trace))
+	if ((is_trace && refuse_only_profiles(sources, count)) ||
+	    !check_kind(options, sources, is_trace))
 		return false;
+	streams_begin(streams);
 
 	bool has_page = options_want_page(options);
 	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);

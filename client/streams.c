@@ -64,17 +64,24 @@ static FILE *begin_file(struct output_file *file)
 	return stream;
 }
 
-void streams_begin(struct streams *streams)
+void streams_begin_log(struct streams *streams)
 {
 	const struct options *options = streams->options;
 
 	if (!streams->log)
 		streams->log = begin_file(&streams->log_file);
-	streams->page = begin_file(&streams->csv_file);
 
 	/* A parser of CSV or JSON must never meet a notice. */
-	if (streams->page || !(options->csv || options->json))
+	if (options->csv_path || !(options->csv || options->json))
 		notice_redirect(streams->log);
+}
+
+void streams_begin(struct streams *streams)
+{
+	if (streams->page)
+		return;
+	streams_begin_log(streams);
+	streams->page = begin_file(&streams->csv_file);
 	if (!streams->page)
 		streams->page = streams->log ? streams->log : stdout;
 }

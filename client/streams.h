@@ -28,10 +28,13 @@ bool streams_claim(struct streams *streams, pid_t pid, GError **error);
 bool streams_check_distinct(const struct streams *streams, const struct output_file *file,
 			    GError **error);
 
-/* Empties them and starts to use them, except for the HTML file and the timeline. */
+/* Empties the log and starts to use it. */
+void streams_begin_log(struct streams *streams);
+
+/* The same for the log and the page, unless that has been done. */
 void streams_begin(struct streams *streams);
 
-/* The same for those, once there is something to write. */
+/* The same for these, once there is something to write. */
 FILE *streams_begin_html(struct streams *streams);
 FILE *streams_begin_timeline(struct streams *streams);
 

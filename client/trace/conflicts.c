@@ -1,6 +1,7 @@
 #include "client/trace/conflicts.h"
 
 #include "client/notice.h"
+#include "client/trace/kinds.h"
 #include "proto/support/failure.h"
 #include "report.pb-c.h"
 
@@ -15,6 +16,19 @@ static const char *first_given(const struct given *options)
 	while (options->name && !options->is_given)
 		options++;
 	return options->name;
+}
+
+static const char *option_that_asks_for_trace(const struct options *options)
+{
+	return first_given((const struct given[]){
+		{ "timeline", options->timeline_path },
+		{ "repeat-for", options->repeat_for },
+		{ "trace-kinds", options->trace_kinds },
+		{ "page summary", options->page == PAGE_SUMMARY },
+		{ "page trace", options->page == PAGE_TRACE },
+		{ "trace", options->trace },
+		{ 0 },
+	});
 }
 
 bool trace_check_options(const struct options *options, GError **error)
@@ -34,10 +48,12 @@ bool trace_check_options(const struct options *options, GError **error)
 
 	if (options->repeat_for && options->imports->len)
 		return fail(error, "--repeat-for cannot be used with --import.");
+	if (refused && options->trace)
+		return fail(error, "--%s is for profiles, and cannot be used with --%s.", refused,
+			    option_that_asks_for_trace(options));
 	return !refused || fail(error,
 				"--%s is for profiles, and this is a trace, which has --page "
-				"summary and --page "
-				"trace.",
+				"summary, --page trace and --timeline.",
 				refused);
 }
 
@@ -98,8 +114,11 @@ static bool check_top(const struct options *options, GError **error)
 
 bool trace_check_combination(const struct options *options, GError **error)
 {
+	uint32_t kinds;
+
 	if (options->trace)
-		return trace_check_options(options, error);
+		return trace_check_options(options, error) &&
+		       trace_kinds_from_options(options, &kinds, error);
 	if (options->raw && !options->imports->len)
 		return fail(error, RAW_NEEDS_TRACE);
 	return !options->top_count || check_top(options, error);

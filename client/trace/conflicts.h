@@ -4,6 +4,7 @@
 #include "client/options.h"
 
 #define RAW_NEEDS_TRACE "--raw is for traces. For every metric of a profile, use --page raw."
+#define PROFILE_IS_NO_TRACE "%s holds a profile, not a trace. Record one with --trace."
 
 /* What the command line alone can tell. */
 bool trace_check_combination(const struct options *options, GError **error);

@@ -8,35 +8,38 @@
 
 #define JSON_VERSION 1
 
-static bool begins_as_trace(FILE *file)
+static enum report_kind read_kind(FILE *file)
 {
 	struct record_reader reader;
 
 	rewind(file);
 	if (!record_reader_init(&reader, file, NULL))
-		return false;
+		return REPORT_KIND_UNKNOWN;
 
 	Acu__Record *record = record_reader_next_of(
 		&reader, RECORD_KIND(SESSION) | RECORD_KIND(KERNEL) | RECORD_KIND(TRACE));
-	bool is_trace = record && (record->kind_case == ACU__RECORD__KIND_SESSION
-					   ? session_is_trace(record->session)
-					   : record->kind_case == ACU__RECORD__KIND_TRACE);
+	if (!record)
+		return REPORT_KIND_UNKNOWN;
+
+	bool is_trace = record->kind_case == ACU__RECORD__KIND_SESSION
+				? session_is_trace(record->session)
+				: record->kind_case == ACU__RECORD__KIND_TRACE;
 	message_free(record);
-	return is_trace;
+	return is_trace ? REPORT_KIND_TRACE : REPORT_KIND_PROFILE;
 }
 
-bool trace_is_in(const struct report_source *source)
+enum report_kind report_kind_of(const struct report_source *source)
 {
 	if (source->file)
-		return begins_as_trace(source->file);
+		return read_kind(source->file);
 
 	FILE *file = fopen(source->path, "re");
 	if (!file)
-		return false;
+		return REPORT_KIND_UNKNOWN;
 
-	bool is_trace = begins_as_trace(file);
+	enum report_kind kind = read_kind(file);
 	fclose(file);
-	return is_trace;
+	return kind;
 }
 
 static void put_report(struct trace_page *page, const struct trace_report *read)

@@ -3,8 +3,14 @@
 
 #include "client/pages/printout.h"
 
-/* By its first records. False too for a report that cannot be read. */
-bool trace_is_in(const struct report_source *source);
+enum report_kind {
+	REPORT_KIND_UNKNOWN,
+	REPORT_KIND_PROFILE,
+	REPORT_KIND_TRACE
+};
+
+/* By its first records. */
+enum report_kind report_kind_of(const struct report_source *source);
 
 /* Several reports make one page. One that cannot be read gets an error line and is left out. */
 bool trace_printout_run(FILE *out, const struct options *options,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "client/notice.h"
+#include "client/trace/conflicts.h"
 
 struct trace_reader {
 	const struct report_source *sources;
@@ -80,8 +81,7 @@ static void end_report(struct trace_reader *reader)
 	/* Only a session whose record is lost has no host. */
 	if (!*session->host || session_is_trace(session) || ended->event_count)
 		return;
-	notice(NOTICE_ERROR, "%s holds a profile, not a trace. Record one with --trace.",
-	       ended->name ? ended->name : "The report");
+	notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, ended->name ? ended->name : "The report");
 	g_ptr_array_remove_index(reader->reports, reader->reports->len - 1);
 }
 

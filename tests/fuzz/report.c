@@ -84,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
 	report_page_write(nowhere, &(struct narrowing_rules){ 0 }, &source, 1, false);
 	write_timeline(&source);
-	if (trace_is_in(&source))
+	if (report_kind_of(&source) == REPORT_KIND_TRACE)
 		read_as_trace(nowhere, &source);
 	notice_redirect(NULL);
 	fclose(source.file);

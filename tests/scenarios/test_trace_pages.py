@@ -212,3 +212,37 @@ def test_the_wrong_kind_of_report_is_named(machine, words, complaint):
     write_report(machine.folder / "p.acurep", [Launch("gemm")])
     run = machine.acu(*words.split())
     assert run.status == 1 and complaint in run.error
+
+
+def test_a_trace_that_is_named_twice_counts_once(machine):
+    (machine.folder / "link").symlink_to("t.acurep")
+    run = show(machine, "./t.acurep", "link")
+    assert run.out == show(machine).out and run.err.count("is read only once") == 2
+
+
+def test_a_file_that_is_no_report_does_not_hide_the_traces_after_it(machine):
+    (machine.folder / "empty").touch()
+    run = machine.acu("-i", "empty", "t")
+    assert "Cannot read empty" in run.error and run.out == show(machine).out
+
+
+@pytest.mark.parametrize(
+    "words, status, complaint",
+    [
+        ("-i missing --csv-file=mine", 1, "Cannot read missing"),
+        ("-i empty --csv-file=mine", 1, "too short"),
+        ("-i empty --html=mine", 1, "too short"),
+        ("-i t --page=raw --csv-file=mine", 1, "is for profiles"),
+        ("-i p --page=trace --csv-file=mine", 1, "p holds a profile"),
+        ("-i p --timeline=mine", 1, "p holds a profile"),
+        ("-i t --trace-kinds=all --csv-file=mine", 2, "not 'all'"),
+        ("--diff p p --timeline=mine", 2, "cannot be used with --timeline"),
+    ],
+)
+def test_an_import_that_is_refused_replaces_no_file(machine, words, status, complaint):
+    write_report(machine.folder / "p.acurep", [Launch("gemm")])
+    (machine.folder / "empty").touch()
+    (machine.folder / "mine").write_text("mine")
+    run = machine.acu("-f", *words.split())
+    assert run.status == status and complaint in run.error
+    assert (machine.folder / "mine").read_text() == "mine"
