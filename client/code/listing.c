@@ -175,11 +175,12 @@ static void explain_absences(struct listing *listing, const struct kernel_view *
 	if (counters) {
 		keep_first(&listing->why_no_counts, counters->why_no_counts);
 		keep_first(&listing->why_no_samples, counters->why_no_samples);
-	} else {
+	} else if (settings && (settings->count_instructions || settings->sample_warps)) {
 		listing->why_no_counts = listing->why_no_samples =
-			settings && (settings->count_instructions || settings->sample_warps)
-				? "not available on this back end or route"
-				: "not asked for; add --page source when profiling";
+			"not available on this back end or route";
+	} else {
+		listing->why_no_counts = "not asked for; add --page source when profiling";
+		listing->why_no_samples = "not asked for; add --warp-sampling-interval auto";
 	}
 	listing->why_no_accesses = listing->why_no_counts;
 	if (counters && !counters->has_accesses)

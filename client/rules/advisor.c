@@ -8,6 +8,9 @@
 #include "client/rules/scope.h"
 #include "client/rules/template.h"
 
+/* A place with less of the weight is one of many, and would send the reader astray. */
+#define LEAST_PLACE_SHARE 0.05
+
 struct advisor {
 	const struct section_library *library;
 	struct section_library own_library;
@@ -155,6 +158,8 @@ static void find_place(struct advice *advice, struct scope *launch)
 		if (!listing->instructions[i].file)
 			offer_place(&search, single);
 	}
+	if (search.greatest < LEAST_PLACE_SHARE * total)
+		return;
 	advice->place = search.found;
 	/* A place can outweigh the launch if others weigh less than nothing. */
 	advice->share_pct = 100 * fmin(search.greatest / total, 1);

@@ -81,6 +81,10 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 	settings->sample_warps = !has_value(SAMPLING_VARIABLE, "0") &&
 				 (options->sampling_interval != SAMPLING_INTERVAL_UNSET ||
 				  (are_wanted && has_value(SAMPLING_VARIABLE, "1")));
+	if (options->sampling_interval != SAMPLING_INTERVAL_UNSET && !settings->sample_warps)
+		notice(NOTICE_WARNING,
+		       "Option --warp-sampling-interval has no effect, as " SAMPLING_VARIABLE
+		       " is 0.");
 	if (options->sampling_interval < SAMPLING_INTERVAL_AUTO)
 		settings->sampling_interval_cycles =
 			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);

@@ -75,3 +75,13 @@ def test_a_rule_reads_opcodes_and_stalls_through_values_line_by_line(read):
     mine = advice_by_kernel(read("--json", rules=rules))["bank_conflicts"]["Mine"]
     assert mine["title"] == f"{2112 * 8 * 32} 0"
     assert {mine["place"]["line"]} == marked_lines()["bank_conflicts"]
+
+
+@pytest.mark.parametrize("share", [4, 6])
+def test_a_place_with_a_small_share_is_left_out(read, share):
+    # No line has both, so each weighs `share` and the launch 100.
+    both = "(source__executed.LDS > 0) * (source__executed.EXIT > 0)"
+    rules = 'Rules { Identifier: "Mine" When: "1" Title: "T" Place { Weight: "%s" Label: "it" } }'
+    advice = advice_by_kernel(read("--json", rules=rules % f"{share} + {100 - share} * {both}"))
+    place = advice["bank_conflicts"]["Mine"]["place"]
+    assert place["share_pct"] == pytest.approx(6) if share == 6 else place is None

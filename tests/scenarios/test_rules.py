@@ -212,3 +212,11 @@ def test_the_installed_rules_use_no_word_that_scripts_look_for():
         texts = re.findall(r'(?:Title|Evidence|NextStep|Label):((?:\s*".*")+)', path.read_text())
         words = re.sub(r"\{.*?\}", "", "".join(texts))
         assert texts and not re.search("dram|time_duration|hit_rate|[Dd]evice|terminated", words)
+
+
+@pytest.mark.parametrize("sampling", ["0", "1"])
+def test_advice_on_latency_asks_for_samples_only_if_it_has_none(double, sampling):
+    write_rules(double, 'Values { Name: "is_latency_bound" Expression: "1" }')
+    run = double.acu(OWN, "--json", *ONE_LAUNCH, env={"ASIGHT_FEATURE_PC_SAMPLING": sampling})
+    next_step = advice_by_kernel(run)["increment"]["LatencyBound"]["next_step"]
+    assert ("--warp-sampling-interval" in next_step) == (sampling == "0")

@@ -211,3 +211,13 @@ def test_an_unknown_kind_of_table_is_named(machine):
     (machine.folder / "Mine.section").write_text(section)
     run = machine.acu("--section-folder=.", "--list-sections")
     assert "Mine.section:1:53: a code table's kind is one of sampling, stalls," in run.err
+
+
+def test_missing_samples_name_what_would_give_them(double):
+    script = cuda_script("alloc:a launch:increment:a")
+    options = "-o", "r", "--metrics=launch__grid_size", "--warp-sampling-interval=auto"
+    run = double.acu(*options, *script, env={"ASIGHT_FEATURE_PC_SAMPLING": "0"})
+    assert "has no effect, as ASIGHT_FEATURE_PC_SAMPLING is 0." in run.err
+    page = double.acu("-i", "r", "--page=source").out
+    assert "executions (not asked for; add --page source" in page
+    assert "samples (not asked for; add --warp-sampling-interval auto)" in page
