@@ -12,6 +12,7 @@
 /* The columns of the list of launches. */
 static const char *const headlines[][2] = {
 	{ "duration", DURATION_METRIC },
+	{ "share", "trace__time_share.pct" },
 	{ "compute", "cu__throughput.avg.pct_of_peak_sustained_elapsed" },
 	{ "memory", "ppu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed" },
 	{ "occupancy", "cu__warps_active.avg.pct_of_peak_sustained_active" },

@@ -222,3 +222,13 @@ def test_a_comparison(show, tmp_path):
     assert page.texts("td.name code") == ["x", DURATION, "y"]
     assert page.texts("td:last-child") == ["−75.0%", "+50.0%", "n/a"]
     assert page.texts(".reason") == ["Not measured: it was lost"]
+
+
+def test_a_ranked_kernel_shows_its_share_beside_its_counters(show, tmp_path):
+    ranked = {"trace__time_share.pct": 75, "trace__shape_duration_median": 800}
+    units = dict(zip(ranked, ["%", "nsecond"]))
+    write_report(tmp_path / "r.acurep", [Launch("gemm", metrics=ranked)], units=units)
+    page = show("-i", "r")
+    assert "Share of trace" in page.texts("th") and "75.0%" in page.texts("tbody")[0]
+    view = " ".join(page.follow("gemm").texts("#view")[0].split())
+    assert "Undisturbed duration 800 ns Share of kernel time 75.0%" in view

@@ -15,7 +15,7 @@
  */
 
 const HEADLINE_UNITS = {
-  duration: "nsecond", compute: "%", memory: "%", occupancy: "%", registers: "",
+  duration: "nsecond", share: "%", compute: "%", memory: "%", occupancy: "%", registers: "",
 };
 
 /**
@@ -84,6 +84,10 @@ function headlineTiles(index, { listed, metric, has }) {
     ["Achieved occupancy", headline(index, listed, "occupancy")],
     ["Registers per thread", headline(index, listed, "registers")],
   ];
+  if (has("trace__time_share.pct")) {
+    figures.unshift(["Undisturbed duration", metric("trace__shape_duration_median")],
+      ["Share of kernel time", headline(index, listed, "share")]);
+  }
   figures.unshift(["Duration", headline(index, listed, "duration")]);
   return tiles(figures.map(([label, quantity]) => [label, explainQuantity(quantity)]));
 }

@@ -65,6 +65,7 @@ function launchColumns(index) {
     ...(hasProcesses ? [plain("Process", ({ process }) => texts[process])] : []),
     plain("Grid x block", ({ shape }) => shape),
     ...measured("Duration", "duration", "accent"),
+    ...measured("Share of trace", "share", "accent"),
     ...measured("Compute", "compute", "compute"),
     ...measured("Memory", "memory", "memory"),
     ...measured("Occupancy", "occupancy", "ready"),

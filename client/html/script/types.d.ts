@@ -23,6 +23,7 @@ interface Listed {
   ranges: number[];
   faults: number[];
   duration: Packed;
+  share: Packed;
   compute: Packed;
   memory: Packed;
   occupancy: Packed;
