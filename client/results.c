@@ -32,6 +32,16 @@ static bool refuse_only_profiles(const struct report_source *sources, size_t cou
 	return true;
 }
 
+/* A rank that was killed at once leaves a report of neither kind. */
+static const struct report_source *first_of_known_kind(const struct report_source *sources,
+						       size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (report_kind_of(&sources[i]) != REPORT_KIND_UNKNOWN)
+			return &sources[i];
+	return sources;
+}
+
 static bool print_page(struct streams *streams, bool is_trace, const struct narrowing_rules *rules,
 		       const struct report_source *sources, size_t count)
 {
@@ -43,10 +53,11 @@ bool results_write(struct streams *streams, const struct narrowing_rules *rules,
 		   const struct report_source *sources, size_t count)
 {
 	const struct options *options = streams->options;
-	bool is_trace = options->trace || report_kind_of(sources) == REPORT_KIND_TRACE;
+	const struct report_source *first = first_of_known_kind(sources, count);
+	bool is_trace = options->trace || report_kind_of(first) == REPORT_KIND_TRACE;
 
 	if ((is_trace && refuse_only_profiles(sources, count)) ||
-	    !check_kind(options, sources, is_trace))
+	    !check_kind(options, first, is_trace))
 		return false;
 	streams_begin(streams);
 

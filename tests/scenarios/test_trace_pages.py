@@ -9,7 +9,7 @@ import statistics
 
 import pytest
 from harness import ACU, Machine
-from made_up import Launch, record, write_report
+from made_up import HEADER, Launch, record, write_report
 from made_up_traces import ORIGIN_NS, TRACE, Event, write_trace
 
 # In no order, as in a real trace. Two launches overlap, and a driver call is inside a runtime call.
@@ -220,10 +220,13 @@ def test_a_trace_that_is_named_twice_counts_once(machine):
     assert run.out == show(machine).out and run.err.count("is read only once") == 2
 
 
-def test_a_file_that_is_no_report_does_not_hide_the_traces_after_it(machine):
+def test_an_empty_file_does_not_hide_the_traces_after_it(machine):
     (machine.folder / "empty").touch()
     run = machine.acu("-i", "empty", "t")
     assert "Cannot read empty" in run.error and run.out == show(machine).out
+    (machine.folder / "cut").write_bytes(HEADER)
+    run = machine.acu("-i", "cut", "t")
+    assert "cut is partial" in run.err and run.out == show(machine).out
 
 
 @pytest.mark.parametrize(
