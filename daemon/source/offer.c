@@ -12,11 +12,12 @@ static const char *why_no_pass(const struct route_question *route, const Acu__Se
 		       : NULL;
 }
 
+/* What the user could change comes last, as it would not help against the others. */
 static const char *first_reason(const char *users, const char *agents, const char *common)
 {
-	if (users)
-		return users;
-	return common || !*agents ? common : g_intern_string(agents);
+	if (common)
+		return common;
+	return *agents ? g_intern_string(agents) : users;
 }
 
 static struct source_offer offer_own_run(const struct route_question *route,

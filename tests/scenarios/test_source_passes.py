@@ -148,6 +148,7 @@ def test_a_failure_to_count_leaves_the_samples(double):
     ],
 )
 def test_routes_and_modes_without_them_say_why(double, option, reason):
+    del double.environment["ASIGHT_FEATURE_PC_SAMPLING"]
     _, (counters,) = profile(double, "alloc:a launch:increment:a", ONE_PASS, option)
     assert [reason in why for why in gaps_of(counters).values()] == [True, True]
 
