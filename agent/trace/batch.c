@@ -11,7 +11,7 @@
 #define EVENTS_MAX 32768
 #define SITES_MAX 1024
 #define SLOTS (2 * SITES_MAX)
-#define TEXT_BYTES (2 * FUNCTION_NAME_MAX_BYTES)
+#define TEXT_BYTES (2UL * FUNCTION_NAME_MAX_BYTES)
 /* Long names that differ at all nearly always differ near an end. */
 #define HASHED_END_BYTES 32
 
