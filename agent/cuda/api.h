@@ -13,6 +13,9 @@
 #include "agent.pb-c.h"
 #include "proto/support/library.h"
 
+/* Well beyond any CUPTI, so that calls newer than our headers close windows too. */
+#define CALLBACK_ID_LIMIT 2048
+
 /* Enough to time launches and describe them. */
 #define DRIVER_FUNCTIONS(X)                                      \
 	X(cuCtxGetDevice, REQUIRED)                              \

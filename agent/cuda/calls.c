@@ -5,9 +5,6 @@
 #include "agent/cuda/graph.h"
 #include "agent/cuda/memory_calls.h"
 
-/* Well beyond any CUPTI, so that calls newer than our headers close windows too. */
-#define CALLBACK_ID_LIMIT 2048
-
 static const char *const harmless_names[] = {
 	"CtxGetApiVersion",
 	"CtxGetCacheConfig",

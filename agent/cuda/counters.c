@@ -1,5 +1,6 @@
 #include "agent/cuda/counters.h"
 
+#include "agent/cuda/lease.h"
 #include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/sampling_session.h"
 #include "agent/cuda/sweep.h"
@@ -11,8 +12,6 @@
 #define RETRY_NS (2 * NS_PER_SECOND)
 
 static struct hold hold;
-/* That of the plan, or for a while the source route. */
-static const struct route *route;
 static bool is_stopped;
 static int64_t held_since_ns;
 static bool is_in_pass;
@@ -34,13 +33,17 @@ static const struct route *planned_route(void)
 	return hold.context->device->plan->is_sampled ? &device_route : &context_route;
 }
 
+static const struct route *current_route(void)
+{
+	return hold.source_pass ? &source_route : planned_route();
+}
+
 static const char *start_up(void)
 {
 	if (hold.context->device->plan->samples_warps)
 		warp_sampler_get_ready(&hold);
 	is_stopped = false;
-	route = planned_route();
-	return route->start_up(&hold);
+	return planned_route()->start_up(&hold);
 }
 
 const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size)
@@ -52,13 +55,15 @@ const char *counters_acquire(struct context *context, enum counted counted, unsi
 	counters_release();
 	if (clock_now_ns() < refusal.until_ns)
 		return refusal.why;
-	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, plan->device), NULL))
-		return refuse("another process kept the counters for too long");
+
+	const char *why = lease_take(plan->device);
+	if (why)
+		return refuse(why);
 
 	hold = (struct hold){ context, counted, window_size, .next_pass = plan->pass };
 	held_since_ns = clock_now_ns();
 
-	const char *why = start_up();
+	why = start_up();
 	if (!why)
 		return NULL;
 	counters_release();
@@ -67,8 +72,6 @@ const char *counters_acquire(struct context *context, enum counted counted, unsi
 
 void counters_release(void)
 {
-	Acu__Empty empty = ACU__EMPTY__INIT;
-
 	if (!hold.context)
 		return;
 	if (hold.objection)
@@ -84,7 +87,7 @@ void counters_release(void)
 	}
 	hold.context = NULL;
 	is_in_pass = false;
-	link_send(AGENT_MESSAGE(LEASE_RELEASE, lease_release, &empty));
+	lease_give_back();
 }
 
 const struct context *counters_holder(void)
@@ -117,7 +120,7 @@ bool counters_rewind_to(unsigned pass)
 	if (!is_stopped)
 		return planned_route()->rewind_to(pass);
 	hold.next_pass = pass;
-	return !start_up() && route->rewind_to(pass);
+	return !start_up() && planned_route()->rewind_to(pass);
 }
 
 void counters_choose(Acu__SourcePass source_pass)
@@ -128,7 +131,6 @@ void counters_choose(Acu__SourcePass source_pass)
 	}
 	hold.source_pass = source_pass;
 	source_route.start_up(&hold);
-	route = source_pass ? &source_route : planned_route();
 }
 
 bool counters_are_stopped(void)
@@ -138,12 +140,12 @@ bool counters_are_stopped(void)
 
 bool counters_start_pass(void)
 {
-	return is_in_pass = route->start_pass();
+	return is_in_pass = current_route()->start_pass();
 }
 
 static bool stop_pass(bool is_first, unsigned launch_count)
 {
-	bool has_ended = route->stop_pass(is_first, launch_count);
+	bool has_ended = current_route()->stop_pass(is_first, launch_count);
 
 	is_in_pass = false;
 	if (!hold.source_pass)
@@ -163,24 +165,24 @@ bool counters_stop_pass(void)
 
 bool counters_begin_span(unsigned index)
 {
-	return route->begin_span(index);
+	return current_route()->begin_span(index);
 }
 
 bool counters_end_span(void)
 {
-	return route->end_span();
+	return current_route()->end_span();
 }
 
 bool counters_mark_kernel(enum kernel_mark mark)
 {
-	if (!is_in_pass || hold.counted != COUNT_KERNELS || !route->drop_span)
+	if (!is_in_pass || hold.counted != COUNT_KERNELS || !current_route()->drop_span)
 		return true;
 	if (!context_enter(hold.context->handle))
 		return false;
 
-	bool is_marked = mark == KERNEL_BEGINS ? route->begin_span(0)
-			 : mark == KERNEL_ENDS ? route->end_span()
-					       : route->drop_span();
+	bool is_marked = mark == KERNEL_BEGINS ? current_route()->begin_span(0)
+			 : mark == KERNEL_ENDS ? current_route()->end_span()
+					       : current_route()->drop_span();
 	context_leave();
 	return is_marked;
 }
@@ -189,7 +191,7 @@ bool counters_send(unsigned launch_count)
 {
 	Acu__CounterChunk chunk = ACU__COUNTER_CHUNK__INIT;
 	size_t size;
-	const uint8_t *bytes = route->read(launch_count, &size);
+	const uint8_t *bytes = current_route()->read(launch_count, &size);
 
 	if (!bytes)
 		return false;

@@ -7,7 +7,6 @@
 #include "agent/threads.h"
 #include "proto/gpu_uuid.h"
 
-#define DEVICES_MAX 256
 #define NAME_BYTES 256
 
 static const struct {

@@ -3,6 +3,9 @@
 
 #include "agent/cuda/api.h"
 
+/* Every ordinal is below this. */
+#define DEVICES_MAX 256
+
 struct device {
 	Acu__DevicePlan *plan;
 	size_t cache_bytes;

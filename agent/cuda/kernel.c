@@ -6,6 +6,7 @@
 #include "agent/cuda/memory.h"
 #include "agent/cuda/modules.h"
 #include "agent/launch.h"
+#include "proto/collective.h"
 
 static void *kernels;
 static bool has_uninspected;
@@ -43,15 +44,6 @@ struct kernel *kernel_notice(CUcontext context, CUfunction handle)
 	}
 	has_uninspected = true;
 	return kernel;
-}
-
-/* These wait for their peers on other GPUs, so they must be neither serialised nor repeated. */
-static bool is_collective(const char *name)
-{
-	for (size_t i = 0; i < settings->n_collectives; i++)
-		if (strstr(name, settings->collectives[i]))
-			return true;
-	return false;
 }
 
 static int attribute_of(CUfunction function, CUfunction_attribute attribute)
@@ -140,7 +132,7 @@ bool kernel_inspect(struct kernel *kernel, const char *fallback_name)
 	if (!name || !(kernel->function = function_intern(name)))
 		return false;
 
-	kernel->is_collective = is_collective(name);
+	kernel->is_collective = collective_is_listed(settings, name);
 	kernel->registers = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_NUM_REGS);
 	kernel->static_shared_bytes =
 		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

@@ -7,8 +7,6 @@
 struct forecast {
 	/* Without its filter, as --devices does not speak of chips. */
 	Acu__SessionRequest request;
-	Acu__Settings__ReplayMode mode;
-	Acu__Settings__CounterAccess access;
 	/* Of Acu__ChipForecast, and of strings. */
 	GPtrArray *chips;
 	GPtrArray *warnings;
@@ -18,8 +16,9 @@ static void warn_of_gaps(struct forecast *forecast, const struct device *device)
 {
 	struct counter_source *counters = device->counters;
 	bool needs_merging =
-		device->plan.passes > 1 && (replay_mode_reruns(forecast->mode) ||
-					    forecast->mode == ACU__SETTINGS__REPLAY_MODE__ROTATE);
+		device->plan.passes > 1 &&
+		(replay_mode_reruns(forecast->request.settings->replay_mode) ||
+		 forecast->request.settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE);
 	const char *why = needs_merging ? counters->operations->why_no_merging(counters) : NULL;
 
 	if (why)
@@ -38,7 +37,8 @@ static void warn_of_gaps(struct forecast *forecast, const struct device *device)
 
 static void add_chip(struct forecast *forecast, const struct chip *chip)
 {
-	struct device *device = chip_imagine_device(chip, &forecast->request, forecast->access);
+	struct device *device = chip_imagine_device(chip, &forecast->request,
+						    forecast->request.settings->counter_access);
 	Acu__ChipForecast entry = ACU__CHIP_FORECAST__INIT;
 
 	entry.backend = (char *)device->backend->name;
@@ -48,7 +48,9 @@ static void add_chip(struct forecast *forecast, const struct chip *chip)
 		entry.why_no_route = device->counters ? "these metrics need none of its counters"
 						      : device->why_no_counters;
 	entry.passes = MAX(device->plan.passes, 1);
-	entry.runs = replay_mode_reruns(forecast->mode) ? device_runs_needed(device) : 1;
+	entry.runs = replay_mode_reruns(forecast->request.settings->replay_mode)
+			     ? device_runs_needed(device)
+			     : 1;
 	g_ptr_array_add(forecast->chips, message_copy(&entry.base));
 	warn_of_gaps(forecast, device);
 	device_destroy(device);
@@ -94,8 +96,7 @@ Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error)
 {
 	g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-	struct forecast forecast = { *question->request, question->request->settings->replay_mode,
-				     question->request->settings->counter_access, chips, warnings };
+	struct forecast forecast = { *question->request, chips, warnings };
 	Acu__Settings settings = *question->request->settings;
 	Acu__Forecast answer = ACU__FORECAST__INIT;
 	Acu__Forecast *copy = NULL;

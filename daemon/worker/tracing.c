@@ -1,5 +1,7 @@
 #include "daemon/worker/tracing.h"
 
+#include "proto/collective.h"
+
 static bool has_bytes(Acu__TraceKind kind)
 {
 	return kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL;
@@ -28,14 +30,6 @@ static bool is_sound(const struct session *session, const Acu__TraceBatch *batch
 	       batch->n_correlation_steps == count && batch->n_byte_counts == byte_counts;
 }
 
-static bool is_collective(const Acu__Settings *settings, const char *symbol)
-{
-	for (size_t i = 0; i < settings->n_collectives; i++)
-		if (strstr(symbol, settings->collectives[i]))
-			return true;
-	return false;
-}
-
 static char *as_text(GPtrArray *owned, const char *bytes)
 {
 	g_ptr_array_add(owned, g_utf8_make_valid(bytes, -1));
@@ -58,7 +52,7 @@ static Acu__TraceSite *translate(struct session *session, const Acu__TraceSite *
 	const Acu__Function *function = recorder_function(session->recorder, given->name);
 	recorder_use_function(session->recorder, function);
 	site->function = function->id;
-	site->is_communication = is_collective(session->request->settings, given->name);
+	site->is_communication = collective_is_listed(session->request->settings, given->name);
 	return site;
 }
 

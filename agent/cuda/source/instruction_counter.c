@@ -6,7 +6,6 @@
 #include "proto/replay_mode.h"
 #include "proto/support/cupti_parameters.h"
 
-#define DEVICES_MAX 256
 /* Patched code can be this much slower. */
 #define SLOWDOWN 20
 

@@ -1,9 +1,9 @@
 #include "agent/cuda/source/own_run.h"
 
+#include "agent/cuda/lease.h"
 #include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/readings.h"
 #include "agent/cuda/watchdog.h"
-#include "agent/link.h"
 
 static struct {
 	struct hold hold;
@@ -25,12 +25,11 @@ static const char *begin_sampling(const struct launch *launch)
 	watchdog_disarm();
 	if (result)
 		return "the GPU failed before it";
-	run.has_lease = link_call_acknowledged(
-		AGENT_MESSAGE(LEASE_DEVICE, lease_device, launch->device), NULL);
-	if (!run.has_lease)
-		return "another process kept the counters for too long";
 
-	const char *why = warp_sampler.switch_on(&run.hold);
+	const char *why = lease_take(launch->device);
+	run.has_lease = !why;
+	if (run.has_lease)
+		why = warp_sampler.switch_on(&run.hold);
 	return why ? why : warp_sampler.begin();
 }
 
@@ -47,7 +46,6 @@ void own_run_begin(struct context *context, const struct launch *launch)
 void own_run_end(bool was_launched)
 {
 	Acu__Readings message = ACU__READINGS__INIT;
-	Acu__Empty empty = ACU__EMPTY__INIT;
 	bool is_entered = context_enter(run.hold.context->handle);
 	const char *why = run.why_not_begun;
 
@@ -62,7 +60,7 @@ void own_run_end(bool was_launched)
 	readings_send(message);
 	if (run.has_lease) {
 		warp_sampler.switch_off();
-		link_send(AGENT_MESSAGE(LEASE_RELEASE, lease_release, &empty));
+		lease_give_back();
 	}
 	if (is_entered)
 		context_leave();

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define CALLBACK_ID_LIMIT 2048
-
 static struct call_name names[2][CALLBACK_ID_LIMIT];
 
 /* What follows a name is a version, or the kind of default stream. nvcc's own begin with "__". */
