@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from harness import TESTS
+from harness import TESTS, WORKLOADS
 
 CORE_METRICS = (TESTS / "bench/core.metrics").read_text().split()
 
@@ -24,6 +24,19 @@ def measure(machine, *command, env=None):
     start = time.perf_counter()
     run = machine.run(*command, env=env)
     return {**figures_of(run), "wall": time.perf_counter() - start}
+
+
+def slowdowns_of_busy_gpu(machine, prefixes):
+    """How much longer than bare each prefix makes GPU-bound work. Runs alternate."""
+    command = [WORKLOADS / "accumulate", 20_000, 0]
+    variants = {"bare": [], **prefixes}
+    rounds = [[measure(machine, *x, *command)["seconds"] for x in variants.values()] for _ in "ab"]
+    bare, *others = (min(seconds) for seconds in zip(*rounds))
+    slowdowns = {name: seconds / bare - 1 for name, seconds in zip(prefixes, others)}
+    print(f"  launches of {bare * 1e6 / 20_000:.1f} microseconds (target: under 1% longer)")
+    for name, slowdown in slowdowns.items():
+        print(f"    {name}: {slowdown:+.2%}")
+    return slowdowns
 
 
 def read_report(machine):

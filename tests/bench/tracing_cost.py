@@ -6,22 +6,23 @@ import sys
 from harness import ACU, BUILD, TESTS, WORKLOADS, cuda_script
 
 from .ballast import run_sampled
-from .measuring import measure, succeed
+from .measuring import measure, slowdowns_of_busy_gpu, succeed
 
 TRACE = [ACU, "-f", "-o", "r", "--trace"]
 KERNELS = [*TRACE, "--trace-kinds=kernel"]
+FLOOR = ["env", f"CUDA_INJECTION64_PATH={BUILD}/tests/bench/libtrace-floor.so"]
+KERNELS_FLOOR = [*FLOOR, "FLOOR_KERNELS=1"]
 # Each of the 9 rounds is long enough to include a flush.
 ROUND_LAUNCHES = 100_000
 
 
 def against_floor(machine):
     command = cuda_script(f"alloc:a time:increment:a:{ROUND_LAUNCHES}")
-    floor = ["env", f"CUDA_INJECTION64_PATH={BUILD}/tests/bench/libtrace-floor.so"]
     print(f"  bare {measure(machine, *command)['nanoseconds']:.0f} ns a launch")
     is_met = True
     for name, theirs, ours, most_bytes in [
-        ("kernels", [*floor, "FLOOR_KERNELS=1"], KERNELS, 32),
-        ("with calls", floor, [*TRACE, "--trace-kinds=kernel,runtime,driver"], 64),
+        ("kernels", KERNELS_FLOOR, KERNELS, 32),
+        ("with calls", FLOOR, [*TRACE, "--trace-kinds=kernel,runtime,driver"], 64),
     ]:
         least, cost = (measure(machine, *x, *command)["nanoseconds"] for x in (theirs, ours))
         size = (machine.folder / "r.acurep").stat().st_size / (9 * ROUND_LAUNCHES)
@@ -43,10 +44,8 @@ def against_other_profilers(machine):
 
 
 def beside_a_busy_gpu(machine):
-    command = [WORKLOADS / "accumulate", 20_000, 0]
-    bare, traced = (measure(machine, *x, *command)["seconds"] for x in ([], TRACE))
-    print(f"  launches of 75 microseconds take {traced / bare - 1:.2%} longer (target: under 1%)")
-    return traced < 1.01 * bare
+    variants = {"CUPTI's kernel records alone": KERNELS_FLOOR, "acu --trace": TRACE}
+    return slowdowns_of_busy_gpu(machine, variants)["acu --trace"] < 0.01
 
 
 def long_trace(machine):
