@@ -46,6 +46,9 @@
 #define LEASE_WAIT_SECONDS 300
 #define STATUS_COMMAND_MAX_BYTES 1024
 #define STATUS_MAX_CLAIMS 16384
+#define MONITORED_NAME_MAX_BYTES 1024
+#define MONITORED_KERNELS_PER_MESSAGE 64
+#define MONITORED_CARDS_MAX 256
 
 /* Counting patches each kernel as it is launched, which may wait for those that are running. */
 #define WHY_NO_COUNTS_OF_OVERLAP "a range with a graph or with several streams is not counted"
