@@ -3,12 +3,16 @@
 #include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/support/failure.h"
+
+#define NOBODY 65534
+#define ACCOUNT_GROUPS_MAX 64
 
 /* Where the system cannot tell, the user counts as a member of their primary group only. */
 static void read_groups(struct credentials *who, int fd)
@@ -35,6 +39,20 @@ bool credentials_of_peer(struct credentials *who, int fd, GError **error)
 	*who = (struct credentials){ .uid = peer.uid, .gid = peer.gid, .pid = peer.pid };
 	read_groups(who, fd);
 	return true;
+}
+
+void credentials_of_account(struct credentials *who, const char *name)
+{
+	const struct passwd *account = getpwnam(name);
+	int count = ACCOUNT_GROUPS_MAX;
+
+	*who = (struct credentials){ .uid = NOBODY, .gid = NOBODY };
+	if (!account || !account->pw_uid)
+		return;
+	*who = (struct credentials){ account->pw_uid, account->pw_gid,
+				     .groups = g_new(gid_t, count) };
+	if (getgrouplist(name, who->gid, who->groups, &count) >= 0)
+		who->group_count = count;
 }
 
 void credentials_finish(struct credentials *who)

@@ -1,4 +1,4 @@
-/* Who is at the other end of a socket, as the kernel recorded it when they connected. */
+/* A user, such as the one that the kernel recorded at the other end of a socket. */
 #pragma once
 
 #include <glib.h>
@@ -16,6 +16,8 @@ struct credentials {
 
 /* Call credentials_finish() in any case. */
 bool credentials_of_peer(struct credentials *who, int fd, GError **error);
+/* Those of the user nobody, if there is no such account or it is root's. */
+void credentials_of_account(struct credentials *who, const char *name);
 void credentials_finish(struct credentials *who);
 
 bool credentials_has_group(const struct credentials *who, gid_t group);

@@ -9,6 +9,7 @@
 #include "daemon/clocks/keeper.h"
 #include "daemon/decoder/decoder.h"
 #include "daemon/doctor/examiner.h"
+#include "daemon/exporter/exporter.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
@@ -22,6 +23,8 @@ static const char usage[] =
 	"  --socket PATH   Listen here, unless systemd passes a socket (" SYSTEM_SOCKET ")\n"
 	"  --config FILE   Who may do what (" INSTALL_CONFIG ")\n"
 	"  --state FOLDER  For the journal of clock locks (/var/lib/acud)\n"
+	"  --metrics-listen ADDRESS:PORT\n"
+	"                  Serve /metrics there, for Prometheus\n"
 	"  --check-config  Print the settings that would be used, or the first mistake, and exit\n"
 	"  --recover       Release the clocks that a dead acud left locked, and exit\n"
 	"  --embedded FD   Serve one client on this descriptor; acu does this by itself\n"
@@ -51,13 +54,12 @@ static int misuse(const char *argument)
 	return EXIT_BAD_SETTINGS;
 }
 
-static int serve(int (*run)(int fd), const char *descriptor)
+static int run_with_number(int (*run)(int number), const char *text)
 {
-	guint64 fd;
+	guint64 number;
 
-	return g_ascii_string_to_unsigned(descriptor, 10, 0, INT_MAX, &fd, NULL)
-		       ? run((int)fd)
-		       : misuse(descriptor);
+	return g_ascii_string_to_unsigned(text, 10, 0, INT_MAX, &number, NULL) ? run((int)number)
+									       : misuse(text);
 }
 
 int main(int argc, char **argv)
@@ -66,6 +68,7 @@ int main(int argc, char **argv)
 		{ "socket", required_argument, NULL, 'S' },
 		{ "config", required_argument, NULL, 'c' },
 		{ "state", required_argument, NULL, 'j' },
+		{ "metrics-listen", required_argument, NULL, 'm' },
 		{ "check-config", no_argument, NULL, 'k' },
 		{ "recover", no_argument, NULL, 'r' },
 		{ "embedded", required_argument, NULL, 'e' },
@@ -74,6 +77,7 @@ int main(int argc, char **argv)
 		{ "worker", required_argument, NULL, 'w' },
 		{ "service-worker", required_argument, NULL, 'W' },
 		{ "sampler", required_argument, NULL, 's' },
+		{ "exporter", required_argument, NULL, 'X' },
 		{ "clock-keeper", required_argument, NULL, 'K' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
@@ -94,6 +98,9 @@ int main(int argc, char **argv)
 		case 'j':
 			options.state_folder = optarg;
 			break;
+		case 'm':
+			options.metrics_address = optarg;
+			break;
 		case 'k':
 			job = monitor_check_config;
 			break;
@@ -101,16 +108,18 @@ int main(int argc, char **argv)
 			job = monitor_recover;
 			break;
 		case 'e':
-			return serve(monitor_run_embedded, optarg);
+			return run_with_number(monitor_run_embedded, optarg);
 		case 'x':
-			return serve(examiner_run, optarg);
+			return run_with_number(examiner_run, optarg);
 		case 'd':
-			return serve(decoder_run, optarg);
+			return run_with_number(decoder_run, optarg);
 		case 'w':
 		case 'W':
 			return worker_run(optarg, letter == 'W');
 		case 's':
 			return sampler_run(optarg);
+		case 'X':
+			return run_with_number(exporter_run, optarg);
 		case 'K':
 			return keeper_run(optarg);
 		case 'h':

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, DOUBLES, TESTS, TIMEOUT, Machine
+from scrapes import Metrics, fetch
 
 ACUD = BUILD / "daemon/acud"
 DEVICE_NODE = "/dev/nvidia201"
@@ -116,7 +117,7 @@ class User(Machine):
 class Service:
     """With the devices of `machine`. Further variables go to acud and its users alike."""
 
-    def __init__(self, machine, configuration="", **environment):
+    def __init__(self, machine, configuration="", prefix=(), **environment):
         self.folder = public_folder()
         self.socket = self.folder / "acud.sock"
         self.sessions = self.folder / "acud.sock.d"
@@ -137,6 +138,7 @@ class Service:
         self.log_file = self.folder / "log"
         self.log_file.touch()
         self.process = None
+        self.prefix = prefix
 
     def command(self, *options):
         files = ["--config", self.configuration, "--state", self.folder / "state"]
@@ -151,7 +153,10 @@ class Service:
         starts = self.log.count("is listening")
         with open(self.log_file, "a") as log:
             self.process = subprocess.Popen(
-                [*prefix, *self.command()], env=self.environment, stderr=log, **options
+                [*self.prefix, *prefix, *self.command()],
+                env=self.environment,
+                stderr=log,
+                **options,
             )
         wait_until(lambda: self.log.count("is listening") > starts or self.process.poll())
         assert self.process.poll() is None, self.log
@@ -183,6 +188,15 @@ class Service:
     def log(self):
         return self.log_file.read_text()
 
+    @property
+    def address(self):
+        """Of its exporter."""
+        host, port = re.findall(r"metrics are at http://(.*):(\d+)/", self.log)[-1]
+        return host, int(port)
+
+    def metrics(self):
+        return Metrics(fetch(self.address, "/metrics"))
+
     def user(self, uid, groups=()):
         return User(self.folder / str(uid), self.environment, uid, groups)
 
@@ -206,9 +220,12 @@ class Service:
         connection.settimeout(TIMEOUT)
         return connection
 
+    def children(self, name, *conditions):
+        command = ["pgrep", "-P", str(self.process.pid), *conditions, "-x", name]
+        return [int(pid) for pid in subprocess.run(command, capture_output=True).stdout.split()]
+
     def workers(self, uid):
-        found = subprocess.getoutput(f"pgrep -P {self.process.pid} -U {uid} -x acud-worker")
-        return [int(pid) for pid in found.split()]
+        return self.children("acud-worker", f"--uid={uid}")
 
     def wait_until_idle(self):
         wait_until(lambda: not os.listdir(self.sessions))

@@ -3,13 +3,11 @@
 
 #include "agent/cuda/route.h"
 #include "agent/threads.h"
-#include "proto/support/clock.h"
+#include "proto/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
 
 #define IMAGE_TARGET_BYTES (384UL << 20)
-#define BUSY_WAIT_NS (3 * NS_PER_SECOND)
-#define BUSY_POLL_NS (50 * NS_PER_MS)
 #define EXPLAINED_RESULTS 64
 #define EXPLANATION_BYTES 128
 
@@ -35,7 +33,7 @@ static const char *explain(CUptiResult result)
 		return "the driver keeps counters for administrators (an administrator can load it "
 		       "with NVreg_RestrictProfilingToAdminUsers=0)";
 	if (result == CUPTI_ERROR_HARDWARE_BUSY)
-		return "another profiler or monitor, such as DCGM, holds the counters";
+		return WHY_BUSY;
 
 	char *text = explanations[result < EXPLAINED_RESULTS ? result : 0];
 	snprintf(text, EXPLANATION_BYTES, "the driver refused counters with %s",
@@ -153,7 +151,7 @@ static bool stop_pass(bool is_first, unsigned launch_count)
 static const char *warm_up(void)
 {
 	static bool was_busy;
-	/* A killed process gives up its lease sooner than the counters. A monitor never does. */
+	/* A foreign monitor never lets go, so it is waited for only once. */
 	int64_t deadline = clock_now_ns() + (was_busy ? 0 : BUSY_WAIT_NS);
 	CUptiResult result = configure(&held.placeholder);
 

@@ -66,6 +66,17 @@ GPtrArray *backend_list_devices(const struct backend *backend)
 
 	if (backend->list_devices)
 		backend->list_devices(devices);
+	for (guint i = 0; i < devices->len; i++)
+		((struct listed_device *)devices->pdata[i])->backend = backend;
+	return devices;
+}
+
+GPtrArray *backend_list_all_devices(void)
+{
+	GPtrArray *devices = g_ptr_array_new_with_free_func(listed_device_destroy);
+
+	for (const struct backend *const *backend = backends; *backend; backend++)
+		g_ptr_array_extend_and_steal(devices, backend_list_devices(*backend));
 	return devices;
 }
 

@@ -25,6 +25,7 @@ struct backend_setup {
 };
 
 struct listed_device {
+	const struct backend *backend;
 	char *uuid;
 	char *node;
 	/* Active links to other devices, or -1 if unknown. */
@@ -92,6 +93,8 @@ void backend_setup_export(struct backend_setup *setup, const char *name, const c
 
 /* Of struct listed_device, for g_ptr_array_unref(). */
 GPtrArray *backend_list_devices(const struct backend *backend);
+/* The same under every back end, so that a device's place is its number in --devices. */
+GPtrArray *backend_list_all_devices(void);
 void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count);
 
 /*

@@ -14,6 +14,12 @@ struct device_clocks {
 	unsigned memory_mhz;
 };
 
+struct device_memory {
+	/* NaN if unknown. */
+	double used_bytes;
+	double total_bytes;
+};
+
 struct managed_device {
 	const struct managed_operations *operations;
 	char *uuid;
@@ -38,6 +44,7 @@ struct managed_operations {
 	const char *(*lock_clocks)(struct managed_device *device);
 	const char *(*reset_clocks)(struct managed_device *device);
 	struct device_clocks (*read_clocks)(struct managed_device *device);
+	struct device_memory (*read_memory)(struct managed_device *device);
 	/* Uses only getters. May block for tens of milliseconds. */
 	void (*read_gauges)(struct managed_device *device,
 			    struct gauge_reading readings[GAUGE_COUNT]);

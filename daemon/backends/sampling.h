@@ -30,6 +30,15 @@ struct sampling_operations {
 	bool (*drain)(struct sampled_device *device, GError **error);
 	/* One value for each name, as if only the time in which the device was busy had passed. */
 	bool (*stop)(struct sampled_device *device, double *values, GError **error);
+	/* For monitoring: sums over long times. Planning needs no lease, and names what is amiss.
+	 */
+	bool (*plan_totals)(struct sampled_device *device, const char *const *names, size_t count,
+			    GError **error);
+	/* Waits for no other holder. drain() must follow every few seconds. */
+	bool (*start_totals)(struct sampled_device *device, GError **error);
+	/* Since the last reading. Without `seconds` there are no values yet. */
+	bool (*read_totals)(struct sampled_device *device, double *values, double *seconds,
+			    GError **error);
 	/* Leaves the counters to others, at any point. */
 	void (*free_counters)(struct sampled_device *device);
 	void (*close_device)(struct sampled_device *device);

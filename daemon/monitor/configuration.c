@@ -1,57 +1,74 @@
 #include "daemon/monitor/configuration.h"
 
-#include <grp.h>
-#include <pwd.h>
-
+#include "daemon/monitor/ini.h"
+#include "daemon/monitoring/endpoint.h"
 #include "proto/support/failure.h"
 #include "proto/support/nearest.h"
 #include "proto/text_file.h"
 
 #define ACCESS "access"
 #define LIMITS "limits"
-#define EVERYONE "*"
-#define NO_ONE "none"
-#define ID_MAX (G_MAXUINT32 - 1)
+#define MONITORING "monitoring"
+#define NONE "none"
 #define SECONDS_PER_DAY 86400
+
+enum kind {
+	AUDIENCE,
+	NUMBER,
+	ADDRESS,
+	PROFILE,
+	NAMES_SWITCH
+};
 
 static const struct setting {
 	const char *section;
 	const char *key;
-	/* An enum right, or with a maximum an enum limit. */
+	enum kind kind;
+	/* An enum right or an enum limit. */
 	unsigned index;
 	unsigned initial;
 	unsigned maximum;
 } settings[] = {
-	{ ACCESS, "profile", RIGHT_PROFILE, 0, 0 },
-	{ ACCESS, "device-counters", RIGHT_DEVICE_COUNTERS, 0, 0 },
-	{ ACCESS, "clocks", RIGHT_CLOCKS, 0, 0 },
-	{ LIMITS, "sessions", LIMIT_SESSIONS, 1024, 4096 },
-	{ LIMITS, "sessions-per-user", LIMIT_SESSIONS_PER_USER, 128, 4096 },
-	{ LIMITS, "memory-mib-per-user", LIMIT_MEMORY_MIB_PER_USER, 16384, 1 << 24 },
-	{ LIMITS, "idle-seconds", LIMIT_IDLE_SECONDS, 60, SECONDS_PER_DAY },
-	{ LIMITS, "lease-seconds", LIMIT_LEASE_SECONDS, 120, SECONDS_PER_DAY },
+	{ ACCESS, "profile", AUDIENCE, .index = RIGHT_PROFILE },
+	{ ACCESS, "device-counters", AUDIENCE, .index = RIGHT_DEVICE_COUNTERS },
+	{ ACCESS, "clocks", AUDIENCE, .index = RIGHT_CLOCKS },
+	{ LIMITS, "sessions", NUMBER, LIMIT_SESSIONS, 1024, 4096 },
+	{ LIMITS, "sessions-per-user", NUMBER, LIMIT_SESSIONS_PER_USER, 128, 4096 },
+	{ LIMITS, "memory-mib-per-user", NUMBER, LIMIT_MEMORY_MIB_PER_USER, 16384, 1 << 24 },
+	{ LIMITS, "idle-seconds", NUMBER, LIMIT_IDLE_SECONDS, 60, SECONDS_PER_DAY },
+	{ LIMITS, "lease-seconds", NUMBER, LIMIT_LEASE_SECONDS, 120, SECONDS_PER_DAY },
+	{ MONITORING, "listen", .kind = ADDRESS },
+	{ MONITORING, "counter-profile", .kind = PROFILE },
+	{ MONITORING, "interval-seconds", NUMBER, LIMIT_INTERVAL_SECONDS, 5, 3600 },
+	{ MONITORING, "kernel-names", .kind = NAMES_SWITCH },
+	{ MONITORING, "kernel-series", NUMBER, LIMIT_KERNEL_SERIES, 2048, 8192 },
+	{ MONITORING, "kernel-series-per-user", NUMBER, LIMIT_KERNEL_SERIES_PER_USER, 512, 8192 },
 };
 
 struct parser {
 	struct config *config;
+	/* At most one of these two. */
 	const char *section;
-	unsigned line;
+	struct counter_profile *profile;
 	/* Where each setting was given, or 0. */
 	unsigned lines[COUNT_OF(settings)];
+	/* The profile that was asked for, which may be defined further down. */
+	char *wanted;
+	unsigned wanted_line;
 };
 
 struct config *config_create(void)
 {
 	struct config *config = g_new0(struct config, 1);
 
-	for (size_t i = 0; i < RIGHT_COUNT; i++) {
-		config->rights[i].users = g_array_new(false, false, sizeof(uid_t));
-		config->rights[i].groups = g_array_new(false, false, sizeof(gid_t));
-	}
+	for (size_t i = 0; i < RIGHT_COUNT; i++)
+		audience_init(&config->rights[i]);
 	config->rights[RIGHT_PROFILE].is_everyone = true;
 	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (settings[i].maximum)
+		if (settings[i].kind == NUMBER)
 			config->limits[settings[i].index] = settings[i].initial;
+	config->shows_kernel_names = true;
+	config->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)counter_profile_destroy);
 	return config;
 }
 
@@ -69,78 +86,60 @@ void config_destroy(struct config *config)
 {
 	if (!config)
 		return;
-	for (size_t i = 0; i < RIGHT_COUNT; i++) {
-		g_array_unref(config->rights[i].users);
-		g_array_unref(config->rights[i].groups);
-	}
+	for (size_t i = 0; i < RIGHT_COUNT; i++)
+		audience_finish(&config->rights[i]);
+	g_ptr_array_unref(config->profiles);
+	g_free(config->metrics_address);
 	g_free(config);
 }
 
-static bool look_up(const char *name, bool is_group, id_t *id)
+static bool is_among(const char *value, const char *const *words)
 {
+	g_autofree char *lower = g_ascii_strdown(value, -1);
+
+	return g_strv_contains(words, lower);
+}
+
+static bool parse_value(struct parser *parser, const struct setting *setting, const char *value,
+			unsigned line, GError **error)
+{
+	struct config *config = parser->config;
+	bool is_none = is_among(value, (const char *[]){ "", NONE, NULL });
 	guint64 number;
 
-	if (g_ascii_string_to_unsigned(name, 10, 0, ID_MAX, &number, NULL)) {
-		*id = (id_t)number;
+	switch (setting->kind) {
+	case AUDIENCE:
+		return audience_parse(&config->rights[setting->index], value, error);
+	case ADDRESS:
+		config->metrics_address = is_none ? NULL : g_strdup(value);
+		return is_none || endpoint_check(value, error);
+	case PROFILE:
+		parser->wanted = is_none ? NULL : g_strdup(value);
+		parser->wanted_line = line;
+		return true;
+	case NAMES_SWITCH:
+		config->shows_kernel_names =
+			is_among(value, (const char *[]){ "yes", "true", "on", "1", NULL });
+		return config->shows_kernel_names ||
+		       is_among(value, (const char *[]){ "no", "false", "off", "0", NULL }) ||
+		       fail(error, "%s takes yes or no, not '%s'", setting->key, value);
+	default:
+		if (!g_ascii_string_to_unsigned(value, 10, 1, setting->maximum, &number, NULL))
+			return fail(error, "%s takes a whole number from 1 to %u, not '%s'",
+				    setting->key, setting->maximum, value);
+		config->limits[setting->index] = (unsigned)number;
 		return true;
 	}
-
-	const struct group *group = is_group ? getgrnam(name) : NULL;
-	const struct passwd *user = is_group ? NULL : getpwnam(name);
-	*id = group ? group->gr_gid : user ? user->pw_uid : 0;
-	return group || user;
 }
 
-static bool add_member(struct audience *audience, const char *word, GError **error)
+static bool on_setting(void *owner, const char *key, const char *value, unsigned line,
+		       GError **error)
 {
-	bool is_group = *word == '@';
-	id_t id;
-
-	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
-		return fail(error, "'%s' must stand alone", word);
-	if (look_up(word + is_group, is_group, &id)) {
-		g_array_append_val(is_group ? audience->groups : audience->users, id);
-		return true;
-	}
-	if (is_group)
-		return fail(error, "there is no group '%s'", word + 1);
-	if (look_up(word, true, &id))
-		return fail(error, "there is no user '%s'; the group is written @%s", word, word);
-	return fail(error, "there is no user '%s'; give users, @groups, " EVERYONE " or " NO_ONE,
-		    word);
-}
-
-static bool parse_audience(struct audience *audience, const char *value, GError **error)
-{
-	g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
-
-	audience->is_everyone = g_str_equal(value, EVERYONE);
-	if (audience->is_everyone || g_str_equal(value, NO_ONE))
-		return true;
-	for (char **word = words; *word; word++)
-		if (**word && !add_member(audience, *word, error))
-			return false;
-	return true;
-}
-
-static bool parse_value(struct config *config, const struct setting *setting, const char *value,
-			GError **error)
-{
-	guint64 number;
-
-	if (!setting->maximum)
-		return parse_audience(&config->rights[setting->index], value, error);
-	if (!g_ascii_string_to_unsigned(value, 10, 1, setting->maximum, &number, NULL))
-		return fail(error, "%s takes a whole number from 1 to %u, not '%s'", setting->key,
-			    setting->maximum, value);
-	config->limits[setting->index] = (unsigned)number;
-	return true;
-}
-
-static bool parse_setting(struct parser *parser, const char *key, const char *value, GError **error)
-{
+	struct parser *parser = owner;
 	struct nearest nearest;
 
+	if (parser->profile)
+		return counter_profile_set(parser->profile, key, value, line, error);
 	nearest_init(&nearest, key);
 	for (size_t i = 0; i < COUNT_OF(settings); i++) {
 		const struct setting *setting = &settings[i];
@@ -152,8 +151,8 @@ static bool parse_setting(struct parser *parser, const char *key, const char *va
 			return fail(error, "%s belongs under [%s]", key, setting->section);
 		if (parser->lines[i])
 			return fail(error, "%s was already set on line %u", key, parser->lines[i]);
-		parser->lines[i] = parser->line;
-		return parse_value(parser->config, setting, value, error);
+		parser->lines[i] = line;
+		return parse_value(parser, setting, value, line, error);
 	}
 	if (nearest.best)
 		return fail(error, "there is no setting '%s'; the nearest is %s", key,
@@ -161,66 +160,71 @@ static bool parse_setting(struct parser *parser, const char *key, const char *va
 	return fail(error, "there is no setting '%s'", key);
 }
 
-static bool parse_heading(struct parser *parser, const char *heading, GError **error)
+static const struct counter_profile *find_profile(const struct config *config, const char *name)
 {
-	if (!g_ascii_strcasecmp(heading, "[" ACCESS "]"))
-		parser->section = ACCESS;
-	else if (!g_ascii_strcasecmp(heading, "[" LIMITS "]"))
-		parser->section = LIMITS;
-	else
-		return fail(error, "%s is not [" ACCESS "] or [" LIMITS "]", heading);
+	for (guint i = 0; i < config->profiles->len; i++) {
+		const struct counter_profile *profile = config->profiles->pdata[i];
+
+		if (!g_ascii_strcasecmp(profile->name, name))
+			return profile;
+	}
+	return NULL;
+}
+
+static bool on_heading(void *owner, const char *heading, unsigned line, GError **error)
+{
+	struct parser *parser = owner;
+	g_autofree char *name = counter_profile_name_in(heading);
+
+	parser->profile = NULL;
+	for (size_t i = 0; i < COUNT_OF(settings); i++) {
+		g_autofree char *known = g_strdup_printf("[%s]", settings[i].section);
+
+		parser->section = settings[i].section;
+		if (!g_ascii_strcasecmp(heading, known))
+			return true;
+	}
+	if (!name)
+		return fail(error,
+			    "%s is not [" ACCESS "], [" LIMITS "], [" MONITORING
+			    "] or [" COUNTER_PROFILE " NAME]",
+			    heading);
+
+	const struct counter_profile *earlier = find_profile(parser->config, name);
+	if (earlier)
+		return fail(error, "%s was already begun on line %u", heading, earlier->line);
+	parser->profile = counter_profile_create(name, line);
+	g_ptr_array_add(parser->config->profiles, parser->profile);
 	return true;
 }
 
-/* As in other INI files, "a;b" holds no comment. It is then a name that nobody has. */
-static void cut_comment(char *line)
+static bool settle_profiles(const struct parser *parser, const char *name, GError **error)
 {
-	for (char *at = line; *at; at++) {
-		if ((*at == '#' || *at == ';') && (at == line || g_ascii_isspace(at[-1]))) {
-			*at = '\0';
-			return;
+	struct config *config = parser->config;
+
+	for (guint i = 0; i < config->profiles->len; i++) {
+		const struct counter_profile *profile = config->profiles->pdata[i];
+
+		if (!counter_profile_is_whole(profile, error)) {
+			g_prefix_error(error, "%s:%u: ", name, profile->line);
+			return false;
 		}
 	}
+	config->profile = parser->wanted ? find_profile(config, parser->wanted) : NULL;
+	return config->profile || !parser->wanted ||
+	       fail(error, "%s:%u: there is no [" COUNTER_PROFILE " %s]", name, parser->wanted_line,
+		    parser->wanted);
 }
 
-static char *unquote(char *value)
-{
-	size_t length = strlen(value);
-
-	if (length < 2 || *value != '"' || value[length - 1] != '"')
-		return value;
-	value[length - 1] = '\0';
-	return value + 1;
-}
-
-static bool parse_line(struct parser *parser, char *line, GError **error)
-{
-	cut_comment(line);
-	if (!*g_strstrip(line))
-		return true;
-	if (*line == '[')
-		return parse_heading(parser, line, error);
-
-	char *equals = strchr(line, '=');
-	if (!equals)
-		return fail(error, "'%s' is not of the form NAME = VALUE", line);
-	*equals = '\0';
-	return parse_setting(parser, g_strstrip(line), unquote(g_strstrip(equals + 1)), error);
-}
-
-/* GKeyFile would do, but it names no line and lets a repeated key win silently. */
 struct config *config_parse(const char *name, const char *text, GError **error)
 {
-	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+	static const struct ini_handlers handlers = { on_heading, on_setting };
 	struct parser parser = { .config = config_create() };
 
-	while (lines[parser.line]) {
-		if (!parse_line(&parser, lines[parser.line++], error)) {
-			g_prefix_error(error, "%s:%u: ", name, parser.line);
-			config_destroy(parser.config);
-			return NULL;
-		}
-	}
+	if (!ini_parse(name, text, &handlers, &parser, error) ||
+	    !settle_profiles(&parser, name, error))
+		g_clear_pointer(&parser.config, config_destroy);
+	g_free(parser.wanted);
 	return parser.config;
 }
 
@@ -236,35 +240,34 @@ struct config *config_read(const char *path, GError **error)
 
 bool config_allows(const struct config *config, enum right right, const struct credentials *who)
 {
-	const struct audience *audience = &config->rights[right];
-
-	for (guint i = 0; i < audience->users->len; i++)
-		if (g_array_index(audience->users, uid_t, i) == who->uid)
-			return true;
-	for (guint i = 0; i < audience->groups->len; i++)
-		if (credentials_has_group(who, g_array_index(audience->groups, gid_t, i)))
-			return true;
-	return audience->is_everyone;
-}
-
-static bool is_empty(const struct audience *audience)
-{
-	return !audience->is_everyone && !audience->users->len && !audience->groups->len;
+	return audience_includes(&config->rights[right], who);
 }
 
 bool config_allows_anyone(const struct config *config, enum right right)
 {
-	return !is_empty(&config->rights[right]);
+	return !audience_is_empty(&config->rights[right]);
 }
 
-static void describe_audience(GString *text, const struct audience *audience)
+static void describe_value(const struct config *config, const struct setting *setting,
+			   GString *text)
 {
-	if (audience->is_everyone || is_empty(audience))
-		g_string_append(text, audience->is_everyone ? " " EVERYONE : " " NO_ONE);
-	for (guint i = 0; i < audience->users->len; i++)
-		g_string_append_printf(text, " %u", g_array_index(audience->users, uid_t, i));
-	for (guint i = 0; i < audience->groups->len; i++)
-		g_string_append_printf(text, " @%u", g_array_index(audience->groups, gid_t, i));
+	switch (setting->kind) {
+	case AUDIENCE:
+		audience_describe(&config->rights[setting->index], text);
+		break;
+	case ADDRESS:
+		g_string_append_printf(text, " %s",
+				       config->metrics_address ? config->metrics_address : NONE);
+		break;
+	case PROFILE:
+		g_string_append_printf(text, " %s", config->profile ? config->profile->name : NONE);
+		break;
+	case NAMES_SWITCH:
+		g_string_append(text, config->shows_kernel_names ? " yes" : " no");
+		break;
+	default:
+		g_string_append_printf(text, " %u", config->limits[setting->index]);
+	}
 }
 
 char *config_describe(const struct config *config)
@@ -277,11 +280,18 @@ char *config_describe(const struct config *config)
 		if (!i || !g_str_equal(setting->section, settings[i - 1].section))
 			g_string_append_printf(text, "[%s]\n", setting->section);
 		g_string_append_printf(text, "%s =", setting->key);
-		if (setting->maximum)
-			g_string_append_printf(text, " %u", config->limits[setting->index]);
-		else
-			describe_audience(text, &config->rights[setting->index]);
+		describe_value(config, setting, text);
 		g_string_append_c(text, '\n');
 	}
+	if (config->profile)
+		counter_profile_describe(config->profile, text);
 	return g_string_free(text, false);
+}
+
+bool config_monitors_alike(const struct config *one, const struct config *other)
+{
+	g_autofree char *first = config_describe(one), *second = config_describe(other);
+
+	/* All that follows is about monitoring. */
+	return g_str_equal(strstr(first, "[" MONITORING), strstr(second, "[" MONITORING));
 }

@@ -1,7 +1,8 @@
 /* The administrator's policy: who may do what, and how much of it. */
 #pragma once
 
-#include "daemon/credentials.h"
+#include "daemon/monitor/audience.h"
+#include "daemon/monitoring/counter_profile.h"
 
 enum right {
 	RIGHT_PROFILE,
@@ -16,19 +17,22 @@ enum limit {
 	LIMIT_MEMORY_MIB_PER_USER,
 	LIMIT_IDLE_SECONDS,
 	LIMIT_LEASE_SECONDS,
+	LIMIT_INTERVAL_SECONDS,
+	LIMIT_KERNEL_SERIES,
+	LIMIT_KERNEL_SERIES_PER_USER,
 	LIMIT_COUNT
-};
-
-struct audience {
-	bool is_everyone;
-	/* Of uid_t and of gid_t. Names are looked up once, as a directory server can be slow. */
-	GArray *users;
-	GArray *groups;
 };
 
 struct config {
 	struct audience rights[RIGHT_COUNT];
 	unsigned limits[LIMIT_COUNT];
+	/* ADDRESS:PORT, or NULL. */
+	char *metrics_address;
+	bool shows_kernel_names;
+	/* Of struct counter_profile. */
+	GPtrArray *profiles;
+	/* The one that monitoring uses, or NULL. */
+	const struct counter_profile *profile;
 };
 
 /* What an empty file means: everyone may profile, and nobody may do more. */
@@ -46,5 +50,7 @@ void config_destroy(struct config *config);
 bool config_allows(const struct config *config, enum right right, const struct credentials *who);
 bool config_allows_anyone(const struct config *config, enum right right);
 
-/* Every setting with its value, as a file that reads back the same. For g_free(). */
+/* The settings that are in force, as a file that reads back the same. For g_free(). */
 char *config_describe(const struct config *config);
+
+bool config_monitors_alike(const struct config *one, const struct config *other);

@@ -4,6 +4,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/monitor/status.h"
+#include "daemon/monitoring/dispatch_table.h"
 #include "daemon/sampler/samplers.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -18,18 +19,30 @@ static const struct caller *caller_of(const struct lease_claim *claim)
 	return &((const struct visitor *)claim->owner)->caller;
 }
 
+static void note_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
+{
+	Acu__Turnover *turnover = &((const struct visitor *)claim->owner)->desk->turnover;
+
+	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
+		caller_log(caller_of(claim), "granted the lease of %s", claim->uuid);
+		turnover->granted_leases++;
+		turnover->lease_wait_seconds += (double)claim->waited_ns / NS_PER_SECOND;
+	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
+		caller_log(caller_of(claim), "refused the lease of %s: it stayed busy",
+			   claim->uuid);
+		turnover->timed_out_leases++;
+	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED) {
+		caller_log(caller_of(claim),
+			   "lost the lease of %s: others waited for lease-seconds", claim->uuid);
+		turnover->expired_leases++;
+	}
+}
+
 static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
 {
 	Acu__LeaseEvent event = ACU__LEASE_EVENT__INIT;
 
-	if (state == ACU__LEASE_EVENT__STATE__GRANTED)
-		caller_log(caller_of(claim), "granted the lease of %s", claim->uuid);
-	else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT)
-		caller_log(caller_of(claim), "refused the lease of %s: it stayed busy",
-			   claim->uuid);
-	else if (state == ACU__LEASE_EVENT__STATE__EXPIRED)
-		caller_log(caller_of(claim),
-			   "lost the lease of %s: others waited for lease-seconds", claim->uuid);
+	note_lease_event(claim, state);
 	event.ticket = claim->ticket;
 	event.state = state;
 	caller_send(caller_of(claim),
@@ -56,14 +69,7 @@ static const struct listed_device *find_listed(const struct desk *desk, const ch
 static void list_devices(struct desk *desk)
 {
 	g_clear_pointer(&desk->devices, g_ptr_array_unref);
-	for (const struct backend *const *backend = backends; *backend; backend++) {
-		GPtrArray *devices = backend_list_devices(*backend);
-
-		if (desk->devices)
-			g_ptr_array_extend_and_steal(desk->devices, devices);
-		else
-			desk->devices = devices;
-	}
+	desk->devices = backend_list_all_devices();
 	desk->devices_listed_ns = clock_now_ns();
 }
 
@@ -86,6 +92,7 @@ void desk_init(struct desk *desk, struct event_base *loop, const struct config *
 		.lease_policy = { on_lease_event, on_hold, find_node,
 				  .wait_ms = LEASE_WAIT_SECONDS * MS_PER_SECOND },
 		.clock_policy.state_folder = state_folder,
+		.turnover = ACU__TURNOVER__INIT,
 	};
 	desk_reconfigure(desk, config);
 	desk->leases = lease_table_create(loop, &desk->lease_policy);
@@ -117,6 +124,9 @@ void desk_admit(struct desk *desk, struct visitor *visitor)
 	visitor->desk = desk;
 	visitor->arrived_ns = clock_now_ns();
 	g_queue_push_tail(&desk->visitors, visitor);
+	desk->turnover.connections++;
+	caller->rights.why_no_monitoring =
+		desk->dispatches ? caller->rights.why_no_session : "acud serves no metrics";
 	caller_send(caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, RIGHTS, rights,
 							      &caller->rights));
 	watch_add_session(desk->watch, caller);
@@ -166,6 +176,17 @@ static int on_service_request(struct visitor *visitor, const Acu__ServiceRequest
 	}
 }
 
+static int on_dispatches(const struct visitor *visitor, const Acu__Dispatches *news)
+{
+	if (*visitor->caller.rights.why_no_monitoring)
+		return -EPERM;
+	if (!dispatch_table_add(visitor->desk->dispatches, visitor->caller.uid, news))
+		return -EPROTO;
+	caller_send(&visitor->caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE,
+									COUNTED, counted, true));
+	return 0;
+}
+
 int desk_answer(struct visitor *visitor, const Acu__MonitorRequest *request)
 {
 	const struct caller *caller = &visitor->caller;
@@ -190,6 +211,8 @@ int desk_answer(struct visitor *visitor, const Acu__MonitorRequest *request)
 		return watch_on_request(desk->watch, caller, request->watch);
 	case ACU__MONITOR_REQUEST__KIND_SAMPLING:
 		return samplers_on_request(desk->samplers, caller, request->sampling);
+	case ACU__MONITOR_REQUEST__KIND_DISPATCHES:
+		return on_dispatches(visitor, request->dispatches);
 	default:
 		return -EPROTO;
 	}

@@ -12,6 +12,9 @@ struct desk {
 	struct watch *watch;
 	struct clocks *clocks;
 	struct samplers *samplers;
+	/* NULL unless metrics are served. */
+	struct dispatch_table *dispatches;
+	Acu__Turnover turnover;
 	/* Of struct visitor, oldest first. */
 	GQueue visitors;
 	/* Of struct listed_device. Listing can take a second, so no worker may cause it at will. */

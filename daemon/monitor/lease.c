@@ -11,6 +11,10 @@
 #define POLL_US 10000
 /* Long enough for another daemon's poll to take the turn that we just gave up. */
 #define HANDOVER_NS (3 * NS_PER_US * POLL_US)
+/* A standby claim lasts for months, and must cost an idle machine next to nothing. */
+#define STANDBY_POLL_US 30000
+/* A session often asks again at once, and a dead one is slow to let go of the counters. */
+#define STANDBY_DELAY_NS (400 * NS_PER_MS)
 
 struct device_queue {
 	struct lease_table *table;
@@ -20,6 +24,8 @@ struct device_queue {
 	int64_t next_try_ns;
 	/* Since when another process has kept the node's lock from us, or 0. */
 	int64_t blocked_ns;
+	/* No standby claim is served before. */
+	int64_t quiet_ns;
 	struct event *poll;
 };
 
@@ -35,7 +41,11 @@ struct lease_table {
 static void tell(const struct device_queue *queue, struct lease_claim *claim,
 		 Acu__LeaseEvent__State state)
 {
-	if (claim->told != state)
+	if (claim->told == state)
+		return;
+	if (claim->standby)
+		claim->standby->notify(claim->owner, state);
+	else
 		queue->table->policy->notify(claim, state);
 	claim->told = state;
 }
@@ -58,12 +68,17 @@ static void send_to_back(GQueue *claims, uid_t user)
 static void end_turn(struct device_queue *queue, struct lease_claim *claim)
 {
 	claim->is_held = false;
-	queue->table->policy->on_hold(claim);
-	send_to_back(&queue->claims, claim->user);
-	if (node_lock_is_wanted(queue->node)) {
-		node_lock_release(queue->node);
-		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
+	if (!claim->standby) {
+		queue->table->policy->on_hold(claim);
+		send_to_back(&queue->claims, claim->user);
+		queue->quiet_ns = clock_now_ns() + STANDBY_DELAY_NS;
 	}
+
+	bool is_wanted = node_lock_is_wanted(queue->node);
+	if (is_wanted || claim->standby)
+		node_lock_release(queue->node);
+	if (is_wanted)
+		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
 }
 
 static void drop(struct device_queue *queue, struct lease_claim *claim)
@@ -111,20 +126,51 @@ static bool claim_node(struct device_queue *queue, int64_t now)
 	return g_hash_table_contains(table->overruled, queue->uuid);
 }
 
+static bool claim_node_as_standby(struct device_queue *queue, int64_t now)
+{
+	queue->blocked_ns = 0;
+	if (now < queue->quiet_ns) {
+		node_lock_release(queue->node);
+		return false;
+	}
+	if (node_lock_try_as_standby(queue->node))
+		return true;
+	queue->quiet_ns = now + STANDBY_DELAY_NS;
+	return false;
+}
+
+static gint compare_precedence(const void *first, const void *second, void *unused)
+{
+	const struct lease_claim *one = first, *other = second;
+	(void)unused;
+
+	return (one->standby && !one->is_held) - (other->standby && !other->is_held);
+}
+
+static bool has_rivals(const struct device_queue *queue)
+{
+	const struct lease_claim *next = g_queue_peek_nth((GQueue *)&queue->claims, 1);
+
+	return (next && !next->standby) || node_lock_is_wanted(queue->node);
+}
+
 static void serve_head(struct device_queue *queue, struct lease_claim *head, int64_t now)
 {
 	const struct lease_policy *policy = queue->table->policy;
 
-	if (!head->is_held && now >= queue->next_try_ns && claim_node(queue, now)) {
+	if (!head->is_held && now >= queue->next_try_ns &&
+	    (head->standby ? claim_node_as_standby : claim_node)(queue, now)) {
 		head->is_held = true;
+		head->waited_ns = now - head->since_ns;
 		head->since_ns = now;
 		head->deadline_ns = INT64_MAX;
-		policy->on_hold(head);
+		if (!head->standby)
+			policy->on_hold(head);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
 	}
 	if (!head->is_held)
 		return;
-	if (queue->claims.length > 1 || node_lock_is_wanted(queue->node)) {
+	if (has_rivals(queue)) {
 		head->deadline_ns = MIN(head->deadline_ns, now + policy->hold_ms * NS_PER_MS);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
 	} else {
@@ -134,15 +180,25 @@ static void serve_head(struct device_queue *queue, struct lease_claim *head, int
 
 static void advance(struct device_queue *queue)
 {
-	if (queue->claims.length)
-		serve_head(queue, queue->claims.head->data, clock_now_ns());
+	/* The sort is stable. */
+	g_queue_sort(&queue->claims, compare_precedence, NULL);
+
+	struct lease_claim *head = g_queue_peek_head(&queue->claims);
+	if (head)
+		serve_head(queue, head, clock_now_ns());
 	else
 		node_lock_release(queue->node);
-	for (GList *link = queue->claims.head; link; link = link->next)
+
+	/* Monitoring is gone sooner than a user could read of it. */
+	bool is_brief =
+		head && (head->standby ? head->is_held : node_lock_has_standby(queue->node));
+	for (GList *link = queue->claims.head; link && !is_brief; link = link->next)
 		if (!((struct lease_claim *)link->data)->is_held)
 			tell(queue, link->data, ACU__LEASE_EVENT__STATE__QUEUED);
 	if (!evtimer_pending(queue->poll, NULL))
-		evtimer_add(queue->poll, &(struct timeval){ .tv_usec = POLL_US });
+		evtimer_add(queue->poll,
+			    &(struct timeval){ .tv_usec = head && head->standby ? STANDBY_POLL_US
+										: POLL_US });
 }
 
 static void on_poll(int fd, short events, void *data)
@@ -161,7 +217,8 @@ static void on_poll(int fd, short events, void *data)
 static struct device_queue *queue_create(struct lease_table *table, const struct lease_claim *first)
 {
 	struct device_queue *queue = g_new0(struct device_queue, 1);
-	g_autofree char *node = table->policy->find_node(first);
+	g_autofree char *node =
+		first->standby ? g_strdup(first->standby->node) : table->policy->find_node(first);
 
 	queue->table = table;
 	queue->uuid = g_strdup(first->uuid);
@@ -208,7 +265,8 @@ void lease_table_visit(const struct lease_table *table,
 		const struct device_queue *queue = table->queues->pdata[i];
 
 		for (const GList *link = queue->claims.head; link; link = link->next)
-			visit(link->data, data);
+			if (!((const struct lease_claim *)link->data)->standby)
+				visit(link->data, data);
 	}
 }
 
@@ -246,7 +304,8 @@ int lease_acquire(struct lease_table *table, const struct lease_claim *request)
 	int64_t now = clock_now_ns();
 	guint index;
 
-	lease_table_visit(table, count_claim, &census);
+	if (!request->standby)
+		lease_table_visit(table, count_claim, &census);
 	if (census.is_ticket_taken)
 		return -EEXIST;
 	if (census.claims >= LEASE_MAX_CLAIMS_PER_USER ||
@@ -260,7 +319,8 @@ int lease_acquire(struct lease_table *table, const struct lease_claim *request)
 	struct lease_claim *claim = g_memdup2(request, sizeof(*request));
 	claim->uuid = queue->uuid;
 	claim->since_ns = now;
-	claim->deadline_ns = now + table->policy->wait_ms * NS_PER_MS;
+	claim->deadline_ns =
+		request->standby ? INT64_MAX : now + table->policy->wait_ms * NS_PER_MS;
 	g_queue_push_tail(&queue->claims, claim);
 	advance(queue);
 	return 0;

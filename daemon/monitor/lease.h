@@ -14,16 +14,27 @@
 
 struct lease_table;
 
+/* A claimant that has the device only while nobody else asks, and waits for as long as it takes. */
+struct lease_standby {
+	/* These stand in for the policy's. */
+	void (*notify)(void *owner, Acu__LeaseEvent__State state);
+	const char *node;
+};
+
 struct lease_claim {
 	void *owner;
 	uid_t user;
 	uint64_t ticket;
 	const char *uuid;
+	/* NULL for a session. */
+	const struct lease_standby *standby;
 
 	/* The table sets the rest. */
 	bool is_held;
 	/* When it began to wait, or to hold. */
 	int64_t since_ns;
+	/* Before it was granted. */
+	int64_t waited_ns;
 	/* When it is dropped, unless it holds a lease that nobody else wants. */
 	int64_t deadline_ns;
 	Acu__LeaseEvent__State told;
@@ -47,7 +58,7 @@ struct lease_policy {
 struct lease_table *lease_table_create(struct event_base *loop, const struct lease_policy *policy);
 void lease_table_destroy(struct lease_table *table);
 
-/* Each device's claims come together and in order. */
+/* Visits the claims of sessions. Each device's come together and in order. */
 void lease_table_visit(const struct lease_table *table,
 		       void (*visit)(const struct lease_claim *claim, void *data), void *data);
 

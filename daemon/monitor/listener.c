@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "daemon/monitoring/endpoint.h"
 #include "daemon/session_folder.h"
 #include "proto/support/failure.h"
 
@@ -15,16 +16,21 @@
 /* Leaves room for the path of a session's socket below it. */
 #define PATH_MAX_BYTES 80
 
-static bool inherit(struct listener *listener, int count, GError **error)
+static bool inherit(struct listener *listener, int fd, GError **error)
 {
 	struct sockaddr_un address = { 0 };
 
-	if (count != 1 || sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, true, NULL, 0) <= 0 ||
-	    getsockname(SD_LISTEN_FDS_START, (struct sockaddr *)&address,
-			&(socklen_t){ sizeof(address) - 1 }) ||
+	if (listener->metrics_fd < 0 &&
+	    sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) > 0) {
+		listener->metrics_fd = fd;
+		return true;
+	}
+	if (listener->path || sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) <= 0 ||
+	    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) - 1 }) ||
 	    !*address.sun_path)
-		return fail(error, "systemd must pass one listening stream socket that has a path");
-	listener->fd = SD_LISTEN_FDS_START;
+		return fail(error, "systemd may pass one listening stream socket that has a path, "
+				   "and one for TCP");
+	listener->fd = fd;
 	listener->path = g_strdup(address.sun_path);
 	fcntl(listener->fd, F_SETFL, O_NONBLOCK);
 	return true;
@@ -93,15 +99,20 @@ static void remove_leftovers(const char *folder)
 	}
 }
 
-bool listener_open(struct listener *listener, const char *path, GError **error)
+bool listener_open(struct listener *listener, const char *path, const char *metrics_address,
+		   GError **error)
 {
-	int inherited = sd_listen_fds(true);
+	*listener = (struct listener){ .fd = -1, .metrics_fd = -1 };
+	for (int i = 0, count = sd_listen_fds(true); i < count; i++)
+		if (!inherit(listener, SD_LISTEN_FDS_START + i, error))
+			return false;
+	if (listener->metrics_fd < 0 && metrics_address &&
+	    (listener->metrics_fd = endpoint_open(metrics_address, error)) < 0)
+		return false;
 
-	*listener = (struct listener){ .fd = -1 };
+	bool inherited = listener->path != NULL;
 	if (!inherited)
 		listener->path = g_canonicalize_filename(path, NULL);
-	else if (!inherit(listener, inherited, error))
-		return false;
 	if (strlen(listener->path) > PATH_MAX_BYTES)
 		return fail(error, "the socket's path is longer than %d bytes: %s", PATH_MAX_BYTES,
 			    listener->path);
@@ -125,6 +136,8 @@ void listener_close(struct listener *listener)
 		unlink(listener->path);
 	if (listener->fd >= 0)
 		close(listener->fd);
+	if (listener->metrics_fd >= 0)
+		close(listener->metrics_fd);
 	g_free(listener->path);
 	g_free(listener->folder);
 }

@@ -1,4 +1,4 @@
-/* The service's socket, and the folder beside it that holds the session folders. */
+/* The service's sockets, and the folder beside the first that holds the session folders. */
 #pragma once
 
 #include <glib.h>
@@ -10,8 +10,14 @@ struct listener {
 	char *folder;
 	/* By acud and not by systemd, so acud removes it too. */
 	bool was_bound;
+	/* For Prometheus, or -1. */
+	int metrics_fd;
 };
 
-/* Takes the socket that systemd passed, or else binds `path`. Call listener_close() in any case. */
-bool listener_open(struct listener *listener, const char *path, GError **error);
+/*
+ * Takes the sockets that systemd passed. Those that it did not are bound to `path`, and to
+ * `metrics_address` unless that is NULL. Call listener_close() in any case.
+ */
+bool listener_open(struct listener *listener, const char *path, const char *metrics_address,
+		   GError **error);
 void listener_close(struct listener *listener);

@@ -12,6 +12,9 @@
 #include "daemon/monitor/listener.h"
 #include "daemon/monitor/log.h"
 #include "daemon/monitor/roster.h"
+#include "daemon/monitoring/endpoint.h"
+#include "daemon/monitoring/monitoring.h"
+#include "daemon/monitoring/profile_check.h"
 
 #define SYSTEM_STATE_FOLDER "/var/lib/acud"
 /* After a failed accept(), as with no descriptor to spare. */
@@ -26,19 +29,47 @@ struct monitor {
 	char *state_folder;
 	struct desk desk;
 	struct roster roster;
+	/* NULL unless metrics are served. */
+	struct monitoring *monitoring;
 	struct event *signals[COUNT_OF(handled_signals)];
 	/* NULL if acud is embedded or stopping. It then ends with its last session. */
 	struct event *arrivals;
 	struct event *pause;
 };
 
-static struct config *read_config(const struct monitor_options *options, GError **error)
+static struct config *read_file(const struct monitor_options *options, GError **error)
 {
 	if (options->config_path)
 		return config_read(options->config_path, error);
 	if (access(INSTALL_CONFIG, F_OK) && errno == ENOENT)
 		return config_create();
 	return config_read(INSTALL_CONFIG, error);
+}
+
+static struct config *read_config(const struct monitor_options *options, GError **error)
+{
+	const char *address = options->metrics_address;
+	struct config *config =
+		!address || endpoint_check(address, error) ? read_file(options, error) : NULL;
+
+	if (config && address) {
+		g_free(config->metrics_address);
+		config->metrics_address = g_strdup(address);
+	}
+	return config;
+}
+
+static struct config *read_checked_config(const struct monitor_options *options, GError **error)
+{
+	struct config *config = read_config(options, error);
+
+	if (config && config->profile && !profile_check(config->profile, error)) {
+		g_prefix_error(error, "%s:%u: ",
+			       options->config_path ? options->config_path : INSTALL_CONFIG,
+			       config->profile->sets_line);
+		g_clear_pointer(&config, config_destroy);
+	}
+	return config;
 }
 
 static char *find_state_folder(const struct monitor_options *options)
@@ -63,6 +94,8 @@ static void reload(struct monitor *monitor)
 		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
 		return;
 	}
+	if (!config_monitors_alike(config, monitor->config))
+		log_line(LOG_WARNING, "the changes to monitoring take effect when acud restarts");
 	config_destroy(monitor->config);
 	monitor->roster.config = monitor->config = config;
 	desk_reconfigure(&monitor->desk, config);
@@ -137,6 +170,7 @@ static void monitor_serve_and_finish(struct monitor *monitor)
 {
 	while (monitor->arrivals || monitor->roster.entries.length)
 		event_base_loop(monitor->loop, EVLOOP_ONCE);
+	g_clear_pointer(&monitor->monitoring, monitoring_destroy);
 	desk_finish(&monitor->desk);
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
 		event_free(monitor->signals[i]);
@@ -147,9 +181,22 @@ static void monitor_serve_and_finish(struct monitor *monitor)
 
 static int complain(const GError *error, int status)
 {
-	log_open();
 	log_line(LOG_ERR, "%s", error->message);
 	return status;
+}
+
+static void start_monitoring(struct monitor *monitor, int fd)
+{
+	if (fd < 0) {
+		if (monitor->config->profile)
+			log_line(LOG_WARNING,
+				 "counter-profile has no effect, as no metrics are served");
+		return;
+	}
+
+	g_autofree char *address = endpoint_describe(fd);
+	monitor->monitoring = monitoring_create(monitor->loop, &monitor->desk, monitor->config, fd);
+	log_line(LOG_INFO, "metrics are at http://%s/metrics", address);
 }
 
 static void serve(const struct monitor_options *options, struct config *config,
@@ -157,7 +204,6 @@ static void serve(const struct monitor_options *options, struct config *config,
 {
 	struct monitor monitor;
 
-	log_open();
 	monitor_init(&monitor, options, config, listener->folder);
 	/* Embedded daemons do not, as one of many can be unlucky for that long. */
 	monitor.desk.lease_policy.overrules_node_lock = true;
@@ -165,6 +211,7 @@ static void serve(const struct monitor_options *options, struct config *config,
 		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
 	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);
 	event_add(monitor.arrivals, NULL);
+	start_monitoring(&monitor, listener->metrics_fd);
 	log_line(LOG_INFO, "processes are watched through %s", watch_method(monitor.desk.watch));
 	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
 	sd_notify(false, "READY=1");
@@ -174,12 +221,14 @@ static void serve(const struct monitor_options *options, struct config *config,
 int monitor_run_service(const struct monitor_options *options)
 {
 	g_autoptr(GError) error = NULL;
-	struct config *config = read_config(options, &error);
 	struct listener listener;
 
+	log_open();
+
+	struct config *config = read_checked_config(options, &error);
 	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
-	if (listener_open(&listener, options->socket_path, &error))
+	if (listener_open(&listener, options->socket_path, config->metrics_address, &error))
 		serve(options, config, &listener);
 	else
 		config_destroy(config);
@@ -205,14 +254,16 @@ int monitor_run_embedded(int client_fd)
 	monitor_init(&monitor, &options, config, NULL);
 	roster_add(&monitor.roster, client_fd);
 	monitor_serve_and_finish(&monitor);
-	return monitor.roster.has_failed_worker ? EXIT_FAILURE : EXIT_SUCCESS;
+	return monitor.desk.turnover.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int monitor_check_config(const struct monitor_options *options)
 {
 	g_autoptr(GError) error = NULL;
-	struct config *config = read_config(options, &error);
 
+	log_open();
+
+	struct config *config = read_checked_config(options, &error);
 	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
 

@@ -13,6 +13,8 @@ struct monitor_options {
 	const char *config_path;
 	/* For the clocks' journal. NULL for the usual place. */
 	const char *state_folder;
+	/* NULL for the configuration's. */
+	const char *metrics_address;
 };
 
 /* All of these return an exit status. The monitor never reads from a client. */

@@ -1,6 +1,7 @@
 /*
  * How daemons on one machine take turns on a device: locks on its node, which the kernel drops
- * when their holder dies. flock() is the turn; a shared byte-range lock says "I am waiting".
+ * when their holder dies. flock() is the turn; shared locks on single bytes say "I am waiting"
+ * and "I leave at once if anyone is".
  */
 #pragma once
 
@@ -11,6 +12,11 @@ int node_lock_open(const char *path);
 
 /* On failure, other daemons see this one as waiting. */
 bool node_lock_try(int fd);
+
+/* For monitoring, which neither waits nor goes before a daemon that does. */
+bool node_lock_try_as_standby(int fd);
+
+bool node_lock_has_standby(int fd);
 
 bool node_lock_is_wanted(int fd);
 

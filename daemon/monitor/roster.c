@@ -51,6 +51,7 @@ static void dismiss(struct entry *entry, const char *why)
 	if (entry->kill_ns)
 		return;
 	caller_log(caller, "dismissed: %s", why);
+	entry->roster->desk->turnover.dismissed_sessions++;
 	caller_send(caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, SERVICE,
 							      service, &answer));
 	close_session(entry);
@@ -186,6 +187,7 @@ void roster_add(struct roster *roster, int client_fd)
 		enrol(roster, &caller, client_fd, &worker);
 	} else {
 		caller_log(&caller, "refused a connection: %s", error->message);
+		roster->desk->turnover.refused_connections++;
 		admission_turn_away(client_fd, error->message);
 	}
 	credentials_finish(&who);
@@ -202,7 +204,7 @@ static void strike_off(struct entry *entry, int status)
 		caller_log(caller, "ended; the worker failed with status %d", WEXITSTATUS(status));
 	else
 		caller_log(caller, "ended");
-	entry->roster->has_failed_worker |= status != 0;
+	entry->roster->desk->turnover.failed_workers += status != 0;
 	g_queue_remove(&entry->roster->entries, entry);
 	worker_process_finish(&entry->worker);
 	channel_destroy(caller->worker);

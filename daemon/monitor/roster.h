@@ -13,7 +13,6 @@ struct roster {
 	/* Of the sessions whose workers have not been reaped. */
 	GQueue entries;
 	uint64_t last_id;
-	bool has_failed_worker;
 };
 
 /* Takes over `client_fd`, and never reads from it. A caller who is turned away is told why. */

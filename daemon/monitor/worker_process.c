@@ -1,11 +1,9 @@
 #include "daemon/monitor/worker_process.h"
 
-#include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/child.h"
 #include "daemon/session_folder.h"
-#include "daemon/worker/worker.h"
 #include "proto/support/failure.h"
 
 /* Of /proc/PID/statm, in pages. */
@@ -19,28 +17,12 @@ enum {
 static bool spawn(struct worker_process *worker, int client_fd, struct session_sockets sockets,
 		  bool becomes_user, GError **error)
 {
-	const char *command[] = { "/proc/self/exe", "acud",
-				  becomes_user ? "--service-worker" : "--worker", worker->folder,
-				  NULL };
-	int pair[2];
+	const char *const option[] = { becomes_user ? "--service-worker" : "--worker",
+				       worker->folder };
+	const int fds[] = { client_fd, sockets.agents, sockets.counts };
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
-		return fail(error, "cannot make a socket pair: %s", g_strerror(errno));
-
-	g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
-	const int from[] = { client_fd, pair[1], sockets.agents, sockets.counts };
-	const int to[] = { WORKER_CLIENT_FD, WORKER_MONITOR_FD, WORKER_AGENTS_FD,
-			   WORKER_COUNTS_FD };
-	bool started = g_spawn_async_with_pipes_and_fds(
-		NULL, command, (const char *const *)environment,
-		G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL,
-		NULL, NULL, -1, -1, -1, from, to, COUNT_OF(from), &worker->pid, NULL, NULL, NULL,
-		error);
-	close(pair[1]);
-	worker->fd = pair[0];
-	if (!started)
-		close(pair[0]);
-	return started;
+	worker->fd = child_start(option, fds, COUNT_OF(fds), &worker->pid, error);
+	return worker->fd >= 0;
 }
 
 bool worker_process_start(struct worker_process *worker, int client_fd, const char *parent,

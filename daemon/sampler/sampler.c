@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "daemon/child.h"
 #include "daemon/sampler/trust.h"
 #include "proto/channel.h"
 #include "proto/protocol.h"
@@ -10,11 +11,14 @@
 #include "sampling.pb-c.h"
 
 #define DRAIN_INTERVAL_US 20000
+#define TOTALS_DRAIN_SECONDS 2
 
 enum stage {
 	BETWEEN_PASSES,
 	BETWEEN_LAUNCHES,
 	IN_LAUNCH,
+	BEFORE_TOTALS,
+	IN_TOTALS,
 };
 
 struct sampler {
@@ -61,6 +65,9 @@ static void enter(struct sampler *sampler, enum stage stage)
 	sampler->stage = stage;
 	if (stage == IN_LAUNCH)
 		event_add(sampler->drain_timer, &(struct timeval){ .tv_usec = DRAIN_INTERVAL_US });
+	else if (stage == IN_TOTALS)
+		event_add(sampler->drain_timer,
+			  &(struct timeval){ .tv_sec = TOTALS_DRAIN_SECONDS });
 	else
 		event_del(sampler->drain_timer);
 }
@@ -83,15 +90,18 @@ static void forget_pass(struct sampler *sampler)
 
 static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *request)
 {
+	const struct sampling_operations *operations = sampler->source.operations;
+	bool is_for_totals = request->action == ACU__SAMPLING_ACTION__PLAN_TOTALS;
+
 	forget_pass(sampler);
 	sampler->counter_count = request->n_counters;
 	if (!request->n_counters || request->n_counters > SAMPLING_PASS_MAX_COUNTERS)
 		failure_set(&sampler->failure, "a pass holds from 1 to %d counters",
 			    SAMPLING_PASS_MAX_COUNTERS);
-	else if (sampler->source.operations->program(sampler->source.device,
-						     (const char *const *)request->counters,
-						     request->n_counters, &sampler->failure))
-		enter(sampler, BETWEEN_LAUNCHES);
+	else if ((is_for_totals ? operations->plan_totals : operations->program)(
+			 sampler->source.device, (const char *const *)request->counters,
+			 request->n_counters, &sampler->failure))
+		enter(sampler, is_for_totals ? BEFORE_TOTALS : BETWEEN_LAUNCHES);
 }
 
 /* False if the pass is spoilt, by this step or an earlier one. */
@@ -125,6 +135,26 @@ static void end_launch(struct sampler *sampler, bool is_kept)
 		g_array_append_vals(sampler->values, row, sampler->counter_count);
 }
 
+static void start_totals(struct sampler *sampler)
+{
+	if (advance(sampler, BEFORE_TOTALS, IN_TOTALS) &&
+	    !sampler->source.operations->start_totals(sampler->source.device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void read_totals(struct sampler *sampler, Acu__SamplingAnswer *answer)
+{
+	if (!advance(sampler, IN_TOTALS, IN_TOTALS))
+		return;
+	g_array_set_size(sampler->values, sampler->counter_count);
+	answer->values = (void *)sampler->values->data;
+	if (!sampler->source.operations->read_totals(sampler->source.device, answer->values,
+						     &answer->seconds, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+	else if (answer->seconds > 0)
+		answer->n_values = sampler->values->len;
+}
+
 static void take_step(struct sampler *sampler, const Acu__SamplingRequest *request,
 		      Acu__SamplingAnswer *answer)
 {
@@ -132,6 +162,15 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 	case ACU__SAMPLING_ACTION__INSPECT:
 		answer->chip = (char *)sampler->source.chip;
 		return;
+	case ACU__SAMPLING_ACTION__START_TOTALS:
+		start_totals(sampler);
+		break;
+	case ACU__SAMPLING_ACTION__READ_TOTALS:
+		read_totals(sampler, answer);
+		break;
+	case ACU__SAMPLING_ACTION__PLAN_TOTALS:
+		answer->chip = (char *)sampler->source.chip;
+		/* fall through */
 	case ACU__SAMPLING_ACTION__BEGIN_PASS:
 		begin_pass(sampler, request);
 		break;
@@ -213,7 +252,7 @@ int sampler_run(const char *uuid)
 	trust_only_safe_libraries();
 	open_device(&source, uuid);
 
-	struct sampler *sampler = sampler_create(loop, SAMPLER_MONITOR_FD, source);
+	struct sampler *sampler = sampler_create(loop, CHILD_MONITOR_FD, source);
 	event_base_dispatch(loop);
 	sampler_destroy(sampler);
 	event_base_free(loop);

@@ -5,8 +5,6 @@
 
 #include "daemon/backends/sampling.h"
 
-#define SAMPLER_MONITOR_FD 3
-
 struct sampler_source {
 	const struct sampling_operations *operations;
 	/* Either a device and its chip, or why there is none. */

@@ -3,11 +3,9 @@
 #include <errno.h>
 #include <glib.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "daemon/sampler/sampler.h"
+#include "daemon/child.h"
 #include "proto/channel.h"
 
 /* Less than an agent waits for its worker. */
@@ -53,7 +51,7 @@ static void stop(struct sampler_link *link)
 	reap(-1, 0, link);
 }
 
-static void give_up(struct sampler_link *link, const char *why)
+void sampler_link_give_up(struct sampler_link *link, const char *why)
 {
 	Acu__SamplingAnswer answer = ACU__SAMPLING_ANSWER__INIT;
 	unsigned count = link->unanswered;
@@ -71,8 +69,8 @@ static void on_deadline(int fd, short events, void *data)
 	struct sampler_link *link = data;
 	(void)fd, (void)events;
 
-	give_up(link, link->channel ? "acud's sampler did not answer in time"
-				    : "acud could not start its sampler");
+	sampler_link_give_up(link, link->channel ? "acud's sampler did not answer in time"
+						 : "acud could not start its sampler");
 }
 
 static void set_deadline(struct sampler_link *link)
@@ -102,28 +100,18 @@ static int on_message(void *owner, void *message)
 static void on_end(void *owner, int error)
 {
 	(void)error;
-	give_up(owner, "acud's sampler died");
+	sampler_link_give_up(owner, "acud's sampler died");
 }
 
 static void start(struct sampler_link *link)
 {
 	static const struct channel_handlers handlers = { &acu__sampling_answer__descriptor,
 							  on_message, on_end };
-	const char *command[] = { "/proc/self/exe", "acud", "--sampler", link->uuid, NULL };
-	/* The driver would load whatever this names into the sampler. */
-	g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "CUDA_INJECTION64_PATH");
-	int pair[2];
+	int fd =
+		child_start((const char *[]){ "--sampler", link->uuid }, NULL, 0, &link->pid, NULL);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
-		return;
-	if (g_spawn_async_with_pipes_and_fds(
-		    NULL, command, (const char **)environment,
-		    G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL, -1, -1, -1,
-		    &pair[1], (int[]){ SAMPLER_MONITOR_FD }, 1, &link->pid, NULL, NULL, NULL, NULL))
-		link->channel = channel_create(link->loop, pair[0], &handlers, link);
-	else
-		close(pair[0]);
-	close(pair[1]);
+	if (fd >= 0)
+		link->channel = channel_create(link->loop, fd, &handlers, link);
 }
 
 void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request)
@@ -136,6 +124,16 @@ void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *req
 		channel_send(link->channel, &request->base);
 	if (is_first)
 		set_deadline(link);
+}
+
+void sampler_link_order(struct sampler_link *link, Acu__SamplingAction action, char **counters)
+{
+	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+
+	request.action = action;
+	request.counters = counters;
+	request.n_counters = counters ? g_strv_length(counters) : 0;
+	sampler_link_ask(link, &request);
 }
 
 void sampler_link_keep(struct sampler_link *link, bool is_kept)

@@ -15,5 +15,11 @@ void sampler_link_destroy(struct sampler_link *link);
 
 void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request);
 
+/* The same, for the monitor's own requests. `counters` is NULL, or ends with NULL. */
+void sampler_link_order(struct sampler_link *link, Acu__SamplingAction action, char **counters);
+
 /* While it is set, the process does not count as idle. */
 void sampler_link_keep(struct sampler_link *link, bool is_kept);
+
+/* Kills the process, and refuses every open request with `why`. */
+void sampler_link_give_up(struct sampler_link *link, const char *why);

@@ -10,6 +10,7 @@ struct meter {
 	const struct backend *backend;
 	char *uuid;
 	bool needs_user;
+	unsigned pause_ms;
 	/* NULL once it has been joined. */
 	GThread *thread;
 	/* Guards all below. It is never held during a call of the driver. */
@@ -68,6 +69,7 @@ static void take_sample(struct meter *meter, struct managed_device *device)
 	struct meter_sample sample = { .time_ns = g_get_real_time() * NS_PER_US };
 
 	device->operations->read_gauges(device, sample.readings);
+	sample.memory = device->operations->read_memory(device);
 	g_mutex_lock(&meter->lock);
 	if (meter->samples->len < SAMPLES_MAX)
 		g_array_append_val(meter->samples, sample);
@@ -78,7 +80,7 @@ static void take_sample(struct meter *meter, struct managed_device *device)
 /* Returns false if it is time to stop. */
 static bool pause_between_samples(struct meter *meter)
 {
-	int64_t end_us = g_get_monotonic_time() + GAUGE_PAUSE_MS * G_TIME_SPAN_MILLISECOND;
+	int64_t end_us = g_get_monotonic_time() + meter->pause_ms * G_TIME_SPAN_MILLISECOND;
 
 	g_mutex_lock(&meter->lock);
 	while (!meter->is_asked_to_stop && g_cond_wait_until(&meter->changed, &meter->lock, end_us))
@@ -123,13 +125,14 @@ static void *run(void *data)
 }
 
 struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
-			  bool needs_user)
+			  bool needs_user, unsigned pause_ms)
 {
 	struct meter *meter = g_atomic_rc_box_new0(struct meter);
 
 	meter->backend = backend;
 	meter->uuid = g_strdup(uuid);
 	meter->needs_user = needs_user;
+	meter->pause_ms = pause_ms;
 	g_mutex_init(&meter->lock);
 	g_cond_init(&meter->changed);
 	meter->users = g_array_new(false, false, sizeof(pid_t));

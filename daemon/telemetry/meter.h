@@ -7,11 +7,12 @@ struct meter_sample {
 	/* Since 1970. */
 	int64_t time_ns;
 	struct gauge_reading readings[GAUGE_COUNT];
+	struct device_memory memory;
 };
 
 /* With `needs_user` it reads nothing until the driver lists one of its users on the device. */
 struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
-			  bool needs_user);
+			  bool needs_user, unsigned pause_ms);
 void meter_add_user(struct meter *meter, pid_t pid);
 
 /* Of struct meter_sample, for g_array_unref(): those since the last call. */

@@ -129,7 +129,7 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 	}
 
 	struct meter *meter = meter_start(device->backend, device->report->uuid, pid,
-					  telemetry->distrusts_agents);
+					  telemetry->distrusts_agents, GAUGE_PAUSE_MS);
 	struct sampled_device added = { device->id, .meter = meter };
 
 	g_array_append_val(telemetry->devices, added);

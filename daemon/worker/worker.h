@@ -4,13 +4,14 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
+#include "daemon/child.h"
 #include "daemon/session_folder.h"
 
 /* Where the monitor leaves the worker's two connections, and the sockets for its agents. */
-#define WORKER_CLIENT_FD 3
-#define WORKER_MONITOR_FD 4
-#define WORKER_AGENTS_FD 5
-#define WORKER_COUNTS_FD 6
+#define WORKER_MONITOR_FD CHILD_MONITOR_FD
+#define WORKER_CLIENT_FD (CHILD_MONITOR_FD + 1)
+#define WORKER_AGENTS_FD (CHILD_MONITOR_FD + 2)
+#define WORKER_COUNTS_FD (CHILD_MONITOR_FD + 3)
 
 struct worker_sockets {
 	int client;

@@ -14,6 +14,7 @@ from .large_timeline import large_timeline
 from .large_traces import large_traces
 from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
+from .monitoring_cost import monitoring_cost
 from .source_passes import source_passes
 from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu, long_trace
 
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "trace-torch": against_other_profilers,
     "trace-long": long_trace,
     "trace-busy": beside_a_busy_gpu,
+    "monitoring": monitoring_cost,
 }
 
 

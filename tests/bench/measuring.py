@@ -7,6 +7,7 @@ import time
 from harness import TESTS, WORKLOADS
 
 CORE_METRICS = (TESTS / "bench/core.metrics").read_text().split()
+BUSY_LAUNCHES = 20_000
 
 
 def succeed(run):
@@ -26,14 +27,17 @@ def measure(machine, *command, env=None):
     return {**figures_of(run), "wall": time.perf_counter() - start}
 
 
-def slowdowns_of_busy_gpu(machine, prefixes):
-    """How much longer than bare each prefix makes GPU-bound work. Runs alternate."""
-    command = [WORKLOADS / "accumulate", 20_000, 0]
-    variants = {"bare": [], **prefixes}
-    rounds = [[measure(machine, *x, *command)["seconds"] for x in variants.values()] for _ in "ab"]
-    bare, *others = (min(seconds) for seconds in zip(*rounds))
-    slowdowns = {name: seconds / bare - 1 for name, seconds in zip(prefixes, others)}
-    print(f"  launches of {bare * 1e6 / 20_000:.1f} microseconds (target: under 1% longer)")
+def best_seconds_on_busy_gpu(machine, prefixes):
+    """Of two runs with each prefix. They alternate, as the machine drifts."""
+    command = [WORKLOADS / "accumulate", BUSY_LAUNCHES, 0]
+    rounds = [[measure(machine, *x, *command)["seconds"] for x in prefixes] for _ in range(2)]
+    return [min(seconds) for seconds in zip(*rounds)]
+
+
+def slowdowns_of_busy_gpu(machine, variants, bare):
+    seconds = best_seconds_on_busy_gpu(machine, variants.values())
+    slowdowns = {name: own / bare - 1 for name, own in zip(variants, seconds)}
+    print(f"  launches of {bare * 1e6 / BUSY_LAUNCHES:.1f} microseconds (target: under 1% longer)")
     for name, slowdown in slowdowns.items():
         print(f"    {name}: {slowdown:+.2%}")
     return slowdowns

@@ -3,10 +3,10 @@
 import json
 import sys
 
-from harness import ACU, BUILD, TESTS, WORKLOADS, cuda_script
+from harness import ACU, BUILD, TESTS, cuda_script
 
 from .ballast import run_sampled
-from .measuring import measure, slowdowns_of_busy_gpu, succeed
+from .measuring import best_seconds_on_busy_gpu, measure, slowdowns_of_busy_gpu, succeed
 
 TRACE = [ACU, "-f", "-o", "r", "--trace"]
 KERNELS = [*TRACE, "--trace-kinds=kernel"]
@@ -45,7 +45,8 @@ def against_other_profilers(machine):
 
 def beside_a_busy_gpu(machine):
     variants = {"CUPTI's kernel records alone": KERNELS_FLOOR, "acu --trace": TRACE}
-    return slowdowns_of_busy_gpu(machine, variants)["acu --trace"] < 0.01
+    (bare,) = best_seconds_on_busy_gpu(machine, [[]])
+    return slowdowns_of_busy_gpu(machine, variants, bare)["acu --trace"] < 0.01
 
 
 def long_trace(machine):

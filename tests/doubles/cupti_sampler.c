@@ -2,9 +2,10 @@
  * CUPTI's PM sampling, with the habits that it shows on an H100: it sees the kernels of every
  * process, takes one configuration of one pass, and shares the hardware with the range profiler.
  * Each kernel in the device's log makes one sample. The first sample after a start has all the
- * kernels since the last stop.
+ * kernels since the last stop. At a monitor's long interval, idle samples follow the clock.
  *
  * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
+ *               sampler_hang: it never stops.
  */
 #include "tests/doubles/cupti_double.h"
 
@@ -19,6 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/support/clock.h"
 #include "proto/support/cupti_parameters.h"
 #include "tests/doubles/counter_image.h"
 
@@ -27,6 +29,8 @@ static struct sampler {
 	int log;
 	unsigned configurations;
 	bool has_given_first;
+	int64_t interval_ns;
+	int64_t sampled_until_ns;
 	off_t start;
 	off_t next;
 	/* Negative while it runs. */
@@ -78,6 +82,7 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *pParams)
 			 .pConfigImage = (uint8_t *)pParams->pConfig);
 
 	sampler.configurations++;
+	sampler.interval_ns = (int64_t)pParams->samplingInterval;
 	return cuptiProfilerHostGetNumOfPasses(&plan) || plan.numOfPasses != 1
 		       ? CUPTI_ERROR_NOT_SUPPORTED
 		       : CUPTI_SUCCESS;
@@ -91,6 +96,7 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 	if (++starts == 2 && has_fault("sampler_crash"))
 		raise(SIGKILL);
 	sampler.has_given_first = false;
+	sampler.sampled_until_ns = clock_now_ns();
 	sampler.start = lseek(sampler.log, 0, SEEK_END);
 	sampler.end = -1;
 	return CUPTI_SUCCESS;
@@ -99,6 +105,8 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
 {
 	(void)pParams;
+	while (has_fault("sampler_hang"))
+		pause();
 	sampler.end = lseek(sampler.log, 0, SEEK_END);
 	return CUPTI_SUCCESS;
 }
@@ -144,8 +152,13 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 		image->count++;
 		sampler.has_given_first = true;
 	}
-	/* One of an idle time. */
-	image->count++;
+	/* Those of idle time. */
+	image->count += sampler.interval_ns < NS_PER_MS;
+	while (sampler.interval_ns >= NS_PER_MS && image->count < room &&
+	       sampler.sampled_until_ns + sampler.interval_ns <= clock_now_ns()) {
+		sampler.sampled_until_ns += sampler.interval_ns;
+		image->count++;
+	}
 	while (image->count < room && add_next_kernel(&image->ranges[image->count], sampler.end))
 		image->count++;
 	pParams->overflow = has_fault("overflow");

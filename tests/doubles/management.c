@@ -142,6 +142,7 @@ DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
 	const uint64_t bookkeeping_bytes = 9UL << 20;
 	pid_t pids[PROCESSES_MAX];
 
+	memory->total = 80UL << 30;
 	memory->used = bookkeeping_bytes +
 		       (device ? presence_list(pids, PROCESSES_MAX) : 0) * CONTEXT_BYTES;
 	return memory->version != 0x2000028;

@@ -1,6 +1,7 @@
 /* Workers that say anything, and go at any time, leave no claim behind. */
 #include "daemon/monitor/admission.h"
 #include "daemon/monitor/desk.h"
+#include "daemon/monitoring/dispatch_table.h"
 #include "proto/message.h"
 #include "tests/fuzz/composer.h"
 
@@ -37,6 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		config = config_parse("fuzz", "[access]\ndevice-counters = 0\nclocks = none", NULL);
 		loop = event_base_new();
 		desk_init(&desk, loop, config, "/nonexistent");
+		desk.dispatches = dispatch_table_create((struct dispatch_limits){ 8, 4, 1 });
 	}
 	for (unsigned i = 0; i < VISITORS; i++)
 		admit(&desk, &visitors[i], i, config);

@@ -63,6 +63,16 @@ static bool stop(struct sampled_device *device, double *values, GError **error)
 	return may_fail(device, error);
 }
 
+static bool read_totals(struct sampled_device *device, double *values, double *seconds,
+			GError **error)
+{
+	bool is_read = stop(device, values, error);
+
+	device->is_running = true;
+	*seconds = choose(device->choices);
+	return is_read;
+}
+
 static int on_answer(void *owner, void *message)
 {
 	struct sampled_device *device = owner;
@@ -91,7 +101,7 @@ static void ask(struct channel *channel, struct choices *choices)
 	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
 	char *names[2 * UINT8_MAX];
 
-	request.action = choose(choices) % 8;
+	request.action = choose(choices) % (ACU__SAMPLING_ACTION__READ_TOTALS + 2);
 	request.counters = names;
 	request.n_counters = 2 * (size_t)choose(choices);
 	for (size_t i = 0; i < request.n_counters; i++)
@@ -107,6 +117,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.start = start,
 		.drain = drain,
 		.stop = stop,
+		.plan_totals = program,
+		.start_totals = start,
+		.read_totals = read_totals,
 		.free_counters = free_counters,
 		.close_device = free_counters,
 	};

@@ -1,5 +1,7 @@
 """acud.conf, through --check-config and the embedded daemon."""
 
+import re
+
 import pytest
 from harness import TESTS, cuda_script
 from service import ACUD
@@ -17,8 +19,9 @@ def test_an_empty_file_grants_nothing_but_profiling(double):
 
 
 def test_the_shipped_file_shows_the_true_defaults(double):
-    limits = (TESTS.parent / "systemd/acud.conf").read_text().split("defaults.\n")[1]
-    assert check(double, "").out.endswith("[limits]\n" + limits.replace("#", ""))
+    shipped = (TESTS.parent / "systemd/acud.conf").read_text()
+    defaults = re.findall(r"^#(\w.*)", shipped, re.M)
+    assert defaults == [x for x in check(double, "").out.splitlines()[4:] if "=" in x]
 
 
 def test_files_from_other_editors_read_like_clean_ones(double):
@@ -38,7 +41,10 @@ def test_files_from_other_editors_read_like_clean_ones(double):
 @pytest.mark.parametrize(
     "text, complaint",
     [
-        ("[acces]", "c:1: [acces] is not [access] or [limits]"),
+        (
+            "[acces]",
+            "c:1: [acces] is not [access], [limits], [monitoring] or [counter-profile NAME]",
+        ),
         ("[access]\r\n\r\nclock = *", "c:3: there is no setting 'clock'; the nearest is clocks"),
         ("[limits]\nclocks = *", "c:2: clocks belongs under [access]"),
         ("[access]\nclocks *", "c:2: 'clocks *' is not of the form NAME = VALUE"),
@@ -49,6 +55,10 @@ def test_files_from_other_editors_read_like_clean_ones(double):
         ("[access]\nclocks = @", "c:2: there is no group ''"),
         ("[access]\nclocks = -1", "c:2: there is no user '-1'"),
         ("[limits]\nsessions = 1,024", "c:2: sessions takes a whole number from 1 to 4096"),
+        ("[monitoring]\nlisten = 9458", "c:2: '9458' is not ADDRESS:PORT"),
+        ("[monitoring]\nlisten = 127.0.0.1:65536", "c:2: '127.0.0.1:65536' is not ADDRESS"),
+        ("[monitoring]\nkernel-names = some", "c:2: kernel-names takes yes or no"),
+        ("[monitoring]\ninterval-seconds = 0.5", "c:2: interval-seconds takes a whole number"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(double, text, complaint):

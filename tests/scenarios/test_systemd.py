@@ -77,6 +77,9 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder, serve
     assert "with: BPF" in read("status") or "through BPF" not in serve(double).log
     assert "acud has ended unexpectedly" in read("held.err")
 
+    assert "acud_sessions_started_total 4\n" in read("metrics")
+    assert read("exporter-user") == "acud-exporter\n"
+
     assert read("clocks-before-kill").endswith("lock 1\n")
     assert read("clocks-after-kill").endswith("reset 1\n")
 

@@ -8,9 +8,11 @@ kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
 
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
-custom_target(output: 'accumulate', input: 'accumulate.cu', build_by_default: is_plain,
-  command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
-    '@INPUT@', '-o', '@OUTPUT@'])
+foreach program : ['accumulate', 'copies']
+  custom_target(output: program, input: program + '.cu', build_by_default: is_plain,
+    command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
+      '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
 
 custom_target(output: 'faults', input: 'faults.cu', depend_files: 'checks.h',
   build_by_default: is_plain,

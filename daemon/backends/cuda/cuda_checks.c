@@ -8,10 +8,12 @@
 #include "daemon/monitor/node_lock.h"
 #include "daemon/watch/process.h"
 #include "proto/gpu_uuid.h"
+#include "proto/support/clock.h"
 #include "proto/support/library.h"
 
 /* CUDA 12.6. From 13.0 on, CUPTI is numbered by its release: 130000. */
 #define RANGE_PROFILER_VERSION 24
+#define STANDBY_WAIT_NS (400 * NS_PER_MS)
 #define NAME_BYTES 256
 #define FIX_CUPTI                                                                           \
 	"Give acud a CUPTI that is 12.6 or later, knows this GPU and is no newer than the " \
@@ -202,6 +204,15 @@ static void try_counters(const struct checks *checks, CUdevice device, const cha
 	checks->api.cuDevicePrimaryCtxReset(device);
 }
 
+static bool take_turn(int lock)
+{
+	int64_t deadline = clock_now_ns() + STANDBY_WAIT_NS;
+
+	while (node_lock_has_standby(lock) && clock_now_ns() < deadline && !node_lock_try(lock))
+		clock_sleep_ns(NS_PER_MS);
+	return node_lock_try(lock);
+}
+
 static void check_gpu(const struct checks *checks, CUdevice device)
 {
 	char name[NAME_BYTES] = "", uuid_text[GPU_UUID_TEXT_BYTES];
@@ -217,7 +228,7 @@ static void check_gpu(const struct checks *checks, CUdevice device)
 		g_strdup_printf("[%u] %s", known ? known->index : (unsigned)device, name);
 	/* A session must neither be disturbed by the trial, nor be taken for a stranger. */
 	int lock = node_lock_open(known ? known->node : NULL);
-	if (node_lock_try(lock))
+	if (take_turn(lock))
 		try_counters(checks, device, gpu);
 	else
 		FOUND_NOTE(checks->examination, "counters", NULL,

@@ -1,12 +1,12 @@
-/* Device-wide counters through CUPTI's PM sampling, started and stopped around each launch. */
+/* Device-wide counters through CUPTI's PM sampling: around each launch, or for monitoring. */
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
 
 #include "daemon/backends/cuda/combiner.h"
 #include "daemon/backends/cuda/sample_plan.h"
+#include "proto/counters_busy.h"
 #include "proto/gpu_uuid.h"
-#include "proto/support/clock.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 
@@ -15,9 +15,10 @@
 #define SAMPLE_WAIT_NS (2 * INTERVAL_NS)
 #define HARDWARE_BUFFER_BYTES (64 << 20)
 #define IMAGE_SAMPLES 64
-/* A killed process gives up its lease sooner than the counters. */
-#define BUSY_WAIT_NS (3 * NS_PER_SECOND)
-#define BUSY_POLL_NS (50 * NS_PER_MS)
+/* A 32-bit counter that gains 128 in each cycle lasts for 16 ms. */
+#define TOTALS_INTERVAL_NS (10 * NS_PER_MS)
+
+#define WHY_UNREAD "the device-wide samples could not be read"
 
 #define DRIVER_FUNCTIONS(X)           \
 	X(cuInit, REQUIRED)           \
@@ -58,6 +59,7 @@ struct sampled_device {
 	bool awaits_first_sample;
 	GByteArray *samples;
 	GByteArray *sum;
+	size_t summed_count;
 };
 
 static bool check(const struct sampled_device *device, CUptiResult result, GError **error)
@@ -66,7 +68,7 @@ static bool check(const struct sampled_device *device, CUptiResult result, GErro
 		return fail(error,
 			    "the driver refuses counters to acud too; run it as a system service");
 	if (result == CUPTI_ERROR_HARDWARE_BUSY)
-		return fail(error, "another profiler or monitor, such as DCGM, holds the counters");
+		return fail(error, WHY_BUSY);
 	if (!device->catalogue)
 		return !result || fail(error, "CUPTI does not start in acud (error %d)", result);
 	return cupti_host_check(&device->catalogue->host, result, "sample the counters", error);
@@ -93,7 +95,7 @@ static void free_counters(struct sampled_device *device)
 }
 
 /* A sampler takes one configuration: after a second, it yields no samples. */
-static CUptiResult enable(struct sampled_device *device)
+static CUptiResult enable(struct sampled_device *device, uint64_t interval_ns)
 {
 	const struct sampling_catalogue *catalogue = device->catalogue;
 	CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, begin, .deviceIndex = device->ordinal);
@@ -107,7 +109,7 @@ static CUptiResult enable(struct sampled_device *device)
 		CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = device->sampler,
 		.configSize = catalogue->host.configuration_bytes,
 		.pConfig = catalogue->host.configuration,
-		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = INTERVAL_NS,
+		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = interval_ns,
 		.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
 	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataSize_Params, size,
 			 .pPmSamplingObject = device->sampler,
@@ -134,9 +136,16 @@ static bool program(struct sampled_device *device, const char *const *names, siz
 	if (!sample_plan(device->catalogue, names, count))
 		return fail(error,
 			    "those counters are not in the catalogue, or do not fit one pass");
-	while ((result = enable(device)) == CUPTI_ERROR_HARDWARE_BUSY && clock_now_ns() < deadline)
+	while ((result = enable(device, INTERVAL_NS)) == CUPTI_ERROR_HARDWARE_BUSY &&
+	       clock_now_ns() < deadline)
 		clock_sleep_ns(BUSY_POLL_NS);
 	return check(device, result, error);
+}
+
+static void forget_sum(struct sampled_device *device)
+{
+	g_byte_array_set_size(device->sum, 0);
+	device->summed_count = 0;
 }
 
 static bool start(struct sampled_device *device, GError **error)
@@ -144,7 +153,7 @@ static bool start(struct sampled_device *device, GError **error)
 	CUPTI_PARAMETERS(CUpti_PmSampling_Start_Params, begin,
 			 .pPmSamplingObject = device->sampler);
 
-	g_byte_array_set_size(device->sum, 0);
+	forget_sum(device);
 	device->awaits_first_sample = true;
 	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
 	clock_sleep_ns(SAMPLE_WAIT_NS);
@@ -177,6 +186,7 @@ static bool add_some_samples(struct sampled_device *device, bool *has_more, GErr
 
 	size_t first = device->awaits_first_sample;
 	device->awaits_first_sample &= !info.numCompletedSamples;
+	device->summed_count += info.numCompletedSamples - MIN(first, info.numCompletedSamples);
 	return combiner_sum(device->combiner, device->sum, &data, first,
 			    info.numCompletedSamples) ||
 	       fail(error, "the device-wide samples could not be added up");
@@ -201,7 +211,33 @@ static bool stop(struct sampled_device *device, double *values, GError **error)
 	return sample_evaluate(device->catalogue,
 			       &(struct counter_data){ device->sum->data, device->sum->len, true },
 			       values) ||
-	       fail(error, "the device-wide samples could not be read");
+	       fail(error, WHY_UNREAD);
+}
+
+static bool plan_totals(struct sampled_device *device, const char *const *names, size_t count,
+			GError **error)
+{
+	free_counters(device);
+	return sample_plan_totals(device->catalogue, names, count, error);
+}
+
+static bool start_totals(struct sampled_device *device, GError **error)
+{
+	return check(device, enable(device, TOTALS_INTERVAL_NS), error) && start(device, error);
+}
+
+static bool read_totals(struct sampled_device *device, double *values, double *seconds,
+			GError **error)
+{
+	if (!drain(device, error))
+		return false;
+
+	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	bool is_read =
+		!device->summed_count || sample_evaluate_totals(device->catalogue, &sum, values);
+	*seconds = (double)device->summed_count * TOTALS_INTERVAL_NS / NS_PER_SECOND;
+	forget_sum(device);
+	return is_read || fail(error, WHY_UNREAD);
 }
 
 static bool find_ordinal(struct sampled_device *device, const char *wanted, GError **error)
@@ -287,6 +323,9 @@ const struct sampling_operations cupti_sampling = {
 	.start = start,
 	.drain = drain,
 	.stop = stop,
+	.plan_totals = plan_totals,
+	.start_totals = start_totals,
+	.read_totals = read_totals,
 	.free_counters = free_counters,
 	.close_device = close_device,
 };

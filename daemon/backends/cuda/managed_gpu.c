@@ -1,4 +1,6 @@
 /* The processes, clocks and gauges of one device, through NVML or HGML. */
+#include <math.h>
+
 #include "daemon/backends/cuda/gpu_gauges.h"
 #include "proto/support/macros.h"
 
@@ -76,30 +78,31 @@ static const char *list_processes(struct managed_device *device, GArray *pids)
 	return why;
 }
 
-static bool read_memory(const struct managed_gpu *gpu, uint64_t *used)
+static struct device_memory read_memory(struct managed_device *device)
 {
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
 	struct management_memory memory = { .version = MEMORY_VERSION };
 
 	if (!gpu->api.DeviceGetMemoryInfo_v2 ||
 	    gpu->api.DeviceGetMemoryInfo_v2(gpu->handle, &memory))
-		return false;
-	*used = memory.used;
-	return true;
+		return (struct device_memory){ NAN, NAN };
+	return (struct device_memory){ (double)memory.used, (double)memory.total };
 }
 
 static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
 	const struct managed_gpu *gpu = (struct managed_gpu *)device;
-	uint64_t before, after;
+	double before = read_memory(device).used_bytes;
+	const char *failure = read_processes(gpu, processes);
+	double after = read_memory(device).used_bytes;
 
 	*bytes = -1;
-	if (!read_memory(gpu, &before) || read_processes(gpu, processes) ||
-	    !read_memory(gpu, &after))
+	if (failure || isnan(before) || isnan(after))
 		return true;
 
 	/* A listed process may allocate or free between the readings. */
-	uint64_t unlisted = MIN(before, after);
+	uint64_t unlisted = (uint64_t)MIN(before, after);
 	for (guint i = 0; i < processes->len; i++) {
 		uint64_t listed = g_array_index(processes, struct management_process, i).bytes;
 
@@ -181,8 +184,8 @@ struct managed_device *managed_gpu_create(const struct management *api, void *ha
 {
 	static const struct managed_operations operations = { list_processes, may_hide_a_context,
 							      lock_clocks,    reset_clocks,
-							      read_clocks,    read_gauges,
-							      destroy };
+							      read_clocks,    read_memory,
+							      read_gauges,    destroy };
 
 	if (api->Init_v2())
 		return NULL;

@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#include "proto/support/failure.h"
+#include "proto/support/nearest.h"
+
+#define SUM ".sum"
 #define WHY_NO_SUCH "the device route cannot sample it"
 
 enum {
@@ -62,9 +66,10 @@ bool sample_plan(struct sampling_catalogue *catalogue, const char *const *names,
 		g_ptr_array_add(planned, g_strdup(busy_counters[i]));
 	for (size_t i = 0; i < count; i++)
 		g_ptr_array_add(planned, g_strdup(names[i]));
-	return cupti_host_plan(&catalogue->host, (const char **)planned->pdata, planned->len,
-			       NULL) &&
-	       catalogue->host.passes == 1;
+	if (!cupti_host_plan(&catalogue->host, (const char **)planned->pdata, planned->len, NULL) ||
+	    catalogue->host.passes != 1)
+		g_ptr_array_set_size(planned, 0);
+	return planned->len;
 }
 
 bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *const *names,
@@ -139,4 +144,60 @@ bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct co
 		*values++ = isfinite(value) ? value : NAN;
 	}
 	return true;
+}
+
+static bool check_total(const struct sampling_catalogue *catalogue, const char *name,
+			GError **error)
+{
+	g_autofree char *stem = g_strndup(name, cupti_suffix_of(name) - name);
+	struct nearest nearest;
+	GHashTableIter stems;
+
+	if (g_hash_table_contains(catalogue->stems, stem))
+		return (g_str_equal(cupti_suffix_of(name), SUM) && is_listed(catalogue, name) &&
+			!has_any(name, (const char *[]){ "__time_start", "__time_end", NULL })) ||
+		       fail(error, "%s does not add up over time; only a counter's " SUM " does",
+			    name);
+	nearest_init(&nearest, stem);
+	g_hash_table_iter_init(&stems, catalogue->stems);
+	for (void *known; g_hash_table_iter_next(&stems, &known, NULL);)
+		nearest_offer(&nearest, known);
+	return fail(error, "%s has no counter %s that can be sampled%s%s", catalogue->host.chip,
+		    stem, nearest.best ? "; the nearest is " : "",
+		    nearest.best ? nearest.best : "");
+}
+
+bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const *names,
+			size_t count, GError **error)
+{
+	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+
+	for (size_t i = 0; i < count; i++)
+		g_ptr_array_add(owned,
+				g_strconcat(names[i], *cupti_suffix_of(names[i]) ? "" : SUM, NULL));
+
+	const char *const *sums = (const char *const *)owned->pdata;
+	if (sample_plan_is_for(catalogue, sums, count))
+		return true;
+	for (size_t i = 0; i < count; i++)
+		if (!check_total(catalogue, sums[i], error))
+			return false;
+	if (sample_plan(catalogue, sums, count))
+		return true;
+
+	size_t fitting = 0;
+	while (fitting + 1 < count && sample_plan(catalogue, sums, fitting + 1))
+		fitting++;
+	return fail(error, "%s does not fit one pass on %s%s", names[fitting], catalogue->host.chip,
+		    fitting ? ", beside the counters before it" : "");
+}
+
+bool sample_evaluate_totals(const struct sampling_catalogue *catalogue,
+			    const struct counter_data *sum, double *values)
+{
+	const GPtrArray *names = catalogue->names;
+
+	return cupti_host_evaluate(&catalogue->host, sum, 0,
+				   (const char **)names->pdata + COUNT_OF(busy_counters),
+				   names->len - COUNT_OF(busy_counters), values);
 }

@@ -29,3 +29,11 @@ bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *
 /* One value for each name that was asked for, from the sum of a launch's samples. */
 bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
 		     double *values);
+
+/* As sample_plan(), for counts that are added up over time. A bare stem stands for its sum. */
+bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const *names,
+			size_t count, GError **error);
+
+/* As sample_evaluate(), but with idle time left in. */
+bool sample_evaluate_totals(const struct sampling_catalogue *catalogue,
+			    const struct counter_data *sum, double *values);

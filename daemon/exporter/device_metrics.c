@@ -1,0 +1,170 @@
+#include "daemon/exporter/device_metrics.h"
+
+#include <math.h>
+
+#include "daemon/exporter/exposition.h"
+#include "daemon/telemetry/meter.h"
+#include "proto/support/clock.h"
+
+#define MS_PER_SECOND 1000
+#define PERCENT 0.01
+#define MEGA 1e6
+/* A reading older than this many intervals is not the device's state any more. */
+#define STALE_INTERVALS 3
+
+static const struct gauge_metric {
+	Acu__Gauge gauge;
+	double scale;
+	const char *name, *help;
+} gauge_metrics[] = {
+	{ GAUGE(CORE_BUSY_PERCENT), PERCENT, "acu_device_busy_ratio",
+	  "Share of the time in which a kernel ran." },
+	{ GAUGE(MEMORY_BUSY_PERCENT), PERCENT, "acu_device_memory_busy_ratio",
+	  "Share of the time in which memory was read or written." },
+	{ GAUGE(MEMORY_BANDWIDTH_PERCENT), PERCENT, "acu_device_memory_bandwidth_ratio",
+	  "Share of the peak bandwidth of memory." },
+	{ GAUGE(CORE_MHZ), MEGA, "acu_device_core_clock_hertz", "Clock of the compute units." },
+	{ GAUGE(MEMORY_MHZ), MEGA, "acu_device_memory_clock_hertz", "Clock of the memory." },
+	{ GAUGE(WATTS), 1, "acu_device_power_watts", "Power that the device draws." },
+	{ GAUGE(CELSIUS), 1, "acu_device_temperature_celsius", "Temperature of the chip." },
+	{ GAUGE(VOLTS), 1, "acu_device_voltage_volts", "Voltage of the chip." },
+	{ GAUGE(PCIE_SENT), 1, "acu_device_pcie_sent_bytes_per_second", "Sent over PCIe." },
+	{ GAUGE(PCIE_RECEIVED), 1, "acu_device_pcie_received_bytes_per_second",
+	  "Received over PCIe." },
+	{ GAUGE(LINK_SENT), 1, "acu_device_link_sent_bytes_per_second",
+	  "Sent to other devices, over all links." },
+	{ GAUGE(LINK_RECEIVED), 1, "acu_device_link_received_bytes_per_second",
+	  "Received from other devices, over all links." },
+};
+
+static const char *const throttle_names[] = {
+	[ACU__THROTTLE__THROTTLE_POWER_CAP] = "power_cap",
+	[ACU__THROTTLE__THROTTLE_HEAT] = "heat",
+	[ACU__THROTTLE__THROTTLE_POWER_BRAKE] = "power_brake",
+	[ACU__THROTTLE__THROTTLE_HARDWARE] = "hardware",
+	[ACU__THROTTLE__THROTTLE_CLOCK_SETTING] = "clock_setting",
+	[ACU__THROTTLE__THROTTLE_OTHER] = "other",
+};
+
+struct card {
+	const struct listed_device *device;
+	struct meter *meter;
+	struct meter_sample last;
+	bool is_fresh;
+};
+
+struct device_metrics {
+	GPtrArray *devices;
+	/* One for each device. */
+	struct card *cards;
+	int64_t stale_ns;
+};
+
+static void refresh(int fd, short events, void *data)
+{
+	const struct device_metrics *metrics = data;
+	(void)fd, (void)events;
+
+	for (guint i = 0; i < metrics->devices->len; i++) {
+		struct card *card = &metrics->cards[i];
+		g_autoptr(GArray) samples = meter_take(card->meter);
+
+		if (samples->len)
+			card->last = g_array_index(samples, struct meter_sample, samples->len - 1);
+		card->is_fresh =
+			g_get_real_time() * NS_PER_US - card->last.time_ns < metrics->stale_ns;
+	}
+}
+
+struct device_metrics *device_metrics_create(struct event_base *loop, unsigned interval_seconds)
+{
+	struct device_metrics *metrics = g_new(struct device_metrics, 1);
+
+	metrics->devices = backend_list_all_devices();
+	metrics->cards = g_new0(struct card, metrics->devices->len);
+	metrics->stale_ns = NS_PER_SECOND * STALE_INTERVALS * interval_seconds;
+	for (guint i = 0; i < metrics->devices->len; i++) {
+		const struct listed_device *device = metrics->cards[i].device =
+			metrics->devices->pdata[i];
+
+		metrics->cards[i].meter = meter_start(device->backend, device->uuid, 0, false,
+						      interval_seconds * MS_PER_SECOND);
+	}
+	/* A meter that nobody empties stops keeping its newest samples. */
+	event_add(event_new(loop, -1, EV_PERSIST, refresh, metrics),
+		  &(struct timeval){ .tv_sec = interval_seconds });
+	return metrics;
+}
+
+static double reading_of(const struct card *card, Acu__Gauge gauge)
+{
+	return card->is_fresh ? card->last.readings[gauge].value : NAN;
+}
+
+static void write_identities(const struct device_metrics *metrics, GString *page)
+{
+	struct family up = { page, "acu_device_up",
+			     "Whether the driver has lately answered for the device.", false };
+	struct family links = { page, "acu_device_links",
+				"Links to other devices that were up when the exporter started.",
+				false };
+
+	for (guint i = 0; i < metrics->devices->len; i++) {
+		const struct card *card = &metrics->cards[i];
+
+		family_add(&up, card->is_fresh, CARD_LABEL(i), "uuid", card->device->uuid,
+			   "backend", card->device->backend->name, NULL);
+	}
+	for (guint i = 0; i < metrics->devices->len; i++)
+		if (metrics->cards[i].device->link_count >= 0)
+			family_add(&links, metrics->cards[i].device->link_count, CARD_LABEL(i),
+				   NULL);
+}
+
+static void write_memory(const struct device_metrics *metrics, GString *page)
+{
+	struct family used = { page, "acu_device_memory_used_bytes", "Memory that is allocated.",
+			       false };
+	struct family size = { page, "acu_device_memory_size_bytes", "Memory that the device has.",
+			       false };
+
+	for (guint i = 0; i < metrics->devices->len; i++)
+		if (metrics->cards[i].is_fresh)
+			family_add(&used, metrics->cards[i].last.memory.used_bytes, CARD_LABEL(i),
+				   NULL);
+	for (guint i = 0; i < metrics->devices->len; i++)
+		if (metrics->cards[i].is_fresh)
+			family_add(&size, metrics->cards[i].last.memory.total_bytes, CARD_LABEL(i),
+				   NULL);
+}
+
+static void write_throttles(const struct device_metrics *metrics, GString *page)
+{
+	struct family family = { page, "acu_device_throttled",
+				 "Whether this reason holds the clocks down.", false };
+
+	for (guint i = 0; i < metrics->devices->len; i++) {
+		double bits = reading_of(&metrics->cards[i], GAUGE(THROTTLES));
+
+		for (size_t bit = 0; !isnan(bits) && bit < G_N_ELEMENTS(throttle_names); bit++)
+			family_add(&family, (unsigned)bits >> bit & 1, CARD_LABEL(i), "reason",
+				   throttle_names[bit], NULL);
+	}
+}
+
+void device_metrics_write(struct device_metrics *metrics, GString *page)
+{
+	refresh(-1, 0, metrics);
+	write_identities(metrics, page);
+	for (size_t row = 0; row < G_N_ELEMENTS(gauge_metrics); row++) {
+		const struct gauge_metric *metric = &gauge_metrics[row];
+		struct family family = { page, metric->name, metric->help, false };
+
+		for (guint i = 0; i < metrics->devices->len; i++)
+			family_add(&family,
+				   reading_of(&metrics->cards[i], metric->gauge) * metric->scale,
+				   CARD_LABEL(i), NULL);
+	}
+	write_memory(metrics, page);
+	write_throttles(metrics, page);
+}

@@ -1,0 +1,81 @@
+#include "daemon/exporter/exporter.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "daemon/child.h"
+#include "daemon/credentials.h"
+#include "daemon/exporter/device_metrics.h"
+#include "daemon/exporter/server.h"
+#include "daemon/exporter/service_metrics.h"
+#include "proto/channel.h"
+
+#define ACCOUNT "acud-exporter"
+#define LISTENER_FD (CHILD_MONITOR_FD + 1)
+
+struct exporter {
+	struct event_base *loop;
+	struct channel *monitor;
+	struct device_metrics *devices;
+	struct server *server;
+};
+
+static void ask_monitor(void *owner)
+{
+	Acu__SnapshotQuery query = ACU__SNAPSHOT_QUERY__INIT;
+
+	channel_send(((struct exporter *)owner)->monitor, &query.base);
+}
+
+static int on_snapshot(void *owner, void *snapshot)
+{
+	struct exporter *exporter = owner;
+	GString *page = g_string_new(NULL);
+
+	device_metrics_write(exporter->devices, page);
+	service_metrics_write(snapshot, page);
+
+	g_autoptr(GBytes) bytes = g_string_free_to_bytes(page);
+	server_answer(exporter->server, bytes);
+	return 0;
+}
+
+static void on_monitor_end(void *owner, int error)
+{
+	(void)error;
+	event_base_loopbreak(((struct exporter *)owner)->loop);
+}
+
+static bool shed_privileges(GError **error)
+{
+	struct credentials who = { .uid = geteuid(), .gid = getegid() };
+
+	if (!who.uid)
+		credentials_of_account(&who, ACCOUNT);
+
+	bool is_shed = credentials_assume(&who, error);
+	credentials_finish(&who);
+	return is_shed;
+}
+
+int exporter_run(int interval_seconds)
+{
+	static const struct channel_handlers handlers = { &acu__snapshot__descriptor, on_snapshot,
+							  on_monitor_end };
+	g_autoptr(GError) error = NULL;
+	struct exporter exporter;
+
+	prctl(PR_SET_NAME, "acud-exporter");
+	if (!shed_privileges(&error)) {
+		fprintf(stderr, "acud: the exporter %s\n", error->message);
+		return EXIT_FAILURE;
+	}
+	exporter.loop = event_base_new();
+	exporter.monitor = channel_create(exporter.loop, CHILD_MONITOR_FD, &handlers, &exporter);
+	exporter.devices = device_metrics_create(exporter.loop, interval_seconds);
+	exporter.server = server_create(exporter.loop, LISTENER_FD, ask_monitor, &exporter);
+	event_base_dispatch(exporter.loop);
+	/* It holds nothing worth saving, and its threads may be inside the driver. */
+	_exit(EXIT_SUCCESS);
+}

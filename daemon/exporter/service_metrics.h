@@ -1,0 +1,8 @@
+/* The metrics that come from the monitor: hardware counters, dispatches, and acud's own state. */
+#pragma once
+
+#include <glib.h>
+
+#include "monitoring.pb-c.h"
+
+void service_metrics_write(const Acu__Snapshot *snapshot, GString *page);
