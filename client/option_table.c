@@ -132,7 +132,7 @@ const struct option_entry option_table[] = {
 	OPTION("warp-sampling-interval", 0, CHOICE, sampling_interval,
 	       .argument = "0|1|2|3|4|5|6|7|8|9|auto",
 	       .help = "Sample warps every 2^(7+N) cycles, or with auto as often as the buffer "
-		       "allows (default: no samples)"),
+		       "allows (default: auto)"),
 	OPTION("import-source", 0, BOOLEAN, import_source,
 	       .help = "Keep the kernels' source files in the report (default: no)"),
 

@@ -17,7 +17,6 @@ TIMEOUT = int(os.environ.get("ACU_TEST_TIMEOUT", 200))
 
 # No test reaches this machine's own service, and none may touch the clocks of a real device.
 HERMETIC = {"ACU_SOCKET": "none", "ACU_CONFIG": TESTS / "no-clocks.conf"}
-WARP_SAMPLING = {"ASIGHT_FEATURE_PC_SAMPLING": 1}
 
 HEADING = re.compile(r"  (\S.*) \(([\d?,]+)\)x\(([\d?,]+)\), Device (\d+)")
 ROW = re.compile(r" {4}(\S.*?) {2,}(?:(\S+) {2,})?(-?\d+(?:\.\d+)?)")
@@ -97,7 +96,7 @@ class Machine:
 
     def __init__(self, folder, **environment):
         self.folder = Path(folder)
-        hermetic = {**HERMETIC, **WARP_SAMPLING, "XDG_STATE_HOME": f"{folder}.state", **environment}
+        hermetic = {**HERMETIC, "XDG_STATE_HOME": f"{folder}.state", **environment}
         self.environment = {**os.environ, **{k: str(v) for k, v in hermetic.items()}}
 
     def start(self, *command, env=None, **options):

@@ -65,9 +65,9 @@ static void drop_kernel_filters(Acu__Filter *filter)
 	filter->samples_per_kernel = 0;
 }
 
-static bool has_value(const char *variable, const char *value)
+static bool is_switched_off(const char *variable)
 {
-	return !g_strcmp0(g_getenv(variable), value);
+	return !g_strcmp0(g_getenv(variable), "0");
 }
 
 static void choose_source_counters(Acu__Settings *settings, const struct options *options)
@@ -76,11 +76,10 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 		!options->metrics->len || options->sections->len || options->page == PAGE_SOURCE;
 
 	settings->count_instructions =
-		are_wanted && !has_value("ASIGHT_FEATURE_INSTRUCTION_COUNT", "0");
-	/* Only on request, as it has crashed programs on a shared GPU; see docs/source.md. */
-	settings->sample_warps = !has_value(SAMPLING_VARIABLE, "0") &&
-				 (options->sampling_interval != SAMPLING_INTERVAL_UNSET ||
-				  (are_wanted && has_value(SAMPLING_VARIABLE, "1")));
+		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
+	settings->sample_warps =
+		(are_wanted || options->sampling_interval != SAMPLING_INTERVAL_UNSET) &&
+		!is_switched_off(SAMPLING_VARIABLE);
 	if (options->sampling_interval != SAMPLING_INTERVAL_UNSET && !settings->sample_warps)
 		notice(NOTICE_WARNING,
 		       "Option --warp-sampling-interval has no effect, as " SAMPLING_VARIABLE

@@ -50,9 +50,7 @@ struct source_offer source_offer_make(const struct route_question *route,
 		false,
 		first_reason(settings->count_instructions ? NULL : "it was switched off",
 			     route->report->why_no_counts, common),
-		first_reason(settings->sample_warps
-				     ? NULL
-				     : "not asked for; add --warp-sampling-interval auto",
+		first_reason(settings->sample_warps ? NULL : "it was switched off",
 			     route->report->why_no_samples, common),
 	};
 }

@@ -46,22 +46,13 @@ def test_metrics_alone_collect_neither(double):
 
 
 @pytest.mark.parametrize(
-    "variable, gap, why",
-    [("INSTRUCTION_COUNT", "counts", "switched off"), ("PC_SAMPLING", "samples", "not asked for")],
+    "variable, gap", [("INSTRUCTION_COUNT", "counts"), ("PC_SAMPLING", "samples")]
 )
-def test_a_variable_switches_each_off(double, variable, gap, why):
-    env = {f"ASIGHT_FEATURE_{variable}": "0"}
-    _, (counters,) = profile(double, "alloc:a launch:increment:a", env=env)
-    assert list(gaps_of(counters)) == [gap] and why in gaps_of(counters)[gap]
-
-
-def test_warps_are_sampled_only_on_request(cuda):
-    del cuda.environment["ASIGHT_FEATURE_PC_SAMPLING"]
+def test_a_variable_switches_each_off(cuda, variable, gap):
     script = "alloc:a launch:increment:a sync launch:increment:a print:a"
-    run, found = profile(cuda, script, "--set=default")
-    assert run.said == ["a = 2"] and [list(gaps_of(x)) for x in found] == [["samples"]] * 2
-    _, found = profile(cuda, script, ONE_PASS, "--warp-sampling-interval=auto")
-    assert [gaps_of(x) for x in found] == [{}] * 2
+    run, found = profile(cuda, script, "--set=default", env={f"ASIGHT_FEATURE_{variable}": "0"})
+    assert run.said == ["a = 2"]
+    assert [gaps_of(counters) for counters in found] == [{gap: "it was switched off"}] * 2
 
 
 def test_launches_can_be_timed_between_sampled_ones(cuda):
@@ -148,7 +139,6 @@ def test_a_failure_to_count_leaves_the_samples(double):
     ],
 )
 def test_routes_and_modes_without_them_say_why(double, option, reason):
-    del double.environment["ASIGHT_FEATURE_PC_SAMPLING"]
     _, (counters,) = profile(double, "alloc:a launch:increment:a", ONE_PASS, option)
     assert [reason in why for why in gaps_of(counters).values()] == [True, True]
 
