@@ -5,7 +5,7 @@
 #include "session.pb-c.h"
 
 /* For message_free(). A trace has neither selection nor library. */
-Acu__SessionRequest *request_make(Acu__Settings *settings, const struct selection *selection,
+Acu__SessionRequest *request_make(const Acu__Settings *settings, const struct selection *selection,
 				  const struct section_library *library);
 
 /* What --status shows this user of the session. */

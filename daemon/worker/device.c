@@ -2,6 +2,7 @@
 
 #include "proto/launch_filter.h"
 #include "proto/message.h"
+#include "proto/support/failure.h"
 
 static void add_metric(struct device *device, GHashTable *seen, const struct metric *metric)
 {
@@ -128,7 +129,9 @@ struct device *device_create(const struct route_question *route, struct device_p
 	device->is_excluded = device_is_excluded(request, place);
 	complete.report = device->report = complete_report(route, place.link_count);
 	device->limits = unit_limits_of(device->backend, route->report);
-	if (!device->is_excluded)
+	if (request->settings && request->settings->needs_no_counters)
+		failure_set(&error, WHY_NONE_NEEDED);
+	else if (!device->is_excluded)
 		device->counters = route_open(&complete, &error);
 	device->source = source_offer_make(route, request->settings, NULL);
 	device->plan.is_replayed_anyway = source_pass_count(device);

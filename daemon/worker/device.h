@@ -4,6 +4,8 @@
 #include "daemon/metrics/evaluator.h"
 #include "daemon/source/offer.h"
 
+#define WHY_NONE_NEEDED "these metrics need none of its counters"
+
 struct device {
 	uint32_t id;
 	unsigned index;

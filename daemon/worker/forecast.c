@@ -45,8 +45,7 @@ static void add_chip(struct forecast *forecast, const struct chip *chip)
 	entry.chip = chip->name;
 	entry.route = (char *)device_route(device);
 	if (!device->plan.passes)
-		entry.why_no_route = device->counters ? "these metrics need none of its counters"
-						      : device->why_no_counters;
+		entry.why_no_route = device->counters ? WHY_NONE_NEEDED : device->why_no_counters;
 	entry.passes = MAX(device->plan.passes, 1);
 	entry.runs = replay_mode_reruns(forecast->request.settings->replay_mode)
 			     ? device_runs_needed(device)

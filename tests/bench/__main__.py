@@ -16,6 +16,7 @@ from .left_out_launches import left_out_launches
 from .many_sessions import many_sessions
 from .monitoring_cost import monitoring_cost
 from .source_passes import source_passes
+from .start_up import start_up
 from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu, long_trace
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "page": large_page,
     "timeline": large_timeline,
     "service": many_sessions,
+    "start-up": start_up,
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,

@@ -165,3 +165,20 @@ def test_listings_follow_the_route(double):
     query = [DEVICE, "--query-metrics", "--metrics"]
     assert "approximate" in double.acu(*query, THROUGHPUT).out
     assert "cannot sample" in double.acu(*query, "smsp__sass_inst_executed_op_global.sum").out
+
+
+@pytest.mark.parametrize(
+    "options, route",
+    [
+        ([], "none"),
+        (["--counter-access=context"], "context"),
+        (["--cache-control=all"], "context"),
+        (["--section=Occupancy"], "context"),
+    ],
+)
+def test_durations_alone_take_no_counters(double, options, route):
+    metrics = "--metrics=ppu__time_duration.sum,launch__grid_size"
+    run = double.acu("--json", metrics, *options, *cuda_script("alloc:a launch:increment:a"))
+    (report,) = json.loads(run.out)["reports"]
+    assert report["devices"][0]["route"] == route and "WARNING" not in run.err
+    assert report["kernels"][0]["metrics"]["ppu__time_duration.sum"]["value"] > 0
