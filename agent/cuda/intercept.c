@@ -1,5 +1,6 @@
 #include "agent/cuda/intercept.h"
 
+#include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/launch_call.h"
 #include "agent/cuda/memory.h"
@@ -190,7 +191,7 @@ void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	gate_mark_call();
 	unlock_and_collect(rule->kind == CALL_DESTROY_CONTEXT);
 	if (rule->kind == CALL_FOREIGN_WORK)
-		timing_await_flushes();
+		flush_await();
 }
 
 /* A waiter is a launch that has taken its place in the count, but is not yet made. */

@@ -5,6 +5,7 @@
 
 #include "agent/cuda/api.h"
 #include "agent/cuda/context.h"
+#include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/link.h"
 #include "agent/timed_launches.h"
@@ -13,11 +14,8 @@
 
 #define BUFFER_BYTES (256 << 10)
 #define IDLE_TICKS_MAX 2
-#define SHORT_WAIT_NS NS_PER_MS
-#define FLUSH_WAIT_NS NS_PER_SECOND
 
 static atomic_bool is_tracing;
-static atomic_uint flushes;
 static unsigned idle_ticks;
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
@@ -88,28 +86,21 @@ bool timing_add(uint64_t key, const struct launch *launch)
 static bool is_stalled(void)
 {
 	return context_may_be_stalled &&
-	       !(gate_is_quiet() && context_drain_all(clock_now_ns() + SHORT_WAIT_NS));
+	       !(gate_is_quiet() && context_drain_all(clock_now_ns() + FLUSH_DRAIN_NS));
 }
 
 bool timing_prepare_to_collect(void)
 {
 	if (context_capture_count || !timed_launches_are_waiting() || is_stalled())
 		return false;
-	flushes++;
+	flush_announce();
 	return true;
 }
 
 void timing_collect(void)
 {
-	api.cuptiActivityFlushAll(0);
-	flushes--;
+	flush_carry_out();
 	timed_launches_deliver();
-}
-
-void timing_await_flushes(void)
-{
-	for (int64_t end = clock_now_ns() + FLUSH_WAIT_NS; flushes && clock_now_ns() < end;)
-		clock_sleep_ns(SHORT_WAIT_NS);
 }
 
 static void stop_tracing(void)
@@ -123,10 +114,8 @@ void timing_stop(void)
 {
 	if (!is_tracing)
 		return;
-	if (!context_may_be_stalled) {
-		api.cuptiActivityFlushAll(0);
-		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	}
+	if (!context_may_be_stalled)
+		flush_for_the_last_time();
 	stop_tracing();
 }
 
@@ -139,7 +128,7 @@ void timing_tick(void)
 {
 	/* The wait gives up the gate, so a launch may have been added meanwhile. */
 	if (is_unused() && ++idle_ticks >= IDLE_TICKS_MAX &&
-	    gate_wait_until_quiet(clock_now_ns() + SHORT_WAIT_NS) && is_unused() &&
+	    gate_wait_until_quiet(clock_now_ns() + FLUSH_DRAIN_NS) && is_unused() &&
 	    !context_capture_count && !is_stalled())
 		stop_tracing();
 }

@@ -16,9 +16,6 @@ bool timing_prepare_to_collect(void);
 /* Reports the launches that have finished. A flush can wait for launch calls in progress. */
 void timing_collect(void);
 
-/* Call it without the gate, before work that may stall is queued. */
-void timing_await_flushes(void);
-
 /* Reports all launches, finished or not, and stops tracing. With the gate, it must be quiet. */
 void timing_stop(void);
 

@@ -2,6 +2,7 @@
 
 #include "agent/cuda/calls.h"
 #include "agent/cuda/context.h"
+#include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/trace/activity.h"
 #include "agent/link.h"
@@ -9,11 +10,8 @@
 #include "proto/support/clock.h"
 
 #define FLUSH_TICKS 4
-#define SHORT_WAIT_NS NS_PER_MS
-#define FLUSH_WAIT_NS NS_PER_SECOND
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
 
-static atomic_bool is_flushing;
 static bool is_finished;
 static struct trace_ending ending;
 
@@ -32,10 +30,7 @@ bool tracer_start(void)
 	return true;
 }
 
-/*
- * A flush would spoil a capture, and behind stalled work it holds up the launches. Nor may we poll
- * a context while the driver ends it, as it waits for the gate then.
- */
+/* See flush.h. Nor may we poll a context while the driver ends it, as it waits for the gate. */
 static void forbid_flushes(enum call_kind kind)
 {
 	gate_lock();
@@ -44,8 +39,7 @@ static void forbid_flushes(enum call_kind kind)
 	if (kind == CALL_FOREIGN_WORK)
 		context_may_be_stalled = !api_why_no_replay();
 	gate_unlock();
-	for (int64_t end = clock_now_ns() + FLUSH_WAIT_NS; is_flushing && clock_now_ns() < end;)
-		clock_sleep_ns(SHORT_WAIT_NS);
+	flush_await();
 }
 
 void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
@@ -99,7 +93,7 @@ static bool has_drained(int64_t wait_ns)
 
 static bool may_flush(void)
 {
-	return !context_capture_count && (!context_may_be_stalled || has_drained(SHORT_WAIT_NS));
+	return !context_capture_count && (!context_may_be_stalled || has_drained(FLUSH_DRAIN_NS));
 }
 
 static void collect_last(void)
@@ -111,13 +105,11 @@ static void collect_last(void)
 
 	bool flushes = !context_capture_count && !context_may_be_stalled;
 	gate_unlock();
-	if (flushes) {
-		api.cuptiActivityFlushAll(0);
-		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	} else {
+	if (flushes)
+		flush_for_the_last_time();
+	else
 		link_note("A process ended while its GPU was at work, so its last events are "
 			  "missing.");
-	}
 	trace_end(&ending, flushes);
 }
 
@@ -134,17 +126,19 @@ bool tracer_tick(void)
 	if (++ticks % FLUSH_TICKS)
 		return true;
 	gate_lock();
-	is_flushing = may_flush();
-	if (is_flushing && !link_is_up())
+
+	bool flushes = may_flush();
+	if (flushes)
+		flush_announce();
+	if (flushes && !link_is_up())
 		is_finished = true;
 
 	bool goes_on = !is_finished;
 	gate_unlock();
-	if (is_flushing && !goes_on)
+	if (flushes && !goes_on)
 		activity_switch(false);
-	if (is_flushing)
-		api.cuptiActivityFlushAll(0);
-	is_flushing = false;
+	if (flushes)
+		flush_carry_out();
 	return goes_on;
 }
 
