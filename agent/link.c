@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/monitoring/monitoring.h"
+#include "agent/monitoring/service.h"
+#include "agent/monitoring/voice.h"
 #include "agent/rank.h"
 #include "agent/transport.h"
 #include "proto/protocol.h"
@@ -26,29 +29,57 @@ enum link_state {
 /* Held from a request to its reply. Taken after every other lock in the agent. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum link_state state;
+static atomic_bool is_for_monitoring;
 
 bool link_is_up(void)
 {
 	return state == LINK_UP;
 }
 
+bool link_is_for_monitoring(void)
+{
+	return is_for_monitoring;
+}
+
 static bool go_down(void)
 {
 	state = LINK_DOWN;
-	transport_close();
+	if (is_for_monitoring) {
+		service_close();
+		voice_warn("Dispatches are no longer counted: %s.", service_failure());
+	} else {
+		transport_close();
+	}
 	return false;
 }
 
-static bool send_locked(const Acu__AgentMessage *message)
+static bool send_locked(const Acu__AgentMessage *message, int64_t deadline)
 {
 	return link_is_up() &&
-	       (transport_send(&message->base, clock_now_ns() + CALL_TIMEOUT_NS) || go_down());
+	       ((is_for_monitoring ? service_send : transport_send)(&message->base, deadline) ||
+		go_down());
+}
+
+static Acu__WorkerReply *receive_locked(int64_t deadline)
+{
+	Acu__WorkerReply *reply = (is_for_monitoring ? service_receive : transport_receive)(
+		&acu__worker_reply__descriptor, deadline);
+
+	if (!reply)
+		go_down();
+	return reply;
+}
+
+/* In monitoring only the sender's thread waits, so a long job can outlast any stall of acud. */
+static int64_t deadline_in(int64_t timeout)
+{
+	return is_for_monitoring ? INT64_MAX : clock_now_ns() + timeout;
 }
 
 bool link_send(const Acu__AgentMessage *message)
 {
 	pthread_mutex_lock(&lock);
-	bool sent = send_locked(message);
+	bool sent = send_locked(message, deadline_in(CALL_TIMEOUT_NS));
 	pthread_mutex_unlock(&lock);
 	return sent;
 }
@@ -61,11 +92,8 @@ Acu__WorkerReply *link_call(const Acu__AgentMessage *message)
 	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE)
 		timeout += LEASE_WAIT_SECONDS * NS_PER_SECOND;
 	pthread_mutex_lock(&lock);
-	if (send_locked(message)) {
-		reply = transport_receive(&acu__worker_reply__descriptor, clock_now_ns() + timeout);
-		if (!reply)
-			go_down();
-	}
+	if (send_locked(message, deadline_in(CALL_TIMEOUT_NS)))
+		reply = receive_locked(deadline_in(timeout));
 	pthread_mutex_unlock(&lock);
 	return reply;
 }
@@ -81,11 +109,12 @@ bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted
 	return acknowledged;
 }
 
-/* Sending would write into the parent's connection, and closing would hang. */
+/* Sending would write into the parent's connection, and closing nanomsg's would hang. */
 static void disown_in_child(void)
 {
 	state = LINK_DOWN;
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	service_close();
 }
 
 static bool is_left_out(void)
@@ -95,20 +124,53 @@ static bool is_left_out(void)
 	return only && strtol(only, NULL, 10) != getpid();
 }
 
-const Acu__Welcome *link_greet(const char *runtime)
+static void choose_mode(void)
+{
+	is_for_monitoring = monitoring_is_wanted();
+	pthread_atfork(NULL, NULL, disown_in_child);
+}
+
+static Acu__WorkerReply *greet_session(const Acu__AgentMessage *hello)
 {
 	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
+
+	pthread_mutex_lock(&lock);
+	if (state == LINK_UNTRIED)
+		state = path && !is_left_out() && transport_connect(path) ? LINK_UP : LINK_DOWN;
+	pthread_mutex_unlock(&lock);
+	return link_call(hello);
+}
+
+static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
+{
+	int64_t deadline = clock_now_ns() + SERVICE_WAIT_SECONDS * NS_PER_SECOND;
+	const struct timespec until = clock_timespec(deadline);
+	const char *runtime = hello->hello->runtime;
+	Acu__WorkerReply *reply = NULL;
+
+	/* The sender of another runtime's events may be waiting for a stalled acud. */
+	if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &until)) {
+		voice_warn("Dispatches through %s are not counted: acud does not answer.", runtime);
+		return NULL;
+	}
+	if (state == LINK_UNTRIED)
+		state = service_connect(deadline) ? LINK_UP : LINK_DOWN;
+	if (send_locked(hello, deadline))
+		reply = receive_locked(deadline);
+	pthread_mutex_unlock(&lock);
+	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
+		voice_warn("Dispatches through %s are not counted: %s.", runtime, reply->refusal);
+	return reply;
+}
+
+const Acu__Welcome *link_greet(const char *runtime)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	Acu__Hello hello = ACU__HELLO__INIT;
 	char host[HOST_NAME_MAX + 1] = "", complaint[RANK_COMPLAINT_BYTES];
 	Acu__Rank rank;
 
-	pthread_mutex_lock(&lock);
-	if (state == LINK_UNTRIED) {
-		pthread_atfork(NULL, NULL, disown_in_child);
-		state = path && !is_left_out() && transport_connect(path) ? LINK_UP : LINK_DOWN;
-	}
-	pthread_mutex_unlock(&lock);
-
+	pthread_once(&once, choose_mode);
 	hello.protocol = PROTOCOL_VERSION;
 	hello.runtime = (char *)runtime;
 	hello.process_name = program_invocation_short_name;
@@ -116,13 +178,14 @@ const Acu__Welcome *link_greet(const char *runtime)
 	gethostname(host, sizeof(host));
 	hello.host = host;
 
-	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(HELLO, hello, &hello));
+	Acu__WorkerReply *reply = (is_for_monitoring ? greet_service : greet_session)(
+		AGENT_MESSAGE(HELLO, hello, &hello));
 	Acu__Welcome *welcome = NULL;
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME &&
 	    reply->welcome->settings && reply->welcome->settings->filter)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
-	if (welcome && *complaint)
+	if (welcome && *complaint && !is_for_monitoring)
 		link_note("A process has no rank: %s.", complaint);
 	return welcome;
 }
@@ -137,5 +200,8 @@ void link_note(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	note.text = text;
-	link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
+	if (is_for_monitoring)
+		voice_warn("%s", text);
+	else
+		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
 }

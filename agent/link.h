@@ -18,6 +18,9 @@ const Acu__Welcome *link_greet(const char *runtime);
 
 bool link_is_up(void);
 
+/* Whether it leads to the service, with no acu. Known once link_greet() has been called. */
+bool link_is_for_monitoring(void);
+
 bool link_send(const Acu__AgentMessage *message);
 
 /* Returns the reply for message_free(), or NULL. */
@@ -26,5 +29,5 @@ Acu__WorkerReply *link_call(const Acu__AgentMessage *message);
 /* For calls that are answered by an ack. `lease_wanted` may be NULL. */
 bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted);
 
-/* The agent's only voice, as the target's own output is not ours to write to. */
+/* The agent's only voice in a session, where the target's own output is not ours to write to. */
 PRINTF_LIKE(1) void link_note(const char *format, ...);

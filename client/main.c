@@ -7,6 +7,7 @@
 #include "client/help.h"
 #include "client/import.h"
 #include "client/listings.h"
+#include "client/monitoring.h"
 #include "client/notice.h"
 #include "client/session/clock_reset.h"
 #include "client/session/doctor.h"
@@ -18,6 +19,7 @@
 #include "client/trace/top.h"
 #include "config.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
 
 /* What every job starts from. */
@@ -120,6 +122,10 @@ static int run_job(struct job *job, GError **error)
 {
 	const struct options *options = job->options;
 
+	if (options->monitor_environment || (options->monitor && *options->command))
+		return monitoring_run(options, error);
+	/* In a monitored job, the agent would take CUPTI from an acud that we start. */
+	g_unsetenv(MONITOR_VARIABLE);
 	if (options->status)
 		return status_run(options, error);
 	if (options->doctor)

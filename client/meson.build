@@ -1,6 +1,6 @@
 client_sources = files(
-  'help.c', 'import.c', 'listings.c', 'name_list.c', 'notice.c', 'option_table.c', 'options.c',
-  'output_file.c', 'printable.c', 'streams.c', 'table.c',
+  'help.c', 'import.c', 'listings.c', 'monitoring.c', 'name_list.c', 'notice.c', 'option_table.c',
+  'options.c', 'output_file.c', 'printable.c', 'streams.c', 'table.c',
   'filters/explanation.c', 'filters/filter_options.c', 'filters/kernel_id.c',
   'filters/range_expression.c',
   'pages/csv.c', 'pages/format.c', 'pages/json.c', 'pages/narrowing.c', 'pages/printout.c',
@@ -18,7 +18,7 @@ client_sources = files(
   'session/catalogue.c', 'session/connection.c', 'session/daemon.c', 'session/dry_run.c',
   'session/input.c', 'session/outcome.c', 'session/process_tree.c', 'session/profile.c',
   'session/recording.c', 'session/request.c', 'session/settings.c', 'session/signals.c',
-  'session/supervisor.c', 'session/target.c',
+  'session/environment.c', 'session/supervisor.c', 'session/target.c',
   'session/binary_folder.c', 'session/decoding.c', 'session/source_files.c', 'session/used_code.c',
   'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
 )

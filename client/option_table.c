@@ -151,6 +151,12 @@ const struct option_entry option_table[] = {
 	       .help = "Trace the program, then run it again and profile typical launches of the N "
 		       "kernels that took the most time"),
 
+	HEADING("Monitoring"),
+	OPTION("monitor", 0, FLAG, monitor,
+	       .help = "Only count the program's kernels, for the metrics that acud serves"),
+	OPTION("monitor-environment", 0, FLAG, monitor_environment,
+	       .help = "Print shell commands, for eval, that do so for every later program"),
+
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
 	       .help = "Write the report NAME.acurep, and print nothing unless asked. A file's "

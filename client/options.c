@@ -16,6 +16,8 @@ struct parser {
 	struct options *options;
 	char **next;
 	GError **error;
+	/* The first option that was given and means nothing to monitoring. */
+	const char *foreign_to_monitoring;
 };
 
 static void *field_of(struct options *options, const struct option_entry *entry)
@@ -77,9 +79,18 @@ static bool store(struct parser *parser, const struct option_entry *entry, char 
 	return *text || fail(parser->error, "--%s needs a value that is not empty.", entry->name);
 }
 
+static bool suits_monitoring(struct options *options, const void *field)
+{
+	return field == &options->monitor || field == &options->monitor_environment ||
+	       field == &options->help || field == &options->version;
+}
+
 /* `attached` is the value written in the same word, or NULL. */
 static bool apply(struct parser *parser, const struct option_entry *entry, char *attached)
 {
+	if (!parser->foreign_to_monitoring &&
+	    !suits_monitoring(parser->options, field_of(parser->options, entry)))
+		parser->foreign_to_monitoring = entry->name;
 	if (attached)
 		return store(parser, entry, attached);
 	if (entry->kind == OPTION_FLAG)
@@ -186,6 +197,18 @@ static bool check_diff(const struct options *options, GError **error)
 	return count == 2 || fail(error, "--diff takes two reports, not %u.", count);
 }
 
+static bool check_monitoring(const struct options *options, const char *foreign, GError **error)
+{
+	if (!options->monitor && !options->monitor_environment)
+		return true;
+	if (foreign)
+		return fail(error, "--%s cannot be used with --%s, which only counts dispatches.",
+			    foreign, options->monitor ? "monitor" : "monitor-environment");
+	if (options->monitor_environment && (options->monitor || *options->command))
+		return fail(error, "--monitor-environment runs no program; --monitor does.");
+	return true;
+}
+
 static bool check_combination(const struct options *options, GError **error)
 {
 	if (options->json && (options->csv || options->csv_path))
@@ -201,7 +224,7 @@ static bool check_combination(const struct options *options, GError **error)
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
 {
-	struct parser parser = { options, argv + MIN(argc, 1), error };
+	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
 	bool options_have_ended = false;
 
 	*options = (struct options){ .profile_from_start = true,
@@ -236,7 +259,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->command = parser.next;
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
-	return check_combination(options, error);
+	return check_monitoring(options, parser.foreign_to_monitoring, error) &&
+	       check_combination(options, error);
 }
 
 void options_finish(struct options *options)

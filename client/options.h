@@ -105,6 +105,9 @@ struct options {
 	guint64 top_count;
 	bool raw;
 
+	bool monitor;
+	bool monitor_environment;
+
 	const char *export_path;
 	const char *csv_path;
 	const char *html_path;

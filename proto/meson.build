@@ -21,8 +21,8 @@ endforeach
 proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
-  link_with: static_library('proto-core', schema_code, 'handout.c', 'launch_filter.c',
-    'message.c', 'pattern.c', 'range_match.c', 'support/library.c',
+  link_with: static_library('proto-core', schema_code, 'frame.c', 'handout.c', 'launch_filter.c',
+    'message.c', 'pattern.c', 'range_match.c', 'service_socket.c', 'support/library.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 
@@ -30,6 +30,6 @@ proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
-    'channel.c', 'expression.c', 'frame.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
+    'channel.c', 'expression.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
     'support/failure.c', 'support/layout.c', 'support/nearest.c',
     dependencies: proto_dependencies))

@@ -17,6 +17,9 @@
 /* Set in a session that traces, as some hooks are chosen before the agent has connected. */
 #define TRACE_VARIABLE "ACU_TRACE"
 
+/* Has the agent count dispatches for the service, unless it is in a session. */
+#define MONITOR_VARIABLE "ACU_MONITOR"
+
 /* The name of every thread that the agent adds to a process. */
 #define AGENT_THREAD_NAME "acu-agent"
 

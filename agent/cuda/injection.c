@@ -164,7 +164,8 @@ static void start(void)
 	static const Acu__Welcome *welcome;
 
 	welcome = link_greet("cuda");
-	if (!welcome || !filter_join(welcome) || !api_load(welcome))
+	if (!welcome || (!welcome->settings->trace_kinds && !filter_join(welcome)) ||
+	    !api_load(welcome))
 		return;
 
 	struct thread_name own = threads_claim_new();

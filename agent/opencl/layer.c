@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/monitoring/monitoring.h"
 #include "agent/opencl/enqueue.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
@@ -55,7 +56,7 @@ cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *targe
 		return CL_INVALID_VALUE;
 	memcpy(&next, target_dispatch, entries * sizeof(void *));
 	queue_install(&hooks);
-	if (secure_getenv(TRACE_VARIABLE)) {
+	if (secure_getenv(TRACE_VARIABLE) || monitoring_is_wanted()) {
 		traced_calls_install(&hooks);
 	} else {
 		events_install(&hooks);

@@ -23,6 +23,7 @@ struct site {
 /* Pages that are never touched cost nothing. */
 struct batch {
 	size_t event_count;
+	size_t kernel_count;
 	size_t byte_count_count;
 	size_t site_count;
 	size_t text_bytes;
@@ -48,6 +49,16 @@ struct batch *batch_create(void)
 void batch_destroy(struct batch *batch)
 {
 	pages_free((uint8_t *)batch, sizeof(*batch));
+}
+
+size_t batch_bytes(void)
+{
+	return sizeof(struct batch);
+}
+
+size_t batch_kernel_count(const struct batch *batch)
+{
+	return batch->kernel_count;
 }
 
 static uint64_t hash_of(const struct trace_event *event)
@@ -118,6 +129,7 @@ bool batch_add(struct batch *batch, const struct trace_event *event)
 	batch->last_start_ns = event->start_ns;
 	batch->last_correlation = event->correlation;
 	batch->event_count++;
+	batch->kernel_count += kind == ACU__TRACE_KIND__TRACE_KERNEL;
 	return true;
 }
 

@@ -7,6 +7,11 @@
 struct batch *batch_create(void);
 void batch_destroy(struct batch *batch);
 
+/* The memory of a full one. */
+size_t batch_bytes(void);
+
+size_t batch_kernel_count(const struct batch *batch);
+
 /* False if the batch is full. */
 bool batch_add(struct batch *batch, const struct trace_event *event);
 

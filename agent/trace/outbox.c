@@ -10,7 +10,6 @@
 
 /* At most about 60 MiB, and two million events. */
 #define QUEUE_BATCHES 48
-#define SEAL_TICKS 4
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 
 struct losses {
@@ -35,6 +34,9 @@ static struct {
 
 static atomic_uint sender_thread, sent_count, flushes_wanted, flushes_done;
 static atomic_bool is_cut_short;
+static _Atomic uint64_t delivered_kernels, dropped_kernels, deliveries;
+static atomic_size_t batch_limit = QUEUE_BATCHES;
+static unsigned seal_ticks;
 
 static bool add_locked(const struct trace_event *event)
 {
@@ -43,7 +45,7 @@ static bool add_locked(const struct trace_event *event)
 	if (queue.is_last_open && batch_add(queue.batches[(end - 1) % QUEUE_BATCHES], event))
 		return true;
 
-	struct batch *batch = queue.count < QUEUE_BATCHES ? batch_create() : NULL;
+	struct batch *batch = queue.count < batch_limit ? batch_create() : NULL;
 	queue.is_last_open = batch != NULL;
 	if (!batch)
 		return false;
@@ -55,9 +57,10 @@ static bool add_locked(const struct trace_event *event)
 static void drop_locked(const struct trace_event *event)
 {
 	struct losses *losses = &queue.losses;
+	bool is_kernel = event->traits.kind == ACU__TRACE_KIND__TRACE_KERNEL;
 
-	++*(event->traits.kind == ACU__TRACE_KIND__TRACE_KERNEL ? &losses->kernels
-								: &losses->others);
+	++*(is_kernel ? &losses->kernels : &losses->others);
+	dropped_kernels += is_kernel;
 	if (!losses->start_ns || event->start_ns < losses->start_ns)
 		losses->start_ns = event->start_ns;
 	if (event->end_ns > losses->end_ns)
@@ -78,6 +81,7 @@ void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown)
 	queue.losses.kernels += kernels;
 	queue.losses.others += others;
 	queue.losses.unknown += unknown;
+	dropped_kernels += kernels + unknown;
 	pthread_mutex_unlock(&lock);
 }
 
@@ -119,9 +123,17 @@ static bool send_one(bool takes_open_one)
 	if (!batch && !message.dropped_kernels && !message.dropped_others &&
 	    !message.dropped_unknown)
 		return false;
-	if (batch && !batch_to_message(batch, &message))
+
+	size_t kernels = batch ? batch_kernel_count(batch) : 0;
+	if (batch && !batch_to_message(batch, &message) && link_is_up()) {
 		link_note("Some events of a process are lost, as their device is unknown.");
-	link_call_acknowledged(AGENT_MESSAGE(TRACE, trace, &message), NULL);
+		outbox_count_lost(kernels, 0, 0);
+		kernels = 0;
+	}
+	if (link_call_acknowledged(AGENT_MESSAGE(TRACE, trace, &message), NULL)) {
+		delivered_kernels += kernels;
+		deliveries++;
+	}
 	if (batch)
 		batch_destroy(batch);
 	sent_count++;
@@ -135,20 +147,23 @@ static bool on_tick(void)
 	unsigned wanted = flushes_wanted;
 
 	sender_thread = gettid();
+	ticks++;
 	while (send_one(false))
 		continue;
 	/* Twice, as the gap that a drop leaves may find room only after the first. */
-	for (int i = 0; i < 2 && (wanted != flushes_done || ticks % SEAL_TICKS == 0); i++)
+	for (int i = 0; i < 2 && (wanted != flushes_done || ticks % seal_ticks == 0); i++)
 		send_one(true);
 	if (wanted != flushes_done && !is_cut_short)
 		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
 	flushes_done = wanted;
-	ticks++;
 	return link_is_up();
 }
 
-void outbox_open(void)
+void outbox_open(struct outbox_limits limits)
 {
+	if (limits.bytes / batch_bytes() < QUEUE_BATCHES)
+		batch_limit = limits.bytes / batch_bytes();
+	seal_ticks = limits.flush_ns / TICK_NS;
 	ticker_start(on_tick);
 }
 
@@ -166,6 +181,14 @@ void outbox_flush(bool is_whole)
 		if (seen != sent_count && (seen = sent_count) < last)
 			deadline = clock_now_ns() + PATIENCE_NS;
 	}
+}
+
+struct outbox_tally outbox_tally(void)
+{
+	bool has_flushed = flushes_wanted && flushes_done == flushes_wanted;
+
+	return (struct outbox_tally){ delivered_kernels, dropped_kernels, deliveries,
+				      has_flushed && !is_cut_short && link_is_up() };
 }
 
 bool outbox_is_own_thread(uint32_t thread)

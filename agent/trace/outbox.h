@@ -6,7 +6,23 @@
 
 #include "agent/trace/event.h"
 
-void outbox_open(void);
+struct outbox_limits {
+	/* How often a batch that is not full is sent. */
+	int64_t flush_ns;
+	/* Of the batches that wait. The outbox has a bound of its own too. */
+	size_t bytes;
+};
+
+struct outbox_tally {
+	uint64_t delivered_kernels;
+	/* With the records of unknown kinds that a runtime dropped. */
+	uint64_t dropped_kernels;
+	uint64_t deliveries;
+	/* The trace has ended whole, and the worker has all of it. */
+	bool is_complete;
+};
+
+void outbox_open(struct outbox_limits limits);
 void outbox_add(const struct trace_event *event);
 
 /* For records that a runtime lost before we saw them. */
@@ -17,5 +33,8 @@ void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown);
  * `is_whole`, the worker takes the trace as cut short.
  */
 void outbox_flush(bool is_whole);
+
+/* Takes no lock. */
+struct outbox_tally outbox_tally(void);
 
 bool outbox_is_own_thread(uint32_t thread);

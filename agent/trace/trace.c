@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "agent/link.h"
+#include "agent/monitoring/monitoring.h"
 #include "agent/ranges/ranges.h"
 #include "proto/support/clock.h"
 
 #define END_WAIT_MS 5000
+
+static const struct outbox_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const Acu__Settings *settings;
@@ -48,7 +51,7 @@ void trace_join(const Acu__Settings *session_settings)
 		epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
 		off_since_ns = settings->wait_for_profiler_start ? trace_now_ns() : 0;
 		kinds = settings->trace_kinds;
-		outbox_open();
+		outbox_open(link_is_for_monitoring() ? monitoring_start() : session_limits);
 		ranges_trace_early_ones();
 	}
 	pthread_mutex_unlock(&lock);

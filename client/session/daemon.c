@@ -3,17 +3,15 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/protocol.h"
+#include "proto/service_socket.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
 #define CLIENT_FD 3
-#define NO_SERVICE "none"
 #define CONNECT_WAIT_SECONDS 60
 #define EXIT_WAIT_NS (5 * NS_PER_SECOND)
 
@@ -51,61 +49,13 @@ int daemon_spawn(const char *mode, GPid *pid, GError **error)
 	return -1;
 }
 
-/* Returns a descriptor or a negative errno. */
-static int connect_to(const char *path)
-{
-	const struct timeval patience = { .tv_sec = CONNECT_WAIT_SECONDS };
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >= sizeof(address.sun_path))
-		return -ENAMETOOLONG;
-
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return -errno;
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)))
-		return fd;
-
-	int number = errno;
-	close(fd);
-	return -number;
-}
-
-/*
- * acud names libraries for the program to load, so a stranger's will not do. One outside our pid
- * namespace was let in by whoever made the container, where root may go by another uid.
- */
-static bool is_trusted(int fd, const char *path, GError **error)
-{
-	struct ucred server = { .pid = -1, .uid = (uid_t)-1 };
-
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){ sizeof(server) });
-	return !server.uid || server.uid == geteuid() || !server.pid ||
-	       fail(error, "%s is served by uid %u, who is neither root nor you.", path,
-		    server.uid);
-}
-
-static const char *chosen_socket(void)
-{
-	const char *path = g_getenv(SOCKET_VARIABLE);
-
-	return path && *path ? path : NULL;
-}
-
-const char *daemon_socket_path(void)
-{
-	if (!chosen_socket())
-		return SYSTEM_SOCKET;
-	return g_str_equal(chosen_socket(), NO_SERVICE) ? NULL : chosen_socket();
-}
-
 int daemon_connect(GPid *pid, GError **error)
 {
-	const char *path = daemon_socket_path();
-	int fd = path ? connect_to(path) : -ENOENT;
+	const char *path = service_socket_path();
+	int fd = path ? service_socket_connect(path, CONNECT_WAIT_SECONDS) : -ENOENT;
+	uid_t server;
 
-	if (!path || (!chosen_socket() && (fd == -ENOENT || fd == -ECONNREFUSED)))
+	if (!path || (!service_socket_is_chosen() && (fd == -ENOENT || fd == -ECONNREFUSED)))
 		return daemon_spawn("--embedded", pid, error);
 	*pid = DAEMON_IS_SERVICE;
 	if (fd < 0) {
@@ -115,8 +65,9 @@ int daemon_connect(GPid *pid, GError **error)
 			    path, g_strerror(-fd));
 		return -1;
 	}
-	if (is_trusted(fd, path, error))
+	if (service_socket_is_trusted(fd, &server))
 		return fd;
+	failure_set(error, STRANGER_FORMAT ".", path, server);
 	close(fd);
 	return -1;
 }

@@ -4,14 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Names the service's socket. "none" asks for an embedded acud even if there is a service. */
-#define SOCKET_VARIABLE "ACU_SOCKET"
-
 /* In place of the pid of an embedded acud. */
 #define DAEMON_IS_SERVICE (-1)
-
-/* Where a service is looked for, or NULL if none is wanted. */
-const char *daemon_socket_path(void);
 
 /* Returns the socket that leads to the session's worker, or -1. */
 int daemon_connect(GPid *pid, GError **error);

@@ -9,6 +9,7 @@
 #include "config.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/service_socket.h"
 #include "proto/support/layout.h"
 #include "proto/support/macros.h"
 
@@ -82,7 +83,7 @@ static const char *fix_for(const struct connection *connection, const GError *er
 
 static void tell_of_embedded(struct doctor *doctor)
 {
-	const char *socket = daemon_socket_path();
+	const char *socket = service_socket_path();
 
 	if (socket && g_file_test(socket, G_FILE_TEST_EXISTS))
 		tell(doctor, NOTE, "acud", "Run systemctl start acud.",
@@ -96,7 +97,7 @@ static void tell_of_service(struct doctor *doctor, const Acu__Diagnosis *diagnos
 	bool is_ours = g_str_equal(diagnosis->version, ACU_VERSION);
 
 	tell(doctor, is_ours ? FINE : NOTE, "acud", is_ours ? NULL : FIX_VERSIONS,
-	     "%s, listening on %s", diagnosis->version, daemon_socket_path());
+	     "%s, listening on %s", diagnosis->version, service_socket_path());
 }
 
 static bool check_right(struct doctor *doctor, Acu__Finding__Verdict verdict, const char *why_not,

@@ -10,6 +10,7 @@
 #include "client/table.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/service_socket.h"
 #include "proto/support/macros.h"
 
 #define SECONDS_PER_MINUTE 60
@@ -84,7 +85,7 @@ static void append_status(GString *text, const Acu__Status *status)
 	const Acu__Rights *rights = status->rights;
 
 	printable_append(g_string_append(text, "acud "), status->version);
-	printable_append(g_string_append(text, " is listening on "), daemon_socket_path());
+	printable_append(g_string_append(text, " is listening on "), service_socket_path());
 	printable_append(g_string_append(text, ".\nIt follows processes with: "),
 			 status->watch_method);
 	g_string_append_c(text, '\n');
@@ -102,7 +103,7 @@ static bool append_answer(GString *text, struct connection *connection, GError *
 	Acu__StatusQuery query = ACU__STATUS_QUERY__INIT;
 
 	if (connection->daemon != DAEMON_IS_SERVICE) {
-		if (daemon_socket_path())
+		if (service_socket_path())
 			g_string_append(text, "No service is listening on " SYSTEM_SOCKET);
 		else
 			g_string_append(text, SOCKET_VARIABLE " asks for no service");

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "client/exit_status.h"
-#include "client/notice.h"
+#include "client/session/environment.h"
 #include "client/session/signals.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
@@ -38,30 +38,25 @@ int target_find(struct target *target, const char *name, GError **error)
 	return EXIT_TARGET_NOT_FOUND;
 }
 
-static bool list_contains(const char *list, const char *item)
+static int exec_failed(const char *program, int number, GError **error)
 {
-	g_auto(GStrv) items = g_strsplit(list, ":", -1);
-
-	return g_strv_contains((const char *const *)items, item);
+	if (number != ENOENT)
+		return cannot_run(program, number, error);
+	failure_set(error, "Cannot run %s: the interpreter that it names is missing.", program);
+	return EXIT_TARGET_NOT_FOUND;
 }
 
-static char **export(char **environment, const Acu__Variable *variable)
+int target_become(char **command, char **environment, GError **error)
 {
-	const char *old = g_environ_getenv(environment, variable->name);
+	struct target target;
+	int status = target_find(&target, command[0], error);
 
-	/* Some frameworks set "none" to keep injected profilers out. */
-	if (!old || !*old || g_str_equal(old, "none"))
-		return g_environ_setenv(environment, variable->name, variable->value, true);
-	if (list_contains(old, variable->value))
-		return environment;
-	if (!variable->is_list) {
-		notice(NOTICE_WARNING, "%s was set to %s; acu replaces it for the program.",
-		       variable->name, old);
-		return g_environ_setenv(environment, variable->name, variable->value, true);
+	if (!status) {
+		execvpe(target.program, command, environment);
+		status = exec_failed(target.program, errno, error);
 	}
-
-	g_autofree char *joined = g_strconcat(variable->value, ":", old, NULL);
-	return g_environ_setenv(environment, variable->name, joined, true);
+	target_finish(&target);
+	return status;
 }
 
 static _Noreturn void run_child(const char *program, char **command, char **environment,
@@ -87,7 +82,8 @@ bool target_fork(struct target *target, char **command, const Acu__SessionGrant 
 	if (!target->environment) {
 		target->environment = g_get_environ();
 		for (size_t i = 0; i < grant->n_environment; i++)
-			target->environment = export(target->environment, grant->environment[i]);
+			target->environment =
+				environment_export(target->environment, grant->environment[i]);
 	}
 	target->has_ended = false;
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -121,11 +117,7 @@ int target_release(struct target *target, GError **error)
 		target->control = -1;
 		return 0;
 	}
-	if (number != ENOENT)
-		return cannot_run(target->program, number ? number : errno, error);
-	failure_set(error, "Cannot run %s: the interpreter that it names is missing.",
-		    target->program);
-	return EXIT_TARGET_NOT_FOUND;
+	return exec_failed(target->program, number ? number : errno, error);
 }
 
 void target_finish(struct target *target)

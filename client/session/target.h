@@ -20,6 +20,9 @@ struct target {
 /* Searches PATH as a shell does. Returns 0, or the exit status that a shell would give. */
 int target_find(struct target *target, const char *name, GError **error);
 
+/* Executes the program in acu's place. Returns like target_find(), and only if it fails. */
+int target_become(char **command, char **environment, GError **error);
+
 /* May be called again once the target has ended. */
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
 		 bool is_profiled_alone, GError **error);

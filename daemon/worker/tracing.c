@@ -13,13 +13,12 @@ static bool is_on_device(Acu__TraceKind kind)
 	       kind == ACU__TRACE_KIND__TRACE_CONTEXT;
 }
 
-static bool is_sound(const struct session *session, const Acu__TraceBatch *batch)
+bool tracing_is_sound(const Acu__TraceBatch *batch, unsigned device_count)
 {
 	size_t count = batch->n_site_places, byte_counts = 0;
 
 	for (size_t i = 0; i < batch->n_sites; i++)
-		if (is_on_device(batch->sites[i]->kind) &&
-		    batch->sites[i]->device >= session->devices->len)
+		if (is_on_device(batch->sites[i]->kind) && batch->sites[i]->device >= device_count)
 			return false;
 	for (size_t i = 0; i < count; i++) {
 		if (batch->site_places[i] >= batch->n_sites)
@@ -62,7 +61,8 @@ bool tracing_record(struct session *session, uint32_t process, const Acu__TraceB
 	g_autoptr(GPtrArray) sites = g_ptr_array_new();
 	Acu__TraceBatch record = *batch;
 
-	if (!session->request->settings->trace_kinds || !is_sound(session, batch))
+	if (!session->request->settings->trace_kinds ||
+	    !tracing_is_sound(batch, session->devices->len))
 		return false;
 	for (size_t i = 0; i < batch->n_sites; i++)
 		g_ptr_array_add(sites, translate(session, batch->sites[i], owned));

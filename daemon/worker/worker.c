@@ -8,6 +8,7 @@
 #include "daemon/worker/catalogue.h"
 #include "daemon/worker/conditions.h"
 #include "daemon/worker/confinement.h"
+#include "daemon/worker/counting.h"
 #include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
@@ -38,6 +39,8 @@ struct worker {
 	struct event *farewell;
 	/* Why the monitor has ended the session, until the client is told. */
 	GError *dismissal;
+	/* Set if the client is the agent of a monitored process. */
+	struct counting *counting;
 	bool has_recorded_all;
 	bool has_asked_status;
 };
@@ -163,6 +166,9 @@ static bool may_ask(const struct session *session, const Acu__ClientMessage *mes
 	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
 		protocol = message->clock_reset->protocol;
 		break;
+	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
+		protocol = message->counting->protocol;
+		break;
 	default:
 		break;
 	}
@@ -233,6 +239,17 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	    listen_for_agents(worker, &error))
 		return grant(worker);
 	return refuse(session, error);
+}
+
+static int on_counting(struct worker *worker, const Acu__CountingRequest *request)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (worker->session.request)
+		return -EPROTO;
+	worker->counting = counting_create(&worker->session, request, &error);
+	return worker->counting ? counting_start(worker->counting)
+				: refuse(&worker->session, error);
 }
 
 /* Records some of what was held back. Returns whether that was all. */
@@ -342,6 +359,8 @@ static int on_client_message(void *owner, void *data)
 		return conditions_on_reset(session->conditions, message->clock_reset);
 	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
 		return doctor_on_query(session, message->doctor);
+	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
+		return on_counting(worker, message->counting);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
 		if (peer)
@@ -401,6 +420,11 @@ static void start_farewell(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
+	/* An agent is owed no records. */
+	if (worker->counting) {
+		event_base_loopbreak(session->loop);
+		return;
+	}
 	channel_set_reading(session->client, false);
 	channel_set_reading(session->monitor, false);
 	g_clear_pointer(&worker->listener, evconnlistener_free);
@@ -429,14 +453,15 @@ static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *an
 
 static int on_monitor_message(void *owner, void *data)
 {
-	struct session *session = &((struct worker *)owner)->session;
+	struct worker *worker = owner;
+	struct session *session = &worker->session;
 	const Acu__MonitorMessage *message = data;
 
 	switch (message->kind_case) {
 	case ACU__MONITOR_MESSAGE__KIND_RIGHTS:
 		return on_rights(session, message->rights);
 	case ACU__MONITOR_MESSAGE__KIND_SERVICE:
-		return on_service_answer(owner, message->service);
+		return on_service_answer(worker, message->service);
 	case ACU__MONITOR_MESSAGE__KIND_LEASE:
 		return on_lease_event(session, message->lease);
 	case ACU__MONITOR_MESSAGE__KIND_CLOCKS:
@@ -445,6 +470,8 @@ static int on_monitor_message(void *owner, void *data)
 		return conditions_on_watch(session->conditions, message->watch);
 	case ACU__MONITOR_MESSAGE__KIND_SAMPLING:
 		return peer_on_samples(session, message->sampling);
+	case ACU__MONITOR_MESSAGE__KIND_COUNTED:
+		return worker->counting ? counting_on_counted(worker->counting) : -EPROTO;
 	default:
 		return -EPROTO;
 	}
@@ -471,6 +498,7 @@ void worker_destroy(struct worker *worker)
 	session_sockets_close(&worker->sockets);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
+	counting_destroy(worker->counting);
 	spill_destroy(session->spill);
 	g_ptr_array_unref(session->devices);
 	sightings_finish(&session->sightings);

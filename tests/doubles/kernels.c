@@ -6,6 +6,10 @@
 #include "agent/cuda/patch.h"
 #include "agent/cuda/sweep.h"
 #include "tests/doubles/driver.h"
+
+/* Any name that starts so is another one for `increment`. It is not copied. */
+#define ALIAS_PREFIX "alias"
+#define ALIASES_MAX 256
 #include "tests/workloads/scripted.h"
 
 unsigned *host_counter;
@@ -99,6 +103,17 @@ static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
 	return 0;
 }
 
+static const struct host_kernel *add_alias(const char *name)
+{
+	static struct host_kernel aliases[ALIASES_MAX];
+	static size_t count;
+
+	if (count == ALIASES_MAX)
+		return NULL;
+	aliases[count] = (struct host_kernel){ name, increment, 2 };
+	return &aliases[count++];
+}
+
 const struct host_kernel *host_kernel_find(const char *name)
 {
 	static const struct host_kernel kernels[] = {
@@ -119,5 +134,5 @@ const struct host_kernel *host_kernel_find(const char *name)
 	for (size_t i = 0; i < sizeof(kernels) / sizeof(*kernels); i++)
 		if (!strcmp(kernels[i].name, name))
 			return &kernels[i];
-	return NULL;
+	return strncmp(name, ALIAS_PREFIX, strlen(ALIAS_PREFIX)) ? NULL : add_alias(name);
 }

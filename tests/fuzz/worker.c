@@ -44,6 +44,17 @@ static const struct step {
 	{ AGENT, "function { mangled: '_Z1fv' }" },
 };
 
+/* Those of a monitored process, whose agent speaks on the client's connection. */
+static const struct step counting_opening[] = {
+	{ MONITOR, "rights {}" },
+	{ CLIENT, "counting { " PROTOCOL " }" },
+	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
+	{ AGENT, "device { runtime: 'opencl' }" },
+	{ AGENT, "trace { sites { name: '_Z1fv' } site_places: 0 start_steps: 1 durations: 1 "
+		 "correlation_steps: 1 }" },
+	{ MONITOR, "counted: true" },
+};
+
 struct rig {
 	struct event_base *loop;
 	int fds[ROUTE_COUNT];
@@ -115,11 +126,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct worker *worker = worker_create(rig.loop, folder, sockets);
 	struct choices choices = { data, size };
 
-	connect_agent(&rig, folder, sockets.session.agents);
-	for (enum route route = 0; route < ROUTE_COUNT; route++)
+	uint8_t start = choose(&choices);
+	bool is_counting = start / 8 % 4 == 3;
+	const struct step *steps = is_counting ? counting_opening : opening;
+	size_t step_count = is_counting ? G_N_ELEMENTS(counting_opening) : G_N_ELEMENTS(opening);
+
+	if (is_counting)
+		rig.fds[AGENT] = dup(rig.fds[CLIENT]);
+	else
+		connect_agent(&rig, folder, sockets.session.agents);
+	for (enum route route = 0; route < (is_counting ? AGENT : ROUTE_COUNT); route++)
 		send(rig.fds[route], FRAME_GREETING, FRAME_GREETING_BYTES, 0);
-	for (size_t i = 0, last = choose(&choices) % 8; i <= last && i < G_N_ELEMENTS(opening); i++)
-		take_step(&rig, &opening[i]);
+	for (size_t i = 0; i <= start % 8 && i < step_count; i++)
+		take_step(&rig, &steps[i]);
 	while (choices.size && !rig.has_ended) {
 		enum route route = choose(&choices) % 2 ? AGENT : choose(&choices) % AGENT;
 		g_autoptr(GByteArray) bytes = compose(&choices, types[route]);

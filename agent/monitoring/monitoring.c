@@ -1,0 +1,81 @@
+#include "agent/monitoring/monitoring.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/link.h"
+#include "agent/monitoring/voice.h"
+#include "proto/protocol.h"
+#include "proto/support/clock.h"
+
+struct setting {
+	const char *variable;
+	uint64_t minimum;
+	uint64_t maximum;
+	uint64_t fallback;
+};
+
+static const struct setting flush_seconds = { MONITOR_VARIABLE "_FLUSH_SECONDS", 1, 3600, 1 };
+static const struct setting buffer_bytes = { MONITOR_VARIABLE "_BUFFER_BYTES", 4 << 20, 64 << 20,
+					     32 << 20 };
+static const struct setting summary = { MONITOR_VARIABLE "_SUMMARY", 0, 1, 0 };
+
+static pid_t monitored_pid;
+static bool wants_summary;
+
+bool monitoring_is_wanted(void)
+{
+	const char *value = secure_getenv(MONITOR_VARIABLE);
+
+	return value && *value && strcmp(value, "0") != 0 && !secure_getenv(AGENT_SOCKET_VARIABLE);
+}
+
+static uint64_t value_of(const struct setting *setting)
+{
+	const char *text = secure_getenv(setting->variable);
+	char *end;
+
+	if (!text || !*text)
+		return setting->fallback;
+
+	uint64_t value = strtoull(text, &end, 10);
+	if (isdigit((unsigned char)*text) && !*end && value >= setting->minimum &&
+	    value <= setting->maximum)
+		return value;
+	voice_warn("%s takes a whole number from %" PRIu64 " to %" PRIu64
+		   ", not '%.64s'; it is taken as %" PRIu64 ".",
+		   setting->variable, setting->minimum, setting->maximum, text, setting->fallback);
+	return setting->fallback;
+}
+
+static void say_last_words(void)
+{
+	const struct outbox_tally tally = outbox_tally();
+
+	if (getpid() != monitored_pid)
+		return;
+	/* A link that went down has said so. */
+	if (!tally.is_complete && link_is_up())
+		voice_warn(
+			"The last dispatches may not be counted, as the exit cannot wait longer.");
+	if (wants_summary)
+		voice_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64 ", flushes %" PRIu64
+			   "%s.",
+			   tally.delivered_kernels, tally.dropped_kernels, tally.deliveries,
+			   tally.is_complete ? "" : "; later ones are unknown");
+}
+
+struct outbox_limits monitoring_start(void)
+{
+	struct outbox_limits limits;
+
+	limits.flush_ns = (int64_t)value_of(&flush_seconds) * NS_PER_SECOND;
+	limits.bytes = value_of(&buffer_bytes);
+	wants_summary = value_of(&summary);
+	monitored_pid = getpid();
+	atexit(say_last_words);
+	return limits;
+}

@@ -1,0 +1,61 @@
+#include "agent/monitoring/voice.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define LINE_MAX_BYTES 1024
+
+/* A reader that has gone must not end the program. */
+static void write_without_signal(const char *line, size_t length)
+{
+	sigset_t broken_pipe, previous, pending;
+
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, &previous);
+	sigpending(&pending);
+	if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE &&
+	    !sigismember(&pending, SIGPIPE))
+		sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+__attribute__((format(printf, 2, 0))) static void say(bool is_warning, const char *format,
+						      va_list arguments)
+{
+	char line[LINE_MAX_BYTES];
+	int saved_errno = errno;
+	size_t length =
+		snprintf(line, sizeof(line),
+			 "==%s== acu in process %d: ", is_warning ? "WARNING" : "PROF", getpid());
+
+	vsnprintf(line + length, sizeof(line) - length, format, arguments);
+	for (; line[length]; length++)
+		if ((unsigned char)line[length] < ' ')
+			line[length] = '?';
+	line[length++] = '\n';
+	write_without_signal(line, length);
+	errno = saved_errno;
+}
+
+void voice_warn(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say(true, format, arguments);
+	va_end(arguments);
+}
+
+void voice_tell(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say(false, format, arguments);
+	va_end(arguments);
+}

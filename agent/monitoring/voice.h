@@ -1,0 +1,8 @@
+/* A monitored process has no acu and no report, so the agent speaks on its standard error. */
+#pragma once
+
+#include "proto/support/macros.h"
+
+/* Each writes one line, takes no lock and leaves errno alone. */
+PRINTF_LIKE(1) void voice_warn(const char *format, ...);
+PRINTF_LIKE(1) void voice_tell(const char *format, ...);

@@ -1,0 +1,75 @@
+#include "daemon/worker/dispatch_sums.h"
+
+#include "daemon/worker/demangle.h"
+#include "proto/protocol.h"
+
+static char *label_of(const char *symbol)
+{
+	g_autofree char *demangled = demangle_full(symbol);
+	g_autofree char *text = g_utf8_make_valid(demangled, -1);
+	const char *end;
+
+	/* It stops before a character that the limit would cut. */
+	g_utf8_validate_len(text, strnlen(text, MONITORED_NAME_MAX_BYTES), &end);
+	return g_strndup(text, end - text);
+}
+
+static guint hash_total(const void *data)
+{
+	const Acu__KernelTotal *total = data;
+
+	return g_str_hash(total->name) + total->card;
+}
+
+static gboolean is_same_kernel(const void *left, const void *right)
+{
+	const Acu__KernelTotal *a = left, *b = right;
+
+	return a->card == b->card && g_str_equal(a->name, b->name);
+}
+
+static void free_total(void *total)
+{
+	g_free(((Acu__KernelTotal *)total)->name);
+	g_free(total);
+}
+
+static Acu__KernelTotal *find_total(GPtrArray *totals, GHashTable *known, unsigned card,
+				    const char *symbol)
+{
+	Acu__KernelTotal wanted = ACU__KERNEL_TOTAL__INIT;
+
+	wanted.card = card;
+	wanted.name = label_of(symbol);
+
+	Acu__KernelTotal *total = g_hash_table_lookup(known, &wanted);
+	if (total) {
+		g_free(wanted.name);
+		return total;
+	}
+	total = g_memdup2(&wanted, sizeof(wanted));
+	g_hash_table_add(known, total);
+	g_ptr_array_add(totals, total);
+	return total;
+}
+
+GPtrArray *dispatch_sums_of(const Acu__TraceBatch *batch, const unsigned *cards)
+{
+	GPtrArray *totals = g_ptr_array_new_with_free_func(free_total);
+	g_autoptr(GHashTable) known = g_hash_table_new(hash_total, is_same_kernel);
+	Acu__KernelTotal **by_site = g_new0(Acu__KernelTotal *, batch->n_sites);
+
+	for (size_t i = 0; i < batch->n_site_places; i++) {
+		const Acu__TraceSite *site = batch->sites[batch->site_places[i]];
+		Acu__KernelTotal **total = &by_site[batch->site_places[i]];
+
+		if (site->kind != ACU__TRACE_KIND__TRACE_KERNEL)
+			continue;
+		if (!*total)
+			*total = find_total(totals, known, cards[site->device], site->name);
+		(*total)->dispatches++;
+		(*total)->nanoseconds += batch->durations[i];
+	}
+	g_free(by_site);
+	return totals;
+}
