@@ -7,8 +7,8 @@ import signal
 import socket
 
 import pytest
-from harness import ACU, BUILD, DOUBLES, cuda_script, finish, opencl_script
-from service import wait_until
+from harness import ACU, BUILD, DOUBLES, cuda_script, finish, needs_plain_build, opencl_script
+from service import public, wait_until
 
 LISTEN = "[monitoring]\nlisten = 127.0.0.1:0"
 SUMMARY = {"ACU_MONITOR_SUMMARY": "1"}
@@ -19,7 +19,7 @@ USER = 1001
 
 
 def dispatches(metrics, kernel="increment"):
-    return metrics.value("acu_kernel_dispatches_total", card="0", kernel=kernel)
+    return metrics.value("acu_kernel_dispatches_total", kernel=kernel)
 
 
 def dropped(metrics):
@@ -52,7 +52,7 @@ def test_cuda_dispatches_are_all_in_at_the_exit(cuda, serve):
     assert re.fullmatch(r"dispatches counted 312, dropped 0, flushes \d+\.", said_once(run))
     metrics = service.metrics()
     assert (dispatches(metrics), dispatches(metrics, ADVANCE), dropped(metrics)) == (310, 2, 0)
-    seconds = metrics.value("acu_kernel_duration_seconds_total", card="0", kernel="increment")
+    seconds = metrics.value("acu_kernel_duration_seconds_total", kernel="increment")
     assert 310e-7 < seconds < 1
 
 
@@ -73,7 +73,7 @@ def test_opencl_dispatches_are_counted(pocl, serve):
     script = "launch:increment:4096:64:40 launch:increment:4096:32:2 print"
     run = service.user(USER).acu("--monitor", *opencl_script(script))
     assert (run.status, run.out, run.err) == (0, "data = 42\n", "")
-    assert dispatches(service.metrics()) == 42
+    assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"0": 42}
 
 
 def test_many_names_and_odd_ones_keep_their_durations(double, serve):
@@ -88,11 +88,13 @@ def test_many_names_and_odd_ones_keep_their_durations(double, serve):
     user = service.user(USER)
     assert user.acu("--monitor", *cuda_script("alloc:a"), *launches).err == ""
     metrics = service.metrics()
+    # The program's only device is the second that NVML lists.
+    assert set(metrics.by("card", "acu_kernel_dispatches_total")) == {"1"}
     assert {dispatches(metrics, name) for name in [*plain, *odd.values()]} == {2}
 
     traced = user.acu("--trace", "--json", *cuda_script("alloc:a launch:increment:a"))
     duration_ns = int(re.search(r'"kind": ?"kernel".*?"total_ns": ?(\d+)', traced.out, re.S)[1])
-    seconds = metrics.value("acu_kernel_duration_seconds_total", card="0", kernel="alias99")
+    seconds = metrics.value("acu_kernel_duration_seconds_total", kernel="alias99")
     assert seconds == pytest.approx(2 * duration_ns / 1e9)
 
 
@@ -128,15 +130,19 @@ def test_a_stalled_acud_costs_only_counted_drops(double, serve):
     assert f"counted {dispatches(metrics):.0f}, dropped {dropped(metrics):.0f}," in summary
 
 
-def test_a_program_outlives_acud_and_meets_another_profiler(double, serve):
+@needs_plain_build
+def test_a_profiler_that_comes_second_is_turned_away(double, serve):
     service = serve(double, LISTEN)
-    user = service.user(USER)
-    script = f"alloc:a rival:{DOUBLES / 'librival.so'} launch:increment:a print:a"
-    run = user.acu("--monitor", *cuda_script(script))
-    assert run.status == 0 and run.said == ["subscribed 39", "a = 1"]
+    rival = public(DOUBLES / "librival.so")
+    program = cuda_script(f"alloc:a rival:{rival} launch:increment:a print:a")
+    run = service.user(USER).acu("--monitor", "env", f"LD_PRELOAD={rival}", *program)
+    assert "Another profiler" in said_once(run) and run.said == ["subscribed 39", "a = 1"]
     assert dispatches(service.metrics()) == 1
 
-    process = start_until_wait(user, "alloc:a wait launch:increment:a:3 print:a")
+
+def test_a_program_outlives_acud(double, serve):
+    service = serve(double, LISTEN)
+    process = start_until_wait(service.user(USER), "alloc:a wait launch:increment:a:3 print:a")
     assert service.stop() == 0
     run = finish(process)
     assert run.said == ["a = 3"]
