@@ -176,10 +176,14 @@ static int on_service_request(struct visitor *visitor, const Acu__ServiceRequest
 	}
 }
 
-static int on_dispatches(const struct visitor *visitor, const Acu__Dispatches *news)
+static int on_dispatches(struct visitor *visitor, const Acu__Dispatches *news)
 {
 	if (*visitor->caller.rights.why_no_monitoring)
 		return -EPERM;
+	/* Such a job runs for days, and has no report to tell of its neighbours in. */
+	if (!visitor->only_counts)
+		watch_remove_session(visitor->desk->watch, &visitor->caller);
+	visitor->only_counts = true;
 	if (!dispatch_table_add(visitor->desk->dispatches, visitor->caller.uid, news))
 		return -EPROTO;
 	caller_send(&visitor->caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE,
@@ -198,6 +202,8 @@ int desk_answer(struct visitor *visitor, const Acu__MonitorRequest *request)
 		return on_service_request(visitor, request->service);
 	if (*caller->rights.why_no_session)
 		return -EPERM;
+	if (visitor->only_counts && request->kind_case != ACU__MONITOR_REQUEST__KIND_DISPATCHES)
+		return -EPROTO;
 
 	switch (request->kind_case) {
 	case ACU__MONITOR_REQUEST__KIND_ACQUIRE:

@@ -29,6 +29,8 @@ struct visitor {
 	int64_t arrived_ns;
 	/* NULL until the session has begun to profile. */
 	char *command;
+	/* It has reported dispatches, and is no longer watched. */
+	bool only_counts;
 };
 
 void desk_init(struct desk *desk, struct event_base *loop, const struct config *config,

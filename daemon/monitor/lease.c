@@ -195,10 +195,13 @@ static void advance(struct device_queue *queue)
 	for (GList *link = queue->claims.head; link && !is_brief; link = link->next)
 		if (!((struct lease_claim *)link->data)->is_held)
 			tell(queue, link->data, ACU__LEASE_EVENT__STATE__QUEUED);
-	if (!evtimer_pending(queue->poll, NULL))
-		evtimer_add(queue->poll,
-			    &(struct timeval){ .tv_usec = head && head->standby ? STANDBY_POLL_US
-										: POLL_US });
+	if (evtimer_pending(queue->poll, NULL))
+		return;
+
+	/* On a common beat, so that many devices cost one wake-up. */
+	long standby_us = STANDBY_POLL_US - clock_now_ns() / NS_PER_US % STANDBY_POLL_US;
+	evtimer_add(queue->poll,
+		    &(struct timeval){ .tv_usec = head && head->standby ? standby_us : POLL_US });
 }
 
 static void on_poll(int fd, short events, void *data)

@@ -1,7 +1,6 @@
 #include "daemon/monitoring/dispatch_table.h"
 
-#include <glib.h>
-
+#include "daemon/kernel_totals.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -27,33 +26,13 @@ struct dispatch_table {
 	uint64_t dropped;
 };
 
-static guint hash_series(const void *key)
-{
-	const Acu__KernelTotal *total = key;
-
-	return g_str_hash(total->name) + total->card;
-}
-
-static gboolean is_same_series(const void *first, const void *second)
-{
-	const Acu__KernelTotal *one = first, *other = second;
-
-	return one->card == other->card && g_str_equal(one->name, other->name);
-}
-
-static void series_destroy(void *series)
-{
-	g_free(((struct series *)series)->total.name);
-	g_free(series);
-}
-
 struct dispatch_table *dispatch_table_create(struct dispatch_limits limits)
 {
 	struct dispatch_table *table = g_new(struct dispatch_table, 1);
 
 	*table = (struct dispatch_table){ .limits = limits,
-					  .list = g_ptr_array_new_with_free_func(series_destroy),
-					  .set = g_hash_table_new(hash_series, is_same_series),
+					  .list = g_ptr_array_new_with_free_func(kernel_total_free),
+					  .set = kernel_total_set_create(),
 					  .shares = g_hash_table_new(NULL, NULL) };
 	return table;
 }

@@ -1,5 +1,6 @@
 #include "daemon/worker/dispatch_sums.h"
 
+#include "daemon/kernel_totals.h"
 #include "daemon/worker/demangle.h"
 #include "proto/protocol.h"
 
@@ -12,26 +13,6 @@ static char *label_of(const char *symbol)
 	/* It stops before a character that the limit would cut. */
 	g_utf8_validate_len(text, strnlen(text, MONITORED_NAME_MAX_BYTES), &end);
 	return g_strndup(text, end - text);
-}
-
-static guint hash_total(const void *data)
-{
-	const Acu__KernelTotal *total = data;
-
-	return g_str_hash(total->name) + total->card;
-}
-
-static gboolean is_same_kernel(const void *left, const void *right)
-{
-	const Acu__KernelTotal *a = left, *b = right;
-
-	return a->card == b->card && g_str_equal(a->name, b->name);
-}
-
-static void free_total(void *total)
-{
-	g_free(((Acu__KernelTotal *)total)->name);
-	g_free(total);
 }
 
 static Acu__KernelTotal *find_total(GPtrArray *totals, GHashTable *known, unsigned card,
@@ -55,8 +36,8 @@ static Acu__KernelTotal *find_total(GPtrArray *totals, GHashTable *known, unsign
 
 GPtrArray *dispatch_sums_of(const Acu__TraceBatch *batch, const unsigned *cards)
 {
-	GPtrArray *totals = g_ptr_array_new_with_free_func(free_total);
-	g_autoptr(GHashTable) known = g_hash_table_new(hash_total, is_same_kernel);
+	GPtrArray *totals = g_ptr_array_new_with_free_func(kernel_total_free);
+	g_autoptr(GHashTable) known = kernel_total_set_create();
 	Acu__KernelTotal **by_site = g_new0(Acu__KernelTotal *, batch->n_sites);
 
 	for (size_t i = 0; i < batch->n_site_places; i++) {

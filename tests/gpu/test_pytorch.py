@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 
 from harness import TESTS
+from monitored import LISTEN
 from profiles import METRICS, TORCH_CASES, lines_of, profile, profile_case, run_acu
 
 
@@ -46,3 +47,10 @@ def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda):
     assert float(figures["fullness"]) > 0.88
     assert len(result.records) > 20 * int(figures["layers"])
     assert [record for record in result.records if not record.has_all_passes] == []
+
+
+def test_torch_profiler_survives_in_a_monitored_program(cuda, serve):
+    service = serve(cuda, LISTEN)
+    run = service.user(0).acu("--monitor", *TORCH_CASES, "profiler-after-cuda")
+    assert run.status == 0 and "right" in run.out.splitlines(), run.err
+    assert service.metrics().find("acu_kernel_dispatches_total", card="0")

@@ -8,9 +8,9 @@ import socket
 
 import pytest
 from harness import ACU, BUILD, DOUBLES, cuda_script, finish, needs_plain_build, opencl_script
+from monitored import LISTEN
 from service import public, wait_until
 
-LISTEN = "[monitoring]\nlisten = 127.0.0.1:0"
 SUMMARY = {"ACU_MONITOR_SUMMARY": "1"}
 AGENT = BUILD / "agent/libacu-agent.so"
 ADVANCE = "void sample::advance<unsigned int, 1>(unsigned int*, unsigned long)"

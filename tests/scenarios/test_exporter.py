@@ -107,7 +107,7 @@ def test_prometheus_scrapes_two_daemons_and_counts_exactly(pocl, double, serve, 
     cpu, gpu = serve(pocl, LISTEN), serve(double, counting(counters))
     with prometheus(pocl, [cpu, gpu]) as query:
         for service, command in [
-            (cpu, opencl_script("alloc:a launch:increment:a:1234 sync")),
+            (cpu, opencl_script("launch:increment:64:64:1234 print")),
             (gpu, cuda_script("alloc:a launch:increment:a:56 sync")),
         ]:
             assert service.user(1001).acu("--monitor", *command).status == 0
