@@ -12,7 +12,7 @@
 /* Long enough for another daemon's poll to take the turn that we just gave up. */
 #define HANDOVER_NS (3 * NS_PER_US * POLL_US)
 /* A standby claim lasts for months, and must cost an idle machine next to nothing. */
-#define STANDBY_POLL_US 30000
+#define STANDBY_POLL_US 100000
 /* A session often asks again at once, and a dead one is slow to let go of the counters. */
 #define STANDBY_DELAY_NS (400 * NS_PER_MS)
 

@@ -32,6 +32,7 @@ struct card_sampler {
 	struct event *tick, *pause, *deadline;
 	bool is_leaving;
 	bool has_failed;
+	bool has_lost_samples;
 	unsigned failures_in_a_row;
 	struct totals totals;
 	Acu__CardCounters state;
@@ -128,6 +129,11 @@ static void on_deadline(int fd, short events, void *sampler)
 
 static void note_failure(struct card_sampler *sampler, const char *why)
 {
+	if (!sampler->gap && !sampler->has_lost_samples) {
+		log_line(LOG_WARNING, "card %u has lost samples, which is logged only once: %s",
+			 sampler->state.card, why);
+		sampler->has_lost_samples = true;
+	}
 	if (!sampler->has_failed && ++sampler->failures_in_a_row == QUICK_RETRIES)
 		log_line(LOG_WARNING, "the counters of card %u are not monitored: %s",
 			 sampler->state.card, why);

@@ -8,7 +8,7 @@ from harness import TESTS, finish
 
 
 @pytest.mark.parametrize("framework", ["torch", "triton", "cupy", "jax"])
-def test_results_are_those_of_a_bare_run(cuda, framework):
+def test_slow_results_are_those_of_a_bare_run(cuda, framework):
     command = [sys.executable, TESTS / "workloads/frameworks.py", framework]
     bare = finish(cuda.start(*command))
     assert bare.status == 0, bare.err

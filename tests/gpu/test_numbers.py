@@ -7,7 +7,7 @@ from profiles import instructions_until_exit
 GIB = 1 << 30
 
 
-def test_counts_follow_from_arithmetic(cuda):
+def test_alone_counts_follow_from_arithmetic(cuda):
     metrics = [
         "pu__inst_executed.sum",
         "pu__thread_inst_executed.sum",

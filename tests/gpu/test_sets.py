@@ -34,7 +34,7 @@ def test_the_warp_states_add_up(cuda):
     assert sum(states) == pytest.approx(kernel["Warp Cycles Per Issued Instruction"], rel=0.05)
 
 
-def test_rooflines_agree_with_arithmetic(cuda):
+def test_alone_rooflines_agree_with_arithmetic(cuda):
     program = [sys.executable, TESTS / "workloads/rooflines.py"]
     kernels = profile(cuda, "--section=regex:Roofline", "--hgtx-include=measured/+", *program)
 

@@ -42,7 +42,7 @@ def test_counts_equal_the_hardware_counter(cuda):
 
 
 @pytest.mark.parametrize("interval", ["auto", "0"])
-def test_a_long_kernel_is_sampled_without_an_overflow(cuda, interval):
+def test_alone_a_long_kernel_is_sampled_without_an_overflow(cuda, interval):
     script = cuda_script(f"alloc:a:device:{3 << 30} launch:increment:a")
     _, (kernel,) = kernels_of(cuda, ONE_PASS, f"--warp-sampling-interval={interval}", *script)
     found = kernel["source_counters"]

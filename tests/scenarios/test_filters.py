@@ -142,7 +142,9 @@ def test_the_kill_comes_after_the_last_result_and_takes_the_whole_tree(cuda):
     assert run.status == 0 and "acu kills the program" in run.err and "terminated" in run.err
     assert not Path(f"/proc/{sleeper}").exists()
     report = cuda.acu("-i", "r")
-    assert [kernel.absences for kernel in report.kernels] == ["", ""] and report.err == ""
+    assert [kernel.absences for kernel in report.kernels] == ["", ""]
+    # Other tests may be on a real GPU meanwhile.
+    assert [line for line in report.err.splitlines() if "pplication" not in line] == []
 
 
 def test_without_the_kill_the_program_finishes(cuda):
