@@ -3,17 +3,14 @@
 import time
 from pathlib import Path
 
-from harness import ACU, cuda_script, finish
-from monitored import counting, wait_for_sampler
+from harness import ACU, TESTS, cuda_script, finish
+from monitored import GAPS, LISTEN, wait_for_sampler
 from service import Service
 
 from .measuring import best_seconds_on_busy_gpu, slowdowns_of_busy_gpu
 
 CARD = "0"
-# Those of the shipped profile `default`.
-COUNTERS = (
-    "dram__bytes_read dram__bytes_write sm__cycles_active sm__cycles_elapsed sm__inst_executed"
-)
+SHIPPED = (TESTS.parent / "systemd/acud.conf").read_text().split("[monitoring]")[1]
 IDLE_SECONDS, SCRAPE_SECONDS = 10, 5
 
 
@@ -59,10 +56,13 @@ def handover_seconds(service):
 
 def monitoring_cost(machine):
     (bare,) = best_seconds_on_busy_gpu(machine, [[]])
-    with Service(machine, counting(COUNTERS.split(), interval=5)) as service:
+    with Service(machine, f"{LISTEN}counter-profile = default\n{SHIPPED}") as service:
         wait_for_sampler(service, CARD)
         idle = idle_share(service)
         variants = {"counters and gauges": [], "with acu --monitor too": [ACU, "--monitor"]}
         slowdowns = slowdowns_of_busy_gpu(service.user(0), variants, bare)
+        lost = service.metrics().value(GAPS, card=CARD, reason="failure")
+        print(f"  {lost:.1f} s without counters through failures")
         wait, resumption = handover_seconds(service)
-    return idle < 0.01 and max(slowdowns.values()) < 0.01 and wait <= 0.2 and resumption <= 2
+    is_cheap = idle < 0.01 and max(slowdowns.values()) < 0.01
+    return is_cheap and not lost and wait <= 0.2 and resumption <= 2

@@ -1,11 +1,12 @@
 /*
  * CUPTI's PM sampling, with the habits that it shows on an H100: it sees the kernels of every
  * process, takes one configuration of one pass, and shares the hardware with the range profiler.
- * Each kernel in the device's log makes one sample. The first sample after a start has all the
- * kernels since the last stop. At a monitor's long interval, idle samples follow the clock.
+ * The kernels in the device's log make one sample. The first sample after a start has all the
+ * kernels since the last stop. At a monitor's long interval, idle samples follow the clock,
+ * and those that do not fit the image are lost.
  *
  * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
- *               sampler_hang: it never stops.
+ *               sampler_hang: it never stops. mute_unit: no sample is ever complete.
  */
 #include "tests/doubles/cupti_double.h"
 
@@ -146,7 +147,8 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 
 	if (sampler.configurations != 1)
 		return CUPTI_SUCCESS;
-	if (!sampler.has_given_first) {
+	bool is_first = !sampler.has_given_first;
+	if (is_first) {
 		while (add_next_kernel(image->ranges, sampler.start))
 			continue;
 		image->count++;
@@ -154,13 +156,14 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 	}
 	/* Those of idle time. */
 	image->count += sampler.interval_ns < NS_PER_MS;
-	while (sampler.interval_ns >= NS_PER_MS && image->count < room &&
+	while (sampler.interval_ns >= NS_PER_MS &&
 	       sampler.sampled_until_ns + sampler.interval_ns <= clock_now_ns()) {
 		sampler.sampled_until_ns += sampler.interval_ns;
-		image->count++;
+		image->count += image->count < room;
 	}
-	while (image->count < room && add_next_kernel(&image->ranges[image->count], sampler.end))
-		image->count++;
+	while (image->count > is_first &&
+	       add_next_kernel(&image->ranges[image->count - 1], sampler.end))
+		continue;
 	pParams->overflow = has_fault("overflow");
 	pParams->decodeStopReason = image->count == room
 					    ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
@@ -170,6 +173,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 
 CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *pParams)
 {
-	pParams->numCompletedSamples = ((const struct image *)pParams->pCounterDataImage)->count;
+	pParams->numPopulatedSamples = ((const struct image *)pParams->pCounterDataImage)->count;
+	pParams->numCompletedSamples = has_fault("mute_unit") ? 0 : pParams->numPopulatedSamples;
 	return CUPTI_SUCCESS;
 }

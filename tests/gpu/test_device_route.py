@@ -63,6 +63,15 @@ def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, servi
     assert all(0 < record[name] <= 100 for name in (OCCUPANCY, *SHARES))
 
 
+def test_alone_a_long_measurement_loses_no_samples(cuda, service):
+    size, launches = 2 << 30, 100
+    script = f"alloc:a:device:{size} profiler:start launch:read_once:a:{launches} profiler:stop"
+    options = [DEVICE, "--replay-mode=range", f"--metrics={READ}"]
+    (record,) = profile(service.user(1001), *options, *cuda_script(script)).records
+    print(record[READ], "of", size * launches)
+    assert record[READ] == pytest.approx(size * launches, rel=0.02)
+
+
 def test_alone_work_between_launches_is_not_counted(cuda):
     script = cuda_script(
         "alloc:a alloc:b:pinned alloc:c:device:268435456 launch:increment:a launch:advance:c"

@@ -10,7 +10,7 @@ from service import Service, wait_until
 
 CARD = "0"
 READ, WRITTEN = "dram__bytes_read", "dram__bytes_write"
-WARPS, CYCLES = "sm__warps_active", "sm__cycles_active"
+WARPS, CYCLES = "sm__warps_active_realtime", "sm__cycles_active"
 ACCUMULATE = WORKLOADS / "accumulate"
 
 
@@ -22,6 +22,7 @@ def counts_of(service, names, *command):
     settled_count(service, CARD, names[0])
     after = service.metrics().by("name", "acu_hardware_events_total", card=CARD)
     print(service.metrics().text, service.log)
+    assert service.metrics().value(GAPS, card=CARD, reason="failure") == 0
     return [after[name] - before[name] for name in names]
 
 
@@ -35,7 +36,7 @@ def test_alone_dram_bytes_match_a_known_copy(cuda):
 
 
 def test_alone_the_fastest_counters_do_not_wrap_around(cuda):
-    names = [WARPS, CYCLES, INSTRUCTIONS]
+    names = [WARPS, CYCLES, "sm__inst_executed_realtime"]
     with Service(cuda, counting(names)) as service:
         warps, cycles, instructions = counts_of(service, names, ACCUMULATE, 10_000, 0)
     print(warps, cycles, instructions)
@@ -53,7 +54,7 @@ def test_alone_profiles_succeed_while_monitoring(cuda):
             env = socket and {"ACU_SOCKET": str(socket)}
             result = profile(user, f"--counter-access={access}", *options, env=env)
             assert [record[INSTRUCTIONS] for record in result.records] == [12_582_912] * 2
-            assert access == "device" or "WARNING" not in result.run.err
+            assert "busy" not in result.run.err and "waits" not in result.run.err
         wait_for_sampler(service, CARD)
         assert "they are free" in user.acu("--doctor").out
 

@@ -61,7 +61,7 @@ def test_counters_yield_to_a_profile_and_outlive_every_death(double, serve):
     user = service.user(1001)
     wait_for_sampler(service, CARD)
     user.acu(*WITHOUT_A_LEASE)
-    assert count_reaches(service, 3)
+    assert count_reaches(service, 3) and "lost samples" not in service.log
 
     holder = user.start(*HOLD)
     assert holder.stdout.readline().startswith("waiting")
@@ -87,6 +87,16 @@ def test_a_sampler_that_hangs_does_not_keep_the_counters(double, serve):
     wait_for_sampler(service, CARD)
     run = service.user(1001).acu(f"--metrics={THREADS}.sum", *LAUNCHES)
     assert [kernel[f"{THREADS}.sum"] for kernel in run.kernels] == [LAUNCH_THREADS] * 3
+
+
+def test_counters_that_give_no_samples_are_absent_and_not_zero(double, serve):
+    configuration = "[access]\ndevice-counters = 1001\n" + counting([THREADS])
+    service = serve(double, configuration, DOUBLE_FAULT="mute_unit")
+    wait_until(lambda: "gives no samples" in service.log)
+    assert EVENTS not in service.metrics().text
+    run = service.user(1001).acu("--counter-access=device", f"--metrics={THREADS}.sum", *LAUNCHES)
+    assert "gives no samples" in run.out + run.err
+    assert [f"{THREADS}.sum" in kernel.values for kernel in run.kernels] == [False] * 3
 
 
 def test_a_private_acud_and_the_doctor_get_the_counters_too(double, serve):
@@ -151,7 +161,7 @@ def test_a_faulty_profile_is_refused_with_its_cause(double, text, complaint):
 
 def test_every_shipped_profile_fits_an_h100(double):
     names = re.findall(r"\[counter-profile (.*)\]", SHIPPED)
-    assert len(names) == 5
+    assert len(names) == 4
     for name in names:
         run = check(double, f"[monitoring]\ncounter-profile = {name}\n{SHIPPED}", "--check-config")
         assert run.status == 0 and "card 1" not in run.err

@@ -14,10 +14,16 @@
 /* Long enough for the open sample to close. */
 #define SAMPLE_WAIT_NS (2 * INTERVAL_NS)
 #define HARDWARE_BUFFER_BYTES (64 << 20)
-#define IMAGE_SAMPLES 64
+/* An image costs time by its size, and CUPTI throws away the samples that do not fit it. */
+#define IMAGE_STEP_SAMPLES 64
+#define IMAGE_MAX_SAMPLES 4096
+#define SAMPLES_AT_THE_ENDS 8
+/* For a decoding that is held up while the counters run. */
+#define DECODE_DELAY_NS (60 * NS_PER_MS)
 /* A 32-bit counter that gains 128 in each cycle lasts for 16 ms. */
 #define TOTALS_INTERVAL_NS (10 * NS_PER_MS)
 
+#define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
 #define WHY_UNREAD "the device-wide samples could not be read"
 
 #define DRIVER_FUNCTIONS(X)           \
@@ -57,9 +63,16 @@ struct sampled_device {
 	bool is_running;
 	/* The first sample after a start has all that the GPU did since the last stop. */
 	bool awaits_first_sample;
+	int64_t interval_ns;
+	/* When the samples were last taken out, or began. */
+	int64_t drained_ns;
 	GByteArray *samples;
+	/* In samples: what the image holds, and what this run has needed so far. */
+	int64_t capacity, needed;
 	GByteArray *sum;
 	size_t summed_count;
+	/* Samples that a unit has yet to report to. */
+	size_t incomplete_count;
 };
 
 static bool check(const struct sampled_device *device, CUptiResult result, GError **error)
@@ -95,7 +108,7 @@ static void free_counters(struct sampled_device *device)
 }
 
 /* A sampler takes one configuration: after a second, it yields no samples. */
-static CUptiResult enable(struct sampled_device *device, uint64_t interval_ns)
+static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
 {
 	const struct sampling_catalogue *catalogue = device->catalogue;
 	CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, begin, .deviceIndex = device->ordinal);
@@ -111,14 +124,35 @@ static CUptiResult enable(struct sampled_device *device, uint64_t interval_ns)
 		.pConfig = catalogue->host.configuration,
 		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = interval_ns,
 		.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+	device->interval_ns = interval_ns;
+	device->capacity = 0;
+	if ((result = device->api.cuptiPmSamplingSetConfig(&config)))
+		free_counters(device);
+	return result;
+}
+
+static CUptiResult size_image(struct sampled_device *device)
+{
+	const GPtrArray *names = device->catalogue->names;
+	int64_t now = clock_now_ns(), span_ns = now - device->drained_ns;
+
+	device->drained_ns = now;
+	if (device->is_running)
+		span_ns += MAX(DECODE_DELAY_NS, span_ns / 2);
+	device->needed = CLAMP(span_ns / device->interval_ns + SAMPLES_AT_THE_ENDS, device->needed,
+			       IMAGE_MAX_SAMPLES);
+
+	int64_t capacity = (device->needed / IMAGE_STEP_SAMPLES + 1) * IMAGE_STEP_SAMPLES;
+	if (capacity == device->capacity)
+		return CUPTI_SUCCESS;
+
 	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataSize_Params, size,
 			 .pPmSamplingObject = device->sampler,
-			 .pMetricNames = (const char **)catalogue->names->pdata,
-			 .numMetrics = catalogue->names->len, .maxSamples = IMAGE_SAMPLES);
-	if ((result = device->api.cuptiPmSamplingSetConfig(&config)) ||
-	    (result = device->api.cuptiPmSamplingGetCounterDataSize(&size)))
-		free_counters(device);
-	else
+			 .pMetricNames = (const char **)names->pdata, .numMetrics = names->len,
+			 .maxSamples = capacity);
+	CUptiResult result = device->api.cuptiPmSamplingGetCounterDataSize(&size);
+	device->capacity = result ? 0 : capacity;
+	if (!result)
 		g_byte_array_set_size(device->samples, size.counterDataSize);
 	return result;
 }
@@ -155,13 +189,18 @@ static bool start(struct sampled_device *device, GError **error)
 
 	forget_sum(device);
 	device->awaits_first_sample = true;
+	device->drained_ns = clock_now_ns();
+	device->needed = 0;
 	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
 	clock_sleep_ns(SAMPLE_WAIT_NS);
 	return device->is_running;
 }
 
-static bool add_some_samples(struct sampled_device *device, bool *has_more, GError **error)
+static bool drain(struct sampled_device *device, GError **error)
 {
+	if (!check(device, size_image(device), error))
+		return false;
+
 	const struct sampling_api *api = &device->api;
 	const struct counter_data data = { device->samples->data, device->samples->len, true };
 	CUPTI_PARAMETERS(CUpti_PmSampling_CounterDataImage_Initialize_Params, blank,
@@ -181,8 +220,10 @@ static bool add_some_samples(struct sampled_device *device, bool *has_more, GErr
 	if (!check(device, result, error) ||
 	    !check(device, api->cuptiPmSamplingGetCounterDataInfo(&info), error))
 		return false;
-	*has_more =
-		decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+	if (decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL)
+		return fail(error, "acud was held up, and lost device-wide samples");
+	device->incomplete_count =
+		info.numPopulatedSamples - MIN(info.numPopulatedSamples, info.numCompletedSamples);
 
 	size_t first = device->awaits_first_sample;
 	device->awaits_first_sample &= !info.numCompletedSamples;
@@ -192,22 +233,14 @@ static bool add_some_samples(struct sampled_device *device, bool *has_more, GErr
 	       fail(error, "the device-wide samples could not be added up");
 }
 
-static bool drain(struct sampled_device *device, GError **error)
-{
-	bool has_more = true;
-
-	while (has_more)
-		if (!add_some_samples(device, &has_more, error))
-			return false;
-	return true;
-}
-
 static bool stop(struct sampled_device *device, double *values, GError **error)
 {
 	/* Stopping drops the open sample, which may hold the kernel's end. */
 	clock_sleep_ns(SAMPLE_WAIT_NS);
 	if (!check(device, halt(device), error) || !drain(device, error))
 		return false;
+	if (!device->summed_count)
+		return fail(error, WHY_INCOMPLETE);
 	return sample_evaluate(device->catalogue,
 			       &(struct counter_data){ device->sum->data, device->sum->len, true },
 			       values) ||
@@ -231,6 +264,8 @@ static bool read_totals(struct sampled_device *device, double *values, double *s
 {
 	if (!drain(device, error))
 		return false;
+	if (device->incomplete_count > SAMPLES_AT_THE_ENDS)
+		return fail(error, WHY_INCOMPLETE);
 
 	const struct counter_data sum = { device->sum->data, device->sum->len, true };
 	bool is_read =
