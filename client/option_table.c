@@ -4,16 +4,7 @@
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
 
-#define HEADING(text)                                  \
-	{                                              \
-		.kind = OPTION_HEADING, .help = (text) \
-	}
-#define OPTION(long_name, short_name, type, field, ...)                             \
-	{                                                                           \
-		.name = (long_name), .letter = (short_name), .kind = OPTION_##type, \
-		.offset = offsetof(struct options, field), __VA_ARGS__              \
-	}
-
+#define OPTION(...) OPTION_IN(struct options, __VA_ARGS__)
 #define ANY_COUNT .maximum = INT64_MAX
 #define TOP_COUNT_MAX 100
 #define WATCHDOG_MAX_SECONDS 1000000
@@ -199,7 +190,7 @@ const struct option_entry option_table[] = {
 	OPTION("status", 0, FLAG, status, .help = "List acud's sessions, leases and waiters"),
 	OPTION("doctor", 0, FLAG, doctor,
 	       .help = "Check this machine, and name the fix for each fault"),
-	OPTION("help", 'h', FLAG, help, .help = "Show this text"),
+	OPTION("help", 'h', FLAG, help, .help = "List the options"),
 	OPTION("version", 'v', FLAG, version, .help = "Show the version"),
 };
 

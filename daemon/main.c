@@ -10,26 +10,13 @@
 #include "daemon/decoder/decoder.h"
 #include "daemon/doctor/examiner.h"
 #include "daemon/exporter/exporter.h"
-#include "daemon/monitor/monitor.h"
+#include "daemon/option_table.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/worker/worker.h"
 #include "proto/protocol.h"
 
-static const char usage[] =
-	"Usage: acud [OPTION...]\n"
-	"\n"
-	"The daemon behind acu. As a service it serves every user of the machine.\n"
-	"\n"
-	"  --socket PATH   Listen here, unless systemd passes a socket (" SYSTEM_SOCKET ")\n"
-	"  --config FILE   Who may do what (" INSTALL_CONFIG ")\n"
-	"  --state FOLDER  For the journal of clock locks (/var/lib/acud)\n"
-	"  --metrics-listen ADDRESS:PORT\n"
-	"                  Serve /metrics there, for Prometheus\n"
-	"  --check-config  Print the settings that would be used, or the first mistake, and exit\n"
-	"  --recover       Release the clocks that a dead acud left locked, and exit\n"
-	"  --embedded FD   Serve one client on this descriptor; acu does this by itself\n"
-	"  --help          Show this text\n"
-	"  --version       Show the version\n";
+/* getopt returns a letter, or this plus the row of a long option. */
+#define FIRST_LONG_CODE 256
 
 static void prepare_process(void)
 {
@@ -50,8 +37,49 @@ static int misuse(const char *argument)
 {
 	if (argument)
 		fprintf(stderr, "acud: cannot use the argument '%s'\n", argument);
-	fputs(usage, stderr);
+	fputs("See acud --help.\n", stderr);
 	return EXIT_BAD_SETTINGS;
+}
+
+static const struct option_entry *find_option(int code)
+{
+	for (size_t i = 0; i < daemon_option_count; i++)
+		if (code == FIRST_LONG_CODE + (int)i || code == daemon_option_table[i].letter)
+			return &daemon_option_table[i];
+	return NULL;
+}
+
+/* False once getopt has named the mistake. */
+static bool parse_options(struct daemon_options *options, int argc, char **argv)
+{
+	g_autoptr(GArray) names = g_array_new(true, true, sizeof(struct option));
+	g_autoptr(GString) letters = g_string_new(NULL);
+	const struct option_entry *table = daemon_option_table;
+
+	for (size_t i = 0; i < daemon_option_count; i++) {
+		const struct option name = { table[i].name, table[i].kind != OPTION_FLAG, NULL,
+					     FIRST_LONG_CODE + (int)i };
+
+		if (table[i].name)
+			g_array_append_val(names, name);
+		if (table[i].letter)
+			g_string_append_c(letters, table[i].letter);
+	}
+
+	const struct option *known = &g_array_index(names, struct option, 0);
+	for (int code; (code = getopt_long(argc, argv, letters->str, known, NULL)) != -1;) {
+		const struct option_entry *entry = find_option(code);
+
+		if (!entry)
+			return false;
+
+		void *field = (char *)options + entry->offset;
+		if (entry->kind == OPTION_FLAG)
+			*(bool *)field = true;
+		else
+			*(const char **)field = optarg;
+	}
+	return true;
 }
 
 static int run_with_number(int (*run)(int number), const char *text)
@@ -62,75 +90,49 @@ static int run_with_number(int (*run)(int number), const char *text)
 									       : misuse(text);
 }
 
+static int run_job(const struct daemon_options *options)
+{
+	if (options->embedded)
+		return run_with_number(monitor_run_embedded, options->embedded);
+	if (options->examiner)
+		return run_with_number(examiner_run, options->examiner);
+	if (options->decoder)
+		return run_with_number(decoder_run, options->decoder);
+	if (options->exporter)
+		return run_with_number(exporter_run, options->exporter);
+	if (options->service_worker)
+		return worker_run(options->service_worker, true);
+	if (options->worker)
+		return worker_run(options->worker, false);
+	if (options->sampler)
+		return sampler_run(options->sampler);
+	if (options->clock_keeper)
+		return keeper_run(options->clock_keeper);
+	if (options->check_config)
+		return monitor_check_config(&options->monitor);
+	if (options->recover)
+		return monitor_recover(&options->monitor);
+	return monitor_run_service(&options->monitor);
+}
+
 int main(int argc, char **argv)
 {
-	static const struct option known[] = {
-		{ "socket", required_argument, NULL, 'S' },
-		{ "config", required_argument, NULL, 'c' },
-		{ "state", required_argument, NULL, 'j' },
-		{ "metrics-listen", required_argument, NULL, 'm' },
-		{ "check-config", no_argument, NULL, 'k' },
-		{ "recover", no_argument, NULL, 'r' },
-		{ "embedded", required_argument, NULL, 'e' },
-		{ "examine", required_argument, NULL, 'x' },
-		{ "decode", required_argument, NULL, 'd' },
-		{ "worker", required_argument, NULL, 'w' },
-		{ "service-worker", required_argument, NULL, 'W' },
-		{ "sampler", required_argument, NULL, 's' },
-		{ "exporter", required_argument, NULL, 'X' },
-		{ "clock-keeper", required_argument, NULL, 'K' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'v' },
-		{ 0 },
-	};
-	struct monitor_options options = { .socket_path = SYSTEM_SOCKET };
-	int (*job)(const struct monitor_options *) = monitor_run_service;
+	struct daemon_options options = { .monitor.socket_path = SYSTEM_SOCKET };
 
 	prepare_process();
-	for (int letter; (letter = getopt_long(argc, argv, "hv", known, NULL)) != -1;) {
-		switch (letter) {
-		case 'S':
-			options.socket_path = optarg;
-			break;
-		case 'c':
-			options.config_path = optarg;
-			break;
-		case 'j':
-			options.state_folder = optarg;
-			break;
-		case 'm':
-			options.metrics_address = optarg;
-			break;
-		case 'k':
-			job = monitor_check_config;
-			break;
-		case 'r':
-			job = monitor_recover;
-			break;
-		case 'e':
-			return run_with_number(monitor_run_embedded, optarg);
-		case 'x':
-			return run_with_number(examiner_run, optarg);
-		case 'd':
-			return run_with_number(decoder_run, optarg);
-		case 'w':
-		case 'W':
-			return worker_run(optarg, letter == 'W');
-		case 's':
-			return sampler_run(optarg);
-		case 'X':
-			return run_with_number(exporter_run, optarg);
-		case 'K':
-			return keeper_run(optarg);
-		case 'h':
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		case 'v':
-			puts("acud " ACU_VERSION);
-			return EXIT_SUCCESS;
-		default:
-			return misuse(NULL);
-		}
+	if (!parse_options(&options, argc, argv))
+		return misuse(NULL);
+	if (options.help) {
+		puts("Usage: acud [OPTION]...\n"
+		     "\n"
+		     "The daemon behind acu. As a service it serves every user of the machine.");
+		option_print_help(daemon_option_table, daemon_option_count);
+		puts("\nSee man acud and man acud.conf.");
+		return EXIT_SUCCESS;
 	}
-	return optind < argc ? misuse(argv[optind]) : job(&options);
+	if (options.version) {
+		puts("acud " ACU_VERSION);
+		return EXIT_SUCCESS;
+	}
+	return optind < argc ? misuse(argv[optind]) : run_job(&options);
 }

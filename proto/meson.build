@@ -30,6 +30,6 @@ proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
-    'channel.c', 'expression.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
+    'channel.c', 'expression.c', 'option.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
     'support/failure.c', 'support/layout.c', 'support/nearest.c',
     dependencies: proto_dependencies))

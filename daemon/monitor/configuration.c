@@ -1,49 +1,13 @@
 #include "daemon/monitor/configuration.h"
 
 #include "daemon/monitor/ini.h"
+#include "daemon/monitor/setting_table.h"
 #include "daemon/monitoring/endpoint.h"
 #include "proto/support/failure.h"
 #include "proto/support/nearest.h"
 #include "proto/text_file.h"
 
-#define ACCESS "access"
-#define LIMITS "limits"
-#define MONITORING "monitoring"
 #define NONE "none"
-#define SECONDS_PER_DAY 86400
-
-enum kind {
-	AUDIENCE,
-	NUMBER,
-	ADDRESS,
-	PROFILE,
-	NAMES_SWITCH
-};
-
-static const struct setting {
-	const char *section;
-	const char *key;
-	enum kind kind;
-	/* An enum right or an enum limit. */
-	unsigned index;
-	unsigned initial;
-	unsigned maximum;
-} settings[] = {
-	{ ACCESS, "profile", AUDIENCE, .index = RIGHT_PROFILE },
-	{ ACCESS, "device-counters", AUDIENCE, .index = RIGHT_DEVICE_COUNTERS },
-	{ ACCESS, "clocks", AUDIENCE, .index = RIGHT_CLOCKS },
-	{ LIMITS, "sessions", NUMBER, LIMIT_SESSIONS, 1024, 4096 },
-	{ LIMITS, "sessions-per-user", NUMBER, LIMIT_SESSIONS_PER_USER, 128, 4096 },
-	{ LIMITS, "memory-mib-per-user", NUMBER, LIMIT_MEMORY_MIB_PER_USER, 16384, 1 << 24 },
-	{ LIMITS, "idle-seconds", NUMBER, LIMIT_IDLE_SECONDS, 60, SECONDS_PER_DAY },
-	{ LIMITS, "lease-seconds", NUMBER, LIMIT_LEASE_SECONDS, 120, SECONDS_PER_DAY },
-	{ MONITORING, "listen", .kind = ADDRESS },
-	{ MONITORING, "counter-profile", .kind = PROFILE },
-	{ MONITORING, "interval-seconds", NUMBER, LIMIT_INTERVAL_SECONDS, 5, 3600 },
-	{ MONITORING, "kernel-names", .kind = NAMES_SWITCH },
-	{ MONITORING, "kernel-series", NUMBER, LIMIT_KERNEL_SERIES, 2048, 8192 },
-	{ MONITORING, "kernel-series-per-user", NUMBER, LIMIT_KERNEL_SERIES_PER_USER, 512, 8192 },
-};
 
 struct parser {
 	struct config *config;
@@ -51,7 +15,7 @@ struct parser {
 	const char *section;
 	struct counter_profile *profile;
 	/* Where each setting was given, or 0. */
-	unsigned lines[COUNT_OF(settings)];
+	unsigned lines[SETTING_COUNT];
 	/* The profile that was asked for, which may be defined further down. */
 	char *wanted;
 	unsigned wanted_line;
@@ -64,9 +28,9 @@ struct config *config_create(void)
 	for (size_t i = 0; i < RIGHT_COUNT; i++)
 		audience_init(&config->rights[i]);
 	config->rights[RIGHT_PROFILE].is_everyone = true;
-	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (settings[i].kind == NUMBER)
-			config->limits[settings[i].index] = settings[i].initial;
+	for (size_t i = 0; i < SETTING_COUNT; i++)
+		if (setting_table[i].kind == SETTING_NUMBER)
+			config->limits[setting_table[i].index] = setting_table[i].initial;
 	config->shows_kernel_names = true;
 	config->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)counter_profile_destroy);
 	return config;
@@ -108,16 +72,16 @@ static bool parse_value(struct parser *parser, const struct setting *setting, co
 	guint64 number;
 
 	switch (setting->kind) {
-	case AUDIENCE:
+	case SETTING_AUDIENCE:
 		return audience_parse(&config->rights[setting->index], value, error);
-	case ADDRESS:
+	case SETTING_ADDRESS:
 		config->metrics_address = is_none ? NULL : g_strdup(value);
 		return is_none || endpoint_check(value, error);
-	case PROFILE:
+	case SETTING_PROFILE:
 		parser->wanted = is_none ? NULL : g_strdup(value);
 		parser->wanted_line = line;
 		return true;
-	case NAMES_SWITCH:
+	case SETTING_NAMES_SWITCH:
 		config->shows_kernel_names =
 			is_among(value, (const char *[]){ "yes", "true", "on", "1", NULL });
 		return config->shows_kernel_names ||
@@ -141,8 +105,8 @@ static bool on_setting(void *owner, const char *key, const char *value, unsigned
 	if (parser->profile)
 		return counter_profile_set(parser->profile, key, value, line, error);
 	nearest_init(&nearest, key);
-	for (size_t i = 0; i < COUNT_OF(settings); i++) {
-		const struct setting *setting = &settings[i];
+	for (size_t i = 0; i < SETTING_COUNT; i++) {
+		const struct setting *setting = &setting_table[i];
 
 		nearest_offer(&nearest, setting->key);
 		if (g_ascii_strcasecmp(key, setting->key))
@@ -177,17 +141,17 @@ static bool on_heading(void *owner, const char *heading, unsigned line, GError *
 	g_autofree char *name = counter_profile_name_in(heading);
 
 	parser->profile = NULL;
-	for (size_t i = 0; i < COUNT_OF(settings); i++) {
-		g_autofree char *known = g_strdup_printf("[%s]", settings[i].section);
+	for (size_t i = 0; i < SETTING_COUNT; i++) {
+		g_autofree char *known = g_strdup_printf("[%s]", setting_table[i].section);
 
-		parser->section = settings[i].section;
+		parser->section = setting_table[i].section;
 		if (!g_ascii_strcasecmp(heading, known))
 			return true;
 	}
 	if (!name)
 		return fail(error,
-			    "%s is not [" ACCESS "], [" LIMITS "], [" MONITORING
-			    "] or [" COUNTER_PROFILE " NAME]",
+			    "%s is not [" ACCESS_SECTION "], [" LIMITS_SECTION
+			    "], [" MONITORING_SECTION "] or [" COUNTER_PROFILE " NAME]",
 			    heading);
 
 	const struct counter_profile *earlier = find_profile(parser->config, name);
@@ -248,21 +212,21 @@ bool config_allows_anyone(const struct config *config, enum right right)
 	return !audience_is_empty(&config->rights[right]);
 }
 
-static void describe_value(const struct config *config, const struct setting *setting,
+void config_describe_value(const struct config *config, const struct setting *setting,
 			   GString *text)
 {
 	switch (setting->kind) {
-	case AUDIENCE:
+	case SETTING_AUDIENCE:
 		audience_describe(&config->rights[setting->index], text);
 		break;
-	case ADDRESS:
+	case SETTING_ADDRESS:
 		g_string_append_printf(text, " %s",
 				       config->metrics_address ? config->metrics_address : NONE);
 		break;
-	case PROFILE:
+	case SETTING_PROFILE:
 		g_string_append_printf(text, " %s", config->profile ? config->profile->name : NONE);
 		break;
-	case NAMES_SWITCH:
+	case SETTING_NAMES_SWITCH:
 		g_string_append(text, config->shows_kernel_names ? " yes" : " no");
 		break;
 	default:
@@ -274,13 +238,13 @@ char *config_describe(const struct config *config)
 {
 	GString *text = g_string_new(NULL);
 
-	for (size_t i = 0; i < COUNT_OF(settings); i++) {
-		const struct setting *setting = &settings[i];
+	for (size_t i = 0; i < SETTING_COUNT; i++) {
+		const struct setting *setting = &setting_table[i];
 
-		if (!i || !g_str_equal(setting->section, settings[i - 1].section))
+		if (!i || !g_str_equal(setting->section, setting_table[i - 1].section))
 			g_string_append_printf(text, "[%s]\n", setting->section);
 		g_string_append_printf(text, "%s =", setting->key);
-		describe_value(config, setting, text);
+		config_describe_value(config, setting, text);
 		g_string_append_c(text, '\n');
 	}
 	if (config->profile)
@@ -293,5 +257,6 @@ bool config_monitors_alike(const struct config *one, const struct config *other)
 	g_autofree char *first = config_describe(one), *second = config_describe(other);
 
 	/* All that follows is about monitoring. */
-	return g_str_equal(strstr(first, "[" MONITORING), strstr(second, "[" MONITORING));
+	return g_str_equal(strstr(first, "[" MONITORING_SECTION),
+			   strstr(second, "[" MONITORING_SECTION));
 }

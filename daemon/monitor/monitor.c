@@ -16,7 +16,6 @@
 #include "daemon/monitoring/monitoring.h"
 #include "daemon/monitoring/profile_check.h"
 
-#define SYSTEM_STATE_FOLDER "/var/lib/acud"
 /* After a failed accept(), as with no descriptor to spare. */
 #define ACCEPT_PAUSE_US 100000
 

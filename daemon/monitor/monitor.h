@@ -4,6 +4,8 @@
 /* Names a configuration for an embedded acud, which otherwise withholds nothing. */
 #define CONFIG_VARIABLE "ACU_CONFIG"
 
+#define SYSTEM_STATE_FOLDER "/var/lib/acud"
+
 /* For the command line or the configuration. systemd does not restart after it. */
 #define EXIT_BAD_SETTINGS 2
 

@@ -1,0 +1,30 @@
+/* Every option of acud: for the parser, the help text, the manual and the shell's completion. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/monitor/monitor.h"
+#include "proto/option.h"
+
+/* Strings point into argv. */
+struct daemon_options {
+	struct monitor_options monitor;
+	bool check_config;
+	bool recover;
+	bool help;
+	bool version;
+
+	/* The roles that acu and acud start it in, each with its one argument. */
+	const char *embedded;
+	const char *examiner;
+	const char *decoder;
+	const char *worker;
+	const char *service_worker;
+	const char *sampler;
+	const char *exporter;
+	const char *clock_keeper;
+};
+
+/* It has only flags and text, and only flags have letters. */
+extern const struct option_entry daemon_option_table[];
+extern const size_t daemon_option_count;
