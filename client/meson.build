@@ -32,3 +32,4 @@ client_dependencies = [proto, zlib]
 client = declare_dependency(dependencies: client_dependencies,
   link_with: static_library('client', client_sources, dependencies: client_dependencies))
 acu = executable('acu', 'main.c', dependencies: client, install: true)
+subdir('manual')

@@ -29,3 +29,4 @@ endif
 daemon = declare_dependency(dependencies: daemon_dependencies,
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies))
 acud = executable('acud', 'main.c', dependencies: daemon, install: true)
+subdir('manual')

@@ -33,3 +33,5 @@ proto = declare_dependency(
     'channel.c', 'expression.c', 'option.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
     'support/failure.c', 'support/layout.c', 'support/nearest.c',
     dependencies: proto_dependencies))
+
+subdir('manual')

@@ -1,0 +1,9 @@
+/* Makes acu's manual page and completion during the build. */
+#include "client/option_table.h"
+#include "proto/manual/stencil.h"
+
+int main(int argc, char **argv)
+{
+	return stencil_run(&(struct stencil_source){ option_table, option_count, NULL }, argc,
+			   argv);
+}
