@@ -58,8 +58,9 @@ def test_a_page_fits_a_terminal_and_names_only_real_options(double, page):
 
 def test_each_variable_of_ours_is_in_a_page():
     sources = [path for x in ("agent", "client", "daemon", "proto") for path in c_files(x)]
-    found = re.findall(r'"((?:ACU|ASIGHT)_[A-Z_]+)"', "".join(x.read_text() for x in sources))
-    assert "ACU_SOCKET" in found
+    code = "".join(x.read_text() for x in sources).replace('MONITOR_VARIABLE "_', '"ACU_MONITOR_')
+    found = re.findall(r'"((?:ACU|ASIGHT)_[A-Z_]+)"', code)
+    assert {"ACU_SOCKET", "ACU_MONITOR_SUMMARY"} <= set(found)
     described = re.findall(r"\w+", render("acu.1") + render("acud.8"))
     assert set(found) - set(described) == INTERNAL_VARIABLES
 
