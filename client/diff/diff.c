@@ -51,6 +51,14 @@ static void find_caveats(GPtrArray *caveats, const struct side *a, const struct 
 		   a->launch_count && b->launch_count &&
 			   !(has_devices_of(a, b) && has_devices_of(b, a)),
 		   "their devices or counter routes");
+	add_caveat(caveats,
+		   a->least_core_mhz > b->greatest_core_mhz ||
+			   b->least_core_mhz > a->greatest_core_mhz,
+		   "their core clocks");
+	add_caveat(caveats,
+		   a->is_throttling_known && b->is_throttling_known &&
+			   a->was_throttled != b->was_throttled,
+		   "throttling");
 	if (!a->settings || !b->settings)
 		return;
 	add_caveat(caveats, a->settings->replay_mode != b->settings->replay_mode, "--replay-mode");

@@ -58,11 +58,21 @@ static void take_kernel(struct printer *base, GString *text, const struct kernel
 	side->launch_count++;
 }
 
+static void add_clocks(struct side *side, const struct clock_summary *clocks)
+{
+	if (clocks->core_mhz.count) {
+		side->least_core_mhz = fmin(side->least_core_mhz, clocks->core_mhz.least);
+		side->greatest_core_mhz = fmax(side->greatest_core_mhz, clocks->core_mhz.greatest);
+	}
+	side->is_throttling_known |= clocks->throttles.count != 0;
+	side->was_throttled |= clock_summary_was_forced_down(clocks);
+}
+
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
 	struct side *side = ((struct collector *)base)->side;
 	const Acu__Session *session = report_session(report);
-	const GPtrArray *notes = report_notes(report);
+	const GPtrArray *devices = report_devices(report), *notes = report_notes(report);
 	g_autofree char *why_partial = report_why_partial(report);
 
 	(void)text;
@@ -70,6 +80,8 @@ static void end_report(struct printer *base, GString *text, const struct report 
 		g_ptr_array_add(side->command, keep(side, session->command[i]));
 	for (guint i = 0; i < notes->len; i++)
 		g_ptr_array_add(side->notes, keep(side, ((Acu__Note *)notes->pdata[i])->text));
+	for (guint i = 0; i < devices->len; i++)
+		add_clocks(side, report_clocks(report, devices->pdata[i]));
 	side->host = keep(side, session->host);
 	side->started_unix_us = session->started_unix_us;
 	side->why_partial = keep(side, why_partial);
@@ -90,7 +102,9 @@ bool side_read(struct side *side, const struct report_source *source,
 			       .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
 			       .devices = g_ptr_array_new(),
 			       .command = g_ptr_array_new(),
-			       .notes = g_ptr_array_new() };
+			       .notes = g_ptr_array_new(),
+			       .least_core_mhz = NAN,
+			       .greatest_core_mhz = NAN };
 	summary_init(&side->summary);
 	return printout_feed(stdout, &collector.printer, rules, source, 1);
 }

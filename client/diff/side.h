@@ -25,6 +25,11 @@ struct side {
 	const char *why_partial;
 	Acu__Settings *settings;
 	uint64_t launch_count;
+	/* Over all devices; NaN without a reading. */
+	double least_core_mhz;
+	double greatest_core_mhz;
+	bool is_throttling_known;
+	bool was_throttled;
 };
 
 /*

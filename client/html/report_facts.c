@@ -1,25 +1,13 @@
 #include "client/html/report_facts.h"
 
+#include "client/pages/conditions_json.h"
 #include "client/pages/printer.h"
 #include "client/sections/section.h"
-
-static void put_settings(struct json_writer *json, const Acu__Settings *settings)
-{
-	g_auto(GStrv) modes = g_strsplit(REPLAY_MODE_NAMES, "|", -1);
-	unsigned mode = settings->replay_mode;
-
-	json_open(json, "settings", "{");
-	json_string(json, "replay_mode", mode < g_strv_length(modes) ? modes[mode] : "unknown");
-	json_count(json, "replay_window", settings->replay_window);
-	json_literal(json, "flush_caches", settings->flush_caches ? "true" : "false");
-	json_literal(json, "lock_clocks", settings->lock_clocks ? "true" : "false");
-	json_close(json, "}");
-}
 
 void report_facts_put_run(struct json_writer *json, const struct report *report)
 {
 	const Acu__Session *session = report_session(report);
-	const GPtrArray *devices = report_devices(report), *notes = report_notes(report);
+	const GPtrArray *notes = report_notes(report);
 	g_autofree char *why_partial = report_why_partial(report);
 
 	json_strings(json, "command", session->command, session->n_command);
@@ -27,12 +15,7 @@ void report_facts_put_run(struct json_writer *json, const struct report *report)
 	json_count(json, "started_unix_us", session->started_unix_us);
 	json_string(json, "tool_version", session->tool_version);
 	json_string(json, "partial", why_partial);
-	if (session->settings)
-		put_settings(json, session->settings);
-	json_open(json, "devices", "[");
-	for (guint i = 0; i < devices->len; i++)
-		json_printer_put_device(json, devices->pdata[i]);
-	json_close(json, "]");
+	conditions_json_put(json, report);
 	json_open(json, "notes", "[");
 	for (guint i = 0; i < notes->len; i++) {
 		const Acu__Note *note = notes->pdata[i];

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "client/pages/code_json.h"
+#include "client/pages/conditions_json.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
@@ -123,42 +124,16 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_close(json, "}");
 }
 
-void json_printer_put_device(struct json_writer *json, const Acu__Device *device)
-{
-	json_open(json, NULL, "\n{");
-	json_count(json, "index", device->index);
-	json_string(json, "name", device->name);
-	json_string(json, "uuid", device->uuid);
-	json_string(json, "backend", device->backend);
-	json_string(json, "chip", device->chip);
-	json_string(json, "route", device->route);
-	json_count(json, "passes", device->passes);
-	json_open(json, "attributes", "{");
-	for (size_t i = 0; i < device->n_attributes; i++)
-		json_number(json, device->attributes[i]->name, device->attributes[i]->value);
-	json_close(json, "}");
-	json_open(json, "approximate", "{");
-	for (size_t i = 0; i < device->n_columns; i++)
-		if (*device->columns[i]->approximate && !*device->columns[i]->unavailable)
-			json_string(json, device->columns[i]->name,
-				    device->columns[i]->approximate);
-	json_close(json, "}}");
-}
-
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
 	struct json_writer *json = begin_report(base, text);
 	const Acu__Session *session = report_session(report);
-	const GPtrArray *devices = report_devices(report);
 	const GPtrArray *notes = report_notes(report);
 	g_autoptr(GPtrArray) texts = g_ptr_array_new();
 	g_autofree char *why_partial = report_why_partial(report);
 
 	json_close(json, "\n]");
-	json_open(json, "devices", "[");
-	for (guint i = 0; i < devices->len; i++)
-		json_printer_put_device(json, devices->pdata[i]);
-	json_close(json, "\n]");
+	conditions_json_put(json, report);
 	code_json_end_report(((struct json_printer *)base)->code, json, report);
 	json_string(json, "tool_version", session->tool_version);
 	json_strings(json, "command", session->command, session->n_command);

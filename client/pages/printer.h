@@ -20,8 +20,5 @@ struct printer *csv_printer_create(enum page page, bool is_for_summary);
 struct printer *source_csv_printer_create(void);
 struct printer *json_printer_create(enum page page);
 
-/* One entry of the JSON's list of devices. */
-void json_printer_put_device(struct json_writer *json, const Acu__Device *device);
-
 /* One table of a concluded spread that has only the duration, to follow a text page. */
 void text_append_durations(GString *text, const struct summary *spread);

@@ -41,7 +41,7 @@ static void attribute_clear(void *attribute)
 
 static struct report_device *device_create(const Acu__Device *record)
 {
-	struct report_device *device = g_new(struct report_device, 1);
+	struct report_device *device = g_new0(struct report_device, 1);
 
 	device->record = record;
 	device->columns_by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -71,6 +71,7 @@ static void device_destroy(void *data)
 
 	g_hash_table_unref(device->columns_by_name);
 	g_array_unref(device->attributes);
+	clock_summary_finish(&device->clocks);
 	g_free(device);
 }
 
@@ -113,6 +114,15 @@ void report_close(struct report *report)
 	g_free(report);
 }
 
+static void summarise_clocks(const struct report *report, const Acu__Telemetry *samples)
+{
+	struct report_device *device =
+		g_hash_table_lookup(report->devices, GUINT_TO_POINTER(samples->device));
+
+	if (device)
+		clock_summary_add(&device->clocks, samples);
+}
+
 /* False for a record that nothing will refer to, such as a kind from a later version. */
 static bool remember(struct report *report, const Acu__Record *record)
 {
@@ -145,6 +155,9 @@ static bool remember(struct report *report, const Acu__Record *record)
 			return false;
 		g_ptr_array_add(report->notes, record->note);
 		return true;
+	case ACU__RECORD__KIND_TELEMETRY:
+		summarise_clocks(report, record->telemetry);
+		return false;
 	case ACU__RECORD__KIND_END:
 		report->end = record->end;
 		return true;
@@ -243,6 +256,11 @@ const Acu__Session *report_session(const struct report *report)
 const GPtrArray *report_devices(const struct report *report)
 {
 	return report->device_records;
+}
+
+const struct clock_summary *report_clocks(const struct report *report, const Acu__Device *record)
+{
+	return &((const struct report_device *)look_up(report->devices, record->id, NULL))->clocks;
 }
 
 const GPtrArray *report_processes(const struct report *report)

@@ -1,6 +1,7 @@
 /* Streams a report's kernels, each joined with the records that it refers to. */
 #pragma once
 
+#include "client/report/clock_summary.h"
 #include "client/report/code_store.h"
 #include "client/report/record_reader.h"
 
@@ -10,6 +11,7 @@ struct report_device {
 	/* Of struct metric_value: the attributes that are not columns too, under their full names.
 	 */
 	GArray *attributes;
+	struct clock_summary clocks;
 };
 
 /* Valid until the next kernel is read. Lost records have stand-ins, so nothing is NULL. */
@@ -58,6 +60,8 @@ struct code_store *report_code(const struct report *report);
 const Acu__Session *report_session(const struct report *report);
 /* Of Acu__Device. */
 const GPtrArray *report_devices(const struct report *report);
+/* Of one of those. */
+const struct clock_summary *report_clocks(const struct report *report, const Acu__Device *record);
 /* Of Acu__Process. */
 const GPtrArray *report_processes(const struct report *report);
 /* Of Acu__Note. */

@@ -5,9 +5,9 @@
 
 #include "proto/message.h"
 #include "proto/support/failure.h"
+#include "proto/throttle.h"
 
 #define GAUGE(NAME) ACU__GAUGE__GAUGE_##NAME
-#define THROTTLE(NAME) ACU__THROTTLE__THROTTLE_##NAME
 #define PER_MILLION 1e-6
 #define DEVICES_MAX 256
 
@@ -29,15 +29,6 @@ static const struct {
 	[GAUGE(PCIE_RECEIVED)] = { "PCIe received", "MB/s", PER_MILLION },
 	[GAUGE(LINK_SENT)] = { "Links sent", "MB/s", PER_MILLION },
 	[GAUGE(LINK_RECEIVED)] = { "Links received", "MB/s", PER_MILLION },
-};
-
-static const char *const throttles[] = {
-	[THROTTLE(POWER_CAP)] = "Throttled by the power cap",
-	[THROTTLE(HEAT)] = "Throttled by heat",
-	[THROTTLE(POWER_BRAKE)] = "Throttled by the power brake",
-	[THROTTLE(HARDWARE)] = "Throttled by the hardware",
-	[THROTTLE(CLOCK_SETTING)] = "Throttled by a clock setting",
-	[THROTTLE(OTHER)] = "Throttled for another reason",
 };
 
 struct gauged_device {
@@ -117,9 +108,13 @@ static void put_throttles(const struct counters *counters, struct gauged_device 
 	put_value(counters, device, gauges[GAUGE(THROTTLES)].name, gauges[GAUGE(THROTTLES)].unit,
 		  time_ns, reasons != 0);
 	device->seen_throttles |= reasons;
-	for (size_t i = 0; i < COUNT_OF(throttles); i++)
-		if (device->seen_throttles >> i & 1)
-			put_value(counters, device, throttles[i], "now", time_ns, reasons >> i & 1);
+	for (unsigned i = 0; i < THROTTLE_COUNT; i++) {
+		if (!(device->seen_throttles >> i & 1))
+			continue;
+
+		g_autofree char *name = g_strconcat("Throttled ", throttle_cause(i), NULL);
+		put_value(counters, device, name, "now", time_ns, reasons >> i & 1);
+	}
 }
 
 static void end_unread_time(const struct counters *counters, struct gauged_device *device,

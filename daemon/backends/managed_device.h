@@ -48,5 +48,8 @@ struct managed_operations {
 	/* Uses only getters. May block for tens of milliseconds. */
 	void (*read_gauges)(struct managed_device *device,
 			    struct gauge_reading readings[GAUGE_COUNT]);
+	/* Sets only the two clocks and their throttles, which takes no counter of the device. */
+	void (*read_clock_gauges)(struct managed_device *device,
+				  struct gauge_reading readings[GAUGE_COUNT]);
 	void (*destroy)(struct managed_device *device);
 };

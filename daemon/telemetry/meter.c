@@ -1,12 +1,17 @@
 #include "daemon/telemetry/meter.h"
 
+#include <math.h>
+
 #include "proto/support/clock.h"
 
 /* Later samples are lost while so many have not been taken. */
 #define SAMPLES_MAX 1024
 #define USERS_MAX 256
 
+typedef void read_fn(struct managed_device *device, struct meter_sample *sample);
+
 struct meter {
+	read_fn *read;
 	const struct backend *backend;
 	char *uuid;
 	bool needs_user;
@@ -64,12 +69,25 @@ static bool is_in_use(struct meter *meter, struct managed_device *device)
 	return is_found;
 }
 
+static void read_everything(struct managed_device *device, struct meter_sample *sample)
+{
+	device->operations->read_gauges(device, sample->readings);
+	sample->memory = device->operations->read_memory(device);
+}
+
+static void read_only_clocks(struct managed_device *device, struct meter_sample *sample)
+{
+	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
+		sample->readings[gauge].value = NAN;
+	sample->memory = (struct device_memory){ NAN, NAN };
+	device->operations->read_clock_gauges(device, sample->readings);
+}
+
 static void take_sample(struct meter *meter, struct managed_device *device)
 {
 	struct meter_sample sample = { .time_ns = g_get_real_time() * NS_PER_US };
 
-	device->operations->read_gauges(device, sample.readings);
-	sample.memory = device->operations->read_memory(device);
+	meter->read(device, &sample);
 	g_mutex_lock(&meter->lock);
 	if (meter->samples->len < SAMPLES_MAX)
 		g_array_append_val(meter->samples, sample);
@@ -124,11 +142,12 @@ static void *run(void *data)
 	return NULL;
 }
 
-struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
-			  bool needs_user, unsigned pause_ms)
+static struct meter *start(read_fn *read, const struct backend *backend, const char *uuid,
+			   pid_t user, bool needs_user, unsigned pause_ms)
 {
 	struct meter *meter = g_atomic_rc_box_new0(struct meter);
 
+	meter->read = read;
 	meter->backend = backend;
 	meter->uuid = g_strdup(uuid);
 	meter->needs_user = needs_user;
@@ -146,6 +165,18 @@ struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t
 		g_atomic_rc_box_release(meter);
 	}
 	return meter;
+}
+
+struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
+			  bool needs_user, unsigned pause_ms)
+{
+	return start(read_everything, backend, uuid, user, needs_user, pause_ms);
+}
+
+struct meter *meter_start_for_clocks(const struct backend *backend, const char *uuid, pid_t user,
+				     bool needs_user, unsigned pause_ms)
+{
+	return start(read_only_clocks, backend, uuid, user, needs_user, pause_ms);
 }
 
 void meter_add_user(struct meter *meter, pid_t pid)

@@ -13,6 +13,9 @@ struct meter_sample {
 /* With `needs_user` it reads nothing until the driver lists one of its users on the device. */
 struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
 			  bool needs_user, unsigned pause_ms);
+/* The same for only the clocks and their throttles. All else is NaN, without a reason. */
+struct meter *meter_start_for_clocks(const struct backend *backend, const char *uuid, pid_t user,
+				     bool needs_user, unsigned pause_ms);
 void meter_add_user(struct meter *meter, pid_t pid);
 
 /* Of struct meter_sample, for g_array_unref(): those since the last call. */

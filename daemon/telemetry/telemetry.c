@@ -4,6 +4,7 @@
 
 #include "daemon/telemetry/meter.h"
 #include "proto/message.h"
+#include "proto/throttle.h"
 
 #define SEND_INTERVAL_SECONDS 1
 #define STOP_WAIT_US G_TIME_SPAN_SECOND
@@ -12,6 +13,8 @@
 
 struct sampled_device {
 	uint32_t id;
+	unsigned index;
+	bool warns_of_throttling;
 	struct meter *meter;
 	/* The last that the report was given for each gauge. */
 	const char *absences[GAUGE_COUNT];
@@ -19,6 +22,7 @@ struct sampled_device {
 
 struct telemetry {
 	struct channel *client;
+	struct recorder *recorder;
 	struct event *sending;
 	GArray *devices;
 	bool distrusts_agents;
@@ -55,6 +59,26 @@ static bool fill_series(Acu__GaugeSeries *series, struct sampled_device *device,
 	return series->n_values || *series->absence;
 }
 
+static void warn_of_throttling(const struct telemetry *telemetry, unsigned index,
+			       const GArray *samples)
+{
+	unsigned reasons = 0;
+
+	for (guint i = 0; i < samples->len; i++) {
+		double value = g_array_index(samples, struct meter_sample, i)
+				       .readings[GAUGE(THROTTLES)]
+				       .value;
+
+		reasons |= isnan(value) ? 0 : (unsigned)value & THROTTLES_FORCED;
+	}
+	for (unsigned throttle = 0; throttle < THROTTLE_COUNT; throttle++)
+		if (reasons >> throttle & 1)
+			recorder_note(telemetry->recorder, false,
+				      "The clocks of device %u were throttled %s, which can "
+				      "lengthen durations.",
+				      index, throttle_cause(throttle));
+}
+
 static void send_samples(const struct telemetry *telemetry, struct sampled_device *device)
 {
 	g_autoptr(GArray) samples = meter_take(device->meter);
@@ -85,6 +109,8 @@ static void send_samples(const struct telemetry *telemetry, struct sampled_devic
 	record.time_steps = steps;
 	record.series = listed;
 	send_record(telemetry, &record);
+	if (device->warns_of_throttling)
+		warn_of_throttling(telemetry, device->index, samples);
 }
 
 static struct sampled_device *device_at(const struct telemetry *telemetry, guint place)
@@ -102,11 +128,13 @@ static void on_time_to_send(int fd, short events, void *data)
 			send_samples(telemetry, device_at(telemetry, i));
 }
 
-struct telemetry *telemetry_create(struct event_base *loop, struct channel *client)
+struct telemetry *telemetry_create(struct event_base *loop, struct channel *client,
+				   struct recorder *recorder)
 {
 	struct telemetry *telemetry = g_new0(struct telemetry, 1);
 
 	telemetry->client = client;
+	telemetry->recorder = recorder;
 	telemetry->sending = event_new(loop, -1, EV_PERSIST, on_time_to_send, telemetry);
 	telemetry->devices = g_array_new(false, false, sizeof(struct sampled_device));
 	return telemetry;
@@ -117,9 +145,11 @@ void telemetry_distrust_agents(struct telemetry *telemetry)
 	telemetry->distrusts_agents = true;
 }
 
-void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid)
+void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid,
+		   bool is_for_trace)
 {
-	if (telemetry->is_concluded)
+	if (telemetry->is_concluded || device->is_excluded ||
+	    !(is_for_trace || device->backend->open_devices))
 		return;
 	for (guint i = 0; i < telemetry->devices->len; i++) {
 		if (device_at(telemetry, i)->id == device->id) {
@@ -128,9 +158,10 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 		}
 	}
 
-	struct meter *meter = meter_start(device->backend, device->report->uuid, pid,
-					  telemetry->distrusts_agents, GAUGE_PAUSE_MS);
-	struct sampled_device added = { device->id, .meter = meter };
+	struct meter *meter = (is_for_trace ? meter_start : meter_start_for_clocks)(
+		device->backend, device->report->uuid, pid, telemetry->distrusts_agents,
+		GAUGE_PAUSE_MS);
+	struct sampled_device added = { device->id, device->index, !is_for_trace, .meter = meter };
 
 	g_array_append_val(telemetry->devices, added);
 	evtimer_add(telemetry->sending, &(struct timeval){ .tv_sec = SEND_INTERVAL_SECONDS });

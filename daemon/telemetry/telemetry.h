@@ -1,10 +1,11 @@
-/* Puts samples of the gauges of a trace's devices into its report. */
+/* Puts samples of the gauges of a session's devices into its report. */
 #pragma once
 
-#include "daemon/worker/device.h"
+#include "daemon/worker/recorder.h"
 #include "proto/channel.h"
 
-struct telemetry *telemetry_create(struct event_base *loop, struct channel *client);
+struct telemetry *telemetry_create(struct event_base *loop, struct channel *client,
+				   struct recorder *recorder);
 void telemetry_destroy(struct telemetry *telemetry);
 
 /*
@@ -13,8 +14,12 @@ void telemetry_destroy(struct telemetry *telemetry);
  */
 void telemetry_distrust_agents(struct telemetry *telemetry);
 
-/* A process uses the device. Sampling starts with the first. */
-void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid);
+/*
+ * A process uses the device. Sampling starts with the first. A profile gets only the clocks, as
+ * other gauges take the device's counters, and a warning when they are throttled.
+ */
+void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid,
+		   bool is_for_trace);
 
 /* Sends the last samples. Blocks while the driver does, for a second at most. */
 void telemetry_conclude(struct telemetry *telemetry);

@@ -37,8 +37,8 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 	peer->unplanned = roster_admit(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
-	if (peer->session->request->settings->trace_kinds)
-		telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
+	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid,
+		      peer->session->request->settings->trace_kinds);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
 	return 0;
 }

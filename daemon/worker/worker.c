@@ -503,10 +503,10 @@ void worker_destroy(struct worker *worker)
 	g_ptr_array_unref(session->devices);
 	sightings_finish(&session->sightings);
 	g_free(session->counts_path);
+	telemetry_destroy(session->telemetry);
 	recorder_destroy(session->recorder);
 	platform_finish(&session->platform);
 	conditions_destroy(session->conditions);
-	telemetry_destroy(session->telemetry);
 	message_free(session->rights);
 	message_free(session->request);
 	channel_destroy(session->client);
@@ -544,7 +544,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	platform_init(&session->platform);
 	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
-	session->telemetry = telemetry_create(loop, session->client);
+	session->telemetry = telemetry_create(loop, session->client, session->recorder);
 	worker->grace = evtimer_new(loop, on_grace_over, session);
 	worker->conclusion = evtimer_new(loop, conclude, worker);
 	worker->farewell = evtimer_new(loop, on_farewell, worker);

@@ -8,6 +8,7 @@
  *                    graphics, mps: the list that processes are on, instead of compute.
  *                    older: no performance monitor, and no power of the moment.
  *                    stuck: the thermometer never answers. flaky: it fails every other time.
+ *                    hot: the device is throttled. held: so is it, but only by a clock setting.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -152,7 +153,7 @@ DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
 DEFINE(DeviceGetClockInfo, void *device, unsigned type, unsigned *mhz)
 {
 	(void)device;
-	*mhz = type == 2 ? 2619 : 1095;
+	*mhz = type == 2 ? 2619 : is_set("held") ? 900 : 1095;
 	return 0;
 }
 
@@ -196,12 +197,14 @@ DEFINE(DeviceGetTemperature, void *device, unsigned sensor, unsigned *celsius)
 	return device && !sensor ? 0 : MANAGEMENT_NOT_SUPPORTED;
 }
 
-/* Idle at first, then capped and hot. */
+/* A hot device is idle at first, and then capped too. */
 DEFINE(DeviceGetCurrentClocksThrottleReasons, void *device, unsigned long long *reasons)
 {
 	static unsigned readings;
 
-	*reasons = device && readings++ ? 0x4 | 0x20 : 0x1;
+	*reasons = device && is_set("hot") && readings++ ? 0x4 | 0x20 : 0x1;
+	if (is_set("held"))
+		*reasons = 0x2;
 	return 0;
 }
 

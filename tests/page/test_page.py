@@ -134,6 +134,7 @@ def test_the_conditions_and_both_themes(show):
         "H100",
         "Route context",
         "Clocks Not controlled",
+        "Core clock Unknown: the report has no reading of it",
         "Complete Yes",
     ):
         assert fact in text

@@ -20,7 +20,7 @@ def sample(machine, settings="", **environment):
 
 
 def test_the_used_device_is_sampled_and_nothing_is_set(double):
-    timeline = sample(double, DOUBLE_LINKS="2")
+    timeline = sample(double, "hot", DOUBLE_LINKS="2")
     assert constants(timeline) == {
         **constants(timeline),
         "Core clock": 1095,

@@ -33,14 +33,32 @@ function noteList(notes) {
   return notes.length > 0 && html("ul", {}, ...notes.map((note) => html("li", {}, note)));
 }
 
+/** @param {Frequency} frequency */
+function frequencyText(frequency) {
+  if ("absent" in frequency) return `Unknown: ${frequency.absent}`;
+  const ends = new Set([frequency.minimum, frequency.maximum]);
+  return `${[...ends].map((mhz) => formatNumber(mhz)).join(" to ")} MHz`;
+}
+
+/** @param {Throttling} throttling */
+function throttlingText(throttling) {
+  if ("absent" in throttling) return `Unknown: ${throttling.absent}`;
+  const samples = plural(throttling.samples, "sample");
+  return Object.entries(throttling.throttled).map(([cause, count]) =>
+    `In ${formatNumber(count)} of ${samples} ${cause}`).join(". ") || `Not in ${samples}`;
+}
+
 /** @param {Device} device */
-function deviceCard({ index, name, backend, chip, route, passes, attributes }) {
+function deviceCard({ index, name, backend, chip, route, passes, clocks, attributes }) {
   return card(`Device ${index}: ${name}`,
     factList([
       ["Back end", backend],
       ["Chip", chip],
       ["Route", ROUTES.has(route) ? `${route}: ${ROUTES.get(route)}` : route],
       ["Passes", String(passes)],
+      ["Core clock", frequencyText(clocks.core_mhz)],
+      ["Memory clock", frequencyText(clocks.memory_mhz)],
+      ["Throttled", throttlingText(clocks.throttling)],
     ]),
     html("details", {}, html("summary", {}, "Attributes"),
       factList(Object.entries(attributes).map(([key, value]) =>

@@ -44,7 +44,11 @@ interface Run extends Origin {
   notes: { text: string; is_routine: boolean }[];
 }
 
+type Frequency = { absent: string } | { samples: number; minimum: number; maximum: number };
+type Throttling = { absent: string } | { samples: number; throttled: Record<string, number> };
+
 interface Device {
+  clocks: { core_mhz: Frequency; memory_mhz: Frequency; throttling: Throttling };
   index: number;
   name: string;
   backend: string;

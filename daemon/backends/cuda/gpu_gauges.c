@@ -4,18 +4,19 @@
 
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
+#include "proto/throttle.h"
 
 #define KIB 1024.0
 #define MIB (KIB * KIB)
 #define PER_MILLE 1e-3
 #define SENSOR_DIE 0
 
-#define THROTTLE(NAME) ACU__THROTTLE__THROTTLE_##NAME
 #define REASON_IDLE 0x1
 
 /* Calls a function that the library may lack. */
-#define CALL(gauges, function, ...) \
-	((gauges)->api->function ? (gauges)->api->function(__VA_ARGS__) : MANAGEMENT_NO_FUNCTION)
+#define CALL_API(api, function, ...) \
+	((api)->function ? (api)->function(__VA_ARGS__) : MANAGEMENT_NO_FUNCTION)
+#define CALL(gauges, ...) CALL_API((gauges)->api, __VA_ARGS__)
 
 struct link_total {
 	/* NaN without an earlier reading. */
@@ -84,10 +85,10 @@ void gpu_gauges_destroy(struct gpu_gauges *gauges)
 	g_free(gauges);
 }
 
-static struct gauge_reading read_clock(const struct gpu_gauges *gauges, unsigned type)
+static struct gauge_reading read_clock(const struct management *api, void *handle, unsigned type)
 {
 	unsigned mhz = 0;
-	int result = CALL(gauges, DeviceGetClockInfo, gauges->handle, type, &mhz);
+	int result = CALL_API(api, DeviceGetClockInfo, handle, type, &mhz);
 
 	return reading_of(result, mhz);
 }
@@ -131,7 +132,7 @@ static struct gauge_reading read_temperature(const struct gpu_gauges *gauges)
 	return reading_of(result, celsius);
 }
 
-static struct gauge_reading read_throttles(const struct gpu_gauges *gauges)
+static struct gauge_reading read_throttles(const struct management *api, void *handle)
 {
 	static const uint64_t reasons_by_throttle[] = {
 		[THROTTLE(POWER_CAP)] = 0x4,
@@ -142,11 +143,10 @@ static struct gauge_reading read_throttles(const struct gpu_gauges *gauges)
 	};
 	unsigned long long reasons = 0;
 	unsigned throttles = 0;
-	int result = CALL(gauges, DeviceGetCurrentClocksEventReasons, gauges->handle, &reasons);
+	int result = CALL_API(api, DeviceGetCurrentClocksEventReasons, handle, &reasons);
 
 	if (result == MANAGEMENT_NO_FUNCTION)
-		result = CALL(gauges, DeviceGetCurrentClocksThrottleReasons, gauges->handle,
-			      &reasons);
+		result = CALL_API(api, DeviceGetCurrentClocksThrottleReasons, handle, &reasons);
 	for (unsigned i = 0; i < COUNT_OF(reasons_by_throttle); i++) {
 		throttles |= reasons & reasons_by_throttle[i] ? 1U << i : 0;
 		reasons &= ~reasons_by_throttle[i];
@@ -221,15 +221,21 @@ static struct gauge_reading read_pcie(const struct gpu_gauges *gauges, unsigned 
 	return reading_of(result, kib * KIB);
 }
 
+void gpu_gauges_read_clocks(const struct management *api, void *handle,
+			    struct gauge_reading readings[GAUGE_COUNT])
+{
+	readings[GAUGE(CORE_MHZ)] = read_clock(api, handle, MANAGEMENT_CLOCK_CORE);
+	readings[GAUGE(MEMORY_MHZ)] = read_clock(api, handle, MANAGEMENT_CLOCK_MEMORY);
+	readings[GAUGE(THROTTLES)] = read_throttles(api, handle);
+}
+
 void gpu_gauges_read(struct gpu_gauges *gauges, struct gauge_reading readings[GAUGE_COUNT])
 {
-	readings[GAUGE(CORE_MHZ)] = read_clock(gauges, MANAGEMENT_CLOCK_CORE);
-	readings[GAUGE(MEMORY_MHZ)] = read_clock(gauges, MANAGEMENT_CLOCK_MEMORY);
+	gpu_gauges_read_clocks(gauges->api, gauges->handle, readings);
 	readings[GAUGE(WATTS)] = read_power(gauges);
 	readings[GAUGE(CELSIUS)] = read_temperature(gauges);
 	/* Neither library has a getter for it. */
 	readings[GAUGE(VOLTS)] = reading_of(MANAGEMENT_NO_FUNCTION, NAN);
-	readings[GAUGE(THROTTLES)] = read_throttles(gauges);
 	read_utilisation(gauges, readings);
 	readings[GAUGE(LINK_SENT)] =
 		read_links(gauges, MANAGEMENT_FIELD_LINK_SENT_KIB, &gauges->sent);

@@ -8,3 +8,7 @@ struct gpu_gauges *gpu_gauges_create(const struct management *api, void *handle)
 void gpu_gauges_destroy(struct gpu_gauges *gauges);
 
 void gpu_gauges_read(struct gpu_gauges *gauges, struct gauge_reading readings[GAUGE_COUNT]);
+
+/* Only the two clocks and their throttles. */
+void gpu_gauges_read_clocks(const struct management *api, void *handle,
+			    struct gauge_reading readings[GAUGE_COUNT]);

@@ -169,6 +169,14 @@ static void read_gauges(struct managed_device *device, struct gauge_reading read
 	gpu_gauges_read(gpu->gauges, readings);
 }
 
+static void read_clock_gauges(struct managed_device *device,
+			      struct gauge_reading readings[GAUGE_COUNT])
+{
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+
+	gpu_gauges_read_clocks(&gpu->api, gpu->handle, readings);
+}
+
 static void destroy(struct managed_device *device)
 {
 	struct managed_gpu *gpu = (struct managed_gpu *)device;
@@ -182,10 +190,10 @@ static void destroy(struct managed_device *device)
 
 struct managed_device *managed_gpu_create(const struct management *api, void *handle)
 {
-	static const struct managed_operations operations = { list_processes, may_hide_a_context,
-							      lock_clocks,    reset_clocks,
-							      read_clocks,    read_memory,
-							      read_gauges,    destroy };
+	static const struct managed_operations operations = {
+		list_processes, may_hide_a_context, lock_clocks,       reset_clocks, read_clocks,
+		read_memory,    read_gauges,        read_clock_gauges, destroy
+	};
 
 	if (api->Init_v2())
 		return NULL;
