@@ -145,6 +145,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_count(json, "stream", view->kernel->stream);
 	json_count(json, "passes", view->kernel->passes);
 	json_string(json, "built_from", format_sources(view->kernel, sources));
+	json_string(json, "shared_with", format_sharing(view->kernel));
 	json_open(json, "values", "[");
 	for (guint i = 0; i < rows->len; i++)
 		put_value(page, json, NULL, &g_array_index(rows, struct page_row, i).value);

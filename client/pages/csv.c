@@ -18,7 +18,7 @@
 #define LONG_HEADINGS                                                                       \
 	",\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Name\"," \
 	"\"Rule Type\",\"Rule Description\"\n"
-#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Rank\",\"Not Measured\"\n"
+#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Shared With\",\"Rank\",\"Not Measured\"\n"
 #define SUMMARY_HEADINGS                                                                     \
 	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\","           \
 	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
@@ -152,6 +152,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 	append_remark(text, launch->str, "", "Workload",
 		      format_workload(kernel->unit, kernel->kernel_count, remark));
 	append_remark(text, launch->str, "", "BuiltFrom", format_sources(kernel, remark));
+	append_remark(text, launch->str, "", "SharedWith", format_sharing(kernel));
 	for (size_t first = 0, count; first < groups->len; first += count) {
 		count = page_section_length(groups, first);
 		append_long_section(text, launch->str, view,
@@ -202,6 +203,7 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	}
 	append_text(text, format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
 	append_text(text, format_sources(view->kernel, remark));
+	append_text(text, format_sharing(view->kernel));
 	append_rank(text, rank, rank ? rank->number : 0);
 	append_text(text, absences);
 	g_string_append_c(text, '\n');

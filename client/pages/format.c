@@ -60,6 +60,11 @@ char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
 	return text;
 }
 
+const char *format_sharing(const Acu__Kernel *kernel)
+{
+	return kernel->is_under_mps ? "any other client of MPS" : "";
+}
+
 char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES])
 {
 	*text = '\0';

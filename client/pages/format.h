@@ -25,5 +25,8 @@ char *format_workload(Acu__Unit unit, uint32_t kernel_count, char text[FORMATTED
 /* Returns `text`: which launches the values were built from, or "" if only this one. */
 char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES]);
 
+/* Whose work the values may include, or "" if only the launch's own. */
+const char *format_sharing(const Acu__Kernel *kernel);
+
 /* Returns `text`: "3 of 8", "3" where the job's size is unknown, or "" for NULL. */
 char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES]);

@@ -117,6 +117,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	put_workload(json, kernel->unit, kernel->kernel_count);
 	json_count(json, "passes", kernel->passes);
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
+	json_literal(json, "under_mps", kernel->is_under_mps ? "true" : "false");
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
 	advice_put_json(json, view->advice);

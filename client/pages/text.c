@@ -106,6 +106,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	append_line(text,
 		    "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
 	append_line(text, "Built from: ", format_sources(kernel, remark));
+	append_line(text, "Shared with: ", format_sharing(kernel));
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);
 

@@ -32,6 +32,8 @@ struct managed_device {
 	 * that it cannot see. Others give the host's pids inside a container.
 	 */
 	bool translates_pids;
+	/* As of the last list_processes(). MPS runs all its clients in one context. */
+	bool has_mps_clients;
 };
 
 /* Those that return text return NULL, or why they failed as a clause that lasts. */

@@ -8,6 +8,7 @@
 /* What the worker knows of one device. */
 struct told {
 	bool is_measured;
+	bool has_mps;
 	/* Sets of pids. */
 	GHashTable *members;
 	GHashTable *neighbours;
@@ -124,7 +125,9 @@ void bulletin_update(struct bulletin *bulletin, const struct lookout *lookout,
 	if (told->is_measured && !g_hash_table_size(told->members) &&
 	    lookout->occupants->len > told->unplaced_count)
 		event.unplaced_count = told->unplaced_count = lookout->occupants->len;
-	if (!members->len && !neighbours->len && !event.unplaced_count)
+	if (told->is_measured && !told->has_mps)
+		event.has_mps = told->has_mps = lookout->device->has_mps_clients;
+	if (!members->len && !neighbours->len && !event.unplaced_count && !event.has_mps)
 		return;
 	event.device = lookout->device->index;
 	event.n_members = members->len;

@@ -102,11 +102,26 @@ void conditions_conclude(struct conditions *conditions, conditions_ready_fn then
 	ask_for_a_look(conditions, "", (struct waiter){ then, LAST_LOOK });
 }
 
+static void label_mps(const struct session *session, unsigned index)
+{
+	for (guint i = 0; i < session->devices->len; i++) {
+		struct device *device = session->devices->pdata[i];
+
+		device->is_under_mps |= device->index == index;
+	}
+	recorder_note(session->recorder, false,
+		      "MPS runs on device %u. Counters there include the work of all its clients, "
+		      "and that work can lengthen durations.",
+		      index);
+}
+
 int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *event)
 {
 	const Acu__SessionRequest *request = conditions->session->request;
 
 	if (!event->is_answer) {
+		if (request && event->has_mps)
+			label_mps(conditions->session, event->device);
 		if (request)
 			company_on_event(conditions->company, event);
 		return 0;

@@ -11,6 +11,8 @@ struct device {
 	unsigned index;
 	/* By --devices. Such a device has no counters. */
 	bool is_excluded;
+	/* From the time that the monitor first sees a client of MPS there. */
+	bool is_under_mps;
 	const struct backend *backend;
 	Acu__DeviceReport *report;
 	struct unit_limits limits;

@@ -339,6 +339,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.kernel_count = launch->kernel_count;
 	kernel.passes = finished->passes;
 	kernel.source_launches = finished->source_launches;
+	kernel.is_under_mps = finished->device->is_under_mps;
 	kernel.n_values = count;
 	kernel.values = values;
 	kernel.n_absences = absences->len;

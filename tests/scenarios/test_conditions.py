@@ -1,8 +1,10 @@
 """What a profile records of the conditions that can change its values."""
 
+import csv
 import json
 import re
 
+import pytest
 from harness import cuda_script, opencl_script
 from made_up import Launch, write_report
 
@@ -66,3 +68,21 @@ def test_clocks_that_cannot_be_read_are_absent(pocl):
     pocl.acu(DURATION, "-o", "r", *opencl_script("launch:increment sync"))
     clocks = report_of(pocl, "r")["devices"][0]["clocks"]
     assert [list(gauge) for gauge in clocks.values()] == [["absent"]] * 3
+
+
+@pytest.mark.parametrize("management", ["mps", "mps host_pids", "graphics"])
+def test_launches_under_mps_are_labelled_in_every_format(double, management):
+    def shown(*options):
+        return double.acu("--import", "r", *options).out
+
+    is_shared = "mps" in management
+    label = "any other client of MPS" * is_shared
+    run = profile(double, "r", management, *SHORT)
+    assert run.err.count("==WARNING== MPS runs on device 1.") == is_shared
+    assert re.findall("Shared with: (.*)", shown()) == [label] * is_shared
+    long = csv.DictReader(shown("--csv").splitlines())
+    remarks = [row["Rule Description"] for row in long if row["Rule Name"] == "SharedWith"]
+    assert remarks == [label] * is_shared
+    (wide,) = csv.DictReader(shown("--csv", "--page=raw").splitlines())
+    assert wide["Shared With"] == label
+    assert report_of(double, "r")["kernels"][0]["under_mps"] is is_shared

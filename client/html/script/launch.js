@@ -113,6 +113,7 @@ async function launchView(index, number, [asked, ...rest]) {
     texts[listed.process],
     plural(record.passes, "pass", "passes"),
     record.built_from && `built from ${record.built_from}`,
+    record.shared_with && `shared with ${record.shared_with}`,
     ...listed.ranges.map((range) => `in ${texts[range]}`),
   ];
 

@@ -85,6 +85,7 @@ interface KernelRecord {
   stream: number;
   passes: number;
   built_from: string;
+  shared_with: string;
   /** In the order of the layout's columns. */
   values: Packed[];
   advice: Advice[];

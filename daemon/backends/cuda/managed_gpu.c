@@ -31,7 +31,7 @@ static void merge_process(GArray *processes, const struct management_process *pr
 	g_array_append_vals(processes, process, 1);
 }
 
-static int merge_list(const struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
+static int merge_list(struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
 {
 	int result = MANAGEMENT_INSUFFICIENT_SIZE;
 
@@ -42,13 +42,15 @@ static int merge_list(const struct managed_gpu *gpu, management_list_fn *list, G
 		unsigned count = room;
 
 		result = list(gpu->handle, &count, found);
+		if (list == gpu->api.DeviceGetMPSComputeRunningProcesses_v3)
+			gpu->device.has_mps_clients = !result && count;
 		for (unsigned i = 0; !result && i < MIN(count, room); i++)
 			merge_process(processes, &found[i]);
 	}
 	return result;
 }
 
-static const char *read_processes(const struct managed_gpu *gpu, GArray *processes)
+static const char *read_processes(struct managed_gpu *gpu, GArray *processes)
 {
 	management_list_fn *const others[] = { gpu->api.DeviceGetGraphicsRunningProcesses_v3,
 					       gpu->api.DeviceGetMPSComputeRunningProcesses_v3 };
@@ -92,7 +94,7 @@ static struct device_memory read_memory(struct managed_device *device)
 static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
-	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+	struct managed_gpu *gpu = (struct managed_gpu *)device;
 	double before = read_memory(device).used_bytes;
 	const char *failure = read_processes(gpu, processes);
 	double after = read_memory(device).used_bytes;
