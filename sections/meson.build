@@ -28,6 +28,7 @@ section_files = [
   'compute.metrics',
   'cpu.metrics',
   'memory.metrics',
+  'nvidia_names.metrics',
   'roofline.metrics',
   'warp_states.metrics',
 ]

@@ -110,6 +110,8 @@ void definitions_add_names(const struct definitions *definitions, GPtrArray *nam
 	for (guint i = 0; i < definitions->list->len; i++) {
 		const Acu__MetricDefinition *definition = definitions->list->pdata[i];
 
+		if (definition->unlisted)
+			continue;
 		if (!definition->n_suffix)
 			name_list_add(names, definition->name);
 		for (size_t j = 0; j < definition->n_suffix; j++)

@@ -38,6 +38,12 @@ const struct launch_metric_description launch_metrics[LAUNCH_METRIC_COUNT] = {
 				    "Warps that a CU can hold at once" },
 	[LAUNCH_OCCUPANCY] = { "launch__occupancy_pct", "%",
 			       "Share of a CU's warp slots that this launch can fill" },
+	[LAUNCH_REGISTERS_ALLOCATED] = { "launch__registers_per_thread_allocated",
+					 "register/thread",
+					 "Registers of each thread, rounded up as they are handed "
+					 "out" },
+	[LAUNCH_SHARED_ALLOCATED] = { "launch__shared_mem_per_block_allocated", "byte/block",
+				      "Shared memory of a block with the driver's, rounded up" },
 };
 
 struct unit_limits unit_limits_of(const struct backend *backend, const Acu__DeviceReport *device)
@@ -103,6 +109,9 @@ static void compute_occupancy(const struct unit_limits *limits, double driver_bl
 		units->register_partitions;
 	double block_bytes = round_up(values[LAUNCH_SHARED] + limits->reserved_shared_bytes,
 				      units->shared_bytes);
+
+	values[LAUNCH_REGISTERS_ALLOCATED] = warp_registers / limits->warp_size;
+	values[LAUNCH_SHARED_ALLOCATED] = block_bytes;
 
 	/* A resource that the launch does not use limits it no more than the CU itself does. */
 	values[LAUNCH_LIMIT_BLOCKS] = limits->blocks;

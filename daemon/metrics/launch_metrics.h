@@ -27,8 +27,13 @@ enum launch_metric {
 	LAUNCH_RESIDENT_BLOCKS,
 	LAUNCH_RESIDENT_WARPS,
 	LAUNCH_OCCUPANCY,
+	LAUNCH_REGISTERS_ALLOCATED,
+	LAUNCH_SHARED_ALLOCATED,
 	LAUNCH_METRIC_COUNT,
 };
+
+/* Those before it are in every report. */
+#define LAUNCH_FIRST_ON_REQUEST LAUNCH_REGISTERS_ALLOCATED
 
 struct launch_metric_description {
 	const char *name;

@@ -42,7 +42,7 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 			   resolver_find_optional(device->resolver, request->optional_metrics[i]));
 
 	/* These cost nothing, and scripts expect them whatever they asked for. */
-	for (enum launch_metric i = 0; i < LAUNCH_METRIC_COUNT; i++)
+	for (enum launch_metric i = 0; i < LAUNCH_FIRST_ON_REQUEST; i++)
 		if (launch_metric_is_available(i, &device->limits))
 			add_metric(device, seen,
 				   resolver_find(device->resolver, launch_metrics[i].name));

@@ -243,3 +243,18 @@ def test_values_that_cannot_be_computed_are_absent_with_the_cause(double):
     assert "derived__zero (its formula divides by zero)" in kernel.absences
     assert "circular" in kernel.absences
     assert "dram__bytez.sum" in run.err and "the nearest is dram__bytes.sum" in run.err
+
+
+def test_nvidias_names_for_launch_statistics_and_attributes(double):
+    names = re.findall(r'Name: "(.*)"', (BUILD / "sections/nvidia_names.metrics").read_text())
+    names += ["launch__registers_per_thread_allocated", "launch__shared_mem_per_block_allocated"]
+    script = cuda_script("alloc:a shared:100 launch:increment:a")
+    run = double.acu("--page=raw", f"--metrics={','.join(names)}", *script)
+    (kernel,) = run.kernels
+    assert set(names) <= set(kernel.values) and "==WARNING==" not in run.err
+    assert kernel["launch__waves_per_multiprocessor"] == kernel["launch__waves_per_cu"]
+    assert kernel["sm__maximum_warps_per_active_cycle_pct"] == kernel["launch__occupancy_pct"]
+    assert kernel["device__attribute_multiprocessor_count"] == 4
+    assert kernel["launch__shared_mem_per_block_allocated"] == 128
+    registers = kernel["launch__registers_per_thread"]
+    assert kernel["launch__registers_per_thread_allocated"] == -(-registers // 8) * 8
