@@ -100,6 +100,18 @@ static bool apply(struct parser *parser, const struct option_entry *entry, char 
 	return store(parser, entry, *parser->next++);
 }
 
+/* For an option of the vendor's tool that acu lacks, where a near name would mislead. */
+static const char *why_unsupported(const char *name)
+{
+	if (g_str_equal(name, "pm-sampling-interval") ||
+	    g_str_equal(name, "disable-pm-warp-sampling"))
+		return "acu does not sample counters over the course of a launch";
+	if (g_str_equal(name, "stats-rule") || g_str_equal(name, "stats-rule-output"))
+		return "acu runs no Python rules. Put a .rules file in a --section-folder, or read "
+		       "--json";
+	return NULL;
+}
+
 static const struct option_entry *find_long(const char *name, GError **error)
 {
 	g_autoptr(GString) candidates = g_string_new(NULL);
@@ -123,6 +135,9 @@ static const struct option_entry *find_long(const char *name, GError **error)
 	}
 	if (is_ambiguous)
 		failure_set(error, "Option --%s is ambiguous: %s.", name, candidates->str);
+	else if (!found && why_unsupported(name))
+		failure_set(error, "Option --%s is not supported: %s.", name,
+			    why_unsupported(name));
 	else if (!found && nearest.best)
 		failure_set(error, "Unknown option --%s. Did you mean --%s?", name, nearest.best);
 	else if (!found)

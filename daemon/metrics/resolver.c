@@ -8,6 +8,7 @@
 #include "proto/support/nearest.h"
 
 #define DEFINITION_MAX_DEPTH 32
+#define PM_SAMPLING_PREFIX "pmsampling:"
 
 struct resolver {
 	struct resolver_inputs inputs;
@@ -15,6 +16,8 @@ struct resolver {
 	/* By name. A name has a native meaning and may have a defined one that uses it. */
 	GHashTable *native;
 	GHashTable *defined;
+	/* Apart from those, as a definition that reads such a name has other alternatives. */
+	GHashTable *unknown;
 	/* The names being resolved, outermost first. */
 	GPtrArray *path;
 	GPtrArray *owned;
@@ -408,18 +411,56 @@ const struct metric *resolver_find_optional(struct resolver *resolver, const cha
 	return metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ? metric : NULL;
 }
 
-static const struct metric *unknown(struct resolver *resolver, const char *name,
-				    const char *culprit)
+const char *resolver_usual_suffix(const struct resolver *resolver, const char *stem)
 {
-	const char *nearest = nearest_name(resolver, culprit);
+	static const char *const usual[] = { ".sum", ".pct", ".ratio",
+					     ".avg.pct_of_peak_sustained_elapsed" };
+	struct counter_source *counters = resolver->inputs.counters;
+	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
+
+	counters->operations->list_suffixes(counters, stem, suffixes);
+	for (size_t i = 0; i < COUNT_OF(usual); i++)
+		if (g_ptr_array_find_with_equal_func(suffixes, usual[i], g_str_equal, NULL))
+			return usual[i];
+	return NULL;
+}
+
+/* NULL unless the name is a stem by itself. */
+static const char *missing_suffix(const struct resolver *resolver, const char *name)
+{
+	const Acu__MetricDefinition *definition = g_hash_table_lookup(resolver->definitions, name);
+
+	if (definition && definition->n_suffix)
+		return definition->suffix[0];
+	return strchr(name, '.') ? NULL : resolver_usual_suffix(resolver, name);
+}
+
+static const char *why_unknown(struct resolver *resolver, const char *name, const char *culprit)
+{
+	const char *suffix = missing_suffix(resolver, culprit);
 	const char *why = g_str_equal(name, culprit)
 				  ? "unknown name"
 				  : keep_printf(resolver, "it reads the unknown name %s", culprit);
-	struct metric *metric = mistake(
-		resolver, name,
-		nearest ? keep_printf(resolver, "%s; the nearest is %s", why, nearest) : why);
 
-	g_hash_table_insert(resolver->defined, (char *)metric->name, metric);
+	if (g_str_has_prefix(culprit, PM_SAMPLING_PREFIX))
+		return "acu does not sample counters over the course of a launch";
+	if (suffix)
+		return keep_printf(resolver, "%s; it needs a suffix, as in %s%s", why, culprit,
+				   suffix);
+
+	const char *nearest = nearest_name(resolver, culprit);
+	return nearest ? keep_printf(resolver, "%s; the nearest is %s", why, nearest) : why;
+}
+
+static const struct metric *unknown(struct resolver *resolver, const char *name,
+				    const char *culprit)
+{
+	struct metric *metric = g_hash_table_lookup(resolver->unknown, name);
+
+	if (metric)
+		return metric;
+	metric = mistake(resolver, name, why_unknown(resolver, name, culprit));
+	g_hash_table_insert(resolver->unknown, (char *)metric->name, metric);
 	return metric;
 }
 
@@ -452,6 +493,7 @@ struct resolver *resolver_create(const struct resolver_inputs *inputs)
 		.definitions = g_hash_table_new(g_str_hash, g_str_equal),
 		.native = g_hash_table_new(g_str_hash, g_str_equal),
 		.defined = g_hash_table_new(g_str_hash, g_str_equal),
+		.unknown = g_hash_table_new(g_str_hash, g_str_equal),
 		.path = g_ptr_array_new(),
 		.owned = g_ptr_array_new_with_free_func(metric_destroy),
 		.strings = g_string_chunk_new(BUFSIZ),
@@ -469,6 +511,7 @@ void resolver_destroy(struct resolver *resolver)
 	g_hash_table_unref(resolver->definitions);
 	g_hash_table_unref(resolver->native);
 	g_hash_table_unref(resolver->defined);
+	g_hash_table_unref(resolver->unknown);
 	g_ptr_array_unref(resolver->path);
 	g_ptr_array_unref(resolver->owned);
 	g_string_chunk_free(resolver->strings);

@@ -56,25 +56,16 @@ static void add_name(GPtrArray *columns, const struct device *device, const char
 
 static void add_native(GPtrArray *columns, const struct device *device)
 {
-	static const char *const usual_suffixes[] = { ".sum", ".pct", ".ratio",
-						      ".avg.pct_of_peak_sustained_elapsed" };
 	g_autoptr(GPtrArray) stems = g_ptr_array_new();
 
 	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
 		add_column(columns, device, launch_metrics[i].name, "");
 	device->counters->operations->list_stems(device->counters, stems);
 	for (guint i = 0; i < stems->len; i++) {
-		g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
-		size_t usual = 0;
+		const char *suffix = resolver_usual_suffix(device->resolver, stems->pdata[i]);
 
-		device->counters->operations->list_suffixes(device->counters, stems->pdata[i],
-							    suffixes);
-		while (usual < COUNT_OF(usual_suffixes) &&
-		       !g_ptr_array_find_with_equal_func(suffixes, usual_suffixes[usual],
-							 g_str_equal, NULL))
-			usual++;
-		if (usual < COUNT_OF(usual_suffixes))
-			add_column(columns, device, stems->pdata[i], usual_suffixes[usual]);
+		if (suffix)
+			add_column(columns, device, stems->pdata[i], suffix);
 	}
 }
 

@@ -258,3 +258,24 @@ def test_nvidias_names_for_launch_statistics_and_attributes(double):
     assert kernel["launch__shared_mem_per_block_allocated"] == 128
     registers = kernel["launch__registers_per_thread"]
     assert kernel["launch__registers_per_thread_allocated"] == -(-registers // 8) * 8
+
+
+def test_a_name_of_the_wrong_form_is_told_the_right_one(double):
+    names = "sm__throughput,cu__throughput,l2__transaction_hit_rate,pmsampling:dram__bytes.sum"
+    run = double.acu(f"--metrics={names},dram__bytes.sum", *ONE_LAUNCH)
+    assert list(run.kernels[0].values) == ["dram__bytes.sum"]
+    assert re.findall(r"it needs a suffix, as in (\S+)\.$", run.err, flags=re.M) == [
+        f"sm__throughput.avg.{PEAK}",
+        f"cu__throughput.avg.{PEAK}",
+        "l2__transaction_hit_rate.pct",
+    ]
+    assert "does not sample counters over the course of a launch" in run.err
+
+
+def test_asking_for_an_unknown_name_spares_a_definition_that_tries_it_first(double):
+    (double.folder / "mine.metrics").write_text(
+        'MetricDefinitions { Name: "derived__any" Expression: "other__chips.sum" Expression: "7" }'
+    )
+    metrics = "--metrics=other__chips.sum,derived__any"
+    run = double.acu("--section-folder=.", metrics, *ONE_LAUNCH)
+    assert run.kernels[0].values == {"derived__any": 7}
