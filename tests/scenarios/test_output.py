@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from harness import ACU, TESTS, cuda_script, opencl_script
+from made_up import Launch, write_report
 
 TWO_KERNELS = cuda_script("alloc:a alloc:b:device:8192 launch:increment:a:2 launch:advance:b")
 DURATION = "ppu__time_duration.sum"
@@ -136,6 +137,19 @@ def test_large_counts_keep_every_digit(double):
     options = ["--section-folder=.", "--metrics=derived__big", *TWO_KERNELS]
     assert '"value":9007199254740991,' in double.acu("--json", *options).out
     assert '"9007199254740991"' in double.acu("--csv", *options).out
+
+
+def test_a_unit_does_not_follow_the_size_of_the_value(double):
+    durations = [3, 4e6, 5e12]
+    write_report(double.folder / "r", [Launch("k", duration) for duration in durations])
+    kernels = double.acu("-i", "r", "--page=raw").kernels
+    assert [(x[DURATION], x.units[DURATION]) for x in kernels] == [
+        (x, "nsecond") for x in durations
+    ]
+    rows = read_csv(double.acu("-i", "r", "--csv", f"--metrics={DURATION}").out)
+    assert [(x["Metric Value"], x["Metric Unit"]) for x in rows] == [
+        (f"{x:.2f}", "nsecond") for x in durations
+    ]
 
 
 def test_summary_in_each_format(saved):

@@ -4,11 +4,14 @@ import os
 import resource
 import signal
 import subprocess
+import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
-from harness import ACU, cuda_script, finish
+from harness import ACU, TESTS, WORKLOADS, cuda_script, finish, needs_plain_build
+from service import with_device_node
 
 METRICS = "--metrics=ppu__time_duration.sum,cu__throughput.avg.pct_of_peak_sustained_elapsed"
 INTERRUPTED = "alloc:a launch:increment:a:2 sync wait launch:increment:a print:a"
@@ -63,6 +66,53 @@ def test_every_descendant_is_profiled_and_awaited(double):
     )
     assert len(run.kernels) == 2
     assert run.err.count("Connected to process") == 2
+
+
+@needs_plain_build
+def test_workers_are_followed_however_they_start_and_helpers_inherit_nothing(cuda):
+    server = [sys.executable, TESTS / "workloads/workers.py", WORKLOADS / "kernels.cubin"]
+    bare = cuda.run(*server)
+    run = cuda.acu(METRICS, *server)
+    assert (bare.status, run.status, run.said) == (0, 0, bare.out.splitlines())
+    assert [(x.grid[0], x.absences) for x in run.kernels] == [(n, "") for n in range(1, 6)]
+    assert [x for x in run.err.splitlines() if x[:2] != "=="] == bare.err.splitlines()
+
+
+@pytest.mark.parametrize("value, warnings", [("/opt/other/libtool.so", 1), ("none", 0)])
+def test_an_injection_path_that_is_set_already(double, value, warnings):
+    script = cuda_script("alloc:a launch:increment:a")
+    run = double.acu(METRICS, *script, env={"CUDA_INJECTION64_PATH": value})
+    assert len(run.kernels) == 1 and run.err.count("==WARNING==") == warnings
+    assert run.err.count(f"CUDA_INJECTION64_PATH was set to {value};") == warnings
+
+
+def test_nothing_needs_a_home(double):
+    homeless = dict.fromkeys(["HOME", "XDG_RUNTIME_DIR", "XDG_STATE_HOME"], "/dev/null/home")
+    run = double.acu(METRICS, *cuda_script("alloc:a launch:increment:a"), env=homeless)
+    assert [x.absences for x in run.kernels] == [""] and "==WARNING==" not in run.err
+
+
+def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, request):
+    leftovers = tempfile.TemporaryDirectory()
+    request.addfinalizer(leftovers.cleanup)
+    double.environment.update(dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], leftovers.name))
+    script = "alloc:a launch:increment:a wait"
+    holder = double.start(*with_device_node(0o666, minor=7), ACU, METRICS, *cuda_script(script))
+    assert holder.stdout.readline().startswith("waiting")
+    everyone = [holder.pid]
+    for pid in everyone:
+        everyone += children(pid)
+    try:
+        for pid in everyone:
+            os.kill(pid, signal.SIGSTOP)
+        beside = ["nsenter", "--mount", f"--target={holder.pid}"]
+        waiter = double.start(*beside, ACU, METRICS, *cuda_script("alloc:a launch:increment:a"))
+        assert any("waits for the counters" in line for line in waiter.stderr)
+    finally:
+        for pid in everyone:
+            os.kill(pid, signal.SIGKILL)
+        finish(holder)
+    assert [kernel.absences for kernel in finish(waiter).kernels] == [""]
 
 
 def test_a_forked_child_leaves_its_parents_window_alone(double):
