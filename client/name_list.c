@@ -64,11 +64,11 @@ char *name_list_join(const GPtrArray *list, const char *separator)
 	return g_string_free(joined, false);
 }
 
-int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
-			  GError **error)
+static int add_matches(GPtrArray *list, const char *expression, bool whole,
+		       const GPtrArray *candidates, GError **error)
 {
 	char cause[PATTERN_ERROR_BYTES];
-	struct pattern *pattern = pattern_compile(expression, false, cause);
+	struct pattern *pattern = pattern_compile(expression, whole, cause);
 	int count = 0;
 
 	if (!pattern) {
@@ -92,4 +92,18 @@ int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArr
 	}
 	pattern_destroy(pattern);
 	return count;
+}
+
+int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
+			  GError **error)
+{
+	return add_matches(list, expression, false, candidates, error);
+}
+
+int name_list_add_best_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
+			       GError **error)
+{
+	int count = add_matches(list, expression, true, candidates, error);
+
+	return count ? count : add_matches(list, expression, false, candidates, error);
 }

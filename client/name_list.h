@@ -21,3 +21,6 @@ char *name_list_join(const GPtrArray *list, const char *separator);
 /* Adds the candidates in which the expression matches. Returns how many, or -1. */
 int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
 			  GError **error);
+/* The same, but only those that match as a whole if there are any. */
+int name_list_add_best_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
+			       GError **error);

@@ -96,7 +96,7 @@ static bool add_identifiers(GPtrArray *chosen, const char *item, const GPtrArray
 	const char *expression = pattern_expression_of(item);
 
 	if (expression)
-		return name_list_add_matches(chosen, expression, identifiers, error) > 0 ||
+		return name_list_add_best_matches(chosen, expression, identifiers, error) > 0 ||
 		       fail(error, "No section matches '%s'. See --list-sections.", expression);
 
 	const char *identifier = find_name(item, identifiers, "section", error);

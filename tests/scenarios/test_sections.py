@@ -96,7 +96,11 @@ def test_what_each_set_holds(double):
 
 def test_choosing_sections(double):
     analyses = {"ComputeWorkloadAnalysis", "MemoryWorkloadAnalysis"}
-    assert enabled_sections(double, "--section=regex:.*WorkloadAnalysis$") == analyses
+    assert enabled_sections(double, "--section=regex:.*WorkloadAnalysis") == analyses
+    assert enabled_sections(double, "--section=regex:Sched|WarpSt") == {
+        "SchedulerStats",
+        "WarpStateStats",
+    }
     assert enabled_sections(double, "--section= Occupancy,,launch_stats,Occupancy") == {
         "Occupancy",
         "LaunchStats",
