@@ -32,6 +32,8 @@ struct managed_device {
 	 * that it cannot see. Others give the host's pids inside a container.
 	 */
 	bool translates_pids;
+	/* As of the last list_processes(). MPS runs all its clients in one context. */
+	bool has_mps_clients;
 };
 
 /* Those that return text return NULL, or why they failed as a clause that lasts. */
@@ -48,5 +50,8 @@ struct managed_operations {
 	/* Uses only getters. May block for tens of milliseconds. */
 	void (*read_gauges)(struct managed_device *device,
 			    struct gauge_reading readings[GAUGE_COUNT]);
+	/* Sets only the two clocks and their throttles, which takes no counter of the device. */
+	void (*read_clock_gauges)(struct managed_device *device,
+				  struct gauge_reading readings[GAUGE_COUNT]);
 	void (*destroy)(struct managed_device *device);
 };

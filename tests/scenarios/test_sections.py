@@ -96,7 +96,11 @@ def test_what_each_set_holds(double):
 
 def test_choosing_sections(double):
     analyses = {"ComputeWorkloadAnalysis", "MemoryWorkloadAnalysis"}
-    assert enabled_sections(double, "--section=regex:.*WorkloadAnalysis$") == analyses
+    assert enabled_sections(double, "--section=regex:.*WorkloadAnalysis") == analyses
+    assert enabled_sections(double, "--section=regex:Sched|WarpSt") == {
+        "SchedulerStats",
+        "WarpStateStats",
+    }
     assert enabled_sections(double, "--section= Occupancy,,launch_stats,Occupancy") == {
         "Occupancy",
         "LaunchStats",
@@ -243,3 +247,39 @@ def test_values_that_cannot_be_computed_are_absent_with_the_cause(double):
     assert "derived__zero (its formula divides by zero)" in kernel.absences
     assert "circular" in kernel.absences
     assert "dram__bytez.sum" in run.err and "the nearest is dram__bytes.sum" in run.err
+
+
+def test_nvidias_names_for_launch_statistics_and_attributes(double):
+    names = re.findall(r'Name: "(.*)"', (BUILD / "sections/nvidia_names.metrics").read_text())
+    names += ["launch__registers_per_thread_allocated", "launch__shared_mem_per_block_allocated"]
+    script = cuda_script("alloc:a shared:100 launch:increment:a")
+    run = double.acu("--page=raw", f"--metrics={','.join(names)}", *script)
+    (kernel,) = run.kernels
+    assert set(names) <= set(kernel.values) and "==WARNING==" not in run.err
+    assert kernel["launch__waves_per_multiprocessor"] == kernel["launch__waves_per_cu"]
+    assert kernel["sm__maximum_warps_per_active_cycle_pct"] == kernel["launch__occupancy_pct"]
+    assert kernel["device__attribute_multiprocessor_count"] == 4
+    assert kernel["launch__shared_mem_per_block_allocated"] == 128
+    registers = kernel["launch__registers_per_thread"]
+    assert kernel["launch__registers_per_thread_allocated"] == -(-registers // 8) * 8
+
+
+def test_a_name_of_the_wrong_form_is_told_the_right_one(double):
+    names = "sm__throughput,cu__throughput,l2__transaction_hit_rate,pmsampling:dram__bytes.sum"
+    run = double.acu(f"--metrics={names},dram__bytes.sum", *ONE_LAUNCH)
+    assert list(run.kernels[0].values) == ["dram__bytes.sum"]
+    assert re.findall(r"it needs a suffix, as in (\S+)\.$", run.err, flags=re.M) == [
+        f"sm__throughput.avg.{PEAK}",
+        f"cu__throughput.avg.{PEAK}",
+        "l2__transaction_hit_rate.pct",
+    ]
+    assert "does not sample counters over the course of a launch" in run.err
+
+
+def test_asking_for_an_unknown_name_spares_a_definition_that_tries_it_first(double):
+    (double.folder / "mine.metrics").write_text(
+        'MetricDefinitions { Name: "derived__any" Expression: "other__chips.sum" Expression: "7" }'
+    )
+    metrics = "--metrics=other__chips.sum,derived__any"
+    run = double.acu("--section-folder=.", metrics, *ONE_LAUNCH)
+    assert run.kernels[0].values == {"derived__any": 7}

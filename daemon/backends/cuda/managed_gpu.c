@@ -31,7 +31,7 @@ static void merge_process(GArray *processes, const struct management_process *pr
 	g_array_append_vals(processes, process, 1);
 }
 
-static int merge_list(const struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
+static int merge_list(struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
 {
 	int result = MANAGEMENT_INSUFFICIENT_SIZE;
 
@@ -42,13 +42,15 @@ static int merge_list(const struct managed_gpu *gpu, management_list_fn *list, G
 		unsigned count = room;
 
 		result = list(gpu->handle, &count, found);
+		if (list == gpu->api.DeviceGetMPSComputeRunningProcesses_v3)
+			gpu->device.has_mps_clients = !result && count;
 		for (unsigned i = 0; !result && i < MIN(count, room); i++)
 			merge_process(processes, &found[i]);
 	}
 	return result;
 }
 
-static const char *read_processes(const struct managed_gpu *gpu, GArray *processes)
+static const char *read_processes(struct managed_gpu *gpu, GArray *processes)
 {
 	management_list_fn *const others[] = { gpu->api.DeviceGetGraphicsRunningProcesses_v3,
 					       gpu->api.DeviceGetMPSComputeRunningProcesses_v3 };
@@ -92,7 +94,7 @@ static struct device_memory read_memory(struct managed_device *device)
 static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
-	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+	struct managed_gpu *gpu = (struct managed_gpu *)device;
 	double before = read_memory(device).used_bytes;
 	const char *failure = read_processes(gpu, processes);
 	double after = read_memory(device).used_bytes;
@@ -169,6 +171,14 @@ static void read_gauges(struct managed_device *device, struct gauge_reading read
 	gpu_gauges_read(gpu->gauges, readings);
 }
 
+static void read_clock_gauges(struct managed_device *device,
+			      struct gauge_reading readings[GAUGE_COUNT])
+{
+	const struct managed_gpu *gpu = (struct managed_gpu *)device;
+
+	gpu_gauges_read_clocks(&gpu->api, gpu->handle, readings);
+}
+
 static void destroy(struct managed_device *device)
 {
 	struct managed_gpu *gpu = (struct managed_gpu *)device;
@@ -182,10 +192,10 @@ static void destroy(struct managed_device *device)
 
 struct managed_device *managed_gpu_create(const struct management *api, void *handle)
 {
-	static const struct managed_operations operations = { list_processes, may_hide_a_context,
-							      lock_clocks,    reset_clocks,
-							      read_clocks,    read_memory,
-							      read_gauges,    destroy };
+	static const struct managed_operations operations = {
+		list_processes, may_hide_a_context, lock_clocks,       reset_clocks, read_clocks,
+		read_memory,    read_gauges,        read_clock_gauges, destroy
+	};
 
 	if (api->Init_v2())
 		return NULL;
