@@ -39,9 +39,13 @@ section_dir = get_option('datadir') / 'acu/sections'
 config_file = get_option('prefix') / get_option('sysconfdir') / 'acud.conf'
 config = configuration_data()
 config.set_quoted('ACU_VERSION', meson.project_version())
-config.set_quoted('INSTALL_BINDIR', get_option('bindir'))
-config.set_quoted('INSTALL_AGENTDIR', agent_dir)
-config.set_quoted('INSTALL_SECTIONDIR', section_dir)
+# A program finds these from the parent of its own folder, which need not be the prefix.
+bin_dir = get_option('prefix') / get_option('bindir')
+foreach name, folder : {'BINDIR': bin_dir, 'AGENTDIR': agent_dir, 'SECTIONDIR': section_dir}
+  config.set_quoted('INSTALL_' + name, run_command('realpath', '--canonicalize-missing',
+    '--no-symlinks', '--relative-to', bin_dir / '..', get_option('prefix') / folder,
+    check: true).stdout().strip())
+endforeach
 config.set_quoted('INSTALL_CONFIG', config_file)
 config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_OPENCL', opencl_headers.found())
