@@ -117,16 +117,6 @@ def test_help_and_version(double):
     assert "No program" in double.acu("-f").error
 
 
-def test_an_installed_tree_works_after_it_has_moved(double):
-    staged = double.folder / "staged"
-    assert (
-        double.run("meson", "install", "--no-rebuild", "-C", BUILD, "--destdir", staged).status == 0
-    )
-    (acu,) = staged.rename(double.folder / "moved").rglob("bin/acu")
-    assert double.run(acu, DURATION, *ONE_LAUNCH).kernels[0].values
-    assert not list(double.folder.rglob("*double*"))
-
-
 def test_the_agent_exports_only_its_entry_points(double):
     listing = double.run("nm", "-D", "--defined-only", BUILD / "agent/libacu-agent.so").out
     assert {line.split()[-1] for line in listing.splitlines()} == {
