@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "agent/link.h"
+#include "proto/support/cupti_library.h"
 
 #define REASON_MAX_BYTES 160
 /* CUDA 12.6 */
@@ -26,10 +27,19 @@ const Acu__Settings *settings;
 const char *binary_folder;
 static char why_no_replay[REASON_MAX_BYTES];
 
+/* What counters need takes time to load, which a run without them is spared. */
+static void *open_cupti(const Acu__Welcome *welcome)
+{
+	if (welcome->settings->trace_kinds ||
+	    welcome->settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
+		return library_open(welcome->tools_library);
+	return cupti_library_open(welcome->tools_library);
+}
+
 bool api_load(const Acu__Welcome *welcome)
 {
 	void *driver = library_open(welcome->driver_library);
-	void *cupti = driver ? library_open(welcome->tools_library) : NULL;
+	void *cupti = driver ? open_cupti(welcome) : NULL;
 	uint32_t version = 0;
 
 	if (!cupti) {

@@ -11,7 +11,9 @@ foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner'
   shared_library(name, cupti_core_sources, 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
     'cupti_source.c', combiner, link_with: driver_double,
     dependencies: [double_dependencies, real_cupti, dependency('zlib')],
-    link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed'], build_rpath: cupti_folder)
+    # Unlike a RUNPATH, an RPATH also serves what the real CUPTI opens.
+    link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed', '-Wl,--disable-new-dtags'],
+    build_rpath: cupti_folder)
 endforeach
 
 cupti_without_counters = shared_library('cupti-without-counters', cupti_core_sources,

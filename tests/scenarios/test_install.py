@@ -45,6 +45,12 @@ def test_a_missing_part_is_named(pocl):
     assert f"{acud} is missing" in pocl.run(acu, "true").error
 
 
+def test_cupti_needs_nothing_from_the_loaders_search_path(pocl):
+    (pocl.folder / "libnvperf_host.so").write_text("the loader would find this first")
+    run = pocl.acu("--query-metrics", "--chip=GH100", env={"LD_LIBRARY_PATH": str(pocl.folder)})
+    assert "dram__bytes_read" in run.out, run.err
+
+
 def test_the_package_says_that_it_needs_debhelper(pocl):
     for tool in "dirname", "realpath":
         (pocl.folder / tool).symlink_to(shutil.which(tool))

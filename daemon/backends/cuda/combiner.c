@@ -4,11 +4,11 @@
 #include <nvperf_target.h>
 
 #include "proto/protocol.h"
+#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 
-#define HOST_LIBRARY "libnvperf_host.so"
 #define RANGE_NAME "0"
 #define ONE_RANGE .maxNumRanges = 1, .maxNumRangeTreeNodes = 1, .maxRangeNameLength = 8
 
@@ -41,7 +41,7 @@ struct combiner *combiner_open(const char *cupti_path, GError **error)
 {
 	CUPTI_PARAMETERS(NVPW_InitializeHost_Params, start, .pPriv = NULL);
 	g_autofree char *folder = g_path_get_dirname(cupti_path);
-	g_autofree char *beside = g_build_filename(folder, HOST_LIBRARY, NULL);
+	g_autofree char *beside = g_build_filename(folder, NVPERF_LIBRARY, NULL);
 	struct combiner combiner;
 
 	/* Only the copy that this CUPTI is linked with, or came with, is sure to read its data. */
@@ -49,7 +49,8 @@ struct combiner *combiner_open(const char *cupti_path, GError **error)
 		failure_set(error, "passes cannot be combined, as %s is missing or too old",
 			    beside);
 	else if (combiner.NVPW_InitializeHost(&start))
-		failure_set(error, "passes cannot be combined, as " HOST_LIBRARY " does not start");
+		failure_set(error,
+			    "passes cannot be combined, as " NVPERF_LIBRARY " does not start");
 	else
 		return g_memdup2(&combiner, sizeof(combiner));
 	return NULL;

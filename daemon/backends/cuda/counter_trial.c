@@ -5,6 +5,7 @@
 #include <cupti_target.h>
 
 #include "daemon/backends/cuda/cupti_counters.h"
+#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
@@ -125,7 +126,7 @@ CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext conte
 			      GError **why)
 {
 	struct trial trial = { 0 };
-	const char *missing = library_bind(library_open(setup->tools_library), "", symbols,
+	const char *missing = library_bind(cupti_library_open(setup->tools_library), "", symbols,
 					   COUNT_OF(symbols), &trial.api);
 	const char *chip = NULL, *result_name = "an unknown error";
 

@@ -5,6 +5,7 @@
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
 
+#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
@@ -49,7 +50,7 @@ static char *supported_chip(const struct chip_api *api, const char *chip, GError
 
 char *cupti_find_chip(const char *library_path, const char *chip, GError **why)
 {
-	void *library = library_open(library_path);
+	void *library = cupti_library_open(library_path);
 	struct chip_api api;
 
 	if (library && !library_bind(library, "", symbols, COUNT_OF(symbols), &api))

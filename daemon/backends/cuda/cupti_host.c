@@ -1,5 +1,6 @@
 #include "daemon/backends/cuda/cupti_host.h"
 
+#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 
@@ -44,7 +45,7 @@ static CUptiResult reopen_object(struct cupti_host *host)
 bool cupti_host_open(struct cupti_host *host, const char *library_path, const char *chip,
 		     CUpti_ProfilerType type, GError **error)
 {
-	void *library = library_open(library_path);
+	void *library = cupti_library_open(library_path);
 
 	if (!library || library_bind(library, "", symbols, COUNT_OF(symbols), &host->api))
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one",

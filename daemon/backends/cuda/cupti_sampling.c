@@ -7,6 +7,7 @@
 #include "daemon/backends/cuda/sample_plan.h"
 #include "proto/counters_busy.h"
 #include "proto/gpu_uuid.h"
+#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 
@@ -298,7 +299,7 @@ static bool bind_libraries(struct sampling_api *api, const struct backend_setup 
 			   GError **error)
 {
 	void *driver = library_open(setup->driver_library);
-	void *tools = library_open(setup->tools_library);
+	void *tools = cupti_library_open(setup->tools_library);
 
 	return (driver &&
 		!library_bind(driver, "", driver_symbols, COUNT_OF(driver_symbols), api) && tools &&
