@@ -83,6 +83,7 @@ def test_cpu_counters_without_the_right_to_perf_events():
         shutil.copytree(BUILD / "sections", Path(folder, "sections"))
         program = shutil.copy(opencl_script("")[0], folder)
         machine = Machine(folder, OCL_ICD_VENDORS="pocl.icd", POCL_CACHE_DIR=folder)
+        machine.environment["ACU_CONFIG"] = shutil.copy(machine.environment["ACU_CONFIG"], folder)
         machine.environment["LSAN_OPTIONS"] = "detect_leaks=0"
         command = ["client/acu", "--page=raw", program, "launch:spin:64:8", "touch:2000"]
         assert_cpu_counts_are_true(machine.run(*command, user="nobody"))
