@@ -69,7 +69,9 @@ def check_has_debians_paths(machine, tree):
     assert {path.name for path in tree.iterdir()} <= {"DEBIAN", "etc", "lib", "usr"}
     assert {path.name for path in (tree / "usr").iterdir()} == {"bin", "lib", "share"}
     assert (tree / "DEBIAN/conffiles").read_text() == "/etc/acud.conf\n"
-    assert "(/etc/acud.conf)" in succeed(machine, tree / "usr/bin/acud", "--help")
+    assert " /etc/acud.conf" in succeed(machine, tree / "usr/bin/acud", "--help")
+    assert (tree / "usr/share/man/man1/acu.1.gz").exists()
+    assert (tree / "usr/share/bash-completion/completions/acu").exists()
     (unit,) = tree.rglob("systemd/system/acud.service")
     assert {path.name for path in unit.parent.iterdir()} == UNITS
     assert 'ExecStart="/usr/bin/acud"\n' in unit.read_text()
