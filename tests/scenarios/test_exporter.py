@@ -104,7 +104,7 @@ def prometheus(machine, services):
 
 def test_prometheus_scrapes_two_daemons_and_counts_exactly(pocl, double, serve, promtool):
     counters = ["dram__bytes_read", "sm__cycles_active", "sm__cycles_elapsed"]
-    cpu, gpu = serve(pocl, LISTEN), serve(double, counting(counters))
+    cpu, gpu = serve(pocl, LISTEN), serve(double, counting(counters), DOUBLE_MANAGEMENT="hot")
     with prometheus(pocl, [cpu, gpu]) as query:
         for service, command in [
             (cpu, opencl_script("launch:increment:64:64:1234 print")),
