@@ -27,7 +27,8 @@ def counts_of(service, names, *command):
 
 
 def test_alone_dram_bytes_match_a_known_copy(cuda):
-    size, copies = 4 << 30, 100
+    # About one more write of all that the program allocated shows too, so the copies are many.
+    size, copies = 2 << 30, 500
     names = [READ, WRITTEN]
     with Service(cuda, counting(names)) as service:
         counts = counts_of(service, names, WORKLOADS / "copies", size, copies)
