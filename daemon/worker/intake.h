@@ -14,6 +14,8 @@ struct intake {
 	/* Set under application replay. */
 	struct run_process *across_runs;
 	struct rotations *rotations;
+	/* Windows of few launches that were replayed for warp samples. */
+	unsigned costly_windows;
 };
 
 void intake_init(struct intake *intake, struct session *session);

@@ -6,6 +6,10 @@
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
 
+/* Below this, starting the counters again takes longer than all the passes. */
+#define FEW_LAUNCHES 32
+#define COSTLY_WINDOWS_BEFORE_HINT 10
+
 static void release_launch(void *data)
 {
 	message_free((void *)((struct finished_launch *)data)->measurement.launch);
@@ -140,10 +144,23 @@ GArray *window_durations(struct window *window)
 	return durations;
 }
 
+static void hint_at_sampling_cost(const struct window *window, struct intake *intake)
+{
+	if (window->launches->len < FEW_LAUNCHES &&
+	    source_offer_samples(&launch_at(window, 0)->device->source) &&
+	    ++intake->costly_windows == COSTLY_WINDOWS_BEFORE_HINT)
+		recorder_progress(intake->session->recorder,
+				  "This program often pauses between launches, and warp sampling "
+				  "then restarts the counters. To go faster, choose launches with "
+				  "-k or -c, or set ASIGHT_FEATURE_PC_SAMPLING=0");
+}
+
 void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end)
 {
 	bool has_data = end->passes && has_whole_image(window);
 
+	if (has_data && window->launches->len && !intake->across_runs)
+		hint_at_sampling_cost(window, intake);
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct finished_launch launch =
 			g_array_index(window->launches, struct finished_launch, i);

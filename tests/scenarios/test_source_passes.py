@@ -55,6 +55,13 @@ def test_a_variable_switches_each_off(cuda, variable, gap):
     assert [gaps_of(counters) for counters in found] == [{gap: "it was switched off"}] * 2
 
 
+@pytest.mark.parametrize("syncs, sampling, hints", [(21, "1", 1), (9, "1", 0), (21, "0", 0)])
+def test_a_program_that_makes_sampling_slow_is_told_once(double, syncs, sampling, hints):
+    script = "alloc:a" + " launch:increment:a sync" * syncs
+    run, _ = profile(double, script, env={"ASIGHT_FEATURE_PC_SAMPLING": sampling})
+    assert run.err.count("set ASIGHT_FEATURE_PC_SAMPLING=0") == hints
+
+
 def test_launches_can_be_timed_between_sampled_ones(cuda):
     script = "alloc:a launch:ncclDevKernel_Sum:a sync launch:increment:a launch:ncclDevKernel_Sum:a"
     run = cuda.acu("--page=raw", *cuda_script(script + " print:a"))
