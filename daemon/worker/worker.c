@@ -12,6 +12,7 @@
 #include "daemon/worker/doctor.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
+#include "daemon/worker/permission.h"
 #include "proto/handout.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -127,52 +128,6 @@ static int refuse(struct session *session, const GError *error)
 {
 	return tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL,
 								      refusal, error->message));
-}
-
-static bool speaks_our_protocol(uint32_t protocol, GError **error)
-{
-	return protocol == PROTOCOL_VERSION ||
-	       fail(error, "acu speaks protocol %u and acud speaks %d; install them together.",
-		    protocol, PROTOCOL_VERSION);
-}
-
-/* Anyone may ask how things stand. All else takes the right to profile. */
-static bool may_ask(const struct session *session, const Acu__ClientMessage *message,
-		    GError **error)
-{
-	const char *why_not = session->rights->why_no_session;
-	uint32_t protocol = PROTOCOL_VERSION;
-
-	switch (message->kind_case) {
-	case ACU__CLIENT_MESSAGE__KIND__NOT_SET:
-		return fail(error,
-			    "acud speaks protocol %d, which lacks this request; install acu and "
-			    "acud together.",
-			    PROTOCOL_VERSION);
-	case ACU__CLIENT_MESSAGE__KIND_STATUS:
-		return speaks_our_protocol(message->status->protocol, error);
-	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
-		return speaks_our_protocol(message->doctor->protocol, error);
-	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
-		protocol = message->request->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_QUERY:
-		protocol = message->query->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
-		if (message->dry_run->request)
-			protocol = message->dry_run->request->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
-		protocol = message->clock_reset->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
-		protocol = message->counting->protocol;
-		break;
-	default:
-		break;
-	}
-	return speaks_our_protocol(protocol, error) && (!*why_not || fail(error, "%s.", why_not));
 }
 
 /* Only once, as anyone may ask and the monitor works long for the answer. */
@@ -343,7 +298,7 @@ static int on_client_message(void *owner, void *data)
 	g_autoptr(GError) error = NULL;
 	struct peer *peer;
 
-	if (!may_ask(session, message, &error))
+	if (!permission_check(session->rights, message, &error))
 		return refuse(session, error);
 
 	switch (message->kind_case) {
