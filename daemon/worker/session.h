@@ -33,3 +33,7 @@ struct session {
 	/* Called when a peer has left, if set. */
 	void (*on_peer_gone)(struct session *session);
 };
+
+/* These return a negative errno if the message cannot be sent. */
+int session_tell_client(const struct session *session, Acu__SessionMessage message);
+int session_refuse(const struct session *session, const GError *error);

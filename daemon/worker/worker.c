@@ -1,7 +1,6 @@
 #include "daemon/worker/worker.h"
 
 #include <errno.h>
-#include <event2/listener.h>
 
 #include "daemon/passes/runs.h"
 #include "daemon/telemetry/telemetry.h"
@@ -10,15 +9,13 @@
 #include "daemon/worker/confinement.h"
 #include "daemon/worker/counting.h"
 #include "daemon/worker/doctor.h"
+#include "daemon/worker/entrance.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
 #include "daemon/worker/permission.h"
-#include "proto/handout.h"
 #include "proto/message.h"
-#include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
-#include "proto/support/layout.h"
 
 /* How long agents may stay connected after the client says that the target has ended. */
 #define FINISH_GRACE_SECONDS 2
@@ -29,10 +26,7 @@
 struct worker {
 	/* First, so that session.on_peer_gone can find the rest. */
 	struct session session;
-	char *socket_path;
-	struct session_sockets sockets;
-	struct evconnlistener *listener;
-	struct evconnlistener *counts_listener;
+	struct entrance entrance;
 	struct event *grace;
 	/* What follows when the last agent has left. */
 	void (*once_alone)(struct worker *worker);
@@ -46,88 +40,12 @@ struct worker {
 	bool has_asked_status;
 };
 
-static int tell_client(struct session *session, Acu__SessionMessage message)
-{
-	return channel_send(session->client, &message.base);
-}
-
 static int tell_monitor(struct session *session, Acu__ServiceRequest request)
 {
 	Acu__MonitorRequest message =
 		MESSAGE_WITH(ACU__MONITOR_REQUEST, SERVICE, service, &request);
 
 	return channel_send(session->monitor, &message.base);
-}
-
-static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
-		     void *session)
-{
-	(void)listener, (void)address, (void)length;
-	peer_accept(session, fd);
-}
-
-static void on_counts_wanted(struct evconnlistener *listener, int fd, struct sockaddr *address,
-			     int length, void *session)
-{
-	(void)listener, (void)address, (void)length;
-	handout_give(fd, ((struct session *)session)->sightings.counts_fd);
-}
-
-static struct evconnlistener *listen_on(struct session *session, int fd, evconnlistener_cb callback)
-{
-	return evconnlistener_new(session->loop, callback, session, LEV_OPT_CLOSE_ON_EXEC,
-				  SOMAXCONN, fd);
-}
-
-static bool listen_for_agents(struct worker *worker, GError **error)
-{
-	struct session *session = &worker->session;
-
-	worker->counts_listener = listen_on(session, worker->sockets.counts, on_counts_wanted);
-	if (worker->counts_listener)
-		worker->listener = listen_on(session, worker->sockets.agents, on_agent);
-	return worker->listener ||
-	       fail(error, "acud cannot listen on %s: %s.", worker->socket_path, g_strerror(errno));
-}
-
-static int grant(struct worker *worker)
-{
-	const struct platform *platform = &worker->session.platform;
-	g_autoptr(GPtrArray) environment = g_ptr_array_new();
-	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
-	Acu__Variable ranges = ACU__VARIABLE__INIT;
-	Acu__Variable socket = ACU__VARIABLE__INIT;
-	Acu__Variable trace = ACU__VARIABLE__INIT;
-	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
-
-	socket.name = AGENT_SOCKET_VARIABLE;
-	socket.value = worker->socket_path;
-	g_ptr_array_add(environment, &socket);
-	trace.name = TRACE_VARIABLE;
-	trace.value = "1";
-	if (worker->session.request->settings->trace_kinds)
-		g_ptr_array_add(environment, &trace);
-	ranges.name = "NVTX_INJECTION64_PATH";
-	ranges.value = agent;
-	if (agent && worker->session.request->settings->track_ranges)
-		g_ptr_array_add(environment, &ranges);
-	for (guint i = 0; i < platform->usable->len; i++)
-		g_ptr_array_extend(
-			environment,
-			((struct usable_backend *)platform->usable->pdata[i])->setup.environment,
-			NULL, NULL);
-	granted.n_environment = environment->len;
-	granted.environment = (Acu__Variable **)environment->pdata;
-	granted.n_unusable = platform->absent->len;
-	granted.unusable = (char **)platform->absent->pdata;
-	return tell_client(&worker->session, (Acu__SessionMessage)MESSAGE_WITH(
-						     ACU__SESSION_MESSAGE, GRANT, grant, &granted));
-}
-
-static int refuse(struct session *session, const GError *error)
-{
-	return tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL,
-								      refusal, error->message));
 }
 
 /* Only once, as anyone may ask and the monitor works long for the answer. */
@@ -149,11 +67,11 @@ static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
 
 	if (!catalogue)
-		return refuse(session, error);
+		return session_refuse(session, error);
 
-	int result = tell_client(session,
-				 (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, CATALOGUE,
-								   catalogue, catalogue));
+	int result = session_tell_client(
+		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, CATALOGUE,
+							   catalogue, catalogue));
 	message_free(catalogue);
 	return result;
 }
@@ -167,11 +85,11 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 
 	Acu__Forecast *forecast = forecast_make(question, &error);
 	if (!forecast)
-		return refuse(session, error);
+		return session_refuse(session, error);
 
-	int result =
-		tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
-					     ACU__SESSION_MESSAGE, FORECAST, forecast, forecast));
+	int result = session_tell_client(
+		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FORECAST, forecast,
+							   forecast));
 	message_free(forecast);
 	return result;
 }
@@ -191,9 +109,9 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 								request->command));
 	if (platform_probe(&session->platform, &error) &&
 	    sightings_init(&session->sightings, session->request->settings->filter, &error) &&
-	    listen_for_agents(worker, &error))
-		return grant(worker);
-	return refuse(session, error);
+	    entrance_open(&worker->entrance, &error))
+		return entrance_grant(&worker->entrance);
+	return session_refuse(session, error);
 }
 
 static int on_counting(struct worker *worker, const Acu__CountingRequest *request)
@@ -204,7 +122,7 @@ static int on_counting(struct worker *worker, const Acu__CountingRequest *reques
 		return -EPROTO;
 	worker->counting = counting_create(&worker->session, request, &error);
 	return worker->counting ? counting_start(worker->counting)
-				: refuse(&worker->session, error);
+				: session_refuse(&worker->session, error);
 }
 
 /* Records some of what was held back. Returns whether that was all. */
@@ -232,8 +150,8 @@ static void conclude(int fd, short events, void *data)
 	}
 
 	Acu__Tally *tally = sightings_tally(&session->sightings);
-	tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FINISHED,
-							       finished, tally));
+	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
+								       FINISHED, finished, tally));
 	message_free(tally);
 }
 
@@ -257,8 +175,8 @@ static void end_run(struct worker *worker)
 		sightings_restart(&session->sightings);
 		session->run_launch_count = 0;
 	}
-	tell_client(session,
-		    (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS, runs, needed));
+	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS,
+								       runs, needed));
 }
 
 static void go_on_if_alone(struct session *session)
@@ -299,7 +217,7 @@ static int on_client_message(void *owner, void *data)
 	struct peer *peer;
 
 	if (!permission_check(session->rights, message, &error))
-		return refuse(session, error);
+		return session_refuse(session, error);
 
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
@@ -324,8 +242,9 @@ static int on_client_message(void *owner, void *data)
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
 		return wait_until_alone(worker, finish_session);
 	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
-		return session->runs && worker->listener ? wait_until_alone(worker, end_run)
-							 : -EPROTO;
+		return session->runs && worker->entrance.listener
+			       ? wait_until_alone(worker, end_run)
+			       : -EPROTO;
 	default:
 		return -EPROTO;
 	}
@@ -361,7 +280,7 @@ static void on_farewell(int fd, short events, void *data)
 	(void)fd, (void)events;
 
 	if (is_done && worker->dismissal) {
-		refuse(session, worker->dismissal);
+		session_refuse(session, worker->dismissal);
 		g_clear_error(&worker->dismissal);
 	}
 	if (is_done && !channel_unsent_bytes(session->client))
@@ -382,7 +301,7 @@ static void start_farewell(struct worker *worker)
 	}
 	channel_set_reading(session->client, false);
 	channel_set_reading(session->monitor, false);
-	g_clear_pointer(&worker->listener, evconnlistener_free);
+	entrance_close(&worker->entrance);
 	evtimer_del(worker->grace);
 	g_hash_table_remove_all(session->peers);
 	evtimer_add(worker->farewell, &(struct timeval){ 0 });
@@ -394,9 +313,9 @@ static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *an
 	struct session *session = &worker->session;
 
 	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
-		return tell_client(session,
-				   (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
-								     status, answer->status));
+		return session_tell_client(
+			session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
+								   status, answer->status));
 	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL || worker->dismissal)
 		return -EPROTO;
 	failure_set(&worker->dismissal, "The session was ended: %s.", answer->dismissal);
@@ -448,9 +367,7 @@ void worker_destroy(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
-	g_clear_pointer(&worker->listener, evconnlistener_free);
-	g_clear_pointer(&worker->counts_listener, evconnlistener_free);
-	session_sockets_close(&worker->sockets);
+	entrance_finish(&worker->entrance);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
 	counting_destroy(worker->counting);
@@ -470,7 +387,6 @@ void worker_destroy(struct worker *worker)
 	event_free(worker->conclusion);
 	event_free(worker->farewell);
 	g_clear_error(&worker->dismissal);
-	g_free(worker->socket_path);
 	g_free(worker);
 }
 
@@ -485,8 +401,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	struct worker *worker = g_new0(struct worker, 1);
 	struct session *session = &worker->session;
 
-	worker->sockets = sockets.session;
-	worker->socket_path = session_folder_socket(folder);
+	entrance_init(&worker->entrance, session, folder, sockets.session);
 	session->counts_path = session_folder_counts(folder);
 	session->loop = loop;
 	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
