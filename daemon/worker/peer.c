@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/worker/conditions.h"
+#include "daemon/worker/ending.h"
 #include "daemon/worker/peer_parts.h"
 #include "daemon/worker/tracing.h"
 
@@ -158,8 +159,7 @@ static void on_end(void *owner, int error)
 		recorder_note(session->recorder, true, "Process %d is no longer profiled: %s.",
 			      peer->pid, g_strerror(-error));
 	g_hash_table_remove(session->peers, GSIZE_TO_POINTER(peer->token));
-	if (session->on_peer_gone)
-		session->on_peer_gone(session);
+	ending_go_on_if_alone(session->ending);
 }
 
 static void on_death(int fd, short events, void *data)

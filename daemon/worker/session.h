@@ -30,8 +30,7 @@ struct session {
 	/* Of struct peer, by the token that names it in barriers and lease tickets. */
 	GHashTable *peers;
 	size_t last_token;
-	/* Called when a peer has left, if set. */
-	void (*on_peer_gone)(struct session *session);
+	struct ending *ending;
 };
 
 /* These return a negative errno if the message cannot be sent. */

@@ -9,34 +9,19 @@
 #include "daemon/worker/confinement.h"
 #include "daemon/worker/counting.h"
 #include "daemon/worker/doctor.h"
+#include "daemon/worker/ending.h"
 #include "daemon/worker/entrance.h"
 #include "daemon/worker/forecast.h"
 #include "daemon/worker/peer.h"
 #include "daemon/worker/permission.h"
 #include "proto/message.h"
 #include "proto/replay_mode.h"
-#include "proto/support/failure.h"
-
-/* How long agents may stay connected after the client says that the target has ended. */
-#define FINISH_GRACE_SECONDS 2
-/* For what was measured to reach the client, once the monitor has ended the session or died. */
-#define FAREWELL_SECONDS 3
-#define FAREWELL_POLL_US 5000
 
 struct worker {
-	/* First, so that session.on_peer_gone can find the rest. */
 	struct session session;
 	struct entrance entrance;
-	struct event *grace;
-	/* What follows when the last agent has left. */
-	void (*once_alone)(struct worker *worker);
-	struct event *conclusion;
-	struct event *farewell;
-	/* Why the monitor has ended the session, until the client is told. */
-	GError *dismissal;
 	/* Set if the client is the agent of a monitored process. */
 	struct counting *counting;
-	bool has_recorded_all;
 	bool has_asked_status;
 };
 
@@ -125,89 +110,6 @@ static int on_counting(struct worker *worker, const Acu__CountingRequest *reques
 				: session_refuse(&worker->session, error);
 }
 
-/* Records some of what was held back. Returns whether that was all. */
-static bool record_the_rest(struct worker *worker)
-{
-	struct session *session = &worker->session;
-
-	if (!worker->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
-		telemetry_conclude(session->telemetry);
-		recorder_summarise(session->recorder);
-		worker->has_recorded_all = true;
-	}
-	return worker->has_recorded_all;
-}
-
-static void conclude(int fd, short events, void *data)
-{
-	struct worker *worker = data;
-	struct session *session = &worker->session;
-	(void)fd, (void)events;
-
-	if (!record_the_rest(worker)) {
-		evtimer_add(worker->conclusion, &(struct timeval){ 0 });
-		return;
-	}
-
-	Acu__Tally *tally = sightings_tally(&session->sightings);
-	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
-								       FINISHED, finished, tally));
-	message_free(tally);
-}
-
-static void start_conclusion(struct session *session, size_t token)
-{
-	(void)token;
-	evtimer_add(((struct worker *)session)->conclusion, &(struct timeval){ 0 });
-}
-
-static void finish_session(struct worker *worker)
-{
-	conditions_conclude(worker->session.conditions, start_conclusion);
-}
-
-static void end_run(struct worker *worker)
-{
-	struct session *session = &worker->session;
-	unsigned needed = runs_advance(session->runs);
-
-	if (runs_current(session->runs) < needed) {
-		sightings_restart(&session->sightings);
-		session->run_launch_count = 0;
-	}
-	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS,
-								       runs, needed));
-}
-
-static void go_on_if_alone(struct session *session)
-{
-	struct worker *worker = (struct worker *)session;
-
-	if (g_hash_table_size(session->peers))
-		return;
-	session->on_peer_gone = NULL;
-	evtimer_del(worker->grace);
-	worker->once_alone(worker);
-}
-
-static void on_grace_over(int fd, short events, void *data)
-{
-	struct session *session = data;
-	(void)fd, (void)events;
-
-	g_hash_table_remove_all(session->peers);
-	go_on_if_alone(session);
-}
-
-static int wait_until_alone(struct worker *worker, void (*then)(struct worker *worker))
-{
-	worker->once_alone = then;
-	worker->session.on_peer_gone = go_on_if_alone;
-	evtimer_add(worker->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
-	go_on_if_alone(&worker->session);
-	return 0;
-}
-
 static int on_client_message(void *owner, void *data)
 {
 	struct worker *worker = owner;
@@ -240,11 +142,13 @@ static int on_client_message(void *owner, void *data)
 			peer_on_stored(peer);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
-		return wait_until_alone(worker, finish_session);
+		ending_end_session(session->ending);
+		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
-		return session->runs && worker->entrance.listener
-			       ? wait_until_alone(worker, end_run)
-			       : -EPROTO;
+		if (!session->runs || !worker->entrance.listener)
+			return -EPROTO;
+		ending_end_run(session->ending);
+		return 0;
 	default:
 		return -EPROTO;
 	}
@@ -272,24 +176,6 @@ static int on_rights(struct session *session, const Acu__Rights *rights)
 	return 0;
 }
 
-static void on_farewell(int fd, short events, void *data)
-{
-	struct worker *worker = data;
-	struct session *session = &worker->session;
-	bool is_done = record_the_rest(worker);
-	(void)fd, (void)events;
-
-	if (is_done && worker->dismissal) {
-		session_refuse(session, worker->dismissal);
-		g_clear_error(&worker->dismissal);
-	}
-	if (is_done && !channel_unsent_bytes(session->client))
-		event_base_loopbreak(session->loop);
-	else
-		evtimer_add(worker->farewell,
-			    &(struct timeval){ .tv_usec = is_done ? FAREWELL_POLL_US : 0 });
-}
-
 static void start_farewell(struct worker *worker)
 {
 	struct session *session = &worker->session;
@@ -299,13 +185,8 @@ static void start_farewell(struct worker *worker)
 		event_base_loopbreak(session->loop);
 		return;
 	}
-	channel_set_reading(session->client, false);
-	channel_set_reading(session->monitor, false);
 	entrance_close(&worker->entrance);
-	evtimer_del(worker->grace);
-	g_hash_table_remove_all(session->peers);
-	evtimer_add(worker->farewell, &(struct timeval){ 0 });
-	event_base_loopexit(session->loop, &(struct timeval){ .tv_sec = FAREWELL_SECONDS });
+	ending_start_farewell(session->ending);
 }
 
 static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *answer)
@@ -316,11 +197,9 @@ static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *an
 		return session_tell_client(
 			session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
 								   status, answer->status));
-	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL || worker->dismissal)
+	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL ||
+	    !ending_note_dismissal(session->ending, answer->dismissal))
 		return -EPROTO;
-	failure_set(&worker->dismissal, "The session was ended: %s.", answer->dismissal);
-	if (session->request)
-		recorder_note(session->recorder, true, "%s", worker->dismissal->message);
 	start_farewell(worker);
 	return 0;
 }
@@ -383,10 +262,7 @@ void worker_destroy(struct worker *worker)
 	message_free(session->request);
 	channel_destroy(session->client);
 	channel_destroy(session->monitor);
-	event_free(worker->grace);
-	event_free(worker->conclusion);
-	event_free(worker->farewell);
-	g_clear_error(&worker->dismissal);
+	ending_destroy(session->ending);
 	g_free(worker);
 }
 
@@ -415,9 +291,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
 	session->telemetry = telemetry_create(loop, session->client, session->recorder);
-	worker->grace = evtimer_new(loop, on_grace_over, session);
-	worker->conclusion = evtimer_new(loop, conclude, worker);
-	worker->farewell = evtimer_new(loop, on_farewell, worker);
+	session->ending = ending_create(session);
 	return worker;
 }
 
