@@ -3,12 +3,11 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/metrics/suggestion.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
-#include "proto/support/nearest.h"
 
 #define DEFINITION_MAX_DEPTH 32
-#define PM_SAMPLING_PREFIX "pmsampling:"
 
 struct resolver {
 	struct resolver_inputs inputs;
@@ -362,94 +361,11 @@ static const struct metric *find(struct resolver *resolver, const char *name)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void offer_counters(struct resolver *resolver, struct nearest *nearest)
-{
-	struct counter_source *counters = resolver->inputs.counters;
-	const char *suffix = strchrnul(nearest->wanted, '.');
-	g_autofree char *stem = g_strndup(nearest->wanted, suffix - nearest->wanted);
-	g_autoptr(GPtrArray) stems = g_ptr_array_new();
-	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
-	struct nearest nearest_stem;
-
-	counters->operations->list_stems(counters, stems);
-	nearest_init(&nearest_stem, stem);
-	for (guint i = 0; i < stems->len; i++)
-		nearest_offer(&nearest_stem, stems->pdata[i]);
-	if (!nearest_stem.best)
-		return;
-	counters->operations->list_suffixes(counters, nearest_stem.best, suffixes);
-	for (guint i = 0; i < suffixes->len; i++)
-		nearest_offer(nearest, keep_printf(resolver, "%s%s", nearest_stem.best,
-						   (char *)suffixes->pdata[i]));
-}
-
-static const char *nearest_name(struct resolver *resolver, const char *name)
-{
-	const char *suffix = strchrnul(name, '.');
-	struct nearest nearest;
-
-	nearest_init(&nearest, name);
-	for (size_t i = 0; i < resolver->inputs.definition_count; i++) {
-		const Acu__MetricDefinition *definition = resolver->inputs.definitions[i];
-		const char *ending = !definition->n_suffix ? ""
-				     : *suffix             ? suffix
-							   : definition->suffix[0];
-
-		nearest_offer(&nearest, keep_printf(resolver, "%s%s", definition->name, ending));
-	}
-	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
-		nearest_offer(&nearest, launch_metrics[i].name);
-	if (resolver->inputs.counters)
-		offer_counters(resolver, &nearest);
-	return nearest.best;
-}
-
 const struct metric *resolver_find_optional(struct resolver *resolver, const char *name)
 {
 	const struct metric *metric = find(resolver, name);
 
 	return metric->kind != METRIC_UNAVAILABLE || !resolver->inputs.counters ? metric : NULL;
-}
-
-const char *resolver_usual_suffix(const struct resolver *resolver, const char *stem)
-{
-	static const char *const usual[] = { ".sum", ".pct", ".ratio",
-					     ".avg.pct_of_peak_sustained_elapsed" };
-	struct counter_source *counters = resolver->inputs.counters;
-	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
-
-	counters->operations->list_suffixes(counters, stem, suffixes);
-	for (size_t i = 0; i < COUNT_OF(usual); i++)
-		if (g_ptr_array_find_with_equal_func(suffixes, usual[i], g_str_equal, NULL))
-			return usual[i];
-	return NULL;
-}
-
-/* NULL unless the name is a stem by itself. */
-static const char *missing_suffix(const struct resolver *resolver, const char *name)
-{
-	const Acu__MetricDefinition *definition = g_hash_table_lookup(resolver->definitions, name);
-
-	if (definition && definition->n_suffix)
-		return definition->suffix[0];
-	return strchr(name, '.') ? NULL : resolver_usual_suffix(resolver, name);
-}
-
-static const char *why_unknown(struct resolver *resolver, const char *name, const char *culprit)
-{
-	const char *suffix = missing_suffix(resolver, culprit);
-	const char *why = g_str_equal(name, culprit)
-				  ? "unknown name"
-				  : keep_printf(resolver, "it reads the unknown name %s", culprit);
-
-	if (g_str_has_prefix(culprit, PM_SAMPLING_PREFIX))
-		return "acu does not sample counters over the course of a launch";
-	if (suffix)
-		return keep_printf(resolver, "%s; it needs a suffix, as in %s%s", why, culprit,
-				   suffix);
-
-	const char *nearest = nearest_name(resolver, culprit);
-	return nearest ? keep_printf(resolver, "%s; the nearest is %s", why, nearest) : why;
 }
 
 static const struct metric *unknown(struct resolver *resolver, const char *name,
@@ -459,7 +375,12 @@ static const struct metric *unknown(struct resolver *resolver, const char *name,
 
 	if (metric)
 		return metric;
-	metric = mistake(resolver, name, why_unknown(resolver, name, culprit));
+
+	const Acu__MetricDefinition *definition =
+		g_hash_table_lookup(resolver->definitions, culprit);
+	g_autofree char *why = suggestion_explain(&resolver->inputs, name, culprit, definition);
+
+	metric = mistake(resolver, name, keep(resolver, why));
 	g_hash_table_insert(resolver->unknown, (char *)metric->name, metric);
 	return metric;
 }

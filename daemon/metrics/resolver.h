@@ -62,8 +62,5 @@ const struct metric *resolver_find(struct resolver *resolver, const char *name);
 /* NULL if the catalogue lacks it. */
 const struct metric *resolver_find_optional(struct resolver *resolver, const char *name);
 
-/* The suffix that a stem of the catalogue is most often asked for with, or NULL. */
-const char *resolver_usual_suffix(const struct resolver *resolver, const char *stem);
-
 /* The column borrows the metric's strings. For g_free(). */
 Acu__Column *metric_to_column(const struct metric *metric);

@@ -1,5 +1,6 @@
 #include "daemon/worker/catalogue.h"
 
+#include "daemon/metrics/suggestion.h"
 #include "daemon/worker/chip.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
@@ -62,7 +63,7 @@ static void add_native(GPtrArray *columns, const struct device *device)
 		add_column(columns, device, launch_metrics[i].name, "");
 	device->counters->operations->list_stems(device->counters, stems);
 	for (guint i = 0; i < stems->len; i++) {
-		const char *suffix = resolver_usual_suffix(device->resolver, stems->pdata[i]);
+		const char *suffix = suggestion_usual_suffix(device->counters, stems->pdata[i]);
 
 		if (suffix)
 			add_column(columns, device, stems->pdata[i], suffix);
