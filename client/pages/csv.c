@@ -4,6 +4,7 @@
 
 #include "client/name_list.h"
 #include "client/pages/code_tables.h"
+#include "client/pages/csv_field.h"
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
@@ -39,16 +40,6 @@ struct csv_printer {
 	GHashTable *known_columns;
 };
 
-static void append_text(GString *line, const char *field)
-{
-	printable_append_csv(g_string_append_c(line, ','), field ? field : "");
-}
-
-static void append_count(GString *line, uint64_t count)
-{
-	g_string_append_printf(line, ",\"%" PRIu64 "\"", count);
-}
-
 static void append_value(GString *line, const struct metric_value *value)
 {
 	char number[FORMATTED_BYTES];
@@ -56,14 +47,6 @@ static void append_value(GString *line, const struct metric_value *value)
 	g_string_append(line, ",\"");
 	g_string_append(line, value && !value->absence ? format_value(value, number) : "");
 	g_string_append_c(line, '"');
-}
-
-static void append_rank(GString *line, bool is_known, uint32_t rank)
-{
-	if (is_known)
-		append_count(line, rank);
-	else
-		append_text(line, "");
 }
 
 static void append_launch(GString *line, const struct kernel_view *view)
@@ -74,14 +57,14 @@ static void append_launch(GString *line, const struct kernel_view *view)
 	char shape[FORMATTED_BYTES];
 
 	g_string_append_printf(line, "\"%" PRIu64 "\",\"%u\"", kernel->id, view->process->pid);
-	append_text(line, view->process->name);
-	append_text(line, kernel_host(view));
-	append_text(line, view->function->demangled);
-	append_text(line, view->function->mangled);
+	csv_field_text(line, view->process->name);
+	csv_field_text(line, kernel_host(view));
+	csv_field_text(line, view->function->demangled);
+	csv_field_text(line, view->function->mangled);
 	g_string_append_printf(line, ",\"%" PRIu64 "\",\"%" PRIu64 "\"", kernel->context,
 			       kernel->stream);
-	append_text(line, format_shape(kernel->block, kernel->n_block, shape));
-	append_text(line, format_shape(kernel->grid, kernel->n_grid, shape));
+	csv_field_text(line, format_shape(kernel->block, kernel->n_block, shape));
+	csv_field_text(line, format_shape(kernel->grid, kernel->n_grid, shape));
 	g_string_append_printf(line, ",\"%u\",\"", view->device->record->index);
 	if (!major.absence && !minor.absence)
 		g_string_append_printf(line, "%.0f.%.0f", major.value, minor.value);
@@ -100,7 +83,7 @@ static void append_headings_once(struct csv_printer *printer, GString *text)
 	}
 	name_list_sort(printer->columns);
 	for (guint i = 0; i < printer->columns->len; i++)
-		append_text(text, printer->columns->pdata[i]);
+		csv_field_text(text, printer->columns->pdata[i]);
 	g_string_append(text, WIDE_HEADINGS);
 }
 
@@ -110,9 +93,9 @@ static void append_remark(GString *text, const char *launch, const char *section
 {
 	if (!remark || !*remark)
 		return;
-	append_text(g_string_append(text, launch), section);
+	csv_field_text(g_string_append(text, launch), section);
 	g_string_append_printf(text, ",\"\",\"\",\"\",\"%s\",\"INF\"", rule);
-	append_text(text, remark);
+	csv_field_text(text, remark);
 	g_string_append_c(text, '\n');
 }
 
@@ -128,9 +111,9 @@ static void append_long_section(GString *text, const char *launch, const struct 
 
 			if (row->value.absence)
 				continue;
-			append_text(g_string_append(text, launch), group->title);
-			append_text(text, row->label);
-			append_text(text, row->value.unit);
+			csv_field_text(g_string_append(text, launch), group->title);
+			csv_field_text(text, row->label);
+			csv_field_text(text, row->value.unit);
 			append_value(text, &row->value);
 			g_string_append(text, NO_RULE);
 		}
@@ -201,11 +184,12 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 			next++;
 		append_value(text, order ? NULL : &rows[next].value);
 	}
-	append_text(text, format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
-	append_text(text, format_sources(view->kernel, remark));
-	append_text(text, format_sharing(view->kernel));
-	append_rank(text, rank, rank ? rank->number : 0);
-	append_text(text, absences);
+	csv_field_text(text,
+		       format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
+	csv_field_text(text, format_sources(view->kernel, remark));
+	csv_field_text(text, format_sharing(view->kernel));
+	csv_field_count_if(text, rank, rank ? rank->number : 0);
+	csv_field_text(text, absences);
 	g_string_append_c(text, '\n');
 }
 
@@ -227,28 +211,28 @@ static void append_summary(GString *text, const struct summary *summary,
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
 
 		printable_append_csv(text, entry->name);
-		append_text(text, entry->block);
-		append_text(text, entry->grid);
-		append_count(text, summary->ranks ? row->count : entry->device);
-		append_count(text, summary->ranks ? entry->launch_count : row->count);
-		append_text(text, row->section);
-		append_text(text, row->label);
-		append_text(text, row->unit);
+		csv_field_text(text, entry->block);
+		csv_field_text(text, entry->grid);
+		csv_field_count(text, summary->ranks ? row->count : entry->device);
+		csv_field_count(text, summary->ranks ? entry->launch_count : row->count);
+		csv_field_text(text, row->section);
+		csv_field_text(text, row->label);
+		csv_field_text(text, row->unit);
 		for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
 			struct metric_value value = summary_value(row, statistic);
 
 			append_value(text, &value);
 		}
 		if (summary->ranks) {
-			append_rank(text, row->count, row->minimum_rank);
-			append_rank(text, row->count, row->maximum_rank);
-			append_count(text, entry->fewest_launches);
-			append_count(text, entry->most_launches);
-			append_text(text, lacking);
+			csv_field_count_if(text, row->count, row->minimum_rank);
+			csv_field_count_if(text, row->count, row->maximum_rank);
+			csv_field_count(text, entry->fewest_launches);
+			csv_field_count(text, entry->most_launches);
+			csv_field_text(text, lacking);
 		}
-		append_text(text, workload);
-		append_count(text, entry->combined_count);
-		append_text(text, row->absence);
+		csv_field_text(text, workload);
+		csv_field_count(text, entry->combined_count);
+		csv_field_text(text, row->absence);
 		g_string_append_c(text, '\n');
 	}
 }

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "client/code/totals.h"
+#include "client/pages/csv_field.h"
 #include "client/pages/printer.h"
 #include "client/pages/source_page.h"
-#include "client/printable.h"
 
 #define HEADINGS                                                                                   \
 	"\"ID\",\"Process ID\",\"Function\",\"Offset\",\"Assembly\",\"File\",\"Line\",\"Source\"," \
@@ -23,15 +23,7 @@ static void append_text(GString *text, const char *field)
 {
 	g_autofree char *cell = source_page_cell(field ? field : "");
 
-	printable_append_csv(g_string_append_c(text, ','), cell);
-}
-
-static void append_count(GString *text, bool is_known, uint64_t count)
-{
-	if (is_known)
-		g_string_append_printf(text, ",\"%" PRIu64 "\"", count);
-	else
-		g_string_append(text, ",\"\"");
+	csv_field_text(text, cell);
 }
 
 /* A spreadsheet would take "@P0 EXIT" for a formula, so it comes out as "'@P0 EXIT". */
@@ -40,10 +32,10 @@ static void append_code(GString *text, struct code_store *store,
 {
 	const struct source_file *file = instruction->file;
 
-	append_count(text, true, instruction->offset);
+	csv_field_count(text, instruction->offset);
 	append_text(text, instruction->assembly);
 	append_text(text, file ? file->path : NULL);
-	append_count(text, file, instruction->line);
+	csv_field_count_if(text, file, instruction->line);
 	append_text(text, file ? source_text_line(code_store_text(store, file), instruction->line)
 			       : NULL);
 }
@@ -51,14 +43,14 @@ static void append_code(GString *text, struct code_store *store,
 static void append_counts(GString *text, const struct listing *listing,
 			  const struct code_counts *counts)
 {
-	append_count(text, !listing->why_no_counts, counts->executed);
-	append_count(text, !listing->why_no_counts, counts->thread_executed);
-	append_count(text, !listing->why_no_accesses, counts->global_sectors);
-	append_count(text, !listing->why_no_accesses, counts->ideal_global_sectors);
-	append_count(text, !listing->why_no_accesses, counts->shared_wavefronts);
-	append_count(text, !listing->why_no_accesses, counts->ideal_shared_wavefronts);
-	append_count(text, !listing->why_no_samples, counts->samples);
-	append_count(text, !listing->why_no_samples, counts->not_issued_samples);
+	csv_field_count_if(text, !listing->why_no_counts, counts->executed);
+	csv_field_count_if(text, !listing->why_no_counts, counts->thread_executed);
+	csv_field_count_if(text, !listing->why_no_accesses, counts->global_sectors);
+	csv_field_count_if(text, !listing->why_no_accesses, counts->ideal_global_sectors);
+	csv_field_count_if(text, !listing->why_no_accesses, counts->shared_wavefronts);
+	csv_field_count_if(text, !listing->why_no_accesses, counts->ideal_shared_wavefronts);
+	csv_field_count_if(text, !listing->why_no_samples, counts->samples);
+	csv_field_count_if(text, !listing->why_no_samples, counts->not_issued_samples);
 }
 
 static void append_stalls(GString *text, const GArray *stalls, bool is_not_issued)
@@ -73,7 +65,7 @@ static void append_stalls(GString *text, const GArray *stalls, bool is_not_issue
 			g_string_append_printf(list, "%s%.64s=%" PRIu64, list->len ? " " : "",
 					       stall->reason, count);
 	}
-	printable_append_csv(g_string_append_c(text, ','), list->str);
+	csv_field_text(text, list->str);
 }
 
 static void begin_row(GString *text, const struct kernel_view *view, const Acu__Function *function)
@@ -103,7 +95,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 		begin_row(text, view, view->function);
 		for (size_t i = 0; i < INSTRUCTION_COLUMNS; i++)
 			append_text(text, NULL);
-		printable_append_csv(g_string_append_c(text, ','), absences);
+		csv_field_text(text, absences);
 		g_string_append_c(text, '\n');
 	}
 	for (size_t i = 0; i < listing->instruction_count; i++) {

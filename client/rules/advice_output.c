@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "client/code/totals.h"
+#include "client/pages/csv_field.h"
 #include "client/printable.h"
 #include "client/rules/advice.h"
 #include "client/rules/template.h"
@@ -101,7 +102,7 @@ void advice_append_csv(GString *text, const char *launch, const GArray *advice)
 					 description->str };
 		g_string_append(text, launch);
 		for (size_t j = 0; j < G_N_ELEMENTS(fields); j++)
-			printable_append_csv(g_string_append_c(text, ','), fields[j]);
+			csv_field_text(text, fields[j]);
 		g_string_append_c(text, '\n');
 	}
 }
