@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "daemon/telemetry/meter.h"
-#include "proto/message.h"
 #include "proto/throttle.h"
 
 #define SEND_INTERVAL_SECONDS 1
@@ -28,14 +27,6 @@ struct telemetry {
 	bool distrusts_agents;
 	bool is_concluded;
 };
-
-static void send_record(const struct telemetry *telemetry, Acu__Telemetry *samples)
-{
-	Acu__Record record = MESSAGE_WITH(ACU__RECORD, TELEMETRY, telemetry, samples);
-	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, RECORD, record, &record);
-
-	channel_send(telemetry->client, &message.base);
-}
 
 /* `values` has room for one of each sample. Returns false if the series says nothing new. */
 static bool fill_series(Acu__GaugeSeries *series, struct sampled_device *device,
@@ -108,7 +99,7 @@ static void send_samples(const struct telemetry *telemetry, struct sampled_devic
 	record.n_time_steps = samples->len;
 	record.time_steps = steps;
 	record.series = listed;
-	send_record(telemetry, &record);
+	recorder_telemetry(telemetry->recorder, &record);
 	if (device->warns_of_throttling)
 		warn_of_throttling(telemetry, device->index, samples);
 }
@@ -182,7 +173,7 @@ void telemetry_conclude(struct telemetry *telemetry)
 		nothing.device = device->id;
 		nothing.absence = (char *)meter_await(device->meter, deadline_us);
 		if (nothing.absence)
-			send_record(telemetry, &nothing);
+			recorder_telemetry(telemetry->recorder, &nothing);
 		else
 			send_samples(telemetry, device);
 		meter_destroy(device->meter);

@@ -270,6 +270,12 @@ void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch)
 	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TRACE, trace, batch));
 }
 
+void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples)
+{
+	send_record(recorder,
+		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TELEMETRY, telemetry, samples));
+}
+
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function)
 {
 	if (g_hash_table_add(recorder->recorded_functions, (void *)function))

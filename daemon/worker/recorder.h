@@ -33,6 +33,7 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
 
 void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch);
+void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples);
 
 /* The same name gives the same id. */
 uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);
