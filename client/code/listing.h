@@ -4,8 +4,6 @@
 #include "client/report/report.h"
 
 #define OPCODE_MAX_BYTES 24
-/* The stall reason of a warp that issued, which is no stall. */
-#define STALL_SELECTED "selected"
 
 /* A group means something only if the listing does not say why it is absent. */
 struct code_counts {

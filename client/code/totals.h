@@ -24,7 +24,7 @@ GArray *totals_by_line(const struct listing *listing);
 /* Of struct opcode_total, the most executed first. It leaves out those that have no assembly. */
 GArray *totals_by_opcode(const struct listing *listing);
 
-/* Of struct stall_count, the most samples first. STALL_SELECTED is among them. */
+/* Of struct stall_count, the most samples first. "selected", which is no stall, is among them. */
 GArray *totals_by_stall(const struct listing *listing);
 
 /* The same for one instruction. */

@@ -1,7 +1,7 @@
 #include "client/html/report_facts.h"
 
 #include "client/pages/conditions_json.h"
-#include "client/pages/printer.h"
+#include "client/pages/rows.h"
 #include "client/sections/section.h"
 
 void report_facts_put_run(struct json_writer *json, const struct report *report)

@@ -11,7 +11,6 @@
 #include "client/printable.h"
 #include "client/rules/advice_output.h"
 #include "client/table.h"
-#include "proto/support/macros.h"
 
 #define INDENT "    "
 #define FIRST_NUMBER_COLUMN 2

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "daemon/backends/sampling.h"
-#include "proto/support/macros.h"
 
 /* Counter data is a run of these, each followed by one row of values for every launch. */
 struct block {
