@@ -18,7 +18,7 @@ int child_start(const char *const option[2], const int *fds, size_t fd_count, GP
 {
 	const char *command[] = { "/proc/self/exe", "acud", option[0], option[1], NULL };
 	g_auto(GStrv) environment = child_environment();
-	g_autofree int *from = g_new(int, fd_count + 1), *to = g_new(int, fd_count + 1);
+	int *from = g_newa(int, fd_count + 1), *to = g_newa(int, fd_count + 1);
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) {

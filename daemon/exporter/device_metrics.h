@@ -1,5 +1,4 @@
-/* Each device's gauges, read at a fixed pace, so that no scrape waits for the driver or sees more.
- */
+/* Each device's gauges, read at a fixed pace: no scrape waits for the driver or sees more. */
 #pragma once
 
 #include <event2/event.h>

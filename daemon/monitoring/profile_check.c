@@ -35,47 +35,50 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 			 check->profile->name, own->card, answer->refusal);
 }
 
-static void ask(struct card_check *own)
+static struct card_check *card_check_start(struct check *check, struct event_base *loop,
+					   const char *uuid, unsigned card)
 {
-	g_autoptr(GPtrArray) sets = counter_profile_sets_of(own->check->profile, own->card);
+	g_autoptr(GPtrArray) sets = counter_profile_sets_of(check->profile, card);
+	struct card_check *own = g_new(struct card_check, 1);
 
+	*own = (struct card_check){ check, card, sampler_link_create(loop, uuid, on_answer, own),
+				    false };
 	for (guint i = 0; i < sets->len; i++)
 		sampler_link_order(own->link, ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i]);
-	own->check->unanswered += sets->len;
+	check->unanswered += sets->len;
+	return own;
+}
+
+static void card_check_destroy(void *own)
+{
+	sampler_link_destroy(((struct card_check *)own)->link);
+	g_free(own);
 }
 
 bool profile_check(const struct counter_profile *profile, GError **error)
 {
 	g_autoptr(GPtrArray) devices = backend_list_all_devices();
-	g_autofree struct card_check *cards = g_new(struct card_check, devices->len);
+	GPtrArray *cards = g_ptr_array_new_with_free_func(card_check_destroy);
 	struct event_base *loop = event_base_new();
 	struct check check = { .profile = profile };
-	unsigned count = 0;
 
 	for (guint card = 0; card < devices->len; card++) {
 		const struct listed_device *device = devices->pdata[card];
-		struct card_check *own = &cards[count];
 
-		if (!device->backend->sampling)
-			continue;
-		*own = (struct card_check){ &check, card,
-					    sampler_link_create(loop, device->uuid, on_answer, own),
-					    false };
-		ask(own);
-		count++;
+		if (device->backend->sampling)
+			g_ptr_array_add(cards, card_check_start(&check, loop, device->uuid, card));
 	}
-	if (!count)
+	if (!cards->len)
 		log_line(LOG_WARNING, "no device here has counters for the profile %s",
 			 profile->name);
-	else if (profile->mode == MODE_GPU_ID && count < profile->sets->len)
+	else if (profile->mode == MODE_GPU_ID && cards->len < profile->sets->len)
 		failure_set(&check.fault,
 			    "the profile %s has %u sets, and gpu-id takes no more than the %u "
 			    "devices here",
-			    profile->name, profile->sets->len, count);
+			    profile->name, profile->sets->len, cards->len);
 	while (check.unanswered && !check.fault)
 		event_base_loop(loop, EVLOOP_ONCE);
-	while (count)
-		sampler_link_destroy(cards[--count].link);
+	g_ptr_array_unref(cards);
 	event_base_free(loop);
 	if (check.fault)
 		g_propagate_error(error, check.fault);

@@ -3,6 +3,5 @@
 
 #include "daemon/monitoring/counter_profile.h"
 
-/* False for a fault of the profile. A device that cannot be asked only gets a warning in the log.
- */
+/* False for a fault of the profile. A device that cannot be asked only gets a warning. */
 bool profile_check(const struct counter_profile *profile, GError **error);
