@@ -15,6 +15,7 @@
 #define QUICK_RETRIES 8
 #define QUICK_RETRY_US 300000
 #define RETRY_SECONDS 10
+#define REOPEN_MAX_RETRIES 64
 
 #define ACTION(NAME) ACU__SAMPLING_ACTION__##NAME
 
@@ -33,20 +34,23 @@ struct card_sampler {
 	bool is_leaving;
 	bool has_failed;
 	bool has_lost_samples;
+	bool lacks_device;
 	unsigned failures_in_a_row;
 	struct totals totals;
 	Acu__CardCounters state;
 	/* The one of state's times that is running, or NULL, and since when. */
 	double *gap;
 	int64_t gap_start_ns;
+	/* The time without a gap since the last reading. It becomes one if the next is lost. */
+	double unread_seconds;
 };
 
 static void enter_gap(struct card_sampler *sampler, double *gap)
 {
+	double *running = sampler->gap ? sampler->gap : &sampler->unread_seconds;
 	int64_t now = clock_now_ns();
 
-	if (sampler->gap)
-		*sampler->gap += (double)(now - sampler->gap_start_ns) / NS_PER_SECOND;
+	*running += (double)(now - sampler->gap_start_ns) / NS_PER_SECOND;
 	sampler->gap = gap;
 	sampler->gap_start_ns = now;
 }
@@ -86,11 +90,19 @@ static void on_lease_event(void *owner, Acu__LeaseEvent__State state)
 	}
 }
 
+/* A sampler opens its device only once. That is costly, so a new one is tried ever more rarely. */
+static bool is_time_to_reopen(unsigned failures)
+{
+	return !(failures & (failures - 1)) || failures % REOPEN_MAX_RETRIES == 0;
+}
+
 static void begin_turn(int fd, short events, void *data)
 {
 	struct card_sampler *sampler = data;
 	(void)fd, (void)events;
 
+	if (sampler->lacks_device && is_time_to_reopen(sampler->failures_in_a_row))
+		sampler_link_give_up(sampler->link, "acud's sampler has no device");
 	sampler->is_leaving = sampler->has_failed = false;
 	order(sampler, ACTION(PLAN_TOTALS));
 }
@@ -129,7 +141,8 @@ static void on_deadline(int fd, short events, void *sampler)
 
 static void note_failure(struct card_sampler *sampler, const char *why)
 {
-	if (!sampler->gap && !sampler->has_lost_samples) {
+	enter_gap(sampler, &sampler->state.failed_seconds);
+	if (sampler->unread_seconds > 0 && !sampler->has_lost_samples) {
 		log_line(LOG_WARNING, "card %u has lost samples, which is logged only once: %s",
 			 sampler->state.card, why);
 		sampler->has_lost_samples = true;
@@ -138,7 +151,19 @@ static void note_failure(struct card_sampler *sampler, const char *why)
 		log_line(LOG_WARNING, "the counters of card %u are not monitored: %s",
 			 sampler->state.card, why);
 	sampler->has_failed = true;
-	enter_gap(sampler, &sampler->state.failed_seconds);
+	sampler->state.failed_seconds += sampler->unread_seconds;
+	sampler->unread_seconds = 0;
+}
+
+static void on_idle_death(void *owner, const char *why)
+{
+	struct card_sampler *sampler = owner;
+
+	if (evtimer_pending(sampler->pause, NULL))
+		return;
+	note_failure(sampler, why);
+	evtimer_del(sampler->tick);
+	end_turn(sampler);
 }
 
 static void take_reading(struct card_sampler *sampler, const Acu__SamplingAnswer *answer)
@@ -149,6 +174,8 @@ static void take_reading(struct card_sampler *sampler, const Acu__SamplingAnswer
 		log_line(LOG_INFO, "the counters of card %u are monitored again",
 			 sampler->state.card);
 	sampler->failures_in_a_row = 0;
+	enter_gap(sampler, sampler->gap);
+	sampler->unread_seconds = 0;
 	if (answer->n_values == g_strv_length(names))
 		totals_add(&sampler->totals, names, answer->values, answer->seconds);
 	totals_show(&sampler->totals);
@@ -159,6 +186,8 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 	struct card_sampler *sampler = owner;
 	Acu__SamplingAction action = GPOINTER_TO_INT(g_queue_pop_head(&sampler->orders));
 
+	if (action == ACTION(PLAN_TOTALS))
+		sampler->lacks_device = !*answer->chip;
 	if (*answer->refusal)
 		note_failure(sampler, answer->refusal);
 	if (action == ACTION(FREE_COUNTERS) ||
@@ -196,12 +225,14 @@ struct card_sampler *card_sampler_create(const struct card_orders *orders,
 		.pause = evtimer_new(orders->loop, begin_turn, sampler),
 		.deadline = evtimer_new(orders->loop, on_deadline, sampler),
 		.state = ACU__CARD_COUNTERS__INIT,
+		.gap = &sampler->state.setup_seconds,
+		.gap_start_ns = clock_now_ns(),
 	};
 	sampler->standby = (struct lease_standby){ on_lease_event, sampler->node };
 	sampler->state.card = card;
 	totals_init(&sampler->totals);
-	enter_gap(sampler, &sampler->state.setup_seconds);
 	sampler_link_keep(sampler->link, true);
+	sampler_link_watch(sampler->link, on_idle_death);
 	begin_turn(-1, 0, sampler);
 	return sampler;
 }

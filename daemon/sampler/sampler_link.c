@@ -17,6 +17,7 @@ struct sampler_link {
 	struct event_base *loop;
 	char *uuid;
 	sampler_answer_fn on_answer;
+	sampler_death_fn on_idle_death;
 	void *owner;
 	/* NULL while there is no process. */
 	struct channel *channel;
@@ -99,8 +100,14 @@ static int on_message(void *owner, void *message)
 
 static void on_end(void *owner, int error)
 {
+	const char *const why = "acud's sampler died";
+	struct sampler_link *link = owner;
+	bool was_idle = !link->unanswered;
 	(void)error;
-	sampler_link_give_up(owner, "acud's sampler died");
+
+	sampler_link_give_up(link, why);
+	if (was_idle && link->on_idle_death)
+		link->on_idle_death(link->owner, why);
 }
 
 static void start(struct sampler_link *link)
@@ -141,6 +148,11 @@ void sampler_link_keep(struct sampler_link *link, bool is_kept)
 	link->is_kept = is_kept;
 	if (!link->unanswered)
 		set_deadline(link);
+}
+
+void sampler_link_watch(struct sampler_link *link, sampler_death_fn on_idle_death)
+{
+	link->on_idle_death = on_idle_death;
 }
 
 struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,

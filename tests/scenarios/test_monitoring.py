@@ -1,13 +1,14 @@
 """Hardware counters and gauges for Prometheus. The driver double shows card 1 of two."""
 
+import contextlib
 import os
 import re
 import signal
 
 import pytest
-from harness import ACU, TESTS, cuda_script, finish
+from harness import ACU, DOUBLES, TESTS, cuda_script, finish
 from monitored import EVENTS, GAPS, LISTEN, SAMPLED, counting, settled_count, wait_for_sampler
-from service import ACUD, Service, process_status, wait_until, with_device_node
+from service import ACUD, Service, process_status, public, wait_until, with_device_node
 
 CARD = "1"
 THREADS = "sm__threads_launched"
@@ -25,6 +26,13 @@ def count_reaches(service, launches):
 
     wait_until(lambda: count() >= launches * LAUNCH_THREADS)
     return count() == launches * LAUNCH_THREADS
+
+
+def kill_all(pids):
+    """The sampler of the card that the driver hides is replaced now and then."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def test_nothing_is_served_unless_asked_for(double, serve):
@@ -73,13 +81,36 @@ def test_counters_yield_to_a_profile_and_outlive_every_death(double, serve):
     assert run.kernels[0][f"{THREADS}.sum"] == LAUNCH_THREADS and "waits" not in run.err
 
     wait_for_sampler(service, CARD)
-    for pid in service.children("acud-exporter") + service.children("acud-sampler"):
-        os.kill(pid, signal.SIGKILL)
+    kill_all(service.children("acud-exporter") + service.children("acud-sampler"))
     wait_until(lambda: "exporter has ended" in service.log)
     wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
     wait_for_sampler(service, CARD)
     user.acu(*WITHOUT_A_LEASE)
     assert count_reaches(service, 6)
+
+
+def test_a_samplers_death_is_noticed_before_the_next_reading(double, serve):
+    service = serve(double, counting([THREADS], interval=3600))
+    wait_for_sampler(service, CARD)
+    kill_all(service.children("acud-sampler"))
+    wait_until(lambda: "card 1 has lost samples" in service.log)
+    assert "once: acud's sampler died" in service.log
+    wait_for_sampler(service, CARD)
+
+
+@pytest.mark.parametrize("mode, sets", [("constant", 1), ("periodic", 2)])
+def test_a_dropped_reading_is_logged_and_all_its_time_is_a_gap(double, serve, mode, sets):
+    service = serve(double, counting([[THREADS]] * sets, mode), DOUBLE_FAULT="overflow")
+    seconds = wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
+    assert seconds > 0.9 and "once: the buffer of device-wide samples overflowed" in service.log
+
+
+def test_a_device_that_could_not_be_opened_is_tried_again(double, serve):
+    cupti = double.folder / "libcupti.so"
+    service = serve(double, counting([THREADS]), ACU_CUPTI_LIBRARY=cupti)
+    wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
+    cupti.symlink_to(public(DOUBLES / "libcupti-double.so"))
+    wait_for_sampler(service, CARD)
 
 
 def test_a_sampler_that_hangs_does_not_keep_the_counters(double, serve):
