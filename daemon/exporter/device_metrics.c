@@ -50,7 +50,7 @@ struct card {
 	const struct listed_device *device;
 	struct meter *meter;
 	struct meter_sample last;
-	bool is_fresh;
+	bool is_up;
 };
 
 struct device_metrics {
@@ -58,7 +58,18 @@ struct device_metrics {
 	/* One for each device. */
 	struct card *cards;
 	int64_t stale_ns;
+	/* Until then, a card that has never answered is neither up nor down. */
+	int64_t due_ns;
 };
+
+/* For a device that has fallen off its bus, the driver answers at once, with errors. */
+static bool has_any_value(const struct meter_sample *sample)
+{
+	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
+		if (!isnan(sample->readings[gauge].value))
+			return true;
+	return !isnan(sample->memory.total_bytes);
+}
 
 static void refresh(int fd, short events, void *data)
 {
@@ -71,8 +82,9 @@ static void refresh(int fd, short events, void *data)
 
 		if (samples->len)
 			card->last = g_array_index(samples, struct meter_sample, samples->len - 1);
-		card->is_fresh =
-			g_get_real_time() * NS_PER_US - card->last.time_ns < metrics->stale_ns;
+		card->is_up =
+			g_get_real_time() * NS_PER_US - card->last.time_ns < metrics->stale_ns &&
+			has_any_value(&card->last);
 	}
 }
 
@@ -83,6 +95,7 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 	metrics->devices = backend_list_all_devices();
 	metrics->cards = g_new0(struct card, metrics->devices->len);
 	metrics->stale_ns = NS_PER_SECOND * STALE_INTERVALS * interval_seconds;
+	metrics->due_ns = clock_now_ns() + metrics->stale_ns;
 	for (guint i = 0; i < metrics->devices->len; i++) {
 		const struct listed_device *device = metrics->cards[i].device =
 			metrics->devices->pdata[i];
@@ -98,13 +111,13 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 
 static double reading_of(const struct card *card, Acu__Gauge gauge)
 {
-	return card->is_fresh ? card->last.readings[gauge].value : NAN;
+	return card->is_up ? card->last.readings[gauge].value : NAN;
 }
 
 static void write_identities(const struct device_metrics *metrics, GString *page)
 {
 	struct family up = { page, "acu_device_up",
-			     "Whether the driver has lately answered for the device.", false };
+			     "Whether the driver has lately given a gauge of the device.", false };
 	struct family links = { page, "acu_device_links",
 				"Links to other devices that were up when the exporter started.",
 				false };
@@ -112,8 +125,9 @@ static void write_identities(const struct device_metrics *metrics, GString *page
 	for (guint i = 0; i < metrics->devices->len; i++) {
 		const struct card *card = &metrics->cards[i];
 
-		family_add(&up, card->is_fresh, CARD_LABEL(i), "uuid", card->device->uuid,
-			   "backend", card->device->backend->name, NULL);
+		if (card->last.time_ns || clock_now_ns() >= metrics->due_ns)
+			family_add(&up, card->is_up, CARD_LABEL(i), "uuid", card->device->uuid,
+				   "backend", card->device->backend->name, NULL);
 	}
 	for (guint i = 0; i < metrics->devices->len; i++)
 		if (metrics->cards[i].device->link_count >= 0)
@@ -129,11 +143,11 @@ static void write_memory(const struct device_metrics *metrics, GString *page)
 			       false };
 
 	for (guint i = 0; i < metrics->devices->len; i++)
-		if (metrics->cards[i].is_fresh)
+		if (metrics->cards[i].is_up)
 			family_add(&used, metrics->cards[i].last.memory.used_bytes, CARD_LABEL(i),
 				   NULL);
 	for (guint i = 0; i < metrics->devices->len; i++)
-		if (metrics->cards[i].is_fresh)
+		if (metrics->cards[i].is_up)
 			family_add(&size, metrics->cards[i].last.memory.total_bytes, CARD_LABEL(i),
 				   NULL);
 }

@@ -9,6 +9,7 @@
  *                    older: no performance monitor, and no power of the moment.
  *                    stuck: the thermometer never answers. flaky: it fails every other time.
  *                    hot: the device is throttled. held: so is it, but only by a clock setting.
+ *                    lost: every gauge of the device fails.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -43,6 +44,11 @@ static bool is_set(const char *setting)
 	const char *settings = getenv("DOUBLE_MANAGEMENT");
 
 	return settings && strstr(settings, setting);
+}
+
+static int answer_for(const void *device)
+{
+	return device && is_set("lost") ? MANAGEMENT_DEVICE_LOST : MANAGEMENT_SUCCESS;
 }
 
 DEFINE(Init_v2, void)
@@ -146,15 +152,14 @@ DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
 	memory->total = 80UL << 30;
 	memory->used = bookkeeping_bytes +
 		       (device ? presence_list(pids, PROCESSES_MAX) : 0) * CONTEXT_BYTES;
-	return memory->version != 0x2000028;
+	return memory->version != 0x2000028 ? 1 : answer_for(device);
 }
 #endif
 
 DEFINE(DeviceGetClockInfo, void *device, unsigned type, unsigned *mhz)
 {
-	(void)device;
 	*mhz = type == 2 ? 2619 : is_set("held") ? 900 : 1095;
-	return 0;
+	return answer_for(device);
 }
 
 /* The links send 1 GiB a second, and receive twice that. */
@@ -175,13 +180,13 @@ DEFINE(DeviceGetFieldValues, void *device, int count, struct management_field *f
 			field->result = MANAGEMENT_NOT_SUPPORTED;
 		}
 	}
-	return 0;
+	return answer_for(device);
 }
 
 DEFINE(DeviceGetPowerUsage, void *device, unsigned *milliwatts)
 {
 	*milliwatts = device ? 250000 : 1000;
-	return 0;
+	return answer_for(device);
 }
 
 /* A degree more at each reading. */
@@ -194,7 +199,7 @@ DEFINE(DeviceGetTemperature, void *device, unsigned sensor, unsigned *celsius)
 	*celsius = 40 + readings++;
 	if (is_set("flaky") && readings % 2 == 0)
 		return MANAGEMENT_DEVICE_LOST;
-	return device && !sensor ? 0 : MANAGEMENT_NOT_SUPPORTED;
+	return device && !sensor ? answer_for(device) : MANAGEMENT_NOT_SUPPORTED;
 }
 
 /* A hot device is idle at first, and then capped too. */
@@ -205,20 +210,20 @@ DEFINE(DeviceGetCurrentClocksThrottleReasons, void *device, unsigned long long *
 	*reasons = device && is_set("hot") && readings++ ? 0x4 | 0x20 : 0x1;
 	if (is_set("held"))
 		*reasons = 0x2;
-	return 0;
+	return answer_for(device);
 }
 
 DEFINE(DeviceGetUtilizationRates, void *device, struct management_utilisation *busy)
 {
 	*busy = (struct management_utilisation){ device ? 90 : 1, 0 };
-	return 0;
+	return answer_for(device);
 }
 
 DEFINE(DeviceGetPcieThroughput, void *device, unsigned direction, unsigned *kib_per_second)
 {
 	clock_sleep_ns(20 * NS_PER_MS);
 	*kib_per_second = device ? 1000 * (direction + 1) : 1;
-	return 0;
+	return answer_for(device);
 }
 
 DEFINE(GpmQueryDeviceSupport, void *device, struct management_monitor_support *support)
@@ -242,7 +247,7 @@ DEFINE(GpmSampleFree, void *sample)
 DEFINE(GpmSampleGet, void *device, void *sample)
 {
 	*(int64_t *)sample = clock_now_ns();
-	return !device;
+	return device ? answer_for(device) : 1;
 }
 
 /* Each metric's value is three times its id. The samples must be 100 ms apart. */

@@ -59,9 +59,18 @@ def test_gauges_and_state_come_from_an_unprivileged_exporter(double, serve):
 
 
 def test_a_stuck_driver_costs_only_the_gauges(double, serve):
-    metrics = serve(double, LISTEN, DOUBLE_MANAGEMENT="stuck").metrics()
-    assert metrics.value("acu_device_up", card=CARD) == 0 and "celsius" not in metrics.text
+    metrics = serve(double, LISTEN + "interval-seconds = 3600", DOUBLE_MANAGEMENT="stuck").metrics()
+    assert "acu_device_up" not in metrics.text and "celsius" not in metrics.text
     assert metrics.value("acud_sessions") == 0
+
+
+def test_a_device_is_down_if_its_driver_is_stuck_or_gives_only_errors(double, serve):
+    configuration = LISTEN + "interval-seconds = 1"
+    stuck = serve(double, configuration, DOUBLE_MANAGEMENT="stuck")
+    lost = serve(double, configuration, DOUBLE_MANAGEMENT="lost")
+    wait_until(lambda: stuck.metrics().value("acu_device_up", card=CARD) == 0)
+    wait_until(lambda: len(lost.metrics().find("acu_device_up")) == 2)
+    assert lost.metrics().by("card", "acu_device_up") == {"0": 1, "1": 0}
 
 
 def test_counters_yield_to_a_profile_and_outlive_every_death(double, serve):
