@@ -252,11 +252,10 @@ char *config_describe(const struct config *config)
 	return g_string_free(text, false);
 }
 
-bool config_monitors_alike(const struct config *one, const struct config *other)
+char *config_describe_monitoring(const struct config *config)
 {
-	g_autofree char *first = config_describe(one), *second = config_describe(other);
+	g_autofree char *text = config_describe(config);
 
 	/* All that follows is about monitoring. */
-	return g_str_equal(strstr(first, "[" MONITORING_SECTION),
-			   strstr(second, "[" MONITORING_SECTION));
+	return g_strdup(strstr(text, "[" MONITORING_SECTION));
 }

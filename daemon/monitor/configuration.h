@@ -52,11 +52,11 @@ bool config_allows_anyone(const struct config *config, enum right right);
 
 /* The settings that are in force, as a file that reads back the same. For g_free(). */
 char *config_describe(const struct config *config);
+/* The part of that which only a restart applies. */
+char *config_describe_monitoring(const struct config *config);
 
 struct setting;
 
 /* Appends a space and the value. */
 void config_describe_value(const struct config *config, const struct setting *setting,
 			   GString *text);
-
-bool config_monitors_alike(const struct config *one, const struct config *other);

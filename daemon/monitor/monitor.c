@@ -30,6 +30,8 @@ struct monitor {
 	struct roster roster;
 	/* NULL unless metrics are served. */
 	struct monitoring *monitoring;
+	/* As they were at the start, since a reload leaves them in force. */
+	char *monitoring_settings;
 	struct event *signals[COUNT_OF(handled_signals)];
 	/* NULL if acud is embedded or stopping. It then ends with its last session. */
 	struct event *arrivals;
@@ -93,7 +95,9 @@ static void reload(struct monitor *monitor)
 		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
 		return;
 	}
-	if (!config_monitors_alike(config, monitor->config))
+
+	g_autofree char *wanted = config_describe_monitoring(config);
+	if (!g_str_equal(wanted, monitor->monitoring_settings))
 		log_line(LOG_WARNING, "the changes to monitoring take effect when acud restarts");
 	config_destroy(monitor->config);
 	monitor->roster.config = monitor->config = config;
@@ -175,6 +179,7 @@ static void monitor_serve_and_finish(struct monitor *monitor)
 		event_free(monitor->signals[i]);
 	event_base_free(monitor->loop);
 	config_destroy(monitor->config);
+	g_free(monitor->monitoring_settings);
 	g_free(monitor->state_folder);
 }
 
@@ -186,6 +191,7 @@ static int complain(const GError *error, int status)
 
 static void start_monitoring(struct monitor *monitor, int fd)
 {
+	monitor->monitoring_settings = config_describe_monitoring(monitor->config);
 	if (fd < 0) {
 		if (monitor->config->profile)
 			log_line(LOG_WARNING,

@@ -216,5 +216,7 @@ def test_the_option_wins_and_a_busy_port_is_named(double, serve):
 
 def test_a_reload_says_what_it_does_not_change(double, serve):
     service = serve(double, LISTEN)
-    service.reload(LISTEN + "kernel-names = no")
-    wait_until(lambda: "take effect when acud restarts" in service.log)
+    for reloads, (setting, warnings) in enumerate([("no", 1), ("no", 2), ("yes", 2)], 1):
+        service.reload(f"{LISTEN}kernel-names = {setting}")
+        wait_until(lambda: service.log.count("was reloaded") == reloads)
+        assert service.log.count("take effect when acud restarts") == warnings
