@@ -17,6 +17,7 @@ LAUNCHES = cuda_script("alloc:a launch:increment:a:3 sync")
 # The doubles count a kernel only where CUPTI is loaded.
 WITHOUT_A_LEASE = ["--counter-access=none", *LAUNCHES]
 HOLD = [ACU, f"--metrics={THREADS}.sum", *cuda_script("alloc:a launch:increment:a sync wait")]
+DOCUMENT = TESTS.parent / "docs/monitoring.md"
 SHIPPED = (TESTS.parent / "systemd/acud.conf").read_text().split("[monitoring]")[1]
 
 
@@ -220,3 +221,9 @@ def test_a_reload_says_what_it_does_not_change(double, serve):
         service.reload(f"{LISTEN}kernel-names = {setting}")
         wait_until(lambda: service.log.count("was reloaded") == reloads)
         assert service.log.count("take effect when acud restarts") == warnings
+
+
+def test_the_documented_profile_can_be_added_to_the_installed_file(double):
+    example = re.search(r"```ini\n(\[monitoring.*?)```", DOCUMENT.read_text(), re.S)[1]
+    run = check(double, f"[monitoring]{SHIPPED}{example}", "--check-config")
+    assert run.status == 0 and "sampling-mode = periodic" in run.out, run.err
