@@ -1,13 +1,14 @@
 """Hardware counters and gauges for Prometheus. The driver double shows card 1 of two."""
 
+import contextlib
 import os
 import re
 import signal
 
 import pytest
-from harness import ACU, TESTS, cuda_script, finish
+from harness import ACU, DOUBLES, TESTS, cuda_script, finish
 from monitored import EVENTS, GAPS, LISTEN, SAMPLED, counting, settled_count, wait_for_sampler
-from service import ACUD, Service, process_status, wait_until, with_device_node
+from service import ACUD, Service, process_status, public, wait_until, with_device_node
 
 CARD = "1"
 THREADS = "sm__threads_launched"
@@ -16,6 +17,7 @@ LAUNCHES = cuda_script("alloc:a launch:increment:a:3 sync")
 # The doubles count a kernel only where CUPTI is loaded.
 WITHOUT_A_LEASE = ["--counter-access=none", *LAUNCHES]
 HOLD = [ACU, f"--metrics={THREADS}.sum", *cuda_script("alloc:a launch:increment:a sync wait")]
+DOCUMENT = TESTS.parent / "docs/monitoring.md"
 SHIPPED = (TESTS.parent / "systemd/acud.conf").read_text().split("[monitoring]")[1]
 
 
@@ -25,6 +27,13 @@ def count_reaches(service, launches):
 
     wait_until(lambda: count() >= launches * LAUNCH_THREADS)
     return count() == launches * LAUNCH_THREADS
+
+
+def kill_all(pids):
+    """The sampler of the card that the driver hides is replaced now and then."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def test_nothing_is_served_unless_asked_for(double, serve):
@@ -51,9 +60,18 @@ def test_gauges_and_state_come_from_an_unprivileged_exporter(double, serve):
 
 
 def test_a_stuck_driver_costs_only_the_gauges(double, serve):
-    metrics = serve(double, LISTEN, DOUBLE_MANAGEMENT="stuck").metrics()
-    assert metrics.value("acu_device_up", card=CARD) == 0 and "celsius" not in metrics.text
+    metrics = serve(double, LISTEN + "interval-seconds = 3600", DOUBLE_MANAGEMENT="stuck").metrics()
+    assert "acu_device_up" not in metrics.text and "celsius" not in metrics.text
     assert metrics.value("acud_sessions") == 0
+
+
+def test_a_device_is_down_if_its_driver_is_stuck_or_gives_only_errors(double, serve):
+    configuration = LISTEN + "interval-seconds = 1"
+    stuck = serve(double, configuration, DOUBLE_MANAGEMENT="stuck")
+    lost = serve(double, configuration, DOUBLE_MANAGEMENT="lost")
+    wait_until(lambda: stuck.metrics().value("acu_device_up", card=CARD) == 0)
+    wait_until(lambda: len(lost.metrics().find("acu_device_up")) == 2)
+    assert lost.metrics().by("card", "acu_device_up") == {"0": 1, "1": 0}
 
 
 def test_counters_yield_to_a_profile_and_outlive_every_death(double, serve):
@@ -73,13 +91,36 @@ def test_counters_yield_to_a_profile_and_outlive_every_death(double, serve):
     assert run.kernels[0][f"{THREADS}.sum"] == LAUNCH_THREADS and "waits" not in run.err
 
     wait_for_sampler(service, CARD)
-    for pid in service.children("acud-exporter") + service.children("acud-sampler"):
-        os.kill(pid, signal.SIGKILL)
+    kill_all(service.children("acud-exporter") + service.children("acud-sampler"))
     wait_until(lambda: "exporter has ended" in service.log)
     wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
     wait_for_sampler(service, CARD)
     user.acu(*WITHOUT_A_LEASE)
     assert count_reaches(service, 6)
+
+
+def test_a_samplers_death_is_noticed_before_the_next_reading(double, serve):
+    service = serve(double, counting([THREADS], interval=3600))
+    wait_for_sampler(service, CARD)
+    kill_all(service.children("acud-sampler"))
+    wait_until(lambda: "card 1 has lost samples" in service.log)
+    assert "once: acud's sampler died" in service.log
+    wait_for_sampler(service, CARD)
+
+
+@pytest.mark.parametrize("mode, sets", [("constant", 1), ("periodic", 2)])
+def test_a_dropped_reading_is_logged_and_all_its_time_is_a_gap(double, serve, mode, sets):
+    service = serve(double, counting([[THREADS]] * sets, mode), DOUBLE_FAULT="overflow")
+    seconds = wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
+    assert seconds > 0.9 and "once: the buffer of device-wide samples overflowed" in service.log
+
+
+def test_a_device_that_could_not_be_opened_is_tried_again(double, serve):
+    cupti = double.folder / "libcupti.so"
+    service = serve(double, counting([THREADS]), ACU_CUPTI_LIBRARY=cupti)
+    wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
+    cupti.symlink_to(public(DOUBLES / "libcupti-double.so"))
+    wait_for_sampler(service, CARD)
 
 
 def test_a_sampler_that_hangs_does_not_keep_the_counters(double, serve):
@@ -176,5 +217,13 @@ def test_the_option_wins_and_a_busy_port_is_named(double, serve):
 
 def test_a_reload_says_what_it_does_not_change(double, serve):
     service = serve(double, LISTEN)
-    service.reload(LISTEN + "kernel-names = no")
-    wait_until(lambda: "take effect when acud restarts" in service.log)
+    for reloads, (setting, warnings) in enumerate([("no", 1), ("no", 2), ("yes", 2)], 1):
+        service.reload(f"{LISTEN}kernel-names = {setting}")
+        wait_until(lambda: service.log.count("was reloaded") == reloads)
+        assert service.log.count("take effect when acud restarts") == warnings
+
+
+def test_the_documented_profile_can_be_added_to_the_installed_file(double):
+    example = re.search(r"```ini\n(\[monitoring.*?)```", DOCUMENT.read_text(), re.S)[1]
+    run = check(double, f"[monitoring]{SHIPPED}{example}", "--check-config")
+    assert run.status == 0 and "sampling-mode = periodic" in run.out, run.err
