@@ -28,9 +28,13 @@ static bool wants_summary;
 
 bool monitoring_is_wanted(void)
 {
+	static const char *const refusals[] = { "", "0", "no", "off", "false" };
 	const char *value = secure_getenv(MONITOR_VARIABLE);
 
-	return value && *value && strcmp(value, "0") != 0 && !secure_getenv(AGENT_SOCKET_VARIABLE);
+	for (size_t i = 0; value && i < COUNT_OF(refusals); i++)
+		if (!strcasecmp(value, refusals[i]))
+			return false;
+	return value && !secure_getenv(AGENT_SOCKET_VARIABLE);
 }
 
 static uint64_t value_of(const struct setting *setting)

@@ -163,6 +163,14 @@ def test_bad_values_are_named_and_the_defaults_used(double, serve):
     assert dispatches(service.metrics()) == 1
 
 
+def test_a_program_can_be_exempted(double, serve):
+    service = serve(double, LISTEN)
+    for value in "0", "no", "OFF", "false", "1":
+        run = service.user(USER).acu("--monitor", "env", f"ACU_MONITOR={value}", *ONE_LAUNCH)
+        assert run.said == ["a = 1"]
+    assert dispatches(service.metrics()) == 1
+
+
 def test_a_refusal_is_passed_on(double, serve):
     service = serve(double, "[limits]\nsessions-per-user = 1")
     assert "metrics" in said_once(service.user(USER).acu("--monitor", *ONE_LAUNCH))
