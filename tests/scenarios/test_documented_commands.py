@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from documented import MARKDOWN, ROOT, commands_by_page
-from harness import ACU, BUILD, HERMETIC, cuda_script, opencl_script
+from harness import ACU, BUILD, HERMETIC, cuda_script, needs_plain_build, opencl_script
 from jobs import has_open_mpi, mpirun
 from service import ACUD
 
@@ -64,6 +64,8 @@ def check_shown(shown, output):
     assert re.fullmatch(pattern + r"\n*", output), output
 
 
+# Other scenarios take these paths under the sanitizers.
+@needs_plain_build
 @pytest.mark.parametrize("page", PAGES)
 def test_each_command_succeeds(request, page):
     commands = PAGES[page]
