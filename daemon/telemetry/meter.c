@@ -57,15 +57,16 @@ static bool has_pid(const GArray *pids, pid_t pid)
 static bool is_in_use(struct meter *meter, struct managed_device *device)
 {
 	g_autoptr(GArray) listed = g_array_new(false, false, sizeof(pid_t));
+	const char *failure = device->operations->list_processes(device, listed);
 	bool is_found = false;
 
-	device->operations->list_processes(device, listed);
 	g_mutex_lock(&meter->lock);
 	for (guint i = 0; i < listed->len && !is_found; i++)
 		is_found = has_pid(meter->users, g_array_index(listed, pid_t, i));
 	g_mutex_unlock(&meter->lock);
 	if (!is_found)
-		explain(meter, "the driver listed no process of the session on it");
+		explain(meter, failure ? "the driver could not list the processes on it"
+				       : "the driver listed no process of the session on it");
 	return is_found;
 }
 

@@ -75,3 +75,5 @@ def test_the_service_takes_the_drivers_word_for_who_uses_a_device(double, serve)
     assert constants(sample(serve(double).user(1001)))["Power"] == 312.5
     unlisted = sample(serve(double, DOUBLE_MANAGEMENT="host_pids").user(1001))
     assert not unlisted.counters and "listed no process" in unlisted.absent["Power"]
+    failed = sample(serve(double, DOUBLE_MANAGEMENT="no_list").user(1001))
+    assert not failed.counters and "could not list the processes" in failed.absent["Power"]
