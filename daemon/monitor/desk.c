@@ -53,7 +53,7 @@ static void on_hold(const struct lease_claim *claim)
 {
 	const struct desk *desk = ((const struct visitor *)claim->owner)->desk;
 
-	watch_on_lease(desk->watch, caller_of(claim), claim->uuid, claim->is_held);
+	watch_on_lease(desk->watch, claim->uuid, claim->is_held);
 	samplers_on_lease(desk->samplers, caller_of(claim), claim->ticket, claim->uuid,
 			  claim->is_held);
 }

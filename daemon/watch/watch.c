@@ -163,11 +163,9 @@ int watch_on_request(struct watch *watch, const struct caller *caller,
 	return 0;
 }
 
-void watch_on_lease(struct watch *watch, const struct caller *caller, const char *uuid,
-		    bool is_held)
+void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 {
 	struct lookout *lookout = survey_find(watch->survey, uuid);
-	(void)caller;
 
 	if (lookout && is_held) {
 		survey_follow(watch->survey, lookout);

@@ -19,8 +19,7 @@ void watch_remove_session(struct watch *watch, const struct caller *caller);
 int watch_on_request(struct watch *watch, const struct caller *caller,
 		     const Acu__WatchRequest *request);
 
-void watch_on_lease(struct watch *watch, const struct caller *caller, const char *uuid,
-		    bool is_held);
+void watch_on_lease(struct watch *watch, const char *uuid, bool is_held);
 
 /* NULL if a process of the session is shown to have a context on the device. The reason lasts. */
 const char *watch_why_not_on_device(struct watch *watch, const struct caller *caller,
