@@ -7,8 +7,6 @@ static void usable_destroy(void *data)
 	struct usable_backend *usable = data;
 
 	backend_setup_finish(&usable->setup);
-	if (usable->devices)
-		g_ptr_array_unref(usable->devices);
 	g_free(usable);
 }
 
@@ -16,12 +14,14 @@ void platform_init(struct platform *platform)
 {
 	platform->usable = g_ptr_array_new_with_free_func(usable_destroy);
 	platform->absent = g_ptr_array_new_with_free_func(g_free);
+	platform->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 }
 
 void platform_finish(struct platform *platform)
 {
 	g_ptr_array_unref(platform->usable);
 	g_ptr_array_unref(platform->absent);
+	g_ptr_array_unref(platform->listings);
 }
 
 static bool probe_backend(struct platform *platform, const struct backend *backend, GError **error)
@@ -84,22 +84,24 @@ static struct device_place place_among(const GPtrArray *devices, const Acu__Devi
 	return (struct device_place){ device->ordinal, -1 };
 }
 
+/* The devices of back ends that cannot be used count too, as they do for monitoring. */
 struct device_place platform_place_device(struct platform *platform,
 					  const Acu__DeviceReport *device)
 {
+	const struct usable_backend *usable = platform_find(platform, device->runtime);
 	struct device_place place = { device->ordinal, -1 };
 	unsigned earlier = 0;
 
-	for (guint i = 0; i < platform->usable->len; i++) {
-		struct usable_backend *usable = platform->usable->pdata[i];
+	for (guint i = 0; backends[i]; i++) {
+		if (i == platform->listings->len)
+			g_ptr_array_add(platform->listings, backend_list_devices(backends[i]));
 
-		if (!usable->devices)
-			usable->devices = backend_list_devices(usable->backend);
-		if (g_str_equal(usable->backend->runtime, device->runtime)) {
-			place = place_among(usable->devices, device);
+		const GPtrArray *listing = platform->listings->pdata[i];
+		if (usable && usable->backend == backends[i]) {
+			place = place_among(listing, device);
 			break;
 		}
-		earlier += usable->devices->len;
+		earlier += listing->len;
 	}
 	place.index += earlier;
 	return place;

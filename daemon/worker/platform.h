@@ -6,8 +6,6 @@
 struct usable_backend {
 	const struct backend *backend;
 	struct backend_setup setup;
-	/* Listed on first use, as that can wake the hardware. */
-	GPtrArray *devices;
 };
 
 struct platform {
@@ -15,6 +13,8 @@ struct platform {
 	GPtrArray *usable;
 	/* A line for each back end that is absent. */
 	GPtrArray *absent;
+	/* The devices of each back end. They are listed on first use, as that can wake them. */
+	GPtrArray *listings;
 };
 
 void platform_init(struct platform *platform);

@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import socket
 
 import pytest
 from harness import ACU, BUILD, DOUBLES, cuda_script, finish, needs_plain_build, opencl_script
 from monitored import LISTEN
-from service import public, wait_until
+from service import public, public_folder, wait_until
 
 SUMMARY = {"ACU_MONITOR_SUMMARY": "1"}
 AGENT = BUILD / "agent/libacu-agent.so"
@@ -74,6 +75,16 @@ def test_opencl_dispatches_are_counted(pocl, serve):
     run = service.user(USER).acu("--monitor", *opencl_script(script))
     assert (run.status, run.out, run.err) == (0, "data = 42\n", "")
     assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"0": 42}
+
+
+def test_cards_that_cannot_be_profiled_keep_their_numbers(pocl, serve, request):
+    only_nvml = public_folder()
+    request.addfinalizer(lambda: shutil.rmtree(only_nvml))
+    shutil.copy(DOUBLES / "libnvidia-ml.so.1", only_nvml)
+    service = serve(pocl, LISTEN, LD_LIBRARY_PATH=only_nvml)
+    run = service.user(USER).acu("--monitor", *opencl_script("launch:increment sync"))
+    assert (run.status, run.err) == (0, "")
+    assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"2": 1}
 
 
 def test_many_names_and_odd_ones_keep_their_durations(double, serve):
