@@ -13,6 +13,8 @@
 #define CONNECTION_SECONDS 10
 #define HEADERS_MAX_BYTES 8192
 #define SWEEP_US 100000
+/* While slow callers hold more of pages than this, the last page serves again. */
+#define HELD_MAX_BYTES (32UL << 20)
 
 struct connection {
 	/* Our own reference, as libevent does not tell when it is done with a silent caller. */
@@ -28,6 +30,15 @@ struct server {
 	struct event *sweeper;
 	/* Of struct evhttp_request: those that the page on its way will serve, and later ones. */
 	GQueue asked, waiting;
+	/* NULL before the first. */
+	struct page *last;
+	size_t held_bytes;
+};
+
+/* Counted by references: the server's to its last page, and one for each unsent answer. */
+struct page {
+	struct server *server;
+	GBytes *text;
 };
 
 static bool is_finished(const struct connection *connection)
@@ -76,10 +87,46 @@ static struct bufferevent *on_connection(struct event_base *loop, void *data)
 	return connection->stream;
 }
 
+static void page_finish(void *data)
+{
+	struct page *page = data;
+
+	page->server->held_bytes -= g_bytes_get_size(page->text);
+	g_bytes_unref(page->text);
+}
+
+static void release_page(const void *bytes, size_t size, void *page)
+{
+	(void)bytes, (void)size;
+	g_rc_box_release_full(page, page_finish);
+}
+
+static void answer_all(GQueue *requests, struct page *page)
+{
+	for (struct evhttp_request *request; (request = g_queue_pop_head(requests));) {
+		struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+		evhttp_add_header(headers, "Content-Type",
+				  "text/plain; version=0.0.4; charset=utf-8");
+		evhttp_add_header(headers, "Connection", "close");
+		if (evhttp_request_get_command(request) == EVHTTP_REQ_GET)
+			evbuffer_add_reference(evhttp_request_get_output_buffer(request),
+					       g_bytes_get_data(page->text, NULL),
+					       g_bytes_get_size(page->text), release_page,
+					       g_rc_box_acquire(page));
+		evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+	}
+}
+
 static void ask_if_needed(struct server *server)
 {
 	if (server->asked.length || !server->waiting.length)
 		return;
+	if (server->last &&
+	    server->held_bytes - g_bytes_get_size(server->last->text) > HELD_MAX_BYTES) {
+		answer_all(&server->waiting, server->last);
+		return;
+	}
 	server->asked = server->waiting;
 	g_queue_init(&server->waiting);
 	server->ask(server->owner);
@@ -113,26 +160,14 @@ static void on_other_path(struct evhttp_request *request, void *unused)
 	evhttp_send_error(request, HTTP_NOTFOUND, "Only /metrics is served");
 }
 
-static void release_page(const void *bytes, size_t size, void *page)
+void server_answer(struct server *server, GBytes *text)
 {
-	(void)bytes, (void)size;
-	g_bytes_unref(page);
-}
-
-void server_answer(struct server *server, GBytes *page)
-{
-	for (struct evhttp_request *request; (request = g_queue_pop_head(&server->asked));) {
-		struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-
-		evhttp_add_header(headers, "Content-Type",
-				  "text/plain; version=0.0.4; charset=utf-8");
-		evhttp_add_header(headers, "Connection", "close");
-		if (evhttp_request_get_command(request) == EVHTTP_REQ_GET)
-			evbuffer_add_reference(evhttp_request_get_output_buffer(request),
-					       g_bytes_get_data(page, NULL), g_bytes_get_size(page),
-					       release_page, g_bytes_ref(page));
-		evhttp_send_reply(request, HTTP_OK, "OK", NULL);
-	}
+	if (server->last)
+		g_rc_box_release_full(server->last, page_finish);
+	server->last = g_rc_box_new(struct page);
+	*server->last = (struct page){ server, g_bytes_ref(text) };
+	server->held_bytes += g_bytes_get_size(text);
+	answer_all(&server->asked, server->last);
 	ask_if_needed(server);
 }
 

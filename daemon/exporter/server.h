@@ -12,4 +12,4 @@ struct server *server_create(struct event_base *loop, int listener, page_wanted_
 			     void *owner);
 
 /* Answers the requests that came before the page was asked for. */
-void server_answer(struct server *server, GBytes *page);
+void server_answer(struct server *server, GBytes *text);

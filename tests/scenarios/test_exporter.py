@@ -66,6 +66,27 @@ def test_slow_callers_cannot_keep_a_scrape_out(double, serve):
         connection.close()
 
 
+def test_callers_that_do_not_read_hold_only_a_few_pages(double, serve):
+    service = serve(double, LISTEN + "kernel-series = 4096\nkernel-series-per-user = 4096\n")
+    user = service.user(1001)
+    for first in range(0, 4096, 256):
+        launches = [f"launch:alias{number:01000}:a" for number in range(first, first + 256)]
+        assert user.acu("--monitor", *cuda_script("alloc:a"), *launches).err == ""
+
+    def sessions_on_page():
+        page = fetch(service.address, "/metrics")
+        return int(re.search(r"\nacud_sessions_started_total (\d+)", page)[1])
+
+    with contextlib.ExitStack() as stalled:
+        for _ in range(6):
+            connection = stalled.enter_context(connect(service))
+            connection.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+            assert connection.recv(12) == b"HTTP/1.1 200"
+        user.acu("--monitor", *cuda_script("alloc:a launch:increment:a"))
+        assert sessions_on_page() == 16
+    wait_until(lambda: sessions_on_page() == 17)
+
+
 @pytest.fixture
 def promtool():
     skip_unless("needs Prometheus", "promtool", "--version")
