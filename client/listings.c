@@ -1,11 +1,11 @@
 #include "client/listings.h"
 
 #include "client/name_list.h"
-#include "client/printable.h"
 #include "client/sections/section.h"
 #include "client/session/catalogue.h"
 #include "client/table.h"
 #include "proto/message.h"
+#include "proto/support/printable.h"
 
 #define INDENT " "
 #define SECTIONS_WIDTH 60

@@ -1,6 +1,6 @@
 client_sources = files(
   'help.c', 'import.c', 'listings.c', 'monitoring.c', 'name_list.c', 'notice.c', 'option_table.c',
-  'options.c', 'output_file.c', 'printable.c', 'streams.c', 'table.c',
+  'options.c', 'output_file.c', 'streams.c', 'table.c',
   'filters/explanation.c', 'filters/filter_options.c', 'filters/kernel_id.c',
   'filters/range_expression.c',
   'pages/csv.c', 'pages/format.c', 'pages/json.c', 'pages/narrowing.c', 'pages/printout.c',

@@ -1,6 +1,6 @@
 #include "client/notice.h"
 
-#include "client/printable.h"
+#include "proto/support/printable.h"
 
 static FILE *redirection;
 static bool is_muted;

@@ -32,7 +32,7 @@ proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
     'channel.c', 'expression.c', 'option.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
-    'support/failure.c', 'support/layout.c', 'support/nearest.c',
+    'support/failure.c', 'support/layout.c', 'support/nearest.c', 'support/printable.c',
     dependencies: proto_dependencies))
 
 subdir('manual')

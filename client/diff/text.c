@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "client/diff/comparison.h"
-#include "client/printable.h"
 #include "client/table.h"
+#include "proto/support/printable.h"
 
 #define INDENT "    "
 /* Between two runs of one program, many counters differ by a few percent. */

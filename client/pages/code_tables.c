@@ -2,9 +2,9 @@
 
 #include "client/code/ranking.h"
 #include "client/pages/format.h"
-#include "client/printable.h"
 #include "client/sections/section.h"
 #include "client/table.h"
+#include "proto/support/printable.h"
 
 #define INDENT "    "
 #define FIRST_NUMBER_COLUMN 2

@@ -8,9 +8,9 @@
 #include "client/pages/format.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
-#include "client/printable.h"
 #include "client/rules/advice_output.h"
 #include "proto/protocol.h"
+#include "proto/support/printable.h"
 
 #define LAUNCH_HEADINGS                                                                           \
 	"\"ID\",\"Process ID\",\"Process Name\",\"Host Name\",\"Kernel Name\","                   \

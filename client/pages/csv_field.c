@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "client/printable.h"
+#include "proto/support/printable.h"
 
 void csv_field_text(GString *row, const char *text)
 {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "client/pages/format.h"
-#include "client/printable.h"
+#include "proto/support/printable.h"
 
 static void put_key(struct json_writer *json, const char *key)
 {

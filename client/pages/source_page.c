@@ -5,8 +5,8 @@
 #include "client/pages/format.h"
 #include "client/pages/rows.h"
 #include "client/pages/stall_bar.h"
-#include "client/printable.h"
 #include "client/table.h"
+#include "proto/support/printable.h"
 
 #define INDENT "    "
 #define CONTEXT_LINES 2

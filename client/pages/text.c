@@ -8,9 +8,9 @@
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
 #include "client/pages/source_page.h"
-#include "client/printable.h"
 #include "client/rules/advice_output.h"
 #include "client/table.h"
+#include "proto/support/printable.h"
 
 #define INDENT "    "
 #define FIRST_NUMBER_COLUMN 2

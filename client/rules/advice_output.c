@@ -4,10 +4,10 @@
 
 #include "client/code/totals.h"
 #include "client/pages/csv_field.h"
-#include "client/printable.h"
 #include "client/rules/advice.h"
 #include "client/rules/template.h"
 #include "client/sections/section.h"
+#include "proto/support/printable.h"
 
 #define TEXT_COLUMNS 100
 #define HEADING_INDENT "    "

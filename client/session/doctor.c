@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "client/printable.h"
 #include "client/session/connection.h"
 #include "client/session/daemon.h"
 #include "config.h"
@@ -12,6 +11,7 @@
 #include "proto/service_socket.h"
 #include "proto/support/layout.h"
 #include "proto/support/macros.h"
+#include "proto/support/printable.h"
 
 #define DAEMON_PATIENCE_SECONDS 5
 /* A driver that has let its GPUs fall asleep takes seconds to start. */

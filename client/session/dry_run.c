@@ -2,12 +2,12 @@
 
 #include "client/exit_status.h"
 #include "client/notice.h"
-#include "client/printable.h"
 #include "client/session/connection.h"
 #include "client/session/request.h"
 #include "client/session/settings.h"
 #include "client/table.h"
 #include "proto/message.h"
+#include "proto/support/printable.h"
 
 #define FIRST_NUMBER_COLUMN 4
 

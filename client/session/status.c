@@ -4,7 +4,6 @@
 #include <pwd.h>
 #include <stdio.h>
 
-#include "client/printable.h"
 #include "client/session/connection.h"
 #include "client/session/daemon.h"
 #include "client/table.h"
@@ -12,6 +11,7 @@
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/support/macros.h"
+#include "proto/support/printable.h"
 
 #define SECONDS_PER_MINUTE 60
 #define SECONDS_PER_HOUR 3600

@@ -1,7 +1,7 @@
 #include "client/timeline/event_writer.h"
 
-#include "client/printable.h"
 #include "proto/support/clock.h"
+#include "proto/support/printable.h"
 
 #define FLUSH_BYTES (64 << 10)
 #define DIGITS_MAX 20

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "client/printable.h"
+#include "proto/support/printable.h"
 
 #define DRAIN_BYTES (32 << 10)
 

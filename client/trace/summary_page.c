@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "client/pages/format.h"
-#include "client/printable.h"
 #include "client/trace/kinds.h"
 #include "client/trace/summary.h"
+#include "proto/support/printable.h"
 
 /* Of each table, without --raw. CSV and JSON have them all. */
 #define TEXT_ROWS_MAX 100

@@ -5,6 +5,8 @@
 #include <systemd/sd-journal.h>
 #include <unistd.h>
 
+#include "proto/support/printable.h"
+
 static enum {
 	TO_NOWHERE,
 	TO_JOURNAL,
@@ -27,9 +29,10 @@ void log_line(int priority, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 
-	g_autofree char *line = g_strescape(text, "\"");
+	g_autoptr(GString) line = g_string_new(NULL);
+	printable_append(line, text);
 	if (destination == TO_JOURNAL)
-		sd_journal_print(priority, "%s", line);
+		sd_journal_print(priority, "%s", line->str);
 	else
-		fprintf(stderr, "acud: %s\n", line);
+		fprintf(stderr, "acud: %s\n", line->str);
 }

@@ -12,5 +12,5 @@
 /* Until this is called nothing is logged, since an embedded acud shares its user's terminal. */
 void log_open(void);
 
-/* Control characters and all but ASCII are escaped, so that no text can forge a line. */
+/* Control characters and invalid UTF-8 are escaped, so that no text can forge a line. */
 PRINTF_LIKE(2) void log_line(int priority, const char *format, ...);

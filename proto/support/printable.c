@@ -1,4 +1,4 @@
-#include "client/printable.h"
+#include "proto/support/printable.h"
 
 static gboolean is_plain_ascii(char character)
 {
