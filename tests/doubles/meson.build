@@ -39,4 +39,5 @@ shared_library('ppu-hgml', management_double_sources,
   c_args: '-DPPU', dependencies: [double_dependencies, glib])
 
 shared_module('shallow-dlopen', 'shallow_dlopen.c', dependencies: dl,
+  include_directories: root_include, c_args: '-DCUPTI_FOLDER="@0@"'.format(cupti_folder),
   override_options: ['b_sanitize=none'])

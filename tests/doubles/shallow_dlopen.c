@@ -2,11 +2,16 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "proto/support/cupti_library.h"
+
 void *dlopen(const char *file, int mode)
 {
 	void *(*next)(const char *, int);
 	void *symbol = dlsym(RTLD_NEXT, "dlopen");
 
 	memcpy(&next, &symbol, sizeof(next));
+	/* Opened through the sanitizer, it is not looked for in the RPATH of the CUPTI double. */
+	if (file && !strcmp(file, NVPERF_LIBRARY))
+		file = CUPTI_FOLDER "/" NVPERF_LIBRARY;
 	return next(file, mode & ~RTLD_DEEPBIND);
 }
