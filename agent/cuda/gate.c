@@ -1,14 +1,17 @@
 #include "agent/cuda/gate.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "proto/support/clock.h"
 
 /* Recursive, since the driver may report a context from inside a call that holds the gate. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static unsigned marked_calls;
-static unsigned waiters;
+/* Two counts, so that only the end of a call, which may not hold the lock, needs an atomic. */
+static unsigned begun_calls;
+static atomic_uint ended_calls;
+static atomic_uint waiters;
 
 void gate_lock(void)
 {
@@ -29,18 +32,24 @@ void gate_lock_politely(void)
 
 void gate_mark_call(void)
 {
-	marked_calls++;
+	begun_calls++;
 }
 
 void gate_unmark_call(void)
 {
-	if (!--marked_calls && waiters)
+	/* A waiter counts itself before it looks, so one of us sees the other. */
+	ended_calls++;
+	if (!waiters)
+		return;
+	gate_lock();
+	if (gate_is_quiet())
 		pthread_cond_broadcast(&changed);
+	gate_unlock();
 }
 
 bool gate_is_quiet(void)
 {
-	return !marked_calls;
+	return begun_calls == ended_calls;
 }
 
 bool gate_has_waiters(void)
@@ -55,7 +64,8 @@ bool gate_wait_until_quiet(int64_t deadline_ns)
 	if (gate_is_quiet())
 		return true;
 	waiters++;
-	while (marked_calls && !pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline))
+	while (!gate_is_quiet() &&
+	       !pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline))
 		continue;
 	waiters--;
 	pthread_cond_broadcast(&changed);

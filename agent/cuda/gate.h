@@ -13,9 +13,11 @@ void gate_unlock(void);
 /* Like gate_lock(), but lets a thread in gate_wait_until_quiet() go first. */
 void gate_lock_politely(void);
 
+/* With the lock or without. */
+void gate_unmark_call(void);
+
 /* These need the lock. */
 void gate_mark_call(void);
-void gate_unmark_call(void);
 bool gate_is_quiet(void);
 bool gate_has_waiters(void);
 

@@ -21,14 +21,25 @@ int InitializeInjection(void);
 
 static CUpti_SubscriberHandle subscriber;
 
-/* Driver calls in progress on this thread. Ours, and CUPTI's, are nested in the target's. */
-static _Thread_local unsigned call_depth;
-static _Thread_local bool is_in_agent;
+struct thread_state {
+	/* Driver calls in progress. Ours, and CUPTI's, are nested in the target's. */
+	unsigned call_depth;
+	bool is_in_agent;
+	struct pending_call pending;
+};
 
 /* A forked child cannot use its parent's contexts, and our locks may be held there for good. */
 static bool is_forked_child;
 
 static atomic_bool is_exiting;
+
+/* Inlined, every use of the address would be another call into the loader. */
+__attribute__((noinline)) static struct thread_state *this_thread(void)
+{
+	static _Thread_local struct thread_state state;
+
+	return &state;
+}
 
 static void on_fork(void)
 {
@@ -37,13 +48,15 @@ static void on_fork(void)
 
 static void on_exit_of_process(void)
 {
+	struct thread_state *thread = this_thread();
+
 	is_exiting = true;
 	/* A signal handler may call exit() from inside a driver call, which holds the gate. */
-	if (is_forked_child || is_in_agent || call_depth)
+	if (is_forked_child || thread->is_in_agent || thread->call_depth)
 		return;
-	is_in_agent = true;
+	thread->is_in_agent = true;
 	(settings->trace_kinds ? tracer_finish : intercept_finish)();
-	is_in_agent = false;
+	thread->is_in_agent = false;
 }
 
 static void add_exit_handler(void)
@@ -61,7 +74,7 @@ static void finish_before_cupti_does(void)
 
 static bool on_tick(void)
 {
-	is_in_agent = true;
+	this_thread()->is_in_agent = true;
 	if (settings->trace_kinds ? tracer_tick() : intercept_tick())
 		return true;
 
@@ -77,26 +90,28 @@ static bool on_tick(void)
 
 static void on_range_change(void)
 {
+	struct thread_state *thread = this_thread();
 	int saved_errno = errno;
 
-	if (is_forked_child || is_in_agent || call_depth)
+	if (is_forked_child || thread->is_in_agent || thread->call_depth)
 		return;
-	is_in_agent = true;
+	thread->is_in_agent = true;
 	intercept_range_change();
-	is_in_agent = false;
+	thread->is_in_agent = false;
 	errno = saved_errno;
 }
 
-static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
+			   const CUpti_CallbackData *call)
 {
 	if (settings->trace_kinds) {
 		tracer_on_call(id, call);
 	} else if (call->callbackSite == CUPTI_API_ENTER) {
-		if (!call_depth++)
-			intercept_enter(id, call);
-	} else if (call_depth && !--call_depth) {
-		intercept_exit(id, call);
-		if (intercept_has_measured())
+		if (!thread->call_depth++)
+			intercept_enter(id, call, &thread->pending);
+	} else if (thread->call_depth && !--thread->call_depth) {
+		intercept_exit(id, call, &thread->pending);
+		if (is_recorded_or_timed(thread->pending.disposition))
 			finish_before_cupti_does();
 	}
 }
@@ -127,6 +142,7 @@ static void on_context(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 				 const void *data)
 {
+	struct thread_state *thread = this_thread();
 	int saved_errno = errno;
 	(void)unused;
 
@@ -135,13 +151,13 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 	/* Our own calls load modules too. */
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE)
 		on_resource(id, data);
-	if (!is_in_agent) {
-		is_in_agent = true;
+	if (!thread->is_in_agent) {
+		thread->is_in_agent = true;
 		if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
-			on_driver_call(id, data);
+			on_driver_call(thread, id, data);
 		else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
 			on_context(id, data);
-		is_in_agent = false;
+		thread->is_in_agent = false;
 	}
 	errno = saved_errno;
 }

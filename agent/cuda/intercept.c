@@ -22,8 +22,6 @@
 #define ALLOCATION_MARGIN_BYTES (256UL << 20)
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
 
-static _Thread_local struct pending_call pending;
-
 static bool is_finished;
 
 /* `why_void` is for a range that has to be left before its end. */
@@ -45,10 +43,11 @@ static void make_room(size_t bytes)
 		stand_down("the program needed the memory that measuring it took");
 }
 
-static enum disposition enter_transfer(enum call_kind kind, const CUpti_CallbackData *call)
+static enum disposition enter_transfer(enum call_kind kind, const CUpti_CallbackData *call,
+				       struct step *step)
 {
-	pending.step = step_from_transfer(kind, call->functionParams);
-	return window_admit_transfer(call->context, &pending.step) ? RECORDED : MARKED;
+	*step = step_from_transfer(kind, call->functionParams);
+	return window_admit_transfer(call->context, step) ? RECORDED : MARKED;
 }
 
 static enum disposition enter_set_attribute(const CUpti_CallbackData *call, CUfunction function,
@@ -92,16 +91,16 @@ static void enter_unload(void)
 }
 
 static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
-			       const CUpti_CallbackData *call)
+			       const CUpti_CallbackData *call, struct pending_call *pending)
 {
 	const cuFuncSetAttribute_params *function = call->functionParams;
 	const cuKernelSetAttribute_params *kernel = call->functionParams;
 
 	if (span_is_the_unit() &&
 	    (call_launches(kind) || call_transfers(kind) || call_waits(kind) || call_orders(kind)))
-		return span_enter(id, call, &pending);
+		return span_enter(id, call, pending);
 	if (call_launches(kind))
-		return launch_call_enter(id, call, &pending);
+		return launch_call_enter(id, call, pending);
 
 	switch (kind) {
 	case CALL_UNPROFILED_LAUNCH:
@@ -110,7 +109,7 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 	case CALL_FILL_16:
 	case CALL_FILL_32:
 	case CALL_COPY:
-		return enter_transfer(kind, call);
+		return enter_transfer(kind, call, &pending->step);
 	case CALL_HARMLESS:
 	case CALL_OBSERVED:
 	case CALL_ALLOCATE:
@@ -164,25 +163,26 @@ static void unlock_and_collect(bool wants_to)
 		timing_collect();
 }
 
-void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call)
+void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
+		     struct pending_call *pending)
 {
 	const struct call_rule *rule = calls_rule(id);
 
 	gate_lock_politely();
 	if (is_finished) {
-		pending.disposition = IGNORED;
+		pending->disposition = IGNORED;
 		gate_unlock();
 		retirement_let_finish(rule->kind);
 		return;
 	}
 	if (rule->demand)
 		make_room(rule->demand(call));
-	pending.disposition = decide(rule->kind, id, call);
+	pending->disposition = decide(rule->kind, id, call, pending);
 
 	/* With no window to protect, nothing is worth holding up other threads for. */
-	if (pending.disposition == GATED && !window_is_open())
-		pending.disposition = MARKED;
-	if (keeps_gate(pending.disposition))
+	if (pending->disposition == GATED && !window_is_open())
+		pending->disposition = MARKED;
+	if (keeps_gate(pending->disposition))
 		return;
 
 	window_make_way(rule->kind);
@@ -201,15 +201,16 @@ static bool has_nothing_to_do(void)
 	       !gate_has_waiters();
 }
 
-static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call, bool has_succeeded)
+static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call,
+		   struct pending_call *pending, bool has_succeeded)
 {
-	struct launch *launch = call_launches(calls_rule(id)->kind) ? &pending.launch : NULL;
+	struct launch *launch = call_launches(calls_rule(id)->kind) ? &pending->launch : NULL;
 
-	switch (pending.disposition) {
+	switch (pending->disposition) {
 	case RECORDED:
 		if (!has_succeeded && launch && !launch->is_passenger)
 			filter_take_back();
-		(has_succeeded ? window_commit : window_cancel)(&pending.step, launch);
+		(has_succeeded ? window_commit : window_cancel)(&pending->step, launch);
 		break;
 	case SAMPLED:
 		own_run_end(has_succeeded);
@@ -222,28 +223,35 @@ static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call, bool has
 		break;
 	case TIMED_NODES:
 	case RECORDED_NODES:
-		nodes_exit(&pending, call->correlationId, has_succeeded);
+		nodes_exit(pending, call->correlationId, has_succeeded);
 		break;
 	case SPANNED:
-		span_exit(id, &pending, has_succeeded);
+		span_exit(id, pending, has_succeeded);
 		break;
 	default:
 		break;
 	}
 }
 
-void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
+void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call,
+		    struct pending_call *pending)
 {
 	const struct call_rule *rule = calls_rule(id);
 	CUresult result = *(const CUresult *)call->functionReturnValue;
 
-	if (pending.disposition == IGNORED)
+	if (pending->disposition == IGNORED)
 		return;
-	if (!keeps_gate(pending.disposition)) {
+	/* A program may make millions of launches that the filters leave out. */
+	if (pending->disposition == MARKED && call_launches(rule->kind) &&
+	    !retirement_is_wanted()) {
+		gate_unmark_call();
+		return;
+	}
+	if (!keeps_gate(pending->disposition)) {
 		gate_lock();
 		gate_unmark_call();
 	}
-	settle(id, call, !result);
+	settle(id, call, pending, !result);
 	if (context_capture_count && call_ends_capture(rule->kind, result))
 		context_capture_count--;
 	if (!result && rule->after && is_followed(rule))
@@ -259,11 +267,6 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		retirement_carry_out();
 	else if (call_waits(rule->kind))
 		rival_watch();
-}
-
-bool intercept_has_measured(void)
-{
-	return pending.disposition > MARKED && pending.disposition != GATED;
 }
 
 void intercept_range_change(void)

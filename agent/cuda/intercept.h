@@ -1,14 +1,13 @@
 /* Decides, for each driver call of the target, whether it is recorded, timed or let through. */
 #pragma once
 
-#include "agent/cuda/api.h"
+#include "agent/cuda/pending.h"
 
 /* For a thread's outermost call only, and always as a pair. */
-void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call);
-void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call);
-
-/* Whether this thread's last call was recorded or timed. */
-bool intercept_has_measured(void);
+void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
+		     struct pending_call *pending);
+void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call,
+		    struct pending_call *pending);
 
 /* An HGTX range has begun or ended, outside any driver call. */
 void intercept_range_change(void);

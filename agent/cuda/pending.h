@@ -33,3 +33,8 @@ static inline bool keeps_gate(enum disposition disposition)
 {
 	return disposition >= GATED;
 }
+
+static inline bool is_recorded_or_timed(enum disposition disposition)
+{
+	return disposition > MARKED && disposition != GATED;
+}

@@ -7,7 +7,7 @@
 #define DRAIN_NS (200 * NS_PER_US)
 #define FINISH_WAIT_NS (2 * NS_PER_SECOND)
 
-static bool is_due;
+static atomic_bool is_due;
 /* A program that keeps the GPU busy pays for one try each tick. */
 static bool may_try_at_launch;
 static atomic_bool is_under_way;
