@@ -7,7 +7,8 @@
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
 
-#define IMAGE_TARGET_BYTES (384UL << 20)
+/* The full set takes 2 MiB a launch on an H100, and a window holds 256 launches by default. */
+#define IMAGE_TARGET_BYTES (512UL << 20)
 #define EXPLAINED_RESULTS 64
 #define EXPLANATION_BYTES 128
 
