@@ -14,7 +14,7 @@ if have_cuda
   agent_sources += files(
     'cuda/api.c', 'cuda/calls.c', 'cuda/context.c', 'cuda/context_route.c', 'cuda/counters.c',
     'cuda/cubin.c', 'cuda/device.c', 'cuda/device_route.c', 'cuda/flush.c',
-    'cuda/gate.c', 'cuda/graph.c', 'cuda/graph_steps.c', 'cuda/hazard.c',
+    'cuda/gate.c', 'cuda/graph.c', 'cuda/graph_order.c', 'cuda/graph_steps.c', 'cuda/hazard.c',
     'cuda/injection.c', 'cuda/intercept.c', 'cuda/kernel.c', 'cuda/launch_call.c', 'cuda/memory.c',
     'cuda/memory_calls.c', 'cuda/mirror.c', 'cuda/modules.c', 'cuda/nodes.c', 'cuda/patch.c',
     'cuda/retirement.c', 'cuda/rival.c', 'cuda/rotation.c', 'cuda/round.c', 'cuda/sighting.c',

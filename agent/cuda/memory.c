@@ -148,7 +148,7 @@ struct region *memory_regions(size_t *count)
 	return regions.items;
 }
 
-bool memory_belongs_to(const struct region *region, const struct context *context)
+static bool belongs_to(const struct region *region, const struct context *context)
 {
 	return region->device == context->device->ordinal &&
 	       (!region->context || region->context == context->handle);
@@ -164,7 +164,7 @@ bool memory_is_visible(const struct region *region, const struct context *contex
 						  region->start) &&
 		       address == region->start;
 	return memory_is_the_hosts(region) ||
-	       (region->kind != REGION_READ_ONLY && memory_belongs_to(region, context));
+	       (region->kind != REGION_READ_ONLY && belongs_to(region, context));
 }
 
 uint64_t memory_last_serial(void)

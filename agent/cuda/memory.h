@@ -53,9 +53,6 @@ struct region *memory_find(CUdeviceptr address);
 /* All regions, in address order. */
 struct region *memory_regions(size_t *count);
 
-/* Whether GPU memory is addressable from this context. */
-bool memory_belongs_to(const struct region *region, const struct context *context);
-
 /* Whether kernels of the current context can write to it. */
 bool memory_is_visible(const struct region *region, const struct context *context);
 
