@@ -234,6 +234,10 @@ static bool check_combination(const struct options *options, GError **error)
 		return fail(error, "--print-summary cannot be used with --page source.");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
+	if (options->imports->len && (options->time_budget || !options->profile_from_start))
+		return fail(error,
+			    "--%s cannot be used with --import, as it needs a running program.",
+			    options->time_budget ? "time-budget" : "profile-from-start no");
 	return trace_check_combination(options, error) && check_diff(options, error);
 }
 

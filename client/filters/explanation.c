@@ -82,7 +82,29 @@ static bool suggest_base(const char *wanted, const char *lead, Acu__Filter__Name
 	return false;
 }
 
-static void explain_name(const char *wanted, Acu__Filter__NameBase base, const Acu__Tally *tally)
+static bool has_any(const Acu__Tally *tally, enum verdict first, enum verdict last)
+{
+	while (first <= last && !count_of(tally, first))
+		first++;
+	return first <= last;
+}
+
+static void explain_matching_name(enum verdict verdict, const Acu__Tally *tally)
+{
+	bool has_earlier_cause = has_any(tally, VERDICT_BEFORE_MATCH, verdict - 1);
+
+	if (verdict == VERDICT_OTHER_ID)
+		notice(NOTICE_WARNING,
+		       "The name does match, so the context, stream or invocation does not%s. "
+		       "Invocations count from 1; --csv shows contexts and streams.",
+		       has_earlier_cause ? ", or a filter above left those launches out" : "");
+	else if (has_earlier_cause)
+		notice(NOTICE_WARNING,
+		       "The name does match, but a filter above left those launches out.");
+}
+
+static void explain_name(enum verdict verdict, const char *wanted, Acu__Filter__NameBase base,
+			 const Acu__Tally *tally)
 {
 	const char *expression = pattern_expression_of(wanted);
 	g_autofree char *as_expression = g_strconcat(PATTERN_PREFIX, wanted, NULL);
@@ -90,9 +112,7 @@ static void explain_name(const char *wanted, Acu__Filter__NameBase base, const A
 	struct nearest nearest;
 
 	if (matches_any(wanted, base, tally)) {
-		notice(NOTICE_WARNING,
-		       "The name does match, so the context, stream or invocation does not. "
-		       "Invocations count from 1; --csv shows contexts and streams.");
+		explain_matching_name(verdict, tally);
 		return;
 	}
 	nearest_init(&nearest, expression ? expression : wanted);
@@ -141,13 +161,8 @@ static void explain_ranges(const Acu__Filter *rules, const Acu__Tally *tally)
 {
 	g_autoptr(GPtrArray) names = name_list_create();
 
-	if (tally->missed_by_thread)
-		notice(NOTICE_WARNING,
-		       "%" PRIu64 " of them came while another thread was in the range. Add "
-		       "--hgtx-scope process.",
-		       tally->missed_by_thread);
 	if (!tally->n_ranges)
-		notice(NOTICE_WARNING, "No range was open at any launch.");
+		notice(NOTICE_WARNING, "No range was open at any of them.");
 	for (size_t i = 0; i < rules->n_includes; i++)
 		suggest_range(rules->includes[i], tally);
 	for (size_t i = 0; i < tally->n_ranges; i++) {
@@ -160,13 +175,40 @@ static void explain_ranges(const Acu__Filter *rules, const Acu__Tally *tally)
 
 static void suggest_nodes(const struct options *options, const Acu__Tally *tally)
 {
-	if (options->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__GRAPH)
+	for (size_t i = 0; i < tally->n_functions; i++) {
+		if (!g_str_equal(tally->functions[i]->mangled, GRAPH_FUNCTION_NAME))
+			continue;
+		if (options->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__NODE)
+			notice(NOTICE_WARNING,
+			       "With --graph-profiling node, filters see the kernels of a graph, "
+			       "and not the name " GRAPH_FUNCTION_NAME ".");
+		else
+			notice(NOTICE_WARNING,
+			       "A graph is one launch, named " GRAPH_FUNCTION_NAME
+			       ". To filter the kernels in it, use --graph-profiling node.");
+	}
+}
+
+static void suggest_remedy(const struct options *options, const Acu__Filter *rules,
+			   enum verdict verdict, const Acu__Tally *tally)
+{
+	if (verdict == VERDICT_NOT_INCLUDED && tally->missed_by_thread)
+		notice(NOTICE_WARNING,
+		       "%" PRIu64 " of them came while another thread was in the range. Add "
+		       "--hgtx-scope process.",
+		       tally->missed_by_thread);
+	/* A filter that let some launch through needs no correction. Ranges are one filter. */
+	if (count_of(tally, VERDICT_ACCEPTED) ||
+	    has_any(tally, MAX(verdict, VERDICT_EXCLUDED) + 1, VERDICT_COUNT_REACHED))
 		return;
-	for (size_t i = 0; i < tally->n_functions; i++)
-		if (g_str_equal(tally->functions[i]->mangled, GRAPH_FUNCTION_NAME))
-			notice(NOTICE_WARNING, "A graph is one launch, named " GRAPH_FUNCTION_NAME
-					       ". To filter the "
-					       "kernels in it, use --graph-profiling node.");
+	if (verdict == VERDICT_NOT_INCLUDED)
+		explain_ranges(rules, tally);
+	else if (verdict == VERDICT_OTHER_NAME)
+		explain_name(verdict, rules->kernel_name, rules->name_base, tally);
+	else if (verdict == VERDICT_OTHER_ID && rules->kernel_id)
+		explain_name(verdict, rules->kernel_id->name, rules->name_base, tally);
+	if (verdict == VERDICT_OTHER_NAME || verdict == VERDICT_OTHER_ID)
+		suggest_nodes(options, tally);
 }
 
 /* In the range modes, these are verdicts on a range, and the others on a launch outside any. */
@@ -228,15 +270,8 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 			continue;
 		has_seen_any = true;
 		state_cause(options, verdict, count);
-		if (verdict == VERDICT_NOT_INCLUDED)
-			explain_ranges(rules, tally);
-		else if (verdict == VERDICT_OTHER_NAME)
-			explain_name(rules->kernel_name, rules->name_base, tally);
-		else if (verdict == VERDICT_OTHER_ID && rules->kernel_id)
-			explain_name(rules->kernel_id->name, rules->name_base, tally);
+		suggest_remedy(options, rules, verdict, tally);
 	}
-	if (count_of(tally, VERDICT_OTHER_NAME) || count_of(tally, VERDICT_OTHER_ID))
-		suggest_nodes(options, tally);
 	if (replay_mode_measures_ranges(options->replay_mode) && has_seen_any)
 		explain_missing_range(options, tally);
 	if (!has_seen_any)

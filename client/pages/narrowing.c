@@ -42,6 +42,18 @@ void narrowing_forget_report(struct narrowing *narrowing)
 	g_hash_table_remove_all(narrowing->verdicts);
 }
 
+static void tell_of_missing_ranges(struct narrowing *narrowing, const Acu__Settings *recorded)
+{
+	const Acu__Filter *rules = narrowing->rules->filter;
+
+	if (narrowing->has_told_of_ranges || (!rules->n_includes && !rules->n_excludes) ||
+	    (recorded && recorded->track_ranges))
+		return;
+	notice(NOTICE_WARNING,
+	       "A report was made without --hgtx, so none of its launches is in a range.");
+	narrowing->has_told_of_ranges = true;
+}
+
 bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *view, GError **error)
 {
 	const Acu__Filter *rules = narrowing->rules->filter;
@@ -49,6 +61,7 @@ bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *vie
 
 	if (!rules)
 		return true;
+	tell_of_missing_ranges(narrowing, view->session->settings);
 
 	Acu__NameVerdict *name = g_hash_table_lookup(narrowing->verdicts, view->function);
 	if (!name) {

@@ -21,6 +21,7 @@ struct narrowing {
 	bool has_attributes;
 	/* Set while a report is read only to find its columns. */
 	bool is_quiet;
+	bool has_told_of_ranges;
 	struct launch_filter filter;
 	/* Of struct page_layout by device record, and of Acu__NameVerdict by function record. */
 	GHashTable *layouts;

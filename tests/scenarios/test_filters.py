@@ -269,6 +269,38 @@ def test_an_empty_result_is_explained(double, script, options, messages):
         assert message in run.err
 
 
+TWO_RANGES = "alloc:a push:A launch:increment:a pop push:Ab launch:advance:a pop"
+A_GRAPH = "alloc:a stream:1 graph:begin launch:increment:a graph:end graph:launch"
+
+
+@pytest.mark.parametrize(
+    "script, options, true, false",
+    [
+        (TWO_RANGES, "--hgtx-include A/ -k advance", "but a filter above left", "Did you mean"),
+        (TWO_RANGES, "--hgtx-include A/ -s 3", "skipped by --launch-skip", "Did you mean"),
+        (TWO_RANGES, "--hgtx-include Ac/ --hgtx-exclude A/", "Range seen: Ab/", "No range was"),
+        (TWO_RANGES, "-k increment --launch-skip-before-match 1", "a filter above", "invocation"),
+        (TWO_RANGES, "-k increment -s 1", "skipped by --launch-skip", "does match"),
+        (A_GRAPH, "--graph-profiling node -k graph", "see the kernels of a graph", "does match"),
+    ],
+    ids=range(6),
+)
+def test_a_filter_that_matched_is_not_blamed(double, script, options, true, false):
+    run = double.acu(DURATION, *options.split(), *cuda_script(script))
+    assert run.status == NOTHING_PROFILED and true in run.err and false not in run.err
+
+
+def test_an_import_says_which_filters_it_cannot_apply(double):
+    double.acu(DURATION, "-o", "r", *cuda_script(TWO_RANGES))
+    assert double.acu("-i", "r", "--hgtx-exclude=A/").err.count("made without --hgtx") == 1
+    for option in "--time-budget 1", "--profile-from-start no":
+        assert "cannot be used with --import" in double.acu("-i", "r", *option.split()).error
+
+    double.acu(DURATION, "-f", "-o", "r", "--hgtx", *cuda_script(TWO_RANGES))
+    run = double.acu("-i", "r", "--hgtx-exclude=A/")
+    assert ["advance" in kernel.name for kernel in run.kernels] == [True] and run.err == ""
+
+
 @pytest.mark.parametrize(
     "option, message",
     [
