@@ -1,10 +1,31 @@
-"""The gauges of a trace, beside what nvidia-smi says of the same device."""
+"""The gauges of a trace or a profile, beside what nvidia-smi says of the same device."""
+
+import json
 
 import pytest
 from harness import cuda_script
+from profiles import profile
 from timelines import trace_timeline
 
 LIMITS = "clocks.max.sm,clocks.max.memory,power.max_limit,temperature.gpu"
+
+
+def limits_of(machine, device):
+    query = [f"--id={device}", f"--query-gpu={LIMITS}", "--format=csv,noheader,nounits"]
+    return map(float, machine.run("nvidia-smi", *query).out.split(","))
+
+
+def test_a_profile_keeps_the_clocks_that_it_ran_at(cuda):
+    script = cuda_script("alloc:a launch:increment:a sync sleep:500")
+    profile(cuda, "--metrics=ppu__time_duration.sum", *script)
+    (report,) = json.loads(cuda.acu("-i", "r", "--json").out)["reports"]
+    (device,) = report["devices"]
+    core, memory, _, _ = limits_of(cuda, device["index"])
+
+    for name, limit in ("core_mhz", core), ("memory_mhz", memory):
+        clock = device["clocks"][name]
+        assert clock["samples"] > 1 and 100 < clock["minimum"] <= clock["maximum"] <= limit
+    assert device["clocks"]["throttling"]["samples"] > 1
 
 
 def test_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
@@ -12,8 +33,7 @@ def test_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
     timeline = trace_timeline(cuda, *cuda_script(script))
     print({name: timeline.values(name) for name in timeline.counters}, timeline.absent)
     (gauges,) = timeline.about["reports"][0]["gauges"]
-    query = [f"--id={gauges['device']}", f"--query-gpu={LIMITS}", "--format=csv,noheader,nounits"]
-    core, memory, watts, degrees = map(float, cuda.run("nvidia-smi", *query).out.split(","))
+    core, memory, watts, degrees = limits_of(cuda, gauges["device"])
 
     assert all(100 < x <= core for x in timeline.values("Core clock"))
     assert all(100 < x <= memory for x in timeline.values("Memory clock"))

@@ -62,9 +62,9 @@ def test_a_refusal_comes_before_the_program_runs(double, options, complaint):
     assert complaint in run.error and run.out == ""
 
 
-def test_repetitions_add_up_without_the_warm_up(double):
+def test_repetitions_add_up_without_the_warm_up(cuda):
     script = cuda_script(f"say:ran {SMALL} launch:increment:a:3 sync")
-    run = double.acu("--repeat-for=0.3", "--json", *script)
+    run = cuda.acu("--repeat-for=0.3", "--json", *script)
     page, counts = calls(run)
     runs = page["reports"][0]["runs"]
     assert run.status == 0 and run.out.count("ran\n") == runs + 1
