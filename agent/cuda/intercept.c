@@ -131,6 +131,7 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 		enter_unload();
 		return MARKED;
 	case CALL_DESTROY_CONTEXT:
+		span_meet_context_end(call->functionName);
 		stand_down(NULL);
 		enter_unload();
 		return MARKED;
@@ -286,7 +287,11 @@ void intercept_context_created(CUcontext context)
 void intercept_context_ending(CUcontext context)
 {
 	gate_lock();
-	if (span_is_open() || (counters_holder() && counters_holder()->handle == context))
+	bool is_in_use =
+		span_is_open() || (counters_holder() && counters_holder()->handle == context);
+
+	span_meet_context_end("the end of a context");
+	if (is_in_use)
 		stand_down(NULL);
 	memory_remove_context(context);
 	context_forget(context);

@@ -11,6 +11,7 @@
 #include "agent/cuda/span_steps.h"
 #include "agent/cuda/watchdog.h"
 #include "agent/filter.h"
+#include "agent/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/timed_launches.h"
 #include "proto/protocol.h"
@@ -25,6 +26,8 @@ enum span_state {
 	/* Between ranges, or in one that has had no work yet. */
 	SPAN_OUTSIDE,
 	SPAN_LEFT_OUT,
+	/* Its values look whole, so the user must hear of any further launch in it. */
+	SPAN_ENDED_EARLY,
 	SPAN_TIMED,
 	SPAN_COUNTED,
 };
@@ -41,6 +44,8 @@ static struct {
 	pthread_t thread;
 	int64_t begun_ns;
 	int64_t lasted_ns;
+	unsigned calls_under_way;
+	const char *ending_call;
 	char reason[REASON_BYTES];
 } span;
 
@@ -78,6 +83,33 @@ void span_meet_unsupported(const CUpti_CallbackData *call)
 	give_up(why);
 }
 
+void span_meet_context_end(const char *call_name)
+{
+	if (!span_is_open())
+		return;
+	span_cut_short(NULL);
+	span.state = SPAN_ENDED_EARLY;
+	span.ending_call = call_name;
+}
+
+static void explain_early_end(void)
+{
+	link_note("A range ended early, at %s. Its later launches are not measured.",
+		  span.ending_call);
+	span.state = SPAN_LEFT_OUT;
+}
+
+/* A program that polls makes no progress by it. */
+static void watch_call(enum call_kind kind, bool is_entry)
+{
+	if (span.state != SPAN_COUNTED || kind == CALL_QUERY_EVENT || kind == CALL_QUERY_STREAM)
+		return;
+	if (is_entry ? ++span.calls_under_way : --span.calls_under_way)
+		watchdog_arm(span.launch.function, ACU__UNIT__RANGE, 0);
+	else
+		watchdog_arm_for_idle_range(span.launch.function);
+}
+
 /* The name of the range that this thread's work begins, or NULL. */
 static const char *name_of_new_range(bool is_launch)
 {
@@ -102,6 +134,7 @@ static const char *start_counting(void)
 	if (why || (why = round_open(&plan)))
 		return why;
 	span.state = SPAN_COUNTED;
+	span.calls_under_way = 0;
 	if (snapshot_needs_prompt_proof())
 		give_up("not replayed, as the program has managed memory");
 	if (!counters_begin_span(0))
@@ -173,6 +206,7 @@ static enum disposition take(CUpti_CallbackId id, const CUpti_CallbackData *call
 	context_leave();
 	pending->step.thread = pthread_self();
 	pending->round = round_now.serial;
+	watch_call(kind, true);
 	return SPANNED;
 }
 
@@ -194,6 +228,8 @@ enum disposition span_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
 
 	if (span_is_open() && !context_capture_count)
 		return take(id, call, is_launch ? &seen : NULL, pending);
+	if (is_launch && span.state == SPAN_ENDED_EARLY)
+		explain_early_end();
 	if (is_launch)
 		launch_call_leave_out(id, call);
 	return MARKED;
@@ -227,8 +263,11 @@ void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succe
 	struct step wait = { CALL_WAIT_STREAM, .config.hStream = pending->step.config.hStream,
 			     .thread = pending->step.thread };
 	enum call_kind kind = calls_rule(id)->kind;
+	bool is_of_this_range = span_is_open() && pending->round == round_now.serial;
 
-	if (has_succeeded && span_is_open() && pending->round == round_now.serial) {
+	if (is_of_this_range)
+		watch_call(kind, false);
+	if (is_of_this_range && has_succeeded) {
 		count_kernels(&pending->step);
 		if (is_recording())
 			record(&pending->step);

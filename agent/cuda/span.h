@@ -20,6 +20,9 @@ void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succe
 /* Any other call that a replay could not repeat. */
 void span_meet_unsupported(const CUpti_CallbackData *call);
 
+/* Ends the range with the values that it has so far. `call_name` must last. */
+void span_meet_context_end(const char *call_name);
+
 /* Both may give up the gate for a while. */
 void span_on_profiler_call(bool is_start);
 void span_on_range_change(void);

@@ -11,13 +11,18 @@
 /* A replay may be this much slower than the program's own run. */
 #define SLOWDOWN_MAX 4
 
+struct work {
+	uint32_t function;
+	Acu__Unit unit;
+	bool is_node;
+	bool is_idle;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
 	bool is_armed;
 	bool is_retired;
-	uint32_t function;
-	Acu__Unit unit;
-	bool is_node;
+	struct work work;
 	/* Ticks stand still while the process is stopped, as the clock does not. */
 	int64_t ticks;
 	/* So many real ticks make one. */
@@ -37,19 +42,21 @@ static bool on_tick(void)
 	int64_t ticks =
 		watch.is_armed && ++watch.real_ticks % watch.slowdown == 0 ? ++watch.ticks : 0;
 	bool goes_on = !watch.is_retired;
-	stall.function = watch.function;
-	stall.unit = watch.unit;
-	stall.is_node = watch.is_node;
+	stall.function = watch.work.function;
+	stall.unit = watch.work.unit;
+	stall.is_node = watch.work.is_node;
+	stall.is_idle = watch.work.is_idle;
 	pthread_mutex_unlock(&lock);
 
 	stall.seconds = ticks / TICKS_PER_SECOND;
-	stall.is_final = limit && ticks == limit;
-	if (ticks == warning || stall.is_final)
+	stall.is_final = !stall.is_idle && limit && ticks == limit;
+	/* Whether idleness holds up another process can change, so it is told again and again. */
+	if (stall.is_final || ticks == warning || (stall.is_idle && ticks && ticks % warning == 0))
 		link_send(AGENT_MESSAGE(STALL, stall, &stall));
 	return goes_on;
 }
 
-static void arm(uint32_t function, Acu__Unit unit, bool is_node, int64_t expected_ns)
+static void arm(struct work work, int64_t expected_ns)
 {
 	static bool has_thread;
 
@@ -58,21 +65,24 @@ static void arm(uint32_t function, Acu__Unit unit, bool is_node, int64_t expecte
 	has_thread = true;
 	pthread_mutex_lock(&lock);
 	watch.is_armed = true;
-	watch.function = function;
-	watch.unit = unit;
-	watch.is_node = is_node;
+	watch.work = work;
 	watch.ticks = -SLOWDOWN_MAX * expected_ns / TICK_NS;
 	pthread_mutex_unlock(&lock);
 }
 
 void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns)
 {
-	arm(function, unit, false, expected_ns);
+	arm((struct work){ function, .unit = unit }, expected_ns);
 }
 
 void watchdog_arm_for_node(uint32_t function, int64_t expected_ns)
 {
-	arm(function, ACU__UNIT__KERNEL, true, expected_ns);
+	arm((struct work){ function, ACU__UNIT__KERNEL, .is_node = true }, expected_ns);
+}
+
+void watchdog_arm_for_idle_range(uint32_t function)
+{
+	arm((struct work){ function, ACU__UNIT__RANGE, .is_idle = true }, 0);
 }
 
 void watchdog_expect_slowdown(unsigned factor)

@@ -6,6 +6,8 @@
 /* These need the gate. `expected_ns` is how long the work is known to take, or zero. */
 void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns);
 void watchdog_arm_for_node(uint32_t function, int64_t expected_ns);
+/* Never ends the program, which may do what it likes between the calls of a range. */
+void watchdog_arm_for_idle_range(uint32_t function);
 /* Waits this many times as long, until the next call. */
 void watchdog_expect_slowdown(unsigned factor);
 

@@ -33,10 +33,28 @@ int peer_release_lease(struct peer *peer)
 	return channel_send(peer->session->monitor, &request.base);
 }
 
+static gboolean waits_for_lease(void *token, void *data, void *holder)
+{
+	const struct peer *peer = data;
+	(void)token;
+
+	return peer->has_lease_ticket && !peer->holds_lease &&
+	       g_str_equal(peer->leased->report->uuid,
+			   ((struct peer *)holder)->leased->report->uuid);
+}
+
+/* Other sessions are no reason for an idle range to suffer, as it cannot be waiting for them. */
+static bool holds_up_its_session(struct peer *peer)
+{
+	return peer->holds_lease && g_hash_table_find(peer->session->peers, waits_for_lease, peer);
+}
+
 int peer_on_stall(struct peer *peer, const Acu__Stall *stall)
 {
 	if (stall->function >= peer->functions->len)
 		return -EPROTO;
+	if (stall->is_idle && !holds_up_its_session(peer))
+		return 0;
 	stall_report(peer->session->recorder, stall, peer->functions->pdata[stall->function],
 		     peer->pid, peer->session->request->settings);
 	if (!peer->holds_lease)

@@ -15,12 +15,10 @@ static const char *suggest_way_out(const Acu__Stall *stall, Acu__Settings__Repla
 	if (stall->is_node)
 		return "If it waits for another node of its graph, use --graph-profiling graph.";
 	if (stall->unit == ACU__UNIT__KERNEL)
-		return "If it waits for another kernel, use --replay-mode range. If it waits for "
-		       "the "
-		       "host or another process, use --replay-mode app-range, or --collectives "
-		       "NAME "
-		       "to only time it.";
-	if (mode == ACU__SETTINGS__REPLAY_MODE__APP_RANGE)
+		return "If it waits for another kernel, use --replay-mode range. "
+		       "If it waits for the host or another process, use --replay-mode app-range, "
+		       "or --collectives NAME to only time it.";
+	if (stall->is_idle || mode == ACU__SETTINGS__REPLAY_MODE__APP_RANGE)
 		return "If it waits for another process, define ranges in only one of the two.";
 	return "If it waits for work outside it, for the host or for another process, use "
 	       "--replay-mode app-range.";
@@ -30,11 +28,13 @@ void stall_report(struct recorder *recorder, const Acu__Stall *stall, const Acu_
 		  pid_t pid, const Acu__Settings *settings)
 {
 	g_autofree char *work = name_work(stall, function);
-	g_autofree char *text = g_strdup_printf(
-		"%s of process %d has not finished in %u s%s. %s%s", work, pid, stall->seconds,
-		stall->is_final ? ", so acu ends the program" : "",
-		suggest_way_out(stall, settings->replay_mode),
-		settings->watchdog_seconds ? " If it is merely long, use --watchdog 0." : "");
+	g_autofree char *text =
+		g_strdup_printf("%s of process %d has not finished in %u s%s. %s%s", work, pid,
+				stall->seconds, stall->is_final ? ", so acu ends the program" : "",
+				suggest_way_out(stall, settings->replay_mode),
+				settings->watchdog_seconds && !stall->is_idle
+					? " If it is merely long, use --watchdog 0."
+					: "");
 
 	if (stall->is_final)
 		recorder_abort(recorder, "%s", text);

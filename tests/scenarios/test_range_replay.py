@@ -1,5 +1,7 @@
 """Ranges, measured as one. Most run on the driver double and on a real GPU."""
 
+import shlex
+
 import pytest
 from harness import cuda_script
 from replay_checks import (
@@ -109,3 +111,35 @@ def test_without_counters_a_range_is_timed(double):
         f"--metrics={METRICS}", RANGE, *cuda_script(script), env={"DOUBLE_FAULT": "privilege"}
     )
     assert run.kernels[0][DURATION] >= 50e6
+
+
+@pytest.mark.parametrize("rest, is_noted", [("alloc:a launch:increment:a:2", True), ("", False)])
+def test_a_reset_ends_a_range_and_is_named_if_launches_follow(cuda, rest, is_noted):
+    run = profile(cuda, "alloc:a " + between_marks(f"launch:increment:a reset {rest}"), RANGE)
+    assert threads(run) == [1024]
+    assert run.err.count("A range ended early, at cuDevicePrimaryCtx") == is_noted
+
+
+@pytest.mark.parametrize("mode", ["range", "app-range"])
+def test_the_watchdog_sees_a_call_that_is_stuck_within_a_range(cuda, mode):
+    script = cuda_script("alloc:a " + between_marks("launch:linger:a sync say:finished"))
+    run = cuda.acu("--metrics", METRICS, f"--replay-mode={mode}", "--watchdog=1", *script)
+    assert run.status == 1 and 'Range "range"' in run.error and "finished" not in run.out
+
+
+def test_a_pause_within_a_range_is_no_stall(double):
+    work = "launch:increment:a sync sleep:1500 launch:increment:a"
+    run = profile(double, f"alloc:a {between_marks(work)}", RANGE, "--watchdog=1")
+    assert threads(run) == [2048] and "==WARNING==" not in run.err
+
+
+def test_a_range_that_waits_for_another_process_gives_up_its_lease(double):
+    def command(script):
+        return shlex.join(map(str, cuda_script(f"alloc:a {script}")))
+
+    waiter = command(between_marks("launch:increment:a sync wait") + " print:a")
+    sender = command(between_marks("launch:increment:a sync") + " say:go")
+    pipeline = f"mkfifo back; (read -r _; {sender}; cat >&2) <back | {waiter} >back"
+    run = double.acu("--metrics", METRICS, RANGE, "--watchdog=4", "sh", "-c", pipeline)
+    assert run.status == 0 and "a = 1" in run.err and len(run.kernels) == 2
+    assert "define ranges in only one of the two" in run.err
