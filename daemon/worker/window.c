@@ -49,13 +49,14 @@ int window_add_launch(struct window *window, const struct finished_launch *launc
 
 int window_add_counters(struct window *window, const Acu__CounterChunk *chunk)
 {
-	if (!window->image) {
+	if (!window->received_bytes && chunk->image_bytes != window->image_bytes) {
 		if (!chunk->image_bytes || chunk->image_bytes > COUNTER_IMAGE_MAX_BYTES)
 			return -EPROTO;
+		pages_free(window->image, window->image_bytes);
 		window->image = pages_allocate(chunk->image_bytes);
+		window->image_bytes = window->image ? chunk->image_bytes : 0;
 		if (!window->image)
 			return -ENOMEM;
-		window->image_bytes = chunk->image_bytes;
 	}
 	if (!chunk->data.len || chunk->data.len > window->image_bytes - window->received_bytes)
 		return -EPROTO;
@@ -95,9 +96,8 @@ GArray *window_check_host_access(struct window *window)
 		    !counters->operations->spared_host_memory(counters, &data, i))
 			g_array_append_val(unproven, i);
 	}
-	pages_free(window->image, window->image_bytes);
-	window->image = NULL;
-	window->image_bytes = window->received_bytes = 0;
+	/* The same image comes again with all its passes, and fresh pages would slow that down. */
+	window->received_bytes = 0;
 	return unproven;
 }
 
