@@ -15,7 +15,7 @@ def limits_of(machine, device):
     return map(float, machine.run("nvidia-smi", *query).out.split(","))
 
 
-def test_a_profile_keeps_the_clocks_that_it_ran_at(cuda):
+def test_alone_a_profile_keeps_the_clocks_that_it_ran_at(cuda):
     script = cuda_script("alloc:a launch:increment:a sync sleep:500")
     profile(cuda, "--metrics=ppu__time_duration.sum", *script)
     (report,) = json.loads(cuda.acu("-i", "r", "--json").out)["reports"]
@@ -28,7 +28,7 @@ def test_a_profile_keeps_the_clocks_that_it_ran_at(cuda):
     assert device["clocks"]["throttling"]["samples"] > 1
 
 
-def test_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
+def test_alone_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
     script = "alloc:a:device:268435456 launch:increment:a:2000 sync sleep:300"
     timeline = trace_timeline(cuda, *cuda_script(script))
     print({name: timeline.values(name) for name in timeline.counters}, timeline.absent)
