@@ -1,5 +1,4 @@
 import contextlib
-import zlib
 
 import pytest
 from harness import BUILD, Machine, double_machine
@@ -8,15 +7,11 @@ from service import Service, skip_unless
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real CUDA driver")
-    parser.addoption("--one-in", type=int, default=1, help="run a fixed share of the tests")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--gpu"):
         items[:] = [item for item in items if "cuda" in item.fixturenames]
-    # By name, so that a new test does not change which others run.
-    share = config.getoption("--one-in")
-    items[:] = [item for item in items if zlib.crc32(item.name.encode()) % share == 0]
 
 
 @pytest.fixture
