@@ -260,22 +260,19 @@ static void explain_silence(const struct options *options, const Acu__SessionGra
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
 			  const Acu__SessionGrant *grant, const Acu__Tally *tally)
 {
-	bool has_seen_any = false;
-
 	notice(NOTICE_WARNING, "No launch was profiled.");
 	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++) {
 		uint64_t count = count_of(tally, verdict);
 
 		if (!count)
 			continue;
-		has_seen_any = true;
 		state_cause(options, verdict, count);
 		suggest_remedy(options, rules, verdict, tally);
 	}
-	if (replay_mode_measures_ranges(options->replay_mode) && has_seen_any)
-		explain_missing_range(options, tally);
-	if (!has_seen_any)
+	if (!has_any(tally, VERDICT_ACCEPTED, VERDICT_KINDS - 1))
 		explain_silence(options, grant);
+	else if (replay_mode_measures_ranges(options->replay_mode))
+		explain_missing_range(options, tally);
 }
 
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
