@@ -1,5 +1,6 @@
-agent_sources = files('device_report.c', 'filter.c', 'function.c', 'launch.c', 'link.c', 'rank.c',
-  'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c', 'ranges/injection.c', 'ranges/ranges.c',
+agent_sources = files('device_report.c', 'exit.c', 'filter.c', 'function.c', 'launch.c', 'link.c',
+  'rank.c', 'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c',
+  'ranges/injection.c', 'ranges/ranges.c',
   'monitoring/monitoring.c', 'monitoring/service.c', 'monitoring/voice.c',
   'trace/batch.c', 'trace/outbox.c', 'trace/trace.c')
 

@@ -1,0 +1,16 @@
+/* How this process ends. Safe from any thread. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Whether it is likely to end without running exit handlers, as it was forked and has not called
+ * exec. The workers of Python's multiprocessing are such, and end with _exit().
+ */
+bool exit_may_be_abrupt(void);
+
+/* For each runtime's exit handler. */
+void exit_begin(void);
+
+/* Launches now come from later exit handlers or destructors, and no handler of ours may follow. */
+bool exit_has_begun(void);
