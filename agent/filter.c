@@ -1,40 +1,20 @@
 #include "agent/filter.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "agent/link.h"
 #include "agent/ranges/ranges.h"
-#include "proto/handout.h"
 
 static const Acu__Settings *settings;
 static struct launch_filter filter;
 static atomic_bool is_switched_on;
 
-static struct filter_counts *map_counts(const char *path)
-{
-	int fd = handout_fetch(path);
-
-	if (fd < 0)
-		return NULL;
-
-	void *counts =
-		mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	return counts == MAP_FAILED ? NULL : counts;
-}
-
 static bool set_up(const Acu__Welcome *welcome)
 {
-	struct filter_counts *counts = map_counts(welcome->counts_path);
 	char cause[PATTERN_ERROR_BYTES];
 
-	if (!counts || launch_filter_init(&filter, welcome->settings->filter, counts, cause)) {
-		link_note("A process is not profiled, as it cannot set up the filters: %s.",
-			  counts ? cause : strerror(errno));
+	if (launch_filter_init(&filter, welcome->settings->filter, link_filter_counts(), cause)) {
+		link_note("A process is not profiled, as it cannot set up the filters: %s.", cause);
 		return false;
 	}
 	settings = welcome->settings;

@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/monitoring/monitoring.h"
@@ -14,7 +17,9 @@
 #include "agent/monitoring/voice.h"
 #include "agent/rank.h"
 #include "agent/transport.h"
+#include "proto/handout.h"
 #include "proto/protocol.h"
+#include "proto/session_memory.h"
 #include "proto/support/clock.h"
 
 #define CALL_TIMEOUT_NS (30 * NS_PER_SECOND)
@@ -30,6 +35,10 @@ enum link_state {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum link_state state;
 static atomic_bool is_for_monitoring;
+/* Set once, by a session's first welcome. */
+static struct session_memory *memory;
+static uint32_t token;
+static struct goodbyes *_Atomic goodbyes;
 
 bool link_is_up(void)
 {
@@ -114,6 +123,7 @@ static void disown_in_child(void)
 {
 	state = LINK_DOWN;
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	goodbyes = NULL;
 	service_close();
 }
 
@@ -130,6 +140,23 @@ static void choose_mode(void)
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
+static bool share_memory(const Acu__Welcome *welcome)
+{
+	int fd = handout_fetch(welcome->counts_path);
+
+	if (fd < 0)
+		return false;
+
+	void *mapped = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	if (mapped == MAP_FAILED)
+		return false;
+	memory = mapped;
+	token = welcome->token;
+	goodbyes = session_memory_goodbyes(memory, token);
+	return true;
+}
+
 static Acu__WorkerReply *greet_session(const Acu__AgentMessage *hello)
 {
 	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
@@ -138,7 +165,19 @@ static Acu__WorkerReply *greet_session(const Acu__AgentMessage *hello)
 	if (state == LINK_UNTRIED)
 		state = path && !is_left_out() && transport_connect(path) ? LINK_UP : LINK_DOWN;
 	pthread_mutex_unlock(&lock);
-	return link_call(hello);
+
+	Acu__WorkerReply *reply = link_call(hello);
+	if (!reply || reply->kind_case != ACU__WORKER_REPLY__KIND_WELCOME)
+		return reply;
+	pthread_mutex_lock(&lock);
+	int error = memory || share_memory(reply->welcome) ? 0 : errno;
+	pthread_mutex_unlock(&lock);
+	if (!error)
+		return reply;
+	link_note("A process is not profiled, as it cannot set up the filters: %s.",
+		  strerror(error));
+	message_free(reply);
+	return NULL;
 }
 
 static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
@@ -204,4 +243,34 @@ void link_note(const char *format, ...)
 		voice_warn("%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
+}
+
+void link_expect_more(enum link_sender sender)
+{
+	struct goodbyes *own = goodbyes;
+
+	if (own && own->by_sender[sender])
+		own->by_sender[sender] = 0;
+}
+
+void link_say_goodbye(enum link_sender sender)
+{
+	struct goodbyes *own = goodbyes;
+
+	if (own && link_is_up())
+		own->by_sender[sender] = token;
+}
+
+void link_abandon_program(const char *why)
+{
+	if (!link_call_acknowledged(AGENT_MESSAGE(FATAL_ERROR, fatal_error, (char *)why), NULL))
+		dprintf(STDERR_FILENO, "==ERROR== Process %d was stopped: %s.\n", getpid(), why);
+	kill(getpid(), SIGKILL);
+	/* The first process of a pid namespace cannot kill itself. */
+	_exit(128 + SIGKILL);
+}
+
+struct filter_counts *link_filter_counts(void)
+{
+	return &memory->counts;
 }

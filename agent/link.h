@@ -29,5 +29,31 @@ Acu__WorkerReply *link_call(const Acu__AgentMessage *message);
 /* For calls that are answered by an ack. `lease_wanted` may be NULL. */
 bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted);
 
+/* The parts of the agent that hold results back. Each says goodbye for itself. */
+enum link_sender {
+	LINK_CUDA,
+	LINK_OPENCL,
+	LINK_TRACE,
+	LINK_SENDERS,
+};
+
+/*
+ * A report is partial if a link ends while a sender expects more. Each starts out having said
+ * goodbye, calls link_expect_more() before it takes on a launch or an event, and link_say_goodbye()
+ * once the worker has acknowledged them all. The sender keeps the two calls in order. They only
+ * write to memory that the worker shares, so they never wait and outlive a sudden death.
+ */
+void link_expect_more(enum link_sender sender);
+void link_say_goodbye(enum link_sender sender);
+
+/*
+ * The program's memory could not be put back. Fails the session and kills the process. `why` is a
+ * clause that follows "Process 12 was stopped: ", without a full stop.
+ */
+_Noreturn void link_abandon_program(const char *why);
+
+/* The session's counts of launches. Only after a welcome from a session. */
+struct filter_counts *link_filter_counts(void);
+
 /* The agent's only voice in a session, where the target's own output is not ours to write to. */
 PRINTF_LIKE(1) void link_note(const char *format, ...);

@@ -8,6 +8,7 @@
 #define ANY_COUNT .maximum = INT64_MAX
 #define TOP_COUNT_MAX 100
 #define WATCHDOG_MAX_SECONDS 1000000
+#define REPLAY_HOST_MAX_MIB (1 << 30)
 
 const struct option_entry option_table[] = {
 	HEADING("What to measure"),
@@ -110,6 +111,15 @@ const struct option_entry option_table[] = {
 	       .maximum = REPLAY_WINDOW_MAX,
 	       .help = "Replay up to N launches together; 1 replays them one by one (default: "
 		       "256)"),
+	OPTION("replay-memory", 0, CHOICE, replay_memory, .argument = "all|reached",
+	       .help = "Replay only with a copy of all memory that could change, or with one of "
+		       "what "
+		       "the arguments point to, which cannot undo a write elsewhere (default: "
+		       "all)"),
+	OPTION("replay-host-memory", 0, NUMBER, replay_host_mib, .argument = "MIB",
+	       .maximum = REPLAY_HOST_MAX_MIB,
+	       .help = "Host memory for the copies that do not fit on the device; 0 allows none "
+		       "(default: a quarter of what is available)"),
 	OPTION("cache-control", 0, CHOICE, cache_control, .argument = "none|all",
 	       .help = "With all, every launch starts with cold caches (default: none)"),
 	OPTION("clock-control", 0, CHOICE, clock_control, .argument = "none|base|reset",

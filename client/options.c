@@ -250,6 +250,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .kill = true,
 				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
+				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
 				     .match = ACU__SETTINGS__MATCH__GRID,
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .sampling_interval = SAMPLING_INTERVAL_UNSET,

@@ -7,6 +7,8 @@
 /* In the order of Acu__Settings__ReplayMode. */
 #define REPLAY_MODE_NAMES "kernel|application|range|app-range|rotate"
 
+#define REPLAY_HOST_MIB_UNSET G_MAXUINT64
+
 enum page {
 	PAGE_DETAILS,
 	PAGE_RAW,
@@ -95,6 +97,9 @@ struct options {
 	int cache_control;
 	int clock_control;
 	guint64 replay_window;
+	/* An Acu__Settings__ReplayMemory. */
+	int replay_memory;
+	guint64 replay_host_mib;
 	int sampling_interval;
 	bool import_source;
 

@@ -1,7 +1,7 @@
 /* Constants that acu, acud and the agent must agree on. */
 #pragma once
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 #define SYSTEM_SOCKET "/run/acud/acud.sock"
 

@@ -106,6 +106,10 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 		!options->profile_from_start && !options->ignore_profiler_calls;
 	settings.track_ranges = options->track_ranges || filter.n_includes || filter.n_excludes;
 	settings.replay_window = options->replay_window;
+	settings.replay_memory = options->replay_memory;
+	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)
+		settings.replay_host_bytes =
+			options->replay_host_mib ? (int64_t)options->replay_host_mib << 20 : -1;
 	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
 	settings.lock_clocks = options->clock_control == CLOCK_CONTROL_BASE;
 	settings.application_only = options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY;

@@ -48,6 +48,20 @@ void peer_on_stored(struct peer *peer)
 	peer_acknowledge(peer);
 }
 
+static struct goodbyes *goodbyes_of(const struct peer *peer)
+{
+	return session_memory_goodbyes(peer->session->sightings.memory, peer->token);
+}
+
+static int on_fatal_error(struct peer *peer, const char *why)
+{
+	g_autofree char *text = g_strdup_printf("Process %d was stopped: %s.", peer->pid, why);
+
+	session_tell_client(peer->session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
+									     ABORT, abort, text));
+	return peer_acknowledge_when_stored(peer);
+}
+
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
 {
 	struct session *session = peer->session;
@@ -66,11 +80,14 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	if (!peer->is_introduced) {
 		intake_introduce(&peer->intake, peer->pid, hello);
 		conditions_on_process(session->conditions, peer->pid);
+		for (size_t i = 0; i < SESSION_MEMORY_SENDERS; i++)
+			goodbyes_of(peer)->by_sender[i] = peer->token;
 	}
 	peer->is_introduced = true;
 	peer->is_tracing = session->request->settings->trace_kinds;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
+	welcome.token = peer->token;
 	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
@@ -145,6 +162,8 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_note(recorder, message->note->partial, "%s", message->note->text);
 		return peer_acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_FATAL_ERROR:
+		return on_fatal_error(peer, message->fatal_error);
 	default:
 		return -EPROTO;
 	}

@@ -13,19 +13,19 @@
 #define RANGES_MAX 1024
 
 /* Sealed, as shrinking it would kill the target with SIGBUS, and growing it would cost acud. */
-static struct filter_counts *create_counts(int *fd, size_t used_bytes)
+static struct session_memory *create_memory(int *fd, size_t used_bytes)
 {
-	void *counts = MAP_FAILED;
+	void *memory = MAP_FAILED;
 
 	*fd = memfd_create("acu-counts", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0)
 		return NULL;
 	if (!ftruncate(*fd, (off_t)used_bytes) &&
 	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL))
-		counts = mmap(NULL, sizeof(struct filter_counts), PROT_READ | PROT_WRITE,
+		memory = mmap(NULL, sizeof(struct session_memory), PROT_READ | PROT_WRITE,
 			      MAP_SHARED, *fd, 0);
-	if (counts != MAP_FAILED)
-		return counts;
+	if (memory != MAP_FAILED)
+		return memory;
 	close(*fd);
 	return NULL;
 }
@@ -37,18 +37,19 @@ bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, GErro
 	sightings->functions = g_ptr_array_new();
 	sightings->ranges = g_ptr_array_new_with_free_func(message_free);
 
-	struct filter_counts *counts =
-		create_counts(&sightings->counts_fd, launch_filter_counts_bytes(rules));
-	if (!counts)
+	sightings->memory =
+		create_memory(&sightings->counts_fd, offsetof(struct session_memory, counts) +
+							     launch_filter_counts_bytes(rules));
+	if (!sightings->memory)
 		return fail(error, "acud cannot share the filters' counts: %s.", g_strerror(errno));
-	return !launch_filter_init(&sightings->filter, rules, counts, cause) ||
+	return !launch_filter_init(&sightings->filter, rules, &sightings->memory->counts, cause) ||
 	       fail(error, "A regular expression is malformed: %s.", cause);
 }
 
 void sightings_finish(struct sightings *sightings)
 {
-	if (sightings->filter.counts) {
-		munmap(sightings->filter.counts, sizeof(struct filter_counts));
+	if (sightings->memory) {
+		munmap(sightings->memory, sizeof(*sightings->memory));
 		close(sightings->counts_fd);
 	}
 	launch_filter_finish(&sightings->filter);

@@ -3,13 +3,14 @@
 
 #include <glib.h>
 
-#include "proto/launch_filter.h"
+#include "proto/session_memory.h"
 #include "session.pb-c.h"
 
 struct sightings {
 	struct launch_filter filter;
 	/* The memory behind filter.counts, if those are set. */
 	int counts_fd;
+	struct session_memory *memory;
 	/* Of Acu__Function, which the recorder owns, and of Acu__Range. */
 	GPtrArray *functions;
 	size_t function_bytes;
