@@ -12,8 +12,6 @@
 #include "proto/support/clock.h"
 #include "tests/doubles/cupti_double.h"
 
-#define CONTEXT_ID 1
-
 union record {
 	CUpti_Activity any;
 	CUpti_ActivityKernel5 kernel;
@@ -21,8 +19,6 @@ union record {
 	CUpti_ActivityMemset3 fill;
 	CUpti_ActivityAPI call;
 };
-
-bool is_sampling_warps;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_enabled[CUPTI_ACTIVITY_KIND_COUNT];
@@ -61,7 +57,7 @@ static void add(union record record)
 void activity_on_kernel(const struct executed_kernel *kernel)
 {
 	add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-					.contextId = CONTEXT_ID,
+					.contextId = context_index(kernel->context) + 1,
 					.correlationId = kernel->correlation_id,
 					.graphId = kernel->is_in_graph,
 					.name = kernel->name,
@@ -79,7 +75,7 @@ static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t 
 {
 	add((union record){ .copy = { CUPTI_ACTIVITY_KIND_MEMCPY, direction, .bytes = bytes,
 				      .start = call->start, .end = call->end,
-				      .contextId = CONTEXT_ID,
+				      .contextId = context_index(context_current()) + 1,
 				      .correlationId = call->correlationId } });
 }
 
@@ -96,7 +92,7 @@ static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)
 	if (call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemsetD32Async)
 		add((union record){ .fill = { CUPTI_ACTIVITY_KIND_MEMSET, fill->ui,
 					      fill->N * sizeof(fill->ui), call->start, call->end,
-					      .contextId = CONTEXT_ID,
+					      .contextId = context_index(context_current()) + 1,
 					      .correlationId = call->correlationId } });
 }
 
@@ -137,7 +133,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-	if (is_sampling_warps && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+	if (tool_is_enabled_anywhere(TOOL_PC_SAMPLING) &&
+	    kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
 		return CUPTI_ERROR_NOT_COMPATIBLE;
 	is_enabled[kind] = true;
 	return CUPTI_SUCCESS;

@@ -68,7 +68,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
 		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	subscriber_callback = callback;
-	driver_observer = (struct driver_observer){ on_callback, on_kernel };
+	driver_observer =
+		(struct driver_observer){ on_callback, on_kernel, tools_check_context_end };
 	*subscriber = (CUpti_SubscriberHandle)&subscriber_callback;
 	return CUPTI_SUCCESS;
 }
@@ -120,7 +121,7 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 CUptiResult cuptiGetContextId(CUcontext context, uint32_t *contextId)
 {
-	*contextId = context != NULL;
+	*contextId = context ? context_index(context) + 1 : 0;
 	return CUPTI_SUCCESS;
 }
 

@@ -23,5 +23,20 @@ __attribute__((weak)) void inspect_module(const CUpti_ModuleResourceData *module
 void activity_on_kernel(const struct executed_kernel *kernel);
 void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 
-/* Kernels cannot be timed meanwhile. */
-extern bool is_sampling_warps;
+/* What is enabled for one context. Misuse aborts. */
+enum tool {
+	TOOL_RANGE_PROFILER,
+	/* Kernels cannot be timed meanwhile. */
+	TOOL_PC_SAMPLING,
+	TOOL_SASS_METRICS,
+	TOOL_COUNT
+};
+
+/* False if it is enabled already. */
+bool tool_enable(enum tool tool, CUcontext context);
+bool tool_is_enabled(enum tool tool, CUcontext context);
+bool tool_is_enabled_anywhere(enum tool tool);
+/* Both return the context's index. */
+unsigned tool_use(enum tool tool, CUcontext context);
+unsigned tool_disable(enum tool tool, CUcontext context);
+void tools_check_context_end(CUcontext context);

@@ -36,21 +36,34 @@ static struct profiler {
 	bool is_in_range;
 	bool has_failed;
 	struct executed_kernel kernels[RANGES_MAX];
-} profiler;
+	CUcontext context;
+} profilers[CONTEXTS_MAX];
 
-static void add_range(const struct executed_kernel *kernel)
+/* The one that has been started. */
+static struct profiler *running;
+
+static struct profiler *use(CUpti_RangeProfiler_Object *object)
 {
-	if (profiler.count < profiler.capacity)
-		profiler.kernels[profiler.count++] = *kernel;
+	return &profilers[tool_use(TOOL_RANGE_PROFILER, ((struct profiler *)object)->context)];
+}
+
+static void add_range(struct profiler *profiler, const struct executed_kernel *kernel)
+{
+	if (profiler->count < profiler->capacity)
+		profiler->kernels[profiler->count++] = *kernel;
 }
 
 static void take_kernel(const struct executed_kernel *kernel)
 {
-	if (!profiler.has_user_ranges) {
-		profiler.has_failed |= kernel->is_in_graph;
-		add_range(kernel);
-	} else if (profiler.is_in_range) {
-		struct executed_kernel *sum = &profiler.kernels[profiler.count - 1];
+	struct profiler *profiler = running;
+
+	if (kernel->context != profiler->context)
+		return;
+	if (!profiler->has_user_ranges) {
+		profiler->has_failed |= kernel->is_in_graph;
+		add_range(profiler, kernel);
+	} else if (profiler->is_in_range) {
+		struct executed_kernel *sum = &profiler->kernels[profiler->count - 1];
 
 		sum->threads += kernel->threads;
 		sum->input += kernel->input;
@@ -60,20 +73,21 @@ static void take_kernel(const struct executed_kernel *kernel)
 
 CUptiResult cuptiRangeProfilerPushRange(CUpti_RangeProfiler_PushRange_Params *pParams)
 {
-	(void)pParams;
-	if (!profiler.has_user_ranges || !count_kernel || profiler.is_in_range)
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
+
+	if (!profiler->has_user_ranges || !count_kernel || profiler->is_in_range)
 		return CUPTI_ERROR_INVALID_OPERATION;
-	add_range(&(struct executed_kernel){ 0 });
-	profiler.is_in_range = true;
+	add_range(profiler, &(struct executed_kernel){ 0 });
+	profiler->is_in_range = true;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params *pParams)
 {
-	bool was_in_range = profiler.is_in_range;
-	(void)pParams;
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
+	bool was_in_range = profiler->is_in_range;
 
-	profiler.is_in_range = false;
+	profiler->is_in_range = false;
 	return was_in_range ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
 }
 
@@ -93,16 +107,23 @@ CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
 
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *pParams)
 {
-	profiler = (struct profiler){ .hardware = open_hardware() };
-	pParams->pRangeProfilerObject = (CUpti_RangeProfiler_Object *)&profiler;
+	if (!tool_enable(TOOL_RANGE_PROFILER, pParams->ctx))
+		return CUPTI_ERROR_INVALID_OPERATION;
+
+	struct profiler *profiler = &profilers[context_index(pParams->ctx)];
+	*profiler = (struct profiler){ .hardware = open_hardware(), .context = pParams->ctx };
+	pParams->pRangeProfilerObject = (CUpti_RangeProfiler_Object *)profiler;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *pParams)
 {
-	(void)pParams;
-	count_kernel = NULL;
-	close(profiler.hardware);
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
+
+	tool_disable(TOOL_RANGE_PROFILER, profiler->context);
+	if (running == profiler)
+		count_kernel = NULL;
+	close(profiler->hardware);
 	return CUPTI_SUCCESS;
 }
 
@@ -123,62 +144,67 @@ CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
 
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pParams)
 {
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, plan,
 			 .configImageSize = pParams->configSize,
 			 .pConfigImage = (uint8_t *)pParams->pConfig);
 	CUptiResult result =
-		profiler.passes ? CUPTI_SUCCESS : cuptiProfilerHostGetNumOfPasses(&plan);
+		profiler->passes ? CUPTI_SUCCESS : cuptiProfilerHostGetNumOfPasses(&plan);
 
-	profiler.config = *pParams;
-	if (!profiler.passes)
-		profiler.passes = plan.numOfPasses;
+	profiler->config = *pParams;
+	if (!profiler->passes)
+		profiler->passes = plan.numOfPasses;
 	return result;
 }
 
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 {
-	(void)pParams;
-	if (flock(profiler.hardware, LOCK_EX | LOCK_NB))
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
+
+	if (flock(profiler->hardware, LOCK_EX | LOCK_NB))
 		return CUPTI_ERROR_HARDWARE_BUSY;
-	if (!profiler.capacity) {
-		profiler.capacity = profiler.config.maxRangesPerPass;
-		profiler.pass = profiler.config.passIndex;
-		profiler.has_user_ranges = profiler.config.range == CUPTI_UserRange;
+	if (!profiler->capacity) {
+		profiler->capacity = profiler->config.maxRangesPerPass;
+		profiler->pass = profiler->config.passIndex;
+		profiler->has_user_ranges = profiler->config.range == CUPTI_UserRange;
 	}
-	profiler.count = 0;
+	profiler->count = 0;
+	running = profiler;
 	count_kernel = take_kernel;
 	if (has_fault("extra_range"))
-		add_range(&(struct executed_kernel){ 0 });
+		add_range(profiler, &(struct executed_kernel){ 0 });
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 {
-	struct image *image = (struct image *)profiler.config.pCounterDataImage;
+	struct profiler *profiler = use(pParams->pRangeProfilerObject);
+	struct image *image = (struct image *)profiler->config.pCounterDataImage;
 	size_t room =
-		(profiler.config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
+		(profiler->config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
 
 	count_kernel = NULL;
-	for (size_t i = 0; i < profiler.count && i < room; i++) {
-		const struct executed_kernel *kernel = &profiler.kernels[i];
+	for (size_t i = 0; i < profiler->count && i < room; i++) {
+		const struct executed_kernel *kernel = &profiler->kernels[i];
 		struct range *range = &image->ranges[i];
 
 		if (i == image->count) {
 			*range = (struct range){ kernel->threads,          0,
-						 profiler.passes,          kernel->input,
+						 profiler->passes,         kernel->input,
 						 kernel->has_touched_host, false };
 			image->count++;
 		}
-		range->passes |= 1ULL << profiler.pass;
+		range->passes |= 1ULL << profiler->pass;
 		range->input_varied |= range->input != kernel->input;
 	}
-	profiler.pass = (profiler.pass + 1) % profiler.passes;
-	pParams->isAllPassSubmitted = !profiler.pass;
-	return profiler.has_failed ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
+	profiler->pass = (profiler->pass + 1) % profiler->passes;
+	pParams->isAllPassSubmitted = !profiler->pass;
+	return profiler->has_failed ? CUPTI_ERROR_UNKNOWN : CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiRangeProfilerDecodeData(CUpti_RangeProfiler_DecodeData_Params *pParams)
 {
+	use(pParams->pRangeProfilerObject);
 	pParams->numOfRangeDropped = 0;
 	return CUPTI_SUCCESS;
 }

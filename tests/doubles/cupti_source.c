@@ -64,10 +64,10 @@ static struct sampler {
 	unsigned exponent;
 	size_t buffer_bytes;
 	struct kernels sampled;
-} sampler;
+} samplers[CONTEXTS_MAX];
 
-static struct kernels placed, lost, counted;
-static bool is_watching, is_counting;
+static struct kernels placed, lost, counts[CONTEXTS_MAX];
+static bool is_watching;
 static uint32_t module_checksum;
 
 static struct executed_kernel *find(struct kernels *kernels, const char *name)
@@ -88,30 +88,34 @@ static void add(struct kernels *kernels, const struct executed_kernel *kernel)
 		kernels->items[kernels->count++] = *kernel;
 }
 
-static void take_hardware(void)
+static void take_hardware(struct sampler *sampler)
 {
-	sampler.has_hardware = !flock(sampler.hardware, LOCK_EX | LOCK_NB);
+	sampler->has_hardware = !flock(sampler->hardware, LOCK_EX | LOCK_NB);
 }
 
 static uint64_t samples_of(const struct executed_kernel *kernel)
 {
-	return kernel->threads * CYCLES_PER_THREAD >> sampler.exponent;
+	return kernel->threads * CYCLES_PER_THREAD >>
+	       samplers[context_index(kernel->context)].exponent;
 }
 
 void inspect_kernel(const struct executed_kernel *kernel)
 {
+	struct sampler *sampler = &samplers[context_index(kernel->context)];
+	bool is_sampling_warps = tool_is_enabled(TOOL_PC_SAMPLING, kernel->context);
+
 	is_watching |= count_kernel != NULL;
 	if (is_watching && !find(&placed, kernel->name) && !find(&lost, kernel->name))
 		add(is_sampling_warps ? &placed : &lost, kernel);
-	if (is_sampling_warps && sampler.is_serial)
-		take_hardware();
-	if (sampler.is_running && sampler.has_hardware) {
-		add(&sampler.sampled, kernel);
-		sampler.is_full |= samples_of(kernel) * SAMPLE_BYTES > sampler.buffer_bytes ||
-				   has_fault("overflow");
+	if (is_sampling_warps && sampler->is_serial)
+		take_hardware(sampler);
+	if (sampler->is_running && sampler->has_hardware) {
+		add(&sampler->sampled, kernel);
+		sampler->is_full |= samples_of(kernel) * SAMPLE_BYTES > sampler->buffer_bytes ||
+				    has_fault("overflow");
 	}
-	if (is_counting && !has_fault("patch"))
-		add(&counted, kernel);
+	if (tool_is_enabled(TOOL_SASS_METRICS, kernel->context) && !has_fault("patch"))
+		add(&counts[context_index(kernel->context)], kernel);
 }
 
 void inspect_module(const CUpti_ModuleResourceData *module)
@@ -127,40 +131,42 @@ CUptiResult cuptiGetCubinCrc(CUpti_GetCubinCrcParams *pParams)
 
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *pParams)
 {
-	(void)pParams;
-	if (is_sampling_warps)
+	if (!tool_enable(TOOL_PC_SAMPLING, pParams->ctx))
 		return CUPTI_ERROR_INVALID_OPERATION;
-	sampler = (struct sampler){ .hardware = open_hardware() };
-	is_watching = is_sampling_warps = true;
+	samplers[context_index(pParams->ctx)] = (struct sampler){ .hardware = open_hardware() };
+	is_watching = true;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *pParams)
 {
-	(void)pParams;
-	close(sampler.hardware);
-	sampler = (struct sampler){ .hardware = -1 };
-	is_sampling_warps = false;
+	struct sampler *sampler = &samplers[tool_disable(TOOL_PC_SAMPLING, pParams->ctx)];
+
+	close(sampler->hardware);
+	*sampler = (struct sampler){ .hardware = -1 };
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult
 cuptiPCSamplingSetConfigurationAttribute(CUpti_PCSamplingConfigurationInfoParams *pParams)
 {
+	struct sampler *sampler = &samplers[tool_use(TOOL_PC_SAMPLING, pParams->ctx)];
+
 	for (size_t i = 0; i < pParams->numAttributes; i++) {
 		const CUpti_PCSamplingConfigurationInfo *info =
 			&pParams->pPCSamplingConfigurationInfo[i];
 
 		if (info->attributeType ==
 		    CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD)
-			sampler.exponent = info->attributeData.samplingPeriodData.samplingPeriod;
+			sampler->exponent = info->attributeData.samplingPeriodData.samplingPeriod;
 		if (info->attributeType ==
 		    CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE)
-			sampler.is_serial = info->attributeData.collectionModeData.collectionMode ==
-					    CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED;
+			sampler->is_serial =
+				info->attributeData.collectionModeData.collectionMode ==
+				CUPTI_PC_SAMPLING_COLLECTION_MODE_KERNEL_SERIALIZED;
 		if (info->attributeType ==
 		    CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE)
-			sampler.buffer_bytes =
+			sampler->buffer_bytes =
 				info->attributeData.hardwareBufferSizeData.hardwareBufferSize;
 	}
 	return CUPTI_SUCCESS;
@@ -184,17 +190,19 @@ CUptiResult cuptiPCSamplingGetStallReasons(CUpti_PCSamplingGetStallReasonsParams
 
 CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams *pParams)
 {
-	(void)pParams;
-	if (!sampler.is_serial)
-		take_hardware();
-	sampler.is_running = true;
+	struct sampler *sampler = &samplers[tool_use(TOOL_PC_SAMPLING, pParams->ctx)];
+
+	if (!sampler->is_serial)
+		take_hardware(sampler);
+	sampler->is_running = true;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiPCSamplingStop(CUpti_PCSamplingStopParams *pParams)
 {
-	(void)pParams;
-	sampler.is_running = false;
+	struct sampler *sampler = &samplers[tool_use(TOOL_PC_SAMPLING, pParams->ctx)];
+
+	sampler->is_running = false;
 	return CUPTI_SUCCESS;
 }
 
@@ -212,13 +220,14 @@ static CUpti_PCSamplingStallReason *add_instruction(CUpti_PCSamplingData *data, 
 
 CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *pParams)
 {
+	struct sampler *sampler = &samplers[tool_use(TOOL_PC_SAMPLING, pParams->ctx)];
 	CUpti_PCSamplingData *data = pParams->pcSamplingData;
 
-	if ((data->hardwareBufferFull = sampler.is_full))
+	if ((data->hardwareBufferFull = sampler->is_full))
 		return CUPTI_ERROR_OUT_OF_MEMORY;
-	for (; sampler.sampled.count; sampler.sampled.count--) {
+	for (; sampler->sampled.count; sampler->sampled.count--) {
 		const struct executed_kernel *kernel =
-			&sampler.sampled.items[sampler.sampled.count - 1];
+			&sampler->sampled.items[sampler->sampled.count - 1];
 		uint32_t quarter = samples_of(kernel) / 4;
 
 		data->totalSamples += samples_of(kernel);
@@ -254,16 +263,14 @@ CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params *pParams
 
 CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params *pParams)
 {
-	(void)pParams;
-	is_counting = is_watching = true;
-	return CUPTI_SUCCESS;
+	is_watching = true;
+	return tool_enable(TOOL_SASS_METRICS, pParams->ctx) ? CUPTI_SUCCESS
+							    : CUPTI_ERROR_INVALID_OPERATION;
 }
 
 CUptiResult cuptiSassMetricsDisable(CUpti_SassMetricsDisable_Params *pParams)
 {
-	(void)pParams;
-	is_counting = false;
-	counted.count = 0;
+	counts[tool_disable(TOOL_SASS_METRICS, pParams->ctx)].count = 0;
 	return CUPTI_SUCCESS;
 }
 
@@ -272,16 +279,18 @@ CUptiResult cuptiSassMetricsDisable(CUpti_SassMetricsDisable_Params *pParams)
 CUptiResult cuptiSassMetricsGetDataProperties(CUpti_SassMetricsGetDataProperties_Params *pParams)
 {
 	pParams->numOfInstances = 1;
-	pParams->numOfPatchedInstructionRecords = counted.count * RECORDS_PER_KERNEL;
+	pParams->numOfPatchedInstructionRecords =
+		counts[tool_use(TOOL_SASS_METRICS, pParams->ctx)].count * RECORDS_PER_KERNEL;
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params *pParams)
 {
+	struct kernels *counted = &counts[tool_use(TOOL_SASS_METRICS, pParams->ctx)];
 	CUpti_SassMetrics_Data *record = pParams->pMetricsData;
 
-	for (; counted.count; counted.count--) {
-		const struct executed_kernel *kernel = &counted.items[counted.count - 1];
+	for (; counted->count; counted->count--) {
+		const struct executed_kernel *kernel = &counted->items[counted->count - 1];
 		uint64_t warps = kernel->threads / WARP_THREADS;
 		/* The instruction, the metric and the value. */
 		const uint64_t rows[RECORDS_PER_KERNEL][3] = {

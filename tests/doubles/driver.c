@@ -1,4 +1,10 @@
-/* The driver double's one device, its one context, and its streams. */
+/*
+ * The driver double's one device and its streams.
+ *
+ * DOUBLE_PAGEABLE  the device reaches ordinary host memory, and no counter shows it
+ * DOUBLE_FAILING   NAME:N refuses the Nth launch of a kernel, or the Nth copy if NAME is "copy".
+ *                  NAME:N+ refuses all later ones too.
+ */
 #include "tests/doubles/driver.h"
 
 #include <cudaProfiler.h>
@@ -9,8 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/doubles/presence.h"
-
 #ifdef PPU
 #define INJECTION_VARIABLE "HGGC_INJECTION64_PATH"
 #define REGISTERS_PER_CU 131072
@@ -20,9 +24,7 @@
 #endif
 
 struct driver_observer driver_observer;
-CUcontext the_context;
 _Thread_local uint32_t current_correlation_id;
-bool has_faulted;
 
 /* The context is busy until this holds something else than zero. */
 static const volatile unsigned *awaited_flag;
@@ -42,7 +44,7 @@ void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name
 	call->data = (CUpti_CallbackData){ .callbackSite = CUPTI_API_ENTER,
 					   .functionName = name,
 					   .functionParams = parameters,
-					   .context = the_context,
+					   .context = context_current(),
 					   .correlationId = ++last_correlation_id };
 	notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
 	current_correlation_id = call->data.correlationId;
@@ -58,7 +60,7 @@ CUresult trace_exit(struct traced_call *call, CUresult result)
 	return result;
 }
 
-void trace_resource(CUpti_CallbackId id, void *descriptor)
+void trace_resource(CUpti_CallbackId id, CUcontext context, void *descriptor)
 {
 #ifdef PPU
 	/* SDK 2.2.1 passes a module's data without the struct that should be around it. */
@@ -68,7 +70,22 @@ void trace_resource(CUpti_CallbackId id, void *descriptor)
 	}
 #endif
 	notify(CUPTI_CB_DOMAIN_RESOURCE, id,
-	       &(CUpti_ResourceData){ .context = the_context, .resourceDescriptor = descriptor });
+	       &(CUpti_ResourceData){ .context = context, .resourceDescriptor = descriptor });
+}
+
+bool is_made_to_fail(const char *name)
+{
+	static atomic_ulong count;
+	const char *setting = getenv("DOUBLE_FAILING");
+	size_t length = strlen(name);
+	char *rest;
+
+	if (!setting || strncmp(setting, name, length) || setting[length] != ':')
+		return false;
+
+	unsigned long first = strtoul(setting + length + 1, &rest, 10);
+	unsigned long number = ++count;
+	return number == first || (number > first && *rest == '+');
 }
 
 CUresult cuInit(unsigned Flags)
@@ -111,6 +128,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 	(void)dev;
 
 	*pi = values[attrib];
+	if (attrib == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
+		*pi = getenv("DOUBLE_PAGEABLE") != NULL;
 	return CUDA_SUCCESS;
 }
 
@@ -131,53 +150,6 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
 		uuid->bytes[i] = (char)(i + dev);
 	return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
-{
-	ENTER(cuDevicePrimaryCtxRetain, pctx, dev);
-	*pctx = the_context = (CUcontext)&the_context;
-	presence_show(true);
-	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, NULL);
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuDevicePrimaryCtxReset(CUdevice dev)
-{
-	ENTER(cuDevicePrimaryCtxReset_v2, dev);
-	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, NULL);
-	memory_reset();
-	the_context = NULL;
-	presence_show(false);
-	has_faulted = false;
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuCtxSetCurrent(CUcontext ctx)
-{
-	return ctx && ctx == the_context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-CUresult cuCtxPushCurrent(CUcontext ctx)
-{
-	return cuCtxSetCurrent(ctx);
-}
-
-CUresult cuCtxPopCurrent(CUcontext *pctx)
-{
-	*pctx = the_context;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice(CUdevice *device)
-{
-	*device = 0;
-	return CUDA_SUCCESS;
-}
-
-static CUresult context_status(void)
-{
-	return has_faulted ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void)
@@ -222,7 +194,7 @@ CUresult cuEventDestroy(CUevent hEvent)
 
 CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
-	return hEvent ? cuCtxSetCurrent(hCtx) : CUDA_ERROR_INVALID_HANDLE;
+	return hEvent && hCtx->is_alive ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuEventQuery(CUevent hEvent)

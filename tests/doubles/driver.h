@@ -6,11 +6,16 @@
 #include <stdbool.h>
 
 #define DOUBLE_UUID_TEXT "GPU-00010203-0405-0607-0809-0a0b0c0d0e0f"
+#define CONTEXTS_MAX 8
+#define FUNCTIONS_MAX 288
 
 /* The calls that reach a subscriber. */
 /* clang-format off */
 #define TRACED_CALLS(X) \
+	X(cuCtxCreate_v4) \
+	X(cuCtxDestroy_v2) \
 	X(cuCtxSynchronize) \
+	X(cuDevicePrimaryCtxRelease_v2) \
 	X(cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxRetain) \
 	X(cuEventRecord) \
@@ -30,10 +35,13 @@
 	X(cuMemAllocManaged) \
 	X(cuMemAlloc_v2) \
 	X(cuMemCreate) \
+	X(cuMemFreeHost) \
 	X(cuMemFree_v2) \
 	X(cuMemHostAlloc) \
 	X(cuMemHostRegister_v2) \
+	X(cuMemHostUnregister) \
 	X(cuMemMap) \
+	X(cuMemPrefetchAsync_v2) \
 	X(cuMemSetAccess) \
 	X(cuMemcpyDtoDAsync_v2) \
 	X(cuMemcpyDtoH_v2) \
@@ -61,11 +69,14 @@ struct executed_kernel {
 	bool is_in_graph;
 	const char *name;
 	unsigned blocks;
+	CUcontext context;
 };
 
 struct driver_observer {
 	void (*on_callback)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 	void (*on_kernel)(const struct executed_kernel *kernel);
+	/* After the subscriber has heard of it. */
+	void (*on_context_end)(CUcontext context);
 };
 
 extern struct driver_observer driver_observer;
@@ -76,13 +87,12 @@ struct traced_call {
 	CUpti_CallbackData data;
 };
 
-extern CUcontext the_context;
 extern _Thread_local uint32_t current_correlation_id;
 
 void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name,
 		 const void *parameters);
 CUresult trace_exit(struct traced_call *call, CUresult result);
-void trace_resource(CUpti_CallbackId id, void *descriptor);
+void trace_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
 
 #define ENTER(name, ...)                                  \
 	struct traced_call call;                          \
@@ -94,20 +104,43 @@ void trace_resource(CUpti_CallbackId id, void *descriptor);
 #define LEAVE(result) trace_exit(&call, result)
 
 /* Frees everything that the context owns. */
-void memory_reset(void);
+void memory_release_all(CUcontext context);
 bool memory_is_pinned(CUdeviceptr address);
 CUdeviceptr memory_allocate_global(size_t size);
 void memory_free_global(CUdeviceptr address);
 
-/* Whether a kernel has faulted in this context. */
-extern bool has_faulted;
+/* Counts a launch of the kernel so named, or a "copy". True if DOUBLE_FAILING names it. */
+bool is_made_to_fail(const char *name);
 
 struct host_kernel {
 	const char *name;
 	/* Returns the first number that it read. */
 	unsigned (*run)(uint64_t first, uint64_t second, unsigned blocks);
-	size_t parameter_count;
+	/* Of 64 bits each. */
+	size_t word_count;
+	/* All its words are one parameter. */
+	bool takes_struct;
+	/* Where it is loaded. */
+	CUcontext context;
 };
+
+struct CUctx_st {
+	bool is_alive;
+	bool has_faulted;
+	unsigned references;
+	CUpti_ModuleResourceData module;
+	/* The module's one global. */
+	unsigned *counter;
+	struct host_kernel functions[FUNCTIONS_MAX];
+	size_t function_count;
+};
+
+/* This thread's, or NULL. */
+CUcontext context_current(void);
+/* Why the current context can do no work, if so. */
+CUresult context_status(void);
+/* Below CONTEXTS_MAX, and 0 for the primary one. */
+unsigned context_index(CUcontext context);
 
 /* A launch, or a node of a graph. */
 struct node {
@@ -123,12 +156,15 @@ struct node {
 	void *argument_pointers[2];
 };
 
+void node_take_arguments(struct node *node, void **parameters, void **extra);
 void node_execute(const struct node *node, bool is_in_graph);
 
 /* False unless the stream is being captured. */
 bool graph_capture(CUstream stream, struct node node);
 
-const struct host_kernel *host_kernel_find(const char *name);
-extern unsigned *host_counter;
+/* Its `run` is NULL if there is none. */
+struct host_kernel host_kernel_find(const char *name);
+/* That of the kernel which this thread runs. */
+extern _Thread_local CUcontext running_context;
 /* The array that the last kernel of this thread wrote to. */
 extern _Thread_local uint64_t last_written;

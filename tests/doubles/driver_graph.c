@@ -146,8 +146,7 @@ CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PA
 	struct node *node = (struct node *)hNode;
 
 	node->blocks = nodeParams->gridDimX;
-	for (size_t i = 0; i < node->kernel->parameter_count; i++)
-		node->arguments[i] = *(uint64_t *)nodeParams->kernelParams[i];
+	node_take_arguments(node, nodeParams->kernelParams, nodeParams->extra);
 	return CUDA_SUCCESS;
 }
 

@@ -1,4 +1,6 @@
 /* The driver double's modules and launches. */
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -8,59 +10,87 @@
 #define MAX_BLOCK_THREADS 1024
 #define REGISTERS_PER_THREAD 40
 
-static char cubin[CUBIN_MAX_BYTES];
-static CUpti_ModuleResourceData loaded = { .pCubin = cubin };
+static char cubins[CONTEXTS_MAX][CUBIN_MAX_BYTES];
 static unsigned shared_limit = 48 << 10;
 
+/* A context has one such module at a time. */
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
 {
+	static atomic_uint last_id;
+	CUcontext context = context_current();
+
 	ENTER(cuModuleLoad, module, fname);
+	if (context_status())
+		return LEAVE(context_status());
+
+	char *cubin = cubins[context_index(context)];
 	FILE *file = fopen(fname, "re");
 	if (!file)
 		return LEAVE(CUDA_ERROR_FILE_NOT_FOUND);
-	loaded.cubinSize = fread(cubin, 1, sizeof(cubin), file);
-	loaded.moduleId++;
+	context->module =
+		(CUpti_ModuleResourceData){ ++last_id, fread(cubin, 1, CUBIN_MAX_BYTES, file),
+					    cubin };
 	fclose(file);
-	host_counter = (unsigned *)memory_allocate_global(sizeof(*host_counter));
-	*module = (CUmodule)cubin;
-	trace_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &loaded);
+	context->counter = (unsigned *)memory_allocate_global(sizeof(*context->counter));
+	*module = (CUmodule)context;
+	trace_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context, &context->module);
 	return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuModuleUnload(CUmodule hmod)
 {
+	CUcontext context = (CUcontext)hmod;
+
 	ENTER(cuModuleUnload, hmod);
-	trace_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, &loaded);
-	memory_free_global((CUdeviceptr)host_counter);
+	trace_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, context, &context->module);
+	memory_free_global((CUdeviceptr)context->counter);
 	return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-	*module = (CUmodule)image;
-	return CUDA_SUCCESS;
+	(void)image;
+	*module = (CUmodule)context_current();
+	return context_status();
+}
+
+static CUfunction load_function(CUcontext context, const char *name)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	struct host_kernel kernel = host_kernel_find(name);
+	size_t i = 0;
+
+	if (!kernel.run)
+		return NULL;
+	kernel.context = context;
+	pthread_mutex_lock(&lock);
+	while (i < context->function_count && strcmp(context->functions[i].name, name))
+		i++;
+	if (i == context->function_count && i < FUNCTIONS_MAX)
+		context->functions[context->function_count++] = kernel;
+	pthread_mutex_unlock(&lock);
+	return i < FUNCTIONS_MAX ? (CUfunction)&context->functions[i] : NULL;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
 	ENTER(cuModuleGetFunction, hfunc, hmod, name);
-	*hfunc = (CUfunction)host_kernel_find(name);
+	*hfunc = load_function((CUcontext)hmod, name);
 	return LEAVE(*hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND);
 }
 
 CUresult cuModuleGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
 {
 	ENTER(cuModuleGetGlobal_v2, dptr, bytes, hmod, name);
-	*dptr = (CUdeviceptr)host_counter;
+	*dptr = (CUdeviceptr)((CUcontext)hmod)->counter;
 	if (bytes)
-		*bytes = sizeof(*host_counter);
+		*bytes = sizeof(unsigned);
 	return LEAVE(strcmp(name, "counter") ? CUDA_ERROR_NOT_FOUND : CUDA_SUCCESS);
 }
 
 CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
 {
-	(void)hfunc;
-	*hmod = (CUmodule)cubin;
+	*hmod = (CUmodule)((const struct host_kernel *)hfunc)->context;
 	return CUDA_SUCCESS;
 }
 
@@ -87,15 +117,28 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
 			    size_t *paramSize)
 {
-	*paramSize = sizeof(uint64_t);
-	*paramOffset = paramIndex * sizeof(uint64_t);
-	return paramIndex < ((const struct host_kernel *)func)->parameter_count
-		       ? CUDA_SUCCESS
-		       : CUDA_ERROR_INVALID_VALUE;
+	const struct host_kernel *kernel = (const struct host_kernel *)func;
+	size_t count = kernel->takes_struct ? 1 : kernel->word_count;
+
+	*paramSize = kernel->word_count / count * sizeof(uint64_t);
+	*paramOffset = paramIndex * *paramSize;
+	return paramIndex < count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+void node_take_arguments(struct node *node, void **parameters, void **extra)
+{
+	const uint64_t *packed = !parameters                  ? extra[1]
+				 : node->kernel->takes_struct ? *parameters
+							      : NULL;
+
+	for (size_t i = 0; i < node->kernel->word_count; i++)
+		memcpy(&node->arguments[i], packed ? packed + i : parameters[i], sizeof(uint64_t));
 }
 
 void node_execute(const struct node *node, bool is_in_graph)
 {
+	running_context = node->kernel->context;
+
 	unsigned input = node->kernel->run(node->arguments[0], node->arguments[1], node->blocks);
 	const struct executed_kernel executed = { current_correlation_id,
 						  (uint64_t)node->blocks * node->threads,
@@ -103,7 +146,8 @@ void node_execute(const struct node *node, bool is_in_graph)
 						  memory_is_pinned(last_written),
 						  is_in_graph,
 						  node->kernel->name,
-						  node->blocks };
+						  node->blocks,
+						  running_context };
 
 	if (driver_observer.on_kernel)
 		driver_observer.on_kernel(&executed);
@@ -115,13 +159,15 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	struct node node = { CU_GRAPH_NODE_TYPE_KERNEL, (const struct host_kernel *)function,
 			     .blocks = config->gridDimX, .threads = config->blockDimX };
 
-	if (has_faulted)
-		return CUDA_ERROR_LAUNCH_FAILED;
+	if (context_status())
+		return context_status();
+	if (node.kernel->context != context_current())
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (is_made_to_fail(node.kernel->name))
+		return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
 	if (node.threads > MAX_BLOCK_THREADS || config->sharedMemBytes > shared_limit)
 		return CUDA_ERROR_INVALID_VALUE;
-	for (size_t i = 0; i < node.kernel->parameter_count; i++)
-		memcpy(&node.arguments[i], parameters ? parameters[i] : (uint64_t *)extra[1] + i,
-		       sizeof(uint64_t));
+	node_take_arguments(&node, parameters, extra);
 	if (!graph_capture(config->hStream, node))
 		node_execute(&node, false);
 	return CUDA_SUCCESS;

@@ -1,4 +1,9 @@
-/* The driver double's memory. DOUBLE_MEMORY_MIB sets how much the device has. */
+/*
+ * The driver double's memory.
+ *
+ * DOUBLE_MEMORY_MIB  how much the device has
+ * DOUBLE_PINNED_MIB  how much the host lets it pin
+ */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,35 +23,53 @@ static struct block {
 	CUdeviceptr start;
 	size_t size;
 	enum block_kind kind;
+	/* The pages are the program's own. */
+	bool is_registered;
+	/* NULL if it outlives every context. */
+	CUcontext context;
 } blocks[BLOCKS_MAX];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static size_t used_bytes;
+/* On the device, and pinned. */
+static size_t used_bytes[2];
 
-static size_t total_bytes(void)
+static size_t total_bytes(bool is_pinned)
 {
-	const char *setting = getenv("DOUBLE_MEMORY_MIB");
+	const char *setting = getenv(is_pinned ? "DOUBLE_PINNED_MIB" : "DOUBLE_MEMORY_MIB");
 
 	return (setting ? strtoul(setting, NULL, 10) : 1024) << 20;
 }
 
-static CUresult allocate(CUdeviceptr *address, size_t size, enum block_kind kind)
+static CUresult add(CUdeviceptr *address, struct block new)
 {
+	bool is_pinned = new.kind == BLOCK_PINNED;
 	struct block *block = blocks;
 	CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
 
 	pthread_mutex_lock(&lock);
 	while (block < blocks + BLOCKS_MAX && block->size)
 		block++;
-	if (block < blocks + BLOCKS_MAX && used_bytes + size <= total_bytes()) {
-		*address = (CUdeviceptr)mmap(NULL, size, PROT_READ | PROT_WRITE,
-					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		*block = (struct block){ *address, size, kind };
-		used_bytes += size;
+	if (block < blocks + BLOCKS_MAX &&
+	    used_bytes[is_pinned] + new.size <= total_bytes(is_pinned)) {
+		if (!new.is_registered)
+			new.start = (CUdeviceptr)mmap(NULL, new.size, PROT_READ | PROT_WRITE,
+						      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+						      -1, 0);
+		*block = new;
+		*address = new.start;
+		used_bytes[is_pinned] += new.size;
 		result = CUDA_SUCCESS;
 	}
 	pthread_mutex_unlock(&lock);
 	return result;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t size, enum block_kind kind)
+{
+	if (context_status())
+		return context_status();
+	return add(address,
+		   (struct block){ .size = size, .kind = kind, .context = context_current() });
 }
 
 static struct block *find(CUdeviceptr address)
@@ -63,9 +86,10 @@ static CUresult release(CUdeviceptr address)
 	pthread_mutex_lock(&lock);
 	struct block *block = find(address);
 	if (block) {
-		(void)!mmap((void *)block->start, block->size, PROT_NONE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-		used_bytes -= block->size;
+		if (!block->is_registered)
+			(void)!mmap((void *)block->start, block->size, PROT_NONE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+		used_bytes[block->kind == BLOCK_PINNED] -= block->size;
 		block->size = 0;
 	}
 	pthread_mutex_unlock(&lock);
@@ -79,10 +103,10 @@ bool memory_is_pinned(CUdeviceptr address)
 	return block && block->kind == BLOCK_PINNED;
 }
 
-void memory_reset(void)
+void memory_release_all(CUcontext context)
 {
 	for (size_t i = 0; i < BLOCKS_MAX; i++)
-		if (blocks[i].size)
+		if (blocks[i].size && blocks[i].context == context)
 			release(blocks[i].start);
 }
 
@@ -125,7 +149,8 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 
 CUresult cuMemFreeHost(void *p)
 {
-	return release((CUdeviceptr)p);
+	ENTER(cuMemFreeHost, p);
+	return LEAVE(release((CUdeviceptr)p));
 }
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
@@ -133,10 +158,30 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 	CUdeviceptr address = 0;
 
 	ENTER(cuMemHostRegister_v2, p, bytesize, Flags);
-	CUresult result = allocate(&address, bytesize, BLOCK_PINNED);
-	if (!result)
-		find(address)->start = (CUdeviceptr)p;
-	return LEAVE(result);
+	if (find((CUdeviceptr)p))
+		return LEAVE(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+	return LEAVE(add(&address, (struct block){ (CUdeviceptr)p, bytesize, BLOCK_PINNED, true,
+						   context_current() }));
+}
+
+CUresult cuMemHostUnregister(void *p)
+{
+	ENTER(cuMemHostUnregister, p);
+	return LEAVE(release((CUdeviceptr)p));
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
+{
+	(void)Flags;
+	*pdptr = (CUdeviceptr)p;
+	return memory_is_pinned(*pdptr) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location,
+			       unsigned flags, CUstream hStream)
+{
+	ENTER(cuMemPrefetchAsync_v2, devPtr, count, location, flags, hStream);
+	return LEAVE(context_status());
 }
 
 CUresult cuMemFree(CUdeviceptr dptr)
@@ -149,7 +194,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CU
 			     unsigned long long flags)
 {
 	(void)alignment, (void)addr, (void)flags;
-	return allocate(ptr, size, BLOCK_DEVICE);
+	return add(ptr, (struct block){ .size = size });
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
@@ -183,8 +228,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 
 CUresult cuMemGetInfo(size_t *free, size_t *total)
 {
-	*total = total_bytes();
-	*free = *total - used_bytes;
+	*total = total_bytes(false);
+	*free = *total - used_bytes[false];
 	return CUDA_SUCCESS;
 }
 
@@ -222,8 +267,10 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 
 static CUresult copy(void *to, const void *from, size_t size)
 {
-	if (has_faulted)
-		return CUDA_ERROR_LAUNCH_FAILED;
+	if (context_status())
+		return context_status();
+	if (is_made_to_fail("copy"))
+		return CUDA_ERROR_UNKNOWN;
 	memmove(to, from, size);
 	return CUDA_SUCCESS;
 }

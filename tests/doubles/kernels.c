@@ -6,13 +6,12 @@
 #include "agent/cuda/patch.h"
 #include "agent/cuda/sweep.h"
 #include "tests/doubles/driver.h"
+#include "tests/workloads/scripted.h"
 
 /* Any name that starts so is another one for `increment`. It is not copied. */
 #define ALIAS_PREFIX "alias"
-#define ALIASES_MAX 256
-#include "tests/workloads/scripted.h"
 
-unsigned *host_counter;
+_Thread_local CUcontext running_context;
 _Thread_local uint64_t last_written;
 
 static unsigned increment(uint64_t address, uint64_t count, unsigned blocks)
@@ -40,7 +39,7 @@ static unsigned increment_hidden(uint64_t masked, uint64_t count, unsigned block
 static unsigned increment_global(uint64_t address, uint64_t count, unsigned blocks)
 {
 	(void)address, (void)count;
-	return increment((uint64_t)host_counter, 1, blocks);
+	return increment((uint64_t)running_context->counter, 1, blocks);
 }
 
 static unsigned shout(uint64_t address, uint64_t count, unsigned blocks)
@@ -52,7 +51,7 @@ static unsigned shout(uint64_t address, uint64_t count, unsigned blocks)
 static unsigned fault(uint64_t address, uint64_t count, unsigned blocks)
 {
 	(void)address, (void)count, (void)blocks;
-	has_faulted = true;
+	running_context->has_faulted = true;
 	return 0;
 }
 
@@ -61,6 +60,17 @@ static unsigned linger(uint64_t address, uint64_t count, unsigned blocks)
 {
 	sleep(3);
 	return increment(address, count, blocks);
+}
+
+/* Behaves differently in a replay: given the same array as last time, it changes the other too. */
+static unsigned stray(uint64_t address, uint64_t masked_other, unsigned blocks)
+{
+	static uint64_t last_address;
+
+	if (address == last_address)
+		increment_hidden(masked_other, STRAY_COUNT, blocks);
+	last_address = address;
+	return increment(address, STRAY_COUNT, blocks);
 }
 
 static unsigned patch(uint64_t address, uint64_t unused, unsigned blocks)
@@ -103,36 +113,33 @@ static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
 	return 0;
 }
 
-static const struct host_kernel *add_alias(const char *name)
-{
-	static struct host_kernel aliases[ALIASES_MAX];
-	static size_t count;
+#define KERNEL(kernel_name, function, words)                                    \
+	{                                                                       \
+		.name = (kernel_name), .run = (function), .word_count = (words) \
+	}
 
-	if (count == ALIASES_MAX)
-		return NULL;
-	aliases[count] = (struct host_kernel){ name, increment, 2 };
-	return &aliases[count++];
-}
-
-const struct host_kernel *host_kernel_find(const char *name)
+struct host_kernel host_kernel_find(const char *name)
 {
 	static const struct host_kernel kernels[] = {
-		{ "increment", increment, 2 },
-		{ "increment_indirect", increment_indirect, 2 },
-		{ "increment_hidden", increment_hidden, 2 },
-		{ "increment_global", increment_global, 2 },
-		{ "shout", shout, 2 },
-		{ "use_heap", increment, 2 },
-		{ "ncclDevKernel_Sum", increment, 2 },
-		{ "fault", fault, 2 },
-		{ "_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2 },
-		{ "linger", linger, 2 },
-		{ "acu_patch", patch, 1 },
-		{ "acu_sweep", sweep, 1 },
+		KERNEL("increment", increment, 2),
+		KERNEL("increment_indirect", increment_indirect, 2),
+		KERNEL("increment_hidden", increment_hidden, 2),
+		KERNEL("increment_global", increment_global, 2),
+		{ "increment_in_struct", increment, 2, .takes_struct = true },
+		KERNEL("shout", shout, 2),
+		KERNEL("use_heap", increment, 2),
+		KERNEL("ncclDevKernel_Sum", increment, 2),
+		KERNEL("fault", fault, 2),
+		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
+		KERNEL("linger", linger, 2),
+		KERNEL("stray", stray, 2),
+		KERNEL("acu_patch", patch, 1),
+		KERNEL("acu_sweep", sweep, 1),
 	};
+	bool is_alias = !strncmp(name, ALIAS_PREFIX, strlen(ALIAS_PREFIX));
 
 	for (size_t i = 0; i < sizeof(kernels) / sizeof(*kernels); i++)
 		if (!strcmp(kernels[i].name, name))
-			return &kernels[i];
-	return strncmp(name, ALIAS_PREFIX, strlen(ALIAS_PREFIX)) ? NULL : add_alias(name);
+			return kernels[i];
+	return (struct host_kernel)KERNEL(name, is_alias ? increment : NULL, 2);
 }

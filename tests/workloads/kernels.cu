@@ -86,3 +86,19 @@ template <typename T, int Step> __global__ void advance(T *data, size_t count)
 
 template __global__ void advance<unsigned, 1>(unsigned *, size_t);
 } // namespace sample
+
+struct span {
+	unsigned *data;
+	size_t count;
+};
+
+extern "C" __global__ void increment_in_struct(span array)
+{
+	add_one(array.data, array.count);
+}
+
+// Only the double can tell that a launch is repeated, and then changes the second array too.
+extern "C" __global__ void stray(unsigned *data, uintptr_t)
+{
+	add_one(data, STRAY_COUNT);
+}

@@ -20,6 +20,7 @@
 #define BLOCK_THREADS 256
 #define TIMED_ROUNDS 9
 #define STREAM_COUNT 4
+#define CONTEXT_COUNT 4
 #define MAPPING_BYTES (2UL << 20)
 
 #define CHECK(call) check(#call, call)
@@ -29,13 +30,20 @@ struct array {
 	size_t count;
 	/* Holds `address`. */
 	CUdeviceptr cell;
+	bool is_pageable;
+};
+
+struct context {
+	CUcontext handle;
+	CUmodule module;
+	CUstream streams[STREAM_COUNT];
 };
 
 static struct array arrays['z' - 'a' + 1];
 static const char *cubin_path;
-static CUcontext context;
-static CUmodule module;
-static CUstream streams[STREAM_COUNT];
+/* The first is the primary one. */
+static struct context contexts[CONTEXT_COUNT];
+static _Thread_local struct context *context = contexts;
 static _Thread_local CUstream stream;
 static const char *launch_style = "plain";
 static unsigned shared_bytes;
@@ -56,11 +64,16 @@ static struct array *array_named(const char *name)
 
 static void open_context(void)
 {
-	CHECK(cuDevicePrimaryCtxRetain(&context, 0));
-	CHECK(cuCtxSetCurrent(context));
-	CHECK(cuModuleLoad(&module, cubin_path));
+	if (context == contexts) {
+		CHECK(cuDevicePrimaryCtxRetain(&context->handle, 0));
+	} else {
+		CHECK(cuCtxCreate_v4(&context->handle, NULL, 0, 0));
+		CHECK(cuCtxPopCurrent(NULL));
+	}
+	CHECK(cuCtxSetCurrent(context->handle));
+	CHECK(cuModuleLoad(&context->module, cubin_path));
 	for (size_t i = 1; i < STREAM_COUNT; i++)
-		CHECK(cuStreamCreate(&streams[i], CU_STREAM_DEFAULT));
+		CHECK(cuStreamCreate(&context->streams[i], CU_STREAM_DEFAULT));
 }
 
 static CUdeviceptr map_pieces(size_t bytes)
@@ -103,6 +116,10 @@ static CUdeviceptr allocate(const char *kind, size_t bytes)
 		CHECK(cuMemAllocAsync(&address, bytes, stream));
 	else if (!strcmp(kind, "registered"))
 		address = register_shared(bytes);
+	else if (!strcmp(kind, "pageable"))
+		address = (CUdeviceptr)script_fresh_pages(bytes);
+	else if (!strcmp(kind, "heap"))
+		address = (CUdeviceptr)calloc(1, bytes);
 	else if (!strcmp(kind, "mapped"))
 		address = map_pieces(bytes);
 	else
@@ -118,7 +135,19 @@ static void run_alloc(char **arguments)
 
 	array->count = script_number(arguments[2], 4096) / sizeof(unsigned);
 	array->address = allocate(arguments[1], array->count * sizeof(unsigned));
-	CHECK(cuMemsetD32Async(array->address, 0, array->count, stream));
+	array->is_pageable = !strcmp(arguments[1], "pageable") || !strcmp(arguments[1], "heap");
+	if (!array->is_pageable)
+		CHECK(cuMemsetD32Async(array->address, 0, array->count, stream));
+}
+
+static void run_prefetch(char **arguments)
+{
+	const struct array *array = array_named(arguments[0]);
+
+	CHECK(cuMemPrefetchAsync_v2(array->address, array->count * sizeof(unsigned),
+				    (CUmemLocation){ .type = CU_MEM_LOCATION_TYPE_DEVICE }, 0,
+				    stream));
+	CHECK(cuCtxSynchronize());
 }
 
 static void run_point(char **arguments)
@@ -159,7 +188,7 @@ static CUfunction function_named(const char *name)
 {
 	CUfunction function;
 
-	CHECK(cuModuleGetFunction(&function, module,
+	CHECK(cuModuleGetFunction(&function, context->module,
 				  strcmp(name, "advance") ? name
 							  : "_ZN6sample7advanceIjLi1EEEvPT_m"));
 	return function;
@@ -179,6 +208,15 @@ static void run_launch(char **arguments)
 		CHECK(launch(function, first, array->count, BLOCK_THREADS));
 }
 
+/* Changes the first array, and when it is repeated, the second too. */
+static void run_stray(char **arguments)
+{
+	CUdeviceptr hidden = array_named(arguments[1])->address ^ POINTER_MASK;
+
+	CHECK(cuLaunchKernel(function_named("stray"), 1, 1, 1, STRAY_COUNT, 1, 1, 0, stream,
+			     (void *[]){ &array_named(arguments[0])->address, &hidden }, NULL));
+}
+
 static void run_mislaunch(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
@@ -187,10 +225,29 @@ static void run_mislaunch(char **arguments)
 	       launch(function_named("increment"), array->address, array->count, 4096));
 }
 
+static void run_print(char **arguments)
+{
+	struct array array = *array_named(arguments[0]);
+
+	if (!strcmp(arguments[0], "counter")) {
+		CHECK(cuModuleGetGlobal(&array.address, NULL, context->module, "counter"));
+		array.count = 1;
+	}
+
+	unsigned *values = calloc(array.count, sizeof(*values));
+	CHECK(cuCtxSynchronize());
+	if (array.is_pageable)
+		memcpy(values, (void *)array.address, array.count * sizeof(*values));
+	else
+		CHECK(cuMemcpyDtoH(values, array.address, array.count * sizeof(*values)));
+	script_print_values(arguments[0], values, array.count);
+	free(values);
+}
+
 static void *launch_in_thread(void *name)
 {
-	CHECK(cuCtxSetCurrent(context));
-	stream = streams[1 + (unsigned)*(char *)name % (STREAM_COUNT - 1)];
+	CHECK(cuCtxSetCurrent(context->handle));
+	stream = context->streams[1 + (unsigned)*(char *)name % (STREAM_COUNT - 1)];
 	for (int round = 0; round < 2; round++) {
 		run_launch((char *[]){ "increment", name, "5" });
 		CHECK(cuStreamSynchronize(stream));
@@ -198,16 +255,59 @@ static void *launch_in_thread(void *name)
 	return NULL;
 }
 
-/* A thread for each array named, which adds 10 to it. */
+static void *launch_in_own_context(void *name)
+{
+	struct context own = { 0 };
+
+	context = &own;
+	open_context();
+	run_alloc((char *[]){ name, "device", "" });
+	for (int round = 0; round < 2; round++) {
+		run_launch((char *[]){ "increment", name, "5" });
+		CHECK(cuCtxSynchronize());
+	}
+	run_print((char *[]){ (char[]){ *(char *)name, 0 } });
+	CHECK(cuCtxDestroy(own.handle));
+	context = NULL;
+	return NULL;
+}
+
+/*
+ * A thread for each array named, which adds 10 to it. With "own", each makes a context and its
+ * array, prints the array and destroys the context.
+ */
 static void run_threads(char **arguments)
 {
 	pthread_t threads[sizeof(arrays) / sizeof(*arrays)];
 	size_t count = strnlen(arguments[0], sizeof(threads) / sizeof(*threads));
+	bool has_own = !strcmp(arguments[1], "own");
 
 	for (size_t i = 0; i < count; i++)
-		pthread_create(&threads[i], NULL, launch_in_thread, arguments[0] + i);
+		pthread_create(&threads[i], NULL,
+			       has_own ? launch_in_own_context : launch_in_thread,
+			       arguments[0] + i);
 	for (size_t i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+}
+
+/* Moves to the context with this number, and makes it if need be. */
+static void run_context(char **arguments)
+{
+	context = &contexts[script_number(arguments[0], 0) % CONTEXT_COUNT];
+	stream = NULL;
+	if (context->handle)
+		CHECK(cuCtxSetCurrent(context->handle));
+	else
+		open_context();
+}
+
+/* The context with this number, current or not. The primary one is released. */
+static void run_destroy(char **arguments)
+{
+	struct context *ending = &contexts[script_number(arguments[0], 0) % CONTEXT_COUNT];
+
+	CHECK(ending == contexts ? cuDevicePrimaryCtxRelease(0) : cuCtxDestroy(ending->handle));
+	ending->handle = NULL;
 }
 
 static double seconds_now(void)
@@ -242,7 +342,7 @@ static void run_style(char **arguments)
 
 static void run_stream(char **arguments)
 {
-	stream = streams[script_number(arguments[0], 0) % STREAM_COUNT];
+	stream = context->streams[script_number(arguments[0], 0) % STREAM_COUNT];
 }
 
 static void run_shared(char **arguments)
@@ -285,22 +385,6 @@ static void run_sync(char **arguments)
 
 	if (result)
 		printf("sync failed\n");
-}
-
-static void run_print(char **arguments)
-{
-	struct array array = *array_named(arguments[0]);
-
-	if (!strcmp(arguments[0], "counter")) {
-		CHECK(cuModuleGetGlobal(&array.address, NULL, module, "counter"));
-		array.count = 1;
-	}
-
-	unsigned *values = calloc(array.count, sizeof(*values));
-	CHECK(cuCtxSynchronize());
-	CHECK(cuMemcpyDtoH(values, array.address, array.count * sizeof(*values)));
-	script_print_values(arguments[0], values, array.count);
-	free(values);
 }
 
 static void run_profiler(char **arguments)
@@ -412,7 +496,7 @@ static void run_hold(char **arguments)
 	(void)arguments;
 	hold_flag = (unsigned *)allocate("pinned", sizeof(*hold_flag));
 	*hold_flag = 0;
-	CHECK(cuStreamWaitValue32(streams[STREAM_COUNT - 1], (CUdeviceptr)hold_flag, 1,
+	CHECK(cuStreamWaitValue32(context->streams[STREAM_COUNT - 1], (CUdeviceptr)hold_flag, 1,
 				  CU_STREAM_WAIT_VALUE_EQ));
 }
 
@@ -432,8 +516,8 @@ static void run_reset(char **arguments)
 static void run_reload(char **arguments)
 {
 	(void)arguments;
-	CHECK(cuModuleUnload(module));
-	CHECK(cuModuleLoad(&module, cubin_path));
+	CHECK(cuModuleUnload(context->module));
+	CHECK(cuModuleLoad(&context->module, cubin_path));
 }
 
 int main(int argc, char **argv)
@@ -444,6 +528,10 @@ int main(int argc, char **argv)
 		{ "free", run_free },
 		{ "launch", run_launch },
 		{ "mislaunch", run_mislaunch },
+		{ "stray", run_stray },
+		{ "prefetch", run_prefetch },
+		{ "context", run_context },
+		{ "destroy", run_destroy },
 		{ "threads", run_threads },
 		{ "style", run_style },
 		{ "stream", run_stream },
