@@ -47,7 +47,15 @@ struct change change_of(const struct pair *pair, const char *name)
 	return conclude(change);
 }
 
-struct change change_of_total(const struct side sides[SIDE_COUNT])
+bool change_is_in_any(const GArray *pairs, const char *name)
+{
+	for (guint i = 0; i < pairs->len; i++)
+		if (fabs(change_of(&g_array_index(pairs, struct pair, i), name).difference) > 0)
+			return true;
+	return false;
+}
+
+struct change change_of_total(const struct side sides[SIDE_COUNT], const GArray *pairs)
 {
 	struct change change = { .name = DURATION_METRIC };
 
@@ -59,6 +67,33 @@ struct change change_of_total(const struct side sides[SIDE_COUNT])
 		change.values[side] = (struct metric_value){ change.name, "nsecond", total,
 							     isnan(total) ? absence : NULL };
 		change.counts[side] = isnan(total) ? 0 : sides[side].launch_count;
+	}
+	change.difference = change.percent = NAN;
+	return change_is_in_any(pairs, LAUNCHES_METRIC) ? change : conclude(change);
+}
+
+struct change change_of_matched(const GArray *pairs)
+{
+	struct change change = { .name = DURATION_METRIC };
+	double sums[SIDE_COUNT] = { 0 };
+	uint64_t count = 0;
+
+	for (guint i = 0; i < pairs->len; i++) {
+		struct change own = change_of(&g_array_index(pairs, struct pair, i), change.name);
+		uint64_t weight = MIN(own.counts[SIDE_A], own.counts[SIDE_B]);
+
+		if (isnan(own.difference))
+			continue;
+		count += weight;
+		for (int side = 0; side < SIDE_COUNT; side++)
+			sums[side] += (double)weight * own.values[side].value;
+	}
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		change.values[side] =
+			(struct metric_value){ change.name, "nsecond", count ? sums[side] : NAN,
+					       count ? NULL
+						     : "no kernel is timed in both reports" };
+		change.counts[side] = count;
 	}
 	return conclude(change);
 }

@@ -19,8 +19,14 @@ struct change {
 /* `name` may be LAUNCHES_METRIC. */
 struct change change_of(const struct pair *pair, const char *name);
 
-/* The same for the sum of all durations. */
-struct change change_of_total(const struct side sides[SIDE_COUNT]);
+/* Whether a pair has two different values for `name`, which may be LAUNCHES_METRIC. */
+bool change_is_in_any(const GArray *pairs, const char *name);
+
+/* The sum of all durations. It has no difference unless the reports have the same launches. */
+struct change change_of_total(const struct side sides[SIDE_COUNT], const GArray *pairs);
+
+/* The sum of the mean durations, each taken as often as both reports have timed the kernel. */
+struct change change_of_matched(const GArray *pairs);
 
 /* Of struct change, for g_array_unref(): every metric that either report has for the kernel. */
 GArray *change_list(const struct pair *pair);

@@ -68,6 +68,19 @@ static void find_caveats(GPtrArray *caveats, const struct side *a, const struct 
 		   "--clock-control");
 }
 
+static void find_launch_caveats(GPtrArray *caveats, const GArray *pairs)
+{
+	if (change_is_in_any(pairs, LAUNCHES_METRIC))
+		g_ptr_array_add(caveats,
+				g_strdup("A and B differ in their launches, so the overall change "
+					 "takes each kernel only as often as both have it."));
+	if (change_is_in_any(pairs, TRACED_LAUNCHES_METRIC))
+		g_ptr_array_add(
+			caveats,
+			g_strdup("A and B differ in the launches of their traced runs, so "
+				 "the totals and shares of the traces cover different work."));
+}
+
 static bool read_sides(struct comparison *comparison, const GArray *sources,
 		       const struct narrowing_rules *rules)
 {
@@ -110,6 +123,7 @@ static int compare(struct streams *streams, struct comparison *comparison)
 	comparison->pairs = pairs;
 	comparison->caveats = caveats;
 	find_caveats(caveats, &comparison->sides[SIDE_A], &comparison->sides[SIDE_B]);
+	find_launch_caveats(caveats, pairs);
 	for (guint i = 0; i < comparison->judgements->len; i++) {
 		judgement_reach(&judgements[i], comparison->sides, pairs);
 		worst = MAX(worst, judgements[i].ruling);

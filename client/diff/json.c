@@ -64,13 +64,15 @@ static void put_judgement(struct json_writer *json, const struct judgement *judg
 
 void comparison_put_overview(struct json_writer *json, const struct comparison *comparison)
 {
-	const struct change total = change_of_total(comparison->sides);
+	const struct change total = change_of_total(comparison->sides, comparison->pairs);
+	const struct change matched = change_of_matched(comparison->pairs);
 
 	for (int side = 0; side < SIDE_COUNT; side++)
 		put_side(json, side_keys[side], &comparison->sides[side]);
 	json_strings(json, "caveats", (char **)comparison->caveats->pdata,
 		     comparison->caveats->len);
 	put_change(json, "total_duration", &total);
+	put_change(json, "matched_duration", &matched);
 	json_open(json, "conditions", "[");
 	for (guint i = 0; i < comparison->judgements->len; i++)
 		put_judgement(json, &g_array_index(comparison->judgements, struct judgement, i));

@@ -53,7 +53,8 @@ static char *describe_shapes(const struct pair *pair)
 static void append_overview(GString *text, const struct comparison *comparison)
 {
 	const struct side *sides = comparison->sides;
-	const struct change total = change_of_total(sides);
+	const struct change total = change_of_total(sides, comparison->pairs);
+	const struct change matched = change_of_matched(comparison->pairs);
 	struct table table;
 
 	table_init(&table,
@@ -70,6 +71,12 @@ static void append_overview(GString *text, const struct comparison *comparison)
 		table_add(&table, shapes);
 		add_counts(&table, launches.counts[SIDE_A], launches.counts[SIDE_B]);
 		add_change(&table, &duration);
+	}
+	if (isnan(total.difference)) {
+		table_add(&table, "Sum of matched launches");
+		table_add(&table, "");
+		add_counts(&table, matched.counts[SIDE_A], matched.counts[SIDE_B]);
+		add_change(&table, &matched);
 	}
 	table_add(&table, "Sum of all launches");
 	table_add(&table, "");

@@ -5,6 +5,8 @@
 #include "client/report/report.h"
 
 #define DURATION_METRIC "ppu__time_duration.sum"
+/* In a report of --top: how often the traced run launched the kernel. */
+#define TRACED_LAUNCHES_METRIC "trace__launch_count"
 
 struct page_layout {
 	enum page page;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "client/pages/rows.h"
 #include "client/trace/page.h"
 #include "proto/message.h"
 
@@ -31,7 +32,7 @@ static const struct {
 			   "Its part of the time of all kernels" },
 	[FIGURE_TOTAL] = { "trace__time_duration.sum", "nsecond", "Total Time",
 			   "The device time of all the kernel's launches" },
-	[FIGURE_LAUNCHES] = { "trace__launch_count", "", "Launches",
+	[FIGURE_LAUNCHES] = { TRACED_LAUNCHES_METRIC, "", "Launches",
 			      "Of the kernel, in any shape" },
 	[FIGURE_SHAPE_SHARE] = { "trace__shape_time_share.pct", "%", "Time In This Shape",
 				 "This launch shape's part of the kernel's time" },

@@ -225,6 +225,14 @@ def test_a_comparison(show, tmp_path):
     assert page.texts(".reason") == ["Not measured: it was lost"]
 
 
+def test_a_comparison_of_other_launch_counts_headlines_the_matched_ones(show, tmp_path):
+    write_report(tmp_path / "a", [Launch("k", 1000)] * 20)
+    write_report(tmp_path / "b", [Launch("k", 150)])
+    page = show("--diff", "a", "b")
+    assert "differ in their launches" in page.find(".banner").text
+    assert page.texts(".better") == ["−85.0%"] * 2
+
+
 def test_a_ranked_kernel_shows_its_share_beside_its_counters(show, tmp_path):
     ranked = {"trace__time_share.pct": 75, "trace__shape_duration_median": 800}
     units = dict(zip(ranked, ["%", "nsecond"]))

@@ -75,8 +75,43 @@ def test_launches_are_averaged_and_counted(diff):
     b = [Launch("k", 200, metrics={"x": 0.1})] * 3
     run = diff(a, b, "--json", SLOWER, "--fail-if=x>+0")
     assert run.status == 0 and matches(run) == [("k", "same shape", 200, 200)]
-    assert json.loads(run.out)["total_duration"]["percent"] == 50
+    assert json.loads(run.out)["matched_duration"]["percent"] == 0
     assert "2 to 3 (+50.00%)" in diff(a, b, "--fail-if=launches>+0").error
+
+
+def test_fewer_launches_are_no_gain(diff):
+    a, b = [Launch("k", 1000)] * 20, [Launch("k", 150)]
+    run = diff(a, b, f"--fail-if={DURATION}<-90%")
+    assert run.status == 0 and "differ in their launches" in run.err
+    assert re.search(r"^Sum of matched launches +1 +1000.00 +150.00 +-85.00%$", run.out, re.M)
+    assert re.search(r"^Sum of all launches +20 -> 1 +20000.00 +150.00$", run.out, re.M)
+    total = json.loads(diff(a, b, "--json").out)["total_duration"]
+    assert (total["a"]["value"], total["difference"], total["percent"]) == (20000, None, None)
+
+
+def test_the_overall_change_weighs_kernels_by_the_launches_that_both_have(diff):
+    a = [Launch("k", 100)] * 5 + [Launch("j", 1000), Launch("gone", 9999), Launch("lost", 7)]
+    b = [Launch("k", 50)] * 2 + [Launch("j", 800)] * 3 + [Launch("new"), Launch("lost", "lost")]
+    matched = json.loads(diff(a, b, "--json").out)["matched_duration"]
+    assert [(matched[x]["value"], matched[x]["count"]) for x in "ab"] == [(1200, 3), (900, 3)]
+    assert matched["percent"] == -25
+
+
+def test_as_many_launches_of_other_kernels_give_no_overall_change(diff):
+    result = json.loads(diff([Launch("k")], [Launch("j", 1)], "--json").out)
+    assert result["total_duration"]["percent"] is None
+    assert result["matched_duration"]["a"] == {"absent": "no kernel is timed in both reports"}
+
+
+def test_the_same_launches_are_simply_summed(diff):
+    run = diff([Launch("k", 100), Launch("k", 300)], [Launch("k", 100)] * 2)
+    assert re.search(r"^Sum of all launches +2 +400.00 +200.00 +-50.00%$", run.out, re.M)
+    assert "matched" not in run.out and "differ" not in run.err
+
+
+def test_traced_runs_with_other_launches_are_named(diff):
+    a, b = ([Launch("k", metrics={"trace__launch_count": count})] for count in (20, 1))
+    assert "differ in the launches of their traced runs" in diff(a, b).err
 
 
 @pytest.mark.parametrize(

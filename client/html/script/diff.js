@@ -115,7 +115,7 @@ function durationTiles(change, label) {
  * @returns {Child[]}
  */
 function pairList(index) {
-  const { kernels, a, b } = index;
+  const { kernels, a, b, total_duration: total, matched_duration: matched } = index;
   const fact = (/** @type {number} */ i, /** @type {"shape" | "launches" | "demangled"} */ key) =>
     beforeAndAfter(kernels[i], key);
   const remark = (/** @type {number} */ i) =>
@@ -147,7 +147,10 @@ function pairList(index) {
     ...index.caveats.map((caveat) => banner(caveat)),
     leftOutBanner(index.left_out),
     tiles([
-      ...durationTiles(index.total_duration, "Sum of durations"),
+      ...(total.difference !== null ? durationTiles(total, "Sum of durations") : [
+        ...durationTiles(matched, "Sum of matched launches"),
+        ...durationTiles(total, "Sum of all launches").slice(0, SIDES.length),
+      ]),
       ["Launches", `${formatNumber(a.launches)} → ${formatNumber(b.launches)}`],
     ]),
     ...index.conditions.map((judgement) => judgementCard(index, judgement)),

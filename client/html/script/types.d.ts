@@ -180,6 +180,7 @@ interface DiffIndex {
   b: Side;
   caveats: string[];
   total_duration: Change;
+  matched_duration: Change;
   conditions: Judgement[];
   descriptions: Record<string, string>;
   kernels: Pair[];
