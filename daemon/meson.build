@@ -1,5 +1,6 @@
 daemon_sources = files(
   'backends/backend.c',
+  'metrics/bounds.c',
   'metrics/evaluator.c', 'metrics/launch_metrics.c', 'metrics/resolver.c', 'metrics/suggestion.c',
   'child.c', 'credentials.c', 'kernel_totals.c', 'option_table.c', 'session_folder.c',
   'passes/kept_tally.c', 'passes/merge.c', 'passes/rotation.c', 'passes/runs.c', 'passes/spill.c')

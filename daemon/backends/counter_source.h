@@ -17,6 +17,8 @@ struct counter_description {
 	const char *description;
 	/* How the value differs from what the name says, or NULL. */
 	const char *approximate;
+	/* It is counted by instructions that are added to a kernel as it is launched. */
+	bool needs_patched_code;
 	/* Set by a describe() that fails for a counter which does exist. */
 	const char *why_withdrawn;
 };

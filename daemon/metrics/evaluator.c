@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "daemon/metrics/bounds.h"
+
 #define NO_COUNTER G_MAXUINT
 
 struct step {
@@ -10,8 +12,12 @@ struct step {
 	/* The steps that give a computed metric's operands, and room for their values. */
 	struct step **operands;
 	double *operand_values;
+	/* The step that gives the metric's maximum, or NULL. */
+	const struct step *maximum;
 	double value;
 	const char *reason;
+	/* The latest reason that quotes a reading. */
+	char *own_reason;
 };
 
 struct evaluator {
@@ -30,6 +36,7 @@ static void step_destroy(void *data)
 
 	g_free(step->operands);
 	g_free(step->operand_values);
+	g_free(step->own_reason);
 	g_free(step);
 }
 
@@ -62,6 +69,8 @@ static struct step *add_step(struct evaluator *evaluator, const struct metric *m
 		for (guint i = 0; i < metric->operands->len; i++)
 			step->operands[i] = add_step(evaluator, metric->operands->pdata[i]);
 	}
+	if (metric->maximum)
+		step->maximum = add_step(evaluator, metric->maximum);
 	g_ptr_array_add(evaluator->steps, step);
 	g_hash_table_insert(evaluator->steps_by_metric, (void *)metric, step);
 	return step;
@@ -112,16 +121,54 @@ static void compute(struct step *step)
 	step->value = expression_evaluate(step->metric->expression, step->operand_values);
 }
 
+/* The driver gives 0 for kernels that it has not patched. NULL if it patches all of them. */
+static const char *why_not_patched(const Acu__Launch *launch)
+{
+	if (launch->unit == ACU__UNIT__GRAPH)
+		return "it needs patched code, which a whole graph does not run; see "
+		       "--graph-profiling node";
+	if (launch->may_overlap)
+		return "it needs patched code, which a range with a graph or several streams may "
+		       "not run";
+	return NULL;
+}
+
 static void read_measured(struct step *step, const struct measurement *measurement)
 {
+	const Acu__Launch *launch = measurement->launch;
+	bool is_duration = step->metric->kind == METRIC_DURATION;
+
+	step->value = NAN;
 	step->reason =
 		*measurement->shortfall ? measurement->shortfall : "the driver gave no value";
-	if (step->metric->kind == METRIC_DURATION && measurement->launch->duration_ns)
-		step->value = (double)measurement->launch->duration_ns;
+	if (step->metric->needs_patched_code && why_not_patched(launch))
+		step->reason = why_not_patched(launch);
+	else if (is_duration && launch->duration_ns)
+		step->value = (double)launch->duration_ns;
 	else if (measurement->counters && step->counter != NO_COUNTER)
 		step->value = measurement->counters[step->counter];
-	else
+	/* No launch takes no time. */
+	if (is_duration && step->value <= 0)
 		step->value = NAN;
+}
+
+/*
+ * A ratio of counters from different passes can pass its maximum, and nothing tells which of them
+ * is off or by how much. So the reading goes into the reason, where no formula or rule can use it.
+ */
+static void check_bounds(struct step *step)
+{
+	double reading = step->value, maximum = step->maximum ? step->maximum->value : NAN;
+
+	if (isnan(reading) || !(maximum > 0))
+		return;
+	step->value = bounds_apply(reading, maximum);
+	if (!isnan(step->value))
+		return;
+	g_free(step->own_reason);
+	step->reason = step->own_reason =
+		g_strdup_printf("%s read %.6g, outside its possible range of 0 to %.6g",
+				step->metric->name, reading, maximum);
 }
 
 static const char *why_no_launch_value(const Acu__Launch *launch)
@@ -153,6 +200,7 @@ void evaluator_run(struct evaluator *evaluator, const struct measurement *measur
 		} else {
 			read_measured(step, measurement);
 		}
+		check_bounds(step);
 	}
 	for (guint i = 0; i < evaluator->results->len; i++) {
 		const struct step *step = evaluator->results->pdata[i];

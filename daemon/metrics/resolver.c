@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/metrics/bounds.h"
 #include "daemon/metrics/suggestion.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
@@ -113,6 +114,7 @@ static void resolve_counter(const struct resolver *resolver, struct metric *metr
 		metric->unit = found.unit;
 		metric->description = found.description;
 		metric->approximate = found.approximate ? found.approximate : "";
+		metric->needs_patched_code = found.needs_patched_code;
 	} else {
 		metric->is_withdrawn = found.why_withdrawn != NULL;
 		metric->why_unavailable = found.why_withdrawn ? found.why_withdrawn
@@ -134,6 +136,35 @@ static void resolve_duration(const struct resolver *resolver, struct metric *met
 		metric->approximate = found.approximate;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): bounded by DEFINITION_MAX_DEPTH */
+static const struct metric *find(struct resolver *resolver, const char *name);
+static const struct metric *find_native(struct resolver *resolver, const char *name);
+static struct metric *try_alternative(struct resolver *resolver, const char *name,
+				      const char *formula, const char *suffix);
+
+/* `stated` is a definition's Maximum, or "". One that this device cannot give bounds nothing. */
+static void resolve_maximum(struct resolver *resolver, struct metric *metric, const char *stated)
+{
+	const char *formula = *stated ? stated : bounds_maximum_of(metric->name);
+	g_autofree char *peak =
+		metric->kind == METRIC_COUNTER ? bounds_peak_of(metric->name) : NULL;
+
+	if (metric->kind == METRIC_UNAVAILABLE || (!formula && !peak))
+		return;
+
+	const struct metric *maximum =
+		formula ? try_alternative(resolver, metric->name, formula, "")
+			: find_native(resolver, peak);
+	if (maximum->kind != METRIC_UNAVAILABLE) {
+		metric->maximum = maximum;
+	} else if (maximum->is_mistake) {
+		metric->kind = METRIC_UNAVAILABLE;
+		metric->is_mistake = true;
+		metric->why_unavailable =
+			keep_printf(resolver, "in its Maximum, %s", maximum->why_unavailable);
+	}
+}
+
 static const struct metric *find_native(struct resolver *resolver, const char *name)
 {
 	struct metric *metric = g_hash_table_lookup(resolver->native, name);
@@ -150,6 +181,7 @@ static const struct metric *find_native(struct resolver *resolver, const char *n
 		resolve_attribute(resolver, metric);
 	} else if (!resolve_launch(resolver, metric)) {
 		resolve_counter(resolver, metric);
+		resolve_maximum(resolver, metric, "");
 	}
 	return metric;
 }
@@ -184,9 +216,6 @@ static const char *describe_cycle(struct resolver *resolver, guint start, const 
 		g_string_append_printf(text, "%s -> ", (char *)resolver->path->pdata[i]);
 	return keep(resolver, g_string_append(text, name)->str);
 }
-
-/* NOLINTBEGIN(misc-no-recursion): bounded by DEFINITION_MAX_DEPTH */
-static const struct metric *find(struct resolver *resolver, const char *name);
 
 static const struct metric *find_operand(struct resolver *resolver, const char *user,
 					 const char *name)
@@ -332,6 +361,7 @@ static const struct metric *resolve_defined(struct resolver *resolver, const cha
 	metric->approximate = definition->approximate;
 	if (metric->kind == METRIC_COMPUTED)
 		inherit_from_operands(resolver, metric);
+	resolve_maximum(resolver, metric, definition->maximum);
 	return metric;
 }
 

@@ -35,6 +35,11 @@ struct metric {
 	const char *missing_operand;
 	enum launch_metric launch_metric;
 	double constant;
+	/* METRIC_COUNTER: as in struct counter_description. */
+	bool needs_patched_code;
+	/* The greatest value that is possible, or NULL. With one, none below 0 is possible either.
+	 */
+	const struct metric *maximum;
 	/* METRIC_COMPUTED */
 	const char *formula;
 	struct expression *expression;

@@ -41,6 +41,22 @@ def test_a_hand_built_graph_and_its_updates(cuda, form, allowed_excess):
         assert_nodes_add_up(graph, own_nodes, allowed_excess)
 
 
+def test_a_whole_graph_has_no_count_that_needs_patched_code(cuda):
+    integers = "smsp__sass_thread_inst_executed_op_integer_pred_on.sum"
+    options = [f"--metrics={integers},roofline__fp32_flops,roofline__fp32_peak"]
+    graphs, nodes = (
+        profile_case(
+            cuda, [*options, f"--graph-profiling={mode}"], HARD_CASES, "diamond", "kernels-only"
+        ).records
+        for mode in ("graph", "node")
+    )
+    assert len(graphs) == len(DIAMONDS) and all(node[integers] > 0 for node in nodes)
+    for graph in graphs:
+        assert "patched code" in graph.absences[integers]
+        assert "patched code" in graph.absences["roofline__fp32_flops"]
+        assert graph["roofline__fp32_peak"] == pytest.approx(nodes[0]["roofline__fp32_peak"], 0.3)
+
+
 def test_a_graph_captured_by_torch(cuda):
     # Before a replay, PyTorch may launch fills for the state of its random numbers.
     graphs, nodes = (

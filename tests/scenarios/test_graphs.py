@@ -1,5 +1,7 @@
 """Graphs, whole and node by node. Most run on the driver double and on a real GPU."""
 
+import json
+
 import pytest
 from harness import cuda_script
 from replay_checks import (
@@ -33,6 +35,26 @@ def test_a_graph_is_measured_as_one(cuda):
     assert [kernel.name for kernel in run.kernels] == ["increment", *["graph"] * 3, "increment"]
     # A GPU may fill with a kernel of its own.
     assert all(4096 <= count < 8192 for count in threads(run)[1:4])
+
+
+def test_what_needs_patched_code_is_absent_from_a_whole_graph(cuda):
+    script = cuda_script(with_graph(CHAIN, "launch:increment:c graph:launch"))
+    patched = [
+        "smsp__sass_thread_inst_executed_op_integer_pred_on.sum",
+        "roofline__fp32_flops",
+        "roofline__fp32_achieved",
+    ]
+    metrics = "--metrics=" + ",".join([*patched, "roofline__fp32_peak"])
+
+    def launches(*options):
+        assert cuda.acu("-fo", "r", metrics, *options, *script).status == 0
+        (report,) = json.loads(cuda.acu("-i", "r", "--json").out)["reports"]
+        return [kernel["metrics"] for kernel in report["kernels"]]
+
+    kernel, graph = launches()
+    assert all("--graph-profiling node" in graph[name]["absent"] for name in patched)
+    assert graph["roofline__fp32_peak"]["value"] > 0
+    assert all(alone[patched[0]]["value"] > 0 for alone in [kernel, *launches(NODES)])
 
 
 @pytest.mark.parametrize("window", [1, 2, 256])

@@ -49,6 +49,15 @@ def test_an_include_defines_ranges_and_counts_count_them(cuda, include, begin, e
     assert threads(run) == [2048, 3072]
 
 
+def test_what_needs_patched_code_is_absent_from_a_range_with_a_graph(cuda):
+    patched = "smsp__sass_thread_inst_executed_op_integer_pred_on.sum"
+    graph = "stream:1 graph:begin launch:increment:a graph:end"
+    ranges = between_marks("launch:increment:a"), between_marks("launch:increment:a graph:launch")
+    script = cuda_script(f"alloc:a {graph} {' '.join(ranges)}")
+    plain, with_graph = cuda.acu(RANGE, f"--metrics={patched}", *script).kernels
+    assert plain[patched] > 0 and "needs patched code" in with_graph.absences
+
+
 def test_streams_events_copies_waits_and_graphs_replay(cuda):
     work = (
         "upload:a:5 launch:increment:a hand-over:2 launch:increment:a print:a alloc:b copy:b:a"

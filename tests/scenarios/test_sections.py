@@ -249,6 +249,34 @@ def test_values_that_cannot_be_computed_are_absent_with_the_cause(double):
     assert "dram__bytez.sum" in run.err and "the nearest is dram__bytes.sum" in run.err
 
 
+def test_nothing_builds_on_a_value_above_its_maximum(double):
+    section = """Identifier: "D"
+    MetricDefinitions {
+        MetricDefinitions { Name: "derived__over" Expression: "launch__block_size" Maximum: "255" }
+        MetricDefinitions { Name: "derived__half" Expression: "derived__over / 2" }
+        MetricDefinitions { Name: "derived__at" Expression: "256" Maximum: "launch__block_size" }
+        MetricDefinitions { Name: "derived__odd" Expression: "1" Maximum: "1 +" }
+    }
+    Header {
+        Metrics { Name: "derived__over" } Metrics { Name: "derived__half" }
+        Metrics { Name: "derived__at" } Metrics { Name: "derived__odd" }
+    }"""
+    folder = write_sections(double, d=section)
+    (double.folder / "own/d.rules").write_text(
+        "".join(
+            f'Rules {{ Identifier: "On_{name}" When: "derived__{name} > 0" Title: "T" '
+            'Evidence: "E" NextStep: "N" }'
+            for name in ("over", "half", "at")
+        )
+    )
+    run = double.acu(folder, "--section=D", *ONE_LAUNCH)
+    (kernel,) = run.kernels
+    assert kernel.values == {"derived__at": 256}
+    assert "derived__over read 256, outside its possible range of 0 to 255" in kernel.absences
+    assert re.findall(r"\[(On_\w+)\]", run.out) == ["On_at"]
+    assert "derived__odd is left out: in its Maximum, its expression is malformed" in run.err
+
+
 def test_nvidias_names_for_launch_statistics_and_attributes(double):
     names = re.findall(r'Name: "(.*)"', (BUILD / "sections/nvidia_names.metrics").read_text())
     names += ["launch__registers_per_thread_allocated", "launch__shared_mem_per_block_allocated"]

@@ -61,42 +61,46 @@ static struct counter_data open_recording(const char *name, bool has_all_passes)
 	return data;
 }
 
-/* Of its second launch. */
-static void evaluate_recording(const char *name, bool has_all_passes, double *values)
+/* The values of its second launch, for g_free(). */
+static double *evaluate_recording(const char *name, bool has_all_passes)
 {
 	const struct counter_data data = open_recording(name, has_all_passes);
+	double *values = counters_evaluate(device, &data, 1);
 
-	cr_assert(device->counters->operations->evaluate(device->counters, &data, 1, values));
+	cr_assert_not_null(values);
 	g_free((void *)data.bytes);
+	return values;
 }
 
-/* Places in core.metrics. */
+/* Places among the counters of core.metrics. */
 enum {
 	DURATION,
 	BYTES_READ,
 	INSTRUCTIONS = 3,
 	MEMORY_THROUGHPUT = 9,
-	HIT_RATE = 17,
-	CORE_COUNT = 30
+	HIT_RATE = 17
 };
+
+static size_t counter_count(void)
+{
+	return evaluator_counters(device->evaluator)->len;
+}
 
 /* The kernel adds 1 to 2^24 floats in 17 instructions. */
 Test(cupti_metrics, a_whole_recording_has_every_value)
 {
-	double values[CORE_COUNT];
+	g_autofree double *values = evaluate_recording("whole.counters.gz", true);
 
-	evaluate_recording("whole.counters.gz", true, values);
 	cr_assert_eq(values[INSTRUCTIONS], 17 << 19);
 	cr_assert_float_eq(values[BYTES_READ], 4 << 24, 1 << 18);
-	for (size_t i = 0; i < CORE_COUNT; i++)
+	for (size_t i = 0; i < counter_count(); i++)
 		cr_assert(isfinite(values[i]));
 }
 
 Test(cupti_metrics, a_first_pass_has_no_throughput_made_of_some_parts)
 {
-	double values[CORE_COUNT];
+	g_autofree double *values = evaluate_recording("first_pass.counters.gz", false);
 
-	evaluate_recording("first_pass.counters.gz", false, values);
 	cr_assert_eq(values[INSTRUCTIONS], 17 << 19);
 	cr_assert_gt(values[DURATION], 0);
 	cr_assert(isnan(values[HIT_RATE]) && isnan(values[MEMORY_THROUGHPUT]));
@@ -119,7 +123,7 @@ Test(cupti_metrics, merged_passes_give_the_values_of_their_launch)
 		cr_assert_eq(isnan(merge_values(&merge)[MEMORY_THROUGHPUT]) != 0,
 			     !merge_is_complete(&merge));
 	}
-	for (size_t i = 0; i < CORE_COUNT; i++)
+	for (size_t i = 0; i < counter_count(); i++)
 		cr_expect_float_eq(merge_values(&merge)[i], expected[i], 1e-9 * expected[i], "%zu",
 				   i);
 	merge_finish(&merge);
@@ -219,4 +223,91 @@ Test(cupti_metrics, counters_that_do_not_mix_cost_only_the_smaller_group)
 		    3);
 	cr_assert_eq(device->plan.passes, 1);
 	cr_assert_str_eq(((struct metric *)device->unavailable->pdata[0])->name, "dram__bytes.sum");
+}
+
+struct outcome {
+	double value;
+	const char *reason;
+};
+
+/* The metric of a launch in which one counter reads `reading`, each peak 64 and all else 1. */
+static struct outcome outcome_of(char *metric, const char *counter, double reading)
+{
+	open_device("GH100", &metric, 1);
+
+	const GPtrArray *names = evaluator_counters(device->evaluator);
+	g_autofree double *counters = g_new(double, names->len);
+	g_autofree double *values = g_new(double, device->available->len);
+	g_autofree const char **reasons = g_new(const char *, device->available->len);
+	const Acu__Launch launch = ACU__LAUNCH__INIT;
+
+	cr_assert_eq(device->unavailable->len, 0, "%s", metric);
+	for (guint i = 0; i < names->len; i++)
+		counters[i] = g_str_has_suffix(names->pdata[i], ".peak_sustained") ? 64
+			      : g_str_has_prefix(names->pdata[i], counter)         ? reading
+										   : 1;
+	evaluator_run(device->evaluator, &(struct measurement){ &launch, counters, "" }, values,
+		      reasons);
+	return (struct outcome){ values[0], reasons[0] };
+}
+
+#define ACTIVE ".avg.pct_of_peak_sustained_active"
+#define ELAPSED ".avg.pct_of_peak_sustained_elapsed"
+
+Test(cupti_metrics, impossible_values_are_absent_under_any_name)
+{
+	static const struct {
+		char *metric;
+		const char *counter;
+		double reading;
+		const char *reason;
+	} cases[] = {
+		{ "l1__throughput" ACTIVE, "l1tex__throughput", 208,
+		  "l1tex__throughput" ACTIVE " read 208, outside its possible range of 0 to 100" },
+		{ "l1tex__throughput" ACTIVE, "l1tex__throughput", 208, "read 208," },
+		{ "l2__requests_hit_rate.pct", "lts__", 100.3, "read 100.3," },
+		{ "lts__t_sector_hit_rate.pct", "lts__", -2, "read -2," },
+		{ "lts__t_sector_hit_rate.ratio", "lts__", 1.1, "0 to 1" },
+		{ "sm__warps_active.avg.per_cycle_active", "sm__", 70, "0 to 64" },
+		{ "cu__warps_active.avg.per_cycle_active", "sm__", 70, "0 to 64" },
+		{ "pu__issue_idle" ACTIVE, "smsp__", 101, "smsp__issue_active" },
+		{ "ce__warps_inactive_cu_active_accumulated" ELAPSED, "sm__warps", 3, "read -2," },
+		{ "pu__branch_share.pct", "smsp__inst_executed_op_branch", 2, "read 200," },
+		{ "ppu__time_duration.sum", "gpu__time", 0, "no value" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct outcome got =
+			outcome_of(cases[i].metric, cases[i].counter, cases[i].reading);
+
+		cr_assert(isnan(got.value), "%s", cases[i].metric);
+		cr_expect_not_null(strstr(got.reason, cases[i].reason), "%s", got.reason);
+	}
+}
+
+Test(cupti_metrics, rounding_and_values_without_a_limit_are_kept)
+{
+	cr_expect_eq(outcome_of("l2__requests_hit_rate.pct", "lts__", 100.004).value, 100);
+	cr_expect_eq(outcome_of("l2__requests_hit_rate.pct", "lts__", 99.5).value, 99.5);
+	cr_expect_eq(outcome_of("sm__warps_active.avg.per_cycle_active", "sm__", 64).value, 64);
+	cr_expect_eq(
+		outcome_of("sm__warps_active.max.pct_of_peak_sustained_active", "sm__", 900).value,
+		900);
+	cr_expect_eq(
+		outcome_of("smsp__average_warp_latency_per_inst_issued.pct", "smsp__", 900).value,
+		900);
+}
+
+Test(cupti_metrics, a_true_recording_is_within_every_bound)
+{
+	g_autofree double *counters = evaluate_recording("whole.counters.gz", true);
+	g_autofree double *values = g_new(double, device->available->len);
+	g_autofree const char **reasons = g_new(const char *, device->available->len);
+	const Acu__Launch launch = ACU__LAUNCH__INIT;
+
+	evaluator_run(device->evaluator, &(struct measurement){ &launch, counters, "" }, values,
+		      reasons);
+	for (guint i = 0; i < device->available->len; i++)
+		if (((struct metric *)device->available->pdata[i])->kind != METRIC_LAUNCH)
+			cr_expect_null(reasons[i], "%s", reasons[i]);
 }

@@ -90,6 +90,9 @@ static bool describe(struct counter_source *source, const char *name,
 		return false;
 	}
 	description->type = types[properties.metricType];
+	/* A peak is a property of the chip, and is there without counting. */
+	description->needs_patched_code =
+		strstr(name, "_sass_") && !strstr(name, ".peak_sustained");
 	/* For a ratio, CUPTI gives the unit of just one of its two counters. */
 	description->unit = g_str_has_suffix(name, ".ratio")
 				    ? ""
