@@ -14,7 +14,7 @@ static bool set_up(const Acu__Welcome *welcome)
 	char cause[PATTERN_ERROR_BYTES];
 
 	if (launch_filter_init(&filter, welcome->settings->filter, link_filter_counts(), cause)) {
-		link_note("A process is not profiled, as it cannot set up the filters: %s.", cause);
+		link_note_unprofiled("it cannot set up the filters: %s", cause);
 		return false;
 	}
 	settings = welcome->settings;

@@ -12,18 +12,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/handshake.h"
 #include "agent/monitoring/monitoring.h"
 #include "agent/monitoring/service.h"
 #include "agent/monitoring/voice.h"
-#include "agent/rank.h"
+#include "agent/private_thread.h"
 #include "agent/transport.h"
 #include "proto/handout.h"
 #include "proto/protocol.h"
+#include "proto/rank.h"
+#include "proto/service_socket.h"
 #include "proto/session_memory.h"
 #include "proto/support/clock.h"
 
-#define CALL_TIMEOUT_NS (30 * NS_PER_SECOND)
 #define NOTE_MAX_BYTES 1024
+
+_Static_assert(LINK_SENDERS <= SESSION_MEMORY_SENDERS, "each sender needs a flag");
 
 enum link_state {
 	LINK_UNTRIED,
@@ -33,12 +37,15 @@ enum link_state {
 
 /* Held from a request to its reply. Taken after every other lock in the agent. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* It owns every descriptor of the link, and runs the functions named *_job. */
+static struct private_thread thread;
 static _Atomic enum link_state state;
 static atomic_bool is_for_monitoring;
+/* The connection that a monitored process's worker lives by. */
+static int service = -1;
 /* Set once, by a session's first welcome. */
 static struct session_memory *memory;
-static uint32_t token;
-static struct goodbyes *_Atomic goodbyes;
+static struct process_flags *_Atomic flags;
 
 bool link_is_up(void)
 {
@@ -50,61 +57,64 @@ bool link_is_for_monitoring(void)
 	return is_for_monitoring;
 }
 
-static bool go_down(void)
+struct exchange {
+	const Acu__AgentMessage *message;
+	bool wants_reply;
+	int64_t deadline;
+	bool is_done;
+	Acu__WorkerReply *reply;
+};
+
+static void exchange_job(void *data)
 {
-	state = LINK_DOWN;
-	if (is_for_monitoring) {
-		service_close();
-		voice_warn("Dispatches are no longer counted: %s.", service_failure());
-	} else {
-		transport_close();
+	struct exchange *exchange = data;
+
+	exchange->is_done = transport_send(&exchange->message->base, exchange->deadline);
+	if (exchange->is_done && exchange->wants_reply) {
+		exchange->reply =
+			transport_receive(&acu__worker_reply__descriptor, exchange->deadline);
+		exchange->is_done = exchange->reply != NULL;
 	}
-	return false;
+	if (exchange->is_done)
+		return;
+	if (flags)
+		flags->is_link_broken = true;
+	transport_close();
+	if (service >= 0)
+		close(service);
 }
 
-static bool send_locked(const Acu__AgentMessage *message, int64_t deadline)
+static void exchange_locked(struct exchange *exchange)
 {
-	return link_is_up() &&
-	       ((is_for_monitoring ? service_send : transport_send)(&message->base, deadline) ||
-		go_down());
+	if (!link_is_up())
+		return;
+	private_thread_run(&thread, exchange_job, exchange);
+	if (exchange->is_done)
+		return;
+	state = LINK_DOWN;
+	if (is_for_monitoring)
+		voice_warn("Dispatches are no longer counted: %s.", transport_failure());
 }
 
-static Acu__WorkerReply *receive_locked(int64_t deadline)
+/* A worker that is alive is waited for, however long it takes: giving up would lose launches. */
+static struct exchange exchange_patiently(const Acu__AgentMessage *message, bool wants_reply)
 {
-	Acu__WorkerReply *reply = (is_for_monitoring ? service_receive : transport_receive)(
-		&acu__worker_reply__descriptor, deadline);
+	struct exchange exchange = { message, wants_reply, .deadline = TRANSPORT_NO_DEADLINE };
 
-	if (!reply)
-		go_down();
-	return reply;
-}
-
-/* In monitoring only the sender's thread waits, so a long job can outlast any stall of acud. */
-static int64_t deadline_in(int64_t timeout)
-{
-	return is_for_monitoring ? INT64_MAX : clock_now_ns() + timeout;
+	pthread_mutex_lock(&lock);
+	exchange_locked(&exchange);
+	pthread_mutex_unlock(&lock);
+	return exchange;
 }
 
 bool link_send(const Acu__AgentMessage *message)
 {
-	pthread_mutex_lock(&lock);
-	bool sent = send_locked(message, deadline_in(CALL_TIMEOUT_NS));
-	pthread_mutex_unlock(&lock);
-	return sent;
+	return exchange_patiently(message, false).is_done;
 }
 
 Acu__WorkerReply *link_call(const Acu__AgentMessage *message)
 {
-	int64_t timeout = CALL_TIMEOUT_NS;
-	Acu__WorkerReply *reply = NULL;
-
-	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE)
-		timeout += LEASE_WAIT_SECONDS * NS_PER_SECOND;
-	pthread_mutex_lock(&lock);
-	if (send_locked(message, deadline_in(CALL_TIMEOUT_NS)))
-		reply = receive_locked(deadline_in(timeout));
-	pthread_mutex_unlock(&lock);
-	return reply;
+	return exchange_patiently(message, true).reply;
 }
 
 bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted)
@@ -118,13 +128,12 @@ bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted
 	return acknowledged;
 }
 
-/* Sending would write into the parent's connection, and closing nanomsg's would hang. */
+/* The child has neither the link's thread nor its descriptors. */
 static void disown_in_child(void)
 {
 	state = LINK_DOWN;
 	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	goodbyes = NULL;
-	service_close();
+	flags = NULL;
 }
 
 static bool is_left_out(void)
@@ -140,42 +149,102 @@ static void choose_mode(void)
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
+struct connecting {
+	const char *path;
+	int64_t deadline;
+	bool is_done;
+	char complaint[SERVICE_COMPLAINT_BYTES];
+};
+
+static void connect_to_session_job(void *data)
+{
+	struct connecting *connecting = data;
+	int handshake = service_socket_connect(connecting->path, 0);
+
+	if (handshake < 0)
+		return;
+	connecting->is_done = transport_connect(connecting->path, handshake, connecting->deadline);
+	if (!connecting->is_done) {
+		transport_close();
+		handshake_send(handshake, &AGENT_MESSAGE(WHY_UNPROFILED, why_unprofiled,
+							 (char *)transport_failure())
+						   ->base);
+	}
+	close(handshake);
+}
+
+static void connect_to_service_job(void *data)
+{
+	struct connecting *connecting = data;
+
+	service = service_connect(connecting->path, connecting->deadline, connecting->complaint);
+	connecting->is_done = service >= 0;
+	if (!connecting->is_done)
+		transport_close();
+}
+
+static void connect_locked(void (*job)(void *data), struct connecting *connecting)
+{
+	if (state != LINK_UNTRIED)
+		return;
+	transport_load();
+	if (!private_thread_run(&thread, job, connecting))
+		strcpy(connecting->complaint, "a thread cannot be started.");
+	state = connecting->is_done ? LINK_UP : LINK_DOWN;
+}
+
+struct sharing {
+	const Acu__Welcome *welcome;
+	int error;
+};
+
+static void share_memory_job(void *data)
+{
+	struct sharing *sharing = data;
+	int fd = handout_fetch(sharing->welcome->counts_path);
+	void *mapped =
+		fd < 0 ? MAP_FAILED
+		       : mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (mapped == MAP_FAILED) {
+		sharing->error = errno;
+	} else {
+		memory = mapped;
+		flags = &memory->processes[sharing->welcome->slot % SESSION_MEMORY_PROCESSES];
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
 static bool share_memory(const Acu__Welcome *welcome)
 {
-	int fd = handout_fetch(welcome->counts_path);
+	struct sharing sharing = { .welcome = welcome };
 
-	if (fd < 0)
-		return false;
-
-	void *mapped = mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	if (mapped == MAP_FAILED)
-		return false;
-	memory = mapped;
-	token = welcome->token;
-	goodbyes = session_memory_goodbyes(memory, token);
-	return true;
+	pthread_mutex_lock(&lock);
+	if (!memory)
+		private_thread_run(&thread, share_memory_job, &sharing);
+	pthread_mutex_unlock(&lock);
+	if (sharing.error)
+		link_note_unprofiled("it cannot share memory with acud: %s",
+				     strerror(sharing.error));
+	return !sharing.error;
 }
 
 static Acu__WorkerReply *greet_session(const Acu__AgentMessage *hello)
 {
-	const char *path = secure_getenv(AGENT_SOCKET_VARIABLE);
+	struct connecting connecting = { .path = secure_getenv(AGENT_SOCKET_VARIABLE),
+					 .deadline = TRANSPORT_NO_DEADLINE };
 
+	if (!connecting.path || is_left_out())
+		return NULL;
 	pthread_mutex_lock(&lock);
-	if (state == LINK_UNTRIED)
-		state = path && !is_left_out() && transport_connect(path) ? LINK_UP : LINK_DOWN;
+	connect_locked(connect_to_session_job, &connecting);
 	pthread_mutex_unlock(&lock);
 
 	Acu__WorkerReply *reply = link_call(hello);
-	if (!reply || reply->kind_case != ACU__WORKER_REPLY__KIND_WELCOME)
+	if (!reply || reply->kind_case != ACU__WORKER_REPLY__KIND_WELCOME ||
+	    share_memory(reply->welcome))
 		return reply;
-	pthread_mutex_lock(&lock);
-	int error = memory || share_memory(reply->welcome) ? 0 : errno;
-	pthread_mutex_unlock(&lock);
-	if (!error)
-		return reply;
-	link_note("A process is not profiled, as it cannot set up the filters: %s.",
-		  strerror(error));
 	message_free(reply);
 	return NULL;
 }
@@ -185,18 +254,27 @@ static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
 	int64_t deadline = clock_now_ns() + SERVICE_WAIT_SECONDS * NS_PER_SECOND;
 	const struct timespec until = clock_timespec(deadline);
 	const char *runtime = hello->hello->runtime;
-	Acu__WorkerReply *reply = NULL;
+	struct connecting connecting = { .path = service_socket_path(), .deadline = deadline };
+	struct exchange exchange = { hello, .wants_reply = true, .deadline = deadline };
 
+	if (!connecting.path) {
+		if (atomic_exchange(&state, LINK_DOWN) == LINK_UNTRIED)
+			voice_warn("Dispatches are not counted: " SOCKET_VARIABLE
+				   " asks for no service.");
+		return NULL;
+	}
 	/* The sender of another runtime's events may be waiting for a stalled acud. */
 	if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &until)) {
 		voice_warn("Dispatches through %s are not counted: acud does not answer.", runtime);
 		return NULL;
 	}
-	if (state == LINK_UNTRIED)
-		state = service_connect(deadline) ? LINK_UP : LINK_DOWN;
-	if (send_locked(hello, deadline))
-		reply = receive_locked(deadline);
+	connect_locked(connect_to_service_job, &connecting);
+	exchange_locked(&exchange);
 	pthread_mutex_unlock(&lock);
+
+	Acu__WorkerReply *reply = exchange.reply;
+	if (*connecting.complaint)
+		voice_warn("Dispatches are not counted: %s", connecting.complaint);
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
 		voice_warn("Dispatches through %s are not counted: %s.", runtime, reply->refusal);
 	return reply;
@@ -245,20 +323,31 @@ void link_note(const char *format, ...)
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
 }
 
+void link_note_unprofiled(const char *format, ...)
+{
+	char why[NOTE_MAX_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(why, sizeof(why), format, arguments);
+	va_end(arguments);
+	link_send(AGENT_MESSAGE(WHY_UNPROFILED, why_unprofiled, why));
+}
+
 void link_expect_more(enum link_sender sender)
 {
-	struct goodbyes *own = goodbyes;
+	struct process_flags *own = flags;
 
-	if (own && own->by_sender[sender])
-		own->by_sender[sender] = 0;
+	if (own && !own->expects_more[sender])
+		own->expects_more[sender] = true;
 }
 
 void link_say_goodbye(enum link_sender sender)
 {
-	struct goodbyes *own = goodbyes;
+	struct process_flags *own = flags;
 
 	if (own && link_is_up())
-		own->by_sender[sender] = token;
+		own->expects_more[sender] = false;
 }
 
 void link_abandon_program(const char *why)

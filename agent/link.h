@@ -1,6 +1,6 @@
 /*
- * The process's connection to its session worker. Safe from any thread. After any failure or
- * timeout the link stays down, and every call returns at once.
+ * The process's connection to its session worker. Safe from any thread. A call waits for as long
+ * as the worker lives. After any failure the link stays down, and every call returns at once.
  */
 #pragma once
 
@@ -57,3 +57,6 @@ struct filter_counts *link_filter_counts(void);
 
 /* The agent's only voice in a session, where the target's own output is not ours to write to. */
 PRINTF_LIKE(1) void link_note(const char *format, ...);
+
+/* Makes a session's report partial. The text follows "Process 12 is not profiled: ". */
+PRINTF_LIKE(1) void link_note_unprofiled(const char *format, ...);

@@ -1,7 +1,7 @@
 agent_sources = files('device_report.c', 'exit.c', 'filter.c', 'function.c', 'launch.c', 'link.c',
-  'rank.c', 'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c',
+  'private_thread.c', 'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c',
   'ranges/injection.c', 'ranges/ranges.c',
-  'monitoring/monitoring.c', 'monitoring/service.c', 'monitoring/voice.c',
+  'handshake.c', 'monitoring/monitoring.c', 'monitoring/service.c', 'monitoring/voice.c',
   'trace/batch.c', 'trace/outbox.c', 'trace/trace.c')
 
 # Linked statically and hidden, so that a target with its own copies meets no clash.

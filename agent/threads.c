@@ -2,13 +2,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/private_thread.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -27,6 +29,23 @@ struct thread_name threads_claim_new(void)
 void threads_stop_claiming(struct thread_name own)
 {
 	prctl(PR_SET_NAME, own.text);
+}
+
+bool threads_start(void *(*run)(void *data), void *data)
+{
+	sigset_t all, previous;
+	pthread_t thread;
+	/* A thread that named itself would pass for the program's until it had run. */
+	struct thread_name own = threads_claim_new();
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	bool has_started = !pthread_create(&thread, NULL, run, data);
+	if (has_started)
+		pthread_detach(thread);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	threads_stop_claiming(own);
+	return has_started;
 }
 
 static bool is_a_tools_name(const char *name)
@@ -58,15 +77,21 @@ static clockid_t clock_of(pid_t thread)
 	return (clockid_t)(~(unsigned)thread << 3 | 6);
 }
 
-int64_t threads_others_time_ns(void)
+struct time_query {
+	pid_t caller;
+	int64_t others_ns;
+};
+
+static void add_up_others(void *data)
 {
+	struct time_query *query = data;
 	DIR *listing = opendir("/proc/self/task");
-	pid_t own = gettid();
+	pid_t own = query->caller;
 	bool has_seen_own = false;
 	int64_t total = 0;
 
 	if (!listing)
-		return -1;
+		return;
 	for (const struct dirent *entry; (entry = readdir(listing));) {
 		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
 		struct timespec spent;
@@ -78,5 +103,18 @@ int64_t threads_others_time_ns(void)
 	}
 	closedir(listing);
 	/* The /proc of another pid namespace lists numbers that mean nothing here. */
-	return has_seen_own ? total : -1;
+	if (has_seen_own)
+		query->others_ns = total;
+}
+
+int64_t threads_others_time_ns(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct private_thread reader;
+	struct time_query query = { gettid(), -1 };
+
+	pthread_mutex_lock(&lock);
+	private_thread_run(&reader, add_up_others, &query);
+	pthread_mutex_unlock(&lock);
+	return query.others_ns;
 }

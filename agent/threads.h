@@ -1,6 +1,7 @@
 /* Tells the threads that the agent and vendor libraries add to a process from the program's own. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct thread_name {
@@ -10,6 +11,9 @@ struct thread_name {
 /* A new thread takes its creator's name, so those that start between these two calls are ours. */
 struct thread_name threads_claim_new(void);
 void threads_stop_claiming(struct thread_name own);
+
+/* Starts a detached thread of ours that takes no signals. */
+bool threads_start(void *(*run)(void *data), void *data);
 
 /* The processor time of the program's other threads. It stands still while none runs. -1 if
  * unknown. */

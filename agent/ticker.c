@@ -1,8 +1,5 @@
 #include "agent/ticker.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "agent/threads.h"
 
 static void *run(void *data)
@@ -17,15 +14,5 @@ static void *run(void *data)
 
 void ticker_start(bool (*tick)(void))
 {
-	sigset_t all, previous;
-	pthread_t thread;
-	/* A thread that named itself would pass for the program's until it had run. */
-	struct thread_name own = threads_claim_new();
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	if (!pthread_create(&thread, NULL, run, (void *)tick))
-		pthread_detach(thread);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	threads_stop_claiming(own);
+	threads_start(run, (void *)tick);
 }

@@ -1,16 +1,16 @@
 #include "agent/transport.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <nanomsg/nn.h>
 #include <nanomsg/pair.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/threads.h"
+#include "agent/handshake.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -19,21 +19,20 @@
 #define URL_PREFIX "ipc://"
 /* nanomsg's first socket aborts or spins with fewer than four; the connection needs more. */
 #define DESCRIPTORS_NEEDED 8
-/* How far above its other descriptors nanomsg's connection is looked for. */
-#define DESCRIPTORS_SEARCHED 1024
 /* A dead peer shows only in the socket's statistics, so waits are cut into slices. */
 #define WAIT_SLICE_MS 100
 
 #define NANOMSG_FUNCTIONS(X)       \
 	X(nn_socket, REQUIRED)     \
 	X(nn_setsockopt, REQUIRED) \
-	X(nn_getsockopt, REQUIRED) \
 	X(nn_connect, REQUIRED)    \
+	X(nn_poll, REQUIRED)       \
 	X(nn_allocmsg, REQUIRED)   \
 	X(nn_freemsg, REQUIRED)    \
 	X(nn_send, REQUIRED)       \
 	X(nn_recv, REQUIRED)       \
 	X(nn_close, REQUIRED)      \
+	X(nn_errno, REQUIRED)      \
 	X(nn_get_statistic, REQUIRED)
 
 static struct nanomsg {
@@ -43,88 +42,43 @@ static struct nanomsg {
 #define NANOMSG_SYMBOL(function, need) LIBRARY_SYMBOL(struct nanomsg, function, need)
 static const struct library_symbol symbols[] = { NANOMSG_FUNCTIONS(NANOMSG_SYMBOL) };
 
+static bool is_loaded;
 static int pair = -1;
+/* What count_breaks() gave once the connection stood. */
+static uint64_t earlier_breaks;
+static const char *failure = "";
 
-/* Those of nanomsg's that can be told from the program's: two to wait on, and the connection. */
-static struct descriptor {
-	int fd;
-	dev_t device;
-	ino_t inode;
-} descriptors[3];
-static size_t descriptor_count;
-
-static void remember_descriptor(int fd)
+static bool fail_as(const char *why)
 {
-	struct stat status;
-
-	if (!fstat(fd, &status))
-		descriptors[descriptor_count++] =
-			(struct descriptor){ fd, status.st_dev, status.st_ino };
+	failure = why;
+	return false;
 }
 
-static int descriptor_of(int option)
+/*
+ * nanomsg has one thread for all its sockets, which can see only one table of descriptors. So a
+ * program that uses it must not get our copy, unless the loader has no room for another namespace.
+ */
+void transport_load(void)
 {
-	int fd;
+	void *library = dlmopen(LM_ID_NEWLM, NANOMSG_LIBRARY, RTLD_NOW | RTLD_LOCAL);
 
-	return nanomsg.nn_getsockopt(pair, NN_SOL_SOCKET, option, &fd, &(size_t){ sizeof(fd) })
-		       ? -1
-		       : fd;
+	if (!library && !dlopen(NANOMSG_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
+		library = library_open(NANOMSG_LIBRARY);
+	is_loaded = library && !library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg);
 }
 
-static bool is_connected_to(int fd, const char *path)
+static bool has_spare_descriptors(int model)
 {
-	struct sockaddr_un peer = { 0 };
-
-	return !getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof(peer) }) &&
-	       peer.sun_family == AF_UNIX && !strncmp(peer.sun_path, path, sizeof(peer.sun_path));
-}
-
-static void remember_descriptors(const char *path)
-{
-	int receiving = descriptor_of(NN_RCVFD);
-
-	remember_descriptor(receiving);
-	remember_descriptor(descriptor_of(NN_SNDFD));
-	for (int fd = 0; fd < receiving + DESCRIPTORS_SEARCHED; fd++) {
-		if (is_connected_to(fd, path)) {
-			remember_descriptor(fd);
-			return;
-		}
-	}
-}
-
-/* nanomsg aborts on a descriptor that the program has closed, and would write to its successor. */
-static bool has_descriptors(void)
-{
-	struct stat status;
-
-	for (size_t i = 0; i < descriptor_count; i++)
-		if (fstat(descriptors[i].fd, &status) || status.st_dev != descriptors[i].device ||
-		    status.st_ino != descriptors[i].inode)
-			return false;
-	return true;
-}
-
-/* nanomsg would retry a dead address for ever, without a word. */
-static bool can_connect(const char *path)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int fds[DESCRIPTORS_NEEDED];
 	size_t opened = 0;
 
-	if (strlen(path) >= sizeof(address.sun_path))
-		return false;
-	memcpy(address.sun_path, path, strlen(path) + 1);
-	while (opened < COUNT_OF(fds) &&
-	       (fds[opened] = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) >= 0)
+	while (opened < COUNT_OF(fds) && (fds[opened] = fcntl(model, F_DUPFD_CLOEXEC, 0)) >= 0)
 		opened++;
 
-	bool listening =
-		opened == COUNT_OF(fds) &&
-		(!connect(fds[0], (struct sockaddr *)&address, sizeof(address)) || errno == EAGAIN);
+	bool is_enough = opened == COUNT_OF(fds);
 	while (opened)
 		close(fds[--opened]);
-	return listening;
+	return is_enough;
 }
 
 static bool set_option(int option, int value)
@@ -132,54 +86,68 @@ static bool set_option(int option, int value)
 	return !nanomsg.nn_setsockopt(pair, NN_SOL_SOCKET, option, &value, sizeof(value));
 }
 
-static int open_socket(void)
-{
-	struct thread_name own = threads_claim_new();
-	int opened = nanomsg.nn_socket(AF_SP, NN_PAIR);
-
-	threads_stop_claiming(own);
-	return opened;
-}
-
-bool transport_connect(const char *path)
+static bool open_socket(const char *path)
 {
 	char url[sizeof(URL_PREFIX) + sizeof(struct sockaddr_un)];
 
-	if (!can_connect(path))
+	if (strlen(path) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
 		return false;
-
-	void *library = library_open(NANOMSG_LIBRARY);
-	if (!library || library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg))
-		return false;
-	pair = open_socket();
 	snprintf(url, sizeof(url), URL_PREFIX "%s", path);
-	if (pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
-	    set_option(NN_RCVTIMEO, WAIT_SLICE_MS) &&
-	    set_option(NN_RCVMAXSIZE, MESSAGE_MAX_BYTES) &&
-	    set_option(NN_SNDBUF, 4 * COUNTER_CHUNK_BYTES) && nanomsg.nn_connect(pair, url) >= 0) {
-		remember_descriptors(path);
-		return true;
+	pair = nanomsg.nn_socket(AF_SP, NN_PAIR);
+	return pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
+	       set_option(NN_RCVTIMEO, WAIT_SLICE_MS) &&
+	       set_option(NN_RCVMAXSIZE, MESSAGE_MAX_BYTES) &&
+	       set_option(NN_SNDBUF, 4 * COUNTER_CHUNK_BYTES) && nanomsg.nn_connect(pair, url) >= 0;
+}
+
+static uint64_t count_breaks(void)
+{
+	return nanomsg.nn_get_statistic(pair, NN_STAT_BROKEN_CONNECTIONS) +
+	       nanomsg.nn_get_statistic(pair, NN_STAT_DROPPED_CONNECTIONS) +
+	       nanomsg.nn_get_statistic(pair, NN_STAT_CONNECT_ERRORS);
+}
+
+bool transport_connect(const char *path, int handshake, int64_t deadline)
+{
+	if (!is_loaded)
+		return fail_as(NANOMSG_LIBRARY " cannot be loaded");
+	if (!has_spare_descriptors(handshake))
+		return fail_as("the limit on open files is too low");
+	if (!open_socket(path))
+		return fail_as("nanomsg cannot make a socket");
+
+	/* nanomsg starts anew whenever a busy worker has not greeted it within a second. */
+	struct nn_pollfd ready = { .fd = pair, .events = NN_POLLOUT };
+	while (nanomsg.nn_poll(&ready, 1, WAIT_SLICE_MS) <= 0) {
+		if (handshake_is_hung_up(handshake))
+			return fail_as(TRANSPORT_GONE);
+		if (clock_now_ns() >= deadline)
+			return fail_as(TRANSPORT_SILENT);
 	}
-	transport_close();
-	return false;
+	earlier_breaks = count_breaks();
+	return true;
 }
 
 static bool may_retry(int64_t deadline)
 {
-	return (errno == ETIMEDOUT || errno == EAGAIN || errno == EINTR) &&
-	       !nanomsg.nn_get_statistic(pair, NN_STAT_BROKEN_CONNECTIONS) &&
-	       !nanomsg.nn_get_statistic(pair, NN_STAT_DROPPED_CONNECTIONS) &&
-	       clock_now_ns() < deadline && has_descriptors();
+	int number = nanomsg.nn_errno();
+
+	if ((number != ETIMEDOUT && number != EAGAIN && number != EINTR) ||
+	    count_breaks() != earlier_breaks)
+		return fail_as(TRANSPORT_GONE);
+	return clock_now_ns() < deadline || fail_as(TRANSPORT_SILENT);
 }
 
 bool transport_send(const ProtobufCMessage *message, int64_t deadline)
 {
 	size_t size = protobuf_c_message_get_packed_size(message);
-	void *body = size <= MESSAGE_MAX_BYTES && has_descriptors() ? nanomsg.nn_allocmsg(size, 0)
-								    : NULL;
 
+	if (size > MESSAGE_MAX_BYTES)
+		return fail_as("a message is too large");
+
+	void *body = nanomsg.nn_allocmsg(size, 0);
 	if (!body)
-		return false;
+		return fail_as("memory is short");
 	protobuf_c_message_pack(message, body);
 	while (nanomsg.nn_send(pair, &body, NN_MSG, 0) < 0) {
 		if (!may_retry(deadline)) {
@@ -195,20 +163,25 @@ void *transport_receive(const ProtobufCMessageDescriptor *type, int64_t deadline
 	void *body;
 	int size;
 
-	if (!has_descriptors())
-		return NULL;
 	while ((size = nanomsg.nn_recv(pair, &body, NN_MSG, 0)) < 0)
 		if (!may_retry(deadline))
 			return NULL;
 
 	void *message = message_unpack(type, body, size);
 	nanomsg.nn_freemsg(body);
+	if (!message)
+		failure = TRANSPORT_GARBLED;
 	return message;
 }
 
 void transport_close(void)
 {
-	if (pair >= 0 && has_descriptors())
+	if (pair >= 0)
 		nanomsg.nn_close(pair);
 	pair = -1;
+}
+
+const char *transport_failure(void)
+{
+	return failure;
 }

@@ -130,13 +130,6 @@ struct channel *channel_create(struct event_base *loop, int fd,
 	return channel;
 }
 
-void channel_hand_over(struct channel *channel, const struct channel_handlers *handlers,
-		       void *owner)
-{
-	channel->handlers = handlers;
-	channel->owner = owner;
-}
-
 int channel_send(struct channel *channel, const ProtobufCMessage *message)
 {
 	size_t size;

@@ -19,10 +19,6 @@ struct channel_handlers {
 struct channel *channel_create(struct event_base *loop, int fd,
 			       const struct channel_handlers *handlers, void *owner);
 
-/* From the next message on. May be called from on_message. */
-void channel_hand_over(struct channel *channel, const struct channel_handlers *handlers,
-		       void *owner);
-
 /* Queues a message. Returns -EMSGSIZE if it is too large. */
 int channel_send(struct channel *channel, const ProtobufCMessage *message);
 

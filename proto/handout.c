@@ -1,17 +1,12 @@
 #include "proto/handout.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdalign.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "proto/support/clock.h"
-
-#define WAIT_NS (30 * NS_PER_SECOND)
+#include "proto/service_socket.h"
 
 struct parcel {
 	struct msghdr header;
@@ -45,20 +40,13 @@ void handout_give(int connection, int fd)
 
 static int receive(int connection)
 {
-	int64_t deadline = clock_now_ns() + WAIT_NS;
 	struct parcel parcel;
 	int fd;
 
 	parcel_init(&parcel);
-	while (recvmsg(connection, &parcel.header, MSG_CMSG_CLOEXEC) < 0) {
-		int64_t left_ms = (deadline - clock_now_ns()) / NS_PER_MS;
-
-		if (errno != EAGAIN)
+	while (recvmsg(connection, &parcel.header, MSG_CMSG_CLOEXEC) < 0)
+		if (errno != EINTR)
 			return -errno;
-		if (left_ms <= 0)
-			return -ETIMEDOUT;
-		poll(&(struct pollfd){ .fd = connection, .events = POLLIN }, 1, (int)left_ms);
-	}
 	if (parcel.header.msg_controllen < CMSG_LEN(sizeof(fd)))
 		return parcel.header.msg_flags & MSG_CTRUNC ? -EMFILE : -ECONNRESET;
 	memcpy(&fd, parcel.control + CMSG_LEN(0), sizeof(fd));
@@ -67,17 +55,11 @@ static int receive(int connection)
 
 int handout_fetch(const char *path)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int connection = service_socket_connect(path, 0);
+	int result = connection < 0 ? connection : receive(connection);
 
-	if (connection < 0)
-		return -1;
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-
-	int result = connect(connection, (struct sockaddr *)&address, sizeof(address))
-			     ? -errno
-			     : receive(connection);
-	close(connection);
+	if (connection >= 0)
+		close(connection);
 	if (result >= 0)
 		return result;
 	errno = -result;

@@ -4,5 +4,5 @@
 /* Takes over the connection. Never waits. */
 void handout_give(int connection, int fd);
 
-/* Returns a descriptor that closes on exec, or -1 with errno set. Waits at most 30 s. */
+/* Returns a descriptor that closes on exec, or -1 with errno set. Waits for the giver. */
 int handout_fetch(const char *path);

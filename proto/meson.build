@@ -22,8 +22,8 @@ proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
   link_with: static_library('proto-core', schema_code, 'frame.c', 'handout.c', 'launch_filter.c',
-    'message.c', 'pattern.c', 'range_match.c', 'service_socket.c', 'support/cupti_library.c',
-    'support/library.c',
+    'message.c', 'pattern.c', 'range_match.c', 'rank.c', 'service_socket.c',
+    'support/cupti_library.c', 'support/library.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 

@@ -17,7 +17,7 @@ const char *service_socket_path(void);
 /* Whether the environment has chosen that. */
 bool service_socket_is_chosen(void);
 
-/* Returns a descriptor that closes on exec, or a negative errno. */
+/* Returns a descriptor that closes on exec, or a negative errno. 0 seconds set no limit. */
 int service_socket_connect(const char *path, int wait_seconds);
 
 /* acud names libraries for the program to load, so a stranger's will not do. */

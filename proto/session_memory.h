@@ -3,26 +3,20 @@
 
 #include "proto/launch_filter.h"
 
-#define SESSION_MEMORY_PROCESSES (1 << 16)
-#define SESSION_MEMORY_SENDERS 4
+/* Connected at one time. The memory is a file, and must fit a low limit on the size of files. */
+#define SESSION_MEMORY_PROCESSES 1024
+#define SESSION_MEMORY_SENDERS 3
 
-/*
- * A word for each part of an agent that holds results back. It has the process's token while that
- * part owes the worker nothing. So two processes that share these words can make a whole report
- * partial, but never a partial one whole.
- */
-struct goodbyes {
-	_Atomic uint32_t by_sender[SESSION_MEMORY_SENDERS];
+/* What the worker would miss if a process's link ended now. */
+struct process_flags {
+	/* For each part of the agent that holds results back. */
+	atomic_bool expects_more[SESSION_MEMORY_SENDERS];
+	/* The agent has given the link up. */
+	atomic_bool is_link_broken;
 };
 
 struct session_memory {
-	struct goodbyes goodbyes[SESSION_MEMORY_PROCESSES];
+	struct process_flags processes[SESSION_MEMORY_PROCESSES];
 	/* Last, as only launch_filter_counts_bytes() of it exist. */
 	struct filter_counts counts;
 };
-
-static inline struct goodbyes *session_memory_goodbyes(struct session_memory *memory,
-						       uint32_t token)
-{
-	return &memory->goodbyes[token % SESSION_MEMORY_PROCESSES];
-}

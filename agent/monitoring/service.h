@@ -1,24 +1,18 @@
 /*
- * The connection that a monitored process makes to the service by itself. It is a plain socket:
- * nanomsg would not tell who serves it, and would start a worker with each of its retries.
+ * How a monitored process gets a worker from the service. nanomsg is led only to that worker's own
+ * socket: it would not tell who serves the service's, and would start a worker with each retry.
  */
 #pragma once
 
-#include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The longest that a thread of the program waits for an answer. */
 #define SERVICE_WAIT_SECONDS 5
+#define SERVICE_COMPLAINT_BYTES 512
 
-/* Gets a worker, which speaks agent.proto from then on. Tells the user why, if it fails. */
-bool service_connect(int64_t deadline);
-
-/* As in transport.h. */
-bool service_send(const ProtobufCMessage *message, int64_t deadline);
-void *service_receive(const ProtobufCMessageDescriptor *type, int64_t deadline);
-
-/* Also safe in a forked child. */
-void service_close(void);
-
-/* Why the last send or receive failed. */
-const char *service_failure(void);
+/*
+ * Connects the transport, on its thread. Returns a connection that keeps the worker alive, or -1
+ * with a complaint that has its full stop.
+ */
+int service_connect(const char *path, int64_t deadline, char complaint[SERVICE_COMPLAINT_BYTES]);

@@ -21,7 +21,8 @@ struct report {
 	struct code_store *code;
 	GPtrArray *notes;
 	const Acu__End *end;
-	bool has_partial_note;
+	/* The text of the first note that makes the report partial, or NULL. */
+	char *first_loss;
 	Acu__Record *current;
 };
 
@@ -111,6 +112,7 @@ void report_close(struct report *report)
 	g_ptr_array_unref(report->notes);
 	g_ptr_array_unref(report->kept);
 	message_free(report->current);
+	g_free(report->first_loss);
 	g_free(report);
 }
 
@@ -150,7 +152,8 @@ static bool remember(struct report *report, const Acu__Record *record)
 				    record->stall_reason->name);
 		return true;
 	case ACU__RECORD__KIND_NOTE:
-		report->has_partial_note |= record->note->partial;
+		if (record->note->partial && !report->first_loss)
+			report->first_loss = g_strdup(record->note->text);
 		if (report->notes->len == NOTES_MAX)
 			return false;
 		g_ptr_array_add(report->notes, record->note);
@@ -295,7 +298,11 @@ char *report_why_partial(const struct report *report)
 	if (report->end->signal)
 		return g_strdup_printf("the program was ended by signal %d (%s)",
 				       report->end->signal, g_strsignal(report->end->signal));
-	return report->has_partial_note ? g_strdup("profiling was cut short") : NULL;
+	if (!report->first_loss)
+		return NULL;
+
+	int length = (int)strlen(report->first_loss) - g_str_has_suffix(report->first_loss, ".");
+	return g_strdup_printf("profiling was cut short (%.*s)", length, report->first_loss);
 }
 
 const char *kernel_host(const struct kernel_view *view)

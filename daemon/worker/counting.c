@@ -1,6 +1,7 @@
 #include "daemon/worker/counting.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "daemon/worker/dispatch_sums.h"
 #include "daemon/worker/tracing.h"
@@ -11,6 +12,9 @@
 
 struct counting {
 	struct session *session;
+	/* NULL until the agent has connected. */
+	struct channel *agent;
+	bool has_agent_spoken;
 	/* By the id in the device's plan. */
 	unsigned cards[SESSION_MAX_DEVICES];
 	unsigned device_count;
@@ -20,7 +24,7 @@ struct counting {
 
 static int reply(const struct counting *counting, Acu__WorkerReply message)
 {
-	return channel_send(counting->session->client, &message.base);
+	return channel_send(counting->agent, &message.base);
 }
 
 static int refuse(const struct counting *counting, const char *why)
@@ -117,8 +121,9 @@ static int on_message(void *owner, void *data)
 	const Acu__AgentMessage *message = data;
 
 	/* An agent waits for each answer, which bounds what is queued for it and the monitor. */
-	if (counting->unanswered || channel_unsent_bytes(counting->session->client))
+	if (counting->unanswered || channel_unsent_bytes(counting->agent))
 		return -EPROTO;
+	counting->has_agent_spoken = true;
 
 	switch (message->kind_case) {
 	case ACU__AGENT_MESSAGE__KIND_HELLO:
@@ -134,21 +139,27 @@ static int on_message(void *owner, void *data)
 	}
 }
 
+/* nanomsg connects anew if it was not greeted in time. */
 static void on_end(void *owner, int error)
 {
-	(void)error;
-	event_base_loopbreak(((struct counting *)owner)->session->loop);
+	struct counting *counting = owner;
+
+	if (error || counting->has_agent_spoken)
+		event_base_loopbreak(counting->session->loop);
 }
 
-int counting_start(struct counting *counting)
+void counting_accept(struct session *session, int fd)
 {
 	static const struct channel_handlers handlers = { &acu__agent_message__descriptor,
 							  on_message, on_end };
-	Acu__SessionGrant grant = ACU__SESSION_GRANT__INIT;
-	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, GRANT, grant, &grant);
+	struct counting *counting = session->counting;
 
-	channel_hand_over(counting->session->client, &handlers, counting);
-	return channel_send(counting->session->client, &message.base);
+	if (counting->has_agent_spoken) {
+		close(fd);
+		return;
+	}
+	channel_destroy(counting->agent);
+	counting->agent = channel_create(session->loop, fd, &handlers, counting);
 }
 
 static void begin(const struct session *session, const char *program)
@@ -182,5 +193,7 @@ struct counting *counting_create(struct session *session, const Acu__CountingReq
 
 void counting_destroy(struct counting *counting)
 {
+	if (counting)
+		channel_destroy(counting->agent);
 	g_free(counting);
 }

@@ -13,8 +13,8 @@ struct counting *counting_create(struct session *session, const Acu__CountingReq
 				 GError **error);
 void counting_destroy(struct counting *counting);
 
-/* Grants the request, and takes over what the client says from then on. */
-int counting_start(struct counting *counting);
+/* Takes over a connection of the agent, in place of one on which it has not spoken. */
+void counting_accept(struct session *session, int fd);
 
 /* For the monitor's `counted`. Returns -EPROTO out of turn. */
 int counting_on_counted(struct counting *counting);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <event2/listener.h>
 
-#include "daemon/worker/peer.h"
 #include "proto/handout.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -27,32 +26,41 @@ void entrance_finish(struct entrance *entrance)
 }
 
 static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
-		     void *session)
+		     void *data)
 {
+	const struct entrance *entrance = data;
 	(void)listener, (void)address, (void)length;
-	peer_accept(session, fd);
+
+	entrance->admit(entrance->session, fd);
 }
 
 static void on_counts_wanted(struct evconnlistener *listener, int fd, struct sockaddr *address,
-			     int length, void *session)
+			     int length, void *data)
 {
+	const struct entrance *entrance = data;
 	(void)listener, (void)address, (void)length;
-	handout_give(fd, ((struct session *)session)->sightings.counts_fd);
+
+	handout_give(fd, entrance->session->sightings.counts_fd);
 }
 
-static struct evconnlistener *listen_on(struct session *session, int fd, evconnlistener_cb callback)
+static struct evconnlistener *listen_on(struct entrance *entrance, int fd,
+					evconnlistener_cb callback)
 {
-	return evconnlistener_new(session->loop, callback, session, LEV_OPT_CLOSE_ON_EXEC,
-				  SOMAXCONN, fd);
+	return evconnlistener_new(entrance->session->loop, callback, entrance,
+				  LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, fd);
 }
 
-bool entrance_open(struct entrance *entrance, GError **error)
+bool entrance_open(struct entrance *entrance, void (*admit)(struct session *session, int fd),
+		   GError **error)
 {
-	struct session *session = entrance->session;
+	bool has_memory = entrance->session->sightings.memory != NULL;
 
-	entrance->counts_listener = listen_on(session, entrance->sockets.counts, on_counts_wanted);
-	if (entrance->counts_listener)
-		entrance->listener = listen_on(session, entrance->sockets.agents, on_agent);
+	entrance->admit = admit;
+	if (has_memory)
+		entrance->counts_listener =
+			listen_on(entrance, entrance->sockets.counts, on_counts_wanted);
+	if (!has_memory || entrance->counts_listener)
+		entrance->listener = listen_on(entrance, entrance->sockets.agents, on_agent);
 	return entrance->listener || fail(error, "acud cannot listen on %s: %s.",
 					  entrance->socket_path, g_strerror(errno));
 }

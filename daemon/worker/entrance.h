@@ -8,6 +8,7 @@ struct entrance {
 	struct session *session;
 	char *socket_path;
 	struct session_sockets sockets;
+	void (*admit)(struct session *session, int fd);
 	/* NULL while agents cannot connect. */
 	struct evconnlistener *listener;
 	struct evconnlistener *counts_listener;
@@ -18,8 +19,9 @@ void entrance_init(struct entrance *entrance, struct session *session, const cha
 		   struct session_sockets sockets);
 void entrance_finish(struct entrance *entrance);
 
-/* In between, each agent that connects becomes a peer of the session. */
-bool entrance_open(struct entrance *entrance, GError **error);
+/* In between, `admit` takes over the connection of each agent. */
+bool entrance_open(struct entrance *entrance, void (*admit)(struct session *session, int fd),
+		   GError **error);
 void entrance_close(struct entrance *entrance);
 
 /* Tells the client the environment that leads a program here. Returns a negative errno if it

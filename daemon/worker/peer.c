@@ -48,17 +48,28 @@ void peer_on_stored(struct peer *peer)
 	peer_acknowledge(peer);
 }
 
-static struct goodbyes *goodbyes_of(const struct peer *peer)
+static gboolean has_flags(void *token, void *peer, void *flags)
 {
-	return session_memory_goodbyes(peer->session->sightings.memory, peer->token);
+	(void)token;
+	return ((struct peer *)peer)->flags == flags;
+}
+
+/* In turn, as a process that was dropped may live on and write to its old slot. */
+static struct process_flags *take_slot(struct session *session)
+{
+	for (size_t i = 0; i < SESSION_MEMORY_PROCESSES; i++) {
+		size_t slot = session->slots_tried++ % SESSION_MEMORY_PROCESSES;
+		struct process_flags *flags = &session->sightings.memory->processes[slot];
+
+		if (!g_hash_table_find(session->peers, has_flags, flags))
+			return memset(flags, 0, sizeof(*flags));
+	}
+	return NULL;
 }
 
 static int on_fatal_error(struct peer *peer, const char *why)
 {
-	g_autofree char *text = g_strdup_printf("Process %d was stopped: %s.", peer->pid, why);
-
-	session_tell_client(peer->session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
-									     ABORT, abort, text));
+	recorder_abort(peer->session->recorder, "Process %d was stopped: %s.", peer->pid, why);
 	return peer_acknowledge_when_stored(peer);
 }
 
@@ -77,17 +88,21 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	}
 	if (!usable)
 		return peer_refuse(peer, "no such back end");
+	if (!peer->flags && !(peer->flags = take_slot(session))) {
+		recorder_note(session->recorder, true,
+			      "Process %d is not profiled: a session holds %d processes at a time.",
+			      peer->pid, SESSION_MEMORY_PROCESSES);
+		return peer_refuse(peer, "too many processes");
+	}
 	if (!peer->is_introduced) {
 		intake_introduce(&peer->intake, peer->pid, hello);
 		conditions_on_process(session->conditions, peer->pid);
-		for (size_t i = 0; i < SESSION_MEMORY_SENDERS; i++)
-			goodbyes_of(peer)->by_sender[i] = peer->token;
 	}
 	peer->is_introduced = true;
 	peer->is_tracing = session->request->settings->trace_kinds;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
-	welcome.token = peer->token;
+	welcome.slot = peer->flags - session->sightings.memory->processes;
 	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
@@ -104,6 +119,11 @@ static int on_message(void *owner, void *data)
 
 	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_HELLO)
 		return on_hello(peer, message->hello);
+	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_WHY_UNPROFILED) {
+		recorder_note(recorder, true, "Process %d is not profiled: %s.", peer->pid,
+			      message->why_unprofiled);
+		return 0;
+	}
 	if (!peer->is_introduced)
 		return -EPROTO;
 
@@ -174,9 +194,7 @@ static void on_end(void *owner, int error)
 	struct peer *peer = owner;
 	struct session *session = peer->session;
 
-	if (error && peer->is_introduced)
-		recorder_note(session->recorder, true, "Process %d is no longer profiled: %s.",
-			      peer->pid, g_strerror(-error));
+	peer->error = error;
 	g_hash_table_remove(session->peers, GSIZE_TO_POINTER(peer->token));
 	ending_go_on_if_alone(session->ending);
 }
@@ -222,21 +240,49 @@ void peer_accept(struct session *session, int fd)
 	g_hash_table_insert(session->peers, GSIZE_TO_POINTER(peer->token), peer);
 }
 
-void peer_destroy(void *data)
+static bool has_said_goodbye(const struct peer *peer)
 {
-	struct peer *peer = data;
-	struct recorder *recorder = peer->session->recorder;
-	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
+	for (size_t i = 0; i < SESSION_MEMORY_SENDERS; i++)
+		if (peer->flags->expects_more[i])
+			return false;
+	return !peer->window.launches->len && !peer->outstanding;
+}
 
-	if (peer->window.launches->len || peer->outstanding)
+static void note_losses(const struct peer *peer)
+{
+	const struct session *session = peer->session;
+	const Acu__Settings *settings = session->request->settings;
+	struct recorder *recorder = session->recorder;
+
+	/* With every launch that was asked for, no end loses any, be it by --kill or otherwise. */
+	if (settings->filter->count && session->run_launch_count >= settings->filter->count)
+		return;
+	if (peer->error)
+		recorder_note(recorder, true, "Process %d is no longer profiled: %s.", peer->pid,
+			      g_strerror(-peer->error));
+	else if (peer->flags->is_link_broken)
 		recorder_note(recorder, true,
-			      "Process %d ended before its last launches were measured.",
+			      "Process %d lost its connection to acud, so its later launches are "
+			      "missing.",
 			      peer->pid);
-	if (peer->is_tracing)
+	else if (settings->trace_kinds && (peer->is_tracing || !has_said_goodbye(peer)))
 		recorder_note(recorder, true,
 			      "Process %d ended without finishing its trace, so its last events "
 			      "may be missing.",
 			      peer->pid);
+	else if (!has_said_goodbye(peer))
+		recorder_note(recorder, true,
+			      "Process %d ended before its last launches were measured.",
+			      peer->pid);
+}
+
+void peer_destroy(void *data)
+{
+	struct peer *peer = data;
+	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
+
+	if (peer->is_introduced)
+		note_losses(peer);
 	end.shortfall = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
 	peer_release_lease(peer);

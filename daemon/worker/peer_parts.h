@@ -16,6 +16,10 @@ struct peer {
 	int pidfd;
 	struct event *death;
 	bool is_introduced;
+	/* Set once it is introduced. */
+	struct process_flags *flags;
+	/* A negative errno if the worker ends the connection for what it was sent. */
+	int error;
 	/* It has not said that its trace is complete. */
 	bool is_tracing;
 	/* The device whose plan the agent waits for. */

@@ -30,7 +30,10 @@ struct session {
 	/* Of struct peer, by the token that names it in barriers and lease tickets. */
 	GHashTable *peers;
 	size_t last_token;
+	size_t slots_tried;
 	struct ending *ending;
+	/* Set if the client is the agent of a monitored process. */
+	struct counting *counting;
 };
 
 /* These return a negative errno if the message cannot be sent. */

@@ -20,8 +20,6 @@
 struct worker {
 	struct session session;
 	struct entrance entrance;
-	/* Set if the client is the agent of a monitored process. */
-	struct counting *counting;
 	bool has_asked_status;
 };
 
@@ -94,20 +92,25 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 								request->command));
 	if (platform_probe(&session->platform, &error) &&
 	    sightings_init(&session->sightings, session->request->settings->filter, &error) &&
-	    entrance_open(&worker->entrance, &error))
+	    entrance_open(&worker->entrance, peer_accept, &error))
 		return entrance_grant(&worker->entrance);
 	return session_refuse(session, error);
 }
 
 static int on_counting(struct worker *worker, const Acu__CountingRequest *request)
 {
+	struct session *session = &worker->session;
 	g_autoptr(GError) error = NULL;
+	Acu__SessionGrant grant = ACU__SESSION_GRANT__INIT;
 
-	if (worker->session.request)
+	if (session->request)
 		return -EPROTO;
-	worker->counting = counting_create(&worker->session, request, &error);
-	return worker->counting ? counting_start(worker->counting)
-				: session_refuse(&worker->session, error);
+	session->counting = counting_create(session, request, &error);
+	if (!session->counting || !entrance_open(&worker->entrance, counting_accept, &error))
+		return session_refuse(session, error);
+	grant.agent_socket = worker->entrance.socket_path;
+	return session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
+						    ACU__SESSION_MESSAGE, GRANT, grant, &grant));
 }
 
 static int on_client_message(void *owner, void *data)
@@ -118,6 +121,8 @@ static int on_client_message(void *owner, void *data)
 	g_autoptr(GError) error = NULL;
 	struct peer *peer;
 
+	if (session->counting)
+		return -EPROTO;
 	if (!permission_check(session->rights, message, &error))
 		return session_refuse(session, error);
 
@@ -181,7 +186,7 @@ static void start_farewell(struct worker *worker)
 	struct session *session = &worker->session;
 
 	/* An agent is owed no records. */
-	if (worker->counting) {
+	if (session->counting) {
 		event_base_loopbreak(session->loop);
 		return;
 	}
@@ -224,7 +229,7 @@ static int on_monitor_message(void *owner, void *data)
 	case ACU__MONITOR_MESSAGE__KIND_SAMPLING:
 		return peer_on_samples(session, message->sampling);
 	case ACU__MONITOR_MESSAGE__KIND_COUNTED:
-		return worker->counting ? counting_on_counted(worker->counting) : -EPROTO;
+		return session->counting ? counting_on_counted(session->counting) : -EPROTO;
 	default:
 		return -EPROTO;
 	}
@@ -249,7 +254,7 @@ void worker_destroy(struct worker *worker)
 	entrance_finish(&worker->entrance);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
-	counting_destroy(worker->counting);
+	counting_destroy(session->counting);
 	spill_destroy(session->spill);
 	g_ptr_array_unref(session->devices);
 	sightings_finish(&session->sightings);

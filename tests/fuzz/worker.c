@@ -44,7 +44,7 @@ static const struct step {
 	{ AGENT, "function { mangled: '_Z1fv' }" },
 };
 
-/* Those of a monitored process, whose agent speaks on the client's connection. */
+/* Those of a monitored process. */
 static const struct step counting_opening[] = {
 	{ MONITOR, "rights {}" },
 	{ CLIENT, "counting { " PROTOCOL " }" },
@@ -131,11 +131,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct step *steps = is_counting ? counting_opening : opening;
 	size_t step_count = is_counting ? G_N_ELEMENTS(counting_opening) : G_N_ELEMENTS(opening);
 
-	if (is_counting)
-		rig.fds[AGENT] = dup(rig.fds[CLIENT]);
-	else
-		connect_agent(&rig, folder, sockets.session.agents);
-	for (enum route route = 0; route < (is_counting ? AGENT : ROUTE_COUNT); route++)
+	connect_agent(&rig, folder, sockets.session.agents);
+	for (enum route route = 0; route < ROUTE_COUNT; route++)
 		send(rig.fds[route], FRAME_GREETING, FRAME_GREETING_BYTES, 0);
 	for (size_t i = 0; i <= start % 8 && i < step_count; i++)
 		take_step(&rig, &steps[i]);

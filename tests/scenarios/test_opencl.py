@@ -135,15 +135,6 @@ def test_exit_from_a_signal_handler_does_not_hang(pocl, milliseconds):
     assert run.kernels[0][DURATION] > 0
 
 
-@pytest.mark.parametrize("metric", [DURATION, CPU_TIME])
-@pytest.mark.parametrize("reopened", [0, 32])
-def test_a_program_that_closes_our_descriptors_runs_on(pocl, metric, reopened):
-    script = f"launch:increment sync sleep:100 close:{reopened} launch:increment print"
-    run = raw(pocl, script, f"--metrics={metric}")
-    assert run.said == ["data = 2"] and len(run.kernels) == 1
-    assert not reopened or (pocl.folder / "successor").read_bytes() == b""
-
-
 def test_forks_before_and_after_the_first_launch(pocl):
     script = "fork launch:increment print join launch:increment:::2 fork say:child join print"
     run = raw(pocl, script)

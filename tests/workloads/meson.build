@@ -37,3 +37,6 @@ executable('ring-pipes', 'ring.c', 'post_pipes.c', include_directories: root_inc
 
 executable('ring-mpi', 'ring.c', 'post_mpi.c', include_directories: root_include,
   dependencies: [cuda_headers, driver_stub, dependency('ompi-c', include_type: 'system')])
+
+executable('descriptors', 'descriptors.c', link_with: script, include_directories: root_include,
+  dependencies: [opencl_headers, opencl_loader, threads, dependency('nanomsg')])

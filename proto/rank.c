@@ -1,4 +1,4 @@
-#include "agent/rank.h"
+#include "proto/rank.h"
 
 #include <ctype.h>
 #include <stdio.h>
