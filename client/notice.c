@@ -1,9 +1,12 @@
 #include "client/notice.h"
 
+#include "client/notice_queue.h"
 #include "proto/support/printable.h"
 
 static FILE *redirection;
 static bool is_muted;
+/* NULL while notices are written at once. */
+static struct notice_queue *queue;
 
 void notice_redirect(FILE *log)
 {
@@ -13,6 +16,35 @@ void notice_redirect(FILE *log)
 void notice_mute(bool mute)
 {
 	is_muted = mute;
+}
+
+void notice_begin_queueing(void)
+{
+	if (!queue)
+		queue = notice_queue_create();
+}
+
+void notice_catch_up(void)
+{
+	if (queue)
+		notice_queue_catch_up(queue);
+}
+
+void notice_end_queueing(void)
+{
+	size_t left_out = queue ? notice_queue_destroy(g_steal_pointer(&queue)) : 0;
+
+	if (left_out)
+		notice(NOTICE_PROGRESS, "%zu lines of progress were left out, as nobody read them",
+		       left_out);
+}
+
+static void put(FILE *stream, enum notice_level level, const char *line)
+{
+	if (queue)
+		notice_queue_add(queue, stream, line, level == NOTICE_PROGRESS);
+	else
+		notice_queue_bypass(stream, line);
 }
 
 void notice(enum notice_level level, const char *format, ...)
@@ -31,13 +63,9 @@ void notice(enum notice_level level, const char *format, ...)
 	printable_append(line, text);
 	g_string_append_c(line, '\n');
 
-	/* Where both streams go to one place, neither may cut into a line of the other. */
-	fflush(stdout);
-	if (redirection) {
-		fwrite(line->str, 1, line->len, redirection);
-		fflush(redirection);
-	}
+	if (redirection)
+		put(redirection, level, line->str);
 	if (!redirection ||
 	    (level == NOTICE_ERROR && redirection != stdout && redirection != stderr))
-		fwrite(line->str, 1, line->len, stderr);
+		put(stderr, level, line->str);
 }

@@ -18,4 +18,14 @@ void notice_redirect(FILE *log);
 /* For reading a report again, whose notices have been given. */
 void notice_mute(bool mute);
 
+/*
+ * Between these two, notice() never waits for a reader, and nothing else may use its streams or
+ * standard output. The second waits until all is written.
+ */
+void notice_begin_queueing(void);
+void notice_end_queueing(void);
+
+/* Puts the notices so far before the program's next output, unless their reader is behind. */
+void notice_catch_up(void);
+
 PRINTF_LIKE(2) void notice(enum notice_level level, const char *format, ...);

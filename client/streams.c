@@ -119,6 +119,8 @@ static bool close_stream(FILE *stream, const char *path, GError **error)
 
 bool streams_finish(struct streams *streams, GError **error)
 {
+	notice_end_queueing();
+
 	bool is_written = close_stream(streams->html, streams->html_file.path, error);
 
 	if (streams->html && is_written)

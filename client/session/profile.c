@@ -59,6 +59,7 @@ static void kill_if_complete(struct profile *profile, uint64_t launch_count)
 static void pass_barrier(struct profile *profile, const Acu__Barrier *barrier)
 {
 	kill_if_complete(profile, barrier->launch_count);
+	notice_catch_up();
 	connection_send(&profile->connection,
 			&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED, stored,
 							  barrier->token));
@@ -160,6 +161,8 @@ static int start_target(struct profile *profile, GError **error)
 	if (!fork_target(profile, error) || !(has_files || claim_files(profile, error)))
 		return EXIT_FAILURE;
 
+	notice_catch_up();
+
 	int status = target_release(&profile->target, error);
 	if (!status) {
 		if (!has_files)
@@ -223,6 +226,7 @@ static bool run_again(struct profile *profile)
 {
 	g_autoptr(GError) error = NULL;
 
+	notice_catch_up();
 	input_rewind(&profile->input);
 	profile->target.wait_status = 0;
 	if (fork_target(profile, &error) && !target_release(&profile->target, &error))
@@ -317,6 +321,7 @@ static int run_target(struct profile *profile, GError **error)
 		failure_set(error, "Cannot watch for signals: %s.", g_strerror(errno));
 		return EXIT_FAILURE;
 	}
+	notice_begin_queueing();
 	profile->supervisor =
 		(struct supervisor){ .target = &profile->target,
 				     .daemon = profile->connection.daemon,
@@ -331,6 +336,8 @@ static int run_target(struct profile *profile, GError **error)
 	/* A signal may end acu from here on. */
 	binary_folder_remove(&profile->binaries);
 	signals_release(signal_fd);
+	if (!profile->is_preliminary)
+		notice_end_queueing();
 	if (!status)
 		status = outcome_exit_status(
 			&outcome, outcome_print_results(&outcome, profile->streams, error));
