@@ -21,7 +21,7 @@ client_sources = files(
   'session/environment.c', 'session/supervisor.c', 'session/target.c',
   'session/binary_folder.c', 'session/decoding.c', 'session/source_files.c', 'session/used_code.c',
   'session/clock_reset.c', 'session/doctor.c', 'session/status.c',
-  'notice_queue.c',
+  'notice_queue.c', 'session/job.c',
 )
 client_sources += files('results.c', 'diff/change.c', 'diff/condition.c', 'diff/diff.c',
   'diff/json.c', 'diff/pairing.c', 'diff/side.c', 'diff/text.c', 'diff/judgement.c')

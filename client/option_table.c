@@ -78,7 +78,8 @@ const struct option_entry option_table[] = {
 
 	HEADING("The program"),
 	OPTION("kill", 0, BOOLEAN, kill,
-	       .help = "End it once --launch-count is reached (default: yes)"),
+	       .help = "End it once --launch-count is reached (default: yes, but no if acu is one "
+		       "rank of a parallel job)"),
 	OPTION("target-processes", 0, CHOICE, target_processes, .argument = "all|application-only",
 	       .help = "Whether the processes that it starts are profiled too (default: all)"),
 	OPTION("wait", 0, CHOICE, wait_for, .argument = "all|primary",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/option_table.h"
+#include "client/session/job.h"
 #include "client/trace/conflicts.h"
 #include "proto/support/failure.h"
 #include "proto/support/nearest.h"
@@ -247,7 +248,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	bool options_have_ended = false;
 
 	*options = (struct options){ .profile_from_start = true,
-				     .kill = true,
+				     .kill = !job_has_other_ranks(),
 				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,

@@ -8,6 +8,7 @@
 #include "client/filters/explanation.h"
 #include "client/notice.h"
 #include "client/results.h"
+#include "client/session/job.h"
 #include "proto/support/failure.h"
 
 static bool has_results(const struct outcome *outcome)
@@ -80,6 +81,8 @@ int outcome_exit_status(const struct outcome *outcome, bool has_printed)
 		return EXIT_FAILURE;
 	if (status && (outcome->options->check_exit_code || outcome->interruption))
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+	if (job_has_other_ranks() && !outcome->is_preliminary)
+		return EXIT_SUCCESS;
 	if (!has_printed || !outcome->tally || outcome->recording->has_failed)
 		return EXIT_FAILURE;
 	return has_results(outcome) ? EXIT_SUCCESS : EXIT_NOTHING_PROFILED;

@@ -10,6 +10,7 @@
 #include "client/session/connection.h"
 #include "client/session/decoding.h"
 #include "client/session/input.h"
+#include "client/session/job.h"
 #include "client/session/outcome.h"
 #include "client/session/request.h"
 #include "client/session/settings.h"
@@ -345,6 +346,27 @@ static int run_target(struct profile *profile, GError **error)
 	return status;
 }
 
+/* For a rank without a session, as on a node that has no device. Returns only if it fails. */
+static int run_unprofiled(struct profile *profile, GError **error)
+{
+	g_auto(GStrv) environment = g_get_environ();
+
+	connection_close(&profile->connection);
+	notice(NOTICE_ERROR, "%s", (*error)->message);
+	notice(NOTICE_WARNING, "This rank runs unprofiled, so that its job goes on.");
+	notice_end_queueing();
+	g_clear_error(error);
+	return target_become(profile->options->command, environment, error);
+}
+
+static int run_in_session(struct profile *profile, GError **error)
+{
+	if (request_session(profile, error))
+		return run_target(profile, error);
+	binary_folder_remove(&profile->binaries);
+	return job_has_other_ranks() ? run_unprofiled(profile, error) : EXIT_FAILURE;
+}
+
 int profile_run_plan(const struct profile_plan *plan, GError **error)
 {
 	struct profile profile = {
@@ -366,8 +388,7 @@ int profile_run_plan(const struct profile_plan *plan, GError **error)
 
 	int status = target_find(&profile.target, plan->options->command[0], error);
 	if (!status)
-		status = request_session(&profile, error) ? run_target(&profile, error)
-							  : EXIT_FAILURE;
+		status = run_in_session(&profile, error);
 	target_finish(&profile.target);
 	connection_close(&profile.connection);
 	binary_folder_remove(&profile.binaries);

@@ -86,6 +86,57 @@ def test_ranks_that_wait_for_each_other_share_a_device(double, serve, form, with
     assert inputs_by_rank(kernels) == {r: [ring.value(r, 0), ring.value(r, 1)] for r in range(3)}
 
 
+def whole_reports(machine):
+    paths = sorted(machine.folder.glob("r_*.acurep"))
+    reports = json.loads(machine.acu("--json", "-i", *paths).out)["reports"]
+    assert [report["partial"] for report in reports] == [None] * len(paths)
+    return reports
+
+
+def test_a_rank_that_launches_nothing_leaves_its_job_alone(double):
+    program = shlex.join(map(str, cuda_script(f"sleep:500 {ONE_LAUNCH}")))
+    script = f'[ "$OMPI_COMM_WORLD_RANK" = 1 ] || {program}'
+    name = "r_%q{OMPI_COMM_WORLD_RANK}"
+    run = double.run(*mpirun(3), ACU, "-o", name, ONE_PASS, "sh", "-c", script)
+    assert run.status == 0, run.err
+    assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1]
+
+
+def test_ranks_that_reach_the_launch_count_finish_their_job(double, serve):
+    ring, user = Ring(3, 2, with_mpi=True), serve(double).user(NOBODY)
+    acu = [ACU, "-o", "r_%p", "-c", 1, SEVERAL_PASSES]
+    run = user.run(*ring.launcher, *acu, *WITH_LEAKS, *ring.program)
+    assert run.status == 0 and sorted(run.said) == ring.output, run.err
+    kernels = [kernel for report in whole_reports(user) for kernel in report["kernels"]]
+    assert inputs_by_rank(kernels) == {r: [ring.value(r, 0)] for r in range(3)}
+
+
+@pytest.mark.parametrize(
+    "variables, has_others",
+    [
+        ("SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2", True),
+        ("RANK=0 LOCAL_RANK=0 WORLD_SIZE=2", True),
+        ("PMIX_RANK=7", True),
+        ("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", False),
+        ("SLURM_PROCID=0 SLURM_NTASKS=8", False),
+    ],
+)
+def test_only_one_of_several_ranks_keeps_acus_failures_to_itself(double, variables, has_others):
+    def acu(*arguments, **more):
+        return double.acu(*arguments, env={**dict(x.split("=") for x in variables.split()), **more})
+
+    assert acu(ONE_PASS, "true").status == (0 if has_others else 3)
+    assert acu(ONE_PASS, "sh", "-c", "exit 7").status == 7
+
+    script = cuda_script(f"{ONE_LAUNCH}:2 sync sleep:300 say:finished")
+    assert ("finished" in acu("-c", 1, ONE_PASS, *script).said) == has_others
+    assert "terminated by acu" in acu("-c", 1, "--kill=yes", ONE_PASS, *script).err
+
+    run = acu(ONE_PASS, "echo", "ran", ACU_SOCKET="absent.sock")
+    assert (run.status, run.out) == ((0, "ran\n") if has_others else (1, ""))
+    assert "==ERROR== Cannot reach acud" in run.err
+
+
 def test_two_ranks_never_write_one_report(double):
     first = double.start(ACU, "-f", "-o", "r", ONE_PASS, *cuda_script(f"{ONE_LAUNCH} wait"))
     first.stdout.readline()
