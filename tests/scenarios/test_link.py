@@ -19,6 +19,7 @@ DURATION = "ppu__time_duration.sum"
 TIMED = f"--metrics={DURATION}"
 COUNTED = f"{TIMED},smsp__inst_executed.sum"
 DESCRIPTORS = WORKLOADS / "descriptors"
+LINK_USER = WORKLOADS / "link-user"
 # Longer than nanomsg waits for a greeting.
 STALL_SECONDS = 1.5
 
@@ -172,3 +173,45 @@ def test_an_end_at_the_launch_count_is_whole(double, metrics):
     run = double.acu("-o", "r", "-c", 2, metrics, *script)
     assert run.status == 0 and "terminated by acu" in run.err
     assert launches_in_whole_report(double) == 2
+
+
+@pytest.mark.parametrize(
+    "steps, cause",
+    [
+        ("expect:cuda goodbye:cuda expect:cuda goodbye:cuda", None),
+        ("expect:cuda goodbye:cuda expect:cuda", "ended before its last launches"),
+        ("expect:cuda expect:opencl goodbye:cuda", "ended before its last launches"),
+        ("too-much goodbye:cuda", "lost its connection to acud"),
+        ("nonsense goodbye:cuda", "is no longer profiled: Protocol error"),
+    ],
+)
+def test_every_sender_must_say_goodbye_on_a_link_that_is_up(double, steps, cause):
+    job = in_a_shell(f"{LINK_USER} {steps}", command("alloc:a launch:increment:a"))
+    assert double.acu("-o", "r", TIMED, *job).status == 0
+    if cause:
+        check_partial_because(double, cause)
+    else:
+        assert launches_in_whole_report(double) == 1
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--check-exit-code=no", "--replay-mode=application", "-c1 --kill=no"]
+)
+def test_a_program_whose_memory_is_lost_is_stopped(double, options):
+    job = in_a_shell(command("alloc:a launch:increment:a"), f"{LINK_USER} abandon settings")
+    run = double.acu("-o", "r", COUNTED, *options.split(), *job)
+    assert (run.status, run.out) == (1, "")
+    assert run.error.endswith("was stopped: its memory could not be put back.")
+    check_partial_because(double, "its memory could not be put back")
+
+
+@pytest.mark.parametrize(
+    "options, settings",
+    [
+        ("", "0 0"),
+        ("--replay-memory=reached --replay-host-memory=0", "1 -1"),
+        ("--replay-memory=all --replay-host-memory=4096", f"0 {4 << 30}"),
+    ],
+)
+def test_the_limits_on_replays_memory_reach_the_agent(double, options, settings):
+    assert double.acu("-o", "r", TIMED, *options.split(), LINK_USER, "settings").said == [settings]

@@ -40,3 +40,6 @@ executable('ring-mpi', 'ring.c', 'post_mpi.c', include_directories: root_include
 
 executable('descriptors', 'descriptors.c', link_with: script, include_directories: root_include,
   dependencies: [opencl_headers, opencl_loader, threads, dependency('nanomsg')])
+
+executable('link-user', 'link_user.c', objects: agent.extract_all_objects(recursive: false),
+  dependencies: agent_dependencies)
