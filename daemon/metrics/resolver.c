@@ -296,7 +296,10 @@ static void inherit_from_operands(struct resolver *resolver, struct metric *metr
 
 	/* Only a plain sum or choice is sure to keep its operands' unit. */
 	const struct metric *first = metric->operands->pdata[0];
-	metric->type = first->type;
+	metric->type =
+		g_str_has_suffix(metric->name, ".pct") || g_str_has_suffix(metric->name, ".ratio")
+			? "Ratio"
+			: first->type;
 	if (!*metric->unit && !strpbrk(metric->formula, "*/"))
 		metric->unit = first->unit;
 }

@@ -163,7 +163,7 @@ def test_query_metrics(double):
         "Ratio",
         "%",
         "approximate",
-        "lts__t_sector_hit_rate.pct",
+        "llc__lookup_hit_rate.pct",
     ]
     assert rows[f"cu__throughput.avg.{PEAK}"][:3] == ["Throughput", "%", "exact"]
     assert rows["llc__bytes_load_pipe_fabric.sum.per_second"][1] == "byte/second"

@@ -1,10 +1,14 @@
 /* The shipped definitions against CUPTI's real catalogues, and counter data recorded on an H100. */
 #include <criterion/criterion.h>
+#include <dlfcn.h>
 #include <math.h>
+#include <nvperf_host.h>
 #include <zlib.h>
 
 #include "client/sections/selection.h"
 #include "daemon/passes/merge.h"
+#include "proto/support/cupti_library.h"
+#include "proto/support/cupti_parameters.h"
 
 #define IMAGE_MAX_BYTES (4 << 20)
 
@@ -230,8 +234,13 @@ struct outcome {
 	const char *reason;
 };
 
-/* The metric of a launch in which one counter reads `reading`, each peak 64 and all else 1. */
-static struct outcome outcome_of(char *metric, const char *counter, double reading)
+struct reading {
+	/* The start of some counters' names. The empty one ends a list, and fits all others. */
+	const char *counter;
+	double value;
+};
+
+static struct outcome evaluate_readings(char *metric, const struct reading *readings)
 {
 	open_device("GH100", &metric, 1);
 
@@ -242,13 +251,23 @@ static struct outcome outcome_of(char *metric, const char *counter, double readi
 	const Acu__Launch launch = ACU__LAUNCH__INIT;
 
 	cr_assert_eq(device->unavailable->len, 0, "%s", metric);
-	for (guint i = 0; i < names->len; i++)
-		counters[i] = g_str_has_suffix(names->pdata[i], ".peak_sustained") ? 64
-			      : g_str_has_prefix(names->pdata[i], counter)         ? reading
-										   : 1;
+	for (guint i = 0; i < names->len; i++) {
+		const struct reading *reading = readings;
+
+		while (!g_str_has_prefix(names->pdata[i], reading->counter))
+			reading++;
+		counters[i] = reading->value;
+	}
 	evaluator_run(device->evaluator, &(struct measurement){ &launch, counters, "" }, values,
 		      reasons);
 	return (struct outcome){ values[0], reasons[0] };
+}
+
+static struct outcome outcome_of(char *metric, const char *counter, double value)
+{
+	return evaluate_readings(metric, (struct reading[]){ { "sm__warps_active.avg.peak", 64 },
+							     { counter, value },
+							     { "", 1 } });
 }
 
 #define ACTIVE ".avg.pct_of_peak_sustained_active"
@@ -262,10 +281,10 @@ Test(cupti_metrics, impossible_values_are_absent_under_any_name)
 		double reading;
 		const char *reason;
 	} cases[] = {
-		{ "l1__throughput" ACTIVE, "l1tex__throughput", 208,
-		  "l1tex__throughput" ACTIVE " read 208, outside its possible range of 0 to 100" },
+		{ "l2__throughput" ELAPSED, "lts__throughput", 208,
+		  "lts__throughput" ELAPSED " read 208, outside its possible range of 0 to 100" },
 		{ "l1tex__throughput" ACTIVE, "l1tex__throughput", 208, "read 208," },
-		{ "l2__requests_hit_rate.pct", "lts__", 100.3, "read 100.3," },
+		{ "kvd__requests_hit_rate.pct", "l1tex__", 100.3, "read 100.3," },
 		{ "lts__t_sector_hit_rate.pct", "lts__", -2, "read -2," },
 		{ "lts__t_sector_hit_rate.ratio", "lts__", 1.1, "0 to 1" },
 		{ "sm__warps_active.avg.per_cycle_active", "sm__", 70, "0 to 64" },
@@ -287,8 +306,8 @@ Test(cupti_metrics, impossible_values_are_absent_under_any_name)
 
 Test(cupti_metrics, rounding_and_values_without_a_limit_are_kept)
 {
-	cr_expect_eq(outcome_of("l2__requests_hit_rate.pct", "lts__", 100.004).value, 100);
-	cr_expect_eq(outcome_of("l2__requests_hit_rate.pct", "lts__", 99.5).value, 99.5);
+	cr_expect_eq(outcome_of("kvd__requests_hit_rate.pct", "l1tex__", 100.004).value, 100);
+	cr_expect_eq(outcome_of("kvd__requests_hit_rate.pct", "l1tex__", 99.5).value, 99.5);
 	cr_expect_eq(outcome_of("sm__warps_active.avg.per_cycle_active", "sm__", 64).value, 64);
 	cr_expect_eq(
 		outcome_of("sm__warps_active.max.pct_of_peak_sustained_active", "sm__", 900).value,
@@ -310,4 +329,65 @@ Test(cupti_metrics, a_true_recording_is_within_every_bound)
 	for (guint i = 0; i < device->available->len; i++)
 		if (((struct metric *)device->available->pdata[i])->kind != METRIC_LAUNCH)
 			cr_expect_null(reasons[i], "%s", reasons[i]);
+}
+
+/* An H100 counted this for one block, and NVIDIA's throughput made 208% of it. */
+Test(cupti_metrics, idle_units_do_not_raise_the_l1_throughput)
+{
+	const struct reading readings[] = { { "l1tex__cycles_active", 444 },
+					    { "l1tex__texin_sm2tex_req_cycles_active.sum", 924 },
+					    { "l1tex__texin_sm2tex_req_cycles_active.max", 7 },
+					    { "l1tex__m_l1tex2xbar_req_cycles_active.sum", 266 },
+					    { "l1tex__m_l1tex2xbar_req_cycles_active.max", 4 },
+					    { "l1tex__lsuin_requests", 1.8 },
+					    { "", 0 } };
+
+	cr_expect_eq(evaluate_readings("l1__throughput" ACTIVE, readings).value, 1.8);
+}
+
+Test(cupti_metrics, the_l2_hit_rate_is_of_hits_and_misses)
+{
+	const struct reading readings[] = { { "lts__t_sectors_lookup_hit", 300 },
+					    { "lts__t_sectors_lookup_miss", 100 },
+					    { "", 290 } };
+
+	cr_expect_eq(evaluate_readings("l2__transaction_hit_rate.pct", readings).value, 75);
+}
+
+/* Bit n says that pass n of the device's plan has one of these raw counters, or adds its own. */
+static uint64_t passes_with(GHashTable *raw_counters, bool adds)
+{
+	g_autofree char *folder = g_path_get_dirname(REAL_CUPTI);
+	g_autofree char *path = g_build_filename(folder, NVPERF_LIBRARY, NULL);
+	__typeof__(NVPW_Config_GetRawCounters) *list =
+		dlsym(dlopen(path, RTLD_NOW), "NVPW_Config_GetRawCounters");
+	uint64_t passes = 0;
+
+	for (size_t pass = 0; pass < device->plan.passes; pass++) {
+		const char *names[1024];
+		CUPTI_PARAMETERS(NVPW_Config_GetRawCounters_Params, query,
+				 .pConfig = device->plan.configuration,
+				 .configSize = device->plan.configuration_bytes, .passIndex = pass,
+				 .ppRawCounterNames = names, .numRawCounters = G_N_ELEMENTS(names));
+
+		cr_assert_eq(list(&query), NVPA_STATUS_SUCCESS);
+		for (size_t i = 0; i < query.numRawCounters; i++) {
+			if (adds)
+				g_hash_table_add(raw_counters, g_strdup(names[i]));
+			passes |= (uint64_t)g_hash_table_contains(raw_counters, names[i]) << pass;
+		}
+	}
+	return passes;
+}
+
+Test(cupti_metrics, the_parts_of_the_occupancy_share_a_pass_among_all_metrics)
+{
+	g_autoptr(GHashTable) parts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) names = section_library_names(&library);
+
+	open_device("GH100", (char *[]){ "cu__warps_active" ACTIVE }, 1);
+	cr_assert_eq(passes_with(parts, true), 1);
+	open_device("GH100", (char **)names->pdata, names->len);
+	cr_assert_gt(device->plan.passes, 16);
+	cr_assert_eq(passes_with(parts, false), 1);
 }

@@ -22,7 +22,7 @@ struct cupti_counters {
 	GPtrArray *withdrawn_units;
 	GStringChunk *strings;
 	bool has_guard;
-	/* The guard, then the names that were asked for. */
+	/* The guard, then `names` in the order in which they are scheduled. */
 	const char **guarded_names;
 	const char **names;
 	bool *is_throughput;
@@ -115,13 +115,28 @@ static void list_stems(struct counter_source *source, GPtrArray *stems)
 									   all->pdata[i]));
 }
 
+/*
+ * CUPTI fills passes in the order of the names, and a launch takes another time in each pass. These
+ * ratios are often near their limit, so they go early, while one pass has room for all their parts.
+ */
+static bool goes_early(const char *name)
+{
+	return strstr(name, "__warps_active.") || strstr(name, "_hit_rate.");
+}
+
 static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
 {
 	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+	const char **next = counters->guarded_names =
+		g_renew(const char *, counters->guarded_names, count + 1);
 
-	counters->guarded_names = g_renew(const char *, counters->guarded_names, count + 1);
-	counters->guarded_names[0] = HOST_ACCESS_COUNTER;
-	counters->names = memcpy(counters->guarded_names + 1, names, count * sizeof(*names));
+	*next++ = HOST_ACCESS_COUNTER;
+	for (int is_early = true; is_early >= false; is_early--)
+		for (size_t i = 0; i < count; i++)
+			if (goes_early(names[i]) == is_early)
+				*next++ = names[i];
+	g_free(counters->names);
+	counters->names = g_memdup2(names, count * sizeof(*names));
 	counters->is_throughput = g_renew(bool, counters->is_throughput, count);
 	counters->count = count;
 	for (size_t i = 0; i < count; i++)
@@ -134,7 +149,7 @@ static bool schedule(struct cupti_counters *counters, bool with_guard, struct pa
 		     GError **error)
 {
 	struct cupti_host *host = &counters->host;
-	const char *const *names = counters->names - with_guard;
+	const char *const *names = counters->guarded_names + !with_guard;
 	size_t count = counters->count + with_guard;
 
 	counters->has_guard = with_guard;
@@ -246,6 +261,7 @@ static void destroy(struct counter_source *source)
 	g_ptr_array_unref(counters->withdrawn_units);
 	g_string_chunk_free(counters->strings);
 	g_free(counters->guarded_names);
+	g_free(counters->names);
 	g_free(counters->is_throughput);
 	g_free(counters->combiner);
 	g_clear_error(&counters->why_no_combiner);
