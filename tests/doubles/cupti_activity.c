@@ -1,7 +1,7 @@
 /*
  * CUPTI's activity interface over the driver double. Its clock began at another time than ours.
  *
- * DOUBLE_ALARM  SIGALRM arrives while a kernel is being recorded, with a lock held.
+ * DOUBLE_ALARM  SIGALRM arrives while a launch call is being recorded, with a lock held.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -27,8 +27,6 @@ static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static uint8_t *buffer;
 static size_t buffer_size;
 static size_t buffer_used;
-/* All the kernels of a call begin with it. */
-static _Thread_local uint64_t entered_ns;
 
 static void flush(void)
 {
@@ -38,10 +36,8 @@ static void flush(void)
 	buffer_used = 0;
 }
 
-static void add(union record record)
+static void store(union record record)
 {
-	if (!is_enabled[record.any.kind])
-		return;
 	pthread_mutex_lock(&lock);
 	if (buffer_used + sizeof(record) > buffer_size)
 		flush();
@@ -49,26 +45,37 @@ static void add(union record record)
 		request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
 	memcpy(buffer + buffer_used, &record, sizeof(record));
 	buffer_used += sizeof(record);
-	if (record.any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && getenv("DOUBLE_ALARM"))
+	if (record.any.kind == CUPTI_ACTIVITY_KIND_DRIVER &&
+	    record.call.cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel && getenv("DOUBLE_ALARM"))
 		raise(SIGALRM);
 	pthread_mutex_unlock(&lock);
 }
 
+static void add(union record record)
+{
+	if (is_enabled[record.any.kind])
+		store(record);
+}
+
+/* All the kernels of a call are said to begin with it. */
 void activity_on_kernel(const struct executed_kernel *kernel)
 {
-	add((union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-					.contextId = context_index(kernel->context) + 1,
-					.correlationId = kernel->correlation_id,
-					.graphId = kernel->is_in_graph,
-					.name = kernel->name,
-					.gridX = (int)kernel->blocks,
-					.gridY = 1,
-					.gridZ = 1,
-					.blockX = (int)(kernel->threads / kernel->blocks),
-					.blockY = 1,
-					.blockZ = 1,
-					.start = entered_ns,
-					.end = entered_ns + BASE_DURATION_NS + kernel->threads } });
+	if (!kernel->origin.is_timed)
+		return;
+	store((union record){
+		.kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+			    .contextId = context_index(kernel->context) + 1,
+			    .correlationId = kernel->origin.correlation_id,
+			    .graphId = kernel->is_in_graph,
+			    .name = kernel->name,
+			    .gridX = (int)kernel->blocks,
+			    .gridY = 1,
+			    .gridZ = 1,
+			    .blockX = (int)(kernel->threads / kernel->blocks),
+			    .blockY = 1,
+			    .blockZ = 1,
+			    .start = kernel->origin.time_ns,
+			    .end = kernel->origin.time_ns + BASE_DURATION_NS + kernel->threads } });
 }
 
 static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t bytes)
@@ -98,6 +105,7 @@ static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)
 
 void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
+	static _Thread_local uint64_t entered_ns;
 	static _Thread_local uint32_t thread;
 
 	if (call->callbackSite == CUPTI_API_ENTER) {
@@ -131,24 +139,32 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 	return CUPTI_SUCCESS;
 }
 
+static void switch_kind(CUpti_ActivityKind kind, bool is_on)
+{
+	is_enabled[kind] = is_on;
+	driver_observer.times_kernels = is_enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+}
+
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
 	if (tool_is_enabled_anywhere(TOOL_PC_SAMPLING) &&
 	    kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
 		return CUPTI_ERROR_NOT_COMPATIBLE;
-	is_enabled[kind] = true;
+	switch_kind(kind, true);
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
-	is_enabled[kind] = false;
+	switch_kind(kind, false);
 	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
 	(void)flag;
+	/* A real device goes on working between flushes. */
+	queue_poll_context(NULL);
 	pthread_mutex_lock(&lock);
 	flush();
 	pthread_mutex_unlock(&lock);

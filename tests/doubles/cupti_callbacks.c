@@ -69,7 +69,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	subscriber_callback = callback;
 	driver_observer =
-		(struct driver_observer){ on_callback, on_kernel, tools_check_context_end };
+		(struct driver_observer){ on_callback, on_kernel, tools_check_context_end, false };
 	*subscriber = (CUpti_SubscriberHandle)&subscriber_callback;
 	return CUPTI_SUCCESS;
 }
@@ -77,6 +77,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 /* Leaves a file behind, so that a test can tell. */
 CUptiResult cuptiFinalize(void)
 {
+	queue_wait_for_context(NULL);
 	memset(is_enabled, 0, sizeof(is_enabled));
 	close(creat("finalized", 0600));
 	return CUPTI_SUCCESS;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tests/doubles/driver.h"
+#include "tests/doubles/driver_queue.h"
 
 /* Every kernel is said to take this long, plus a nanosecond for each thread. */
 #define BASE_DURATION_NS 1000

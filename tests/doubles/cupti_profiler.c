@@ -183,6 +183,8 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 	size_t room =
 		(profiler->config.counterDataImageSize - sizeof(*image)) / sizeof(struct range);
 
+	/* Launches stay queued until here, but belong to the pass in which they were made. */
+	queue_poll_context(profiler->context);
 	count_kernel = NULL;
 	for (size_t i = 0; i < profiler->count && i < room; i++) {
 		const struct executed_kernel *kernel = &profiler->kernels[i];

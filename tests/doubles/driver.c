@@ -1,5 +1,5 @@
 /*
- * The driver double's one device and its streams.
+ * The driver double's one device, and its callbacks.
  *
  * DOUBLE_PAGEABLE  the device reaches ordinary host memory, and no counter shows it
  * DOUBLE_FAILING   NAME:N refuses the Nth launch of a kernel, or the Nth copy if NAME is "copy".
@@ -15,6 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/support/clock.h"
+
 #ifdef PPU
 #define INJECTION_VARIABLE "HGGC_INJECTION64_PATH"
 #define REGISTERS_PER_CU 131072
@@ -24,10 +26,7 @@
 #endif
 
 struct driver_observer driver_observer;
-_Thread_local uint32_t current_correlation_id;
-
-/* The context is busy until this holds something else than zero. */
-static const volatile unsigned *awaited_flag;
+_Thread_local struct origin current_origin;
 
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
@@ -47,7 +46,8 @@ void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name
 					   .context = context_current(),
 					   .correlationId = ++last_correlation_id };
 	notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
-	current_correlation_id = call->data.correlationId;
+	current_origin = (struct origin){ call->data.correlationId, clock_now_ns(),
+					  driver_observer.times_kernels };
 }
 
 CUresult trace_exit(struct traced_call *call, CUresult result)
@@ -150,79 +150,6 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
 		uuid->bytes[i] = (char)(i + dev);
 	return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize(void)
-{
-	ENTER_BARE(cuCtxSynchronize);
-	return LEAVE(context_status());
-}
-
-CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
-{
-	static atomic_uintptr_t last_stream = (uintptr_t)CU_STREAM_PER_THREAD;
-	(void)Flags;
-
-	*phStream = (CUstream)++last_stream;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuStreamSynchronize(CUstream hStream)
-{
-	ENTER(cuStreamSynchronize, hStream);
-	return LEAVE(context_status());
-}
-
-CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags)
-{
-	ENTER(cuStreamWaitValue32_v2, stream, addr, value, flags);
-	awaited_flag = (const unsigned *)addr;
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
-{
-	(void)Flags;
-	*phEvent = (CUevent)&awaited_flag;
-	return CUDA_SUCCESS;
-}
-
-CUresult cuEventDestroy(CUevent hEvent)
-{
-	return hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
-{
-	return hEvent && hCtx->is_alive ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-CUresult cuEventQuery(CUevent hEvent)
-{
-	(void)hEvent;
-	return awaited_flag && !*awaited_flag ? CUDA_ERROR_NOT_READY : context_status();
-}
-
-CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
-{
-	ENTER(cuEventRecord, hEvent, hStream);
-	return LEAVE(hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
-}
-
-CUresult cuEventSynchronize(CUevent hEvent)
-{
-	return cuEventQuery(hEvent);
-}
-
-CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags)
-{
-	ENTER(cuStreamWaitEvent, hStream, hEvent, Flags);
-	return LEAVE(hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
-}
-
-CUresult cuStreamDestroy(CUstream hStream)
-{
-	return hStream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuProfilerStart(void)

@@ -1,4 +1,4 @@
-/* A CUDA driver that runs on the host, at once, and what the CUPTI double needs of it. */
+/* A CUDA driver that runs on the host, and what the CUPTI double needs of it. */
 #pragma once
 
 #include <cuda.h>
@@ -14,19 +14,26 @@
 #define TRACED_CALLS(X) \
 	X(cuCtxCreate_v4) \
 	X(cuCtxDestroy_v2) \
+	X(cuCtxEnablePeerAccess) \
 	X(cuCtxSynchronize) \
 	X(cuDevicePrimaryCtxRelease_v2) \
 	X(cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxRetain) \
 	X(cuEventRecord) \
 	X(cuFuncSetAttribute) \
+	X(cuGraphAddMemAllocNode) \
+	X(cuGraphAddNode_v2) \
 	X(cuGraphExecDestroy) \
 	X(cuGraphExecKernelNodeSetParams_v2) \
 	X(cuGraphExecUpdate_v2) \
 	X(cuGraphInstantiateWithFlags) \
 	X(cuGraphLaunch) \
 	X(cuGraphNodeSetEnabled) \
+	X(cuGraphicsMapResources) \
+	X(cuGreenCtxCreate) \
+	X(cuImportExternalMemory) \
 	X(cuIpcGetMemHandle) \
+	X(cuIpcOpenMemHandle_v2) \
 	X(cuLaunchCooperativeKernel) \
 	X(cuLaunchHostFunc) \
 	X(cuLaunchKernel) \
@@ -35,12 +42,18 @@
 	X(cuMemAllocManaged) \
 	X(cuMemAlloc_v2) \
 	X(cuMemCreate) \
+	X(cuMemExportToShareableHandle) \
 	X(cuMemFreeHost) \
 	X(cuMemFree_v2) \
+	X(cuMemGetHandleForAddressRange) \
 	X(cuMemHostAlloc) \
 	X(cuMemHostRegister_v2) \
 	X(cuMemHostUnregister) \
+	X(cuMemImportFromShareableHandle) \
 	X(cuMemMap) \
+	X(cuMemPoolExportPointer) \
+	X(cuMemPoolImportPointer) \
+	X(cuMemPoolSetAccess) \
 	X(cuMemPrefetchAsync_v2) \
 	X(cuMemSetAccess) \
 	X(cuMemcpyDtoDAsync_v2) \
@@ -51,17 +64,31 @@
 	X(cuModuleGetGlobal_v2) \
 	X(cuModuleLoad) \
 	X(cuModuleUnload) \
+	X(cuMulticastAddDevice) \
+	X(cuMulticastBindAddr) \
+	X(cuMulticastBindMem) \
+	X(cuPointerSetAttribute) \
 	X(cuProfilerStart) \
 	X(cuProfilerStop) \
 	X(cuStreamBeginCapture_v2) \
 	X(cuStreamEndCapture) \
+	X(cuStreamQuery) \
 	X(cuStreamSynchronize) \
 	X(cuStreamWaitEvent) \
-	X(cuStreamWaitValue32_v2)
+	X(cuStreamWaitValue32_v2) \
+	X(cuSurfObjectCreate) \
+	X(cuSurfRefSetArray)
 /* clang-format on */
 
-struct executed_kernel {
+/* The call that queued some work. */
+struct origin {
 	uint32_t correlation_id;
+	uint64_t time_ns;
+	bool is_timed;
+};
+
+struct executed_kernel {
+	struct origin origin;
 	uint64_t threads;
 	/* The first number of its array, before it ran. */
 	unsigned input;
@@ -77,6 +104,8 @@ struct driver_observer {
 	void (*on_kernel)(const struct executed_kernel *kernel);
 	/* After the subscriber has heard of it. */
 	void (*on_context_end)(CUcontext context);
+	/* What counts is whether it was so at a kernel's launch. */
+	bool times_kernels;
 };
 
 extern struct driver_observer driver_observer;
@@ -87,7 +116,7 @@ struct traced_call {
 	CUpti_CallbackData data;
 };
 
-extern _Thread_local uint32_t current_correlation_id;
+extern _Thread_local struct origin current_origin;
 
 void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name,
 		 const void *parameters);
@@ -106,8 +135,10 @@ void trace_resource(CUpti_CallbackId id, CUcontext context, void *descriptor);
 /* Frees everything that the context owns. */
 void memory_release_all(CUcontext context);
 bool memory_is_pinned(CUdeviceptr address);
-CUdeviceptr memory_allocate_global(size_t size);
-void memory_free_global(CUdeviceptr address);
+CUmemGenericAllocationHandle memory_new_handle(void);
+/* Without a call that a subscriber would hear of. */
+CUdeviceptr memory_allocate_unseen(size_t size);
+void memory_free_unseen(CUdeviceptr address);
 
 /* Counts a launch of the kernel so named, or a "copy". True if DOUBLE_FAILING names it. */
 bool is_made_to_fail(const char *name);
@@ -157,7 +188,7 @@ struct node {
 };
 
 void node_take_arguments(struct node *node, void **parameters, void **extra);
-void node_execute(const struct node *node, bool is_in_graph);
+void node_execute(const struct node *node, bool is_in_graph, struct origin origin);
 
 /* False unless the stream is being captured. */
 bool graph_capture(CUstream stream, struct node node);
@@ -166,5 +197,5 @@ bool graph_capture(CUstream stream, struct node node);
 struct host_kernel host_kernel_find(const char *name);
 /* That of the kernel which this thread runs. */
 extern _Thread_local CUcontext running_context;
-/* The array that the last kernel of this thread wrote to. */
+/* The array that the last kernel on this thread wrote to. */
 extern _Thread_local uint64_t last_written;

@@ -1,7 +1,7 @@
 /* The driver double's contexts. A new one takes the handle of one that has ended, if it can. */
 #include <pthread.h>
 
-#include "tests/doubles/driver.h"
+#include "tests/doubles/driver_queue.h"
 #include "tests/doubles/presence.h"
 
 #define STACK_DEPTH 16
@@ -56,6 +56,7 @@ static CUcontext begin(CUcontext context, size_t count)
 static void end(CUcontext context)
 {
 	trace_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context, NULL);
+	queue_end_context(context);
 	if (driver_observer.on_context_end)
 		driver_observer.on_context_end(context);
 	memory_release_all(context);

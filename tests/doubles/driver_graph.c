@@ -1,7 +1,7 @@
 /* The driver double's graphs. Each is a chain, whose nodes it lists from the last to the first. */
 #include <string.h>
 
-#include "tests/doubles/driver.h"
+#include "tests/doubles/driver_queue.h"
 
 #define GRAPHS_MAX 64
 #define NODES_MAX 64
@@ -211,13 +211,12 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 	const struct graph *graph = (struct graph *)hGraphExec;
 
 	ENTER(cuGraphLaunch, hGraphExec, hStream);
-	for (const struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-		if (node->kernel && !node->is_disabled)
-			node_execute(node, true);
-		for (size_t i = 0; i < node->fill.width; i++)
-			((unsigned *)node->fill.dst)[i] = node->fill.value;
-	}
-	return LEAVE(CUDA_SUCCESS);
+	CUresult result = context_status();
+	for (size_t i = 0; !result && i < graph->count; i++)
+		if (!graph->nodes[i].is_disabled)
+			result = queue_add(hStream,
+					   (struct work){ graph->nodes[i], .is_in_graph = true });
+	return LEAVE(result);
 }
 
 /* No capture here makes the nodes that these are for. */

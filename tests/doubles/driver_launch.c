@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tests/doubles/driver.h"
+#include "tests/doubles/driver_queue.h"
 
 #define CUBIN_MAX_BYTES (1 << 20)
 #define MAX_BLOCK_THREADS 1024
@@ -31,7 +31,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
 		(CUpti_ModuleResourceData){ ++last_id, fread(cubin, 1, CUBIN_MAX_BYTES, file),
 					    cubin };
 	fclose(file);
-	context->counter = (unsigned *)memory_allocate_global(sizeof(*context->counter));
+	context->counter = (unsigned *)memory_allocate_unseen(sizeof(*context->counter));
 	*module = (CUmodule)context;
 	trace_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context, &context->module);
 	return LEAVE(CUDA_SUCCESS);
@@ -42,8 +42,9 @@ CUresult cuModuleUnload(CUmodule hmod)
 	CUcontext context = (CUcontext)hmod;
 
 	ENTER(cuModuleUnload, hmod);
+	queue_wait_for_context(context);
 	trace_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, context, &context->module);
-	memory_free_global((CUdeviceptr)context->counter);
+	memory_free_unseen((CUdeviceptr)context->counter);
 	return LEAVE(CUDA_SUCCESS);
 }
 
@@ -135,19 +136,17 @@ void node_take_arguments(struct node *node, void **parameters, void **extra)
 		memcpy(&node->arguments[i], packed ? packed + i : parameters[i], sizeof(uint64_t));
 }
 
-void node_execute(const struct node *node, bool is_in_graph)
+void node_execute(const struct node *node, bool is_in_graph, struct origin origin)
 {
 	running_context = node->kernel->context;
 
 	unsigned input = node->kernel->run(node->arguments[0], node->arguments[1], node->blocks);
-	const struct executed_kernel executed = { current_correlation_id,
-						  (uint64_t)node->blocks * node->threads,
-						  input,
-						  memory_is_pinned(last_written),
-						  is_in_graph,
-						  node->kernel->name,
-						  node->blocks,
-						  running_context };
+	const struct executed_kernel executed = {
+		origin,       (uint64_t)node->blocks * node->threads,
+		input,        memory_is_pinned(last_written),
+		is_in_graph,  node->kernel->name,
+		node->blocks, running_context
+	};
 
 	if (driver_observer.on_kernel)
 		driver_observer.on_kernel(&executed);
@@ -168,9 +167,9 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	if (node.threads > MAX_BLOCK_THREADS || config->sharedMemBytes > shared_limit)
 		return CUDA_ERROR_INVALID_VALUE;
 	node_take_arguments(&node, parameters, extra);
-	if (!graph_capture(config->hStream, node))
-		node_execute(&node, false);
-	return CUDA_SUCCESS;
+	if (graph_capture(config->hStream, node))
+		return CUDA_SUCCESS;
+	return queue_add(config->hStream, (struct work){ .node = node });
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
@@ -205,7 +204,7 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gri
 CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 {
 	ENTER(cuLaunchHostFunc, hStream, fn, userData);
-	if (!graph_capture(hStream, (struct node){ .type = CU_GRAPH_NODE_TYPE_HOST }))
-		fn(userData);
-	return LEAVE(CUDA_SUCCESS);
+	if (graph_capture(hStream, (struct node){ .type = CU_GRAPH_NODE_TYPE_HOST }))
+		return LEAVE(CUDA_SUCCESS);
+	return LEAVE(queue_add(hStream, (struct work){ .function = fn, .argument = userData }));
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "tests/doubles/driver.h"
+#include "tests/doubles/driver_queue.h"
 
 #define BLOCKS_MAX 1024
 
@@ -96,6 +96,16 @@ static CUresult release(CUdeviceptr address)
 	return block ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* Freeing waits for all work of the context that owns the memory. */
+static CUresult release_when_idle(CUdeviceptr address)
+{
+	const struct block *block = find(address);
+
+	if (block)
+		queue_wait_for_context(block->context);
+	return release(address);
+}
+
 bool memory_is_pinned(CUdeviceptr address)
 {
 	const struct block *block = find(address);
@@ -110,7 +120,7 @@ void memory_release_all(CUcontext context)
 			release(blocks[i].start);
 }
 
-CUdeviceptr memory_allocate_global(size_t size)
+CUdeviceptr memory_allocate_unseen(size_t size)
 {
 	CUdeviceptr address = 0;
 
@@ -118,7 +128,7 @@ CUdeviceptr memory_allocate_global(size_t size)
 	return address;
 }
 
-void memory_free_global(CUdeviceptr address)
+void memory_free_unseen(CUdeviceptr address)
 {
 	release(address);
 }
@@ -150,7 +160,7 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
 CUresult cuMemFreeHost(void *p)
 {
 	ENTER(cuMemFreeHost, p);
-	return LEAVE(release((CUdeviceptr)p));
+	return LEAVE(release_when_idle((CUdeviceptr)p));
 }
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
@@ -167,7 +177,7 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags)
 CUresult cuMemHostUnregister(void *p)
 {
 	ENTER(cuMemHostUnregister, p);
-	return LEAVE(release((CUdeviceptr)p));
+	return LEAVE(release_when_idle((CUdeviceptr)p));
 }
 
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags)
@@ -187,7 +197,7 @@ CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation l
 CUresult cuMemFree(CUdeviceptr dptr)
 {
 	ENTER(cuMemFree_v2, dptr);
-	return LEAVE(release(dptr));
+	return LEAVE(release_when_idle(dptr));
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
@@ -197,13 +207,18 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CU
 	return add(ptr, (struct block){ .size = size });
 }
 
+CUmemGenericAllocationHandle memory_new_handle(void)
+{
+	static _Atomic CUmemGenericAllocationHandle last;
+
+	return ++last;
+}
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 		     const CUmemAllocationProp *prop, unsigned long long flags)
 {
-	static CUmemGenericAllocationHandle last_handle;
-
 	ENTER(cuMemCreate, handle, size, prop, flags);
-	*handle = ++last_handle;
+	*handle = memory_new_handle();
 	return LEAVE(CUDA_SUCCESS);
 }
 
@@ -217,12 +232,6 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
 CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
 {
 	ENTER(cuMemSetAccess, ptr, size, desc, count);
-	return LEAVE(CUDA_SUCCESS);
-}
-
-CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
-{
-	ENTER(cuIpcGetMemHandle, pHandle, dptr);
 	return LEAVE(CUDA_SUCCESS);
 }
 
@@ -265,33 +274,44 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 	return CUDA_SUCCESS;
 }
 
-static CUresult copy(void *to, const void *from, size_t size)
+/* Ordinary host memory is read at once, and writing to it waits for the stream. */
+static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
+	struct work work = { .copy = { (void *)to, (void *)from, size, !find(from) } };
+
 	if (context_status())
 		return context_status();
 	if (is_made_to_fail("copy"))
 		return CUDA_ERROR_UNKNOWN;
-	memmove(to, from, size);
-	return CUDA_SUCCESS;
+	if (work.copy.is_staged)
+		work.copy.from = memcpy(malloc(size), (void *)from, size);
+
+	CUresult result = queue_add(stream, work);
+	return result || find(to) ? result : queue_wait_for_stream(stream);
 }
 
+/* From ordinary host memory, the data may still be on its way when this returns. */
 CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
 	ENTER(cuMemcpyHtoD_v2, dstDevice, srcHost, ByteCount);
-	return LEAVE(copy((void *)dstDevice, srcHost, ByteCount));
+	queue_wait_for_stream(NULL);
+
+	CUresult result = copy(dstDevice, (CUdeviceptr)srcHost, ByteCount, NULL);
+	return LEAVE(result || !find((CUdeviceptr)srcHost) ? result : queue_wait_for_stream(NULL));
 }
 
 CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
 	ENTER(cuMemcpyDtoH_v2, dstHost, srcDevice, ByteCount);
-	return LEAVE(copy(dstHost, (void *)srcDevice, ByteCount));
+	CUresult result = copy((CUdeviceptr)dstHost, srcDevice, ByteCount, NULL);
+	return LEAVE(result ? result : queue_wait_for_stream(NULL));
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
 			   CUstream hStream)
 {
 	ENTER(cuMemcpyDtoDAsync_v2, dstDevice, srcDevice, ByteCount, hStream);
-	return LEAVE(copy((void *)dstDevice, (void *)srcDevice, ByteCount));
+	return LEAVE(copy(dstDevice, srcDevice, ByteCount, hStream));
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
@@ -310,30 +330,27 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
 	return cuMemcpyAsync((CUdeviceptr)dstHost, srcDevice, ByteCount, hStream);
 }
 
-static CUresult fill(CUdeviceptr to, const void *value, size_t width, size_t count)
+static CUresult fill(CUdeviceptr to, unsigned value, unsigned width, size_t count, CUstream stream)
 {
-	for (size_t i = 0; i < count; i++)
-		memcpy((char *)to + i * width, value, width);
-	return CUDA_SUCCESS;
+	const struct node node = { CU_GRAPH_NODE_TYPE_MEMSET,
+				   .fill = { to, 0, value, width, count, 1 } };
+
+	return graph_capture(stream, node) ? CUDA_SUCCESS
+					   : queue_add(stream, (struct work){ .node = node });
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
 {
-	(void)hStream;
-	return fill(dstDevice, &uc, sizeof(uc), N);
+	return fill(dstDevice, uc, sizeof(uc), N, hStream);
 }
 
 CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
 {
-	(void)hStream;
-	return fill(dstDevice, &us, sizeof(us), N);
+	return fill(dstDevice, us, sizeof(us), N, hStream);
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
 {
 	ENTER(cuMemsetD32Async, dstDevice, ui, N, hStream);
-	if (graph_capture(hStream, (struct node){ CU_GRAPH_NODE_TYPE_MEMSET,
-						  .fill = { dstDevice, 0, ui, sizeof(ui), N, 1 } }))
-		return LEAVE(CUDA_SUCCESS);
-	return LEAVE(fill(dstDevice, &ui, sizeof(ui), N));
+	return LEAVE(fill(dstDevice, ui, sizeof(ui), N, hStream));
 }

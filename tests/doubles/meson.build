@@ -1,7 +1,8 @@
 # Stand-ins for vendor libraries. Tests find them through LD_LIBRARY_PATH; none is installed.
 double_dependencies = [proto_core, cuda_headers, dl, threads]
 driver_double_sources = files('driver.c', 'driver_context.c', 'driver_graph.c', 'driver_launch.c',
-  'driver_memory.c', 'kernels.c', 'presence.c')
+  'driver_memory.c', 'driver_queue.c', 'driver_sharing.c', 'driver_stream.c',
+  'kernels.c', 'presence.c')
 cupti_core_sources = files('cupti_activity.c', 'cupti_callbacks.c', 'cupti_ownership.c')
 
 driver_double = shared_library('cuda', driver_double_sources,

@@ -89,6 +89,8 @@ def test_on_a_crowded_device_only_what_is_reached_is_saved(double):
 
 
 def test_a_write_to_unsaved_memory_stops_the_replay_and_is_saved_next_time(double):
+    # The hidden write has to come before the second launch has its array saved.
+    double.environment["DOUBLE_EAGER"] = "1"
     twice = "launch:increment_hidden:a launch:increment:a sync " * 2
     run = crowded(double, f"alloc:a {twice} print:a")
     assert run.said == ["a = 4"]

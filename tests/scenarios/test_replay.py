@@ -68,6 +68,8 @@ def test_the_host_may_fill_pinned_memory_during_a_window(cuda):
 
 @pytest.mark.parametrize("kind", ["pinned", "managed"])
 def test_the_host_may_clear_what_a_launch_wrote(cuda, kind):
+    # Under the counters, a real launch call returns only when its kernel has finished.
+    cuda.environment["DOUBLE_EAGER"] = "1"
     run = profile(cuda, f"alloc:a:{kind} point:a launch:increment_indirect:a write:a:0 print:a")
     assert run.said == ["a = 0"]
     assert_first_pass_only(run.kernels[0], kind)

@@ -26,8 +26,8 @@ foreach program : ['hard-cases', 'random-program']
       '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_root / 'lib64/stubs', '-lcuda'])
 endforeach
 
-executable('scripted', 'scripted.c', link_with: script, include_directories: root_include,
-  dependencies: [cuda_headers, driver_stub, threads])
+executable('scripted', 'scripted.c', 'scripted_sharing.c', link_with: script,
+  include_directories: root_include, dependencies: [cuda_headers, driver_stub, threads])
 
 executable('scripted-opencl', 'scripted_opencl.c', link_with: script,
   include_directories: root_include, dependencies: [opencl_headers, opencl_loader, threads])

@@ -16,14 +16,13 @@
 
 #include "tests/workloads/script.h"
 #include "tests/workloads/scripted.h"
+#include "tests/workloads/scripted_sharing.h"
 
 #define BLOCK_THREADS 256
 #define TIMED_ROUNDS 9
 #define STREAM_COUNT 4
 #define CONTEXT_COUNT 4
 #define MAPPING_BYTES (2UL << 20)
-
-#define CHECK(call) check(#call, call)
 
 struct array {
 	CUdeviceptr address;
@@ -50,12 +49,6 @@ static unsigned shared_bytes;
 static CUgraph captured;
 static CUgraphExec graph;
 static volatile unsigned *hold_flag;
-
-static void check(const char *call, CUresult result)
-{
-	if (result)
-		script_fail(call, result);
-}
 
 static struct array *array_named(const char *name)
 {
@@ -105,9 +98,10 @@ static CUdeviceptr register_shared(size_t bytes)
 
 static CUdeviceptr allocate(const char *kind, size_t bytes)
 {
-	CUdeviceptr address = 0;
-	CUipcMemHandle handle;
+	CUdeviceptr address = sharing_obtain(kind, bytes);
 
+	if (address)
+		return address;
 	if (!strcmp(kind, "pinned"))
 		CHECK(cuMemHostAlloc((void **)&address, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
 	else if (!strcmp(kind, "managed"))
@@ -125,7 +119,7 @@ static CUdeviceptr allocate(const char *kind, size_t bytes)
 	else
 		CHECK(cuMemAlloc(&address, bytes));
 	if (!strcmp(kind, "exported"))
-		CHECK(cuIpcGetMemHandle(&handle, address));
+		sharing_call("IpcGetMemHandle", address, bytes);
 	return address;
 }
 
@@ -148,6 +142,13 @@ static void run_prefetch(char **arguments)
 				    (CUmemLocation){ .type = CU_MEM_LOCATION_TYPE_DEVICE }, 0,
 				    stream));
 	CHECK(cuCtxSynchronize());
+}
+
+static void run_call(char **arguments)
+{
+	const struct array *array = array_named(arguments[1]);
+
+	sharing_call(arguments[0], array->address, array->count * sizeof(unsigned));
 }
 
 static void run_point(char **arguments)
@@ -524,6 +525,7 @@ int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
 		{ "alloc", run_alloc },
+		{ "call", run_call },
 		{ "point", run_point },
 		{ "free", run_free },
 		{ "launch", run_launch },
