@@ -10,7 +10,12 @@
 #define FLAG_FORKED_WITHOUT_EXEC 0x40
 #define FIELDS_BEFORE_FLAGS 6
 
-static atomic_bool has_begun;
+/* More than the agent has callers. */
+#define END_FUNCTIONS_MAX 8
+
+static atomic_bool has_begun, has_ended;
+static void (*_Atomic end_functions[END_FUNCTIONS_MAX])(void);
+static atomic_uint end_function_count;
 
 static bool was_forked_without_exec(void)
 {
@@ -49,4 +54,25 @@ void exit_begin(void)
 bool exit_has_begun(void)
 {
 	return has_begun;
+}
+
+void exit_at_end(void (*function)(void))
+{
+	unsigned place = end_function_count++;
+
+	if (place < END_FUNCTIONS_MAX)
+		end_functions[place] = function;
+}
+
+__attribute__((destructor)) static void end(void)
+{
+	has_begun = has_ended = true;
+	for (size_t i = END_FUNCTIONS_MAX; i--;)
+		if (end_functions[i])
+			end_functions[i]();
+}
+
+bool exit_has_ended(void)
+{
+	return has_ended;
 }

@@ -14,3 +14,12 @@ void exit_begin(void);
 
 /* Launches now come from later exit handlers or destructors, and no handler of ours may follow. */
 bool exit_has_begun(void);
+
+/*
+ * Calls `function` from the agent's destructor, which follows the exit handlers and the program's
+ * own destructors. Runtimes may be torn down by then. The last one added is called first.
+ */
+void exit_at_end(void (*function)(void));
+
+/* That destructor has been called, so the agent runs again only if the program calls it. */
+bool exit_has_ended(void);

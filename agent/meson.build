@@ -2,7 +2,7 @@ agent_sources = files('device_report.c', 'exit.c', 'filter.c', 'function.c', 'la
   'private_thread.c', 'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c',
   'ranges/injection.c', 'ranges/ranges.c',
   'handshake.c', 'monitoring/monitoring.c', 'monitoring/service.c', 'monitoring/voice.c',
-  'trace/batch.c', 'trace/outbox.c', 'trace/trace.c')
+  'trace/batch.c', 'trace/delivery.c', 'trace/outbox.c', 'trace/request.c', 'trace/trace.c')
 
 # Linked statically and hidden, so that a target with its own copies meets no clash.
 agent_dependencies = [proto_core, dl, threads,
@@ -25,14 +25,16 @@ if have_cuda
     'cuda/source/readings.c',
     'cuda/source/sampling_rate.c', 'cuda/source/sampling_session.c', 'cuda/source/source_passes.c',
     'cuda/source/source_route.c', 'cuda/source/stall_counters.c', 'cuda/source/warp_sampler.c',
-    'cuda/trace/activity.c', 'cuda/trace/call_names.c', 'cuda/trace/tracer.c')
+    'cuda/trace/activity.c', 'cuda/trace/call_names.c', 'cuda/trace/tracer.c',
+    'cuda/trace/work_calls.c')
   agent_dependencies += cuda_headers
 endif
 
 if opencl_headers.found()
   agent_sources += files('opencl/device.c', 'opencl/enqueue.c', 'opencl/events.c',
-    'opencl/isolation.c', 'opencl/kernel.c', 'opencl/layer.c', 'opencl/queue.c',
-    'opencl/trace/calls.c', 'opencl/trace/commands.c')
+    'opencl/isolation.c', 'opencl/kernel.c', 'opencl/layer.c', 'opencl/queue.c', 'opencl/waits.c',
+    'opencl/trace/calls.c',
+    'opencl/trace/commands.c')
   agent_dependencies += opencl_headers
 endif
 

@@ -143,6 +143,8 @@ static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *pro
 		is_profiling() ? describe(&launch, call, &may_be_counted) : NULL;
 	cl_event event = NULL;
 
+	if (plan)
+		events_begin_launch();
 	if (plan && plan->passes)
 		launch.shortfall =
 			isolation_begin(call->queue, call->wait_count, call->waits, &launch);
@@ -171,6 +173,8 @@ static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *pro
 		events_watch(event, &launch);
 	else if (!status)
 		next.clReleaseEvent(event);
+	if (plan)
+		events_end_launch();
 	return status;
 }
 

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "agent/exit.h"
+#include "agent/link.h"
 #include "agent/ticker.h"
 #include "agent/timed_launches.h"
 #include "agent/vector.h"
@@ -24,6 +26,32 @@ static event_list arrivals;
 static event_list running;
 static atomic_size_t watched_count;
 static atomic_bool has_stopped;
+/* Under `lock`. A launch that was lost stays among them. */
+static size_t launches_under_way;
+
+static void say_goodbye_if_done(void)
+{
+	pthread_mutex_lock(&lock);
+	if (!launches_under_way && !watched_count)
+		link_say_goodbye(LINK_OPENCL);
+	pthread_mutex_unlock(&lock);
+}
+
+void events_begin_launch(void)
+{
+	pthread_mutex_lock(&lock);
+	launches_under_way++;
+	link_expect_more(LINK_OPENCL);
+	pthread_mutex_unlock(&lock);
+}
+
+void events_end_launch(void)
+{
+	pthread_mutex_lock(&lock);
+	launches_under_way--;
+	pthread_mutex_unlock(&lock);
+	say_goodbye_if_done();
+}
 
 bool event_has_ended(cl_event event)
 {
@@ -52,6 +80,7 @@ void events_watch(cl_event event, const struct launch *launch)
 	pthread_mutex_lock(&lock);
 	is_watched = is_watched && vector_push(&arrivals, watched);
 	watched_count += is_watched;
+	launches_under_way += !is_watched;
 	pthread_mutex_unlock(&lock);
 	if (!is_watched)
 		next.clReleaseEvent(event);
@@ -81,11 +110,14 @@ static void collect_locked(void)
 		}
 		event_read_times(watched.event, &start, &end);
 		timed_launches_complete(watched.key, start, end);
-		next.clReleaseEvent(watched.event);
+		/* The last event takes its context along, whose compiler may be torn down. */
+		if (!exit_has_begun())
+			next.clReleaseEvent(watched.event);
 	}
 	timed_launches_deliver();
 	watched_count -= running.count - kept;
 	running.count = kept;
+	say_goodbye_if_done();
 }
 
 bool events_collect(void)
@@ -99,24 +131,38 @@ bool events_collect(void)
 	return watched_count > 0;
 }
 
+/* During the exit, only a call of the program shows that the runtime still works. */
 static bool on_tick(void)
 {
-	events_collect();
-	return !has_stopped;
+	pthread_mutex_lock(&collection_lock);
+	bool goes_on = !has_stopped && !exit_has_begun();
+	if (goes_on && watched_count)
+		collect_locked();
+	pthread_mutex_unlock(&collection_lock);
+	return goes_on;
 }
 
+/* What still runs is kept, as a later handler may wait for it. */
 static void on_exit_of_process(void)
 {
+	exit_begin();
 	/* A signal handler has called exit(). The worker knows if launches are lost by that. */
 	if (hook_depth)
 		has_stopped = true;
 	events_collect();
-	if (has_stopped)
+}
+
+static void abandon_the_rest(void)
+{
+	if (has_stopped || !watched_count)
 		return;
 	pthread_mutex_lock(&collection_lock);
-	has_stopped = true;
-	pthread_mutex_unlock(&collection_lock);
+	take_arrivals();
 	timed_launches_abandon("it had not finished when the process ended");
+	watched_count -= running.count;
+	running.count = 0;
+	say_goodbye_if_done();
+	pthread_mutex_unlock(&collection_lock);
 }
 
 static void stop_in_child(void)
@@ -128,41 +174,6 @@ void events_start(void)
 {
 	pthread_atfork(NULL, NULL, stop_in_child);
 	atexit(on_exit_of_process);
+	exit_at_end(abandon_the_rest);
 	ticker_start(on_tick);
-}
-
-static cl_int leave_hook(cl_bool has_waited, cl_int status)
-{
-	if (has_waited && hook_depth == 1)
-		events_collect();
-	hook_depth--;
-	return status;
-}
-
-static cl_int CL_API_CALL finish(cl_command_queue queue)
-{
-	hook_depth++;
-	return leave_hook(true, next.clFinish(queue));
-}
-
-static cl_int CL_API_CALL wait_for_events(cl_uint count, const cl_event *events)
-{
-	hook_depth++;
-	return leave_hook(true, next.clWaitForEvents(count, events));
-}
-
-static cl_int CL_API_CALL read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
-				      size_t offset, size_t size, void *to, cl_uint wait_count,
-				      const cl_event *waits, cl_event *event)
-{
-	hook_depth++;
-	return leave_hook(blocks, next.clEnqueueReadBuffer(queue, buffer, blocks, offset, size, to,
-							   wait_count, waits, event));
-}
-
-void events_install(cl_icd_dispatch *hooks)
-{
-	hooks->clFinish = finish;
-	hooks->clWaitForEvents = wait_for_events;
-	hooks->clEnqueueReadBuffer = read_buffer;
 }

@@ -4,11 +4,12 @@
 #include "agent/launch.h"
 #include "agent/opencl/layer.h"
 
-/* Hooks the calls by which a program learns that launches have finished. */
-void events_install(cl_icd_dispatch *hooks);
-
 /* Starts polling in the background, until the process exits. */
 void events_start(void);
+
+/* Go around all that is done for a profiled launch, so that a death in between is not silent. */
+void events_begin_launch(void);
+void events_end_launch(void);
 
 /* Takes over one reference to the event. */
 void events_watch(cl_event event, const struct launch *launch);

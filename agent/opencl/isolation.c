@@ -45,6 +45,11 @@ static struct {
 	atomic_int_fast64_t ended_ns;
 } current = { .start = ACU__SAMPLE_START__INIT };
 
+bool isolation_is_in_callback(void)
+{
+	return is_in_callback;
+}
+
 static bool may_block(void)
 {
 	return !is_in_callback && open_user_events <= 0 && !has_shared_atomics;

@@ -17,6 +17,9 @@ const char *isolation_begin(cl_command_queue queue, cl_uint wait_count, const cl
 /* Waits for the launch and reports it. Takes over the event, which is NULL if the launch failed. */
 void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch);
 
+/* Whether this thread is running an event callback of the program. */
+bool isolation_is_in_callback(void);
+
 /* A launch is about to run outside isolation. */
 void isolation_disturb(void);
 

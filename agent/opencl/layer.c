@@ -10,6 +10,7 @@
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/queue.h"
 #include "agent/opencl/trace/calls.h"
+#include "agent/opencl/waits.h"
 #include "proto/protocol.h"
 
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
@@ -44,6 +45,13 @@ cl_int CL_API_CALL clGetLayerInfo(cl_layer_info param_name, size_t param_value_s
 	return CL_INVALID_VALUE;
 }
 
+static void report_finished_launches(void)
+{
+	/* The runtime may hold locks around a callback. */
+	if (!isolation_is_in_callback())
+		events_collect();
+}
+
 cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
 			       cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
 {
@@ -59,7 +67,7 @@ cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *targe
 	if (secure_getenv(TRACE_VARIABLE) || monitoring_is_wanted()) {
 		traced_calls_install(&hooks);
 	} else {
-		events_install(&hooks);
+		waits_install(&hooks, report_finished_launches);
 		isolation_install(&hooks);
 		enqueue_install(&hooks);
 	}

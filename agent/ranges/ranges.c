@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/link.h"
+#include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "agent/vector.h"
 #include "proto/protocol.h"
@@ -227,6 +228,7 @@ int ranges_pop(const char *domain)
 		remove_at(&ranges->stack, top);
 	}
 	drop_lock_after_change();
+	delivery_after_cleanup();
 	return depth;
 }
 
@@ -247,6 +249,7 @@ void ranges_end(uint64_t id)
 		if (started.items[i]->id == id)
 			remove_at(&started, i);
 	drop_lock_after_change();
+	delivery_after_cleanup();
 }
 
 static void gather(const range_list *list)

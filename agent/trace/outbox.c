@@ -7,6 +7,7 @@
 #include "agent/link.h"
 #include "agent/ticker.h"
 #include "agent/trace/batch.h"
+#include "agent/trace/request.h"
 
 /* At most about 60 MiB, and two million events. */
 #define QUEUE_BATCHES 48
@@ -32,11 +33,20 @@ static struct {
 	struct losses losses;
 } queue;
 
-static atomic_uint sender_thread, sent_count, flushes_wanted, flushes_done;
-static atomic_bool is_cut_short;
+static struct requests flushes;
+static atomic_uint sender_thread, sent_count;
+static atomic_bool has_unsent, is_flush_whole, is_end_expected;
 static _Atomic uint64_t delivered_kernels, dropped_kernels, deliveries;
 static atomic_size_t batch_limit = QUEUE_BATCHES;
-static unsigned seal_ticks;
+static int64_t seal_interval_ns;
+
+static void expect_more_locked(void)
+{
+	if (has_unsent)
+		return;
+	has_unsent = true;
+	link_expect_more(LINK_TRACE);
+}
 
 static bool add_locked(const struct trace_event *event)
 {
@@ -70,6 +80,7 @@ static void drop_locked(const struct trace_event *event)
 void outbox_add(const struct trace_event *event)
 {
 	pthread_mutex_lock(&lock);
+	expect_more_locked();
 	if (!add_locked(event))
 		drop_locked(event);
 	pthread_mutex_unlock(&lock);
@@ -77,7 +88,10 @@ void outbox_add(const struct trace_event *event)
 
 void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown)
 {
+	if (!kernels && !others && !unknown)
+		return;
 	pthread_mutex_lock(&lock);
+	expect_more_locked();
 	queue.losses.kernels += kernels;
 	queue.losses.others += others;
 	queue.losses.unknown += unknown;
@@ -140,55 +154,100 @@ static bool send_one(bool takes_open_one)
 	return true;
 }
 
-static bool on_tick(void)
+static void say_goodbye_if_empty(void)
 {
-	static unsigned ticks;
-	Acu__Empty empty = ACU__EMPTY__INIT;
-	unsigned wanted = flushes_wanted;
+	const struct losses *losses = &queue.losses;
 
-	sender_thread = gettid();
-	ticks++;
+	pthread_mutex_lock(&lock);
+	if (!queue.count && !losses->kernels && !losses->others && !losses->unknown) {
+		has_unsent = false;
+		link_say_goodbye(LINK_TRACE);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+static void send_all(bool takes_open_one)
+{
 	while (send_one(false))
 		continue;
 	/* Twice, as the gap that a drop leaves may find room only after the first. */
-	for (int i = 0; i < 2 && (wanted != flushes_done || ticks % seal_ticks == 0); i++)
+	for (int i = 0; i < 2 && takes_open_one; i++)
 		send_one(true);
-	if (wanted != flushes_done && !is_cut_short)
-		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
-	flushes_done = wanted;
-	return link_is_up();
+	say_goodbye_if_empty();
+}
+
+static bool send_while_linked(void)
+{
+	int64_t seal_ns = clock_now_ns() + seal_interval_ns;
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	unsigned flush;
+
+	sender_thread = gettid();
+	while (link_is_up()) {
+		bool is_asked = request_take(&flushes, clock_now_ns() + TICK_NS, &flush);
+		bool seals = is_asked || clock_now_ns() >= seal_ns;
+
+		if (seals)
+			seal_ns = clock_now_ns() + seal_interval_ns;
+		send_all(seals);
+		if (is_asked && is_flush_whole && atomic_exchange(&is_end_expected, false))
+			link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
+		request_finish(&flushes, flush);
+	}
+	return false;
 }
 
 void outbox_open(struct outbox_limits limits)
 {
 	if (limits.bytes / batch_bytes() < QUEUE_BATCHES)
 		batch_limit = limits.bytes / batch_bytes();
-	seal_ticks = limits.flush_ns / TICK_NS;
-	ticker_start(on_tick);
+	seal_interval_ns = limits.flush_ns;
+	ticker_start(send_while_linked);
 }
 
-void outbox_flush(bool is_whole)
+void outbox_expect_end(void)
 {
-	is_cut_short |= !is_whole;
+	is_end_expected = true;
+}
 
-	unsigned wanted = ++flushes_wanted, seen = sent_count;
+unsigned outbox_flush(bool is_whole)
+{
+	is_flush_whole = is_whole;
+	return request_make(&flushes);
+}
+
+bool outbox_await(unsigned flush, int64_t deadline_ns)
+{
+	return request_await(&flushes, flush, deadline_ns);
+}
+
+bool outbox_await_progress(unsigned flush)
+{
+	unsigned seen = sent_count;
 	/* Other threads may go on adding events for ever. */
 	unsigned last = seen + 2 * QUEUE_BATCHES;
 	int64_t deadline = clock_now_ns() + PATIENCE_NS;
 
-	while (flushes_done < wanted && link_is_up() && clock_now_ns() < deadline) {
-		clock_sleep_ns(NS_PER_MS);
+	while (!outbox_await(flush, clock_now_ns() + TICK_NS)) {
 		if (seen != sent_count && (seen = sent_count) < last)
 			deadline = clock_now_ns() + PATIENCE_NS;
+		if (!link_is_up() || clock_now_ns() >= deadline)
+			return false;
 	}
+	return true;
+}
+
+bool outbox_is_empty(void)
+{
+	return !has_unsent;
 }
 
 struct outbox_tally outbox_tally(void)
 {
-	bool has_flushed = flushes_wanted && flushes_done == flushes_wanted;
+	bool has_flushed = flushes.made == flushes.served;
 
 	return (struct outbox_tally){ delivered_kernels, dropped_kernels, deliveries,
-				      has_flushed && !is_cut_short && link_is_up() };
+				      has_flushed && is_flush_whole && link_is_up() };
 }
 
 bool outbox_is_own_thread(uint32_t thread)

@@ -1,5 +1,5 @@
 /*
- * Events on their way to the worker. One thread sends them, and no other ever waits for it: when
+ * Events on their way to the worker. One thread sends them, and adding one never waits for it: when
  * the worker falls behind, events are dropped and counted. Safe from any thread.
  */
 #pragma once
@@ -28,11 +28,20 @@ void outbox_add(const struct trace_event *event);
 /* For records that a runtime lost before we saw them. */
 void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown);
 
+/* A runtime has greeted the worker, which from then on waits to hear of the trace's end. */
+void outbox_expect_end(void);
+
 /*
- * Waits until everything is in the report, but only while the worker makes progress. Unless
- * `is_whole`, the worker takes the trace as cut short.
+ * Has everything sent now, and returns a number to wait for. `is_whole` says that no runtime holds
+ * device work back. These take no lock.
  */
-void outbox_flush(bool is_whole);
+unsigned outbox_flush(bool is_whole);
+bool outbox_await(unsigned flush, int64_t deadline_ns);
+/* Waits for as long as the worker makes progress. */
+bool outbox_await_progress(unsigned flush);
+
+/* Whether the worker has acknowledged everything. */
+bool outbox_is_empty(void);
 
 /* Takes no lock. */
 struct outbox_tally outbox_tally(void);

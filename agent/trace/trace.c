@@ -6,9 +6,8 @@
 #include "agent/link.h"
 #include "agent/monitoring/monitoring.h"
 #include "agent/ranges/ranges.h"
+#include "agent/trace/delivery.h"
 #include "proto/support/clock.h"
-
-#define END_WAIT_MS 5000
 
 static const struct outbox_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };
 
@@ -54,6 +53,7 @@ void trace_join(const Acu__Settings *session_settings)
 		outbox_open(link_is_for_monitoring() ? monitoring_start() : session_limits);
 		ranges_trace_early_ones();
 	}
+	delivery_start();
 	pthread_mutex_unlock(&lock);
 }
 
@@ -94,20 +94,9 @@ bool trace_switch(bool is_on)
 	return true;
 }
 
-void trace_await_end(struct trace_ending *ending)
-{
-	if (atomic_exchange(&ending->is_due, true))
-		return;
-	for (int i = 0; i < END_WAIT_MS && !ending->is_over && link_is_up(); i++)
-		clock_sleep_ns(NS_PER_MS);
-	outbox_flush(ending->is_whole);
-}
-
-void trace_end(struct trace_ending *ending, bool is_whole)
+void trace_end(void)
 {
 	ranges_trace_open_ones();
 	if (!trace_is_on())
 		end_pause(false);
-	ending->is_whole = is_whole;
-	ending->is_over = true;
 }

@@ -1,19 +1,7 @@
 /* What this process traces, and when. Safe from any thread. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "agent/trace/outbox.h"
-
-/*
- * exit() may come from a signal handler whose thread has any lock, ours or a runtime's. So each
- * runtime's background thread collects the last events, and the exit handler only waits, briefly.
- */
-struct trace_ending {
-	atomic_bool is_due;
-	atomic_bool is_over;
-	atomic_bool is_whole;
-};
 
 /* Each runtime calls this with its welcome, whose settings must last. */
 void trace_join(const Acu__Settings *settings);
@@ -40,8 +28,5 @@ void trace_forget_thread(void);
 /* Adds the event if the session has its kind. */
 void trace_add(const struct trace_event *event);
 
-/* For the exit handler. The worker tells of a trace that did not end whole and in time. */
-void trace_await_end(struct trace_ending *ending);
-
-/* For the background thread, once the end is due and it has added its last events. */
-void trace_end(struct trace_ending *ending, bool is_whole);
+/* For a background thread at the exit: adds what is still open, as if it ended now. */
+void trace_end(void);

@@ -15,6 +15,10 @@
 static bool is_child;
 static bool is_skipping;
 
+static const struct command *own_commands;
+/* Commands between "later:WHEN" and "done" run during the exit. */
+static char **for_destructor, **for_last_handler;
+
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
@@ -113,6 +117,38 @@ static void run_fork(char **arguments)
 		script_fail("the child", status);
 }
 
+static void run_words(int status, void *words)
+{
+	(void)status;
+	script_run(words, own_commands);
+}
+
+__attribute__((destructor)) static void run_destructor(void)
+{
+	if (for_destructor)
+		run_words(0, for_destructor);
+	/* It belongs to no library, so it follows the destructors of all. */
+	if (for_last_handler)
+		on_exit(run_words, for_last_handler);
+}
+
+/* WHEN is handler, destructor or last. Returns the place of "done". */
+static char **put_off(const char *when, char **words)
+{
+	char **end = words;
+
+	while (*end && strcmp(*end, "done"))
+		end++;
+	if (!*end)
+		script_fail("later", -1);
+	*end = NULL;
+	if (!strcmp(when, "handler"))
+		on_exit(run_words, words);
+	else
+		*(strcmp(when, "last") ? &for_destructor : &for_last_handler) = words;
+	return end;
+}
+
 static const struct command built_in[] = {
 	{ "exit", run_exit },   { "vanish", run_vanish },
 	{ "raise", run_raise }, { "sleep", run_sleep },
@@ -130,6 +166,7 @@ static const struct command *find(const struct command *commands, const char *na
 void script_run(char **words, const struct command *commands)
 {
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	own_commands = commands;
 	for (; *words; words++) {
 		char *rest = *words;
 		const char *name = strsep(&rest, ":");
@@ -142,6 +179,8 @@ void script_run(char **words, const struct command *commands)
 			if (is_child)
 				exit(EXIT_SUCCESS);
 			is_skipping = false;
+		} else if (!strcmp(name, "later")) {
+			words = put_off(arguments[0], words + 1);
 		} else if (!command && !(command = find(built_in, name)) &&
 			   !(command = find(range_commands, name))) {
 			script_fail(name, -1);

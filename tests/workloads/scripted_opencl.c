@@ -5,13 +5,16 @@
  */
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <fcntl.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/support/clock.h"
 #include "tests/workloads/script.h"
 
 #define COUNT 4096
@@ -43,6 +46,9 @@ static cl_program program;
 static cl_mem data;
 static cl_event last_event;
 static cl_event gate;
+static cl_command_buffer_khr recording;
+static cl_sync_point_khr sync_point;
+static bool has_sync_point;
 
 static void check(const char *call, cl_int status)
 {
@@ -201,6 +207,105 @@ static void run_print(char **arguments)
 	script_print_values("data", values, COUNT);
 }
 
+/* Learns that the last launch has ended: by map, rectangle or poll. */
+static void run_await(char **arguments)
+{
+	const size_t origin[3] = { 0 }, region[] = { sizeof(unsigned), 1, 1 };
+	cl_int status = CL_QUEUED;
+
+	CHECK(clFlush(queue));
+	if (!strcmp(arguments[0], "map"))
+		clEnqueueMapBuffer(queue, data, CL_TRUE, CL_MAP_READ, 0, region[0], 0, NULL, NULL,
+				   &status);
+	else if (!strcmp(arguments[0], "rectangle"))
+		status = clEnqueueReadBufferRect(queue, data, CL_TRUE, origin, origin, region, 0, 0,
+						 0, 0, &(unsigned){ 0 }, 0, NULL, NULL);
+	while (status > CL_COMPLETE && !usleep(1000))
+		CHECK(clGetEventInfo(last_event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status),
+				     &status, NULL));
+	CHECK(status);
+}
+
+static void run_free(char **arguments)
+{
+	(void)arguments;
+	CHECK(clReleaseMemObject(data));
+}
+
+/* rounds:N launches and waits, N times, and prints the nanoseconds that a round took. */
+static void run_rounds(char **arguments)
+{
+	size_t count = script_number(arguments[0], 1);
+
+	open_device();
+	cl_kernel kernel = kernel_named("increment", data);
+	int64_t start_ns = clock_now_ns();
+	for (size_t i = 0; i < count; i++) {
+		CHECK(clEnqueueTask(queue, kernel, 0, NULL, NULL));
+		CHECK(clFinish(queue));
+	}
+	printf("%zu\n", (size_t)(clock_now_ns() - start_ns) / (count ? count : 1));
+}
+
+#define EXTENSION(name) ((name##_fn)extension_named(#name))
+
+static void *extension_named(const char *name)
+{
+	cl_platform_id platform;
+
+	CHECK(clGetPlatformIDs(1, &platform, NULL));
+	return clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+/* record:NAME:ITEMS adds a kernel to the command buffer, and a bare "record" a fill. */
+static void run_record(char **arguments)
+{
+	size_t items = script_number(arguments[1], COUNT);
+	cl_int status = CL_SUCCESS;
+
+	open_device();
+	if (!recording)
+		recording = EXTENSION(clCreateCommandBufferKHR)(1, &queue, NULL, &status);
+	CHECK(status);
+	if (*arguments[0])
+		CHECK(EXTENSION(clCommandNDRangeKernelKHR)(
+			recording, NULL, NULL, kernel_named(arguments[0], data), 1, NULL, &items,
+			&(size_t){ 32 }, has_sync_point, has_sync_point ? &sync_point : NULL,
+			&sync_point, NULL));
+	else
+		CHECK(EXTENSION(clCommandFillBufferKHR)(
+			recording, NULL, data, &(unsigned){ 7 }, sizeof(unsigned), 0,
+			sizeof(unsigned[COUNT]), 0, NULL, &sync_point, NULL));
+	has_sync_point = true;
+}
+
+/* play:TIMES runs the command buffer, and releases it. */
+static void run_play(char **arguments)
+{
+	CHECK(EXTENSION(clFinalizeCommandBufferKHR)(recording));
+	for (size_t i = script_number(arguments[0], 1); i > 0; i--) {
+		CHECK(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, recording, 0, NULL,
+							   i % 2 ? NULL : &last_event));
+		CHECK(clFinish(queue));
+	}
+	CHECK(EXTENSION(clReleaseCommandBufferKHR)(recording));
+	recording = NULL;
+	has_sync_point = false;
+}
+
+static void CL_CALLBACK say_native(void *unused)
+{
+	(void)unused;
+	puts("native");
+}
+
+static void run_native(char **arguments)
+{
+	(void)arguments;
+	open_device();
+	CHECK(clEnqueueNativeKernel(queue, say_native, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+}
+
 /* All that a program could notice about its queue and its last event. */
 static void run_inspect(char **arguments)
 {
@@ -316,6 +421,12 @@ int main(int argc, char **argv)
 		{ "beside", run_beside },
 		{ "status", run_status },
 		{ "close", run_close },
+		{ "await", run_await },
+		{ "free", run_free },
+		{ "rounds", run_rounds },
+		{ "record", run_record },
+		{ "play", run_play },
+		{ "native", run_native },
 		{ 0 },
 	};
 

@@ -29,6 +29,7 @@ static const struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int64_t clock_offset_ns;
 static atomic_uint own_thread;
+static _Atomic uint64_t kernel_count;
 
 /* Every version of these records begins alike, so the oldest that has what we need serves. */
 #define DEVICE_EVENT(KIND_NAME, record)                                                       \
@@ -134,6 +135,7 @@ static void take_record(const CUpti_Activity *record)
 
 	if (!event.name)
 		return;
+	kernel_count += is_kernel;
 	/* Device work that had not finished at the last flush. */
 	if (!event.start_ns || !event.end_ns) {
 		if (event.traits.find_device)
@@ -210,6 +212,11 @@ CUptiResult activity_switch(bool is_on)
 			first_failure = result;
 	}
 	return first_failure;
+}
+
+uint64_t activity_kernel_count(void)
+{
+	return kernel_count;
 }
 
 void activity_claim_thread(void)

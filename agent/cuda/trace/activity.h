@@ -8,5 +8,8 @@ CUptiResult activity_open(void);
 /* Of the kinds that the session has. Work that is under way is still delivered. */
 CUptiResult activity_switch(bool is_on);
 
+/* How many kernels have had a record, finished or not. */
+uint64_t activity_kernel_count(void);
+
 /* The driver calls of the calling thread are ours from now on. */
 void activity_claim_thread(void);

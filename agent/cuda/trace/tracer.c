@@ -1,19 +1,40 @@
 #include "agent/cuda/trace/tracer.h"
 
+#include <stdlib.h>
+
 #include "agent/cuda/calls.h"
 #include "agent/cuda/context.h"
 #include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/trace/activity.h"
-#include "agent/link.h"
+#include "agent/cuda/trace/work_calls.h"
+#include "agent/exit.h"
+#include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "proto/support/clock.h"
 
-#define FLUSH_TICKS 4
+#define FLUSH_INTERVAL_NS (200 * NS_PER_MS)
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
+/* After a wait: more than another process's turn on the GPU, unless that was last in vain. */
+#define WAIT_DRAIN_NS (5 * NS_PER_MS)
+#define BUSY_DRAIN_NS (250 * NS_PER_US)
 
-static bool is_finished;
-static struct trace_ending ending;
+static atomic_bool is_finished;
+static struct requests collections;
+/* The thread whose exit handler has asked for the last events, or 0. */
+static atomic_uint exiting_thread;
+
+static struct {
+	_Atomic CUpti_SubscriberHandle subscriber;
+	atomic_bool is_followed;
+	/* Calls that give the GPU work. */
+	atomic_uint begun;
+	atomic_uint ended;
+	/* `begun` as it was when all work was last known to be in the outbox. */
+	atomic_uint collected;
+	/* What activity_kernel_count() should reach, during the exit. */
+	_Atomic uint64_t due_kernels;
+} work;
 
 bool tracer_start(void)
 {
@@ -27,7 +48,53 @@ bool tracer_start(void)
 	if (trace_is_on() && (result = activity_switch(true)))
 		link_note("Some kinds of event are not traced: CUPTI answers %s.",
 			  api_result_name(result));
+	delivery_expect_work(LINK_CUDA);
 	return true;
+}
+
+void tracer_follow_work(CUpti_SubscriberHandle subscriber)
+{
+	work.subscriber = subscriber;
+	if (!exit_may_be_abrupt())
+		return;
+	work.is_followed = work_calls_subscribe(subscriber);
+	if (work.is_followed)
+		delivery_has_all_work(LINK_CUDA);
+}
+
+/* A handler that is added during the exit runs as soon as the present one returns. */
+static void resume_during_exit(void)
+{
+	gate_lock();
+	is_finished = false;
+	exiting_thread = 0;
+	work.due_kernels = activity_kernel_count();
+	activity_switch(true);
+	gate_unlock();
+	atexit(tracer_finish);
+}
+
+static void on_work_call(struct work_call role, const CUpti_CallbackData *call)
+{
+	if (call->callbackSite == CUPTI_API_ENTER) {
+		if (!role.gives_work)
+			return;
+		work.begun++;
+		if (trace_is_on())
+			delivery_expect_work(LINK_CUDA);
+		if (is_finished && exiting_thread == trace_thread() && trace_is_on() &&
+		    link_is_up())
+			resume_during_exit();
+		return;
+	}
+	work.ended += role.gives_work;
+	if (*(const CUresult *)call->functionReturnValue || is_finished)
+		return;
+	if (role.is_kernel && exit_has_begun() && trace_has(ACU__TRACE_KIND__TRACE_KERNEL) &&
+	    trace_is_on() && !context_capture_count)
+		work.due_kernels++;
+	if (role.waits && !exiting_thread)
+		delivery_after_wait(&collections);
 }
 
 /* See flush.h. Nor may we poll a context while the driver ends it, as it waits for the gate. */
@@ -46,7 +113,12 @@ void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
 	enum call_kind kind = calls_rule(id)->kind;
 	bool is_switch = kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP;
+	const struct work_call role = work_calls_find(id);
 
+	if (role.gives_work || role.waits) {
+		on_work_call(role, call);
+		return;
+	}
 	if (call->callbackSite == CUPTI_API_ENTER) {
 		if (!is_switch)
 			forbid_flushes(kind);
@@ -61,6 +133,8 @@ void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 	    call_ends_capture(kind, *(const CUresult *)call->functionReturnValue))
 		context_capture_count--;
 	gate_unlock();
+	if (kind == CALL_DESTROY_CONTEXT && work.is_followed && !exit_has_begun())
+		delivery_after_wait(&collections);
 }
 
 void tracer_on_context(CUcontext context, bool is_created)
@@ -96,53 +170,97 @@ static bool may_flush(void)
 	return !context_capture_count && (!context_may_be_stalled || has_drained(FLUSH_DRAIN_NS));
 }
 
+/* Needs the gate. A busy GPU is no sign of a stalled one. */
+static bool is_idle(void)
+{
+	static bool was_busy;
+	bool may_be_stalled = context_may_be_stalled;
+
+	was_busy = !has_drained(was_busy ? BUSY_DRAIN_NS : WAIT_DRAIN_NS);
+	context_may_be_stalled = may_be_stalled && was_busy;
+	return !was_busy;
+}
+
+/* A call counts itself before it expects work, so one of us sees the other. */
+static void declare_collected(unsigned begun)
+{
+	work.collected = begun;
+	delivery_has_all_work(LINK_CUDA);
+	if (work.begun != begun)
+		delivery_expect_work(LINK_CUDA);
+}
+
 static void collect_last(void)
 {
+	if (work.subscriber && !work.is_followed)
+		work.is_followed = work_calls_subscribe(work.subscriber);
 	gate_lock();
 	is_finished = true;
+
+	unsigned begun = work.begun;
 	activity_switch(false);
 	has_drained(FINAL_DRAIN_NS);
 
 	bool flushes = !context_capture_count && !context_may_be_stalled;
 	gate_unlock();
-	if (flushes)
+	if (flushes) {
 		flush_for_the_last_time();
-	else
+		if (work.due_kernels > activity_kernel_count())
+			outbox_count_lost(work.due_kernels - activity_kernel_count(), 0, 0);
+		declare_collected(begun);
+	} else {
 		link_note("A process ended while its GPU was at work, so its last events are "
 			  "missing.");
-	trace_end(&ending, flushes);
+	}
+	trace_end();
+}
+
+static void collect_finished(void)
+{
+	gate_lock();
+
+	unsigned ended = work.ended, begun = work.begun;
+	bool is_all = work.is_followed && begun == ended && (begun == work.collected || is_idle());
+	bool flushes = may_flush();
+	if (flushes)
+		flush_announce();
+
+	bool stops = flushes && !link_is_up();
+	is_finished = stops;
+	gate_unlock();
+	if (stops)
+		activity_switch(false);
+	if (flushes)
+		flush_carry_out();
+	if (flushes && is_all && work.due_kernels <= activity_kernel_count())
+		declare_collected(begun);
 }
 
 bool tracer_tick(void)
 {
-	static unsigned ticks;
+	unsigned request;
 
 	activity_claim_thread();
-	if (ending.is_due) {
-		if (link_is_up())
+	while (link_is_up() || !(is_finished || exit_has_begun())) {
+		bool is_asked =
+			request_take(&collections, clock_now_ns() + FLUSH_INTERVAL_NS, &request);
+
+		if (is_asked && exiting_thread && !is_finished)
 			collect_last();
-		return false;
+		else if (!is_finished && (is_asked || !exit_has_begun()))
+			collect_finished();
+		/* The records of calls come late, and must not wait for the next batch. */
+		if (!is_asked && exit_may_be_abrupt() && !link_is_for_monitoring() &&
+		    !outbox_is_empty())
+			delivery_hurry();
+		request_finish(&collections, request);
 	}
-	if (++ticks % FLUSH_TICKS)
-		return true;
-	gate_lock();
-
-	bool flushes = may_flush();
-	if (flushes)
-		flush_announce();
-	if (flushes && !link_is_up())
-		is_finished = true;
-
-	bool goes_on = !is_finished;
-	gate_unlock();
-	if (flushes && !goes_on)
-		activity_switch(false);
-	if (flushes)
-		flush_carry_out();
-	return goes_on;
+	return false;
 }
 
 void tracer_finish(void)
 {
-	trace_await_end(&ending);
+	exit_begin();
+	if (!atomic_exchange(&exiting_thread, trace_thread()))
+		delivery_after_wait(&collections);
 }

@@ -6,10 +6,16 @@
 /* Tells the worker why, if it fails. */
 bool tracer_start(void);
 
+/*
+ * Lets the tracer hear of launches and waits where no exit handler will follow them: in a forked
+ * process, and during the exit. Elsewhere they would only cost time.
+ */
+void tracer_follow_work(CUpti_SubscriberHandle subscriber);
+
 void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void tracer_on_context(CUcontext context, bool is_created);
 
-/* False once tracing has stopped, as the worker has gone or the process ends. */
+/* Collects events, and returns false once tracing has stopped as the worker has gone. */
 bool tracer_tick(void);
 
 /* At the process's exit. */

@@ -67,16 +67,16 @@
 	X(clEnqueueUnmapMemObject, PLAIN, NULL, 0, 0)                   \
 	X(clEnqueueWaitForEvents, PLAIN, NULL, 0, 0)                    \
 	X(clFlush, PLAIN, NULL, 0, 0)                                   \
-	X(clGetEventProfilingInfo, PLAIN, NULL, 0, 0)                   \
+	X(clGetEventProfilingInfo, CLEANUP, NULL, 0, 0)                 \
 	X(clLinkProgram, PLAIN, NULL, 0, 0)                             \
-	X(clReleaseCommandQueue, PLAIN, NULL, 0, 0)                     \
-	X(clReleaseContext, PLAIN, NULL, 0, 0)                          \
-	X(clReleaseEvent, PLAIN, NULL, 0, 0)                            \
-	X(clReleaseKernel, PLAIN, NULL, 0, 0)                           \
-	X(clReleaseMemObject, PLAIN, NULL, 0, 0)                        \
-	X(clReleaseProgram, PLAIN, NULL, 0, 0)                          \
+	X(clReleaseCommandQueue, CLEANUP, NULL, 0, 0)                   \
+	X(clReleaseContext, CLEANUP, NULL, 0, 0)                        \
+	X(clReleaseEvent, CLEANUP, NULL, 0, 0)                          \
+	X(clReleaseKernel, CLEANUP, NULL, 0, 0)                         \
+	X(clReleaseMemObject, CLEANUP, NULL, 0, 0)                      \
+	X(clReleaseProgram, CLEANUP, NULL, 0, 0)                        \
 	X(clSVMAlloc, PLAIN, NULL, 0, 0)                                \
-	X(clSVMFree, PLAIN, NULL, 0, 0)                                 \
+	X(clSVMFree, CLEANUP, NULL, 0, 0)                               \
 	X(clSetEventCallback, PLAIN, NULL, 0, 0)                        \
 	X(clSetKernelArg, PLAIN, NULL, 0, 0)                            \
 	X(clSetKernelArgSVMPointer, PLAIN, NULL, 0, 0)                  \

@@ -5,30 +5,24 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "agent/exit.h"
 #include "agent/link.h"
+#include "agent/opencl/any_call.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
 #include "agent/opencl/trace/call_table.h"
 #include "agent/opencl/trace/commands.h"
+#include "agent/opencl/waits.h"
+#include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 
 #define KIND(name) ACU__TRACE_KIND__TRACE_##name
 
-/*
- * Every OpenCL call takes and returns only integers and pointers, at most 14. The Linux calling
- * conventions give each a whole word and leave the stack to the caller, so one type serves all.
- */
-#define WORDS(X) \
-	X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7), X(8), X(9), X(10), X(11), X(12), X(13)
-#define PARAMETER(place) uintptr_t word##place
-#define NAMED_WORD(place) word##place
-#define STORED_WORD(place) words[place]
-
-typedef uintptr_t (*any_call)(WORDS(PARAMETER));
-
 enum role {
 	PLAIN,
+	/* What programs do after their last wait. */
+	CLEANUP,
 	WAIT,
 	POLL,
 	NEW_CONTEXT,
@@ -41,7 +35,6 @@ enum role {
 };
 
 struct call {
-	const char *name;
 	enum role role;
 	const char *command;
 	unsigned size_place;
@@ -129,11 +122,12 @@ static void add_context(cl_context context, int64_t now_ns)
 
 static bool found_nothing(const uintptr_t *words)
 {
-	return (cl_event_info)words[1] == CL_EVENT_COMMAND_EXECUTION_STATUS && words[3] &&
-	       *(const cl_int *)words[3] > CL_COMPLETE;
+	const cl_int *status = waits_polled_status(words);
+
+	return status && *status > CL_COMPLETE;
 }
 
-static uintptr_t trace_and_pass_on(const struct call *call, uintptr_t *words)
+static uintptr_t trace_and_pass_on(const struct call *call, const char *name, uintptr_t *words)
 {
 	static _Atomic uint64_t last_correlation;
 	bool is_followed = call->role >= RANGE_KERNEL && trace_has(kind_of_command(call->role));
@@ -141,7 +135,7 @@ static uintptr_t trace_and_pass_on(const struct call *call, uintptr_t *words)
 	cl_event event = NULL;
 	struct trace_event host = { { .kind = call->role == WAIT ? KIND(SYNC) : KIND(RUNTIME),
 				      .thread = trace_thread() },
-				    call->name,
+				    name,
 				    .start_ns = trace_now_ns(),
 				    .correlation = ++last_correlation };
 
@@ -162,40 +156,26 @@ static uintptr_t trace_and_pass_on(const struct call *call, uintptr_t *words)
 			next.clRetainEvent(event = *program_event);
 		follow_command(call, words, event, &host);
 	}
+	if (call->role == CLEANUP || exit_has_ended())
+		delivery_after_cleanup();
 	errno = saved_errno;
 	return result;
 }
 
-static uintptr_t pass_on(const struct call *call, uintptr_t *words)
+static uintptr_t pass_on(const struct call *call, const char *name, uintptr_t *words)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, join_session);
 	if (!trace_has(KIND(GAP)) || !trace_is_on())
 		return call->below(WORDS(STORED_WORD));
-	return trace_and_pass_on(call, words);
+	return trace_and_pass_on(call, name, words);
 }
 
-#define DEFINE_HOOK(name, ...)                                         \
-	static struct call call_##name = { #name, __VA_ARGS__, NULL }; \
-	static uintptr_t hook_##name(WORDS(PARAMETER))                 \
-	{                                                              \
-		uintptr_t words[] = { WORDS(NAMED_WORD) };             \
-                                                                       \
-		return pass_on(&call_##name, words);                   \
-	}
 TRACED_CALLS(DEFINE_HOOK)
-
-static void install(struct call *call, void **slot, void *below, any_call hook)
-{
-	call->below = (any_call)(*slot ? *slot : below);
-	if (call->below)
-		*slot = (void *)hook;
-}
 
 void traced_calls_install(cl_icd_dispatch *hooks)
 {
-#define INSTALL_HOOK(name, ...) \
-	install(&call_##name, (void **)&hooks->name, (void *)next.name, hook_##name);
 	TRACED_CALLS(INSTALL_HOOK)
+	waits_install(hooks, commands_on_wait);
 }

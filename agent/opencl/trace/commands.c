@@ -4,9 +4,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/exit.h"
 #include "agent/opencl/events.h"
 #include "agent/ticker.h"
+#include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "agent/vector.h"
 
@@ -29,7 +30,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(struct followed) arrivals, running;
 static VECTOR(struct device_clock) clocks;
 static atomic_size_t followed_count;
-static struct trace_ending ending;
+static struct requests collections;
+static atomic_bool has_started, must_abandon;
 
 static void let_go(const struct followed *followed, bool is_lost)
 {
@@ -38,7 +40,7 @@ static void let_go(const struct followed *followed, bool is_lost)
 	if (is_lost)
 		outbox_count_lost(is_kernel, !is_kernel, 0);
 	/* The last event takes its context along, whose compiler may have been torn down by now. */
-	if (!ending.is_due)
+	if (!exit_has_begun())
 		next.clReleaseEvent(followed->event);
 	free(followed->owned_name);
 	followed_count--;
@@ -47,9 +49,10 @@ static void let_go(const struct followed *followed, bool is_lost)
 void commands_follow(cl_event event, const struct trace_event *command, char *owned_name)
 {
 	const struct followed followed = { event, *command, owned_name };
-	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name && !ending.is_due;
+	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name;
 
 	pthread_mutex_lock(&lock);
+	delivery_expect_work(LINK_OPENCL);
 	is_taken = is_taken && vector_push(&arrivals, followed);
 	pthread_mutex_unlock(&lock);
 	if (!is_taken)
@@ -89,7 +92,8 @@ static bool report(struct followed *followed)
 	return true;
 }
 
-static void collect(bool is_last)
+/* To abandon the commands takes no call into the runtime. */
+static void collect(bool abandons)
 {
 	size_t kept = 0, taken = 0;
 
@@ -103,36 +107,62 @@ static void collect(bool is_last)
 
 	for (size_t i = 0; i < running.count; i++) {
 		struct followed *followed = &running.items[i];
-		bool has_ended = event_has_ended(followed->event);
+		bool has_ended = !abandons && event_has_ended(followed->event);
 
-		if (has_ended || is_last)
+		if (has_ended || abandons)
 			let_go(followed, !has_ended || !report(followed));
 		else
 			running.items[kept++] = *followed;
 	}
 	running.count = kept;
+
+	pthread_mutex_lock(&lock);
+	if (!followed_count)
+		delivery_has_all_work(LINK_OPENCL);
+	pthread_mutex_unlock(&lock);
 }
 
-static bool on_tick(void)
+static bool collect_while_needed(void)
 {
-	if (!ending.is_due) {
-		collect(false);
-		return link_is_up() || followed_count;
-	}
-	if (link_is_up()) {
-		collect(true);
-		trace_end(&ending, true);
+	unsigned request;
+
+	while (link_is_up() || followed_count) {
+		bool is_asked = request_take(&collections, clock_now_ns() + TICK_NS, &request);
+
+		/* During the exit, only a call of the program shows that the runtime still works.
+		 */
+		if (is_asked || !exit_has_begun())
+			collect(is_asked && atomic_exchange(&must_abandon, false));
+		if (is_asked && exit_has_begun())
+			trace_end();
+		request_finish(&collections, request);
 	}
 	return false;
 }
 
+void commands_on_wait(void)
+{
+	if (has_started)
+		delivery_after_wait(&collections);
+}
+
+/* What still runs is kept, as a later handler may wait for it. */
 static void on_exit_of_process(void)
 {
-	trace_await_end(&ending);
+	exit_begin();
+	commands_on_wait();
+}
+
+static void abandon_the_rest(void)
+{
+	must_abandon = true;
+	commands_on_wait();
 }
 
 void commands_start(void)
 {
+	has_started = true;
 	atexit(on_exit_of_process);
-	ticker_start(on_tick);
+	exit_at_end(abandon_the_rest);
+	ticker_start(collect_while_needed);
 }

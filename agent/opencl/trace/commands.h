@@ -7,6 +7,9 @@
 /* Starts polling in the background, and finishes the trace when the process exits. */
 void commands_start(void);
 
+/* The program has learnt that commands have finished. */
+void commands_on_wait(void);
+
 /*
  * Takes over one reference to the event, and `owned_name`, which may be NULL. The command has the
  * times of the call that enqueued it.

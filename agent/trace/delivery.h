@@ -1,0 +1,27 @@
+/*
+ * When the program waits for its events to reach the worker: at its exit, and within a budget of
+ * time whenever it has waited for a device, as _exit() may come next. Safe from any thread.
+ *
+ * exit() may come from a signal handler whose thread has any lock, ours or a runtime's. So each
+ * runtime's background thread collects the events, and the program's thread only waits, briefly.
+ */
+#pragma once
+
+#include "agent/link.h"
+#include "agent/trace/request.h"
+
+/* Each runtime calls this as it starts its background thread. */
+void delivery_start(void);
+
+/* The runtime has device work that is not in the outbox, or has none any more. */
+void delivery_expect_work(enum link_sender runtime);
+void delivery_has_all_work(enum link_sender runtime);
+
+/* The program has learnt that device work has finished, or is exiting. `collector` may be NULL. */
+void delivery_after_wait(struct requests *collector);
+
+/* The program has added an event of the sort that follows its last wait. */
+void delivery_after_cleanup(void);
+
+/* For a background thread: sends what is in the outbox, and does not wait. */
+void delivery_hurry(void);

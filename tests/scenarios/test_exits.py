@@ -1,0 +1,122 @@
+"""Launches during the exit, and processes that end without one: nothing is lost in silence."""
+
+import json
+import signal
+from collections import Counter
+
+import pytest
+from harness import ACU, finish, opencl_script
+from monitored import LISTEN
+
+DURATION = "ppu__time_duration.sum"
+USER = 1001
+
+# Each runs {0} during the exit, and launches once before it.
+LATE = {
+    "early handler": "later:handler {0} done {1}",
+    "late handler": "{1} later:handler {0} done",
+    "destructor": "{1} later:destructor {0} done",
+    "after all destructors": "{1} later:last {0} done",
+}
+late_ways = pytest.mark.parametrize("way", LATE.values(), ids=LATE)
+
+
+def late_opencl(way, late="launch:increment:::2 print"):
+    return opencl_script(way.format(late, "launch:increment sync"))
+
+
+class Trace:
+    def __init__(self, machine, program):
+        self.run = machine.acu("--trace", "-o", "r", *program)
+        page = machine.acu("-i", "r", "--page=trace", "--json")
+        self.is_partial = "is partial" in page.err
+        content = json.loads(page.out)
+        self.events, self.dropped = content["events"], content["reports"][0]["dropped_kernels"]
+
+    def names(self, kind):
+        return Counter(x["name"] for x in self.events if x["kind"] == kind)
+
+    def assert_whole(self, launches):
+        assert (self.run.status, self.is_partial, self.dropped) == (0, False, 0), self.run.err
+        assert self.names("kernel") == {"increment": launches}
+
+
+def counted(service):
+    metrics = service.metrics()
+    return (
+        metrics.value("acu_kernel_dispatches_total", kernel="increment"),
+        metrics.value("acu_kernel_dropped_dispatches_total"),
+    )
+
+
+def profile(machine, metric, program):
+    run = machine.acu("-o", "r", "--metrics", metric, *program)
+    assert run.status == 0, run.err
+    return machine.acu("-i", "r", "--page=raw")
+
+
+@late_ways
+def test_late_opencl_launches_are_traced(pocl, way):
+    trace = Trace(pocl, late_opencl(way, "launch:increment:::2 print free"))
+    trace.assert_whole(3)
+    assert trace.run.said == ["data = 3"] and trace.names("runtime")["clReleaseMemObject"] == 1
+
+
+@late_ways
+def test_late_opencl_launches_are_counted(pocl, serve, way):
+    service = serve(pocl, LISTEN)
+    run = service.user(USER).acu("--monitor", *late_opencl(way))
+    assert (run.status, run.out, run.err) == (0, "data = 3\n", "")
+    assert counted(service) == (3, 0)
+
+
+@late_ways
+@pytest.mark.parametrize("metric", [DURATION, "cpu__time.sum"])
+def test_late_opencl_launches_are_profiled(pocl, way, metric):
+    report = profile(pocl, metric, late_opencl(way))
+    assert [metric in kernel.values for kernel in report.kernels] == [True] * 3
+    assert "is partial" not in report.err
+
+
+def test_a_handler_may_wait_for_what_main_has_left_running(pocl):
+    script = "later:handler release sync done launch:increment sync hold launch:increment"
+    Trace(pocl, opencl_script(script)).assert_whole(2)
+
+
+@pytest.mark.parametrize("wait", ["sync", "print", "await:map", "await:rectangle", "await:poll"])
+def test_forked_opencl_workers_are_whole(pocl, wait):
+    worker = (
+        f"fork push:job launch:increment sync launch:increment:::2 {wait} free pop vanish join "
+    )
+    trace = Trace(pocl, opencl_script(worker * 2))
+    trace.assert_whole(6)
+    assert trace.names("range") == {"job": 2} and trace.names("runtime")["clReleaseMemObject"] == 2
+    (pocl.folder / "r.acurep").unlink()
+    report = profile(pocl, DURATION, opencl_script(worker * 2))
+    assert len(report.kernels) == 6 and "is partial" not in report.err
+
+
+def test_forked_opencl_workers_are_counted(pocl, serve):
+    service = serve(pocl, LISTEN)
+    script = "fork launch:increment:::3 sync vanish join " * 2
+    assert service.user(USER).acu("--monitor", *opencl_script(script)).err == ""
+    assert counted(service) == (6, 0)
+
+
+def test_a_main_process_may_vanish_after_its_wait(pocl):
+    Trace(pocl, opencl_script("launch:increment:::3 print vanish")).assert_whole(3)
+
+
+def test_a_stalled_acud_does_not_hold_up_every_wait_of_a_worker(pocl, serve):
+    service = serve(pocl, LISTEN)
+    script = opencl_script("fork task sync wait rounds:2000 say:through wait join")
+    process = service.user(USER).start(ACU, "--monitor", *script)
+    assert process.stdout.readline().startswith("waiting")
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        process.stdin.write("\n")
+        process.stdin.flush()
+        assert [process.stdout.readline() for _ in range(2)][1] == "through\n"
+    finally:
+        service.process.send_signal(signal.SIGCONT)
+    assert finish(process).status == 0 and counted(service) == (2001, 0)
