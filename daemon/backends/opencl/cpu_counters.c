@@ -5,6 +5,7 @@
 
 #include "daemon/backends/opencl/thread_counts.h"
 #include "proto/protocol.h"
+#include "proto/support/clock.h"
 
 #define SUFFIX ".sum"
 
@@ -12,6 +13,7 @@ static const struct {
 	const char *stem;
 	const char *unit;
 } counts[CPU_COUNT_KINDS] = {
+	[CPU_ELAPSED] = { "cpu__time_elapsed", "nsecond" },
 	[CPU_TIME] = { "cpu__time", "nsecond" },
 	[CPU_PAGE_FAULTS] = { "cpu__page_faults", "fault" },
 	[CPU_CONTEXT_SWITCHES] = { "cpu__context_switches", "switch" },
@@ -43,6 +45,7 @@ struct attachment {
 	pid_t waiting_thread;
 	unsigned scan;
 	GHashTable *threads;
+	int64_t start_ns;
 };
 
 static enum cpu_count find_count(const struct cpu_counters *counters, const char *name)
@@ -165,14 +168,19 @@ static void start_sample(void *data, pid_t waiting_thread)
 	for (const GList *link = threads; link; link = link->next) {
 		struct thread *thread = link->data;
 
-		for (size_t i = 0; i < counters->planned_count; i++) {
-			if (thread->events[i] < 0)
+		for (size_t i = 0; i < counters->planned_count; i++)
+			if (thread->events[i] < 0 && counters->planned[i] != CPU_ELAPSED)
 				thread->events[i] =
 					thread_count_open(counters->planned[i], thread->id);
+	}
+	attachment->start_ns = clock_now_ns();
+	for (const GList *link = threads; link; link = link->next) {
+		struct thread *thread = link->data;
+
+		for (size_t i = 0; i < counters->planned_count; i++)
 			thread->at_start[i] =
 				thread_count_read(counters->planned[i], thread->events[i],
 						  attachment->pid, thread->id);
-		}
 	}
 }
 
@@ -192,6 +200,10 @@ static void end_sample(void *data, double *values)
 				     thread->at_start[i];
 		}
 	}
+	/* It spans every reading, which a tiny kernel's own duration does not. */
+	for (size_t i = 0; i < counters->planned_count; i++)
+		if (counters->planned[i] == CPU_ELAPSED)
+			values[i] = (double)(clock_now_ns() - attachment->start_ns);
 }
 
 static void *attach(struct counter_source *source, pid_t pid)

@@ -76,7 +76,7 @@ double thread_count_read(enum cpu_count kind, int event, pid_t pid, pid_t thread
 
 	if (event >= 0)
 		return read_event(event);
-	if (kind >= CPU_CYCLES)
+	if (kind == CPU_ELAPSED || kind >= CPU_CYCLES)
 		return NAN;
 
 	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, thread, files[kind]);

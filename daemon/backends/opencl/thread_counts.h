@@ -5,6 +5,8 @@
 #include <sys/types.h>
 
 enum cpu_count {
+	/* By the wall clock, and of no one thread. */
+	CPU_ELAPSED,
 	CPU_TIME,
 	CPU_PAGE_FAULTS,
 	CPU_CONTEXT_SWITCHES,
