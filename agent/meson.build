@@ -1,6 +1,6 @@
 agent_sources = files('device_report.c', 'exit.c', 'filter.c', 'function.c', 'launch.c', 'link.c',
   'private_thread.c', 'threads.c', 'ticker.c', 'timed_launches.c', 'transport.c',
-  'ranges/injection.c', 'ranges/ranges.c',
+  'ranges/injection.c', 'ranges/payloads.c', 'ranges/ranges.c',
   'handshake.c', 'monitoring/monitoring.c', 'monitoring/service.c', 'monitoring/voice.c',
   'trace/batch.c', 'trace/delivery.c', 'trace/outbox.c', 'trace/request.c', 'trace/trace.c')
 

@@ -1,5 +1,5 @@
 /*
- * The entry point that NVTX calls, and the functions that it calls from then on. The few parts of
+ * The entry points that NVTX calls, and the functions that it calls from then on. The few parts of
  * its binary interface that we need are declared here, so that the build needs no NVTX headers.
  */
 #include <pthread.h>
@@ -8,12 +8,15 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "agent/ranges/payloads.h"
 #include "agent/ranges/ranges.h"
 #include "proto/support/macros.h"
 
 #define EXPORT_TABLE_CALLBACKS 1
 #define MODULE_CORE 1
 #define MODULE_DOMAINS 5
+#define EXTENSION_PAYLOADS 2
+#define PAYLOAD_IS_EXTENDED 0xDFBD0009
 #define UTF8_MAX_BYTES 4
 
 enum {
@@ -32,7 +35,9 @@ struct callbacks_table {
 struct event_attributes {
 	uint16_t version;
 	uint16_t size;
-	uint32_t category_colour_and_payload_type[5];
+	uint32_t category_and_colour[3];
+	uint32_t payload_type;
+	uint32_t payload_count;
 	uint64_t payload;
 	int32_t message_type;
 	const void *message;
@@ -40,11 +45,27 @@ struct event_attributes {
 
 _Static_assert(offsetof(struct event_attributes, message) == 40, "as in nvToolsExt.h");
 
+struct extension_segment {
+	size_t id;
+	size_t slot_count;
+	intptr_t *slots;
+};
+
+struct extension {
+	uint16_t version;
+	uint16_t size;
+	uint16_t id;
+	uint16_t compatibility;
+	size_t segment_count;
+	struct extension_segment *segments;
+};
+
 struct name {
 	char text[RANGE_NAME_MAX_BYTES + UTF8_MAX_BYTES + 1];
 };
 
 int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id));
+int InitializeInjectionNvtxExtension(const struct extension *extension);
 
 /* Not wcstombs(), whose result would depend on the program's locale. */
 static const char *narrow(const wchar_t *wide, struct name *name)
@@ -69,10 +90,14 @@ static const char *or_empty(const char *text)
 	return text ? text : "";
 }
 
-static const char *message_of(const struct event_attributes *event, struct name *name)
+static const char *message_of(const char *domain, const struct event_attributes *event,
+			      struct name *name)
 {
 	if (!event || event->size < sizeof(*event))
 		return "";
+	if (!event->message_type && event->payload_type == PAYLOAD_IS_EXTENDED)
+		return or_empty(payloads_message(domain, (const void *)(uintptr_t)event->payload,
+						 event->payload_count, name->text));
 	if (event->message_type == MESSAGE_WIDE)
 		return narrow(event->message, name);
 	return event->message_type == MESSAGE_ASCII || event->message_type == MESSAGE_REGISTERED
@@ -124,7 +149,7 @@ static uint64_t start_in_domain(const char *domain, const struct event_attribute
 {
 	struct name name;
 
-	return ranges_start(or_empty(domain), message_of(event, &name));
+	return ranges_start(or_empty(domain), message_of(domain, event, &name));
 }
 
 static uint64_t start_event(const struct event_attributes *event)
@@ -154,7 +179,7 @@ static int push_in_domain(const char *domain, const struct event_attributes *eve
 {
 	struct name name;
 
-	return ranges_push(or_empty(domain), message_of(event, &name));
+	return ranges_push(or_empty(domain), message_of(domain, event, &name));
 }
 
 static int push_event(const struct event_attributes *event)
@@ -182,6 +207,22 @@ static int pop_in_domain(const char *domain)
 static int pop(void)
 {
 	return pop_in_domain(NULL);
+}
+
+static int push_payloads(const char *domain, const struct payload *payloads, size_t count)
+{
+	struct name name;
+
+	return ranges_push(or_empty(domain),
+			   or_empty(payloads_message(domain, payloads, count, name.text)));
+}
+
+static uint64_t start_payloads(const char *domain, const struct payload *payloads, size_t count)
+{
+	struct name name;
+
+	return ranges_start(or_empty(domain),
+			    or_empty(payloads_message(domain, payloads, count, name.text)));
 }
 
 #define HOOK(module, slot, function)                   \
@@ -219,5 +260,25 @@ int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id))
 		    hooks[i].slot <= count && table[hooks[i].slot])
 			*table[hooks[i].slot] = hooks[i].function;
 	}
+	return 1;
+}
+
+/* The same for each of NVTX's extensions. Only that for payloads has ranges. */
+int InitializeInjectionNvtxExtension(const struct extension *extension)
+{
+	/* By slot. Those that close a range ignore their further arguments, the payloads. */
+	static const any_function payload_hooks[] = {
+		[0] = (any_function)payloads_register_schema,
+		[3] = (any_function)push_payloads,
+		[4] = (any_function)pop_in_domain,
+		[5] = (any_function)start_payloads,
+		[6] = (any_function)end_in_domain,
+	};
+
+	if (extension->id != EXTENSION_PAYLOADS || !extension->segment_count)
+		return 1;
+	for (size_t i = 0; i < COUNT_OF(payload_hooks) && i < extension->segments->slot_count; i++)
+		if (payload_hooks[i])
+			extension->segments->slots[i] = (intptr_t)payload_hooks[i];
 	return 1;
 }
