@@ -33,7 +33,7 @@ endif
 if opencl_headers.found()
   agent_sources += files('opencl/device.c', 'opencl/enqueue.c', 'opencl/events.c',
     'opencl/isolation.c', 'opencl/kernel.c', 'opencl/layer.c', 'opencl/queue.c', 'opencl/waits.c',
-    'opencl/trace/calls.c',
+    'opencl/command_buffers.c', 'opencl/trace/buffer_runs.c', 'opencl/trace/calls.c',
     'opencl/trace/commands.c')
   agent_dependencies += opencl_headers
 endif

@@ -63,13 +63,23 @@ bool timed_launches_add(uint64_t key, const struct launch *launch)
 	return added;
 }
 
-void timed_launches_cancel(uint64_t key)
+static void set_state(uint64_t key, enum entry_state state)
 {
 	pthread_mutex_lock(&lock);
 	struct entry *entry = find(key);
 	if (entry)
-		entry->state = ENTRY_CANCELLED;
+		entry->state = state;
 	pthread_mutex_unlock(&lock);
+}
+
+void timed_launches_cancel(uint64_t key)
+{
+	set_state(key, ENTRY_CANCELLED);
+}
+
+void timed_launches_complete_untimed(uint64_t key)
+{
+	set_state(key, ENTRY_COMPLETE);
 }
 
 static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)

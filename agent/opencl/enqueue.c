@@ -5,6 +5,7 @@
 
 #include "agent/filter.h"
 #include "agent/link.h"
+#include "agent/opencl/command_buffers.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
@@ -34,12 +35,17 @@ static void join_session(void)
 		events_start();
 }
 
-static bool is_profiling(void)
+static bool join_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, join_session);
-	return has_joined && filter_is_on_for_launch();
+	return has_joined;
+}
+
+static bool is_profiling(void)
+{
+	return join_once() && filter_is_on_for_launch();
 }
 
 static const struct function *function_of(cl_kernel kernel)
@@ -51,77 +57,51 @@ static const struct function *function_of(cl_kernel kernel)
 	return function;
 }
 
-static int64_t memory_size_of(cl_kernel kernel, cl_device_id device,
-			      cl_kernel_work_group_info query)
+/* A device that is left out may share its threads with one that is counted. */
+static bool may_be_counted_on(const Acu__DevicePlan *plan)
 {
-	cl_ulong bytes;
-
-	return next.clGetKernelWorkGroupInfo(kernel, device, query, sizeof(bytes), &bytes, NULL)
-		       ? RESOURCE_UNKNOWN
-		       : (int64_t)bytes;
+	return plan && (plan->passes || plan->is_excluded);
 }
 
-/* OpenCL gives only the total, but that of a kernel with no arguments yet is the static part. */
-static int64_t static_local_bytes(cl_kernel kernel, cl_device_id device, const char *name)
+static const Acu__DevicePlan *plan_of(cl_command_queue queue)
 {
-	cl_program program;
+	cl_device_id device = queue_device(queue);
 
-	if (next.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(program), &program, NULL))
-		return RESOURCE_UNKNOWN;
-
-	cl_kernel fresh = next.clCreateKernel(program, name, &(cl_int){ 0 });
-	if (!fresh)
-		return RESOURCE_UNKNOWN;
-
-	int64_t bytes = memory_size_of(fresh, device, CL_KERNEL_LOCAL_MEM_SIZE);
-	next.clReleaseKernel(fresh);
-	return bytes;
+	return device ? opencl_device_plan(device) : NULL;
 }
 
-static void describe_memory(Acu__Resources *resources, cl_kernel kernel, cl_device_id device,
-			    const char *name)
+static bool is_accepted(struct launch *launch, cl_command_queue queue, const Acu__DevicePlan *plan,
+			const struct function *function)
 {
-	int64_t total = memory_size_of(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE);
-	int64_t fixed = total > 0 ? static_local_bytes(kernel, device, name) : total;
+	struct queue_identity identity = queue_identify(queue);
 
-	resources->stack_bytes_per_thread =
-		memory_size_of(kernel, device, CL_KERNEL_PRIVATE_MEM_SIZE);
-	if (fixed < 0 || fixed > total)
-		return;
-	resources->static_shared_bytes = fixed;
-	resources->dynamic_shared_bytes = total - fixed;
+	launch->device = plan->device;
+	launch->function = function->id;
+	launch->context = identity.context;
+	launch->stream = identity.stream;
+	return filter_accepts(plan, function, launch);
 }
 
 /* Returns NULL for a launch that is not to be profiled. */
 static const Acu__DevicePlan *describe(struct launch *launch, const struct enqueue_call *call,
 				       bool *may_be_counted)
 {
-	cl_device_id device;
-
-	if (!work_range_is_valid(call->range) ||
-	    next.clGetCommandQueueInfo(call->queue, CL_QUEUE_DEVICE, sizeof(device), &device, NULL))
-		return NULL;
-
-	const Acu__DevicePlan *plan = opencl_device_plan(device);
+	const Acu__DevicePlan *plan =
+		work_range_is_valid(call->range) ? plan_of(call->queue) : NULL;
 	const struct function *function = plan ? function_of(call->kernel) : NULL;
+
 	if (!function)
 		return NULL;
 
-	/* A device that is left out may share its threads with one that is counted. */
-	*may_be_counted = plan->passes || plan->is_excluded;
-
-	struct queue_identity identity = queue_identify(call->queue);
-	launch->device = plan->device;
-	launch->function = function->id;
-	launch->context = identity.context;
-	launch->stream = identity.stream;
+	cl_device_id device = queue_device(call->queue);
+	*may_be_counted = may_be_counted_on(plan);
 	launch->thread_count =
 		kernel_shape_of(call->kernel, device, call->range, launch->grid, launch->block);
 
 	/* An empty range runs nothing. */
-	if (!launch->thread_count || !filter_accepts(plan, function, launch))
+	if (!launch->thread_count || !is_accepted(launch, call->queue, plan, function))
 		return NULL;
-	describe_memory(&launch->resources, call->kernel, device, function->symbol);
+	kernel_describe_memory(&launch->resources, call->kernel, device, function->symbol);
 	return plan;
 }
 
@@ -212,8 +192,82 @@ static cl_int CL_API_CALL enqueue_task(cl_command_queue queue, cl_kernel kernel,
 		event);
 }
 
+/* For commands that cannot be run in isolation. Returns whether isolation must wait for it. */
+static bool begin_outside(cl_command_queue queue)
+{
+	bool is_outside = join_once() && filter_is_on() && may_be_counted_on(plan_of(queue));
+
+	events_begin_launch();
+	(is_outside ? isolation_outside_begin : isolation_disturb)();
+	return is_outside;
+}
+
+/* Takes over the event, which is NULL if the call failed. */
+static void end_outside(cl_command_queue queue, bool is_outside, cl_event event,
+			cl_event *program_event)
+{
+	if (is_outside)
+		isolation_outside_end(queue, event);
+	events_end_launch();
+	if (event && program_event)
+		*program_event = event;
+	else if (event)
+		next.clReleaseEvent(event);
+}
+
+/* Whether a kernel that has been enqueued is to be profiled. If so, retains the event for it. */
+static bool takes(struct launch *launch, cl_command_queue queue, const char *name, cl_event event)
+{
+	const Acu__DevicePlan *plan = is_profiling() ? plan_of(queue) : NULL;
+	const struct function *function = plan ? function_intern(name) : NULL;
+
+	return function && is_accepted(launch, queue, plan, function) && !next.clRetainEvent(event);
+}
+
+static cl_int run_buffer(const struct buffer_run *run, cl_event *program_event)
+{
+	bool is_outside = begin_outside(run->queue);
+	cl_event event = NULL;
+	cl_int status = command_buffers_pass_on(run, &event);
+
+	for (size_t i = 0; !status && i < run->kernel_count; i++) {
+		const struct recorded_kernel *kernel = &run->kernels[i];
+		struct launch launch = kernel->launch;
+
+		launch.shortfall = "it ran in a command buffer, whose kernels OpenCL does not time";
+		if (takes(&launch, kernel->queue ? kernel->queue : run->queue, kernel->name, event))
+			events_watch_untimed(event, &launch);
+	}
+	end_outside(run->queue, is_outside, status ? NULL : event, program_event);
+	return status;
+}
+
+static cl_int CL_API_CALL enqueue_native(cl_command_queue queue,
+					 void(CL_CALLBACK *function)(void *), void *arguments,
+					 size_t size, cl_uint memory_count, const cl_mem *memory,
+					 const void **places, cl_uint wait_count,
+					 const cl_event *waits, cl_event *program_event)
+{
+	struct launch launch = launch_blank();
+	cl_event event = NULL;
+
+	hook_depth++;
+
+	bool is_outside = begin_outside(queue);
+	cl_int status = next.clEnqueueNativeKernel(queue, function, arguments, size, memory_count,
+						   memory, places, wait_count, waits, &event);
+	launch.shortfall = "a native kernel may wait for the program, so it is only timed";
+	if (!status && takes(&launch, queue, NATIVE_KERNEL_NAME, event))
+		events_watch(event, &launch);
+	end_outside(queue, is_outside, status ? NULL : event, program_event);
+	hook_depth--;
+	return status;
+}
+
 void enqueue_install(cl_icd_dispatch *hooks)
 {
 	hooks->clEnqueueNDRangeKernel = enqueue_range;
 	hooks->clEnqueueTask = enqueue_task;
+	hooks->clEnqueueNativeKernel = enqueue_native;
+	command_buffers_install(hooks, run_buffer);
 }

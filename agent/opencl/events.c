@@ -12,6 +12,7 @@
 struct watched_event {
 	uint64_t key;
 	cl_event event;
+	bool is_timed;
 };
 
 typedef VECTOR(struct watched_event) event_list;
@@ -71,10 +72,10 @@ void event_read_times(cl_event event, uint64_t *start_ns, uint64_t *end_ns)
 		*start_ns = *end_ns = 0;
 }
 
-void events_watch(cl_event event, const struct launch *launch)
+static void watch(cl_event event, const struct launch *launch, bool is_timed)
 {
 	static atomic_uint_fast64_t last_key;
-	const struct watched_event watched = { ++last_key, event };
+	const struct watched_event watched = { ++last_key, event, is_timed };
 	bool is_watched = !has_stopped && timed_launches_add(watched.key, launch);
 
 	pthread_mutex_lock(&lock);
@@ -84,6 +85,16 @@ void events_watch(cl_event event, const struct launch *launch)
 	pthread_mutex_unlock(&lock);
 	if (!is_watched)
 		next.clReleaseEvent(event);
+}
+
+void events_watch(cl_event event, const struct launch *launch)
+{
+	watch(event, launch, true);
+}
+
+void events_watch_untimed(cl_event event, const struct launch *launch)
+{
+	watch(event, launch, false);
 }
 
 static void take_arrivals(void)
@@ -109,7 +120,10 @@ static void collect_locked(void)
 			continue;
 		}
 		event_read_times(watched.event, &start, &end);
-		timed_launches_complete(watched.key, start, end);
+		if (watched.is_timed)
+			timed_launches_complete(watched.key, start, end);
+		else
+			timed_launches_complete_untimed(watched.key);
 		/* The last event takes its context along, whose compiler may be torn down. */
 		if (!exit_has_begun())
 			next.clReleaseEvent(watched.event);

@@ -14,6 +14,9 @@ void events_end_launch(void);
 /* Takes over one reference to the event. */
 void events_watch(cl_event event, const struct launch *launch);
 
+/* The same, for an event that covers more than the launch. Its shortfall says so. */
+void events_watch_untimed(cl_event event, const struct launch *launch);
+
 /* Reports the launches that have finished, and returns whether any are left. */
 bool events_collect(void);
 

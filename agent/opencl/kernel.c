@@ -38,3 +38,44 @@ uint64_t kernel_shape_of(cl_kernel kernel, cl_device_id device, struct work_rang
 		grid[0] = block[0] = 0;
 	return item_count;
 }
+
+static int64_t memory_size_of(cl_kernel kernel, cl_device_id device,
+			      cl_kernel_work_group_info query)
+{
+	cl_ulong bytes;
+
+	return next.clGetKernelWorkGroupInfo(kernel, device, query, sizeof(bytes), &bytes, NULL)
+		       ? RESOURCE_UNKNOWN
+		       : (int64_t)bytes;
+}
+
+/* OpenCL gives only the total, but that of a kernel with no arguments yet is the static part. */
+static int64_t static_local_bytes(cl_kernel kernel, cl_device_id device, const char *name)
+{
+	cl_program program;
+
+	if (next.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(program), &program, NULL))
+		return RESOURCE_UNKNOWN;
+
+	cl_kernel fresh = next.clCreateKernel(program, name, &(cl_int){ 0 });
+	if (!fresh)
+		return RESOURCE_UNKNOWN;
+
+	int64_t bytes = memory_size_of(fresh, device, CL_KERNEL_LOCAL_MEM_SIZE);
+	next.clReleaseKernel(fresh);
+	return bytes;
+}
+
+void kernel_describe_memory(Acu__Resources *resources, cl_kernel kernel, cl_device_id device,
+			    const char *name)
+{
+	int64_t total = memory_size_of(kernel, device, CL_KERNEL_LOCAL_MEM_SIZE);
+	int64_t fixed = total > 0 ? static_local_bytes(kernel, device, name) : total;
+
+	resources->stack_bytes_per_thread =
+		memory_size_of(kernel, device, CL_KERNEL_PRIVATE_MEM_SIZE);
+	if (fixed < 0 || fixed > total)
+		return;
+	resources->static_shared_bytes = fixed;
+	resources->dynamic_shared_bytes = total - fixed;
+}

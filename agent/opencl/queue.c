@@ -84,6 +84,15 @@ struct queue_identity queue_identify(cl_command_queue handle)
 	return recall(handle).identity;
 }
 
+cl_device_id queue_device(cl_command_queue handle)
+{
+	cl_device_id device;
+
+	return next.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof(device), &device, NULL)
+		       ? NULL
+		       : device;
+}
+
 static cl_command_queue CL_API_CALL create_queue(cl_context context, cl_device_id device,
 						 cl_command_queue_properties flags, cl_int *status)
 {

@@ -13,5 +13,8 @@ void queue_install(cl_icd_dispatch *hooks);
 
 struct queue_identity queue_identify(cl_command_queue handle);
 
+/* NULL if the queue is not valid. */
+cl_device_id queue_device(cl_command_queue handle);
+
 /* As in a queue_identity. */
 uint64_t queue_number_context(cl_context context);

@@ -77,6 +77,16 @@ def test_opencl_dispatches_are_counted(pocl, serve):
     assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"0": 42}
 
 
+def test_the_kernels_of_a_command_buffer_are_counted_without_time(pocl, serve):
+    service = serve(pocl, LISTEN)
+    script = "record:increment record:fixed record:increment play:3 native sync"
+    run = service.user(USER).acu("--monitor", *opencl_script(script))
+    assert "counted without their time" in said_once(run)
+    metrics = service.metrics()
+    assert [dispatches(metrics, x) for x in ("increment", "fixed", "native kernel")] == [6, 3, 1]
+    assert metrics.value("acu_kernel_duration_seconds_total", kernel="fixed") == 0
+
+
 def test_cards_that_cannot_be_profiled_keep_their_numbers(pocl, serve, request):
     only_nvml = public_folder()
     request.addfinalizer(lambda: shutil.rmtree(only_nvml))

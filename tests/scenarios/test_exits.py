@@ -83,6 +83,16 @@ def test_a_handler_may_wait_for_what_main_has_left_running(pocl):
     Trace(pocl, opencl_script(script)).assert_whole(2)
 
 
+@late_ways
+def test_a_late_launch_that_never_runs_is_not_lost_in_silence(pocl, way):
+    program = late_opencl(way, "hold launch:increment")
+    trace = Trace(pocl, program)
+    assert (trace.dropped, trace.is_partial) == ((0, True) if "last" in way else (1, False))
+    (pocl.folder / "r.acurep").unlink()
+    report = profile(pocl, DURATION, program)
+    assert "is partial" in report.err if "last" in way else len(report.kernels) == 2
+
+
 @pytest.mark.parametrize("wait", ["sync", "print", "await:map", "await:rectangle", "await:poll"])
 def test_forked_opencl_workers_are_whole(pocl, wait):
     worker = (
@@ -105,6 +115,11 @@ def test_forked_opencl_workers_are_counted(pocl, serve):
 
 def test_a_main_process_may_vanish_after_its_wait(pocl):
     Trace(pocl, opencl_script("launch:increment:::3 print vanish")).assert_whole(3)
+
+
+def test_an_opencl_worker_that_leaves_work_behind_makes_the_trace_partial(pocl):
+    trace = Trace(pocl, opencl_script("fork task sync hold launch:increment vanish join"))
+    assert trace.is_partial and trace.names("kernel") == {"increment": 1}
 
 
 def test_a_stalled_acud_does_not_hold_up_every_wait_of_a_worker(pocl, serve):

@@ -73,6 +73,40 @@ def test_cpu_counters(pocl):
     assert_cpu_counts_are_true(raw(pocl, "launch:spin:64:8 touch:2000", env=cold_cache))
 
 
+def test_tiny_kernels_keep_no_more_cores_busy_than_there_are(pocl):
+    kernels = raw(pocl, "task " * 20 + "launch:spin:64:8").kernels
+    for kernel in kernels:
+        busy = kernel["cpu__cores_busy.ratio"]
+        assert busy == pytest.approx(kernel[CPU_TIME] / kernel["cpu__time_elapsed.sum"], abs=0.01)
+        assert busy <= kernel["device__attribute_cu_count"]
+    assert len(kernels) == 21 and busy > 0
+
+
+@pytest.mark.parametrize("metric", [DURATION, CPU_TIME])
+def test_the_kernels_of_a_command_buffer_are_listed_without_times(pocl, metric):
+    script = "record record:increment record:fixed:64 play:2 record:increment:32 play task print"
+    run = raw(pocl, script, f"--metrics={metric},launch__thread_count")
+    assert run.said == pocl.run(*opencl_script(script)).said == ["data = 8 to 11"]
+    *recorded, direct = run.kernels
+    assert [(x.name, x.grid[0], x["launch__thread_count"]) for x in recorded] == [
+        *[("increment", 128, 4096), ("fixed", 2, 64)] * 2,
+        ("increment", 1, 32),
+    ]
+    assert all(metric not in x.values and "command buffer" in x.absences for x in recorded)
+    assert direct[metric] > 0
+
+
+def test_filters_choose_among_the_kernels_of_a_command_buffer(pocl):
+    run = raw(pocl, "record:increment record:fixed play:3", "-k", "fixed", "-s", "1")
+    assert [kernel.name for kernel in run.kernels] == ["fixed"] * 2
+
+
+def test_a_native_kernel_is_timed(pocl):
+    run = raw(pocl, "native sync")
+    (kernel,) = run.kernels
+    assert run.said == ["native"] and kernel.name == "native kernel" and kernel[DURATION] > 0
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs another user")
 def test_cpu_counters_without_the_right_to_perf_events():
     with tempfile.TemporaryDirectory() as folder:

@@ -76,6 +76,20 @@ def test_an_opencl_program_sees_its_own_events_and_properties(pocl):
     assert run.said == pocl.run(*program).said and len(of_kind(events, "kernel")) == 2
 
 
+def test_a_command_buffer_is_traced_as_a_whole(pocl):
+    script = "launch:spin:64:32 record:spin:64 record:fixed play:2 record play native sync"
+    run, events = trace(pocl, opencl_script("record:increment " * 6 + "play " + script))
+    assert "WARNING" not in run.err
+    many, direct, first, second, native = of_kind(events, "kernel")
+    assert many["name"] == "command buffer: increment, increment, increment, increment and 2 more"
+    assert first["name"] == second["name"] == "command buffer: spin, fixed"
+    assert native["name"] == "native kernel"
+    assert_linked(events, second, "clEnqueueCommandBufferKHR")
+    # 64 times 200,000 multiplications cannot take less.
+    assert end_of(direct) <= first["start_ns"] + 20_000 and second["duration_ns"] > 100_000
+    assert [x["name"] for x in of_kind(events, "copy")] == ["command buffer"]
+
+
 def test_the_kernels_of_a_graph_are_traced(cuda):
     script = "alloc:a stream:1 graph:begin launch:increment:a:3 sleep:300 graph:end graph:launch"
     run, events = trace(cuda, cuda_script(script + " print:a"))

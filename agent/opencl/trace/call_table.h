@@ -8,6 +8,7 @@
 #define TRACED_CALLS(X)                                                 \
 	X(clEnqueueNDRangeKernel, RANGE_KERNEL, NULL, 0, 8)             \
 	X(clEnqueueTask, TASK, NULL, 0, 4)                              \
+	X(clEnqueueNativeKernel, TASK, NATIVE_KERNEL_NAME, 0, 9)        \
 	X(clEnqueueReadBuffer, COPY, "device to host", 4, 8)            \
 	X(clEnqueueWriteBuffer, COPY, "host to device", 4, 8)           \
 	X(clEnqueueCopyBuffer, COPY, "device to device", 5, 8)          \
@@ -58,7 +59,6 @@
 	X(clEnqueueMarker, PLAIN, NULL, 0, 0)                           \
 	X(clEnqueueMarkerWithWaitList, PLAIN, NULL, 0, 0)               \
 	X(clEnqueueMigrateMemObjects, PLAIN, NULL, 0, 0)                \
-	X(clEnqueueNativeKernel, PLAIN, NULL, 0, 0)                     \
 	X(clEnqueueReleaseGLObjects, PLAIN, NULL, 0, 0)                 \
 	X(clEnqueueSVMFree, PLAIN, NULL, 0, 0)                          \
 	X(clEnqueueSVMMap, PLAIN, NULL, 0, 0)                           \

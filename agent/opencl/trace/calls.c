@@ -11,6 +11,7 @@
 #include "agent/opencl/device.h"
 #include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
+#include "agent/opencl/trace/buffer_runs.h"
 #include "agent/opencl/trace/call_table.h"
 #include "agent/opencl/trace/commands.h"
 #include "agent/opencl/waits.h"
@@ -54,11 +55,6 @@ static void join_session(void)
 	commands_start();
 }
 
-static const Acu__DevicePlan *find_device(uintptr_t handle)
-{
-	return opencl_device_plan((cl_device_id)handle);
-}
-
 static Acu__TraceKind kind_of_command(enum role role)
 {
 	if (role == FILL)
@@ -80,29 +76,23 @@ static void follow_command(const struct call *call, const uintptr_t *words, cl_e
 			   const struct trace_event *host)
 {
 	cl_command_queue queue = (cl_command_queue)words[0];
-	const struct queue_identity identity = queue_identify(queue);
-	struct trace_event command = { { find_device, 0, identity.context, identity.stream,
-					 .kind = kind_of_command(call->role) },
-				       call->command,
-				       .start_ns = host->start_ns,
-				       .end_ns = host->end_ns,
-				       .correlation = host->correlation,
-				       .bytes = size_of(call, words) };
+	struct followed_command followed = {
+		event, .command = commands_on(queue, kind_of_command(call->role), host)
+	};
+	struct trace_event *command = &followed.command;
 	struct work_range range = { 1, &(size_t){ 1 }, &(size_t){ 1 } };
-	cl_device_id device = NULL;
-	char *name = NULL;
 
-	next.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(device), &device, NULL);
-	command.traits.device = (uintptr_t)opencl_root_device(device);
+	command->name = call->command;
+	command->bytes = size_of(call, words);
 	if (call->role == RANGE_KERNEL)
 		range = (struct work_range){ (cl_uint)words[2], (const size_t *)words[4],
 					     (const size_t *)words[5] };
 	if (!call->command)
-		command.name = name = kernel_name_of((cl_kernel)words[1]);
+		command->name = followed.owned_name = kernel_name_of((cl_kernel)words[1]);
 	if (!call->command && work_range_is_valid(range))
-		kernel_shape_of((cl_kernel)words[1], device, range, command.traits.grid,
-				command.traits.block);
-	commands_follow(event, &command, name);
+		kernel_shape_of((cl_kernel)words[1], queue_device(queue), range,
+				command->traits.grid, command->traits.block);
+	commands_follow(&followed);
 }
 
 static void add_context(cl_context context, int64_t now_ns)
@@ -112,7 +102,7 @@ static void add_context(cl_context context, int64_t now_ns)
 	if (context &&
 	    !next.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(devices), devices, NULL))
 		trace_add(&(struct trace_event){
-			.traits = { find_device, (uintptr_t)opencl_root_device(devices[0]),
+			.traits = { commands_find_device, (uintptr_t)opencl_root_device(devices[0]),
 				    queue_number_context(context), .kind = KIND(CONTEXT) },
 			.name = "context created",
 			.start_ns = now_ns,
@@ -129,15 +119,11 @@ static bool found_nothing(const uintptr_t *words)
 
 static uintptr_t trace_and_pass_on(const struct call *call, const char *name, uintptr_t *words)
 {
-	static _Atomic uint64_t last_correlation;
 	bool is_followed = call->role >= RANGE_KERNEL && trace_has(kind_of_command(call->role));
 	cl_event *program_event = is_followed ? (cl_event *)words[call->event_place] : NULL;
 	cl_event event = NULL;
-	struct trace_event host = { { .kind = call->role == WAIT ? KIND(SYNC) : KIND(RUNTIME),
-				      .thread = trace_thread() },
-				    name,
-				    .start_ns = trace_now_ns(),
-				    .correlation = ++last_correlation };
+	struct trace_event host =
+		commands_begin_call(name, call->role == WAIT ? KIND(SYNC) : KIND(RUNTIME));
 
 	if (is_followed && !program_event)
 		words[call->event_place] = (uintptr_t)&event;
@@ -177,5 +163,6 @@ TRACED_CALLS(DEFINE_HOOK)
 void traced_calls_install(cl_icd_dispatch *hooks)
 {
 	TRACED_CALLS(INSTALL_HOOK)
+	command_buffers_install(hooks, buffer_runs_trace);
 	waits_install(hooks, commands_on_wait);
 }

@@ -5,19 +5,15 @@
 #include <string.h>
 
 #include "agent/exit.h"
+#include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
+#include "agent/opencl/queue.h"
 #include "agent/ticker.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "agent/vector.h"
 
 #define FOLLOWED_MAX (1 << 18)
-
-struct followed {
-	cl_event event;
-	struct trace_event command;
-	char *owned_name;
-};
 
 struct device_clock {
 	uintptr_t device;
@@ -27,13 +23,41 @@ struct device_clock {
 
 /* As in events.c, it is never held across a call into the runtime. It guards `arrivals`. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VECTOR(struct followed) arrivals, running;
+static VECTOR(struct followed_command) arrivals, running;
 static VECTOR(struct device_clock) clocks;
 static atomic_size_t followed_count;
 static struct requests collections;
 static atomic_bool has_started, must_abandon;
 
-static void let_go(const struct followed *followed, bool is_lost)
+struct trace_event commands_begin_call(const char *name, Acu__TraceKind kind)
+{
+	static _Atomic uint64_t last_correlation;
+
+	return (struct trace_event){ { .kind = kind, .thread = trace_thread() },
+				     name,
+				     .start_ns = trace_now_ns(),
+				     .correlation = ++last_correlation };
+}
+
+const Acu__DevicePlan *commands_find_device(uintptr_t handle)
+{
+	return opencl_device_plan((cl_device_id)handle);
+}
+
+struct trace_event commands_on(cl_command_queue queue, Acu__TraceKind kind,
+			       const struct trace_event *call)
+{
+	const struct queue_identity identity = queue_identify(queue);
+	cl_device_id device = opencl_root_device(queue_device(queue));
+
+	return (struct trace_event){ { commands_find_device, (uintptr_t)device, identity.context,
+				       identity.stream, .kind = kind },
+				     .start_ns = call->start_ns,
+				     .end_ns = call->end_ns,
+				     .correlation = call->correlation };
+}
+
+static void let_go(const struct followed_command *followed, bool is_lost)
 {
 	bool is_kernel = followed->command.traits.kind == ACU__TRACE_KIND__TRACE_KERNEL;
 
@@ -42,21 +66,22 @@ static void let_go(const struct followed *followed, bool is_lost)
 	/* The last event takes its context along, whose compiler may have been torn down by now. */
 	if (!exit_has_begun())
 		next.clReleaseEvent(followed->event);
+	if (!exit_has_begun() && followed->start_marker)
+		next.clReleaseEvent(followed->start_marker);
 	free(followed->owned_name);
 	followed_count--;
 }
 
-void commands_follow(cl_event event, const struct trace_event *command, char *owned_name)
+void commands_follow(const struct followed_command *followed)
 {
-	const struct followed followed = { event, *command, owned_name };
-	bool is_taken = ++followed_count <= FOLLOWED_MAX && command->name;
+	bool is_taken = ++followed_count <= FOLLOWED_MAX && followed->command.name;
 
 	pthread_mutex_lock(&lock);
 	delivery_expect_work(LINK_OPENCL);
-	is_taken = is_taken && vector_push(&arrivals, followed);
+	is_taken = is_taken && vector_push(&arrivals, *followed);
 	pthread_mutex_unlock(&lock);
 	if (!is_taken)
-		let_go(&followed, true);
+		let_go(followed, true);
 }
 
 /* A command is queued during its call, so each one bounds the offset. It moves no more than that.
@@ -76,11 +101,15 @@ static int64_t offset_for(const struct trace_event *call, int64_t queued_ns)
 	return *offset = *offset < least ? least : *offset > most ? most : *offset;
 }
 
-static bool report(struct followed *followed)
+static bool report(struct followed_command *followed)
 {
 	uint64_t queued_ns, start_ns, end_ns;
 
 	event_read_times(followed->event, &start_ns, &end_ns);
+	if (start_ns && followed->start_marker)
+		event_read_times(followed->start_marker, &(uint64_t){ 0 }, &start_ns);
+	if (followed->is_only_counted)
+		end_ns = start_ns;
 	if (!start_ns || next.clGetEventProfilingInfo(followed->event, CL_PROFILING_COMMAND_QUEUED,
 						      sizeof(queued_ns), &queued_ns, NULL))
 		return false;
@@ -106,7 +135,7 @@ static void collect(bool abandons)
 	pthread_mutex_unlock(&lock);
 
 	for (size_t i = 0; i < running.count; i++) {
-		struct followed *followed = &running.items[i];
+		struct followed_command *followed = &running.items[i];
 		bool has_ended = !abandons && event_has_ended(followed->event);
 
 		if (has_ended || abandons)

@@ -1,0 +1,251 @@
+#include "agent/opencl/command_buffers.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <string.h>
+
+#include "agent/opencl/kernel.h"
+#include "agent/opencl/queue.h"
+#include "agent/vector.h"
+#include "proto/support/macros.h"
+
+/* The extension's types are declared here, as headers differ in their names or lack them. */
+#define INVALID_COMMAND_BUFFER (-1138)
+
+typedef void *(CL_API_CALL *create_fn)(cl_uint, const cl_command_queue *, const void *, cl_int *);
+typedef void *(CL_API_CALL *remap_fn)(void *, cl_bool, cl_uint, const cl_command_queue *, cl_uint,
+				      const void *, void *, cl_int *);
+typedef cl_int(CL_API_CALL *record_fn)(void *, cl_command_queue, const void *, cl_kernel, cl_uint,
+				       const size_t *, const size_t *, const size_t *, cl_uint,
+				       const void *, void *, void *);
+typedef cl_int(CL_API_CALL *enqueue_fn)(cl_uint, cl_command_queue *, void *, cl_uint,
+					const cl_event *, cl_event *);
+
+#define CREATE "clCreateCommandBufferKHR"
+#define REMAP "clRemapCommandBufferKHR"
+#define RECORD "clCommandNDRangeKernelKHR"
+#define ENQUEUE "clEnqueueCommandBufferKHR"
+
+struct command_buffer {
+	void *handle;
+	cl_command_queue queue;
+	/* Each platform has functions of its own. */
+	cl_platform_id platform;
+	enqueue_fn enqueue;
+	VECTOR(struct recorded_kernel) kernels;
+};
+
+/* An entry stays after its buffer has gone, until a new buffer gets the same address. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *buffers;
+static cl_int (*run_buffer)(const struct buffer_run *run, cl_event *event);
+
+static int compare_handles(const void *left, const void *right)
+{
+	uintptr_t a = (uintptr_t)((const struct command_buffer *)left)->handle;
+	uintptr_t b = (uintptr_t)((const struct command_buffer *)right)->handle;
+
+	return (a > b) - (a < b);
+}
+
+static struct command_buffer *find(void *handle)
+{
+	pthread_mutex_lock(&lock);
+	struct command_buffer **entry =
+		tfind(&(struct command_buffer){ .handle = handle }, &buffers, compare_handles);
+	struct command_buffer *buffer = entry ? *entry : NULL;
+	pthread_mutex_unlock(&lock);
+	return buffer;
+}
+
+static void *function_of(cl_platform_id platform, const char *name)
+{
+	return next.clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+static void destroy(struct command_buffer *buffer)
+{
+	while (buffer && buffer->kernels.count)
+		free(buffer->kernels.items[--buffer->kernels.count].name);
+	if (buffer)
+		free(buffer->kernels.items);
+	free(buffer);
+}
+
+/* NULL without memory. */
+static struct command_buffer *remember(void *handle, cl_command_queue queue,
+				       cl_platform_id platform)
+{
+	struct command_buffer *fresh = malloc(sizeof(*fresh)), *stale = NULL;
+
+	if (!fresh)
+		return NULL;
+	*fresh = (struct command_buffer){ handle, queue, platform,
+					  .enqueue = (enqueue_fn)function_of(platform, ENQUEUE) };
+	pthread_mutex_lock(&lock);
+	struct command_buffer **entry = tsearch(fresh, &buffers, compare_handles);
+	if (!entry || *entry != fresh)
+		stale = entry ? *entry : fresh;
+	if (entry)
+		*entry = fresh;
+	pthread_mutex_unlock(&lock);
+	destroy(stale);
+	return entry ? fresh : NULL;
+}
+
+static void *refuse(cl_int *status, cl_int why)
+{
+	if (status)
+		*status = why;
+	return NULL;
+}
+
+/* A buffer that we cannot keep track of fails as the runtime's own would without memory. */
+static void *give_up(void *handle, cl_platform_id platform, cl_int *status)
+{
+	((cl_int(CL_API_CALL *)(void *))function_of(platform, "clReleaseCommandBufferKHR"))(handle);
+	return refuse(status, CL_OUT_OF_HOST_MEMORY);
+}
+
+static void *CL_API_CALL create(cl_uint queue_count, const cl_command_queue *queues,
+				const void *properties, cl_int *status)
+{
+	cl_platform_id platform;
+
+	if (!queue_count || !queues)
+		return refuse(status, CL_INVALID_VALUE);
+
+	cl_device_id device = queue_device(queues[0]);
+	if (!device ||
+	    next.clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(platform), &platform, NULL))
+		return refuse(status, CL_INVALID_COMMAND_QUEUE);
+
+	create_fn below = (create_fn)function_of(platform, CREATE);
+	void *handle = below ? below(queue_count, queues, properties, status)
+			     : refuse(status, CL_INVALID_COMMAND_QUEUE);
+	return !handle || remember(handle, queues[0], platform) ? handle
+								: give_up(handle, platform, status);
+}
+
+/* Takes over the kernel's name. */
+static bool add_kernel(struct command_buffer *buffer, struct recorded_kernel kernel)
+{
+	pthread_mutex_lock(&lock);
+	bool is_added = kernel.name && vector_push(&buffer->kernels, kernel);
+	pthread_mutex_unlock(&lock);
+	if (!is_added)
+		free(kernel.name);
+	return is_added;
+}
+
+static void *CL_API_CALL remap(void *original, cl_bool is_automatic, cl_uint queue_count,
+			       const cl_command_queue *queues, cl_uint command_count,
+			       const void *commands, void *new_commands, cl_int *status)
+{
+	const struct command_buffer *old = find(original);
+	remap_fn below = old ? (remap_fn)function_of(old->platform, REMAP) : NULL;
+	void *handle = below ? below(original, is_automatic, queue_count, queues, command_count,
+				     commands, new_commands, status)
+			     : refuse(status, INVALID_COMMAND_BUFFER);
+
+	if (!handle)
+		return NULL;
+
+	struct command_buffer *copy = remember(handle, queues[0], old->platform);
+	for (size_t i = 0; copy && i < old->kernels.count; i++) {
+		const struct recorded_kernel *kernel = &old->kernels.items[i];
+
+		if (!add_kernel(copy, (struct recorded_kernel){ strdup(kernel->name), NULL,
+								kernel->launch }))
+			copy = NULL;
+	}
+	return copy ? handle : give_up(handle, old->platform, status);
+}
+
+static cl_int CL_API_CALL record(void *handle, cl_command_queue queue, const void *properties,
+				 cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+				 const size_t *global, const size_t *local, cl_uint wait_count,
+				 const void *waits, void *sync_point, void *mutable_command)
+{
+	struct command_buffer *buffer = find(handle);
+	const struct work_range range = { dimensions, global, local };
+
+	if (!buffer)
+		return INVALID_COMMAND_BUFFER;
+
+	cl_int status = ((record_fn)function_of(buffer->platform, RECORD))(
+		handle, queue, properties, kernel, dimensions, offset, global, local, wait_count,
+		waits, sync_point, mutable_command);
+	if (status || !work_range_is_valid(range))
+		return status;
+
+	cl_device_id device = queue_device(queue ? queue : buffer->queue);
+	struct recorded_kernel recorded = { kernel_name_of(kernel),
+					    queue == buffer->queue ? NULL : queue, launch_blank() };
+	struct launch *launch = &recorded.launch;
+	/* The program can change the shape and the arguments of a mutable command. */
+	if (!mutable_command && recorded.name) {
+		launch->thread_count =
+			kernel_shape_of(kernel, device, range, launch->grid, launch->block);
+		kernel_describe_memory(&launch->resources, kernel, device, recorded.name);
+	}
+	return add_kernel(buffer, recorded) ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+}
+
+cl_int command_buffers_pass_on(const struct buffer_run *run, cl_event *event)
+{
+	return run->buffer->enqueue(run->queue_count, run->queues, run->buffer->handle,
+				    run->wait_count, run->waits, event);
+}
+
+static cl_int CL_API_CALL enqueue(cl_uint queue_count, cl_command_queue *queues, void *handle,
+				  cl_uint wait_count, const cl_event *waits, cl_event *event)
+{
+	const struct command_buffer *buffer = find(handle);
+
+	if (!buffer)
+		return INVALID_COMMAND_BUFFER;
+	hook_depth++;
+
+	cl_int status =
+		run_buffer(&(struct buffer_run){ buffer->kernels.items, buffer->kernels.count,
+						 queue_count && queues ? queues[0] : buffer->queue,
+						 wait_count, waits, buffer, queue_count, queues },
+			   event);
+	hook_depth--;
+	return status;
+}
+
+static void *wrap(const char *name, void *function)
+{
+	static const struct {
+		const char *name;
+		void *hook;
+	} hooks[] = { { CREATE, (void *)create },
+		      { REMAP, (void *)remap },
+		      { RECORD, (void *)record },
+		      { ENQUEUE, (void *)enqueue } };
+
+	for (size_t i = 0; function && i < COUNT_OF(hooks); i++)
+		if (!strcmp(name, hooks[i].name))
+			return hooks[i].hook;
+	return function;
+}
+
+static void *CL_API_CALL find_for_platform(cl_platform_id platform, const char *name)
+{
+	return wrap(name, function_of(platform, name));
+}
+
+static void *CL_API_CALL find_for_any_platform(const char *name)
+{
+	return wrap(name, next.clGetExtensionFunctionAddress(name));
+}
+
+void command_buffers_install(cl_icd_dispatch *hooks,
+			     cl_int (*on_run)(const struct buffer_run *run, cl_event *event))
+{
+	run_buffer = on_run;
+	hooks->clGetExtensionFunctionAddressForPlatform = find_for_platform;
+	hooks->clGetExtensionFunctionAddress = find_for_any_platform;
+}
