@@ -105,8 +105,10 @@ def test_a_hundred_starts_and_stops_give_exact_counts(cuda):
 
 
 @pytest.mark.parametrize("ending", ["", "reset"])
-def test_kernels_that_nobody_waits_for_are_traced(cuda, ending):
-    script = f"alloc:a:device:67108864 launch:increment:a:200 {ending}"
+def test_kernels_that_nobody_waits_for_are_traced(cuda, ending, request):
+    # A GPU must still be at work at the exit. The double runs nothing until then anyway.
+    size = 64 << 20 if request.config.getoption("--gpu") else 4096
+    script = f"alloc:a:device:{size} launch:increment:a:200 {ending}"
     assert len(of_kind(trace(cuda, cuda_script(script))[1], "kernel")) == 200
 
 
