@@ -29,6 +29,9 @@ endforeach
 executable('scripted', 'scripted.c', 'scripted_sharing.c', link_with: script,
   include_directories: root_include, dependencies: [cuda_headers, driver_stub, threads])
 
+executable('exits', 'exits.c', link_with: script, include_directories: root_include,
+  dependencies: [cuda_headers, driver_stub])
+
 executable('scripted-opencl', 'scripted_opencl.c', link_with: script,
   include_directories: root_include, dependencies: [opencl_headers, opencl_loader, threads])
 
