@@ -128,12 +128,12 @@ CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOff
 
 void node_take_arguments(struct node *node, void **parameters, void **extra)
 {
-	const uint64_t *packed = !parameters                  ? extra[1]
-				 : node->kernel->takes_struct ? *parameters
-							      : NULL;
-
-	for (size_t i = 0; i < node->kernel->word_count; i++)
-		memcpy(&node->arguments[i], packed ? packed + i : parameters[i], sizeof(uint64_t));
+	if (parameters && !node->kernel->takes_struct)
+		for (size_t i = 0; i < node->kernel->word_count; i++)
+			memcpy(&node->arguments[i], parameters[i], sizeof(uint64_t));
+	else
+		memcpy(node->arguments, parameters ? *parameters : extra[1],
+		       node->kernel->word_count * sizeof(uint64_t));
 }
 
 void node_execute(const struct node *node, bool is_in_graph, struct origin origin)

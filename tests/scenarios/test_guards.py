@@ -97,3 +97,11 @@ def test_memory_of_another_context(double):
 def test_ordinary_host_memory_in_an_argument(double):
     double.environment["DOUBLE_PAGEABLE"] = "1"
     assert_runs_once(double, "alloc:a:heap:1024", "host memory")
+
+
+@pytest.mark.xfail(strict=False, reason="only an argument of one word is checked for host memory")
+@pytest.mark.parametrize("kernel", ["increment_in_struct", "increment_indirect"])
+def test_ordinary_host_memory_in_a_struct_or_behind_a_pointer(double, kernel):
+    double.environment["DOUBLE_PAGEABLE"] = "1"
+    run = profile(double, f"alloc:a:pageable prefetch:a point:a launch:{kernel}:a print:a")
+    assert run.said == ["a = 1"]

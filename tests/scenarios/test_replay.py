@@ -185,6 +185,26 @@ def test_freeing_and_resetting_close_the_window(cuda):
     assert_replayed(run, 3)
 
 
+@pytest.mark.parametrize("ending", ["", "destroy:1", "context:0 destroy:1", "destroy:0"])
+def test_contexts_alternate_and_end_under_the_default_passes(cuda, ending):
+    turn = "context:0 launch:increment:a print:a context:1 launch:increment:b print:b"
+    run = cuda.acu(*cuda_script(f"alloc:a context:1 alloc:b {turn} {turn} {ending}"))
+    assert (run.status, run.said) == (0, ["a = 1", "b = 1", "a = 2", "b = 2"])
+    assert_replayed(run, 4)
+
+
+def test_a_context_follows_one_that_has_ended(cuda):
+    run = cuda.acu(*cuda_script("context:1 alloc:a launch:increment:a print:a destroy:1 " * 2))
+    assert (run.status, run.said) == (0, ["a = 1", "a = 1"])
+    assert_replayed(run, 2)
+
+
+def test_threads_with_a_context_each(cuda):
+    run = cuda.acu(*cuda_script("threads:ab:own"))
+    assert (run.status, sorted(run.said)) == (0, ["a = 10", "b = 10"])
+    assert_replayed(run, 20)
+
+
 def test_work_that_waits_for_the_host_does_not_hang(cuda):
     run = profile(
         cuda,

@@ -46,6 +46,12 @@ def test_work_on_several_streams(ordered):
     assert sorted(inputs(run)) == [3, 4, 5, 10]
 
 
+def test_work_that_is_queued_between_windows(ordered):
+    script = "alloc:a launch:increment:a sync fill:a:10 launch:increment:a print:a"
+    run = profile(ordered, script)
+    assert (run.said, inputs(run)) == (["a = 11"], [0, 10])
+
+
 def test_threads(ordered):
     run = profile(ordered, "alloc:a alloc:b alloc:c threads:abc print:a print:b print:c")
     assert run.said == ["a = 10", "b = 10", "c = 10"]
