@@ -1,4 +1,5 @@
 client_sources = files(
+  'column_table.c',
   'help.c', 'import.c', 'listings.c', 'monitoring.c', 'name_list.c', 'notice.c', 'option_table.c',
   'options.c', 'output_file.c', 'streams.c', 'table.c',
   'filters/explanation.c', 'filters/filter_options.c', 'filters/kernel_id.c',

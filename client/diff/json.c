@@ -51,10 +51,7 @@ static void put_judgement(struct json_writer *json, const struct judgement *judg
 		const struct remark *remark = &g_array_index(judgement->remarks, struct remark, i);
 
 		json_open(json, NULL, "{");
-		if (remark->pair < 0)
-			json_literal(json, "kernel", "null");
-		else
-			json_count(json, "kernel", remark->pair);
+		json_count_if(json, "kernel", remark->pair >= 0, remark->pair);
 		json_string(json, "result", ruling_name(remark->ruling));
 		json_string(json, "text", remark->text);
 		json_close(json, "}");

@@ -6,7 +6,6 @@
 #include "client/table.h"
 #include "proto/support/printable.h"
 
-#define INDENT "    "
 /* Between two runs of one program, many counters differ by a few percent. */
 #define NOISE_PERCENT 5
 
@@ -118,12 +117,10 @@ static void append_absences(GString *text, const GArray *changes, int side)
 				    1);
 	}
 
-	g_autofree char *absences = page_describe_absences(&(struct page_group){ .rows = rows }, 1);
-	if (!absences)
-		return;
-	g_string_append_printf(text, INDENT "Not measured in %c: ", 'A' + side);
-	printable_append(text, absences);
-	g_string_append_c(text, '\n');
+	g_autofree char *absences =
+		page_describe_absent_rows((struct page_row *)rows->data, rows->len);
+	format_append_line(
+		text, side == SIDE_A ? "Not measured in A: " : "Not measured in B: ", absences);
 }
 
 static bool lacks_launches(const struct pair *pair, const struct change *change)

@@ -6,14 +6,10 @@
 
 void report_facts_put_run(struct json_writer *json, const struct report *report)
 {
-	const Acu__Session *session = report_session(report);
 	const GPtrArray *notes = report_notes(report);
 	g_autofree char *why_partial = report_why_partial(report);
 
-	json_strings(json, "command", session->command, session->n_command);
-	json_string(json, "host", session->host);
-	json_count(json, "started_unix_us", session->started_unix_us);
-	json_string(json, "tool_version", session->tool_version);
+	conditions_json_put_origin(json, report);
 	json_string(json, "partial", why_partial);
 	conditions_json_put(json, report);
 	json_open(json, "notes", "[");
@@ -22,7 +18,7 @@ void report_facts_put_run(struct json_writer *json, const struct report *report)
 
 		json_open(json, NULL, "{");
 		json_string(json, "text", note->text);
-		json_literal(json, "is_routine", note->is_routine ? "true" : "false");
+		json_flag(json, "is_routine", note->is_routine);
 		json_close(json, "}");
 	}
 	json_close(json, "]");

@@ -255,7 +255,7 @@ static void put_text(struct json_writer *json, const struct source_text *text)
 		json_string(json, "absent", text->absence);
 		return;
 	}
-	json_literal(json, "changed", text->has_changed ? "true" : "false");
+	json_flag(json, "changed", text->has_changed);
 	json_open(json, "lines", "[");
 	for (uint32_t i = 0; i < text->line_count; i++)
 		json_string(json, NULL, text->lines[i]);

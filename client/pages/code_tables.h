@@ -4,12 +4,9 @@
 #include "client/pages/rows.h"
 
 /*
- * These append what the section's CodeTable items ask for, and extend `absences`, which is as
- * page_describe_absences() returns it. `section` may be NULL.
+ * Appends what the section's CodeTable items ask for, and extends `absences`, which is as
+ * page_describe_absences() returns it. `section` may be NULL. For CSV, `launch` holds the first
+ * fields of each row; for text it is NULL.
  */
-void code_tables_append_text(GString *text, const struct kernel_view *view,
-			     const Acu__Section *section, char **absences);
-
-/* `launch` holds the first columns of each row. */
-void code_tables_append_csv(GString *text, const char *launch, const struct kernel_view *view,
-			    const Acu__Section *section, char **absences);
+void code_tables_append(GString *text, const char *launch, const struct kernel_view *view,
+			const Acu__Section *section, char **absences);

@@ -10,8 +10,8 @@ static void put_settings(struct json_writer *json, const Acu__Settings *settings
 	json_open(json, "settings", "{");
 	json_string(json, "replay_mode", mode < g_strv_length(modes) ? modes[mode] : "unknown");
 	json_count(json, "replay_window", settings->replay_window);
-	json_literal(json, "flush_caches", settings->flush_caches ? "true" : "false");
-	json_literal(json, "lock_clocks", settings->lock_clocks ? "true" : "false");
+	json_flag(json, "flush_caches", settings->flush_caches);
+	json_flag(json, "lock_clocks", settings->lock_clocks);
 	json_close(json, "}");
 }
 
@@ -85,4 +85,26 @@ void conditions_json_put(struct json_writer *json, const struct report *report)
 	for (guint i = 0; i < devices->len; i++)
 		put_device(json, devices->pdata[i], report_clocks(report, devices->pdata[i]));
 	json_close(json, "\n]");
+}
+
+void conditions_json_put_origin(struct json_writer *json, const struct report *report)
+{
+	const Acu__Session *session = report_session(report);
+
+	json_string(json, "tool_version", session->tool_version);
+	json_strings(json, "command", session->command, session->n_command);
+	json_string(json, "host", session->host);
+	json_count(json, "started_unix_us", session->started_unix_us);
+}
+
+void conditions_json_put_outcome(struct json_writer *json, const struct report *report)
+{
+	const GPtrArray *notes = report_notes(report);
+	g_autofree char *why_partial = report_why_partial(report);
+
+	json_open(json, "notes", "[");
+	for (guint i = 0; i < notes->len; i++)
+		json_string(json, NULL, ((Acu__Note *)notes->pdata[i])->text);
+	json_close(json, "]");
+	json_string(json, "partial", why_partial);
 }

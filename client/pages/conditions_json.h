@@ -6,3 +6,9 @@
 
 /* Adds the members "settings" and "devices". Call it after the last kernel has been read. */
 void conditions_json_put(struct json_writer *json, const struct report *report);
+
+/* What was run, where, when and by which version. */
+void conditions_json_put_origin(struct json_writer *json, const struct report *report);
+
+/* The notes, and why the report is partial. */
+void conditions_json_put_outcome(struct json_writer *json, const struct report *report);

@@ -1,7 +1,5 @@
 /* CSV in the vendor's two layouts: a row for each metric, or on the raw page one for each launch.
  */
-#include <inttypes.h>
-
 #include "client/name_list.h"
 #include "client/pages/code_tables.h"
 #include "client/pages/csv_field.h"
@@ -10,7 +8,6 @@
 #include "client/pages/rank_list.h"
 #include "client/rules/advice_output.h"
 #include "proto/protocol.h"
-#include "proto/support/printable.h"
 
 #define LAUNCH_HEADINGS                                                                           \
 	"\"ID\",\"Process ID\",\"Process Name\",\"Host Name\",\"Kernel Name\","                   \
@@ -29,7 +26,6 @@
 	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
 	"\"Minimum Rank\",\"Maximum Rank\",\"Fewest Invocations\",\"Most Invocations\","     \
 	"\"Ranks Without\",\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
-#define NO_RULE ",\"n/a\",\"n/a\",\"n/a\"\n"
 
 struct csv_printer {
 	struct printer printer;
@@ -40,15 +36,6 @@ struct csv_printer {
 	GHashTable *known_columns;
 };
 
-static void append_value(GString *line, const struct metric_value *value)
-{
-	char number[FORMATTED_BYTES];
-
-	g_string_append(line, ",\"");
-	g_string_append(line, value && !value->absence ? format_value(value, number) : "");
-	g_string_append_c(line, '"');
-}
-
 static void append_launch(GString *line, const struct kernel_view *view)
 {
 	const Acu__Kernel *kernel = view->kernel;
@@ -56,13 +43,14 @@ static void append_launch(GString *line, const struct kernel_view *view)
 	struct metric_value minor = kernel_value(view, ATTRIBUTE_PREFIX "compute_capability_minor");
 	char shape[FORMATTED_BYTES];
 
-	g_string_append_printf(line, "\"%" PRIu64 "\",\"%u\"", kernel->id, view->process->pid);
+	csv_field_count(line, kernel->id);
+	csv_field_count(line, view->process->pid);
 	csv_field_text(line, view->process->name);
 	csv_field_text(line, kernel_host(view));
 	csv_field_text(line, view->function->demangled);
 	csv_field_text(line, view->function->mangled);
-	g_string_append_printf(line, ",\"%" PRIu64 "\",\"%" PRIu64 "\"", kernel->context,
-			       kernel->stream);
+	csv_field_count(line, kernel->context);
+	csv_field_count(line, kernel->stream);
 	csv_field_text(line, format_shape(kernel->block, kernel->n_block, shape));
 	csv_field_text(line, format_shape(kernel->grid, kernel->n_grid, shape));
 	g_string_append_printf(line, ",\"%u\",\"", view->device->record->index);
@@ -87,16 +75,9 @@ static void append_headings_once(struct csv_printer *printer, GString *text)
 	g_string_append(text, WIDE_HEADINGS);
 }
 
-/* A row with no metric, in the form of a rule's result. */
-static void append_remark(GString *text, const char *launch, const char *section, const char *rule,
-			  const char *remark)
+static void append_remark(GString *text, const char *launch, const char *rule, const char *remark)
 {
-	if (!remark || !*remark)
-		return;
-	csv_field_text(g_string_append(text, launch), section);
-	g_string_append_printf(text, ",\"\",\"\",\"\",\"%s\",\"INF\"", rule);
-	csv_field_text(text, remark);
-	g_string_append_c(text, '\n');
+	csv_append_rule(text, launch, "", rule, "INF", remark);
 }
 
 static void append_long_section(GString *text, const char *launch, const struct kernel_view *view,
@@ -104,22 +85,12 @@ static void append_long_section(GString *text, const char *launch, const struct 
 {
 	g_autofree char *absences = page_describe_absences(groups, count);
 
-	for (const struct page_group *group = groups; group < groups + count; group++) {
-		for (guint i = 0; i < group->rows->len; i++) {
-			const struct page_row *row =
-				&g_array_index(group->rows, struct page_row, i);
-
-			if (row->value.absence)
-				continue;
-			csv_field_text(g_string_append(text, launch), group->title);
-			csv_field_text(text, row->label);
-			csv_field_text(text, row->value.unit);
-			append_value(text, &row->value);
-			g_string_append(text, NO_RULE);
-		}
-	}
-	code_tables_append_csv(text, launch, view, groups->section, &absences);
-	append_remark(text, launch, groups->title, "NotMeasured", absences);
+	for (const struct page_group *group = groups; group < groups + count; group++)
+		for (guint i = 0; i < group->rows->len; i++)
+			csv_append_metric(text, launch, group->title,
+					  &g_array_index(group->rows, struct page_row, i));
+	code_tables_append(text, launch, view, groups->section, &absences);
+	csv_append_rule(text, launch, groups->title, "NotMeasured", "INF", absences);
 }
 
 static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
@@ -131,11 +102,11 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 
 	append_headings_once((struct csv_printer *)base, text);
 	append_launch(launch, view);
-	append_remark(text, launch->str, "", "Rank", format_rank(view->process->rank, remark));
-	append_remark(text, launch->str, "", "Workload",
+	append_remark(text, launch->str, "Rank", format_rank(view->process->rank, remark));
+	append_remark(text, launch->str, "Workload",
 		      format_workload(kernel->unit, kernel->kernel_count, remark));
-	append_remark(text, launch->str, "", "BuiltFrom", format_sources(kernel, remark));
-	append_remark(text, launch->str, "", "SharedWith", format_sharing(kernel));
+	append_remark(text, launch->str, "BuiltFrom", format_sources(kernel, remark));
+	append_remark(text, launch->str, "SharedWith", format_sharing(kernel));
 	for (size_t first = 0, count; first < groups->len; first += count) {
 		count = page_section_length(groups, first);
 		append_long_section(text, launch->str, view,
@@ -182,7 +153,7 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 		while (next < group->rows->len &&
 		       (order = strcmp(rows[next].label, printer->columns->pdata[i])) < 0)
 			next++;
-		append_value(text, order ? NULL : &rows[next].value);
+		csv_field_value(text, order ? NULL : &rows[next].value);
 	}
 	csv_field_text(text,
 		       format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
@@ -210,7 +181,7 @@ static void append_summary(GString *text, const struct summary *summary,
 	for (guint i = 0; i < entry->rows->len; i++) {
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
 
-		printable_append_csv(text, entry->name);
+		csv_field_text(text, entry->name);
 		csv_field_text(text, entry->block);
 		csv_field_text(text, entry->grid);
 		csv_field_count(text, summary->ranks ? row->count : entry->device);
@@ -221,7 +192,7 @@ static void append_summary(GString *text, const struct summary *summary,
 		for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
 			struct metric_value value = summary_value(row, statistic);
 
-			append_value(text, &value);
+			csv_field_value(text, &value);
 		}
 		if (summary->ranks) {
 			csv_field_count_if(text, row->count, row->minimum_rank);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/support/printable.h"
+
 static bool is_continuous(const struct metric_value *value)
 {
 	return g_str_equal(value->unit, "%") || strstr(value->unit, "second") ||
@@ -22,6 +24,24 @@ char *format_count(uint64_t count, char text[FORMATTED_BYTES])
 {
 	snprintf(text, FORMATTED_BYTES, "%" PRIu64, count);
 	return text;
+}
+
+/* printf() would take most of the time of printing a large trace. */
+void format_append_count(GString *text, uint64_t count, int fewest_digits)
+{
+	char digits[sizeof("18446744073709551615")], *end = digits + sizeof(digits), *first = end;
+
+	for (; count || end - first < fewest_digits; count /= 10)
+		*--first = (char)('0' + count % 10);
+	g_string_append_len(text, first, end - first);
+}
+
+void format_append_line(GString *text, const char *caption, const char *content)
+{
+	if (!content || !*content)
+		return;
+	printable_append(g_string_append(g_string_append(text, INDENT), caption), content);
+	g_string_append_c(text, '\n');
 }
 
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES])

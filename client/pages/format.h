@@ -6,12 +6,20 @@
 #include "client/report/report.h"
 
 #define FORMATTED_BYTES (DBL_MAX_10_EXP + 8)
+/* Of what stands beneath a launch's heading. */
+#define INDENT "    "
 
 /* Returns `text`. Cycles and whole counts have no decimals; times, rates and shares have two. */
 char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES]);
 
 /* Returns `text`, with every digit. */
 char *format_count(uint64_t count, char text[FORMATTED_BYTES]);
+
+/* Zeroes fill it up to `fewest_digits`, which is at most 20. */
+void format_append_count(GString *text, uint64_t count, int fewest_digits);
+
+/* A line beneath a launch's heading, unless `content` is NULL or empty. */
+void format_append_line(GString *text, const char *caption, const char *content);
 
 /* Returns `text`: "(128,1,1)", or "(?,?,?)" where there is no shape or it is not known. */
 char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES]);

@@ -53,7 +53,7 @@ static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
 		json_open(json, NULL, "{");
 		json_string(json, "domain", kernel->ranges[i]->domain);
 		json_string(json, "name", kernel->ranges[i]->name);
-		json_literal(json, "pushed", kernel->ranges[i]->is_pushed ? "true" : "false");
+		json_flag(json, "pushed", kernel->ranges[i]->is_pushed);
 		json_close(json, "}");
 	}
 	json_close(json, "]");
@@ -62,10 +62,8 @@ static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
 static void put_workload(struct json_writer *json, Acu__Unit unit, uint32_t kernel_count)
 {
 	json_string(json, "unit", format_unit(unit));
-	if (unit == ACU__UNIT__KERNEL || kernel_count)
-		json_count(json, "kernel_count", MAX(kernel_count, 1));
-	else
-		json_literal(json, "kernel_count", "null");
+	json_count_if(json, "kernel_count", unit == ACU__UNIT__KERNEL || kernel_count,
+		      MAX(kernel_count, 1));
 }
 
 static void put_process(struct json_writer *json, const struct kernel_view *view)
@@ -117,7 +115,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	put_workload(json, kernel->unit, kernel->kernel_count);
 	json_count(json, "passes", kernel->passes);
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
-	json_literal(json, "under_mps", kernel->is_under_mps ? "true" : "false");
+	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
 	advice_put_json(json, view->advice);
@@ -128,22 +126,12 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
 	struct json_writer *json = begin_report(base, text);
-	const Acu__Session *session = report_session(report);
-	const GPtrArray *notes = report_notes(report);
-	g_autoptr(GPtrArray) texts = g_ptr_array_new();
-	g_autofree char *why_partial = report_why_partial(report);
 
 	json_close(json, "\n]");
 	conditions_json_put(json, report);
 	code_json_end_report(((struct json_printer *)base)->code, json, report);
-	json_string(json, "tool_version", session->tool_version);
-	json_strings(json, "command", session->command, session->n_command);
-	json_string(json, "host", session->host);
-	json_count(json, "started_unix_us", session->started_unix_us);
-	for (guint i = 0; i < notes->len; i++)
-		g_ptr_array_add(texts, ((Acu__Note *)notes->pdata[i])->text);
-	json_strings(json, "notes", (char **)texts->pdata, texts->len);
-	json_string(json, "partial", why_partial);
+	conditions_json_put_origin(json, report);
+	conditions_json_put_outcome(json, report);
 	json_close(json, "}");
 	((struct json_printer *)base)->is_in_report = false;
 }

@@ -1,17 +1,38 @@
 #include "client/pages/json_writer.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "client/pages/format.h"
 #include "proto/support/printable.h"
 
+static bool stands_for_itself(char character)
+{
+	return character >= ' ' && character <= '~' && character != '"' && character != '\\';
+}
+
+bool json_is_plain(const char *text, size_t max_bytes)
+{
+	for (; max_bytes && stands_for_itself(*text); max_bytes--)
+		text++;
+	return !*text;
+}
+
+/* Escaping would take most of the time of a large document, and few strings need it. */
+static void put_string(GString *out, const char *text)
+{
+	if (json_is_plain(text, SIZE_MAX))
+		g_string_append_c(g_string_append(g_string_append_c(out, '"'), text), '"');
+	else
+		printable_append_json(out, text);
+}
+
 static void put_key(struct json_writer *json, const char *key)
 {
-	g_string_append(json->text, json->is_first ? "" : ",");
+	if (!json->is_first)
+		g_string_append_c(json->text, ',');
 	json->is_first = false;
 	if (key) {
-		printable_append_json(json->text, key);
+		put_string(json->text, key);
 		g_string_append_c(json->text, ':');
 	}
 }
@@ -39,7 +60,7 @@ void json_string(struct json_writer *json, const char *key, const char *value)
 {
 	put_key(json, key);
 	if (value)
-		printable_append_json(json->text, value);
+		put_string(json->text, value);
 	else
 		g_string_append(json->text, "null");
 }
@@ -47,7 +68,20 @@ void json_string(struct json_writer *json, const char *key, const char *value)
 void json_count(struct json_writer *json, const char *key, uint64_t value)
 {
 	put_key(json, key);
-	g_string_append_printf(json->text, "%" PRIu64, value);
+	format_append_count(json->text, value, 1);
+}
+
+void json_count_if(struct json_writer *json, const char *key, bool is_known, uint64_t value)
+{
+	if (is_known)
+		json_count(json, key, value);
+	else
+		json_literal(json, key, "null");
+}
+
+void json_flag(struct json_writer *json, const char *key, bool value)
+{
+	json_literal(json, key, value ? "true" : "false");
 }
 
 /* A whole number has all its digits and no exponent, so that readers keep it an integer. */

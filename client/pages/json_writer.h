@@ -16,6 +16,10 @@ void json_close(struct json_writer *json, const char *bracket);
 
 void json_literal(struct json_writer *json, const char *key, const char *literal);
 void json_count(struct json_writer *json, const char *key, uint64_t value);
+void json_flag(struct json_writer *json, const char *key, bool value);
+
+/* It is null unless `is_known`. */
+void json_count_if(struct json_writer *json, const char *key, bool is_known, uint64_t value);
 
 /* NULL, and a number that is not finite, become null. */
 void json_string(struct json_writer *json, const char *key, const char *value);
@@ -24,3 +28,6 @@ void json_strings(struct json_writer *json, const char *key, char *const *values
 
 /* Three extents, or else null. */
 void json_shape(struct json_writer *json, const char *key, const uint64_t *extents, size_t count);
+
+/* Whether `text` is at most `max_bytes` of ASCII that needs no escape. */
+bool json_is_plain(const char *text, size_t max_bytes);

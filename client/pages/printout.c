@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "client/column_table.h"
 #include "client/notice.h"
 #include "client/pages/printer.h"
 #include "client/pages/rank_list.h"
@@ -199,11 +200,13 @@ static void offer_spread(struct printout *printout, bool is_text)
 
 static struct printer *create_printer(const struct options *options)
 {
-	if (options->json)
+	enum output_format format = output_format_of(options);
+
+	if (format == OUTPUT_JSON)
 		return json_printer_create(options->page);
-	if ((options->csv || options->csv_path) && options->page == PAGE_SOURCE)
+	if (format == OUTPUT_CSV && options->page == PAGE_SOURCE)
 		return source_csv_printer_create();
-	if (options->csv || options->csv_path)
+	if (format == OUTPUT_CSV)
 		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
 	return text_printer_create(options->page);
 }
@@ -230,7 +233,7 @@ bool printout_run(FILE *out, const struct options *options, const struct narrowi
 		printout.printer->finish(printout.printer, text,
 					 options->summary ? &printout.summary : NULL);
 	if (!options->summary && count && sources->name)
-		offer_spread(&printout, !options->json && !options->csv && !options->csv_path);
+		offer_spread(&printout, output_format_of(options) == OUTPUT_TEXT);
 	write_text(&printout);
 	spread_finish(&printout.spread);
 	summary_finish(&printout.summary);

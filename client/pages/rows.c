@@ -1,6 +1,8 @@
 #include "client/pages/rows.h"
 
+#include "client/pages/format.h"
 #include "client/sections/section.h"
+#include "client/table.h"
 
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
 /* With more rows missing for one reason, they are counted instead of named. */
@@ -132,18 +134,34 @@ size_t page_section_length(const GArray *groups, size_t first)
 	return end - first;
 }
 
-static void append_labels(GString *text, const GPtrArray *absent, const char *reason,
-			  size_t row_count)
+void page_append_table(GString *text, const char *label, const struct page_row *rows, size_t count)
+{
+	char number[FORMATTED_BYTES];
+	struct table table;
+
+	table_init(&table, (const char *[]){ "Metric Name", "Metric Unit", "Metric Value", NULL },
+		   2);
+	for (size_t i = 0; i < count; i++) {
+		if (rows[i].value.absence)
+			continue;
+		table_add(&table, rows[i].label);
+		table_add(&table, rows[i].value.unit);
+		table_add(&table, format_value(&rows[i].value, number));
+	}
+	if (table_has_rows(&table))
+		format_append_line(text, "Table: ", label);
+	table_finish(&table, text, INDENT);
+}
+
+static void append_labels(GString *text, const struct page_row *rows, size_t count,
+			  const char *reason)
 {
 	g_autoptr(GPtrArray) labels = g_ptr_array_new();
 
-	for (guint i = 0; i < absent->len; i++) {
-		const struct page_row *row = absent->pdata[i];
-
-		if (g_str_equal(row->value.absence, reason))
-			g_ptr_array_add(labels, (char *)row->label);
-	}
-	if (labels->len > 1 && labels->len == row_count)
+	for (size_t i = 0; i < count; i++)
+		if (!g_strcmp0(rows[i].value.absence, reason))
+			g_ptr_array_add(labels, (char *)rows[i].label);
+	if (labels->len > 1 && labels->len == count)
 		g_string_append(text, "all rows");
 	else if (labels->len > NAMED_ABSENCES_MAX)
 		g_string_append_printf(text, "%u rows", labels->len);
@@ -152,30 +170,27 @@ static void append_labels(GString *text, const GPtrArray *absent, const char *re
 			g_string_append(g_string_append(text, i ? ", " : ""), labels->pdata[i]);
 }
 
+char *page_describe_absent_rows(const struct page_row *rows, size_t count)
+{
+	g_autoptr(GHashTable) reasons = g_hash_table_new(g_str_hash, g_str_equal);
+	GString *text = g_string_new(NULL);
+
+	for (size_t i = 0; i < count; i++) {
+		const char *reason = rows[i].value.absence;
+
+		if (!reason || !g_hash_table_add(reasons, (char *)reason))
+			continue;
+		append_labels(g_string_append(text, text->len ? "; " : ""), rows, count, reason);
+		g_string_append_printf(text, " (%s)", reason);
+	}
+	return g_string_free(text, !text->len);
+}
+
 char *page_describe_absences(const struct page_group *groups, size_t count)
 {
-	g_autoptr(GPtrArray) absent = g_ptr_array_new();
-	g_autoptr(GPtrArray) reasons = g_ptr_array_new();
-	size_t row_count = 0;
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
 
-	for (const struct page_group *group = groups; group < groups + count; group++) {
-		for (guint i = 0; i < group->rows->len; i++, row_count++) {
-			struct page_row *row = &g_array_index(group->rows, struct page_row, i);
-
-			if (!row->value.absence)
-				continue;
-			g_ptr_array_add(absent, row);
-			if (!g_ptr_array_find_with_equal_func(reasons, row->value.absence,
-							      g_str_equal, NULL))
-				g_ptr_array_add(reasons, (char *)row->value.absence);
-		}
-	}
-
-	GString *text = g_string_new(NULL);
-	for (guint i = 0; i < reasons->len; i++) {
-		append_labels(g_string_append(text, i ? "; " : ""), absent, reasons->pdata[i],
-			      row_count);
-		g_string_append_printf(text, " (%s)", (char *)reasons->pdata[i]);
-	}
-	return g_string_free(text, !reasons->len);
+	for (size_t i = 0; i < count; i++)
+		g_array_append_vals(rows, groups[i].rows->data, groups[i].rows->len);
+	return page_describe_absent_rows((struct page_row *)rows->data, rows->len);
 }

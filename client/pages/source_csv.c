@@ -70,8 +70,8 @@ static void append_stalls(GString *text, const GArray *stalls, bool is_not_issue
 
 static void begin_row(GString *text, const struct kernel_view *view, const Acu__Function *function)
 {
-	g_string_append_printf(text, "\"%" PRIu64 "\",\"%u\"", view->kernel->id,
-			       view->process->pid);
+	csv_field_count(text, view->kernel->id);
+	csv_field_count(text, view->process->pid);
 	append_text(text, function->name);
 }
 

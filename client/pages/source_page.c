@@ -6,9 +6,7 @@
 #include "client/pages/rows.h"
 #include "client/pages/stall_bar.h"
 #include "client/table.h"
-#include "proto/support/printable.h"
 
-#define INDENT "    "
 #define CONTEXT_LINES 2
 #define TAB_WIDTH 4
 #define CELL_MAX_BYTES 400
@@ -49,16 +47,8 @@ char *source_page_describe_absences(const struct listing *listing)
 		{ "assembly", { .absence = listing->why_no_assembly } },
 		{ "source lines", { .absence = listing->why_no_lines } },
 	};
-	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
 
-	g_array_append_vals(rows, parts, G_N_ELEMENTS(parts));
-	return page_describe_absences(&(struct page_group){ .rows = rows }, 1);
-}
-
-static void append_line(struct page_state *page, const char *caption, const char *content)
-{
-	printable_append(g_string_append(g_string_append(page->text, INDENT), caption), content);
-	g_string_append_c(page->text, '\n');
+	return page_describe_absent_rows(parts, G_N_ELEMENTS(parts));
 }
 
 static void add_cell(struct page_state *page, const char *content)
@@ -184,15 +174,15 @@ static const struct line_total *append_file(struct page_state *page, const struc
 	const struct source_text *source = code_store_text(page->store, file);
 	uint64_t previous = 0;
 
-	append_line(page, "File: ", file->path);
+	format_append_line(page->text, "File: ", file->path);
 	if (source->absence) {
 		g_autofree char *advice = g_strconcat(
 			source->absence, "; --import-source yes keeps sources in a report", NULL);
 
-		append_line(page, "Not shown: ", advice);
+		format_append_line(page->text, "Not shown: ", advice);
 	} else if (source->has_changed) {
-		append_line(page, "Caution: ",
-			    "it has changed since it was compiled, so lines may have moved");
+		format_append_line(page->text, "Caution: ",
+				   "it has changed since it was compiled, so lines may have moved");
 	}
 	begin_table(page, "Line", (const char *[]){ source->absence ? NULL : "Source", NULL });
 	for (; line < end && line->file == file; previous = line++->line) {
@@ -262,7 +252,7 @@ static void append_routine(struct page_state *page, const char *name,
 		previous = instruction;
 	}
 	if (previous)
-		append_line(page, "Function: ", name);
+		format_append_line(page->text, "Function: ", name);
 	table_finish(&page->table, page->text, INDENT);
 }
 
@@ -306,8 +296,7 @@ void source_page_append(GString *text, const struct kernel_view *view)
 				   .has_samples = !listing_why_unsampled(listing) };
 
 	stall_legend_init(&page.legend, listing);
-	if (absences)
-		append_line(&page, "Not measured: ", absences);
+	format_append_line(text, "Not measured: ", absences);
 	if (page.has_samples)
 		append_legend(&page);
 	append_source_view(&page);

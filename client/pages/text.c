@@ -12,7 +12,6 @@
 #include "client/table.h"
 #include "proto/support/printable.h"
 
-#define INDENT "    "
 #define FIRST_NUMBER_COLUMN 2
 
 struct text_printer {
@@ -22,45 +21,17 @@ struct text_printer {
 	const Acu__Process *process;
 };
 
-static void append_line(GString *text, const char *caption, const char *content)
-{
-	if (!content || !*content)
-		return;
-	printable_append(g_string_append(g_string_append(text, INDENT), caption), content);
-	g_string_append_c(text, '\n');
-}
-
-static void append_table(GString *text, const struct page_group *group)
-{
-	char number[FORMATTED_BYTES];
-	struct table table;
-
-	table_init(&table, (const char *[]){ "Metric Name", "Metric Unit", "Metric Value", NULL },
-		   FIRST_NUMBER_COLUMN);
-	for (guint i = 0; i < group->rows->len; i++) {
-		const struct page_row *row = &g_array_index(group->rows, struct page_row, i);
-
-		if (row->value.absence)
-			continue;
-		table_add(&table, row->label);
-		table_add(&table, row->value.unit);
-		table_add(&table, format_value(&row->value, number));
-	}
-	if (table_has_rows(&table))
-		append_line(text, "Table: ", group->subtitle);
-	table_finish(&table, text, INDENT);
-}
-
 static void append_section(GString *text, const struct kernel_view *view,
 			   const struct page_group *groups, size_t count)
 {
 	g_autofree char *absences = page_describe_absences(groups, count);
 
-	append_line(text, "Section: ", groups->title);
+	format_append_line(text, "Section: ", groups->title);
 	for (size_t i = 0; i < count; i++)
-		append_table(text, &groups[i]);
-	code_tables_append_text(text, view, groups->section, &absences);
-	append_line(text, "Not measured: ", absences);
+		page_append_table(text, groups[i].subtitle, (struct page_row *)groups[i].rows->data,
+				  groups[i].rows->len);
+	code_tables_append(text, NULL, view, groups->section, &absences);
+	format_append_line(text, "Not measured: ", absences);
 	g_string_append_c(text, '\n');
 }
 
@@ -102,14 +73,14 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	append_heading(
 		text, view->function->demangled, format_shape(kernel->grid, kernel->n_grid, grid),
 		format_shape(kernel->block, kernel->n_block, block), view->device->record->index);
-	append_line(text,
-		    "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
-	append_line(text, "Built from: ", format_sources(kernel, remark));
-	append_line(text, "Shared with: ", format_sharing(kernel));
+	format_append_line(
+		text, "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
+	format_append_line(text, "Built from: ", format_sources(kernel, remark));
+	format_append_line(text, "Shared with: ", format_sharing(kernel));
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);
 
-		append_line(text, "Range: ", range);
+		format_append_line(text, "Range: ", range);
 	}
 	if (printer->page == PAGE_SOURCE) {
 		source_page_append(text, view);
@@ -178,10 +149,10 @@ static guint append_summary_section(GString *text, const GArray *rows, guint fir
 	}
 
 	g_autofree char *absences =
-		page_describe_absences(&(struct page_group){ .rows = shown }, 1);
-	append_line(text, "Section: ", section);
+		page_describe_absent_rows((struct page_row *)shown->data, shown->len);
+	format_append_line(text, "Section: ", section);
 	table_finish(&table, text, INDENT);
-	append_line(text, "Not measured: ", absences);
+	format_append_line(text, "Not measured: ", absences);
 	g_string_append_c(text, '\n');
 	return first;
 }
@@ -199,7 +170,7 @@ static void append_spread_heading(GString *text, const struct summary_entry *ent
 	if (entry->most_launches > entry->fewest_launches)
 		g_string_append_printf(text, " to %" PRIu64, entry->most_launches);
 	g_string_append(text, " for each rank\n");
-	append_line(text, "Ranks without it: ", lacking_text);
+	format_append_line(text, "Ranks without it: ", lacking_text);
 }
 
 static void finish(struct printer *printer, GString *text, const struct summary *summary)
@@ -215,8 +186,8 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 			g_string_append_printf(text, INDENT "Invocations: %" PRIu64 "\n",
 					       entry->launch_count);
 		}
-		append_line(text, "Workload: ",
-			    format_workload(entry->unit, entry->kernel_count, workload));
+		format_append_line(text, "Workload: ",
+				   format_workload(entry->unit, entry->kernel_count, workload));
 		if (entry->combined_count)
 			g_string_append_printf(text,
 					       INDENT "Built from: several launches, in %" PRIu64

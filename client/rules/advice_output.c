@@ -92,18 +92,8 @@ void advice_append_csv(GString *text, const char *launch, const GArray *advice)
 		append_part(description, " ", one->evidence);
 		append_part(description, " Where: ", place);
 		append_part(description, " Next step: ", one->next_step);
-
-		const char *fields[] = { one->section ? section_title(one->section) : "",
-					 "",
-					 "",
-					 "",
-					 one->rule->identifier,
-					 type_of(one),
-					 description->str };
-		g_string_append(text, launch);
-		for (size_t j = 0; j < G_N_ELEMENTS(fields); j++)
-			csv_field_text(text, fields[j]);
-		g_string_append_c(text, '\n');
+		csv_append_rule(text, launch, one->section ? section_title(one->section) : "",
+				one->rule->identifier, type_of(one), description->str);
 	}
 }
 

@@ -44,10 +44,10 @@ static void draw(struct event_writer *writer, const struct lanes *lanes, const c
 	if (!from.lane || to.anchor_ns < from.anchor_ns)
 		return;
 	event_begin(writer, 's', name, name, lanes_place(lanes, from.lane), from.anchor_ns);
-	event_count(writer, "id", ++writer->last_id);
+	json_count(&writer->json, "id", ++writer->last_id);
 	event_end(writer);
 	event_begin(writer, 'f', name, name, lanes_place(lanes, to.lane), to.anchor_ns);
-	event_count(writer, "id", writer->last_id);
+	json_count(&writer->json, "id", writer->last_id);
 	/* It ends in the slice around it, not in the next. */
 	event_text(writer, "bp", "e");
 	event_end(writer);

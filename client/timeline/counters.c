@@ -96,7 +96,7 @@ static void put_value(const struct counters *counters, struct gauged_device *dev
 	event_begin(writer, 'C', "gauge", name, (struct place){ device->pid, device->pid },
 		    time_ns);
 	event_begin_args(writer);
-	event_literal(writer, unit, g_ascii_formatd(number, sizeof(number), "%.7g", value));
+	json_literal(&writer->json, unit, g_ascii_formatd(number, sizeof(number), "%.7g", value));
 	event_end(writer);
 }
 

@@ -1,10 +1,9 @@
 /* Appends the events of Chrome's Trace Event Format, one on each line. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
+
+#include "client/pages/json_writer.h"
 
 /* A longer name is cut, as every event repeats it. */
 #define EVENT_NAME_MAX_BYTES 4096
@@ -17,10 +16,10 @@ struct place {
 
 struct event_writer {
 	FILE *out;
-	GString *text;
+	/* An event's members can be added to it. */
+	struct json_writer json;
 	/* Times count from here: as a double, one since 1970 would be a quarter microsecond off. */
 	uint64_t origin_ns;
-	uint64_t event_count;
 	/* For pids and tids alike: Perfetto ties a thread to the process of the same number. */
 	uint32_t last_number;
 	/* For what ties two events together. */
@@ -39,8 +38,6 @@ void event_begin(struct event_writer *writer, char phase, const char *category, 
 void event_begin_args(struct event_writer *writer);
 void event_end(struct event_writer *writer);
 
-void event_literal(struct event_writer *writer, const char *key, const char *literal);
-void event_count(struct event_writer *writer, const char *key, uint64_t count);
 void event_microseconds(struct event_writer *writer, const char *key, uint64_t ns);
 void event_text(struct event_writer *writer, const char *key, const char *text);
 

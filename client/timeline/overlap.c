@@ -105,7 +105,7 @@ static void write_totals(const struct overlap *overlap)
 	event_microseconds(overlap->writer, "dur", span_ns);
 	event_begin_args(overlap->writer);
 	for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
-		event_count(overlap->writer, activities[i].key, overlap->total_ns[i]);
+		json_count(&overlap->writer->json, activities[i].key, overlap->total_ns[i]);
 	event_end(overlap->writer);
 }
 

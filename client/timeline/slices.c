@@ -1,11 +1,9 @@
 #include "client/timeline/slices.h"
 
-#include <inttypes.h>
-
+#include "client/pages/format.h"
 #include "client/trace/kinds.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
-#define SHAPE_BYTES 72
 
 static enum activity activity_of(const Acu__TraceSite *site)
 {
@@ -67,13 +65,10 @@ static struct track_key track_of(const Acu__TraceSite *site, uint32_t pid)
 static void put_shape(struct event_writer *writer, const char *key, const uint64_t *sizes,
 		      size_t count)
 {
-	char text[SHAPE_BYTES];
+	char text[FORMATTED_BYTES];
 
-	if (count != 3)
-		return;
-	snprintf(text, sizeof(text), "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", sizes[0], sizes[1],
-		 sizes[2]);
-	event_text(writer, key, text);
+	if (count == 3)
+		json_string(&writer->json, key, format_shape(sizes, count, text));
 }
 
 static void put_args(struct event_writer *writer, const struct trace_event *event)
@@ -84,19 +79,19 @@ static void put_args(struct event_writer *writer, const struct trace_event *even
 		event_text(writer, "cname", "terrible");
 	event_begin_args(writer);
 	if (event->correlation)
-		event_count(writer, "id", event->correlation);
+		json_count(&writer->json, "id", event->correlation);
 	put_shape(writer, "grid", site->grid, site->n_grid);
 	put_shape(writer, "block", site->block, site->n_block);
 	if (event->byte_count)
-		event_count(writer, "bytes", event->byte_count);
+		json_count(&writer->json, "bytes", event->byte_count);
 	if (site->kind == KIND(CONTEXT))
-		event_count(writer, "context", site->context);
+		json_count(&writer->json, "context", site->context);
 	if (*site->domain)
 		event_text(writer, "domain", site->domain);
 	if (site->is_in_graph)
-		event_literal(writer, "in_graph", "true");
+		json_flag(&writer->json, "in_graph", true);
 	if (site->found_nothing)
-		event_literal(writer, "found_nothing", "true");
+		json_flag(&writer->json, "found_nothing", true);
 }
 
 static void begin(struct event_writer *writer, char phase, const struct trace_event *event,
@@ -116,12 +111,12 @@ static void draw_without_lane(struct event_writer *writer, const struct trace_ev
 	g_autofree char *name = track_name(track);
 
 	begin(writer, 'b', event, place, event->start_ns);
-	event_count(writer, "id", ++writer->last_id);
+	json_count(&writer->json, "id", ++writer->last_id);
 	put_args(writer, event);
 	event_text(writer, "track", name);
 	event_end(writer);
 	begin(writer, 'e', event, place, event->start_ns + event->duration_ns);
-	event_count(writer, "id", writer->last_id);
+	json_count(&writer->json, "id", writer->last_id);
 	event_end(writer);
 }
 

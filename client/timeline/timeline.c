@@ -1,5 +1,7 @@
 #include "client/timeline/timeline.h"
 
+#include <math.h>
+
 #include "client/notice.h"
 #include "client/timeline/counters.h"
 #include "client/timeline/slices.h"
@@ -75,10 +77,8 @@ static void end_overlap(struct timeline *timeline, struct group *group)
 	json_open(json, NULL, "{");
 	json_string(json, "host", group_host(group));
 	json_count(json, "pid", group->process->pid);
-	if (group->process->rank)
-		json_count(json, "rank", group->process->rank->number);
-	else
-		json_literal(json, "rank", "null");
+	json_number(json, "rank",
+		    group->process->rank ? (double)group->process->rank->number : NAN);
 	json_count(json, "device", group->device->index);
 	overlap_append_totals(&group->overlap, json);
 	json_close(json, "}");

@@ -1,26 +1,38 @@
 #include <inttypes.h>
 
-#include "client/pages/format.h"
 #include "client/trace/kinds.h"
 #include "client/trace/order.h"
 #include "client/trace/page.h"
 #include "client/trace/sorter.h"
 #include "proto/support/clock.h"
 
-#define LINE_BYTES 256
-#define TEXT_COLUMNS "%s%14s  %10s  %9s  %7u  %7s  %6s  %6s  %-7s  "
-#define TEXT_HEADINGS \
-	"    Start (us)    Duration         ID  Process   Thread  Device  Stream  Kind     Name\n"
-#define CSV_HEADINGS                                                                    \
-	"\"Start (ns)\",\"Duration (ns)\",\"ID\",\"Process ID\",\"Host "                \
-	"Name\",\"Rank\",\"Thread\","                                                   \
-	"\"Device\",\"Context\",\"Stream\",\"Kind\",\"Domain\",\"Name\",\"Grid Size\"," \
-	"\"Block Size\",\"Bytes\",\"Remark\"\n"
-
-static bool is_on_stream(const struct trace_site *site)
-{
-	return trace_kind_is_device_work(site->record->kind);
-}
+/* JSON has the kind, the name and the domain earlier than the others do. */
+static const struct column columns[] = {
+	{ .text_heading = "Start (us)", 14 },
+	{ "Start (ns)", .json_key = "start_ns" },
+	{ "Duration (ns)", "duration_ns", "Duration", 10, .format_text = format_time },
+	{ "ID", "id", "ID", .text_width = 9 },
+	{ "Process ID", "pid", "Process", .text_width = 7 },
+	{ "Host Name", .json_key = "host" },
+	{ .json_key = "kind" },
+	{ .json_key = "name" },
+	{ "Rank", .json_key = "rank" },
+	{ "Thread", "thread", "Thread", .text_width = 7 },
+	{ .json_key = "domain" },
+	{ "Device", "device", "Device", .text_width = 6 },
+	{ "Context", .json_key = "context" },
+	{ "Stream", "stream", "Stream", .text_width = 6 },
+	{ "Kind", .text_heading = "Kind", -7 },
+	{ .csv_heading = "Domain" },
+	{ .csv_heading = "Name" },
+	{ "Grid Size", .json_key = "grid" },
+	{ "Block Size", .json_key = "block" },
+	{ "Bytes", .json_key = "bytes" },
+	{ .csv_heading = "Remark" },
+	{ .json_key = "in_graph" },
+	{ .json_key = "found_nothing" },
+	{ .text_heading = "Name" },
+};
 
 static const char *remark_on(const Acu__TraceSite *record)
 {
@@ -29,114 +41,65 @@ static const char *remark_on(const Acu__TraceSite *record)
 	return record->is_in_graph ? "in a graph" : "";
 }
 
-static char *format_if(bool is_present, uint64_t count, char text[FORMATTED_BYTES])
+static char *format_start(uint64_t start_ns, char text[FORMATTED_BYTES])
 {
-	return is_present ? format_count(count, text) : "";
+	snprintf(text, FORMATTED_BYTES, "%" PRIu64 ".%03" PRIu64, start_ns / NS_PER_US,
+		 start_ns % NS_PER_US);
+	return text;
 }
 
-static void print_text(struct trace_page *page, const struct trace_event *event)
+static const char *describe(struct trace_page *page, const struct trace_event *event)
 {
-	const struct trace_site *site = event->site;
-	const Acu__TraceSite *record = site->record;
-	const char *colour =
-		trace_page_colour(page, trace_side_of(record->kind), event->duration_ns);
-	char line[LINE_BYTES], start[TIME_BYTES], duration[TIME_BYTES], cells[4][FORMATTED_BYTES];
+	const Acu__TraceSite *record = event->site->record;
+	GString *text = trace_page_describe(page, record->domain, event->site->name);
+	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
 
-	snprintf(start, sizeof(start), "%" PRIu64 ".%03" PRIu64, event->start_ns / NS_PER_US,
-		 event->start_ns % NS_PER_US);
-	g_snprintf(line, sizeof(line), TEXT_COLUMNS, colour, start,
-		   format_time((double)event->duration_ns, duration),
-		   format_if(event->correlation, event->correlation, cells[0]), site->process->pid,
-		   format_if(record->thread, record->thread, cells[1]),
-		   site->device ? format_count(site->device->index, cells[2]) : "",
-		   format_if(is_on_stream(site), record->stream, cells[3]),
-		   trace_kind_name(record->kind));
-	g_string_append(page->text, line);
-	trace_page_append_name(page, record->domain, site->name);
-	if (site->function)
-		g_string_append_printf(page->text, " %sx%s",
-				       format_shape(record->grid, record->n_grid, cells[0]),
-				       format_shape(record->block, record->n_block, cells[1]));
+	if (event->site->function)
+		g_string_append_printf(text, " %sx%s",
+				       format_shape(record->grid, record->n_grid, grid),
+				       format_shape(record->block, record->n_block, block));
 	if (event->byte_count)
-		g_string_append_printf(page->text, ", %" PRIu64 " bytes", event->byte_count);
+		g_string_append_printf(text, ", %" PRIu64 " bytes", event->byte_count);
 	if (*remark_on(record))
-		g_string_append(g_string_append(page->text, ", "), remark_on(record));
-	g_string_append(page->text, *colour ? COLOUR_END "\n" : "\n");
+		g_string_append(g_string_append(text, ", "), remark_on(record));
+	return text->str;
 }
 
-static void print_csv(struct trace_page *page, const struct trace_event *event)
+static void print_event(struct trace_page *page, struct column_table *table,
+			const struct trace_event *event)
 {
 	const struct trace_site *site = event->site;
 	const Acu__TraceSite *record = site->record;
-	const Acu__Rank *rank = site->process->rank;
-	char shape[FORMATTED_BYTES];
+	bool is_text = page->format == OUTPUT_TEXT;
+	char start[FORMATTED_BYTES];
+	const struct cell cells[COUNT_OF(columns)] = {
+		TEXT_IF(is_text, format_start(event->start_ns, start)),
+		COUNT_CELL(event->start_ns),
+		COUNT_CELL(event->duration_ns),
+		{ event->correlation ? CELL_COUNT : CELL_UNKNOWN, .count = event->correlation },
+		COUNT_CELL(site->process->pid),
+		TEXT_CELL(trace_site_host(site)),
+		TEXT_CELL(trace_kind_name(record->kind)),
+		TEXT_CELL(site->name),
+		COUNT_IF(site->process->rank, site->process->rank->number),
+		COUNT_IF(record->thread, record->thread),
+		TEXT_IF(record->kind == ACU__TRACE_KIND__TRACE_RANGE, record->domain),
+		COUNT_IF(site->device, site->device->index),
+		COUNT_IF(site->device, record->context),
+		COUNT_IF(trace_kind_is_device_work(record->kind), record->stream),
+		TEXT_CELL(trace_kind_name(record->kind)),
+		TEXT_CELL(record->domain),
+		TEXT_CELL(site->name),
+		CELL_IF(site->function, CELL_SHAPE, record->n_grid, .extents = record->grid),
+		CELL_IF(site->function, CELL_SHAPE, record->n_block, .extents = record->block),
+		trace_bytes_cell(record->kind, event->byte_count, event->byte_count),
+		TEXT_CELL(remark_on(record)),
+		CELL_IF(record->is_in_graph, CELL_FLAG, .count = true),
+		CELL_IF(record->found_nothing, CELL_FLAG, .count = true),
+		TEXT_IF(is_text, describe(page, event)),
+	};
 
-	trace_page_csv_count(page, true, event->start_ns);
-	trace_page_csv_count(page, true, event->duration_ns);
-	trace_page_csv_count(page, event->correlation, event->correlation);
-	trace_page_csv_count(page, true, site->process->pid);
-	trace_page_csv_text(page, trace_site_host(site));
-	trace_page_csv_count(page, rank, rank ? rank->number : 0);
-	trace_page_csv_count(page, record->thread, record->thread);
-	trace_page_csv_count(page, site->device, site->device ? site->device->index : 0);
-	trace_page_csv_count(page, site->device, record->context);
-	trace_page_csv_count(page, is_on_stream(site), record->stream);
-	trace_page_csv_text(page, trace_kind_name(record->kind));
-	trace_page_csv_text(page, record->domain);
-	trace_page_csv_text(page, site->name);
-	trace_page_csv_text(page, site->function ? format_shape(record->grid, record->n_grid, shape)
-						 : "");
-	trace_page_csv_text(
-		page, site->function ? format_shape(record->block, record->n_block, shape) : "");
-	trace_page_csv_count(page, event->byte_count, event->byte_count);
-	trace_page_csv_text(page, remark_on(record));
-	g_string_append_c(page->text, '\n');
-}
-
-static void put_json_details(struct trace_page *page, const struct trace_event *event)
-{
-	const struct trace_site *site = event->site;
-	const Acu__TraceSite *record = site->record;
-	struct json_writer *json = &page->json;
-
-	if (site->process->rank)
-		json_count(json, "rank", site->process->rank->number);
-	if (record->thread)
-		json_count(json, "thread", record->thread);
-	if (record->kind == ACU__TRACE_KIND__TRACE_RANGE)
-		json_string(json, "domain", record->domain);
-	if (site->device) {
-		json_count(json, "device", site->device->index);
-		json_count(json, "context", record->context);
-	}
-	if (is_on_stream(site))
-		json_count(json, "stream", record->stream);
-	if (site->function) {
-		json_shape(json, "grid", record->grid, record->n_grid);
-		json_shape(json, "block", record->block, record->n_block);
-	}
-	if (trace_kind_moves_bytes(record->kind))
-		trace_page_json_count(page, "bytes", event->byte_count, event->byte_count);
-	if (record->is_in_graph)
-		json_literal(json, "in_graph", "true");
-	if (record->found_nothing)
-		json_literal(json, "found_nothing", "true");
-}
-
-static void print_json(struct trace_page *page, const struct trace_event *event)
-{
-	struct json_writer *json = &page->json;
-
-	json_open(json, NULL, "\n{");
-	json_count(json, "start_ns", event->start_ns);
-	json_count(json, "duration_ns", event->duration_ns);
-	trace_page_json_count(page, "id", event->correlation, event->correlation);
-	json_count(json, "pid", event->site->process->pid);
-	json_string(json, "host", trace_site_host(event->site));
-	json_string(json, "kind", trace_kind_name(event->site->record->kind));
-	json_string(json, "name", event->site->name);
-	put_json_details(page, event);
-	json_close(json, "}");
+	trace_page_add_row(page, table, cells, trace_side_of(record->kind), event->duration_ns);
 }
 
 /* Returns the start of the first event, shown or not, so that filters move no time. */
@@ -168,26 +131,19 @@ static uint64_t gather(struct trace_page *page, struct trace_order *order)
 
 static void print_events(struct trace_page *page, struct trace_order *order, uint64_t origin_ns)
 {
-	static void (*const printers[])(struct trace_page *, const struct trace_event *) = {
-		[TRACE_FORMAT_TEXT] = print_text,
-		[TRACE_FORMAT_CSV] = print_csv,
-		[TRACE_FORMAT_JSON] = print_json,
-	};
-	bool is_json = page->format == TRACE_FORMAT_JSON;
+	struct column_table table = COLUMN_TABLE(page->format, &page->json, columns);
 	struct trace_event event;
 
-	if (is_json) {
-		trace_page_json_count(page, "origin_unix_ns", origin_ns != UINT64_MAX, origin_ns);
+	if (page->format == OUTPUT_JSON) {
+		json_count_if(&page->json, "origin_unix_ns", origin_ns != UINT64_MAX, origin_ns);
 		json_open(&page->json, "events", "[");
-	} else {
-		g_string_append(page->text,
-				page->format == TRACE_FORMAT_CSV ? CSV_HEADINGS : TEXT_HEADINGS);
 	}
+	column_table_begin(&table);
 	while (trace_page_drain(page) && trace_order_next(order, &event)) {
 		event.start_ns -= origin_ns;
-		printers[page->format](page, &event);
+		print_event(page, &table, &event);
 	}
-	if (is_json)
+	if (page->format == OUTPUT_JSON)
 		json_close(&page->json, "]");
 }
 

@@ -1,9 +1,6 @@
 #include "client/trace/page.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-#include "proto/support/printable.h"
 
 #define DRAIN_BYTES (32 << 10)
 
@@ -32,15 +29,15 @@ bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
 bool trace_page_is_due(const struct trace_page *page)
 {
 	return page->shown_count ||
-	       (page->format != TRACE_FORMAT_TEXT && trace_reader_reports(page->reader)->len);
+	       (page->format != OUTPUT_TEXT && trace_reader_reports(page->reader)->len);
 }
 
 bool trace_page_drain(struct trace_page *page)
 {
-	if (page->text->len < DRAIN_BYTES)
+	if (page->json.text->len < DRAIN_BYTES)
 		return true;
-	fwrite(page->text->str, 1, page->text->len, page->out);
-	g_string_truncate(page->text, 0);
+	fwrite(page->json.text->str, 1, page->json.text->len, page->out);
+	g_string_truncate(page->json.text, 0);
 	return !ferror(page->out);
 }
 
@@ -50,49 +47,33 @@ void trace_page_conclude_slowness(struct trace_page *page)
 		slowness_conclude(&page->slowness[side]);
 }
 
-const char *trace_page_colour(const struct trace_page *page, enum trace_side side,
-			      uint64_t duration_ns)
+void trace_page_add_row(struct trace_page *page, struct column_table *table,
+			const struct cell *cells, enum trace_side side, uint64_t duration_ns)
 {
-	return page->has_colour && side != TRACE_SIDE_NONE
-		       ? slowness_colour(&page->slowness[side], duration_ns)
-		       : "";
+	GString *text = page->json.text;
+	const char *colour = page->has_colour && side != TRACE_SIDE_NONE
+				     ? slowness_colour(&page->slowness[side], duration_ns)
+				     : "";
+
+	g_string_append(text, colour);
+	column_table_add(table, cells);
+	if (*colour)
+		g_string_insert(text, (gssize)text->len - 1, COLOUR_END);
 }
 
-static GString *begin_field(GString *text)
+struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count)
 {
-	return text->len && text->str[text->len - 1] != '\n' ? g_string_append_c(text, ',') : text;
+	return is_known ? COUNT_CELL(byte_count)
+			: CELL_IF(trace_kind_moves_bytes(kind), .kind = CELL_UNKNOWN);
 }
 
-void trace_page_csv_text(struct trace_page *page, const char *text)
+GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name)
 {
-	printable_append_csv(begin_field(page->text), text);
+	g_string_append(g_string_assign(page->description, domain), *domain ? "@" : "");
+	return g_string_append(page->description, name);
 }
 
-void trace_page_csv_count(struct trace_page *page, bool is_present, uint64_t count)
-{
-	char field[TIME_BYTES] = "\"\"";
-
-	if (is_present)
-		snprintf(field, sizeof(field), "\"%" PRIu64 "\"", count);
-	g_string_append(begin_field(page->text), field);
-}
-
-void trace_page_json_count(struct trace_page *page, const char *key, bool is_present,
-			   uint64_t count)
-{
-	if (is_present)
-		json_count(&page->json, key, count);
-	else
-		json_literal(&page->json, key, "null");
-}
-
-void trace_page_append_name(struct trace_page *page, const char *domain, const char *name)
-{
-	printable_append(page->text, domain);
-	printable_append(g_string_append(page->text, *domain ? "@" : ""), name);
-}
-
-char *format_time(double nanoseconds, char text[TIME_BYTES])
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES])
 {
 	static const char *const units[] = { " ns", " us", " ms", " s" };
 	size_t unit = 0;
@@ -100,18 +81,20 @@ char *format_time(double nanoseconds, char text[TIME_BYTES])
 	for (; nanoseconds >= 999.995 && unit + 1 < G_N_ELEMENTS(units); unit++)
 		nanoseconds /= 1000;
 	if (isnan(nanoseconds))
-		g_strlcpy(text, "-", TIME_BYTES);
+		g_strlcpy(text, "-", FORMATTED_BYTES);
 	else
-		g_strlcat(g_ascii_formatd(text, TIME_BYTES, unit ? "%.2f" : "%.0f", nanoseconds),
-			  units[unit], TIME_BYTES);
+		g_strlcat(
+			g_ascii_formatd(text, FORMATTED_BYTES, unit ? "%.2f" : "%.0f", nanoseconds),
+			units[unit], FORMATTED_BYTES);
 	return text;
 }
 
-char *format_share(double share, char text[TIME_BYTES])
+char *format_share(double share, char text[FORMATTED_BYTES])
 {
-	g_strlcpy(text, "-", TIME_BYTES);
+	g_strlcpy(text, "-", FORMATTED_BYTES);
 	if (!isnan(share))
-		g_strlcat(g_ascii_formatd(text, TIME_BYTES, "%.2f", share), "%", TIME_BYTES);
+		g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, "%.2f", share), "%",
+			  FORMATTED_BYTES);
 	return text;
 }
 

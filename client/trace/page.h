@@ -1,17 +1,9 @@
 /* What the two pages of a trace have in common. */
 #pragma once
 
-#include "client/pages/json_writer.h"
+#include "client/column_table.h"
 #include "client/trace/sieve.h"
 #include "client/trace/slowness.h"
-
-#define TIME_BYTES 32
-
-enum trace_format {
-	TRACE_FORMAT_TEXT,
-	TRACE_FORMAT_CSV,
-	TRACE_FORMAT_JSON
-};
 
 /* Entries are slow in comparison with others of their side. */
 enum trace_side {
@@ -23,10 +15,11 @@ enum trace_side {
 
 struct trace_page {
 	FILE *out;
-	GString *text;
-	enum trace_format format;
-	/* It appends to `text`. Under JSON a page adds members to an object that is open. */
+	enum output_format format;
+	/* Its text takes every format. Under JSON a page adds members to an object that is open. */
 	struct json_writer json;
+	/* The last text column of the current row. */
+	GString *description;
 	struct trace_reader *reader;
 	struct sieve sieve;
 	bool has_colour;
@@ -50,29 +43,25 @@ bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
 /* Once all is read. CSV and JSON keep their frame for an empty trace. */
 bool trace_page_is_due(const struct trace_page *page);
 
-/* Writes `text` out once there is enough of it. False once that has failed. */
+/* Writes the text out once there is enough of it. False once that has failed. */
 bool trace_page_drain(struct trace_page *page);
 
 void trace_page_conclude_slowness(struct trace_page *page);
-/* "" or what COLOUR_END ends. */
-const char *trace_page_colour(const struct trace_page *page, enum trace_side side,
-			      uint64_t duration_ns);
 
-/* Each appends a field, with a comma unless it starts the line. An absent number is empty. */
-void trace_page_csv_text(struct trace_page *page, const char *text);
-void trace_page_csv_count(struct trace_page *page, bool is_present, uint64_t count);
+/* Adds a row, in the colour of its duration where the page has colour. */
+void trace_page_add_row(struct trace_page *page, struct column_table *table,
+			const struct cell *cells, enum trace_side side, uint64_t duration_ns);
 
-/* An absent number is null. */
-void trace_page_json_count(struct trace_page *page, const char *key, bool is_present,
-			   uint64_t count);
+/* A size that is not known is null in JSON only for the kinds that move bytes. */
+struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count);
 
-/* As the filters spell it: "DOMAIN@NAME" for a range outside the default domain. */
-void trace_page_append_name(struct trace_page *page, const char *domain, const char *name);
+/* Starts a row's description with the name as filters spell it, "DOMAIN@NAME" or "NAME". */
+GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name);
 
 /* Returns `text`: "1.25 ms", in the unit that suits it, or "-" for NaN. */
-char *format_time(double nanoseconds, char text[TIME_BYTES]);
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES]);
 
 /* The same for "12.50%". */
-char *format_share(double share, char text[TIME_BYTES]);
+char *format_share(double share, char text[FORMATTED_BYTES]);
 
 const char *trace_site_host(const struct trace_site *site);

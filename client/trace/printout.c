@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/notice.h"
+#include "client/pages/conditions_json.h"
 #include "client/trace/page.h"
 #include "proto/message.h"
 
@@ -44,27 +45,17 @@ enum report_kind report_kind_of(const struct report_source *source)
 
 static void put_report(struct trace_page *page, const struct trace_report *read)
 {
-	const Acu__Session *session = report_session(read->report);
-	const GPtrArray *notes = report_notes(read->report);
-	g_autofree char *why_partial = report_why_partial(read->report);
 	uint32_t runs = report_run_count(read->report);
 	struct json_writer *json = &page->json;
 
 	json_open(json, NULL, "\n{");
-	json_string(json, "tool_version", session->tool_version);
-	json_strings(json, "command", session->command, session->n_command);
-	json_string(json, "host", session->host);
-	json_count(json, "started_unix_us", session->started_unix_us);
-	trace_page_json_count(page, "runs", runs, runs);
+	conditions_json_put_origin(json, read->report);
+	json_count_if(json, "runs", runs, runs);
 	json_count(json, "recorded_kernels", read->kernel_count);
 	json_count(json, "dropped_kernels", read->dropped.kernels);
 	json_count(json, "dropped_others", read->dropped.others);
 	json_count(json, "dropped_unknown", read->dropped.unknown);
-	json_open(json, "notes", "[");
-	for (guint i = 0; i < notes->len; i++)
-		json_string(json, NULL, ((Acu__Note *)notes->pdata[i])->text);
-	json_close(json, "]");
-	json_string(json, "partial", why_partial);
+	conditions_json_put_outcome(json, read->report);
 	json_close(json, "}");
 }
 
@@ -93,15 +84,15 @@ static void tell_of_hidden(const struct trace_page *page)
 
 static bool print_page(struct trace_page *page, enum page which, GError **error)
 {
-	if (page->format == TRACE_FORMAT_JSON) {
+	if (page->format == OUTPUT_JSON) {
 		json_open(&page->json, NULL, "{");
 		json_count(&page->json, "version", JSON_VERSION);
 	}
 	if (!(which == PAGE_TRACE ? event_page_print : summary_page_print)(page, error))
 		return false;
-	if (page->format == TRACE_FORMAT_JSON)
+	if (page->format == OUTPUT_JSON)
 		end_json(page);
-	fwrite(page->text->str, 1, page->text->len, page->out);
+	fwrite(page->json.text->str, 1, page->json.text->len, page->out);
 	fflush(page->out);
 	tell_of_hidden(page);
 	trace_reader_show_notes(page->reader);
@@ -113,15 +104,14 @@ bool trace_printout_run(FILE *out, const struct options *options,
 {
 	g_autofree struct trace_page *page = g_new0(struct trace_page, 1);
 	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) description = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 
 	page->out = out;
-	page->text = text;
+	page->description = description;
 	page->json = (struct json_writer){ text, .is_first = true };
-	page->format = options->csv || options->csv_path ? TRACE_FORMAT_CSV
-		       : options->json                   ? TRACE_FORMAT_JSON
-							 : TRACE_FORMAT_TEXT;
-	page->has_colour = slowness_is_shown_on(out);
+	page->format = output_format_of(options);
+	page->has_colour = page->format == OUTPUT_TEXT && slowness_is_shown_on(out);
 	page->reader = trace_reader_create(sources, count);
 
 	bool is_printed = sieve_init(&page->sieve, options, &error) &&

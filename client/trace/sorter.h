@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Twice this many intervals take 20 MiB. */
+/* This many intervals take 10 MiB, and 4 more while they are sorted. */
 #define SORTER_RUN_LENGTH (1 << 18)
 #define SORTER_TAG_COUNT 3
 

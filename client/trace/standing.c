@@ -206,7 +206,7 @@ GPtrArray *standing_notes(const struct standing *standing)
 {
 	const struct kernel_ranking *ranking = standing->ranking;
 	GPtrArray *notes = g_ptr_array_new_with_free_func(message_free);
-	char share[TIME_BYTES], total[TIME_BYTES];
+	char share[FORMATTED_BYTES], total[FORMATTED_BYTES];
 
 	for (guint i = 0; i < ranking->kernels->len; i++) {
 		const struct ranked_kernel *kernel =

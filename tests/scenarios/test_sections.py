@@ -1,5 +1,7 @@
 """Sets, sections and metric lists: choosing them, listing them, and writing one's own."""
 
+import csv
+import json
 import re
 
 import pytest
@@ -170,6 +172,40 @@ def test_query_metrics(double):
     assert "no unit for tensor copies" in rows["aiu__transactions_load.avg"][-1]
     assert rows["launch__waves_per_cu"][2] == "native"
     assert "GH100" in double.acu("--query-metrics", "--chip=H100").error
+
+
+@pytest.mark.parametrize(
+    "option, key, identifier, row",
+    [
+        ("--list-sets", "sets", "systems", {"sections": ["Systems"], "enabled": False}),
+        ("--list-sections", "sections", "Occupancy", {"enabled": True}),
+        ("--list-metrics", "metrics", "launch__grid_size", {}),
+        (
+            "--query-metrics",
+            "catalogue",
+            "dram__bytes.sum",
+            {"unit": "byte", "match": "native", "expression": None, "chip": "GA100"},
+        ),
+    ],
+)
+def test_listings_as_csv_and_json(double, option, key, identifier, row):
+    def output(*form):
+        return double.acu(option, "--chip=GA100", *form).out
+
+    rows = {next(iter(row.values())): row for row in json.loads(output("--json"))[key]}
+    assert row.items() <= rows[identifier].items()
+    headings, *lines = csv.reader(output("--csv").splitlines())
+    assert [line[0] for line in lines] == list(rows)
+    assert {len(line) for line in lines} == {len(headings)} == {len(rows[identifier])}
+    assert not output("--csv-file=out.csv")
+    assert (double.folder / "out.csv").read_text() == output("--csv")
+
+
+def test_several_listings_at_once(double):
+    both = "--list-sets", "--list-sections"
+    assert list(json.loads(double.acu(*both, "--json").out)) == ["version", "sets", "sections"]
+    tables = double.acu(*both, "--csv").out.split("\n\n")
+    assert [text.split(",")[1] for text in tables] == ['"Sections"', '"Display Name"']
 
 
 def test_the_full_set_leaves_no_row_unexplained(double):
