@@ -8,6 +8,7 @@ client_sources = files(
   'pages/rank_list.c', 'pages/rows.c', 'pages/spread.c', 'pages/summary.c', 'pages/text.c',
   'code/listing.c', 'code/source_text.c', 'code/totals.c',
   'code/ranking.c', 'pages/code_tables.c', 'pages/source_csv.c', 'pages/source_page.c',
+  'pages/kernel_key.c',
   'pages/csv_field.c', 'pages/stall_bar.c',
   'pages/code_json.c', 'pages/conditions_json.c', 'pages/json_writer.c',
   'report/clock_summary.c', 'report/code_store.c',

@@ -83,10 +83,10 @@ static void put_entry(struct json_writer *json, const char *key, const struct su
 		return;
 	}
 
-	g_autofree char *shape = pair_format_shape(entry);
+	char shape[FORMATTED_BYTES];
 	json_open(json, key, "{");
 	json_string(json, "demangled", entry->name);
-	json_string(json, "shape", shape);
+	json_string(json, "shape", launch_shape_describe(&entry->shape, shape));
 	json_count(json, "device", entry->device);
 	json_count(json, "launches", entry->launch_count);
 	json_close(json, "}");

@@ -127,9 +127,10 @@ static void announce_remark(const char *condition, const struct remark *remark, 
 	if (remark->pair >= 0) {
 		const struct summary_entry *entry =
 			pair_subject(&g_array_index(pairs, struct pair, remark->pair));
-		g_autofree char *shape = pair_format_shape(entry);
+		char shape[FORMATTED_BYTES];
 
-		g_string_printf(subject, " for %s %s", entry->name, shape);
+		g_string_printf(subject, " for %s %s", entry->name,
+				launch_shape_describe(&entry->shape, shape));
 	}
 	notice(level, "--fail-if '%s' %s%s: %s.", condition, verbs[remark->ruling], subject->str,
 	       remark->text);

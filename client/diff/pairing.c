@@ -1,7 +1,5 @@
 #include "client/diff/pairing.h"
 
-#include "client/pages/format.h"
-
 /* Each round pairs what the ones before it have left, in the order of first launches. */
 enum round {
 	BY_SHAPE_AND_DEVICE,
@@ -21,38 +19,40 @@ struct matcher {
 
 static void find_shared_names(const struct side *side, GHashTable *shared)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	GHashTableIter iterator;
-	void *name;
+	g_autoptr(GHashTable) full_names = g_hash_table_new(g_str_hash, g_str_equal);
 
-	g_hash_table_iter_init(&iterator, side->short_names);
-	while (g_hash_table_iter_next(&iterator, NULL, &name))
-		if (!g_hash_table_add(seen, name))
-			g_hash_table_add(shared, name);
+	for (guint i = 0; i < side->summary.entries->len; i++) {
+		const struct summary_entry *entry = side->summary.entries->pdata[i];
+		const char *earlier = g_hash_table_lookup(full_names, entry->short_name);
+
+		if (earlier && !g_str_equal(earlier, entry->name))
+			g_hash_table_add(shared, (char *)entry->short_name);
+		g_hash_table_insert(full_names, (char *)entry->short_name, (char *)entry->name);
+	}
 }
 
 /* Where the short name is enough, a kernel still matches after its parameters have changed. */
-static char *make_key(const struct matcher *matcher, const struct side *side,
-		      const struct summary_entry *entry, enum round round)
+static char *make_key(const struct matcher *matcher, const struct summary_entry *entry,
+		      enum round round)
 {
-	const char *name = g_hash_table_lookup(side->short_names, entry->name);
-	g_autofree char *shape = pair_format_shape(entry);
+	bool is_shared = g_hash_table_contains(matcher->shared_names, entry->short_name);
+	char shape[FORMATTED_BYTES];
 
-	return g_strdup_printf(
-		"%u %u %s:%s", entry->unit, round == BY_SHAPE_AND_DEVICE ? entry->device : 0,
-		round == BY_NAME ? "" : shape,
-		g_hash_table_contains(matcher->shared_names, name) ? entry->name : name);
+	return g_strdup_printf("%u %u %s:%s", entry->shape.unit,
+			       round == BY_SHAPE_AND_DEVICE ? entry->device : 0,
+			       round == BY_NAME ? "" : launch_shape_describe(&entry->shape, shape),
+			       is_shared ? entry->name : entry->short_name);
 }
 
 static void match_round(struct matcher *matcher, enum round round)
 {
-	const struct side *a = &matcher->sides[SIDE_A], *b = &matcher->sides[SIDE_B];
+	const struct side *a = &matcher->sides[SIDE_A];
 	g_autoptr(GHashTable) waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 							      (GDestroyNotify)g_queue_free);
 
 	for (guint i = 0; i < a->summary.entries->len; i++) {
 		struct summary_entry *entry = a->summary.entries->pdata[i];
-		g_autofree char *key = make_key(matcher, a, entry, round);
+		g_autofree char *key = make_key(matcher, entry, round);
 
 		if (!g_hash_table_contains(waiting, key))
 			g_hash_table_insert(waiting, g_strdup(key), g_queue_new());
@@ -61,7 +61,7 @@ static void match_round(struct matcher *matcher, enum round round)
 	}
 	for (guint i = 0; i < matcher->pairs->len; i++) {
 		struct pair *pair = &g_array_index(matcher->pairs, struct pair, i);
-		g_autofree char *key = make_key(matcher, b, pair->entries[SIDE_B], round);
+		g_autofree char *key = make_key(matcher, pair->entries[SIDE_B], round);
 		GQueue *queue = g_hash_table_lookup(waiting, key);
 
 		if (pair->entries[SIDE_A] || !queue || !queue->length)
@@ -73,8 +73,7 @@ static void match_round(struct matcher *matcher, enum round round)
 
 static void add_alone(struct matcher *matcher, int side, const struct summary_entry *entry)
 {
-	struct pair pair = { .name = g_hash_table_lookup(matcher->sides[side].short_names,
-							 entry->name) };
+	struct pair pair = { .name = entry->short_name };
 
 	pair.entries[side] = entry;
 	g_array_append_val(matcher->pairs, pair);
@@ -111,16 +110,5 @@ const char *pair_match(const struct pair *pair)
 
 	if (!a || !b)
 		return a ? "only in A" : "only in B";
-
-	g_autofree char *before = pair_format_shape(a), *after = pair_format_shape(b);
-	return g_str_equal(before, after) ? "same shape" : "other shape";
-}
-
-char *pair_format_shape(const struct summary_entry *entry)
-{
-	char workload[FORMATTED_BYTES];
-
-	if (entry->unit == ACU__UNIT__KERNEL)
-		return g_strdup_printf("%sx%s", entry->grid, entry->block);
-	return g_strdup(format_workload(entry->unit, entry->kernel_count, workload));
+	return memcmp(&a->shape, &b->shape, sizeof(a->shape)) ? "other shape" : "same shape";
 }

@@ -24,6 +24,3 @@ const struct summary_entry *pair_subject(const struct pair *pair);
 
 /* "same shape", "other shape", "only in A" or "only in B". */
 const char *pair_match(const struct pair *pair);
-
-/* For g_free(): "(8,1,1)x(256,1,1)", or "graph of 3 kernels". */
-char *pair_format_shape(const struct summary_entry *entry);

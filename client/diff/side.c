@@ -53,8 +53,6 @@ static void take_kernel(struct printer *base, GString *text, const struct kernel
 			add_unless_listed(g_array_index(groups, struct page_group, 0).rows, value);
 	}
 	summary_add(&side->summary, view, groups);
-	g_hash_table_insert(side->short_names, keep(side, view->function->demangled),
-			    keep(side, view->function->name));
 	side->launch_count++;
 }
 
@@ -98,7 +96,6 @@ bool side_read(struct side *side, const struct report_source *source,
 				       known_devices };
 
 	*side = (struct side){ .name = source->name,
-			       .short_names = g_hash_table_new(g_str_hash, g_str_equal),
 			       .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
 			       .devices = g_ptr_array_new(),
 			       .command = g_ptr_array_new(),
@@ -112,7 +109,6 @@ bool side_read(struct side *side, const struct report_source *source,
 void side_finish(struct side *side)
 {
 	summary_finish(&side->summary);
-	g_hash_table_unref(side->short_names);
 	g_hash_table_unref(side->descriptions);
 	g_ptr_array_unref(side->devices);
 	g_ptr_array_unref(side->command);

@@ -11,8 +11,6 @@ struct side {
 	/* As the user wrote it. */
 	const char *name;
 	struct summary summary;
-	/* Each kernel's name without parameters, by its demangled name. */
-	GHashTable *short_names;
 	/* By metric name. */
 	GHashTable *descriptions;
 	/* These strings belong to the summary. Of each device that ran a launch: "NAME, route R".

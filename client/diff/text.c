@@ -40,8 +40,9 @@ static void add_counts(struct table *table, uint64_t a, uint64_t b)
 static char *describe_shapes(const struct pair *pair)
 {
 	const struct summary_entry *a = pair->entries[SIDE_A], *b = pair->entries[SIDE_B];
-	g_autofree char *before = a ? pair_format_shape(a) : NULL;
-	g_autofree char *after = b ? pair_format_shape(b) : NULL;
+	char texts[SIDE_COUNT][FORMATTED_BYTES];
+	const char *before = a ? launch_shape_describe(&a->shape, texts[SIDE_A]) : NULL;
+	const char *after = b ? launch_shape_describe(&b->shape, texts[SIDE_B]) : NULL;
 
 	if (!a || !b)
 		return g_strdup_printf("%s, %s", a ? before : after, pair_match(pair));

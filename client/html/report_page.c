@@ -83,21 +83,13 @@ static char *describe_process(const struct kernel_view *view)
 			       format_rank(view->process->rank, rank));
 }
 
-static char *describe_shape(const Acu__Kernel *kernel)
-{
-	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
-
-	if (kernel->unit != ACU__UNIT__KERNEL)
-		return g_strdup(format_workload(kernel->unit, kernel->kernel_count, grid));
-	return g_strdup_printf("%sx%s", format_shape(kernel->grid, kernel->n_grid, grid),
-			       format_shape(kernel->block, kernel->n_block, block));
-}
-
 static void list_kernel(struct report_page *page, const struct kernel_view *view)
 {
 	const Acu__Kernel *kernel = view->kernel;
 	struct json_writer *json = &page->kernels;
-	g_autofree char *process = describe_process(view), *shape = describe_shape(kernel);
+	g_autofree char *process = describe_process(view);
+	const struct launch_shape shape = launch_shape_of_kernel(kernel);
+	char shape_text[FORMATTED_BYTES];
 
 	json_open(json, NULL, "{");
 	json_count(json, "id", kernel->id);
@@ -105,7 +97,7 @@ static void list_kernel(struct report_page *page, const struct kernel_view *view
 	json_count(json, "name", number_of_text(page, view->function->name));
 	json_count(json, "demangled", number_of_text(page, view->function->demangled));
 	json_count(json, "process", number_of_text(page, process));
-	json_string(json, "shape", shape);
+	json_string(json, "shape", launch_shape_describe(&shape, shape_text));
 	json_open(json, "ranges", "[");
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);

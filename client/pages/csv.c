@@ -175,15 +175,15 @@ static void append_summary(GString *text, const struct summary *summary,
 			   const struct summary_entry *entry)
 {
 	g_autofree char *lacking = summary->ranks ? format_lacking_ranks(summary, entry) : NULL;
-	char workload[FORMATTED_BYTES];
+	const struct launch_shape *shape = &entry->shape;
+	char field[FORMATTED_BYTES];
 
-	format_workload(entry->unit, entry->kernel_count, workload);
 	for (guint i = 0; i < entry->rows->len; i++) {
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
 
 		csv_field_text(text, entry->name);
-		csv_field_text(text, entry->block);
-		csv_field_text(text, entry->grid);
+		csv_field_text(text, format_shape(shape->block, shape->n_block, field));
+		csv_field_text(text, format_shape(shape->grid, shape->n_grid, field));
 		csv_field_count(text, summary->ranks ? row->count : entry->device);
 		csv_field_count(text, summary->ranks ? entry->launch_count : row->count);
 		csv_field_text(text, row->section);
@@ -201,7 +201,7 @@ static void append_summary(GString *text, const struct summary *summary,
 			csv_field_count(text, entry->most_launches);
 			csv_field_text(text, lacking);
 		}
-		csv_field_text(text, workload);
+		csv_field_text(text, format_workload(shape->unit, shape->kernel_count, field));
 		csv_field_count(text, entry->combined_count);
 		csv_field_text(text, row->absence);
 		g_string_append_c(text, '\n');

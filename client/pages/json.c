@@ -159,16 +159,18 @@ static void put_summary_entry(struct json_writer *json, const struct summary *su
 			      const struct summary_entry *entry)
 {
 	static const char *const keys[STATISTIC_COUNT] = { "minimum", "mean", "maximum" };
+	const struct launch_shape *shape = &entry->shape;
+	char extents[FORMATTED_BYTES];
 
 	json_open(json, NULL, "\n{");
 	json_string(json, "demangled", entry->name);
-	json_string(json, "grid", entry->grid);
-	json_string(json, "block", entry->block);
+	json_string(json, "grid", format_shape(shape->grid, shape->n_grid, extents));
+	json_string(json, "block", format_shape(shape->block, shape->n_block, extents));
 	if (summary->ranks)
 		put_coverage(json, summary, entry);
 	else
 		json_count(json, "device", entry->device);
-	put_workload(json, entry->unit, entry->kernel_count);
+	put_workload(json, shape->unit, shape->kernel_count);
 	json_count(json, "invocations", entry->launch_count);
 	json_count(json, "combined_invocations", entry->combined_count);
 	json_open(json, "metrics", "{");

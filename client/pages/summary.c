@@ -2,21 +2,34 @@
 
 #include <math.h>
 
-#include "client/pages/format.h"
-
 static void entry_destroy(void *data)
 {
 	struct summary_entry *entry = data;
 
+	g_bytes_unref(entry->key);
 	g_array_unref(entry->rows);
 	g_clear_pointer(&entry->ranks, g_array_unref);
 	g_free(entry);
 }
 
+static guint entry_hash(const void *data)
+{
+	const struct summary_entry *entry = data;
+
+	return g_bytes_hash(entry->key) + entry->device;
+}
+
+static gboolean entries_equal(const void *first, const void *second)
+{
+	const struct summary_entry *a = first, *b = second;
+
+	return a->device == b->device && g_bytes_equal(a->key, b->key);
+}
+
 void summary_init(struct summary *summary)
 {
 	summary->entries = g_ptr_array_new_with_free_func(entry_destroy);
-	summary->entries_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	summary->entries_by_key = g_hash_table_new(entry_hash, entries_equal);
 	summary->strings = g_string_chunk_new(BUFSIZ);
 	summary->ranks = NULL;
 }
@@ -36,28 +49,21 @@ static const char *keep(struct summary *summary, const char *text)
 
 static struct summary_entry *find_entry(struct summary *summary, const struct kernel_view *view)
 {
-	const Acu__Kernel *kernel = view->kernel;
-	uint32_t device = summary->ranks ? 0 : view->device->record->index;
-	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES];
-	g_autofree char *key = g_strdup_printf(
-		"%u %u %u%s%s%s", device, kernel->unit, kernel->kernel_count,
-		format_shape(kernel->grid, kernel->n_grid, grid),
-		format_shape(kernel->block, kernel->n_block, block), view->function->mangled);
-	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, key);
+	const struct launch_shape shape = launch_shape_of_kernel(view->kernel);
+	g_autoptr(GBytes) key = kernel_key_create(view->function, shape);
+	const struct summary_entry wanted = { key, summary->ranks ? 0 : view->device->record->index,
+					      .shape = shape };
+	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, &wanted);
 
 	if (entry)
 		return entry;
-	entry = g_new(struct summary_entry, 1);
-	*entry = (struct summary_entry){ keep(summary, view->function->demangled),
-					 keep(summary, grid),
-					 keep(summary, block),
-					 device,
-					 kernel->unit,
-					 kernel->kernel_count,
-					 .rows = g_array_new(false, false,
-							     sizeof(struct summary_row)) };
+	entry = g_memdup2(&wanted, sizeof(wanted));
+	entry->key = g_steal_pointer(&key);
+	entry->name = keep(summary, view->function->demangled);
+	entry->short_name = keep(summary, view->function->name);
+	entry->rows = g_array_new(false, false, sizeof(struct summary_row));
 	g_ptr_array_add(summary->entries, entry);
-	g_hash_table_insert(summary->entries_by_key, g_steal_pointer(&key), entry);
+	g_hash_table_add(summary->entries_by_key, entry);
 	return entry;
 }
 

@@ -1,6 +1,7 @@
 /* The least, mean and greatest values of each kernel and launch shape. */
 #pragma once
 
+#include "client/pages/kernel_key.h"
 #include "client/pages/rows.h"
 
 enum statistic {
@@ -28,12 +29,13 @@ struct summary_row {
 };
 
 struct summary_entry {
-	const char *name;
-	const char *grid;
-	const char *block;
+	/* These two identify it. */
+	GBytes *key;
 	uint32_t device;
-	Acu__Unit unit;
-	uint32_t kernel_count;
+	/* With parameters, and without. */
+	const char *name;
+	const char *short_name;
+	struct launch_shape shape;
 	uint64_t launch_count;
 	/* Those of them that have values of other launches. */
 	uint64_t combined_count;
@@ -48,6 +50,7 @@ struct summary_entry {
 struct summary {
 	/* Of struct summary_entry, in the order of their first launches. */
 	GPtrArray *entries;
+	/* The same, as a set. */
 	GHashTable *entries_by_key;
 	GStringChunk *strings;
 	/* NULL unless it is a spread, whose entries span devices. See rank_list.h. */

@@ -35,17 +35,12 @@ static void append_section(GString *text, const struct kernel_view *view,
 	g_string_append_c(text, '\n');
 }
 
-static void append_name(GString *text, const char *name, const char *grid, const char *block)
+static void append_name(GString *text, const char *name, struct launch_shape shape)
 {
-	printable_append(g_string_append(text, "  "), name);
-	g_string_append_printf(text, " %sx%s", grid, block);
-}
+	char extents[FORMATTED_BYTES];
 
-static void append_heading(GString *text, const char *name, const char *grid, const char *block,
-			   uint32_t device)
-{
-	append_name(text, name, grid, block);
-	g_string_append_printf(text, ", Device %u\n", device);
+	printable_append(g_string_append(text, "  "), name);
+	g_string_append_printf(text, " %s", launch_shape_format(&shape, extents));
 }
 
 static void append_process(GString *text, const struct kernel_view *view)
@@ -65,14 +60,13 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 {
 	struct text_printer *printer = (struct text_printer *)base;
 	const Acu__Kernel *kernel = view->kernel;
-	char grid[FORMATTED_BYTES], block[FORMATTED_BYTES], remark[FORMATTED_BYTES];
+	char remark[FORMATTED_BYTES];
 
 	if (printer->process != view->process)
 		append_process(text, view);
 	printer->process = view->process;
-	append_heading(
-		text, view->function->demangled, format_shape(kernel->grid, kernel->n_grid, grid),
-		format_shape(kernel->block, kernel->n_block, block), view->device->record->index);
+	append_name(text, view->function->demangled, launch_shape_of_kernel(kernel));
+	g_string_append_printf(text, ", Device %u\n", view->device->record->index);
 	format_append_line(
 		text, "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
 	format_append_line(text, "Built from: ", format_sources(kernel, remark));
@@ -163,7 +157,6 @@ static void append_spread_heading(GString *text, const struct summary_entry *ent
 	g_autoptr(GArray) lacking = rank_list_subtract(all_ranks, entry->ranks);
 	g_autofree char *lacking_text = rank_list_format(lacking);
 
-	append_name(text, entry->name, entry->grid, entry->block);
 	g_string_append_printf(text, ", %u of %u ranks\n", entry->ranks->len, all_ranks->len);
 	g_string_append_printf(text, INDENT "Invocations: %" PRIu64 ", %" PRIu64,
 			       entry->launch_count, entry->fewest_launches);
@@ -179,15 +172,16 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 		const struct summary_entry *entry = summary->entries->pdata[i];
 		char workload[FORMATTED_BYTES];
 
-		if (summary->ranks) {
+		append_name(text, entry->name, entry->shape);
+		if (summary->ranks)
 			append_spread_heading(text, entry, summary->ranks);
-		} else {
-			append_heading(text, entry->name, entry->grid, entry->block, entry->device);
-			g_string_append_printf(text, INDENT "Invocations: %" PRIu64 "\n",
-					       entry->launch_count);
-		}
-		format_append_line(text, "Workload: ",
-				   format_workload(entry->unit, entry->kernel_count, workload));
+		else
+			g_string_append_printf(text,
+					       ", Device %u\n" INDENT "Invocations: %" PRIu64 "\n",
+					       entry->device, entry->launch_count);
+		format_append_line(
+			text, "Workload: ",
+			format_workload(entry->shape.unit, entry->shape.kernel_count, workload));
 		if (entry->combined_count)
 			g_string_append_printf(text,
 					       INDENT "Built from: several launches, in %" PRIu64
@@ -206,14 +200,10 @@ void text_append_durations(GString *text, const struct summary *spread)
 	start_statistics(&table, "Kernel", true);
 	for (guint i = 0; i < spread->entries->len; i++) {
 		const struct summary_entry *entry = spread->entries->pdata[i];
-		char workload[FORMATTED_BYTES];
-		g_autofree char *subject =
-			entry->unit == ACU__UNIT__KERNEL
-				? g_strdup_printf("%s %sx%s", entry->name, entry->grid,
-						  entry->block)
-				: g_strdup_printf("%s (%s)", entry->name,
-						  format_workload(entry->unit, entry->kernel_count,
-								  workload));
+		char shape[FORMATTED_BYTES];
+		g_autofree char *subject = g_strdup_printf(
+			entry->shape.unit == ACU__UNIT__KERNEL ? "%s %s" : "%s (%s)", entry->name,
+			launch_shape_describe(&entry->shape, shape));
 
 		add_statistics(&table, subject, &g_array_index(entry->rows, struct summary_row, 0),
 			       true);

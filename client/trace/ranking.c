@@ -4,7 +4,7 @@
 #include "client/trace/sorter.h"
 #include "proto/support/failure.h"
 
-/* The trace is read three times: for the kernels, for their shapes, and for the medians. */
+/* The trace is read twice: for the kernels and their shapes, and for the medians. */
 struct survey {
 	struct kernel_ranking *ranking;
 	const struct report_source *trace;
@@ -23,24 +23,7 @@ struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking, 
 	return NULL;
 }
 
-static uint32_t rank_of(const struct survey *survey, const struct ranked_kernel *kernel)
-{
-	return kernel - (struct ranked_kernel *)survey->ranking->kernels->data;
-}
-
-static struct launch_shape shape_of(const Acu__TraceSite *record)
-{
-	struct launch_shape shape = { 0 };
-
-	if (record->n_grid == 3 && record->n_block == 3) {
-		memcpy(shape.grid, record->grid, sizeof(shape.grid));
-		memcpy(shape.block, record->block, sizeof(shape.block));
-	}
-	return shape;
-}
-
-/* For g_free(): the durations by site, empty for what is no kernel. */
-static struct durations *sum_by_site(const struct trace_batch *batch)
+static void add_totals(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
 {
 	struct durations *sums = g_new0(struct durations, batch->site_count);
 
@@ -50,82 +33,55 @@ static struct durations *sum_by_site(const struct trace_batch *batch)
 		if (event->site->function)
 			durations_add(&sums[event->site - batch->sites], event->duration_ns, 0);
 	}
-	return sums;
-}
-
-static void add_kernels(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
-{
-	struct durations *sums = sum_by_site(batch);
-
-	for (size_t i = 0; i < batch->site_count; i++) {
-		const Acu__Function *function = batch->sites[i].function;
-
-		survey->ranking->total_ns += sums[i].total_ns;
-		if (sums[i].count && sieve_admits(sieve, &batch->sites[i]))
-			ledger_add(survey->by_kernel, 0, function->mangled,
-				   strlen(function->mangled) + 1, &sums[i]);
-	}
-	g_free(sums);
-}
-
-static struct ranked_kernel *find_site(struct survey *survey, struct sieve *sieve,
-				       const struct trace_site *site)
-{
-	return site->function && sieve_admits(sieve, site)
-		       ? kernel_ranking_find(survey->ranking, site->function->mangled)
-		       : NULL;
-}
-
-static void add_shapes(struct survey *survey, struct sieve *sieve, const struct trace_batch *batch)
-{
-	struct durations *sums = sum_by_site(batch);
-
 	for (size_t i = 0; i < batch->site_count; i++) {
 		const struct trace_site *site = &batch->sites[i];
-		struct ranked_kernel *kernel =
-			sums[i].count ? find_site(survey, sieve, site) : NULL;
 
-		if (!kernel)
+		survey->ranking->total_ns += sums[i].total_ns;
+		if (!sums[i].count || !sieve_admits(sieve, site))
 			continue;
 
-		struct launch_shape shape = shape_of(site->record);
-		ledger_add(survey->by_shape, rank_of(survey, kernel), &shape, sizeof(shape),
+		g_autoptr(GBytes) key =
+			kernel_key_create(site->function, launch_shape_of_site(site->record));
+		ledger_add(survey->by_kernel, 0, site->function->mangled,
+			   strlen(site->function->mangled) + 1, &sums[i]);
+		ledger_add(survey->by_shape, 0, g_bytes_get_data(key, NULL), g_bytes_get_size(key),
 			   &sums[i]);
-		kernel->is_in_graph |= site->record->is_in_graph;
-		if (!kernel->demangled)
-			kernel->demangled = g_strdup(site->name);
 	}
 	g_free(sums);
 }
 
-static bool has_typical_shape(const struct ranked_kernel *kernel, const struct trace_site *site)
+/* Completes the site's kernel, if it is ranked. Returns its rank from 1 if the shape is typical. */
+static uint32_t visit_site(struct kernel_ranking *ranking, const struct trace_site *site)
 {
-	struct launch_shape shape = shape_of(site->record);
+	struct ranked_kernel *kernel = kernel_ranking_find(ranking, site->function->mangled);
+	const struct launch_shape shape = launch_shape_of_site(site->record);
 
-	return !memcmp(&shape, &kernel->shape, sizeof(shape));
+	if (!kernel)
+		return 0;
+	kernel->is_in_graph |= site->record->is_in_graph;
+	if (!kernel->demangled)
+		kernel->demangled = g_strdup(site->name);
+	return memcmp(&shape, &kernel->shape, sizeof(shape))
+		       ? 0
+		       : kernel - (struct ranked_kernel *)ranking->kernels->data + 1;
 }
 
 static void add_durations(struct survey *survey, struct sieve *sieve,
 			  const struct trace_batch *batch)
 {
-	struct ranked_kernel **typical = g_new0(struct ranked_kernel *, batch->site_count);
+	g_autofree uint32_t *ranks = g_new0(uint32_t, batch->site_count);
 
-	for (size_t i = 0; i < batch->site_count; i++) {
-		struct ranked_kernel *kernel = find_site(survey, sieve, &batch->sites[i]);
-
-		if (kernel && has_typical_shape(kernel, &batch->sites[i]))
-			typical[i] = kernel;
-	}
+	for (size_t i = 0; i < batch->site_count; i++)
+		if (batch->sites[i].function && sieve_admits(sieve, &batch->sites[i]))
+			ranks[i] = visit_site(survey->ranking, &batch->sites[i]);
 	for (size_t i = 0; i < batch->event_count; i++) {
-		const struct ranked_kernel *kernel = typical[batch->events[i].site - batch->sites];
+		const struct trace_event *event = &batch->events[i];
+		uint32_t rank = ranks[event->site - batch->sites];
 
-		if (kernel)
+		if (rank)
 			sorter_add(survey->typical_durations,
-				   &(struct tagged_interval){ rank_of(survey, kernel),
-							      batch->events[i].duration_ns,
-							      { 0 } });
+				   &(struct tagged_interval){ rank, event->duration_ns, { 0 } });
 	}
-	g_free(typical);
 }
 
 static bool lacks_launches(const struct trace_report *read)
@@ -175,13 +131,13 @@ static bool pick_shapes(struct survey *survey, GError **error)
 {
 	ledger_conclude(survey->by_shape, NULL, NULL);
 	for (const struct total *total; (total = ledger_next(survey->by_shape));) {
-		struct ranked_kernel *kernel = &g_array_index(survey->ranking->kernels,
-							      struct ranked_kernel, total->group);
+		const struct kernel_key *key = (const void *)total->key;
+		struct ranked_kernel *kernel = kernel_ranking_find(survey->ranking, key->mangled);
 
-		if (kernel->of_shape.count)
+		if (!kernel || kernel->of_shape.count)
 			continue;
 		kernel->of_shape = total->durations;
-		memcpy(&kernel->shape, total->key, sizeof(kernel->shape));
+		kernel->shape = key->shape;
 	}
 	return ledger_check(survey->by_shape, error);
 }
@@ -226,9 +182,9 @@ bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_sou
 								   sizeof(struct ranked_kernel)) };
 	g_array_set_clear_func(ranking->kernels, ranked_kernel_clear);
 
-	bool is_made = read_trace(&survey, add_kernels, error) && pick_kernels(&survey, error) &&
-		       read_trace(&survey, add_shapes, error) && pick_shapes(&survey, error) &&
-		       read_trace(&survey, add_durations, error) && pick_medians(&survey, error);
+	bool is_made = read_trace(&survey, add_totals, error) && pick_kernels(&survey, error) &&
+		       pick_shapes(&survey, error) && read_trace(&survey, add_durations, error) &&
+		       pick_medians(&survey, error);
 	ledger_destroy(survey.by_kernel);
 	ledger_destroy(survey.by_shape);
 	sorter_destroy(survey.typical_durations);

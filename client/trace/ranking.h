@@ -1,14 +1,9 @@
 /* The kernels of a trace that take the most device time, and what is typical of each. */
 #pragma once
 
+#include "client/pages/kernel_key.h"
 #include "client/trace/ledger.h"
 #include "client/trace/reader.h"
-
-/* Zeroes where the runtime did not tell. */
-struct launch_shape {
-	uint64_t grid[3];
-	uint64_t block[3];
-};
 
 struct ranked_kernel {
 	char *mangled;

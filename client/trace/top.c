@@ -50,7 +50,8 @@ static Acu__Pick *pick_launches(struct ranked_kernel *kernel, uint64_t samples)
 	Acu__Pick pick = ACU__PICK__INIT;
 
 	pick.symbol_key = hash_text(HASH_START, kernel->mangled);
-	pick.n_grid = pick.n_block = *kernel->shape.grid ? 3 : 0;
+	pick.n_grid = kernel->shape.n_grid;
+	pick.n_block = kernel->shape.n_block;
 	pick.grid = kernel->shape.grid;
 	pick.block = kernel->shape.block;
 	pick.count = MIN(samples, MAX(kernel->of_shape.count - 1, 1));
