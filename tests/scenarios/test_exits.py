@@ -78,6 +78,12 @@ def test_late_opencl_launches_are_profiled(pocl, way, metric):
     assert "is partial" not in report.err
 
 
+def test_a_range_in_a_handler_lasts_beyond_its_wait(pocl):
+    trace = Trace(pocl, late_opencl(LATE["early handler"], "push:a task sync sleep:50 pop push:b"))
+    assert trace.names("range") == {"a": 1, "b": 1}
+    assert next(x["duration_ns"] for x in trace.events if x["name"] == "a") >= 50e6
+
+
 def test_a_handler_may_wait_for_what_main_has_left_running(pocl):
     script = "later:handler release sync done launch:increment sync hold launch:increment"
     Trace(pocl, opencl_script(script)).assert_whole(2)

@@ -27,7 +27,7 @@ static VECTOR(struct followed_command) arrivals, running;
 static VECTOR(struct device_clock) clocks;
 static atomic_size_t followed_count;
 static struct requests collections;
-static atomic_bool has_started, must_abandon;
+static atomic_bool has_started, must_end, must_abandon;
 
 struct trace_event commands_begin_call(const char *name, Acu__TraceKind kind)
 {
@@ -162,7 +162,7 @@ static bool collect_while_needed(void)
 		 */
 		if (is_asked || !exit_has_begun())
 			collect(is_asked && atomic_exchange(&must_abandon, false));
-		if (is_asked && exit_has_begun())
+		if (is_asked && atomic_exchange(&must_end, false))
 			trace_end();
 		request_finish(&collections, request);
 	}
@@ -179,12 +179,13 @@ void commands_on_wait(void)
 static void on_exit_of_process(void)
 {
 	exit_begin();
+	must_end = true;
 	commands_on_wait();
 }
 
 static void abandon_the_rest(void)
 {
-	must_abandon = true;
+	must_end = must_abandon = true;
 	commands_on_wait();
 }
 
