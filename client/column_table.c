@@ -6,6 +6,9 @@
 #include "client/pages/csv_field.h"
 #include "proto/support/printable.h"
 
+/* As many as the widest column takes. */
+#define SPACES "                "
+
 enum output_format output_format_of(const struct options *options)
 {
 	if (options->json)
@@ -53,9 +56,13 @@ static void put_text(struct column_table *table, const struct column *column, co
 		return;
 	}
 	printable_append(text, content);
-	while (text->len - start < (size_t)abs(column->text_width))
-		g_string_insert_c(text, column->text_width < 0 ? -1 : (gssize)start, ' ');
-	g_string_append(text, column->text_width ? "  " : "");
+	if (!column->text_width)
+		return;
+
+	size_t width = abs(column->text_width), padding = width - MIN(text->len - start, width);
+	g_string_insert_len(text, column->text_width < 0 ? -1 : (gssize)start, SPACES,
+			    (gssize)MIN(padding, strlen(SPACES)));
+	g_string_append(text, "  ");
 }
 
 static void put_cell(struct column_table *table, const struct column *column,

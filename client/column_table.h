@@ -17,7 +17,7 @@ struct column {
 	const char *csv_heading;
 	const char *json_key;
 	const char *text_heading;
-	/* Below 0 for a cell that is set to the left. If all are 0, they fit their cells. */
+	/* Up to 16, and below 0 to be set to the left. If all are 0, they fit their cells. */
 	int text_width;
 	/* How the text shows a number. Optional for a count. */
 	char *(*format_text)(double value, char text[FORMATTED_BYTES]);

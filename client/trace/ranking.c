@@ -69,7 +69,7 @@ static uint32_t visit_site(struct kernel_ranking *ranking, const struct trace_si
 static void add_durations(struct survey *survey, struct sieve *sieve,
 			  const struct trace_batch *batch)
 {
-	g_autofree uint32_t *ranks = g_new0(uint32_t, batch->site_count);
+	uint32_t *ranks = g_new0(uint32_t, batch->site_count);
 
 	for (size_t i = 0; i < batch->site_count; i++)
 		if (batch->sites[i].function && sieve_admits(sieve, &batch->sites[i]))
@@ -82,6 +82,7 @@ static void add_durations(struct survey *survey, struct sieve *sieve,
 			sorter_add(survey->typical_durations,
 				   &(struct tagged_interval){ rank, event->duration_ns, { 0 } });
 	}
+	g_free(ranks);
 }
 
 static bool lacks_launches(const struct trace_report *read)
