@@ -4,7 +4,7 @@ import pytest
 from profiles import HARD_CASES, METRICS, profile_case
 
 HIT_RATE, READ, WRITTEN = (
-    "lts__t_sector_hit_rate.pct",
+    "llc__requests_hit_rate.pct",
     "dram__bytes_read.sum",
     "dram__bytes_write.sum",
 )

@@ -284,7 +284,7 @@ Test(cupti_metrics, impossible_values_are_absent_under_any_name)
 		{ "l2__throughput" ELAPSED, "lts__throughput", 208,
 		  "lts__throughput" ELAPSED " read 208, outside its possible range of 0 to 100" },
 		{ "l1tex__throughput" ACTIVE, "l1tex__throughput", 208, "read 208," },
-		{ "kvd__requests_hit_rate.pct", "l1tex__", 100.3, "read 100.3," },
+		{ "ksd__requests_hit_rate.pct", "idc__", 100.3, "read 100.3," },
 		{ "lts__t_sector_hit_rate.pct", "lts__", -2, "read -2," },
 		{ "lts__t_sector_hit_rate.ratio", "lts__", 1.1, "0 to 1" },
 		{ "sm__warps_active.avg.per_cycle_active", "sm__", 70, "0 to 64" },
@@ -292,6 +292,7 @@ Test(cupti_metrics, impossible_values_are_absent_under_any_name)
 		{ "pu__issue_idle" ACTIVE, "smsp__", 101, "smsp__issue_active" },
 		{ "ce__warps_inactive_cu_active_accumulated" ELAPSED, "sm__warps", 3, "read -2," },
 		{ "pu__branch_share.pct", "smsp__inst_executed_op_branch", 2, "read 200," },
+		{ "kvd__transaction_hit_rate.pct", "l1tex__", 0, "divides by zero" },
 		{ "ppu__time_duration.sum", "gpu__time", 0, "no value" },
 	};
 
@@ -306,8 +307,8 @@ Test(cupti_metrics, impossible_values_are_absent_under_any_name)
 
 Test(cupti_metrics, rounding_and_values_without_a_limit_are_kept)
 {
-	cr_expect_eq(outcome_of("kvd__requests_hit_rate.pct", "l1tex__", 100.004).value, 100);
-	cr_expect_eq(outcome_of("kvd__requests_hit_rate.pct", "l1tex__", 99.5).value, 99.5);
+	cr_expect_eq(outcome_of("ksd__requests_hit_rate.pct", "idc__", 100.004).value, 100);
+	cr_expect_eq(outcome_of("ksd__requests_hit_rate.pct", "idc__", 99.5).value, 99.5);
 	cr_expect_eq(outcome_of("sm__warps_active.avg.per_cycle_active", "sm__", 64).value, 64);
 	cr_expect_eq(
 		outcome_of("sm__warps_active.max.pct_of_peak_sustained_active", "sm__", 900).value,
