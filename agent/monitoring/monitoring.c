@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/exit.h"
 #include "agent/link.h"
 #include "agent/monitoring/voice.h"
 #include "proto/protocol.h"
@@ -80,6 +81,6 @@ struct outbox_limits monitoring_start(void)
 	limits.bytes = value_of(&buffer_bytes);
 	wants_summary = value_of(&summary);
 	monitored_pid = getpid();
-	atexit(say_last_words);
+	exit_at_end(say_last_words);
 	return limits;
 }

@@ -7,7 +7,7 @@
 bool monitoring_is_wanted(void);
 
 /*
- * Reads the user's settings, and reports the bad ones. Call it once, before any runtime adds its
- * exit handler, so that the last words come after the last flush.
+ * Reads the user's settings, and reports the bad ones. Call it once, before any runtime calls
+ * exit_at_end(), so that the last words come after the last flush.
  */
 struct outbox_limits monitoring_start(void);

@@ -122,6 +122,7 @@ def test_the_agent_exports_only_its_entry_points(double):
     assert {line.split()[-1] for line in listing.splitlines()} == {
         "InitializeInjection",
         "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
         "clGetLayerInfo",
         "clInitLayer",
     }

@@ -27,6 +27,24 @@ def test_ranges_from_before_the_first_device_call_are_kept(pocl):
     assert 20e6 <= int(load["Duration (ns)"]) <= int(run["Start (ns)"]) - 200e6
 
 
+@pytest.mark.parametrize("form", ["embedded", "pointer", "attached"])
+@pytest.mark.parametrize("domain", ["", "own"])
+def test_ranges_with_payloads_have_their_names_and_ends(pocl, form, domain):
+    opening = f"push:outer:{domain} push:inner:{domain}:{form} start:free:{domain}:{form}"
+    closing = f"pop:{domain}:pointer end:0:pointer launch:fixed:64:32 pop:{domain}"
+    program = opencl_script(f"{opening} launch:increment {closing} launch:spin:8:8 sync")
+    trace(pocl, program)
+    assert [row["Name"].split("@")[-1] for row in events(pocl, "range")] == [
+        "outer",
+        "inner",
+        "free",
+    ]
+    for name, kernels in ("outer/", 2), ("inner/", 1), ("free", 1):
+        include = f"{domain}@{name}" if domain else name
+        run = pocl.acu("--nvtx", f"--nvtx-include={include}", *program)
+        assert [x.name for x in run.kernels] == ["increment", "fixed"][:kernels], run.err
+
+
 def test_early_ranges_beyond_the_limit_are_counted(pocl):
     run = trace(pocl, opencl_script("push:a pop " * 16391 + "launch:increment print"))
     assert len(events(pocl, "range")) == 16384 and "Other events dropped: 7." in run.err
