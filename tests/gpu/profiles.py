@@ -82,9 +82,8 @@ def lines_of(run, level):
     return [line for line in run.err.splitlines() if line.startswith(f"=={level}== ")]
 
 
-def profile(machine, *arguments, env=None, print_records=True):
-    run = run_acu(machine, *arguments, env=env)
-    assert run.status == 0, run.err
+def read_records(machine, print_records=True):
+    """Of the report that run_acu() left, and whether it is partial."""
     imported = machine.acu("-i", "r", "--json")
     assert imported.status == 0, imported.err
     (report,) = json.loads(imported.out)["reports"]
@@ -92,7 +91,13 @@ def profile(machine, *arguments, env=None, print_records=True):
     records = [Record(fields, planned[fields["device"]]) for fields in report["kernels"]]
     if print_records:
         print(*records, sep="\n")
-    return Profile(run, records)
+    return records, "is partial" in imported.err
+
+
+def profile(machine, *arguments, env=None, print_records=True):
+    run = run_acu(machine, *arguments, env=env)
+    assert run.status == 0, run.err
+    return Profile(run, read_records(machine, print_records)[0])
 
 
 def profile_case(machine, options, *command, env=None):

@@ -1,11 +1,35 @@
-"""Random work of several threads on memory of every kind, against a model on the host."""
+"""Random work of several threads and contexts on memory of every kind, against a model on the host.
+
+ACU_RANDOM_SEEDS=FIRST-LAST chooses the brief programs, which run with default options.
+"""
+
+import os
 
 import pytest
 from harness import WORKLOADS
-from profiles import METRICS, THREADS, profile
+from profiles import METRICS, THREADS, read_records, run_acu
 
 KINDS = ["plain", "pooled", "vmm", "global", "pinned"]
 LAUNCH_THREADS = 4096
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("ACU_RANDOM_SEEDS", "1-9").split("-"))
+
+
+def profile_like_bare(machine, form, seed, *options):
+    command = [WORKLOADS / "random-program", form, seed]
+    bare = machine.run(*command)
+    assert bare.status in (0, 7) and bare.out.startswith("launches"), f"without acu: {bare.err}"
+
+    run = run_acu(machine, *options, *command)
+    assert (run.status, run.out) == (bare.status, bare.out)
+    return int(bare.out.split()[1]), *read_records(machine)
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
+def test_a_brief_random_program_is_whole_with_default_options(cuda, seed):
+    launches, records, is_partial = profile_like_bare(cuda, "brief", seed)
+    assert (len(records), is_partial) == (launches, False)
+    assert all(record.has_all_passes or record.absences for record in records)
+    assert not any("failed" in why for record in records for why in record.absences.values())
 
 
 @pytest.mark.parametrize(
@@ -18,15 +42,10 @@ LAUNCH_THREADS = 4096
     ],
 )
 def test_a_random_program_keeps_its_results(cuda, form, seed, graphs):
-    command = [WORKLOADS / "random-program", form, seed]
-    bare = cuda.run(*command)
-    assert bare.status == 0, f"without acu: {bare.err}"
-
-    result = profile(cuda, METRICS, f"--graph-profiling={graphs}", *command)
-    complete = [record for record in result.records if record.is_complete]
-    print(len(complete), "of", len(result.records), "records are complete")
-    assert result.run.out == bare.out
-    assert all(record.is_complete_or_explained for record in result.records)
+    _, records, _ = profile_like_bare(cuda, form, seed, METRICS, f"--graph-profiling={graphs}")
+    complete = [record for record in records if record.is_complete]
+    print(len(complete), "of", len(records), "records are complete")
+    assert all(record.is_complete_or_explained for record in records)
     for record in complete:
         assert record[THREADS] == LAUNCH_THREADS * (2 if record.name == "graph" else 1), record
     for kind in KINDS + ["managed"] * (form == "with-managed"):

@@ -1,11 +1,14 @@
-// random-program with-managed|without-managed SEED
-// Several threads work on memory of every kind at random, and compare it with a model on the host.
+// random-program with-managed|without-managed|brief SEED
+// Threads work on memory of every kind at random, in contexts that come and go, and compare it with
+// a model on the host. The seed also chooses how the program ends. A brief one makes few launches.
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <cuda.h>
 #include <mutex>
 #include <random>
+#include <sys/wait.h>
 #include <thread>
 #include <type_traits>
 
@@ -14,7 +17,8 @@
 
 constexpr unsigned thread_count = 3;
 constexpr unsigned stream_count = 2;
-constexpr unsigned launches_per_thread = 18;
+constexpr unsigned contexts_per_thread = 2;
+constexpr unsigned launches_per_thread = 12;
 constexpr unsigned element_count = 4096;
 constexpr unsigned block_threads = 256;
 constexpr size_t array_bytes = element_count * sizeof(unsigned);
@@ -47,7 +51,7 @@ struct direct;
 struct indirect;
 struct masked;
 
-__device__ unsigned globals[thread_count][element_count];
+__device__ unsigned globals[thread_count * contexts_per_thread][element_count];
 
 template <typename Kind, typename Reach> __global__ void increment(uintptr_t word, unsigned count)
 {
@@ -90,13 +94,21 @@ struct array {
 	numbers model;
 };
 
+// What one thread has in one context.
 struct worker {
 	std::mt19937 random;
+	unsigned index;
+	bool has_own_context;
+	CUcontext context;
 	cudaStream_t streams[stream_count];
 	cudaEvent_t event;
+	std::vector<kind> kinds;
 	std::vector<array> arrays;
 	unsigned launch_count;
 };
+
+static worker workers[thread_count][contexts_per_thread];
+static std::atomic<unsigned> total_launches;
 
 // Allocating and freeing may wait for the whole device, which would spoil another thread's capture.
 static std::mutex capture_or_allocation;
@@ -231,6 +243,7 @@ static void launch_graph(worker &worker, array &first, array &second)
 		CHECK(cudaGraphLaunch(executable, first.stream));
 	CHECK(cudaGraphExecDestroy(executable));
 	worker.launch_count += runs;
+	total_launches += runs;
 }
 
 static void copy(array &to, const array &from)
@@ -241,8 +254,59 @@ static void copy(array &to, const array &from)
 	to.model = from.model;
 }
 
+static void launch_once(worker &worker, array &array, unsigned reach)
+{
+	launch(worker, array, reach, 1);
+	worker.launch_count++;
+	total_launches++;
+}
+
+static void open_context(worker &worker)
+{
+	{
+		std::lock_guard<std::mutex> lock(capture_or_allocation);
+
+		if (worker.has_own_context)
+			CHECK(cuCtxCreate(&worker.context, nullptr, 0, 0));
+		else
+			CHECK(cuDevicePrimaryCtxRetain(&worker.context, 0));
+		CHECK(cuCtxSetCurrent(worker.context));
+	}
+	for (cudaStream_t &stream : worker.streams)
+		CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+	CHECK(cudaEventCreateWithFlags(&worker.event, cudaEventDisableTiming));
+	worker.arrays.clear();
+	for (kind kind : worker.kinds)
+		worker.arrays.push_back(
+			{ kind, worker.index, nullptr, nullptr, worker.streams[0], {} });
+	for (array &array : worker.arrays)
+		allocate(array);
+}
+
+static void verify_all(worker &worker)
+{
+	CHECK(cuCtxSetCurrent(worker.context));
+	for (array &array : worker.arrays)
+		verify(array);
+}
+
+// Its memory is left to the driver, as programs do. The primary context ends with its last user.
+static void close_context(worker &worker)
+{
+	verify_all(worker);
+
+	std::lock_guard<std::mutex> lock(capture_or_allocation);
+	if (worker.has_own_context)
+		CHECK(cuCtxDestroy(worker.context));
+	else
+		CHECK(cuDevicePrimaryCtxRelease(0));
+	worker.context = nullptr;
+}
+
 static void take_step(worker &worker)
 {
+	CHECK(cuCtxSetCurrent(worker.context));
+
 	cudaStream_t stream = worker.streams[worker.random() % stream_count];
 	array &array = pick_array(worker, stream);
 
@@ -252,62 +316,151 @@ static void take_step(worker &worker)
 	case 1:
 		return copy(array, pick_array(worker, stream));
 	case 2:
-	case 3:
 		return verify(array);
+	case 3:
+		close_context(worker);
+		return open_context(worker);
 	case 4:
 		verify(array);
 		release(array);
 		return allocate(array);
 	case 5:
+	case 6:
 		return launch_graph(worker, array, pick_array(worker, stream));
 	default:
-		launch(worker, array, worker.random() % REACH_COUNT, 1);
-		worker.launch_count++;
+		launch_once(worker, array, worker.random() % REACH_COUNT);
 	}
 }
 
-static void work(worker *worker, unsigned index, unsigned kind_count)
+// Alternates between the thread's contexts.
+static void work(worker *own, unsigned context_count, unsigned launch_count)
 {
-	CHECK(cudaSetDevice(0));
-	for (cudaStream_t &stream : worker->streams)
-		CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-	CHECK(cudaEventCreateWithFlags(&worker->event, cudaEventDisableTiming));
-	for (unsigned i = 0; i < kind_count; i++)
-		worker->arrays.push_back(
-			{ (kind)i, index, nullptr, nullptr, worker->streams[0], {} });
-	for (array &array : worker->arrays)
-		allocate(array);
-	while (worker->launch_count < launches_per_thread)
-		take_step(*worker);
-	for (array &array : worker->arrays)
-		verify(array);
+	for (unsigned i = 0; i < context_count; i++)
+		open_context(own[i]);
+	while (own[0].launch_count + own[1].launch_count < launch_count)
+		take_step(own[own->random() % context_count]);
+	for (unsigned i = 0; i < context_count; i++)
+		verify_all(own[i]);
+}
+
+static void close_all_contexts()
+{
+	for (auto &of_thread : workers)
+		for (worker &worker : of_thread)
+			if (worker.context)
+				close_context(worker);
+}
+
+// The output stays in its buffer, so that a crash in an exit handler loses it.
+static void say_launches()
+{
+	printf("launches %u\n", total_launches.load());
+}
+
+static void launch_last()
+{
+	worker &worker = workers[0][0];
+
+	CHECK(cuCtxSetCurrent(worker.context));
+	launch_once(worker, worker.arrays[0], DIRECT);
+}
+
+static void launch_and_verify_last()
+{
+	launch_last();
+	verify_all(workers[0][0]);
+	say_launches();
+}
+
+enum ending {
+	RETURN,
+	RETURN_WITHOUT_WAITING,
+	CLOSE_CONTEXTS,
+	RESET_DEVICE,
+	EXIT_FROM_THREAD,
+	EXIT_AT_ONCE,
+	EXIT_OF_CHILD,
+	LAUNCH_IN_HANDLER,
+	CLOSE_IN_HANDLER,
+	ENDING_COUNT
+};
+
+static void end(ending ending, int status)
+{
+	if (ending == RETURN_WITHOUT_WAITING)
+		launch_last();
+	if (ending == EXIT_OF_CHILD) {
+		int child_status;
+
+		if (!fork())
+			exit(0);
+		wait(&child_status);
+		expect_equal("the child's status", child_status, 0);
+	}
+	if (ending != LAUNCH_IN_HANDLER)
+		say_launches();
+	if (ending == CLOSE_CONTEXTS)
+		close_all_contexts();
+	if (ending == RESET_DEVICE)
+		CHECK(cudaDeviceReset());
+	if (ending == EXIT_FROM_THREAD)
+		std::thread(exit, status).join();
+	if (ending == EXIT_AT_ONCE) {
+		fflush(stdout);
+		_exit(status);
+	}
+}
+
+static std::vector<kind> choose_kinds(const char *form, std::mt19937 &random)
+{
+	if (!strcmp(form, "brief"))
+		return { (kind)(random() % KIND_COUNT), (kind)(random() % PINNED) };
+
+	std::vector<kind> all = { PLAIN, POOLED, VMM, GLOBAL, PINNED };
+	if (!strcmp(form, "with-managed"))
+		all.push_back(MANAGED);
+	return all;
 }
 
 int main(int argc, char **argv)
 {
-	static worker workers[thread_count];
-	std::thread threads[thread_count];
-	unsigned launch_count = 0;
-
 	if (argc != 3)
 		return 2;
 
-	unsigned kind_count = strcmp(argv[1], "with-managed") ? MANAGED : KIND_COUNT;
-	CHECK(cudaSetDevice(0));
-	for (unsigned i = 0; i < thread_count; i++) {
-		workers[i].random.seed(atoi(argv[2]) * thread_count + i);
-		threads[i] = std::thread(work, &workers[i], i, kind_count);
-	}
-	for (unsigned i = 0; i < thread_count; i++) {
-		threads[i].join();
-		launch_count += workers[i].launch_count;
-	}
+	std::mt19937 random(atoi(argv[2]));
+	std::thread threads[thread_count];
+	bool is_brief = !strcmp(argv[1], "brief");
+	auto ending = (enum ending)(atoi(argv[2]) % ENDING_COUNT);
+	int status = random() % 2 * 7, device_count;
 
-	// Whatever the seed, every kind is reached directly once while no stream is being captured.
-	for (array &array : workers[0].arrays)
-		launch(workers[0], array, DIRECT, 1);
-	for (worker &worker : workers)
-		for (array &array : worker.arrays)
-			verify(array);
-	printf("launches %u\n", launch_count + kind_count);
+	// The runtime's own exit handler must come after the program's.
+	CHECK(cudaGetDeviceCount(&device_count));
+	if (ending == LAUNCH_IN_HANDLER)
+		atexit(launch_and_verify_last);
+	if (ending == CLOSE_IN_HANDLER)
+		atexit(close_all_contexts);
+
+	unsigned used_threads = is_brief ? 1 + random() % 2 : thread_count;
+	for (unsigned i = 0; i < used_threads; i++) {
+		unsigned context_count = 1 + random() % contexts_per_thread;
+
+		for (unsigned j = 0; j < context_count; j++) {
+			workers[i][j].random.seed(random());
+			workers[i][j].index = i * contexts_per_thread + j;
+			workers[i][j].has_own_context = random() % 2;
+			workers[i][j].kinds = choose_kinds(argv[1], random);
+		}
+		threads[i] = std::thread(work, workers[i], context_count,
+					 is_brief ? 2 / used_threads : launches_per_thread);
+	}
+	for (unsigned i = 0; i < used_threads; i++)
+		threads[i].join();
+
+	// Whatever the seed, every kind is reached directly once while no other thread runs.
+	CHECK(cuCtxSetCurrent(workers[0][0].context));
+	for (size_t i = 0; !is_brief && i < workers[0][0].arrays.size(); i++)
+		launch_once(workers[0][0], workers[0][0].arrays[i], DIRECT);
+	verify_all(workers[0][0]);
+	end(ending, status);
+	return status;
 }
