@@ -307,20 +307,42 @@ const Acu__Welcome *link_greet(const char *runtime)
 	return welcome;
 }
 
-void link_note(const char *format, ...)
+__attribute__((format(printf, 2, 0))) static void send_note(Acu__Note note, const char *format,
+							    va_list arguments)
 {
-	Acu__Note note = ACU__NOTE__INIT;
 	char text[NOTE_MAX_BYTES];
-	va_list arguments;
 
-	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
 	note.text = text;
 	if (is_for_monitoring)
 		voice_warn("%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
+}
+
+void link_note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	send_note((Acu__Note)ACU__NOTE__INIT, format, arguments);
+	va_end(arguments);
+}
+
+void link_note_loss(const char *format, ...)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+	va_list arguments;
+
+	note.partial = true;
+	va_start(arguments, format);
+	send_note(note, format, arguments);
+	va_end(arguments);
+}
+
+void link_note_warm_caches(const char *why)
+{
+	link_send(AGENT_MESSAGE(WHY_WARM_CACHES, why_warm_caches, (char *)why));
 }
 
 void link_note_unprofiled(const char *format, ...)

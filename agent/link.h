@@ -58,5 +58,11 @@ struct filter_counts *link_filter_counts(void);
 /* The agent's only voice in a session, where the target's own output is not ours to write to. */
 PRINTF_LIKE(1) void link_note(const char *format, ...);
 
+/* Launches are missing from the report, which becomes partial. */
+PRINTF_LIKE(1) void link_note_loss(const char *format, ...);
+
+/* For --cache-control all: the caches were not flushed before a launch. */
+void link_note_warm_caches(const char *why);
+
 /* Makes a session's report partial. The text follows "Process 12 is not profiled: ". */
 PRINTF_LIKE(1) void link_note_unprofiled(const char *format, ...);

@@ -13,6 +13,7 @@
 #define API_SYMBOL(function, need) LIBRARY_SYMBOL(struct cuda_api, function, need)
 static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol cupti_symbols[] = { CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol memory_symbols[] = { MEMORY_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(
 	API_SYMBOL) };
 static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
@@ -43,17 +44,18 @@ bool api_load(const Acu__Welcome *welcome)
 	uint32_t version = 0;
 
 	if (!cupti) {
-		link_note("A process is not profiled: %s.", dlerror());
+		link_note_unprofiled("%s", dlerror());
 		return false;
 	}
 
 	const char *missing = BIND(driver, driver_symbols);
 	if (missing || (missing = BIND(cupti, cupti_symbols))) {
-		link_note("A process is not profiled: its driver or CUPTI lacks %s.", missing);
+		link_note_unprofiled("its driver or CUPTI lacks %s", missing);
 		return false;
 	}
 	settings = welcome->settings;
 	binary_folder = welcome->binary_folder;
+	api.has_memory = !BIND(driver, memory_symbols);
 	api.has_graphs = !BIND(driver, graph_symbols);
 	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
 	api.has_instruction_counts = !BIND(cupti, count_symbols);
@@ -67,7 +69,8 @@ bool api_load(const Acu__Welcome *welcome)
 	else if ((missing = BIND(cupti, replay_cupti_symbols)))
 		snprintf(why_no_replay, sizeof(why_no_replay),
 			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);
-	else if ((missing = BIND(driver, replay_driver_symbols)))
+	else if ((missing = BIND(driver, memory_symbols)) ||
+		 (missing = BIND(driver, replay_driver_symbols)))
 		snprintf(why_no_replay, sizeof(why_no_replay),
 			 "this driver is too old for replay (it lacks %s)", missing);
 	return true;

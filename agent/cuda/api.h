@@ -52,6 +52,13 @@
 	X(cuptiGetVersion, REQUIRED)                   \
 	X(cuptiSubscribe, REQUIRED)
 
+/* Enough to flush the caches. */
+#define MEMORY_FUNCTIONS(X)       \
+	X(cuMemAlloc, REQUIRED)   \
+	X(cuMemFree, REQUIRED)    \
+	X(cuMemGetInfo, REQUIRED) \
+	X(cuMemsetD8Async, REQUIRED)
+
 /* What counters and replay need on top of that. */
 #define REPLAY_DRIVER_FUNCTIONS(X)         \
 	X(cuCtxRecordEvent, REQUIRED)      \
@@ -63,18 +70,14 @@
 	X(cuFuncGetModule, REQUIRED)       \
 	X(cuFuncGetParamInfo, REQUIRED)    \
 	X(cuLaunchKernelEx, REQUIRED)      \
-	X(cuMemAlloc, REQUIRED)            \
-	X(cuMemFree, REQUIRED)             \
 	X(cuMemFreeHost, REQUIRED)         \
 	X(cuMemGetAddressRange, REQUIRED)  \
-	X(cuMemGetInfo, REQUIRED)          \
 	X(cuMemHostAlloc, REQUIRED)        \
 	X(cuMemcpyAsync, REQUIRED)         \
 	X(cuMemcpyDtoHAsync, REQUIRED)     \
 	X(cuMemcpyHtoDAsync, REQUIRED)     \
 	X(cuMemsetD16Async, REQUIRED)      \
 	X(cuMemsetD32Async, REQUIRED)      \
-	X(cuMemsetD8Async, REQUIRED)       \
 	X(cuModuleGetFunction, REQUIRED)   \
 	X(cuModuleGetGlobal, REQUIRED)     \
 	X(cuModuleLoadData, REQUIRED)      \
@@ -137,16 +140,19 @@
 	X(cuptiSassMetricsFlushData, REQUIRED)         \
 	X(cuptiSassMetricsGetDataProperties, REQUIRED) \
 	X(cuptiSassMetricsGetProperties, REQUIRED)     \
-	X(cuptiSassMetricsSetConfig, REQUIRED)
+	X(cuptiSassMetricsSetConfig, REQUIRED)         \
+	X(cuptiSassMetricsUnsetConfig, REQUIRED)
 
 struct cuda_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	CUPTI_FUNCTIONS(LIBRARY_MEMBER)
+	MEMORY_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_CUPTI_FUNCTIONS(LIBRARY_MEMBER)
 	GRAPH_FUNCTIONS(LIBRARY_MEMBER)
 	WARP_SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 	INSTRUCTION_COUNT_FUNCTIONS(LIBRARY_MEMBER)
+	bool has_memory;
 	bool has_graphs;
 	bool has_warp_sampling;
 	bool has_instruction_counts;

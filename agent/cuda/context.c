@@ -9,6 +9,7 @@
 
 unsigned context_capture_count;
 bool context_has_green_ones;
+bool context_is_exiting;
 atomic_bool context_may_be_stalled;
 
 static VECTOR(struct context *) contexts;
@@ -37,6 +38,16 @@ void context_forget(CUcontext handle)
 			free(contexts.items[i]);
 			contexts.items[i] = contexts.items[--contexts.count];
 			return;
+		}
+	}
+}
+
+void context_visit_all(void (*visit)(struct context *context))
+{
+	for (size_t i = 0; i < contexts.count; i++) {
+		if (context_enter(contexts.items[i]->handle)) {
+			visit(contexts.items[i]);
+			context_leave();
 		}
 	}
 }

@@ -5,6 +5,8 @@
 
 #include "agent/cuda/device.h"
 
+#define WHY_EXITING "the program was exiting, and CUPTI had shut its counters down"
+
 struct context {
 	CUcontext handle;
 	uint32_t id;
@@ -14,8 +16,13 @@ struct context {
 	CUstream stream;
 	CUfunction sweep_kernel;
 	CUfunction patch_kernel;
-	/* Room for one job of either kernel. */
+	CUfunction search_kernel;
+	/* Room for one job of any of these kernels. */
 	CUdeviceptr job;
+	/* See cache.h. Zero until it is needed. */
+	CUdeviceptr eviction_buffer;
+	/* CUPTI has state for counting instructions in it. */
+	bool has_counted_instructions;
 };
 
 /* Stream captures in progress. Meanwhile, nearly any driver call of ours would spoil them. */
@@ -24,12 +31,18 @@ extern unsigned context_capture_count;
 /* Green contexts share a context's memory but not its queue of work. */
 extern bool context_has_green_ones;
 
+/* CUPTI's exit handlers may have run, after which only its callbacks and activity records work. */
+extern bool context_is_exiting;
+
 /* Queued work may be waiting for the host. A drain sets or clears it. */
 extern atomic_bool context_may_be_stalled;
 
 /* Adds the context if it is new. NULL without memory. */
 struct context *context_find(CUcontext handle);
 void context_forget(CUcontext handle);
+
+/* Calls `visit` with each context current in turn. */
+void context_visit_all(void (*visit)(struct context *context));
 
 /* Makes the context current until context_leave(). */
 bool context_enter(CUcontext handle);

@@ -1,9 +1,10 @@
 #include "agent/cuda/counters.h"
 
+#include "agent/cuda/cache.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/lease.h"
 #include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/sampling_session.h"
-#include "agent/cuda/sweep.h"
 #include "agent/link.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -64,6 +65,7 @@ const char *counters_acquire(struct context *context, enum counted counted, unsi
 	held_since_ns = clock_now_ns();
 
 	why = start_up();
+	exit_handler_renew();
 	if (!why)
 		return NULL;
 	counters_release();
@@ -82,12 +84,13 @@ void counters_release(void)
 	planned_route()->shut_down(is_entered);
 	sampling_leave();
 	if (is_entered) {
-		sweep_release();
+		cache_release(hold.context);
 		context_leave();
 	}
 	hold.context = NULL;
 	is_in_pass = false;
 	lease_give_back();
+	exit_handler_renew();
 }
 
 const struct context *counters_holder(void)
@@ -140,7 +143,10 @@ bool counters_are_stopped(void)
 
 bool counters_start_pass(void)
 {
-	return is_in_pass = current_route()->start_pass();
+	is_in_pass = current_route()->start_pass();
+	if (hold.source_pass)
+		exit_handler_renew();
+	return is_in_pass;
 }
 
 static bool stop_pass(bool is_first, unsigned launch_count)

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "agent/cuda/context.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/route.h"
 #include "agent/device_report.h"
 #include "agent/threads.h"
@@ -94,12 +96,15 @@ static void introduce(struct device *device, CUcontext context)
 		report.message.why_no_counts = "this CUPTI cannot count instructions";
 	if (!api.has_warp_sampling)
 		report.message.why_no_samples = "this CUPTI cannot sample warps";
-	if (may_take_context_route() || api_why_no_replay()) {
+	if (context_is_exiting) {
+		report.message.counter_refusal = WHY_EXITING;
+	} else if (may_take_context_route() || api_why_no_replay()) {
 		struct thread_name own = threads_claim_new();
 
 		report.message.counter_refusal =
 			(char *)context_route_probe(context, device->ordinal, &chip);
 		threads_stop_claiming(own);
+		exit_handler_renew();
 	}
 	report.message.chip = (char *)chip;
 
@@ -131,6 +136,14 @@ const struct device *device_of_current(CUcontext context)
 	CUdevice ordinal;
 
 	return api.cuCtxGetDevice(&ordinal) ? NULL : find(ordinal, context);
+}
+
+bool device_of_current_is_known(void)
+{
+	CUdevice ordinal;
+
+	return !api.cuCtxGetDevice(&ordinal) && ordinal >= 0 && ordinal < DEVICES_MAX &&
+	       devices[ordinal].plan;
 }
 
 const Acu__DevicePlan *device_for_trace(uintptr_t ordinal)

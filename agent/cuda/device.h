@@ -18,5 +18,8 @@ struct device {
 /* The current context's device, which the worker hears of on first use. NULL if that fails. */
 const struct device *device_of_current(CUcontext context);
 
+/* If so, device_of_current() does nothing that could spoil a stream capture. */
+bool device_of_current_is_known(void);
+
 /* A trace_device_fn. */
 const Acu__DevicePlan *device_for_trace(uintptr_t ordinal);

@@ -19,6 +19,11 @@ void flush_carry_out(void)
 	under_way--;
 }
 
+bool flush_is_under_way(void)
+{
+	return under_way > 0;
+}
+
 void flush_await(void)
 {
 	for (int64_t end = clock_now_ns() + PATIENCE_NS; under_way && clock_now_ns() < end;)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "proto/support/clock.h"
 
 /* How long the GPU gets to go idle, where a flush can be put off. */
@@ -12,6 +14,8 @@
 /* Needs the gate. Then give the gate up and call flush_carry_out(). */
 void flush_announce(void);
 void flush_carry_out(void);
+
+bool flush_is_under_way(void);
 
 /* Waits, for a bounded time, for those that were announced. Call it without the gate. */
 void flush_await(void);

@@ -1,9 +1,7 @@
 #include "agent/cuda/hazard.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "agent/cuda/memory.h"
+#include "agent/cuda/pageable.h"
 
 static const char *hazard_of_region(const struct context *context, const struct region *region)
 {
@@ -13,21 +11,14 @@ static const char *hazard_of_region(const struct context *context, const struct 
 		return "not replayed, as it reaches memory shared with another process";
 	return memory_is_visible(region, context)
 		       ? NULL
-		       : "not replayed, as it reaches memory of another context";
-}
-
-static bool is_host_address(CUdeviceptr address)
-{
-	size_t page = getpagesize();
-
-	return !msync((void *)(address / page * page), page, MS_ASYNC);
+		       : "not replayed, as it reaches memory of another context or device";
 }
 
 /*
  * Only for parameters that are one word. The padding of larger ones is often stack litter, which is
  * full of the driver's own addresses.
  */
-static const char *hazard_of_unmapped(const struct context *context, CUdeviceptr address)
+static const char *hazard_of_unmapped(CUdeviceptr address)
 {
 	CUdeviceptr start;
 	size_t size;
@@ -36,8 +27,6 @@ static const char *hazard_of_unmapped(const struct context *context, CUdeviceptr
 		return NULL;
 	if (!api.cuMemGetAddressRange(&start, &size, address))
 		return "not replayed, as it reaches memory of unknown origin";
-	if (context->device->reaches_pageable_memory && is_host_address(address))
-		return "not replayed, as it reaches ordinary host memory";
 	return NULL;
 }
 
@@ -58,7 +47,7 @@ static const char *hazard_of_launch(const struct context *context, const struct 
 		if (parameter->size == sizeof(CUdeviceptr) &&
 		    parameter->offset % sizeof(CUdeviceptr) == 0)
 			hazard = hazard_of_unmapped(
-				context, step_word(step, parameter->offset / sizeof(CUdeviceptr)));
+				step_word(step, parameter->offset / sizeof(CUdeviceptr)));
 	}
 	return hazard;
 }
@@ -81,6 +70,10 @@ static const char *hazard_of_extent(const struct context *context, CUdeviceptr s
 
 static const char *hazard_of_part(const struct context *context, const struct step *part)
 {
+	if (context->device->reaches_pageable_memory && part->arguments &&
+	    pageable_is_pointed_to(part->arguments,
+				   part->kernel ? part->kernel->parameter_bytes : part->bytes))
+		return "not replayed, as it may reach ordinary host memory";
 	if (part->kernel)
 		return hazard_of_launch(context, part);
 

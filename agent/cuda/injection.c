@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "agent/cuda/calls.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/intercept.h"
 #include "agent/cuda/modules.h"
 #include "agent/cuda/retirement.h"
@@ -59,19 +59,6 @@ static void on_exit_of_process(void)
 	thread->is_in_agent = false;
 }
 
-static void add_exit_handler(void)
-{
-	atexit(on_exit_of_process);
-}
-
-/* Exit handlers run last to first, and CUPTI adds its own when it starts to measure. */
-static void finish_before_cupti_does(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, add_exit_handler);
-}
-
 static bool on_tick(void)
 {
 	this_thread()->is_in_agent = true;
@@ -111,8 +98,6 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			intercept_enter(id, call, &thread->pending);
 	} else if (thread->call_depth && !--thread->call_depth) {
 		intercept_exit(id, call, &thread->pending);
-		if (is_recorded_or_timed(thread->pending.disposition))
-			finish_before_cupti_does();
 	}
 }
 
@@ -132,7 +117,7 @@ static void on_context(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 		return;
 	if (settings->trace_kinds) {
 		tracer_on_context(resource->context, is_created);
-		finish_before_cupti_does();
+		exit_handler_renew();
 	} else {
 		(is_created ? intercept_context_created
 			    : intercept_context_ending)(resource->context);
@@ -188,21 +173,24 @@ static void start(void)
 	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
 	threads_stop_claiming(own);
 	if (result || !calls_subscribe(subscriber)) {
-		link_note("A process is not profiled: CUPTI takes no callbacks (%s). Another "
-			  "profiler may be loaded in it.",
-			  api_result_name(result));
+		link_note_unprofiled(
+			"CUPTI takes no callbacks (%s). Another profiler may be loaded "
+			"in it",
+			api_result_name(result));
 		return;
 	}
 	if (settings->trace_kinds && !tracer_start()) {
 		calls_unsubscribe(subscriber);
 		return;
 	}
+	if (settings->trace_kinds)
+		tracer_follow_work(subscriber);
 	watch_resources(welcome->has_opaque_modules);
 	if (!settings->trace_kinds && span_is_the_unit() && settings->filter->n_includes)
 		ranges_watch(on_range_change);
 	rival_watch();
 	pthread_atfork(NULL, NULL, on_fork);
-	atexit(on_exit_of_process);
+	exit_handler_install(on_exit_of_process);
 	ticker_start(on_tick);
 }
 

@@ -1,5 +1,7 @@
 #include "agent/cuda/intercept.h"
 
+#include "agent/cuda/cache.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/launch_call.h"
@@ -8,11 +10,15 @@
 #include "agent/cuda/retirement.h"
 #include "agent/cuda/rival.h"
 #include "agent/cuda/round.h"
+#include "agent/cuda/sighting.h"
+#include "agent/cuda/snapshot.h"
+#include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/own_run.h"
 #include "agent/cuda/span.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
 #include "agent/cuda/window.h"
+#include "agent/exit.h"
 #include "agent/filter.h"
 #include "agent/link.h"
 #include "agent/timed_launches.h"
@@ -37,10 +43,13 @@ static void make_room(size_t bytes)
 {
 	size_t free_bytes, total_bytes;
 
-	if (counters_holder() &&
-	    (api.cuMemGetInfo(&free_bytes, &total_bytes) || free_bytes < bytes ||
-	     free_bytes - bytes < ALLOCATION_MARGIN_BYTES))
-		stand_down("the program needed the memory that measuring it took");
+	if (!(counters_holder() || (settings->flush_caches && api.has_memory)) ||
+	    context_capture_count ||
+	    (!api.cuMemGetInfo(&free_bytes, &total_bytes) && free_bytes >= bytes &&
+	     free_bytes - bytes >= ALLOCATION_MARGIN_BYTES))
+		return;
+	stand_down("the program needed the memory that measuring it took");
+	context_visit_all(cache_release);
 }
 
 static enum disposition enter_transfer(enum call_kind kind, const CUpti_CallbackData *call,
@@ -76,7 +85,7 @@ static enum disposition enter_unprofiled_launch(const CUpti_CallbackData *call)
 	if (span_is_open())
 		return MARKED;
 	if (filter_is_on() && !has_said_so)
-		link_note("Launches made by %s are not profiled.", call->functionName);
+		link_note_loss("Launches made by %s are not profiled.", call->functionName);
 	has_said_so |= filter_is_on();
 	filter_count(VERDICT_UNSUPPORTED);
 	return MARKED;
@@ -137,6 +146,10 @@ static enum disposition decide(enum call_kind kind, CUpti_CallbackId id,
 		return MARKED;
 	case CALL_BEGIN_CAPTURE:
 		stand_down("it begins a stream capture, which a range must not");
+		/* A device cannot be introduced during the capture, when other streams may launch.
+		 */
+		if (filter_is_on() && !filter_is_spent(0))
+			sighting_find_context(&(struct sighting){ .call = call });
 		context_capture_count++;
 		return MARKED;
 	case CALL_FOREIGN_WORK:
@@ -155,13 +168,26 @@ static bool is_followed(const struct call_rule *rule)
 	return rule->serves_timing || !api_why_no_replay();
 }
 
+/* A call in progress may be a launch that has been accepted, but not yet handed on. */
+static void say_goodbye_if_done(void)
+{
+	if (gate_is_quiet() && !gate_has_waiters() && !window_is_open() && !span_is_open() &&
+	    !timed_launches_are_waiting() && !flush_is_under_way())
+		link_say_goodbye(LINK_CUDA);
+}
+
 static void unlock_and_collect(bool wants_to)
 {
 	bool collects = wants_to && timing_prepare_to_collect();
 
+	say_goodbye_if_done();
 	gate_unlock();
-	if (collects)
-		timing_collect();
+	if (!collects)
+		return;
+	timing_collect();
+	gate_lock();
+	say_goodbye_if_done();
+	gate_unlock();
 }
 
 void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
@@ -213,6 +239,12 @@ static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call,
 			filter_take_back();
 		(has_succeeded ? window_commit : window_cancel)(&pending->step, launch);
 		break;
+	case DESCRIBED:
+		if (has_succeeded)
+			timed_launches_report(launch);
+		else
+			filter_take_back();
+		break;
 	case SAMPLED:
 		own_run_end(has_succeeded);
 		/* fall through */
@@ -259,9 +291,14 @@ void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call,
 		rule->after(call);
 	if (rule->kind == CALL_UNLOAD)
 		memory_distrust_globals();
+	if (context_is_exiting && call_launches(rule->kind))
+		exit_handler_renew();
+	if (settings->flush_caches && call_waits(rule->kind) && has_nothing_to_do() &&
+	    !context_capture_count && !context_may_be_stalled)
+		context_visit_all(cache_release);
 
-	bool retires = retirement_is_wanted() && !is_finished && has_nothing_to_do() &&
-		       retirement_is_safe(rule->kind);
+	bool retires = retirement_is_wanted() && !is_finished && !context_is_exiting &&
+		       has_nothing_to_do() && retirement_is_safe(rule->kind);
 	is_finished |= retires;
 	unlock_and_collect(call_waits(rule->kind));
 	if (retires)
@@ -293,6 +330,10 @@ void intercept_context_ending(CUcontext context)
 	span_meet_context_end("the end of a context");
 	if (is_in_use)
 		stand_down(NULL);
+
+	struct context *known = context_find(context);
+	if (known)
+		instruction_counter_leave_context(known);
 	memory_remove_context(context);
 	context_forget(context);
 	gate_unlock();
@@ -301,7 +342,7 @@ void intercept_context_ending(CUcontext context)
 bool intercept_tick(void)
 {
 	gate_lock();
-	if (!is_finished && !context_capture_count) {
+	if (!is_finished && !context_is_exiting && !context_capture_count) {
 		window_tick();
 		round_tick();
 		timing_tick();
@@ -313,7 +354,7 @@ bool intercept_tick(void)
 	if (is_finished)
 		watchdog_retire();
 
-	bool goes_on = !is_finished;
+	bool goes_on = !is_finished && !context_is_exiting;
 	unlock_and_collect(goes_on);
 	return goes_on;
 }
@@ -321,16 +362,22 @@ bool intercept_tick(void)
 void intercept_finish(void)
 {
 	gate_lock();
-	bool was_finished = is_finished;
-	is_finished = true;
-	stand_down(NULL);
-	gate_unlock();
-	if (was_finished)
+	if (is_finished) {
+		gate_unlock();
 		return;
+	}
+	exit_begin();
+	context_is_exiting = true;
+	stand_down(NULL);
+	context_visit_all(instruction_counter_leave_device);
+	snapshot_free_host_copies();
+	gate_unlock();
 	for (int64_t end = clock_now_ns() + FINAL_DRAIN_NS;
 	     timed_launches_are_waiting() && clock_now_ns() < end; clock_sleep_ns(NS_PER_MS)) {
 		gate_lock();
 		unlock_and_collect(true);
 	}
-	timing_stop();
+	timing_give_up();
+	flush_await();
+	link_say_goodbye(LINK_CUDA);
 }

@@ -19,5 +19,5 @@ void intercept_context_ending(CUcontext context);
 /* Returns false once there is nothing more to do in this process. */
 bool intercept_tick(void);
 
-/* Reports what is pending and lets every later call through. */
+/* For each run of the exit handler. Reports what is pending; later launches are only timed. */
 void intercept_finish(void);

@@ -1,5 +1,6 @@
 #include "agent/cuda/launch_call.h"
 
+#include "agent/cuda/cache.h"
 #include "agent/cuda/graph.h"
 #include "agent/cuda/hazard.h"
 #include "agent/cuda/nodes.h"
@@ -10,18 +11,35 @@
 #include "agent/cuda/window.h"
 #include "agent/filter.h"
 #include "agent/link.h"
-#include "agent/timed_launches.h"
 
-static void explain_capture(CUstream stream)
+static void lose(const char *why)
 {
-	static bool has_said_so;
+	link_note_loss("Some launches are not profiled: %s.", why);
+	filter_count(VERDICT_UNSUPPORTED);
+}
+
+static enum disposition describe_during_capture(const struct sighting *seen, struct launch *launch)
+{
+	sighting_describe(seen, launch);
+	launch->shortfall = "another stream was being captured, which measuring would have spoilt";
+	return DESCRIBED;
+}
+
+/* What goes into the capture itself is no launch. */
+static enum disposition take_during_capture(struct sighting *seen, struct launch *launch)
+{
 	CUstreamCaptureStatus status;
 
-	if (has_said_so || !filter_is_on() || api.cuStreamIsCapturing(stream, &status) ||
-	    status != CU_STREAM_CAPTURE_STATUS_NONE)
-		return;
-	has_said_so = true;
-	link_note("Launches made while another stream is being captured are not profiled.");
+	if (api.cuStreamIsCapturing(seen->request.config.hStream, &status) ||
+	    status != CU_STREAM_CAPTURE_STATUS_NONE || !filter_is_on_for_launch())
+		return MARKED;
+	if (seen->request.graph && !graph_profiling_is_on())
+		filter_count(VERDICT_UNSUPPORTED);
+	else if (!sighting_identify(seen))
+		lose("they came while another stream was being captured");
+	else if (sighting_passes_filter(seen, launch))
+		return describe_during_capture(seen, launch);
+	return MARKED;
 }
 
 /* Returns why the launch gets no counters, or NULL once a window has admitted it. */
@@ -42,8 +60,11 @@ static enum disposition take_timed(const struct sighting *seen, struct launch *l
 
 	if (is_sampled)
 		launch->readings_serial = own_run_next_serial();
-	if (!timing_add(seen->call->correlationId, launch))
-		return IGNORED;
+	if (!timing_add(seen->call->correlationId, launch)) {
+		launch->shortfall = "CUPTI would not time it";
+		return DESCRIBED;
+	}
+	cache_evict_if_asked(seen->context, seen->request.config.hStream);
 	if (!is_sampled)
 		return TIMED;
 	own_run_begin(seen->context, launch);
@@ -73,26 +94,25 @@ static enum disposition measure(const struct sighting *seen, struct pending_call
 		return take_timed(seen, launch);
 	if (!launch->shortfall)
 		launch->shortfall = "its graph has no kernel to time";
-	timed_launches_report(launch);
-	return MARKED;
+	return DESCRIBED;
 }
 
 static enum disposition take_accepted(struct sighting *seen, struct pending_call *pending)
 {
-	enum disposition disposition = IGNORED;
-
 	/* The wait gives up the gate, so what was looked up must be looked up again. */
 	if (seen->context->device->plan->passes || seen->context->device->plan->samples_warps)
 		sighting_wait_for_other_calls();
-	if (!context_capture_count && sighting_identify(seen) &&
-	    context_enter(seen->context->handle)) {
-		disposition = measure(seen, pending);
-		context_leave();
+	seen->kernel = NULL;
+	if (!sighting_identify(seen) || !context_enter(seen->context->handle)) {
+		filter_take_back();
+		return MARKED;
 	}
-	if (disposition != IGNORED)
-		return disposition;
-	filter_take_back();
-	return MARKED;
+
+	enum disposition disposition = context_capture_count
+					       ? describe_during_capture(seen, &pending->launch)
+					       : measure(seen, pending);
+	context_leave();
+	return disposition;
 }
 
 /* A few launches that the filters leave out cost less to replay than a second window would. */
@@ -139,7 +159,7 @@ enum disposition launch_call_enter(CUpti_CallbackId id, const CUpti_CallbackData
 	if (!sighting_read(&seen, id, call))
 		return MARKED;
 	if (context_capture_count) {
-		explain_capture(seen.request.config.hStream);
+		disposition = take_during_capture(&seen, &pending->launch);
 	} else if (!filter_is_on_for_launch()) {
 		if (counters_holder())
 			sighting_identify(&seen);

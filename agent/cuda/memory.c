@@ -142,29 +142,33 @@ struct region *memory_find(CUdeviceptr address)
 		       : NULL;
 }
 
+const struct region *memory_first_ending_after(CUdeviceptr address)
+{
+	return regions.items + first_ending_after(address);
+}
+
 struct region *memory_regions(size_t *count)
 {
 	*count = regions.count;
 	return regions.items;
 }
 
-static bool belongs_to(const struct region *region, const struct context *context)
-{
-	return region->device == context->device->ordinal &&
-	       (!region->context || region->context == context->handle);
-}
-
 bool memory_is_visible(const struct region *region, const struct context *context)
 {
+	bool is_own = region->context == context->handle;
 	CUdeviceptr address;
 
-	/* Reading memory that this context has not mapped would end it. */
-	if (region->kind == REGION_PINNED && region->context != context->handle)
-		return !api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-						  region->start) &&
-		       address == region->start;
-	return memory_is_the_hosts(region) ||
-	       (region->kind != REGION_READ_ONLY && belongs_to(region, context));
+	if (region->kind == REGION_MANAGED)
+		return true;
+	if (region->kind != REGION_PINNED) {
+		if (region->kind == REGION_READ_ONLY || region->device != context->device->ordinal)
+			return false;
+		is_own |= !region->context;
+	}
+	/* Contexts on one device reach each other's memory. Reading any other would end ours. */
+	return is_own || (!api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+						     region->start) &&
+			  address == region->start);
 }
 
 uint64_t memory_last_serial(void)

@@ -50,6 +50,9 @@ void memory_drop_stale_globals(void);
 /* Pointers to regions last until the map changes. */
 struct region *memory_find(CUdeviceptr address);
 
+/* The end of all regions if there is none. */
+const struct region *memory_first_ending_after(CUdeviceptr address);
+
 /* All regions, in address order. */
 struct region *memory_regions(size_t *count);
 

@@ -1,10 +1,8 @@
 #include "agent/cuda/memory_calls.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "agent/cuda/kernel.h"
 #include "agent/cuda/memory.h"
+#include "agent/mappings.h"
 #include "agent/vector.h"
 
 /* Physical allocations that another process or device can reach too. */
@@ -64,15 +62,49 @@ static void after_add_kernel_node(const CUpti_CallbackData *call)
 	notice_node(call, parameters->nodeParams->func, parameters->nodeParams->kern);
 }
 
-static void after_add_node(const CUpti_CallbackData *call)
+static void after_add_kernel_node_v1(const CUpti_CallbackData *call)
 {
-	const CUgraphNodeParams *node =
-		((const cuGraphAddNode_v2_params *)call->functionParams)->nodeParams;
+	const cuGraphAddKernelNode_params *parameters = call->functionParams;
 
+	notice_node(call, parameters->nodeParams->func, NULL);
+}
+
+static void after_set_kernel_node(const CUpti_CallbackData *call)
+{
+	const cuGraphKernelNodeSetParams_v2_params *parameters = call->functionParams;
+
+	notice_node(call, parameters->nodeParams->func, parameters->nodeParams->kern);
+}
+
+static void after_set_kernel_node_v1(const CUpti_CallbackData *call)
+{
+	const cuGraphKernelNodeSetParams_params *parameters = call->functionParams;
+
+	notice_node(call, parameters->nodeParams->func, NULL);
+}
+
+static void notice_any_node(const CUpti_CallbackData *call, const CUgraphNodeParams *node)
+{
 	if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
 		after_graph_alloc(call);
 	else if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
 		notice_node(call, node->kernel.func, node->kernel.kern);
+}
+
+static void after_add_node(const CUpti_CallbackData *call)
+{
+	notice_any_node(call, ((const cuGraphAddNode_v2_params *)call->functionParams)->nodeParams);
+}
+
+static void after_add_node_v1(const CUpti_CallbackData *call)
+{
+	notice_any_node(call, ((const cuGraphAddNode_params *)call->functionParams)->nodeParams);
+}
+
+static void after_set_node(const CUpti_CallbackData *call)
+{
+	notice_any_node(call,
+			((const cuGraphNodeSetParams_params *)call->functionParams)->nodeParams);
 }
 
 static void after_alloc_async(const CUpti_CallbackData *call)
@@ -132,25 +164,12 @@ static void share_range(CUdeviceptr start, size_t size)
 	}
 }
 
-/* True in doubt. */
-static bool is_in_shared_mapping(uintptr_t start, size_t size)
+static bool spares_range(const struct mapping *mapping, void *range)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
-	bool is_shared = !maps;
-	char *line = NULL;
-	size_t capacity;
+	const struct region *region = range;
 
-	while (!is_shared && getline(&line, &capacity, maps) > 0) {
-		char *rest;
-		uintptr_t low = strtoul(line, &rest, 16);
-		uintptr_t high = strtoul(rest + 1, &rest, 16);
-
-		is_shared = low < start + size && start < high && rest[strlen(" rwx")] == 's';
-	}
-	free(line);
-	if (maps)
-		fclose(maps);
-	return is_shared;
+	return !mapping->is_shared || mapping->start >= region->start + region->size ||
+	       region->start >= mapping->end;
 }
 
 static void after_host_register(const CUpti_CallbackData *call)
@@ -165,7 +184,8 @@ static void after_host_register(const CUpti_CallbackData *call)
 		return;
 	}
 	memory_add_allocation(host, parameters->bytesize, call->context, false);
-	if (is_in_shared_mapping(host, parameters->bytesize) &&
+	if (!mappings_visit(spares_range,
+			    &(struct region){ .start = host, .size = parameters->bytesize }) &&
 	    !api.cuPointerGetAttribute(&address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, host))
 		share_range(address, 1);
 }
@@ -301,6 +321,29 @@ static void after_external_memory(const CUpti_CallbackData *call)
 	memory_give_up("not replayed, as the program has memory that belongs to another API");
 }
 
+static void after_untracked_memory(const CUpti_CallbackData *call)
+{
+	(void)call;
+	memory_give_up("not replayed, as the program has memory of unknown origin");
+}
+
+/* It is the form of the pointer attribute that covers every allocation. */
+static void after_set_context_flags(const CUpti_CallbackData *call)
+{
+	if (((const cuCtxSetFlags_params *)call->functionParams)->flags & CU_CTX_SYNC_MEMOPS)
+		memory_give_up("not replayed, as the program lets a network card reach its memory");
+}
+
+/* Pages that have moved to the GPU escape the counter of accesses to the host. */
+static void after_migration(const CUpti_CallbackData *call)
+{
+	/* Every call that prefetches or advises on one range begins with its address. */
+	if (api.cuPointerGetAttribute(&(unsigned){ 0 }, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+				      *(const CUdeviceptr *)call->functionParams))
+		memory_give_up(
+			"not replayed, as the program moves ordinary host memory to the GPU");
+}
+
 static void after_green_context(const CUpti_CallbackData *call)
 {
 	(void)call;
@@ -342,14 +385,36 @@ const struct call_rule memory_call_rules[] = {
 	{ "MemPoolSetAccess", .after = after_peer_access },
 	{ "MulticastAddDevice", .after = after_peer_access },
 	{ "MulticastBindAddr", .after = after_peer_access },
+	{ "MulticastBindAddr_v2", .after = after_peer_access },
 	{ "MulticastBindMem", .after = after_peer_access },
+	{ "MulticastBindMem_v2", .after = after_peer_access },
 	{ "GraphAddMemAllocNode", .after = after_graph_alloc },
 	{ "GraphAddKernelNode_v2", .after = after_add_kernel_node },
+	{ "GraphAddKernelNode", .after = after_add_kernel_node_v1 },
+	{ "GraphKernelNodeSetParams_v2", .after = after_set_kernel_node },
+	{ "GraphKernelNodeSetParams", .after = after_set_kernel_node_v1 },
 	{ "GraphAddNode_v2", .after = after_add_node },
+	{ "GraphAddNode", .after = after_add_node_v1 },
+	{ "GraphNodeSetParams", .after = after_set_node },
 	{ "SurfObjectCreate", .after = after_surface },
 	{ "SurfRefSetArray", .after = after_surface },
 	{ "GraphicsMapResources", .after = after_external_memory },
 	{ "ImportExternalMemory", .after = after_external_memory },
+	{ "GLMapBufferObject", .after = after_external_memory },
+	{ "GLMapBufferObject_v2", .after = after_external_memory },
+	{ "GLMapBufferObjectAsync", .after = after_external_memory },
+	{ "GLMapBufferObjectAsync_v2", .after = after_external_memory },
+	{ "GraphicsEGLRegisterImage", .after = after_external_memory },
+	{ "EGLStreamConsumerAcquireFrame", .after = after_external_memory },
+	{ "EGLStreamProducerPresentFrame", .after = after_external_memory },
+	{ "StreamCreateForCaptureToCig", .after = after_external_memory },
+	{ "MemAdvise", .after = after_migration },
+	{ "MemAdvise_v2", .after = after_migration },
+	{ "MemPrefetchAsync", .after = after_migration },
+	{ "MemPrefetchAsync_v2", .after = after_migration },
+	{ "MemAllocHost", .after = after_untracked_memory },
+	{ "MemHostAlloc_v2", .after = after_untracked_memory },
+	{ "CtxSetFlags", .after = after_set_context_flags },
 	{ "GreenCtxCreate", .after = after_green_context },
 	{ 0 },
 };

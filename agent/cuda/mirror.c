@@ -1,7 +1,6 @@
 #include "agent/cuda/mirror.h"
 
 #include "agent/cuda/patch.h"
-#include "agent/threads.h"
 
 #define COPIES 3
 #define SURPRISES_MAX 64
@@ -15,7 +14,6 @@ static struct {
 	struct context *context;
 	/* One for each region. */
 	VECTOR(struct patch_job) jobs;
-	int64_t others_time_ns;
 } mirror;
 
 static CUdeviceptr surprises[SURPRISES_MAX];
@@ -28,6 +26,11 @@ void mirror_remember(CUdeviceptr address)
 	if (region &&
 	    (!surprise_count || surprises[(surprise_count - 1) % SURPRISES_MAX] != region->start))
 		surprises[surprise_count++ % SURPRISES_MAX] = region->start;
+}
+
+bool mirror_is_in_use(void)
+{
+	return mirror.jobs.count > 0;
 }
 
 bool mirror_covers(const struct region *region)
@@ -77,8 +80,6 @@ static bool copy_live(const struct patch_job *job, CUdeviceptr to)
 
 const char *mirror_before_run(void)
 {
-	if (mirror.jobs.count)
-		mirror.others_time_ns = threads_others_time_ns();
 	for (size_t i = 0; i < mirror.jobs.count; i++)
 		if (!copy_live(&mirror.jobs.items[i], mirror.jobs.items[i].before))
 			return gpu_failed;
@@ -94,8 +95,6 @@ const char *mirror_after_run(void)
 	for (size_t i = 0; i < mirror.jobs.count; i++)
 		if (!copy_live(&mirror.jobs.items[i], mirror.jobs.items[i].after))
 			return gpu_failed;
-	if (mirror.others_time_ns < 0 || mirror.others_time_ns != threads_others_time_ns())
-		return "not replayed, as another thread may have used its pinned or managed memory";
 	return NULL;
 }
 

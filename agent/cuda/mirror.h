@@ -10,12 +10,13 @@
 
 /* Takes the room for its copies from `budget`. */
 const char *mirror_open(struct context *context, const struct step *step, size_t *budget);
+bool mirror_is_in_use(void);
 bool mirror_covers(const struct region *region);
 
 /* The memory here changed although no argument pointed to it. Later mirrors cover it. */
 void mirror_remember(CUdeviceptr address);
 
-/* Call these right around the program's own run. The second proves who made the changes. */
+/* Call these right around the program's own run. */
 const char *mirror_before_run(void);
 const char *mirror_after_run(void);
 

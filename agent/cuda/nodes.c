@@ -79,6 +79,9 @@ static uint64_t key_of(const struct pending_call *pending, size_t index, uint32_
 static void time_nodes(struct pending_call *pending, uint32_t correlation_id, const char *why)
 {
 	counters_release();
+	if (settings->flush_caches)
+		link_note_warm_caches(
+			"the nodes of a graph that is only timed run without a pause");
 	for (size_t i = 0; i < pending->step.parts.count; i++) {
 		struct launch *launch = &pending->nodes[i].launch;
 
@@ -87,6 +90,9 @@ static void time_nodes(struct pending_call *pending, uint32_t correlation_id, co
 		launch->shortfall = why;
 		if (!timing_add(key_of(pending, i, correlation_id), launch) &&
 		    !launch->is_passenger) {
+			link_note_loss(
+				"Some nodes of graphs are not profiled: CUPTI would not time "
+				"them.");
 			launch->is_passenger = true;
 			filter_take_back();
 		}
@@ -123,7 +129,7 @@ static void explain_unread(const char *why)
 	static bool has_said_so;
 
 	if (!has_said_so)
-		link_note("The nodes of a graph launch are not profiled: %s.", why);
+		link_note_loss("The nodes of a graph launch are not profiled: %s.", why);
 	has_said_so = true;
 	filter_count(VERDICT_UNSUPPORTED);
 }
@@ -135,8 +141,11 @@ enum disposition nodes_enter(struct sighting *seen, struct pending_call *pending
 	if (filter_is_spent(0))
 		return MARKED;
 	sighting_wait_for_other_calls();
-	if (context_capture_count || !sighting_identify(seen) ||
-	    !context_enter(seen->context->handle))
+	if (context_capture_count) {
+		explain_unread("another stream was being captured");
+		return MARKED;
+	}
+	if (!sighting_identify(seen) || !context_enter(seen->context->handle))
 		return MARKED;
 	sighting_to_step(seen, &pending->step);
 	pending->nodes = calloc(pending->step.parts.count + 1, sizeof(*pending->nodes));

@@ -8,6 +8,8 @@ enum disposition {
 	IGNORED,
 	/* These run outside the gate, and only leave a mark. */
 	MARKED,
+	/* A launch that is reported with its shape and a reason, and no more. */
+	DESCRIBED,
 	TIMED,
 	TIMED_NODES,
 	SPANNED,
@@ -32,9 +34,4 @@ struct pending_call {
 static inline bool keeps_gate(enum disposition disposition)
 {
 	return disposition >= GATED;
-}
-
-static inline bool is_recorded_or_timed(enum disposition disposition)
-{
-	return disposition > MARKED && disposition != GATED;
 }

@@ -2,6 +2,8 @@
 
 #include "agent/cuda/context.h"
 #include "agent/cuda/gate.h"
+#include "agent/cuda/snapshot.h"
+#include "agent/cuda/source/instrument.h"
 #include "proto/support/clock.h"
 
 #define DRAIN_NS (200 * NS_PER_US)
@@ -30,6 +32,10 @@ bool retirement_is_safe(enum call_kind kind)
 		return false;
 	may_try_at_launch = false;
 	is_under_way = context_drain_all(clock_now_ns() + DRAIN_NS);
+	if (is_under_way) {
+		context_visit_all(instruction_counter_leave_device);
+		snapshot_free_host_copies();
+	}
 	return is_under_way;
 }
 

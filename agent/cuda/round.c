@@ -1,7 +1,8 @@
 #include "agent/cuda/round.h"
 
+#include "agent/cuda/cache.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/gate.h"
-#include "agent/cuda/mirror.h"
 #include "agent/cuda/rotation.h"
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/source/source_passes.h"
@@ -123,8 +124,7 @@ static bool chill_caches(void)
 {
 	if (!round_now.will_replay && !settings->flush_caches)
 		return true;
-	return (state.has_tools && sweep_evict_caches(round_now.context)) ||
-	       !settings->flush_caches;
+	return (state.has_tools && cache_evict(round_now.context)) || !settings->flush_caches;
 }
 
 static bool start_pass(void)
@@ -171,8 +171,8 @@ const char *round_open(const struct round_plan *plan)
 	if (why) {
 		state.must_release = true;
 		round_close();
-	} else {
-		round_give_up(mirror_before_run());
+	} else if (round_now.will_replay) {
+		round_give_up(snapshot_before_run());
 	}
 	return why;
 }
@@ -220,7 +220,8 @@ void round_end_first_run(void)
 {
 	bool is_counted = state.first_run != FIRST_RUN_UNCOUNTED;
 
-	round_give_up(mirror_after_run());
+	if (round_now.will_replay)
+		round_give_up(snapshot_after_run());
 	if (is_counted ? !counters_stop_first_pass(round_now.launch_count)
 		       : api.cuCtxSynchronize() != CUDA_SUCCESS)
 		round_spoil("the GPU failed during the first pass");
@@ -301,8 +302,7 @@ void round_report(const struct replay *replay)
 	if (round_now.will_replay)
 		end.source_shortfall = (char *)source_passes_make(replay, replay_once_more);
 	if (is_replayed && !snapshot_restore())
-		link_note("A replay changed memory that could not be put back, because a launch "
-			  "behaved differently when repeated. The program's results may be wrong.");
+		link_abandon_program("a replay changed its memory, and that could not be undone");
 	end.first_pass = round_now.pass;
 	end.shortfall = (char *)round_now.shortfall;
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
@@ -321,6 +321,7 @@ void round_close(void)
 	round_now.context = NULL;
 	state.are_counters_due = false;
 	state.closed_ns = clock_now_ns();
+	exit_handler_renew();
 }
 
 bool round_depends_on_attribute(CUfunction function, CUfunction_attribute attribute, int value)
@@ -347,6 +348,7 @@ void round_tick(void)
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	bool lease_wanted;
 
+	snapshot_tick();
 	if (round_now.context || !counters_holder())
 		return;
 	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);

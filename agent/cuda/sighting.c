@@ -4,6 +4,7 @@
 #include "agent/cuda/graph_steps.h"
 #include "agent/cuda/memory.h"
 #include "agent/filter.h"
+#include "agent/link.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -26,7 +27,8 @@ bool sighting_find_context(struct sighting *seen)
 	struct context *context = seen->context = handle ? context_find(handle) : NULL;
 
 	if (context && !context->device && context_enter(handle)) {
-		context->device = device_of_current(handle);
+		if (!context_capture_count || device_of_current_is_known())
+			context->device = device_of_current(handle);
 		context_leave();
 	}
 	return context && context->device;
@@ -40,6 +42,10 @@ bool sighting_identify(struct sighting *seen)
 		return (seen->function = function_intern(GRAPH_FUNCTION_NAME)) != NULL;
 
 	struct kernel *kernel = kernel_notice(seen->context->handle, seen->request.handle);
+	/* Inspecting it would load its module, which could spoil a capture. */
+	if (kernel && !kernel->function && context_capture_count)
+		return seen->call->symbolName &&
+		       (seen->function = function_intern(seen->call->symbolName)) != NULL;
 	if (kernel && !kernel->function && context_enter(seen->context->handle)) {
 		if (!api_why_no_replay())
 			memory_drop_stale_globals();
@@ -75,7 +81,10 @@ bool sighting_passes_filter(const struct sighting *seen, struct launch *launch)
 				   .block = { config->blockDimX, config->blockDimY,
 					      config->blockDimZ },
 				   .resources = ACU__RESOURCES__INIT };
-	return filter_accepts(seen->context->device->plan, seen->function, launch);
+	if (!filter_accepts(seen->context->device->plan, seen->function, launch))
+		return false;
+	link_expect_more(LINK_CUDA);
+	return true;
 }
 
 void sighting_describe(const struct sighting *seen, struct launch *launch)
@@ -87,7 +96,9 @@ void sighting_describe(const struct sighting *seen, struct launch *launch)
 
 	launch->stream = stream_id_of(seen);
 	if (!kernel) {
-		launch->unit = seen->request.graph ? ACU__UNIT__GRAPH : ACU__UNIT__RANGE;
+		launch->unit = seen->request.graph    ? ACU__UNIT__GRAPH
+			       : seen->request.handle ? ACU__UNIT__KERNEL
+						      : ACU__UNIT__RANGE;
 		launch->resources = launch_blank().resources;
 		return;
 	}
@@ -124,6 +135,8 @@ void sighting_wait_for_other_calls(void)
 
 const char *sighting_why_no_counters(void)
 {
+	if (context_is_exiting)
+		return WHY_EXITING;
 	if (context_has_green_ones)
 		return "the program uses green contexts, so its launches are only timed";
 	return gate_is_quiet() ? NULL

@@ -1,66 +1,76 @@
 #include "agent/cuda/snapshot.h"
 
 #include "agent/cuda/mirror.h"
+#include "agent/cuda/pageable.h"
+#include "agent/cuda/reach.h"
 #include "agent/cuda/sweep.h"
+#include "agent/threads.h"
+#include "proto/support/clock.h"
 
-/* Up to this much, saving everything costs less than one pass and leaves nothing to guess. */
-#define SAVE_ALL_BYTES (8UL << 30)
-/* How far past a pointer a launch is taken to write, when its whole allocation will not fit. */
-#define REACH_BYTES (256UL << 20)
-#define COPY_ALIGNMENT 256
-#define SURPRISES_MAX 4096
+#define MISSED_WRITES_MAX 4096
+/* What the launches change is put back in every pass, so its copies should be on the device. */
+#define SPARED_SHARE 4
+#define IDLE_HOST_COPIES_NS (30 * NS_PER_SECOND)
 
 static const char no_room[] = "not replayed, as there is no room to save its memory";
+static const char no_room_for_all[] =
+	"not replayed, as there is no room to save all of the program's memory (see "
+	"--replay-host-memory and --replay-memory)";
+static const char other_thread[] =
+	"not replayed, as another thread may have used pinned or managed memory";
 static const char gpu_failed[] = "not replayed, as the GPU could not check its memory";
 
-struct piece {
-	CUdeviceptr live;
-	size_t size;
-	enum region_kind kind;
-	/* The copies, or zero. Managed memory is hashed through them, so that it does not migrate.
-	 */
-	CUdeviceptr before;
-	CUdeviceptr after;
-	bool is_wanted;
-	bool is_hashed;
-	uint64_t hash;
-};
-
 static struct {
-	const struct context *context;
+	struct context *context;
 	bool watches_host;
-	/* In address order up to `opening_count`. Later ones are new allocations, all saved. */
+	/* In address order up to `opening_count`. Later ones are new allocations. */
 	VECTOR(struct piece) pieces;
 	size_t opening_count;
 	uint64_t last_serial;
-	/* What we may still take of the GPU's memory. */
-	size_t budget;
-	size_t opening_budget;
-	VECTOR(CUdeviceptr) buffers;
+	struct copy_store store;
+	size_t opening_room;
+	int64_t closed_ns;
+	/* Of the program's other threads, as its run began. */
+	int64_t others_time_ns;
 	/* Room for a job for each piece, here and on the GPU, so that restoring needs no more. */
 	struct sweep_job *jobs;
 	CUdeviceptr job_table;
 	size_t job_capacity;
+	/* Pieces that changed although no argument pointed there. Later windows save them. */
+	VECTOR(CUdeviceptr) missed_writes;
 } snapshot;
 
-/* Pieces that changed although no argument pointed there. Later windows save them. */
-static VECTOR(CUdeviceptr) surprises;
+#define EACH_PIECE(piece)                                 \
+	for (struct piece *piece = snapshot.pieces.items; \
+	     (piece) < snapshot.pieces.items + snapshot.pieces.count; (piece)++)
 
-static size_t copy_size(const struct piece *piece)
+static bool saves_all(void)
 {
-	return (piece->size + COPY_ALIGNMENT - 1) / COPY_ALIGNMENT * COPY_ALIGNMENT;
+	return settings->replay_memory == ACU__SETTINGS__REPLAY_MEMORY__MEMORY_ALL;
 }
 
-static CUdeviceptr allocate(size_t size)
+static bool has_kind(enum region_kind kind)
 {
-	CUdeviceptr buffer;
+	EACH_PIECE (piece)
+		if (piece->kind == kind)
+			return true;
+	return false;
+}
 
-	if (size > snapshot.budget || !vector_reserve(&snapshot.buffers) ||
-	    api.cuMemAlloc(&buffer, size))
-		return 0;
-	snapshot.budget -= size;
-	snapshot.buffers.items[snapshot.buffers.count++] = buffer;
-	return buffer;
+static CUdeviceptr source_of(const struct piece *piece)
+{
+	return piece->staging ? piece->staging : piece->live;
+}
+
+static struct content content_at(const struct piece *piece, enum moment moment)
+{
+	return (struct content){ piece->hash[moment], piece->size,
+				 source_of(piece) % SWEEP_ALIGNMENT == 0 };
+}
+
+static struct sweep_job *job_of(const struct piece *piece)
+{
+	return &snapshot.jobs[piece - snapshot.pieces.items];
 }
 
 static bool reserve_jobs(void)
@@ -74,7 +84,7 @@ static bool reserve_jobs(void)
 		return false;
 	snapshot.jobs = jobs;
 
-	CUdeviceptr table = allocate(capacity * sizeof(*jobs));
+	CUdeviceptr table = copy_store_allocate(&snapshot.store, capacity * sizeof(*jobs));
 	if (!table)
 		return false;
 	snapshot.job_table = table;
@@ -83,16 +93,25 @@ static bool reserve_jobs(void)
 }
 
 /* Cuts at fixed addresses, so that only a region's first piece can be unaligned. */
-static bool add_region(const struct region *region, bool is_wanted)
+static bool add_region(const struct region *region, bool is_new)
 {
 	CUdeviceptr end = region->start + region->size;
+	bool is_managed = region->kind == REGION_MANAGED;
+	CUdeviceptr staging = is_managed ? copy_store_allocate(&snapshot.store, region->size) : 0;
+	/* No argument points to globals. */
+	bool is_wanted = is_managed || (region->kind == REGION_PRIVATE &&
+					(saves_all() || region->is_global || is_new));
 
+	if (is_managed && !staging)
+		return false;
 	for (CUdeviceptr start = region->start; start < end;) {
 		CUdeviceptr cut = (start / SWEEP_JOB_BYTES + 1) * SWEEP_JOB_BYTES;
 		struct piece piece = { .live = start,
 				       .size = (cut < end ? cut : end) - start,
 				       .kind = region->kind,
-				       .is_wanted = is_wanted || region->kind == REGION_MANAGED };
+				       .staging = staging ? staging + (start - region->start) : 0,
+				       .is_wanted = is_wanted,
+				       .is_new = is_new };
 
 		if (!vector_push(&snapshot.pieces, piece))
 			return false;
@@ -101,199 +120,119 @@ static bool add_region(const struct region *region, bool is_wanted)
 	return true;
 }
 
-/* Globals are always saved, since no argument points to them. */
-static bool add_new_regions(bool is_opening)
+/* Whether only a hash would show a write to it, which another process could undo unseen. */
+static bool is_unprovable(const struct region *region)
+{
+	return region->kind == REGION_SHARED ||
+	       (region->is_exported && (region->kind == REGION_MANAGED || snapshot.watches_host));
+}
+
+static const char *add_regions(bool is_opening)
 {
 	size_t count;
 	const struct region *regions = memory_regions(&count);
 
 	if (!is_opening && snapshot.last_serial == memory_last_serial())
-		return true;
+		return NULL;
 	for (const struct region *region = regions; region < regions + count; region++) {
-		bool is_private = region->kind == REGION_PRIVATE;
-
 		if (region->serial <= snapshot.last_serial ||
 		    !memory_is_visible(region, snapshot.context) || mirror_covers(region))
 			continue;
+		if (saves_all() && is_unprovable(region))
+			return "not replayed, as the program has memory that is shared with "
+			       "another "
+			       "process (see --replay-memory)";
 		/* Hashing takes a launch, which a pass in progress would count. */
-		if ((!is_opening && !is_private) ||
-		    !add_region(region, is_private && (region->is_global || !is_opening)))
-			return false;
+		if ((!is_opening && region->kind != REGION_PRIVATE) ||
+		    !add_region(region, !is_opening))
+			return no_room;
 	}
 	snapshot.last_serial = memory_last_serial();
-	return reserve_jobs();
+	return reserve_jobs() ? NULL : no_room;
 }
 
-static size_t wanted_bytes(void)
+static bool is_private(const struct piece *piece)
 {
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < snapshot.pieces.count; i++)
-		if (snapshot.pieces.items[i].is_wanted)
-			bytes += 2 * copy_size(&snapshot.pieces.items[i]);
-	return bytes;
+	return piece->kind == REGION_PRIVATE;
 }
 
-/* Asks for the unsaved pieces in a range, all or none. `room` is what the budget has left. */
-static bool want_range(CUdeviceptr start, CUdeviceptr end, size_t *room)
+static bool is_ours_to_restore(const struct piece *piece)
 {
-	struct piece *first = snapshot.pieces.items;
-	const struct piece *limit = first + snapshot.opening_count;
-	size_t bytes = 0;
-
-	for (size_t count = snapshot.opening_count; count;) {
-		size_t half = count / 2;
-		bool is_earlier = first[half].live + first[half].size <= start;
-
-		first += is_earlier ? half + 1 : 0;
-		count = is_earlier ? count - half - 1 : half;
-	}
-	for (const struct piece *piece = first; piece < limit && piece->live < end; piece++)
-		if (piece->kind == REGION_PRIVATE && !piece->before && !piece->is_wanted)
-			bytes += 2 * copy_size(piece);
-	if (bytes > *room)
-		return false;
-	*room -= bytes;
-	for (struct piece *piece = first; piece < limit && piece->live < end; piece++)
-		piece->is_wanted |= piece->kind == REGION_PRIVATE && !piece->before;
-	return true;
+	return piece->kind == REGION_PRIVATE || piece->kind == REGION_MANAGED;
 }
 
-/* Each takes in more than the one before. */
-enum reach {
-	REACH_PIECE,
-	REACH_NEAR,
-	REACH_ALLOCATION,
-};
-
-static bool want_reach(CUdeviceptr pointer, enum reach reach, size_t *room)
+/* Otherwise a counter speaks for pinned memory. */
+static bool is_hashed(const struct piece *piece)
 {
-	const struct region *region = memory_find(pointer);
-
-	if (!region)
-		return true;
-	if (reach == REACH_PIECE)
-		return want_range(pointer, pointer + 1, room);
-
-	/* One array can span many mappings, where it never spans two allocations. */
-	CUdeviceptr end = region->start + region->size;
-	if (reach == REACH_NEAR)
-		return want_range(
-			pointer,
-			region->handle || pointer + REACH_BYTES < end ? pointer + REACH_BYTES : end,
-			room);
-	return 2 * region->size > snapshot.opening_budget || want_range(region->start, end, room);
+	return piece->kind != REGION_PINNED || snapshot.watches_host;
 }
 
-/* A little of each array first, so that large inputs leave room for the outputs. */
-static bool want_step(const struct step *step)
+static void list_jobs(bool (*is_chosen)(const struct piece *piece))
 {
-	size_t wanted = wanted_bytes();
-	size_t room = snapshot.budget > wanted ? snapshot.budget - wanted : 0;
-	bool fits = true;
-
-	for (enum reach reach = REACH_PIECE; reach <= REACH_ALLOCATION; reach++) {
-		for (const struct step *part = step_first_part(step); part < step_parts_end(step);
-		     part++) {
-			if (!part->kernel && reach == REACH_PIECE)
-				fits &= want_range(part->to, part->to ? part->to + part->bytes : 0,
-						   &room);
-			for (size_t i = 0; part->kernel && i < step_word_count(part); i++)
-				fits &= want_reach(step_word(part, i), reach, &room);
-		}
-	}
-	return fits;
+	EACH_PIECE (piece)
+		*job_of(piece) = (struct sweep_job){ source_of(piece),
+						     .size = is_chosen(piece) ? piece->size : 0 };
 }
 
-/* Gives each wanted piece its two copies, and leaves it wanted until `before` is filled. */
-static bool allocate_copies(void)
+static bool run_jobs(void)
 {
-	size_t bytes = wanted_bytes();
-	CUdeviceptr next = bytes ? allocate(bytes) : 0;
-
-	for (size_t i = 0; next && i < snapshot.pieces.count; i++) {
-		struct piece *piece = &snapshot.pieces.items[i];
-
-		if (!piece->is_wanted)
-			continue;
-		piece->before = next;
-		piece->after = next + copy_size(piece);
-		next += 2 * copy_size(piece);
-	}
-	return next || !bytes;
-}
-
-static bool copy(CUdeviceptr to, CUdeviceptr from, size_t size)
-{
-	return !api.cuMemcpyAsync(to, from, size, snapshot.context->stream);
-}
-
-static bool is_restored(const struct piece *piece)
-{
-	return piece->kind == REGION_PRIVATE && piece->before;
-}
-
-/* One job for each piece, in order. A job of no size does nothing. */
-static bool sweep_pieces(struct sweep_job (*job_for)(const struct piece *piece))
-{
-	for (size_t i = 0; i < snapshot.pieces.count; i++)
-		snapshot.jobs[i] = job_for(&snapshot.pieces.items[i]);
 	return sweep_run(snapshot.context, snapshot.job_table, snapshot.jobs,
 			 snapshot.pieces.count);
 }
 
-static struct sweep_job opening_job(const struct piece *piece)
+/* Leaves each chosen piece's hash in its job. */
+static bool hash_pieces(bool (*is_chosen)(const struct piece *piece))
 {
-	if (piece->kind == REGION_PINNED && !snapshot.watches_host)
-		return (struct sweep_job){ .size = 0 };
-	if (piece->kind == REGION_MANAGED)
-		return (struct sweep_job){ .from = piece->before, .size = piece->size };
-	return (struct sweep_job){ .from = piece->live, .to = piece->before, .size = piece->size };
+	EACH_PIECE (piece)
+		if (piece->staging && is_chosen(piece) &&
+		    api.cuMemcpyAsync(piece->staging, piece->live, piece->size,
+				      snapshot.context->stream))
+			return false;
+	list_jobs(is_chosen);
+	return run_jobs();
 }
 
-/* A piece that was saved late must have been untouched until then. */
-static struct sweep_job proof_job(const struct piece *piece)
+static struct reach reach_of_pieces(void)
 {
-	CUdeviceptr from = piece->kind == REGION_MANAGED ? piece->after
-			   : piece->before               ? piece->before
-							 : piece->live;
+	size_t room = snapshot.store.device_room, promised = 0;
 
-	return (struct sweep_job){ .from = from, .size = piece->is_hashed ? piece->size : 0 };
+	EACH_PIECE (piece)
+		promised += piece->is_wanted      ? MOMENTS * piece->size
+			    : piece->copy[BEFORE] ? piece->size
+						  : 0;
+	return (struct reach){ snapshot.pieces.items, snapshot.opening_count,
+			       room > promised ? room - promised : 0, snapshot.opening_room };
 }
 
-static struct sweep_job keeping_job(const struct piece *piece)
+static void want_reached_pieces(const struct step *first)
 {
-	return (struct sweep_job){ piece->live, piece->after,
-				   .size = is_restored(piece) ? piece->size : 0 };
-}
+	struct reach reach = reach_of_pieces();
 
-static struct sweep_job rewinding_job(const struct piece *piece)
-{
-	return (struct sweep_job){ piece->before, piece->live,
-				   .size = is_restored(piece) ? piece->size : 0 };
-}
-
-/* Also hashes the private memory that has no copy, which the replay must have left alone. */
-static struct sweep_job restoring_job(const struct piece *piece)
-{
-	if (is_restored(piece))
-		return (struct sweep_job){ piece->after, piece->live, .size = piece->size };
-	return (struct sweep_job){ piece->live,
-				   .size = piece->kind == REGION_PRIVATE ? piece->size : 0 };
-}
-
-static void choose_opening_pieces(const struct step *first)
-{
-	size_t wanted = wanted_bytes();
-	size_t room = snapshot.budget > wanted ? snapshot.budget - wanted : 0;
-	size_t room_for_all = room < 2 * SAVE_ALL_BYTES ? room : 2 * SAVE_ALL_BYTES;
-
-	if (want_range(0, UINT64_MAX, &room_for_all))
+	if (reach_want_all(&reach))
 		return;
-	for (size_t i = 0; i < surprises.count; i++)
-		want_range(surprises.items[i], surprises.items[i] + 1, &room);
+	for (size_t i = 0; i < snapshot.missed_writes.count; i++)
+		reach_want_address(&reach, snapshot.missed_writes.items[i]);
 	/* What does not fit may well be only read, and the proof will tell. */
-	want_step(first);
+	reach_want_step(&reach, first);
+}
+
+static bool save_wanted(enum moment moment, size_t spared_bytes)
+{
+	EACH_PIECE (piece) {
+		if (piece->is_wanted && !(piece->copy[moment] = copy_store_plan(
+						  &snapshot.store, source_of(piece),
+						  content_at(piece, moment), spared_bytes)))
+			return false;
+		piece->is_wanted = false;
+	}
+	return copy_store_fill(&snapshot.store);
+}
+
+static bool holds_pageable_pointers(void)
+{
+	list_jobs(is_hashed);
+	return pageable_is_pointed_to_from(snapshot.context, snapshot.job_table, snapshot.jobs,
+					   snapshot.pieces.count);
 }
 
 const char *snapshot_open(struct context *context, const struct step *first, bool watches_host)
@@ -304,77 +243,69 @@ const char *snapshot_open(struct context *context, const struct step *first, boo
 	snapshot.watches_host = watches_host;
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
 		return gpu_failed;
+
 	/* The rest is for the target and for its neighbours. */
-	snapshot.opening_budget = snapshot.budget = free_bytes / 2;
-
-	const char *why = watches_host ? mirror_open(context, first, &snapshot.budget) : NULL;
-	if (why)
+	size_t room = snapshot.opening_room = free_bytes / 2;
+	const char *why = watches_host ? mirror_open(context, first, &room) : NULL;
+	copy_store_open(&snapshot.store, context, room);
+	if (why || (why = add_regions(true)))
 		return why;
-	if (!add_new_regions(true))
-		return no_room;
 	snapshot.opening_count = snapshot.pieces.count;
-	choose_opening_pieces(first);
-	if (!allocate_copies())
-		return no_room;
-
-	struct piece *pieces = snapshot.pieces.items;
-	for (size_t i = 0; i < snapshot.pieces.count; i++)
-		if (pieces[i].kind == REGION_MANAGED &&
-		    !copy(pieces[i].before, pieces[i].live, pieces[i].size))
-			return gpu_failed;
-	if (!sweep_pieces(opening_job))
+	if (!hash_pieces(is_hashed))
 		return gpu_failed;
-	for (size_t i = 0; i < snapshot.pieces.count; i++) {
-		pieces[i].is_wanted = false;
-		pieces[i].is_hashed = !is_restored(&pieces[i]) && snapshot.jobs[i].size;
-		pieces[i].hash = snapshot.jobs[i].hash;
+	EACH_PIECE (piece) {
+		piece->hash[BEFORE] = job_of(piece)->result;
+		copy_store_find(&snapshot.store, content_at(piece, BEFORE));
 	}
-	return NULL;
+	copy_store_drop_unused(&snapshot.store);
+	if (context->device->reaches_pageable_memory && holds_pageable_pointers())
+		return "not replayed, as the GPU's memory may hold pointers to ordinary host "
+		       "memory";
+	if (!saves_all())
+		want_reached_pieces(first);
+	if (save_wanted(BEFORE, snapshot.store.device_room / SPARED_SHARE))
+		return NULL;
+	return saves_all() ? no_room_for_all : no_room;
 }
 
-/*
- * With plain copies, which the counters do not take for launches. Earlier steps may still be
- * running, and if they write here, the proof fails.
- */
-static bool save_wanted(void)
+/* Earlier steps may still be running, and if they write to such a piece, the proof fails. */
+static bool save_late(void)
 {
-	bool saved = true;
+	bool is_saved = true;
 
-	for (size_t i = 0; saved && i < snapshot.pieces.count; i++) {
-		const struct piece *piece = &snapshot.pieces.items[i];
-
-		if (piece->is_wanted)
-			saved = copy(piece->before, piece->live, piece->size);
-	}
-	return !api.cuStreamSynchronize(snapshot.context->stream) && saved;
+	EACH_PIECE (piece)
+		if (is_saved && piece->is_wanted)
+			is_saved = (piece->copy[BEFORE] = copy_store_plan_unhashed(
+					    &snapshot.store, piece->live, piece->size)) != NULL;
+	return is_saved && copy_store_fill(&snapshot.store);
 }
 
 bool snapshot_extend(const struct step *step, bool takes_part)
 {
 	size_t old_count = snapshot.pieces.count;
-	bool extended = add_new_regions(false) && (want_step(step) || takes_part);
+	uint64_t old_serial = snapshot.last_serial;
 
-	if (extended && !wanted_bytes())
+	if (saves_all() && old_serial == memory_last_serial())
 		return true;
-	extended = extended && allocate_copies() && save_wanted();
-	for (size_t i = 0; i < snapshot.pieces.count; i++) {
-		struct piece *piece = &snapshot.pieces.items[i];
 
-		if (piece->is_wanted && !extended)
-			piece->before = piece->after = 0;
+	bool is_extended = !add_regions(false);
+	if (is_extended && !saves_all()) {
+		struct reach reach = reach_of_pieces();
+
+		is_extended = reach_want_step(&reach, step) || takes_part;
+	}
+	is_extended = is_extended && save_late();
+	EACH_PIECE (piece) {
+		if (piece->is_wanted && !is_extended)
+			piece->copy[BEFORE] = NULL;
 		piece->is_wanted = false;
 	}
-	if (!extended)
+	if (!is_extended) {
+		copy_store_cancel(&snapshot.store);
 		snapshot.pieces.count = old_count;
-	return extended;
-}
-
-static bool has_kind(enum region_kind kind)
-{
-	for (size_t i = 0; i < snapshot.pieces.count; i++)
-		if (snapshot.pieces.items[i].kind == kind)
-			return true;
-	return false;
+		snapshot.last_serial = old_serial;
+	}
+	return is_extended;
 }
 
 bool snapshot_needs_prompt_proof(void)
@@ -382,78 +313,171 @@ bool snapshot_needs_prompt_proof(void)
 	return has_kind(REGION_MANAGED);
 }
 
+/* Another thread could undo a write to such memory before its hash is taken. */
+static bool hashes_host_memory(void)
+{
+	return has_kind(REGION_MANAGED) || (snapshot.watches_host && has_kind(REGION_PINNED));
+}
+
+static bool other_threads_were_idle(void)
+{
+	return snapshot.others_time_ns >= 0 && snapshot.others_time_ns == threads_others_time_ns();
+}
+
+const char *snapshot_before_run(void)
+{
+	if (mirror_is_in_use() || hashes_host_memory())
+		snapshot.others_time_ns = threads_others_time_ns();
+	return mirror_before_run();
+}
+
+const char *snapshot_after_run(void)
+{
+	const char *why = mirror_after_run();
+
+	return !why && mirror_is_in_use() && !other_threads_were_idle() ? other_thread : why;
+}
+
+static bool was_saved_late(const struct piece *piece)
+{
+	return piece->copy[BEFORE] && !piece->copy[BEFORE]->is_findable;
+}
+
+/* A late copy that is not what the piece first held is as good as none. */
+static bool check_late_copies(void)
+{
+	bool has_any = false;
+
+	list_jobs(was_saved_late);
+	EACH_PIECE (piece) {
+		if (was_saved_late(piece))
+			job_of(piece)->from = piece->copy[BEFORE]->on_device;
+		has_any |= was_saved_late(piece);
+	}
+	if (has_any && !run_jobs())
+		return false;
+	EACH_PIECE (piece) {
+		if (piece->is_new)
+			piece->hash[BEFORE] = job_of(piece)->result;
+		else if (was_saved_late(piece) && piece->hash[BEFORE] != job_of(piece)->result)
+			piece->copy[BEFORE] = NULL;
+	}
+	return true;
+}
+
 static const char *find_unsaved_changes(void)
 {
 	const char *why = NULL;
 
-	for (size_t i = 0; i < snapshot.pieces.count; i++) {
-		const struct piece *piece = &snapshot.pieces.items[i];
-
-		if (!piece->is_hashed || piece->hash == snapshot.jobs[i].hash)
+	EACH_PIECE (piece) {
+		if (piece->hash[AFTER] == piece->hash[BEFORE] ||
+		    (is_private(piece) && piece->copy[BEFORE]))
 			continue;
 		if (piece->kind == REGION_SHARED)
 			return "not replayed, as shared memory changed meanwhile";
-		if (piece->kind != REGION_PRIVATE) {
+		if (!is_private(piece)) {
 			why = "not replayed, as pinned or managed memory changed that had not been "
 			      "saved";
 			mirror_remember(piece->live);
 			continue;
 		}
 		why = "not replayed, as memory changed that had not been saved";
-		if (surprises.count == SURPRISES_MAX)
-			surprises.count = 0;
-		(void)vector_push(&surprises, piece->live);
+		if (snapshot.missed_writes.count == MISSED_WRITES_MAX)
+			snapshot.missed_writes.count = 0;
+		(void)vector_push(&snapshot.missed_writes, piece->live);
 	}
 	return why;
 }
 
 const char *snapshot_seal(bool (*gpu_spared_host)(void))
 {
-	for (size_t i = 0; i < snapshot.pieces.count; i++) {
-		const struct piece *piece = &snapshot.pieces.items[i];
-
-		if (piece->kind == REGION_MANAGED && !copy(piece->after, piece->live, piece->size))
-			return gpu_failed;
-	}
-	if (!sweep_pieces(proof_job))
+	if (!hash_pieces(is_hashed))
+		return gpu_failed;
+	EACH_PIECE (piece)
+		piece->hash[AFTER] = job_of(piece)->result;
+	if (!check_late_copies())
 		return gpu_failed;
 
 	const char *why = find_unsaved_changes();
 	bool reaches_host = (has_kind(REGION_PINNED) && !snapshot.watches_host) ||
 			    snapshot.context->device->reaches_pageable_memory;
 
+	if (!why && hashes_host_memory() && !other_threads_were_idle())
+		why = other_thread;
 	/* Once a launch call has returned, the host may have put back what the launch wrote. */
 	if (!why && reaches_host && !gpu_spared_host())
 		why = "not replayed, as it may have used pinned or ordinary host memory";
-	return why || sweep_pieces(keeping_job) ? why : gpu_failed;
+	if (why)
+		return why;
+	EACH_PIECE (piece) {
+		piece->copy[AFTER] = piece->copy[BEFORE];
+		piece->is_wanted = piece->hash[AFTER] != piece->hash[BEFORE];
+	}
+	return save_wanted(AFTER, 0) ? NULL : no_room;
+}
+
+static bool differs(const struct piece *piece, enum moment moment)
+{
+	return job_of(piece)->size && job_of(piece)->result != piece->hash[moment];
+}
+
+/* By their hashes, since a launch may write elsewhere when it is repeated. */
+static bool put_back(bool (*is_chosen)(const struct piece *piece), enum moment moment)
+{
+	bool is_whole = hash_pieces(is_chosen);
+
+	EACH_PIECE (piece)
+		if (is_whole && differs(piece, moment))
+			is_whole = piece->copy[moment] &&
+				   copy_store_put_back(&snapshot.store, piece->copy[moment],
+						       piece->live);
+	return !api.cuStreamSynchronize(snapshot.context->stream) && is_whole;
 }
 
 bool snapshot_rewind(void)
 {
-	return sweep_pieces(rewinding_job) && mirror_rewind();
+	return put_back(is_private, BEFORE) && mirror_rewind();
+}
+
+static bool is_as_after_run(void)
+{
+	bool is_intact = hash_pieces(is_private);
+
+	EACH_PIECE (piece)
+		is_intact = is_intact && !differs(piece, AFTER);
+	return is_intact;
 }
 
 bool snapshot_restore(void)
 {
-	bool is_intact = sweep_pieces(restoring_job);
+	/* What changed in managed memory is the replay's doing only if no thread has run. */
+	bool takes_managed = has_kind(REGION_MANAGED) && other_threads_were_idle();
 
-	for (size_t i = 0; is_intact && i < snapshot.pieces.count; i++) {
-		const struct piece *piece = &snapshot.pieces.items[i];
-
-		if (piece->kind == REGION_PRIVATE && !piece->before)
-			is_intact = piece->hash == snapshot.jobs[i].hash;
-	}
-	return mirror_restore() && is_intact;
+	return put_back(takes_managed ? is_ours_to_restore : is_private, AFTER) &&
+	       is_as_after_run() && mirror_restore();
 }
 
 void snapshot_close(void)
 {
 	mirror_close();
-	for (size_t i = 0; i < snapshot.buffers.count; i++)
-		api.cuMemFree(snapshot.buffers.items[i]);
-	snapshot.buffers.count = 0;
+	copy_store_close(&snapshot.store);
+	if (snapshot.pieces.count)
+		snapshot.closed_ns = clock_now_ns();
 	snapshot.pieces.count = 0;
 	snapshot.opening_count = 0;
 	snapshot.last_serial = 0;
 	snapshot.job_capacity = 0;
+}
+
+void snapshot_tick(void)
+{
+	if (!snapshot.pieces.count && snapshot.store.host_bytes &&
+	    (clock_now_ns() - snapshot.closed_ns > IDLE_HOST_COPIES_NS ||
+	     copy_store_is_over_host_limit(&snapshot.store)))
+		snapshot_free_host_copies();
+}
+
+void snapshot_free_host_copies(void)
+{
+	copy_store_finish(&snapshot.store);
 }

@@ -1,5 +1,5 @@
 /*
- * The memory of the open window: copies of what may be written, hashes of everything else.
+ * The memory of the open window: copies of what could change, and hashes that show what has.
  * Its context must be current. Reasons are literals; NULL means success.
  */
 #pragma once
@@ -21,6 +21,10 @@ bool snapshot_extend(const struct step *step, bool takes_part);
 /* Whether the host could hide a write from the proof, once the launch call has returned. */
 bool snapshot_needs_prompt_proof(void);
 
+/* Call these right around the program's own run. They make no launch. */
+const char *snapshot_before_run(void);
+const char *snapshot_after_run(void);
+
 /*
  * After the first pass: proves that only saved memory changed, and keeps what that pass left.
  * If launches can reach host memory, `gpu_spared_host` is asked whether they left it alone.
@@ -35,3 +39,7 @@ bool snapshot_restore(void);
 
 /* Safe whether or not a snapshot is open. */
 void snapshot_close(void);
+
+/* Copies on the host are kept for the next snapshot, until they lie idle or memory runs short. */
+void snapshot_tick(void);
+void snapshot_free_host_copies(void);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "agent/cuda/cache.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/hazard.h"
 #include "agent/cuda/launch_call.h"
@@ -94,8 +95,8 @@ void span_meet_context_end(const char *call_name)
 
 static void explain_early_end(void)
 {
-	link_note("A range ended early, at %s. Its later launches are not measured.",
-		  span.ending_call);
+	link_note_loss("A range ended early, at %s. Its later launches are not measured.",
+		       span.ending_call);
 	span.state = SPAN_LEFT_OUT;
 }
 
@@ -159,10 +160,12 @@ static void begin(const CUpti_CallbackData *call, CUstream stream, const char *n
 		span.host_bytes = 0;
 		if (seen.context->device->plan->passes)
 			span.launch.shortfall = start_counting();
-		else if (!context_may_be_stalled)
-			api.cuCtxSynchronize();
-		if (span.state == SPAN_TIMED)
+		if (span.state == SPAN_TIMED) {
 			counters_release();
+			cache_evict_if_asked(seen.context, stream);
+		}
+		if (!seen.context->device->plan->passes && !context_may_be_stalled)
+			api.cuCtxSynchronize();
 		span.begun_ns = clock_now_ns();
 	}
 	context_leave();

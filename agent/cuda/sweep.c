@@ -2,9 +2,6 @@
 
 #define BLOCKS_PER_JOB 32
 #define THREADS_PER_BLOCK 256
-/* The cache does not always replace its oldest line, so once its size would not do. */
-#define EVICTION_FACTOR 3
-#define EVICTION_MAX_JOBS 128
 
 /* Adds a one-to-one scramble of a word and its offset to %sum. */
 #define MIX(word)                                                   \
@@ -29,14 +26,13 @@ static const char kernel_source[] =
 	".visible .entry acu_sweep(.param .u64 table)\n"
 	"{\n"
 	".reg .u32 %r, %s, %lo, %hi;\n"
-	".reg .u64 %job, %from, %to, %size, %wide, %thread, %threads, %at, %a, %b, %t, %sum;\n"
-	".reg .pred %p, %copies;\n"
+	".reg .u64 %job, %from, %size, %wide, %thread, %threads, %at, %a, %b, %t, %sum;\n"
+	".reg .pred %p;\n"
 	"ld.param.u64 %job, [table];\n"
 	"mov.u32 %r, %ctaid.x;\n"
-	"mad.wide.u32 %job, %r, 32, %job;\n"
-	"ld.global.v2.u64 {%from, %to}, [%job];\n"
-	"ld.global.u64 %size, [%job+16];\n"
-	"setp.ne.u64 %copies, %to, 0;\n"
+	"mad.wide.u32 %job, %r, 24, %job;\n"
+	"ld.global.u64 %from, [%job];\n"
+	"ld.global.u64 %size, [%job+8];\n"
 	"mov.u32 %r, %ctaid.y;\n"
 	"mov.u32 %s, %tid.x;\n"
 	"mad.lo.u32 %r, %r, " STRINGIFY(THREADS_PER_BLOCK) ", %s;\n"
@@ -44,8 +40,7 @@ static const char kernel_source[] =
 	"mov.u64 %threads, " STRINGIFY(THREADS_PER_BLOCK) " * " STRINGIFY(BLOCKS_PER_JOB) ";\n"
 	"mov.u64 %sum, 0;\n"
 	/* The first %wide bytes go 16 at a time. */
-	"or.b64 %t, %from, %to;\n"
-	"and.b64 %t, %t, 15;\n"
+	"and.b64 %t, %from, 15;\n"
 	"setp.eq.u64 %p, %t, 0;\n"
 	"and.b64 %wide, %size, -16;\n"
 	"selp.u64 %wide, %wide, 0, %p;\n"
@@ -55,8 +50,6 @@ static const char kernel_source[] =
 	"@%p bra TAIL;\n"
 	"add.u64 %t, %from, %at;\n"
 	"ld.global.v2.u64 {%a, %b}, [%t];\n"
-	"add.u64 %t, %to, %at;\n"
-	"@%copies st.global.v2.u64 [%t], {%a, %b};\n"
 	MIX("%a")
 	"add.u64 %at, %at, 8;\n"
 	MIX("%b")
@@ -70,8 +63,6 @@ static const char kernel_source[] =
 	"@%p bra REDUCE;\n"
 	"add.u64 %t, %from, %at;\n"
 	"ld.global.u8 %a, [%t];\n"
-	"add.u64 %t, %to, %at;\n"
-	"@%copies st.global.u8 [%t], %a;\n"
 	MIX("%a")
 	"add.u64 %at, %at, %threads;\n"
 	"bra BYTE;\n"
@@ -89,19 +80,29 @@ static const char kernel_source[] =
 	"and.b32 %s, %s, 31;\n"
 	"setp.eq.u32 %p, %s, 0;\n"
 	"setp.ne.and.u64 %p, %sum, 0, %p;\n"
-	"@%p red.global.add.u64 [%job+24], %sum;\n"
+	"@%p red.global.add.u64 [%job+16], %sum;\n"
 	"ret;\n"
 	"}\n";
 /* clang-format on */
 
-_Static_assert(sizeof(struct sweep_job) == 32, "the kernel steps through jobs by 32 bytes");
-
-/* A job table, followed by the memory that is read. */
-static CUdeviceptr eviction_buffer;
+_Static_assert(sizeof(struct sweep_job) == 24, "the kernels step through jobs by 24 bytes");
 
 CUfunction sweep_load_kernel(void)
 {
 	return context_load_kernel(kernel_source, "acu_sweep");
+}
+
+bool sweep_launch(CUfunction kernel, const CUlaunchConfig *shape, CUdeviceptr argument,
+		  CUdeviceptr table, struct sweep_job *jobs)
+{
+	size_t bytes = shape->gridDimX * sizeof(*jobs);
+
+	for (size_t i = 0; i < shape->gridDimX; i++)
+		jobs[i].result = 0;
+	return !api.cuMemcpyHtoDAsync(table, jobs, bytes, shape->hStream) &&
+	       !api.cuLaunchKernelEx(shape, kernel, (void *[]){ &argument }, NULL) &&
+	       !api.cuMemcpyDtoHAsync(jobs, table, bytes, shape->hStream) &&
+	       !api.cuStreamSynchronize(shape->hStream);
 }
 
 bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_job *jobs,
@@ -114,42 +115,11 @@ bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_jo
 				       .blockDimY = 1,
 				       .blockDimZ = 1,
 				       .hStream = context->stream };
-	size_t bytes = count * sizeof(*jobs);
 
-	for (size_t i = 0; i < count; i++)
-		jobs[i].hash = 0;
-	return !count ||
-	       (!api.cuMemcpyHtoDAsync(table, jobs, bytes, context->stream) &&
-		!api.cuLaunchKernelEx(&shape, context->sweep_kernel, (void *[]){ &table }, NULL) &&
-		!api.cuMemcpyDtoHAsync(jobs, table, bytes, context->stream) &&
-		!api.cuStreamSynchronize(context->stream));
-}
-
-bool sweep_evict_caches(const struct context *context)
-{
-	struct sweep_job jobs[EVICTION_MAX_JOBS];
-	size_t count = context->device->cache_bytes * EVICTION_FACTOR / SWEEP_JOB_BYTES + 1;
-
-	if (count > COUNT_OF(jobs))
-		count = COUNT_OF(jobs);
-	if (!eviction_buffer &&
-	    api.cuMemAlloc(&eviction_buffer, sizeof(jobs) + count * SWEEP_JOB_BYTES))
-		return false;
-	for (size_t i = 0; i < count; i++)
-		jobs[i] = (struct sweep_job){ .from = eviction_buffer + sizeof(jobs) +
-						      i * SWEEP_JOB_BYTES,
-					      .size = SWEEP_JOB_BYTES };
-	return sweep_run(context, eviction_buffer, jobs, count);
+	return !count || sweep_launch(context->sweep_kernel, &shape, table, table, jobs);
 }
 
 void sweep_nothing(const struct context *context)
 {
 	sweep_run(context, context->job, &(struct sweep_job){ .size = 0 }, 1);
-}
-
-void sweep_release(void)
-{
-	if (eviction_buffer)
-		api.cuMemFree(eviction_buffer);
-	eviction_buffer = 0;
 }

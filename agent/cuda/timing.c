@@ -5,6 +5,7 @@
 
 #include "agent/cuda/api.h"
 #include "agent/cuda/context.h"
+#include "agent/cuda/exit_handler.h"
 #include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/link.h"
@@ -71,6 +72,7 @@ static bool start_tracing(void)
 	if (result && !has_complained)
 		link_note("Launches cannot be timed: CUPTI answers %s.", api_result_name(result));
 	has_complained |= result != CUPTI_SUCCESS;
+	exit_handler_renew();
 	return !result;
 }
 
@@ -110,12 +112,20 @@ static void stop_tracing(void)
 	is_tracing = false;
 }
 
+void timing_give_up(void)
+{
+	if (!timed_launches_are_waiting())
+		return;
+	if (!context_may_be_stalled && !context_capture_count)
+		flush_for_the_last_time();
+	timed_launches_abandon("it had not finished when profiling ended");
+}
+
 void timing_stop(void)
 {
 	if (!is_tracing)
 		return;
-	if (!context_may_be_stalled)
-		flush_for_the_last_time();
+	timing_give_up();
 	stop_tracing();
 }
 

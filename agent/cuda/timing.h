@@ -3,7 +3,7 @@
 
 #include "agent/launch.h"
 
-/* Call it on entry to the launch, with the gate. False if it will not be reported. */
+/* Call it on entry to the launch, with the gate. False if it cannot be timed. */
 bool timing_add(uint64_t key, const struct launch *launch);
 
 /* The key of a graph's node. That of a kernel or a whole graph is its call's correlation id. */
@@ -16,7 +16,10 @@ bool timing_prepare_to_collect(void);
 /* Reports the launches that have finished. A flush can wait for launch calls in progress. */
 void timing_collect(void);
 
-/* Reports all launches, finished or not, and stops tracing. With the gate, it must be quiet. */
+/* Reports all launches, finished or not. */
+void timing_give_up(void);
+
+/* Likewise, and stops tracing. With the gate, it must be quiet. */
 void timing_stop(void);
 
 /* Stops tracing that is not in use, since it slows every launch. Needs the gate. */

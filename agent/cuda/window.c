@@ -5,6 +5,7 @@
 #include "agent/cuda/round.h"
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/watchdog.h"
+#include "agent/exit.h"
 #include "agent/filter.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -259,7 +260,8 @@ void window_close(void)
 void window_make_way(enum call_kind kind)
 {
 	/* Coming back to the same pass would take a circle of empty ones. */
-	if (is_one_of_several_runs() && (call_waits(kind) || call_transfers(kind)))
+	if (is_one_of_several_runs() &&
+	    (call_waits(kind) ? !exit_may_be_abrupt() : call_transfers(kind)))
 		window.has_made_way = true;
 	else
 		window_close();

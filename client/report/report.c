@@ -154,6 +154,8 @@ static bool remember(struct report *report, const Acu__Record *record)
 	case ACU__RECORD__KIND_NOTE:
 		if (record->note->partial && !report->first_loss)
 			report->first_loss = g_strdup(record->note->text);
+		if (record->note->has_warm_caches && report->session && report->session->settings)
+			report->session->settings->flush_caches = false;
 		if (report->notes->len == NOTES_MAX)
 			return false;
 		g_ptr_array_add(report->notes, record->note);

@@ -74,6 +74,8 @@ struct backend {
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */
 	bool lacks_range_replay;
+	/* Its agent cannot flush the caches. */
+	bool lacks_cache_control;
 	/* Its agent may be able to count instructions or to sample warps. */
 	bool has_source_counters;
 	/* Otherwise: without counters, it may still sample the program's own launches. */

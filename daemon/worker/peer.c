@@ -182,6 +182,9 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_note(recorder, message->note->partial, "%s", message->note->text);
 		return peer_acknowledge_when_stored(peer);
+	case ACU__AGENT_MESSAGE__KIND_WHY_WARM_CACHES:
+		recorder_warm_caches(recorder, message->why_warm_caches);
+		return 0;
 	case ACU__AGENT_MESSAGE__KIND_FATAL_ERROR:
 		return on_fatal_error(peer, message->fatal_error);
 	default:

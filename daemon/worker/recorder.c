@@ -71,6 +71,17 @@ void recorder_progress(struct recorder *recorder, const char *format, ...)
 	channel_send(recorder->client, &message.base);
 }
 
+static void send_warning(struct recorder *recorder, Acu__Note *note)
+{
+	bool is_needed = note->partial || note->has_warm_caches;
+
+	if (g_hash_table_contains(recorder->notes, note->text) ||
+	    (g_hash_table_size(recorder->notes) >= NOTES_MAX && !is_needed))
+		return;
+	g_hash_table_add(recorder->notes, g_strdup(note->text));
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, note));
+}
+
 void recorder_note(struct recorder *recorder, bool partial, const char *format, ...)
 {
 	Acu__Note note = ACU__NOTE__INIT;
@@ -80,13 +91,19 @@ void recorder_note(struct recorder *recorder, bool partial, const char *format, 
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 
-	if (g_hash_table_contains(recorder->notes, text) ||
-	    (g_hash_table_size(recorder->notes) >= NOTES_MAX && !partial))
-		return;
-	g_hash_table_add(recorder->notes, g_strdup(text));
 	note.text = text;
 	note.partial = partial;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+	send_warning(recorder, &note);
+}
+
+void recorder_warm_caches(struct recorder *recorder, const char *why)
+{
+	g_autofree char *text = g_strdup_printf("Caches are not flushed: %s.", why);
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = text;
+	note.has_warm_caches = true;
+	send_warning(recorder, &note);
 }
 
 void recorder_routine_note(struct recorder *recorder, const char *text)

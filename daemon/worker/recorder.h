@@ -15,6 +15,9 @@ PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *for
 /* Kept in the report, once however often it is said. `partial` means that launches are missing. */
 PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const char *format, ...);
 
+/* Records that --cache-control all did not hold for every launch. */
+void recorder_warm_caches(struct recorder *recorder, const char *why);
+
 /* Kept in the report, but no warning. */
 void recorder_routine_note(struct recorder *recorder, const char *text);
 

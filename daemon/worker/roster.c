@@ -35,6 +35,9 @@ static void tell_of_detours(struct session *session, const struct device *device
 			      "The %s back end does not measure ranges; its launches are profiled "
 			      "one by one.",
 			      device->backend->name);
+	if (device->backend->lacks_cache_control && !device->is_excluded &&
+	    session->request->settings->flush_caches)
+		recorder_warm_caches(session->recorder, "OpenCL has no way to do that");
 	if (device->plan.is_sampled && *device->report->counter_refusal)
 		recorder_note(session->recorder, false,
 			      "On %s, %s. acud reads device-wide counters instead, which give "

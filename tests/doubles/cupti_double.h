@@ -39,4 +39,5 @@ bool tool_is_enabled_anywhere(enum tool tool);
 /* Both return the context's index. */
 unsigned tool_use(enum tool tool, CUcontext context);
 unsigned tool_disable(enum tool tool, CUcontext context);
+void tools_drop_sass_state(void);
 void tools_check_context_end(CUcontext context);

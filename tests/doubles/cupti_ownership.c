@@ -1,11 +1,17 @@
 /* CUPTI's state belongs to a context. Where the real one corrupts memory, the double aborts. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/doubles/cupti_double.h"
 
 static const char *const tool_names[] = { "the range profiler", "PC sampling", "SASS metrics" };
 static bool is_enabled[CONTEXTS_MAX][TOOL_COUNT];
+
+/* SASS metrics keep state for a context, which goes with it only if they are enabled just then. */
+static bool has_sass_state[CONTEXTS_MAX];
+
+static bool has_exit_handler[TOOL_COUNT], has_shut_down[TOOL_COUNT];
 
 static void require(bool holds, enum tool tool, const char *complaint)
 {
@@ -21,11 +27,25 @@ static void require_current(enum tool tool, CUcontext context)
 	require(context == context_current(), tool, "another context is current");
 }
 
+/* Each tool adds an exit handler as it is first used. */
+static void shut_down(int status, void *tool)
+{
+	(void)status;
+	has_shut_down[(uintptr_t)tool] = true;
+	if ((uintptr_t)tool == TOOL_SASS_METRICS)
+		tools_drop_sass_state();
+}
+
 bool tool_enable(enum tool tool, CUcontext context)
 {
-	require_current(tool, context);
+	require(!has_shut_down[tool], tool, "its exit handler has run");
+	if (!has_exit_handler[tool])
+		has_exit_handler[tool] = !on_exit(shut_down, (void *)(uintptr_t)tool);
+	if (tool != TOOL_SASS_METRICS)
+		require_current(tool, context);
 	if (tool_is_enabled(tool, context))
 		return false;
+	has_sass_state[context_index(context)] |= tool == TOOL_SASS_METRICS;
 	return is_enabled[context_index(context)][tool] = true;
 }
 
@@ -45,6 +65,7 @@ bool tool_is_enabled_anywhere(enum tool tool)
 unsigned tool_use(enum tool tool, CUcontext context)
 {
 	require_current(tool, context);
+	require(!has_shut_down[tool], tool, "its exit handler has run");
 	require(tool_is_enabled(tool, context), tool, "it is not enabled in this context");
 	return context_index(context);
 }
@@ -57,8 +78,18 @@ unsigned tool_disable(enum tool tool, CUcontext context)
 	return index;
 }
 
+void tools_drop_sass_state(void)
+{
+	memset(has_sass_state, 0, sizeof(has_sass_state));
+}
+
 void tools_check_context_end(CUcontext context)
 {
+	unsigned index = context_index(context);
+
+	require(!has_sass_state[index] || is_enabled[index][TOOL_SASS_METRICS], TOOL_SASS_METRICS,
+		"their state outlives its context");
+	has_sass_state[index] = is_enabled[index][TOOL_SASS_METRICS] = false;
 	for (enum tool tool = 0; tool < TOOL_COUNT; tool++)
 		require(!tool_is_enabled(tool, context), tool,
 			"it is still enabled as its context is destroyed");

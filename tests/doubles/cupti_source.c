@@ -261,6 +261,13 @@ CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params *pParams
 	return calls++ ? CUPTI_ERROR_INVALID_OPERATION : CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiSassMetricsUnsetConfig(CUpti_SassMetricsUnsetConfig_Params *pParams)
+{
+	(void)pParams;
+	tools_drop_sass_state();
+	return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params *pParams)
 {
 	is_watching = true;

@@ -45,6 +45,10 @@ void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name
 					   .functionParams = parameters,
 					   .context = context_current(),
 					   .correlationId = ++last_correlation_id };
+	if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+		call->data.symbolName =
+			((const struct host_kernel *)((const cuLaunchKernel_params *)parameters)->f)
+				->name;
 	notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &call->data);
 	current_origin = (struct origin){ call->data.correlationId, clock_now_ns(),
 					  driver_observer.times_kernels };

@@ -1,6 +1,7 @@
 #include "tests/doubles/driver_queue.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -222,11 +223,23 @@ static struct stream *choose_stream(const struct position *goal)
 	return count ? ready[rand_r(&seed) % count] : NULL;
 }
 
+static void log_work(const struct work *work)
+{
+	const char *path = getenv("DOUBLE_WORK_LOG");
+	FILE *log = path ? fopen(path, "ae") : NULL;
+
+	if (log && (work->node.kernel || work->node.fill.width))
+		fprintf(log, "%s\n", work->node.kernel ? work->node.kernel->name : "fill");
+	if (log)
+		fclose(log);
+}
+
 static void run(const struct entry *entry)
 {
 	const struct work *work = &entry->work;
 	const CUDA_MEMSET_NODE_PARAMS *fill = &work->node.fill;
 
+	log_work(work);
 	if (work->node.kernel)
 		node_execute(&work->node, work->is_in_graph, entry->origin);
 	for (size_t i = 0; i < fill->width; i++)

@@ -4,6 +4,7 @@
  *
  * DOUBLE_SEED   picks the order of work in streams that do not wait for each other
  * DOUBLE_EAGER  the other extreme: work runs within the call that queues it, if it can
+ * DOUBLE_WORK_LOG  a file that gets a line for each kernel and fill as it runs
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/cuda/pageable.h"
 #include "agent/cuda/patch.h"
 #include "agent/cuda/sweep.h"
 #include "tests/doubles/driver.h"
@@ -105,10 +106,25 @@ static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
 				memcpy(&word, (char *)job->from + at, sizeof(word));
 			else
 				memcpy(&word, (char *)job->from + at, job->size - at);
-			job->hash = job->hash * 0x100000001b3 + word;
+			job->result = job->result * 0x100000001b3 + word;
 		}
-		if (job->to && job->size)
-			memcpy((void *)job->to, (void *)job->from, job->size);
+	}
+	return 0;
+}
+
+static unsigned find_pointers(uint64_t address, uint64_t unused, unsigned blocks)
+{
+	const struct pointer_search *search = (void *)address;
+	const struct address_range *ranges = (void *)search->ranges;
+	struct sweep_job *jobs = (void *)search->jobs;
+	(void)unused;
+
+	for (struct sweep_job *job = jobs; job < jobs + blocks; job++) {
+		const uint64_t *word = (void *)((job->from + 7) / 8 * 8);
+
+		for (; (uint64_t)(word + 1) <= job->from + job->size; word++)
+			for (size_t i = 0; *word >= ranges->start && i < search->range_count; i++)
+				job->result |= *word >= ranges[i].start && *word < ranges[i].end;
 	}
 	return 0;
 }
@@ -133,6 +149,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
 		KERNEL("linger", linger, 2),
 		KERNEL("stray", stray, 2),
+		KERNEL("acu_find_pointers", find_pointers, 1),
 		KERNEL("acu_patch", patch, 1),
 		KERNEL("acu_sweep", sweep, 1),
 	};

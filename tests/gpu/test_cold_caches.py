@@ -31,3 +31,15 @@ def test_alone_cache_control_gives_every_launch_cold_clean_caches(cuda):
         assert record[WRITTEN] < NEXT_TO_NONE
     assert all(record[READ] < NEXT_TO_NONE for record in warm)
     assert max(record[HIT_RATE] for record in cold) < min(record[HIT_RATE] for record in warm)
+
+
+def test_alone_cache_control_without_counters_slows_a_kernel_whose_data_fits_the_cache(cuda):
+    def durations(control):
+        options = ["--counter-access=none", f"--cache-control={control}"]
+        records = profile_case(cuda, options, HARD_CASES, "rereading").records
+        assert len(records) == LAUNCHES
+        return sorted(record["ppu__time_duration.sum"] for record in records[1:])
+
+    cold, warm = durations("all"), durations("none")
+    print("cold", cold, "warm", warm)
+    assert cold[LAUNCHES // 2] > warm[LAUNCHES // 2]

@@ -11,16 +11,6 @@ DRIVER_DOMAIN = 1
 CALLBACK_ID_LIMIT = 2048
 TABLE = re.compile(r"(?:struct call_rule \w+|harmless_names)\[\] = \{(.*?)\n\};", re.S)
 
-# These reach memory, launch work or wait in a way that the agent does not follow yet.
-LACKING = """
-    CtxSetFlags EGLStreamConsumerAcquireFrame EGLStreamProducerPresentFrame GLMapBufferObject
-    GLMapBufferObjectAsync GLMapBufferObjectAsync_v2 GLMapBufferObject_v2 GraphAddKernelNode
-    GraphAddNode GraphKernelNodeSetParams GraphKernelNodeSetParams_v2 GraphLaunchWithArguments
-    GraphNodeSetParams GraphicsEGLRegisterImage LaunchHostFunc_v2 MemAllocHost MemHostAlloc_v2
-    MulticastBindAddr_v2 MulticastBindMem_v2 StreamBeginCaptureToCig StreamCreateForCaptureToCig
-    StreamEndCaptureToCig SubgridScheduleLaunch
-""".split()
-
 
 def listed(name):
     return re.sub("#.*", "", (TESTS / "data" / name).read_text()).split()
@@ -60,9 +50,4 @@ def test_no_call_is_classed_twice(ruled):
 
 def test_every_call_is_classed(calls, ruled):
     """Give a new call a rule, or list it in closing_calls.txt under the reason for none."""
-    assert sorted(calls - {*ruled, *listed("closing_calls.txt"), *LACKING}) == []
-
-
-@pytest.mark.xfail(strict=False, reason="these calls only close the window, which is not enough")
-def test_calls_that_need_a_rule_have_one(ruled):
-    assert sorted(set(LACKING) - set(ruled)) == []
+    assert sorted(calls - {*ruled, *listed("closing_calls.txt")}) == []

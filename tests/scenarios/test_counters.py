@@ -10,7 +10,6 @@ THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
 # The double counts the first number that a kernel read, or -1 if the passes disagree.
 INPUT = "smsp__inst_executed.sum"
 METRICS = f"--metrics={DURATION},{INPUT},{THROUGHPUT}"
-MIB = 1 << 20
 
 
 def test_every_pass_sees_what_the_application_saw(double):
@@ -76,41 +75,6 @@ def test_another_subscriber_is_named(double):
     assert "Another profiler may be loaded" in run.err
 
 
-def crowded(double, script):
-    """On a device of 100 MiB, beside 60 MiB of other data."""
-    command = cuda_script(f"alloc:z:device:{60 * MIB} {script}")
-    return double.acu(METRICS, *command, env={"DOUBLE_MEMORY_MIB": "100"})
-
-
-def test_on_a_crowded_device_only_what_is_reached_is_saved(double):
-    run = crowded(double, "alloc:a alloc:b launch:increment:a launch:increment:b print:a print:b")
-    assert run.said == ["a = 1", "b = 1"]
-    assert [kernel[INPUT] for kernel in run.kernels] == [0, 0]
-
-
-def test_a_write_to_unsaved_memory_stops_the_replay_and_is_saved_next_time(double):
-    # The hidden write has to come before the second launch has its array saved.
-    double.environment["DOUBLE_EAGER"] = "1"
-    twice = "launch:increment_hidden:a launch:increment:a sync " * 2
-    run = crowded(double, f"alloc:a {twice} print:a")
-    assert run.said == ["a = 4"]
-    assert "had not been saved" in run.kernels[0].absences
-    assert [kernel[INPUT] for kernel in run.kernels[2:]] == [2, 3]
-
-
-def test_memory_too_large_to_save_gets_one_pass(double):
-    run = crowded(double, "launch:increment:z print:z")
-    assert run.said == ["z = 1"]
-    assert run.passes == [1] and "not replayed" in run.kernels[0].absences
-
-
-def test_our_copies_never_make_an_allocation_fail(double):
-    run = crowded(
-        double, f"alloc:a:device:{4 * MIB} launch:increment:a alloc:b:device:{35 * MIB} print:a"
-    )
-    assert (run.status, run.said) == (0, ["a = 1"])
-
-
 def test_cache_control_replays_launch_by_launch(double):
     run = double.acu(METRICS, "--cache-control=all", *cuda_script("alloc:a launch:increment:a:3"))
     assert [kernel[INPUT] for kernel in run.kernels] == [0, 1, 2]
@@ -151,9 +115,3 @@ def test_cupti_leaves_after_the_count_unless_that_could_disturb(double, rest, le
     script = f"alloc:a launch:increment:a {rest}"
     assert double.acu(METRICS, "-c1", "--kill=no", *cuda_script(script)).status == 0
     assert (double.folder / "finalized").exists() == leaves
-
-
-def test_a_kernel_that_keeps_failing_the_proof_gets_its_passes_from_later_launches(double):
-    run = crowded(double, "launch:increment:z sync " * 12 + "print:z")
-    assert run.said == ["z = 12"]
-    assert THROUGHPUT not in run.kernels[0].values and THROUGHPUT in run.kernels[-1].values

@@ -2,13 +2,16 @@
 
 import json
 import signal
+import sys
 from collections import Counter
 
 import pytest
-from harness import ACU, finish, opencl_script
+from harness import ACU, TESTS, WORKLOADS, finish, needs_plain_build, opencl_script
 from monitored import LISTEN
 
 DURATION = "ppu__time_duration.sum"
+# It takes several passes.
+L2 = "lts__throughput.avg.pct_of_peak_sustained_elapsed"
 USER = 1001
 
 # Each runs {0} during the exit, and launches once before it.
@@ -65,8 +68,9 @@ def test_late_opencl_launches_are_traced(pocl, way):
 @late_ways
 def test_late_opencl_launches_are_counted(pocl, serve, way):
     service = serve(pocl, LISTEN)
-    run = service.user(USER).acu("--monitor", *late_opencl(way))
-    assert (run.status, run.out, run.err) == (0, "data = 3\n", "")
+    run = service.user(USER).acu("--monitor", *late_opencl(way), env={"ACU_MONITOR_SUMMARY": "1"})
+    assert (run.status, run.out) == (0, "data = 3\n") and run.err.count("\n") == 1
+    assert f"counted {1 if 'last' in way else 3}, dropped 0," in run.err
     assert counted(service) == (3, 0)
 
 
@@ -79,7 +83,9 @@ def test_late_opencl_launches_are_profiled(pocl, way, metric):
 
 
 def test_a_range_in_a_handler_lasts_beyond_its_wait(pocl):
-    trace = Trace(pocl, late_opencl(LATE["early handler"], "push:a task sync sleep:50 pop push:b"))
+    # Of the shape that ran before, as PoCL cannot compile another during the exit.
+    late = "push:a launch:increment sync sleep:50 pop push:b"
+    trace = Trace(pocl, late_opencl(LATE["early handler"], late))
     assert trace.names("range") == {"a": 1, "b": 1}
     assert next(x["duration_ns"] for x in trace.events if x["name"] == "a") >= 50e6
 
@@ -141,3 +147,91 @@ def test_a_stalled_acud_does_not_hold_up_every_wait_of_a_worker(pocl, serve):
     finally:
         service.process.send_signal(signal.SIGCONT)
     assert finish(process).status == 0 and counted(service) == (2001, 0)
+
+
+def cuda_program(script):
+    return [WORKLOADS / "exits", WORKLOADS / "kernels.cubin", *script.split()]
+
+
+# A real driver refuses some of these launches, and the program tells which it took.
+LATE_CUDA = [
+    "later:handler launch:2 sync done open launch sync",
+    "init later:handler launch:2 sync done open launch sync",
+    "init later:handler launch done later:handler launch done open launch",
+    "open launch sync later:handler launch:2 done",
+    "open launch sync later:destructor launch:2 sync done",
+]
+
+
+@pytest.mark.parametrize("script", LATE_CUDA)
+def test_late_cuda_launches_are_traced(cuda, script):
+    launches = cuda.run(*cuda_program(script)).said.count("launched")
+    trace = Trace(cuda, cuda_program(script))
+    assert trace.run.said.count("launched") == launches
+    trace.assert_whole(launches)
+
+
+@pytest.mark.parametrize("script", LATE_CUDA)
+def test_late_cuda_launches_are_counted(cuda, serve, script):
+    service = serve(cuda, LISTEN)
+    run = service.user(USER).acu("--monitor", *cuda_program(script))
+    assert (run.status, run.err) == (0, "")
+    assert counted(service) == (run.said.count("launched"), 0)
+
+
+@pytest.mark.parametrize("wait", ["sync", "sync:copy", "sync:poll", "sync close"])
+def test_forked_cuda_workers_are_whole(cuda, wait):
+    worker = f"fork open push:job launch sync launch:2 {wait} pop vanish join "
+    trace = Trace(cuda, cuda_program(worker * 2))
+    trace.assert_whole(6)
+    assert trace.names("range") == {"job": 2}
+
+
+def test_forked_cuda_workers_are_counted(cuda, serve):
+    service = serve(cuda, LISTEN)
+    script = "fork open launch:3 sync vanish join " * 2
+    assert service.user(USER).acu("--monitor", *cuda_program(script)).err == ""
+    assert counted(service) == (6, 0)
+
+
+def test_a_cuda_worker_that_leaves_work_behind_is_not_lost_in_silence(cuda):
+    trace = Trace(cuda, cuda_program("fork open launch sync launch vanish join"))
+    assert (trace.is_partial, trace.names("kernel")["increment"]) in [(True, 1), (False, 2)]
+
+
+@needs_plain_build
+def test_the_workers_of_multiprocessing_are_traced(cuda):
+    program = [sys.executable, TESTS / "workloads/workers.py", WORKLOADS / "kernels.cubin"]
+    Trace(cuda, program).assert_whole(5)
+
+
+@pytest.mark.parametrize("options", [[], ["--counter-access=none"], ["-s1"]], ids=str)
+@pytest.mark.parametrize("script", LATE_CUDA)
+def test_late_cuda_launches_are_profiled(cuda, script, options):
+    launches = cuda.run(*cuda_program(script)).said.count("launched")
+    run = cuda.acu("-o", "r", *options, *cuda_program(script))
+    assert run.said.count("launched") == launches
+    report = cuda.acu("-i", "r", "--page=raw")
+    assert "is partial" not in report.err
+    assert [x[DURATION] > 0 for x in report.kernels] == [True] * (launches - ("-s1" in options))
+
+
+def test_a_handler_may_end_the_context_that_was_measured(cuda):
+    run = cuda.acu(*cuda_program("open launch sync later:handler close done launch sync"))
+    assert (run.status, [x.absences for x in run.kernels]) == (0, ["", ""])
+
+
+@pytest.mark.parametrize("mode", ["kernel", "application"])
+def test_forked_cuda_workers_are_profiled_whole(cuda, mode):
+    script = "fork open launch sync launch sync:copy vanish join " * 2
+    metrics = f"--metrics={DURATION},sm__threads_launched.sum,{L2}"
+    cuda.acu("-o", "r", f"--replay-mode={mode}", metrics, *cuda_program(script))
+    report = cuda.acu("-i", "r", "--page=raw")
+    assert [x["sm__threads_launched.sum"] for x in report.kernels] == [32] * 4
+    assert "is partial" not in report.err and min(x[L2] for x in report.kernels) >= 0
+
+
+def test_a_cuda_process_that_vanishes_before_its_wait_makes_the_profile_partial(cuda):
+    cuda.acu("-o", "r", *cuda_program("open launch sync launch vanish"))
+    report = cuda.acu("-i", "r")
+    assert "is partial" in report.err and report.kernels[0].absences == ""

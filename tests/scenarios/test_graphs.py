@@ -145,3 +145,15 @@ def test_a_capture_is_not_disturbed(cuda):
     )
     assert run.said == ["a = 4"]
     assert_replayed(run, 3)
+
+
+@pytest.mark.parametrize("before", ["", "launch:increment:b"])
+def test_launches_beside_a_capture_are_in_the_report(cuda, before):
+    beside = "stream:2 launch:increment:b:2 stream:1"
+    script = f"alloc:a alloc:b sync {before} stream:1 graph:begin launch:increment:a {beside}"
+    run = profile(cuda, f"{script} graph:end graph:launch sync print:a print:b")
+    assert run.said == ["a = 1", f"b = {2 + bool(before)}"]
+    first, second, graph = run.kernels[bool(before) :]
+    assert (first.name, second.name, graph.name) == ("increment", "increment", "graph")
+    assert "being captured" in first.absences and graph.absences == ""
+    assert "is partial" not in run.err

@@ -74,14 +74,22 @@ sharing = pytest.mark.parametrize(
 
 
 @sharing
-def test_a_launch_on_shared_memory_runs_once_and_others_are_replayed(double, preparation):
-    run = assert_runs_once(double, f"{preparation} alloc:b launch:increment:b", "shared")
-    assert run.kernels[0].absences == ""
+def test_a_launch_on_shared_memory_runs_once(double, preparation):
+    assert_runs_once(double, preparation, "shared")
 
 
 @sharing
-def test_a_hidden_write_to_shared_memory_is_noticed(double, preparation):
-    run = profile(double, f"{preparation} launch:increment_hidden:a print:a")
+def test_no_launch_is_replayed_beside_shared_memory_unless_that_is_asked_for(double, preparation):
+    script = f"{preparation} alloc:b launch:increment:b"
+    assert_first_pass_only(profile(double, script).kernels[0], "shared")
+    assert_replayed(profile(double, script, "--replay-memory=reached"), 1)
+
+
+@sharing
+@pytest.mark.parametrize("saved", ["all", "reached"])
+def test_a_hidden_write_to_shared_memory_is_not_repeated(double, preparation, saved):
+    script = f"{preparation} launch:increment_hidden:a print:a"
+    run = profile(double, script, f"--replay-memory={saved}")
     assert (run.said, run.passes) == (["a = 1"], [1])
     assert_first_pass_only(run.kernels[0], "shared")
 
@@ -90,18 +98,30 @@ def test_memory_of_unknown_origin(double):
     assert_runs_once(double, "alloc:a:MemAddressReserve:1024", "unknown")
 
 
-def test_memory_of_another_context(double):
-    assert_runs_once(double, "alloc:a:device:1024 sync context:1", "another context")
-
-
 def test_ordinary_host_memory_in_an_argument(double):
     double.environment["DOUBLE_PAGEABLE"] = "1"
     assert_runs_once(double, "alloc:a:heap:1024", "host memory")
 
 
-@pytest.mark.xfail(strict=False, reason="only an argument of one word is checked for host memory")
+@pytest.mark.parametrize("preparation", ["", "prefetch:a"])
 @pytest.mark.parametrize("kernel", ["increment_in_struct", "increment_indirect"])
-def test_ordinary_host_memory_in_a_struct_or_behind_a_pointer(double, kernel):
+def test_ordinary_host_memory_in_a_struct_or_behind_a_pointer(double, kernel, preparation):
     double.environment["DOUBLE_PAGEABLE"] = "1"
-    run = profile(double, f"alloc:a:pageable prefetch:a point:a launch:{kernel}:a print:a")
+    pointing = "point:a" * (kernel == "increment_indirect")
+    run = profile(double, f"alloc:a:pageable {preparation} {pointing} launch:{kernel}:a print:a")
     assert run.said == ["a = 1"]
+    assert_first_pass_only(run.kernels[0], "host memory")
+
+
+def test_ordinary_host_memory_that_was_moved_to_the_gpu_however_it_is_reached(double):
+    double.environment["DOUBLE_PAGEABLE"] = "1"
+    run = profile(double, "alloc:a:pageable prefetch:a launch:increment_hidden:a print:a")
+    assert run.said == ["a = 1"]
+
+
+def test_a_gpu_that_reaches_host_memory_replays_programs_that_do_not_use_it(double):
+    double.environment["DOUBLE_PAGEABLE"] = "1"
+    script = "alloc:a alloc:p:pinned point:a point:p launch:increment_indirect:a print:a"
+    run = profile(double, f"{script} launch:increment_in_struct:a print:a")
+    assert run.said == ["a = 1", "a = 2"]
+    assert_replayed(run, 2)

@@ -24,6 +24,7 @@ def test_memory_that_other_processes_can_change_is_not_replayed(cuda, kind):
         cuda,
         f"alloc:a:{kind} alloc:b point:a launch:advance:a launch:increment:b sync"
         " launch:increment_indirect:a sync launch:increment_hidden:a print:a print:b",
+        "--replay-memory=reached",
     )
     assert run.said == ["a = 3", "b = 1"]
     direct, bystander, indirect, hidden = run.kernels
@@ -53,6 +54,12 @@ def test_host_memory_that_no_argument_points_to_is_saved_once_it_is_found(cuda, 
 
 def test_host_memory_is_not_rewound_under_a_busy_thread(cuda):
     run = profile(cuda, "alloc:a:pinned busy-thread launch:linger:a print:a")
+    assert run.said == ["a = 1"]
+    assert_first_pass_only(run.kernels[0], "another thread")
+
+
+def test_no_launch_is_replayed_while_a_thread_could_hide_a_write_to_managed_memory(cuda):
+    run = profile(cuda, "alloc:m:managed alloc:a busy-thread launch:increment:a print:a")
     assert run.said == ["a = 1"]
     assert_first_pass_only(run.kernels[0], "another thread")
 
@@ -191,6 +198,19 @@ def test_contexts_alternate_and_end_under_the_default_passes(cuda, ending):
     run = cuda.acu(*cuda_script(f"alloc:a context:1 alloc:b {turn} {turn} {ending}"))
     assert (run.status, run.said) == (0, ["a = 1", "b = 1", "a = 2", "b = 2"])
     assert_replayed(run, 4)
+
+
+@pytest.mark.parametrize("kernel", ["increment", "increment_indirect", "increment_hidden"])
+def test_the_memory_of_another_context_on_the_device_is_restored(cuda, kernel):
+    run = profile(cuda, f"alloc:a point:a sync context:1 launch:{kernel}:a print:a")
+    assert run.said == ["a = 1"]
+    assert_replayed(run, 1)
+
+
+def test_a_context_ends_after_cupti_has_left(cuda):
+    script = "context:1 alloc:a launch:increment:a sync sleep:300 sync print:a destroy:1"
+    run = cuda.acu("-c1", "--kill=no", *cuda_script(script))
+    assert (run.status, run.said) == (0, ["a = 1"])
 
 
 def test_a_context_follows_one_that_has_ended(cuda):

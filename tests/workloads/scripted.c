@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tests/workloads/script.h"
 #include "tests/workloads/scripted.h"
@@ -472,6 +474,21 @@ static void *spin(void *unused)
 	return unused;
 }
 
+/* Leaves the process this many more MiB of address space. */
+static void run_limit_memory(char **arguments)
+{
+	FILE *sizes = fopen("/proc/self/statm", "re");
+	char line[BUFSIZ];
+
+	if (!sizes || !fgets(line, sizeof(line), sizes))
+		script_fail("reading the process's size", -1);
+	fclose(sizes);
+
+	rlim_t bytes =
+		strtoul(line, NULL, 10) * getpagesize() + (script_number(arguments[0], 0) << 20);
+	CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){ bytes, bytes }));
+}
+
 static void run_busy_thread(char **arguments)
 {
 	pthread_t thread;
@@ -553,6 +570,7 @@ int main(int argc, char **argv)
 		{ "hand-over", run_hand_over },
 		{ "upload", run_upload },
 		{ "host-function", run_host_function },
+		{ "limit-memory", run_limit_memory },
 		{ "busy-thread", run_busy_thread },
 		{ "rival", run_rival },
 		{ "exit-on-alarm", script_exit_on_alarm },

@@ -78,6 +78,7 @@ static const char *switch_on(const struct hold *hold)
 
 	if (hold->counted == COUNT_SPANS && !replay_mode_measures_ranges(settings->replay_mode))
 		return WHY_NO_COUNTS_OF_GRAPHS;
+	hold->context->has_counted_instructions = true;
 	choice = choose(hold->context->device->ordinal);
 	if (!choice->count || api.cuptiSassMetricsEnable(&begin))
 		return WHY_REFUSED;
@@ -150,6 +151,26 @@ static const char *end(Acu__Readings *message)
 
 	message->has_accesses = choice->count == COUNT_OF(metric_names);
 	return why || readings_count() ? why : "CUPTI counted none of its instructions";
+}
+
+void instruction_counter_leave_context(struct context *ending)
+{
+	CUPTI_PARAMETERS(CUpti_SassMetricsEnable_Params, begin, .ctx = ending->handle,
+			 .enableLazyPatching = 1);
+
+	if (ending->has_counted_instructions && choices[ending->device->ordinal].count)
+		api.cuptiSassMetricsEnable(&begin);
+}
+
+void instruction_counter_leave_device(struct context *current)
+{
+	if (!current->has_counted_instructions || !choices[current->device->ordinal].count)
+		return;
+
+	CUPTI_PARAMETERS(CUpti_SassMetricsUnsetConfig_Params, end,
+			 .deviceIndex = current->device->ordinal);
+	api.cuptiSassMetricsUnsetConfig(&end);
+	choices[end.deviceIndex].count = 0;
 }
 
 const struct instrument instruction_counter = { switch_on, switch_off, NULL, begin, end };

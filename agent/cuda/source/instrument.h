@@ -21,3 +21,13 @@ extern const struct instrument instruction_counter, warp_sampler;
  * just before the range profiler starts, which then keeps the hardware from the sampler.
  */
 void warp_sampler_get_ready(const struct hold *hold);
+
+/*
+ * CUPTI drops its state for a context only if counting is on as the context ends. State that is
+ * left faults the next context at that address, and crashes CUPTI's exit handler. Call this from
+ * the callback for the context's end.
+ */
+void instruction_counter_leave_context(struct context *ending);
+
+/* Drops that state for all contexts of the device, for good, as cuptiFinalize() does not. */
+void instruction_counter_leave_device(struct context *current);

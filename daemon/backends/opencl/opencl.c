@@ -65,4 +65,5 @@ const struct backend opencl_backend = {
 	.installation_advice = "For OpenCL, install a driver. pocl-opencl-icd runs on any CPU.",
 	.examine = opencl_checks_run,
 	.lacks_range_replay = true,
+	.lacks_cache_control = true,
 };

@@ -1,0 +1,112 @@
+"""What has a copy during a replay, on a device of 100 MiB, and what happens when restoring fails."""
+
+import pytest
+from harness import cuda_script
+from replay_checks import INPUT, METRICS, THROUGHPUT, assert_first_pass_only, assert_replayed
+
+MIB = 1 << 20
+REACHED = "--replay-memory=reached"
+NO_HOST = "--replay-host-memory=0"
+BLANK = f"alloc:z:device:{60 * MIB}"
+# Arrays that differ, so that they cannot share a copy.
+FULL = " ".join(f"alloc:{x}:device:{6 * MIB} fill:{x}:{i + 1}" for i, x in enumerate("qrstuvwxyz"))
+STRAY = "alloc:a:device:1024 stray:a:z"
+
+
+def crowded(double, script, *options, **environment):
+    environment["DOUBLE_MEMORY_MIB"] = "100"
+    return double.acu("--metrics", METRICS, *options, *cuda_script(script), env=environment)
+
+
+def test_what_does_not_fit_the_device_is_saved_on_the_host(double):
+    run = crowded(double, f"{FULL} launch:increment_hidden:z:2 sync launch:increment:y print:z")
+    assert run.said == ["z = 12"]
+    assert_replayed(run, 3)
+    assert [kernel[INPUT] for kernel in run.kernels] == [10, 11, 9]
+
+
+def test_blank_memory_takes_no_room(double):
+    assert_replayed(
+        crowded(double, f"alloc:z:device:{48 * MIB} alloc:a launch:increment:a", NO_HOST), 1
+    )
+
+
+@pytest.mark.parametrize("budget", [NO_HOST, "--replay-host-memory=20"])
+def test_without_room_for_everything_the_passes_come_from_repeats(double, budget):
+    run = crowded(double, f"{FULL} alloc:a" + " launch:increment:a sync" * 12 + " print:a", budget)
+    assert (run.status, run.said) == (0, ["a = 12"])
+    assert_first_pass_only(run.kernels[0], "no room")
+    assert run.kernels[-1].absences == ""
+
+
+def test_the_host_budget_leaves_room_under_a_limit_on_the_address_space(double):
+    arrays = " ".join(f"alloc:{x}:device:{8 * MIB} fill:{x}:{ord(x)}" for x in "bcdefghijkl")
+    run = crowded(double, f"{arrays} alloc:a limit-memory:128 launch:increment:a print:a")
+    assert run.said == ["a = 1"]
+    assert_first_pass_only(run.kernels[0], "no room")
+
+
+@pytest.mark.parametrize("kind", ["device", "managed"])
+def test_a_write_that_only_the_replay_makes_is_undone(double, kind):
+    run = crowded(double, f"{FULL} alloc:b:{kind}:1024 alloc:a:device:1024 stray:a:b print:b")
+    assert (run.status, run.said) == (0, ["b = 0"])
+    assert_replayed(run, 1)
+
+
+def test_such_a_write_is_undone_from_the_host(double):
+    run = crowded(double, f"{FULL} {STRAY} print:z")
+    assert (run.status, run.said) == (0, ["z = 10"])
+
+
+def assert_stopped(double, script, *options, **environment):
+    run = crowded(double, f"{script} print:a say:after", "-o", "r", *options, **environment)
+    assert (run.status, run.out) == (1, "")
+    assert "could not be undone" in run.error
+    assert "is partial" in double.acu("-i", "r").err
+
+
+def test_the_program_is_stopped_if_it_strays_into_memory_with_no_copy(double):
+    assert_stopped(double, f"{FULL} {STRAY}", REACHED)
+
+
+def test_the_program_is_stopped_if_the_gpu_fails_to_restore(double):
+    assert_stopped(double, "alloc:a launch:increment:a", DOUBLE_FAILING="acu_sweep:5+")
+
+
+@pytest.mark.parametrize("failing", ["acu_sweep", "copy"])
+def test_no_single_failure_leaves_a_wrong_result(double, failing):
+    outcomes = set()
+    for number in range(1, 16):
+        script = "alloc:a launch:increment:a:2 sync print:a"
+        run = crowded(double, script, "-f", "-o", "r", DOUBLE_FAILING=f"{failing}:{number}")
+        outcomes.add((run.status, run.out))
+    assert (0, "a = 2\n") in outcomes and outcomes <= {(0, "a = 2\n"), (1, "")}
+
+
+def test_on_request_only_what_is_reached_is_saved(double):
+    script = f"{FULL} alloc:a alloc:b launch:increment:a launch:increment:b print:a print:b"
+    run = crowded(double, script, REACHED, NO_HOST)
+    assert run.said == ["a = 1", "b = 1"]
+    assert [kernel[INPUT] for kernel in run.kernels] == [0, 0]
+
+
+def test_a_write_to_unsaved_memory_stops_the_replay_and_is_saved_next_time(double):
+    twice = "launch:increment_hidden:a launch:increment:a sync " * 2
+    run = crowded(double, f"{BLANK} alloc:a {twice} print:a", REACHED, DOUBLE_EAGER="1")
+    assert run.said == ["a = 4"]
+    assert "had not been saved" in run.kernels[0].absences
+    assert [kernel[INPUT] for kernel in run.kernels[2:]] == [2, 3]
+
+
+def test_a_kernel_that_keeps_failing_the_proof_gets_its_passes_from_later_launches(double):
+    run = crowded(double, f"{BLANK} " + "launch:increment:z sync " * 12 + "print:z", REACHED)
+    assert run.said == ["z = 12"]
+    assert_first_pass_only(run.kernels[0], "not replayed")
+    assert THROUGHPUT in run.kernels[-1].values
+
+
+@pytest.mark.parametrize("saved", ["all", "reached"])
+def test_our_copies_never_make_an_allocation_fail(double, saved):
+    script = f"{BLANK} alloc:a:device:{4 * MIB} launch:increment:a alloc:b:device:{35 * MIB}"
+    run = crowded(double, f"{script} print:a", f"--replay-memory={saved}")
+    assert (run.status, run.said) == (0, ["a = 1"])
