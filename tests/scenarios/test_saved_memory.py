@@ -1,4 +1,4 @@
-"""What has a copy during a replay, on a device of 100 MiB, and what happens when restoring fails."""
+"""What has a copy during a replay, on a device of 100 MiB, and what a failed restore does."""
 
 import pytest
 from harness import cuda_script
