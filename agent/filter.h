@@ -3,7 +3,7 @@
 
 #include "agent/function.h"
 #include "agent/launch.h"
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 /* Call it with every welcome. Tells the worker why, if it fails. */
 bool filter_join(const Acu__Welcome *welcome);

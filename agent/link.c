@@ -20,10 +20,10 @@
 #include "agent/transport.h"
 #include "proto/handout.h"
 #include "proto/protocol.h"
-#include "proto/rank.h"
 #include "proto/service_socket.h"
 #include "proto/session_memory.h"
 #include "proto/support/clock.h"
+#include "proto/support/rank.h"
 
 #define NOTE_MAX_BYTES 1024
 

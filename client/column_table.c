@@ -4,7 +4,7 @@
 
 #include "client/name_list.h"
 #include "client/pages/csv_field.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 /* As many as the widest column takes. */
 #define SPACES "                "

@@ -1,6 +1,6 @@
 #include "client/name_list.h"
 
-#include "proto/pattern.h"
+#include "proto/filter/pattern.h"
 #include "proto/support/failure.h"
 
 GPtrArray *name_list_create(void)

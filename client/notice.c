@@ -1,7 +1,7 @@
 #include "client/notice.h"
 
 #include "client/notice_queue.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static FILE *redirection;
 static bool is_muted;

@@ -6,7 +6,7 @@
 #include "client/session/job.h"
 #include "client/trace/conflicts.h"
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 #include "report.pb-c.h"
 
 #define DEFAULT_REPLAY_WINDOW 256

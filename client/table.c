@@ -1,6 +1,6 @@
 #include "client/table.h"
 
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define COLUMN_GAP 2
 /* One long cell pushes its own row out of line, rather than every row apart. */

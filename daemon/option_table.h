@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "daemon/monitor/monitor.h"
-#include "proto/option.h"
+#include "proto/manual/option.h"
 
 /* Strings point into argv. */
 struct daemon_options {

@@ -7,11 +7,11 @@ schemas = ['code', 'filter', 'sections', 'trace', 'report', 'conditions', 'docto
 schema_files = []
 generated = []
 foreach schema : schemas
-  schema_files += schema + '.proto'
+  schema_files += 'schemas' / schema + '.proto'
   generated += [schema + '.pb-c.h', schema + '.pb-c.c']
 endforeach
 schema_code = custom_target('schemas', input: schema_files, output: generated,
-  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@/schemas', '--c_out=@OUTDIR@', '@INPUT@'])
 schema_headers = []
 foreach index : range(0, generated.length(), 2)
   schema_headers += schema_code[index]
@@ -21,9 +21,9 @@ endforeach
 proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
-  link_with: static_library('proto-core', schema_code, 'frame.c', 'handout.c', 'launch_filter.c',
-    'message.c', 'pattern.c', 'range_match.c', 'rank.c', 'service_socket.c',
-    'support/cupti_library.c', 'support/library.c',
+  link_with: static_library('proto-core', schema_code, 'frame.c', 'handout.c', 'message.c',
+    'service_socket.c', 'filter/launch_filter.c', 'filter/pattern.c', 'filter/range_match.c',
+    'support/cupti_library.c', 'support/library.c', 'support/rank.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 
@@ -31,8 +31,9 @@ proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
-    'channel.c', 'expression.c', 'option.c', 'text_file.c', 'text_format.c', 'text_lexer.c',
-    'support/failure.c', 'support/layout.c', 'support/nearest.c', 'support/printable.c',
+    'channel.c', 'manual/option.c', 'support/failure.c', 'support/layout.c', 'text/expression.c',
+    'text/nearest.c', 'text/printable.c', 'text/text_file.c', 'text/text_format.c',
+    'text/text_lexer.c',
     dependencies: proto_dependencies))
 
 subdir('manual')

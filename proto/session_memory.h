@@ -1,7 +1,7 @@
 /* The memory that a session's worker shares with all its agents. It starts out zeroed. */
 #pragma once
 
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 /* Connected at one time. The memory is a file, and must fit a low limit on the size of files. */
 #define SESSION_MEMORY_PROCESSES 1024

@@ -1,4 +1,4 @@
-"""Writes reports with chosen names and values; see docs/report-format.md and proto/report.proto."""
+"""Writes reports with chosen names and values; see proto/schemas/report.proto."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""Writes traces with chosen events; see proto/trace.proto."""
+"""Writes traces with chosen events; see proto/schemas/trace.proto."""
 
 import struct
 from dataclasses import dataclass

@@ -3,7 +3,7 @@
 
 #include "agent/cuda/route.h"
 #include "agent/threads.h"
-#include "proto/counters_busy.h"
+#include "proto/support/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
 

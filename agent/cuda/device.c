@@ -7,7 +7,7 @@
 #include "agent/cuda/route.h"
 #include "agent/device_report.h"
 #include "agent/threads.h"
-#include "proto/gpu_uuid.h"
+#include "proto/support/gpu_uuid.h"
 
 #define NAME_BYTES 256
 

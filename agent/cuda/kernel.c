@@ -6,7 +6,7 @@
 #include "agent/cuda/memory.h"
 #include "agent/cuda/modules.h"
 #include "agent/launch.h"
-#include "proto/collective.h"
+#include "proto/filter/collective.h"
 
 static void *kernels;
 static bool has_uninspected;

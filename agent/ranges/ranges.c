@@ -7,8 +7,8 @@
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "agent/vector.h"
+#include "proto/filter/range_match.h"
 #include "proto/protocol.h"
-#include "proto/range_match.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
 

@@ -1,7 +1,7 @@
 /* The HGTX and NVTX ranges that are open in this process. Safe from any thread. */
 #pragma once
 
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 /* Longer names are cut, and further ranges are not tracked. */
 #define RANGE_NAME_MAX_BYTES 1024

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "proto/support/failure.h"
-#include "proto/text_file.h"
+#include "proto/text/text_file.h"
 
 /* A device is not even opened, since that can have effects. */
 static bool read_regular_file(const char *path, GString *bytes, GError **error)

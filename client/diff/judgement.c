@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "client/notice.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 static void remark_clear(void *remark)
 {

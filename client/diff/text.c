@@ -4,7 +4,7 @@
 
 #include "client/diff/comparison.h"
 #include "client/table.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 /* Between two runs of one program, many counters differ by a few percent. */
 #define NOISE_PERCENT 5

@@ -5,11 +5,11 @@
 #include "client/filters/range_expression.h"
 #include "client/name_list.h"
 #include "client/notice.h"
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
+#include "proto/filter/range_match.h"
 #include "proto/protocol.h"
-#include "proto/range_match.h"
 #include "proto/replay_mode.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 #define NAMES_LISTED 20
 #define NAME_BYTES_SHOWN 200

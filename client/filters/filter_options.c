@@ -5,7 +5,7 @@
 #include "client/filters/kernel_id.h"
 #include "client/filters/range_expression.h"
 #include "client/name_list.h"
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
 

@@ -1,7 +1,7 @@
 #include "client/filters/kernel_id.h"
 
+#include "proto/filter/pattern.h"
 #include "proto/message.h"
-#include "proto/pattern.h"
 #include "proto/support/failure.h"
 
 #define FORM "The form is CONTEXT:STREAM:[regex:]NAME:INVOCATION."

@@ -1,7 +1,7 @@
 #include "client/filters/range_expression.h"
 
+#include "proto/filter/range_match.h"
 #include "proto/message.h"
-#include "proto/range_match.h"
 #include "proto/support/failure.h"
 
 #define SPECIAL "\\@,/[]*+"

@@ -1,7 +1,7 @@
 #include "client/pages/csv_field.h"
 
 #include "client/pages/format.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static GString *begin_field(GString *row)
 {

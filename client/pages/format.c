@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static bool is_continuous(const struct metric_value *value)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "client/pages/format.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static bool stands_for_itself(char character)
 {

@@ -5,7 +5,7 @@
 #include "client/sections/metric_list.h"
 #include "client/sections/section.h"
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 static void layout_destroy(void *data)
 {

@@ -4,7 +4,7 @@
 #include "client/pages/rows.h"
 #include "client/sections/choice.h"
 #include "client/sections/library.h"
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 struct narrowing_rules {
 	/* NULL to print every metric. */

@@ -10,7 +10,7 @@
 #include "client/pages/source_page.h"
 #include "client/rules/advice_output.h"
 #include "client/table.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define FIRST_NUMBER_COLUMN 2
 

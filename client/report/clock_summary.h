@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "proto/throttle.h"
+#include "proto/support/throttle.h"
 
 struct gauge_span {
 	/* Of readings. Without any, the other numbers mean nothing. */

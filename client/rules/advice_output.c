@@ -7,7 +7,7 @@
 #include "client/rules/advice.h"
 #include "client/rules/template.h"
 #include "client/sections/section.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define TEXT_COLUMNS 100
 #define HEADING_INDENT "    "

@@ -5,9 +5,9 @@
 #include "client/notice.h"
 #include "client/rules/template.h"
 #include "client/sections/section_file.h"
-#include "proto/expression.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
+#include "proto/text/expression.h"
 
 #define COMPLAINT "Error in rules"
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"

@@ -5,9 +5,9 @@
 #include "client/rules/scope.h"
 #include "client/rules/source_operands.h"
 #include "client/sections/section.h"
-#include "proto/expression.h"
 #include "proto/protocol.h"
-#include "proto/support/nearest.h"
+#include "proto/text/expression.h"
+#include "proto/text/nearest.h"
 
 #define NOTICES_PER_FILE_MAX 8
 #define BREAKDOWN_PREFIX "breakdown:"

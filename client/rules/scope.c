@@ -4,7 +4,7 @@
 
 #include "client/notice.h"
 #include "client/rules/source_operands.h"
-#include "proto/expression.h"
+#include "proto/text/expression.h"
 
 void vocabulary_init(struct vocabulary *vocabulary, const Acu__Rulebook *rules)
 {

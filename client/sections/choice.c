@@ -3,9 +3,9 @@
 #include "client/name_list.h"
 #include "client/notice.h"
 #include "client/sections/section.h"
-#include "proto/pattern.h"
+#include "proto/filter/pattern.h"
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 /* Says which options, not which values: scripts search every line for the names of metrics. */
 static void tell_what_loses(const struct options *options)

@@ -2,8 +2,8 @@
 
 #include "client/name_list.h"
 #include "client/notice.h"
-#include "proto/expression.h"
 #include "proto/message.h"
+#include "proto/text/expression.h"
 
 /* The worker refuses deeper definitions, and says so. */
 #define SEARCH_MAX_DEPTH 64

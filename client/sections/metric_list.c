@@ -4,10 +4,10 @@
 #include "client/notice.h"
 #include "client/sections/section.h"
 #include "client/session/catalogue.h"
+#include "proto/filter/pattern.h"
 #include "proto/message.h"
-#include "proto/pattern.h"
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 #define GROUP_PREFIX "group:"
 #define BREAKDOWN_PREFIX "breakdown:"

@@ -3,10 +3,10 @@
 #include "client/code/ranking.h"
 #include "client/name_list.h"
 #include "client/notice.h"
-#include "proto/expression.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
-#include "proto/text_file.h"
+#include "proto/text/expression.h"
+#include "proto/text/text_file.h"
 
 /* Scripts look for these words. */
 #define PARSE_ERROR "Error parsing text-format HG.Profiler.ProfilerSection"

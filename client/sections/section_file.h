@@ -1,7 +1,7 @@
 /* Reads one file of a section folder, and says what is wrong with it. */
 #pragma once
 
-#include "proto/text_format.h"
+#include "proto/text/text_format.h"
 #include "sections.pb-c.h"
 
 /* Each is for message_free(), or NULL after a notice. */

@@ -11,7 +11,7 @@
 #include "proto/service_socket.h"
 #include "proto/support/layout.h"
 #include "proto/support/macros.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define DAEMON_PATIENCE_SECONDS 5
 /* A driver that has let its GPUs fall asleep takes seconds to start. */

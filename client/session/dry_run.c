@@ -7,7 +7,7 @@
 #include "client/session/settings.h"
 #include "client/table.h"
 #include "proto/message.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define FIRST_NUMBER_COLUMN 4
 

@@ -1,6 +1,6 @@
 #include "client/session/job.h"
 
-#include "proto/rank.h"
+#include "proto/support/rank.h"
 
 bool job_has_other_ranks(void)
 {

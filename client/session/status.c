@@ -11,7 +11,7 @@
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/support/macros.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define SECONDS_PER_MINUTE 60
 #define SECONDS_PER_HOUR 3600

@@ -5,7 +5,7 @@
 
 #include "proto/message.h"
 #include "proto/support/failure.h"
-#include "proto/throttle.h"
+#include "proto/support/throttle.h"
 
 #define GAUGE(NAME) ACU__GAUGE__GAUGE_##NAME
 #define PER_MILLION 1e-6

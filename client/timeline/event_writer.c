@@ -2,7 +2,7 @@
 
 #include "client/pages/format.h"
 #include "proto/support/clock.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 #define FLUSH_BYTES (64 << 10)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/trace/reader.h"
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 struct sieve {
 	uint32_t kinds;

@@ -3,7 +3,7 @@
 
 #include "client/trace/kinds.h"
 #include "client/trace/summary.h"
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 /* Of each table, without --raw. CSV and JSON have them all. */
 #define TEXT_ROWS_MAX 100

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/metrics/launch_metrics.h"
-#include "proto/expression.h"
+#include "proto/text/expression.h"
 
 /* The duration of a launch by whichever means measured it. */
 #define DURATION_METRIC "timer__duration"

@@ -1,7 +1,7 @@
 #include "daemon/metrics/suggestion.h"
 
 #include "proto/support/macros.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 #define PM_SAMPLING_PREFIX "pmsampling:"
 

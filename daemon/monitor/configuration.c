@@ -4,8 +4,8 @@
 #include "daemon/monitor/setting_table.h"
 #include "daemon/monitoring/endpoint.h"
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
-#include "proto/text_file.h"
+#include "proto/text/nearest.h"
+#include "proto/text/text_file.h"
 
 #define NONE "none"
 

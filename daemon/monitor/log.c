@@ -5,7 +5,7 @@
 #include <systemd/sd-journal.h>
 #include <unistd.h>
 
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static enum {
 	TO_NOWHERE,

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "daemon/telemetry/meter.h"
-#include "proto/throttle.h"
+#include "proto/support/throttle.h"
 
 #define SEND_INTERVAL_SECONDS 1
 #define STOP_WAIT_US G_TIME_SPAN_SECOND

@@ -1,6 +1,6 @@
 #include "daemon/worker/device.h"
 
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
 

@@ -1,6 +1,6 @@
 #include "daemon/worker/tracing.h"
 
-#include "proto/collective.h"
+#include "proto/filter/collective.h"
 
 static bool has_bytes(Acu__TraceKind kind)
 {

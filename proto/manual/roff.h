@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "proto/option.h"
+#include "proto/manual/option.h"
 
 /* So that what is copied from the page works in a shell. */
 void roff_append_literal(GString *text, const char *literal);

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "proto/option.h"
+#include "proto/manual/option.h"
 
 struct stencil_source {
 	const struct option_entry *options;

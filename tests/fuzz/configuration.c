@@ -4,7 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "proto/text_file.h"
+#include "proto/text/text_file.h"
 #include "tests/fuzz/target.h"
 
 /* Random names must not go out to this machine's directory server. */

@@ -3,9 +3,9 @@
 
 #include "client/filters/kernel_id.h"
 #include "client/filters/range_expression.h"
-#include "proto/expression.h"
+#include "proto/filter/range_match.h"
 #include "proto/message.h"
-#include "proto/range_match.h"
+#include "proto/text/expression.h"
 #include "tests/fuzz/target.h"
 
 static void check_metric_expression(const char *text)

@@ -1,8 +1,8 @@
 /* Any bytes, read as a section file, give a section or an error. */
-#include "proto/text_format.h"
+#include "proto/text/text_format.h"
 
 #include "proto/message.h"
-#include "proto/text_file.h"
+#include "proto/text/text_file.h"
 #include "sections.pb-c.h"
 #include "tests/fuzz/target.h"
 

@@ -13,7 +13,7 @@
 #include "proto/frame.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
-#include "proto/text_format.h"
+#include "proto/text/text_format.h"
 #include "tests/fuzz/composer.h"
 
 enum route {

@@ -1,9 +1,9 @@
-#include "proto/text_format.h"
+#include "proto/text/text_format.h"
 
 #include <criterion/criterion.h>
 
 #include "proto/message.h"
-#include "proto/text_file.h"
+#include "proto/text/text_file.h"
 #include "sections.pb-c.h"
 
 static Acu__Section *parse(const char *text, GError **error)

@@ -7,8 +7,8 @@
 #include "daemon/doctor/examination.h"
 #include "daemon/monitor/node_lock.h"
 #include "daemon/watch/process.h"
-#include "proto/gpu_uuid.h"
 #include "proto/support/clock.h"
+#include "proto/support/gpu_uuid.h"
 #include "proto/support/library.h"
 
 /* CUDA 12.6. From 13.0 on, CUPTI is numbered by its release: 130000. */

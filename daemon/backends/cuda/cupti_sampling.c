@@ -5,11 +5,11 @@
 
 #include "daemon/backends/cuda/combiner.h"
 #include "daemon/backends/cuda/sample_plan.h"
-#include "proto/counters_busy.h"
-#include "proto/gpu_uuid.h"
+#include "proto/support/counters_busy.h"
 #include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
+#include "proto/support/gpu_uuid.h"
 
 #define INTERVAL_NS (200 * NS_PER_US)
 /* Long enough for the open sample to close. */

@@ -4,7 +4,7 @@
 
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
-#include "proto/throttle.h"
+#include "proto/support/throttle.h"
 
 #define KIB 1024.0
 #define MIB (KIB * KIB)

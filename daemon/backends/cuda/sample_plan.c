@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "proto/support/failure.h"
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 #define SUM ".sum"
 #define WHY_NO_SUCH "the device route cannot sample it"

@@ -1,4 +1,4 @@
-#include "proto/pattern.h"
+#include "proto/filter/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

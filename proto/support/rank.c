@@ -1,4 +1,4 @@
-#include "proto/rank.h"
+#include "proto/support/rank.h"
 
 #include <ctype.h>
 #include <stdio.h>

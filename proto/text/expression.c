@@ -1,4 +1,4 @@
-#include "proto/expression.h"
+#include "proto/text/expression.h"
 
 #include <math.h>
 

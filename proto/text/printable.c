@@ -1,4 +1,4 @@
-#include "proto/support/printable.h"
+#include "proto/text/printable.h"
 
 static gboolean is_plain_ascii(char character)
 {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "proto/pattern.h"
+#include "proto/filter/pattern.h"
 #include "report.pb-c.h"
 
 /* With more kernels or shapes than this, the further ones are never counted as repeats. */

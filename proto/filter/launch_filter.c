@@ -1,10 +1,10 @@
-#include "proto/launch_filter.h"
+#include "proto/filter/launch_filter.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/range_match.h"
+#include "proto/filter/range_match.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
 

@@ -1,4 +1,4 @@
-#include "proto/support/nearest.h"
+#include "proto/text/nearest.h"
 
 #include <glib.h>
 

@@ -1,8 +1,8 @@
 /* Translates text to the wire format and lets protobuf-c build the message from that. */
-#include "proto/text_format.h"
+#include "proto/text/text_format.h"
 
-#include "proto/support/nearest.h"
-#include "proto/text_lexer.h"
+#include "proto/text/nearest.h"
+#include "proto/text/text_lexer.h"
 
 #define UNKNOWN_FIELDS_LISTED 16
 #define TOKEN_BYTES_QUOTED 40

@@ -1,4 +1,4 @@
-#include "proto/option.h"
+#include "proto/manual/option.h"
 
 #include <glib.h>
 #include <stdio.h>

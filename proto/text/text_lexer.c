@@ -1,4 +1,4 @@
-#include "proto/text_lexer.h"
+#include "proto/text/text_lexer.h"
 
 #define LEFT_CURLY_QUOTE 0x201C
 #define RIGHT_CURLY_QUOTE 0x201D

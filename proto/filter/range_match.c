@@ -1,4 +1,4 @@
-#include "proto/range_match.h"
+#include "proto/filter/range_match.h"
 
 #include <string.h>
 
