@@ -35,7 +35,6 @@ Acu__Launch launch_message(struct launch *launch)
 	message.kernel_count = launch->kernel_count;
 	message.rotation = launch->rotation;
 	message.may_overlap = launch->may_overlap;
-	message.readings_serial = launch->readings_serial;
 	message.shortfall = (char *)launch->shortfall;
 	return message;
 }

@@ -24,7 +24,6 @@ struct launch {
 	uint32_t kernel_count;
 	uint32_t rotation;
 	bool may_overlap;
-	uint64_t readings_serial;
 	/* A string that outlives the launch, or NULL. */
 	const char *shortfall;
 };

@@ -23,7 +23,7 @@ if have_cuda
     'cuda/snapshot.c', 'cuda/span.c', 'cuda/span_steps.c', 'cuda/step.c', 'cuda/sweep.c',
     'cuda/cache.c', 'cuda/copy_store.c', 'cuda/exit_handler.c', 'cuda/pageable.c', 'cuda/reach.c',
     'cuda/timing.c', 'cuda/watchdog.c', 'cuda/window.c',
-    'cuda/source/binaries.c', 'cuda/source/instruction_counter.c', 'cuda/source/own_run.c',
+    'cuda/source/binaries.c', 'cuda/source/instruction_counter.c',
     'cuda/source/readings.c',
     'cuda/source/sampling_rate.c', 'cuda/source/sampling_session.c', 'cuda/source/source_passes.c',
     'cuda/source/source_route.c', 'cuda/source/stall_counters.c', 'cuda/source/warp_sampler.c',

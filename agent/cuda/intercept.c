@@ -13,7 +13,6 @@
 #include "agent/cuda/sighting.h"
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/own_run.h"
 #include "agent/cuda/span.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
@@ -245,9 +244,6 @@ static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call,
 		else
 			filter_take_back();
 		break;
-	case SAMPLED:
-		own_run_end(has_succeeded);
-		/* fall through */
 	case TIMED:
 		if (!has_succeeded) {
 			filter_take_back();

@@ -6,7 +6,6 @@
 #include "agent/cuda/nodes.h"
 #include "agent/cuda/round.h"
 #include "agent/cuda/sighting.h"
-#include "agent/cuda/source/own_run.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/window.h"
 #include "agent/filter.h"
@@ -54,21 +53,12 @@ static const char *try_window(const struct sighting *seen, struct step *step)
 
 static enum disposition take_timed(const struct sighting *seen, struct launch *launch)
 {
-	const Acu__DevicePlan *plan = seen->context->device->plan;
-	bool is_sampled = !plan->passes && plan->samples_warps && seen->kernel &&
-			  !seen->kernel->is_collective && !sighting_why_no_counters();
-
-	if (is_sampled)
-		launch->readings_serial = own_run_next_serial();
 	if (!timing_add(seen->call->correlationId, launch)) {
 		launch->shortfall = "CUPTI would not time it";
 		return DESCRIBED;
 	}
 	cache_evict_if_asked(seen->context, seen->request.config.hStream);
-	if (!is_sampled)
-		return TIMED;
-	own_run_begin(seen->context, launch);
-	return SAMPLED;
+	return TIMED;
 }
 
 static enum disposition measure(const struct sighting *seen, struct pending_call *pending)
@@ -100,7 +90,7 @@ static enum disposition measure(const struct sighting *seen, struct pending_call
 static enum disposition take_accepted(struct sighting *seen, struct pending_call *pending)
 {
 	/* The wait gives up the gate, so what was looked up must be looked up again. */
-	if (seen->context->device->plan->passes || seen->context->device->plan->samples_warps)
+	if (seen->context->device->plan->passes)
 		sighting_wait_for_other_calls();
 	seen->kernel = NULL;
 	if (!sighting_identify(seen) || !context_enter(seen->context->handle)) {

@@ -15,8 +15,6 @@ enum disposition {
 	SPANNED,
 	/* These keep the gate. */
 	GATED,
-	/* Timed too. */
-	SAMPLED,
 	RECORDED,
 	RECORDED_NODES,
 };

@@ -78,8 +78,8 @@ struct backend {
 	bool lacks_cache_control;
 	/* Its agent may be able to count instructions or to sample warps. */
 	bool has_source_counters;
-	/* Otherwise: without counters, it may still sample the program's own launches. */
-	bool samples_own_run;
+	/* Otherwise: its users would expect them, so each launch says that there are none. */
+	bool lacks_warp_samples;
 };
 
 /* In the order in which devices are numbered. Ends with NULL. */

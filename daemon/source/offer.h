@@ -6,8 +6,6 @@
 struct source_offer {
 	/* If false, its launches have no source counters, and need no reason. */
 	bool is_made;
-	/* The samples take no pass, as they come from the program's own launches. */
-	bool is_own_run;
 	/* NULL where the pass is planned. These last. */
 	const char *why_no_counts;
 	const char *why_no_samples;

@@ -9,12 +9,6 @@ void tally_finish(struct tally *tally)
 	g_clear_pointer(&tally->entries, g_array_unref);
 }
 
-void tally_destroy(void *tally)
-{
-	tally_finish(tally);
-	g_free(tally);
-}
-
 static bool adopt(struct tally_outcome *outcome, const struct tally_outcome *other)
 {
 	if (outcome->is_read || (!other->is_read && !other->shortfall))

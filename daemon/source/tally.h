@@ -38,9 +38,6 @@ struct tally {
 
 void tally_finish(struct tally *tally);
 
-/* For one that was allocated with GLib. */
-void tally_destroy(void *tally);
-
 /* Takes from `other` each pass that `tally` has not read. */
 void tally_add(struct tally *tally, const struct tally *other);
 

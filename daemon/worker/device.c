@@ -14,8 +14,6 @@ static void add_metric(struct device *device, GHashTable *seen, const struct met
 
 static unsigned source_pass_count(const struct device *device)
 {
-	if (device->source.is_own_run)
-		return 0;
 	return source_offer_counts(&device->source) + source_offer_samples(&device->source);
 }
 

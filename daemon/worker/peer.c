@@ -229,7 +229,6 @@ void peer_accept(struct session *session, int fd)
 	peer->reading_key.functions = peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
-	peer->early_tallies = g_hash_table_new_full(NULL, NULL, NULL, tally_destroy);
 	window_init(&peer->window);
 	peer->head_start = evtimer_new(session->loop, peer_take_head_start, peer);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
@@ -290,7 +289,6 @@ void peer_destroy(void *data)
 	window_record(&peer->window, &peer->intake, &end);
 	peer_release_lease(peer);
 	event_free(peer->head_start);
-	g_hash_table_unref(peer->early_tallies);
 	window_finish(&peer->window);
 	sample_finish(&peer->sample);
 	intake_finish(&peer->intake);

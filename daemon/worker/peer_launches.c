@@ -48,11 +48,7 @@ int peer_on_batch(struct peer *peer, const Acu__LaunchBatch *batch)
 	for (size_t i = 0; i < batch->n_launches; i++) {
 		if (!identify(peer, batch->launches[i], &finished))
 			return -EPROTO;
-
-		void *serial = GSIZE_TO_POINTER(batch->launches[i]->readings_serial);
-		finished.tally = g_hash_table_lookup(peer->early_tallies, serial);
 		intake_add(&peer->intake, finished, NULL);
-		g_hash_table_remove(peer->early_tallies, serial);
 	}
 	peer->outstanding = batch->outstanding;
 	return batch->n_launches ? peer_acknowledge_when_stored(peer) : 0;
@@ -72,12 +68,6 @@ int peer_on_readings(struct peer *peer, const Acu__Readings *readings)
 	bool is_sound =
 		readings_to_tally(&tally, readings, &peer->reading_key, peer->session->recorder);
 
-	if (is_sound && readings->serial &&
-	    g_hash_table_size(peer->early_tallies) < BATCH_MAX_LAUNCHES) {
-		g_hash_table_insert(peer->early_tallies, GSIZE_TO_POINTER(readings->serial),
-				    g_memdup2(&tally, sizeof(tally)));
-		return 0;
-	}
 	if (is_sound)
 		window_add_tally(&peer->window, readings->place, &tally);
 	tally_finish(&tally);

@@ -33,8 +33,6 @@ struct peer {
 	GPtrArray *functions;
 	GPtrArray *range_lists;
 	struct reading_key reading_key;
-	/* Of struct tally, by serial, until their timed launches come. */
-	GHashTable *early_tallies;
 	struct window window;
 	/* Evaluates the window between messages, while the agent makes its source passes. */
 	struct event *head_start;

@@ -28,17 +28,11 @@
 #define INSTRUCTION_BYTES 16
 #define WARP_THREADS 32
 
-#ifdef PPU
-#define UNIT "pu"
-#else
-#define UNIT "smsp"
-#endif
-
 static const char *const stall_names[] = {
-	UNIT "__pcsamp_sample_count",
-	UNIT "__pcsamp_warps_issue_stalled_long_scoreboard",
-	UNIT "__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
-	UNIT "__pcsamp_warps_issue_stalled_selected",
+	"smsp__pcsamp_sample_count",
+	"smsp__pcsamp_warps_issue_stalled_long_scoreboard",
+	"smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
+	"smsp__pcsamp_warps_issue_stalled_selected",
 };
 
 static const char *const metric_names[] = {

@@ -34,8 +34,6 @@ ppu_driver = shared_library('ppu-cuda', driver_double_sources,
   c_args: '-DPPU', link_args: '-Wl,-soname,libcuda.so.1', dependencies: double_dependencies)
 shared_library('ppu-cupti', cupti_core_sources, 'ppu_stubs.c',
   c_args: '-DPPU', link_with: ppu_driver, dependencies: double_dependencies)
-shared_library('ppu-cupti-sampling', cupti_core_sources, 'cupti_source.c', 'ppu_stubs.c',
-  c_args: '-DPPU', link_with: ppu_driver, dependencies: [double_dependencies, dependency('zlib')])
 shared_library('ppu-hgml', management_double_sources,
   c_args: '-DPPU', dependencies: [double_dependencies, glib])
 

@@ -92,23 +92,8 @@ def test_a_trace_has_kernels_and_calls(ppu):
     assert "increment" in run.out and "hgLaunchKernel" in run.out
 
 
-def sampled_kernels(ppu, script):
-    run = ppu.acu("-o", "r", *script, env={"DOUBLE_COUNTER_LOCK": "c"})
+def test_a_kernel_says_that_there_are_no_warp_samples(ppu):
+    run = ppu.acu("-o", "r", *SCRIPT)
     assert (run.status, run.said[-1]) == (0, "a = 3"), run.err
-    return json.loads(ppu.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
-
-
-def test_an_sdk_without_warp_sampling_says_so(ppu):
-    absent = sampled_kernels(ppu, SCRIPT)[0]["source_counters"]["absent"]
-    assert absent["samples"] == "this CUPTI cannot sample warps"
-
-
-def test_an_sdk_that_can_sample_warps_does_so_in_the_programs_own_run(ppu):
-    facade = ppu.folder / "PPU_SDK" / FACADES / "libcupti.so"
-    facade.write_bytes((DOUBLES / "libppu-cupti-sampling.so").read_bytes())
-    script = "alloc:a alloc:b:device:8192 launch:increment:a mislaunch:increment:a launch:advance:b"
-    run = cuda_script(script + " launch:ncclDevKernel_Sum:a launch:increment:a print:a")
-    kernels = sampled_kernels(ppu, run)
-    assert [x["source_counters"].get("samples") for x in kernels] == [1024, 2048, None, 1024]
-    assert kernels[0]["source_counters"]["stalls"]["long_scoreboard"] == [768, 512]
-    assert kernels[0]["metrics"]["ppu__time_duration.sum"]["value"] == 2024
+    kernel = json.loads(ppu.acu("-i", "r", "--json").out)["reports"][0]["kernels"][0]
+    assert kernel["source_counters"]["absent"]["samples"] == "this back end cannot sample warps"

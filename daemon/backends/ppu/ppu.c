@@ -140,5 +140,5 @@ const struct backend ppu_backend = {
 	.open_counters = cupti_counters_open,
 	.installation_advice = "For a PPU, install its SDK with CUDA_SDK, and give acud $PPU_SDK.",
 	.examine = examine,
-	.samples_own_run = true,
+	.lacks_warp_samples = true,
 };
