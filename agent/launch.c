@@ -30,11 +30,11 @@ Acu__Launch launch_message(struct launch *launch)
 	message.resources = &launch->resources;
 	message.duration_ns = launch->duration_ns;
 	message.ranges = launch->ranges;
-	message.is_passenger = launch->is_passenger;
+	message.is_unprofiled = launch->is_unprofiled;
 	message.unit = launch->unit;
 	message.kernel_count = launch->kernel_count;
 	message.rotation = launch->rotation;
 	message.may_overlap = launch->may_overlap;
-	message.shortfall = (char *)launch->shortfall;
+	message.missing_reason = (char *)launch->missing_reason;
 	return message;
 }

@@ -19,13 +19,13 @@ struct launch {
 	Acu__Resources resources;
 	uint64_t duration_ns;
 	uint32_t ranges;
-	bool is_passenger;
+	bool is_unprofiled;
 	Acu__Unit unit;
 	uint32_t kernel_count;
 	uint32_t rotation;
 	bool may_overlap;
 	/* A string that outlives the launch, or NULL. */
-	const char *shortfall;
+	const char *missing_reason;
 };
 
 /* A launch with every resource unknown. */

@@ -93,11 +93,11 @@ static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
 	if (launch->unit == ACU__UNIT__GRAPH && entry->finished_parts < launch->kernel_count)
 		return;
 
-	entry->state = launch->is_passenger ? ENTRY_CANCELLED : ENTRY_COMPLETE;
+	entry->state = launch->is_unprofiled ? ENTRY_CANCELLED : ENTRY_COMPLETE;
 	if (entry->start_ns && entry->end_ns > entry->start_ns)
 		launch->duration_ns = entry->end_ns - entry->start_ns;
 	else
-		launch->shortfall = "the runtime gave no usable timestamps";
+		launch->missing_reason = "the runtime gave no usable timestamps";
 }
 
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
@@ -185,8 +185,8 @@ void timed_launches_abandon(const char *why)
 
 		if (entry->state == ENTRY_RUNNING) {
 			entry->state =
-				entry->launch.is_passenger ? ENTRY_CANCELLED : ENTRY_COMPLETE;
-			entry->launch.shortfall = why;
+				entry->launch.is_unprofiled ? ENTRY_CANCELLED : ENTRY_COMPLETE;
+			entry->launch.missing_reason = why;
 		}
 	}
 	pthread_mutex_unlock(&lock);

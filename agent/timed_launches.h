@@ -15,7 +15,7 @@ void timed_launches_cancel(uint64_t key);
 /* Takes the device's timestamps, for a graph those of each kernel. Unknown keys are ignored. */
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
 
-/* The launch has ended, and its shortfall says why it has no duration. */
+/* The launch has ended, and its missing_reason says why it has no duration. */
 void timed_launches_complete_untimed(uint64_t key);
 
 bool timed_launches_are_waiting(void);

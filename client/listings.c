@@ -18,7 +18,7 @@ struct listing {
 	/* The chosen ones, as their files have them. */
 	GPtrArray *sections;
 	GError **error;
-	bool is_sampled;
+	bool is_device_wide;
 };
 
 bool listings_are_wanted(const struct options *options)
@@ -142,7 +142,7 @@ static bool list_sets(const struct listing *listing)
 	query.n_lists = lists->len;
 	query.lists = (Acu__MetricList **)lists->pdata;
 
-	query.is_sampled = listing->is_sampled;
+	query.is_device_wide = listing->is_device_wide;
 
 	Acu__Catalogue *catalogue = catalogue_ask(&query, listing->scope->library,
 						  listing->scope->chip, listing->error);
@@ -285,7 +285,7 @@ static bool query_metrics(const struct listing *listing)
 		query.n_names = names->len;
 		query.names = (char **)names->pdata;
 		query.with_native = !listing->choice->is_explicit;
-		query.is_sampled = listing->is_sampled;
+		query.is_device_wide = listing->is_device_wide;
 		catalogue = catalogue_ask(&query, scope->library, scope->chip, listing->error);
 	}
 	selection_finish(&selection);
@@ -308,7 +308,7 @@ bool listings_append(GString *text, const struct options *options, const struct 
 					 scope,
 					 sections,
 					 error,
-					 .is_sampled =
+					 .is_device_wide =
 						 options->counter_access ==
 						 ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE };
 

@@ -3,7 +3,7 @@ protobuf_c = dependency('libprotobuf-c')
 pcre2 = dependency('libpcre2-8')
 
 schemas = ['code', 'filter', 'sections', 'trace', 'report', 'conditions', 'doctor', 'sampling', 'service',
-  'session', 'agent', 'monitor', 'monitoring', 'decoding']
+  'session', 'agent', 'supervisor', 'monitoring', 'decoding']
 schema_files = []
 generated = []
 foreach schema : schemas

@@ -44,7 +44,7 @@
 #define BATCH_MAX_LAUNCHES 1024
 #define REPLAY_WINDOW_MAX 1024
 /* Of one launch in one source pass. Those of both passes fit a message. */
-#define READINGS_MAX 400000
+#define SOURCE_VALUES_MAX 400000
 #define STALL_COUNTERS_MAX 128
 #define LEASE_WAIT_SECONDS 300
 #define STATUS_COMMAND_MAX_BYTES 1024

@@ -31,7 +31,7 @@ static const char *refuse(const char *why)
 
 static const struct route *planned_route(void)
 {
-	return hold.context->device->plan->is_sampled ? &device_route : &context_route;
+	return hold.context->device->plan->is_device_wide ? &device_route : &context_route;
 }
 
 static const struct route *current_route(void)

@@ -91,11 +91,11 @@ static void introduce(struct device *device, CUcontext context)
 	add_attributes(&report, device->ordinal);
 	report.message.name = name;
 	report.message.uuid = uuid;
-	report.message.can_be_sampled = !api_why_no_replay();
+	report.message.can_count_device_wide = !api_why_no_replay();
 	if (!api.has_instruction_counts)
 		report.message.why_no_counts = "this CUPTI cannot count instructions";
 	if (!api.has_warp_sampling)
-		report.message.why_no_samples = "this CUPTI cannot sample warps";
+		report.message.why_no_warp_samples = "this CUPTI cannot sample warps";
 	if (context_is_exiting) {
 		report.message.counter_refusal = WHY_EXITING;
 	} else if (may_take_context_route() || api_why_no_replay()) {

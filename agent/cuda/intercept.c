@@ -234,7 +234,7 @@ static void settle(CUpti_CallbackId id, const CUpti_CallbackData *call,
 
 	switch (pending->disposition) {
 	case RECORDED:
-		if (!has_succeeded && launch && !launch->is_passenger)
+		if (!has_succeeded && launch && !launch->is_unprofiled)
 			filter_take_back();
 		(has_succeeded ? window_commit : window_cancel)(&pending->step, launch);
 		break;

@@ -20,7 +20,8 @@ static void lose(const char *why)
 static enum disposition describe_during_capture(const struct sighting *seen, struct launch *launch)
 {
 	sighting_describe(seen, launch);
-	launch->shortfall = "another stream was being captured, which measuring would have spoilt";
+	launch->missing_reason =
+		"another stream was being captured, which measuring would have spoilt";
 	return DESCRIBED;
 }
 
@@ -54,7 +55,7 @@ static const char *try_window(const struct sighting *seen, struct step *step)
 static enum disposition take_timed(const struct sighting *seen, struct launch *launch)
 {
 	if (!timing_add(seen->call->correlationId, launch)) {
-		launch->shortfall = "CUPTI would not time it";
+		launch->missing_reason = "CUPTI would not time it";
 		return DESCRIBED;
 	}
 	cache_evict_if_asked(seen->context, seen->request.config.hStream);
@@ -71,10 +72,10 @@ static enum disposition measure(const struct sighting *seen, struct pending_call
 		bool is_read = sighting_to_step(seen, &pending->step);
 
 		launch->kernel_count = seen->kernel ? 0 : step_kernel_count(&pending->step);
-		launch->shortfall =
+		launch->missing_reason =
 			is_read ? pending->step.why_only_timed : "its arguments could not be read";
 		if (is_read && has_counters &&
-		    !(launch->shortfall = try_window(seen, &pending->step)))
+		    !(launch->missing_reason = try_window(seen, &pending->step)))
 			return RECORDED;
 		step_finish(&pending->step);
 	}
@@ -82,8 +83,8 @@ static enum disposition measure(const struct sighting *seen, struct pending_call
 	counters_release();
 	if (seen->kernel || launch->kernel_count)
 		return take_timed(seen, launch);
-	if (!launch->shortfall)
-		launch->shortfall = "its graph has no kernel to time";
+	if (!launch->missing_reason)
+		launch->missing_reason = "its graph has no kernel to time";
 	return DESCRIBED;
 }
 
@@ -111,7 +112,7 @@ static enum disposition take_passenger(const struct sighting *seen, struct pendi
 	if (!window_is_open() || !seen->kernel || seen->kernel->is_collective ||
 	    !step_from_launch(&pending->step, seen->kernel, &seen->request))
 		return MARKED;
-	pending->launch.is_passenger = true;
+	pending->launch.is_unprofiled = true;
 	if (window_admit_passenger(seen->context, &pending->step))
 		return RECORDED;
 	step_finish(&pending->step);

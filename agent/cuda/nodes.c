@@ -28,7 +28,7 @@ static struct {
 static bool is_chosen(const struct pending_call *pending, size_t index)
 {
 	return pending->step.parts.items[index].kernel &&
-	       !pending->nodes[index].launch.is_passenger;
+	       !pending->nodes[index].launch.is_unprofiled;
 }
 
 static bool choose_nodes(const struct sighting *seen, struct pending_call *pending)
@@ -48,7 +48,7 @@ static bool choose_nodes(const struct sighting *seen, struct pending_call *pendi
 		if (sighting_passes_filter(&node, &pending->nodes[i].launch))
 			sighting_describe(&node, &pending->nodes[i].launch);
 		else
-			pending->nodes[i].launch.is_passenger = true;
+			pending->nodes[i].launch.is_unprofiled = true;
 		has_any |= is_chosen(pending, i);
 	}
 	return has_any;
@@ -87,13 +87,13 @@ static void time_nodes(struct pending_call *pending, uint32_t correlation_id, co
 
 		if (!pending->step.parts.items[i].kernel)
 			continue;
-		launch->shortfall = why;
+		launch->missing_reason = why;
 		if (!timing_add(key_of(pending, i, correlation_id), launch) &&
-		    !launch->is_passenger) {
+		    !launch->is_unprofiled) {
 			link_note_loss(
 				"Some nodes of graphs are not profiled: CUPTI would not time "
 				"them.");
-			launch->is_passenger = true;
+			launch->is_unprofiled = true;
 			filter_take_back();
 		}
 	}

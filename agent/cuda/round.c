@@ -73,7 +73,7 @@ void round_give_up(const char *why)
 {
 	if (round_now.will_replay && why) {
 		round_now.will_replay = false;
-		round_now.shortfall = why;
+		round_now.missing_reason = why;
 	}
 }
 
@@ -86,14 +86,14 @@ void round_spoil(const char *why)
 {
 	round_now.will_replay = false;
 	if (!state.is_spoilt)
-		round_now.shortfall = objection_or(why);
+		round_now.missing_reason = objection_or(why);
 	state.is_spoilt = state.must_release = true;
 }
 
 /* The first launch of a pass is slow to start, which these would count. */
 static bool needs_opening_launch(const struct context *context, enum counted counted)
 {
-	return counted == COUNT_SPANS || context->device->plan->is_sampled;
+	return counted == COUNT_SPANS || context->device->plan->is_device_wide;
 }
 
 static void prepare_memory(const struct round_plan *plan)
@@ -139,7 +139,7 @@ static bool start_pass(void)
 static const char *start_first_run(void)
 {
 	if (state.first_run == FIRST_RUN_UNCOUNTED)
-		return round_now.shortfall;
+		return round_now.missing_reason;
 	if (!counters_rewind_to(round_now.pass))
 		return "the GPU failed as the counters started";
 	if (!chill_caches())
@@ -161,7 +161,7 @@ const char *round_open(const struct round_plan *plan)
 
 	round_now.context = plan->context;
 	round_now.serial++;
-	round_now.shortfall = NULL;
+	round_now.missing_reason = NULL;
 	state.counted = plan->counted;
 	state.first_run = plan->first_run;
 	state.is_spoilt = state.must_release = false;
@@ -300,11 +300,11 @@ void round_report(const struct replay *replay)
 		end.passes = 0;
 	}
 	if (round_now.will_replay)
-		end.source_shortfall = (char *)source_passes_make(replay, replay_once_more);
+		end.source_missing_reason = (char *)source_passes_make(replay, replay_once_more);
 	if (is_replayed && !snapshot_restore())
 		link_abandon_program("a replay changed its memory, and that could not be undone");
 	end.first_pass = round_now.pass;
-	end.shortfall = (char *)round_now.shortfall;
+	end.missing_reason = (char *)round_now.missing_reason;
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
 	state.must_release |= lease_wanted && has_had_its_turn();
 	round_now.launch_count = 0;

@@ -46,7 +46,7 @@ struct round {
 	unsigned pass;
 	bool will_replay;
 	/* Why not, unless it is the mode or a single pass. */
-	const char *shortfall;
+	const char *missing_reason;
 	/* The round frees them. */
 	VECTOR(struct step) steps;
 	unsigned launch_count;

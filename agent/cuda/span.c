@@ -159,7 +159,7 @@ static void begin(const CUpti_CallbackData *call, CUstream stream, const char *n
 		span.context = seen.context;
 		span.host_bytes = 0;
 		if (seen.context->device->plan->passes)
-			span.launch.shortfall = start_counting();
+			span.launch.missing_reason = start_counting();
 		if (span.state == SPAN_TIMED) {
 			counters_release();
 			cache_evict_if_asked(seen.context, stream);
@@ -308,7 +308,7 @@ static void end_counted(void)
 static void end_timed(const char *why_void)
 {
 	if (why_void)
-		span.launch.shortfall = why_void;
+		span.launch.missing_reason = why_void;
 	else if (!api.cuCtxSynchronize())
 		span.launch.duration_ns = clock_now_ns() - span.begun_ns;
 	watchdog_disarm();

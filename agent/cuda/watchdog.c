@@ -34,7 +34,7 @@ static bool on_tick(void)
 {
 	int64_t limit = settings->watchdog_seconds * TICKS_PER_SECOND;
 	int64_t warning = WARNING_SECONDS * TICKS_PER_SECOND;
-	Acu__Stall stall = ACU__STALL__INIT;
+	Acu__Hang hang = ACU__HANG__INIT;
 
 	if (limit && limit / 2 < warning)
 		warning = limit / 2;
@@ -42,17 +42,17 @@ static bool on_tick(void)
 	int64_t ticks =
 		watch.is_armed && ++watch.real_ticks % watch.slowdown == 0 ? ++watch.ticks : 0;
 	bool goes_on = !watch.is_retired;
-	stall.function = watch.work.function;
-	stall.unit = watch.work.unit;
-	stall.is_node = watch.work.is_node;
-	stall.is_idle = watch.work.is_idle;
+	hang.function = watch.work.function;
+	hang.unit = watch.work.unit;
+	hang.is_node = watch.work.is_node;
+	hang.is_idle = watch.work.is_idle;
 	pthread_mutex_unlock(&lock);
 
-	stall.seconds = ticks / TICKS_PER_SECOND;
-	stall.is_final = !stall.is_idle && limit && ticks == limit;
+	hang.seconds = ticks / TICKS_PER_SECOND;
+	hang.is_final = !hang.is_idle && limit && ticks == limit;
 	/* Whether idleness holds up another process can change, so it is told again and again. */
-	if (stall.is_final || ticks == warning || (stall.is_idle && ticks && ticks % warning == 0))
-		link_send(AGENT_MESSAGE(STALL, stall, &stall));
+	if (hang.is_final || ticks == warning || (hang.is_idle && ticks && ticks % warning == 0))
+		link_send(AGENT_MESSAGE(HANG, hang, &hang));
 	return goes_on;
 }
 

@@ -178,8 +178,8 @@ void window_commit(struct step *step, struct launch *launch)
 	if (!launch)
 		return;
 
-	window.passengers_in_a_row = launch->is_passenger ? window.passengers_in_a_row + 1 : 0;
-	if (step->rotation && !launch->is_passenger) {
+	window.passengers_in_a_row = launch->is_unprofiled ? window.passengers_in_a_row + 1 : 0;
+	if (step->rotation && !launch->is_unprofiled) {
 		launch->rotation = step->rotation->id;
 		if (!round_now.will_replay)
 			rotation_add_pass(step->rotation, round_now.serial, round_now.pass);
@@ -198,7 +198,7 @@ void window_cancel(struct step *step, struct launch *launch)
 	watchdog_disarm();
 	if (has_span) {
 		/* The counters have begun a span for it, which stays empty in every pass. */
-		launch->is_passenger = true;
+		launch->is_unprofiled = true;
 		window_commit(&(struct step){ .kind = CALL_LAUNCH_GRAPH }, launch);
 	} else if (window.plan.watches_host) {
 		window_close();
@@ -232,8 +232,8 @@ static void learn_from_proof(void)
 
 		if (!rotation)
 			continue;
-		rotation_note_outcome(rotation, round_now.serial, round_now.shortfall);
-		rotation->touches_host |= round_now.shortfall && snapshot_needs_prompt_proof();
+		rotation_note_outcome(rotation, round_now.serial, round_now.missing_reason);
+		rotation->touches_host |= round_now.missing_reason && snapshot_needs_prompt_proof();
 	}
 }
 

@@ -126,10 +126,10 @@ static cl_int profile_and_pass_on(const struct enqueue_call *call, cl_event *pro
 	if (plan)
 		events_begin_launch();
 	if (plan && plan->passes)
-		launch.shortfall =
+		launch.missing_reason =
 			isolation_begin(call->queue, call->wait_count, call->waits, &launch);
 
-	bool is_isolated = plan && plan->passes && !launch.shortfall;
+	bool is_isolated = plan && plan->passes && !launch.missing_reason;
 	bool is_outside = may_be_counted && !is_isolated;
 	if (is_outside)
 		isolation_outside_begin();
@@ -234,7 +234,8 @@ static cl_int run_buffer(const struct buffer_run *run, cl_event *program_event)
 		const struct recorded_kernel *kernel = &run->kernels[i];
 		struct launch launch = kernel->launch;
 
-		launch.shortfall = "it ran in a command buffer, whose kernels OpenCL does not time";
+		launch.missing_reason =
+			"it ran in a command buffer, whose kernels OpenCL does not time";
 		if (takes(&launch, kernel->queue ? kernel->queue : run->queue, kernel->name, event))
 			events_watch_untimed(event, &launch);
 	}
@@ -256,7 +257,7 @@ static cl_int CL_API_CALL enqueue_native(cl_command_queue queue,
 	bool is_outside = begin_outside(queue);
 	cl_int status = next.clEnqueueNativeKernel(queue, function, arguments, size, memory_count,
 						   memory, places, wait_count, waits, &event);
-	launch.shortfall = "a native kernel may wait for the program, so it is only timed";
+	launch.missing_reason = "a native kernel may wait for the program, so it is only timed";
 	if (!status && takes(&launch, queue, NATIVE_KERNEL_NAME, event))
 		events_watch(event, &launch);
 	end_outside(queue, is_outside, status ? NULL : event, program_event);

@@ -14,7 +14,7 @@ void events_end_launch(void);
 /* Takes over one reference to the event. */
 void events_watch(cl_event event, const struct launch *launch);
 
-/* The same, for an event that covers more than the launch. Its shortfall says so. */
+/* The same, for an event that covers more than the launch. Its missing_reason says so. */
 void events_watch_untimed(cl_event event, const struct launch *launch);
 
 /* Reports the launches that have finished, and returns whether any are left. */

@@ -36,14 +36,14 @@ static VECTOR(uint64_t) overdue_functions;
 
 /* The launch in isolation. The runtime's threads write here too. */
 static struct {
-	Acu__SampleStart start;
+	Acu__ProcessCountersStart start;
 	atomic_uintptr_t serial;
 	atomic_bool is_disturbed;
 	atomic_int_fast64_t counting_since_ns;
 	/* By the host's clock, or 0. */
 	atomic_int_fast64_t restarted_ns;
 	atomic_int_fast64_t ended_ns;
-} current = { .start = ACU__SAMPLE_START__INIT };
+} current = { .start = ACU__PROCESS_COUNTERS_START__INIT };
 
 bool isolation_is_in_callback(void)
 {
@@ -100,7 +100,8 @@ static bool wait_for_earlier_work(cl_command_queue queue, cl_uint wait_count, co
 static bool start_counting(void)
 {
 	bool started = link_call_acknowledged(
-		AGENT_MESSAGE(SAMPLE_START, sample_start, &current.start), NULL);
+		AGENT_MESSAGE(PROCESS_COUNTERS_START, process_counters_start, &current.start),
+		NULL);
 
 	current.counting_since_ns = clock_now_ns();
 	return started;
@@ -184,14 +185,15 @@ void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch
 			Acu__Launch message = launch_message(launch);
 
 			link_call_acknowledged(
-				AGENT_MESSAGE(SAMPLED_LAUNCH, sampled_launch, &message), NULL);
+				AGENT_MESSAGE(PROCESS_COUNTERS_END, process_counters_end, &message),
+				NULL);
 			next.clReleaseEvent(event);
 		} else if (!has_ended && clock_now_ns() > deadline) {
 			(void)vector_push(&overdue_functions, launch->function);
-			launch->shortfall = took_too_long;
+			launch->missing_reason = took_too_long;
 			events_watch(event, launch);
 		} else {
-			launch->shortfall =
+			launch->missing_reason =
 				has_ended ? "another launch ran beside it" : may_wait_for_host;
 			events_watch(event, launch);
 		}

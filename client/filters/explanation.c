@@ -33,7 +33,7 @@ static const char *const causes[VERDICT_KINDS] = {
 	[VERDICT_UNSUPPORTED] = "made by calls that acu does not profile",
 };
 
-static uint64_t count_of(const Acu__Tally *tally, enum verdict verdict)
+static uint64_t count_of(const Acu__FilterStats *tally, enum verdict verdict)
 {
 	return verdict < tally->n_verdicts ? tally->verdicts[verdict] : 0;
 }
@@ -47,7 +47,8 @@ static void list_names(const char *what, const GPtrArray *names)
 		notice(NOTICE_WARNING, "... and %u more.", names->len - NAMES_LISTED);
 }
 
-static bool matches_any(const char *wanted, Acu__Filter__NameBase base, const Acu__Tally *tally)
+static bool matches_any(const char *wanted, Acu__Filter__NameBase base,
+			const Acu__FilterStats *tally)
 {
 	Acu__Filter rules = ACU__FILTER__INIT;
 	char unused[PATTERN_ERROR_BYTES];
@@ -66,7 +67,7 @@ static bool matches_any(const char *wanted, Acu__Filter__NameBase base, const Ac
 
 /* Returns whether some base has a match. */
 static bool suggest_base(const char *wanted, const char *lead, Acu__Filter__NameBase current,
-			 const Acu__Tally *tally)
+			 const Acu__FilterStats *tally)
 {
 	static const char *const bases[] = { "function", "demangled", "mangled" };
 
@@ -82,14 +83,14 @@ static bool suggest_base(const char *wanted, const char *lead, Acu__Filter__Name
 	return false;
 }
 
-static bool has_any(const Acu__Tally *tally, enum verdict first, enum verdict last)
+static bool has_any(const Acu__FilterStats *tally, enum verdict first, enum verdict last)
 {
 	while (first <= last && !count_of(tally, first))
 		first++;
 	return first <= last;
 }
 
-static void explain_matching_name(enum verdict verdict, const Acu__Tally *tally)
+static void explain_matching_name(enum verdict verdict, const Acu__FilterStats *tally)
 {
 	bool has_earlier_cause = has_any(tally, VERDICT_BEFORE_MATCH, verdict - 1);
 
@@ -104,7 +105,7 @@ static void explain_matching_name(enum verdict verdict, const Acu__Tally *tally)
 }
 
 static void explain_name(enum verdict verdict, const char *wanted, Acu__Filter__NameBase base,
-			 const Acu__Tally *tally)
+			 const Acu__FilterStats *tally)
 {
 	const char *expression = pattern_expression_of(wanted);
 	g_autofree char *as_expression = g_strconcat(PATTERN_PREFIX, wanted, NULL);
@@ -129,7 +130,7 @@ static void explain_name(enum verdict verdict, const char *wanted, Acu__Filter__
 }
 
 /* For an expression with a name that no range of its kind and domain had. */
-static void suggest_range(const Acu__RangeExpression *expression, const Acu__Tally *tally)
+static void suggest_range(const Acu__RangeExpression *expression, const Acu__FilterStats *tally)
 {
 	for (size_t i = 0; i < expression->n_terms; i++) {
 		const Acu__RangeTerm *term = expression->terms[i];
@@ -157,7 +158,7 @@ static void suggest_range(const Acu__RangeExpression *expression, const Acu__Tal
 	}
 }
 
-static void explain_ranges(const Acu__Filter *rules, const Acu__Tally *tally)
+static void explain_ranges(const Acu__Filter *rules, const Acu__FilterStats *tally)
 {
 	g_autoptr(GPtrArray) names = name_list_create();
 
@@ -173,7 +174,7 @@ static void explain_ranges(const Acu__Filter *rules, const Acu__Tally *tally)
 	list_names("Range", names);
 }
 
-static void suggest_nodes(const struct options *options, const Acu__Tally *tally)
+static void suggest_nodes(const struct options *options, const Acu__FilterStats *tally)
 {
 	for (size_t i = 0; i < tally->n_functions; i++) {
 		if (!g_str_equal(tally->functions[i]->mangled, GRAPH_FUNCTION_NAME))
@@ -190,7 +191,7 @@ static void suggest_nodes(const struct options *options, const Acu__Tally *tally
 }
 
 static void suggest_remedy(const struct options *options, const Acu__Filter *rules,
-			   enum verdict verdict, const Acu__Tally *tally)
+			   enum verdict verdict, const Acu__FilterStats *tally)
 {
 	if (verdict == VERDICT_NOT_INCLUDED && tally->missed_by_thread)
 		notice(NOTICE_WARNING,
@@ -218,7 +219,7 @@ static bool counts_ranges(enum verdict verdict)
 	       verdict != VERDICT_UNSUPPORTED && verdict != VERDICT_OTHER_DEVICE;
 }
 
-static void explain_missing_range(const struct options *options, const Acu__Tally *tally)
+static void explain_missing_range(const struct options *options, const Acu__FilterStats *tally)
 {
 	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++)
 		if ((counts_ranges(verdict) || verdict == VERDICT_OTHER_DEVICE) &&
@@ -258,7 +259,7 @@ static void explain_silence(const struct options *options, const Acu__SessionGra
 }
 
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
-			  const Acu__SessionGrant *grant, const Acu__Tally *tally)
+			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally)
 {
 	notice(NOTICE_WARNING, "No launch was profiled.");
 	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++) {

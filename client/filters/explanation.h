@@ -5,6 +5,6 @@
 #include "session.pb-c.h"
 
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
-			  const Acu__SessionGrant *grant, const Acu__Tally *tally);
+			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally);
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
 			 const Acu__SessionGrant *grant);

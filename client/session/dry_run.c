@@ -18,7 +18,7 @@ static void add_count(struct table *table, uint32_t count)
 	table_add(table, number);
 }
 
-static void append_forecast(GString *text, const Acu__Forecast *forecast, int mode)
+static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast, int mode)
 {
 	g_auto(GStrv) modes = g_strsplit(REPLAY_MODE_NAMES, "|", -1);
 	struct table table;
@@ -28,7 +28,7 @@ static void append_forecast(GString *text, const Acu__Forecast *forecast, int mo
 				     NULL },
 		   FIRST_NUMBER_COLUMN);
 	for (size_t i = 0; i < forecast->n_chips; i++) {
-		const Acu__ChipForecast *chip = forecast->chips[i];
+		const Acu__ChipPlan *chip = forecast->chips[i];
 
 		table_add(&table, chip->backend);
 		table_add(&table, *chip->chip ? chip->chip : "?");
@@ -74,9 +74,9 @@ int dry_run_append(GString *text, const struct options *options,
 		answer = connection_ask(&connection,
 					&(Acu__ClientMessage)MESSAGE_WITH(
 						ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
-					ACU__SESSION_MESSAGE__KIND_FORECAST, error);
+					ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
 	if (answer)
-		append_forecast(text, answer->forecast, options->replay_mode);
+		append_forecast(text, answer->dry_run, options->replay_mode);
 
 	int status = answer ? EXIT_SUCCESS : options->chip ? EXIT_USAGE : EXIT_FAILURE;
 	connection_close(&connection);

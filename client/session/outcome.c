@@ -32,7 +32,7 @@ static void explain_lack(const struct outcome *outcome)
 void outcome_announce(const struct outcome *outcome)
 {
 	const struct recording *recording = outcome->recording;
-	const Acu__Tally *tally = outcome->tally;
+	const Acu__FilterStats *tally = outcome->tally;
 	int status = outcome->wait_status;
 
 	if (outcome->was_killed_by_us)

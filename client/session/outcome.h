@@ -10,7 +10,7 @@ struct outcome {
 	const Acu__SessionGrant *grant;
 	const struct recording *recording;
 	/* NULL if acud did not see the session through. */
-	Acu__Tally *tally;
+	Acu__FilterStats *tally;
 	pid_t pid;
 	/* Zero if we killed the target. */
 	int wait_status;

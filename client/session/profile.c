@@ -193,7 +193,7 @@ static const Acu__SessionMessage *ask_worker(struct profile *profile, Acu__Clien
 }
 
 /* Returns the worker's tally for message_free(), or NULL if it has gone. */
-static Acu__Tally *finish_session(struct profile *profile)
+static Acu__FilterStats *finish_session(struct profile *profile)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	const Acu__SessionMessage *answer = ask_worker(

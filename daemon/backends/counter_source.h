@@ -34,7 +34,7 @@ struct pass_plan {
 	const char *const *names;
 	size_t name_count;
 	/* acud reads the counters, so the agent needs neither configuration nor names. */
-	bool is_sampled;
+	bool is_device_wide;
 };
 
 struct counter_data {

@@ -145,8 +145,8 @@ static struct hold *join_hold(struct clocks *clocks, const struct caller *caller
 
 static void answer(const struct caller *caller, Acu__ClockAnswer result)
 {
-	caller_send(caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, CLOCKS, clocks,
-							      &result));
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, CLOCKS,
+								 clocks, &result));
 }
 
 static void lock(struct clocks *clocks, const struct caller *caller, const char *uuid)

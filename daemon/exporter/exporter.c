@@ -23,7 +23,7 @@ struct exporter {
 
 static void ask_monitor(void *owner)
 {
-	Acu__SnapshotQuery query = ACU__SNAPSHOT_QUERY__INIT;
+	Acu__ScrapeQuery query = ACU__SCRAPE_QUERY__INIT;
 
 	channel_send(((struct exporter *)owner)->monitor, &query.base);
 }
@@ -61,7 +61,7 @@ static bool shed_privileges(GError **error)
 
 int exporter_run(int interval_seconds)
 {
-	static const struct channel_handlers handlers = { &acu__snapshot__descriptor, on_snapshot,
+	static const struct channel_handlers handlers = { &acu__scrape__descriptor, on_snapshot,
 							  on_monitor_end };
 	g_autoptr(GError) error = NULL;
 	struct exporter exporter;

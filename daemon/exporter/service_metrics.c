@@ -6,7 +6,7 @@
 #include "daemon/exporter/exposition.h"
 #include "proto/support/clock.h"
 
-static void write_counters(const Acu__Snapshot *snapshot, struct family family, bool is_time)
+static void write_counters(const Acu__Scrape *snapshot, struct family family, bool is_time)
 {
 	for (size_t i = 0; i < snapshot->n_cards; i++) {
 		const Acu__CardCounters *card = snapshot->cards[i];
@@ -20,7 +20,7 @@ static void write_counters(const Acu__Snapshot *snapshot, struct family family, 
 	}
 }
 
-static void write_sampling(const Acu__Snapshot *snapshot, GString *page)
+static void write_sampling(const Acu__Scrape *snapshot, GString *page)
 {
 	struct family active = { page, "acu_sampler_active",
 				 "Whether the hardware counters are being read.", false };
@@ -63,31 +63,31 @@ static void write_dispatches(const Acu__Dispatches *dispatches, GString *page)
 			    (double)dispatches->dropped);
 }
 
-static void write_state(const Acu__Snapshot *snapshot, GString *page)
+static void write_state(const Acu__Scrape *snapshot, GString *page)
 {
-	const Acu__Turnover *turnover = snapshot->turnover;
+	const Acu__ServiceCounts *service_counts = snapshot->service_counts;
 	const struct {
 		const char *name, *help;
 		uint64_t value;
 	} counts[] = {
 		{ "acud_sessions", "Connections that are open.", snapshot->sessions },
 		{ "acud_sessions_started_total", "Connections that were taken.",
-		  turnover->connections },
+		  service_counts->connections },
 		{ "acud_sessions_refused_total", "Connections that were turned away.",
-		  turnover->refused_connections },
+		  service_counts->refused_connections },
 		{ "acud_sessions_dismissed_total", "Sessions that were ended for passing a limit.",
-		  turnover->dismissed_sessions },
+		  service_counts->dismissed_sessions },
 		{ "acud_workers_failed_total", "Workers that were killed or failed.",
-		  turnover->failed_workers },
+		  service_counts->failed_workers },
 		{ "acud_leases_held", "Processes that have a device's counters.",
 		  snapshot->held_leases },
 		{ "acud_leases_waiting", "Processes that wait for them.", snapshot->lease_waiters },
 		{ "acud_leases_granted_total", "Leases that were granted.",
-		  turnover->granted_leases },
+		  service_counts->granted_leases },
 		{ "acud_leases_timed_out_total", "Waits that ended without a lease.",
-		  turnover->timed_out_leases },
+		  service_counts->timed_out_leases },
 		{ "acud_leases_expired_total", "Leases that were taken away.",
-		  turnover->expired_leases },
+		  service_counts->expired_leases },
 	};
 
 	family_add(&(struct family){ page, "acud_build_info", "The version of acud.", false }, 1,
@@ -96,10 +96,10 @@ static void write_state(const Acu__Snapshot *snapshot, GString *page)
 		family_write_single(page, counts[i].name, counts[i].help, (double)counts[i].value);
 	family_write_single(page, "acud_lease_wait_seconds_total",
 			    "Time that the granted leases were waited for.",
-			    turnover->lease_wait_seconds);
+			    service_counts->lease_wait_seconds);
 }
 
-void service_metrics_write(const Acu__Snapshot *snapshot, GString *page)
+void service_metrics_write(const Acu__Scrape *snapshot, GString *page)
 {
 	write_counters(snapshot,
 		       (struct family){ page, "acu_hardware_events_total",

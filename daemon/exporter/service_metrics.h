@@ -5,4 +5,4 @@
 
 #include "monitoring.pb-c.h"
 
-void service_metrics_write(const Acu__Snapshot *snapshot, GString *page);
+void service_metrics_write(const Acu__Scrape *snapshot, GString *page);

@@ -139,8 +139,8 @@ static void read_measured(struct step *step, const struct measurement *measureme
 	bool is_duration = step->metric->kind == METRIC_DURATION;
 
 	step->value = NAN;
-	step->reason =
-		*measurement->shortfall ? measurement->shortfall : "the driver gave no value";
+	step->reason = *measurement->missing_reason ? measurement->missing_reason
+						    : "the driver gave no value";
 	if (step->metric->needs_patched_code && why_not_patched(launch))
 		step->reason = why_not_patched(launch);
 	else if (is_duration && launch->duration_ns)

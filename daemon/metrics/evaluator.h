@@ -8,7 +8,7 @@ struct measurement {
 	/* One for each of evaluator_counters(), NaN where missing; or NULL. */
 	const double *counters;
 	/* Why counters or the duration are missing. */
-	const char *shortfall;
+	const char *missing_reason;
 };
 
 /* `metrics` are available ones. `duration_counter` may be NULL. */

@@ -4,7 +4,7 @@
 
 #include "daemon/monitor/log.h"
 
-void caller_send(const struct caller *caller, Acu__MonitorMessage message)
+void caller_send(const struct caller *caller, Acu__SupervisorMessage message)
 {
 	if (caller->worker)
 		channel_send(caller->worker, &message.base);

@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
-#include "monitor.pb-c.h"
 #include "proto/channel.h"
 #include "proto/support/macros.h"
+#include "supervisor.pb-c.h"
 
 struct caller {
 	/* Never used twice. */
@@ -17,7 +17,7 @@ struct caller {
 	struct channel *worker;
 };
 
-void caller_send(const struct caller *caller, Acu__MonitorMessage message);
+void caller_send(const struct caller *caller, Acu__SupervisorMessage message);
 
 /* For each grant and refusal. The line names the uid and the session. */
 PRINTF_LIKE(2) void caller_log(const struct caller *caller, const char *format, ...);

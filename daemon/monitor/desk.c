@@ -21,20 +21,21 @@ static const struct caller *caller_of(const struct lease_claim *claim)
 
 static void note_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
 {
-	Acu__Turnover *turnover = &((const struct visitor *)claim->owner)->desk->turnover;
+	Acu__ServiceCounts *service_counts =
+		&((const struct visitor *)claim->owner)->desk->service_counts;
 
 	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
 		caller_log(caller_of(claim), "granted the lease of %s", claim->uuid);
-		turnover->granted_leases++;
-		turnover->lease_wait_seconds += (double)claim->waited_ns / NS_PER_SECOND;
+		service_counts->granted_leases++;
+		service_counts->lease_wait_seconds += (double)claim->waited_ns / NS_PER_SECOND;
 	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
 		caller_log(caller_of(claim), "refused the lease of %s: it stayed busy",
 			   claim->uuid);
-		turnover->timed_out_leases++;
+		service_counts->timed_out_leases++;
 	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED) {
 		caller_log(caller_of(claim),
 			   "lost the lease of %s: others waited for lease-seconds", claim->uuid);
-		turnover->expired_leases++;
+		service_counts->expired_leases++;
 	}
 }
 
@@ -45,8 +46,8 @@ static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__Sta
 	note_lease_event(claim, state);
 	event.ticket = claim->ticket;
 	event.state = state;
-	caller_send(caller_of(claim),
-		    (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, LEASE, lease, &event));
+	caller_send(caller_of(claim), (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
+									   LEASE, lease, &event));
 }
 
 static void on_hold(const struct lease_claim *claim)
@@ -92,7 +93,7 @@ void desk_init(struct desk *desk, struct event_base *loop, const struct config *
 		.lease_policy = { on_lease_event, on_hold, find_node,
 				  .wait_ms = LEASE_WAIT_SECONDS * MS_PER_SECOND },
 		.clock_policy.state_folder = state_folder,
-		.turnover = ACU__TURNOVER__INIT,
+		.service_counts = ACU__SERVICE_COUNTS__INIT,
 	};
 	desk_reconfigure(desk, config);
 	desk->leases = lease_table_create(loop, &desk->lease_policy);
@@ -124,11 +125,11 @@ void desk_admit(struct desk *desk, struct visitor *visitor)
 	visitor->desk = desk;
 	visitor->arrived_ns = clock_now_ns();
 	g_queue_push_tail(&desk->visitors, visitor);
-	desk->turnover.connections++;
+	desk->service_counts.connections++;
 	caller->rights.why_no_monitoring =
 		desk->dispatches ? caller->rights.why_no_session : "acud serves no metrics";
-	caller_send(caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, RIGHTS, rights,
-							      &caller->rights));
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, RIGHTS,
+								 rights, &caller->rights));
 	watch_add_session(desk->watch, caller);
 }
 
@@ -186,38 +187,38 @@ static int on_dispatches(struct visitor *visitor, const Acu__Dispatches *news)
 	visitor->only_counts = true;
 	if (!dispatch_table_add(visitor->desk->dispatches, visitor->caller.uid, news))
 		return -EPROTO;
-	caller_send(&visitor->caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE,
-									COUNTED, counted, true));
+	caller_send(&visitor->caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
+									   COUNTED, counted, true));
 	return 0;
 }
 
-int desk_answer(struct visitor *visitor, const Acu__MonitorRequest *request)
+int desk_answer(struct visitor *visitor, const Acu__SupervisorRequest *request)
 {
 	const struct caller *caller = &visitor->caller;
 	struct desk *desk = visitor->desk;
 
 	if (!desk)
 		return 0;
-	if (request->kind_case == ACU__MONITOR_REQUEST__KIND_SERVICE)
+	if (request->kind_case == ACU__SUPERVISOR_REQUEST__KIND_SERVICE)
 		return on_service_request(visitor, request->service);
 	if (*caller->rights.why_no_session)
 		return -EPERM;
-	if (visitor->only_counts && request->kind_case != ACU__MONITOR_REQUEST__KIND_DISPATCHES)
+	if (visitor->only_counts && request->kind_case != ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES)
 		return -EPROTO;
 
 	switch (request->kind_case) {
-	case ACU__MONITOR_REQUEST__KIND_ACQUIRE:
+	case ACU__SUPERVISOR_REQUEST__KIND_ACQUIRE:
 		return on_acquire(visitor, request->acquire);
-	case ACU__MONITOR_REQUEST__KIND_RELEASE:
+	case ACU__SUPERVISOR_REQUEST__KIND_RELEASE:
 		lease_release(desk->leases, visitor, request->release);
 		return 0;
-	case ACU__MONITOR_REQUEST__KIND_CLOCKS:
+	case ACU__SUPERVISOR_REQUEST__KIND_CLOCKS:
 		return clocks_on_request(desk->clocks, caller, request->clocks);
-	case ACU__MONITOR_REQUEST__KIND_WATCH:
+	case ACU__SUPERVISOR_REQUEST__KIND_WATCH:
 		return watch_on_request(desk->watch, caller, request->watch);
-	case ACU__MONITOR_REQUEST__KIND_SAMPLING:
+	case ACU__SUPERVISOR_REQUEST__KIND_SAMPLING:
 		return samplers_on_request(desk->samplers, caller, request->sampling);
-	case ACU__MONITOR_REQUEST__KIND_DISPATCHES:
+	case ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES:
 		return on_dispatches(visitor, request->dispatches);
 	default:
 		return -EPROTO;

@@ -14,7 +14,7 @@ struct desk {
 	struct samplers *samplers;
 	/* NULL unless metrics are served. */
 	struct dispatch_table *dispatches;
-	Acu__Turnover turnover;
+	Acu__ServiceCounts service_counts;
 	/* Of struct visitor, oldest first. */
 	GQueue visitors;
 	/* Of struct listed_device. Listing can take a second, so no worker may cause it at will. */
@@ -45,4 +45,4 @@ void desk_admit(struct desk *desk, struct visitor *visitor);
 void desk_dismiss(struct visitor *visitor);
 
 /* A non-zero result ends the session. */
-int desk_answer(struct visitor *visitor, const Acu__MonitorRequest *request);
+int desk_answer(struct visitor *visitor, const Acu__SupervisorRequest *request);

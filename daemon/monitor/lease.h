@@ -7,7 +7,7 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-#include "monitor.pb-c.h"
+#include "supervisor.pb-c.h"
 
 #define LEASE_MAX_DEVICES_PER_USER 64
 #define LEASE_MAX_CLAIMS_PER_USER 4096

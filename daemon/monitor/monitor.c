@@ -259,7 +259,7 @@ int monitor_run_embedded(int client_fd)
 	monitor_init(&monitor, &options, config, NULL);
 	roster_add(&monitor.roster, client_fd);
 	monitor_serve_and_finish(&monitor);
-	return monitor.desk.turnover.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
+	return monitor.desk.service_counts.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int monitor_check_config(const struct monitor_options *options)

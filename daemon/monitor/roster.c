@@ -51,9 +51,9 @@ static void dismiss(struct entry *entry, const char *why)
 	if (entry->kill_ns)
 		return;
 	caller_log(caller, "dismissed: %s", why);
-	entry->roster->desk->turnover.dismissed_sessions++;
-	caller_send(caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, SERVICE,
-							      service, &answer));
+	entry->roster->desk->service_counts.dismissed_sessions++;
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, SERVICE,
+								 service, &answer));
 	close_session(entry);
 }
 
@@ -151,7 +151,7 @@ static bool has_room(const struct roster *roster, uid_t user, GError **error)
 static void enrol(struct roster *roster, const struct caller *caller, int client_fd,
 		  const struct worker_process *worker)
 {
-	static const struct channel_handlers handlers = { &acu__monitor_request__descriptor,
+	static const struct channel_handlers handlers = { &acu__supervisor_request__descriptor,
 							  on_request, on_worker_end };
 	struct entry *entry = g_new(struct entry, 1);
 
@@ -187,7 +187,7 @@ void roster_add(struct roster *roster, int client_fd)
 		enrol(roster, &caller, client_fd, &worker);
 	} else {
 		caller_log(&caller, "refused a connection: %s", error->message);
-		roster->desk->turnover.refused_connections++;
+		roster->desk->service_counts.refused_connections++;
 		admission_turn_away(client_fd, error->message);
 	}
 	credentials_finish(&who);
@@ -204,7 +204,7 @@ static void strike_off(struct entry *entry, int status)
 		caller_log(caller, "ended; the worker failed with status %d", WEXITSTATUS(status));
 	else
 		caller_log(caller, "ended");
-	entry->roster->desk->turnover.failed_workers += status != 0;
+	entry->roster->desk->service_counts.failed_workers += status != 0;
 	g_queue_remove(&entry->roster->entries, entry);
 	worker_process_finish(&entry->worker);
 	channel_destroy(caller->worker);

@@ -68,6 +68,6 @@ void status_send(const struct visitor *asker)
 	status.sessions = (Acu__SessionStatus **)sessions->pdata;
 	status.n_claims = claims->len;
 	status.claims = (Acu__ClaimStatus **)claims->pdata;
-	caller_send(&asker->caller, (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, SERVICE,
-								      service, &answer));
+	caller_send(&asker->caller, (Acu__SupervisorMessage)MESSAGE_WITH(
+					    ACU__SUPERVISOR_MESSAGE, SERVICE, service, &answer));
 }

@@ -66,8 +66,8 @@ static void on_end(void *owner, int error)
 
 static void spawn(struct exporter_link *link)
 {
-	static const struct channel_handlers handlers = { &acu__snapshot_query__descriptor,
-							  on_query, on_end };
+	static const struct channel_handlers handlers = { &acu__scrape_query__descriptor, on_query,
+							  on_end };
 	g_autofree char *interval = g_strdup_printf("%u", link->interval_seconds);
 	g_autoptr(GError) error = NULL;
 	int fd = child_start((const char *[]){ "--exporter", interval }, &link->listener, 1,

@@ -16,7 +16,7 @@ struct monitoring {
 
 static void count_claim(const struct lease_claim *claim, void *data)
 {
-	Acu__Snapshot *snapshot = data;
+	Acu__Scrape *snapshot = data;
 
 	++*(claim->is_held ? &snapshot->held_leases : &snapshot->lease_waiters);
 }
@@ -27,13 +27,13 @@ static void send_snapshot(void *owner, struct channel *exporter)
 	struct desk *desk = monitoring->desk;
 	g_autoptr(GPtrArray) cards = g_ptr_array_new();
 	Acu__Dispatches dispatches = dispatch_table_totals(desk->dispatches);
-	Acu__Snapshot snapshot = ACU__SNAPSHOT__INIT;
+	Acu__Scrape snapshot = ACU__SCRAPE__INIT;
 
 	for (guint i = 0; i < monitoring->cards->len; i++)
 		g_ptr_array_add(cards, card_sampler_state(monitoring->cards->pdata[i]));
 	lease_table_visit(desk->leases, count_claim, &snapshot);
 	snapshot.sessions = desk->visitors.length;
-	snapshot.turnover = &desk->turnover;
+	snapshot.service_counts = &desk->service_counts;
 	snapshot.n_cards = cards->len;
 	snapshot.cards = (Acu__CardCounters **)cards->pdata;
 	snapshot.dispatches = &dispatches;

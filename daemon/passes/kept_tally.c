@@ -2,7 +2,7 @@
 
 static struct tally lost(const char *why)
 {
-	return (struct tally){ .counts.shortfall = why, .samples.shortfall = why };
+	return (struct tally){ .counts.missing_reason = why, .samples.missing_reason = why };
 }
 
 struct tally kept_tally_read(const struct kept_tally *kept, const struct spill *spill)

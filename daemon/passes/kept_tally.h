@@ -10,7 +10,7 @@ struct kept_tally {
 	struct spill_slot slot;
 };
 
-/* A pass that finds no room is kept as a shortfall. */
+/* A pass that finds no room is kept as a missing_reason. */
 void kept_tally_add(struct kept_tally *kept, struct spill *spill, const struct tally *added);
 
 /* For tally_finish(). */

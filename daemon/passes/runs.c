@@ -28,7 +28,7 @@ struct kept_launch {
 	struct merge merge;
 	struct kept_tally tally;
 	/* Why a run gave it no pass, or NULL. */
-	const char *shortfall;
+	const char *missing_reason;
 	unsigned latest_run;
 	bool was_missed;
 };
@@ -307,8 +307,8 @@ void runs_add(struct runs *runs, struct run_process *process, const struct finis
 		plan_for_source_passes(runs, kept);
 		if (!runs->current)
 			runs->needed = MAX(runs->needed, device_runs_needed(launch->device));
-	} else if (*launch->measurement.shortfall) {
-		kept->shortfall = g_intern_string(launch->measurement.shortfall);
+	} else if (*launch->measurement.missing_reason) {
+		kept->missing_reason = g_intern_string(launch->measurement.missing_reason);
 	}
 }
 
@@ -342,17 +342,18 @@ static void record(struct runs *runs, struct kept_launch *kept)
 	if (launch.measurement.counters)
 		launch.passes = merge->passes;
 	if (merge->why_stuck)
-		launch.measurement.shortfall = merge->why_stuck;
+		launch.measurement.missing_reason = merge->why_stuck;
 	else if (merge_is_complete(merge))
-		launch.measurement.shortfall = "";
-	else if (kept->shortfall)
-		launch.measurement.shortfall = kept->shortfall;
+		launch.measurement.missing_reason = "";
+	else if (kept->missing_reason)
+		launch.measurement.missing_reason = kept->missing_reason;
 	else
-		launch.measurement.shortfall = "the runs ended before every pass was collected";
+		launch.measurement.missing_reason =
+			"the runs ended before every pass was collected";
 
 	struct tally tally = kept_tally_read(&kept->tally, runs->spill);
 	if (runs->why_no_counts && !tally.counts.is_read)
-		tally.counts.shortfall = runs->why_no_counts;
+		tally.counts.missing_reason = runs->why_no_counts;
 	launch.tally = &tally;
 	recorder_kernel(runs->recorder, &launch);
 	tally_finish(&tally);

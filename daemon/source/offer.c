@@ -36,7 +36,7 @@ struct source_offer source_offer_make(const struct route_question *route,
 		first_reason(settings->count_instructions ? NULL : "it was switched off",
 			     route->report->why_no_counts, common),
 		first_reason(settings->sample_warps ? NULL : "it was switched off",
-			     route->report->why_no_samples, common),
+			     route->report->why_no_warp_samples, common),
 	};
 }
 

@@ -1,6 +1,6 @@
 #include "daemon/source/readings.h"
 
-static bool learn_stall_counters(struct reading_key *key, const Acu__Readings *readings,
+static bool learn_stall_counters(struct reading_key *key, const Acu__SourceValues *readings,
 				 struct recorder *recorder)
 {
 	for (size_t i = 0; i < readings->n_stall_counters; i++) {
@@ -15,7 +15,7 @@ static bool learn_stall_counters(struct reading_key *key, const Acu__Readings *r
 	return true;
 }
 
-static bool add_entry(struct tally *tally, const Acu__Readings *readings, size_t index,
+static bool add_entry(struct tally *tally, const Acu__SourceValues *readings, size_t index,
 		      const struct reading_key *key)
 {
 	struct tally_entry entry = { readings->binaries[index], readings->offsets[index],
@@ -39,11 +39,11 @@ static bool add_entry(struct tally *tally, const Acu__Readings *readings, size_t
 	return true;
 }
 
-bool readings_to_tally(struct tally *tally, const Acu__Readings *readings, struct reading_key *key,
-		       struct recorder *recorder)
+bool readings_to_tally(struct tally *tally, const Acu__SourceValues *readings,
+		       struct reading_key *key, struct recorder *recorder)
 {
 	size_t count = readings->n_values;
-	bool has_failed = *readings->shortfall;
+	bool has_failed = *readings->missing_reason;
 
 	*tally = (struct tally){ .entries = g_array_new(false, false, sizeof(struct tally_entry)),
 				 .has_accesses = readings->has_accesses,
@@ -51,9 +51,10 @@ bool readings_to_tally(struct tally *tally, const Acu__Readings *readings, struc
 				 .dropped_samples = readings->dropped_samples };
 	*(readings->pass == ACU__SOURCE_PASS__SAMPLE_WARPS ? &tally->samples : &tally->counts) =
 		(struct tally_outcome){ !has_failed,
-					has_failed ? g_intern_string(readings->shortfall) : NULL,
+					has_failed ? g_intern_string(readings->missing_reason)
+						   : NULL,
 					has_failed };
-	if (count > READINGS_MAX || readings->n_binaries != count ||
+	if (count > SOURCE_VALUES_MAX || readings->n_binaries != count ||
 	    readings->n_functions != count || readings->n_offsets != count ||
 	    readings->n_counters != count || !learn_stall_counters(key, readings, recorder))
 		return false;

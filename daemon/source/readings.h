@@ -17,5 +17,5 @@ struct reading_key {
 };
 
 /* False for what no agent sends. Call tally_finish() in any case. */
-bool readings_to_tally(struct tally *tally, const Acu__Readings *readings, struct reading_key *key,
-		       struct recorder *recorder);
+bool readings_to_tally(struct tally *tally, const Acu__SourceValues *readings,
+		       struct reading_key *key, struct recorder *recorder);

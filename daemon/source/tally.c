@@ -11,7 +11,7 @@ void tally_finish(struct tally *tally)
 
 static bool adopt(struct tally_outcome *outcome, const struct tally_outcome *other)
 {
-	if (outcome->is_read || (!other->is_read && !other->shortfall))
+	if (outcome->is_read || (!other->is_read && !other->missing_reason))
 		return false;
 	*outcome = *other;
 	return other->is_read;
@@ -44,8 +44,8 @@ void tally_explain(struct tally *tally, const char *why)
 	struct tally_outcome *outcomes[] = { &tally->counts, &tally->samples };
 
 	for (size_t i = 0; *why && i < G_N_ELEMENTS(outcomes); i++)
-		if (!outcomes[i]->is_read && !outcomes[i]->shortfall)
-			outcomes[i]->shortfall = g_intern_string(why);
+		if (!outcomes[i]->is_read && !outcomes[i]->missing_reason)
+			outcomes[i]->missing_reason = g_intern_string(why);
 }
 
 static int compare_functions(const struct tally_entry *a, const struct tally_entry *b)
@@ -160,8 +160,8 @@ Acu__SourceCounters *tally_to_message(struct tally *tally)
 	}
 	message.n_functions = functions->len;
 	message.functions = (Acu__FunctionCounters **)functions->pdata;
-	message.why_no_counts = (char *)tally->counts.shortfall;
-	message.why_no_samples = (char *)tally->samples.shortfall;
+	message.why_no_counts = (char *)tally->counts.missing_reason;
+	message.why_no_samples = (char *)tally->samples.missing_reason;
 	message.has_accesses = tally->has_accesses;
 	message.interval_cycles = tally->interval_cycles;
 	message.dropped_samples = tally->dropped_samples;

@@ -20,7 +20,7 @@ struct tally_entry {
 struct tally_outcome {
 	bool is_read;
 	/* Why not, or NULL if nobody has said. It lasts. */
-	const char *shortfall;
+	const char *missing_reason;
 	/* The pass was made, and did not give what it should have. */
 	bool has_failed;
 };

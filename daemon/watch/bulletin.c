@@ -134,6 +134,6 @@ void bulletin_update(struct bulletin *bulletin, const struct lookout *lookout,
 	event.members = (Acu__DeviceUser **)members->pdata;
 	event.n_neighbours = neighbours->len;
 	event.neighbours = (Acu__DeviceUser **)neighbours->pdata;
-	caller_send(caller,
-		    (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, WATCH, watch, &event));
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, WATCH,
+								 watch, &event));
 }

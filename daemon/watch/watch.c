@@ -158,8 +158,8 @@ int watch_on_request(struct watch *watch, const struct caller *caller,
 		look_and_tell(watch, lookout);
 	}
 	answer.is_answer = true;
-	caller_send(caller,
-		    (Acu__MonitorMessage)MESSAGE_WITH(ACU__MONITOR_MESSAGE, WATCH, watch, &answer));
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, WATCH,
+								 watch, &answer));
 	return 0;
 }
 

@@ -12,7 +12,7 @@ static struct device *imagine_device(const struct chip *chip, const Acu__Catalog
 	request->n_definitions = query->n_definitions;
 	request->definitions = query->definitions;
 	return chip_imagine_device(chip, request,
-				   query->is_sampled
+				   query->is_device_wide
 					   ? ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE
 					   : ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT);
 }

@@ -42,7 +42,7 @@ struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRe
 	struct route_question route = { &chip->usable, &report, access, NULL };
 
 	report.chip = chip->name;
-	report.can_be_sampled = true;
+	report.can_count_device_wide = true;
 	if (route_needs_inspection(&route))
 		route.inspection = &consent;
 	return device_create(&route, (struct device_place){ .link_count = -1 }, request);

@@ -51,7 +51,8 @@ void conditions_on_process(struct conditions *conditions, pid_t pid)
 
 static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest question)
 {
-	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, CLOCKS, clocks, &question);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, CLOCKS, clocks, &question);
 
 	return channel_send(conditions->session->monitor, &request.base);
 }
@@ -59,7 +60,8 @@ static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest
 static void ask_for_a_look(struct conditions *conditions, char *uuid, struct waiter waiter)
 {
 	Acu__WatchRequest question = ACU__WATCH_REQUEST__INIT;
-	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, WATCH, watch, &question);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, WATCH, watch, &question);
 
 	question.device_uuid = uuid;
 	g_queue_push_tail(&conditions->waiters, g_memdup2(&waiter, sizeof(waiter)));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/worker/session.h"
-#include "monitor.pb-c.h"
+#include "supervisor.pb-c.h"
 
 typedef void (*conditions_ready_fn)(struct session *session, size_t token);
 

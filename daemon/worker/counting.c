@@ -5,10 +5,10 @@
 
 #include "daemon/worker/dispatch_sums.h"
 #include "daemon/worker/tracing.h"
-#include "monitor.pb-c.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "supervisor.pb-c.h"
 
 struct counting {
 	struct session *session;
@@ -89,8 +89,8 @@ static int on_device(struct counting *counting, const Acu__DeviceReport *report)
 static int on_batch(struct counting *counting, const Acu__TraceBatch *batch)
 {
 	Acu__Dispatches part = ACU__DISPATCHES__INIT;
-	Acu__MonitorRequest request =
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, DISPATCHES, dispatches, &part);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, DISPATCHES, dispatches, &part);
 
 	if (!tracing_is_sound(batch, counting->device_count))
 		return -EPROTO;
@@ -167,8 +167,8 @@ static void begin(const struct session *session, const char *program)
 	g_autofree char *command =
 		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, program);
 	Acu__ServiceRequest service = MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin, command);
-	Acu__MonitorRequest request =
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, SERVICE, service, &service);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &service);
 
 	channel_send(session->monitor, &request.base);
 }

@@ -156,7 +156,7 @@ const char *device_route(const struct device *device)
 {
 	if (!device->plan.passes)
 		return "none";
-	if (device->plan.is_sampled)
+	if (device->plan.is_device_wide)
 		return "device";
 	return device->counters->operations->attach ? "process" : "context";
 }

@@ -50,7 +50,7 @@ static void conclude(int fd, short events, void *data)
 		return;
 	}
 
-	Acu__Tally *tally = sightings_tally(&session->sightings);
+	Acu__FilterStats *tally = sightings_tally(&session->sightings);
 	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
 								       FINISHED, finished, tally));
 	message_free(tally);

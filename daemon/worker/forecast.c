@@ -7,7 +7,7 @@
 struct forecast {
 	/* Without its filter, as --devices does not speak of chips. */
 	Acu__SessionRequest request;
-	/* Of Acu__ChipForecast, and of strings. */
+	/* Of Acu__ChipPlan, and of strings. */
 	GPtrArray *chips;
 	GPtrArray *warnings;
 };
@@ -39,7 +39,7 @@ static void add_chip(struct forecast *forecast, const struct chip *chip)
 {
 	struct device *device = chip_imagine_device(chip, &forecast->request,
 						    forecast->request.settings->counter_access);
-	Acu__ChipForecast entry = ACU__CHIP_FORECAST__INIT;
+	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 
 	entry.backend = (char *)device->backend->name;
 	entry.chip = chip->name;
@@ -57,7 +57,7 @@ static void add_chip(struct forecast *forecast, const struct chip *chip)
 
 static void add_backend(struct forecast *forecast, const struct usable_backend *usable)
 {
-	Acu__ChipForecast entry = ACU__CHIP_FORECAST__INIT;
+	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 	g_autoptr(GError) why = NULL;
 	struct chip chip;
 
@@ -91,14 +91,14 @@ static bool add_all(struct forecast *forecast, const char *chip_name, struct pla
 	return true;
 }
 
-Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error)
+Acu__DryRunAnswer *forecast_make(const Acu__DryRun *question, GError **error)
 {
 	g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct forecast forecast = { *question->request, chips, warnings };
 	Acu__Settings settings = *question->request->settings;
-	Acu__Forecast answer = ACU__FORECAST__INIT;
-	Acu__Forecast *copy = NULL;
+	Acu__DryRunAnswer answer = ACU__DRY_RUN_ANSWER__INIT;
+	Acu__DryRunAnswer *copy = NULL;
 	struct platform platform;
 
 	settings.filter = &(Acu__Filter)ACU__FILTER__INIT;
@@ -106,7 +106,7 @@ Acu__Forecast *forecast_make(const Acu__DryRun *question, GError **error)
 	platform_init(&platform);
 	if (add_all(&forecast, question->chip, &platform, error)) {
 		answer.n_chips = chips->len;
-		answer.chips = (Acu__ChipForecast **)chips->pdata;
+		answer.chips = (Acu__ChipPlan **)chips->pdata;
 		answer.n_warnings = warnings->len;
 		answer.warnings = (char **)warnings->pdata;
 		answer.n_unusable = platform.absent->len;

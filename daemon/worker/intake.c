@@ -34,21 +34,21 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 {
 	const struct session *session = intake->session;
 	struct counter_source *counters = launch->device->counters;
-	const char *shortfall = launch->measurement.shortfall;
+	const char *missing_reason = launch->measurement.missing_reason;
 
 	if (collected->data.has_all_passes ||
 	    (!launch->measurement.launch->rotation && !session->runs))
-		return g_strdup(shortfall);
+		return g_strdup(missing_reason);
 
 	const char *why = counters->operations->why_no_merging(counters);
 	if (!why)
 		why = rotations_supplement(intake->rotations, launch, collected, values);
 	if (!why)
 		return g_strdup("");
-	if (!*shortfall ||
+	if (!*missing_reason ||
 	    session->request->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE)
 		return g_strdup(why);
-	return g_strconcat(shortfall, "; ", why, NULL);
+	return g_strconcat(missing_reason, "; ", why, NULL);
 }
 
 void intake_add(struct intake *intake, struct finished_launch launch,
@@ -56,7 +56,7 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 {
 	struct session *session = intake->session;
 	g_autofree double *values = NULL;
-	g_autofree char *shortfall = NULL;
+	g_autofree char *missing_reason = NULL;
 
 	launch.process = intake->process;
 	session->run_launch_count++;
@@ -76,11 +76,11 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 		values = counters_evaluate(launch.device, &collected->data, collected->place);
 	if (values) {
 		launch.passes = collected->passes;
-		shortfall = supplement(intake, &launch, collected, values);
+		missing_reason = supplement(intake, &launch, collected, values);
 		launch.measurement =
-			(struct measurement){ launch.measurement.launch, values, shortfall };
+			(struct measurement){ launch.measurement.launch, values, missing_reason };
 	} else if (collected) {
-		launch.measurement.shortfall = WHY_UNREADABLE;
+		launch.measurement.missing_reason = WHY_UNREADABLE;
 	}
 	recorder_kernel(session->recorder, &launch);
 }

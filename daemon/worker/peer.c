@@ -150,8 +150,8 @@ static int on_message(void *owner, void *data)
 		return peer_on_window_launch(peer, message->window_launch);
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
-	case ACU__AGENT_MESSAGE__KIND_READINGS:
-		return peer_on_readings(peer, message->readings);
+	case ACU__AGENT_MESSAGE__KIND_SOURCE_VALUES:
+		return peer_on_readings(peer, message->source_values);
 	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
 		peer_take_head_start(-1, 0, peer);
 		return 0;
@@ -166,12 +166,12 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
 		return peer->inspected ? -EPROTO
 				       : relay_step(&peer->relay, peer->leased, message->sampling);
-	case ACU__AGENT_MESSAGE__KIND_STALL:
-		return peer_on_stall(peer, message->stall);
-	case ACU__AGENT_MESSAGE__KIND_SAMPLE_START:
-		return peer_on_sample_start(peer, message->sample_start);
-	case ACU__AGENT_MESSAGE__KIND_SAMPLED_LAUNCH:
-		return peer_on_sampled_launch(peer, message->sampled_launch);
+	case ACU__AGENT_MESSAGE__KIND_HANG:
+		return peer_on_hang(peer, message->hang);
+	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_START:
+		return peer_on_process_counters_start(peer, message->process_counters_start);
+	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_END:
+		return peer_on_process_counters_end(peer, message->process_counters_end);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
 		return tracing_record(peer->session, peer->intake.process, message->trace)
 			       ? peer_acknowledge_when_stored(peer)
@@ -285,7 +285,7 @@ void peer_destroy(void *data)
 
 	if (peer->is_introduced)
 		note_losses(peer);
-	end.shortfall = "the process ended before its counters were read";
+	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
 	peer_release_lease(peer);
 	event_free(peer->head_start);

@@ -19,7 +19,7 @@ static void send_plan(struct session *session, size_t token)
 	plan.device = device->id;
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
-	plan.is_sampled = device->plan.is_sampled;
+	plan.is_device_wide = device->plan.is_device_wide;
 	plan.samples_warps = source_offer_samples(&device->source);
 	plan.counts_instructions = source_offer_counts(&device->source);
 	if (session->runs)

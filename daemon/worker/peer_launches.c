@@ -35,7 +35,7 @@ static bool identify(const struct peer *peer, const Acu__Launch *launch,
 		.device = devices->pdata[launch->device],
 		.function = peer->functions->pdata[launch->function],
 		.ranges = launch->ranges ? peer->range_lists->pdata[launch->ranges - 1] : NULL,
-		.measurement = { .launch = launch, .shortfall = launch->shortfall },
+		.measurement = { .launch = launch, .missing_reason = launch->missing_reason },
 		.passes = launch->duration_ns != 0,
 	};
 	return true;
@@ -62,7 +62,7 @@ int peer_on_window_launch(struct peer *peer, const Acu__Launch *launch)
 						 : -EPROTO;
 }
 
-int peer_on_readings(struct peer *peer, const Acu__Readings *readings)
+int peer_on_readings(struct peer *peer, const Acu__SourceValues *readings)
 {
 	struct tally tally;
 	bool is_sound =
@@ -105,7 +105,7 @@ int peer_on_host_access_check(struct peer *peer)
 							       host_access, &access));
 }
 
-int peer_on_sample_start(struct peer *peer, const Acu__SampleStart *start)
+int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start)
 {
 	const GPtrArray *devices = peer->session->devices;
 
@@ -116,7 +116,7 @@ int peer_on_sample_start(struct peer *peer, const Acu__SampleStart *start)
 	return peer_acknowledge(peer);
 }
 
-int peer_on_sampled_launch(struct peer *peer, const Acu__Launch *launch)
+int peer_on_process_counters_end(struct peer *peer, const Acu__Launch *launch)
 {
 	struct finished_launch finished;
 

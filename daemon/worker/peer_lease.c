@@ -17,14 +17,15 @@ int peer_request_lease(struct peer *peer, uint32_t device_id)
 	lease.ticket = peer->token;
 	lease.device_uuid = peer->leased->report->uuid;
 
-	Acu__MonitorRequest request = MESSAGE_WITH(ACU__MONITOR_REQUEST, ACQUIRE, acquire, &lease);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, ACQUIRE, acquire, &lease);
 	return channel_send(peer->session->monitor, &request.base);
 }
 
 int peer_release_lease(struct peer *peer)
 {
-	Acu__MonitorRequest request =
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, RELEASE, release, peer->token);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, RELEASE, release, peer->token);
 
 	peer->holds_lease = peer->is_lease_forfeit = false;
 	if (!peer->has_lease_ticket)
@@ -49,13 +50,13 @@ static bool holds_up_its_session(struct peer *peer)
 	return peer->holds_lease && g_hash_table_find(peer->session->peers, waits_for_lease, peer);
 }
 
-int peer_on_stall(struct peer *peer, const Acu__Stall *stall)
+int peer_on_hang(struct peer *peer, const Acu__Hang *hang)
 {
-	if (stall->function >= peer->functions->len)
+	if (hang->function >= peer->functions->len)
 		return -EPROTO;
-	if (stall->is_idle && !holds_up_its_session(peer))
+	if (hang->is_idle && !holds_up_its_session(peer))
 		return 0;
-	stall_report(peer->session->recorder, stall, peer->functions->pdata[stall->function],
+	stall_report(peer->session->recorder, hang, peer->functions->pdata[hang->function],
 		     peer->pid, peer->session->request->settings);
 	if (!peer->holds_lease)
 		return 0;

@@ -41,7 +41,7 @@ struct peer {
 	bool has_lease_ticket;
 	bool holds_lease;
 	bool lease_wanted;
-	/* The agent believes that it holds the lease, but it expired or went during a stall. */
+	/* The agent believes that it holds the lease, but it expired or went during a hang. */
 	bool is_lease_forfeit;
 };
 
@@ -58,14 +58,14 @@ int peer_on_device(struct peer *peer, const Acu__DeviceReport *report);
 int peer_on_function(struct peer *peer, const Acu__FunctionName *name);
 int peer_on_batch(struct peer *peer, const Acu__LaunchBatch *batch);
 int peer_on_window_launch(struct peer *peer, const Acu__Launch *launch);
-int peer_on_readings(struct peer *peer, const Acu__Readings *readings);
+int peer_on_readings(struct peer *peer, const Acu__SourceValues *readings);
 void peer_take_head_start(int fd, short events, void *data);
 int peer_on_durations_check(struct peer *peer);
 int peer_on_host_access_check(struct peer *peer);
-int peer_on_sample_start(struct peer *peer, const Acu__SampleStart *start);
-int peer_on_sampled_launch(struct peer *peer, const Acu__Launch *launch);
+int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start);
+int peer_on_process_counters_end(struct peer *peer, const Acu__Launch *launch);
 
 /* peer_lease.c */
 int peer_request_lease(struct peer *peer, uint32_t device_id);
 int peer_release_lease(struct peer *peer);
-int peer_on_stall(struct peer *peer, const Acu__Stall *stall);
+int peer_on_hang(struct peer *peer, const Acu__Hang *hang);

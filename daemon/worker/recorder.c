@@ -17,7 +17,7 @@ struct recorder {
 	/* Of names, by id. */
 	GPtrArray *stall_reasons;
 	GHashTable *notes;
-	GTree *launches_by_shortfall;
+	GTree *launches_by_missing_reason;
 };
 
 static int compare_text(const void *a, const void *b, void *unused)
@@ -37,7 +37,7 @@ struct recorder *recorder_create(struct channel *client)
 		.recorded_functions = g_hash_table_new(NULL, NULL),
 		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.launches_by_shortfall = g_tree_new_full(compare_text, NULL, g_free, NULL),
+		.launches_by_missing_reason = g_tree_new_full(compare_text, NULL, g_free, NULL),
 	};
 	return recorder;
 }
@@ -48,7 +48,7 @@ void recorder_destroy(struct recorder *recorder)
 	g_hash_table_unref(recorder->recorded_functions);
 	g_ptr_array_unref(recorder->stall_reasons);
 	g_hash_table_unref(recorder->notes);
-	g_tree_unref(recorder->launches_by_shortfall);
+	g_tree_unref(recorder->launches_by_missing_reason);
 	g_free(recorder);
 }
 
@@ -257,12 +257,13 @@ static GPtrArray *group_absences(const char **reasons, size_t count)
 	return absences;
 }
 
-static void count_shortfall(struct recorder *recorder, const char *shortfall)
+static void count_missing_reason(struct recorder *recorder, const char *missing_reason)
 {
-	size_t count = GPOINTER_TO_SIZE(g_tree_lookup(recorder->launches_by_shortfall, shortfall));
+	size_t count = GPOINTER_TO_SIZE(
+		g_tree_lookup(recorder->launches_by_missing_reason, missing_reason));
 
-	if (count || g_tree_nnodes(recorder->launches_by_shortfall) < NOTES_MAX)
-		g_tree_insert(recorder->launches_by_shortfall, g_strdup(shortfall),
+	if (count || g_tree_nnodes(recorder->launches_by_missing_reason) < NOTES_MAX)
+		g_tree_insert(recorder->launches_by_missing_reason, g_strdup(missing_reason),
 			      GSIZE_TO_POINTER(count + 1));
 }
 
@@ -309,15 +310,15 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 	if (finished->tally)
 		tally_add(&tally, finished->tally);
 	if (offer->why_no_counts && !tally.counts.is_read)
-		tally.counts.shortfall = offer->why_no_counts;
+		tally.counts.missing_reason = offer->why_no_counts;
 	if (offer->why_no_samples && !tally.samples.is_read)
-		tally.samples.shortfall = offer->why_no_samples;
-	tally_explain(&tally, finished->measurement.shortfall);
+		tally.samples.missing_reason = offer->why_no_samples;
+	tally_explain(&tally, finished->measurement.missing_reason);
 	tally_explain(&tally, "it was not run again for this");
 	if (tally.counts.has_failed)
-		count_shortfall(recorder, tally.counts.shortfall);
+		count_missing_reason(recorder, tally.counts.missing_reason);
 	if (tally.samples.has_failed)
-		count_shortfall(recorder, tally.samples.shortfall);
+		count_missing_reason(recorder, tally.samples.missing_reason);
 	for (guint i = 0; tally.entries && i < tally.entries->len; i++)
 		recorder_use_function(recorder,
 				      g_array_index(tally.entries, struct tally_entry, i).function);
@@ -330,7 +331,7 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
 {
 	const Acu__Launch *launch = finished->measurement.launch;
-	const char *shortfall = finished->measurement.shortfall;
+	const char *missing_reason = finished->measurement.missing_reason;
 	size_t count = finished->device->available->len;
 	g_autofree double *values = g_new(double, count);
 	g_autofree const char **reasons = g_new(const char *, count);
@@ -338,8 +339,8 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 
 	evaluator_run(finished->device->evaluator, &finished->measurement, values, reasons);
 	g_autoptr(GPtrArray) absences = group_absences(reasons, count);
-	if (g_ptr_array_find_with_equal_func(absences, shortfall, has_reason, NULL))
-		count_shortfall(recorder, shortfall);
+	if (g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
+		count_missing_reason(recorder, missing_reason);
 
 	recorder_use_function(recorder, finished->function);
 	if (finished->device->source.is_made)
@@ -374,7 +375,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 			  kernel.passes == 1 ? "" : "es");
 }
 
-static gboolean note_shortfall(void *reason, void *count, void *data)
+static gboolean note_missing_reason(void *reason, void *count, void *data)
 {
 	struct recorder *recorder = data;
 
@@ -385,5 +386,5 @@ static gboolean note_shortfall(void *reason, void *count, void *data)
 
 void recorder_summarise(struct recorder *recorder)
 {
-	g_tree_foreach(recorder->launches_by_shortfall, note_shortfall, recorder);
+	g_tree_foreach(recorder->launches_by_missing_reason, note_missing_reason, recorder);
 }

@@ -3,15 +3,15 @@
 #include <errno.h>
 
 #include "daemon/worker/sampled_counters.h"
-#include "monitor.pb-c.h"
 #include "proto/message.h"
+#include "supervisor.pb-c.h"
 
 static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction action,
 	       const GPtrArray *counters)
 {
 	Acu__SamplingRequest question = ACU__SAMPLING_REQUEST__INIT;
-	Acu__MonitorRequest request =
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, SAMPLING, sampling, &question);
+	Acu__SupervisorRequest request =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SAMPLING, sampling, &question);
 
 	question.ticket = relay->ticket;
 	question.device_uuid = (char *)uuid;
@@ -32,7 +32,7 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 {
 	bool begins_pass = step->action == ACU__SAMPLING_ACTION__BEGIN_PASS;
 
-	if (relay->device || !device || !device->plan.is_sampled ||
+	if (relay->device || !device || !device->plan.is_device_wide ||
 	    step->pass >= device->plan.passes || step->action <= ACU__SAMPLING_ACTION__INSPECT ||
 	    step->action > ACU__SAMPLING_ACTION__FREE_COUNTERS)
 		return -EPROTO;

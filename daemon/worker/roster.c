@@ -38,7 +38,7 @@ static void tell_of_detours(struct session *session, const struct device *device
 	if (device->backend->lacks_cache_control && !device->is_excluded &&
 	    session->request->settings->flush_caches)
 		recorder_warm_caches(session->recorder, "OpenCL has no way to do that");
-	if (device->plan.is_sampled && *device->report->counter_refusal)
+	if (device->plan.is_device_wide && *device->report->counter_refusal)
 		recorder_note(session->recorder, false,
 			      "On %s, %s. acud reads device-wide counters instead, which give "
 			      "fewer metrics.",

@@ -9,7 +9,8 @@ bool route_needs_inspection(const struct route_question *question)
 			 (question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO &&
 			  *question->report->counter_refusal);
 
-	return is_wanted && question->usable->backend->sampling && question->report->can_be_sampled;
+	return is_wanted && question->usable->backend->sampling &&
+	       question->report->can_count_device_wide;
 }
 
 static struct counter_source *open_device_route(const struct route_question *question,

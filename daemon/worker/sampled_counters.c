@@ -102,7 +102,7 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 
 		g_array_append_val(counters->places, place);
 	}
-	*result = (struct pass_plan){ .passes = counters->passes->len, .is_sampled = true };
+	*result = (struct pass_plan){ .passes = counters->passes->len, .is_device_wide = true };
 	return true;
 }
 

@@ -80,11 +80,11 @@ void sightings_add_range(struct sightings *sightings, const Acu__Range *range)
 		g_ptr_array_add(sightings->ranges, message_copy(&range->base));
 }
 
-Acu__Tally *sightings_tally(const struct sightings *sightings)
+Acu__FilterStats *sightings_tally(const struct sightings *sightings)
 {
 	const struct filter_counts *counts = sightings->filter.counts;
 	uint64_t verdicts[VERDICT_KINDS];
-	Acu__Tally tally = ACU__TALLY__INIT;
+	Acu__FilterStats tally = ACU__FILTER_STATS__INIT;
 
 	if (!counts)
 		return message_copy(&tally.base);

@@ -28,4 +28,4 @@ void sightings_add_function(struct sightings *sightings, const Acu__Function *fu
 void sightings_add_range(struct sightings *sightings, const Acu__Range *range);
 
 /* For message_free(). */
-Acu__Tally *sightings_tally(const struct sightings *sightings);
+Acu__FilterStats *sightings_tally(const struct sightings *sightings);

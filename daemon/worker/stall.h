@@ -3,6 +3,6 @@
 
 #include "daemon/worker/recorder.h"
 
-/* A warning, or the end of the session if the stall is final. */
-void stall_report(struct recorder *recorder, const Acu__Stall *stall, const Acu__Function *function,
+/* A warning, or the end of the session if the hang is final. */
+void stall_report(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
 		  pid_t pid, const Acu__Settings *settings);

@@ -42,7 +42,7 @@ int window_add_launch(struct window *window, const struct finished_launch *launc
 	    !launch->device->counters->operations->evaluate)
 		return -EPROTO;
 	kept.measurement.launch = message_copy(&launch->measurement.launch->base);
-	kept.measurement.shortfall = kept.measurement.launch->shortfall;
+	kept.measurement.missing_reason = kept.measurement.launch->missing_reason;
 	g_array_append_val(window->launches, kept);
 	return 0;
 }
@@ -115,7 +115,7 @@ bool window_evaluate_one(struct window *window)
 		return false;
 
 	const struct finished_launch *launch = launch_at(window, place);
-	g_ptr_array_add(window->values, launch->measurement.launch->is_passenger
+	g_ptr_array_add(window->values, launch->measurement.launch->is_unprofiled
 						? NULL
 						: counters_evaluate(launch->device, &data, place));
 	return true;
@@ -135,7 +135,7 @@ GArray *window_durations(struct window *window)
 	for (guint i = 0; i < window->launches->len; i++) {
 		const struct finished_launch *launch = launch_at(window, i);
 		uint64_t duration_ns =
-			launch->measurement.launch->is_passenger
+			launch->measurement.launch->is_unprofiled
 				? 0
 				: MAX(device_duration_ns(launch->device, values_at(window, i)), 1);
 
@@ -173,14 +173,14 @@ void window_record(struct window *window, struct intake *intake, const Acu__Wind
 			.values = values_at(window, i),
 		};
 
-		if (launch.measurement.launch->is_passenger)
+		if (launch.measurement.launch->is_unprofiled)
 			continue;
 		if (end->passes && !has_data)
-			launch.measurement.shortfall = WHY_UNREADABLE;
-		else if (*end->shortfall)
-			launch.measurement.shortfall = end->shortfall;
-		tally_explain(tally_at(window, i), end->source_shortfall);
-		tally_explain(tally_at(window, i), launch.measurement.shortfall);
+			launch.measurement.missing_reason = WHY_UNREADABLE;
+		else if (*end->missing_reason)
+			launch.measurement.missing_reason = end->missing_reason;
+		tally_explain(tally_at(window, i), end->source_missing_reason);
+		tally_explain(tally_at(window, i), launch.measurement.missing_reason);
 		launch.tally = tally_at(window, i);
 		intake_add(intake, launch, has_data ? &collected : NULL);
 	}

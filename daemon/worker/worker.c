@@ -25,8 +25,8 @@ struct worker {
 
 static int tell_monitor(struct session *session, Acu__ServiceRequest request)
 {
-	Acu__MonitorRequest message =
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, SERVICE, service, &request);
+	Acu__SupervisorRequest message =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &request);
 
 	return channel_send(session->monitor, &message.base);
 }
@@ -66,12 +66,12 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 	if (!question->request || !question->request->settings)
 		return -EPROTO;
 
-	Acu__Forecast *forecast = forecast_make(question, &error);
+	Acu__DryRunAnswer *forecast = forecast_make(question, &error);
 	if (!forecast)
 		return session_refuse(session, error);
 
 	int result = session_tell_client(
-		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, FORECAST, forecast,
+		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, DRY_RUN, dry_run,
 							   forecast));
 	message_free(forecast);
 	return result;
@@ -213,22 +213,22 @@ static int on_monitor_message(void *owner, void *data)
 {
 	struct worker *worker = owner;
 	struct session *session = &worker->session;
-	const Acu__MonitorMessage *message = data;
+	const Acu__SupervisorMessage *message = data;
 
 	switch (message->kind_case) {
-	case ACU__MONITOR_MESSAGE__KIND_RIGHTS:
+	case ACU__SUPERVISOR_MESSAGE__KIND_RIGHTS:
 		return on_rights(session, message->rights);
-	case ACU__MONITOR_MESSAGE__KIND_SERVICE:
+	case ACU__SUPERVISOR_MESSAGE__KIND_SERVICE:
 		return on_service_answer(worker, message->service);
-	case ACU__MONITOR_MESSAGE__KIND_LEASE:
+	case ACU__SUPERVISOR_MESSAGE__KIND_LEASE:
 		return on_lease_event(session, message->lease);
-	case ACU__MONITOR_MESSAGE__KIND_CLOCKS:
+	case ACU__SUPERVISOR_MESSAGE__KIND_CLOCKS:
 		return conditions_on_clocks(session->conditions, message->clocks);
-	case ACU__MONITOR_MESSAGE__KIND_WATCH:
+	case ACU__SUPERVISOR_MESSAGE__KIND_WATCH:
 		return conditions_on_watch(session->conditions, message->watch);
-	case ACU__MONITOR_MESSAGE__KIND_SAMPLING:
+	case ACU__SUPERVISOR_MESSAGE__KIND_SAMPLING:
 		return peer_on_samples(session, message->sampling);
-	case ACU__MONITOR_MESSAGE__KIND_COUNTED:
+	case ACU__SUPERVISOR_MESSAGE__KIND_COUNTED:
 		return session->counting ? counting_on_counted(session->counting) : -EPROTO;
 	default:
 		return -EPROTO;
@@ -276,9 +276,9 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
 								 on_client_message, on_client_end };
-	static const struct channel_handlers monitor_handlers = { &acu__monitor_message__descriptor,
-								  on_monitor_message,
-								  on_monitor_end };
+	static const struct channel_handlers monitor_handlers = {
+		&acu__supervisor_message__descriptor, on_monitor_message, on_monitor_end
+	};
 	struct worker *worker = g_new0(struct worker, 1);
 	struct session *session = &worker->session;
 

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "agent.pb-c.h"
-#include "monitor.pb-c.h"
 #include "proto/channel.h"
 #include "proto/frame.h"
 #include "proto/message.h"
+#include "supervisor.pb-c.h"
 #include "tests/fuzz/target.h"
 
 static int on_message(void *owner, void *message)
@@ -46,10 +46,10 @@ static void feed(const ProtobufCMessageDescriptor *type, const uint8_t *data, si
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const ProtobufCMessageDescriptor *const types[] = {
-		&acu__client_message__descriptor,   &acu__session_message__descriptor,
-		&acu__agent_message__descriptor,    &acu__worker_reply__descriptor,
-		&acu__monitor_request__descriptor,  &acu__monitor_message__descriptor,
-		&acu__sampling_request__descriptor, &acu__sampling_answer__descriptor,
+		&acu__client_message__descriptor,     &acu__session_message__descriptor,
+		&acu__agent_message__descriptor,      &acu__worker_reply__descriptor,
+		&acu__supervisor_request__descriptor, &acu__supervisor_message__descriptor,
+		&acu__sampling_request__descriptor,   &acu__sampling_answer__descriptor,
 	};
 
 	if (!size)

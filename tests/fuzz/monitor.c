@@ -45,9 +45,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	while (choices.size) {
 		unsigned number = choose(&choices) % VISITORS;
 		struct visitor *visitor = &visitors[number];
-		g_autoptr(GByteArray) bytes = compose(&choices, &acu__monitor_request__descriptor);
-		Acu__MonitorRequest *request =
-			message_unpack(&acu__monitor_request__descriptor, bytes->data, bytes->len);
+		g_autoptr(GByteArray) bytes =
+			compose(&choices, &acu__supervisor_request__descriptor);
+		Acu__SupervisorRequest *request = message_unpack(
+			&acu__supervisor_request__descriptor, bytes->data, bytes->len);
 
 		if (!request || desk_answer(visitor, request)) {
 			desk_dismiss(visitor);

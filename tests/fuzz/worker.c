@@ -9,11 +9,11 @@
 
 #include "agent.pb-c.h"
 #include "daemon/session_folder.h"
-#include "monitor.pb-c.h"
 #include "proto/frame.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/text/text_format.h"
+#include "supervisor.pb-c.h"
 #include "tests/fuzz/composer.h"
 
 enum route {
@@ -25,7 +25,7 @@ enum route {
 
 static const ProtobufCMessageDescriptor *const types[] = {
 	[CLIENT] = &acu__client_message__descriptor,
-	[MONITOR] = &acu__monitor_message__descriptor,
+	[MONITOR] = &acu__supervisor_message__descriptor,
 	[AGENT] = &acu__agent_message__descriptor,
 };
 

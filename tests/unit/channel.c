@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "monitor.pb-c.h"
 #include "proto/frame.h"
+#include "supervisor.pb-c.h"
 
 #define TICKET_7 "\1\0\0\0\0\0\0\0\2\x08\x07"
 

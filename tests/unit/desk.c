@@ -7,7 +7,7 @@
 #include "proto/message.h"
 
 /* Of one request to a new desk, which lets only uid 1 profile. */
-static int result_of(uid_t uid, Acu__MonitorRequest request)
+static int result_of(uid_t uid, Acu__SupervisorRequest request)
 {
 	struct config *config = config_parse("test", "[access]\nprofile = 1", NULL);
 	struct event_base *loop = event_base_new();
@@ -30,9 +30,9 @@ Test(desk, does_not_rely_on_a_worker_to_check_rights)
 {
 	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
 	Acu__ServiceRequest begin = MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin, "app");
-	const Acu__MonitorRequest requests[] = {
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, ACQUIRE, acquire, &lease),
-		MESSAGE_WITH(ACU__MONITOR_REQUEST, SERVICE, service, &begin),
+	const Acu__SupervisorRequest requests[] = {
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, ACQUIRE, acquire, &lease),
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &begin),
 	};
 
 	lease.device_uuid = "no such device";

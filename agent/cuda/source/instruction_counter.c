@@ -145,7 +145,7 @@ static const char *begin(void)
 	return read_all(false);
 }
 
-static const char *end(Acu__Readings *message)
+static const char *end(Acu__SourceValues *message)
 {
 	const char *why = read_all(true);
 

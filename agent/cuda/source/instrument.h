@@ -11,7 +11,7 @@ struct instrument {
 	bool (*includes)(uint32_t place);
 	/* Around one launch or span, with the GPU idle. end() adds its readings. */
 	const char *(*begin)(void);
-	const char *(*end)(Acu__Readings *message);
+	const char *(*end)(Acu__SourceValues *message);
 };
 
 extern const struct instrument instruction_counter, warp_sampler;

@@ -9,7 +9,7 @@
 static struct {
 	VECTOR(uint32_t) binaries, functions, offsets, counters;
 	VECTOR(uint64_t) values;
-	const char *shortfall;
+	const char *missing_reason;
 	/* Most readings are of the same function as the one before. */
 	const char *last_symbol;
 	const struct function *last_function;
@@ -27,18 +27,19 @@ static const struct function *find_function(const char *symbol)
 
 void readings_add(struct reading reading)
 {
-	if (taken.shortfall || !reading.value || !reading.symbol)
+	if (taken.missing_reason || !reading.value || !reading.symbol)
 		return;
 
 	const struct function *function = find_function(reading.symbol);
-	if (taken.values.count == READINGS_MAX)
-		taken.shortfall = "its code gives over " STRINGIFY(READINGS_MAX) " readings";
+	if (taken.values.count == SOURCE_VALUES_MAX)
+		taken.missing_reason =
+			"its code gives over " STRINGIFY(SOURCE_VALUES_MAX) " readings";
 	else if (!function || !vector_push(&taken.binaries, reading.binary) ||
 		 !vector_push(&taken.functions, function->id) ||
 		 !vector_push(&taken.offsets, reading.offset) ||
 		 !vector_push(&taken.counters, reading.counter) ||
 		 !vector_push(&taken.values, reading.value))
-		taken.shortfall = "the host ran out of memory";
+		taken.missing_reason = "the host ran out of memory";
 }
 
 size_t readings_count(void)
@@ -50,14 +51,14 @@ static void forget(void)
 {
 	taken.binaries.count = taken.functions.count = taken.offsets.count = 0;
 	taken.counters.count = taken.values.count = 0;
-	taken.shortfall = taken.last_symbol = NULL;
+	taken.missing_reason = taken.last_symbol = NULL;
 }
 
-void readings_send(Acu__Readings message)
+void readings_send(Acu__SourceValues message)
 {
-	if (!message.shortfall || !*message.shortfall)
-		message.shortfall = (char *)taken.shortfall;
-	if (!message.shortfall) {
+	if (!message.missing_reason || !*message.missing_reason)
+		message.missing_reason = (char *)taken.missing_reason;
+	if (!message.missing_reason) {
 		message.n_binaries = message.n_functions = message.n_offsets = taken.values.count;
 		message.n_counters = message.n_values = taken.values.count;
 		message.binaries = taken.binaries.items;
@@ -66,6 +67,6 @@ void readings_send(Acu__Readings message)
 		message.counters = taken.counters.items;
 		message.values = taken.values.items;
 	}
-	link_send(AGENT_MESSAGE(READINGS, readings, &message));
+	link_send(AGENT_MESSAGE(SOURCE_VALUES, source_values, &message));
 	forget();
 }

@@ -15,5 +15,5 @@ struct reading {
 void readings_add(struct reading reading);
 size_t readings_count(void);
 
-/* Sends them, unless `message` has a shortfall, and forgets them. */
-void readings_send(Acu__Readings message);
+/* Sends them, unless `message` has a missing_reason, and forgets them. */
+void readings_send(Acu__SourceValues message);

@@ -1,4 +1,5 @@
-/* A source pass as a route. What an instrument cannot give is a launch's shortfall, no failure. */
+/* A source pass as a route. What an instrument cannot give is a launch's missing_reason, no
+ * failure. */
 #include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/readings.h"
 
@@ -61,13 +62,14 @@ static bool begin_span(unsigned index)
 
 static bool finish_span(bool is_kept)
 {
-	Acu__Readings message = ACU__READINGS__INIT;
+	Acu__SourceValues message = ACU__SOURCE_VALUES__INIT;
 	bool has_finished = !api.cuCtxSynchronize();
 
 	if (is_included()) {
 		message.pass = pass.hold->source_pass;
-		message.shortfall = (char *)(pass.why_not_begun ? pass.why_not_begun
-								: pass.instrument->end(&message));
+		message.missing_reason =
+			(char *)(pass.why_not_begun ? pass.why_not_begun
+						    : pass.instrument->end(&message));
 		/* Beyond every window, but it may still name the stall reasons. */
 		message.place = is_kept && has_finished ? pass.place : UINT32_MAX;
 		readings_send(message);

@@ -59,7 +59,7 @@ bool stall_counters_include(uint32_t id)
 	return id < STALL_COUNTERS_MAX && stalls.by_id[id].reason;
 }
 
-void stall_counters_announce(Acu__Readings *message)
+void stall_counters_announce(Acu__SourceValues *message)
 {
 	message->stall_counters = stalls.listed;
 	message->n_stall_counters = stalls.unannounced;

@@ -10,4 +10,4 @@ bool stall_counters_load(CUcontext context);
 bool stall_counters_include(uint32_t id);
 
 /* Adds them to the first message after each load. */
-void stall_counters_announce(Acu__Readings *message);
+void stall_counters_announce(Acu__SourceValues *message);

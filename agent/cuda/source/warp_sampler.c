@@ -97,7 +97,7 @@ static CUptiResult read_batches(CUpti_PCSamplingData *totals)
 	return result;
 }
 
-static const char *end(Acu__Readings *message)
+static const char *end(Acu__SourceValues *message)
 {
 	CUpti_PCSamplingData totals = { 0 };
 	bool is_stopped = stop();
