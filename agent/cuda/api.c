@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "proto/support/cupti_library.h"
 
 #define REASON_MAX_BYTES 160

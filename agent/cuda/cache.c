@@ -1,7 +1,7 @@
 #include "agent/cuda/cache.h"
 
 #include "agent/cuda/sweep.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 /* The cache does not always replace its oldest line, so once its size would not do. */
 #define EVICTION_FACTOR 3

@@ -1,7 +1,7 @@
 #include "agent/cuda/context.h"
 
+#include "agent/base/vector.h"
 #include "agent/cuda/sweep.h"
-#include "agent/vector.h"
 #include "proto/support/clock.h"
 
 #define DRAIN_POLL_NS (20 * NS_PER_US)

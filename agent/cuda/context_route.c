@@ -1,8 +1,8 @@
 /* The program's own process reads the counters, through CUPTI's range profiler. */
 #include <stdio.h>
 
+#include "agent/base/threads.h"
 #include "agent/cuda/route.h"
-#include "agent/threads.h"
 #include "proto/support/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"

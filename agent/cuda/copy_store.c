@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "agent/host_memory.h"
+#include "agent/base/host_memory.h"
 #include "proto/support/pages.h"
 
 #define COPY_ALIGNMENT 256

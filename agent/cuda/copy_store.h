@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "agent/base/vector.h"
 #include "agent/cuda/context.h"
-#include "agent/vector.h"
 
 struct content {
 	/* As the hash kernel computes it, which depends on `is_aligned`. */

@@ -5,7 +5,7 @@
 #include "agent/cuda/lease.h"
 #include "agent/cuda/source/instrument.h"
 #include "agent/cuda/source/sampling_session.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 

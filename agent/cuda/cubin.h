@@ -1,7 +1,7 @@
 /* What a GPU binary says about its kernels and its global variables. */
 #pragma once
 
-#include "agent/vector.h"
+#include "agent/base/vector.h"
 
 /* What a kernel may call that has effects beyond the memory we can save. */
 enum cubin_call {

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
+#include "agent/base/threads.h"
 #include "agent/cuda/context.h"
 #include "agent/cuda/exit_handler.h"
 #include "agent/cuda/route.h"
-#include "agent/device_report.h"
-#include "agent/threads.h"
+#include "agent/session/device_report.h"
 #include "proto/support/gpu_uuid.h"
 
 #define NAME_BYTES 256

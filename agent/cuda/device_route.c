@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "agent/cuda/route.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 #define OBJECTIONS_MAX 32
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "agent/base/vector.h"
 #include "agent/cuda/calls.h"
-#include "agent/vector.h"
 
 struct graph {
 	CUgraphExec executable;

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "agent/base/threads.h"
+#include "agent/base/ticker.h"
 #include "agent/cuda/calls.h"
 #include "agent/cuda/exit_handler.h"
 #include "agent/cuda/intercept.h"
@@ -11,11 +13,9 @@
 #include "agent/cuda/rival.h"
 #include "agent/cuda/span.h"
 #include "agent/cuda/trace/tracer.h"
-#include "agent/filter.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
-#include "agent/threads.h"
-#include "agent/ticker.h"
+#include "agent/session/filter.h"
 
 int InitializeInjection(void);
 

@@ -1,5 +1,6 @@
 #include "agent/cuda/intercept.h"
 
+#include "agent/base/exit.h"
 #include "agent/cuda/cache.h"
 #include "agent/cuda/exit_handler.h"
 #include "agent/cuda/flush.h"
@@ -17,10 +18,9 @@
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
 #include "agent/cuda/window.h"
-#include "agent/exit.h"
-#include "agent/filter.h"
-#include "agent/link.h"
-#include "agent/timed_launches.h"
+#include "agent/link/link.h"
+#include "agent/session/filter.h"
+#include "agent/session/timed_launches.h"
 #include "proto/support/clock.h"
 
 /* The driver rounds allocations up and needs room for their page tables. */

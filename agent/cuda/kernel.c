@@ -5,7 +5,7 @@
 
 #include "agent/cuda/memory.h"
 #include "agent/cuda/modules.h"
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 #include "proto/filter/collective.h"
 
 static void *kernels;

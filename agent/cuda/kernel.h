@@ -1,9 +1,9 @@
 /* What the agent knows about a function that the target launches. */
 #pragma once
 
+#include "agent/base/vector.h"
 #include "agent/cuda/context.h"
-#include "agent/function.h"
-#include "agent/vector.h"
+#include "agent/session/function.h"
 
 struct parameter {
 	size_t offset;

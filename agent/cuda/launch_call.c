@@ -8,8 +8,8 @@
 #include "agent/cuda/sighting.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/window.h"
-#include "agent/filter.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
+#include "agent/session/filter.h"
 
 static void lose(const char *why)
 {

@@ -1,7 +1,7 @@
 /* acud's lease on a device's counters. A process holds at most one. */
 #pragma once
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 /* Returns why not, or NULL. `device` is the plan's number for it. */
 static inline const char *lease_take(uint32_t device)

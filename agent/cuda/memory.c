@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/vector.h"
+#include "agent/base/vector.h"
 
 static VECTOR(struct region) regions;
 static uint64_t last_serial;

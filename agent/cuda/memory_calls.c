@@ -1,9 +1,9 @@
 #include "agent/cuda/memory_calls.h"
 
+#include "agent/base/mappings.h"
+#include "agent/base/vector.h"
 #include "agent/cuda/kernel.h"
 #include "agent/cuda/memory.h"
-#include "agent/mappings.h"
-#include "agent/vector.h"
 
 /* Physical allocations that another process or device can reach too. */
 static VECTOR(CUmemGenericAllocationHandle) shared_handles;

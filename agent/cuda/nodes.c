@@ -5,9 +5,9 @@
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
 #include "agent/cuda/window.h"
-#include "agent/filter.h"
-#include "agent/link.h"
-#include "agent/timed_launches.h"
+#include "agent/link/link.h"
+#include "agent/session/filter.h"
+#include "agent/session/timed_launches.h"
 #include "proto/support/clock.h"
 
 struct node {

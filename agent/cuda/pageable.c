@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/base/mappings.h"
+#include "agent/base/vector.h"
 #include "agent/cuda/memory.h"
-#include "agent/mappings.h"
-#include "agent/vector.h"
 
 #define THREADS_PER_BLOCK 1024
 #define ADDRESS_BITS 57

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/base/vector.h"
 #include "agent/cuda/api.h"
-#include "agent/link.h"
-#include "agent/vector.h"
+#include "agent/link/link.h"
 
 /* Where a library keeps the address of cuptiSubscribe(). */
 struct slot {

@@ -9,8 +9,8 @@
 #include "agent/cuda/sweep.h"
 #include "agent/cuda/timing.h"
 #include "agent/cuda/watchdog.h"
-#include "agent/filter.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
+#include "agent/session/filter.h"
 #include "proto/support/clock.h"
 
 #define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)

@@ -7,7 +7,7 @@
 
 #include "agent/cuda/counters.h"
 #include "agent/cuda/step.h"
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 /* What becomes of the program's own run, if the work is replayed. */
 enum first_run {

@@ -3,8 +3,8 @@
 #include "agent/cuda/gate.h"
 #include "agent/cuda/graph_steps.h"
 #include "agent/cuda/memory.h"
-#include "agent/filter.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
+#include "agent/session/filter.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 

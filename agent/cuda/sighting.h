@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cuda/step.h"
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 /* The pointers last only while the gate is held. */
 struct sighting {

@@ -1,10 +1,10 @@
 #include "agent/cuda/snapshot.h"
 
+#include "agent/base/threads.h"
 #include "agent/cuda/mirror.h"
 #include "agent/cuda/pageable.h"
 #include "agent/cuda/reach.h"
 #include "agent/cuda/sweep.h"
-#include "agent/threads.h"
 #include "proto/support/clock.h"
 
 #define MISSED_WRITES_MAX 4096

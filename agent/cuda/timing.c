@@ -8,8 +8,8 @@
 #include "agent/cuda/exit_handler.h"
 #include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
-#include "agent/link.h"
-#include "agent/timed_launches.h"
+#include "agent/link/link.h"
+#include "agent/session/timed_launches.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
 

@@ -1,7 +1,7 @@
 /* Durations from CUPTI's activity records, for launches that run without counters. */
 #pragma once
 
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 /* Call it on entry to the launch, with the gate. False if it cannot be timed. */
 bool timing_add(uint64_t key, const struct launch *launch);

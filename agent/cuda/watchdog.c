@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
+#include "agent/base/ticker.h"
 #include "agent/cuda/api.h"
-#include "agent/link.h"
-#include "agent/ticker.h"
+#include "agent/link/link.h"
 
 #define WARNING_SECONDS 10
 #define TICKS_PER_SECOND (NS_PER_SECOND / TICK_NS)

@@ -1,7 +1,7 @@
 /* Notices when measured work does not finish, as it may be waiting for the call that we hold up. */
 #pragma once
 
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 /* These need the gate. `expected_ns` is how long the work is known to take, or zero. */
 void watchdog_arm(uint32_t function, Acu__Unit unit, int64_t expected_ns);

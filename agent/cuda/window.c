@@ -1,12 +1,12 @@
 #include "agent/cuda/window.h"
 
+#include "agent/base/exit.h"
 #include "agent/cuda/hazard.h"
 #include "agent/cuda/rotation.h"
 #include "agent/cuda/round.h"
 #include "agent/cuda/snapshot.h"
 #include "agent/cuda/watchdog.h"
-#include "agent/exit.h"
-#include "agent/filter.h"
+#include "agent/session/filter.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 

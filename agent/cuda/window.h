@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/cuda/step.h"
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 bool window_is_open(void);
 

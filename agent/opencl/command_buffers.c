@@ -4,9 +4,9 @@
 #include <search.h>
 #include <string.h>
 
+#include "agent/base/vector.h"
 #include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
-#include "agent/vector.h"
 #include "proto/support/macros.h"
 
 /* The extension's types are declared here, as headers differ in their names or lack them. */

@@ -1,8 +1,8 @@
 /* The kernels in command buffers (cl_khr_command_buffer), whose calls bypass the dispatch table. */
 #pragma once
 
-#include "agent/launch.h"
 #include "agent/opencl/layer.h"
+#include "agent/session/launch.h"
 
 struct recorded_kernel {
 	char *name;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/device_report.h"
-#include "agent/vector.h"
+#include "agent/base/vector.h"
+#include "agent/session/device_report.h"
 #include "proto/support/macros.h"
 
 #define PLATFORMS_MAX 32

@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "agent/filter.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "agent/opencl/command_buffers.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
+#include "agent/session/filter.h"
 
 struct enqueue_call {
 	cl_command_queue queue;

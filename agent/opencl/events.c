@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "agent/exit.h"
-#include "agent/link.h"
-#include "agent/ticker.h"
-#include "agent/timed_launches.h"
-#include "agent/vector.h"
+#include "agent/base/exit.h"
+#include "agent/base/ticker.h"
+#include "agent/base/vector.h"
+#include "agent/link/link.h"
+#include "agent/session/timed_launches.h"
 
 struct watched_event {
 	uint64_t key;

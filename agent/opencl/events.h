@@ -1,8 +1,8 @@
 /* Launches that run while the program goes on. Their events are polled for their durations. */
 #pragma once
 
-#include "agent/launch.h"
 #include "agent/opencl/layer.h"
+#include "agent/session/launch.h"
 
 /* Starts polling in the background, until the process exits. */
 void events_start(void);

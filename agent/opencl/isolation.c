@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/link.h"
+#include "agent/base/vector.h"
+#include "agent/link/link.h"
 #include "agent/opencl/events.h"
-#include "agent/vector.h"
 #include "proto/support/clock.h"
 
 #define LAUNCH_WAIT_VARIABLE "ACU_OPENCL_WAIT_SECONDS"

@@ -1,8 +1,8 @@
 /* Runs a launch on a CPU device by itself, so that what the process's threads do is its doing. */
 #pragma once
 
-#include "agent/launch.h"
 #include "agent/opencl/layer.h"
+#include "agent/session/launch.h"
 
 /* Hooks the calls that show when waiting for a launch could block the program for ever. */
 void isolation_install(cl_icd_dispatch *hooks);

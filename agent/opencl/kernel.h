@@ -1,8 +1,8 @@
 /* The name, the shape and the memory of a launch. */
 #pragma once
 
-#include "agent/launch.h"
 #include "agent/opencl/layer.h"
+#include "agent/session/launch.h"
 
 #define DIMENSIONS 3
 /* A function of the host that clEnqueueNativeKernel() runs has no name of its own. */

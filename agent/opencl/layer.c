@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/monitoring/monitoring.h"
 #include "agent/opencl/enqueue.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/queue.h"
 #include "agent/opencl/trace/calls.h"
 #include "agent/opencl/waits.h"
+#include "agent/trace/dispatch_counts.h"
 #include "proto/protocol.h"
 
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))

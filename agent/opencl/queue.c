@@ -4,7 +4,7 @@
 #include <search.h>
 #include <string.h>
 
-#include "agent/vector.h"
+#include "agent/base/vector.h"
 
 /* Room for every property that a queue takes, with its value. Longer lists are left alone. */
 #define PROPERTY_WORDS_MAX 32

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "agent/vector.h"
+#include "agent/base/vector.h"
 
 /* The numbers and layouts of nvToolsExtPayload.h. */
 #define FIELD_ENTRIES (1 << 4)

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/base/vector.h"
+#include "agent/link/link.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
-#include "agent/vector.h"
 #include "proto/filter/range_match.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"

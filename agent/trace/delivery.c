@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "agent/exit.h"
-#include "agent/ticker.h"
+#include "agent/base/exit.h"
+#include "agent/base/ticker.h"
 #include "agent/trace/outbox.h"
 
 #define WAIT_PATIENCE_NS (500 * NS_PER_MS)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "agent/trace/request.h"
 
 /* Each runtime calls this as it starts its background thread. */

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "agent/link.h"
-#include "agent/ticker.h"
+#include "agent/base/ticker.h"
+#include "agent/link/link.h"
 #include "agent/trace/batch.h"
 #include "agent/trace/request.h"
 

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "agent/link.h"
-#include "agent/monitoring/monitoring.h"
+#include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/trace/delivery.h"
+#include "agent/trace/dispatch_counts.h"
 #include "proto/support/clock.h"
 
 static const struct outbox_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "proto/protocol.h"
 
 static void send_too_much(void)

@@ -1,9 +1,9 @@
 #include "agent/cuda/source/readings.h"
 
+#include "agent/base/vector.h"
 #include "agent/cuda/source/binaries.h"
-#include "agent/function.h"
-#include "agent/link.h"
-#include "agent/vector.h"
+#include "agent/link/link.h"
+#include "agent/session/function.h"
 #include "proto/protocol.h"
 
 static struct {

@@ -1,6 +1,6 @@
 #include "agent/cuda/source/sampling_rate.h"
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "proto/protocol.h"
 
 /* A compute unit gives one sample for each interval. On an H100, 966,000 of them fit 8 MiB. */

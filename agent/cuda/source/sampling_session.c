@@ -1,6 +1,6 @@
 #include "agent/cuda/source/sampling_session.h"
 
-#include "agent/threads.h"
+#include "agent/base/threads.h"
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
 

@@ -1,7 +1,7 @@
 #include "agent/cuda/source/source_passes.h"
 
 #include "agent/cuda/source/sampling_rate.h"
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 const char *source_passes_make(const struct replay *replay,
 			       bool (*replay_once)(const struct replay *replay))

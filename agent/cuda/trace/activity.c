@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "agent/base/threads.h"
 #include "agent/cuda/device.h"
 #include "agent/cuda/trace/call_names.h"
-#include "agent/threads.h"
 #include "agent/trace/trace.h"
 
 /* A buffer waits for its last kernel, so a large one would hold back many finished ones. */

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
+#include "agent/base/exit.h"
 #include "agent/cuda/calls.h"
 #include "agent/cuda/context.h"
 #include "agent/cuda/flush.h"
 #include "agent/cuda/gate.h"
 #include "agent/cuda/trace/activity.h"
 #include "agent/cuda/trace/work_calls.h"
-#include "agent/exit.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "proto/support/clock.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "agent/opencl/trace/commands.h"
 #include "agent/trace/trace.h"
 

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "agent/exit.h"
-#include "agent/link.h"
+#include "agent/base/exit.h"
+#include "agent/link/link.h"
 #include "agent/opencl/any_call.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/kernel.h"

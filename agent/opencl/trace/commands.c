@@ -4,14 +4,14 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "agent/exit.h"
+#include "agent/base/exit.h"
+#include "agent/base/ticker.h"
+#include "agent/base/vector.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/queue.h"
-#include "agent/ticker.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
-#include "agent/vector.h"
 
 #define FOLLOWED_MAX (1 << 18)
 

@@ -1,4 +1,4 @@
-#include "agent/threads.h"
+#include "agent/base/threads.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "agent/private_thread.h"
+#include "agent/base/private_thread.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 

@@ -1,4 +1,4 @@
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,12 +12,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/handshake.h"
-#include "agent/monitoring/monitoring.h"
-#include "agent/monitoring/service.h"
-#include "agent/monitoring/voice.h"
-#include "agent/private_thread.h"
-#include "agent/transport.h"
+#include "agent/base/private_thread.h"
+#include "agent/base/stderr_log.h"
+#include "agent/link/handshake.h"
+#include "agent/link/service.h"
+#include "agent/link/transport.h"
+#include "agent/trace/dispatch_counts.h"
 #include "proto/handout.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"

@@ -1,4 +1,4 @@
-#include "agent/mappings.h"
+#include "agent/base/mappings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

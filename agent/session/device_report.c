@@ -1,6 +1,6 @@
-#include "agent/device_report.h"
+#include "agent/session/device_report.h"
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 void device_report_init(struct device_report *report, const char *runtime, unsigned ordinal)
 {

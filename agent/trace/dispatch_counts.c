@@ -1,4 +1,4 @@
-#include "agent/monitoring/monitoring.h"
+#include "agent/trace/dispatch_counts.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/exit.h"
-#include "agent/link.h"
-#include "agent/monitoring/voice.h"
+#include "agent/base/exit.h"
+#include "agent/base/stderr_log.h"
+#include "agent/link/link.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 

@@ -1,4 +1,4 @@
-#include "agent/monitoring/service.h"
+#include "agent/link/service.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/handshake.h"
-#include "agent/transport.h"
+#include "agent/link/handshake.h"
+#include "agent/link/transport.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"

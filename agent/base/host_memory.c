@@ -1,4 +1,4 @@
-#include "agent/host_memory.h"
+#include "agent/base/host_memory.h"
 
 #include <limits.h>
 #include <stdbool.h>

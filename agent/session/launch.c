@@ -1,4 +1,4 @@
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 #include "proto/support/macros.h"
 

@@ -1,8 +1,8 @@
 /* The session's choice of launches, as it applies in this process. Safe from any thread. */
 #pragma once
 
-#include "agent/function.h"
-#include "agent/launch.h"
+#include "agent/session/function.h"
+#include "agent/session/launch.h"
 #include "proto/filter/launch_filter.h"
 
 /* Call it with every welcome. Tells the worker why, if it fails. */

@@ -1,10 +1,10 @@
-#include "agent/timed_launches.h"
+#include "agent/session/timed_launches.h"
 
 #include <pthread.h>
 #include <string.h>
 
-#include "agent/link.h"
-#include "agent/vector.h"
+#include "agent/base/vector.h"
+#include "agent/link/link.h"
 #include "proto/protocol.h"
 
 enum entry_state {

@@ -1,4 +1,4 @@
-#include "agent/exit.h"
+#include "agent/base/exit.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

@@ -1,4 +1,4 @@
-#include "agent/private_thread.h"
+#include "agent/base/private_thread.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/threads.h"
+#include "agent/base/threads.h"
 
 /* For kernels before 5.9. /proc/self would list the program's table. */
 static bool unshare_and_close_all(void)

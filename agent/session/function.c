@@ -1,11 +1,11 @@
-#include "agent/function.h"
+#include "agent/session/function.h"
 
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *functions;

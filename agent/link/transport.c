@@ -1,4 +1,4 @@
-#include "agent/transport.h"
+#include "agent/link/transport.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/handshake.h"
+#include "agent/link/handshake.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"

@@ -1,8 +1,8 @@
-#include "agent/filter.h"
+#include "agent/session/filter.h"
 
 #include <pthread.h>
 
-#include "agent/link.h"
+#include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 
 static const Acu__Settings *settings;

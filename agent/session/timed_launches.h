@@ -1,7 +1,7 @@
 /* Launches that wait for their durations and then go to the worker in batches. Thread-safe. */
 #pragma once
 
-#include "agent/launch.h"
+#include "agent/session/launch.h"
 
 /*
  * `key` is the back end's own. Launches that share one complete in order, and a passenger only

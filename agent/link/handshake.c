@@ -1,4 +1,4 @@
-#include "agent/handshake.h"
+#include "agent/link/handshake.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
-#include "agent/ticker.h"
+#include "agent/base/ticker.h"
 
-#include "agent/threads.h"
+#include "agent/base/threads.h"
 
 static void *run(void *data)
 {

@@ -1,4 +1,4 @@
-#include "agent/monitoring/voice.h"
+#include "agent/base/stderr_log.h"
 
 #include <errno.h>
 #include <signal.h>

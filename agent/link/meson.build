@@ -1,0 +1,2 @@
+agent_sources += files(
+  'handshake.c', 'link.c', 'service.c', 'transport.c')

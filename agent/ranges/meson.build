@@ -1,0 +1,2 @@
+agent_sources += files(
+  'injection.c', 'payloads.c', 'ranges.c')
