@@ -71,7 +71,7 @@ bool private_thread_run(struct private_thread *thread, void (*job)(void *data), 
 	if (!thread->process) {
 		sem_init(&thread->has_job, 0, 0);
 		sem_init(&thread->is_done, 0, 0);
-		if (threads_start(serve, thread))
+		if (threads_start(&thread->id, serve, thread))
 			thread->process = getpid();
 	}
 	if (thread->process != getpid())

@@ -10,6 +10,7 @@
 
 /* Starts out zeroed, and lives as long as the process. */
 struct private_thread {
+	pthread_t id;
 	pid_t process;
 	sem_t has_job;
 	sem_t is_done;

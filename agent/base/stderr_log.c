@@ -42,7 +42,7 @@ __attribute__((format(printf, 2, 0))) static void say(bool is_warning, const cha
 	errno = saved_errno;
 }
 
-void voice_warn(const char *format, ...)
+void stderr_log_warn(const char *format, ...)
 {
 	va_list arguments;
 
@@ -51,7 +51,7 @@ void voice_warn(const char *format, ...)
 	va_end(arguments);
 }
 
-void voice_tell(const char *format, ...)
+void stderr_log_tell(const char *format, ...)
 {
 	va_list arguments;
 

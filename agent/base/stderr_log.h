@@ -4,5 +4,5 @@
 #include "proto/support/macros.h"
 
 /* Each writes one line, takes no lock and leaves errno alone. */
-PRINTF_LIKE(1) void voice_warn(const char *format, ...);
-PRINTF_LIKE(1) void voice_tell(const char *format, ...);
+PRINTF_LIKE(1) void stderr_log_warn(const char *format, ...);
+PRINTF_LIKE(1) void stderr_log_tell(const char *format, ...);

@@ -31,18 +31,15 @@ void threads_stop_claiming(struct thread_name own)
 	prctl(PR_SET_NAME, own.text);
 }
 
-bool threads_start(void *(*run)(void *data), void *data)
+bool threads_start(pthread_t *thread, void *(*run)(void *data), void *data)
 {
 	sigset_t all, previous;
-	pthread_t thread;
 	/* A thread that named itself would pass for the program's until it had run. */
 	struct thread_name own = threads_claim_new();
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	bool has_started = !pthread_create(&thread, NULL, run, data);
-	if (has_started)
-		pthread_detach(thread);
+	bool has_started = !pthread_create(thread, NULL, run, data);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	threads_stop_claiming(own);
 	return has_started;

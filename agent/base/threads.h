@@ -1,6 +1,7 @@
 /* Tells the threads that the agent and vendor libraries add to a process from the program's own. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,8 +13,8 @@ struct thread_name {
 struct thread_name threads_claim_new(void);
 void threads_stop_claiming(struct thread_name own);
 
-/* Starts a detached thread of ours that takes no signals. */
-bool threads_start(void *(*run)(void *data), void *data);
+/* Starts a thread of ours that takes no signals. */
+bool threads_start(pthread_t *thread, void *(*run)(void *data), void *data);
 
 /* The processor time of the program's other threads. It stands still while none runs. -1 if
  * unknown. */

@@ -1,18 +1,74 @@
 #include "agent/base/ticker.h"
 
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "agent/base/threads.h"
+
+static void wake_all(atomic_uint *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+static bool await_at_least(atomic_uint *word, unsigned number, int64_t deadline_ns)
+{
+	const struct timespec deadline = clock_timespec(deadline_ns);
+
+	/* The difference keeps its sign when the numbers wrap. */
+	for (unsigned seen; (int)((seen = *word) - number) < 0;) {
+		if (clock_now_ns() >= deadline_ns)
+			return false;
+		syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, seen, &deadline, NULL,
+			FUTEX_BITSET_MATCH_ANY);
+	}
+	return true;
+}
+
+unsigned ticker_ask(struct ticker *ticker)
+{
+	unsigned number = ++ticker->asked;
+
+	wake_all(&ticker->asked);
+	return number;
+}
+
+bool ticker_await(struct ticker *ticker, unsigned number, int64_t deadline_ns)
+{
+	return await_at_least(&ticker->served, number, deadline_ns);
+}
 
 static void *run(void *data)
 {
-	bool (*tick)(void) = (bool (*)(void))data;
+	struct ticker *ticker = data;
 
-	do
-		clock_sleep_ns(TICK_NS);
-	while (tick());
+	for (bool goes_on = true; goes_on;) {
+		await_at_least(&ticker->asked, ticker->served + 1,
+			       clock_now_ns() + ticker->interval_ns);
+
+		unsigned number = ticker->asked;
+		goes_on = !ticker->must_stop && ticker->tick(number != ticker->served);
+		if (atomic_exchange(&ticker->served, number) != number)
+			wake_all(&ticker->served);
+	}
 	return NULL;
 }
 
-void ticker_start(bool (*tick)(void))
+void ticker_start(struct ticker *ticker, int64_t interval_ns, bool (*tick)(bool is_asked))
 {
-	threads_start(run, (void *)tick);
+	ticker->tick = tick;
+	ticker->interval_ns = interval_ns;
+	ticker->must_stop = false;
+	ticker->served = ticker->asked;
+	ticker->process = threads_start(&ticker->thread, run, ticker) ? getpid() : 0;
+}
+
+void ticker_stop(struct ticker *ticker)
+{
+	ticker->must_stop = true;
+	ticker_ask(ticker);
+	if (ticker->process == getpid())
+		pthread_join(ticker->thread, NULL);
+	ticker->process = 0;
 }

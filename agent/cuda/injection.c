@@ -16,10 +16,12 @@
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
+#include "agent/session/session.h"
 
 int InitializeInjection(void);
 
 static CUpti_SubscriberHandle subscriber;
+static struct ticker ticker;
 
 struct thread_state {
 	/* Driver calls in progress. Ours, and CUPTI's, are nested in the target's. */
@@ -59,10 +61,10 @@ static void on_exit_of_process(void)
 	thread->is_in_agent = false;
 }
 
-static bool on_tick(void)
+static bool on_tick(bool is_asked)
 {
 	this_thread()->is_in_agent = true;
-	if (settings->trace_kinds ? tracer_tick() : intercept_tick())
+	if (settings->trace_kinds ? tracer_tick(is_asked) : intercept_tick())
 		return true;
 
 	/* From here on, the target runs as it would without us. */
@@ -160,7 +162,7 @@ static void watch_resources(bool has_opaque_modules)
 	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
 }
 
-static void start(void)
+static void begin(void)
 {
 	static const Acu__Welcome *welcome;
 
@@ -191,7 +193,17 @@ static void start(void)
 	rival_watch();
 	pthread_atfork(NULL, NULL, on_fork);
 	exit_handler_install(on_exit_of_process);
-	ticker_start(on_tick);
+	if (settings->trace_kinds)
+		tracer_start_ticker(on_tick);
+	else
+		ticker_start(&ticker, TICK_NS, on_tick);
+}
+
+static void add_runtime(void)
+{
+	static const struct runtime runtime = { begin, NULL };
+
+	session_add_runtime(&runtime);
 }
 
 int InitializeInjection(void)
@@ -199,7 +211,7 @@ int InitializeInjection(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
 
-	pthread_once(&once, start);
+	pthread_once(&once, add_runtime);
 	errno = saved_errno;
 	/* Anything else could fail the target's cuInit(). */
 	return 1;

@@ -172,7 +172,7 @@ static void say_goodbye_if_done(void)
 {
 	if (gate_is_quiet() && !gate_has_waiters() && !window_is_open() && !span_is_open() &&
 	    !timed_launches_are_waiting() && !flush_is_under_way())
-		link_say_goodbye(LINK_CUDA);
+		link_expect_no_more(LINK_CUDA);
 }
 
 static void unlock_and_collect(bool wants_to)
@@ -375,5 +375,5 @@ void intercept_finish(void)
 	}
 	timing_give_up();
 	flush_await();
-	link_say_goodbye(LINK_CUDA);
+	link_expect_no_more(LINK_CUDA);
 }

@@ -30,12 +30,13 @@ static struct {
 	unsigned real_ticks;
 } watch = { .slowdown = 1 };
 
-static bool on_tick(void)
+static bool on_tick(bool is_asked)
 {
 	int64_t limit = settings->watchdog_seconds * TICKS_PER_SECOND;
 	int64_t warning = WARNING_SECONDS * TICKS_PER_SECOND;
 	Acu__Hang hang = ACU__HANG__INIT;
 
+	(void)is_asked;
 	if (limit && limit / 2 < warning)
 		warning = limit / 2;
 	pthread_mutex_lock(&lock);
@@ -58,11 +59,10 @@ static bool on_tick(void)
 
 static void arm(struct work work, int64_t expected_ns)
 {
-	static bool has_thread;
+	static struct ticker ticker;
 
-	if (!has_thread)
-		ticker_start(on_tick);
-	has_thread = true;
+	if (!ticker.tick)
+		ticker_start(&ticker, TICK_NS, on_tick);
 	pthread_mutex_lock(&lock);
 	watch.is_armed = true;
 	watch.work = work;

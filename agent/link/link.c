@@ -17,7 +17,6 @@
 #include "agent/link/handshake.h"
 #include "agent/link/service.h"
 #include "agent/link/transport.h"
-#include "agent/trace/dispatch_counts.h"
 #include "proto/handout.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
@@ -40,7 +39,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* It owns every descriptor of the link, and runs the functions named *_job. */
 static struct private_thread thread;
 static _Atomic enum link_state state;
-static atomic_bool is_for_monitoring;
+static atomic_bool is_for_dispatch_counts;
 /* The connection that a monitored process's worker lives by. */
 static int service = -1;
 /* Set once, by a session's first welcome. */
@@ -52,9 +51,9 @@ bool link_is_up(void)
 	return state == LINK_UP;
 }
 
-bool link_is_for_monitoring(void)
+bool link_is_for_dispatch_counts(void)
 {
-	return is_for_monitoring;
+	return is_for_dispatch_counts;
 }
 
 struct exchange {
@@ -92,8 +91,8 @@ static void exchange_locked(struct exchange *exchange)
 	if (exchange->is_done)
 		return;
 	state = LINK_DOWN;
-	if (is_for_monitoring)
-		voice_warn("Dispatches are no longer counted: %s.", transport_failure());
+	if (is_for_dispatch_counts)
+		stderr_log_warn("Dispatches are no longer counted: %s.", transport_failure());
 }
 
 /* A worker that is alive is waited for, however long it takes: giving up would lose launches. */
@@ -143,9 +142,20 @@ static bool is_left_out(void)
 	return only && strtol(only, NULL, 10) != getpid();
 }
 
+bool link_wants_dispatch_counts(void)
+{
+	static const char *const refusals[] = { "", "0", "no", "off", "false" };
+	const char *value = secure_getenv(MONITOR_VARIABLE);
+
+	for (size_t i = 0; value && i < COUNT_OF(refusals); i++)
+		if (!strcasecmp(value, refusals[i]))
+			return false;
+	return value && !secure_getenv(AGENT_SOCKET_VARIABLE);
+}
+
 static void choose_mode(void)
 {
-	is_for_monitoring = monitoring_is_wanted();
+	is_for_dispatch_counts = link_wants_dispatch_counts();
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
@@ -259,13 +269,13 @@ static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
 
 	if (!connecting.path) {
 		if (atomic_exchange(&state, LINK_DOWN) == LINK_UNTRIED)
-			voice_warn("Dispatches are not counted: " SOCKET_VARIABLE
+			stderr_log_warn("Dispatches are not counted: " SOCKET_VARIABLE
 				   " asks for no service.");
 		return NULL;
 	}
 	/* The sender of another runtime's events may be waiting for a stalled acud. */
 	if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &until)) {
-		voice_warn("Dispatches through %s are not counted: acud does not answer.", runtime);
+		stderr_log_warn("Dispatches through %s are not counted: acud does not answer.", runtime);
 		return NULL;
 	}
 	connect_locked(connect_to_service_job, &connecting);
@@ -274,9 +284,9 @@ static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
 
 	Acu__WorkerReply *reply = exchange.reply;
 	if (*connecting.complaint)
-		voice_warn("Dispatches are not counted: %s", connecting.complaint);
+		stderr_log_warn("Dispatches are not counted: %s", connecting.complaint);
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
-		voice_warn("Dispatches through %s are not counted: %s.", runtime, reply->refusal);
+		stderr_log_warn("Dispatches through %s are not counted: %s.", runtime, reply->refusal);
 	return reply;
 }
 
@@ -295,14 +305,14 @@ const Acu__Welcome *link_greet(const char *runtime)
 	gethostname(host, sizeof(host));
 	hello.host = host;
 
-	Acu__WorkerReply *reply = (is_for_monitoring ? greet_service : greet_session)(
+	Acu__WorkerReply *reply = (is_for_dispatch_counts ? greet_service : greet_session)(
 		AGENT_MESSAGE(HELLO, hello, &hello));
 	Acu__Welcome *welcome = NULL;
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME &&
 	    reply->welcome->settings && reply->welcome->settings->filter)
 		welcome = message_copy(&reply->welcome->base);
 	message_free(reply);
-	if (welcome && *complaint && !is_for_monitoring)
+	if (welcome && *complaint && !is_for_dispatch_counts)
 		link_note("A process has no rank: %s.", complaint);
 	return welcome;
 }
@@ -314,8 +324,8 @@ __attribute__((format(printf, 2, 0))) static void send_note(Acu__Note note, cons
 
 	vsnprintf(text, sizeof(text), format, arguments);
 	note.text = text;
-	if (is_for_monitoring)
-		voice_warn("%s", text);
+	if (is_for_dispatch_counts)
+		stderr_log_warn("%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
 }
@@ -364,7 +374,7 @@ void link_expect_more(enum link_sender sender)
 		own->expects_more[sender] = true;
 }
 
-void link_say_goodbye(enum link_sender sender)
+void link_expect_no_more(enum link_sender sender)
 {
 	struct process_flags *own = flags;
 

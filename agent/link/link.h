@@ -10,16 +10,22 @@
 #include "proto/message.h"
 #include "proto/support/macros.h"
 
+/* Longer names of kernels and events are cut. */
+#define FUNCTION_NAME_MAX_BYTES (256 << 10)
+
 #define AGENT_MESSAGE(KIND, field, value) \
 	(&(Acu__AgentMessage)MESSAGE_WITH(ACU__AGENT_MESSAGE, KIND, field, value))
 
-/* Connects if need be. The result lives as long as the process; NULL means "do not profile". */
+/* Connects if need be. The result lives as long as the session; NULL means "do not profile". */
 const Acu__Welcome *link_greet(const char *runtime);
 
 bool link_is_up(void);
 
+/* Whether the environment asks for dispatch counts, and no session of acu has the process. */
+bool link_wants_dispatch_counts(void);
+
 /* Whether it leads to the service, with no acu. Known once link_greet() has been called. */
-bool link_is_for_monitoring(void);
+bool link_is_for_dispatch_counts(void);
 
 bool link_send(const Acu__AgentMessage *message);
 
@@ -39,12 +45,12 @@ enum link_sender {
 
 /*
  * A report is partial if a link ends while a sender expects more. Each starts out having said
- * goodbye, calls link_expect_more() before it takes on a launch or an event, and link_say_goodbye()
+ * goodbye, calls link_expect_more() before it takes on a launch or an event, and link_expect_no_more()
  * once the worker has acknowledged them all. The sender keeps the two calls in order. They only
  * write to memory that the worker shares, so they never wait and outlive a sudden death.
  */
 void link_expect_more(enum link_sender sender);
-void link_say_goodbye(enum link_sender sender);
+void link_expect_no_more(enum link_sender sender);
 
 /*
  * The program's memory could not be put back. Fails the session and kills the process. `why` is a

@@ -34,7 +34,7 @@ static void say_goodbye_if_done(void)
 {
 	pthread_mutex_lock(&lock);
 	if (!launches_under_way && !watched_count)
-		link_say_goodbye(LINK_OPENCL);
+		link_expect_no_more(LINK_OPENCL);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -146,8 +146,9 @@ bool events_collect(void)
 }
 
 /* During the exit, only a call of the program shows that the runtime still works. */
-static bool on_tick(void)
+static bool on_tick(bool is_asked)
 {
+	(void)is_asked;
 	pthread_mutex_lock(&collection_lock);
 	bool goes_on = !has_stopped && !exit_has_begun();
 	if (goes_on && watched_count)
@@ -189,5 +190,6 @@ void events_start(void)
 	pthread_atfork(NULL, NULL, stop_in_child);
 	atexit(on_exit_of_process);
 	exit_at_end(abandon_the_rest);
-	ticker_start(on_tick);
+	static struct ticker ticker;
+	ticker_start(&ticker, TICK_NS, on_tick);
 }

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/link/link.h"
 #include "agent/opencl/enqueue.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/queue.h"
 #include "agent/opencl/trace/calls.h"
 #include "agent/opencl/waits.h"
-#include "agent/trace/dispatch_counts.h"
 #include "proto/protocol.h"
 
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
@@ -64,7 +64,7 @@ cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *targe
 		return CL_INVALID_VALUE;
 	memcpy(&next, target_dispatch, entries * sizeof(void *));
 	queue_install(&hooks);
-	if (secure_getenv(TRACE_VARIABLE) || monitoring_is_wanted()) {
+	if (secure_getenv(TRACE_VARIABLE) || link_wants_dispatch_counts()) {
 		traced_calls_install(&hooks);
 	} else {
 		waits_install(&hooks, report_finished_launches);

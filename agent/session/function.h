@@ -1,10 +1,7 @@
 /* Kernel names, each sent to the worker, and matched by it, once. Safe from any thread. */
 #pragma once
 
-#include "filter.pb-c.h"
-
-/* Longer names are cut. */
-#define FUNCTION_NAME_MAX_BYTES (256 << 10)
+#include "agent/link/link.h"
 
 struct function {
 	uint32_t id;
@@ -12,5 +9,5 @@ struct function {
 	Acu__NameVerdict verdict;
 };
 
-/* Lives as long as the process. NULL without memory. */
+/* Lives as long as the session. Symbols are cut to FUNCTION_NAME_MAX_BYTES. NULL without memory. */
 const struct function *function_intern(const char *symbol);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/session/function.h"
+#include "agent/link/link.h"
 #include "proto/support/hash.h"
 #include "proto/support/macros.h"
 #include "proto/support/pages.h"

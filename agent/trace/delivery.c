@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "agent/base/exit.h"
-#include "agent/base/ticker.h"
 #include "agent/trace/outbox.h"
 
 #define WAIT_PATIENCE_NS (500 * NS_PER_MS)
@@ -22,7 +21,7 @@ static const struct budget usual_budget = { 20 * NS_PER_MS, 200 };
 static atomic_uint expected_work;
 /* When all that deliveries have taken is earned back. */
 static _Atomic int64_t repaid_ns;
-static _Atomic int64_t threads_start_ns;
+static atomic_bool has_started;
 /* One wait in vain is enough for an exit. */
 static atomic_bool has_given_up;
 
@@ -35,15 +34,15 @@ void delivery_expect_work(enum link_sender runtime)
 void delivery_has_all_work(enum link_sender runtime)
 {
 	expected_work &= ~(1U << runtime);
-	link_say_goodbye(runtime);
+	link_expect_no_more(runtime);
 }
 
-static bool collect(struct requests *collector, int64_t deadline_ns)
+static bool collect(struct ticker *collector, int64_t deadline_ns)
 {
-	return !collector || request_await(collector, request_make(collector), deadline_ns);
+	return !collector || ticker_await(collector, ticker_ask(collector), deadline_ns);
 }
 
-static void deliver_at_exit(struct requests *collector)
+static void deliver_at_exit(struct ticker *collector)
 {
 	if (has_given_up)
 		return;
@@ -58,21 +57,20 @@ static int64_t later_of(int64_t a, int64_t b)
 	return a > b ? a : b;
 }
 
-static void deliver_within_budget(struct requests *collector)
+static void deliver_within_budget(struct ticker *collector)
 {
 	const struct budget *budget = exit_may_be_abrupt() ? &abrupt_budget : &usual_budget;
-	int64_t start_ns = later_of(clock_now_ns(), threads_start_ns);
+	int64_t start_ns = clock_now_ns();
 	int64_t deadline_ns = start_ns + WAIT_PATIENCE_NS;
 
 	if (repaid_ns - start_ns > budget->burst_ns * budget->ns_per_ns)
 		return;
 	if (collect(collector, deadline_ns))
 		outbox_await(outbox_flush(!expected_work), deadline_ns);
-	repaid_ns = later_of(repaid_ns, start_ns) +
-		    later_of(clock_now_ns() - start_ns, 0) * budget->ns_per_ns;
+	repaid_ns = later_of(repaid_ns, start_ns) + (clock_now_ns() - start_ns) * budget->ns_per_ns;
 }
 
-void delivery_after_wait(struct requests *collector)
+void delivery_after_wait(struct ticker *collector)
 {
 	int saved_errno = errno;
 
@@ -99,7 +97,7 @@ static void deliver_the_rest(void)
 
 void delivery_start(void)
 {
-	if (!atomic_exchange(&threads_start_ns, clock_now_ns() + TICK_NS))
+	if (!atomic_exchange(&has_started, true))
 		exit_at_end(deliver_the_rest);
 	outbox_expect_end();
 }

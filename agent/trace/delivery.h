@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "agent/base/ticker.h"
 #include "agent/link/link.h"
-#include "agent/trace/request.h"
 
 /* Each runtime calls this as it starts its background thread. */
 void delivery_start(void);
@@ -18,7 +18,7 @@ void delivery_expect_work(enum link_sender runtime);
 void delivery_has_all_work(enum link_sender runtime);
 
 /* The program has learnt that device work has finished, or is exiting. `collector` may be NULL. */
-void delivery_after_wait(struct requests *collector);
+void delivery_after_wait(struct ticker *collector);
 
 /* The program has added an event of the sort that follows its last wait. */
 void delivery_after_cleanup(void);

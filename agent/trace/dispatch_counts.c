@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/base/exit.h"
@@ -27,17 +26,6 @@ static const struct setting summary = { MONITOR_VARIABLE "_SUMMARY", 0, 1, 0 };
 static pid_t monitored_pid;
 static bool wants_summary;
 
-bool monitoring_is_wanted(void)
-{
-	static const char *const refusals[] = { "", "0", "no", "off", "false" };
-	const char *value = secure_getenv(MONITOR_VARIABLE);
-
-	for (size_t i = 0; value && i < COUNT_OF(refusals); i++)
-		if (!strcasecmp(value, refusals[i]))
-			return false;
-	return value && !secure_getenv(AGENT_SOCKET_VARIABLE);
-}
-
 static uint64_t value_of(const struct setting *setting)
 {
 	const char *text = secure_getenv(setting->variable);
@@ -50,7 +38,7 @@ static uint64_t value_of(const struct setting *setting)
 	if (isdigit((unsigned char)*text) && !*end && value >= setting->minimum &&
 	    value <= setting->maximum)
 		return value;
-	voice_warn("%s takes a whole number from %" PRIu64 " to %" PRIu64
+	stderr_log_warn("%s takes a whole number from %" PRIu64 " to %" PRIu64
 		   ", not '%.64s'; it is taken as %" PRIu64 ".",
 		   setting->variable, setting->minimum, setting->maximum, text, setting->fallback);
 	return setting->fallback;
@@ -58,22 +46,22 @@ static uint64_t value_of(const struct setting *setting)
 
 static void say_last_words(void)
 {
-	const struct outbox_tally tally = outbox_tally();
+	const struct outbox_counts counts = outbox_counts();
 
 	if (getpid() != monitored_pid)
 		return;
 	/* A link that went down has said so. */
-	if (!tally.is_complete && link_is_up())
-		voice_warn(
+	if (!counts.is_complete && link_is_up())
+		stderr_log_warn(
 			"The last dispatches may not be counted, as the exit cannot wait longer.");
 	if (wants_summary)
-		voice_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64 ", flushes %" PRIu64
+		stderr_log_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64 ", flushes %" PRIu64
 			   "%s.",
-			   tally.delivered_kernels, tally.dropped_kernels, tally.deliveries,
-			   tally.is_complete ? "" : "; later ones are unknown");
+			   counts.delivered_kernels, counts.dropped_kernels, counts.deliveries,
+			   counts.is_complete ? "" : "; later ones are unknown");
 }
 
-struct outbox_limits monitoring_start(void)
+struct outbox_limits dispatch_counts_start(void)
 {
 	struct outbox_limits limits;
 

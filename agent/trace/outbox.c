@@ -7,7 +7,6 @@
 #include "agent/base/ticker.h"
 #include "agent/link/link.h"
 #include "agent/trace/batch.h"
-#include "agent/trace/request.h"
 
 /* At most about 60 MiB, and two million events. */
 #define QUEUE_BATCHES 48
@@ -33,12 +32,12 @@ static struct {
 	struct losses losses;
 } queue;
 
-static struct requests flushes;
+static struct ticker sender;
 static atomic_uint sender_thread, sent_count;
 static atomic_bool has_unsent, is_flush_whole, is_end_expected;
 static _Atomic uint64_t delivered_kernels, dropped_kernels, deliveries;
 static atomic_size_t batch_limit = QUEUE_BATCHES;
-static int64_t seal_interval_ns;
+static int64_t seal_interval_ns, seal_ns;
 
 static void expect_more_locked(void)
 {
@@ -161,7 +160,7 @@ static void say_goodbye_if_empty(void)
 	pthread_mutex_lock(&lock);
 	if (!queue.count && !losses->kernels && !losses->others && !losses->unknown) {
 		has_unsent = false;
-		link_say_goodbye(LINK_TRACE);
+		link_expect_no_more(LINK_TRACE);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -176,25 +175,18 @@ static void send_all(bool takes_open_one)
 	say_goodbye_if_empty();
 }
 
-static bool send_while_linked(void)
+static bool on_tick(bool is_asked)
 {
-	int64_t seal_ns = clock_now_ns() + seal_interval_ns;
 	Acu__Empty empty = ACU__EMPTY__INIT;
-	unsigned flush;
+	bool seals = is_asked || clock_now_ns() >= seal_ns;
 
 	sender_thread = gettid();
-	while (link_is_up()) {
-		bool is_asked = request_take(&flushes, clock_now_ns() + TICK_NS, &flush);
-		bool seals = is_asked || clock_now_ns() >= seal_ns;
-
-		if (seals)
-			seal_ns = clock_now_ns() + seal_interval_ns;
-		send_all(seals);
-		if (is_asked && is_flush_whole && atomic_exchange(&is_end_expected, false))
-			link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
-		request_finish(&flushes, flush);
-	}
-	return false;
+	if (seals)
+		seal_ns = clock_now_ns() + seal_interval_ns;
+	send_all(seals);
+	if (is_asked && is_flush_whole && atomic_exchange(&is_end_expected, false))
+		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
+	return link_is_up();
 }
 
 void outbox_open(struct outbox_limits limits)
@@ -202,7 +194,8 @@ void outbox_open(struct outbox_limits limits)
 	if (limits.bytes / batch_bytes() < QUEUE_BATCHES)
 		batch_limit = limits.bytes / batch_bytes();
 	seal_interval_ns = limits.flush_ns;
-	ticker_start(send_while_linked);
+	seal_ns = clock_now_ns() + seal_interval_ns;
+	ticker_start(&sender, TICK_NS, on_tick);
 }
 
 void outbox_expect_end(void)
@@ -213,12 +206,12 @@ void outbox_expect_end(void)
 unsigned outbox_flush(bool is_whole)
 {
 	is_flush_whole = is_whole;
-	return request_make(&flushes);
+	return ticker_ask(&sender);
 }
 
 bool outbox_await(unsigned flush, int64_t deadline_ns)
 {
-	return request_await(&flushes, flush, deadline_ns);
+	return ticker_await(&sender, flush, deadline_ns);
 }
 
 bool outbox_await_progress(unsigned flush)
@@ -242,12 +235,12 @@ bool outbox_is_empty(void)
 	return !has_unsent;
 }
 
-struct outbox_tally outbox_tally(void)
+struct outbox_counts outbox_counts(void)
 {
-	bool has_flushed = flushes.made == flushes.served;
+	bool has_flushed = sender.asked == sender.served;
 
-	return (struct outbox_tally){ delivered_kernels, dropped_kernels, deliveries,
-				      has_flushed && is_flush_whole && link_is_up() };
+	return (struct outbox_counts){ delivered_kernels, dropped_kernels, deliveries,
+				       has_flushed && is_flush_whole && link_is_up() };
 }
 
 bool outbox_is_own_thread(uint32_t thread)

@@ -13,7 +13,7 @@ struct outbox_limits {
 	size_t bytes;
 };
 
-struct outbox_tally {
+struct outbox_counts {
 	uint64_t delivered_kernels;
 	/* With the records of unknown kinds that a runtime dropped. */
 	uint64_t dropped_kernels;
@@ -44,6 +44,6 @@ bool outbox_await_progress(unsigned flush);
 bool outbox_is_empty(void);
 
 /* Takes no lock. */
-struct outbox_tally outbox_tally(void);
+struct outbox_counts outbox_counts(void);
 
 bool outbox_is_own_thread(uint32_t thread);

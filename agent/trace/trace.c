@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "agent/link/link.h"
-#include "agent/ranges/ranges.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/dispatch_counts.h"
 #include "proto/support/clock.h"
@@ -39,22 +38,24 @@ void trace_forget_thread(void)
 	own_thread = 0;
 }
 
-void trace_join(const Acu__Settings *session_settings)
+bool trace_join(const Acu__Settings *session_settings)
 {
 	struct timespec now;
 
 	pthread_mutex_lock(&lock);
-	if (!settings) {
+	bool is_first = !settings;
+	if (is_first) {
 		settings = session_settings;
 		clock_gettime(CLOCK_REALTIME, &now);
 		epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
 		off_since_ns = settings->wait_for_profiler_start ? trace_now_ns() : 0;
 		kinds = settings->trace_kinds;
-		outbox_open(link_is_for_monitoring() ? monitoring_start() : session_limits);
-		ranges_trace_early_ones();
+		outbox_open(link_is_for_dispatch_counts() ? dispatch_counts_start()
+							  : session_limits);
 	}
 	delivery_start();
 	pthread_mutex_unlock(&lock);
+	return is_first;
 }
 
 bool trace_has(Acu__TraceKind kind)
@@ -94,9 +95,8 @@ bool trace_switch(bool is_on)
 	return true;
 }
 
-void trace_end(void)
+void trace_finish(void)
 {
-	ranges_trace_open_ones();
 	if (!trace_is_on())
 		end_pause(false);
 }

@@ -3,8 +3,8 @@
 
 #include "agent/trace/outbox.h"
 
-/* Each runtime calls this with its welcome, whose settings must last. */
-void trace_join(const Acu__Settings *settings);
+/* Each runtime calls this with its welcome, whose settings must last. True for the first. */
+bool trace_join(const Acu__Settings *settings);
 
 /* Whether the session has the kind at all. Never in a forked child, or once the worker is gone. */
 bool trace_has(Acu__TraceKind kind);
@@ -28,5 +28,5 @@ void trace_forget_thread(void);
 /* Adds the event if the session has its kind. */
 void trace_add(const struct trace_event *event);
 
-/* For a background thread at the exit: adds what is still open, as if it ended now. */
-void trace_end(void);
+/* Marks the time since collection was switched off, if it is, as a gap. */
+void trace_finish(void);

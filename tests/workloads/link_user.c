@@ -33,7 +33,7 @@ int main(int argc, char **argv)
 		if (strstr(word, "expect:"))
 			link_expect_more(sender);
 		else if (strstr(word, "goodbye:"))
-			link_say_goodbye(sender);
+			link_expect_no_more(sender);
 		else if (!strcmp(word, "abandon"))
 			link_abandon_program("its memory could not be put back");
 		else if (!strcmp(word, "too-much"))

@@ -9,6 +9,7 @@
 #include "agent/cuda/gate.h"
 #include "agent/cuda/trace/activity.h"
 #include "agent/cuda/trace/work_calls.h"
+#include "agent/session/session.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 #include "proto/support/clock.h"
@@ -20,7 +21,7 @@
 #define BUSY_DRAIN_NS (250 * NS_PER_US)
 
 static atomic_bool is_finished;
-static struct requests collections;
+static struct ticker collections;
 /* The thread whose exit handler has asked for the last events, or 0. */
 static atomic_uint exiting_thread;
 
@@ -38,7 +39,7 @@ static struct {
 
 bool tracer_start(void)
 {
-	trace_join(settings);
+	session_join_trace(settings);
 
 	CUptiResult result = activity_open();
 	if (result) {
@@ -212,7 +213,7 @@ static void collect_last(void)
 		link_note("A process ended while its GPU was at work, so its last events are "
 			  "missing.");
 	}
-	trace_end();
+	session_finish_trace();
 }
 
 static void collect_finished(void)
@@ -236,26 +237,23 @@ static void collect_finished(void)
 		declare_collected(begun);
 }
 
-bool tracer_tick(void)
+void tracer_start_ticker(bool (*tick)(bool is_asked))
 {
-	unsigned request;
+	ticker_start(&collections, FLUSH_INTERVAL_NS, tick);
+}
 
+bool tracer_tick(bool is_asked)
+{
 	activity_claim_thread();
-	while (link_is_up() || !(is_finished || exit_has_begun())) {
-		bool is_asked =
-			request_take(&collections, clock_now_ns() + FLUSH_INTERVAL_NS, &request);
-
-		if (is_asked && exiting_thread && !is_finished)
-			collect_last();
-		else if (!is_finished && (is_asked || !exit_has_begun()))
-			collect_finished();
-		/* The records of calls come late, and must not wait for the next batch. */
-		if (!is_asked && exit_may_be_abrupt() && !link_is_for_monitoring() &&
-		    !outbox_is_empty())
-			delivery_hurry();
-		request_finish(&collections, request);
-	}
-	return false;
+	if (is_asked && exiting_thread && !is_finished)
+		collect_last();
+	else if (!is_finished && (is_asked || !exit_has_begun()))
+		collect_finished();
+	/* The records of calls come late, and must not wait for the next batch. */
+	if (!is_asked && exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&
+	    !outbox_is_empty())
+		delivery_hurry();
+	return link_is_up() || !(is_finished || exit_has_begun());
 }
 
 void tracer_finish(void)

@@ -74,7 +74,7 @@ cl_int buffer_runs_trace(const struct buffer_run *run, cl_event *program_event)
 	if (!trace_has(KIND(GAP)) || !trace_is_on())
 		return command_buffers_pass_on(run, program_event);
 
-	bool is_timed = trace_has(kind) && !link_is_for_monitoring();
+	bool is_timed = trace_has(kind) && !link_is_for_dispatch_counts();
 	struct trace_event host = commands_begin_call("clEnqueueCommandBufferKHR", KIND(RUNTIME));
 	cl_event marker = is_timed ? mark_start(run) : NULL, event = NULL;
 	cl_int status = command_buffers_pass_on(run, &event);
@@ -90,7 +90,7 @@ cl_int buffer_runs_trace(const struct buffer_run *run, cl_event *program_event)
 		follow((struct followed_command){ event, commands_on(run->queue, kind, &host),
 						  .start_marker = marker },
 		       name_of(run));
-	else if (link_is_for_monitoring())
+	else if (link_is_for_dispatch_counts())
 		count_kernels(run, event, &host);
 	if (program_event)
 		*program_event = event;

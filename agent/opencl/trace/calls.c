@@ -15,6 +15,7 @@
 #include "agent/opencl/trace/call_table.h"
 #include "agent/opencl/trace/commands.h"
 #include "agent/opencl/waits.h"
+#include "agent/session/session.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 
@@ -51,7 +52,7 @@ static void join_session(void)
 	welcome = link_greet("opencl");
 	if (!welcome || !welcome->settings->trace_kinds)
 		return;
-	trace_join(welcome->settings);
+	session_join_trace(welcome->settings);
 	commands_start();
 }
 

@@ -10,6 +10,7 @@
 #include "agent/opencl/device.h"
 #include "agent/opencl/events.h"
 #include "agent/opencl/queue.h"
+#include "agent/session/session.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/trace.h"
 
@@ -26,7 +27,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(struct followed_command) arrivals, running;
 static VECTOR(struct device_clock) clocks;
 static atomic_size_t followed_count;
-static struct requests collections;
+static struct ticker collections;
 static atomic_bool has_started, must_end, must_abandon;
 
 struct trace_event commands_begin_call(const char *name, Acu__TraceKind kind)
@@ -151,22 +152,14 @@ static void collect(bool abandons)
 	pthread_mutex_unlock(&lock);
 }
 
-static bool collect_while_needed(void)
+static bool on_tick(bool is_asked)
 {
-	unsigned request;
-
-	while (link_is_up() || followed_count) {
-		bool is_asked = request_take(&collections, clock_now_ns() + TICK_NS, &request);
-
-		/* During the exit, only a call of the program shows that the runtime still works.
-		 */
-		if (is_asked || !exit_has_begun())
-			collect(is_asked && atomic_exchange(&must_abandon, false));
-		if (is_asked && atomic_exchange(&must_end, false))
-			trace_end();
-		request_finish(&collections, request);
-	}
-	return false;
+	/* During the exit, only a call of the program shows that the runtime still works. */
+	if (is_asked || !exit_has_begun())
+		collect(is_asked && atomic_exchange(&must_abandon, false));
+	if (is_asked && atomic_exchange(&must_end, false))
+		session_finish_trace();
+	return link_is_up() || followed_count;
 }
 
 void commands_on_wait(void)
@@ -194,5 +187,5 @@ void commands_start(void)
 	has_started = true;
 	atexit(on_exit_of_process);
 	exit_at_end(abandon_the_rest);
-	ticker_start(collect_while_needed);
+	ticker_start(&collections, TICK_NS, on_tick);
 }
