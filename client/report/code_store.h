@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "client/code/source_text.h"
+#include "client/report/source_text.h"
 #include "code.pb-c.h"
 
 /* Valid as long as the store. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "client/notice.h"
+#include "client/base/notice.h"
 #include "client/rules/source_operands.h"
 #include "proto/text/expression.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "client/pages/format.h"
+#include "client/format/format.h"
 #include "proto/support/failure.h"
 
 void template_append_number(GString *text, double value)

@@ -1,7 +1,7 @@
 #include "client/sections/choice.h"
 
-#include "client/name_list.h"
-#include "client/notice.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
 #include "client/sections/section.h"
 #include "proto/filter/pattern.h"
 #include "proto/support/failure.h"

@@ -1,7 +1,7 @@
 /* What --set, --section and --metrics come to, once their precedence is applied. */
 #pragma once
 
-#include "client/options.h"
+#include "client/cli/options.h"
 
 #define DEFAULT_SET "default"
 

@@ -1,7 +1,7 @@
 #include "client/sections/definitions.h"
 
-#include "client/name_list.h"
-#include "client/notice.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
 #include "proto/message.h"
 #include "proto/text/expression.h"
 

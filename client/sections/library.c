@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "client/name_list.h"
-#include "client/notice.h"
-#include "client/rules/rulebook.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
+#include "client/sections/rulebook.h"
 #include "client/sections/section.h"
 #include "client/sections/section_file.h"
 #include "proto/message.h"

@@ -1,7 +1,7 @@
 /* The section files, metric definitions and rules that acu can find. */
 #pragma once
 
-#include "client/options.h"
+#include "client/cli/options.h"
 #include "client/sections/definitions.h"
 
 #define SECTION_FOLDER_MAX_DEPTH 16

@@ -1,9 +1,9 @@
 #include "client/sections/metric_list.h"
 
-#include "client/name_list.h"
-#include "client/notice.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
+#include "client/sections/catalogue.h"
 #include "client/sections/section.h"
-#include "client/session/catalogue.h"
 #include "proto/filter/pattern.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"

@@ -1,6 +1,6 @@
 #include "client/sections/section.h"
 
-#include "client/name_list.h"
+#include "client/base/name_list.h"
 
 static void add_item(GPtrArray *lists, const Acu__BodyItem *item)
 {

@@ -1,8 +1,8 @@
 #include "client/sections/section_file.h"
 
-#include "client/code/ranking.h"
-#include "client/name_list.h"
-#include "client/notice.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
+#include "client/code/code_ranking.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
 #include "proto/text/expression.h"

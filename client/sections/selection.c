@@ -1,6 +1,6 @@
 #include "client/sections/selection.h"
 
-#include "client/name_list.h"
+#include "client/base/name_list.h"
 #include "client/sections/section.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"

@@ -1,8 +1,8 @@
 /* Any text, read as each of the three small languages, gives a result or an error. */
 #include <math.h>
 
-#include "client/filters/kernel_id.h"
-#include "client/filters/range_expression.h"
+#include "client/cli/kernel_id.h"
+#include "client/cli/range_expression.h"
 #include "proto/filter/range_match.h"
 #include "proto/message.h"
 #include "proto/text/expression.h"

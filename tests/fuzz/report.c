@@ -2,13 +2,13 @@
  */
 #include <fcntl.h>
 
-#include "client/html/pages.h"
-#include "client/notice.h"
-#include "client/pages/printout.h"
+#include "client/analysis/trace/kernel_ranking.h"
+#include "client/base/notice.h"
+#include "client/output/html/pages.h"
+#include "client/output/profile/printout.h"
+#include "client/output/timeline/timeline.h"
+#include "client/output/trace/printout.h"
 #include "client/report/format.h"
-#include "client/timeline/timeline.h"
-#include "client/trace/printout.h"
-#include "client/trace/ranking.h"
 #include "tests/fuzz/target.h"
 
 static void mend_checksums(uint8_t *bytes, size_t size)

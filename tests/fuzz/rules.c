@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/name_list.h"
-#include "client/notice.h"
-#include "client/pages/printout.h"
-#include "client/rules/rulebook.h"
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
+#include "client/output/profile/printout.h"
+#include "client/sections/rulebook.h"
 #include "proto/message.h"
 #include "tests/fuzz/target.h"
 

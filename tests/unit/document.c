@@ -1,8 +1,8 @@
-#include "client/html/document.h"
+#include "client/output/html/document.h"
 
 #include <criterion/criterion.h>
 
-#include "client/notice.h"
+#include "client/base/notice.h"
 
 Test(document, counts_and_tells_of_the_kernels_beyond_its_limit)
 {

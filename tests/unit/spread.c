@@ -1,8 +1,8 @@
-#include "client/pages/spread.h"
+#include "client/analysis/profile/rank_summary.h"
 
 #include <criterion/criterion.h>
 
-#include "client/pages/rank_list.h"
+#include "client/analysis/profile/rank_list.h"
 
 #define SMALL_LIMIT_BYTES (1UL << 20)
 

@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "client/notice.h"
+#include "client/analysis/trace/coverage.h"
+#include "client/analysis/trace/duration_totals.h"
+#include "client/analysis/trace/sorter.h"
+#include "client/analysis/trace/trace_order.h"
+#include "client/base/notice.h"
 #include "client/report/writer.h"
-#include "client/trace/coverage.h"
-#include "client/trace/ledger.h"
-#include "client/trace/order.h"
-#include "client/trace/sorter.h"
 #include "proto/message.h"
 #include "proto/support/clock.h"
 

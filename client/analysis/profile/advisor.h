@@ -1,0 +1,24 @@
+/* Applies a report's rules, or the installed ones, to its launches. */
+#pragma once
+
+#include "client/analysis/profile/advice.h"
+#include "client/sections/library.h"
+
+struct advisor;
+
+/*
+ * A report's own rules count unless the library has folders of the user's. If `library` is NULL, it
+ * is read once a report has no rules.
+ */
+struct advisor *advisor_create(const struct section_library *library);
+void advisor_destroy(struct advisor *advisor);
+
+/* Call it before a report is closed. */
+void advisor_forget_report(struct advisor *advisor);
+
+/*
+ * Of struct advice, in the order of the rules; valid as long as the view and until the next call.
+ * `sections` holds each Acu__Section that is shown. There is no advice without one.
+ */
+const GArray *advisor_advise(struct advisor *advisor, const struct kernel_view *view,
+			     const GPtrArray *sections);

@@ -1,0 +1,199 @@
+#include "client/analysis/profile/rank_summary.h"
+
+#include <inttypes.h>
+
+#include "client/analysis/profile/rank_list.h"
+#include "client/base/notice.h"
+#include "proto/support/failure.h"
+
+/* About what an entry's key and lists, or a place in a table, take beside the structure itself. */
+#define OVERHEAD_BYTES 256
+
+struct sum {
+	double total;
+	uint64_t count;
+};
+
+struct rank_sums {
+	struct summary_entry *entry;
+	uint32_t rank;
+	uint64_t launch_count;
+	/* Of struct sum, like the entry's rows. */
+	GArray *sums;
+};
+
+static guint sums_hash(const void *data)
+{
+	const struct rank_sums *sums = data;
+
+	return g_direct_hash(sums->entry) * 31 + sums->rank;
+}
+
+static gboolean sums_equal(const void *first, const void *second)
+{
+	const struct rank_sums *a = first, *b = second;
+
+	return a->entry == b->entry && a->rank == b->rank;
+}
+
+static void sums_destroy(void *data)
+{
+	g_array_unref(((struct rank_sums *)data)->sums);
+	g_free(data);
+}
+
+void spread_init(struct spread *spread, size_t max_bytes)
+{
+	*spread = (struct spread){
+		.open = g_hash_table_new_full(sums_hash, sums_equal, sums_destroy, NULL),
+		.max_bytes = max_bytes,
+	};
+	summary_init(&spread->summary);
+	spread->summary.ranks = rank_list_create();
+}
+
+void spread_finish(struct spread *spread)
+{
+	g_hash_table_unref(spread->open);
+	summary_finish(&spread->summary);
+}
+
+static struct rank_sums *find_sums(struct spread *spread, const struct kernel_view *view)
+{
+	struct rank_sums key = { .entry = summary_count_launch(&spread->summary, view),
+				 .rank = view->process->rank->number };
+	struct rank_sums *sums = g_hash_table_lookup(spread->open, &key);
+
+	if (sums)
+		return sums;
+	if (!key.entry->ranks) {
+		key.entry->ranks = rank_list_create();
+		spread->folded_bytes +=
+			sizeof(*key.entry) + OVERHEAD_BYTES + strlen(view->function->mangled);
+	}
+	key.sums = g_array_new(false, true, sizeof(struct sum));
+	sums = g_memdup2(&key, sizeof(key));
+	g_hash_table_add(spread->open, sums);
+	spread->open_bytes += sizeof(key) + OVERHEAD_BYTES;
+	spread->folded_bytes += sizeof(key.rank);
+	return sums;
+}
+
+static void add_value(void *data, guint row, double value)
+{
+	GArray *sums = data;
+
+	if (row >= sums->len)
+		g_array_set_size(sums, row + 1);
+	g_array_index(sums, struct sum, row).total += value;
+	g_array_index(sums, struct sum, row).count++;
+}
+
+void spread_add(struct spread *spread, const struct kernel_view *view, const GArray *groups)
+{
+	spread->rankless_count += !view->process->rank;
+	if (!view->process->rank || spread->has_overflowed)
+		return;
+
+	struct rank_sums *sums = find_sums(spread, view);
+	guint old_rows = sums->entry->rows->len, old_sums = sums->sums->len;
+
+	sums->launch_count++;
+	summary_match_rows(&spread->summary, sums->entry, groups, add_value, sums->sums);
+	spread->folded_bytes += (sums->entry->rows->len - old_rows) * sizeof(struct summary_row);
+	spread->open_bytes += (sums->sums->len - old_sums) * sizeof(struct sum);
+	spread->has_overflowed = spread->open_bytes + spread->folded_bytes > spread->max_bytes;
+}
+
+static void fold_mean(struct summary_row *row, double mean, uint32_t rank)
+{
+	if (mean < row->minimum || (mean == row->minimum && rank < row->minimum_rank))
+		row->minimum_rank = rank;
+	if (mean > row->maximum || (mean == row->maximum && rank < row->maximum_rank))
+		row->maximum_rank = rank;
+	summary_row_add(row, mean);
+}
+
+static void fold(const struct rank_sums *sums)
+{
+	struct summary_entry *entry = sums->entry;
+
+	if (!entry->ranks->len || sums->launch_count < entry->fewest_launches)
+		entry->fewest_launches = sums->launch_count;
+	entry->most_launches = MAX(entry->most_launches, sums->launch_count);
+	g_array_append_val(entry->ranks, sums->rank);
+	for (guint i = 0; i < sums->sums->len; i++) {
+		const struct sum *sum = &g_array_index(sums->sums, struct sum, i);
+
+		if (sum->count)
+			fold_mean(&g_array_index(entry->rows, struct summary_row, i),
+				  sum->total / (double)sum->count, sums->rank);
+	}
+}
+
+static int compare_ranks(const void *first, const void *second)
+{
+	const struct rank_sums *a = first, *b = second;
+
+	return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+void spread_end_report(struct spread *spread, const GPtrArray *processes)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	/* The table's own order depends on addresses, and would change a mean's last digit. */
+	g_autoptr(GList) open = g_list_sort(g_hash_table_get_keys(spread->open), compare_ranks);
+
+	for (const GList *link = open; link; link = link->next)
+		fold(link->data);
+	g_hash_table_remove_all(spread->open);
+	spread->open_bytes = 0;
+
+	for (guint i = 0; i < processes->len; i++) {
+		const Acu__Rank *rank = ((const Acu__Process *)processes->pdata[i])->rank;
+
+		if (!rank)
+			continue;
+		spread->job_size = MAX(spread->job_size, rank->count);
+		if (g_hash_table_add(seen, GUINT_TO_POINTER(rank->number)))
+			g_array_append_val(spread->summary.ranks, rank->number);
+	}
+}
+
+bool spread_conclude(struct spread *spread, GError **error)
+{
+	struct summary *summary = &spread->summary;
+
+	if (spread->has_overflowed) {
+		g_ptr_array_set_size(summary->entries, 0);
+		return fail(error,
+			    "The spread across ranks would take more than %zu MiB. Narrow the "
+			    "import with --metrics, --section or --kernel-name.",
+			    spread->max_bytes >> 20);
+	}
+	rank_list_sort(summary->ranks);
+	for (guint i = 0; i < summary->entries->len; i++)
+		rank_list_sort(((struct summary_entry *)summary->entries->pdata[i])->ranks);
+	return summary->ranks->len ||
+	       fail(error, "No process has a rank, as none was started by mpirun, srun or "
+			   "torchrun. --print-summary per-kernel needs none.");
+}
+
+void spread_tell_of_gaps(const struct spread *spread)
+{
+	g_autofree char *repeated = rank_list_format_repeated(spread->summary.ranks);
+	g_autofree char *missing = rank_list_format_gaps(spread->summary.ranks, spread->job_size);
+
+	if (spread->rankless_count)
+		notice(NOTICE_WARNING,
+		       "The spread leaves out processes that have no rank (launches: %" PRIu64 ").",
+		       spread->rankless_count);
+	if (*repeated)
+		notice(NOTICE_WARNING,
+		       "Some ranks are in several reports, and count once for each: %s. The "
+		       "reports may be of different jobs.",
+		       repeated);
+	if (*missing)
+		notice(NOTICE_WARNING, "Of the job's %u ranks, these are in no report: %s.",
+		       spread->job_size, missing);
+}

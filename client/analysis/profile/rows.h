@@ -1,0 +1,57 @@
+/* What a page shows of one kernel, whatever the format. */
+#pragma once
+
+#include "client/cli/options.h"
+#include "client/report/report.h"
+
+#define DURATION_METRIC "ppu__time_duration.sum"
+/* In a report of --top: how often the traced run launched the kernel. */
+#define TRACED_LAUNCHES_METRIC "trace__launch_count"
+
+struct page_layout {
+	enum page page;
+	/* Of Acu__Section, and of names. */
+	GPtrArray *sections;
+	GPtrArray *metrics;
+	/* The metrics of sections that are left out on this device. */
+	GPtrArray *hidden;
+	/* If not, the raw page has all that the report holds. */
+	bool is_narrowed;
+	bool has_attributes;
+};
+
+struct page_row {
+	/* A section's label, or else the metric's name. */
+	const char *label;
+	struct metric_value value;
+};
+
+struct page_group {
+	/* NULL on the raw page. The groups of one section share this pointer. */
+	const char *title;
+	/* The name of a table within the section, or "". */
+	const char *subtitle;
+	/* Of struct page_row. */
+	GArray *rows;
+	/* In a section's first group; otherwise NULL. */
+	const Acu__Section *section;
+};
+
+/* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */
+GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout);
+
+/* The same, with one row that holds the duration. */
+GArray *page_duration(const struct kernel_view *view);
+
+/* How many groups, from this one on, belong to its section. */
+size_t page_section_length(const GArray *groups, size_t first);
+
+/* The rows that have a value, as a text table under `label`. */
+void page_append_table(GString *text, const char *label, const struct page_row *rows, size_t count);
+
+/* Like page_describe_absences(), for rows that are in no group. */
+char *page_describe_absent_rows(const struct page_row *rows, size_t count);
+
+/* Names the rows of these groups that have no value, and why. For g_free(); NULL if there are none.
+ */
+char *page_describe_absences(const struct page_group *groups, size_t count);

@@ -1,0 +1,162 @@
+#include "client/base/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/report/format.h"
+#include "proto/support/failure.h"
+
+struct expansion {
+	const struct output_request *request;
+	unsigned number;
+	bool uses_number;
+	GString *path;
+};
+
+static bool expand_variable(struct expansion *expansion, const char **at, GError **error)
+{
+	const char *end = (*at)[1] == '{' ? strchr(*at, '}') : NULL;
+
+	if (!end)
+		return fail(error, "In the file name %s, %%q needs a {VARIABLE}.",
+			    expansion->request->name);
+
+	g_autofree char *variable = g_strndup(*at + 2, end - *at - 2);
+	if (!g_getenv(variable))
+		return fail(error, "The file name %s needs the variable %s, which is not set.",
+			    expansion->request->name, variable);
+	g_string_append(expansion->path, g_getenv(variable));
+	*at = end;
+	return true;
+}
+
+static bool expand(struct expansion *expansion, GError **error)
+{
+	GString *path = g_string_truncate(expansion->path, 0);
+	const char *name = expansion->request->name;
+
+	for (const char *at = name; *at; at++) {
+		if (*at != '%' || *++at == '%') {
+			g_string_append_c(path, *at);
+		} else if (*at == 'p') {
+			g_string_append_printf(path, "%d", expansion->request->pid);
+		} else if (*at == 'h') {
+			g_string_append(path, g_get_host_name());
+		} else if (*at == 'i') {
+			g_string_append_printf(path, "%u", expansion->number);
+			expansion->uses_number = true;
+		} else if (*at != 'q') {
+			return fail(error,
+				    "In the file name %s, a %% must be followed by p, h, i, "
+				    "q{VARIABLE} or %%.",
+				    name);
+		} else if (!expand_variable(expansion, &at, error)) {
+			return false;
+		}
+	}
+	if (!path->len || g_str_has_suffix(path->str, "/"))
+		return fail(error, "%s names a folder; add a file name.", name);
+	if (expansion->request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX))
+		g_string_append(path, REPORT_SUFFIX);
+	return true;
+}
+
+static bool holds_a_report(int fd)
+{
+	char magic[sizeof(REPORT_MAGIC) - 1];
+
+	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+	       !memcmp(magic, REPORT_MAGIC, sizeof(magic));
+}
+
+static bool open_existing(struct output_file *file, const struct output_request *request,
+			  GError **error)
+{
+	struct stat status;
+	/* Writing to a pipe or a terminal replaces nothing. */
+	bool is_stream = !stat(file->path, &status) && !S_ISREG(status.st_mode);
+
+	if (!request->may_overwrite && !is_stream)
+		return fail(error, "%s already exists. Use -f to replace it.", file->path);
+	file->fd = open(file->path, (is_stream ? O_WRONLY : O_RDWR) | O_CREAT | O_CLOEXEC, 0666);
+	if (file->fd >= 0 && !request->is_report && holds_a_report(file->fd))
+		return fail(error, "%s is a report, and acu will not write text over it.",
+			    file->path);
+	return true;
+}
+
+bool output_file_open(struct output_file *file, const struct output_request *request,
+		      GError **error)
+{
+	g_autoptr(GString) path = g_string_new(NULL);
+	struct expansion expansion = { request, .path = path };
+
+	*file = OUTPUT_FILE_NONE;
+	do {
+		expansion.number++;
+		if (!expand(&expansion, error))
+			return false;
+		file->fd = open(path->str, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	} while (file->fd < 0 && errno == EEXIST && expansion.uses_number);
+
+	int number = errno;
+	file->path = g_strdup(path->str);
+	file->is_new = file->fd >= 0;
+	if (!file->is_new && number == EEXIST) {
+		if (!open_existing(file, request, error))
+			return false;
+		number = errno;
+	}
+	if (file->fd < 0)
+		return fail(error, "Cannot write %s: %s.", file->path, g_strerror(number));
+	if (request->is_report && flock(file->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		file->is_new = false;
+		return fail(error, "Another acu is writing %s.", file->path);
+	}
+	return true;
+}
+
+bool output_file_open_nameless(struct output_file *file, GError **error)
+{
+	*file = (struct output_file){ .fd = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC,
+						 0600) };
+	if (file->fd < 0)
+		file->fd = memfd_create("acu", MFD_CLOEXEC);
+	return file->fd >= 0 || fail(error, "Cannot make a temporary file: %s.", g_strerror(errno));
+}
+
+bool output_file_check_distinct(const struct output_file *a, const struct output_file *b,
+				GError **error)
+{
+	struct stat first, second;
+
+	if (!a->path || !b->path || fstat(a->fd, &first) || fstat(b->fd, &second) ||
+	    !S_ISREG(first.st_mode) || first.st_dev != second.st_dev ||
+	    first.st_ino != second.st_ino)
+		return true;
+	return fail(error, "%s and %s are the same file. Give each output its own.", a->path,
+		    b->path);
+}
+
+int output_file_empty(struct output_file *file)
+{
+	file->is_new = false;
+	/* Pipes and devices cannot be truncated, and need not be. */
+	if (ftruncate(file->fd, 0))
+		return errno == EINVAL ? 0 : errno;
+	return lseek(file->fd, 0, SEEK_SET) ? errno : 0;
+}
+
+void output_file_close(struct output_file *file)
+{
+	if (file->is_new)
+		unlink(file->path);
+	if (file->fd >= 0)
+		close(file->fd);
+	g_free(file->path);
+	*file = OUTPUT_FILE_NONE;
+}

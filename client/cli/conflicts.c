@@ -1,0 +1,125 @@
+#include "client/cli/conflicts.h"
+
+#include "client/base/notice.h"
+#include "client/cli/trace_kinds.h"
+#include "proto/support/failure.h"
+#include "report.pb-c.h"
+
+/* Lists of them end with a blank one. */
+struct given {
+	const char *name;
+	bool is_given;
+};
+
+static const char *first_given(const struct given *options)
+{
+	while (options->name && !options->is_given)
+		options++;
+	return options->name;
+}
+
+static const char *option_that_asks_for_trace(const struct options *options)
+{
+	return first_given((const struct given[]){
+		{ "timeline", options->timeline_path },
+		{ "repeat-for", options->repeat_for },
+		{ "trace-kinds", options->trace_kinds },
+		{ "page summary", options->page == PAGE_SUMMARY },
+		{ "page trace", options->page == PAGE_TRACE },
+		{ "trace", options->trace },
+		{ 0 },
+	});
+}
+
+bool trace_check_options(const struct options *options, GError **error)
+{
+	const char *refused = first_given((const struct given[]){
+		{ "page details", options->page == PAGE_DETAILS },
+		{ "page raw", options->page == PAGE_RAW },
+		{ "page source", options->page == PAGE_SOURCE },
+		{ "print-summary", options->summary },
+		{ "html", options->html_path },
+		{ "diff", options->compared->len },
+		{ "dry-run", options->dry_run },
+		{ "replay-mode", options->replay_mode },
+		{ "top", options->top_count },
+		{ 0 },
+	});
+
+	if (options->repeat_for && options->imports->len)
+		return fail(error, "--repeat-for cannot be used with --import.");
+	if (refused && options->trace)
+		return fail(error, "--%s is for profiles, and cannot be used with --%s.", refused,
+			    option_that_asks_for_trace(options));
+	return !refused || fail(error,
+				"--%s is for profiles, and this is a trace, which has --page "
+				"summary, --page trace and --timeline.",
+				refused);
+}
+
+void trace_warn_of_ignored(const struct options *options)
+{
+	const struct given ignored[] = {
+		{ "set", options->sets->len },
+		{ "section", options->sections->len },
+		{ "metrics", options->metrics->len },
+		{ "kernel-id", options->kernel_id },
+		{ "launch-count", options->launch_count },
+		{ "launch-skip", options->launch_skip },
+		{ "launch-skip-before-match", options->launch_skip_before_match },
+		{ "samples-per-kernel", options->samples_per_kernel },
+		{ "time-budget", options->time_budget },
+		{ "hgtx-include", options->range_includes->len },
+		{ "hgtx-exclude", options->range_excludes->len },
+		{ "graph-profiling", options->graph_profiling },
+		{ "cache-control", options->cache_control },
+		{ "counter-access", options->counter_access },
+		{ "warp-sampling-interval", options->sampling_interval != SAMPLING_INTERVAL_UNSET },
+		{ "import-source", options->import_source },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(ignored); i++)
+		if (ignored[i].is_given)
+			notice(NOTICE_WARNING, "Option --%s has no effect on a trace.",
+			       ignored[i].name);
+	if (!options->imports->len && options->export_path &&
+	    (options->kernel_name || options->devices))
+		notice(NOTICE_WARNING,
+		       "--devices and --kernel-name narrow only the page; the report has the whole "
+		       "trace.");
+}
+
+static bool check_top(const struct options *options, GError **error)
+{
+	const char *refused = first_given((const struct given[]){
+		{ "import", options->imports->len },
+		{ "diff", options->compared->len },
+		{ "dry-run", options->dry_run },
+		{ "kernel-id", options->kernel_id },
+		{ "launch-count", options->launch_count },
+		{ "launch-skip", options->launch_skip },
+		{ "launch-skip-before-match", options->launch_skip_before_match },
+		{ "hgtx-include", options->range_includes->len },
+		{ "hgtx-exclude", options->range_excludes->len },
+		{ 0 },
+	});
+
+	if (options->replay_mode > ACU__SETTINGS__REPLAY_MODE__APPLICATION)
+		return fail(error, "--top needs --replay-mode kernel or application.");
+	return !refused ||
+	       fail(error,
+		    "--%s cannot be used with --top, which runs a program and picks launches.",
+		    refused);
+}
+
+bool trace_check_combination(const struct options *options, GError **error)
+{
+	uint32_t kinds;
+
+	if (options->trace)
+		return trace_check_options(options, error) &&
+		       trace_kinds_from_options(options, &kinds, error);
+	if (options->raw && !options->imports->len)
+		return fail(error, RAW_NEEDS_TRACE);
+	return !options->top_count || check_top(options, error);
+}

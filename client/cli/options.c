@@ -1,0 +1,305 @@
+#include "client/cli/options.h"
+
+#include <inttypes.h>
+
+#include "client/cli/conflicts.h"
+#include "client/cli/job.h"
+#include "client/cli/option_table.h"
+#include "proto/support/failure.h"
+#include "proto/text/nearest.h"
+#include "report.pb-c.h"
+
+#define DEFAULT_REPLAY_WINDOW 256
+#define DEFAULT_WATCHDOG_SECONDS 60
+
+/* Not getopt_long(), which neither names the candidates of a prefix nor suggests a near name. */
+struct parser {
+	struct options *options;
+	char **next;
+	GError **error;
+	/* The first option that was given and means nothing to monitoring. */
+	const char *foreign_to_monitoring;
+};
+
+static void *field_of(struct options *options, const struct option_entry *entry)
+{
+	return (char *)options + entry->offset;
+}
+
+static bool read_boolean(const char *text, bool *value)
+{
+	static const char *const words[] = { "no", "yes", "off", "on", "0", "1", "false", "true" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (!g_ascii_strcasecmp(text, words[i])) {
+			*value = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool read_choice(const char *text, const char *choices, int *value)
+{
+	g_auto(GStrv) words = g_strsplit(choices, "|", -1);
+
+	for (int i = 0; words[i]; i++) {
+		if (!g_ascii_strcasecmp(text, words[i])) {
+			*value = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool store(struct parser *parser, const struct option_entry *entry, char *text)
+{
+	void *field = field_of(parser->options, entry);
+
+	switch (entry->kind) {
+	case OPTION_FLAG:
+	case OPTION_BOOLEAN:
+		return read_boolean(text, field) ||
+		       fail(parser->error, "--%s takes yes or no, not '%s'.", entry->name, text);
+	case OPTION_NUMBER:
+		return g_ascii_string_to_unsigned(text, 10, entry->minimum, entry->maximum, field,
+						  NULL) ||
+		       fail(parser->error,
+			    "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'.",
+			    entry->name, entry->minimum, entry->maximum, text);
+	case OPTION_CHOICE:
+		return read_choice(text, entry->argument, field) ||
+		       fail(parser->error, "--%s takes %s, not '%s'.", entry->name, entry->argument,
+			    text);
+	case OPTION_LIST:
+		g_ptr_array_add(*(GPtrArray **)field, text);
+		break;
+	default:
+		*(const char **)field = text;
+	}
+	return *text || fail(parser->error, "--%s needs a value that is not empty.", entry->name);
+}
+
+static bool suits_monitoring(struct options *options, const void *field)
+{
+	return field == &options->monitor || field == &options->monitor_environment ||
+	       field == &options->help || field == &options->version;
+}
+
+/* `attached` is the value written in the same word, or NULL. */
+static bool apply(struct parser *parser, const struct option_entry *entry, char *attached)
+{
+	if (!parser->foreign_to_monitoring &&
+	    !suits_monitoring(parser->options, field_of(parser->options, entry)))
+		parser->foreign_to_monitoring = entry->name;
+	if (attached)
+		return store(parser, entry, attached);
+	if (entry->kind == OPTION_FLAG)
+		return store(parser, entry, "yes");
+	if (!*parser->next)
+		return fail(parser->error, "--%s needs a value.", entry->name);
+	return store(parser, entry, *parser->next++);
+}
+
+/* For an option of the vendor's tool that acu lacks, where a near name would mislead. */
+static const char *why_unsupported(const char *name)
+{
+	if (g_str_equal(name, "pm-sampling-interval") ||
+	    g_str_equal(name, "disable-pm-warp-sampling"))
+		return "acu does not sample counters over the course of a launch";
+	if (g_str_equal(name, "stats-rule") || g_str_equal(name, "stats-rule-output"))
+		return "acu runs no Python rules. Put a .rules file in a --section-folder, or read "
+		       "--json";
+	return NULL;
+}
+
+static const struct option_entry *find_long(const char *name, GError **error)
+{
+	g_autoptr(GString) candidates = g_string_new(NULL);
+	const struct option_entry *found = NULL;
+	bool is_ambiguous = false;
+	struct nearest nearest;
+
+	nearest_init(&nearest, name);
+	for (const struct option_entry *entry = option_table; entry < option_table + option_count;
+	     entry++) {
+		if (!entry->name)
+			continue;
+		if (g_str_equal(entry->name, name))
+			return entry;
+		nearest_offer(&nearest, entry->name);
+		if (!g_str_has_prefix(entry->name, name))
+			continue;
+		g_string_append_printf(candidates, "%s--%s", found ? ", " : "", entry->name);
+		is_ambiguous |= found && found->offset != entry->offset;
+		found = entry;
+	}
+	if (is_ambiguous)
+		failure_set(error, "Option --%s is ambiguous: %s.", name, candidates->str);
+	else if (!found && why_unsupported(name))
+		failure_set(error, "Option --%s is not supported: %s.", name,
+			    why_unsupported(name));
+	else if (!found && nearest.best)
+		failure_set(error, "Unknown option --%s. Did you mean --%s?", name, nearest.best);
+	else if (!found)
+		failure_set(error, "Unknown option --%s. See acu --help.", name);
+	return is_ambiguous ? NULL : found;
+}
+
+static bool parse_long(struct parser *parser, char *word)
+{
+	char *equals = strchr(word, '=');
+	g_autofree char *name = equals ? g_strndup(word, equals - word) : g_strdup(word);
+	const struct option_entry *entry = find_long(name, parser->error);
+
+	return entry && apply(parser, entry, equals ? equals + 1 : NULL);
+}
+
+static bool parse_letters(struct parser *parser, char *word)
+{
+	for (char *letter = word; *letter; letter++) {
+		const struct option_entry *entry = option_table;
+
+		while (entry < option_table + option_count && entry->letter != *letter)
+			entry++;
+		if (entry == option_table + option_count)
+			return fail(parser->error, "Unknown option -%s. See acu --help.", word);
+		if (entry->kind != OPTION_FLAG)
+			return apply(parser, entry,
+				     letter[1] ? letter + 1 + (letter[1] == '=') : NULL);
+		apply(parser, entry, NULL);
+	}
+	return true;
+}
+
+/* The first option that is given but means nothing to a comparison, or NULL. */
+static const char *foreign_to_diff(const struct options *options)
+{
+	const struct {
+		const char *name;
+		bool is_given;
+	} others[] = {
+		{ "import", options->imports->len },
+		{ "export", options->export_path },
+		{ "csv", options->csv },
+		{ "csv-file", options->csv_path },
+		{ "timeline", options->timeline_path },
+		{ "page", options->page != PAGE_UNSET },
+		{ "print-summary", options->summary },
+		{ "dry-run", options->dry_run },
+		{ "list-sets", options->list_sets },
+		{ "list-sections", options->list_sections },
+		{ "list-metrics", options->list_metrics },
+		{ "query-metrics", options->query_metrics },
+		{ "status", options->status },
+		{ "doctor", options->doctor },
+		{ "clock-control reset", options->clock_control == CLOCK_CONTROL_RESET },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (others[i].is_given)
+			return others[i].name;
+	return NULL;
+}
+
+static bool check_diff(const struct options *options, GError **error)
+{
+	guint count = options->compared->len;
+
+	if (!count)
+		return !options->conditions->len || fail(error, "--fail-if needs --diff A B.");
+	if (foreign_to_diff(options))
+		return fail(error, "--%s cannot be used with --diff.", foreign_to_diff(options));
+	return count == 2 || fail(error, "--diff takes two reports, not %u.", count);
+}
+
+static bool check_monitoring(const struct options *options, const char *foreign, GError **error)
+{
+	if (!options->monitor && !options->monitor_environment)
+		return true;
+	if (foreign)
+		return fail(error, "--%s cannot be used with --%s, which only counts dispatches.",
+			    foreign, options->monitor ? "monitor" : "monitor-environment");
+	if (options->monitor_environment && (options->monitor || *options->command))
+		return fail(error, "--monitor-environment runs no program; --monitor does.");
+	return true;
+}
+
+static bool check_combination(const struct options *options, GError **error)
+{
+	if (options->json && (options->csv || options->csv_path))
+		return fail(error, "--json cannot be used with --csv or --csv-file.");
+	if (options->imports->len && options->export_path)
+		return fail(error, "--export cannot be used with --import; copy the file instead.");
+	if (options->page == PAGE_SOURCE && options->summary)
+		return fail(error, "--print-summary cannot be used with --page source.");
+	if (options->imports->len && options->dry_run)
+		return fail(error, "--dry-run cannot be used with --import.");
+	if (options->imports->len && (options->time_budget || !options->profile_from_start))
+		return fail(error,
+			    "--%s cannot be used with --import, as it needs a running program.",
+			    options->time_budget ? "time-budget" : "profile-from-start no");
+	return trace_check_combination(options, error) && check_diff(options, error);
+}
+
+bool options_parse(struct options *options, int argc, char **argv, GError **error)
+{
+	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
+	bool options_have_ended = false;
+
+	*options = (struct options){ .profile_from_start = true,
+				     .kill = !job_has_other_ranks(),
+				     .check_exit_code = true,
+				     .replay_window = DEFAULT_REPLAY_WINDOW,
+				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
+				     .match = ACU__SETTINGS__MATCH__GRID,
+				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
+				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
+				     .page = PAGE_UNSET };
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].kind == OPTION_LIST &&
+		    !*(void **)field_of(options, &option_table[i]))
+			*(GPtrArray **)field_of(options, &option_table[i]) = g_ptr_array_new();
+
+	while (*parser.next) {
+		char *word = *parser.next;
+		bool is_option = !options_have_ended && word[0] == '-' && word[1];
+		GPtrArray *reports = options->compared->len ? options->compared : options->imports;
+
+		if (!is_option && !reports->len)
+			break;
+		parser.next++;
+		if (!is_option)
+			g_ptr_array_add(reports, word);
+		else if (g_str_equal(word, "--"))
+			options_have_ended = true;
+		else if (!(word[1] == '-' ? parse_long(&parser, word + 2)
+					  : parse_letters(&parser, word + 1)))
+			return false;
+	}
+	options->command = parser.next;
+	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
+			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
+	return check_monitoring(options, parser.foreign_to_monitoring, error) &&
+	       check_combination(options, error);
+}
+
+void options_finish(struct options *options)
+{
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].kind == OPTION_LIST)
+			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]),
+					g_ptr_array_unref);
+}
+
+bool options_want_page(const struct options *options)
+{
+	return options->csv || options->csv_path || options->json || options->summary ||
+	       options->page != PAGE_UNSET ||
+	       !(options->export_path || options->html_path || options->timeline_path);
+}
+
+const char *options_last(const GPtrArray *list)
+{
+	return list->len ? list->pdata[list->len - 1] : NULL;
+}

@@ -1,0 +1,47 @@
+#include "client/cli/trace_kinds.h"
+
+#include "client/base/name_list.h"
+#include "proto/support/failure.h"
+
+static const char *const names[] = {
+	[ACU__TRACE_KIND__TRACE_KERNEL] = "kernel", [ACU__TRACE_KIND__TRACE_COPY] = "copy",
+	[ACU__TRACE_KIND__TRACE_FILL] = "fill",     [ACU__TRACE_KIND__TRACE_RUNTIME] = "runtime",
+	[ACU__TRACE_KIND__TRACE_DRIVER] = "driver", [ACU__TRACE_KIND__TRACE_SYNC] = "sync",
+	[ACU__TRACE_KIND__TRACE_RANGE] = "range",   [ACU__TRACE_KIND__TRACE_CONTEXT] = "context",
+	[ACU__TRACE_KIND__TRACE_GAP] = "gap",
+};
+
+const char *trace_kind_name(Acu__TraceKind kind)
+{
+	return (size_t)kind < COUNT_OF(names) ? names[kind] : "unknown";
+}
+
+static bool add_kind(uint32_t *kinds, const char *name, GError **error)
+{
+	for (unsigned kind = 0; kind < ACU__TRACE_KIND__TRACE_GAP; kind++) {
+		if (g_str_equal(name, names[kind])) {
+			*kinds |= 1U << kind;
+			return true;
+		}
+	}
+	return fail(error,
+		    "--trace-kinds takes kernel, copy, fill, runtime, driver, sync, range and "
+		    "context, not '%s'.",
+		    name);
+}
+
+bool trace_kinds_from_options(const struct options *options, uint32_t *kinds, GError **error)
+{
+	const uint32_t gaps = 1U << ACU__TRACE_KIND__TRACE_GAP;
+
+	*kinds = options->trace ? gaps | (gaps - 1) : 0;
+	if (!options->trace_kinds)
+		return true;
+
+	g_autoptr(GPtrArray) chosen = name_list_split(options->trace_kinds);
+	*kinds = gaps;
+	for (guint i = 0; i < chosen->len; i++)
+		if (!add_kind(kinds, chosen->pdata[i], error))
+			return false;
+	return chosen->len || fail(error, "--trace-kinds names no kind.");
+}

@@ -1,0 +1,191 @@
+#include "client/code/code_ranking.h"
+
+#include "client/code/totals.h"
+#include "proto/support/failure.h"
+
+#define UNKNOWN_OPCODE "(unknown)"
+
+enum grouping {
+	BY_PLACE,
+	BY_PLACE_AND_STALL,
+	BY_OPCODE,
+};
+
+struct kind {
+	const char *name;
+	enum grouping grouping;
+	const char *counted;
+	/* It counts threads rather than warps, or only the samples at which nothing was issued. */
+	bool is_second_count;
+};
+
+struct candidate {
+	const struct instruction *place;
+	const char *subject;
+	uint64_t count;
+};
+
+static const struct kind kinds[] = {
+	{ "stalls", BY_PLACE_AND_STALL, "Samples", false },
+	{ "not_issued_stalls", BY_PLACE_AND_STALL, "Samples", true },
+	{ "executions", BY_PLACE, "Executed", false },
+	{ "thread_executions", BY_PLACE, "Thread Executed", true },
+	{ "opcodes", BY_OPCODE, "Executed", false },
+	{ "thread_opcodes", BY_OPCODE, "Thread Executed", true },
+};
+
+static const struct kind *find_kind(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if (g_str_equal(kinds[i].name, name))
+			return &kinds[i];
+	return NULL;
+}
+
+bool ranking_check_kind(const char *kind, GError **error)
+{
+	g_autoptr(GString) known = g_string_new(CODE_TABLE_SAMPLING);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		g_string_append_printf(known, ", %s", kinds[i].name);
+	return find_kind(kind) || g_str_equal(kind, CODE_TABLE_SAMPLING) ||
+	       fail(error, "a code table's kind is one of %s", known->str);
+}
+
+static uint64_t count_of(const struct kind *kind, const struct code_counts *counts)
+{
+	if (kind->grouping == BY_PLACE_AND_STALL)
+		return kind->is_second_count ? counts->not_issued_samples : counts->samples;
+	return kind->is_second_count ? counts->thread_executed : counts->executed;
+}
+
+static void offer(GArray *candidates, struct candidate candidate)
+{
+	if (candidate.count)
+		g_array_append_val(candidates, candidate);
+}
+
+static void offer_place(GArray *candidates, const struct kind *kind,
+			const struct instruction *place)
+{
+	if (kind->grouping == BY_PLACE) {
+		offer(candidates,
+		      (struct candidate){ place, NULL, count_of(kind, &place->counts) });
+		return;
+	}
+	for (size_t i = 0; i < place->stall_count; i++) {
+		const struct stall_count *stall = &place->stalls[i];
+
+		offer(candidates,
+		      (struct candidate){ place, stall->reason,
+					  kind->is_second_count ? stall->not_issued_samples
+								: stall->samples });
+	}
+}
+
+static int compare_candidates(const void *first, const void *second)
+{
+	const struct candidate *a = first, *b = second;
+
+	return (a->count < b->count) - (a->count > b->count);
+}
+
+static void keep_greatest(struct ranking *ranking, GArray *candidates, uint64_t total,
+			  uint32_t limit)
+{
+	g_array_sort(candidates, compare_candidates);
+	for (guint i = 0; i < candidates->len && (!limit || i < limit); i++) {
+		const struct candidate *kept = &g_array_index(candidates, struct candidate, i);
+		const struct ranking_row row = {
+			kept->place ? instruction_location(kept->place) : NULL, kept->subject,
+			kept->count, 100.0 * (double)kept->count / (double)MAX(total, 1)
+		};
+
+		g_array_append_val(ranking->rows, row);
+	}
+}
+
+/* A place is a source line, or else a single instruction. */
+static void rank_places(struct ranking *ranking, const struct kind *kind,
+			const struct listing *listing, uint32_t limit)
+{
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+	g_autoptr(GArray) lines = totals_by_line(listing);
+	g_autoptr(GArray) storage = g_array_new(false, false, sizeof(struct instruction));
+	struct instruction *whole_lines = (void *)g_array_set_size(storage, lines->len)->data;
+
+	for (guint i = 0; i < lines->len; i++) {
+		const struct line_total *line = &g_array_index(lines, struct line_total, i);
+
+		whole_lines[i] = (struct instruction){
+			.file = line->file,
+			.line = line->line,
+			.counts = line->counts,
+			.stalls = (struct stall_count *)line->stalls->data,
+			.stall_count = line->stalls->len,
+		};
+		offer_place(candidates, kind, &whole_lines[i]);
+	}
+	for (size_t i = 0; i < listing->instruction_count; i++)
+		if (!listing->instructions[i].file)
+			offer_place(candidates, kind, &listing->instructions[i]);
+	keep_greatest(ranking, candidates, count_of(kind, &listing->total), limit);
+}
+
+static void rank_opcodes(struct ranking *ranking, const struct kind *kind,
+			 const struct listing *listing, uint32_t limit)
+{
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+	g_autoptr(GArray) opcodes = totals_by_opcode(listing);
+	uint64_t total = count_of(kind, &listing->total), unknown = total;
+
+	for (guint i = 0; i < opcodes->len; i++) {
+		const struct opcode_total *opcode = &g_array_index(opcodes, struct opcode_total, i);
+
+		offer(candidates,
+		      (struct candidate){ NULL, opcode->opcode, count_of(kind, &opcode->counts) });
+		unknown -= count_of(kind, &opcode->counts);
+	}
+	if (opcodes->len)
+		offer(candidates, (struct candidate){ NULL, UNKNOWN_OPCODE, unknown });
+	else
+		ranking->absence = listing->why_no_assembly;
+	keep_greatest(ranking, candidates, total, limit);
+}
+
+static void row_clear(void *row)
+{
+	g_free(((struct ranking_row *)row)->location);
+}
+
+bool ranking_init(struct ranking *ranking, const struct listing *listing,
+		  const Acu__CodeTable *table)
+{
+	static const char *const subjects[] = { NULL, "Stall Reason", "Opcode" };
+	const struct kind *kind = find_kind(table->kind);
+
+	if (!kind)
+		return false;
+
+	bool is_sampled = kind->grouping == BY_PLACE_AND_STALL;
+	*ranking = (struct ranking){ kind->grouping != BY_OPCODE,
+				     subjects[kind->grouping],
+				     kind->counted,
+				     is_sampled ? "sample" : "inst",
+				     g_array_new(false, false, sizeof(struct ranking_row)),
+				     is_sampled ? listing_why_unsampled(listing)
+						: listing->why_no_counts };
+	g_array_set_clear_func(ranking->rows, row_clear);
+	if (ranking->absence)
+		return true;
+	if (kind->grouping == BY_OPCODE)
+		rank_opcodes(ranking, kind, listing, table->rows);
+	else
+		rank_places(ranking, kind, listing, table->rows);
+	return true;
+}
+
+void ranking_finish(struct ranking *ranking)
+{
+	g_array_unref(ranking->rows);
+}

@@ -1,0 +1,74 @@
+#include "client/commands/clock_reset.h"
+
+#include "client/base/exit_status.h"
+#include "client/base/notice.h"
+#include "client/cli/filter_options.h"
+#include "client/connection/connection.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+
+static bool has_device(const Acu__ClockResetOutcome *outcome, uint32_t device)
+{
+	for (size_t i = 0; i < outcome->n_devices; i++)
+		if (outcome->devices[i]->device == device)
+			return true;
+	return false;
+}
+
+static bool announce(const Acu__ClockReset *reset, const Acu__ClockResetOutcome *outcome,
+		     GError **error)
+{
+	bool is_complete = true;
+
+	if (*outcome->refusal)
+		return fail(error, "No clocks were reset: %s.", outcome->refusal);
+	for (size_t i = 0; i < outcome->n_devices; i++) {
+		const Acu__ClockOutcome *device = outcome->devices[i];
+
+		if (*device->refusal)
+			notice(NOTICE_ERROR, "The clocks of device %u were not reset: %s.",
+			       device->device, device->refusal);
+		else
+			notice(NOTICE_PROGRESS, "The clocks of device %u are reset",
+			       device->device);
+		is_complete &= !*device->refusal;
+	}
+	for (size_t i = 0; i < reset->n_devices; i++)
+		if (!has_device(outcome, reset->devices[i]))
+			return fail(error, "There is no device %u whose clocks acud can set.",
+				    reset->devices[i]);
+	if (!outcome->n_devices)
+		return fail(error, "There is no device whose clocks acud can set.");
+	return is_complete;
+}
+
+int clock_reset_run(const struct options *options, GError **error)
+{
+	Acu__Filter *filter = filter_from_options(options, error);
+	Acu__ClockReset reset = ACU__CLOCK_RESET__INIT;
+	struct connection connection = { 0 };
+	const Acu__SessionMessage *answer = NULL;
+
+	if (!filter)
+		return EXIT_USAGE;
+	if (*options->command)
+		notice(NOTICE_WARNING, "--clock-control reset does not run the program.");
+	reset.protocol = PROTOCOL_VERSION;
+	reset.n_devices = filter->n_devices;
+	reset.devices = filter->devices;
+
+	struct event_base *loop = event_base_new();
+	if (connection_open(&connection, loop, error))
+		answer = connection_ask(&connection,
+					&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE,
+									  CLOCK_RESET, clock_reset,
+									  &reset),
+					ACU__SESSION_MESSAGE__KIND_CLOCK_RESET, error);
+
+	bool is_done = answer && announce(&reset, answer->clock_reset, error);
+	connection_close(&connection);
+	event_base_free(loop);
+	message_free(filter);
+	return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,136 @@
+#include "client/commands/top.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "client/base/exit_status.h"
+#include "client/base/notice.h"
+#include "client/run/input.h"
+#include "client/run/settings.h"
+#include "client/run/top_metrics.h"
+#include "proto/message.h"
+#include "proto/support/failure.h"
+#include "proto/support/hash.h"
+
+#define DEFAULT_SAMPLES 3
+
+/* The trace goes into the report's file, where the profile then takes its place. */
+static int trace_kernels(struct profile_plan plan, GError **error)
+{
+	struct options options = *plan.options;
+
+	options.trace_kinds = "kernel";
+	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
+	plan = (struct profile_plan){ &options, settings_from_options(&options, error),
+				      .streams = plan.streams, .report = plan.report,
+				      .is_preliminary = true };
+	if (!plan.settings)
+		return EXIT_USAGE;
+
+	int status = profile_run_plan(&plan, error);
+	message_free(plan.settings);
+	return status;
+}
+
+static bool rank(struct kernel_ranking *ranking, const struct profile_plan *plan, GError **error)
+{
+	const struct report_source trace = { .file = fdopen(dup(plan->report->fd), "r") };
+
+	if (!trace.file)
+		return fail(error, "Cannot read the trace back: %s.", g_strerror(errno));
+
+	bool is_made = kernel_ranking_make(ranking, &trace, plan->options, error);
+	fclose(trace.file);
+	return is_made;
+}
+
+/* From the middle of the run: the first launches warm up, and the last may not come again. */
+static Acu__Pick *pick_launches(struct ranked_kernel *kernel, uint64_t samples)
+{
+	Acu__Pick pick = ACU__PICK__INIT;
+
+	pick.symbol_key = hash_text(HASH_START, kernel->mangled);
+	pick.n_grid = kernel->shape.n_grid;
+	pick.n_block = kernel->shape.n_block;
+	pick.grid = kernel->shape.grid;
+	pick.block = kernel->shape.block;
+	pick.count = MIN(samples, MAX(kernel->of_shape.count - 1, 1));
+	pick.skip = (kernel->of_shape.count - pick.count + 1) / 2;
+	return message_copy(&pick.base);
+}
+
+static void narrow_to(Acu__Settings *settings, const struct kernel_ranking *ranking)
+{
+	Acu__Filter *filter = settings->filter;
+	uint64_t samples =
+		filter->samples_per_kernel ? filter->samples_per_kernel : DEFAULT_SAMPLES;
+
+	filter->samples_per_kernel = 0;
+	filter->picks = g_new(Acu__Pick *, ranking->kernels->len);
+	for (guint i = 0; i < ranking->kernels->len; i++) {
+		struct ranked_kernel *kernel =
+			&g_array_index(ranking->kernels, struct ranked_kernel, i);
+
+		filter->picks[filter->n_picks++] = pick_launches(kernel, samples);
+		/* With a count, the agent leaves the program alone once it is reached. */
+		filter->count += filter->picks[i]->count;
+		if (kernel->is_in_graph &&
+		    settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL &&
+		    settings->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__GRAPH)
+			settings->graph_profiling = ACU__SETTINGS__GRAPH_PROFILING__NODE;
+	}
+}
+
+static int profile_ranked(struct profile_plan plan, const struct kernel_ranking *ranking,
+			  GError **error)
+{
+	struct options options = *plan.options;
+	guint count = ranking->kernels->len;
+
+	if (!count) {
+		notice(NOTICE_WARNING, "The filters leave no kernel of the trace.");
+		return EXIT_NOTHING_PROFILED;
+	}
+	notice(NOTICE_PROGRESS, "Running the program again, to profile %u kernel%s", count,
+	       count == 1 ? "" : "s");
+	/* A killed second run could leave half of the files that the first wrote whole. */
+	options.kill = false;
+	plan.options = &options;
+	plan.standing = standing_create(ranking);
+	narrow_to(plan.settings, ranking);
+
+	int status = profile_run_plan(&plan, error);
+	standing_destroy(plan.standing);
+	return status;
+}
+
+int top_run(const struct options *options, const struct section_library *library,
+	    struct selection *selection, struct streams *streams, GError **error)
+{
+	struct output_file report = OUTPUT_FILE_NONE;
+	const struct profile_plan plan = { options, settings_from_options(options, error),
+					   library, selection,
+					   streams, .report = &report };
+	struct kernel_ranking ranking = { 0 };
+	struct input input;
+
+	if (!plan.settings)
+		return EXIT_USAGE;
+	g_ptr_array_insert(selection->sections, 0, standing_section());
+	input_mark(&input);
+
+	int status = trace_kernels(plan, error);
+	if (!status && !rank(&ranking, &plan, error))
+		status = EXIT_FAILURE;
+	if (!status) {
+		input_rewind(&input);
+		status = profile_ranked(plan, &ranking, error);
+	} else if (streams->page) {
+		notice(NOTICE_WARNING, "The program is not run again, so nothing is profiled.%s",
+		       report.path ? " The report holds the trace." : "");
+	}
+	kernel_ranking_finish(&ranking);
+	output_file_close(&report);
+	message_free(plan.settings);
+	return status;
+}

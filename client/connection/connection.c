@@ -1,0 +1,120 @@
+#include "client/connection/connection.h"
+
+#include <errno.h>
+
+#include "client/connection/daemon.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+
+static void renew_patience(struct connection *connection)
+{
+	evtimer_add(connection->patience,
+		    &(struct timeval){ .tv_sec = connection->patience_seconds });
+}
+
+static bool is_stream(Acu__SessionMessage__KindCase kind)
+{
+	return kind == ACU__SESSION_MESSAGE__KIND_RECORD ||
+	       kind == ACU__SESSION_MESSAGE__KIND_BARRIER ||
+	       kind == ACU__SESSION_MESSAGE__KIND_ABORT ||
+	       kind == ACU__SESSION_MESSAGE__KIND_PROGRESS;
+}
+
+static int on_message(void *owner, void *data)
+{
+	struct connection *connection = owner;
+	const Acu__SessionMessage *message = data;
+
+	if (connection->is_asking)
+		renew_patience(connection);
+	if (is_stream(message->kind_case))
+		return connection->on_message ? connection->on_message(connection->owner, message)
+					      : 0;
+	connection->is_dismissed = message->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL;
+	if (connection->is_asking && !connection->answer)
+		connection->answer = message_copy(&message->base);
+	return 0;
+}
+
+static void on_end(void *owner, int error)
+{
+	struct connection *connection = owner;
+
+	connection->is_garbled = error == -EPROTO || error == -EBADMSG || error == -EMSGSIZE;
+	g_clear_pointer(&connection->channel, channel_destroy);
+	if (!connection->is_asking && connection->on_loss)
+		connection->on_loss(connection->owner);
+}
+
+static void on_overdue(int fd, short events, void *data)
+{
+	(void)fd, (void)events;
+	((struct connection *)data)->is_overdue = true;
+}
+
+bool connection_open(struct connection *connection, struct event_base *loop, GError **error)
+{
+	static const struct channel_handlers handlers = { &acu__session_message__descriptor,
+							  on_message, on_end };
+	int fd = daemon_connect(&connection->daemon, error);
+
+	if (fd < 0)
+		return false;
+	if (!connection->patience_seconds)
+		connection->patience_seconds = CONNECTION_PATIENCE_SECONDS;
+	connection->loop = loop;
+	connection->channel = channel_create(loop, fd, &handlers, connection);
+	connection->patience = evtimer_new(loop, on_overdue, connection);
+	return true;
+}
+
+void connection_close(struct connection *connection)
+{
+	if (!connection->loop)
+		return;
+	g_clear_pointer(&connection->channel, channel_destroy);
+	g_clear_pointer(&connection->answer, message_free);
+	event_free(connection->patience);
+	daemon_wait(connection->daemon);
+	connection->loop = NULL;
+}
+
+void connection_send(struct connection *connection, const Acu__ClientMessage *message)
+{
+	if (connection->channel)
+		channel_send(connection->channel, &message->base);
+}
+
+const Acu__SessionMessage *connection_ask(struct connection *connection,
+					  const Acu__ClientMessage *question,
+					  Acu__SessionMessage__KindCase expected, GError **error)
+{
+	g_clear_pointer(&connection->answer, message_free);
+	if (connection->channel && channel_send(connection->channel, &question->base)) {
+		failure_set(error, "The request to acud is larger than %lu MiB.",
+			    MESSAGE_MAX_BYTES >> 20);
+		return NULL;
+	}
+	connection->is_asking = true;
+	renew_patience(connection);
+	while (connection->channel && !connection->answer && !connection->is_overdue)
+		event_base_loop(connection->loop, EVLOOP_ONCE);
+	evtimer_del(connection->patience);
+	connection->is_asking = false;
+
+	const Acu__SessionMessage *answer = connection->answer;
+	if (answer && answer->kind_case == expected)
+		return answer;
+	if (answer && answer->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL)
+		failure_set(error, "%s", answer->refusal);
+	else if (connection->is_overdue)
+		failure_set(error, "acud has not answered for %d s.", connection->patience_seconds);
+	else if (connection->is_garbled)
+		failure_set(error, "What answered in acud's place does not speak its protocol.");
+	else if (connection->daemon == DAEMON_IS_SERVICE)
+		failure_set(error, "acud ended before it had answered; see journalctl -u acud.");
+	else
+		failure_set(error, "acud ended before it had answered.");
+	return NULL;
+}

@@ -1,8 +1,0 @@
-/* --diff: compares two saved reports. Needs neither a daemon nor a device. */
-#pragma once
-
-#include "client/pages/narrowing.h"
-#include "client/streams.h"
-
-/* Returns an exit status. */
-int diff_run(struct streams *streams, const struct narrowing_rules *rules, GError **error);

@@ -1,0 +1,96 @@
+#include "client/format/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "proto/text/printable.h"
+
+static bool is_continuous(const struct metric_value *value)
+{
+	return g_str_equal(value->unit, "%") || strstr(value->unit, "second") ||
+	       g_str_has_suffix(value->unit, "/cycle") || g_str_has_suffix(value->name, ".ratio");
+}
+
+char *format_value(const struct metric_value *value, char text[FORMATTED_BYTES])
+{
+	bool is_ratio = strstr(value->name, ".per_") || g_str_has_suffix(value->name, ".ratio");
+	bool is_whole = (g_str_equal(value->unit, "cycle") && !is_ratio) ||
+			(value->value == floor(value->value) && !is_continuous(value));
+
+	return g_ascii_formatd(text, FORMATTED_BYTES, is_whole ? "%.0f" : "%.2f", value->value);
+}
+
+char *format_count(uint64_t count, char text[FORMATTED_BYTES])
+{
+	snprintf(text, FORMATTED_BYTES, "%" PRIu64, count);
+	return text;
+}
+
+/* printf() would take most of the time of printing a large trace. */
+void format_append_count(GString *text, uint64_t count, int fewest_digits)
+{
+	char digits[sizeof("18446744073709551615")], *end = digits + sizeof(digits), *first = end;
+
+	for (; count || end - first < fewest_digits; count /= 10)
+		*--first = (char)('0' + count % 10);
+	g_string_append_len(text, first, end - first);
+}
+
+void format_append_line(GString *text, const char *caption, const char *content)
+{
+	if (!content || !*content)
+		return;
+	printable_append(g_string_append(g_string_append(text, INDENT), caption), content);
+	g_string_append_c(text, '\n');
+}
+
+char *format_shape(const uint64_t *extents, size_t count, char text[FORMATTED_BYTES])
+{
+	if (count == 3)
+		snprintf(text, FORMATTED_BYTES, "(%" PRIu64 ",%" PRIu64 ",%" PRIu64 ")", extents[0],
+			 extents[1], extents[2]);
+	else
+		g_strlcpy(text, "(?,?,?)", FORMATTED_BYTES);
+	return text;
+}
+
+const char *format_unit(Acu__Unit unit)
+{
+	return unit == ACU__UNIT__GRAPH ? "graph" : unit == ACU__UNIT__RANGE ? "range" : "kernel";
+}
+
+char *format_workload(Acu__Unit unit, uint32_t kernel_count, char text[FORMATTED_BYTES])
+{
+	if (unit != ACU__UNIT__KERNEL && kernel_count)
+		snprintf(text, FORMATTED_BYTES, "%s of %u kernel%s", format_unit(unit),
+			 kernel_count, kernel_count == 1 ? "" : "s");
+	else
+		g_strlcpy(text, unit == ACU__UNIT__KERNEL ? "" : format_unit(unit),
+			  FORMATTED_BYTES);
+	return text;
+}
+
+char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
+{
+	*text = '\0';
+	if (kernel->source_launches)
+		snprintf(text, FORMATTED_BYTES, "%u launches of this %s", kernel->source_launches,
+			 kernel->unit == ACU__UNIT__KERNEL ? "kernel and shape"
+							   : format_unit(kernel->unit));
+	return text;
+}
+
+const char *format_sharing(const Acu__Kernel *kernel)
+{
+	return kernel->is_under_mps ? "any other client of MPS" : "";
+}
+
+char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES])
+{
+	*text = '\0';
+	if (rank && rank->count)
+		snprintf(text, FORMATTED_BYTES, "%u of %u", rank->number, rank->count);
+	else if (rank)
+		snprintf(text, FORMATTED_BYTES, "%u", rank->number);
+	return text;
+}

@@ -1,0 +1,24 @@
+/* Two reports side by side, as every format gets them. */
+#pragma once
+
+#include "client/format/json_writer.h"
+#include "client/output/diff/check.h"
+
+struct comparison {
+	struct side sides[SIDE_COUNT];
+	/* Of struct pair, and of struct judgement. */
+	GArray *pairs;
+	GArray *judgements;
+	/* Of sentences: how the two runs differ in ways that change what is measured. */
+	GPtrArray *caveats;
+	/* The user chose the metrics, so the text shows even those that stayed the same. */
+	bool is_narrowed;
+};
+
+void comparison_write_text(FILE *out, const struct comparison *comparison);
+void comparison_write_json(FILE *out, const struct comparison *comparison);
+
+/* Parts of the JSON document, for the HTML page. Each adds members to an open object. */
+void comparison_put_overview(struct json_writer *json, const struct comparison *comparison);
+void comparison_put_pair(struct json_writer *json, const struct pair *pair);
+void comparison_put_metrics(struct json_writer *json, const struct pair *pair);

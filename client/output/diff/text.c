@@ -1,0 +1,186 @@
+/* A comparison as text: one line for each kernel, and then the metrics that changed. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/format/table.h"
+#include "client/output/diff/comparison.h"
+#include "proto/text/printable.h"
+
+/* Between two runs of one program, many counters differ by a few percent. */
+#define NOISE_PERCENT 5
+
+static void append_side(GString *text, char letter, const struct side *side)
+{
+	g_string_append_printf(text, "%c: ", letter);
+	printable_append(text, side->name);
+	g_string_append_printf(text, ", %" PRIu64 " launch%s", side->launch_count,
+			       side->launch_count == 1 ? "" : "es");
+	for (guint i = 0; i < side->devices->len; i++)
+		printable_append(g_string_append(text, i ? "; " : " on "), side->devices->pdata[i]);
+	g_string_append_c(text, '\n');
+}
+
+static void add_change(struct table *table, const struct change *change)
+{
+	char cell[FORMATTED_BYTES];
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		table_add(table, change_format_value(change, side, cell));
+	table_add(table, change_format_percent(change, cell));
+}
+
+static void add_counts(struct table *table, uint64_t a, uint64_t b)
+{
+	g_autofree char *cell = a == b ? g_strdup_printf("%" PRIu64, a)
+				       : g_strdup_printf("%" PRIu64 " -> %" PRIu64, a, b);
+
+	table_add(table, cell);
+}
+
+static char *describe_shapes(const struct pair *pair)
+{
+	const struct summary_entry *a = pair->entries[SIDE_A], *b = pair->entries[SIDE_B];
+	char texts[SIDE_COUNT][FORMATTED_BYTES];
+	const char *before = a ? launch_shape_describe(&a->shape, texts[SIDE_A]) : NULL;
+	const char *after = b ? launch_shape_describe(&b->shape, texts[SIDE_B]) : NULL;
+
+	if (!a || !b)
+		return g_strdup_printf("%s, %s", a ? before : after, pair_match(pair));
+	return g_str_equal(before, after) ? g_strdup(after)
+					  : g_strdup_printf("%s -> %s", before, after);
+}
+
+static void append_overview(GString *text, const struct comparison *comparison)
+{
+	const struct side *sides = comparison->sides;
+	const struct change total = change_of_total(sides, comparison->pairs);
+	const struct change matched = change_of_matched(comparison->pairs);
+	struct table table;
+
+	table_init(&table,
+		   (const char *[]){ "Kernel", "Shape", "Launches", "A, nsecond", "B, nsecond",
+				     "Change", NULL },
+		   2);
+	for (guint i = 0; i < comparison->pairs->len; i++) {
+		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
+		const struct change launches = change_of(pair, LAUNCHES_METRIC);
+		const struct change duration = change_of(pair, DURATION_METRIC);
+		g_autofree char *shapes = describe_shapes(pair);
+
+		table_add(&table, pair->name);
+		table_add(&table, shapes);
+		add_counts(&table, launches.counts[SIDE_A], launches.counts[SIDE_B]);
+		add_change(&table, &duration);
+	}
+	if (isnan(total.difference)) {
+		table_add(&table, "Sum of matched launches");
+		table_add(&table, "");
+		add_counts(&table, matched.counts[SIDE_A], matched.counts[SIDE_B]);
+		add_change(&table, &matched);
+	}
+	table_add(&table, "Sum of all launches");
+	table_add(&table, "");
+	add_counts(&table, sides[SIDE_A].launch_count, sides[SIDE_B].launch_count);
+	add_change(&table, &total);
+	table_finish(&table, g_string_append(text, "\nMean duration of a launch\n"), "");
+}
+
+static bool is_shown(const struct comparison *comparison, const struct change *change)
+{
+	if (change->values[SIDE_A].absence || change->values[SIDE_B].absence)
+		return false;
+	for (guint i = 0; i < comparison->judgements->len; i++)
+		if (g_str_equal(change->name,
+				g_array_index(comparison->judgements, struct judgement, i)
+					.condition.metric))
+			return true;
+	return comparison->is_narrowed || !(fabs(change->percent) < NOISE_PERCENT);
+}
+
+static void add_metric(struct table *table, const struct change *change)
+{
+	const char *a = change->values[SIDE_A].unit, *b = change->values[SIDE_B].unit;
+	g_autofree char *unit = g_str_equal(a, b) ? g_strdup(a) : g_strdup_printf("%s -> %s", a, b);
+
+	table_add(table, change->name);
+	table_add(table, unit);
+	add_change(table, change);
+}
+
+static void append_absences(GString *text, const GArray *changes, int side)
+{
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
+
+	for (guint i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+
+		g_array_append_vals(rows, &(struct page_row){ change->name, change->values[side] },
+				    1);
+	}
+
+	g_autofree char *absences =
+		page_describe_absent_rows((struct page_row *)rows->data, rows->len);
+	format_append_line(
+		text, side == SIDE_A ? "Not measured in A: " : "Not measured in B: ", absences);
+}
+
+static bool lacks_launches(const struct pair *pair, const struct change *change)
+{
+	for (int side = 0; side < SIDE_COUNT; side++)
+		if (change->counts[side] &&
+		    change->counts[side] < pair->entries[side]->launch_count)
+			return true;
+	return false;
+}
+
+static void append_count(GString *text, const char *caption, unsigned count)
+{
+	if (count)
+		g_string_append_printf(text, INDENT "%s: %u metric%s\n", caption, count,
+				       count == 1 ? "" : "s");
+}
+
+static void append_pair(GString *text, const struct comparison *comparison, const struct pair *pair)
+{
+	g_autoptr(GArray) changes = change_list(pair);
+	g_autofree char *shapes = describe_shapes(pair);
+	unsigned steady_count = 0, incomplete_count = 0;
+	struct table table;
+
+	printable_append(g_string_append(text, "\n  "), pair_subject(pair)->name);
+	g_string_append_printf(text, " %s\n", shapes);
+	table_init(&table,
+		   (const char *[]){ "Metric Name", "Metric Unit", "A", "B", "Change", NULL }, 2);
+	for (guint i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+
+		incomplete_count += lacks_launches(pair, change);
+		if (is_shown(comparison, change))
+			add_metric(&table, change);
+		else
+			steady_count += !isnan(change->percent);
+	}
+	table_finish(&table, text, INDENT);
+	append_count(text, "Within " G_STRINGIFY(NOISE_PERCENT) "%", steady_count);
+	append_count(text, "Measured in only some launches", incomplete_count);
+	for (int side = 0; side < SIDE_COUNT; side++)
+		append_absences(text, changes, side);
+}
+
+void comparison_write_text(FILE *out, const struct comparison *comparison)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (int side = 0; side < SIDE_COUNT; side++)
+		append_side(text, 'A' + side, &comparison->sides[side]);
+	append_overview(text, comparison);
+	fputs(text->str, out);
+	for (guint i = 0; i < comparison->pairs->len; i++) {
+		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
+
+		if (!pair->entries[SIDE_A] || !pair->entries[SIDE_B])
+			continue;
+		append_pair(g_string_truncate(text, 0), comparison, pair);
+		fputs(text->str, out);
+	}
+}

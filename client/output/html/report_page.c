@@ -1,0 +1,204 @@
+/* The records of a report's page; script/types.d.ts describes them. */
+#include "client/analysis/profile/advice.h"
+#include "client/base/notice.h"
+#include "client/cli/range_expression.h"
+#include "client/output/html/document.h"
+#include "client/output/html/pages.h"
+#include "client/output/html/report_facts.h"
+#include "client/output/profile/advice_output.h"
+#include "client/output/profile/code_json.h"
+#include "client/output/profile/printer.h"
+
+/* The columns of the list of launches. */
+static const char *const headlines[][2] = {
+	{ "duration", DURATION_METRIC },
+	{ "share", "trace__time_share.pct" },
+	{ "compute", "cu__throughput.avg.pct_of_peak_sustained_elapsed" },
+	{ "memory", "ppu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed" },
+	{ "occupancy", "cu__warps_active.avg.pct_of_peak_sustained_active" },
+	{ "registers", "launch__registers_per_thread" },
+};
+
+struct report_page {
+	struct printer printer;
+	const struct narrowing_rules *rules;
+	struct document document;
+	struct code_json *code;
+	/* The contents of the index's three lists. */
+	struct json_writer kernels;
+	struct json_writer runs;
+	struct json_writer texts;
+	GHashTable *text_numbers;
+	/* By the device records of the report that is being read. */
+	GHashTable *layout_numbers;
+	guint layout_count;
+	guint run_count;
+};
+
+/* Names can take kilobytes and come again and again, so the index holds each once. */
+static guint number_of_text(struct report_page *page, const char *text)
+{
+	void *number;
+
+	if (!g_hash_table_lookup_extended(page->text_numbers, text, NULL, &number)) {
+		number = GUINT_TO_POINTER(g_hash_table_size(page->text_numbers));
+		g_hash_table_insert(page->text_numbers, g_strdup(text), number);
+		json_string(&page->texts, NULL, text);
+	}
+	return GPOINTER_TO_UINT(number);
+}
+
+static guint number_of_layout(struct report_page *page, const struct kernel_view *view,
+			      const GArray *rows)
+{
+	void *device = (void *)view->device->record, *number;
+
+	if (!g_hash_table_lookup_extended(page->layout_numbers, device, NULL, &number)) {
+		number = GUINT_TO_POINTER(page->layout_count);
+		g_hash_table_insert(page->layout_numbers, device, number);
+		report_facts_put_layout(&page->document.record, view, rows, page->rules->choice);
+		document_store(&page->document, "layout", page->layout_count++);
+	}
+	return GPOINTER_TO_UINT(number);
+}
+
+static void put_value(struct report_page *page, struct json_writer *json, const char *key,
+		      const struct metric_value *value)
+{
+	if (!value->absence) {
+		json_number(json, key, value->value);
+		return;
+	}
+	json_open(json, key, "[");
+	json_count(json, NULL, number_of_text(page, value->absence));
+	json_close(json, "]");
+}
+
+static char *describe_process(const struct kernel_view *view)
+{
+	char rank[FORMATTED_BYTES];
+
+	return g_strdup_printf("%s@%s [%u]%s%s", view->process->name, kernel_host(view),
+			       view->process->pid, view->process->rank ? ", rank " : "",
+			       format_rank(view->process->rank, rank));
+}
+
+static void list_kernel(struct report_page *page, const struct kernel_view *view)
+{
+	const Acu__Kernel *kernel = view->kernel;
+	struct json_writer *json = &page->kernels;
+	g_autofree char *process = describe_process(view);
+	const struct launch_shape shape = launch_shape_of_kernel(kernel);
+	char shape_text[FORMATTED_BYTES];
+
+	json_open(json, NULL, "{");
+	json_count(json, "id", kernel->id);
+	json_count(json, "run", page->run_count);
+	json_count(json, "name", number_of_text(page, view->function->name));
+	json_count(json, "demangled", number_of_text(page, view->function->demangled));
+	json_count(json, "process", number_of_text(page, process));
+	json_string(json, "shape", launch_shape_describe(&shape, shape_text));
+	json_open(json, "ranges", "[");
+	for (size_t i = 0; i < kernel->n_ranges; i++) {
+		g_autofree char *range = range_expression_for(kernel->ranges[i]);
+
+		json_count(json, NULL, number_of_text(page, range));
+	}
+	json_close(json, "]");
+	json_open(json, "faults", "[");
+	for (guint i = 0; view->advice && i < view->advice->len; i++) {
+		const struct advice *advice = &g_array_index(view->advice, struct advice, i);
+
+		if (!advice->rule->informational)
+			json_count(json, NULL, number_of_text(page, advice->title));
+	}
+	json_close(json, "]");
+	for (size_t i = 0; i < G_N_ELEMENTS(headlines); i++) {
+		const struct metric_value value = kernel_value(view, headlines[i][1]);
+
+		put_value(page, json, headlines[i][0], &value);
+	}
+	json_close(json, "}");
+}
+
+static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
+			 const GArray *groups)
+{
+	struct report_page *page = (struct report_page *)base;
+	struct json_writer *json = &page->document.record;
+	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
+	char sources[FORMATTED_BYTES];
+
+	(void)text;
+	if (!document_admits(&page->document))
+		return;
+	json_count(json, "layout", number_of_layout(page, view, rows));
+	json_count(json, "device", view->device->record->index);
+	json_count(json, "stream", view->kernel->stream);
+	json_count(json, "passes", view->kernel->passes);
+	json_string(json, "built_from", format_sources(view->kernel, sources));
+	json_string(json, "shared_with", format_sharing(view->kernel));
+	json_open(json, "values", "[");
+	for (guint i = 0; i < rows->len; i++)
+		put_value(page, json, NULL, &g_array_index(rows, struct page_row, i).value);
+	json_close(json, "]");
+	advice_put_json(json, view->advice);
+	code_json_put_kernel(page->code, json, view);
+	document_store(&page->document, "kernel", page->document.kernel_count - 1);
+	list_kernel(page, view);
+}
+
+static void end_report(struct printer *base, GString *text, const struct report *report)
+{
+	struct report_page *page = (struct report_page *)base;
+
+	(void)text;
+	code_json_end_report(page->code, &page->document.record, report);
+	document_store(&page->document, "code", page->run_count++);
+	json_open(&page->runs, NULL, "{");
+	report_facts_put_run(&page->runs, report);
+	json_close(&page->runs, "}");
+	g_hash_table_remove_all(page->layout_numbers);
+}
+
+static struct json_writer begin_list(void)
+{
+	return (struct json_writer){ g_string_new("["), .is_first = true };
+}
+
+static void move_list(struct json_writer *index, const char *key, struct json_writer *list)
+{
+	json_close(list, "]");
+	json_literal(index, key, list->text->str);
+	g_string_free(list->text, true);
+}
+
+bool report_page_write(FILE *out, const struct narrowing_rules *rules,
+		       const struct report_source *sources, size_t count, bool is_repeat)
+{
+	g_autoptr(GHashTable) text_numbers =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) layout_numbers = g_hash_table_new(NULL, NULL);
+	struct report_page page = { { .print_kernel = print_kernel, .end_report = end_report },
+				    rules,
+				    .code = code_json_create(true),
+				    .kernels = begin_list(),
+				    .runs = begin_list(),
+				    .texts = begin_list(),
+				    .text_numbers = text_numbers,
+				    .layout_numbers = layout_numbers };
+	struct json_writer *index = &page.document.record;
+
+	document_begin(&page.document, out);
+	notice_mute(is_repeat);
+
+	bool has_read_all = printout_feed(out, &page.printer, rules, sources, count);
+	notice_mute(false);
+	json_string(index, "kind", "report");
+	move_list(index, "runs", &page.runs);
+	move_list(index, "texts", &page.texts);
+	move_list(index, "kernels", &page.kernels);
+	document_end(&page.document);
+	code_json_destroy(page.code);
+	return has_read_all;
+}

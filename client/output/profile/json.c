@@ -1,0 +1,223 @@
+/* One JSON document, written as the kernels are read; see docs/output.md. */
+#include <math.h>
+
+#include "client/analysis/profile/rank_list.h"
+#include "client/format/format.h"
+#include "client/output/profile/advice_output.h"
+#include "client/output/profile/code_json.h"
+#include "client/output/profile/conditions_json.h"
+#include "client/output/profile/printer.h"
+
+#define JSON_VERSION 1
+
+struct json_printer {
+	struct printer printer;
+	bool has_begun;
+	bool is_in_report;
+	struct json_writer json;
+	struct code_json *code;
+};
+
+static struct json_writer *begin_document(struct printer *base, GString *text)
+{
+	struct json_printer *printer = (struct json_printer *)base;
+	struct json_writer *json = &printer->json;
+
+	json->text = text;
+	if (!printer->has_begun) {
+		printer->has_begun = json->is_first = true;
+		json_open(json, NULL, "{");
+		json_count(json, "version", JSON_VERSION);
+		json_open(json, "reports", "[");
+	}
+	return json;
+}
+
+static struct json_writer *begin_report(struct printer *base, GString *text)
+{
+	struct json_printer *printer = (struct json_printer *)base;
+	struct json_writer *json = begin_document(base, text);
+
+	if (!printer->is_in_report) {
+		printer->is_in_report = true;
+		json_open(json, NULL, "{");
+		json_open(json, "kernels", "[");
+	}
+	return json;
+}
+
+static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
+{
+	json_open(json, "ranges", "[");
+	for (size_t i = 0; i < kernel->n_ranges; i++) {
+		json_open(json, NULL, "{");
+		json_string(json, "domain", kernel->ranges[i]->domain);
+		json_string(json, "name", kernel->ranges[i]->name);
+		json_flag(json, "pushed", kernel->ranges[i]->is_pushed);
+		json_close(json, "}");
+	}
+	json_close(json, "]");
+}
+
+static void put_workload(struct json_writer *json, Acu__Unit unit, uint32_t kernel_count)
+{
+	json_string(json, "unit", format_unit(unit));
+	json_count_if(json, "kernel_count", unit == ACU__UNIT__KERNEL || kernel_count,
+		      MAX(kernel_count, 1));
+}
+
+static void put_process(struct json_writer *json, const struct kernel_view *view)
+{
+	const Acu__Rank *rank = view->process->rank;
+
+	json_count(json, "pid", view->process->pid);
+	json_string(json, "process", view->process->name);
+	json_string(json, "host", kernel_host(view));
+	json_number(json, "rank", rank ? (double)rank->number : NAN);
+	json_number(json, "job_size", rank && rank->count ? (double)rank->count : NAN);
+}
+
+static void put_metrics(struct json_writer *json, const GArray *rows)
+{
+	json_open(json, "metrics", "{");
+	for (guint i = 0; i < rows->len; i++) {
+		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
+
+		json_open(json, value->name, "{");
+		if (value->absence) {
+			json_string(json, "absent", value->absence);
+		} else {
+			json_number(json, "value", value->value);
+			json_string(json, "unit", value->unit);
+		}
+		json_close(json, "}");
+	}
+	json_close(json, "}");
+}
+
+static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
+			 const GArray *groups)
+{
+	struct json_writer *json = begin_report(base, text);
+	const Acu__Kernel *kernel = view->kernel;
+
+	json_open(json, NULL, "\n{");
+	json_count(json, "id", kernel->id);
+	json_string(json, "name", view->function->name);
+	json_string(json, "demangled", view->function->demangled);
+	json_string(json, "mangled", view->function->mangled);
+	put_process(json, view);
+	json_count(json, "device", view->device->record->index);
+	json_count(json, "context", kernel->context);
+	json_count(json, "stream", kernel->stream);
+	json_shape(json, "grid", kernel->grid, kernel->n_grid);
+	json_shape(json, "block", kernel->block, kernel->n_block);
+	put_workload(json, kernel->unit, kernel->kernel_count);
+	json_count(json, "passes", kernel->passes);
+	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
+	json_flag(json, "under_mps", kernel->is_under_mps);
+	put_ranges(json, kernel);
+	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
+	advice_put_json(json, view->advice);
+	code_json_put_kernel(((struct json_printer *)base)->code, json, view);
+	json_close(json, "}");
+}
+
+static void end_report(struct printer *base, GString *text, const struct report *report)
+{
+	struct json_writer *json = begin_report(base, text);
+
+	json_close(json, "\n]");
+	conditions_json_put(json, report);
+	code_json_end_report(((struct json_printer *)base)->code, json, report);
+	conditions_json_put_origin(json, report);
+	conditions_json_put_outcome(json, report);
+	json_close(json, "}");
+	((struct json_printer *)base)->is_in_report = false;
+}
+
+static void put_ranks(struct json_writer *json, const char *key, const GArray *ranks)
+{
+	json_open(json, key, "[");
+	for (guint i = 0; i < ranks->len; i++)
+		json_count(json, NULL, g_array_index(ranks, uint32_t, i));
+	json_close(json, "]");
+}
+
+static void put_coverage(struct json_writer *json, const struct summary *spread,
+			 const struct summary_entry *entry)
+{
+	g_autoptr(GArray) lacking = rank_list_subtract(spread->ranks, entry->ranks);
+
+	json_count(json, "rank_count", entry->ranks->len);
+	put_ranks(json, "ranks_without", lacking);
+	json_count(json, "fewest_invocations", entry->fewest_launches);
+	json_count(json, "most_invocations", entry->most_launches);
+}
+
+static void put_summary_entry(struct json_writer *json, const struct summary *summary,
+			      const struct summary_entry *entry)
+{
+	static const char *const keys[STATISTIC_COUNT] = { "minimum", "mean", "maximum" };
+	const struct launch_shape *shape = &entry->shape;
+	char extents[FORMATTED_BYTES];
+
+	json_open(json, NULL, "\n{");
+	json_string(json, "demangled", entry->name);
+	json_string(json, "grid", format_shape(shape->grid, shape->n_grid, extents));
+	json_string(json, "block", format_shape(shape->block, shape->n_block, extents));
+	if (summary->ranks)
+		put_coverage(json, summary, entry);
+	else
+		json_count(json, "device", entry->device);
+	put_workload(json, shape->unit, shape->kernel_count);
+	json_count(json, "invocations", entry->launch_count);
+	json_count(json, "combined_invocations", entry->combined_count);
+	json_open(json, "metrics", "{");
+	for (guint i = 0; i < entry->rows->len; i++) {
+		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
+
+		json_open(json, row->name, "{");
+		json_count(json, "count", row->count);
+		json_string(json, row->count ? "unit" : "absent",
+			    row->count ? row->unit : row->absence);
+		for (enum statistic statistic = 0; row->count && statistic < STATISTIC_COUNT;
+		     statistic++)
+			json_number(json, keys[statistic], summary_value(row, statistic).value);
+		if (summary->ranks && row->count) {
+			json_count(json, "minimum_rank", row->minimum_rank);
+			json_count(json, "maximum_rank", row->maximum_rank);
+		}
+		json_close(json, "}");
+	}
+	json_close(json, "}}");
+}
+
+static void finish(struct printer *base, GString *text, const struct summary *summary)
+{
+	struct json_writer *json = begin_document(base, text);
+
+	json_close(json, "]");
+	if (summary && summary->ranks)
+		put_ranks(json, "ranks", summary->ranks);
+	if (summary) {
+		json_open(json, summary->ranks ? "spread" : "summary", "[");
+		for (guint i = 0; i < summary->entries->len; i++)
+			put_summary_entry(json, summary, summary->entries->pdata[i]);
+		json_close(json, "\n]");
+	}
+	json_close(json, "}\n");
+	code_json_destroy(((struct json_printer *)base)->code);
+	g_free(base);
+}
+
+struct printer *json_printer_create(enum page page)
+{
+	struct json_printer *json = g_new0(struct json_printer, 1);
+
+	json->printer = (struct printer){ .print_kernel = print_kernel,
+					  .end_report = end_report,
+					  .finish = finish };
+	json->code = code_json_create(page == PAGE_SOURCE);
+	return &json->printer;
+}

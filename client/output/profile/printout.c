@@ -1,0 +1,241 @@
+#include "client/output/profile/printout.h"
+
+#include <errno.h>
+
+#include "client/analysis/profile/advisor.h"
+#include "client/analysis/profile/rank_list.h"
+#include "client/analysis/profile/rank_summary.h"
+#include "client/base/notice.h"
+#include "client/format/column_table.h"
+#include "client/output/profile/printer.h"
+#include "proto/support/failure.h"
+
+struct printout {
+	FILE *out;
+	struct printer *printer;
+	enum summary_kind summary_kind;
+	struct summary summary;
+	/* Where the launches themselves are printed, it has only their durations. */
+	struct spread spread;
+	struct narrowing narrowing;
+	struct advisor *advisor;
+	GString *text;
+};
+
+static void write_text(struct printout *printout)
+{
+	fwrite(printout->text->str, 1, printout->text->len, printout->out);
+	g_string_truncate(printout->text, 0);
+}
+
+static void print_kernel(struct printout *printout, const struct kernel_view *view,
+			 const struct page_layout *layout, const GArray *groups)
+{
+	g_autoptr(GArray) duration = view->process->rank ? page_duration(view) : NULL;
+	struct kernel_view advised = *view;
+
+	/* JSON and HTML have advice too. They take the raw page's rows, without attributes. */
+	if (layout->page == PAGE_DETAILS || layout->page == PAGE_UNSET || !layout->has_attributes)
+		advised.advice = advisor_advise(printout->advisor, view, layout->sections);
+	printout->printer->print_kernel(printout->printer, printout->text, &advised, groups);
+	if (duration)
+		spread_add(&printout->spread, view, duration);
+}
+
+static bool take_kernel(struct printout *printout, const struct kernel_view *view, GError **error)
+{
+	const struct page_layout *layout = narrowing_layout(&printout->narrowing, view, error);
+
+	if (!layout)
+		return false;
+
+	g_autoptr(GArray) groups = page_groups(view, layout);
+	if (printout->narrowing.is_quiet)
+		printout->printer->survey_kernel(printout->printer, groups);
+	else if (printout->summary_kind == SUMMARY_PER_KERNEL)
+		summary_add(&printout->summary, view, groups);
+	else if (printout->summary_kind == SUMMARY_RANKS)
+		spread_add(&printout->spread, view, groups);
+	else
+		print_kernel(printout, view, layout, groups);
+	write_text(printout);
+	return true;
+}
+
+static void show_notes(const struct report *report, const char *name, uint64_t held, uint64_t taken)
+{
+	const GPtrArray *notes = report_notes(report);
+	g_autofree char *why_partial = report_why_partial(report);
+
+	for (guint i = 0; i < notes->len; i++) {
+		const Acu__Note *note = notes->pdata[i];
+
+		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
+	}
+	if (!held)
+		notice(NOTICE_WARNING, "The report %s holds no launches.", name);
+	else if (!taken)
+		notice(NOTICE_WARNING,
+		       "The filters leave none of the %" G_GUINT64_FORMAT " launches in %s.", held,
+		       name);
+	if (why_partial)
+		notice(NOTICE_WARNING, "The report %s is partial: %s.", name, why_partial);
+}
+
+static bool read_report(struct printout *printout, const struct report_source *source,
+			GError **error)
+{
+	g_autoptr(GError) why = NULL;
+	struct kernel_view view;
+	uint64_t held = 0, taken = 0;
+
+	rewind(source->file);
+
+	struct report *report = report_open(source->file, &why);
+	if (!report)
+		return fail(error, "Cannot read %s: %s.",
+			    source->name ? source->name : "the report", why->message);
+	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
+		if (narrowing_admits(&printout->narrowing, &view, &why))
+			taken += take_kernel(printout, &view, &why);
+	if (!why && session_is_trace(report_session(report)))
+		failure_set(&why,
+			    "%s holds a trace, not a profile. Show it with --page summary or "
+			    "--page trace.",
+			    source->name);
+
+	if (!printout->narrowing.is_quiet) {
+		spread_end_report(&printout->spread, report_processes(report));
+		if (printout->printer->end_report)
+			printout->printer->end_report(printout->printer, printout->text, report);
+		write_text(printout);
+		if (source->name && !why && !ferror(printout->out))
+			show_notes(report, source->name, held, taken);
+	}
+	advisor_forget_report(printout->advisor);
+	narrowing_forget_report(&printout->narrowing);
+	report_close(report);
+	return !why || fail(error, "%s", why->message);
+}
+
+static bool read_source(struct printout *printout, struct report_source source, GError **error)
+{
+	if (source.file)
+		return read_report(printout, &source, error);
+	source.file = fopen(source.path, "re");
+	if (!source.file)
+		return fail(error, "Cannot read %s: %s.", source.name, g_strerror(errno));
+
+	bool has_read = read_report(printout, &source, error);
+	fclose(source.file);
+	return has_read;
+}
+
+static bool read_all(struct printout *printout, struct narrowing narrowing,
+		     const struct report_source *sources, size_t count)
+{
+	bool has_read_all = true;
+
+	printout->narrowing = narrowing;
+	narrowing_init(&printout->narrowing);
+	printout->advisor = advisor_create(narrowing.rules->library);
+	for (size_t i = 0; i < count; i++) {
+		g_autoptr(GError) error = NULL;
+
+		has_read_all &= read_source(printout, sources[i], &error);
+		if (error && !narrowing.is_quiet)
+			notice(NOTICE_ERROR, "%s", error->message);
+	}
+	advisor_destroy(printout->advisor);
+	narrowing_finish(&printout->narrowing);
+	return has_read_all;
+}
+
+bool printout_feed(FILE *out, struct printer *printer, const struct narrowing_rules *rules,
+		   const struct report_source *sources, size_t count)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct printout printout = { out, printer, .text = text };
+
+	spread_init(&printout.spread, SPREAD_MAX_BYTES);
+
+	bool has_read_all =
+		read_all(&printout, (struct narrowing){ rules, .page = PAGE_RAW }, sources, count);
+	spread_finish(&printout.spread);
+	return has_read_all;
+}
+
+static bool finish_with_spread(struct printout *printout)
+{
+	g_autoptr(GError) error = NULL;
+	bool is_whole = spread_conclude(&printout->spread, &error);
+
+	printout->printer->finish(printout->printer, printout->text, &printout->spread.summary);
+	if (is_whole)
+		spread_tell_of_gaps(&printout->spread);
+	else
+		notice(NOTICE_ERROR, "%s", error->message);
+	return is_whole;
+}
+
+/* Ranks that repeat are of different jobs, which nobody has asked to mix. */
+static void offer_spread(struct printout *printout, bool is_text)
+{
+	const struct summary *spread = &printout->spread.summary;
+
+	if (!spread_conclude(&printout->spread, NULL) || spread->ranks->len < 2)
+		return;
+
+	g_autofree char *repeated = rank_list_format_repeated(spread->ranks);
+	if (*repeated)
+		return;
+	if (is_text)
+		text_append_durations(printout->text, spread);
+	write_text(printout);
+	fflush(printout->out);
+	notice(NOTICE_PROGRESS,
+	       "--print-summary ranks shows the spread of every metric across these %u ranks",
+	       spread->ranks->len);
+}
+
+static struct printer *create_printer(const struct options *options)
+{
+	enum output_format format = output_format_of(options);
+
+	if (format == OUTPUT_JSON)
+		return json_printer_create(options->page);
+	if (format == OUTPUT_CSV && options->page == PAGE_SOURCE)
+		return source_csv_printer_create();
+	if (format == OUTPUT_CSV)
+		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
+	return text_printer_create(options->page);
+}
+
+bool printout_run(FILE *out, const struct options *options, const struct narrowing_rules *rules,
+		  const struct report_source *sources, size_t count)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct printout printout = { out, create_printer(options), options->summary, .text = text };
+	/* JSON has no labels, and lists attributes with their device. */
+	struct narrowing narrowing = { rules, options->json ? PAGE_RAW : options->page,
+				       !options->json, .is_quiet = true };
+
+	summary_init(&printout.summary);
+	spread_init(&printout.spread, SPREAD_MAX_BYTES);
+	if (printout.printer->survey_kernel)
+		read_all(&printout, narrowing, sources, count);
+	narrowing.is_quiet = false;
+
+	bool has_read_all = read_all(&printout, narrowing, sources, count);
+	if (options->summary == SUMMARY_RANKS)
+		has_read_all &= finish_with_spread(&printout);
+	else
+		printout.printer->finish(printout.printer, text,
+					 options->summary ? &printout.summary : NULL);
+	if (!options->summary && count && sources->name)
+		offer_spread(&printout, output_format_of(options) == OUTPUT_TEXT);
+	write_text(&printout);
+	spread_finish(&printout.spread);
+	summary_finish(&printout.summary);
+	return has_read_all;
+}

@@ -1,0 +1,22 @@
+/* Prints reports in the format that the command line asks for. */
+#pragma once
+
+#include "client/analysis/profile/import_filter.h"
+
+struct report_source {
+	/* Must be seekable. NULL to have `path` opened in its turn: a job may have thousands. */
+	FILE *file;
+	/* For notices. NULL for a session's own report, whose notes have been shown already. */
+	const char *name;
+	char *path;
+};
+
+/* A report that cannot be read gets its own error line, and the others are still printed. */
+bool printout_run(FILE *out, const struct options *options, const struct narrowing_rules *rules,
+		  const struct report_source *sources, size_t count);
+
+struct printer;
+
+/* Shows the raw page of each launch to the caller's own printer, and does not finish that. */
+bool printout_feed(FILE *out, struct printer *printer, const struct narrowing_rules *rules,
+		   const struct report_source *sources, size_t count);

@@ -1,0 +1,73 @@
+#include "client/output/results.h"
+
+#include "client/base/notice.h"
+#include "client/cli/conflicts.h"
+#include "client/output/html/pages.h"
+#include "client/output/timeline/timeline.h"
+#include "client/output/trace/printout.h"
+#include "proto/support/failure.h"
+
+static bool check_kind(const struct options *options, const struct report_source *first,
+		       bool is_trace)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (is_trace && first->name && trace_check_options(options, &error))
+		trace_warn_of_ignored(options);
+	if (!is_trace && options->raw)
+		failure_set(&error, RAW_NEEDS_TRACE);
+	if (error)
+		notice(NOTICE_ERROR, "%s: %s", first->name, error->message);
+	return !error;
+}
+
+/* Known before any output is begun, so that a mistake replaces no file. */
+static bool refuse_only_profiles(const struct report_source *sources, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!sources[i].name || report_kind_of(&sources[i]) != REPORT_KIND_PROFILE)
+			return false;
+	for (size_t i = 0; i < count; i++)
+		notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, sources[i].name);
+	return true;
+}
+
+/* A rank that was killed at once leaves a report of neither kind. */
+static const struct report_source *first_of_known_kind(const struct report_source *sources,
+						       size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (report_kind_of(&sources[i]) != REPORT_KIND_UNKNOWN)
+			return &sources[i];
+	return sources;
+}
+
+static bool print_page(struct streams *streams, bool is_trace, const struct narrowing_rules *rules,
+		       const struct report_source *sources, size_t count)
+{
+	return is_trace ? trace_printout_run(streams->page, streams->options, sources, count)
+			: printout_run(streams->page, streams->options, rules, sources, count);
+}
+
+bool results_write(struct streams *streams, const struct narrowing_rules *rules,
+		   const struct report_source *sources, size_t count)
+{
+	const struct options *options = streams->options;
+	const struct report_source *first = first_of_known_kind(sources, count);
+	bool is_trace = options->trace || report_kind_of(first) == REPORT_KIND_TRACE;
+
+	if ((is_trace && refuse_only_profiles(sources, count)) ||
+	    !check_kind(options, first, is_trace))
+		return false;
+	streams_begin(streams);
+
+	bool has_page = options_want_page(options);
+	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);
+
+	if (options->html_path)
+		has_read &= report_page_write(streams_begin_html(streams), rules, sources, count,
+					      has_page);
+	if (options->timeline_path)
+		has_read &= timeline_write(streams, sources, count, has_page);
+	return has_read;
+}

@@ -1,0 +1,254 @@
+#include "client/output/timeline/counters.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "proto/message.h"
+#include "proto/support/failure.h"
+#include "proto/support/throttle.h"
+
+#define GAUGE(NAME) ACU__GAUGE__GAUGE_##NAME
+#define PER_MILLION 1e-6
+#define DEVICES_MAX 256
+
+static const struct {
+	const char *name;
+	const char *unit;
+	double scale;
+} gauges[] = {
+	[GAUGE(CORE_MHZ)] = { "Core clock", "MHz", 1 },
+	[GAUGE(MEMORY_MHZ)] = { "Memory clock", "MHz", 1 },
+	[GAUGE(WATTS)] = { "Power", "W", 1 },
+	[GAUGE(CELSIUS)] = { "Temperature", "C", 1 },
+	[GAUGE(VOLTS)] = { "Voltage", "V", 1 },
+	[GAUGE(THROTTLES)] = { "Throttled", "at all", 1 },
+	[GAUGE(CORE_BUSY_PERCENT)] = { "Cores busy", "%", 1 },
+	[GAUGE(MEMORY_BUSY_PERCENT)] = { "Memory busy", "%", 1 },
+	[GAUGE(MEMORY_BANDWIDTH_PERCENT)] = { "Memory bandwidth", "% of peak", 1 },
+	[GAUGE(PCIE_SENT)] = { "PCIe sent", "MB/s", PER_MILLION },
+	[GAUGE(PCIE_RECEIVED)] = { "PCIe received", "MB/s", PER_MILLION },
+	[GAUGE(LINK_SENT)] = { "Links sent", "MB/s", PER_MILLION },
+	[GAUGE(LINK_RECEIVED)] = { "Links received", "MB/s", PER_MILLION },
+};
+
+struct gauged_device {
+	const Acu__Device *record;
+	/* 0 before its first value. */
+	uint32_t pid;
+	uint32_t interval_ms;
+	uint64_t last_sample_ns;
+	/* A reason gets a track once it has held. */
+	unsigned seen_throttles;
+	char *absence;
+	char *absences[COUNT_OF(gauges)];
+	/* A viewer draws the last value on, so a time without one is marked. Otherwise 0. */
+	uint64_t unread_since_ns[COUNT_OF(gauges)];
+	struct place unread_places[COUNT_OF(gauges)];
+	bool has_values[COUNT_OF(gauges)];
+};
+
+struct counters {
+	struct event_writer *writer;
+	const struct report *report;
+	GPtrArray *devices;
+};
+
+static void device_destroy(void *data)
+{
+	struct gauged_device *device = data;
+
+	for (size_t i = 0; i < COUNT_OF(gauges); i++)
+		g_free(device->absences[i]);
+	g_free(device->absence);
+	g_free(device);
+}
+
+/* NULL for more than a session can have. */
+static struct gauged_device *find_or_add_device(struct counters *counters, uint32_t id)
+{
+	const Acu__Device *record = report_device_record(counters->report, id);
+
+	for (guint i = 0; i < counters->devices->len; i++)
+		if (((struct gauged_device *)counters->devices->pdata[i])->record == record)
+			return counters->devices->pdata[i];
+	if (counters->devices->len == DEVICES_MAX)
+		return NULL;
+
+	struct gauged_device *device = g_new0(struct gauged_device, 1);
+	device->record = record;
+	g_ptr_array_add(counters->devices, device);
+	return device;
+}
+
+static void put_value(const struct counters *counters, struct gauged_device *device,
+		      const char *name, const char *unit, uint64_t time_ns, double value)
+{
+	struct event_writer *writer = counters->writer;
+	char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (!device->pid) {
+		g_autofree char *title = g_strdup_printf(
+			"Gauges of %s, device %u (%s)", report_session(counters->report)->host,
+			device->record->index, device->record->name);
+
+		device->pid = event_add_process(writer, title);
+	}
+	event_begin(writer, 'C', "gauge", name, (struct place){ device->pid, device->pid },
+		    time_ns);
+	event_begin_args(writer);
+	json_literal(&writer->json, unit, g_ascii_formatd(number, sizeof(number), "%.7g", value));
+	event_end(writer);
+}
+
+static void put_throttles(const struct counters *counters, struct gauged_device *device,
+			  uint64_t time_ns, double value)
+{
+	unsigned reasons = (unsigned)CLAMP(value, 0, UINT16_MAX);
+
+	put_value(counters, device, gauges[GAUGE(THROTTLES)].name, gauges[GAUGE(THROTTLES)].unit,
+		  time_ns, reasons != 0);
+	device->seen_throttles |= reasons;
+	for (unsigned i = 0; i < THROTTLE_COUNT; i++) {
+		if (!(device->seen_throttles >> i & 1))
+			continue;
+
+		g_autofree char *name = g_strconcat("Throttled ", throttle_cause(i), NULL);
+		put_value(counters, device, name, "now", time_ns, reasons >> i & 1);
+	}
+}
+
+static void end_unread_time(const struct counters *counters, struct gauged_device *device,
+			    size_t gauge, uint64_t end_ns)
+{
+	struct event_writer *writer = counters->writer;
+	struct place *place = &device->unread_places[gauge];
+	uint64_t start_ns = device->unread_since_ns[gauge];
+
+	device->unread_since_ns[gauge] = 0;
+	if (!start_ns || end_ns <= start_ns)
+		return;
+	if (!place->tid) {
+		g_autofree char *name = g_strconcat(gauges[gauge].name, " is unknown", NULL);
+
+		*place = event_add_thread(writer, device->pid, name, gauge);
+	}
+	event_begin(writer, 'X', "gap",
+		    device->absences[gauge] ? device->absences[gauge] : "not read", *place,
+		    start_ns);
+	event_microseconds(writer, "dur", end_ns - start_ns);
+	event_end(writer);
+}
+
+static void put_reading(const struct counters *counters, struct gauged_device *device, size_t gauge,
+			uint64_t time_ns, double value)
+{
+	if (time_ns < counters->writer->origin_ns)
+		return;
+	if (!isfinite(value)) {
+		if (device->has_values[gauge] && !device->unread_since_ns[gauge])
+			device->unread_since_ns[gauge] = time_ns;
+		return;
+	}
+	end_unread_time(counters, device, gauge, time_ns);
+	device->has_values[gauge] = true;
+	if (gauge == GAUGE(THROTTLES))
+		put_throttles(counters, device, time_ns, value);
+	else
+		put_value(counters, device, gauges[gauge].name, gauges[gauge].unit, time_ns,
+			  value * gauges[gauge].scale);
+}
+
+static void keep_reason(char **kept, const char *reason)
+{
+	if (!*reason)
+		return;
+	g_free(*kept);
+	*kept = g_strdup(reason);
+}
+
+static void put_samples(const struct counters *counters, struct gauged_device *device,
+			const Acu__Telemetry *samples)
+{
+	static const Acu__GaugeSeries no_series = ACU__GAUGE_SERIES__INIT;
+	const Acu__GaugeSeries *by_gauge[COUNT_OF(gauges)];
+	uint64_t time_ns = 0;
+
+	for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++)
+		by_gauge[gauge] = &no_series;
+	for (size_t i = 0; i < samples->n_series; i++)
+		if ((unsigned)samples->series[i]->gauge < COUNT_OF(gauges))
+			by_gauge[samples->series[i]->gauge] = samples->series[i];
+	for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++)
+		keep_reason(&device->absences[gauge], by_gauge[gauge]->absence);
+	keep_reason(&device->absence, samples->absence);
+	device->interval_ms = MAX(device->interval_ms, samples->interval_ms);
+
+	for (size_t i = 0; i < samples->n_time_steps; i++) {
+		time_ns += (uint64_t)samples->time_steps[i];
+		if (time_ns <= device->last_sample_ns || time_ns > INT64_MAX)
+			continue;
+		/* A viewer draws a value from its time on, and a mean is of the time before. */
+		for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++) {
+			const Acu__GaugeSeries *series = by_gauge[gauge];
+
+			put_reading(counters, device, gauge,
+				    series->is_mean ? device->last_sample_ns : time_ns,
+				    i < series->n_values ? series->values[i] : NAN);
+		}
+		device->last_sample_ns = time_ns;
+	}
+}
+
+static void conclude(const struct counters *counters, struct gauged_device *device,
+		     struct json_writer *json)
+{
+	json_open(json, NULL, "{");
+	json_count(json, "device", device->record->index);
+	json_number(json, "interval_ms", device->interval_ms ? device->interval_ms : NAN);
+	json_open(json, "absent", "{");
+	for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++) {
+		const char *why = device->absence ? device->absence : device->absences[gauge];
+
+		end_unread_time(counters, device, gauge, device->last_sample_ns);
+		if (why || !device->has_values[gauge])
+			json_string(json, gauges[gauge].name,
+				    why ? why : "there are too few samples");
+	}
+	json_close(json, "}");
+	json_close(json, "}");
+}
+
+static bool read_samples(struct counters *counters, FILE *file, GError **error)
+{
+	struct record_reader reader;
+
+	if (!file || fseeko(file, 0, SEEK_SET))
+		return fail(error, "%s", g_strerror(errno));
+	if (!record_reader_init(&reader, file, error))
+		return false;
+	for (Acu__Record *record; (record = record_reader_next_of(&reader, RECORD_KIND(TELEMETRY)));
+	     message_free(record)) {
+		struct gauged_device *device =
+			find_or_add_device(counters, record->telemetry->device);
+
+		if (device)
+			put_samples(counters, device, record->telemetry);
+	}
+	return true;
+}
+
+bool counters_write(struct event_writer *writer, struct json_writer *json,
+		    const struct trace_report *report, GError **error)
+{
+	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(device_destroy);
+	struct counters counters = { writer, report->report, devices };
+	const struct report_source *source = report->source;
+	FILE *file = source->file ? source->file : fopen(source->path, "re");
+	bool has_read = read_samples(&counters, file, error);
+
+	if (file && !source->file)
+		fclose(file);
+	for (guint i = 0; i < devices->len; i++)
+		conclude(&counters, devices->pdata[i], json);
+	return has_read;
+}

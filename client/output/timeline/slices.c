@@ -1,0 +1,183 @@
+#include "client/output/timeline/slices.h"
+
+#include "client/cli/trace_kinds.h"
+#include "client/format/format.h"
+
+#define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
+
+static enum activity activity_of(const Acu__TraceSite *site)
+{
+	return site->is_communication ? ACTIVITY_COMMUNICATION : ACTIVITY_COMPUTE;
+}
+
+/* Work that the options hide still keeps its device from being idle. */
+static bool matters(struct canvas *canvas, const struct trace_site *site)
+{
+	return trace_kind_is_device_work(site->record->kind)
+		       ? launch_filter_has_device(canvas->sieve.rules, site->device->index)
+		       : sieve_admits(&canvas->sieve, site);
+}
+
+/* Without its kernels, a busy device would seem idle. */
+static bool has_kernels_traced(const struct trace_site *site)
+{
+	const Acu__Settings *settings = report_session(site->origin->report)->settings;
+
+	return !settings || settings->trace_kinds >> KIND(KERNEL) & 1;
+}
+
+void slices_expect(struct canvas *canvas, const struct trace_event *event)
+{
+	if (!matters(canvas, event->site))
+		return;
+
+	struct group *group = groups_find_or_add(&canvas->groups, event->site);
+
+	if (trace_kind_is_device_work(event->site->record->kind) && has_kernels_traced(event->site))
+		overlap_expect(&group->overlap, activity_of(event->site->record), event->start_ns,
+			       event->duration_ns);
+}
+
+static struct track_key track_of(const Acu__TraceSite *site, uint32_t pid)
+{
+	switch (site->kind) {
+	case KIND(GAP):
+		return (struct track_key){ pid, .layer = LAYER_GAPS };
+	case KIND(CONTEXT):
+		return (struct track_key){ pid, .layer = LAYER_CONTEXTS };
+	case KIND(RANGE):
+		return (struct track_key){ pid,
+					   site->thread ? LAYER_PUSHED_RANGES
+							: LAYER_STARTED_RANGES,
+					   .number = site->thread };
+	case KIND(RUNTIME):
+	case KIND(DRIVER):
+	case KIND(SYNC):
+		return (struct track_key){ pid, LAYER_CALLS, .number = site->thread };
+	default:
+		return (struct track_key){ pid,
+					   site->is_communication ? LAYER_COMMUNICATION
+								  : LAYER_STREAM,
+					   site->stream, site->context };
+	}
+}
+
+static void put_shape(struct event_writer *writer, const char *key, const uint64_t *sizes,
+		      size_t count)
+{
+	char text[FORMATTED_BYTES];
+
+	if (count == 3)
+		json_string(&writer->json, key, format_shape(sizes, count, text));
+}
+
+static void put_args(struct event_writer *writer, const struct trace_event *event)
+{
+	const Acu__TraceSite *site = event->site->record;
+
+	if (site->kind == KIND(GAP))
+		event_text(writer, "cname", "terrible");
+	event_begin_args(writer);
+	if (event->correlation)
+		json_count(&writer->json, "id", event->correlation);
+	put_shape(writer, "grid", site->grid, site->n_grid);
+	put_shape(writer, "block", site->block, site->n_block);
+	if (event->byte_count)
+		json_count(&writer->json, "bytes", event->byte_count);
+	if (site->kind == KIND(CONTEXT))
+		json_count(&writer->json, "context", site->context);
+	if (*site->domain)
+		event_text(writer, "domain", site->domain);
+	if (site->is_in_graph)
+		json_flag(&writer->json, "in_graph", true);
+	if (site->found_nothing)
+		json_flag(&writer->json, "found_nothing", true);
+}
+
+static void begin(struct event_writer *writer, char phase, const struct trace_event *event,
+		  struct place place, uint64_t time_ns)
+{
+	const struct trace_site *site = event->site;
+
+	event_begin(writer, phase, trace_kind_name(site->record->kind),
+		    *site->name ? site->name : "(unnamed)", place, time_ns);
+}
+
+/* Viewers lay out such a pair by themselves, but tie no arrow to it. */
+static void draw_without_lane(struct event_writer *writer, const struct trace_event *event,
+			      const struct track_key *track)
+{
+	const struct place place = { track->pid, track->pid };
+	g_autofree char *name = track_name(track);
+
+	begin(writer, 'b', event, place, event->start_ns);
+	json_count(&writer->json, "id", ++writer->last_id);
+	put_args(writer, event);
+	event_text(writer, "track", name);
+	event_end(writer);
+	begin(writer, 'e', event, place, event->start_ns + event->duration_ns);
+	json_count(&writer->json, "id", writer->last_id);
+	event_end(writer);
+}
+
+static struct laid_slice draw(struct canvas *canvas, const struct trace_event *event,
+			      const struct track_key *track)
+{
+	struct event_writer *writer = &canvas->writer;
+	struct laid_slice slice =
+		lanes_lay(canvas->lanes, track, event->start_ns, event->duration_ns);
+	bool is_instant = !event->duration_ns && !event->correlation;
+
+	if (!slice.lane) {
+		draw_without_lane(writer, event, track);
+		return slice;
+	}
+	begin(writer, is_instant ? 'i' : 'X', event, lanes_place(canvas->lanes, slice.lane),
+	      event->start_ns);
+	if (is_instant)
+		event_text(writer, "s", "t");
+	else
+		event_microseconds(writer, "dur", event->duration_ns);
+	put_args(writer, event);
+	event_end(writer);
+	return slice;
+}
+
+/* An empty stream would otherwise look idle. */
+static void draw_gap_on_devices(struct canvas *canvas, const struct trace_event *gap,
+				const struct group *process)
+{
+	for (guint i = 0; i < process->devices->len; i++) {
+		struct group *device = process->devices->pdata[i];
+		const struct track_key track = track_of(gap->site->record, device->pid);
+
+		draw(canvas, gap, &track);
+		overlap_add(&device->overlap, ACTIVITY_UNKNOWN, gap->start_ns, gap->duration_ns);
+	}
+}
+
+void slices_draw(struct canvas *canvas, const struct trace_event *event)
+{
+	if (!matters(canvas, event->site))
+		return;
+
+	const Acu__TraceSite *site = event->site->record;
+	struct group *group = groups_find_or_add(&canvas->groups, event->site);
+	struct track_key track = track_of(site, group->pid);
+	const struct arrow_key key = { group->process_pid, event->correlation };
+	struct laid_slice slice = { 0 };
+
+	if (sieve_admits(&canvas->sieve, event->site))
+		slice = draw(canvas, event, &track);
+	if (trace_kind_is_device_work(site->kind)) {
+		overlap_add(&group->overlap, activity_of(site), event->start_ns,
+			    event->duration_ns);
+		arrows_add_work(canvas->arrow_ends, key, slice);
+	} else if (track.layer == LAYER_CALLS && !site->found_nothing) {
+		track.layer = LAYER_PUSHED_RANGES;
+		arrows_add_call(canvas->arrow_ends, key, slice,
+				lanes_innermost(canvas->lanes, &track, event->start_ns));
+	} else if (track.layer == LAYER_GAPS) {
+		draw_gap_on_devices(canvas, event, group);
+	}
+}

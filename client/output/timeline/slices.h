@@ -1,0 +1,20 @@
+/* Draws each event of a trace on its track. */
+#pragma once
+
+#include "client/analysis/trace/event_filter.h"
+#include "client/output/timeline/arrows.h"
+#include "client/output/timeline/groups.h"
+
+struct canvas {
+	struct event_writer writer;
+	struct sieve sieve;
+	struct groups groups;
+	struct lanes *lanes;
+	struct sorter *arrow_ends;
+};
+
+/* First, for every event, in any order. It needs only the canvas's sieve and groups. */
+void slices_expect(struct canvas *canvas, const struct trace_event *event);
+
+/* Then for each in time order. */
+void slices_draw(struct canvas *canvas, const struct trace_event *event);

@@ -1,0 +1,220 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/cli/trace_kinds.h"
+#include "client/output/trace/summary.h"
+#include "proto/text/printable.h"
+
+/* Of each table, without --raw. CSV and JSON have them all. */
+#define TEXT_ROWS_MAX 100
+
+static const struct column columns[] = {
+	{ .csv_heading = "Table" },
+	{ .csv_heading = "Host Name" },
+	{ .csv_heading = "Device" },
+	{ "Kind", .json_key = "kind" },
+	{ "Domain", .json_key = "domain" },
+	{ "Name", .json_key = "name" },
+	{ "Share (%)", "share_pct", "Share", 8, format_share },
+	{ "Total (ns)", "total_ns", "Total", 10, format_time },
+	{ "Calls", "calls", "Calls", .text_width = 9 },
+	{ "Mean (ns)", "mean_ns", "Mean", 10, format_time },
+	{ "Deviation (ns)", "deviation_ns", "Deviation", 10, format_time },
+	{ "Minimum (ns)", "minimum_ns", "Minimum", 10, format_time },
+	{ "Maximum (ns)", "maximum_ns", "Maximum", 10, format_time },
+	{ "Bytes", .json_key = "bytes" },
+	{ .text_heading = "Kind", -7 },
+	{ .text_heading = "Name" },
+};
+
+static const char *const side_names[] = {
+	[TRACE_SIDE_HOST] = "host", [TRACE_SIDE_RANGES] = "ranges", [TRACE_SIDE_DEVICE] = "device"
+};
+
+static uint64_t wall_ns(const struct trace_summary *summary)
+{
+	return occupation_wall_ns(summary->occupation);
+}
+
+static uint64_t busy_ns(const struct trace_summary *summary, const struct trace_table *table)
+{
+	return occupation_busy_ns(summary->occupation, table->number);
+}
+
+static double share_of(const struct trace_summary *summary, uint64_t time_ns)
+{
+	return wall_ns(summary) ? 100.0 * (double)time_ns / (double)wall_ns(summary) : NAN;
+}
+
+/* A row without a table is the wall time. One that is a total has no statistics of its events. */
+static void print_row(struct trace_summary *summary, struct column_table *out,
+		      const struct trace_row *row, const char *total_kind)
+{
+	const struct trace_table *table = row->table;
+	const struct durations *of = row->durations;
+	const char *kind = total_kind ? total_kind : trace_kind_name(row->kind);
+	enum trace_side side = table ? table->side : TRACE_SIDE_NONE;
+	bool has_size = !total_kind && of->sized_count == of->count;
+	GString *description = trace_page_describe(summary->page, row->domain, row->name);
+
+	if (has_size)
+		g_string_append_printf(description, ", %" PRIu64 " bytes", of->byte_count);
+
+	const struct cell cells[COUNT_OF(columns)] = {
+		TEXT_IF(table, side_names[side]),
+		TEXT_IF(table && table->device, table->host),
+		COUNT_IF(table && table->device, table->device->index),
+		TEXT_CELL(kind),
+		TEXT_IF(side == TRACE_SIDE_RANGES, row->domain),
+		TEXT_CELL(row->name),
+		NUMBER_IF(true, share_of(summary, of->total_ns)),
+		COUNT_CELL(of->total_ns),
+		COUNT_IF(of->count, of->count),
+		NUMBER_IF(!total_kind, durations_mean(of)),
+		NUMBER_IF(!total_kind, durations_deviation(of)),
+		COUNT_IF(!total_kind, of->minimum_ns),
+		COUNT_IF(!total_kind, of->maximum_ns),
+		trace_bytes_cell(row->kind, has_size, of->byte_count),
+		TEXT_CELL(kind),
+		TEXT_CELL(description->str),
+	};
+	trace_page_add_row(summary->page, out, cells, side, of->total_ns);
+}
+
+/* CSV has as rows what the other formats have above a table. */
+static void print_total(struct trace_summary *summary, struct column_table *out,
+			const struct trace_table *table)
+{
+	const struct durations total = { table ? table->event_count : 0,
+					 .total_ns = table ? busy_ns(summary, table)
+							   : wall_ns(summary) };
+	const struct trace_row row = { table, .domain = "",
+				       table && table->device ? table->device->name : "", &total };
+
+	print_row(summary, out, &row, table ? "busy" : "wall");
+}
+
+static void text_begin(struct trace_summary *summary)
+{
+	const GPtrArray *reports = trace_reader_reports(summary->page->reader);
+	uint32_t runs = report_run_count(((struct trace_report *)*reports->pdata)->report);
+	GString *text = summary->page->json.text;
+	char time[FORMATTED_BYTES];
+
+	g_string_append_printf(text, "Wall time: %s", format_time((double)wall_ns(summary), time));
+	if (reports->len == 1 && runs > 1)
+		g_string_append_printf(text, " in %u runs, %s each", runs,
+				       format_time((double)wall_ns(summary) / runs, time));
+	g_string_append_c(text, '\n');
+}
+
+static bool spans_hosts(const struct trace_summary *summary)
+{
+	struct trace_table **tables = (struct trace_table **)summary->tables->pdata;
+
+	for (guint i = TRACE_SIDE_DEVICE + 1; i < summary->tables->len; i++)
+		if (!g_str_equal(tables[i]->host, tables[i - 1]->host))
+			return true;
+	return false;
+}
+
+static void text_begin_table(struct trace_summary *summary, const struct trace_table *table)
+{
+	GString *text = g_string_append_c(summary->page->json.text, '\n');
+	char time[FORMATTED_BYTES], share[FORMATTED_BYTES];
+
+	if (table->device) {
+		g_string_append_printf(text, "Device [%u] ", table->device->index);
+		printable_append(text, table->device->name);
+		if (spans_hosts(summary))
+			printable_append(g_string_append(text, " on "), table->host);
+		g_string_append(text, ": busy");
+	} else {
+		g_string_append(text, table->side == TRACE_SIDE_HOST ? "Host: in calls" : "Ranges");
+	}
+	if (table->side != TRACE_SIDE_RANGES)
+		g_string_append_printf(
+			text, " for %s, %s of the wall time",
+			format_time((double)busy_ns(summary, table), time),
+			format_share(share_of(summary, busy_ns(summary, table)), share));
+	g_string_append_c(text, '\n');
+}
+
+static void json_begin_table(struct trace_summary *summary, const struct trace_table *table)
+{
+	struct json_writer *json = &summary->page->json;
+
+	json_open(json, NULL, "\n{");
+	json_string(json, "table", side_names[table->side]);
+	if (table->device) {
+		json_string(json, "host", table->host);
+		json_count(json, "device", table->device->index);
+		json_string(json, "name", table->device->name);
+	}
+	if (table->side != TRACE_SIDE_RANGES) {
+		json_count(json, "busy_ns", busy_ns(summary, table));
+		json_number(json, "busy_pct", share_of(summary, busy_ns(summary, table)));
+	}
+	json_open(json, "rows", "[");
+}
+
+static void begin_table(struct trace_summary *summary, struct column_table *out,
+			const struct trace_table *table)
+{
+	if (out->format == OUTPUT_JSON) {
+		json_begin_table(summary, table);
+	} else if (out->format == OUTPUT_TEXT) {
+		text_begin_table(summary, table);
+		column_table_begin(out);
+	} else if (table->side != TRACE_SIDE_RANGES) {
+		print_total(summary, out, table);
+	}
+}
+
+static void print_tables(struct trace_summary *summary)
+{
+	struct trace_page *page = summary->page;
+	struct column_table out = COLUMN_TABLE(page->format, &page->json, columns);
+	bool is_cut = page->format == OUTPUT_TEXT && !page->sieve.shows_polling;
+	struct trace_row row;
+	uint64_t seen = 0;
+
+	if (page->format == OUTPUT_JSON) {
+		json_count(&page->json, "wall_ns", wall_ns(summary));
+		json_open(&page->json, "tables", "[");
+	} else if (page->format == OUTPUT_CSV) {
+		column_table_begin(&out);
+		print_total(summary, &out, NULL);
+	} else {
+		text_begin(summary);
+	}
+	while (trace_page_drain(page) && trace_summary_next(summary, &row)) {
+		if (!seen++)
+			begin_table(summary, &out, row.table);
+		if (!is_cut || seen <= TEXT_ROWS_MAX)
+			print_row(summary, &out, &row, NULL);
+		if (seen < row.table->row_count)
+			continue;
+		if (page->format == OUTPUT_JSON)
+			json_close(&page->json, "]}");
+		else if (is_cut && seen > TEXT_ROWS_MAX)
+			g_string_append_printf(page->json.text,
+					       "  ... and %" PRIu64 " more, which --raw shows\n",
+					       seen - TEXT_ROWS_MAX);
+		seen = 0;
+	}
+	if (page->format == OUTPUT_JSON)
+		json_close(&page->json, "]");
+}
+
+bool summary_page_print(struct trace_page *page, GError **error)
+{
+	struct trace_summary summary;
+	bool is_made = trace_summary_make(&summary, page, error);
+
+	if (is_made && trace_page_is_due(page))
+		print_tables(&summary);
+	is_made = is_made && ledger_check(summary.ledger, error);
+	trace_summary_finish(&summary);
+	return is_made;
+}

@@ -1,0 +1,105 @@
+#include "client/output/trace/trace_page.h"
+
+#include <math.h>
+
+#define DRAIN_BYTES (32 << 10)
+
+enum trace_side trace_side_of(Acu__TraceKind kind)
+{
+	if (kind == ACU__TRACE_KIND__TRACE_CONTEXT || kind == ACU__TRACE_KIND__TRACE_GAP)
+		return TRACE_SIDE_NONE;
+	if (kind == ACU__TRACE_KIND__TRACE_RANGE)
+		return TRACE_SIDE_RANGES;
+	return trace_kind_is_device_work(kind) ? TRACE_SIDE_DEVICE : TRACE_SIDE_HOST;
+}
+
+bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
+{
+	bool is_admitted = sieve_admits(&page->sieve, event->site);
+
+	if (sieve_hides_polling(&page->sieve, event->site))
+		page->polling_count++;
+	else if (!is_admitted)
+		page->left_out_count++;
+	else if (event->site->record->kind != ACU__TRACE_KIND__TRACE_GAP)
+		page->shown_count++;
+	return is_admitted;
+}
+
+bool trace_page_is_due(const struct trace_page *page)
+{
+	return page->shown_count ||
+	       (page->format != OUTPUT_TEXT && trace_reader_reports(page->reader)->len);
+}
+
+bool trace_page_drain(struct trace_page *page)
+{
+	if (page->json.text->len < DRAIN_BYTES)
+		return true;
+	fwrite(page->json.text->str, 1, page->json.text->len, page->out);
+	g_string_truncate(page->json.text, 0);
+	return !ferror(page->out);
+}
+
+void trace_page_conclude_slowness(struct trace_page *page)
+{
+	for (size_t side = 0; side < G_N_ELEMENTS(page->slowness); side++)
+		slowness_conclude(&page->slowness[side]);
+}
+
+void trace_page_add_row(struct trace_page *page, struct column_table *table,
+			const struct cell *cells, enum trace_side side, uint64_t duration_ns)
+{
+	GString *text = page->json.text;
+	const char *colour = page->has_colour && side != TRACE_SIDE_NONE
+				     ? slowness_colour(&page->slowness[side], duration_ns)
+				     : "";
+
+	g_string_append(text, colour);
+	column_table_add(table, cells);
+	if (*colour)
+		g_string_insert(text, (gssize)text->len - 1, COLOUR_END);
+}
+
+struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count)
+{
+	return is_known ? COUNT_CELL(byte_count)
+			: CELL_IF(trace_kind_moves_bytes(kind), .kind = CELL_UNKNOWN);
+}
+
+GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name)
+{
+	g_string_append(g_string_assign(page->description, domain), *domain ? "@" : "");
+	return g_string_append(page->description, name);
+}
+
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES])
+{
+	static const char *const units[] = { " ns", " us", " ms", " s" };
+	size_t unit = 0;
+
+	for (; nanoseconds >= 999.995 && unit + 1 < G_N_ELEMENTS(units); unit++)
+		nanoseconds /= 1000;
+	if (isnan(nanoseconds))
+		g_strlcpy(text, "-", FORMATTED_BYTES);
+	else
+		g_strlcat(
+			g_ascii_formatd(text, FORMATTED_BYTES, unit ? "%.2f" : "%.0f", nanoseconds),
+			units[unit], FORMATTED_BYTES);
+	return text;
+}
+
+char *format_share(double share, char text[FORMATTED_BYTES])
+{
+	g_strlcpy(text, "-", FORMATTED_BYTES);
+	if (!isnan(share))
+		g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, "%.2f", share), "%",
+			  FORMATTED_BYTES);
+	return text;
+}
+
+const char *trace_site_host(const struct trace_site *site)
+{
+	return *site->process->host ? site->process->host
+				    : report_session(site->origin->report)->host;
+}

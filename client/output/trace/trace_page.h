@@ -1,0 +1,67 @@
+/* What the two pages of a trace have in common. */
+#pragma once
+
+#include "client/analysis/trace/event_filter.h"
+#include "client/format/column_table.h"
+#include "client/output/trace/highlight.h"
+
+/* Entries are slow in comparison with others of their side. */
+enum trace_side {
+	TRACE_SIDE_HOST,
+	TRACE_SIDE_RANGES,
+	TRACE_SIDE_DEVICE,
+	TRACE_SIDE_NONE
+};
+
+struct trace_page {
+	FILE *out;
+	enum output_format format;
+	/* Its text takes every format. Under JSON a page adds members to an object that is open. */
+	struct json_writer json;
+	/* The last text column of the current row. */
+	GString *description;
+	struct trace_reader *reader;
+	struct sieve sieve;
+	bool has_colour;
+	struct slowness slowness[TRACE_SIDE_NONE];
+	/* Of events other than gaps. Hidden polling calls do not count as left out. */
+	uint64_t shown_count;
+	uint64_t left_out_count;
+	uint64_t polling_count;
+};
+
+/* Each is false if a temporary file has failed. */
+bool summary_page_print(struct trace_page *page, GError **error);
+bool event_page_print(struct trace_page *page, GError **error);
+
+/* Contexts and gaps have none. */
+enum trace_side trace_side_of(Acu__TraceKind kind);
+
+/* Whether the event is on the page. Call it once for each, as it counts them. */
+bool trace_page_admits(struct trace_page *page, const struct trace_event *event);
+
+/* Once all is read. CSV and JSON keep their frame for an empty trace. */
+bool trace_page_is_due(const struct trace_page *page);
+
+/* Writes the text out once there is enough of it. False once that has failed. */
+bool trace_page_drain(struct trace_page *page);
+
+void trace_page_conclude_slowness(struct trace_page *page);
+
+/* Adds a row, in the colour of its duration where the page has colour. */
+void trace_page_add_row(struct trace_page *page, struct column_table *table,
+			const struct cell *cells, enum trace_side side, uint64_t duration_ns);
+
+/* A size that is not known is null in JSON only for the kinds that move bytes. */
+struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count);
+
+/* Starts a row's description with the name as filters spell it, "DOMAIN@NAME" or "NAME". */
+GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name);
+
+/* Returns `text`: "1.25 ms", in the unit that suits it, or "-" for NaN. */
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES]);
+
+/* The same for "12.50%". */
+char *format_share(double share, char text[FORMATTED_BYTES]);
+
+const char *trace_site_host(const struct trace_site *site);

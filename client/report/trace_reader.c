@@ -1,0 +1,244 @@
+#include "client/report/trace_reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "client/base/notice.h"
+#include "client/cli/conflicts.h"
+
+struct trace_reader {
+	const struct report_source *sources;
+	size_t source_count;
+	size_t next_source;
+	GPtrArray *reports;
+	/* NULL between reports. */
+	struct trace_report *current;
+	FILE *own_file;
+	GArray *sites;
+	GArray *events;
+};
+
+static void trace_report_destroy(void *data)
+{
+	struct trace_report *report = data;
+
+	report_close(report->report);
+	g_free(report);
+}
+
+struct trace_reader *trace_reader_create(const struct report_source *sources, size_t count)
+{
+	struct trace_reader *reader = g_new(struct trace_reader, 1);
+
+	*reader = (struct trace_reader){
+		.sources = sources,
+		.source_count = count,
+		.reports = g_ptr_array_new_with_free_func(trace_report_destroy),
+		.sites = g_array_new(false, false, sizeof(struct trace_site)),
+		.events = g_array_new(false, false, sizeof(struct trace_event)),
+	};
+	return reader;
+}
+
+void trace_reader_destroy(struct trace_reader *reader)
+{
+	g_clear_pointer(&reader->own_file, fclose);
+	g_ptr_array_unref(reader->reports);
+	g_array_unref(reader->sites);
+	g_array_unref(reader->events);
+	g_free(reader);
+}
+
+static void open_next_report(struct trace_reader *reader)
+{
+	const struct report_source *source = &reader->sources[reader->next_source++];
+	g_autoptr(GError) why = NULL;
+	FILE *file = source->file;
+	struct report *report = NULL;
+
+	if (!file)
+		file = reader->own_file = fopen(source->path, "re");
+	if (file && !fseeko(file, 0, SEEK_SET))
+		report = report_open(file, &why);
+	if (!report) {
+		notice(NOTICE_ERROR, "Cannot read %s: %s.",
+		       source->name ? source->name : "the report",
+		       why ? why->message : g_strerror(errno));
+		g_clear_pointer(&reader->own_file, fclose);
+		return;
+	}
+	reader->current = g_new(struct trace_report, 1);
+	*reader->current = (struct trace_report){ source->name, source, .report = report };
+	g_ptr_array_add(reader->reports, reader->current);
+}
+
+static void end_report(struct trace_reader *reader)
+{
+	struct trace_report *ended = g_steal_pointer(&reader->current);
+	const Acu__Session *session = report_session(ended->report);
+
+	g_clear_pointer(&reader->own_file, fclose);
+	/* Only a session whose record is lost has no host. */
+	if (!*session->host || session_is_trace(session) || ended->event_count)
+		return;
+	notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, ended->name ? ended->name : "The report");
+	g_ptr_array_remove_index(reader->reports, reader->reports->len - 1);
+}
+
+bool trace_kind_moves_bytes(Acu__TraceKind kind)
+{
+	return kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL;
+}
+
+bool trace_kind_is_device_work(Acu__TraceKind kind)
+{
+	return kind == ACU__TRACE_KIND__TRACE_KERNEL || trace_kind_moves_bytes(kind);
+}
+
+static struct trace_site join_site(const struct trace_report *origin, uint32_t process,
+				   const Acu__TraceSite *record)
+{
+	const struct report *report = origin->report;
+	struct trace_site site = { record, record->name, origin, report_process(report, process),
+				   .device = NULL };
+
+	if ((unsigned)record->kind > ACU__TRACE_KIND__TRACE_GAP)
+		return (struct trace_site){ 0 };
+	if (trace_kind_is_device_work(record->kind) ||
+	    record->kind == ACU__TRACE_KIND__TRACE_CONTEXT)
+		site.device = report_device_record(report, record->device);
+	if (record->kind == ACU__TRACE_KIND__TRACE_KERNEL) {
+		site.function = report_function(report, record->function);
+		site.name = site.function->demangled;
+	}
+	return site;
+}
+
+static bool has_sound_columns(const Acu__TraceBatch *batch)
+{
+	size_t count = batch->n_site_places;
+
+	return count <= TRACE_BATCH_MAX_EVENTS && batch->n_sites <= TRACE_BATCH_MAX_EVENTS &&
+	       batch->n_start_steps == count && batch->n_durations == count &&
+	       batch->n_correlation_steps == count;
+}
+
+/* False for a batch that contradicts itself. */
+static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
+		   struct trace_batch *batch)
+{
+	struct trace_event event = { 0 };
+	size_t count = 0, kernel_count = 0, next_size = 0;
+
+	if (!has_sound_columns(stored))
+		return false;
+
+	struct trace_site *sites = (void *)g_array_set_size(reader->sites, stored->n_sites)->data;
+	struct trace_event *events =
+		(void *)g_array_set_size(reader->events, stored->n_site_places)->data;
+	for (size_t i = 0; i < stored->n_sites; i++)
+		sites[i] = join_site(reader->current, stored->process, stored->sites[i]);
+	for (size_t i = 0; i < stored->n_site_places; i++) {
+		event.start_ns += (uint64_t)stored->start_steps[i];
+		event.correlation += (uint64_t)stored->correlation_steps[i];
+		event.duration_ns = stored->durations[i];
+		if (stored->site_places[i] >= stored->n_sites || event.start_ns > INT64_MAX ||
+		    event.duration_ns > INT64_MAX - event.start_ns)
+			return false;
+		event.site = &sites[stored->site_places[i]];
+		if (!event.site->record)
+			continue;
+		event.byte_count = 0;
+		if (trace_kind_moves_bytes(event.site->record->kind) &&
+		    next_size < stored->n_byte_counts)
+			event.byte_count = stored->byte_counts[next_size++];
+		kernel_count += event.site->function != NULL;
+		events[count++] = event;
+	}
+	reader->current->event_count += count;
+	reader->current->kernel_count += kernel_count;
+	trace_losses_add(&reader->current->dropped, stored);
+	*batch = (struct trace_batch){ sites, stored->n_sites, events, count };
+	return true;
+}
+
+bool trace_reader_next(struct trace_reader *reader, struct trace_batch *batch)
+{
+	while (reader->current || reader->next_source < reader->source_count) {
+		if (!reader->current) {
+			open_next_report(reader);
+			continue;
+		}
+
+		const Acu__TraceBatch *stored = report_next_batch(reader->current->report);
+		if (!stored)
+			end_report(reader);
+		else if (expand(reader, stored, batch))
+			return true;
+		else
+			report_count_damage(reader->current->report);
+	}
+	return false;
+}
+
+const GPtrArray *trace_reader_reports(const struct trace_reader *reader)
+{
+	return reader->reports;
+}
+
+bool trace_reader_has_read_all(const struct trace_reader *reader)
+{
+	return reader->reports->len == reader->source_count;
+}
+
+void trace_losses_add(struct trace_losses *dropped, const Acu__TraceBatch *batch)
+{
+	dropped->kernels += batch->dropped_kernels;
+	dropped->others += batch->dropped_others;
+	dropped->unknown += batch->dropped_unknown;
+}
+
+void trace_losses_tell(const struct trace_losses *dropped, uint64_t kernel_count)
+{
+	g_autoptr(GString) more = g_string_new(NULL);
+
+	if (!dropped->kernels && !dropped->others && !dropped->unknown)
+		return;
+	if (dropped->others)
+		g_string_append_printf(more, " Other events dropped: %" PRIu64 ".",
+				       dropped->others);
+	if (dropped->unknown)
+		g_string_append_printf(
+			more,
+			" Events that the runtime dropped, which may be kernels too: "
+			"%" PRIu64 ".",
+			dropped->unknown);
+	notice(NOTICE_WARNING,
+	       "Kernels: %s%" PRIu64 " launched = %" PRIu64 " recorded + %" PRIu64 " dropped.%s",
+	       dropped->unknown ? "at least " : "", kernel_count + dropped->kernels, kernel_count,
+	       dropped->kernels, more->str);
+}
+
+static void show_notes(const struct trace_report *read)
+{
+	const GPtrArray *notes = report_notes(read->report);
+	g_autofree char *why_partial = report_why_partial(read->report);
+
+	for (guint i = 0; i < notes->len; i++) {
+		const Acu__Note *note = notes->pdata[i];
+
+		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
+	}
+	trace_losses_tell(&read->dropped, read->kernel_count);
+	if (!read->event_count)
+		notice(NOTICE_WARNING, "The report %s holds no events.", read->name);
+	if (why_partial)
+		notice(NOTICE_WARNING, "The report %s is partial: %s.", read->name, why_partial);
+}
+
+void trace_reader_show_notes(const struct trace_reader *reader)
+{
+	for (guint i = 0; i < reader->reports->len; i++)
+		if (((struct trace_report *)reader->reports->pdata[i])->name)
+			show_notes(reader->reports->pdata[i]);
+}

@@ -1,9 +1,0 @@
-/* Writes reports in each form that the command line asks for: a page, HTML, a timeline. */
-#pragma once
-
-#include "client/pages/printout.h"
-#include "client/streams.h"
-
-/* False if a report could not be read. */
-bool results_write(struct streams *streams, const struct narrowing_rules *rules,
-		   const struct report_source *sources, size_t count);

@@ -1,0 +1,263 @@
+#include "client/run/decoding.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "client/base/notice.h"
+#include "client/connection/daemon.h"
+#include "client/run/source_files.h"
+#include "decoding.pb-c.h"
+#include "proto/channel.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+
+#define LIMIT_VARIABLE "ACU_DECODE_SECONDS"
+#define DEFAULT_LIMIT_SECONDS 60
+#define QUIET_SECONDS 2
+#define JOBS_MAX 16
+/* A disassembler takes about as long to start as to list this many. */
+#define JOB_FUNCTIONS_MAX 16
+
+/* One child, at work on some functions of one binary. It is idle while it has no channel. */
+struct job {
+	struct decoding *decoding;
+	GPid pid;
+	struct channel *channel;
+	struct used_function **functions;
+	size_t function_count;
+	Acu__DecodedFunction *answers[JOB_FUNCTIONS_MAX];
+};
+
+struct decoding {
+	struct recording *recording;
+	const char *folder;
+	struct event_base *loop;
+	struct source_files files;
+	/* Of struct used_function. Those before `next` have been given to jobs. */
+	GPtrArray *functions;
+	guint next;
+	struct job jobs[JOBS_MAX];
+	unsigned running_count;
+	/* Why the rest is left undone, or NULL. */
+	const char *why_stopped;
+};
+
+static void renumber_files(struct decoding *decoding, Acu__DecodedFunction *answer)
+{
+	Acu__Code *code = answer->code;
+
+	for (size_t i = 0; i < answer->n_files; i++)
+		answer->files[i]->id = source_files_id(&decoding->files, answer->files[i]);
+	for (size_t i = 0; i < code->n_files; i++)
+		code->files[i] = code->files[i] && code->files[i] <= answer->n_files
+					 ? answer->files[code->files[i] - 1]->id
+					 : 0;
+}
+
+static void record_code(struct decoding *decoding, const struct used_function *function,
+			Acu__DecodedFunction *answer, const char *why_missing)
+{
+	Acu__Code code = ACU__CODE__INIT;
+
+	if (answer) {
+		renumber_files(decoding, answer);
+		code = *answer->code;
+	}
+	code.binary = function->binary;
+	code.function = function->id;
+	if (!code.n_assembly && !*code.why_no_assembly)
+		code.why_no_assembly = (char *)why_missing;
+	if (!code.n_lines && !*code.why_no_lines)
+		code.why_no_lines = (char *)why_missing;
+	recording_add(decoding->recording,
+		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, CODE, code, &code));
+}
+
+static void record_job(struct job *job, const char *why_missing)
+{
+	for (size_t i = 0; i < job->function_count; i++) {
+		record_code(job->decoding, job->functions[i], job->answers[i], why_missing);
+		g_clear_pointer(&job->answers[i], message_free);
+	}
+}
+
+static void end_job(struct job *job, const char *why_missing)
+{
+	g_clear_pointer(&job->channel, channel_destroy);
+	daemon_wait(job->pid);
+	job->decoding->running_count--;
+	record_job(job, why_missing);
+}
+
+static int on_answer(void *owner, void *message)
+{
+	const Acu__DecodedFunction *answer = message;
+	struct job *job = owner;
+
+	for (size_t i = 0; answer->code && i < job->function_count; i++) {
+		if (job->functions[i]->id != answer->code->function)
+			continue;
+		message_free(job->answers[i]);
+		job->answers[i] = message_copy(&answer->base);
+		return 0;
+	}
+	return -EPROTO;
+}
+
+static void on_job_end(void *owner, int error)
+{
+	struct job *job = owner;
+
+	if (error)
+		kill(-job->pid, SIGKILL);
+	end_job(job, "the process that read its binary crashed");
+}
+
+static void send_request(const struct job *job)
+{
+	g_autofree char *path = g_strdup_printf("%s/" BINARY_FILE_FORMAT, job->decoding->folder,
+						job->functions[0]->binary);
+	Acu__Function functions[JOB_FUNCTIONS_MAX], *list[JOB_FUNCTIONS_MAX];
+	Acu__DecodeRequest request = ACU__DECODE_REQUEST__INIT;
+
+	for (size_t i = 0; i < job->function_count; i++) {
+		acu__function__init(list[i] = &functions[i]);
+		functions[i].id = job->functions[i]->id;
+		functions[i].mangled = (char *)job->functions[i]->symbol;
+	}
+	request.backend = (char *)job->functions[0]->backend;
+	request.path = path;
+	request.n_functions = job->function_count;
+	request.functions = list;
+	channel_send(job->channel, &request.base);
+}
+
+static void start_job(struct decoding *decoding, struct job *job)
+{
+	static const struct channel_handlers handlers = { &acu__decoded_function__descriptor,
+							  on_answer, on_job_end };
+	struct used_function **rest =
+		(struct used_function **)decoding->functions->pdata + decoding->next;
+	size_t most = MIN(decoding->functions->len - decoding->next, JOB_FUNCTIONS_MAX);
+	g_autoptr(GError) error = NULL;
+
+	*job = (struct job){ decoding, .functions = rest };
+	while (job->function_count < most && rest[job->function_count]->binary == rest[0]->binary)
+		job->function_count++;
+	decoding->next += job->function_count;
+
+	int fd = daemon_spawn("--decode", &job->pid, &error);
+	if (fd < 0) {
+		record_job(job, error->message);
+		return;
+	}
+	job->channel = channel_create(decoding->loop, fd, &handlers, job);
+	decoding->running_count++;
+	send_request(job);
+}
+
+static void run_jobs(struct decoding *decoding)
+{
+	/* With two at the least, one that hangs does not hold up all the others. */
+	unsigned width = CLAMP(g_get_num_processors(), 2, JOBS_MAX);
+
+	while (!decoding->why_stopped) {
+		for (struct job *job = decoding->jobs; job < decoding->jobs + width; job++)
+			while (!job->channel && decoding->next < decoding->functions->len)
+				start_job(decoding, job);
+		if (!decoding->running_count)
+			return;
+		event_base_loop(decoding->loop, EVLOOP_ONCE);
+	}
+}
+
+static void give_up_on_rest(struct decoding *decoding)
+{
+	for (struct job *job = decoding->jobs; job < decoding->jobs + JOBS_MAX; job++) {
+		if (!job->channel)
+			continue;
+		kill(-job->pid, SIGKILL);
+		end_job(job, decoding->why_stopped);
+	}
+	for (; decoding->next < decoding->functions->len; decoding->next++)
+		record_code(decoding, decoding->functions->pdata[decoding->next], NULL,
+			    decoding->why_stopped);
+	notice(NOTICE_WARNING, "Some assembly or source lines are missing: %s.",
+	       decoding->why_stopped);
+}
+
+static void on_signal(int fd, short events, void *data)
+{
+	struct signalfd_siginfo received;
+	(void)events;
+
+	while (read(fd, &received, sizeof(received)) == sizeof(received))
+		if (received.ssi_signo == SIGINT || received.ssi_signo == SIGTERM ||
+		    received.ssi_signo == SIGHUP || received.ssi_signo == SIGQUIT)
+			((struct decoding *)data)->why_stopped = "decoding was interrupted";
+}
+
+static void on_limit(int fd, short events, void *data)
+{
+	(void)fd, (void)events;
+	((struct decoding *)data)->why_stopped = "decoding ran out of time; raise " LIMIT_VARIABLE;
+}
+
+static void on_long_wait(int fd, short events, void *unused)
+{
+	(void)fd, (void)events, (void)unused;
+	notice(NOTICE_PROGRESS, "Reading assembly and source lines (Ctrl-C skips the rest)");
+}
+
+static struct timeval time_limit(void)
+{
+	const char *chosen = g_getenv(LIMIT_VARIABLE);
+	guint64 seconds = DEFAULT_LIMIT_SECONDS;
+
+	if (chosen && *chosen &&
+	    !g_ascii_string_to_unsigned(chosen, 10, 1, INT_MAX, &seconds, NULL)) {
+		seconds = DEFAULT_LIMIT_SECONDS;
+		notice(NOTICE_WARNING,
+		       LIMIT_VARIABLE " is not a whole number from 1, so %d is used.",
+		       DEFAULT_LIMIT_SECONDS);
+	}
+	return (struct timeval){ .tv_sec = (time_t)seconds };
+}
+
+static void run_within_limit(struct decoding *decoding, int signal_fd)
+{
+	struct event_base *loop = decoding->loop = event_base_new();
+	struct event *signals =
+		event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, decoding);
+	struct event *limit = evtimer_new(loop, on_limit, decoding);
+	struct event *long_wait = evtimer_new(loop, on_long_wait, NULL);
+	struct timeval patience = time_limit();
+
+	event_add(signals, NULL);
+	evtimer_add(limit, &patience);
+	evtimer_add(long_wait, &(struct timeval){ .tv_sec = QUIET_SECONDS });
+	run_jobs(decoding);
+	if (decoding->why_stopped)
+		give_up_on_rest(decoding);
+	event_free(long_wait);
+	event_free(limit);
+	event_free(signals);
+	event_base_free(loop);
+}
+
+void decoding_run(struct recording *recording, const char *folder, bool imports_sources,
+		  int signal_fd)
+{
+	g_autoptr(GPtrArray) functions = used_code_list(&recording->used_code);
+	struct decoding decoding = { recording, folder, .functions = functions };
+
+	if (!functions->len || recording->has_failed)
+		return;
+	if (!folder)
+		decoding.why_stopped = "acu could not make a folder in $TMPDIR, /tmp or /dev/shm";
+	source_files_init(&decoding.files, recording, imports_sources);
+	run_within_limit(&decoding, signal_fd);
+	source_files_finish(&decoding.files);
+}

@@ -1,0 +1,124 @@
+#include "client/run/recording.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/base/notice.h"
+#include "client/report/writer.h"
+#include "config.h"
+#include "proto/message.h"
+
+static bool give_up(struct recording *recording, const char *cause)
+{
+	notice(NOTICE_ERROR,
+	       "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
+	       recording->file.path ? recording->file.path : "in the temporary folder", cause);
+	recording->has_failed = true;
+	return false;
+}
+
+static bool store(struct recording *recording, const Acu__Record *record)
+{
+	g_autoptr(GError) error = NULL;
+
+	return !recording->has_failed && (report_write_record(recording->file.fd, record, &error) ||
+					  give_up(recording, error->message));
+}
+
+bool recording_add(struct recording *recording, const Acu__Record *record)
+{
+	if (!store(recording,
+		   recording->standing ? standing_add_to(recording->standing, record) : record))
+		return false;
+	used_code_note(&recording->used_code, record);
+	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
+	if (record->kind_case == ACU__RECORD__KIND_TRACE)
+		census_add(&recording->census, record->trace);
+	if (record->kind_case == ACU__RECORD__KIND_NOTE)
+		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
+		       record->note->text);
+	return true;
+}
+
+bool recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
+		     const struct selection *selection)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GError) error = NULL;
+	Acu__Session session = ACU__SESSION__INIT;
+	int number = output_file_empty(&recording->file);
+
+	if (number)
+		return give_up(recording, g_strerror(number));
+	if (!report_write_header(recording->file.fd, &error))
+		return give_up(recording, error->message);
+	for (char **word = command; *word; word++)
+		g_ptr_array_add(words, g_utf8_make_valid(*word, -1));
+	session.tool_version = ACU_VERSION;
+	session.n_command = words->len;
+	session.command = (char **)words->pdata;
+	session.host = (char *)g_get_host_name();
+	session.started_unix_us = g_get_real_time();
+	session.settings = settings;
+	if (selection) {
+		session.n_sections = selection->sections->len;
+		session.sections = (Acu__Section **)selection->sections->pdata;
+		session.rules = selection->rules;
+		session.n_metrics = selection->named.names->len;
+		session.metrics = (char **)selection->named.names->pdata;
+	}
+	return recording_add(recording,
+			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
+}
+
+static bool store_partial_note(struct recording *recording, const char *text)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = (char *)text;
+	note.partial = true;
+	return store(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+}
+
+bool recording_note_partial(struct recording *recording, const char *text)
+{
+	if (!store_partial_note(recording, text))
+		return false;
+	notice(NOTICE_WARNING, "%s", text);
+	return true;
+}
+
+bool recording_abort(struct recording *recording, const char *text)
+{
+	notice(NOTICE_ERROR, "%s", text);
+	recording->is_aborted = true;
+	return store_partial_note(recording, text);
+}
+
+static void add_standing_notes(struct recording *recording)
+{
+	g_autoptr(GPtrArray) notes = standing_notes(recording->standing);
+
+	for (guint i = 0; i < notes->len; i++)
+		recording_add(recording,
+			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, notes->pdata[i]));
+}
+
+bool recording_end(struct recording *recording, int wait_status)
+{
+	Acu__End end = ACU__END__INIT;
+
+	if (recording->standing)
+		add_standing_notes(recording);
+	end.repetitions = recording->repetitions;
+	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+	if (!recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end)))
+		return false;
+
+	/* A network file system may say only now that the disk is full. */
+	if (recording->file.path && fdatasync(recording->file.fd) && errno != EINVAL)
+		return give_up(recording, g_strerror(errno));
+	return true;
+}

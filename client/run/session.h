@@ -1,0 +1,27 @@
+/* Runs a program under a session, from the first check to the printed page. */
+#pragma once
+
+#include "client/cli/streams.h"
+#include "client/run/top_metrics.h"
+#include "client/sections/selection.h"
+
+/* One of several sessions that share their files. */
+struct profile_plan {
+	const struct options *options;
+	Acu__Settings *settings;
+	/* These two are NULL for a trace. */
+	const struct section_library *library;
+	const struct selection *selection;
+	struct streams *streams;
+	/* The first session claims it and the streams, each empties it, and the caller closes it.
+	 */
+	struct output_file *report;
+	/* As in struct outcome and struct recording. */
+	bool is_preliminary;
+	struct standing *standing;
+};
+
+/* Returns acu's exit status, or a signal's number negated if the target died of it. */
+int profile_run(const struct options *options, const struct section_library *library,
+		const struct selection *selection, struct streams *streams, GError **error);
+int profile_run_plan(const struct profile_plan *plan, GError **error);

@@ -1,0 +1,145 @@
+#include "client/run/settings.h"
+
+#include "client/base/name_list.h"
+#include "client/base/notice.h"
+#include "client/cli/filter_options.h"
+#include "client/cli/trace_kinds.h"
+#include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/replay_mode.h"
+#include "proto/support/failure.h"
+
+#define SAMPLING_VARIABLE "ASIGHT_FEATURE_PC_SAMPLING"
+#define NO_DEFAULT_COLLECTIVES "none"
+
+static GPtrArray *list_collectives(const GPtrArray *lists)
+{
+	static const char *const defaults[] = { "ncclDevKernel", "ncclKernel", "ncclSymDevKernel",
+						"pcclDevKernel", "pcclKernel", "nvshmem" };
+	g_autofree char *joined = name_list_join(lists, ",");
+	GPtrArray *names = name_list_split(joined);
+	guint index;
+
+	if (g_ptr_array_find_with_equal_func(names, NO_DEFAULT_COLLECTIVES, g_str_equal, &index))
+		g_ptr_array_remove_index(names, index);
+	else
+		for (size_t i = 0; i < COUNT_OF(defaults); i++)
+			name_list_add(names, defaults[i]);
+	return names;
+}
+
+static bool check_mode(const struct options *options, const Acu__Filter *filter, GError **error)
+{
+	if (options->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__NODE &&
+	    options->replay_mode != ACU__SETTINGS__REPLAY_MODE__KERNEL)
+		return fail(error, "--graph-profiling node needs --replay-mode kernel.");
+	if (replay_mode_reruns(options->replay_mode) && filter->time_budget_ms)
+		return fail(error,
+			    "--time-budget cannot be used with application replay, as each run "
+			    "would stop at another launch. Use --launch-count.");
+	if (!replay_mode_measures_ranges(options->replay_mode))
+		return true;
+	if (filter->n_excludes && !filter->n_includes)
+		return fail(error, "Option hgtx-exclude is not supported during range replay.");
+	return filter->n_devices <= 1 ||
+	       fail(error, "--devices may name only one device during range replay.");
+}
+
+static void warn_if_given(bool is_given, const char *option)
+{
+	if (is_given)
+		notice(NOTICE_WARNING,
+		       "Option %s is not supported during range replay, and is ignored.", option);
+}
+
+/* `filter` is a shallow copy, so nothing is freed. */
+static void drop_kernel_filters(Acu__Filter *filter)
+{
+	warn_if_given(filter->n_excludes, "hgtx-exclude");
+	warn_if_given(*filter->kernel_name, "kernel-name");
+	warn_if_given(filter->kernel_id, "kernel-id");
+	warn_if_given(filter->samples_per_kernel, "samples-per-kernel");
+	filter->n_excludes = 0;
+	filter->kernel_name = "";
+	filter->kernel_id = NULL;
+	filter->samples_per_kernel = 0;
+}
+
+static bool is_switched_off(const char *variable)
+{
+	return !g_strcmp0(g_getenv(variable), "0");
+}
+
+static void choose_source_counters(Acu__Settings *settings, const struct options *options)
+{
+	bool are_wanted =
+		!options->metrics->len || options->sections->len || options->page == PAGE_SOURCE;
+
+	settings->count_instructions =
+		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
+	settings->sample_warps =
+		(are_wanted || options->sampling_interval != SAMPLING_INTERVAL_UNSET) &&
+		!is_switched_off(SAMPLING_VARIABLE);
+	if (options->sampling_interval != SAMPLING_INTERVAL_UNSET && !settings->sample_warps)
+		notice(NOTICE_WARNING,
+		       "Option --warp-sampling-interval has no effect, as " SAMPLING_VARIABLE
+		       " is 0.");
+	if (options->sampling_interval < SAMPLING_INTERVAL_AUTO)
+		settings->sampling_interval_cycles =
+			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);
+}
+
+static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter,
+				    uint32_t trace_kinds)
+{
+	g_autoptr(GPtrArray) collectives = list_collectives(options->collectives);
+	Acu__Settings settings = ACU__SETTINGS__INIT;
+
+	if (replay_mode_measures_ranges(options->replay_mode))
+		drop_kernel_filters(&filter);
+	/* A trace holds every launch. */
+	if (trace_kinds)
+		acu__filter__init(&filter);
+	settings.filter = &filter;
+	settings.ignore_profiler_calls = options->ignore_profiler_calls;
+	settings.wait_for_profiler_start =
+		!options->profile_from_start && !options->ignore_profiler_calls;
+	settings.track_ranges = options->track_ranges || filter.n_includes || filter.n_excludes;
+	settings.replay_window = options->replay_window;
+	settings.replay_memory = options->replay_memory;
+	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)
+		settings.replay_host_bytes =
+			options->replay_host_mib ? (int64_t)options->replay_host_mib << 20 : -1;
+	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
+	settings.lock_clocks = options->clock_control == CLOCK_CONTROL_BASE;
+	settings.application_only = options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY;
+	settings.counter_access = options->counter_access;
+	settings.replay_mode = options->replay_mode;
+	settings.graph_profiling = options->graph_profiling;
+	settings.match = options->match;
+	settings.is_match_relaxed = options->match_mode == MATCH_MODE_RELAXED;
+	settings.watchdog_seconds = options->watchdog_seconds;
+	settings.trace_kinds = trace_kinds;
+	settings.track_ranges |= trace_kinds >> ACU__TRACE_KIND__TRACE_RANGE & 1;
+	if (trace_kinds)
+		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
+	else
+		choose_source_counters(&settings, options);
+	settings.n_collectives = collectives->len;
+	settings.collectives = (char **)collectives->pdata;
+	return message_copy(&settings.base);
+}
+
+Acu__Settings *settings_from_options(const struct options *options, GError **error)
+{
+	Acu__Filter *filter = filter_from_options(options, error);
+	uint32_t trace_kinds;
+	Acu__Settings *settings =
+		filter && check_mode(options, filter, error) &&
+				trace_kinds_from_options(options, &trace_kinds, error)
+			? settings_with(options, *filter, trace_kinds)
+			: NULL;
+
+	message_free(filter);
+	return settings;
+}

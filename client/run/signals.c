@@ -1,0 +1,56 @@
+#include "client/run/signals.h"
+
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "proto/support/macros.h"
+
+static sigset_t original_mask;
+static struct sigaction original_child_action;
+
+int signals_capture(void)
+{
+	/* With the last two blocked, a closed pipe or a size limit is an error that we can report.
+	 */
+	static const int captured[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+					SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(captured); i++)
+		sigaddset(&set, captured[i]);
+	sigprocmask(SIG_BLOCK, &set, &original_mask);
+
+	/* Were it ignored, the target's exit status would be thrown away. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &original_child_action);
+	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void signals_restore(void)
+{
+	sigaction(SIGCHLD, &original_child_action, NULL);
+	sigprocmask(SIG_SETMASK, &original_mask, NULL);
+}
+
+void signals_release(int fd)
+{
+	struct signalfd_siginfo dropped;
+
+	while (read(fd, &dropped, sizeof(dropped)) > 0)
+		continue;
+	close(fd);
+	signals_restore();
+}
+
+void signals_die_of(int signal_number)
+{
+	sigset_t set;
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	signal(signal_number, SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, signal_number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	raise(signal_number);
+}

@@ -1,0 +1,28 @@
+/* Waits for the target and its descendants, and passes signals on to them. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "client/run/target.h"
+
+struct supervisor {
+	struct target *target;
+	/* An embedded acud is our child too, in a process session of its own. */
+	pid_t daemon;
+	/* If not, only for the target itself. */
+	bool waits_for_all;
+
+	bool is_killing;
+	/* The last signal that asked the program to end, or 0. */
+	int interruption;
+	bool is_done;
+};
+
+/* Runs the loop until the target has ended. Takes signals_capture()'s result. */
+void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd);
+
+/* Between two runs: takes the signals that have come, and forgets the run unless one ends acu. */
+bool supervisor_restart(struct supervisor *supervisor, int signal_fd);
+
+/* Kills the whole tree, and whatever it manages to start meanwhile. */
+void supervisor_kill(struct supervisor *supervisor);

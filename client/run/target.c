@@ -1,0 +1,133 @@
+#include "client/run/target.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/base/exit_status.h"
+#include "client/run/environment.h"
+#include "client/run/signals.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+
+static int cannot_run(const char *name, int number, GError **error)
+{
+	failure_set(error, "Cannot run %s: %s.", name, g_strerror(number));
+	return number == ENOENT ? EXIT_TARGET_NOT_FOUND : EXIT_TARGET_NOT_EXECUTABLE;
+}
+
+int target_find(struct target *target, const char *name, GError **error)
+{
+	*target = (struct target){ .control = -1 };
+	if (strchr(name, '/')) {
+		target->program = g_strdup(name);
+		if (g_file_test(name, G_FILE_TEST_IS_DIR))
+			return cannot_run(name, EISDIR, error);
+		return access(name, X_OK) ? cannot_run(name, errno, error) : 0;
+	}
+	target->program = g_find_program_in_path(name);
+	if (target->program)
+		return 0;
+	if (g_file_test(name, G_FILE_TEST_IS_REGULAR))
+		failure_set(error, "Cannot run %s: it is not on PATH. Did you mean ./%s?", name,
+			    name);
+	else
+		failure_set(error, "Cannot run %s: it is not on PATH.", name);
+	return EXIT_TARGET_NOT_FOUND;
+}
+
+static int exec_failed(const char *program, int number, GError **error)
+{
+	if (number != ENOENT)
+		return cannot_run(program, number, error);
+	failure_set(error, "Cannot run %s: the interpreter that it names is missing.", program);
+	return EXIT_TARGET_NOT_FOUND;
+}
+
+int target_become(char **command, char **environment, GError **error)
+{
+	struct target target;
+	int status = target_find(&target, command[0], error);
+
+	if (!status) {
+		execvpe(target.program, command, environment);
+		status = exec_failed(target.program, errno, error);
+	}
+	target_finish(&target);
+	return status;
+}
+
+static _Noreturn void run_child(const char *program, char **command, char **environment,
+				int control)
+{
+	char go;
+
+	if (read(control, &go, 1) == 1) {
+		signals_restore();
+		execvpe(program, command, environment);
+
+		int number = errno;
+		send(control, &number, sizeof(number), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_TARGET_NOT_EXECUTABLE);
+}
+
+bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
+		 bool is_profiled_alone, GError **error)
+{
+	int pair[2];
+
+	if (!target->environment) {
+		target->environment = g_get_environ();
+		for (size_t i = 0; i < grant->n_environment; i++)
+			target->environment =
+				environment_export(target->environment, grant->environment[i]);
+	}
+	target->has_ended = false;
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		return !cannot_run(command[0], errno, error);
+
+	target->pid = fork();
+	if (!target->pid) {
+		char **environment = target->environment;
+
+		close(pair[0]);
+		environment = is_profiled_alone
+				      ? g_environ_setenv(environment, ONLY_PID_VARIABLE,
+							 g_strdup_printf("%d", getpid()), true)
+				      : g_environ_unsetenv(environment, ONLY_PID_VARIABLE);
+		run_child(target->program, command, environment, pair[1]);
+	}
+	int number = errno;
+	close(pair[1]);
+	target->control = pair[0];
+	return target->pid > 0 || !cannot_run(command[0], number, error);
+}
+
+int target_release(struct target *target, GError **error)
+{
+	int number = 0;
+
+	if (send(target->control, "", 1, MSG_NOSIGNAL) == 1 &&
+	    recv(target->control, &number, sizeof(number), MSG_WAITALL) <= 0) {
+		close(target->control);
+		target->control = -1;
+		return 0;
+	}
+	return exec_failed(target->program, number ? number : errno, error);
+}
+
+void target_finish(struct target *target)
+{
+	if (target->control >= 0) {
+		close(target->control);
+		if (target->pid > 0)
+			waitpid(target->pid, NULL, 0);
+	}
+	target->control = -1;
+	g_clear_pointer(&target->program, g_free);
+	g_clear_pointer(&target->environment, g_strfreev);
+}

@@ -1,0 +1,237 @@
+#include "client/run/top_metrics.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/analysis/profile/rows.h"
+#include "client/output/trace/trace_page.h"
+#include "proto/message.h"
+
+#define NAME_BYTES_SHOWN 200
+
+enum figure {
+	FIGURE_RANK,
+	FIGURE_SHARE,
+	FIGURE_TOTAL,
+	FIGURE_LAUNCHES,
+	FIGURE_SHAPE_SHARE,
+	FIGURE_MEDIAN,
+	FIGURE_MINIMUM,
+	FIGURE_MAXIMUM,
+	FIGURE_COUNT
+};
+
+static const struct {
+	char *name;
+	char *unit;
+	char *label;
+	char *description;
+} figures[FIGURE_COUNT] = {
+	[FIGURE_RANK] = { "trace__rank", "", "Rank", "The kernel's place by total time" },
+	[FIGURE_SHARE] = { "trace__time_share.pct", "%", "Share Of Kernel Time",
+			   "Its part of the time of all kernels" },
+	[FIGURE_TOTAL] = { "trace__time_duration.sum", "nsecond", "Total Time",
+			   "The device time of all the kernel's launches" },
+	[FIGURE_LAUNCHES] = { TRACED_LAUNCHES_METRIC, "", "Launches",
+			      "Of the kernel, in any shape" },
+	[FIGURE_SHAPE_SHARE] = { "trace__shape_time_share.pct", "%", "Time In This Shape",
+				 "This launch shape's part of the kernel's time" },
+	[FIGURE_MEDIAN] = { "trace__shape_duration_median", "nsecond", "Undisturbed Duration",
+			    "The median launch of this shape, without counters or replay" },
+	[FIGURE_MINIMUM] = { "trace__shape_duration.min", "nsecond", "Shortest Duration",
+			     "The shortest launch of this shape" },
+	[FIGURE_MAXIMUM] = { "trace__shape_duration.max", "nsecond", "Longest Duration",
+			     "The longest launch of this shape" },
+};
+
+struct standing {
+	const struct kernel_ranking *ranking;
+	/* Of struct ranked_kernel by function id, and a set of those that have been profiled. */
+	GHashTable *by_function;
+	GHashTable *profiled;
+	/* What the last copy is made of. */
+	GPtrArray *parts;
+};
+
+struct standing *standing_create(const struct kernel_ranking *ranking)
+{
+	struct standing *standing = g_new(struct standing, 1);
+
+	*standing = (struct standing){ ranking, g_hash_table_new(NULL, NULL),
+				       g_hash_table_new(NULL, NULL),
+				       g_ptr_array_new_with_free_func(g_free) };
+	return standing;
+}
+
+void standing_destroy(struct standing *standing)
+{
+	g_hash_table_unref(standing->by_function);
+	g_hash_table_unref(standing->profiled);
+	g_ptr_array_unref(standing->parts);
+	g_free(standing);
+}
+
+Acu__Section *standing_section(void)
+{
+	Acu__Section section = ACU__SECTION__INIT;
+	Acu__RowList header = ACU__ROW_LIST__INIT;
+	Acu__Row rows[FIGURE_COUNT], *list[FIGURE_COUNT];
+
+	for (size_t i = 0; i < FIGURE_COUNT; i++) {
+		acu__row__init(list[i] = &rows[i]);
+		rows[i].label = figures[i].label;
+		rows[i].name = figures[i].name;
+	}
+	header.n_metrics = FIGURE_COUNT;
+	header.metrics = list;
+	section.identifier = "TraceShare";
+	section.display_name = "Share Of The Trace";
+	section.description = "What the kernel took in the traced run, without counters or replay.";
+	section.header = &header;
+	return message_copy(&section.base);
+}
+
+static void *copy_part(struct standing *standing, const void *bytes, size_t size)
+{
+	void *copy = g_memdup2(bytes, size);
+
+	g_ptr_array_add(standing->parts, copy);
+	return copy;
+}
+
+/* A copy of a list, behind room for the figures. Available columns must come first. */
+static void *make_room(struct standing *standing, const void *list, size_t *count, size_t item_size)
+{
+	char *longer = g_malloc_n(FIGURE_COUNT + *count, item_size);
+
+	if (*count)
+		memcpy(longer + FIGURE_COUNT * item_size, list, *count * item_size);
+	*count += FIGURE_COUNT;
+	g_ptr_array_add(standing->parts, longer);
+	return longer;
+}
+
+static Acu__Device *extend_device(struct standing *standing, const Acu__Device *given)
+{
+	Acu__Device *device = copy_part(standing, given, sizeof(*given));
+
+	device->columns = make_room(standing, given->columns, &device->n_columns, sizeof(void *));
+	for (size_t i = 0; i < FIGURE_COUNT; i++) {
+		Acu__Column column = ACU__COLUMN__INIT;
+
+		column.name = figures[i].name;
+		column.unit = figures[i].unit;
+		column.description = figures[i].description;
+		device->columns[i] = copy_part(standing, &column, sizeof(column));
+	}
+	return device;
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : NAN;
+}
+
+static void fill_in(const struct kernel_ranking *ranking, const struct ranked_kernel *ranked,
+		    double values[FIGURE_COUNT])
+{
+	values[FIGURE_RANK] = (double)(ranked - (struct ranked_kernel *)ranking->kernels->data + 1);
+	values[FIGURE_SHARE] = percent(ranked->all.total_ns, ranking->total_ns);
+	values[FIGURE_TOTAL] = (double)ranked->all.total_ns;
+	values[FIGURE_LAUNCHES] = (double)ranked->all.count;
+	values[FIGURE_SHAPE_SHARE] = percent(ranked->of_shape.total_ns, ranked->all.total_ns);
+	values[FIGURE_MEDIAN] = (double)ranked->median_ns;
+	values[FIGURE_MINIMUM] = (double)ranked->of_shape.minimum_ns;
+	values[FIGURE_MAXIMUM] = (double)ranked->of_shape.maximum_ns;
+}
+
+static Acu__Absence *shift_absence(struct standing *standing, const Acu__Absence *given)
+{
+	Acu__Absence *absence = copy_part(standing, given, sizeof(*given));
+
+	absence->columns = copy_part(standing, given->columns, given->n_columns * sizeof(uint32_t));
+	for (size_t i = 0; i < absence->n_columns; i++)
+		absence->columns[i] += FIGURE_COUNT;
+	return absence;
+}
+
+static Acu__Kernel *extend_kernel(struct standing *standing, const Acu__Kernel *given)
+{
+	Acu__Kernel *kernel = copy_part(standing, given, sizeof(*given));
+	struct ranked_kernel *ranked =
+		g_hash_table_lookup(standing->by_function, GUINT_TO_POINTER(given->function));
+
+	kernel->values = make_room(standing, given->values, &kernel->n_values, sizeof(double));
+	for (size_t i = 0; i < FIGURE_COUNT; i++)
+		kernel->values[i] = NAN;
+	if (ranked) {
+		fill_in(standing->ranking, ranked, kernel->values);
+		g_hash_table_add(standing->profiled, ranked);
+	}
+	kernel->absences = copy_part(standing, given->absences, given->n_absences * sizeof(void *));
+	for (size_t i = 0; i < kernel->n_absences; i++)
+		kernel->absences[i] = shift_absence(standing, given->absences[i]);
+	return kernel;
+}
+
+const Acu__Record *standing_add_to(struct standing *standing, const Acu__Record *record)
+{
+	g_ptr_array_set_size(standing->parts, 0);
+
+	Acu__Record *copy = copy_part(standing, record, sizeof(*record));
+	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
+		g_hash_table_insert(
+			standing->by_function, GUINT_TO_POINTER(record->function->id),
+			kernel_ranking_find(standing->ranking, record->function->mangled));
+	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
+		copy->device = extend_device(standing, record->device);
+	else if (record->kind_case == ACU__RECORD__KIND_KERNEL)
+		copy->kernel = extend_kernel(standing, record->kernel);
+	return copy;
+}
+
+/* Takes `text` over. */
+static void add_note(GPtrArray *notes, bool is_routine, char *text)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = g_utf8_make_valid(text, -1);
+	note.is_routine = is_routine;
+	g_ptr_array_add(notes, message_copy(&note.base));
+	g_free(note.text);
+	g_free(text);
+}
+
+GPtrArray *standing_notes(const struct standing *standing)
+{
+	const struct kernel_ranking *ranking = standing->ranking;
+	GPtrArray *notes = g_ptr_array_new_with_free_func(message_free);
+	char share[FORMATTED_BYTES], total[FORMATTED_BYTES];
+
+	for (guint i = 0; i < ranking->kernels->len; i++) {
+		const struct ranked_kernel *kernel =
+			&g_array_index(ranking->kernels, struct ranked_kernel, i);
+
+		add_note(notes, true,
+			 g_strdup_printf(
+				 "Top %u: %s of kernel time, %s in %" PRIu64 " launch%s: %.*s",
+				 i + 1,
+				 format_share(percent(kernel->all.total_ns, ranking->total_ns),
+					      share),
+				 format_time((double)kernel->all.total_ns, total),
+				 kernel->all.count, kernel->all.count == 1 ? "" : "es",
+				 NAME_BYTES_SHOWN, kernel->demangled));
+		if (!g_hash_table_contains(standing->profiled, kernel))
+			add_note(notes, false,
+				 g_strdup_printf(
+					 "Top %u was not profiled: the second run did not make the "
+					 "launches picked from the first, or they could not be "
+					 "measured.",
+					 i + 1));
+	}
+	if (ranking->is_incomplete)
+		add_note(notes, false,
+			 g_strdup("The trace lacked some launches, which the shares and totals "
+				  "leave out."));
+	return notes;
+}
