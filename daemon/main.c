@@ -6,13 +6,13 @@
 #include <sys/resource.h>
 
 #include "config.h"
-#include "daemon/clocks/keeper.h"
-#include "daemon/decoder/decoder.h"
-#include "daemon/doctor/examiner.h"
 #include "daemon/exporter/exporter.h"
 #include "daemon/option_table.h"
-#include "daemon/sampler/sampler.h"
-#include "daemon/worker/worker.h"
+#include "daemon/root/clocks/keeper.h"
+#include "daemon/root/sampler/sampler.h"
+#include "daemon/user/helpers/decoder.h"
+#include "daemon/user/helpers/doctor.h"
+#include "daemon/user/worker/worker.h"
 #include "proto/protocol.h"
 
 /* getopt returns a letter, or this plus the row of a long option. */

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "daemon/monitor/monitor.h"
+#include "daemon/root/supervisor/supervisor.h"
 #include "proto/manual/option.h"
 
 /* Strings point into argv. */

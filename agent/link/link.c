@@ -17,7 +17,7 @@
 #include "agent/link/handshake.h"
 #include "agent/link/service.h"
 #include "agent/link/transport.h"
-#include "proto/handout.h"
+#include "proto/fd_passing.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/session_memory.h"
@@ -270,12 +270,13 @@ static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
 	if (!connecting.path) {
 		if (atomic_exchange(&state, LINK_DOWN) == LINK_UNTRIED)
 			stderr_log_warn("Dispatches are not counted: " SOCKET_VARIABLE
-				   " asks for no service.");
+					" asks for no service.");
 		return NULL;
 	}
 	/* The sender of another runtime's events may be waiting for a stalled acud. */
 	if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &until)) {
-		stderr_log_warn("Dispatches through %s are not counted: acud does not answer.", runtime);
+		stderr_log_warn("Dispatches through %s are not counted: acud does not answer.",
+				runtime);
 		return NULL;
 	}
 	connect_locked(connect_to_service_job, &connecting);
@@ -286,7 +287,8 @@ static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
 	if (*connecting.complaint)
 		stderr_log_warn("Dispatches are not counted: %s", connecting.complaint);
 	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
-		stderr_log_warn("Dispatches through %s are not counted: %s.", runtime, reply->refusal);
+		stderr_log_warn("Dispatches through %s are not counted: %s.", runtime,
+				reply->refusal);
 	return reply;
 }
 

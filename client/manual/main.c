@@ -1,6 +1,6 @@
 /* Makes acu's manual page and completion during the build. */
 #include "client/cli/option_table.h"
-#include "proto/manual/stencil.h"
+#include "proto/manual/template.h"
 
 int main(int argc, char **argv)
 {

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "daemon/backends/meter.h"
 #include "daemon/exporter/exposition.h"
-#include "daemon/telemetry/meter.h"
 #include "proto/support/clock.h"
 
 #define MS_PER_SECOND 1000

@@ -4,8 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/child.h"
-#include "daemon/credentials.h"
+#include "daemon/base/child.h"
+#include "daemon/base/credentials.h"
 #include "daemon/exporter/device_metrics.h"
 #include "daemon/exporter/server.h"
 #include "daemon/exporter/service_metrics.h"

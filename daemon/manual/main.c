@@ -1,9 +1,9 @@
 /* Makes acud's manual pages and completion during the build. */
-#include "daemon/monitor/configuration.h"
-#include "daemon/monitor/setting_table.h"
 #include "daemon/option_table.h"
+#include "daemon/root/config/config.h"
+#include "daemon/root/config/setting_table.h"
 #include "proto/manual/roff.h"
-#include "proto/manual/stencil.h"
+#include "proto/manual/template.h"
 
 static const char *const value_forms[] = {
 	[SETTING_AUDIENCE] = "\\fIWHO\\fR",

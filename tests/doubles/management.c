@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/backends/cuda/management_api.h"
+#include "daemon/backends/nvml/management_api.h"
 #include "proto/support/clock.h"
 #include "tests/doubles/driver.h"
 #include "tests/doubles/presence.h"

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/backends/cuda/line_table.h"
+#include "daemon/backends/cubin/line_table.h"
 #include "tests/fuzz/target.h"
 
 static void check_sequence(const struct line_sequence *sequence, void *unused)

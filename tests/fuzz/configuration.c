@@ -1,5 +1,5 @@
 /* Any text is refused with its line, or means the same once it has been printed and read again. */
-#include "daemon/monitor/configuration.h"
+#include "daemon/root/config/config.h"
 
 #include <grp.h>
 #include <pwd.h>

@@ -3,7 +3,7 @@ targets = {
   'configuration': daemon,
   'expressions': client,
   'frames': proto,
-  'monitor': daemon,
+  'supervisor': daemon,
   'report': client,
   'sampler': daemon,
   'rules': client,

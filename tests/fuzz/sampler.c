@@ -1,6 +1,6 @@
 /* Whatever it is asked, the sampler keeps its device's order of steps and no earlier pass's values.
  */
-#include "daemon/sampler/sampler.h"
+#include "daemon/root/sampler/sampler.h"
 
 #include <sys/socket.h>
 

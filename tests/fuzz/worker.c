@@ -1,5 +1,5 @@
 /* A worker survives whatever its client, its agent and its monitor say, in any order. */
-#include "daemon/worker/worker.h"
+#include "daemon/user/worker/worker.h"
 
 #include <endian.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "agent.pb-c.h"
-#include "daemon/session_folder.h"
+#include "daemon/base/session_folder.h"
 #include "proto/frame.h"
 #include "proto/message.h"
 #include "proto/protocol.h"

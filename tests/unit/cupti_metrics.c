@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "client/sections/selection.h"
-#include "daemon/passes/merge.h"
+#include "daemon/user/passes/merge.h"
 #include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/worker/demangle.h"
+#include "daemon/base/demangle.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "daemon/metrics/launch_metrics.h"
+#include "daemon/user/metrics/launch_metrics.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

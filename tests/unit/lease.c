@@ -1,11 +1,11 @@
-#include "daemon/monitor/lease.h"
+#include "daemon/root/counters/lease.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <glib.h>
 #include <unistd.h>
 
-#include "daemon/monitor/node_lock.h"
+#include "daemon/base/node_lock.h"
 
 #define QUEUED ACU__LEASE_EVENT__STATE__QUEUED
 #define GRANTED ACU__LEASE_EVENT__STATE__GRANTED

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "daemon/exporter/exposition.h"
-#include "daemon/monitoring/dispatch_table.h"
-#include "daemon/monitoring/totals.h"
+#include "daemon/root/totals/dispatch_table.h"
+#include "daemon/root/totals/totals.h"
 
 static bool add(struct dispatch_table *table, uid_t user, const char *name, uint64_t count)
 {

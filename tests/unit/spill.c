@@ -1,4 +1,4 @@
-#include "daemon/passes/spill.h"
+#include "daemon/user/passes/spill.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
-#include "daemon/backends/cuda/cupti_counters.h"
+#include "daemon/backends/cupti/cupti_counters.h"
 #include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"

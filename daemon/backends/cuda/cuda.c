@@ -3,12 +3,12 @@
 #include <link.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/backends/cubin/cuda_code.h"
 #include "daemon/backends/cuda/cuda_checks.h"
-#include "daemon/backends/cuda/cuda_code.h"
-#include "daemon/backends/cuda/cupti_chips.h"
-#include "daemon/backends/cuda/cupti_counters.h"
-#include "daemon/backends/cuda/cupti_sampling.h"
-#include "daemon/backends/cuda/management.h"
+#include "daemon/backends/cupti/cupti_chips.h"
+#include "daemon/backends/cupti/cupti_counters.h"
+#include "daemon/backends/cupti/cupti_sampling.h"
+#include "daemon/backends/nvml/management.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 #include "proto/support/library.h"

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "daemon/backends/cuda/counter_trial.h"
-#include "daemon/doctor/examination.h"
-#include "daemon/monitor/node_lock.h"
-#include "daemon/watch/process.h"
+#include "daemon/backends/findings.h"
+#include "daemon/base/node_lock.h"
+#include "daemon/base/process.h"
 #include "proto/support/clock.h"
 #include "proto/support/gpu_uuid.h"
 #include "proto/support/library.h"

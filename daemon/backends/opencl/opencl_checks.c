@@ -5,8 +5,8 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "daemon/backends/findings.h"
 #include "daemon/backends/opencl/thread_counts.h"
-#include "daemon/doctor/examination.h"
 #include "proto/support/library.h"
 
 #define LOADER_LIBRARY "libOpenCL.so.1"

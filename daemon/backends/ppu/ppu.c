@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/backends/cuda/cupti_counters.h"
-#include "daemon/backends/cuda/management.h"
-#include "daemon/doctor/examination.h"
+#include "daemon/backends/cupti/cupti_counters.h"
+#include "daemon/backends/findings.h"
+#include "daemon/backends/nvml/management.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 #include "proto/support/library.h"

@@ -1,6 +1,0 @@
-/* The source lines and the assembly of functions in a GPU binary. */
-#pragma once
-
-#include "daemon/decoder/decoder.h"
-
-void cuda_code_decode(struct decoder *decoder, const Acu__DecodeRequest *request);

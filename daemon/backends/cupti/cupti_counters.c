@@ -1,0 +1,297 @@
+#include "daemon/backends/cupti/cupti_counters.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "daemon/backends/cupti/combiner.h"
+#include "daemon/backends/cupti/cupti_host.h"
+
+/* The guard. It goes first, so that it lands in the first pass. */
+#define HOST_ACCESS_COUNTER "lts__t_sectors_srcunit_tex_aperture_sysmem.sum"
+/* One that every chip has. */
+#define CONTEXT_COUNTER "sm__cycles_elapsed.sum"
+
+struct cupti_counters {
+	struct counter_source source;
+	struct cupti_host host;
+	const char *library_path;
+	/* Opened on first use. Then either is set. */
+	struct combiner *combiner;
+	GError *why_no_combiner;
+	/* The hardware units, such as "nvlrx", whose counters are withdrawn. */
+	GPtrArray *withdrawn_units;
+	GStringChunk *strings;
+	bool has_guard;
+	/* The guard, then `names` in the order in which they are scheduled. */
+	const char **guarded_names;
+	const char **names;
+	bool *is_throughput;
+	size_t count;
+};
+
+static const char *portable_unit_word(const char *word)
+{
+	static const char *const renamed[][2] = {
+		{ "nanosecond", "nsecond" }, { "percent", "%" },      { "instruction", "inst" },
+		{ "_cycle", "cycle" },       { "_sector", "sector" }, { "_cyclewarp", "warp" },
+		{ "math_op", "op" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(renamed); i++)
+		if (g_str_has_suffix(word, renamed[i][0]))
+			return renamed[i][1];
+	return word;
+}
+
+static const char *portable_unit(struct cupti_counters *counters, const char *unit)
+{
+	g_auto(GStrv) words = g_strsplit(unit ? unit : "", "/", -1);
+	g_autoptr(GString) joined = g_string_new(NULL);
+
+	for (char **word = words; *word; word++)
+		g_string_append_printf(joined, "%s%s", word == words ? "" : "/",
+				       portable_unit_word(*word));
+	return g_string_chunk_insert_const(counters->strings, g_strdelimit(joined->str, " ", '_'));
+}
+
+static void list_suffixes(struct counter_source *source, const char *stem, GPtrArray *suffixes)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	guint first = suffixes->len;
+
+	cupti_host_list_suffixes(&counters->host, stem, suffixes);
+	for (guint i = first; i < suffixes->len; i++)
+		suffixes->pdata[i] =
+			g_string_chunk_insert_const(counters->strings, suffixes->pdata[i]);
+}
+
+static const char *unit_of(struct cupti_counters *counters, const char *name)
+{
+	g_autofree char *unit = g_strndup(name, strcspn(name, "_"));
+
+	return g_string_chunk_insert_const(counters->strings, unit);
+}
+
+static bool describe(struct counter_source *source, const char *name,
+		     struct counter_description *description)
+{
+	static const char *const types[] = { [CUPTI_METRIC_TYPE_COUNTER] = "Counter",
+					     [CUPTI_METRIC_TYPE_RATIO] = "Ratio",
+					     [CUPTI_METRIC_TYPE_THROUGHPUT] = "Throughput" };
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+
+	if (!cupti_host_lists(&counters->host, name) ||
+	    !cupti_host_look_up(&counters->host, name, &properties))
+		return false;
+	if (g_ptr_array_find(counters->withdrawn_units, unit_of(counters, name), NULL)) {
+		description->why_withdrawn =
+			"CUPTI cannot collect it together with the others; ask for it by itself";
+		return false;
+	}
+	description->type = types[properties.metricType];
+	/* A peak is a property of the chip, and is there without counting. */
+	description->needs_patched_code =
+		strstr(name, "_sass_") && !strstr(name, ".peak_sustained");
+	/* For a ratio, CUPTI gives the unit of just one of its two counters. */
+	description->unit = g_str_has_suffix(name, ".ratio")
+				    ? ""
+				    : portable_unit(counters, properties.pDimUnit);
+	description->description = g_string_chunk_insert_const(
+		counters->strings, properties.pDescription ? properties.pDescription : "");
+	return true;
+}
+
+static void list_stems(struct counter_source *source, GPtrArray *stems)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+	cupti_host_list_stems(&counters->host, all);
+	/* Names with a dot are sampling groups' copies of other counters. */
+	for (guint i = 0; i < all->len; i++)
+		if (!strchr(all->pdata[i], '.'))
+			g_ptr_array_add(stems, g_string_chunk_insert_const(counters->strings,
+									   all->pdata[i]));
+}
+
+/*
+ * CUPTI fills passes in the order of the names, and a launch takes another time in each pass. These
+ * ratios are often near their limit, so they go early, while one pass has room for all their parts.
+ */
+static bool goes_early(const char *name)
+{
+	return strstr(name, "__warps_active.") || strstr(name, "_hit_rate.");
+}
+
+static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
+{
+	CUpti_Profiler_Host_GetMetricProperties_Params properties;
+	const char **next = counters->guarded_names =
+		g_renew(const char *, counters->guarded_names, count + 1);
+
+	*next++ = HOST_ACCESS_COUNTER;
+	for (int is_early = true; is_early >= false; is_early--)
+		for (size_t i = 0; i < count; i++)
+			if (goes_early(names[i]) == is_early)
+				*next++ = names[i];
+	g_free(counters->names);
+	counters->names = g_memdup2(names, count * sizeof(*names));
+	counters->is_throughput = g_renew(bool, counters->is_throughput, count);
+	counters->count = count;
+	for (size_t i = 0; i < count; i++)
+		counters->is_throughput[i] =
+			cupti_host_look_up(&counters->host, names[i], &properties) &&
+			properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
+}
+
+static bool schedule(struct cupti_counters *counters, bool with_guard, struct pass_plan *result,
+		     GError **error)
+{
+	struct cupti_host *host = &counters->host;
+	const char *const *names = counters->guarded_names + !with_guard;
+	size_t count = counters->count + with_guard;
+
+	counters->has_guard = with_guard;
+	if (!cupti_host_plan(host, names, count, error))
+		return false;
+	result->passes = host->passes;
+	result->configuration = host->configuration;
+	result->configuration_bytes = host->configuration_bytes;
+	result->names = names;
+	result->name_count = count;
+	return true;
+}
+
+static bool plan(struct counter_source *source, const char **names, size_t count,
+		 struct pass_plan *result, GError **error)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	remember_names(counters, names, count);
+	if (!schedule(counters, true, result, NULL))
+		return schedule(counters, false, result, error);
+
+	/* The guard serves replay, so it must not be what makes a replay necessary. */
+	if (result->passes == 2 && !result->is_replayed_anyway &&
+	    (!schedule(counters, false, result, NULL) || result->passes > 1))
+		return schedule(counters, true, result, error);
+	return true;
+}
+
+static bool go_together(struct cupti_counters *counters, const char *first, const char *second)
+{
+	return cupti_host_accepts(&counters->host, (const char *[]){ first, second }, 2, NULL);
+}
+
+/* Units that serve the whole device, such as its links, and those of a context do not mix. */
+static bool withdraw_conflicts(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	g_autoptr(GPtrArray) of_context = g_ptr_array_new();
+	g_autoptr(GPtrArray) of_device = g_ptr_array_new();
+	size_t device_count = 0;
+
+	for (size_t i = 0; i < counters->count; i++) {
+		void *unit = (void *)unit_of(counters, counters->names[i]);
+
+		if (!g_ptr_array_find(of_context, unit, NULL) &&
+		    !g_ptr_array_find(of_device, unit, NULL))
+			g_ptr_array_add(go_together(counters, CONTEXT_COUNTER, counters->names[i])
+						? of_context
+						: of_device,
+					unit);
+		device_count += g_ptr_array_find(of_device, unit, NULL);
+	}
+	g_ptr_array_extend(counters->withdrawn_units,
+			   2 * device_count > counters->count ? of_context : of_device, NULL, NULL);
+	return of_context->len && of_device->len;
+}
+
+static bool evaluate(struct counter_source *source, const struct counter_data *data, size_t launch,
+		     double *values)
+{
+	const struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	if (!cupti_host_evaluate(&counters->host, data, launch, counters->names, counters->count,
+				 values))
+		return false;
+
+	/* With passes missing, CUPTI gives a throughput as the maximum of the parts it has. */
+	for (size_t i = 0; i < counters->count; i++)
+		if (!isfinite(values[i]) || (!data->has_all_passes && counters->is_throughput[i]))
+			values[i] = NAN;
+	return true;
+}
+
+static bool spared_host_memory(struct counter_source *source, const struct counter_data *data,
+			       size_t launch)
+{
+	const struct cupti_counters *counters = (struct cupti_counters *)source;
+	double sectors = NAN;
+
+	return counters->has_guard &&
+	       cupti_host_evaluate(&counters->host, data, launch, counters->guarded_names, 1,
+				   &sectors) &&
+	       sectors == 0;
+}
+
+static const char *why_no_merging(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	if (!counters->combiner && !counters->why_no_combiner)
+		counters->combiner =
+			combiner_open(counters->library_path, &counters->why_no_combiner);
+	return counters->combiner ? NULL : counters->why_no_combiner->message;
+}
+
+static bool merge(struct counter_source *source, GByteArray *merged,
+		  const struct counter_data *data, size_t launch)
+{
+	return !why_no_merging(source) &&
+	       combiner_merge(((struct cupti_counters *)source)->combiner, merged, data, launch);
+}
+
+static void destroy(struct counter_source *source)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	cupti_host_close(&counters->host);
+	g_ptr_array_unref(counters->withdrawn_units);
+	g_string_chunk_free(counters->strings);
+	g_free(counters->guarded_names);
+	g_free(counters->names);
+	g_free(counters->is_throughput);
+	g_free(counters->combiner);
+	g_clear_error(&counters->why_no_combiner);
+	g_free(counters);
+}
+
+struct counter_source *cupti_counters_open(const struct backend_setup *setup,
+					   const Acu__DeviceReport *device, GError **error)
+{
+	static const struct counter_operations operations = {
+		.describe = describe,
+		.list_stems = list_stems,
+		.list_suffixes = list_suffixes,
+		.plan = plan,
+		.withdraw_conflicts = withdraw_conflicts,
+		.evaluate = evaluate,
+		.spared_host_memory = spared_host_memory,
+		.why_no_merging = why_no_merging,
+		.merge = merge,
+		.destroy = destroy,
+	};
+	struct cupti_counters *counters = g_new0(struct cupti_counters, 1);
+
+	counters->source.operations = &operations;
+	counters->withdrawn_units = g_ptr_array_new();
+	counters->strings = g_string_chunk_new(BUFSIZ);
+	counters->library_path = g_string_chunk_insert(counters->strings, setup->tools_library);
+	if (cupti_host_open(&counters->host, setup->tools_library, device->chip,
+			    CUPTI_PROFILER_TYPE_RANGE_PROFILER, error))
+		return &counters->source;
+	destroy(&counters->source);
+	return NULL;
+}

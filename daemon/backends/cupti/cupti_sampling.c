@@ -1,0 +1,367 @@
+/* Device-wide counters through CUPTI's PM sampling: around each launch, or for monitoring. */
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+
+#include "daemon/backends/cupti/combiner.h"
+#include "daemon/backends/cupti/sample_plan.h"
+#include "proto/support/counters_busy.h"
+#include "proto/support/cupti_library.h"
+#include "proto/support/cupti_parameters.h"
+#include "proto/support/failure.h"
+#include "proto/support/gpu_uuid.h"
+
+#define INTERVAL_NS (200 * NS_PER_US)
+/* Long enough for the open sample to close. */
+#define SAMPLE_WAIT_NS (2 * INTERVAL_NS)
+#define HARDWARE_BUFFER_BYTES (64 << 20)
+/* An image costs time by its size, and CUPTI throws away the samples that do not fit it. */
+#define IMAGE_STEP_SAMPLES 64
+#define IMAGE_MAX_SAMPLES 4096
+#define SAMPLES_AT_THE_ENDS 8
+/* For a decoding that is held up while the counters run. */
+#define DECODE_DELAY_NS (60 * NS_PER_MS)
+/* A 32-bit counter that gains 128 in each cycle lasts for 16 ms. */
+#define TOTALS_INTERVAL_NS (10 * NS_PER_MS)
+
+#define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
+#define WHY_UNREAD "the device-wide samples could not be read"
+
+#define DRIVER_FUNCTIONS(X)           \
+	X(cuInit, REQUIRED)           \
+	X(cuDeviceGetCount, REQUIRED) \
+	X(cuDeviceGetUuid, REQUIRED)
+
+#define SAMPLING_FUNCTIONS(X)                                  \
+	X(cuptiProfilerInitialize, REQUIRED)                   \
+	X(cuptiDeviceGetChipName, REQUIRED)                    \
+	X(cuptiPmSamplingEnable, REQUIRED)                     \
+	X(cuptiPmSamplingDisable, REQUIRED)                    \
+	X(cuptiPmSamplingSetConfig, REQUIRED)                  \
+	X(cuptiPmSamplingStart, REQUIRED)                      \
+	X(cuptiPmSamplingStop, REQUIRED)                       \
+	X(cuptiPmSamplingDecodeData, REQUIRED)                 \
+	X(cuptiPmSamplingGetCounterDataSize, REQUIRED)         \
+	X(cuptiPmSamplingCounterDataImageInitialize, REQUIRED) \
+	X(cuptiPmSamplingGetCounterDataInfo, REQUIRED)
+
+struct sampling_api {
+	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
+	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+#define SYMBOL(function, need) LIBRARY_SYMBOL(struct sampling_api, function, need)
+static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(SYMBOL) };
+static const struct library_symbol tools_symbols[] = { SAMPLING_FUNCTIONS(SYMBOL) };
+
+struct sampled_device {
+	struct sampling_api api;
+	CUdevice ordinal;
+	struct sampling_catalogue *catalogue;
+	struct combiner *combiner;
+	/* NULL while the counters are free. */
+	CUpti_PmSampling_Object *sampler;
+	bool is_running;
+	/* The first sample after a start has all that the GPU did since the last stop. */
+	bool awaits_first_sample;
+	int64_t interval_ns;
+	/* When the samples were last taken out, or began. */
+	int64_t drained_ns;
+	GByteArray *samples;
+	/* In samples: what the image holds, and what this run has needed so far. */
+	int64_t capacity, needed;
+	GByteArray *sum;
+	size_t summed_count;
+	/* Samples that a unit has yet to report to. */
+	size_t incomplete_count;
+};
+
+static bool check(const struct sampled_device *device, CUptiResult result, GError **error)
+{
+	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
+		return fail(error,
+			    "the driver refuses counters to acud too; run it as a system service");
+	if (result == CUPTI_ERROR_HARDWARE_BUSY)
+		return fail(error, WHY_BUSY);
+	if (!device->catalogue)
+		return !result || fail(error, "CUPTI does not start in acud (error %d)", result);
+	return cupti_host_check(&device->catalogue->host, result, "sample the counters", error);
+}
+
+static CUptiResult halt(struct sampled_device *device)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params, end, .pPmSamplingObject = device->sampler);
+	bool was_running = device->is_running;
+
+	device->is_running = false;
+	return was_running ? device->api.cuptiPmSamplingStop(&end) : CUPTI_SUCCESS;
+}
+
+static void free_counters(struct sampled_device *device)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params, end,
+			 .pPmSamplingObject = device->sampler);
+
+	halt(device);
+	if (device->sampler)
+		device->api.cuptiPmSamplingDisable(&end);
+	device->sampler = NULL;
+}
+
+/* A sampler takes one configuration: after a second, it yields no samples. */
+static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
+{
+	const struct sampling_catalogue *catalogue = device->catalogue;
+	CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, begin, .deviceIndex = device->ordinal);
+	CUptiResult result = device->api.cuptiPmSamplingEnable(&begin);
+
+	if (result)
+		return result;
+	device->sampler = begin.pPmSamplingObject;
+
+	CUPTI_PARAMETERS(
+		CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = device->sampler,
+		.configSize = catalogue->host.configuration_bytes,
+		.pConfig = catalogue->host.configuration,
+		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = interval_ns,
+		.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+	device->interval_ns = interval_ns;
+	device->capacity = 0;
+	if ((result = device->api.cuptiPmSamplingSetConfig(&config)))
+		free_counters(device);
+	return result;
+}
+
+static CUptiResult size_image(struct sampled_device *device)
+{
+	const GPtrArray *names = device->catalogue->names;
+	int64_t now = clock_now_ns(), span_ns = now - device->drained_ns;
+
+	device->drained_ns = now;
+	if (device->is_running)
+		span_ns += MAX(DECODE_DELAY_NS, span_ns / 2);
+	device->needed = CLAMP(span_ns / device->interval_ns + SAMPLES_AT_THE_ENDS, device->needed,
+			       IMAGE_MAX_SAMPLES);
+
+	int64_t capacity = (device->needed / IMAGE_STEP_SAMPLES + 1) * IMAGE_STEP_SAMPLES;
+	if (capacity == device->capacity)
+		return CUPTI_SUCCESS;
+
+	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataSize_Params, size,
+			 .pPmSamplingObject = device->sampler,
+			 .pMetricNames = (const char **)names->pdata, .numMetrics = names->len,
+			 .maxSamples = capacity);
+	CUptiResult result = device->api.cuptiPmSamplingGetCounterDataSize(&size);
+	device->capacity = result ? 0 : capacity;
+	if (!result)
+		g_byte_array_set_size(device->samples, size.counterDataSize);
+	return result;
+}
+
+static bool program(struct sampled_device *device, const char *const *names, size_t count,
+		    GError **error)
+{
+	int64_t deadline = clock_now_ns() + BUSY_WAIT_NS;
+	CUptiResult result;
+
+	if (device->sampler && !device->is_running &&
+	    sample_plan_is_for(device->catalogue, names, count))
+		return true;
+	free_counters(device);
+	if (!sample_plan(device->catalogue, names, count))
+		return fail(error,
+			    "those counters are not in the catalogue, or do not fit one pass");
+	while ((result = enable(device, INTERVAL_NS)) == CUPTI_ERROR_HARDWARE_BUSY &&
+	       clock_now_ns() < deadline)
+		clock_sleep_ns(BUSY_POLL_NS);
+	return check(device, result, error);
+}
+
+static void forget_sum(struct sampled_device *device)
+{
+	g_byte_array_set_size(device->sum, 0);
+	device->summed_count = 0;
+}
+
+static bool start(struct sampled_device *device, GError **error)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_Start_Params, begin,
+			 .pPmSamplingObject = device->sampler);
+
+	forget_sum(device);
+	device->awaits_first_sample = true;
+	device->drained_ns = clock_now_ns();
+	device->needed = 0;
+	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
+	clock_sleep_ns(SAMPLE_WAIT_NS);
+	return device->is_running;
+}
+
+static bool drain(struct sampled_device *device, GError **error)
+{
+	if (!check(device, size_image(device), error))
+		return false;
+
+	const struct sampling_api *api = &device->api;
+	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	CUPTI_PARAMETERS(CUpti_PmSampling_CounterDataImage_Initialize_Params, blank,
+			 .pPmSamplingObject = device->sampler, .counterDataSize = data.size,
+			 .pCounterData = device->samples->data);
+	CUPTI_PARAMETERS(
+		CUpti_PmSampling_DecodeData_Params, decode, .pPmSamplingObject = device->sampler,
+		.pCounterDataImage = device->samples->data, .counterDataImageSize = data.size);
+	CUPTI_PARAMETERS(CUpti_PmSampling_GetCounterDataInfo_Params, info,
+			 .pCounterDataImage = data.bytes, .counterDataImageSize = data.size);
+	CUptiResult result = api->cuptiPmSamplingCounterDataImageInitialize(&blank);
+
+	if (!result)
+		result = api->cuptiPmSamplingDecodeData(&decode);
+	if (decode.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
+		return fail(error, "the buffer of device-wide samples overflowed");
+	if (!check(device, result, error) ||
+	    !check(device, api->cuptiPmSamplingGetCounterDataInfo(&info), error))
+		return false;
+	if (decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL)
+		return fail(error, "acud was held up, and lost device-wide samples");
+	device->incomplete_count =
+		info.numPopulatedSamples - MIN(info.numPopulatedSamples, info.numCompletedSamples);
+
+	size_t first = device->awaits_first_sample;
+	device->awaits_first_sample &= !info.numCompletedSamples;
+	device->summed_count += info.numCompletedSamples - MIN(first, info.numCompletedSamples);
+	return combiner_sum(device->combiner, device->sum, &data, first,
+			    info.numCompletedSamples) ||
+	       fail(error, "the device-wide samples could not be added up");
+}
+
+static bool stop(struct sampled_device *device, double *values, GError **error)
+{
+	/* Stopping drops the open sample, which may hold the kernel's end. */
+	clock_sleep_ns(SAMPLE_WAIT_NS);
+	if (!check(device, halt(device), error) || !drain(device, error))
+		return false;
+	if (!device->summed_count)
+		return fail(error, WHY_INCOMPLETE);
+	return sample_evaluate(device->catalogue,
+			       &(struct counter_data){ device->sum->data, device->sum->len, true },
+			       values) ||
+	       fail(error, WHY_UNREAD);
+}
+
+static bool plan_totals(struct sampled_device *device, const char *const *names, size_t count,
+			GError **error)
+{
+	free_counters(device);
+	return sample_plan_totals(device->catalogue, names, count, error);
+}
+
+static bool start_totals(struct sampled_device *device, GError **error)
+{
+	return check(device, enable(device, TOTALS_INTERVAL_NS), error) && start(device, error);
+}
+
+static bool read_totals(struct sampled_device *device, double *values, double *seconds,
+			GError **error)
+{
+	if (!drain(device, error))
+		return false;
+	if (device->incomplete_count > SAMPLES_AT_THE_ENDS)
+		return fail(error, WHY_INCOMPLETE);
+
+	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	bool is_read =
+		!device->summed_count || sample_evaluate_totals(device->catalogue, &sum, values);
+	*seconds = (double)device->summed_count * TOTALS_INTERVAL_NS / NS_PER_SECOND;
+	forget_sum(device);
+	return is_read || fail(error, WHY_UNREAD);
+}
+
+static bool find_ordinal(struct sampled_device *device, const char *wanted, GError **error)
+{
+	char text[GPU_UUID_TEXT_BYTES];
+	CUresult result = device->api.cuInit(0);
+	CUuuid uuid;
+	int count;
+
+	if (result || (result = device->api.cuDeviceGetCount(&count)))
+		return fail(error, "the driver does not start in acud (error %d)", result);
+	for (; device->ordinal < count; device->ordinal++) {
+		if (device->api.cuDeviceGetUuid(&uuid, device->ordinal))
+			continue;
+		gpu_uuid_format(uuid.bytes, text);
+		if (g_str_equal(text, wanted))
+			return true;
+	}
+	return fail(error, "acud does not see this GPU");
+}
+
+static bool bind_libraries(struct sampling_api *api, const struct backend_setup *setup,
+			   GError **error)
+{
+	void *driver = library_open(setup->driver_library);
+	void *tools = cupti_library_open(setup->tools_library);
+
+	return (driver &&
+		!library_bind(driver, "", driver_symbols, COUNT_OF(driver_symbols), api) && tools &&
+		!library_bind(tools, "", tools_symbols, COUNT_OF(tools_symbols), api)) ||
+	       fail(error, "%s cannot sample counters; CUPTI 12.6 or later can",
+		    setup->tools_library);
+}
+
+static bool prepare(struct sampled_device *device, const struct backend_setup *setup,
+		    const char *uuid, GError **error)
+{
+	if (!bind_libraries(&device->api, setup, error) || !find_ordinal(device, uuid, error))
+		return false;
+
+	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, begin, .pPriv = NULL);
+	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device->ordinal);
+	return check(device, device->api.cuptiProfilerInitialize(&begin), error) &&
+	       check(device, device->api.cuptiDeviceGetChipName(&name), error) &&
+	       (device->catalogue = sample_catalogue_open(setup, name.pChipName, error)) &&
+	       (device->combiner = combiner_open(setup->tools_library, error));
+}
+
+static void close_device(struct sampled_device *device)
+{
+	free_counters(device);
+	g_clear_pointer(&device->catalogue, sample_catalogue_close);
+	g_free(device->combiner);
+	g_byte_array_unref(device->samples);
+	g_byte_array_unref(device->sum);
+	g_free(device);
+}
+
+static struct sampled_device *open_device(const struct backend_setup *setup, const char *uuid,
+					  const char **chip, GError **error)
+{
+	struct sampled_device *device = g_new0(struct sampled_device, 1);
+
+	device->samples = g_byte_array_new();
+	device->sum = g_byte_array_new();
+	if (!prepare(device, setup, uuid, error)) {
+		close_device(device);
+		return NULL;
+	}
+	*chip = device->catalogue->host.chip;
+	return device;
+}
+
+const struct sampling_operations cupti_sampling = {
+	.open_catalogue = sample_catalogue_open,
+	.why_not_sampled = sample_why_not,
+	.fit_one_pass = sample_plan,
+	.close_catalogue = sample_catalogue_close,
+	.approximation = sample_approximation,
+	.host_access_counter = "lts__average_t_sector_srcunit_tex_aperture_sysmem.ratio",
+	.open_device = open_device,
+	.program = program,
+	.start = start,
+	.drain = drain,
+	.stop = stop,
+	.plan_totals = plan_totals,
+	.start_totals = start_totals,
+	.read_totals = read_totals,
+	.free_counters = free_counters,
+	.close_device = close_device,
+};

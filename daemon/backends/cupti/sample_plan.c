@@ -1,0 +1,203 @@
+#include "daemon/backends/cupti/sample_plan.h"
+
+#include <math.h>
+
+#include "proto/support/failure.h"
+#include "proto/text/nearest.h"
+
+#define SUM ".sum"
+#define WHY_NO_SUCH "the device route cannot sample it"
+
+enum {
+	BUSY_CYCLES,
+	ALL_CYCLES
+};
+
+static const char *const busy_counters[] = {
+	[BUSY_CYCLES] = "gr__cycles_active.sum",
+	[ALL_CYCLES] = "gr__cycles_elapsed.sum",
+};
+
+struct sampling_catalogue *sample_catalogue_open(const struct backend_setup *setup,
+						 const char *chip, GError **error)
+{
+	struct sampling_catalogue *catalogue = g_new0(struct sampling_catalogue, 1);
+	g_autoptr(GPtrArray) stems = g_ptr_array_new();
+
+	catalogue->stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	catalogue->names = g_ptr_array_new_with_free_func(g_free);
+	if (!cupti_host_open(&catalogue->host, setup->tools_library, chip,
+			     CUPTI_PROFILER_TYPE_PM_SAMPLING, error)) {
+		sample_catalogue_close(catalogue);
+		return NULL;
+	}
+	cupti_host_list_stems(&catalogue->host, stems);
+	for (guint i = 0; i < stems->len; i++)
+		g_hash_table_add(catalogue->stems, g_strdup(stems->pdata[i]));
+	return catalogue;
+}
+
+void sample_catalogue_close(struct sampling_catalogue *catalogue)
+{
+	cupti_host_close(&catalogue->host);
+	g_hash_table_unref(catalogue->stems);
+	g_ptr_array_unref(catalogue->names);
+	g_free(catalogue);
+}
+
+/* The stem is looked up first, so that CUPTI never parses a name that it did not list itself. */
+static bool is_listed(const struct sampling_catalogue *catalogue, const char *name)
+{
+	g_autofree char *stem = g_strndup(name, cupti_suffix_of(name) - name);
+
+	return g_hash_table_contains(catalogue->stems, stem) &&
+	       cupti_host_lists(&catalogue->host, name);
+}
+
+bool sample_plan(struct sampling_catalogue *catalogue, const char *const *names, size_t count)
+{
+	GPtrArray *planned = catalogue->names;
+
+	g_ptr_array_set_size(planned, 0);
+	for (size_t i = 0; i < count; i++)
+		if (i >= SAMPLING_PASS_MAX_COUNTERS || !is_listed(catalogue, names[i]))
+			return false;
+	for (size_t i = 0; i < COUNT_OF(busy_counters); i++)
+		g_ptr_array_add(planned, g_strdup(busy_counters[i]));
+	for (size_t i = 0; i < count; i++)
+		g_ptr_array_add(planned, g_strdup(names[i]));
+	if (!cupti_host_plan(&catalogue->host, (const char **)planned->pdata, planned->len, NULL) ||
+	    catalogue->host.passes != 1)
+		g_ptr_array_set_size(planned, 0);
+	return planned->len;
+}
+
+bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *const *names,
+			size_t count)
+{
+	bool is_same = catalogue->names->len == COUNT_OF(busy_counters) + count;
+
+	for (size_t i = 0; is_same && i < count; i++)
+		is_same =
+			g_str_equal(catalogue->names->pdata[COUNT_OF(busy_counters) + i], names[i]);
+	return is_same;
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+	while (*parts && !strstr(text, *parts))
+		parts++;
+	return *parts != NULL;
+}
+
+const char *sample_why_not(struct sampling_catalogue *catalogue, const char *name)
+{
+	static const char *const marks_of_idle_time[] = { "idle",         "inactive",
+							  "_frame",       "_region",
+							  "__time_start", "__time_end",
+							  "_measured_",   NULL };
+
+	if (!is_listed(catalogue, name))
+		return WHY_NO_SUCH;
+	if (has_any(name, marks_of_idle_time))
+		return "on the device route it would include the time between launches";
+	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
+}
+
+/* The samples cover idle time too. This is the power of the elapsed time in a value. */
+static int time_exponent(const char *name)
+{
+	const char *suffix = cupti_suffix_of(name);
+	bool counts_time = strstr(name, "__cycles_elapsed.") || strstr(name, "__time_duration.");
+
+	if (strstr(suffix, ".peak_sustained"))
+		counts_time = strstr(suffix, ".peak_sustained_elapsed") != NULL;
+	return counts_time -
+	       has_any(suffix, (const char *[]){ ".pct_of_peak_sustained_elapsed",
+						 ".per_cycle_elapsed", ".per_second", NULL });
+}
+
+const char *sample_approximation(const char *name)
+{
+	if (strstr(name, "Triage"))
+		return "on the device route it is made of only the parts that fit one pass";
+	if (time_exponent(name))
+		return "on the device route, time is that in which the GPU was busy, the launch's "
+		       "overhead included";
+	return NULL;
+}
+
+bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
+		     double *values)
+{
+	const GPtrArray *names = catalogue->names;
+	g_autofree double *all = g_new(double, names->len);
+
+	if (!cupti_host_evaluate(&catalogue->host, sum, 0, (const char **)names->pdata, names->len,
+				 all))
+		return false;
+
+	double busy_share = all[BUSY_CYCLES] > 0 ? all[BUSY_CYCLES] / all[ALL_CYCLES] : NAN;
+	for (guint i = COUNT_OF(busy_counters); i < names->len; i++) {
+		double value = all[i] * pow(busy_share, time_exponent(names->pdata[i]));
+
+		*values++ = isfinite(value) ? value : NAN;
+	}
+	return true;
+}
+
+static bool check_total(const struct sampling_catalogue *catalogue, const char *name,
+			GError **error)
+{
+	g_autofree char *stem = g_strndup(name, cupti_suffix_of(name) - name);
+	struct nearest nearest;
+	GHashTableIter stems;
+
+	if (g_hash_table_contains(catalogue->stems, stem))
+		return (g_str_equal(cupti_suffix_of(name), SUM) && is_listed(catalogue, name) &&
+			!has_any(name, (const char *[]){ "__time_start", "__time_end", NULL })) ||
+		       fail(error, "%s does not add up over time; only a counter's " SUM " does",
+			    name);
+	nearest_init(&nearest, stem);
+	g_hash_table_iter_init(&stems, catalogue->stems);
+	for (void *known; g_hash_table_iter_next(&stems, &known, NULL);)
+		nearest_offer(&nearest, known);
+	return fail(error, "%s has no counter %s that can be sampled%s%s", catalogue->host.chip,
+		    stem, nearest.best ? "; the nearest is " : "",
+		    nearest.best ? nearest.best : "");
+}
+
+bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const *names,
+			size_t count, GError **error)
+{
+	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+
+	for (size_t i = 0; i < count; i++)
+		g_ptr_array_add(owned,
+				g_strconcat(names[i], *cupti_suffix_of(names[i]) ? "" : SUM, NULL));
+
+	const char *const *sums = (const char *const *)owned->pdata;
+	if (sample_plan_is_for(catalogue, sums, count))
+		return true;
+	for (size_t i = 0; i < count; i++)
+		if (!check_total(catalogue, sums[i], error))
+			return false;
+	if (sample_plan(catalogue, sums, count))
+		return true;
+
+	size_t fitting = 0;
+	while (fitting + 1 < count && sample_plan(catalogue, sums, fitting + 1))
+		fitting++;
+	return fail(error, "%s does not fit one pass on %s%s", names[fitting], catalogue->host.chip,
+		    fitting ? ", beside the counters before it" : "");
+}
+
+bool sample_evaluate_totals(const struct sampling_catalogue *catalogue,
+			    const struct counter_data *sum, double *values)
+{
+	const GPtrArray *names = catalogue->names;
+
+	return cupti_host_evaluate(&catalogue->host, sum, 0,
+				   (const char **)names->pdata + COUNT_OF(busy_counters),
+				   names->len - COUNT_OF(busy_counters), values);
+}

@@ -1,0 +1,65 @@
+#include "daemon/backends/findings.h"
+
+#include "daemon/backends/managed_device.h"
+#include "daemon/base/process.h"
+#include "proto/support/clock.h"
+
+/* Trying a GPU's counters takes about a second. */
+#define LAST_START_NS (900 * NS_PER_MS)
+#define PROCESSES_NAMED_MAX 8
+
+void examination_tell(struct examination *examination, Acu__Finding__Verdict verdict,
+		      const char *subject, const char *fix, const char *format, ...)
+{
+	Acu__Finding finding = ACU__FINDING__INIT;
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	finding.verdict = verdict;
+	finding.subject = (char *)subject;
+	finding.text = text;
+	finding.fix = (char *)fix;
+	channel_send(examination->client, &finding.base);
+	event_base_loop(examination->loop, EVLOOP_NONBLOCK);
+}
+
+void examination_end(struct examination *examination)
+{
+	FOUND_FINE(examination, "", "%s", "");
+}
+
+bool examination_has_time(const struct examination *examination)
+{
+	return clock_now_ns() - examination->started_ns < LAST_START_NS;
+}
+
+const struct managed_device *examination_find_device(const struct examination *examination,
+						     const char *uuid)
+{
+	for (guint i = 0; i < examination->devices->len; i++) {
+		const struct managed_device *device = examination->devices->pdata[i];
+
+		if (g_str_equal(device->uuid, uuid))
+			return device;
+	}
+	return NULL;
+}
+
+char *examination_name_processes(const GArray *pids)
+{
+	GString *text = g_string_new(NULL);
+
+	for (guint i = 0; i < MIN(pids->len, PROCESSES_NAMED_MAX); i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+		struct process_facts facts;
+
+		g_string_append_printf(text, "%s%s (%d)", i ? ", " : "",
+				       process_read(pid, &facts) ? facts.name : "unseen", pid);
+	}
+	if (pids->len > PROCESSES_NAMED_MAX)
+		g_string_append_printf(text, " and %u more", pids->len - PROCESSES_NAMED_MAX);
+	return g_string_free(text, false);
+}

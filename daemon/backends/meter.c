@@ -1,0 +1,229 @@
+#include "daemon/backends/meter.h"
+
+#include <math.h>
+
+#include "proto/support/clock.h"
+
+/* Later samples are lost while so many have not been taken. */
+#define SAMPLES_MAX 1024
+#define USERS_MAX 256
+
+typedef void read_fn(struct managed_device *device, struct meter_sample *sample);
+
+struct meter {
+	read_fn *read;
+	const struct backend *backend;
+	char *uuid;
+	bool needs_user;
+	unsigned pause_ms;
+	/* NULL once it has been joined. */
+	GThread *thread;
+	/* Guards all below. It is never held during a call of the driver. */
+	GMutex lock;
+	GCond changed;
+	GArray *users;
+	GArray *samples;
+	const char *why_no_samples;
+	bool is_asked_to_stop;
+	bool has_stopped;
+};
+
+static void meter_finish(void *data)
+{
+	struct meter *meter = data;
+
+	g_free(meter->uuid);
+	g_array_unref(meter->users);
+	g_array_unref(meter->samples);
+	g_mutex_clear(&meter->lock);
+	g_cond_clear(&meter->changed);
+}
+
+static void explain(struct meter *meter, const char *why_no_samples)
+{
+	g_mutex_lock(&meter->lock);
+	meter->why_no_samples = why_no_samples;
+	g_mutex_unlock(&meter->lock);
+}
+
+static bool has_pid(const GArray *pids, pid_t pid)
+{
+	for (guint i = 0; i < pids->len; i++)
+		if (g_array_index(pids, pid_t, i) == pid)
+			return true;
+	return false;
+}
+
+static bool is_in_use(struct meter *meter, struct managed_device *device)
+{
+	g_autoptr(GArray) listed = g_array_new(false, false, sizeof(pid_t));
+	const char *failure = device->operations->list_processes(device, listed);
+	bool is_found = false;
+
+	g_mutex_lock(&meter->lock);
+	for (guint i = 0; i < listed->len && !is_found; i++)
+		is_found = has_pid(meter->users, g_array_index(listed, pid_t, i));
+	g_mutex_unlock(&meter->lock);
+	if (!is_found)
+		explain(meter, failure ? "the driver could not list the processes on it"
+				       : "the driver listed no process of the session on it");
+	return is_found;
+}
+
+static void read_everything(struct managed_device *device, struct meter_sample *sample)
+{
+	device->operations->read_gauges(device, sample->readings);
+	sample->memory = device->operations->read_memory(device);
+}
+
+static void read_only_clocks(struct managed_device *device, struct meter_sample *sample)
+{
+	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
+		sample->readings[gauge].value = NAN;
+	sample->memory = (struct device_memory){ NAN, NAN };
+	device->operations->read_clock_gauges(device, sample->readings);
+}
+
+static void take_sample(struct meter *meter, struct managed_device *device)
+{
+	struct meter_sample sample = { .time_ns = g_get_real_time() * NS_PER_US };
+
+	meter->read(device, &sample);
+	g_mutex_lock(&meter->lock);
+	if (meter->samples->len < SAMPLES_MAX)
+		g_array_append_val(meter->samples, sample);
+	meter->why_no_samples = NULL;
+	g_mutex_unlock(&meter->lock);
+}
+
+/* Returns false if it is time to stop. */
+static bool pause_between_samples(struct meter *meter)
+{
+	int64_t end_us = g_get_monotonic_time() + meter->pause_ms * G_TIME_SPAN_MILLISECOND;
+
+	g_mutex_lock(&meter->lock);
+	while (!meter->is_asked_to_stop && g_cond_wait_until(&meter->changed, &meter->lock, end_us))
+		continue;
+
+	bool goes_on = !meter->is_asked_to_stop;
+	g_mutex_unlock(&meter->lock);
+	return goes_on;
+}
+
+static void sample_until_stopped(struct meter *meter)
+{
+	g_autoptr(GPtrArray) devices = backend_open_own_devices(meter->backend);
+	struct managed_device *device = NULL;
+	bool may_read = !meter->needs_user;
+
+	for (guint i = 0; i < devices->len; i++)
+		if (g_str_equal(((struct managed_device *)devices->pdata[i])->uuid, meter->uuid))
+			device = devices->pdata[i];
+	if (!device) {
+		explain(meter, "no management library of its driver lists it");
+		return;
+	}
+	do {
+		may_read = may_read || is_in_use(meter, device);
+		if (may_read)
+			take_sample(meter, device);
+	} while (pause_between_samples(meter));
+}
+
+static void *run(void *data)
+{
+	struct meter *meter = data;
+
+	sample_until_stopped(meter);
+	g_mutex_lock(&meter->lock);
+	meter->has_stopped = true;
+	g_cond_broadcast(&meter->changed);
+	g_mutex_unlock(&meter->lock);
+	g_atomic_rc_box_release_full(meter, meter_finish);
+	return NULL;
+}
+
+static struct meter *start(read_fn *read, const struct backend *backend, const char *uuid,
+			   pid_t user, bool needs_user, unsigned pause_ms)
+{
+	struct meter *meter = g_atomic_rc_box_new0(struct meter);
+
+	meter->read = read;
+	meter->backend = backend;
+	meter->uuid = g_strdup(uuid);
+	meter->needs_user = needs_user;
+	meter->pause_ms = pause_ms;
+	g_mutex_init(&meter->lock);
+	g_cond_init(&meter->changed);
+	meter->users = g_array_new(false, false, sizeof(pid_t));
+	g_array_append_val(meter->users, user);
+	meter->samples = g_array_new(false, false, sizeof(struct meter_sample));
+	meter->why_no_samples = "the driver's management library did not answer";
+	meter->thread = g_thread_try_new("acud-meter", run, g_atomic_rc_box_acquire(meter), NULL);
+	if (!meter->thread) {
+		meter->why_no_samples = "acud could not start a thread";
+		meter->has_stopped = true;
+		g_atomic_rc_box_release(meter);
+	}
+	return meter;
+}
+
+struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
+			  bool needs_user, unsigned pause_ms)
+{
+	return start(read_everything, backend, uuid, user, needs_user, pause_ms);
+}
+
+struct meter *meter_start_for_clocks(const struct backend *backend, const char *uuid, pid_t user,
+				     bool needs_user, unsigned pause_ms)
+{
+	return start(read_only_clocks, backend, uuid, user, needs_user, pause_ms);
+}
+
+void meter_add_user(struct meter *meter, pid_t pid)
+{
+	g_mutex_lock(&meter->lock);
+	if (meter->users->len >= USERS_MAX)
+		g_array_remove_index(meter->users, 0);
+	g_array_append_val(meter->users, pid);
+	g_mutex_unlock(&meter->lock);
+}
+
+GArray *meter_take(struct meter *meter)
+{
+	g_mutex_lock(&meter->lock);
+
+	GArray *samples = meter->samples;
+	meter->samples = g_array_new(false, false, sizeof(struct meter_sample));
+	g_mutex_unlock(&meter->lock);
+	return samples;
+}
+
+void meter_ask_to_stop(struct meter *meter)
+{
+	g_mutex_lock(&meter->lock);
+	meter->is_asked_to_stop = true;
+	g_cond_broadcast(&meter->changed);
+	g_mutex_unlock(&meter->lock);
+}
+
+const char *meter_await(struct meter *meter, int64_t deadline_us)
+{
+	g_mutex_lock(&meter->lock);
+	while (!meter->has_stopped && g_cond_wait_until(&meter->changed, &meter->lock, deadline_us))
+		continue;
+
+	const char *why_no_samples = meter->why_no_samples;
+	bool has_stopped = meter->has_stopped;
+	g_mutex_unlock(&meter->lock);
+	if (has_stopped)
+		g_clear_pointer(&meter->thread, g_thread_join);
+	return why_no_samples;
+}
+
+void meter_destroy(struct meter *meter)
+{
+	meter_ask_to_stop(meter);
+	g_clear_pointer(&meter->thread, g_thread_unref);
+	g_atomic_rc_box_release_full(meter, meter_finish);
+}

@@ -1,0 +1,74 @@
+#include "daemon/base/node_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+enum sign {
+	WAITING,
+	STANDBY
+};
+
+static void show(int fd, enum sign sign, bool is_shown)
+{
+	struct flock range = { is_shown ? F_RDLCK : F_UNLCK, .l_start = sign, .l_len = 1 };
+
+	fcntl(fd, F_OFD_SETLK, &range);
+}
+
+static bool is_shown_by_others(int fd, enum sign sign)
+{
+	struct flock range = { F_WRLCK, .l_start = sign, .l_len = 1 };
+
+	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &range) && range.l_type != F_UNLCK;
+}
+
+static bool take(int fd)
+{
+	return !flock(fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK;
+}
+
+int node_lock_open(const char *path)
+{
+	return path ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
+}
+
+bool node_lock_try(int fd)
+{
+	if (fd < 0)
+		return true;
+
+	bool is_taken = take(fd);
+	show(fd, WAITING, !is_taken);
+	return is_taken;
+}
+
+bool node_lock_try_as_standby(int fd)
+{
+	if (fd < 0)
+		return true;
+
+	bool is_taken = !node_lock_is_wanted(fd) && take(fd);
+	show(fd, WAITING, false);
+	show(fd, STANDBY, is_taken);
+	return is_taken;
+}
+
+bool node_lock_has_standby(int fd)
+{
+	return is_shown_by_others(fd, STANDBY);
+}
+
+bool node_lock_is_wanted(int fd)
+{
+	return is_shown_by_others(fd, WAITING);
+}
+
+void node_lock_release(int fd)
+{
+	if (fd < 0)
+		return;
+	show(fd, WAITING, false);
+	flock(fd, LOCK_UN);
+	show(fd, STANDBY, false);
+}

@@ -1,0 +1,99 @@
+#include "daemon/base/session_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "proto/support/failure.h"
+
+#define SOCKET_NAME "agent.sock"
+#define COUNTS_NAME "counts"
+
+static char *make_folder(const char *parent)
+{
+	g_autofree char *folder = g_build_filename(parent, "acud-XXXXXX", NULL);
+	g_autofree char *socket = session_folder_socket(folder);
+
+	errno = ENAMETOOLONG;
+	if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) && g_mkdtemp(folder))
+		return g_steal_pointer(&folder);
+	return NULL;
+}
+
+static char *make_temporary_folder(void)
+{
+	const char *const parents[] = { g_getenv("XDG_RUNTIME_DIR"), g_getenv("TMPDIR"), "/tmp",
+					"/dev/shm" };
+	char *folder = NULL;
+
+	for (size_t i = 0; !folder && i < COUNT_OF(parents); i++)
+		if (parents[i] && g_path_is_absolute(parents[i]))
+			folder = make_folder(parents[i]);
+	return folder;
+}
+
+static bool bind_for(uid_t user, const char *folder, const char *name, int *fd)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const char *path = address.sun_path;
+
+	g_snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s", folder, name);
+	*fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return *fd >= 0 && !bind(*fd, (struct sockaddr *)&address, sizeof(address)) &&
+	       !chmod(path, 0600) && (user == geteuid() || !lchown(path, user, (gid_t)-1));
+}
+
+void session_sockets_close(const struct session_sockets *sockets)
+{
+	if (sockets->agents >= 0)
+		close(sockets->agents);
+	if (sockets->counts >= 0)
+		close(sockets->counts);
+}
+
+char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
+			    GError **error)
+{
+	g_autofree char *folder = parent ? make_folder(parent) : make_temporary_folder();
+
+	if (!folder) {
+		failure_set(error, "cannot make a folder in %s: %s",
+			    parent ? parent : "$XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm",
+			    g_strerror(errno));
+		return NULL;
+	}
+	*sockets = (struct session_sockets){ -1, -1 };
+	if (bind_for(user, folder, SOCKET_NAME, &sockets->agents) &&
+	    bind_for(user, folder, COUNTS_NAME, &sockets->counts) &&
+	    (user == geteuid() || !chmod(folder, 0711)))
+		return g_steal_pointer(&folder);
+	failure_set(error, "cannot prepare %s for uid %u: %s", folder, user, g_strerror(errno));
+	session_sockets_close(sockets);
+	session_folder_remove(folder);
+	return NULL;
+}
+
+char *session_folder_socket(const char *folder)
+{
+	return g_build_filename(folder, SOCKET_NAME, NULL);
+}
+
+char *session_folder_counts(const char *folder)
+{
+	return g_build_filename(folder, COUNTS_NAME, NULL);
+}
+
+void session_folder_remove(const char *folder)
+{
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	unlinkat(fd, SOCKET_NAME, 0);
+	unlinkat(fd, COUNTS_NAME, 0);
+	close(fd);
+	rmdir(folder);
+}

@@ -1,1 +1,0 @@
-daemon_sources += files('clocks.c', 'journal.c', 'keeper.c')

@@ -1,1 +1,0 @@
-daemon_sources += files('examination.c', 'examiner.c')

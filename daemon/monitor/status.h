@@ -1,7 +1,0 @@
-/* The monitor's answer to acu --status. */
-#pragma once
-
-#include "daemon/monitor/desk.h"
-
-/* Only root and a session's own user learn its process and its command line. */
-void status_send(const struct visitor *asker);

@@ -1,0 +1,95 @@
+#include "daemon/root/config/access_list.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include "proto/support/failure.h"
+
+#define EVERYONE "*"
+#define NO_ONE "none"
+#define ID_MAX (G_MAXUINT32 - 1)
+
+void audience_init(struct audience *audience)
+{
+	*audience = (struct audience){ .users = g_array_new(false, false, sizeof(uid_t)),
+				       .groups = g_array_new(false, false, sizeof(gid_t)) };
+}
+
+void audience_finish(struct audience *audience)
+{
+	g_array_unref(audience->users);
+	g_array_unref(audience->groups);
+}
+
+static bool look_up(const char *name, bool is_group, id_t *id)
+{
+	guint64 number;
+
+	if (g_ascii_string_to_unsigned(name, 10, 0, ID_MAX, &number, NULL)) {
+		*id = (id_t)number;
+		return true;
+	}
+
+	const struct group *group = is_group ? getgrnam(name) : NULL;
+	const struct passwd *user = is_group ? NULL : getpwnam(name);
+	*id = group ? group->gr_gid : user ? user->pw_uid : 0;
+	return group || user;
+}
+
+static bool add_member(struct audience *audience, const char *word, GError **error)
+{
+	bool is_group = *word == '@';
+	id_t id;
+
+	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
+		return fail(error, "'%s' must stand alone", word);
+	if (look_up(word + is_group, is_group, &id)) {
+		g_array_append_val(is_group ? audience->groups : audience->users, id);
+		return true;
+	}
+	if (is_group)
+		return fail(error, "there is no group '%s'", word + 1);
+	if (look_up(word, true, &id))
+		return fail(error, "there is no user '%s'; the group is written @%s", word, word);
+	return fail(error, "there is no user '%s'; give users, @groups, " EVERYONE " or " NO_ONE,
+		    word);
+}
+
+bool audience_parse(struct audience *audience, const char *value, GError **error)
+{
+	g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
+
+	audience->is_everyone = g_str_equal(value, EVERYONE);
+	if (audience->is_everyone || g_str_equal(value, NO_ONE))
+		return true;
+	for (char **word = words; *word; word++)
+		if (**word && !add_member(audience, *word, error))
+			return false;
+	return true;
+}
+
+bool audience_includes(const struct audience *audience, const struct credentials *who)
+{
+	for (guint i = 0; i < audience->users->len; i++)
+		if (g_array_index(audience->users, uid_t, i) == who->uid)
+			return true;
+	for (guint i = 0; i < audience->groups->len; i++)
+		if (credentials_has_group(who, g_array_index(audience->groups, gid_t, i)))
+			return true;
+	return audience->is_everyone;
+}
+
+bool audience_is_empty(const struct audience *audience)
+{
+	return !audience->is_everyone && !audience->users->len && !audience->groups->len;
+}
+
+void audience_describe(const struct audience *audience, GString *text)
+{
+	if (audience->is_everyone || audience_is_empty(audience))
+		g_string_append(text, audience->is_everyone ? " " EVERYONE : " " NO_ONE);
+	for (guint i = 0; i < audience->users->len; i++)
+		g_string_append_printf(text, " %u", g_array_index(audience->users, uid_t, i));
+	for (guint i = 0; i < audience->groups->len; i++)
+		g_string_append_printf(text, " @%u", g_array_index(audience->groups, gid_t, i));
+}

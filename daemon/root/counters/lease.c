@@ -1,0 +1,358 @@
+#include "daemon/root/counters/lease.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <unistd.h>
+
+#include "daemon/base/node_lock.h"
+#include "daemon/root/log.h"
+#include "proto/support/clock.h"
+
+#define POLL_US 10000
+/* Long enough for another daemon's poll to take the turn that we just gave up. */
+#define HANDOVER_NS (3 * NS_PER_US * POLL_US)
+/* A standby claim lasts for months, and must cost an idle machine next to nothing. */
+#define STANDBY_POLL_US 100000
+/* A session often asks again at once, and a dead one is slow to let go of the counters. */
+#define STANDBY_DELAY_NS (400 * NS_PER_MS)
+
+struct device_queue {
+	struct lease_table *table;
+	char *uuid;
+	GQueue claims;
+	int node;
+	int64_t next_try_ns;
+	/* Since when another process has kept the node's lock from us, or 0. */
+	int64_t blocked_ns;
+	/* No standby claim is served before. */
+	int64_t quiet_ns;
+	struct event *poll;
+};
+
+struct lease_table {
+	struct event_base *loop;
+	const struct lease_policy *policy;
+	/* An empty queue is soon dropped, so an idle service keeps no device open. */
+	GPtrArray *queues;
+	/* The UUIDs whose node's lock is not waited for, until it is found free. */
+	GHashTable *overruled;
+};
+
+static void tell(const struct device_queue *queue, struct lease_claim *claim,
+		 Acu__LeaseEvent__State state)
+{
+	if (claim->told == state)
+		return;
+	if (claim->standby)
+		claim->standby->notify(claim->owner, state);
+	else
+		queue->table->policy->notify(claim, state);
+	claim->told = state;
+}
+
+static void send_to_back(GQueue *claims, uid_t user)
+{
+	GList *link = claims->head;
+
+	for (guint left = claims->length; left; left--) {
+		GList *next = link->next;
+
+		if (((struct lease_claim *)link->data)->user == user) {
+			g_queue_unlink(claims, link);
+			g_queue_push_tail_link(claims, link);
+		}
+		link = next;
+	}
+}
+
+static void end_turn(struct device_queue *queue, struct lease_claim *claim)
+{
+	claim->is_held = false;
+	if (!claim->standby) {
+		queue->table->policy->on_hold(claim);
+		send_to_back(&queue->claims, claim->user);
+		queue->quiet_ns = clock_now_ns() + STANDBY_DELAY_NS;
+	}
+
+	bool is_wanted = node_lock_is_wanted(queue->node);
+	if (is_wanted || claim->standby)
+		node_lock_release(queue->node);
+	if (is_wanted)
+		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
+}
+
+static void drop(struct device_queue *queue, struct lease_claim *claim)
+{
+	if (claim->is_held)
+		end_turn(queue, claim);
+	g_queue_remove(&queue->claims, claim);
+	g_free(claim);
+}
+
+static void drop_overdue(struct device_queue *queue, int64_t now)
+{
+	g_autoptr(GList) claims = g_list_copy(queue->claims.head);
+
+	for (GList *link = claims; link; link = link->next) {
+		struct lease_claim *claim = link->data;
+
+		if (now < claim->deadline_ns)
+			continue;
+		tell(queue, claim,
+		     claim->is_held ? ACU__LEASE_EVENT__STATE__EXPIRED
+				    : ACU__LEASE_EVENT__STATE__TIMED_OUT);
+		drop(queue, claim);
+	}
+}
+
+static bool claim_node(struct device_queue *queue, int64_t now)
+{
+	const struct lease_table *table = queue->table;
+
+	if (node_lock_try(queue->node)) {
+		queue->blocked_ns = 0;
+		g_hash_table_remove(table->overruled, queue->uuid);
+		return true;
+	}
+	if (!queue->blocked_ns)
+		queue->blocked_ns = now;
+	if (table->policy->overrules_node_lock &&
+	    now - queue->blocked_ns >= table->policy->hold_ms * NS_PER_MS &&
+	    g_hash_table_add(table->overruled, g_strdup(queue->uuid)))
+		log_line(LOG_WARNING,
+			 "a process has locked the node of %s for lease-seconds; leases no longer "
+			 "wait for it",
+			 queue->uuid);
+	return g_hash_table_contains(table->overruled, queue->uuid);
+}
+
+static bool claim_node_as_standby(struct device_queue *queue, int64_t now)
+{
+	queue->blocked_ns = 0;
+	if (now < queue->quiet_ns) {
+		node_lock_release(queue->node);
+		return false;
+	}
+	if (node_lock_try_as_standby(queue->node))
+		return true;
+	queue->quiet_ns = now + STANDBY_DELAY_NS;
+	return false;
+}
+
+static gint compare_precedence(const void *first, const void *second, void *unused)
+{
+	const struct lease_claim *one = first, *other = second;
+	(void)unused;
+
+	return (one->standby && !one->is_held) - (other->standby && !other->is_held);
+}
+
+static bool has_rivals(const struct device_queue *queue)
+{
+	const struct lease_claim *next = g_queue_peek_nth((GQueue *)&queue->claims, 1);
+
+	return (next && !next->standby) || node_lock_is_wanted(queue->node);
+}
+
+static void serve_head(struct device_queue *queue, struct lease_claim *head, int64_t now)
+{
+	const struct lease_policy *policy = queue->table->policy;
+
+	if (!head->is_held && now >= queue->next_try_ns &&
+	    (head->standby ? claim_node_as_standby : claim_node)(queue, now)) {
+		head->is_held = true;
+		head->waited_ns = now - head->since_ns;
+		head->since_ns = now;
+		head->deadline_ns = INT64_MAX;
+		if (!head->standby)
+			policy->on_hold(head);
+		tell(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
+	}
+	if (!head->is_held)
+		return;
+	if (has_rivals(queue)) {
+		head->deadline_ns = MIN(head->deadline_ns, now + policy->hold_ms * NS_PER_MS);
+		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
+	} else {
+		head->deadline_ns = INT64_MAX;
+	}
+}
+
+static void advance(struct device_queue *queue)
+{
+	/* The sort is stable. */
+	g_queue_sort(&queue->claims, compare_precedence, NULL);
+
+	struct lease_claim *head = g_queue_peek_head(&queue->claims);
+	if (head)
+		serve_head(queue, head, clock_now_ns());
+	else
+		node_lock_release(queue->node);
+
+	/* Monitoring is gone sooner than a user could read of it. */
+	bool is_brief =
+		head && (head->standby ? head->is_held : node_lock_has_standby(queue->node));
+	for (GList *link = queue->claims.head; link && !is_brief; link = link->next)
+		if (!((struct lease_claim *)link->data)->is_held)
+			tell(queue, link->data, ACU__LEASE_EVENT__STATE__QUEUED);
+	if (evtimer_pending(queue->poll, NULL))
+		return;
+
+	/* On a common beat, so that many devices cost one wake-up. */
+	long standby_us = STANDBY_POLL_US - clock_now_ns() / NS_PER_US % STANDBY_POLL_US;
+	evtimer_add(queue->poll,
+		    &(struct timeval){ .tv_usec = head && head->standby ? standby_us : POLL_US });
+}
+
+static void on_poll(int fd, short events, void *data)
+{
+	struct device_queue *queue = data;
+	int64_t now = clock_now_ns();
+	(void)fd, (void)events;
+
+	drop_overdue(queue, now);
+	if (queue->claims.length || now < queue->next_try_ns)
+		advance(queue);
+	else
+		g_ptr_array_remove(queue->table->queues, queue);
+}
+
+static struct device_queue *queue_create(struct lease_table *table, const struct lease_claim *first)
+{
+	struct device_queue *queue = g_new0(struct device_queue, 1);
+	g_autofree char *node =
+		first->standby ? g_strdup(first->standby->node) : table->policy->find_node(first);
+
+	queue->table = table;
+	queue->uuid = g_strdup(first->uuid);
+	queue->node = node_lock_open(node);
+	queue->poll = evtimer_new(table->loop, on_poll, queue);
+	g_ptr_array_add(table->queues, queue);
+	return queue;
+}
+
+static void queue_destroy(void *data)
+{
+	struct device_queue *queue = data;
+
+	g_queue_clear_full(&queue->claims, g_free);
+	if (queue->node >= 0)
+		close(queue->node);
+	event_free(queue->poll);
+	g_free(queue->uuid);
+	g_free(queue);
+}
+
+struct lease_table *lease_table_create(struct event_base *loop, const struct lease_policy *policy)
+{
+	struct lease_table *table = g_new(struct lease_table, 1);
+
+	table->loop = loop;
+	table->policy = policy;
+	table->queues = g_ptr_array_new_with_free_func(queue_destroy);
+	table->overruled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return table;
+}
+
+void lease_table_destroy(struct lease_table *table)
+{
+	g_ptr_array_unref(table->queues);
+	g_hash_table_unref(table->overruled);
+	g_free(table);
+}
+
+void lease_table_visit(const struct lease_table *table,
+		       void (*visit)(const struct lease_claim *claim, void *data), void *data)
+{
+	for (guint i = 0; i < table->queues->len; i++) {
+		const struct device_queue *queue = table->queues->pdata[i];
+
+		for (const GList *link = queue->claims.head; link; link = link->next)
+			if (!((const struct lease_claim *)link->data)->standby)
+				visit(link->data, data);
+	}
+}
+
+struct census {
+	const struct lease_claim *request;
+	bool is_ticket_taken;
+	unsigned claims;
+	unsigned other_devices;
+	const char *last_uuid;
+};
+
+static void count_claim(const struct lease_claim *claim, void *data)
+{
+	struct census *census = data;
+	const struct lease_claim *request = census->request;
+
+	if (claim->user != request->user)
+		return;
+	census->is_ticket_taken |=
+		claim->owner == request->owner && claim->ticket == request->ticket;
+	census->claims++;
+	census->other_devices +=
+		claim->uuid != census->last_uuid && !g_str_equal(claim->uuid, request->uuid);
+	census->last_uuid = claim->uuid;
+}
+
+static gboolean serves(const void *queue, const void *uuid)
+{
+	return g_str_equal(((const struct device_queue *)queue)->uuid, uuid);
+}
+
+int lease_acquire(struct lease_table *table, const struct lease_claim *request)
+{
+	struct census census = { .request = request };
+	int64_t now = clock_now_ns();
+	guint index;
+
+	if (!request->standby)
+		lease_table_visit(table, count_claim, &census);
+	if (census.is_ticket_taken)
+		return -EEXIST;
+	if (census.claims >= LEASE_MAX_CLAIMS_PER_USER ||
+	    census.other_devices >= LEASE_MAX_DEVICES_PER_USER)
+		return -ENOSPC;
+
+	struct device_queue *queue =
+		g_ptr_array_find_with_equal_func(table->queues, request->uuid, serves, &index)
+			? table->queues->pdata[index]
+			: queue_create(table, request);
+	struct lease_claim *claim = g_memdup2(request, sizeof(*request));
+	claim->uuid = queue->uuid;
+	claim->since_ns = now;
+	claim->deadline_ns =
+		request->standby ? INT64_MAX : now + table->policy->wait_ms * NS_PER_MS;
+	g_queue_push_tail(&queue->claims, claim);
+	advance(queue);
+	return 0;
+}
+
+static void release(struct lease_table *table, const void *owner, const uint64_t *ticket)
+{
+	for (guint i = 0; i < table->queues->len; i++) {
+		struct device_queue *queue = table->queues->pdata[i];
+		g_autoptr(GList) claims = g_list_copy(queue->claims.head);
+		guint length = queue->claims.length;
+
+		for (GList *link = claims; link; link = link->next) {
+			struct lease_claim *claim = link->data;
+
+			if (claim->owner == owner && (!ticket || claim->ticket == *ticket))
+				drop(queue, claim);
+		}
+		if (queue->claims.length < length)
+			advance(queue);
+	}
+}
+
+void lease_release(struct lease_table *table, const void *owner, uint64_t ticket)
+{
+	release(table, owner, &ticket);
+}
+
+void lease_release_all(struct lease_table *table, const void *owner)
+{
+	release(table, owner, NULL);
+}

@@ -1,0 +1,185 @@
+#include "daemon/root/counters/sampler_link.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "daemon/base/child.h"
+#include "proto/channel.h"
+
+/* Less than an agent waits for its worker. */
+#define ANSWER_SECONDS 20
+#define IDLE_SECONDS 10
+#define REAP_INTERVAL_US 100000
+
+struct sampler_link {
+	struct event_base *loop;
+	char *uuid;
+	sampler_answer_fn on_answer;
+	sampler_death_fn on_idle_death;
+	void *owner;
+	/* NULL while there is no process. */
+	struct channel *channel;
+	GPid pid;
+	unsigned unanswered;
+	bool is_kept;
+	struct event *deadline;
+	/* Of GPid. A process that is stuck in the driver dies late, so nothing waits for it. */
+	GArray *dying;
+	struct event *reaper;
+};
+
+static void reap(int fd, short events, void *data)
+{
+	struct sampler_link *link = data;
+	(void)fd, (void)events;
+
+	for (guint i = link->dying->len; i--;)
+		if (waitpid(g_array_index(link->dying, GPid, i), NULL, WNOHANG))
+			g_array_remove_index_fast(link->dying, i);
+	if (link->dying->len)
+		event_add(link->reaper, &(struct timeval){ .tv_usec = REAP_INTERVAL_US });
+}
+
+static void stop(struct sampler_link *link)
+{
+	if (!link->channel)
+		return;
+	g_clear_pointer(&link->channel, channel_destroy);
+	kill(link->pid, SIGKILL);
+	g_array_append_val(link->dying, link->pid);
+	reap(-1, 0, link);
+}
+
+void sampler_link_give_up(struct sampler_link *link, const char *why)
+{
+	Acu__SamplingAnswer answer = ACU__SAMPLING_ANSWER__INIT;
+	unsigned count = link->unanswered;
+
+	stop(link);
+	event_del(link->deadline);
+	link->unanswered = 0;
+	answer.refusal = (char *)why;
+	while (count--)
+		link->on_answer(link->owner, &answer);
+}
+
+static void on_deadline(int fd, short events, void *data)
+{
+	struct sampler_link *link = data;
+	(void)fd, (void)events;
+
+	sampler_link_give_up(link, link->channel ? "acud's sampler did not answer in time"
+						 : "acud could not start its sampler");
+}
+
+static void set_deadline(struct sampler_link *link)
+{
+	if (!link->unanswered && (link->is_kept || !link->channel))
+		event_del(link->deadline);
+	else if (!link->channel)
+		event_add(link->deadline, &(struct timeval){ 0 });
+	else
+		event_add(link->deadline,
+			  &(struct timeval){ .tv_sec = link->unanswered ? ANSWER_SECONDS
+									: IDLE_SECONDS });
+}
+
+static int on_message(void *owner, void *message)
+{
+	struct sampler_link *link = owner;
+
+	if (!link->unanswered)
+		return -EPROTO;
+	link->unanswered--;
+	set_deadline(link);
+	link->on_answer(link->owner, message);
+	return 0;
+}
+
+static void on_end(void *owner, int error)
+{
+	const char *const why = "acud's sampler died";
+	struct sampler_link *link = owner;
+	bool was_idle = !link->unanswered;
+	(void)error;
+
+	sampler_link_give_up(link, why);
+	if (was_idle && link->on_idle_death)
+		link->on_idle_death(link->owner, why);
+}
+
+static void start(struct sampler_link *link)
+{
+	static const struct channel_handlers handlers = { &acu__sampling_answer__descriptor,
+							  on_message, on_end };
+	int fd =
+		child_start((const char *[]){ "--sampler", link->uuid }, NULL, 0, &link->pid, NULL);
+
+	if (fd >= 0)
+		link->channel = channel_create(link->loop, fd, &handlers, link);
+}
+
+void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request)
+{
+	bool is_first = !link->unanswered++;
+
+	if (!link->channel && is_first)
+		start(link);
+	if (link->channel)
+		channel_send(link->channel, &request->base);
+	if (is_first)
+		set_deadline(link);
+}
+
+void sampler_link_order(struct sampler_link *link, Acu__SamplingAction action, char **counters)
+{
+	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+
+	request.action = action;
+	request.counters = counters;
+	request.n_counters = counters ? g_strv_length(counters) : 0;
+	sampler_link_ask(link, &request);
+}
+
+void sampler_link_keep(struct sampler_link *link, bool is_kept)
+{
+	link->is_kept = is_kept;
+	if (!link->unanswered)
+		set_deadline(link);
+}
+
+void sampler_link_watch(struct sampler_link *link, sampler_death_fn on_idle_death)
+{
+	link->on_idle_death = on_idle_death;
+}
+
+struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,
+					 sampler_answer_fn on_answer, void *owner)
+{
+	struct sampler_link *link = g_new(struct sampler_link, 1);
+
+	*link = (struct sampler_link){
+		.loop = loop,
+		.uuid = g_strdup(uuid),
+		.on_answer = on_answer,
+		.owner = owner,
+		.deadline = evtimer_new(loop, on_deadline, link),
+		.dying = g_array_new(false, false, sizeof(GPid)),
+		.reaper = evtimer_new(loop, reap, link),
+	};
+	return link;
+}
+
+void sampler_link_destroy(struct sampler_link *link)
+{
+	stop(link);
+	for (guint i = 0; i < link->dying->len; i++)
+		waitpid(g_array_index(link->dying, GPid, i), NULL, 0);
+	g_array_unref(link->dying);
+	event_free(link->reaper);
+	event_free(link->deadline);
+	g_free(link->uuid);
+	g_free(link);
+}

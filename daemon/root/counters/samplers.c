@@ -1,0 +1,304 @@
+#include "daemon/root/counters/samplers.h"
+
+#include <errno.h>
+#include <glib.h>
+
+#include "daemon/backends/sampling.h"
+#include "daemon/root/counters/sampler_link.h"
+#include "proto/message.h"
+
+#define COUNTER_NAME_MAX_BYTES 256
+#define SESSION_MAX_ERRANDS 1024
+
+#define WHY_NO_LEASE "the counters have gone to another process"
+
+struct lease {
+	const struct caller *caller;
+	uint64_t ticket;
+	/* Never used twice. */
+	uint64_t serial;
+	/* NULL until it has taken a step. */
+	struct station *station;
+	bool is_waiting;
+	/* From the start of a pass to its answer. */
+	struct guard *guard;
+};
+
+/* A request that is with a sampler. */
+struct errand {
+	/* NULL if nobody waits for the answer. */
+	const struct caller *caller;
+	uint64_t ticket;
+	uint64_t lease_serial;
+	Acu__SamplingAction action;
+};
+
+/* Made only for a device on which a process was seen, so there are few. */
+struct station {
+	struct samplers *samplers;
+	char *uuid;
+	struct sampler_link *link;
+	GQueue errands;
+};
+
+struct samplers {
+	struct event_base *loop;
+	struct watch *watch;
+	/* Both by UUID. */
+	GHashTable *leases;
+	GHashTable *stations;
+	uint64_t last_serial;
+};
+
+static void answer(const struct caller *caller, uint64_t ticket, Acu__SamplingAnswer result)
+{
+	result.ticket = ticket;
+	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, SAMPLING,
+								 sampling, &result));
+}
+
+static void refuse(const struct caller *caller, uint64_t ticket, const char *why)
+{
+	Acu__SamplingAnswer refusal = ACU__SAMPLING_ANSWER__INIT;
+
+	refusal.refusal = (char *)why;
+	answer(caller, ticket, refusal);
+}
+
+static const char *object(const struct lease *lease)
+{
+	const char *why = guard_objection(lease->guard);
+
+	if (why)
+		caller_log(lease->caller, "device-wide samples withheld: %s", why);
+	return why;
+}
+
+/* The one place where samples leave acud. Returns why they may not. */
+static const char *conclude_step(const struct station *station, const struct errand *errand)
+{
+	struct lease *lease = g_hash_table_lookup(station->samplers->leases, station->uuid);
+
+	if (!lease || lease->serial != errand->lease_serial)
+		return WHY_NO_LEASE;
+	lease->is_waiting = false;
+	if (errand->action != ACU__SAMPLING_ACTION__END_PASS)
+		return NULL;
+
+	const char *why = object(lease);
+	g_clear_pointer(&lease->guard, guard_destroy);
+	return why;
+}
+
+static void on_answer(void *owner, const Acu__SamplingAnswer *result)
+{
+	struct station *station = owner;
+	g_autofree struct errand *errand = g_queue_pop_head(&station->errands);
+
+	if (!errand->caller)
+		return;
+
+	const char *why = errand->action == ACU__SAMPLING_ACTION__INSPECT
+				  ? NULL
+				  : conclude_step(station, errand);
+	if (why)
+		refuse(errand->caller, errand->ticket, why);
+	else
+		answer(errand->caller, errand->ticket, *result);
+}
+
+static void station_destroy(void *data)
+{
+	struct station *station = data;
+
+	sampler_link_destroy(station->link);
+	g_queue_clear_full(&station->errands, g_free);
+	g_free(station->uuid);
+	g_free(station);
+}
+
+static struct station *station_of(struct samplers *samplers, const char *uuid)
+{
+	struct station *station = g_hash_table_lookup(samplers->stations, uuid);
+
+	if (station)
+		return station;
+	station = g_new(struct station, 1);
+	*station = (struct station){ samplers, g_strdup(uuid),
+				     sampler_link_create(samplers->loop, uuid, on_answer, station),
+				     G_QUEUE_INIT };
+	g_hash_table_insert(samplers->stations, station->uuid, station);
+	return station;
+}
+
+/* Built anew, so that nothing else of a worker's message reaches the sampler. */
+static void send_errand(struct station *station, struct errand errand, char **counters,
+			size_t count)
+{
+	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+
+	request.action = errand.action;
+	request.counters = counters;
+	request.n_counters = count;
+	g_queue_push_tail(&station->errands, g_memdup2(&errand, sizeof(errand)));
+	sampler_link_ask(station->link, &request);
+}
+
+static const char *why_not_allowed(struct samplers *samplers, const struct caller *caller,
+				   const char *uuid)
+{
+	const char *why = *caller->rights.why_no_sampling
+				  ? caller->rights.why_no_sampling
+				  : watch_why_not_on_device(samplers->watch, caller, uuid);
+
+	if (why)
+		caller_log(caller, "device-wide counters refused: %s", why);
+	return why;
+}
+
+static int inspect(struct samplers *samplers, const struct caller *caller,
+		   const Acu__SamplingRequest *request)
+{
+	const char *why = why_not_allowed(samplers, caller, request->device_uuid);
+	unsigned waiting = 0;
+
+	if (why) {
+		refuse(caller, request->ticket, why);
+		return 0;
+	}
+
+	struct station *station = station_of(samplers, request->device_uuid);
+	for (const GList *item = station->errands.head; item; item = item->next)
+		waiting += ((const struct errand *)item->data)->caller == caller;
+	if (waiting >= SESSION_MAX_ERRANDS)
+		return -ENOSPC;
+	caller_log(caller, "device-wide counters granted");
+	send_errand(station, (struct errand){ caller, request->ticket, 0, request->action }, NULL,
+		    0);
+	return 0;
+}
+
+static const char *begin_pass(struct samplers *samplers, struct lease *lease, const char *uuid)
+{
+	const char *why = why_not_allowed(samplers, lease->caller, uuid);
+
+	g_clear_pointer(&lease->guard, guard_destroy);
+	if (why)
+		return why;
+	lease->guard = guard_create(samplers->watch, lease->caller, uuid);
+	why = object(lease);
+	if (why) {
+		g_clear_pointer(&lease->guard, guard_destroy);
+	} else {
+		lease->station = station_of(samplers, uuid);
+		sampler_link_keep(lease->station->link, true);
+	}
+	return why;
+}
+
+static bool is_well_formed(const Acu__SamplingRequest *request)
+{
+	if (request->action != ACU__SAMPLING_ACTION__BEGIN_PASS)
+		return !request->n_counters &&
+		       (unsigned)request->action <= ACU__SAMPLING_ACTION__FREE_COUNTERS;
+	for (size_t i = 0; i < request->n_counters; i++)
+		if (strlen(request->counters[i]) > COUNTER_NAME_MAX_BYTES)
+			return false;
+	return request->n_counters && request->n_counters <= SAMPLING_PASS_MAX_COUNTERS;
+}
+
+int samplers_on_request(struct samplers *samplers, const struct caller *caller,
+			const Acu__SamplingRequest *request)
+{
+	struct lease *lease = g_hash_table_lookup(samplers->leases, request->device_uuid);
+	bool frees = request->action == ACU__SAMPLING_ACTION__FREE_COUNTERS;
+	const char *why = NULL;
+
+	if (!is_well_formed(request))
+		return -EPROTO;
+	if (request->action == ACU__SAMPLING_ACTION__INSPECT)
+		return inspect(samplers, caller, request);
+
+	if (!lease || lease->caller != caller || lease->ticket != request->ticket)
+		why = WHY_NO_LEASE;
+	else if (lease->is_waiting)
+		return -EPROTO;
+	else if (request->action == ACU__SAMPLING_ACTION__BEGIN_PASS)
+		why = begin_pass(samplers, lease, request->device_uuid);
+	else if (frees ? !lease->station : !lease->guard)
+		why = "no pass has begun";
+	if (why) {
+		refuse(caller, request->ticket, why);
+		return 0;
+	}
+	lease->is_waiting = true;
+	send_errand(lease->station,
+		    (struct errand){ caller, request->ticket, lease->serial, request->action },
+		    request->counters, request->n_counters);
+	return 0;
+}
+
+static void lease_destroy(void *data)
+{
+	struct lease *lease = data;
+
+	g_clear_pointer(&lease->guard, guard_destroy);
+	g_free(lease);
+}
+
+void samplers_on_lease(struct samplers *samplers, const struct caller *caller, uint64_t ticket,
+		       const char *uuid, bool is_held)
+{
+	const struct lease *last = g_hash_table_lookup(samplers->leases, uuid);
+	const struct lease next = { caller, ticket, .serial = ++samplers->last_serial };
+
+	if (!is_held && (!last || last->caller != caller || last->ticket != ticket))
+		return;
+	if (last && last->station) {
+		send_errand(last->station,
+			    (struct errand){ .action = ACU__SAMPLING_ACTION__FREE_COUNTERS }, NULL,
+			    0);
+		sampler_link_keep(last->station->link, false);
+	}
+	if (is_held)
+		g_hash_table_insert(samplers->leases, g_strdup(uuid),
+				    g_memdup2(&next, sizeof(next)));
+	else
+		g_hash_table_remove(samplers->leases, uuid);
+}
+
+void samplers_remove_session(struct samplers *samplers, const struct caller *caller)
+{
+	GHashTableIter stations;
+	struct station *station;
+
+	g_hash_table_iter_init(&stations, samplers->stations);
+	while (g_hash_table_iter_next(&stations, NULL, (void **)&station)) {
+		for (GList *item = station->errands.head; item; item = item->next) {
+			struct errand *errand = item->data;
+
+			if (errand->caller == caller)
+				errand->caller = NULL;
+		}
+	}
+}
+
+struct samplers *samplers_create(struct event_base *loop, struct watch *watch)
+{
+	struct samplers *samplers = g_new(struct samplers, 1);
+
+	*samplers = (struct samplers){
+		.loop = loop,
+		.watch = watch,
+		.leases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, lease_destroy),
+		.stations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, station_destroy),
+	};
+	return samplers;
+}
+
+void samplers_destroy(struct samplers *samplers)
+{
+	g_hash_table_unref(samplers->leases);
+	g_hash_table_unref(samplers->stations);
+	g_free(samplers);
+}

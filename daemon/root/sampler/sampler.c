@@ -1,0 +1,260 @@
+#include "daemon/root/sampler/sampler.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "daemon/base/child.h"
+#include "daemon/root/sampler/trust.h"
+#include "proto/channel.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+#include "sampling.pb-c.h"
+
+#define DRAIN_INTERVAL_US 20000
+#define TOTALS_DRAIN_SECONDS 2
+
+enum stage {
+	BETWEEN_PASSES,
+	BETWEEN_LAUNCHES,
+	IN_LAUNCH,
+	BEFORE_TOTALS,
+	IN_TOTALS,
+};
+
+struct sampler {
+	struct event_base *loop;
+	struct channel *monitor;
+	struct event *drain_timer;
+	struct sampler_source source;
+	enum stage stage;
+	/* Spoils the rest of the pass. */
+	GError *failure;
+	size_t counter_count;
+	/* Of double. */
+	GArray *values;
+};
+
+static void open_device(struct sampler_source *source, const char *uuid)
+{
+	for (const struct backend *const *backend = backends; *backend && !source->device;
+	     backend++) {
+		struct backend_setup setup;
+
+		if (!(*backend)->sampling)
+			continue;
+		g_clear_error(&source->why_no_device);
+		backend_setup_init(&setup);
+		source->operations = (*backend)->sampling;
+		if ((*backend)->probe(&setup, &source->why_no_device) == BACKEND_USABLE)
+			source->device = source->operations->open_device(
+				&setup, uuid, &source->chip, &source->why_no_device);
+		backend_setup_finish(&setup);
+	}
+	if (!source->device && trust_last_offender()) {
+		g_clear_error(&source->why_no_device);
+		failure_set(&source->why_no_device,
+			    "acud loads no library from %s, which others than root can change",
+			    trust_last_offender());
+	} else if (!source->device && !source->why_no_device) {
+		failure_set(&source->why_no_device, "this acud was built without them");
+	}
+}
+
+static void enter(struct sampler *sampler, enum stage stage)
+{
+	sampler->stage = stage;
+	if (stage == IN_LAUNCH)
+		event_add(sampler->drain_timer, &(struct timeval){ .tv_usec = DRAIN_INTERVAL_US });
+	else if (stage == IN_TOTALS)
+		event_add(sampler->drain_timer,
+			  &(struct timeval){ .tv_sec = TOTALS_DRAIN_SECONDS });
+	else
+		event_del(sampler->drain_timer);
+}
+
+static void on_drain_timer(int fd, short events, void *data)
+{
+	struct sampler *sampler = data;
+	(void)fd, (void)events;
+
+	if (!sampler->source.operations->drain(sampler->source.device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void forget_pass(struct sampler *sampler)
+{
+	g_clear_error(&sampler->failure);
+	g_array_set_size(sampler->values, 0);
+	enter(sampler, BETWEEN_PASSES);
+}
+
+static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *request)
+{
+	const struct sampling_operations *operations = sampler->source.operations;
+	bool is_for_totals = request->action == ACU__SAMPLING_ACTION__PLAN_TOTALS;
+
+	forget_pass(sampler);
+	sampler->counter_count = request->n_counters;
+	if (!request->n_counters || request->n_counters > SAMPLING_PASS_MAX_COUNTERS)
+		failure_set(&sampler->failure, "a pass holds from 1 to %d counters",
+			    SAMPLING_PASS_MAX_COUNTERS);
+	else if ((is_for_totals ? operations->plan_totals : operations->program)(
+			 sampler->source.device, (const char *const *)request->counters,
+			 request->n_counters, &sampler->failure))
+		enter(sampler, is_for_totals ? BEFORE_TOTALS : BETWEEN_LAUNCHES);
+}
+
+/* False if the pass is spoilt, by this step or an earlier one. */
+static bool advance(struct sampler *sampler, enum stage from, enum stage to)
+{
+	if (!sampler->failure && sampler->stage != from)
+		failure_set(&sampler->failure, "the steps of a pass came out of order");
+	enter(sampler, sampler->failure ? BETWEEN_PASSES : to);
+	return !sampler->failure;
+}
+
+static void begin_launch(struct sampler *sampler)
+{
+	if (!advance(sampler, BETWEEN_LAUNCHES, IN_LAUNCH))
+		return;
+	if (sampler->values->len >= REPLAY_WINDOW_MAX * sampler->counter_count)
+		failure_set(&sampler->failure, "a pass holds at most %d launches",
+			    REPLAY_WINDOW_MAX);
+	if (sampler->failure ||
+	    !sampler->source.operations->start(sampler->source.device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void end_launch(struct sampler *sampler, bool is_kept)
+{
+	double row[SAMPLING_PASS_MAX_COUNTERS];
+
+	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES) &&
+	    sampler->source.operations->stop(sampler->source.device, row, &sampler->failure) &&
+	    is_kept)
+		g_array_append_vals(sampler->values, row, sampler->counter_count);
+}
+
+static void start_totals(struct sampler *sampler)
+{
+	if (advance(sampler, BEFORE_TOTALS, IN_TOTALS) &&
+	    !sampler->source.operations->start_totals(sampler->source.device, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+}
+
+static void read_totals(struct sampler *sampler, Acu__SamplingAnswer *answer)
+{
+	if (!advance(sampler, IN_TOTALS, IN_TOTALS))
+		return;
+	g_array_set_size(sampler->values, sampler->counter_count);
+	answer->values = (void *)sampler->values->data;
+	if (!sampler->source.operations->read_totals(sampler->source.device, answer->values,
+						     &answer->seconds, &sampler->failure))
+		enter(sampler, BETWEEN_PASSES);
+	else if (answer->seconds > 0)
+		answer->n_values = sampler->values->len;
+}
+
+static void take_step(struct sampler *sampler, const Acu__SamplingRequest *request,
+		      Acu__SamplingAnswer *answer)
+{
+	switch (request->action) {
+	case ACU__SAMPLING_ACTION__INSPECT:
+		answer->chip = (char *)sampler->source.chip;
+		return;
+	case ACU__SAMPLING_ACTION__START_TOTALS:
+		start_totals(sampler);
+		break;
+	case ACU__SAMPLING_ACTION__READ_TOTALS:
+		read_totals(sampler, answer);
+		break;
+	case ACU__SAMPLING_ACTION__PLAN_TOTALS:
+		answer->chip = (char *)sampler->source.chip;
+		/* fall through */
+	case ACU__SAMPLING_ACTION__BEGIN_PASS:
+		begin_pass(sampler, request);
+		break;
+	case ACU__SAMPLING_ACTION__BEGIN_LAUNCH:
+		begin_launch(sampler);
+		break;
+	case ACU__SAMPLING_ACTION__END_LAUNCH:
+	case ACU__SAMPLING_ACTION__DROP_LAUNCH:
+		end_launch(sampler, request->action == ACU__SAMPLING_ACTION__END_LAUNCH);
+		break;
+	case ACU__SAMPLING_ACTION__END_PASS:
+		if (advance(sampler, BETWEEN_LAUNCHES, BETWEEN_PASSES)) {
+			answer->n_values = sampler->values->len;
+			answer->values = (void *)sampler->values->data;
+		}
+		break;
+	default:
+		forget_pass(sampler);
+		sampler->source.operations->free_counters(sampler->source.device);
+	}
+	if (sampler->failure)
+		answer->refusal = sampler->failure->message;
+}
+
+static int on_request(void *owner, void *message)
+{
+	struct sampler *sampler = owner;
+	Acu__SamplingAnswer answer = ACU__SAMPLING_ANSWER__INIT;
+
+	if (sampler->source.device)
+		take_step(sampler, message, &answer);
+	else
+		answer.refusal = sampler->source.why_no_device->message;
+	return channel_send(sampler->monitor, &answer.base);
+}
+
+static void on_end(void *owner, int error)
+{
+	(void)error;
+	event_base_loopbreak(((struct sampler *)owner)->loop);
+}
+
+struct sampler *sampler_create(struct event_base *loop, int fd, struct sampler_source source)
+{
+	static const struct channel_handlers handlers = { &acu__sampling_request__descriptor,
+							  on_request, on_end };
+	struct sampler *sampler = g_new(struct sampler, 1);
+
+	*sampler = (struct sampler){
+		.loop = loop,
+		.monitor = channel_create(loop, fd, &handlers, sampler),
+		.drain_timer = event_new(loop, -1, EV_PERSIST, on_drain_timer, sampler),
+		.source = source,
+		.values = g_array_new(false, false, sizeof(double)),
+	};
+	return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	if (sampler->source.device)
+		sampler->source.operations->close_device(sampler->source.device);
+	channel_destroy(sampler->monitor);
+	event_free(sampler->drain_timer);
+	g_array_unref(sampler->values);
+	g_clear_error(&sampler->source.why_no_device);
+	g_clear_error(&sampler->failure);
+	g_free(sampler);
+}
+
+int sampler_run(const char *uuid)
+{
+	struct event_base *loop = event_base_new();
+	struct sampler_source source = { 0 };
+
+	/* Vendor code that hangs must not keep the counters beyond acud's life. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "acud-sampler");
+	trust_only_safe_libraries();
+	open_device(&source, uuid);
+
+	struct sampler *sampler = sampler_create(loop, CHILD_MONITOR_FD, source);
+	event_base_dispatch(loop);
+	sampler_destroy(sampler);
+	event_base_free(loop);
+	return EXIT_SUCCESS;
+}

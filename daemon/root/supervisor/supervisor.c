@@ -1,0 +1,287 @@
+#include "daemon/root/supervisor/supervisor.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "daemon/root/config/endpoint.h"
+#include "daemon/root/log.h"
+#include "daemon/root/supervisor/admission.h"
+#include "daemon/root/supervisor/listener.h"
+#include "daemon/root/supervisor/monitoring.h"
+#include "daemon/root/supervisor/workers.h"
+#include "daemon/root/totals/profile_check.h"
+
+/* After a failed accept(), as with no descriptor to spare. */
+#define ACCEPT_PAUSE_US 100000
+
+static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
+
+struct monitor {
+	const struct monitor_options *options;
+	struct event_base *loop;
+	struct config *config;
+	char *state_folder;
+	struct desk desk;
+	struct roster roster;
+	/* NULL unless metrics are served. */
+	struct monitoring *monitoring;
+	/* As they were at the start, since a reload leaves them in force. */
+	char *monitoring_settings;
+	struct event *signals[COUNT_OF(handled_signals)];
+	/* NULL if acud is embedded or stopping. It then ends with its last session. */
+	struct event *arrivals;
+	struct event *pause;
+};
+
+static struct config *read_file(const struct monitor_options *options, GError **error)
+{
+	if (options->config_path)
+		return config_read(options->config_path, error);
+	if (access(INSTALL_CONFIG, F_OK) && errno == ENOENT)
+		return config_create();
+	return config_read(INSTALL_CONFIG, error);
+}
+
+static struct config *read_config(const struct monitor_options *options, GError **error)
+{
+	const char *address = options->metrics_address;
+	struct config *config =
+		!address || endpoint_check(address, error) ? read_file(options, error) : NULL;
+
+	if (config && address) {
+		g_free(config->metrics_address);
+		config->metrics_address = g_strdup(address);
+	}
+	return config;
+}
+
+static struct config *read_checked_config(const struct monitor_options *options, GError **error)
+{
+	struct config *config = read_config(options, error);
+
+	if (config && config->profile && !profile_check(config->profile, error)) {
+		g_prefix_error(error, "%s:%u: ",
+			       options->config_path ? options->config_path : INSTALL_CONFIG,
+			       config->profile->sets_line);
+		g_clear_pointer(&config, config_destroy);
+	}
+	return config;
+}
+
+static char *find_state_folder(const struct monitor_options *options)
+{
+	const char *home = g_getenv("XDG_STATE_HOME");
+
+	if (options->state_folder)
+		return g_strdup(options->state_folder);
+	if (home && g_path_is_absolute(home))
+		return g_build_filename(home, "acud", NULL);
+	if (!geteuid())
+		return g_strdup(SYSTEM_STATE_FOLDER);
+	return g_build_filename(g_get_home_dir(), ".local/state/acud", NULL);
+}
+
+static void reload(struct monitor *monitor)
+{
+	g_autoptr(GError) error = NULL;
+	struct config *config = read_config(monitor->options, &error);
+
+	if (error) {
+		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
+		return;
+	}
+
+	g_autofree char *wanted = config_describe_monitoring(config);
+	if (!g_str_equal(wanted, monitor->monitoring_settings))
+		log_line(LOG_WARNING, "the changes to monitoring take effect when acud restarts");
+	config_destroy(monitor->config);
+	monitor->roster.config = monitor->config = config;
+	desk_reconfigure(&monitor->desk, config);
+	log_line(LOG_INFO, "the configuration was reloaded");
+}
+
+static void stop(struct monitor *monitor)
+{
+	if (monitor->arrivals) {
+		sd_notify(false, "STOPPING=1");
+		g_clear_pointer(&monitor->arrivals, event_free);
+		g_clear_pointer(&monitor->pause, event_free);
+	}
+	roster_dismiss_all(&monitor->roster, "acud was told to stop");
+}
+
+static void on_signal(int number, short events, void *data)
+{
+	struct monitor *monitor = data;
+	(void)events;
+
+	if (number == SIGCHLD)
+		roster_reap(&monitor->roster);
+	else if (number == SIGHUP && monitor->arrivals)
+		reload(monitor);
+	else
+		stop(monitor);
+}
+
+static void on_pause_over(int fd, short events, void *monitor)
+{
+	(void)fd, (void)events;
+	event_add(((struct monitor *)monitor)->arrivals, NULL);
+}
+
+/* One at a time, so that a flood of callers cannot starve the sessions that run. */
+static void on_arrival(int fd, short events, void *data)
+{
+	struct monitor *monitor = data;
+	int client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
+	(void)events;
+
+	if (client_fd >= 0) {
+		roster_add(&monitor->roster, client_fd);
+	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+		log_line(LOG_WARNING, "cannot accept a connection: %s", g_strerror(errno));
+		event_del(monitor->arrivals);
+		evtimer_add(monitor->pause, &(struct timeval){ .tv_usec = ACCEPT_PAUSE_US });
+	}
+}
+
+/* Takes over `config`. */
+static void monitor_init(struct monitor *monitor, const struct monitor_options *options,
+			 struct config *config, const char *folder)
+{
+	*monitor = (struct monitor){ .options = options,
+				     .loop = event_base_new(),
+				     .config = config,
+				     .state_folder = find_state_folder(options) };
+	for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+		monitor->signals[i] =
+			evsignal_new(monitor->loop, handled_signals[i], on_signal, monitor);
+		event_add(monitor->signals[i], NULL);
+	}
+	desk_init(&monitor->desk, monitor->loop, config, monitor->state_folder);
+	monitor->roster = (struct roster){
+		.loop = monitor->loop, .desk = &monitor->desk, .config = config, .folder = folder
+	};
+}
+
+static void monitor_serve_and_finish(struct monitor *monitor)
+{
+	while (monitor->arrivals || monitor->roster.entries.length)
+		event_base_loop(monitor->loop, EVLOOP_ONCE);
+	g_clear_pointer(&monitor->monitoring, monitoring_destroy);
+	desk_finish(&monitor->desk);
+	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+		event_free(monitor->signals[i]);
+	event_base_free(monitor->loop);
+	config_destroy(monitor->config);
+	g_free(monitor->monitoring_settings);
+	g_free(monitor->state_folder);
+}
+
+static int complain(const GError *error, int status)
+{
+	log_line(LOG_ERR, "%s", error->message);
+	return status;
+}
+
+static void start_monitoring(struct monitor *monitor, int fd)
+{
+	monitor->monitoring_settings = config_describe_monitoring(monitor->config);
+	if (fd < 0) {
+		if (monitor->config->profile)
+			log_line(LOG_WARNING,
+				 "counter-profile has no effect, as no metrics are served");
+		return;
+	}
+
+	g_autofree char *address = endpoint_describe(fd);
+	monitor->monitoring = monitoring_create(monitor->loop, &monitor->desk, monitor->config, fd);
+	log_line(LOG_INFO, "metrics are at http://%s/metrics", address);
+}
+
+static void serve(const struct monitor_options *options, struct config *config,
+		  const struct listener *listener)
+{
+	struct monitor monitor;
+
+	monitor_init(&monitor, options, config, listener->folder);
+	/* Embedded daemons do not, as one of many can be unlucky for that long. */
+	monitor.desk.lease_policy.overrules_node_lock = true;
+	monitor.arrivals =
+		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
+	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);
+	event_add(monitor.arrivals, NULL);
+	start_monitoring(&monitor, listener->metrics_fd);
+	log_line(LOG_INFO, "processes are watched through %s", watch_method(monitor.desk.watch));
+	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
+	sd_notify(false, "READY=1");
+	monitor_serve_and_finish(&monitor);
+}
+
+int monitor_run_service(const struct monitor_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	struct listener listener;
+
+	log_open();
+
+	struct config *config = read_checked_config(options, &error);
+	if (error)
+		return complain(error, EXIT_BAD_SETTINGS);
+	if (listener_open(&listener, options->socket_path, config->metrics_address, &error))
+		serve(options, config, &listener);
+	else
+		config_destroy(config);
+	listener_close(&listener);
+	return error ? complain(error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+int monitor_run_embedded(int client_fd)
+{
+	const char *path = g_getenv(CONFIG_VARIABLE);
+	const struct monitor_options options = { 0 };
+	g_autoptr(GError) error = NULL;
+	struct config *config =
+		path && *path ? config_read(path, &error) : config_create_permissive();
+	struct monitor monitor;
+
+	if (error) {
+		admission_turn_away(client_fd, error->message);
+		return EXIT_BAD_SETTINGS;
+	}
+	/* A helper that kept it open would hide the worker's end from the client. */
+	evutil_make_socket_closeonexec(client_fd);
+	monitor_init(&monitor, &options, config, NULL);
+	roster_add(&monitor.roster, client_fd);
+	monitor_serve_and_finish(&monitor);
+	return monitor.desk.service_counts.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int monitor_check_config(const struct monitor_options *options)
+{
+	g_autoptr(GError) error = NULL;
+
+	log_open();
+
+	struct config *config = read_checked_config(options, &error);
+	if (error)
+		return complain(error, EXIT_BAD_SETTINGS);
+
+	g_autofree char *text = config_describe(config);
+	fputs(text, stdout);
+	config_destroy(config);
+	return EXIT_SUCCESS;
+}
+
+int monitor_recover(const struct monitor_options *options)
+{
+	g_autofree char *state_folder = find_state_folder(options);
+
+	clocks_recover(state_folder);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,25 @@
+/* The monitor's workers, from their start to their reaping, and the limits on them. */
+#pragma once
+
+#include "daemon/root/supervisor/requests.h"
+
+struct roster {
+	struct event_base *loop;
+	struct desk *desk;
+	const struct config *config;
+	/* Where session folders go. NULL if acud is embedded, and workers keep its rights. */
+	const char *folder;
+
+	/* Of the sessions whose workers have not been reaped. */
+	GQueue entries;
+	uint64_t last_id;
+};
+
+/* Takes over `client_fd`, and never reads from it. A caller who is turned away is told why. */
+void roster_add(struct roster *roster, int client_fd);
+
+/* Reaps the workers that have ended, and no other child. */
+void roster_reap(struct roster *roster);
+
+/* Ends every session. The workers are gone within a few seconds. */
+void roster_dismiss_all(struct roster *roster, const char *why);

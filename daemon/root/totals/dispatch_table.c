@@ -1,0 +1,154 @@
+#include "daemon/root/totals/dispatch_table.h"
+
+#include "daemon/base/kernel_totals.h"
+#include "proto/protocol.h"
+#include "proto/support/clock.h"
+
+/* A full table is not searched for idle series at each new name. */
+#define SWEEPS_PER_IDLE_TIME 100
+
+struct series {
+	Acu__KernelTotal total;
+	/* Whose share it takes. */
+	uid_t founder;
+	int64_t grown_ns;
+};
+
+struct dispatch_table {
+	struct dispatch_limits limits;
+	/* Of struct series, which the set finds by card and name. */
+	GPtrArray *list;
+	GHashTable *set;
+	unsigned named_count;
+	/* The number of named series, by uid. */
+	GHashTable *shares;
+	int64_t swept_ns;
+	uint64_t dropped;
+};
+
+struct dispatch_table *dispatch_table_create(struct dispatch_limits limits)
+{
+	struct dispatch_table *table = g_new(struct dispatch_table, 1);
+
+	*table = (struct dispatch_table){ .limits = limits,
+					  .list = g_ptr_array_new_with_free_func(kernel_total_free),
+					  .set = kernel_total_set_create(),
+					  .shares = g_hash_table_new(NULL, NULL) };
+	return table;
+}
+
+void dispatch_table_destroy(struct dispatch_table *table)
+{
+	g_hash_table_unref(table->shares);
+	g_hash_table_unref(table->set);
+	g_ptr_array_unref(table->list);
+	g_free(table);
+}
+
+static unsigned share_of(const struct dispatch_table *table, uid_t user)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(table->shares, GUINT_TO_POINTER(user)));
+}
+
+static void change_share(struct dispatch_table *table, uid_t user, int change)
+{
+	g_hash_table_insert(table->shares, GUINT_TO_POINTER(user),
+			    GUINT_TO_POINTER(share_of(table, user) + change));
+	table->named_count += change;
+}
+
+static bool is_named(const Acu__KernelTotal *total)
+{
+	return !g_str_equal(total->name, OTHER_KERNELS);
+}
+
+static void drop_idle_series(struct dispatch_table *table)
+{
+	int64_t now = clock_now_ns();
+
+	if (now - table->swept_ns < table->limits.idle_ns / SWEEPS_PER_IDLE_TIME)
+		return;
+	table->swept_ns = now;
+	for (guint i = table->list->len; i--;) {
+		struct series *series = table->list->pdata[i];
+
+		if (!is_named(&series->total) || now - series->grown_ns < table->limits.idle_ns)
+			continue;
+		change_share(table, series->founder, -1);
+		g_hash_table_remove(table->set, series);
+		g_ptr_array_remove_index_fast(table->list, i);
+	}
+}
+
+static bool has_room(const struct dispatch_table *table, uid_t user)
+{
+	return table->named_count < table->limits.series &&
+	       share_of(table, user) < table->limits.series_per_user;
+}
+
+static struct series *series_for(struct dispatch_table *table, uid_t user, Acu__KernelTotal key)
+{
+	struct series *series = g_hash_table_lookup(table->set, &key);
+
+	if (series)
+		return series;
+	if (!has_room(table, user))
+		drop_idle_series(table);
+	if (!*key.name || !has_room(table, user))
+		key.name = OTHER_KERNELS;
+	if ((series = g_hash_table_lookup(table->set, &key)))
+		return series;
+
+	series = g_new(struct series, 1);
+	*series = (struct series){ ACU__KERNEL_TOTAL__INIT, .founder = user };
+	series->total.card = key.card;
+	series->total.name = g_strdup(key.name);
+	change_share(table, user, is_named(&key));
+	g_ptr_array_add(table->list, series);
+	g_hash_table_add(table->set, series);
+	return series;
+}
+
+/* A sum that wrapped around would go backwards. */
+static void grow(uint64_t *sum, uint64_t more)
+{
+	*sum += MIN(more, UINT64_MAX - *sum);
+}
+
+static bool is_well_formed(const Acu__Dispatches *news)
+{
+	for (size_t i = 0; i < news->n_kernels; i++) {
+		const Acu__KernelTotal *kernel = news->kernels[i];
+
+		if (kernel->card >= MONITORED_CARDS_MAX ||
+		    strlen(kernel->name) > MONITORED_NAME_MAX_BYTES ||
+		    !g_utf8_validate(kernel->name, -1, NULL))
+			return false;
+	}
+	return news->n_kernels <= MONITORED_KERNELS_PER_MESSAGE;
+}
+
+bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Dispatches *news)
+{
+	if (!is_well_formed(news))
+		return false;
+	for (size_t i = 0; i < news->n_kernels; i++) {
+		struct series *series = series_for(table, user, *news->kernels[i]);
+
+		grow(&series->total.dispatches, news->kernels[i]->dispatches);
+		grow(&series->total.nanoseconds, news->kernels[i]->nanoseconds);
+		series->grown_ns = clock_now_ns();
+	}
+	grow(&table->dropped, news->dropped);
+	return true;
+}
+
+Acu__Dispatches dispatch_table_totals(const struct dispatch_table *table)
+{
+	Acu__Dispatches totals = ACU__DISPATCHES__INIT;
+
+	totals.n_kernels = table->list->len;
+	totals.kernels = (Acu__KernelTotal **)table->list->pdata;
+	totals.dropped = table->dropped;
+	return totals;
+}

@@ -1,0 +1,86 @@
+#include "daemon/root/totals/profile_check.h"
+
+#include "daemon/backends/backend.h"
+#include "daemon/root/counters/sampler_link.h"
+#include "daemon/root/log.h"
+#include "proto/support/failure.h"
+
+struct check {
+	const struct counter_profile *profile;
+	unsigned unanswered;
+	GError *fault;
+};
+
+struct card_check {
+	struct check *check;
+	unsigned card;
+	struct sampler_link *link;
+	bool has_warned;
+};
+
+static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
+{
+	struct card_check *own = owner;
+	struct check *check = own->check;
+
+	check->unanswered--;
+	if (!*answer->refusal || check->fault || own->has_warned)
+		return;
+	own->has_warned = true;
+	if (*answer->chip)
+		failure_set(&check->fault, "the profile %s cannot be used on card %u: %s",
+			    check->profile->name, own->card, answer->refusal);
+	else
+		log_line(LOG_WARNING, "the profile %s is not checked for card %u: %s",
+			 check->profile->name, own->card, answer->refusal);
+}
+
+static struct card_check *card_check_start(struct check *check, struct event_base *loop,
+					   const char *uuid, unsigned card)
+{
+	g_autoptr(GPtrArray) sets = counter_profile_sets_of(check->profile, card);
+	struct card_check *own = g_new(struct card_check, 1);
+
+	*own = (struct card_check){ check, card, sampler_link_create(loop, uuid, on_answer, own),
+				    false };
+	for (guint i = 0; i < sets->len; i++)
+		sampler_link_order(own->link, ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i]);
+	check->unanswered += sets->len;
+	return own;
+}
+
+static void card_check_destroy(void *own)
+{
+	sampler_link_destroy(((struct card_check *)own)->link);
+	g_free(own);
+}
+
+bool profile_check(const struct counter_profile *profile, GError **error)
+{
+	g_autoptr(GPtrArray) devices = backend_list_all_devices();
+	GPtrArray *cards = g_ptr_array_new_with_free_func(card_check_destroy);
+	struct event_base *loop = event_base_new();
+	struct check check = { .profile = profile };
+
+	for (guint card = 0; card < devices->len; card++) {
+		const struct listed_device *device = devices->pdata[card];
+
+		if (device->backend->sampling)
+			g_ptr_array_add(cards, card_check_start(&check, loop, device->uuid, card));
+	}
+	if (!cards->len)
+		log_line(LOG_WARNING, "no device here has counters for the profile %s",
+			 profile->name);
+	else if (profile->mode == MODE_GPU_ID && cards->len < profile->sets->len)
+		failure_set(&check.fault,
+			    "the profile %s has %u sets, and gpu-id takes no more than the %u "
+			    "devices here",
+			    profile->name, profile->sets->len, cards->len);
+	while (check.unanswered && !check.fault)
+		event_base_loop(loop, EVLOOP_ONCE);
+	g_ptr_array_unref(cards);
+	event_base_free(loop);
+	if (check.fault)
+		g_propagate_error(error, check.fault);
+	return !check.fault;
+}

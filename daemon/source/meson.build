@@ -1,1 +1,0 @@
-daemon_sources += files('offer.c', 'readings.c', 'tally.c')

@@ -1,0 +1,185 @@
+#include "daemon/user/devices/device.h"
+
+#include "proto/filter/launch_filter.h"
+#include "proto/message.h"
+#include "proto/support/failure.h"
+
+static void add_metric(struct device *device, GHashTable *seen, const struct metric *metric)
+{
+	if (metric && g_hash_table_add(seen, (char *)metric->name))
+		g_ptr_array_add(metric->kind == METRIC_UNAVAILABLE ? device->unavailable
+								   : device->available,
+				(void *)metric);
+}
+
+static unsigned source_pass_count(const struct device *device)
+{
+	return source_offer_counts(&device->source) + source_offer_samples(&device->source);
+}
+
+static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
+{
+	const struct resolver_inputs inputs = {
+		.definitions = request->definitions,
+		.definition_count = request->n_definitions,
+		.device = device->report,
+		.limits = &device->limits,
+		.duration_counter = device->backend->duration_counter,
+		.counters = device->counters,
+		.why_no_counters = device->why_no_counters,
+	};
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+	device->resolver = resolver_create(&inputs);
+	device->available = g_ptr_array_new();
+	device->unavailable = g_ptr_array_new();
+	for (size_t i = 0; i < request->n_metrics; i++)
+		add_metric(device, seen, resolver_find(device->resolver, request->metrics[i]));
+	for (size_t i = 0; i < request->n_optional_metrics; i++)
+		add_metric(device, seen,
+			   resolver_find_optional(device->resolver, request->optional_metrics[i]));
+
+	/* These cost nothing, and scripts expect them whatever they asked for. */
+	for (enum launch_metric i = 0; i < LAUNCH_FIRST_ON_REQUEST; i++)
+		if (launch_metric_is_available(i, &device->limits))
+			add_metric(device, seen,
+				   resolver_find(device->resolver, launch_metrics[i].name));
+	device->evaluator = evaluator_create(device->available, &device->limits,
+					     device->counters ? inputs.duration_counter : NULL);
+	/* Source passes follow a pass of counters, which shows that a replay is safe. */
+	if (source_pass_count(device))
+		device->duration_place =
+			evaluator_add_counter(device->evaluator, inputs.duration_counter);
+}
+
+static void forget_metrics(struct device *device)
+{
+	evaluator_destroy(device->evaluator);
+	g_ptr_array_unref(device->available);
+	g_ptr_array_unref(device->unavailable);
+	resolver_destroy(device->resolver);
+}
+
+static void close_counters(struct device *device)
+{
+	if (device->counters)
+		device->counters->operations->destroy(device->counters);
+	device->counters = NULL;
+}
+
+/* Leaves nothing resolved if it fails. */
+static bool plan_passes(struct device *device, const Acu__SessionRequest *request, GError **error)
+{
+	const struct counter_operations *operations = device->counters->operations;
+
+	for (bool may_retry = operations->withdraw_conflicts != NULL;; may_retry = false) {
+		resolve_metrics(device, request);
+
+		const GPtrArray *names = evaluator_counters(device->evaluator);
+		g_clear_error(error);
+		if (!names->len || operations->plan(device->counters, (const char **)names->pdata,
+						    names->len, &device->plan, error))
+			return true;
+
+		bool can_retry = may_retry && operations->withdraw_conflicts(device->counters);
+		forget_metrics(device);
+		if (!can_retry)
+			return false;
+	}
+}
+
+/* The agent's report, with what only the worker knows. */
+static Acu__DeviceReport *complete_report(const struct route_question *route, int link_count)
+{
+	const Acu__DeviceReport *report = route->report;
+	g_autoptr(GPtrArray) attributes = g_ptr_array_new();
+	Acu__Attribute links = ACU__ATTRIBUTE__INIT;
+	Acu__DeviceReport complete = *report;
+
+	for (size_t i = 0; i < report->n_attributes; i++)
+		g_ptr_array_add(attributes, report->attributes[i]);
+	links.name = "link_count";
+	links.value = link_count;
+	if (link_count >= 0)
+		g_ptr_array_add(attributes, &links);
+	if (route->inspection && *route->inspection->chip)
+		complete.chip = route->inspection->chip;
+	complete.n_attributes = attributes->len;
+	complete.attributes = (Acu__Attribute **)attributes->pdata;
+	return message_copy(&complete.base);
+}
+
+bool device_is_excluded(const Acu__SessionRequest *request, struct device_place place)
+{
+	return request->settings &&
+	       !launch_filter_has_device(request->settings->filter, place.index);
+}
+
+struct device *device_create(const struct route_question *route, struct device_place place,
+			     const Acu__SessionRequest *request)
+{
+	struct device *device = g_new0(struct device, 1);
+	struct route_question complete = *route;
+	g_autoptr(GError) error = NULL;
+
+	device->backend = route->usable->backend;
+	device->index = place.index;
+	device->is_excluded = device_is_excluded(request, place);
+	complete.report = device->report = complete_report(route, place.link_count);
+	device->limits = unit_limits_of(device->backend, route->report);
+	if (request->settings && request->settings->needs_no_counters)
+		failure_set(&error, WHY_NONE_NEEDED);
+	else if (!device->is_excluded)
+		device->counters = route_open(&complete, &error);
+	device->source = source_offer_make(route, request->settings, NULL);
+	device->plan.is_replayed_anyway = source_pass_count(device);
+	if (device->counters && plan_passes(device, request, &error))
+		return device;
+	close_counters(device);
+	device->plan = (struct pass_plan){ 0 };
+	device->why_no_counters = g_strdup(error ? error->message : "--devices leaves it out");
+	device->source = source_offer_make(route, request->settings, device->why_no_counters);
+	resolve_metrics(device, request);
+	return device;
+}
+
+void device_destroy(struct device *device)
+{
+	close_counters(device);
+	forget_metrics(device);
+	g_free(device->why_no_counters);
+	message_free(device->report);
+	g_free(device);
+}
+
+const char *device_route(const struct device *device)
+{
+	if (!device->plan.passes)
+		return "none";
+	if (device->plan.is_device_wide)
+		return "device";
+	return device->counters->operations->attach ? "process" : "context";
+}
+
+unsigned device_runs_needed(const struct device *device)
+{
+	unsigned runs = device->plan.passes + source_pass_count(device);
+
+	return runs <= 1 || device->counters->operations->why_no_merging(device->counters) ? 1
+											   : runs;
+}
+
+uint64_t device_duration_ns(const struct device *device, const double *counters)
+{
+	double duration =
+		counters && source_pass_count(device) ? counters[device->duration_place] : 0;
+
+	return duration > 0 && duration < (double)INT64_MAX ? (uint64_t)duration : 0;
+}
+
+bool device_matches(const struct device *device, const Acu__DeviceReport *report)
+{
+	return g_str_equal(device->report->runtime, report->runtime) &&
+	       g_str_equal(device->report->uuid, report->uuid) &&
+	       g_str_equal(device->report->counter_refusal, report->counter_refusal);
+}

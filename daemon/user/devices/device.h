@@ -1,0 +1,50 @@
+/* A device in a session: its metrics, and the passes that measure them. */
+#pragma once
+
+#include "daemon/user/devices/source_plan.h"
+#include "daemon/user/metrics/evaluator.h"
+
+#define WHY_NONE_NEEDED "these metrics need none of its counters"
+
+struct device {
+	uint32_t id;
+	unsigned index;
+	/* By --devices. Such a device has no counters. */
+	bool is_excluded;
+	/* From the time that the monitor first sees a client of MPS there. */
+	bool is_under_mps;
+	const struct backend *backend;
+	Acu__DeviceReport *report;
+	struct unit_limits limits;
+	/* Either a source, or why there is none. */
+	struct counter_source *counters;
+	char *why_no_counters;
+	struct resolver *resolver;
+	/* Of struct metric. A kernel record has one value for each available one. */
+	GPtrArray *available;
+	GPtrArray *unavailable;
+	struct evaluator *evaluator;
+	struct pass_plan plan;
+	struct source_offer source;
+	/* Among the evaluator's counters, if there are source passes. */
+	unsigned duration_place;
+};
+
+/* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
+struct device *device_create(const struct route_question *route, struct device_place place,
+			     const Acu__SessionRequest *request);
+void device_destroy(struct device *device);
+
+bool device_is_excluded(const Acu__SessionRequest *request, struct device_place place);
+
+/* "context", "device", "process" or "none". */
+const char *device_route(const struct device *device);
+
+/* Under application replay: one for each pass, then one to sample and one to count. */
+unsigned device_runs_needed(const struct device *device);
+
+/* From the values of its counters, which may be NULL. 0 if unknown, or without source passes. */
+uint64_t device_duration_ns(const struct device *device, const double *counters);
+
+/* Whether another process's report describes this device, with the same access to it. */
+bool device_matches(const struct device *device, const Acu__DeviceReport *report);

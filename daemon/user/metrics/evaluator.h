@@ -1,0 +1,27 @@
+/* Turns what was measured for a launch into the values of a list of metrics. */
+#pragma once
+
+#include "daemon/user/metrics/resolver.h"
+
+struct measurement {
+	const Acu__Launch *launch;
+	/* One for each of evaluator_counters(), NaN where missing; or NULL. */
+	const double *counters;
+	/* Why counters or the duration are missing. */
+	const char *missing_reason;
+};
+
+/* `metrics` are available ones. `duration_counter` may be NULL. */
+struct evaluator *evaluator_create(const GPtrArray *metrics, const struct unit_limits *limits,
+				   const char *duration_counter);
+void evaluator_destroy(struct evaluator *evaluator);
+
+/* Makes it one of the counters, whatever the metrics are. Returns its place among them. */
+unsigned evaluator_add_counter(struct evaluator *evaluator, const char *name);
+
+/* The names of the counters that the metrics need. */
+const GPtrArray *evaluator_counters(const struct evaluator *evaluator);
+
+/* Gives each metric a value, or NaN and a reason that lasts until the next run. */
+void evaluator_run(struct evaluator *evaluator, const struct measurement *measurement,
+		   double *values, const char **reasons);

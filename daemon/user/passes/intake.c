@@ -1,0 +1,86 @@
+#include "daemon/user/passes/intake.h"
+
+#include "daemon/user/passes/runs.h"
+
+void intake_init(struct intake *intake, struct session *session)
+{
+	*intake = (struct intake){ .session = session,
+				   .rotations = rotations_create(session->spill) };
+}
+
+void intake_finish(struct intake *intake)
+{
+	rotations_destroy(intake->rotations);
+}
+
+static bool is_in_later_run(const struct session *session)
+{
+	return session->runs && runs_current(session->runs);
+}
+
+void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
+{
+	struct session *session = intake->session;
+
+	if (!is_in_later_run(session))
+		intake->process = recorder_process(session->recorder, pid, hello);
+	if (session->runs)
+		intake->across_runs = runs_identify_process(session->runs, hello);
+}
+
+/* Returns why values are still missing, for g_free(). */
+static char *supplement(struct intake *intake, struct finished_launch *launch,
+			const struct collected *collected, double *values)
+{
+	const struct session *session = intake->session;
+	struct counter_source *counters = launch->device->counters;
+	const char *missing_reason = launch->measurement.missing_reason;
+
+	if (collected->data.has_all_passes ||
+	    (!launch->measurement.launch->rotation && !session->runs))
+		return g_strdup(missing_reason);
+
+	const char *why = counters->operations->why_no_merging(counters);
+	if (!why)
+		why = rotations_supplement(intake->rotations, launch, collected, values);
+	if (!why)
+		return g_strdup("");
+	if (!*missing_reason ||
+	    session->request->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE)
+		return g_strdup(why);
+	return g_strconcat(missing_reason, "; ", why, NULL);
+}
+
+void intake_add(struct intake *intake, struct finished_launch launch,
+		const struct collected *collected)
+{
+	struct session *session = intake->session;
+	g_autofree double *values = NULL;
+	g_autofree char *missing_reason = NULL;
+
+	launch.process = intake->process;
+	session->run_launch_count++;
+	if (session->runs && device_runs_needed(launch.device) > 1) {
+		runs_add(session->runs, intake->across_runs, &launch, collected);
+		return;
+	}
+	/* The first run gave it all that it can get. */
+	if (is_in_later_run(session))
+		return;
+
+	if (collected && collected->values)
+		values = g_memdup2(collected->values,
+				   sizeof(double) *
+					   evaluator_counters(launch.device->evaluator)->len);
+	else if (collected)
+		values = counters_evaluate(launch.device, &collected->data, collected->place);
+	if (values) {
+		launch.passes = collected->passes;
+		missing_reason = supplement(intake, &launch, collected, values);
+		launch.measurement =
+			(struct measurement){ launch.measurement.launch, values, missing_reason };
+	} else if (collected) {
+		launch.measurement.missing_reason = WHY_UNREADABLE;
+	}
+	recorder_kernel(session->recorder, &launch);
+}

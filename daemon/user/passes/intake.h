@@ -1,0 +1,29 @@
+/* Takes one process's measured launches to the report, by way of the passes that they still need.
+ */
+#pragma once
+
+#include "daemon/user/passes/rotation.h"
+#include "daemon/user/session/session.h"
+
+#define WHY_UNREADABLE "the counter data could not be read"
+
+struct intake {
+	struct session *session;
+	/* The id of its record. Processes of later runs have none, and record nothing. */
+	uint32_t process;
+	/* Set under application replay. */
+	struct run_process *across_runs;
+	struct rotations *rotations;
+	/* Windows of few launches that were replayed for warp samples. */
+	unsigned costly_windows;
+};
+
+void intake_init(struct intake *intake, struct session *session);
+void intake_finish(struct intake *intake);
+
+/* Call once, before any launch. */
+void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello);
+
+/* `collected` is NULL for a launch that has no counter data, or has its values already. */
+void intake_add(struct intake *intake, struct finished_launch launch,
+		const struct collected *collected);

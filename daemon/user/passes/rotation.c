@@ -1,0 +1,106 @@
+#include "daemon/user/passes/rotation.h"
+
+#include <math.h>
+
+struct rotation {
+	struct merge round;
+	/* The latest complete round, if `has_whole`. */
+	struct merge whole;
+	bool has_whole;
+};
+
+struct rotations {
+	struct spill *spill;
+	/* Of struct rotation, by device and the agent's number. */
+	GHashTable *by_key;
+};
+
+static void rotation_destroy(void *data)
+{
+	struct rotation *rotation = data;
+
+	merge_finish(&rotation->round);
+	if (rotation->has_whole)
+		merge_finish(&rotation->whole);
+	g_free(rotation);
+}
+
+struct rotations *rotations_create(struct spill *spill)
+{
+	struct rotations *rotations = g_new(struct rotations, 1);
+
+	rotations->spill = spill;
+	rotations->by_key = g_hash_table_new_full(NULL, NULL, NULL, rotation_destroy);
+	return rotations;
+}
+
+void rotations_destroy(struct rotations *rotations)
+{
+	g_hash_table_unref(rotations->by_key);
+	g_free(rotations);
+}
+
+static struct rotation *find_or_add(struct rotations *rotations,
+				    const struct finished_launch *launch)
+{
+	void *key = GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
+				     launch->measurement.launch->rotation);
+	struct rotation *rotation = g_hash_table_lookup(rotations->by_key, key);
+
+	if (rotation || g_hash_table_size(rotations->by_key) >= ROTATIONS_MAX)
+		return rotation;
+	rotation = g_new0(struct rotation, 1);
+	merge_init(&rotation->round, launch->device, rotations->spill);
+	g_hash_table_insert(rotations->by_key, key, rotation);
+	return rotation;
+}
+
+static void borrow(struct finished_launch *launch, double *values, struct merge *source,
+		   bool is_part_of_source)
+{
+	bool has_only_this_launch = is_part_of_source && source->launches == 1;
+	const double *others = has_only_this_launch ? NULL : merge_values(source);
+
+	for (guint i = 0; others && i < evaluator_counters(launch->device->evaluator)->len; i++) {
+		if (!isnan(values[i]) || isnan(others[i]))
+			continue;
+		values[i] = others[i];
+		launch->passes = source->passes;
+		launch->source_launches = source->launches + !is_part_of_source;
+	}
+}
+
+const char *rotations_supplement(struct rotations *rotations, struct finished_launch *launch,
+				 const struct collected *collected, double *values)
+{
+	struct rotation *rotation = find_or_add(rotations, launch);
+
+	if (!rotation)
+		return "passes rotate over only " STRINGIFY(ROTATIONS_MAX) " kernels and shapes";
+
+	struct merge *round = &rotation->round;
+	bool is_added = merge_add(round, collected);
+	bool is_finished = merge_is_complete(round) && !round->why_stuck;
+
+	if (rotation->has_whole && !is_finished)
+		borrow(launch, values, &rotation->whole, false);
+	else
+		borrow(launch, values, round, is_added);
+
+	const char *why_stuck = round->why_stuck;
+	if (is_finished) {
+		if (rotation->has_whole)
+			merge_finish(&rotation->whole);
+		rotation->whole = *round;
+		rotation->has_whole = true;
+	} else if (why_stuck) {
+		merge_finish(round);
+	}
+	if (is_finished || why_stuck)
+		merge_init(round, launch->device, rotations->spill);
+	if (rotation->has_whole)
+		return NULL;
+	return why_stuck
+		       ? why_stuck
+		       : "more launches of this kernel and shape would supply the remaining passes";
+}

@@ -1,0 +1,49 @@
+#include "daemon/user/queries/chip.h"
+
+#include "proto/support/failure.h"
+
+bool chip_find_in(struct chip *chip, const struct backend *backend, const char *name, GError **why)
+{
+	chip->usable = (struct usable_backend){ .backend = backend };
+	backend_setup_init(&chip->usable.setup);
+	chip->name = backend->find_chip(&chip->usable.setup, name, why);
+	if (!chip->name)
+		backend_setup_finish(&chip->usable.setup);
+	return chip->name != NULL;
+}
+
+bool chip_find(struct chip *chip, const char *name, GError **error)
+{
+	g_autoptr(GString) reasons = g_string_new(NULL);
+
+	for (const struct backend *const *backend = backends; *backend; backend++) {
+		g_autoptr(GError) why = NULL;
+
+		if (!(*backend)->find_chip)
+			continue;
+		if (chip_find_in(chip, *backend, name, &why))
+			return true;
+		g_string_append_printf(reasons, "%s%s", reasons->len ? "; " : "", why->message);
+	}
+	return fail(error, "There is no catalogue for chip '%s' (%s).", name, reasons->str);
+}
+
+void chip_finish(struct chip *chip)
+{
+	backend_setup_finish(&chip->usable.setup);
+	g_free(chip->name);
+}
+
+struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRequest *request,
+				   Acu__Settings__CounterAccess access)
+{
+	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
+	Acu__SamplingAnswer consent = ACU__SAMPLING_ANSWER__INIT;
+	struct route_question route = { &chip->usable, &report, access, NULL };
+
+	report.chip = chip->name;
+	report.can_count_device_wide = true;
+	if (route_needs_inspection(&route))
+		route.inspection = &consent;
+	return device_create(&route, (struct device_place){ .link_count = -1 }, request);
+}

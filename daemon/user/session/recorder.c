@@ -1,0 +1,390 @@
+#include "daemon/user/session/recorder.h"
+
+#include <inttypes.h>
+
+#include "daemon/base/demangle.h"
+#include "proto/message.h"
+
+#define NOTES_MAX 256
+
+struct recorder {
+	struct channel *client;
+	uint64_t kernel_count;
+	uint32_t process_count;
+	GHashTable *functions_by_symbol;
+	/* Those that a kernel has used, and that are therefore in the report. */
+	GHashTable *recorded_functions;
+	/* Of names, by id. */
+	GPtrArray *stall_reasons;
+	GHashTable *notes;
+	GTree *launches_by_missing_reason;
+};
+
+static int compare_text(const void *a, const void *b, void *unused)
+{
+	(void)unused;
+	return strcmp(a, b);
+}
+
+struct recorder *recorder_create(struct channel *client)
+{
+	struct recorder *recorder = g_new(struct recorder, 1);
+
+	*recorder = (struct recorder){
+		.client = client,
+		.functions_by_symbol =
+			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free),
+		.recorded_functions = g_hash_table_new(NULL, NULL),
+		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
+		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.launches_by_missing_reason = g_tree_new_full(compare_text, NULL, g_free, NULL),
+	};
+	return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	g_hash_table_unref(recorder->functions_by_symbol);
+	g_hash_table_unref(recorder->recorded_functions);
+	g_ptr_array_unref(recorder->stall_reasons);
+	g_hash_table_unref(recorder->notes);
+	g_tree_unref(recorder->launches_by_missing_reason);
+	g_free(recorder);
+}
+
+static void send_record(struct recorder *recorder, Acu__Record *record)
+{
+	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, RECORD, record, record);
+
+	channel_send(recorder->client, &message.base);
+}
+
+void recorder_progress(struct recorder *recorder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, PROGRESS, progress, text);
+	channel_send(recorder->client, &message.base);
+}
+
+static void send_warning(struct recorder *recorder, Acu__Note *note)
+{
+	bool is_needed = note->partial || note->has_warm_caches;
+
+	if (g_hash_table_contains(recorder->notes, note->text) ||
+	    (g_hash_table_size(recorder->notes) >= NOTES_MAX && !is_needed))
+		return;
+	g_hash_table_add(recorder->notes, g_strdup(note->text));
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, note));
+}
+
+void recorder_note(struct recorder *recorder, bool partial, const char *format, ...)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	note.text = text;
+	note.partial = partial;
+	send_warning(recorder, &note);
+}
+
+void recorder_warm_caches(struct recorder *recorder, const char *why)
+{
+	g_autofree char *text = g_strdup_printf("Caches are not flushed: %s.", why);
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = text;
+	note.has_warm_caches = true;
+	send_warning(recorder, &note);
+}
+
+void recorder_routine_note(struct recorder *recorder, const char *text)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+
+	note.text = (char *)text;
+	note.is_routine = true;
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+}
+
+void recorder_abort(struct recorder *recorder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, ABORT, abort, valid);
+	channel_send(recorder->client, &message.base);
+}
+
+uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__Hello *hello)
+{
+	Acu__Process process = ACU__PROCESS__INIT;
+	g_autofree char *valid_name = g_utf8_make_valid(hello->process_name, -1);
+	g_autofree char *valid_host = g_utf8_make_valid(hello->host, -1);
+
+	process.id = recorder->process_count++;
+	process.pid = pid;
+	process.name = valid_name;
+	process.rank = hello->rank;
+	process.host = valid_host;
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, PROCESS, process, &process));
+	if (hello->rank)
+		recorder_progress(recorder, "Connected to process %u (%s), rank %u", pid,
+				  valid_name, hello->rank->number);
+	else
+		recorder_progress(recorder, "Connected to process %u (%s)", pid, valid_name);
+	return process.id;
+}
+
+static void add_columns(GPtrArray *columns, const GPtrArray *metrics)
+{
+	for (guint i = 0; i < metrics->len; i++)
+		g_ptr_array_add(columns, metric_to_column(metrics->pdata[i]));
+}
+
+static void explain_unavailable(struct recorder *recorder, const struct device *device)
+{
+	for (guint i = 0; i < device->unavailable->len; i++) {
+		const struct metric *metric = device->unavailable->pdata[i];
+
+		if (metric->is_mistake)
+			recorder_note(recorder, false, "Metric %s is left out: %s.", metric->name,
+				      metric->why_unavailable);
+		else if (device->why_no_counters)
+			recorder_note(
+				recorder, false,
+				"No counters on %s: %s. Launches are timed and described only.",
+				device->report->name, device->why_no_counters);
+	}
+}
+
+void recorder_device(struct recorder *recorder, const struct device *device)
+{
+	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(g_free);
+	Acu__Device record = ACU__DEVICE__INIT;
+
+	recorder_progress(recorder, "%s [%u] %s (%s)",
+			  device->is_excluded ? "Leaving out" : "Using", device->index,
+			  device->report->name, device->backend->name);
+	if (device->is_excluded)
+		return;
+	add_columns(columns, device->available);
+	add_columns(columns, device->unavailable);
+	record.id = device->id;
+	record.index = device->index;
+	record.uuid = device->report->uuid;
+	record.name = device->report->name;
+	record.backend = (char *)device->backend->name;
+	record.chip = device->report->chip;
+	record.route = (char *)device_route(device);
+	record.passes = device->plan.passes;
+	record.n_attributes = device->report->n_attributes;
+	record.attributes = device->report->attributes;
+	record.n_columns = columns->len;
+	record.columns = (Acu__Column **)columns->pdata;
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, DEVICE, device, &record));
+	explain_unavailable(recorder, device);
+}
+
+const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol)
+{
+	Acu__Function *known = g_hash_table_lookup(recorder->functions_by_symbol, symbol);
+
+	if (known)
+		return known;
+
+	g_autofree char *mangled = g_utf8_make_valid(symbol, -1);
+	g_autofree char *demangled = demangle_full(mangled);
+	g_autofree char *name = demangle_function(mangled);
+	Acu__Function function = ACU__FUNCTION__INIT;
+
+	function.id = g_hash_table_size(recorder->functions_by_symbol);
+	function.mangled = mangled;
+	function.demangled = demangled;
+	function.name = name;
+	known = message_copy(&function.base);
+	g_hash_table_insert(recorder->functions_by_symbol, g_strdup(symbol), known);
+	return known;
+}
+
+static void absence_destroy(void *data)
+{
+	Acu__Absence *absence = data;
+
+	g_free(absence->columns);
+	g_free(absence);
+}
+
+static gboolean has_reason(const void *absence, const void *reason)
+{
+	return g_str_equal(((const Acu__Absence *)absence)->reason, reason);
+}
+
+static GPtrArray *group_absences(const char **reasons, size_t count)
+{
+	GPtrArray *absences = g_ptr_array_new_with_free_func(absence_destroy);
+
+	for (size_t column = 0; column < count; column++) {
+		Acu__Absence *absence;
+		guint index;
+
+		if (!reasons[column])
+			continue;
+		if (g_ptr_array_find_with_equal_func(absences, reasons[column], has_reason,
+						     &index)) {
+			absence = absences->pdata[index];
+		} else {
+			absence = g_new(Acu__Absence, 1);
+			acu__absence__init(absence);
+			absence->reason = (char *)reasons[column];
+			absence->columns = g_new(uint32_t, count);
+			g_ptr_array_add(absences, absence);
+		}
+		absence->columns[absence->n_columns++] = column;
+	}
+	return absences;
+}
+
+static void count_missing_reason(struct recorder *recorder, const char *missing_reason)
+{
+	size_t count = GPOINTER_TO_SIZE(
+		g_tree_lookup(recorder->launches_by_missing_reason, missing_reason));
+
+	if (count || g_tree_nnodes(recorder->launches_by_missing_reason) < NOTES_MAX)
+		g_tree_insert(recorder->launches_by_missing_reason, g_strdup(missing_reason),
+			      GSIZE_TO_POINTER(count + 1));
+}
+
+uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
+{
+	g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+	Acu__StallReason reason = ACU__STALL_REASON__INIT;
+
+	if (g_ptr_array_find_with_equal_func(recorder->stall_reasons, valid_name, g_str_equal,
+					     &reason.id))
+		return reason.id;
+	reason.id = recorder->stall_reasons->len;
+	reason.name = g_steal_pointer(&valid_name);
+	g_ptr_array_add(recorder->stall_reasons, reason.name);
+	send_record(recorder,
+		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, STALL_REASON, stall_reason, &reason));
+	return reason.id;
+}
+
+void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch)
+{
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TRACE, trace, batch));
+}
+
+void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples)
+{
+	send_record(recorder,
+		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TELEMETRY, telemetry, samples));
+}
+
+void recorder_use_function(struct recorder *recorder, const Acu__Function *function)
+{
+	if (g_hash_table_add(recorder->recorded_functions, (void *)function))
+		send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
+								 (Acu__Function *)function));
+}
+
+static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
+						 const struct finished_launch *finished)
+{
+	const struct source_offer *offer = &finished->device->source;
+	struct tally tally = { 0 };
+
+	if (finished->tally)
+		tally_add(&tally, finished->tally);
+	if (offer->why_no_counts && !tally.counts.is_read)
+		tally.counts.missing_reason = offer->why_no_counts;
+	if (offer->why_no_samples && !tally.samples.is_read)
+		tally.samples.missing_reason = offer->why_no_samples;
+	tally_explain(&tally, finished->measurement.missing_reason);
+	tally_explain(&tally, "it was not run again for this");
+	if (tally.counts.has_failed)
+		count_missing_reason(recorder, tally.counts.missing_reason);
+	if (tally.samples.has_failed)
+		count_missing_reason(recorder, tally.samples.missing_reason);
+	for (guint i = 0; tally.entries && i < tally.entries->len; i++)
+		recorder_use_function(recorder,
+				      g_array_index(tally.entries, struct tally_entry, i).function);
+
+	Acu__SourceCounters *message = tally_to_message(&tally);
+	tally_finish(&tally);
+	return message;
+}
+
+void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
+{
+	const Acu__Launch *launch = finished->measurement.launch;
+	const char *missing_reason = finished->measurement.missing_reason;
+	size_t count = finished->device->available->len;
+	g_autofree double *values = g_new(double, count);
+	g_autofree const char **reasons = g_new(const char *, count);
+	Acu__Kernel kernel = ACU__KERNEL__INIT;
+
+	evaluator_run(finished->device->evaluator, &finished->measurement, values, reasons);
+	g_autoptr(GPtrArray) absences = group_absences(reasons, count);
+	if (g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
+		count_missing_reason(recorder, missing_reason);
+
+	recorder_use_function(recorder, finished->function);
+	if (finished->device->source.is_made)
+		kernel.source_counters = make_source_counters(recorder, finished);
+	if (finished->ranges) {
+		kernel.n_ranges = finished->ranges->n_ranges;
+		kernel.ranges = finished->ranges->ranges;
+	}
+	kernel.id = recorder->kernel_count++;
+	kernel.process = finished->process;
+	kernel.device = finished->device->id;
+	kernel.function = finished->function->id;
+	kernel.context = launch->context;
+	kernel.stream = launch->stream;
+	kernel.n_grid = launch->n_grid;
+	kernel.grid = launch->grid;
+	kernel.n_block = launch->n_block;
+	kernel.block = launch->block;
+	kernel.unit = launch->unit;
+	kernel.kernel_count = launch->kernel_count;
+	kernel.passes = finished->passes;
+	kernel.source_launches = finished->source_launches;
+	kernel.is_under_mps = finished->device->is_under_mps;
+	kernel.n_values = count;
+	kernel.values = values;
+	kernel.n_absences = absences->len;
+	kernel.absences = (Acu__Absence **)absences->pdata;
+	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, KERNEL, kernel, &kernel));
+	message_free(kernel.source_counters);
+	recorder_progress(recorder, "Profiling \"%s\" - %" PRIu64 ": %u pass%s",
+			  finished->function->name, kernel.id, kernel.passes,
+			  kernel.passes == 1 ? "" : "es");
+}
+
+static gboolean note_missing_reason(void *reason, void *count, void *data)
+{
+	struct recorder *recorder = data;
+
+	recorder_note(recorder, false, "%zu of %" PRIu64 " launches lack some values: %s.",
+		      GPOINTER_TO_SIZE(count), recorder->kernel_count, (char *)reason);
+	return false;
+}
+
+void recorder_summarise(struct recorder *recorder)
+{
+	g_tree_foreach(recorder->launches_by_missing_reason, note_missing_reason, recorder);
+}

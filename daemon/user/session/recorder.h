@@ -1,0 +1,61 @@
+/* Numbers a session's processes, functions and launches, and sends their records to the client. */
+#pragma once
+
+#include "daemon/user/devices/device.h"
+#include "daemon/user/session/source_counters.h"
+#include "proto/channel.h"
+#include "proto/support/macros.h"
+
+struct recorder *recorder_create(struct channel *client);
+void recorder_destroy(struct recorder *recorder);
+
+/* For the user's eyes only. */
+PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *format, ...);
+
+/* Kept in the report, once however often it is said. `partial` means that launches are missing. */
+PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const char *format, ...);
+
+/* Records that --cache-control all did not hold for every launch. */
+void recorder_warm_caches(struct recorder *recorder, const char *why);
+
+/* Kept in the report, but no warning. */
+void recorder_routine_note(struct recorder *recorder, const char *text);
+
+/* Has the client show this as an error, keep it as a partial note, and kill the program. */
+PRINTF_LIKE(2) void recorder_abort(struct recorder *recorder, const char *format, ...);
+
+/* Returns the id by which kernels refer to the process. */
+uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__Hello *hello);
+
+void recorder_device(struct recorder *recorder, const struct device *device);
+
+/* The same symbol gives the same record, which the recorder owns. */
+const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol);
+
+/* Puts it in the report, unless it is there. */
+void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
+
+void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch);
+void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples);
+
+/* The same name gives the same id. */
+uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);
+
+struct finished_launch {
+	uint32_t process;
+	const struct device *device;
+	const Acu__Function *function;
+	/* NULL outside any range. */
+	const Acu__RangeList *ranges;
+	struct measurement measurement;
+	unsigned passes;
+	/* 0 unless some values come from other launches. */
+	unsigned source_launches;
+	/* NULL if no source pass has seen it. */
+	const struct tally *tally;
+};
+
+void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);
+
+/* Notes how many launches fell short for each reason. */
+void recorder_summarise(struct recorder *recorder);

@@ -1,0 +1,190 @@
+#include "daemon/user/worker/telemetry.h"
+
+#include <math.h>
+
+#include "daemon/backends/meter.h"
+#include "proto/support/throttle.h"
+
+#define SEND_INTERVAL_SECONDS 1
+#define STOP_WAIT_US G_TIME_SPAN_SECOND
+/* Samples wait in their meters while the client is so far behind. */
+#define UNSENT_BYTES_MAX (64 << 20)
+
+struct sampled_device {
+	uint32_t id;
+	unsigned index;
+	bool warns_of_throttling;
+	struct meter *meter;
+	/* The last that the report was given for each gauge. */
+	const char *absences[GAUGE_COUNT];
+};
+
+struct telemetry {
+	struct channel *client;
+	struct recorder *recorder;
+	struct event *sending;
+	GArray *devices;
+	bool distrusts_agents;
+	bool is_concluded;
+};
+
+/* `values` has room for one of each sample. Returns false if the series says nothing new. */
+static bool fill_series(Acu__GaugeSeries *series, struct sampled_device *device,
+			const GArray *samples)
+{
+	const char **last_absence = &device->absences[series->gauge];
+
+	for (guint i = 0; i < samples->len; i++) {
+		const struct gauge_reading *reading =
+			&g_array_index(samples, struct meter_sample, i).readings[series->gauge];
+
+		series->values[i] = (float)reading->value;
+		if (!isnan(reading->value)) {
+			series->n_values = samples->len;
+			series->is_mean = reading->is_mean;
+		} else if (reading->absence && reading->absence != *last_absence) {
+			*last_absence = reading->absence;
+			series->absence = (char *)reading->absence;
+		}
+	}
+	return series->n_values || *series->absence;
+}
+
+static void warn_of_throttling(const struct telemetry *telemetry, unsigned index,
+			       const GArray *samples)
+{
+	unsigned reasons = 0;
+
+	for (guint i = 0; i < samples->len; i++) {
+		double value = g_array_index(samples, struct meter_sample, i)
+				       .readings[GAUGE(THROTTLES)]
+				       .value;
+
+		reasons |= isnan(value) ? 0 : (unsigned)value & THROTTLES_FORCED;
+	}
+	for (unsigned throttle = 0; throttle < THROTTLE_COUNT; throttle++)
+		if (reasons >> throttle & 1)
+			recorder_note(telemetry->recorder, false,
+				      "The clocks of device %u were throttled %s, which can "
+				      "lengthen durations.",
+				      index, throttle_cause(throttle));
+}
+
+static void send_samples(const struct telemetry *telemetry, struct sampled_device *device)
+{
+	g_autoptr(GArray) samples = meter_take(device->meter);
+
+	if (!samples->len)
+		return;
+
+	g_autofree int64_t *steps = g_new(int64_t, samples->len);
+	g_autofree float *values = g_new(float, (size_t)GAUGE_COUNT * samples->len);
+	Acu__GaugeSeries series[GAUGE_COUNT], *listed[GAUGE_COUNT];
+	Acu__Telemetry record = ACU__TELEMETRY__INIT;
+	int64_t time_ns = 0;
+
+	for (guint i = 0; i < samples->len; i++) {
+		steps[i] = g_array_index(samples, struct meter_sample, i).time_ns - time_ns;
+		time_ns += steps[i];
+	}
+	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+		acu__gauge_series__init(&series[gauge]);
+		series[gauge].gauge = gauge;
+		series[gauge].values = values + gauge * samples->len;
+		if (fill_series(&series[gauge], device, samples))
+			listed[record.n_series++] = &series[gauge];
+	}
+	record.device = device->id;
+	record.interval_ms = GAUGE_PAUSE_MS;
+	record.n_time_steps = samples->len;
+	record.time_steps = steps;
+	record.series = listed;
+	recorder_telemetry(telemetry->recorder, &record);
+	if (device->warns_of_throttling)
+		warn_of_throttling(telemetry, device->index, samples);
+}
+
+static struct sampled_device *device_at(const struct telemetry *telemetry, guint place)
+{
+	return &g_array_index(telemetry->devices, struct sampled_device, place);
+}
+
+static void on_time_to_send(int fd, short events, void *data)
+{
+	struct telemetry *telemetry = data;
+	(void)fd, (void)events;
+
+	if (channel_unsent_bytes(telemetry->client) < UNSENT_BYTES_MAX)
+		for (guint i = 0; i < telemetry->devices->len; i++)
+			send_samples(telemetry, device_at(telemetry, i));
+}
+
+struct telemetry *telemetry_create(struct event_base *loop, struct channel *client,
+				   struct recorder *recorder)
+{
+	struct telemetry *telemetry = g_new0(struct telemetry, 1);
+
+	telemetry->client = client;
+	telemetry->recorder = recorder;
+	telemetry->sending = event_new(loop, -1, EV_PERSIST, on_time_to_send, telemetry);
+	telemetry->devices = g_array_new(false, false, sizeof(struct sampled_device));
+	return telemetry;
+}
+
+void telemetry_distrust_agents(struct telemetry *telemetry)
+{
+	telemetry->distrusts_agents = true;
+}
+
+void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid,
+		   bool is_for_trace)
+{
+	if (telemetry->is_concluded || device->is_excluded ||
+	    !(is_for_trace || device->backend->open_devices))
+		return;
+	for (guint i = 0; i < telemetry->devices->len; i++) {
+		if (device_at(telemetry, i)->id == device->id) {
+			meter_add_user(device_at(telemetry, i)->meter, pid);
+			return;
+		}
+	}
+
+	struct meter *meter = (is_for_trace ? meter_start : meter_start_for_clocks)(
+		device->backend, device->report->uuid, pid, telemetry->distrusts_agents,
+		GAUGE_PAUSE_MS);
+	struct sampled_device added = { device->id, device->index, !is_for_trace, .meter = meter };
+
+	g_array_append_val(telemetry->devices, added);
+	evtimer_add(telemetry->sending, &(struct timeval){ .tv_sec = SEND_INTERVAL_SECONDS });
+}
+
+void telemetry_conclude(struct telemetry *telemetry)
+{
+	int64_t deadline_us = g_get_monotonic_time() + STOP_WAIT_US;
+
+	telemetry->is_concluded = true;
+	evtimer_del(telemetry->sending);
+	for (guint i = 0; i < telemetry->devices->len; i++)
+		meter_ask_to_stop(device_at(telemetry, i)->meter);
+	for (guint i = 0; i < telemetry->devices->len; i++) {
+		struct sampled_device *device = device_at(telemetry, i);
+		Acu__Telemetry nothing = ACU__TELEMETRY__INIT;
+
+		nothing.device = device->id;
+		nothing.absence = (char *)meter_await(device->meter, deadline_us);
+		if (nothing.absence)
+			recorder_telemetry(telemetry->recorder, &nothing);
+		else
+			send_samples(telemetry, device);
+		meter_destroy(device->meter);
+	}
+	g_array_set_size(telemetry->devices, 0);
+}
+
+void telemetry_destroy(struct telemetry *telemetry)
+{
+	telemetry_conclude(telemetry);
+	event_free(telemetry->sending);
+	g_array_unref(telemetry->devices);
+	g_free(telemetry);
+}

@@ -1,0 +1,324 @@
+#include "daemon/user/worker/worker.h"
+
+#include <errno.h>
+
+#include "daemon/user/passes/runs.h"
+#include "daemon/user/queries/catalogue.h"
+#include "daemon/user/queries/diagnosis.h"
+#include "daemon/user/queries/dry_run.h"
+#include "daemon/user/worker/agent_listener.h"
+#include "daemon/user/worker/conditions.h"
+#include "daemon/user/worker/confinement.h"
+#include "daemon/user/worker/dispatch_counts.h"
+#include "daemon/user/worker/peer.h"
+#include "daemon/user/worker/permission.h"
+#include "daemon/user/worker/shutdown.h"
+#include "daemon/user/worker/telemetry.h"
+#include "proto/message.h"
+#include "proto/replay_mode.h"
+
+struct worker {
+	struct session session;
+	struct entrance entrance;
+	bool has_asked_status;
+};
+
+static int tell_monitor(struct session *session, Acu__ServiceRequest request)
+{
+	Acu__SupervisorRequest message =
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &request);
+
+	return channel_send(session->monitor, &message.base);
+}
+
+/* Only once, as anyone may ask and the monitor works long for the answer. */
+static int on_status(struct worker *worker)
+{
+	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
+
+	if (worker->has_asked_status)
+		return -EPROTO;
+	worker->has_asked_status = true;
+	return tell_monitor(
+		&worker->session,
+		(Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS, status, &status));
+}
+
+static int on_query(struct session *session, const Acu__CatalogueQuery *query)
+{
+	g_autoptr(GError) error = NULL;
+	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
+
+	if (!catalogue)
+		return session_refuse(session, error);
+
+	int result = session_tell_client(
+		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, CATALOGUE,
+							   catalogue, catalogue));
+	message_free(catalogue);
+	return result;
+}
+
+static int on_dry_run(struct session *session, const Acu__DryRun *question)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!question->request || !question->request->settings)
+		return -EPROTO;
+
+	Acu__DryRunAnswer *forecast = forecast_make(question, &error);
+	if (!forecast)
+		return session_refuse(session, error);
+
+	int result = session_tell_client(
+		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, DRY_RUN, dry_run,
+							   forecast));
+	message_free(forecast);
+	return result;
+}
+
+static int on_request(struct worker *worker, const Acu__SessionRequest *request)
+{
+	struct session *session = &worker->session;
+	g_autoptr(GError) error = NULL;
+
+	if (session->request || !request->settings || !request->settings->filter)
+		return -EPROTO;
+	session->request = message_copy(&request->base);
+	if (replay_mode_reruns(request->settings->replay_mode))
+		session->runs =
+			runs_create(session->request->settings, session->recorder, session->spill);
+	tell_monitor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin,
+								request->command));
+	if (platform_probe(&session->platform, &error) &&
+	    sightings_init(&session->sightings, session->request->settings->filter, &error) &&
+	    entrance_open(&worker->entrance, peer_accept, &error))
+		return entrance_grant(&worker->entrance);
+	return session_refuse(session, error);
+}
+
+static int on_counting(struct worker *worker, const Acu__CountingRequest *request)
+{
+	struct session *session = &worker->session;
+	g_autoptr(GError) error = NULL;
+	Acu__SessionGrant grant = ACU__SESSION_GRANT__INIT;
+
+	if (session->request)
+		return -EPROTO;
+	session->counting = counting_create(session, request, &error);
+	if (!session->counting || !entrance_open(&worker->entrance, counting_accept, &error))
+		return session_refuse(session, error);
+	grant.agent_socket = worker->entrance.socket_path;
+	return session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
+						    ACU__SESSION_MESSAGE, GRANT, grant, &grant));
+}
+
+static int on_client_message(void *owner, void *data)
+{
+	struct worker *worker = owner;
+	struct session *session = &worker->session;
+	const Acu__ClientMessage *message = data;
+	g_autoptr(GError) error = NULL;
+	struct peer *peer;
+
+	if (session->counting)
+		return -EPROTO;
+	if (!permission_check(session->rights, message, &error))
+		return session_refuse(session, error);
+
+	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND_STATUS:
+		return on_status(worker);
+	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
+		return on_request(worker, message->request);
+	case ACU__CLIENT_MESSAGE__KIND_QUERY:
+		return on_query(session, message->query);
+	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
+		return on_dry_run(session, message->dry_run);
+	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
+		return conditions_on_reset(session->conditions, message->clock_reset);
+	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
+		return doctor_on_query(session, message->doctor);
+	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
+		return on_counting(worker, message->counting);
+	case ACU__CLIENT_MESSAGE__KIND_STORED:
+		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
+		if (peer)
+			peer_on_stored(peer);
+		return 0;
+	case ACU__CLIENT_MESSAGE__KIND_FINISH:
+		ending_end_session(session->ending);
+		return 0;
+	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
+		if (!session->runs || !worker->entrance.listener)
+			return -EPROTO;
+		ending_end_run(session->ending);
+		return 0;
+	default:
+		return -EPROTO;
+	}
+}
+
+static int on_lease_event(const struct session *session, const Acu__LeaseEvent *event)
+{
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(event->ticket));
+
+	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
+		recorder_note(
+			session->recorder, false,
+			"A process kept others waiting for longer than acud's lease-seconds and "
+			"lost its lease. Their work may have disturbed its launches.");
+	if (peer)
+		peer_on_lease_event(peer, event->state);
+	return 0;
+}
+
+static int on_rights(struct session *session, const Acu__Rights *rights)
+{
+	message_free(session->rights);
+	session->rights = message_copy(&rights->base);
+	channel_set_reading(session->client, true);
+	return 0;
+}
+
+static void start_farewell(struct worker *worker)
+{
+	struct session *session = &worker->session;
+
+	/* An agent is owed no records. */
+	if (session->counting) {
+		event_base_loopbreak(session->loop);
+		return;
+	}
+	entrance_close(&worker->entrance);
+	ending_start_farewell(session->ending);
+}
+
+static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *answer)
+{
+	struct session *session = &worker->session;
+
+	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
+		return session_tell_client(
+			session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
+								   status, answer->status));
+	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL ||
+	    !ending_note_dismissal(session->ending, answer->dismissal))
+		return -EPROTO;
+	start_farewell(worker);
+	return 0;
+}
+
+static int on_monitor_message(void *owner, void *data)
+{
+	struct worker *worker = owner;
+	struct session *session = &worker->session;
+	const Acu__SupervisorMessage *message = data;
+
+	switch (message->kind_case) {
+	case ACU__SUPERVISOR_MESSAGE__KIND_RIGHTS:
+		return on_rights(session, message->rights);
+	case ACU__SUPERVISOR_MESSAGE__KIND_SERVICE:
+		return on_service_answer(worker, message->service);
+	case ACU__SUPERVISOR_MESSAGE__KIND_LEASE:
+		return on_lease_event(session, message->lease);
+	case ACU__SUPERVISOR_MESSAGE__KIND_CLOCKS:
+		return conditions_on_clocks(session->conditions, message->clocks);
+	case ACU__SUPERVISOR_MESSAGE__KIND_WATCH:
+		return conditions_on_watch(session->conditions, message->watch);
+	case ACU__SUPERVISOR_MESSAGE__KIND_SAMPLING:
+		return peer_on_samples(session, message->sampling);
+	case ACU__SUPERVISOR_MESSAGE__KIND_COUNTED:
+		return session->counting ? counting_on_counted(session->counting) : -EPROTO;
+	default:
+		return -EPROTO;
+	}
+}
+
+static void on_monitor_end(void *worker, int error)
+{
+	(void)error;
+	start_farewell(worker);
+}
+
+static void on_client_end(void *owner, int error)
+{
+	(void)error;
+	event_base_loopbreak(((struct worker *)owner)->session.loop);
+}
+
+void worker_destroy(struct worker *worker)
+{
+	struct session *session = &worker->session;
+
+	entrance_finish(&worker->entrance);
+	g_hash_table_unref(session->peers);
+	g_clear_pointer(&session->runs, runs_destroy);
+	counting_destroy(session->counting);
+	spill_destroy(session->spill);
+	g_ptr_array_unref(session->devices);
+	sightings_finish(&session->sightings);
+	g_free(session->counts_path);
+	telemetry_destroy(session->telemetry);
+	recorder_destroy(session->recorder);
+	platform_finish(&session->platform);
+	conditions_destroy(session->conditions);
+	message_free(session->rights);
+	message_free(session->request);
+	channel_destroy(session->client);
+	channel_destroy(session->monitor);
+	ending_destroy(session->ending);
+	g_free(worker);
+}
+
+struct worker *worker_create(struct event_base *loop, const char *folder,
+			     struct worker_sockets sockets)
+{
+	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
+								 on_client_message, on_client_end };
+	static const struct channel_handlers monitor_handlers = {
+		&acu__supervisor_message__descriptor, on_monitor_message, on_monitor_end
+	};
+	struct worker *worker = g_new0(struct worker, 1);
+	struct session *session = &worker->session;
+
+	entrance_init(&worker->entrance, session, folder, sockets.session);
+	session->counts_path = session_folder_counts(folder);
+	session->loop = loop;
+	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
+	channel_set_reading(session->client, false);
+	session->monitor = channel_create(loop, sockets.monitor, &monitor_handlers, worker);
+	session->recorder = recorder_create(session->client);
+	session->spill = spill_create(SPILL_MAX_BYTES);
+	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
+	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
+	platform_init(&session->platform);
+	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
+	session->conditions = conditions_create(session);
+	session->telemetry = telemetry_create(loop, session->client, session->recorder);
+	session->ending = ending_create(session);
+	return worker;
+}
+
+int worker_run(const char *folder, bool becomes_caller)
+{
+	const struct worker_sockets sockets = { WORKER_CLIENT_FD,
+						WORKER_MONITOR_FD,
+						{ WORKER_AGENTS_FD, WORKER_COUNTS_FD } };
+
+	if (!confinement_enter(becomes_caller))
+		return EXIT_FAILURE;
+
+	struct event_base *loop = event_base_new();
+	struct worker *worker = worker_create(loop, folder, sockets);
+	if (becomes_caller)
+		telemetry_distrust_agents(worker->session.telemetry);
+	event_base_dispatch(loop);
+
+	/* An embedded monitor may be the one that died, and then nobody else sweeps up. */
+	if (!becomes_caller)
+		session_folder_remove(folder);
+	worker_destroy(worker);
+	event_base_free(loop);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,28 @@
+/* The unprivileged process that runs one session. */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+
+#include "daemon/base/child.h"
+#include "daemon/base/session_folder.h"
+
+/* Where the monitor leaves the worker's two connections, and the sockets for its agents. */
+#define WORKER_MONITOR_FD CHILD_MONITOR_FD
+#define WORKER_CLIENT_FD (CHILD_MONITOR_FD + 1)
+#define WORKER_AGENTS_FD (CHILD_MONITOR_FD + 2)
+#define WORKER_COUNTS_FD (CHILD_MONITOR_FD + 3)
+
+struct worker_sockets {
+	int client;
+	int monitor;
+	struct session_sockets session;
+};
+
+/* Takes over the sockets. Breaks the loop when the session is over. */
+struct worker *worker_create(struct event_base *loop, const char *folder,
+			     struct worker_sockets sockets);
+void worker_destroy(struct worker *worker);
+
+/* Returns an exit status. With `becomes_caller` it first takes on its client's identity. */
+int worker_run(const char *folder, bool becomes_caller);

@@ -1,0 +1,43 @@
+#include "daemon/root/supervisor/requests.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+
+#include "daemon/root/supervisor/admission.h"
+#include "proto/message.h"
+
+/* Of one request to a new desk, which lets only uid 1 profile. */
+static int result_of(uid_t uid, Acu__SupervisorRequest request)
+{
+	struct config *config = config_parse("test", "[access]\nprofile = 1", NULL);
+	struct event_base *loop = event_base_new();
+	struct visitor visitor = { .caller = { .id = 1, .uid = uid } };
+	struct desk desk;
+
+	visitor.caller.rights = admission_rights(config, &(struct credentials){ .uid = uid });
+	desk_init(&desk, loop, config, "/nonexistent");
+	desk_admit(&desk, &visitor);
+
+	int result = desk_answer(&visitor, &request);
+	desk_dismiss(&visitor);
+	desk_finish(&desk);
+	event_base_free(loop);
+	config_destroy(config);
+	return result;
+}
+
+Test(desk, does_not_rely_on_a_worker_to_check_rights)
+{
+	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
+	Acu__ServiceRequest begin = MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin, "app");
+	const Acu__SupervisorRequest requests[] = {
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, ACQUIRE, acquire, &lease),
+		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &begin),
+	};
+
+	lease.device_uuid = "no such device";
+	for (size_t i = 0; i < COUNT_OF(requests); i++) {
+		cr_assert_eq(result_of(1, requests[i]), 0);
+		cr_assert_eq(result_of(2, requests[i]), -EPERM);
+	}
+}
