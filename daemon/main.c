@@ -26,7 +26,7 @@ static void prepare_process(void)
 	/* A limit on the size of files then costs some passes, and not the session. */
 	signal(SIGXFSZ, SIG_IGN);
 
-	/* Each session takes descriptors in the monitor, and each process in its worker. */
+	/* Each session takes descriptors in the supervisor, and each process in its worker. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
@@ -93,9 +93,9 @@ static int run_with_number(int (*run)(int number), const char *text)
 static int run_job(const struct daemon_options *options)
 {
 	if (options->embedded)
-		return run_with_number(monitor_run_embedded, options->embedded);
-	if (options->examiner)
-		return run_with_number(examiner_run, options->examiner);
+		return run_with_number(supervisor_run_embedded, options->embedded);
+	if (options->doctor)
+		return run_with_number(doctor_run, options->doctor);
 	if (options->decoder)
 		return run_with_number(decoder_run, options->decoder);
 	if (options->exporter)
@@ -109,15 +109,15 @@ static int run_job(const struct daemon_options *options)
 	if (options->clock_keeper)
 		return keeper_run(options->clock_keeper);
 	if (options->check_config)
-		return monitor_check_config(&options->monitor);
+		return supervisor_check_config(&options->supervisor);
 	if (options->recover)
-		return monitor_recover(&options->monitor);
-	return monitor_run_service(&options->monitor);
+		return supervisor_recover(&options->supervisor);
+	return supervisor_run_service(&options->supervisor);
 }
 
 int main(int argc, char **argv)
 {
-	struct daemon_options options = { .monitor.socket_path = SYSTEM_SOCKET };
+	struct daemon_options options = { .supervisor.socket_path = SYSTEM_SOCKET };
 
 	prepare_process();
 	if (!parse_options(&options, argc, argv))

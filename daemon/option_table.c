@@ -9,14 +9,14 @@
 
 const struct option_entry daemon_option_table[] = {
 	HEADING("Serving"),
-	OPTION("socket", 0, TEXT, monitor.socket_path, .argument = "PATH",
+	OPTION("socket", 0, TEXT, supervisor.socket_path, .argument = "PATH",
 	       .help = "Listen here, unless systemd passes a socket (default: " SYSTEM_SOCKET ")"),
-	OPTION("config", 0, TEXT, monitor.config_path, .argument = "FILE",
+	OPTION("config", 0, TEXT, supervisor.config_path, .argument = "FILE",
 	       .help = "Read from this file who may do what (default: " INSTALL_CONFIG ")"),
-	OPTION("state", 0, TEXT, monitor.state_folder, .argument = "FOLDER",
+	OPTION("state", 0, TEXT, supervisor.state_folder, .argument = "FOLDER",
 	       .help = "Keep the journal of clock locks here (default for "
 		       "root: " SYSTEM_STATE_FOLDER ")"),
-	OPTION("metrics-listen", 0, TEXT, monitor.metrics_address, .argument = "ADDRESS:PORT",
+	OPTION("metrics-listen", 0, TEXT, supervisor.metrics_address, .argument = "ADDRESS:PORT",
 	       .help = "Serve /metrics there for Prometheus, whatever the configuration says"),
 
 	HEADING("Instead of serving"),
@@ -28,7 +28,7 @@ const struct option_entry daemon_option_table[] = {
 	OPTION("version", 'v', FLAG, version, .help = "Show the version"),
 
 	ROLE("embedded", embedded),
-	ROLE("examine", examiner),
+	ROLE("examine", doctor),
 	ROLE("decode", decoder),
 	ROLE("worker", worker),
 	ROLE("service-worker", service_worker),

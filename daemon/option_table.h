@@ -8,7 +8,7 @@
 
 /* Strings point into argv. */
 struct daemon_options {
-	struct monitor_options monitor;
+	struct supervisor_options supervisor;
 	bool check_config;
 	bool recover;
 	bool help;
@@ -16,7 +16,7 @@ struct daemon_options {
 
 	/* The roles that acu and acud start it in, each with its one argument. */
 	const char *embedded;
-	const char *examiner;
+	const char *doctor;
 	const char *decoder;
 	const char *worker;
 	const char *service_worker;

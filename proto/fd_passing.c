@@ -26,7 +26,7 @@ static void parcel_init(struct parcel *parcel)
 	};
 }
 
-void handout_give(int connection, int fd)
+void fd_passing_give(int connection, int fd)
 {
 	const struct cmsghdr rights = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
 	struct parcel parcel;
@@ -53,7 +53,7 @@ static int receive(int connection)
 	return fd;
 }
 
-int handout_fetch(const char *path)
+int fd_passing_fetch(const char *path)
 {
 	int connection = service_socket_connect(path, 0);
 	int result = connection < 0 ? connection : receive(connection);

@@ -2,7 +2,7 @@
 #pragma once
 
 /* Takes over the connection. Never waits. */
-void handout_give(int connection, int fd);
+void fd_passing_give(int connection, int fd);
 
 /* Returns a descriptor that closes on exec, or -1 with errno set. Waits for the giver. */
-int handout_fetch(const char *path);
+int fd_passing_fetch(const char *path);

@@ -211,7 +211,7 @@ struct sharing {
 static void share_memory_job(void *data)
 {
 	struct sharing *sharing = data;
-	int fd = handout_fetch(sharing->welcome->counts_path);
+	int fd = fd_passing_fetch(sharing->welcome->counts_path);
 	void *mapped =
 		fd < 0 ? MAP_FAILED
 		       : mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -4,6 +4,6 @@
 
 int main(int argc, char **argv)
 {
-	return stencil_run(&(struct stencil_source){ option_table, option_count, NULL }, argc,
-			   argv);
+	return template_run(&(struct template_source){ option_table, option_count, NULL }, argc,
+			    argv);
 }

@@ -40,7 +40,7 @@ struct allocation_units {
 };
 
 struct decoder;
-struct examination;
+struct findings;
 
 struct backend {
 	const char *name;
@@ -67,7 +67,7 @@ struct backend {
 	const struct sampling_operations *sampling;
 	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
 	const char *installation_advice;
-	void (*examine)(struct examination *examination, const struct backend_setup *setup);
+	void (*examine)(struct findings *findings, const struct backend_setup *setup);
 	/* Optional. Answers for each function of the request, in a child of acu; see decoder.h. */
 	void (*decode)(struct decoder *decoder, const Acu__DecodeRequest *request);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */

@@ -76,8 +76,8 @@ struct counter_operations {
 
 	/* Instead of evaluate(), where the worker reads the counters of a process itself. */
 	void *(*attach)(struct counter_source *source, pid_t pid);
-	void (*start_sample)(void *attachment, pid_t waiting_thread);
-	void (*end_sample)(void *attachment, double *values);
+	void (*begin_launch)(void *attachment, pid_t waiting_thread);
+	void (*end_launch)(void *attachment, double *values);
 	void (*detach)(void *attachment);
 
 	void (*destroy)(struct counter_source *source);

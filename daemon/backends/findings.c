@@ -8,8 +8,8 @@
 #define LAST_START_NS (900 * NS_PER_MS)
 #define PROCESSES_NAMED_MAX 8
 
-void examination_tell(struct examination *examination, Acu__Finding__Verdict verdict,
-		      const char *subject, const char *fix, const char *format, ...)
+void findings_add(struct findings *findings, Acu__Finding__Verdict verdict, const char *subject,
+		  const char *fix, const char *format, ...)
 {
 	Acu__Finding finding = ACU__FINDING__INIT;
 	va_list arguments;
@@ -22,25 +22,24 @@ void examination_tell(struct examination *examination, Acu__Finding__Verdict ver
 	finding.subject = (char *)subject;
 	finding.text = text;
 	finding.fix = (char *)fix;
-	channel_send(examination->client, &finding.base);
-	event_base_loop(examination->loop, EVLOOP_NONBLOCK);
+	channel_send(findings->client, &finding.base);
+	event_base_loop(findings->loop, EVLOOP_NONBLOCK);
 }
 
-void examination_end(struct examination *examination)
+void findings_end(struct findings *findings)
 {
-	FOUND_FINE(examination, "", "%s", "");
+	FOUND_FINE(findings, "", "%s", "");
 }
 
-bool examination_has_time(const struct examination *examination)
+bool findings_has_time(const struct findings *findings)
 {
-	return clock_now_ns() - examination->started_ns < LAST_START_NS;
+	return clock_now_ns() - findings->started_ns < LAST_START_NS;
 }
 
-const struct managed_device *examination_find_device(const struct examination *examination,
-						     const char *uuid)
+const struct managed_device *findings_find_device(const struct findings *findings, const char *uuid)
 {
-	for (guint i = 0; i < examination->devices->len; i++) {
-		const struct managed_device *device = examination->devices->pdata[i];
+	for (guint i = 0; i < findings->devices->len; i++) {
+		const struct managed_device *device = findings->devices->pdata[i];
 
 		if (g_str_equal(device->uuid, uuid))
 			return device;
@@ -48,7 +47,7 @@ const struct managed_device *examination_find_device(const struct examination *e
 	return NULL;
 }
 
-char *examination_name_processes(const GArray *pids)
+char *findings_name_processes(const GArray *pids)
 {
 	GString *text = g_string_new(NULL);
 

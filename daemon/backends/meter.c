@@ -4,11 +4,11 @@
 
 #include "proto/support/clock.h"
 
-/* Later samples are lost while so many have not been taken. */
-#define SAMPLES_MAX 1024
+/* Later readings are lost while so many have not been taken. */
+#define READINGS_MAX 1024
 #define USERS_MAX 256
 
-typedef void read_fn(struct managed_device *device, struct meter_sample *sample);
+typedef void read_fn(struct managed_device *device, struct meter_reading *reading);
 
 struct meter {
 	read_fn *read;
@@ -22,8 +22,8 @@ struct meter {
 	GMutex lock;
 	GCond changed;
 	GArray *users;
-	GArray *samples;
-	const char *why_no_samples;
+	GArray *readings;
+	const char *why_no_readings;
 	bool is_asked_to_stop;
 	bool has_stopped;
 };
@@ -34,15 +34,15 @@ static void meter_finish(void *data)
 
 	g_free(meter->uuid);
 	g_array_unref(meter->users);
-	g_array_unref(meter->samples);
+	g_array_unref(meter->readings);
 	g_mutex_clear(&meter->lock);
 	g_cond_clear(&meter->changed);
 }
 
-static void explain(struct meter *meter, const char *why_no_samples)
+static void explain(struct meter *meter, const char *why_no_readings)
 {
 	g_mutex_lock(&meter->lock);
-	meter->why_no_samples = why_no_samples;
+	meter->why_no_readings = why_no_readings;
 	g_mutex_unlock(&meter->lock);
 }
 
@@ -70,34 +70,34 @@ static bool is_in_use(struct meter *meter, struct managed_device *device)
 	return is_found;
 }
 
-static void read_everything(struct managed_device *device, struct meter_sample *sample)
+static void read_everything(struct managed_device *device, struct meter_reading *reading)
 {
-	device->operations->read_gauges(device, sample->readings);
-	sample->memory = device->operations->read_memory(device);
+	device->operations->read_gauges(device, reading->gauges);
+	reading->memory = device->operations->read_memory(device);
 }
 
-static void read_only_clocks(struct managed_device *device, struct meter_sample *sample)
+static void read_only_clocks(struct managed_device *device, struct meter_reading *reading)
 {
 	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
-		sample->readings[gauge].value = NAN;
-	sample->memory = (struct device_memory){ NAN, NAN };
-	device->operations->read_clock_gauges(device, sample->readings);
+		reading->gauges[gauge].value = NAN;
+	reading->memory = (struct device_memory){ NAN, NAN };
+	device->operations->read_clock_gauges(device, reading->gauges);
 }
 
-static void take_sample(struct meter *meter, struct managed_device *device)
+static void take_reading(struct meter *meter, struct managed_device *device)
 {
-	struct meter_sample sample = { .time_ns = g_get_real_time() * NS_PER_US };
+	struct meter_reading reading = { .time_ns = g_get_real_time() * NS_PER_US };
 
-	meter->read(device, &sample);
+	meter->read(device, &reading);
 	g_mutex_lock(&meter->lock);
-	if (meter->samples->len < SAMPLES_MAX)
-		g_array_append_val(meter->samples, sample);
-	meter->why_no_samples = NULL;
+	if (meter->readings->len < READINGS_MAX)
+		g_array_append_val(meter->readings, reading);
+	meter->why_no_readings = NULL;
 	g_mutex_unlock(&meter->lock);
 }
 
 /* Returns false if it is time to stop. */
-static bool pause_between_samples(struct meter *meter)
+static bool pause_between_readings(struct meter *meter)
 {
 	int64_t end_us = g_get_monotonic_time() + meter->pause_ms * G_TIME_SPAN_MILLISECOND;
 
@@ -110,7 +110,7 @@ static bool pause_between_samples(struct meter *meter)
 	return goes_on;
 }
 
-static void sample_until_stopped(struct meter *meter)
+static void read_until_stopped(struct meter *meter)
 {
 	g_autoptr(GPtrArray) devices = backend_open_own_devices(meter->backend);
 	struct managed_device *device = NULL;
@@ -126,15 +126,15 @@ static void sample_until_stopped(struct meter *meter)
 	do {
 		may_read = may_read || is_in_use(meter, device);
 		if (may_read)
-			take_sample(meter, device);
-	} while (pause_between_samples(meter));
+			take_reading(meter, device);
+	} while (pause_between_readings(meter));
 }
 
 static void *run(void *data)
 {
 	struct meter *meter = data;
 
-	sample_until_stopped(meter);
+	read_until_stopped(meter);
 	g_mutex_lock(&meter->lock);
 	meter->has_stopped = true;
 	g_cond_broadcast(&meter->changed);
@@ -157,11 +157,11 @@ static struct meter *start(read_fn *read, const struct backend *backend, const c
 	g_cond_init(&meter->changed);
 	meter->users = g_array_new(false, false, sizeof(pid_t));
 	g_array_append_val(meter->users, user);
-	meter->samples = g_array_new(false, false, sizeof(struct meter_sample));
-	meter->why_no_samples = "the driver's management library did not answer";
+	meter->readings = g_array_new(false, false, sizeof(struct meter_reading));
+	meter->why_no_readings = "the driver's management library did not answer";
 	meter->thread = g_thread_try_new("acud-meter", run, g_atomic_rc_box_acquire(meter), NULL);
 	if (!meter->thread) {
-		meter->why_no_samples = "acud could not start a thread";
+		meter->why_no_readings = "acud could not start a thread";
 		meter->has_stopped = true;
 		g_atomic_rc_box_release(meter);
 	}
@@ -193,10 +193,10 @@ GArray *meter_take(struct meter *meter)
 {
 	g_mutex_lock(&meter->lock);
 
-	GArray *samples = meter->samples;
-	meter->samples = g_array_new(false, false, sizeof(struct meter_sample));
+	GArray *readings = meter->readings;
+	meter->readings = g_array_new(false, false, sizeof(struct meter_reading));
 	g_mutex_unlock(&meter->lock);
-	return samples;
+	return readings;
 }
 
 void meter_ask_to_stop(struct meter *meter)
@@ -213,12 +213,12 @@ const char *meter_await(struct meter *meter, int64_t deadline_us)
 	while (!meter->has_stopped && g_cond_wait_until(&meter->changed, &meter->lock, deadline_us))
 		continue;
 
-	const char *why_no_samples = meter->why_no_samples;
+	const char *why_no_readings = meter->why_no_readings;
 	bool has_stopped = meter->has_stopped;
 	g_mutex_unlock(&meter->lock);
 	if (has_stopped)
 		g_clear_pointer(&meter->thread, g_thread_join);
-	return why_no_samples;
+	return why_no_readings;
 }
 
 void meter_destroy(struct meter *meter)

@@ -3,10 +3,10 @@
 
 #include "daemon/backends/backend.h"
 
-struct meter_sample {
+struct meter_reading {
 	/* Since 1970. */
 	int64_t time_ns;
-	struct gauge_reading readings[GAUGE_COUNT];
+	struct gauge_reading gauges[GAUGE_COUNT];
 	struct device_memory memory;
 };
 
@@ -18,15 +18,15 @@ struct meter *meter_start_for_clocks(const struct backend *backend, const char *
 				     bool needs_user, unsigned pause_ms);
 void meter_add_user(struct meter *meter, pid_t pid);
 
-/* Of struct meter_sample, for g_array_unref(): those since the last call. */
+/* Of struct meter_reading, for g_array_unref(): those since the last call. */
 GArray *meter_take(struct meter *meter);
 
-/* The thread ends after the sample that it is taking, or its first. */
+/* The thread ends after the reading that it is taking, or its first. */
 void meter_ask_to_stop(struct meter *meter);
 
 /*
  * Waits for that, at most until this g_get_monotonic_time(). Returns why there has not been a
- * single sample, or NULL.
+ * single reading, or NULL.
  */
 const char *meter_await(struct meter *meter, int64_t deadline_us);
 

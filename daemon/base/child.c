@@ -8,7 +8,7 @@
 
 static char **child_environment(void)
 {
-	/* The driver would load whatever the first names. The second is the monitor's alone. */
+	/* The driver would load whatever the first names. The second is the supervisor's alone. */
 	return g_environ_unsetenv(g_environ_unsetenv(g_get_environ(), "CUDA_INJECTION64_PATH"),
 				  "NOTIFY_SOCKET");
 }
@@ -27,7 +27,7 @@ int child_start(const char *const option[2], const int *fds, size_t fd_count, GP
 	}
 	for (size_t i = 0; i <= fd_count; i++) {
 		from[i] = i ? fds[i - 1] : pair[1];
-		to[i] = CHILD_MONITOR_FD + (int)i;
+		to[i] = CHILD_SUPERVISOR_FD + (int)i;
 	}
 
 	bool has_started = g_spawn_async_with_pipes_and_fds(

@@ -1,6 +1,6 @@
 /*
- * The folder that a session's agents meet in. It belongs to the monitor, and only the two sockets
- * in it belong to the user, who can therefore neither store data there nor plant a link.
+ * The folder that a session's agents meet in. It belongs to the supervisor, and only the two
+ * sockets in it belong to the user, who can therefore neither store data there nor plant a link.
  */
 #pragma once
 

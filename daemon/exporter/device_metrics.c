@@ -49,7 +49,7 @@ static const char *const throttle_names[] = {
 struct card {
 	const struct listed_device *device;
 	struct meter *meter;
-	struct meter_sample last;
+	struct meter_reading last;
 	bool is_up;
 };
 
@@ -63,12 +63,12 @@ struct device_metrics {
 };
 
 /* For a device that has fallen off its bus, the driver answers at once, with errors. */
-static bool has_any_value(const struct meter_sample *sample)
+static bool has_any_value(const struct meter_reading *reading)
 {
 	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
-		if (!isnan(sample->readings[gauge].value))
+		if (!isnan(reading->gauges[gauge].value))
 			return true;
-	return !isnan(sample->memory.total_bytes);
+	return !isnan(reading->memory.total_bytes);
 }
 
 static void refresh(int fd, short events, void *data)
@@ -78,10 +78,11 @@ static void refresh(int fd, short events, void *data)
 
 	for (guint i = 0; i < metrics->devices->len; i++) {
 		struct card *card = &metrics->cards[i];
-		g_autoptr(GArray) samples = meter_take(card->meter);
+		g_autoptr(GArray) readings = meter_take(card->meter);
 
-		if (samples->len)
-			card->last = g_array_index(samples, struct meter_sample, samples->len - 1);
+		if (readings->len)
+			card->last =
+				g_array_index(readings, struct meter_reading, readings->len - 1);
 		card->is_up =
 			g_get_real_time() * NS_PER_US - card->last.time_ns < metrics->stale_ns &&
 			has_any_value(&card->last);
@@ -103,7 +104,7 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 		metrics->cards[i].meter = meter_start(device->backend, device->uuid, 0, false,
 						      interval_seconds * MS_PER_SECOND);
 	}
-	/* A meter that nobody empties stops keeping its newest samples. */
+	/* A meter that nobody empties stops keeping its newest readings. */
 	event_add(event_new(loop, -1, EV_PERSIST, refresh, metrics),
 		  &(struct timeval){ .tv_sec = interval_seconds });
 	return metrics;
@@ -111,7 +112,7 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 
 static double reading_of(const struct card *card, Acu__Gauge gauge)
 {
-	return card->is_up ? card->last.readings[gauge].value : NAN;
+	return card->is_up ? card->last.gauges[gauge].value : NAN;
 }
 
 static void write_identities(const struct device_metrics *metrics, GString *page)

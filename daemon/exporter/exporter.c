@@ -12,36 +12,36 @@
 #include "proto/channel.h"
 
 #define ACCOUNT "acud-exporter"
-#define LISTENER_FD (CHILD_MONITOR_FD + 1)
+#define LISTENER_FD (CHILD_SUPERVISOR_FD + 1)
 
 struct exporter {
 	struct event_base *loop;
-	struct channel *monitor;
+	struct channel *supervisor;
 	struct device_metrics *devices;
 	struct server *server;
 };
 
-static void ask_monitor(void *owner)
+static void ask_supervisor(void *owner)
 {
 	Acu__ScrapeQuery query = ACU__SCRAPE_QUERY__INIT;
 
-	channel_send(((struct exporter *)owner)->monitor, &query.base);
+	channel_send(((struct exporter *)owner)->supervisor, &query.base);
 }
 
-static int on_snapshot(void *owner, void *snapshot)
+static int on_scrape(void *owner, void *scrape)
 {
 	struct exporter *exporter = owner;
 	GString *page = g_string_new(NULL);
 
 	device_metrics_write(exporter->devices, page);
-	service_metrics_write(snapshot, page);
+	service_metrics_write(scrape, page);
 
 	g_autoptr(GBytes) bytes = g_string_free_to_bytes(page);
 	server_answer(exporter->server, bytes);
 	return 0;
 }
 
-static void on_monitor_end(void *owner, int error)
+static void on_supervisor_end(void *owner, int error)
 {
 	(void)error;
 	event_base_loopbreak(((struct exporter *)owner)->loop);
@@ -61,8 +61,8 @@ static bool shed_privileges(GError **error)
 
 int exporter_run(int interval_seconds)
 {
-	static const struct channel_handlers handlers = { &acu__scrape__descriptor, on_snapshot,
-							  on_monitor_end };
+	static const struct channel_handlers handlers = { &acu__scrape__descriptor, on_scrape,
+							  on_supervisor_end };
 	g_autoptr(GError) error = NULL;
 	struct exporter exporter;
 
@@ -72,9 +72,10 @@ int exporter_run(int interval_seconds)
 		return EXIT_FAILURE;
 	}
 	exporter.loop = event_base_new();
-	exporter.monitor = channel_create(exporter.loop, CHILD_MONITOR_FD, &handlers, &exporter);
+	exporter.supervisor =
+		channel_create(exporter.loop, CHILD_SUPERVISOR_FD, &handlers, &exporter);
 	exporter.devices = device_metrics_create(exporter.loop, interval_seconds);
-	exporter.server = server_create(exporter.loop, LISTENER_FD, ask_monitor, &exporter);
+	exporter.server = server_create(exporter.loop, LISTENER_FD, ask_supervisor, &exporter);
 	event_base_dispatch(exporter.loop);
 	/* It holds nothing worth saving, and its threads may be inside the driver. */
 	_exit(EXIT_SUCCESS);

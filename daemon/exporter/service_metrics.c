@@ -6,10 +6,10 @@
 #include "daemon/exporter/exposition.h"
 #include "proto/support/clock.h"
 
-static void write_counters(const Acu__Scrape *snapshot, struct family family, bool is_time)
+static void write_counters(const Acu__Scrape *scrape, struct family family, bool is_time)
 {
-	for (size_t i = 0; i < snapshot->n_cards; i++) {
-		const Acu__CardCounters *card = snapshot->cards[i];
+	for (size_t i = 0; i < scrape->n_cards; i++) {
+		const Acu__CardCounters *card = scrape->cards[i];
 
 		for (size_t j = 0; j < card->n_counters; j++) {
 			const Acu__CounterTotal *total = card->counters[j];
@@ -20,7 +20,7 @@ static void write_counters(const Acu__Scrape *snapshot, struct family family, bo
 	}
 }
 
-static void write_sampling(const Acu__Scrape *snapshot, GString *page)
+static void write_sampling(const Acu__Scrape *scrape, GString *page)
 {
 	struct family active = { page, "acu_sampler_active",
 				 "Whether the hardware counters are being read.", false };
@@ -28,13 +28,13 @@ static void write_sampling(const Acu__Scrape *snapshot, GString *page)
 				 "Times that the counters were handed to a profile.", false };
 	struct family gaps = { page, "acu_sampler_gap_seconds_total",
 			       "Time in which the hardware counters were not read.", false };
-	Acu__CardCounters *const *cards = snapshot->cards;
+	Acu__CardCounters *const *cards = scrape->cards;
 
-	for (size_t i = 0; i < snapshot->n_cards; i++)
+	for (size_t i = 0; i < scrape->n_cards; i++)
 		family_add(&active, cards[i]->is_sampling, CARD_LABEL(cards[i]->card), NULL);
-	for (size_t i = 0; i < snapshot->n_cards; i++)
+	for (size_t i = 0; i < scrape->n_cards; i++)
 		family_add(&yields, (double)cards[i]->yields, CARD_LABEL(cards[i]->card), NULL);
-	for (size_t i = 0; i < snapshot->n_cards; i++) {
+	for (size_t i = 0; i < scrape->n_cards; i++) {
 		family_add(&gaps, cards[i]->setup_seconds, CARD_LABEL(cards[i]->card), "reason",
 			   "setup", NULL);
 		family_add(&gaps, cards[i]->yielded_seconds, CARD_LABEL(cards[i]->card), "reason",
@@ -63,14 +63,14 @@ static void write_dispatches(const Acu__Dispatches *dispatches, GString *page)
 			    (double)dispatches->dropped);
 }
 
-static void write_state(const Acu__Scrape *snapshot, GString *page)
+static void write_state(const Acu__Scrape *scrape, GString *page)
 {
-	const Acu__ServiceCounts *service_counts = snapshot->service_counts;
+	const Acu__ServiceCounts *service_counts = scrape->service_counts;
 	const struct {
 		const char *name, *help;
 		uint64_t value;
 	} counts[] = {
-		{ "acud_sessions", "Connections that are open.", snapshot->sessions },
+		{ "acud_sessions", "Connections that are open.", scrape->sessions },
 		{ "acud_sessions_started_total", "Connections that were taken.",
 		  service_counts->connections },
 		{ "acud_sessions_refused_total", "Connections that were turned away.",
@@ -80,8 +80,8 @@ static void write_state(const Acu__Scrape *snapshot, GString *page)
 		{ "acud_workers_failed_total", "Workers that were killed or failed.",
 		  service_counts->failed_workers },
 		{ "acud_leases_held", "Processes that have a device's counters.",
-		  snapshot->held_leases },
-		{ "acud_leases_waiting", "Processes that wait for them.", snapshot->lease_waiters },
+		  scrape->held_leases },
+		{ "acud_leases_waiting", "Processes that wait for them.", scrape->lease_waiters },
 		{ "acud_leases_granted_total", "Leases that were granted.",
 		  service_counts->granted_leases },
 		{ "acud_leases_timed_out_total", "Waits that ended without a lease.",
@@ -99,17 +99,17 @@ static void write_state(const Acu__Scrape *snapshot, GString *page)
 			    service_counts->lease_wait_seconds);
 }
 
-void service_metrics_write(const Acu__Scrape *snapshot, GString *page)
+void service_metrics_write(const Acu__Scrape *scrape, GString *page)
 {
-	write_counters(snapshot,
+	write_counters(scrape,
 		       (struct family){ page, "acu_hardware_events_total",
 					"A hardware counter, summed over the device.", false },
 		       false);
-	write_counters(snapshot,
+	write_counters(scrape,
 		       (struct family){ page, "acu_hardware_sampled_seconds_total",
 					"Time for which that counter was read.", false },
 		       true);
-	write_sampling(snapshot, page);
-	write_dispatches(snapshot->dispatches, page);
-	write_state(snapshot, page);
+	write_sampling(scrape, page);
+	write_dispatches(scrape->dispatches, page);
+	write_state(scrape, page);
 }

@@ -1,8 +1,9 @@
-/* The metrics that come from the monitor: hardware counters, dispatches, and acud's own state. */
+/* The metrics that come from the supervisor: hardware counters, dispatches, and acud's own state.
+ */
 #pragma once
 
 #include <glib.h>
 
 #include "monitoring.pb-c.h"
 
-void service_metrics_write(const Acu__Scrape *snapshot, GString *page);
+void service_metrics_write(const Acu__Scrape *scrape, GString *page);

@@ -6,7 +6,7 @@
 #include "proto/manual/template.h"
 
 static const char *const value_forms[] = {
-	[SETTING_AUDIENCE] = "\\fIWHO\\fR",
+	[SETTING_ACCESS_LIST] = "\\fIWHO\\fR",
 	[SETTING_NUMBER] = "\\fIN\\fR",
 	[SETTING_ADDRESS] = "\\fIADDRESS:PORT\\fR|\\fBnone\\fR",
 	[SETTING_PROFILE] = "\\fINAME\\fR|\\fBnone\\fR",
@@ -49,7 +49,7 @@ static bool fill(GString *text, const char *name)
 
 int main(int argc, char **argv)
 {
-	const struct stencil_source source = { daemon_option_table, daemon_option_count, fill };
+	const struct template_source source = { daemon_option_table, daemon_option_count, fill };
 
-	return stencil_run(&source, argc, argv);
+	return template_run(&source, argc, argv);
 }

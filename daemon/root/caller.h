@@ -1,4 +1,4 @@
-/* The monitor's view of one session: whose it is, and what it may do. */
+/* The supervisor's view of one session: whose it is, and what it may do. */
 #pragma once
 
 #include <sys/types.h>

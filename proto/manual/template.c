@@ -18,7 +18,7 @@ static const struct {
 	{ "SECTIONDIR", INSTALL_SECTIONDIR },
 };
 
-static bool fill(const struct stencil_source *source, GString *text, const char *name)
+static bool fill(const struct template_source *source, GString *text, const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(constants); i++) {
 		if (g_str_equal(name, constants[i].name)) {
@@ -35,16 +35,16 @@ static bool fill(const struct stencil_source *source, GString *text, const char 
 	return true;
 }
 
-static bool print_filled(const struct stencil_source *source, const char *path, GError **error)
+static bool print_filled(const struct template_source *source, const char *path, GError **error)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autofree char *stencil = NULL;
+	g_autofree char *template = NULL;
 
-	if (!g_file_get_contents(path, &stencil, NULL, error))
+	if (!g_file_get_contents(path, &template, NULL, error))
 		return false;
 
 	/* Every second piece is a gap's name. */
-	g_auto(GStrv) pieces = g_regex_split_simple("@([A-Z_]+)@", stencil, 0, 0);
+	g_auto(GStrv) pieces = g_regex_split_simple("@([A-Z_]+)@", template, 0, 0);
 	for (size_t i = 0; pieces[i]; i++) {
 		if (i % 2 == 0)
 			g_string_append(text, pieces[i]);
@@ -58,7 +58,7 @@ static bool print_filled(const struct stencil_source *source, const char *path, 
 	       fail(error, "cannot write the result");
 }
 
-int stencil_run(const struct stencil_source *source, int argc, char **argv)
+int template_run(const struct template_source *source, int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 

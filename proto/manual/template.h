@@ -6,7 +6,7 @@
 
 #include "proto/manual/option.h"
 
-struct stencil_source {
+struct template_source {
 	const struct option_entry *options;
 	size_t option_count;
 	/* For the program's own gaps; may be NULL. False if it has none of this name. */
@@ -14,4 +14,4 @@ struct stencil_source {
 };
 
 /* Prints the file that is the one argument, with its gaps filled. Returns an exit status. */
-int stencil_run(const struct stencil_source *source, int argc, char **argv);
+int template_run(const struct template_source *source, int argc, char **argv);

@@ -5,18 +5,18 @@
 #include "proto/message.h"
 #include "tests/fuzz/composer.h"
 
-#define VISITORS 4
+#define SESSIONS 4
 
-static void admit(struct desk *desk, struct visitor *visitor, unsigned number,
+static void admit(struct requests *requests, struct supervised *session, unsigned number,
 		  const struct config *config)
 {
 	static uint64_t last_id;
 	const struct credentials who = { .uid = number / 2 };
 
-	*visitor = (struct visitor){ .caller = { .id = ++last_id,
-						 .uid = who.uid,
-						 .rights = admission_rights(config, &who) } };
-	desk_admit(desk, visitor);
+	*session = (struct supervised){ .caller = { .id = ++last_id,
+						    .uid = who.uid,
+						    .rights = admission_rights(config, &who) } };
+	requests_add_session(requests, session);
 }
 
 static void on_leftover(const struct lease_claim *claim, void *unused)
@@ -29,36 +29,36 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct event_base *loop;
 	static struct config *config;
-	static struct desk desk;
-	struct visitor visitors[VISITORS];
+	static struct requests requests;
+	struct supervised sessions[SESSIONS];
 	struct choices choices = { data, size };
 
 	if (!loop) {
 		/* Nobody may lock clocks, as this machine's devices may be real. */
 		config = config_parse("fuzz", "[access]\ndevice-counters = 0\nclocks = none", NULL);
 		loop = event_base_new();
-		desk_init(&desk, loop, config, "/nonexistent");
-		desk.dispatches = dispatch_table_create((struct dispatch_limits){ 8, 4, 1 });
+		requests_init(&requests, loop, config, "/nonexistent");
+		requests.dispatches = dispatch_table_create((struct dispatch_limits){ 8, 4, 1 });
 	}
-	for (unsigned i = 0; i < VISITORS; i++)
-		admit(&desk, &visitors[i], i, config);
+	for (unsigned i = 0; i < SESSIONS; i++)
+		admit(&requests, &sessions[i], i, config);
 	while (choices.size) {
-		unsigned number = choose(&choices) % VISITORS;
-		struct visitor *visitor = &visitors[number];
+		unsigned number = choose(&choices) % SESSIONS;
+		struct supervised *session = &sessions[number];
 		g_autoptr(GByteArray) bytes =
 			compose(&choices, &acu__supervisor_request__descriptor);
 		Acu__SupervisorRequest *request = message_unpack(
 			&acu__supervisor_request__descriptor, bytes->data, bytes->len);
 
-		if (!request || desk_answer(visitor, request)) {
-			desk_dismiss(visitor);
-			admit(&desk, visitor, number, config);
+		if (!request || requests_answer(session, request)) {
+			requests_remove_session(session);
+			admit(&requests, session, number, config);
 		}
 		message_free(request);
 	}
-	for (unsigned i = 0; i < VISITORS; i++)
-		desk_dismiss(&visitors[i]);
-	lease_table_visit(desk.leases, on_leftover, NULL);
+	for (unsigned i = 0; i < SESSIONS; i++)
+		requests_remove_session(&sessions[i]);
+	lease_table_visit(requests.leases, on_leftover, NULL);
 	event_base_loop(loop, EVLOOP_NONBLOCK);
 	return 0;
 }

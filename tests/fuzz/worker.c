@@ -1,4 +1,4 @@
-/* A worker survives whatever its client, its agent and its monitor say, in any order. */
+/* A worker survives whatever its client, its agent and its supervisor say, in any order. */
 #include "daemon/user/worker/worker.h"
 
 #include <endian.h>
@@ -18,14 +18,14 @@
 
 enum route {
 	CLIENT,
-	MONITOR,
+	SUPERVISOR,
 	AGENT,
 	ROUTE_COUNT
 };
 
 static const ProtobufCMessageDescriptor *const types[] = {
 	[CLIENT] = &acu__client_message__descriptor,
-	[MONITOR] = &acu__supervisor_message__descriptor,
+	[SUPERVISOR] = &acu__supervisor_message__descriptor,
 	[AGENT] = &acu__agent_message__descriptor,
 };
 
@@ -36,7 +36,7 @@ static const struct step {
 	enum route route;
 	const char *text;
 } opening[] = {
-	{ MONITOR, "rights {}" },
+	{ SUPERVISOR, "rights {}" },
 	{ CLIENT,
 	  "request { " PROTOCOL " settings { filter {} } metrics: 'ppu__time_duration.sum' }" },
 	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
@@ -46,13 +46,13 @@ static const struct step {
 
 /* Those of a monitored process. */
 static const struct step counting_opening[] = {
-	{ MONITOR, "rights {}" },
+	{ SUPERVISOR, "rights {}" },
 	{ CLIENT, "counting { " PROTOCOL " }" },
 	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
 	{ AGENT, "device { runtime: 'opencl' }" },
 	{ AGENT, "trace { sites { name: '_Z1fv' } site_places: 0 start_steps: 1 durations: 1 "
 		 "correlation_steps: 1 }" },
-	{ MONITOR, "counted: true" },
+	{ SUPERVISOR, "counted: true" },
 };
 
 struct rig {
@@ -121,7 +121,7 @@ static void connect_agent(struct rig *rig, const char *folder, int listener)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rig rig = { .loop = event_base_new() };
-	struct worker_sockets sockets = { join(&rig, CLIENT), join(&rig, MONITOR), { 0 } };
+	struct worker_sockets sockets = { join(&rig, CLIENT), join(&rig, SUPERVISOR), { 0 } };
 	g_autofree char *folder = session_folder_create(NULL, geteuid(), &sockets.session, NULL);
 	struct worker *worker = worker_create(rig.loop, folder, sockets);
 	struct choices choices = { data, size };

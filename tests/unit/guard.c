@@ -81,13 +81,13 @@ static void end_user(struct user user)
 	cr_assert(!read(user.death, &user.pid, 1));
 }
 
-static const char *first_objection(void)
+static const char *first_refusal(void)
 {
 	struct guard *guard = guard_create(watch, &caller, UUID);
-	const char *objection = guard_objection(guard);
+	const char *refusal = guard_refusal(guard);
 
 	guard_destroy(guard);
-	return objection ? objection : "";
+	return refusal ? refusal : "";
 }
 
 Test(guard, only_a_context_of_the_session_shows_it_on_the_device)
@@ -107,11 +107,11 @@ Test(guard, only_a_context_of_the_session_shows_it_on_the_device)
 	cr_assert(strstr(watch_why_not_on_device(watch, &caller, "GPU-made-up"), "does not list"));
 }
 
-Test(guard, the_users_own_processes_and_acuds_raise_no_objection)
+Test(guard, the_users_own_processes_and_acuds_raise_no_refusal)
 {
 	start_user(OWNER, false);
 	start_user(0, true);
-	cr_assert_str_empty(first_objection());
+	cr_assert_str_empty(first_refusal());
 }
 
 Test(guard, any_kind_of_context_of_another_user_does_and_roots_too)
@@ -122,9 +122,9 @@ Test(guard, any_kind_of_context_of_another_user_does_and_roots_too)
 		struct user stranger = start_user(i % 2 ? STRANGER : 0, false);
 
 		g_setenv("DOUBLE_MANAGEMENT", lists[i / 2], true);
-		cr_assert(strstr(first_objection(), "another user's process is on"));
+		cr_assert(strstr(first_refusal(), "another user's process is on"));
 		end_user(stranger);
-		cr_assert_str_empty(first_objection());
+		cr_assert_str_empty(first_refusal());
 	}
 }
 
@@ -135,23 +135,23 @@ Test(guard, a_user_who_came_and_went_is_remembered)
 
 	event_base_loop(loop, EVLOOP_ONCE);
 	end_user(stranger);
-	cr_assert(strstr(guard_objection(guard), "another user's process is on"));
+	cr_assert(strstr(guard_refusal(guard), "another user's process is on"));
 	guard_destroy(guard);
 }
 
-Test(guard, not_knowing_is_an_objection)
+Test(guard, not_knowing_is_an_refusal)
 {
 	struct guard *guard = guard_create(watch, &caller, UUID);
 
 	usleep(300000);
-	cr_assert(strstr(guard_objection(guard), "held up"));
+	cr_assert(strstr(guard_refusal(guard), "held up"));
 	guard_destroy(guard);
 
 	start_user(OWNER, false);
 	g_setenv("DOUBLE_MANAGEMENT", "no_list", true);
-	cr_assert(strstr(first_objection(), "does not tell"));
+	cr_assert(strstr(first_refusal(), "does not tell"));
 	g_setenv("DOUBLE_MANAGEMENT", "host_pids", true);
-	cr_assert(strstr(first_objection(), "whose user acud cannot tell"));
+	cr_assert(strstr(first_refusal(), "whose user acud cannot tell"));
 }
 
 static bool make_mounts_private(void)
@@ -168,7 +168,7 @@ static void open_node_as(uid_t uid, int orders)
 	_exit(EXIT_SUCCESS);
 }
 
-/* The openers exist before the tracer does, or it would count them as parts of acud. */
+/* The openers exist before the probes do, or those would count them as parts of acud. */
 Test(guard, with_bpf_it_is_enough_that_another_user_opens_the_node)
 {
 	static const uid_t uids[] = { OWNER, 0, STRANGER };
@@ -195,15 +195,15 @@ Test(guard, with_bpf_it_is_enough_that_another_user_opens_the_node)
 
 		cr_assert(write(orders[i][1], "", 1) == 1 && !read(ends[i][0], &byte, 1));
 
-		const char *objection = guard_objection(guard);
-		cr_assert(uids[i] == STRANGER ? !!strstr(objection, "has opened") : !objection);
+		const char *refusal = guard_refusal(guard);
+		cr_assert(uids[i] == STRANGER ? !!strstr(refusal, "has opened") : !refusal);
 
 		/* A long gap between looks matters only once root has opened the node. */
-		usleep(objection ? 0 : 300000);
-		cr_assert_eq(!guard_objection(guard), uids[i] == OWNER);
+		usleep(refusal ? 0 : 300000);
+		cr_assert_eq(!guard_refusal(guard), uids[i] == OWNER);
 		guard_destroy(guard);
 	}
-	cr_assert_str_empty(first_objection());
+	cr_assert_str_empty(first_refusal());
 }
 
 /* Asks from a pid namespace of its own, in which the owner has a context. */
@@ -220,7 +220,7 @@ static bool objects_in_container(const char *words)
 		if (mount("proc", "/proc", "proc", 0, NULL))
 			_exit(2);
 		start_user(OWNER, false);
-		_exit(*words ? !strstr(first_objection(), words) : *first_objection() != '\0');
+		_exit(*words ? !strstr(first_refusal(), words) : *first_refusal() != '\0');
 	}
 	waitpid(child, &status, 0);
 	if (WEXITSTATUS(status) == 2)

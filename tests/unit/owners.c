@@ -76,49 +76,49 @@ static pid_t start_orphan(const struct family *family)
 }
 
 /* Only a lack of rights excuses a test. */
-static struct tracer *need_tracer(void)
+static struct probes *need_probes(void)
 {
 	g_autoptr(GError) why = NULL;
-	struct tracer *tracer = tracer_create(&why);
+	struct probes *probes = probes_create(&why);
 
-	cr_assert(tracer || !strstr(why->message, "refuses"), "%s", why->message);
-	if (!tracer || getuid())
+	cr_assert(probes || !strstr(why->message, "refuses"), "%s", why->message);
+	if (!probes || getuid())
 		cr_skip_test("needs root and BPF");
-	return tracer;
+	return probes;
 }
 
-Test(lineage, parents_show_the_session_of_an_adopted_orphan)
+Test(owners, parents_show_the_session_of_an_adopted_orphan)
 {
 	struct family family = start_client(true), other = start_client(true);
-	struct lineage *lineage = lineage_create();
+	struct owners *owners = owners_create();
 
-	lineage_add_session(lineage, SESSION, family.client);
+	owners_add_session(owners, SESSION, family.client);
 
-	struct known_process orphan = lineage_identify(lineage, start_orphan(&family), NULL);
+	struct known_process orphan = owners_identify(owners, start_orphan(&family), NULL);
 	cr_assert_eq(orphan.session, SESSION);
 	cr_assert_eq(orphan.uid, getuid() ? getuid() : OTHER_USER);
 	cr_assert_str_eq(orphan.facts.name, "an) (orphan");
-	cr_assert_eq(lineage_identify(lineage, start_orphan(&other), NULL).session, SESSION_NONE);
-	cr_assert_eq(lineage_identify(lineage, getpid(), NULL).session, SESSION_OF_ACUD);
-	cr_assert_eq(lineage_identify(lineage, INT_MAX, NULL).uid, UID_UNKNOWN);
+	cr_assert_eq(owners_identify(owners, start_orphan(&other), NULL).session, SESSION_NONE);
+	cr_assert_eq(owners_identify(owners, getpid(), NULL).session, SESSION_OF_ACUD);
+	cr_assert_eq(owners_identify(owners, INT_MAX, NULL).uid, UID_UNKNOWN);
 
-	lineage_remove_session(lineage, SESSION);
-	cr_assert_eq(lineage_identify(lineage, orphan.pid, NULL).session, SESSION_NONE);
-	lineage_destroy(lineage);
+	owners_remove_session(owners, SESSION);
+	cr_assert_eq(owners_identify(owners, orphan.pid, NULL).session, SESSION_NONE);
+	owners_destroy(owners);
 }
 
-Test(lineage, the_tracer_follows_an_orphan_that_nobody_adopts)
+Test(owners, the_probes_follows_an_orphan_that_nobody_adopts)
 {
 	struct family family = start_client(false);
-	struct tracer *tracer = need_tracer();
-	struct lineage *lineage = lineage_create();
+	struct probes *probes = need_probes();
+	struct owners *owners = owners_create();
 
-	lineage_add_session(lineage, SESSION, family.client);
-	cr_assert_eq(lineage_identify(lineage, start_orphan(&family), NULL).session, SESSION_NONE);
-	lineage_use_tracer(lineage, tracer);
-	cr_assert_eq(lineage_identify(lineage, start_orphan(&family), NULL).session, SESSION);
-	lineage_destroy(lineage);
-	tracer_destroy(tracer);
+	owners_add_session(owners, SESSION, family.client);
+	cr_assert_eq(owners_identify(owners, start_orphan(&family), NULL).session, SESSION_NONE);
+	owners_use_probes(owners, probes);
+	cr_assert_eq(owners_identify(owners, start_orphan(&family), NULL).session, SESSION);
+	owners_destroy(owners);
+	probes_destroy(probes);
 }
 
 static void count_marked(void *owner, const struct opening *opening)
@@ -130,23 +130,23 @@ static void count_marked(void *owner, const struct opening *opening)
 	g_array_append_val(owner, opening->pid);
 }
 
-Test(lineage, the_tracer_notices_each_opener_once_and_only_while_it_follows)
+Test(owners, the_probes_notices_each_opener_once_and_only_while_it_follows)
 {
 	g_autoptr(GArray) openers = g_array_new(false, false, sizeof(pid_t));
 	struct family family = start_client(false);
-	struct tracer *tracer = need_tracer();
+	struct probes *probes = need_probes();
 	struct stat node;
 
 	cr_assert(!stat(NODE, &node));
-	tracer_mark(tracer, family.client, SESSION);
+	probes_mark(probes, family.client, SESSION);
 	start_orphan(&family);
-	cr_assert(tracer_follow(tracer, node.st_rdev));
+	cr_assert(probes_follow(probes, node.st_rdev));
 
 	pid_t noticed = start_orphan(&family);
-	tracer_stop_following(tracer, node.st_rdev);
+	probes_stop_following(probes, node.st_rdev);
 	start_orphan(&family);
-	cr_assert(tracer_take_openings(tracer, count_marked, openers));
+	cr_assert(probes_take_openings(probes, count_marked, openers));
 	cr_assert_eq(openers->len, 1);
 	cr_assert_eq(g_array_index(openers, pid_t, 0), noticed);
-	tracer_destroy(tracer);
+	probes_destroy(probes);
 }

@@ -6,27 +6,27 @@
 #include "daemon/root/supervisor/admission.h"
 #include "proto/message.h"
 
-/* Of one request to a new desk, which lets only uid 1 profile. */
+/* Of one request to a new supervisor, which lets only uid 1 profile. */
 static int result_of(uid_t uid, Acu__SupervisorRequest request)
 {
 	struct config *config = config_parse("test", "[access]\nprofile = 1", NULL);
 	struct event_base *loop = event_base_new();
-	struct visitor visitor = { .caller = { .id = 1, .uid = uid } };
-	struct desk desk;
+	struct supervised session = { .caller = { .id = 1, .uid = uid } };
+	struct requests requests;
 
-	visitor.caller.rights = admission_rights(config, &(struct credentials){ .uid = uid });
-	desk_init(&desk, loop, config, "/nonexistent");
-	desk_admit(&desk, &visitor);
+	session.caller.rights = admission_rights(config, &(struct credentials){ .uid = uid });
+	requests_init(&requests, loop, config, "/nonexistent");
+	requests_add_session(&requests, &session);
 
-	int result = desk_answer(&visitor, &request);
-	desk_dismiss(&visitor);
-	desk_finish(&desk);
+	int result = requests_answer(&session, &request);
+	requests_remove_session(&session);
+	requests_finish(&requests);
 	event_base_free(loop);
 	config_destroy(config);
 	return result;
 }
 
-Test(desk, does_not_rely_on_a_worker_to_check_rights)
+Test(requests, does_not_rely_on_a_worker_to_check_rights)
 {
 	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
 	Acu__ServiceRequest begin = MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin, "app");

@@ -42,7 +42,7 @@ struct driver_api {
 static const struct library_symbol symbols[] = { DRIVER_FUNCTIONS(DRIVER_SYMBOL) };
 
 struct checks {
-	struct examination *examination;
+	struct findings *findings;
 	const struct backend_setup *setup;
 	struct driver_api api;
 	/* 13000 for 13.0. */
@@ -81,7 +81,7 @@ static bool succeeded(const struct checks *checks, CUresult result)
 		return true;
 	while (failure->result != result && failure->result != CUDA_ERROR_UNKNOWN)
 		failure++;
-	FOUND_PROBLEM(checks->examination, "driver", failure->fix, "%s (CUDA error %d)",
+	FOUND_PROBLEM(checks->findings, "driver", failure->fix, "%s (CUDA error %d)",
 		      failure->cause, result);
 	return false;
 }
@@ -91,14 +91,14 @@ static bool check_driver(struct checks *checks, int *gpu_count)
 	void *library = library_open(checks->setup->driver_library);
 
 	if (!library) {
-		FOUND_PROBLEM(checks->examination, "driver", CUDA_INSTALLATION_ADVICE,
+		FOUND_PROBLEM(checks->findings, "driver", CUDA_INSTALLATION_ADVICE,
 			      "programs cannot load it: %s", dlerror());
 		return false;
 	}
 
 	const char *missing = library_bind(library, "", symbols, COUNT_OF(symbols), &checks->api);
 	if (missing) {
-		FOUND_PROBLEM(checks->examination, "driver", "Update the NVIDIA driver.",
+		FOUND_PROBLEM(checks->findings, "driver", "Update the NVIDIA driver.",
 			      "it lacks %s", missing);
 		return false;
 	}
@@ -106,7 +106,7 @@ static bool check_driver(struct checks *checks, int *gpu_count)
 	    !succeeded(checks, checks->api.cuDriverGetVersion(&checks->driver_version)) ||
 	    !succeeded(checks, checks->api.cuDeviceGetCount(gpu_count)))
 		return false;
-	FOUND_FINE(checks->examination, "driver", "CUDA %d.%d, with %d GPU%s",
+	FOUND_FINE(checks->findings, "driver", "CUDA %d.%d, with %d GPU%s",
 		   checks->driver_version / 1000, checks->driver_version % 1000 / 10, *gpu_count,
 		   *gpu_count == 1 ? "" : "s");
 	return true;
@@ -122,7 +122,7 @@ static bool check_cupti(const struct checks *checks)
 
 	if (!get_version) {
 		FOUND_PROBLEM(
-			checks->examination, "CUPTI",
+			checks->findings, "CUPTI",
 			"Make acud's CUPTI readable here. A container must have it mounted at "
 			"the same path.",
 			"programs cannot load it: %s", dlerror());
@@ -134,11 +134,11 @@ static bool check_cupti(const struct checks *checks)
 	bool is_too_new =
 		checks->driver_version && (int)version / 10000 > checks->driver_version / 1000;
 	if (is_too_old || is_too_new)
-		FOUND_PROBLEM(checks->examination, "CUPTI", FIX_CUPTI, "%s (interface %u) is %s",
-			      path, version,
+		FOUND_PROBLEM(checks->findings, "CUPTI", FIX_CUPTI, "%s (interface %u) is %s", path,
+			      version,
 			      is_too_old ? "too old for counters" : "newer than the driver");
 	else
-		FOUND_FINE(checks->examination, "CUPTI", "%s (interface %u)", path, version);
+		FOUND_FINE(checks->findings, "CUPTI", "%s (interface %u)", path, version);
 	return !is_too_old && !is_too_new;
 }
 
@@ -155,26 +155,26 @@ static char *name_suspects(void)
 		if (process_read(g_array_index(all, pid_t, i), &facts) &&
 		    g_strv_contains(holders, facts.name))
 			g_array_append_val(suspects, g_array_index(all, pid_t, i));
-	return examination_name_processes(suspects);
+	return findings_name_processes(suspects);
 }
 
-static void tell_of_restriction(struct examination *examination, const char *gpu)
+static void tell_of_restriction(struct findings *findings, const char *gpu)
 {
-	const Acu__Rights *rights = examination->diagnosis->rights;
+	const Acu__Rights *rights = findings->diagnosis->rights;
 
 	if (rights && !*rights->why_no_sampling)
-		FOUND_NOTE(examination, "counters", NULL,
+		FOUND_NOTE(findings, "counters", NULL,
 			   "%s: the driver keeps them for administrators, so acud will read the "
 			   "device-wide ones instead",
 			   gpu);
 	else
-		FOUND_PROBLEM(examination, "counters", FIX_PRIVILEGES,
+		FOUND_PROBLEM(findings, "counters", FIX_PRIVILEGES,
 			      "%s: the driver keeps them for administrators", gpu);
 }
 
 static void try_counters(const struct checks *checks, CUdevice device, const char *gpu)
 {
-	struct examination *examination = checks->examination;
+	struct findings *findings = checks->findings;
 	g_autoptr(GError) why = NULL;
 	CUcontext context;
 
@@ -185,17 +185,17 @@ static void try_counters(const struct checks *checks, CUdevice device, const cha
 	CUptiResult result = counter_trial_run(checks->setup, context, device, &why);
 	g_autofree char *suspects = result == CUPTI_ERROR_HARDWARE_BUSY ? name_suspects() : NULL;
 	if (!result)
-		FOUND_FINE(examination, "counters",
-			   "%s: this user can read them, and they are free", gpu);
+		FOUND_FINE(findings, "counters", "%s: this user can read them, and they are free",
+			   gpu);
 	else if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
-		tell_of_restriction(examination, gpu);
+		tell_of_restriction(findings, gpu);
 	else if (suspects)
-		FOUND_PROBLEM(examination, "counters",
+		FOUND_PROBLEM(findings, "counters",
 			      "End the other profiler, or pause DCGM with dcgmi profile --pause.",
 			      "%s: another profiler or monitor holds them%s%s", gpu,
 			      *suspects ? ", perhaps " : "", suspects);
 	else
-		FOUND_PROBLEM(examination, "counters",
+		FOUND_PROBLEM(findings, "counters",
 			      result == CUPTI_ERROR_NOT_COMPATIBLE
 				      ? FIX_CUPTI
 				      : "A virtual GPU needs profiling enabled on its host, and "
@@ -222,8 +222,7 @@ static void check_gpu(const struct checks *checks, CUdevice device)
 	checks->api.cuDeviceGetUuid(&uuid, device);
 	gpu_uuid_format(uuid.bytes, uuid_text);
 
-	const struct managed_device *known =
-		examination_find_device(checks->examination, uuid_text);
+	const struct managed_device *known = findings_find_device(checks->findings, uuid_text);
 	g_autofree char *gpu =
 		g_strdup_printf("[%u] %s", known ? known->index : (unsigned)device, name);
 	/* A session must neither be disturbed by the trial, nor be taken for a stranger. */
@@ -231,15 +230,15 @@ static void check_gpu(const struct checks *checks, CUdevice device)
 	if (take_turn(lock))
 		try_counters(checks, device, gpu);
 	else
-		FOUND_NOTE(checks->examination, "counters", NULL,
+		FOUND_NOTE(checks->findings, "counters", NULL,
 			   "%s: not tried, as another acu has them; sessions take turns", gpu);
 	if (lock >= 0)
 		close(lock);
 }
 
-void cuda_checks_run(struct examination *examination, const struct backend_setup *setup)
+void cuda_checks_run(struct findings *findings, const struct backend_setup *setup)
 {
-	struct checks checks = { .examination = examination, .setup = setup };
+	struct checks checks = { .findings = findings, .setup = setup };
 	int gpu_count = 0, tried = 0;
 
 	/* acu replaces it for a program, so another tool's library must not load here either. */
@@ -249,9 +248,9 @@ void cuda_checks_run(struct examination *examination, const struct backend_setup
 
 	if (!check_cupti(&checks) || !has_driver)
 		return;
-	while (tried < gpu_count && (!tried || examination_has_time(examination)))
+	while (tried < gpu_count && (!tried || findings_has_time(findings)))
 		check_gpu(&checks, tried++);
 	if (tried < gpu_count)
-		FOUND_NOTE(examination, "counters", "Choose another with $CUDA_VISIBLE_DEVICES.",
+		FOUND_NOTE(findings, "counters", "Choose another with $CUDA_VISIBLE_DEVICES.",
 			   "only %d of %d GPUs tried, to save time", tried, gpu_count);
 }

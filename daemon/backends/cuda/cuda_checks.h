@@ -7,4 +7,4 @@
 	"For an NVIDIA GPU, install its driver and the CUDA toolkit, 12.6 or later. acud takes " \
 	"CUPTI from its own $ACU_CUPTI_LIBRARY or $CUDA_HOME. A container must be given the GPU."
 
-void cuda_checks_run(struct examination *examination, const struct backend_setup *setup);
+void cuda_checks_run(struct findings *findings, const struct backend_setup *setup);

@@ -157,7 +157,7 @@ static gboolean has_gone(void *id, void *thread, void *attachment)
 	return ((struct thread *)thread)->last_scan != ((struct attachment *)attachment)->scan;
 }
 
-static void start_sample(void *data, pid_t waiting_thread)
+static void begin_launch(void *data, pid_t waiting_thread)
 {
 	struct attachment *attachment = data;
 	const struct cpu_counters *counters = attachment->counters;
@@ -184,7 +184,7 @@ static void start_sample(void *data, pid_t waiting_thread)
 	}
 }
 
-static void end_sample(void *data, double *values)
+static void end_launch(void *data, double *values)
 {
 	struct attachment *attachment = data;
 	const struct cpu_counters *counters = attachment->counters;
@@ -238,8 +238,8 @@ struct counter_source *cpu_counters_open(const struct backend_setup *setup,
 		.list_suffixes = list_suffixes,
 		.plan = plan,
 		.attach = attach,
-		.start_sample = start_sample,
-		.end_sample = end_sample,
+		.begin_launch = begin_launch,
+		.end_launch = end_launch,
 		.detach = detach,
 		.destroy = destroy,
 	};

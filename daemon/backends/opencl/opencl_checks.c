@@ -23,22 +23,22 @@ static bool knows_layers(const char *path)
 	       memmem(bytes, size, variable, strlen(variable));
 }
 
-static void check_loader(struct examination *examination)
+static void check_loader(struct findings *findings)
 {
 	void *loader = library_open(LOADER_LIBRARY);
 	struct link_map *map;
 
 	/* GPU drivers bring OpenCL along, so these need not concern the user. */
 	if (!loader || dlinfo(loader, RTLD_DI_LINKMAP, &map))
-		FOUND_NOTE(examination, "opencl", FIX_LOADER, "it has no loader: %s", dlerror());
+		FOUND_NOTE(findings, "opencl", FIX_LOADER, "it has no loader: %s", dlerror());
 	else if (!knows_layers(map->l_name))
-		FOUND_NOTE(examination, "opencl", FIX_LOADER,
+		FOUND_NOTE(findings, "opencl", FIX_LOADER,
 			   "%s has no layers, so acu would see no OpenCL launch", map->l_name);
 	else
-		FOUND_FINE(examination, "opencl", "%s has layers", map->l_name);
+		FOUND_FINE(findings, "opencl", "%s has layers", map->l_name);
 }
 
-static void check_cpu_counters(struct examination *examination)
+static void check_cpu_counters(struct findings *findings)
 {
 	int event = thread_count_open(CPU_CYCLES, 0);
 
@@ -46,18 +46,18 @@ static void check_cpu_counters(struct examination *examination)
 		close(event);
 	else if (errno == EACCES || errno == EPERM)
 		FOUND_NOTE(
-			examination, "opencl",
+			findings, "opencl",
 			"Set kernel.perf_event_paranoid to 2 or less. A container must be allowed "
 			"perf_event_open.",
 			"this user may not count a CPU's cycles and instructions");
 	else
-		FOUND_NOTE(examination, "opencl", NULL,
+		FOUND_NOTE(findings, "opencl", NULL,
 			   "this CPU shows no counters of cycles and instructions");
 }
 
-void opencl_checks_run(struct examination *examination, const struct backend_setup *setup)
+void opencl_checks_run(struct findings *findings, const struct backend_setup *setup)
 {
 	(void)setup;
-	check_loader(examination);
-	check_cpu_counters(examination);
+	check_loader(findings);
+	check_cpu_counters(findings);
 }

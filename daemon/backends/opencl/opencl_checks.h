@@ -3,4 +3,4 @@
 
 #include "daemon/backends/backend.h"
 
-void opencl_checks_run(struct examination *examination, const struct backend_setup *setup);
+void opencl_checks_run(struct findings *findings, const struct backend_setup *setup);

@@ -120,13 +120,12 @@ static struct allocation_units allocation_units(const Acu__DeviceReport *device)
 					  .shared_bytes = 128 };
 }
 
-static void examine(struct examination *examination, const struct backend_setup *setup)
+static void examine(struct findings *findings, const struct backend_setup *setup)
 {
 	if (library_open(setup->driver_library) && library_open(setup->tools_library))
-		FOUND_FINE(examination, "ppu", "%s; no public SDK has counters",
-			   setup->tools_library);
+		FOUND_FINE(findings, "ppu", "%s; no public SDK has counters", setup->tools_library);
 	else
-		FOUND_PROBLEM(examination, "ppu", "Put the SDK's libraries on $LD_LIBRARY_PATH.",
+		FOUND_PROBLEM(findings, "ppu", "Put the SDK's libraries on $LD_LIBRARY_PATH.",
 			      "programs cannot load its SDK: %s", dlerror());
 }
 

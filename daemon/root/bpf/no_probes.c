@@ -1,49 +1,49 @@
-/* Takes the place of tracer.c in a build without BPF. With no tracer, the rest is never called. */
+/* Takes the place of probes.c in a build without BPF. With no probes, the rest is never called. */
 #include "daemon/root/bpf/probes.h"
 
 #include "proto/support/failure.h"
 
-struct tracer *tracer_create(GError **why)
+struct probes *probes_create(GError **why)
 {
 	failure_set(why, "acud was built without BPF, which takes libbpf, clang and bpftool");
 	return NULL;
 }
 
-void tracer_destroy(struct tracer *tracer)
+void probes_destroy(struct probes *probes)
 {
-	(void)tracer;
+	(void)probes;
 }
 
-void tracer_mark(struct tracer *tracer, pid_t pid, uint64_t mark)
+void probes_mark(struct probes *probes, pid_t pid, uint64_t mark)
 {
-	(void)tracer, (void)pid, (void)mark;
+	(void)probes, (void)pid, (void)mark;
 }
 
-bool tracer_read_mark(const struct tracer *tracer, pid_t pid, uint64_t *mark)
+bool probes_read_mark(const struct probes *probes, pid_t pid, uint64_t *mark)
 {
-	(void)tracer, (void)pid, (void)mark;
+	(void)probes, (void)pid, (void)mark;
 	return false;
 }
 
-bool tracer_follow(struct tracer *tracer, dev_t device)
+bool probes_follow(struct probes *probes, dev_t device)
 {
-	(void)tracer, (void)device;
+	(void)probes, (void)device;
 	return false;
 }
 
-void tracer_stop_following(struct tracer *tracer, dev_t device)
+void probes_stop_following(struct probes *probes, dev_t device)
 {
-	(void)tracer, (void)device;
+	(void)probes, (void)device;
 }
 
-void tracer_rest(struct tracer *tracer)
+void probes_rest(struct probes *probes)
 {
-	(void)tracer;
+	(void)probes;
 }
 
-bool tracer_take_openings(struct tracer *tracer,
+bool probes_take_openings(struct probes *probes,
 			  void (*take)(void *owner, const struct opening *opening), void *owner)
 {
-	(void)tracer, (void)take, (void)owner;
+	(void)probes, (void)take, (void)owner;
 	return false;
 }

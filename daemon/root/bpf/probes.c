@@ -17,7 +17,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
-struct tracer {
+struct probes {
 	struct probes_bpf *programs;
 	unsigned followed_count;
 	uint64_t lost_openings;
@@ -43,7 +43,7 @@ static int load(struct probes_bpf *programs)
 	return result ? result : probes_bpf__attach(programs);
 }
 
-struct tracer *tracer_create(GError **why)
+struct probes *probes_create(GError **why)
 {
 	if (access(KERNEL_TYPES, R_OK)) {
 		failure_set(why, "the kernel does not describe its types in " KERNEL_TYPES);
@@ -52,46 +52,46 @@ struct tracer *tracer_create(GError **why)
 	/* An embedded daemon shares the user's terminal. */
 	libbpf_set_print(NULL);
 
-	struct tracer *tracer = g_new0(struct tracer, 1);
-	tracer->programs = probes_bpf__open();
+	struct probes *probes = g_new0(struct probes, 1);
+	probes->programs = probes_bpf__open();
 
-	int result = tracer->programs ? load(tracer->programs) : -errno;
+	int result = probes->programs ? load(probes->programs) : -errno;
 	if (!result)
-		return tracer;
+		return probes;
 	if (result == -EPERM)
 		failure_set(why, "acud may not use BPF, which takes CAP_BPF and CAP_PERFMON");
 	else
 		failure_set(why, "the kernel refuses acud's BPF programs (%s)",
 			    g_strerror(-result));
-	tracer_destroy(tracer);
+	probes_destroy(probes);
 	return NULL;
 }
 
-void tracer_destroy(struct tracer *tracer)
+void probes_destroy(struct probes *probes)
 {
-	probes_bpf__destroy(tracer->programs);
-	g_free(tracer);
+	probes_bpf__destroy(probes->programs);
+	g_free(probes);
 }
 
-void tracer_mark(struct tracer *tracer, pid_t pid, uint64_t mark)
+void probes_mark(struct probes *probes, pid_t pid, uint64_t mark)
 {
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	if (pidfd < 0)
 		return;
-	bpf_map__update_elem(tracer->programs->maps.marks, &pidfd, sizeof(pidfd), &mark,
+	bpf_map__update_elem(probes->programs->maps.marks, &pidfd, sizeof(pidfd), &mark,
 			     sizeof(mark), BPF_ANY);
 	close(pidfd);
 }
 
-bool tracer_read_mark(const struct tracer *tracer, pid_t pid, uint64_t *mark)
+bool probes_read_mark(const struct probes *probes, pid_t pid, uint64_t *mark)
 {
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	if (pidfd < 0)
 		return false;
 
-	int result = bpf_map__lookup_elem(tracer->programs->maps.marks, &pidfd, sizeof(pidfd), mark,
+	int result = bpf_map__lookup_elem(probes->programs->maps.marks, &pidfd, sizeof(pidfd), mark,
 					  sizeof(*mark), 0);
 	close(pidfd);
 	return !result;
@@ -102,15 +102,15 @@ static uint32_t kernel_number(dev_t device)
 	return major(device) << KERNEL_MINOR_BITS | minor(device);
 }
 
-void tracer_rest(struct tracer *tracer)
+void probes_rest(struct probes *probes)
 {
-	if (!tracer->followed_count)
-		g_clear_pointer(&tracer->programs->links.on_call_exit, bpf_link__destroy);
+	if (!probes->followed_count)
+		g_clear_pointer(&probes->programs->links.on_call_exit, bpf_link__destroy);
 }
 
-bool tracer_follow(struct tracer *tracer, dev_t device)
+bool probes_follow(struct probes *probes, dev_t device)
 {
-	struct probes_bpf *programs = tracer->programs;
+	struct probes_bpf *programs = probes->programs;
 	uint32_t key = kernel_number(device);
 	uint8_t nothing = 0;
 
@@ -120,22 +120,22 @@ bool tracer_follow(struct tracer *tracer, dev_t device)
 	bool follows = programs->links.on_call_exit &&
 		       !bpf_map__update_elem(programs->maps.followed, &key, sizeof(key), &nothing,
 					     sizeof(nothing), BPF_NOEXIST);
-	tracer->followed_count += follows;
+	probes->followed_count += follows;
 	return follows;
 }
 
-void tracer_stop_following(struct tracer *tracer, dev_t device)
+void probes_stop_following(struct probes *probes, dev_t device)
 {
 	uint32_t key = kernel_number(device);
 
-	if (!bpf_map__delete_elem(tracer->programs->maps.followed, &key, sizeof(key), 0))
-		tracer->followed_count--;
+	if (!bpf_map__delete_elem(probes->programs->maps.followed, &key, sizeof(key), 0))
+		probes->followed_count--;
 }
 
-bool tracer_take_openings(struct tracer *tracer,
+bool probes_take_openings(struct probes *probes,
 			  void (*take)(void *owner, const struct opening *opening), void *owner)
 {
-	const struct bpf_map *map = tracer->programs->maps.openings;
+	const struct bpf_map *map = probes->programs->maps.openings;
 	struct opening_details details;
 	struct opening_key key;
 	unsigned taken = 0;
@@ -157,7 +157,7 @@ bool tracer_take_openings(struct tracer *tracer,
 			    });
 	}
 
-	uint64_t lost_before = tracer->lost_openings;
-	tracer->lost_openings = tracer->programs->bss->lost_openings;
-	return taken < OPENINGS_MAX && tracer->lost_openings == lost_before;
+	uint64_t lost_before = probes->lost_openings;
+	probes->lost_openings = probes->programs->bss->lost_openings;
+	return taken < OPENINGS_MAX && probes->lost_openings == lost_before;
 }

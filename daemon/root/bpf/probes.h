@@ -6,22 +6,22 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct tracer;
+struct probes;
 
 /* NULL, with a clause, if the build, the kernel or acud's rights do not allow it. */
-struct tracer *tracer_create(GError **why);
-void tracer_destroy(struct tracer *tracer);
+struct probes *probes_create(GError **why);
+void probes_destroy(struct probes *probes);
 
 /* Every process that a marked one starts from now on has its mark too. */
-void tracer_mark(struct tracer *tracer, pid_t pid, uint64_t mark);
-bool tracer_read_mark(const struct tracer *tracer, pid_t pid, uint64_t *mark);
+void probes_mark(struct probes *probes, pid_t pid, uint64_t mark);
+bool probes_read_mark(const struct probes *probes, pid_t pid, uint64_t *mark);
 
-/* From now until tracer_rest(), every system call on the machine takes a little longer. */
-bool tracer_follow(struct tracer *tracer, dev_t device);
-void tracer_stop_following(struct tracer *tracer, dev_t device);
+/* From now until probes_rest(), every system call on the machine takes a little longer. */
+bool probes_follow(struct probes *probes, dev_t device);
+void probes_stop_following(struct probes *probes, dev_t device);
 
 /* Does nothing while a device is followed. Following one just after this can block for 0.1 s. */
-void tracer_rest(struct tracer *tracer);
+void probes_rest(struct probes *probes);
 
 struct opening {
 	dev_t device;
@@ -34,5 +34,5 @@ struct opening {
 };
 
 /* Takes those since the last call, one for each process and device. False if some were lost. */
-bool tracer_take_openings(struct tracer *tracer,
+bool probes_take_openings(struct probes *probes,
 			  void (*take)(void *owner, const struct opening *opening), void *owner);

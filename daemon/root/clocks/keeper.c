@@ -11,15 +11,16 @@
 #include "daemon/root/clocks/clocks.h"
 #include "proto/support/failure.h"
 
-/* A pidfd. Unlike the end of a pipe, it comes after the kernel has dropped the monitor's locks. */
-#define MONITOR_FD 3
+/* A pidfd. Unlike the end of a pipe, it comes after the kernel has dropped the supervisor's locks.
+ */
+#define SUPERVISOR_FD 3
 
 static bool is_running(GPid pid)
 {
 	return pid && !waitpid(pid, NULL, WNOHANG);
 }
 
-/* What ends the monitor, its process group or all that is called acud must spare the keeper. */
+/* What ends the supervisor, its process group or all that is called acud must spare the keeper. */
 static void shelter(void *unused)
 {
 	(void)unused;
@@ -43,8 +44,8 @@ bool keeper_ensure(GPid *pid, const char *state_folder, GError **why)
 	if (self >= 0) {
 		g_spawn_async_with_pipes_and_fds(
 			NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
-			shelter, NULL, -1, -1, -1, &self, (int[]){ MONITOR_FD }, 1, pid, NULL, NULL,
-			NULL, &error);
+			shelter, NULL, -1, -1, -1, &self, (int[]){ SUPERVISOR_FD }, 1, pid, NULL,
+			NULL, NULL, &error);
 		close(self);
 	}
 	return *pid || fail(why, "acud cannot start the process that would release them (%s)",
@@ -61,12 +62,12 @@ void keeper_stop(GPid pid)
 
 int keeper_run(const char *state_folder)
 {
-	struct pollfd monitor = { .fd = MONITOR_FD, .events = POLLIN };
+	struct pollfd supervisor = { .fd = SUPERVISOR_FD, .events = POLLIN };
 
 	prctl(PR_SET_NAME, "acu-keeper");
-	while (poll(&monitor, 1, -1) < 0 && errno == EINTR)
+	while (poll(&supervisor, 1, -1) < 0 && errno == EINTR)
 		continue;
-	if (!(monitor.revents & POLLIN))
+	if (!(supervisor.revents & POLLIN))
 		return EXIT_FAILURE;
 	clocks_recover(state_folder);
 	return EXIT_SUCCESS;

@@ -1,4 +1,4 @@
-/* A child that outlives the monitor for just long enough to release its clock locks. */
+/* A child that outlives the supervisor for just long enough to release its clock locks. */
 #pragma once
 
 #include <glib.h>

@@ -9,16 +9,16 @@
 #define NO_ONE "none"
 #define ID_MAX (G_MAXUINT32 - 1)
 
-void audience_init(struct audience *audience)
+void access_list_init(struct access_list *access_list)
 {
-	*audience = (struct audience){ .users = g_array_new(false, false, sizeof(uid_t)),
-				       .groups = g_array_new(false, false, sizeof(gid_t)) };
+	*access_list = (struct access_list){ .users = g_array_new(false, false, sizeof(uid_t)),
+					     .groups = g_array_new(false, false, sizeof(gid_t)) };
 }
 
-void audience_finish(struct audience *audience)
+void access_list_finish(struct access_list *access_list)
 {
-	g_array_unref(audience->users);
-	g_array_unref(audience->groups);
+	g_array_unref(access_list->users);
+	g_array_unref(access_list->groups);
 }
 
 static bool look_up(const char *name, bool is_group, id_t *id)
@@ -36,7 +36,7 @@ static bool look_up(const char *name, bool is_group, id_t *id)
 	return group || user;
 }
 
-static bool add_member(struct audience *audience, const char *word, GError **error)
+static bool add_member(struct access_list *access_list, const char *word, GError **error)
 {
 	bool is_group = *word == '@';
 	id_t id;
@@ -44,7 +44,7 @@ static bool add_member(struct audience *audience, const char *word, GError **err
 	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
 		return fail(error, "'%s' must stand alone", word);
 	if (look_up(word + is_group, is_group, &id)) {
-		g_array_append_val(is_group ? audience->groups : audience->users, id);
+		g_array_append_val(is_group ? access_list->groups : access_list->users, id);
 		return true;
 	}
 	if (is_group)
@@ -55,41 +55,41 @@ static bool add_member(struct audience *audience, const char *word, GError **err
 		    word);
 }
 
-bool audience_parse(struct audience *audience, const char *value, GError **error)
+bool access_list_parse(struct access_list *access_list, const char *value, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
 
-	audience->is_everyone = g_str_equal(value, EVERYONE);
-	if (audience->is_everyone || g_str_equal(value, NO_ONE))
+	access_list->is_everyone = g_str_equal(value, EVERYONE);
+	if (access_list->is_everyone || g_str_equal(value, NO_ONE))
 		return true;
 	for (char **word = words; *word; word++)
-		if (**word && !add_member(audience, *word, error))
+		if (**word && !add_member(access_list, *word, error))
 			return false;
 	return true;
 }
 
-bool audience_includes(const struct audience *audience, const struct credentials *who)
+bool access_list_includes(const struct access_list *access_list, const struct credentials *who)
 {
-	for (guint i = 0; i < audience->users->len; i++)
-		if (g_array_index(audience->users, uid_t, i) == who->uid)
+	for (guint i = 0; i < access_list->users->len; i++)
+		if (g_array_index(access_list->users, uid_t, i) == who->uid)
 			return true;
-	for (guint i = 0; i < audience->groups->len; i++)
-		if (credentials_has_group(who, g_array_index(audience->groups, gid_t, i)))
+	for (guint i = 0; i < access_list->groups->len; i++)
+		if (credentials_has_group(who, g_array_index(access_list->groups, gid_t, i)))
 			return true;
-	return audience->is_everyone;
+	return access_list->is_everyone;
 }
 
-bool audience_is_empty(const struct audience *audience)
+bool access_list_is_empty(const struct access_list *access_list)
 {
-	return !audience->is_everyone && !audience->users->len && !audience->groups->len;
+	return !access_list->is_everyone && !access_list->users->len && !access_list->groups->len;
 }
 
-void audience_describe(const struct audience *audience, GString *text)
+void access_list_describe(const struct access_list *access_list, GString *text)
 {
-	if (audience->is_everyone || audience_is_empty(audience))
-		g_string_append(text, audience->is_everyone ? " " EVERYONE : " " NO_ONE);
-	for (guint i = 0; i < audience->users->len; i++)
-		g_string_append_printf(text, " %u", g_array_index(audience->users, uid_t, i));
-	for (guint i = 0; i < audience->groups->len; i++)
-		g_string_append_printf(text, " @%u", g_array_index(audience->groups, gid_t, i));
+	if (access_list->is_everyone || access_list_is_empty(access_list))
+		g_string_append(text, access_list->is_everyone ? " " EVERYONE : " " NO_ONE);
+	for (guint i = 0; i < access_list->users->len; i++)
+		g_string_append_printf(text, " %u", g_array_index(access_list->users, uid_t, i));
+	for (guint i = 0; i < access_list->groups->len; i++)
+		g_string_append_printf(text, " @%u", g_array_index(access_list->groups, gid_t, i));
 }

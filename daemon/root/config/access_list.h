@@ -3,7 +3,7 @@
 
 #include "daemon/base/credentials.h"
 
-struct audience {
+struct access_list {
 	bool is_everyone;
 	/* Of uid_t and of gid_t. Names are looked up once, as a directory server can be slow. */
 	GArray *users;
@@ -11,13 +11,13 @@ struct audience {
 };
 
 /* It starts out empty. */
-void audience_init(struct audience *audience);
-void audience_finish(struct audience *audience);
+void access_list_init(struct access_list *access_list);
+void access_list_finish(struct access_list *access_list);
 
-bool audience_parse(struct audience *audience, const char *value, GError **error);
+bool access_list_parse(struct access_list *access_list, const char *value, GError **error);
 
-bool audience_includes(const struct audience *audience, const struct credentials *who);
-bool audience_is_empty(const struct audience *audience);
+bool access_list_includes(const struct access_list *access_list, const struct credentials *who);
+bool access_list_is_empty(const struct access_list *access_list);
 
 /* Adds each member after a space. */
-void audience_describe(const struct audience *audience, GString *text);
+void access_list_describe(const struct access_list *access_list, GString *text);

@@ -26,7 +26,7 @@ struct config *config_create(void)
 	struct config *config = g_new0(struct config, 1);
 
 	for (size_t i = 0; i < RIGHT_COUNT; i++)
-		audience_init(&config->rights[i]);
+		access_list_init(&config->rights[i]);
 	config->rights[RIGHT_PROFILE].is_everyone = true;
 	for (size_t i = 0; i < SETTING_COUNT; i++)
 		if (setting_table[i].kind == SETTING_NUMBER)
@@ -51,7 +51,7 @@ void config_destroy(struct config *config)
 	if (!config)
 		return;
 	for (size_t i = 0; i < RIGHT_COUNT; i++)
-		audience_finish(&config->rights[i]);
+		access_list_finish(&config->rights[i]);
 	g_ptr_array_unref(config->profiles);
 	g_free(config->metrics_address);
 	g_free(config);
@@ -72,8 +72,8 @@ static bool parse_value(struct parser *parser, const struct setting *setting, co
 	guint64 number;
 
 	switch (setting->kind) {
-	case SETTING_AUDIENCE:
-		return audience_parse(&config->rights[setting->index], value, error);
+	case SETTING_ACCESS_LIST:
+		return access_list_parse(&config->rights[setting->index], value, error);
 	case SETTING_ADDRESS:
 		config->metrics_address = is_none ? NULL : g_strdup(value);
 		return is_none || endpoint_check(value, error);
@@ -204,20 +204,20 @@ struct config *config_read(const char *path, GError **error)
 
 bool config_allows(const struct config *config, enum right right, const struct credentials *who)
 {
-	return audience_includes(&config->rights[right], who);
+	return access_list_includes(&config->rights[right], who);
 }
 
 bool config_allows_anyone(const struct config *config, enum right right)
 {
-	return !audience_is_empty(&config->rights[right]);
+	return !access_list_is_empty(&config->rights[right]);
 }
 
 void config_describe_value(const struct config *config, const struct setting *setting,
 			   GString *text)
 {
 	switch (setting->kind) {
-	case SETTING_AUDIENCE:
-		audience_describe(&config->rights[setting->index], text);
+	case SETTING_ACCESS_LIST:
+		access_list_describe(&config->rights[setting->index], text);
 		break;
 	case SETTING_ADDRESS:
 		g_string_append_printf(text, " %s",

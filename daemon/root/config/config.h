@@ -24,7 +24,7 @@ enum limit {
 };
 
 struct config {
-	struct audience rights[RIGHT_COUNT];
+	struct access_list rights[RIGHT_COUNT];
 	unsigned limits[LIMIT_COUNT];
 	/* ADDRESS:PORT, or NULL. */
 	char *metrics_address;

@@ -6,11 +6,11 @@
 #define SECONDS_PER_DAY 86400
 
 const struct setting setting_table[] = {
-	{ ACCESS_SECTION, "profile", SETTING_AUDIENCE, RIGHT_PROFILE,
+	{ ACCESS_SECTION, "profile", SETTING_ACCESS_LIST, RIGHT_PROFILE,
 	  .help = "Who may start a session; anyone may run acu --status and acu --doctor" },
-	{ ACCESS_SECTION, "device-counters", SETTING_AUDIENCE, RIGHT_DEVICE_COUNTERS,
+	{ ACCESS_SECTION, "device-counters", SETTING_ACCESS_LIST, RIGHT_DEVICE_COUNTERS,
 	  .help = "Which of them may have acud read the counters of a whole device" },
-	{ ACCESS_SECTION, "clocks", SETTING_AUDIENCE, RIGHT_CLOCKS,
+	{ ACCESS_SECTION, "clocks", SETTING_ACCESS_LIST, RIGHT_CLOCKS,
 	  .help = "Which of them may lock and reset clocks, which slows everyone on the device" },
 
 	{ LIMITS_SECTION, "sessions", SETTING_NUMBER, LIMIT_SESSIONS, 1024, 4096,

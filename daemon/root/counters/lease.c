@@ -147,7 +147,7 @@ static gint compare_precedence(const void *first, const void *second, void *unus
 	return (one->standby && !one->is_held) - (other->standby && !other->is_held);
 }
 
-static bool has_rivals(const struct device_queue *queue)
+static bool has_waiters(const struct device_queue *queue)
 {
 	const struct lease_claim *next = g_queue_peek_nth((GQueue *)&queue->claims, 1);
 
@@ -170,7 +170,7 @@ static void serve_head(struct device_queue *queue, struct lease_claim *head, int
 	}
 	if (!head->is_held)
 		return;
-	if (has_rivals(queue)) {
+	if (has_waiters(queue)) {
 		head->deadline_ns = MIN(head->deadline_ns, now + policy->hold_ms * NS_PER_MS);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
 	} else {
@@ -273,7 +273,7 @@ void lease_table_visit(const struct lease_table *table,
 	}
 }
 
-struct census {
+struct claim_count {
 	const struct lease_claim *request;
 	bool is_ticket_taken;
 	unsigned claims;
@@ -283,17 +283,17 @@ struct census {
 
 static void count_claim(const struct lease_claim *claim, void *data)
 {
-	struct census *census = data;
-	const struct lease_claim *request = census->request;
+	struct claim_count *claim_count = data;
+	const struct lease_claim *request = claim_count->request;
 
 	if (claim->user != request->user)
 		return;
-	census->is_ticket_taken |=
+	claim_count->is_ticket_taken |=
 		claim->owner == request->owner && claim->ticket == request->ticket;
-	census->claims++;
-	census->other_devices +=
-		claim->uuid != census->last_uuid && !g_str_equal(claim->uuid, request->uuid);
-	census->last_uuid = claim->uuid;
+	claim_count->claims++;
+	claim_count->other_devices +=
+		claim->uuid != claim_count->last_uuid && !g_str_equal(claim->uuid, request->uuid);
+	claim_count->last_uuid = claim->uuid;
 }
 
 static gboolean serves(const void *queue, const void *uuid)
@@ -303,16 +303,16 @@ static gboolean serves(const void *queue, const void *uuid)
 
 int lease_acquire(struct lease_table *table, const struct lease_claim *request)
 {
-	struct census census = { .request = request };
+	struct claim_count claim_count = { .request = request };
 	int64_t now = clock_now_ns();
 	guint index;
 
 	if (!request->standby)
-		lease_table_visit(table, count_claim, &census);
-	if (census.is_ticket_taken)
+		lease_table_visit(table, count_claim, &claim_count);
+	if (claim_count.is_ticket_taken)
 		return -EEXIST;
-	if (census.claims >= LEASE_MAX_CLAIMS_PER_USER ||
-	    census.other_devices >= LEASE_MAX_DEVICES_PER_USER)
+	if (claim_count.claims >= LEASE_MAX_CLAIMS_PER_USER ||
+	    claim_count.other_devices >= LEASE_MAX_DEVICES_PER_USER)
 		return -ENOSPC;
 
 	struct device_queue *queue =

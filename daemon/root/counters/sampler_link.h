@@ -1,4 +1,4 @@
-/* The monitor's line to one sampler process, which starts when asked and ends when left idle. */
+/* The supervisor's line to one sampler process, which starts when asked and ends when left idle. */
 #pragma once
 
 #include <event2/event.h>
@@ -16,7 +16,7 @@ void sampler_link_destroy(struct sampler_link *link);
 
 void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request);
 
-/* The same, for the monitor's own requests. `counters` is NULL, or ends with NULL. */
+/* The same, for the supervisor's own requests. `counters` is NULL, or ends with NULL. */
 void sampler_link_order(struct sampler_link *link, Acu__SamplingAction action, char **counters);
 
 /* While it is set, the process does not count as idle. */

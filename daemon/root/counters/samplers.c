@@ -8,7 +8,7 @@
 #include "proto/message.h"
 
 #define COUNTER_NAME_MAX_BYTES 256
-#define SESSION_MAX_ERRANDS 1024
+#define SESSION_MAX_PENDING_STEPS 1024
 
 #define WHY_NO_LEASE "the counters have gone to another process"
 
@@ -18,14 +18,14 @@ struct lease {
 	/* Never used twice. */
 	uint64_t serial;
 	/* NULL until it has taken a step. */
-	struct station *station;
+	struct device_sampler *sampler;
 	bool is_waiting;
 	/* From the start of a pass to its answer. */
 	struct guard *guard;
 };
 
 /* A request that is with a sampler. */
-struct errand {
+struct step {
 	/* NULL if nobody waits for the answer. */
 	const struct caller *caller;
 	uint64_t ticket;
@@ -34,11 +34,11 @@ struct errand {
 };
 
 /* Made only for a device on which a process was seen, so there are few. */
-struct station {
+struct device_sampler {
 	struct samplers *samplers;
 	char *uuid;
 	struct sampler_link *link;
-	GQueue errands;
+	GQueue pending_steps;
 };
 
 struct samplers {
@@ -46,7 +46,7 @@ struct samplers {
 	struct watch *watch;
 	/* Both by UUID. */
 	GHashTable *leases;
-	GHashTable *stations;
+	GHashTable *by_device;
 	uint64_t last_serial;
 };
 
@@ -65,9 +65,9 @@ static void refuse(const struct caller *caller, uint64_t ticket, const char *why
 	answer(caller, ticket, refusal);
 }
 
-static const char *object(const struct lease *lease)
+static const char *check_guard(const struct lease *lease)
 {
-	const char *why = guard_objection(lease->guard);
+	const char *why = guard_refusal(lease->guard);
 
 	if (why)
 		caller_log(lease->caller, "device-wide samples withheld: %s", why);
@@ -75,73 +75,73 @@ static const char *object(const struct lease *lease)
 }
 
 /* The one place where samples leave acud. Returns why they may not. */
-static const char *conclude_step(const struct station *station, const struct errand *errand)
+static const char *conclude_step(const struct device_sampler *sampler, const struct step *step)
 {
-	struct lease *lease = g_hash_table_lookup(station->samplers->leases, station->uuid);
+	struct lease *lease = g_hash_table_lookup(sampler->samplers->leases, sampler->uuid);
 
-	if (!lease || lease->serial != errand->lease_serial)
+	if (!lease || lease->serial != step->lease_serial)
 		return WHY_NO_LEASE;
 	lease->is_waiting = false;
-	if (errand->action != ACU__SAMPLING_ACTION__END_PASS)
+	if (step->action != ACU__SAMPLING_ACTION__END_PASS)
 		return NULL;
 
-	const char *why = object(lease);
+	const char *why = check_guard(lease);
 	g_clear_pointer(&lease->guard, guard_destroy);
 	return why;
 }
 
 static void on_answer(void *owner, const Acu__SamplingAnswer *result)
 {
-	struct station *station = owner;
-	g_autofree struct errand *errand = g_queue_pop_head(&station->errands);
+	struct device_sampler *sampler = owner;
+	g_autofree struct step *step = g_queue_pop_head(&sampler->pending_steps);
 
-	if (!errand->caller)
+	if (!step->caller)
 		return;
 
-	const char *why = errand->action == ACU__SAMPLING_ACTION__INSPECT
-				  ? NULL
-				  : conclude_step(station, errand);
+	const char *why =
+		step->action == ACU__SAMPLING_ACTION__INSPECT ? NULL : conclude_step(sampler, step);
 	if (why)
-		refuse(errand->caller, errand->ticket, why);
+		refuse(step->caller, step->ticket, why);
 	else
-		answer(errand->caller, errand->ticket, *result);
+		answer(step->caller, step->ticket, *result);
 }
 
-static void station_destroy(void *data)
+static void sampler_destroy(void *data)
 {
-	struct station *station = data;
+	struct device_sampler *sampler = data;
 
-	sampler_link_destroy(station->link);
-	g_queue_clear_full(&station->errands, g_free);
-	g_free(station->uuid);
-	g_free(station);
+	sampler_link_destroy(sampler->link);
+	g_queue_clear_full(&sampler->pending_steps, g_free);
+	g_free(sampler->uuid);
+	g_free(sampler);
 }
 
-static struct station *station_of(struct samplers *samplers, const char *uuid)
+static struct device_sampler *sampler_of(struct samplers *samplers, const char *uuid)
 {
-	struct station *station = g_hash_table_lookup(samplers->stations, uuid);
+	struct device_sampler *sampler = g_hash_table_lookup(samplers->by_device, uuid);
 
-	if (station)
-		return station;
-	station = g_new(struct station, 1);
-	*station = (struct station){ samplers, g_strdup(uuid),
-				     sampler_link_create(samplers->loop, uuid, on_answer, station),
-				     G_QUEUE_INIT };
-	g_hash_table_insert(samplers->stations, station->uuid, station);
-	return station;
+	if (sampler)
+		return sampler;
+	sampler = g_new(struct device_sampler, 1);
+	*sampler = (struct device_sampler){
+		samplers, g_strdup(uuid),
+		sampler_link_create(samplers->loop, uuid, on_answer, sampler), G_QUEUE_INIT
+	};
+	g_hash_table_insert(samplers->by_device, sampler->uuid, sampler);
+	return sampler;
 }
 
 /* Built anew, so that nothing else of a worker's message reaches the sampler. */
-static void send_errand(struct station *station, struct errand errand, char **counters,
-			size_t count)
+static void send_step(struct device_sampler *sampler, struct step step, char **counters,
+		      size_t count)
 {
 	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
 
-	request.action = errand.action;
+	request.action = step.action;
 	request.counters = counters;
 	request.n_counters = count;
-	g_queue_push_tail(&station->errands, g_memdup2(&errand, sizeof(errand)));
-	sampler_link_ask(station->link, &request);
+	g_queue_push_tail(&sampler->pending_steps, g_memdup2(&step, sizeof(step)));
+	sampler_link_ask(sampler->link, &request);
 }
 
 static const char *why_not_allowed(struct samplers *samplers, const struct caller *caller,
@@ -167,14 +167,13 @@ static int inspect(struct samplers *samplers, const struct caller *caller,
 		return 0;
 	}
 
-	struct station *station = station_of(samplers, request->device_uuid);
-	for (const GList *item = station->errands.head; item; item = item->next)
-		waiting += ((const struct errand *)item->data)->caller == caller;
-	if (waiting >= SESSION_MAX_ERRANDS)
+	struct device_sampler *sampler = sampler_of(samplers, request->device_uuid);
+	for (const GList *item = sampler->pending_steps.head; item; item = item->next)
+		waiting += ((const struct step *)item->data)->caller == caller;
+	if (waiting >= SESSION_MAX_PENDING_STEPS)
 		return -ENOSPC;
 	caller_log(caller, "device-wide counters granted");
-	send_errand(station, (struct errand){ caller, request->ticket, 0, request->action }, NULL,
-		    0);
+	send_step(sampler, (struct step){ caller, request->ticket, 0, request->action }, NULL, 0);
 	return 0;
 }
 
@@ -186,12 +185,12 @@ static const char *begin_pass(struct samplers *samplers, struct lease *lease, co
 	if (why)
 		return why;
 	lease->guard = guard_create(samplers->watch, lease->caller, uuid);
-	why = object(lease);
+	why = check_guard(lease);
 	if (why) {
 		g_clear_pointer(&lease->guard, guard_destroy);
 	} else {
-		lease->station = station_of(samplers, uuid);
-		sampler_link_keep(lease->station->link, true);
+		lease->sampler = sampler_of(samplers, uuid);
+		sampler_link_keep(lease->sampler->link, true);
 	}
 	return why;
 }
@@ -225,16 +224,16 @@ int samplers_on_request(struct samplers *samplers, const struct caller *caller,
 		return -EPROTO;
 	else if (request->action == ACU__SAMPLING_ACTION__BEGIN_PASS)
 		why = begin_pass(samplers, lease, request->device_uuid);
-	else if (frees ? !lease->station : !lease->guard)
+	else if (frees ? !lease->sampler : !lease->guard)
 		why = "no pass has begun";
 	if (why) {
 		refuse(caller, request->ticket, why);
 		return 0;
 	}
 	lease->is_waiting = true;
-	send_errand(lease->station,
-		    (struct errand){ caller, request->ticket, lease->serial, request->action },
-		    request->counters, request->n_counters);
+	send_step(lease->sampler,
+		  (struct step){ caller, request->ticket, lease->serial, request->action },
+		  request->counters, request->n_counters);
 	return 0;
 }
 
@@ -254,11 +253,10 @@ void samplers_on_lease(struct samplers *samplers, const struct caller *caller, u
 
 	if (!is_held && (!last || last->caller != caller || last->ticket != ticket))
 		return;
-	if (last && last->station) {
-		send_errand(last->station,
-			    (struct errand){ .action = ACU__SAMPLING_ACTION__FREE_COUNTERS }, NULL,
-			    0);
-		sampler_link_keep(last->station->link, false);
+	if (last && last->sampler) {
+		send_step(last->sampler,
+			  (struct step){ .action = ACU__SAMPLING_ACTION__FREE_COUNTERS }, NULL, 0);
+		sampler_link_keep(last->sampler->link, false);
 	}
 	if (is_held)
 		g_hash_table_insert(samplers->leases, g_strdup(uuid),
@@ -269,16 +267,16 @@ void samplers_on_lease(struct samplers *samplers, const struct caller *caller, u
 
 void samplers_remove_session(struct samplers *samplers, const struct caller *caller)
 {
-	GHashTableIter stations;
-	struct station *station;
+	GHashTableIter by_device;
+	struct device_sampler *sampler;
 
-	g_hash_table_iter_init(&stations, samplers->stations);
-	while (g_hash_table_iter_next(&stations, NULL, (void **)&station)) {
-		for (GList *item = station->errands.head; item; item = item->next) {
-			struct errand *errand = item->data;
+	g_hash_table_iter_init(&by_device, samplers->by_device);
+	while (g_hash_table_iter_next(&by_device, NULL, (void **)&sampler)) {
+		for (GList *item = sampler->pending_steps.head; item; item = item->next) {
+			struct step *step = item->data;
 
-			if (errand->caller == caller)
-				errand->caller = NULL;
+			if (step->caller == caller)
+				step->caller = NULL;
 		}
 	}
 }
@@ -291,7 +289,7 @@ struct samplers *samplers_create(struct event_base *loop, struct watch *watch)
 		.loop = loop,
 		.watch = watch,
 		.leases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, lease_destroy),
-		.stations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, station_destroy),
+		.by_device = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, sampler_destroy),
 	};
 	return samplers;
 }
@@ -299,6 +297,6 @@ struct samplers *samplers_create(struct event_base *loop, struct watch *watch)
 void samplers_destroy(struct samplers *samplers)
 {
 	g_hash_table_unref(samplers->leases);
-	g_hash_table_unref(samplers->stations);
+	g_hash_table_unref(samplers->by_device);
 	g_free(samplers);
 }

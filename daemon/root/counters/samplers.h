@@ -1,4 +1,4 @@
-/* The monitor's side of device-wide counters: one sampler process for each device in use. */
+/* The supervisor's side of device-wide counters: one sampler process for each device in use. */
 #pragma once
 
 #include "daemon/root/watch/watch.h"

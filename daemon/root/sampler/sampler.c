@@ -23,7 +23,7 @@ enum stage {
 
 struct sampler {
 	struct event_base *loop;
-	struct channel *monitor;
+	struct channel *supervisor;
 	struct event *drain_timer;
 	struct sampler_source source;
 	enum stage stage;
@@ -204,7 +204,7 @@ static int on_request(void *owner, void *message)
 		take_step(sampler, message, &answer);
 	else
 		answer.refusal = sampler->source.why_no_device->message;
-	return channel_send(sampler->monitor, &answer.base);
+	return channel_send(sampler->supervisor, &answer.base);
 }
 
 static void on_end(void *owner, int error)
@@ -221,7 +221,7 @@ struct sampler *sampler_create(struct event_base *loop, int fd, struct sampler_s
 
 	*sampler = (struct sampler){
 		.loop = loop,
-		.monitor = channel_create(loop, fd, &handlers, sampler),
+		.supervisor = channel_create(loop, fd, &handlers, sampler),
 		.drain_timer = event_new(loop, -1, EV_PERSIST, on_drain_timer, sampler),
 		.source = source,
 		.values = g_array_new(false, false, sizeof(double)),
@@ -233,7 +233,7 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (sampler->source.device)
 		sampler->source.operations->close_device(sampler->source.device);
-	channel_destroy(sampler->monitor);
+	channel_destroy(sampler->supervisor);
 	event_free(sampler->drain_timer);
 	g_array_unref(sampler->values);
 	g_clear_error(&sampler->source.why_no_device);
@@ -252,7 +252,7 @@ int sampler_run(const char *uuid)
 	trust_only_safe_libraries();
 	open_device(&source, uuid);
 
-	struct sampler *sampler = sampler_create(loop, CHILD_MONITOR_FD, source);
+	struct sampler *sampler = sampler_create(loop, CHILD_SUPERVISOR_FD, source);
 	event_base_dispatch(loop);
 	sampler_destroy(sampler);
 	event_base_free(loop);

@@ -1,4 +1,4 @@
-/* The privileged process that reads one device's counters for the monitor. */
+/* The privileged process that reads one device's counters for the supervisor. */
 #pragma once
 
 #include <event2/event.h>
@@ -13,7 +13,7 @@ struct sampler_source {
 	GError *why_no_device;
 };
 
-/* Takes over `fd` and what `source` holds. Breaks the loop when the monitor hangs up. */
+/* Takes over `fd` and what `source` holds. Breaks the loop when the supervisor hangs up. */
 struct sampler *sampler_create(struct event_base *loop, int fd, struct sampler_source source);
 void sampler_destroy(struct sampler *sampler);
 

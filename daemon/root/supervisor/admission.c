@@ -37,7 +37,7 @@ void admission_log(const struct caller *caller)
 		   verdict(rights->why_no_clocks));
 }
 
-void admission_turn_away(int client_fd, const char *why)
+void admission_refuse(int client_fd, const char *why)
 {
 	g_autofree char *text = g_strdup_printf("acud cannot start a session: %s.", why);
 	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, REFUSAL, refusal, text);

@@ -10,4 +10,4 @@ Acu__Rights admission_rights(const struct config *config, const struct credentia
 void admission_log(const struct caller *caller);
 
 /* Sends a refusal in place of a worker, without waiting or reading, and closes the socket. */
-void admission_turn_away(int client_fd, const char *why);
+void admission_refuse(int client_fd, const char *why);

@@ -9,7 +9,7 @@
 #include "monitoring.pb-c.h"
 
 /* However many scrapes come, they take little of the loop that sessions share. */
-#define SNAPSHOT_PAUSE_US 50000
+#define SCRAPE_PAUSE_US 50000
 #define RESTART_SECONDS 1
 #define QUERY_MAX_BYTES 64
 
@@ -17,7 +17,7 @@ struct exporter_link {
 	struct event_base *loop;
 	int listener;
 	unsigned interval_seconds;
-	snapshot_fn send_snapshot;
+	scrape_fn send_scrape;
 	void *owner;
 	/* NULL while no exporter runs. */
 	struct channel *channel;
@@ -35,8 +35,8 @@ static void answer(int fd, short events, void *data)
 	if (!link->is_asked || !link->channel)
 		return;
 	link->is_asked = false;
-	link->send_snapshot(link->owner, link->channel);
-	evtimer_add(link->pause, &(struct timeval){ .tv_usec = SNAPSHOT_PAUSE_US });
+	link->send_scrape(link->owner, link->channel);
+	evtimer_add(link->pause, &(struct timeval){ .tv_usec = SCRAPE_PAUSE_US });
 }
 
 static int on_query(void *owner, void *query)
@@ -97,7 +97,7 @@ static void start(int fd, short events, void *data)
 }
 
 struct exporter_link *exporter_link_create(struct event_base *loop, int listener,
-					   unsigned interval_seconds, snapshot_fn send_snapshot,
+					   unsigned interval_seconds, scrape_fn send_scrape,
 					   void *owner)
 {
 	struct exporter_link *link = g_new(struct exporter_link, 1);
@@ -105,7 +105,7 @@ struct exporter_link *exporter_link_create(struct event_base *loop, int listener
 	*link = (struct exporter_link){ loop,
 					listener,
 					interval_seconds,
-					send_snapshot,
+					send_scrape,
 					owner,
 					.pause = evtimer_new(loop, answer, link),
 					.restart = evtimer_new(loop, start, link) };

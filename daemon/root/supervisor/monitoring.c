@@ -8,7 +8,7 @@
 #define SERIES_IDLE_NS (NS_PER_SECOND * 24 * 3600)
 
 struct monitoring {
-	struct desk *desk;
+	struct requests *requests;
 	struct exporter_link *exporter;
 	/* Of struct card_sampler. */
 	GPtrArray *cards;
@@ -16,31 +16,31 @@ struct monitoring {
 
 static void count_claim(const struct lease_claim *claim, void *data)
 {
-	Acu__Scrape *snapshot = data;
+	Acu__Scrape *scrape = data;
 
-	++*(claim->is_held ? &snapshot->held_leases : &snapshot->lease_waiters);
+	++*(claim->is_held ? &scrape->held_leases : &scrape->lease_waiters);
 }
 
-static void send_snapshot(void *owner, struct channel *exporter)
+static void send_scrape(void *owner, struct channel *exporter)
 {
 	const struct monitoring *monitoring = owner;
-	struct desk *desk = monitoring->desk;
+	struct requests *requests = monitoring->requests;
 	g_autoptr(GPtrArray) cards = g_ptr_array_new();
-	Acu__Dispatches dispatches = dispatch_table_totals(desk->dispatches);
-	Acu__Scrape snapshot = ACU__SCRAPE__INIT;
+	Acu__Dispatches dispatches = dispatch_table_totals(requests->dispatches);
+	Acu__Scrape scrape = ACU__SCRAPE__INIT;
 
 	for (guint i = 0; i < monitoring->cards->len; i++)
 		g_ptr_array_add(cards, card_sampler_state(monitoring->cards->pdata[i]));
-	lease_table_visit(desk->leases, count_claim, &snapshot);
-	snapshot.sessions = desk->visitors.length;
-	snapshot.service_counts = &desk->service_counts;
-	snapshot.n_cards = cards->len;
-	snapshot.cards = (Acu__CardCounters **)cards->pdata;
-	snapshot.dispatches = &dispatches;
-	channel_send(exporter, &snapshot.base);
+	lease_table_visit(requests->leases, count_claim, &scrape);
+	scrape.sessions = requests->sessions.length;
+	scrape.service_counts = &requests->service_counts;
+	scrape.n_cards = cards->len;
+	scrape.cards = (Acu__CardCounters **)cards->pdata;
+	scrape.dispatches = &dispatches;
+	channel_send(exporter, &scrape.base);
 }
 
-static void start_cards(GPtrArray *cards, const struct card_orders *orders)
+static void start_cards(GPtrArray *cards, const struct card_settings *orders)
 {
 	g_autoptr(GPtrArray) devices = backend_list_all_devices();
 
@@ -52,24 +52,24 @@ static void start_cards(GPtrArray *cards, const struct card_orders *orders)
 	}
 }
 
-struct monitoring *monitoring_create(struct event_base *loop, struct desk *desk,
+struct monitoring *monitoring_create(struct event_base *loop, struct requests *requests,
 				     const struct config *config, int listener)
 {
 	struct monitoring *monitoring = g_new(struct monitoring, 1);
 	unsigned interval_seconds = config->limits[LIMIT_INTERVAL_SECONDS];
 
-	desk->dispatches = dispatch_table_create((struct dispatch_limits){
+	requests->dispatches = dispatch_table_create((struct dispatch_limits){
 		config->shows_kernel_names ? config->limits[LIMIT_KERNEL_SERIES] : 0,
 		config->limits[LIMIT_KERNEL_SERIES_PER_USER], SERIES_IDLE_NS });
 	*monitoring = (struct monitoring){
-		desk,
-		exporter_link_create(loop, listener, interval_seconds, send_snapshot, monitoring),
+		requests,
+		exporter_link_create(loop, listener, interval_seconds, send_scrape, monitoring),
 		g_ptr_array_new_with_free_func((GDestroyNotify)card_sampler_destroy),
 	};
 	if (config->profile)
 		start_cards(monitoring->cards,
-			    &(struct card_orders){ loop, desk->leases, config->profile,
-						   interval_seconds });
+			    &(struct card_settings){ loop, requests->leases, config->profile,
+						     interval_seconds });
 	return monitoring;
 }
 
@@ -77,6 +77,6 @@ void monitoring_destroy(struct monitoring *monitoring)
 {
 	exporter_link_destroy(monitoring->exporter);
 	g_ptr_array_unref(monitoring->cards);
-	g_clear_pointer(&monitoring->desk->dispatches, dispatch_table_destroy);
+	g_clear_pointer(&monitoring->requests->dispatches, dispatch_table_destroy);
 	g_free(monitoring);
 }

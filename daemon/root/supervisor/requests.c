@@ -16,13 +16,13 @@
 
 static const struct caller *caller_of(const struct lease_claim *claim)
 {
-	return &((const struct visitor *)claim->owner)->caller;
+	return &((const struct supervised *)claim->owner)->caller;
 }
 
 static void note_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
 {
 	Acu__ServiceCounts *service_counts =
-		&((const struct visitor *)claim->owner)->desk->service_counts;
+		&((const struct supervised *)claim->owner)->requests->service_counts;
 
 	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
 		caller_log(caller_of(claim), "granted the lease of %s", claim->uuid);
@@ -52,174 +52,175 @@ static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__Sta
 
 static void on_hold(const struct lease_claim *claim)
 {
-	const struct desk *desk = ((const struct visitor *)claim->owner)->desk;
+	const struct requests *requests = ((const struct supervised *)claim->owner)->requests;
 
-	watch_on_lease(desk->watch, claim->uuid, claim->is_held);
-	samplers_on_lease(desk->samplers, caller_of(claim), claim->ticket, claim->uuid,
+	watch_on_lease(requests->watch, claim->uuid, claim->is_held);
+	samplers_on_lease(requests->samplers, caller_of(claim), claim->ticket, claim->uuid,
 			  claim->is_held);
 }
 
-static const struct listed_device *find_listed(const struct desk *desk, const char *uuid)
+static const struct listed_device *find_listed(const struct requests *requests, const char *uuid)
 {
-	for (guint i = 0; desk->devices && i < desk->devices->len; i++)
-		if (g_str_equal(((struct listed_device *)desk->devices->pdata[i])->uuid, uuid))
-			return desk->devices->pdata[i];
+	for (guint i = 0; requests->devices && i < requests->devices->len; i++)
+		if (g_str_equal(((struct listed_device *)requests->devices->pdata[i])->uuid, uuid))
+			return requests->devices->pdata[i];
 	return NULL;
 }
 
-static void list_devices(struct desk *desk)
+static void list_devices(struct requests *requests)
 {
-	g_clear_pointer(&desk->devices, g_ptr_array_unref);
-	desk->devices = backend_list_all_devices();
-	desk->devices_listed_ns = clock_now_ns();
+	g_clear_pointer(&requests->devices, g_ptr_array_unref);
+	requests->devices = backend_list_all_devices();
+	requests->devices_listed_ns = clock_now_ns();
 }
 
 static char *find_node(const struct lease_claim *claim)
 {
-	struct desk *desk = ((const struct visitor *)claim->owner)->desk;
+	struct requests *requests = ((const struct supervised *)claim->owner)->requests;
 
-	if (!find_listed(desk, claim->uuid) &&
-	    (!desk->devices || clock_now_ns() - desk->devices_listed_ns > DEVICE_LIST_LIFE_NS))
-		list_devices(desk);
+	if (!find_listed(requests, claim->uuid) &&
+	    (!requests->devices ||
+	     clock_now_ns() - requests->devices_listed_ns > DEVICE_LIST_LIFE_NS))
+		list_devices(requests);
 
-	const struct listed_device *device = find_listed(desk, claim->uuid);
+	const struct listed_device *device = find_listed(requests, claim->uuid);
 	return device ? g_strdup(device->node) : NULL;
 }
 
-void desk_init(struct desk *desk, struct event_base *loop, const struct config *config,
-	       const char *state_folder)
+void requests_init(struct requests *requests, struct event_base *loop, const struct config *config,
+		   const char *state_folder)
 {
-	*desk = (struct desk){
+	*requests = (struct requests){
 		.lease_policy = { on_lease_event, on_hold, find_node,
 				  .wait_ms = LEASE_WAIT_SECONDS * MS_PER_SECOND },
 		.clock_policy.state_folder = state_folder,
 		.service_counts = ACU__SERVICE_COUNTS__INIT,
 	};
-	desk_reconfigure(desk, config);
-	desk->leases = lease_table_create(loop, &desk->lease_policy);
-	desk->watch = watch_create(loop);
-	desk->clocks = clocks_create(desk->watch, &desk->clock_policy);
-	desk->samplers = samplers_create(loop, desk->watch);
+	requests_reconfigure(requests, config);
+	requests->leases = lease_table_create(loop, &requests->lease_policy);
+	requests->watch = watch_create(loop);
+	requests->clocks = clocks_create(requests->watch, &requests->clock_policy);
+	requests->samplers = samplers_create(loop, requests->watch);
 }
 
-void desk_reconfigure(struct desk *desk, const struct config *config)
+void requests_reconfigure(struct requests *requests, const struct config *config)
 {
-	desk->lease_policy.hold_ms = config->limits[LIMIT_LEASE_SECONDS] * MS_PER_SECOND;
+	requests->lease_policy.hold_ms = config->limits[LIMIT_LEASE_SECONDS] * MS_PER_SECOND;
 	/* Never taken back, or the locks of running sessions could not be released. */
-	desk->clock_policy.is_allowed |= config_allows_anyone(config, RIGHT_CLOCKS);
+	requests->clock_policy.is_allowed |= config_allows_anyone(config, RIGHT_CLOCKS);
 }
 
-void desk_finish(struct desk *desk)
+void requests_finish(struct requests *requests)
 {
-	samplers_destroy(desk->samplers);
-	clocks_destroy(desk->clocks);
-	watch_destroy(desk->watch);
-	lease_table_destroy(desk->leases);
-	g_clear_pointer(&desk->devices, g_ptr_array_unref);
+	samplers_destroy(requests->samplers);
+	clocks_destroy(requests->clocks);
+	watch_destroy(requests->watch);
+	lease_table_destroy(requests->leases);
+	g_clear_pointer(&requests->devices, g_ptr_array_unref);
 }
 
-void desk_admit(struct desk *desk, struct visitor *visitor)
+void requests_add_session(struct requests *requests, struct supervised *session)
 {
-	struct caller *caller = &visitor->caller;
+	struct caller *caller = &session->caller;
 
-	visitor->desk = desk;
-	visitor->arrived_ns = clock_now_ns();
-	g_queue_push_tail(&desk->visitors, visitor);
-	desk->service_counts.connections++;
+	session->requests = requests;
+	session->arrived_ns = clock_now_ns();
+	g_queue_push_tail(&requests->sessions, session);
+	requests->service_counts.connections++;
 	caller->rights.why_no_monitoring =
-		desk->dispatches ? caller->rights.why_no_session : "acud serves no metrics";
+		requests->dispatches ? caller->rights.why_no_session : "acud serves no metrics";
 	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, RIGHTS,
 								 rights, &caller->rights));
-	watch_add_session(desk->watch, caller);
+	watch_add_session(requests->watch, caller);
 }
 
-void desk_dismiss(struct visitor *visitor)
+void requests_remove_session(struct supervised *session)
 {
-	struct desk *desk = visitor->desk;
+	struct requests *requests = session->requests;
 
-	if (!desk)
+	if (!requests)
 		return;
-	lease_release_all(desk->leases, visitor);
-	samplers_remove_session(desk->samplers, &visitor->caller);
-	clocks_remove_session(desk->clocks, &visitor->caller);
-	watch_remove_session(desk->watch, &visitor->caller);
-	g_queue_remove(&desk->visitors, visitor);
-	g_clear_pointer(&visitor->command, g_free);
-	visitor->desk = NULL;
+	lease_release_all(requests->leases, session);
+	samplers_remove_session(requests->samplers, &session->caller);
+	clocks_remove_session(requests->clocks, &session->caller);
+	watch_remove_session(requests->watch, &session->caller);
+	g_queue_remove(&requests->sessions, session);
+	g_clear_pointer(&session->command, g_free);
+	session->requests = NULL;
 }
 
-static int on_acquire(struct visitor *visitor, const Acu__LeaseRequest *request)
+static int on_acquire(struct supervised *session, const Acu__LeaseRequest *request)
 {
 	if (strlen(request->device_uuid) > UUID_MAX_BYTES)
 		return -EPROTO;
-	return lease_acquire(visitor->desk->leases,
-			     &(struct lease_claim){ .owner = visitor,
-						    .user = visitor->caller.uid,
+	return lease_acquire(session->requests->leases,
+			     &(struct lease_claim){ .owner = session,
+						    .user = session->caller.uid,
 						    .ticket = request->ticket,
 						    .uuid = request->device_uuid });
 }
 
-static int on_service_request(struct visitor *visitor, const Acu__ServiceRequest *request)
+static int on_service_request(struct supervised *session, const Acu__ServiceRequest *request)
 {
 	switch (request->kind_case) {
 	case ACU__SERVICE_REQUEST__KIND_BEGIN:
-		if (*visitor->caller.rights.why_no_session)
+		if (*session->caller.rights.why_no_session)
 			return -EPERM;
-		if (visitor->command)
+		if (session->command)
 			return -EPROTO;
-		visitor->command = g_strndup(request->begin, STATUS_COMMAND_MAX_BYTES);
+		session->command = g_strndup(request->begin, STATUS_COMMAND_MAX_BYTES);
 		return 0;
 	case ACU__SERVICE_REQUEST__KIND_STATUS:
-		status_send(visitor);
+		status_send(session);
 		return 0;
 	default:
 		return -EPROTO;
 	}
 }
 
-static int on_dispatches(struct visitor *visitor, const Acu__Dispatches *news)
+static int on_dispatches(struct supervised *session, const Acu__Dispatches *news)
 {
-	if (*visitor->caller.rights.why_no_monitoring)
+	if (*session->caller.rights.why_no_monitoring)
 		return -EPERM;
 	/* Such a job runs for days, and has no report to tell of its neighbours in. */
-	if (!visitor->only_counts)
-		watch_remove_session(visitor->desk->watch, &visitor->caller);
-	visitor->only_counts = true;
-	if (!dispatch_table_add(visitor->desk->dispatches, visitor->caller.uid, news))
+	if (!session->only_counts)
+		watch_remove_session(session->requests->watch, &session->caller);
+	session->only_counts = true;
+	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, news))
 		return -EPROTO;
-	caller_send(&visitor->caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
+	caller_send(&session->caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
 									   COUNTED, counted, true));
 	return 0;
 }
 
-int desk_answer(struct visitor *visitor, const Acu__SupervisorRequest *request)
+int requests_answer(struct supervised *session, const Acu__SupervisorRequest *request)
 {
-	const struct caller *caller = &visitor->caller;
-	struct desk *desk = visitor->desk;
+	const struct caller *caller = &session->caller;
+	struct requests *requests = session->requests;
 
-	if (!desk)
+	if (!requests)
 		return 0;
 	if (request->kind_case == ACU__SUPERVISOR_REQUEST__KIND_SERVICE)
-		return on_service_request(visitor, request->service);
+		return on_service_request(session, request->service);
 	if (*caller->rights.why_no_session)
 		return -EPERM;
-	if (visitor->only_counts && request->kind_case != ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES)
+	if (session->only_counts && request->kind_case != ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES)
 		return -EPROTO;
 
 	switch (request->kind_case) {
 	case ACU__SUPERVISOR_REQUEST__KIND_ACQUIRE:
-		return on_acquire(visitor, request->acquire);
+		return on_acquire(session, request->acquire);
 	case ACU__SUPERVISOR_REQUEST__KIND_RELEASE:
-		lease_release(desk->leases, visitor, request->release);
+		lease_release(requests->leases, session, request->release);
 		return 0;
 	case ACU__SUPERVISOR_REQUEST__KIND_CLOCKS:
-		return clocks_on_request(desk->clocks, caller, request->clocks);
+		return clocks_on_request(requests->clocks, caller, request->clocks);
 	case ACU__SUPERVISOR_REQUEST__KIND_WATCH:
-		return watch_on_request(desk->watch, caller, request->watch);
+		return watch_on_request(requests->watch, caller, request->watch);
 	case ACU__SUPERVISOR_REQUEST__KIND_SAMPLING:
-		return samplers_on_request(desk->samplers, caller, request->sampling);
+		return samplers_on_request(requests->samplers, caller, request->sampling);
 	case ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES:
-		return on_dispatches(visitor, request->dispatches);
+		return on_dispatches(session, request->dispatches);
 	default:
 		return -EPROTO;
 	}

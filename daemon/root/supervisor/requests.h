@@ -1,11 +1,11 @@
-/* Where the monitor answers workers: leases, clocks, device-wide counters and the status. */
+/* Where the supervisor answers workers: leases, clocks, device-wide counters and the status. */
 #pragma once
 
 #include "daemon/root/clocks/clocks.h"
 #include "daemon/root/config/config.h"
 #include "daemon/root/counters/lease.h"
 
-struct desk {
+struct requests {
 	struct lease_policy lease_policy;
 	struct clock_policy clock_policy;
 	struct lease_table *leases;
@@ -15,17 +15,17 @@ struct desk {
 	/* NULL unless metrics are served. */
 	struct dispatch_table *dispatches;
 	Acu__ServiceCounts service_counts;
-	/* Of struct visitor, oldest first. */
-	GQueue visitors;
+	/* Of struct supervised, oldest first. */
+	GQueue sessions;
 	/* Of struct listed_device. Listing can take a second, so no worker may cause it at will. */
 	GPtrArray *devices;
 	int64_t devices_listed_ns;
 };
 
-/* A session as the desk knows it. */
-struct visitor {
+/* The supervisor's state for one session. */
+struct supervised {
 	struct caller caller;
-	struct desk *desk;
+	struct requests *requests;
 	int64_t arrived_ns;
 	/* NULL until the session has begun to profile. */
 	char *command;
@@ -33,16 +33,16 @@ struct visitor {
 	bool only_counts;
 };
 
-void desk_init(struct desk *desk, struct event_base *loop, const struct config *config,
-	       const char *state_folder);
-void desk_reconfigure(struct desk *desk, const struct config *config);
-void desk_finish(struct desk *desk);
+void requests_init(struct requests *requests, struct event_base *loop, const struct config *config,
+		   const char *state_folder);
+void requests_reconfigure(struct requests *requests, const struct config *config);
+void requests_finish(struct requests *requests);
 
-/* Takes a visitor whose caller is filled in, and tells its worker its rights. */
-void desk_admit(struct desk *desk, struct visitor *visitor);
+/* Takes a session whose caller is filled in, and tells its worker its rights. */
+void requests_add_session(struct requests *requests, struct supervised *session);
 
 /* Gives back all that it holds. Does nothing the second time. */
-void desk_dismiss(struct visitor *visitor);
+void requests_remove_session(struct supervised *session);
 
 /* A non-zero result ends the session. */
-int desk_answer(struct visitor *visitor, const Acu__SupervisorRequest *request);
+int requests_answer(struct supervised *session, const Acu__SupervisorRequest *request);

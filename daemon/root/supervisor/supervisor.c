@@ -21,13 +21,13 @@
 
 static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
 
-struct monitor {
-	const struct monitor_options *options;
+struct supervisor {
+	const struct supervisor_options *options;
 	struct event_base *loop;
 	struct config *config;
 	char *state_folder;
-	struct desk desk;
-	struct roster roster;
+	struct requests requests;
+	struct workers workers;
 	/* NULL unless metrics are served. */
 	struct monitoring *monitoring;
 	/* As they were at the start, since a reload leaves them in force. */
@@ -38,7 +38,7 @@ struct monitor {
 	struct event *pause;
 };
 
-static struct config *read_file(const struct monitor_options *options, GError **error)
+static struct config *read_file(const struct supervisor_options *options, GError **error)
 {
 	if (options->config_path)
 		return config_read(options->config_path, error);
@@ -47,7 +47,7 @@ static struct config *read_file(const struct monitor_options *options, GError **
 	return config_read(INSTALL_CONFIG, error);
 }
 
-static struct config *read_config(const struct monitor_options *options, GError **error)
+static struct config *read_config(const struct supervisor_options *options, GError **error)
 {
 	const char *address = options->metrics_address;
 	struct config *config =
@@ -60,7 +60,7 @@ static struct config *read_config(const struct monitor_options *options, GError 
 	return config;
 }
 
-static struct config *read_checked_config(const struct monitor_options *options, GError **error)
+static struct config *read_checked_config(const struct supervisor_options *options, GError **error)
 {
 	struct config *config = read_config(options, error);
 
@@ -73,7 +73,7 @@ static struct config *read_checked_config(const struct monitor_options *options,
 	return config;
 }
 
-static char *find_state_folder(const struct monitor_options *options)
+static char *find_state_folder(const struct supervisor_options *options)
 {
 	const char *home = g_getenv("XDG_STATE_HOME");
 
@@ -86,10 +86,10 @@ static char *find_state_folder(const struct monitor_options *options)
 	return g_build_filename(g_get_home_dir(), ".local/state/acud", NULL);
 }
 
-static void reload(struct monitor *monitor)
+static void reload(struct supervisor *supervisor)
 {
 	g_autoptr(GError) error = NULL;
-	struct config *config = read_config(monitor->options, &error);
+	struct config *config = read_config(supervisor->options, &error);
 
 	if (error) {
 		log_line(LOG_ERR, "%s; the old configuration stays", error->message);
@@ -97,90 +97,91 @@ static void reload(struct monitor *monitor)
 	}
 
 	g_autofree char *wanted = config_describe_monitoring(config);
-	if (!g_str_equal(wanted, monitor->monitoring_settings))
+	if (!g_str_equal(wanted, supervisor->monitoring_settings))
 		log_line(LOG_WARNING, "the changes to monitoring take effect when acud restarts");
-	config_destroy(monitor->config);
-	monitor->roster.config = monitor->config = config;
-	desk_reconfigure(&monitor->desk, config);
+	config_destroy(supervisor->config);
+	supervisor->workers.config = supervisor->config = config;
+	requests_reconfigure(&supervisor->requests, config);
 	log_line(LOG_INFO, "the configuration was reloaded");
 }
 
-static void stop(struct monitor *monitor)
+static void stop(struct supervisor *supervisor)
 {
-	if (monitor->arrivals) {
+	if (supervisor->arrivals) {
 		sd_notify(false, "STOPPING=1");
-		g_clear_pointer(&monitor->arrivals, event_free);
-		g_clear_pointer(&monitor->pause, event_free);
+		g_clear_pointer(&supervisor->arrivals, event_free);
+		g_clear_pointer(&supervisor->pause, event_free);
 	}
-	roster_dismiss_all(&monitor->roster, "acud was told to stop");
+	workers_dismiss_all(&supervisor->workers, "acud was told to stop");
 }
 
 static void on_signal(int number, short events, void *data)
 {
-	struct monitor *monitor = data;
+	struct supervisor *supervisor = data;
 	(void)events;
 
 	if (number == SIGCHLD)
-		roster_reap(&monitor->roster);
-	else if (number == SIGHUP && monitor->arrivals)
-		reload(monitor);
+		workers_reap(&supervisor->workers);
+	else if (number == SIGHUP && supervisor->arrivals)
+		reload(supervisor);
 	else
-		stop(monitor);
+		stop(supervisor);
 }
 
-static void on_pause_over(int fd, short events, void *monitor)
+static void on_pause_over(int fd, short events, void *supervisor)
 {
 	(void)fd, (void)events;
-	event_add(((struct monitor *)monitor)->arrivals, NULL);
+	event_add(((struct supervisor *)supervisor)->arrivals, NULL);
 }
 
 /* One at a time, so that a flood of callers cannot starve the sessions that run. */
 static void on_arrival(int fd, short events, void *data)
 {
-	struct monitor *monitor = data;
+	struct supervisor *supervisor = data;
 	int client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
 	(void)events;
 
 	if (client_fd >= 0) {
-		roster_add(&monitor->roster, client_fd);
+		workers_add(&supervisor->workers, client_fd);
 	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
 		log_line(LOG_WARNING, "cannot accept a connection: %s", g_strerror(errno));
-		event_del(monitor->arrivals);
-		evtimer_add(monitor->pause, &(struct timeval){ .tv_usec = ACCEPT_PAUSE_US });
+		event_del(supervisor->arrivals);
+		evtimer_add(supervisor->pause, &(struct timeval){ .tv_usec = ACCEPT_PAUSE_US });
 	}
 }
 
 /* Takes over `config`. */
-static void monitor_init(struct monitor *monitor, const struct monitor_options *options,
-			 struct config *config, const char *folder)
+static void supervisor_init(struct supervisor *supervisor, const struct supervisor_options *options,
+			    struct config *config, const char *folder)
 {
-	*monitor = (struct monitor){ .options = options,
-				     .loop = event_base_new(),
-				     .config = config,
-				     .state_folder = find_state_folder(options) };
+	*supervisor = (struct supervisor){ .options = options,
+					   .loop = event_base_new(),
+					   .config = config,
+					   .state_folder = find_state_folder(options) };
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
-		monitor->signals[i] =
-			evsignal_new(monitor->loop, handled_signals[i], on_signal, monitor);
-		event_add(monitor->signals[i], NULL);
+		supervisor->signals[i] =
+			evsignal_new(supervisor->loop, handled_signals[i], on_signal, supervisor);
+		event_add(supervisor->signals[i], NULL);
 	}
-	desk_init(&monitor->desk, monitor->loop, config, monitor->state_folder);
-	monitor->roster = (struct roster){
-		.loop = monitor->loop, .desk = &monitor->desk, .config = config, .folder = folder
-	};
+	requests_init(&supervisor->requests, supervisor->loop, config, supervisor->state_folder);
+	supervisor->workers = (struct workers){ .loop = supervisor->loop,
+						.requests = &supervisor->requests,
+						.config = config,
+						.folder = folder };
 }
 
-static void monitor_serve_and_finish(struct monitor *monitor)
+static void supervisor_serve_and_finish(struct supervisor *supervisor)
 {
-	while (monitor->arrivals || monitor->roster.entries.length)
-		event_base_loop(monitor->loop, EVLOOP_ONCE);
-	g_clear_pointer(&monitor->monitoring, monitoring_destroy);
-	desk_finish(&monitor->desk);
+	while (supervisor->arrivals || supervisor->workers.entries.length)
+		event_base_loop(supervisor->loop, EVLOOP_ONCE);
+	g_clear_pointer(&supervisor->monitoring, monitoring_destroy);
+	requests_finish(&supervisor->requests);
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
-		event_free(monitor->signals[i]);
-	event_base_free(monitor->loop);
-	config_destroy(monitor->config);
-	g_free(monitor->monitoring_settings);
-	g_free(monitor->state_folder);
+		event_free(supervisor->signals[i]);
+	event_base_free(supervisor->loop);
+	config_destroy(supervisor->config);
+	g_free(supervisor->monitoring_settings);
+	g_free(supervisor->state_folder);
 }
 
 static int complain(const GError *error, int status)
@@ -189,41 +190,43 @@ static int complain(const GError *error, int status)
 	return status;
 }
 
-static void start_monitoring(struct monitor *monitor, int fd)
+static void start_monitoring(struct supervisor *supervisor, int fd)
 {
-	monitor->monitoring_settings = config_describe_monitoring(monitor->config);
+	supervisor->monitoring_settings = config_describe_monitoring(supervisor->config);
 	if (fd < 0) {
-		if (monitor->config->profile)
+		if (supervisor->config->profile)
 			log_line(LOG_WARNING,
 				 "counter-profile has no effect, as no metrics are served");
 		return;
 	}
 
 	g_autofree char *address = endpoint_describe(fd);
-	monitor->monitoring = monitoring_create(monitor->loop, &monitor->desk, monitor->config, fd);
+	supervisor->monitoring =
+		monitoring_create(supervisor->loop, &supervisor->requests, supervisor->config, fd);
 	log_line(LOG_INFO, "metrics are at http://%s/metrics", address);
 }
 
-static void serve(const struct monitor_options *options, struct config *config,
+static void serve(const struct supervisor_options *options, struct config *config,
 		  const struct listener *listener)
 {
-	struct monitor monitor;
+	struct supervisor supervisor;
 
-	monitor_init(&monitor, options, config, listener->folder);
+	supervisor_init(&supervisor, options, config, listener->folder);
 	/* Embedded daemons do not, as one of many can be unlucky for that long. */
-	monitor.desk.lease_policy.overrules_node_lock = true;
-	monitor.arrivals =
-		event_new(monitor.loop, listener->fd, EV_READ | EV_PERSIST, on_arrival, &monitor);
-	monitor.pause = evtimer_new(monitor.loop, on_pause_over, &monitor);
-	event_add(monitor.arrivals, NULL);
-	start_monitoring(&monitor, listener->metrics_fd);
-	log_line(LOG_INFO, "processes are watched through %s", watch_method(monitor.desk.watch));
+	supervisor.requests.lease_policy.overrules_node_lock = true;
+	supervisor.arrivals = event_new(supervisor.loop, listener->fd, EV_READ | EV_PERSIST,
+					on_arrival, &supervisor);
+	supervisor.pause = evtimer_new(supervisor.loop, on_pause_over, &supervisor);
+	event_add(supervisor.arrivals, NULL);
+	start_monitoring(&supervisor, listener->metrics_fd);
+	log_line(LOG_INFO, "processes are watched through %s",
+		 watch_method(supervisor.requests.watch));
 	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
 	sd_notify(false, "READY=1");
-	monitor_serve_and_finish(&monitor);
+	supervisor_serve_and_finish(&supervisor);
 }
 
-int monitor_run_service(const struct monitor_options *options)
+int supervisor_run_service(const struct supervisor_options *options)
 {
 	g_autoptr(GError) error = NULL;
 	struct listener listener;
@@ -241,28 +244,28 @@ int monitor_run_service(const struct monitor_options *options)
 	return error ? complain(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
-int monitor_run_embedded(int client_fd)
+int supervisor_run_embedded(int client_fd)
 {
 	const char *path = g_getenv(CONFIG_VARIABLE);
-	const struct monitor_options options = { 0 };
+	const struct supervisor_options options = { 0 };
 	g_autoptr(GError) error = NULL;
 	struct config *config =
 		path && *path ? config_read(path, &error) : config_create_permissive();
-	struct monitor monitor;
+	struct supervisor supervisor;
 
 	if (error) {
-		admission_turn_away(client_fd, error->message);
+		admission_refuse(client_fd, error->message);
 		return EXIT_BAD_SETTINGS;
 	}
 	/* A helper that kept it open would hide the worker's end from the client. */
 	evutil_make_socket_closeonexec(client_fd);
-	monitor_init(&monitor, &options, config, NULL);
-	roster_add(&monitor.roster, client_fd);
-	monitor_serve_and_finish(&monitor);
-	return monitor.desk.service_counts.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
+	supervisor_init(&supervisor, &options, config, NULL);
+	workers_add(&supervisor.workers, client_fd);
+	supervisor_serve_and_finish(&supervisor);
+	return supervisor.requests.service_counts.failed_workers ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int monitor_check_config(const struct monitor_options *options)
+int supervisor_check_config(const struct supervisor_options *options)
 {
 	g_autoptr(GError) error = NULL;
 
@@ -278,7 +281,7 @@ int monitor_check_config(const struct monitor_options *options)
 	return EXIT_SUCCESS;
 }
 
-int monitor_recover(const struct monitor_options *options)
+int supervisor_recover(const struct supervisor_options *options)
 {
 	g_autofree char *state_folder = find_state_folder(options);
 

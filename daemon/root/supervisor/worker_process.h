@@ -1,4 +1,4 @@
-/* A worker as a child of the monitor, with its session folder. */
+/* A worker as a child of the supervisor, with its session folder. */
 #pragma once
 
 #include <glib.h>
@@ -7,14 +7,14 @@
 
 struct worker_process {
 	GPid pid;
-	/* The monitor's end of their socket pair, for the caller to take over. */
+	/* The supervisor's end of their socket pair, for the caller to take over. */
 	int fd;
 	char *folder;
 };
 
 /*
  * With a `parent` for its folder, the worker becomes the user behind `client_fd`. It has the
- * monitor's environment, and nothing of that user's.
+ * supervisor's environment, and nothing of that user's.
  */
 bool worker_process_start(struct worker_process *worker, int client_fd, const char *parent,
 			  uid_t user, GError **error);

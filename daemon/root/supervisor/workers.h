@@ -1,11 +1,11 @@
-/* The monitor's workers, from their start to their reaping, and the limits on them. */
+/* The supervisor's workers, from their start to their reaping, and the limits on them. */
 #pragma once
 
 #include "daemon/root/supervisor/requests.h"
 
-struct roster {
+struct workers {
 	struct event_base *loop;
-	struct desk *desk;
+	struct requests *requests;
 	const struct config *config;
 	/* Where session folders go. NULL if acud is embedded, and workers keep its rights. */
 	const char *folder;
@@ -16,10 +16,10 @@ struct roster {
 };
 
 /* Takes over `client_fd`, and never reads from it. A caller who is turned away is told why. */
-void roster_add(struct roster *roster, int client_fd);
+void workers_add(struct workers *workers, int client_fd);
 
 /* Reaps the workers that have ended, and no other child. */
-void roster_reap(struct roster *roster);
+void workers_reap(struct workers *workers);
 
 /* Ends every session. The workers are gone within a few seconds. */
-void roster_dismiss_all(struct roster *roster, const char *why);
+void workers_dismiss_all(struct workers *workers, const char *why);

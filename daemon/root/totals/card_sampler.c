@@ -209,7 +209,7 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 	}
 }
 
-struct card_sampler *card_sampler_create(const struct card_orders *orders,
+struct card_sampler *card_sampler_create(const struct card_settings *orders,
 					 const struct listed_device *device, unsigned card)
 {
 	struct card_sampler *sampler = g_new(struct card_sampler, 1);

@@ -5,7 +5,7 @@
 #include "daemon/root/config/counter_profile.h"
 #include "daemon/root/counters/lease.h"
 
-struct card_orders {
+struct card_settings {
 	struct event_base *loop;
 	struct lease_table *leases;
 	/* It need not last. */
@@ -13,7 +13,7 @@ struct card_orders {
 	unsigned interval_seconds;
 };
 
-struct card_sampler *card_sampler_create(const struct card_orders *orders,
+struct card_sampler *card_sampler_create(const struct card_settings *orders,
 					 const struct listed_device *device, unsigned card);
 void card_sampler_destroy(struct card_sampler *sampler);
 

@@ -4,92 +4,94 @@
 
 #include "daemon/backends/backend.h"
 
-void survey_init(struct survey *survey)
+void device_list_init(struct device_list *device_list)
 {
-	*survey = (struct survey){ .lineage = lineage_create() };
+	*device_list = (struct device_list){ .owners = owners_create() };
 }
 
-static void close_devices(struct survey *survey)
+static void close_devices(struct device_list *device_list)
 {
-	g_clear_pointer(&survey->lookouts, g_ptr_array_unref);
-	g_clear_pointer(&survey->devices, g_ptr_array_unref);
+	g_clear_pointer(&device_list->occupancies, g_ptr_array_unref);
+	g_clear_pointer(&device_list->devices, g_ptr_array_unref);
 }
 
-void survey_finish(struct survey *survey)
+void device_list_finish(struct device_list *device_list)
 {
-	close_devices(survey);
-	lineage_destroy(survey->lineage);
-	g_clear_pointer(&survey->tracer, tracer_destroy);
-	g_clear_error(&survey->why_no_tracer);
+	close_devices(device_list);
+	owners_destroy(device_list->owners);
+	g_clear_pointer(&device_list->probes, probes_destroy);
+	g_clear_error(&device_list->why_no_probes);
 }
 
-void survey_start_tracer(struct survey *survey)
+void device_list_start_probes(struct device_list *device_list)
 {
-	if (survey->tracer || survey->why_no_tracer)
+	if (device_list->probes || device_list->why_no_probes)
 		return;
-	survey->tracer = tracer_create(&survey->why_no_tracer);
-	if (survey->tracer)
-		lineage_use_tracer(survey->lineage, survey->tracer);
+	device_list->probes = probes_create(&device_list->why_no_probes);
+	if (device_list->probes)
+		owners_use_probes(device_list->owners, device_list->probes);
 }
 
-const GPtrArray *survey_lookouts(struct survey *survey)
+const GPtrArray *device_list_occupancies(struct device_list *device_list)
 {
-	if (survey->lookouts)
-		return survey->lookouts;
-	survey->devices = backend_open_devices();
-	survey->lookouts = g_ptr_array_new_with_free_func((GDestroyNotify)lookout_destroy);
-	for (guint i = 0; i < survey->devices->len; i++)
-		g_ptr_array_add(survey->lookouts,
-				lookout_create(survey->devices->pdata[i], survey->lineage));
-	return survey->lookouts;
+	if (device_list->occupancies)
+		return device_list->occupancies;
+	device_list->devices = backend_open_devices();
+	device_list->occupancies =
+		g_ptr_array_new_with_free_func((GDestroyNotify)occupancy_destroy);
+	for (guint i = 0; i < device_list->devices->len; i++)
+		g_ptr_array_add(
+			device_list->occupancies,
+			occupancy_create(device_list->devices->pdata[i], device_list->owners));
+	return device_list->occupancies;
 }
 
-struct lookout *survey_find(struct survey *survey, const char *uuid)
+struct occupancy *device_list_find(struct device_list *device_list, const char *uuid)
 {
-	const GPtrArray *lookouts = survey_lookouts(survey);
+	const GPtrArray *occupancies = device_list_occupancies(device_list);
 
-	for (guint i = 0; i < lookouts->len; i++) {
-		struct lookout *lookout = lookouts->pdata[i];
+	for (guint i = 0; i < occupancies->len; i++) {
+		struct occupancy *occupancy = occupancies->pdata[i];
 
-		if (g_str_equal(lookout->device->uuid, uuid))
-			return lookout;
+		if (g_str_equal(occupancy->device->uuid, uuid))
+			return occupancy;
 	}
 	return NULL;
 }
 
-void survey_rest(struct survey *survey)
+void device_list_rest(struct device_list *device_list)
 {
-	for (guint i = 0; survey->lookouts && i < survey->lookouts->len; i++)
-		if (((struct lookout *)survey->lookouts->pdata[i])->follower_count)
+	for (guint i = 0; device_list->occupancies && i < device_list->occupancies->len; i++)
+		if (((struct occupancy *)device_list->occupancies->pdata[i])->follower_count)
 			return;
-	close_devices(survey);
+	close_devices(device_list);
 }
 
-void survey_follow(struct survey *survey, struct lookout *lookout)
+void device_list_follow(struct device_list *device_list, struct occupancy *occupancy)
 {
-	const char *path = lookout->device->node;
+	const char *path = occupancy->device->node;
 	struct stat node;
 
-	if (lookout->follower_count++ || !path || stat(path, &node) || !S_ISCHR(node.st_mode))
+	if (occupancy->follower_count++ || !path || stat(path, &node) || !S_ISCHR(node.st_mode))
 		return;
-	survey_start_tracer(survey);
-	if (survey->tracer && tracer_follow(survey->tracer, node.st_rdev))
-		lookout->followed = node.st_rdev;
+	device_list_start_probes(device_list);
+	if (device_list->probes && probes_follow(device_list->probes, node.st_rdev))
+		occupancy->followed = node.st_rdev;
 }
 
-void survey_stop_following(struct survey *survey, struct lookout *lookout)
+void device_list_stop_following(struct device_list *device_list, struct occupancy *occupancy)
 {
-	if (--lookout->follower_count || !lookout->followed)
+	if (--occupancy->follower_count || !occupancy->followed)
 		return;
-	tracer_stop_following(survey->tracer, lookout->followed);
-	survey_collect_openers(survey);
-	lookout->followed = 0;
-	g_hash_table_remove_all(lookout->last_openings);
+	probes_stop_following(device_list->probes, occupancy->followed);
+	device_list_collect_openers(device_list);
+	occupancy->followed = 0;
+	g_hash_table_remove_all(occupancy->last_openings);
 }
 
 static void take_opening(void *owner, const struct opening *opening)
 {
-	const struct survey *survey = owner;
+	const struct device_list *device_list = owner;
 	struct known_process opener = { opening->pid, opening->uid,
 					.session = opening->mark ? *opening->mark : SESSION_NONE };
 
@@ -97,28 +99,28 @@ static void take_opening(void *owner, const struct opening *opening)
 	if (!opener.pid && opener.uid)
 		opener.uid = UID_UNKNOWN;
 	g_strlcpy(opener.facts.name, opening->name, sizeof(opener.facts.name));
-	for (guint i = 0; i < survey->lookouts->len; i++) {
-		struct lookout *lookout = survey->lookouts->pdata[i];
+	for (guint i = 0; i < device_list->occupancies->len; i++) {
+		struct occupancy *occupancy = device_list->occupancies->pdata[i];
 
-		if (lookout->followed == opening->device)
-			lookout_add_opener(lookout, &opener);
+		if (occupancy->followed == opening->device)
+			occupancy_add_opener(occupancy, &opener);
 	}
 }
 
-bool survey_collect_openers(struct survey *survey)
+bool device_list_collect_openers(struct device_list *device_list)
 {
 	bool follows_any = false;
 
-	if (!survey->tracer || !survey->lookouts)
+	if (!device_list->probes || !device_list->occupancies)
 		return false;
 
-	bool is_complete = tracer_take_openings(survey->tracer, take_opening, survey);
-	for (guint i = 0; i < survey->lookouts->len; i++) {
-		struct lookout *lookout = survey->lookouts->pdata[i];
+	bool is_complete = probes_take_openings(device_list->probes, take_opening, device_list);
+	for (guint i = 0; i < device_list->occupancies->len; i++) {
+		struct occupancy *occupancy = device_list->occupancies->pdata[i];
 
-		follows_any |= lookout->followed != 0;
-		if (lookout->followed && !is_complete)
-			lookout_add_unknown_opener(lookout);
+		follows_any |= occupancy->followed != 0;
+		if (occupancy->followed && !is_complete)
+			occupancy_add_unknown_opener(occupancy);
 	}
 	return follows_any;
 }

@@ -1,34 +1,34 @@
-/* A lookout for each device, and the tracer that helps them. */
+/* The occupancy of each device, and the BPF probes that add to it. */
 #pragma once
 
 #include "daemon/root/watch/occupancy.h"
 
-struct survey {
-	struct lineage *lineage;
-	/* NULL until survey_start_tracer(), and after it if `why_no_tracer`. */
-	struct tracer *tracer;
-	GError *why_no_tracer;
-	/* Of struct managed_device and of struct lookout. NULL while nobody needs them. */
+struct device_list {
+	struct owners *owners;
+	/* NULL until device_list_start_probes(), and after it if `why_no_probes`. */
+	struct probes *probes;
+	GError *why_no_probes;
+	/* Of struct managed_device and of struct occupancy. NULL while nobody needs them. */
 	GPtrArray *devices;
-	GPtrArray *lookouts;
+	GPtrArray *occupancies;
 };
 
-void survey_init(struct survey *survey);
-void survey_finish(struct survey *survey);
+void device_list_init(struct device_list *device_list);
+void device_list_finish(struct device_list *device_list);
 
 /* Tries once. Loading takes longer than a short session, so it waits until it is of use. */
-void survey_start_tracer(struct survey *survey);
+void device_list_start_probes(struct device_list *device_list);
 
-/* These open the devices if need be. survey_find() returns NULL for an unknown one. */
-const GPtrArray *survey_lookouts(struct survey *survey);
-struct lookout *survey_find(struct survey *survey, const char *uuid);
+/* These open the devices if need be. device_list_find() returns NULL for an unknown one. */
+const GPtrArray *device_list_occupancies(struct device_list *device_list);
+struct occupancy *device_list_find(struct device_list *device_list, const char *uuid);
 
 /* Lets go of the driver unless a device is followed, so that it can be unloaded or reset. */
-void survey_rest(struct survey *survey);
+void device_list_rest(struct device_list *device_list);
 
-/* Calls nest. Without a tracer or a node, `lookout->followed` stays 0. */
-void survey_follow(struct survey *survey, struct lookout *lookout);
-void survey_stop_following(struct survey *survey, struct lookout *lookout);
+/* Calls nest. Without probes or a node, `occupancy->followed` stays 0. */
+void device_list_follow(struct device_list *device_list, struct occupancy *occupancy);
+void device_list_stop_following(struct device_list *device_list, struct occupancy *occupancy);
 
-/* Hands the tracer's openings to the lookouts. False if no device is followed. */
-bool survey_collect_openers(struct survey *survey);
+/* Hands the probes' openings to the occupancies. False if no device is followed. */
+bool device_list_collect_openers(struct device_list *device_list);

@@ -10,20 +10,20 @@
 #define BLIND_MAX_NS (250 * NS_PER_MS)
 
 struct guard {
-	struct survey *survey;
+	struct device_list *device_list;
 	const struct caller *caller;
 	/* NULL for an unknown device. */
-	struct lookout *lookout;
+	struct occupancy *occupancy;
 	struct event *timer;
 	uint64_t opening_count;
 	int64_t last_look_ns;
 	/* The first one stands. */
-	const char *objection;
+	const char *refusal;
 };
 
-static const char *object_to_occupants(const struct guard *guard)
+static const char *check_occupants(const struct guard *guard)
 {
-	const GArray *occupants = guard->lookout->occupants;
+	const GArray *occupants = guard->occupancy->occupants;
 
 	for (guint i = 0; i < occupants->len; i++) {
 		const struct known_process *occupant =
@@ -40,9 +40,9 @@ static const char *object_to_occupants(const struct guard *guard)
 }
 
 /* In a container the driver's list leaves out everyone else's processes, but not their memory. */
-static const char *object_to_the_unseen(const struct guard *guard)
+static const char *check_unlisted_memory(const struct guard *guard)
 {
-	struct managed_device *device = guard->lookout->device;
+	struct managed_device *device = guard->occupancy->device;
 	int64_t bytes = -1;
 
 	/* One reading can be out of step with a program that frees and allocates. */
@@ -57,34 +57,34 @@ static const char *object_to_the_unseen(const struct guard *guard)
 	       "container's";
 }
 
-/* Making a context opens the node. Where that is noticed, only root gets by without objection. */
+/* Making a context opens the node. Where that is noticed, only root gets by without refusal. */
 static bool can_only_looks_tell(const struct guard *guard)
 {
-	return !guard->lookout->followed ||
+	return !guard->occupancy->followed ||
 	       (guard->caller->uid &&
-		lookout_was_opened_by_root(guard->lookout, guard->opening_count));
+		occupancy_was_opened_by_root(guard->occupancy, guard->opening_count));
 }
 
 static const char *look(struct guard *guard)
 {
-	struct lookout *lookout = guard->lookout;
+	struct occupancy *occupancy = guard->occupancy;
 	bool is_in_container = process_view_is_partial();
 	int64_t previous_ns = guard->last_look_ns;
 
-	if (is_in_container && !lookout->device->translates_pids)
+	if (is_in_container && !occupancy->device->translates_pids)
 		return "acud is in a container, where this driver's pids may be the host's";
 	guard->last_look_ns = clock_now_ns();
-	lookout_look(lookout);
-	if (lookout->failure)
+	occupancy_refresh(occupancy);
+	if (occupancy->failure)
 		return WHY_NO_LIST;
 
-	const char *why = object_to_occupants(guard);
+	const char *why = check_occupants(guard);
 	if (!why && is_in_container)
-		why = object_to_the_unseen(guard);
+		why = check_unlisted_memory(guard);
 	if (why)
 		return why;
-	survey_collect_openers(guard->survey);
-	if (lookout_was_opened_by_others(lookout, guard->caller->uid, guard->opening_count))
+	device_list_collect_openers(guard->device_list);
+	if (occupancy_was_opened_by_others(occupancy, guard->caller->uid, guard->opening_count))
 		return "another user's process has opened the device";
 	if (guard->last_look_ns - previous_ns > BLIND_MAX_NS && can_only_looks_tell(guard))
 		return "acud was held up for so long that it may have missed a process on the "
@@ -92,44 +92,45 @@ static const char *look(struct guard *guard)
 	return NULL;
 }
 
-const char *guard_objection(struct guard *guard)
+const char *guard_refusal(struct guard *guard)
 {
-	if (!guard->objection)
-		guard->objection = look(guard);
-	return guard->objection;
+	if (!guard->refusal)
+		guard->refusal = look(guard);
+	return guard->refusal;
 }
 
 static void on_timer(int fd, short events, void *guard)
 {
 	(void)fd, (void)events;
-	guard_objection(guard);
+	guard_refusal(guard);
 }
 
-struct guard *guard_start(struct event_base *loop, struct survey *survey,
+struct guard *guard_start(struct event_base *loop, struct device_list *device_list,
 			  const struct caller *caller, const char *uuid)
 {
 	struct guard *guard = g_new(struct guard, 1);
 
-	*guard = (struct guard){ survey, caller, .lookout = survey_find(survey, uuid) };
-	if (!guard->lookout) {
-		guard->objection = WHY_UNMANAGED;
+	*guard = (struct guard){ device_list, caller,
+				 .occupancy = device_list_find(device_list, uuid) };
+	if (!guard->occupancy) {
+		guard->refusal = WHY_UNMANAGED;
 		return guard;
 	}
-	survey_follow(survey, guard->lookout);
-	survey_collect_openers(survey);
-	guard->opening_count = guard->lookout->opening_count;
+	device_list_follow(device_list, guard->occupancy);
+	device_list_collect_openers(device_list);
+	guard->opening_count = guard->occupancy->opening_count;
 	guard->last_look_ns = clock_now_ns();
 	guard->timer = event_new(loop, -1, EV_PERSIST, on_timer, guard);
 	event_add(guard->timer, &(struct timeval){ .tv_usec = LOOK_INTERVAL_US });
-	guard_objection(guard);
+	guard_refusal(guard);
 	return guard;
 }
 
 void guard_destroy(struct guard *guard)
 {
-	if (guard->lookout) {
+	if (guard->occupancy) {
 		event_free(guard->timer);
-		survey_stop_following(guard->survey, guard->lookout);
+		device_list_stop_following(guard->device_list, guard->occupancy);
 	}
 	g_free(guard);
 }

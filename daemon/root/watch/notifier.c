@@ -15,7 +15,7 @@ struct told {
 	unsigned unplaced_count;
 };
 
-struct bulletin {
+struct notifier {
 	const struct caller *caller;
 	/* Of struct told, by UUID. */
 	GHashTable *devices;
@@ -37,37 +37,37 @@ static void told_destroy(void *data)
 	g_free(told);
 }
 
-struct bulletin *bulletin_create(const struct caller *caller)
+struct notifier *notifier_create(const struct caller *caller)
 {
-	struct bulletin *bulletin = g_new(struct bulletin, 1);
+	struct notifier *notifier = g_new(struct notifier, 1);
 
-	*bulletin = (struct bulletin){ caller, g_hash_table_new_full(g_str_hash, g_str_equal,
+	*notifier = (struct notifier){ caller, g_hash_table_new_full(g_str_hash, g_str_equal,
 								     g_free, told_destroy) };
-	return bulletin;
+	return notifier;
 }
 
-void bulletin_destroy(struct bulletin *bulletin)
+void notifier_destroy(struct notifier *notifier)
 {
-	g_hash_table_unref(bulletin->devices);
-	g_free(bulletin);
+	g_hash_table_unref(notifier->devices);
+	g_free(notifier);
 }
 
-static struct told *told_of(struct bulletin *bulletin, const struct lookout *lookout)
+static struct told *told_of(struct notifier *notifier, const struct occupancy *occupancy)
 {
-	struct told *told = g_hash_table_lookup(bulletin->devices, lookout->device->uuid);
+	struct told *told = g_hash_table_lookup(notifier->devices, occupancy->device->uuid);
 
 	if (told)
 		return told;
 	told = g_new(struct told, 1);
 	*told = (struct told){ .members = g_hash_table_new(NULL, NULL),
 			       .neighbours = g_hash_table_new(NULL, NULL) };
-	g_hash_table_insert(bulletin->devices, g_strdup(lookout->device->uuid), told);
+	g_hash_table_insert(notifier->devices, g_strdup(occupancy->device->uuid), told);
 	return told;
 }
 
-void bulletin_add_device(struct bulletin *bulletin, const struct lookout *lookout)
+void notifier_add_device(struct notifier *notifier, const struct occupancy *occupancy)
 {
-	told_of(bulletin, lookout)->is_measured = true;
+	told_of(notifier, occupancy)->is_measured = true;
 }
 
 static bool is_new(GHashTable *pids, unsigned limit, pid_t pid)
@@ -107,29 +107,29 @@ static void gather(struct news *news, struct told *told, const struct caller *ca
 	}
 }
 
-void bulletin_update(struct bulletin *bulletin, const struct lookout *lookout,
+void notifier_update(struct notifier *notifier, const struct occupancy *occupancy,
 		     const GArray *departed)
 {
 	g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) neighbours = g_ptr_array_new_with_free_func(message_free);
-	const struct caller *caller = bulletin->caller;
-	struct told *told = told_of(bulletin, lookout);
-	bool is_present = lookout_sees_session(lookout, caller->id);
+	const struct caller *caller = notifier->caller;
+	struct told *told = told_of(notifier, occupancy);
+	bool is_present = occupancy_sees_session(occupancy, caller->id);
 	struct news news = { members, neighbours, told->is_measured && is_present };
 	Acu__WatchEvent event = ACU__WATCH_EVENT__INIT;
 
-	gather(&news, told, caller, lookout->occupants, false);
+	gather(&news, told, caller, occupancy->occupants, false);
 	gather(&news, told, caller, departed, true);
 
 	/* The session has a context here, and yet none of the driver's pids was ever its own. */
 	if (told->is_measured && !g_hash_table_size(told->members) &&
-	    lookout->occupants->len > told->unplaced_count)
-		event.unplaced_count = told->unplaced_count = lookout->occupants->len;
+	    occupancy->occupants->len > told->unplaced_count)
+		event.unplaced_count = told->unplaced_count = occupancy->occupants->len;
 	if (told->is_measured && !told->has_mps)
-		event.has_mps = told->has_mps = lookout->device->has_mps_clients;
+		event.has_mps = told->has_mps = occupancy->device->has_mps_clients;
 	if (!members->len && !neighbours->len && !event.unplaced_count && !event.has_mps)
 		return;
-	event.device = lookout->device->index;
+	event.device = occupancy->device->index;
 	event.n_members = members->len;
 	event.members = (Acu__DeviceUser **)members->pdata;
 	event.n_neighbours = neighbours->len;

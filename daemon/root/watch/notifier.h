@@ -4,12 +4,12 @@
 #include "daemon/root/caller.h"
 #include "daemon/root/watch/occupancy.h"
 
-struct bulletin *bulletin_create(const struct caller *caller);
-void bulletin_destroy(struct bulletin *bulletin);
+struct notifier *notifier_create(const struct caller *caller);
+void notifier_destroy(struct notifier *notifier);
 
 /* The session is measured on this device, so the other processes there matter. */
-void bulletin_add_device(struct bulletin *bulletin, const struct lookout *lookout);
+void notifier_add_device(struct notifier *notifier, const struct occupancy *occupancy);
 
 /* `departed`, of struct known_process, opened the device and ended unseen. */
-void bulletin_update(struct bulletin *bulletin, const struct lookout *lookout,
+void notifier_update(struct notifier *notifier, const struct occupancy *occupancy,
 		     const GArray *departed);

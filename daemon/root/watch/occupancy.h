@@ -4,9 +4,9 @@
 #include "daemon/backends/managed_device.h"
 #include "daemon/root/watch/owners.h"
 
-struct lookout {
+struct occupancy {
 	struct managed_device *device;
-	const struct lineage *lineage;
+	const struct owners *owners;
 	/* Of struct known_process: those with a context. Empty after a failure. */
 	GArray *occupants;
 	/* Why the last look failed, or NULL. */
@@ -14,7 +14,7 @@ struct lookout {
 
 	/* The leases and guards for whose sake openers are noticed. */
 	unsigned follower_count;
-	/* The node's device number while the tracer follows it, or else 0. */
+	/* The node's device number while the probes follow it, or else 0. */
 	dev_t followed;
 	/* Of struct known_process: those that have opened the node, until someone empties it. */
 	GArray *openers;
@@ -23,18 +23,18 @@ struct lookout {
 	GHashTable *last_openings;
 };
 
-struct lookout *lookout_create(struct managed_device *device, const struct lineage *lineage);
-void lookout_destroy(struct lookout *lookout);
+struct occupancy *occupancy_create(struct managed_device *device, const struct owners *owners);
+void occupancy_destroy(struct occupancy *occupancy);
 
-void lookout_look(struct lookout *lookout);
+void occupancy_refresh(struct occupancy *occupancy);
 
-bool lookout_sees_session(const struct lookout *lookout, uint64_t session);
+bool occupancy_sees_session(const struct occupancy *occupancy, uint64_t session);
 
-void lookout_add_opener(struct lookout *lookout, const struct known_process *opener);
+void occupancy_add_opener(struct occupancy *occupancy, const struct known_process *opener);
 
 /* Stands for openers that went unseen. */
-void lookout_add_unknown_opener(struct lookout *lookout);
+void occupancy_add_unknown_opener(struct occupancy *occupancy);
 
 /* Whether anyone but `uid` and root has opened the node since `opening_count` was `count`. */
-bool lookout_was_opened_by_others(const struct lookout *lookout, uid_t uid, uint64_t count);
-bool lookout_was_opened_by_root(const struct lookout *lookout, uint64_t count);
+bool occupancy_was_opened_by_others(const struct occupancy *occupancy, uid_t uid, uint64_t count);
+bool occupancy_was_opened_by_root(const struct occupancy *occupancy, uint64_t count);

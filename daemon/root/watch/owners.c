@@ -10,30 +10,30 @@ struct root {
 	uint64_t start_time;
 };
 
-struct lineage {
+struct owners {
 	/* Of struct root, the oldest first. */
 	GArray *roots;
-	struct tracer *tracer;
+	struct probes *probes;
 };
 
-struct lineage *lineage_create(void)
+struct owners *owners_create(void)
 {
-	struct lineage *lineage = g_new0(struct lineage, 1);
+	struct owners *owners = g_new0(struct owners, 1);
 
-	lineage->roots = g_array_new(false, false, sizeof(struct root));
-	return lineage;
+	owners->roots = g_array_new(false, false, sizeof(struct root));
+	return owners;
 }
 
-void lineage_destroy(struct lineage *lineage)
+void owners_destroy(struct owners *owners)
 {
-	g_array_unref(lineage->roots);
-	g_free(lineage);
+	g_array_unref(owners->roots);
+	g_free(owners);
 }
 
-static uint64_t session_rooted_at(const struct lineage *lineage, pid_t pid, uint64_t start_time)
+static uint64_t session_rooted_at(const struct owners *owners, pid_t pid, uint64_t start_time)
 {
-	for (guint i = lineage->roots->len; i--;) {
-		const struct root *root = &g_array_index(lineage->roots, struct root, i);
+	for (guint i = owners->roots->len; i--;) {
+		const struct root *root = &g_array_index(owners->roots, struct root, i);
 
 		if (root->pid == pid && root->start_time == start_time)
 			return root->session;
@@ -41,14 +41,14 @@ static uint64_t session_rooted_at(const struct lineage *lineage, pid_t pid, uint
 	return SESSION_NONE;
 }
 
-static uint64_t session_by_parents(const struct lineage *lineage, pid_t pid)
+static uint64_t session_by_parents(const struct owners *owners, pid_t pid)
 {
 	uint64_t session = SESSION_NONE;
 	struct process_facts facts;
 
 	for (int i = 0; session == SESSION_NONE && i < GENERATIONS_MAX && process_read(pid, &facts);
 	     i++) {
-		session = session_rooted_at(lineage, pid, facts.start_time);
+		session = session_rooted_at(owners, pid, facts.start_time);
 		pid = facts.parent;
 	}
 	return session;
@@ -61,19 +61,19 @@ static bool is_part_of_acud(pid_t pid, const struct process_facts *facts)
 	       (facts->parent == getpid() && (getpid() != 1 || process_read_uid(pid) == geteuid()));
 }
 
-static uint64_t session_of(const struct lineage *lineage, pid_t pid,
+static uint64_t session_of(const struct owners *owners, pid_t pid,
 			   const struct process_facts *facts)
 {
 	uint64_t session;
 
 	if (is_part_of_acud(pid, facts))
 		return SESSION_OF_ACUD;
-	if (lineage->tracer && tracer_read_mark(lineage->tracer, pid, &session))
+	if (owners->probes && probes_read_mark(owners->probes, pid, &session))
 		return session;
-	return session_by_parents(lineage, pid);
+	return session_by_parents(owners, pid);
 }
 
-void lineage_use_tracer(struct lineage *lineage, struct tracer *tracer)
+void owners_use_probes(struct owners *owners, struct probes *probes)
 {
 	g_autoptr(GArray) pids = process_list();
 
@@ -81,34 +81,34 @@ void lineage_use_tracer(struct lineage *lineage, struct tracer *tracer)
 		pid_t pid = g_array_index(pids, pid_t, i);
 		struct process_facts facts;
 		uint64_t session =
-			process_read(pid, &facts) ? session_of(lineage, pid, &facts) : SESSION_NONE;
+			process_read(pid, &facts) ? session_of(owners, pid, &facts) : SESSION_NONE;
 
 		if (session != SESSION_NONE)
-			tracer_mark(tracer, pid, session);
+			probes_mark(probes, pid, session);
 	}
-	lineage->tracer = tracer;
+	owners->probes = probes;
 }
 
-void lineage_add_session(struct lineage *lineage, uint64_t session, pid_t client)
+void owners_add_session(struct owners *owners, uint64_t session, pid_t client)
 {
 	struct process_facts facts;
 
 	if (!process_read(client, &facts))
 		return;
-	g_array_append_vals(lineage->roots, &(struct root){ session, client, facts.start_time }, 1);
-	if (lineage->tracer)
-		tracer_mark(lineage->tracer, client, session);
+	g_array_append_vals(owners->roots, &(struct root){ session, client, facts.start_time }, 1);
+	if (owners->probes)
+		probes_mark(owners->probes, client, session);
 }
 
-void lineage_remove_session(struct lineage *lineage, uint64_t session)
+void owners_remove_session(struct owners *owners, uint64_t session)
 {
-	for (guint i = lineage->roots->len; i--;)
-		if (g_array_index(lineage->roots, struct root, i).session == session)
-			g_array_remove_index(lineage->roots, i);
+	for (guint i = owners->roots->len; i--;)
+		if (g_array_index(owners->roots, struct root, i).session == session)
+			g_array_remove_index(owners->roots, i);
 }
 
-struct known_process lineage_identify(const struct lineage *lineage, pid_t pid,
-				      const struct known_process *earlier)
+struct known_process owners_identify(const struct owners *owners, pid_t pid,
+				     const struct known_process *earlier)
 {
 	const struct known_process unknown = { pid, UID_UNKNOWN, .session = SESSION_NONE };
 	struct known_process process = { pid, .uid = process_read_uid(pid) };
@@ -118,6 +118,6 @@ struct known_process lineage_identify(const struct lineage *lineage, pid_t pid,
 		return earlier ? *earlier : unknown;
 	process.session = earlier && earlier->facts.start_time == process.facts.start_time
 				  ? earlier->session
-				  : session_of(lineage, pid, &process.facts);
+				  : session_of(owners, pid, &process.facts);
 	return process;
 }

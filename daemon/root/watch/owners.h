@@ -15,22 +15,22 @@ struct known_process {
 	struct process_facts facts;
 };
 
-struct lineage *lineage_create(void);
-void lineage_destroy(struct lineage *lineage);
+struct owners *owners_create(void);
+void owners_destroy(struct owners *owners);
 
 /*
- * From now on the tracer, which must outlive the lineage, follows every fork. Without one a
+ * From now on the probes, which must outlive the owners, follows every fork. Without one a
  * process is known by its parents, which serves for as long as acu adopts the orphans.
  */
-void lineage_use_tracer(struct lineage *lineage, struct tracer *tracer);
+void owners_use_probes(struct owners *owners, struct probes *probes);
 
 /* The session's processes are `client` and its descendants, but for those of later sessions. */
-void lineage_add_session(struct lineage *lineage, uint64_t session, pid_t client);
-void lineage_remove_session(struct lineage *lineage, uint64_t session);
+void owners_add_session(struct owners *owners, uint64_t session, pid_t client);
+void owners_remove_session(struct owners *owners, uint64_t session);
 
 /*
  * `earlier` is what this pid last stood for, or NULL. It stands if the process has ended since.
  * A process that cannot be seen has UID_UNKNOWN and SESSION_NONE.
  */
-struct known_process lineage_identify(const struct lineage *lineage, pid_t pid,
-				      const struct known_process *earlier);
+struct known_process owners_identify(const struct owners *owners, pid_t pid,
+				     const struct known_process *earlier);

@@ -9,10 +9,10 @@
 
 struct watch {
 	struct event_base *loop;
-	/* A pointer, as watch_method() loads the tracer. */
-	struct survey *survey;
-	/* Of struct bulletin, by caller. */
-	GHashTable *bulletins;
+	/* A pointer, as watch_method() loads the probes. */
+	struct device_list *device_list;
+	/* Of struct notifier, by caller. */
+	GHashTable *notifiers;
 	/* A look at every device while there are sessions. */
 	struct event *round;
 	/* A look at a leased device soon after someone opens it. */
@@ -20,44 +20,44 @@ struct watch {
 };
 
 /* An opener that is still there shows in this look, or opens the node again for its context. */
-static GArray *take_departed(struct lookout *lookout)
+static GArray *take_departed(struct occupancy *occupancy)
 {
 	GArray *departed = g_array_new(false, false, sizeof(struct known_process));
 	struct process_facts facts;
 
-	for (guint i = 0; i < lookout->openers->len; i++) {
+	for (guint i = 0; i < occupancy->openers->len; i++) {
 		const struct known_process *opener =
-			&g_array_index(lookout->openers, struct known_process, i);
+			&g_array_index(occupancy->openers, struct known_process, i);
 
 		if (!process_read(opener->pid, &facts) || facts.has_ended)
 			g_array_append_vals(departed, opener, 1);
 	}
-	g_array_set_size(lookout->openers, 0);
+	g_array_set_size(occupancy->openers, 0);
 	return departed;
 }
 
-static void look_and_tell(struct watch *watch, struct lookout *lookout)
+static void look_and_tell(struct watch *watch, struct occupancy *occupancy)
 {
-	GHashTableIter bulletins;
-	void *bulletin;
+	GHashTableIter notifiers;
+	void *notifier;
 
-	lookout_look(lookout);
+	occupancy_refresh(occupancy);
 
-	g_autoptr(GArray) departed = take_departed(lookout);
-	g_hash_table_iter_init(&bulletins, watch->bulletins);
-	while (g_hash_table_iter_next(&bulletins, NULL, &bulletin))
-		bulletin_update(bulletin, lookout, departed);
+	g_autoptr(GArray) departed = take_departed(occupancy);
+	g_hash_table_iter_init(&notifiers, watch->notifiers);
+	while (g_hash_table_iter_next(&notifiers, NULL, &notifier))
+		notifier_update(notifier, occupancy, departed);
 }
 
 static void look_where_opened(struct watch *watch)
 {
-	const GPtrArray *lookouts = watch->survey->lookouts;
+	const GPtrArray *occupancies = watch->device_list->occupancies;
 
-	if (!survey_collect_openers(watch->survey))
+	if (!device_list_collect_openers(watch->device_list))
 		event_del(watch->opener_check);
-	for (guint i = 0; lookouts && i < lookouts->len; i++)
-		if (((struct lookout *)lookouts->pdata[i])->openers->len)
-			look_and_tell(watch, lookouts->pdata[i]);
+	for (guint i = 0; occupancies && i < occupancies->len; i++)
+		if (((struct occupancy *)occupancies->pdata[i])->openers->len)
+			look_and_tell(watch, occupancies->pdata[i]);
 }
 
 static void on_opener_check(int fd, short events, void *watch)
@@ -67,21 +67,21 @@ static void on_opener_check(int fd, short events, void *watch)
 }
 
 /* Not at the end of each lease, as the next often follows at once. */
-static void rest_tracer(const struct watch *watch)
+static void rest_probes(const struct watch *watch)
 {
-	if (watch->survey->tracer)
-		tracer_rest(watch->survey->tracer);
+	if (watch->device_list->probes)
+		probes_rest(watch->device_list->probes);
 }
 
 static void on_round(int fd, short events, void *data)
 {
 	struct watch *watch = data;
-	const GPtrArray *lookouts = survey_lookouts(watch->survey);
+	const GPtrArray *occupancies = device_list_occupancies(watch->device_list);
 	(void)fd, (void)events;
 
-	for (guint i = 0; i < lookouts->len; i++)
-		look_and_tell(watch, lookouts->pdata[i]);
-	rest_tracer(watch);
+	for (guint i = 0; i < occupancies->len; i++)
+		look_and_tell(watch, occupancies->pdata[i]);
+	rest_probes(watch);
 }
 
 struct watch *watch_create(struct event_base *loop)
@@ -90,13 +90,13 @@ struct watch *watch_create(struct event_base *loop)
 
 	*watch = (struct watch){
 		.loop = loop,
-		.survey = g_new(struct survey, 1),
-		.bulletins =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)bulletin_destroy),
+		.device_list = g_new(struct device_list, 1),
+		.notifiers =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)notifier_destroy),
 		.round = event_new(loop, -1, EV_PERSIST, on_round, watch),
 		.opener_check = event_new(loop, -1, EV_PERSIST, on_opener_check, watch),
 	};
-	survey_init(watch->survey);
+	device_list_init(watch->device_list);
 	return watch;
 }
 
@@ -104,58 +104,59 @@ void watch_destroy(struct watch *watch)
 {
 	event_free(watch->round);
 	event_free(watch->opener_check);
-	g_hash_table_unref(watch->bulletins);
-	survey_finish(watch->survey);
-	g_free(watch->survey);
+	g_hash_table_unref(watch->notifiers);
+	device_list_finish(watch->device_list);
+	g_free(watch->device_list);
 	g_free(watch);
 }
 
 const char *watch_method(const struct watch *watch)
 {
-	survey_start_tracer(watch->survey);
-	if (watch->survey->tracer)
+	device_list_start_probes(watch->device_list);
+	if (watch->device_list->probes)
 		return "BPF";
 
 	g_autofree char *text = g_strconcat("/proc and the driver's lists, because ",
-					    watch->survey->why_no_tracer->message, NULL);
+					    watch->device_list->why_no_probes->message, NULL);
 	return g_intern_string(text);
 }
 
 void watch_add_session(struct watch *watch, const struct caller *caller)
 {
-	if (!g_hash_table_size(watch->bulletins))
+	if (!g_hash_table_size(watch->notifiers))
 		event_add(watch->round, &(struct timeval){ .tv_usec = ROUND_INTERVAL_US });
-	g_hash_table_insert(watch->bulletins, (void *)caller, bulletin_create(caller));
-	lineage_add_session(watch->survey->lineage, caller->id, caller->pid);
+	g_hash_table_insert(watch->notifiers, (void *)caller, notifier_create(caller));
+	owners_add_session(watch->device_list->owners, caller->id, caller->pid);
 }
 
 static void rest_if_idle(struct watch *watch)
 {
-	if (g_hash_table_size(watch->bulletins))
+	if (g_hash_table_size(watch->notifiers))
 		return;
 	event_del(watch->round);
-	rest_tracer(watch);
-	survey_rest(watch->survey);
+	rest_probes(watch);
+	device_list_rest(watch->device_list);
 }
 
 void watch_remove_session(struct watch *watch, const struct caller *caller)
 {
-	g_hash_table_remove(watch->bulletins, caller);
-	lineage_remove_session(watch->survey->lineage, caller->id);
+	g_hash_table_remove(watch->notifiers, caller);
+	owners_remove_session(watch->device_list->owners, caller->id);
 	rest_if_idle(watch);
 }
 
 int watch_on_request(struct watch *watch, const struct caller *caller,
 		     const Acu__WatchRequest *request)
 {
-	struct lookout *lookout =
-		*request->device_uuid ? survey_find(watch->survey, request->device_uuid) : NULL;
+	struct occupancy *occupancy =
+		*request->device_uuid ? device_list_find(watch->device_list, request->device_uuid)
+				      : NULL;
 	Acu__WatchEvent answer = ACU__WATCH_EVENT__INIT;
 
 	look_where_opened(watch);
-	if (lookout) {
-		bulletin_add_device(g_hash_table_lookup(watch->bulletins, caller), lookout);
-		look_and_tell(watch, lookout);
+	if (occupancy) {
+		notifier_add_device(g_hash_table_lookup(watch->notifiers, caller), occupancy);
+		look_and_tell(watch, occupancy);
 	}
 	answer.is_answer = true;
 	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, WATCH,
@@ -165,15 +166,15 @@ int watch_on_request(struct watch *watch, const struct caller *caller,
 
 void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 {
-	struct lookout *lookout = survey_find(watch->survey, uuid);
+	struct occupancy *occupancy = device_list_find(watch->device_list, uuid);
 
-	if (lookout && is_held) {
-		survey_follow(watch->survey, lookout);
-		if (lookout->followed)
+	if (occupancy && is_held) {
+		device_list_follow(watch->device_list, occupancy);
+		if (occupancy->followed)
 			event_add(watch->opener_check,
 				  &(struct timeval){ .tv_usec = OPENER_INTERVAL_US });
-	} else if (lookout) {
-		survey_stop_following(watch->survey, lookout);
+	} else if (occupancy) {
+		device_list_stop_following(watch->device_list, occupancy);
 		look_where_opened(watch);
 	}
 	rest_if_idle(watch);
@@ -182,14 +183,14 @@ void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 const char *watch_why_not_on_device(struct watch *watch, const struct caller *caller,
 				    const char *uuid)
 {
-	struct lookout *lookout = survey_find(watch->survey, uuid);
+	struct occupancy *occupancy = device_list_find(watch->device_list, uuid);
 
-	if (!lookout)
+	if (!occupancy)
 		return WHY_UNMANAGED;
-	lookout_look(lookout);
-	if (lookout->failure)
+	occupancy_refresh(occupancy);
+	if (occupancy->failure)
 		return WHY_NO_LIST;
-	if (lookout_sees_session(lookout, caller->id))
+	if (occupancy_sees_session(occupancy, caller->id))
 		return NULL;
 	return process_view_is_partial()
 		       ? "the driver lists no process of this session on the device; acud is in a "
@@ -199,5 +200,5 @@ const char *watch_why_not_on_device(struct watch *watch, const struct caller *ca
 
 struct guard *guard_create(struct watch *watch, const struct caller *caller, const char *uuid)
 {
-	return guard_start(watch->loop, watch->survey, caller, uuid);
+	return guard_start(watch->loop, watch->device_list, caller, uuid);
 }

@@ -33,4 +33,4 @@ void guard_destroy(struct guard *guard);
  * Looks again. NULL only if no other user can have been on the device since the guard was made.
  * The reason is a clause that lasts, and names nobody.
  */
-const char *guard_objection(struct guard *guard);
+const char *guard_refusal(struct guard *guard);

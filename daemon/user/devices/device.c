@@ -14,7 +14,7 @@ static void add_metric(struct device *device, GHashTable *seen, const struct met
 
 static unsigned source_pass_count(const struct device *device)
 {
-	return source_offer_counts(&device->source) + source_offer_samples(&device->source);
+	return source_plan_counts(&device->source) + source_plan_samples_warps(&device->source);
 }
 
 static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
@@ -131,14 +131,14 @@ struct device *device_create(const struct route_question *route, struct device_p
 		failure_set(&error, WHY_NONE_NEEDED);
 	else if (!device->is_excluded)
 		device->counters = route_open(&complete, &error);
-	device->source = source_offer_make(route, request->settings, NULL);
+	device->source = source_plan_make(route, request->settings, NULL);
 	device->plan.is_replayed_anyway = source_pass_count(device);
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
 	device->plan = (struct pass_plan){ 0 };
 	device->why_no_counters = g_strdup(error ? error->message : "--devices leaves it out");
-	device->source = source_offer_make(route, request->settings, device->why_no_counters);
+	device->source = source_plan_make(route, request->settings, device->why_no_counters);
 	resolve_metrics(device, request);
 	return device;
 }

@@ -11,7 +11,7 @@ struct device {
 	unsigned index;
 	/* By --devices. Such a device has no counters. */
 	bool is_excluded;
-	/* From the time that the monitor first sees a client of MPS there. */
+	/* From the time that the supervisor first sees a client of MPS there. */
 	bool is_under_mps;
 	const struct backend *backend;
 	Acu__DeviceReport *report;
@@ -25,7 +25,7 @@ struct device {
 	GPtrArray *unavailable;
 	struct evaluator *evaluator;
 	struct pass_plan plan;
-	struct source_offer source;
+	struct source_plan source;
 	/* Among the evaluator's counters, if there are source passes. */
 	unsigned duration_place;
 };

@@ -8,7 +8,7 @@ struct route_question {
 	const struct usable_backend *usable;
 	const Acu__DeviceReport *report;
 	Acu__Settings__CounterAccess access;
-	/* What the monitor said of the device, if route_needs_inspection(). */
+	/* What the supervisor said of the device, if route_needs_inspection(). */
 	const Acu__SamplingAnswer *inspection;
 };
 

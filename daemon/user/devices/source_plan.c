@@ -20,18 +20,18 @@ static const char *first_reason(const char *users, const char *agents, const cha
 	return *agents ? g_intern_string(agents) : users;
 }
 
-struct source_offer source_offer_make(const struct route_question *route,
-				      const Acu__Settings *settings, const char *why_no_counters)
+struct source_plan source_plan_make(const struct route_question *route,
+				    const Acu__Settings *settings, const char *why_no_counters)
 {
 	if (settings && settings->sample_warps && route->usable->backend->lacks_warp_samples)
-		return (struct source_offer){ true, "this back end cannot count instructions",
-					      "this back end cannot sample warps" };
+		return (struct source_plan){ true, "this back end cannot count instructions",
+					     "this back end cannot sample warps" };
 	if (!settings || !route->usable->backend->has_source_counters ||
 	    (!settings->count_instructions && !settings->sample_warps))
-		return (struct source_offer){ 0 };
+		return (struct source_plan){ 0 };
 
 	const char *common = why_no_pass(route, settings, why_no_counters);
-	return (struct source_offer){
+	return (struct source_plan){
 		true,
 		first_reason(settings->count_instructions ? NULL : "it was switched off",
 			     route->report->why_no_counts, common),
@@ -40,12 +40,12 @@ struct source_offer source_offer_make(const struct route_question *route,
 	};
 }
 
-bool source_offer_counts(const struct source_offer *offer)
+bool source_plan_counts(const struct source_plan *plan)
 {
-	return offer->is_made && !offer->why_no_counts;
+	return plan->is_made && !plan->why_no_counts;
 }
 
-bool source_offer_samples(const struct source_offer *offer)
+bool source_plan_samples_warps(const struct source_plan *plan)
 {
-	return offer->is_made && !offer->why_no_samples;
+	return plan->is_made && !plan->why_no_warp_samples;
 }

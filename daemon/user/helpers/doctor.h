@@ -5,4 +5,4 @@
 #pragma once
 
 /* Reads a Diagnosis from the socket, and answers with Findings. Returns an exit status. */
-int examiner_run(int fd);
+int doctor_run(int fd);

@@ -4,14 +4,15 @@
 #include "daemon/user/passes/intake.h"
 
 /* Starts out zeroed. */
-struct sample {
+struct process_counters {
 	const struct device *device;
 	void *attachment;
 };
 
 /* Starting again forgets what was counted. These two return false for what no agent asks. */
-bool sample_start(struct sample *sample, const struct device *device, pid_t pid,
-		  pid_t waiting_thread);
-bool sample_record(struct sample *sample, struct intake *intake, struct finished_launch launch);
+bool process_counters_start(struct process_counters *process_counters, const struct device *device,
+			    pid_t pid, pid_t waiting_thread);
+bool process_counters_record(struct process_counters *process_counters, struct intake *intake,
+			     struct finished_launch launch);
 
-void sample_finish(struct sample *sample);
+void process_counters_finish(struct process_counters *process_counters);

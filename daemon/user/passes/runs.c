@@ -26,7 +26,7 @@ struct kept_launch {
 	struct finished_launch first;
 	struct run_process *process;
 	struct merge merge;
-	struct kept_tally tally;
+	struct kept_counters source;
 	/* Why a run gave it no pass, or NULL. */
 	const char *missing_reason;
 	unsigned latest_run;
@@ -248,7 +248,7 @@ static struct kept_launch *keep(struct runs *runs, struct run_process *process,
 	kept->first.measurement =
 		(struct measurement){ .launch = message_copy(&launch->measurement.launch->base) };
 	kept->first.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
-	kept->first.tally = NULL;
+	kept->first.source = NULL;
 	merge_init(&kept->merge, launch->device, runs->spill);
 	g_ptr_array_add(lookalikes->launches, kept);
 	g_ptr_array_add(process->launches, kept);
@@ -280,7 +280,7 @@ static void plan_for_source_passes(struct runs *runs, struct kept_launch *kept)
 	const struct device *device = kept->first.device;
 	const Acu__Launch *launch = kept->first.measurement.launch;
 
-	if (launch->may_overlap && source_offer_counts(&device->source))
+	if (launch->may_overlap && source_plan_counts(&device->source))
 		runs->why_no_counts = WHY_NO_COUNTS_OF_OVERLAP;
 	if (merge_is_complete(&kept->merge))
 		runs->longest_launch_ns =
@@ -300,8 +300,8 @@ void runs_add(struct runs *runs, struct run_process *process, const struct finis
 	if (!kept)
 		return;
 	kept->latest_run = runs->current;
-	if (launch->tally)
-		kept_tally_add(&kept->tally, runs->spill, launch->tally);
+	if (launch->source)
+		kept_counters_add(&kept->source, runs->spill, launch->source);
 	if (collected) {
 		merge_add(&kept->merge, collected);
 		plan_for_source_passes(runs, kept);
@@ -351,12 +351,12 @@ static void record(struct runs *runs, struct kept_launch *kept)
 		launch.measurement.missing_reason =
 			"the runs ended before every pass was collected";
 
-	struct tally tally = kept_tally_read(&kept->tally, runs->spill);
-	if (runs->why_no_counts && !tally.counts.is_read)
-		tally.counts.missing_reason = runs->why_no_counts;
-	launch.tally = &tally;
+	struct source_counters source = kept_counters_read(&kept->source, runs->spill);
+	if (runs->why_no_counts && !source.counts.is_read)
+		source.counts.missing_reason = runs->why_no_counts;
+	launch.source = &source;
 	recorder_kernel(runs->recorder, &launch);
-	tally_finish(&tally);
+	source_counters_finish(&source);
 }
 
 static void summarise(const struct runs *runs)

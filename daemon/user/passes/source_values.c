@@ -1,10 +1,10 @@
 #include "daemon/user/passes/source_values.h"
 
-static bool learn_stall_counters(struct reading_key *key, const Acu__SourceValues *readings,
+static bool learn_stall_counters(struct source_ids *key, const Acu__SourceValues *values,
 				 struct recorder *recorder)
 {
-	for (size_t i = 0; i < readings->n_stall_counters; i++) {
-		const Acu__StallCounter *counter = readings->stall_counters[i];
+	for (size_t i = 0; i < values->n_stall_counters; i++) {
+		const Acu__StallCounter *counter = values->stall_counters[i];
 
 		if (counter->id >= STALL_COUNTERS_MAX)
 			return false;
@@ -15,17 +15,17 @@ static bool learn_stall_counters(struct reading_key *key, const Acu__SourceValue
 	return true;
 }
 
-static bool add_entry(struct tally *tally, const Acu__SourceValues *readings, size_t index,
-		      const struct reading_key *key)
+static bool add_entry(struct source_counters *source, const Acu__SourceValues *values, size_t index,
+		      const struct source_ids *key)
 {
-	struct tally_entry entry = { readings->binaries[index], readings->offsets[index],
-				     .is_sample = readings->pass == ACU__SOURCE_PASS__SAMPLE_WARPS,
-				     .counter = readings->counters[index],
-				     .value = readings->values[index] };
+	struct source_entry entry = { values->binaries[index], values->offsets[index],
+				      .is_sample = values->pass == ACU__SOURCE_PASS__SAMPLE_WARPS,
+				      .counter = values->counters[index],
+				      .value = values->values[index] };
 
-	if (readings->functions[index] >= key->functions->len)
+	if (values->functions[index] >= key->functions->len)
 		return false;
-	entry.function = key->functions->pdata[readings->functions[index]];
+	entry.function = key->functions->pdata[values->functions[index]];
 	if (entry.is_sample) {
 		if (entry.counter >= STALL_COUNTERS_MAX ||
 		    !key->stall_counters[entry.counter].is_known)
@@ -35,31 +35,32 @@ static bool add_entry(struct tally *tally, const Acu__SourceValues *readings, si
 	} else if (entry.counter > ACU__INSTRUCTION_COUNTER__IDEAL_SHARED_WAVEFRONTS) {
 		return false;
 	}
-	g_array_append_val(tally->entries, entry);
+	g_array_append_val(source->entries, entry);
 	return true;
 }
 
-bool readings_to_tally(struct tally *tally, const Acu__SourceValues *readings,
-		       struct reading_key *key, struct recorder *recorder)
+bool source_values_read(struct source_counters *source, const Acu__SourceValues *values,
+			struct source_ids *key, struct recorder *recorder)
 {
-	size_t count = readings->n_values;
-	bool has_failed = *readings->missing_reason;
+	size_t count = values->n_values;
+	bool has_failed = *values->missing_reason;
 
-	*tally = (struct tally){ .entries = g_array_new(false, false, sizeof(struct tally_entry)),
-				 .has_accesses = readings->has_accesses,
-				 .interval_cycles = readings->interval_cycles,
-				 .dropped_samples = readings->dropped_samples };
-	*(readings->pass == ACU__SOURCE_PASS__SAMPLE_WARPS ? &tally->samples : &tally->counts) =
-		(struct tally_outcome){ !has_failed,
-					has_failed ? g_intern_string(readings->missing_reason)
-						   : NULL,
-					has_failed };
-	if (count > SOURCE_VALUES_MAX || readings->n_binaries != count ||
-	    readings->n_functions != count || readings->n_offsets != count ||
-	    readings->n_counters != count || !learn_stall_counters(key, readings, recorder))
+	*source = (struct source_counters){ .entries = g_array_new(false, false,
+								   sizeof(struct source_entry)),
+					    .has_accesses = values->has_accesses,
+					    .interval_cycles = values->interval_cycles,
+					    .dropped_samples = values->dropped_samples };
+	*(values->pass == ACU__SOURCE_PASS__SAMPLE_WARPS ? &source->samples : &source->counts) =
+		(struct source_outcome){ !has_failed,
+					 has_failed ? g_intern_string(values->missing_reason)
+						    : NULL,
+					 has_failed };
+	if (count > SOURCE_VALUES_MAX || values->n_binaries != count ||
+	    values->n_functions != count || values->n_offsets != count ||
+	    values->n_counters != count || !learn_stall_counters(key, values, recorder))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		if (!add_entry(tally, readings, i, key))
+		if (!add_entry(source, values, i, key))
 			return false;
 	return true;
 }

@@ -1,4 +1,4 @@
-/* Turns an agent's readings into a tally, which has the session's numbers for everything. */
+/* Turns an agent's values into source counters, which have the session's numbers for everything. */
 #pragma once
 
 #include "daemon/user/session/recorder.h"
@@ -6,7 +6,7 @@
 #include "proto/protocol.h"
 
 /* One process's own numbers. */
-struct reading_key {
+struct source_ids {
 	/* Of Acu__Function. */
 	const GPtrArray *functions;
 	struct stall_counter {
@@ -16,6 +16,6 @@ struct reading_key {
 	} stall_counters[STALL_COUNTERS_MAX];
 };
 
-/* False for what no agent sends. Call tally_finish() in any case. */
-bool readings_to_tally(struct tally *tally, const Acu__SourceValues *readings,
-		       struct reading_key *key, struct recorder *recorder);
+/* False for what no agent sends. Call source_counters_finish() in any case. */
+bool source_values_read(struct source_counters *source, const Acu__SourceValues *values,
+			struct source_ids *key, struct recorder *recorder);

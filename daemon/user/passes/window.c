@@ -19,17 +19,17 @@ void window_init(struct window *window)
 {
 	*window = (struct window){
 		.launches = g_array_new(false, false, sizeof(struct finished_launch)),
-		.tallies = g_array_new(false, true, sizeof(struct tally)),
+		.sources = g_array_new(false, true, sizeof(struct source_counters)),
 		.values = g_ptr_array_new_with_free_func(g_free),
 	};
-	g_array_set_clear_func(window->tallies, (GDestroyNotify)tally_finish);
+	g_array_set_clear_func(window->sources, (GDestroyNotify)source_counters_finish);
 	g_array_set_clear_func(window->launches, release_launch);
 }
 
 void window_finish(struct window *window)
 {
 	g_array_unref(window->launches);
-	g_array_unref(window->tallies);
+	g_array_unref(window->sources);
 	g_ptr_array_unref(window->values);
 	pages_free(window->image, window->image_bytes);
 }
@@ -65,17 +65,17 @@ int window_add_counters(struct window *window, const Acu__CounterChunk *chunk)
 	return 0;
 }
 
-static struct tally *tally_at(struct window *window, uint32_t place)
+static struct source_counters *source_at(struct window *window, uint32_t place)
 {
-	if (place >= window->tallies->len)
-		g_array_set_size(window->tallies, place + 1);
-	return &g_array_index(window->tallies, struct tally, place);
+	if (place >= window->sources->len)
+		g_array_set_size(window->sources, place + 1);
+	return &g_array_index(window->sources, struct source_counters, place);
 }
 
-void window_add_tally(struct window *window, uint32_t place, const struct tally *tally)
+void window_add_source(struct window *window, uint32_t place, const struct source_counters *source)
 {
 	if (place < REPLAY_WINDOW_MAX)
-		tally_add(tally_at(window, place), tally);
+		source_counters_add(source_at(window, place), source);
 }
 
 static bool has_whole_image(const struct window *window)
@@ -147,7 +147,7 @@ GArray *window_durations(struct window *window)
 static void hint_at_sampling_cost(const struct window *window, struct intake *intake)
 {
 	if (window->launches->len < FEW_LAUNCHES &&
-	    source_offer_samples(&launch_at(window, 0)->device->source) &&
+	    source_plan_samples_warps(&launch_at(window, 0)->device->source) &&
 	    ++intake->costly_windows == COSTLY_WINDOWS_BEFORE_HINT)
 		recorder_progress(intake->session->recorder,
 				  "This program often pauses between launches, and warp sampling "
@@ -179,9 +179,9 @@ void window_record(struct window *window, struct intake *intake, const Acu__Wind
 			launch.measurement.missing_reason = WHY_UNREADABLE;
 		else if (*end->missing_reason)
 			launch.measurement.missing_reason = end->missing_reason;
-		tally_explain(tally_at(window, i), end->source_missing_reason);
-		tally_explain(tally_at(window, i), launch.measurement.missing_reason);
-		launch.tally = tally_at(window, i);
+		source_counters_explain(source_at(window, i), end->source_missing_reason);
+		source_counters_explain(source_at(window, i), launch.measurement.missing_reason);
+		launch.source = source_at(window, i);
 		intake_add(intake, launch, has_data ? &collected : NULL);
 	}
 	window_finish(window);

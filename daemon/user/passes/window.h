@@ -6,8 +6,8 @@
 struct window {
 	/* Of struct finished_launch, which own their launches. */
 	GArray *launches;
-	/* Of struct tally, by place. */
-	GArray *tallies;
+	/* Of struct source_counters, by place. */
+	GArray *sources;
 	/* Of the first launches, as counters_evaluate() gives them. */
 	GPtrArray *values;
 	uint8_t *image;
@@ -23,7 +23,7 @@ int window_add_launch(struct window *window, const struct finished_launch *launc
 int window_add_counters(struct window *window, const Acu__CounterChunk *chunk);
 
 /* A place beyond the window is ignored. */
-void window_add_tally(struct window *window, uint32_t place, const struct tally *tally);
+void window_add_source(struct window *window, uint32_t place, const struct source_counters *source);
 
 /*
  * Of uint32_t: the places of the launches that are not proven to have left host memory alone.

@@ -6,15 +6,15 @@
 #include "proto/support/failure.h"
 
 /* The device refers to `request`. */
-static struct device *imagine_device(const struct chip *chip, const Acu__CatalogueQuery *query,
-				     Acu__SessionRequest *request)
+static struct device *model_device(const struct chip *chip, const Acu__CatalogueQuery *query,
+				   Acu__SessionRequest *request)
 {
 	request->n_definitions = query->n_definitions;
 	request->definitions = query->definitions;
-	return chip_imagine_device(chip, request,
-				   query->is_device_wide
-					   ? ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE
-					   : ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT);
+	return chip_model_device(chip, request,
+				 query->is_device_wide
+					 ? ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE
+					 : ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT);
 }
 
 static uint32_t count_passes(const struct chip *chip, const Acu__CatalogueQuery *query,
@@ -25,7 +25,7 @@ static uint32_t count_passes(const struct chip *chip, const Acu__CatalogueQuery 
 	request.n_optional_metrics = list->n_names;
 	request.optional_metrics = list->names;
 
-	struct device *device = imagine_device(chip, query, &request);
+	struct device *device = model_device(chip, query, &request);
 	uint32_t passes = device->counters ? MAX(device->plan.passes, 1) : 0;
 	device_destroy(device);
 	return passes;
@@ -101,7 +101,7 @@ Acu__Catalogue *catalogue_answer(const Acu__CatalogueQuery *query, GError **erro
 	if (!chip_find(&chip, query->chip, error))
 		return NULL;
 
-	struct device *device = imagine_device(&chip, query, &request);
+	struct device *device = model_device(&chip, query, &request);
 	if (device->counters)
 		catalogue = describe(&chip, query, device);
 	else

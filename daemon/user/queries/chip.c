@@ -34,8 +34,8 @@ void chip_finish(struct chip *chip)
 	g_free(chip->name);
 }
 
-struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRequest *request,
-				   Acu__Settings__CounterAccess access)
+struct device *chip_model_device(const struct chip *chip, const Acu__SessionRequest *request,
+				 Acu__Settings__CounterAccess access)
 {
 	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
 	Acu__SamplingAnswer consent = ACU__SAMPLING_ANSWER__INIT;

@@ -15,5 +15,5 @@ bool chip_find_in(struct chip *chip, const struct backend *backend, const char *
 void chip_finish(struct chip *chip);
 
 /* For device_destroy(). The device refers to `request`. */
-struct device *chip_imagine_device(const struct chip *chip, const Acu__SessionRequest *request,
-				   Acu__Settings__CounterAccess access);
+struct device *chip_model_device(const struct chip *chip, const Acu__SessionRequest *request,
+				 Acu__Settings__CounterAccess access);

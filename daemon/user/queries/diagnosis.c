@@ -22,7 +22,7 @@ static Acu__BackendProbe *probe(const struct backend *backend)
 	return copy;
 }
 
-Acu__Diagnosis *doctor_diagnose(const Acu__Rights *rights)
+Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights)
 {
 	g_autoptr(GPtrArray) probes = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GHashTable) served_runtimes = g_hash_table_new(g_str_hash, g_str_equal);
@@ -46,9 +46,9 @@ Acu__Diagnosis *doctor_diagnose(const Acu__Rights *rights)
 	return message_copy(&diagnosis.base);
 }
 
-int doctor_on_query(struct session *session, const Acu__DoctorQuery *query)
+int diagnosis_on_query(struct session *session, const Acu__DoctorQuery *query)
 {
-	Acu__Diagnosis *diagnosis = doctor_diagnose(session->rights);
+	Acu__Diagnosis *diagnosis = diagnosis_make(session->rights);
 	Acu__SessionMessage answer =
 		MESSAGE_WITH(ACU__SESSION_MESSAGE, DIAGNOSIS, diagnosis, diagnosis);
 	int result = channel_send(session->client, &answer.base);

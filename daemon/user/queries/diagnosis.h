@@ -4,7 +4,7 @@
 #include "daemon/user/session/session.h"
 
 /* For message_free(). `rights` may be NULL. */
-Acu__Diagnosis *doctor_diagnose(const Acu__Rights *rights);
+Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights);
 
 /* Answers the client. Returns a negative errno if it cannot. */
-int doctor_on_query(struct session *session, const Acu__DoctorQuery *query);
+int diagnosis_on_query(struct session *session, const Acu__DoctorQuery *query);

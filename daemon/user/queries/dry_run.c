@@ -4,7 +4,7 @@
 #include "proto/message.h"
 #include "proto/replay_mode.h"
 
-struct forecast {
+struct dry_run {
 	/* Without its filter, as --devices does not speak of chips. */
 	Acu__SessionRequest request;
 	/* Of Acu__ChipPlan, and of strings. */
@@ -12,33 +12,33 @@ struct forecast {
 	GPtrArray *warnings;
 };
 
-static void warn_of_gaps(struct forecast *forecast, const struct device *device)
+static void warn_of_gaps(struct dry_run *dry_run, const struct device *device)
 {
 	struct counter_source *counters = device->counters;
 	bool needs_merging =
 		device->plan.passes > 1 &&
-		(replay_mode_reruns(forecast->request.settings->replay_mode) ||
-		 forecast->request.settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE);
+		(replay_mode_reruns(dry_run->request.settings->replay_mode) ||
+		 dry_run->request.settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE);
 	const char *why = needs_merging ? counters->operations->why_no_merging(counters) : NULL;
 
 	if (why)
-		g_ptr_array_add(forecast->warnings,
+		g_ptr_array_add(dry_run->warnings,
 				g_strdup_printf("Each launch would get one pass: %s.", why));
 	for (guint i = 0; i < device->unavailable->len; i++) {
 		const struct metric *metric = device->unavailable->pdata[i];
 
 		if (metric->is_mistake)
-			g_ptr_array_add(forecast->warnings,
+			g_ptr_array_add(dry_run->warnings,
 					g_strdup_printf("Metric %s would be left out on %s: %s.",
 							metric->name, device->backend->name,
 							metric->why_unavailable));
 	}
 }
 
-static void add_chip(struct forecast *forecast, const struct chip *chip)
+static void add_chip(struct dry_run *dry_run, const struct chip *chip)
 {
-	struct device *device = chip_imagine_device(chip, &forecast->request,
-						    forecast->request.settings->counter_access);
+	struct device *device = chip_model_device(chip, &dry_run->request,
+						  dry_run->request.settings->counter_access);
 	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 
 	entry.backend = (char *)device->backend->name;
@@ -47,35 +47,35 @@ static void add_chip(struct forecast *forecast, const struct chip *chip)
 	if (!device->plan.passes)
 		entry.why_no_route = device->counters ? WHY_NONE_NEEDED : device->why_no_counters;
 	entry.passes = MAX(device->plan.passes, 1);
-	entry.runs = replay_mode_reruns(forecast->request.settings->replay_mode)
+	entry.runs = replay_mode_reruns(dry_run->request.settings->replay_mode)
 			     ? device_runs_needed(device)
 			     : 1;
-	g_ptr_array_add(forecast->chips, message_copy(&entry.base));
-	warn_of_gaps(forecast, device);
+	g_ptr_array_add(dry_run->chips, message_copy(&entry.base));
+	warn_of_gaps(dry_run, device);
 	device_destroy(device);
 }
 
-static void add_backend(struct forecast *forecast, const struct usable_backend *usable)
+static void add_backend(struct dry_run *dry_run, const struct usable_backend *usable)
 {
 	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 	g_autoptr(GError) why = NULL;
 	struct chip chip;
 
 	if (!usable->backend->find_chip) {
-		add_chip(forecast, &(struct chip){ *usable, "" });
+		add_chip(dry_run, &(struct chip){ *usable, "" });
 	} else if (chip_find_in(&chip, usable->backend, "", &why)) {
-		add_chip(forecast, &chip);
+		add_chip(dry_run, &chip);
 		chip_finish(&chip);
 	} else {
 		entry.backend = (char *)usable->backend->name;
 		entry.route = "none";
 		entry.why_no_route = why->message;
 		entry.passes = entry.runs = 1;
-		g_ptr_array_add(forecast->chips, message_copy(&entry.base));
+		g_ptr_array_add(dry_run->chips, message_copy(&entry.base));
 	}
 }
 
-static bool add_all(struct forecast *forecast, const char *chip_name, struct platform *platform,
+static bool add_all(struct dry_run *dry_run, const char *chip_name, struct platform *platform,
 		    GError **error)
 {
 	struct chip chip;
@@ -83,28 +83,28 @@ static bool add_all(struct forecast *forecast, const char *chip_name, struct pla
 	if (!(*chip_name ? chip_find(&chip, chip_name, error) : platform_probe(platform, error)))
 		return false;
 	if (*chip_name) {
-		add_chip(forecast, &chip);
+		add_chip(dry_run, &chip);
 		chip_finish(&chip);
 	}
 	for (guint i = 0; i < platform->usable->len; i++)
-		add_backend(forecast, platform->usable->pdata[i]);
+		add_backend(dry_run, platform->usable->pdata[i]);
 	return true;
 }
 
-Acu__DryRunAnswer *forecast_make(const Acu__DryRun *question, GError **error)
+Acu__DryRunAnswer *dry_run_make(const Acu__DryRun *question, GError **error)
 {
 	g_autoptr(GPtrArray) chips = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-	struct forecast forecast = { *question->request, chips, warnings };
+	struct dry_run dry_run = { *question->request, chips, warnings };
 	Acu__Settings settings = *question->request->settings;
 	Acu__DryRunAnswer answer = ACU__DRY_RUN_ANSWER__INIT;
 	Acu__DryRunAnswer *copy = NULL;
 	struct platform platform;
 
 	settings.filter = &(Acu__Filter)ACU__FILTER__INIT;
-	forecast.request.settings = &settings;
+	dry_run.request.settings = &settings;
 	platform_init(&platform);
-	if (add_all(&forecast, question->chip, &platform, error)) {
+	if (add_all(&dry_run, question->chip, &platform, error)) {
 		answer.n_chips = chips->len;
 		answer.chips = (Acu__ChipPlan **)chips->pdata;
 		answer.n_warnings = warnings->len;

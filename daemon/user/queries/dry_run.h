@@ -6,4 +6,4 @@
 #include "session.pb-c.h"
 
 /* For message_free(). */
-Acu__DryRunAnswer *forecast_make(const Acu__DryRun *question, GError **error);
+Acu__DryRunAnswer *dry_run_make(const Acu__DryRun *question, GError **error);

@@ -30,73 +30,75 @@ static struct session_memory *create_memory(int *fd, size_t used_bytes)
 	return NULL;
 }
 
-bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, GError **error)
+bool filter_stats_init(struct filter_stats *filter_stats, const Acu__Filter *rules, GError **error)
 {
 	char cause[PATTERN_ERROR_BYTES];
 
-	sightings->functions = g_ptr_array_new();
-	sightings->ranges = g_ptr_array_new_with_free_func(message_free);
+	filter_stats->functions = g_ptr_array_new();
+	filter_stats->ranges = g_ptr_array_new_with_free_func(message_free);
 
-	sightings->memory =
-		create_memory(&sightings->counts_fd, offsetof(struct session_memory, counts) +
-							     launch_filter_counts_bytes(rules));
-	if (!sightings->memory)
+	filter_stats->memory =
+		create_memory(&filter_stats->counts_fd, offsetof(struct session_memory, counts) +
+								launch_filter_counts_bytes(rules));
+	if (!filter_stats->memory)
 		return fail(error, "acud cannot share the filters' counts: %s.", g_strerror(errno));
-	return !launch_filter_init(&sightings->filter, rules, &sightings->memory->counts, cause) ||
+	return !launch_filter_init(&filter_stats->filter, rules, &filter_stats->memory->counts,
+				   cause) ||
 	       fail(error, "A regular expression is malformed: %s.", cause);
 }
 
-void sightings_finish(struct sightings *sightings)
+void filter_stats_finish(struct filter_stats *filter_stats)
 {
-	if (sightings->memory) {
-		munmap(sightings->memory, sizeof(*sightings->memory));
-		close(sightings->counts_fd);
+	if (filter_stats->memory) {
+		munmap(filter_stats->memory, sizeof(*filter_stats->memory));
+		close(filter_stats->counts_fd);
 	}
-	launch_filter_finish(&sightings->filter);
-	g_clear_pointer(&sightings->functions, g_ptr_array_unref);
-	g_clear_pointer(&sightings->ranges, g_ptr_array_unref);
+	launch_filter_finish(&filter_stats->filter);
+	g_clear_pointer(&filter_stats->functions, g_ptr_array_unref);
+	g_clear_pointer(&filter_stats->ranges, g_ptr_array_unref);
 }
 
-void sightings_restart(struct sightings *sightings)
+void filter_stats_restart(struct filter_stats *filter_stats)
 {
-	memset(sightings->filter.counts, 0, launch_filter_counts_bytes(sightings->filter.rules));
+	memset(filter_stats->filter.counts, 0,
+	       launch_filter_counts_bytes(filter_stats->filter.rules));
 }
 
-void sightings_add_function(struct sightings *sightings, const Acu__Function *function)
+void filter_stats_add_function(struct filter_stats *filter_stats, const Acu__Function *function)
 {
 	size_t bytes = protobuf_c_message_get_packed_size(&function->base);
 
-	if (sightings->functions->len == FUNCTIONS_MAX ||
-	    sightings->function_bytes + bytes > FUNCTION_BYTES_MAX ||
-	    g_ptr_array_find(sightings->functions, function, NULL))
+	if (filter_stats->functions->len == FUNCTIONS_MAX ||
+	    filter_stats->function_bytes + bytes > FUNCTION_BYTES_MAX ||
+	    g_ptr_array_find(filter_stats->functions, function, NULL))
 		return;
-	sightings->function_bytes += bytes;
-	g_ptr_array_add(sightings->functions, (void *)function);
+	filter_stats->function_bytes += bytes;
+	g_ptr_array_add(filter_stats->functions, (void *)function);
 }
 
-void sightings_add_range(struct sightings *sightings, const Acu__Range *range)
+void filter_stats_add_range(struct filter_stats *filter_stats, const Acu__Range *range)
 {
-	if (sightings->ranges->len < RANGES_MAX)
-		g_ptr_array_add(sightings->ranges, message_copy(&range->base));
+	if (filter_stats->ranges->len < RANGES_MAX)
+		g_ptr_array_add(filter_stats->ranges, message_copy(&range->base));
 }
 
-Acu__FilterStats *sightings_tally(const struct sightings *sightings)
+Acu__FilterStats *filter_stats_to_message(const struct filter_stats *filter_stats)
 {
-	const struct filter_counts *counts = sightings->filter.counts;
+	const struct filter_counts *counts = filter_stats->filter.counts;
 	uint64_t verdicts[VERDICT_KINDS];
-	Acu__FilterStats tally = ACU__FILTER_STATS__INIT;
+	Acu__FilterStats stats = ACU__FILTER_STATS__INIT;
 
 	if (!counts)
-		return message_copy(&tally.base);
+		return message_copy(&stats.base);
 	for (size_t i = 0; i < VERDICT_KINDS; i++)
 		verdicts[i] = counts->verdicts[i];
-	tally.n_verdicts = VERDICT_KINDS;
-	tally.verdicts = verdicts;
-	tally.missed_by_thread = counts->missed_by_thread;
-	tally.ran_out_of_time = counts->ran_out_of_time;
-	tally.n_functions = sightings->functions->len;
-	tally.functions = (Acu__Function **)sightings->functions->pdata;
-	tally.n_ranges = sightings->ranges->len;
-	tally.ranges = (Acu__Range **)sightings->ranges->pdata;
-	return message_copy(&tally.base);
+	stats.n_verdicts = VERDICT_KINDS;
+	stats.verdicts = verdicts;
+	stats.missed_by_thread = counts->missed_by_thread;
+	stats.ran_out_of_time = counts->ran_out_of_time;
+	stats.n_functions = filter_stats->functions->len;
+	stats.functions = (Acu__Function **)filter_stats->functions->pdata;
+	stats.n_ranges = filter_stats->ranges->len;
+	stats.ranges = (Acu__Range **)filter_stats->ranges->pdata;
+	return message_copy(&stats.base);
 }

@@ -6,7 +6,7 @@
 #include "proto/session_memory.h"
 #include "session.pb-c.h"
 
-struct sightings {
+struct filter_stats {
 	struct launch_filter filter;
 	/* The memory behind filter.counts, if those are set. */
 	int counts_fd;
@@ -17,15 +17,15 @@ struct sightings {
 	GPtrArray *ranges;
 };
 
-/* Makes the counts that every agent maps. Call sightings_finish() in any case. */
-bool sightings_init(struct sightings *sightings, const Acu__Filter *rules, GError **error);
-void sightings_finish(struct sightings *sightings);
+/* Makes the counts that every agent maps. Call filter_stats_finish() in any case. */
+bool filter_stats_init(struct filter_stats *filter_stats, const Acu__Filter *rules, GError **error);
+void filter_stats_finish(struct filter_stats *filter_stats);
 
 /* Clears the counts, for another run of the program. */
-void sightings_restart(struct sightings *sightings);
+void filter_stats_restart(struct filter_stats *filter_stats);
 
-void sightings_add_function(struct sightings *sightings, const Acu__Function *function);
-void sightings_add_range(struct sightings *sightings, const Acu__Range *range);
+void filter_stats_add_function(struct filter_stats *filter_stats, const Acu__Function *function);
+void filter_stats_add_range(struct filter_stats *filter_stats, const Acu__Range *range);
 
 /* For message_free(). */
-Acu__FilterStats *sightings_tally(const struct sightings *sightings);
+Acu__FilterStats *filter_stats_to_message(const struct filter_stats *filter_stats);

@@ -24,8 +24,8 @@ static const char *suggest_way_out(const Acu__Hang *hang, Acu__Settings__ReplayM
 	       "--replay-mode app-range.";
 }
 
-void stall_report(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
-		  pid_t pid, const Acu__Settings *settings)
+void hang_report(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
+		 pid_t pid, const Acu__Settings *settings)
 {
 	g_autofree char *work = name_work(hang, function);
 	g_autofree char *text =

@@ -4,5 +4,5 @@
 #include "daemon/user/session/recorder.h"
 
 /* A warning, or the end of the session if the hang is final. */
-void stall_report(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
-		  pid_t pid, const Acu__Settings *settings);
+void hang_report(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
+		 pid_t pid, const Acu__Settings *settings);

@@ -304,27 +304,27 @@ void recorder_use_function(struct recorder *recorder, const Acu__Function *funct
 static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 						 const struct finished_launch *finished)
 {
-	const struct source_offer *offer = &finished->device->source;
-	struct tally tally = { 0 };
+	const struct source_plan *plan = &finished->device->source;
+	struct source_counters source = { 0 };
 
-	if (finished->tally)
-		tally_add(&tally, finished->tally);
-	if (offer->why_no_counts && !tally.counts.is_read)
-		tally.counts.missing_reason = offer->why_no_counts;
-	if (offer->why_no_samples && !tally.samples.is_read)
-		tally.samples.missing_reason = offer->why_no_samples;
-	tally_explain(&tally, finished->measurement.missing_reason);
-	tally_explain(&tally, "it was not run again for this");
-	if (tally.counts.has_failed)
-		count_missing_reason(recorder, tally.counts.missing_reason);
-	if (tally.samples.has_failed)
-		count_missing_reason(recorder, tally.samples.missing_reason);
-	for (guint i = 0; tally.entries && i < tally.entries->len; i++)
-		recorder_use_function(recorder,
-				      g_array_index(tally.entries, struct tally_entry, i).function);
+	if (finished->source)
+		source_counters_add(&source, finished->source);
+	if (plan->why_no_counts && !source.counts.is_read)
+		source.counts.missing_reason = plan->why_no_counts;
+	if (plan->why_no_warp_samples && !source.samples.is_read)
+		source.samples.missing_reason = plan->why_no_warp_samples;
+	source_counters_explain(&source, finished->measurement.missing_reason);
+	source_counters_explain(&source, "it was not run again for this");
+	if (source.counts.has_failed)
+		count_missing_reason(recorder, source.counts.missing_reason);
+	if (source.samples.has_failed)
+		count_missing_reason(recorder, source.samples.missing_reason);
+	for (guint i = 0; source.entries && i < source.entries->len; i++)
+		recorder_use_function(
+			recorder, g_array_index(source.entries, struct source_entry, i).function);
 
-	Acu__SourceCounters *message = tally_to_message(&tally);
-	tally_finish(&tally);
+	Acu__SourceCounters *message = source_counters_to_message(&source);
+	source_counters_finish(&source);
 	return message;
 }
 

@@ -52,7 +52,7 @@ struct finished_launch {
 	/* 0 unless some values come from other launches. */
 	unsigned source_launches;
 	/* NULL if no source pass has seen it. */
-	const struct tally *tally;
+	const struct source_counters *source;
 };
 
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);

@@ -9,16 +9,16 @@
 struct session {
 	struct event_base *loop;
 	struct channel *client;
-	struct channel *monitor;
+	struct channel *supervisor;
 	/* NULL until the client has asked for the session. */
 	Acu__SessionRequest *request;
-	/* What the monitor lets this session do. Set before the client is heard. */
+	/* What the supervisor lets this session do. Set before the client is heard. */
 	Acu__Rights *rights;
 	struct conditions *conditions;
 	struct telemetry *telemetry;
 	struct platform platform;
 	struct recorder *recorder;
-	struct sightings sightings;
+	struct filter_stats filter_stats;
 	char *counts_path;
 	struct spill *spill;
 	/* NULL except under application replay. */
@@ -31,9 +31,9 @@ struct session {
 	GHashTable *peers;
 	size_t last_token;
 	size_t slots_tried;
-	struct ending *ending;
+	struct shutdown *shutdown;
 	/* Set if the client is the agent of a monitored process. */
-	struct counting *counting;
+	struct dispatch_counts *dispatch_counts;
 };
 
 /* These return a negative errno if the message cannot be sent. */

@@ -18,7 +18,7 @@ static struct route_question route_to(const struct session *session,
 					session->request->settings->counter_access, inspection };
 }
 
-bool roster_needs_inspection(struct session *session, const Acu__DeviceReport *report)
+bool session_needs_inspection(struct session *session, const Acu__DeviceReport *report)
 {
 	const struct route_question route = route_to(session, report, NULL);
 
@@ -45,8 +45,8 @@ static void tell_of_detours(struct session *session, const struct device *device
 			      device->report->name, device->report->counter_refusal);
 }
 
-const struct device *roster_admit(struct session *session, const Acu__DeviceReport *report,
-				  const Acu__SamplingAnswer *inspection)
+const struct device *session_add_device(struct session *session, const Acu__DeviceReport *report,
+					const Acu__SamplingAnswer *inspection)
 {
 	const struct route_question route = route_to(session, report, inspection);
 	const struct device *known = find(session, report);

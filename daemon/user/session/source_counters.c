@@ -4,12 +4,12 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-void tally_finish(struct tally *tally)
+void source_counters_finish(struct source_counters *source)
 {
-	g_clear_pointer(&tally->entries, g_array_unref);
+	g_clear_pointer(&source->entries, g_array_unref);
 }
 
-static bool adopt(struct tally_outcome *outcome, const struct tally_outcome *other)
+static bool adopt(struct source_outcome *outcome, const struct source_outcome *other)
 {
 	if (outcome->is_read || (!other->is_read && !other->missing_reason))
 		return false;
@@ -17,38 +17,38 @@ static bool adopt(struct tally_outcome *outcome, const struct tally_outcome *oth
 	return other->is_read;
 }
 
-void tally_add(struct tally *tally, const struct tally *other)
+void source_counters_add(struct source_counters *source, const struct source_counters *other)
 {
-	bool takes_counts = adopt(&tally->counts, &other->counts);
-	bool takes_samples = adopt(&tally->samples, &other->samples);
+	bool takes_counts = adopt(&source->counts, &other->counts);
+	bool takes_samples = adopt(&source->samples, &other->samples);
 
 	if (takes_counts)
-		tally->has_accesses = other->has_accesses;
+		source->has_accesses = other->has_accesses;
 	if (takes_samples) {
-		tally->interval_cycles = other->interval_cycles;
-		tally->dropped_samples = other->dropped_samples;
+		source->interval_cycles = other->interval_cycles;
+		source->dropped_samples = other->dropped_samples;
 	}
 	for (guint i = 0; other->entries && i < other->entries->len; i++) {
-		const struct tally_entry *entry =
-			&g_array_index(other->entries, struct tally_entry, i);
+		const struct source_entry *entry =
+			&g_array_index(other->entries, struct source_entry, i);
 
-		if (!tally->entries)
-			tally->entries = g_array_new(false, false, sizeof(*entry));
+		if (!source->entries)
+			source->entries = g_array_new(false, false, sizeof(*entry));
 		if (entry->is_sample ? takes_samples : takes_counts)
-			g_array_append_vals(tally->entries, entry, 1);
+			g_array_append_vals(source->entries, entry, 1);
 	}
 }
 
-void tally_explain(struct tally *tally, const char *why)
+void source_counters_explain(struct source_counters *source, const char *why)
 {
-	struct tally_outcome *outcomes[] = { &tally->counts, &tally->samples };
+	struct source_outcome *outcomes[] = { &source->counts, &source->samples };
 
 	for (size_t i = 0; *why && i < G_N_ELEMENTS(outcomes); i++)
 		if (!outcomes[i]->is_read && !outcomes[i]->missing_reason)
 			outcomes[i]->missing_reason = g_intern_string(why);
 }
 
-static int compare_functions(const struct tally_entry *a, const struct tally_entry *b)
+static int compare_functions(const struct source_entry *a, const struct source_entry *b)
 {
 	return a->function != b->function ? COMPARE(a->function->id, b->function->id)
 					  : COMPARE(a->binary, b->binary);
@@ -56,7 +56,7 @@ static int compare_functions(const struct tally_entry *a, const struct tally_ent
 
 static int compare_entries(const void *first, const void *second)
 {
-	const struct tally_entry *a = first, *b = second;
+	const struct source_entry *a = first, *b = second;
 	int order = compare_functions(a, b);
 
 	if (order)
@@ -73,7 +73,7 @@ static size_t row_at(uint32_t *offsets, size_t *count, uint32_t offset)
 	return *count - 1;
 }
 
-static void add_sample(Acu__FunctionCounters *counters, const struct tally_entry *entry)
+static void add_sample(Acu__FunctionCounters *counters, const struct source_entry *entry)
 {
 	size_t row = counters->n_sample_offsets;
 
@@ -87,7 +87,7 @@ static void add_sample(Acu__FunctionCounters *counters, const struct tally_entry
 		entry->value;
 }
 
-static void add_count(Acu__FunctionCounters *counters, const struct tally_entry *entry)
+static void add_count(Acu__FunctionCounters *counters, const struct source_entry *entry)
 {
 	uint64_t *const columns[] = {
 		[ACU__INSTRUCTION_COUNTER__EXECUTED] = counters->executed,
@@ -112,7 +112,7 @@ static void *take(GPtrArray *owned, size_t bytes)
 	return owned->pdata[owned->len - 1];
 }
 
-static Acu__FunctionCounters *pack_function(const struct tally_entry *entries, size_t count,
+static Acu__FunctionCounters *pack_function(const struct source_entry *entries, size_t count,
 					    GPtrArray *owned)
 {
 	Acu__FunctionCounters *counters = take(owned, sizeof(*counters));
@@ -142,17 +142,17 @@ static Acu__FunctionCounters *pack_function(const struct tally_entry *entries, s
 	return counters;
 }
 
-Acu__SourceCounters *tally_to_message(struct tally *tally)
+Acu__SourceCounters *source_counters_to_message(struct source_counters *source)
 {
 	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) functions = g_ptr_array_new();
 	Acu__SourceCounters message = ACU__SOURCE_COUNTERS__INIT;
-	size_t count = tally->entries ? tally->entries->len : 0;
+	size_t count = source->entries ? source->entries->len : 0;
 
 	if (count)
-		g_array_sort(tally->entries, compare_entries);
+		g_array_sort(source->entries, compare_entries);
 	for (size_t first = 0, end = 1; first < count; first = end++) {
-		const struct tally_entry *entries = (void *)tally->entries->data;
+		const struct source_entry *entries = (void *)source->entries->data;
 
 		while (end < count && !compare_functions(&entries[first], &entries[end]))
 			end++;
@@ -160,10 +160,10 @@ Acu__SourceCounters *tally_to_message(struct tally *tally)
 	}
 	message.n_functions = functions->len;
 	message.functions = (Acu__FunctionCounters **)functions->pdata;
-	message.why_no_counts = (char *)tally->counts.missing_reason;
-	message.why_no_samples = (char *)tally->samples.missing_reason;
-	message.has_accesses = tally->has_accesses;
-	message.interval_cycles = tally->interval_cycles;
-	message.dropped_samples = tally->dropped_samples;
+	message.why_no_counts = (char *)source->counts.missing_reason;
+	message.why_no_samples = (char *)source->samples.missing_reason;
+	message.has_accesses = source->has_accesses;
+	message.interval_cycles = source->interval_cycles;
+	message.dropped_samples = source->dropped_samples;
 	return message_copy(&message.base);
 }

@@ -6,7 +6,7 @@
 
 #include "agent.pb-c.h"
 
-struct tally_entry {
+struct source_entry {
 	uint32_t binary;
 	uint32_t offset;
 	const Acu__Function *function;
@@ -17,7 +17,7 @@ struct tally_entry {
 	uint64_t value;
 };
 
-struct tally_outcome {
+struct source_outcome {
 	bool is_read;
 	/* Why not, or NULL if nobody has said. It lasts. */
 	const char *missing_reason;
@@ -26,23 +26,23 @@ struct tally_outcome {
 };
 
 /* Starts out zeroed. */
-struct tally {
-	/* Of struct tally_entry, or NULL. */
+struct source_counters {
+	/* Of struct source_entry, or NULL. */
 	GArray *entries;
-	struct tally_outcome counts;
-	struct tally_outcome samples;
+	struct source_outcome counts;
+	struct source_outcome samples;
 	bool has_accesses;
 	uint32_t interval_cycles;
 	uint64_t dropped_samples;
 };
 
-void tally_finish(struct tally *tally);
+void source_counters_finish(struct source_counters *source);
 
-/* Takes from `other` each pass that `tally` has not read. */
-void tally_add(struct tally *tally, const struct tally *other);
+/* Takes from `other` each pass that `source` has not read. */
+void source_counters_add(struct source_counters *source, const struct source_counters *other);
 
 /* Gives a reason, if it is not empty, to each pass that has neither readings nor a reason. */
-void tally_explain(struct tally *tally, const char *why);
+void source_counters_explain(struct source_counters *source, const char *why);
 
 /* For message_free(). Sorts the entries. Each pass must be read or explained. */
-Acu__SourceCounters *tally_to_message(struct tally *tally);
+Acu__SourceCounters *source_counters_to_message(struct source_counters *source);

@@ -9,70 +9,71 @@
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
-void entrance_init(struct entrance *entrance, struct session *session, const char *folder,
-		   struct session_sockets sockets)
+void agent_listener_init(struct agent_listener *agent_listener, struct session *session,
+			 const char *folder, struct session_sockets sockets)
 {
-	*entrance = (struct entrance){ .session = session,
-				       .socket_path = session_folder_socket(folder),
-				       .sockets = sockets };
+	*agent_listener = (struct agent_listener){ .session = session,
+						   .socket_path = session_folder_socket(folder),
+						   .sockets = sockets };
 }
 
-void entrance_finish(struct entrance *entrance)
+void agent_listener_finish(struct agent_listener *agent_listener)
 {
-	entrance_close(entrance);
-	g_clear_pointer(&entrance->counts_listener, evconnlistener_free);
-	session_sockets_close(&entrance->sockets);
-	g_free(entrance->socket_path);
+	agent_listener_close(agent_listener);
+	g_clear_pointer(&agent_listener->counts_listener, evconnlistener_free);
+	session_sockets_close(&agent_listener->sockets);
+	g_free(agent_listener->socket_path);
 }
 
 static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
 		     void *data)
 {
-	const struct entrance *entrance = data;
+	const struct agent_listener *agent_listener = data;
 	(void)listener, (void)address, (void)length;
 
-	entrance->admit(entrance->session, fd);
+	agent_listener->admit(agent_listener->session, fd);
 }
 
 static void on_counts_wanted(struct evconnlistener *listener, int fd, struct sockaddr *address,
 			     int length, void *data)
 {
-	const struct entrance *entrance = data;
+	const struct agent_listener *agent_listener = data;
 	(void)listener, (void)address, (void)length;
 
-	handout_give(fd, entrance->session->sightings.counts_fd);
+	fd_passing_give(fd, agent_listener->session->filter_stats.counts_fd);
 }
 
-static struct evconnlistener *listen_on(struct entrance *entrance, int fd,
+static struct evconnlistener *listen_on(struct agent_listener *agent_listener, int fd,
 					evconnlistener_cb callback)
 {
-	return evconnlistener_new(entrance->session->loop, callback, entrance,
+	return evconnlistener_new(agent_listener->session->loop, callback, agent_listener,
 				  LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, fd);
 }
 
-bool entrance_open(struct entrance *entrance, void (*admit)(struct session *session, int fd),
-		   GError **error)
+bool agent_listener_open(struct agent_listener *agent_listener,
+			 void (*admit)(struct session *session, int fd), GError **error)
 {
-	bool has_memory = entrance->session->sightings.memory != NULL;
+	bool has_memory = agent_listener->session->filter_stats.memory != NULL;
 
-	entrance->admit = admit;
+	agent_listener->admit = admit;
 	if (has_memory)
-		entrance->counts_listener =
-			listen_on(entrance, entrance->sockets.counts, on_counts_wanted);
-	if (!has_memory || entrance->counts_listener)
-		entrance->listener = listen_on(entrance, entrance->sockets.agents, on_agent);
-	return entrance->listener || fail(error, "acud cannot listen on %s: %s.",
-					  entrance->socket_path, g_strerror(errno));
+		agent_listener->counts_listener =
+			listen_on(agent_listener, agent_listener->sockets.counts, on_counts_wanted);
+	if (!has_memory || agent_listener->counts_listener)
+		agent_listener->listener =
+			listen_on(agent_listener, agent_listener->sockets.agents, on_agent);
+	return agent_listener->listener || fail(error, "acud cannot listen on %s: %s.",
+						agent_listener->socket_path, g_strerror(errno));
 }
 
-void entrance_close(struct entrance *entrance)
+void agent_listener_close(struct agent_listener *agent_listener)
 {
-	g_clear_pointer(&entrance->listener, evconnlistener_free);
+	g_clear_pointer(&agent_listener->listener, evconnlistener_free);
 }
 
-int entrance_grant(const struct entrance *entrance)
+int agent_listener_grant(const struct agent_listener *agent_listener)
 {
-	const struct session *session = entrance->session;
+	const struct session *session = agent_listener->session;
 	const struct platform *platform = &session->platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
@@ -82,7 +83,7 @@ int entrance_grant(const struct entrance *entrance)
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
 	socket.name = AGENT_SOCKET_VARIABLE;
-	socket.value = entrance->socket_path;
+	socket.value = agent_listener->socket_path;
 	g_ptr_array_add(environment, &socket);
 	trace.name = TRACE_VARIABLE;
 	trace.value = "1";

@@ -4,7 +4,7 @@
 #include "daemon/base/session_folder.h"
 #include "daemon/user/session/session.h"
 
-struct entrance {
+struct agent_listener {
 	struct session *session;
 	char *socket_path;
 	struct session_sockets sockets;
@@ -15,15 +15,15 @@ struct entrance {
 };
 
 /* Takes over the sockets. */
-void entrance_init(struct entrance *entrance, struct session *session, const char *folder,
-		   struct session_sockets sockets);
-void entrance_finish(struct entrance *entrance);
+void agent_listener_init(struct agent_listener *agent_listener, struct session *session,
+			 const char *folder, struct session_sockets sockets);
+void agent_listener_finish(struct agent_listener *agent_listener);
 
 /* In between, `admit` takes over the connection of each agent. */
-bool entrance_open(struct entrance *entrance, void (*admit)(struct session *session, int fd),
-		   GError **error);
-void entrance_close(struct entrance *entrance);
+bool agent_listener_open(struct agent_listener *agent_listener,
+			 void (*admit)(struct session *session, int fd), GError **error);
+void agent_listener_close(struct agent_listener *agent_listener);
 
 /* Tells the client the environment that leads a program here. Returns a negative errno if it
  * cannot. */
-int entrance_grant(const struct entrance *entrance);
+int agent_listener_grant(const struct agent_listener *agent_listener);

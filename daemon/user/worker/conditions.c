@@ -13,10 +13,10 @@ struct waiter {
 	size_t token;
 };
 
-/* The monitor answers in order. */
+/* The supervisor answers in order. */
 struct conditions {
 	struct session *session;
-	struct company *company;
+	struct neighbours *neighbours;
 	/* Of struct waiter, one for each WatchRequest. */
 	GQueue waiters;
 	/* The numbers of the devices whose clocks were asked for: all, and those unanswered. */
@@ -30,14 +30,14 @@ struct conditions *conditions_create(struct session *session)
 	struct conditions *conditions = g_new0(struct conditions, 1);
 
 	conditions->session = session;
-	conditions->company = company_create(session->recorder);
+	conditions->neighbours = neighbours_create(session->recorder);
 	conditions->clocked_devices = g_hash_table_new(NULL, NULL);
 	return conditions;
 }
 
 void conditions_destroy(struct conditions *conditions)
 {
-	company_destroy(conditions->company);
+	neighbours_destroy(conditions->neighbours);
 	g_queue_clear_full(&conditions->waiters, g_free);
 	g_hash_table_unref(conditions->clocked_devices);
 	g_queue_clear(&conditions->unanswered_devices);
@@ -46,7 +46,7 @@ void conditions_destroy(struct conditions *conditions)
 
 void conditions_on_process(struct conditions *conditions, pid_t pid)
 {
-	company_add_agent(conditions->company, pid);
+	neighbours_add_agent(conditions->neighbours, pid);
 }
 
 static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest question)
@@ -54,7 +54,7 @@ static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest
 	Acu__SupervisorRequest request =
 		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, CLOCKS, clocks, &question);
 
-	return channel_send(conditions->session->monitor, &request.base);
+	return channel_send(conditions->session->supervisor, &request.base);
 }
 
 static void ask_for_a_look(struct conditions *conditions, char *uuid, struct waiter waiter)
@@ -65,7 +65,7 @@ static void ask_for_a_look(struct conditions *conditions, char *uuid, struct wai
 
 	question.device_uuid = uuid;
 	g_queue_push_tail(&conditions->waiters, g_memdup2(&waiter, sizeof(waiter)));
-	channel_send(conditions->session->monitor, &request.base);
+	channel_send(conditions->session->supervisor, &request.base);
 }
 
 static void note_refusal(const struct conditions *conditions, unsigned device, const char *why)
@@ -125,7 +125,7 @@ int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *ev
 		if (request && event->has_mps)
 			label_mps(conditions->session, event->device);
 		if (request)
-			company_on_event(conditions->company, event);
+			neighbours_on_event(conditions->neighbours, event);
 		return 0;
 	}
 
@@ -133,7 +133,7 @@ int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *ev
 	if (!waiter)
 		return -EPROTO;
 	if (waiter->token == LAST_LOOK && request && !request->settings->application_only)
-		company_note_missed(conditions->company);
+		neighbours_note_missed(conditions->neighbours);
 	waiter->then(conditions->session, waiter->token);
 	return 0;
 }

@@ -19,7 +19,7 @@ void conditions_prepare(struct conditions *conditions, const struct device *devi
 /* The program has ended for the last time. Calls `then` once the last notes are recorded. */
 void conditions_conclude(struct conditions *conditions, conditions_ready_fn then);
 
-/* These return a negative errno for what no client or monitor sends. */
+/* These return a negative errno for what no client or supervisor sends. */
 int conditions_on_reset(struct conditions *conditions, const Acu__ClockReset *reset);
 int conditions_on_clocks(struct conditions *conditions, const Acu__ClockAnswer *answer);
 int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *event);

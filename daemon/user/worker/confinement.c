@@ -9,7 +9,7 @@
 
 #define OOM_SCORE "500"
 
-/* If memory runs out, the kernel should pick a worker and not the monitor. */
+/* If memory runs out, the kernel should pick a worker and not the supervisor. */
 static void volunteer_for_oom(void)
 {
 	FILE *score = fopen("/proc/self/oom_score_adj", "we");
@@ -41,7 +41,7 @@ bool confinement_enter(bool becomes_caller)
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	/* Vendor libraries may run helpers, which their user could then debug. */
-	for (int fd = WORKER_MONITOR_FD; fd <= WORKER_COUNTS_FD; fd++)
+	for (int fd = WORKER_SUPERVISOR_FD; fd <= WORKER_COUNTS_FD; fd++)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return true;
 }

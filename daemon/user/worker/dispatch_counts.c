@@ -10,7 +10,7 @@
 #include "proto/support/failure.h"
 #include "supervisor.pb-c.h"
 
-struct counting {
+struct dispatch_counts {
 	struct session *session;
 	/* NULL until the agent has connected. */
 	struct channel *agent;
@@ -18,48 +18,49 @@ struct counting {
 	/* By the id in the device's plan. */
 	unsigned cards[SESSION_MAX_DEVICES];
 	unsigned device_count;
-	/* Messages of the present batch that the monitor has yet to answer. */
+	/* Messages of the present batch that the supervisor has yet to answer. */
 	unsigned unanswered;
 };
 
-static int reply(const struct counting *counting, Acu__WorkerReply message)
+static int reply(const struct dispatch_counts *dispatch_counts, Acu__WorkerReply message)
 {
-	return channel_send(counting->agent, &message.base);
+	return channel_send(dispatch_counts->agent, &message.base);
 }
 
-static int refuse(const struct counting *counting, const char *why)
+static int refuse(const struct dispatch_counts *dispatch_counts, const char *why)
 {
-	return reply(counting, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL, refusal,
-							      (char *)why));
+	return reply(dispatch_counts, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL,
+								     refusal, (char *)why));
 }
 
-static int acknowledge(const struct counting *counting)
+static int acknowledge(const struct dispatch_counts *dispatch_counts)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	return reply(counting, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
+	return reply(dispatch_counts,
+		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
 }
 
-static int refuse_runtime(const struct counting *counting)
+static int refuse_runtime(const struct dispatch_counts *dispatch_counts)
 {
-	const GPtrArray *absent = counting->session->platform.absent;
+	const GPtrArray *absent = dispatch_counts->session->platform.absent;
 	g_autoptr(GString) why = g_string_new("acud has no back end for them");
 
 	for (guint i = 0; i < absent->len; i++)
 		g_string_append_printf(why, "; %s", (char *)absent->pdata[i]);
-	return refuse(counting, why->str);
+	return refuse(dispatch_counts, why->str);
 }
 
-static int on_hello(const struct counting *counting, const Acu__Hello *hello)
+static int on_hello(const struct dispatch_counts *dispatch_counts, const Acu__Hello *hello)
 {
 	const struct usable_backend *usable =
-		platform_find(&counting->session->platform, hello->runtime);
+		platform_find(&dispatch_counts->session->platform, hello->runtime);
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 	Acu__Settings settings = ACU__SETTINGS__INIT;
 	Acu__Filter filter = ACU__FILTER__INIT;
 
 	if (!usable)
-		return refuse_runtime(counting);
+		return refuse_runtime(dispatch_counts);
 	settings.filter = &filter;
 	settings.trace_kinds =
 		1U << ACU__TRACE_KIND__TRACE_KERNEL | 1U << ACU__TRACE_KIND__TRACE_GAP;
@@ -69,71 +70,71 @@ static int on_hello(const struct counting *counting, const Acu__Hello *hello)
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
-	return reply(counting,
+	return reply(dispatch_counts,
 		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome, &welcome));
 }
 
-static int on_device(struct counting *counting, const Acu__DeviceReport *report)
+static int on_device(struct dispatch_counts *dispatch_counts, const Acu__DeviceReport *report)
 {
-	unsigned card = platform_place_device(&counting->session->platform, report).index;
+	unsigned card = platform_place_device(&dispatch_counts->session->platform, report).index;
 	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
 
-	if (card >= MONITORED_CARDS_MAX || counting->device_count == SESSION_MAX_DEVICES)
-		return refuse(counting, "too many devices");
-	plan.device = counting->device_count++;
-	counting->cards[plan.device] = card;
-	return reply(counting,
+	if (card >= MONITORED_CARDS_MAX || dispatch_counts->device_count == SESSION_MAX_DEVICES)
+		return refuse(dispatch_counts, "too many devices");
+	plan.device = dispatch_counts->device_count++;
+	dispatch_counts->cards[plan.device] = card;
+	return reply(dispatch_counts,
 		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
 }
 
-static int on_batch(struct counting *counting, const Acu__TraceBatch *batch)
+static int on_batch(struct dispatch_counts *dispatch_counts, const Acu__TraceBatch *batch)
 {
 	Acu__Dispatches part = ACU__DISPATCHES__INIT;
 	Acu__SupervisorRequest request =
 		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, DISPATCHES, dispatches, &part);
 
-	if (!tracing_is_sound(batch, counting->device_count))
+	if (!tracing_is_sound(batch, dispatch_counts->device_count))
 		return -EPROTO;
 
-	g_autoptr(GPtrArray) totals = dispatch_sums_of(batch, counting->cards);
+	g_autoptr(GPtrArray) totals = dispatch_sums_of(batch, dispatch_counts->cards);
 	/* The runtime records nothing but kernels, so that is what it dropped. */
 	part.dropped = batch->dropped_kernels + batch->dropped_unknown;
 	for (size_t sent = 0; sent < totals->len || part.dropped; sent += part.n_kernels) {
 		part.n_kernels = MIN(totals->len - sent, MONITORED_KERNELS_PER_MESSAGE);
 		part.kernels = part.n_kernels ? (Acu__KernelTotal **)totals->pdata + sent : NULL;
-		channel_send(counting->session->monitor, &request.base);
-		counting->unanswered++;
+		channel_send(dispatch_counts->session->supervisor, &request.base);
+		dispatch_counts->unanswered++;
 		part.dropped = 0;
 	}
-	return counting->unanswered ? 0 : acknowledge(counting);
+	return dispatch_counts->unanswered ? 0 : acknowledge(dispatch_counts);
 }
 
-int counting_on_counted(struct counting *counting)
+int dispatch_counts_on_counted(struct dispatch_counts *dispatch_counts)
 {
-	if (!counting->unanswered)
+	if (!dispatch_counts->unanswered)
 		return -EPROTO;
-	return --counting->unanswered ? 0 : acknowledge(counting);
+	return --dispatch_counts->unanswered ? 0 : acknowledge(dispatch_counts);
 }
 
 static int on_message(void *owner, void *data)
 {
-	struct counting *counting = owner;
+	struct dispatch_counts *dispatch_counts = owner;
 	const Acu__AgentMessage *message = data;
 
-	/* An agent waits for each answer, which bounds what is queued for it and the monitor. */
-	if (counting->unanswered || channel_unsent_bytes(counting->agent))
+	/* An agent waits for each answer, which bounds what is queued for it and the supervisor. */
+	if (dispatch_counts->unanswered || channel_unsent_bytes(dispatch_counts->agent))
 		return -EPROTO;
-	counting->has_agent_spoken = true;
+	dispatch_counts->has_agent_spoken = true;
 
 	switch (message->kind_case) {
 	case ACU__AGENT_MESSAGE__KIND_HELLO:
-		return on_hello(counting, message->hello);
+		return on_hello(dispatch_counts, message->hello);
 	case ACU__AGENT_MESSAGE__KIND_DEVICE:
-		return on_device(counting, message->device);
+		return on_device(dispatch_counts, message->device);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
-		return on_batch(counting, message->trace);
+		return on_batch(dispatch_counts, message->trace);
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
-		return acknowledge(counting);
+		return acknowledge(dispatch_counts);
 	default:
 		return -EPROTO;
 	}
@@ -142,24 +143,24 @@ static int on_message(void *owner, void *data)
 /* nanomsg connects anew if it was not greeted in time. */
 static void on_end(void *owner, int error)
 {
-	struct counting *counting = owner;
+	struct dispatch_counts *dispatch_counts = owner;
 
-	if (error || counting->has_agent_spoken)
-		event_base_loopbreak(counting->session->loop);
+	if (error || dispatch_counts->has_agent_spoken)
+		event_base_loopbreak(dispatch_counts->session->loop);
 }
 
-void counting_accept(struct session *session, int fd)
+void dispatch_counts_accept(struct session *session, int fd)
 {
 	static const struct channel_handlers handlers = { &acu__agent_message__descriptor,
 							  on_message, on_end };
-	struct counting *counting = session->counting;
+	struct dispatch_counts *dispatch_counts = session->dispatch_counts;
 
-	if (counting->has_agent_spoken) {
+	if (dispatch_counts->has_agent_spoken) {
 		close(fd);
 		return;
 	}
-	channel_destroy(counting->agent);
-	counting->agent = channel_create(session->loop, fd, &handlers, counting);
+	channel_destroy(dispatch_counts->agent);
+	dispatch_counts->agent = channel_create(session->loop, fd, &handlers, dispatch_counts);
 }
 
 static void begin(const struct session *session, const char *program)
@@ -170,11 +171,11 @@ static void begin(const struct session *session, const char *program)
 	Acu__SupervisorRequest request =
 		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &service);
 
-	channel_send(session->monitor, &request.base);
+	channel_send(session->supervisor, &request.base);
 }
 
-struct counting *counting_create(struct session *session, const Acu__CountingRequest *request,
-				 GError **error)
+struct dispatch_counts *dispatch_counts_create(struct session *session,
+					       const Acu__CountingRequest *request, GError **error)
 {
 	const char *why_not = session->rights->why_no_monitoring;
 
@@ -186,14 +187,14 @@ struct counting *counting_create(struct session *session, const Acu__CountingReq
 		return NULL;
 	begin(session, request->program);
 
-	struct counting *counting = g_new0(struct counting, 1);
-	counting->session = session;
-	return counting;
+	struct dispatch_counts *dispatch_counts = g_new0(struct dispatch_counts, 1);
+	dispatch_counts->session = session;
+	return dispatch_counts;
 }
 
-void counting_destroy(struct counting *counting)
+void dispatch_counts_destroy(struct dispatch_counts *dispatch_counts)
 {
-	if (counting)
-		channel_destroy(counting->agent);
-	g_free(counting);
+	if (dispatch_counts)
+		channel_destroy(dispatch_counts->agent);
+	g_free(dispatch_counts);
 }

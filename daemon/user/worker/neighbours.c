@@ -8,41 +8,41 @@
 #define COMMAND_LINE_MAX_BYTES 120
 #define MISSED_NOTES_MAX 8
 
-struct company {
+struct neighbours {
 	struct recorder *recorder;
 	/* Sets of pids, and of device numbers. */
 	GHashTable *agents;
 	GHashTable *shared_devices;
 	/* Of Acu__WatchEvent: those that name processes of the session. */
-	GPtrArray *sightings;
+	GPtrArray *member_events;
 };
 
-struct company *company_create(struct recorder *recorder)
+struct neighbours *neighbours_create(struct recorder *recorder)
 {
-	struct company *company = g_new(struct company, 1);
+	struct neighbours *neighbours = g_new(struct neighbours, 1);
 
-	*company = (struct company){ recorder, g_hash_table_new(NULL, NULL),
-				     g_hash_table_new(NULL, NULL),
-				     g_ptr_array_new_with_free_func(message_free) };
-	return company;
+	*neighbours = (struct neighbours){ recorder, g_hash_table_new(NULL, NULL),
+					   g_hash_table_new(NULL, NULL),
+					   g_ptr_array_new_with_free_func(message_free) };
+	return neighbours;
 }
 
-void company_destroy(struct company *company)
+void neighbours_destroy(struct neighbours *neighbours)
 {
-	g_hash_table_unref(company->agents);
-	g_hash_table_unref(company->shared_devices);
-	g_ptr_array_unref(company->sightings);
-	g_free(company);
+	g_hash_table_unref(neighbours->agents);
+	g_hash_table_unref(neighbours->shared_devices);
+	g_ptr_array_unref(neighbours->member_events);
+	g_free(neighbours);
 }
 
-void company_add_agent(struct company *company, pid_t pid)
+void neighbours_add_agent(struct neighbours *neighbours, pid_t pid)
 {
-	g_hash_table_add(company->agents, GINT_TO_POINTER(pid));
+	g_hash_table_add(neighbours->agents, GINT_TO_POINTER(pid));
 }
 
-static bool has_agent(const struct company *company, const Acu__DeviceUser *user)
+static bool has_agent(const struct neighbours *neighbours, const Acu__DeviceUser *user)
 {
-	return g_hash_table_contains(company->agents, GUINT_TO_POINTER(user->pid));
+	return g_hash_table_contains(neighbours->agents, GUINT_TO_POINTER(user->pid));
 }
 
 static char *name_of(const Acu__DeviceUser *user)
@@ -53,7 +53,7 @@ static char *name_of(const Acu__DeviceUser *user)
 				 (gssize)user->name.len);
 }
 
-/* Read here, with the user's own rights: reading it can block, and the monitor must not. */
+/* Read here, with the user's own rights: reading it can block, and the supervisor must not. */
 static char *command_line_of(const Acu__DeviceUser *user)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", user->pid);
@@ -87,52 +87,52 @@ static void append_neighbour(GString *list, const Acu__DeviceUser *user)
 		g_string_append(list, " for a moment");
 }
 
-static void warn(struct company *company, uint32_t device, const char *list)
+static void warn(struct neighbours *neighbours, uint32_t device, const char *list)
 {
-	if (!g_hash_table_add(company->shared_devices, GUINT_TO_POINTER(device))) {
-		recorder_note(company->recorder, false, "More applications on device[%u]: %s",
+	if (!g_hash_table_add(neighbours->shared_devices, GUINT_TO_POINTER(device))) {
+		recorder_note(neighbours->recorder, false, "More applications on device[%u]: %s",
 			      device, list);
 		return;
 	}
-	recorder_note(company->recorder, false,
+	recorder_note(neighbours->recorder, false,
 		      "Applications running on device[%u] may affect the profiling metrics.",
 		      device);
-	recorder_note(company->recorder, false, "   Running application list: %s", list);
+	recorder_note(neighbours->recorder, false, "   Running application list: %s", list);
 }
 
-void company_on_event(struct company *company, const Acu__WatchEvent *event)
+void neighbours_on_event(struct neighbours *neighbours, const Acu__WatchEvent *event)
 {
 	g_autoptr(GString) list = g_string_new(NULL);
-	unsigned agent_count = g_hash_table_size(company->agents);
+	unsigned agent_count = g_hash_table_size(neighbours->agents);
 
 	if (event->n_members)
-		g_ptr_array_add(company->sightings, message_copy(&event->base));
+		g_ptr_array_add(neighbours->member_events, message_copy(&event->base));
 	/* A launcher such as srun has the program started by a daemon, outside acu's descendants.
 	 */
 	for (size_t i = 0; i < event->n_neighbours; i++)
-		if (!has_agent(company, event->neighbours[i]))
+		if (!has_agent(neighbours, event->neighbours[i]))
 			append_neighbour(list, event->neighbours[i]);
 	if (event->unplaced_count > agent_count)
 		g_string_printf(list, "at least %u that acud cannot identify",
 				event->unplaced_count - agent_count);
 	if (list->len)
-		warn(company, event->device, list->str);
+		warn(neighbours, event->device, list->str);
 }
 
-void company_note_missed(const struct company *company)
+void neighbours_note_missed(const struct neighbours *neighbours)
 {
 	unsigned count = 0;
 
-	for (guint i = 0; i < company->sightings->len; i++) {
-		const Acu__WatchEvent *event = company->sightings->pdata[i];
+	for (guint i = 0; i < neighbours->member_events->len; i++) {
+		const Acu__WatchEvent *event = neighbours->member_events->pdata[i];
 
 		for (size_t j = 0; j < event->n_members; j++) {
 			const Acu__DeviceUser *member = event->members[j];
 			g_autofree char *name = name_of(member);
 
-			if (!has_agent(company, member) && count++ < MISSED_NOTES_MAX)
+			if (!has_agent(neighbours, member) && count++ < MISSED_NOTES_MAX)
 				recorder_note(
-					company->recorder, false,
+					neighbours->recorder, false,
 					"Process %u (%s) %s device %u without acu's agent, so "
 					"no launch of it is profiled. It may have been started "
 					"with a cleared environment.",
@@ -141,6 +141,6 @@ void company_note_missed(const struct company *company)
 		}
 	}
 	if (count > MISSED_NOTES_MAX)
-		recorder_note(company->recorder, false, "So did %u more processes.",
+		recorder_note(neighbours->recorder, false, "So did %u more processes.",
 			      count - MISSED_NOTES_MAX);
 }

@@ -59,7 +59,7 @@ static struct process_flags *take_slot(struct session *session)
 {
 	for (size_t i = 0; i < SESSION_MEMORY_PROCESSES; i++) {
 		size_t slot = session->slots_tried++ % SESSION_MEMORY_PROCESSES;
-		struct process_flags *flags = &session->sightings.memory->processes[slot];
+		struct process_flags *flags = &session->filter_stats.memory->processes[slot];
 
 		if (!g_hash_table_find(session->peers, has_flags, flags))
 			return memset(flags, 0, sizeof(*flags));
@@ -102,7 +102,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	peer->is_tracing = session->request->settings->trace_kinds;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
-	welcome.slot = peer->flags - session->sightings.memory->processes;
+	welcome.slot = peer->flags - session->filter_stats.memory->processes;
 	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
@@ -136,7 +136,7 @@ static int on_message(void *owner, void *data)
 		g_ptr_array_add(peer->range_lists, message_copy(&message->range_list->base));
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_SEEN_RANGE:
-		sightings_add_range(&peer->session->sightings, message->seen_range);
+		filter_stats_add_range(&peer->session->filter_stats, message->seen_range);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_BATCH:
 		return peer_on_batch(peer, message->batch);
@@ -151,7 +151,7 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
 	case ACU__AGENT_MESSAGE__KIND_SOURCE_VALUES:
-		return peer_on_readings(peer, message->source_values);
+		return peer_on_source_values(peer, message->source_values);
 	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
 		peer_take_head_start(-1, 0, peer);
 		return 0;
@@ -199,7 +199,7 @@ static void on_end(void *owner, int error)
 
 	peer->error = error;
 	g_hash_table_remove(session->peers, GSIZE_TO_POINTER(peer->token));
-	ending_go_on_if_alone(session->ending);
+	shutdown_go_on_if_alone(session->shutdown);
 }
 
 static void on_death(int fd, short events, void *data)
@@ -226,7 +226,7 @@ void peer_accept(struct session *session, int fd)
 	peer->session = session;
 	peer->token = ++session->last_token;
 	peer->pid = credentials.pid;
-	peer->reading_key.functions = peer->functions = g_ptr_array_new();
+	peer->source_ids.functions = peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
@@ -290,7 +290,7 @@ void peer_destroy(void *data)
 	peer_release_lease(peer);
 	event_free(peer->head_start);
 	window_finish(&peer->window);
-	sample_finish(&peer->sample);
+	process_counters_finish(&peer->process_counters);
 	intake_finish(&peer->intake);
 	if (peer->pidfd >= 0) {
 		event_free(peer->death);

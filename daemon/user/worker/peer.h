@@ -17,5 +17,5 @@ void peer_on_stored(struct peer *peer);
 
 void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state);
 
-/* Returns a negative errno for what no monitor sends. */
+/* Returns a negative errno for what no supervisor sends. */
 int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer);

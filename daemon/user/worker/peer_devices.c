@@ -20,8 +20,8 @@ static void send_plan(struct session *session, size_t token)
 	plan.is_excluded = device->is_excluded;
 	plan.passes = device->plan.passes;
 	plan.is_device_wide = device->plan.is_device_wide;
-	plan.samples_warps = source_offer_samples(&device->source);
-	plan.counts_instructions = source_offer_counts(&device->source);
+	plan.samples_warps = source_plan_samples_warps(&device->source);
+	plan.counts_instructions = source_plan_counts(&device->source);
 	if (session->runs)
 		runs_adapt_plan(session->runs, device, &plan);
 	plan.configuration.data = (uint8_t *)device->plan.configuration;
@@ -34,7 +34,7 @@ static void send_plan(struct session *session, size_t token)
 static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 		       const Acu__SamplingAnswer *inspection)
 {
-	peer->unplanned = roster_admit(peer->session, report, inspection);
+	peer->unplanned = session_add_device(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
 	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid,
@@ -47,7 +47,7 @@ int peer_on_device(struct peer *peer, const Acu__DeviceReport *report)
 {
 	if (peer->unplanned || peer->inspected || peer->relay.device)
 		return -EPROTO;
-	if (!roster_needs_inspection(peer->session, report))
+	if (!session_needs_inspection(peer->session, report))
 		return plan_device(peer, report, NULL);
 	peer->inspected = message_copy(&report->base);
 	return relay_inspect(&peer->relay, report->uuid);

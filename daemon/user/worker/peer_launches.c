@@ -13,8 +13,8 @@ int peer_on_function(struct peer *peer, const Acu__FunctionName *name)
 
 	const Acu__Function *function = recorder_function(session->recorder, name->mangled);
 	g_ptr_array_add(peer->functions, (void *)function);
-	sightings_add_function(&session->sightings, function);
-	if (!launch_filter_judge_name(&session->sightings.filter, function, &verdict))
+	filter_stats_add_function(&session->filter_stats, function);
+	if (!launch_filter_judge_name(&session->filter_stats.filter, function, &verdict))
 		recorder_note(session->recorder, false,
 			      "The regular expression takes more than %d steps on some names, "
 			      "which therefore do not match.",
@@ -62,15 +62,15 @@ int peer_on_window_launch(struct peer *peer, const Acu__Launch *launch)
 						 : -EPROTO;
 }
 
-int peer_on_readings(struct peer *peer, const Acu__SourceValues *readings)
+int peer_on_source_values(struct peer *peer, const Acu__SourceValues *values)
 {
-	struct tally tally;
+	struct source_counters source;
 	bool is_sound =
-		readings_to_tally(&tally, readings, &peer->reading_key, peer->session->recorder);
+		source_values_read(&source, values, &peer->source_ids, peer->session->recorder);
 
 	if (is_sound)
-		window_add_tally(&peer->window, readings->place, &tally);
-	tally_finish(&tally);
+		window_add_source(&peer->window, values->place, &source);
+	source_counters_finish(&source);
 	return is_sound ? 0 : -EPROTO;
 }
 
@@ -110,8 +110,8 @@ int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCounters
 	const GPtrArray *devices = peer->session->devices;
 
 	if (start->device >= devices->len ||
-	    !sample_start(&peer->sample, devices->pdata[start->device], peer->pid,
-			  (pid_t)start->waiting_thread))
+	    !process_counters_start(&peer->process_counters, devices->pdata[start->device],
+				    peer->pid, (pid_t)start->waiting_thread))
 		return -EPROTO;
 	return peer_acknowledge(peer);
 }
@@ -121,7 +121,7 @@ int peer_on_process_counters_end(struct peer *peer, const Acu__Launch *launch)
 	struct finished_launch finished;
 
 	if (!identify(peer, launch, &finished) ||
-	    !sample_record(&peer->sample, &peer->intake, finished))
+	    !process_counters_record(&peer->process_counters, &peer->intake, finished))
 		return -EPROTO;
 	return peer_acknowledge_when_stored(peer);
 }

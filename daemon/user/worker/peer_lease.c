@@ -19,7 +19,7 @@ int peer_request_lease(struct peer *peer, uint32_t device_id)
 
 	Acu__SupervisorRequest request =
 		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, ACQUIRE, acquire, &lease);
-	return channel_send(peer->session->monitor, &request.base);
+	return channel_send(peer->session->supervisor, &request.base);
 }
 
 int peer_release_lease(struct peer *peer)
@@ -31,7 +31,7 @@ int peer_release_lease(struct peer *peer)
 	if (!peer->has_lease_ticket)
 		return 0;
 	peer->has_lease_ticket = false;
-	return channel_send(peer->session->monitor, &request.base);
+	return channel_send(peer->session->supervisor, &request.base);
 }
 
 static gboolean waits_for_lease(void *token, void *data, void *holder)
@@ -56,8 +56,8 @@ int peer_on_hang(struct peer *peer, const Acu__Hang *hang)
 		return -EPROTO;
 	if (hang->is_idle && !holds_up_its_session(peer))
 		return 0;
-	stall_report(peer->session->recorder, hang, peer->functions->pdata[hang->function],
-		     peer->pid, peer->session->request->settings);
+	hang_report(peer->session->recorder, hang, peer->functions->pdata[hang->function],
+		    peer->pid, peer->session->request->settings);
 	if (!peer->holds_lease)
 		return 0;
 

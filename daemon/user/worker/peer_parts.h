@@ -24,7 +24,7 @@ struct peer {
 	bool is_tracing;
 	/* The device whose plan the agent waits for. */
 	const struct device *unplanned;
-	/* Before that, its report, while the monitor inspects it. */
+	/* Before that, its report, while the supervisor inspects it. */
 	Acu__DeviceReport *inspected;
 	const struct device *leased;
 	struct relay relay;
@@ -32,11 +32,11 @@ struct peer {
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
 	GPtrArray *functions;
 	GPtrArray *range_lists;
-	struct reading_key reading_key;
+	struct source_ids source_ids;
 	struct window window;
 	/* Evaluates the window between messages, while the agent makes its source passes. */
 	struct event *head_start;
-	struct sample sample;
+	struct process_counters process_counters;
 	uint32_t outstanding;
 	bool has_lease_ticket;
 	bool holds_lease;
@@ -58,7 +58,7 @@ int peer_on_device(struct peer *peer, const Acu__DeviceReport *report);
 int peer_on_function(struct peer *peer, const Acu__FunctionName *name);
 int peer_on_batch(struct peer *peer, const Acu__LaunchBatch *batch);
 int peer_on_window_launch(struct peer *peer, const Acu__Launch *launch);
-int peer_on_readings(struct peer *peer, const Acu__SourceValues *readings);
+int peer_on_source_values(struct peer *peer, const Acu__SourceValues *values);
 void peer_take_head_start(int fd, short events, void *data);
 int peer_on_durations_check(struct peer *peer);
 int peer_on_host_access_check(struct peer *peer);

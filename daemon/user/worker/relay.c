@@ -20,7 +20,7 @@ static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction 
 		question.n_counters = counters->len;
 		question.counters = (char **)counters->pdata;
 	}
-	return channel_send(relay->session->monitor, &request.base);
+	return channel_send(relay->session->supervisor, &request.base);
 }
 
 int relay_inspect(const struct relay *relay, const char *uuid)

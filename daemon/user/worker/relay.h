@@ -1,4 +1,4 @@
-/* Passes one agent's steps on the device route to the monitor, and the samples back. */
+/* Passes one agent's steps on the device route to the supervisor, and the samples back. */
 #pragma once
 
 #include "daemon/user/session/session.h"
@@ -7,7 +7,7 @@ struct relay {
 	struct session *session;
 	struct channel *agent;
 	uint64_t ticket;
-	/* The device of the step that is with the monitor, or NULL. */
+	/* The device of the step that is with the supervisor, or NULL. */
 	const struct device *device;
 	Acu__SamplingAction action;
 	unsigned pass;

@@ -8,58 +8,58 @@
 
 /* How long agents may stay connected after the client says that the target has ended. */
 #define FINISH_GRACE_SECONDS 2
-/* For what was measured to reach the client, once the monitor has ended the session or died. */
-#define FAREWELL_SECONDS 3
-#define FAREWELL_POLL_US 5000
+/* For what was measured to reach the client, once the supervisor has ended the session or died. */
+#define FLUSH_SECONDS 3
+#define FLUSH_POLL_US 5000
 
 typedef void step_fn(struct session *session);
 
-struct ending {
+struct shutdown {
 	struct session *session;
 	struct event *grace;
 	/* What follows when the last agent has left, or NULL. */
 	step_fn *once_alone;
 	struct event *conclusion;
-	struct event *farewell;
-	/* Why the monitor has ended the session, until the client is told. */
+	struct event *flush;
+	/* Why the supervisor has ended the session, until the client is told. */
 	GError *dismissal;
 	bool has_recorded_all;
 };
 
 /* Records some of what was held back. Returns whether that was all. */
-static bool record_the_rest(struct ending *ending)
+static bool record_the_rest(struct shutdown *shutdown)
 {
-	struct session *session = ending->session;
+	struct session *session = shutdown->session;
 
-	if (!ending->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
+	if (!shutdown->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
 		telemetry_conclude(session->telemetry);
 		recorder_summarise(session->recorder);
-		ending->has_recorded_all = true;
+		shutdown->has_recorded_all = true;
 	}
-	return ending->has_recorded_all;
+	return shutdown->has_recorded_all;
 }
 
 static void conclude(int fd, short events, void *data)
 {
-	struct ending *ending = data;
-	struct session *session = ending->session;
+	struct shutdown *shutdown = data;
+	struct session *session = shutdown->session;
 	(void)fd, (void)events;
 
-	if (!record_the_rest(ending)) {
-		evtimer_add(ending->conclusion, &(struct timeval){ 0 });
+	if (!record_the_rest(shutdown)) {
+		evtimer_add(shutdown->conclusion, &(struct timeval){ 0 });
 		return;
 	}
 
-	Acu__FilterStats *tally = sightings_tally(&session->sightings);
+	Acu__FilterStats *stats = filter_stats_to_message(&session->filter_stats);
 	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
-								       FINISHED, finished, tally));
-	message_free(tally);
+								       FINISHED, finished, stats));
+	message_free(stats);
 }
 
 static void start_conclusion(struct session *session, size_t token)
 {
 	(void)token;
-	evtimer_add(session->ending->conclusion, &(struct timeval){ 0 });
+	evtimer_add(session->shutdown->conclusion, &(struct timeval){ 0 });
 }
 
 static void end_session(struct session *session)
@@ -72,106 +72,107 @@ static void end_run(struct session *session)
 	unsigned needed = runs_advance(session->runs);
 
 	if (runs_current(session->runs) < needed) {
-		sightings_restart(&session->sightings);
+		filter_stats_restart(&session->filter_stats);
 		session->run_launch_count = 0;
 	}
 	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS,
 								       runs, needed));
 }
 
-void ending_go_on_if_alone(struct ending *ending)
+void shutdown_go_on_if_alone(struct shutdown *shutdown)
 {
-	step_fn *then = ending->once_alone;
+	step_fn *then = shutdown->once_alone;
 
-	if (!then || g_hash_table_size(ending->session->peers))
+	if (!then || g_hash_table_size(shutdown->session->peers))
 		return;
-	ending->once_alone = NULL;
-	evtimer_del(ending->grace);
-	then(ending->session);
+	shutdown->once_alone = NULL;
+	evtimer_del(shutdown->grace);
+	then(shutdown->session);
 }
 
 static void on_grace_over(int fd, short events, void *data)
 {
-	struct ending *ending = data;
+	struct shutdown *shutdown = data;
 	(void)fd, (void)events;
 
-	g_hash_table_remove_all(ending->session->peers);
-	ending_go_on_if_alone(ending);
+	g_hash_table_remove_all(shutdown->session->peers);
+	shutdown_go_on_if_alone(shutdown);
 }
 
-static void wait_until_alone(struct ending *ending, step_fn *then)
+static void wait_until_alone(struct shutdown *shutdown, step_fn *then)
 {
-	ending->once_alone = then;
-	evtimer_add(ending->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
-	ending_go_on_if_alone(ending);
+	shutdown->once_alone = then;
+	evtimer_add(shutdown->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
+	shutdown_go_on_if_alone(shutdown);
 }
 
-void ending_end_run(struct ending *ending)
+void shutdown_end_run(struct shutdown *shutdown)
 {
-	wait_until_alone(ending, end_run);
+	wait_until_alone(shutdown, end_run);
 }
 
-void ending_end_session(struct ending *ending)
+void shutdown_end_session(struct shutdown *shutdown)
 {
-	wait_until_alone(ending, end_session);
+	wait_until_alone(shutdown, end_session);
 }
 
-static void on_farewell(int fd, short events, void *data)
+static void on_flush(int fd, short events, void *data)
 {
-	struct ending *ending = data;
-	struct session *session = ending->session;
-	bool is_done = record_the_rest(ending);
+	struct shutdown *shutdown = data;
+	struct session *session = shutdown->session;
+	bool is_done = record_the_rest(shutdown);
 	(void)fd, (void)events;
 
-	if (is_done && ending->dismissal) {
-		session_refuse(session, ending->dismissal);
-		g_clear_error(&ending->dismissal);
+	if (is_done && shutdown->dismissal) {
+		session_refuse(session, shutdown->dismissal);
+		g_clear_error(&shutdown->dismissal);
 	}
 	if (is_done && !channel_unsent_bytes(session->client))
 		event_base_loopbreak(session->loop);
 	else
-		evtimer_add(ending->farewell,
-			    &(struct timeval){ .tv_usec = is_done ? FAREWELL_POLL_US : 0 });
+		evtimer_add(shutdown->flush,
+			    &(struct timeval){ .tv_usec = is_done ? FLUSH_POLL_US : 0 });
 }
 
-bool ending_note_dismissal(struct ending *ending, const char *why)
+bool shutdown_note_dismissal(struct shutdown *shutdown, const char *why)
 {
-	if (ending->dismissal)
+	if (shutdown->dismissal)
 		return false;
-	failure_set(&ending->dismissal, "The session was ended: %s.", why);
-	if (ending->session->request)
-		recorder_note(ending->session->recorder, true, "%s", ending->dismissal->message);
+	failure_set(&shutdown->dismissal, "The session was ended: %s.", why);
+	if (shutdown->session->request)
+		recorder_note(shutdown->session->recorder, true, "%s",
+			      shutdown->dismissal->message);
 	return true;
 }
 
-void ending_start_farewell(struct ending *ending)
+void shutdown_start_flush(struct shutdown *shutdown)
 {
-	struct session *session = ending->session;
+	struct session *session = shutdown->session;
 
 	channel_set_reading(session->client, false);
-	channel_set_reading(session->monitor, false);
-	evtimer_del(ending->grace);
+	channel_set_reading(session->supervisor, false);
+	evtimer_del(shutdown->grace);
 	g_hash_table_remove_all(session->peers);
-	evtimer_add(ending->farewell, &(struct timeval){ 0 });
-	event_base_loopexit(session->loop, &(struct timeval){ .tv_sec = FAREWELL_SECONDS });
+	evtimer_add(shutdown->flush, &(struct timeval){ 0 });
+	event_base_loopexit(session->loop, &(struct timeval){ .tv_sec = FLUSH_SECONDS });
 }
 
-struct ending *ending_create(struct session *session)
+struct shutdown *shutdown_create(struct session *session)
 {
-	struct ending *ending = g_new0(struct ending, 1);
+	struct shutdown *shutdown = g_new0(struct shutdown, 1);
 
-	ending->session = session;
-	ending->grace = evtimer_new(session->loop, on_grace_over, ending);
-	ending->conclusion = evtimer_new(session->loop, conclude, ending);
-	ending->farewell = evtimer_new(session->loop, on_farewell, ending);
-	return ending;
+	shutdown->session = session;
+	shutdown->grace = evtimer_new(session->loop, on_grace_over, shutdown);
+	shutdown->conclusion = evtimer_new(session->loop, conclude, shutdown);
+	shutdown->flush = evtimer_new(session->loop, on_flush, shutdown);
+	return shutdown;
 }
 
-void ending_destroy(struct ending *ending)
+void shutdown_destroy(struct shutdown *shutdown)
 {
-	event_free(ending->grace);
-	event_free(ending->conclusion);
-	event_free(ending->farewell);
-	g_clear_error(&ending->dismissal);
-	g_free(ending);
+	event_free(shutdown->grace);
+	event_free(shutdown->conclusion);
+	event_free(shutdown->flush);
+	g_clear_error(&shutdown->dismissal);
+	g_free(shutdown);
 }

@@ -3,18 +3,18 @@
 
 #include "daemon/user/session/session.h"
 
-struct ending *ending_create(struct session *session);
-void ending_destroy(struct ending *ending);
+struct shutdown *shutdown_create(struct session *session);
+void shutdown_destroy(struct shutdown *shutdown);
 
 /* The program has ended. These answer the client once the agents have left, or were too slow to. */
-void ending_end_run(struct ending *ending);
-void ending_end_session(struct ending *ending);
+void shutdown_end_run(struct shutdown *shutdown);
+void shutdown_end_session(struct shutdown *shutdown);
 
 /* To be called whenever a peer has left. */
-void ending_go_on_if_alone(struct ending *ending);
+void shutdown_go_on_if_alone(struct shutdown *shutdown);
 
-/* The farewell will tell the client why the monitor ended the session. False the second time. */
-bool ending_note_dismissal(struct ending *ending, const char *why);
+/* Flushing will tell the client why the supervisor ended the session. False the second time. */
+bool shutdown_note_dismissal(struct shutdown *shutdown, const char *why);
 
 /* Stops reading and drops the agents. Breaks the loop once the rest is sent, or time is up. */
-void ending_start_farewell(struct ending *ending);
+void shutdown_start_flush(struct shutdown *shutdown);

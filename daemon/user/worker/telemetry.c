@@ -10,7 +10,7 @@
 /* Samples wait in their meters while the client is so far behind. */
 #define UNSENT_BYTES_MAX (64 << 20)
 
-struct sampled_device {
+struct metered_device {
 	uint32_t id;
 	unsigned index;
 	bool warns_of_throttling;
@@ -28,19 +28,19 @@ struct telemetry {
 	bool is_concluded;
 };
 
-/* `values` has room for one of each sample. Returns false if the series says nothing new. */
-static bool fill_series(Acu__GaugeSeries *series, struct sampled_device *device,
-			const GArray *samples)
+/* `values` has room for one of each reading. Returns false if the series says nothing new. */
+static bool fill_series(Acu__GaugeSeries *series, struct metered_device *device,
+			const GArray *readings)
 {
 	const char **last_absence = &device->absences[series->gauge];
 
-	for (guint i = 0; i < samples->len; i++) {
+	for (guint i = 0; i < readings->len; i++) {
 		const struct gauge_reading *reading =
-			&g_array_index(samples, struct meter_sample, i).readings[series->gauge];
+			&g_array_index(readings, struct meter_reading, i).gauges[series->gauge];
 
 		series->values[i] = (float)reading->value;
 		if (!isnan(reading->value)) {
-			series->n_values = samples->len;
+			series->n_values = readings->len;
 			series->is_mean = reading->is_mean;
 		} else if (reading->absence && reading->absence != *last_absence) {
 			*last_absence = reading->absence;
@@ -51,13 +51,13 @@ static bool fill_series(Acu__GaugeSeries *series, struct sampled_device *device,
 }
 
 static void warn_of_throttling(const struct telemetry *telemetry, unsigned index,
-			       const GArray *samples)
+			       const GArray *readings)
 {
 	unsigned reasons = 0;
 
-	for (guint i = 0; i < samples->len; i++) {
-		double value = g_array_index(samples, struct meter_sample, i)
-				       .readings[GAUGE(THROTTLES)]
+	for (guint i = 0; i < readings->len; i++) {
+		double value = g_array_index(readings, struct meter_reading, i)
+				       .gauges[GAUGE(THROTTLES)]
 				       .value;
 
 		reasons |= isnan(value) ? 0 : (unsigned)value & THROTTLES_FORCED;
@@ -70,43 +70,43 @@ static void warn_of_throttling(const struct telemetry *telemetry, unsigned index
 				      index, throttle_cause(throttle));
 }
 
-static void send_samples(const struct telemetry *telemetry, struct sampled_device *device)
+static void send_readings(const struct telemetry *telemetry, struct metered_device *device)
 {
-	g_autoptr(GArray) samples = meter_take(device->meter);
+	g_autoptr(GArray) readings = meter_take(device->meter);
 
-	if (!samples->len)
+	if (!readings->len)
 		return;
 
-	g_autofree int64_t *steps = g_new(int64_t, samples->len);
-	g_autofree float *values = g_new(float, (size_t)GAUGE_COUNT * samples->len);
+	g_autofree int64_t *steps = g_new(int64_t, readings->len);
+	g_autofree float *values = g_new(float, (size_t)GAUGE_COUNT * readings->len);
 	Acu__GaugeSeries series[GAUGE_COUNT], *listed[GAUGE_COUNT];
 	Acu__Telemetry record = ACU__TELEMETRY__INIT;
 	int64_t time_ns = 0;
 
-	for (guint i = 0; i < samples->len; i++) {
-		steps[i] = g_array_index(samples, struct meter_sample, i).time_ns - time_ns;
+	for (guint i = 0; i < readings->len; i++) {
+		steps[i] = g_array_index(readings, struct meter_reading, i).time_ns - time_ns;
 		time_ns += steps[i];
 	}
 	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++) {
 		acu__gauge_series__init(&series[gauge]);
 		series[gauge].gauge = gauge;
-		series[gauge].values = values + gauge * samples->len;
-		if (fill_series(&series[gauge], device, samples))
+		series[gauge].values = values + gauge * readings->len;
+		if (fill_series(&series[gauge], device, readings))
 			listed[record.n_series++] = &series[gauge];
 	}
 	record.device = device->id;
 	record.interval_ms = GAUGE_PAUSE_MS;
-	record.n_time_steps = samples->len;
+	record.n_time_steps = readings->len;
 	record.time_steps = steps;
 	record.series = listed;
 	recorder_telemetry(telemetry->recorder, &record);
 	if (device->warns_of_throttling)
-		warn_of_throttling(telemetry, device->index, samples);
+		warn_of_throttling(telemetry, device->index, readings);
 }
 
-static struct sampled_device *device_at(const struct telemetry *telemetry, guint place)
+static struct metered_device *device_at(const struct telemetry *telemetry, guint place)
 {
-	return &g_array_index(telemetry->devices, struct sampled_device, place);
+	return &g_array_index(telemetry->devices, struct metered_device, place);
 }
 
 static void on_time_to_send(int fd, short events, void *data)
@@ -116,7 +116,7 @@ static void on_time_to_send(int fd, short events, void *data)
 
 	if (channel_unsent_bytes(telemetry->client) < UNSENT_BYTES_MAX)
 		for (guint i = 0; i < telemetry->devices->len; i++)
-			send_samples(telemetry, device_at(telemetry, i));
+			send_readings(telemetry, device_at(telemetry, i));
 }
 
 struct telemetry *telemetry_create(struct event_base *loop, struct channel *client,
@@ -127,7 +127,7 @@ struct telemetry *telemetry_create(struct event_base *loop, struct channel *clie
 	telemetry->client = client;
 	telemetry->recorder = recorder;
 	telemetry->sending = event_new(loop, -1, EV_PERSIST, on_time_to_send, telemetry);
-	telemetry->devices = g_array_new(false, false, sizeof(struct sampled_device));
+	telemetry->devices = g_array_new(false, false, sizeof(struct metered_device));
 	return telemetry;
 }
 
@@ -152,7 +152,7 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 	struct meter *meter = (is_for_trace ? meter_start : meter_start_for_clocks)(
 		device->backend, device->report->uuid, pid, telemetry->distrusts_agents,
 		GAUGE_PAUSE_MS);
-	struct sampled_device added = { device->id, device->index, !is_for_trace, .meter = meter };
+	struct metered_device added = { device->id, device->index, !is_for_trace, .meter = meter };
 
 	g_array_append_val(telemetry->devices, added);
 	evtimer_add(telemetry->sending, &(struct timeval){ .tv_sec = SEND_INTERVAL_SECONDS });
@@ -167,7 +167,7 @@ void telemetry_conclude(struct telemetry *telemetry)
 	for (guint i = 0; i < telemetry->devices->len; i++)
 		meter_ask_to_stop(device_at(telemetry, i)->meter);
 	for (guint i = 0; i < telemetry->devices->len; i++) {
-		struct sampled_device *device = device_at(telemetry, i);
+		struct metered_device *device = device_at(telemetry, i);
 		Acu__Telemetry nothing = ACU__TELEMETRY__INIT;
 
 		nothing.device = device->id;
@@ -175,7 +175,7 @@ void telemetry_conclude(struct telemetry *telemetry)
 		if (nothing.absence)
 			recorder_telemetry(telemetry->recorder, &nothing);
 		else
-			send_samples(telemetry, device);
+			send_readings(telemetry, device);
 		meter_destroy(device->meter);
 	}
 	g_array_set_size(telemetry->devices, 0);

@@ -1,4 +1,4 @@
-/* Puts samples of the gauges of a session's devices into its report. */
+/* Puts readings of the gauges of a session's devices into its report. */
 #pragma once
 
 #include "daemon/user/session/recorder.h"
@@ -21,5 +21,5 @@ void telemetry_distrust_agents(struct telemetry *telemetry);
 void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid,
 		   bool is_for_trace);
 
-/* Sends the last samples. Blocks while the driver does, for a second at most. */
+/* Sends the last readings. Blocks while the driver does, for a second at most. */
 void telemetry_conclude(struct telemetry *telemetry);

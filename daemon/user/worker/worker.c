@@ -19,19 +19,19 @@
 
 struct worker {
 	struct session session;
-	struct entrance entrance;
+	struct agent_listener agent_listener;
 	bool has_asked_status;
 };
 
-static int tell_monitor(struct session *session, Acu__ServiceRequest request)
+static int tell_supervisor(struct session *session, Acu__ServiceRequest request)
 {
 	Acu__SupervisorRequest message =
 		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &request);
 
-	return channel_send(session->monitor, &message.base);
+	return channel_send(session->supervisor, &message.base);
 }
 
-/* Only once, as anyone may ask and the monitor works long for the answer. */
+/* Only once, as anyone may ask and the supervisor works long for the answer. */
 static int on_status(struct worker *worker)
 {
 	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
@@ -39,7 +39,7 @@ static int on_status(struct worker *worker)
 	if (worker->has_asked_status)
 		return -EPROTO;
 	worker->has_asked_status = true;
-	return tell_monitor(
+	return tell_supervisor(
 		&worker->session,
 		(Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS, status, &status));
 }
@@ -66,14 +66,14 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 	if (!question->request || !question->request->settings)
 		return -EPROTO;
 
-	Acu__DryRunAnswer *forecast = forecast_make(question, &error);
-	if (!forecast)
+	Acu__DryRunAnswer *dry_run = dry_run_make(question, &error);
+	if (!dry_run)
 		return session_refuse(session, error);
 
 	int result = session_tell_client(
-		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, DRY_RUN, dry_run,
-							   forecast));
-	message_free(forecast);
+		session,
+		(Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, DRY_RUN, dry_run, dry_run));
+	message_free(dry_run);
 	return result;
 }
 
@@ -88,16 +88,16 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
-	tell_monitor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin,
-								request->command));
+	tell_supervisor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN,
+								   begin, request->command));
 	if (platform_probe(&session->platform, &error) &&
-	    sightings_init(&session->sightings, session->request->settings->filter, &error) &&
-	    entrance_open(&worker->entrance, peer_accept, &error))
-		return entrance_grant(&worker->entrance);
+	    filter_stats_init(&session->filter_stats, session->request->settings->filter, &error) &&
+	    agent_listener_open(&worker->agent_listener, peer_accept, &error))
+		return agent_listener_grant(&worker->agent_listener);
 	return session_refuse(session, error);
 }
 
-static int on_counting(struct worker *worker, const Acu__CountingRequest *request)
+static int on_dispatch_counts(struct worker *worker, const Acu__CountingRequest *request)
 {
 	struct session *session = &worker->session;
 	g_autoptr(GError) error = NULL;
@@ -105,10 +105,11 @@ static int on_counting(struct worker *worker, const Acu__CountingRequest *reques
 
 	if (session->request)
 		return -EPROTO;
-	session->counting = counting_create(session, request, &error);
-	if (!session->counting || !entrance_open(&worker->entrance, counting_accept, &error))
+	session->dispatch_counts = dispatch_counts_create(session, request, &error);
+	if (!session->dispatch_counts ||
+	    !agent_listener_open(&worker->agent_listener, dispatch_counts_accept, &error))
 		return session_refuse(session, error);
-	grant.agent_socket = worker->entrance.socket_path;
+	grant.agent_socket = worker->agent_listener.socket_path;
 	return session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
 						    ACU__SESSION_MESSAGE, GRANT, grant, &grant));
 }
@@ -121,7 +122,7 @@ static int on_client_message(void *owner, void *data)
 	g_autoptr(GError) error = NULL;
 	struct peer *peer;
 
-	if (session->counting)
+	if (session->dispatch_counts)
 		return -EPROTO;
 	if (!permission_check(session->rights, message, &error))
 		return session_refuse(session, error);
@@ -138,21 +139,21 @@ static int on_client_message(void *owner, void *data)
 	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
 		return conditions_on_reset(session->conditions, message->clock_reset);
 	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
-		return doctor_on_query(session, message->doctor);
+		return diagnosis_on_query(session, message->doctor);
 	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
-		return on_counting(worker, message->counting);
+		return on_dispatch_counts(worker, message->counting);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
 		if (peer)
 			peer_on_stored(peer);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
-		ending_end_session(session->ending);
+		shutdown_end_session(session->shutdown);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
-		if (!session->runs || !worker->entrance.listener)
+		if (!session->runs || !worker->agent_listener.listener)
 			return -EPROTO;
-		ending_end_run(session->ending);
+		shutdown_end_run(session->shutdown);
 		return 0;
 	default:
 		return -EPROTO;
@@ -181,17 +182,17 @@ static int on_rights(struct session *session, const Acu__Rights *rights)
 	return 0;
 }
 
-static void start_farewell(struct worker *worker)
+static void start_flush(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
 	/* An agent is owed no records. */
-	if (session->counting) {
+	if (session->dispatch_counts) {
 		event_base_loopbreak(session->loop);
 		return;
 	}
-	entrance_close(&worker->entrance);
-	ending_start_farewell(session->ending);
+	agent_listener_close(&worker->agent_listener);
+	shutdown_start_flush(session->shutdown);
 }
 
 static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *answer)
@@ -203,13 +204,13 @@ static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *an
 			session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
 								   status, answer->status));
 	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL ||
-	    !ending_note_dismissal(session->ending, answer->dismissal))
+	    !shutdown_note_dismissal(session->shutdown, answer->dismissal))
 		return -EPROTO;
-	start_farewell(worker);
+	start_flush(worker);
 	return 0;
 }
 
-static int on_monitor_message(void *owner, void *data)
+static int on_supervisor_message(void *owner, void *data)
 {
 	struct worker *worker = owner;
 	struct session *session = &worker->session;
@@ -229,16 +230,18 @@ static int on_monitor_message(void *owner, void *data)
 	case ACU__SUPERVISOR_MESSAGE__KIND_SAMPLING:
 		return peer_on_samples(session, message->sampling);
 	case ACU__SUPERVISOR_MESSAGE__KIND_COUNTED:
-		return session->counting ? counting_on_counted(session->counting) : -EPROTO;
+		return session->dispatch_counts
+			       ? dispatch_counts_on_counted(session->dispatch_counts)
+			       : -EPROTO;
 	default:
 		return -EPROTO;
 	}
 }
 
-static void on_monitor_end(void *worker, int error)
+static void on_supervisor_end(void *worker, int error)
 {
 	(void)error;
-	start_farewell(worker);
+	start_flush(worker);
 }
 
 static void on_client_end(void *owner, int error)
@@ -251,13 +254,13 @@ void worker_destroy(struct worker *worker)
 {
 	struct session *session = &worker->session;
 
-	entrance_finish(&worker->entrance);
+	agent_listener_finish(&worker->agent_listener);
 	g_hash_table_unref(session->peers);
 	g_clear_pointer(&session->runs, runs_destroy);
-	counting_destroy(session->counting);
+	dispatch_counts_destroy(session->dispatch_counts);
 	spill_destroy(session->spill);
 	g_ptr_array_unref(session->devices);
-	sightings_finish(&session->sightings);
+	filter_stats_finish(&session->filter_stats);
 	g_free(session->counts_path);
 	telemetry_destroy(session->telemetry);
 	recorder_destroy(session->recorder);
@@ -266,8 +269,8 @@ void worker_destroy(struct worker *worker)
 	message_free(session->rights);
 	message_free(session->request);
 	channel_destroy(session->client);
-	channel_destroy(session->monitor);
-	ending_destroy(session->ending);
+	channel_destroy(session->supervisor);
+	shutdown_destroy(session->shutdown);
 	g_free(worker);
 }
 
@@ -276,18 +279,19 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 {
 	static const struct channel_handlers client_handlers = { &acu__client_message__descriptor,
 								 on_client_message, on_client_end };
-	static const struct channel_handlers monitor_handlers = {
-		&acu__supervisor_message__descriptor, on_monitor_message, on_monitor_end
+	static const struct channel_handlers supervisor_handlers = {
+		&acu__supervisor_message__descriptor, on_supervisor_message, on_supervisor_end
 	};
 	struct worker *worker = g_new0(struct worker, 1);
 	struct session *session = &worker->session;
 
-	entrance_init(&worker->entrance, session, folder, sockets.session);
+	agent_listener_init(&worker->agent_listener, session, folder, sockets.session);
 	session->counts_path = session_folder_counts(folder);
 	session->loop = loop;
 	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
 	channel_set_reading(session->client, false);
-	session->monitor = channel_create(loop, sockets.monitor, &monitor_handlers, worker);
+	session->supervisor =
+		channel_create(loop, sockets.supervisor, &supervisor_handlers, worker);
 	session->recorder = recorder_create(session->client);
 	session->spill = spill_create(SPILL_MAX_BYTES);
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
@@ -296,14 +300,14 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
 	session->telemetry = telemetry_create(loop, session->client, session->recorder);
-	session->ending = ending_create(session);
+	session->shutdown = shutdown_create(session);
 	return worker;
 }
 
 int worker_run(const char *folder, bool becomes_caller)
 {
 	const struct worker_sockets sockets = { WORKER_CLIENT_FD,
-						WORKER_MONITOR_FD,
+						WORKER_SUPERVISOR_FD,
 						{ WORKER_AGENTS_FD, WORKER_COUNTS_FD } };
 
 	if (!confinement_enter(becomes_caller))
@@ -315,7 +319,7 @@ int worker_run(const char *folder, bool becomes_caller)
 		telemetry_distrust_agents(worker->session.telemetry);
 	event_base_dispatch(loop);
 
-	/* An embedded monitor may be the one that died, and then nobody else sweeps up. */
+	/* An embedded supervisor may be the one that died, and then nobody else sweeps up. */
 	if (!becomes_caller)
 		session_folder_remove(folder);
 	worker_destroy(worker);

@@ -7,15 +7,15 @@
 #include "daemon/base/child.h"
 #include "daemon/base/session_folder.h"
 
-/* Where the monitor leaves the worker's two connections, and the sockets for its agents. */
-#define WORKER_MONITOR_FD CHILD_MONITOR_FD
-#define WORKER_CLIENT_FD (CHILD_MONITOR_FD + 1)
-#define WORKER_AGENTS_FD (CHILD_MONITOR_FD + 2)
-#define WORKER_COUNTS_FD (CHILD_MONITOR_FD + 3)
+/* Where the supervisor leaves the worker's two connections, and the sockets for its agents. */
+#define WORKER_SUPERVISOR_FD CHILD_SUPERVISOR_FD
+#define WORKER_CLIENT_FD (CHILD_SUPERVISOR_FD + 1)
+#define WORKER_AGENTS_FD (CHILD_SUPERVISOR_FD + 2)
+#define WORKER_COUNTS_FD (CHILD_SUPERVISOR_FD + 3)
 
 struct worker_sockets {
 	int client;
-	int monitor;
+	int supervisor;
 	struct session_sockets session;
 };
 
