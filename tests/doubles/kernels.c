@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/cuda/pageable.h"
-#include "agent/cuda/patch.h"
-#include "agent/cuda/sweep.h"
+#include "agent/cuda/kernels/byte_restore.h"
+#include "agent/cuda/kernels/hash.h"
+#include "agent/cuda/snapshot/pageable.h"
 #include "tests/doubles/driver.h"
 #include "tests/workloads/scripted.h"
 

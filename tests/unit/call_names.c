@@ -1,5 +1,5 @@
 /* The names of traced calls, from the real CUPTI. */
-#include "agent/cuda/trace/call_names.h"
+#include "agent/cuda/activity/call_names.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "agent/cuda/cubin.h"
+#include "agent/cuda/program/cubin.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

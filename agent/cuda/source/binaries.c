@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/cuda/modules.h"
+#include "agent/cuda/program/modules.h"
 #include "proto/protocol.h"
 
 #define PROCESS_MAX_BYTES (2UL << 30)

@@ -1,7 +1,7 @@
 /* Exact counts for each instruction, from code that CUPTI patches for the length of a pass. */
+#include "agent/cuda/replay/watchdog.h"
 #include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/readings.h"
-#include "agent/cuda/watchdog.h"
+#include "agent/cuda/source/values.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/cupti_parameters.h"

@@ -1,7 +1,7 @@
 /* One way to measure single instructions. Reasons are strings that last; NULL means success. */
 #pragma once
 
-#include "agent/cuda/route.h"
+#include "agent/cuda/counters/route.h"
 
 struct instrument {
 	/* For one pass. switch_off() follows in any case. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/cuda/api.h"
+#include "agent/cuda/driver/api.h"
 
 struct sampling_setup {
 	/* Cheaper for single launches, but any launch then takes the hardware if that is free. */

@@ -1,6 +1,6 @@
 #include "agent/cuda/source/source_passes.h"
 
-#include "agent/cuda/source/sampling_rate.h"
+#include "agent/cuda/source/warp_interval.h"
 #include "agent/link/link.h"
 
 const char *source_passes_make(const struct replay *replay,

@@ -1,7 +1,7 @@
 /* The stall reasons of the hardware, by the numbers that its samples have. */
 #pragma once
 
-#include "agent/cuda/api.h"
+#include "agent/cuda/driver/api.h"
 
 /* Sampling must be enabled in the context. */
 bool stall_counters_load(CUcontext context);

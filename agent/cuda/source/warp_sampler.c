@@ -1,9 +1,9 @@
 /* Samples of what the warps wait for, at each instruction. The range profiler must be off. */
 #include "agent/base/threads.h"
 #include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/readings.h"
-#include "agent/cuda/source/sampling_rate.h"
 #include "agent/cuda/source/stall_counters.h"
+#include "agent/cuda/source/values.h"
+#include "agent/cuda/source/warp_interval.h"
 
 #define BATCHES_MAX 1024
 

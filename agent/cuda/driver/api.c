@@ -1,0 +1,89 @@
+#include "agent/cuda/driver/api.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "agent/link/link.h"
+#include "proto/support/cupti_library.h"
+
+#define REASON_MAX_BYTES 160
+/* CUDA 12.6 */
+#define RANGE_PROFILER_VERSION 24
+
+#define API_SYMBOL(function, need) LIBRARY_SYMBOL(struct cuda_api, function, need)
+static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol cupti_symbols[] = { CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol memory_symbols[] = { MEMORY_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(
+	API_SYMBOL) };
+static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol graph_symbols[] = { GRAPH_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol sampling_symbols[] = { WARP_SAMPLING_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol count_symbols[] = { INSTRUCTION_COUNT_FUNCTIONS(API_SYMBOL) };
+
+#define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)
+
+struct cuda_api api;
+const Acu__Settings *settings;
+const char *binary_folder;
+static char why_no_replay[REASON_MAX_BYTES];
+
+/* What counters need takes time to load, which a run without them is spared. */
+static void *open_cupti(const Acu__Welcome *welcome)
+{
+	if (welcome->settings->trace_kinds ||
+	    welcome->settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
+		return library_open(welcome->tools_library);
+	return cupti_library_open(welcome->tools_library);
+}
+
+bool api_load(const Acu__Welcome *welcome)
+{
+	void *driver = library_open(welcome->driver_library);
+	void *cupti = driver ? open_cupti(welcome) : NULL;
+	uint32_t version = 0;
+
+	if (!cupti) {
+		link_note_unprofiled("%s", dlerror());
+		return false;
+	}
+
+	const char *missing = BIND(driver, driver_symbols);
+	if (missing || (missing = BIND(cupti, cupti_symbols))) {
+		link_note_unprofiled("its driver or CUPTI lacks %s", missing);
+		return false;
+	}
+	settings = welcome->settings;
+	binary_folder = welcome->binary_folder;
+	api.has_memory = !BIND(driver, memory_symbols);
+	api.has_graphs = !BIND(driver, graph_symbols);
+	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
+	api.has_instruction_counts = !BIND(cupti, count_symbols);
+	api.cuptiGetVersion(&version);
+	/* A library that imitates CUPTI may export newer names as stubs. */
+	if (version < RANGE_PROFILER_VERSION)
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this SDK exposes no counters (its CUPTI has interface %u, and they need "
+			 "%d)",
+			 version, RANGE_PROFILER_VERSION);
+	else if ((missing = BIND(cupti, replay_cupti_symbols)))
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);
+	else if ((missing = BIND(driver, memory_symbols)) ||
+		 (missing = BIND(driver, replay_driver_symbols)))
+		snprintf(why_no_replay, sizeof(why_no_replay),
+			 "this driver is too old for replay (it lacks %s)", missing);
+	return true;
+}
+
+const char *api_why_no_replay(void)
+{
+	return *why_no_replay ? why_no_replay : NULL;
+}
+
+const char *api_result_name(CUptiResult result)
+{
+	const char *name = NULL;
+
+	return api.cuptiGetResultString(result, &name) || !name ? "an unknown CUPTI error" : name;
+}

@@ -1,7 +1,0 @@
-/* Keeps the memory map in step with the driver calls that allocate, share and free. */
-#pragma once
-
-#include "agent/cuda/calls.h"
-
-/* Ends with a rule that has no name. */
-extern const struct call_rule memory_call_rules[];

@@ -1,0 +1,41 @@
+/* What the agent knows about a function that the target launches. */
+#pragma once
+
+#include "agent/base/vector.h"
+#include "agent/cuda/program/context.h"
+#include "agent/session/function.h"
+
+struct parameter {
+	size_t offset;
+	size_t size;
+};
+
+struct kernel {
+	CUcontext context;
+	/* As the target names it: a CUfunction or a CUkernel. */
+	CUfunction handle;
+
+	/* The rest is set by kernel_inspect(). */
+	CUfunction loaded;
+	const struct function *function;
+	int registers;
+	int static_shared_bytes;
+	int stack_bytes;
+	bool is_collective;
+	VECTOR(struct parameter) parameters;
+	size_t parameter_bytes;
+	/* Why it must run only once, or NULL. */
+	const char *hazard;
+};
+
+/* Makes no driver call, so it is safe in a capture. NULL without memory. */
+struct kernel *kernel_notice(CUcontext context, CUfunction handle);
+
+/* Also adds the globals of its module to the memory map. Its context must be current. */
+bool kernel_inspect(struct kernel *kernel, const char *fallback_name);
+
+/* Launches that were not profiled may have handed out the addresses of their globals. */
+void kernel_inspect_noticed(void);
+
+/* Call it before handles become invalid. */
+void kernel_forget_all(void);

@@ -1,0 +1,79 @@
+/* One call of the target, kept so that it can be issued again. */
+#pragma once
+
+#include <pthread.h>
+
+#include "agent/cuda/driver/calls.h"
+#include "agent/cuda/program/kernel.h"
+
+/* The target's own arguments, valid during its call. */
+struct launch_request {
+	/* One of these two. Of a graph, the configuration has only the stream. */
+	CUfunction handle;
+	CUgraphExec graph;
+	CUlaunchConfig config;
+	bool is_cooperative;
+	void **parameters;
+	void **extra;
+};
+
+struct step {
+	enum call_kind kind;
+
+	/* A launch. The stream in its configuration is that of any kind of step. */
+	const struct kernel *kernel;
+	CUlaunchConfig config;
+	/* Also what an upload read. */
+	unsigned char *arguments;
+	void **argument_pointers;
+
+	/* A fill or a copy. */
+	CUdeviceptr to;
+	CUdeviceptr from;
+	unsigned value;
+	size_t bytes;
+	/* It has gaps, which `bytes` includes, so it cannot be issued. */
+	bool is_strided;
+
+	/* A graph, and its launches, fills and copies in an order in which they can run. */
+	CUgraphExec graph;
+	VECTOR(struct step) parts;
+	/* Why the graph must be neither waited for nor repeated, or NULL. */
+	const char *why_only_timed;
+
+	CUevent event;
+	pthread_t thread;
+	/* Of a launch or a graph in a window, or NULL. */
+	struct rotation *rotation;
+};
+
+/* A step that is not a graph is its own one part. */
+static inline const struct step *step_first_part(const struct step *step)
+{
+	return step->parts.count ? step->parts.items : step;
+}
+
+static inline const struct step *step_parts_end(const struct step *step)
+{
+	return step->parts.count ? step->parts.items + step->parts.count : step + 1;
+}
+
+/* False if the driver is bound to refuse the call. */
+bool launch_request_read(struct launch_request *request, enum call_kind kind,
+			 const void *parameters);
+
+/* False if the arguments are missing, or without memory. */
+bool step_from_launch(struct step *step, const struct kernel *kernel,
+		      const struct launch_request *request);
+struct step step_from_transfer(enum call_kind kind, const void *parameters);
+
+unsigned step_kernel_count(const struct step *step);
+
+/* The aligned 64-bit words of a launch's arguments, or a transfer's two ends. Any may be a pointer.
+ */
+size_t step_word_count(const struct step *step);
+CUdeviceptr step_word(const struct step *step, size_t index);
+
+/* A launch, a graph, a fill or a copy. */
+CUresult step_issue(const struct step *step, CUstream stream);
+void step_finish(struct step *step);

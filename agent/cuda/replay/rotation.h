@@ -1,0 +1,37 @@
+/*
+ * The launches of one kernel and shape, or of one graph. Where they are not replayed, each collects
+ * a pass that the earlier ones lack, and the worker puts the passes together. Needs the gate.
+ */
+#pragma once
+
+#include "agent/cuda/program/step.h"
+
+struct rotation {
+	uint64_t key;
+	uint32_t id;
+	/* A launch used pinned or managed memory that its arguments did not point to. */
+	bool touches_host;
+	/* Why replay has been given up for these launches, or NULL. */
+	const char *hazard;
+	unsigned failures;
+	/* Launches in the latest window that had any. */
+	uint64_t window;
+	unsigned repeats;
+	unsigned missing;
+	unsigned pass_count;
+	bool has_pass[];
+};
+
+/* Lives as long as the process. NULL beyond the limit. */
+struct rotation *rotation_of(const struct context *context, const struct step *step);
+
+/* The pass for a window that opens with such a launch. `next` costs the least. */
+unsigned rotation_choose_pass(const struct rotation *rotation, unsigned next);
+
+/* Whether a launch is well spent in a window that collects `pass`. */
+bool rotation_suits(const struct rotation *rotation, uint64_t window, unsigned pass);
+
+void rotation_add_pass(struct rotation *rotation, uint64_t window, unsigned pass);
+
+/* `why` is the reason that a window with such a launch was not replayed after all, or NULL. */
+void rotation_note_outcome(struct rotation *rotation, uint64_t window, const char *why);
