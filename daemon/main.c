@@ -22,6 +22,8 @@ static void prepare_process(void)
 {
 	struct rlimit files;
 
+	/* The driver would load whatever this names. */
+	g_unsetenv("CUDA_INJECTION64_PATH");
 	signal(SIGPIPE, SIG_IGN);
 	/* A limit on the size of files then costs some passes, and not the session. */
 	signal(SIGXFSZ, SIG_IGN);

@@ -1,5 +1,5 @@
 # For every process of acud.
-daemon_sources = files('option_table.c', 'base/child.c', 'base/credentials.c', 'base/demangle.c',
+daemon_sources = files('option_table.c', 'base/credentials.c', 'base/demangle.c',
   'base/kernel_totals.c', 'base/node_lock.c', 'base/process.c', 'base/session_folder.c',
   'backends/backend.c', 'backends/findings.c', 'backends/meter.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h'),

@@ -31,7 +31,8 @@ proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
-    'channel.c', 'manual/option.c', 'support/failure.c', 'support/layout.c', 'text/expression.c',
+    'channel.c', 'manual/option.c', 'support/failure.c', 'support/layout.c', 'support/spawn.c',
+    'support/temporary.c', 'text/expression.c',
     'text/nearest.c', 'text/printable.c', 'text/text_file.c', 'text/text_format.c',
     'text/text_lexer.c',
     dependencies: proto_dependencies))

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/report/format.h"
 #include "proto/support/failure.h"
+#include "proto/support/temporary.h"
 
 struct expansion {
 	const struct output_request *request;
@@ -122,10 +122,7 @@ bool output_file_open(struct output_file *file, const struct output_request *req
 
 bool output_file_open_nameless(struct output_file *file, GError **error)
 {
-	*file = (struct output_file){ .fd = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC,
-						 0600) };
-	if (file->fd < 0)
-		file->fd = memfd_create("acu", MFD_CLOEXEC);
+	*file = (struct output_file){ .fd = temporary_file(NULL) };
 	return file->fd >= 0 || fail(error, "Cannot make a temporary file: %s.", g_strerror(errno));
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,8 +9,8 @@
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
+#include "proto/support/spawn.h"
 
-#define CLIENT_FD 3
 #define CONNECT_WAIT_SECONDS 60
 #define EXIT_WAIT_NS (5 * NS_PER_SECOND)
 
@@ -29,24 +28,10 @@ static void detach(void *unused)
 int daemon_spawn(const char *mode, GPid *pid, GError **error)
 {
 	g_autofree char *program = layout_find(LAYOUT_DAEMON, error);
-	int pair[2];
+	const struct spawn spawn = { mode, STRINGIFY(PARENT_FD), program, program,
+				     .prepare = detach };
 
-	if (!program)
-		return -1;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)) {
-		failure_set(error, "Cannot start acud: %s.", g_strerror(errno));
-		return -1;
-	}
-
-	const char *command[] = { program, mode, STRINGIFY(CLIENT_FD), NULL };
-	bool started = g_spawn_async_with_pipes_and_fds(
-		NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, detach,
-		NULL, -1, -1, -1, &pair[1], (int[]){ CLIENT_FD }, 1, pid, NULL, NULL, NULL, error);
-	close(pair[1]);
-	if (started)
-		return pair[0];
-	close(pair[0]);
-	return -1;
+	return program ? spawn_acud(spawn, pid, error) : -1;
 }
 
 int daemon_connect(GPid *pid, GError **error)

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/support/temporary.h"
+
 #define UNIQUE_PART "XXXXXX"
 /* A younger folder may be one whose maker has yet to lock it. */
 #define ABANDONED_SECONDS 60
@@ -60,28 +62,24 @@ static void remove_abandoned(const char *parent, const char *prefix)
 
 void binary_folder_create(struct binary_folder *folder)
 {
-	/* Binaries are too large for $XDG_RUNTIME_DIR. */
-	const char *const parents[] = { g_getenv("TMPDIR"), "/tmp", "/dev/shm" };
 	/* On a shared file system, another host's locks may not be seen. */
 	g_autofree char *prefix =
 		g_strdup_printf("acu-binaries-%08x-", g_str_hash(g_get_host_name()));
 
-	for (size_t i = 0; !folder->path && i < G_N_ELEMENTS(parents); i++) {
-		if (!parents[i] || !g_path_is_absolute(parents[i]))
-			continue;
-		remove_abandoned(parents[i], prefix);
+	/* Binaries are too large for $XDG_RUNTIME_DIR. */
+	g_autofree char *path = temporary_folder(NULL, prefix, PATH_MAX);
+	if (!path)
+		return;
 
-		g_autofree char *path = g_strconcat(parents[i], "/", prefix, UNIQUE_PART, NULL);
-		if (!g_mkdtemp(path))
-			continue;
-		folder->lock = open_folder(path);
-		if (folder->lock < 0) {
-			rmdir(path);
-			continue;
-		}
-		flock(folder->lock, LOCK_EX | LOCK_NB);
-		folder->path = g_steal_pointer(&path);
+	g_autofree char *parent = g_path_get_dirname(path);
+	remove_abandoned(parent, prefix);
+	folder->lock = open_folder(path);
+	if (folder->lock < 0) {
+		rmdir(path);
+		return;
 	}
+	flock(folder->lock, LOCK_EX | LOCK_NB);
+	folder->path = g_steal_pointer(&path);
 }
 
 void binary_folder_remove(struct binary_folder *folder)

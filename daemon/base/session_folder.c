@@ -8,32 +8,12 @@
 #include <unistd.h>
 
 #include "proto/support/failure.h"
+#include "proto/support/temporary.h"
 
 #define SOCKET_NAME "agent.sock"
 #define COUNTS_NAME "counts"
-
-static char *make_folder(const char *parent)
-{
-	g_autofree char *folder = g_build_filename(parent, "acud-XXXXXX", NULL);
-	g_autofree char *socket = session_folder_socket(folder);
-
-	errno = ENAMETOOLONG;
-	if (strlen(socket) < sizeof((struct sockaddr_un){ 0 }.sun_path) && g_mkdtemp(folder))
-		return g_steal_pointer(&folder);
-	return NULL;
-}
-
-static char *make_temporary_folder(void)
-{
-	const char *const parents[] = { g_getenv("XDG_RUNTIME_DIR"), g_getenv("TMPDIR"), "/tmp",
-					"/dev/shm" };
-	char *folder = NULL;
-
-	for (size_t i = 0; !folder && i < COUNT_OF(parents); i++)
-		if (parents[i] && g_path_is_absolute(parents[i]))
-			folder = make_folder(parents[i]);
-	return folder;
-}
+#define PREFIX "acud-"
+#define FOLDER_MAX_BYTES (sizeof((struct sockaddr_un){ 0 }.sun_path) - sizeof("/" SOCKET_NAME))
 
 static bool bind_for(uid_t user, const char *folder, const char *name, int *fd)
 {
@@ -57,7 +37,9 @@ void session_sockets_close(const struct session_sockets *sockets)
 char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
 			    GError **error)
 {
-	g_autofree char *folder = parent ? make_folder(parent) : make_temporary_folder();
+	g_autofree char *folder =
+		parent ? temporary_folder_in(parent, PREFIX, FOLDER_MAX_BYTES)
+		       : temporary_folder(g_getenv("XDG_RUNTIME_DIR"), PREFIX, FOLDER_MAX_BYTES);
 
 	if (!folder) {
 		failure_set(error, "cannot make a folder in %s: %s",

@@ -4,15 +4,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "daemon/base/child.h"
 #include "daemon/base/credentials.h"
 #include "daemon/exporter/device_metrics.h"
 #include "daemon/exporter/server.h"
 #include "daemon/exporter/service_metrics.h"
 #include "proto/channel.h"
+#include "proto/support/spawn.h"
 
 #define ACCOUNT "acud-exporter"
-#define LISTENER_FD (CHILD_SUPERVISOR_FD + 1)
+#define LISTENER_FD (PARENT_FD + 1)
 
 struct exporter {
 	struct event_base *loop;
@@ -72,8 +72,7 @@ int exporter_run(int interval_seconds)
 		return EXIT_FAILURE;
 	}
 	exporter.loop = event_base_new();
-	exporter.supervisor =
-		channel_create(exporter.loop, CHILD_SUPERVISOR_FD, &handlers, &exporter);
+	exporter.supervisor = channel_create(exporter.loop, PARENT_FD, &handlers, &exporter);
 	exporter.devices = device_metrics_create(exporter.loop, interval_seconds);
 	exporter.server = server_create(exporter.loop, LISTENER_FD, ask_supervisor, &exporter);
 	event_base_dispatch(exporter.loop);

@@ -6,13 +6,15 @@
 
 #include "proto/support/failure.h"
 
-static const char *detect_encoding(const char *bytes, size_t size)
+/*
+ * Only valid UTF-8 passes for it, and iconv finds the order of UTF-16's bytes. Libraries that guess
+ * from statistics take short UTF-8 for something else, and would do so without a word.
+ */
+static const char *encoding_of(const char *bytes, size_t size)
 {
-	if (size >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || (bytes[0] && !bytes[1])))
-		return "UTF-16LE";
-	if (size >= 2 && (!memcmp(bytes, "\xFE\xFF", 2) || (!bytes[0] && bytes[1])))
-		return "UTF-16BE";
-	return g_utf8_validate_len(bytes, size, NULL) ? "UTF-8" : "WINDOWS-1252";
+	if (g_utf8_validate_len(bytes, size, NULL))
+		return "UTF-8";
+	return size >= 2 && ((guchar)bytes[0] >= 0xFE || !bytes[1]) ? "UTF-16" : "WINDOWS-1252";
 }
 
 static bool is_invisible(gunichar character)
@@ -25,8 +27,8 @@ static bool is_invisible(gunichar character)
 char *text_decode(const char *bytes, size_t size, GError **error)
 {
 	gsize length = 0;
-	g_autofree char *utf8 = g_convert(bytes, (gssize)size, "UTF-8",
-					  detect_encoding(bytes, size), NULL, &length, NULL);
+	g_autofree char *utf8 = g_convert(bytes, (gssize)size, "UTF-8", encoding_of(bytes, size),
+					  NULL, &length, NULL);
 
 	if (!utf8 || !g_utf8_validate_len(utf8, length, NULL)) {
 		failure_set(error, "it is not text in UTF-8, UTF-16 or Windows-1252");

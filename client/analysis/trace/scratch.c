@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/base/output_file.h"
 #include "proto/support/failure.h"
+#include "proto/support/temporary.h"
 
 #define PENDING_MAX_BYTES (256 << 10)
 
@@ -24,12 +24,10 @@ void scratch_finish(struct scratch *scratch)
 static void flush(struct scratch *scratch)
 {
 	GByteArray *pending = scratch->pending;
-	struct output_file file;
 
-	if (scratch->fd < 0 && !scratch->error) {
-		scratch->error = output_file_open_nameless(&file, NULL) ? 0 : errno;
-		scratch->fd = file.fd;
-	}
+	if (scratch->fd < 0 && !scratch->error &&
+	    (scratch->fd = temporary_file(&scratch->place)) < 0)
+		scratch->error = errno;
 	for (size_t done = 0; done < pending->len && !scratch->error;) {
 		ssize_t written = write(scratch->fd, pending->data + done, pending->len - done);
 
@@ -71,5 +69,5 @@ bool scratch_check(const struct scratch *scratch, GError **error)
 {
 	return !scratch->error ||
 	       fail(error, "Cannot sort the trace in a temporary file in %s: %s. Set TMPDIR.",
-		    g_get_tmp_dir(), g_strerror(scratch->error));
+		    scratch->place, g_strerror(scratch->error));
 }

@@ -7,6 +7,7 @@
 
 struct scratch {
 	int fd;
+	const char *place;
 	/* With what is still in `pending`. It is where the next bytes go. */
 	uint64_t size;
 	GByteArray *pending;

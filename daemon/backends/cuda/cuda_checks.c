@@ -241,9 +241,6 @@ void cuda_checks_run(struct findings *findings, const struct backend_setup *setu
 	struct checks checks = { .findings = findings, .setup = setup };
 	int gpu_count = 0, tried = 0;
 
-	/* acu replaces it for a program, so another tool's library must not load here either. */
-	g_unsetenv("CUDA_INJECTION64_PATH");
-
 	bool has_driver = check_driver(&checks, &gpu_count);
 
 	if (!check_cupti(&checks) || !has_driver)

@@ -10,10 +10,10 @@
 
 #include "daemon/root/clocks/clocks.h"
 #include "proto/support/failure.h"
+#include "proto/support/spawn.h"
 
-/* A pidfd. Unlike the end of a pipe, it comes after the kernel has dropped the supervisor's locks.
- */
-#define SUPERVISOR_FD 3
+/* A pidfd. Unlike a socket, it ends only after the supervisor's locks have been dropped. */
+#define SUPERVISOR_FD (PARENT_FD + 1)
 
 static bool is_running(GPid pid)
 {
@@ -32,8 +32,6 @@ static void shelter(void *unused)
 
 bool keeper_ensure(GPid *pid, const char *state_folder, GError **why)
 {
-	const char *command[] = { "/proc/self/exe", "acu-keeper", "--clock-keeper", state_folder,
-				  NULL };
 	g_autoptr(GError) error = NULL;
 
 	if (is_running(*pid))
@@ -42,10 +40,13 @@ bool keeper_ensure(GPid *pid, const char *state_folder, GError **why)
 
 	int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	if (self >= 0) {
-		g_spawn_async_with_pipes_and_fds(
-			NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
-			shelter, NULL, -1, -1, -1, &self, (int[]){ SUPERVISOR_FD }, 1, pid, NULL,
-			NULL, NULL, &error);
+		int fd = spawn_acud((struct spawn){ "--clock-keeper", state_folder,
+						    .name = "acu-keeper", .prepare = shelter,
+						    .fds = &self, .fd_count = 1 },
+				    pid, &error);
+
+		if (fd >= 0)
+			close(fd);
 		close(self);
 	}
 	return *pid || fail(why, "acud cannot start the process that would release them (%s)",

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/base/child.h"
 #include "proto/channel.h"
+#include "proto/support/spawn.h"
 
 /* Less than an agent waits for its worker. */
 #define ANSWER_SECONDS 20
@@ -114,8 +114,7 @@ static void start(struct sampler_link *link)
 {
 	static const struct channel_handlers handlers = { &acu__sampling_answer__descriptor,
 							  on_message, on_end };
-	int fd =
-		child_start((const char *[]){ "--sampler", link->uuid }, NULL, 0, &link->pid, NULL);
+	int fd = spawn_acud((struct spawn){ "--sampler", .value = link->uuid }, &link->pid, NULL);
 
 	if (fd >= 0)
 		link->channel = channel_create(link->loop, fd, &handlers, link);

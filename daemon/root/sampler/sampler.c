@@ -3,11 +3,11 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "daemon/base/child.h"
 #include "daemon/root/sampler/trust.h"
 #include "proto/channel.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/spawn.h"
 #include "sampling.pb-c.h"
 
 #define DRAIN_INTERVAL_US 20000
@@ -252,7 +252,7 @@ int sampler_run(const char *uuid)
 	trust_only_safe_libraries();
 	open_device(&source, uuid);
 
-	struct sampler *sampler = sampler_create(loop, CHILD_SUPERVISOR_FD, source);
+	struct sampler *sampler = sampler_create(loop, PARENT_FD, source);
 	event_base_dispatch(loop);
 	sampler_destroy(sampler);
 	event_base_free(loop);

@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/base/child.h"
 #include "daemon/root/log.h"
 #include "monitoring.pb-c.h"
+#include "proto/support/spawn.h"
 
 /* However many scrapes come, they take little of the loop that sessions share. */
 #define SCRAPE_PAUSE_US 50000
@@ -70,8 +70,9 @@ static void spawn(struct exporter_link *link)
 							  on_end };
 	g_autofree char *interval = g_strdup_printf("%u", link->interval_seconds);
 	g_autoptr(GError) error = NULL;
-	int fd = child_start((const char *[]){ "--exporter", interval }, &link->listener, 1,
-			     &link->pid, &error);
+	int fd = spawn_acud(
+		(struct spawn){ "--exporter", interval, .fds = &link->listener, .fd_count = 1 },
+		&link->pid, &error);
 
 	if (fd < 0) {
 		log_line(LOG_ERR, "cannot start the exporter: %s", error->message);

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "daemon/base/child.h"
 #include "daemon/base/session_folder.h"
 #include "proto/support/failure.h"
+#include "proto/support/spawn.h"
 
 /* Of /proc/PID/statm, in pages. */
 enum {
@@ -13,17 +13,6 @@ enum {
 	FIELD_FILE_BACKED,
 	FIELDS_READ
 };
-
-static bool spawn(struct worker_process *worker, int client_fd, struct session_sockets sockets,
-		  bool becomes_user, GError **error)
-{
-	const char *const option[] = { becomes_user ? "--service-worker" : "--worker",
-				       worker->folder };
-	const int fds[] = { client_fd, sockets.agents, sockets.counts };
-
-	worker->fd = child_start(option, fds, COUNT_OF(fds), &worker->pid, error);
-	return worker->fd >= 0;
-}
 
 bool worker_process_start(struct worker_process *worker, int client_fd, const char *parent,
 			  uid_t user, GError **error)
@@ -34,11 +23,15 @@ bool worker_process_start(struct worker_process *worker, int client_fd, const ch
 	if (!worker->folder)
 		return false;
 
-	bool started = spawn(worker, client_fd, sockets, parent != NULL, error);
+	const int fds[] = { client_fd, sockets.agents, sockets.counts };
+	worker->fd =
+		spawn_acud((struct spawn){ parent ? "--service-worker" : "--worker", worker->folder,
+					   .fds = fds, .fd_count = COUNT_OF(fds) },
+			   &worker->pid, error);
 	session_sockets_close(&sockets);
-	if (!started)
+	if (worker->fd < 0)
 		worker_process_finish(worker);
-	return started;
+	return worker->fd >= 0;
 }
 
 void worker_process_finish(struct worker_process *worker)

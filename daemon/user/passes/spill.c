@@ -1,12 +1,10 @@
 #include "daemon/user/passes/spill.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "proto/support/macros.h"
+#include "proto/support/temporary.h"
 
 /* Left free for the program and the report, which may be on the same disk. */
 #define DISK_RESERVE_BYTES (256ULL << 20)
@@ -38,30 +36,6 @@ void spill_destroy(struct spill *spill)
 	g_free(spill);
 }
 
-static bool is_in_memory(const char *folder)
-{
-	struct statfs disk;
-
-	return !statfs(folder, &disk) && (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC);
-}
-
-static bool open_file(struct spill *spill, bool may_be_in_memory)
-{
-	const char *const folders[] = { g_getenv("TMPDIR"), "/var/tmp", "/tmp" };
-
-	for (size_t i = 0; spill->fd < 0 && i < COUNT_OF(folders); i++) {
-		if (!folders[i] || !*folders[i] || (!may_be_in_memory && is_in_memory(folders[i])))
-			continue;
-
-		g_autofree char *path = g_build_filename(folders[i], "acud-passes-XXXXXX", NULL);
-		spill->folder = folders[i];
-		spill->fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
-		if (spill->fd >= 0)
-			unlink(path);
-	}
-	return spill->fd >= 0;
-}
-
 static const char *explain(const struct spill *spill, const char *cause)
 {
 	g_autofree char *text = g_strdup_printf(
@@ -82,7 +56,7 @@ static const char *allocate(struct spill *spill, struct spill_slot *slot, size_t
 			return NULL;
 		}
 	}
-	if (!open_file(spill, false) && !open_file(spill, true))
+	if (spill->fd < 0 && (spill->fd = temporary_file(&spill->folder)) < 0)
 		return explain(spill, g_strerror(errno));
 	if (size > spill->max_bytes - spill->used_bytes) {
 		g_autofree char *text = g_strdup_printf("the passes of earlier launches fill the "

@@ -4,14 +4,14 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-#include "daemon/base/child.h"
 #include "daemon/base/session_folder.h"
+#include "proto/support/spawn.h"
 
 /* Where the supervisor leaves the worker's two connections, and the sockets for its agents. */
-#define WORKER_SUPERVISOR_FD CHILD_SUPERVISOR_FD
-#define WORKER_CLIENT_FD (CHILD_SUPERVISOR_FD + 1)
-#define WORKER_AGENTS_FD (CHILD_SUPERVISOR_FD + 2)
-#define WORKER_COUNTS_FD (CHILD_SUPERVISOR_FD + 3)
+#define WORKER_SUPERVISOR_FD PARENT_FD
+#define WORKER_CLIENT_FD (PARENT_FD + 1)
+#define WORKER_AGENTS_FD (PARENT_FD + 2)
+#define WORKER_COUNTS_FD (PARENT_FD + 3)
 
 struct worker_sockets {
 	int client;
