@@ -7,10 +7,12 @@ import manual
 from harness import TESTS
 
 ROOT = TESTS.parent
-MARKDOWN = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+MARKDOWN = [README, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 OURS = re.compile(r'(\w+=\S+ )*(mpirun -np \d+ |eval "\$\()?(build/\w+/)?acud?( |$)')
 BLOCK_OR_FIRST_CELL = re.compile(r"^```(\w*)\n(.*?)^```$|^\| `([^`\n]+)` \|", re.M | re.S)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 
 
 @dataclass
@@ -18,6 +20,17 @@ class Command:
     line: str
     # The lines that the page shows below it.
     shown: list = field(default_factory=list)
+
+
+def links_in(path):
+    """Each as the file that it leads to, and its anchor."""
+    for target, anchor in LINK.findall(path.read_text()):
+        yield (path.parent / target).resolve() if target else path, anchor
+
+
+def anchors_in(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", text).strip().lower().replace(" ", "-") for text in headings}
 
 
 def commands_in_block(language, text):

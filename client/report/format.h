@@ -1,4 +1,4 @@
-/* The framing of a report file; see docs/report-format.md. All numbers are little-endian. */
+/* The framing of a report file, with little-endian numbers; see docs/reference/report-file.md. */
 #pragma once
 
 #include <stddef.h>

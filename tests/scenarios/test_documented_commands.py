@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from documented import MARKDOWN, ROOT, commands_by_page
+from documented import MARKDOWN, README, ROOT, anchors_in, commands_by_page, links_in
 from harness import ACU, BUILD, HERMETIC, cuda_script, needs_plain_build, opencl_script
 from jobs import has_open_mpi, mpirun
 from service import ACUD
@@ -14,9 +14,9 @@ PAGES = commands_by_page()
 RECORDED = "tests/data/reports"
 
 # The other pages run on PoCL.
-FOR_CUDA = {"counter-access.md", "modes.md", "source.md"}
-# Their commands tell a story about real kernels.
-FOR_A_GPU = {"tutorial.md"}
+FOR_CUDA = {"profiling.md", "replay.md", "results.md"}
+# Their commands tell a story about real kernels, or about a real machine.
+FOR_A_GPU = {"tutorial.md", "troubleshooting.md"}
 # These would start a daemon or need the machine's own.
 FOR_A_SERVICE = re.compile(r"ACU_SOCKET=|acu --status|\bacud (?!--check-config)")
 
@@ -97,5 +97,19 @@ def test_commands_are_found_in_each_kind_of_place():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*\]\(docs/(.*)\) \|", MARKDOWN[0].read_text(), re.M)
-    assert {path.name for path in MARKDOWN[1:]} <= set(listed)
+    assert set(MARKDOWN) - {target for target, _ in links_in(README)} == {README}
+    assert len({path.name for path in MARKDOWN}) == len(MARKDOWN)
+
+
+@pytest.mark.parametrize("page", MARKDOWN, ids=lambda path: path.name)
+def test_each_link_leads_somewhere(page):
+    for target, anchor in links_in(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target), target
+
+
+def test_the_sources_name_only_pages_that_exist():
+    folders = "agent", "client", "daemon", "proto", "sections", "systemd"
+    files = [path for x in folders for path in (ROOT / x).rglob("*") if path.is_file()]
+    named = {x.decode() for path in files for x in re.findall(rb"docs/\S+\.md", path.read_bytes())}
+    assert named and {name for name in named if not (ROOT / name).exists()} == set()

@@ -17,7 +17,7 @@ LAUNCHES = cuda_script("alloc:a launch:increment:a:3 sync")
 # The doubles count a kernel only where CUPTI is loaded.
 WITHOUT_A_LEASE = ["--counter-access=none", *LAUNCHES]
 HOLD = [ACU, f"--metrics={THREADS}.sum", *cuda_script("alloc:a launch:increment:a sync wait")]
-DOCUMENT = TESTS.parent / "docs/monitoring.md"
+DOCUMENT = TESTS.parent / "docs/admin/monitoring.md"
 SHIPPED = (TESTS.parent / "systemd/acud.conf").read_text().split("[monitoring]")[1]
 
 

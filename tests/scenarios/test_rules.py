@@ -201,7 +201,7 @@ def test_a_report_without_rules_takes_the_installed_ones(double):
 
 
 def test_the_example_of_the_manual_loads(double, report):
-    manual = (TESTS.parent / "docs/rules.md").read_text()
+    manual = (TESTS.parent / "docs/reference/rules.md").read_text()
     write_rules(double, re.search(r"```\n(Values.*?)```", manual, re.S)[1])
     run = double.acu("-i", report, "--json", OWN)
     assert (list(advice_by_kernel(run)["increment"]), run.err) == (["SmallGrid"], "")

@@ -1,4 +1,4 @@
-/* A comparison as JSON; see docs/diff.md. */
+/* A comparison as JSON; see docs/reference/formats.md. */
 #include "client/output/diff/comparison.h"
 
 #define JSON_VERSION 1

@@ -1,4 +1,4 @@
-/* Source counters, code and sources as JSON; see docs/output.md. */
+/* Source counters, code and sources as JSON; see docs/reference/formats.md. */
 #pragma once
 
 #include "client/format/json_writer.h"

@@ -1,4 +1,4 @@
-/* One JSON document, written as the kernels are read; see docs/output.md. */
+/* One JSON document, written as the kernels are read; see docs/reference/formats.md. */
 #include <math.h>
 
 #include "client/analysis/profile/rank_list.h"

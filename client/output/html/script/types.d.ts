@@ -1,4 +1,4 @@
-// What acu writes into the page. docs/output.md and docs/diff.md describe the parts that it shares
+// What acu writes into the page. docs/reference/formats.md describes the parts that it shares
 // with --json.
 
 /** A number, or the index into `texts` of why there is none. */
