@@ -49,13 +49,39 @@ void sorter_destroy(struct sorter *sorter)
 	g_free(sorter);
 }
 
-static int compare(const void *first, const void *second)
+static bool precedes(const struct tagged_interval *a, const struct tagged_interval *b)
 {
-	const struct tagged_interval *a = first, *b = second;
+	return a->start_ns != b->start_ns ? a->start_ns < b->start_ns
+					  : a->duration_ns > b->duration_ns;
+}
 
-	if (a->start_ns != b->start_ns)
-		return a->start_ns < b->start_ns ? -1 : 1;
-	return (a->duration_ns < b->duration_ns) - (a->duration_ns > b->duration_ns);
+/* Joins two sorted neighbours. What is in its place already is not moved. */
+static void merge(struct tagged_interval *first, struct tagged_interval *middle,
+		  const struct tagged_interval *end, struct tagged_interval *spare)
+{
+	struct tagged_interval *out = middle;
+
+	while (out > first && precedes(middle, out - 1))
+		out--;
+
+	const struct tagged_interval *spare_end = spare + (middle - out);
+	memcpy(spare, out, (middle - out) * sizeof(*out));
+	while (spare < spare_end)
+		*out++ = middle < end && precedes(middle, spare) ? *middle++ : *spare++;
+}
+
+/* Not qsort(), which gains nothing from a trace being nearly in order. */
+static void sort_held(struct sorter *sorter)
+{
+	struct tagged_interval *held = (void *)sorter->held->data;
+	size_t count = sorter->held->len;
+	struct tagged_interval *spare = g_new(struct tagged_interval, count);
+
+	for (size_t width = 1; width < count; width *= 2)
+		for (size_t at = 0; at + width < count; at += 2 * width)
+			merge(held + at, held + at + width, held + MIN(at + 2 * width, count),
+			      spare);
+	g_free(spare);
 }
 
 /* As protobuf's sint64. */
@@ -88,8 +114,7 @@ static void spill(struct sorter *sorter)
 	struct run *run = g_new0(struct run, 1);
 	const struct tagged_interval *before = &run->head;
 
-	/* GLib's sort is stable. */
-	g_array_sort(sorter->held, compare);
+	sort_held(sorter);
 	run->next_offset = sorter->file.size;
 	for (guint i = 0; i < sorter->held->len; i++) {
 		const struct tagged_interval *interval =
@@ -141,9 +166,8 @@ static bool advance(struct sorter *sorter, struct run *run)
 
 static bool is_sooner(const struct run *a, const struct run *b)
 {
-	int order = compare(&a->head, &b->head);
-
-	return order ? order < 0 : a->end_offset < b->end_offset;
+	return precedes(&a->head, &b->head) ||
+	       (!precedes(&b->head, &a->head) && a->end_offset < b->end_offset);
 }
 
 static void sift_down(GPtrArray *heap, size_t at)
@@ -165,7 +189,7 @@ static void begin_reading(struct sorter *sorter)
 {
 	sorter->is_reading = true;
 	if (!sorter->runs->len) {
-		g_array_sort(sorter->held, compare);
+		sort_held(sorter);
 		return;
 	}
 	spill(sorter);

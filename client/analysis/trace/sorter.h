@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* This many intervals take 10 MiB, and 4 more while they are sorted. */
+/* Twice this many intervals take 20 MiB. */
 #define SORTER_RUN_LENGTH (1 << 18)
 #define SORTER_TAG_COUNT 3
 
