@@ -45,7 +45,7 @@ static void occupy_closed_standard_descriptors(void)
 static int read_reports(struct job *job, GError **error)
 {
 	Acu__Filter *filter = filter_from_options(job->options, error);
-	const struct narrowing_rules rules = { job->choice.is_explicit ? &job->choice : NULL,
+	const struct import_criteria rules = { job->choice.is_explicit ? &job->choice : NULL,
 					       job->scope.library, filter };
 	int status = EXIT_USAGE;
 
@@ -93,7 +93,7 @@ static int profile(struct job *job, GError **error)
 	if (selection_make(&selection, &job->choice, &job->scope, error))
 		status = job->options->top_count ? top_run(job->options, job->scope.library,
 							   &selection, &job->streams, error)
-						 : profile_run(job->options, job->scope.library,
+						 : session_run(job->options, job->scope.library,
 							       &selection, &job->streams, error);
 	selection_finish(&selection);
 	return status;
@@ -102,7 +102,7 @@ static int profile(struct job *job, GError **error)
 static int trace(struct job *job, GError **error)
 {
 	trace_warn_of_ignored(job->options);
-	return profile_run(job->options, NULL, NULL, &job->streams, error);
+	return session_run(job->options, NULL, NULL, &job->streams, error);
 }
 
 static int run_with_library(struct job *job, int (*work)(struct job *, GError **), GError **error)
@@ -123,7 +123,7 @@ static int run_job(struct job *job, GError **error)
 	const struct options *options = job->options;
 
 	if (options->monitor_environment || (options->monitor && *options->command))
-		return monitoring_run(options, error);
+		return dispatch_counts_run(options, error);
 	/* In a monitored job, the agent would take CUPTI from an acud that we start. */
 	g_unsetenv(MONITOR_VARIABLE);
 	if (options->status)

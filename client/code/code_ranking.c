@@ -42,7 +42,7 @@ static const struct kind *find_kind(const char *name)
 	return NULL;
 }
 
-bool ranking_check_kind(const char *kind, GError **error)
+bool code_ranking_check_kind(const char *kind, GError **error)
 {
 	g_autoptr(GString) known = g_string_new(CODE_TABLE_SAMPLING);
 
@@ -90,13 +90,13 @@ static int compare_candidates(const void *first, const void *second)
 	return (a->count < b->count) - (a->count > b->count);
 }
 
-static void keep_greatest(struct ranking *ranking, GArray *candidates, uint64_t total,
+static void keep_greatest(struct code_ranking *ranking, GArray *candidates, uint64_t total,
 			  uint32_t limit)
 {
 	g_array_sort(candidates, compare_candidates);
 	for (guint i = 0; i < candidates->len && (!limit || i < limit); i++) {
 		const struct candidate *kept = &g_array_index(candidates, struct candidate, i);
-		const struct ranking_row row = {
+		const struct code_ranking_row row = {
 			kept->place ? instruction_location(kept->place) : NULL, kept->subject,
 			kept->count, 100.0 * (double)kept->count / (double)MAX(total, 1)
 		};
@@ -106,7 +106,7 @@ static void keep_greatest(struct ranking *ranking, GArray *candidates, uint64_t 
 }
 
 /* A place is a source line, or else a single instruction. */
-static void rank_places(struct ranking *ranking, const struct kind *kind,
+static void rank_places(struct code_ranking *ranking, const struct kind *kind,
 			const struct listing *listing, uint32_t limit)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
@@ -132,7 +132,7 @@ static void rank_places(struct ranking *ranking, const struct kind *kind,
 	keep_greatest(ranking, candidates, count_of(kind, &listing->total), limit);
 }
 
-static void rank_opcodes(struct ranking *ranking, const struct kind *kind,
+static void rank_opcodes(struct code_ranking *ranking, const struct kind *kind,
 			 const struct listing *listing, uint32_t limit)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
@@ -155,11 +155,11 @@ static void rank_opcodes(struct ranking *ranking, const struct kind *kind,
 
 static void row_clear(void *row)
 {
-	g_free(((struct ranking_row *)row)->location);
+	g_free(((struct code_ranking_row *)row)->location);
 }
 
-bool ranking_init(struct ranking *ranking, const struct listing *listing,
-		  const Acu__CodeTable *table)
+bool code_ranking_init(struct code_ranking *ranking, const struct listing *listing,
+		       const Acu__CodeTable *table)
 {
 	static const char *const subjects[] = { NULL, "Stall Reason", "Opcode" };
 	const struct kind *kind = find_kind(table->kind);
@@ -168,13 +168,14 @@ bool ranking_init(struct ranking *ranking, const struct listing *listing,
 		return false;
 
 	bool is_sampled = kind->grouping == BY_PLACE_AND_STALL;
-	*ranking = (struct ranking){ kind->grouping != BY_OPCODE,
-				     subjects[kind->grouping],
-				     kind->counted,
-				     is_sampled ? "sample" : "inst",
-				     g_array_new(false, false, sizeof(struct ranking_row)),
-				     is_sampled ? listing_why_unsampled(listing)
-						: listing->why_no_counts };
+	*ranking =
+		(struct code_ranking){ kind->grouping != BY_OPCODE,
+				       subjects[kind->grouping],
+				       kind->counted,
+				       is_sampled ? "sample" : "inst",
+				       g_array_new(false, false, sizeof(struct code_ranking_row)),
+				       is_sampled ? listing_why_unsampled(listing)
+						  : listing->why_no_counts };
 	g_array_set_clear_func(ranking->rows, row_clear);
 	if (ranking->absence)
 		return true;
@@ -185,7 +186,7 @@ bool ranking_init(struct ranking *ranking, const struct listing *listing,
 	return true;
 }
 
-void ranking_finish(struct ranking *ranking)
+void code_ranking_finish(struct code_ranking *ranking)
 {
 	g_array_unref(ranking->rows);
 }

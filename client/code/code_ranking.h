@@ -6,7 +6,7 @@
 /* The one kind that is no ranking: the interval, and how many samples there are. */
 #define CODE_TABLE_SAMPLING "sampling"
 
-struct ranking_row {
+struct code_ranking_row {
 	/* NULL in a ranking that has no locations. */
 	char *location;
 	/* A stall reason or an opcode. NULL in a ranking that has no subject. */
@@ -15,22 +15,22 @@ struct ranking_row {
 	double percent;
 };
 
-struct ranking {
+struct code_ranking {
 	bool has_locations;
 	/* Headings. The first may be NULL. */
 	const char *subject;
 	const char *counted;
 	const char *unit;
-	/* Of struct ranking_row, the greatest first. */
+	/* Of struct code_ranking_row, the greatest first. */
 	GArray *rows;
 	/* Why it has no rows, or NULL. */
 	const char *absence;
 };
 
 /* Accepts CODE_TABLE_SAMPLING too. The error lists the kinds. */
-bool ranking_check_kind(const char *kind, GError **error);
+bool code_ranking_check_kind(const char *kind, GError **error);
 
 /* False for an unknown kind. Otherwise it is valid as long as the listing. */
-bool ranking_init(struct ranking *ranking, const struct listing *listing,
-		  const Acu__CodeTable *table);
-void ranking_finish(struct ranking *ranking);
+bool code_ranking_init(struct code_ranking *ranking, const struct listing *listing,
+		       const Acu__CodeTable *table);
+void code_ranking_finish(struct code_ranking *ranking);

@@ -8,29 +8,30 @@
 #include "client/output/diff/comparison.h"
 #include "client/output/html/pages.h"
 
-static void judgement_clear(void *judgement)
+static void check_clear(void *check)
 {
-	judgement_finish(judgement);
+	check_finish(check);
 }
 
-static bool parse_conditions(GArray *judgements, const GPtrArray *conditions, GError **error)
+static bool parse_conditions(GArray *checks, const GPtrArray *conditions, GError **error)
 {
 	for (guint i = 0; i < conditions->len; i++) {
-		struct judgement judgement;
-		bool is_valid = judgement_init(&judgement, conditions->pdata[i], error);
+		struct check check;
+		bool is_valid = check_init(&check, conditions->pdata[i], error);
 
-		g_array_append_val(judgements, judgement);
+		g_array_append_val(checks, check);
 		if (!is_valid)
 			return false;
 	}
 	return true;
 }
 
-/* The devices of one side have the same order in the other only by chance. */
-static bool has_devices_of(const struct side *side, const struct side *other)
+/* The devices of one report have the same order in the other only by chance. */
+static bool has_devices_of(const struct compared_report *compared,
+			   const struct compared_report *other)
 {
 	for (guint i = 0; i < other->devices->len; i++)
-		if (!g_ptr_array_find_with_equal_func(side->devices, other->devices->pdata[i],
+		if (!g_ptr_array_find_with_equal_func(compared->devices, other->devices->pdata[i],
 						      g_str_equal, NULL))
 			return false;
 	return true;
@@ -45,7 +46,8 @@ static void add_caveat(GPtrArray *caveats, bool differs, const char *subject)
 					subject));
 }
 
-static void find_caveats(GPtrArray *caveats, const struct side *a, const struct side *b)
+static void find_caveats(GPtrArray *caveats, const struct compared_report *a,
+			 const struct compared_report *b)
 {
 	add_caveat(caveats,
 		   a->launch_count && b->launch_count &&
@@ -81,20 +83,21 @@ static void find_launch_caveats(GPtrArray *caveats, const GArray *pairs)
 				 "the totals and shares of the traces cover different work."));
 }
 
-static bool read_sides(struct comparison *comparison, const GArray *sources,
-		       const struct narrowing_rules *rules)
+static bool read_reports(struct comparison *comparison, const GArray *sources,
+			 const struct import_criteria *rules)
 {
 	g_autoptr(GPtrArray) needed = g_ptr_array_new();
 	bool has_read = true;
 
 	g_ptr_array_add(needed, DURATION_METRIC);
-	for (guint i = 0; i < comparison->judgements->len; i++)
-		g_ptr_array_add(needed, g_array_index(comparison->judgements, struct judgement, i)
-						.condition.metric);
-	for (int side = 0; side < SIDE_COUNT; side++)
-		has_read &= side_read(&comparison->sides[side],
-				      &g_array_index(sources, struct report_source, side), rules,
-				      needed);
+	for (guint i = 0; i < comparison->checks->len; i++)
+		g_ptr_array_add(
+			needed,
+			g_array_index(comparison->checks, struct check, i).condition.metric);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		has_read &= compared_report_read(
+			&comparison->reports[which],
+			&g_array_index(sources, struct report_source, which), rules, needed);
 	return has_read;
 }
 
@@ -112,49 +115,49 @@ static void write_outputs(struct streams *streams, const struct comparison *comp
 
 static int compare(struct streams *streams, struct comparison *comparison)
 {
-	static const int statuses[] = { [RULING_PASSED] = EXIT_SUCCESS,
-					[RULING_NOT_JUDGED] = EXIT_CONDITION_NOT_JUDGED,
-					[RULING_FAILED] = EXIT_CONDITION_FAILED };
-	g_autoptr(GArray) pairs = pairing_make(comparison->sides);
+	static const int statuses[] = { [CHECK_PASSED] = EXIT_SUCCESS,
+					[CHECK_NOT_JUDGED] = EXIT_CONDITION_NOT_JUDGED,
+					[CHECK_FAILED] = EXIT_CONDITION_FAILED };
+	g_autoptr(GArray) pairs = pairing_make(comparison->reports);
 	g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);
-	struct judgement *judgements = (struct judgement *)comparison->judgements->data;
-	enum ruling worst = RULING_PASSED;
+	struct check *checks = (struct check *)comparison->checks->data;
+	enum check_result worst = CHECK_PASSED;
 
 	comparison->pairs = pairs;
 	comparison->caveats = caveats;
-	find_caveats(caveats, &comparison->sides[SIDE_A], &comparison->sides[SIDE_B]);
+	find_caveats(caveats, &comparison->reports[REPORT_A], &comparison->reports[REPORT_B]);
 	find_launch_caveats(caveats, pairs);
-	for (guint i = 0; i < comparison->judgements->len; i++) {
-		judgement_reach(&judgements[i], comparison->sides, pairs);
-		worst = MAX(worst, judgements[i].ruling);
+	for (guint i = 0; i < comparison->checks->len; i++) {
+		check_evaluate(&checks[i], comparison->reports, pairs);
+		worst = MAX(worst, checks[i].result);
 	}
 	write_outputs(streams, comparison);
 	for (guint i = 0; i < caveats->len; i++)
 		notice(NOTICE_WARNING, "%s", (char *)caveats->pdata[i]);
-	for (guint i = 0; i < comparison->judgements->len; i++)
-		judgement_announce(&judgements[i], pairs);
+	for (guint i = 0; i < comparison->checks->len; i++)
+		check_announce(&checks[i], pairs);
 	return statuses[worst];
 }
 
-int diff_run(struct streams *streams, const struct narrowing_rules *rules, GError **error)
+int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error)
 {
-	g_autoptr(GArray) judgements = g_array_new(false, false, sizeof(struct judgement));
-	struct comparison comparison = { .judgements = judgements, .is_narrowed = rules->choice };
+	g_autoptr(GArray) checks = g_array_new(false, false, sizeof(struct check));
+	struct comparison comparison = { .checks = checks, .is_narrowed = rules->choice };
 
-	g_array_set_clear_func(judgements, judgement_clear);
-	if (!parse_conditions(judgements, streams->options->conditions, error))
+	g_array_set_clear_func(checks, check_clear);
+	if (!parse_conditions(checks, streams->options->conditions, error))
 		return EXIT_USAGE;
 	if (!streams_claim(streams, getpid(), error))
 		return EXIT_FAILURE;
 	streams_begin(streams);
 
 	g_autoptr(GArray) sources = import_find(streams->options->compared);
-	if (sources->len != SIDE_COUNT)
+	if (sources->len != REPORT_COUNT)
 		return EXIT_FAILURE;
 
-	int status = read_sides(&comparison, sources, rules) ? compare(streams, &comparison)
-							     : EXIT_FAILURE;
-	for (int side = 0; side < SIDE_COUNT; side++)
-		side_finish(&comparison.sides[side]);
+	int status = read_reports(&comparison, sources, rules) ? compare(streams, &comparison)
+							       : EXIT_FAILURE;
+	for (int which = 0; which < REPORT_COUNT; which++)
+		compared_report_finish(&comparison.reports[which]);
 	return status;
 }

@@ -5,4 +5,4 @@
 #include "client/cli/streams.h"
 
 /* Returns an exit status. */
-int diff_run(struct streams *streams, const struct narrowing_rules *rules, GError **error);
+int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);

@@ -12,7 +12,7 @@
 static const struct {
 	char *name;
 	bool is_list;
-} entrances[] = {
+} agent_variables[] = {
 	{ "CUDA_INJECTION64_PATH", false },
 	{ "HGGC_INJECTION64_PATH", false },
 	{ "OPENCL_LAYERS", true },
@@ -24,9 +24,9 @@ static char **make_environment(char *agent)
 	Acu__Variable variable = ACU__VARIABLE__INIT;
 
 	variable.value = agent;
-	for (size_t i = 0; i < COUNT_OF(entrances); i++) {
-		variable.name = entrances[i].name;
-		variable.is_list = entrances[i].is_list;
+	for (size_t i = 0; i < COUNT_OF(agent_variables); i++) {
+		variable.name = agent_variables[i].name;
+		variable.is_list = agent_variables[i].is_list;
 		environment = environment_export(environment, &variable);
 	}
 	return environment;
@@ -39,7 +39,7 @@ static void print_export(char **environment, const char *name)
 	printf("export %s=%s\n", name, quoted);
 }
 
-int monitoring_run(const struct options *options, GError **error)
+int dispatch_counts_run(const struct options *options, GError **error)
 {
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, error);
 
@@ -50,7 +50,7 @@ int monitoring_run(const struct options *options, GError **error)
 	if (options->monitor)
 		return target_become(options->command, environment, error);
 	print_export(environment, MONITOR_VARIABLE);
-	for (size_t i = 0; i < COUNT_OF(entrances); i++)
-		print_export(environment, entrances[i].name);
+	for (size_t i = 0; i < COUNT_OF(agent_variables); i++)
+		print_export(environment, agent_variables[i].name);
 	return EXIT_SUCCESS;
 }

@@ -4,4 +4,4 @@
 #include "client/cli/options.h"
 
 /* Returns an exit status, unless acu has become the program. */
-int monitoring_run(const struct options *options, GError **error);
+int dispatch_counts_run(const struct options *options, GError **error);

@@ -106,7 +106,7 @@ static void drop_repeated_traces(GArray *sources)
 	}
 }
 
-int import_run(struct streams *streams, const struct narrowing_rules *rules, GError **error)
+int import_run(struct streams *streams, const struct import_criteria *rules, GError **error)
 {
 	const struct options *options = streams->options;
 

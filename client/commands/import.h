@@ -8,4 +8,4 @@
 GArray *import_find(const GPtrArray *names);
 
 /* Returns an exit status. Each report that cannot be read gets an error line. */
-int import_run(struct streams *streams, const struct narrowing_rules *rules, GError **error);
+int import_run(struct streams *streams, const struct import_criteria *rules, GError **error);

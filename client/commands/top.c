@@ -15,24 +15,24 @@
 #define DEFAULT_SAMPLES 3
 
 /* The trace goes into the report's file, where the profile then takes its place. */
-static int trace_kernels(struct profile_plan plan, GError **error)
+static int trace_kernels(struct session_plan plan, GError **error)
 {
 	struct options options = *plan.options;
 
 	options.trace_kinds = "kernel";
 	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
-	plan = (struct profile_plan){ &options, settings_from_options(&options, error),
+	plan = (struct session_plan){ &options, settings_from_options(&options, error),
 				      .streams = plan.streams, .report = plan.report,
 				      .is_preliminary = true };
 	if (!plan.settings)
 		return EXIT_USAGE;
 
-	int status = profile_run_plan(&plan, error);
+	int status = session_run_plan(&plan, error);
 	message_free(plan.settings);
 	return status;
 }
 
-static bool rank(struct kernel_ranking *ranking, const struct profile_plan *plan, GError **error)
+static bool rank(struct kernel_ranking *ranking, const struct session_plan *plan, GError **error)
 {
 	const struct report_source trace = { .file = fdopen(dup(plan->report->fd), "r") };
 
@@ -81,7 +81,7 @@ static void narrow_to(Acu__Settings *settings, const struct kernel_ranking *rank
 	}
 }
 
-static int profile_ranked(struct profile_plan plan, const struct kernel_ranking *ranking,
+static int profile_ranked(struct session_plan plan, const struct kernel_ranking *ranking,
 			  GError **error)
 {
 	struct options options = *plan.options;
@@ -96,11 +96,11 @@ static int profile_ranked(struct profile_plan plan, const struct kernel_ranking 
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
-	plan.standing = standing_create(ranking);
+	plan.top_metrics = top_metrics_create(ranking);
 	narrow_to(plan.settings, ranking);
 
-	int status = profile_run_plan(&plan, error);
-	standing_destroy(plan.standing);
+	int status = session_run_plan(&plan, error);
+	top_metrics_destroy(plan.top_metrics);
 	return status;
 }
 
@@ -108,7 +108,7 @@ int top_run(const struct options *options, const struct section_library *library
 	    struct selection *selection, struct streams *streams, GError **error)
 {
 	struct output_file report = OUTPUT_FILE_NONE;
-	const struct profile_plan plan = { options, settings_from_options(options, error),
+	const struct session_plan plan = { options, settings_from_options(options, error),
 					   library, selection,
 					   streams, .report = &report };
 	struct kernel_ranking ranking = { 0 };
@@ -116,7 +116,7 @@ int top_run(const struct options *options, const struct section_library *library
 
 	if (!plan.settings)
 		return EXIT_USAGE;
-	g_ptr_array_insert(selection->sections, 0, standing_section());
+	g_ptr_array_insert(selection->sections, 0, top_metrics_section());
 	input_mark(&input);
 
 	int status = trace_kernels(plan, error);

@@ -3,6 +3,6 @@
 
 #include "client/run/session.h"
 
-/* Returns like profile_run(). It adds a section to the selection. */
+/* Returns like session_run(). It adds a section to the selection. */
 int top_run(const struct options *options, const struct section_library *library,
 	    struct selection *selection, struct streams *streams, GError **error);

@@ -42,14 +42,14 @@ static const struct report_source *first_of_known_kind(const struct report_sourc
 	return sources;
 }
 
-static bool print_page(struct streams *streams, bool is_trace, const struct narrowing_rules *rules,
+static bool print_page(struct streams *streams, bool is_trace, const struct import_criteria *rules,
 		       const struct report_source *sources, size_t count)
 {
 	return is_trace ? trace_printout_run(streams->page, streams->options, sources, count)
 			: printout_run(streams->page, streams->options, rules, sources, count);
 }
 
-bool results_write(struct streams *streams, const struct narrowing_rules *rules,
+bool results_write(struct streams *streams, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count)
 {
 	const struct options *options = streams->options;

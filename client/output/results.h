@@ -5,5 +5,5 @@
 #include "client/output/profile/printout.h"
 
 /* False if a report could not be read. */
-bool results_write(struct streams *streams, const struct narrowing_rules *rules,
+bool results_write(struct streams *streams, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count);

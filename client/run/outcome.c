@@ -14,7 +14,8 @@
 static bool has_results(const struct outcome *outcome)
 {
 	return outcome->recording->kernel_count ||
-	       census_total(&outcome->recording->census, outcome->settings->trace_kinds);
+	       event_counts_total(&outcome->recording->event_counts,
+				  outcome->settings->trace_kinds);
 }
 
 static void explain_lack(const struct outcome *outcome)
@@ -44,7 +45,7 @@ void outcome_announce(const struct outcome *outcome)
 		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", outcome->pid,
 		       WEXITSTATUS(status));
 
-	census_tell_of_losses(&recording->census);
+	event_counts_tell_of_losses(&recording->event_counts);
 	if (tally && !has_results(outcome) && !recording->is_aborted)
 		explain_lack(outcome);
 	else if (tally && tally->ran_out_of_time)
@@ -68,7 +69,7 @@ bool outcome_print_results(const struct outcome *outcome, struct streams *stream
 	if (!source.file)
 		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
 
-	bool printed = results_write(streams, &(struct narrowing_rules){ 0 }, &source, 1);
+	bool printed = results_write(streams, &(struct import_criteria){ 0 }, &source, 1);
 	fclose(source.file);
 	return printed;
 }

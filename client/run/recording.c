@@ -28,13 +28,14 @@ static bool store(struct recording *recording, const Acu__Record *record)
 
 bool recording_add(struct recording *recording, const Acu__Record *record)
 {
-	if (!store(recording,
-		   recording->standing ? standing_add_to(recording->standing, record) : record))
+	if (!store(recording, recording->top_metrics
+				      ? top_metrics_add_to(recording->top_metrics, record)
+				      : record))
 		return false;
 	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_TRACE)
-		census_add(&recording->census, record->trace);
+		event_counts_add(&recording->event_counts, record->trace);
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
 		       record->note->text);
@@ -96,9 +97,9 @@ bool recording_abort(struct recording *recording, const char *text)
 	return store_partial_note(recording, text);
 }
 
-static void add_standing_notes(struct recording *recording)
+static void add_top_notes(struct recording *recording)
 {
-	g_autoptr(GPtrArray) notes = standing_notes(recording->standing);
+	g_autoptr(GPtrArray) notes = top_metrics_notes(recording->top_metrics);
 
 	for (guint i = 0; i < notes->len; i++)
 		recording_add(recording,
@@ -109,8 +110,8 @@ bool recording_end(struct recording *recording, int wait_status)
 {
 	Acu__End end = ACU__END__INIT;
 
-	if (recording->standing)
-		add_standing_notes(recording);
+	if (recording->top_metrics)
+		add_top_notes(recording);
 	end.repetitions = recording->repetitions;
 	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
 	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;

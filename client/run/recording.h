@@ -12,11 +12,11 @@ struct recording {
 	struct output_file file;
 	uint64_t kernel_count;
 	struct used_code used_code;
-	struct census census;
+	struct event_counts event_counts;
 	/* As in the End record. */
 	uint32_t repetitions;
 	/* Only under --top. */
-	struct standing *standing;
+	struct top_metrics *top_metrics;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
 	/* The session was ended by an error, which the report holds. */

@@ -6,7 +6,7 @@
 #include "client/sections/selection.h"
 
 /* One of several sessions that share their files. */
-struct profile_plan {
+struct session_plan {
 	const struct options *options;
 	Acu__Settings *settings;
 	/* These two are NULL for a trace. */
@@ -18,10 +18,10 @@ struct profile_plan {
 	struct output_file *report;
 	/* As in struct outcome and struct recording. */
 	bool is_preliminary;
-	struct standing *standing;
+	struct top_metrics *top_metrics;
 };
 
 /* Returns acu's exit status, or a signal's number negated if the target died of it. */
-int profile_run(const struct options *options, const struct section_library *library,
+int session_run(const struct options *options, const struct section_library *library,
 		const struct selection *selection, struct streams *streams, GError **error);
-int profile_run_plan(const struct profile_plan *plan, GError **error);
+int session_run_plan(const struct session_plan *plan, GError **error);

@@ -10,15 +10,15 @@
 /* Helpers that end with their parent, such as a resource tracker, are not worth a line. */
 #define QUIET_WAIT_SECONDS 2
 
-void supervisor_kill(struct supervisor *supervisor)
+void process_tree_kill(struct process_tree *tree)
 {
-	supervisor->is_killing = true;
-	process_tree_signal(supervisor->daemon, SIGKILL);
+	tree->is_killing = true;
+	process_tree_signal(tree->daemon, SIGKILL);
 }
 
-static void reap(struct supervisor *supervisor)
+static void reap(struct process_tree *tree)
 {
-	struct target *target = supervisor->target;
+	struct target *target = tree->target;
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -27,31 +27,30 @@ static void reap(struct supervisor *supervisor)
 			target->wait_status = status;
 		}
 	}
-	if (supervisor->is_killing)
-		supervisor_kill(supervisor);
+	if (tree->is_killing)
+		process_tree_kill(tree);
 	if (target->has_ended) {
-		g_autoptr(GArray) left = process_tree_list(supervisor->daemon);
+		g_autoptr(GArray) left = process_tree_list(tree->daemon);
 
-		supervisor->is_done =
-			!left->len || (!supervisor->waits_for_all && !supervisor->is_killing);
+		tree->is_done = !left->len || (!tree->waits_for_all && !tree->is_killing);
 	}
 }
 
-static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo *received)
+static void pass_on(struct process_tree *tree, const struct signalfd_siginfo *received)
 {
 	int number = (int)received->ssi_signo;
 
 	if (number == SIGPIPE || number == SIGXFSZ)
 		return;
 	if (number != SIGUSR1 && number != SIGUSR2)
-		supervisor->interruption = number;
+		tree->interruption = number;
 
 	/* The terminal signals its whole foreground group, but not processes that have left it. */
-	if (supervisor->target->has_ended) {
-		process_tree_signal(supervisor->daemon, number);
-		supervisor->is_done |= supervisor->interruption != 0;
+	if (tree->target->has_ended) {
+		process_tree_signal(tree->daemon, number);
+		tree->is_done |= tree->interruption != 0;
 	} else if (received->ssi_code != SI_KERNEL || number == SIGHUP) {
-		kill(supervisor->target->pid, number);
+		kill(tree->target->pid, number);
 	}
 }
 
@@ -68,12 +67,12 @@ static void on_signal(int fd, short events, void *data)
 	}
 }
 
-bool supervisor_restart(struct supervisor *supervisor, int signal_fd)
+bool process_tree_restart(struct process_tree *tree, int signal_fd)
 {
-	on_signal(signal_fd, EV_READ, supervisor);
-	if (supervisor->interruption)
+	on_signal(signal_fd, EV_READ, tree);
+	if (tree->interruption)
 		return false;
-	supervisor->is_killing = supervisor->is_done = false;
+	tree->is_killing = tree->is_done = false;
 	return true;
 }
 
@@ -84,17 +83,16 @@ static void on_long_wait(int fd, short events, void *unused)
 				"primary would not)");
 }
 
-void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd)
+void process_tree_wait(struct process_tree *tree, struct event_base *loop, int signal_fd)
 {
-	struct event *signals =
-		event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, supervisor);
+	struct event *signals = event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, tree);
 	struct event *long_wait = evtimer_new(loop, on_long_wait, NULL);
 
 	event_add(signals, NULL);
-	while (!supervisor->target->has_ended)
+	while (!tree->target->has_ended)
 		event_base_loop(loop, EVLOOP_ONCE);
 	evtimer_add(long_wait, &(struct timeval){ .tv_sec = QUIET_WAIT_SECONDS });
-	while (!supervisor->is_done)
+	while (!tree->is_done)
 		event_base_loop(loop, EVLOOP_ONCE);
 	event_free(long_wait);
 	event_free(signals);

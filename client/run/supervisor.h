@@ -5,7 +5,7 @@
 
 #include "client/run/target.h"
 
-struct supervisor {
+struct process_tree {
 	struct target *target;
 	/* An embedded acud is our child too, in a process session of its own. */
 	pid_t daemon;
@@ -19,10 +19,10 @@ struct supervisor {
 };
 
 /* Runs the loop until the target has ended. Takes signals_capture()'s result. */
-void supervisor_run(struct supervisor *supervisor, struct event_base *loop, int signal_fd);
+void process_tree_wait(struct process_tree *tree, struct event_base *loop, int signal_fd);
 
 /* Between two runs: takes the signals that have come, and forgets the run unless one ends acu. */
-bool supervisor_restart(struct supervisor *supervisor, int signal_fd);
+bool process_tree_restart(struct process_tree *tree, int signal_fd);
 
 /* Kills the whole tree, and whatever it manages to start meanwhile. */
-void supervisor_kill(struct supervisor *supervisor);
+void process_tree_kill(struct process_tree *tree);

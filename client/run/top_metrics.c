@@ -44,7 +44,7 @@ static const struct {
 			     "The longest launch of this shape" },
 };
 
-struct standing {
+struct top_metrics {
 	const struct kernel_ranking *ranking;
 	/* Of struct ranked_kernel by function id, and a set of those that have been profiled. */
 	GHashTable *by_function;
@@ -53,25 +53,25 @@ struct standing {
 	GPtrArray *parts;
 };
 
-struct standing *standing_create(const struct kernel_ranking *ranking)
+struct top_metrics *top_metrics_create(const struct kernel_ranking *ranking)
 {
-	struct standing *standing = g_new(struct standing, 1);
+	struct top_metrics *top_metrics = g_new(struct top_metrics, 1);
 
-	*standing = (struct standing){ ranking, g_hash_table_new(NULL, NULL),
-				       g_hash_table_new(NULL, NULL),
-				       g_ptr_array_new_with_free_func(g_free) };
-	return standing;
+	*top_metrics = (struct top_metrics){ ranking, g_hash_table_new(NULL, NULL),
+					     g_hash_table_new(NULL, NULL),
+					     g_ptr_array_new_with_free_func(g_free) };
+	return top_metrics;
 }
 
-void standing_destroy(struct standing *standing)
+void top_metrics_destroy(struct top_metrics *top_metrics)
 {
-	g_hash_table_unref(standing->by_function);
-	g_hash_table_unref(standing->profiled);
-	g_ptr_array_unref(standing->parts);
-	g_free(standing);
+	g_hash_table_unref(top_metrics->by_function);
+	g_hash_table_unref(top_metrics->profiled);
+	g_ptr_array_unref(top_metrics->parts);
+	g_free(top_metrics);
 }
 
-Acu__Section *standing_section(void)
+Acu__Section *top_metrics_section(void)
 {
 	Acu__Section section = ACU__SECTION__INIT;
 	Acu__RowList header = ACU__ROW_LIST__INIT;
@@ -91,38 +91,40 @@ Acu__Section *standing_section(void)
 	return message_copy(&section.base);
 }
 
-static void *copy_part(struct standing *standing, const void *bytes, size_t size)
+static void *copy_part(struct top_metrics *top_metrics, const void *bytes, size_t size)
 {
 	void *copy = g_memdup2(bytes, size);
 
-	g_ptr_array_add(standing->parts, copy);
+	g_ptr_array_add(top_metrics->parts, copy);
 	return copy;
 }
 
 /* A copy of a list, behind room for the figures. Available columns must come first. */
-static void *make_room(struct standing *standing, const void *list, size_t *count, size_t item_size)
+static void *make_room(struct top_metrics *top_metrics, const void *list, size_t *count,
+		       size_t item_size)
 {
 	char *longer = g_malloc_n(FIGURE_COUNT + *count, item_size);
 
 	if (*count)
 		memcpy(longer + FIGURE_COUNT * item_size, list, *count * item_size);
 	*count += FIGURE_COUNT;
-	g_ptr_array_add(standing->parts, longer);
+	g_ptr_array_add(top_metrics->parts, longer);
 	return longer;
 }
 
-static Acu__Device *extend_device(struct standing *standing, const Acu__Device *given)
+static Acu__Device *extend_device(struct top_metrics *top_metrics, const Acu__Device *given)
 {
-	Acu__Device *device = copy_part(standing, given, sizeof(*given));
+	Acu__Device *device = copy_part(top_metrics, given, sizeof(*given));
 
-	device->columns = make_room(standing, given->columns, &device->n_columns, sizeof(void *));
+	device->columns =
+		make_room(top_metrics, given->columns, &device->n_columns, sizeof(void *));
 	for (size_t i = 0; i < FIGURE_COUNT; i++) {
 		Acu__Column column = ACU__COLUMN__INIT;
 
 		column.name = figures[i].name;
 		column.unit = figures[i].unit;
 		column.description = figures[i].description;
-		device->columns[i] = copy_part(standing, &column, sizeof(column));
+		device->columns[i] = copy_part(top_metrics, &column, sizeof(column));
 	}
 	return device;
 }
@@ -145,48 +147,50 @@ static void fill_in(const struct kernel_ranking *ranking, const struct ranked_ke
 	values[FIGURE_MAXIMUM] = (double)ranked->of_shape.maximum_ns;
 }
 
-static Acu__Absence *shift_absence(struct standing *standing, const Acu__Absence *given)
+static Acu__Absence *shift_absence(struct top_metrics *top_metrics, const Acu__Absence *given)
 {
-	Acu__Absence *absence = copy_part(standing, given, sizeof(*given));
+	Acu__Absence *absence = copy_part(top_metrics, given, sizeof(*given));
 
-	absence->columns = copy_part(standing, given->columns, given->n_columns * sizeof(uint32_t));
+	absence->columns =
+		copy_part(top_metrics, given->columns, given->n_columns * sizeof(uint32_t));
 	for (size_t i = 0; i < absence->n_columns; i++)
 		absence->columns[i] += FIGURE_COUNT;
 	return absence;
 }
 
-static Acu__Kernel *extend_kernel(struct standing *standing, const Acu__Kernel *given)
+static Acu__Kernel *extend_kernel(struct top_metrics *top_metrics, const Acu__Kernel *given)
 {
-	Acu__Kernel *kernel = copy_part(standing, given, sizeof(*given));
+	Acu__Kernel *kernel = copy_part(top_metrics, given, sizeof(*given));
 	struct ranked_kernel *ranked =
-		g_hash_table_lookup(standing->by_function, GUINT_TO_POINTER(given->function));
+		g_hash_table_lookup(top_metrics->by_function, GUINT_TO_POINTER(given->function));
 
-	kernel->values = make_room(standing, given->values, &kernel->n_values, sizeof(double));
+	kernel->values = make_room(top_metrics, given->values, &kernel->n_values, sizeof(double));
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
 		kernel->values[i] = NAN;
 	if (ranked) {
-		fill_in(standing->ranking, ranked, kernel->values);
-		g_hash_table_add(standing->profiled, ranked);
+		fill_in(top_metrics->ranking, ranked, kernel->values);
+		g_hash_table_add(top_metrics->profiled, ranked);
 	}
-	kernel->absences = copy_part(standing, given->absences, given->n_absences * sizeof(void *));
+	kernel->absences =
+		copy_part(top_metrics, given->absences, given->n_absences * sizeof(void *));
 	for (size_t i = 0; i < kernel->n_absences; i++)
-		kernel->absences[i] = shift_absence(standing, given->absences[i]);
+		kernel->absences[i] = shift_absence(top_metrics, given->absences[i]);
 	return kernel;
 }
 
-const Acu__Record *standing_add_to(struct standing *standing, const Acu__Record *record)
+const Acu__Record *top_metrics_add_to(struct top_metrics *top_metrics, const Acu__Record *record)
 {
-	g_ptr_array_set_size(standing->parts, 0);
+	g_ptr_array_set_size(top_metrics->parts, 0);
 
-	Acu__Record *copy = copy_part(standing, record, sizeof(*record));
+	Acu__Record *copy = copy_part(top_metrics, record, sizeof(*record));
 	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
 		g_hash_table_insert(
-			standing->by_function, GUINT_TO_POINTER(record->function->id),
-			kernel_ranking_find(standing->ranking, record->function->mangled));
+			top_metrics->by_function, GUINT_TO_POINTER(record->function->id),
+			kernel_ranking_find(top_metrics->ranking, record->function->mangled));
 	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
-		copy->device = extend_device(standing, record->device);
+		copy->device = extend_device(top_metrics, record->device);
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL)
-		copy->kernel = extend_kernel(standing, record->kernel);
+		copy->kernel = extend_kernel(top_metrics, record->kernel);
 	return copy;
 }
 
@@ -202,9 +206,9 @@ static void add_note(GPtrArray *notes, bool is_routine, char *text)
 	g_free(text);
 }
 
-GPtrArray *standing_notes(const struct standing *standing)
+GPtrArray *top_metrics_notes(const struct top_metrics *top_metrics)
 {
-	const struct kernel_ranking *ranking = standing->ranking;
+	const struct kernel_ranking *ranking = top_metrics->ranking;
 	GPtrArray *notes = g_ptr_array_new_with_free_func(message_free);
 	char share[FORMATTED_BYTES], total[FORMATTED_BYTES];
 
@@ -221,7 +225,7 @@ GPtrArray *standing_notes(const struct standing *standing)
 				 format_time((double)kernel->all.total_ns, total),
 				 kernel->all.count, kernel->all.count == 1 ? "" : "es",
 				 NAME_BYTES_SHOWN, kernel->demangled));
-		if (!g_hash_table_contains(standing->profiled, kernel))
+		if (!g_hash_table_contains(top_metrics->profiled, kernel))
 			add_note(notes, false,
 				 g_strdup_printf(
 					 "Top %u was not profiled: the second run did not make the "

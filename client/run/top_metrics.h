@@ -3,17 +3,17 @@
 
 #include "client/analysis/trace/kernel_ranking.h"
 
-struct standing;
+struct top_metrics;
 
 /* The ranking must outlive it. */
-struct standing *standing_create(const struct kernel_ranking *ranking);
-void standing_destroy(struct standing *standing);
+struct top_metrics *top_metrics_create(const struct kernel_ranking *ranking);
+void top_metrics_destroy(struct top_metrics *top_metrics);
 
 /* For message_free(): the section of those metrics. */
-Acu__Section *standing_section(void);
+Acu__Section *top_metrics_section(void);
 
 /* The record, or a copy with those metrics that is valid as long as it and until the next call. */
-const Acu__Record *standing_add_to(struct standing *standing, const Acu__Record *record);
+const Acu__Record *top_metrics_add_to(struct top_metrics *top_metrics, const Acu__Record *record);
 
 /* Of Acu__Note: the ranking, and the kernels of it that no record has been about. */
-GPtrArray *standing_notes(const struct standing *standing);
+GPtrArray *top_metrics_notes(const struct top_metrics *top_metrics);

@@ -20,7 +20,7 @@ static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *
 
 	if (field ==
 	    protobuf_c_message_descriptor_get_field_by_name(&acu__code_table__descriptor, "kind"))
-		return ranking_check_kind(value, error);
+		return code_ranking_check_kind(value, error);
 	if (field == protobuf_c_message_descriptor_get_field_by_name(definition, "name"))
 		return !value[strspn(value, NAME_CHARACTERS)] ||
 		       fail(error, "a metric's name may hold only letters, digits, '_' and '.'");

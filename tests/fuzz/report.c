@@ -81,8 +81,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	const struct report_source source = { fmemopen(bytes, size, "r"), .name = "fuzzed" };
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-		printout_run(nowhere, &formats[i], &(struct narrowing_rules){ 0 }, &source, 1);
-	report_page_write(nowhere, &(struct narrowing_rules){ 0 }, &source, 1, false);
+		printout_run(nowhere, &formats[i], &(struct import_criteria){ 0 }, &source, 1);
+	report_page_write(nowhere, &(struct import_criteria){ 0 }, &source, 1, false);
 	write_timeline(&source);
 	if (report_kind_of(&source) == REPORT_KIND_TRACE)
 		read_as_trace(nowhere, &source);

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	library.rules = rulebook_read(paths, &library);
 	if (library.rules->n_rules &&
 	    !printout_run(nowhere, &(struct options){ .page = PAGE_DETAILS, .csv = size % 2 },
-			  &(struct narrowing_rules){ .library = &library }, &source, 1))
+			  &(struct import_criteria){ .library = &library }, &source, 1))
 		abort();
 	notice_redirect(NULL);
 	message_free(library.rules);

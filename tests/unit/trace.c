@@ -15,7 +15,7 @@
 
 #define BATCH_COUNT 3
 #define BATCH_LENGTH 4
-#define LEDGER_KEYS 2000
+#define DURATION_TOTALS_KEYS 2000
 #define TIME_SPAN 5000
 
 static struct {
@@ -172,36 +172,36 @@ Test(trace, a_full_disk_is_an_error_and_no_short_result)
 
 static void check_ledger(size_t held_bytes)
 {
-	struct ledger *ledger = ledger_create(held_bytes);
+	struct duration_totals *totals = duration_totals_create(held_bytes);
 	const struct total *total;
 
 	/* Key k of either group takes k, k + 2 and k + 4 ns, and a second more. */
 	for (uint64_t round = 0; round < 3; round++) {
-		for (uint64_t i = 0; i < 2UL * LEDGER_KEYS; i++) {
+		for (uint64_t i = 0; i < 2UL * DURATION_TOTALS_KEYS; i++) {
 			struct durations one = { 0 };
 			uint64_t key = i / 2;
 
 			durations_add(&one, NS_PER_SECOND + key + 2 * round, 0);
-			ledger_add(ledger, i % 2, &key, sizeof(key), &one);
+			duration_totals_add(totals, i % 2, &key, sizeof(key), &one);
 		}
 	}
-	ledger_conclude(ledger, NULL, NULL);
-	for (uint64_t i = 0; i < 2UL * LEDGER_KEYS; i++) {
-		uint64_t key = LEDGER_KEYS - 1 - i % LEDGER_KEYS;
+	duration_totals_conclude(totals, NULL, NULL);
+	for (uint64_t i = 0; i < 2UL * DURATION_TOTALS_KEYS; i++) {
+		uint64_t key = DURATION_TOTALS_KEYS - 1 - i % DURATION_TOTALS_KEYS;
 
-		total = ledger_next(ledger);
-		cr_assert(total && total->group == i / LEDGER_KEYS);
+		total = duration_totals_next(totals);
+		cr_assert(total && total->group == i / DURATION_TOTALS_KEYS);
 		cr_assert(!memcmp(total->key, &key, sizeof(key)));
 		cr_assert_eq(total->durations.total_ns, 3 * (NS_PER_SECOND + key + 2));
 		cr_assert_eq(total->durations.minimum_ns + 4, total->durations.maximum_ns);
 		cr_assert_float_eq(durations_deviation(&total->durations), 2, 1e-6);
 	}
-	cr_assert(!ledger_next(ledger) && ledger_check(ledger, NULL));
-	ledger_destroy(ledger);
+	cr_assert(!duration_totals_next(totals) && duration_totals_check(totals, NULL));
+	duration_totals_destroy(totals);
 }
 
 Test(trace, totals_are_exact_however_few_keys_fit_in_memory)
 {
-	check_ledger(LEDGER_HELD_BYTES);
+	check_ledger(DURATION_TOTALS_HELD_BYTES);
 	check_ledger(1000);
 }

@@ -17,57 +17,59 @@ static void layout_destroy(void *data)
 	g_free(layout);
 }
 
-void narrowing_init(struct narrowing *narrowing)
+void import_filter_init(struct import_filter *import_filter)
 {
 	char unused[PATTERN_ERROR_BYTES];
 
-	narrowing->layouts = g_hash_table_new_full(NULL, NULL, NULL, layout_destroy);
-	narrowing->verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	if (narrowing->rules->filter)
-		launch_filter_init(&narrowing->filter, narrowing->rules->filter,
+	import_filter->layouts = g_hash_table_new_full(NULL, NULL, NULL, layout_destroy);
+	import_filter->verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	if (import_filter->rules->filter)
+		launch_filter_init(&import_filter->filter, import_filter->rules->filter,
 				   g_new0(struct filter_counts, 1), unused);
 }
 
-void narrowing_finish(struct narrowing *narrowing)
+void import_filter_finish(struct import_filter *import_filter)
 {
-	g_hash_table_unref(narrowing->layouts);
-	g_hash_table_unref(narrowing->verdicts);
-	g_free(narrowing->filter.counts);
-	launch_filter_finish(&narrowing->filter);
+	g_hash_table_unref(import_filter->layouts);
+	g_hash_table_unref(import_filter->verdicts);
+	g_free(import_filter->filter.counts);
+	launch_filter_finish(&import_filter->filter);
 }
 
-void narrowing_forget_report(struct narrowing *narrowing)
+void import_filter_forget_report(struct import_filter *import_filter)
 {
-	g_hash_table_remove_all(narrowing->layouts);
-	g_hash_table_remove_all(narrowing->verdicts);
+	g_hash_table_remove_all(import_filter->layouts);
+	g_hash_table_remove_all(import_filter->verdicts);
 }
 
-static void tell_of_missing_ranges(struct narrowing *narrowing, const Acu__Settings *recorded)
+static void tell_of_missing_ranges(struct import_filter *import_filter,
+				   const Acu__Settings *recorded)
 {
-	const Acu__Filter *rules = narrowing->rules->filter;
+	const Acu__Filter *rules = import_filter->rules->filter;
 
-	if (narrowing->has_told_of_ranges || (!rules->n_includes && !rules->n_excludes) ||
+	if (import_filter->has_told_of_ranges || (!rules->n_includes && !rules->n_excludes) ||
 	    (recorded && recorded->track_ranges))
 		return;
 	notice(NOTICE_WARNING,
 	       "A report was made without --hgtx, so none of its launches is in a range.");
-	narrowing->has_told_of_ranges = true;
+	import_filter->has_told_of_ranges = true;
 }
 
-bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *view, GError **error)
+bool import_filter_admits(struct import_filter *import_filter, const struct kernel_view *view,
+			  GError **error)
 {
-	const Acu__Filter *rules = narrowing->rules->filter;
+	const Acu__Filter *rules = import_filter->rules->filter;
 	const Acu__Kernel *kernel = view->kernel;
 
 	if (!rules)
 		return true;
-	tell_of_missing_ranges(narrowing, view->session->settings);
+	tell_of_missing_ranges(import_filter, view->session->settings);
 
-	Acu__NameVerdict *name = g_hash_table_lookup(narrowing->verdicts, view->function);
+	Acu__NameVerdict *name = g_hash_table_lookup(import_filter->verdicts, view->function);
 	if (!name) {
 		name = g_new(Acu__NameVerdict, 1);
-		g_hash_table_insert(narrowing->verdicts, (void *)view->function, name);
-		if (!launch_filter_judge_name(&narrowing->filter, view->function, name))
+		g_hash_table_insert(import_filter->verdicts, (void *)view->function, name);
+		if (!launch_filter_judge_name(&import_filter->filter, view->function, name))
 			return fail(error,
 				    "The regular expression takes more than %d steps on the name "
 				    "%.60s.",
@@ -83,7 +85,7 @@ bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *vie
 		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
 		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};
-	return launch_filter_decide(&narrowing->filter, &facts) == VERDICT_ACCEPTED;
+	return launch_filter_decide(&import_filter->filter, &facts) == VERDICT_ACCEPTED;
 }
 
 static GPtrArray *names_in_report(const struct report_device *device)
@@ -119,10 +121,10 @@ static void tell_of_missing(const struct metric_list *wanted, const GPtrArray *p
 	}
 }
 
-static bool narrow(const struct narrowing *narrowing, const struct kernel_view *view,
+static bool narrow(const struct import_filter *import_filter, const struct kernel_view *view,
 		   struct page_layout *layout, GError **error)
 {
-	const struct narrowing_rules *rules = narrowing->rules;
+	const struct import_criteria *rules = import_filter->rules;
 	g_autoptr(GPtrArray) present = names_in_report(view->device);
 	g_autoptr(GPtrArray) sections =
 		choice_pick_sections(rules->choice, layout->sections, error);
@@ -136,7 +138,7 @@ static bool narrow(const struct narrowing *narrowing, const struct kernel_view *
 	metric_list_init(&wanted);
 
 	bool narrowed = metric_list_add_all(&wanted, rules->choice->metric_items, &scope, error);
-	if (narrowed && !narrowing->is_quiet)
+	if (narrowed && !import_filter->is_quiet)
 		tell_of_missing(&wanted, present);
 	g_ptr_array_unref(layout->metrics);
 	layout->metrics = g_ptr_array_ref(wanted.names);
@@ -167,23 +169,24 @@ static void hide_unavailable_sections(struct page_layout *layout,
 	}
 }
 
-const struct page_layout *narrowing_layout(struct narrowing *narrowing,
-					   const struct kernel_view *view, GError **error)
+const struct page_layout *import_filter_layout(struct import_filter *import_filter,
+					       const struct kernel_view *view, GError **error)
 {
-	struct page_layout *layout = g_hash_table_lookup(narrowing->layouts, view->device->record);
+	struct page_layout *layout =
+		g_hash_table_lookup(import_filter->layouts, view->device->record);
 
 	if (layout)
 		return layout;
 	layout = g_new(struct page_layout, 1);
-	*layout = (struct page_layout){ narrowing->page, g_ptr_array_new(), g_ptr_array_new(),
+	*layout = (struct page_layout){ import_filter->page, g_ptr_array_new(), g_ptr_array_new(),
 					name_list_create(),
-					.has_attributes = narrowing->has_attributes };
-	g_hash_table_insert(narrowing->layouts, (void *)view->device->record, layout);
+					.has_attributes = import_filter->has_attributes };
+	g_hash_table_insert(import_filter->layouts, (void *)view->device->record, layout);
 	for (size_t i = 0; i < view->session->n_sections; i++)
 		g_ptr_array_add(layout->sections, view->session->sections[i]);
 	for (size_t i = 0; i < view->session->n_metrics; i++)
 		g_ptr_array_add(layout->metrics, view->session->metrics[i]);
-	if (narrowing->rules->choice && !narrow(narrowing, view, layout, error))
+	if (import_filter->rules->choice && !narrow(import_filter, view, layout, error))
 		return NULL;
 	hide_unavailable_sections(layout, view->device);
 	return layout;

@@ -6,7 +6,7 @@
 #include "client/sections/library.h"
 #include "proto/filter/launch_filter.h"
 
-struct narrowing_rules {
+struct import_criteria {
 	/* NULL to print every metric. */
 	const struct choice *choice;
 	/* May be NULL if the choice is. */
@@ -15,8 +15,8 @@ struct narrowing_rules {
 	const Acu__Filter *filter;
 };
 
-struct narrowing {
-	const struct narrowing_rules *rules;
+struct import_filter {
+	const struct import_criteria *rules;
 	enum page page;
 	bool has_attributes;
 	/* Set while a report is read only to find its columns. */
@@ -29,15 +29,16 @@ struct narrowing {
 };
 
 /* Set the first four fields before. Counts run on across the reports that follow. */
-void narrowing_init(struct narrowing *narrowing);
-void narrowing_finish(struct narrowing *narrowing);
+void import_filter_init(struct import_filter *import_filter);
+void import_filter_finish(struct import_filter *import_filter);
 
 /* Call it before a report is closed. */
-void narrowing_forget_report(struct narrowing *narrowing);
+void import_filter_forget_report(struct import_filter *import_filter);
 
 /* False with no error for a launch that is left out. */
-bool narrowing_admits(struct narrowing *narrowing, const struct kernel_view *view, GError **error);
+bool import_filter_admits(struct import_filter *import_filter, const struct kernel_view *view,
+			  GError **error);
 
 /* NULL if the options name a section or set that the report lacks. */
-const struct page_layout *narrowing_layout(struct narrowing *narrowing,
-					   const struct kernel_view *view, GError **error);
+const struct page_layout *import_filter_layout(struct import_filter *import_filter,
+					       const struct kernel_view *view, GError **error);

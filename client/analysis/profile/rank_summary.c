@@ -42,40 +42,40 @@ static void sums_destroy(void *data)
 	g_free(data);
 }
 
-void spread_init(struct spread *spread, size_t max_bytes)
+void rank_summary_init(struct rank_summary *by_rank, size_t max_bytes)
 {
-	*spread = (struct spread){
+	*by_rank = (struct rank_summary){
 		.open = g_hash_table_new_full(sums_hash, sums_equal, sums_destroy, NULL),
 		.max_bytes = max_bytes,
 	};
-	summary_init(&spread->summary);
-	spread->summary.ranks = rank_list_create();
+	summary_init(&by_rank->summary);
+	by_rank->summary.ranks = rank_list_create();
 }
 
-void spread_finish(struct spread *spread)
+void rank_summary_finish(struct rank_summary *by_rank)
 {
-	g_hash_table_unref(spread->open);
-	summary_finish(&spread->summary);
+	g_hash_table_unref(by_rank->open);
+	summary_finish(&by_rank->summary);
 }
 
-static struct rank_sums *find_sums(struct spread *spread, const struct kernel_view *view)
+static struct rank_sums *find_sums(struct rank_summary *by_rank, const struct kernel_view *view)
 {
-	struct rank_sums key = { .entry = summary_count_launch(&spread->summary, view),
+	struct rank_sums key = { .entry = summary_count_launch(&by_rank->summary, view),
 				 .rank = view->process->rank->number };
-	struct rank_sums *sums = g_hash_table_lookup(spread->open, &key);
+	struct rank_sums *sums = g_hash_table_lookup(by_rank->open, &key);
 
 	if (sums)
 		return sums;
 	if (!key.entry->ranks) {
 		key.entry->ranks = rank_list_create();
-		spread->folded_bytes +=
+		by_rank->folded_bytes +=
 			sizeof(*key.entry) + OVERHEAD_BYTES + strlen(view->function->mangled);
 	}
 	key.sums = g_array_new(false, true, sizeof(struct sum));
 	sums = g_memdup2(&key, sizeof(key));
-	g_hash_table_add(spread->open, sums);
-	spread->open_bytes += sizeof(key) + OVERHEAD_BYTES;
-	spread->folded_bytes += sizeof(key.rank);
+	g_hash_table_add(by_rank->open, sums);
+	by_rank->open_bytes += sizeof(key) + OVERHEAD_BYTES;
+	by_rank->folded_bytes += sizeof(key.rank);
 	return sums;
 }
 
@@ -89,20 +89,21 @@ static void add_value(void *data, guint row, double value)
 	g_array_index(sums, struct sum, row).count++;
 }
 
-void spread_add(struct spread *spread, const struct kernel_view *view, const GArray *groups)
+void rank_summary_add(struct rank_summary *by_rank, const struct kernel_view *view,
+		      const GArray *groups)
 {
-	spread->rankless_count += !view->process->rank;
-	if (!view->process->rank || spread->has_overflowed)
+	by_rank->rankless_count += !view->process->rank;
+	if (!view->process->rank || by_rank->has_overflowed)
 		return;
 
-	struct rank_sums *sums = find_sums(spread, view);
+	struct rank_sums *sums = find_sums(by_rank, view);
 	guint old_rows = sums->entry->rows->len, old_sums = sums->sums->len;
 
 	sums->launch_count++;
-	summary_match_rows(&spread->summary, sums->entry, groups, add_value, sums->sums);
-	spread->folded_bytes += (sums->entry->rows->len - old_rows) * sizeof(struct summary_row);
-	spread->open_bytes += (sums->sums->len - old_sums) * sizeof(struct sum);
-	spread->has_overflowed = spread->open_bytes + spread->folded_bytes > spread->max_bytes;
+	summary_match_rows(&by_rank->summary, sums->entry, groups, add_value, sums->sums);
+	by_rank->folded_bytes += (sums->entry->rows->len - old_rows) * sizeof(struct summary_row);
+	by_rank->open_bytes += (sums->sums->len - old_sums) * sizeof(struct sum);
+	by_rank->has_overflowed = by_rank->open_bytes + by_rank->folded_bytes > by_rank->max_bytes;
 }
 
 static void fold_mean(struct summary_row *row, double mean, uint32_t rank)
@@ -138,38 +139,38 @@ static int compare_ranks(const void *first, const void *second)
 	return (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-void spread_end_report(struct spread *spread, const GPtrArray *processes)
+void rank_summary_end_report(struct rank_summary *by_rank, const GPtrArray *processes)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	/* The table's own order depends on addresses, and would change a mean's last digit. */
-	g_autoptr(GList) open = g_list_sort(g_hash_table_get_keys(spread->open), compare_ranks);
+	g_autoptr(GList) open = g_list_sort(g_hash_table_get_keys(by_rank->open), compare_ranks);
 
 	for (const GList *link = open; link; link = link->next)
 		fold(link->data);
-	g_hash_table_remove_all(spread->open);
-	spread->open_bytes = 0;
+	g_hash_table_remove_all(by_rank->open);
+	by_rank->open_bytes = 0;
 
 	for (guint i = 0; i < processes->len; i++) {
 		const Acu__Rank *rank = ((const Acu__Process *)processes->pdata[i])->rank;
 
 		if (!rank)
 			continue;
-		spread->job_size = MAX(spread->job_size, rank->count);
+		by_rank->job_size = MAX(by_rank->job_size, rank->count);
 		if (g_hash_table_add(seen, GUINT_TO_POINTER(rank->number)))
-			g_array_append_val(spread->summary.ranks, rank->number);
+			g_array_append_val(by_rank->summary.ranks, rank->number);
 	}
 }
 
-bool spread_conclude(struct spread *spread, GError **error)
+bool rank_summary_conclude(struct rank_summary *by_rank, GError **error)
 {
-	struct summary *summary = &spread->summary;
+	struct summary *summary = &by_rank->summary;
 
-	if (spread->has_overflowed) {
+	if (by_rank->has_overflowed) {
 		g_ptr_array_set_size(summary->entries, 0);
 		return fail(error,
 			    "The spread across ranks would take more than %zu MiB. Narrow the "
 			    "import with --metrics, --section or --kernel-name.",
-			    spread->max_bytes >> 20);
+			    by_rank->max_bytes >> 20);
 	}
 	rank_list_sort(summary->ranks);
 	for (guint i = 0; i < summary->entries->len; i++)
@@ -179,15 +180,15 @@ bool spread_conclude(struct spread *spread, GError **error)
 			   "torchrun. --print-summary per-kernel needs none.");
 }
 
-void spread_tell_of_gaps(const struct spread *spread)
+void rank_summary_tell_of_gaps(const struct rank_summary *by_rank)
 {
-	g_autofree char *repeated = rank_list_format_repeated(spread->summary.ranks);
-	g_autofree char *missing = rank_list_format_gaps(spread->summary.ranks, spread->job_size);
+	g_autofree char *repeated = rank_list_format_repeated(by_rank->summary.ranks);
+	g_autofree char *missing = rank_list_format_gaps(by_rank->summary.ranks, by_rank->job_size);
 
-	if (spread->rankless_count)
+	if (by_rank->rankless_count)
 		notice(NOTICE_WARNING,
 		       "The spread leaves out processes that have no rank (launches: %" PRIu64 ").",
-		       spread->rankless_count);
+		       by_rank->rankless_count);
 	if (*repeated)
 		notice(NOTICE_WARNING,
 		       "Some ranks are in several reports, and count once for each: %s. The "
@@ -195,5 +196,5 @@ void spread_tell_of_gaps(const struct spread *spread)
 		       repeated);
 	if (*missing)
 		notice(NOTICE_WARNING, "Of the job's %u ranks, these are in no report: %s.",
-		       spread->job_size, missing);
+		       by_rank->job_size, missing);
 }

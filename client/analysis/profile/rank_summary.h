@@ -7,9 +7,9 @@
 
 #include "client/analysis/profile/summary.h"
 
-#define SPREAD_MAX_BYTES (1UL << 30)
+#define RANK_SUMMARY_MAX_BYTES (1UL << 30)
 
-struct spread {
+struct rank_summary {
 	struct summary summary;
 	/* Of struct rank_sums by entry and rank, for the report that is being read. */
 	GHashTable *open;
@@ -22,16 +22,17 @@ struct spread {
 	uint32_t job_size;
 };
 
-void spread_init(struct spread *spread, size_t max_bytes);
-void spread_finish(struct spread *spread);
+void rank_summary_init(struct rank_summary *by_rank, size_t max_bytes);
+void rank_summary_finish(struct rank_summary *by_rank);
 
-void spread_add(struct spread *spread, const struct kernel_view *view, const GArray *groups);
+void rank_summary_add(struct rank_summary *by_rank, const struct kernel_view *view,
+		      const GArray *groups);
 
 /* `processes` holds Acu__Process. Those without launches count as ranks too. */
-void spread_end_report(struct spread *spread, const GPtrArray *processes);
+void rank_summary_end_report(struct rank_summary *by_rank, const GPtrArray *processes);
 
 /* Completes the summary. Fails if it would not fit, or if no process has a rank. */
-bool spread_conclude(struct spread *spread, GError **error);
+bool rank_summary_conclude(struct rank_summary *by_rank, GError **error);
 
-/* Warns of launches and ranks that a concluded spread leaves out, or counts twice. */
-void spread_tell_of_gaps(const struct spread *spread);
+/* Warns of launches and ranks that a concluded rank summary leaves out, or counts twice. */
+void rank_summary_tell_of_gaps(const struct rank_summary *by_rank);

@@ -17,13 +17,13 @@ struct summary_row {
 	const char *label;
 	const char *name;
 	const char *unit;
-	/* The launches that had a value, or in a spread the ranks, and if none had, why. */
+	/* The launches that had a value, or in a rank summary the ranks, and if none had, why. */
 	uint64_t count;
 	const char *absence;
 	double minimum;
 	double sum;
 	double maximum;
-	/* In a spread. Of equals, the lowest. */
+	/* In a rank summary. Of equals, the lowest. */
 	uint32_t minimum_rank;
 	uint32_t maximum_rank;
 };
@@ -41,7 +41,8 @@ struct summary_entry {
 	uint64_t combined_count;
 	/* Of struct summary_row. */
 	GArray *rows;
-	/* In a spread: the ranks that have it, and the fewest and most launches that one has. */
+	/* In a rank summary: the ranks that have it, and the fewest and most launches that one has.
+	 */
 	GArray *ranks;
 	uint64_t fewest_launches;
 	uint64_t most_launches;
@@ -53,7 +54,7 @@ struct summary {
 	/* The same, as a set. */
 	GHashTable *entries_by_key;
 	GStringChunk *strings;
-	/* NULL unless it is a spread, whose entries span devices. See rank_list.h. */
+	/* NULL unless it is a rank summary, whose entries span devices. See rank_list.h. */
 	GArray *ranks;
 };
 

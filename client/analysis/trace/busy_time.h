@@ -4,25 +4,24 @@
 #include "client/report/trace_reader.h"
 
 /* For events that keep nobody busy, such as ranges. */
-#define OCCUPANT_NONE UINT32_MAX
+#define RESOURCE_NONE UINT32_MAX
 
-struct occupation;
+struct busy_time;
 
-struct occupation *occupation_create(void);
-void occupation_destroy(struct occupation *occupation);
+struct busy_time *busy_time_create(void);
+void busy_time_destroy(struct busy_time *busy_time);
 
-/* The caller numbers the occupants from 0. */
-void occupation_add(struct occupation *occupation, const struct trace_event *event,
-		    uint32_t occupant);
+/* The caller numbers the resources (the host and the devices) from 0. */
+void busy_time_add(struct busy_time *busy_time, const struct trace_event *event, uint32_t resource);
 
 /* Call it once, after the last addition. False if a temporary file has failed. */
-bool occupation_conclude(struct occupation *occupation, GError **error);
+bool busy_time_conclude(struct busy_time *busy_time, GError **error);
 
 /*
  * The time in which anybody was busy, or any process was between its first and its last event with
  * collection on. So the time between the runs of a repeated program does not count.
  */
-uint64_t occupation_wall_ns(const struct occupation *occupation);
+uint64_t busy_time_wall_ns(const struct busy_time *busy_time);
 
-/* The union of the occupant's events. */
-uint64_t occupation_busy_ns(const struct occupation *occupation, uint32_t occupant);
+/* The union of the resource's events. */
+uint64_t busy_time_busy_ns(const struct busy_time *busy_time, uint32_t resource);

@@ -15,13 +15,13 @@ enum tag {
 	TAG_SIZE
 };
 
-struct ledger {
+struct duration_totals {
 	size_t limit_bytes;
 	size_t held_bytes;
 	/* A set of struct total. */
 	GHashTable *held;
 	struct scratch file;
-	/* Both sort places in the file: by the key's hash, and then for ledger_next(). */
+	/* Both sort places in the file: by the key's hash, and then for duration_totals_next(). */
 	struct sorter *by_key;
 	struct sorter *by_rank;
 	struct total *current;
@@ -91,41 +91,42 @@ static gboolean have_same_key(const void *first, const void *second)
 	       !memcmp(a->key, b->key, a->key_bytes);
 }
 
-struct ledger *ledger_create(size_t held_bytes)
+struct duration_totals *duration_totals_create(size_t held_bytes)
 {
-	struct ledger *ledger = g_new(struct ledger, 1);
+	struct duration_totals *totals = g_new(struct duration_totals, 1);
 
-	*ledger = (struct ledger){
+	*totals = (struct duration_totals){
 		.limit_bytes = held_bytes,
 		.held = g_hash_table_new_full(hash_for_table, have_same_key, g_free, NULL),
 		.by_key = sorter_create(RUN_LENGTH),
 		.by_rank = sorter_create(RUN_LENGTH),
 	};
-	scratch_init(&ledger->file);
-	return ledger;
+	scratch_init(&totals->file);
+	return totals;
 }
 
-void ledger_destroy(struct ledger *ledger)
+void duration_totals_destroy(struct duration_totals *totals)
 {
-	g_hash_table_unref(ledger->held);
-	scratch_finish(&ledger->file);
-	sorter_destroy(ledger->by_key);
-	sorter_destroy(ledger->by_rank);
-	g_free(ledger->current);
-	g_free(ledger);
+	g_hash_table_unref(totals->held);
+	scratch_finish(&totals->file);
+	sorter_destroy(totals->by_key);
+	sorter_destroy(totals->by_rank);
+	g_free(totals->current);
+	g_free(totals);
 }
 
-static void store(struct ledger *ledger, const struct total *total, struct sorter *sorter,
+static void store(struct duration_totals *totals, const struct total *total, struct sorter *sorter,
 		  struct tagged_interval place)
 {
-	place.tags[TAG_OFFSET] = ledger->file.size;
+	place.tags[TAG_OFFSET] = totals->file.size;
 	place.tags[TAG_SIZE] = sizeof(*total) + total->key_bytes;
-	scratch_append(&ledger->file, total, place.tags[TAG_SIZE]);
+	scratch_append(&totals->file, total, place.tags[TAG_SIZE]);
 	sorter_add(sorter, &place);
 }
 
 /* For g_free(). */
-static struct total *load_next(struct ledger *ledger, struct sorter *sorter, uint64_t *sorted_by)
+static struct total *load_next(struct duration_totals *totals, struct sorter *sorter,
+			       uint64_t *sorted_by)
 {
 	struct tagged_interval place;
 
@@ -134,94 +135,94 @@ static struct total *load_next(struct ledger *ledger, struct sorter *sorter, uin
 
 	g_autofree struct total *total = g_malloc(place.tags[TAG_SIZE]);
 	*sorted_by = place.start_ns;
-	return scratch_read(&ledger->file, place.tags[TAG_OFFSET], total, place.tags[TAG_SIZE])
+	return scratch_read(&totals->file, place.tags[TAG_OFFSET], total, place.tags[TAG_SIZE])
 		       ? g_steal_pointer(&total)
 		       : NULL;
 }
 
-static void spill(struct ledger *ledger)
+static void spill(struct duration_totals *totals)
 {
 	GHashTableIter iterator;
 	void *total;
 
-	g_hash_table_iter_init(&iterator, ledger->held);
+	g_hash_table_iter_init(&iterator, totals->held);
 	while (g_hash_table_iter_next(&iterator, &total, NULL))
-		store(ledger, total, ledger->by_key,
+		store(totals, total, totals->by_key,
 		      (struct tagged_interval){ .start_ns = hash_key(total) });
-	g_hash_table_remove_all(ledger->held);
-	ledger->held_bytes = 0;
+	g_hash_table_remove_all(totals->held);
+	totals->held_bytes = 0;
 }
 
 /* Takes `total` over. */
-static void hold(struct ledger *ledger, struct total *total)
+static void hold(struct duration_totals *totals, struct total *total)
 {
-	struct total *known = g_hash_table_lookup(ledger->held, total);
+	struct total *known = g_hash_table_lookup(totals->held, total);
 
 	if (known) {
 		durations_merge(&known->durations, &total->durations);
 		g_free(total);
 	} else {
-		ledger->held_bytes += sizeof(*total) + total->key_bytes + ENTRY_OVERHEAD_BYTES;
-		g_hash_table_add(ledger->held, total);
+		totals->held_bytes += sizeof(*total) + total->key_bytes + ENTRY_OVERHEAD_BYTES;
+		g_hash_table_add(totals->held, total);
 	}
 }
 
-void ledger_add(struct ledger *ledger, uint32_t group, const void *key, size_t key_bytes,
-		const struct durations *durations)
+void duration_totals_add(struct duration_totals *totals, uint32_t group, const void *key,
+			 size_t key_bytes, const struct durations *durations)
 {
 	struct total *total = g_malloc(sizeof(*total) + key_bytes);
 
 	*total = (struct total){ *durations, group, key_bytes };
 	memcpy(total->key, key, key_bytes);
-	hold(ledger, total);
-	if (ledger->held_bytes > ledger->limit_bytes)
-		spill(ledger);
+	hold(totals, total);
+	if (totals->held_bytes > totals->limit_bytes)
+		spill(totals);
 }
 
-static void rank_held(struct ledger *ledger, void (*visit)(const struct total *, void *),
+static void rank_held(struct duration_totals *totals, void (*visit)(const struct total *, void *),
 		      void *owner)
 {
 	GHashTableIter iterator;
 	void *held;
 
-	g_hash_table_iter_init(&iterator, ledger->held);
+	g_hash_table_iter_init(&iterator, totals->held);
 	while (g_hash_table_iter_next(&iterator, &held, NULL)) {
 		const struct total *total = held;
 
 		if (visit)
 			visit(total, owner);
-		store(ledger, total, ledger->by_rank,
+		store(totals, total, totals->by_rank,
 		      (struct tagged_interval){ total->group, total->durations.total_ns, { 0 } });
 	}
-	g_hash_table_remove_all(ledger->held);
+	g_hash_table_remove_all(totals->held);
 }
 
-void ledger_conclude(struct ledger *ledger, void (*visit)(const struct total *, void *),
-		     void *owner)
+void duration_totals_conclude(struct duration_totals *totals,
+			      void (*visit)(const struct total *, void *), void *owner)
 {
 	uint64_t hash, last_hash = 0;
 
-	spill(ledger);
-	for (struct total *part; (part = load_next(ledger, ledger->by_key, &hash));) {
+	spill(totals);
+	for (struct total *part; (part = load_next(totals, totals->by_key, &hash));) {
 		if (hash != last_hash)
-			rank_held(ledger, visit, owner);
+			rank_held(totals, visit, owner);
 		last_hash = hash;
-		hold(ledger, part);
+		hold(totals, part);
 	}
-	rank_held(ledger, visit, owner);
+	rank_held(totals, visit, owner);
 }
 
-const struct total *ledger_next(struct ledger *ledger)
+const struct total *duration_totals_next(struct duration_totals *totals)
 {
 	uint64_t group;
 
-	g_free(ledger->current);
-	ledger->current = load_next(ledger, ledger->by_rank, &group);
-	return ledger->current;
+	g_free(totals->current);
+	totals->current = load_next(totals, totals->by_rank, &group);
+	return totals->current;
 }
 
-bool ledger_check(const struct ledger *ledger, GError **error)
+bool duration_totals_check(const struct duration_totals *totals, GError **error)
 {
-	return scratch_check(&ledger->file, error) && sorter_check(ledger->by_key, error) &&
-	       sorter_check(ledger->by_rank, error);
+	return scratch_check(&totals->file, error) && sorter_check(totals->by_key, error) &&
+	       sorter_check(totals->by_rank, error);
 }

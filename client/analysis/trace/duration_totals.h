@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* With more keys than fit in this, they are merged through temporary files. */
-#define LEDGER_HELD_BYTES (16UL << 20)
+#define DURATION_TOTALS_HELD_BYTES (16UL << 20)
 
 /* Starts out zeroed. Sums stop at UINT64_MAX. */
 struct durations {
@@ -34,20 +34,20 @@ struct total {
 	char key[];
 };
 
-struct ledger;
+struct duration_totals;
 
-struct ledger *ledger_create(size_t held_bytes);
-void ledger_destroy(struct ledger *ledger);
+struct duration_totals *duration_totals_create(size_t held_bytes);
+void duration_totals_destroy(struct duration_totals *totals);
 
-void ledger_add(struct ledger *ledger, uint32_t group, const void *key, size_t key_bytes,
-		const struct durations *durations);
+void duration_totals_add(struct duration_totals *totals, uint32_t group, const void *key,
+			 size_t key_bytes, const struct durations *durations);
 
 /* Call it once, after the last addition. `visit` may be NULL; it sees each total, in no order. */
-void ledger_conclude(struct ledger *ledger, void (*visit)(const struct total *, void *),
-		     void *owner);
+void duration_totals_conclude(struct duration_totals *totals,
+			      void (*visit)(const struct total *, void *), void *owner);
 
 /* By group, then the greatest first. Valid until the next call; NULL at the end or on failure. */
-const struct total *ledger_next(struct ledger *ledger);
+const struct total *duration_totals_next(struct duration_totals *totals);
 
 /* False if a temporary file has failed. */
-bool ledger_check(const struct ledger *ledger, GError **error);
+bool duration_totals_check(const struct duration_totals *totals, GError **error);

@@ -4,7 +4,7 @@
 #include "client/report/trace_reader.h"
 #include "proto/filter/launch_filter.h"
 
-struct sieve {
+struct event_filter {
 	uint32_t kinds;
 	bool shows_polling;
 	Acu__Filter *rules;
@@ -14,12 +14,12 @@ struct sieve {
 	bool has_warned;
 };
 
-/* Call sieve_finish() whether or not it succeeds. */
-bool sieve_init(struct sieve *sieve, const struct options *options, GError **error);
-void sieve_finish(struct sieve *sieve);
+/* Call event_filter_finish() whether or not it succeeds. */
+bool event_filter_init(struct event_filter *filter, const struct options *options, GError **error);
+void event_filter_finish(struct event_filter *filter);
 
 /* A call that found nothing to be finished, without --raw. */
-bool sieve_hides_polling(const struct sieve *sieve, const struct trace_site *site);
+bool event_filter_hides_polling(const struct event_filter *filter, const struct trace_site *site);
 
 /* By kind, device and kernel name, and the above. Gaps always pass. Serves one reader. */
-bool sieve_admits(struct sieve *sieve, const struct trace_site *site);
+bool event_filter_admits(struct event_filter *filter, const struct trace_site *site);

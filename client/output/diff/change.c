@@ -4,7 +4,7 @@
 
 static struct change conclude(struct change change)
 {
-	const struct metric_value *a = &change.values[SIDE_A], *b = &change.values[SIDE_B];
+	const struct metric_value *a = &change.values[REPORT_A], *b = &change.values[REPORT_B];
 
 	change.difference = g_str_equal(a->unit, b->unit) ? b->value - a->value : NAN;
 	change.percent = change.difference == 0 ? 0 : 100 * change.difference / fabs(a->value);
@@ -22,14 +22,15 @@ static struct change compare(const struct pair *pair, const char *name, guint hi
 {
 	struct change change = { .name = name };
 
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		const struct summary_entry *entry = pair->entries[side];
-		const struct summary_row *row = entry ? side_find_row(entry, name, hint) : NULL;
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		const struct summary_entry *entry = pair->entries[which];
+		const struct summary_row *row =
+			entry ? compared_report_find_row(entry, name, hint) : NULL;
 		const char *absence = entry ? "it was not collected" : "it has no such kernel";
 
-		change.values[side] =
+		change.values[which] =
 			row ? mean_of(row) : (struct metric_value){ name, "", NAN, absence };
-		change.counts[side] = row ? row->count : 0;
+		change.counts[which] = row ? row->count : 0;
 	}
 	return conclude(change);
 }
@@ -40,9 +41,11 @@ struct change change_of(const struct pair *pair, const char *name)
 
 	if (!g_str_equal(name, LAUNCHES_METRIC))
 		return compare(pair, name, 0);
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		change.counts[side] = pair->entries[side] ? pair->entries[side]->launch_count : 0;
-		change.values[side] = (struct metric_value){ name, "", change.counts[side], NULL };
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		change.counts[which] =
+			pair->entries[which] ? pair->entries[which]->launch_count : 0;
+		change.values[which] =
+			(struct metric_value){ name, "", change.counts[which], NULL };
 	}
 	return conclude(change);
 }
@@ -55,18 +58,19 @@ bool change_is_in_any(const GArray *pairs, const char *name)
 	return false;
 }
 
-struct change change_of_total(const struct side sides[SIDE_COUNT], const GArray *pairs)
+struct change change_of_total(const struct compared_report reports[REPORT_COUNT],
+			      const GArray *pairs)
 {
 	struct change change = { .name = DURATION_METRIC };
 
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		double total = side_total_duration(&sides[side]);
-		const char *absence = sides[side].launch_count ? "a launch has no duration"
-							       : "it has no launches";
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		double total = compared_report_total_duration(&reports[which]);
+		const char *absence = reports[which].launch_count ? "a launch has no duration"
+								  : "it has no launches";
 
-		change.values[side] = (struct metric_value){ change.name, "nsecond", total,
-							     isnan(total) ? absence : NULL };
-		change.counts[side] = isnan(total) ? 0 : sides[side].launch_count;
+		change.values[which] = (struct metric_value){ change.name, "nsecond", total,
+							      isnan(total) ? absence : NULL };
+		change.counts[which] = isnan(total) ? 0 : reports[which].launch_count;
 	}
 	change.difference = change.percent = NAN;
 	return change_is_in_any(pairs, LAUNCHES_METRIC) ? change : conclude(change);
@@ -75,25 +79,25 @@ struct change change_of_total(const struct side sides[SIDE_COUNT], const GArray 
 struct change change_of_matched(const GArray *pairs)
 {
 	struct change change = { .name = DURATION_METRIC };
-	double sums[SIDE_COUNT] = { 0 };
+	double sums[REPORT_COUNT] = { 0 };
 	uint64_t count = 0;
 
 	for (guint i = 0; i < pairs->len; i++) {
 		struct change own = change_of(&g_array_index(pairs, struct pair, i), change.name);
-		uint64_t weight = MIN(own.counts[SIDE_A], own.counts[SIDE_B]);
+		uint64_t weight = MIN(own.counts[REPORT_A], own.counts[REPORT_B]);
 
 		if (isnan(own.difference))
 			continue;
 		count += weight;
-		for (int side = 0; side < SIDE_COUNT; side++)
-			sums[side] += (double)weight * own.values[side].value;
+		for (int which = 0; which < REPORT_COUNT; which++)
+			sums[which] += (double)weight * own.values[which].value;
 	}
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		change.values[side] =
-			(struct metric_value){ change.name, "nsecond", count ? sums[side] : NAN,
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		change.values[which] =
+			(struct metric_value){ change.name, "nsecond", count ? sums[which] : NAN,
 					       count ? NULL
 						     : "no kernel is timed in both reports" };
-		change.counts[side] = count;
+		change.counts[which] = count;
 	}
 	return conclude(change);
 }
@@ -101,15 +105,15 @@ struct change change_of_matched(const GArray *pairs)
 GArray *change_list(const struct pair *pair)
 {
 	GArray *changes = g_array_new(false, false, sizeof(struct change));
-	const struct summary_entry *b = pair->entries[SIDE_B];
+	const struct summary_entry *b = pair->entries[REPORT_B];
 
-	for (int side = SIDE_B; side >= SIDE_A; side--) {
-		const struct summary_entry *entry = pair->entries[side];
+	for (int which = REPORT_B; which >= REPORT_A; which--) {
+		const struct summary_entry *entry = pair->entries[which];
 
 		for (guint i = 0; entry && i < entry->rows->len; i++) {
 			const char *name = g_array_index(entry->rows, struct summary_row, i).name;
 
-			if (side == SIDE_A && b && side_find_row(b, name, i))
+			if (which == REPORT_A && b && compared_report_find_row(b, name, i))
 				continue;
 
 			struct change change = compare(pair, name, i);
@@ -121,13 +125,13 @@ GArray *change_list(const struct pair *pair)
 
 const char *change_unit(const struct change *change)
 {
-	return change->values[change->values[SIDE_B].absence ? SIDE_A : SIDE_B].unit;
+	return change->values[change->values[REPORT_B].absence ? REPORT_A : REPORT_B].unit;
 }
 
-char *change_format_value(const struct change *change, int side, char text[FORMATTED_BYTES])
+char *change_format_value(const struct change *change, int which, char text[FORMATTED_BYTES])
 {
-	if (!change->values[side].absence)
-		return format_value(&change->values[side], text);
+	if (!change->values[which].absence)
+		return format_value(&change->values[which], text);
 	g_strlcpy(text, "n/a", FORMATTED_BYTES);
 	return text;
 }

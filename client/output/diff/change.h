@@ -7,9 +7,9 @@
 struct change {
 	const char *name;
 	/* The means, or why there is none. */
-	struct metric_value values[SIDE_COUNT];
+	struct metric_value values[REPORT_COUNT];
 	/* The launches behind each mean. */
-	uint64_t counts[SIDE_COUNT];
+	uint64_t counts[REPORT_COUNT];
 	/* B less A. Both are NAN if a value is absent or the units differ. */
 	double difference;
 	/* Of A's magnitude; infinite for a step away from 0. */
@@ -23,7 +23,8 @@ struct change change_of(const struct pair *pair, const char *name);
 bool change_is_in_any(const GArray *pairs, const char *name);
 
 /* The sum of all durations. It has no difference unless the reports have the same launches. */
-struct change change_of_total(const struct side sides[SIDE_COUNT], const GArray *pairs);
+struct change change_of_total(const struct compared_report reports[REPORT_COUNT],
+			      const GArray *pairs);
 
 /* The sum of the mean durations, each taken as often as both reports have timed the kernel. */
 struct change change_of_matched(const GArray *pairs);
@@ -36,5 +37,5 @@ const char *change_unit(const struct change *change);
 
 /* Both return `text`. It is "n/a" for an absent value, and "+5.20%", "from 0" or "" for a change.
  */
-char *change_format_value(const struct change *change, int side, char text[FORMATTED_BYTES]);
+char *change_format_value(const struct change *change, int which, char text[FORMATTED_BYTES]);
 char *change_format_percent(const struct change *change, char text[FORMATTED_BYTES]);

@@ -4,36 +4,36 @@
 #include "client/output/diff/condition.h"
 
 /* From best to worst. */
-enum ruling {
-	RULING_PASSED,
-	RULING_NOT_JUDGED,
-	RULING_FAILED
+enum check_result {
+	CHECK_PASSED,
+	CHECK_NOT_JUDGED,
+	CHECK_FAILED
 };
 
 struct remark {
-	enum ruling ruling;
+	enum check_result result;
 	/* The index of the pair, or -1 for the reports as a whole. */
 	int pair;
 	char *text;
 };
 
-struct judgement {
+struct check {
 	struct condition condition;
-	enum ruling ruling;
+	enum check_result result;
 	/* Of struct remark. One that passed is a reservation about a kernel that was judged. */
 	GArray *remarks;
 	unsigned judged_count;
 };
 
-/* Parses the condition. Call judgement_finish() in any case. */
-bool judgement_init(struct judgement *judgement, const char *condition, GError **error);
-void judgement_finish(struct judgement *judgement);
+/* Parses the condition. Call check_finish() in any case. */
+bool check_init(struct check *check, const char *condition, GError **error);
+void check_finish(struct check *check);
 
-void judgement_reach(struct judgement *judgement, const struct side sides[SIDE_COUNT],
-		     const GArray *pairs);
+void check_evaluate(struct check *check, const struct compared_report reports[REPORT_COUNT],
+		    const GArray *pairs);
 
 /* Gives a notice for each remark, or one that says that the condition passed. */
-void judgement_announce(const struct judgement *judgement, const GArray *pairs);
+void check_announce(const struct check *check, const GArray *pairs);
 
 /* "passed", "not judged" or "failed". */
-const char *ruling_name(enum ruling ruling);
+const char *check_result_name(enum check_result result);

@@ -7,26 +7,27 @@
 
 struct collector {
 	struct printer printer;
-	struct side *side;
+	struct compared_report *compared;
 	const GPtrArray *needed;
 	/* The Acu__Device records that have been described. */
 	GHashTable *known_devices;
 };
 
-static char *keep(struct side *side, const char *text)
+static char *keep(struct compared_report *compared, const char *text)
 {
-	return text ? g_string_chunk_insert_const(side->summary.strings, text) : NULL;
+	return text ? g_string_chunk_insert_const(compared->summary.strings, text) : NULL;
 }
 
-static void describe_device(struct side *side, const Acu__Device *device)
+static void describe_device(struct compared_report *compared, const Acu__Device *device)
 {
 	g_autofree char *text = g_strdup_printf("%s, route %s", device->name, device->route);
 
-	if (!g_ptr_array_find(side->devices, keep(side, text), NULL))
-		g_ptr_array_add(side->devices, keep(side, text));
+	if (!g_ptr_array_find(compared->devices, keep(compared, text), NULL))
+		g_ptr_array_add(compared->devices, keep(compared, text));
 	for (size_t i = 0; i < device->n_columns; i++)
-		g_hash_table_insert(side->descriptions, keep(side, device->columns[i]->name),
-				    keep(side, device->columns[i]->description));
+		g_hash_table_insert(compared->descriptions,
+				    keep(compared, device->columns[i]->name),
+				    keep(compared, device->columns[i]->description));
 }
 
 static void add_unless_listed(GArray *rows, struct metric_value value)
@@ -41,83 +42,86 @@ static void take_kernel(struct printer *base, GString *text, const struct kernel
 			const GArray *groups)
 {
 	struct collector *collector = (struct collector *)base;
-	struct side *side = collector->side;
+	struct compared_report *compared = collector->compared;
 
 	(void)text;
 	if (g_hash_table_add(collector->known_devices, (void *)view->device->record))
-		describe_device(side, view->device->record);
+		describe_device(compared, view->device->record);
 	for (guint i = 0; i < collector->needed->len; i++) {
 		struct metric_value value = kernel_value(view, collector->needed->pdata[i]);
 
 		if (value.name)
 			add_unless_listed(g_array_index(groups, struct page_group, 0).rows, value);
 	}
-	summary_add(&side->summary, view, groups);
-	side->launch_count++;
+	summary_add(&compared->summary, view, groups);
+	compared->launch_count++;
 }
 
-static void add_clocks(struct side *side, const struct clock_summary *clocks)
+static void add_clocks(struct compared_report *compared, const struct clock_summary *clocks)
 {
 	if (clocks->core_mhz.count) {
-		side->least_core_mhz = fmin(side->least_core_mhz, clocks->core_mhz.least);
-		side->greatest_core_mhz = fmax(side->greatest_core_mhz, clocks->core_mhz.greatest);
+		compared->least_core_mhz = fmin(compared->least_core_mhz, clocks->core_mhz.least);
+		compared->greatest_core_mhz =
+			fmax(compared->greatest_core_mhz, clocks->core_mhz.greatest);
 	}
-	side->is_throttling_known |= clocks->throttles.count != 0;
-	side->was_throttled |= clock_summary_was_forced_down(clocks);
+	compared->is_throttling_known |= clocks->throttles.count != 0;
+	compared->was_throttled |= clock_summary_was_forced_down(clocks);
 }
 
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
-	struct side *side = ((struct collector *)base)->side;
+	struct compared_report *compared = ((struct collector *)base)->compared;
 	const Acu__Session *session = report_session(report);
 	const GPtrArray *devices = report_devices(report), *notes = report_notes(report);
 	g_autofree char *why_partial = report_why_partial(report);
 
 	(void)text;
 	for (size_t i = 0; i < session->n_command; i++)
-		g_ptr_array_add(side->command, keep(side, session->command[i]));
+		g_ptr_array_add(compared->command, keep(compared, session->command[i]));
 	for (guint i = 0; i < notes->len; i++)
-		g_ptr_array_add(side->notes, keep(side, ((Acu__Note *)notes->pdata[i])->text));
+		g_ptr_array_add(compared->notes,
+				keep(compared, ((Acu__Note *)notes->pdata[i])->text));
 	for (guint i = 0; i < devices->len; i++)
-		add_clocks(side, report_clocks(report, devices->pdata[i]));
-	side->host = keep(side, session->host);
-	side->started_unix_us = session->started_unix_us;
-	side->why_partial = keep(side, why_partial);
-	side->settings = session->settings ? message_copy(&session->settings->base) : NULL;
+		add_clocks(compared, report_clocks(report, devices->pdata[i]));
+	compared->host = keep(compared, session->host);
+	compared->started_unix_us = session->started_unix_us;
+	compared->why_partial = keep(compared, why_partial);
+	compared->settings = session->settings ? message_copy(&session->settings->base) : NULL;
 }
 
-bool side_read(struct side *side, const struct report_source *source,
-	       const struct narrowing_rules *rules, const GPtrArray *needed)
+bool compared_report_read(struct compared_report *compared, const struct report_source *source,
+			  const struct import_criteria *rules, const GPtrArray *needed)
 {
 	g_autoptr(GHashTable) known_devices = g_hash_table_new(NULL, NULL);
 	struct collector collector = { { .print_kernel = take_kernel, .end_report = end_report },
-				       side,
+				       compared,
 				       needed,
 				       known_devices };
 
-	*side = (struct side){ .name = source->name,
-			       .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
-			       .devices = g_ptr_array_new(),
-			       .command = g_ptr_array_new(),
-			       .notes = g_ptr_array_new(),
-			       .least_core_mhz = NAN,
-			       .greatest_core_mhz = NAN };
-	summary_init(&side->summary);
+	*compared =
+		(struct compared_report){ .name = source->name,
+					  .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
+					  .devices = g_ptr_array_new(),
+					  .command = g_ptr_array_new(),
+					  .notes = g_ptr_array_new(),
+					  .least_core_mhz = NAN,
+					  .greatest_core_mhz = NAN };
+	summary_init(&compared->summary);
 	return printout_feed(stdout, &collector.printer, rules, source, 1);
 }
 
-void side_finish(struct side *side)
+void compared_report_finish(struct compared_report *compared)
 {
-	summary_finish(&side->summary);
-	g_hash_table_unref(side->descriptions);
-	g_ptr_array_unref(side->devices);
-	g_ptr_array_unref(side->command);
-	g_ptr_array_unref(side->notes);
-	message_free(side->settings);
+	summary_finish(&compared->summary);
+	g_hash_table_unref(compared->descriptions);
+	g_ptr_array_unref(compared->devices);
+	g_ptr_array_unref(compared->command);
+	g_ptr_array_unref(compared->notes);
+	message_free(compared->settings);
 }
 
-const struct summary_row *side_find_row(const struct summary_entry *entry, const char *name,
-					guint hint)
+const struct summary_row *compared_report_find_row(const struct summary_entry *entry,
+						   const char *name, guint hint)
 {
 	for (guint i = 0; i < entry->rows->len; i++) {
 		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row,
@@ -129,13 +133,13 @@ const struct summary_row *side_find_row(const struct summary_entry *entry, const
 	return NULL;
 }
 
-double side_total_duration(const struct side *side)
+double compared_report_total_duration(const struct compared_report *compared)
 {
-	double total = side->launch_count ? 0 : NAN;
+	double total = compared->launch_count ? 0 : NAN;
 
-	for (guint i = 0; i < side->summary.entries->len; i++) {
-		const struct summary_entry *entry = side->summary.entries->pdata[i];
-		const struct summary_row *row = side_find_row(entry, DURATION_METRIC, 0);
+	for (guint i = 0; i < compared->summary.entries->len; i++) {
+		const struct summary_entry *entry = compared->summary.entries->pdata[i];
+		const struct summary_row *row = compared_report_find_row(entry, DURATION_METRIC, 0);
 
 		total += row && row->count == entry->launch_count ? row->sum : NAN;
 	}

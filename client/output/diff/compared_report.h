@@ -7,7 +7,7 @@
 /* Not a metric of any device: how often a kernel was launched with one shape. */
 #define LAUNCHES_METRIC "launches"
 
-struct side {
+struct compared_report {
 	/* As the user wrote it. */
 	const char *name;
 	struct summary summary;
@@ -32,15 +32,15 @@ struct side {
 
 /*
  * Gives an error line if the report cannot be read. The metrics in `needed` are kept even if the
- * rules leave them out. Call side_finish() in any case.
+ * rules leave them out. Call compared_report_finish() in any case.
  */
-bool side_read(struct side *side, const struct report_source *source,
-	       const struct narrowing_rules *rules, const GPtrArray *needed);
-void side_finish(struct side *side);
+bool compared_report_read(struct compared_report *compared, const struct report_source *source,
+			  const struct import_criteria *rules, const GPtrArray *needed);
+void compared_report_finish(struct compared_report *compared);
 
 /* NULL if the report has no such metric for the entry. `hint` is where to start looking. */
-const struct summary_row *side_find_row(const struct summary_entry *entry, const char *name,
-					guint hint);
+const struct summary_row *compared_report_find_row(const struct summary_entry *entry,
+						   const char *name, guint hint);
 
 /* Of all launches, or NAN if one of them has no duration. */
-double side_total_duration(const struct side *side);
+double compared_report_total_duration(const struct compared_report *compared);

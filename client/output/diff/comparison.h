@@ -5,10 +5,10 @@
 #include "client/output/diff/check.h"
 
 struct comparison {
-	struct side sides[SIDE_COUNT];
-	/* Of struct pair, and of struct judgement. */
+	struct compared_report reports[REPORT_COUNT];
+	/* Of struct pair, and of struct check. */
 	GArray *pairs;
-	GArray *judgements;
+	GArray *checks;
 	/* Of sentences: how the two runs differ in ways that change what is measured. */
 	GPtrArray *caveats;
 	/* The user chose the metrics, so the text shows even those that stayed the same. */

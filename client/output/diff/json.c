@@ -3,21 +3,21 @@
 
 #define JSON_VERSION 1
 
-static const char *const side_keys[SIDE_COUNT] = { "a", "b" };
+static const char *const report_keys[REPORT_COUNT] = { "a", "b" };
 
 static void put_change(struct json_writer *json, const char *key, const struct change *change)
 {
 	json_open(json, key, "{");
-	for (int side = 0; side < SIDE_COUNT; side++) {
-		const struct metric_value *value = &change->values[side];
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		const struct metric_value *value = &change->values[which];
 
-		json_open(json, side_keys[side], "{");
+		json_open(json, report_keys[which], "{");
 		if (value->absence) {
 			json_string(json, "absent", value->absence);
 		} else {
 			json_number(json, "value", value->value);
 			json_string(json, "unit", value->unit);
-			json_count(json, "count", change->counts[side]);
+			json_count(json, "count", change->counts[which]);
 		}
 		json_close(json, "}");
 	}
@@ -26,33 +26,34 @@ static void put_change(struct json_writer *json, const char *key, const struct c
 	json_close(json, "}");
 }
 
-static void put_side(struct json_writer *json, const char *key, const struct side *side)
+static void put_report(struct json_writer *json, const char *key,
+		       const struct compared_report *compared)
 {
 	json_open(json, key, "{");
-	json_string(json, "report", side->name);
-	json_strings(json, "command", (char **)side->command->pdata, side->command->len);
-	json_string(json, "host", side->host);
-	json_count(json, "started_unix_us", side->started_unix_us);
-	json_strings(json, "devices", (char **)side->devices->pdata, side->devices->len);
-	json_count(json, "launches", side->launch_count);
-	json_strings(json, "notes", (char **)side->notes->pdata, side->notes->len);
-	json_string(json, "partial", side->why_partial);
+	json_string(json, "report", compared->name);
+	json_strings(json, "command", (char **)compared->command->pdata, compared->command->len);
+	json_string(json, "host", compared->host);
+	json_count(json, "started_unix_us", compared->started_unix_us);
+	json_strings(json, "devices", (char **)compared->devices->pdata, compared->devices->len);
+	json_count(json, "launches", compared->launch_count);
+	json_strings(json, "notes", (char **)compared->notes->pdata, compared->notes->len);
+	json_string(json, "partial", compared->why_partial);
 	json_close(json, "}");
 }
 
-static void put_judgement(struct json_writer *json, const struct judgement *judgement)
+static void put_check(struct json_writer *json, const struct check *check)
 {
 	json_open(json, NULL, "\n{");
-	json_string(json, "condition", judgement->condition.text);
-	json_string(json, "result", ruling_name(judgement->ruling));
-	json_count(json, "judged", judgement->judged_count);
+	json_string(json, "condition", check->condition.text);
+	json_string(json, "result", check_result_name(check->result));
+	json_count(json, "judged", check->judged_count);
 	json_open(json, "remarks", "[");
-	for (guint i = 0; i < judgement->remarks->len; i++) {
-		const struct remark *remark = &g_array_index(judgement->remarks, struct remark, i);
+	for (guint i = 0; i < check->remarks->len; i++) {
+		const struct remark *remark = &g_array_index(check->remarks, struct remark, i);
 
 		json_open(json, NULL, "{");
 		json_count_if(json, "kernel", remark->pair >= 0, remark->pair);
-		json_string(json, "result", ruling_name(remark->ruling));
+		json_string(json, "result", check_result_name(remark->result));
 		json_string(json, "text", remark->text);
 		json_close(json, "}");
 	}
@@ -61,18 +62,18 @@ static void put_judgement(struct json_writer *json, const struct judgement *judg
 
 void comparison_put_overview(struct json_writer *json, const struct comparison *comparison)
 {
-	const struct change total = change_of_total(comparison->sides, comparison->pairs);
+	const struct change total = change_of_total(comparison->reports, comparison->pairs);
 	const struct change matched = change_of_matched(comparison->pairs);
 
-	for (int side = 0; side < SIDE_COUNT; side++)
-		put_side(json, side_keys[side], &comparison->sides[side]);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		put_report(json, report_keys[which], &comparison->reports[which]);
 	json_strings(json, "caveats", (char **)comparison->caveats->pdata,
 		     comparison->caveats->len);
 	put_change(json, "total_duration", &total);
 	put_change(json, "matched_duration", &matched);
 	json_open(json, "conditions", "[");
-	for (guint i = 0; i < comparison->judgements->len; i++)
-		put_judgement(json, &g_array_index(comparison->judgements, struct judgement, i));
+	for (guint i = 0; i < comparison->checks->len; i++)
+		put_check(json, &g_array_index(comparison->checks, struct check, i));
 	json_close(json, "]");
 }
 
@@ -98,8 +99,8 @@ void comparison_put_pair(struct json_writer *json, const struct pair *pair)
 
 	json_string(json, "name", pair->name);
 	json_string(json, "match", pair_match(pair));
-	for (int side = 0; side < SIDE_COUNT; side++)
-		put_entry(json, side_keys[side], pair->entries[side]);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		put_entry(json, report_keys[which], pair->entries[which]);
 	put_change(json, "duration", &duration);
 }
 

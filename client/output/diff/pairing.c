@@ -9,7 +9,7 @@ enum round {
 };
 
 struct matcher {
-	const struct side *sides;
+	const struct compared_report *reports;
 	/* Short names that several kernels of one report share: overloads and templates. */
 	GHashTable *shared_names;
 	/* The entries of A that have a partner. */
@@ -17,12 +17,12 @@ struct matcher {
 	GArray *pairs;
 };
 
-static void find_shared_names(const struct side *side, GHashTable *shared)
+static void find_shared_names(const struct compared_report *compared, GHashTable *shared)
 {
 	g_autoptr(GHashTable) full_names = g_hash_table_new(g_str_hash, g_str_equal);
 
-	for (guint i = 0; i < side->summary.entries->len; i++) {
-		const struct summary_entry *entry = side->summary.entries->pdata[i];
+	for (guint i = 0; i < compared->summary.entries->len; i++) {
+		const struct summary_entry *entry = compared->summary.entries->pdata[i];
 		const char *earlier = g_hash_table_lookup(full_names, entry->short_name);
 
 		if (earlier && !g_str_equal(earlier, entry->name))
@@ -46,7 +46,7 @@ static char *make_key(const struct matcher *matcher, const struct summary_entry 
 
 static void match_round(struct matcher *matcher, enum round round)
 {
-	const struct side *a = &matcher->sides[SIDE_A];
+	const struct compared_report *a = &matcher->reports[REPORT_A];
 	g_autoptr(GHashTable) waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 							      (GDestroyNotify)g_queue_free);
 
@@ -61,52 +61,53 @@ static void match_round(struct matcher *matcher, enum round round)
 	}
 	for (guint i = 0; i < matcher->pairs->len; i++) {
 		struct pair *pair = &g_array_index(matcher->pairs, struct pair, i);
-		g_autofree char *key = make_key(matcher, pair->entries[SIDE_B], round);
+		g_autofree char *key = make_key(matcher, pair->entries[REPORT_B], round);
 		GQueue *queue = g_hash_table_lookup(waiting, key);
 
-		if (pair->entries[SIDE_A] || !queue || !queue->length)
+		if (pair->entries[REPORT_A] || !queue || !queue->length)
 			continue;
-		pair->entries[SIDE_A] = g_queue_pop_head(queue);
-		g_hash_table_add(matcher->taken, (void *)pair->entries[SIDE_A]);
+		pair->entries[REPORT_A] = g_queue_pop_head(queue);
+		g_hash_table_add(matcher->taken, (void *)pair->entries[REPORT_A]);
 	}
 }
 
-static void add_alone(struct matcher *matcher, int side, const struct summary_entry *entry)
+static void add_alone(struct matcher *matcher, int which, const struct summary_entry *entry)
 {
 	struct pair pair = { .name = entry->short_name };
 
-	pair.entries[side] = entry;
+	pair.entries[which] = entry;
 	g_array_append_val(matcher->pairs, pair);
 }
 
-GArray *pairing_make(const struct side sides[SIDE_COUNT])
+GArray *pairing_make(const struct compared_report reports[REPORT_COUNT])
 {
-	const GPtrArray *a = sides[SIDE_A].summary.entries, *b = sides[SIDE_B].summary.entries;
+	const GPtrArray *a = reports[REPORT_A].summary.entries,
+			*b = reports[REPORT_B].summary.entries;
 	g_autoptr(GHashTable) shared_names = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 	GArray *pairs = g_array_new(false, false, sizeof(struct pair));
-	struct matcher matcher = { sides, shared_names, taken, pairs };
+	struct matcher matcher = { reports, shared_names, taken, pairs };
 
-	for (int side = 0; side < SIDE_COUNT; side++)
-		find_shared_names(&sides[side], shared_names);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		find_shared_names(&reports[which], shared_names);
 	for (guint i = 0; i < b->len; i++)
-		add_alone(&matcher, SIDE_B, b->pdata[i]);
+		add_alone(&matcher, REPORT_B, b->pdata[i]);
 	for (enum round round = 0; round < ROUND_COUNT; round++)
 		match_round(&matcher, round);
 	for (guint i = 0; i < a->len; i++)
 		if (!g_hash_table_contains(taken, a->pdata[i]))
-			add_alone(&matcher, SIDE_A, a->pdata[i]);
+			add_alone(&matcher, REPORT_A, a->pdata[i]);
 	return pairs;
 }
 
 const struct summary_entry *pair_subject(const struct pair *pair)
 {
-	return pair->entries[pair->entries[SIDE_B] ? SIDE_B : SIDE_A];
+	return pair->entries[pair->entries[REPORT_B] ? REPORT_B : REPORT_A];
 }
 
 const char *pair_match(const struct pair *pair)
 {
-	const struct summary_entry *a = pair->entries[SIDE_A], *b = pair->entries[SIDE_B];
+	const struct summary_entry *a = pair->entries[REPORT_A], *b = pair->entries[REPORT_B];
 
 	if (!a || !b)
 		return a ? "only in A" : "only in B";

@@ -4,20 +4,20 @@
 #include "client/output/diff/compared_report.h"
 
 enum {
-	SIDE_A,
-	SIDE_B,
-	SIDE_COUNT
+	REPORT_A,
+	REPORT_B,
+	REPORT_COUNT
 };
 
 struct pair {
 	/* Without parameters. */
 	const char *name;
 	/* One is NULL for a kernel that only the other report has. */
-	const struct summary_entry *entries[SIDE_COUNT];
+	const struct summary_entry *entries[REPORT_COUNT];
 };
 
 /* Of struct pair: in the order of B's first launches, and then what only A has. */
-GArray *pairing_make(const struct side sides[SIDE_COUNT]);
+GArray *pairing_make(const struct compared_report reports[REPORT_COUNT]);
 
 /* B's entry, or else A's. */
 const struct summary_entry *pair_subject(const struct pair *pair);

@@ -9,14 +9,15 @@
 /* Between two runs of one program, many counters differ by a few percent. */
 #define NOISE_PERCENT 5
 
-static void append_side(GString *text, char letter, const struct side *side)
+static void append_report(GString *text, char letter, const struct compared_report *compared)
 {
 	g_string_append_printf(text, "%c: ", letter);
-	printable_append(text, side->name);
-	g_string_append_printf(text, ", %" PRIu64 " launch%s", side->launch_count,
-			       side->launch_count == 1 ? "" : "es");
-	for (guint i = 0; i < side->devices->len; i++)
-		printable_append(g_string_append(text, i ? "; " : " on "), side->devices->pdata[i]);
+	printable_append(text, compared->name);
+	g_string_append_printf(text, ", %" PRIu64 " launch%s", compared->launch_count,
+			       compared->launch_count == 1 ? "" : "es");
+	for (guint i = 0; i < compared->devices->len; i++)
+		printable_append(g_string_append(text, i ? "; " : " on "),
+				 compared->devices->pdata[i]);
 	g_string_append_c(text, '\n');
 }
 
@@ -24,8 +25,8 @@ static void add_change(struct table *table, const struct change *change)
 {
 	char cell[FORMATTED_BYTES];
 
-	for (int side = 0; side < SIDE_COUNT; side++)
-		table_add(table, change_format_value(change, side, cell));
+	for (int which = 0; which < REPORT_COUNT; which++)
+		table_add(table, change_format_value(change, which, cell));
 	table_add(table, change_format_percent(change, cell));
 }
 
@@ -39,10 +40,10 @@ static void add_counts(struct table *table, uint64_t a, uint64_t b)
 
 static char *describe_shapes(const struct pair *pair)
 {
-	const struct summary_entry *a = pair->entries[SIDE_A], *b = pair->entries[SIDE_B];
-	char texts[SIDE_COUNT][FORMATTED_BYTES];
-	const char *before = a ? launch_shape_describe(&a->shape, texts[SIDE_A]) : NULL;
-	const char *after = b ? launch_shape_describe(&b->shape, texts[SIDE_B]) : NULL;
+	const struct summary_entry *a = pair->entries[REPORT_A], *b = pair->entries[REPORT_B];
+	char texts[REPORT_COUNT][FORMATTED_BYTES];
+	const char *before = a ? launch_shape_describe(&a->shape, texts[REPORT_A]) : NULL;
+	const char *after = b ? launch_shape_describe(&b->shape, texts[REPORT_B]) : NULL;
 
 	if (!a || !b)
 		return g_strdup_printf("%s, %s", a ? before : after, pair_match(pair));
@@ -52,8 +53,8 @@ static char *describe_shapes(const struct pair *pair)
 
 static void append_overview(GString *text, const struct comparison *comparison)
 {
-	const struct side *sides = comparison->sides;
-	const struct change total = change_of_total(sides, comparison->pairs);
+	const struct compared_report *reports = comparison->reports;
+	const struct change total = change_of_total(reports, comparison->pairs);
 	const struct change matched = change_of_matched(comparison->pairs);
 	struct table table;
 
@@ -69,37 +70,37 @@ static void append_overview(GString *text, const struct comparison *comparison)
 
 		table_add(&table, pair->name);
 		table_add(&table, shapes);
-		add_counts(&table, launches.counts[SIDE_A], launches.counts[SIDE_B]);
+		add_counts(&table, launches.counts[REPORT_A], launches.counts[REPORT_B]);
 		add_change(&table, &duration);
 	}
 	if (isnan(total.difference)) {
 		table_add(&table, "Sum of matched launches");
 		table_add(&table, "");
-		add_counts(&table, matched.counts[SIDE_A], matched.counts[SIDE_B]);
+		add_counts(&table, matched.counts[REPORT_A], matched.counts[REPORT_B]);
 		add_change(&table, &matched);
 	}
 	table_add(&table, "Sum of all launches");
 	table_add(&table, "");
-	add_counts(&table, sides[SIDE_A].launch_count, sides[SIDE_B].launch_count);
+	add_counts(&table, reports[REPORT_A].launch_count, reports[REPORT_B].launch_count);
 	add_change(&table, &total);
 	table_finish(&table, g_string_append(text, "\nMean duration of a launch\n"), "");
 }
 
 static bool is_shown(const struct comparison *comparison, const struct change *change)
 {
-	if (change->values[SIDE_A].absence || change->values[SIDE_B].absence)
+	if (change->values[REPORT_A].absence || change->values[REPORT_B].absence)
 		return false;
-	for (guint i = 0; i < comparison->judgements->len; i++)
-		if (g_str_equal(change->name,
-				g_array_index(comparison->judgements, struct judgement, i)
-					.condition.metric))
+	for (guint i = 0; i < comparison->checks->len; i++)
+		if (g_str_equal(
+			    change->name,
+			    g_array_index(comparison->checks, struct check, i).condition.metric))
 			return true;
 	return comparison->is_narrowed || !(fabs(change->percent) < NOISE_PERCENT);
 }
 
 static void add_metric(struct table *table, const struct change *change)
 {
-	const char *a = change->values[SIDE_A].unit, *b = change->values[SIDE_B].unit;
+	const char *a = change->values[REPORT_A].unit, *b = change->values[REPORT_B].unit;
 	g_autofree char *unit = g_str_equal(a, b) ? g_strdup(a) : g_strdup_printf("%s -> %s", a, b);
 
 	table_add(table, change->name);
@@ -107,28 +108,28 @@ static void add_metric(struct table *table, const struct change *change)
 	add_change(table, change);
 }
 
-static void append_absences(GString *text, const GArray *changes, int side)
+static void append_absences(GString *text, const GArray *changes, int which)
 {
 	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
 
 	for (guint i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
-		g_array_append_vals(rows, &(struct page_row){ change->name, change->values[side] },
+		g_array_append_vals(rows, &(struct page_row){ change->name, change->values[which] },
 				    1);
 	}
 
 	g_autofree char *absences =
 		page_describe_absent_rows((struct page_row *)rows->data, rows->len);
 	format_append_line(
-		text, side == SIDE_A ? "Not measured in A: " : "Not measured in B: ", absences);
+		text, which == REPORT_A ? "Not measured in A: " : "Not measured in B: ", absences);
 }
 
 static bool lacks_launches(const struct pair *pair, const struct change *change)
 {
-	for (int side = 0; side < SIDE_COUNT; side++)
-		if (change->counts[side] &&
-		    change->counts[side] < pair->entries[side]->launch_count)
+	for (int which = 0; which < REPORT_COUNT; which++)
+		if (change->counts[which] &&
+		    change->counts[which] < pair->entries[which]->launch_count)
 			return true;
 	return false;
 }
@@ -163,22 +164,22 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 	table_finish(&table, text, INDENT);
 	append_count(text, "Within " G_STRINGIFY(NOISE_PERCENT) "%", steady_count);
 	append_count(text, "Measured in only some launches", incomplete_count);
-	for (int side = 0; side < SIDE_COUNT; side++)
-		append_absences(text, changes, side);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		append_absences(text, changes, which);
 }
 
 void comparison_write_text(FILE *out, const struct comparison *comparison)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	for (int side = 0; side < SIDE_COUNT; side++)
-		append_side(text, 'A' + side, &comparison->sides[side]);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		append_report(text, 'A' + which, &comparison->reports[which]);
 	append_overview(text, comparison);
 	fputs(text->str, out);
 	for (guint i = 0; i < comparison->pairs->len; i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
 
-		if (!pair->entries[SIDE_A] || !pair->entries[SIDE_B])
+		if (!pair->entries[REPORT_A] || !pair->entries[REPORT_B])
 			continue;
 		append_pair(g_string_truncate(text, 0), comparison, pair);
 		fputs(text->str, out);

@@ -4,16 +4,16 @@
 
 static void put_descriptions(struct json_writer *json, const struct comparison *comparison)
 {
-	GHashTable *of_b = comparison->sides[SIDE_B].descriptions;
+	GHashTable *of_b = comparison->reports[REPORT_B].descriptions;
 
 	json_open(json, "descriptions", "{");
-	for (int side = 0; side < SIDE_COUNT; side++) {
+	for (int which = 0; which < REPORT_COUNT; which++) {
 		GHashTableIter iterator;
 		void *name, *description;
 
-		g_hash_table_iter_init(&iterator, comparison->sides[side].descriptions);
+		g_hash_table_iter_init(&iterator, comparison->reports[which].descriptions);
 		while (g_hash_table_iter_next(&iterator, &name, &description))
-			if (side == SIDE_B || !g_hash_table_contains(of_b, name))
+			if (which == REPORT_B || !g_hash_table_contains(of_b, name))
 				json_string(json, name, description);
 	}
 	json_close(json, "}");

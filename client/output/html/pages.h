@@ -4,7 +4,7 @@
 #include "client/output/diff/comparison.h"
 
 /* False if a report could not be read. `is_repeat` holds back notices, as a page has given them. */
-bool report_page_write(FILE *out, const struct narrowing_rules *rules,
+bool report_page_write(FILE *out, const struct import_criteria *rules,
 		       const struct report_source *sources, size_t count, bool is_repeat);
 
 void diff_page_write(FILE *out, const struct comparison *comparison);

@@ -21,7 +21,7 @@ static const char *const headlines[][2] = {
 
 struct report_page {
 	struct printer printer;
-	const struct narrowing_rules *rules;
+	const struct import_criteria *rules;
 	struct document document;
 	struct code_json *code;
 	/* The contents of the index's three lists. */
@@ -173,7 +173,7 @@ static void move_list(struct json_writer *index, const char *key, struct json_wr
 	g_string_free(list->text, true);
 }
 
-bool report_page_write(FILE *out, const struct narrowing_rules *rules,
+bool report_page_write(FILE *out, const struct import_criteria *rules,
 		       const struct report_source *sources, size_t count, bool is_repeat)
 {
 	g_autoptr(GHashTable) text_numbers =

@@ -21,7 +21,7 @@ static struct metric_value amount(const char *unit, double value)
 }
 
 static void put_text_ranking(struct output *output, const char *label,
-			     const struct ranking *ranking)
+			     const struct code_ranking *ranking)
 {
 	const char *headings[TABLE_MAX_COLUMNS] = { "Location" };
 	size_t text_columns = ranking->has_locations;
@@ -34,8 +34,8 @@ static void put_text_ranking(struct output *output, const char *label,
 	headings[text_columns + 1] = "Share (%)";
 	table_init(&table, headings, text_columns);
 	for (guint i = 0; i < ranking->rows->len; i++) {
-		const struct ranking_row *row =
-			&g_array_index(ranking->rows, struct ranking_row, i);
+		const struct code_ranking_row *row =
+			&g_array_index(ranking->rows, struct code_ranking_row, i);
 		struct metric_value share = amount("%", row->percent);
 
 		if (ranking->has_locations)
@@ -56,11 +56,12 @@ static void put_csv_row(struct output *output, const char *name, struct metric_v
 			  &(struct page_row){ name, value });
 }
 
-static void put_csv_ranking(struct output *output, const char *label, const struct ranking *ranking)
+static void put_csv_ranking(struct output *output, const char *label,
+			    const struct code_ranking *ranking)
 {
 	for (guint i = 0; i < ranking->rows->len; i++) {
-		const struct ranking_row *row =
-			&g_array_index(ranking->rows, struct ranking_row, i);
+		const struct code_ranking_row *row =
+			&g_array_index(ranking->rows, struct code_ranking_row, i);
 		g_autofree char *name = g_strconcat(label, ": ", row->subject ? row->subject : "",
 						    row->subject && row->location ? " at " : "",
 						    row->location, NULL);
@@ -99,7 +100,7 @@ static void put_tables(struct output *output, const struct listing *listing,
 		       const GPtrArray *tables)
 {
 	bool shows_locations = false, shows_opcodes = false;
-	struct ranking ranking;
+	struct code_ranking ranking;
 
 	for (guint i = 0; i < tables->len; i++) {
 		const Acu__CodeTable *table = tables->pdata[i];
@@ -107,13 +108,13 @@ static void put_tables(struct output *output, const struct listing *listing,
 
 		if (g_str_equal(table->kind, CODE_TABLE_SAMPLING))
 			put_sampling(output, label, listing);
-		if (!ranking_init(&ranking, listing, table))
+		if (!code_ranking_init(&ranking, listing, table))
 			continue;
 		(output->launch ? put_csv_ranking : put_text_ranking)(output, label, &ranking);
 		note_table(output, label, ranking.absence);
 		shows_locations |= ranking.rows->len && ranking.has_locations;
 		shows_opcodes |= ranking.rows->len && !ranking.has_locations;
-		ranking_finish(&ranking);
+		code_ranking_finish(&ranking);
 	}
 	/* Some rows are there, so this keeps the absences from being called "all rows". */
 	note_table(output, "", NULL);

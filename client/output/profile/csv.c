@@ -65,7 +65,7 @@ static void append_headings_once(struct csv_printer *printer, GString *text)
 		return;
 	printer->has_headings = true;
 	g_string_append(text, LAUNCH_HEADINGS);
-	if (!printer->printer.survey_kernel) {
+	if (!printer->printer.scan_kernel) {
 		g_string_append(text, LONG_HEADINGS);
 		return;
 	}
@@ -115,7 +115,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 	advice_append_csv(text, launch->str, view->advice);
 }
 
-static void survey_wide(struct printer *base, const GArray *groups)
+static void scan_wide(struct printer *base, const GArray *groups)
 {
 	struct csv_printer *printer = (struct csv_printer *)base;
 	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
@@ -164,9 +164,9 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	g_string_append_c(text, '\n');
 }
 
-static char *format_lacking_ranks(const struct summary *spread, const struct summary_entry *entry)
+static char *format_lacking_ranks(const struct summary *by_rank, const struct summary_entry *entry)
 {
-	g_autoptr(GArray) lacking = rank_list_subtract(spread->ranks, entry->ranks);
+	g_autoptr(GArray) lacking = rank_list_subtract(by_rank->ranks, entry->ranks);
 
 	return rank_list_format(lacking);
 }
@@ -228,7 +228,7 @@ struct printer *csv_printer_create(enum page page, bool is_for_summary)
 	struct csv_printer *printer = g_new0(struct csv_printer, 1);
 	bool is_wide = page == PAGE_RAW && !is_for_summary;
 
-	printer->printer = (struct printer){ .survey_kernel = is_wide ? survey_wide : NULL,
+	printer->printer = (struct printer){ .scan_kernel = is_wide ? scan_wide : NULL,
 					     .print_kernel = is_wide ? print_wide : print_long,
 					     .finish = finish };
 	printer->columns = name_list_create();

@@ -144,10 +144,10 @@ static void put_ranks(struct json_writer *json, const char *key, const GArray *r
 	json_close(json, "]");
 }
 
-static void put_coverage(struct json_writer *json, const struct summary *spread,
+static void put_coverage(struct json_writer *json, const struct summary *by_rank,
 			 const struct summary_entry *entry)
 {
-	g_autoptr(GArray) lacking = rank_list_subtract(spread->ranks, entry->ranks);
+	g_autoptr(GArray) lacking = rank_list_subtract(by_rank->ranks, entry->ranks);
 
 	json_count(json, "rank_count", entry->ranks->len);
 	put_ranks(json, "ranks_without", lacking);

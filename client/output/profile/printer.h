@@ -6,7 +6,7 @@
 
 struct printer {
 	/* Optional. Sees every kernel of every report before the first is printed. */
-	void (*survey_kernel)(struct printer *printer, const GArray *groups);
+	void (*scan_kernel)(struct printer *printer, const GArray *groups);
 	void (*print_kernel)(struct printer *printer, GString *text, const struct kernel_view *view,
 			     const GArray *groups);
 	/* Optional. */
@@ -20,5 +20,5 @@ struct printer *csv_printer_create(enum page page, bool is_for_summary);
 struct printer *source_csv_printer_create(void);
 struct printer *json_printer_create(enum page page);
 
-/* One table of a concluded spread that has only the duration, to follow a text page. */
-void text_append_durations(GString *text, const struct summary *spread);
+/* One table of a concluded rank summary that has only the duration, to follow a text page. */
+void text_append_durations(GString *text, const struct summary *by_rank);

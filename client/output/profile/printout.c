@@ -16,8 +16,8 @@ struct printout {
 	enum summary_kind summary_kind;
 	struct summary summary;
 	/* Where the launches themselves are printed, it has only their durations. */
-	struct spread spread;
-	struct narrowing narrowing;
+	struct rank_summary by_rank;
+	struct import_filter import_filter;
 	struct advisor *advisor;
 	GString *text;
 };
@@ -39,23 +39,24 @@ static void print_kernel(struct printout *printout, const struct kernel_view *vi
 		advised.advice = advisor_advise(printout->advisor, view, layout->sections);
 	printout->printer->print_kernel(printout->printer, printout->text, &advised, groups);
 	if (duration)
-		spread_add(&printout->spread, view, duration);
+		rank_summary_add(&printout->by_rank, view, duration);
 }
 
 static bool take_kernel(struct printout *printout, const struct kernel_view *view, GError **error)
 {
-	const struct page_layout *layout = narrowing_layout(&printout->narrowing, view, error);
+	const struct page_layout *layout =
+		import_filter_layout(&printout->import_filter, view, error);
 
 	if (!layout)
 		return false;
 
 	g_autoptr(GArray) groups = page_groups(view, layout);
-	if (printout->narrowing.is_quiet)
-		printout->printer->survey_kernel(printout->printer, groups);
+	if (printout->import_filter.is_quiet)
+		printout->printer->scan_kernel(printout->printer, groups);
 	else if (printout->summary_kind == SUMMARY_PER_KERNEL)
 		summary_add(&printout->summary, view, groups);
 	else if (printout->summary_kind == SUMMARY_RANKS)
-		spread_add(&printout->spread, view, groups);
+		rank_summary_add(&printout->by_rank, view, groups);
 	else
 		print_kernel(printout, view, layout, groups);
 	write_text(printout);
@@ -96,7 +97,7 @@ static bool read_report(struct printout *printout, const struct report_source *s
 		return fail(error, "Cannot read %s: %s.",
 			    source->name ? source->name : "the report", why->message);
 	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
-		if (narrowing_admits(&printout->narrowing, &view, &why))
+		if (import_filter_admits(&printout->import_filter, &view, &why))
 			taken += take_kernel(printout, &view, &why);
 	if (!why && session_is_trace(report_session(report)))
 		failure_set(&why,
@@ -104,8 +105,8 @@ static bool read_report(struct printout *printout, const struct report_source *s
 			    "--page trace.",
 			    source->name);
 
-	if (!printout->narrowing.is_quiet) {
-		spread_end_report(&printout->spread, report_processes(report));
+	if (!printout->import_filter.is_quiet) {
+		rank_summary_end_report(&printout->by_rank, report_processes(report));
 		if (printout->printer->end_report)
 			printout->printer->end_report(printout->printer, printout->text, report);
 		write_text(printout);
@@ -113,7 +114,7 @@ static bool read_report(struct printout *printout, const struct report_source *s
 			show_notes(report, source->name, held, taken);
 	}
 	advisor_forget_report(printout->advisor);
-	narrowing_forget_report(&printout->narrowing);
+	import_filter_forget_report(&printout->import_filter);
 	report_close(report);
 	return !why || fail(error, "%s", why->message);
 }
@@ -131,71 +132,71 @@ static bool read_source(struct printout *printout, struct report_source source, 
 	return has_read;
 }
 
-static bool read_all(struct printout *printout, struct narrowing narrowing,
+static bool read_all(struct printout *printout, struct import_filter import_filter,
 		     const struct report_source *sources, size_t count)
 {
 	bool has_read_all = true;
 
-	printout->narrowing = narrowing;
-	narrowing_init(&printout->narrowing);
-	printout->advisor = advisor_create(narrowing.rules->library);
+	printout->import_filter = import_filter;
+	import_filter_init(&printout->import_filter);
+	printout->advisor = advisor_create(import_filter.rules->library);
 	for (size_t i = 0; i < count; i++) {
 		g_autoptr(GError) error = NULL;
 
 		has_read_all &= read_source(printout, sources[i], &error);
-		if (error && !narrowing.is_quiet)
+		if (error && !import_filter.is_quiet)
 			notice(NOTICE_ERROR, "%s", error->message);
 	}
 	advisor_destroy(printout->advisor);
-	narrowing_finish(&printout->narrowing);
+	import_filter_finish(&printout->import_filter);
 	return has_read_all;
 }
 
-bool printout_feed(FILE *out, struct printer *printer, const struct narrowing_rules *rules,
+bool printout_feed(FILE *out, struct printer *printer, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct printout printout = { out, printer, .text = text };
 
-	spread_init(&printout.spread, SPREAD_MAX_BYTES);
+	rank_summary_init(&printout.by_rank, RANK_SUMMARY_MAX_BYTES);
 
-	bool has_read_all =
-		read_all(&printout, (struct narrowing){ rules, .page = PAGE_RAW }, sources, count);
-	spread_finish(&printout.spread);
+	bool has_read_all = read_all(&printout, (struct import_filter){ rules, .page = PAGE_RAW },
+				     sources, count);
+	rank_summary_finish(&printout.by_rank);
 	return has_read_all;
 }
 
-static bool finish_with_spread(struct printout *printout)
+static bool finish_with_rank_summary(struct printout *printout)
 {
 	g_autoptr(GError) error = NULL;
-	bool is_whole = spread_conclude(&printout->spread, &error);
+	bool is_whole = rank_summary_conclude(&printout->by_rank, &error);
 
-	printout->printer->finish(printout->printer, printout->text, &printout->spread.summary);
+	printout->printer->finish(printout->printer, printout->text, &printout->by_rank.summary);
 	if (is_whole)
-		spread_tell_of_gaps(&printout->spread);
+		rank_summary_tell_of_gaps(&printout->by_rank);
 	else
 		notice(NOTICE_ERROR, "%s", error->message);
 	return is_whole;
 }
 
 /* Ranks that repeat are of different jobs, which nobody has asked to mix. */
-static void offer_spread(struct printout *printout, bool is_text)
+static void offer_rank_summary(struct printout *printout, bool is_text)
 {
-	const struct summary *spread = &printout->spread.summary;
+	const struct summary *by_rank = &printout->by_rank.summary;
 
-	if (!spread_conclude(&printout->spread, NULL) || spread->ranks->len < 2)
+	if (!rank_summary_conclude(&printout->by_rank, NULL) || by_rank->ranks->len < 2)
 		return;
 
-	g_autofree char *repeated = rank_list_format_repeated(spread->ranks);
+	g_autofree char *repeated = rank_list_format_repeated(by_rank->ranks);
 	if (*repeated)
 		return;
 	if (is_text)
-		text_append_durations(printout->text, spread);
+		text_append_durations(printout->text, by_rank);
 	write_text(printout);
 	fflush(printout->out);
 	notice(NOTICE_PROGRESS,
 	       "--print-summary ranks shows the spread of every metric across these %u ranks",
-	       spread->ranks->len);
+	       by_rank->ranks->len);
 }
 
 static struct printer *create_printer(const struct options *options)
@@ -211,31 +212,31 @@ static struct printer *create_printer(const struct options *options)
 	return text_printer_create(options->page);
 }
 
-bool printout_run(FILE *out, const struct options *options, const struct narrowing_rules *rules,
+bool printout_run(FILE *out, const struct options *options, const struct import_criteria *rules,
 		  const struct report_source *sources, size_t count)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct printout printout = { out, create_printer(options), options->summary, .text = text };
 	/* JSON has no labels, and lists attributes with their device. */
-	struct narrowing narrowing = { rules, options->json ? PAGE_RAW : options->page,
-				       !options->json, .is_quiet = true };
+	struct import_filter import_filter = { rules, options->json ? PAGE_RAW : options->page,
+					       !options->json, .is_quiet = true };
 
 	summary_init(&printout.summary);
-	spread_init(&printout.spread, SPREAD_MAX_BYTES);
-	if (printout.printer->survey_kernel)
-		read_all(&printout, narrowing, sources, count);
-	narrowing.is_quiet = false;
+	rank_summary_init(&printout.by_rank, RANK_SUMMARY_MAX_BYTES);
+	if (printout.printer->scan_kernel)
+		read_all(&printout, import_filter, sources, count);
+	import_filter.is_quiet = false;
 
-	bool has_read_all = read_all(&printout, narrowing, sources, count);
+	bool has_read_all = read_all(&printout, import_filter, sources, count);
 	if (options->summary == SUMMARY_RANKS)
-		has_read_all &= finish_with_spread(&printout);
+		has_read_all &= finish_with_rank_summary(&printout);
 	else
 		printout.printer->finish(printout.printer, text,
 					 options->summary ? &printout.summary : NULL);
 	if (!options->summary && count && sources->name)
-		offer_spread(&printout, output_format_of(options) == OUTPUT_TEXT);
+		offer_rank_summary(&printout, output_format_of(options) == OUTPUT_TEXT);
 	write_text(&printout);
-	spread_finish(&printout.spread);
+	rank_summary_finish(&printout.by_rank);
 	summary_finish(&printout.summary);
 	return has_read_all;
 }

@@ -93,17 +93,17 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	((struct text_printer *)base)->process = NULL;
 }
 
-static void start_statistics(struct table *table, const char *subject, bool is_spread)
+static void start_statistics(struct table *table, const char *subject, bool is_by_rank)
 {
 	const char *plain[] = { subject, "Metric Unit", "Minimum", "Mean", "Maximum", NULL };
-	const char *spread[] = { subject,    "Metric Unit", "Minimum", "Mean", "Maximum",
-				 "Min Rank", "Max Rank",    "Ranks",   NULL };
+	const char *by_rank[] = { subject,    "Metric Unit", "Minimum", "Mean", "Maximum",
+				  "Min Rank", "Max Rank",    "Ranks",   NULL };
 
-	table_init(table, is_spread ? spread : plain, FIRST_NUMBER_COLUMN);
+	table_init(table, is_by_rank ? by_rank : plain, FIRST_NUMBER_COLUMN);
 }
 
 static void add_statistics(struct table *table, const char *subject, const struct summary_row *row,
-			   bool is_spread)
+			   bool is_by_rank)
 {
 	char number[FORMATTED_BYTES];
 
@@ -116,7 +116,7 @@ static void add_statistics(struct table *table, const char *subject, const struc
 
 		table_add(table, format_value(&value, number));
 	}
-	if (!is_spread)
+	if (!is_by_rank)
 		return;
 	table_add_formatted(table, "%u", row->minimum_rank);
 	table_add_formatted(table, "%u", row->maximum_rank);
@@ -124,13 +124,13 @@ static void add_statistics(struct table *table, const char *subject, const struc
 }
 
 /* Returns the first row of the next section. */
-static guint append_summary_section(GString *text, const GArray *rows, guint first, bool is_spread)
+static guint append_summary_section(GString *text, const GArray *rows, guint first, bool is_by_rank)
 {
 	const char *section = g_array_index(rows, struct summary_row, first).section;
 	g_autoptr(GArray) shown = g_array_new(false, false, sizeof(struct page_row));
 	struct table table;
 
-	start_statistics(&table, "Metric Name", is_spread);
+	start_statistics(&table, "Metric Name", is_by_rank);
 	for (;
 	     first < rows->len && g_array_index(rows, struct summary_row, first).section == section;
 	     first++) {
@@ -139,7 +139,7 @@ static guint append_summary_section(GString *text, const GArray *rows, guint fir
 		g_array_append_vals(
 			shown, &(struct page_row){ row->label, summary_value(row, STATISTIC_MEAN) },
 			1);
-		add_statistics(&table, row->label, row, is_spread);
+		add_statistics(&table, row->label, row, is_by_rank);
 	}
 
 	g_autofree char *absences =
@@ -151,8 +151,8 @@ static guint append_summary_section(GString *text, const GArray *rows, guint fir
 	return first;
 }
 
-static void append_spread_heading(GString *text, const struct summary_entry *entry,
-				  const GArray *all_ranks)
+static void append_rank_summary_heading(GString *text, const struct summary_entry *entry,
+					const GArray *all_ranks)
 {
 	g_autoptr(GArray) lacking = rank_list_subtract(all_ranks, entry->ranks);
 	g_autofree char *lacking_text = rank_list_format(lacking);
@@ -174,7 +174,7 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 
 		append_name(text, entry->name, entry->shape);
 		if (summary->ranks)
-			append_spread_heading(text, entry, summary->ranks);
+			append_rank_summary_heading(text, entry, summary->ranks);
 		else
 			g_string_append_printf(text,
 					       ", Device %u\n" INDENT "Invocations: %" PRIu64 "\n",
@@ -193,13 +193,13 @@ static void finish(struct printer *printer, GString *text, const struct summary 
 	g_free(printer);
 }
 
-void text_append_durations(GString *text, const struct summary *spread)
+void text_append_durations(GString *text, const struct summary *by_rank)
 {
 	struct table table;
 
 	start_statistics(&table, "Kernel", true);
-	for (guint i = 0; i < spread->entries->len; i++) {
-		const struct summary_entry *entry = spread->entries->pdata[i];
+	for (guint i = 0; i < by_rank->entries->len; i++) {
+		const struct summary_entry *entry = by_rank->entries->pdata[i];
 		char shape[FORMATTED_BYTES];
 		g_autofree char *subject = g_strdup_printf(
 			entry->shape.unit == ACU__UNIT__KERNEL ? "%s %s" : "%s (%s)", entry->name,
@@ -210,7 +210,7 @@ void text_append_durations(GString *text, const struct summary *spread)
 	}
 	if (table_has_rows(&table))
 		g_string_append_printf(text, "Each rank's mean duration, across %u ranks\n",
-				       spread->ranks->len);
+				       by_rank->ranks->len);
 	table_finish(&table, text, "");
 }
 

@@ -14,8 +14,8 @@ static enum activity activity_of(const Acu__TraceSite *site)
 static bool matters(struct canvas *canvas, const struct trace_site *site)
 {
 	return trace_kind_is_device_work(site->record->kind)
-		       ? launch_filter_has_device(canvas->sieve.rules, site->device->index)
-		       : sieve_admits(&canvas->sieve, site);
+		       ? launch_filter_has_device(canvas->filter.rules, site->device->index)
+		       : event_filter_admits(&canvas->filter, site);
 }
 
 /* Without its kernels, a busy device would seem idle. */
@@ -167,7 +167,7 @@ void slices_draw(struct canvas *canvas, const struct trace_event *event)
 	const struct arrow_key key = { group->process_pid, event->correlation };
 	struct laid_slice slice = { 0 };
 
-	if (sieve_admits(&canvas->sieve, event->site))
+	if (event_filter_admits(&canvas->filter, event->site))
 		slice = draw(canvas, event, &track);
 	if (trace_kind_is_device_work(site->kind)) {
 		overlap_add(&group->overlap, activity_of(site), event->start_ns,

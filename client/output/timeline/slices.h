@@ -7,13 +7,13 @@
 
 struct canvas {
 	struct event_writer writer;
-	struct sieve sieve;
+	struct event_filter filter;
 	struct groups groups;
 	struct lanes *lanes;
 	struct sorter *arrow_ends;
 };
 
-/* First, for every event, in any order. It needs only the canvas's sieve and groups. */
+/* First, for every event, in any order. It needs only the canvas's filter and groups. */
 void slices_expect(struct canvas *canvas, const struct trace_event *event);
 
 /* Then for each in time order. */

@@ -180,11 +180,11 @@ bool timeline_write(struct streams *streams, const struct report_source *sources
 
 	groups_init(&timeline.canvas.groups);
 
-	bool is_whole = sieve_init(&timeline.canvas.sieve, streams->options, &error) &&
+	bool is_whole = event_filter_init(&timeline.canvas.filter, streams->options, &error) &&
 			read_and_write(&timeline, streams, is_second_reading);
 	if (error && !is_second_reading)
 		notice(NOTICE_ERROR, "%s", error->message);
-	sieve_finish(&timeline.canvas.sieve);
+	event_filter_finish(&timeline.canvas.filter);
 	groups_finish(&timeline.canvas.groups);
 	trace_order_destroy(timeline.order);
 	trace_reader_destroy(timeline.reader);

@@ -99,7 +99,7 @@ static void print_event(struct trace_page *page, struct column_table *table,
 		TEXT_IF(is_text, describe(page, event)),
 	};
 
-	trace_page_add_row(page, table, cells, trace_side_of(record->kind), event->duration_ns);
+	trace_page_add_row(page, table, cells, trace_category_of(record->kind), event->duration_ns);
 }
 
 /* Returns the start of the first event, shown or not, so that filters move no time. */
@@ -112,20 +112,20 @@ static uint64_t gather(struct trace_page *page, struct trace_order *order)
 		g_array_set_size(shown, 0);
 		for (size_t i = 0; i < batch.event_count; i++) {
 			const struct trace_event *event = &batch.events[i];
-			enum trace_side side = trace_side_of(event->site->record->kind);
+			enum trace_category category = trace_category_of(event->site->record->kind);
 
 			origin_ns = MIN(origin_ns, event->start_ns);
 			if (!trace_page_admits(page, event))
 				continue;
 			g_array_append_vals(shown, event, 1);
-			if (side != TRACE_SIDE_NONE)
-				slowness_add(&page->slowness[side], event->duration_ns);
+			if (category != TRACE_CATEGORY_NONE)
+				highlight_add(&page->highlight[category], event->duration_ns);
 		}
 		batch.events = (struct trace_event *)shown->data;
 		batch.event_count = shown->len;
 		trace_order_add(order, &batch);
 	}
-	trace_page_conclude_slowness(page);
+	trace_page_conclude_highlight(page);
 	return origin_ns;
 }
 

@@ -8,7 +8,7 @@
 #define RED_PERCENT 5
 #define YELLOW_PERCENT 25
 
-bool slowness_is_shown_on(FILE *out)
+bool highlight_is_shown_on(FILE *out)
 {
 	const char *refusal = g_getenv("NO_COLOR");
 
@@ -17,25 +17,25 @@ bool slowness_is_shown_on(FILE *out)
 
 static size_t bucket_of(uint64_t duration_ns)
 {
-	size_t shift = g_bit_storage(duration_ns >> SLOWNESS_STEP_BITS) - 1;
+	size_t shift = g_bit_storage(duration_ns >> HIGHLIGHT_STEP_BITS) - 1;
 
-	return (shift << SLOWNESS_STEP_BITS) + (duration_ns >> shift);
+	return (shift << HIGHLIGHT_STEP_BITS) + (duration_ns >> shift);
 }
 
-void slowness_add(struct slowness *slowness, uint64_t duration_ns)
+void highlight_add(struct highlight *highlight, uint64_t duration_ns)
 {
-	slowness->counts[bucket_of(duration_ns)]++;
+	highlight->counts[bucket_of(duration_ns)]++;
 }
 
-void slowness_conclude(struct slowness *slowness)
+void highlight_conclude(struct highlight *highlight)
 {
-	for (size_t i = SLOWNESS_BUCKET_COUNT - 1; i > 0; i--)
-		slowness->counts[i - 1] += slowness->counts[i];
+	for (size_t i = HIGHLIGHT_BUCKET_COUNT - 1; i > 0; i--)
+		highlight->counts[i - 1] += highlight->counts[i];
 }
 
-const char *slowness_colour(const struct slowness *slowness, uint64_t duration_ns)
+const char *highlight_colour(const struct highlight *highlight, uint64_t duration_ns)
 {
-	uint64_t all = slowness->counts[0], as_slow = slowness->counts[bucket_of(duration_ns)];
+	uint64_t all = highlight->counts[0], as_slow = highlight->counts[bucket_of(duration_ns)];
 
 	if (as_slow == all)
 		return "";

@@ -8,20 +8,20 @@
 #define COLOUR_END "\033[0m"
 
 /* Durations that differ by less than 1 in 64 may count as equal. */
-#define SLOWNESS_STEP_BITS 6
-#define SLOWNESS_BUCKET_COUNT ((65 - SLOWNESS_STEP_BITS) << SLOWNESS_STEP_BITS)
+#define HIGHLIGHT_STEP_BITS 6
+#define HIGHLIGHT_BUCKET_COUNT ((65 - HIGHLIGHT_STEP_BITS) << HIGHLIGHT_STEP_BITS)
 
 /* Starts out zeroed. */
-struct slowness {
+struct highlight {
 	/* Once concluded, each also counts the slower buckets. */
-	uint64_t counts[SLOWNESS_BUCKET_COUNT];
+	uint64_t counts[HIGHLIGHT_BUCKET_COUNT];
 };
 
 /* For a terminal, unless NO_COLOR or TERM says otherwise. */
-bool slowness_is_shown_on(FILE *out);
+bool highlight_is_shown_on(FILE *out);
 
-void slowness_add(struct slowness *slowness, uint64_t duration_ns);
-void slowness_conclude(struct slowness *slowness);
+void highlight_add(struct highlight *highlight, uint64_t duration_ns);
+void highlight_conclude(struct highlight *highlight);
 
 /* Red among the slowest 5%, yellow among the slowest 25%, and otherwise "". */
-const char *slowness_colour(const struct slowness *slowness, uint64_t duration_ns);
+const char *highlight_colour(const struct highlight *highlight, uint64_t duration_ns);

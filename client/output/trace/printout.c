@@ -111,14 +111,14 @@ bool trace_printout_run(FILE *out, const struct options *options,
 	page->description = description;
 	page->json = (struct json_writer){ text, .is_first = true };
 	page->format = output_format_of(options);
-	page->has_colour = page->format == OUTPUT_TEXT && slowness_is_shown_on(out);
+	page->has_colour = page->format == OUTPUT_TEXT && highlight_is_shown_on(out);
 	page->reader = trace_reader_create(sources, count);
 
-	bool is_printed = sieve_init(&page->sieve, options, &error) &&
+	bool is_printed = event_filter_init(&page->filter, options, &error) &&
 			  print_page(page, options->page, &error);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);
-	sieve_finish(&page->sieve);
+	event_filter_finish(&page->filter);
 	trace_reader_destroy(page->reader);
 	return is_printed;
 }

@@ -28,8 +28,8 @@ static struct trace_table *find_device(struct trace_summary *summary, const stru
 		g_strdup_printf("%u %s %s %s", device->index, host, device->uuid, device->name);
 	table = g_hash_table_lookup(summary->by_identity, identity);
 	if (!table) {
-		table = add_table(summary,
-				  (struct trace_table){ TRACE_SIDE_DEVICE, device, .host = host });
+		table = add_table(summary, (struct trace_table){ TRACE_CATEGORY_DEVICE, device,
+								 .host = host });
 		g_hash_table_insert(summary->by_identity, g_steal_pointer(&identity), table);
 	}
 	g_hash_table_insert(summary->by_record, (void *)device, table);
@@ -38,12 +38,13 @@ static struct trace_table *find_device(struct trace_summary *summary, const stru
 
 static struct trace_table *find_table(struct trace_summary *summary, const struct trace_site *site)
 {
-	enum trace_side side = trace_side_of(site->record->kind);
+	enum trace_category category = trace_category_of(site->record->kind);
 
-	if (side == TRACE_SIDE_NONE || sieve_hides_polling(&summary->page->sieve, site))
+	if (category == TRACE_CATEGORY_NONE ||
+	    event_filter_hides_polling(&summary->page->filter, site))
 		return NULL;
-	return side == TRACE_SIDE_DEVICE ? find_device(summary, site)
-					 : summary->tables->pdata[side];
+	return category == TRACE_CATEGORY_DEVICE ? find_device(summary, site)
+						 : summary->tables->pdata[category];
 }
 
 /* The key is the kind, then the domain and the name, each with its NUL. */
@@ -53,8 +54,8 @@ static void add_share(struct trace_summary *summary, const struct trace_site *si
 	g_string_append_c(g_string_truncate(key, 0), (char)site->record->kind);
 	g_string_append_c(g_string_append(key, site->record->domain), '\0');
 	g_string_append(key, site->name);
-	ledger_add(summary->ledger, share->table->number, key->str, key->len + 1,
-		   &share->durations);
+	duration_totals_add(summary->totals, share->table->number, key->str, key->len + 1,
+			    &share->durations);
 }
 
 static void add_batch(struct trace_summary *summary, const struct trace_batch *batch)
@@ -70,9 +71,9 @@ static void add_batch(struct trace_summary *summary, const struct trace_batch *b
 			share->table = find_table(summary, event->site);
 
 		struct trace_table *table = share->table;
-		occupation_add(summary->occupation, event,
-			       table && table->side != TRACE_SIDE_RANGES ? table->number
-									 : OCCUPANT_NONE);
+		busy_time_add(summary->busy_time, event,
+			      table && table->category != TRACE_CATEGORY_RANGES ? table->number
+										: RESOURCE_NONE);
 		if (table)
 			table->event_count++;
 		if (trace_page_admits(summary->page, event) && table)
@@ -90,7 +91,7 @@ static void count_row(const struct total *total, void *owner)
 	struct trace_table *table = summary->tables->pdata[total->group];
 
 	table->row_count++;
-	slowness_add(&summary->page->slowness[table->side], total->durations.total_ns);
+	highlight_add(&summary->page->highlight[table->category], total->durations.total_ns);
 }
 
 bool trace_summary_make(struct trace_summary *summary, struct trace_page *page, GError **error)
@@ -102,17 +103,17 @@ bool trace_summary_make(struct trace_summary *summary, struct trace_page *page, 
 		.tables = g_ptr_array_new_with_free_func(g_free),
 		.by_record = g_hash_table_new(NULL, NULL),
 		.by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.ledger = ledger_create(LEDGER_HELD_BYTES),
-		.occupation = occupation_create(),
+		.totals = duration_totals_create(DURATION_TOTALS_HELD_BYTES),
+		.busy_time = busy_time_create(),
 	};
-	add_table(summary, (struct trace_table){ .side = TRACE_SIDE_HOST });
-	add_table(summary, (struct trace_table){ .side = TRACE_SIDE_RANGES });
+	add_table(summary, (struct trace_table){ .category = TRACE_CATEGORY_HOST });
+	add_table(summary, (struct trace_table){ .category = TRACE_CATEGORY_RANGES });
 	while (trace_reader_next(page->reader, &batch))
 		add_batch(summary, &batch);
-	ledger_conclude(summary->ledger, count_row, summary);
-	trace_page_conclude_slowness(page);
-	return occupation_conclude(summary->occupation, error) &&
-	       ledger_check(summary->ledger, error);
+	duration_totals_conclude(summary->totals, count_row, summary);
+	trace_page_conclude_highlight(page);
+	return busy_time_conclude(summary->busy_time, error) &&
+	       duration_totals_check(summary->totals, error);
 }
 
 void trace_summary_finish(struct trace_summary *summary)
@@ -120,13 +121,13 @@ void trace_summary_finish(struct trace_summary *summary)
 	g_ptr_array_unref(summary->tables);
 	g_hash_table_unref(summary->by_record);
 	g_hash_table_unref(summary->by_identity);
-	ledger_destroy(summary->ledger);
-	occupation_destroy(summary->occupation);
+	duration_totals_destroy(summary->totals);
+	busy_time_destroy(summary->busy_time);
 }
 
 bool trace_summary_next(struct trace_summary *summary, struct trace_row *row)
 {
-	const struct total *total = ledger_next(summary->ledger);
+	const struct total *total = duration_totals_next(summary->totals);
 
 	if (!total)
 		return false;

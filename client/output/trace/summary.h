@@ -6,14 +6,14 @@
 #include "client/output/trace/trace_page.h"
 
 struct trace_table {
-	enum trace_side side;
+	enum trace_category category;
 	/* These two only for a device. Those of several reports are one if they are alike. */
 	const Acu__Device *device;
 	const char *host;
-	/* The group of its totals, and its occupant. */
+	/* The group of its totals, and its resource in the busy time. */
 	uint32_t number;
 	uint64_t row_count;
-	/* With the events that the sieve leaves out, like the busy time. */
+	/* With the events that the filter leaves out, like the busy time. */
 	uint64_t event_count;
 };
 
@@ -32,8 +32,8 @@ struct trace_summary {
 	/* Of the same, by device record and by what tells devices apart. */
 	GHashTable *by_record;
 	GHashTable *by_identity;
-	struct ledger *ledger;
-	struct occupation *occupation;
+	struct duration_totals *totals;
+	struct busy_time *busy_time;
 };
 
 /* Reads all of the page's events. Call trace_summary_finish() whether or not it succeeds. */

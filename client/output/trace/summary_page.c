@@ -27,18 +27,18 @@ static const struct column columns[] = {
 	{ .text_heading = "Name" },
 };
 
-static const char *const side_names[] = {
-	[TRACE_SIDE_HOST] = "host", [TRACE_SIDE_RANGES] = "ranges", [TRACE_SIDE_DEVICE] = "device"
-};
+static const char *const category_names[] = { [TRACE_CATEGORY_HOST] = "host",
+					      [TRACE_CATEGORY_RANGES] = "ranges",
+					      [TRACE_CATEGORY_DEVICE] = "device" };
 
 static uint64_t wall_ns(const struct trace_summary *summary)
 {
-	return occupation_wall_ns(summary->occupation);
+	return busy_time_wall_ns(summary->busy_time);
 }
 
 static uint64_t busy_ns(const struct trace_summary *summary, const struct trace_table *table)
 {
-	return occupation_busy_ns(summary->occupation, table->number);
+	return busy_time_busy_ns(summary->busy_time, table->number);
 }
 
 static double share_of(const struct trace_summary *summary, uint64_t time_ns)
@@ -53,7 +53,7 @@ static void print_row(struct trace_summary *summary, struct column_table *out,
 	const struct trace_table *table = row->table;
 	const struct durations *of = row->durations;
 	const char *kind = total_kind ? total_kind : trace_kind_name(row->kind);
-	enum trace_side side = table ? table->side : TRACE_SIDE_NONE;
+	enum trace_category category = table ? table->category : TRACE_CATEGORY_NONE;
 	bool has_size = !total_kind && of->sized_count == of->count;
 	GString *description = trace_page_describe(summary->page, row->domain, row->name);
 
@@ -61,11 +61,11 @@ static void print_row(struct trace_summary *summary, struct column_table *out,
 		g_string_append_printf(description, ", %" PRIu64 " bytes", of->byte_count);
 
 	const struct cell cells[COUNT_OF(columns)] = {
-		TEXT_IF(table, side_names[side]),
+		TEXT_IF(table, category_names[category]),
 		TEXT_IF(table && table->device, table->host),
 		COUNT_IF(table && table->device, table->device->index),
 		TEXT_CELL(kind),
-		TEXT_IF(side == TRACE_SIDE_RANGES, row->domain),
+		TEXT_IF(category == TRACE_CATEGORY_RANGES, row->domain),
 		TEXT_CELL(row->name),
 		NUMBER_IF(true, share_of(summary, of->total_ns)),
 		COUNT_CELL(of->total_ns),
@@ -78,7 +78,7 @@ static void print_row(struct trace_summary *summary, struct column_table *out,
 		TEXT_CELL(kind),
 		TEXT_CELL(description->str),
 	};
-	trace_page_add_row(summary->page, out, cells, side, of->total_ns);
+	trace_page_add_row(summary->page, out, cells, category, of->total_ns);
 }
 
 /* CSV has as rows what the other formats have above a table. */
@@ -112,7 +112,7 @@ static bool spans_hosts(const struct trace_summary *summary)
 {
 	struct trace_table **tables = (struct trace_table **)summary->tables->pdata;
 
-	for (guint i = TRACE_SIDE_DEVICE + 1; i < summary->tables->len; i++)
+	for (guint i = TRACE_CATEGORY_DEVICE + 1; i < summary->tables->len; i++)
 		if (!g_str_equal(tables[i]->host, tables[i - 1]->host))
 			return true;
 	return false;
@@ -130,9 +130,10 @@ static void text_begin_table(struct trace_summary *summary, const struct trace_t
 			printable_append(g_string_append(text, " on "), table->host);
 		g_string_append(text, ": busy");
 	} else {
-		g_string_append(text, table->side == TRACE_SIDE_HOST ? "Host: in calls" : "Ranges");
+		g_string_append(text, table->category == TRACE_CATEGORY_HOST ? "Host: in calls"
+									     : "Ranges");
 	}
-	if (table->side != TRACE_SIDE_RANGES)
+	if (table->category != TRACE_CATEGORY_RANGES)
 		g_string_append_printf(
 			text, " for %s, %s of the wall time",
 			format_time((double)busy_ns(summary, table), time),
@@ -145,13 +146,13 @@ static void json_begin_table(struct trace_summary *summary, const struct trace_t
 	struct json_writer *json = &summary->page->json;
 
 	json_open(json, NULL, "\n{");
-	json_string(json, "table", side_names[table->side]);
+	json_string(json, "table", category_names[table->category]);
 	if (table->device) {
 		json_string(json, "host", table->host);
 		json_count(json, "device", table->device->index);
 		json_string(json, "name", table->device->name);
 	}
-	if (table->side != TRACE_SIDE_RANGES) {
+	if (table->category != TRACE_CATEGORY_RANGES) {
 		json_count(json, "busy_ns", busy_ns(summary, table));
 		json_number(json, "busy_pct", share_of(summary, busy_ns(summary, table)));
 	}
@@ -166,7 +167,7 @@ static void begin_table(struct trace_summary *summary, struct column_table *out,
 	} else if (out->format == OUTPUT_TEXT) {
 		text_begin_table(summary, table);
 		column_table_begin(out);
-	} else if (table->side != TRACE_SIDE_RANGES) {
+	} else if (table->category != TRACE_CATEGORY_RANGES) {
 		print_total(summary, out, table);
 	}
 }
@@ -175,7 +176,7 @@ static void print_tables(struct trace_summary *summary)
 {
 	struct trace_page *page = summary->page;
 	struct column_table out = COLUMN_TABLE(page->format, &page->json, columns);
-	bool is_cut = page->format == OUTPUT_TEXT && !page->sieve.shows_polling;
+	bool is_cut = page->format == OUTPUT_TEXT && !page->filter.shows_polling;
 	struct trace_row row;
 	uint64_t seen = 0;
 
@@ -214,7 +215,7 @@ bool summary_page_print(struct trace_page *page, GError **error)
 
 	if (is_made && trace_page_is_due(page))
 		print_tables(&summary);
-	is_made = is_made && ledger_check(summary.ledger, error);
+	is_made = is_made && duration_totals_check(summary.totals, error);
 	trace_summary_finish(&summary);
 	return is_made;
 }

@@ -4,20 +4,20 @@
 
 #define DRAIN_BYTES (32 << 10)
 
-enum trace_side trace_side_of(Acu__TraceKind kind)
+enum trace_category trace_category_of(Acu__TraceKind kind)
 {
 	if (kind == ACU__TRACE_KIND__TRACE_CONTEXT || kind == ACU__TRACE_KIND__TRACE_GAP)
-		return TRACE_SIDE_NONE;
+		return TRACE_CATEGORY_NONE;
 	if (kind == ACU__TRACE_KIND__TRACE_RANGE)
-		return TRACE_SIDE_RANGES;
-	return trace_kind_is_device_work(kind) ? TRACE_SIDE_DEVICE : TRACE_SIDE_HOST;
+		return TRACE_CATEGORY_RANGES;
+	return trace_kind_is_device_work(kind) ? TRACE_CATEGORY_DEVICE : TRACE_CATEGORY_HOST;
 }
 
 bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
 {
-	bool is_admitted = sieve_admits(&page->sieve, event->site);
+	bool is_admitted = event_filter_admits(&page->filter, event->site);
 
-	if (sieve_hides_polling(&page->sieve, event->site))
+	if (event_filter_hides_polling(&page->filter, event->site))
 		page->polling_count++;
 	else if (!is_admitted)
 		page->left_out_count++;
@@ -41,18 +41,19 @@ bool trace_page_drain(struct trace_page *page)
 	return !ferror(page->out);
 }
 
-void trace_page_conclude_slowness(struct trace_page *page)
+void trace_page_conclude_highlight(struct trace_page *page)
 {
-	for (size_t side = 0; side < G_N_ELEMENTS(page->slowness); side++)
-		slowness_conclude(&page->slowness[side]);
+	for (size_t category = 0; category < G_N_ELEMENTS(page->highlight); category++)
+		highlight_conclude(&page->highlight[category]);
 }
 
 void trace_page_add_row(struct trace_page *page, struct column_table *table,
-			const struct cell *cells, enum trace_side side, uint64_t duration_ns)
+			const struct cell *cells, enum trace_category category,
+			uint64_t duration_ns)
 {
 	GString *text = page->json.text;
-	const char *colour = page->has_colour && side != TRACE_SIDE_NONE
-				     ? slowness_colour(&page->slowness[side], duration_ns)
+	const char *colour = page->has_colour && category != TRACE_CATEGORY_NONE
+				     ? highlight_colour(&page->highlight[category], duration_ns)
 				     : "";
 
 	g_string_append(text, colour);

@@ -5,12 +5,12 @@
 #include "client/format/column_table.h"
 #include "client/output/trace/highlight.h"
 
-/* Entries are slow in comparison with others of their side. */
-enum trace_side {
-	TRACE_SIDE_HOST,
-	TRACE_SIDE_RANGES,
-	TRACE_SIDE_DEVICE,
-	TRACE_SIDE_NONE
+/* Entries are slow in comparison with others of their category. */
+enum trace_category {
+	TRACE_CATEGORY_HOST,
+	TRACE_CATEGORY_RANGES,
+	TRACE_CATEGORY_DEVICE,
+	TRACE_CATEGORY_NONE
 };
 
 struct trace_page {
@@ -21,9 +21,9 @@ struct trace_page {
 	/* The last text column of the current row. */
 	GString *description;
 	struct trace_reader *reader;
-	struct sieve sieve;
+	struct event_filter filter;
 	bool has_colour;
-	struct slowness slowness[TRACE_SIDE_NONE];
+	struct highlight highlight[TRACE_CATEGORY_NONE];
 	/* Of events other than gaps. Hidden polling calls do not count as left out. */
 	uint64_t shown_count;
 	uint64_t left_out_count;
@@ -35,7 +35,7 @@ bool summary_page_print(struct trace_page *page, GError **error);
 bool event_page_print(struct trace_page *page, GError **error);
 
 /* Contexts and gaps have none. */
-enum trace_side trace_side_of(Acu__TraceKind kind);
+enum trace_category trace_category_of(Acu__TraceKind kind);
 
 /* Whether the event is on the page. Call it once for each, as it counts them. */
 bool trace_page_admits(struct trace_page *page, const struct trace_event *event);
@@ -46,11 +46,12 @@ bool trace_page_is_due(const struct trace_page *page);
 /* Writes the text out once there is enough of it. False once that has failed. */
 bool trace_page_drain(struct trace_page *page);
 
-void trace_page_conclude_slowness(struct trace_page *page);
+void trace_page_conclude_highlight(struct trace_page *page);
 
 /* Adds a row, in the colour of its duration where the page has colour. */
 void trace_page_add_row(struct trace_page *page, struct column_table *table,
-			const struct cell *cells, enum trace_side side, uint64_t duration_ns);
+			const struct cell *cells, enum trace_category category,
+			uint64_t duration_ns);
 
 /* A size that is not known is null in JSON only for the kinds that move bytes. */
 struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count);

@@ -12,7 +12,7 @@ static void expect_text(char *text, const char *expected)
 	g_free(text);
 }
 
-Test(spread, lists_of_ranks_are_written_as_runs)
+Test(by_rank, lists_of_ranks_are_written_as_runs)
 {
 	static const uint32_t ranks[] = { 7, 0, 5, 2, 6, 2, UINT32_MAX };
 	g_autoptr(GArray) list = rank_list_create();
@@ -28,7 +28,7 @@ Test(spread, lists_of_ranks_are_written_as_runs)
 }
 
 /* One rank, in a report of its own, with one launch of each shape. */
-static void add_report(struct spread *spread, uint32_t number, unsigned shape_count)
+static void add_report(struct rank_summary *by_rank, uint32_t number, unsigned shape_count)
 {
 	Acu__Rank rank = { .number = number };
 	Acu__Process process = { .rank = &rank };
@@ -42,28 +42,29 @@ static void add_report(struct spread *spread, uint32_t number, unsigned shape_co
 	kernel.grid = grid;
 	kernel.n_grid = G_N_ELEMENTS(grid);
 	for (; *grid <= shape_count; ++*grid)
-		spread_add(spread, &view, groups);
+		rank_summary_add(by_rank, &view, groups);
 	g_ptr_array_add(processes, &process);
-	spread_end_report(spread, processes);
+	rank_summary_end_report(by_rank, processes);
 }
 
-Test(spread, many_ranks_fit_where_many_shapes_do_not)
+Test(by_rank, many_ranks_fit_where_many_shapes_do_not)
 {
 	g_autoptr(GError) error = NULL;
-	struct spread spread;
+	struct rank_summary by_rank;
 
-	spread_init(&spread, SMALL_LIMIT_BYTES);
+	rank_summary_init(&by_rank, SMALL_LIMIT_BYTES);
 	for (uint32_t rank = 0; rank < 10000; rank++)
-		add_report(&spread, rank, 2);
-	cr_assert(spread_conclude(&spread, NULL));
-	cr_assert_eq(spread.summary.entries->len, 2);
-	cr_assert_eq(((struct summary_entry *)spread.summary.entries->pdata[1])->ranks->len, 10000);
-	spread_finish(&spread);
+		add_report(&by_rank, rank, 2);
+	cr_assert(rank_summary_conclude(&by_rank, NULL));
+	cr_assert_eq(by_rank.summary.entries->len, 2);
+	cr_assert_eq(((struct summary_entry *)by_rank.summary.entries->pdata[1])->ranks->len,
+		     10000);
+	rank_summary_finish(&by_rank);
 
-	spread_init(&spread, SMALL_LIMIT_BYTES);
-	add_report(&spread, 0, 20000);
-	cr_assert_not(spread_conclude(&spread, &error));
+	rank_summary_init(&by_rank, SMALL_LIMIT_BYTES);
+	add_report(&by_rank, 0, 20000);
+	cr_assert_not(rank_summary_conclude(&by_rank, &error));
 	cr_assert(strstr(error->message, "more than 1 MiB"));
-	cr_assert_eq(spread.summary.entries->len, 0);
-	spread_finish(&spread);
+	cr_assert_eq(by_rank.summary.entries->len, 0);
+	rank_summary_finish(&by_rank);
 }
