@@ -8,12 +8,14 @@
 Never record them again. If a page is meant to change, ACU_UPDATE_EXPECTED=1 rewrites its file.
 """
 
+import json
 import os
 
 import pytest
 from harness import TESTS, Machine
 
 REPORTS = TESTS / "data/reports"
+LAUNCHES = {"cpu": 2, "faults-default": 11, "faults": 11, "trace": 3}
 OUTPUTS = {
     "cpu.txt": "cpu",
     "cpu.csv": "cpu --csv",
@@ -50,6 +52,10 @@ def test_the_output_is_unchanged(tmp_path, name):
     assert output.splitlines() == expected.read_text().splitlines()
 
 
-def test_the_reports_are_of_format_1():
-    for report in {command.split()[0] for command in OUTPUTS.values()}:
-        assert (REPORTS / f"{report}.acurep").read_bytes().startswith(b"\x89ACUREP\n\1\0\0\0")
+@pytest.mark.parametrize("report", LAUNCHES)
+def test_the_report_opens_whole(tmp_path, report):
+    run = Machine(tmp_path).acu("--import", REPORTS / report, "--json")
+    assert run.status == 0 and "==WARNING==" not in run.err, run.err
+    (read,) = json.loads(run.out)["reports"]
+    launches = read["recorded_kernels"] if report == "trace" else len(read["kernels"])
+    assert (read["partial"], launches) == (None, LAUNCHES[report])
