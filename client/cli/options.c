@@ -229,6 +229,12 @@ static bool check_combination(const struct options *options, GError **error)
 {
 	if (options->json && (options->csv || options->csv_path))
 		return fail(error, "--json cannot be used with --csv or --csv-file.");
+	if ((options->status || options->doctor) &&
+	    (options->json || options->csv || options->csv_path))
+		return fail(error,
+			    "--%s prints only text, and cannot be used with --csv, --csv-file or "
+			    "--json.",
+			    options->status ? "status" : "doctor");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
 	if (options->page == PAGE_SOURCE && options->summary)

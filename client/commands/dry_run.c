@@ -9,36 +9,53 @@
 #include "proto/message.h"
 #include "proto/text/printable.h"
 
-#define FIRST_NUMBER_COLUMN 4
+#define JSON_VERSION 1
 
-static void add_count(struct table *table, uint32_t count)
-{
-	g_autofree char *number = g_strdup_printf("%u", count);
-
-	table_add(table, number);
-}
-
-static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast, int mode)
+static void append_chips(struct table *table, const Acu__DryRunAnswer *forecast, int mode)
 {
 	g_auto(GStrv) modes = g_strsplit(REPLAY_MODE_NAMES, "|", -1);
-	struct table table;
 
-	table_init(&table,
-		   (const char *[]){ "Back End", "Chip", "Route", "Replay Mode", "Passes", "Runs",
-				     NULL },
-		   FIRST_NUMBER_COLUMN);
+	table_begin(table);
 	for (size_t i = 0; i < forecast->n_chips; i++) {
 		const Acu__ChipPlan *chip = forecast->chips[i];
+		const char *unknown = table->format == OUTPUT_TEXT ? "?" : NULL;
 
-		table_add(&table, chip->backend);
-		table_add(&table, *chip->chip ? chip->chip : "?");
-		table_add(&table, chip->route);
-		table_add(&table, modes[mode]);
-		add_count(&table, chip->passes);
-		add_count(&table, chip->runs);
+		table_add(table, (struct cell[]){ TEXT_CELL(chip->backend),
+						  TEXT_CELL(*chip->chip ? chip->chip : unknown),
+						  TEXT_CELL(chip->route), TEXT_CELL(modes[mode]),
+						  COUNT_CELL(chip->passes), COUNT_CELL(chip->runs),
+						  TEXT_CELL(*chip->why_no_route ? chip->why_no_route
+										: NULL) });
 	}
-	table_finish(&table, text, "");
-	for (size_t i = 0; i < forecast->n_chips; i++) {
+	table_end(table, "");
+}
+
+static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast,
+			    const struct options *options)
+{
+	static const struct column columns[] = {
+		{ "Back End", "backend", .text_heading = "Back End" },
+		{ "Chip", "chip", .text_heading = "Chip" },
+		{ "Route", "route", .text_heading = "Route" },
+		{ "Replay Mode", "replay_mode", .text_heading = "Replay Mode" },
+		{ "Passes", "passes", "Passes", .is_number = true },
+		{ "Runs", "runs", "Runs", .is_number = true },
+		{ "No Counters", .json_key = "no_counters" },
+	};
+	/* A file that the options name is for the real run. */
+	enum output_format format = options->csv_path ? OUTPUT_TEXT : output_format_of(options);
+	struct json_writer json = { text, .is_first = true };
+
+	if (format == OUTPUT_JSON) {
+		json_open(&json, NULL, "{");
+		json_count(&json, "version", JSON_VERSION);
+		json_strings(&json, "unavailable", forecast->unusable, forecast->n_unusable);
+		json_open(&json, "chips", "[");
+	}
+	append_chips(&TABLE(format, &json, columns), forecast, options->replay_mode);
+	if (format == OUTPUT_JSON)
+		json_close(&json, "]}\n");
+	for (size_t i = 0; format == OUTPUT_TEXT && i < forecast->n_chips; i++) {
 		if (!*forecast->chips[i]->why_no_route)
 			continue;
 		g_string_append_printf(text, "No counters on %s: ", forecast->chips[i]->backend);
@@ -46,6 +63,10 @@ static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast, in
 		g_string_append(text, ".\n");
 	}
 	for (size_t i = 0; i < forecast->n_unusable; i++) {
+		if (format == OUTPUT_CSV)
+			notice(NOTICE_PROGRESS, "Not available here: %s", forecast->unusable[i]);
+		if (format != OUTPUT_TEXT)
+			continue;
 		printable_append(g_string_append(text, "Not available here: "),
 				 forecast->unusable[i]);
 		g_string_append(text, ".\n");
@@ -76,7 +97,7 @@ int dry_run_append(GString *text, const struct options *options,
 						ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
 					ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
 	if (answer)
-		append_forecast(text, answer->dry_run, options->replay_mode);
+		append_forecast(text, answer->dry_run, options);
 
 	int status = answer ? EXIT_SUCCESS : options->chip ? EXIT_USAGE : EXIT_FAILURE;
 	connection_close(&connection);

@@ -1,7 +1,7 @@
 #include "client/commands/listings.h"
 
 #include "client/base/name_list.h"
-#include "client/format/column_table.h"
+#include "client/format/table.h"
 #include "client/sections/catalogue.h"
 #include "client/sections/section.h"
 #include "proto/message.h"
@@ -28,20 +28,20 @@ bool listings_are_wanted(const struct options *options)
 }
 
 /* In JSON each listing is a member of one object. In CSV an empty line parts two of them. */
-static void begin_table(struct column_table *table, const char *key)
+static void begin_table(struct table *table, const char *key)
 {
 	if (table->format == OUTPUT_JSON)
-		json_open(table->out, key, "[");
-	else if (table->format == OUTPUT_CSV && table->out->text->len)
-		g_string_append_c(table->out->text, '\n');
-	column_table_begin(table);
+		json_open(table->json, key, "[");
+	else if (table->format == OUTPUT_CSV && table->text->len)
+		g_string_append_c(table->text, '\n');
+	table_begin(table);
 }
 
-static void end_table(struct column_table *table)
+static void end_table(struct table *table)
 {
-	column_table_end(table, MARGIN);
+	table_end(table, MARGIN);
 	if (table->format == OUTPUT_JSON)
-		json_close(table->out, "]");
+		json_close(table->json, "]");
 }
 
 /* For message_free(), or NULL. */
@@ -102,7 +102,7 @@ static void append_sets(const struct listing *listing, const GPtrArray *sets,
 		{ "Passes", "passes", .text_heading = passes_heading },
 		{ "Chip", .json_key = "chip" },
 	};
-	struct column_table table = COLUMN_TABLE(listing->format, listing->out, columns);
+	struct table table = TABLE(listing->format, listing->out, columns);
 	bool is_text = listing->format == OUTPUT_TEXT;
 
 	begin_table(&table, "sets");
@@ -120,10 +120,10 @@ static void append_sets(const struct listing *listing, const GPtrArray *sets,
 			TEXT_CELL(catalogue->chip),
 		};
 
-		column_table_add(&table, cells);
+		table_add(&table, cells);
 		for (size_t line = 1; is_text && lines[0] && lines[line]; line++)
-			column_table_add(&table, (struct cell[COUNT_OF(columns)]){
-							 [1] = TEXT_CELL(lines[line]) });
+			table_add(&table,
+				  (struct cell[COUNT_OF(columns)]){ [1] = TEXT_CELL(lines[line]) });
 	}
 	end_table(&table);
 }
@@ -162,7 +162,7 @@ static void list_sections(const struct listing *listing)
 		{ "FileName", "file", .text_heading = "FileName" },
 	};
 	const struct section_library *library = listing->scope->library;
-	struct column_table table = COLUMN_TABLE(listing->format, listing->out, columns);
+	struct table table = TABLE(listing->format, listing->out, columns);
 
 	begin_table(&table, "sections");
 	for (guint i = 0; i < library->sections->len; i++) {
@@ -175,7 +175,7 @@ static void list_sections(const struct listing *listing)
 						      section->identifier)),
 		};
 
-		column_table_add(&table, cells);
+		table_add(&table, cells);
 	}
 	end_table(&table);
 }
@@ -184,12 +184,12 @@ static void list_sections(const struct listing *listing)
 static void append_names(const struct listing *listing, const GPtrArray *names)
 {
 	static const struct column columns[] = { { "Metric Name", "name", .text_heading = "" } };
-	struct column_table table = COLUMN_TABLE(listing->format, listing->out, columns);
+	struct table table = TABLE(listing->format, listing->out, columns);
 
 	if (listing->format != OUTPUT_TEXT)
 		begin_table(&table, "metrics");
 	for (guint i = 0; i < names->len; i++)
-		column_table_add(&table, (struct cell[]){ TEXT_CELL(names->pdata[i]) });
+		table_add(&table, (struct cell[]){ TEXT_CELL(names->pdata[i]) });
 	end_table(&table);
 }
 
@@ -227,7 +227,7 @@ static const struct column catalogue_columns[] = {
 	{ "Chip", .json_key = "chip" },
 };
 
-static void add_description(struct column_table *table, const Acu__Column *column, const char *chip)
+static void add_description(struct table *table, const Acu__Column *column, const char *chip)
 {
 	g_autoptr(GString) description = g_string_new(column->description);
 	const char *remark = *column->unavailable ? column->unavailable : column->approximate;
@@ -253,13 +253,13 @@ static void add_description(struct column_table *table, const Acu__Column *colum
 		TEXT_CELL(*remark ? remark : NULL),
 		TEXT_CELL(chip),
 	};
-	column_table_add(table, cells);
+	table_add(table, cells);
 }
 
 static void append_catalogue(const struct listing *listing, const Acu__Catalogue *catalogue)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	struct column_table table = COLUMN_TABLE(listing->format, listing->out, catalogue_columns);
+	struct table table = TABLE(listing->format, listing->out, catalogue_columns);
 
 	if (listing->format == OUTPUT_TEXT)
 		g_string_append_printf(listing->out->text, MARGIN "Chip: %s\n", catalogue->chip);

@@ -16,60 +16,73 @@
 #define SECONDS_PER_MINUTE 60
 #define SECONDS_PER_HOUR 3600
 
-static void add_session_user_and_time(struct table *table, uint64_t session, uid_t uid,
-				      uint64_t seconds)
+static struct cell user_cell(uid_t uid)
 {
 	const struct passwd *user = getpwuid(uid);
 
-	table_add_formatted(table, "%" PRIu64, session);
-	if (user)
-		table_add(table, user->pw_name);
-	else
-		table_add_formatted(table, "%u", uid);
-	table_add_formatted(
-		table, "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64, seconds / SECONDS_PER_HOUR,
-		seconds % SECONDS_PER_HOUR / SECONDS_PER_MINUTE, seconds % SECONDS_PER_MINUTE);
+	return user ? TEXT_CELL(user->pw_name) : COUNT_CELL(uid);
+}
+
+static char *format_elapsed(double seconds, char text[FORMATTED_BYTES])
+{
+	uint64_t whole = (uint64_t)MIN(seconds, (double)UINT32_MAX);
+
+	snprintf(text, FORMATTED_BYTES, "%" PRIu64 ":%02" PRIu64 ":%02" PRIu64,
+		 whole / SECONDS_PER_HOUR, whole % SECONDS_PER_HOUR / SECONDS_PER_MINUTE,
+		 whole % SECONDS_PER_MINUTE);
+	return text;
 }
 
 static void append_sessions(GString *text, const Acu__Status *status)
 {
-	struct table table;
+	static const struct column columns[] = { TEXT_COLUMN("Session"),
+						 TEXT_COLUMN("User"),
+						 { .text_heading = "Time",
+						   .format_text = format_elapsed },
+						 TEXT_COLUMN("Process"),
+						 TEXT_COLUMN("Command") };
+	struct table table = TEXT_TABLE(text, columns);
 
-	table_init(&table,
-		   (const char *[]){ "Session", "User", "Time", "Process", "Command", NULL },
-		   TABLE_MAX_COLUMNS);
+	table_begin(&table);
 	for (size_t i = 0; i < status->n_sessions; i++) {
 		const Acu__SessionStatus *session = status->sessions[i];
 
-		add_session_user_and_time(&table, session->id, session->uid, session->seconds);
-		if (session->pid)
-			table_add_formatted(&table, "%u", session->pid);
-		else
-			table_add(&table, "-");
-		table_add(&table, session->is_private ? "(private)" : session->command);
+		table_add(&table,
+			  (struct cell[]){ COUNT_CELL(session->id), user_cell(session->uid),
+					   COUNT_CELL(session->seconds),
+					   session->pid ? COUNT_CELL(session->pid) : TEXT_CELL("-"),
+					   TEXT_CELL(session->is_private ? "(private)"
+									 : session->command) });
 	}
 	g_string_append(text, status->n_sessions ? "\n" : "\nNobody is profiling.\n");
-	table_finish(&table, text, "");
+	table_end(&table, "");
 }
 
 static void append_claims(GString *text, const Acu__Status *status)
 {
-	struct table table;
+	static const struct column columns[] = { TEXT_COLUMN("Device"),
+						 TEXT_COLUMN("Lease"),
+						 TEXT_COLUMN("Session"),
+						 TEXT_COLUMN("User"),
+						 { .text_heading = "Time",
+						   .format_text = format_elapsed },
+						 TEXT_COLUMN("Clocks") };
+	struct table table = TEXT_TABLE(text, columns);
 
-	table_init(&table,
-		   (const char *[]){ "Device", "Lease", "Session", "User", "Time", "Clocks", NULL },
-		   TABLE_MAX_COLUMNS);
+	table_begin(&table);
 	for (size_t i = 0; i < status->n_claims; i++) {
 		const Acu__ClaimStatus *claim = status->claims[i];
 
-		table_add(&table, claim->device_uuid);
-		table_add(&table, claim->is_held ? "holds" : "waits");
-		add_session_user_and_time(&table, claim->session, claim->uid, claim->seconds);
-		table_add(&table, claim->clock_holders ? "locked" : "-");
+		table_add(&table,
+			  (struct cell[]){ TEXT_CELL(claim->device_uuid),
+					   TEXT_CELL(claim->is_held ? "holds" : "waits"),
+					   COUNT_CELL(claim->session), user_cell(claim->uid),
+					   COUNT_CELL(claim->seconds),
+					   TEXT_CELL(claim->clock_holders ? "locked" : "-") });
 	}
 	if (status->n_sessions)
 		g_string_append(text, status->n_claims ? "\n" : "\nNo device is leased.\n");
-	table_finish(&table, text, "");
+	table_end(&table, "");
 	if (status->n_claims == STATUS_MAX_CLAIMS)
 		g_string_append(text,
 				"Only the first " STRINGIFY(STATUS_MAX_CLAIMS) " are shown.\n");

@@ -40,6 +40,8 @@ def refusal(machine, *options, **keywords):
             "==ERROR== Option hgtx-exclude is not supported during range replay.",
         ),
         (["--dry-run", "--chip=XY999"], "no catalogue for chip 'XY999'"),
+        (["--status", "--json"], "--status prints only text"),
+        (["--doctor", "--csv"], "--doctor prints only text"),
         (["-o", ""], "not empty"),
         (["-o", "no/such/r"], "no/such/r.acurep: No such file or directory"),
     ],

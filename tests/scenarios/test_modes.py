@@ -272,3 +272,15 @@ def test_a_dry_run_of_other_routes(double):
     assert forecast(double, METRICS, APPLICATION, env=NO_COMBINER)["cuda"][4] == 1
     refused = double.acu("--dry-run", METRICS, env={"DOUBLE_FAULT": "privilege"})
     assert refused.status == 0 and "No counters on cuda: " in refused.out
+
+
+def test_a_dry_run_follows_csv_and_json(double):
+    def dry_run(*options):
+        return double.acu("--dry-run", METRICS, *options, env={"DOUBLE_FAULT": "privilege"}).out
+
+    (chip,) = [x for x in json.loads(dry_run("--json"))["chips"] if x["backend"] == "cuda"]
+    assert f"No counters on cuda: {chip['no_counters']}." in dry_run()
+    rows = [list(x.values()) for x in csv.DictReader(dry_run("--csv").splitlines())]
+    assert [str(value or "") for value in chip.values()] in rows
+    assert dry_run("--csv-file=real.csv") == dry_run()
+    assert not (double.folder / "real.csv").exists()

@@ -1,7 +1,5 @@
 #include "client/analysis/profile/rows.h"
 
-#include "client/format/format.h"
-#include "client/format/table.h"
 #include "client/sections/section.h"
 
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
@@ -124,35 +122,6 @@ GArray *page_groups(const struct kernel_view *view, const struct page_layout *la
 	return groups;
 }
 
-size_t page_section_length(const GArray *groups, size_t first)
-{
-	const struct page_group *all = (const struct page_group *)groups->data;
-	size_t end = first;
-
-	while (end < groups->len && all[end].title == all[first].title)
-		end++;
-	return end - first;
-}
-
-void page_append_table(GString *text, const char *label, const struct page_row *rows, size_t count)
-{
-	char number[FORMATTED_BYTES];
-	struct table table;
-
-	table_init(&table, (const char *[]){ "Metric Name", "Metric Unit", "Metric Value", NULL },
-		   2);
-	for (size_t i = 0; i < count; i++) {
-		if (rows[i].value.absence)
-			continue;
-		table_add(&table, rows[i].label);
-		table_add(&table, rows[i].value.unit);
-		table_add(&table, format_value(&rows[i].value, number));
-	}
-	if (table_has_rows(&table))
-		format_append_line(text, "Table: ", label);
-	table_finish(&table, text, INDENT);
-}
-
 static void append_labels(GString *text, const struct page_row *rows, size_t count,
 			  const char *reason)
 {
@@ -184,13 +153,4 @@ char *page_describe_absent_rows(const struct page_row *rows, size_t count)
 		g_string_append_printf(text, " (%s)", reason);
 	}
 	return g_string_free(text, !text->len);
-}
-
-char *page_describe_absences(const struct page_group *groups, size_t count)
-{
-	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
-
-	for (size_t i = 0; i < count; i++)
-		g_array_append_vals(rows, groups[i].rows->data, groups[i].rows->len);
-	return page_describe_absent_rows((struct page_row *)rows->data, rows->len);
 }

@@ -43,15 +43,5 @@ GArray *page_groups(const struct kernel_view *view, const struct page_layout *la
 /* The same, with one row that holds the duration. */
 GArray *page_duration(const struct kernel_view *view);
 
-/* How many groups, from this one on, belong to its section. */
-size_t page_section_length(const GArray *groups, size_t first);
-
-/* The rows that have a value, as a text table under `label`. */
-void page_append_table(GString *text, const char *label, const struct page_row *rows, size_t count);
-
-/* Like page_describe_absences(), for rows that are in no group. */
+/* Names the rows that have no value, and why. For g_free(); NULL if there are none. */
 char *page_describe_absent_rows(const struct page_row *rows, size_t count);
-
-/* Names the rows of these groups that have no value, and why. For g_free(); NULL if there are none.
- */
-char *page_describe_absences(const struct page_group *groups, size_t count);

@@ -21,21 +21,26 @@ static void append_report(GString *text, char letter, const struct compared_repo
 	g_string_append_c(text, '\n');
 }
 
-static void add_change(struct table *table, const struct change *change)
+static void add_change(struct table *table, const char *name, const char *detail,
+		       const char *launches, const struct change *change)
 {
-	char cell[FORMATTED_BYTES];
+	char a[FORMATTED_BYTES], b[FORMATTED_BYTES], percent[FORMATTED_BYTES];
 
-	for (int which = 0; which < REPORT_COUNT; which++)
-		table_add(table, change_format_value(change, which, cell));
-	table_add(table, change_format_percent(change, cell));
+	table_add(table, (struct cell[]){ TEXT_CELL(name), TEXT_CELL(detail), TEXT_CELL(launches),
+					  TEXT_CELL(change_format_value(change, REPORT_A, a)),
+					  TEXT_CELL(change_format_value(change, REPORT_B, b)),
+					  TEXT_CELL(change_format_percent(change, percent)) });
 }
 
-static void add_counts(struct table *table, uint64_t a, uint64_t b)
+static void add_duration(struct table *table, const char *name, const char *shapes,
+			 const uint64_t counts[REPORT_COUNT], const struct change *change)
 {
-	g_autofree char *cell = a == b ? g_strdup_printf("%" PRIu64, a)
-				       : g_strdup_printf("%" PRIu64 " -> %" PRIu64, a, b);
+	g_autofree char *launches = counts[REPORT_A] == counts[REPORT_B]
+					    ? g_strdup_printf("%" PRIu64, counts[REPORT_A])
+					    : g_strdup_printf("%" PRIu64 " -> %" PRIu64,
+							      counts[REPORT_A], counts[REPORT_B]);
 
-	table_add(table, cell);
+	add_change(table, name, shapes, launches, change);
 }
 
 static char *describe_shapes(const struct pair *pair)
@@ -56,34 +61,28 @@ static void append_overview(GString *text, const struct comparison *comparison)
 	const struct compared_report *reports = comparison->reports;
 	const struct change total = change_of_total(reports, comparison->pairs);
 	const struct change matched = change_of_matched(comparison->pairs);
-	struct table table;
+	static const struct column columns[] = {
+		TEXT_COLUMN("Kernel"),       TEXT_COLUMN("Shape"),        NUMBER_COLUMN("Launches"),
+		NUMBER_COLUMN("A, nsecond"), NUMBER_COLUMN("B, nsecond"), NUMBER_COLUMN("Change")
+	};
+	struct table table = TEXT_TABLE(text, columns);
 
-	table_init(&table,
-		   (const char *[]){ "Kernel", "Shape", "Launches", "A, nsecond", "B, nsecond",
-				     "Change", NULL },
-		   2);
+	g_string_append(text, "\nMean duration of a launch\n");
+	table_begin(&table);
 	for (guint i = 0; i < comparison->pairs->len; i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
 		const struct change launches = change_of(pair, LAUNCHES_METRIC);
 		const struct change duration = change_of(pair, DURATION_METRIC);
 		g_autofree char *shapes = describe_shapes(pair);
 
-		table_add(&table, pair->name);
-		table_add(&table, shapes);
-		add_counts(&table, launches.counts[REPORT_A], launches.counts[REPORT_B]);
-		add_change(&table, &duration);
+		add_duration(&table, pair->name, shapes, launches.counts, &duration);
 	}
-	if (isnan(total.difference)) {
-		table_add(&table, "Sum of matched launches");
-		table_add(&table, "");
-		add_counts(&table, matched.counts[REPORT_A], matched.counts[REPORT_B]);
-		add_change(&table, &matched);
-	}
-	table_add(&table, "Sum of all launches");
-	table_add(&table, "");
-	add_counts(&table, reports[REPORT_A].launch_count, reports[REPORT_B].launch_count);
-	add_change(&table, &total);
-	table_finish(&table, g_string_append(text, "\nMean duration of a launch\n"), "");
+	if (isnan(total.difference))
+		add_duration(&table, "Sum of matched launches", "", matched.counts, &matched);
+	add_duration(&table, "Sum of all launches", "",
+		     (uint64_t[]){ reports[REPORT_A].launch_count, reports[REPORT_B].launch_count },
+		     &total);
+	table_end(&table, "");
 }
 
 static bool is_shown(const struct comparison *comparison, const struct change *change)
@@ -103,9 +102,7 @@ static void add_metric(struct table *table, const struct change *change)
 	const char *a = change->values[REPORT_A].unit, *b = change->values[REPORT_B].unit;
 	g_autofree char *unit = g_str_equal(a, b) ? g_strdup(a) : g_strdup_printf("%s -> %s", a, b);
 
-	table_add(table, change->name);
-	table_add(table, unit);
-	add_change(table, change);
+	add_change(table, change->name, unit, NULL, change);
 }
 
 static void append_absences(GString *text, const GArray *changes, int which)
@@ -146,12 +143,15 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 	g_autoptr(GArray) changes = change_list(pair);
 	g_autofree char *shapes = describe_shapes(pair);
 	unsigned steady_count = 0, incomplete_count = 0;
-	struct table table;
+	static const struct column columns[] = {
+		TEXT_COLUMN("Metric Name"), TEXT_COLUMN("Metric Unit"), NUMBER_COLUMN(NULL),
+		NUMBER_COLUMN("A"),         NUMBER_COLUMN("B"),         NUMBER_COLUMN("Change")
+	};
+	struct table table = TEXT_TABLE(text, columns);
 
 	printable_append(g_string_append(text, "\n  "), pair_subject(pair)->name);
 	g_string_append_printf(text, " %s\n", shapes);
-	table_init(&table,
-		   (const char *[]){ "Metric Name", "Metric Unit", "A", "B", "Change", NULL }, 2);
+	table_begin(&table);
 	for (guint i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
@@ -161,7 +161,7 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 		else
 			steady_count += !isnan(change->percent);
 	}
-	table_finish(&table, text, INDENT);
+	table_end(&table, INDENT);
 	append_count(text, "Within " G_STRINGIFY(NOISE_PERCENT) "%", steady_count);
 	append_count(text, "Measured in only some launches", incomplete_count);
 	for (int which = 0; which < REPORT_COUNT; which++)

@@ -4,16 +4,14 @@
 
 #include "client/analysis/profile/advice.h"
 #include "client/code/totals.h"
-#include "client/format/csv_field.h"
 #include "client/rules/template.h"
-#include "client/sections/section.h"
 #include "proto/text/printable.h"
 
 #define TEXT_COLUMNS 100
 #define HEADING_INDENT "    "
 #define BODY_INDENT "      "
 
-static const char *type_of(const struct advice *advice)
+const char *advice_type(const struct advice *advice)
 {
 	return advice->rule->informational ? "INF" : "OPT";
 }
@@ -82,19 +80,15 @@ static void append_part(GString *text, const char *caption, const char *content)
 		g_string_append(g_string_append(text, caption), content);
 }
 
-void advice_append_csv(GString *text, const char *launch, const GArray *advice)
+char *advice_describe(const struct advice *advice)
 {
-	for (guint i = 0; advice && i < advice->len; i++) {
-		const struct advice *one = &g_array_index(advice, struct advice, i);
-		g_autoptr(GString) description = g_string_append_c(g_string_new(one->title), '.');
-		g_autofree char *place = describe_place(one);
+	GString *description = g_string_append_c(g_string_new(advice->title), '.');
+	g_autofree char *place = describe_place(advice);
 
-		append_part(description, " ", one->evidence);
-		append_part(description, " Where: ", place);
-		append_part(description, " Next step: ", one->next_step);
-		csv_append_rule(text, launch, one->section ? section_title(one->section) : "",
-				one->rule->identifier, type_of(one), description->str);
-	}
+	append_part(description, " ", advice->evidence);
+	append_part(description, " Where: ", place);
+	append_part(description, " Next step: ", advice->next_step);
+	return g_string_free(description, false);
 }
 
 static void put_place(struct json_writer *json, const struct advice *advice)
@@ -120,7 +114,7 @@ void advice_put_json(struct json_writer *json, const GArray *advice)
 
 		json_open(json, NULL, "{");
 		json_string(json, "rule", one->rule->identifier);
-		json_string(json, "type", type_of(one));
+		json_string(json, "type", advice_type(one));
 		json_string(json, "section", one->section ? one->section->identifier : NULL);
 		json_string(json, "title", one->title);
 		json_string(json, "evidence", one->evidence);

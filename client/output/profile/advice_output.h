@@ -1,12 +1,14 @@
-/* A launch's advice in each format. Each function takes an array of struct advice, or NULL. */
+/* A launch's advice in each format. An array holds struct advice, or is NULL. */
 #pragma once
 
+#include "client/analysis/profile/advice.h"
 #include "client/format/json_writer.h"
 
 void advice_append_text(GString *text, const GArray *advice);
 
-/* Rows of the details page. `launch` holds the columns that each row starts with. */
-void advice_append_csv(GString *text, const char *launch, const GArray *advice);
+/* "INF" or "OPT", and all the words in one line for g_free(). */
+const char *advice_type(const struct advice *advice);
+char *advice_describe(const struct advice *advice);
 
 /* The member "advice"; see docs/reference/formats.md. */
 void advice_put_json(struct json_writer *json, const GArray *advice);

@@ -1,31 +1,25 @@
 /* CSV in the vendor's two layouts: a row for each metric, or on the raw page one for each launch.
  */
-#include "client/analysis/profile/rank_list.h"
 #include "client/base/name_list.h"
-#include "client/format/csv_field.h"
 #include "client/format/format.h"
-#include "client/output/profile/advice_output.h"
-#include "client/output/profile/code_tables.h"
+#include "client/format/table.h"
+#include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/summary_page.h"
 #include "proto/protocol.h"
 
-#define LAUNCH_HEADINGS                                                                           \
-	"\"ID\",\"Process ID\",\"Process Name\",\"Host Name\",\"Kernel Name\","                   \
-	"\"Kernel Mangled Name\",\"Context\",\"Stream\",\"Block Size\",\"Grid Size\",\"Device\"," \
-	"\"CC\""
-#define LONG_HEADINGS                                                                       \
-	",\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Name\"," \
-	"\"Rule Type\",\"Rule Description\"\n"
-#define WIDE_HEADINGS ",\"Workload\",\"Built From\",\"Shared With\",\"Rank\",\"Not Measured\"\n"
-#define SUMMARY_HEADINGS                                                                     \
-	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Device\",\"Invocations\","           \
-	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
-	"\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
-#define SPREAD_HEADINGS                                                                      \
-	"\"Kernel Name\",\"Block Size\",\"Grid Size\",\"Ranks\",\"Invocations\","            \
-	"\"Section Name\",\"Metric Name\",\"Metric Unit\",\"Minimum\",\"Mean\",\"Maximum\"," \
-	"\"Minimum Rank\",\"Maximum Rank\",\"Fewest Invocations\",\"Most Invocations\","     \
-	"\"Ranks Without\",\"Workload\",\"Combined Invocations\",\"Not Measured\"\n"
+static const struct column launch_columns[] = {
+	CSV_COLUMN("ID"),        CSV_COLUMN("Process ID"),  CSV_COLUMN("Process Name"),
+	CSV_COLUMN("Host Name"), CSV_COLUMN("Kernel Name"), CSV_COLUMN("Kernel Mangled Name"),
+	CSV_COLUMN("Context"),   CSV_COLUMN("Stream"),      CSV_COLUMN("Block Size"),
+	CSV_COLUMN("Grid Size"), CSV_COLUMN("Device"),      CSV_COLUMN("CC"),
+};
+
+/* In the wide layout they follow the metrics. */
+static const struct column remark_columns[] = {
+	CSV_COLUMN("Workload"), CSV_COLUMN("Built From"),   CSV_COLUMN("Shared With"),
+	CSV_COLUMN("Rank"),     CSV_COLUMN("Not Measured"),
+};
 
 struct csv_printer {
 	struct printer printer;
@@ -41,22 +35,32 @@ static void append_launch(GString *line, const struct kernel_view *view)
 	const Acu__Kernel *kernel = view->kernel;
 	struct metric_value major = kernel_value(view, ATTRIBUTE_PREFIX "compute_capability_major");
 	struct metric_value minor = kernel_value(view, ATTRIBUTE_PREFIX "compute_capability_minor");
-	char shape[FORMATTED_BYTES];
+	char capability[2 * FORMATTED_BYTES];
+	const struct cell cells[COUNT_OF(launch_columns)] = {
+		COUNT_CELL(kernel->id),
+		COUNT_CELL(view->process->pid),
+		TEXT_CELL(view->process->name),
+		TEXT_CELL(kernel_host(view)),
+		TEXT_CELL(view->function->demangled),
+		TEXT_CELL(view->function->mangled),
+		COUNT_CELL(kernel->context),
+		COUNT_CELL(kernel->stream),
+		SHAPE_CELL(kernel, block),
+		SHAPE_CELL(kernel, grid),
+		COUNT_CELL(view->device->record->index),
+		TEXT_IF(!major.absence && !minor.absence, capability),
+	};
 
-	csv_field_count(line, kernel->id);
-	csv_field_count(line, view->process->pid);
-	csv_field_text(line, view->process->name);
-	csv_field_text(line, kernel_host(view));
-	csv_field_text(line, view->function->demangled);
-	csv_field_text(line, view->function->mangled);
-	csv_field_count(line, kernel->context);
-	csv_field_count(line, kernel->stream);
-	csv_field_text(line, format_shape(kernel->block, kernel->n_block, shape));
-	csv_field_text(line, format_shape(kernel->grid, kernel->n_grid, shape));
-	g_string_append_printf(line, ",\"%u\",\"", view->device->record->index);
-	if (!major.absence && !minor.absence)
-		g_string_append_printf(line, "%.0f.%.0f", major.value, minor.value);
-	g_string_append_c(line, '"');
+	snprintf(capability, sizeof(capability), "%.0f.%.0f", major.value, minor.value);
+	table_add_part(&CSV_TABLE(line, launch_columns), cells);
+}
+
+/* Without a cell, it is the heading. */
+static void append_metric(GString *line, const char *name, const struct cell *cell)
+{
+	const struct column column[] = { CSV_COLUMN(name) };
+
+	table_add_part(&CSV_TABLE(line, column), cell);
 }
 
 static void append_headings_once(struct csv_printer *printer, GString *text)
@@ -64,33 +68,15 @@ static void append_headings_once(struct csv_printer *printer, GString *text)
 	if (printer->has_headings)
 		return;
 	printer->has_headings = true;
-	g_string_append(text, LAUNCH_HEADINGS);
+	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
 	if (!printer->printer.scan_kernel) {
-		g_string_append(text, LONG_HEADINGS);
+		details_append_csv_headings(text);
 		return;
 	}
 	name_list_sort(printer->columns);
 	for (guint i = 0; i < printer->columns->len; i++)
-		csv_field_text(text, printer->columns->pdata[i]);
-	g_string_append(text, WIDE_HEADINGS);
-}
-
-static void append_remark(GString *text, const char *launch, const char *rule, const char *remark)
-{
-	csv_append_rule(text, launch, "", rule, "INF", remark);
-}
-
-static void append_long_section(GString *text, const char *launch, const struct kernel_view *view,
-				const struct page_group *groups, size_t count)
-{
-	g_autofree char *absences = page_describe_absences(groups, count);
-
-	for (const struct page_group *group = groups; group < groups + count; group++)
-		for (guint i = 0; i < group->rows->len; i++)
-			csv_append_metric(text, launch, group->title,
-					  &g_array_index(group->rows, struct page_row, i));
-	code_tables_append(text, launch, view, groups->section, &absences);
-	csv_append_rule(text, launch, groups->title, "NotMeasured", "INF", absences);
+		append_metric(text, printer->columns->pdata[i], NULL);
+	table_begin(&CSV_TABLE(text, remark_columns));
 }
 
 static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
@@ -102,17 +88,13 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 
 	append_headings_once((struct csv_printer *)base, text);
 	append_launch(launch, view);
-	append_remark(text, launch->str, "Rank", format_rank(view->process->rank, remark));
-	append_remark(text, launch->str, "Workload",
-		      format_workload(kernel->unit, kernel->kernel_count, remark));
-	append_remark(text, launch->str, "BuiltFrom", format_sources(kernel, remark));
-	append_remark(text, launch->str, "SharedWith", format_sharing(kernel));
-	for (size_t first = 0, count; first < groups->len; first += count) {
-		count = page_section_length(groups, first);
-		append_long_section(text, launch->str, view,
-				    &g_array_index(groups, struct page_group, first), count);
-	}
-	advice_append_csv(text, launch->str, view->advice);
+	details_append_csv_remark(text, launch->str, "Rank",
+				  format_rank(view->process->rank, remark));
+	details_append_csv_remark(text, launch->str, "Workload",
+				  format_workload(kernel->unit, kernel->kernel_count, remark));
+	details_append_csv_remark(text, launch->str, "BuiltFrom", format_sources(kernel, remark));
+	details_append_csv_remark(text, launch->str, "SharedWith", format_sharing(kernel));
+	details_append(text, launch->str, view, groups);
 }
 
 static void scan_wide(struct printer *base, const GArray *groups)
@@ -138,9 +120,9 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	struct csv_printer *printer = (struct csv_printer *)base;
 	const struct page_group *group = &g_array_index(groups, struct page_group, 0);
 	const struct page_row *rows = (const struct page_row *)group->rows->data;
-	g_autofree char *absences = page_describe_absences(group, 1);
+	g_autofree char *absences = page_describe_absent_rows(rows, group->rows->len);
 	const Acu__Rank *rank = view->process->rank;
-	char remark[FORMATTED_BYTES];
+	char workload[FORMATTED_BYTES], sources[FORMATTED_BYTES];
 	guint next = 0;
 
 	append_headings_once(printer, text);
@@ -153,59 +135,20 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 		while (next < group->rows->len &&
 		       (order = strcmp(rows[next].label, printer->columns->pdata[i])) < 0)
 			next++;
-		csv_field_value(text, order ? NULL : &rows[next].value);
+		append_metric(text, printer->columns->pdata[i],
+			      (struct cell[]){
+				      CELL_IF(!order, CELL_METRIC, .metric = &rows[next].value) });
 	}
-	csv_field_text(text,
-		       format_workload(view->kernel->unit, view->kernel->kernel_count, remark));
-	csv_field_text(text, format_sources(view->kernel, remark));
-	csv_field_text(text, format_sharing(view->kernel));
-	csv_field_count_if(text, rank, rank ? rank->number : 0);
-	csv_field_text(text, absences);
-	g_string_append_c(text, '\n');
-}
 
-static char *format_lacking_ranks(const struct summary *by_rank, const struct summary_entry *entry)
-{
-	g_autoptr(GArray) lacking = rank_list_subtract(by_rank->ranks, entry->ranks);
-
-	return rank_list_format(lacking);
-}
-
-static void append_summary(GString *text, const struct summary *summary,
-			   const struct summary_entry *entry)
-{
-	g_autofree char *lacking = summary->ranks ? format_lacking_ranks(summary, entry) : NULL;
-	const struct launch_shape *shape = &entry->shape;
-	char field[FORMATTED_BYTES];
-
-	for (guint i = 0; i < entry->rows->len; i++) {
-		const struct summary_row *row = &g_array_index(entry->rows, struct summary_row, i);
-
-		csv_field_text(text, entry->name);
-		csv_field_text(text, format_shape(shape->block, shape->n_block, field));
-		csv_field_text(text, format_shape(shape->grid, shape->n_grid, field));
-		csv_field_count(text, summary->ranks ? row->count : entry->device);
-		csv_field_count(text, summary->ranks ? entry->launch_count : row->count);
-		csv_field_text(text, row->section);
-		csv_field_text(text, row->label);
-		csv_field_text(text, row->unit);
-		for (enum statistic statistic = 0; statistic < STATISTIC_COUNT; statistic++) {
-			struct metric_value value = summary_value(row, statistic);
-
-			csv_field_value(text, &value);
-		}
-		if (summary->ranks) {
-			csv_field_count_if(text, row->count, row->minimum_rank);
-			csv_field_count_if(text, row->count, row->maximum_rank);
-			csv_field_count(text, entry->fewest_launches);
-			csv_field_count(text, entry->most_launches);
-			csv_field_text(text, lacking);
-		}
-		csv_field_text(text, format_workload(shape->unit, shape->kernel_count, field));
-		csv_field_count(text, entry->combined_count);
-		csv_field_text(text, row->absence);
-		g_string_append_c(text, '\n');
-	}
+	const struct cell remarks[COUNT_OF(remark_columns)] = {
+		TEXT_CELL(
+			format_workload(view->kernel->unit, view->kernel->kernel_count, workload)),
+		TEXT_CELL(format_sources(view->kernel, sources)),
+		TEXT_CELL(format_sharing(view->kernel)),
+		COUNT_IF(rank, rank->number),
+		TEXT_CELL(absences),
+	};
+	table_add(&CSV_TABLE(text, remark_columns), remarks);
 }
 
 static void finish(struct printer *base, GString *text, const struct summary *summary)
@@ -213,11 +156,10 @@ static void finish(struct printer *base, GString *text, const struct summary *su
 	struct csv_printer *printer = (struct csv_printer *)base;
 
 	if (summary)
-		g_string_append(text, summary->ranks ? SPREAD_HEADINGS : SUMMARY_HEADINGS);
+		summary_page_append_csv(text, summary);
 	else
 		append_headings_once(printer, text);
-	for (guint i = 0; summary && i < summary->entries->len; i++)
-		append_summary(text, summary, summary->entries->pdata[i]);
+
 	g_hash_table_unref(printer->known_columns);
 	g_ptr_array_unref(printer->columns);
 	g_free(printer);

@@ -19,6 +19,3 @@ struct printer *text_printer_create(enum page page);
 struct printer *csv_printer_create(enum page page, bool is_for_summary);
 struct printer *source_csv_printer_create(void);
 struct printer *json_printer_create(enum page page);
-
-/* One table of a concluded rank summary that has only the duration, to follow a text page. */
-void text_append_durations(GString *text, const struct summary *by_rank);

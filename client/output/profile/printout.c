@@ -6,8 +6,9 @@
 #include "client/analysis/profile/rank_list.h"
 #include "client/analysis/profile/rank_summary.h"
 #include "client/base/notice.h"
-#include "client/format/column_table.h"
+#include "client/format/table.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/summary_page.h"
 #include "proto/support/failure.h"
 
 struct printout {
@@ -191,7 +192,7 @@ static void offer_rank_summary(struct printout *printout, bool is_text)
 	if (*repeated)
 		return;
 	if (is_text)
-		text_append_durations(printout->text, by_rank);
+		summary_page_append_durations(printout->text, by_rank);
 	write_text(printout);
 	fflush(printout->out);
 	notice(NOTICE_PROGRESS,

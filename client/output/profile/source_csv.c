@@ -2,60 +2,40 @@
 #include <inttypes.h>
 
 #include "client/code/totals.h"
-#include "client/format/csv_field.h"
+#include "client/format/table.h"
 #include "client/output/profile/printer.h"
 #include "client/output/profile/source_page.h"
 
-#define HEADINGS                                                                                   \
-	"\"ID\",\"Process ID\",\"Function\",\"Offset\",\"Assembly\",\"File\",\"Line\",\"Source\"," \
-	"\"Instructions Executed\",\"Thread Instructions Executed\",\"Global Sectors\","           \
-	"\"Ideal Global Sectors\",\"Shared Wavefronts\",\"Ideal Shared Wavefronts\","              \
-	"\"Samples\",\"Not Issued Samples\",\"Stalls\",\"Not Issued Stalls\",\"Not Measured\"\n"
-/* From Offset to Not Issued Stalls. */
-#define INSTRUCTION_COLUMNS 15
+static const struct column columns[] = {
+	CSV_COLUMN("ID"),
+	CSV_COLUMN("Process ID"),
+	CSV_COLUMN("Function"),
+	CSV_COLUMN("Offset"),
+	CSV_COLUMN("Assembly"),
+	CSV_COLUMN("File"),
+	CSV_COLUMN("Line"),
+	CSV_COLUMN("Source"),
+	CSV_COLUMN("Instructions Executed"),
+	CSV_COLUMN("Thread Instructions Executed"),
+	CSV_COLUMN("Global Sectors"),
+	CSV_COLUMN("Ideal Global Sectors"),
+	CSV_COLUMN("Shared Wavefronts"),
+	CSV_COLUMN("Ideal Shared Wavefronts"),
+	CSV_COLUMN("Samples"),
+	CSV_COLUMN("Not Issued Samples"),
+	CSV_COLUMN("Stalls"),
+	CSV_COLUMN("Not Issued Stalls"),
+	CSV_COLUMN("Not Measured"),
+};
 
 struct source_csv {
 	struct printer printer;
 	bool has_headings;
 };
 
-static void append_text(GString *text, const char *field)
+static char *list_stalls(const GArray *stalls, bool is_not_issued)
 {
-	g_autofree char *cell = source_page_cell(field ? field : "");
-
-	csv_field_text(text, cell);
-}
-
-/* A spreadsheet would take "@P0 EXIT" for a formula, so it comes out as "'@P0 EXIT". */
-static void append_code(GString *text, struct code_store *store,
-			const struct instruction *instruction)
-{
-	const struct source_file *file = instruction->file;
-
-	csv_field_count(text, instruction->offset);
-	append_text(text, instruction->assembly);
-	append_text(text, file ? file->path : NULL);
-	csv_field_count_if(text, file, instruction->line);
-	append_text(text, file ? source_text_line(code_store_text(store, file), instruction->line)
-			       : NULL);
-}
-
-static void append_counts(GString *text, const struct listing *listing,
-			  const struct code_counts *counts)
-{
-	csv_field_count_if(text, !listing->why_no_counts, counts->executed);
-	csv_field_count_if(text, !listing->why_no_counts, counts->thread_executed);
-	csv_field_count_if(text, !listing->why_no_accesses, counts->global_sectors);
-	csv_field_count_if(text, !listing->why_no_accesses, counts->ideal_global_sectors);
-	csv_field_count_if(text, !listing->why_no_accesses, counts->shared_wavefronts);
-	csv_field_count_if(text, !listing->why_no_accesses, counts->ideal_shared_wavefronts);
-	csv_field_count_if(text, !listing->why_no_samples, counts->samples);
-	csv_field_count_if(text, !listing->why_no_samples, counts->not_issued_samples);
-}
-
-static void append_stalls(GString *text, const GArray *stalls, bool is_not_issued)
-{
-	g_autoptr(GString) list = g_string_new(NULL);
+	GString *list = g_string_new(NULL);
 
 	for (guint i = 0; i < stalls->len; i++) {
 		const struct stall_count *stall = &g_array_index(stalls, struct stall_count, i);
@@ -65,21 +45,53 @@ static void append_stalls(GString *text, const GArray *stalls, bool is_not_issue
 			g_string_append_printf(list, "%s%.64s=%" PRIu64, list->len ? " " : "",
 					       stall->reason, count);
 	}
-	csv_field_text(text, list->str);
+	return g_string_free(list, false);
 }
 
-static void begin_row(GString *text, const struct kernel_view *view, const Acu__Function *function)
+/* A spreadsheet would take "@P0 EXIT" for a formula, so it comes out as "'@P0 EXIT". */
+static void append_instruction(GString *text, const struct kernel_view *view,
+			       const struct listing *listing, const struct instruction *instruction)
 {
-	csv_field_count(text, view->kernel->id);
-	csv_field_count(text, view->process->pid);
-	append_text(text, function->name);
+	const struct source_file *file = instruction->file;
+	const struct code_counts *counts = &instruction->counts;
+	g_autoptr(GArray) stalls = totals_of_stalls(instruction);
+	g_autofree char *all = list_stalls(stalls, false);
+	g_autofree char *not_issued = list_stalls(stalls, true);
+	char texts[4][SOURCE_CELL_BYTES];
+	const struct cell cells[COUNT_OF(columns)] = {
+		COUNT_CELL(view->kernel->id),
+		COUNT_CELL(view->process->pid),
+		source_page_cell(instruction->function->record->name, texts[0]),
+		COUNT_CELL(instruction->offset),
+		source_page_cell(instruction->assembly, texts[1]),
+		source_page_cell(file ? file->path : NULL, texts[2]),
+		COUNT_IF(file, instruction->line),
+		source_page_cell(
+			file ? source_text_line(code_store_text(report_code(view->report), file),
+						instruction->line)
+			     : NULL,
+			texts[3]),
+		COUNT_IF(!listing->why_no_counts, counts->executed),
+		COUNT_IF(!listing->why_no_counts, counts->thread_executed),
+		COUNT_IF(!listing->why_no_accesses, counts->global_sectors),
+		COUNT_IF(!listing->why_no_accesses, counts->ideal_global_sectors),
+		COUNT_IF(!listing->why_no_accesses, counts->shared_wavefronts),
+		COUNT_IF(!listing->why_no_accesses, counts->ideal_shared_wavefronts),
+		COUNT_IF(!listing->why_no_samples, counts->samples),
+		COUNT_IF(!listing->why_no_samples, counts->not_issued_samples),
+		TEXT_CELL(all),
+		TEXT_CELL(not_issued),
+	};
+
+	table_add(&CSV_TABLE(text, columns), cells);
 }
 
 static void append_headings_once(struct printer *base, GString *text)
 {
 	struct source_csv *printer = (struct source_csv *)base;
 
-	g_string_append(text, printer->has_headings ? "" : HEADINGS);
+	if (!printer->has_headings)
+		table_begin(&CSV_TABLE(text, columns));
 	printer->has_headings = true;
 }
 
@@ -92,23 +104,16 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 
 	append_headings_once(base, text);
 	if (absences) {
-		begin_row(text, view, view->function);
-		for (size_t i = 0; i < INSTRUCTION_COLUMNS; i++)
-			append_text(text, NULL);
-		csv_field_text(text, absences);
-		g_string_append_c(text, '\n');
-	}
-	for (size_t i = 0; i < listing->instruction_count; i++) {
-		const struct instruction *instruction = &listing->instructions[i];
-		g_autoptr(GArray) stalls = totals_of_stalls(instruction);
+		char name[SOURCE_CELL_BYTES];
+		const struct cell cells[] = { COUNT_CELL(view->kernel->id),
+					      COUNT_CELL(view->process->pid),
+					      source_page_cell(view->function->name, name),
+					      [COUNT_OF(columns) - 1] = TEXT_CELL(absences) };
 
-		begin_row(text, view, instruction->function->record);
-		append_code(text, report_code(view->report), instruction);
-		append_counts(text, listing, &instruction->counts);
-		append_stalls(text, stalls, false);
-		append_stalls(text, stalls, true);
-		g_string_append(text, ",\"\"\n");
+		table_add(&CSV_TABLE(text, columns), cells);
 	}
+	for (size_t i = 0; i < listing->instruction_count; i++)
+		append_instruction(text, view, listing, &listing->instructions[i]);
 }
 
 static void finish(struct printer *printer, GString *text, const struct summary *summary)

@@ -3,14 +3,82 @@
 #include <inttypes.h>
 
 #include "client/analysis/profile/rows.h"
+#include "client/code/totals.h"
 #include "client/format/format.h"
 #include "client/format/table.h"
-#include "client/output/profile/stall_bar.h"
+#include <math.h>
 
 #define CONTEXT_LINES 2
 #define TAB_WIDTH 4
-#define CELL_MAX_BYTES 400
+
 #define ELLIPSIS "..."
+
+#define STALL_BAR_WIDTH 16
+#define SHARED_LETTER '.'
+
+struct stall_legend {
+	/* Of struct stall_count: the whole launch's. */
+	GArray *stalls;
+	/* One for each of those. */
+	char *letters;
+};
+
+/* The first of its name that is free, so that the commonest reasons get their initials. */
+static char pick_letter(const char *reason, const char *taken)
+{
+	const char *const choices[] = { reason, G_CSET_A_2_Z };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
+		for (const char *at = choices[i]; *at; at++)
+			if (g_ascii_isalpha(*at) && !strchr(taken, g_ascii_toupper(*at)))
+				return g_ascii_toupper(*at);
+	return SHARED_LETTER;
+}
+
+static void stall_legend_init(struct stall_legend *legend, const struct listing *listing)
+{
+	legend->stalls = totals_by_stall(listing);
+	legend->letters = g_malloc0(legend->stalls->len + 1);
+	for (guint i = 0; i < legend->stalls->len; i++)
+		legend->letters[i] =
+			pick_letter(g_array_index(legend->stalls, struct stall_count, i).reason,
+				    legend->letters);
+}
+
+static void stall_legend_finish(struct stall_legend *legend)
+{
+	g_array_unref(legend->stalls);
+	g_free(legend->letters);
+}
+
+static char letter_of(const struct stall_legend *legend, const char *reason)
+{
+	for (guint i = 0; i < legend->stalls->len; i++)
+		if (g_array_index(legend->stalls, struct stall_count, i).reason == reason)
+			return legend->letters[i];
+	return SHARED_LETTER;
+}
+
+/* Returns `bar`. `stalls` is of struct stall_count; `full` samples would fill the width. */
+static char *stall_bar_draw(const struct stall_legend *legend, const GArray *stalls, uint64_t full,
+			    char bar[STALL_BAR_WIDTH + 1])
+{
+	size_t length = 0;
+	double sum = 0;
+
+	for (guint i = 0; full && i < stalls->len; i++) {
+		const struct stall_count *stall = &g_array_index(stalls, struct stall_count, i);
+
+		sum += (double)stall->samples;
+
+		/* Any sample gets a letter, which names the row's main reason. */
+		double end = fmax(round(sum * STALL_BAR_WIDTH / (double)full), sum > 0);
+		while ((double)length < end && length < STALL_BAR_WIDTH)
+			bar[length++] = letter_of(legend, stall->reason);
+	}
+	bar[length] = '\0';
+	return bar;
+}
 
 struct page_state {
 	GString *text;
@@ -21,22 +89,34 @@ struct page_state {
 	bool has_samples;
 	/* The samples of a full bar, in the present view. */
 	uint64_t full;
+	struct column columns[TABLE_MAX_TEXT_COLUMNS];
 	struct table table;
 };
 
-char *source_page_cell(const char *content)
+/* Of either view. `counts` is NULL for a line that has no instructions. */
+struct row {
+	struct cell first;
+	const struct code_counts *counts;
+	const GArray *stalls;
+	const char *assembly;
+	const char *location;
+	const char *source;
+};
+
+struct cell source_page_cell(const char *content, char text[SOURCE_CELL_BYTES])
 {
-	GString *cell = g_string_new(NULL);
+	size_t length = 0;
 
 	/* It does not stop inside a character, which has at most three more bytes. */
-	for (; *content && cell->len < CELL_MAX_BYTES + ((*content & 0xC0) == 0x80 ? 3 : 0);
-	     content++)
-		if (*content == '\t')
-			g_string_append_len(cell, "        ",
-					    TAB_WIDTH - (gssize)cell->len % TAB_WIDTH);
-		else
-			g_string_append_c(cell, *content);
-	return g_strchomp(g_string_free(g_string_append(cell, *content ? ELLIPSIS : ""), false));
+	for (; content && *content &&
+	       length < SOURCE_CELL_MAX_BYTES + ((*content & 0xC0) == 0x80 ? 3 : 0);
+	     content++) {
+		text[length++] = *content == '\t' ? ' ' : *content;
+		while (*content == '\t' && length % TAB_WIDTH)
+			text[length++] = ' ';
+	}
+	g_strlcpy(text + length, content && *content ? ELLIPSIS : "", SOURCE_CELL_BYTES - length);
+	return TEXT_CELL(g_strchomp(text));
 }
 
 char *source_page_describe_absences(const struct listing *listing)
@@ -51,100 +131,77 @@ char *source_page_describe_absences(const struct listing *listing)
 	return page_describe_absent_rows(parts, G_N_ELEMENTS(parts));
 }
 
-static void add_cell(struct page_state *page, const char *content)
+static void begin_table(struct page_state *page, const char *first, bool has_assembly,
+			bool has_locations, bool has_source)
 {
-	g_autofree char *cell = source_page_cell(content ? content : "");
+	const struct column columns[] = {
+		NUMBER_COLUMN(first),
+		NUMBER_COLUMN(page->has_counts ? "Executed" : NULL),
+		NUMBER_COLUMN(page->has_counts ? "Threads" : NULL),
+		NUMBER_COLUMN(page->has_samples ? "Samples" : NULL),
+		TEXT_COLUMN(page->has_samples ? "Stalls" : NULL),
+		TEXT_COLUMN(has_assembly ? "Assembly" : NULL),
+		TEXT_COLUMN(has_locations ? "Location" : NULL),
+		TEXT_COLUMN(has_source ? "Source" : NULL),
+	};
 
-	table_add(&page->table, cell);
+	memcpy(page->columns, columns, sizeof(columns));
+	page->table = TEXT_TABLE(page->text, page->columns);
+	table_begin(&page->table);
 }
 
-/* The counts come between the first column and the others, which end with NULL. */
-static void begin_table(struct page_state *page, const char *first, const char *const *others)
+static void add_row(struct page_state *page, struct row row)
 {
-	const char *headings[TABLE_MAX_COLUMNS + 1] = { first };
-	size_t count = 1;
+	char bar[STALL_BAR_WIDTH + 1], texts[3][SOURCE_CELL_BYTES];
+	const struct cell cells[COUNT_OF(page->columns)] = {
+		row.first,
+		COUNT_IF(row.counts, row.counts->executed),
+		COUNT_IF(row.counts, row.counts->thread_executed),
+		COUNT_IF(row.counts, row.counts->samples),
+		TEXT_IF(row.counts, stall_bar_draw(&page->legend, row.stalls, page->full, bar)),
+		source_page_cell(row.assembly, texts[0]),
+		source_page_cell(row.location, texts[1]),
+		source_page_cell(row.source, texts[2]),
+	};
 
-	if (page->has_counts) {
-		headings[count++] = "Executed";
-		headings[count++] = "Threads";
-	}
-	if (page->has_samples)
-		headings[count++] = "Samples";
-
-	size_t number_count = count;
-	if (page->has_samples)
-		headings[count++] = "Stalls";
-	while (*others)
-		headings[count++] = *others++;
-	table_init(&page->table, headings, 0);
-	page->table.end_of_numbers = number_count;
-}
-
-/* `counts` is NULL for a line that has no instructions. */
-static void add_counts(struct page_state *page, const struct code_counts *counts,
-		       const GArray *stalls)
-{
-	char number[FORMATTED_BYTES], bar[STALL_BAR_WIDTH + 1];
-
-	if (page->has_counts) {
-		table_add(&page->table, counts ? format_count(counts->executed, number) : "");
-		table_add(&page->table,
-			  counts ? format_count(counts->thread_executed, number) : "");
-	}
-	if (page->has_samples) {
-		table_add(&page->table, counts ? format_count(counts->samples, number) : "");
-		table_add(&page->table,
-			  counts ? stall_bar_draw(&page->legend, stalls, page->full, bar) : "");
-	}
+	table_add(&page->table, cells);
 }
 
 static void append_legend(struct page_state *page)
 {
+	static const struct column columns[] = { TEXT_COLUMN("Bar"), TEXT_COLUMN("Stall Reason"),
+						 NUMBER_COLUMN("Samples"),
+						 NUMBER_COLUMN("Not Issued"),
+						 NUMBER_COLUMN("Share (%)") };
 	const struct listing *listing = page->listing;
-	char number[FORMATTED_BYTES];
+	struct table table = TEXT_TABLE(page->text, columns);
 
 	g_string_append_printf(
 		page->text,
 		INDENT "Warp samples: %" PRIu64 ", every %u cycles, and %" PRIu64 " dropped\n",
 		listing->total.samples, listing->interval_cycles, listing->dropped_samples);
-	table_init(&page->table,
-		   (const char *[]){ "Bar", "Stall Reason", "Samples", "Not Issued", "Share (%)",
-				     NULL },
-		   2);
+	table_begin(&table);
 	for (guint i = 0; i < page->legend.stalls->len; i++) {
 		const struct stall_count *stall =
 			&g_array_index(page->legend.stalls, struct stall_count, i);
-		const struct metric_value share = { "", "%",
-						    100.0 * (double)stall->samples /
-							    (double)listing->total.samples,
-						    NULL };
+		char letter[] = { page->legend.letters[i], '\0' }, reason[SOURCE_CELL_BYTES];
+		double share = 100.0 * (double)stall->samples / (double)listing->total.samples;
 
-		table_add(&page->table, (char[]){ page->legend.letters[i], '\0' });
-		add_cell(page, stall->reason);
-		table_add(&page->table, format_count(stall->samples, number));
-		table_add(&page->table, format_count(stall->not_issued_samples, number));
-		table_add(&page->table, format_value(&share, number));
+		table_add(&table, (struct cell[]){ TEXT_CELL(letter),
+						   source_page_cell(stall->reason, reason),
+						   COUNT_CELL(stall->samples),
+						   COUNT_CELL(stall->not_issued_samples),
+						   NUMBER_IF(true, share) });
 	}
-	table_finish(&page->table, page->text, INDENT);
-}
-
-/* `total` is NULL for a line that is shown only as context. */
-static void add_source_row(struct page_state *page, const struct source_text *source, uint64_t line,
-			   const struct line_total *total)
-{
-	char number[FORMATTED_BYTES];
-
-	table_add(&page->table, format_count(line, number));
-	add_counts(page, total ? &total->counts : NULL, total ? total->stalls : NULL);
-	if (!source->absence)
-		add_cell(page, source_text_line(source, line));
+	table_end(&table, INDENT);
 }
 
 static void add_context(struct page_state *page, const struct source_text *source, uint64_t first,
 			uint64_t end)
 {
 	for (uint64_t line = first; line < end && line <= source->line_count; line++)
-		add_source_row(page, source, line, NULL);
+		add_row(page,
+			(struct row){ COUNT_CELL(line), .source = source_text_line(source, line) });
 }
 
 /* What lies between two lines that have instructions. `previous` is 0 before the first. */
@@ -161,8 +218,8 @@ static void add_gap(struct page_state *page, const struct source_text *source, u
 		return;
 	}
 	add_context(page, source, previous + 1, tail_end);
-	for (size_t i = 0; previous && i < page->table.column_count; i++)
-		table_add(&page->table, i ? "" : ELLIPSIS);
+	if (previous)
+		add_row(page, (struct row){ .first = TEXT_CELL(ELLIPSIS) });
 	add_context(page, source, lead, next);
 }
 
@@ -184,13 +241,14 @@ static const struct line_total *append_file(struct page_state *page, const struc
 		format_append_line(page->text, "Caution: ",
 				   "it has changed since it was compiled, so lines may have moved");
 	}
-	begin_table(page, "Line", (const char *[]){ source->absence ? NULL : "Source", NULL });
+	begin_table(page, "Line", false, false, !source->absence);
 	for (; line < end && line->file == file; previous = line++->line) {
 		add_gap(page, source, previous, line->line);
-		add_source_row(page, source, line->line, line);
+		add_row(page, (struct row){ COUNT_CELL(line->line), &line->counts, line->stalls,
+					    .source = source_text_line(source, line->line) });
 	}
 	add_context(page, source, previous + 1, previous + 1 + CONTEXT_LINES);
-	table_finish(&page->table, page->text, INDENT);
+	table_end(&page->table, INDENT);
 	return line;
 }
 
@@ -206,17 +264,23 @@ static void append_source_view(struct page_state *page)
 		i = append_file(page, lines + i, lines + totals->len) - lines;
 }
 
-static void add_place(struct page_state *page, const struct instruction *instruction, bool is_new)
+/* Only the first of a line's instructions in a row shows its place. */
+static void add_instruction(struct page_state *page, const struct instruction *instruction,
+			    const struct instruction *previous)
 {
-	bool is_shown = is_new && instruction->file;
-	g_autofree char *location = is_shown ? instruction_location(instruction) : NULL;
+	const struct source_file *file = instruction->file;
+	bool is_new = !previous || previous->file != file || previous->line != instruction->line;
+	g_autofree char *location = is_new && file ? instruction_location(instruction) : NULL;
 	const char *line =
-		is_shown ? source_text_line(code_store_text(page->store, instruction->file),
-					    instruction->line)
+		location ? source_text_line(code_store_text(page->store, file), instruction->line)
 			 : NULL;
+	g_autoptr(GArray) stalls = totals_of_stalls(instruction);
+	char offset[FORMATTED_BYTES];
 
-	add_cell(page, is_new && !is_shown ? "(no line)" : location);
-	add_cell(page, line ? line + strspn(line, " \t") : NULL);
+	snprintf(offset, sizeof(offset), "0x%04x", instruction->offset);
+	add_row(page, (struct row){ TEXT_CELL(offset), &instruction->counts, stalls,
+				    instruction->assembly, is_new && !file ? "(no line)" : location,
+				    line ? line + strspn(line, " \t") : NULL });
 }
 
 static bool is_worth_a_row(const struct instruction *instruction)
@@ -230,30 +294,19 @@ static void append_routine(struct page_state *page, const char *name,
 {
 	const Acu__Code *code = first->function->code;
 	bool has_assembly = code && code->n_assembly, has_lines = code && code->n_lines;
-	const char *headings[] = { "Assembly", has_lines ? "Location" : NULL, "Source", NULL };
-	const struct instruction *previous = NULL;
-	char offset[FORMATTED_BYTES];
 
-	begin_table(page, "Offset", headings + !has_assembly);
+	const struct instruction *previous = NULL;
+
+	begin_table(page, "Offset", has_assembly, has_lines, has_lines);
 	for (const struct instruction *instruction = first; instruction < end; instruction++) {
 		if (!is_worth_a_row(instruction))
 			continue;
-
-		g_autoptr(GArray) stalls = totals_of_stalls(instruction);
-		snprintf(offset, sizeof(offset), "0x%04x", instruction->offset);
-		table_add(&page->table, offset);
-		add_counts(page, &instruction->counts, stalls);
-		if (has_assembly)
-			add_cell(page, instruction->assembly);
-		if (has_lines)
-			add_place(page, instruction,
-				  !previous || previous->file != instruction->file ||
-					  previous->line != instruction->line);
+		add_instruction(page, instruction, previous);
 		previous = instruction;
 	}
 	if (previous)
 		format_append_line(page->text, "Function: ", name);
-	table_finish(&page->table, page->text, INDENT);
+	table_end(&page->table, INDENT);
 }
 
 static void append_function(struct page_state *page, const struct listed_function *function)

@@ -65,7 +65,7 @@ static const char *describe(struct trace_page *page, const struct trace_event *e
 	return text->str;
 }
 
-static void print_event(struct trace_page *page, struct column_table *table,
+static void print_event(struct trace_page *page, struct table *table,
 			const struct trace_event *event)
 {
 	const struct trace_site *site = event->site;
@@ -131,14 +131,14 @@ static uint64_t gather(struct trace_page *page, struct trace_order *order)
 
 static void print_events(struct trace_page *page, struct trace_order *order, uint64_t origin_ns)
 {
-	struct column_table table = COLUMN_TABLE(page->format, &page->json, columns);
+	struct table table = TABLE(page->format, &page->json, columns);
 	struct trace_event event;
 
 	if (page->format == OUTPUT_JSON) {
 		json_count_if(&page->json, "origin_unix_ns", origin_ns != UINT64_MAX, origin_ns);
 		json_open(&page->json, "events", "[");
 	}
-	column_table_begin(&table);
+	table_begin(&table);
 	while (trace_page_drain(page) && trace_order_next(order, &event)) {
 		event.start_ns -= origin_ns;
 		print_event(page, &table, &event);

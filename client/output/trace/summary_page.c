@@ -15,13 +15,13 @@ static const struct column columns[] = {
 	{ "Kind", .json_key = "kind" },
 	{ "Domain", .json_key = "domain" },
 	{ "Name", .json_key = "name" },
-	{ "Share (%)", "share_pct", "Share", 8, format_share },
-	{ "Total (ns)", "total_ns", "Total", 10, format_time },
+	{ "Share (%)", "share_pct", "Share", 8, .format_text = format_share },
+	{ "Total (ns)", "total_ns", "Total", 10, .format_text = format_time },
 	{ "Calls", "calls", "Calls", .text_width = 9 },
-	{ "Mean (ns)", "mean_ns", "Mean", 10, format_time },
-	{ "Deviation (ns)", "deviation_ns", "Deviation", 10, format_time },
-	{ "Minimum (ns)", "minimum_ns", "Minimum", 10, format_time },
-	{ "Maximum (ns)", "maximum_ns", "Maximum", 10, format_time },
+	{ "Mean (ns)", "mean_ns", "Mean", 10, .format_text = format_time },
+	{ "Deviation (ns)", "deviation_ns", "Deviation", 10, .format_text = format_time },
+	{ "Minimum (ns)", "minimum_ns", "Minimum", 10, .format_text = format_time },
+	{ "Maximum (ns)", "maximum_ns", "Maximum", 10, .format_text = format_time },
 	{ "Bytes", .json_key = "bytes" },
 	{ .text_heading = "Kind", -7 },
 	{ .text_heading = "Name" },
@@ -47,8 +47,8 @@ static double share_of(const struct trace_summary *summary, uint64_t time_ns)
 }
 
 /* A row without a table is the wall time. One that is a total has no statistics of its events. */
-static void print_row(struct trace_summary *summary, struct column_table *out,
-		      const struct trace_row *row, const char *total_kind)
+static void print_row(struct trace_summary *summary, struct table *out, const struct trace_row *row,
+		      const char *total_kind)
 {
 	const struct trace_table *table = row->table;
 	const struct durations *of = row->durations;
@@ -82,7 +82,7 @@ static void print_row(struct trace_summary *summary, struct column_table *out,
 }
 
 /* CSV has as rows what the other formats have above a table. */
-static void print_total(struct trace_summary *summary, struct column_table *out,
+static void print_total(struct trace_summary *summary, struct table *out,
 			const struct trace_table *table)
 {
 	const struct durations total = { table ? table->event_count : 0,
@@ -159,14 +159,14 @@ static void json_begin_table(struct trace_summary *summary, const struct trace_t
 	json_open(json, "rows", "[");
 }
 
-static void begin_table(struct trace_summary *summary, struct column_table *out,
+static void begin_table(struct trace_summary *summary, struct table *out,
 			const struct trace_table *table)
 {
 	if (out->format == OUTPUT_JSON) {
 		json_begin_table(summary, table);
 	} else if (out->format == OUTPUT_TEXT) {
 		text_begin_table(summary, table);
-		column_table_begin(out);
+		table_begin(out);
 	} else if (table->category != TRACE_CATEGORY_RANGES) {
 		print_total(summary, out, table);
 	}
@@ -175,7 +175,7 @@ static void begin_table(struct trace_summary *summary, struct column_table *out,
 static void print_tables(struct trace_summary *summary)
 {
 	struct trace_page *page = summary->page;
-	struct column_table out = COLUMN_TABLE(page->format, &page->json, columns);
+	struct table out = TABLE(page->format, &page->json, columns);
 	bool is_cut = page->format == OUTPUT_TEXT && !page->filter.shows_polling;
 	struct trace_row row;
 	uint64_t seen = 0;
@@ -184,7 +184,7 @@ static void print_tables(struct trace_summary *summary)
 		json_count(&page->json, "wall_ns", wall_ns(summary));
 		json_open(&page->json, "tables", "[");
 	} else if (page->format == OUTPUT_CSV) {
-		column_table_begin(&out);
+		table_begin(&out);
 		print_total(summary, &out, NULL);
 	} else {
 		text_begin(summary);

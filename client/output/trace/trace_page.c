@@ -47,9 +47,8 @@ void trace_page_conclude_highlight(struct trace_page *page)
 		highlight_conclude(&page->highlight[category]);
 }
 
-void trace_page_add_row(struct trace_page *page, struct column_table *table,
-			const struct cell *cells, enum trace_category category,
-			uint64_t duration_ns)
+void trace_page_add_row(struct trace_page *page, struct table *table, const struct cell *cells,
+			enum trace_category category, uint64_t duration_ns)
 {
 	GString *text = page->json.text;
 	const char *colour = page->has_colour && category != TRACE_CATEGORY_NONE
@@ -57,7 +56,7 @@ void trace_page_add_row(struct trace_page *page, struct column_table *table,
 				     : "";
 
 	g_string_append(text, colour);
-	column_table_add(table, cells);
+	table_add(table, cells);
 	if (*colour)
 		g_string_insert(text, (gssize)text->len - 1, COLOUR_END);
 }

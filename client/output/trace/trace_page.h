@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/analysis/trace/event_filter.h"
-#include "client/format/column_table.h"
+#include "client/format/table.h"
 #include "client/output/trace/highlight.h"
 
 /* Entries are slow in comparison with others of their category. */
@@ -49,9 +49,8 @@ bool trace_page_drain(struct trace_page *page);
 void trace_page_conclude_highlight(struct trace_page *page);
 
 /* Adds a row, in the colour of its duration where the page has colour. */
-void trace_page_add_row(struct trace_page *page, struct column_table *table,
-			const struct cell *cells, enum trace_category category,
-			uint64_t duration_ns);
+void trace_page_add_row(struct trace_page *page, struct table *table, const struct cell *cells,
+			enum trace_category category, uint64_t duration_ns);
 
 /* A size that is not known is null in JSON only for the kinds that move bytes. */
 struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count);

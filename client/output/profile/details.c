@@ -1,0 +1,241 @@
+#include "client/output/profile/details.h"
+
+#include "client/analysis/profile/advice.h"
+#include "client/analysis/profile/rows.h"
+#include "client/code/code_ranking.h"
+#include "client/format/format.h"
+#include "client/format/table.h"
+#include "client/output/profile/advice_output.h"
+#include "client/sections/section.h"
+
+static const struct column csv_columns[] = {
+	CSV_COLUMN("Section Name"),     CSV_COLUMN("Metric Name"), CSV_COLUMN("Metric Unit"),
+	CSV_COLUMN("Metric Value"),     CSV_COLUMN("Rule Name"),   CSV_COLUMN("Rule Type"),
+	CSV_COLUMN("Rule Description"),
+};
+
+struct output {
+	GString *text;
+	/* NULL for text. */
+	const char *launch;
+	const char *section;
+	/* Of struct page_row: every code table, and why it is absent if it is. */
+	GArray *tables;
+};
+
+static struct metric_value amount(const char *unit, double value)
+{
+	return (struct metric_value){ "", unit, value, NULL };
+}
+
+static void put_csv_rule(const struct output *output, const char *rule, const char *type,
+			 const char *description)
+{
+	const struct cell cells[] = { TEXT_CELL(output->section), [4] = TEXT_CELL(rule),
+				      TEXT_CELL(type), TEXT_CELL(description) };
+
+	if (description && *description)
+		table_add(&CSV_TABLE(g_string_append(output->text, output->launch), csv_columns),
+			  cells);
+}
+
+static void end_text_table(struct table *table, const char *label)
+{
+	if (table_has_rows(table))
+		format_append_line(table->text, "Table: ", label);
+	table_end(table, INDENT);
+}
+
+/* Leaves out the rows that have no value. */
+static void put_metrics(const struct output *output, const char *label, const struct page_row *rows,
+			size_t count)
+{
+	static const struct column text_columns[] = { TEXT_COLUMN("Metric Name"),
+						      TEXT_COLUMN("Metric Unit"),
+						      NUMBER_COLUMN("Metric Value") };
+	struct table table = output->launch ? CSV_TABLE(output->text, csv_columns)
+					    : TEXT_TABLE(output->text, text_columns);
+
+	if (!output->launch)
+		table_begin(&table);
+	for (size_t i = 0; i < count; i++) {
+		const struct cell cells[] = { TEXT_CELL(output->section),
+					      TEXT_CELL(rows[i].label),
+					      TEXT_CELL(rows[i].value.unit),
+					      METRIC_CELL(&rows[i].value),
+					      TEXT_CELL("n/a"),
+					      TEXT_CELL("n/a"),
+					      TEXT_CELL("n/a") };
+
+		if (rows[i].value.absence)
+			continue;
+		if (output->launch)
+			g_string_append(output->text, output->launch);
+		table_add(&table, output->launch ? cells : cells + 1);
+	}
+	end_text_table(&table, label);
+}
+
+static void put_text_ranking(struct output *output, const char *label,
+			     const struct code_ranking *ranking)
+{
+	const struct column columns[] = { TEXT_COLUMN(ranking->has_locations ? "Location" : NULL),
+					  TEXT_COLUMN(ranking->subject),
+					  NUMBER_COLUMN(ranking->counted),
+					  NUMBER_COLUMN("Share (%)") };
+	struct table table = TEXT_TABLE(output->text, columns);
+
+	table_begin(&table);
+	for (guint i = 0; i < ranking->rows->len; i++) {
+		const struct code_ranking_row *row =
+			&g_array_index(ranking->rows, struct code_ranking_row, i);
+
+		table_add(&table,
+			  (struct cell[]){ TEXT_CELL(row->location), TEXT_CELL(row->subject),
+					   COUNT_CELL(row->count), NUMBER_IF(true, row->percent) });
+	}
+	end_text_table(&table, label);
+}
+
+static void put_csv_ranking(struct output *output, const char *label,
+			    const struct code_ranking *ranking)
+{
+	for (guint i = 0; i < ranking->rows->len; i++) {
+		const struct code_ranking_row *row =
+			&g_array_index(ranking->rows, struct code_ranking_row, i);
+		g_autofree char *name = g_strconcat(label, ": ", row->subject ? row->subject : "",
+						    row->subject && row->location ? " at " : "",
+						    row->location, NULL);
+		g_autofree char *share_name = g_strconcat(name, " (share)", NULL);
+
+		put_metrics(
+			output, label,
+			(struct page_row[]){ { name, amount(ranking->unit, (double)row->count) },
+					     { share_name, amount("%", row->percent) } },
+			2);
+	}
+}
+
+static void note_table(struct output *output, const char *label, const char *absence)
+{
+	g_array_append_vals(output->tables, &(struct page_row){ label, { .absence = absence } }, 1);
+}
+
+static void put_sampling(struct output *output, const char *label, const struct listing *listing)
+{
+	const struct page_row rows[] = {
+		{ "Sampling Interval", amount("cycle", listing->interval_cycles) },
+		{ "Samples", amount("sample", (double)listing->total.samples) },
+		{ "Not Issued Samples",
+		  amount("sample", (double)listing->total.not_issued_samples) },
+		{ "Dropped Samples", amount("sample", (double)listing->dropped_samples) },
+	};
+
+	note_table(output, label, listing->why_no_samples);
+	if (!listing->why_no_samples)
+		put_metrics(output, label, rows, G_N_ELEMENTS(rows));
+}
+
+static void put_tables(struct output *output, const struct listing *listing,
+		       const GPtrArray *tables)
+{
+	bool shows_locations = false, shows_opcodes = false;
+	struct code_ranking ranking;
+
+	for (guint i = 0; i < tables->len; i++) {
+		const Acu__CodeTable *table = tables->pdata[i];
+		const char *label = *table->label ? table->label : table->kind;
+
+		if (g_str_equal(table->kind, CODE_TABLE_SAMPLING))
+			put_sampling(output, label, listing);
+		if (!code_ranking_init(&ranking, listing, table))
+			continue;
+		(output->launch ? put_csv_ranking : put_text_ranking)(output, label, &ranking);
+		note_table(output, label, ranking.absence);
+		shows_locations |= ranking.rows->len && ranking.has_locations;
+		shows_opcodes |= ranking.rows->len && !ranking.has_locations;
+		code_ranking_finish(&ranking);
+	}
+	/* Some rows are there, so this keeps the absences from being called "all rows". */
+	note_table(output, "", NULL);
+	if (shows_locations)
+		note_table(output, "source lines", listing->why_no_lines);
+	if (shows_opcodes)
+		note_table(output, "some opcodes", listing->why_no_assembly);
+}
+
+/* Returns which of the section's tables are absent and why, for g_free(), or NULL. */
+static char *put_code_tables(struct output output, const struct kernel_view *view,
+			     const Acu__Section *section)
+{
+	g_autoptr(GPtrArray) tables = section ? section_code_tables(section) : NULL;
+
+	if (!tables || !tables->len)
+		return NULL;
+
+	g_autoptr(Listing) listing = listing_create(view, LISTING_ACTIVE);
+	g_autoptr(GArray) noted = output.tables =
+		g_array_new(false, false, sizeof(struct page_row));
+	put_tables(&output, listing, tables);
+	return page_describe_absent_rows((struct page_row *)noted->data, noted->len);
+}
+
+static void put_section(const struct output *output, const struct kernel_view *view,
+			const struct page_group *groups, size_t count)
+{
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct page_row));
+
+	if (!output->launch)
+		format_append_line(output->text, "Section: ", groups->title);
+	for (const struct page_group *group = groups; group < groups + count; group++) {
+		put_metrics(output, group->subtitle, (struct page_row *)group->rows->data,
+			    group->rows->len);
+		g_array_append_vals(rows, group->rows->data, group->rows->len);
+	}
+
+	g_autofree char *of_rows =
+		page_describe_absent_rows((struct page_row *)rows->data, rows->len);
+	g_autofree char *of_code = put_code_tables(*output, view, groups->section);
+	g_autofree char *absences =
+		g_strjoin("; ", of_rows ? of_rows : of_code, of_rows ? of_code : NULL, NULL);
+	if (output->launch) {
+		put_csv_rule(output, "NotMeasured", "INF", absences);
+	} else {
+		format_append_line(output->text, "Not measured: ", absences);
+		g_string_append_c(output->text, '\n');
+	}
+}
+
+void details_append(GString *text, const char *launch, const struct kernel_view *view,
+		    const GArray *groups)
+{
+	const struct page_group *all = (const struct page_group *)groups->data;
+	struct output output = { text, .launch = launch };
+
+	for (guint first = 0, end = 0; first < groups->len; first = end) {
+		while (end < groups->len && all[end].title == all[first].title)
+			end++;
+		output.section = all[first].title;
+		put_section(&output, view, all + first, end - first);
+	}
+	if (!launch)
+		advice_append_text(text, view->advice);
+	for (guint i = 0; launch && view->advice && i < view->advice->len; i++) {
+		const struct advice *advice = &g_array_index(view->advice, struct advice, i);
+		g_autofree char *description = advice_describe(advice);
+
+		output.section = advice->section ? section_title(advice->section) : "";
+		put_csv_rule(&output, advice->rule->identifier, advice_type(advice), description);
+	}
+}
+
+void details_append_csv_headings(GString *text)
+{
+	table_begin(&CSV_TABLE(text, csv_columns));
+}
+
+void details_append_csv_remark(GString *text, const char *launch, const char *rule,
+			       const char *remark)
+{
+	put_csv_rule(&(struct output){ text, .launch = launch }, rule, "INF", remark);
+}

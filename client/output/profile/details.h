@@ -1,0 +1,15 @@
+/* A launch's sections and advice: as text tables, or as CSV with a row for each metric. */
+#pragma once
+
+#include "client/report/report.h"
+
+/* For CSV, `launch` holds the first fields of each row. For text it is NULL. */
+void details_append(GString *text, const char *launch, const struct kernel_view *view,
+		    const GArray *groups);
+
+/* The headings that follow those of `launch`. */
+void details_append_csv_headings(GString *text);
+
+/* A row in the place of a rule's result, unless `remark` is empty. */
+void details_append_csv_remark(GString *text, const char *launch, const char *rule,
+			       const char *remark);
