@@ -8,7 +8,7 @@
 #include "config.h"
 #include "daemon/exporter/exporter.h"
 #include "daemon/option_table.h"
-#include "daemon/root/clocks/keeper.h"
+#include "daemon/root/clocks/clocks.h"
 #include "daemon/root/sampler/sampler.h"
 #include "daemon/user/helpers/decoder.h"
 #include "daemon/user/helpers/doctor.h"
@@ -109,7 +109,7 @@ static int run_job(const struct daemon_options *options)
 	if (options->sampler)
 		return sampler_run(options->sampler);
 	if (options->clock_keeper)
-		return keeper_run(options->clock_keeper);
+		return clocks_run_keeper(options->clock_keeper);
 	if (options->check_config)
 		return supervisor_check_config(&options->supervisor);
 	if (options->recover)

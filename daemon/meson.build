@@ -1,41 +1,34 @@
 # For every process of acud.
-daemon_sources = files('option_table.c', 'base/credentials.c', 'base/demangle.c',
+daemon_sources = files('option_table.c', 'base/credentials.c', 'base/demangle.c', 'base/helper.c',
   'base/kernel_totals.c', 'base/node_lock.c', 'base/process.c', 'base/session_folder.c',
   'backends/backend.c', 'backends/findings.c', 'backends/meter.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h'),
   dependency('libevent_extra'), dependency('libsystemd')]
 
 # The processes that keep acud's own rights: the supervisor, the samplers and the clocks' keeper.
-daemon_sources += files('root/caller.c', 'root/log.c', 'root/supervisor/admission.c',
-  'root/supervisor/exporter_link.c', 'root/supervisor/listener.c', 'root/supervisor/monitoring.c',
-  'root/supervisor/requests.c', 'root/supervisor/status.c', 'root/supervisor/supervisor.c',
-  'root/supervisor/worker_process.c', 'root/supervisor/workers.c', 'root/totals/card_sampler.c',
-  'root/totals/dispatch_table.c', 'root/totals/profile_check.c', 'root/totals/totals.c',
-  'root/config/access_list.c', 'root/config/config.c', 'root/config/counter_profile.c',
-  'root/config/endpoint.c', 'root/config/ini.c', 'root/config/setting_table.c',
-  'root/counters/lease.c', 'root/counters/sampler_link.c', 'root/counters/samplers.c',
-  'root/clocks/clocks.c', 'root/clocks/journal.c', 'root/clocks/keeper.c',
-  'root/watch/device_list.c', 'root/watch/guard.c', 'root/watch/notifier.c',
-  'root/watch/occupancy.c', 'root/watch/owners.c', 'root/watch/watch.c', 'root/sampler/sampler.c',
-  'root/sampler/trust.c')
+daemon_sources += files('root/caller.c', 'root/log.c', 'root/supervisor/listener.c',
+  'root/supervisor/monitoring.c', 'root/supervisor/requests.c', 'root/supervisor/supervisor.c',
+  'root/supervisor/workers.c', 'root/totals/card_sampler.c', 'root/totals/dispatch_table.c',
+  'root/totals/profile_check.c', 'root/totals/totals.c', 'root/config/access_list.c',
+  'root/config/config.c', 'root/config/counter_profile.c', 'root/config/endpoint.c',
+  'root/config/ini.c', 'root/config/setting_table.c', 'root/counters/lease.c',
+  'root/counters/sampler_link.c', 'root/counters/samplers.c', 'root/clocks/clocks.c',
+  'root/clocks/journal.c', 'root/watch/device_list.c', 'root/watch/guard.c',
+  'root/watch/notifier.c', 'root/watch/occupancy.c', 'root/watch/owners.c', 'root/watch/watch.c',
+  'root/sampler/sampler.c')
 subdir('root/bpf')
 
 # The processes with a user's rights: the workers, and the helpers that acu starts.
 daemon_sources += files('user/worker/agent_listener.c', 'user/worker/conditions.c',
-  'user/worker/confinement.c', 'user/worker/dispatch_counts.c', 'user/worker/dispatch_sums.c',
-  'user/worker/neighbours.c', 'user/worker/peer.c', 'user/worker/peer_devices.c',
-  'user/worker/peer_launches.c', 'user/worker/peer_lease.c', 'user/worker/permission.c',
-  'user/worker/relay.c', 'user/worker/shutdown.c', 'user/worker/telemetry.c',
-  'user/worker/tracing.c', 'user/worker/worker.c', 'user/helpers/decoder.c',
-  'user/helpers/doctor.c', 'user/queries/catalogue.c', 'user/queries/chip.c',
-  'user/queries/diagnosis.c', 'user/queries/dry_run.c', 'user/passes/intake.c',
-  'user/passes/kept_counters.c', 'user/passes/merge.c', 'user/passes/process_counters.c',
-  'user/passes/rotation.c', 'user/passes/runs.c', 'user/passes/source_values.c',
-  'user/passes/spill.c', 'user/passes/window.c', 'user/session/filter_stats.c',
-  'user/session/hang.c', 'user/session/recorder.c', 'user/session/session.c',
-  'user/session/session_devices.c', 'user/session/source_counters.c', 'user/devices/device.c',
-  'user/devices/platform.c', 'user/devices/route.c', 'user/devices/sampled_counters.c',
-  'user/devices/source_plan.c', 'user/metrics/bounds.c', 'user/metrics/evaluator.c',
+  'user/worker/dispatch_counts.c', 'user/worker/peer.c', 'user/worker/relay.c',
+  'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
+  'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/doctor.c',
+  'user/queries/catalogue.c', 'user/queries/chip.c', 'user/queries/diagnosis.c',
+  'user/queries/dry_run.c', 'user/passes/intake.c', 'user/passes/merge.c', 'user/passes/rotation.c',
+  'user/passes/runs.c', 'user/passes/source_values.c', 'user/passes/spill.c',
+  'user/passes/window.c', 'user/session/filter_stats.c', 'user/session/recorder.c',
+  'user/session/session.c', 'user/session/source_counters.c', 'user/devices/device.c',
+  'user/devices/platform.c', 'user/devices/sampled_counters.c', 'user/metrics/evaluator.c',
   'user/metrics/launch_metrics.c', 'user/metrics/resolver.c', 'user/metrics/suggestion.c')
 
 # The exporter, which has an account of its own.
@@ -43,19 +36,17 @@ daemon_sources += files('exporter/device_metrics.c', 'exporter/exporter.c', 'exp
   'exporter/server.c', 'exporter/service_metrics.c')
 
 if have_cuda
-  daemon_sources += files('backends/cuda/counter_trial.c', 'backends/cuda/cuda.c',
-    'backends/cuda/cuda_checks.c', 'backends/ppu/ppu.c', 'backends/cubin/binary.c',
-    'backends/cubin/cuda_code.c', 'backends/cubin/disassembly.c', 'backends/cubin/line_table.c',
-    'backends/cupti/combiner.c', 'backends/cupti/cupti_chips.c', 'backends/cupti/cupti_counters.c',
-    'backends/cupti/cupti_host.c', 'backends/cupti/cupti_sampling.c',
-    'backends/cupti/sample_plan.c', 'backends/nvml/gpu_gauges.c', 'backends/nvml/managed_gpu.c',
-    'backends/nvml/management.c')
+  daemon_sources += files('backends/cuda/cuda.c', 'backends/cuda/cuda_checks.c',
+    'backends/ppu/ppu.c', 'backends/cubin/binary.c', 'backends/cubin/cuda_code.c',
+    'backends/cubin/disassembly.c', 'backends/cubin/line_table.c', 'backends/cupti/combiner.c',
+    'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',
+    'backends/cupti/cupti_sampling.c', 'backends/cupti/sample_plan.c',
+    'backends/nvml/managed_gpu.c', 'backends/nvml/management.c')
   daemon_dependencies += [cuda_headers, dependency('libelf')]
 endif
 
 if opencl_headers.found()
-  daemon_sources += files('backends/opencl/cpu_counters.c', 'backends/opencl/opencl.c',
-    'backends/opencl/opencl_checks.c', 'backends/opencl/thread_counts.c')
+  daemon_sources += files('backends/opencl/cpu_counters.c', 'backends/opencl/opencl.c')
 endif
 
 daemon = declare_dependency(dependencies: daemon_dependencies,

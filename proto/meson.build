@@ -34,7 +34,6 @@ proto = declare_dependency(
     'channel.c', 'manual/option.c', 'support/failure.c', 'support/layout.c', 'support/spawn.c',
     'support/temporary.c', 'text/expression.c',
     'text/nearest.c', 'text/printable.c', 'text/text_file.c', 'text/text_format.c',
-    'text/text_lexer.c',
     dependencies: proto_dependencies))
 
 subdir('manual')

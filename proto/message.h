@@ -21,11 +21,14 @@ bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b);
 void message_free(void *message);
 
 /* Initialises a message whose `kind` is one field: MESSAGE_WITH(ACU__RECORD, END, end, &end). */
-#define MESSAGE_WITH(TYPE, KIND, field, value)                       \
-	{                                                            \
-		.base = PROTOBUF_C_MESSAGE_INIT(&TYPE##_DESCRIPTOR), \
-		.kind_case = TYPE##__KIND_##KIND, .field = (value)   \
+#define MESSAGE_WITH(TYPE, KIND, field, ...)                             \
+	{                                                                \
+		.base = PROTOBUF_C_MESSAGE_INIT(&TYPE##_DESCRIPTOR),     \
+		.kind_case = TYPE##__KIND_##KIND, .field = (__VA_ARGS__) \
 	}
+
+/* The same as an argument: channel_send(channel, MESSAGE_OF(Acu__Record, ACU__RECORD, ...)). */
+#define MESSAGE_OF(Type, ...) (&((Type)MESSAGE_WITH(__VA_ARGS__)).base)
 
 #define ACU__RECORD_DESCRIPTOR acu__record__descriptor
 #define ACU__CLIENT_MESSAGE_DESCRIPTOR acu__client_message__descriptor

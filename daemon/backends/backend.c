@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "config.h"
+#include "daemon/base/helper.h"
 #include "proto/message.h"
 
 extern const struct backend cuda_backend, opencl_backend, ppu_backend;
@@ -64,8 +65,8 @@ GPtrArray *backend_list_devices(const struct backend *backend)
 {
 	GPtrArray *devices = g_ptr_array_new_with_free_func(listed_device_destroy);
 
-	if (backend->list_devices)
-		backend->list_devices(devices);
+	if (backend->add_devices)
+		backend->add_devices(devices, false);
 	for (guint i = 0; i < devices->len; i++)
 		((struct listed_device *)devices->pdata[i])->backend = backend;
 	return devices;
@@ -97,23 +98,22 @@ static void managed_device_destroy(void *data)
 	device->operations->destroy(device);
 }
 
-GPtrArray *backend_open_devices(void)
+GPtrArray *backend_open_devices(const struct backend *only)
 {
 	GPtrArray *devices = g_ptr_array_new_with_free_func(managed_device_destroy);
 
 	for (const struct backend *const *backend = backends; *backend; backend++)
-		if ((*backend)->open_devices)
-			(*backend)->open_devices(devices);
+		if ((*backend)->add_devices && (!only || *backend == only))
+			(*backend)->add_devices(devices, true);
 	return devices;
 }
 
-GPtrArray *backend_open_own_devices(const struct backend *backend)
+struct managed_device *backend_find_device(const GPtrArray *devices, const char *uuid)
 {
-	GPtrArray *devices = g_ptr_array_new_with_free_func(managed_device_destroy);
-
-	if (backend->open_devices)
-		backend->open_devices(devices);
-	return devices;
+	for (guint i = 0; i < devices->len; i++)
+		if (g_str_equal(((struct managed_device *)devices->pdata[i])->uuid, uuid))
+			return devices->pdata[i];
+	return NULL;
 }
 
 double device_attribute(const Acu__DeviceReport *device, const char *name)
@@ -122,4 +122,15 @@ double device_attribute(const Acu__DeviceReport *device, const char *name)
 		if (g_str_equal(device->attributes[i]->name, name))
 			return device->attributes[i]->value;
 	return NAN;
+}
+
+void backend_refuse_code(struct helper *helper, const Acu__Function *function, const char *why)
+{
+	Acu__DecodedFunction answer = ACU__DECODED_FUNCTION__INIT;
+	Acu__Code code = ACU__CODE__INIT;
+
+	code.function = function->id;
+	code.why_no_assembly = code.why_no_lines = (char *)why;
+	answer.code = &code;
+	helper_send(helper, &answer.base);
 }

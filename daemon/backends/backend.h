@@ -39,7 +39,7 @@ struct allocation_units {
 	unsigned shared_bytes;
 };
 
-struct decoder;
+struct helper;
 struct findings;
 
 struct backend {
@@ -49,18 +49,18 @@ struct backend {
 	const char *runtime;
 	/* Sets `why` unless the back end is usable. */
 	enum backend_state (*probe)(struct backend_setup *setup, GError **why);
-	/* Optional. Adds the machine's devices in their stable order; see backend_list_add(). */
-	void (*list_devices)(GPtrArray *devices);
-	/* Optional. Adds a struct managed_device for each of them that can be read. */
-	void (*open_devices)(GPtrArray *devices);
+	/*
+	 * Optional. Adds the machine's devices in their stable order: through backend_list_add(),
+	 * or if it `opens` them, a struct managed_device for each that can be read.
+	 */
+	void (*add_devices)(GPtrArray *devices, bool opens);
 	/* Optional. */
 	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
 	struct counter_source *(*open_counters)(const struct backend_setup *setup,
 						const Acu__DeviceReport *device, GError **error);
 	/*
 	 * Optional. Makes `setup` ready to open the counters of a chip that need not be here, or
-	 * with
-	 * "" of the first that is. Returns its proper name for g_free(), or NULL.
+	 * with "" of the first that is. Returns its proper name for g_free(), or NULL.
 	 */
 	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
 	/* Optional. Device-wide counters. */
@@ -68,8 +68,8 @@ struct backend {
 	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
 	const char *installation_advice;
 	void (*examine)(struct findings *findings, const struct backend_setup *setup);
-	/* Optional. Answers for each function of the request, in a child of acu; see decoder.h. */
-	void (*decode)(struct decoder *decoder, const Acu__DecodeRequest *request);
+	/* Optional. Answers for each function of the request, with an Acu__DecodedFunction. */
+	void (*decode)(struct helper *helper, const Acu__DecodeRequest *request);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */
@@ -100,12 +100,15 @@ GPtrArray *backend_list_all_devices(void);
 void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count);
 
 /*
- * Of struct managed_device, under every back end, for g_ptr_array_unref(). The driver counts as
- * being in use until then.
+ * Of struct managed_device, for g_ptr_array_unref(), under one back end or with NULL under all. The
+ * driver counts as being in use until then.
  */
-GPtrArray *backend_open_devices(void);
-/* The same under one. */
-GPtrArray *backend_open_own_devices(const struct backend *backend);
+GPtrArray *backend_open_devices(const struct backend *only);
+/* NULL if it is not among these. */
+struct managed_device *backend_find_device(const GPtrArray *devices, const char *uuid);
 
 /* NaN if the agent did not report this attribute. */
 double device_attribute(const Acu__DeviceReport *device, const char *name);
+
+/* For decode(): answers that there is neither assembly nor lines. */
+void backend_refuse_code(struct helper *helper, const Acu__Function *function, const char *why);

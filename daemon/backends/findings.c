@@ -22,29 +22,12 @@ void findings_add(struct findings *findings, Acu__Finding__Verdict verdict, cons
 	finding.subject = (char *)subject;
 	finding.text = text;
 	finding.fix = (char *)fix;
-	channel_send(findings->client, &finding.base);
-	event_base_loop(findings->loop, EVLOOP_NONBLOCK);
-}
-
-void findings_end(struct findings *findings)
-{
-	FOUND_FINE(findings, "", "%s", "");
+	helper_send(findings->helper, &finding.base);
 }
 
 bool findings_has_time(const struct findings *findings)
 {
 	return clock_now_ns() - findings->started_ns < LAST_START_NS;
-}
-
-const struct managed_device *findings_find_device(const struct findings *findings, const char *uuid)
-{
-	for (guint i = 0; i < findings->devices->len; i++) {
-		const struct managed_device *device = findings->devices->pdata[i];
-
-		if (g_str_equal(device->uuid, uuid))
-			return device;
-	}
-	return NULL;
 }
 
 char *findings_name_processes(const GArray *pids)

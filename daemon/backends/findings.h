@@ -4,13 +4,12 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "daemon/base/helper.h"
 #include "doctor.pb-c.h"
-#include "proto/channel.h"
 #include "proto/support/macros.h"
 
 struct findings {
-	struct event_base *loop;
-	struct channel *client;
+	struct helper *helper;
 	Acu__Diagnosis *diagnosis;
 	/* Of struct managed_device. */
 	GPtrArray *devices;
@@ -29,15 +28,8 @@ void findings_add(struct findings *findings, Acu__Finding__Verdict verdict, cons
 #define FOUND_PROBLEM(findings, subject, fix, ...) \
 	findings_add(findings, ACU__FINDING__VERDICT__PROBLEM, subject, fix, __VA_ARGS__)
 
-/* Tells acu that no check was cut short. */
-void findings_end(struct findings *findings);
-
 /* Whether another slow check can begin, and still end in time. */
 bool findings_has_time(const struct findings *findings);
-
-/* NULL if no management library knows it. */
-const struct managed_device *findings_find_device(const struct findings *findings,
-						  const char *uuid);
 
 /* "name (pid), ..." for g_free(), of a list of pid_t. A long list is cut. */
 char *findings_name_processes(const GArray *pids);

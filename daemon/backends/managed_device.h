@@ -8,12 +8,6 @@
 
 #include "daemon/backends/gauges.h"
 
-struct device_clocks {
-	/* 0 if unknown. */
-	unsigned core_mhz;
-	unsigned memory_mhz;
-};
-
 struct device_memory {
 	/* NaN if unknown. */
 	double used_bytes;
@@ -45,7 +39,6 @@ struct managed_operations {
 	bool (*may_hide_a_context)(struct managed_device *device, int64_t *bytes);
 	const char *(*lock_clocks)(struct managed_device *device);
 	const char *(*reset_clocks)(struct managed_device *device);
-	struct device_clocks (*read_clocks)(struct managed_device *device);
 	struct device_memory (*read_memory)(struct managed_device *device);
 	/* Uses only getters. May block for tens of milliseconds. */
 	void (*read_gauges)(struct managed_device *device,

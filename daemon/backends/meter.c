@@ -8,10 +8,8 @@
 #define READINGS_MAX 1024
 #define USERS_MAX 256
 
-typedef void read_fn(struct managed_device *device, struct meter_reading *reading);
-
 struct meter {
-	read_fn *read;
+	enum meter_scope scope;
 	const struct backend *backend;
 	char *uuid;
 	bool needs_user;
@@ -70,25 +68,19 @@ static bool is_in_use(struct meter *meter, struct managed_device *device)
 	return is_found;
 }
 
-static void read_everything(struct managed_device *device, struct meter_reading *reading)
-{
-	device->operations->read_gauges(device, reading->gauges);
-	reading->memory = device->operations->read_memory(device);
-}
-
-static void read_only_clocks(struct managed_device *device, struct meter_reading *reading)
-{
-	for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
-		reading->gauges[gauge].value = NAN;
-	reading->memory = (struct device_memory){ NAN, NAN };
-	device->operations->read_clock_gauges(device, reading->gauges);
-}
-
 static void take_reading(struct meter *meter, struct managed_device *device)
 {
 	struct meter_reading reading = { .time_ns = g_get_real_time() * NS_PER_US };
 
-	meter->read(device, &reading);
+	if (meter->scope == METER_ALL) {
+		device->operations->read_gauges(device, reading.gauges);
+		reading.memory = device->operations->read_memory(device);
+	} else {
+		for (size_t gauge = 0; gauge < GAUGE_COUNT; gauge++)
+			reading.gauges[gauge].value = NAN;
+		reading.memory = (struct device_memory){ NAN, NAN };
+		device->operations->read_clock_gauges(device, reading.gauges);
+	}
 	g_mutex_lock(&meter->lock);
 	if (meter->readings->len < READINGS_MAX)
 		g_array_append_val(meter->readings, reading);
@@ -112,13 +104,10 @@ static bool pause_between_readings(struct meter *meter)
 
 static void read_until_stopped(struct meter *meter)
 {
-	g_autoptr(GPtrArray) devices = backend_open_own_devices(meter->backend);
-	struct managed_device *device = NULL;
+	g_autoptr(GPtrArray) devices = backend_open_devices(meter->backend);
+	struct managed_device *device = backend_find_device(devices, meter->uuid);
 	bool may_read = !meter->needs_user;
 
-	for (guint i = 0; i < devices->len; i++)
-		if (g_str_equal(((struct managed_device *)devices->pdata[i])->uuid, meter->uuid))
-			device = devices->pdata[i];
 	if (!device) {
 		explain(meter, "no management library of its driver lists it");
 		return;
@@ -143,12 +132,12 @@ static void *run(void *data)
 	return NULL;
 }
 
-static struct meter *start(read_fn *read, const struct backend *backend, const char *uuid,
-			   pid_t user, bool needs_user, unsigned pause_ms)
+struct meter *meter_start(enum meter_scope scope, const struct backend *backend, const char *uuid,
+			  pid_t user, bool needs_user, unsigned pause_ms)
 {
 	struct meter *meter = g_atomic_rc_box_new0(struct meter);
 
-	meter->read = read;
+	meter->scope = scope;
 	meter->backend = backend;
 	meter->uuid = g_strdup(uuid);
 	meter->needs_user = needs_user;
@@ -166,18 +155,6 @@ static struct meter *start(read_fn *read, const struct backend *backend, const c
 		g_atomic_rc_box_release(meter);
 	}
 	return meter;
-}
-
-struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
-			  bool needs_user, unsigned pause_ms)
-{
-	return start(read_everything, backend, uuid, user, needs_user, pause_ms);
-}
-
-struct meter *meter_start_for_clocks(const struct backend *backend, const char *uuid, pid_t user,
-				     bool needs_user, unsigned pause_ms)
-{
-	return start(read_only_clocks, backend, uuid, user, needs_user, pause_ms);
 }
 
 void meter_add_user(struct meter *meter, pid_t pid)

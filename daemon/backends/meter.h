@@ -10,12 +10,15 @@ struct meter_reading {
 	struct device_memory memory;
 };
 
+enum meter_scope {
+	METER_ALL,
+	/* The clocks and their throttles. All else is NaN, without a reason. */
+	METER_CLOCKS,
+};
+
 /* With `needs_user` it reads nothing until the driver lists one of its users on the device. */
-struct meter *meter_start(const struct backend *backend, const char *uuid, pid_t user,
-			  bool needs_user, unsigned pause_ms);
-/* The same for only the clocks and their throttles. All else is NaN, without a reason. */
-struct meter *meter_start_for_clocks(const struct backend *backend, const char *uuid, pid_t user,
-				     bool needs_user, unsigned pause_ms);
+struct meter *meter_start(enum meter_scope scope, const struct backend *backend, const char *uuid,
+			  pid_t user, bool needs_user, unsigned pause_ms);
 void meter_add_user(struct meter *meter, pid_t pid);
 
 /* Of struct meter_reading, for g_array_unref(): those since the last call. */

@@ -1,6 +1,7 @@
 #include "daemon/base/process.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Linux's PROC_PID_INIT_INO. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
@@ -9,6 +10,14 @@
 #define FIELD_STATE 0
 #define FIELD_PARENT 1
 #define FIELD_START_TIME 19
+
+/* Of /proc/PID/statm, in pages. */
+enum {
+	FIELD_SIZE,
+	FIELD_RESIDENT,
+	FIELD_FILE_BACKED,
+	FIELDS_READ
+};
 
 static char *read_file(pid_t pid, const char *name)
 {
@@ -73,4 +82,19 @@ bool process_view_is_partial(void)
 	struct stat namespace;
 
 	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino != HOST_PID_NAMESPACE;
+}
+
+size_t process_resident_bytes(pid_t pid)
+{
+	g_autofree char *text = read_file(pid, "statm");
+	size_t pages[FIELDS_READ];
+
+	if (!text)
+		return 0;
+
+	char *at = text;
+	for (size_t i = 0; i < FIELDS_READ; i++)
+		pages[i] = g_ascii_strtoull(at, &at, 10);
+	return (pages[FIELD_RESIDENT] - MIN(pages[FIELD_RESIDENT], pages[FIELD_FILE_BACKED])) *
+	       getpagesize();
 }

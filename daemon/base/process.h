@@ -25,6 +25,9 @@ bool process_read(pid_t pid, struct process_facts *facts);
 /* UID_UNKNOWN likewise, and if its real, effective and saved uids differ. */
 uid_t process_read_uid(pid_t pid);
 
+/* What it holds in memory beyond mapped files, which processes share. 0 if unknown. */
+size_t process_resident_bytes(pid_t pid);
+
 /* Of pid_t. */
 GArray *process_list(void);
 

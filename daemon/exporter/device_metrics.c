@@ -101,8 +101,8 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 		const struct listed_device *device = metrics->cards[i].device =
 			metrics->devices->pdata[i];
 
-		metrics->cards[i].meter = meter_start(device->backend, device->uuid, 0, false,
-						      interval_seconds * MS_PER_SECOND);
+		metrics->cards[i].meter = meter_start(METER_ALL, device->backend, device->uuid, 0,
+						      false, interval_seconds * MS_PER_SECOND);
 	}
 	/* A meter that nobody empties stops keeping its newest readings. */
 	event_add(event_new(loop, -1, EV_PERSIST, refresh, metrics),

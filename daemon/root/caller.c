@@ -4,10 +4,10 @@
 
 #include "daemon/root/log.h"
 
-void caller_send(const struct caller *caller, Acu__SupervisorMessage message)
+void caller_send(const struct caller *caller, const ProtobufCMessage *message)
 {
 	if (caller->worker)
-		channel_send(caller->worker, &message.base);
+		channel_send(caller->worker, message);
 }
 
 void caller_log(const struct caller *caller, const char *format, ...)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "proto/channel.h"
+#include "proto/message.h"
 #include "proto/support/macros.h"
 #include "supervisor.pb-c.h"
 
@@ -17,7 +18,10 @@ struct caller {
 	struct channel *worker;
 };
 
-void caller_send(const struct caller *caller, Acu__SupervisorMessage message);
+void caller_send(const struct caller *caller, const ProtobufCMessage *message);
+#define CALLER_SEND(caller, ...) \
+	caller_send(caller,      \
+		    MESSAGE_OF(Acu__SupervisorMessage, ACU__SUPERVISOR_MESSAGE, __VA_ARGS__))
 
 /* For each grant and refusal. The line names the uid and the session. */
 PRINTF_LIKE(2) void caller_log(const struct caller *caller, const char *format, ...);

@@ -1,9 +1,10 @@
 #include "proto/manual/template.h"
 
+#include <glib.h>
 #include <stdio.h>
 
 #include "config.h"
-#include "proto/manual/completion.h"
+#include "proto/manual/option.h"
 #include "proto/manual/roff.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
@@ -17,6 +18,25 @@ static const struct {
 	{ "SOCKET", SYSTEM_SOCKET },          { "AGENTDIR", INSTALL_AGENTDIR },
 	{ "SECTIONDIR", INSTALL_SECTIONDIR },
 };
+
+/* `arguments` gives each long option's argument, and `long_forms` each short option's long one. */
+static void completion_append_tables(GString *text, const struct option_entry *table, size_t count)
+{
+	g_autoptr(GString) long_forms = g_string_new(NULL);
+
+	g_string_append(text, "local -A arguments=(\n");
+	for (const struct option_entry *entry = table; entry < table + count; entry++) {
+		if (!entry->name || !entry->help)
+			continue;
+
+		g_autofree char *argument = g_shell_quote(option_argument(entry));
+		g_string_append_printf(text, "\t\t[--%s]=%s\n", entry->name, argument);
+		if (entry->letter)
+			g_string_append_printf(long_forms, "\t\t[-%c]=--%s\n", entry->letter,
+					       entry->name);
+	}
+	g_string_append_printf(text, "\t)\n\tlocal -A long_forms=(\n%s\t)\n", long_forms->str);
+}
 
 static bool fill(const struct template_source *source, GString *text, const char *name)
 {

@@ -22,6 +22,15 @@ struct library_symbol {
 #define LIBRARY_SYMBOL(table, function, need) \
 	{ STRINGIFY(function), offsetof(table, function), SYMBOL_##need },
 
+/* library_bind() of such a list, without a prefix. */
+#define LIBRARY_BIND(library, LIST, table)                                                    \
+	({                                                                                    \
+		typedef __typeof__(*(table)) bound_table;                                     \
+		static const struct library_symbol listed[] = { LIST(LIBRARY_BOUND_SYMBOL) }; \
+		library_bind(library, "", listed, COUNT_OF(listed), table);                   \
+	})
+#define LIBRARY_BOUND_SYMBOL(function, need) LIBRARY_SYMBOL(bound_table, function, need)
+
 /* If set, library_open() asks it first. */
 extern bool (*library_may_open)(const char *path);
 

@@ -1,6 +1,6 @@
 /* Workers that say anything, and go at any time, leave no claim behind. */
-#include "daemon/root/supervisor/admission.h"
 #include "daemon/root/supervisor/requests.h"
+#include "daemon/root/supervisor/workers.h"
 #include "daemon/root/totals/dispatch_table.h"
 #include "proto/message.h"
 #include "tests/fuzz/composer.h"
@@ -13,9 +13,9 @@ static void admit(struct requests *requests, struct supervised *session, unsigne
 	static uint64_t last_id;
 	const struct credentials who = { .uid = number / 2 };
 
-	*session = (struct supervised){ .caller = { .id = ++last_id,
-						    .uid = who.uid,
-						    .rights = admission_rights(config, &who) } };
+	*session = (struct supervised){
+		.caller = { .id = ++last_id, .uid = who.uid, .rights = config_rights(config, &who) }
+	};
 	requests_add_session(requests, session);
 }
 

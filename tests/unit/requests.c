@@ -3,7 +3,7 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
-#include "daemon/root/supervisor/admission.h"
+#include "daemon/root/supervisor/workers.h"
 #include "proto/message.h"
 
 /* Of one request to a new supervisor, which lets only uid 1 profile. */
@@ -14,7 +14,7 @@ static int result_of(uid_t uid, Acu__SupervisorRequest request)
 	struct supervised session = { .caller = { .id = 1, .uid = uid } };
 	struct requests requests;
 
-	session.caller.rights = admission_rights(config, &(struct credentials){ .uid = uid });
+	session.caller.rights = config_rights(config, &(struct credentials){ .uid = uid });
 	requests_init(&requests, loop, config, "/nonexistent");
 	requests_add_session(&requests, &session);
 

@@ -3,9 +3,13 @@
 #include "daemon/backends/cubin/disassembly.h"
 #include "daemon/backends/cubin/line_table.h"
 #include "daemon/base/demangle.h"
+#include "daemon/base/helper.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 
 #define INSTRUCTIONS_MAX (1U << 20)
+/* It leaves acu room to give the files longer numbers. */
+#define CODE_MAX_BYTES (MESSAGE_MAX_BYTES / 2)
 /* It fills a section up, and never runs there. */
 #define PADDING "NOP"
 
@@ -168,7 +172,23 @@ static void function_destroy(void *data)
 	g_free(function);
 }
 
-static void send_with_assembly(struct decoder *decoder, const struct function *function,
+/* `files` is of Acu__SourceFile. */
+static void send_code(struct helper *helper, const Acu__Code *code, const GPtrArray *files)
+{
+	Acu__DecodedFunction answer = ACU__DECODED_FUNCTION__INIT;
+	Acu__Code sent = *code;
+
+	if (acu__code__get_packed_size(code) > CODE_MAX_BYTES) {
+		sent.n_assembly = 0;
+		sent.why_no_assembly = "the function is too long for a report";
+	}
+	answer.code = &sent;
+	answer.n_files = files->len;
+	answer.files = (Acu__SourceFile **)files->pdata;
+	helper_send(helper, &answer.base);
+}
+
+static void send_with_assembly(struct helper *helper, const struct function *function,
 			       const GPtrArray *section, const GError *error)
 {
 	uint64_t first = function->symbol.start / INSTRUCTION_BYTES;
@@ -184,10 +204,10 @@ static void send_with_assembly(struct decoder *decoder, const struct function *f
 	} else {
 		code.why_no_assembly = error ? error->message : "nvdisasm did not list all of it";
 	}
-	decoder_send(decoder, &code, function->files);
+	send_code(helper, &code, function->files);
 }
 
-static void decode_functions(struct decoder *decoder, const struct binary *binary, const char *path,
+static void decode_functions(struct helper *helper, const struct binary *binary, const char *path,
 			     GPtrArray *functions)
 {
 	g_autoptr(GString) symbols = g_string_new(NULL);
@@ -197,7 +217,7 @@ static void decode_functions(struct decoder *decoder, const struct binary *binar
 	for (guint i = 0; i < functions->len; i++) {
 		const struct function *function = functions->pdata[i];
 
-		decoder_send(decoder, &function->code, function->files);
+		send_code(helper, &function->code, function->files);
 		g_string_append_printf(symbols, "%s%zu", i ? "," : "", function->symbol.index);
 	}
 
@@ -206,12 +226,12 @@ static void decode_functions(struct decoder *decoder, const struct binary *binar
 		const struct function *function = functions->pdata[i];
 		const char *name = binary_section_name(binary, function->symbol.section);
 
-		send_with_assembly(decoder, function,
+		send_with_assembly(helper, function,
 				   sections ? g_hash_table_lookup(sections, name) : NULL, error);
 	}
 }
 
-void cuda_code_decode(struct decoder *decoder, const Acu__DecodeRequest *request)
+void cuda_code_decode(struct helper *helper, const Acu__DecodeRequest *request)
 {
 	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(function_destroy);
 	g_autoptr(GError) error = NULL;
@@ -223,15 +243,15 @@ void cuda_code_decode(struct decoder *decoder, const Acu__DecodeRequest *request
 		const Acu__Function *wanted = request->functions[i];
 
 		if (!is_open)
-			decoder_refuse(decoder, wanted, error->message);
+			backend_refuse_code(helper, wanted, error->message);
 		else if (!binary_find_function(&binary, wanted->mangled, &symbol))
-			decoder_refuse(decoder, wanted, "its binary does not list it");
+			backend_refuse_code(helper, wanted, "its binary does not list it");
 		else if (symbol.size / INSTRUCTION_BYTES > INSTRUCTIONS_MAX)
-			decoder_refuse(decoder, wanted, "it has over a million instructions");
+			backend_refuse_code(helper, wanted, "it has over a million instructions");
 		else
 			g_ptr_array_add(functions, function_create(&binary, wanted->id, &symbol));
 	}
 	if (functions->len)
-		decode_functions(decoder, &binary, request->path, functions);
+		decode_functions(helper, &binary, request->path, functions);
 	binary_close(&binary);
 }

@@ -1,6 +1,6 @@
 /* The source lines and the assembly of functions in a GPU binary. */
 #pragma once
 
-#include "daemon/user/helpers/decoder.h"
+#include "daemon/backends/backend.h"
 
-void cuda_code_decode(struct decoder *decoder, const Acu__DecodeRequest *request);
+void cuda_code_decode(struct helper *helper, const Acu__DecodeRequest *request);

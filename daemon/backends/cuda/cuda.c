@@ -1,20 +1,72 @@
 /* NVIDIA GPUs, through the CUDA driver and CUPTI. */
+#include <cupti.h>
+#include <cupti_profiler_host.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
 #include <dlfcn.h>
+#include <glib.h>
 #include <link.h>
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cubin/cuda_code.h"
 #include "daemon/backends/cuda/cuda_checks.h"
-#include "daemon/backends/cupti/cupti_chips.h"
 #include "daemon/backends/cupti/cupti_counters.h"
 #include "daemon/backends/cupti/cupti_sampling.h"
 #include "daemon/backends/nvml/management.h"
+#include "proto/support/cupti_library.h"
+#include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 #include "proto/support/library.h"
 
 #define DRIVER_LIBRARY "libcuda.so.1"
 #define CUPTI_VARIABLE "ACU_CUPTI_LIBRARY"
+#define CHIP_FUNCTIONS(X)                    \
+	X(cuptiDeviceGetChipName, REQUIRED)  \
+	X(cuptiProfilerInitialize, REQUIRED) \
+	X(cuptiProfilerHostGetSupportedChips, REQUIRED)
+
+struct chip_api {
+	CHIP_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+static char *first_gpus_chip(const struct chip_api *api, GError **why)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, start, .pPriv = NULL);
+	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = 0);
+
+	if (!api->cuptiProfilerInitialize(&start) && !api->cuptiDeviceGetChipName(&name))
+		return g_strdup(name.pChipName);
+	failure_set(why, "CUPTI does not tell this user which chip the GPU has");
+	return NULL;
+}
+
+static char *supported_chip(const struct chip_api *api, const char *chip, GError **why)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSupportedChips_Params, supported, .pPriv = NULL);
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	api->cuptiProfilerHostGetSupportedChips(&supported);
+	for (size_t i = 0; i < supported.numChips; i++) {
+		if (!g_ascii_strcasecmp(supported.ppChipNames[i], chip))
+			return g_strdup(supported.ppChipNames[i]);
+		g_string_append_printf(names, " %s", supported.ppChipNames[i]);
+	}
+	failure_set(why, "CUPTI has%s", names->str);
+	return NULL;
+}
+
+/* With "", the first GPU's, for which the driver must be started. For g_free(), or NULL. */
+static char *cupti_find_chip(const char *library_path, const char *chip, GError **why)
+{
+	void *library = cupti_library_open(library_path);
+	struct chip_api api;
+
+	if (library && !LIBRARY_BIND(library, CHIP_FUNCTIONS, &api))
+		return *chip ? supported_chip(&api, chip, why) : first_gpus_chip(&api, why);
+	failure_set(why, "%s has no metric catalogue", library_path);
+	return NULL;
+}
 
 /* The full path that `name` loads from, so that the agent opens the very same file. */
 static char *locate_cupti(const char *name)
@@ -109,14 +161,9 @@ static const struct management_library nvml = {
 	.has_all_gauges = true,
 };
 
-static void list_devices(GPtrArray *devices)
+static void add_devices(GPtrArray *devices, bool opens)
 {
-	management_list_devices(&nvml, devices);
-}
-
-static void open_devices(GPtrArray *devices)
-{
-	management_open_devices(&nvml, devices);
+	management_add_devices(&nvml, devices, opens);
 }
 
 /* As in the toolkit's cuda_occupancy.h. */
@@ -134,8 +181,7 @@ const struct backend cuda_backend = {
 	.name = "cuda",
 	.runtime = "cuda",
 	.probe = probe,
-	.list_devices = list_devices,
-	.open_devices = open_devices,
+	.add_devices = add_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 	.find_chip = find_chip,

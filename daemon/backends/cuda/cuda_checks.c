@@ -1,13 +1,21 @@
 #include "daemon/backends/cuda/cuda_checks.h"
 
+#include <cupti.h>
+#include <cupti_profiler_target.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "daemon/backends/cuda/counter_trial.h"
+#include "daemon/backends/backend.h"
+#include "daemon/backends/cupti/cupti_counters.h"
 #include "daemon/backends/findings.h"
 #include "daemon/base/node_lock.h"
 #include "daemon/base/process.h"
 #include "proto/support/clock.h"
+#include "proto/support/cupti_library.h"
+#include "proto/support/cupti_parameters.h"
+#include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"
 #include "proto/support/library.h"
 
@@ -33,13 +41,34 @@
 	X(cuDevicePrimaryCtxRetain, REQUIRED) \
 	X(cuDevicePrimaryCtxReset, REQUIRED)  \
 	X(cuCtxSetCurrent, REQUIRED)
+#define TRIAL_FUNCTIONS(X)                                        \
+	X(cuptiGetResultString, REQUIRED)                         \
+	X(cuptiProfilerInitialize, REQUIRED)                      \
+	X(cuptiDeviceGetChipName, REQUIRED)                       \
+	X(cuptiRangeProfilerEnable, REQUIRED)                     \
+	X(cuptiRangeProfilerDisable, REQUIRED)                    \
+	X(cuptiRangeProfilerGetCounterDataSize, REQUIRED)         \
+	X(cuptiRangeProfilerCounterDataImageInitialize, REQUIRED) \
+	X(cuptiRangeProfilerSetConfig, REQUIRED)                  \
+	X(cuptiRangeProfilerStart, REQUIRED)                      \
+	X(cuptiRangeProfilerStop, REQUIRED)
+
+struct trial_api {
+	TRIAL_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+struct trial {
+	struct trial_api api;
+	CUpti_RangeProfiler_Object *profiler;
+	struct counter_source *counters;
+	struct pass_plan plan;
+	uint8_t *image;
+	size_t image_bytes;
+};
 
 struct driver_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 };
-
-#define DRIVER_SYMBOL(function, need) LIBRARY_SYMBOL(struct driver_api, function, need)
-static const struct library_symbol symbols[] = { DRIVER_FUNCTIONS(DRIVER_SYMBOL) };
 
 struct checks {
 	struct findings *findings;
@@ -73,6 +102,120 @@ static const struct driver_failure {
 	  "/dev/nvidia-uvm. The kernel's log may name the cause." },
 };
 
+static CUptiResult enable(struct trial *trial, CUcontext context, CUdevice device,
+			  const char **chip)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, start, .pPriv = NULL);
+	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Enable_Params, enabling, .ctx = context);
+	CUptiResult result;
+
+	if ((result = trial->api.cuptiProfilerInitialize(&start)) ||
+	    (result = trial->api.cuptiDeviceGetChipName(&name)) ||
+	    (result = trial->api.cuptiRangeProfilerEnable(&enabling)))
+		return result;
+	*chip = name.pChipName;
+	trial->profiler = enabling.pRangeProfilerObject;
+	return CUPTI_SUCCESS;
+}
+
+static bool plan(struct trial *trial, const struct backend_setup *setup, const char *chip,
+		 GError **why)
+{
+	static const char *names[] = { "gpu__time_duration.sum" };
+	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
+
+	report.chip = (char *)chip;
+	trial->counters = cupti_counters_open(setup, &report, why);
+	return trial->counters &&
+	       trial->counters->operations->plan(trial->counters, names, COUNT_OF(names),
+						 &trial->plan, why);
+}
+
+static CUptiResult create_image(struct trial *trial)
+{
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
+			 .pRangeProfilerObject = trial->profiler,
+			 .pMetricNames = (const char **)trial->plan.names,
+			 .numMetrics = trial->plan.name_count, .maxNumOfRanges = 1,
+			 .maxNumRangeTreeNodes = 1);
+	CUptiResult result = trial->api.cuptiRangeProfilerGetCounterDataSize(&size);
+
+	if (result)
+		return result;
+	trial->image_bytes = size.counterDataSize;
+	trial->image = g_malloc0(trial->image_bytes);
+
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, blank,
+			 .pRangeProfilerObject = trial->profiler,
+			 .counterDataSize = trial->image_bytes, .pCounterData = trial->image);
+	return trial->api.cuptiRangeProfilerCounterDataImageInitialize(&blank);
+}
+
+/* Only the start finds out that someone else has the hardware. */
+static CUptiResult run_empty_pass(const struct trial *trial)
+{
+	CUPTI_PARAMETERS(
+		CUpti_RangeProfiler_SetConfig_Params, configuration,
+		.pRangeProfilerObject = trial->profiler,
+		.configSize = trial->plan.configuration_bytes, .pConfig = trial->plan.configuration,
+		.counterDataImageSize = trial->image_bytes, .pCounterDataImage = trial->image,
+		.range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1,
+		.numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, start,
+			 .pRangeProfilerObject = trial->profiler);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop,
+			 .pRangeProfilerObject = trial->profiler);
+	CUptiResult result;
+
+	if ((result = trial->api.cuptiRangeProfilerSetConfig(&configuration)) ||
+	    (result = trial->api.cuptiRangeProfilerStart(&start)))
+		return result;
+	return trial->api.cuptiRangeProfilerStop(&stop);
+}
+
+static void trial_finish(struct trial *trial)
+{
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Disable_Params, disabling,
+			 .pRangeProfilerObject = trial->profiler);
+
+	if (trial->profiler)
+		trial->api.cuptiRangeProfilerDisable(&disabling);
+	if (trial->counters)
+		trial->counters->operations->destroy(trial->counters);
+	g_free(trial->image);
+}
+
+/*
+ * Starts and stops a GPU's counters as the agent would, to learn whether that works. The context
+ * must be current. Sets `why`, a clause, unless it succeeds.
+ */
+static CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext context,
+				     CUdevice device, GError **why)
+{
+	struct trial trial = { 0 };
+	const char *missing =
+		LIBRARY_BIND(cupti_library_open(setup->tools_library), TRIAL_FUNCTIONS, &trial.api);
+	const char *chip = NULL, *result_name = "an unknown error";
+
+	if (missing) {
+		failure_set(why, "CUPTI lacks %s", missing);
+		return CUPTI_ERROR_NOT_COMPATIBLE;
+	}
+
+	CUptiResult result = enable(&trial, context, device, &chip);
+	if (!result && !plan(&trial, setup, chip, why))
+		result = CUPTI_ERROR_NOT_COMPATIBLE;
+	if (!result && !(result = create_image(&trial)))
+		result = run_empty_pass(&trial);
+	if (result && !*why) {
+		trial.api.cuptiGetResultString(result, &result_name);
+		failure_set(why, "CUPTI refuses with %s", result_name);
+	}
+	trial_finish(&trial);
+	return result;
+}
+
 static bool succeeded(const struct checks *checks, CUresult result)
 {
 	const struct driver_failure *failure = driver_failures;
@@ -96,7 +239,7 @@ static bool check_driver(struct checks *checks, int *gpu_count)
 		return false;
 	}
 
-	const char *missing = library_bind(library, "", symbols, COUNT_OF(symbols), &checks->api);
+	const char *missing = LIBRARY_BIND(library, DRIVER_FUNCTIONS, &checks->api);
 	if (missing) {
 		FOUND_PROBLEM(checks->findings, "driver", "Update the NVIDIA driver.",
 			      "it lacks %s", missing);
@@ -222,7 +365,8 @@ static void check_gpu(const struct checks *checks, CUdevice device)
 	checks->api.cuDeviceGetUuid(&uuid, device);
 	gpu_uuid_format(uuid.bytes, uuid_text);
 
-	const struct managed_device *known = findings_find_device(checks->findings, uuid_text);
+	const struct managed_device *known =
+		backend_find_device(checks->findings->devices, uuid_text);
 	g_autofree char *gpu =
 		g_strdup_printf("[%u] %s", known ? known->index : (unsigned)device, name);
 	/* A session must neither be disturbed by the trial, nor be taken for a stranger. */

@@ -27,14 +27,11 @@ struct combiner {
 	COMBINER_FUNCTIONS(LIBRARY_MEMBER)
 };
 
-#define COMBINER_SYMBOL(function, need) LIBRARY_SYMBOL(struct combiner, function, need)
-static const struct library_symbol symbols[] = { COMBINER_FUNCTIONS(COMBINER_SYMBOL) };
-
 static bool bind_to(const char *path, struct combiner *combiner)
 {
 	void *library = library_open(path);
 
-	return library && !library_bind(library, "", symbols, COUNT_OF(symbols), combiner);
+	return library && !LIBRARY_BIND(library, COMBINER_FUNCTIONS, combiner);
 }
 
 struct combiner *combiner_open(const char *cupti_path, GError **error)

@@ -6,9 +6,6 @@
 
 #define PLANNING "schedule these metrics"
 
-#define HOST_SYMBOL(function, need) LIBRARY_SYMBOL(struct host_api, function, need)
-static const struct library_symbol symbols[] = { HOST_FUNCTIONS(HOST_SYMBOL) };
-
 bool cupti_host_check(const struct cupti_host *host, CUptiResult result, const char *task,
 		      GError **error)
 {
@@ -47,7 +44,7 @@ bool cupti_host_open(struct cupti_host *host, const char *library_path, const ch
 {
 	void *library = cupti_library_open(library_path);
 
-	if (!library || library_bind(library, "", symbols, COUNT_OF(symbols), &host->api))
+	if (!library || LIBRARY_BIND(library, HOST_FUNCTIONS, &host->api))
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one",
 			    library_path);
 

@@ -50,10 +50,6 @@ struct sampling_api {
 	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 };
 
-#define SYMBOL(function, need) LIBRARY_SYMBOL(struct sampling_api, function, need)
-static const struct library_symbol driver_symbols[] = { DRIVER_FUNCTIONS(SYMBOL) };
-static const struct library_symbol tools_symbols[] = { SAMPLING_FUNCTIONS(SYMBOL) };
-
 struct sampled_device {
 	struct sampling_api api;
 	CUdevice ordinal;
@@ -301,9 +297,8 @@ static bool bind_libraries(struct sampling_api *api, const struct backend_setup 
 	void *driver = library_open(setup->driver_library);
 	void *tools = cupti_library_open(setup->tools_library);
 
-	return (driver &&
-		!library_bind(driver, "", driver_symbols, COUNT_OF(driver_symbols), api) && tools &&
-		!library_bind(tools, "", tools_symbols, COUNT_OF(tools_symbols), api)) ||
+	return (driver && !LIBRARY_BIND(driver, DRIVER_FUNCTIONS, api) && tools &&
+		!LIBRARY_BIND(tools, SAMPLING_FUNCTIONS, api)) ||
 	       fail(error, "%s cannot sample counters; CUPTI 12.6 or later can",
 		    setup->tools_library);
 }

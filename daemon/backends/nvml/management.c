@@ -102,45 +102,11 @@ static void identify(struct found_device *found)
 		found->node = g_strdup_printf("%s%u", found->library->node_prefix, number);
 }
 
-static void add_each_device(const struct management_library *library,
-			    void (*add)(const struct found_device *found, GPtrArray *devices),
-			    GPtrArray *devices)
-{
-	void *handle = library_open(library->path);
-	struct management api = { 0 };
-	unsigned count;
-
-	if (!handle ||
-	    library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
-	    api.Init_v2())
-		return;
-	if (library->has_all_gauges)
-		library_bind(handle, library->symbol_prefix, gauge_symbols, COUNT_OF(gauge_symbols),
-			     &api);
-	api.get_link_state =
-		(__typeof__(api.get_link_state))dlsym(handle, library->link_state_function);
-	if (api.DeviceGetCount_v2(&count))
-		count = 0;
-	for (unsigned i = 0; i < count; i++) {
-		struct found_device found = { library, &api, .index = i };
-
-		identify(&found);
-		add(&found, devices);
-		g_free(found.node);
-	}
-	api.Shutdown();
-}
-
 /* A device that cannot be read still takes its place in the numbering. */
 static void add_listed(const struct found_device *found, GPtrArray *devices)
 {
 	backend_list_add(devices, found->uuid, found->node,
 			 *found->uuid ? management_count_links(found->api, found->handle) : -1);
-}
-
-void management_list_devices(const struct management_library *library, GPtrArray *devices)
-{
-	add_each_device(library, add_listed, devices);
 }
 
 static bool translates_pids(const struct found_device *found)
@@ -167,7 +133,30 @@ static void add_managed(const struct found_device *found, GPtrArray *devices)
 	g_ptr_array_add(devices, device);
 }
 
-void management_open_devices(const struct management_library *library, GPtrArray *devices)
+void management_add_devices(const struct management_library *library, GPtrArray *devices,
+			    bool opens)
 {
-	add_each_device(library, add_managed, devices);
+	void *handle = library_open(library->path);
+	struct management api = { 0 };
+	unsigned count;
+
+	if (!handle ||
+	    library_bind(handle, library->symbol_prefix, symbols, COUNT_OF(symbols), &api) ||
+	    api.Init_v2())
+		return;
+	if (library->has_all_gauges)
+		library_bind(handle, library->symbol_prefix, gauge_symbols, COUNT_OF(gauge_symbols),
+			     &api);
+	api.get_link_state =
+		(__typeof__(api.get_link_state))dlsym(handle, library->link_state_function);
+	if (api.DeviceGetCount_v2(&count))
+		count = 0;
+	for (unsigned i = 0; i < count; i++) {
+		struct found_device found = { library, &api, .index = i };
+
+		identify(&found);
+		(opens ? add_managed : add_listed)(&found, devices);
+		g_free(found.node);
+	}
+	api.Shutdown();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 struct management_library {
 	const char *path;
@@ -17,6 +18,6 @@ struct management_library {
 	gboolean has_all_gauges;
 };
 
-/* These add nothing if the library is missing or cannot reach its driver. */
-void management_list_devices(const struct management_library *library, GPtrArray *devices);
-void management_open_devices(const struct management_library *library, GPtrArray *devices);
+/* As backend.add_devices(). Adds nothing if the library is missing or cannot reach its driver. */
+void management_add_devices(const struct management_library *library, GPtrArray *devices,
+			    bool opens);

@@ -1,13 +1,22 @@
 #include "daemon/backends/opencl/cpu_counters.h"
 
+#include <glib.h>
+#include <linux/perf_event.h>
 #include <math.h>
+#include <stdint.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/backends/opencl/thread_counts.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define SUFFIX ".sum"
+
+/* Among the fields of /proc/PID/stat that follow the name. */
+enum {
+	FIELD_MINOR_FAULTS = 7,
+	FIELD_MAJOR_FAULTS = 9
+};
 
 static const struct {
 	const char *stem;
@@ -47,6 +56,85 @@ struct attachment {
 	GHashTable *threads;
 	int64_t start_ns;
 };
+
+int cpu_counters_open_event(enum cpu_count kind, pid_t thread)
+{
+	static const unsigned configurations[CPU_COUNT_KINDS] = {
+		[CPU_TIME] = PERF_COUNT_SW_TASK_CLOCK,
+		[CPU_PAGE_FAULTS] = PERF_COUNT_SW_PAGE_FAULTS,
+		[CPU_CONTEXT_SWITCHES] = PERF_COUNT_SW_CONTEXT_SWITCHES,
+		[CPU_CYCLES] = PERF_COUNT_HW_CPU_CYCLES,
+		[CPU_INSTRUCTIONS] = PERF_COUNT_HW_INSTRUCTIONS,
+		[CPU_CACHE_MISSES] = PERF_COUNT_HW_CACHE_MISSES,
+	};
+	bool is_hardware = kind >= CPU_CYCLES;
+	struct perf_event_attr event = {
+		.size = sizeof(event),
+		.type = is_hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
+		.config = configurations[kind],
+		/* Left to user mode, context switches would read a false zero. */
+		.exclude_kernel = is_hardware,
+		.exclude_hv = is_hardware,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static double read_event(int event)
+{
+	struct {
+		uint64_t count, enabled_ns, running_ns;
+	} reading;
+
+	/* A counter that had to be shared could only give an estimate. */
+	if (read(event, &reading, sizeof(reading)) != sizeof(reading) ||
+	    reading.running_ns != reading.enabled_ns)
+		return NAN;
+	return (double)reading.count;
+}
+
+static double number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	return found ? g_ascii_strtod(found + strlen(label), NULL) : NAN;
+}
+
+static double count_faults(const char *stat)
+{
+	const char *name_end = g_strrstr(stat, ") ");
+	g_auto(GStrv) fields = g_strsplit(name_end ? name_end + 2 : "", " ", -1);
+
+	if (g_strv_length(fields) <= FIELD_MAJOR_FAULTS)
+		return NAN;
+	return g_ascii_strtod(fields[FIELD_MINOR_FAULTS], NULL) +
+	       g_ascii_strtod(fields[FIELD_MAJOR_FAULTS], NULL);
+}
+
+/* `event` may be -1, and then the count runs from the thread's birth. NaN if it cannot be read. */
+static double thread_count_read(enum cpu_count kind, int event, pid_t pid, pid_t thread)
+{
+	static const char *const files[] = { [CPU_TIME] = "schedstat",
+					     [CPU_PAGE_FAULTS] = "stat",
+					     [CPU_CONTEXT_SWITCHES] = "status" };
+
+	if (event >= 0)
+		return read_event(event);
+	if (kind == CPU_ELAPSED || kind >= CPU_CYCLES)
+		return NAN;
+
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, thread, files[kind]);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(path, &text, NULL, NULL))
+		return NAN;
+	if (kind == CPU_TIME)
+		return number_after(text, "");
+	if (kind == CPU_PAGE_FAULTS)
+		return count_faults(text);
+	return number_after(text, "\nvoluntary_ctxt_switches:") +
+	       number_after(text, "\nnonvoluntary_ctxt_switches:");
+}
 
 static enum cpu_count find_count(const struct cpu_counters *counters, const char *name)
 {
@@ -171,7 +259,7 @@ static void begin_launch(void *data, pid_t waiting_thread)
 		for (size_t i = 0; i < counters->planned_count; i++)
 			if (thread->events[i] < 0 && counters->planned[i] != CPU_ELAPSED)
 				thread->events[i] =
-					thread_count_open(counters->planned[i], thread->id);
+					cpu_counters_open_event(counters->planned[i], thread->id);
 	}
 	attachment->start_ns = clock_now_ns();
 	for (const GList *link = threads; link; link = link->next) {
@@ -248,7 +336,7 @@ struct counter_source *cpu_counters_open(const struct backend_setup *setup,
 
 	counters->source.operations = &operations;
 	for (enum cpu_count kind = 0; kind < CPU_COUNT_KINDS; kind++) {
-		int event = kind < CPU_CYCLES ? -1 : thread_count_open(kind, 0);
+		int event = kind < CPU_CYCLES ? -1 : cpu_counters_open_event(kind, 0);
 
 		counters->is_available[kind] = kind < CPU_CYCLES || event >= 0;
 		if (event >= 0)

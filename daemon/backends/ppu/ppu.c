@@ -46,8 +46,7 @@ static char *find_library(const char *sdk, const char *part, const char *name)
 	return NULL;
 }
 
-static void ask_hgml(void (*ask)(const struct management_library *library, GPtrArray *devices),
-		     GPtrArray *devices)
+static void add_devices(GPtrArray *devices, bool opens)
 {
 	g_autofree char *sdk = find_sdk();
 	g_autofree char *path = find_library(sdk, "", "libhgml.so");
@@ -58,17 +57,7 @@ static void ask_hgml(void (*ask)(const struct management_library *library, GPtrA
 						 .node_by_index = true };
 
 	if (path)
-		ask(&hgml, devices);
-}
-
-static void list_devices(GPtrArray *devices)
-{
-	ask_hgml(management_list_devices, devices);
-}
-
-static void open_devices(GPtrArray *devices)
-{
-	ask_hgml(management_open_devices, devices);
+		management_add_devices(&hgml, devices, opens);
 }
 
 extern const struct backend ppu_backend;
@@ -133,8 +122,7 @@ const struct backend ppu_backend = {
 	.name = "ppu",
 	.runtime = "cuda",
 	.probe = probe,
-	.list_devices = list_devices,
-	.open_devices = open_devices,
+	.add_devices = add_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 	.installation_advice = "For a PPU, install its SDK with CUDA_SDK, and give acud $PPU_SDK.",

@@ -1,18 +1,27 @@
 #include "daemon/root/clocks/clocks.h"
 
 #include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
 #include "daemon/root/clocks/journal.h"
-#include "daemon/root/clocks/keeper.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
+#include "proto/support/spawn.h"
+
+/* A pidfd. Unlike a socket, it ends only after the supervisor's locks have been dropped. */
+#define SUPERVISOR_FD (PARENT_FD + 1)
 
 /* This daemon's lock on the clocks of one device. */
-struct hold {
+struct clock_lock {
 	const char *folder;
 	struct managed_device *device;
 	int entry_fd;
@@ -23,12 +32,72 @@ struct hold {
 struct clocks {
 	struct watch *watch;
 	const struct clock_policy *policy;
-	/* Of struct managed_device. Open while there is a hold, so that releasing needs nothing. */
+	/* Of struct managed_device. Open while there is a lock, so that releasing needs nothing. */
 	GPtrArray *devices;
-	/* Of struct hold, by UUID. */
-	GHashTable *holds;
+	/* Of struct clock_lock, by UUID. */
+	GHashTable *locks;
 	GPid keeper;
 };
+
+static bool is_running(GPid pid)
+{
+	return pid && !waitpid(pid, NULL, WNOHANG);
+}
+
+/* What ends the supervisor, its process group or all that is called acud must spare the keeper. */
+static void shelter(void *unused)
+{
+	(void)unused;
+	setpgid(0, 0);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGINT, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+}
+
+/* Starts one unless `*pid` still runs. */
+static bool keeper_ensure(GPid *pid, const char *state_folder, GError **why)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (is_running(*pid))
+		return true;
+	*pid = 0;
+
+	int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+	if (self >= 0) {
+		int fd = spawn_acud((struct spawn){ "--clock-keeper", state_folder,
+						    .name = "acu-keeper", .prepare = shelter,
+						    .fds = &self, .fd_count = 1 },
+				    pid, &error);
+
+		if (fd >= 0)
+			close(fd);
+		close(self);
+	}
+	return *pid || fail(why, "acud cannot start the process that would release them (%s)",
+			    error ? error->message : g_strerror(errno));
+}
+
+static void keeper_stop(GPid pid)
+{
+	if (!is_running(pid))
+		return;
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+}
+
+int clocks_run_keeper(const char *state_folder)
+{
+	struct pollfd supervisor = { .fd = SUPERVISOR_FD, .events = POLLIN };
+
+	prctl(PR_SET_NAME, "acu-keeper");
+	while (poll(&supervisor, 1, -1) < 0 && errno == EINTR)
+		continue;
+	if (!(supervisor.revents & POLLIN))
+		return EXIT_FAILURE;
+	clocks_recover(state_folder);
+	return EXIT_SUCCESS;
+}
 
 /* An embedded daemon has no log, and its user must hear of this too. */
 static void settle(const char *folder, struct managed_device *device)
@@ -45,21 +114,21 @@ void clocks_recover(const char *state_folder)
 	if (!journal_has_entries(state_folder))
 		return;
 
-	g_autoptr(GPtrArray) devices = backend_open_devices();
+	g_autoptr(GPtrArray) devices = backend_open_devices(NULL);
 	for (guint i = 0; i < devices->len; i++)
 		settle(state_folder, devices->pdata[i]);
 }
 
-static void hold_destroy(void *data)
+static void lock_destroy(void *data)
 {
-	struct hold *hold = data;
+	struct clock_lock *lock = data;
 
 	/* A child between fork and exec has the descriptor too. */
-	flock(hold->entry_fd, LOCK_UN);
-	close(hold->entry_fd);
-	settle(hold->folder, hold->device);
-	g_hash_table_unref(hold->holders);
-	g_free(hold);
+	flock(lock->entry_fd, LOCK_UN);
+	close(lock->entry_fd);
+	settle(lock->folder, lock->device);
+	g_hash_table_unref(lock->holders);
+	g_free(lock);
 }
 
 struct clocks *clocks_create(struct watch *watch, const struct clock_policy *policy)
@@ -69,30 +138,30 @@ struct clocks *clocks_create(struct watch *watch, const struct clock_policy *pol
 	if (policy->is_allowed)
 		clocks_recover(policy->state_folder);
 	*clocks = (struct clocks){ watch, policy,
-				   .holds = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-								  hold_destroy) };
+				   .locks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+								  lock_destroy) };
 	return clocks;
 }
 
 static const GPtrArray *open_devices(struct clocks *clocks)
 {
 	if (!clocks->devices)
-		clocks->devices = backend_open_devices();
+		clocks->devices = backend_open_devices(NULL);
 	return clocks->devices;
 }
 
 static void close_devices_if_idle(struct clocks *clocks)
 {
-	if (!g_hash_table_size(clocks->holds))
+	if (!g_hash_table_size(clocks->locks))
 		g_clear_pointer(&clocks->devices, g_ptr_array_unref);
 }
 
 void clocks_destroy(struct clocks *clocks)
 {
-	g_hash_table_remove_all(clocks->holds);
+	g_hash_table_remove_all(clocks->locks);
 	close_devices_if_idle(clocks);
 	keeper_stop(clocks->keeper);
-	g_hash_table_unref(clocks->holds);
+	g_hash_table_unref(clocks->locks);
 	g_free(clocks);
 }
 
@@ -103,15 +172,11 @@ static const char *why_not_allowed(const struct clocks *clocks, const struct cal
 	return clocks->policy->is_allowed ? NULL : "acud's configuration lets nobody set clocks";
 }
 
-static struct hold *start_hold(struct clocks *clocks, const char *uuid, GError **why)
+static struct clock_lock *start_lock(struct clocks *clocks, const char *uuid, GError **why)
 {
-	const GPtrArray *devices = open_devices(clocks);
+	struct managed_device *device = backend_find_device(open_devices(clocks), uuid);
 	const char *folder = clocks->policy->state_folder;
-	struct managed_device *device = NULL;
 
-	for (guint i = 0; i < devices->len; i++)
-		if (g_str_equal(((struct managed_device *)devices->pdata[i])->uuid, uuid))
-			device = devices->pdata[i];
 	if (!device) {
 		failure_set(why, "the device does not answer");
 		return NULL;
@@ -122,45 +187,46 @@ static struct hold *start_hold(struct clocks *clocks, const char *uuid, GError *
 	if (fd < 0)
 		return NULL;
 
-	struct hold *hold = g_new(struct hold, 1);
-	*hold = (struct hold){ folder, device, fd, g_hash_table_new(NULL, NULL) };
-	g_hash_table_insert(clocks->holds, device->uuid, hold);
-	return hold;
+	struct clock_lock *lock = g_new(struct clock_lock, 1);
+	*lock = (struct clock_lock){ folder, device, fd, g_hash_table_new(NULL, NULL) };
+	g_hash_table_insert(clocks->locks, device->uuid, lock);
+	return lock;
 }
 
-static struct hold *join_hold(struct clocks *clocks, const struct caller *caller, const char *uuid,
-			      GError **why)
+static struct clock_lock *join_lock(struct clocks *clocks, const struct caller *caller,
+				    const char *uuid, GError **why)
 {
 	const char *refusal = why_not_allowed(clocks, caller);
-	struct hold *hold = g_hash_table_lookup(clocks->holds, uuid);
+	struct clock_lock *lock = g_hash_table_lookup(clocks->locks, uuid);
 
 	if (refusal || (refusal = watch_why_not_on_device(clocks->watch, caller, uuid))) {
 		failure_set(why, "%s", refusal);
 		return NULL;
 	}
-	if (hold || (hold = start_hold(clocks, uuid, why)))
-		g_hash_table_add(hold->holders, (void *)caller);
-	return hold;
+	if (lock || (lock = start_lock(clocks, uuid, why)))
+		g_hash_table_add(lock->holders, (void *)caller);
+	return lock;
 }
 
 static void answer(const struct caller *caller, Acu__ClockAnswer result)
 {
-	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, CLOCKS,
-								 clocks, &result));
+	CALLER_SEND(caller, CLOCKS, clocks, &result);
 }
 
-static void lock(struct clocks *clocks, const struct caller *caller, const char *uuid)
+static void on_lock(struct clocks *clocks, const struct caller *caller, const char *uuid)
 {
 	Acu__ClockOutcome outcome = ACU__CLOCK_OUTCOME__INIT;
 	g_autoptr(GError) why = NULL;
-	const struct hold *hold = join_hold(clocks, caller, uuid, &why);
+	const struct clock_lock *lock = join_lock(clocks, caller, uuid, &why);
 
-	if (hold) {
-		struct device_clocks now = hold->device->operations->read_clocks(hold->device);
+	if (lock) {
+		struct gauge_reading now[GAUGE_COUNT];
 
-		outcome.core_mhz = now.core_mhz;
-		outcome.memory_mhz = now.memory_mhz;
-		caller_log(caller, "base clocks granted on device %u", hold->device->index);
+		lock->device->operations->read_clock_gauges(lock->device, now);
+		/* An unknown clock is NaN, which fmax() turns into the answer's 0. */
+		outcome.core_mhz = (unsigned)fmax(now[GAUGE(CORE_MHZ)].value, 0);
+		outcome.memory_mhz = (unsigned)fmax(now[GAUGE(MEMORY_MHZ)].value, 0);
+		caller_log(caller, "base clocks granted on device %u", lock->device->index);
 	} else {
 		outcome.refusal = why->message;
 		caller_log(caller, "base clocks refused: %s", why->message);
@@ -219,7 +285,7 @@ int clocks_on_request(struct clocks *clocks, const struct caller *caller,
 		      const Acu__ClockRequest *request)
 {
 	if (request->kind_case == ACU__CLOCK_REQUEST__KIND_LOCK_UUID)
-		lock(clocks, caller, request->lock_uuid);
+		on_lock(clocks, caller, request->lock_uuid);
 	else if (request->kind_case == ACU__CLOCK_REQUEST__KIND_RESET)
 		reset(clocks, caller, request->reset);
 	else
@@ -228,24 +294,24 @@ int clocks_on_request(struct clocks *clocks, const struct caller *caller,
 	return 0;
 }
 
-static gboolean leave_hold(void *uuid, void *data, void *caller)
+static gboolean leave_lock(void *uuid, void *data, void *caller)
 {
-	const struct hold *hold = data;
+	const struct clock_lock *lock = data;
 	(void)uuid;
 
-	g_hash_table_remove(hold->holders, caller);
-	return !g_hash_table_size(hold->holders);
+	g_hash_table_remove(lock->holders, caller);
+	return !g_hash_table_size(lock->holders);
 }
 
 void clocks_remove_session(struct clocks *clocks, const struct caller *caller)
 {
-	g_hash_table_foreach_remove(clocks->holds, leave_hold, (void *)caller);
+	g_hash_table_foreach_remove(clocks->locks, leave_lock, (void *)caller);
 	close_devices_if_idle(clocks);
 }
 
 unsigned clocks_holder_count(const struct clocks *clocks, const char *uuid)
 {
-	const struct hold *hold = g_hash_table_lookup(clocks->holds, uuid);
+	const struct clock_lock *lock = g_hash_table_lookup(clocks->locks, uuid);
 
-	return hold ? g_hash_table_size(hold->holders) : 0;
+	return lock ? g_hash_table_size(lock->holders) : 0;
 }

@@ -1,6 +1,7 @@
 /* Clock locks, shared between sessions and journalled. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 #include "daemon/root/watch/watch.h"
@@ -28,3 +29,6 @@ void clocks_remove_session(struct clocks *clocks, const struct caller *caller);
 
 /* The sessions that hold this device's clocks at their base. */
 unsigned clocks_holder_count(const struct clocks *clocks, const char *uuid);
+
+/* The main function of the keeper, a child that outlives the supervisor to release its locks. */
+int clocks_run_keeper(const char *state_folder);

@@ -7,6 +7,7 @@
 #include "proto/text/nearest.h"
 #include "proto/text/text_file.h"
 
+#define FORBIDS "acud's configuration does not let this user "
 #define NONE "none"
 
 struct parser {
@@ -202,9 +203,18 @@ struct config *config_read(const char *path, GError **error)
 	return NULL;
 }
 
-bool config_allows(const struct config *config, enum right right, const struct credentials *who)
+Acu__Rights config_rights(const struct config *config, const struct credentials *who)
 {
-	return access_list_includes(&config->rights[right], who);
+	Acu__Rights rights = ACU__RIGHTS__INIT;
+	bool may_profile = access_list_includes(&config->rights[RIGHT_PROFILE], who);
+
+	if (!may_profile)
+		rights.why_no_session = FORBIDS "profile";
+	if (!may_profile || !access_list_includes(&config->rights[RIGHT_DEVICE_COUNTERS], who))
+		rights.why_no_sampling = FORBIDS "read device-wide counters";
+	if (!may_profile || !access_list_includes(&config->rights[RIGHT_CLOCKS], who))
+		rights.why_no_clocks = FORBIDS "lock clocks";
+	return rights;
 }
 
 bool config_allows_anyone(const struct config *config, enum right right)

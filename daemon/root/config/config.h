@@ -3,6 +3,7 @@
 
 #include "daemon/root/config/access_list.h"
 #include "daemon/root/config/counter_profile.h"
+#include "service.pb-c.h"
 
 enum right {
 	RIGHT_PROFILE,
@@ -47,7 +48,8 @@ struct config *config_read(const char *path, GError **error);
 
 void config_destroy(struct config *config);
 
-bool config_allows(const struct config *config, enum right right, const struct credentials *who);
+/* The texts in it are constants. */
+Acu__Rights config_rights(const struct config *config, const struct credentials *who);
 bool config_allows_anyone(const struct config *config, enum right right);
 
 /* The settings that are in force, as a file that reads back the same. For g_free(). */

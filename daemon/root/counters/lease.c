@@ -189,7 +189,7 @@ static void advance(struct device_queue *queue)
 	else
 		node_lock_release(queue->node);
 
-	/* Monitoring is gone sooner than a user could read of it. */
+	/* Nobody is told QUEUED while only monitoring is ahead, as that leaves at once. */
 	bool is_brief =
 		head && (head->standby ? head->is_held : node_lock_has_standby(queue->node));
 	for (GList *link = queue->claims.head; link && !is_brief; link = link->next)

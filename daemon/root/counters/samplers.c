@@ -53,8 +53,7 @@ struct samplers {
 static void answer(const struct caller *caller, uint64_t ticket, Acu__SamplingAnswer result)
 {
 	result.ticket = ticket;
-	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, SAMPLING,
-								 sampling, &result));
+	CALLER_SEND(caller, SAMPLING, sampling, &result);
 }
 
 static void refuse(const struct caller *caller, uint64_t ticket, const char *why)

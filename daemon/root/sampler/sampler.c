@@ -1,17 +1,26 @@
 #include "daemon/root/sampler/sampler.h"
 
+#include <glib.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "daemon/root/sampler/trust.h"
 #include "proto/channel.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/library.h"
 #include "proto/support/spawn.h"
 #include "sampling.pb-c.h"
 
 #define DRAIN_INTERVAL_US 20000
 #define TOTALS_DRAIN_SECONDS 2
+
+/* Whoever owns acud's own file can run code in it anyway. */
+static uid_t installer;
+/* The file or folder for which a library was last turned down, or NULL. */
+static char *offender;
 
 enum stage {
 	BETWEEN_PASSES,
@@ -34,6 +43,54 @@ struct sampler {
 	GArray *values;
 };
 
+static bool is_safe(const struct stat *status)
+{
+	bool is_open =
+		(status->st_mode & S_IWOTH) || ((status->st_mode & S_IWGRP) && status->st_gid);
+	bool is_sticky = S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX);
+
+	return (!status->st_uid || status->st_uid == installer) &&
+	       (!is_open || is_sticky || S_ISLNK(status->st_mode));
+}
+
+static bool is_safe_all_the_way(const char *path)
+{
+	g_autofree char *part = g_strdup(path);
+	struct stat status;
+
+	for (char *end = strchr(part, '\0'); end && end != part; end = strrchr(part, '/')) {
+		*end = '\0';
+		if (lstat(part, &status) || !is_safe(&status)) {
+			g_free(offender);
+			offender = g_steal_pointer(&part);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* A bare name goes through the loader's search path, which is the administrator's. */
+static bool may_open(const char *path)
+{
+	if (!strchr(path, '/'))
+		return true;
+
+	g_autofree char *real = realpath(path, NULL);
+	return real && is_safe_all_the_way(path) && is_safe_all_the_way(real);
+}
+
+/* In a process of root's, library_open() then fails for a file that someone else can replace. */
+static void refuse_unsafe_libraries(void)
+{
+	struct stat program;
+
+	if (geteuid())
+		return;
+	if (!stat("/proc/self/exe", &program))
+		installer = program.st_uid;
+	library_may_open = may_open;
+}
+
 static void open_device(struct sampler_source *source, const char *uuid)
 {
 	for (const struct backend *const *backend = backends; *backend && !source->device;
@@ -50,11 +107,11 @@ static void open_device(struct sampler_source *source, const char *uuid)
 				&setup, uuid, &source->chip, &source->why_no_device);
 		backend_setup_finish(&setup);
 	}
-	if (!source->device && trust_last_offender()) {
+	if (!source->device && offender) {
 		g_clear_error(&source->why_no_device);
 		failure_set(&source->why_no_device,
 			    "acud loads no library from %s, which others than root can change",
-			    trust_last_offender());
+			    offender);
 	} else if (!source->device && !source->why_no_device) {
 		failure_set(&source->why_no_device, "this acud was built without them");
 	}
@@ -249,7 +306,7 @@ int sampler_run(const char *uuid)
 	/* Vendor code that hangs must not keep the counters beyond acud's life. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "acud-sampler");
-	trust_only_safe_libraries();
+	refuse_unsafe_libraries();
 	open_device(&source, uuid);
 
 	struct sampler *sampler = sampler_create(loop, PARENT_FD, source);

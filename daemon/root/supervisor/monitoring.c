@@ -1,17 +1,37 @@
 #include "daemon/root/supervisor/monitoring.h"
 
-#include "daemon/root/supervisor/exporter_link.h"
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "daemon/root/log.h"
 #include "daemon/root/totals/card_sampler.h"
 #include "daemon/root/totals/dispatch_table.h"
+#include "monitoring.pb-c.h"
+#include "proto/channel.h"
 #include "proto/support/clock.h"
+#include "proto/support/spawn.h"
 
 #define SERIES_IDLE_NS (NS_PER_SECOND * 24 * 3600)
+/* However many scrapes come, they take little of the loop that sessions share. */
+#define SCRAPE_PAUSE_US 50000
+#define RESTART_SECONDS 1
+#define QUERY_MAX_BYTES 64
 
 struct monitoring {
+	struct event_base *loop;
 	struct requests *requests;
-	struct exporter_link *exporter;
 	/* Of struct card_sampler. */
 	GPtrArray *cards;
+	int listener;
+	unsigned interval_seconds;
+	/* The line to the exporter, which is trusted no more than a worker. NULL while none runs.
+	 */
+	struct channel *exporter;
+	/* 0 once it is reaped. */
+	GPid pid;
+	struct event *pause, *restart;
+	bool is_asked;
 };
 
 static void count_claim(const struct lease_claim *claim, void *data)
@@ -21,9 +41,8 @@ static void count_claim(const struct lease_claim *claim, void *data)
 	++*(claim->is_held ? &scrape->held_leases : &scrape->lease_waiters);
 }
 
-static void send_scrape(void *owner, struct channel *exporter)
+static void send_scrape(const struct monitoring *monitoring)
 {
-	const struct monitoring *monitoring = owner;
 	struct requests *requests = monitoring->requests;
 	g_autoptr(GPtrArray) cards = g_ptr_array_new();
 	Acu__Dispatches dispatches = dispatch_table_totals(requests->dispatches);
@@ -37,10 +56,80 @@ static void send_scrape(void *owner, struct channel *exporter)
 	scrape.n_cards = cards->len;
 	scrape.cards = (Acu__CardCounters **)cards->pdata;
 	scrape.dispatches = &dispatches;
-	channel_send(exporter, &scrape.base);
+	channel_send(monitoring->exporter, &scrape.base);
 }
 
-static void start_cards(GPtrArray *cards, const struct card_settings *orders)
+static void answer(int fd, short events, void *data)
+{
+	struct monitoring *monitoring = data;
+	(void)fd, (void)events;
+
+	if (!monitoring->is_asked || !monitoring->exporter)
+		return;
+	monitoring->is_asked = false;
+	send_scrape(monitoring);
+	evtimer_add(monitoring->pause, &(struct timeval){ .tv_usec = SCRAPE_PAUSE_US });
+}
+
+static int on_query(void *owner, void *query)
+{
+	struct monitoring *monitoring = owner;
+	(void)query;
+
+	if (monitoring->is_asked || channel_unsent_bytes(monitoring->exporter))
+		return -EPROTO;
+	monitoring->is_asked = true;
+	if (!evtimer_pending(monitoring->pause, NULL))
+		answer(-1, 0, monitoring);
+	return 0;
+}
+
+static void on_end(void *owner, int error)
+{
+	struct monitoring *monitoring = owner;
+	(void)error;
+
+	log_line(LOG_WARNING, "the exporter has ended, and is started again");
+	g_clear_pointer(&monitoring->exporter, channel_destroy);
+	monitoring->is_asked = false;
+	kill(monitoring->pid, SIGKILL);
+	evtimer_add(monitoring->restart, &(struct timeval){ .tv_sec = RESTART_SECONDS });
+}
+
+static void spawn_exporter(struct monitoring *monitoring)
+{
+	static const struct channel_handlers handlers = { &acu__scrape_query__descriptor, on_query,
+							  on_end };
+	g_autofree char *interval = g_strdup_printf("%u", monitoring->interval_seconds);
+	g_autoptr(GError) error = NULL;
+	int fd = spawn_acud((struct spawn){ "--exporter", interval, .fds = &monitoring->listener,
+					    .fd_count = 1 },
+			    &monitoring->pid, &error);
+
+	if (fd < 0) {
+		log_line(LOG_ERR, "cannot start the exporter: %s", error->message);
+		return;
+	}
+	monitoring->exporter = channel_create(monitoring->loop, fd, &handlers, monitoring);
+	channel_set_limits(monitoring->exporter,
+			   (struct channel_limits){ QUERY_MAX_BYTES, QUERY_MAX_BYTES });
+}
+
+/* A process that is stuck in the driver dies late, so nothing waits for it. */
+static void start(int fd, short events, void *data)
+{
+	struct monitoring *monitoring = data;
+	(void)fd, (void)events;
+
+	if (monitoring->pid && waitpid(monitoring->pid, NULL, WNOHANG))
+		monitoring->pid = 0;
+	if (!monitoring->pid)
+		spawn_exporter(monitoring);
+	if (!monitoring->exporter)
+		evtimer_add(monitoring->restart, &(struct timeval){ .tv_sec = RESTART_SECONDS });
+}
+
+static void start_cards(GPtrArray *cards, const struct card_settings *settings)
 {
 	g_autoptr(GPtrArray) devices = backend_list_all_devices();
 
@@ -48,7 +137,7 @@ static void start_cards(GPtrArray *cards, const struct card_settings *orders)
 		const struct listed_device *device = devices->pdata[card];
 
 		if (device->backend->sampling)
-			g_ptr_array_add(cards, card_sampler_create(orders, device, card));
+			g_ptr_array_add(cards, card_sampler_create(settings, device, card));
 	}
 }
 
@@ -61,11 +150,15 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 	requests->dispatches = dispatch_table_create((struct dispatch_limits){
 		config->shows_kernel_names ? config->limits[LIMIT_KERNEL_SERIES] : 0,
 		config->limits[LIMIT_KERNEL_SERIES_PER_USER], SERIES_IDLE_NS });
-	*monitoring = (struct monitoring){
-		requests,
-		exporter_link_create(loop, listener, interval_seconds, send_scrape, monitoring),
-		g_ptr_array_new_with_free_func((GDestroyNotify)card_sampler_destroy),
-	};
+	*monitoring = (struct monitoring){ loop,
+					   requests,
+					   g_ptr_array_new_with_free_func(
+						   (GDestroyNotify)card_sampler_destroy),
+					   listener,
+					   interval_seconds,
+					   .pause = evtimer_new(loop, answer, monitoring),
+					   .restart = evtimer_new(loop, start, monitoring) };
+	start(-1, 0, monitoring);
 	if (config->profile)
 		start_cards(monitoring->cards,
 			    &(struct card_settings){ loop, requests->leases, config->profile,
@@ -75,7 +168,13 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 
 void monitoring_destroy(struct monitoring *monitoring)
 {
-	exporter_link_destroy(monitoring->exporter);
+	g_clear_pointer(&monitoring->exporter, channel_destroy);
+	if (monitoring->pid) {
+		kill(monitoring->pid, SIGKILL);
+		waitpid(monitoring->pid, NULL, 0);
+	}
+	event_free(monitoring->pause);
+	event_free(monitoring->restart);
 	g_ptr_array_unref(monitoring->cards);
 	g_clear_pointer(&monitoring->requests->dispatches, dispatch_table_destroy);
 	g_free(monitoring);

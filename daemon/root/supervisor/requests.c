@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "config.h"
 #include "daemon/backends/backend.h"
 #include "daemon/root/counters/samplers.h"
-#include "daemon/root/supervisor/status.h"
 #include "daemon/root/totals/dispatch_table.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -13,6 +13,73 @@
 #define UUID_MAX_BYTES 96
 #define DEVICE_LIST_LIFE_NS (60 * NS_PER_SECOND)
 #define MS_PER_SECOND 1000L
+
+struct claim_list {
+	const struct requests *requests;
+	GPtrArray *claims;
+};
+
+static uint64_t seconds_since(int64_t ns)
+{
+	return (clock_now_ns() - ns) / NS_PER_SECOND;
+}
+
+static void add_session(GPtrArray *sessions, const struct supervised *session, uid_t asker)
+{
+	Acu__SessionStatus *status = g_new(Acu__SessionStatus, 1);
+
+	acu__session_status__init(status);
+	status->id = session->caller.id;
+	status->uid = session->caller.uid;
+	status->seconds = seconds_since(session->arrived_ns);
+	status->is_private = asker && asker != session->caller.uid;
+	if (!status->is_private) {
+		status->pid = session->caller.pid;
+		status->command = session->command;
+	}
+	g_ptr_array_add(sessions, status);
+}
+
+static void add_claim(const struct lease_claim *claim, void *data)
+{
+	const struct claim_list *list = data;
+
+	if (list->claims->len == STATUS_MAX_CLAIMS)
+		return;
+
+	Acu__ClaimStatus *status = g_new(Acu__ClaimStatus, 1);
+	acu__claim_status__init(status);
+	status->device_uuid = (char *)claim->uuid;
+	status->session = ((const struct supervised *)claim->owner)->caller.id;
+	status->uid = claim->user;
+	status->is_held = claim->is_held;
+	status->seconds = seconds_since(claim->since_ns);
+	status->clock_holders = clocks_holder_count(list->requests->clocks, claim->uuid);
+	g_ptr_array_add(list->claims, status);
+}
+
+/* Only root and a session's own user learn its process and its command line. */
+static void send_status(const struct supervised *asker)
+{
+	const struct requests *requests = asker->requests;
+	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
+	Acu__Status status = ACU__STATUS__INIT;
+	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
+
+	for (const GList *link = requests->sessions.head; link; link = link->next)
+		if (((const struct supervised *)link->data)->command)
+			add_session(sessions, link->data, asker->caller.uid);
+	lease_table_visit(requests->leases, add_claim, &(struct claim_list){ requests, claims });
+	status.version = ACU_VERSION;
+	status.watch_method = (char *)watch_method(requests->watch);
+	status.rights = (Acu__Rights *)&asker->caller.rights;
+	status.n_sessions = sessions->len;
+	status.sessions = (Acu__SessionStatus **)sessions->pdata;
+	status.n_claims = claims->len;
+	status.claims = (Acu__ClaimStatus **)claims->pdata;
+	CALLER_SEND(&asker->caller, SERVICE, service, &answer);
+}
 
 static const struct caller *caller_of(const struct lease_claim *claim)
 {
@@ -46,8 +113,7 @@ static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__Sta
 	note_lease_event(claim, state);
 	event.ticket = claim->ticket;
 	event.state = state;
-	caller_send(caller_of(claim), (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
-									   LEASE, lease, &event));
+	CALLER_SEND(caller_of(claim), LEASE, lease, &event);
 }
 
 static void on_hold(const struct lease_claim *claim)
@@ -129,8 +195,7 @@ void requests_add_session(struct requests *requests, struct supervised *session)
 	requests->service_counts.connections++;
 	caller->rights.why_no_monitoring =
 		requests->dispatches ? caller->rights.why_no_session : "acud serves no metrics";
-	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, RIGHTS,
-								 rights, &caller->rights));
+	CALLER_SEND(caller, RIGHTS, rights, &caller->rights);
 	watch_add_session(requests->watch, caller);
 }
 
@@ -171,7 +236,7 @@ static int on_service_request(struct supervised *session, const Acu__ServiceRequ
 		session->command = g_strndup(request->begin, STATUS_COMMAND_MAX_BYTES);
 		return 0;
 	case ACU__SERVICE_REQUEST__KIND_STATUS:
-		status_send(session);
+		send_status(session);
 		return 0;
 	default:
 		return -EPROTO;
@@ -188,8 +253,7 @@ static int on_dispatches(struct supervised *session, const Acu__Dispatches *news
 	session->only_counts = true;
 	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, news))
 		return -EPROTO;
-	caller_send(&session->caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE,
-									   COUNTED, counted, true));
+	CALLER_SEND(&session->caller, COUNTED, counted, true);
 	return 0;
 }
 

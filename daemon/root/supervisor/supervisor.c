@@ -10,7 +10,6 @@
 #include "config.h"
 #include "daemon/root/config/endpoint.h"
 #include "daemon/root/log.h"
-#include "daemon/root/supervisor/admission.h"
 #include "daemon/root/supervisor/listener.h"
 #include "daemon/root/supervisor/monitoring.h"
 #include "daemon/root/supervisor/workers.h"
@@ -172,7 +171,7 @@ static void supervisor_init(struct supervisor *supervisor, const struct supervis
 
 static void supervisor_serve_and_finish(struct supervisor *supervisor)
 {
-	while (supervisor->arrivals || supervisor->workers.entries.length)
+	while (supervisor->arrivals || supervisor->workers.children.length)
 		event_base_loop(supervisor->loop, EVLOOP_ONCE);
 	g_clear_pointer(&supervisor->monitoring, monitoring_destroy);
 	requests_finish(&supervisor->requests);
@@ -254,7 +253,7 @@ int supervisor_run_embedded(int client_fd)
 	struct supervisor supervisor;
 
 	if (error) {
-		admission_refuse(client_fd, error->message);
+		workers_refuse(client_fd, error->message);
 		return EXIT_BAD_SETTINGS;
 	}
 	/* A helper that kept it open would hide the worker's end from the client. */

@@ -1,6 +1,8 @@
 /* The supervisor's workers, from their start to their reaping, and the limits on them. */
 #pragma once
 
+#include "daemon/root/caller.h"
+#include "daemon/root/config/config.h"
 #include "daemon/root/supervisor/requests.h"
 
 struct workers {
@@ -11,7 +13,7 @@ struct workers {
 	const char *folder;
 
 	/* Of the sessions whose workers have not been reaped. */
-	GQueue entries;
+	GQueue children;
 	uint64_t last_id;
 };
 
@@ -23,3 +25,6 @@ void workers_reap(struct workers *workers);
 
 /* Ends every session. The workers are gone within a few seconds. */
 void workers_dismiss_all(struct workers *workers, const char *why);
+
+/* Sends a refusal in place of a worker, without waiting or reading, and closes the socket. */
+void workers_refuse(int client_fd, const char *why);

@@ -209,21 +209,21 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 	}
 }
 
-struct card_sampler *card_sampler_create(const struct card_settings *orders,
+struct card_sampler *card_sampler_create(const struct card_settings *settings,
 					 const struct listed_device *device, unsigned card)
 {
 	struct card_sampler *sampler = g_new(struct card_sampler, 1);
 
 	*sampler = (struct card_sampler){
-		.leases = orders->leases,
+		.leases = settings->leases,
 		.uuid = g_strdup(device->uuid),
 		.node = g_strdup(device->node),
-		.link = sampler_link_create(orders->loop, device->uuid, on_answer, sampler),
-		.sets = counter_profile_sets_of(orders->profile, card),
-		.interval.tv_sec = orders->interval_seconds,
-		.tick = event_new(orders->loop, -1, EV_PERSIST, on_tick, sampler),
-		.pause = evtimer_new(orders->loop, begin_turn, sampler),
-		.deadline = evtimer_new(orders->loop, on_deadline, sampler),
+		.link = sampler_link_create(settings->loop, device->uuid, on_answer, sampler),
+		.sets = counter_profile_sets_of(settings->profile, card),
+		.interval.tv_sec = settings->interval_seconds,
+		.tick = event_new(settings->loop, -1, EV_PERSIST, on_tick, sampler),
+		.pause = evtimer_new(settings->loop, begin_turn, sampler),
+		.deadline = evtimer_new(settings->loop, on_deadline, sampler),
 		.state = ACU__CARD_COUNTERS__INIT,
 		.gap = &sampler->state.setup_seconds,
 		.gap_start_ns = clock_now_ns(),

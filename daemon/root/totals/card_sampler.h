@@ -13,7 +13,7 @@ struct card_settings {
 	unsigned interval_seconds;
 };
 
-struct card_sampler *card_sampler_create(const struct card_settings *orders,
+struct card_sampler *card_sampler_create(const struct card_settings *settings,
 					 const struct listed_device *device, unsigned card);
 void card_sampler_destroy(struct card_sampler *sampler);
 

@@ -36,7 +36,7 @@ const GPtrArray *device_list_occupancies(struct device_list *device_list)
 {
 	if (device_list->occupancies)
 		return device_list->occupancies;
-	device_list->devices = backend_open_devices();
+	device_list->devices = backend_open_devices(NULL);
 	device_list->occupancies =
 		g_ptr_array_new_with_free_func((GDestroyNotify)occupancy_destroy);
 	for (guint i = 0; i < device_list->devices->len; i++)

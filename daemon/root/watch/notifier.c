@@ -134,6 +134,5 @@ void notifier_update(struct notifier *notifier, const struct occupancy *occupanc
 	event.members = (Acu__DeviceUser **)members->pdata;
 	event.n_neighbours = neighbours->len;
 	event.neighbours = (Acu__DeviceUser **)neighbours->pdata;
-	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, WATCH,
-								 watch, &event));
+	CALLER_SEND(caller, WATCH, watch, &event);
 }

@@ -9,8 +9,7 @@
 
 struct watch {
 	struct event_base *loop;
-	/* A pointer, as watch_method() loads the probes. */
-	struct device_list *device_list;
+	struct device_list device_list;
 	/* Of struct notifier, by caller. */
 	GHashTable *notifiers;
 	/* A look at every device while there are sessions. */
@@ -51,9 +50,9 @@ static void look_and_tell(struct watch *watch, struct occupancy *occupancy)
 
 static void look_where_opened(struct watch *watch)
 {
-	const GPtrArray *occupancies = watch->device_list->occupancies;
+	const GPtrArray *occupancies = watch->device_list.occupancies;
 
-	if (!device_list_collect_openers(watch->device_list))
+	if (!device_list_collect_openers(&watch->device_list))
 		event_del(watch->opener_check);
 	for (guint i = 0; occupancies && i < occupancies->len; i++)
 		if (((struct occupancy *)occupancies->pdata[i])->openers->len)
@@ -69,14 +68,14 @@ static void on_opener_check(int fd, short events, void *watch)
 /* Not at the end of each lease, as the next often follows at once. */
 static void rest_probes(const struct watch *watch)
 {
-	if (watch->device_list->probes)
-		probes_rest(watch->device_list->probes);
+	if (watch->device_list.probes)
+		probes_rest(watch->device_list.probes);
 }
 
 static void on_round(int fd, short events, void *data)
 {
 	struct watch *watch = data;
-	const GPtrArray *occupancies = device_list_occupancies(watch->device_list);
+	const GPtrArray *occupancies = device_list_occupancies(&watch->device_list);
 	(void)fd, (void)events;
 
 	for (guint i = 0; i < occupancies->len; i++)
@@ -90,13 +89,12 @@ struct watch *watch_create(struct event_base *loop)
 
 	*watch = (struct watch){
 		.loop = loop,
-		.device_list = g_new(struct device_list, 1),
 		.notifiers =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)notifier_destroy),
 		.round = event_new(loop, -1, EV_PERSIST, on_round, watch),
 		.opener_check = event_new(loop, -1, EV_PERSIST, on_opener_check, watch),
 	};
-	device_list_init(watch->device_list);
+	device_list_init(&watch->device_list);
 	return watch;
 }
 
@@ -105,19 +103,18 @@ void watch_destroy(struct watch *watch)
 	event_free(watch->round);
 	event_free(watch->opener_check);
 	g_hash_table_unref(watch->notifiers);
-	device_list_finish(watch->device_list);
-	g_free(watch->device_list);
+	device_list_finish(&watch->device_list);
 	g_free(watch);
 }
 
-const char *watch_method(const struct watch *watch)
+const char *watch_method(struct watch *watch)
 {
-	device_list_start_probes(watch->device_list);
-	if (watch->device_list->probes)
+	device_list_start_probes(&watch->device_list);
+	if (watch->device_list.probes)
 		return "BPF";
 
 	g_autofree char *text = g_strconcat("/proc and the driver's lists, because ",
-					    watch->device_list->why_no_probes->message, NULL);
+					    watch->device_list.why_no_probes->message, NULL);
 	return g_intern_string(text);
 }
 
@@ -126,7 +123,7 @@ void watch_add_session(struct watch *watch, const struct caller *caller)
 	if (!g_hash_table_size(watch->notifiers))
 		event_add(watch->round, &(struct timeval){ .tv_usec = ROUND_INTERVAL_US });
 	g_hash_table_insert(watch->notifiers, (void *)caller, notifier_create(caller));
-	owners_add_session(watch->device_list->owners, caller->id, caller->pid);
+	owners_add_session(watch->device_list.owners, caller->id, caller->pid);
 }
 
 static void rest_if_idle(struct watch *watch)
@@ -135,13 +132,13 @@ static void rest_if_idle(struct watch *watch)
 		return;
 	event_del(watch->round);
 	rest_probes(watch);
-	device_list_rest(watch->device_list);
+	device_list_rest(&watch->device_list);
 }
 
 void watch_remove_session(struct watch *watch, const struct caller *caller)
 {
 	g_hash_table_remove(watch->notifiers, caller);
-	owners_remove_session(watch->device_list->owners, caller->id);
+	owners_remove_session(watch->device_list.owners, caller->id);
 	rest_if_idle(watch);
 }
 
@@ -149,7 +146,7 @@ int watch_on_request(struct watch *watch, const struct caller *caller,
 		     const Acu__WatchRequest *request)
 {
 	struct occupancy *occupancy =
-		*request->device_uuid ? device_list_find(watch->device_list, request->device_uuid)
+		*request->device_uuid ? device_list_find(&watch->device_list, request->device_uuid)
 				      : NULL;
 	Acu__WatchEvent answer = ACU__WATCH_EVENT__INIT;
 
@@ -159,22 +156,21 @@ int watch_on_request(struct watch *watch, const struct caller *caller,
 		look_and_tell(watch, occupancy);
 	}
 	answer.is_answer = true;
-	caller_send(caller, (Acu__SupervisorMessage)MESSAGE_WITH(ACU__SUPERVISOR_MESSAGE, WATCH,
-								 watch, &answer));
+	CALLER_SEND(caller, WATCH, watch, &answer);
 	return 0;
 }
 
 void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 {
-	struct occupancy *occupancy = device_list_find(watch->device_list, uuid);
+	struct occupancy *occupancy = device_list_find(&watch->device_list, uuid);
 
 	if (occupancy && is_held) {
-		device_list_follow(watch->device_list, occupancy);
+		device_list_follow(&watch->device_list, occupancy);
 		if (occupancy->followed)
 			event_add(watch->opener_check,
 				  &(struct timeval){ .tv_usec = OPENER_INTERVAL_US });
 	} else if (occupancy) {
-		device_list_stop_following(watch->device_list, occupancy);
+		device_list_stop_following(&watch->device_list, occupancy);
 		look_where_opened(watch);
 	}
 	rest_if_idle(watch);
@@ -183,7 +179,7 @@ void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 const char *watch_why_not_on_device(struct watch *watch, const struct caller *caller,
 				    const char *uuid)
 {
-	struct occupancy *occupancy = device_list_find(watch->device_list, uuid);
+	struct occupancy *occupancy = device_list_find(&watch->device_list, uuid);
 
 	if (!occupancy)
 		return WHY_UNMANAGED;
@@ -200,5 +196,5 @@ const char *watch_why_not_on_device(struct watch *watch, const struct caller *ca
 
 struct guard *guard_create(struct watch *watch, const struct caller *caller, const char *uuid)
 {
-	return guard_start(watch->loop, watch->device_list, caller, uuid);
+	return guard_start(watch->loop, &watch->device_list, caller, uuid);
 }

@@ -10,7 +10,7 @@ void watch_destroy(struct watch *watch);
 
 /* "BPF", or what is used instead and why. Loads the BPF programs now, and not at the first lease.
  */
-const char *watch_method(const struct watch *watch);
+const char *watch_method(struct watch *watch);
 
 void watch_add_session(struct watch *watch, const struct caller *caller);
 void watch_remove_session(struct watch *watch, const struct caller *caller);

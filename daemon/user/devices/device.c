@@ -1,8 +1,102 @@
 #include "daemon/user/devices/device.h"
 
+#include "daemon/user/devices/sampled_counters.h"
 #include "proto/filter/launch_filter.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
+
+bool route_needs_inspection(const struct route_question *question)
+{
+	bool is_wanted = question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE ||
+			 (question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO &&
+			  *question->report->counter_refusal);
+
+	return is_wanted && question->usable->backend->sampling &&
+	       question->report->can_count_device_wide;
+}
+
+static struct counter_source *open_device_route(const struct route_question *question,
+						GError **error)
+{
+	const char *first_refusal = question->report->counter_refusal;
+	const char *refusal = question->inspection->refusal;
+
+	if (!*refusal)
+		return sampled_counters_open(question->usable, question->report, error);
+	failure_set(error, "%s%s%s", first_refusal,
+		    *first_refusal ? "; and acud does not read them instead, as " : "", refusal);
+	return NULL;
+}
+
+/* The error is a clause. */
+static struct counter_source *route_open(const struct route_question *question, GError **error)
+{
+	const struct backend *backend = question->usable->backend;
+
+	if (question->inspection)
+		return open_device_route(question, error);
+	if (question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
+		failure_set(error, "--counter-access is none");
+	else if (*question->report->counter_refusal)
+		failure_set(error, "%s", question->report->counter_refusal);
+	else if (question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE)
+		failure_set(error, "the %s back end has no device-wide counters", backend->name);
+	else
+		return backend->open_counters(&question->usable->setup, question->report, error);
+	return NULL;
+}
+
+static const char *why_no_pass(const struct route_question *route, const Acu__Settings *settings,
+			       const char *why_no_counters)
+{
+	if (why_no_counters)
+		return g_intern_string(why_no_counters);
+	if (route->inspection)
+		return "the device route cannot see single instructions";
+	return settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE
+		       ? "it takes a replay, which --replay-mode rotate does not make"
+		       : NULL;
+}
+
+/* What the user could change comes last, as it would not help against the others. */
+static const char *first_reason(const char *users, const char *agents, const char *common)
+{
+	if (common)
+		return common;
+	return *agents ? g_intern_string(agents) : users;
+}
+
+/* `settings` may be NULL. `why_no_counters` is NULL if the route is open. */
+static struct source_plan source_plan_make(const struct route_question *route,
+					   const Acu__Settings *settings,
+					   const char *why_no_counters)
+{
+	if (settings && settings->sample_warps && route->usable->backend->lacks_warp_samples)
+		return (struct source_plan){ true, "this back end cannot count instructions",
+					     "this back end cannot sample warps" };
+	if (!settings || !route->usable->backend->has_source_counters ||
+	    (!settings->count_instructions && !settings->sample_warps))
+		return (struct source_plan){ 0 };
+
+	const char *common = why_no_pass(route, settings, why_no_counters);
+	return (struct source_plan){
+		true,
+		first_reason(settings->count_instructions ? NULL : "it was switched off",
+			     route->report->why_no_counts, common),
+		first_reason(settings->sample_warps ? NULL : "it was switched off",
+			     route->report->why_no_warp_samples, common),
+	};
+}
+
+bool source_plan_counts(const struct source_plan *plan)
+{
+	return plan->is_made && !plan->why_no_counts;
+}
+
+bool source_plan_samples_warps(const struct source_plan *plan)
+{
+	return plan->is_made && !plan->why_no_warp_samples;
+}
 
 static void add_metric(struct device *device, GHashTable *seen, const struct metric *metric)
 {

@@ -1,8 +1,33 @@
 /* A device in a session: its metrics, and the passes that measure them. */
 #pragma once
 
-#include "daemon/user/devices/source_plan.h"
+#include "daemon/user/devices/platform.h"
 #include "daemon/user/metrics/evaluator.h"
+#include "sampling.pb-c.h"
+
+/* What decides the route to a device's counters. */
+struct route_question {
+	const struct usable_backend *usable;
+	const Acu__DeviceReport *report;
+	Acu__Settings__CounterAccess access;
+	/* What the supervisor said of the device, if route_needs_inspection(). */
+	const Acu__SamplingAnswer *inspection;
+};
+
+bool route_needs_inspection(const struct route_question *question);
+
+/* Which source passes a device gets. */
+struct source_plan {
+	/* If false, its launches have no source counters, and need no reason. */
+	bool is_made;
+	/* NULL where the pass is planned. These last. */
+	const char *why_no_counts;
+	const char *why_no_warp_samples;
+};
+
+bool source_plan_counts(const struct source_plan *plan);
+
+bool source_plan_samples_warps(const struct source_plan *plan);
 
 #define WHY_NONE_NEEDED "these metrics need none of its counters"
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "daemon/backends/backend.h"
 #include "daemon/backends/findings.h"
 #include "daemon/user/queries/diagnosis.h"
 #include "proto/message.h"
@@ -96,54 +97,28 @@ static void check_backends(struct findings *findings)
 		check_backend(findings, diagnosis->backends[i], is_any_present);
 }
 
-static void examine(struct findings *findings)
+static void examine(struct helper *helper)
 {
-	check_agent(findings);
+	const Acu__Diagnosis *given = helper->request;
+	struct findings findings = { helper, .started_ns = clock_now_ns() };
+
+	findings.diagnosis = *given->version ? message_copy(&given->base) : diagnosis_make(NULL);
+	check_agent(&findings);
+
 	/* Before a back end's checks put this process on the devices. */
-	findings->devices = backend_open_devices();
-	for (guint i = 0; i < findings->devices->len; i++) {
-		check_node(findings, findings->devices->pdata[i]);
-		check_neighbours(findings, findings->devices->pdata[i]);
+	findings.devices = backend_open_devices(NULL);
+	for (guint i = 0; i < findings.devices->len; i++) {
+		check_node(&findings, findings.devices->pdata[i]);
+		check_neighbours(&findings, findings.devices->pdata[i]);
 	}
-	check_backends(findings);
-	g_ptr_array_unref(findings->devices);
-	findings_end(findings);
-}
-
-static int on_diagnosis(void *owner, void *message)
-{
-	struct findings *findings = owner;
-	const Acu__Diagnosis *diagnosis = message;
-
-	if (findings->diagnosis)
-		return -EPROTO;
-	findings->diagnosis =
-		*diagnosis->version ? message_copy(&diagnosis->base) : diagnosis_make(NULL);
-	return event_base_loopbreak(findings->loop);
-}
-
-static void on_client_end(void *owner, int error)
-{
-	(void)error;
-	event_base_loopbreak(((struct findings *)owner)->loop);
+	check_backends(&findings);
+	g_ptr_array_unref(findings.devices);
+	/* The empty subject tells acu that no check was cut short. */
+	FOUND_FINE(&findings, "", "%s", "");
+	message_free(findings.diagnosis);
 }
 
 int doctor_run(int fd)
 {
-	static const struct channel_handlers handlers = { &acu__diagnosis__descriptor, on_diagnosis,
-							  on_client_end };
-	struct findings findings = { event_base_new(), .started_ns = clock_now_ns() };
-
-	/* A helper that a driver starts would keep acu waiting. */
-	fcntl(fd, F_SETFD, FD_CLOEXEC);
-	findings.client = channel_create(findings.loop, fd, &handlers, &findings);
-	event_base_dispatch(findings.loop);
-
-	int status = findings.diagnosis ? EXIT_SUCCESS : EXIT_FAILURE;
-	if (findings.diagnosis)
-		examine(&findings);
-	message_free(findings.diagnosis);
-	channel_destroy(findings.client);
-	event_base_free(findings.loop);
-	return status;
+	return helper_run(fd, &acu__diagnosis__descriptor, examine);
 }

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "daemon/user/metrics/bounds.h"
-
 #define NO_COUNTER G_MAXUINT
+/* Of the maximum: a percentage that is this far over it is still printed as 100.00. */
+#define ROUNDING 5e-5
 
 struct step {
 	const struct metric *metric;
@@ -162,9 +162,11 @@ static void check_bounds(struct step *step)
 
 	if (isnan(reading) || !(maximum > 0))
 		return;
-	step->value = bounds_apply(reading, maximum);
-	if (!isnan(step->value))
+
+	step->value = CLAMP(reading, 0, maximum);
+	if (fabs(reading - step->value) <= ROUNDING * maximum)
 		return;
+	step->value = NAN;
 	g_free(step->own_reason);
 	step->reason = step->own_reason =
 		g_strdup_printf("%s read %.6g, outside its possible range of 0 to %.6g",

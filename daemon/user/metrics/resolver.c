@@ -1,9 +1,11 @@
 #include "daemon/user/metrics/resolver.h"
 
+#include <glib.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "daemon/user/metrics/bounds.h"
 #include "daemon/user/metrics/suggestion.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
@@ -136,6 +138,35 @@ static void resolve_duration(const struct resolver *resolver, struct metric *met
 		metric->approximate = found.approximate;
 }
 
+/* The busiest unit's count is divided by the mean unit's cycles, so it can pass the peak. */
+static bool is_of_busiest_unit(const char *name)
+{
+	return strstr(name, ".max.");
+}
+
+/* The greatest value that follows from the name's suffix, as a formula, or NULL. */
+static const char *maximum_of(const char *name)
+{
+	if (strstr(name, ".pct_of_peak_"))
+		return is_of_busiest_unit(name) ? NULL : "100";
+	/* Other names in .pct are a hundred times a ratio that has no limit, such as a latency. */
+	if (!strstr(name, "_hit_rate.") && !strstr(name, "_per_warp_active."))
+		return NULL;
+	return g_str_has_suffix(name, ".pct")     ? "100"
+	       : g_str_has_suffix(name, ".ratio") ? "1"
+						  : NULL;
+}
+
+/* For a counter's rate per cycle: the name of its peak, for g_free(). Otherwise NULL. */
+static char *peak_of(const char *name)
+{
+	const char *rate = strstr(name, ".per_cycle_");
+
+	return rate && !is_of_busiest_unit(name)
+		       ? g_strdup_printf("%.*s.peak_sustained", (int)(rate - name), name)
+		       : NULL;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): bounded by DEFINITION_MAX_DEPTH */
 static const struct metric *find(struct resolver *resolver, const char *name);
 static const struct metric *find_native(struct resolver *resolver, const char *name);
@@ -145,9 +176,8 @@ static struct metric *try_alternative(struct resolver *resolver, const char *nam
 /* `stated` is a definition's Maximum, or "". One that this device cannot give bounds nothing. */
 static void resolve_maximum(struct resolver *resolver, struct metric *metric, const char *stated)
 {
-	const char *formula = *stated ? stated : bounds_maximum_of(metric->name);
-	g_autofree char *peak =
-		metric->kind == METRIC_COUNTER ? bounds_peak_of(metric->name) : NULL;
+	const char *formula = *stated ? stated : maximum_of(metric->name);
+	g_autofree char *peak = metric->kind == METRIC_COUNTER ? peak_of(metric->name) : NULL;
 
 	if (metric->kind == METRIC_UNAVAILABLE || (!formula && !peak))
 		return;

@@ -4,13 +4,19 @@
 
 void intake_init(struct intake *intake, struct session *session)
 {
-	*intake = (struct intake){ .session = session,
-				   .rotations = rotations_create(session->spill) };
+	*intake = (struct intake){ .session = session, .rotations = rotations_create() };
+}
+
+static void detach(struct intake *intake)
+{
+	if (intake->attached)
+		intake->attached->counters->operations->detach(intake->attachment);
 }
 
 void intake_finish(struct intake *intake)
 {
-	rotations_destroy(intake->rotations);
+	detach(intake);
+	g_hash_table_unref(intake->rotations);
 }
 
 static bool is_in_later_run(const struct session *session)
@@ -42,7 +48,8 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 
 	const char *why = counters->operations->why_no_merging(counters);
 	if (!why)
-		why = rotations_supplement(intake->rotations, launch, collected, values);
+		why = rotations_supplement(intake->rotations, session->spill, launch, collected,
+					   values);
 	if (!why)
 		return g_strdup("");
 	if (!*missing_reason ||
@@ -83,4 +90,31 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 		launch.measurement.missing_reason = WHY_UNREADABLE;
 	}
 	recorder_kernel(session->recorder, &launch);
+}
+
+bool intake_start_process_counters(struct intake *intake, const struct device *device, pid_t pid,
+				   pid_t waiting_thread)
+{
+	if (!device->plan.passes || !device->counters->operations->attach)
+		return false;
+	if (intake->attached != device) {
+		detach(intake);
+		intake->attached = device;
+		intake->attachment = device->counters->operations->attach(device->counters, pid);
+	}
+	device->counters->operations->begin_launch(intake->attachment, waiting_thread);
+	return true;
+}
+
+bool intake_end_process_counters(struct intake *intake, struct finished_launch launch)
+{
+	if (intake->attached != launch.device)
+		return false;
+
+	double *values = g_new(double, evaluator_counters(launch.device->evaluator)->len);
+	launch.device->counters->operations->end_launch(intake->attachment, values);
+	launch.measurement.counters = values;
+	intake_add(intake, launch, NULL);
+	g_free(values);
+	return true;
 }

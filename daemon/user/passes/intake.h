@@ -13,9 +13,12 @@ struct intake {
 	uint32_t process;
 	/* Set under application replay. */
 	struct run_process *across_runs;
-	struct rotations *rotations;
+	GHashTable *rotations;
 	/* Windows of few launches that were replayed for warp samples. */
 	unsigned costly_windows;
+	/* The device whose process counters the worker reads from outside, or NULL. */
+	const struct device *attached;
+	void *attachment;
 };
 
 void intake_init(struct intake *intake, struct session *session);
@@ -27,3 +30,8 @@ void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
 /* `collected` is NULL for a launch that has no counter data, or has its values already. */
 void intake_add(struct intake *intake, struct finished_launch launch,
 		const struct collected *collected);
+
+/* Around one launch. Starting again forgets what was counted. False for what no agent asks. */
+bool intake_start_process_counters(struct intake *intake, const struct device *device, pid_t pid,
+				   pid_t waiting_thread);
+bool intake_end_process_counters(struct intake *intake, struct finished_launch launch);

@@ -9,12 +9,6 @@ struct rotation {
 	bool has_whole;
 };
 
-struct rotations {
-	struct spill *spill;
-	/* Of struct rotation, by device and the agent's number. */
-	GHashTable *by_key;
-};
-
 static void rotation_destroy(void *data)
 {
 	struct rotation *rotation = data;
@@ -25,33 +19,23 @@ static void rotation_destroy(void *data)
 	g_free(rotation);
 }
 
-struct rotations *rotations_create(struct spill *spill)
+GHashTable *rotations_create(void)
 {
-	struct rotations *rotations = g_new(struct rotations, 1);
-
-	rotations->spill = spill;
-	rotations->by_key = g_hash_table_new_full(NULL, NULL, NULL, rotation_destroy);
-	return rotations;
+	return g_hash_table_new_full(NULL, NULL, NULL, rotation_destroy);
 }
 
-void rotations_destroy(struct rotations *rotations)
-{
-	g_hash_table_unref(rotations->by_key);
-	g_free(rotations);
-}
-
-static struct rotation *find_or_add(struct rotations *rotations,
+static struct rotation *find_or_add(GHashTable *rotations, struct spill *spill,
 				    const struct finished_launch *launch)
 {
 	void *key = GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
 				     launch->measurement.launch->rotation);
-	struct rotation *rotation = g_hash_table_lookup(rotations->by_key, key);
+	struct rotation *rotation = g_hash_table_lookup(rotations, key);
 
-	if (rotation || g_hash_table_size(rotations->by_key) >= ROTATIONS_MAX)
+	if (rotation || g_hash_table_size(rotations) >= ROTATIONS_MAX)
 		return rotation;
 	rotation = g_new0(struct rotation, 1);
-	merge_init(&rotation->round, launch->device, rotations->spill);
-	g_hash_table_insert(rotations->by_key, key, rotation);
+	merge_init(&rotation->round, launch->device, spill);
+	g_hash_table_insert(rotations, key, rotation);
 	return rotation;
 }
 
@@ -70,10 +54,11 @@ static void borrow(struct finished_launch *launch, double *values, struct merge 
 	}
 }
 
-const char *rotations_supplement(struct rotations *rotations, struct finished_launch *launch,
-				 const struct collected *collected, double *values)
+const char *rotations_supplement(GHashTable *rotations, struct spill *spill,
+				 struct finished_launch *launch, const struct collected *collected,
+				 double *values)
 {
-	struct rotation *rotation = find_or_add(rotations, launch);
+	struct rotation *rotation = find_or_add(rotations, spill, launch);
 
 	if (!rotation)
 		return "passes rotate over only " STRINGIFY(ROTATIONS_MAX) " kernels and shapes";
@@ -97,7 +82,7 @@ const char *rotations_supplement(struct rotations *rotations, struct finished_la
 		merge_finish(round);
 	}
 	if (is_finished || why_stuck)
-		merge_init(round, launch->device, rotations->spill);
+		merge_init(round, launch->device, spill);
 	if (rotation->has_whole)
 		return NULL;
 	return why_stuck

@@ -7,12 +7,13 @@
 /* Different kernels and shapes in one process. Further ones keep to their own passes. */
 #define ROTATIONS_MAX 8192
 
-struct rotations *rotations_create(struct spill *spill);
-void rotations_destroy(struct rotations *rotations);
+/* By device and the agent's number, for g_hash_table_unref(). */
+GHashTable *rotations_create(void);
 
 /*
  * Adds the launch's passes to its rotation, and fills the gaps in `values`, which are the launch's
  * own, from there. Returns NULL, or a clause that says why gaps may be left.
  */
-const char *rotations_supplement(struct rotations *rotations, struct finished_launch *launch,
-				 const struct collected *collected, double *values);
+const char *rotations_supplement(GHashTable *rotations, struct spill *spill,
+				 struct finished_launch *launch, const struct collected *collected,
+				 double *values);

@@ -1,6 +1,7 @@
 #include "daemon/user/queries/diagnosis.h"
 
 #include "config.h"
+#include "daemon/backends/backend.h"
 #include "proto/message.h"
 #include "proto/support/layout.h"
 
@@ -44,16 +45,4 @@ Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights)
 	diagnosis.n_backends = probes->len;
 	diagnosis.backends = (Acu__BackendProbe **)probes->pdata;
 	return message_copy(&diagnosis.base);
-}
-
-int diagnosis_on_query(struct session *session, const Acu__DoctorQuery *query)
-{
-	Acu__Diagnosis *diagnosis = diagnosis_make(session->rights);
-	Acu__SessionMessage answer =
-		MESSAGE_WITH(ACU__SESSION_MESSAGE, DIAGNOSIS, diagnosis, diagnosis);
-	int result = channel_send(session->client, &answer.base);
-	(void)query;
-
-	message_free(diagnosis);
-	return result;
 }

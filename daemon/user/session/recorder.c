@@ -6,6 +6,7 @@
 #include "proto/message.h"
 
 #define NOTES_MAX 256
+#define NAME_BYTES_SHOWN 200
 
 struct recorder {
 	struct channel *client;
@@ -52,12 +53,8 @@ void recorder_destroy(struct recorder *recorder)
 	g_free(recorder);
 }
 
-static void send_record(struct recorder *recorder, Acu__Record *record)
-{
-	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, RECORD, record, record);
-
-	channel_send(recorder->client, &message.base);
-}
+#define RECORD(recorder, ...) \
+	TELL_CLIENT(recorder, RECORD, record, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, __VA_ARGS__))
 
 void recorder_progress(struct recorder *recorder, const char *format, ...)
 {
@@ -67,8 +64,7 @@ void recorder_progress(struct recorder *recorder, const char *format, ...)
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 
-	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, PROGRESS, progress, text);
-	channel_send(recorder->client, &message.base);
+	TELL_CLIENT(recorder, PROGRESS, progress, text);
 }
 
 static void send_warning(struct recorder *recorder, Acu__Note *note)
@@ -79,7 +75,7 @@ static void send_warning(struct recorder *recorder, Acu__Note *note)
 	    (g_hash_table_size(recorder->notes) >= NOTES_MAX && !is_needed))
 		return;
 	g_hash_table_add(recorder->notes, g_strdup(note->text));
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, note));
+	RECORD(recorder, NOTE, note, note);
 }
 
 void recorder_note(struct recorder *recorder, bool partial, const char *format, ...)
@@ -112,7 +108,7 @@ void recorder_routine_note(struct recorder *recorder, const char *text)
 
 	note.text = (char *)text;
 	note.is_routine = true;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+	RECORD(recorder, NOTE, note, &note);
 }
 
 void recorder_abort(struct recorder *recorder, const char *format, ...)
@@ -124,8 +120,47 @@ void recorder_abort(struct recorder *recorder, const char *format, ...)
 	va_end(arguments);
 
 	g_autofree char *valid = g_utf8_make_valid(text, -1);
-	Acu__SessionMessage message = MESSAGE_WITH(ACU__SESSION_MESSAGE, ABORT, abort, valid);
-	channel_send(recorder->client, &message.base);
+	TELL_CLIENT(recorder, ABORT, abort, valid);
+}
+
+static char *name_work(const Acu__Hang *hang, const Acu__Function *function)
+{
+	if (hang->unit == ACU__UNIT__GRAPH)
+		return g_strdup("A graph");
+	return g_strdup_printf("%s \"%.*s\"", hang->unit == ACU__UNIT__RANGE ? "Range" : "Kernel",
+			       NAME_BYTES_SHOWN, function->name);
+}
+
+static const char *suggest_way_out(const Acu__Hang *hang, Acu__Settings__ReplayMode mode)
+{
+	if (hang->is_node)
+		return "If it waits for another node of its graph, use --graph-profiling graph.";
+	if (hang->unit == ACU__UNIT__KERNEL)
+		return "If it waits for another kernel, use --replay-mode range. "
+		       "If it waits for the host or another process, use --replay-mode app-range, "
+		       "or --collectives NAME to only time it.";
+	if (hang->is_idle || mode == ACU__SETTINGS__REPLAY_MODE__APP_RANGE)
+		return "If it waits for another process, define ranges in only one of the two.";
+	return "If it waits for work outside it, for the host or for another process, use "
+	       "--replay-mode app-range.";
+}
+
+void recorder_hang(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
+		   pid_t pid, const Acu__Settings *settings)
+{
+	g_autofree char *work = name_work(hang, function);
+	g_autofree char *text =
+		g_strdup_printf("%s of process %d has not finished in %u s%s. %s%s", work, pid,
+				hang->seconds, hang->is_final ? ", so acu ends the program" : "",
+				suggest_way_out(hang, settings->replay_mode),
+				settings->watchdog_seconds && !hang->is_idle
+					? " If it is merely long, use --watchdog 0."
+					: "");
+
+	if (hang->is_final)
+		recorder_abort(recorder, "%s", text);
+	else
+		recorder_note(recorder, false, "%s", text);
 }
 
 uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__Hello *hello)
@@ -139,7 +174,7 @@ uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__He
 	process.name = valid_name;
 	process.rank = hello->rank;
 	process.host = valid_host;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, PROCESS, process, &process));
+	RECORD(recorder, PROCESS, process, &process);
 	if (hello->rank)
 		recorder_progress(recorder, "Connected to process %u (%s), rank %u", pid,
 				  valid_name, hello->rank->number);
@@ -194,7 +229,7 @@ void recorder_device(struct recorder *recorder, const struct device *device)
 	record.attributes = device->report->attributes;
 	record.n_columns = columns->len;
 	record.columns = (Acu__Column **)columns->pdata;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, DEVICE, device, &record));
+	RECORD(recorder, DEVICE, device, &record);
 	explain_unavailable(recorder, device);
 }
 
@@ -257,7 +292,7 @@ static GPtrArray *group_absences(const char **reasons, size_t count)
 	return absences;
 }
 
-static void count_missing_reason(struct recorder *recorder, const char *missing_reason)
+static void count_incomplete(struct recorder *recorder, const char *missing_reason)
 {
 	size_t count = GPOINTER_TO_SIZE(
 		g_tree_lookup(recorder->launches_by_missing_reason, missing_reason));
@@ -278,27 +313,24 @@ uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
 	reason.id = recorder->stall_reasons->len;
 	reason.name = g_steal_pointer(&valid_name);
 	g_ptr_array_add(recorder->stall_reasons, reason.name);
-	send_record(recorder,
-		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, STALL_REASON, stall_reason, &reason));
+	RECORD(recorder, STALL_REASON, stall_reason, &reason);
 	return reason.id;
 }
 
 void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch)
 {
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TRACE, trace, batch));
+	RECORD(recorder, TRACE, trace, batch);
 }
 
 void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples)
 {
-	send_record(recorder,
-		    &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TELEMETRY, telemetry, samples));
+	RECORD(recorder, TELEMETRY, telemetry, samples);
 }
 
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function)
 {
 	if (g_hash_table_add(recorder->recorded_functions, (void *)function))
-		send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function,
-								 (Acu__Function *)function));
+		RECORD(recorder, FUNCTION, function, (Acu__Function *)function);
 }
 
 static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
@@ -316,9 +348,9 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 	source_counters_explain(&source, finished->measurement.missing_reason);
 	source_counters_explain(&source, "it was not run again for this");
 	if (source.counts.has_failed)
-		count_missing_reason(recorder, source.counts.missing_reason);
+		count_incomplete(recorder, source.counts.missing_reason);
 	if (source.samples.has_failed)
-		count_missing_reason(recorder, source.samples.missing_reason);
+		count_incomplete(recorder, source.samples.missing_reason);
 	for (guint i = 0; source.entries && i < source.entries->len; i++)
 		recorder_use_function(
 			recorder, g_array_index(source.entries, struct source_entry, i).function);
@@ -340,7 +372,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	evaluator_run(finished->device->evaluator, &finished->measurement, values, reasons);
 	g_autoptr(GPtrArray) absences = group_absences(reasons, count);
 	if (g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
-		count_missing_reason(recorder, missing_reason);
+		count_incomplete(recorder, missing_reason);
 
 	recorder_use_function(recorder, finished->function);
 	if (finished->device->source.is_made)
@@ -368,7 +400,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.values = values;
 	kernel.n_absences = absences->len;
 	kernel.absences = (Acu__Absence **)absences->pdata;
-	send_record(recorder, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, KERNEL, kernel, &kernel));
+	RECORD(recorder, KERNEL, kernel, &kernel);
 	message_free(kernel.source_counters);
 	recorder_progress(recorder, "Profiling \"%s\" - %" PRIu64 ": %u pass%s",
 			  finished->function->name, kernel.id, kernel.passes,

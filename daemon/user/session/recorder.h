@@ -4,7 +4,13 @@
 #include "daemon/user/devices/device.h"
 #include "daemon/user/session/source_counters.h"
 #include "proto/channel.h"
+#include "proto/message.h"
 #include "proto/support/macros.h"
+
+/* For the session or its recorder. Returns a negative errno if the message cannot be sent. */
+#define TELL_CLIENT(owner, ...)       \
+	channel_send((owner)->client, \
+		     MESSAGE_OF(Acu__SessionMessage, ACU__SESSION_MESSAGE, __VA_ARGS__))
 
 struct recorder *recorder_create(struct channel *client);
 void recorder_destroy(struct recorder *recorder);
@@ -59,3 +65,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 
 /* Notes how many launches fell short for each reason. */
 void recorder_summarise(struct recorder *recorder);
+
+/* A warning, or the end of the session if the hang is final. */
+void recorder_hang(struct recorder *recorder, const Acu__Hang *hang, const Acu__Function *function,
+		   pid_t pid, const Acu__Settings *settings);

@@ -3,6 +3,7 @@
 
 #include "daemon/user/session/filter_stats.h"
 #include "daemon/user/session/recorder.h"
+#include "supervisor.pb-c.h"
 
 #define SESSION_MAX_DEVICES 256
 
@@ -36,6 +37,19 @@ struct session {
 	struct dispatch_counts *dispatch_counts;
 };
 
-/* These return a negative errno if the message cannot be sent. */
-int session_tell_client(const struct session *session, Acu__SessionMessage message);
-int session_refuse(const struct session *session, const GError *error);
+/* As TELL_CLIENT(). */
+#define ASK_SUPERVISOR(session, ...)        \
+	channel_send((session)->supervisor, \
+		     MESSAGE_OF(Acu__SupervisorRequest, ACU__SUPERVISOR_REQUEST, __VA_ARGS__))
+#define ASK_SERVICE(session, ...)                 \
+	ASK_SUPERVISOR(session, SERVICE, service, \
+		       &(Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, __VA_ARGS__))
+#define TELL_AGENT(channel, ...) \
+	channel_send(channel, MESSAGE_OF(Acu__WorkerReply, ACU__WORKER_REPLY, __VA_ARGS__))
+
+/* True if the supervisor has to be asked before this device can be added. */
+bool session_needs_inspection(struct session *session, const Acu__DeviceReport *report);
+
+/* Adds and records it if it is new. NULL for an unknown runtime or one device too many. */
+const struct device *session_add_device(struct session *session, const Acu__DeviceReport *report,
+					const Acu__SamplingAnswer *inspection);

@@ -102,6 +102,5 @@ int agent_listener_grant(const struct agent_listener *agent_listener)
 	granted.environment = (Acu__Variable **)environment->pdata;
 	granted.n_unusable = platform->absent->len;
 	granted.unusable = (char **)platform->absent->pdata;
-	return session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
-						    ACU__SESSION_MESSAGE, GRANT, grant, &granted));
+	return TELL_CLIENT(session, GRANT, grant, &granted);
 }

@@ -1,12 +1,17 @@
 #include "daemon/user/worker/conditions.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include "daemon/user/worker/neighbours.h"
+#include "conditions.pb-c.h"
+#include "daemon/user/session/recorder.h"
 #include "proto/message.h"
 
 /* No process has this token. */
 #define LAST_LOOK 0
+#define COMMAND_LINE_MAX_BYTES 120
+#define MISSED_NOTES_MAX 8
 
 struct waiter {
 	conditions_ready_fn then;
@@ -16,7 +21,11 @@ struct waiter {
 /* The supervisor answers in order. */
 struct conditions {
 	struct session *session;
-	struct neighbours *neighbours;
+	/* Sets of pids, and of device numbers. */
+	GHashTable *agents;
+	GHashTable *shared_devices;
+	/* Of Acu__WatchEvent: those that name processes of the session. */
+	GPtrArray *member_events;
 	/* Of struct waiter, one for each WatchRequest. */
 	GQueue waiters;
 	/* The numbers of the devices whose clocks were asked for: all, and those unanswered. */
@@ -25,19 +34,130 @@ struct conditions {
 	bool is_resetting;
 };
 
+static bool has_agent(const struct conditions *conditions, const Acu__DeviceUser *user)
+{
+	return g_hash_table_contains(conditions->agents, GUINT_TO_POINTER(user->pid));
+}
+
+static char *name_of(const Acu__DeviceUser *user)
+{
+	if (!user->is_same_user)
+		return g_strdup("another user's");
+	return g_utf8_make_valid(user->name.len ? (const char *)user->name.data : "",
+				 (gssize)user->name.len);
+}
+
+/* Read here, with the user's own rights: reading it can block, and the supervisor must not. */
+static char *command_line_of(const Acu__DeviceUser *user)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", user->pid);
+	int fd = user->is_same_user && !user->has_ended ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	char text[COMMAND_LINE_MAX_BYTES + 1];
+	ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof(text));
+
+	if (fd >= 0)
+		close(fd);
+	if (length <= 1)
+		return name_of(user);
+	for (ssize_t i = 0; i < length; i++)
+		text[i] = text[i] ? text[i] : ' ';
+
+	/* The last byte ends the last word, or else shows that there is more. */
+	g_autofree char *valid = g_utf8_make_valid(text, length - 1);
+	return g_strconcat(valid, length == sizeof(text) ? "..." : "", NULL);
+}
+
+static void append_neighbour(GString *list, const Acu__DeviceUser *user)
+{
+	g_autofree char *command = command_line_of(user);
+
+	if (list->len)
+		g_string_append(list, ", ");
+	if (user->pid)
+		g_string_append_printf(list, "%u (%s)", user->pid, command);
+	else
+		g_string_append(list, "one outside this container");
+	if (user->has_ended)
+		g_string_append(list, " for a moment");
+}
+
+static void warn(struct conditions *conditions, uint32_t device, const char *list)
+{
+	if (!g_hash_table_add(conditions->shared_devices, GUINT_TO_POINTER(device))) {
+		recorder_note(conditions->session->recorder, false,
+			      "More applications on device[%u]: %s", device, list);
+		return;
+	}
+	recorder_note(conditions->session->recorder, false,
+		      "Applications running on device[%u] may affect the profiling metrics.",
+		      device);
+	recorder_note(conditions->session->recorder, false, "   Running application list: %s",
+		      list);
+}
+
+static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent *event)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+	unsigned agent_count = g_hash_table_size(conditions->agents);
+
+	if (event->n_members)
+		g_ptr_array_add(conditions->member_events, message_copy(&event->base));
+	/* A launcher such as srun has the program started by a daemon, outside acu's descendants.
+	 */
+	for (size_t i = 0; i < event->n_neighbours; i++)
+		if (!has_agent(conditions, event->neighbours[i]))
+			append_neighbour(list, event->neighbours[i]);
+	if (event->unplaced_count > agent_count)
+		g_string_printf(list, "at least %u that acud cannot identify",
+				event->unplaced_count - agent_count);
+	if (list->len)
+		warn(conditions, event->device, list->str);
+}
+
+/* Notes the session's processes that used a device and never loaded the agent. */
+static void note_missed(const struct conditions *conditions)
+{
+	unsigned count = 0;
+
+	for (guint i = 0; i < conditions->member_events->len; i++) {
+		const Acu__WatchEvent *event = conditions->member_events->pdata[i];
+
+		for (size_t j = 0; j < event->n_members; j++) {
+			const Acu__DeviceUser *member = event->members[j];
+			g_autofree char *name = name_of(member);
+
+			if (!has_agent(conditions, member) && count++ < MISSED_NOTES_MAX)
+				recorder_note(
+					conditions->session->recorder, false,
+					"Process %u (%s) %s device %u without acu's agent, so "
+					"no launch of it is profiled. It may have been started "
+					"with a cleared environment.",
+					member->pid, name, member->has_ended ? "opened" : "used",
+					event->device);
+		}
+	}
+	if (count > MISSED_NOTES_MAX)
+		recorder_note(conditions->session->recorder, false, "So did %u more processes.",
+			      count - MISSED_NOTES_MAX);
+}
+
 struct conditions *conditions_create(struct session *session)
 {
 	struct conditions *conditions = g_new0(struct conditions, 1);
 
 	conditions->session = session;
-	conditions->neighbours = neighbours_create(session->recorder);
+	conditions->agents = g_hash_table_new(NULL, NULL);
+	conditions->shared_devices = g_hash_table_new(NULL, NULL);
+	conditions->member_events = g_ptr_array_new_with_free_func(message_free);
 	conditions->clocked_devices = g_hash_table_new(NULL, NULL);
 	return conditions;
 }
 
 void conditions_destroy(struct conditions *conditions)
 {
-	neighbours_destroy(conditions->neighbours);
+	g_hash_table_unref(conditions->agents);
+	g_hash_table_unref(conditions->shared_devices);
+	g_ptr_array_unref(conditions->member_events);
 	g_queue_clear_full(&conditions->waiters, g_free);
 	g_hash_table_unref(conditions->clocked_devices);
 	g_queue_clear(&conditions->unanswered_devices);
@@ -46,26 +166,21 @@ void conditions_destroy(struct conditions *conditions)
 
 void conditions_on_process(struct conditions *conditions, pid_t pid)
 {
-	neighbours_add_agent(conditions->neighbours, pid);
+	g_hash_table_add(conditions->agents, GINT_TO_POINTER(pid));
 }
 
 static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest question)
 {
-	Acu__SupervisorRequest request =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, CLOCKS, clocks, &question);
-
-	return channel_send(conditions->session->supervisor, &request.base);
+	return ASK_SUPERVISOR(conditions->session, CLOCKS, clocks, &question);
 }
 
 static void ask_for_a_look(struct conditions *conditions, char *uuid, struct waiter waiter)
 {
 	Acu__WatchRequest question = ACU__WATCH_REQUEST__INIT;
-	Acu__SupervisorRequest request =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, WATCH, watch, &question);
 
 	question.device_uuid = uuid;
 	g_queue_push_tail(&conditions->waiters, g_memdup2(&waiter, sizeof(waiter)));
-	channel_send(conditions->session->supervisor, &request.base);
+	ASK_SUPERVISOR(conditions->session, WATCH, watch, &question);
 }
 
 static void note_refusal(const struct conditions *conditions, unsigned device, const char *why)
@@ -78,7 +193,7 @@ static void lock_clocks(struct conditions *conditions, const struct device *devi
 {
 	if (!g_hash_table_add(conditions->clocked_devices, GUINT_TO_POINTER(device->index)))
 		return;
-	if (!device->backend->open_devices) {
+	if (!device->backend->add_devices) {
 		note_refusal(conditions, device->index, "its back end has no control over them");
 		return;
 	}
@@ -93,7 +208,7 @@ void conditions_prepare(struct conditions *conditions, const struct device *devi
 {
 	if (!device->is_excluded && conditions->session->request->settings->lock_clocks)
 		lock_clocks(conditions, device);
-	if (!device->is_excluded && device->backend->open_devices)
+	if (!device->is_excluded && device->backend->add_devices)
 		ask_for_a_look(conditions, device->report->uuid, (struct waiter){ then, token });
 	else
 		then(conditions->session, token);
@@ -125,7 +240,7 @@ int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *ev
 		if (request && event->has_mps)
 			label_mps(conditions->session, event->device);
 		if (request)
-			neighbours_on_event(conditions->neighbours, event);
+			note_neighbours(conditions, event);
 		return 0;
 	}
 
@@ -133,7 +248,7 @@ int conditions_on_watch(struct conditions *conditions, const Acu__WatchEvent *ev
 	if (!waiter)
 		return -EPROTO;
 	if (waiter->token == LAST_LOOK && request && !request->settings->application_only)
-		neighbours_note_missed(conditions->neighbours);
+		note_missed(conditions);
 	waiter->then(conditions->session, waiter->token);
 	return 0;
 }
@@ -165,10 +280,8 @@ static void note_lock(const struct conditions *conditions, unsigned device,
 int conditions_on_clocks(struct conditions *conditions, const Acu__ClockAnswer *answer)
 {
 	if (answer->kind_case == ACU__CLOCK_ANSWER__KIND_RESET) {
-		Acu__SessionMessage message =
-			MESSAGE_WITH(ACU__SESSION_MESSAGE, CLOCK_RESET, clock_reset, answer->reset);
 
-		return channel_send(conditions->session->client, &message.base);
+		return TELL_CLIENT(conditions->session, CLOCK_RESET, clock_reset, answer->reset);
 	}
 	if (answer->kind_case != ACU__CLOCK_ANSWER__KIND_LOCK ||
 	    !conditions->unanswered_devices.length)

@@ -1,14 +1,18 @@
 #include "daemon/user/worker/dispatch_counts.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <unistd.h>
 
-#include "daemon/user/worker/dispatch_sums.h"
+#include "daemon/base/demangle.h"
+#include "daemon/base/kernel_totals.h"
 #include "daemon/user/worker/tracing.h"
+#include "monitoring.pb-c.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "supervisor.pb-c.h"
+#include "trace.pb-c.h"
 
 struct dispatch_counts {
 	struct session *session;
@@ -22,23 +26,71 @@ struct dispatch_counts {
 	unsigned unanswered;
 };
 
-static int reply(const struct dispatch_counts *dispatch_counts, Acu__WorkerReply message)
+static char *label_of(const char *symbol)
 {
-	return channel_send(dispatch_counts->agent, &message.base);
+	g_autofree char *demangled = demangle_full(symbol);
+	g_autofree char *text = g_utf8_make_valid(demangled, -1);
+	const char *end;
+
+	/* It stops before a character that the limit would cut. */
+	g_utf8_validate_len(text, strnlen(text, MONITORED_NAME_MAX_BYTES), &end);
+	return g_strndup(text, end - text);
+}
+
+static Acu__KernelTotal *find_total(GPtrArray *totals, GHashTable *known, unsigned card,
+				    const char *symbol)
+{
+	Acu__KernelTotal wanted = ACU__KERNEL_TOTAL__INIT;
+
+	wanted.card = card;
+	wanted.name = label_of(symbol);
+
+	Acu__KernelTotal *total = g_hash_table_lookup(known, &wanted);
+	if (total) {
+		g_free(wanted.name);
+		return total;
+	}
+	total = g_memdup2(&wanted, sizeof(wanted));
+	g_hash_table_add(known, total);
+	g_ptr_array_add(totals, total);
+	return total;
+}
+
+/*
+ * The batch must be sound. `cards` has the card of each of its devices.
+ * Returns an array of Acu__KernelTotal, for g_ptr_array_unref().
+ */
+static GPtrArray *dispatch_sums_of(const Acu__TraceBatch *batch, const unsigned *cards)
+{
+	GPtrArray *totals = g_ptr_array_new_with_free_func(kernel_total_free);
+	g_autoptr(GHashTable) known = kernel_total_set_create();
+	Acu__KernelTotal **by_site = g_new0(Acu__KernelTotal *, batch->n_sites);
+
+	for (size_t i = 0; i < batch->n_site_places; i++) {
+		const Acu__TraceSite *site = batch->sites[batch->site_places[i]];
+		Acu__KernelTotal **total = &by_site[batch->site_places[i]];
+
+		if (site->kind != ACU__TRACE_KIND__TRACE_KERNEL)
+			continue;
+		if (!*total)
+			*total = find_total(totals, known, cards[site->device], site->name);
+		(*total)->dispatches++;
+		(*total)->nanoseconds += batch->durations[i];
+	}
+	g_free(by_site);
+	return totals;
 }
 
 static int refuse(const struct dispatch_counts *dispatch_counts, const char *why)
 {
-	return reply(dispatch_counts, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL,
-								     refusal, (char *)why));
+	return TELL_AGENT(dispatch_counts->agent, REFUSAL, refusal, (char *)why);
 }
 
 static int acknowledge(const struct dispatch_counts *dispatch_counts)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	return reply(dispatch_counts,
-		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
+	return TELL_AGENT(dispatch_counts->agent, ACK, ack, &ack);
 }
 
 static int refuse_runtime(const struct dispatch_counts *dispatch_counts)
@@ -70,8 +122,7 @@ static int on_hello(const struct dispatch_counts *dispatch_counts, const Acu__He
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
-	return reply(dispatch_counts,
-		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome, &welcome));
+	return TELL_AGENT(dispatch_counts->agent, WELCOME, welcome, &welcome);
 }
 
 static int on_device(struct dispatch_counts *dispatch_counts, const Acu__DeviceReport *report)
@@ -83,15 +134,12 @@ static int on_device(struct dispatch_counts *dispatch_counts, const Acu__DeviceR
 		return refuse(dispatch_counts, "too many devices");
 	plan.device = dispatch_counts->device_count++;
 	dispatch_counts->cards[plan.device] = card;
-	return reply(dispatch_counts,
-		     (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, PLAN, plan, &plan));
+	return TELL_AGENT(dispatch_counts->agent, PLAN, plan, &plan);
 }
 
 static int on_batch(struct dispatch_counts *dispatch_counts, const Acu__TraceBatch *batch)
 {
 	Acu__Dispatches part = ACU__DISPATCHES__INIT;
-	Acu__SupervisorRequest request =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, DISPATCHES, dispatches, &part);
 
 	if (!tracing_is_sound(batch, dispatch_counts->device_count))
 		return -EPROTO;
@@ -102,7 +150,7 @@ static int on_batch(struct dispatch_counts *dispatch_counts, const Acu__TraceBat
 	for (size_t sent = 0; sent < totals->len || part.dropped; sent += part.n_kernels) {
 		part.n_kernels = MIN(totals->len - sent, MONITORED_KERNELS_PER_MESSAGE);
 		part.kernels = part.n_kernels ? (Acu__KernelTotal **)totals->pdata + sent : NULL;
-		channel_send(dispatch_counts->session->supervisor, &request.base);
+		ASK_SUPERVISOR(dispatch_counts->session, DISPATCHES, dispatches, &part);
 		dispatch_counts->unanswered++;
 		part.dropped = 0;
 	}
@@ -163,17 +211,6 @@ void dispatch_counts_accept(struct session *session, int fd)
 	dispatch_counts->agent = channel_create(session->loop, fd, &handlers, dispatch_counts);
 }
 
-static void begin(const struct session *session, const char *program)
-{
-	g_autofree char *command =
-		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, program);
-	Acu__ServiceRequest service = MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN, begin, command);
-	Acu__SupervisorRequest request =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &service);
-
-	channel_send(session->supervisor, &request.base);
-}
-
 struct dispatch_counts *dispatch_counts_create(struct session *session,
 					       const Acu__CountingRequest *request, GError **error)
 {
@@ -185,7 +222,10 @@ struct dispatch_counts *dispatch_counts_create(struct session *session,
 	}
 	if (!platform_probe(&session->platform, error))
 		return NULL;
-	begin(session, request->program);
+
+	g_autofree char *command =
+		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, request->program);
+	ASK_SERVICE(session, BEGIN, begin, command);
 
 	struct dispatch_counts *dispatch_counts = g_new0(struct dispatch_counts, 1);
 	dispatch_counts->session = session;

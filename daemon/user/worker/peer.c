@@ -5,47 +5,363 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/user/passes/runs.h"
+#include "daemon/user/passes/source_values.h"
+#include "daemon/user/passes/window.h"
+#include "daemon/user/session/recorder.h"
+#include "daemon/user/session/session.h"
 #include "daemon/user/worker/conditions.h"
-#include "daemon/user/worker/peer_parts.h"
+#include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
+#include "daemon/user/worker/telemetry.h"
 #include "daemon/user/worker/tracing.h"
+#include "proto/message.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
 
-int peer_reply(struct peer *peer, Acu__WorkerReply message)
+/* How far the agent has come. */
+enum phase {
+	AWAITING_HELLO,
+	PROFILING,
+	/* Until it says that its trace is complete, when it is PROFILING again. */
+	TRACING,
+};
+
+enum lease_phase {
+	NO_LEASE,
+	LEASE_ASKED,
+	LEASE_HELD,
+	/* Held, while someone else waits for it. */
+	LEASE_WANTED,
+	/* The agent believes that it holds the lease, but it expired or went during a hang. */
+	LEASE_FORFEIT,
+};
+
+struct peer {
+	struct session *session;
+	struct channel *channel;
+	size_t token;
+	pid_t pid;
+	int pidfd;
+	struct event *death;
+	enum phase phase;
+	/* Set after its hello. */
+	struct process_flags *flags;
+	/* A negative errno if the worker ends the connection for what it was sent. */
+	int error;
+	/* The device whose plan the agent waits for. */
+	const struct device *unplanned;
+	/* Before that, its report, while the supervisor inspects it. */
+	Acu__DeviceReport *inspected;
+	const struct device *leased;
+	struct relay relay;
+	struct intake intake;
+	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
+	GPtrArray *functions;
+	GPtrArray *range_lists;
+	struct source_ids source_ids;
+	struct window window;
+	/* Evaluates the window between messages, while the agent makes its source passes. */
+	struct event *head_start;
+	uint32_t outstanding;
+	enum lease_phase lease;
+};
+
+/* The handlers below return a negative errno for what no agent sends. */
+
+static int refuse(struct peer *peer, const char *why)
 {
-	return channel_send(peer->channel, &message.base);
+	return TELL_AGENT(peer->channel, REFUSAL, refusal, (char *)why);
 }
 
-int peer_refuse(struct peer *peer, const char *why)
-{
-	return peer_reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL, refusal,
-							       (char *)why));
-}
-
-int peer_acknowledge(struct peer *peer)
+static int acknowledge(struct peer *peer)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	ack.lease_wanted = peer->lease_wanted || peer->is_lease_forfeit;
-	return peer_reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, ACK, ack, &ack));
+	ack.lease_wanted = peer->lease == LEASE_WANTED || peer->lease == LEASE_FORFEIT;
+	return TELL_AGENT(peer->channel, ACK, ack, &ack);
 }
 
-int peer_acknowledge_when_stored(struct peer *peer)
+static int acknowledge_when_stored(struct peer *peer)
 {
 	Acu__Barrier barrier = ACU__BARRIER__INIT;
-	Acu__SessionMessage message =
-		MESSAGE_WITH(ACU__SESSION_MESSAGE, BARRIER, barrier, &barrier);
 
 	barrier.token = peer->token;
 	barrier.launch_count = peer->session->run_launch_count;
-	return channel_send(peer->session->client, &message.base);
+	return TELL_CLIENT(peer->session, BARRIER, barrier, &barrier);
 }
 
 void peer_on_stored(struct peer *peer)
 {
-	peer_acknowledge(peer);
+	acknowledge(peer);
+}
+
+static bool holds_lease(const struct peer *peer)
+{
+	return peer->lease == LEASE_HELD || peer->lease == LEASE_WANTED;
+}
+
+/* Whether the supervisor has a claim of this peer. */
+static bool has_claim(const struct peer *peer)
+{
+	return peer->lease == LEASE_ASKED || holds_lease(peer);
+}
+
+static int request_lease(struct peer *peer, uint32_t device_id)
+{
+	const GPtrArray *devices = peer->session->devices;
+	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
+
+	if (device_id >= devices->len || has_claim(peer))
+		return -EPROTO;
+	peer->leased = devices->pdata[device_id];
+	peer->lease = LEASE_ASKED;
+	lease.ticket = peer->token;
+	lease.device_uuid = peer->leased->report->uuid;
+
+	return ASK_SUPERVISOR(peer->session, ACQUIRE, acquire, &lease);
+}
+
+static int release_lease(struct peer *peer)
+{
+	bool had_claim = has_claim(peer);
+
+	peer->lease = NO_LEASE;
+	return had_claim ? ASK_SUPERVISOR(peer->session, RELEASE, release, peer->token) : 0;
+}
+
+static gboolean waits_for_lease(void *token, void *data, void *holder)
+{
+	const struct peer *peer = data;
+	(void)token;
+
+	return peer->lease == LEASE_ASKED &&
+	       g_str_equal(peer->leased->report->uuid,
+			   ((struct peer *)holder)->leased->report->uuid);
+}
+
+/* Other sessions are no reason for an idle range to suffer, as it cannot be waiting for them. */
+static bool holds_up_its_session(struct peer *peer)
+{
+	return holds_lease(peer) && g_hash_table_find(peer->session->peers, waits_for_lease, peer);
+}
+
+static int on_hang(struct peer *peer, const Acu__Hang *hang)
+{
+	if (hang->function >= peer->functions->len)
+		return -EPROTO;
+	if (hang->is_idle && !holds_up_its_session(peer))
+		return 0;
+	recorder_hang(peer->session->recorder, hang, peer->functions->pdata[hang->function],
+		      peer->pid, peer->session->request->settings);
+	if (!holds_lease(peer))
+		return 0;
+
+	/* The process that it waits for may be next in the queue. */
+	int result = release_lease(peer);
+	peer->lease = LEASE_FORFEIT;
+	return result;
+}
+
+void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
+{
+	if (state == ACU__LEASE_EVENT__STATE__GRANTED && peer->lease == LEASE_ASKED) {
+		peer->lease = LEASE_HELD;
+		acknowledge(peer);
+	} else if (state == ACU__LEASE_EVENT__STATE__WANTED && holds_lease(peer)) {
+		peer->lease = LEASE_WANTED;
+	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
+		recorder_progress(
+			peer->session->recorder,
+			"Process %d waits for the counters, which another process is using",
+			peer->pid);
+	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
+		peer->lease = NO_LEASE;
+		refuse(peer, "timed out");
+	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED && holds_lease(peer)) {
+		peer->lease = LEASE_FORFEIT;
+	}
+}
+
+static void send_plan(struct session *session, size_t token)
+{
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(token));
+	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
+
+	if (!peer)
+		return;
+
+	const struct device *device = g_steal_pointer(&peer->unplanned);
+	plan.device = device->id;
+	plan.is_excluded = device->is_excluded;
+	plan.passes = device->plan.passes;
+	plan.is_device_wide = device->plan.is_device_wide;
+	plan.samples_warps = source_plan_samples_warps(&device->source);
+	plan.counts_instructions = source_plan_counts(&device->source);
+	if (session->runs)
+		runs_adapt_plan(session->runs, device, &plan);
+	plan.configuration.data = (uint8_t *)device->plan.configuration;
+	plan.configuration.len = device->plan.configuration_bytes;
+	plan.n_counters = device->plan.name_count;
+	plan.counters = (char **)device->plan.names;
+	TELL_AGENT(peer->channel, PLAN, plan, &plan);
+}
+
+static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
+		       const Acu__SamplingAnswer *inspection)
+{
+	peer->unplanned = session_add_device(peer->session, report, inspection);
+	if (!peer->unplanned)
+		return -EPROTO;
+	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid,
+		      peer->session->request->settings->trace_kinds);
+	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
+	return 0;
+}
+
+static int on_device(struct peer *peer, const Acu__DeviceReport *report)
+{
+	if (peer->unplanned || peer->inspected || peer->relay.device)
+		return -EPROTO;
+	if (!session_needs_inspection(peer->session, report))
+		return plan_device(peer, report, NULL);
+	peer->inspected = message_copy(&report->base);
+	return relay_inspect(&peer->relay, report->uuid);
+}
+
+int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer)
+{
+	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(answer->ticket));
+
+	if (!peer)
+		return 0;
+	if (!peer->inspected)
+		return relay_answer(&peer->relay, answer);
+	if (plan_device(peer, peer->inspected, answer))
+		refuse(peer, "too many devices");
+	g_clear_pointer(&peer->inspected, message_free);
+	return 0;
+}
+
+static int on_function(struct peer *peer, const Acu__FunctionName *name)
+{
+	struct session *session = peer->session;
+	Acu__NameVerdict verdict;
+
+	if (name->id != peer->functions->len)
+		return -EPROTO;
+
+	const Acu__Function *function = recorder_function(session->recorder, name->mangled);
+	g_ptr_array_add(peer->functions, (void *)function);
+	filter_stats_add_function(&session->filter_stats, function);
+	if (!launch_filter_judge_name(&session->filter_stats.filter, function, &verdict))
+		recorder_note(session->recorder, false,
+			      "The regular expression takes more than %d steps on some names, "
+			      "which therefore do not match.",
+			      PATTERN_MATCH_LIMIT);
+	return TELL_AGENT(peer->channel, VERDICT, verdict, &verdict);
+}
+
+static bool identify(const struct peer *peer, const Acu__Launch *launch,
+		     struct finished_launch *finished)
+{
+	const GPtrArray *devices = peer->session->devices;
+
+	if (launch->device >= devices->len || launch->function >= peer->functions->len ||
+	    launch->ranges > peer->range_lists->len)
+		return false;
+	*finished = (struct finished_launch){
+		.device = devices->pdata[launch->device],
+		.function = peer->functions->pdata[launch->function],
+		.ranges = launch->ranges ? peer->range_lists->pdata[launch->ranges - 1] : NULL,
+		.measurement = { .launch = launch, .missing_reason = launch->missing_reason },
+		.passes = launch->duration_ns != 0,
+	};
+	return true;
+}
+
+static int on_batch(struct peer *peer, const Acu__LaunchBatch *batch)
+{
+	struct finished_launch finished;
+
+	for (size_t i = 0; i < batch->n_launches; i++) {
+		if (!identify(peer, batch->launches[i], &finished))
+			return -EPROTO;
+		intake_add(&peer->intake, finished, NULL);
+	}
+	peer->outstanding = batch->outstanding;
+	return batch->n_launches ? acknowledge_when_stored(peer) : 0;
+}
+
+static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
+{
+	struct finished_launch finished;
+
+	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
+						 : -EPROTO;
+}
+
+static int on_source_values(struct peer *peer, const Acu__SourceValues *values)
+{
+	struct source_counters source;
+	bool is_sound =
+		source_values_read(&source, values, &peer->source_ids, peer->session->recorder);
+
+	if (is_sound)
+		window_add_source(&peer->window, values->place, &source);
+	source_counters_finish(&source);
+	return is_sound ? 0 : -EPROTO;
+}
+
+static void take_head_start(int fd, short events, void *data)
+{
+	struct peer *peer = data;
+	(void)fd, (void)events;
+
+	if (window_evaluate_one(&peer->window))
+		event_add(peer->head_start, &(struct timeval){ 0 });
+}
+
+static int on_durations_check(struct peer *peer)
+{
+	g_autoptr(GArray) launches = window_durations(&peer->window);
+	Acu__Durations durations = ACU__DURATIONS__INIT;
+
+	durations.n_launches = launches->len;
+	durations.launches = (void *)launches->data;
+	return TELL_AGENT(peer->channel, DURATIONS, durations, &durations);
+}
+
+static int on_host_access_check(struct peer *peer)
+{
+	g_autoptr(GArray) unproven = window_check_host_access(&peer->window);
+	Acu__HostAccess access = ACU__HOST_ACCESS__INIT;
+
+	access.n_launches = unproven->len;
+	access.launches = (uint32_t *)unproven->data;
+	return TELL_AGENT(peer->channel, HOST_ACCESS, host_access, &access);
+}
+
+static int on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start)
+{
+	const GPtrArray *devices = peer->session->devices;
+
+	if (start->device >= devices->len ||
+	    !intake_start_process_counters(&peer->intake, devices->pdata[start->device], peer->pid,
+					   (pid_t)start->waiting_thread))
+		return -EPROTO;
+	return acknowledge(peer);
+}
+
+static int on_process_counters_end(struct peer *peer, const Acu__Launch *launch)
+{
+	struct finished_launch finished;
+
+	if (!identify(peer, launch, &finished) ||
+	    !intake_end_process_counters(&peer->intake, finished))
+		return -EPROTO;
+	return acknowledge_when_stored(peer);
 }
 
 static gboolean has_flags(void *token, void *peer, void *flags)
@@ -70,7 +386,7 @@ static struct process_flags *take_slot(struct session *session)
 static int on_fatal_error(struct peer *peer, const char *why)
 {
 	recorder_abort(peer->session->recorder, "Process %d was stopped: %s.", peer->pid, why);
-	return peer_acknowledge_when_stored(peer);
+	return acknowledge_when_stored(peer);
 }
 
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
@@ -84,22 +400,21 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 			session->recorder, true,
 			"Process %d is not profiled: its agent speaks protocol %u, and acud %d.",
 			peer->pid, hello->protocol, PROTOCOL_VERSION);
-		return peer_refuse(peer, "another protocol version");
+		return refuse(peer, "another protocol version");
 	}
 	if (!usable)
-		return peer_refuse(peer, "no such back end");
+		return refuse(peer, "no such back end");
 	if (!peer->flags && !(peer->flags = take_slot(session))) {
 		recorder_note(session->recorder, true,
 			      "Process %d is not profiled: a session holds %d processes at a time.",
 			      peer->pid, SESSION_MEMORY_PROCESSES);
-		return peer_refuse(peer, "too many processes");
+		return refuse(peer, "too many processes");
 	}
-	if (!peer->is_introduced) {
+	if (peer->phase == AWAITING_HELLO) {
 		intake_introduce(&peer->intake, peer->pid, hello);
 		conditions_on_process(session->conditions, peer->pid);
 	}
-	peer->is_introduced = true;
-	peer->is_tracing = session->request->settings->trace_kinds;
+	peer->phase = session->request->settings->trace_kinds ? TRACING : PROFILING;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
 	welcome.slot = peer->flags - session->filter_stats.memory->processes;
@@ -107,8 +422,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
-	return peer_reply(peer, (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, WELCOME, welcome,
-							       &welcome));
+	return TELL_AGENT(peer->channel, WELCOME, welcome, &welcome);
 }
 
 static int on_message(void *owner, void *data)
@@ -124,14 +438,14 @@ static int on_message(void *owner, void *data)
 			      message->why_unprofiled);
 		return 0;
 	}
-	if (!peer->is_introduced)
+	if (peer->phase == AWAITING_HELLO)
 		return -EPROTO;
 
 	switch (message->kind_case) {
 	case ACU__AGENT_MESSAGE__KIND_DEVICE:
-		return peer_on_device(peer, message->device);
+		return on_device(peer, message->device);
 	case ACU__AGENT_MESSAGE__KIND_FUNCTION:
-		return peer_on_function(peer, message->function);
+		return on_function(peer, message->function);
 	case ACU__AGENT_MESSAGE__KIND_RANGE_LIST:
 		g_ptr_array_add(peer->range_lists, message_copy(&message->range_list->base));
 		return 0;
@@ -139,49 +453,49 @@ static int on_message(void *owner, void *data)
 		filter_stats_add_range(&peer->session->filter_stats, message->seen_range);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_BATCH:
-		return peer_on_batch(peer, message->batch);
+		return on_batch(peer, message->batch);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE:
-		return peer_request_lease(peer, message->lease_device);
+		return request_lease(peer, message->lease_device);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_CHECK:
-		return peer_acknowledge(peer);
+		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_RELEASE:
-		return peer_release_lease(peer);
+		return release_lease(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_LAUNCH:
-		return peer_on_window_launch(peer, message->window_launch);
+		return on_window_launch(peer, message->window_launch);
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
 		return window_add_counters(&peer->window, message->counters);
 	case ACU__AGENT_MESSAGE__KIND_SOURCE_VALUES:
-		return peer_on_source_values(peer, message->source_values);
+		return on_source_values(peer, message->source_values);
 	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
-		peer_take_head_start(-1, 0, peer);
+		take_head_start(-1, 0, peer);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_DURATIONS_CHECK:
-		return peer_on_durations_check(peer);
+		return on_durations_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
-		return peer_on_host_access_check(peer);
+		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
 		event_del(peer->head_start);
 		window_record(&peer->window, &peer->intake, message->window_end);
-		return peer_acknowledge_when_stored(peer);
+		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
 		return peer->inspected ? -EPROTO
 				       : relay_step(&peer->relay, peer->leased, message->sampling);
 	case ACU__AGENT_MESSAGE__KIND_HANG:
-		return peer_on_hang(peer, message->hang);
+		return on_hang(peer, message->hang);
 	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_START:
-		return peer_on_process_counters_start(peer, message->process_counters_start);
+		return on_process_counters_start(peer, message->process_counters_start);
 	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_END:
-		return peer_on_process_counters_end(peer, message->process_counters_end);
+		return on_process_counters_end(peer, message->process_counters_end);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
 		return tracing_record(peer->session, peer->intake.process, message->trace)
-			       ? peer_acknowledge_when_stored(peer)
+			       ? acknowledge_when_stored(peer)
 			       : -EPROTO;
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
-		peer->is_tracing = false;
-		return peer_acknowledge(peer);
+		peer->phase = PROFILING;
+		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_note(recorder, message->note->partial, "%s", message->note->text);
-		return peer_acknowledge_when_stored(peer);
+		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_WHY_WARM_CACHES:
 		recorder_warm_caches(recorder, message->why_warm_caches);
 		return 0;
@@ -230,7 +544,7 @@ void peer_accept(struct session *session, int fd)
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
-	peer->head_start = evtimer_new(session->loop, peer_take_head_start, peer);
+	peer->head_start = evtimer_new(session->loop, take_head_start, peer);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->relay =
 		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
@@ -267,7 +581,7 @@ static void note_losses(const struct peer *peer)
 			      "Process %d lost its connection to acud, so its later launches are "
 			      "missing.",
 			      peer->pid);
-	else if (settings->trace_kinds && (peer->is_tracing || !has_said_goodbye(peer)))
+	else if (settings->trace_kinds && (peer->phase == TRACING || !has_said_goodbye(peer)))
 		recorder_note(recorder, true,
 			      "Process %d ended without finishing its trace, so its last events "
 			      "may be missing.",
@@ -283,14 +597,13 @@ void peer_destroy(void *data)
 	struct peer *peer = data;
 	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
 
-	if (peer->is_introduced)
+	if (peer->phase != AWAITING_HELLO)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
-	peer_release_lease(peer);
+	release_lease(peer);
 	event_free(peer->head_start);
 	window_finish(&peer->window);
-	process_counters_finish(&peer->process_counters);
 	intake_finish(&peer->intake);
 	if (peer->pidfd >= 0) {
 		event_free(peer->death);

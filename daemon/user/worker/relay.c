@@ -10,8 +10,6 @@ static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction 
 	       const GPtrArray *counters)
 {
 	Acu__SamplingRequest question = ACU__SAMPLING_REQUEST__INIT;
-	Acu__SupervisorRequest request =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SAMPLING, sampling, &question);
 
 	question.ticket = relay->ticket;
 	question.device_uuid = (char *)uuid;
@@ -20,7 +18,7 @@ static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction 
 		question.n_counters = counters->len;
 		question.counters = (char **)counters->pdata;
 	}
-	return channel_send(relay->session->supervisor, &request.base);
+	return ASK_SUPERVISOR(relay->session, SAMPLING, sampling, &question);
 }
 
 int relay_inspect(const struct relay *relay, const char *uuid)

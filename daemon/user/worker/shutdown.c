@@ -51,8 +51,7 @@ static void conclude(int fd, short events, void *data)
 	}
 
 	Acu__FilterStats *stats = filter_stats_to_message(&session->filter_stats);
-	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE,
-								       FINISHED, finished, stats));
+	TELL_CLIENT(session, FINISHED, finished, stats);
 	message_free(stats);
 }
 
@@ -75,8 +74,7 @@ static void end_run(struct session *session)
 		filter_stats_restart(&session->filter_stats);
 		session->run_launch_count = 0;
 	}
-	session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, RUNS,
-								       runs, needed));
+	TELL_CLIENT(session, RUNS, runs, needed);
 }
 
 void shutdown_go_on_if_alone(struct shutdown *shutdown)
@@ -124,7 +122,7 @@ static void on_flush(int fd, short events, void *data)
 	(void)fd, (void)events;
 
 	if (is_done && shutdown->dismissal) {
-		session_refuse(session, shutdown->dismissal);
+		TELL_CLIENT(session, REFUSAL, refusal, shutdown->dismissal->message);
 		g_clear_error(&shutdown->dismissal);
 	}
 	if (is_done && !channel_unsent_bytes(session->client))

@@ -140,7 +140,7 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 		   bool is_for_trace)
 {
 	if (telemetry->is_concluded || device->is_excluded ||
-	    !(is_for_trace || device->backend->open_devices))
+	    !(is_for_trace || device->backend->add_devices))
 		return;
 	for (guint i = 0; i < telemetry->devices->len; i++) {
 		if (device_at(telemetry, i)->id == device->id) {
@@ -149,9 +149,9 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 		}
 	}
 
-	struct meter *meter = (is_for_trace ? meter_start : meter_start_for_clocks)(
-		device->backend, device->report->uuid, pid, telemetry->distrusts_agents,
-		GAUGE_PAUSE_MS);
+	struct meter *meter =
+		meter_start(is_for_trace ? METER_ALL : METER_CLOCKS, device->backend,
+			    device->report->uuid, pid, telemetry->distrusts_agents, GAUGE_PAUSE_MS);
 	struct metered_device added = { device->id, device->index, !is_for_trace, .meter = meter };
 
 	g_array_append_val(telemetry->devices, added);

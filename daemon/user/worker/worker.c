@@ -1,21 +1,30 @@
 #include "daemon/user/worker/worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/prctl.h>
 
+#include "daemon/base/credentials.h"
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/queries/catalogue.h"
 #include "daemon/user/queries/diagnosis.h"
 #include "daemon/user/queries/dry_run.h"
 #include "daemon/user/worker/agent_listener.h"
 #include "daemon/user/worker/conditions.h"
-#include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/dispatch_counts.h"
 #include "daemon/user/worker/peer.h"
-#include "daemon/user/worker/permission.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/telemetry.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/replay_mode.h"
+#include "proto/support/failure.h"
+#include "session.pb-c.h"
+
+#define OOM_SCORE "500"
 
 struct worker {
 	struct session session;
@@ -23,12 +32,91 @@ struct worker {
 	bool has_asked_status;
 };
 
-static int tell_supervisor(struct session *session, Acu__ServiceRequest request)
+static bool speaks_our_protocol(uint32_t protocol, GError **error)
 {
-	Acu__SupervisorRequest message =
-		MESSAGE_WITH(ACU__SUPERVISOR_REQUEST, SERVICE, service, &request);
+	return protocol == PROTOCOL_VERSION ||
+	       fail(error, "acu speaks protocol %u and acud speaks %d; install them together.",
+		    protocol, PROTOCOL_VERSION);
+}
 
-	return channel_send(session->supervisor, &message.base);
+/* Anyone who speaks our protocol may ask how things stand. All else takes the right to profile. */
+static bool permission_check(const Acu__Rights *rights, const Acu__ClientMessage *message,
+			     GError **error)
+{
+	const char *why_not = rights->why_no_session;
+	uint32_t protocol = PROTOCOL_VERSION;
+
+	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND__NOT_SET:
+		return fail(error,
+			    "acud speaks protocol %d, which lacks this request; install acu and "
+			    "acud together.",
+			    PROTOCOL_VERSION);
+	case ACU__CLIENT_MESSAGE__KIND_STATUS:
+		return speaks_our_protocol(message->status->protocol, error);
+	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
+		return speaks_our_protocol(message->doctor->protocol, error);
+	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
+		protocol = message->request->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_QUERY:
+		protocol = message->query->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
+		if (message->dry_run->request)
+			protocol = message->dry_run->request->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
+		protocol = message->clock_reset->protocol;
+		break;
+	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
+		protocol = message->counting->protocol;
+		break;
+	default:
+		break;
+	}
+	return speaks_our_protocol(protocol, error) && (!*why_not || fail(error, "%s.", why_not));
+}
+
+/* If memory runs out, the kernel should pick a worker and not the supervisor. */
+static void volunteer_for_oom(void)
+{
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
+
+	if (!score)
+		return;
+	fputs(OOM_SCORE, score);
+	fclose(score);
+}
+
+static bool become_caller(void)
+{
+	g_autoptr(GError) error = NULL;
+	struct credentials caller;
+
+	volunteer_for_oom();
+	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
+	    !credentials_assume(&caller, &error))
+		fprintf(stderr, "acud: %s\n", error->message);
+	credentials_finish(&caller);
+	return !error;
+}
+
+/*
+ * Gives up rights before the worker reads a byte from anyone. If this fails it has said why, and
+ * the process may still be root.
+ */
+static bool confine(bool becomes_caller)
+{
+	if (becomes_caller && !become_caller())
+		return false;
+	prctl(PR_SET_NAME, "acud-worker");
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	/* Vendor libraries may run helpers, which their user could then debug. */
+	for (int fd = WORKER_SUPERVISOR_FD; fd <= WORKER_COUNTS_FD; fd++)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return true;
 }
 
 /* Only once, as anyone may ask and the supervisor works long for the answer. */
@@ -39,9 +127,7 @@ static int on_status(struct worker *worker)
 	if (worker->has_asked_status)
 		return -EPROTO;
 	worker->has_asked_status = true;
-	return tell_supervisor(
-		&worker->session,
-		(Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, STATUS, status, &status));
+	return ASK_SERVICE(&worker->session, STATUS, status, &status);
 }
 
 static int on_query(struct session *session, const Acu__CatalogueQuery *query)
@@ -50,12 +136,19 @@ static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
 
 	if (!catalogue)
-		return session_refuse(session, error);
+		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 
-	int result = session_tell_client(
-		session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, CATALOGUE,
-							   catalogue, catalogue));
+	int result = TELL_CLIENT(session, CATALOGUE, catalogue, catalogue);
 	message_free(catalogue);
+	return result;
+}
+
+static int on_doctor(struct session *session)
+{
+	Acu__Diagnosis *diagnosis = diagnosis_make(session->rights);
+	int result = TELL_CLIENT(session, DIAGNOSIS, diagnosis, diagnosis);
+
+	message_free(diagnosis);
 	return result;
 }
 
@@ -68,11 +161,9 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 
 	Acu__DryRunAnswer *dry_run = dry_run_make(question, &error);
 	if (!dry_run)
-		return session_refuse(session, error);
+		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 
-	int result = session_tell_client(
-		session,
-		(Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, DRY_RUN, dry_run, dry_run));
+	int result = TELL_CLIENT(session, DRY_RUN, dry_run, dry_run);
 	message_free(dry_run);
 	return result;
 }
@@ -88,13 +179,12 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
-	tell_supervisor(session, (Acu__ServiceRequest)MESSAGE_WITH(ACU__SERVICE_REQUEST, BEGIN,
-								   begin, request->command));
+	ASK_SERVICE(session, BEGIN, begin, request->command);
 	if (platform_probe(&session->platform, &error) &&
 	    filter_stats_init(&session->filter_stats, session->request->settings->filter, &error) &&
 	    agent_listener_open(&worker->agent_listener, peer_accept, &error))
 		return agent_listener_grant(&worker->agent_listener);
-	return session_refuse(session, error);
+	return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 }
 
 static int on_dispatch_counts(struct worker *worker, const Acu__CountingRequest *request)
@@ -108,10 +198,9 @@ static int on_dispatch_counts(struct worker *worker, const Acu__CountingRequest 
 	session->dispatch_counts = dispatch_counts_create(session, request, &error);
 	if (!session->dispatch_counts ||
 	    !agent_listener_open(&worker->agent_listener, dispatch_counts_accept, &error))
-		return session_refuse(session, error);
+		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 	grant.agent_socket = worker->agent_listener.socket_path;
-	return session_tell_client(session, (Acu__SessionMessage)MESSAGE_WITH(
-						    ACU__SESSION_MESSAGE, GRANT, grant, &grant));
+	return TELL_CLIENT(session, GRANT, grant, &grant);
 }
 
 static int on_client_message(void *owner, void *data)
@@ -125,7 +214,7 @@ static int on_client_message(void *owner, void *data)
 	if (session->dispatch_counts)
 		return -EPROTO;
 	if (!permission_check(session->rights, message, &error))
-		return session_refuse(session, error);
+		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
@@ -139,7 +228,7 @@ static int on_client_message(void *owner, void *data)
 	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
 		return conditions_on_reset(session->conditions, message->clock_reset);
 	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
-		return diagnosis_on_query(session, message->doctor);
+		return on_doctor(session);
 	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
 		return on_dispatch_counts(worker, message->counting);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
@@ -200,9 +289,7 @@ static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *an
 	struct session *session = &worker->session;
 
 	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
-		return session_tell_client(
-			session, (Acu__SessionMessage)MESSAGE_WITH(ACU__SESSION_MESSAGE, STATUS,
-								   status, answer->status));
+		return TELL_CLIENT(session, STATUS, status, answer->status);
 	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL ||
 	    !shutdown_note_dismissal(session->shutdown, answer->dismissal))
 		return -EPROTO;
@@ -310,7 +397,7 @@ int worker_run(const char *folder, bool becomes_caller)
 						WORKER_SUPERVISOR_FD,
 						{ WORKER_AGENTS_FD, WORKER_COUNTS_FD } };
 
-	if (!confinement_enter(becomes_caller))
+	if (!confine(becomes_caller))
 		return EXIT_FAILURE;
 
 	struct event_base *loop = event_base_new();
