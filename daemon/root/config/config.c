@@ -217,11 +217,6 @@ Acu__Rights config_rights(const struct config *config, const struct credentials 
 	return rights;
 }
 
-bool config_allows_anyone(const struct config *config, enum right right)
-{
-	return !access_list_is_empty(&config->rights[right]);
-}
-
 void config_describe_value(const struct config *config, const struct setting *setting,
 			   GString *text)
 {

@@ -50,7 +50,6 @@ void config_destroy(struct config *config);
 
 /* The texts in it are constants. */
 Acu__Rights config_rights(const struct config *config, const struct credentials *who);
-bool config_allows_anyone(const struct config *config, enum right right);
 
 /* The settings that are in force, as a file that reads back the same. For g_free(). */
 char *config_describe(const struct config *config);

@@ -120,26 +120,21 @@ static void start(struct sampler_link *link)
 		link->channel = channel_create(link->loop, fd, &handlers, link);
 }
 
-void sampler_link_ask(struct sampler_link *link, const Acu__SamplingRequest *request)
-{
-	bool is_first = !link->unanswered++;
-
-	if (!link->channel && is_first)
-		start(link);
-	if (link->channel)
-		channel_send(link->channel, &request->base);
-	if (is_first)
-		set_deadline(link);
-}
-
-void sampler_link_order(struct sampler_link *link, Acu__SamplingAction action, char **counters)
+void sampler_link_ask(struct sampler_link *link, Acu__SamplingAction action, char **counters,
+		      size_t count)
 {
 	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+	bool is_first = !link->unanswered++;
 
 	request.action = action;
 	request.counters = counters;
-	request.n_counters = counters ? g_strv_length(counters) : 0;
-	sampler_link_ask(link, &request);
+	request.n_counters = count;
+	if (!link->channel && is_first)
+		start(link);
+	if (link->channel)
+		channel_send(link->channel, &request.base);
+	if (is_first)
+		set_deadline(link);
 }
 
 void sampler_link_keep(struct sampler_link *link, bool is_kept)
@@ -149,13 +144,9 @@ void sampler_link_keep(struct sampler_link *link, bool is_kept)
 		set_deadline(link);
 }
 
-void sampler_link_watch(struct sampler_link *link, sampler_death_fn on_idle_death)
-{
-	link->on_idle_death = on_idle_death;
-}
-
 struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,
-					 sampler_answer_fn on_answer, void *owner)
+					 sampler_answer_fn on_answer,
+					 sampler_death_fn on_idle_death, void *owner)
 {
 	struct sampler_link *link = g_new(struct sampler_link, 1);
 
@@ -163,6 +154,7 @@ struct sampler_link *sampler_link_create(struct event_base *loop, const char *uu
 		.loop = loop,
 		.uuid = g_strdup(uuid),
 		.on_answer = on_answer,
+		.on_idle_death = on_idle_death,
 		.owner = owner,
 		.deadline = evtimer_new(loop, on_deadline, link),
 		.dying = g_array_new(false, false, sizeof(GPid)),

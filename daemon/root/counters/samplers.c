@@ -124,23 +124,17 @@ static struct device_sampler *sampler_of(struct samplers *samplers, const char *
 	sampler = g_new(struct device_sampler, 1);
 	*sampler = (struct device_sampler){
 		samplers, g_strdup(uuid),
-		sampler_link_create(samplers->loop, uuid, on_answer, sampler), G_QUEUE_INIT
+		sampler_link_create(samplers->loop, uuid, on_answer, NULL, sampler), G_QUEUE_INIT
 	};
 	g_hash_table_insert(samplers->by_device, sampler->uuid, sampler);
 	return sampler;
 }
 
-/* Built anew, so that nothing else of a worker's message reaches the sampler. */
 static void send_step(struct device_sampler *sampler, struct step step, char **counters,
 		      size_t count)
 {
-	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
-
-	request.action = step.action;
-	request.counters = counters;
-	request.n_counters = count;
 	g_queue_push_tail(&sampler->pending_steps, g_memdup2(&step, sizeof(step)));
-	sampler_link_ask(sampler->link, &request);
+	sampler_link_ask(sampler->link, step.action, counters, count);
 }
 
 static const char *why_not_allowed(struct samplers *samplers, const struct caller *caller,

@@ -173,7 +173,7 @@ void requests_reconfigure(struct requests *requests, const struct config *config
 {
 	requests->lease_policy.hold_ms = config->limits[LIMIT_LEASE_SECONDS] * MS_PER_SECOND;
 	/* Never taken back, or the locks of running sessions could not be released. */
-	requests->clock_policy.is_allowed |= config_allows_anyone(config, RIGHT_CLOCKS);
+	requests->clock_policy.is_allowed |= !access_list_is_empty(&config->rights[RIGHT_CLOCKS]);
 }
 
 void requests_finish(struct requests *requests)

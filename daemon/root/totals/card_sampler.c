@@ -57,10 +57,10 @@ static void enter_gap(struct card_sampler *sampler, double *gap)
 
 static void order(struct card_sampler *sampler, Acu__SamplingAction action)
 {
+	char **names = action == ACTION(PLAN_TOTALS) ? sampler->sets->pdata[sampler->set] : NULL;
+
 	g_queue_push_tail(&sampler->orders, GINT_TO_POINTER(action));
-	sampler_link_order(sampler->link, action,
-			   action == ACTION(PLAN_TOTALS) ? sampler->sets->pdata[sampler->set]
-							 : NULL);
+	sampler_link_ask(sampler->link, action, names, names ? g_strv_length(names) : 0);
 }
 
 static void leave(struct card_sampler *sampler, double *gap)
@@ -218,7 +218,8 @@ struct card_sampler *card_sampler_create(const struct card_settings *settings,
 		.leases = settings->leases,
 		.uuid = g_strdup(device->uuid),
 		.node = g_strdup(device->node),
-		.link = sampler_link_create(settings->loop, device->uuid, on_answer, sampler),
+		.link = sampler_link_create(settings->loop, device->uuid, on_answer, on_idle_death,
+					    sampler),
 		.sets = counter_profile_sets_of(settings->profile, card),
 		.interval.tv_sec = settings->interval_seconds,
 		.tick = event_new(settings->loop, -1, EV_PERSIST, on_tick, sampler),
@@ -232,7 +233,6 @@ struct card_sampler *card_sampler_create(const struct card_settings *settings,
 	sampler->state.card = card;
 	totals_init(&sampler->totals);
 	sampler_link_keep(sampler->link, true);
-	sampler_link_watch(sampler->link, on_idle_death);
 	begin_turn(-1, 0, sampler);
 	return sampler;
 }

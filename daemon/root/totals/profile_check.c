@@ -41,10 +41,11 @@ static struct card_check *card_check_start(struct check *check, struct event_bas
 	g_autoptr(GPtrArray) sets = counter_profile_sets_of(check->profile, card);
 	struct card_check *own = g_new(struct card_check, 1);
 
-	*own = (struct card_check){ check, card, sampler_link_create(loop, uuid, on_answer, own),
-				    false };
+	*own = (struct card_check){ check, card,
+				    sampler_link_create(loop, uuid, on_answer, NULL, own), false };
 	for (guint i = 0; i < sets->len; i++)
-		sampler_link_order(own->link, ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i]);
+		sampler_link_ask(own->link, ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i],
+				 g_strv_length(sets->pdata[i]));
 	check->unanswered += sets->len;
 	return own;
 }

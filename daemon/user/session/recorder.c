@@ -53,9 +53,6 @@ void recorder_destroy(struct recorder *recorder)
 	g_free(recorder);
 }
 
-#define RECORD(recorder, ...) \
-	TELL_CLIENT(recorder, RECORD, record, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, __VA_ARGS__))
-
 void recorder_progress(struct recorder *recorder, const char *format, ...)
 {
 	va_list arguments;
@@ -315,16 +312,6 @@ uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
 	g_ptr_array_add(recorder->stall_reasons, reason.name);
 	RECORD(recorder, STALL_REASON, stall_reason, &reason);
 	return reason.id;
-}
-
-void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch)
-{
-	RECORD(recorder, TRACE, trace, batch);
-}
-
-void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples)
-{
-	RECORD(recorder, TELEMETRY, telemetry, samples);
 }
 
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function)

@@ -7,10 +7,12 @@
 #include "proto/message.h"
 #include "proto/support/macros.h"
 
-/* For the session or its recorder. Returns a negative errno if the message cannot be sent. */
+/* For whatever has a `client`. Returns a negative errno if the message cannot be sent. */
 #define TELL_CLIENT(owner, ...)       \
 	channel_send((owner)->client, \
 		     MESSAGE_OF(Acu__SessionMessage, ACU__SESSION_MESSAGE, __VA_ARGS__))
+#define RECORD(owner, ...) \
+	TELL_CLIENT(owner, RECORD, record, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, __VA_ARGS__))
 
 struct recorder *recorder_create(struct channel *client);
 void recorder_destroy(struct recorder *recorder);
@@ -40,9 +42,6 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 
 /* Puts it in the report, unless it is there. */
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
-
-void recorder_trace(struct recorder *recorder, Acu__TraceBatch *batch);
-void recorder_telemetry(struct recorder *recorder, Acu__Telemetry *samples);
 
 /* The same name gives the same id. */
 uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);

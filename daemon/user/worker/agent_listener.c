@@ -9,71 +9,69 @@
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
-void agent_listener_init(struct agent_listener *agent_listener, struct session *session,
+void agent_listener_init(struct agent_listener *listener, struct session *session,
 			 const char *folder, struct session_sockets sockets)
 {
-	*agent_listener = (struct agent_listener){ .session = session,
-						   .socket_path = session_folder_socket(folder),
-						   .sockets = sockets };
+	*listener = (struct agent_listener){ .session = session,
+					     .socket_path = session_folder_socket(folder),
+					     .sockets = sockets };
 }
 
-void agent_listener_finish(struct agent_listener *agent_listener)
+void agent_listener_finish(struct agent_listener *listener)
 {
-	agent_listener_close(agent_listener);
-	g_clear_pointer(&agent_listener->counts_listener, evconnlistener_free);
-	session_sockets_close(&agent_listener->sockets);
-	g_free(agent_listener->socket_path);
+	agent_listener_close(listener);
+	g_clear_pointer(&listener->counts, evconnlistener_free);
+	session_sockets_close(&listener->sockets);
+	g_free(listener->socket_path);
 }
 
-static void on_agent(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
+static void on_agent(struct evconnlistener *source, int fd, struct sockaddr *address, int length,
 		     void *data)
 {
-	const struct agent_listener *agent_listener = data;
-	(void)listener, (void)address, (void)length;
+	const struct agent_listener *listener = data;
+	(void)source, (void)address, (void)length;
 
-	agent_listener->admit(agent_listener->session, fd);
+	listener->admit(listener->session, fd);
 }
 
-static void on_counts_wanted(struct evconnlistener *listener, int fd, struct sockaddr *address,
+static void on_counts_wanted(struct evconnlistener *source, int fd, struct sockaddr *address,
 			     int length, void *data)
 {
-	const struct agent_listener *agent_listener = data;
-	(void)listener, (void)address, (void)length;
+	const struct agent_listener *listener = data;
+	(void)source, (void)address, (void)length;
 
-	fd_passing_give(fd, agent_listener->session->filter_stats.counts_fd);
+	fd_passing_give(fd, listener->session->filter_stats.counts_fd);
 }
 
-static struct evconnlistener *listen_on(struct agent_listener *agent_listener, int fd,
+static struct evconnlistener *listen_on(struct agent_listener *listener, int fd,
 					evconnlistener_cb callback)
 {
-	return evconnlistener_new(agent_listener->session->loop, callback, agent_listener,
+	return evconnlistener_new(listener->session->loop, callback, listener,
 				  LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, fd);
 }
 
-bool agent_listener_open(struct agent_listener *agent_listener,
+bool agent_listener_open(struct agent_listener *listener,
 			 void (*admit)(struct session *session, int fd), GError **error)
 {
-	bool has_memory = agent_listener->session->filter_stats.memory != NULL;
+	bool has_memory = listener->session->filter_stats.memory != NULL;
 
-	agent_listener->admit = admit;
+	listener->admit = admit;
 	if (has_memory)
-		agent_listener->counts_listener =
-			listen_on(agent_listener, agent_listener->sockets.counts, on_counts_wanted);
-	if (!has_memory || agent_listener->counts_listener)
-		agent_listener->listener =
-			listen_on(agent_listener, agent_listener->sockets.agents, on_agent);
-	return agent_listener->listener || fail(error, "acud cannot listen on %s: %s.",
-						agent_listener->socket_path, g_strerror(errno));
+		listener->counts = listen_on(listener, listener->sockets.counts, on_counts_wanted);
+	if (!has_memory || listener->counts)
+		listener->agents = listen_on(listener, listener->sockets.agents, on_agent);
+	return listener->agents || fail(error, "acud cannot listen on %s: %s.",
+					listener->socket_path, g_strerror(errno));
 }
 
-void agent_listener_close(struct agent_listener *agent_listener)
+void agent_listener_close(struct agent_listener *listener)
 {
-	g_clear_pointer(&agent_listener->listener, evconnlistener_free);
+	g_clear_pointer(&listener->agents, evconnlistener_free);
 }
 
-int agent_listener_grant(const struct agent_listener *agent_listener)
+int agent_listener_grant(const struct agent_listener *listener)
 {
-	const struct session *session = agent_listener->session;
+	const struct session *session = listener->session;
 	const struct platform *platform = &session->platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
@@ -83,7 +81,7 @@ int agent_listener_grant(const struct agent_listener *agent_listener)
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
 	socket.name = AGENT_SOCKET_VARIABLE;
-	socket.value = agent_listener->socket_path;
+	socket.value = listener->socket_path;
 	g_ptr_array_add(environment, &socket);
 	trace.name = TRACE_VARIABLE;
 	trace.value = "1";

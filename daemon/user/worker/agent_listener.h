@@ -10,20 +10,20 @@ struct agent_listener {
 	struct session_sockets sockets;
 	void (*admit)(struct session *session, int fd);
 	/* NULL while agents cannot connect. */
-	struct evconnlistener *listener;
-	struct evconnlistener *counts_listener;
+	struct evconnlistener *agents;
+	struct evconnlistener *counts;
 };
 
 /* Takes over the sockets. */
-void agent_listener_init(struct agent_listener *agent_listener, struct session *session,
+void agent_listener_init(struct agent_listener *listener, struct session *session,
 			 const char *folder, struct session_sockets sockets);
-void agent_listener_finish(struct agent_listener *agent_listener);
+void agent_listener_finish(struct agent_listener *listener);
 
 /* In between, `admit` takes over the connection of each agent. */
-bool agent_listener_open(struct agent_listener *agent_listener,
+bool agent_listener_open(struct agent_listener *listener,
 			 void (*admit)(struct session *session, int fd), GError **error);
-void agent_listener_close(struct agent_listener *agent_listener);
+void agent_listener_close(struct agent_listener *listener);
 
 /* Tells the client the environment that leads a program here. Returns a negative errno if it
  * cannot. */
-int agent_listener_grant(const struct agent_listener *agent_listener);
+int agent_listener_grant(const struct agent_listener *listener);

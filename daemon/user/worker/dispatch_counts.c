@@ -81,38 +81,38 @@ static GPtrArray *dispatch_sums_of(const Acu__TraceBatch *batch, const unsigned 
 	return totals;
 }
 
-static int refuse(const struct dispatch_counts *dispatch_counts, const char *why)
+static int refuse(const struct dispatch_counts *counts, const char *why)
 {
-	return TELL_AGENT(dispatch_counts->agent, REFUSAL, refusal, (char *)why);
+	return TELL_AGENT(counts->agent, REFUSAL, refusal, (char *)why);
 }
 
-static int acknowledge(const struct dispatch_counts *dispatch_counts)
+static int acknowledge(const struct dispatch_counts *counts)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	return TELL_AGENT(dispatch_counts->agent, ACK, ack, &ack);
+	return TELL_AGENT(counts->agent, ACK, ack, &ack);
 }
 
-static int refuse_runtime(const struct dispatch_counts *dispatch_counts)
+static int refuse_runtime(const struct dispatch_counts *counts)
 {
-	const GPtrArray *absent = dispatch_counts->session->platform.absent;
+	const GPtrArray *absent = counts->session->platform.absent;
 	g_autoptr(GString) why = g_string_new("acud has no back end for them");
 
 	for (guint i = 0; i < absent->len; i++)
 		g_string_append_printf(why, "; %s", (char *)absent->pdata[i]);
-	return refuse(dispatch_counts, why->str);
+	return refuse(counts, why->str);
 }
 
-static int on_hello(const struct dispatch_counts *dispatch_counts, const Acu__Hello *hello)
+static int on_hello(const struct dispatch_counts *counts, const Acu__Hello *hello)
 {
 	const struct usable_backend *usable =
-		platform_find(&dispatch_counts->session->platform, hello->runtime);
+		platform_find(&counts->session->platform, hello->runtime);
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 	Acu__Settings settings = ACU__SETTINGS__INIT;
 	Acu__Filter filter = ACU__FILTER__INIT;
 
 	if (!usable)
-		return refuse_runtime(dispatch_counts);
+		return refuse_runtime(counts);
 	settings.filter = &filter;
 	settings.trace_kinds =
 		1U << ACU__TRACE_KIND__TRACE_KERNEL | 1U << ACU__TRACE_KIND__TRACE_GAP;
@@ -122,67 +122,67 @@ static int on_hello(const struct dispatch_counts *dispatch_counts, const Acu__He
 	welcome.driver_library = usable->setup.driver_library;
 	welcome.tools_library = usable->setup.tools_library;
 	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
-	return TELL_AGENT(dispatch_counts->agent, WELCOME, welcome, &welcome);
+	return TELL_AGENT(counts->agent, WELCOME, welcome, &welcome);
 }
 
-static int on_device(struct dispatch_counts *dispatch_counts, const Acu__DeviceReport *report)
+static int on_device(struct dispatch_counts *counts, const Acu__DeviceReport *report)
 {
-	unsigned card = platform_place_device(&dispatch_counts->session->platform, report).index;
+	unsigned card = platform_place_device(&counts->session->platform, report).index;
 	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
 
-	if (card >= MONITORED_CARDS_MAX || dispatch_counts->device_count == SESSION_MAX_DEVICES)
-		return refuse(dispatch_counts, "too many devices");
-	plan.device = dispatch_counts->device_count++;
-	dispatch_counts->cards[plan.device] = card;
-	return TELL_AGENT(dispatch_counts->agent, PLAN, plan, &plan);
+	if (card >= MONITORED_CARDS_MAX || counts->device_count == SESSION_MAX_DEVICES)
+		return refuse(counts, "too many devices");
+	plan.device = counts->device_count++;
+	counts->cards[plan.device] = card;
+	return TELL_AGENT(counts->agent, PLAN, plan, &plan);
 }
 
-static int on_batch(struct dispatch_counts *dispatch_counts, const Acu__TraceBatch *batch)
+static int on_batch(struct dispatch_counts *counts, const Acu__TraceBatch *batch)
 {
 	Acu__Dispatches part = ACU__DISPATCHES__INIT;
 
-	if (!tracing_is_sound(batch, dispatch_counts->device_count))
+	if (!tracing_is_sound(batch, counts->device_count))
 		return -EPROTO;
 
-	g_autoptr(GPtrArray) totals = dispatch_sums_of(batch, dispatch_counts->cards);
+	g_autoptr(GPtrArray) totals = dispatch_sums_of(batch, counts->cards);
 	/* The runtime records nothing but kernels, so that is what it dropped. */
 	part.dropped = batch->dropped_kernels + batch->dropped_unknown;
 	for (size_t sent = 0; sent < totals->len || part.dropped; sent += part.n_kernels) {
 		part.n_kernels = MIN(totals->len - sent, MONITORED_KERNELS_PER_MESSAGE);
 		part.kernels = part.n_kernels ? (Acu__KernelTotal **)totals->pdata + sent : NULL;
-		ASK_SUPERVISOR(dispatch_counts->session, DISPATCHES, dispatches, &part);
-		dispatch_counts->unanswered++;
+		ASK_SUPERVISOR(counts->session, DISPATCHES, dispatches, &part);
+		counts->unanswered++;
 		part.dropped = 0;
 	}
-	return dispatch_counts->unanswered ? 0 : acknowledge(dispatch_counts);
+	return counts->unanswered ? 0 : acknowledge(counts);
 }
 
-int dispatch_counts_on_counted(struct dispatch_counts *dispatch_counts)
+int dispatch_counts_on_counted(struct dispatch_counts *counts)
 {
-	if (!dispatch_counts->unanswered)
+	if (!counts->unanswered)
 		return -EPROTO;
-	return --dispatch_counts->unanswered ? 0 : acknowledge(dispatch_counts);
+	return --counts->unanswered ? 0 : acknowledge(counts);
 }
 
 static int on_message(void *owner, void *data)
 {
-	struct dispatch_counts *dispatch_counts = owner;
+	struct dispatch_counts *counts = owner;
 	const Acu__AgentMessage *message = data;
 
 	/* An agent waits for each answer, which bounds what is queued for it and the supervisor. */
-	if (dispatch_counts->unanswered || channel_unsent_bytes(dispatch_counts->agent))
+	if (counts->unanswered || channel_unsent_bytes(counts->agent))
 		return -EPROTO;
-	dispatch_counts->has_agent_spoken = true;
+	counts->has_agent_spoken = true;
 
 	switch (message->kind_case) {
 	case ACU__AGENT_MESSAGE__KIND_HELLO:
-		return on_hello(dispatch_counts, message->hello);
+		return on_hello(counts, message->hello);
 	case ACU__AGENT_MESSAGE__KIND_DEVICE:
-		return on_device(dispatch_counts, message->device);
+		return on_device(counts, message->device);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
-		return on_batch(dispatch_counts, message->trace);
+		return on_batch(counts, message->trace);
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
-		return acknowledge(dispatch_counts);
+		return acknowledge(counts);
 	default:
 		return -EPROTO;
 	}
@@ -191,24 +191,24 @@ static int on_message(void *owner, void *data)
 /* nanomsg connects anew if it was not greeted in time. */
 static void on_end(void *owner, int error)
 {
-	struct dispatch_counts *dispatch_counts = owner;
+	struct dispatch_counts *counts = owner;
 
-	if (error || dispatch_counts->has_agent_spoken)
-		event_base_loopbreak(dispatch_counts->session->loop);
+	if (error || counts->has_agent_spoken)
+		event_base_loopbreak(counts->session->loop);
 }
 
 void dispatch_counts_accept(struct session *session, int fd)
 {
 	static const struct channel_handlers handlers = { &acu__agent_message__descriptor,
 							  on_message, on_end };
-	struct dispatch_counts *dispatch_counts = session->dispatch_counts;
+	struct dispatch_counts *counts = session->dispatch_counts;
 
-	if (dispatch_counts->has_agent_spoken) {
+	if (counts->has_agent_spoken) {
 		close(fd);
 		return;
 	}
-	channel_destroy(dispatch_counts->agent);
-	dispatch_counts->agent = channel_create(session->loop, fd, &handlers, dispatch_counts);
+	channel_destroy(counts->agent);
+	counts->agent = channel_create(session->loop, fd, &handlers, counts);
 }
 
 struct dispatch_counts *dispatch_counts_create(struct session *session,
@@ -227,14 +227,14 @@ struct dispatch_counts *dispatch_counts_create(struct session *session,
 		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, request->program);
 	ASK_SERVICE(session, BEGIN, begin, command);
 
-	struct dispatch_counts *dispatch_counts = g_new0(struct dispatch_counts, 1);
-	dispatch_counts->session = session;
-	return dispatch_counts;
+	struct dispatch_counts *counts = g_new0(struct dispatch_counts, 1);
+	counts->session = session;
+	return counts;
 }
 
-void dispatch_counts_destroy(struct dispatch_counts *dispatch_counts)
+void dispatch_counts_destroy(struct dispatch_counts *counts)
 {
-	if (dispatch_counts)
-		channel_destroy(dispatch_counts->agent);
-	g_free(dispatch_counts);
+	if (counts)
+		channel_destroy(counts->agent);
+	g_free(counts);
 }

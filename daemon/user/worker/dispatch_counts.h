@@ -11,10 +11,10 @@ struct dispatch_counts;
 /* Fails if the session may not count, or the machine has nothing to count on. */
 struct dispatch_counts *dispatch_counts_create(struct session *session,
 					       const Acu__CountingRequest *request, GError **error);
-void dispatch_counts_destroy(struct dispatch_counts *dispatch_counts);
+void dispatch_counts_destroy(struct dispatch_counts *counts);
 
 /* Takes over a connection of the agent, in place of one on which it has not spoken. */
 void dispatch_counts_accept(struct session *session, int fd);
 
 /* For the supervisor's `counted`. Returns -EPROTO out of turn. */
-int dispatch_counts_on_counted(struct dispatch_counts *dispatch_counts);
+int dispatch_counts_on_counted(struct dispatch_counts *counts);

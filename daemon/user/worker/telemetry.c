@@ -99,7 +99,7 @@ static void send_readings(const struct telemetry *telemetry, struct metered_devi
 	record.n_time_steps = readings->len;
 	record.time_steps = steps;
 	record.series = listed;
-	recorder_telemetry(telemetry->recorder, &record);
+	RECORD(telemetry, TELEMETRY, telemetry, &record);
 	if (device->warns_of_throttling)
 		warn_of_throttling(telemetry, device->index, readings);
 }
@@ -173,7 +173,7 @@ void telemetry_conclude(struct telemetry *telemetry)
 		nothing.device = device->id;
 		nothing.absence = (char *)meter_await(device->meter, deadline_us);
 		if (nothing.absence)
-			recorder_telemetry(telemetry->recorder, &nothing);
+			RECORD(telemetry, TELEMETRY, telemetry, &nothing);
 		else
 			send_readings(telemetry, device);
 		meter_destroy(device->meter);

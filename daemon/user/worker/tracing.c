@@ -68,6 +68,6 @@ bool tracing_record(struct session *session, uint32_t process, const Acu__TraceB
 		g_ptr_array_add(sites, translate(session, batch->sites[i], owned));
 	record.process = process;
 	record.sites = (Acu__TraceSite **)sites->pdata;
-	recorder_trace(session->recorder, &record);
+	RECORD(session, TRACE, trace, &record);
 	return true;
 }

@@ -240,7 +240,7 @@ static int on_client_message(void *owner, void *data)
 		shutdown_end_session(session->shutdown);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
-		if (!session->runs || !worker->agent_listener.listener)
+		if (!session->runs || !worker->agent_listener.agents)
 			return -EPROTO;
 		shutdown_end_run(session->shutdown);
 		return 0;
