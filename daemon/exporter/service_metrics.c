@@ -65,29 +65,32 @@ static void write_dispatches(const Acu__Dispatches *dispatches, GString *page)
 
 static void write_state(const Acu__Scrape *scrape, GString *page)
 {
-	const Acu__ServiceCounts *service_counts = scrape->service_counts;
+	const Acu__ServiceCounts *service = scrape->service_counts;
 	const struct {
 		const char *name, *help;
 		uint64_t value;
 	} counts[] = {
+		{ "acu_kernel_unfinished_processes_total",
+		  "Monitored programs that ended before their last launches were counted.",
+		  service->unfinished_processes },
 		{ "acud_sessions", "Connections that are open.", scrape->sessions },
 		{ "acud_sessions_started_total", "Connections that were taken.",
-		  service_counts->connections },
+		  service->connections },
 		{ "acud_sessions_refused_total", "Connections that were turned away.",
-		  service_counts->refused_connections },
+		  service->refused_connections },
 		{ "acud_sessions_dismissed_total", "Sessions that were ended for passing a limit.",
-		  service_counts->dismissed_sessions },
+		  service->dismissed_sessions },
 		{ "acud_workers_failed_total", "Workers that were killed or failed.",
-		  service_counts->failed_workers },
+		  service->failed_workers },
 		{ "acud_leases_held", "Processes that have a device's counters.",
 		  scrape->held_leases },
 		{ "acud_leases_waiting", "Processes that wait for them.", scrape->lease_waiters },
 		{ "acud_leases_granted_total", "Leases that were granted.",
-		  service_counts->granted_leases },
+		  service->granted_leases },
 		{ "acud_leases_timed_out_total", "Waits that ended without a lease.",
-		  service_counts->timed_out_leases },
+		  service->timed_out_leases },
 		{ "acud_leases_expired_total", "Leases that were taken away.",
-		  service_counts->expired_leases },
+		  service->expired_leases },
 	};
 
 	family_add(&(struct family){ page, "acud_build_info", "The version of acud.", false }, 1,
@@ -96,7 +99,7 @@ static void write_state(const Acu__Scrape *scrape, GString *page)
 		family_write_single(page, counts[i].name, counts[i].help, (double)counts[i].value);
 	family_write_single(page, "acud_lease_wait_seconds_total",
 			    "Time that the granted leases were waited for.",
-			    service_counts->lease_wait_seconds);
+			    service->lease_wait_seconds);
 }
 
 void service_metrics_write(const Acu__Scrape *scrape, GString *page)

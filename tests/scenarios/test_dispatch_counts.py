@@ -27,6 +27,10 @@ def dropped(metrics):
     return metrics.value("acu_kernel_dropped_dispatches_total")
 
 
+def unfinished(metrics):
+    return metrics.value("acu_kernel_unfinished_processes_total")
+
+
 def said_once(run):
     assert run.status == 0, run.err
     (line,) = run.err.splitlines()
@@ -75,6 +79,8 @@ def test_opencl_dispatches_are_counted(pocl, serve):
     run = service.user(USER).acu("--monitor", *opencl_script(script))
     assert (run.status, run.out, run.err) == (0, "data = 42\n", "")
     assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"0": 42}
+    wait_until(lambda: service.metrics().value("acud_sessions") == 0)
+    assert unfinished(service.metrics()) == 0
 
 
 def test_the_kernels_of_a_command_buffer_are_counted_without_time(pocl, serve):
@@ -131,6 +137,24 @@ def test_the_flush_interval_says_when_counts_arrive(double, serve):
     assert "(monitored) " in user.acu("--status").out
     assert finish(slow).err == finish(usual).err == ""
     assert dispatches(service.metrics()) == 11
+
+
+@pytest.mark.parametrize("has_flushed", [False, True])
+def test_a_process_that_ends_without_a_goodbye_is_counted(double, serve, has_flushed):
+    service = serve(double, LISTEN)
+    user = service.user(USER)
+    for script in "alloc:a", "alloc:a launch:advance:a fork say:child join":
+        assert user.acu("--monitor", *cuda_script(script)).status == 0
+    wait_until(lambda: service.metrics().value("acud_sessions") == 0)
+    assert unfinished(service.metrics()) == 0
+
+    seconds = "1" if has_flushed else "3600"
+    script = "alloc:a launch:increment:a wait"
+    process = start_until_wait(user, script, ACU_MONITOR_FLUSH_SECONDS=seconds)
+    wait_until(lambda: ("increment" in service.metrics().text) == has_flushed)
+    process.kill()
+    finish(process)
+    wait_until(lambda: unfinished(service.metrics()) == 1)
 
 
 def test_a_stalled_acud_costs_only_counted_drops(double, serve):

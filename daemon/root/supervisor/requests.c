@@ -205,6 +205,7 @@ void requests_remove_session(struct supervised *session)
 
 	if (!requests)
 		return;
+	requests->service_counts.unfinished_processes += session->owes_dispatches;
 	lease_release_all(requests->leases, session);
 	samplers_remove_session(requests->samplers, &session->caller);
 	clocks_remove_session(requests->clocks, &session->caller);
@@ -235,6 +236,11 @@ static int on_service_request(struct supervised *session, const Acu__ServiceRequ
 			return -EPROTO;
 		session->command = g_strndup(request->begin, STATUS_COMMAND_MAX_BYTES);
 		return 0;
+	case ACU__SERVICE_REQUEST__KIND_OWES_DISPATCHES:
+		if (*session->caller.rights.why_no_monitoring)
+			return -EPERM;
+		session->owes_dispatches = true;
+		return 0;
 	case ACU__SERVICE_REQUEST__KIND_STATUS:
 		send_status(session);
 		return 0;
@@ -251,6 +257,7 @@ static int on_dispatches(struct supervised *session, const Acu__Dispatches *news
 	if (!session->only_counts)
 		watch_remove_session(session->requests->watch, &session->caller);
 	session->only_counts = true;
+	session->owes_dispatches = !news->is_last;
 	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, news))
 		return -EPROTO;
 	CALLER_SEND(&session->caller, COUNTED, counted, true);

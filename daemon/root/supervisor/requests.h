@@ -31,6 +31,8 @@ struct supervised {
 	char *command;
 	/* It has reported dispatches, and is no longer watched. */
 	bool only_counts;
+	/* Its process would lose dispatches if it ended now. */
+	bool owes_dispatches;
 };
 
 void requests_init(struct requests *requests, struct event_base *loop, const struct config *config,

@@ -113,6 +113,7 @@ static int on_hello(const struct dispatch_counts *counts, const Acu__Hello *hell
 
 	if (!usable)
 		return refuse_runtime(counts);
+	ASK_SERVICE(counts->session, OWES_DISPATCHES, owes_dispatches, true);
 	settings.filter = &filter;
 	settings.trace_kinds =
 		1U << ACU__TRACE_KIND__TRACE_KERNEL | 1U << ACU__TRACE_KIND__TRACE_GAP;
@@ -157,6 +158,15 @@ static int on_batch(struct dispatch_counts *counts, const Acu__TraceBatch *batch
 	return counts->unanswered ? 0 : acknowledge(counts);
 }
 
+static int on_goodbye(struct dispatch_counts *counts)
+{
+	Acu__Dispatches last = ACU__DISPATCHES__INIT;
+
+	last.is_last = true;
+	counts->unanswered++;
+	return ASK_SUPERVISOR(counts->session, DISPATCHES, dispatches, &last);
+}
+
 int dispatch_counts_on_counted(struct dispatch_counts *counts)
 {
 	if (!counts->unanswered)
@@ -182,7 +192,7 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
 		return on_batch(counts, message->trace);
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
-		return acknowledge(counts);
+		return on_goodbye(counts);
 	default:
 		return -EPROTO;
 	}
