@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/report/format.h"
+#include "client/base/report_format.h"
 #include "proto/support/failure.h"
 #include "proto/support/temporary.h"
 

@@ -31,7 +31,7 @@ static const char *option_that_asks_for_trace(const struct options *options)
 	});
 }
 
-bool trace_check_options(const struct options *options, GError **error)
+bool conflicts_check_trace(const struct options *options, GError **error)
 {
 	const char *refused = first_given((const struct given[]){
 		{ "page details", options->page == PAGE_DETAILS },
@@ -57,7 +57,7 @@ bool trace_check_options(const struct options *options, GError **error)
 				refused);
 }
 
-void trace_warn_of_ignored(const struct options *options)
+void conflicts_warn_for_trace(const struct options *options)
 {
 	const struct given ignored[] = {
 		{ "set", options->sets->len },
@@ -112,14 +112,66 @@ static bool check_top(const struct options *options, GError **error)
 		    refused);
 }
 
-bool trace_check_combination(const struct options *options, GError **error)
+static bool check_trace(const struct options *options, GError **error)
 {
 	uint32_t kinds;
 
 	if (options->trace)
-		return trace_check_options(options, error) &&
+		return conflicts_check_trace(options, error) &&
 		       trace_kinds_from_options(options, &kinds, error);
 	if (options->raw && !options->imports->len)
 		return fail(error, RAW_NEEDS_TRACE);
 	return !options->top_count || check_top(options, error);
+}
+
+static bool check_diff(const struct options *options, GError **error)
+{
+	guint count = options->compared->len;
+	const char *refused = first_given((const struct given[]){
+		{ "import", options->imports->len },
+		{ "export", options->export_path },
+		{ "csv", options->csv },
+		{ "csv-file", options->csv_path },
+		{ "timeline", options->timeline_path },
+		{ "page", options->page != PAGE_UNSET },
+		{ "print-summary", options->summary },
+		{ "dry-run", options->dry_run },
+		{ "list-sets", options->list_sets },
+		{ "list-sections", options->list_sections },
+		{ "list-metrics", options->list_metrics },
+		{ "query-metrics", options->query_metrics },
+		{ "status", options->status },
+		{ "doctor", options->doctor },
+		{ "clock-control reset", options->clock_control == CLOCK_CONTROL_RESET },
+		{ 0 },
+	});
+
+	if (!count)
+		return !options->conditions->len || fail(error, "--fail-if needs --diff A B.");
+	if (refused)
+		return fail(error, "--%s cannot be used with --diff.", refused);
+	return count == 2 || fail(error, "--diff takes two reports, not %u.", count);
+}
+
+bool conflicts_check(const struct options *options, GError **error)
+{
+	if (options->json && (options->csv || options->csv_path))
+		return fail(error, "--json cannot be used with --csv or --csv-file.");
+	if ((options->status || options->doctor) &&
+	    (options->json || options->csv || options->csv_path))
+		return fail(error,
+			    "--%s prints only text, and cannot be used with --csv, --csv-file or "
+			    "--json.",
+			    options->status ? "status" : "doctor");
+	if (options->imports->len && options->export_path)
+		return fail(error, "--export cannot be used with --import; copy the file instead.");
+	if (options->page == PAGE_SOURCE && options->summary)
+		return fail(error, "--print-summary cannot be used with --page source.");
+	if (options->imports->len && options->dry_run)
+		return fail(error, "--dry-run cannot be used with --import.");
+	if (options->imports->len && (options->time_budget || !options->profile_from_start))
+		return fail(error,
+			    "--%s cannot be used with --import, as it needs a running program.",
+			    options->time_budget ? "time-budget" : "profile-from-start no");
+	return check_trace(options, error) && check_diff(options, error);
 }

@@ -3,6 +3,7 @@
 #include "client/cli/options.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
+#include <stdio.h>
 
 #define OPTION(...) OPTION_IN(struct options, __VA_ARGS__)
 #define ANY_COUNT .maximum = INT64_MAX
@@ -206,3 +207,14 @@ const struct option_entry option_table[] = {
 };
 
 const size_t option_count = COUNT_OF(option_table);
+
+void option_table_print_help(void)
+{
+	puts("Usage: acu [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
+	     "       acu --import REPORT... [OPTION]...\n"
+	     "       acu --diff A B [OPTION]...\n"
+	     "\n"
+	     "Profiles the kernels of a program and of every process that it starts.");
+	option_print_help(option_table, option_count);
+	puts("\nSee man acu for examples, environment variables and exit statuses.");
+}

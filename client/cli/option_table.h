@@ -5,3 +5,5 @@
 
 extern const struct option_entry option_table[];
 extern const size_t option_count;
+
+void option_table_print_help(void);

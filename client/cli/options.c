@@ -3,14 +3,23 @@
 #include <inttypes.h>
 
 #include "client/cli/conflicts.h"
-#include "client/cli/job.h"
 #include "client/cli/option_table.h"
 #include "proto/support/failure.h"
+#include "proto/support/rank.h"
 #include "proto/text/nearest.h"
 #include "report.pb-c.h"
+#include <stdbool.h>
 
 #define DEFAULT_REPLAY_WINDOW 256
 #define DEFAULT_WATCHDOG_SECONDS 60
+
+static bool job_has_other_ranks(void)
+{
+	char complaint[RANK_COMPLAINT_BYTES];
+	Acu__Rank rank;
+
+	return rank_find(&rank, complaint) && rank.count != 1;
+}
 
 /* Not getopt_long(), which neither names the candidates of a prefix nor suggests a near name. */
 struct parser {
@@ -172,47 +181,6 @@ static bool parse_letters(struct parser *parser, char *word)
 	return true;
 }
 
-/* The first option that is given but means nothing to a comparison, or NULL. */
-static const char *foreign_to_diff(const struct options *options)
-{
-	const struct {
-		const char *name;
-		bool is_given;
-	} others[] = {
-		{ "import", options->imports->len },
-		{ "export", options->export_path },
-		{ "csv", options->csv },
-		{ "csv-file", options->csv_path },
-		{ "timeline", options->timeline_path },
-		{ "page", options->page != PAGE_UNSET },
-		{ "print-summary", options->summary },
-		{ "dry-run", options->dry_run },
-		{ "list-sets", options->list_sets },
-		{ "list-sections", options->list_sections },
-		{ "list-metrics", options->list_metrics },
-		{ "query-metrics", options->query_metrics },
-		{ "status", options->status },
-		{ "doctor", options->doctor },
-		{ "clock-control reset", options->clock_control == CLOCK_CONTROL_RESET },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(others); i++)
-		if (others[i].is_given)
-			return others[i].name;
-	return NULL;
-}
-
-static bool check_diff(const struct options *options, GError **error)
-{
-	guint count = options->compared->len;
-
-	if (!count)
-		return !options->conditions->len || fail(error, "--fail-if needs --diff A B.");
-	if (foreign_to_diff(options))
-		return fail(error, "--%s cannot be used with --diff.", foreign_to_diff(options));
-	return count == 2 || fail(error, "--diff takes two reports, not %u.", count);
-}
-
 static bool check_monitoring(const struct options *options, const char *foreign, GError **error)
 {
 	if (!options->monitor && !options->monitor_environment)
@@ -225,36 +193,13 @@ static bool check_monitoring(const struct options *options, const char *foreign,
 	return true;
 }
 
-static bool check_combination(const struct options *options, GError **error)
-{
-	if (options->json && (options->csv || options->csv_path))
-		return fail(error, "--json cannot be used with --csv or --csv-file.");
-	if ((options->status || options->doctor) &&
-	    (options->json || options->csv || options->csv_path))
-		return fail(error,
-			    "--%s prints only text, and cannot be used with --csv, --csv-file or "
-			    "--json.",
-			    options->status ? "status" : "doctor");
-	if (options->imports->len && options->export_path)
-		return fail(error, "--export cannot be used with --import; copy the file instead.");
-	if (options->page == PAGE_SOURCE && options->summary)
-		return fail(error, "--print-summary cannot be used with --page source.");
-	if (options->imports->len && options->dry_run)
-		return fail(error, "--dry-run cannot be used with --import.");
-	if (options->imports->len && (options->time_budget || !options->profile_from_start))
-		return fail(error,
-			    "--%s cannot be used with --import, as it needs a running program.",
-			    options->time_budget ? "time-budget" : "profile-from-start no");
-	return trace_check_combination(options, error) && check_diff(options, error);
-}
-
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
 {
 	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
 	bool options_have_ended = false;
 
 	*options = (struct options){ .profile_from_start = true,
-				     .kill = !job_has_other_ranks(),
+				     .has_other_ranks = job_has_other_ranks(),
 				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
@@ -262,6 +207,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
 				     .page = PAGE_UNSET };
+	options->kill = !options->has_other_ranks;
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST &&
 		    !*(void **)field_of(options, &option_table[i]))
@@ -287,7 +233,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
 	return check_monitoring(options, parser.foreign_to_monitoring, error) &&
-	       check_combination(options, error);
+	       conflicts_check(options, error);
 }
 
 void options_finish(struct options *options)

@@ -137,6 +137,13 @@ struct options {
 	bool version;
 	const char *chip;
 
+	/*
+	 * acu is one of several ranks, as under `mpirun acu`. A launcher ends them all when one
+	 * fails or is killed, so a rank lets its program finish and passes on no status but the
+	 * program's.
+	 */
+	bool has_other_ranks;
+
 	/* The target and its arguments, ending with NULL. */
 	char **command;
 };

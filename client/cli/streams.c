@@ -7,73 +7,71 @@
 
 void streams_init(struct streams *streams, const struct options *options)
 {
-	*streams = (struct streams){ options,          OUTPUT_FILE_NONE, OUTPUT_FILE_NONE,
-				     OUTPUT_FILE_NONE, OUTPUT_FILE_NONE, .page = NULL };
+	*streams = (struct streams){ .options = options };
+	for (int kind = 0; kind < STREAM_COUNT; kind++)
+		streams->files[kind] = OUTPUT_FILE_NONE;
 }
 
 bool streams_claim(struct streams *streams, pid_t pid, GError **error)
 {
 	const struct options *options = streams->options;
-	const struct output_request csv = { options->csv_path,
-					    .may_overwrite = options->force_overwrite, .pid = pid };
-	const struct output_request html = { options->html_path,
-					     .may_overwrite = options->force_overwrite,
-					     .pid = pid };
-	const struct output_request timeline = { options->timeline_path,
-						 .may_overwrite = options->force_overwrite,
-						 .pid = pid };
-	/* Scripts expect a log to be replaced without -f. */
-	const struct output_request log = { options->log_path, .may_overwrite = true, .pid = pid };
+	const char *const names[STREAM_COUNT] = { options->csv_path, options->html_path,
+						  options->timeline_path, options->log_path };
 
-	if (csv.name && !output_file_open(&streams->csv_file, &csv, error))
-		return false;
-	if (html.name && !output_file_open(&streams->html_file, &html, error))
-		return false;
-	if (timeline.name && !output_file_open(&streams->timeline_file, &timeline, error))
-		return false;
-	if (!g_strcmp0(log.name, "stdout") || !g_strcmp0(log.name, "stderr"))
-		streams->log = g_str_equal(log.name, "stdout") ? stdout : stderr;
-	if (log.name && !streams->log && !output_file_open(&streams->log_file, &log, error))
-		return false;
-	return streams_check_distinct(streams, &streams->csv_file, error) &&
-	       streams_check_distinct(streams, &streams->html_file, error) &&
-	       streams_check_distinct(streams, &streams->timeline_file, error);
+	if (!g_strcmp0(options->log_path, "stdout") || !g_strcmp0(options->log_path, "stderr"))
+		streams->open[STREAM_LOG] =
+			g_str_equal(options->log_path, "stdout") ? stdout : stderr;
+	for (int kind = 0; kind < STREAM_COUNT; kind++) {
+		/* Scripts expect a log to be replaced without -f. */
+		const struct output_request request = { names[kind],
+							.may_overwrite = options->force_overwrite ||
+									 kind == STREAM_LOG,
+							.pid = pid };
+
+		if (names[kind] && !streams->open[kind] &&
+		    !output_file_open(&streams->files[kind], &request, error))
+			return false;
+	}
+	for (int kind = 0; kind < STREAM_COUNT; kind++)
+		if (!streams_check_distinct(streams, &streams->files[kind], error))
+			return false;
+	return true;
 }
 
 bool streams_check_distinct(const struct streams *streams, const struct output_file *file,
 			    GError **error)
 {
-	const struct output_file *own[] = { &streams->csv_file, &streams->html_file,
-					    &streams->timeline_file, &streams->log_file };
-
-	for (size_t i = 0; i < COUNT_OF(own); i++)
-		if (own[i] != file && !output_file_check_distinct(file, own[i], error))
+	for (const struct output_file *own = streams->files; own < streams->files + STREAM_COUNT;
+	     own++)
+		if (own != file && !output_file_check_distinct(file, own, error))
 			return false;
 	return true;
 }
 
 /* The stream takes over the descriptor. */
-static FILE *begin_file(struct output_file *file)
+FILE *streams_begin_file(struct streams *streams, enum stream_kind kind)
 {
-	FILE *stream = file->fd >= 0 ? fdopen(file->fd, "w") : NULL;
+	struct output_file *file = &streams->files[kind];
 
-	if (stream) {
+	if (file->fd >= 0) {
+		streams->open[kind] = fdopen(file->fd, "w");
+		if (!streams->open[kind])
+			g_error("out of memory");
 		output_file_empty(file);
 		file->fd = -1;
 	}
-	return stream;
+	return streams->open[kind];
 }
 
 void streams_begin_log(struct streams *streams)
 {
 	const struct options *options = streams->options;
 
-	if (!streams->log)
-		streams->log = begin_file(&streams->log_file);
+	FILE *log = streams_begin_file(streams, STREAM_LOG);
 
 	/* A parser of CSV or JSON must never meet a notice. */
 	if (options->csv_path || !(options->csv || options->json))
-		notice_redirect(streams->log);
+		notice_redirect(log);
 }
 
 void streams_begin(struct streams *streams)
@@ -81,29 +79,16 @@ void streams_begin(struct streams *streams)
 	if (streams->page)
 		return;
 	streams_begin_log(streams);
-	streams->page = begin_file(&streams->csv_file);
+	streams->page = streams_begin_file(streams, STREAM_CSV);
 	if (!streams->page)
-		streams->page = streams->log ? streams->log : stdout;
+		streams->page = streams->open[STREAM_LOG] ? streams->open[STREAM_LOG] : stdout;
 }
 
-FILE *streams_begin_html(struct streams *streams)
+static bool close_stream(struct streams *streams, enum stream_kind kind, GError **error)
 {
-	streams->html = begin_file(&streams->html_file);
-	if (!streams->html)
-		g_error("out of memory");
-	return streams->html;
-}
+	FILE *stream = kind == STREAM_CSV ? streams->page : streams->open[kind];
+	const char *path = streams->files[kind].path;
 
-FILE *streams_begin_timeline(struct streams *streams)
-{
-	streams->timeline = begin_file(&streams->timeline_file);
-	if (!streams->timeline)
-		g_error("out of memory");
-	return streams->timeline;
-}
-
-static bool close_stream(FILE *stream, const char *path, GError **error)
-{
 	if (!stream)
 		return true;
 
@@ -119,23 +104,21 @@ static bool close_stream(FILE *stream, const char *path, GError **error)
 
 bool streams_finish(struct streams *streams, GError **error)
 {
+	bool is_written = true;
+
 	notice_end_queueing();
-
-	bool is_written = close_stream(streams->html, streams->html_file.path, error);
-
-	if (streams->html && is_written)
-		notice(NOTICE_PROGRESS, "Page: %s", streams->html_file.path);
-	if (!close_stream(streams->timeline, streams->timeline_file.path, error))
-		is_written = false;
-	else if (streams->timeline)
-		notice(NOTICE_PROGRESS, "Timeline: %s", streams->timeline_file.path);
+	for (int kind = STREAM_HTML; kind <= STREAM_TIMELINE; kind++) {
+		if (!close_stream(streams, kind, error))
+			is_written = false;
+		else if (streams->open[kind])
+			notice(NOTICE_PROGRESS, "%s: %s", kind == STREAM_HTML ? "Page" : "Timeline",
+			       streams->files[kind].path);
+	}
 	notice_redirect(NULL);
-	is_written &= close_stream(streams->log, streams->log_file.path, error);
-	if (streams->page != streams->log)
-		is_written &= close_stream(streams->page, streams->csv_file.path, error);
-	output_file_close(&streams->csv_file);
-	output_file_close(&streams->html_file);
-	output_file_close(&streams->timeline_file);
-	output_file_close(&streams->log_file);
+	is_written &= close_stream(streams, STREAM_LOG, error);
+	if (streams->page != streams->open[STREAM_LOG])
+		is_written &= close_stream(streams, STREAM_CSV, error);
+	for (int kind = 0; kind < STREAM_COUNT; kind++)
+		output_file_close(&streams->files[kind]);
 	return is_written;
 }

@@ -6,15 +6,19 @@
 #include "client/base/output_file.h"
 #include "client/cli/options.h"
 
+enum stream_kind {
+	STREAM_CSV,
+	STREAM_HTML,
+	STREAM_TIMELINE,
+	STREAM_LOG,
+	STREAM_COUNT
+};
+
 struct streams {
 	const struct options *options;
-	struct output_file csv_file;
-	struct output_file html_file;
-	struct output_file timeline_file;
-	struct output_file log_file;
-	FILE *html;
-	FILE *timeline;
-	FILE *log;
+	struct output_file files[STREAM_COUNT];
+	/* NULL for those that have not been begun. */
+	FILE *open[STREAM_COUNT];
 	/* Set by streams_begin(). */
 	FILE *page;
 };
@@ -34,9 +38,8 @@ void streams_begin_log(struct streams *streams);
 /* The same for the log and the page, unless that has been done. */
 void streams_begin(struct streams *streams);
 
-/* The same for these, once there is something to write. */
-FILE *streams_begin_html(struct streams *streams);
-FILE *streams_begin_timeline(struct streams *streams);
+/* The same for one of them, once there is something to write. NULL if it was not claimed. */
+FILE *streams_begin_file(struct streams *streams, enum stream_kind kind);
 
 /* False if some of the output could not be written. */
 bool streams_finish(struct streams *streams, GError **error);

@@ -1,4 +1,5 @@
-#include "client/commands/clock_reset.h"
+/* --clock-control reset. */
+#include "client/commands/commands.h"
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
@@ -47,8 +48,6 @@ int clock_reset_run(const struct options *options, GError **error)
 {
 	Acu__Filter *filter = filter_from_options(options, error);
 	Acu__ClockReset reset = ACU__CLOCK_RESET__INIT;
-	struct connection connection = { 0 };
-	const Acu__SessionMessage *answer = NULL;
 
 	if (!filter)
 		return EXIT_USAGE;
@@ -58,17 +57,12 @@ int clock_reset_run(const struct options *options, GError **error)
 	reset.n_devices = filter->n_devices;
 	reset.devices = filter->devices;
 
-	struct event_base *loop = event_base_new();
-	if (connection_open(&connection, loop, error))
-		answer = connection_ask(&connection,
-					&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE,
-									  CLOCK_RESET, clock_reset,
-									  &reset),
-					ACU__SESSION_MESSAGE__KIND_CLOCK_RESET, error);
-
+	Acu__SessionMessage *answer =
+		connection_ask_once(&(Acu__ClientMessage)MESSAGE_WITH(
+					    ACU__CLIENT_MESSAGE, CLOCK_RESET, clock_reset, &reset),
+				    ACU__SESSION_MESSAGE__KIND_CLOCK_RESET, error);
 	bool is_done = answer && announce(&reset, answer->clock_reset, error);
-	connection_close(&connection);
-	event_base_free(loop);
+	message_free(answer);
 	message_free(filter);
 	return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,10 +1,10 @@
-#include "client/commands/diff.h"
+/* --diff: compares two saved reports. Needs neither a daemon nor a device. */
+#include "client/commands/commands.h"
 
 #include <unistd.h>
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
-#include "client/commands/import.h"
 #include "client/output/diff/comparison.h"
 #include "client/output/html/pages.h"
 
@@ -110,7 +110,7 @@ static void write_outputs(struct streams *streams, const struct comparison *comp
 	else if (options_want_page(options))
 		comparison_write_text(streams->page, comparison);
 	if (options->html_path)
-		diff_page_write(streams_begin_html(streams), comparison);
+		diff_page_write(streams_begin_file(streams, STREAM_HTML), comparison);
 }
 
 static int compare(struct streams *streams, struct comparison *comparison)
@@ -151,7 +151,7 @@ int diff_run(struct streams *streams, const struct import_criteria *rules, GErro
 		return EXIT_FAILURE;
 	streams_begin(streams);
 
-	g_autoptr(GArray) sources = import_find(streams->options->compared);
+	g_autoptr(GArray) sources = report_sources_find(streams->options->compared);
 	if (sources->len != REPORT_COUNT)
 		return EXIT_FAILURE;
 

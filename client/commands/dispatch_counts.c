@@ -1,8 +1,8 @@
-#include "client/commands/dispatch_counts.h"
+/* --monitor and --monitor-environment. acu only sets variables; the agent finds acud by itself. */
+#include "client/commands/commands.h"
 
 #include <stdio.h>
 
-#include "client/run/environment.h"
 #include "client/run/target.h"
 #include "proto/protocol.h"
 #include "proto/support/layout.h"
@@ -27,7 +27,7 @@ static char **make_environment(char *agent)
 	for (size_t i = 0; i < COUNT_OF(agent_variables); i++) {
 		variable.name = agent_variables[i].name;
 		variable.is_list = agent_variables[i].is_list;
-		environment = environment_export(environment, &variable);
+		environment = target_export(environment, &variable);
 	}
 	return environment;
 }

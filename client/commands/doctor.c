@@ -1,4 +1,5 @@
-#include "client/commands/doctor.h"
+/* --doctor: checks acud, has an examiner check the devices, and prints the findings. */
+#include "client/commands/commands.h"
 
 #include <signal.h>
 #include <stdio.h>

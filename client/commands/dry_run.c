@@ -1,23 +1,23 @@
-#include "client/commands/dry_run.h"
+/* --dry-run: what a session would take, without the program. */
+#include "client/commands/commands.h"
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/connection/connection.h"
 #include "client/format/table.h"
-#include "client/run/request.h"
 #include "client/run/settings.h"
 #include "proto/message.h"
 #include "proto/text/printable.h"
 
 #define JSON_VERSION 1
 
-static void append_chips(struct table *table, const Acu__DryRunAnswer *forecast, int mode)
+static void append_chips(struct table *table, const Acu__DryRunAnswer *answer, int mode)
 {
 	g_auto(GStrv) modes = g_strsplit(REPLAY_MODE_NAMES, "|", -1);
 
 	table_begin(table);
-	for (size_t i = 0; i < forecast->n_chips; i++) {
-		const Acu__ChipPlan *chip = forecast->chips[i];
+	for (size_t i = 0; i < answer->n_chips; i++) {
+		const Acu__ChipPlan *chip = answer->chips[i];
 		const char *unknown = table->format == OUTPUT_TEXT ? "?" : NULL;
 
 		table_add(table, (struct cell[]){ TEXT_CELL(chip->backend),
@@ -30,8 +30,7 @@ static void append_chips(struct table *table, const Acu__DryRunAnswer *forecast,
 	table_end(table, "");
 }
 
-static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast,
-			    const struct options *options)
+static void print_answer(const Acu__DryRunAnswer *answer, const struct options *options)
 {
 	static const struct column columns[] = {
 		{ "Back End", "backend", .text_heading = "Back End" },
@@ -44,65 +43,72 @@ static void append_forecast(GString *text, const Acu__DryRunAnswer *forecast,
 	};
 	/* A file that the options name is for the real run. */
 	enum output_format format = options->csv_path ? OUTPUT_TEXT : output_format_of(options);
+	g_autoptr(GString) text = g_string_new(NULL);
 	struct json_writer json = { text, .is_first = true };
 
 	if (format == OUTPUT_JSON) {
 		json_open(&json, NULL, "{");
 		json_count(&json, "version", JSON_VERSION);
-		json_strings(&json, "unavailable", forecast->unusable, forecast->n_unusable);
+		json_strings(&json, "unavailable", answer->unusable, answer->n_unusable);
 		json_open(&json, "chips", "[");
 	}
-	append_chips(&TABLE(format, &json, columns), forecast, options->replay_mode);
+	append_chips(&TABLE(format, &json, columns), answer, options->replay_mode);
 	if (format == OUTPUT_JSON)
 		json_close(&json, "]}\n");
-	for (size_t i = 0; format == OUTPUT_TEXT && i < forecast->n_chips; i++) {
-		if (!*forecast->chips[i]->why_no_route)
+	for (size_t i = 0; format == OUTPUT_TEXT && i < answer->n_chips; i++) {
+		if (!*answer->chips[i]->why_no_route)
 			continue;
-		g_string_append_printf(text, "No counters on %s: ", forecast->chips[i]->backend);
-		printable_append(text, forecast->chips[i]->why_no_route);
+		g_string_append_printf(text, "No counters on %s: ", answer->chips[i]->backend);
+		printable_append(text, answer->chips[i]->why_no_route);
 		g_string_append(text, ".\n");
 	}
-	for (size_t i = 0; i < forecast->n_unusable; i++) {
+	for (size_t i = 0; i < answer->n_unusable; i++) {
 		if (format == OUTPUT_CSV)
-			notice(NOTICE_PROGRESS, "Not available here: %s", forecast->unusable[i]);
+			notice(NOTICE_PROGRESS, "Not available here: %s", answer->unusable[i]);
 		if (format != OUTPUT_TEXT)
 			continue;
 		printable_append(g_string_append(text, "Not available here: "),
-				 forecast->unusable[i]);
+				 answer->unusable[i]);
 		g_string_append(text, ".\n");
 	}
-	for (size_t i = 0; i < forecast->n_warnings; i++)
-		notice(NOTICE_WARNING, "%s", forecast->warnings[i]);
+	for (size_t i = 0; i < answer->n_warnings; i++)
+		notice(NOTICE_WARNING, "%s", answer->warnings[i]);
+	fputs(text->str, stdout);
 }
 
-int dry_run_append(GString *text, const struct options *options,
-		   const struct section_library *library, const struct selection *selection,
-		   GError **error)
+static int ask(const struct options *options, const struct section_library *library,
+	       const struct selection *selection, GError **error)
 {
 	Acu__Settings *settings = settings_from_options(options, error);
 
 	if (!settings)
 		return EXIT_USAGE;
 
-	struct event_base *loop = event_base_new();
-	struct connection connection = { 0 };
 	Acu__DryRun question = ACU__DRY_RUN__INIT;
-	const Acu__SessionMessage *answer = NULL;
 
-	question.request = request_make(settings, selection, library);
+	question.request = settings_make_request(settings, selection, library);
 	question.chip = (char *)(options->chip ? options->chip : "");
-	if (connection_open(&connection, loop, error))
-		answer = connection_ask(&connection,
-					&(Acu__ClientMessage)MESSAGE_WITH(
-						ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
-					ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
+
+	Acu__SessionMessage *answer = connection_ask_once(
+		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
+		ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
 	if (answer)
-		append_forecast(text, answer->dry_run, options);
+		print_answer(answer->dry_run, options);
 
 	int status = answer ? EXIT_SUCCESS : options->chip ? EXIT_USAGE : EXIT_FAILURE;
-	connection_close(&connection);
-	event_base_free(loop);
+	message_free(answer);
 	message_free(question.request);
 	message_free(settings);
+	return status;
+}
+
+int dry_run_run(struct command *command, GError **error)
+{
+	struct selection selection;
+	int status = EXIT_USAGE;
+
+	if (selection_make(&selection, &command->choice, &command->scope, error))
+		status = ask(command->options, command->scope.library, &selection, error);
+	selection_finish(&selection);
 	return status;
 }

@@ -1,10 +1,14 @@
-#include "client/commands/listings.h"
+/* --list-sets, --list-sections, --list-metrics and --query-metrics. */
+#include "client/commands/commands.h"
 
+#include "client/base/exit_status.h"
 #include "client/base/name_list.h"
 #include "client/format/table.h"
-#include "client/sections/catalogue.h"
+#include "client/sections/library.h"
 #include "client/sections/section.h"
+#include "client/sections/selection.h"
 #include "proto/message.h"
+#include <unistd.h>
 
 #define JSON_VERSION 1
 #define MARGIN " "
@@ -20,12 +24,6 @@ struct listing {
 	GError **error;
 	bool is_device_wide;
 };
-
-bool listings_are_wanted(const struct options *options)
-{
-	return options->list_sets || options->list_sections || options->list_metrics ||
-	       options->query_metrics;
-}
 
 /* In JSON each listing is a member of one object. In CSV an empty line parts two of them. */
 static void begin_table(struct table *table, const char *key)
@@ -144,8 +142,8 @@ static bool list_sets(const struct listing *listing)
 
 	query.is_device_wide = listing->is_device_wide;
 
-	Acu__Catalogue *catalogue = catalogue_ask(&query, listing->scope->library,
-						  listing->scope->chip, listing->error);
+	Acu__Catalogue *catalogue = section_library_ask(&query, listing->scope->library,
+							listing->scope->chip, listing->error);
 	if (!catalogue)
 		return false;
 	append_sets(listing, sets, lists, catalogue);
@@ -286,7 +284,8 @@ static bool query_metrics(const struct listing *listing)
 		query.names = (char **)names->pdata;
 		query.with_native = !listing->choice->is_explicit;
 		query.is_device_wide = listing->is_device_wide;
-		catalogue = catalogue_ask(&query, scope->library, scope->chip, listing->error);
+		catalogue =
+			section_library_ask(&query, scope->library, scope->chip, listing->error);
 	}
 	selection_finish(&selection);
 	if (!catalogue)
@@ -296,8 +295,9 @@ static bool query_metrics(const struct listing *listing)
 	return true;
 }
 
-bool listings_append(GString *text, const struct options *options, const struct choice *choice,
-		     const struct metric_scope *scope, GError **error)
+static bool append_listings(GString *text, const struct options *options,
+			    const struct choice *choice, const struct metric_scope *scope,
+			    GError **error)
 {
 	g_autoptr(GPtrArray) sections =
 		choice_pick_sections(choice, scope->library->sections, error);
@@ -326,4 +326,17 @@ bool listings_append(GString *text, const struct options *options, const struct 
 	if (options->json)
 		json_close(&out, "}\n");
 	return true;
+}
+
+int listings_run(struct command *command, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!append_listings(text, command->options, &command->choice, &command->scope, error))
+		return EXIT_USAGE;
+	if (!streams_claim(&command->streams, getpid(), error))
+		return EXIT_FAILURE;
+	streams_begin(&command->streams);
+	fputs(text->str, command->streams.page);
+	return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
-#include "client/commands/status.h"
+/* What acud is doing, for --status. */
+#include "client/commands/commands.h"
 
 #include <inttypes.h>
 #include <pwd.h>
@@ -134,14 +135,13 @@ static bool append_answer(GString *text, struct connection *connection, GError *
 	return answer != NULL;
 }
 
-int status_run(const struct options *options, GError **error)
+int status_run(GError **error)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct event_base *loop = event_base_new();
 	struct connection connection = { 0 };
 	bool is_answered = connection_open(&connection, loop, error) &&
 			   append_answer(text, &connection, error);
-	(void)options;
 
 	connection_close(&connection);
 	event_base_free(loop);

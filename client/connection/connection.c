@@ -118,3 +118,18 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 		failure_set(error, "acud ended before it had answered.");
 	return NULL;
 }
+
+Acu__SessionMessage *connection_ask_once(const Acu__ClientMessage *question,
+					 Acu__SessionMessage__KindCase expected, GError **error)
+{
+	struct event_base *loop = event_base_new();
+	struct connection connection = { 0 };
+	Acu__SessionMessage *answer = NULL;
+
+	if (connection_open(&connection, loop, error) &&
+	    connection_ask(&connection, question, expected, error))
+		answer = g_steal_pointer(&connection.answer);
+	connection_close(&connection);
+	event_base_free(loop);
+	return answer;
+}

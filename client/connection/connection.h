@@ -46,3 +46,7 @@ void connection_send(struct connection *connection, const Acu__ClientMessage *me
 const Acu__SessionMessage *connection_ask(struct connection *connection,
 					  const Acu__ClientMessage *question,
 					  Acu__SessionMessage__KindCase expected, GError **error);
+
+/* Connects for one question, as above. The answer is for message_free(). */
+Acu__SessionMessage *connection_ask_once(const Acu__ClientMessage *question,
+					 Acu__SessionMessage__KindCase expected, GError **error);

@@ -94,3 +94,28 @@ char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES])
 		snprintf(text, FORMATTED_BYTES, "%u", rank->number);
 	return text;
 }
+
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES])
+{
+	static const char *const units[] = { " ns", " us", " ms", " s" };
+	size_t unit = 0;
+
+	for (; nanoseconds >= 999.995 && unit + 1 < G_N_ELEMENTS(units); unit++)
+		nanoseconds /= 1000;
+	if (isnan(nanoseconds))
+		g_strlcpy(text, "-", FORMATTED_BYTES);
+	else
+		g_strlcat(
+			g_ascii_formatd(text, FORMATTED_BYTES, unit ? "%.2f" : "%.0f", nanoseconds),
+			units[unit], FORMATTED_BYTES);
+	return text;
+}
+
+char *format_share(double share, char text[FORMATTED_BYTES])
+{
+	g_strlcpy(text, "-", FORMATTED_BYTES);
+	if (!isnan(share))
+		g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, "%.2f", share), "%",
+			  FORMATTED_BYTES);
+	return text;
+}

@@ -38,3 +38,9 @@ const char *format_sharing(const Acu__Kernel *kernel);
 
 /* Returns `text`: "3 of 8", "3" where the job's size is unknown, or "" for NULL. */
 char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES]);
+
+/* Returns `text`: "1.25 ms", in the unit that suits it, or "-" for NaN. */
+char *format_time(double nanoseconds, char text[FORMATTED_BYTES]);
+
+/* The same for "12.50%". */
+char *format_share(double share, char text[FORMATTED_BYTES]);

@@ -12,8 +12,8 @@ static bool check_kind(const struct options *options, const struct report_source
 {
 	g_autoptr(GError) error = NULL;
 
-	if (is_trace && first->name && trace_check_options(options, &error))
-		trace_warn_of_ignored(options);
+	if (is_trace && first->name && conflicts_check_trace(options, &error))
+		conflicts_warn_for_trace(options);
 	if (!is_trace && options->raw)
 		failure_set(&error, RAW_NEEDS_TRACE);
 	if (error)
@@ -65,8 +65,8 @@ bool results_write(struct streams *streams, const struct import_criteria *rules,
 	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);
 
 	if (options->html_path)
-		has_read &= report_page_write(streams_begin_html(streams), rules, sources, count,
-					      has_page);
+		has_read &= report_page_write(streams_begin_file(streams, STREAM_HTML), rules,
+					      sources, count, has_page);
 	if (options->timeline_path)
 		has_read &= timeline_write(streams, sources, count, has_page);
 	return has_read;

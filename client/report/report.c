@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "client/base/notice.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 
@@ -307,9 +308,26 @@ char *report_why_partial(const struct report *report)
 	return g_strdup_printf("profiling was cut short (%.*s)", length, report->first_loss);
 }
 
-const char *kernel_host(const struct kernel_view *view)
+void report_show_notes(const struct report *report)
 {
-	return *view->process->host ? view->process->host : view->session->host;
+	for (guint i = 0; i < report->notes->len; i++) {
+		const Acu__Note *note = report->notes->pdata[i];
+
+		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
+	}
+}
+
+void report_warn_if_partial(const struct report *report, const char *name)
+{
+	g_autofree char *why = report_why_partial(report);
+
+	if (why)
+		notice(NOTICE_WARNING, "The report %s is partial: %s.", name, why);
+}
+
+const char *report_host(const struct report *report, const Acu__Process *process)
+{
+	return *process->host ? process->host : report->session->host;
 }
 
 static const char *find_absence(const Acu__Kernel *kernel, size_t column)

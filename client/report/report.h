@@ -71,10 +71,13 @@ uint32_t report_run_count(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);
 
+void report_show_notes(const struct report *report);
+void report_warn_if_partial(const struct report *report, const char *name);
+
 bool session_is_trace(const Acu__Session *session);
 
 /* Where the process ran. Older reports know only where acu did. */
-const char *kernel_host(const struct kernel_view *view);
+const char *report_host(const struct report *report, const Acu__Process *process);
 
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column);
 /* The result has no name if the report has no such metric. */

@@ -1,10 +1,8 @@
 #include "client/report/trace_reader.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "client/base/notice.h"
-#include "client/cli/conflicts.h"
 
 struct trace_reader {
 	const struct report_source *sources;
@@ -13,7 +11,7 @@ struct trace_reader {
 	GPtrArray *reports;
 	/* NULL between reports. */
 	struct trace_report *current;
-	FILE *own_file;
+	FILE *file;
 	GArray *sites;
 	GArray *events;
 };
@@ -42,7 +40,8 @@ struct trace_reader *trace_reader_create(const struct report_source *sources, si
 
 void trace_reader_destroy(struct trace_reader *reader)
 {
-	g_clear_pointer(&reader->own_file, fclose);
+	if (reader->current)
+		report_source_close(reader->current->source, reader->file);
 	g_ptr_array_unref(reader->reports);
 	g_array_unref(reader->sites);
 	g_array_unref(reader->events);
@@ -53,18 +52,13 @@ static void open_next_report(struct trace_reader *reader)
 {
 	const struct report_source *source = &reader->sources[reader->next_source++];
 	g_autoptr(GError) why = NULL;
-	FILE *file = source->file;
-	struct report *report = NULL;
+	FILE *file = reader->file = report_source_open(source, &why);
+	struct report *report = file ? report_open(file, &why) : NULL;
 
-	if (!file)
-		file = reader->own_file = fopen(source->path, "re");
-	if (file && !fseeko(file, 0, SEEK_SET))
-		report = report_open(file, &why);
 	if (!report) {
 		notice(NOTICE_ERROR, "Cannot read %s: %s.",
-		       source->name ? source->name : "the report",
-		       why ? why->message : g_strerror(errno));
-		g_clear_pointer(&reader->own_file, fclose);
+		       source->name ? source->name : "the report", why->message);
+		report_source_close(source, file);
 		return;
 	}
 	reader->current = g_new(struct trace_report, 1);
@@ -77,7 +71,7 @@ static void end_report(struct trace_reader *reader)
 	struct trace_report *ended = g_steal_pointer(&reader->current);
 	const Acu__Session *session = report_session(ended->report);
 
-	g_clear_pointer(&reader->own_file, fclose);
+	report_source_close(ended->source, reader->file);
 	/* Only a session whose record is lost has no host. */
 	if (!*session->host || session_is_trace(session) || ended->event_count)
 		return;
@@ -219,26 +213,17 @@ void trace_losses_tell(const struct trace_losses *dropped, uint64_t kernel_count
 	       dropped->kernels, more->str);
 }
 
-static void show_notes(const struct trace_report *read)
-{
-	const GPtrArray *notes = report_notes(read->report);
-	g_autofree char *why_partial = report_why_partial(read->report);
-
-	for (guint i = 0; i < notes->len; i++) {
-		const Acu__Note *note = notes->pdata[i];
-
-		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
-	}
-	trace_losses_tell(&read->dropped, read->kernel_count);
-	if (!read->event_count)
-		notice(NOTICE_WARNING, "The report %s holds no events.", read->name);
-	if (why_partial)
-		notice(NOTICE_WARNING, "The report %s is partial: %s.", read->name, why_partial);
-}
-
 void trace_reader_show_notes(const struct trace_reader *reader)
 {
-	for (guint i = 0; i < reader->reports->len; i++)
-		if (((struct trace_report *)reader->reports->pdata[i])->name)
-			show_notes(reader->reports->pdata[i]);
+	for (guint i = 0; i < reader->reports->len; i++) {
+		const struct trace_report *read = reader->reports->pdata[i];
+
+		if (!read->name)
+			continue;
+		report_show_notes(read->report);
+		trace_losses_tell(&read->dropped, read->kernel_count);
+		if (!read->event_count)
+			notice(NOTICE_WARNING, "The report %s holds no events.", read->name);
+		report_warn_if_partial(read->report, read->name);
+	}
 }

@@ -1,7 +1,7 @@
 /* Streams the events of one or several reports as they are stored, which is not in time order. */
 #pragma once
 
-#include "client/output/profile/printout.h"
+#include "client/report/report_source.h"
 
 /* A batch with more events or sites counts as damaged. */
 #define TRACE_BATCH_MAX_EVENTS (1 << 18)

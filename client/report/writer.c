@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "client/report/format.h"
+#include "client/base/report_format.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"

@@ -7,11 +7,14 @@
 
 #include "client/base/notice.h"
 #include "client/connection/daemon.h"
-#include "client/run/source_files.h"
+#include "client/report/source_text.h"
+#include "client/run/recording.h"
 #include "decoding.pb-c.h"
 #include "proto/channel.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/support/failure.h"
+#include <inttypes.h>
 
 #define LIMIT_VARIABLE "ACU_DECODE_SECONDS"
 #define DEFAULT_LIMIT_SECONDS 60
@@ -19,6 +22,84 @@
 #define JOBS_MAX 16
 /* A disassembler takes about as long to start as to list this many. */
 #define JOB_FUNCTIONS_MAX 16
+
+#define IMPORTED_MAX_BYTES (64UL << 20)
+
+/* Each source file of a session gets one record, with its text if that is wanted. */
+struct source_files {
+	struct recording *recording;
+	bool are_imported;
+	/* By size and path. */
+	GHashTable *ids;
+	size_t imported_bytes;
+	unsigned left_out_count;
+	/* The first that could not be imported, and why. */
+	char *first_left_out;
+};
+
+/* Warns of files that could not be imported. */
+static void source_files_finish(struct source_files *files)
+{
+	if (files->left_out_count) {
+		g_autofree char *text =
+			g_strdup_printf("%u of %u source files could not be imported, such as %s.",
+					files->left_out_count, g_hash_table_size(files->ids),
+					files->first_left_out);
+		Acu__Note note = ACU__NOTE__INIT;
+
+		note.text = text;
+		recording_add(files->recording,
+			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+	}
+	g_free(files->first_left_out);
+	g_hash_table_unref(files->ids);
+}
+
+static void record_file(struct source_files *files, Acu__SourceFile file)
+{
+	g_autoptr(GError) error = NULL;
+	/* Even if it is not imported, its checksum will tell a page whether it has changed. */
+	g_autofree char *text = source_text_read(&file, &error);
+
+	if (text && strlen(text) > IMPORTED_MAX_BYTES - files->imported_bytes)
+		failure_set(&error, "a report takes at most %lu MiB of sources",
+			    IMPORTED_MAX_BYTES >> 20);
+	if (files->are_imported && text && !error) {
+		file.text = text;
+		files->imported_bytes += strlen(text);
+	} else if (files->are_imported && !files->left_out_count++) {
+		files->first_left_out = g_strdup_printf("%s: %s", file.path, error->message);
+	}
+	recording_add(files->recording,
+		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SOURCE_FILE, source_file, &file));
+}
+
+/* The build folder in "build/../a.cu" may be gone by the time that a page wants the file. */
+static char *resolve(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (real)
+		return real;
+	return g_path_is_absolute(path) ? g_canonicalize_filename(path, NULL) : g_strdup(path);
+}
+
+/* Records a file that is new. `compiled` has the path and the size that the binary gives. */
+static uint32_t source_files_id(struct source_files *files, const Acu__SourceFile *compiled)
+{
+	g_autofree char *path = resolve(compiled->path);
+	g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", compiled->size, path);
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(files->ids, key));
+	Acu__SourceFile file = *compiled;
+
+	if (id)
+		return id;
+	file.id = g_hash_table_size(files->ids) + 1;
+	file.path = path;
+	g_hash_table_insert(files->ids, g_steal_pointer(&key), GUINT_TO_POINTER(file.id));
+	record_file(files, file);
+	return file.id;
+}
 
 /* One child, at work on some functions of one binary. It is idle while it has no channel. */
 struct job {
@@ -257,7 +338,9 @@ void decoding_run(struct recording *recording, const char *folder, bool imports_
 		return;
 	if (!folder)
 		decoding.why_stopped = "acu could not make a folder in $TMPDIR, /tmp or /dev/shm";
-	source_files_init(&decoding.files, recording, imports_sources);
+	decoding.files = (struct source_files){ recording, imports_sources,
+						.ids = g_hash_table_new_full(
+							g_str_hash, g_str_equal, g_free, NULL) };
 	run_within_limit(&decoding, signal_fd);
 	source_files_finish(&decoding.files);
 }

@@ -1,9 +1,31 @@
-/* acu's descendants, found through /proc. acu adopts orphans, so none escapes by a double fork. */
+/*
+ * Waits for the target and its descendants, and passes signals on to them. They are found through
+ * /proc. acu adopts orphans, so none escapes by a double fork.
+ */
 #pragma once
 
-#include <glib.h>
+#include <event2/event.h>
 
-/* Of pid_t, parents first, for g_array_unref(). Leaves out the process session `excluded`. */
-GArray *process_tree_list(pid_t excluded);
+#include "client/run/target.h"
 
-void process_tree_signal(pid_t excluded, int signal_number);
+struct process_tree {
+	struct target *target;
+	/* An embedded acud is our child too, in a process session of its own. */
+	pid_t daemon;
+	/* If not, only for the target itself. */
+	bool waits_for_all;
+
+	bool is_killing;
+	/* The last signal that asked the program to end, or 0. */
+	int interruption;
+	bool is_done;
+};
+
+/* Runs the loop until the target has ended. Takes signals_capture()'s result. */
+void process_tree_wait(struct process_tree *tree, struct event_base *loop, int signal_fd);
+
+/* Between two runs: takes the signals that have come, and forgets the run unless one ends acu. */
+bool process_tree_restart(struct process_tree *tree, int signal_fd);
+
+/* Kills the whole tree, and whatever it manages to start meanwhile. */
+void process_tree_kill(struct process_tree *tree);

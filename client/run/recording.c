@@ -9,6 +9,8 @@
 #include "config.h"
 #include "proto/message.h"
 
+#define FRAME_KINDS (1U << ACU__TRACE_KIND__TRACE_CONTEXT | 1U << ACU__TRACE_KIND__TRACE_GAP)
+
 static bool give_up(struct recording *recording, const char *cause)
 {
 	notice(NOTICE_ERROR,
@@ -26,6 +28,27 @@ static bool store(struct recording *recording, const Acu__Record *record)
 					  give_up(recording, error->message));
 }
 
+static void count_events(struct recording *recording, const Acu__TraceBatch *batch)
+{
+	for (size_t i = 0; i < batch->n_site_places; i++) {
+		uint32_t place = batch->site_places[i];
+
+		if (place < batch->n_sites &&
+		    batch->sites[place]->kind < G_N_ELEMENTS(recording->event_counts))
+			recording->event_counts[batch->sites[place]->kind]++;
+	}
+	trace_losses_add(&recording->dropped, batch);
+}
+
+bool recording_has_results(const struct recording *recording, uint32_t trace_kinds)
+{
+	for (size_t kind = 0; kind < ACU__TRACE_KIND__TRACE_CONTEXT; kind++)
+		if (recording->event_counts[kind])
+			return true;
+	return recording->kernel_count || (trace_kinds == FRAME_KINDS &&
+					   recording->event_counts[ACU__TRACE_KIND__TRACE_CONTEXT]);
+}
+
 bool recording_add(struct recording *recording, const Acu__Record *record)
 {
 	if (!store(recording, recording->top_metrics
@@ -35,7 +58,7 @@ bool recording_add(struct recording *recording, const Acu__Record *record)
 	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_TRACE)
-		event_counts_add(&recording->event_counts, record->trace);
+		count_events(recording, record->trace);
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
 		       record->note->text);

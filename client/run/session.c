@@ -6,20 +6,22 @@
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
-#include "client/cli/job.h"
 #include "client/connection/connection.h"
+#include "client/output/results.h"
 #include "client/run/binary_folder.h"
 #include "client/run/decoding.h"
-#include "client/run/input.h"
-#include "client/run/outcome.h"
-#include "client/run/request.h"
+#include "client/run/explanation.h"
+#include "client/run/process_tree.h"
+#include "client/run/recording.h"
 #include "client/run/settings.h"
 #include "client/run/signals.h"
-#include "client/run/supervisor.h"
+#include "client/run/target.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
+#include <unistd.h>
 
 struct session {
 	const struct options *options;
@@ -31,10 +33,12 @@ struct session {
 	struct event_base *loop;
 	struct connection connection;
 	Acu__SessionGrant *grant;
+	/* NULL if acud did not see the session through. */
+	Acu__FilterStats *tally;
 	struct target target;
 	struct recording recording;
 	struct process_tree tree;
-	struct input input;
+	struct target_input input;
 	struct binary_folder binaries;
 	/* Of the program, from 1. */
 	unsigned run;
@@ -111,8 +115,9 @@ static bool request_session(struct session *session, GError **error)
 		return false;
 
 	Acu__SessionRequest *request =
-		request_make(session->settings, session->selection, session->library);
-	request_name_command(request, session->options->command);
+		settings_make_request(session->settings, session->selection, session->library);
+	g_autofree char *command = g_strjoinv(" ", session->options->command);
+	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
 	if (session->settings->count_instructions || session->settings->sample_warps)
 		binary_folder_create(&session->binaries);
 	if (session->binaries.path)
@@ -158,7 +163,7 @@ static int start_target(struct session *session, GError **error)
 {
 	bool has_files = session->recording.file.fd >= 0;
 
-	input_mark(&session->input);
+	target_input_mark(&session->input);
 	if (!fork_target(session, error) || !(has_files || claim_files(session, error)))
 		return EXIT_FAILURE;
 
@@ -228,7 +233,7 @@ static bool run_again(struct session *session)
 	g_autoptr(GError) error = NULL;
 
 	notice_catch_up();
-	input_rewind(&session->input);
+	target_input_rewind(&session->input);
 	session->target.wait_status = 0;
 	if (fork_target(session, &error) && !target_release(&session->target, &error))
 		return true;
@@ -277,30 +282,99 @@ static bool start_next_run(struct session *session, int signal_fd)
 	       start_replay(session, signal_fd);
 }
 
-static struct outcome run_to_end(struct session *session, int signal_fd)
+static int wait_status(const struct session *session)
 {
-	const struct process_tree *tree = &session->tree;
-	const struct target *target = &session->target;
+	return was_killed_by_us(session) ? 0 : session->target.wait_status;
+}
 
+static bool has_results(const struct session *session)
+{
+	return recording_has_results(&session->recording, session->settings->trace_kinds);
+}
+
+static void explain_lack(const struct session *session)
+{
+	if (session->options->repeat_for && !session->recording.repetitions)
+		notice(NOTICE_WARNING,
+		       "The run to warm up did not end well, so nothing was traced.");
+	else if (session->settings->trace_kinds)
+		explain_empty_trace(session->options, session->settings, session->grant);
+	else
+		explain_empty_result(session->options, session->settings->filter, session->grant,
+				     session->tally);
+}
+
+static void announce_end(const struct session *session)
+{
+	const struct recording *recording = &session->recording;
+	const Acu__FilterStats *tally = session->tally;
+	int status = wait_status(session);
+
+	if (was_killed_by_us(session))
+		notice(NOTICE_PROGRESS, "Process %d terminated by acu", session->target.pid);
+	else if (WIFSIGNALED(status))
+		notice(NOTICE_PROGRESS, "Process %d terminated by signal %d (%s)",
+		       session->target.pid, WTERMSIG(status), g_strsignal(WTERMSIG(status)));
+	else
+		notice(NOTICE_PROGRESS, "Process %d terminated with status %d", session->target.pid,
+		       WEXITSTATUS(status));
+
+	trace_losses_tell(&recording->dropped,
+			  recording->event_counts[ACU__TRACE_KIND__TRACE_KERNEL]);
+	if (tally && !has_results(session) && !recording->is_aborted)
+		explain_lack(session);
+	else if (tally && tally->ran_out_of_time)
+		notice(NOTICE_PROGRESS,
+		       "The time budget ran out; later launches were not profiled");
+	if (recording->file.path && !recording->has_failed && !session->is_preliminary)
+		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
+}
+
+static bool print_results(const struct session *session, GError **error)
+{
+	const struct options *options = session->options;
+	const struct recording *recording = &session->recording;
+
+	if (session->is_preliminary ||
+	    !(options_want_page(options) || options->html_path || options->timeline_path) ||
+	    (recording->has_failed && !has_results(session)))
+		return true;
+
+	struct report_source source = { .file = fdopen(dup(recording->file.fd), "r") };
+	if (!source.file)
+		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
+
+	bool printed = results_write(session->streams, &(struct import_criteria){ 0 }, &source, 1);
+	fclose(source.file);
+	return printed;
+}
+
+/* An exit status, or a signal's number negated. */
+static int exit_status(const struct session *session, bool has_printed)
+{
+	int status = wait_status(session);
+
+	if (session->recording.is_aborted)
+		return EXIT_FAILURE;
+	if (status && (session->options->check_exit_code || session->tree.interruption))
+		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+	if (session->options->has_other_ranks && !session->is_preliminary)
+		return EXIT_SUCCESS;
+	if (!has_printed || !session->tally || session->recording.has_failed)
+		return EXIT_FAILURE;
+	return has_results(session) ? EXIT_SUCCESS : EXIT_NOTHING_PROFILED;
+}
+
+static void run_to_end(struct session *session, int signal_fd)
+{
 	do
 		process_tree_wait(&session->tree, session->loop, signal_fd);
 	while (start_next_run(session, signal_fd));
-
-	bool was_killed = was_killed_by_us(session);
-	const struct outcome outcome = { session->options,
-					 session->settings,
-					 session->grant,
-					 &session->recording,
-					 finish_session(session),
-					 target->pid,
-					 was_killed ? 0 : target->wait_status,
-					 was_killed,
-					 tree->interruption,
-					 session->is_preliminary };
-	if (outcome.interruption) {
-		g_autofree char *text =
-			g_strdup_printf("acu was interrupted by signal %d (%s).",
-					outcome.interruption, g_strsignal(outcome.interruption));
+	session->tally = finish_session(session);
+	if (session->tree.interruption) {
+		g_autofree char *text = g_strdup_printf("acu was interrupted by signal %d (%s).",
+							session->tree.interruption,
+							g_strsignal(session->tree.interruption));
 
 		recording_note_partial(&session->recording, text);
 	}
@@ -308,14 +382,13 @@ static struct outcome run_to_end(struct session *session, int signal_fd)
 	connection_close(&session->connection);
 	decoding_run(&session->recording, session->binaries.path, session->options->import_source,
 		     signal_fd);
-	recording_end(&session->recording, outcome.wait_status);
-	outcome_announce(&outcome);
-	return outcome;
+	recording_end(&session->recording, wait_status(session));
+	announce_end(session);
 }
 
 static int run_target(struct session *session, GError **error)
 {
-	struct outcome outcome = { 0 };
+
 	int signal_fd = signals_capture();
 
 	if (signal_fd < 0) {
@@ -330,7 +403,7 @@ static int run_target(struct session *session, GError **error)
 
 	int status = start_target(session, error);
 	if (!status)
-		outcome = run_to_end(session, signal_fd);
+		run_to_end(session, signal_fd);
 	/* A child that is still held has a copy of the connection. */
 	target_finish(&session->target);
 	connection_close(&session->connection);
@@ -340,9 +413,7 @@ static int run_target(struct session *session, GError **error)
 	if (!session->is_preliminary)
 		notice_end_queueing();
 	if (!status)
-		status = outcome_exit_status(
-			&outcome, outcome_print_results(&outcome, session->streams, error));
-	message_free(outcome.tally);
+		status = exit_status(session, print_results(session, error));
 	return status;
 }
 
@@ -364,10 +435,10 @@ static int run_in_session(struct session *session, GError **error)
 	if (request_session(session, error))
 		return run_target(session, error);
 	binary_folder_remove(&session->binaries);
-	return job_has_other_ranks() ? run_unprofiled(session, error) : EXIT_FAILURE;
+	return session->options->has_other_ranks ? run_unprofiled(session, error) : EXIT_FAILURE;
 }
 
-int session_run_plan(const struct session_plan *plan, GError **error)
+int session_run(const struct session_plan *plan, GError **error)
 {
 	struct session session = {
 		.options = plan->options,
@@ -395,20 +466,7 @@ int session_run_plan(const struct session_plan *plan, GError **error)
 	*plan->report = session.recording.file;
 	used_code_finish(&session.recording.used_code);
 	message_free(session.grant);
+	message_free(session.tally);
 	event_base_free(session.loop);
-	return status;
-}
-
-int session_run(const struct options *options, const struct section_library *library,
-		const struct selection *selection, struct streams *streams, GError **error)
-{
-	struct output_file report = OUTPUT_FILE_NONE;
-	const struct session_plan plan = { options, settings_from_options(options, error),
-					   library, selection,
-					   streams, .report = &report };
-	int status = plan.settings ? session_run_plan(&plan, error) : EXIT_USAGE;
-
-	output_file_close(&report);
-	message_free(plan.settings);
 	return status;
 }

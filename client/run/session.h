@@ -5,7 +5,7 @@
 #include "client/run/top_metrics.h"
 #include "client/sections/selection.h"
 
-/* One of several sessions that share their files. */
+/* With --top, two sessions share their files. */
 struct session_plan {
 	const struct options *options;
 	Acu__Settings *settings;
@@ -16,12 +16,11 @@ struct session_plan {
 	/* The first session claims it and the streams, each empties it, and the caller closes it.
 	 */
 	struct output_file *report;
-	/* As in struct outcome and struct recording. */
+	/* Another session follows, whose results are the ones to show. */
 	bool is_preliminary;
+	/* Only under --top. */
 	struct top_metrics *top_metrics;
 };
 
 /* Returns acu's exit status, or a signal's number negated if the target died of it. */
-int session_run(const struct options *options, const struct section_library *library,
-		const struct selection *selection, struct streams *streams, GError **error);
-int session_run_plan(const struct session_plan *plan, GError **error);
+int session_run(const struct session_plan *plan, GError **error);

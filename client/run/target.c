@@ -7,10 +7,55 @@
 #include <unistd.h>
 
 #include "client/base/exit_status.h"
-#include "client/run/environment.h"
+#include "client/base/notice.h"
 #include "client/run/signals.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "session.pb-c.h"
+#include <glib.h>
+#include <sys/stat.h>
+
+static bool list_contains(const char *list, const char *item)
+{
+	g_auto(GStrv) items = g_strsplit(list, ":", -1);
+
+	return g_strv_contains((const char *const *)items, item);
+}
+
+/* A monitored job may name another installation's agent, and two would see each launch twice. */
+static char *put_in_front(const char *library, const char *list)
+{
+	g_autofree char *name = g_path_get_basename(library);
+	g_auto(GStrv) items = g_strsplit(list, ":", -1);
+	GString *joined = g_string_new(library);
+
+	for (char **item = items; *item; item++) {
+		g_autofree char *other = g_path_get_basename(*item);
+
+		if (!g_str_equal(other, name))
+			g_string_append_printf(joined, ":%s", *item);
+	}
+	return g_string_free(joined, false);
+}
+
+char **target_export(char **environment, const Acu__Variable *variable)
+{
+	const char *old = g_environ_getenv(environment, variable->name);
+
+	/* Some frameworks set "none" to keep injected profilers out. */
+	if (!old || !*old || g_str_equal(old, "none"))
+		return g_environ_setenv(environment, variable->name, variable->value, true);
+	if (list_contains(old, variable->value))
+		return environment;
+	if (!variable->is_list) {
+		notice(NOTICE_WARNING, "%s was set to %s; acu replaces it for the program.",
+		       variable->name, old);
+		return g_environ_setenv(environment, variable->name, variable->value, true);
+	}
+
+	g_autofree char *joined = put_in_front(variable->value, old);
+	return g_environ_setenv(environment, variable->name, joined, true);
+}
 
 static int cannot_run(const char *name, int number, GError **error)
 {
@@ -83,7 +128,7 @@ bool target_fork(struct target *target, char **command, const Acu__SessionGrant 
 		target->environment = g_get_environ();
 		for (size_t i = 0; i < grant->n_environment; i++)
 			target->environment =
-				environment_export(target->environment, grant->environment[i]);
+				target_export(target->environment, grant->environment[i]);
 	}
 	target->has_ended = false;
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -130,4 +175,24 @@ void target_finish(struct target *target)
 	target->control = -1;
 	g_clear_pointer(&target->program, g_free);
 	g_clear_pointer(&target->environment, g_strfreev);
+}
+
+void target_input_mark(struct target_input *input)
+{
+	*input = (struct target_input){ .start = lseek(STDIN_FILENO, 0, SEEK_CUR) };
+}
+
+void target_input_rewind(struct target_input *input)
+{
+	struct stat status;
+
+	if (input->start >= 0) {
+		lseek(STDIN_FILENO, input->start, SEEK_SET);
+	} else if (!input->has_warned && !fstat(STDIN_FILENO, &status) &&
+		   (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
+		input->has_warned = true;
+		notice(NOTICE_WARNING,
+		       "Standard input is a pipe, so later runs do not get what the "
+		       "first has read. If the program needs it, redirect a file.");
+	}
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "session.pb-c.h"
+#include <sys/types.h>
 
 struct target {
 	char *program;
@@ -32,3 +33,20 @@ int target_release(struct target *target, GError **error);
 
 /* A child that is still held ends without having run. */
 void target_finish(struct target *target);
+
+/* acu's standard input, which each run of the program inherits. */
+struct target_input {
+	/* -1 if it cannot be rewound. */
+	off_t start;
+	bool has_warned;
+};
+
+/* Before the first run. */
+void target_input_mark(struct target_input *input);
+
+/* Before each further one. Warns once if what the last run read is gone. */
+void target_input_rewind(struct target_input *input);
+
+/* For a variable that loads the agent. Like g_environ_setenv(). Keeps the user's items of a list,
+ * and warns of a value it replaces. */
+char **target_export(char **environment, const Acu__Variable *variable);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "client/analysis/profile/rows.h"
-#include "client/output/trace/trace_page.h"
+#include "client/format/format.h"
 #include "proto/message.h"
 
 #define NAME_BYTES_SHOWN 200

@@ -4,10 +4,12 @@
 
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
+#include "client/connection/connection.h"
 #include "client/sections/rulebook.h"
 #include "client/sections/section.h"
 #include "client/sections/section_file.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 
@@ -205,4 +207,21 @@ GPtrArray *section_library_names(const struct section_library *library)
 			g_ptr_array_remove_index_fast(names, i);
 	name_list_sort(names);
 	return names;
+}
+
+Acu__Catalogue *section_library_ask(Acu__CatalogueQuery *query,
+				    const struct section_library *library, const char *chip,
+				    GError **error)
+{
+	query->protocol = PROTOCOL_VERSION;
+	query->chip = (char *)chip;
+	query->n_definitions = library->definitions.list->len;
+	query->definitions = (Acu__MetricDefinition **)library->definitions.list->pdata;
+
+	Acu__SessionMessage *answer = connection_ask_once(
+		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, QUERY, query, query),
+		ACU__SESSION_MESSAGE__KIND_CATALOGUE, error);
+	Acu__Catalogue *catalogue = answer ? message_copy(&answer->catalogue->base) : NULL;
+	message_free(answer);
+	return catalogue;
 }

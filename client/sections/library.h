@@ -3,6 +3,7 @@
 
 #include "client/cli/options.h"
 #include "client/sections/definitions.h"
+#include "session.pb-c.h"
 
 #define SECTION_FOLDER_MAX_DEPTH 16
 #define SECTION_FILES_MAX 1024
@@ -29,3 +30,9 @@ bool section_folders_are_named(const struct options *options);
 
 /* A sorted name list of all that sections and definitions mention, for g_ptr_array_unref(). */
 GPtrArray *section_library_names(const struct section_library *library);
+
+/* Asks acud about a chip's metrics, and completes the query for it. `chip` may be NULL for this
+ * machine's. For message_free(), or NULL. */
+Acu__Catalogue *section_library_ask(Acu__CatalogueQuery *query,
+				    const struct section_library *library, const char *chip,
+				    GError **error);

@@ -2,7 +2,7 @@
 
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
-#include "client/sections/catalogue.h"
+#include "client/sections/library.h"
 #include "client/sections/section.h"
 #include "proto/filter/pattern.h"
 #include "proto/message.h"
@@ -30,7 +30,7 @@ static GPtrArray *native_names(const struct metric_scope *scope)
 
 	query.with_native = true;
 
-	Acu__Catalogue *catalogue = catalogue_ask(&query, scope->library, scope->chip, NULL);
+	Acu__Catalogue *catalogue = section_library_ask(&query, scope->library, scope->chip, NULL);
 	for (size_t i = 0; catalogue && i < catalogue->n_columns; i++)
 		g_ptr_array_add(names, g_strdup(catalogue->columns[i]->name));
 	message_free(catalogue);

@@ -1,8 +1,341 @@
 #include "client/sections/rulebook.h"
 
+#include "client/base/name_list.h"
 #include "client/base/notice.h"
-#include "client/sections/rule_names.h"
+#include "client/rules/scope.h"
+#include "client/rules/source_operands.h"
+#include "client/rules/template.h"
+#include "client/sections/library.h"
+#include "client/sections/section.h"
+#include "client/sections/section_file.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/support/failure.h"
+#include "proto/text/expression.h"
+#include "proto/text/nearest.h"
+#include "sections.pb-c.h"
+#include <glib.h>
+#include <math.h>
+
+#define NOTICES_PER_FILE_MAX 8
+#define BREAKDOWN_PREFIX "breakdown:"
+
+#define COMPLAINT "Error in rules"
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
+#define IS_ONE_OF(field, ...) is_one_of(field, (const char *[]){ __VA_ARGS__, NULL })
+
+enum mention_kind {
+	MENTION_OPERAND,
+	MENTION_SECTION,
+	/* Where a value is defined. */
+	MENTION_VALUE,
+};
+
+struct mention {
+	enum mention_kind kind;
+	char *name;
+	unsigned line;
+};
+
+struct rule_file {
+	const char *path;
+	Acu__Rulebook *content;
+	/* Of struct mention. */
+	GArray *mentions;
+};
+
+struct reader {
+	/* Of struct mention. NULL while a string is only checked. */
+	GArray *mentions;
+	unsigned line;
+	/* The line on which each block of these kinds starts. */
+	GArray *value_lines;
+	GArray *rule_lines;
+};
+
+/* No two messages of a rulebook share a field name. */
+static bool is_one_of(const ProtobufCFieldDescriptor *field, const char *const *names)
+{
+	return g_strv_contains(names, field->name);
+}
+
+static void add_mention(struct reader *reader, enum mention_kind kind, const char *name)
+{
+	if (reader->mentions)
+		g_array_append_vals(reader->mentions,
+				    &(struct mention){ kind, g_strdup(name), reader->line }, 1);
+}
+
+/* A template_reader: NaN for a mistake. */
+static double read_expression(void *reader, const char *text, GError **error)
+{
+	g_autoptr(GError) why = NULL;
+	struct expression *expression = expression_parse_with_comparisons(text, &why);
+
+	if (!expression) {
+		failure_set(error, "in the expression '%.60s': %s", text, why->message);
+		return NAN;
+	}
+	for (size_t i = 0; i < expression_operand_count(expression); i++)
+		add_mention(reader, MENTION_OPERAND, expression_operand(expression, i));
+	expression_destroy(expression);
+	return 0;
+}
+
+static bool read_string(struct reader *reader, const ProtobufCFieldDescriptor *field,
+			const char *value, GError **error)
+{
+	if (IS_ONE_OF(field, "expression", "when", "weight"))
+		return !isnan(read_expression(reader, value, error));
+	if (IS_ONE_OF(field, "title", "evidence", "next_step")) {
+		g_autofree char *filled = template_fill(value, read_expression, reader, error);
+
+		return filled != NULL;
+	}
+	if (IS_ONE_OF(field, "section"))
+		add_mention(reader, MENTION_SECTION, value);
+	if (IS_ONE_OF(field, "name"))
+		add_mention(reader, MENTION_VALUE, value);
+	return !IS_ONE_OF(field, "name", "identifier") ||
+	       (g_ascii_isalpha(*value) && !value[strspn(value, NAME_CHARACTERS)]) ||
+	       fail(error, "a name starts with a letter, and holds only letters, digits and '_'");
+}
+
+static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
+			     GError **error)
+{
+	return read_string(&(struct reader){ 0 }, field, value, error);
+}
+
+static void visit(void *context, const ProtobufCFieldDescriptor *field, const char *value,
+		  unsigned line)
+{
+	struct reader *reader = context;
+
+	reader->line = line;
+	if (value)
+		read_string(reader, field, value, NULL);
+	else if (IS_ONE_OF(field, "values"))
+		g_array_append_val(reader->value_lines, line);
+	else if (IS_ONE_OF(field, "rules"))
+		g_array_append_val(reader->rule_lines, line);
+}
+
+static const char *value_mistake(const Acu__RuleValue *value, GHashTable *earlier)
+{
+	if (!*value->name)
+		return "this value has no Name";
+	if (!value->n_expression)
+		return "this value has no Expression";
+	return g_hash_table_add(earlier, value->name) ? NULL : "the file has this value already";
+}
+
+static const char *rule_mistake(const Acu__Rule *rule)
+{
+	if (!*rule->identifier)
+		return "this rule has no Identifier";
+	if (!rule->n_when)
+		return "this rule has no When";
+	if (!*rule->title)
+		return "this rule has no Title";
+	if (rule->place && (!*rule->place->weight || !*rule->place->label))
+		return "this rule's Place needs a Weight and a Label";
+	return NULL;
+}
+
+static bool tell(const char *mistake, const char *path, const GArray *lines, size_t index)
+{
+	if (mistake)
+		notice(NOTICE_WARNING, COMPLAINT ": %s:%u: %s. The file is left out.", path,
+		       g_array_index(lines, unsigned, index), mistake);
+	return mistake != NULL;
+}
+
+static bool is_complete(const struct rule_file *file, const struct reader *reader)
+{
+	const Acu__Rulebook *content = file->content;
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (size_t i = 0; i < content->n_values; i++)
+		if (tell(value_mistake(content->values[i], names), file->path, reader->value_lines,
+			 i))
+			return false;
+	for (size_t i = 0; i < content->n_rules; i++)
+		if (tell(rule_mistake(content->rules[i]), file->path, reader->rule_lines, i))
+			return false;
+	return true;
+}
+
+static void mention_clear(void *mention)
+{
+	g_free(((struct mention *)mention)->name);
+}
+
+static void rule_file_destroy(struct rule_file *file)
+{
+	if (!file)
+		return;
+	message_free(file->content);
+	g_array_unref(file->mentions);
+	g_free(file);
+}
+
+/* NULL after a notice. The path is not copied. */
+static struct rule_file *rule_file_read(const char *path)
+{
+	struct rule_file *file = g_new(struct rule_file, 1);
+	g_autoptr(GArray) value_lines = g_array_new(false, false, sizeof(unsigned));
+	g_autoptr(GArray) rule_lines = g_array_new(false, false, sizeof(unsigned));
+	struct reader reader = { g_array_new(false, false, sizeof(struct mention)), 0, value_lines,
+				 rule_lines };
+
+	g_array_set_clear_func(reader.mentions, mention_clear);
+	file->path = path;
+	file->mentions = reader.mentions;
+	file->content = section_file_parse(
+		path, &acu__rulebook__descriptor, COMPLAINT,
+		(struct text_format_hooks){ NULL, check_string, visit, &reader });
+	if (file->content && is_complete(file, &reader))
+		return file;
+	rule_file_destroy(file);
+	return NULL;
+}
+
+/* Sets of names. */
+struct known {
+	GHashTable *values;
+	/* The values that reach numbers and metrics within RULE_VALUES_MAX_DEPTH steps. */
+	GHashTable *grounded;
+	GHashTable *operands;
+	GHashTable *sections;
+};
+
+static void add_collected(GHashTable *operands, const Acu__Section *section,
+			  const struct definitions *definitions)
+{
+	g_autoptr(GPtrArray) names = name_list_create();
+
+	section_add_names(section, names);
+	for (guint i = 0; i < names->len; i++) {
+		const char *name = names->pdata[i];
+
+		if (g_str_has_prefix(name, BREAKDOWN_PREFIX))
+			definitions_add_breakdown(definitions, name + strlen(BREAKDOWN_PREFIX),
+						  names);
+		else
+			g_hash_table_add(operands, g_strdup(name));
+	}
+}
+
+static bool reads_only_grounded(const Acu__RuleValue *value, const struct known *known)
+{
+	bool is_grounded = true;
+
+	for (size_t i = 0; is_grounded && i < value->n_expression; i++) {
+		struct expression *expression =
+			expression_parse_with_comparisons(value->expression[i], NULL);
+
+		for (size_t j = 0; j < expression_operand_count(expression); j++) {
+			const char *name = expression_operand(expression, j);
+
+			is_grounded &= !g_hash_table_contains(known->values, name) ||
+				       g_hash_table_contains(known->grounded, name);
+		}
+		expression_destroy(expression);
+	}
+	return is_grounded;
+}
+
+static void find_grounded(struct known *known, const Acu__Rulebook *rules)
+{
+	for (int depth = 0; depth < RULE_VALUES_MAX_DEPTH; depth++) {
+		g_autoptr(GPtrArray) level = g_ptr_array_new();
+
+		for (size_t i = 0; i < rules->n_values; i++)
+			if (!g_hash_table_contains(known->grounded, rules->values[i]->name) &&
+			    reads_only_grounded(rules->values[i], known))
+				g_ptr_array_add(level, rules->values[i]->name);
+		for (guint i = 0; i < level->len; i++)
+			g_hash_table_add(known->grounded, level->pdata[i]);
+	}
+}
+
+/* For g_free(). */
+static char *suggest(const char *name, GHashTable *candidates)
+{
+	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+	struct nearest nearest;
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, candidates);
+	for (void *candidate; g_hash_table_iter_next(&iterator, &candidate, NULL);)
+		g_ptr_array_add(sorted, candidate);
+	name_list_sort(sorted);
+	nearest_init(&nearest, name);
+	for (guint i = 0; i < sorted->len; i++)
+		nearest_offer(&nearest, sorted->pdata[i]);
+	return nearest.best ? g_strdup_printf(" The nearest is %s.", nearest.best) : g_strdup("");
+}
+
+/* Every launch has these, whatever the sections say. */
+static bool is_always_there(const char *name)
+{
+	return source_operand_is_known(name) || g_str_has_prefix(name, "launch__") ||
+	       g_str_has_prefix(name, ATTRIBUTE_PREFIX);
+}
+
+static bool tell_of_mistake(const char *path, const struct mention *mention,
+			    const struct known *known)
+{
+	const char *name = mention->name;
+	bool is_section = mention->kind == MENTION_SECTION;
+	GHashTable *candidates = is_section ? known->sections : known->operands;
+
+	if (mention->kind == MENTION_VALUE && !g_hash_table_contains(known->grounded, name)) {
+		notice(NOTICE_WARNING,
+		       "%s:%u: %s reads a circle of values, or a chain of more than %d.", path,
+		       mention->line, name, RULE_VALUES_MAX_DEPTH);
+		return true;
+	}
+	if (g_hash_table_contains(candidates, name) || (!is_section && is_always_there(name)))
+		return false;
+
+	g_autofree char *suggestion = suggest(name, candidates);
+	notice(NOTICE_WARNING, "%s:%u: %s is %s.%s", path, mention->line, name,
+	       is_section ? "no section" : "no value, and no section collects it", suggestion);
+	return true;
+}
+
+static void check_file(const struct rule_file *file, const struct known *known)
+{
+	unsigned told = 0;
+
+	for (guint i = 0; i < file->mentions->len && told < NOTICES_PER_FILE_MAX; i++)
+		told += tell_of_mistake(file->path,
+					&g_array_index(file->mentions, struct mention, i), known);
+}
+
+/* Gives notices with file and line. `files` holds each struct rule_file that `rules` came from. */
+static void check_names(const GPtrArray *files, const Acu__Rulebook *rules,
+			const struct section_library *library)
+{
+	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) grounded = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) operands =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct known known = { values, grounded, operands, library->paths_by_identifier };
+
+	source_operand_add_stems(operands);
+	for (guint i = 0; i < library->sections->len; i++)
+		add_collected(operands, library->sections->pdata[i], &library->definitions);
+	for (size_t i = 0; i < rules->n_values; i++) {
+		g_hash_table_add(values, rules->values[i]->name);
+		g_hash_table_add(operands, g_strdup(rules->values[i]->name));
+	}
+	find_grounded(&known, rules);
+	for (guint i = 0; i < files->len; i++)
+		check_file(files->pdata[i], &known);
+}
 
 struct merger {
 	GPtrArray *values;
@@ -64,6 +397,6 @@ Acu__Rulebook *rulebook_read(const GPtrArray *paths, const struct section_librar
 	merged.values = (Acu__RuleValue **)values->pdata;
 	merged.n_rules = rules->len;
 	merged.rules = (Acu__Rule **)rules->pdata;
-	rule_names_check(files, &merged, library);
+	check_names(files, &merged, library);
 	return message_copy(&merged.base);
 }

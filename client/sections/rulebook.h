@@ -1,4 +1,4 @@
-/* Reads .rules files into one rulebook. */
+/* Reads .rules files into one rulebook, and warns of names in them that can have no value. */
 #pragma once
 
 #include "client/sections/library.h"

@@ -4,11 +4,11 @@
 
 #include "client/analysis/trace/kernel_ranking.h"
 #include "client/base/notice.h"
+#include "client/base/report_format.h"
 #include "client/output/html/pages.h"
 #include "client/output/profile/printout.h"
 #include "client/output/timeline/timeline.h"
 #include "client/output/trace/printout.h"
-#include "client/report/format.h"
 #include "tests/fuzz/target.h"
 
 static void mend_checksums(uint8_t *bytes, size_t size)
@@ -34,7 +34,7 @@ static void write_timeline(const struct report_source *source)
 
 	options_parse(&options, 1, words, NULL);
 	streams_init(&streams, &options);
-	streams.timeline_file.fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	streams.files[STREAM_TIMELINE].fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	timeline_write(&streams, source, 1, false);
 	streams_finish(&streams, NULL);
 	options_finish(&options);

@@ -59,12 +59,15 @@ def test_merged_output_has_one_line_for_each_metric_and_kernel(double):
     assert len(progress) == 3 and max(progress) < terminated < lines.index(matching("Device")[0])
 
 
+HEADING_WRITERS = "profile/text.c", "profile/summary_page.c"
+
+
 def test_no_message_of_ours_looks_like_a_kernel_heading():
     folders = [TESTS.parent / name for name in ("agent", "client", "daemon", "sections")]
     for path in (path for folder in folders for path in folder.rglob("*.[cm]*")):
         text = re.sub(r'"\s+"', "", path.read_text())
         for literal in re.findall(r'"(?:[^"\\\n]|\\.)*"', text):
-            if " " in literal and path.name not in ("csv.c", "text.c"):
+            if " " in literal and not any(map(path.match, HEADING_WRITERS)):
                 assert not re.search("kernel.*device", literal, re.I), path
                 assert "Device %" not in literal, path
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/report/format.h"
+#include "client/base/report_format.h"
 #include "client/report/writer.h"
 #include "proto/message.h"
 

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "client/analysis/trace/coverage.h"
+#include "client/analysis/trace/busy_time.h"
 #include "client/analysis/trace/duration_totals.h"
 #include "client/analysis/trace/sorter.h"
 #include "client/analysis/trace/trace_order.h"

@@ -1,6 +1,5 @@
 #include "client/analysis/trace/busy_time.h"
 
-#include "client/analysis/trace/coverage.h"
 #include "client/analysis/trace/sorter.h"
 
 #define COLLECTION_OFF_NAME "collection was off"

@@ -1,6 +1,7 @@
 /* Which events of a trace the options leave to be shown. */
 #pragma once
 
+#include "client/cli/options.h"
 #include "client/report/trace_reader.h"
 #include "proto/filter/launch_filter.h"
 

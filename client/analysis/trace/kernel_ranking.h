@@ -3,6 +3,7 @@
 
 #include "client/analysis/profile/kernel_key.h"
 #include "client/analysis/trace/duration_totals.h"
+#include "client/cli/options.h"
 #include "client/report/trace_reader.h"
 
 struct ranked_kernel {

@@ -1,7 +1,18 @@
-/* What a condition comes to over all the kernels of a comparison. */
+/* Checks a condition of --fail-if against all the kernels of a comparison. */
 #pragma once
 
-#include "client/output/diff/condition.h"
+#include "client/output/diff/change.h"
+
+/* METRIC, a comparison, and a signed change such as +5% or -1000. */
+struct condition {
+	/* As the user wrote it. */
+	const char *text;
+	char *metric;
+	bool is_upper_bound;
+	bool includes_bound;
+	bool is_relative;
+	double bound;
+};
 
 /* From best to worst. */
 enum check_result {
@@ -25,7 +36,7 @@ struct check {
 	unsigned judged_count;
 };
 
-/* Parses the condition. Call check_finish() in any case. */
+/* The error gives the position in the condition, and the cause. Call check_finish() in any case. */
 bool check_init(struct check *check, const char *condition, GError **error);
 void check_finish(struct check *check);
 

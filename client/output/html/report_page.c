@@ -1,13 +1,98 @@
 /* The records of a report's page; script/types.d.ts describes them. */
-#include "client/analysis/profile/advice.h"
+#include "client/analysis/profile/advisor.h"
+#include "client/analysis/profile/import_filter.h"
+#include "client/analysis/profile/rows.h"
 #include "client/base/notice.h"
 #include "client/cli/range_expression.h"
+#include "client/format/json_writer.h"
 #include "client/output/html/document.h"
 #include "client/output/html/pages.h"
-#include "client/output/html/report_facts.h"
 #include "client/output/profile/advice_output.h"
 #include "client/output/profile/code_json.h"
+#include "client/output/profile/conditions_json.h"
 #include "client/output/profile/printer.h"
+#include "client/sections/section.h"
+
+/* The conditions of the run. They are complete once the last kernel has been read. */
+static void put_run(struct json_writer *json, const struct report *report)
+{
+	const GPtrArray *notes = report_notes(report);
+	g_autofree char *why_partial = report_why_partial(report);
+
+	conditions_json_put_origin(json, report);
+	json_string(json, "partial", why_partial);
+	conditions_json_put(json, report);
+	json_open(json, "notes", "[");
+	for (guint i = 0; i < notes->len; i++) {
+		const Acu__Note *note = notes->pdata[i];
+
+		json_open(json, NULL, "{");
+		json_string(json, "text", note->text);
+		json_flag(json, "is_routine", note->is_routine);
+		json_close(json, "}");
+	}
+	json_close(json, "]");
+}
+
+static void put_column(struct json_writer *json, const struct report_device *device,
+		       const struct metric_value *value)
+{
+	Acu__Column **column = g_hash_table_lookup(device->columns_by_name, value->name);
+
+	json_open(json, NULL, "{");
+	json_string(json, "name", value->name);
+	json_string(json, "unit", value->unit);
+	json_string(json, "description", column ? (*column)->description : "");
+	json_string(json, "approximate", column ? (*column)->approximate : "");
+	json_string(json, "formula", column ? (*column)->formula : "");
+	json_close(json, "}");
+}
+
+static void put_section(struct json_writer *json, const Acu__Section *section)
+{
+	g_autoptr(GPtrArray) lists = section_row_lists(section);
+
+	json_open(json, NULL, "{");
+	json_string(json, "identifier", section->identifier);
+	json_string(json, "title", section_title(section));
+	json_string(json, "description", section->description);
+	json_open(json, "tables", "[");
+	for (guint i = 0; i < lists->len; i++) {
+		const Acu__RowList *list = lists->pdata[i];
+
+		json_open(json, NULL, "{");
+		json_string(json, "label", list->label);
+		json_open(json, "rows", "[");
+		for (size_t j = 0; j < list->n_metrics; j++)
+			json_strings(json, NULL,
+				     (char *[]){ list->metrics[j]->label, list->metrics[j]->name },
+				     2);
+		json_close(json, "]}");
+	}
+	json_close(json, "]}");
+}
+
+/* The metrics and sections of one device. `rows` is the raw page of one of its launches. */
+static void put_layout(struct json_writer *json, const struct kernel_view *view, const GArray *rows,
+		       const struct choice *choice)
+{
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+	for (size_t i = 0; i < view->session->n_sections; i++)
+		g_ptr_array_add(all, view->session->sections[i]);
+
+	g_autoptr(GPtrArray) sections =
+		choice ? choice_pick_sections(choice, all, NULL) : g_ptr_array_ref(all);
+	json_string(json, "device", view->device->record->name);
+	json_open(json, "columns", "[");
+	for (guint i = 0; i < rows->len; i++)
+		put_column(json, view->device, &g_array_index(rows, struct page_row, i).value);
+	json_close(json, "]");
+	json_open(json, "sections", "[");
+	for (guint i = 0; sections && i < sections->len; i++)
+		put_section(json, sections->pdata[i]);
+	json_close(json, "]");
+}
 
 /* The columns of the list of launches. */
 static const char *const headlines[][2] = {
@@ -56,7 +141,7 @@ static guint number_of_layout(struct report_page *page, const struct kernel_view
 	if (!g_hash_table_lookup_extended(page->layout_numbers, device, NULL, &number)) {
 		number = GUINT_TO_POINTER(page->layout_count);
 		g_hash_table_insert(page->layout_numbers, device, number);
-		report_facts_put_layout(&page->document.record, view, rows, page->rules->choice);
+		put_layout(&page->document.record, view, rows, page->rules->choice);
 		document_store(&page->document, "layout", page->layout_count++);
 	}
 	return GPOINTER_TO_UINT(number);
@@ -78,8 +163,9 @@ static char *describe_process(const struct kernel_view *view)
 {
 	char rank[FORMATTED_BYTES];
 
-	return g_strdup_printf("%s@%s [%u]%s%s", view->process->name, kernel_host(view),
-			       view->process->pid, view->process->rank ? ", rank " : "",
+	return g_strdup_printf("%s@%s [%u]%s%s", view->process->name,
+			       report_host(view->report, view->process), view->process->pid,
+			       view->process->rank ? ", rank " : "",
 			       format_rank(view->process->rank, rank));
 }
 
@@ -156,7 +242,7 @@ static void end_report(struct printer *base, GString *text, const struct report 
 	code_json_end_report(page->code, &page->document.record, report);
 	document_store(&page->document, "code", page->run_count++);
 	json_open(&page->runs, NULL, "{");
-	report_facts_put_run(&page->runs, report);
+	put_run(&page->runs, report);
 	json_close(&page->runs, "}");
 	g_hash_table_remove_all(page->layout_numbers);
 }

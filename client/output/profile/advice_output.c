@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "client/analysis/profile/advice.h"
+#include "client/analysis/profile/advisor.h"
 #include "client/code/totals.h"
 #include "client/rules/template.h"
 #include "proto/text/printable.h"

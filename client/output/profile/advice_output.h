@@ -1,7 +1,7 @@
 /* A launch's advice in each format. An array holds struct advice, or is NULL. */
 #pragma once
 
-#include "client/analysis/profile/advice.h"
+#include "client/analysis/profile/advisor.h"
 #include "client/format/json_writer.h"
 
 void advice_append_text(GString *text, const GArray *advice);

@@ -40,7 +40,7 @@ static void append_launch(GString *line, const struct kernel_view *view)
 		COUNT_CELL(kernel->id),
 		COUNT_CELL(view->process->pid),
 		TEXT_CELL(view->process->name),
-		TEXT_CELL(kernel_host(view)),
+		TEXT_CELL(report_host(view->report, view->process)),
 		TEXT_CELL(view->function->demangled),
 		TEXT_CELL(view->function->mangled),
 		COUNT_CELL(kernel->context),

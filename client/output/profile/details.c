@@ -1,6 +1,6 @@
 #include "client/output/profile/details.h"
 
-#include "client/analysis/profile/advice.h"
+#include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/rows.h"
 #include "client/code/code_ranking.h"
 #include "client/format/format.h"

@@ -72,7 +72,7 @@ static void put_process(struct json_writer *json, const struct kernel_view *view
 
 	json_count(json, "pid", view->process->pid);
 	json_string(json, "process", view->process->name);
-	json_string(json, "host", kernel_host(view));
+	json_string(json, "host", report_host(view->report, view->process));
 	json_number(json, "rank", rank ? (double)rank->number : NAN);
 	json_number(json, "job_size", rank && rank->count ? (double)rank->count : NAN);
 }

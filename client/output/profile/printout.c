@@ -1,7 +1,5 @@
 #include "client/output/profile/printout.h"
 
-#include <errno.h>
-
 #include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/rank_list.h"
 #include "client/analysis/profile/rank_summary.h"
@@ -66,22 +64,14 @@ static bool take_kernel(struct printout *printout, const struct kernel_view *vie
 
 static void show_notes(const struct report *report, const char *name, uint64_t held, uint64_t taken)
 {
-	const GPtrArray *notes = report_notes(report);
-	g_autofree char *why_partial = report_why_partial(report);
-
-	for (guint i = 0; i < notes->len; i++) {
-		const Acu__Note *note = notes->pdata[i];
-
-		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
-	}
+	report_show_notes(report);
 	if (!held)
 		notice(NOTICE_WARNING, "The report %s holds no launches.", name);
 	else if (!taken)
 		notice(NOTICE_WARNING,
 		       "The filters leave none of the %" G_GUINT64_FORMAT " launches in %s.", held,
 		       name);
-	if (why_partial)
-		notice(NOTICE_WARNING, "The report %s is partial: %s.", name, why_partial);
+	report_warn_if_partial(report, name);
 }
 
 static bool read_report(struct printout *printout, const struct report_source *source,
@@ -91,12 +81,14 @@ static bool read_report(struct printout *printout, const struct report_source *s
 	struct kernel_view view;
 	uint64_t held = 0, taken = 0;
 
-	rewind(source->file);
+	FILE *file = report_source_open(source, &why);
+	struct report *report = file ? report_open(file, &why) : NULL;
 
-	struct report *report = report_open(source->file, &why);
-	if (!report)
+	if (!report) {
+		report_source_close(source, file);
 		return fail(error, "Cannot read %s: %s.",
 			    source->name ? source->name : "the report", why->message);
+	}
 	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
 		if (import_filter_admits(&printout->import_filter, &view, &why))
 			taken += take_kernel(printout, &view, &why);
@@ -117,20 +109,8 @@ static bool read_report(struct printout *printout, const struct report_source *s
 	advisor_forget_report(printout->advisor);
 	import_filter_forget_report(&printout->import_filter);
 	report_close(report);
+	report_source_close(source, file);
 	return !why || fail(error, "%s", why->message);
-}
-
-static bool read_source(struct printout *printout, struct report_source source, GError **error)
-{
-	if (source.file)
-		return read_report(printout, &source, error);
-	source.file = fopen(source.path, "re");
-	if (!source.file)
-		return fail(error, "Cannot read %s: %s.", source.name, g_strerror(errno));
-
-	bool has_read = read_report(printout, &source, error);
-	fclose(source.file);
-	return has_read;
 }
 
 static bool read_all(struct printout *printout, struct import_filter import_filter,
@@ -144,7 +124,7 @@ static bool read_all(struct printout *printout, struct import_filter import_filt
 	for (size_t i = 0; i < count; i++) {
 		g_autoptr(GError) error = NULL;
 
-		has_read_all &= read_source(printout, sources[i], &error);
+		has_read_all &= read_report(printout, &sources[i], &error);
 		if (error && !import_filter.is_quiet)
 			notice(NOTICE_ERROR, "%s", error->message);
 	}

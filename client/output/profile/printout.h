@@ -2,14 +2,7 @@
 #pragma once
 
 #include "client/analysis/profile/import_filter.h"
-
-struct report_source {
-	/* Must be seekable. NULL to have `path` opened in its turn: a job may have thousands. */
-	FILE *file;
-	/* For notices. NULL for a session's own report, whose notes have been shown already. */
-	const char *name;
-	char *path;
-};
+#include "client/report/report_source.h"
 
 /* A report that cannot be read gets its own error line, and the others are still printed. */
 bool printout_run(FILE *out, const struct options *options, const struct import_criteria *rules,

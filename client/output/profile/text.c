@@ -22,7 +22,7 @@ static void append_process(GString *text, const struct kernel_view *view)
 
 	g_string_append_printf(text, "[%u] ", view->process->pid);
 	printable_append(text, view->process->name);
-	printable_append(g_string_append_c(text, '@'), kernel_host(view));
+	printable_append(g_string_append_c(text, '@'), report_host(view->report, view->process));
 	if (view->process->rank)
 		g_string_append_printf(text, " (rank %s)", format_rank(view->process->rank, rank));
 	g_string_append_c(text, '\n');

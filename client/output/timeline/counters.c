@@ -1,6 +1,5 @@
 #include "client/output/timeline/counters.h"
 
-#include <errno.h>
 #include <math.h>
 
 #include "proto/message.h"
@@ -222,9 +221,7 @@ static bool read_samples(struct counters *counters, FILE *file, GError **error)
 {
 	struct record_reader reader;
 
-	if (!file || fseeko(file, 0, SEEK_SET))
-		return fail(error, "%s", g_strerror(errno));
-	if (!record_reader_init(&reader, file, error))
+	if (!file || !record_reader_init(&reader, file, error))
 		return false;
 	for (Acu__Record *record; (record = record_reader_next_of(&reader, RECORD_KIND(TELEMETRY)));
 	     message_free(record)) {
@@ -242,12 +239,10 @@ bool counters_write(struct event_writer *writer, struct json_writer *json,
 {
 	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(device_destroy);
 	struct counters counters = { writer, report->report, devices };
-	const struct report_source *source = report->source;
-	FILE *file = source->file ? source->file : fopen(source->path, "re");
+	FILE *file = report_source_open(report->source, error);
 	bool has_read = read_samples(&counters, file, error);
 
-	if (file && !source->file)
-		fclose(file);
+	report_source_close(report->source, file);
 	for (guint i = 0; i < devices->len; i++)
 		conclude(&counters, devices->pdata[i], json);
 	return has_read;

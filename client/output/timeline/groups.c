@@ -60,12 +60,6 @@ struct group *groups_find_or_add(struct groups *groups, const struct trace_site 
 	return site->device ? add(groups, process->devices, &key) : process;
 }
 
-const char *group_host(const struct group *group)
-{
-	return *group->process->host ? group->process->host
-				     : report_session(group->origin->report)->host;
-}
-
 static int compare_ranks(const void *first, const void *second)
 {
 	const Acu__Rank *a = (*(struct group *const *)first)->process->rank;
@@ -81,7 +75,8 @@ static void announce(struct group *group, const struct group *owner, struct even
 
 	if (process->rank)
 		g_string_append_printf(name, "Rank %u: ", process->rank->number);
-	g_string_append_printf(name, "[%u] %s@%s", process->pid, process->name, group_host(group));
+	g_string_append_printf(name, "[%u] %s@%s", process->pid, process->name,
+			       report_host(group->origin->report, group->process));
 	if (group->device)
 		g_string_append_printf(name, ", device %u (%s)", group->device->index,
 				       group->device->name);

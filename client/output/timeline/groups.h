@@ -31,5 +31,3 @@ struct group *groups_find_or_add(struct groups *groups, const struct trace_site 
 
 /* Once all have been added. */
 void groups_announce(struct groups *groups, struct event_writer *writer);
-
-const char *group_host(const struct group *group);

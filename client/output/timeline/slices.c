@@ -1,9 +1,89 @@
 #include "client/output/timeline/slices.h"
 
+#include "client/analysis/trace/sorter.h"
 #include "client/cli/trace_kinds.h"
 #include "client/format/format.h"
+#include "client/output/timeline/lanes.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
+
+/*
+ * Arrows lead from a range to a call, and from that to the device's work. Any number of events can
+ * come between a call and its work, so their ends are matched by sorting under this key.
+ */
+struct arrow_key {
+	/* Any number of the process's own. */
+	uint32_t process;
+	uint64_t correlation;
+};
+
+/*
+ * The sorter goes by start and then by falling duration. So an end's start is its correlation id,
+ * and its duration is twice its process, plus 1 for a call.
+ */
+enum tag {
+	TAG_ANCHOR,
+	/* Its own in the lower half, and its range's in the upper. */
+	TAG_LANES,
+	TAG_RANGE_ANCHOR
+};
+
+/* Of calls with one key, the first counts. `range` may have no lane. */
+static void add_arrow_end(struct sorter *ends, struct arrow_key key, bool is_call,
+			  struct laid_slice slice, struct laid_slice range)
+{
+	const struct tagged_interval end = {
+		key.correlation,
+		2 * (uint64_t)key.process + is_call,
+		{ [TAG_ANCHOR] = slice.anchor_ns,
+		  [TAG_LANES] = (uint64_t)range.lane << 32 | slice.lane,
+		  [TAG_RANGE_ANCHOR] = range.lane ? range.anchor_ns : slice.anchor_ns },
+	};
+
+	if (key.correlation && slice.lane)
+		sorter_add(ends, &end);
+}
+
+/* Viewers refuse an arrow that points into the past, as where a device's clock is off. */
+static void draw_arrow(struct event_writer *writer, const struct lanes *lanes, const char *name,
+		       struct laid_slice from, struct laid_slice to)
+{
+	if (!from.lane || to.anchor_ns < from.anchor_ns)
+		return;
+	event_begin(writer, 's', name, name, lanes_place(lanes, from.lane), from.anchor_ns);
+	json_count(&writer->json, "id", ++writer->last_id);
+	event_end(writer);
+	event_begin(writer, 'f', name, name, lanes_place(lanes, to.lane), to.anchor_ns);
+	json_count(&writer->json, "id", writer->last_id);
+	/* It ends in the slice around it, not in the next. */
+	event_text(writer, "bp", "e");
+	event_end(writer);
+}
+
+void slices_draw_arrows(struct sorter *ends, const struct lanes *lanes, struct event_writer *writer)
+{
+	struct laid_slice call = { 0 }, range = { 0 };
+	struct arrow_key key = { 0 };
+
+	for (struct tagged_interval end; sorter_next(ends, &end) && !ferror(writer->out);) {
+		const struct laid_slice slice = { (uint32_t)end.tags[TAG_LANES],
+						  end.tags[TAG_ANCHOR] };
+		bool is_call = end.duration_ns % 2;
+		bool has_call =
+			end.start_ns == key.correlation && end.duration_ns / 2 == key.process;
+
+		if (is_call && !has_call) {
+			key = (struct arrow_key){ end.duration_ns / 2, end.start_ns };
+			call = slice;
+			range = (struct laid_slice){ end.tags[TAG_LANES] >> 32,
+						     end.tags[TAG_RANGE_ANCHOR] };
+		} else if (!is_call && has_call) {
+			draw_arrow(writer, lanes, "caller", range, call);
+			range.lane = 0;
+			draw_arrow(writer, lanes, "launch", call, slice);
+		}
+	}
+}
 
 static enum activity activity_of(const Acu__TraceSite *site)
 {
@@ -172,11 +252,11 @@ void slices_draw(struct canvas *canvas, const struct trace_event *event)
 	if (trace_kind_is_device_work(site->kind)) {
 		overlap_add(&group->overlap, activity_of(site), event->start_ns,
 			    event->duration_ns);
-		arrows_add_work(canvas->arrow_ends, key, slice);
+		add_arrow_end(canvas->arrow_ends, key, false, slice, (struct laid_slice){ 0 });
 	} else if (track.layer == LAYER_CALLS && !site->found_nothing) {
 		track.layer = LAYER_PUSHED_RANGES;
-		arrows_add_call(canvas->arrow_ends, key, slice,
-				lanes_innermost(canvas->lanes, &track, event->start_ns));
+		add_arrow_end(canvas->arrow_ends, key, true, slice,
+			      lanes_innermost(canvas->lanes, &track, event->start_ns));
 	} else if (track.layer == LAYER_GAPS) {
 		draw_gap_on_devices(canvas, event, group);
 	}

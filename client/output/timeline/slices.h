@@ -2,8 +2,9 @@
 #pragma once
 
 #include "client/analysis/trace/event_filter.h"
-#include "client/output/timeline/arrows.h"
+#include "client/analysis/trace/sorter.h"
 #include "client/output/timeline/groups.h"
+#include "client/output/timeline/lanes.h"
 
 struct canvas {
 	struct event_writer writer;
@@ -18,3 +19,7 @@ void slices_expect(struct canvas *canvas, const struct trace_event *event);
 
 /* Then for each in time order. */
 void slices_draw(struct canvas *canvas, const struct trace_event *event);
+
+/* Last, the arrows that have both ends. */
+void slices_draw_arrows(struct sorter *ends, const struct lanes *lanes,
+			struct event_writer *writer);

@@ -75,7 +75,7 @@ static void end_overlap(struct timeline *timeline, struct group *group)
 		return;
 	overlap_end(&group->overlap);
 	json_open(json, NULL, "{");
-	json_string(json, "host", group_host(group));
+	json_string(json, "host", report_host(group->origin->report, group->process));
 	json_count(json, "pid", group->process->pid);
 	json_number(json, "rank",
 		    group->process->rank ? (double)group->process->rank->number : NAN);
@@ -99,7 +99,7 @@ static void write_slices(struct timeline *timeline)
 	json_open(&timeline->about, "overlap", "[");
 	for_each_device(timeline, end_overlap);
 	json_close(&timeline->about, "]");
-	arrows_write(canvas->arrow_ends, canvas->lanes, &canvas->writer);
+	slices_draw_arrows(canvas->arrow_ends, canvas->lanes, &canvas->writer);
 	if (!trace_order_check(timeline->order, &error) ||
 	    !sorter_check(canvas->arrow_ends, &error)) {
 		notice(NOTICE_ERROR, "The timeline is incomplete. %s", error->message);
@@ -164,7 +164,7 @@ static bool read_and_write(struct timeline *timeline, struct streams *streams,
 	trace_reader_show_notes(timeline->reader);
 	notice_mute(false);
 	if (trace_reader_reports(timeline->reader)->len)
-		write_file(timeline, streams_begin_timeline(streams));
+		write_file(timeline, streams_begin_file(streams, STREAM_TIMELINE));
 	return !timeline->has_failed && trace_reader_has_read_all(timeline->reader);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/streams.h"
-#include "client/output/profile/printout.h"
+#include "client/report/report_source.h"
 
 /*
  * Each failure gets an error line. The file is left alone if no report can be read. With

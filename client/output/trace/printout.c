@@ -5,43 +5,8 @@
 #include "client/base/notice.h"
 #include "client/output/profile/conditions_json.h"
 #include "client/output/trace/trace_page.h"
-#include "proto/message.h"
 
 #define JSON_VERSION 1
-
-static enum report_kind read_kind(FILE *file)
-{
-	struct record_reader reader;
-
-	rewind(file);
-	if (!record_reader_init(&reader, file, NULL))
-		return REPORT_KIND_UNKNOWN;
-
-	Acu__Record *record = record_reader_next_of(
-		&reader, RECORD_KIND(SESSION) | RECORD_KIND(KERNEL) | RECORD_KIND(TRACE));
-	if (!record)
-		return REPORT_KIND_UNKNOWN;
-
-	bool is_trace = record->kind_case == ACU__RECORD__KIND_SESSION
-				? session_is_trace(record->session)
-				: record->kind_case == ACU__RECORD__KIND_TRACE;
-	message_free(record);
-	return is_trace ? REPORT_KIND_TRACE : REPORT_KIND_PROFILE;
-}
-
-enum report_kind report_kind_of(const struct report_source *source)
-{
-	if (source->file)
-		return read_kind(source->file);
-
-	FILE *file = fopen(source->path, "re");
-	if (!file)
-		return REPORT_KIND_UNKNOWN;
-
-	enum report_kind kind = read_kind(file);
-	fclose(file);
-	return kind;
-}
 
 static void put_report(struct trace_page *page, const struct trace_report *read)
 {

@@ -1,7 +1,5 @@
 #include "client/output/trace/trace_page.h"
 
-#include <math.h>
-
 #define DRAIN_BYTES (32 << 10)
 
 enum trace_category trace_category_of(Acu__TraceKind kind)
@@ -71,35 +69,4 @@ GString *trace_page_describe(struct trace_page *page, const char *domain, const 
 {
 	g_string_append(g_string_assign(page->description, domain), *domain ? "@" : "");
 	return g_string_append(page->description, name);
-}
-
-char *format_time(double nanoseconds, char text[FORMATTED_BYTES])
-{
-	static const char *const units[] = { " ns", " us", " ms", " s" };
-	size_t unit = 0;
-
-	for (; nanoseconds >= 999.995 && unit + 1 < G_N_ELEMENTS(units); unit++)
-		nanoseconds /= 1000;
-	if (isnan(nanoseconds))
-		g_strlcpy(text, "-", FORMATTED_BYTES);
-	else
-		g_strlcat(
-			g_ascii_formatd(text, FORMATTED_BYTES, unit ? "%.2f" : "%.0f", nanoseconds),
-			units[unit], FORMATTED_BYTES);
-	return text;
-}
-
-char *format_share(double share, char text[FORMATTED_BYTES])
-{
-	g_strlcpy(text, "-", FORMATTED_BYTES);
-	if (!isnan(share))
-		g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, "%.2f", share), "%",
-			  FORMATTED_BYTES);
-	return text;
-}
-
-const char *trace_site_host(const struct trace_site *site)
-{
-	return *site->process->host ? site->process->host
-				    : report_session(site->origin->report)->host;
 }

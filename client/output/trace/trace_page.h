@@ -57,11 +57,3 @@ struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_c
 
 /* Starts a row's description with the name as filters spell it, "DOMAIN@NAME" or "NAME". */
 GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name);
-
-/* Returns `text`: "1.25 ms", in the unit that suits it, or "-" for NaN. */
-char *format_time(double nanoseconds, char text[FORMATTED_BYTES]);
-
-/* The same for "12.50%". */
-char *format_share(double share, char text[FORMATTED_BYTES]);
-
-const char *trace_site_host(const struct trace_site *site);

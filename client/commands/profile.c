@@ -1,12 +1,15 @@
-#include "client/commands/top.h"
+/* Profiles or traces a program. --top traces it, and then profiles its main kernels. */
+#include "client/commands/commands.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
-#include "client/run/input.h"
+#include "client/cli/conflicts.h"
+#include "client/run/session.h"
 #include "client/run/settings.h"
+#include "client/run/target.h"
 #include "client/run/top_metrics.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
@@ -27,7 +30,7 @@ static int trace_kernels(struct session_plan plan, GError **error)
 	if (!plan.settings)
 		return EXIT_USAGE;
 
-	int status = session_run_plan(&plan, error);
+	int status = session_run(&plan, error);
 	message_free(plan.settings);
 	return status;
 }
@@ -99,38 +102,55 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	plan.top_metrics = top_metrics_create(ranking);
 	narrow_to(plan.settings, ranking);
 
-	int status = session_run_plan(&plan, error);
+	int status = session_run(&plan, error);
 	top_metrics_destroy(plan.top_metrics);
 	return status;
 }
 
-int top_run(const struct options *options, const struct section_library *library,
-	    struct selection *selection, struct streams *streams, GError **error)
+static int run_top(const struct session_plan *plan, GError **error)
 {
-	struct output_file report = OUTPUT_FILE_NONE;
-	const struct session_plan plan = { options, settings_from_options(options, error),
-					   library, selection,
-					   streams, .report = &report };
 	struct kernel_ranking ranking = { 0 };
-	struct input input;
+	struct target_input input;
 
-	if (!plan.settings)
-		return EXIT_USAGE;
-	g_ptr_array_insert(selection->sections, 0, top_metrics_section());
-	input_mark(&input);
+	g_ptr_array_insert(plan->selection->sections, 0, top_metrics_section());
+	target_input_mark(&input);
 
-	int status = trace_kernels(plan, error);
-	if (!status && !rank(&ranking, &plan, error))
+	int status = trace_kernels(*plan, error);
+	if (!status && !rank(&ranking, plan, error))
 		status = EXIT_FAILURE;
 	if (!status) {
-		input_rewind(&input);
-		status = profile_ranked(plan, &ranking, error);
-	} else if (streams->page) {
+		target_input_rewind(&input);
+		status = profile_ranked(*plan, &ranking, error);
+	} else if (plan->streams->page) {
 		notice(NOTICE_WARNING, "The program is not run again, so nothing is profiled.%s",
-		       report.path ? " The report holds the trace." : "");
+		       plan->report->path ? " The report holds the trace." : "");
 	}
 	kernel_ranking_finish(&ranking);
+	return status;
+}
+
+int profile_run(struct command *command, GError **error)
+{
+	const struct options *options = command->options;
+	struct output_file report = OUTPUT_FILE_NONE;
+	struct selection selection;
+	struct session_plan plan = { options,
+				     NULL,
+				     command->scope.library,
+				     options->trace ? NULL : &selection,
+				     &command->streams,
+				     .report = &report };
+	int status = EXIT_USAGE;
+
+	if (options->trace)
+		conflicts_warn_for_trace(options);
+	if (options->trace || selection_make(&selection, &command->choice, &command->scope, error))
+		plan.settings = settings_from_options(options, error);
+	if (plan.settings)
+		status = options->top_count ? run_top(&plan, error) : session_run(&plan, error);
 	output_file_close(&report);
 	message_free(plan.settings);
+	if (!options->trace)
+		selection_finish(&selection);
 	return status;
 }

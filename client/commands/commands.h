@@ -1,0 +1,30 @@
+/* What acu can be asked to do. Each returns an exit status, or a signal's number negated. */
+#pragma once
+
+#include "client/cli/streams.h"
+#include "client/sections/choice.h"
+#include "client/sections/metric_list.h"
+
+/* What every command starts from. */
+struct command {
+	const struct options *options;
+	struct streams streams;
+	struct choice choice;
+	/* Its library is NULL for a command that needs none. */
+	struct metric_scope scope;
+};
+
+int clock_reset_run(const struct options *options, GError **error);
+int dispatch_counts_run(const struct options *options, GError **error);
+int doctor_run(void);
+int status_run(GError **error);
+
+int dry_run_run(struct command *command, GError **error);
+int listings_run(struct command *command, GError **error);
+/* A trace too. */
+int profile_run(struct command *command, GError **error);
+
+struct import_criteria;
+
+int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);
+int import_run(struct streams *streams, const struct import_criteria *rules, GError **error);
