@@ -13,9 +13,14 @@
 /* More than the agent has callers. */
 #define END_FUNCTIONS_MAX 8
 
-static atomic_bool has_begun, has_ended;
-static void (*_Atomic end_functions[END_FUNCTIONS_MAX])(void);
-static atomic_uint end_function_count;
+static struct {
+	atomic_bool has_begun;
+	atomic_bool has_ended;
+	void (*_Atomic end_functions[END_FUNCTIONS_MAX])(void);
+	/* The pid for which `may_be_abrupt` is known. */
+	_Atomic pid_t known_for;
+	atomic_bool may_be_abrupt;
+} process;
 
 static bool was_forked_without_exec(void)
 {
@@ -35,44 +40,45 @@ static bool was_forked_without_exec(void)
 
 bool exit_may_be_abrupt(void)
 {
-	static _Atomic pid_t answered_for;
-	static atomic_bool answer;
 	pid_t pid = getpid();
 
-	if (answered_for != pid) {
-		answer = was_forked_without_exec();
-		answered_for = pid;
+	if (process.known_for != pid) {
+		process.may_be_abrupt = was_forked_without_exec();
+		process.known_for = pid;
 	}
-	return answer;
+	return process.may_be_abrupt;
 }
 
 void exit_begin(void)
 {
-	has_begun = true;
+	process.has_begun = true;
 }
 
 bool exit_has_begun(void)
 {
-	return has_begun;
+	return process.has_begun;
 }
 
 void exit_at_end(void (*function)(void))
 {
-	unsigned place = end_function_count++;
+	for (size_t i = 0; i < END_FUNCTIONS_MAX; i++) {
+		void (*found)(void) = NULL;
 
-	if (place < END_FUNCTIONS_MAX)
-		end_functions[place] = function;
+		if (atomic_compare_exchange_strong(&process.end_functions[i], &found, function) ||
+		    found == function)
+			return;
+	}
 }
 
 __attribute__((destructor)) static void end(void)
 {
-	has_begun = has_ended = true;
+	process.has_begun = process.has_ended = true;
 	for (size_t i = END_FUNCTIONS_MAX; i--;)
-		if (end_functions[i])
-			end_functions[i]();
+		if (process.end_functions[i])
+			process.end_functions[i]();
 }
 
 bool exit_has_ended(void)
 {
-	return has_ended;
+	return process.has_ended;
 }

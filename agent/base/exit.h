@@ -17,7 +17,8 @@ bool exit_has_begun(void);
 
 /*
  * Calls `function` from the agent's destructor, which follows the exit handlers and the program's
- * own destructors. Runtimes may be torn down by then. The last one added is called first.
+ * own destructors. Runtimes may be torn down by then. The last one added is called first,
+ * and each only once.
  */
 void exit_at_end(void (*function)(void));
 

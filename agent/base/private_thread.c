@@ -56,8 +56,7 @@ static void *serve(void *data)
 	struct private_thread *thread = data;
 
 	leave_programs_table();
-	for (;;) {
-		await(&thread->has_job);
+	for (await(&thread->has_job); thread->job; await(&thread->has_job)) {
 		thread->job(thread->data);
 		sem_post(&thread->is_done);
 	}
@@ -85,4 +84,14 @@ bool private_thread_run(struct private_thread *thread, void (*job)(void *data), 
 	pthread_setcancelstate(cancellation, NULL);
 	errno = saved_errno;
 	return true;
+}
+
+void private_thread_stop(struct private_thread *thread)
+{
+	if (thread->process != getpid())
+		return;
+	thread->job = NULL;
+	sem_post(&thread->has_job);
+	pthread_join(thread->id, NULL);
+	thread->process = 0;
 }

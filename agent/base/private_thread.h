@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Starts out zeroed, and lives as long as the process. */
+/* Starts out zeroed. */
 struct private_thread {
 	pthread_t id;
 	pid_t process;
@@ -24,3 +24,6 @@ struct private_thread {
  * must not load a library, as the caller may hold the loader's lock.
  */
 bool private_thread_run(struct private_thread *thread, void (*job)(void *data), void *data);
+
+/* Ends the thread, which closes its descriptors. The next job starts another. */
+void private_thread_stop(struct private_thread *thread);

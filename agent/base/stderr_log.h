@@ -1,4 +1,4 @@
-/* A monitored process has no acu and no report, so the agent speaks on its standard error. */
+/* A process whose dispatches are counted has no acu and no report, so the agent uses stderr. */
 #pragma once
 
 #include "proto/support/macros.h"

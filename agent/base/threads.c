@@ -17,6 +17,11 @@
 #define DRIVER_PREFIX "cuda"
 #define DRIVER_DIGITS 11
 
+static struct {
+	pthread_mutex_t lock;
+	struct private_thread thread;
+} reader = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
 struct thread_name threads_claim_new(void)
 {
 	struct thread_name own = { "" };
@@ -106,12 +111,17 @@ static void add_up_others(void *data)
 
 int64_t threads_others_time_ns(void)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static struct private_thread reader;
 	struct time_query query = { gettid(), -1 };
 
-	pthread_mutex_lock(&lock);
-	private_thread_run(&reader, add_up_others, &query);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&reader.lock);
+	private_thread_run(&reader.thread, add_up_others, &query);
+	pthread_mutex_unlock(&reader.lock);
 	return query.others_ns;
+}
+
+void threads_stop_reader(void)
+{
+	pthread_mutex_lock(&reader.lock);
+	private_thread_stop(&reader.thread);
+	pthread_mutex_unlock(&reader.lock);
 }

@@ -36,22 +36,30 @@ unsigned ticker_ask(struct ticker *ticker)
 
 bool ticker_await(struct ticker *ticker, unsigned number, int64_t deadline_ns)
 {
-	return await_at_least(&ticker->served, number, deadline_ns);
+	return !ticker->must_stop && await_at_least(&ticker->served, number, deadline_ns);
+}
+
+static void serve(struct ticker *ticker, unsigned number)
+{
+	if (atomic_exchange(&ticker->served, number) != number)
+		wake_all(&ticker->served);
 }
 
 static void *run(void *data)
 {
 	struct ticker *ticker = data;
 
-	for (bool goes_on = true; goes_on;) {
+	while (!ticker->must_stop) {
 		await_at_least(&ticker->asked, ticker->served + 1,
 			       clock_now_ns() + ticker->interval_ns);
 
 		unsigned number = ticker->asked;
-		goes_on = !ticker->must_stop && ticker->tick(number != ticker->served);
-		if (atomic_exchange(&ticker->served, number) != number)
-			wake_all(&ticker->served);
+		if (!ticker->must_stop && !ticker->tick(number != ticker->served))
+			ticker->must_stop = true;
+		serve(ticker, number);
 	}
+	/* No thread is left waiting for a tick that will not come. */
+	serve(ticker, ticker->asked);
 	return NULL;
 }
 
@@ -60,8 +68,10 @@ void ticker_start(struct ticker *ticker, int64_t interval_ns, bool (*tick)(bool 
 	ticker->tick = tick;
 	ticker->interval_ns = interval_ns;
 	ticker->must_stop = false;
-	ticker->served = ticker->asked;
+	serve(ticker, ticker->asked);
 	ticker->process = threads_start(&ticker->thread, run, ticker) ? getpid() : 0;
+	if (!ticker->process)
+		ticker->must_stop = true;
 }
 
 void ticker_stop(struct ticker *ticker)

@@ -2,15 +2,24 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include "agent.pb-c.h"
+#include "agent/link/transport.h"
 #include "proto/frame.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
+#include "proto/service_socket.h"
 #include "proto/support/clock.h"
+#include "session.pb-c.h"
 
-void handshake_send(int fd, const ProtobufCMessage *message)
+#define complain(...) (void)snprintf(complaint, HANDSHAKE_COMPLAINT_BYTES, __VA_ARGS__)
+
+static void send_message(int fd, const ProtobufCMessage *message)
 {
 	size_t size;
 	uint8_t *frame = frame_pack(message, &size);
@@ -20,7 +29,24 @@ void handshake_send(int fd, const ProtobufCMessage *message)
 	free(frame);
 }
 
-static bool receive_all(int fd, uint8_t *bytes, size_t size, int64_t deadline)
+int handshake_with_worker(const char *path)
+{
+	int fd = service_socket_connect(path, 0);
+
+	if (fd < 0)
+		return fd;
+
+	bool is_connected = transport_connect(path, fd, TRANSPORT_NO_DEADLINE);
+	Acu__AgentMessage why = MESSAGE_WITH(ACU__AGENT_MESSAGE, WHY_UNPROFILED, why_unprofiled,
+					     (char *)transport_failure());
+	if (!is_connected)
+		send_message(fd, &why.base);
+	close(fd);
+	return is_connected ? 0 : -ECONNABORTED;
+}
+
+/* Returns why not, or NULL. */
+static const char *receive_all(int fd, uint8_t *bytes, size_t size, int64_t deadline)
 {
 	while (size) {
 		ssize_t received = recv(fd, bytes, size, MSG_DONTWAIT);
@@ -30,39 +56,71 @@ static bool receive_all(int fd, uint8_t *bytes, size_t size, int64_t deadline)
 			bytes += received;
 			size -= received;
 		} else if (!received || errno != EAGAIN) {
-			errno = ECONNRESET;
-			return false;
+			return TRANSPORT_GONE;
 		} else if (left_ms <= 0) {
-			errno = ETIMEDOUT;
-			return false;
+			return TRANSPORT_SILENT;
 		} else {
 			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)left_ms);
 		}
 	}
-	return true;
+	return NULL;
 }
 
-void *handshake_receive(int fd, const ProtobufCMessageDescriptor *type, int64_t deadline)
+/* For message_free(). NULL with a reason, or without one if the answer is malformed. */
+static Acu__SessionMessage *receive_answer(int fd, int64_t deadline, const char **why)
 {
 	uint8_t head[FRAME_GREETING_BYTES + FRAME_HEADER_BYTES];
-	void *message = NULL;
+	Acu__SessionMessage *answer = NULL;
 
-	if (!receive_all(fd, head, sizeof(head), deadline))
+	*why = receive_all(fd, head, sizeof(head), deadline);
+	if (*why || memcmp(head, FRAME_GREETING, FRAME_GREETING_BYTES) != 0)
 		return NULL;
 
-	long size = memcmp(head, FRAME_GREETING, FRAME_GREETING_BYTES) != 0
-			    ? -1
-			    : frame_body_bytes(head + FRAME_GREETING_BYTES);
+	long size = frame_body_bytes(head + FRAME_GREETING_BYTES);
 	uint8_t *body = size < 0 ? NULL : malloc(size + 1);
-	if (!body || receive_all(fd, body, size, deadline)) {
-		message = body ? message_unpack(type, body, size) : NULL;
-		errno = EBADMSG;
-	}
+	if (body && !(*why = receive_all(fd, body, size, deadline)))
+		answer = message_unpack(&acu__session_message__descriptor, body, size);
 	free(body);
-	return message;
+	return answer;
 }
 
-bool handshake_is_hung_up(int fd)
+static void ask_for_worker(int fd, int64_t deadline, char *complaint)
 {
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLRDHUP }, 1, 0) > 0;
+	Acu__CountingRequest request = ACU__COUNTING_REQUEST__INIT;
+	Acu__ClientMessage message =
+		MESSAGE_WITH(ACU__CLIENT_MESSAGE, COUNTING, counting, &request);
+	const char *why;
+
+	request.protocol = PROTOCOL_VERSION;
+	request.program = program_invocation_name;
+	/* A full service hangs up at once, but leaves its reason to be read. */
+	send_message(fd, &message.base);
+
+	Acu__SessionMessage *answer = receive_answer(fd, deadline, &why);
+	if (answer && answer->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL)
+		complain("%s", answer->refusal);
+	else if (!answer || answer->kind_case != ACU__SESSION_MESSAGE__KIND_GRANT)
+		complain("%s.", why ? why : TRANSPORT_GARBLED);
+	else if (!transport_connect(answer->grant->agent_socket, fd, deadline))
+		complain("%s.", transport_failure());
+	message_free(answer);
+}
+
+int handshake_with_service(const char *path, int64_t deadline,
+			   char complaint[HANDSHAKE_COMPLAINT_BYTES])
+{
+	int fd = service_socket_connect(path, SERVICE_WAIT_SECONDS);
+	uid_t server;
+
+	if (fd < 0)
+		complain("acud cannot be reached at %s: %s.", path, strerror(-fd));
+	else if (!service_socket_is_trusted(fd, &server))
+		complain(STRANGER_FORMAT ".", path, server);
+	else
+		ask_for_worker(fd, deadline, complaint);
+	if (transport_is_connected())
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return -1;
 }

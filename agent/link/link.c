@@ -7,15 +7,14 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/base/private_thread.h"
 #include "agent/base/stderr_log.h"
+#include "agent/base/vector.h"
 #include "agent/link/handshake.h"
-#include "agent/link/service.h"
 #include "agent/link/transport.h"
 #include "proto/fd_passing.h"
 #include "proto/protocol.h"
@@ -29,31 +28,43 @@
 _Static_assert(LINK_SENDERS <= SESSION_MEMORY_SENDERS, "each sender needs a flag");
 
 enum link_state {
+	/* The environment says whether there is a session. */
 	LINK_UNTRIED,
 	LINK_UP,
 	LINK_DOWN,
+	/* Between sessions. */
+	LINK_CLOSED,
 };
 
-/* Held from a request to its reply. Taken after every other lock in the agent. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* It owns every descriptor of the link, and runs the functions named *_job. */
-static struct private_thread thread;
-static _Atomic enum link_state state;
-static atomic_bool is_for_dispatch_counts;
-/* The connection that a monitored process's worker lives by. */
-static int service = -1;
-/* Set once, by a session's first welcome. */
-static struct session_memory *memory;
-static struct process_flags *_Atomic flags;
+static struct {
+	/* Held from a request to its reply. */
+	pthread_mutex_t lock;
+	/* It owns every descriptor of the link, and runs the functions named *_job. */
+	struct private_thread thread;
+	pthread_once_t once;
+	bool is_forked_child;
+} process = { PTHREAD_MUTEX_INITIALIZER, .once = PTHREAD_ONCE_INIT };
+
+static struct link_session {
+	_Atomic enum link_state state;
+	atomic_bool is_for_dispatch_counts;
+	/* The connection that keeps the worker for dispatch counts alive. */
+	int service;
+	/* Those that hold the welcomes. */
+	VECTOR(Acu__WorkerReply *) replies;
+	/* Mapped after the first welcome. */
+	struct session_memory *memory;
+	struct process_flags *_Atomic flags;
+} session = { .service = -1 };
 
 bool link_is_up(void)
 {
-	return state == LINK_UP;
+	return session.state == LINK_UP;
 }
 
 bool link_is_for_dispatch_counts(void)
 {
-	return is_for_dispatch_counts;
+	return session.is_for_dispatch_counts;
 }
 
 struct exchange {
@@ -63,6 +74,15 @@ struct exchange {
 	bool is_done;
 	Acu__WorkerReply *reply;
 };
+
+static void close_job(void *unused)
+{
+	(void)unused;
+	transport_close();
+	if (session.service >= 0)
+		close(session.service);
+	session.service = -1;
+}
 
 static void exchange_job(void *data)
 {
@@ -76,22 +96,20 @@ static void exchange_job(void *data)
 	}
 	if (exchange->is_done)
 		return;
-	if (flags)
-		flags->is_link_broken = true;
-	transport_close();
-	if (service >= 0)
-		close(service);
+	if (session.flags)
+		session.flags->is_link_broken = true;
+	close_job(NULL);
 }
 
 static void exchange_locked(struct exchange *exchange)
 {
 	if (!link_is_up())
 		return;
-	private_thread_run(&thread, exchange_job, exchange);
+	private_thread_run(&process.thread, exchange_job, exchange);
 	if (exchange->is_done)
 		return;
-	state = LINK_DOWN;
-	if (is_for_dispatch_counts)
+	session.state = LINK_DOWN;
+	if (session.is_for_dispatch_counts)
 		stderr_log_warn("Dispatches are no longer counted: %s.", transport_failure());
 }
 
@@ -100,9 +118,9 @@ static struct exchange exchange_patiently(const Acu__AgentMessage *message, bool
 {
 	struct exchange exchange = { message, wants_reply, .deadline = TRANSPORT_NO_DEADLINE };
 
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&process.lock);
 	exchange_locked(&exchange);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	return exchange;
 }
 
@@ -130,9 +148,15 @@ bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted
 /* The child has neither the link's thread nor its descriptors. */
 static void disown_in_child(void)
 {
-	state = LINK_DOWN;
-	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	flags = NULL;
+	session.state = LINK_DOWN;
+	process.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	session.flags = NULL;
+	process.is_forked_child = true;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
 static bool is_left_out(void)
@@ -153,54 +177,83 @@ bool link_wants_dispatch_counts(void)
 	return value && !secure_getenv(AGENT_SOCKET_VARIABLE);
 }
 
-static void choose_mode(void)
+bool link_has_session(void)
 {
-	is_for_dispatch_counts = link_wants_dispatch_counts();
-	pthread_atfork(NULL, NULL, disown_in_child);
+	return session.state == LINK_UNTRIED
+		       ? secure_getenv(AGENT_SOCKET_VARIABLE) || link_wants_dispatch_counts()
+		       : session.state != LINK_CLOSED;
 }
 
-struct connecting {
+bool link_is_disowned(void)
+{
+	return process.is_forked_child;
+}
+
+struct connection {
 	const char *path;
 	int64_t deadline;
-	bool is_done;
-	char complaint[SERVICE_COMPLAINT_BYTES];
+	int error;
+	char complaint[HANDSHAKE_COMPLAINT_BYTES];
 };
 
-static void connect_to_session_job(void *data)
+static void connect_job(void *data)
 {
-	struct connecting *connecting = data;
-	int handshake = service_socket_connect(connecting->path, 0);
+	struct connection *connection = data;
 
-	if (handshake < 0)
-		return;
-	connecting->is_done = transport_connect(connecting->path, handshake, connecting->deadline);
-	if (!connecting->is_done) {
-		transport_close();
-		handshake_send(handshake, &AGENT_MESSAGE(WHY_UNPROFILED, why_unprofiled,
-							 (char *)transport_failure())
-						   ->base);
+	if (session.is_for_dispatch_counts) {
+		session.service = handshake_with_service(connection->path, connection->deadline,
+							 connection->complaint);
+		connection->error = session.service < 0 ? -ECONNREFUSED : 0;
+	} else {
+		connection->error = handshake_with_worker(connection->path);
 	}
-	close(handshake);
 }
 
-static void connect_to_service_job(void *data)
+static int connect_locked(const char *path, int64_t deadline)
 {
-	struct connecting *connecting = data;
+	struct connection connection = { path, deadline, -EAGAIN, "a thread cannot be started." };
 
-	service = service_connect(connecting->path, connecting->deadline, connecting->complaint);
-	connecting->is_done = service >= 0;
-	if (!connecting->is_done)
-		transport_close();
+	if (path) {
+		transport_load();
+		private_thread_run(&process.thread, connect_job, &connection);
+	}
+	session.state = connection.error ? LINK_DOWN : LINK_UP;
+	if (connection.error && session.is_for_dispatch_counts)
+		stderr_log_warn("Dispatches are not counted: %s", path ? connection.complaint
+								       : SOCKET_VARIABLE
+									  " asks for no service.");
+	return connection.error;
 }
 
-static void connect_locked(void (*job)(void *data), struct connecting *connecting)
+int link_open(const char *path)
 {
-	if (state != LINK_UNTRIED)
-		return;
-	transport_load();
-	if (!private_thread_run(&thread, job, connecting))
-		strcpy(connecting->complaint, "a thread cannot be started.");
-	state = connecting->is_done ? LINK_UP : LINK_DOWN;
+	pthread_once(&process.once, watch_forks);
+	pthread_mutex_lock(&process.lock);
+	int error = connect_locked(path, TRANSPORT_NO_DEADLINE);
+	pthread_mutex_unlock(&process.lock);
+	if (error)
+		link_close();
+	return error;
+}
+
+void link_close(void)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	/* nanomsg drops what it has not sent, so an answer must show that the worker has it all. */
+	if (session.memory)
+		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), NULL);
+	pthread_mutex_lock(&process.lock);
+	if (link_is_up())
+		private_thread_run(&process.thread, close_job, NULL);
+	private_thread_stop(&process.thread);
+	if (session.memory)
+		munmap(session.memory, sizeof(*session.memory));
+	while (session.replies.count)
+		message_free(session.replies.items[--session.replies.count]);
+	free(session.replies.items);
+	session = (struct link_session){ LINK_CLOSED, .service = -1 };
+	pthread_mutex_unlock(&process.lock);
 }
 
 struct sharing {
@@ -212,94 +265,81 @@ static void share_memory_job(void *data)
 {
 	struct sharing *sharing = data;
 	int fd = fd_passing_fetch(sharing->welcome->counts_path);
-	void *mapped =
-		fd < 0 ? MAP_FAILED
-		       : mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *mapped = fd < 0 ? MAP_FAILED
+			      : mmap(NULL, sizeof(*session.memory), PROT_READ | PROT_WRITE,
+				     MAP_SHARED, fd, 0);
 
 	if (mapped == MAP_FAILED) {
 		sharing->error = errno;
 	} else {
-		memory = mapped;
-		flags = &memory->processes[sharing->welcome->slot % SESSION_MEMORY_PROCESSES];
+		session.memory = mapped;
+		session.flags =
+			&session.memory
+				 ->processes[sharing->welcome->slot % SESSION_MEMORY_PROCESSES];
 	}
 	if (fd >= 0)
 		close(fd);
 }
 
-static bool share_memory(const Acu__Welcome *welcome)
+/* Keeps the reply until the link is closed, if it is a welcome that can be used. */
+static const Acu__Welcome *keep_welcome_locked(Acu__WorkerReply *reply, int *sharing_error)
 {
-	struct sharing sharing = { .welcome = welcome };
-
-	pthread_mutex_lock(&lock);
-	if (!memory)
-		private_thread_run(&thread, share_memory_job, &sharing);
-	pthread_mutex_unlock(&lock);
-	if (sharing.error)
-		link_note_unprofiled("it cannot share memory with acud: %s",
-				     strerror(sharing.error));
-	return !sharing.error;
-}
-
-static Acu__WorkerReply *greet_session(const Acu__AgentMessage *hello)
-{
-	struct connecting connecting = { .path = secure_getenv(AGENT_SOCKET_VARIABLE),
-					 .deadline = TRANSPORT_NO_DEADLINE };
-
-	if (!connecting.path || is_left_out())
-		return NULL;
-	pthread_mutex_lock(&lock);
-	connect_locked(connect_to_session_job, &connecting);
-	pthread_mutex_unlock(&lock);
-
-	Acu__WorkerReply *reply = link_call(hello);
 	if (!reply || reply->kind_case != ACU__WORKER_REPLY__KIND_WELCOME ||
-	    share_memory(reply->welcome))
-		return reply;
-	message_free(reply);
-	return NULL;
+	    !reply->welcome->settings || !reply->welcome->settings->filter)
+		return NULL;
+
+	struct sharing sharing = { .welcome = reply->welcome };
+	if (!session.memory && !session.is_for_dispatch_counts)
+		private_thread_run(&process.thread, share_memory_job, &sharing);
+	*sharing_error = sharing.error;
+	return !sharing.error && vector_push(&session.replies, reply) ? reply->welcome : NULL;
 }
 
-static Acu__WorkerReply *greet_service(const Acu__AgentMessage *hello)
+static const Acu__Welcome *greet(Acu__Hello *hello)
 {
-	int64_t deadline = clock_now_ns() + SERVICE_WAIT_SECONDS * NS_PER_SECOND;
+	int64_t deadline = session.is_for_dispatch_counts
+				   ? clock_now_ns() + SERVICE_WAIT_SECONDS * NS_PER_SECOND
+				   : TRANSPORT_NO_DEADLINE;
 	const struct timespec until = clock_timespec(deadline);
-	const char *runtime = hello->hello->runtime;
-	struct connecting connecting = { .path = service_socket_path(), .deadline = deadline };
-	struct exchange exchange = { hello, .wants_reply = true, .deadline = deadline };
+	struct exchange exchange = { AGENT_MESSAGE(HELLO, hello, hello), true,
+				     .deadline = deadline };
+	int error = 0;
 
-	if (!connecting.path) {
-		if (atomic_exchange(&state, LINK_DOWN) == LINK_UNTRIED)
-			stderr_log_warn("Dispatches are not counted: " SOCKET_VARIABLE
-					" asks for no service.");
+	/* The sender of another runtime's events may be waiting for an acud that hangs. */
+	if (pthread_mutex_clocklock(&process.lock, CLOCK_MONOTONIC, &until)) {
+		link_note("Dispatches through %s are not counted: " TRANSPORT_SILENT ".",
+			  hello->runtime);
 		return NULL;
 	}
-	/* The sender of another runtime's events may be waiting for a stalled acud. */
-	if (pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &until)) {
-		stderr_log_warn("Dispatches through %s are not counted: acud does not answer.",
-				runtime);
-		return NULL;
-	}
-	connect_locked(connect_to_service_job, &connecting);
+	if (session.state == LINK_UNTRIED && session.is_for_dispatch_counts)
+		connect_locked(service_socket_path(), deadline);
+	else if (session.state == LINK_UNTRIED && !is_left_out())
+		connect_locked(secure_getenv(AGENT_SOCKET_VARIABLE), deadline);
 	exchange_locked(&exchange);
-	pthread_mutex_unlock(&lock);
 
 	Acu__WorkerReply *reply = exchange.reply;
-	if (*connecting.complaint)
-		stderr_log_warn("Dispatches are not counted: %s", connecting.complaint);
-	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
-		stderr_log_warn("Dispatches through %s are not counted: %s.", runtime,
-				reply->refusal);
-	return reply;
+	const Acu__Welcome *welcome = keep_welcome_locked(reply, &error);
+	pthread_mutex_unlock(&process.lock);
+	if (error)
+		link_note_unprofiled("it cannot share memory with acud: %s", strerror(error));
+	if (session.is_for_dispatch_counts && reply &&
+	    reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
+		link_note("Dispatches through %s are not counted: %s.", hello->runtime,
+			  reply->refusal);
+	if (!welcome)
+		message_free(reply);
+	return welcome;
 }
 
 const Acu__Welcome *link_greet(const char *runtime)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	Acu__Hello hello = ACU__HELLO__INIT;
 	char host[HOST_NAME_MAX + 1] = "", complaint[RANK_COMPLAINT_BYTES];
 	Acu__Rank rank;
 
-	pthread_once(&once, choose_mode);
+	pthread_once(&process.once, watch_forks);
+	if (session.state == LINK_UNTRIED)
+		session.is_for_dispatch_counts = link_wants_dispatch_counts();
 	hello.protocol = PROTOCOL_VERSION;
 	hello.runtime = (char *)runtime;
 	hello.process_name = program_invocation_short_name;
@@ -307,14 +347,8 @@ const Acu__Welcome *link_greet(const char *runtime)
 	gethostname(host, sizeof(host));
 	hello.host = host;
 
-	Acu__WorkerReply *reply = (is_for_dispatch_counts ? greet_service : greet_session)(
-		AGENT_MESSAGE(HELLO, hello, &hello));
-	Acu__Welcome *welcome = NULL;
-	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_WELCOME &&
-	    reply->welcome->settings && reply->welcome->settings->filter)
-		welcome = message_copy(&reply->welcome->base);
-	message_free(reply);
-	if (welcome && *complaint && !is_for_dispatch_counts)
+	const Acu__Welcome *welcome = greet(&hello);
+	if (welcome && *complaint && !session.is_for_dispatch_counts)
 		link_note("A process has no rank: %s.", complaint);
 	return welcome;
 }
@@ -326,7 +360,7 @@ __attribute__((format(printf, 2, 0))) static void send_note(Acu__Note note, cons
 
 	vsnprintf(text, sizeof(text), format, arguments);
 	note.text = text;
-	if (is_for_dispatch_counts)
+	if (session.is_for_dispatch_counts)
 		stderr_log_warn("%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
@@ -370,7 +404,7 @@ void link_note_unprofiled(const char *format, ...)
 
 void link_expect_more(enum link_sender sender)
 {
-	struct process_flags *own = flags;
+	struct process_flags *own = session.flags;
 
 	if (own && !own->expects_more[sender])
 		own->expects_more[sender] = true;
@@ -378,7 +412,7 @@ void link_expect_more(enum link_sender sender)
 
 void link_expect_no_more(enum link_sender sender)
 {
-	struct process_flags *own = flags;
+	struct process_flags *own = session.flags;
 
 	if (own && link_is_up())
 		own->expects_more[sender] = false;
@@ -395,5 +429,5 @@ void link_abandon_program(const char *why)
 
 struct filter_counts *link_filter_counts(void)
 {
-	return &memory->counts;
+	return &session.memory->counts;
 }

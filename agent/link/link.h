@@ -1,6 +1,7 @@
 /*
  * The process's connection to its session worker. Safe from any thread. A call waits for as long
- * as the worker lives. After any failure the link stays down, and every call returns at once.
+ * as the worker lives. After any failure the link stays down until the next session, and every
+ * call returns at once.
  */
 #pragma once
 
@@ -21,6 +22,18 @@ const Acu__Welcome *link_greet(const char *runtime);
 
 bool link_is_up(void);
 
+/* Whether there is a session, even one whose link has failed. The first comes from the environment.
+ */
+bool link_has_session(void);
+
+/* In a child that was forked after the link's first use. It can never have one. */
+bool link_is_disowned(void);
+
+/* These two are for session.c. Returns 0 or a negative errno. */
+int link_open(const char *path);
+/* Returns once the worker has all that was sent, and frees the welcomes and the shared memory. */
+void link_close(void);
+
 /* Whether the environment asks for dispatch counts, and no session of acu has the process. */
 bool link_wants_dispatch_counts(void);
 
@@ -35,7 +48,7 @@ Acu__WorkerReply *link_call(const Acu__AgentMessage *message);
 /* For calls that are answered by an ack. `lease_wanted` may be NULL. */
 bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted);
 
-/* The parts of the agent that hold results back. Each says goodbye for itself. */
+/* The parts of the agent that hold results back.  */
 enum link_sender {
 	LINK_CUDA,
 	LINK_OPENCL,
@@ -44,10 +57,11 @@ enum link_sender {
 };
 
 /*
- * A report is partial if a link ends while a sender expects more. Each starts out having said
- * goodbye, calls link_expect_more() before it takes on a launch or an event, and link_expect_no_more()
- * once the worker has acknowledged them all. The sender keeps the two calls in order. They only
- * write to memory that the worker shares, so they never wait and outlive a sudden death.
+ * A report is partial if a link ends while a sender expects more. Each starts out expecting
+ * nothing, calls link_expect_more() before it takes on a launch or an event, and
+ * link_expect_no_more() once the worker has acknowledged them all. The sender keeps the two calls
+ * in order. They only write to memory that the worker shares, so they never wait and outlive a
+ * sudden death.
  */
 void link_expect_more(enum link_sender sender);
 void link_expect_no_more(enum link_sender sender);
@@ -61,7 +75,7 @@ _Noreturn void link_abandon_program(const char *why);
 /* The session's counts of launches. Only after a welcome from a session. */
 struct filter_counts *link_filter_counts(void);
 
-/* The agent's only voice in a session, where the target's own output is not ours to write to. */
+/* Tells the user. In a session of acu, the target's own output is not ours to write to. */
 PRINTF_LIKE(1) void link_note(const char *format, ...);
 
 /* Launches are missing from the report, which becomes partial. */

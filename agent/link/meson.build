@@ -1,2 +1,2 @@
 agent_sources += files(
-  'handshake.c', 'link.c', 'service.c', 'transport.c')
+  'handshake.c', 'link.c', 'transport.c')

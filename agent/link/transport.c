@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <nanomsg/nn.h>
 #include <nanomsg/pair.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "agent/link/handshake.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -37,20 +37,22 @@
 
 static struct nanomsg {
 	NANOMSG_FUNCTIONS(LIBRARY_MEMBER)
+	bool is_loaded;
 } nanomsg;
 
 #define NANOMSG_SYMBOL(function, need) LIBRARY_SYMBOL(struct nanomsg, function, need)
 static const struct library_symbol symbols[] = { NANOMSG_FUNCTIONS(NANOMSG_SYMBOL) };
 
-static bool is_loaded;
-static int pair = -1;
-/* What count_breaks() gave once the connection stood. */
-static uint64_t earlier_breaks;
-static const char *failure = "";
+static struct {
+	int pair;
+	/* What count_breaks() gave once the connection stood. */
+	uint64_t earlier_breaks;
+	const char *failure;
+} session = { .pair = -1, .failure = "" };
 
 static bool fail_as(const char *why)
 {
-	failure = why;
+	session.failure = why;
 	return false;
 }
 
@@ -60,11 +62,15 @@ static bool fail_as(const char *why)
  */
 void transport_load(void)
 {
+	if (nanomsg.is_loaded)
+		return;
+
 	void *library = dlmopen(LM_ID_NEWLM, NANOMSG_LIBRARY, RTLD_NOW | RTLD_LOCAL);
 
 	if (!library && !dlopen(NANOMSG_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
 		library = library_open(NANOMSG_LIBRARY);
-	is_loaded = library && !library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg);
+	nanomsg.is_loaded =
+		library && !library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg);
 }
 
 static bool has_spare_descriptors(int model)
@@ -83,7 +89,7 @@ static bool has_spare_descriptors(int model)
 
 static bool set_option(int option, int value)
 {
-	return !nanomsg.nn_setsockopt(pair, NN_SOL_SOCKET, option, &value, sizeof(value));
+	return !nanomsg.nn_setsockopt(session.pair, NN_SOL_SOCKET, option, &value, sizeof(value));
 }
 
 static bool open_socket(const char *path)
@@ -93,23 +99,24 @@ static bool open_socket(const char *path)
 	if (strlen(path) >= sizeof((struct sockaddr_un){ 0 }.sun_path))
 		return false;
 	snprintf(url, sizeof(url), URL_PREFIX "%s", path);
-	pair = nanomsg.nn_socket(AF_SP, NN_PAIR);
-	return pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
+	session.pair = nanomsg.nn_socket(AF_SP, NN_PAIR);
+	return session.pair >= 0 && set_option(NN_SNDTIMEO, WAIT_SLICE_MS) &&
 	       set_option(NN_RCVTIMEO, WAIT_SLICE_MS) &&
 	       set_option(NN_RCVMAXSIZE, MESSAGE_MAX_BYTES) &&
-	       set_option(NN_SNDBUF, 4 * COUNTER_CHUNK_BYTES) && nanomsg.nn_connect(pair, url) >= 0;
+	       set_option(NN_SNDBUF, 4 * COUNTER_CHUNK_BYTES) &&
+	       nanomsg.nn_connect(session.pair, url) >= 0;
 }
 
 static uint64_t count_breaks(void)
 {
-	return nanomsg.nn_get_statistic(pair, NN_STAT_BROKEN_CONNECTIONS) +
-	       nanomsg.nn_get_statistic(pair, NN_STAT_DROPPED_CONNECTIONS) +
-	       nanomsg.nn_get_statistic(pair, NN_STAT_CONNECT_ERRORS);
+	return nanomsg.nn_get_statistic(session.pair, NN_STAT_BROKEN_CONNECTIONS) +
+	       nanomsg.nn_get_statistic(session.pair, NN_STAT_DROPPED_CONNECTIONS) +
+	       nanomsg.nn_get_statistic(session.pair, NN_STAT_CONNECT_ERRORS);
 }
 
-bool transport_connect(const char *path, int handshake, int64_t deadline)
+static bool connect_socket(const char *path, int handshake, int64_t deadline)
 {
-	if (!is_loaded)
+	if (!nanomsg.is_loaded)
 		return fail_as(NANOMSG_LIBRARY " cannot be loaded");
 	if (!has_spare_descriptors(handshake))
 		return fail_as("the limit on open files is too low");
@@ -117,15 +124,27 @@ bool transport_connect(const char *path, int handshake, int64_t deadline)
 		return fail_as("nanomsg cannot make a socket");
 
 	/* nanomsg starts anew whenever a busy worker has not greeted it within a second. */
-	struct nn_pollfd ready = { .fd = pair, .events = NN_POLLOUT };
+	struct nn_pollfd ready = { .fd = session.pair, .events = NN_POLLOUT };
 	while (nanomsg.nn_poll(&ready, 1, WAIT_SLICE_MS) <= 0) {
-		if (handshake_is_hung_up(handshake))
+		if (poll(&(struct pollfd){ .fd = handshake, .events = POLLRDHUP }, 1, 0) > 0)
 			return fail_as(TRANSPORT_GONE);
 		if (clock_now_ns() >= deadline)
 			return fail_as(TRANSPORT_SILENT);
 	}
-	earlier_breaks = count_breaks();
+	session.earlier_breaks = count_breaks();
 	return true;
+}
+
+bool transport_connect(const char *path, int handshake, int64_t deadline)
+{
+	if (!connect_socket(path, handshake, deadline))
+		transport_close();
+	return transport_is_connected();
+}
+
+bool transport_is_connected(void)
+{
+	return session.pair >= 0;
 }
 
 static bool may_retry(int64_t deadline)
@@ -133,7 +152,7 @@ static bool may_retry(int64_t deadline)
 	int number = nanomsg.nn_errno();
 
 	if ((number != ETIMEDOUT && number != EAGAIN && number != EINTR) ||
-	    count_breaks() != earlier_breaks)
+	    count_breaks() != session.earlier_breaks)
 		return fail_as(TRANSPORT_GONE);
 	return clock_now_ns() < deadline || fail_as(TRANSPORT_SILENT);
 }
@@ -149,7 +168,7 @@ bool transport_send(const ProtobufCMessage *message, int64_t deadline)
 	if (!body)
 		return fail_as("memory is short");
 	protobuf_c_message_pack(message, body);
-	while (nanomsg.nn_send(pair, &body, NN_MSG, 0) < 0) {
+	while (nanomsg.nn_send(session.pair, &body, NN_MSG, 0) < 0) {
 		if (!may_retry(deadline)) {
 			nanomsg.nn_freemsg(body);
 			return false;
@@ -163,25 +182,25 @@ void *transport_receive(const ProtobufCMessageDescriptor *type, int64_t deadline
 	void *body;
 	int size;
 
-	while ((size = nanomsg.nn_recv(pair, &body, NN_MSG, 0)) < 0)
+	while ((size = nanomsg.nn_recv(session.pair, &body, NN_MSG, 0)) < 0)
 		if (!may_retry(deadline))
 			return NULL;
 
 	void *message = message_unpack(type, body, size);
 	nanomsg.nn_freemsg(body);
 	if (!message)
-		failure = TRANSPORT_GARBLED;
+		session.failure = TRANSPORT_GARBLED;
 	return message;
 }
 
 void transport_close(void)
 {
-	if (pair >= 0)
-		nanomsg.nn_close(pair);
-	pair = -1;
+	if (session.pair >= 0)
+		nanomsg.nn_close(session.pair);
+	session.pair = -1;
 }
 
 const char *transport_failure(void)
 {
-	return failure;
+	return session.failure;
 }

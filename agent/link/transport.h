@@ -9,7 +9,7 @@
 #define TRANSPORT_SILENT "acud does not answer"
 #define TRANSPORT_GARBLED "acud's answer makes no sense"
 
-/* Comes first, on a thread of the program. transport_connect() fails if this has. */
+/* Comes first, on a thread of the program. transport_connect() fails if this has failed. */
 void transport_load(void);
 
 /*
@@ -20,6 +20,7 @@ bool transport_connect(const char *path, int handshake, int64_t deadline);
 bool transport_send(const ProtobufCMessage *message, int64_t deadline);
 /* For message_free(), or NULL. */
 void *transport_receive(const ProtobufCMessageDescriptor *type, int64_t deadline);
+bool transport_is_connected(void);
 void transport_close(void);
 
 /* Why the last of them failed. */

@@ -18,8 +18,6 @@ typedef void *(CL_API_CALL *remap_fn)(void *, cl_bool, cl_uint, const cl_command
 typedef cl_int(CL_API_CALL *record_fn)(void *, cl_command_queue, const void *, cl_kernel, cl_uint,
 				       const size_t *, const size_t *, const size_t *, cl_uint,
 				       const void *, void *, void *);
-typedef cl_int(CL_API_CALL *enqueue_fn)(cl_uint, cl_command_queue *, void *, cl_uint,
-					const cl_event *, cl_event *);
 
 #define CREATE "clCreateCommandBufferKHR"
 #define REMAP "clRemapCommandBufferKHR"
@@ -31,14 +29,16 @@ struct command_buffer {
 	cl_command_queue queue;
 	/* Each platform has functions of its own. */
 	cl_platform_id platform;
-	enqueue_fn enqueue;
+	any_call enqueue;
 	VECTOR(struct recorded_kernel) kernels;
 };
 
 /* An entry stays after its buffer has gone, until a new buffer gets the same address. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *buffers;
-static cl_int (*run_buffer)(const struct buffer_run *run, cl_event *event);
+static struct {
+	pthread_mutex_t lock;
+	void *buffers;
+	uintptr_t (*handle_call)(struct call *call);
+} process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static int compare_handles(const void *left, const void *right)
 {
@@ -50,11 +50,11 @@ static int compare_handles(const void *left, const void *right)
 
 static struct command_buffer *find(void *handle)
 {
-	pthread_mutex_lock(&lock);
-	struct command_buffer **entry =
-		tfind(&(struct command_buffer){ .handle = handle }, &buffers, compare_handles);
+	pthread_mutex_lock(&process.lock);
+	struct command_buffer **entry = tfind(&(struct command_buffer){ .handle = handle },
+					      &process.buffers, compare_handles);
 	struct command_buffer *buffer = entry ? *entry : NULL;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	return buffer;
 }
 
@@ -81,14 +81,14 @@ static struct command_buffer *remember(void *handle, cl_command_queue queue,
 	if (!fresh)
 		return NULL;
 	*fresh = (struct command_buffer){ handle, queue, platform,
-					  .enqueue = (enqueue_fn)function_of(platform, ENQUEUE) };
-	pthread_mutex_lock(&lock);
-	struct command_buffer **entry = tsearch(fresh, &buffers, compare_handles);
+					  .enqueue = (any_call)function_of(platform, ENQUEUE) };
+	pthread_mutex_lock(&process.lock);
+	struct command_buffer **entry = tsearch(fresh, &process.buffers, compare_handles);
 	if (!entry || *entry != fresh)
 		stale = entry ? *entry : fresh;
 	if (entry)
 		*entry = fresh;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	destroy(stale);
 	return entry ? fresh : NULL;
 }
@@ -130,9 +130,9 @@ static void *CL_API_CALL create(cl_uint queue_count, const cl_command_queue *que
 /* Takes over the kernel's name. */
 static bool add_kernel(struct command_buffer *buffer, struct recorded_kernel kernel)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&process.lock);
 	bool is_added = kernel.name && vector_push(&buffer->kernels, kernel);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	if (!is_added)
 		free(kernel.name);
 	return is_added;
@@ -176,7 +176,7 @@ static cl_int CL_API_CALL record(void *handle, cl_command_queue queue, const voi
 	cl_int status = ((record_fn)function_of(buffer->platform, RECORD))(
 		handle, queue, properties, kernel, dimensions, offset, global, local, wait_count,
 		waits, sync_point, mutable_command);
-	if (status || !work_range_is_valid(range))
+	if (status || !global || !dimensions || dimensions > DIMENSIONS)
 		return status;
 
 	cl_device_id device = queue_device(queue ? queue : buffer->queue);
@@ -192,28 +192,22 @@ static cl_int CL_API_CALL record(void *handle, cl_command_queue queue, const voi
 	return add_kernel(buffer, recorded) ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
 }
 
-cl_int command_buffers_pass_on(const struct buffer_run *run, cl_event *event)
-{
-	return run->buffer->enqueue(run->queue_count, run->queues, run->buffer->handle,
-				    run->wait_count, run->waits, event);
-}
-
 static cl_int CL_API_CALL enqueue(cl_uint queue_count, cl_command_queue *queues, void *handle,
 				  cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
+	static const struct call_rule rule = { ENQUEUE, COMMAND_BUFFER, .event_place = 5 };
 	const struct command_buffer *buffer = find(handle);
 
 	if (!buffer)
 		return INVALID_COMMAND_BUFFER;
-	hook_depth++;
-
-	cl_int status =
-		run_buffer(&(struct buffer_run){ buffer->kernels.items, buffer->kernels.count,
-						 queue_count && queues ? queues[0] : buffer->queue,
-						 wait_count, waits, buffer, queue_count, queues },
-			   event);
-	hook_depth--;
-	return status;
+	return (cl_int)process.handle_call(
+		&(struct call){ &rule,
+				buffer->enqueue,
+				{ queue_count, (uintptr_t)queues, (uintptr_t)handle, wait_count,
+				  (uintptr_t)waits, (uintptr_t)event },
+				.queue = queue_count && queues ? queues[0] : buffer->queue,
+				buffer->kernels.items,
+				buffer->kernels.count });
 }
 
 static void *wrap(const char *name, void *function)
@@ -242,10 +236,9 @@ static void *CL_API_CALL find_for_any_platform(const char *name)
 	return wrap(name, next.clGetExtensionFunctionAddress(name));
 }
 
-void command_buffers_install(cl_icd_dispatch *hooks,
-			     cl_int (*on_run)(const struct buffer_run *run, cl_event *event))
+void command_buffers_install(cl_icd_dispatch *hooks, uintptr_t (*handle)(struct call *call))
 {
-	run_buffer = on_run;
+	process.handle_call = handle;
 	hooks->clGetExtensionFunctionAddressForPlatform = find_for_platform;
 	hooks->clGetExtensionFunctionAddress = find_for_any_platform;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/base/vector.h"
+#include "agent/link/link.h"
 #include "agent/session/device_report.h"
 #include "proto/support/macros.h"
 
@@ -32,7 +33,10 @@ static const struct {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VECTOR(struct known_device) known_devices;
+
+static struct devices_session {
+	VECTOR(struct known_device) devices;
+} session;
 
 /* For queries of any width up to 64 bits. Zero if the driver does not tell. */
 static uint64_t number_of(cl_device_id device, cl_device_info query)
@@ -119,11 +123,21 @@ const Acu__DevicePlan *opencl_device_plan(cl_device_id device)
 
 	struct known_device found = { .id = device };
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < known_devices.count; i++)
-		if (known_devices.items[i].id == device)
-			found = known_devices.items[i];
-	if (!found.plan && vector_reserve(&known_devices) && (found.plan = introduce(device)))
-		known_devices.items[known_devices.count++] = found;
+	for (size_t i = 0; i < session.devices.count; i++)
+		if (session.devices.items[i].id == device)
+			found = session.devices.items[i];
+	if (!found.plan && vector_reserve(&session.devices) && (found.plan = introduce(device)))
+		session.devices.items[session.devices.count++] = found;
 	pthread_mutex_unlock(&lock);
 	return found.plan;
+}
+
+void opencl_device_reset(void)
+{
+	pthread_mutex_lock(&lock);
+	while (session.devices.count)
+		message_free(session.devices.items[--session.devices.count].plan);
+	free(session.devices.items);
+	session = (struct devices_session){ 0 };
+	pthread_mutex_unlock(&lock);
 }

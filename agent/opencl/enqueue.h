@@ -1,6 +1,7 @@
 /* Describes each kernel launch, and has it timed or counted. */
 #pragma once
 
-#include "agent/opencl/layer.h"
+#include "agent/opencl/call.h"
 
-void enqueue_install(cl_icd_dispatch *hooks);
+/* Passes the call on. False if it has not, as it runs no kernels or there is no profile. */
+bool enqueue_profiled(struct call *call);

@@ -8,7 +8,7 @@
 
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
-#include "agent/opencl/events.h"
+#include "agent/opencl/commands.h"
 #include "proto/support/clock.h"
 
 #define LAUNCH_WAIT_VARIABLE "ACU_OPENCL_WAIT_SECONDS"
@@ -24,15 +24,22 @@ static const char may_wait_for_host[] = "it may be waiting for the program, so i
 static const char took_too_long[] = "the kernel outlasted " LAUNCH_WAIT_VARIABLE
 				    " and may be waiting for the program, so it is only timed";
 
-static atomic_int open_user_events;
-static atomic_int launches_outside;
-static atomic_bool has_shared_atomics;
 static _Thread_local bool is_in_callback;
 
-static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-static sem_t command_ended;
-/* Under one_at_a_time. Waiting for these again would stall the program at every launch. */
-static VECTOR(uint64_t) overdue_functions;
+static struct {
+	/* Held around a launch in isolation. */
+	pthread_mutex_t lock;
+	sem_t command_ended;
+	atomic_int open_user_events;
+	atomic_int launches_outside;
+	atomic_bool has_shared_atomics;
+} process = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static struct isolation_session {
+	/* Waiting for these again would hold the program up at every launch. */
+	VECTOR(uint64_t) overdue_functions;
+	bool last_wait_failed;
+} session;
 
 /* The launch in isolation. The runtime's threads write here too. */
 static struct {
@@ -52,7 +59,7 @@ bool isolation_is_in_callback(void)
 
 static bool may_block(void)
 {
-	return !is_in_callback && open_user_events <= 0 && !has_shared_atomics;
+	return !is_in_callback && process.open_user_events <= 0 && !process.has_shared_atomics;
 }
 
 static void CL_CALLBACK on_ended(cl_event event, cl_int status, void *serial)
@@ -60,7 +67,7 @@ static void CL_CALLBACK on_ended(cl_event event, cl_int status, void *serial)
 	(void)event, (void)status;
 	if ((uintptr_t)serial == current.serial)
 		current.ended_ns = clock_now_ns();
-	sem_post(&command_ended);
+	sem_post(&process.command_ended);
 }
 
 static bool wait_for(cl_command_queue queue, cl_event event, uintptr_t serial, int64_t deadline_ns)
@@ -72,28 +79,27 @@ static bool wait_for(cl_command_queue queue, cl_event event, uintptr_t serial, i
 
 		if (!may_block() || clock_now_ns() > deadline_ns)
 			return false;
-		sem_clockwait(&command_ended, CLOCK_MONOTONIC, &slice_end);
+		sem_clockwait(&process.command_ended, CLOCK_MONOTONIC, &slice_end);
 	}
 	return true;
 }
 
-static bool wait_for_earlier_work(cl_command_queue queue, cl_uint wait_count, const cl_event *waits)
+static bool wait_for_earlier_work(const struct call *call)
 {
-	static bool last_wait_failed;
-	int64_t deadline =
-		clock_now_ns() + (last_wait_failed ? REPEATED_EARLIER_WORK_NS : EARLIER_WORK_NS);
-	cl_event marker;
+	int64_t deadline = clock_now_ns() +
+			   (session.last_wait_failed ? REPEATED_EARLIER_WORK_NS : EARLIER_WORK_NS);
+	cl_event marker = call_enqueue_marker(call);
 
-	if (next.clEnqueueMarkerWithWaitList(queue, wait_count, waits, &marker))
+	if (!marker)
 		return false;
 
-	bool is_idle = wait_for(queue, marker, 0, deadline);
+	bool is_idle = wait_for(call->queue, marker, 0, deadline);
 	next.clReleaseEvent(marker);
-	while (is_idle && (events_collect() || launches_outside > 0)) {
+	while (is_idle && (commands_collect() || process.launches_outside > 0)) {
 		is_idle = may_block() && clock_now_ns() < deadline;
 		clock_sleep_ns(NS_PER_MS);
 	}
-	last_wait_failed = !is_idle;
+	session.last_wait_failed = !is_idle;
 	return is_idle;
 }
 
@@ -109,31 +115,24 @@ static bool start_counting(void)
 
 static bool was_overdue(uint64_t function)
 {
-	for (size_t i = 0; i < overdue_functions.count; i++)
-		if (overdue_functions.items[i] == function)
+	for (size_t i = 0; i < session.overdue_functions.count; i++)
+		if (session.overdue_functions.items[i] == function)
 			return true;
 	return false;
 }
 
-const char *isolation_begin(cl_command_queue queue, cl_uint wait_count, const cl_event *waits,
-			    const struct launch *launch)
+/* Returns why the worker is not counting, or NULL. */
+static const char *begin_locked(const struct call *call, const struct launch *launch)
 {
-	if (!may_block())
-		return may_wait_for_host;
-	pthread_mutex_lock(&one_at_a_time);
-	if (was_overdue(launch->function)) {
-		pthread_mutex_unlock(&one_at_a_time);
+	if (was_overdue(launch->function))
 		return took_too_long;
-	}
-	current.serial++;
 	current.is_disturbed = false;
 	current.restarted_ns = current.ended_ns = 0;
 	current.start.device = launch->device;
 	current.start.waiting_thread = gettid();
-	if (wait_for_earlier_work(queue, wait_count, waits) && start_counting())
-		return NULL;
-	pthread_mutex_unlock(&one_at_a_time);
-	return "earlier work was still running, so it is only timed";
+	return wait_for_earlier_work(call) && start_counting()
+		       ? NULL
+		       : "earlier work was still running, so it is only timed";
 }
 
 /* PoCL compiles for each new launch shape on the threads that then run it. */
@@ -173,66 +172,92 @@ static int64_t launch_wait_ns(void)
 	return (seconds < INT32_MAX ? seconds : INT32_MAX) * NS_PER_SECOND;
 }
 
-void isolation_end(cl_command_queue queue, cl_event event, struct launch *launch)
+int64_t isolation_patience_ns(void)
 {
-	if (event) {
-		next.clSetEventCallback(event, CL_RUNNING, on_running, (void *)current.serial);
+	return may_block() ? launch_wait_ns() : WAIT_SLICE_NS;
+}
 
-		int64_t deadline = clock_now_ns() + launch_wait_ns();
-		bool has_ended = wait_for(queue, event, current.serial, deadline);
-		if (has_ended && !current.is_disturbed &&
-		    (launch->duration_ns = duration_of(event))) {
-			Acu__Launch message = launch_message(launch);
+/* Takes over the event. */
+static void finish_locked(cl_command_queue queue, cl_event event, struct launch *launch)
+{
+	next.clSetEventCallback(event, CL_RUNNING, on_running, (void *)current.serial);
 
-			link_call_acknowledged(
-				AGENT_MESSAGE(PROCESS_COUNTERS_END, process_counters_end, &message),
-				NULL);
-			next.clReleaseEvent(event);
-		} else if (!has_ended && clock_now_ns() > deadline) {
-			(void)vector_push(&overdue_functions, launch->function);
-			launch->missing_reason = took_too_long;
-			events_watch(event, launch);
-		} else {
-			launch->missing_reason =
-				has_ended ? "another launch ran beside it" : may_wait_for_host;
-			events_watch(event, launch);
-		}
+	int64_t deadline = clock_now_ns() + launch_wait_ns();
+	bool has_ended = wait_for(queue, event, current.serial, deadline);
+	if (has_ended && !current.is_disturbed && (launch->duration_ns = duration_of(event))) {
+		Acu__Launch message = launch_message(launch);
+
+		link_call_acknowledged(
+			AGENT_MESSAGE(PROCESS_COUNTERS_END, process_counters_end, &message), NULL);
+		next.clReleaseEvent(event);
+		return;
 	}
+	launch->missing_reason = has_ended ? "another launch ran beside it" : may_wait_for_host;
+	if (!has_ended && clock_now_ns() > deadline) {
+		(void)vector_push(&session.overdue_functions, launch->function);
+		launch->missing_reason = took_too_long;
+	}
+	commands_follow_launch(event, launch, true);
+}
+
+bool isolation_run(struct call *call, struct launch *launch)
+{
+	if (!may_block()) {
+		launch->missing_reason = may_wait_for_host;
+		return false;
+	}
+	pthread_mutex_lock(&process.lock);
 	current.serial++;
-	pthread_mutex_unlock(&one_at_a_time);
-}
+	launch->missing_reason = begin_locked(call, launch);
 
-void isolation_disturb(void)
-{
-	current.is_disturbed = true;
-}
-
-void isolation_outside_begin(void)
-{
-	/* In this order, a launch that begins isolation meanwhile sees one or the other. */
-	launches_outside++;
-	isolation_disturb();
+	bool is_counting = !launch->missing_reason;
+	cl_event event = is_counting ? call_enqueue(call) : NULL;
+	if (event)
+		finish_locked(call->queue, event, launch);
+	current.serial++;
+	pthread_mutex_unlock(&process.lock);
+	return is_counting;
 }
 
 static void CL_CALLBACK on_outside_ended(cl_event event, cl_int status, void *unused)
 {
 	(void)event, (void)status, (void)unused;
-	launches_outside--;
+	process.launches_outside--;
 }
 
-void isolation_outside_end(cl_command_queue queue, cl_event event)
+void isolation_run_outside(struct call *call, bool is_awaited, cl_event *event)
 {
-	if (!event || next.clSetEventCallback(event, CL_COMPLETE, on_outside_ended, NULL))
-		launches_outside--;
-	else
-		next.clFlush(queue);
+	/* In this order, a launch that begins isolation meanwhile sees one or the other. */
+	process.launches_outside += is_awaited;
+	current.is_disturbed = true;
+	if (!is_awaited && !event) {
+		call_pass_on(call);
+		return;
+	}
+
+	cl_event own = call_enqueue(call);
+	if (is_awaited &&
+	    (!own || next.clSetEventCallback(own, CL_COMPLETE, on_outside_ended, NULL)))
+		process.launches_outside--;
+	else if (is_awaited)
+		next.clFlush(call->queue);
+	if (event)
+		*event = own;
+	else if (own)
+		next.clReleaseEvent(own);
+}
+
+void isolation_reset(void)
+{
+	free(session.overdue_functions.items);
+	session = (struct isolation_session){ 0 };
 }
 
 static cl_event CL_API_CALL create_user_event(cl_context context, cl_int *status)
 {
 	cl_event event = next.clCreateUserEvent(context, status);
 
-	open_user_events += event != NULL;
+	process.open_user_events += event != NULL;
 	return event;
 }
 
@@ -240,7 +265,7 @@ static cl_int CL_API_CALL set_user_event_status(cl_event event, cl_int execution
 {
 	cl_int status = next.clSetUserEventStatus(event, execution_status);
 
-	open_user_events -= status == CL_SUCCESS;
+	process.open_user_events -= status == CL_SUCCESS;
 	return status;
 }
 
@@ -248,7 +273,7 @@ static void *CL_API_CALL allocate_shared(cl_context context, cl_svm_mem_flags fl
 					 unsigned alignment)
 {
 	if (flags & CL_MEM_SVM_ATOMICS)
-		has_shared_atomics = true;
+		process.has_shared_atomics = true;
 	return next.clSVMAlloc(context, flags, size, alignment);
 }
 
@@ -287,7 +312,7 @@ static cl_int CL_API_CALL set_event_callback(cl_event event, cl_int type,
 
 void isolation_install(cl_icd_dispatch *hooks)
 {
-	sem_init(&command_ended, 0, 0);
+	sem_init(&process.command_ended, 0, 0);
 	hooks->clCreateUserEvent = create_user_event;
 	hooks->clSetUserEventStatus = set_user_event_status;
 	hooks->clSVMAlloc = allocate_shared;

@@ -2,6 +2,16 @@
 
 #include <stdlib.h>
 
+struct work_range kernel_range_of(const struct call *call)
+{
+	static const size_t one = 1;
+
+	if (call->rule->role == TASK)
+		return (struct work_range){ 1, &one, &one };
+	return (struct work_range){ (cl_uint)call->words[2], (const size_t *)call->words[4],
+				    (const size_t *)call->words[5] };
+}
+
 char *kernel_name_of(cl_kernel kernel)
 {
 	size_t size = 0;
@@ -23,6 +33,8 @@ uint64_t kernel_shape_of(cl_kernel kernel, cl_device_id device, struct work_rang
 	uint64_t item_count = 1;
 	bool has_shape = true;
 
+	if (!range.global || !range.dimensions || range.dimensions > DIMENSIONS)
+		return 0;
 	if (!range.local)
 		next.clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
 					      sizeof(required), required, NULL);

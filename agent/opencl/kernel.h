@@ -1,12 +1,10 @@
 /* The name, the shape and the memory of a launch. */
 #pragma once
 
-#include "agent/opencl/layer.h"
-#include "agent/session/launch.h"
+#include "agent/opencl/call.h"
 
 #define DIMENSIONS 3
-/* A function of the host that clEnqueueNativeKernel() runs has no name of its own. */
-#define NATIVE_KERNEL_NAME "native kernel"
+#define IN_COMMAND_BUFFER "it ran in a command buffer, whose kernels OpenCL does not time"
 
 struct work_range {
 	cl_uint dimensions;
@@ -15,15 +13,16 @@ struct work_range {
 	const size_t *local;
 };
 
-static inline bool work_range_is_valid(struct work_range range)
-{
-	return range.global && range.dimensions && range.dimensions <= DIMENSIONS;
-}
+/* For a call whose role is RANGE_KERNEL or TASK. */
+struct work_range kernel_range_of(const struct call *call);
 
 /* For free(), or NULL. */
 char *kernel_name_of(cl_kernel kernel);
 
-/* Returns the work-items. The grid counts work-groups; both begin with 0 if the runtime chooses. */
+/*
+ * Returns the work-items, 0 for an invalid range. The grid counts work-groups; both begin with 0 if
+ * the runtime chooses.
+ */
 uint64_t kernel_shape_of(cl_kernel kernel, cl_device_id device, struct work_range range,
 			 uint64_t grid[DIMENSIONS], uint64_t block[DIMENSIONS]);
 

@@ -1,33 +1,66 @@
-/* The entry points that the OpenCL loader calls. */
-#include "agent/opencl/layer.h"
-
-#include <stdlib.h>
+/* The entry points that the OpenCL loader calls, and the hooks that it calls from then on. */
+#include <errno.h>
 #include <string.h>
 
-#include "agent/link/link.h"
+#include "agent/opencl/call_table.h"
+#include "agent/opencl/command_buffers.h"
+#include "agent/opencl/commands.h"
 #include "agent/opencl/enqueue.h"
-#include "agent/opencl/events.h"
 #include "agent/opencl/isolation.h"
 #include "agent/opencl/queue.h"
-#include "agent/opencl/trace/calls.h"
-#include "agent/opencl/waits.h"
-#include "proto/protocol.h"
+#include "agent/opencl/session.h"
+#include "agent/opencl/traced_calls.h"
 
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
 
-cl_icd_dispatch next;
-_Thread_local volatile unsigned hook_depth;
-
-cl_int layer_answer(const void *answer, size_t answer_size, size_t size, void *value,
-		    size_t *size_out)
+static bool has_waited(const struct call *call)
 {
-	if (value && size < answer_size)
-		return CL_INVALID_VALUE;
-	if (value && answer_size)
-		memcpy(value, answer, answer_size);
-	if (size_out)
-		*size_out = answer_size;
-	return CL_SUCCESS;
+	const struct call_rule *rule = call->rule;
+	const cl_int *status = call_polled_status(call);
+
+	return rule->role == WAIT || (status && *status <= CL_COMPLETE) ||
+	       (rule->blocking_place && (cl_bool)call->words[rule->blocking_place]);
+}
+
+static uintptr_t handle(struct call *call)
+{
+	hook_depth++;
+	if (!traced_call(call) && !enqueue_profiled(call))
+		call_pass_on(call);
+	if (hook_depth == 1 && has_waited(call))
+		commands_on_wait(isolation_is_in_callback());
+	hook_depth--;
+	errno = call->error_number;
+	return call->result;
+}
+
+#define NAMED_WORD(place) word##place
+
+#define DEFINE_HOOK(function, ...)                                                       \
+	static any_call below_##function;                                                \
+	static uintptr_t hook_##function(WORDS(PARAMETER))                               \
+	{                                                                                \
+		static const struct call_rule rule = { .name = #function, __VA_ARGS__ }; \
+                                                                                         \
+		return handle(&(struct call){ &rule,                                     \
+					      below_##function,                          \
+					      { WORDS(NAMED_WORD) },                     \
+					      .queue = (cl_command_queue)word0 });       \
+	}
+
+/* Goes around the entry that is in `hooks` already. */
+#define INSTALL_HOOK(function, ...) \
+	below_##function = wrap((void **)&hooks.function, (void *)next.function, hook_##function);
+
+HOOKED_CALLS(DEFINE_HOOK)
+
+static any_call wrap(void **slot, void *fallback, any_call hook)
+{
+	any_call below = (any_call)(*slot ? *slot : fallback);
+
+	if (below)
+		*slot = (void *)hook;
+	return below;
 }
 
 cl_int CL_API_CALL clGetLayerInfo(cl_layer_info param_name, size_t param_value_size,
@@ -37,19 +70,12 @@ cl_int CL_API_CALL clGetLayerInfo(cl_layer_info param_name, size_t param_value_s
 	static const char name[] = "acu";
 
 	if (param_name == CL_LAYER_API_VERSION)
-		return layer_answer(&version, sizeof(version), param_value_size, param_value,
-				    param_value_size_ret);
+		return call_answer(&version, sizeof(version), param_value_size, param_value,
+				   param_value_size_ret);
 	if (param_name == CL_LAYER_NAME)
-		return layer_answer(name, sizeof(name), param_value_size, param_value,
-				    param_value_size_ret);
+		return call_answer(name, sizeof(name), param_value_size, param_value,
+				   param_value_size_ret);
 	return CL_INVALID_VALUE;
-}
-
-static void report_finished_launches(void)
-{
-	/* The runtime may hold locks around a callback. */
-	if (!isolation_is_in_callback())
-		events_collect();
 }
 
 cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
@@ -64,13 +90,10 @@ cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispatch *targe
 		return CL_INVALID_VALUE;
 	memcpy(&next, target_dispatch, entries * sizeof(void *));
 	queue_install(&hooks);
-	if (secure_getenv(TRACE_VARIABLE) || link_wants_dispatch_counts()) {
-		traced_calls_install(&hooks);
-	} else {
-		waits_install(&hooks, report_finished_launches);
-		isolation_install(&hooks);
-		enqueue_install(&hooks);
-	}
+	isolation_install(&hooks);
+	command_buffers_install(&hooks, handle);
+	HOOKED_CALLS(INSTALL_HOOK)
+	opencl_session_install();
 	*layer_dispatch_ret = &hooks;
 	*num_entries_ret = entries;
 	return CL_SUCCESS;

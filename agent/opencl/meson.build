@@ -1,4 +1,4 @@
 agent_sources += files(
-  'command_buffers.c', 'device.c', 'enqueue.c', 'events.c', 'isolation.c', 'kernel.c', 'layer.c',
-  'queue.c', 'waits.c', 'trace/buffer_runs.c', 'trace/calls.c', 'trace/commands.c')
+  'call.c', 'command_buffers.c', 'commands.c', 'device.c', 'enqueue.c', 'isolation.c', 'kernel.c',
+  'layer.c', 'queue.c', 'session.c', 'traced_calls.c')
 agent_dependencies += opencl_headers

@@ -19,10 +19,12 @@ struct queue {
 };
 
 /* An entry stays after its queue has gone, until a new queue gets the same address. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *queues;
-static uint64_t queue_count;
-static VECTOR(cl_context) contexts;
+static struct {
+	pthread_mutex_t lock;
+	void *queues;
+	uint64_t queue_count;
+	VECTOR(cl_context) contexts;
+} process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static int compare_handles(const void *left, const void *right)
 {
@@ -34,17 +36,17 @@ static int compare_handles(const void *left, const void *right)
 
 static uint64_t number_context(cl_context context)
 {
-	for (size_t i = 0; i < contexts.count; i++)
-		if (contexts.items[i] == context)
+	for (size_t i = 0; i < process.contexts.count; i++)
+		if (process.contexts.items[i] == context)
 			return i + 1;
-	return vector_push(&contexts, context) ? contexts.count : 0;
+	return vector_push(&process.contexts, context) ? process.contexts.count : 0;
 }
 
 uint64_t queue_number_context(cl_context context)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&process.lock);
 	uint64_t number = number_context(context);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	return number;
 }
 
@@ -55,15 +57,16 @@ static cl_command_queue remember(cl_context context, struct queue *created)
 	if (!fresh)
 		return created->handle;
 	fresh->handle = created->handle;
-	pthread_mutex_lock(&lock);
-	created->identity = (struct queue_identity){ number_context(context), ++queue_count };
+	pthread_mutex_lock(&process.lock);
+	created->identity =
+		(struct queue_identity){ number_context(context), ++process.queue_count };
 
-	struct queue **entry = tsearch(fresh, &queues, compare_handles);
+	struct queue **entry = tsearch(fresh, &process.queues, compare_handles);
 	if (entry)
 		**entry = *created;
 	if (!entry || *entry != fresh)
 		free(fresh);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	return created->handle;
 }
 
@@ -71,11 +74,11 @@ static struct queue recall(cl_command_queue handle)
 {
 	struct queue queue = { .handle = handle };
 
-	pthread_mutex_lock(&lock);
-	struct queue **entry = tfind(&queue, &queues, compare_handles);
+	pthread_mutex_lock(&process.lock);
+	struct queue **entry = tfind(&queue, &process.queues, compare_handles);
 	if (entry)
 		queue = **entry;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 	return queue;
 }
 
@@ -160,9 +163,9 @@ static cl_int CL_API_CALL get_queue_info(cl_command_queue handle, cl_command_que
 	/* The first call asks whether this version of OpenCL knows the query. */
 	if (queue.hides_profiling && name == CL_QUEUE_PROPERTIES_ARRAY &&
 	    !next.clGetCommandQueueInfo(handle, name, 0, NULL, &(size_t){ 0 }))
-		return layer_answer(queue.properties,
-				    queue.property_words * sizeof(*queue.properties), size, value,
-				    size_out);
+		return call_answer(queue.properties,
+				   queue.property_words * sizeof(*queue.properties), size, value,
+				   size_out);
 
 	cl_int status = next.clGetCommandQueueInfo(handle, name, size, value, size_out);
 	if (!status && value && queue.hides_profiling && name == CL_QUEUE_PROPERTIES)

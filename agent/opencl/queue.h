@@ -1,7 +1,7 @@
 /* Makes every command queue record timestamps, and hides that from programs that did not ask. */
 #pragma once
 
-#include "agent/opencl/layer.h"
+#include "agent/opencl/call.h"
 
 struct queue_identity {
 	/* Both count up from 1, and are 0 for a queue that was made behind the layer's back. */

@@ -36,23 +36,29 @@ struct thread_ranges {
 	size_t untracked;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static range_list started;
-static VECTOR(struct thread_ranges *) threads;
-static VECTOR(uint64_t) mentioned;
-static VECTOR(Acu__Range *) gathered;
-static pthread_key_t thread_key;
-/* Rises with every change, so that most launches need no lock. */
-static _Atomic uint64_t generation = 1;
-
-static void (*_Atomic watcher)(void);
-
-/* A trace begins with the first use of a device. The ranges that closed before wait for it. */
 static struct {
-	bool is_kept;
-	range_list ranges;
-	uint64_t dropped;
-} early;
+	pthread_mutex_t lock;
+	pthread_once_t once;
+	pthread_key_t thread_key;
+	range_list started;
+	VECTOR(struct thread_ranges *) threads;
+	VECTOR(Acu__Range *) gathered;
+	/* Rises with every change, so that most launches need no lock. */
+	_Atomic uint64_t generation;
+} process = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_ONCE_INIT, .generation = 1 };
+
+static struct ranges_session {
+	/* A trace begins with the first use of a device. The ranges that close before wait for it.
+	 */
+	bool keeps_early;
+	range_list early;
+	uint64_t early_dropped;
+	bool is_traced;
+	uint64_t mentioned[MENTIONS_MAX];
+	size_t mention_count;
+	uint32_t sent_lists;
+	void (*watcher)(void);
+} session;
 
 static _Thread_local struct {
 	struct thread_ranges *ranges;
@@ -65,17 +71,17 @@ static _Thread_local struct {
 
 static void take_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&process.lock);
 }
 
 static void drop_lock(void)
 {
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 }
 
 static void drop_lock_after_change(void)
 {
-	void (*tell)(void) = watcher;
+	void (*tell)(void) = session.watcher;
 
 	drop_lock();
 	if (tell)
@@ -84,8 +90,7 @@ static void drop_lock_after_change(void)
 
 static void trace_range(struct open_range *open)
 {
-	if (!trace_has(ACU__TRACE_KIND__TRACE_RANGE) || !open->opened_ns ||
-	    !(open->was_opened_in_trace || trace_is_on()))
+	if (!session.is_traced || !open->opened_ns || !(open->was_opened_in_trace || trace_is_on()))
 		return;
 	trace_add(&(struct trace_event){
 		.traits = { .kind = ACU__TRACE_KIND__TRACE_RANGE, .thread = open->thread },
@@ -100,10 +105,10 @@ static void trace_range(struct open_range *open)
 static void close_range(struct open_range *open)
 {
 	open->closed_ns = clock_now_ns();
-	if (early.is_kept && early.ranges.count < EARLY_RANGES_MAX &&
-	    vector_push(&early.ranges, open))
+	if (session.keeps_early && session.early.count < EARLY_RANGES_MAX &&
+	    vector_push(&session.early, open))
 		return;
-	early.dropped += early.is_kept;
+	session.early_dropped += session.keeps_early;
 	trace_range(open);
 	free(open);
 }
@@ -113,7 +118,7 @@ static void remove_at(range_list *list, size_t index)
 	close_range(list->items[index]);
 	memmove(list->items + index, list->items + index + 1,
 		(--list->count - index) * sizeof(*list->items));
-	generation++;
+	process.generation++;
 }
 
 static void on_thread_end(void *data)
@@ -123,9 +128,9 @@ static void on_thread_end(void *data)
 	take_lock();
 	while (ending->stack.count)
 		remove_at(&ending->stack, ending->stack.count - 1);
-	for (size_t i = 0; i < threads.count; i++)
-		if (threads.items[i] == ending)
-			threads.items[i] = threads.items[--threads.count];
+	for (size_t i = 0; i < process.threads.count; i++)
+		if (process.threads.items[i] == ending)
+			process.threads.items[i] = process.threads.items[--process.threads.count];
 	drop_lock();
 	free(ending->stack.items);
 	free(ending);
@@ -134,9 +139,9 @@ static void on_thread_end(void *data)
 
 static void forget_early_ones(void)
 {
-	while (early.ranges.count)
-		free(early.ranges.items[--early.ranges.count]);
-	early.dropped = 0;
+	while (session.early.count)
+		free(session.early.items[--session.early.count]);
+	session.early_dropped = 0;
 }
 
 static void drop_lock_in_child(void)
@@ -148,16 +153,14 @@ static void drop_lock_in_child(void)
 
 static void set_up(void)
 {
-	early.is_kept = secure_getenv(TRACE_VARIABLE) != NULL;
-	pthread_key_create(&thread_key, on_thread_end);
+	session.keeps_early = secure_getenv(TRACE_VARIABLE) != NULL;
+	pthread_key_create(&process.thread_key, on_thread_end);
 	pthread_atfork(take_lock, drop_lock, drop_lock_in_child);
 }
 
 static void set_up_and_lock(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, set_up);
+	pthread_once(&process.once, set_up);
 	take_lock();
 }
 
@@ -165,10 +168,10 @@ static void set_up_and_lock(void)
 static struct thread_ranges *lock_own_ranges(void)
 {
 	set_up_and_lock();
-	if (!own.ranges && vector_reserve(&threads) &&
+	if (!own.ranges && vector_reserve(&process.threads) &&
 	    (own.ranges = calloc(1, sizeof(*own.ranges)))) {
-		threads.items[threads.count++] = own.ranges;
-		pthread_setspecific(thread_key, own.ranges);
+		process.threads.items[process.threads.count++] = own.ranges;
+		pthread_setspecific(process.thread_key, own.ranges);
 	}
 	return own.ranges;
 }
@@ -185,11 +188,11 @@ static struct open_range *add_range(range_list *list, const char *domain, const 
 	acu__range__init(&added->range);
 	added->range.domain = (char *)domain;
 	added->range.name = memcpy(added->name, name, length);
-	added->range.is_pushed = list != &started;
-	added->id = ++generation;
+	added->range.is_pushed = list != &process.started;
+	added->id = ++process.generation;
 	added->opened_ns = clock_now_ns();
 	added->thread = added->range.is_pushed ? trace_thread() : 0;
-	added->was_opened_in_trace = trace_has(ACU__TRACE_KIND__TRACE_RANGE) && trace_is_on();
+	added->was_opened_in_trace = session.is_traced && trace_is_on();
 	return list->items[list->count++] = added;
 }
 
@@ -236,7 +239,7 @@ uint64_t ranges_start(const char *domain, const char *name)
 {
 	lock_own_ranges();
 
-	const struct open_range *added = add_range(&started, domain, name);
+	const struct open_range *added = add_range(&process.started, domain, name);
 	uint64_t id = added ? added->id : 0;
 	drop_lock();
 	return id;
@@ -245,9 +248,9 @@ uint64_t ranges_start(const char *domain, const char *name)
 void ranges_end(uint64_t id)
 {
 	take_lock();
-	for (size_t i = 0; i < started.count; i++)
-		if (started.items[i]->id == id)
-			remove_at(&started, i);
+	for (size_t i = 0; i < process.started.count; i++)
+		if (process.started.items[i]->id == id)
+			remove_at(&process.started, i);
 	drop_lock_after_change();
 	delivery_after_cleanup();
 }
@@ -255,13 +258,13 @@ void ranges_end(uint64_t id)
 static void gather(const range_list *list)
 {
 	for (size_t i = 0; i < list->count; i++)
-		(void)vector_push(&gathered, &list->items[i]->range);
+		(void)vector_push(&process.gathered, &list->items[i]->range);
 }
 
 static void gather_around(const struct thread_ranges *ranges)
 {
-	gathered.count = 0;
-	gather(&started);
+	process.gathered.count = 0;
+	gather(&process.started);
 	if (ranges)
 		gather(&ranges->stack);
 }
@@ -269,15 +272,15 @@ static void gather_around(const struct thread_ranges *ranges)
 static enum verdict judge_thread(const Acu__Filter *rules, const struct thread_ranges *ranges)
 {
 	gather_around(ranges);
-	return launch_filter_judge_ranges(rules, gathered.items, gathered.count);
+	return launch_filter_judge_ranges(rules, process.gathered.items, process.gathered.count);
 }
 
 static enum verdict judge_process(const Acu__Filter *rules)
 {
 	enum verdict verdict = judge_thread(rules, NULL);
 
-	for (size_t i = 0; i < threads.count && verdict != VERDICT_EXCLUDED; i++) {
-		enum verdict by_thread = judge_thread(rules, threads.items[i]);
+	for (size_t i = 0; i < process.threads.count && verdict != VERDICT_EXCLUDED; i++) {
+		enum verdict by_thread = judge_thread(rules, process.threads.items[i]);
 
 		if (by_thread != VERDICT_NOT_INCLUDED)
 			verdict = by_thread;
@@ -287,7 +290,7 @@ static enum verdict judge_process(const Acu__Filter *rules)
 
 static void mention(const range_list *list)
 {
-	for (size_t i = 0; i < list->count && mentioned.count < MENTIONS_MAX; i++) {
+	for (size_t i = 0; i < list->count && session.mention_count < MENTIONS_MAX; i++) {
 		struct open_range *open = list->items[i];
 		size_t known = 0;
 
@@ -298,24 +301,26 @@ static void mention(const range_list *list)
 		uint64_t key =
 			hash_text(hash_text(HASH_START + open->range.is_pushed, open->range.domain),
 				  open->name);
-		while (known < mentioned.count && mentioned.items[known] != key)
+		while (known < session.mention_count && session.mentioned[known] != key)
 			known++;
-		if (known == mentioned.count && vector_push(&mentioned, key))
-			link_send(AGENT_MESSAGE(SEEN_RANGE, seen_range, &open->range));
+		if (known < session.mention_count)
+			continue;
+		session.mentioned[session.mention_count++] = key;
+		link_send(AGENT_MESSAGE(SEEN_RANGE, seen_range, &open->range));
 	}
 }
 
 static void judge_afresh(const Acu__Filter *rules)
 {
 	take_lock();
-	own.judged_generation = generation;
+	own.judged_generation = process.generation;
 	own.verdict = rules->ranges_cover_process ? judge_process(rules)
 						  : judge_thread(rules, own.ranges);
 	if (own.verdict == VERDICT_NOT_INCLUDED) {
 		own.is_missed_by_thread = judge_process(rules) == VERDICT_ACCEPTED;
-		mention(&started);
-		for (size_t i = 0; i < threads.count; i++)
-			mention(&threads.items[i]->stack);
+		mention(&process.started);
+		for (size_t i = 0; i < process.threads.count; i++)
+			mention(&process.threads.items[i]->stack);
 	}
 	drop_lock();
 }
@@ -324,7 +329,7 @@ enum verdict ranges_judge(const struct launch_filter *filter)
 {
 	if (!filter->rules->n_includes && !filter->rules->n_excludes)
 		return VERDICT_ACCEPTED;
-	if (own.judged_generation != generation)
+	if (own.judged_generation != process.generation)
 		judge_afresh(filter->rules);
 	if (own.verdict == VERDICT_NOT_INCLUDED && own.is_missed_by_thread)
 		filter->counts->missed_by_thread++;
@@ -333,25 +338,26 @@ enum verdict ranges_judge(const struct launch_filter *filter)
 
 uint32_t ranges_identify(const Acu__Filter *rules)
 {
-	static uint32_t last_number;
 	Acu__RangeList list = ACU__RANGE_LIST__INIT;
 
-	if (own.identified_generation == generation)
+	if (own.identified_generation == process.generation)
 		return own.number;
 	take_lock();
-	own.identified_generation = generation;
-	gathered.count = 0;
-	gather(&started);
-	for (size_t i = 0; rules->ranges_cover_process && i < threads.count; i++)
-		if (threads.items[i] != own.ranges && gathered.count < OPEN_RANGES_MAX)
-			gather(&threads.items[i]->stack);
+	own.identified_generation = process.generation;
+	process.gathered.count = 0;
+	gather(&process.started);
+	for (size_t i = 0; rules->ranges_cover_process && i < process.threads.count; i++)
+		if (process.threads.items[i] != own.ranges &&
+		    process.gathered.count < OPEN_RANGES_MAX)
+			gather(&process.threads.items[i]->stack);
 	if (own.ranges)
 		gather(&own.ranges->stack);
-	list.n_ranges = gathered.count;
-	list.ranges = gathered.items;
-	own.number = gathered.count && link_send(AGENT_MESSAGE(RANGE_LIST, range_list, &list))
-			     ? ++last_number
-			     : 0;
+	list.n_ranges = process.gathered.count;
+	list.ranges = process.gathered.items;
+	own.number =
+		process.gathered.count && link_send(AGENT_MESSAGE(RANGE_LIST, range_list, &list))
+			? ++session.sent_lists
+			: 0;
 	drop_lock();
 	return own.number;
 }
@@ -361,11 +367,12 @@ const char *ranges_find_include(const Acu__Filter *rules)
 	const char *text = NULL;
 
 	take_lock();
-	for (size_t thread = 0; !text && thread <= threads.count; thread++) {
-		gather_around(thread < threads.count ? threads.items[thread] : NULL);
+	for (size_t thread = 0; !text && thread <= process.threads.count; thread++) {
+		gather_around(thread < process.threads.count ? process.threads.items[thread]
+							     : NULL);
 		for (size_t i = 0; !text && i < rules->n_includes; i++)
-			if (range_expression_matches(rules->includes[i], gathered.items,
-						     gathered.count))
+			if (range_expression_matches(rules->includes[i], process.gathered.items,
+						     process.gathered.count))
 				text = rules->includes[i]->text;
 	}
 	drop_lock();
@@ -374,14 +381,17 @@ const char *ranges_find_include(const Acu__Filter *rules)
 
 void ranges_watch(void (*on_change)(void))
 {
-	watcher = on_change;
+	take_lock();
+	session.watcher = on_change;
+	drop_lock();
 }
 
 static void visit_open_ones(void (*visit)(struct open_range *open))
 {
-	for (size_t thread = 0; thread <= threads.count; thread++) {
-		const range_list *list =
-			thread < threads.count ? &threads.items[thread]->stack : &started;
+	for (size_t thread = 0; thread <= process.threads.count; thread++) {
+		const range_list *list = thread < process.threads.count
+						 ? &process.threads.items[thread]->stack
+						 : &process.started;
 
 		for (size_t i = 0; i < list->count; i++)
 			visit(list->items[i]);
@@ -393,17 +403,44 @@ static void adopt_into_trace(struct open_range *open)
 	open->was_opened_in_trace = true;
 }
 
-void ranges_trace_early_ones(void)
+static void restart(struct open_range *open)
+{
+	open->opened_ns = clock_now_ns();
+	open->was_opened_in_trace = open->was_considered_for_mention = false;
+}
+
+void ranges_begin_session(void)
 {
 	set_up_and_lock();
-	if (trace_has(ACU__TRACE_KIND__TRACE_RANGE) && trace_is_on()) {
-		for (size_t i = 0; i < early.ranges.count; i++)
-			trace_range(early.ranges.items[i]);
-		outbox_count_lost(0, early.dropped, 0);
+	session.keeps_early = true;
+	visit_open_ones(restart);
+	drop_lock();
+}
+
+void ranges_join(void)
+{
+	set_up_and_lock();
+	session.is_traced = trace_has(ACU__TRACE_KIND__TRACE_RANGE);
+	if (session.is_traced && trace_is_on()) {
+		for (size_t i = 0; i < session.early.count; i++)
+			trace_range(session.early.items[i]);
+		outbox_count_lost(0, session.early_dropped, 0);
 		visit_open_ones(adopt_into_trace);
 	}
 	forget_early_ones();
-	early.is_kept = false;
+	session.keeps_early = false;
+	drop_lock();
+}
+
+void ranges_end_session(void)
+{
+	set_up_and_lock();
+	visit_open_ones(trace_range);
+	forget_early_ones();
+	free(session.early.items);
+	session = (struct ranges_session){ 0 };
+	/* What each thread remembers of verdicts and lists is void. */
+	process.generation++;
 	drop_lock();
 }
 

@@ -26,8 +26,14 @@ const char *ranges_find_include(const Acu__Filter *rules);
 /* `on_change` is called, with no lock held, after whatever could end such a match. */
 void ranges_watch(void (*on_change)(void));
 
-/* As the trace begins: adds the ranges that have closed already. */
-void ranges_trace_early_ones(void);
+/* For sessions after the first. The ranges that are open count from now. */
+void ranges_begin_session(void);
+
+/* The first runtime has its welcome. A trace gets the ranges that have closed already. */
+void ranges_join(void);
+
+/* Adds the open ranges to the trace, and from then on leaves the trace and the watcher alone. */
+void ranges_end_session(void);
 
 /* Adds the ranges that are still open to the trace, as if they ended now. Each is added once. */
 void ranges_trace_open_ones(void);

@@ -5,64 +5,76 @@
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 
-static const Acu__Settings *settings;
-static struct launch_filter filter;
-static atomic_bool is_switched_on;
+/* Held while a runtime joins. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct filter_session {
+	const Acu__Settings *settings;
+	struct launch_filter filter;
+	atomic_bool is_switched_on;
+} session;
 
 static bool set_up(const Acu__Welcome *welcome)
 {
 	char cause[PATTERN_ERROR_BYTES];
 
-	if (launch_filter_init(&filter, welcome->settings->filter, link_filter_counts(), cause)) {
+	if (launch_filter_init(&session.filter, welcome->settings->filter, link_filter_counts(),
+			       cause)) {
 		link_note_unprofiled("it cannot set up the filters: %s", cause);
+		filter_reset();
 		return false;
 	}
-	settings = welcome->settings;
-	is_switched_on = !settings->wait_for_profiler_start;
+	session.settings = welcome->settings;
+	session.is_switched_on = !session.settings->wait_for_profiler_start;
+	ranges_join();
 	return true;
 }
 
 bool filter_join(const Acu__Welcome *welcome)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
 	pthread_mutex_lock(&lock);
-	bool has_joined = settings || set_up(welcome);
+	bool has_joined = session.settings || set_up(welcome);
 	pthread_mutex_unlock(&lock);
 	return has_joined;
 }
 
+void filter_reset(void)
+{
+	launch_filter_finish(&session.filter);
+	session = (struct filter_session){ 0 };
+}
+
 void filter_switch(bool is_on)
 {
-	if (!settings->ignore_profiler_calls)
-		is_switched_on = is_on;
+	if (!session.settings->ignore_profiler_calls)
+		session.is_switched_on = is_on;
 }
 
 bool filter_is_on(void)
 {
-	return is_switched_on && link_is_up();
+	return session.is_switched_on && link_is_up();
 }
 
 bool filter_is_on_for_launch(void)
 {
-	if (!is_switched_on)
-		filter.counts->verdicts[VERDICT_PROFILER_STOPPED]++;
+	if (!session.is_switched_on)
+		session.filter.counts->verdicts[VERDICT_PROFILER_STOPPED]++;
 	return filter_is_on();
 }
 
 void filter_count(enum verdict verdict)
 {
-	filter.counts->verdicts[verdict]++;
+	session.filter.counts->verdicts[verdict]++;
 }
 
 bool filter_includes_thread(void)
 {
-	return ranges_judge(&filter) == VERDICT_ACCEPTED;
+	return ranges_judge(&session.filter) == VERDICT_ACCEPTED;
 }
 
 bool filter_needs_stream(void)
 {
-	return filter.rules->kernel_id && filter.rules->kernel_id->stream >= 0;
+	return session.filter.rules->kernel_id && session.filter.rules->kernel_id->stream >= 0;
 }
 
 bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
@@ -71,7 +83,7 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 	const struct launch_facts facts = {
 		.name = &function->verdict,
 		.is_on_other_device = plan->is_excluded,
-		.by_ranges = ranges_judge(&filter),
+		.by_ranges = ranges_judge(&session.filter),
 		.context = launch->context,
 		.stream = launch->stream,
 		.grid = launch->grid,
@@ -79,19 +91,19 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 		.thread_count = launch->thread_count,
 	};
 
-	if (launch_filter_decide(&filter, &facts) != VERDICT_ACCEPTED)
+	if (launch_filter_decide(&session.filter, &facts) != VERDICT_ACCEPTED)
 		return false;
-	if (settings->track_ranges)
-		launch->ranges = ranges_identify(filter.rules);
+	if (session.settings->track_ranges)
+		launch->ranges = ranges_identify(session.filter.rules);
 	return true;
 }
 
 void filter_take_back(void)
 {
-	launch_filter_take_back(&filter);
+	launch_filter_take_back(&session.filter);
 }
 
 bool filter_is_spent(int64_t ahead_ns)
 {
-	return !link_is_up() || launch_filter_is_spent(&filter, ahead_ns);
+	return !link_is_up() || launch_filter_is_spent(&session.filter, ahead_ns);
 }

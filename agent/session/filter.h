@@ -8,6 +8,9 @@
 /* Call it with every welcome. Tells the worker why, if it fails. */
 bool filter_join(const Acu__Welcome *welcome);
 
+/* As the session ends. */
+void filter_reset(void);
+
 /* The program has called profiler start or stop. */
 void filter_switch(bool is_on);
 bool filter_is_on(void);

@@ -8,13 +8,22 @@
 #include "agent/link/link.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *functions;
-static uint32_t function_count;
+
+static struct function_session {
+	void *functions;
+	uint32_t count;
+} session;
 
 static int compare_symbols(const void *a, const void *b)
 {
 	return strncmp(((const struct function *)a)->symbol, ((const struct function *)b)->symbol,
 		       FUNCTION_NAME_MAX_BYTES);
+}
+
+static void destroy(void *function)
+{
+	free(((struct function *)function)->symbol);
+	free(function);
 }
 
 static struct function *announce(const char *symbol)
@@ -25,12 +34,11 @@ static struct function *announce(const char *symbol)
 	if (!function)
 		return NULL;
 	function->symbol = strndup(symbol, FUNCTION_NAME_MAX_BYTES);
-	if (!function->symbol || !tsearch(function, &functions, compare_symbols)) {
-		free(function->symbol);
-		free(function);
+	if (!function->symbol || !tsearch(function, &session.functions, compare_symbols)) {
+		destroy(function);
 		return NULL;
 	}
-	function->id = name.id = function_count++;
+	function->id = name.id = session.count++;
 	name.mangled = function->symbol;
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(FUNCTION, function, &name));
@@ -46,8 +54,14 @@ const struct function *function_intern(const char *symbol)
 	const struct function key = { .symbol = (char *)symbol };
 
 	pthread_mutex_lock(&lock);
-	struct function **found = tfind(&key, &functions, compare_symbols);
+	struct function **found = tfind(&key, &session.functions, compare_symbols);
 	const struct function *function = found ? *found : announce(symbol);
 	pthread_mutex_unlock(&lock);
 	return function;
+}
+
+void function_reset(void)
+{
+	tdestroy(session.functions, destroy);
+	session = (struct function_session){ 0 };
 }

@@ -11,3 +11,6 @@ struct function {
 
 /* Lives as long as the session. Symbols are cut to FUNCTION_NAME_MAX_BYTES. NULL without memory. */
 const struct function *function_intern(const char *symbol);
+
+/* As the session ends. */
+void function_reset(void);

@@ -1,17 +1,108 @@
 #include "agent/session/session.h"
 
+#include <errno.h>
+#include <pthread.h>
+
+#include "agent/base/threads.h"
 #include "agent/ranges/ranges.h"
+#include "agent/session/filter.h"
+#include "agent/session/timed_launches.h"
 #include "agent/trace/trace.h"
+
+/* CUDA and OpenCL. */
+#define RUNTIMES_MAX 2
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_once_t once;
+	const struct runtime *runtimes[RUNTIMES_MAX];
+	size_t runtime_count;
+} process = { PTHREAD_MUTEX_INITIALIZER, .once = PTHREAD_ONCE_INIT };
+
+static void unlock_in_child(void)
+{
+	process.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, unlock_in_child);
+}
+
+static void take_lock(void)
+{
+	pthread_once(&process.once, watch_forks);
+	pthread_mutex_lock(&process.lock);
+}
 
 void session_add_runtime(const struct runtime *runtime)
 {
-	runtime->begin();
+	take_lock();
+	if (process.runtime_count < RUNTIMES_MAX) {
+		process.runtimes[process.runtime_count++] = runtime;
+		if (link_has_session())
+			runtime->begin();
+	}
+	pthread_mutex_unlock(&process.lock);
+}
+
+static int begin_locked(const char *socket_path)
+{
+	if (link_is_disowned())
+		return -ENOTSUP;
+	if (link_has_session())
+		return -EBUSY;
+
+	int error = link_open(socket_path);
+	if (error)
+		return error;
+	ranges_begin_session();
+	for (size_t i = 0; i < process.runtime_count; i++)
+		process.runtimes[i]->begin();
+	return 0;
+}
+
+static int end_locked(void)
+{
+	if (link_is_disowned())
+		return -ENOTSUP;
+	if (!link_has_session())
+		return -ENOTCONN;
+	for (size_t i = 0; i < process.runtime_count; i++)
+		if (!process.runtimes[i]->end)
+			return -ENOTSUP;
+	for (size_t i = 0; i < process.runtime_count; i++)
+		process.runtimes[i]->end();
+	ranges_end_session();
+	trace_close();
+	timed_launches_reset();
+	function_reset();
+	filter_reset();
+	threads_stop_reader();
+	link_close();
+	return 0;
+}
+
+int acu_session_begin(const char *socket_path)
+{
+	take_lock();
+	int error = socket_path ? begin_locked(socket_path) : -EINVAL;
+	pthread_mutex_unlock(&process.lock);
+	return error;
+}
+
+int acu_session_end(void)
+{
+	take_lock();
+	int error = end_locked();
+	pthread_mutex_unlock(&process.lock);
+	return error;
 }
 
 void session_join_trace(const Acu__Settings *settings)
 {
 	if (trace_join(settings))
-		ranges_trace_early_ones();
+		ranges_join();
 }
 
 void session_finish_trace(void)

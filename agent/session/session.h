@@ -1,4 +1,19 @@
-/* Sessions, which may begin and end several times in a live process. */
+/*
+ * Sessions, which may begin and end several times in a live process.
+ *
+ * Each module keeps what lasts in one static named `process`, and what belongs to a session in one
+ * named `session`, which acu_session_end() clears once the runtimes and the ranges have let go.
+ *
+ * The lock order, from first to last. A thread that holds a lock takes only those on later lines.
+ *
+ *   session.c                 held around a runtime's `begin` and `end`
+ *   a runtime's own locks     for OpenCL: session.c, isolation.c, collection_lock in commands.c,
+ *                             then those of commands.c, device.c, queue.c and command_buffers.c
+ *   filter.c, trace.c         held while a runtime joins
+ *   ranges.c, function.c, delivery_lock in timed_launches.c
+ *   outbox.c, timed_launches.c, threads.c, and the tables of NVTX's strings and schemas
+ *   link.c                    held from a request to its reply
+ */
 #pragma once
 
 #include "agent.pb-c.h"
@@ -9,8 +24,9 @@ struct runtime {
 	void (*begin)(void);
 	/*
 	 * Returns once the runtime has delivered everything and no longer uses the welcome, any
-	 * struct function, the filter, the trace or the link. It follows each `begin`, even a
-	 * failed one.
+	 * struct function, the filter, the trace or the link. In a trace, it calls
+	 * delivery_has_all_work() and then delivery_drain(). It follows each `begin`, even a failed
+	 * one.
 	 */
 	void (*end)(void);
 };
@@ -27,6 +43,10 @@ void session_join_trace(const Acu__Settings *settings);
  */
 void session_finish_trace(void);
 
-/* The entry points. They are serialised, and return 0 or a negative errno. */
+/*
+ * The entry points. They are serialised, and not for signal handlers or a runtime's callbacks. Each
+ * returns 0 or a negative errno: EBUSY if there is a session already, ENOTCONN if there is none to
+ * end, ENOTSUP in a child forked from a process that had one, or why the socket cannot be reached.
+ */
 int acu_session_begin(const char *socket_path);
 int acu_session_end(void);

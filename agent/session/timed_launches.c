@@ -1,7 +1,6 @@
 #include "agent/session/timed_launches.h"
 
 #include <pthread.h>
-#include <string.h>
 
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
@@ -23,24 +22,33 @@ struct entry {
 	uint64_t end_ns;
 };
 
-/* `delivery_lock` keeps batches in order and comes first. `lock` is never held across the link. */
-static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VECTOR(struct entry) entries;
-/* Launches mostly finish in order, so each search starts where the last one ended. */
-static size_t cursor;
-/* Under delivery_lock: whether the worker knows that a death now would lose launches. */
-static bool worker_expects_more;
+static struct {
+	/* Keeps batches in order, and guards the arrays below. */
+	pthread_mutex_t delivery_lock;
+	/* Guards the entries. Never held across the link. */
+	pthread_mutex_t lock;
+	struct launch launches[BATCH_MAX_LAUNCHES];
+	Acu__Launch messages[BATCH_MAX_LAUNCHES];
+	Acu__Launch *pointers[BATCH_MAX_LAUNCHES];
+} process = { .delivery_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static struct timed_session {
+	VECTOR(struct entry) entries;
+	/* Launches mostly finish in order, so each search starts where the last one ended. */
+	size_t cursor;
+	/* Under delivery_lock: whether the worker knows that a death now would lose launches. */
+	bool worker_expects_more;
+} session;
 
 static struct entry *find(uint64_t key)
 {
-	for (size_t i = 0; i < entries.count; i++) {
-		size_t index = (cursor + i) % entries.count;
+	for (size_t i = 0; i < session.entries.count; i++) {
+		size_t index = (session.cursor + i) % session.entries.count;
 
-		if (entries.items[index].key == key &&
-		    entries.items[index].state == ENTRY_RUNNING) {
-			cursor = index;
-			return &entries.items[index];
+		if (session.entries.items[index].key == key &&
+		    session.entries.items[index].state == ENTRY_RUNNING) {
+			session.cursor = index;
+			return &session.entries.items[index];
 		}
 	}
 	return NULL;
@@ -51,35 +59,40 @@ bool timed_launches_add(uint64_t key, const struct launch *launch)
 	const struct entry entry = { .key = key, .launch = *launch };
 	Acu__LaunchBatch warning = ACU__LAUNCH_BATCH__INIT;
 
-	pthread_mutex_lock(&delivery_lock);
-	pthread_mutex_lock(&lock);
-	bool added = vector_push(&entries, entry);
-	pthread_mutex_unlock(&lock);
-	if (added && !worker_expects_more) {
+	pthread_mutex_lock(&process.delivery_lock);
+	pthread_mutex_lock(&process.lock);
+	bool added = vector_push(&session.entries, entry);
+	pthread_mutex_unlock(&process.lock);
+	if (added && !session.worker_expects_more) {
 		warning.outstanding = 1;
-		worker_expects_more = link_send(AGENT_MESSAGE(BATCH, batch, &warning));
+		session.worker_expects_more = link_send(AGENT_MESSAGE(BATCH, batch, &warning));
 	}
-	pthread_mutex_unlock(&delivery_lock);
+	pthread_mutex_unlock(&process.delivery_lock);
 	return added;
-}
-
-static void set_state(uint64_t key, enum entry_state state)
-{
-	pthread_mutex_lock(&lock);
-	struct entry *entry = find(key);
-	if (entry)
-		entry->state = state;
-	pthread_mutex_unlock(&lock);
 }
 
 void timed_launches_cancel(uint64_t key)
 {
-	set_state(key, ENTRY_CANCELLED);
+	pthread_mutex_lock(&process.lock);
+	struct entry *entry = find(key);
+	if (entry)
+		entry->state = ENTRY_CANCELLED;
+	pthread_mutex_unlock(&process.lock);
 }
 
-void timed_launches_complete_untimed(uint64_t key)
+static void give_up(struct entry *entry, const char *why)
 {
-	set_state(key, ENTRY_COMPLETE);
+	if (!entry || entry->state != ENTRY_RUNNING)
+		return;
+	entry->state = entry->launch.is_unprofiled ? ENTRY_CANCELLED : ENTRY_COMPLETE;
+	entry->launch.missing_reason = why;
+}
+
+void timed_launches_give_up(uint64_t key, const char *why)
+{
+	pthread_mutex_lock(&process.lock);
+	give_up(find(key), why);
+	pthread_mutex_unlock(&process.lock);
 }
 
 static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
@@ -102,18 +115,18 @@ static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
 
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&process.lock);
 	struct entry *entry = find(key);
 	if (entry)
 		add_part(entry, start_ns, end_ns);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&process.lock);
 }
 
 bool timed_launches_are_waiting(void)
 {
-	pthread_mutex_lock(&lock);
-	bool waiting = entries.count > 0;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&process.lock);
+	bool waiting = session.entries.count > 0;
+	pthread_mutex_unlock(&process.lock);
 	return waiting;
 }
 
@@ -123,72 +136,69 @@ static size_t take_completed(struct launch *taken, uint32_t *left)
 	size_t count = 0;
 	size_t kept = 0;
 
-	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < entries.count; i++) {
-		const struct entry *entry = &entries.items[i];
+	pthread_mutex_lock(&process.lock);
+	for (size_t i = 0; i < session.entries.count; i++) {
+		const struct entry *entry = &session.entries.items[i];
 
 		if (entry->state == ENTRY_COMPLETE && count < BATCH_MAX_LAUNCHES)
 			taken[count++] = entry->launch;
 		else if (entry->state != ENTRY_CANCELLED)
-			entries.items[kept++] = *entry;
+			session.entries.items[kept++] = *entry;
 	}
-	entries.count = *left = kept;
-	cursor = 0;
-	pthread_mutex_unlock(&lock);
+	session.entries.count = *left = kept;
+	session.cursor = 0;
+	pthread_mutex_unlock(&process.lock);
 	return count;
 }
 
 static size_t deliver_batch(void)
 {
-	static struct launch launches[BATCH_MAX_LAUNCHES];
-	static Acu__Launch messages[BATCH_MAX_LAUNCHES];
-	static Acu__Launch *pointers[BATCH_MAX_LAUNCHES];
 	Acu__LaunchBatch batch = ACU__LAUNCH_BATCH__INIT;
 
-	batch.launches = pointers;
-	batch.n_launches = take_completed(launches, &batch.outstanding);
+	batch.launches = process.pointers;
+	batch.n_launches = take_completed(process.launches, &batch.outstanding);
 	for (size_t i = 0; i < batch.n_launches; i++) {
-		messages[i] = launch_message(&launches[i]);
-		pointers[i] = &messages[i];
+		process.messages[i] = launch_message(&process.launches[i]);
+		process.pointers[i] = &process.messages[i];
 	}
 	if (batch.n_launches)
 		link_call_acknowledged(AGENT_MESSAGE(BATCH, batch, &batch), NULL);
-	else if (worker_expects_more && !batch.outstanding)
+	else if (session.worker_expects_more && !batch.outstanding)
 		link_send(AGENT_MESSAGE(BATCH, batch, &batch));
-	worker_expects_more = batch.outstanding > 0;
+	session.worker_expects_more = batch.outstanding > 0;
 	return batch.n_launches;
 }
 
 void timed_launches_deliver(void)
 {
-	pthread_mutex_lock(&delivery_lock);
+	pthread_mutex_lock(&process.delivery_lock);
 	while (deliver_batch() == BATCH_MAX_LAUNCHES)
 		continue;
-	pthread_mutex_unlock(&delivery_lock);
+	pthread_mutex_unlock(&process.delivery_lock);
 }
 
 void timed_launches_report(const struct launch *launch)
 {
 	const struct entry entry = { .state = ENTRY_COMPLETE, .launch = *launch };
 
-	pthread_mutex_lock(&lock);
-	(void)vector_push(&entries, entry);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&process.lock);
+	(void)vector_push(&session.entries, entry);
+	pthread_mutex_unlock(&process.lock);
 	timed_launches_deliver();
 }
 
 void timed_launches_abandon(const char *why)
 {
-	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < entries.count; i++) {
-		struct entry *entry = &entries.items[i];
-
-		if (entry->state == ENTRY_RUNNING) {
-			entry->state =
-				entry->launch.is_unprofiled ? ENTRY_CANCELLED : ENTRY_COMPLETE;
-			entry->launch.missing_reason = why;
-		}
-	}
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_lock(&process.lock);
+	for (size_t i = 0; i < session.entries.count; i++)
+		give_up(&session.entries.items[i], why);
+	pthread_mutex_unlock(&process.lock);
 	timed_launches_deliver();
+}
+
+void timed_launches_reset(void)
+{
+	timed_launches_abandon(UNFINISHED_AT_SESSION_END);
+	free(session.entries.items);
+	session = (struct timed_session){ 0 };
 }

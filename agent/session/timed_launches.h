@@ -3,9 +3,11 @@
 
 #include "agent/session/launch.h"
 
+#define UNFINISHED_AT_SESSION_END "it had not finished when the session ended"
+
 /*
- * `key` is the back end's own. Launches that share one complete in order, and a passenger only
- * keeps its place among them. False without memory.
+ * `key` is the back end's own. Launches that share one complete in order, and an unprofiled
+ * one only keeps its place among them. False without memory.
  */
 bool timed_launches_add(uint64_t key, const struct launch *launch);
 
@@ -15,8 +17,8 @@ void timed_launches_cancel(uint64_t key);
 /* Takes the device's timestamps, for a graph those of each kernel. Unknown keys are ignored. */
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
 
-/* The launch has ended, and its missing_reason says why it has no duration. */
-void timed_launches_complete_untimed(uint64_t key);
+/* The launch will have no duration. `why` must last. */
+void timed_launches_give_up(uint64_t key, const char *why);
 
 bool timed_launches_are_waiting(void);
 
@@ -28,3 +30,6 @@ void timed_launches_report(const struct launch *launch);
 
 /* Delivers the rest too, without durations. */
 void timed_launches_abandon(const char *why);
+
+/* As the session ends: abandons what is left. */
+void timed_launches_reset(void);

@@ -17,23 +17,25 @@ struct budget {
 static const struct budget abrupt_budget = { NS_PER_SECOND, 100 };
 static const struct budget usual_budget = { 20 * NS_PER_MS, 200 };
 
-/* A bit for each runtime. */
-static atomic_uint expected_work;
-/* When all that deliveries have taken is earned back. */
-static _Atomic int64_t repaid_ns;
-static atomic_bool has_started;
-/* One wait in vain is enough for an exit. */
-static atomic_bool has_given_up;
+static struct delivery_session {
+	atomic_bool has_started;
+	/* A bit for each runtime. */
+	atomic_uint expected_work;
+	/* When all that deliveries have taken is earned back. */
+	_Atomic int64_t repaid_ns;
+	/* One wait in vain is enough for an exit. */
+	atomic_bool has_given_up;
+} session;
 
 void delivery_expect_work(enum link_sender runtime)
 {
-	expected_work |= 1U << runtime;
+	session.expected_work |= 1U << runtime;
 	link_expect_more(runtime);
 }
 
 void delivery_has_all_work(enum link_sender runtime)
 {
-	expected_work &= ~(1U << runtime);
+	session.expected_work &= ~(1U << runtime);
 	link_expect_no_more(runtime);
 }
 
@@ -44,12 +46,12 @@ static bool collect(struct ticker *collector, int64_t deadline_ns)
 
 static void deliver_at_exit(struct ticker *collector)
 {
-	if (has_given_up)
+	if (session.has_given_up)
 		return;
 
 	bool is_collected = collect(collector, clock_now_ns() + EXIT_PATIENCE_NS);
-	if (!outbox_await_progress(outbox_flush(!expected_work)) || !is_collected)
-		has_given_up = true;
+	if (!outbox_await_progress(outbox_flush(!session.expected_work)) || !is_collected)
+		session.has_given_up = true;
 }
 
 static int64_t later_of(int64_t a, int64_t b)
@@ -63,31 +65,40 @@ static void deliver_within_budget(struct ticker *collector)
 	int64_t start_ns = clock_now_ns();
 	int64_t deadline_ns = start_ns + WAIT_PATIENCE_NS;
 
-	if (repaid_ns - start_ns > budget->burst_ns * budget->ns_per_ns)
+	if (session.repaid_ns - start_ns > budget->burst_ns * budget->ns_per_ns)
 		return;
 	if (collect(collector, deadline_ns))
-		outbox_await(outbox_flush(!expected_work), deadline_ns);
-	repaid_ns = later_of(repaid_ns, start_ns) + (clock_now_ns() - start_ns) * budget->ns_per_ns;
+		outbox_await(outbox_flush(!session.expected_work), deadline_ns);
+	session.repaid_ns = later_of(session.repaid_ns, start_ns) +
+			    (clock_now_ns() - start_ns) * budget->ns_per_ns;
 }
 
 void delivery_after_wait(struct ticker *collector)
 {
 	int saved_errno = errno;
 
-	if (link_is_up() && (exit_has_begun() || expected_work || !outbox_is_empty()))
+	if (session.has_started && link_is_up() &&
+	    (exit_has_begun() || session.expected_work || !outbox_is_empty()))
 		(exit_has_begun() ? deliver_at_exit : deliver_within_budget)(collector);
 	errno = saved_errno;
 }
 
 void delivery_after_cleanup(void)
 {
-	if (!expected_work && !outbox_is_empty() && (exit_has_ended() || exit_may_be_abrupt()))
+	if (!session.expected_work && !outbox_is_empty() &&
+	    (exit_has_ended() || exit_may_be_abrupt()))
 		delivery_after_wait(NULL);
 }
 
 void delivery_hurry(void)
 {
-	outbox_flush(!expected_work);
+	outbox_flush(!session.expected_work);
+}
+
+void delivery_drain(void)
+{
+	if (session.has_started && link_is_up())
+		outbox_await(outbox_flush(!session.expected_work), INT64_MAX);
 }
 
 static void deliver_the_rest(void)
@@ -97,7 +108,12 @@ static void deliver_the_rest(void)
 
 void delivery_start(void)
 {
-	if (!atomic_exchange(&has_started, true))
-		exit_at_end(deliver_the_rest);
+	session.has_started = true;
+	exit_at_end(deliver_the_rest);
 	outbox_expect_end();
+}
+
+void delivery_stop(void)
+{
+	session = (struct delivery_session){ 0 };
 }

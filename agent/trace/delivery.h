@@ -10,8 +10,9 @@
 #include "agent/base/ticker.h"
 #include "agent/link/link.h"
 
-/* Each runtime calls this as it starts its background thread. */
+/* As each runtime joins the trace, and as the trace is closed. */
 void delivery_start(void);
+void delivery_stop(void);
 
 /* The runtime has device work that is not in the outbox, or has none any more. */
 void delivery_expect_work(enum link_sender runtime);
@@ -22,6 +23,12 @@ void delivery_after_wait(struct ticker *collector);
 
 /* The program has added an event of the sort that follows its last wait. */
 void delivery_after_cleanup(void);
+
+/*
+ * Returns once the worker has all that is in the outbox, or has gone. A runtime's `end` calls it
+ * before it forgets its devices, which the sender looks up.
+ */
+void delivery_drain(void);
 
 /* For a background thread: sends what is in the outbox, and does not wait. */
 void delivery_hurry(void);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,8 +24,11 @@ static const struct setting buffer_bytes = { MONITOR_VARIABLE "_BUFFER_BYTES", 4
 					     32 << 20 };
 static const struct setting summary = { MONITOR_VARIABLE "_SUMMARY", 0, 1, 0 };
 
-static pid_t monitored_pid;
-static bool wants_summary;
+static struct {
+	/* 0 unless its dispatches are being counted. */
+	_Atomic pid_t pid;
+	bool wants_summary;
+} session;
 
 static uint64_t value_of(const struct setting *setting)
 {
@@ -39,26 +43,27 @@ static uint64_t value_of(const struct setting *setting)
 	    value <= setting->maximum)
 		return value;
 	stderr_log_warn("%s takes a whole number from %" PRIu64 " to %" PRIu64
-		   ", not '%.64s'; it is taken as %" PRIu64 ".",
-		   setting->variable, setting->minimum, setting->maximum, text, setting->fallback);
+			", not '%.64s'; it is taken as %" PRIu64 ".",
+			setting->variable, setting->minimum, setting->maximum, text,
+			setting->fallback);
 	return setting->fallback;
 }
 
-static void say_last_words(void)
+void dispatch_counts_finish(void)
 {
 	const struct outbox_counts counts = outbox_counts();
 
-	if (getpid() != monitored_pid)
+	if (atomic_exchange(&session.pid, 0) != getpid())
 		return;
 	/* A link that went down has said so. */
 	if (!counts.is_complete && link_is_up())
 		stderr_log_warn(
 			"The last dispatches may not be counted, as the exit cannot wait longer.");
-	if (wants_summary)
-		stderr_log_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64 ", flushes %" PRIu64
-			   "%s.",
-			   counts.delivered_kernels, counts.dropped_kernels, counts.deliveries,
-			   counts.is_complete ? "" : "; later ones are unknown");
+	if (session.wants_summary)
+		stderr_log_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64
+				", flushes %" PRIu64 "%s.",
+				counts.delivered_kernels, counts.dropped_kernels, counts.deliveries,
+				counts.is_complete ? "" : "; later ones are unknown");
 }
 
 struct outbox_limits dispatch_counts_start(void)
@@ -67,8 +72,8 @@ struct outbox_limits dispatch_counts_start(void)
 
 	limits.flush_ns = (int64_t)value_of(&flush_seconds) * NS_PER_SECOND;
 	limits.bytes = value_of(&buffer_bytes);
-	wants_summary = value_of(&summary);
-	monitored_pid = getpid();
-	exit_at_end(say_last_words);
+	session.wants_summary = value_of(&summary);
+	session.pid = getpid();
+	exit_at_end(dispatch_counts_finish);
 	return limits;
 }

@@ -5,6 +5,9 @@
 
 /*
  * Reads the user's settings, and reports the bad ones. Call it once, before any runtime calls
- * exit_at_end(), so that the last words come after the last flush.
+ * exit_at_end(), so that the summary comes after the last flush.
  */
 struct outbox_limits dispatch_counts_start(void);
+
+/* Writes the summary and any warning, once: at the exit, or as the session ends. */
+void dispatch_counts_finish(void);

@@ -23,6 +23,9 @@ struct outbox_counts {
 };
 
 void outbox_open(struct outbox_limits limits);
+/* Once no thread adds events any more. Ends the sender, and drops what it has not sent. */
+void outbox_close(void);
+
 void outbox_add(const struct trace_event *event);
 
 /* For records that a runtime lost before we saw them. */

@@ -10,17 +10,21 @@
 
 static const struct outbox_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };
 
+/* Held while a runtime joins. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static const Acu__Settings *settings;
-static int64_t epoch_ns;
-static atomic_uint kinds;
-/* 0 while collection is on. */
-static _Atomic int64_t off_since_ns;
 static _Thread_local uint32_t own_thread;
+
+static struct trace_session {
+	const Acu__Settings *settings;
+	atomic_uint kinds;
+	_Atomic int64_t epoch_ns;
+	/* 0 while collection is on. */
+	_Atomic int64_t off_since_ns;
+} session;
 
 int64_t trace_time_of(int64_t monotonic_ns)
 {
-	return epoch_ns + monotonic_ns;
+	return session.epoch_ns + monotonic_ns;
 }
 
 int64_t trace_now_ns(void)
@@ -43,13 +47,14 @@ bool trace_join(const Acu__Settings *session_settings)
 	struct timespec now;
 
 	pthread_mutex_lock(&lock);
-	bool is_first = !settings;
+	bool is_first = !session.settings;
 	if (is_first) {
-		settings = session_settings;
+		session.settings = session_settings;
 		clock_gettime(CLOCK_REALTIME, &now);
-		epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
-		off_since_ns = settings->wait_for_profiler_start ? trace_now_ns() : 0;
-		kinds = settings->trace_kinds;
+		session.epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
+		session.off_since_ns =
+			session.settings->wait_for_profiler_start ? trace_now_ns() : 0;
+		session.kinds = session.settings->trace_kinds;
 		outbox_open(link_is_for_dispatch_counts() ? dispatch_counts_start()
 							  : session_limits);
 	}
@@ -60,12 +65,12 @@ bool trace_join(const Acu__Settings *session_settings)
 
 bool trace_has(Acu__TraceKind kind)
 {
-	return (kinds >> kind & 1) && link_is_up();
+	return (session.kinds >> kind & 1) && link_is_up();
 }
 
 bool trace_is_on(void)
 {
-	return !off_since_ns;
+	return !session.off_since_ns;
 }
 
 void trace_add(const struct trace_event *event)
@@ -78,7 +83,7 @@ void trace_add(const struct trace_event *event)
 static void end_pause(bool is_on)
 {
 	int64_t now_ns = trace_now_ns();
-	int64_t since_ns = atomic_exchange(&off_since_ns, is_on ? 0 : now_ns);
+	int64_t since_ns = atomic_exchange(&session.off_since_ns, is_on ? 0 : now_ns);
 
 	if (since_ns)
 		trace_add(&(struct trace_event){ .traits.kind = ACU__TRACE_KIND__TRACE_GAP,
@@ -89,7 +94,7 @@ static void end_pause(bool is_on)
 
 bool trace_switch(bool is_on)
 {
-	if (settings->ignore_profiler_calls || is_on == trace_is_on())
+	if (session.settings->ignore_profiler_calls || is_on == trace_is_on())
 		return false;
 	end_pause(is_on);
 	return true;
@@ -99,4 +104,14 @@ void trace_finish(void)
 {
 	if (!trace_is_on())
 		end_pause(false);
+}
+
+void trace_close(void)
+{
+	trace_finish();
+	delivery_drain();
+	dispatch_counts_finish();
+	delivery_stop();
+	session = (struct trace_session){ 0 };
+	outbox_close();
 }

@@ -30,3 +30,6 @@ void trace_add(const struct trace_event *event);
 
 /* Marks the time since collection was switched off, if it is, as a gap. */
 void trace_finish(void);
+
+/* Once no other thread adds events: finishes the trace, if there is one, and delivers it. */
+void trace_close(void);

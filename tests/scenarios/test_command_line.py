@@ -125,6 +125,8 @@ def test_the_agent_exports_only_its_entry_points(double):
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
+        "acu_session_begin",
+        "acu_session_end",
         "clGetLayerInfo",
         "clInitLayer",
     }

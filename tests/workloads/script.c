@@ -1,6 +1,10 @@
 #include "tests/workloads/script.h"
 
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +22,13 @@ static bool is_skipping;
 static const struct command *own_commands;
 /* Commands between "later:WHEN" and "done" run during the exit. */
 static char **for_destructor, **for_last_handler;
+
+/* Commands between "repeat" and "done" run on another thread, again and again until "settle". */
+static struct {
+	pthread_t thread;
+	atomic_bool must_stop;
+	atomic_uint rounds;
+} repetition;
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -117,6 +128,28 @@ static void run_fork(char **arguments)
 		script_fail("the child", status);
 }
 
+/* session:end, or session:begin:FILE with the socket's path in FILE. Prints the result. */
+static void run_session(char **arguments)
+{
+	void *agent = dlopen("libacu-agent.so", RTLD_LAZY | RTLD_NOLOAD);
+	char path[PATH_MAX] = "";
+	int result;
+
+	if (!agent)
+		script_fail("finding the agent", -1);
+	if (!strcmp(arguments[0], "end")) {
+		result = ((int (*)(void))dlsym(agent, "acu_session_end"))();
+	} else {
+		FILE *file = fopen(arguments[1], "r");
+
+		if (!file || !fgets(path, sizeof(path), file) || fclose(file))
+			script_fail(arguments[1], -1);
+		path[strcspn(path, "\n")] = '\0';
+		result = ((int (*)(const char *))dlsym(agent, "acu_session_begin"))(path);
+	}
+	printf("%s: %s\n", arguments[0], result ? strerrorname_np(-result) : "done");
+}
+
 static void run_words(int status, void *words)
 {
 	(void)status;
@@ -132,28 +165,69 @@ __attribute__((destructor)) static void run_destructor(void)
 		on_exit(run_words, for_last_handler);
 }
 
-/* WHEN is handler, destructor or last. Returns the place of "done". */
-static char **put_off(const char *when, char **words)
+/* Cuts the words off at "done", and returns its place. */
+static char **cut_block(char **words)
 {
-	char **end = words;
+	while (*words && strcmp(*words, "done"))
+		words++;
+	if (!*words)
+		script_fail("a block without done", -1);
+	*words = NULL;
+	return words;
+}
 
-	while (*end && strcmp(*end, "done"))
-		end++;
-	if (!*end)
-		script_fail("later", -1);
-	*end = NULL;
+/* WHEN is handler, destructor or last. */
+static void put_off(const char *when, char **words)
+{
 	if (!strcmp(when, "handler"))
 		on_exit(run_words, words);
 	else
 		*(strcmp(when, "last") ? &for_destructor : &for_last_handler) = words;
-	return end;
+}
+
+static void run_all(char **words);
+
+static void *repeat(void *words)
+{
+	for (; !repetition.must_stop; repetition.rounds++) {
+		for (char **word = words; *word; word++) {
+			char *copy = strdup(*word);
+
+			run_all((char *[]){ copy, NULL });
+			free(copy);
+		}
+	}
+	return NULL;
+}
+
+/* Waits until the other thread has done so many more rounds. */
+static void run_lap(char **arguments)
+{
+	for (size_t goal = repetition.rounds + script_number(arguments[0], 1);
+	     repetition.rounds < goal;)
+		usleep(1000);
+}
+
+static void run_settle(char **arguments)
+{
+	(void)arguments;
+	repetition.must_stop = true;
+	pthread_join(repetition.thread, NULL);
+	printf("rounds = %u\n", repetition.rounds);
 }
 
 static const struct command built_in[] = {
-	{ "exit", run_exit },   { "vanish", run_vanish },
-	{ "raise", run_raise }, { "sleep", run_sleep },
-	{ "say", run_say },     { "wait", run_wait },
-	{ "fork", run_fork },   { 0 },
+	{ "exit", run_exit },
+	{ "vanish", run_vanish },
+	{ "raise", run_raise },
+	{ "sleep", run_sleep },
+	{ "say", run_say },
+	{ "wait", run_wait },
+	{ "fork", run_fork },
+	{ "session", run_session },
+	{ "lap", run_lap },
+	{ "settle", run_settle },
+	{ 0 },
 };
 
 static const struct command *find(const struct command *commands, const char *name)
@@ -163,14 +237,12 @@ static const struct command *find(const struct command *commands, const char *na
 	return commands->name ? commands : NULL;
 }
 
-void script_run(char **words, const struct command *commands)
+static void run_all(char **words)
 {
-	setvbuf(stdout, NULL, _IOLBF, 0);
-	own_commands = commands;
 	for (; *words; words++) {
 		char *rest = *words;
 		const char *name = strsep(&rest, ":");
-		const struct command *command = find(commands, name);
+		const struct command *command = find(own_commands, name);
 		char *arguments[SCRIPT_MAX_ARGUMENTS];
 
 		for (size_t i = 0; i < SCRIPT_MAX_ARGUMENTS; i++)
@@ -180,7 +252,13 @@ void script_run(char **words, const struct command *commands)
 				exit(EXIT_SUCCESS);
 			is_skipping = false;
 		} else if (!strcmp(name, "later")) {
-			words = put_off(arguments[0], words + 1);
+			put_off(arguments[0], words + 1);
+			words = cut_block(words);
+		} else if (!command && !strcmp(name, "repeat")) {
+			char **block = words + 1;
+
+			words = cut_block(words);
+			pthread_create(&repetition.thread, NULL, repeat, block);
 		} else if (!command && !(command = find(built_in, name)) &&
 			   !(command = find(range_commands, name))) {
 			script_fail(name, -1);
@@ -188,4 +266,11 @@ void script_run(char **words, const struct command *commands)
 			command->run(arguments);
 		}
 	}
+}
+
+void script_run(char **words, const struct command *commands)
+{
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	own_commands = commands;
+	run_all(words);
 }
