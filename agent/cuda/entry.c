@@ -1,39 +1,30 @@
-/* The entry point that the CUDA driver calls, and the callbacks that CUPTI calls from then on. */
+/* The entry point that the CUDA driver calls, sessions' beginnings, and the callbacks of CUPTI. */
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 
+#include "agent/base/exit.h"
 #include "agent/base/threads.h"
-#include "agent/base/ticker.h"
-#include "agent/cuda/driver/calls.h"
-#include "agent/cuda/intercept/detach.h"
-#include "agent/cuda/intercept/profiler.h"
+#include "agent/cuda/counters/device_plan.h"
+#include "agent/cuda/intercept/dispatch.h"
 #include "agent/cuda/intercept/second_profiler.h"
-#include "agent/cuda/intercept/tracer.h"
-#include "agent/cuda/program/exit_handler.h"
-#include "agent/cuda/program/modules.h"
-#include "agent/cuda/replay/range.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
 #include "agent/session/session.h"
+#include "proto/replay_mode.h"
 
 int InitializeInjection(void);
 
-static CUpti_SubscriberHandle subscriber;
-static struct ticker ticker;
-
 struct thread_state {
-	/* Driver calls in progress. Ours, and CUPTI's, are nested in the target's. */
+	/* Driver calls in progress. Ours, and CUPTI's, are nested in the program's. */
 	unsigned call_depth;
 	bool is_in_agent;
-	struct pending_call pending;
+	struct call call;
 };
+
+static struct cuda_process process;
 
 /* A forked child cannot use its parent's contexts, and our locks may be held there for good. */
 static bool is_forked_child;
-
-static atomic_bool is_exiting;
 
 /* Inlined, every use of the address would be another call into the loader. */
 __attribute__((noinline)) static struct thread_state *this_thread(void)
@@ -51,33 +42,38 @@ static void on_fork(void)
 static void on_exit_of_process(void)
 {
 	struct thread_state *thread = this_thread();
+	enum session_kind kind = process.session.kind;
 
-	is_exiting = true;
-	/* A signal handler may call exit() from inside a driver call, which holds the gate. */
-	if (is_forked_child || thread->is_in_agent || thread->call_depth)
+	/* A signal handler may call exit() from inside a driver call, which holds the call lock. */
+	if (is_forked_child || thread->is_in_agent || (thread->call_depth && kind != TRACE_SESSION))
 		return;
 	thread->is_in_agent = true;
-	(settings->trace_kinds ? tracer_finish : intercept_finish)();
+	exit_begin();
+	if (kind == TRACE_SESSION) {
+		tracer_on_process_exit(&process.session.tracer);
+	} else {
+		if (kind == PROFILE_SESSION && !process.program.is_exiting &&
+		    process.attachment != DETACHED)
+			second_profiler_warn();
+		dispatch_process_exit(&process);
+	}
 	thread->is_in_agent = false;
 }
 
 static bool on_tick(bool is_asked)
 {
 	this_thread()->is_in_agent = true;
-	if (settings->trace_kinds ? tracer_tick(is_asked) : intercept_tick())
-		return true;
-
-	/* From here on, the target runs as it would without us. */
-	if (is_exiting)
-		return false;
-	if (retirement_is_wanted())
-		rival_stop_watching();
-	else
-		calls_unsubscribe(subscriber);
-	return false;
+	return dispatch_tick(&process, is_asked);
 }
 
-static void on_range_change(void)
+static bool on_watchdog_tick(bool is_asked)
+{
+	(void)is_asked;
+	watchdog_tick(&process.session.profiler.measurement.watchdog);
+	return process.attachment != DETACHED;
+}
+
+static void on_annotation(void)
 {
 	struct thread_state *thread = this_thread();
 	int saved_errno = errno;
@@ -85,125 +81,167 @@ static void on_range_change(void)
 	if (is_forked_child || thread->is_in_agent || thread->call_depth)
 		return;
 	thread->is_in_agent = true;
-	intercept_range_change();
+	dispatch_annotation(&process);
 	thread->is_in_agent = false;
 	errno = saved_errno;
 }
 
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
-			   const CUpti_CallbackData *call)
+			   const CUpti_CallbackData *data)
 {
-	if (settings->trace_kinds) {
-		tracer_on_call(id, call);
-	} else if (call->callbackSite == CUPTI_API_ENTER) {
-		if (!thread->call_depth++)
-			intercept_enter(id, call, &thread->pending);
-	} else if (thread->call_depth && !--thread->call_depth) {
-		intercept_exit(id, call, &thread->pending);
-	}
-}
+	bool is_entry = data->callbackSite == CUPTI_API_ENTER;
 
-static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
-{
-	if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
-		modules_on_load(resource->resourceDescriptor);
-	else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
-		modules_on_unload(resource->resourceDescriptor);
-}
-
-static void on_context(CUpti_CallbackId id, const CUpti_ResourceData *resource)
-{
-	bool is_created = id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
-
-	if (!is_created && id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
-	if (settings->trace_kinds) {
-		tracer_on_context(resource->context, is_created);
-		exit_handler_renew();
-	} else {
-		(is_created ? intercept_context_created
-			    : intercept_context_ending)(resource->context);
-	}
+	thread->call.type = call_table_find(&process.calls, id);
+	thread->call.data = data;
+	(is_entry ? dispatch_enter : dispatch_exit)(&process, &thread->call);
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 				 const void *data)
 {
 	struct thread_state *thread = this_thread();
+	const CUpti_ResourceData *resource = data;
+	bool is_resource = domain == CUPTI_CB_DOMAIN_RESOURCE;
 	int saved_errno = errno;
 	(void)unused;
 
 	if (is_forked_child)
 		return;
 	/* Our own calls load modules too. */
-	if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-		on_resource(id, data);
-	if (!thread->is_in_agent) {
+	if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+		modules_on_load(&process.program.modules, resource->resourceDescriptor);
+	} else if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+		modules_on_unload(&process.program.modules, resource->resourceDescriptor);
+	} else if (!thread->is_in_agent) {
 		thread->is_in_agent = true;
 		if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
 			on_driver_call(thread, id, data);
-		else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
-			on_context(id, data);
+		else if (is_resource && (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
+					 id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING))
+			dispatch_context(&process, resource->context,
+					 id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
 		thread->is_in_agent = false;
 	}
 	errno = saved_errno;
 }
 
-static void watch_resources(bool has_opaque_modules)
+static CUptiResult attach(void)
 {
-	const CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_RESOURCE;
+	CUpti_SubscriberHandle subscriber;
+	struct thread_name own = threads_claim_new();
+	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
 
-	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
-	api.cuptiEnableCallback(1, subscriber, domain,
-				CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-	if (has_opaque_modules || api_why_no_replay() || settings->trace_kinds)
-		return;
-	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_LOADED);
-	api.cuptiEnableCallback(1, subscriber, domain, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+	threads_stop_claiming(own);
+	if (result)
+		return result;
+	call_table_init(&process.calls, subscriber);
+	process.attachment = ATTACHED;
+	pthread_atfork(NULL, NULL, on_fork);
+	return CUPTI_SUCCESS;
+}
+
+static void watch_resource(CUpti_CallbackId id)
+{
+	api.cuptiEnableCallback(1, process.calls.subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+}
+
+/* Callbacks are never turned off for a later session, so that no call loses its exit. */
+static bool enable_callbacks(const Acu__Welcome *welcome)
+{
+	const Acu__Settings *settings = welcome->settings;
+	enum call_group group = settings->trace_kinds ? CALLS_FOR_TRACES
+				: replay_mode_measures_ranges(settings->replay_mode)
+					? CALLS_FOR_RANGES
+					: CALLS_FOR_WINDOWS;
+	CUptiResult result = process.attachment == UNATTACHED ? attach() : CUPTI_SUCCESS;
+
+	if (process.attachment == DETACHING || process.attachment == DETACHED) {
+		link_note_unprofiled("CUPTI has left it, at the end of an earlier session");
+		return false;
+	}
+	if (result || !call_table_switch(&process.calls, group, true).switched) {
+		link_note_unprofiled(
+			"CUPTI takes no callbacks (%s). Another profiler may be loaded in it",
+			api_result_name(result));
+		return false;
+	}
+	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+	if (!welcome->has_opaque_modules && api_can_replay() && !settings->trace_kinds) {
+		watch_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED);
+		watch_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+	}
+	return true;
+}
+
+static enum session_kind open_session(const Acu__Welcome *welcome)
+{
+	struct cuda_session *session = &process.session;
+
+	/* Only now, since the last trace's events may have needed them after its runtime had ended.
+	 */
+	device_plan_forget_all(&process.program);
+	process.program.settings = welcome->settings;
+	if (!welcome->settings->trace_kinds) {
+		profiler_init(&session->profiler, &process.program, welcome->binary_folder);
+		return PROFILE_SESSION;
+	}
+	/* A trace does not notice the kernels that run, whose globals a later replay would miss. */
+	memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
+	return tracer_start(&session->tracer, &process.program, &process.calls, &session->ticker)
+		       ? TRACE_SESSION
+		       : NO_SESSION;
 }
 
 static void begin(void)
 {
-	static const Acu__Welcome *welcome;
+	struct cuda_session *session = &process.session;
+	const Acu__Welcome *welcome = is_forked_child ? NULL : link_greet("cuda");
 
-	welcome = link_greet("cuda");
 	if (!welcome || (!welcome->settings->trace_kinds && !filter_join(welcome)) ||
-	    !api_load(welcome))
+	    !api_load(welcome) || !enable_callbacks(welcome))
 		return;
-
-	struct thread_name own = threads_claim_new();
-	CUptiResult result = api.cuptiSubscribe(&subscriber, on_callback, NULL);
-	threads_stop_claiming(own);
-	if (result || !calls_subscribe(subscriber)) {
-		link_note_unprofiled(
-			"CUPTI takes no callbacks (%s). Another profiler may be loaded "
-			"in it",
-			api_result_name(result));
+	call_lock_take(&process.program.lock);
+	session->kind = open_session(welcome);
+	if (session->kind == NO_SESSION)
+		process.program.settings = NULL;
+	call_lock_release(&process.program.lock);
+	if (session->kind == NO_SESSION)
 		return;
-	}
-	if (settings->trace_kinds && !tracer_start()) {
-		calls_unsubscribe(subscriber);
+	second_profiler_warn();
+	program_renew_exit_handler(&process.program);
+	ticker_start(&session->ticker, session->kind == TRACE_SESSION ? TRACER_TICK_NS : TICK_NS,
+		     on_tick);
+	if (session->kind == TRACE_SESSION)
 		return;
-	}
-	if (settings->trace_kinds)
-		tracer_follow_work(subscriber);
-	watch_resources(welcome->has_opaque_modules);
-	if (!settings->trace_kinds && span_is_the_unit() && settings->filter->n_includes)
-		ranges_watch(on_range_change);
-	rival_watch();
-	pthread_atfork(NULL, NULL, on_fork);
-	exit_handler_install(on_exit_of_process);
-	if (settings->trace_kinds)
-		tracer_start_ticker(on_tick);
-	else
-		ticker_start(&ticker, TICK_NS, on_tick);
+	ticker_start(&session->watchdog_ticker, TICK_NS, on_watchdog_tick);
+	if (replay_mode_measures_ranges(welcome->settings->replay_mode) &&
+	    welcome->settings->filter->n_includes)
+		ranges_watch(on_annotation);
 }
 
-static void add_runtime(void)
+static void end(void)
 {
-	static const struct runtime runtime = { begin, NULL };
+	struct thread_state *thread = this_thread();
 
+	if (is_forked_child)
+		return;
+	thread->is_in_agent = true;
+	dispatch_end_session(&process);
+	thread->is_in_agent = false;
+}
+
+static void inject(void)
+{
+	static const struct runtime runtime = { begin, end };
+
+	program_init(&process.program, on_exit_of_process);
 	session_add_runtime(&runtime);
+	/* A later session could not learn of the allocations that come before it. */
+	if (process.attachment == UNATTACHED)
+		memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
 }
 
 int InitializeInjection(void)
@@ -211,8 +249,8 @@ int InitializeInjection(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
 
-	pthread_once(&once, add_runtime);
+	pthread_once(&once, inject);
 	errno = saved_errno;
-	/* Anything else could fail the target's cuInit(). */
+	/* Anything else could fail the program's cuInit(). */
 	return 1;
 }

@@ -1,8 +1,8 @@
 agent_sources += files(
   'entry.c',
-  'intercept/detach.c', 'intercept/launch_call.c', 'intercept/memory_calls.c',
-  'intercept/profiler.c', 'intercept/second_profiler.c', 'intercept/tracer.c',
-  'intercept/work_calls.c',
+  'intercept/call_table.c', 'intercept/dispatch.c', 'intercept/launch_call.c',
+  'intercept/memory_calls.c', 'intercept/profiler.c', 'intercept/second_profiler.c',
+  'intercept/tracer.c',
   'replay/call_log.c', 'replay/hazard.c', 'replay/launch_info.c', 'replay/measurement.c',
   'replay/nodes.c', 'replay/range.c', 'replay/rotation.c', 'replay/watchdog.c', 'replay/window.c',
   'activity/call_names.c', 'activity/events.c', 'activity/records.c', 'activity/timing.c',
@@ -10,12 +10,11 @@ agent_sources += files(
   'snapshot/snapshot.c',
   'counters/counters.c', 'counters/device_plan.c', 'counters/device_wide.c',
   'counters/range_profiler.c',
-  'source/binaries.c', 'source/instruction_counter.c', 'source/sampling_session.c',
-  'source/source.c', 'source/source_passes.c', 'source/stall_counters.c', 'source/values.c',
-  'source/warp_interval.c', 'source/warp_sampler.c',
+  'source/instruction_counter.c', 'source/source.c', 'source/values.c', 'source/warp_interval.c',
+  'source/warp_sampler.c',
   'kernels/byte_restore.c', 'kernels/cache.c', 'kernels/hash.c',
-  'program/call_lock.c', 'program/context.c', 'program/cubin.c', 'program/exit_handler.c',
-  'program/graph.c', 'program/graph_order.c', 'program/graph_steps.c', 'program/kernel.c',
-  'program/memory.c', 'program/modules.c', 'program/step.c',
-  'driver/api.c', 'driver/calls.c')
+  'program/call_lock.c', 'program/context.c', 'program/cubin.c', 'program/graph.c',
+  'program/graph_steps.c', 'program/kernel.c', 'program/memory.c', 'program/modules.c',
+  'program/step.c',
+  'driver/api.c', 'driver/reason.c')
 agent_dependencies += cuda_headers

@@ -386,6 +386,17 @@ void link_note_loss(const char *format, ...)
 	va_end(arguments);
 }
 
+void link_note_routine(const char *format, ...)
+{
+	Acu__Note note = ACU__NOTE__INIT;
+	va_list arguments;
+
+	note.is_routine = true;
+	va_start(arguments, format);
+	send_note(note, format, arguments);
+	va_end(arguments);
+}
+
 void link_note_warm_caches(const char *why)
 {
 	link_send(AGENT_MESSAGE(WHY_WARM_CACHES, why_warm_caches, (char *)why));

@@ -81,6 +81,9 @@ PRINTF_LIKE(1) void link_note(const char *format, ...);
 /* Launches are missing from the report, which becomes partial. */
 PRINTF_LIKE(1) void link_note_loss(const char *format, ...);
 
+/* A condition that the user may want to know of, and no warning. */
+PRINTF_LIKE(1) void link_note_routine(const char *format, ...);
+
 /* For --cache-control all: the caches were not flushed before a launch. */
 void link_note_warm_caches(const char *why);
 

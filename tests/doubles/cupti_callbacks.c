@@ -65,7 +65,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 			   void *userdata)
 {
 	(void)userdata;
-	if (getenv("DOUBLE_HAS_SUBSCRIBER"))
+	/* The driver knows of one subscriber, whichever copy of CUPTI it came through. */
+	if (getenv("DOUBLE_HAS_SUBSCRIBER") || driver_observer.on_callback)
 		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 	subscriber_callback = callback;
 	driver_observer =
@@ -79,6 +80,7 @@ CUptiResult cuptiFinalize(void)
 {
 	queue_wait_for_context(NULL);
 	memset(is_enabled, 0, sizeof(is_enabled));
+	driver_observer.on_callback = NULL;
 	close(creat("finalized", 0600));
 	return CUPTI_SUCCESS;
 }

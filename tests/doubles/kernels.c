@@ -74,9 +74,9 @@ static unsigned stray(uint64_t address, uint64_t masked_other, unsigned blocks)
 	return increment(address, STRAY_COUNT, blocks);
 }
 
-static unsigned patch(uint64_t address, uint64_t unused, unsigned blocks)
+static unsigned restore_bytes(uint64_t address, uint64_t unused, unsigned blocks)
 {
-	struct patch_job *job = (void *)address;
+	struct byte_restore_job *job = (void *)address;
 	uint8_t *before = (void *)job->before, *after = (void *)job->after;
 	const uint8_t *now = (void *)job->now, *target = (void *)job->target;
 	(void)unused, (void)blocks;
@@ -94,11 +94,10 @@ static unsigned patch(uint64_t address, uint64_t unused, unsigned blocks)
 	return 0;
 }
 
-static unsigned sweep(uint64_t table, uint64_t unused, unsigned blocks)
+static unsigned hash_jobs(uint64_t table, uint64_t unused, unsigned blocks)
 {
 	(void)unused;
-	for (struct sweep_job *job = (void *)table; job < (struct sweep_job *)table + blocks;
-	     job++) {
+	for (struct hash_job *job = (void *)table; job < (struct hash_job *)table + blocks; job++) {
 		for (size_t at = 0; at < job->size; at += sizeof(uint64_t)) {
 			uint64_t word = 0;
 
@@ -116,10 +115,10 @@ static unsigned find_pointers(uint64_t address, uint64_t unused, unsigned blocks
 {
 	const struct pointer_search *search = (void *)address;
 	const struct address_range *ranges = (void *)search->ranges;
-	struct sweep_job *jobs = (void *)search->jobs;
+	struct hash_job *jobs = (void *)search->jobs;
 	(void)unused;
 
-	for (struct sweep_job *job = jobs; job < jobs + blocks; job++) {
+	for (struct hash_job *job = jobs; job < jobs + blocks; job++) {
 		const uint64_t *word = (void *)((job->from + 7) / 8 * 8);
 
 		for (; (uint64_t)(word + 1) <= job->from + job->size; word++)
@@ -150,8 +149,8 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("linger", linger, 2),
 		KERNEL("stray", stray, 2),
 		KERNEL("acu_find_pointers", find_pointers, 1),
-		KERNEL("acu_patch", patch, 1),
-		KERNEL("acu_sweep", sweep, 1),
+		KERNEL("acu_restore_bytes", restore_bytes, 1),
+		KERNEL("acu_hash", hash_jobs, 1),
 	};
 	bool is_alias = !strncmp(name, ALIAS_PREFIX, strlen(ALIAS_PREFIX));
 

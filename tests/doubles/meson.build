@@ -24,7 +24,7 @@ management_double_sources = files('management.c', 'presence.c')
 management_double = shared_library('nvidia-ml', management_double_sources,
   soversion: 1, dependencies: [double_dependencies, glib])
 
-shared_library('rival', 'rival.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',
+shared_library('second-profiler', 'second_profiler.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',
   dependencies: cuda_headers)
 
 shared_library('layer', 'layer.c', dependencies: opencl_headers)

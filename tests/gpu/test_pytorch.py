@@ -17,7 +17,7 @@ def test_expandable_segments_get_all_passes(cuda):
 
 def test_torch_profiler_that_comes_second_is_reported(cuda):
     result = profile_case(cuda, [METRICS], *TORCH_CASES, "profiler-after-cuda")
-    assert any("Another profiler" in line for line in lines_of(result.run, "WARNING"))
+    assert any("Another profiler" in line for line in lines_of(result.run, "PROF"))
     assert result.records
     assert all(record.is_complete_or_explained for record in result.records)
 

@@ -89,16 +89,16 @@ def test_an_unknown_metric_costs_only_itself(double):
 
 
 def test_a_profiler_that_comes_second_is_named(double):
-    rival = f"rival:{DOUBLES / 'librival.so'}"
-    run = double.acu(METRICS, *cuda_script(f"alloc:a {rival} launch:increment:a print:a"))
+    second = f"second-profiler:{DOUBLES / 'libsecond-profiler.so'}"
+    run = double.acu(METRICS, *cuda_script(f"alloc:a {second} launch:increment:a print:a"))
     assert run.said == ["subscribed 39", "a = 1"]
     assert "Another profiler in the program" in run.err
     assert run.kernels[0][INPUT] == 0
 
 
 def test_a_profiler_that_comes_after_the_count_is_welcome(double):
-    rival = f"rival:{DOUBLES / 'librival.so'}"
-    script = f"{rival} alloc:a launch:increment:a sleep:300 sync sleep:300 {rival}"
+    second = f"second-profiler:{DOUBLES / 'libsecond-profiler.so'}"
+    script = f"{second} alloc:a launch:increment:a sleep:300 sync sleep:300 {second}"
     run = double.acu(METRICS, "-c1", "--kill=no", *cuda_script(script))
     assert run.said == ["subscribed 39", "subscribed 0"]
 

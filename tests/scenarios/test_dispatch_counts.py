@@ -178,10 +178,10 @@ def test_a_stalled_acud_costs_only_counted_drops(double, serve):
 @needs_plain_build
 def test_a_profiler_that_comes_second_is_turned_away(double, serve):
     service = serve(double, LISTEN)
-    rival = public(DOUBLES / "librival.so")
-    program = cuda_script(f"alloc:a rival:{rival} launch:increment:a print:a")
-    run = service.user(USER).acu("--monitor", "env", f"LD_PRELOAD={rival}", *program)
-    assert "Another profiler" in said_once(run) and run.said == ["subscribed 39", "a = 1"]
+    second = public(DOUBLES / "libsecond-profiler.so")
+    program = cuda_script(f"alloc:a second-profiler:{second} launch:increment:a print:a")
+    run = service.user(USER).acu("--monitor", "env", f"LD_PRELOAD={second}", *program)
+    assert (run.err, run.said) == ("", ["subscribed 39", "a = 1"])
     assert dispatches(service.metrics()) == 1
 
 

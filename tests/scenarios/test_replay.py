@@ -59,7 +59,7 @@ def test_host_memory_is_not_rewound_under_a_busy_thread(cuda):
 
 
 def test_no_launch_is_replayed_while_a_thread_could_hide_a_write_to_managed_memory(cuda):
-    run = profile(cuda, "alloc:m:managed alloc:a busy-thread launch:increment:a print:a")
+    run = profile(cuda, "alloc:m:managed alloc:a busy-thread launch:linger:a print:a")
     assert run.said == ["a = 1"]
     assert_first_pass_only(run.kernels[0], "another thread")
 

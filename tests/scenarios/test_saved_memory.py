@@ -70,10 +70,10 @@ def test_the_program_is_stopped_if_it_strays_into_memory_with_no_copy(double):
 
 
 def test_the_program_is_stopped_if_the_gpu_fails_to_restore(double):
-    assert_stopped(double, "alloc:a launch:increment:a", DOUBLE_FAILING="acu_sweep:5+")
+    assert_stopped(double, "alloc:a launch:increment:a", DOUBLE_FAILING="acu_hash:5+")
 
 
-@pytest.mark.parametrize("failing", ["acu_sweep", "copy"])
+@pytest.mark.parametrize("failing", ["acu_hash", "copy"])
 def test_no_single_failure_leaves_a_wrong_result(double, failing):
     outcomes = set()
     for number in range(1, 16):

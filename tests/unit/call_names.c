@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 
 struct cuda_api api;
+static struct call_names names;
 
 static void set_up(void)
 {
@@ -18,12 +19,12 @@ TestSuite(call_names, .init = set_up);
 
 Test(call_names, lose_their_version_and_stream)
 {
-	const struct call_name *name =
-		call_names_find(false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_ptsz_v7000);
+	const struct call_name *name = call_names_find(
+		&names, false, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_ptsz_v7000);
 
 	cr_assert_str_eq(name->text, "cudaStreamSynchronize");
 	cr_assert(name->waits);
-	cr_assert_str_eq(call_names_find(true, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2)->text,
+	cr_assert_str_eq(call_names_find(&names, true, CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2)->text,
 			 "cuMemAlloc");
 }
 
@@ -31,5 +32,5 @@ Test(call_names, lose_their_version_and_stream)
 Test(call_names, are_never_empty)
 {
 	for (CUpti_CallbackId id = 1; id < CUPTI_RUNTIME_TRACE_CBID_SIZE; id++)
-		cr_assert_gt(strlen(call_names_find(false, id)->text), strlen("__cuda"));
+		cr_assert_gt(strlen(call_names_find(&names, false, id)->text), strlen("__cuda"));
 }

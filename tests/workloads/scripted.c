@@ -499,7 +499,7 @@ static void run_busy_thread(char **arguments)
 }
 
 /* Loads the second profiler that is named, and starts it after some other work. */
-static void run_rival(char **arguments)
+static void run_second_profiler(char **arguments)
 {
 	void *library = dlopen(arguments[0], RTLD_NOW);
 	int (*start)(void) = library ? (int (*)(void))dlsym(library, "start_profiler") : NULL;
@@ -572,7 +572,7 @@ int main(int argc, char **argv)
 		{ "host-function", run_host_function },
 		{ "limit-memory", run_limit_memory },
 		{ "busy-thread", run_busy_thread },
-		{ "rival", run_rival },
+		{ "second-profiler", run_second_profiler },
 		{ "exit-on-alarm", script_exit_on_alarm },
 		{ 0 },
 	};

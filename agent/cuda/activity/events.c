@@ -1,15 +1,9 @@
 #include "agent/cuda/activity/events.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-
-#include "agent/base/threads.h"
-#include "agent/cuda/activity/call_names.h"
+#include "agent/cuda/activity/records.h"
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/trace/trace.h"
 
-/* A buffer waits for its last kernel, so a large one would hold back many finished ones. */
 #define BUFFER_BYTES (1 << 20)
 
 #define KIND(name) ACU__TRACE_KIND__TRACE_##name
@@ -26,23 +20,24 @@ static const struct {
 	{ CUPTI_ACTIVITY_KIND_DRIVER, KIND(DRIVER) },
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int64_t clock_offset_ns;
-static atomic_uint own_thread;
-static _Atomic uint64_t kernel_count;
+static uintptr_t device_at(const struct events *events, uint32_t ordinal)
+{
+	return (uintptr_t)device_plan_find_device(events->program, (CUdevice)ordinal);
+}
 
 /* Every version of these records begins alike, so the oldest that has what we need serves. */
 #define DEVICE_EVENT(KIND_NAME, record)                                                       \
 	(struct trace_event)                                                                  \
 	{                                                                                     \
-		.traits = { device_for_trace,        (record)->deviceId,                      \
+		.traits = { device_plan_for_trace,   device_at(events, (record)->deviceId),   \
 			    (record)->contextId,     (record)->streamId,                      \
 			    .kind = KIND(KIND_NAME), .is_in_graph = (record)->graphId != 0 }, \
 		.start_ns = (int64_t)(record)->start, .end_ns = (int64_t)(record)->end,       \
 		.correlation = (record)->correlationId                                        \
 	}
 
-static struct trace_event from_kernel(const CUpti_ActivityKernel5 *kernel)
+static struct trace_event from_kernel(const struct events *events,
+				      const CUpti_ActivityKernel5 *kernel)
 {
 	struct trace_event event = DEVICE_EVENT(KERNEL, kernel);
 	const int32_t extents[] = { kernel->gridX,  kernel->gridY,  kernel->gridZ,
@@ -83,13 +78,13 @@ static const char *direction_of(uint8_t copy_kind)
 	}
 }
 
-static struct trace_event from_call(const CUpti_ActivityAPI *call)
+static struct trace_event from_call(struct events *events, const CUpti_ActivityAPI *call)
 {
 	bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
-	const struct call_name *known = call_names_find(is_driver, call->cbid);
+	const struct call_name *known = call_names_find(&events->call_names, is_driver, call->cbid);
 	uint16_t kind = is_driver ? KIND(DRIVER) : KIND(RUNTIME);
 
-	if (call->threadId == own_thread || outbox_is_own_thread(call->threadId))
+	if (call->threadId == events->own_thread || outbox_is_own_thread(call->threadId))
 		return (struct trace_event){ 0 };
 	return (struct trace_event){
 		.traits = { .kind = known->waits ? KIND(SYNC) : kind,
@@ -104,7 +99,7 @@ static struct trace_event from_call(const CUpti_ActivityAPI *call)
 }
 
 /* The result has no name if the record is of no interest. */
-static struct trace_event event_of(const CUpti_Activity *record)
+static struct trace_event event_of(struct events *events, const CUpti_Activity *record)
 {
 	const CUpti_ActivityMemcpy4 *copy = (const void *)record;
 	const CUpti_ActivityMemcpyPtoP3 *peer_copy = (const void *)record;
@@ -112,7 +107,7 @@ static struct trace_event event_of(const CUpti_Activity *record)
 
 	switch (record->kind) {
 	case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-		return from_kernel((const void *)record);
+		return from_kernel(events, (const void *)record);
 	case CUPTI_ACTIVITY_KIND_MEMCPY:
 		return with_bytes(DEVICE_EVENT(COPY, copy), direction_of(copy->copyKind),
 				  copy->bytes);
@@ -122,88 +117,68 @@ static struct trace_event event_of(const CUpti_Activity *record)
 		return with_bytes(DEVICE_EVENT(FILL, fill), "fill", fill->bytes);
 	case CUPTI_ACTIVITY_KIND_RUNTIME:
 	case CUPTI_ACTIVITY_KIND_DRIVER:
-		return from_call((const void *)record);
+		return from_call(events, (const void *)record);
 	default:
 		return (struct trace_event){ 0 };
 	}
 }
 
-static void take_record(const CUpti_Activity *record)
+static void take_record(void *data, const CUpti_Activity *record)
 {
-	struct trace_event event = event_of(record);
+	struct events *events = data;
+	struct trace_event event = event_of(events, record);
 	bool is_kernel = event.traits.kind == KIND(KERNEL);
 
 	if (!event.name)
 		return;
-	kernel_count += is_kernel;
+	events->kernel_count += is_kernel;
 	/* Device work that had not finished at the last flush. */
 	if (!event.start_ns || !event.end_ns) {
 		if (event.traits.find_device)
 			outbox_count_lost(is_kernel, !is_kernel, 0);
 		return;
 	}
-	event.start_ns += clock_offset_ns;
-	event.end_ns += clock_offset_ns;
+	event.start_ns += events->clock_offset_ns;
+	event.end_ns += events->clock_offset_ns;
 	trace_add(&event);
 }
 
-static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+static void count_dropped(size_t count)
 {
-	*buffer = malloc(BUFFER_BYTES);
-	*size = *buffer ? BUFFER_BYTES : 0;
-	*most_records = 0;
+	outbox_count_lost(0, 0, count);
 }
 
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-				 size_t used)
-{
-	CUpti_Activity *record = NULL;
-	size_t dropped = 0;
-	(void)size;
-
-	/* In a forked child, the locks may be held for good. */
-	if (trace_has(KIND(GAP))) {
-		pthread_mutex_lock(&lock);
-		while (used && !api.cuptiActivityGetNextRecord(buffer, used, &record))
-			take_record(record);
-		pthread_mutex_unlock(&lock);
-		if (api.cuptiActivityGetNumDroppedRecords &&
-		    !api.cuptiActivityGetNumDroppedRecords(context, stream, &dropped))
-			outbox_count_lost(0, 0, dropped);
-	}
-	free(buffer);
-}
-
-CUptiResult activity_open(void)
+CUptiResult events_open(struct events *events, struct program *program)
 {
 	uint64_t now_ns;
 
+	events->program = program;
+	events->kinds = program->settings->trace_kinds;
 	if (api.cuptiSetThreadIdType)
 		api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
 
-	struct thread_name own = threads_claim_new();
-	CUptiResult result = api.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
-	threads_stop_claiming(own);
-	/* The first call is slow. */
+	CUptiResult result = records_open(
+		(struct record_reader){ take_record, count_dropped, events, BUFFER_BYTES });
+	/* The first call of cuptiGetTimestamp() is slow. */
 	for (int i = 0; i < 2; i++)
 		if (api.cuptiGetTimestamp && !api.cuptiGetTimestamp(&now_ns))
-			clock_offset_ns = trace_now_ns() - (int64_t)now_ns;
+			events->clock_offset_ns = trace_now_ns() - (int64_t)now_ns;
 	return result;
 }
 
-static bool is_needed(Acu__TraceKind kind)
+static bool is_needed(const struct events *events, Acu__TraceKind kind)
 {
 	unsigned also = kind == KIND(RUNTIME) || kind == KIND(DRIVER) ? 1U << KIND(SYNC) : 0;
 
-	return settings->trace_kinds & (1U << kind | also);
+	return events->kinds & (1U << kind | also);
 }
 
-CUptiResult activity_switch(bool is_on)
+CUptiResult events_switch(const struct events *events, bool is_on)
 {
 	CUptiResult first_failure = CUPTI_SUCCESS;
 
 	for (size_t i = 0; i < COUNT_OF(sources); i++) {
-		if (!is_needed(sources[i].kind))
+		if (!is_needed(events, sources[i].kind))
 			continue;
 
 		CUptiResult result = (is_on ? api.cuptiActivityEnable
@@ -214,12 +189,24 @@ CUptiResult activity_switch(bool is_on)
 	return first_failure;
 }
 
-uint64_t activity_kernel_count(void)
+void events_add_context(const struct events *events, const struct context *context, bool is_created)
 {
-	return kernel_count;
+	int64_t now_ns = trace_now_ns();
+	uint32_t ordinal;
+
+	if (trace_is_on() && api.cuptiGetDeviceId &&
+	    !api.cuptiGetDeviceId(context->handle, &ordinal))
+		trace_add(&(struct trace_event){
+			.traits = { device_plan_for_trace, device_at(events, ordinal), context->id,
+				    .kind = KIND(CONTEXT) },
+			.name = is_created ? "context created" : "context destroyed",
+			.start_ns = now_ns,
+			.end_ns = now_ns,
+		});
 }
 
-void activity_claim_thread(void)
+void events_close(struct events *events)
 {
-	own_thread = trace_thread();
+	records_close();
+	call_names_finish(&events->call_names);
 }

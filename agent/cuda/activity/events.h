@@ -1,15 +1,28 @@
-/* CUPTI's activity records, turned into events on the thread that CUPTI delivers them on. */
+/* CUPTI's activity records, turned into a trace's events on the thread that delivers them. */
 #pragma once
 
-#include "agent/cuda/driver/api.h"
+#include "agent/cuda/activity/call_names.h"
+#include "agent/cuda/program/program.h"
 
-CUptiResult activity_open(void);
+struct events {
+	struct program *program;
+	/* As trace_kinds in the settings. */
+	unsigned kinds;
+	int64_t clock_offset_ns;
+	/* Its driver calls are ours. */
+	atomic_uint own_thread;
+	/* How many kernels have had a record, finished or not. */
+	_Atomic uint64_t kernel_count;
+	struct call_names call_names;
+};
+
+CUptiResult events_open(struct events *events, struct program *program);
 
 /* Of the kinds that the session has. Work that is under way is still delivered. */
-CUptiResult activity_switch(bool is_on);
+CUptiResult events_switch(const struct events *events, bool is_on);
 
-/* How many kernels have had a record, finished or not. */
-uint64_t activity_kernel_count(void);
+/* Adds the beginning or the end of a context, which has no record of its own. */
+void events_add_context(const struct events *events, const struct context *context,
+			bool is_created);
 
-/* The driver calls of the calling thread are ours from now on. */
-void activity_claim_thread(void);
+void events_close(struct events *events);

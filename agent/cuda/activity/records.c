@@ -1,37 +1,111 @@
 #include "agent/cuda/activity/records.h"
 
-#include <stdatomic.h>
+#include "agent/base/threads.h"
+#include "agent/link/link.h"
 
-#include "agent/cuda/driver/api.h"
+#define FLUSH_WAIT_NS NS_PER_SECOND
 
-#define PATIENCE_NS NS_PER_SECOND
+/* CUPTI's callbacks for buffers have no argument of ours, so this is not in the process's root. */
+static struct {
+	pthread_mutex_t lock;
+	struct record_reader reader;
+	atomic_size_t buffer_bytes;
+	atomic_uint flushes;
+} records = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static atomic_uint under_way;
-
-void flush_announce(void)
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-	under_way++;
+	size_t bytes = records.buffer_bytes;
+
+	*buffer = malloc(bytes);
+	*size = *buffer ? bytes : 0;
+	*most_records = 0;
 }
 
-void flush_carry_out(void)
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+				 size_t used)
+{
+	const struct record_reader *reader = &records.reader;
+	CUpti_Activity *record = NULL;
+	size_t dropped = 0;
+	(void)size;
+
+	/* A forked child has no link, and the lock may be held there for good. */
+	if (link_is_up()) {
+		pthread_mutex_lock(&records.lock);
+		while (reader->take && used &&
+		       !api.cuptiActivityGetNextRecord(buffer, used, &record))
+			reader->take(reader->data, record);
+		if (reader->count_dropped && api.cuptiActivityGetNumDroppedRecords &&
+		    !api.cuptiActivityGetNumDroppedRecords(context, stream, &dropped))
+			reader->count_dropped(dropped);
+		pthread_mutex_unlock(&records.lock);
+	}
+	free(buffer);
+}
+
+static void set_reader(struct record_reader reader)
+{
+	pthread_mutex_lock(&records.lock);
+	records.reader = reader;
+	pthread_mutex_unlock(&records.lock);
+}
+
+CUptiResult records_open(struct record_reader reader)
+{
+	struct thread_name own = threads_claim_new();
+
+	set_reader(reader);
+	records.buffer_bytes = reader.buffer_bytes;
+
+	CUptiResult result = api.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
+	threads_stop_claiming(own);
+	return result;
+}
+
+void records_close(void)
+{
+	set_reader((struct record_reader){ 0 });
+}
+
+/* Without replay's functions there is no way to poll. */
+bool records_drain(struct program *program, int64_t wait_ns)
+{
+	return !program->capture_count && call_lock_is_quiet(&program->lock) && api_can_replay() &&
+	       context_drain_all(program, wait_ns);
+}
+
+bool records_prepare_flush(struct program *program)
+{
+	if (program->capture_count ||
+	    (program->may_be_blocked && !records_drain(program, FLUSH_DRAIN_NS)))
+		return false;
+	records.flushes++;
+	return true;
+}
+
+void records_flush(void)
 {
 	api.cuptiActivityFlushAll(0);
-	under_way--;
+	records.flushes--;
 }
 
-bool flush_is_under_way(void)
+bool records_are_being_flushed(void)
 {
-	return under_way > 0;
+	return records.flushes > 0;
 }
 
-void flush_await(void)
+void records_await_flushes(void)
 {
-	for (int64_t end = clock_now_ns() + PATIENCE_NS; under_way && clock_now_ns() < end;)
+	for (int64_t end = clock_now_ns() + FLUSH_WAIT_NS; records.flushes && clock_now_ns() < end;)
 		clock_sleep_ns(NS_PER_MS);
 }
 
-void flush_for_the_last_time(void)
+bool records_flush_all(const struct program *program)
 {
+	if (program->capture_count || program->may_be_blocked)
+		return false;
 	api.cuptiActivityFlushAll(0);
 	api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	return true;
 }

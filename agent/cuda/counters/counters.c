@@ -1,213 +1,207 @@
 #include "agent/cuda/counters/counters.h"
 
-#include "agent/cuda/counters/lease.h"
+#include <string.h>
+
+#include "agent/cuda/counters/route.h"
 #include "agent/cuda/kernels/cache.h"
-#include "agent/cuda/program/exit_handler.h"
-#include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/sampling_session.h"
 #include "agent/link/link.h"
-#include "proto/protocol.h"
 #include "proto/support/clock.h"
 
-/* After a refusal, launches are only timed for this long, so that each does not pay for a try. */
 #define RETRY_NS (2 * NS_PER_SECOND)
+#define REFUSALS_MAX 64
 
-static struct hold hold;
-static bool is_stopped;
-static int64_t held_since_ns;
-static bool is_in_pass;
-
-static struct {
-	const char *why;
-	int64_t until_ns;
-} refusal;
-
-static const char *refuse(const char *why)
+static enum reason fail(struct counters *counters, enum reason why)
 {
-	refusal.why = why;
-	refusal.until_ns = clock_now_ns() + RETRY_NS;
+	counters->retry_ns = clock_now_ns() + RETRY_NS;
+	return counters->last_failure = why;
+}
+
+static const struct route *route_of(const struct counters *counters)
+{
+	return counters->context->device->plan->is_device_wide ? &device_wide_route
+							       : &range_profiler_route;
+}
+
+static enum reason start_up(struct counters *counters)
+{
+	const struct route *route = route_of(counters);
+
+	if (counters->context->device->plan->samples_warps)
+		source_enable_sampler(&counters->source, counters->context,
+				      counters->counted == COUNT_KERNELS);
+	counters->is_stopped = false;
+
+	enum reason why = route->start_up ? route->start_up(counters) : NO_REASON;
+	program_renew_exit_handler(counters->context->program);
 	return why;
 }
 
-static const struct route *planned_route(void)
-{
-	return hold.context->device->plan->is_device_wide ? &device_route : &context_route;
-}
-
-static const struct route *current_route(void)
-{
-	return hold.source_pass ? &source_route : planned_route();
-}
-
-static const char *start_up(void)
-{
-	if (hold.context->device->plan->samples_warps)
-		warp_sampler_get_ready(&hold);
-	is_stopped = false;
-	return planned_route()->start_up(&hold);
-}
-
-const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size)
+enum reason counters_acquire(struct counters *counters, struct context *context,
+			     enum counted counted, unsigned capacity)
 {
 	const Acu__DevicePlan *plan = context->device->plan;
 
-	if (hold.context == context && hold.counted == counted)
-		return NULL;
-	counters_release();
-	if (clock_now_ns() < refusal.until_ns)
-		return refusal.why;
+	if (counters->context == context && counters->counted == counted)
+		return NO_REASON;
+	counters_release(counters);
+	if (clock_now_ns() < counters->retry_ns)
+		return counters->last_failure;
+	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, plan->device), NULL))
+		return fail(counters, REASON_LEASE_REFUSED);
 
-	const char *why = lease_take(plan->device);
-	if (why)
-		return refuse(why);
+	counters->context = context;
+	counters->counted = counted;
+	counters->capacity = capacity;
+	counters->next_pass = plan->pass;
+	counters->held_since_ns = clock_now_ns();
+	counters->source_pass = ACU__SOURCE_PASS__NO_SOURCE_PASS;
+	counters->is_refused_by_daemon = false;
 
-	hold = (struct hold){ context, counted, window_size, .next_pass = plan->pass };
-	held_since_ns = clock_now_ns();
-
-	why = start_up();
-	exit_handler_renew();
+	enum reason why = start_up(counters);
 	if (!why)
-		return NULL;
-	counters_release();
-	return refuse(why);
+		return NO_REASON;
+	counters_release(counters);
+	return fail(counters, why);
 }
 
-void counters_release(void)
+void counters_release(struct counters *counters)
 {
-	if (!hold.context)
-		return;
-	if (hold.objection)
-		refuse(hold.objection);
+	struct context *context = counters->context;
+	Acu__Empty empty = ACU__EMPTY__INIT;
 
-	bool is_entered = context_enter(hold.context->handle);
-	source_route.shut_down(is_entered);
-	planned_route()->shut_down(is_entered);
-	sampling_leave();
+	if (!context)
+		return;
+	if (counters->is_refused_by_daemon)
+		fail(counters, REASON_COUNTERS_REFUSED);
+
+	bool is_entered = context_enter(context->handle);
+	source_end_pass(&counters->source);
+	route_of(counters)->shut_down(counters, is_entered);
+	warp_sampler_disable(&counters->source.sampler);
 	if (is_entered) {
-		cache_release(hold.context);
+		cache_release(context);
 		context_leave();
 	}
-	hold.context = NULL;
-	is_in_pass = false;
-	lease_give_back();
-	exit_handler_renew();
+	counters->context = NULL;
+	counters->is_in_pass = false;
+	link_send(AGENT_MESSAGE(LEASE_RELEASE, lease_release, &empty));
+	program_renew_exit_handler(context->program);
 }
 
-const struct context *counters_holder(void)
+const char *counters_explain(struct counters *counters, enum reason reason)
 {
-	return hold.context;
+	char *kept;
+
+	if (reason != REASON_COUNTERS_REFUSED)
+		return reason_text(reason);
+	for (size_t i = 0; i < counters->refusals.count; i++)
+		if (!strcmp(counters->refusals.items[i], counters->refusal))
+			return counters->refusals.items[i];
+	if (counters->refusals.count == REFUSALS_MAX || !vector_reserve(&counters->refusals) ||
+	    !(kept = strdup(counters->refusal)))
+		return reason_text(reason);
+	return counters->refusals.items[counters->refusals.count++] = kept;
 }
 
-int64_t counters_held_since_ns(void)
+bool counters_rewind_to(struct counters *counters, unsigned pass)
 {
-	return held_since_ns;
+	if (counters->is_stopped) {
+		counters->next_pass = pass;
+		if (start_up(counters))
+			return false;
+	}
+	return route_of(counters)->rewind_to(counters, pass);
 }
 
-unsigned counters_capacity(void)
-{
-	return hold.capacity;
-}
-
-unsigned counters_next_pass(void)
-{
-	return hold.next_pass;
-}
-
-const char *counters_objection(void)
-{
-	return hold.objection;
-}
-
-bool counters_rewind_to(unsigned pass)
-{
-	if (!is_stopped)
-		return planned_route()->rewind_to(pass);
-	hold.next_pass = pass;
-	return !start_up() && planned_route()->rewind_to(pass);
-}
-
-void counters_choose(Acu__SourcePass source_pass)
+void counters_choose(struct counters *counters, Acu__SourcePass source_pass)
 {
 	if (source_pass == ACU__SOURCE_PASS__SAMPLE_WARPS) {
-		planned_route()->shut_down(true);
-		is_stopped = true;
+		route_of(counters)->shut_down(counters, true);
+		counters->is_stopped = true;
 	}
-	hold.source_pass = source_pass;
-	source_route.start_up(&hold);
+	counters->source_pass = source_pass;
 }
 
-bool counters_are_stopped(void)
+bool counters_start_pass(struct counters *counters)
 {
-	return is_stopped;
+	if (counters->source_pass)
+		source_begin_pass(&counters->source, counters->context, counters->source_pass,
+				  counters->counted == COUNT_KERNELS);
+	return counters->is_in_pass =
+		       counters->source_pass || route_of(counters)->start_pass(counters);
 }
 
-bool counters_start_pass(void)
+bool counters_stop_pass(struct counters *counters, bool is_first, unsigned launch_count)
 {
-	is_in_pass = current_route()->start_pass();
-	if (hold.source_pass)
-		exit_handler_renew();
-	return is_in_pass;
-}
+	bool has_ended = counters->source_pass
+				 ? !api.cuCtxSynchronize()
+				 : route_of(counters)->stop_pass(counters, is_first, launch_count);
 
-static bool stop_pass(bool is_first, unsigned launch_count)
-{
-	bool has_ended = current_route()->stop_pass(is_first, launch_count);
-
-	is_in_pass = false;
-	if (!hold.source_pass)
-		hold.next_pass = (hold.next_pass + 1) % hold.context->device->plan->passes;
+	if (counters->source_pass)
+		source_end_pass(&counters->source);
+	else
+		route_advance_pass(counters);
+	counters->is_in_pass = false;
 	return has_ended;
 }
 
-bool counters_stop_first_pass(unsigned launch_count)
+bool counters_push_range(struct counters *counters, unsigned index)
 {
-	return stop_pass(true, launch_count);
+	return counters->source_pass ? source_begin_launch(&counters->source)
+				     : route_of(counters)->push_range(counters, index);
 }
 
-bool counters_stop_pass(void)
+bool counters_pop_range(struct counters *counters)
 {
-	return stop_pass(false, 0);
+	return counters->source_pass ? source_end_launch(&counters->source, true)
+				     : route_of(counters)->pop_range(counters);
 }
 
-bool counters_begin_span(unsigned index)
+static bool drop_range(struct counters *counters)
 {
-	return current_route()->begin_span(index);
+	return counters->source_pass ? source_end_launch(&counters->source, false)
+				     : route_of(counters)->drop_range(counters);
 }
 
-bool counters_end_span(void)
+bool counters_mark_kernel(struct counters *counters, enum kernel_mark mark)
 {
-	return current_route()->end_span();
-}
-
-bool counters_mark_kernel(enum kernel_mark mark)
-{
-	if (!is_in_pass || hold.counted != COUNT_KERNELS || !current_route()->drop_span)
+	if (!counters->is_in_pass || counters->counted != COUNT_KERNELS ||
+	    (!counters->source_pass && !route_of(counters)->drop_range))
 		return true;
-	if (!context_enter(hold.context->handle))
+	if (!context_enter(counters->context->handle))
 		return false;
 
-	bool is_marked = mark == KERNEL_BEGINS ? current_route()->begin_span(0)
-			 : mark == KERNEL_ENDS ? current_route()->end_span()
-					       : current_route()->drop_span();
+	bool is_marked = mark == KERNEL_BEGINS ? counters_push_range(counters, 0)
+			 : mark == KERNEL_ENDS ? counters_pop_range(counters)
+					       : drop_range(counters);
 	context_leave();
 	return is_marked;
 }
 
-bool counters_send(unsigned launch_count)
+bool counters_send(struct counters *counters, unsigned launch_count)
 {
+	const struct route *route = route_of(counters);
+	const struct counter_image *image = &counters->image;
 	Acu__CounterChunk chunk = ACU__COUNTER_CHUNK__INIT;
-	size_t size;
-	const uint8_t *bytes = current_route()->read(launch_count, &size);
 
-	if (!bytes)
+	if ((route->decode && !route->decode(counters, launch_count)) || !image->bytes)
 		return false;
-	chunk.image_bytes = size;
-	for (size_t sent = 0; sent < size; sent += chunk.data.len) {
-		chunk.data.data = (uint8_t *)bytes + sent;
-		chunk.data.len =
-			size - sent < COUNTER_CHUNK_BYTES ? size - sent : COUNTER_CHUNK_BYTES;
+	chunk.image_bytes = image->size;
+	for (size_t sent = 0; sent < image->size; sent += chunk.data.len) {
+		size_t rest = image->size - sent;
+
+		chunk.data.data = image->bytes + sent;
+		chunk.data.len = rest < COUNTER_CHUNK_BYTES ? rest : COUNTER_CHUNK_BYTES;
 		if (!link_send(AGENT_MESSAGE(COUNTERS, counters, &chunk)))
 			return false;
 	}
 	return true;
+}
+
+void counters_finish(struct counters *counters)
+{
+	source_finish(&counters->source);
+	while (counters->refusals.count)
+		free(counters->refusals.items[--counters->refusals.count]);
+	free(counters->refusals.items);
 }

@@ -1,16 +1,18 @@
 /*
- * The process's hold on a device's counters: acud's lease and a route to them, which come
- * and go together. Starting them takes 0.4 s, so they are kept from one window to the next.
+ * The process's hold on a device's counters: acud's lease and a route to them, which come and go
+ * together. Starting them takes up to 0.5 s, so they are kept from one window to the next.
  */
 #pragma once
 
-#include "agent/cuda/program/context.h"
+#include "agent/cuda/source/source.h"
+
+#define REFUSAL_BYTES 512
 
 enum counted {
 	/* Each launch by itself; see counters_mark_kernel(). */
 	COUNT_KERNELS,
-	/* All the work between counters_begin_span() and counters_end_span() as one. */
-	COUNT_SPANS,
+	/* All the work between counters_push_range() and counters_pop_range() as one. */
+	COUNT_USER_RANGES,
 };
 
 enum kernel_mark {
@@ -19,49 +21,80 @@ enum kernel_mark {
 	KERNEL_WAS_NOT_LAUNCHED,
 };
 
-/* Returns why not, as a string that lasts, or NULL. The context must be current. */
-const char *counters_acquire(struct context *context, enum counted counted, unsigned window_size);
-void counters_release(void);
+struct counter_image {
+	uint8_t *bytes;
+	size_t size;
+};
 
-/* The context that has the counters, or NULL. */
-const struct context *counters_holder(void);
-int64_t counters_held_since_ns(void);
+struct counters {
+	/* The one that has them, or NULL. */
+	struct context *context;
+	enum counted counted;
+	/* The most launches that one window may measure. */
+	unsigned capacity;
+	unsigned next_pass;
+	int64_t held_since_ns;
+	Acu__SourcePass source_pass;
+	bool is_in_pass;
+	/* By warp sampling. The next rewind then takes as long as acquiring them. */
+	bool is_stopped;
 
-/* The most launches that one window may measure. */
-unsigned counters_capacity(void);
+	/* What was measured. */
+	struct counter_image image;
+	/* For the range profiler: it stands in until the first pass shows how large the image is.
+	 */
+	struct counter_image placeholder;
+	CUpti_RangeProfiler_Object *profiler;
+	bool was_busy;
+	struct source source;
 
-unsigned counters_next_pass(void);
+	/* acud has turned a step down since they were acquired. */
+	bool is_refused_by_daemon;
+	/* They are not asked for again until then, so that not every launch pays for a try. */
+	int64_t retry_ns;
+	enum reason last_failure;
+	/* The driver's or acud's words for the latest REASON_COUNTERS_REFUSED, and all earlier
+	 * ones. */
+	char refusal[REFUSAL_BYTES];
+	VECTOR(char *) refusals;
+};
 
-/* Why acud turned a step down, as a string that lasts. NULL if a failure had another cause. */
-const char *counters_objection(void);
+/* The context must be current. */
+enum reason counters_acquire(struct counters *counters, struct context *context,
+			     enum counted counted, unsigned capacity);
+
+/* Safe whether or not they are held. */
+void counters_release(struct counters *counters);
+
+/* The words for a reason, which last until counters_finish(). NULL for NO_REASON. */
+const char *counters_explain(struct counters *counters, enum reason reason);
 
 /*
  * Drops what was measured, and runs empty passes until `pass` is next. After a failure of this or
  * a pass, release the counters.
  */
-bool counters_rewind_to(unsigned pass);
-
-/* Ends the first pass since then, now that its number of launches is known. */
-bool counters_stop_first_pass(unsigned launch_count);
+bool counters_rewind_to(struct counters *counters, unsigned pass);
 
 /*
  * Makes the passes from now on of this kind, or with NO_SOURCE_PASS those of the plan again.
  * Sampling warps stops the counters and drops what they measured.
  */
-void counters_choose(Acu__SourcePass source_pass);
+void counters_choose(struct counters *counters, Acu__SourcePass source_pass);
 
-/* If so, the next rewind takes as long as acquiring them. */
-bool counters_are_stopped(void);
+bool counters_start_pass(struct counters *counters);
 
-bool counters_start_pass(void);
-bool counters_stop_pass(void);
+/* `launch_count` matters only in the first pass since the rewind. */
+bool counters_stop_pass(struct counters *counters, bool is_first, unsigned launch_count);
 
 /* Both wait for the GPU. */
-bool counters_begin_span(unsigned index);
-bool counters_end_span(void);
+bool counters_push_range(struct counters *counters, unsigned index);
+bool counters_pop_range(struct counters *counters);
 
 /* Goes around each launch of a kernel. In a pass, the kernel has finished after its end mark. */
-bool counters_mark_kernel(enum kernel_mark mark);
+bool counters_mark_kernel(struct counters *counters, enum kernel_mark mark);
 
 /* Sends what was measured. False if it does not hold exactly one range for each launch. */
-bool counters_send(unsigned launch_count);
+bool counters_send(struct counters *counters, unsigned launch_count);
+
+/* Once they are released. */
+void counters_finish(struct counters *counters);

@@ -4,9 +4,8 @@
 
 #include "agent/base/threads.h"
 #include "agent/cuda/counters/route.h"
-#include "agent/cuda/program/context.h"
-#include "agent/cuda/program/exit_handler.h"
 #include "agent/session/device_report.h"
+#include "proto/message.h"
 #include "proto/support/gpu_uuid.h"
 
 #define NAME_BYTES 256
@@ -35,8 +34,6 @@ static const struct {
 	  CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK },
 	{ "warp_size", CU_DEVICE_ATTRIBUTE_WARP_SIZE },
 };
-
-static struct device devices[DEVICES_MAX];
 
 /* Zero where the driver does not know the attribute. */
 static int attribute_of(CUdevice ordinal, CUdevice_attribute attribute)
@@ -72,17 +69,19 @@ static void format_uuid(CUdevice ordinal, char text[GPU_UUID_TEXT_BYTES])
 		snprintf(text, GPU_UUID_TEXT_BYTES, "ordinal-%d", ordinal);
 }
 
-static bool may_take_context_route(void)
+static bool may_use_range_profiler(const Acu__Settings *settings)
 {
 	return settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_AUTO ||
 	       settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT;
 }
 
+/* `context` is needed only to try the counters. */
 static void introduce(struct device *device, CUcontext context)
 {
 	struct device_report report;
 	char name[NAME_BYTES] = "";
 	char uuid[GPU_UUID_TEXT_BYTES];
+	char refusal[REFUSAL_BYTES] = "";
 	const char *chip = "";
 
 	api.cuDeviceGetName(name, sizeof(name), device->ordinal);
@@ -91,20 +90,20 @@ static void introduce(struct device *device, CUcontext context)
 	add_attributes(&report, device->ordinal);
 	report.message.name = name;
 	report.message.uuid = uuid;
-	report.message.can_count_device_wide = !api_why_no_replay();
+	report.message.can_count_device_wide = api_can_replay();
 	if (!api.has_instruction_counts)
 		report.message.why_no_counts = "this CUPTI cannot count instructions";
 	if (!api.has_warp_sampling)
 		report.message.why_no_warp_samples = "this CUPTI cannot sample warps";
-	if (context_is_exiting) {
-		report.message.counter_refusal = WHY_EXITING;
-	} else if (may_take_context_route() || api_why_no_replay()) {
+	report.message.counter_refusal = api_can_replay() ? refusal : api.why_no_replay;
+	if (api_can_replay() && device->program->is_exiting) {
+		report.message.counter_refusal = (char *)reason_text(REASON_EXITING);
+	} else if (api_can_replay() && may_use_range_profiler(device->program->settings)) {
 		struct thread_name own = threads_claim_new();
 
-		report.message.counter_refusal =
-			(char *)context_route_probe(context, device->ordinal, &chip);
+		range_profiler_probe(context, device->ordinal, &chip, refusal);
 		threads_stop_claiming(own);
-		exit_handler_renew();
+		program_renew_exit_handler(device->program);
 	}
 	report.message.chip = (char *)chip;
 
@@ -117,38 +116,44 @@ static void introduce(struct device *device, CUcontext context)
 		attribute_of(device->ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
 }
 
-/* `context` is needed only to try the counters. */
-static const struct device *find(CUdevice ordinal, CUcontext context)
+struct device *device_plan_find_device(struct program *program, CUdevice ordinal)
 {
 	if (ordinal < 0 || ordinal >= DEVICES_MAX)
 		return NULL;
-
-	struct device *device = &devices[ordinal];
-	if (!device->plan) {
-		device->ordinal = ordinal;
-		introduce(device, context);
-	}
-	return device->plan ? device : NULL;
+	program->devices[ordinal].program = program;
+	program->devices[ordinal].ordinal = ordinal;
+	return &program->devices[ordinal];
 }
 
-const struct device *device_of_current(CUcontext context)
+bool device_plan_fetch(struct context *context)
 {
 	CUdevice ordinal;
 
-	return api.cuCtxGetDevice(&ordinal) ? NULL : find(ordinal, context);
+	if (context->device && context->device->plan)
+		return true;
+	if (!context_enter(context->handle))
+		return false;
+	if (!api.cuCtxGetDevice(&ordinal))
+		context->device = device_plan_find_device(context->program, ordinal);
+	if (context->device && !context->device->plan && !context->program->capture_count)
+		introduce(context->device, context->handle);
+	context_leave();
+	return context->device && context->device->plan;
 }
 
-bool device_of_current_is_known(void)
+const Acu__DevicePlan *device_plan_for_trace(uintptr_t address)
 {
-	CUdevice ordinal;
+	struct device *device = (struct device *)address;
 
-	return !api.cuCtxGetDevice(&ordinal) && ordinal >= 0 && ordinal < DEVICES_MAX &&
-	       devices[ordinal].plan;
-}
-
-const Acu__DevicePlan *device_for_trace(uintptr_t ordinal)
-{
-	const struct device *device = find((CUdevice)ordinal, NULL);
-
+	if (device && !device->plan)
+		introduce(device, NULL);
 	return device ? device->plan : NULL;
+}
+
+void device_plan_forget_all(struct program *program)
+{
+	for (size_t i = 0; i < DEVICES_MAX; i++) {
+		message_free(program->devices[i].plan);
+		program->devices[i].plan = NULL;
+	}
 }

@@ -1,25 +1,16 @@
-/* A GPU, and the worker's plan for it. */
+/* Tells the worker of a device on its first use in a session, and gets its plan. */
 #pragma once
 
-#include "agent/cuda/driver/api.h"
+#include "agent/cuda/program/program.h"
 
-/* Every ordinal is below this. */
-#define DEVICES_MAX 256
+/* NULL beyond the limit. It may have no plan yet. */
+struct device *device_plan_find_device(struct program *program, CUdevice ordinal);
 
-struct device {
-	Acu__DevicePlan *plan;
-	size_t cache_bytes;
-	/* Of all its compute units together, at their highest clock. */
-	double cycles_per_ns;
-	CUdevice ordinal;
-	bool reaches_pageable_memory;
-};
+/* Gives the context its device and that its plan, if that spoils no stream capture. */
+bool device_plan_fetch(struct context *context);
 
-/* The current context's device, which the worker hears of on first use. NULL if that fails. */
-const struct device *device_of_current(CUcontext context);
+/* A trace_device_fn, for the address of a struct device. */
+const Acu__DevicePlan *device_plan_for_trace(uintptr_t address);
 
-/* If so, device_of_current() does nothing that could spoil a stream capture. */
-bool device_of_current_is_known(void);
-
-/* A trace_device_fn. */
-const Acu__DevicePlan *device_for_trace(uintptr_t ordinal);
+/* Before the next session. */
+void device_plan_forget_all(struct program *program);

@@ -1,124 +1,90 @@
 /* acud reads the counters of the whole device, while the program runs one launch at a time. */
+#include <stdio.h>
 #include <string.h>
 
 #include "agent/cuda/counters/route.h"
 #include "agent/link/link.h"
 
-#define OBJECTIONS_MAX 32
-
-static struct hold *hold;
-
-static struct {
-	uint8_t *bytes;
-	size_t size;
-} gathered;
-
-static const char *keep_objection(const char *text)
+static bool gather(struct counters *counters, const ProtobufCBinaryData *data)
 {
-	static char *known[OBJECTIONS_MAX];
-
-	for (size_t i = 0; i < COUNT_OF(known); i++) {
-		if (!known[i])
-			known[i] = strdup(text);
-		if (known[i] && !strcmp(known[i], text))
-			return known[i];
-	}
-	return "acud could not read the counters";
-}
-
-static bool gather(const ProtobufCBinaryData *data)
-{
-	uint8_t *grown = realloc(gathered.bytes, gathered.size + data->len);
+	uint8_t *grown = realloc(counters->image.bytes, counters->image.size + data->len);
 
 	if (!grown)
 		return false;
-	memcpy(grown + gathered.size, data->data, data->len);
-	gathered.bytes = grown;
-	gathered.size += data->len;
+	memcpy(grown + counters->image.size, data->data, data->len);
+	counters->image.bytes = grown;
+	counters->image.size += data->len;
 	return true;
 }
 
-static bool take_step(Acu__SamplingAction action)
+static bool take_step(struct counters *counters, Acu__SamplingAction action)
 {
 	Acu__SamplingStep step = ACU__SAMPLING_STEP__INIT;
 
 	step.action = action;
-	step.pass = hold->next_pass;
+	step.pass = counters->next_pass;
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(SAMPLING, sampling, &step));
 	bool is_taken = reply && reply->kind_case == ACU__WORKER_REPLY__KIND_SAMPLES &&
-			(!reply->samples->data.len || gather(&reply->samples->data));
-	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL && !hold->objection)
-		hold->objection = keep_objection(reply->refusal);
+			(!reply->samples->data.len || gather(counters, &reply->samples->data));
+	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL &&
+	    !counters->is_refused_by_daemon) {
+		snprintf(counters->refusal, REFUSAL_BYTES, "%s", reply->refusal);
+		counters->is_refused_by_daemon = true;
+	}
 	message_free(reply);
 	return is_taken;
 }
 
-static bool rewind_to(unsigned pass)
+static bool rewind_to(struct counters *counters, unsigned pass)
 {
-	free(gathered.bytes);
-	gathered.bytes = NULL;
-	gathered.size = 0;
-	hold->next_pass = pass;
+	free(counters->image.bytes);
+	counters->image.bytes = NULL;
+	counters->image.size = 0;
+	counters->next_pass = pass;
 	return true;
 }
 
-static const char *start_up(struct hold *new_hold)
-{
-	hold = new_hold;
-	return NULL;
-}
-
-static void shut_down(bool is_entered)
+static void shut_down(struct counters *counters, bool is_entered)
 {
 	(void)is_entered;
-	rewind_to(0);
-	take_step(ACU__SAMPLING_ACTION__FREE_COUNTERS);
+	rewind_to(counters, 0);
+	take_step(counters, ACU__SAMPLING_ACTION__FREE_COUNTERS);
 }
 
-static bool start_pass(void)
+static bool start_pass(struct counters *counters)
 {
-	return take_step(ACU__SAMPLING_ACTION__BEGIN_PASS);
+	return take_step(counters, ACU__SAMPLING_ACTION__BEGIN_PASS);
 }
 
-static bool stop_pass(bool is_first, unsigned launch_count)
+static bool stop_pass(struct counters *counters, bool is_first, unsigned launch_count)
 {
 	(void)is_first, (void)launch_count;
-	return !api.cuCtxSynchronize() && take_step(ACU__SAMPLING_ACTION__END_PASS);
+	return !api.cuCtxSynchronize() && take_step(counters, ACU__SAMPLING_ACTION__END_PASS);
 }
 
-static bool begin_span(unsigned index)
+static bool push_range(struct counters *counters, unsigned index)
 {
 	(void)index;
-	return !api.cuCtxSynchronize() && take_step(ACU__SAMPLING_ACTION__BEGIN_LAUNCH);
+	return !api.cuCtxSynchronize() && take_step(counters, ACU__SAMPLING_ACTION__BEGIN_LAUNCH);
 }
 
-static bool end_span(void)
+static bool pop_range(struct counters *counters)
 {
-	return !api.cuCtxSynchronize() && take_step(ACU__SAMPLING_ACTION__END_LAUNCH);
+	return !api.cuCtxSynchronize() && take_step(counters, ACU__SAMPLING_ACTION__END_LAUNCH);
 }
 
-static bool drop_span(void)
+static bool drop_range(struct counters *counters)
 {
-	return take_step(ACU__SAMPLING_ACTION__DROP_LAUNCH);
+	return take_step(counters, ACU__SAMPLING_ACTION__DROP_LAUNCH);
 }
 
-/* No launch can go unseen here, as we bound each one ourselves. */
-static const uint8_t *read_gathered(unsigned launch_count, size_t *size)
-{
-	(void)launch_count;
-	*size = gathered.size;
-	return gathered.bytes;
-}
-
-const struct route device_route = {
-	.start_up = start_up,
+const struct route device_wide_route = {
 	.shut_down = shut_down,
 	.rewind_to = rewind_to,
 	.start_pass = start_pass,
 	.stop_pass = stop_pass,
-	.begin_span = begin_span,
-	.end_span = end_span,
-	.drop_span = drop_span,
-	.read = read_gathered,
+	.push_range = push_range,
+	.pop_range = pop_range,
+	.drop_range = drop_range,
 };

@@ -1,39 +1,32 @@
-/* One way to a device's counters. counters.c has the lease, and knows which pass is next. */
+/* One way to a device's counters. counters.c has the lease. */
 #pragma once
 
 #include "agent/cuda/counters/counters.h"
 
-struct hold {
-	struct context *context;
-	enum counted counted;
-	unsigned capacity;
-	unsigned next_pass;
-	Acu__SourcePass source_pass;
-	/* Set by a route when acud turns a step down. It lasts. */
-	const char *objection;
-};
-
 /* As the functions of counters.h. */
 struct route {
-	/* Lowers the capacity if it has to. Returns why not, as a string that lasts, or NULL. */
-	const char *(*start_up)(struct hold *hold);
+	/* Optional. Lowers the capacity if it has to. */
+	enum reason (*start_up)(struct counters *counters);
 	/* Also after a failed start_up(). The context is current if `is_entered`. */
-	void (*shut_down)(bool is_entered);
-	bool (*rewind_to)(unsigned pass);
-	bool (*start_pass)(void);
-	/* `launch_count` matters only in the first pass since the rewind. */
-	bool (*stop_pass)(bool is_first, unsigned launch_count);
-	bool (*begin_span)(unsigned index);
-	bool (*end_span)(void);
-	/* Only where kernels do not bound themselves. */
-	bool (*drop_span)(void);
-	/* NULL unless it holds exactly one range for each launch. */
-	const uint8_t *(*read)(unsigned launch_count, size_t *size);
+	void (*shut_down)(struct counters *counters, bool is_entered);
+	bool (*rewind_to)(struct counters *counters, unsigned pass);
+	bool (*start_pass)(struct counters *counters);
+	bool (*stop_pass)(struct counters *counters, bool is_first, unsigned launch_count);
+	bool (*push_range)(struct counters *counters, unsigned index);
+	bool (*pop_range)(struct counters *counters);
+	/* Only for a route on which kernels do not bound themselves. */
+	bool (*drop_range)(struct counters *counters);
+	/* Optional. Completes the image, and is false unless it holds one range for each launch. */
+	bool (*decode)(struct counters *counters, unsigned launch_count);
 };
 
-extern const struct route context_route, device_route;
-/* It neither rewinds nor reads: it sends each launch's readings at once. */
-extern const struct route source_route;
+extern const struct route range_profiler_route, device_wide_route;
 
-/* Returns why this process cannot read counters, or NULL and the chip's name. */
-const char *context_route_probe(CUcontext context, CUdevice device, const char **chip);
+static inline void route_advance_pass(struct counters *counters)
+{
+	counters->next_pass = (counters->next_pass + 1) % counters->context->device->plan->passes;
+}
+
+/* Gives the chip's name if it can, and why this process cannot read counters if it cannot. */
+void range_profiler_probe(CUcontext context, CUdevice device, const char **chip,
+			  char refusal[REFUSAL_BYTES]);

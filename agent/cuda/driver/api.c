@@ -6,7 +6,6 @@
 #include "agent/link/link.h"
 #include "proto/support/cupti_library.h"
 
-#define REASON_MAX_BYTES 160
 /* CUDA 12.6 */
 #define RANGE_PROFILER_VERSION 24
 
@@ -24,9 +23,6 @@ static const struct library_symbol count_symbols[] = { INSTRUCTION_COUNT_FUNCTIO
 #define BIND(library, symbols) library_bind(library, "", symbols, COUNT_OF(symbols), &api)
 
 struct cuda_api api;
-const Acu__Settings *settings;
-const char *binary_folder;
-static char why_no_replay[REASON_MAX_BYTES];
 
 /* What counters need takes time to load, which a run without them is spared. */
 static void *open_cupti(const Acu__Welcome *welcome)
@@ -47,14 +43,14 @@ bool api_load(const Acu__Welcome *welcome)
 		link_note_unprofiled("%s", dlerror());
 		return false;
 	}
+	if (api.is_loaded)
+		return true;
 
 	const char *missing = BIND(driver, driver_symbols);
 	if (missing || (missing = BIND(cupti, cupti_symbols))) {
 		link_note_unprofiled("its driver or CUPTI lacks %s", missing);
 		return false;
 	}
-	settings = welcome->settings;
-	binary_folder = welcome->binary_folder;
 	api.has_memory = !BIND(driver, memory_symbols);
 	api.has_graphs = !BIND(driver, graph_symbols);
 	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
@@ -62,23 +58,18 @@ bool api_load(const Acu__Welcome *welcome)
 	api.cuptiGetVersion(&version);
 	/* A library that imitates CUPTI may export newer names as stubs. */
 	if (version < RANGE_PROFILER_VERSION)
-		snprintf(why_no_replay, sizeof(why_no_replay),
+		snprintf(api.why_no_replay, sizeof(api.why_no_replay),
 			 "this SDK exposes no counters (its CUPTI has interface %u, and they need "
 			 "%d)",
 			 version, RANGE_PROFILER_VERSION);
 	else if ((missing = BIND(cupti, replay_cupti_symbols)))
-		snprintf(why_no_replay, sizeof(why_no_replay),
+		snprintf(api.why_no_replay, sizeof(api.why_no_replay),
 			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);
 	else if ((missing = BIND(driver, memory_symbols)) ||
 		 (missing = BIND(driver, replay_driver_symbols)))
-		snprintf(why_no_replay, sizeof(why_no_replay),
+		snprintf(api.why_no_replay, sizeof(api.why_no_replay),
 			 "this driver is too old for replay (it lacks %s)", missing);
-	return true;
-}
-
-const char *api_why_no_replay(void)
-{
-	return *why_no_replay ? why_no_replay : NULL;
+	return api.is_loaded = true;
 }
 
 const char *api_result_name(CUptiResult result)

@@ -152,22 +152,24 @@ struct cuda_api {
 	GRAPH_FUNCTIONS(LIBRARY_MEMBER)
 	WARP_SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 	INSTRUCTION_COUNT_FUNCTIONS(LIBRARY_MEMBER)
+	bool is_loaded;
 	bool has_memory;
 	bool has_graphs;
 	bool has_warp_sampling;
 	bool has_instruction_counts;
+	/* Empty if the replay functions are all there. */
+	char why_no_replay[160];
 };
 
+/* Written once, by the first api_load(). */
 extern struct cuda_api api;
-
-/* Set by api_load(). */
-extern const Acu__Settings *settings;
-extern const char *binary_folder;
 
 /* Tells the worker why, if it fails. */
 bool api_load(const Acu__Welcome *welcome);
 
-/* NULL if the replay functions are all there. */
-const char *api_why_no_replay(void);
+static inline bool api_can_replay(void)
+{
+	return !*api.why_no_replay;
+}
 
 const char *api_result_name(CUptiResult result);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "agent/cuda/driver/api.h"
+#include "agent/cuda/driver/reason.h"
 
 enum call_kind {
 	/* The default: it closes the window, and may block. */
 	CALL_CLOSING,
-	/* It neither changes what a kernel sees nor waits for the GPU. We do not even hear of it.
-	 */
+	/* It neither changes what a kernel sees nor waits for the GPU, so it has no callback. */
 	CALL_HARMLESS,
 	/* Harmless, once its hook has seen it. */
 	CALL_OBSERVED,
@@ -46,52 +46,61 @@ enum call_kind {
 	CALL_PROFILER_STOP,
 };
 
+struct program;
+
 struct call_rule {
 	/* Without "cu" and without the suffix for a per-thread default stream. */
 	const char *name;
 	enum call_kind kind;
-	/* For what we track, under the gate: on entry, and on exit after success. */
-	void (*before)(const CUpti_CallbackData *call);
-	void (*after)(const CUpti_CallbackData *call);
+	/* For what we track, under the call lock: on entry, and on exit after success. */
+	void (*before)(struct program *program, const CUpti_CallbackData *call);
+	void (*after)(struct program *program, const CUpti_CallbackData *call);
+	/* Once the call has succeeded, nothing is replayed, for this reason. */
+	enum reason forbids_replay;
 	/* How much GPU memory the call asks for. */
 	size_t (*demand)(const CUpti_CallbackData *call);
 	/* Its hooks are needed even where launches are only timed. */
 	bool serves_timing;
 };
 
+/* What is known of one of CUPTI's callback ids. */
+struct call_type {
+	const struct call_rule *rule;
+	bool uses_per_thread_stream;
+	/* For a fill or a copy: it names a stream. */
+	bool is_asynchronous;
+	/* For traces, which follow every form of these calls. */
+	bool gives_work;
+	bool launches_one_kernel;
+	bool may_wait;
+};
+
+/* The stream that such a call means by `stream`. */
+static inline CUstream call_resolve_stream(const struct call_type *type, CUstream stream)
+{
+	return !stream && type->uses_per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+}
+
 static inline bool call_orders(enum call_kind kind)
 {
-	return kind >= CALL_RECORD_EVENT && kind <= CALL_QUERY_STREAM;
+	return kind == CALL_RECORD_EVENT || kind == CALL_JOIN_EVENT || kind == CALL_QUERY_EVENT ||
+	       kind == CALL_QUERY_STREAM;
 }
 
 static inline bool call_waits(enum call_kind kind)
 {
-	return kind >= CALL_WAIT_CONTEXT && kind <= CALL_WAIT_COPY;
+	return kind == CALL_WAIT_CONTEXT || kind == CALL_WAIT_EVENT || kind == CALL_WAIT_STREAM ||
+	       kind == CALL_WAIT_COPY;
 }
 
 static inline bool call_launches(enum call_kind kind)
 {
-	return kind >= CALL_LAUNCH && kind <= CALL_LAUNCH_GRAPH;
+	return kind == CALL_LAUNCH || kind == CALL_LAUNCH_EX || kind == CALL_LAUNCH_COOPERATIVE ||
+	       kind == CALL_LAUNCH_GRAPH;
 }
 
 static inline bool call_transfers(enum call_kind kind)
 {
-	return kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY ||
-	       (kind >= CALL_FILL_8 && kind <= CALL_COPY);
+	return kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY || kind == CALL_FILL_8 ||
+	       kind == CALL_FILL_16 || kind == CALL_FILL_32 || kind == CALL_COPY;
 }
-
-bool call_ends_capture(enum call_kind kind, CUresult result);
-
-/* Enables the callback of every call that the session needs. Returns how many it enabled. */
-unsigned calls_subscribe(CUpti_SubscriberHandle subscriber);
-
-void calls_unsubscribe(CUpti_SubscriberHandle subscriber);
-
-/* Never NULL. */
-const struct call_rule *calls_rule(CUpti_CallbackId id);
-
-/* The stream that this call means by `stream`. */
-CUstream calls_resolve_stream(CUpti_CallbackId id, CUstream stream);
-
-/* Whether a fill or copy names a stream. */
-bool calls_is_asynchronous(CUpti_CallbackId id);

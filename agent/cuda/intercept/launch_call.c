@@ -1,173 +1,163 @@
 #include "agent/cuda/intercept/launch_call.h"
 
-#include "agent/cuda/activity/timing.h"
 #include "agent/cuda/kernels/cache.h"
-#include "agent/cuda/program/graph.h"
 #include "agent/cuda/replay/hazard.h"
-#include "agent/cuda/replay/launch_info.h"
-#include "agent/cuda/replay/measurement.h"
-#include "agent/cuda/replay/nodes.h"
-#include "agent/cuda/replay/window.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
+#include "proto/replay_mode.h"
 
-static void lose(const char *why)
+static enum disposition describe_during_capture(const struct launch_info *info,
+						struct launch *launch)
 {
-	link_note_loss("Some launches are not profiled: %s.", why);
-	filter_count(VERDICT_UNSUPPORTED);
-}
-
-static enum disposition describe_during_capture(const struct sighting *seen, struct launch *launch)
-{
-	sighting_describe(seen, launch);
-	launch->missing_reason =
-		"another stream was being captured, which measuring would have spoilt";
+	launch_info_describe(info, launch);
+	launch->missing_reason = reason_text(REASON_OTHER_CAPTURE);
 	return DESCRIBED;
 }
 
 /* What goes into the capture itself is no launch. */
-static enum disposition take_during_capture(struct sighting *seen, struct launch *launch)
+static enum disposition take_during_capture(struct launch_info *info, struct launch *launch)
 {
 	CUstreamCaptureStatus status;
 
-	if (api.cuStreamIsCapturing(seen->request.config.hStream, &status) ||
+	if (api.cuStreamIsCapturing(info->request.config.hStream, &status) ||
 	    status != CU_STREAM_CAPTURE_STATUS_NONE || !filter_is_on_for_launch())
-		return MARKED;
-	if (seen->request.graph && !graph_profiling_is_on())
+		return PASSED_ON;
+	if (info->request.graph && !graph_profiling_is_on(info->program)) {
 		filter_count(VERDICT_UNSUPPORTED);
-	else if (!sighting_identify(seen))
-		lose("they came while another stream was being captured");
-	else if (sighting_passes_filter(seen, launch))
-		return describe_during_capture(seen, launch);
-	return MARKED;
+	} else if (!launch_info_identify(info)) {
+		link_note_loss("Some launches are not profiled: %s.",
+			       reason_text(REASON_OTHER_CAPTURE));
+		filter_count(VERDICT_UNSUPPORTED);
+	} else if (launch_info_passes_filter(info, launch)) {
+		return describe_during_capture(info, launch);
+	}
+	return PASSED_ON;
 }
 
-/* Returns why the launch gets no counters, or NULL once a window has admitted it. */
-static const char *try_window(const struct sighting *seen, struct step *step)
+/* Returns why the launch gets no counters, unless a window has admitted it. */
+static enum reason try_window(struct profiler *profiler, const struct launch_info *info,
+			      struct step *step)
 {
-	const char *why = hazard_of_measuring(step);
+	enum reason why = hazard_of_measuring(step);
 
-	if (why || (why = sighting_why_no_counters()))
+	if (why || (why = measurement_why_impossible(profiler->program)))
 		return why;
-	return window_admit_launch(seen->context, step, seen->function->id);
+	return window_admit_launch(&profiler->window, info->context, step, info->function->id);
 }
 
-static enum disposition take_timed(const struct sighting *seen, struct launch *launch)
+static enum disposition take_timed(struct profiler *profiler, const struct launch_info *info,
+				   struct launch *launch, enum reason why)
 {
-	if (!timing_add(seen->call->correlationId, launch)) {
-		launch->missing_reason = "CUPTI would not time it";
+	bool has_kernels = info->kernel || launch->kernel_count;
+
+	window_close(&profiler->window);
+	counters_release(&profiler->measurement.counters);
+	launch->missing_reason = counters_explain(&profiler->measurement.counters,
+						  why || has_kernels ? why : REASON_GRAPH_EMPTY);
+	if (!has_kernels)
+		return DESCRIBED;
+	if (!timing_add(&profiler->timing, info->data->correlationId, launch)) {
+		launch->missing_reason = reason_text(REASON_NOT_TIMED);
 		return DESCRIBED;
 	}
-	cache_evict_if_asked(seen->context, seen->request.config.hStream);
+	cache_evict_if_asked(info->context, info->request.config.hStream);
 	return TIMED;
 }
 
-static enum disposition measure(const struct sighting *seen, struct pending_call *pending)
+static enum disposition measure(struct profiler *profiler, const struct launch_info *info,
+				struct call *call)
 {
-	struct launch *launch = &pending->launch;
-	bool has_counters = seen->context->device->plan->passes > 0;
+	bool has_counters = info->context->device->plan->passes > 0;
+	enum reason why = NO_REASON;
 
-	sighting_describe(seen, launch);
-	if (has_counters || !seen->kernel) {
-		bool is_read = sighting_to_step(seen, &pending->step);
+	launch_info_describe(info, &call->launch);
+	if (has_counters || !info->kernel) {
+		bool is_read = launch_info_to_step(info, &call->step);
 
-		launch->kernel_count = seen->kernel ? 0 : step_kernel_count(&pending->step);
-		launch->missing_reason =
-			is_read ? pending->step.why_only_timed : "its arguments could not be read";
-		if (is_read && has_counters &&
-		    !(launch->missing_reason = try_window(seen, &pending->step)))
-			return RECORDED;
-		step_finish(&pending->step);
+		call->launch.kernel_count = info->kernel ? 0 : step_kernel_count(&call->step);
+		why = is_read ? call->step.why_only_timed : REASON_UNREAD_ARGUMENTS;
+		if (is_read && has_counters && !(why = try_window(profiler, info, &call->step)))
+			return IN_WINDOW;
+		step_finish(&call->step);
 	}
-	window_close();
-	counters_release();
-	if (seen->kernel || launch->kernel_count)
-		return take_timed(seen, launch);
-	if (!launch->missing_reason)
-		launch->missing_reason = "its graph has no kernel to time";
-	return DESCRIBED;
+	return take_timed(profiler, info, &call->launch, why);
 }
 
-static enum disposition take_accepted(struct sighting *seen, struct pending_call *pending)
+static enum disposition take_accepted(struct profiler *profiler, struct launch_info *info,
+				      struct call *call)
 {
-	/* The wait gives up the gate, so what was looked up must be looked up again. */
-	if (seen->context->device->plan->passes)
-		sighting_wait_for_other_calls();
-	seen->kernel = NULL;
-	if (!sighting_identify(seen) || !context_enter(seen->context->handle)) {
+	/* The wait releases the call lock, so what was looked up must be looked up again. */
+	if (info->context->device->plan->passes)
+		call_lock_wait_for_other_calls(&profiler->program->lock);
+	info->kernel = NULL;
+	if (!launch_info_identify(info) || !context_enter(info->context->handle)) {
 		filter_take_back();
-		return MARKED;
+		return PASSED_ON;
 	}
 
-	enum disposition disposition = context_capture_count
-					       ? describe_during_capture(seen, &pending->launch)
-					       : measure(seen, pending);
+	enum disposition disposition = profiler->program->capture_count
+					       ? describe_during_capture(info, &call->launch)
+					       : measure(profiler, info, call);
 	context_leave();
 	return disposition;
 }
 
 /* A few launches that the filters leave out cost less to replay than a second window would. */
-static enum disposition take_passenger(const struct sighting *seen, struct pending_call *pending)
+static enum disposition take_rejected(struct profiler *profiler, const struct launch_info *info,
+				      struct call *call)
 {
-	if (!window_is_open() || !seen->kernel || seen->kernel->is_collective ||
-	    !step_from_launch(&pending->step, seen->kernel, &seen->request))
-		return MARKED;
-	pending->launch.is_unprofiled = true;
-	if (window_admit_passenger(seen->context, &pending->step))
-		return RECORDED;
-	step_finish(&pending->step);
-	return MARKED;
+	if (!profiler->window.is_open || !info->kernel || info->kernel->is_collective ||
+	    !step_from_launch(&call->step, info->kernel, &info->request))
+		return PASSED_ON;
+	call->launch.is_unprofiled = true;
+	if (window_admit_unprofiled(&profiler->window, info->context, &call->step))
+		return IN_WINDOW;
+	step_finish(&call->step);
+	return PASSED_ON;
 }
 
-/* `seen->kernel` is set only if it is known to be valid. */
-static void let_pass(const struct sighting *seen)
+static enum disposition decide(struct profiler *profiler, struct launch_info *info,
+			       struct call *call)
 {
-	window_close();
-	/* A collective waits for other processes, which might be waiting for our lease. */
-	if (!seen->kernel || seen->kernel->is_collective || round_has_counters_due())
-		counters_release();
-	if (!seen->kernel && seen->request.handle && seen->call->context)
-		kernel_notice(seen->call->context, seen->request.handle);
-}
+	const struct program *program = profiler->program;
+	bool is_left_out = replay_mode_measures_ranges(program->settings->replay_mode);
 
-void launch_call_leave_out(CUpti_CallbackId id, const CUpti_CallbackData *call)
-{
-	struct sighting seen;
-
-	if (!sighting_read(&seen, id, call))
-		return;
-	if (counters_holder())
-		sighting_identify(&seen);
-	let_pass(&seen);
-}
-
-enum disposition launch_call_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-				   struct pending_call *pending)
-{
-	enum disposition disposition = MARKED;
-	struct sighting seen;
-
-	if (!sighting_read(&seen, id, call))
-		return MARKED;
-	if (context_capture_count) {
-		disposition = take_during_capture(&seen, &pending->launch);
-	} else if (!filter_is_on_for_launch()) {
-		if (counters_holder())
-			sighting_identify(&seen);
-	} else if (seen.request.graph && !graph_profiling_is_on()) {
-		filter_count(VERDICT_UNSUPPORTED);
-	} else if (seen.request.graph &&
-		   settings->graph_profiling == ACU__SETTINGS__GRAPH_PROFILING__NODE) {
-		disposition = nodes_enter(&seen, pending);
-	} else if (sighting_identify(&seen)) {
-		if (sighting_passes_filter(&seen, &pending->launch)) {
-			disposition = take_accepted(&seen, pending);
-			seen.kernel = NULL;
-		} else {
-			disposition = take_passenger(&seen, pending);
-		}
+	if (is_left_out && range_enter(&profiler->range, call, info))
+		return call->disposition;
+	if (program->capture_count)
+		return is_left_out ? PASSED_ON : take_during_capture(info, &call->launch);
+	if (is_left_out || !filter_is_on_for_launch()) {
+		/* The counters are kept past a launch only if it is known to be no collective. */
+		if (profiler->measurement.counters.context)
+			launch_info_identify(info);
+		return PASSED_ON;
 	}
-	if (disposition == MARKED)
-		let_pass(&seen);
-	return disposition;
+	if (info->request.graph && !graph_profiling_is_on(program)) {
+		filter_count(VERDICT_UNSUPPORTED);
+		return PASSED_ON;
+	}
+	if (info->request.graph && profiler->timing.is_by_node)
+		return nodes_enter(&profiler->nodes, info, call);
+	if (!launch_info_identify(info))
+		return PASSED_ON;
+	return launch_info_passes_filter(info, &call->launch) ? take_accepted(profiler, info, call)
+							      : take_rejected(profiler, info, call);
+}
+
+enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
+{
+	struct launch_info info;
+
+	if (!launch_info_read(&info, profiler->program, call))
+		return PASSED_ON;
+
+	enum disposition disposition = decide(profiler, &info, call);
+	if (disposition != PASSED_ON || range_is_open(&profiler->range))
+		return disposition;
+	window_close(&profiler->window);
+	/* A collective waits for other processes, which might be waiting for our lease. */
+	if (!info.kernel || info.kernel->is_collective || profiler->measurement.are_counters_due)
+		counters_release(&profiler->measurement.counters);
+	launch_info_notice(&info);
+	return PASSED_ON;
 }

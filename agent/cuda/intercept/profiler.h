@@ -1,23 +1,41 @@
-/* Decides, for each driver call of the target, whether it is recorded, timed or let through. */
+/*
+ * The CUDA side of a session that profiles: decides, for each of the program's calls, whether it is
+ * recorded, timed or passed on. All of this needs the call lock.
+ */
 #pragma once
 
-#include "agent/cuda/replay/call.h"
+#include "agent/cuda/replay/nodes.h"
+#include "agent/cuda/replay/range.h"
 
-/* For a thread's outermost call only, and always as a pair. */
-void intercept_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-		     struct pending_call *pending);
-void intercept_exit(CUpti_CallbackId id, const CUpti_CallbackData *call,
-		    struct pending_call *pending);
+struct profiler {
+	struct program *program;
+	struct timing timing;
+	struct measurement measurement;
+	struct window window;
+	struct range range;
+	struct nodes nodes;
+	bool has_explained_unprofiled;
+};
 
-/* An HGTX range has begun or ended, outside any driver call. */
-void intercept_range_change(void);
+void profiler_init(struct profiler *profiler, struct program *program, const char *binary_folder);
 
-/* The target is inside the call that creates or destroys this context. */
-void intercept_context_created(CUcontext context);
-void intercept_context_ending(CUcontext context);
+/* Sets the call's disposition, and whether it holds the lock. */
+void profiler_enter(struct profiler *profiler, struct call *call);
+void profiler_exit(struct profiler *profiler, struct call *call);
 
-/* Returns false once there is nothing more to do in this process. */
-bool intercept_tick(void);
+/* The program is inside the call that ends this context. */
+void profiler_leave_context(struct profiler *profiler, const struct context *context);
 
-/* For each run of the exit handler. Reports what is pending; later launches are only timed. */
-void intercept_finish(void);
+/* Reports the open window or range, and returns the counters. */
+void profiler_stand_down(struct profiler *profiler);
+
+void profiler_tick(struct profiler *profiler);
+
+/* Whether nothing is being measured, and nothing more will be. */
+bool profiler_is_done(const struct profiler *profiler);
+
+/* Whether the worker has every launch that was accepted. */
+bool profiler_has_reported_all(const struct profiler *profiler);
+
+/* Once it has stood down. */
+void profiler_finish(struct profiler *profiler);

@@ -1,12 +1,5 @@
-/*
- * Notices another profiler in the process. CUPTI turns it away because we came first, and tells us
- * nothing, so libraries that link to CUPTI get the same refusal from us. Call these without the
- * gate.
- */
+/* CUPTI serves one profiler at a time, and does not tell the first that it has turned one away. */
 #pragma once
 
-/* Looks at the libraries that have been loaded since the last call. */
-void rival_watch(void);
-
-/* We have left, so the next profiler is welcome. */
-void rival_stop_watching(void);
+/* Tells the user of loaded libraries that link CUPTI. Call it without the call lock. */
+void second_profiler_warn(void);

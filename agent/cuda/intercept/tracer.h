@@ -1,26 +1,55 @@
-/* The CUDA side of a session that traces. It takes the place of intercept.h. */
+/* The CUDA side of a session that traces. */
 #pragma once
 
 #include "agent/base/ticker.h"
-#include "agent/cuda/driver/api.h"
+#include "agent/cuda/activity/events.h"
+#include "agent/cuda/intercept/call_table.h"
+#include "agent/cuda/replay/call.h"
+
+#define TRACER_TICK_NS (200 * NS_PER_MS)
+
+struct tracer {
+	struct program *program;
+	const struct call_table *calls;
+	/* Its thread calls tracer_tick(). */
+	struct ticker *ticker;
+	struct events events;
+	atomic_bool is_stopped;
+	/* The thread whose exit handler has asked for the last events, or 0. */
+	atomic_uint exiting_thread;
+	bool was_busy;
+
+	/*
+	 * Launches and waits are followed only where no exit handler will come after them: in a
+	 * forked process, and during the exit. Elsewhere their callbacks would only cost time.
+	 */
+	atomic_bool follows_work;
+	/* Calls that give the GPU work. */
+	atomic_uint begun;
+	atomic_uint ended;
+	/* `begun` as it was when all work was last known to be in the outbox. */
+	atomic_uint collected;
+	/* What the count of kernel records should reach, during the exit. */
+	_Atomic uint64_t due_kernels;
+};
 
 /* Tells the worker why, if it fails. */
-bool tracer_start(void);
+bool tracer_start(struct tracer *tracer, struct program *program, const struct call_table *calls,
+		  struct ticker *ticker);
 
-/*
- * Lets the tracer hear of launches and waits where no exit handler will follow them: in a forked
- * process, and during the exit. Elsewhere they would only cost time.
- */
-void tracer_follow_work(CUpti_SubscriberHandle subscriber);
+/* For calls that give work or may wait. They need no lock. */
+void tracer_enter_work(struct tracer *tracer, const struct call *call);
+void tracer_exit_work(struct tracer *tracer, const struct call *call);
 
-void tracer_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
-void tracer_on_context(CUcontext context, bool is_created);
-
-/* Starts the thread whose `tick` calls tracer_tick(). */
-void tracer_start_ticker(bool (*tick)(bool is_asked));
+/* For the exit of any other call: first with the call lock, then without. */
+void tracer_exit(struct tracer *tracer, const struct call *call);
+void tracer_after_exit(struct tracer *tracer, const struct call *call);
 
 /* Collects events, and returns false once tracing has stopped as the worker has gone. */
-bool tracer_tick(bool is_asked);
+bool tracer_tick(struct tracer *tracer, bool is_asked);
 
-/* At the process's exit. */
-void tracer_finish(void);
+/* For each run of the exit handler. It takes no lock, as exit() may come from a signal handler. */
+void tracer_on_process_exit(struct tracer *tracer);
+
+/* As the session ends, once the ticker has stopped. */
+void tracer_finish(struct tracer *tracer);

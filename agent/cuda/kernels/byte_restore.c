@@ -8,7 +8,7 @@ static const char kernel_source[] =
 	".version 6.3\n"
 	".target sm_70\n"
 	".address_size 64\n"
-	".visible .entry acu_patch(.param .u64 address)\n"
+	".visible .entry acu_restore_bytes(.param .u64 address)\n"
 	"{\n"
 	".reg .u32 %r, %s, %was, %became, %is, %wanted;\n"
 	".reg .u64 %job, %live, %before, %after, %now, %target, %size, %strayed, %at, %t;\n"
@@ -59,20 +59,22 @@ static const char kernel_source[] =
 	"}\n";
 /* clang-format on */
 
-_Static_assert(offsetof(struct patch_job, has_strayed) == 48, "the kernel knows these offsets");
+_Static_assert(offsetof(struct byte_restore_job, has_strayed) == 48,
+	       "the kernel knows these offsets");
 
-bool patch_run(struct context *context, struct patch_job *job)
+bool byte_restore_run(struct context *context, struct byte_restore_job *job)
 {
 	const CUlaunchConfig shape = {
 		BLOCKS, 1, 1, THREADS_PER_BLOCK, 1, 1, .hStream = context->stream
 	};
 
-	if (!context->patch_kernel)
-		context->patch_kernel = context_load_kernel(kernel_source, "acu_patch");
-	return context->patch_kernel &&
+	if (!context->byte_restore_kernel)
+		context->byte_restore_kernel =
+			context_load_kernel(kernel_source, "acu_restore_bytes");
+	return context->byte_restore_kernel &&
 	       !api.cuMemcpyHtoDAsync(context->job, job, sizeof(*job), context->stream) &&
-	       !api.cuLaunchKernelEx(&shape, context->patch_kernel, (void *[]){ &context->job },
-				     NULL) &&
+	       !api.cuLaunchKernelEx(&shape, context->byte_restore_kernel,
+				     (void *[]){ &context->job }, NULL) &&
 	       !api.cuMemcpyDtoHAsync(job, context->job, sizeof(*job), context->stream) &&
 	       !api.cuStreamSynchronize(context->stream);
 }

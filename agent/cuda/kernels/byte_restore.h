@@ -4,7 +4,7 @@
 #include "agent/cuda/program/context.h"
 
 /* The kernel reads this layout. A byte is "the launch's" where `before` and `after` differ. */
-struct patch_job {
+struct byte_restore_job {
 	CUdeviceptr live;
 	CUdeviceptr before;
 	CUdeviceptr after;
@@ -21,5 +21,5 @@ struct patch_job {
 	uint64_t has_strayed;
 };
 
-/* Returns when the job is done. The context must be current and prepared for replay. */
-bool patch_run(struct context *context, struct patch_job *job);
+/* Returns when the job is done. The context must be current, and have had hash_prepare(). */
+bool byte_restore_run(struct context *context, struct byte_restore_job *job);

@@ -3,7 +3,7 @@
 
 #include "agent/cuda/program/context.h"
 
-/* By reading unrelated memory, which leaves them clean. For a context prepared for replay. */
+/* By reading unrelated memory, which leaves them clean. After hash_prepare(). */
 bool cache_evict(struct context *context);
 
 /*

@@ -1,5 +1,6 @@
 #include "agent/cuda/kernels/hash.h"
 
+#define JOB_ROOM_BYTES 256
 #define BLOCKS_PER_JOB 32
 #define THREADS_PER_BLOCK 256
 
@@ -23,7 +24,7 @@ static const char kernel_source[] =
 	".version 6.3\n"
 	".target sm_70\n"
 	".address_size 64\n"
-	".visible .entry acu_sweep(.param .u64 table)\n"
+	".visible .entry acu_hash(.param .u64 table)\n"
 	"{\n"
 	".reg .u32 %r, %s, %lo, %hi;\n"
 	".reg .u64 %job, %from, %size, %wide, %thread, %threads, %at, %a, %b, %t, %sum;\n"
@@ -85,15 +86,21 @@ static const char kernel_source[] =
 	"}\n";
 /* clang-format on */
 
-_Static_assert(sizeof(struct sweep_job) == 24, "the kernels step through jobs by 24 bytes");
+_Static_assert(sizeof(struct hash_job) == 24, "the kernels step through jobs by 24 bytes");
 
-CUfunction sweep_load_kernel(void)
+bool hash_prepare(struct context *context)
 {
-	return context_load_kernel(kernel_source, "acu_sweep");
+	if (!context->stream && api.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING))
+		return false;
+	if (!context->job && api.cuMemAlloc(&context->job, JOB_ROOM_BYTES))
+		return false;
+	if (!context->hash_kernel)
+		context->hash_kernel = context_load_kernel(kernel_source, "acu_hash");
+	return context->hash_kernel != NULL;
 }
 
-bool sweep_launch(CUfunction kernel, const CUlaunchConfig *shape, CUdeviceptr argument,
-		  CUdeviceptr table, struct sweep_job *jobs)
+bool hash_launch(CUfunction kernel, const CUlaunchConfig *shape, CUdeviceptr argument,
+		 CUdeviceptr table, struct hash_job *jobs)
 {
 	size_t bytes = shape->gridDimX * sizeof(*jobs);
 
@@ -105,8 +112,7 @@ bool sweep_launch(CUfunction kernel, const CUlaunchConfig *shape, CUdeviceptr ar
 	       !api.cuStreamSynchronize(shape->hStream);
 }
 
-bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_job *jobs,
-	       size_t count)
+bool hash_run(const struct context *context, CUdeviceptr table, struct hash_job *jobs, size_t count)
 {
 	const CUlaunchConfig shape = { .gridDimX = count,
 				       .gridDimY = BLOCKS_PER_JOB,
@@ -116,10 +122,10 @@ bool sweep_run(const struct context *context, CUdeviceptr table, struct sweep_jo
 				       .blockDimZ = 1,
 				       .hStream = context->stream };
 
-	return !count || sweep_launch(context->sweep_kernel, &shape, table, table, jobs);
+	return !count || hash_launch(context->hash_kernel, &shape, table, table, jobs);
 }
 
-void sweep_nothing(const struct context *context)
+void hash_nothing(const struct context *context)
 {
-	sweep_run(context, context->job, &(struct sweep_job){ .size = 0 }, 1);
+	hash_run(context, context->job, &(struct hash_job){ .size = 0 }, 1);
 }

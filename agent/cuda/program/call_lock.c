@@ -1,73 +1,67 @@
 #include "agent/cuda/program/call_lock.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "proto/support/clock.h"
 
-/* Recursive, since the driver may report a context from inside a call that holds the gate. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-/* Two counts, so that only the end of a call, which may not hold the lock, needs an atomic. */
-static unsigned begun_calls;
-static atomic_uint ended_calls;
-static atomic_uint waiters;
+#define QUIET_WAIT_NS (10 * NS_PER_SECOND)
+/* A call that outlasted one full wait is probably waiting for the launches that we hold up. */
+#define REPEATED_QUIET_WAIT_NS (2 * NS_PER_MS)
 
-void gate_lock(void)
+void call_lock_take(struct call_lock *lock)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&lock->mutex);
 }
 
-void gate_unlock(void)
+void call_lock_release(struct call_lock *lock)
 {
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&lock->mutex);
 }
 
-void gate_lock_politely(void)
+void call_lock_take_after_waiters(struct call_lock *lock)
 {
-	gate_lock();
-	while (waiters)
-		pthread_cond_wait(&changed, &lock);
+	call_lock_take(lock);
+	while (lock->waiters)
+		pthread_cond_wait(&lock->changed, &lock->mutex);
 }
 
-void gate_mark_call(void)
+void call_lock_mark(struct call_lock *lock)
 {
-	begun_calls++;
+	lock->begun_calls++;
 }
 
-void gate_unmark_call(void)
+void call_lock_unmark(struct call_lock *lock)
 {
 	/* A waiter counts itself before it looks, so one of us sees the other. */
-	ended_calls++;
-	if (!waiters)
+	lock->ended_calls++;
+	if (!lock->waiters)
 		return;
-	gate_lock();
-	if (gate_is_quiet())
-		pthread_cond_broadcast(&changed);
-	gate_unlock();
+	call_lock_take(lock);
+	if (call_lock_is_quiet(lock))
+		pthread_cond_broadcast(&lock->changed);
+	call_lock_release(lock);
 }
 
-bool gate_is_quiet(void)
+bool call_lock_is_quiet(const struct call_lock *lock)
 {
-	return begun_calls == ended_calls;
+	return lock->begun_calls == lock->ended_calls;
 }
 
-bool gate_has_waiters(void)
+bool call_lock_wait_for_quiet(struct call_lock *lock, int64_t wait_ns)
 {
-	return waiters > 0;
-}
-
-bool gate_wait_until_quiet(int64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	if (gate_is_quiet())
+	if (call_lock_is_quiet(lock))
 		return true;
-	waiters++;
-	while (!gate_is_quiet() &&
-	       !pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline))
+
+	struct timespec deadline = clock_timespec(clock_now_ns() + wait_ns);
+	lock->waiters++;
+	while (!call_lock_is_quiet(lock) &&
+	       !pthread_cond_clockwait(&lock->changed, &lock->mutex, CLOCK_MONOTONIC, &deadline))
 		continue;
-	waiters--;
-	pthread_cond_broadcast(&changed);
-	return gate_is_quiet();
+	lock->waiters--;
+	pthread_cond_broadcast(&lock->changed);
+	return call_lock_is_quiet(lock);
+}
+
+void call_lock_wait_for_other_calls(struct call_lock *lock)
+{
+	lock->has_waited_in_vain = !call_lock_wait_for_quiet(
+		lock, lock->has_waited_in_vain ? REPEATED_QUIET_WAIT_NS : QUIET_WAIT_NS);
 }

@@ -1,52 +1,45 @@
 #include "agent/cuda/program/context.h"
 
-#include "agent/base/vector.h"
-#include "agent/cuda/kernels/hash.h"
+#include "agent/cuda/program/program.h"
 #include "proto/support/clock.h"
 
 #define DRAIN_POLL_NS (20 * NS_PER_US)
-#define JOB_BYTES 256
 
-unsigned context_capture_count;
-bool context_has_green_ones;
-bool context_is_exiting;
-atomic_bool context_may_be_stalled;
-
-static VECTOR(struct context *) contexts;
-
-struct context *context_find(CUcontext handle)
+struct context *context_find(struct program *program, CUcontext handle)
 {
-	for (size_t i = 0; i < contexts.count; i++)
-		if (contexts.items[i]->handle == handle)
-			return contexts.items[i];
+	for (size_t i = 0; i < program->contexts.count; i++)
+		if (program->contexts.items[i]->handle == handle)
+			return program->contexts.items[i];
 
 	struct context *context = calloc(1, sizeof(*context));
-	if (!context || !vector_push(&contexts, context)) {
+	if (!context || !vector_push(&program->contexts, context)) {
 		free(context);
 		return NULL;
 	}
+	context->program = program;
 	context->handle = handle;
 	if (api.cuptiGetContextId)
 		api.cuptiGetContextId(handle, &context->id);
 	return context;
 }
 
-void context_forget(CUcontext handle)
+void context_forget(struct program *program, CUcontext handle)
 {
-	for (size_t i = 0; i < contexts.count; i++) {
-		if (contexts.items[i]->handle == handle) {
-			free(contexts.items[i]);
-			contexts.items[i] = contexts.items[--contexts.count];
+	for (size_t i = 0; i < program->contexts.count; i++) {
+		if (program->contexts.items[i]->handle == handle) {
+			free(program->contexts.items[i]);
+			program->contexts.items[i] =
+				program->contexts.items[--program->contexts.count];
 			return;
 		}
 	}
 }
 
-void context_visit_all(void (*visit)(struct context *context))
+void context_visit_all(struct program *program, void (*visit)(struct context *context))
 {
-	for (size_t i = 0; i < contexts.count; i++) {
-		if (context_enter(contexts.items[i]->handle)) {
-			visit(contexts.items[i]);
+	for (size_t i = 0; i < program->contexts.count; i++) {
+		if (context_enter(program->contexts.items[i]->handle)) {
+			visit(program->contexts.items[i]);
 			context_leave();
 		}
 	}
@@ -82,17 +75,6 @@ CUfunction context_load_kernel(const char *source, const char *name)
 	return kernel;
 }
 
-bool context_prepare_replay(struct context *context)
-{
-	if (!context->stream && api.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING))
-		return false;
-	if (!context->job && api.cuMemAlloc(&context->job, JOB_BYTES))
-		return false;
-	if (!context->sweep_kernel)
-		context->sweep_kernel = sweep_load_kernel();
-	return context->sweep_kernel != NULL;
-}
-
 /* A context that has failed runs nothing more, so it counts as drained. */
 static bool drain_current(CUcontext handle, int64_t deadline_ns)
 {
@@ -111,16 +93,17 @@ static bool drain_current(CUcontext handle, int64_t deadline_ns)
 	return result != CUDA_ERROR_NOT_READY;
 }
 
-bool context_drain_all(int64_t deadline_ns)
+bool context_drain_all(struct program *program, int64_t wait_ns)
 {
+	int64_t deadline_ns = clock_now_ns() + wait_ns;
 	bool drained = true;
 
-	for (size_t i = 0; drained && i < contexts.count; i++) {
-		if (!context_enter(contexts.items[i]->handle))
+	for (size_t i = 0; drained && i < program->contexts.count; i++) {
+		if (!context_enter(program->contexts.items[i]->handle))
 			continue;
-		drained = drain_current(contexts.items[i]->handle, deadline_ns);
+		drained = drain_current(program->contexts.items[i]->handle, deadline_ns);
 		context_leave();
 	}
-	context_may_be_stalled = !drained;
+	program->may_be_blocked = !drained;
 	return drained;
 }

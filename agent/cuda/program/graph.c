@@ -1,23 +1,21 @@
 #include "agent/cuda/program/graph.h"
 
-static VECTOR(struct graph) graphs;
+#include "agent/cuda/program/program.h"
 
-bool graph_profiling_is_on(void)
+/* Between sessions too, since the next one may want them. */
+bool graph_profiling_is_on(const struct program *program)
 {
-	return api.has_graphs && settings->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__NONE;
+	return api.has_graphs &&
+	       (!program->settings ||
+		program->settings->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__NONE);
 }
 
-static struct graph *find(CUgraphExec executable)
+struct graph *graph_find(const struct program *program, CUgraphExec executable)
 {
-	for (size_t i = 0; i < graphs.count; i++)
-		if (graphs.items[i].executable == executable)
-			return &graphs.items[i];
+	for (size_t i = 0; i < program->graphs.count; i++)
+		if (program->graphs.items[i].executable == executable)
+			return &program->graphs.items[i];
 	return NULL;
-}
-
-const struct graph *graph_find(CUgraphExec executable)
-{
-	return find(executable);
 }
 
 static size_t place_among_disabled(const struct graph *graph, CUgraphNode node)
@@ -42,47 +40,47 @@ static void drop_copy(struct graph *graph)
 		graph->copy = NULL;
 }
 
-static void forget(struct graph *graph)
+static void forget(struct program *program, struct graph *graph)
 {
 	if (!graph)
 		return;
 	drop_copy(graph);
 	free(graph->disabled.items);
-	*graph = graphs.items[--graphs.count];
+	*graph = program->graphs.items[--program->graphs.count];
 }
 
 /* Every way to instantiate begins with these two parameters. */
-static void after_instantiate(const CUpti_CallbackData *call)
+static void after_instantiate(struct program *program, const CUpti_CallbackData *call)
 {
 	const cuGraphInstantiateWithFlags_params *parameters = call->functionParams;
 	struct graph graph = { .executable = *parameters->phGraphExec };
 
-	forget(find(graph.executable));
-	if (graph_profiling_is_on() && vector_reserve(&graphs) &&
+	forget(program, graph_find(program, graph.executable));
+	if (graph_profiling_is_on(program) && vector_reserve(&program->graphs) &&
 	    !api.cuGraphClone(&graph.copy, parameters->hGraph))
-		graphs.items[graphs.count++] = graph;
+		program->graphs.items[program->graphs.count++] = graph;
 }
 
 /* The remaining calls begin with the executable graph. */
-static struct graph *graph_of(const CUpti_CallbackData *call)
+static struct graph *graph_of(struct program *program, const CUpti_CallbackData *call)
 {
-	return find(*(const CUgraphExec *)call->functionParams);
+	return graph_find(program, *(const CUgraphExec *)call->functionParams);
 }
 
-static void before_destroy(const CUpti_CallbackData *call)
+static void before_destroy(struct program *program, const CUpti_CallbackData *call)
 {
-	forget(graph_of(call));
+	forget(program, graph_of(program, call));
 }
 
-static void after_unfollowed_change(const CUpti_CallbackData *call)
+static void after_unfollowed_change(struct program *program, const CUpti_CallbackData *call)
 {
-	drop_copy(graph_of(call));
+	drop_copy(graph_of(program, call));
 }
 
-static void after_update(const CUpti_CallbackData *call)
+static void after_update(struct program *program, const CUpti_CallbackData *call)
 {
 	const cuGraphExecUpdate_v2_params *parameters = call->functionParams;
-	struct graph *graph = graph_of(call);
+	struct graph *graph = graph_of(program, call);
 
 	drop_copy(graph);
 	/* Nodes stay disabled, and nothing says which of the new graph's they are. */
@@ -90,11 +88,11 @@ static void after_update(const CUpti_CallbackData *call)
 		graph->copy = NULL;
 }
 
-static void follow(const CUpti_CallbackData *call,
+static void follow(struct program *program, const CUpti_CallbackData *call,
 		   bool (*apply)(struct graph *graph, CUgraphNode node, const void *parameters))
 {
 	const cuGraphNodeSetEnabled_params *any = call->functionParams;
-	struct graph *graph = graph_of(call);
+	struct graph *graph = graph_of(program, call);
 	CUgraphNode node;
 
 	if (graph && graph->copy &&
@@ -115,9 +113,9 @@ static bool set_enabled(struct graph *graph, CUgraphNode node, const void *param
 	return true;
 }
 
-static void after_set_enabled(const CUpti_CallbackData *call)
+static void after_set_enabled(struct program *program, const CUpti_CallbackData *call)
 {
-	follow(call, set_enabled);
+	follow(program, call, set_enabled);
 }
 
 /* Defines after_NAME(), which makes the same change to the copy. */
@@ -127,9 +125,9 @@ static void after_set_enabled(const CUpti_CallbackData *call)
 		(void)graph;                                                                    \
 		return api.setter && !api.setter(node, ((const call_type *)parameters)->field); \
 	}                                                                                       \
-	static void after_##name(const CUpti_CallbackData *call)                                \
+	static void after_##name(struct program *program, const CUpti_CallbackData *call)       \
 	{                                                                                       \
-		follow(call, name);                                                             \
+		follow(program, call, name);                                                    \
 	}
 
 FOLLOW(set_kernel, cuGraphExecKernelNodeSetParams_v2_params, nodeParams, cuGraphKernelNodeSetParams)

@@ -1,6 +1,6 @@
 /*
- * The target's executable graphs. The driver does not tell what one holds, so a copy of the graph
- * that it was made from is kept in step with it. Needs the gate.
+ * The program's executable graphs. The driver does not tell what one holds, so a copy of the graph
+ * that it was made from is kept in step with it.
  */
 #pragma once
 
@@ -19,9 +19,9 @@ struct graph {
 extern const struct call_rule graph_call_rules[];
 
 /* Lasts until the next call that makes or destroys a graph. NULL if it is unknown. */
-const struct graph *graph_find(CUgraphExec executable);
+struct graph *graph_find(const struct program *program, CUgraphExec executable);
 
 bool graph_is_disabled(const struct graph *graph, CUgraphNode node);
 
 /* Whether launches of graphs are looked at. */
-bool graph_profiling_is_on(void);
+bool graph_profiling_is_on(const struct program *program);

@@ -3,16 +3,9 @@
 #include <search.h>
 #include <string.h>
 
-#include "agent/cuda/program/memory.h"
-#include "agent/cuda/program/modules.h"
+#include "agent/cuda/program/program.h"
 #include "agent/session/launch.h"
 #include "proto/filter/collective.h"
-
-static void *kernels;
-static bool has_uninspected;
-
-/* Modules whose globals are in the memory map. */
-static VECTOR(CUmodule) mapped_modules;
 
 static int compare_kernels(const void *left, const void *right)
 {
@@ -26,10 +19,10 @@ static int compare_kernels(const void *left, const void *right)
 	return 0;
 }
 
-struct kernel *kernel_notice(CUcontext context, CUfunction handle)
+struct kernel *kernel_notice(struct program *program, CUcontext context, CUfunction handle)
 {
 	const struct kernel key = { .context = context, .handle = handle };
-	struct kernel **found = tfind(&key, &kernels, compare_kernels);
+	struct kernel **found = tfind(&key, &program->kernels.known, compare_kernels);
 
 	if (found)
 		return *found;
@@ -38,11 +31,11 @@ struct kernel *kernel_notice(CUcontext context, CUfunction handle)
 	if (!kernel)
 		return NULL;
 	*kernel = key;
-	if (!tsearch(kernel, &kernels, compare_kernels)) {
+	if (!tsearch(kernel, &program->kernels.known, compare_kernels)) {
 		free(kernel);
 		return NULL;
 	}
-	has_uninspected = true;
+	program->kernels.has_uninspected = true;
 	return kernel;
 }
 
@@ -54,6 +47,7 @@ static int attribute_of(CUfunction function, CUfunction_attribute attribute)
 }
 
 struct global_search {
+	struct memory_map *map;
 	CUcontext context;
 	/* NULL if its globals are known already. */
 	CUmodule module;
@@ -66,39 +60,40 @@ static void map_global(void *data, const char *name)
 	size_t size;
 
 	if (search->module && !api.cuModuleGetGlobal(&start, &size, search->module, name))
-		memory_add_allocation(start, size, search->context, true);
+		memory_add_allocation(search->map, start, size, search->context, true);
 }
 
-static bool is_mapped(CUmodule module)
+static bool is_mapped(const struct program *program, CUmodule module)
 {
-	for (size_t i = 0; i < mapped_modules.count; i++)
-		if (mapped_modules.items[i] == module)
+	for (size_t i = 0; i < program->kernels.mapped_modules.count; i++)
+		if (program->kernels.mapped_modules.items[i] == module)
 			return true;
 	return false;
 }
 
-static const char *inspect_binary(const struct kernel *kernel)
+static enum reason inspect_binary(struct program *program, const struct kernel *kernel,
+				  const char *name)
 {
-	struct global_search search = { .context = kernel->context };
+	struct global_search search = { &program->memory, .context = kernel->context };
 	unsigned calls;
 
 	if (api.cuFuncGetModule(&search.module, kernel->loaded))
-		return "not replayed, as its module is unknown";
-	if (is_mapped(search.module))
+		return REASON_UNKNOWN_MODULE;
+	if (is_mapped(program, search.module))
 		search.module = NULL;
-	if (!modules_inspect(kernel->function->symbol, &calls, map_global, &search))
-		return "not replayed, as its binary could not be read";
+	if (!modules_inspect(&program->modules, name, &calls, map_global, &search))
+		return REASON_UNREAD_BINARY;
 	if (search.module)
-		(void)vector_push(&mapped_modules, search.module);
+		(void)vector_push(&program->kernels.mapped_modules, search.module);
 
 	/* Any later launch may be handed a pointer into the heap. */
 	if (calls & CUBIN_CALLS_MALLOC)
-		memory_give_up("not replayed, as the program calls malloc on the GPU");
+		memory_forbid_replay(&program->memory, REASON_DEVICE_HEAP);
 	if (calls & CUBIN_CALLS_PRINTF)
-		return "not replayed, as it calls printf";
+		return REASON_CALLS_PRINTF;
 	if (calls & CUBIN_CALLS_DRIVER)
-		return "not replayed, as it calls the driver from the GPU";
-	return NULL;
+		return REASON_CALLS_DRIVER;
+	return NO_REASON;
 }
 
 static bool read_parameters(struct kernel *kernel)
@@ -116,7 +111,7 @@ static bool read_parameters(struct kernel *kernel)
 	return result == CUDA_ERROR_INVALID_VALUE;
 }
 
-bool kernel_inspect(struct kernel *kernel, const char *fallback_name)
+bool kernel_inspect(struct program *program, struct kernel *kernel, const char *fallback_name)
 {
 	const char *name = NULL;
 
@@ -129,39 +124,38 @@ bool kernel_inspect(struct kernel *kernel, const char *fallback_name)
 		api.cuFuncLoad(kernel->loaded);
 	if (!api.cuFuncGetName || api.cuFuncGetName(&name, kernel->loaded))
 		name = fallback_name;
-	if (!name || !(kernel->function = function_intern(name)))
+	if (!name || (program->settings && !(kernel->function = function_intern(name))))
 		return false;
 
-	kernel->is_collective = collective_is_listed(settings, name);
+	kernel->is_collective = program->settings && collective_is_listed(program->settings, name);
 	kernel->registers = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_NUM_REGS);
 	kernel->static_shared_bytes =
 		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-	if (api_why_no_replay())
+	if (!api_can_replay())
 		return true;
-	kernel->hazard = inspect_binary(kernel);
+	kernel->hazard = inspect_binary(program, kernel, name);
 	if (!read_parameters(kernel))
-		kernel->hazard = "not replayed, as its parameters are unknown";
+		kernel->hazard = REASON_UNKNOWN_PARAMETERS;
 	return true;
 }
 
-static void inspect_node(const void *node, VISIT visit, int depth)
+static void inspect_node(const void *node, VISIT visit, void *program)
 {
 	struct kernel *kernel = *(struct kernel *const *)node;
-	(void)depth;
 
 	if ((visit == postorder || visit == leaf) && !kernel->function &&
 	    context_enter(kernel->context)) {
-		kernel_inspect(kernel, NULL);
+		kernel_inspect(program, kernel, NULL);
 		context_leave();
 	}
 }
 
-void kernel_inspect_noticed(void)
+void kernel_inspect_noticed(struct program *program)
 {
-	if (has_uninspected && !api_why_no_replay())
-		twalk(kernels, inspect_node);
-	has_uninspected = false;
+	if (program->kernels.has_uninspected && api_can_replay())
+		twalk_r(program->kernels.known, inspect_node, program);
+	program->kernels.has_uninspected = false;
 }
 
 static void kernel_destroy(void *data)
@@ -172,9 +166,12 @@ static void kernel_destroy(void *data)
 	free(kernel);
 }
 
-void kernel_forget_all(void)
+void kernel_forget_all(struct program *program)
 {
-	tdestroy(kernels, kernel_destroy);
-	kernels = NULL;
-	mapped_modules.count = 0;
+	/* It is the last chance to learn of their globals, and of their use of the heap. */
+	if (!program->capture_count)
+		kernel_inspect_noticed(program);
+	tdestroy(program->kernels.known, kernel_destroy);
+	program->kernels.known = NULL;
+	program->kernels.mapped_modules.count = 0;
 }

@@ -1,7 +1,7 @@
-/* What the agent knows about a function that the target launches. */
+/* What the agent knows about a function that the program launches. */
 #pragma once
 
-#include "agent/base/vector.h"
+#include "agent/cuda/driver/reason.h"
 #include "agent/cuda/program/context.h"
 #include "agent/session/function.h"
 
@@ -12,7 +12,7 @@ struct parameter {
 
 struct kernel {
 	CUcontext context;
-	/* As the target names it: a CUfunction or a CUkernel. */
+	/* As the program names it: a CUfunction or a CUkernel. */
 	CUfunction handle;
 
 	/* The rest is set by kernel_inspect(). */
@@ -24,18 +24,26 @@ struct kernel {
 	bool is_collective;
 	VECTOR(struct parameter) parameters;
 	size_t parameter_bytes;
-	/* Why it must run only once, or NULL. */
-	const char *hazard;
+	/* Why it must run only once. */
+	enum reason hazard;
+};
+
+struct kernels {
+	/* A tree, by handle and context. */
+	void *known;
+	bool has_uninspected;
+	/* Modules whose globals are in the memory map. */
+	VECTOR(CUmodule) mapped_modules;
 };
 
 /* Makes no driver call, so it is safe in a capture. NULL without memory. */
-struct kernel *kernel_notice(CUcontext context, CUfunction handle);
+struct kernel *kernel_notice(struct program *program, CUcontext context, CUfunction handle);
 
 /* Also adds the globals of its module to the memory map. Its context must be current. */
-bool kernel_inspect(struct kernel *kernel, const char *fallback_name);
+bool kernel_inspect(struct program *program, struct kernel *kernel, const char *fallback_name);
 
 /* Launches that were not profiled may have handed out the addresses of their globals. */
-void kernel_inspect_noticed(void);
+void kernel_inspect_noticed(struct program *program);
 
-/* Call it before handles become invalid. */
-void kernel_forget_all(void);
+/* Call it before handles become invalid, and as a session ends. */
+void kernel_forget_all(struct program *program);

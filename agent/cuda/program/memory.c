@@ -2,22 +2,15 @@
 
 #include <string.h>
 
-#include "agent/base/vector.h"
-
-static VECTOR(struct region) regions;
-static uint64_t last_serial;
-static bool may_have_stale_globals;
-static const char *why_given_up;
-
-static size_t first_ending_after(CUdeviceptr address)
+static size_t first_ending_after(const struct memory_map *map, CUdeviceptr address)
 {
 	size_t low = 0;
-	size_t high = regions.count;
+	size_t high = map->regions.count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (regions.items[middle].start + regions.items[middle].size > address)
+		if (map->regions.items[middle].start + map->regions.items[middle].size > address)
 			high = middle;
 		else
 			low = middle + 1;
@@ -25,43 +18,44 @@ static size_t first_ending_after(CUdeviceptr address)
 	return low;
 }
 
-void memory_remove(CUdeviceptr start, size_t size)
+void memory_remove(struct memory_map *map, CUdeviceptr start, size_t size)
 {
-	size_t first = first_ending_after(start);
+	size_t first = first_ending_after(map, start);
 	size_t end = first;
 
-	while (end < regions.count && regions.items[end].start < start + size)
+	while (end < map->regions.count && map->regions.items[end].start < start + size)
 		end++;
 	if (end == first)
 		return;
-	memmove(regions.items + first, regions.items + end,
-		(regions.count - end) * sizeof(*regions.items));
-	regions.count -= end - first;
+	memmove(map->regions.items + first, map->regions.items + end,
+		(map->regions.count - end) * sizeof(*map->regions.items));
+	map->regions.count -= end - first;
 }
 
-void memory_add(struct region region)
+void memory_add(struct memory_map *map, struct region region)
 {
 	if (!region.start || !region.size)
 		return;
-	memory_remove(region.start, region.size);
-	if (!vector_reserve(&regions)) {
-		memory_give_up("not replayed, as the host ran out of memory");
+	memory_remove(map, region.start, region.size);
+	if (!vector_reserve(&map->regions)) {
+		memory_forbid_replay(map, REASON_NO_MEMORY_TO_REPLAY);
 		return;
 	}
 
-	size_t index = first_ending_after(region.start);
-	memmove(regions.items + index + 1, regions.items + index,
-		(regions.count++ - index) * sizeof(region));
-	region.serial = ++last_serial;
-	regions.items[index] = region;
+	size_t index = first_ending_after(map, region.start);
+	memmove(map->regions.items + index + 1, map->regions.items + index,
+		(map->regions.count++ - index) * sizeof(region));
+	region.serial = ++map->last_serial;
+	map->regions.items[index] = region;
 }
 
-void memory_add_allocation(CUdeviceptr start, size_t size, CUcontext context, bool is_global)
+void memory_add_allocation(struct memory_map *map, CUdeviceptr start, size_t size,
+			   CUcontext context, bool is_global)
 {
 	struct region region = {
 		.start = start, .size = size, .context = context, .is_global = is_global
 	};
-	const struct region *known = memory_find(start);
+	const struct region *known = memory_find(map, start);
 	unsigned type = 0;
 	unsigned is_managed = 0;
 
@@ -72,7 +66,7 @@ void memory_add_allocation(CUdeviceptr start, size_t size, CUcontext context, bo
 	if (api.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, start) ||
 	    api.cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, start) ||
 	    api.cuPointerGetAttribute(&region.device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, start)) {
-		memory_give_up("not replayed, as the driver would not describe an allocation");
+		memory_forbid_replay(map, REASON_UNDESCRIBED_MEMORY);
 		return;
 	}
 	if (is_managed)
@@ -84,18 +78,19 @@ void memory_add_allocation(CUdeviceptr start, size_t size, CUcontext context, bo
 	if (region.kind == REGION_PINNED &&
 	    api.cuPointerGetAttribute(&region.start, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, start))
 		return;
-	memory_add(region);
+	memory_add(map, region);
 }
 
-static void keep_only(bool (*is_kept)(const struct region *region, CUcontext context),
+static void keep_only(struct memory_map *map,
+		      bool (*is_kept)(const struct region *region, CUcontext context),
 		      CUcontext context)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < regions.count; i++)
-		if (is_kept(&regions.items[i], context))
-			regions.items[kept++] = regions.items[i];
-	regions.count = kept;
+	for (size_t i = 0; i < map->regions.count; i++)
+		if (is_kept(&map->regions.items[i], context))
+			map->regions.items[kept++] = map->regions.items[i];
+	map->regions.count = kept;
 }
 
 static bool outlives(const struct region *region, CUcontext context)
@@ -103,9 +98,9 @@ static bool outlives(const struct region *region, CUcontext context)
 	return region->context != context;
 }
 
-void memory_remove_context(CUcontext context)
+void memory_remove_context(struct memory_map *map, CUcontext context)
 {
-	keep_only(outlives, context);
+	keep_only(map, outlives, context);
 }
 
 static bool is_still_there(const struct region *region, CUcontext unused)
@@ -121,36 +116,25 @@ static bool is_still_there(const struct region *region, CUcontext unused)
 		start + size >= region->start + region->size);
 }
 
-void memory_distrust_globals(void)
+void memory_drop_stale_globals(struct memory_map *map)
 {
-	may_have_stale_globals = true;
+	if (map->may_have_stale_globals)
+		keep_only(map, is_still_there, NULL);
+	map->may_have_stale_globals = false;
 }
 
-void memory_drop_stale_globals(void)
+struct region *memory_find(const struct memory_map *map, CUdeviceptr address)
 {
-	if (may_have_stale_globals)
-		keep_only(is_still_there, NULL);
-	may_have_stale_globals = false;
-}
+	size_t index = first_ending_after(map, address);
 
-struct region *memory_find(CUdeviceptr address)
-{
-	size_t index = first_ending_after(address);
-
-	return index < regions.count && regions.items[index].start <= address
-		       ? &regions.items[index]
+	return index < map->regions.count && map->regions.items[index].start <= address
+		       ? &map->regions.items[index]
 		       : NULL;
 }
 
-const struct region *memory_first_ending_after(CUdeviceptr address)
+const struct region *memory_first_ending_after(const struct memory_map *map, CUdeviceptr address)
 {
-	return regions.items + first_ending_after(address);
-}
-
-struct region *memory_regions(size_t *count)
-{
-	*count = regions.count;
-	return regions.items;
+	return map->regions.items + first_ending_after(map, address);
 }
 
 bool memory_is_visible(const struct region *region, const struct context *context)
@@ -171,18 +155,8 @@ bool memory_is_visible(const struct region *region, const struct context *contex
 			  address == region->start);
 }
 
-uint64_t memory_last_serial(void)
+void memory_forbid_replay(struct memory_map *map, enum reason why)
 {
-	return last_serial;
-}
-
-void memory_give_up(const char *why)
-{
-	if (!why_given_up)
-		why_given_up = why;
-}
-
-const char *memory_why_given_up(void)
-{
-	return why_given_up;
+	if (!map->why_no_replay)
+		map->why_no_replay = why;
 }

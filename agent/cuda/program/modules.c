@@ -1,20 +1,6 @@
 #include "agent/cuda/program/modules.h"
 
-#include <pthread.h>
-
-struct module {
-	uint32_t id;
-	struct cubin cubin;
-	/* NULL once they are handed over. */
-	const void *bytes;
-	size_t size;
-};
-
-/* Recursive, because a visitor's driver call may load another binary on the same thread. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static VECTOR(struct module) modules;
-
-void modules_on_load(const CUpti_ModuleResourceData *loaded)
+void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *loaded)
 {
 	struct module module = { .id = loaded->moduleId,
 				 .bytes = loaded->pCubin,
@@ -22,23 +8,23 @@ void modules_on_load(const CUpti_ModuleResourceData *loaded)
 
 	if (!cubin_parse(&module.cubin, loaded->pCubin, loaded->cubinSize))
 		return;
-	pthread_mutex_lock(&lock);
-	if (!vector_push(&modules, module))
+	pthread_mutex_lock(&modules->lock);
+	if (!vector_push(&modules->loaded, module))
 		cubin_finish(&module.cubin);
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&modules->lock);
 }
 
-void modules_on_unload(const CUpti_ModuleResourceData *unloaded)
+void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *unloaded)
 {
-	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < modules.count; i++) {
-		if (modules.items[i].id == unloaded->moduleId) {
-			cubin_finish(&modules.items[i].cubin);
-			modules.items[i] = modules.items[--modules.count];
+	pthread_mutex_lock(&modules->lock);
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		if (modules->loaded.items[i].id == unloaded->moduleId) {
+			cubin_finish(&modules->loaded.items[i].cubin);
+			modules->loaded.items[i] = modules->loaded.items[--modules->loaded.count];
 			break;
 		}
 	}
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&modules->lock);
 }
 
 static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *calls)
@@ -54,16 +40,16 @@ static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *ca
 	return found;
 }
 
-bool modules_inspect(const char *kernel_name, unsigned *calls,
+bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *calls,
 		     void (*visit)(void *data, const char *global), void *data)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
 	bool found = false;
 
 	*calls = 0;
-	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < modules.count; i++) {
-		const struct cubin cubin = modules.items[i].cubin;
+	pthread_mutex_lock(&modules->lock);
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		const struct cubin cubin = modules->loaded.items[i].cubin;
 
 		if (!has_kernel(&cubin, name_hash, calls))
 			continue;
@@ -71,23 +57,32 @@ bool modules_inspect(const char *kernel_name, unsigned *calls,
 		for (size_t j = 0; j < cubin.globals.count; j++)
 			visit(data, cubin.globals.items[j]);
 	}
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&modules->lock);
 	return found;
 }
 
-void modules_hand_over(const char *kernel_name, void (*take)(const void *bytes, size_t size))
+void modules_hand_over(struct modules *modules, const char *kernel_name,
+		       void (*take)(void *data, const void *bytes, size_t size), void *data)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
 	unsigned calls = 0;
 
-	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < modules.count; i++) {
-		const struct module module = modules.items[i];
+	pthread_mutex_lock(&modules->lock);
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		const struct module module = modules->loaded.items[i];
 
-		if (!module.bytes || !has_kernel(&module.cubin, name_hash, &calls))
+		if (module.is_handed_over || !has_kernel(&module.cubin, name_hash, &calls))
 			continue;
-		modules.items[i].bytes = NULL;
-		take(module.bytes, module.size);
+		modules->loaded.items[i].is_handed_over = true;
+		take(data, module.bytes, module.size);
 	}
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_reset_hand_over(struct modules *modules)
+{
+	pthread_mutex_lock(&modules->lock);
+	for (size_t i = 0; i < modules->loaded.count; i++)
+		modules->loaded.items[i].is_handed_over = false;
+	pthread_mutex_unlock(&modules->lock);
 }

@@ -1,19 +1,40 @@
-/* The GPU binaries that the driver has loaded. Has a lock of its own, taken after the gate. */
+/* The GPU binaries that the driver has loaded. It has a lock of its own. */
 #pragma once
+
+#include <pthread.h>
 
 #include "agent/cuda/driver/api.h"
 #include "agent/cuda/program/cubin.h"
 
-void modules_on_load(const CUpti_ModuleResourceData *loaded);
-void modules_on_unload(const CUpti_ModuleResourceData *unloaded);
+struct module {
+	uint32_t id;
+	struct cubin cubin;
+	const void *bytes;
+	size_t size;
+	/* To the present session. */
+	bool is_handed_over;
+};
+
+struct modules {
+	/* Recursive, because a visitor's driver call may load another binary on the same thread. */
+	pthread_mutex_t lock;
+	VECTOR(struct module) loaded;
+};
+
+void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *loaded);
+void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *unloaded);
 
 /*
  * CUPTI does not say which binary a function came from, so every one that has a kernel of this name
  * counts. Reports each of their globals to `visit` and returns their calls in `calls`.
  * False if no binary has the name.
  */
-bool modules_inspect(const char *kernel_name, unsigned *calls,
+bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *calls,
 		     void (*visit)(void *data, const char *global), void *data);
 
 /* Shows each binary that has a kernel of this name, unless it has been shown before. */
-void modules_hand_over(const char *kernel_name, void (*take)(const void *bytes, size_t size));
+void modules_hand_over(struct modules *modules, const char *kernel_name,
+		       void (*take)(void *data, const void *bytes, size_t size), void *data);
+
+/* For the next session, which has been shown none. */
+void modules_reset_hand_over(struct modules *modules);

@@ -41,7 +41,7 @@ bool launch_request_read(struct launch_request *request, enum call_kind kind,
 	return request->handle || request->graph;
 }
 
-/* Events belong to the application's own run, and a serial replay has nothing to overlap. */
+/* Events belong to the program's own run, and a serial replay has nothing to overlap. */
 static bool is_replayed(CUlaunchAttributeID attribute)
 {
 	return attribute != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
@@ -115,7 +115,7 @@ bool step_from_launch(struct step *step, const struct kernel *kernel,
 }
 
 /* The synchronous forms of these calls lack only the final stream parameter. */
-struct step step_from_transfer(enum call_kind kind, const void *parameters)
+static struct step step_from_transfer(enum call_kind kind, const void *parameters)
 {
 	const cuMemsetD8_v2_params *bytes = parameters;
 	const cuMemsetD16_v2_params *halves = parameters;
@@ -136,6 +136,43 @@ struct step step_from_transfer(enum call_kind kind, const void *parameters)
 		return (struct step){ CALL_COPY, .to = copy->dstDevice, .from = copy->srcDevice,
 				      .bytes = copy->ByteCount };
 	}
+}
+
+struct step step_from_call(const struct call_type *type, const void *parameters)
+{
+	const cuEventRecord_params *record = parameters;
+	const cuStreamWaitEvent_params *join = parameters;
+	/* Every fill and copy has its stream in this place. */
+	const cuMemcpyAsync_params *transfer = parameters;
+	struct step step = { .kind = type->rule->kind };
+	CUstream stream = NULL;
+
+	switch (step.kind) {
+	case CALL_RECORD_EVENT:
+		step.event = record->hEvent;
+		stream = record->hStream;
+		break;
+	case CALL_JOIN_EVENT:
+		step.event = join->hEvent;
+		stream = join->hStream;
+		break;
+	case CALL_QUERY_EVENT:
+	case CALL_WAIT_EVENT:
+		step = (struct step){ CALL_WAIT_EVENT, .event = record->hEvent };
+		break;
+	case CALL_QUERY_STREAM:
+	case CALL_WAIT_STREAM:
+		step.kind = CALL_WAIT_STREAM;
+		stream = join->hStream;
+		break;
+	case CALL_WAIT_CONTEXT:
+		break;
+	default:
+		step = step_from_transfer(step.kind, parameters);
+		stream = type->is_asynchronous ? transfer->hStream : NULL;
+	}
+	step.config.hStream = call_resolve_stream(type, stream);
+	return step;
 }
 
 unsigned step_kernel_count(const struct step *step)
@@ -167,6 +204,18 @@ CUresult step_issue(const struct step *step, CUstream stream)
 	CUlaunchConfig config = step->config;
 
 	switch (step->kind) {
+	case CALL_HARMLESS:
+		return CUDA_SUCCESS;
+	case CALL_RECORD_EVENT:
+		return api.cuEventRecord(step->event, stream);
+	case CALL_JOIN_EVENT:
+		return api.cuStreamWaitEvent(stream, step->event, 0);
+	case CALL_WAIT_EVENT:
+		return api.cuEventSynchronize(step->event);
+	case CALL_WAIT_STREAM:
+		return api.cuStreamSynchronize(stream);
+	case CALL_WAIT_CONTEXT:
+		return api.cuCtxSynchronize();
 	case CALL_FILL_8:
 		return api.cuMemsetD8Async(step->to, step->value, step->bytes, stream);
 	case CALL_FILL_16:

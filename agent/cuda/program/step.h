@@ -1,4 +1,4 @@
-/* One call of the target, kept so that it can be issued again. */
+/* One call of the program, kept so that it can be issued again. */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include "agent/cuda/driver/calls.h"
 #include "agent/cuda/program/kernel.h"
 
-/* The target's own arguments, valid during its call. */
+/* The program's own arguments, valid during its call. */
 struct launch_request {
 	/* One of these two. Of a graph, the configuration has only the stream. */
 	CUfunction handle;
@@ -38,8 +38,8 @@ struct step {
 	/* A graph, and its launches, fills and copies in an order in which they can run. */
 	CUgraphExec graph;
 	VECTOR(struct step) parts;
-	/* Why the graph must be neither waited for nor repeated, or NULL. */
-	const char *why_only_timed;
+	/* Why the graph must be neither waited for nor repeated. */
+	enum reason why_only_timed;
 
 	CUevent event;
 	pthread_t thread;
@@ -65,7 +65,9 @@ bool launch_request_read(struct launch_request *request, enum call_kind kind,
 /* False if the arguments are missing, or without memory. */
 bool step_from_launch(struct step *step, const struct kernel *kernel,
 		      const struct launch_request *request);
-struct step step_from_transfer(enum call_kind kind, const void *parameters);
+
+/* For a call that orders, waits or transfers. */
+struct step step_from_call(const struct call_type *type, const void *parameters);
 
 unsigned step_kernel_count(const struct step *step);
 
@@ -74,6 +76,5 @@ unsigned step_kernel_count(const struct step *step);
 size_t step_word_count(const struct step *step);
 CUdeviceptr step_word(const struct step *step, size_t index);
 
-/* A launch, a graph, a fill or a copy. */
 CUresult step_issue(const struct step *step, CUstream stream);
 void step_finish(struct step *step);

@@ -1,35 +1,49 @@
-/* What a thread's call is waiting to do on its way out. */
+/* A thread's driver call, from its entry to its exit. */
 #pragma once
 
 #include "agent/cuda/program/step.h"
 #include "agent/session/launch.h"
 
+/* What became of the call on entry, and so what is left to do at its exit. */
 enum disposition {
+	/* The agent has left the process. */
 	IGNORED,
-	/* These run outside the gate, and only leave a mark. */
-	MARKED,
+	/* It gives the GPU work or waits for it, in a trace. It takes no lock. */
+	TRACED,
+	PASSED_ON,
+	/* Passed on, and harmless to the window that is open. */
+	HARMLESS_TO_WINDOW,
 	/* A launch that is reported with its shape and a reason, and no more. */
 	DESCRIBED,
 	TIMED,
-	TIMED_NODES,
-	SPANNED,
-	/* These keep the gate. */
-	GATED,
-	RECORDED,
-	RECORDED_NODES,
+	TIMED_BY_NODE,
+	IN_WINDOW,
+	IN_RANGE,
+	MEASURED_BY_NODE,
 };
 
-struct pending_call {
+struct call {
+	const struct call_type *type;
+	/* Valid within each callback. */
+	const CUpti_CallbackData *data;
 	enum disposition disposition;
+	/* It keeps the call lock until its exit. Otherwise it has left a mark there. */
+	bool holds_lock;
+	/* The numbers of the session, and for a range of the measurement, that it belongs to. */
+	uint64_t session;
+	uint64_t measurement;
 	struct step step;
 	struct launch launch;
 	/* One for each part of a graph whose nodes are profiled. */
 	struct node *nodes;
-	/* The round of a spanned call. */
-	uint64_t round;
 };
 
-static inline bool keeps_gate(enum disposition disposition)
+static inline enum call_kind call_kind_of(const struct call *call)
 {
-	return disposition >= GATED;
+	return call->type->rule->kind;
+}
+
+static inline CUresult call_result(const struct call *call)
+{
+	return *(const CUresult *)call->data->functionReturnValue;
 }

@@ -2,64 +2,20 @@
 
 #include <string.h>
 
-#include "agent/cuda/program/memory.h"
-#include "agent/cuda/replay/measurement.h"
-
-#define HOST_MIB_MAX 1024
-
-/* Something of the program's, and ours that takes its place. */
-struct stand_in {
-	uintptr_t theirs;
-	void *ours;
-};
-
-typedef VECTOR(struct stand_in) stand_ins;
-
-static stand_ins events;
-/* For per-thread default streams, which only their own threads can name. */
-static stand_ins streams;
-static unsigned char *staging;
-
-struct step span_step_from_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
+bool call_log_reserve(struct call_log *log, size_t most_steps)
 {
-	const cuEventRecord_params *record = call->functionParams;
-	const cuStreamWaitEvent_params *join = call->functionParams;
-	/* Every fill and copy has its stream in this place. */
-	const cuMemcpyAsync_params *transfer = call->functionParams;
-	struct step step = { .kind = calls_rule(id)->kind };
-	CUstream stream = NULL;
-
-	switch (step.kind) {
-	case CALL_RECORD_EVENT:
-		step.event = record->hEvent;
-		stream = record->hStream;
-		break;
-	case CALL_JOIN_EVENT:
-		step.event = join->hEvent;
-		stream = join->hStream;
-		break;
-	case CALL_QUERY_EVENT:
-	case CALL_WAIT_EVENT:
-		step = (struct step){ CALL_WAIT_EVENT, .event = record->hEvent };
-		break;
-	case CALL_QUERY_STREAM:
-	case CALL_WAIT_STREAM:
-		step.kind = CALL_WAIT_STREAM;
-		stream = join->hStream;
-		break;
-	case CALL_WAIT_CONTEXT:
-		break;
-	default:
-		step = step_from_transfer(step.kind, call->functionParams);
-		stream = calls_is_asynchronous(id) ? transfer->hStream : NULL;
-	}
-	step.config.hStream = calls_resolve_stream(id, stream);
-	return step;
+	return log->steps.count < most_steps && vector_reserve(&log->steps);
 }
 
-static bool is_on_host(CUdeviceptr address)
+void call_log_append(struct call_log *log, struct step *step)
 {
-	const struct region *region = memory_find(address);
+	log->steps.items[log->steps.count++] = *step;
+	*step = (struct step){ 0 };
+}
+
+static bool is_on_host(const struct memory_map *map, CUdeviceptr address)
+{
+	const struct region *region = memory_find(map, address);
 	unsigned type;
 
 	if (region)
@@ -68,27 +24,27 @@ static bool is_on_host(CUdeviceptr address)
 	       CUDA_SUCCESS;
 }
 
-const char *span_step_leave_host(struct step *step, size_t *host_bytes)
+enum reason call_log_detach_from_host(struct call_log *log, const struct memory_map *map,
+				      struct step *step)
 {
-	bool is_upload = step->kind == CALL_COPY && step->from && is_on_host(step->from);
-	bool is_download = step->kind == CALL_COPY && is_on_host(step->to);
+	bool is_upload = step->kind == CALL_COPY && step->from && is_on_host(map, step->from);
+	bool is_download = step->kind == CALL_COPY && is_on_host(map, step->to);
 
 	if (!is_upload && !is_download)
-		return NULL;
-	if (step->bytes > ((size_t)HOST_MIB_MAX << 20) - *host_bytes)
-		return "not replayed, as it copies over " STRINGIFY(
-			HOST_MIB_MAX) " MiB to and from the host";
+		return NO_REASON;
+	if (step->bytes > ((size_t)RANGE_HOST_MIB_MAX << 20) - log->host_bytes)
+		return REASON_RANGE_COPIES_TOO_MUCH;
 	if (is_upload) {
 		step->arguments = malloc(step->bytes + 1);
 		if (!step->arguments)
-			return "not replayed, as the host ran out of memory";
+			return REASON_NO_MEMORY_TO_REPLAY;
 		memcpy(step->arguments, (const void *)step->from, step->bytes);
 		step->from = 0;
 	}
 	if (is_download)
 		step->to = 0;
-	*host_bytes += step->bytes;
-	return NULL;
+	log->host_bytes += step->bytes;
+	return NO_REASON;
 }
 
 static void *find_stand_in(const stand_ins *list, uintptr_t theirs)
@@ -99,14 +55,16 @@ static void *find_stand_in(const stand_ins *list, uintptr_t theirs)
 	return NULL;
 }
 
-static bool replace_event(struct step *step)
+static bool replace_event(struct call_log *log, struct step *step)
 {
-	CUevent ours = find_stand_in(&events, (uintptr_t)step->event);
+	CUevent ours = find_stand_in(&log->events, (uintptr_t)step->event);
 
 	if (!ours && step->kind == CALL_RECORD_EVENT) {
-		if (!vector_reserve(&events) || api.cuEventCreate(&ours, CU_EVENT_DISABLE_TIMING))
+		if (!vector_reserve(&log->events) ||
+		    api.cuEventCreate(&ours, CU_EVENT_DISABLE_TIMING))
 			return false;
-		events.items[events.count++] = (struct stand_in){ (uintptr_t)step->event, ours };
+		log->events.items[log->events.count++] =
+			(struct stand_in){ (uintptr_t)step->event, ours };
 	}
 	/* What was recorded before the range had finished when it began. */
 	if (!ours)
@@ -115,87 +73,90 @@ static bool replace_event(struct step *step)
 	return true;
 }
 
-static bool replace_stream(struct step *step)
+static bool replace_stream(struct call_log *log, struct step *step)
 {
-	CUstream ours = find_stand_in(&streams, step->thread);
+	CUstream ours = find_stand_in(&log->streams, step->thread);
 
 	if (!ours) {
-		if (!vector_reserve(&streams) || api.cuStreamCreate(&ours, CU_STREAM_DEFAULT))
+		if (!vector_reserve(&log->streams) || api.cuStreamCreate(&ours, CU_STREAM_DEFAULT))
 			return false;
-		streams.items[streams.count++] = (struct stand_in){ step->thread, ours };
+		log->streams.items[log->streams.count++] = (struct stand_in){ step->thread, ours };
 	}
 	step->config.hStream = ours;
 	return true;
 }
 
 /* Pinned, so that no copy holds up the steps after it. */
-static void stage(struct step *step, size_t *offset)
+static void stage(struct call_log *log, struct step *step, size_t *offset)
 {
-	CUdeviceptr place = (CUdeviceptr)staging + *offset;
+	CUdeviceptr place = (CUdeviceptr)log->staging + *offset;
 
 	if (step->arguments)
-		memcpy(staging + *offset, step->arguments, step->bytes);
+		memcpy(log->staging + *offset, step->arguments, step->bytes);
 	if (!step->from && !step->to)
 		step->kind = CALL_HARMLESS;
 	*(step->from ? &step->to : &step->from) = place;
 	*offset += step->bytes;
 }
 
-bool span_steps_prepare(size_t host_bytes)
+bool call_log_prepare(struct call_log *log)
 {
 	size_t offset = 0;
 
-	if (host_bytes && api.cuMemHostAlloc((void **)&staging, host_bytes, 0))
+	if (log->host_bytes && api.cuMemHostAlloc((void **)&log->staging, log->host_bytes, 0))
 		return false;
-	for (size_t i = 0; i < round_now.steps.count; i++) {
-		struct step *step = &round_now.steps.items[i];
+	for (size_t i = 0; i < log->steps.count; i++) {
+		struct step *step = &log->steps.items[i];
 
-		if ((step->event && !replace_event(step)) ||
-		    (step->config.hStream == CU_STREAM_PER_THREAD && !replace_stream(step)))
+		if ((step->event && !replace_event(log, step)) ||
+		    (step->config.hStream == CU_STREAM_PER_THREAD && !replace_stream(log, step)))
 			return false;
 		if (step->kind == CALL_COPY && (!step->from || !step->to))
-			stage(step, &offset);
+			stage(log, step, &offset);
 	}
 	return true;
 }
 
-static CUresult issue(const struct step *step)
+bool call_log_issue(const struct call_log *log)
 {
-	CUstream stream = step->config.hStream;
-
-	switch (step->kind) {
-	case CALL_HARMLESS:
-		return CUDA_SUCCESS;
-	case CALL_RECORD_EVENT:
-		return api.cuEventRecord(step->event, stream);
-	case CALL_JOIN_EVENT:
-		return api.cuStreamWaitEvent(stream, step->event, 0);
-	case CALL_WAIT_EVENT:
-		return api.cuEventSynchronize(step->event);
-	case CALL_WAIT_STREAM:
-		return api.cuStreamSynchronize(stream);
-	case CALL_WAIT_CONTEXT:
-		return api.cuCtxSynchronize();
-	default:
-		return step_issue(step, stream);
-	}
-}
-
-bool span_steps_issue(void)
-{
-	for (size_t i = 0; i < round_now.steps.count; i++)
-		if (issue(&round_now.steps.items[i]))
+	for (size_t i = 0; i < log->steps.count; i++)
+		if (step_issue(&log->steps.items[i], log->steps.items[i].config.hStream))
 			return false;
 	return true;
 }
 
-void span_steps_release(void)
+bool call_log_depends_on_attribute(const struct call_log *log, CUfunction function,
+				   CUfunction_attribute attribute, int value)
 {
-	while (events.count)
-		api.cuEventDestroy(events.items[--events.count].ours);
-	while (streams.count)
-		api.cuStreamDestroy(streams.items[--streams.count].ours);
-	if (staging)
-		api.cuMemFreeHost(staging);
-	staging = NULL;
+	for (size_t i = 0; i < log->steps.count; i++) {
+		const struct step *step = &log->steps.items[i];
+		int present;
+
+		if (!step->kernel ||
+		    (step->kernel->handle != function && step->kernel->loaded != function))
+			continue;
+		/* Libraries set the same value before every launch. */
+		if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+			return api.cuFuncGetAttribute(&present, attribute, step->kernel->loaded) ||
+			       present != value;
+		if (step->config.sharedMemBytes > (unsigned)value)
+			return true;
+	}
+	return false;
+}
+
+void call_log_clear(struct call_log *log)
+{
+	while (log->events.count)
+		api.cuEventDestroy(log->events.items[--log->events.count].ours);
+	while (log->streams.count)
+		api.cuStreamDestroy(log->streams.items[--log->streams.count].ours);
+	if (log->staging)
+		api.cuMemFreeHost(log->staging);
+	while (log->steps.count)
+		step_finish(&log->steps.items[--log->steps.count]);
+	free(log->steps.items);
+	free(log->events.items);
+	free(log->streams.items);
+	*log = (struct call_log){ 0 };
 }

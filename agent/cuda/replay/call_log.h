@@ -1,18 +1,47 @@
-/*
- * The calls of a range as steps, and their replay on the program's own streams, so that what ran
- * side by side does so again. Needs the gate, and the round's context current.
+/* The program's calls that a window or a range has recorded, and what it takes to issue them again.
  */
 #pragma once
 
+#include "agent/cuda/program/program.h"
 #include "agent/cuda/program/step.h"
 
-/* For a call that orders, waits or transfers. */
-struct step span_step_from_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+/* Something of the program's, and ours that takes its place. */
+struct stand_in {
+	uintptr_t theirs;
+	void *ours;
+};
 
-/* Makes a copy do without the program's host memory. Returns why it cannot, or NULL. */
-const char *span_step_leave_host(struct step *step, size_t *host_bytes);
+typedef VECTOR(struct stand_in) stand_ins;
 
-/* Gives the round's steps their events, streams and host memory. */
-bool span_steps_prepare(size_t host_bytes);
-bool span_steps_issue(void);
-void span_steps_release(void);
+struct call_log {
+	VECTOR(struct step) steps;
+	/* Of its copies to and from the host, and the pinned memory that stands in for that. */
+	size_t host_bytes;
+	unsigned char *staging;
+	stand_ins events;
+	/* For per-thread default streams, which only their own threads can name. */
+	stand_ins streams;
+};
+
+/* Makes sure that call_log_append() will succeed, unless the log has `most_steps` already. */
+bool call_log_reserve(struct call_log *log, size_t most_steps);
+
+/* Takes over the step. */
+void call_log_append(struct call_log *log, struct step *step);
+
+/* Makes a copy do without the program's host memory, which may have changed by the replay. */
+enum reason call_log_detach_from_host(struct call_log *log, const struct memory_map *map,
+				      struct step *step);
+
+/* Gives the steps their events, streams and host memory. The context must be current from here on.
+ */
+bool call_log_prepare(struct call_log *log);
+
+/* On the program's own streams, so that what ran side by side does so again. */
+bool call_log_issue(const struct call_log *log);
+
+/* Whether a replay would run one of the launches differently after this setting. */
+bool call_log_depends_on_attribute(const struct call_log *log, CUfunction function,
+				   CUfunction_attribute attribute, int value);
+
+void call_log_clear(struct call_log *log);

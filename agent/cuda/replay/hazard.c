@@ -1,42 +1,42 @@
 #include "agent/cuda/replay/hazard.h"
 
-#include "agent/cuda/program/memory.h"
+#include "agent/cuda/program/program.h"
 #include "agent/cuda/snapshot/pageable.h"
 
-static const char *hazard_of_region(const struct context *context, const struct region *region)
+static enum reason hazard_of_region(const struct context *context, const struct region *region)
 {
 	if (region->kind == REGION_READ_ONLY)
-		return NULL;
+		return NO_REASON;
 	if (region->kind == REGION_SHARED || region->is_exported)
-		return "not replayed, as it reaches memory shared with another process";
-	return memory_is_visible(region, context)
-		       ? NULL
-		       : "not replayed, as it reaches memory of another context or device";
+		return REASON_REACHES_SHARED;
+	return memory_is_visible(region, context) ? NO_REASON : REASON_REACHES_FOREIGN;
 }
 
 /*
  * Only for parameters that are one word. The padding of larger ones is often stack litter, which is
  * full of the driver's own addresses.
  */
-static const char *hazard_of_unmapped(CUdeviceptr address)
+static enum reason hazard_of_unmapped(const struct context *context, CUdeviceptr address)
 {
 	CUdeviceptr start;
 	size_t size;
 
-	if (!address || memory_find(address) || memory_find(address - 1))
-		return NULL;
+	if (!address || memory_find(&context->program->memory, address) ||
+	    memory_find(&context->program->memory, address - 1))
+		return NO_REASON;
 	if (!api.cuMemGetAddressRange(&start, &size, address))
-		return "not replayed, as it reaches memory of unknown origin";
-	return NULL;
+		return REASON_REACHES_UNKNOWN;
+	return NO_REASON;
 }
 
-static const char *hazard_of_launch(const struct context *context, const struct step *step)
+static enum reason hazard_of_launch(const struct context *context, const struct step *step)
 {
 	const struct kernel *kernel = step->kernel;
-	const char *hazard = kernel->hazard;
+	enum reason hazard = kernel->hazard;
 
 	for (size_t i = 0; !hazard && i < step_word_count(step); i++) {
-		const struct region *region = memory_find(step_word(step, i));
+		const struct region *region =
+			memory_find(&context->program->memory, step_word(step, i));
 
 		if (region)
 			hazard = hazard_of_region(context, region);
@@ -47,55 +47,56 @@ static const char *hazard_of_launch(const struct context *context, const struct 
 		if (parameter->size == sizeof(CUdeviceptr) &&
 		    parameter->offset % sizeof(CUdeviceptr) == 0)
 			hazard = hazard_of_unmapped(
-				step_word(step, parameter->offset / sizeof(CUdeviceptr)));
+				context, step_word(step, parameter->offset / sizeof(CUdeviceptr)));
 	}
 	return hazard;
 }
 
-static const char *hazard_of_extent(const struct context *context, CUdeviceptr start, size_t size)
+static enum reason hazard_of_extent(const struct context *context, CUdeviceptr start, size_t size)
 {
-	static const char unknown[] = "not replayed, as it copies to or from ordinary host memory";
-	const char *hazard = start + size < start ? unknown : NULL;
+	enum reason hazard = start + size < start ? REASON_COPIES_PAGEABLE : NO_REASON;
 
 	for (CUdeviceptr address = start; !hazard && address < start + size;) {
-		const struct region *region = memory_find(address);
+		const struct region *region = memory_find(&context->program->memory, address);
 
 		if (!region)
-			return unknown;
+			return REASON_COPIES_PAGEABLE;
 		hazard = hazard_of_region(context, region);
 		address = region->start + region->size;
 	}
 	return hazard;
 }
 
-static const char *hazard_of_part(const struct context *context, const struct step *part)
+static enum reason hazard_of_part(const struct context *context, const struct step *part)
 {
 	if (context->device->reaches_pageable_memory && part->arguments &&
-	    pageable_is_pointed_to(part->arguments,
+	    pageable_is_pointed_to(&context->program->memory, part->arguments,
 				   part->kernel ? part->kernel->parameter_bytes : part->bytes))
-		return "not replayed, as it may reach ordinary host memory";
+		return REASON_REACHES_PAGEABLE;
 	if (part->kernel)
 		return hazard_of_launch(context, part);
 
-	const char *hazard = part->to ? hazard_of_extent(context, part->to, part->bytes) : NULL;
+	enum reason hazard =
+		part->to ? hazard_of_extent(context, part->to, part->bytes) : NO_REASON;
 	return hazard || !part->from ? hazard : hazard_of_extent(context, part->from, part->bytes);
 }
 
-const char *hazard_of_step(const struct context *context, const struct step *step)
+enum reason hazard_of_step(const struct context *context, const struct step *step)
 {
-	const char *hazard = NULL;
+	enum reason hazard = NO_REASON;
 
 	for (const struct step *part = step_first_part(step);
 	     !hazard && part < step_parts_end(step); part++)
 		hazard = hazard_of_part(context, part);
-	return hazard ? hazard : memory_why_given_up();
+	return hazard ? hazard : context->program->memory.why_no_replay;
 }
 
-bool hazard_reaches_host(const struct step *step)
+bool hazard_reaches_host(const struct context *context, const struct step *step)
 {
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
 		for (size_t i = 0; i < step_word_count(part); i++) {
-			const struct region *region = memory_find(step_word(part, i));
+			const struct region *region =
+				memory_find(&context->program->memory, step_word(part, i));
 
 			if (region && memory_is_the_hosts(region))
 				return true;
@@ -106,13 +107,13 @@ bool hazard_reaches_host(const struct step *step)
 
 bool hazard_spares_transfer(const struct context *context, const struct step *step)
 {
-	return !hazard_of_part(context, step) && !hazard_reaches_host(step);
+	return !hazard_of_part(context, step) && !hazard_reaches_host(context, step);
 }
 
-const char *hazard_of_measuring(const struct step *step)
+enum reason hazard_of_measuring(const struct step *step)
 {
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
 		if (part->kernel && part->kernel->is_collective)
-			return HAZARD_COLLECTIVE;
+			return REASON_COLLECTIVE;
 	return step->why_only_timed;
 }

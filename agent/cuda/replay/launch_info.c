@@ -1,103 +1,94 @@
 #include "agent/cuda/replay/launch_info.h"
 
-#include "agent/cuda/program/call_lock.h"
+#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/program/graph_steps.h"
-#include "agent/cuda/program/memory.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "proto/protocol.h"
-#include "proto/support/clock.h"
 
-#define QUIET_WAIT_NS (10 * NS_PER_SECOND)
-/* A call that outlasted one full wait is probably waiting for these very launches. */
-#define REPEATED_QUIET_WAIT_NS (2 * NS_PER_MS)
-
-bool sighting_read(struct sighting *seen, CUpti_CallbackId id, const CUpti_CallbackData *call)
+bool launch_info_read(struct launch_info *info, struct program *program, const struct call *call)
 {
-	*seen = (struct sighting){ .call = call };
-	if (!launch_request_read(&seen->request, calls_rule(id)->kind, call->functionParams))
+	*info = (struct launch_info){ program, .data = call->data };
+	if (!launch_request_read(&info->request, call_kind_of(call), call->data->functionParams))
 		return false;
-	seen->request.config.hStream = calls_resolve_stream(id, seen->request.config.hStream);
+	info->request.config.hStream =
+		call_resolve_stream(call->type, info->request.config.hStream);
 	return true;
 }
 
-bool sighting_find_context(struct sighting *seen)
+bool launch_info_find_context(struct launch_info *info)
 {
-	CUcontext handle = context_of_stream(seen->request.config.hStream, seen->call->context);
-	struct context *context = seen->context = handle ? context_find(handle) : NULL;
+	CUcontext handle = context_of_stream(info->request.config.hStream, info->data->context);
 
-	if (context && !context->device && context_enter(handle)) {
-		if (!context_capture_count || device_of_current_is_known())
-			context->device = device_of_current(handle);
-		context_leave();
-	}
-	return context && context->device;
+	info->context = handle ? context_find(info->program, handle) : NULL;
+	return info->context && device_plan_fetch(info->context);
 }
 
-bool sighting_identify(struct sighting *seen)
+bool launch_info_identify(struct launch_info *info)
 {
-	if (!sighting_find_context(seen))
+	if (!launch_info_find_context(info))
 		return false;
-	if (seen->request.graph)
-		return (seen->function = function_intern(GRAPH_FUNCTION_NAME)) != NULL;
+	if (info->request.graph)
+		return (info->function = function_intern(GRAPH_FUNCTION_NAME)) != NULL;
 
-	struct kernel *kernel = kernel_notice(seen->context->handle, seen->request.handle);
+	struct kernel *kernel =
+		kernel_notice(info->program, info->context->handle, info->request.handle);
 	/* Inspecting it would load its module, which could spoil a capture. */
-	if (kernel && !kernel->function && context_capture_count)
-		return seen->call->symbolName &&
-		       (seen->function = function_intern(seen->call->symbolName)) != NULL;
-	if (kernel && !kernel->function && context_enter(seen->context->handle)) {
-		if (!api_why_no_replay())
-			memory_drop_stale_globals();
-		kernel_inspect(kernel, seen->call->symbolName);
+	if (kernel && !kernel->function && info->program->capture_count)
+		return info->data->symbolName &&
+		       (info->function = function_intern(info->data->symbolName)) != NULL;
+	if (kernel && !kernel->function && context_enter(info->context->handle)) {
+		if (api_can_replay())
+			memory_drop_stale_globals(&info->program->memory);
+		kernel_inspect(info->program, kernel, info->data->symbolName);
 		context_leave();
 	}
-	seen->kernel = kernel;
-	seen->function = kernel ? kernel->function : NULL;
-	return seen->function != NULL;
+	info->kernel = kernel;
+	info->function = kernel ? kernel->function : NULL;
+	return info->function != NULL;
 }
 
-static uint32_t stream_id_of(const struct sighting *seen)
+static uint32_t stream_id_of(const struct launch_info *info)
 {
-	CUstream stream = seen->request.config.hStream;
+	CUstream stream = info->request.config.hStream;
 	bool is_per_thread = stream == CU_STREAM_PER_THREAD;
 	uint32_t id = 0;
 
 	if (api.cuptiGetStreamIdEx)
-		api.cuptiGetStreamIdEx(seen->context->handle, is_per_thread ? NULL : stream,
+		api.cuptiGetStreamIdEx(info->context->handle, is_per_thread ? NULL : stream,
 				       is_per_thread, &id);
 	return id;
 }
 
-bool sighting_passes_filter(const struct sighting *seen, struct launch *launch)
+bool launch_info_passes_filter(const struct launch_info *info, struct launch *launch)
 {
-	const CUlaunchConfig *config = &seen->request.config;
+	const CUlaunchConfig *config = &info->request.config;
 
-	*launch = (struct launch){ .device = seen->context->device->plan->device,
-				   .function = seen->function->id,
-				   .context = seen->context->id,
-				   .stream = filter_needs_stream() ? stream_id_of(seen) : 0,
+	*launch = (struct launch){ .device = info->context->device->plan->device,
+				   .function = info->function->id,
+				   .context = info->context->id,
+				   .stream = filter_needs_stream() ? stream_id_of(info) : 0,
 				   .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
 				   .block = { config->blockDimX, config->blockDimY,
 					      config->blockDimZ },
 				   .resources = ACU__RESOURCES__INIT };
-	if (!filter_accepts(seen->context->device->plan, seen->function, launch))
+	if (!filter_accepts(info->context->device->plan, info->function, launch))
 		return false;
 	link_expect_more(LINK_CUDA);
 	return true;
 }
 
-void sighting_describe(const struct sighting *seen, struct launch *launch)
+void launch_info_describe(const struct launch_info *info, struct launch *launch)
 {
-	const struct kernel *kernel = seen->kernel;
-	unsigned dynamic_bytes = seen->request.config.sharedMemBytes;
+	const struct kernel *kernel = info->kernel;
+	unsigned dynamic_bytes = info->request.config.sharedMemBytes;
 	int threads = (int)(launch->block[0] * launch->block[1] * launch->block[2]);
 	int blocks;
 
-	launch->stream = stream_id_of(seen);
+	launch->stream = stream_id_of(info);
 	if (!kernel) {
-		launch->unit = seen->request.graph    ? ACU__UNIT__GRAPH
-			       : seen->request.handle ? ACU__UNIT__KERNEL
+		launch->unit = info->request.graph    ? ACU__UNIT__GRAPH
+			       : info->request.handle ? ACU__UNIT__KERNEL
 						      : ACU__UNIT__RANGE;
 		launch->resources = launch_blank().resources;
 		return;
@@ -113,32 +104,20 @@ void sighting_describe(const struct sighting *seen, struct launch *launch)
 	launch->resources.resident_blocks = blocks;
 }
 
-bool sighting_to_step(const struct sighting *seen, struct step *step)
+bool launch_info_to_step(const struct launch_info *info, struct step *step)
 {
-	if (!api_why_no_replay()) {
-		memory_drop_stale_globals();
-		kernel_inspect_noticed();
+	if (api_can_replay()) {
+		memory_drop_stale_globals(&info->program->memory);
+		kernel_inspect_noticed(info->program);
 	}
-	if (seen->kernel)
-		return step_from_launch(step, seen->kernel, &seen->request);
-	graph_steps_read(step, seen->context->handle, &seen->request);
+	if (info->kernel)
+		return step_from_launch(step, info->kernel, &info->request);
+	graph_steps_read(step, info->context, &info->request);
 	return true;
 }
 
-void sighting_wait_for_other_calls(void)
+void launch_info_notice(const struct launch_info *info)
 {
-	static bool last_wait_failed;
-
-	last_wait_failed = !gate_wait_until_quiet(
-		clock_now_ns() + (last_wait_failed ? REPEATED_QUIET_WAIT_NS : QUIET_WAIT_NS));
-}
-
-const char *sighting_why_no_counters(void)
-{
-	if (context_is_exiting)
-		return WHY_EXITING;
-	if (context_has_green_ones)
-		return "the program uses green contexts, so its launches are only timed";
-	return gate_is_quiet() ? NULL
-			       : "another thread stayed in a blocking call, so it is only timed";
+	if (!info->kernel && info->request.handle && info->data->context)
+		kernel_notice(info->program, info->data->context, info->request.handle);
 }

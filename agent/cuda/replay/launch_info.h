@@ -1,37 +1,36 @@
-/* A launch on its way in: whose it is, and what the filters make of it. Needs the gate. */
+/* A launch on its way in: whose it is, and what the filters make of it. Needs the call lock. */
 #pragma once
 
-#include "agent/cuda/program/step.h"
-#include "agent/session/launch.h"
+#include "agent/cuda/program/program.h"
+#include "agent/cuda/replay/call.h"
 
-/* The pointers last only while the gate is held. */
-struct sighting {
-	const CUpti_CallbackData *call;
+/* The pointers last only while the call lock is held. */
+struct launch_info {
+	struct program *program;
+	const CUpti_CallbackData *data;
 	struct launch_request request;
-	/* Set by sighting_identify(). A graph has no kernel. */
+	/* Set by launch_info_identify(). A graph has no kernel, nor has one first seen in a
+	 * capture. */
 	struct context *context;
 	const struct kernel *kernel;
 	const struct function *function;
 };
 
 /* False if the driver is bound to refuse the call. */
-bool sighting_read(struct sighting *seen, CUpti_CallbackId id, const CUpti_CallbackData *call);
+bool launch_info_read(struct launch_info *info, struct program *program, const struct call *call);
 
 /* After a kernel's first launch, this makes no driver call worth the name. */
-bool sighting_identify(struct sighting *seen);
+bool launch_info_identify(struct launch_info *info);
 
 /* Sets only the context, for work that is no launch. */
-bool sighting_find_context(struct sighting *seen);
+bool launch_info_find_context(struct launch_info *info);
 
 /* Fills in the launch as far as the filters need it, and counts it. */
-bool sighting_passes_filter(const struct sighting *seen, struct launch *launch);
+bool launch_info_passes_filter(const struct launch_info *info, struct launch *launch);
 
 /* These two need the context to be current. */
-void sighting_describe(const struct sighting *seen, struct launch *launch);
-bool sighting_to_step(const struct sighting *seen, struct step *step);
+void launch_info_describe(const struct launch_info *info, struct launch *launch);
+bool launch_info_to_step(const struct launch_info *info, struct step *step);
 
-/* Gives up the gate until no other call is in progress, or for a bounded time. */
-void sighting_wait_for_other_calls(void);
-
-/* Why no work can get counters at this moment, or NULL. */
-const char *sighting_why_no_counters(void);
+/* For a launch that is not identified: its kernel's globals matter to later windows. */
+void launch_info_notice(const struct launch_info *info);

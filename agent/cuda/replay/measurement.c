@@ -1,14 +1,10 @@
 #include "agent/cuda/replay/measurement.h"
 
-#include "agent/cuda/activity/timing.h"
+#include <assert.h>
+#include <stdio.h>
+
 #include "agent/cuda/kernels/cache.h"
-#include "agent/cuda/kernels/hash.h"
-#include "agent/cuda/program/call_lock.h"
-#include "agent/cuda/program/exit_handler.h"
 #include "agent/cuda/replay/rotation.h"
-#include "agent/cuda/replay/watchdog.h"
-#include "agent/cuda/snapshot/snapshot.h"
-#include "agent/cuda/source/source_passes.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "proto/support/clock.h"
@@ -21,185 +17,236 @@
 /* Work that outlasted one full wait is probably meant to keep running. */
 #define REPEATED_DRAIN_NS (2 * NS_PER_MS)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
-#define SPANS_MAX 32
+#define USER_RANGES_MAX 32
+/* Code that is patched for counting can be this much slower. */
+#define PATCHED_SLOWDOWN 20
+#define EXPLANATION_BYTES (REFUSAL_BYTES + 64)
 
-struct round round_now;
+void measurement_init(struct measurement *measurement, struct program *program,
+		      struct timing *timing, const char *binary_folder)
+{
+	measurement->program = measurement->counters.source.values.program = program;
+	measurement->counters.source.values.binary_folder = binary_folder;
+	measurement->timing = timing;
+	watchdog_init(&measurement->watchdog, program->settings->watchdog_seconds);
+}
 
-static struct {
-	enum counted counted;
-	enum first_run first_run;
-	bool has_tools;
-	bool is_spoilt;
-	bool must_release;
-	bool are_counters_due;
-	int64_t closed_ns;
-} state;
+static void enter_phase(struct measurement *measurement, enum phase from, enum phase to)
+{
+	assert(measurement->phase == from);
+	measurement->phase = to;
+}
 
-bool round_wants_replay(const struct context *context)
+static const Acu__DevicePlan *device_plan_of(const struct measurement *measurement)
+{
+	return measurement->plan.context->device->plan;
+}
+
+static bool flushes_caches(const struct measurement *measurement)
+{
+	return measurement->program->settings->flush_caches;
+}
+
+bool measurement_wants_replay(const struct context *context)
 {
 	const Acu__DevicePlan *plan = context->device->plan;
+	Acu__Settings__ReplayMode mode = context->program->settings->replay_mode;
 
 	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions) &&
-	       (settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
-		settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
+	       (mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
+		mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }
 
-static bool has_had_its_turn(void)
+enum reason measurement_why_impossible(const struct program *program)
 {
-	return clock_now_ns() - counters_held_since_ns() > TURN_NS;
+	if (program->is_exiting)
+		return REASON_EXITING;
+	if (program->has_green_contexts)
+		return REASON_GREEN_CONTEXTS;
+	return call_lock_is_quiet(&program->lock) ? NO_REASON : REASON_BLOCKING_CALL;
 }
 
-static bool drain(void)
+static bool has_had_its_turn(const struct measurement *measurement)
 {
-	static bool last_drain_failed;
-
-	last_drain_failed = !context_drain_all(clock_now_ns() +
-					       (last_drain_failed ? REPEATED_DRAIN_NS : DRAIN_NS));
-	return !last_drain_failed;
+	return clock_now_ns() - measurement->counters.held_since_ns > TURN_NS;
 }
 
-/* Starting the counters takes longer the more they can hold. */
-static unsigned window_size(enum counted counted)
+/* Starting the counters takes longer the more launches they can hold. */
+static unsigned capacity_for(const struct measurement *measurement,
+			     const struct measurement_plan *plan)
 {
+	const Acu__Settings *settings = measurement->program->settings;
 	uint64_t size = settings->flush_caches ? 1 : settings->replay_window;
 	uint64_t count = settings->filter->count;
 
-	if (counted == COUNT_SPANS && size > SPANS_MAX)
-		size = SPANS_MAX;
+	if (plan->counted == COUNT_USER_RANGES && size > USER_RANGES_MAX)
+		size = USER_RANGES_MAX;
 	return count && count < size / 2 ? 2 * count : size;
 }
 
-void round_give_up(const char *why)
+void measurement_give_up(struct measurement *measurement, enum reason why)
 {
-	if (round_now.will_replay && why) {
-		round_now.will_replay = false;
-		round_now.missing_reason = why;
+	if (why && measurement_will_replay(measurement)) {
+		measurement->outlook = OUTLOOK_ONE_PASS;
+		measurement->missing_reason = why;
 	}
 }
 
-static const char *objection_or(const char *why)
+static enum reason refusal_or(const struct measurement *measurement, enum reason why)
 {
-	return counters_objection() ? counters_objection() : why;
+	return measurement->counters.is_refused_by_daemon ? REASON_COUNTERS_REFUSED : why;
 }
 
-void round_spoil(const char *why)
+void measurement_spoil(struct measurement *measurement, enum reason why)
 {
-	round_now.will_replay = false;
-	if (!state.is_spoilt)
-		round_now.missing_reason = objection_or(why);
-	state.is_spoilt = state.must_release = true;
+	if (measurement->outlook != OUTLOOK_SPOILT)
+		measurement->missing_reason = refusal_or(measurement, why);
+	measurement->outlook = OUTLOOK_SPOILT;
+	measurement->must_release = true;
 }
 
-/* The first launch of a pass is slow to start, which these would count. */
-static bool needs_opening_launch(const struct context *context, enum counted counted)
+/* User ranges and device-wide counters would include the slow start of a pass's first launch. */
+static bool needs_opening_launch(const struct measurement *measurement)
 {
-	return counted == COUNT_SPANS || context->device->plan->is_device_wide;
+	return measurement->plan.counted == COUNT_USER_RANGES ||
+	       device_plan_of(measurement)->is_device_wide;
 }
 
-static void prepare_memory(const struct round_plan *plan)
+static void prepare_memory(struct measurement *measurement, const struct step *first)
 {
-	round_now.will_replay =
-		round_wants_replay(plan->context) || plan->first_run == FIRST_RUN_UNCOUNTED;
-	round_give_up(plan->hazard);
-	state.has_tools = (round_now.will_replay || settings->flush_caches ||
-			   needs_opening_launch(plan->context, plan->counted)) &&
-			  context_prepare_replay(plan->context);
-	if (!state.has_tools)
-		round_give_up("not replayed, as the GPU would not load the agent's code");
-	if (round_now.will_replay)
-		round_give_up(snapshot_open(plan->context, plan->first, plan->watches_host));
-	if (!round_now.will_replay)
-		snapshot_close();
+	const struct measurement_plan *plan = &measurement->plan;
+
+	measurement_give_up(measurement, plan->hazard);
+	if ((measurement_will_replay(measurement) || flushes_caches(measurement) ||
+	     needs_opening_launch(measurement)) &&
+	    !hash_prepare(plan->context))
+		measurement_give_up(measurement, REASON_NO_AGENT_CODE);
+	if (measurement_will_replay(measurement))
+		measurement_give_up(measurement,
+				    snapshot_open(&measurement->snapshot, plan->context, first,
+						  plan->watches_host));
+	if (!measurement_will_replay(measurement))
+		snapshot_close(&measurement->snapshot);
 }
 
-static unsigned choose_pass(const struct round_plan *plan)
+/* Also before a replay, or write-backs of the snapshot would count as the first launch's. */
+static bool evict_caches(struct measurement *measurement)
 {
-	if (!round_now.will_replay && plan->first->rotation)
-		return rotation_choose_pass(plan->first->rotation, counters_next_pass());
-	return plan->context->device->plan->pass;
-}
+	struct context *context = measurement->plan.context;
 
-/* Also so that our own copies do not show up as the first launch's writes. */
-static bool chill_caches(void)
-{
-	if (!round_now.will_replay && !settings->flush_caches)
+	if (!measurement_will_replay(measurement) && !flushes_caches(measurement))
 		return true;
-	return (state.has_tools && cache_evict(round_now.context)) || !settings->flush_caches;
+	return (context->hash_kernel && cache_evict(context)) || !flushes_caches(measurement);
 }
 
-static bool start_pass(void)
+static void choose_pass(struct measurement *measurement, Acu__SourcePass source_pass)
 {
-	if (!counters_start_pass())
+	counters_choose(&measurement->counters, source_pass);
+	watchdog_expect_slowdown(
+		&measurement->watchdog,
+		source_pass == ACU__SOURCE_PASS__COUNT_INSTRUCTIONS ? PATCHED_SLOWDOWN : 1);
+}
+
+static bool start_pass(struct measurement *measurement)
+{
+	if (!counters_start_pass(&measurement->counters))
 		return false;
-	if (needs_opening_launch(round_now.context, state.counted) && state.has_tools)
-		sweep_nothing(round_now.context);
+	if (needs_opening_launch(measurement) && measurement->plan.context->hash_kernel)
+		hash_nothing(measurement->plan.context);
 	return true;
 }
 
-static const char *start_first_run(void)
+static enum reason start_program_run(struct measurement *measurement)
 {
-	if (state.first_run == FIRST_RUN_UNCOUNTED)
-		return round_now.missing_reason;
-	if (!counters_rewind_to(round_now.pass))
-		return "the GPU failed as the counters started";
-	if (!chill_caches())
-		return "the caches could not be flushed";
-	counters_choose(round_now.context->device->plan->source_pass);
-	return start_pass() ? NULL : objection_or("the GPU failed as the counters started");
+	if (measurement->plan.first_run == FIRST_RUN_UNCOUNTED)
+		return measurement->missing_reason;
+	if (!counters_rewind_to(&measurement->counters, measurement->pass))
+		return REASON_START_FAILED;
+	if (!evict_caches(measurement))
+		return REASON_FLUSH_FAILED;
+	choose_pass(measurement, device_plan_of(measurement)->source_pass);
+	return start_pass(measurement) ? NO_REASON : refusal_or(measurement, REASON_START_FAILED);
 }
 
-const char *round_open(const struct round_plan *plan)
+static void clean_up(struct measurement *measurement, enum phase from)
 {
-	if (!drain())
-		return "earlier work was still running, so the counters would have included it";
-	timing_stop();
+	struct counters *counters = &measurement->counters;
 
-	const char *why =
-		counters_acquire(plan->context, plan->counted, window_size(plan->counted));
+	call_log_clear(&measurement->log);
+	snapshot_close(&measurement->snapshot);
+	if (measurement->must_release || filter_is_spent(0) || counters->is_stopped ||
+	    !counters_rewind_to(counters, counters->next_pass))
+		counters_release(counters);
+	measurement->are_counters_due = false;
+	measurement->closed_ns = clock_now_ns();
+	program_renew_exit_handler(measurement->program);
+	enter_phase(measurement, from, PHASE_IDLE);
+}
+
+enum reason measurement_open(struct measurement *measurement, struct measurement_plan plan,
+			     const struct step *first)
+{
+	measurement->has_drained_in_vain =
+		!context_drain_all(measurement->program,
+				   measurement->has_drained_in_vain ? REPEATED_DRAIN_NS : DRAIN_NS);
+	if (measurement->has_drained_in_vain)
+		return REASON_EARLIER_WORK;
+	timing_stop(measurement->timing);
+
+	enum reason why = counters_acquire(&measurement->counters, plan.context, plan.counted,
+					   capacity_for(measurement, &plan));
 	if (why)
 		return why;
 
-	round_now.context = plan->context;
-	round_now.serial++;
-	round_now.missing_reason = NULL;
-	state.counted = plan->counted;
-	state.first_run = plan->first_run;
-	state.is_spoilt = state.must_release = false;
-	prepare_memory(plan);
-	round_now.pass = choose_pass(plan);
-	why = start_first_run();
+	enter_phase(measurement, PHASE_IDLE, PHASE_PROGRAM_RUN);
+	measurement->serial++;
+	measurement->plan = plan;
+	measurement->outlook =
+		measurement_wants_replay(plan.context) || plan.first_run == FIRST_RUN_UNCOUNTED
+			? OUTLOOK_REPLAY
+			: OUTLOOK_ONE_PASS;
+	measurement->missing_reason = NO_REASON;
+	measurement->must_release = false;
+	prepare_memory(measurement, first);
+	measurement->pass =
+		!measurement_will_replay(measurement) && first->rotation
+			? rotation_choose_pass(first->rotation, measurement->counters.next_pass)
+			: device_plan_of(measurement)->pass;
+	why = start_program_run(measurement);
 	if (why) {
-		state.must_release = true;
-		round_close();
-	} else if (round_now.will_replay) {
-		round_give_up(snapshot_before_run());
+		measurement->must_release = true;
+		clean_up(measurement, PHASE_PROGRAM_RUN);
+	} else if (measurement_will_replay(measurement)) {
+		measurement_give_up(measurement, snapshot_before_run(&measurement->snapshot));
 	}
 	return why;
 }
 
-void round_add_launch(struct launch *launch)
+void measurement_add_launch(struct measurement *measurement, struct launch *launch)
 {
 	Acu__Launch message = launch_message(launch);
 
-	round_now.launch_count++;
+	measurement->launch_count++;
 	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
 }
 
-static void suspect_launch(uint32_t place)
+static void suspect_launch(const struct call_log *log, uint32_t place)
 {
-	for (size_t i = 0; i < round_now.steps.count; i++) {
-		const struct step *step = &round_now.steps.items[i];
+	for (size_t i = 0; i < log->steps.count; i++) {
+		const struct step *step = &log->steps.items[i];
 
 		if (call_launches(step->kind) && !place-- && step->rotation)
 			step->rotation->touches_host = true;
 	}
 }
 
-static bool gpu_spared_host(void)
+static bool gpu_spared_host(void *data)
 {
+	struct measurement *measurement = data;
 	Acu__Empty empty = ACU__EMPTY__INIT;
 
-	if (state.first_run == FIRST_RUN_UNCOUNTED || !counters_send(round_now.launch_count))
+	if (measurement->plan.first_run == FIRST_RUN_UNCOUNTED ||
+	    !counters_send(&measurement->counters, measurement->launch_count))
 		return false;
 
 	Acu__WorkerReply *reply =
@@ -211,159 +258,199 @@ static bool gpu_spared_host(void)
 	bool is_spared = access && !access->n_launches;
 
 	for (size_t i = 0; access && i < access->n_launches; i++)
-		suspect_launch(access->launches[i]);
+		suspect_launch(&measurement->log, access->launches[i]);
 	message_free(reply);
 	return is_spared;
 }
 
-void round_end_first_run(void)
+/* Gives up unless it is proven that a replay can be undone. */
+static void prove(struct measurement *measurement)
 {
-	bool is_counted = state.first_run != FIRST_RUN_UNCOUNTED;
+	bool is_counted = measurement->plan.first_run != FIRST_RUN_UNCOUNTED;
 
-	if (round_now.will_replay)
-		round_give_up(snapshot_after_run());
-	if (is_counted ? !counters_stop_first_pass(round_now.launch_count)
-		       : api.cuCtxSynchronize() != CUDA_SUCCESS)
-		round_spoil("the GPU failed during the first pass");
-	counters_choose(ACU__SOURCE_PASS__NO_SOURCE_PASS);
-	watchdog_disarm();
-	round_now.will_replay &= round_now.launch_count || !is_counted;
-	if (round_now.will_replay)
-		round_give_up(snapshot_seal(gpu_spared_host));
+	if (measurement_will_replay(measurement))
+		measurement_give_up(measurement, snapshot_after_run(&measurement->snapshot));
+	if (is_counted
+		    ? !counters_stop_pass(&measurement->counters, true, measurement->launch_count)
+		    : api.cuCtxSynchronize() != CUDA_SUCCESS)
+		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
+	choose_pass(measurement, ACU__SOURCE_PASS__NO_SOURCE_PASS);
+	watchdog_disarm(&measurement->watchdog);
+	if (measurement_will_replay(measurement) && is_counted && !measurement->launch_count)
+		measurement->outlook = OUTLOOK_ONE_PASS;
+	if (measurement_will_replay(measurement))
+		measurement_give_up(measurement, snapshot_seal(&measurement->snapshot,
+							       gpu_spared_host, measurement));
 }
 
-bool round_issue_step(const struct step *step)
+bool measurement_issue(struct measurement *measurement, const struct step *step)
 {
-	return (!step->kernel || counters_mark_kernel(KERNEL_BEGINS)) &&
-	       !step_issue(step, round_now.context->stream) &&
-	       (!step->kernel || counters_mark_kernel(KERNEL_ENDS));
+	return (!step->kernel || counters_mark_kernel(&measurement->counters, KERNEL_BEGINS)) &&
+	       !step_issue(step, measurement->plan.context->stream) &&
+	       (!step->kernel || counters_mark_kernel(&measurement->counters, KERNEL_ENDS));
 }
 
-static bool replay_pass(const struct replay *replay, bool is_first)
+static bool issue_pass(struct measurement *measurement, const struct replay *replay, bool is_first)
 {
-	if (!link_is_up() || !snapshot_rewind() || !chill_caches())
+	if (!link_is_up() || !snapshot_rewind(&measurement->snapshot) || !evict_caches(measurement))
 		return false;
-	if (replay->lead_in && (!replay->lead_in() || (settings->flush_caches && !chill_caches())))
+	if (replay->lead_in && (!replay->lead_in(replay->owner) ||
+				(flushes_caches(measurement) && !evict_caches(measurement))))
 		return false;
-	if (!start_pass())
+	if (!start_pass(measurement))
 		return false;
 
-	bool is_issued = replay->issue();
+	bool is_issued = replay->issue(replay->owner);
 	bool is_stopped =
-		is_first ? counters_stop_first_pass(round_now.launch_count) : counters_stop_pass();
-	is_issued = is_issued && (!replay->lead_out || replay->lead_out());
-	watchdog_disarm();
-	return is_issued && is_stopped;
+		counters_stop_pass(&measurement->counters, is_first, measurement->launch_count);
+	return is_issued && (!replay->lead_out || replay->lead_out(replay->owner)) && is_stopped;
+}
+
+static bool replay_pass(struct measurement *measurement, const struct replay *replay, bool is_first)
+{
+	bool is_made = issue_pass(measurement, replay, is_first);
+
+	if (!is_made) {
+		api.cuCtxSynchronize();
+		measurement->must_release = true;
+	}
+	watchdog_disarm(&measurement->watchdog);
+	return is_made;
 }
 
 /* Returns how many passes, from the first, can be trusted. */
-static unsigned replay_passes(const struct replay *replay)
+static unsigned replay_counter_passes(struct measurement *measurement, const struct replay *replay)
 {
-	unsigned planned = round_now.context->device->plan->passes;
-	unsigned passes = state.first_run == FIRST_RUN_KEPT;
+	unsigned planned = device_plan_of(measurement)->passes;
+	unsigned passes = measurement->plan.first_run == FIRST_RUN_KEPT;
 
-	if (passes || counters_rewind_to(0))
-		while (passes < planned && replay_pass(replay, !passes))
+	if (passes || counters_rewind_to(&measurement->counters, 0))
+		while (passes < planned && replay_pass(measurement, replay, !passes))
 			passes++;
-	if (passes < planned) {
-		api.cuCtxSynchronize();
-		round_spoil("a replay pass failed");
-		/* A pass that acud withholds takes nothing from those before it. */
-		if (!counters_objection())
-			passes = 0;
-	}
-	return passes;
+	if (passes == planned)
+		return passes;
+	measurement_spoil(measurement, REASON_REPLAY_FAILED);
+	/* A pass that acud withholds takes nothing from those before it. */
+	return measurement->counters.is_refused_by_daemon ? passes : 0;
 }
 
-static bool replay_once_more(const struct replay *replay)
+/* Returns why launches may lack some of their values. */
+static enum reason replay_source_passes(struct measurement *measurement,
+					const struct replay *replay)
 {
-	if (replay_pass(replay, false))
-		return true;
-	api.cuCtxSynchronize();
-	state.must_release = true;
-	return false;
+	const struct device *device = measurement->plan.context->device;
+	struct warp_intervals *intervals = &measurement->counters.source.intervals;
+	enum reason why = device->plan->counts_instructions ? replay->why_no_counts : NO_REASON;
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	bool is_well = true;
+
+	link_send(AGENT_MESSAGE(PASSES_END, passes_end, &empty));
+	/* Counting goes first, so that the worker has the durations when warp sampling needs them.
+	 */
+	if (device->plan->counts_instructions && !why) {
+		choose_pass(measurement, ACU__SOURCE_PASS__COUNT_INSTRUCTIONS);
+		if (!replay_pass(measurement, replay, false))
+			why = REASON_PATCHED_RUN_FAILED;
+	}
+	if (device->plan->samples_warps)
+		warp_intervals_begin(intervals, device);
+	while (warp_intervals_advance(intervals)) {
+		choose_pass(measurement, ACU__SOURCE_PASS__SAMPLE_WARPS);
+		is_well = is_well && replay_pass(measurement, replay, false);
+	}
+	choose_pass(measurement, ACU__SOURCE_PASS__NO_SOURCE_PASS);
+	return is_well ? why : REASON_REPLAY_FAILED;
 }
 
-void round_report(const struct replay *replay)
+static char *explain(struct measurement *measurement, char text[EXPLANATION_BYTES])
+{
+	const char *words = counters_explain(&measurement->counters, measurement->missing_reason);
+	bool has_other_mode =
+		measurement->outlook == OUTLOOK_ONE_PASS &&
+		measurement->program->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE;
+	const char *advice = has_other_mode ? "; --replay-mode app-range needs no replay" : "";
+
+	if (measurement->missing_reason == REASON_RANGE_CALL)
+		snprintf(text, EXPLANATION_BYTES,
+			 "not replayed, as it calls %s, which a range must not%s",
+			 measurement->refused_call, advice);
+	else if (words)
+		snprintf(text, EXPLANATION_BYTES, "%s%s", words, advice);
+	return words ? text : NULL;
+}
+
+static void replay_and_report(struct measurement *measurement, const struct replay *replay)
 {
 	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
-	bool is_replayed = round_now.will_replay;
-	bool lease_wanted;
+	bool is_replayed = measurement_will_replay(measurement), lease_wanted;
+	char text[EXPLANATION_BYTES];
 
 	if (is_replayed)
-		end.passes = replay_passes(replay);
+		end.passes = replay_counter_passes(measurement, replay);
 	else
-		end.passes = !state.is_spoilt && state.first_run != FIRST_RUN_UNCOUNTED &&
-			     !round_now.context->device->plan->source_pass;
-	if (end.passes && round_now.launch_count && !counters_send(round_now.launch_count)) {
-		round_spoil("CUPTI measured another number of launches than were made");
+		end.passes = measurement->outlook != OUTLOOK_SPOILT &&
+			     measurement->plan.first_run != FIRST_RUN_UNCOUNTED &&
+			     !device_plan_of(measurement)->source_pass;
+	if (end.passes && measurement->launch_count &&
+	    !counters_send(&measurement->counters, measurement->launch_count)) {
+		measurement_spoil(measurement, REASON_MISCOUNTED);
 		end.passes = 0;
 	}
-	if (round_now.will_replay)
-		end.source_missing_reason = (char *)source_passes_make(replay, replay_once_more);
-	if (is_replayed && !snapshot_restore())
+	if (measurement_will_replay(measurement))
+		end.source_missing_reason =
+			(char *)reason_text(replay_source_passes(measurement, replay));
+	if (is_replayed && !snapshot_restore(&measurement->snapshot))
 		link_abandon_program("a replay changed its memory, and that could not be undone");
-	end.first_pass = round_now.pass;
-	end.missing_reason = (char *)round_now.missing_reason;
+	end.first_pass = measurement->pass;
+	end.missing_reason = explain(measurement, text);
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
-	state.must_release |= lease_wanted && has_had_its_turn();
-	round_now.launch_count = 0;
+	measurement->must_release |= lease_wanted && has_had_its_turn(measurement);
+	measurement->launch_count = 0;
 }
 
-void round_close(void)
+void measurement_close(struct measurement *measurement, const struct replay *replay)
 {
-	snapshot_close();
-	if (state.must_release || filter_is_spent(0) || counters_are_stopped() ||
-	    !counters_rewind_to(counters_next_pass()))
-		counters_release();
-	while (round_now.steps.count)
-		step_finish(&round_now.steps.items[--round_now.steps.count]);
-	round_now.context = NULL;
-	state.are_counters_due = false;
-	state.closed_ns = clock_now_ns();
-	exit_handler_renew();
+	bool is_entered = context_enter(measurement->plan.context->handle);
+	bool was_to_replay = measurement_will_replay(measurement);
+
+	enter_phase(measurement, PHASE_PROGRAM_RUN, PHASE_PROOF);
+	prove(measurement);
+	if (was_to_replay && replay->after_proof)
+		replay->after_proof(replay->owner);
+
+	enter_phase(measurement, PHASE_PROOF, PHASE_REPLAY);
+	if (!replay->add_next_launches)
+		replay_and_report(measurement, replay);
+	while (replay->add_next_launches && replay->add_next_launches(replay->owner))
+		replay_and_report(measurement, replay);
+
+	clean_up(measurement, PHASE_REPLAY);
+	if (is_entered)
+		context_leave();
 }
 
-bool round_depends_on_attribute(CUfunction function, CUfunction_attribute attribute, int value)
-{
-	for (size_t i = 0; round_now.will_replay && i < round_now.steps.count; i++) {
-		const struct step *step = &round_now.steps.items[i];
-		int present;
-
-		if (!step->kernel ||
-		    (step->kernel->handle != function && step->kernel->loaded != function))
-			continue;
-		/* Libraries set the same value before every launch. */
-		if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-			return api.cuFuncGetAttribute(&present, attribute, step->kernel->loaded) ||
-			       present != value;
-		if (step->config.sharedMemBytes > (unsigned)value)
-			return true;
-	}
-	return false;
-}
-
-void round_tick(void)
+void measurement_tick(struct measurement *measurement)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	bool lease_wanted;
 
-	snapshot_tick();
-	if (round_now.context || !counters_holder())
+	snapshot_tick(&measurement->snapshot);
+	if (measurement->phase != PHASE_IDLE || !measurement->counters.context)
 		return;
 	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);
 
-	int64_t idle_ns = clock_now_ns() - state.closed_ns;
-	state.are_counters_due =
+	int64_t idle_ns = clock_now_ns() - measurement->closed_ns;
+	measurement->are_counters_due =
 		idle_ns > (lease_wanted ? IDLE_WANTED_COUNTERS_NS : IDLE_COUNTERS_NS) ||
-		(lease_wanted && has_had_its_turn()) || filter_is_spent(0);
-	/* Returning them waits for the GPU, which we must not do behind the target's back. */
-	if (state.are_counters_due && gate_is_quiet() &&
-	    context_drain_all(clock_now_ns() + REPEATED_DRAIN_NS))
-		counters_release();
+		(lease_wanted && has_had_its_turn(measurement)) || filter_is_spent(0);
+	/* Returning them waits for the GPU, which we must not do behind the program's back. */
+	if (measurement->are_counters_due && call_lock_is_quiet(&measurement->program->lock) &&
+	    context_drain_all(measurement->program, REPEATED_DRAIN_NS))
+		counters_release(&measurement->counters);
 }
 
-bool round_has_counters_due(void)
+void measurement_finish(struct measurement *measurement)
 {
-	return state.are_counters_due;
+	counters_finish(&measurement->counters);
+	snapshot_finish(&measurement->snapshot);
 }

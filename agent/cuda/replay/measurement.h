@@ -1,13 +1,34 @@
 /*
- * One round of counter passes over some of the program's work: from the lease, through the
- * program's own run and the replays, to the report. At most one is open. All of this needs the
- * gate.
+ * The counter passes over some of the program's work: from the lease, through the program's own run
+ * and the replays, to the report. Windows, ranges and graph nodes all go through it, one at a time.
+ * All of this needs the call lock.
  */
 #pragma once
 
+#include "agent/cuda/activity/timing.h"
 #include "agent/cuda/counters/counters.h"
-#include "agent/cuda/program/step.h"
-#include "agent/session/launch.h"
+#include "agent/cuda/replay/call_log.h"
+#include "agent/cuda/replay/watchdog.h"
+#include "agent/cuda/snapshot/snapshot.h"
+
+/* In this order, and from the last back to the first. */
+enum phase {
+	PHASE_IDLE,
+	/* The program makes its calls, and they are recorded. */
+	PHASE_PROGRAM_RUN,
+	/* That run is checked for changes that a replay could not undo. */
+	PHASE_PROOF,
+	/* The other passes are made if they can be, and the launches are reported. */
+	PHASE_REPLAY,
+};
+
+/* It only ever moves down this list. */
+enum outlook {
+	OUTLOOK_REPLAY,
+	OUTLOOK_ONE_PASS,
+	/* Not even the counters of the program's run can be trusted. */
+	OUTLOOK_SPOILT,
+};
 
 /* What becomes of the program's own run, if the work is replayed. */
 enum first_run {
@@ -17,77 +38,96 @@ enum first_run {
 	FIRST_RUN_UNCOUNTED,
 };
 
-struct round_plan {
+struct measurement_plan {
 	struct context *context;
 	enum counted counted;
 	enum first_run first_run;
-	const struct step *first;
-	/* Why the work must not be replayed, or NULL. */
-	const char *hazard;
+	/* Why the work must not be replayed. */
+	enum reason hazard;
 	/* See snapshot_open(). */
 	bool watches_host;
 };
 
+/* How the work is replayed. Each function gets `owner`, and all but `issue` are optional. */
 struct replay {
+	void *owner;
+	/* After the proof of work that was to be replayed, whichever way it went. */
+	void (*after_proof)(void *owner);
+	/* For more launches than the counters hold: adds the next of them, or is false at the end.
+	 */
+	bool (*add_next_launches)(void *owner);
 	/* Issues the counted work once, and returns when it has finished. */
-	bool (*issue)(void);
-	/* Optional: work before and after it that is not counted. */
-	bool (*lead_in)(void);
-	bool (*lead_out)(void);
-	/* Why its instructions must not be counted, or NULL. */
-	const char *why_no_counts;
+	bool (*issue)(void *owner);
+	/* Work before and after it that is not counted. */
+	bool (*lead_in)(void *owner);
+	bool (*lead_out)(void *owner);
+	/* Why its instructions must not be counted. */
+	enum reason why_no_counts;
 };
 
-struct round {
-	/* NULL while no round is open. */
-	struct context *context;
+struct measurement {
+	struct program *program;
+	struct timing *timing;
+	struct counters counters;
+	struct snapshot snapshot;
+	struct watchdog watchdog;
+	struct call_log log;
+
+	enum phase phase;
+	/* Counts up from 1. */
 	uint64_t serial;
+	struct measurement_plan plan;
+	enum outlook outlook;
+	/* Why it is not replayed, unless that is the mode or a single pass. */
+	enum reason missing_reason;
+	/* For REASON_RANGE_CALL. */
+	const char *refused_call;
 	/* The pass that the program's own run collects. */
 	unsigned pass;
-	bool will_replay;
-	/* Why not, unless it is the mode or a single pass. */
-	const char *missing_reason;
-	/* The round frees them. */
-	VECTOR(struct step) steps;
 	unsigned launch_count;
+	bool must_release;
+
+	/* Between measurements. The counters are due when they should be returned but the GPU is
+	 * busy. */
+	int64_t closed_ns;
+	bool are_counters_due;
+	bool has_drained_in_vain;
 };
 
-extern struct round round_now;
+void measurement_init(struct measurement *measurement, struct program *program,
+		      struct timing *timing, const char *binary_folder);
 
-/* Whether the session's mode and plan call for replay at all. */
-bool round_wants_replay(const struct context *context);
+/* Whether the session's mode and the device's plan call for replay at all. */
+bool measurement_wants_replay(const struct context *context);
 
-/*
- * Returns why the work cannot be measured, as a string that lasts, or NULL. The context must be
- * current, here and in the calls that end the round.
- */
-const char *round_open(const struct round_plan *plan);
+/* Why no work can get counters at this moment. */
+enum reason measurement_why_impossible(const struct program *program);
 
-/* Tells the worker of the next kernel or span that the counters see. */
-void round_add_launch(struct launch *launch);
+/* Begins the program's run, whose `first` step is about to happen. The context must be current. */
+enum reason measurement_open(struct measurement *measurement, struct measurement_plan plan,
+			     const struct step *first);
 
-/* There will be no replay after all. `why` must last until the round closes. */
-void round_give_up(const char *why);
+static inline bool measurement_will_replay(const struct measurement *measurement)
+{
+	return measurement->phase != PHASE_IDLE && measurement->outlook == OUTLOOK_REPLAY;
+}
 
-/* Likewise, and the counters are not to be trusted either. */
-void round_spoil(const char *why);
+/* Tells the worker of the next kernel or range that the counters see. */
+void measurement_add_launch(struct measurement *measurement, struct launch *launch);
 
-/* The program's run is over. Gives up unless it is proven that a replay can be undone. */
-void round_end_first_run(void);
+/* There will be no replay after all, unless `why` is NO_REASON. */
+void measurement_give_up(struct measurement *measurement, enum reason why);
+
+void measurement_spoil(struct measurement *measurement, enum reason why);
 
 /* For a replay: issues a kernel, a fill or a copy on the private stream. */
-bool round_issue_step(const struct step *step);
+bool measurement_issue(struct measurement *measurement, const struct step *step);
 
-/* Replays and restores, and returns once the launches added so far are in the report. */
-void round_report(const struct replay *replay);
+/* Ends the program's run, replays, restores, and returns once the launches are in the report. */
+void measurement_close(struct measurement *measurement, const struct replay *replay);
 
-void round_close(void);
+/* Returns counters that are idle or wanted, and copies that are idle. */
+void measurement_tick(struct measurement *measurement);
 
-/* Whether a replay would run one of the recorded launches differently after this setting. */
-bool round_depends_on_attribute(CUfunction function, CUfunction_attribute attribute, int value);
-
-/* Returns counters that are idle or wanted. */
-void round_tick(void);
-
-/* The tick could not return them, as the target kept the GPU busy. */
-bool round_has_counters_due(void);
+/* Once it is idle. */
+void measurement_finish(struct measurement *measurement);

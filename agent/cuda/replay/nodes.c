@@ -1,10 +1,6 @@
 #include "agent/cuda/replay/nodes.h"
 
-#include "agent/cuda/activity/timing.h"
 #include "agent/cuda/replay/hazard.h"
-#include "agent/cuda/replay/measurement.h"
-#include "agent/cuda/replay/watchdog.h"
-#include "agent/cuda/replay/window.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "agent/session/timed_launches.h"
@@ -12,227 +8,212 @@
 
 struct node {
 	struct launch launch;
-	/* Unlike its kernel, this outlasts a call that gives up the gate. */
+	/* Unlike its kernel, this outlasts a call that releases the call lock. */
 	const char *symbol;
 };
 
-/* The counters hold only so many launches, so a large graph is measured in stretches. */
-static struct {
-	const struct step *graph;
-	size_t first;
-	size_t end;
-	int64_t started_ns;
-	int64_t expected_ns;
-} stretch;
-
-static bool is_chosen(const struct pending_call *pending, size_t index)
+static bool is_chosen(const struct call *call, size_t index)
 {
-	return pending->step.parts.items[index].kernel &&
-	       !pending->nodes[index].launch.is_unprofiled;
+	return call->step.parts.items[index].kernel && !call->nodes[index].launch.is_unprofiled;
 }
 
-static bool choose_nodes(const struct sighting *seen, struct pending_call *pending)
+static bool choose_nodes(const struct launch_info *info, struct call *call)
 {
 	bool has_any = false;
 
-	for (size_t i = 0; i < pending->step.parts.count; i++) {
-		const struct step *part = &pending->step.parts.items[i];
-		struct sighting node = *seen;
+	for (size_t i = 0; i < call->step.parts.count; i++) {
+		const struct step *part = &call->step.parts.items[i];
+		struct launch_info node = *info;
 
 		if (!part->kernel)
 			continue;
-		pending->nodes[i].symbol = part->kernel->function->symbol;
+		call->nodes[i].symbol = part->kernel->function->symbol;
 		node.kernel = part->kernel;
 		node.function = part->kernel->function;
 		node.request.config = part->config;
-		if (sighting_passes_filter(&node, &pending->nodes[i].launch))
-			sighting_describe(&node, &pending->nodes[i].launch);
+		if (launch_info_passes_filter(&node, &call->nodes[i].launch))
+			launch_info_describe(&node, &call->nodes[i].launch);
 		else
-			pending->nodes[i].launch.is_unprofiled = true;
-		has_any |= is_chosen(pending, i);
+			call->nodes[i].launch.is_unprofiled = true;
+		has_any |= is_chosen(call, i);
 	}
 	return has_any;
 }
 
-static const char *why_not_replayed(const struct context *context, const struct step *graph)
+static enum reason why_not_replayed(const struct context *context, const struct step *graph)
 {
-	const char *why = hazard_of_measuring(graph);
+	enum reason why = hazard_of_measuring(graph);
 
 	for (size_t i = 0; !why && i < graph->parts.count; i++)
 		if (graph->parts.items[i].is_strided)
-			why = "its graph has a strided fill or copy, which cannot be replayed node "
-			      "by node";
+			why = REASON_GRAPH_STRIDED;
 	if (!why && context->device->reaches_pageable_memory)
-		why = "nodes are not replayed on a GPU that can reach ordinary host memory";
-	if (why || (why = sighting_why_no_counters()))
+		why = REASON_NODES_ON_PAGEABLE;
+	if (why || (why = measurement_why_impossible(context->program)))
 		return why;
 	return hazard_of_step(context, graph);
 }
 
-static uint64_t key_of(const struct pending_call *pending, size_t index, uint32_t correlation_id)
+static uint64_t key_of(const struct call *call, size_t index)
 {
-	const struct node *node = &pending->nodes[index];
+	const struct node *node = &call->nodes[index];
 
-	return timing_node_key(correlation_id, node->symbol, node->launch.grid, node->launch.block);
+	return timing_node_key(call->data->correlationId, node->symbol, node->launch.grid,
+			       node->launch.block);
 }
 
-static void time_nodes(struct pending_call *pending, uint32_t correlation_id, const char *why)
+static void time_nodes(struct measurement *measurement, struct call *call, enum reason why)
 {
-	counters_release();
-	if (settings->flush_caches)
+	counters_release(&measurement->counters);
+	if (measurement->program->settings->flush_caches)
 		link_note_warm_caches(
 			"the nodes of a graph that is only timed run without a pause");
-	for (size_t i = 0; i < pending->step.parts.count; i++) {
-		struct launch *launch = &pending->nodes[i].launch;
+	for (size_t i = 0; i < call->step.parts.count; i++) {
+		struct launch *launch = &call->nodes[i].launch;
 
-		if (!pending->step.parts.items[i].kernel)
+		if (!call->step.parts.items[i].kernel)
 			continue;
-		launch->missing_reason = why;
-		if (!timing_add(key_of(pending, i, correlation_id), launch) &&
+		launch->missing_reason = counters_explain(&measurement->counters, why);
+		if (!timing_add(measurement->timing, key_of(call, i), launch) &&
 		    !launch->is_unprofiled) {
-			link_note_loss(
-				"Some nodes of graphs are not profiled: CUPTI would not time "
-				"them.");
+			link_note_loss("Some nodes of graphs are not profiled: CUPTI would not "
+				       "time them.");
 			launch->is_unprofiled = true;
 			filter_take_back();
 		}
 	}
 }
 
-static enum disposition measure(const struct sighting *seen, struct pending_call *pending)
+static enum disposition measure(struct nodes *nodes, const struct launch_info *info,
+				struct call *call)
 {
-	const struct round_plan plan = { seen->context, COUNT_KERNELS, FIRST_RUN_UNCOUNTED,
-					 &pending->step, .watches_host = true };
-	const char *why = NULL;
+	struct measurement *measurement = nodes->window->measurement;
+	const struct measurement_plan plan = { info->context, COUNT_KERNELS, FIRST_RUN_UNCOUNTED,
+					       .watches_host = true };
+	enum reason why = NO_REASON;
 
-	window_close();
-	if (seen->context->device->plan->passes &&
-	    !(why = why_not_replayed(seen->context, &pending->step)) &&
-	    !(why = round_open(&plan))) {
-		watchdog_arm(seen->function->id, ACU__UNIT__GRAPH, 0);
-		stretch.started_ns = clock_now_ns();
-		return RECORDED_NODES;
+	window_close(nodes->window);
+	if (info->context->device->plan->passes &&
+	    !(why = why_not_replayed(info->context, &call->step)) &&
+	    !(why = measurement_open(measurement, plan, &call->step))) {
+		watchdog_arm(&measurement->watchdog,
+			     (struct watched_work){ info->function->id, .unit = ACU__UNIT__GRAPH },
+			     0);
+		nodes->started_ns = clock_now_ns();
+		return MEASURED_BY_NODE;
 	}
-	time_nodes(pending, seen->call->correlationId, why);
-	return TIMED_NODES;
+	time_nodes(measurement, call, why);
+	return TIMED_BY_NODE;
 }
 
-static void forget(struct pending_call *pending)
+static enum disposition leave_unread(struct nodes *nodes, enum reason why)
 {
-	step_finish(&pending->step);
-	free(pending->nodes);
-	pending->nodes = NULL;
-}
-
-static void explain_unread(const char *why)
-{
-	static bool has_said_so;
-
-	if (!has_said_so)
-		link_note_loss("The nodes of a graph launch are not profiled: %s.", why);
-	has_said_so = true;
+	if (!nodes->has_explained_unread)
+		link_note_loss("The nodes of a graph launch are not profiled: %s.",
+			       reason_text(why));
+	nodes->has_explained_unread = true;
 	filter_count(VERDICT_UNSUPPORTED);
+	return PASSED_ON;
 }
 
-enum disposition nodes_enter(struct sighting *seen, struct pending_call *pending)
+enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, struct call *call)
 {
-	enum disposition disposition = MARKED;
+	enum disposition disposition = PASSED_ON;
 
 	if (filter_is_spent(0))
-		return MARKED;
-	sighting_wait_for_other_calls();
-	if (context_capture_count) {
-		explain_unread("another stream was being captured");
-		return MARKED;
-	}
-	if (!sighting_identify(seen) || !context_enter(seen->context->handle))
-		return MARKED;
-	sighting_to_step(seen, &pending->step);
-	pending->nodes = calloc(pending->step.parts.count + 1, sizeof(*pending->nodes));
-	if (!pending->step.parts.count && pending->step.why_only_timed)
-		explain_unread(pending->step.why_only_timed);
-	else if (pending->nodes && choose_nodes(seen, pending))
-		disposition = measure(seen, pending);
+		return PASSED_ON;
+	call_lock_wait_for_other_calls(&info->program->lock);
+	if (info->program->capture_count)
+		return leave_unread(nodes, REASON_OTHER_CAPTURE);
+	if (!launch_info_identify(info) || !context_enter(info->context->handle))
+		return PASSED_ON;
+	launch_info_to_step(info, &call->step);
+	call->nodes = calloc(call->step.parts.count + 1, sizeof(*call->nodes));
+	if (!call->step.parts.count && call->step.why_only_timed)
+		leave_unread(nodes, call->step.why_only_timed);
+	else if (call->nodes && choose_nodes(info, call))
+		disposition = measure(nodes, info, call);
 	context_leave();
-	if (disposition == MARKED)
-		forget(pending);
 	return disposition;
 }
 
-static bool issue_parts(size_t first, size_t end)
+static bool issue_parts(const struct nodes *nodes, size_t first, size_t end)
 {
+	struct measurement *measurement = nodes->window->measurement;
+
 	for (size_t i = first; i < end; i++) {
-		const struct step *part = &stretch.graph->parts.items[i];
+		const struct step *part = &nodes->call->step.parts.items[i];
 
 		if (part->kernel)
-			watchdog_arm_for_node(part->kernel->function->id, stretch.expected_ns);
-		if (!round_issue_step(part))
+			watchdog_arm(&measurement->watchdog,
+				     (struct watched_work){ part->kernel->function->id,
+							    ACU__UNIT__KERNEL, .is_node = true },
+				     nodes->expected_ns);
+		if (!measurement_issue(measurement, part))
 			return false;
 	}
-	return !api.cuStreamSynchronize(round_now.context->stream);
+	return !api.cuStreamSynchronize(measurement->plan.context->stream);
 }
 
-static bool issue_earlier(void)
+static bool issue_earlier(void *owner)
 {
-	return issue_parts(0, stretch.first);
+	const struct nodes *nodes = owner;
+
+	return issue_parts(nodes, 0, nodes->first);
 }
 
-static bool issue_stretch(void)
+static bool issue_batch(void *owner)
 {
-	return issue_parts(stretch.first, stretch.end);
+	const struct nodes *nodes = owner;
+
+	return issue_parts(nodes, nodes->first, nodes->end);
 }
 
-static bool issue_later(void)
+static bool issue_later(void *owner)
 {
-	return issue_parts(stretch.end, stretch.graph->parts.count);
+	const struct nodes *nodes = owner;
+
+	return issue_parts(nodes, nodes->end, nodes->call->step.parts.count);
 }
 
-/* From one chosen node to the last that the counters can hold with it. */
-static void announce_stretch(struct pending_call *pending, size_t first)
+/* From the next chosen node to the last that the counters can hold with it. */
+static bool add_next_batch(void *owner)
 {
-	const struct step *parts = pending->step.parts.items;
-	unsigned room = counters_capacity();
+	struct nodes *nodes = owner;
+	struct measurement *measurement = nodes->window->measurement;
+	struct call *call = nodes->call;
+	unsigned room = call_result(call) ? 0 : measurement->counters.capacity;
 
-	stretch.first = stretch.end = first;
-	for (size_t i = first; room && i < pending->step.parts.count; i++) {
-		room -= parts[i].kernel != NULL;
-		if (is_chosen(pending, i))
-			stretch.end = i + 1;
+	if (!nodes->end)
+		nodes->expected_ns = clock_now_ns() - nodes->started_ns;
+	while (nodes->end < call->step.parts.count && !is_chosen(call, nodes->end))
+		nodes->end++;
+	nodes->first = nodes->end;
+	for (size_t i = nodes->first; room && i < call->step.parts.count; i++) {
+		room -= call->step.parts.items[i].kernel != NULL;
+		if (is_chosen(call, i))
+			nodes->end = i + 1;
 	}
-	for (size_t i = first; i < stretch.end; i++)
-		if (parts[i].kernel)
-			round_add_launch(&pending->nodes[i].launch);
+	for (size_t i = nodes->first; i < nodes->end; i++)
+		if (call->step.parts.items[i].kernel)
+			measurement_add_launch(measurement, &call->nodes[i].launch);
+	return nodes->end > nodes->first;
 }
 
-static void replay_nodes(struct pending_call *pending, bool has_succeeded)
+void nodes_exit(struct nodes *nodes, struct call *call)
 {
-	static const struct replay replay = { issue_stretch, issue_earlier, issue_later, NULL };
-	bool is_entered = context_enter(round_now.context->handle);
-
-	round_end_first_run();
-	stretch.graph = &pending->step;
-	stretch.expected_ns = clock_now_ns() - stretch.started_ns;
-	stretch.end = 0;
-	for (size_t i = 0; has_succeeded && i < pending->step.parts.count; i++) {
-		if (i >= stretch.end && is_chosen(pending, i)) {
-			announce_stretch(pending, i);
-			round_report(&replay);
-		}
-	}
-	round_close();
-	if (is_entered)
-		context_leave();
-}
-
-void nodes_exit(struct pending_call *pending, uint32_t correlation_id, bool has_succeeded)
-{
-	for (size_t i = 0; !has_succeeded && i < pending->step.parts.count; i++) {
-		if (is_chosen(pending, i))
+	for (size_t i = 0; call_result(call) && i < call->step.parts.count; i++) {
+		if (is_chosen(call, i))
 			filter_take_back();
-		if (pending->disposition == TIMED_NODES && pending->step.parts.items[i].kernel)
-			timed_launches_cancel(key_of(pending, i, correlation_id));
+		if (call->disposition == TIMED_BY_NODE && call->step.parts.items[i].kernel)
+			timed_launches_cancel(key_of(call, i));
 	}
-	if (pending->disposition == RECORDED_NODES)
-		replay_nodes(pending, has_succeeded);
-	forget(pending);
+	if (call->disposition != MEASURED_BY_NODE)
+		return;
+	nodes->call = call;
+	nodes->end = 0;
+	measurement_close(nodes->window->measurement,
+			  &(struct replay){ nodes, .add_next_launches = add_next_batch,
+					    .issue = issue_batch, .lead_in = issue_earlier,
+					    .lead_out = issue_later });
 }

@@ -1,13 +1,26 @@
 /*
  * Profiles the kernel nodes of a graph one by one. CUPTI cannot count them inside a graph, so the
- * program's own launch runs uncounted, and every pass launches the nodes singly. Needs the gate.
+ * program's own launch runs uncounted, and every pass launches the nodes singly. Needs the call
+ * lock.
  */
 #pragma once
 
-#include "agent/cuda/replay/call.h"
 #include "agent/cuda/replay/launch_info.h"
+#include "agent/cuda/replay/window.h"
 
-enum disposition nodes_enter(struct sighting *seen, struct pending_call *pending);
+struct nodes {
+	struct window *window;
+	bool has_explained_unread;
+	/* The launch that is measured. The counters hold only so many launches, so it goes in
+	 * batches. */
+	struct call *call;
+	size_t first;
+	size_t end;
+	int64_t started_ns;
+	int64_t expected_ns;
+};
 
-/* For a call that is TIMED_NODES or RECORDED_NODES. */
-void nodes_exit(struct pending_call *pending, uint32_t correlation_id, bool has_succeeded);
+enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, struct call *call);
+
+/* For a call that is TIMED_BY_NODE or MEASURED_BY_NODE. */
+void nodes_exit(struct nodes *nodes, struct call *call);

@@ -1,357 +1,311 @@
 #include "agent/cuda/replay/range.h"
 
-#include <stdio.h>
-
-#include "agent/cuda/intercept/launch_call.h"
 #include "agent/cuda/kernels/cache.h"
-#include "agent/cuda/program/call_lock.h"
-#include "agent/cuda/replay/call_log.h"
 #include "agent/cuda/replay/hazard.h"
-#include "agent/cuda/replay/launch_info.h"
-#include "agent/cuda/replay/measurement.h"
-#include "agent/cuda/replay/watchdog.h"
-#include "agent/cuda/snapshot/snapshot.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
 #include "agent/session/timed_launches.h"
-#include "proto/protocol.h"
-#include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 
-#define STEPS_MAX 65536
-#define REASON_BYTES 256
-#define OTHER_MODE "; --replay-mode app-range needs no replay"
-
-enum span_state {
-	/* Between ranges, or in one that has had no work yet. */
-	SPAN_OUTSIDE,
-	SPAN_LEFT_OUT,
-	/* Its values look whole, so the user must hear of any further launch in it. */
-	SPAN_ENDED_EARLY,
-	SPAN_TIMED,
-	SPAN_COUNTED,
-};
-
-static bool is_started;
-
-static struct {
-	enum span_state state;
-	struct context *context;
-	struct launch launch;
-	size_t host_bytes;
-	/* Of its first kernel. */
-	CUstream stream;
-	pthread_t thread;
-	int64_t begun_ns;
-	int64_t lasted_ns;
-	unsigned calls_under_way;
-	const char *ending_call;
-	char reason[REASON_BYTES];
-} span;
-
-bool span_is_the_unit(void)
+static bool is_recording(const struct range *range)
 {
-	return replay_mode_measures_ranges(settings->replay_mode);
+	return range->state == RANGE_COUNTED && measurement_will_replay(range->measurement);
 }
 
-bool span_is_open(void)
+void range_meet_unsupported(struct range *range, const struct call *call)
 {
-	return span.state >= SPAN_TIMED;
-}
-
-static bool is_recording(void)
-{
-	return span.state == SPAN_COUNTED && round_now.will_replay;
-}
-
-static void give_up(const char *why)
-{
-	if (!why || !is_recording())
+	if (!is_recording(range))
 		return;
-	snprintf(span.reason, sizeof(span.reason), "%s" OTHER_MODE, why);
-	round_give_up(span.reason);
+	range->measurement->refused_call = call->data->functionName;
+	measurement_give_up(range->measurement, REASON_RANGE_CALL);
 }
 
-void span_meet_unsupported(const CUpti_CallbackData *call)
+void range_meet_context_end(struct range *range, const char *call_name)
 {
-	char why[REASON_BYTES - sizeof(OTHER_MODE)];
-
-	if (!is_recording())
+	if (!range_is_open(range))
 		return;
-	snprintf(why, sizeof(why), "not replayed, as it calls %s, which a range must not",
-		 call->functionName);
-	give_up(why);
+	range_cut_short(range, NO_REASON);
+	range->state = RANGE_ENDED_EARLY;
+	range->ending_call = call_name;
 }
 
-void span_meet_context_end(const char *call_name)
+static void watch(const struct range *range, bool is_idle, int64_t expected_ns)
 {
-	if (!span_is_open())
+	watchdog_arm(&range->measurement->watchdog,
+		     (struct watched_work){ range->launch.function, ACU__UNIT__RANGE,
+					    .is_idle = is_idle },
+		     expected_ns);
+}
+
+/* Queries do not reset the watchdog, since a program that polls makes no progress by them. */
+static void watch_call(struct range *range, enum call_kind kind, bool is_entry)
+{
+	if (range->state != RANGE_COUNTED || kind == CALL_QUERY_EVENT || kind == CALL_QUERY_STREAM)
 		return;
-	span_cut_short(NULL);
-	span.state = SPAN_ENDED_EARLY;
-	span.ending_call = call_name;
-}
-
-static void explain_early_end(void)
-{
-	link_note_loss("A range ended early, at %s. Its later launches are not measured.",
-		       span.ending_call);
-	span.state = SPAN_LEFT_OUT;
-}
-
-/* A program that polls makes no progress by it. */
-static void watch_call(enum call_kind kind, bool is_entry)
-{
-	if (span.state != SPAN_COUNTED || kind == CALL_QUERY_EVENT || kind == CALL_QUERY_STREAM)
-		return;
-	if (is_entry ? ++span.calls_under_way : --span.calls_under_way)
-		watchdog_arm(span.launch.function, ACU__UNIT__RANGE, 0);
-	else
-		watchdog_arm_for_idle_range(span.launch.function);
+	range->calls_under_way += is_entry ? 1 : -1;
+	watch(range, !range->calls_under_way, 0);
 }
 
 /* The name of the range that this thread's work begins, or NULL. */
-static const char *name_of_new_range(bool is_launch)
+static const char *name_of_new_range(const struct range *range, bool is_launch)
 {
-	bool is_named = settings->filter->n_includes > 0;
-	bool is_on = is_named ? filter_is_on() : is_started;
+	const Acu__Filter *filter = range->measurement->program->settings->filter;
+	bool is_on = filter->n_includes ? filter_is_on() : range->is_started;
 
-	if (is_on && !is_named)
+	if (is_on && !filter->n_includes)
 		return "range";
 	if (is_on && filter_includes_thread())
-		return ranges_find_include(settings->filter);
+		return ranges_find_include(filter);
 	if (is_launch)
 		filter_count(is_on ? VERDICT_NOT_INCLUDED : VERDICT_PROFILER_STOPPED);
 	return NULL;
 }
 
-static const char *start_counting(void)
+static enum reason start_counting(struct range *range)
 {
-	const struct round_plan plan = { span.context, COUNT_SPANS, FIRST_RUN_REDONE,
-					 .first = &(struct step){ .kind = CALL_HARMLESS } };
-	const char *why = sighting_why_no_counters();
+	struct measurement *measurement = range->measurement;
+	const struct measurement_plan plan = { range->context, COUNT_USER_RANGES,
+					       .first_run = FIRST_RUN_REDONE };
+	enum reason why = measurement_why_impossible(measurement->program);
 
-	if (why || (why = round_open(&plan)))
+	if (why ||
+	    (why = measurement_open(measurement, plan, &(struct step){ .kind = CALL_HARMLESS })))
 		return why;
-	span.state = SPAN_COUNTED;
-	span.calls_under_way = 0;
-	if (snapshot_needs_prompt_proof())
-		give_up("not replayed, as the program has managed memory");
-	if (!counters_begin_span(0))
-		round_spoil("the GPU failed as the counters started");
-	return NULL;
+	range->state = RANGE_COUNTED;
+	range->calls_under_way = 0;
+	if (snapshot_needs_prompt_proof(&measurement->snapshot))
+		measurement_give_up(measurement, REASON_RANGE_MANAGED);
+	if (!counters_push_range(&measurement->counters, 0))
+		measurement_spoil(measurement, REASON_START_FAILED);
+	return NO_REASON;
 }
 
-static void begin(const CUpti_CallbackData *call, CUstream stream, const char *name)
+static void begin(struct range *range, const struct call *call, CUstream stream, const char *name)
 {
-	struct sighting seen = { .call = call, .request.config.hStream = stream };
+	struct counters *counters = &range->measurement->counters;
+	struct program *program = range->measurement->program;
+	struct launch_info info = { program, call->data, .request.config.hStream = stream };
 
-	/* The wait gives up the gate, so another thread may have begun the range, or a capture. */
-	sighting_wait_for_other_calls();
-	if (span.state != SPAN_OUTSIDE || context_capture_count || !sighting_find_context(&seen) ||
-	    !(seen.function = function_intern(name)) || !context_enter(seen.context->handle))
+	/* During the wait, another thread may begin the range, or a capture. */
+	call_lock_wait_for_other_calls(&program->lock);
+	if (range->state != RANGE_OUTSIDE || program->capture_count ||
+	    !launch_info_find_context(&info) || !(info.function = function_intern(name)) ||
+	    !context_enter(info.context->handle))
 		return;
-	span.state = SPAN_LEFT_OUT;
-	if (sighting_passes_filter(&seen, &span.launch)) {
-		sighting_describe(&seen, &span.launch);
-		span.state = SPAN_TIMED;
-		span.context = seen.context;
-		span.host_bytes = 0;
-		if (seen.context->device->plan->passes)
-			span.launch.missing_reason = start_counting();
-		if (span.state == SPAN_TIMED) {
-			counters_release();
-			cache_evict_if_asked(seen.context, stream);
+	range->state = RANGE_LEFT_OUT;
+	if (launch_info_passes_filter(&info, &range->launch)) {
+		bool has_counters = info.context->device->plan->passes > 0;
+
+		launch_info_describe(&info, &range->launch);
+		range->state = RANGE_TIMED;
+		range->context = info.context;
+		if (has_counters)
+			range->launch.missing_reason =
+				counters_explain(counters, start_counting(range));
+		if (range->state == RANGE_TIMED) {
+			counters_release(counters);
+			cache_evict_if_asked(info.context, stream);
 		}
-		if (!seen.context->device->plan->passes && !context_may_be_stalled)
+		if (!has_counters && !program->may_be_blocked)
 			api.cuCtxSynchronize();
-		span.begun_ns = clock_now_ns();
+		range->begun_ns = clock_now_ns();
 	}
 	context_leave();
 }
 
-static const char *why_not_repeatable(struct step *step)
+static enum reason why_not_repeatable(const struct range *range, struct step *step)
 {
-	const char *why = hazard_of_measuring(step);
+	struct measurement *measurement = range->measurement;
+	enum reason why;
 
-	if (why)
-		return "not replayed, as it has a collective, or a graph that is only timed";
-	if ((why = span_step_leave_host(step, &span.host_bytes)) ||
-	    (why = hazard_of_step(span.context, step)))
+	if (hazard_of_measuring(step))
+		return REASON_RANGE_ONLY_TIMED;
+	if ((why = call_log_detach_from_host(&measurement->log, &measurement->program->memory,
+					     step)) ||
+	    (why = hazard_of_step(range->context, step)))
 		return why;
-	if (hazard_reaches_host(step))
-		return "not replayed, as it reaches pinned or managed memory";
-	return snapshot_extend(step, true) ? NULL
-					   : "not replayed, as there is no room to save its memory";
+	if (hazard_reaches_host(range->context, step))
+		return REASON_RANGE_REACHES_HOST;
+	return snapshot_extend(&measurement->snapshot, step, true) ? NO_REASON : REASON_NO_ROOM;
 }
 
-static enum disposition take(CUpti_CallbackId id, const CUpti_CallbackData *call,
-			     struct sighting *seen, struct pending_call *pending)
+static enum disposition take(struct range *range, struct call *call, struct launch_info *info,
+			     CUstream stream)
 {
-	enum call_kind kind = calls_rule(id)->kind;
-	bool is_work = call_launches(kind) || call_transfers(kind);
-	CUstream stream = seen ? seen->request.config.hStream : pending->step.config.hStream;
+	struct measurement *measurement = range->measurement;
+	bool is_work = info || call_transfers(call_kind_of(call));
 
-	if (context_of_stream(stream, call->context) != span.context->handle) {
+	if (context_of_stream(stream, call->data->context) != range->context->handle) {
 		if (is_work)
-			give_up("not replayed, as it has work on a second context or device");
-		return MARKED;
+			measurement_give_up(measurement, REASON_RANGE_SECOND_CONTEXT);
+		return PASSED_ON;
 	}
-	if (!context_enter(span.context->handle))
-		return MARKED;
-	if (seen && !(sighting_identify(seen) && sighting_to_step(seen, &pending->step))) {
-		pending->step = (struct step){ .kind = CALL_HARMLESS };
-		give_up("not replayed, as the arguments of a launch could not be read");
+	if (!context_enter(range->context->handle))
+		return PASSED_ON;
+	if (info && !(launch_info_identify(info) && launch_info_to_step(info, &call->step))) {
+		call->step = (struct step){ .kind = CALL_HARMLESS };
+		measurement_give_up(measurement, REASON_RANGE_UNREAD_ARGUMENTS);
 	}
-	if (is_work && is_recording())
-		give_up(why_not_repeatable(&pending->step));
+	if (is_work && is_recording(range))
+		measurement_give_up(measurement, why_not_repeatable(range, &call->step));
 	context_leave();
-	pending->step.thread = pthread_self();
-	pending->round = round_now.serial;
-	watch_call(kind, true);
-	return SPANNED;
+	call->step.thread = pthread_self();
+	call->measurement = measurement->serial;
+	watch_call(range, call_kind_of(call), true);
+	return IN_RANGE;
 }
 
-enum disposition span_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-			    struct pending_call *pending)
+bool range_enter(struct range *range, struct call *call, struct launch_info *info)
 {
-	enum call_kind kind = calls_rule(id)->kind;
-	bool is_launch = call_launches(kind);
-	struct sighting seen;
+	const struct program *program = range->measurement->program;
 	const char *name;
 
-	if (is_launch && !sighting_read(&seen, id, call))
-		return MARKED;
-	if (!is_launch)
-		pending->step = span_step_from_call(id, call);
-	if (span.state == SPAN_OUTSIDE && !context_capture_count &&
-	    (is_launch || call_transfers(kind)) && (name = name_of_new_range(is_launch)))
-		begin(call, (is_launch ? seen.request.config : pending->step.config).hStream, name);
+	if (!info)
+		call->step = step_from_call(call->type, call->data->functionParams);
 
-	if (span_is_open() && !context_capture_count)
-		return take(id, call, is_launch ? &seen : NULL, pending);
-	if (is_launch && span.state == SPAN_ENDED_EARLY)
-		explain_early_end();
-	if (is_launch)
-		launch_call_leave_out(id, call);
-	return MARKED;
-}
-
-static void record(struct step *step)
-{
-	if (round_now.steps.count < STEPS_MAX && vector_push(&round_now.steps, *step))
-		*step = (struct step){ 0 };
-	else
-		give_up("not replayed, as it has over " STRINGIFY(STEPS_MAX) " calls");
-}
-
-static void count_kernels(const struct step *step)
-{
-	if (step->kernel && !span.launch.kernel_count) {
-		span.stream = step->config.hStream;
-		span.thread = step->thread;
+	CUstream stream = (info ? info->request.config : call->step.config).hStream;
+	if (range->state == RANGE_OUTSIDE && !program->capture_count &&
+	    (info || call_transfers(call_kind_of(call))) &&
+	    (name = name_of_new_range(range, info != NULL)))
+		begin(range, call, stream, name);
+	if (range_is_open(range) && !program->capture_count) {
+		call->disposition = take(range, call, info, stream);
+		return true;
 	}
-	span.launch.may_overlap |=
+	if (info && range->state == RANGE_ENDED_EARLY) {
+		link_note_loss("A range ended early, at %s. Its later launches are not measured.",
+			       range->ending_call);
+		range->state = RANGE_LEFT_OUT;
+	}
+	return false;
+}
+
+static void record(const struct range *range, struct step *step)
+{
+	if (!is_recording(range))
+		return;
+	if (call_log_reserve(&range->measurement->log, RANGE_STEPS_MAX))
+		call_log_append(&range->measurement->log, step);
+	else
+		measurement_give_up(range->measurement, REASON_RANGE_TOO_LONG);
+}
+
+static void count_kernels(struct range *range, const struct step *step)
+{
+	if (step->kernel && !range->launch.kernel_count) {
+		range->stream = step->config.hStream;
+		range->thread = step->thread;
+	}
+	range->launch.may_overlap |=
 		step->graph ||
 		(step->kernel &&
-		 (step->config.hStream != span.stream ||
-		  (span.stream == CU_STREAM_PER_THREAD && step->thread != span.thread)));
-	span.launch.kernel_count += step_kernel_count(step);
+		 (step->config.hStream != range->stream ||
+		  (range->stream == CU_STREAM_PER_THREAD && step->thread != range->thread)));
+	range->launch.kernel_count += step_kernel_count(step);
 }
 
 /* Steps are recorded as their calls return, so a wait comes after all that it waited for. */
-void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succeeded)
+void range_exit(struct range *range, struct call *call)
 {
-	struct step wait = { CALL_WAIT_STREAM, .config.hStream = pending->step.config.hStream,
-			     .thread = pending->step.thread };
-	enum call_kind kind = calls_rule(id)->kind;
-	bool is_of_this_range = span_is_open() && pending->round == round_now.serial;
+	struct step wait = { CALL_WAIT_STREAM, .config.hStream = call->step.config.hStream,
+			     .thread = call->step.thread };
+	enum call_kind kind = call_kind_of(call);
 
-	if (is_of_this_range)
-		watch_call(kind, false);
-	if (is_of_this_range && has_succeeded) {
-		count_kernels(&pending->step);
-		if (is_recording())
-			record(&pending->step);
-		if (is_recording() && (kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY) &&
-		    !calls_is_asynchronous(id))
-			record(&wait);
-	}
-	step_finish(&pending->step);
+	if (!range_is_open(range) || call->measurement != range->measurement->serial)
+		return;
+	watch_call(range, kind, false);
+	if (call_result(call))
+		return;
+	count_kernels(range, &call->step);
+	record(range, &call->step);
+	if ((kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY) && !call->type->is_asynchronous)
+		record(range, &wait);
 }
 
-static bool issue_range(void)
+static void prepare_log(void *owner)
 {
-	watchdog_arm(span.launch.function, ACU__UNIT__RANGE, span.lasted_ns);
-	return counters_begin_span(0) && span_steps_issue() && counters_end_span();
+	const struct range *range = owner;
+
+	if (is_recording(range) && !call_log_prepare(&range->measurement->log))
+		measurement_give_up(range->measurement, REASON_RANGE_NO_ROOM);
 }
 
-static void end_counted(void)
+static bool issue_range(void *owner)
 {
-	if (!counters_end_span())
-		round_spoil("the GPU failed during the first pass");
-	span.lasted_ns = clock_now_ns() - span.begun_ns;
-	if (!gate_is_quiet())
-		give_up("not replayed, as another thread stayed in a call at its end");
-	round_add_launch(&span.launch);
-	round_end_first_run();
-	if (is_recording() && !span_steps_prepare(span.host_bytes))
-		give_up("not replayed, as the driver had no room for its events or copies");
-	round_report(&(struct replay){
-		.issue = issue_range,
-		.why_no_counts = span.launch.may_overlap ? WHY_NO_COUNTS_OF_OVERLAP : NULL });
-	span_steps_release();
-	round_close();
+	const struct range *range = owner;
+	struct counters *counters = &range->measurement->counters;
+
+	watch(range, false, range->lasted_ns);
+	return counters_push_range(counters, 0) && call_log_issue(&range->measurement->log) &&
+	       counters_pop_range(counters);
 }
 
-static void end_timed(const char *why_void)
+static void end_counted(struct range *range, enum reason why_void)
+{
+	struct measurement *measurement = range->measurement;
+
+	if (why_void)
+		measurement_spoil(measurement, why_void);
+	if (!counters_pop_range(&measurement->counters))
+		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
+	range->lasted_ns = clock_now_ns() - range->begun_ns;
+	if (!call_lock_is_quiet(&measurement->program->lock))
+		measurement_give_up(measurement, REASON_RANGE_BLOCKING_CALL);
+	measurement_add_launch(measurement, &range->launch);
+	measurement_close(measurement,
+			  &(struct replay){ range, prepare_log, .issue = issue_range,
+					    .why_no_counts = range->launch.may_overlap
+								     ? REASON_NO_COUNTS_OF_OVERLAP
+								     : NO_REASON });
+}
+
+static void end_timed(struct range *range, enum reason why_void)
 {
 	if (why_void)
-		span.launch.missing_reason = why_void;
+		range->launch.missing_reason = reason_text(why_void);
 	else if (!api.cuCtxSynchronize())
-		span.launch.duration_ns = clock_now_ns() - span.begun_ns;
-	watchdog_disarm();
-	timed_launches_report(&span.launch);
+		range->launch.duration_ns = clock_now_ns() - range->begun_ns;
+	watchdog_disarm(&range->measurement->watchdog);
+	timed_launches_report(&range->launch);
 }
 
-void span_cut_short(const char *why_void)
+void range_cut_short(struct range *range, enum reason why_void)
 {
-	if (!span_is_open())
+	if (!range_is_open(range))
 		return;
 
-	bool is_entered = context_enter(span.context->handle);
-	watchdog_arm(span.launch.function, ACU__UNIT__RANGE, 0);
-	if (span.state == SPAN_COUNTED && why_void)
-		round_spoil(why_void);
-	if (span.state == SPAN_COUNTED)
-		end_counted();
-	else
-		end_timed(why_void);
+	bool is_entered = context_enter(range->context->handle);
+	watch(range, false, 0);
+	(range->state == RANGE_COUNTED ? end_counted : end_timed)(range, why_void);
 	if (is_entered)
 		context_leave();
-	span.state = SPAN_LEFT_OUT;
+	range->state = RANGE_LEFT_OUT;
 }
 
-static void end(void)
+static void end(struct range *range)
 {
-	if (is_recording())
-		sighting_wait_for_other_calls();
-	span_cut_short(NULL);
-	span.state = SPAN_OUTSIDE;
+	if (is_recording(range))
+		call_lock_wait_for_other_calls(&range->measurement->program->lock);
+	range_cut_short(range, NO_REASON);
+	range->state = RANGE_OUTSIDE;
 }
 
-void span_on_profiler_call(bool is_start)
+void range_on_profiler_call(struct range *range, bool is_start)
 {
+	const Acu__Settings *settings = range->measurement->program->settings;
+
 	if (settings->ignore_profiler_calls || settings->filter->n_includes)
 		return;
-	is_started = is_start;
+	range->is_started = is_start;
 	if (!is_start)
-		end();
+		end(range);
 }
 
-void span_on_range_change(void)
+void range_on_annotation(struct range *range)
 {
-	if (span.state != SPAN_OUTSIDE && !ranges_find_include(settings->filter))
-		end();
+	const Acu__Filter *filter = range->measurement->program->settings->filter;
+
+	if (range->state != RANGE_OUTSIDE && filter->n_includes && !ranges_find_include(filter))
+		end(range);
 }

@@ -1,31 +1,60 @@
 /*
  * Range replay: all the work between two marks is measured as one, and runs as concurrently as the
  * program made it. The marks are profiler start and stop, or the ranges of an include. Needs the
- * gate.
+ * call lock.
  */
 #pragma once
 
-#include "agent/cuda/replay/call.h"
+#include "agent/cuda/replay/launch_info.h"
+#include "agent/cuda/replay/measurement.h"
 
-/* Whether the session is in one of the range modes. */
-bool span_is_the_unit(void);
+enum range_state {
+	/* Between ranges, or in one that has had no work yet. */
+	RANGE_OUTSIDE,
+	RANGE_LEFT_OUT,
+	/* Its values look whole, so the user must hear of any further launch in it. */
+	RANGE_ENDED_EARLY,
+	RANGE_TIMED,
+	RANGE_COUNTED,
+};
 
-bool span_is_open(void);
+struct range {
+	struct measurement *measurement;
+	enum range_state state;
+	/* By the program's call of profiler start. */
+	bool is_started;
+	struct context *context;
+	struct launch launch;
+	/* Of its first kernel. */
+	CUstream stream;
+	pthread_t thread;
+	int64_t begun_ns;
+	int64_t lasted_ns;
+	unsigned calls_under_way;
+	const char *ending_call;
+};
 
-/* For a call that launches, transfers, waits or orders. */
-enum disposition span_enter(CUpti_CallbackId id, const CUpti_CallbackData *call,
-			    struct pending_call *pending);
-void span_exit(CUpti_CallbackId id, struct pending_call *pending, bool has_succeeded);
+static inline bool range_is_open(const struct range *range)
+{
+	return range->state == RANGE_TIMED || range->state == RANGE_COUNTED;
+}
 
-/* Any other call that a replay could not repeat. */
-void span_meet_unsupported(const CUpti_CallbackData *call);
+/* For a call that transfers, waits or orders, or with `info` launches. False if it is in no range.
+ */
+bool range_enter(struct range *range, struct call *call, struct launch_info *info);
+
+/* For a call that is IN_RANGE. */
+void range_exit(struct range *range, struct call *call);
+
+/* Any other call, which a replay could not repeat. */
+void range_meet_unsupported(struct range *range, const struct call *call);
 
 /* Ends the range with the values that it has so far. `call_name` must last. */
-void span_meet_context_end(const char *call_name);
+void range_meet_context_end(struct range *range, const char *call_name);
 
-/* Both may give up the gate for a while. */
-void span_on_profiler_call(bool is_start);
-void span_on_range_change(void);
+/* Both may release the call lock for a while. */
+void range_on_profiler_call(struct range *range, bool is_start);
+void range_on_annotation(struct range *range);
 
 /* Ends the range early, and leaves the rest of it unprofiled. With a reason, it gets no values. */
-void span_cut_short(const char *why_void);
+void range_cut_short(struct range *range, enum reason why_void);

@@ -10,9 +10,6 @@
 /* Keeps the passes that a launch borrows from being much older than it is. */
 #define REPEATS_MAX 16
 
-static void *rotations;
-static uint32_t rotation_count;
-
 static int compare_keys(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -40,27 +37,33 @@ static uint64_t key_of(const struct context *context, const struct step *step)
 	return key;
 }
 
-struct rotation *rotation_of(const struct context *context, const struct step *step)
+struct rotation *rotations_find(struct rotations *rotations, const struct context *context,
+				const struct step *step)
 {
 	unsigned passes = context->device->plan->passes;
 	uint64_t key = key_of(context, step);
-	struct rotation **found = tfind(&key, &rotations, compare_keys);
+	struct rotation **found = tfind(&key, &rotations->known, compare_keys);
 
 	if (found)
 		return *found;
 
-	struct rotation *rotation = rotation_count < ROTATIONS_MAX
+	struct rotation *rotation = rotations->count < ROTATIONS_MAX
 					    ? calloc(1, sizeof(*rotation) + passes * sizeof(bool))
 					    : NULL;
 	if (!rotation)
 		return NULL;
 	rotation->key = key;
-	rotation->id = ++rotation_count;
+	rotation->id = ++rotations->count;
 	rotation->missing = rotation->pass_count = passes;
-	if (tsearch(rotation, &rotations, compare_keys))
+	if (tsearch(rotation, &rotations->known, compare_keys))
 		return rotation;
 	free(rotation);
 	return NULL;
+}
+
+void rotations_finish(struct rotations *rotations)
+{
+	tdestroy(rotations->known, free);
 }
 
 /* The first pass goes first, since it has the duration and there may be no second launch. */
@@ -97,7 +100,7 @@ void rotation_add_pass(struct rotation *rotation, uint64_t window, unsigned pass
 	rotation->has_pass[pass] = true;
 }
 
-void rotation_note_outcome(struct rotation *rotation, uint64_t window, const char *why)
+void rotation_note_outcome(struct rotation *rotation, uint64_t window, enum reason why)
 {
 	if (!why) {
 		rotation->failures = 0;

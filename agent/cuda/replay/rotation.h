@@ -1,6 +1,6 @@
 /*
  * The launches of one kernel and shape, or of one graph. Where they are not replayed, each collects
- * a pass that the earlier ones lack, and the worker puts the passes together. Needs the gate.
+ * a pass that the earlier ones lack, and the worker puts the passes together.
  */
 #pragma once
 
@@ -11,8 +11,8 @@ struct rotation {
 	uint32_t id;
 	/* A launch used pinned or managed memory that its arguments did not point to. */
 	bool touches_host;
-	/* Why replay has been given up for these launches, or NULL. */
-	const char *hazard;
+	/* Why replay has been given up for these launches. */
+	enum reason hazard;
 	unsigned failures;
 	/* Launches in the latest window that had any. */
 	uint64_t window;
@@ -22,8 +22,16 @@ struct rotation {
 	bool has_pass[];
 };
 
-/* Lives as long as the process. NULL beyond the limit. */
-struct rotation *rotation_of(const struct context *context, const struct step *step);
+struct rotations {
+	/* A tree, by key. */
+	void *known;
+	uint32_t count;
+};
+
+/* Lasts until rotations_finish(). NULL beyond the limit. */
+struct rotation *rotations_find(struct rotations *rotations, const struct context *context,
+				const struct step *step);
+void rotations_finish(struct rotations *rotations);
 
 /* The pass for a window that opens with such a launch. `next` costs the least. */
 unsigned rotation_choose_pass(const struct rotation *rotation, unsigned next);
@@ -33,5 +41,5 @@ bool rotation_suits(const struct rotation *rotation, uint64_t window, unsigned p
 
 void rotation_add_pass(struct rotation *rotation, uint64_t window, unsigned pass);
 
-/* `why` is the reason that a window with such a launch was not replayed after all, or NULL. */
-void rotation_note_outcome(struct rotation *rotation, uint64_t window, const char *why);
+/* `why` is the reason that a window with such a launch was not replayed after all. */
+void rotation_note_outcome(struct rotation *rotation, uint64_t window, enum reason why);

@@ -2,273 +2,274 @@
 
 #include "agent/base/exit.h"
 #include "agent/cuda/replay/hazard.h"
-#include "agent/cuda/replay/measurement.h"
-#include "agent/cuda/replay/rotation.h"
-#include "agent/cuda/replay/watchdog.h"
-#include "agent/cuda/snapshot/snapshot.h"
 #include "agent/session/filter.h"
-#include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define STEPS_MAX 4096
 /* Starting and stopping a pass costs about as much as this many launches in it. */
-#define PASSENGERS_IN_A_ROW_MAX 16
+#define UNPROFILED_IN_A_ROW_MAX 16
 #define IDLE_WINDOW_NS (500 * NS_PER_MS)
 /* Keeps others from waiting long for the lease, and the user for progress. */
 #define EXPECTED_REPLAY_MAX_NS (15 * NS_PER_SECOND)
 
-static struct {
-	bool is_open;
-	/* What all its launches share. */
-	struct round_plan plan;
-	uint32_t graph_function;
-	unsigned passengers_in_a_row;
-	/* Copies that it did not record may still be running. */
-	bool has_made_way;
-	int64_t admitted_ns;
-	int64_t busy_ns;
-	int64_t last_used_ns;
-} window;
-
-bool window_is_open(void)
+static bool is_one_of_several_runs(const struct window *window)
 {
-	return window.is_open;
+	return window->measurement->program->settings->replay_mode ==
+	       ACU__SETTINGS__REPLAY_MODE__APPLICATION;
 }
 
-static bool is_one_of_several_runs(void)
+static struct measurement_plan plan_for(struct window *window, struct context *context,
+					struct step *step)
 {
-	return settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__APPLICATION;
-}
+	struct measurement_plan plan = { context, .counted = step->graph ? COUNT_USER_RANGES
+									 : COUNT_KERNELS };
 
-static struct round_plan plan_for(const struct context *context, struct step *step)
-{
-	struct round_plan plan = { .context = (struct context *)context,
-				   .counted = step->graph ? COUNT_SPANS : COUNT_KERNELS,
-				   .first = step };
-
-	if (context->device->plan->passes > 1 && !is_one_of_several_runs())
-		step->rotation = rotation_of(context, step);
-	if (!round_wants_replay(context))
+	if (context->device->plan->passes > 1 && !is_one_of_several_runs(window))
+		step->rotation = rotations_find(&window->rotations, context, step);
+	if (!measurement_wants_replay(context))
 		return plan;
 	plan.hazard = hazard_of_step(context, step);
 	if (!plan.hazard && step->rotation)
 		plan.hazard = step->rotation->hazard;
-	plan.watches_host = !plan.hazard && (hazard_reaches_host(step) ||
+	plan.watches_host = !plan.hazard && (hazard_reaches_host(context, step) ||
 					     (step->rotation && step->rotation->touches_host));
 	plan.first_run = plan.watches_host ? FIRST_RUN_REDONE : FIRST_RUN_KEPT;
 	return plan;
 }
 
-static bool can_take(const struct step *step)
+static bool can_take(struct window *window, const struct step *step)
 {
-	if (window.has_made_way && api.cuCtxSynchronize())
+	struct measurement *measurement = window->measurement;
+
+	if (window->has_made_way && api.cuCtxSynchronize())
 		return false;
-	window.has_made_way = false;
-	return round_now.steps.count < STEPS_MAX && vector_reserve(&round_now.steps) &&
-	       (!round_now.will_replay || snapshot_extend(step, false));
+	window->has_made_way = false;
+	return call_log_reserve(&measurement->log, STEPS_MAX) &&
+	       (!measurement_will_replay(measurement) ||
+		snapshot_extend(&measurement->snapshot, step, false));
 }
 
-static bool suits_open_window(const struct round_plan *plan)
+static bool suits_open_window(const struct window *window, const struct measurement_plan *plan)
 {
-	return window.is_open && window.plan.context == plan->context &&
-	       window.plan.counted == plan->counted && !plan->watches_host;
+	const struct measurement_plan *open = &window->measurement->plan;
+
+	return window->is_open && open->context == plan->context &&
+	       open->counted == plan->counted && !plan->watches_host;
 }
 
-static bool suits_pass(const struct step *step)
+static bool suits_pass(const struct window *window, const struct step *step)
 {
-	return round_now.will_replay || is_one_of_several_runs() ||
-	       rotation_suits(step->rotation, round_now.serial, round_now.pass);
+	const struct measurement *measurement = window->measurement;
+
+	return measurement_will_replay(measurement) || is_one_of_several_runs(window) ||
+	       rotation_suits(step->rotation, measurement->serial, measurement->pass);
 }
 
-static void begin_step(const struct step *step, int64_t expected_ns)
+static void watch_step(const struct window *window, const struct step *step, int64_t expected_ns)
 {
+	struct watched_work work = { window->graph_function, .unit = ACU__UNIT__GRAPH };
+
 	if (step->kernel)
-		watchdog_arm(step->kernel->function->id, ACU__UNIT__KERNEL, expected_ns);
-	else if (step->kind == CALL_LAUNCH_GRAPH)
-		watchdog_arm(window.graph_function, ACU__UNIT__GRAPH, expected_ns);
+		work = (struct watched_work){ step->kernel->function->id,
+					      .unit = ACU__UNIT__KERNEL };
+	if (call_launches(step->kind))
+		watchdog_arm(&window->measurement->watchdog, work, expected_ns);
 }
 
-static void mark_kernel(const struct step *step, enum kernel_mark mark)
+static void mark_kernel(struct measurement *measurement, const struct step *step,
+			enum kernel_mark mark)
 {
-	if (step->kernel && !counters_mark_kernel(mark))
-		round_spoil("the GPU failed during the first pass");
+	if (step->kernel && !counters_mark_kernel(&measurement->counters, mark))
+		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
 }
 
-static bool admit(const struct step *step)
+static bool admit(struct window *window, const struct step *step)
 {
-	window.admitted_ns = window.last_used_ns = clock_now_ns();
-	begin_step(step, 0);
-	mark_kernel(step, KERNEL_BEGINS);
+	window->admitted_ns = window->last_used_ns = clock_now_ns();
+	watch_step(window, step, 0);
+	mark_kernel(window->measurement, step, KERNEL_BEGINS);
 	return true;
 }
 
-const char *window_admit_launch(struct context *context, struct step *step, uint32_t function)
+enum reason window_admit_launch(struct window *window, struct context *context, struct step *step,
+				uint32_t function)
 {
-	const struct round_plan plan = plan_for(context, step);
+	struct measurement *measurement = window->measurement;
+	const struct measurement_plan plan = plan_for(window, context, step);
 
-	if (!suits_open_window(&plan) || window.plan.hazard != plan.hazard || !suits_pass(step) ||
-	    !can_take(step)) {
-		window_close();
+	if (!suits_open_window(window, &plan) || measurement->plan.hazard != plan.hazard ||
+	    !suits_pass(window, step) || !can_take(window, step)) {
+		window_close(window);
 
-		const char *why = vector_reserve(&round_now.steps) ? round_open(&plan)
-								   : "the host ran out of memory";
+		enum reason why = call_log_reserve(&measurement->log, STEPS_MAX)
+					  ? measurement_open(measurement, plan, step)
+					  : REASON_NO_HOST_MEMORY;
 		if (why)
 			return why;
-		window.is_open = true;
-		window.plan = plan;
-		window.busy_ns = 0;
-		window.has_made_way = false;
+		window->is_open = true;
+		window->busy_ns = 0;
+		window->has_made_way = false;
 	}
 	if (step->graph) {
-		window.graph_function = function;
-		/* Otherwise a graph's first launch would count the time that this takes. */
+		window->graph_function = function;
+		/* Otherwise a graph's first launch would count the time that the upload takes. */
 		api.cuGraphUpload(step->graph, step->config.hStream);
-		if (!counters_begin_span(round_now.launch_count))
-			round_spoil("the GPU failed as the counters started");
+		if (!counters_push_range(&measurement->counters, measurement->launch_count))
+			measurement_spoil(measurement, REASON_START_FAILED);
 	}
-	admit(step);
-	return NULL;
+	admit(window, step);
+	return NO_REASON;
 }
 
-bool window_admit_passenger(const struct context *context, struct step *step)
+bool window_admit_unprofiled(struct window *window, struct context *context, struct step *step)
 {
-	const struct round_plan plan = plan_for(context, step);
+	const struct measurement_plan plan = plan_for(window, context, step);
 
-	return (round_now.will_replay ? !plan.hazard : !hazard_reaches_host(step)) &&
-	       suits_open_window(&plan) && window.passengers_in_a_row < PASSENGERS_IN_A_ROW_MAX &&
-	       can_take(step) && admit(step);
+	return (measurement_will_replay(window->measurement)
+			? !plan.hazard
+			: !hazard_reaches_host(context, step)) &&
+	       suits_open_window(window, &plan) &&
+	       window->unprofiled_in_a_row < UNPROFILED_IN_A_ROW_MAX && can_take(window, step) &&
+	       admit(window, step);
 }
 
-bool window_admit_transfer(CUcontext context, const struct step *step)
+bool window_admit_transfer(struct window *window, CUcontext context, const struct step *step)
 {
-	return window.is_open && window.plan.context->handle == context &&
-	       hazard_spares_transfer(window.plan.context, step) && can_take(step) && admit(step);
+	const struct context *own = window->measurement->plan.context;
+
+	return window->is_open && own->handle == context && hazard_spares_transfer(own, step) &&
+	       can_take(window, step) && admit(window, step);
 }
 
-static bool is_full(void)
+static bool is_full(const struct window *window)
 {
-	const Acu__DevicePlan *plan = window.plan.context->device->plan;
+	const struct measurement *measurement = window->measurement;
+	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
 	unsigned passes = plan->passes + plan->counts_instructions + plan->samples_warps;
-	int64_t replay_ns = window.busy_ns * (round_now.will_replay ? passes : 1);
+	int64_t replay_ns = window->busy_ns * (measurement_will_replay(measurement) ? passes : 1);
 
-	return round_now.launch_count >= counters_capacity() ||
+	return measurement->launch_count >= measurement->counters.capacity ||
 	       replay_ns > EXPECTED_REPLAY_MAX_NS || filter_is_spent(replay_ns) ||
-	       window.plan.watches_host || snapshot_needs_prompt_proof();
+	       measurement->plan.watches_host ||
+	       snapshot_needs_prompt_proof(&measurement->snapshot);
 }
 
-static void end_graph(void)
+static void end_graph(struct measurement *measurement)
 {
-	bool is_entered = context_enter(window.plan.context->handle);
+	bool is_entered = context_enter(measurement->plan.context->handle);
 
-	if (!counters_end_span())
-		round_spoil("the GPU failed during the first pass");
+	if (!counters_pop_range(&measurement->counters))
+		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
 	if (is_entered)
 		context_leave();
 }
 
-void window_commit(struct step *step, struct launch *launch)
+void window_commit(struct window *window, struct step *step, struct launch *launch)
 {
+	struct measurement *measurement = window->measurement;
+	struct rotation *rotation = step->rotation;
+
 	if (step->kind == CALL_LAUNCH_GRAPH)
-		end_graph();
-	mark_kernel(step, KERNEL_ENDS);
-	watchdog_disarm();
-	round_now.steps.items[round_now.steps.count++] = *step;
-	window.last_used_ns = clock_now_ns();
-	window.busy_ns += window.last_used_ns - window.admitted_ns;
+		end_graph(measurement);
+	mark_kernel(measurement, step, KERNEL_ENDS);
+	watchdog_disarm(&measurement->watchdog);
+	call_log_append(&measurement->log, step);
+	window->last_used_ns = clock_now_ns();
+	window->busy_ns += window->last_used_ns - window->admitted_ns;
 	if (!launch)
 		return;
 
-	window.passengers_in_a_row = launch->is_unprofiled ? window.passengers_in_a_row + 1 : 0;
-	if (step->rotation && !launch->is_unprofiled) {
-		launch->rotation = step->rotation->id;
-		if (!round_now.will_replay)
-			rotation_add_pass(step->rotation, round_now.serial, round_now.pass);
+	window->unprofiled_in_a_row = launch->is_unprofiled ? window->unprofiled_in_a_row + 1 : 0;
+	if (rotation && !launch->is_unprofiled) {
+		launch->rotation = rotation->id;
+		if (!measurement_will_replay(measurement))
+			rotation_add_pass(rotation, measurement->serial, measurement->pass);
 	}
-	round_add_launch(launch);
-	if (is_full())
-		window_close();
+	measurement_add_launch(measurement, launch);
+	if (is_full(window))
+		window_close(window);
 }
 
-void window_cancel(struct step *step, struct launch *launch)
+void window_cancel(struct window *window, struct step *step, struct launch *launch)
 {
-	bool has_span = step->kind == CALL_LAUNCH_GRAPH;
+	bool is_graph = step->kind == CALL_LAUNCH_GRAPH;
 
-	mark_kernel(step, KERNEL_WAS_NOT_LAUNCHED);
+	mark_kernel(window->measurement, step, KERNEL_WAS_NOT_LAUNCHED);
 	step_finish(step);
-	watchdog_disarm();
-	if (has_span) {
-		/* The counters have begun a span for it, which stays empty in every pass. */
+	watchdog_disarm(&window->measurement->watchdog);
+	if (is_graph) {
+		/* The counters have pushed a range for the graph, which stays empty in every pass.
+		 */
 		launch->is_unprofiled = true;
-		window_commit(&(struct step){ .kind = CALL_LAUNCH_GRAPH }, launch);
-	} else if (window.plan.watches_host) {
-		window_close();
+		window_commit(window, &(struct step){ .kind = CALL_LAUNCH_GRAPH }, launch);
+	} else if (window->measurement->plan.watches_host) {
+		window_close(window);
 	}
 }
 
-static bool issue_steps(void)
+/* One at a time, on the private stream. */
+static bool issue_steps(void *owner)
 {
-	CUstream stream = window.plan.context->stream;
+	const struct window *window = owner;
+	struct measurement *measurement = window->measurement;
 	bool is_issued = true;
-	unsigned span = 0;
+	unsigned range = 0;
 
-	for (size_t i = 0; is_issued && i < round_now.steps.count; i++) {
-		const struct step *step = &round_now.steps.items[i];
+	for (size_t i = 0; is_issued && i < measurement->log.steps.count; i++) {
+		const struct step *step = &measurement->log.steps.items[i];
 
-		begin_step(step, window.busy_ns);
+		watch_step(window, step, window->busy_ns);
 		if (step->kind != CALL_LAUNCH_GRAPH)
-			is_issued = round_issue_step(step);
+			is_issued = measurement_issue(measurement, step);
 		else
-			is_issued = counters_begin_span(span++) &&
-				    (!step->graph || !step_issue(step, stream)) &&
-				    counters_end_span();
+			is_issued = counters_push_range(&measurement->counters, range++) &&
+				    (!step->graph || measurement_issue(measurement, step)) &&
+				    counters_pop_range(&measurement->counters);
 	}
 	return is_issued;
 }
 
-static void learn_from_proof(void)
+static void learn_from_proof(void *owner)
 {
-	for (size_t i = 0; i < round_now.steps.count; i++) {
-		struct rotation *rotation = round_now.steps.items[i].rotation;
+	const struct measurement *measurement = ((const struct window *)owner)->measurement;
+
+	for (size_t i = 0; i < measurement->log.steps.count; i++) {
+		struct rotation *rotation = measurement->log.steps.items[i].rotation;
 
 		if (!rotation)
 			continue;
-		rotation_note_outcome(rotation, round_now.serial, round_now.missing_reason);
-		rotation->touches_host |= round_now.missing_reason && snapshot_needs_prompt_proof();
+		rotation_note_outcome(rotation, measurement->serial, measurement->missing_reason);
+		rotation->touches_host |= measurement->missing_reason &&
+					  snapshot_needs_prompt_proof(&measurement->snapshot);
 	}
 }
 
-void window_close(void)
+void window_close(struct window *window)
 {
-	if (!window.is_open)
+	if (!window->is_open)
 		return;
 
-	bool is_entered = context_enter(window.plan.context->handle);
-	bool was_to_replay = round_now.will_replay;
-	round_end_first_run();
-	if (was_to_replay)
-		learn_from_proof();
-	round_report(&(struct replay){ .issue = issue_steps,
-				       .why_no_counts = window.plan.counted == COUNT_SPANS
-								? WHY_NO_COUNTS_OF_GRAPHS
-								: NULL });
-	round_close();
-	if (is_entered)
-		context_leave();
-	window.is_open = false;
+	bool has_graphs = window->measurement->plan.counted == COUNT_USER_RANGES;
+	measurement_close(window->measurement,
+			  &(struct replay){ window, learn_from_proof, .issue = issue_steps,
+					    .why_no_counts = has_graphs ? REASON_NO_COUNTS_OF_GRAPHS
+									: NO_REASON });
+	window->is_open = false;
 }
 
-void window_make_way(enum call_kind kind)
+void window_make_way(struct window *window, enum call_kind kind)
 {
-	/* Coming back to the same pass would take a circle of empty ones. */
-	if (is_one_of_several_runs() &&
+	/* CUPTI cannot select a pass, so returning to this run's takes an empty one of each other.
+	 */
+	if (is_one_of_several_runs(window) &&
 	    (call_waits(kind) ? !exit_may_be_abrupt() : call_transfers(kind)))
-		window.has_made_way = true;
+		window->has_made_way = true;
 	else
-		window_close();
+		window_close(window);
 }
 
-void window_tick(void)
+void window_tick(struct window *window)
 {
-	if (filter_is_spent(0) || clock_now_ns() - window.last_used_ns > IDLE_WINDOW_NS)
-		window_close();
+	if (filter_is_spent(0) || clock_now_ns() - window->last_used_ns > IDLE_WINDOW_NS)
+		window_close(window);
 }

@@ -3,6 +3,7 @@
 #include <search.h>
 
 #include "agent/base/host_memory.h"
+#include "agent/cuda/program/program.h"
 #include "proto/support/pages.h"
 
 #define COPY_ALIGNMENT 256
@@ -21,10 +22,10 @@ static int compare_contents(const void *left, const void *right)
 	return a->is_aligned - b->is_aligned;
 }
 
-static size_t host_limit(size_t held_bytes)
+static size_t host_limit(const struct copy_store *store, size_t held_bytes)
 {
-	if (settings->replay_host_bytes)
-		return settings->replay_host_bytes > 0 ? settings->replay_host_bytes : 0;
+	if (store->chosen_host_limit)
+		return store->chosen_host_limit > 0 ? store->chosen_host_limit : 0;
 	return (host_memory_available() + held_bytes) / AUTOMATIC_HOST_SHARE;
 }
 
@@ -61,6 +62,7 @@ void copy_store_open(struct copy_store *store, const struct context *context, si
 {
 	store->context = context;
 	store->device_room = device_room;
+	store->chosen_host_limit = context->program->settings->replay_host_bytes;
 	store->knows_host_limit = false;
 	for (size_t i = 0; i < store->copies.count; i++)
 		store->copies.items[i]->is_used = false;
@@ -97,7 +99,7 @@ const struct copy *copy_store_find(struct copy_store *store, struct content cont
 static bool host_has_room(struct copy_store *store, size_t size)
 {
 	if (!store->knows_host_limit)
-		store->host_limit = host_limit(store->host_bytes);
+		store->host_limit = host_limit(store, store->host_bytes);
 	store->knows_host_limit = true;
 	return store->host_bytes + size <= store->host_limit;
 }
@@ -187,7 +189,8 @@ static bool fill_on_host(struct copy_store *store)
 		if (!copy->is_for_host)
 			continue;
 		unchecked_bytes += size;
-		if (unchecked_bytes > HOST_LIMIT_CHECK_BYTES && held_bytes > host_limit(held_bytes))
+		if (unchecked_bytes > HOST_LIMIT_CHECK_BYTES &&
+		    held_bytes > host_limit(store, held_bytes))
 			return false;
 		unchecked_bytes %= HOST_LIMIT_CHECK_BYTES + 1;
 		if (!(copy->on_host = pages_allocate(size)))
@@ -237,7 +240,7 @@ void copy_store_close(struct copy_store *store)
 
 bool copy_store_is_over_host_limit(const struct copy_store *store)
 {
-	return store->host_bytes && store->host_bytes > host_limit(store->host_bytes);
+	return store->host_bytes && store->host_bytes > host_limit(store, store->host_bytes);
 }
 
 void copy_store_finish(struct copy_store *store)

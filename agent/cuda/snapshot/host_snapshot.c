@@ -1,133 +1,116 @@
 #include "agent/cuda/snapshot/host_snapshot.h"
 
-#include "agent/cuda/kernels/byte_restore.h"
+#include "agent/cuda/program/program.h"
 
 #define COPIES 3
-#define SURPRISES_MAX 64
 
-static const char no_room[] =
-	"not replayed, as there is no room to save its pinned or managed memory";
-static const char gpu_failed[] =
-	"not replayed, as the GPU could not save its pinned or managed memory";
-
-static struct {
-	struct context *context;
-	/* One for each region. */
-	VECTOR(struct patch_job) jobs;
-} mirror;
-
-static CUdeviceptr surprises[SURPRISES_MAX];
-static size_t surprise_count;
-
-void mirror_remember(CUdeviceptr address)
+void host_snapshot_remember(struct host_snapshot *host, const struct region *region)
 {
-	const struct region *region = memory_find(address);
+	size_t count = host->missed_write_count;
 
-	if (region &&
-	    (!surprise_count || surprises[(surprise_count - 1) % SURPRISES_MAX] != region->start))
-		surprises[surprise_count++ % SURPRISES_MAX] = region->start;
+	if (!count || host->missed_writes[(count - 1) % HOST_MISSED_WRITES_MAX] != region->start)
+		host->missed_writes[host->missed_write_count++ % HOST_MISSED_WRITES_MAX] =
+			region->start;
 }
 
-bool mirror_is_in_use(void)
+bool host_snapshot_covers(const struct host_snapshot *host, const struct region *region)
 {
-	return mirror.jobs.count > 0;
-}
-
-bool mirror_covers(const struct region *region)
-{
-	for (size_t i = 0; i < mirror.jobs.count; i++)
-		if (mirror.jobs.items[i].live == region->start)
+	for (size_t i = 0; i < host->jobs.count; i++)
+		if (host->jobs.items[i].live == region->start)
 			return true;
 	return false;
 }
 
-static bool cover(CUdeviceptr address, size_t *budget)
+static bool cover(struct host_snapshot *host, CUdeviceptr address, size_t *budget)
 {
-	const struct region *region = memory_find(address);
+	const struct region *region = memory_find(&host->context->program->memory, address);
 	CUdeviceptr copies;
 
 	if (!region || !memory_is_the_hosts(region) || region->is_exported ||
-	    !memory_is_visible(region, mirror.context) || mirror_covers(region))
+	    !memory_is_visible(region, host->context) || host_snapshot_covers(host, region))
 		return true;
-	if (region->size > *budget / COPIES || !vector_reserve(&mirror.jobs) ||
+	if (region->size > *budget / COPIES || !vector_reserve(&host->jobs) ||
 	    api.cuMemAlloc(&copies, COPIES * region->size))
 		return false;
 	*budget -= COPIES * region->size;
-	mirror.jobs.items[mirror.jobs.count++] =
-		(struct patch_job){ region->start, copies, copies + region->size,
-				    copies + 2 * region->size, .size = region->size };
+	host->jobs.items[host->jobs.count++] =
+		(struct byte_restore_job){ region->start, copies, copies + region->size,
+					   copies + 2 * region->size, .size = region->size };
 	return true;
 }
 
-const char *mirror_open(struct context *context, const struct step *step, size_t *budget)
+enum reason host_snapshot_open(struct host_snapshot *host, struct context *context,
+			       const struct step *step, size_t *budget)
 {
-	mirror.context = context;
+	host->context = context;
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
 		for (size_t i = 0; i < step_word_count(part); i++)
-			if (!cover(step_word(part, i), budget))
-				return no_room;
+			if (!cover(host, step_word(part, i), budget))
+				return REASON_NO_ROOM_FOR_HOST;
 	/* What does not fit is hashed instead, and may well be left alone. */
-	for (size_t i = 0; i < SURPRISES_MAX; i++)
-		cover(surprises[i], budget);
-	return NULL;
+	for (size_t i = 0; i < HOST_MISSED_WRITES_MAX; i++)
+		cover(host, host->missed_writes[i], budget);
+	return NO_REASON;
 }
 
-static bool copy_live(const struct patch_job *job, CUdeviceptr to)
+static bool copy_live(const struct host_snapshot *host, const struct byte_restore_job *job,
+		      CUdeviceptr to)
 {
-	return !api.cuMemcpyAsync(to, job->live, job->size, mirror.context->stream) &&
-	       !api.cuStreamSynchronize(mirror.context->stream);
+	return !api.cuMemcpyAsync(to, job->live, job->size, host->context->stream) &&
+	       !api.cuStreamSynchronize(host->context->stream);
 }
 
-const char *mirror_before_run(void)
+enum reason host_snapshot_before_run(struct host_snapshot *host)
 {
-	for (size_t i = 0; i < mirror.jobs.count; i++)
-		if (!copy_live(&mirror.jobs.items[i], mirror.jobs.items[i].before))
-			return gpu_failed;
-	return NULL;
+	for (size_t i = 0; i < host->jobs.count; i++)
+		if (!copy_live(host, &host->jobs.items[i], host->jobs.items[i].before))
+			return REASON_HOST_SAVE_FAILED;
+	return NO_REASON;
 }
 
-const char *mirror_after_run(void)
+enum reason host_snapshot_after_run(struct host_snapshot *host)
 {
-	if (!mirror.jobs.count)
-		return NULL;
+	if (!host->jobs.count)
+		return NO_REASON;
 	if (api.cuCtxSynchronize())
-		return gpu_failed;
-	for (size_t i = 0; i < mirror.jobs.count; i++)
-		if (!copy_live(&mirror.jobs.items[i], mirror.jobs.items[i].after))
-			return gpu_failed;
-	return NULL;
+		return REASON_HOST_SAVE_FAILED;
+	for (size_t i = 0; i < host->jobs.count; i++)
+		if (!copy_live(host, &host->jobs.items[i], host->jobs.items[i].after))
+			return REASON_HOST_SAVE_FAILED;
+	return NO_REASON;
 }
 
 /*
  * A replay that repeated every change of the program's run is taken to have made no other, so the
  * rest are the host's and stay. One that did not may have written anywhere.
  */
-static bool patch_all(bool is_rewind)
+static bool restore_bytes(struct host_snapshot *host, bool is_rewind)
 {
 	bool is_patched = true;
 
-	for (size_t i = 0; i < mirror.jobs.count; i++) {
-		struct patch_job job = mirror.jobs.items[i];
-		bool is_compared = copy_live(&job, job.now) && patch_run(mirror.context, &job);
+	for (size_t i = 0; i < host->jobs.count; i++) {
+		struct byte_restore_job job = host->jobs.items[i];
+		bool is_compared =
+			copy_live(host, &job, job.now) && byte_restore_run(host->context, &job);
 
 		job.target = is_rewind ? job.before : job.after;
-		is_patched &= is_compared && patch_run(mirror.context, &job);
+		is_patched &= is_compared && byte_restore_run(host->context, &job);
 	}
 	return is_patched;
 }
 
-bool mirror_rewind(void)
+bool host_snapshot_rewind(struct host_snapshot *host)
 {
-	return patch_all(true);
+	return restore_bytes(host, true);
 }
 
-bool mirror_restore(void)
+bool host_snapshot_restore(struct host_snapshot *host)
 {
-	return patch_all(false);
+	return restore_bytes(host, false);
 }
 
-void mirror_close(void)
+void host_snapshot_close(struct host_snapshot *host)
 {
-	while (mirror.jobs.count)
-		api.cuMemFree(mirror.jobs.items[--mirror.jobs.count].before);
+	while (host->jobs.count)
+		api.cuMemFree(host->jobs.items[--host->jobs.count].before);
 }

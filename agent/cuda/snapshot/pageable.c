@@ -5,13 +5,15 @@
 #include <unistd.h>
 
 #include "agent/base/mappings.h"
-#include "agent/base/vector.h"
-#include "agent/cuda/program/memory.h"
+#include "agent/cuda/program/program.h"
 
 #define THREADS_PER_BLOCK 1024
 #define ADDRESS_BITS 57
 
-typedef VECTOR(struct address_range) address_ranges;
+struct pageable_ranges {
+	const struct memory_map *map;
+	VECTOR(struct address_range) list;
+};
 
 /* Each aligned word that lies between the first and the last range gets a binary search. */
 /* clang-format off */
@@ -74,22 +76,21 @@ static const char kernel_source[] =
 /* Pinned and managed memory is mapped too, but has guards of its own. */
 static bool add_unpinned_parts(const struct mapping *mapping, void *data)
 {
-	address_ranges *ranges = data;
+	struct pageable_ranges *ranges = data;
+	const struct region *end = ranges->map->regions.items + ranges->map->regions.count;
 	uint64_t start = mapping->start;
-	size_t count;
-	const struct region *regions = memory_regions(&count);
 
 	if (!mapping->is_writable || strstr(mapping->path, "/dev/nvidia"))
 		return true;
-	for (const struct region *region = memory_first_ending_after(start);
-	     region < regions + count && region->start < mapping->end; region++) {
+	for (const struct region *region = memory_first_ending_after(ranges->map, start);
+	     region < end && region->start < mapping->end; region++) {
 		if (region->start > start &&
-		    !vector_push(ranges, ((struct address_range){ start, region->start })))
+		    !vector_push(&ranges->list, ((struct address_range){ start, region->start })))
 			return false;
 		start = region->start + region->size;
 	}
 	return start >= mapping->end ||
-	       vector_push(ranges, ((struct address_range){ start, mapping->end }));
+	       vector_push(&ranges->list, ((struct address_range){ start, mapping->end }));
 }
 
 static int compare_to_range(const void *key, const void *item)
@@ -101,34 +102,34 @@ static int compare_to_range(const void *key, const void *item)
 }
 
 /* Spares most launches the reading of the process's mappings. */
-static bool may_be_pageable(uint64_t word)
+static bool may_be_pageable(const struct memory_map *map, uint64_t word)
 {
 	size_t page = getpagesize();
 
-	return word >= page && !(word >> ADDRESS_BITS) && !memory_find(word) &&
+	return word >= page && !(word >> ADDRESS_BITS) && !memory_find(map, word) &&
 	       !msync((void *)(word / page * page), page, MS_ASYNC);
 }
 
-bool pageable_is_pointed_to(const void *words, size_t size)
+bool pageable_is_pointed_to(const struct memory_map *map, const void *words, size_t size)
 {
-	address_ranges ranges = { 0 };
+	struct pageable_ranges ranges = { .map = map };
 	bool is_found = false;
 	uint64_t word;
 
 	for (size_t at = 0; !is_found && at + sizeof(word) <= size; at += sizeof(word)) {
 		memcpy(&word, (const char *)words + at, sizeof(word));
-		if (!ranges.count && may_be_pageable(word))
+		if (!ranges.list.count && may_be_pageable(map, word))
 			is_found = !mappings_visit(add_unpinned_parts, &ranges);
-		is_found = is_found ||
-			   (ranges.count && bsearch(&word, ranges.items, ranges.count,
-						    sizeof(*ranges.items), compare_to_range));
+		is_found = is_found || (ranges.list.count &&
+					bsearch(&word, ranges.list.items, ranges.list.count,
+						sizeof(*ranges.list.items), compare_to_range));
 	}
-	free(ranges.items);
+	free(ranges.list.items);
 	return is_found;
 }
 
 static bool search(struct context *context, const struct pointer_search *order,
-		   const address_ranges *ranges, struct sweep_job *jobs, size_t count)
+		   const struct pageable_ranges *ranges, struct hash_job *jobs, size_t count)
 {
 	const CUlaunchConfig shape = {
 		count, 1, 1, THREADS_PER_BLOCK, 1, 1, .hStream = context->stream
@@ -137,29 +138,31 @@ static bool search(struct context *context, const struct pointer_search *order,
 	if (!context->search_kernel)
 		context->search_kernel = context_load_kernel(kernel_source, "acu_find_pointers");
 	return context->search_kernel &&
-	       !api.cuMemcpyHtoDAsync(order->ranges, ranges->items,
-				      ranges->count * sizeof(*ranges->items), context->stream) &&
+	       !api.cuMemcpyHtoDAsync(order->ranges, ranges->list.items,
+				      ranges->list.count * sizeof(*ranges->list.items),
+				      context->stream) &&
 	       !api.cuMemcpyHtoDAsync(context->job, order, sizeof(*order), context->stream) &&
-	       sweep_launch(context->search_kernel, &shape, context->job, order->jobs, jobs);
+	       hash_launch(context->search_kernel, &shape, context->job, order->jobs, jobs);
 }
 
-bool pageable_is_pointed_to_from(struct context *context, CUdeviceptr table, struct sweep_job *jobs,
+bool pageable_is_pointed_to_from(struct context *context, CUdeviceptr table, struct hash_job *jobs,
 				 size_t count)
 {
-	address_ranges ranges = { 0 };
+	struct pageable_ranges ranges = { .map = &context->program->memory };
 	struct pointer_search order = { .jobs = table };
 
 	if (!count)
 		return false;
 
-	bool is_clear = mappings_visit(add_unpinned_parts, &ranges) &&
-			(order.range_count = ranges.count) &&
-			!api.cuMemAlloc(&order.ranges, ranges.count * sizeof(*ranges.items)) &&
-			search(context, &order, &ranges, jobs, count);
+	bool is_clear =
+		mappings_visit(add_unpinned_parts, &ranges) &&
+		(order.range_count = ranges.list.count) &&
+		!api.cuMemAlloc(&order.ranges, ranges.list.count * sizeof(*ranges.list.items)) &&
+		search(context, &order, &ranges, jobs, count);
 	for (size_t i = 0; is_clear && i < count; i++)
 		is_clear = !jobs[i].result;
 	if (order.ranges)
 		api.cuMemFree(order.ranges);
-	free(ranges.items);
+	free(ranges.list.items);
 	return !is_clear;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/cuda/kernels/hash.h"
+#include "agent/cuda/program/memory.h"
 
 /* The kernel reads these layouts. */
 struct address_range {
@@ -14,7 +15,7 @@ struct address_range {
 };
 
 struct pointer_search {
-	/* Struct sweep_job, one for each block. Its result becomes 1 if it holds such a word. */
+	/* Struct hash_job, one for each block. Its result becomes 1 if it holds such a word. */
 	CUdeviceptr jobs;
 	/* In address order, and at least one. */
 	CUdeviceptr ranges;
@@ -22,8 +23,8 @@ struct pointer_search {
 };
 
 /* Both are true in doubt. */
-bool pageable_is_pointed_to(const void *words, size_t size);
+bool pageable_is_pointed_to(const struct memory_map *map, const void *words, size_t size);
 
-/* For memory on the GPU. The arguments are those of sweep_run(). */
-bool pageable_is_pointed_to_from(struct context *context, CUdeviceptr table, struct sweep_job *jobs,
+/* For memory on the GPU. The arguments are those of hash_run(). */
+bool pageable_is_pointed_to_from(struct context *context, CUdeviceptr table, struct hash_job *jobs,
 				 size_t count);

@@ -17,6 +17,8 @@ struct piece {
 	enum region_kind kind;
 	/* Managed memory is read through this buffer, so that it does not migrate. */
 	CUdeviceptr staging;
+	/* Otherwise it is pinned, and a counter shows whether launches touch it. */
+	bool is_hashed;
 	/* It is to get a copy. */
 	bool is_wanted;
 	/* It was allocated during the program's run, so only its copy can be hashed. */

@@ -59,7 +59,7 @@ bool reach_want_address(struct reach *reach, CUdeviceptr address)
 
 static bool want_around(struct reach *reach, CUdeviceptr pointer, enum extent extent)
 {
-	const struct region *region = memory_find(pointer);
+	const struct region *region = memory_find(reach->map, pointer);
 
 	if (!region)
 		return true;

@@ -5,6 +5,7 @@
 #include "agent/cuda/snapshot/piece.h"
 
 struct reach {
+	const struct memory_map *map;
 	/* In address order. */
 	struct piece *pieces;
 	size_t piece_count;

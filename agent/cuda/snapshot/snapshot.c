@@ -1,8 +1,7 @@
 #include "agent/cuda/snapshot/snapshot.h"
 
 #include "agent/base/threads.h"
-#include "agent/cuda/kernels/hash.h"
-#include "agent/cuda/snapshot/host_snapshot.h"
+#include "agent/cuda/program/program.h"
 #include "agent/cuda/snapshot/pageable.h"
 #include "agent/cuda/snapshot/reach.h"
 #include "proto/support/clock.h"
@@ -12,44 +11,22 @@
 #define SPARED_SHARE 4
 #define IDLE_HOST_COPIES_NS (30 * NS_PER_SECOND)
 
-static const char no_room[] = "not replayed, as there is no room to save its memory";
-static const char no_room_for_all[] =
-	"not replayed, as there is no room to save all of the program's memory (see "
-	"--replay-host-memory and --replay-memory)";
-static const char other_thread[] =
-	"not replayed, as another thread may have used pinned or managed memory";
-static const char gpu_failed[] = "not replayed, as the GPU could not check its memory";
+#define EACH_PIECE(piece)                                  \
+	for (struct piece *piece = snapshot->pieces.items; \
+	     (piece) < snapshot->pieces.items + snapshot->pieces.count; (piece)++)
 
-static struct {
-	struct context *context;
-	bool watches_host;
-	/* In address order up to `opening_count`. Later ones are new allocations. */
-	VECTOR(struct piece) pieces;
-	size_t opening_count;
-	uint64_t last_serial;
-	struct copy_store store;
-	size_t opening_room;
-	int64_t closed_ns;
-	/* Of the program's other threads, as its run began. */
-	int64_t others_time_ns;
-	/* Room for a job for each piece, here and on the GPU, so that restoring needs no more. */
-	struct sweep_job *jobs;
-	CUdeviceptr job_table;
-	size_t job_capacity;
-	/* Pieces that changed although no argument pointed there. Later windows save them. */
-	VECTOR(CUdeviceptr) missed_writes;
-} snapshot;
-
-#define EACH_PIECE(piece)                                 \
-	for (struct piece *piece = snapshot.pieces.items; \
-	     (piece) < snapshot.pieces.items + snapshot.pieces.count; (piece)++)
-
-static bool saves_all(void)
+static const struct memory_map *map_of(const struct snapshot *snapshot)
 {
-	return settings->replay_memory == ACU__SETTINGS__REPLAY_MEMORY__MEMORY_ALL;
+	return &snapshot->context->program->memory;
 }
 
-static bool has_kind(enum region_kind kind)
+static bool saves_all(const struct snapshot *snapshot)
+{
+	return snapshot->context->program->settings->replay_memory ==
+	       ACU__SETTINGS__REPLAY_MEMORY__MEMORY_ALL;
+}
+
+static bool has_kind(const struct snapshot *snapshot, enum region_kind kind)
 {
 	EACH_PIECE (piece)
 		if (piece->kind == kind)
@@ -65,55 +42,57 @@ static CUdeviceptr source_of(const struct piece *piece)
 static struct content content_at(const struct piece *piece, enum moment moment)
 {
 	return (struct content){ piece->hash[moment], piece->size,
-				 source_of(piece) % SWEEP_ALIGNMENT == 0 };
+				 source_of(piece) % HASH_ALIGNMENT == 0 };
 }
 
-static struct sweep_job *job_of(const struct piece *piece)
+static struct hash_job *job_of(const struct snapshot *snapshot, const struct piece *piece)
 {
-	return &snapshot.jobs[piece - snapshot.pieces.items];
+	return &snapshot->jobs[piece - snapshot->pieces.items];
 }
 
-static bool reserve_jobs(void)
+static bool reserve_jobs(struct snapshot *snapshot)
 {
-	if (snapshot.pieces.count <= snapshot.job_capacity)
+	if (snapshot->pieces.count <= snapshot->job_capacity)
 		return true;
 
-	size_t capacity = snapshot.pieces.capacity;
-	struct sweep_job *jobs = reallocarray(snapshot.jobs, capacity, sizeof(*jobs));
+	size_t capacity = snapshot->pieces.capacity;
+	struct hash_job *jobs = reallocarray(snapshot->jobs, capacity, sizeof(*jobs));
 	if (!jobs)
 		return false;
-	snapshot.jobs = jobs;
+	snapshot->jobs = jobs;
 
-	CUdeviceptr table = copy_store_allocate(&snapshot.store, capacity * sizeof(*jobs));
+	CUdeviceptr table = copy_store_allocate(&snapshot->store, capacity * sizeof(*jobs));
 	if (!table)
 		return false;
-	snapshot.job_table = table;
-	snapshot.job_capacity = capacity;
+	snapshot->job_table = table;
+	snapshot->job_capacity = capacity;
 	return true;
 }
 
 /* Cuts at fixed addresses, so that only a region's first piece can be unaligned. */
-static bool add_region(const struct region *region, bool is_new)
+static bool add_region(struct snapshot *snapshot, const struct region *region, bool is_new)
 {
 	CUdeviceptr end = region->start + region->size;
 	bool is_managed = region->kind == REGION_MANAGED;
-	CUdeviceptr staging = is_managed ? copy_store_allocate(&snapshot.store, region->size) : 0;
+	CUdeviceptr staging = is_managed ? copy_store_allocate(&snapshot->store, region->size) : 0;
 	/* No argument points to globals. */
 	bool is_wanted = is_managed || (region->kind == REGION_PRIVATE &&
-					(saves_all() || region->is_global || is_new));
+					(saves_all(snapshot) || region->is_global || is_new));
 
 	if (is_managed && !staging)
 		return false;
 	for (CUdeviceptr start = region->start; start < end;) {
-		CUdeviceptr cut = (start / SWEEP_JOB_BYTES + 1) * SWEEP_JOB_BYTES;
+		CUdeviceptr cut = (start / HASH_JOB_BYTES + 1) * HASH_JOB_BYTES;
 		struct piece piece = { .live = start,
 				       .size = (cut < end ? cut : end) - start,
 				       .kind = region->kind,
 				       .staging = staging ? staging + (start - region->start) : 0,
+				       .is_hashed = region->kind != REGION_PINNED ||
+						    snapshot->watches_host,
 				       .is_wanted = is_wanted,
 				       .is_new = is_new };
 
-		if (!vector_push(&snapshot.pieces, piece))
+		if (!vector_push(&snapshot->pieces, piece))
 			return false;
 		start += piece.size;
 	}
@@ -121,34 +100,34 @@ static bool add_region(const struct region *region, bool is_new)
 }
 
 /* Whether only a hash would show a write to it, which another process could undo unseen. */
-static bool is_unprovable(const struct region *region)
+static bool is_unprovable(const struct snapshot *snapshot, const struct region *region)
 {
 	return region->kind == REGION_SHARED ||
-	       (region->is_exported && (region->kind == REGION_MANAGED || snapshot.watches_host));
+	       (region->is_exported && (region->kind == REGION_MANAGED || snapshot->watches_host));
 }
 
-static const char *add_regions(bool is_opening)
+static enum reason add_regions(struct snapshot *snapshot, bool is_opening)
 {
-	size_t count;
-	const struct region *regions = memory_regions(&count);
+	const struct memory_map *map = map_of(snapshot);
+	const struct region *regions = map->regions.items;
 
-	if (!is_opening && snapshot.last_serial == memory_last_serial())
-		return NULL;
-	for (const struct region *region = regions; region < regions + count; region++) {
-		if (region->serial <= snapshot.last_serial ||
-		    !memory_is_visible(region, snapshot.context) || mirror_covers(region))
+	if (!is_opening && snapshot->last_serial == map_of(snapshot)->last_serial)
+		return NO_REASON;
+	for (const struct region *region = regions; region < regions + map->regions.count;
+	     region++) {
+		if (region->serial <= snapshot->last_serial ||
+		    !memory_is_visible(region, snapshot->context) ||
+		    host_snapshot_covers(&snapshot->host, region))
 			continue;
-		if (saves_all() && is_unprovable(region))
-			return "not replayed, as the program has memory that is shared with "
-			       "another "
-			       "process (see --replay-memory)";
+		if (saves_all(snapshot) && is_unprovable(snapshot, region))
+			return REASON_HAS_SHARED;
 		/* Hashing takes a launch, which a pass in progress would count. */
 		if ((!is_opening && region->kind != REGION_PRIVATE) ||
-		    !add_region(region, !is_opening))
-			return no_room;
+		    !add_region(snapshot, region, !is_opening))
+			return REASON_NO_ROOM;
 	}
-	snapshot.last_serial = memory_last_serial();
-	return reserve_jobs() ? NULL : no_room;
+	snapshot->last_serial = map_of(snapshot)->last_serial;
+	return reserve_jobs(snapshot) ? NO_REASON : REASON_NO_ROOM;
 }
 
 static bool is_private(const struct piece *piece)
@@ -161,181 +140,186 @@ static bool is_ours_to_restore(const struct piece *piece)
 	return piece->kind == REGION_PRIVATE || piece->kind == REGION_MANAGED;
 }
 
-/* Otherwise a counter speaks for pinned memory. */
 static bool is_hashed(const struct piece *piece)
 {
-	return piece->kind != REGION_PINNED || snapshot.watches_host;
+	return piece->is_hashed;
 }
 
-static void list_jobs(bool (*is_chosen)(const struct piece *piece))
+static void list_jobs(struct snapshot *snapshot, bool (*is_chosen)(const struct piece *piece))
 {
 	EACH_PIECE (piece)
-		*job_of(piece) = (struct sweep_job){ source_of(piece),
-						     .size = is_chosen(piece) ? piece->size : 0 };
+		*job_of(snapshot, piece) =
+			(struct hash_job){ source_of(piece),
+					   .size = is_chosen(piece) ? piece->size : 0 };
 }
 
-static bool run_jobs(void)
+static bool run_jobs(struct snapshot *snapshot)
 {
-	return sweep_run(snapshot.context, snapshot.job_table, snapshot.jobs,
-			 snapshot.pieces.count);
+	return hash_run(snapshot->context, snapshot->job_table, snapshot->jobs,
+			snapshot->pieces.count);
 }
 
 /* Leaves each chosen piece's hash in its job. */
-static bool hash_pieces(bool (*is_chosen)(const struct piece *piece))
+static bool hash_pieces(struct snapshot *snapshot, bool (*is_chosen)(const struct piece *piece))
 {
 	EACH_PIECE (piece)
 		if (piece->staging && is_chosen(piece) &&
 		    api.cuMemcpyAsync(piece->staging, piece->live, piece->size,
-				      snapshot.context->stream))
+				      snapshot->context->stream))
 			return false;
-	list_jobs(is_chosen);
-	return run_jobs();
+	list_jobs(snapshot, is_chosen);
+	return run_jobs(snapshot);
 }
 
-static struct reach reach_of_pieces(void)
+static struct reach reach_of_pieces(const struct snapshot *snapshot)
 {
-	size_t room = snapshot.store.device_room, promised = 0;
+	size_t room = snapshot->store.device_room, promised = 0;
 
 	EACH_PIECE (piece)
 		promised += piece->is_wanted      ? MOMENTS * piece->size
 			    : piece->copy[BEFORE] ? piece->size
 						  : 0;
-	return (struct reach){ snapshot.pieces.items, snapshot.opening_count,
-			       room > promised ? room - promised : 0, snapshot.opening_room };
+	return (struct reach){ map_of(snapshot), snapshot->pieces.items, snapshot->opening_count,
+			       room > promised ? room - promised : 0, snapshot->opening_room };
 }
 
-static void want_reached_pieces(const struct step *first)
+static void want_reached_pieces(struct snapshot *snapshot, const struct step *first)
 {
-	struct reach reach = reach_of_pieces();
+	struct reach reach = reach_of_pieces(snapshot);
 
 	if (reach_want_all(&reach))
 		return;
-	for (size_t i = 0; i < snapshot.missed_writes.count; i++)
-		reach_want_address(&reach, snapshot.missed_writes.items[i]);
+	for (size_t i = 0; i < snapshot->missed_writes.count; i++)
+		reach_want_address(&reach, snapshot->missed_writes.items[i]);
 	/* What does not fit may well be only read, and the proof will tell. */
 	reach_want_step(&reach, first);
 }
 
-static bool save_wanted(enum moment moment, size_t spared_bytes)
+static bool save_wanted(struct snapshot *snapshot, enum moment moment, size_t spared_bytes)
 {
 	EACH_PIECE (piece) {
 		if (piece->is_wanted && !(piece->copy[moment] = copy_store_plan(
-						  &snapshot.store, source_of(piece),
+						  &snapshot->store, source_of(piece),
 						  content_at(piece, moment), spared_bytes)))
 			return false;
 		piece->is_wanted = false;
 	}
-	return copy_store_fill(&snapshot.store);
+	return copy_store_fill(&snapshot->store);
 }
 
-static bool holds_pageable_pointers(void)
+static bool holds_pageable_pointers(struct snapshot *snapshot)
 {
-	list_jobs(is_hashed);
-	return pageable_is_pointed_to_from(snapshot.context, snapshot.job_table, snapshot.jobs,
-					   snapshot.pieces.count);
+	list_jobs(snapshot, is_hashed);
+	return pageable_is_pointed_to_from(snapshot->context, snapshot->job_table, snapshot->jobs,
+					   snapshot->pieces.count);
 }
 
-const char *snapshot_open(struct context *context, const struct step *first, bool watches_host)
+enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
+			  const struct step *first, bool watches_host)
 {
 	size_t free_bytes, total_bytes;
 
-	snapshot.context = context;
-	snapshot.watches_host = watches_host;
+	snapshot->context = context;
+	snapshot->watches_host = watches_host;
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
-		return gpu_failed;
+		return REASON_CHECK_FAILED;
 
-	/* The rest is for the target and for its neighbours. */
-	size_t room = snapshot.opening_room = free_bytes / 2;
-	const char *why = watches_host ? mirror_open(context, first, &room) : NULL;
-	copy_store_open(&snapshot.store, context, room);
-	if (why || (why = add_regions(true)))
+	/* The rest is for the program and for its neighbours. */
+	size_t room = snapshot->opening_room = free_bytes / 2;
+	enum reason why = watches_host ? host_snapshot_open(&snapshot->host, context, first, &room)
+				       : NO_REASON;
+	copy_store_open(&snapshot->store, context, room);
+	if (why || (why = add_regions(snapshot, true)))
 		return why;
-	snapshot.opening_count = snapshot.pieces.count;
-	if (!hash_pieces(is_hashed))
-		return gpu_failed;
+	snapshot->opening_count = snapshot->pieces.count;
+	if (!hash_pieces(snapshot, is_hashed))
+		return REASON_CHECK_FAILED;
 	EACH_PIECE (piece) {
-		piece->hash[BEFORE] = job_of(piece)->result;
-		copy_store_find(&snapshot.store, content_at(piece, BEFORE));
+		piece->hash[BEFORE] = job_of(snapshot, piece)->result;
+		copy_store_find(&snapshot->store, content_at(piece, BEFORE));
 	}
-	copy_store_drop_unused(&snapshot.store);
-	if (context->device->reaches_pageable_memory && holds_pageable_pointers())
-		return "not replayed, as the GPU's memory may hold pointers to ordinary host "
-		       "memory";
-	if (!saves_all())
-		want_reached_pieces(first);
-	if (save_wanted(BEFORE, snapshot.store.device_room / SPARED_SHARE))
-		return NULL;
-	return saves_all() ? no_room_for_all : no_room;
+	copy_store_drop_unused(&snapshot->store);
+	if (context->device->reaches_pageable_memory && holds_pageable_pointers(snapshot))
+		return REASON_PAGEABLE_POINTERS;
+	if (!saves_all(snapshot))
+		want_reached_pieces(snapshot, first);
+	if (save_wanted(snapshot, BEFORE, snapshot->store.device_room / SPARED_SHARE))
+		return NO_REASON;
+	return saves_all(snapshot) ? REASON_NO_ROOM_FOR_ALL : REASON_NO_ROOM;
 }
 
 /* Earlier steps may still be running, and if they write to such a piece, the proof fails. */
-static bool save_late(void)
+static bool save_late(struct snapshot *snapshot)
 {
 	bool is_saved = true;
 
 	EACH_PIECE (piece)
 		if (is_saved && piece->is_wanted)
 			is_saved = (piece->copy[BEFORE] = copy_store_plan_unhashed(
-					    &snapshot.store, piece->live, piece->size)) != NULL;
-	return is_saved && copy_store_fill(&snapshot.store);
+					    &snapshot->store, piece->live, piece->size)) != NULL;
+	return is_saved && copy_store_fill(&snapshot->store);
 }
 
-bool snapshot_extend(const struct step *step, bool takes_part)
+bool snapshot_extend(struct snapshot *snapshot, const struct step *step, bool takes_part)
 {
-	size_t old_count = snapshot.pieces.count;
-	uint64_t old_serial = snapshot.last_serial;
+	size_t old_count = snapshot->pieces.count;
+	uint64_t old_serial = snapshot->last_serial;
 
-	if (saves_all() && old_serial == memory_last_serial())
+	if (saves_all(snapshot) && old_serial == map_of(snapshot)->last_serial)
 		return true;
 
-	bool is_extended = !add_regions(false);
-	if (is_extended && !saves_all()) {
-		struct reach reach = reach_of_pieces();
+	bool is_extended = !add_regions(snapshot, false);
+	if (is_extended && !saves_all(snapshot)) {
+		struct reach reach = reach_of_pieces(snapshot);
 
 		is_extended = reach_want_step(&reach, step) || takes_part;
 	}
-	is_extended = is_extended && save_late();
+	is_extended = is_extended && save_late(snapshot);
 	EACH_PIECE (piece) {
 		if (piece->is_wanted && !is_extended)
 			piece->copy[BEFORE] = NULL;
 		piece->is_wanted = false;
 	}
 	if (!is_extended) {
-		copy_store_cancel(&snapshot.store);
-		snapshot.pieces.count = old_count;
-		snapshot.last_serial = old_serial;
+		copy_store_cancel(&snapshot->store);
+		snapshot->pieces.count = old_count;
+		snapshot->last_serial = old_serial;
 	}
 	return is_extended;
 }
 
-bool snapshot_needs_prompt_proof(void)
+bool snapshot_needs_prompt_proof(const struct snapshot *snapshot)
 {
-	return has_kind(REGION_MANAGED);
+	return has_kind(snapshot, REGION_MANAGED);
 }
 
 /* Another thread could undo a write to such memory before its hash is taken. */
-static bool hashes_host_memory(void)
+static bool hashes_host_memory(const struct snapshot *snapshot)
 {
-	return has_kind(REGION_MANAGED) || (snapshot.watches_host && has_kind(REGION_PINNED));
+	return has_kind(snapshot, REGION_MANAGED) ||
+	       (snapshot->watches_host && has_kind(snapshot, REGION_PINNED));
 }
 
-static bool other_threads_were_idle(void)
+static bool other_threads_were_idle(const struct snapshot *snapshot)
 {
-	return snapshot.others_time_ns >= 0 && snapshot.others_time_ns == threads_others_time_ns();
+	return snapshot->others_time_ns >= 0 &&
+	       snapshot->others_time_ns == threads_others_time_ns();
 }
 
-const char *snapshot_before_run(void)
+enum reason snapshot_before_run(struct snapshot *snapshot)
 {
-	if (mirror_is_in_use() || hashes_host_memory())
-		snapshot.others_time_ns = threads_others_time_ns();
-	return mirror_before_run();
+	if (snapshot->host.jobs.count || hashes_host_memory(snapshot))
+		snapshot->others_time_ns = threads_others_time_ns();
+	return host_snapshot_before_run(&snapshot->host);
 }
 
-const char *snapshot_after_run(void)
+enum reason snapshot_after_run(struct snapshot *snapshot)
 {
-	const char *why = mirror_after_run();
+	enum reason why = host_snapshot_after_run(&snapshot->host);
 
-	return !why && mirror_is_in_use() && !other_threads_were_idle() ? other_thread : why;
+	return !why && snapshot->host.jobs.count && !other_threads_were_idle(snapshot)
+		       ? REASON_OTHER_THREAD
+		       : why;
 }
 
 static bool was_saved_late(const struct piece *piece)
@@ -344,140 +328,150 @@ static bool was_saved_late(const struct piece *piece)
 }
 
 /* A late copy that is not what the piece first held is as good as none. */
-static bool check_late_copies(void)
+static bool check_late_copies(struct snapshot *snapshot)
 {
 	bool has_any = false;
 
-	list_jobs(was_saved_late);
+	list_jobs(snapshot, was_saved_late);
 	EACH_PIECE (piece) {
 		if (was_saved_late(piece))
-			job_of(piece)->from = piece->copy[BEFORE]->on_device;
+			job_of(snapshot, piece)->from = piece->copy[BEFORE]->on_device;
 		has_any |= was_saved_late(piece);
 	}
-	if (has_any && !run_jobs())
+	if (has_any && !run_jobs(snapshot))
 		return false;
 	EACH_PIECE (piece) {
 		if (piece->is_new)
-			piece->hash[BEFORE] = job_of(piece)->result;
-		else if (was_saved_late(piece) && piece->hash[BEFORE] != job_of(piece)->result)
+			piece->hash[BEFORE] = job_of(snapshot, piece)->result;
+		else if (was_saved_late(piece) &&
+			 piece->hash[BEFORE] != job_of(snapshot, piece)->result)
 			piece->copy[BEFORE] = NULL;
 	}
 	return true;
 }
 
-static const char *find_unsaved_changes(void)
+static enum reason find_unsaved_changes(struct snapshot *snapshot)
 {
-	const char *why = NULL;
+	enum reason why = NO_REASON;
 
 	EACH_PIECE (piece) {
 		if (piece->hash[AFTER] == piece->hash[BEFORE] ||
 		    (is_private(piece) && piece->copy[BEFORE]))
 			continue;
 		if (piece->kind == REGION_SHARED)
-			return "not replayed, as shared memory changed meanwhile";
+			return REASON_SHARED_CHANGED;
 		if (!is_private(piece)) {
-			why = "not replayed, as pinned or managed memory changed that had not been "
-			      "saved";
-			mirror_remember(piece->live);
+			why = REASON_HOST_CHANGED;
+			host_snapshot_remember(&snapshot->host,
+					       memory_find(map_of(snapshot), piece->live));
 			continue;
 		}
-		why = "not replayed, as memory changed that had not been saved";
-		if (snapshot.missed_writes.count == MISSED_WRITES_MAX)
-			snapshot.missed_writes.count = 0;
-		(void)vector_push(&snapshot.missed_writes, piece->live);
+		why = REASON_UNSAVED_CHANGED;
+		if (snapshot->missed_writes.count == MISSED_WRITES_MAX)
+			snapshot->missed_writes.count = 0;
+		(void)vector_push(&snapshot->missed_writes, piece->live);
 	}
 	return why;
 }
 
-const char *snapshot_seal(bool (*gpu_spared_host)(void))
+enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(void *data),
+			  void *data)
 {
-	if (!hash_pieces(is_hashed))
-		return gpu_failed;
+	if (!hash_pieces(snapshot, is_hashed))
+		return REASON_CHECK_FAILED;
 	EACH_PIECE (piece)
-		piece->hash[AFTER] = job_of(piece)->result;
-	if (!check_late_copies())
-		return gpu_failed;
+		piece->hash[AFTER] = job_of(snapshot, piece)->result;
+	if (!check_late_copies(snapshot))
+		return REASON_CHECK_FAILED;
 
-	const char *why = find_unsaved_changes();
-	bool reaches_host = (has_kind(REGION_PINNED) && !snapshot.watches_host) ||
-			    snapshot.context->device->reaches_pageable_memory;
+	enum reason why = find_unsaved_changes(snapshot);
+	bool reaches_host = (has_kind(snapshot, REGION_PINNED) && !snapshot->watches_host) ||
+			    snapshot->context->device->reaches_pageable_memory;
 
-	if (!why && hashes_host_memory() && !other_threads_were_idle())
-		why = other_thread;
+	if (!why && hashes_host_memory(snapshot) && !other_threads_were_idle(snapshot))
+		why = REASON_OTHER_THREAD;
 	/* Once a launch call has returned, the host may have put back what the launch wrote. */
-	if (!why && reaches_host && !gpu_spared_host())
-		why = "not replayed, as it may have used pinned or ordinary host memory";
+	if (!why && reaches_host && !gpu_spared_host(data))
+		why = REASON_USED_HOST;
 	if (why)
 		return why;
 	EACH_PIECE (piece) {
 		piece->copy[AFTER] = piece->copy[BEFORE];
 		piece->is_wanted = piece->hash[AFTER] != piece->hash[BEFORE];
 	}
-	return save_wanted(AFTER, 0) ? NULL : no_room;
+	return save_wanted(snapshot, AFTER, 0) ? NO_REASON : REASON_NO_ROOM;
 }
 
-static bool differs(const struct piece *piece, enum moment moment)
+static bool differs(const struct snapshot *snapshot, const struct piece *piece, enum moment moment)
 {
-	return job_of(piece)->size && job_of(piece)->result != piece->hash[moment];
+	return job_of(snapshot, piece)->size &&
+	       job_of(snapshot, piece)->result != piece->hash[moment];
 }
 
 /* By their hashes, since a launch may write elsewhere when it is repeated. */
-static bool put_back(bool (*is_chosen)(const struct piece *piece), enum moment moment)
+static bool put_back(struct snapshot *snapshot, bool (*is_chosen)(const struct piece *piece),
+		     enum moment moment)
 {
-	bool is_whole = hash_pieces(is_chosen);
+	bool is_whole = hash_pieces(snapshot, is_chosen);
 
 	EACH_PIECE (piece)
-		if (is_whole && differs(piece, moment))
+		if (is_whole && differs(snapshot, piece, moment))
 			is_whole = piece->copy[moment] &&
-				   copy_store_put_back(&snapshot.store, piece->copy[moment],
+				   copy_store_put_back(&snapshot->store, piece->copy[moment],
 						       piece->live);
-	return !api.cuStreamSynchronize(snapshot.context->stream) && is_whole;
+	return !api.cuStreamSynchronize(snapshot->context->stream) && is_whole;
 }
 
-bool snapshot_rewind(void)
+bool snapshot_rewind(struct snapshot *snapshot)
 {
-	return put_back(is_private, BEFORE) && mirror_rewind();
+	return put_back(snapshot, is_private, BEFORE) && host_snapshot_rewind(&snapshot->host);
 }
 
-static bool is_as_after_run(void)
+static bool is_as_after_run(struct snapshot *snapshot)
 {
-	bool is_intact = hash_pieces(is_private);
+	bool is_intact = hash_pieces(snapshot, is_private);
 
 	EACH_PIECE (piece)
-		is_intact = is_intact && !differs(piece, AFTER);
+		is_intact = is_intact && !differs(snapshot, piece, AFTER);
 	return is_intact;
 }
 
-bool snapshot_restore(void)
+bool snapshot_restore(struct snapshot *snapshot)
 {
 	/* What changed in managed memory is the replay's doing only if no thread has run. */
-	bool takes_managed = has_kind(REGION_MANAGED) && other_threads_were_idle();
+	bool takes_managed =
+		has_kind(snapshot, REGION_MANAGED) && other_threads_were_idle(snapshot);
 
-	return put_back(takes_managed ? is_ours_to_restore : is_private, AFTER) &&
-	       is_as_after_run() && mirror_restore();
+	return put_back(snapshot, takes_managed ? is_ours_to_restore : is_private, AFTER) &&
+	       is_as_after_run(snapshot) && host_snapshot_restore(&snapshot->host);
 }
 
-void snapshot_close(void)
+void snapshot_close(struct snapshot *snapshot)
 {
-	mirror_close();
-	copy_store_close(&snapshot.store);
-	if (snapshot.pieces.count)
-		snapshot.closed_ns = clock_now_ns();
-	snapshot.pieces.count = 0;
-	snapshot.opening_count = 0;
-	snapshot.last_serial = 0;
-	snapshot.job_capacity = 0;
+	host_snapshot_close(&snapshot->host);
+	copy_store_close(&snapshot->store);
+	if (snapshot->pieces.count)
+		snapshot->closed_ns = clock_now_ns();
+	snapshot->pieces.count = 0;
+	snapshot->opening_count = 0;
+	snapshot->last_serial = 0;
+	snapshot->job_capacity = 0;
 }
 
-void snapshot_tick(void)
+void snapshot_tick(struct snapshot *snapshot)
 {
-	if (!snapshot.pieces.count && snapshot.store.host_bytes &&
-	    (clock_now_ns() - snapshot.closed_ns > IDLE_HOST_COPIES_NS ||
-	     copy_store_is_over_host_limit(&snapshot.store)))
-		snapshot_free_host_copies();
+	if (!snapshot->pieces.count && snapshot->store.host_bytes &&
+	    (clock_now_ns() - snapshot->closed_ns > IDLE_HOST_COPIES_NS ||
+	     copy_store_is_over_host_limit(&snapshot->store)))
+		copy_store_finish(&snapshot->store);
 }
 
-void snapshot_free_host_copies(void)
+void snapshot_finish(struct snapshot *snapshot)
 {
-	copy_store_finish(&snapshot.store);
+	copy_store_finish(&snapshot->store);
+	free(snapshot->pieces.items);
+	free(snapshot->jobs);
+	free(snapshot->missed_writes.items);
+	free(snapshot->host.jobs.items);
+	*snapshot = (struct snapshot){ 0 };
 }

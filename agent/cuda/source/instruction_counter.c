@@ -1,15 +1,7 @@
-/* Exact counts for each instruction, from code that CUPTI patches for the length of a pass. */
-#include "agent/cuda/replay/watchdog.h"
-#include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/values.h"
-#include "proto/protocol.h"
-#include "proto/replay_mode.h"
+#include "agent/cuda/source/instruction_counter.h"
+
 #include "proto/support/cupti_parameters.h"
-
-/* Patched code can be this much slower. */
-#define SLOWDOWN 20
-
-#define WHY_REFUSED "CUPTI would not count its instructions"
+#include "proto/support/macros.h"
 
 static const char *const metric_names[] = {
 	[ACU__INSTRUCTION_COUNTER__EXECUTED] = "smsp__sass_inst_executed",
@@ -22,18 +14,7 @@ static const char *const metric_names[] = {
 		"smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal",
 };
 
-/* CUPTI takes one choice of metrics for each device in the life of a process. */
-static struct choice {
-	bool is_made;
-	size_t count;
-	CUpti_SassMetrics_Config metrics[COUNT_OF(metric_names)];
-} choices[DEVICES_MAX];
-
-static const struct choice *choice;
-/* NULL while it is off. */
-static CUcontext context;
-
-static size_t find_metrics(struct choice *new_choice, const char *chip)
+static size_t find_metrics(struct device *device, const char *chip)
 {
 	size_t count = 0;
 
@@ -43,7 +24,7 @@ static size_t find_metrics(struct choice *new_choice, const char *chip)
 
 		if (api.cuptiSassMetricsGetProperties(&query))
 			break;
-		new_choice->metrics[count] =
+		device->instruction_metrics[count] =
 			(CUpti_SassMetrics_Config){ query.metric.metricId,
 						    CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU };
 	}
@@ -54,123 +35,106 @@ static size_t find_metrics(struct choice *new_choice, const char *chip)
 		       : ACU__INSTRUCTION_COUNTER__GLOBAL_SECTORS;
 }
 
-static const struct choice *choose(CUdevice ordinal)
+static void choose_metrics(struct device *device)
 {
-	struct choice *own = &choices[ordinal];
-	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = ordinal);
+	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device->ordinal);
 
-	if (!own->is_made && !api.cuptiDeviceGetChipName(&name)) {
-		CUPTI_PARAMETERS(CUpti_SassMetricsSetConfig_Params, config,
-				 .numOfMetricConfig = find_metrics(own, name.pChipName),
-				 .pConfigs = own->metrics, .deviceIndex = ordinal);
+	device->has_chosen_instruction_metrics = true;
+	if (api.cuptiDeviceGetChipName(&name))
+		return;
 
-		if (config.numOfMetricConfig && !api.cuptiSassMetricsSetConfig(&config))
-			own->count = config.numOfMetricConfig;
-	}
-	own->is_made = true;
-	return own;
+	CUPTI_PARAMETERS(CUpti_SassMetricsSetConfig_Params, config,
+			 .numOfMetricConfig = find_metrics(device, name.pChipName),
+			 .pConfigs = device->instruction_metrics, .deviceIndex = device->ordinal);
+	if (config.numOfMetricConfig && !api.cuptiSassMetricsSetConfig(&config))
+		device->instruction_metric_count = config.numOfMetricConfig;
 }
 
-static const char *switch_on(const struct hold *hold)
+static bool enable(const struct context *context)
 {
-	CUPTI_PARAMETERS(CUpti_SassMetricsEnable_Params, begin, .ctx = hold->context->handle,
+	CUPTI_PARAMETERS(CUpti_SassMetricsEnable_Params, begin, .ctx = context->handle,
 			 .enableLazyPatching = 1);
 
-	if (hold->counted == COUNT_SPANS && !replay_mode_measures_ranges(settings->replay_mode))
-		return WHY_NO_COUNTS_OF_GRAPHS;
-	hold->context->has_counted_instructions = true;
-	choice = choose(hold->context->device->ordinal);
-	if (!choice->count || api.cuptiSassMetricsEnable(&begin))
-		return WHY_REFUSED;
-	context = begin.ctx;
-	watchdog_expect_slowdown(SLOWDOWN);
-	return NULL;
+	return context->device->instruction_metric_count && !api.cuptiSassMetricsEnable(&begin);
 }
 
-static void switch_off(void)
+enum reason instruction_counter_enable(struct context *context)
 {
-	CUPTI_PARAMETERS(CUpti_SassMetricsDisable_Params, end, .ctx = context);
-
-	if (context)
-		api.cuptiSassMetricsDisable(&end);
-	context = NULL;
-	watchdog_expect_slowdown(1);
+	context->has_counted_instructions = true;
+	if (!context->device->has_chosen_instruction_metrics)
+		choose_metrics(context->device);
+	return enable(context) ? NO_REASON : REASON_COUNTS_REFUSED;
 }
 
-static void take_record(const CUpti_SassMetrics_Data *record)
+void instruction_counter_disable(const struct context *context)
 {
-	for (uint32_t i = 0; i < choice->count; i++)
-		if (record->pInstanceValues->metricId == choice->metrics[i].metricId)
-			readings_add((struct reading){ record->cubinCrc, record->functionName,
-						       record->pcOffset, i,
-						       record->pInstanceValues->value });
+	CUPTI_PARAMETERS(CUpti_SassMetricsDisable_Params, end, .ctx = context->handle);
+
+	api.cuptiSassMetricsDisable(&end);
 }
 
-static const char *flush(size_t count, bool is_kept)
+static void take_record(const struct device *device, const CUpti_SassMetrics_Data *record,
+			struct values *values)
+{
+	for (uint32_t i = 0; i < device->instruction_metric_count; i++)
+		if (record->pInstanceValues->metricId == device->instruction_metrics[i].metricId)
+			values_add(values, (struct value){ record->cubinCrc, record->functionName,
+							   record->pcOffset, i,
+							   record->pInstanceValues->value });
+}
+
+static enum reason flush(const struct context *context, size_t count, struct values *values)
 {
 	CUpti_SassMetrics_Data *records = calloc(count, sizeof(*records));
-	CUpti_SassMetrics_InstanceValue *values = calloc(count, sizeof(*values));
-	CUPTI_PARAMETERS(CUpti_SassMetricsFlushData_Params, order, .ctx = context,
+	CUpti_SassMetrics_InstanceValue *instances = calloc(count, sizeof(*instances));
+	CUPTI_PARAMETERS(CUpti_SassMetricsFlushData_Params, order, .ctx = context->handle,
 			 .numOfPatchedInstructionRecords = count, .numOfInstances = 1,
 			 .pMetricsData = records);
-	const char *why = records && values ? NULL : "the host ran out of memory";
+	enum reason why = records && instances ? NO_REASON : REASON_NO_HOST_MEMORY;
 
 	for (size_t i = 0; !why && i < count; i++)
 		records[i] = (CUpti_SassMetrics_Data){ .structSize = sizeof(*records),
-						       .pInstanceValues = &values[i] };
+						       .pInstanceValues = &instances[i] };
 	if (!why && api.cuptiSassMetricsFlushData(&order))
-		why = WHY_REFUSED;
-	for (size_t i = 0; !why && is_kept && i < count; i++)
-		take_record(&records[i]);
+		why = REASON_COUNTS_REFUSED;
+	for (size_t i = 0; !why && values && i < count; i++)
+		take_record(context->device, &records[i], values);
 	free(records);
-	free(values);
+	free(instances);
 	return why;
 }
 
-static const char *read_all(bool is_kept)
+enum reason instruction_counter_read(const struct context *context, struct values *values)
 {
-	CUPTI_PARAMETERS(CUpti_SassMetricsGetDataProperties_Params, shape, .ctx = context);
+	CUPTI_PARAMETERS(CUpti_SassMetricsGetDataProperties_Params, shape, .ctx = context->handle);
 
 	if (api.cuptiSassMetricsGetDataProperties(&shape))
-		return WHY_REFUSED;
+		return REASON_COUNTS_REFUSED;
 	if (!shape.numOfPatchedInstructionRecords)
-		return NULL;
-	return shape.numOfInstances == 1 ? flush(shape.numOfPatchedInstructionRecords, is_kept)
-					 : WHY_REFUSED;
+		return NO_REASON;
+	return shape.numOfInstances == 1
+		       ? flush(context, shape.numOfPatchedInstructionRecords, values)
+		       : REASON_COUNTS_REFUSED;
 }
 
-/* Our own kernels are counted too. */
-static const char *begin(void)
+bool instruction_counter_has_accesses(const struct device *device)
 {
-	return read_all(false);
+	return device->instruction_metric_count == COUNT_OF(metric_names);
 }
 
-static const char *end(Acu__SourceValues *message)
+void instruction_counter_leave_context(const struct context *ending)
 {
-	const char *why = read_all(true);
-
-	message->has_accesses = choice->count == COUNT_OF(metric_names);
-	return why || readings_count() ? why : "CUPTI counted none of its instructions";
-}
-
-void instruction_counter_leave_context(struct context *ending)
-{
-	CUPTI_PARAMETERS(CUpti_SassMetricsEnable_Params, begin, .ctx = ending->handle,
-			 .enableLazyPatching = 1);
-
-	if (ending->has_counted_instructions && choices[ending->device->ordinal].count)
-		api.cuptiSassMetricsEnable(&begin);
+	if (ending->has_counted_instructions)
+		enable(ending);
 }
 
 void instruction_counter_leave_device(struct context *current)
 {
-	if (!current->has_counted_instructions || !choices[current->device->ordinal].count)
+	if (!current->has_counted_instructions || !current->device->instruction_metric_count)
 		return;
 
 	CUPTI_PARAMETERS(CUpti_SassMetricsUnsetConfig_Params, end,
 			 .deviceIndex = current->device->ordinal);
 	api.cuptiSassMetricsUnsetConfig(&end);
-	choices[end.deviceIndex].count = 0;
+	current->device->instruction_metric_count = 0;
 }
-
-const struct instrument instruction_counter = { switch_on, switch_off, NULL, begin, end };

@@ -1,99 +1,98 @@
-/* A source pass as a route. What an instrument cannot give is a launch's missing_reason, no
- * failure. */
-#include "agent/cuda/source/instrument.h"
-#include "agent/cuda/source/values.h"
+#include "agent/cuda/source/source.h"
 
-static struct {
-	const struct hold *hold;
-	/* NULL outside a pass. */
-	const struct instrument *instrument;
-	const char *why_off;
-	const char *why_not_begun;
-	uint32_t place;
-} pass;
+#include "agent/cuda/source/instruction_counter.h"
+#include "proto/replay_mode.h"
 
-static const char *start_up(struct hold *hold)
+static bool samples_warps(const struct source *source)
 {
-	pass.hold = hold;
-	return NULL;
+	return source->pass == ACU__SOURCE_PASS__SAMPLE_WARPS;
 }
 
-static void shut_down(bool is_entered)
+bool source_enable_sampler(struct source *source, const struct context *context, bool of_kernels)
 {
-	(void)is_entered;
-	if (pass.instrument)
-		pass.instrument->switch_off();
-	pass.instrument = NULL;
+	return warp_sampler_enable(&source->sampler, context->handle,
+				   warp_intervals_current(&source->intervals, context->device),
+				   of_kernels);
 }
 
-static bool start_pass(void)
+void source_begin_pass(struct source *source, struct context *context, Acu__SourcePass pass,
+		       bool of_kernels)
 {
-	pass.instrument = pass.hold->source_pass == ACU__SOURCE_PASS__SAMPLE_WARPS
-				  ? &warp_sampler
-				  : &instruction_counter;
-	pass.why_off = pass.instrument->switch_on(pass.hold);
-	pass.place = 0;
-	return true;
+	source->context = context;
+	source->pass = pass;
+	source->place = 0;
+	if (samples_warps(source))
+		source->why_off = source_enable_sampler(source, context, of_kernels) &&
+						  warp_sampler_load_stalls(&source->sampler)
+					  ? NO_REASON
+					  : REASON_WARPS_REFUSED;
+	else if (of_kernels || replay_mode_measures_ranges(context->program->settings->replay_mode))
+		source->why_off = instruction_counter_enable(context);
+	else
+		source->why_off = REASON_NO_COUNTS_OF_GRAPHS;
+	program_renew_exit_handler(context->program);
 }
 
-static bool stop_pass(bool is_first, unsigned launch_count)
+void source_end_pass(struct source *source)
 {
-	bool has_finished = !api.cuCtxSynchronize();
-	(void)is_first, (void)launch_count;
-
-	shut_down(true);
-	return has_finished;
+	if (samples_warps(source))
+		warp_sampler_disable(&source->sampler);
+	else if (source->pass && !source->why_off)
+		instruction_counter_disable(source->context);
+	source->pass = ACU__SOURCE_PASS__NO_SOURCE_PASS;
 }
 
-static bool is_included(void)
+static bool includes_launch(const struct source *source)
 {
-	return !pass.instrument->includes || pass.instrument->includes(pass.place);
+	return !samples_warps(source) || warp_intervals_include(&source->intervals, source->place);
 }
 
-static bool begin_span(unsigned index)
+bool source_begin_launch(struct source *source)
 {
-	(void)index;
 	if (api.cuCtxSynchronize())
 		return false;
-	if (is_included())
-		pass.why_not_begun = pass.why_off ? pass.why_off : pass.instrument->begin();
+	source->why_not_begun = source->why_off;
+	if (source->why_off || !includes_launch(source))
+		return true;
+	/* The counts so far are of our own kernels. */
+	source->why_not_begun = samples_warps(source)
+					? warp_sampler_start(&source->sampler)
+					: instruction_counter_read(source->context, NULL);
 	return true;
 }
 
-static bool finish_span(bool is_kept)
+static enum reason read_launch(struct source *source, Acu__SourceValues *message)
+{
+	if (source->why_not_begun)
+		return source->why_not_begun;
+	if (samples_warps(source))
+		return warp_sampler_stop(&source->sampler, &source->values, message);
+
+	enum reason why = instruction_counter_read(source->context, &source->values);
+	message->has_accesses = instruction_counter_has_accesses(source->context->device);
+	return why || source->values.amounts.count ? why : REASON_COUNTS_EMPTY;
+}
+
+bool source_end_launch(struct source *source, bool was_launched)
 {
 	Acu__SourceValues message = ACU__SOURCE_VALUES__INIT;
 	bool has_finished = !api.cuCtxSynchronize();
 
-	if (is_included()) {
-		message.pass = pass.hold->source_pass;
-		message.missing_reason =
-			(char *)(pass.why_not_begun ? pass.why_not_begun
-						    : pass.instrument->end(&message));
-		/* Beyond every window, but it may still name the stall reasons. */
-		message.place = is_kept && has_finished ? pass.place : UINT32_MAX;
-		readings_send(message);
+	if (includes_launch(source)) {
+		enum reason why = read_launch(source, &message);
+
+		message.pass = source->pass;
+		/* A place beyond every window, for a message that may still name the stall reasons.
+		 */
+		message.place = was_launched && has_finished ? source->place : UINT32_MAX;
+		values_send(&source->values, message, why);
 	}
-	pass.place += is_kept;
+	source->place += was_launched;
 	return has_finished;
 }
 
-static bool end_span(void)
+void source_finish(struct source *source)
 {
-	return finish_span(true);
+	values_finish(&source->values);
+	warp_sampler_finish(&source->sampler);
 }
-
-static bool drop_span(void)
-{
-	return finish_span(false);
-}
-
-const struct route source_route = {
-	.start_up = start_up,
-	.shut_down = shut_down,
-	.start_pass = start_pass,
-	.stop_pass = stop_pass,
-	.begin_span = begin_span,
-	.end_span = end_span,
-	.drop_span = drop_span,
-};

@@ -1,72 +1,121 @@
 #include "agent/cuda/source/values.h"
 
-#include "agent/base/vector.h"
-#include "agent/cuda/source/binaries.h"
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "agent/link/link.h"
-#include "agent/session/function.h"
 #include "proto/protocol.h"
 
-static struct {
-	VECTOR(uint32_t) binaries, functions, offsets, counters;
-	VECTOR(uint64_t) values;
-	const char *missing_reason;
-	/* Most readings are of the same function as the one before. */
-	const char *last_symbol;
-	const struct function *last_function;
-} taken;
+#define PROCESS_MAX_BYTES (2UL << 30)
 
-static const struct function *find_function(const char *symbol)
+/* A write beyond the limit on files would end the program with a signal. */
+static bool has_room_for(struct values *values, size_t size)
 {
-	if (symbol != taken.last_symbol) {
-		taken.last_function = function_intern(symbol);
-		binaries_save_for(symbol);
-	}
-	taken.last_symbol = symbol;
-	return taken.last_function;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || size > limit.rlim_cur ||
+	    size > PROCESS_MAX_BYTES - values->saved_bytes)
+		return false;
+	values->saved_bytes += size;
+	return true;
 }
 
-void readings_add(struct reading reading)
+static bool find_checksum(int fd, size_t size, uint32_t *checksum)
 {
-	if (taken.missing_reason || !reading.value || !reading.symbol)
+	void *copy = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	CUpti_GetCubinCrcParams query = { CUpti_GetCubinCrcParamsSize, size, copy, 0 };
+
+	if (copy == MAP_FAILED)
+		return false;
+
+	bool is_found = !api.cuptiGetCubinCrc(&query);
+	munmap(copy, size);
+	*checksum = query.cubinCrc;
+	return is_found;
+}
+
+/*
+ * CUPTI does not promise that `bytes` outlast its callback. Only the kernel reads them, which
+ * cannot fault, and the file is named by the checksum of what it really holds. A failure
+ * only costs lines and assembly.
+ */
+static void save_binary(void *data, const void *bytes, size_t size)
+{
+	struct values *values = data;
+	char draft[PATH_MAX], name[PATH_MAX];
+	uint32_t checksum;
+
+	if (snprintf(draft, sizeof(draft), "%s/draft-XXXXXX", values->binary_folder) >= PATH_MAX ||
+	    !has_room_for(values, size))
 		return;
 
-	const struct function *function = find_function(reading.symbol);
-	if (taken.values.count == SOURCE_VALUES_MAX)
-		taken.missing_reason =
-			"its code gives over " STRINGIFY(SOURCE_VALUES_MAX) " readings";
-	else if (!function || !vector_push(&taken.binaries, reading.binary) ||
-		 !vector_push(&taken.functions, function->id) ||
-		 !vector_push(&taken.offsets, reading.offset) ||
-		 !vector_push(&taken.counters, reading.counter) ||
-		 !vector_push(&taken.values, reading.value))
-		taken.missing_reason = "the host ran out of memory";
+	int fd = mkostemp(draft, O_CLOEXEC);
+	if (fd < 0)
+		return;
+	if (write(fd, bytes, size) != (ssize_t)size || !find_checksum(fd, size, &checksum) ||
+	    snprintf(name, sizeof(name), "%s/" BINARY_FILE_FORMAT, values->binary_folder,
+		     checksum) < 0 ||
+	    rename(draft, name))
+		unlink(draft);
+	close(fd);
 }
 
-size_t readings_count(void)
+static const struct function *find_function(struct values *values, const char *symbol)
 {
-	return taken.values.count;
+	if (symbol == values->last_symbol)
+		return values->last_function;
+	if (*values->binary_folder && api.cuptiGetCubinCrc)
+		modules_hand_over(&values->program->modules, symbol, save_binary, values);
+	values->last_symbol = symbol;
+	return values->last_function = function_intern(symbol);
 }
 
-static void forget(void)
+void values_add(struct values *values, struct value value)
 {
-	taken.binaries.count = taken.functions.count = taken.offsets.count = 0;
-	taken.counters.count = taken.values.count = 0;
-	taken.missing_reason = taken.last_symbol = NULL;
+	if (values->missing_reason || !value.amount || !value.symbol)
+		return;
+
+	const struct function *function = find_function(values, value.symbol);
+	if (values->amounts.count == SOURCE_VALUES_MAX)
+		values->missing_reason = REASON_TOO_MANY_VALUES;
+	else if (!function || !vector_push(&values->binaries, value.binary) ||
+		 !vector_push(&values->functions, function->id) ||
+		 !vector_push(&values->offsets, value.offset) ||
+		 !vector_push(&values->counters, value.counter) ||
+		 !vector_push(&values->amounts, value.amount))
+		values->missing_reason = REASON_NO_HOST_MEMORY;
 }
 
-void readings_send(Acu__SourceValues message)
+void values_send(struct values *values, Acu__SourceValues message, enum reason missing_reason)
 {
-	if (!message.missing_reason || !*message.missing_reason)
-		message.missing_reason = (char *)taken.missing_reason;
+	message.missing_reason =
+		(char *)reason_text(missing_reason ? missing_reason : values->missing_reason);
 	if (!message.missing_reason) {
-		message.n_binaries = message.n_functions = message.n_offsets = taken.values.count;
-		message.n_counters = message.n_values = taken.values.count;
-		message.binaries = taken.binaries.items;
-		message.functions = taken.functions.items;
-		message.offsets = taken.offsets.items;
-		message.counters = taken.counters.items;
-		message.values = taken.values.items;
+		message.n_binaries = message.n_functions = message.n_offsets =
+			values->amounts.count;
+		message.n_counters = message.n_values = values->amounts.count;
+		message.binaries = values->binaries.items;
+		message.functions = values->functions.items;
+		message.offsets = values->offsets.items;
+		message.counters = values->counters.items;
+		message.values = values->amounts.items;
 	}
 	link_send(AGENT_MESSAGE(SOURCE_VALUES, source_values, &message));
-	forget();
+	values->binaries.count = values->functions.count = values->offsets.count = 0;
+	values->counters.count = values->amounts.count = 0;
+	values->missing_reason = NO_REASON;
+	values->last_symbol = NULL;
+}
+
+void values_finish(struct values *values)
+{
+	free(values->binaries.items);
+	free(values->functions.items);
+	free(values->offsets.items);
+	free(values->counters.items);
+	free(values->amounts.items);
 }

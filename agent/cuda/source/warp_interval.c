@@ -11,79 +11,76 @@
 #define BUFFER_BYTES (16UL << 20)
 #define BUFFER_MAX_BYTES (512UL << 20)
 
-static struct {
-	/* NULL outside a replayed window. */
-	Acu__WorkerReply *reply;
-	const struct device *device;
-	struct sampling_setup pass;
-} window;
-
-static bool can_hold(struct sampling_setup setup, const struct device *device, uint64_t duration_ns)
+static bool can_hold(struct warp_interval interval, const struct device *device,
+		     uint64_t duration_ns)
 {
 	return MARGIN * (double)duration_ns * device->cycles_per_ns * SAMPLE_BYTES <=
-	       (double)(setup.buffer_bytes << setup.exponent);
+	       (double)(interval.buffer_bytes << interval.exponent);
 }
 
-static struct sampling_setup setup_for(const struct device *device, uint64_t duration_ns)
+static struct warp_interval interval_for(const struct device *device, uint64_t duration_ns)
 {
-	struct sampling_setup setup = { false, SAMPLING_EXPONENT_MIN, BUFFER_BYTES };
-	uint32_t fixed = settings->sampling_interval_cycles;
+	struct warp_interval interval = { SAMPLING_EXPONENT_MIN, BUFFER_BYTES };
+	uint32_t fixed = device->program->settings->sampling_interval_cycles;
 
-	while (setup.exponent < SAMPLING_EXPONENT_MAX &&
-	       (fixed ? 1U << setup.exponent < fixed : !can_hold(setup, device, duration_ns)))
-		setup.exponent++;
-	while (setup.buffer_bytes < BUFFER_MAX_BYTES && !can_hold(setup, device, duration_ns))
-		setup.buffer_bytes *= 2;
-	return setup;
+	while (interval.exponent < SAMPLING_EXPONENT_MAX &&
+	       (fixed ? 1U << interval.exponent < fixed : !can_hold(interval, device, duration_ns)))
+		interval.exponent++;
+	while (interval.buffer_bytes < BUFFER_MAX_BYTES && !can_hold(interval, device, duration_ns))
+		interval.buffer_bytes *= 2;
+	return interval;
 }
 
-static void forget_window(void)
+static void forget_window(struct warp_intervals *intervals)
 {
-	message_free(window.reply);
-	window.reply = NULL;
+	message_free(intervals->reply);
+	intervals->reply = NULL;
 }
 
-void sampling_rate_begin_window(const struct device *device)
+void warp_intervals_begin(struct warp_intervals *intervals, const struct device *device)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 
-	forget_window();
-	window.reply = link_call(AGENT_MESSAGE(DURATIONS_CHECK, durations_check, &empty));
-	window.device = device;
-	window.pass.exponent = 0;
-	if (window.reply && window.reply->kind_case != ACU__WORKER_REPLY__KIND_DURATIONS)
-		forget_window();
+	forget_window(intervals);
+	intervals->reply = link_call(AGENT_MESSAGE(DURATIONS_CHECK, durations_check, &empty));
+	intervals->device = device;
+	intervals->of_pass.exponent = 0;
+	if (intervals->reply && intervals->reply->kind_case != ACU__WORKER_REPLY__KIND_DURATIONS)
+		forget_window(intervals);
 }
 
-bool sampling_rate_next_pass(void)
+bool warp_intervals_advance(struct warp_intervals *intervals)
 {
-	struct sampling_setup next = { .exponent = SAMPLING_EXPONENT_MAX + 1 };
+	struct warp_interval next = { .exponent = SAMPLING_EXPONENT_MAX + 1 };
 
-	for (size_t i = 0; window.reply && i < window.reply->durations->n_launches; i++) {
-		uint64_t duration_ns = window.reply->durations->launches[i];
-		struct sampling_setup own = setup_for(window.device, duration_ns);
+	for (size_t i = 0; intervals->reply && i < intervals->reply->durations->n_launches; i++) {
+		uint64_t duration_ns = intervals->reply->durations->launches[i];
+		struct warp_interval own = interval_for(intervals->device, duration_ns);
 
-		if (duration_ns && own.exponent > window.pass.exponent &&
+		if (duration_ns && own.exponent > intervals->of_pass.exponent &&
 		    (own.exponent < next.exponent ||
 		     (own.exponent == next.exponent && own.buffer_bytes > next.buffer_bytes)))
 			next = own;
 	}
-	window.pass = next;
+	intervals->of_pass = next;
 	if (!next.buffer_bytes)
-		forget_window();
-	return window.reply != NULL;
+		forget_window(intervals);
+	return intervals->reply != NULL;
 }
 
-struct sampling_setup sampling_rate_setup(const struct device *device)
+struct warp_interval warp_intervals_current(const struct warp_intervals *intervals,
+					    const struct device *device)
 {
-	return window.reply ? window.pass : setup_for(device, device->plan->longest_launch_ns);
+	return intervals->reply ? intervals->of_pass
+				: interval_for(device, device->plan->longest_launch_ns);
 }
 
-bool sampling_rate_includes(uint32_t place)
+bool warp_intervals_include(const struct warp_intervals *intervals, uint32_t place)
 {
-	const Acu__Durations *durations = window.reply ? window.reply->durations : NULL;
+	const Acu__Durations *durations = intervals->reply ? intervals->reply->durations : NULL;
 
-	return !durations || (place < durations->n_launches && durations->launches[place] &&
-			      setup_for(window.device, durations->launches[place]).exponent ==
-				      window.pass.exponent);
+	return !durations ||
+	       (place < durations->n_launches && durations->launches[place] &&
+		interval_for(intervals->device, durations->launches[place]).exponent ==
+			intervals->of_pass.exponent);
 }

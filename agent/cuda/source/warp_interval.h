@@ -4,14 +4,27 @@
  */
 #pragma once
 
-#include "agent/cuda/counters/device_plan.h"
-#include "agent/cuda/source/sampling_session.h"
+#include "agent/cuda/program/program.h"
+
+struct warp_interval {
+	/* It lasts two to this power of cycles. */
+	unsigned exponent;
+	size_t buffer_bytes;
+};
+
+struct warp_intervals {
+	/* The durations of the window's launches. NULL outside a replayed window. */
+	Acu__WorkerReply *reply;
+	const struct device *device;
+	struct warp_interval of_pass;
+};
 
 /* Asks the worker how long the window's launches took. Otherwise the plan's longest stands in. */
-void sampling_rate_begin_window(const struct device *device);
+void warp_intervals_begin(struct warp_intervals *intervals, const struct device *device);
 
-/* False once every launch has had its pass. */
-bool sampling_rate_next_pass(void);
+/* Moves on to the next pass. False once every launch has had its pass. */
+bool warp_intervals_advance(struct warp_intervals *intervals);
 
-struct sampling_setup sampling_rate_setup(const struct device *device);
-bool sampling_rate_includes(uint32_t place);
+struct warp_interval warp_intervals_current(const struct warp_intervals *intervals,
+					    const struct device *device);
+bool warp_intervals_include(const struct warp_intervals *intervals, uint32_t place);

@@ -64,7 +64,7 @@ void recorder_progress(struct recorder *recorder, const char *format, ...)
 	TELL_CLIENT(recorder, PROGRESS, progress, text);
 }
 
-static void send_warning(struct recorder *recorder, Acu__Note *note)
+void recorder_add_note(struct recorder *recorder, Acu__Note *note)
 {
 	bool is_needed = note->partial || note->has_warm_caches;
 
@@ -86,7 +86,7 @@ void recorder_note(struct recorder *recorder, bool partial, const char *format, 
 
 	note.text = text;
 	note.partial = partial;
-	send_warning(recorder, &note);
+	recorder_add_note(recorder, &note);
 }
 
 void recorder_warm_caches(struct recorder *recorder, const char *why)
@@ -96,7 +96,7 @@ void recorder_warm_caches(struct recorder *recorder, const char *why)
 
 	note.text = text;
 	note.has_warm_caches = true;
-	send_warning(recorder, &note);
+	recorder_add_note(recorder, &note);
 }
 
 void recorder_routine_note(struct recorder *recorder, const char *text)

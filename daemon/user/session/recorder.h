@@ -23,6 +23,9 @@ PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *for
 /* Kept in the report, once however often it is said. `partial` means that launches are missing. */
 PRINTF_LIKE(3) void recorder_note(struct recorder *recorder, bool partial, const char *format, ...);
 
+/* Likewise for a whole note. */
+void recorder_add_note(struct recorder *recorder, Acu__Note *note);
+
 /* Records that --cache-control all did not hold for every launch. */
 void recorder_warm_caches(struct recorder *recorder, const char *why);
 

@@ -494,7 +494,7 @@ static int on_message(void *owner, void *data)
 		peer->phase = PROFILING;
 		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
-		recorder_note(recorder, message->note->partial, "%s", message->note->text);
+		recorder_add_note(recorder, message->note);
 		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_WHY_WARM_CACHES:
 		recorder_warm_caches(recorder, message->why_warm_caches);

@@ -1,4 +1,4 @@
-#include "agent/cuda/driver/calls.h"
+#include "agent/cuda/intercept/call_table.h"
 
 #include <string.h>
 
@@ -176,12 +176,6 @@ static const struct call_rule rules[] = {
 static const struct call_rule closing_rule = RULE("", CLOSING);
 static const struct call_rule harmless_rule = RULE("", HARMLESS);
 
-static struct {
-	const struct call_rule *rule;
-	bool uses_per_thread_stream;
-	bool is_asynchronous;
-} calls[CALLBACK_ID_LIMIT];
-
 static bool is_named(const char *name, size_t length, const char *candidate)
 {
 	return !strncmp(name, candidate, length) && !candidate[length];
@@ -201,76 +195,85 @@ static const struct call_rule *find_rule(const char *name, size_t length)
 	return &closing_rule;
 }
 
-static void classify(CUpti_CallbackId id, const char *full_name)
+static bool begins_with(const char *name, const char *start)
+{
+	return !strncmp(name, start, strlen(start));
+}
+
+static struct call_type classify(const char *full_name)
 {
 	/* Both "cu" and the PPU's "hg" are two letters. */
 	const char *name = full_name + strnlen(full_name, 2);
 	const char *suffix = strstr(name, "_ptsz");
+	bool is_copy = begins_with(name, "Memcpy"), is_asynchronous = strstr(name, "Async");
 
 	if (!suffix)
 		suffix = strstr(name, "_ptds");
-	calls[id].rule = find_rule(name, suffix ? (size_t)(suffix - name) : strlen(name));
-	calls[id].uses_per_thread_stream = suffix != NULL;
-	calls[id].is_asynchronous = strstr(name, "Async") != NULL;
+	return (struct call_type){
+		.rule = find_rule(name, suffix ? (size_t)(suffix - name) : strlen(name)),
+		.uses_per_thread_stream = suffix != NULL,
+		.is_asynchronous = is_asynchronous,
+		.gives_work = is_copy || begins_with(name, "Memset") ||
+			      begins_with(name, "GraphLaunch") ||
+			      (begins_with(name, "Launch") && !strstr(name, "HostFunc")),
+		.launches_one_kernel = begins_with(name, "LaunchKernel"),
+		.may_wait = strstr(name, "Synchronize") || (is_copy && !is_asynchronous) ||
+			    begins_with(name, "EventQuery") || begins_with(name, "StreamQuery"),
+	};
 }
 
-static bool is_of_interest(enum call_kind kind)
+void call_table_init(struct call_table *table, CUpti_SubscriberHandle subscriber)
 {
-	if (settings->trace_kinds)
-		return kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP ||
-		       kind == CALL_BEGIN_CAPTURE || kind == CALL_END_CAPTURE ||
-		       kind == CALL_FOREIGN_WORK || kind == CALL_DESTROY_CONTEXT;
-	return call_orders(kind) ? settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE
-				 : kind != CALL_HARMLESS;
-}
-
-unsigned calls_subscribe(CUpti_SubscriberHandle subscriber)
-{
-	unsigned enabled = 0;
-
-	/* One by one, since enabling a whole domain can hide the failure of single ids. */
+	table->subscriber = subscriber;
 	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
 		const char *name = NULL;
 
-		if (api.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) || !name)
-			continue;
-		classify(id, name);
-		if (is_of_interest(calls[id].rule->kind))
-			enabled += !api.cuptiEnableCallback(1, subscriber,
-							    CUPTI_CB_DOMAIN_DRIVER_API, id);
+		if (!api.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) && name)
+			table->types[id] = classify(name);
 	}
-	return enabled;
 }
 
-const struct call_rule *calls_rule(CUpti_CallbackId id)
+const struct call_type *call_table_find(const struct call_table *table, CUpti_CallbackId id)
 {
-	return id < CALLBACK_ID_LIMIT && calls[id].rule ? calls[id].rule : &closing_rule;
+	static const struct call_type unknown = { .rule = &closing_rule };
+
+	return id < CALLBACK_ID_LIMIT && table->types[id].rule ? &table->types[id] : &unknown;
 }
 
-CUstream calls_resolve_stream(CUpti_CallbackId id, CUstream stream)
+static bool is_in_group(const struct call_type *type, enum call_group group)
 {
-	return !stream && calls[id].uses_per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+	enum call_kind kind = type->rule->kind;
+
+	switch (group) {
+	case CALLS_FOR_WINDOWS:
+		return kind != CALL_HARMLESS && !call_orders(kind);
+	case CALLS_FOR_RANGES:
+		return kind != CALL_HARMLESS;
+	case CALLS_FOR_TRACES:
+		return kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP ||
+		       kind == CALL_BEGIN_CAPTURE || kind == CALL_END_CAPTURE ||
+		       kind == CALL_FOREIGN_WORK || kind == CALL_DESTROY_CONTEXT;
+	case CALLS_FOR_WORK:
+		return type->gives_work || type->may_wait;
+	default:
+		return true;
+	}
 }
 
-bool calls_is_asynchronous(CUpti_CallbackId id)
+struct switch_count call_table_switch(const struct call_table *table, enum call_group group,
+				      bool is_on)
 {
-	return calls[id].is_asynchronous;
-}
+	struct switch_count count = { 0 };
 
-void calls_unsubscribe(CUpti_SubscriberHandle subscriber)
-{
-	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++)
-		if (calls[id].rule)
-			api.cuptiEnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-}
-
-bool call_ends_capture(enum call_kind kind, CUresult result)
-{
-	if (kind == CALL_BEGIN_CAPTURE)
-		return result != CUDA_SUCCESS;
-	/* A capture that went wrong is over too, unless the call itself was a mistake. */
-	return kind == CALL_END_CAPTURE && result != CUDA_ERROR_ILLEGAL_STATE &&
-	       result != CUDA_ERROR_INVALID_VALUE &&
-	       result != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED &&
-	       result != CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+	/* One by one, since enabling a whole domain can hide the failure of single ids. */
+	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
+		if (!table->types[id].rule || !is_in_group(&table->types[id], group))
+			continue;
+		if (api.cuptiEnableCallback(is_on, table->subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+					    id))
+			count.refused++;
+		else
+			count.switched++;
+	}
+	return count;
 }
