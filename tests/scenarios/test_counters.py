@@ -115,3 +115,10 @@ def test_cupti_leaves_after_the_count_unless_that_could_disturb(double, rest, le
     script = f"alloc:a launch:increment:a {rest}"
     assert double.acu(METRICS, "-c1", "--kill=no", *cuda_script(script)).status == 0
     assert (double.folder / "finalized").exists() == leaves
+
+
+def test_windows_grow_once_the_first_has_filled(double):
+    run = double.acu(*cuda_script("alloc:a launch:increment:a:100"), env={"DOUBLE_WORK_LOG": "log"})
+    work = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
+    assert len(run.kernels) == 100
+    assert {len(launches) for launches in work if launches.startswith("i")} == {32, 68}

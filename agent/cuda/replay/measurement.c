@@ -18,6 +18,8 @@
 #define REPEATED_DRAIN_NS (2 * NS_PER_MS)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define USER_RANGES_MAX 32
+/* Where they start anew for every window, until one has been this large. It saves 0.3 s each. */
+#define SMALL_CAPACITY 32
 /* Code that is patched for counting can be this much slower. */
 #define PATCHED_SLOWDOWN 20
 #define EXPLANATION_BYTES (REFUSAL_BYTES + 64)
@@ -81,6 +83,10 @@ static unsigned capacity_for(const struct measurement *measurement,
 
 	if (plan->counted == COUNT_USER_RANGES && size > USER_RANGES_MAX)
 		size = USER_RANGES_MAX;
+	if (plan->context->device->plan->samples_warps && measurement_wants_replay(plan->context) &&
+	    plan->first_run != FIRST_RUN_UNCOUNTED && !measurement->has_large_windows &&
+	    size > SMALL_CAPACITY)
+		size = SMALL_CAPACITY;
 	return count && count < size / 2 ? 2 * count : size;
 }
 
@@ -405,6 +411,10 @@ static void replay_and_report(struct measurement *measurement, const struct repl
 	end.missing_reason = explain(measurement, text);
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
 	measurement->must_release |= lease_wanted && has_had_its_turn(measurement);
+	if (measurement->launch_count >= SMALL_CAPACITY && !measurement->has_large_windows) {
+		measurement->has_large_windows = true;
+		measurement->must_release |= measurement->counters.capacity == SMALL_CAPACITY;
+	}
 	measurement->launch_count = 0;
 }
 

@@ -92,6 +92,7 @@ struct measurement {
 	int64_t closed_ns;
 	bool are_counters_due;
 	bool has_drained_in_vain;
+	bool has_large_windows;
 };
 
 void measurement_init(struct measurement *measurement, struct program *program,
