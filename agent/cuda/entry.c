@@ -3,7 +3,6 @@
 
 #include "agent/base/exit.h"
 #include "agent/base/threads.h"
-#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/intercept/dispatch.h"
 #include "agent/cuda/intercept/second_profiler.h"
 #include "agent/link/link.h"
@@ -180,9 +179,6 @@ static enum session_kind open_session(const Acu__Welcome *welcome)
 {
 	struct cuda_session *session = &process.session;
 
-	/* Only now, since the last trace's events may have needed them after its runtime had ended.
-	 */
-	device_plan_forget_all(&process.program);
 	process.program.settings = welcome->settings;
 	if (!welcome->settings->trace_kinds) {
 		profiler_init(&session->profiler, &process.program, welcome->binary_folder);

@@ -69,9 +69,6 @@ static int end_locked(void)
 	if (!link_has_session())
 		return -ENOTCONN;
 	for (size_t i = 0; i < process.runtime_count; i++)
-		if (!process.runtimes[i]->end)
-			return -ENOTSUP;
-	for (size_t i = 0; i < process.runtime_count; i++)
 		process.runtimes[i]->end();
 	ranges_end_session();
 	trace_close();

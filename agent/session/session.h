@@ -18,7 +18,7 @@
 
 #include "agent.pb-c.h"
 
-/* Neither is called while the other runs. A runtime without `end` keeps a session from ending. */
+/* Neither is called while the other runs. */
 struct runtime {
 	/* Greets the worker with link_greet(), now or at the runtime's first use. */
 	void (*begin)(void);

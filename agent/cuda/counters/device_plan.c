@@ -75,7 +75,7 @@ static bool may_use_range_profiler(const Acu__Settings *settings)
 	       settings->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_CONTEXT;
 }
 
-/* `context` is needed only to try the counters. */
+/* `context` is for trying the counters, and NULL in a trace. */
 static void introduce(struct device *device, CUcontext context)
 {
 	struct device_report report;
@@ -98,7 +98,8 @@ static void introduce(struct device *device, CUcontext context)
 	report.message.counter_refusal = api_can_replay() ? refusal : api.why_no_replay;
 	if (api_can_replay() && device->program->is_exiting) {
 		report.message.counter_refusal = (char *)reason_text(REASON_EXITING);
-	} else if (api_can_replay() && may_use_range_profiler(device->program->settings)) {
+	} else if (api_can_replay() && context &&
+		   may_use_range_profiler(device->program->settings)) {
 		struct thread_name own = threads_claim_new();
 
 		range_profiler_probe(context, device->ordinal, &chip, refusal);

@@ -12,5 +12,5 @@ bool device_plan_fetch(struct context *context);
 /* A trace_device_fn, for the address of a struct device. */
 const Acu__DevicePlan *device_plan_for_trace(uintptr_t address);
 
-/* Before the next session. */
+/* As a session ends. */
 void device_plan_forget_all(struct program *program);

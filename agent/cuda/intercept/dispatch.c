@@ -2,6 +2,7 @@
 
 #include "agent/base/exit.h"
 #include "agent/cuda/activity/records.h"
+#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/source/instruction_counter.h"
 #include "agent/link/link.h"
@@ -333,5 +334,6 @@ void dispatch_end_session(struct cuda_process *process)
 	} else if (kind == TRACE_SESSION) {
 		tracer_finish(&session->tracer);
 	}
+	device_plan_forget_all(program);
 	modules_reset_hand_over(&program->modules);
 }

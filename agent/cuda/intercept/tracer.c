@@ -182,4 +182,5 @@ void tracer_finish(struct tracer *tracer)
 	if (!tracer->is_stopped && stop_and_collect(tracer))
 		delivery_has_all_work(LINK_CUDA);
 	events_close(&tracer->events);
+	delivery_drain();
 }
