@@ -8,9 +8,14 @@ GPtrArray *name_list_create(void)
 	return g_ptr_array_new_with_free_func(g_free);
 }
 
+bool name_list_has(const GPtrArray *list, const char *name)
+{
+	return g_ptr_array_find_with_equal_func((GPtrArray *)list, name, g_str_equal, NULL);
+}
+
 void name_list_add(GPtrArray *list, const char *name)
 {
-	if (*name && !g_ptr_array_find_with_equal_func(list, name, g_str_equal, NULL))
+	if (*name && !name_list_has(list, name))
 		g_ptr_array_add(list, g_strdup(name));
 }
 

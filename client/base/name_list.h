@@ -2,9 +2,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* Of strings that it owns, for g_ptr_array_unref(). */
 GPtrArray *name_list_create(void);
+
+bool name_list_has(const GPtrArray *list, const char *name);
 
 /* Ignores a name that is blank or there already. */
 void name_list_add(GPtrArray *list, const char *name);

@@ -1,13 +1,12 @@
 #include "client/base/notice.h"
 
-#include "proto/text/printable.h"
 #include <fcntl.h>
 #include <glib.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
+
+#include "proto/text/printable.h"
 
 /* Beyond this, lines of progress are left out. */
 #define WAITING_MAX_BYTES (16 << 20)

@@ -1,9 +1,10 @@
 #include "client/cli/option_table.h"
 
+#include <stdio.h>
+
 #include "client/cli/options.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
-#include <stdio.h>
 
 #define OPTION(...) OPTION_IN(struct options, __VA_ARGS__)
 #define ANY_COUNT .maximum = INT64_MAX

@@ -8,7 +8,6 @@
 #include "proto/support/rank.h"
 #include "proto/text/nearest.h"
 #include "report.pb-c.h"
-#include <stdbool.h>
 
 #define DEFAULT_REPLAY_WINDOW 256
 #define DEFAULT_WATCHDOG_SECONDS 60

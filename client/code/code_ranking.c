@@ -1,6 +1,5 @@
 #include "client/code/code_ranking.h"
 
-#include "client/code/totals.h"
 #include "proto/support/failure.h"
 
 #define UNKNOWN_OPCODE "(unknown)"
@@ -110,7 +109,7 @@ static void rank_places(struct code_ranking *ranking, const struct kind *kind,
 			const struct listing *listing, uint32_t limit)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
-	g_autoptr(GArray) lines = totals_by_line(listing);
+	g_autoptr(GArray) lines = listing_by_line(listing);
 	g_autoptr(GArray) storage = g_array_new(false, false, sizeof(struct instruction));
 	struct instruction *whole_lines = (void *)g_array_set_size(storage, lines->len)->data;
 
@@ -136,7 +135,7 @@ static void rank_opcodes(struct code_ranking *ranking, const struct kind *kind,
 			 const struct listing *listing, uint32_t limit)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
-	g_autoptr(GArray) opcodes = totals_by_opcode(listing);
+	g_autoptr(GArray) opcodes = listing_by_opcode(listing);
 	uint64_t total = count_of(kind, &listing->total), unknown = total;
 
 	for (guint i = 0; i < opcodes->len; i++) {

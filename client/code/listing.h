@@ -92,10 +92,39 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_destroy)
 /* `why_no_samples`, or why sampling that worked gave none, or NULL if there are some. */
 const char *listing_why_unsampled(const struct listing *listing);
 
-void code_counts_add(struct code_counts *sum, const struct code_counts *counts);
-
 /* Sets the assembly, opcode, file and line of one that has only its function and offset. */
 void instruction_describe(struct instruction *instruction, struct code_store *store);
 
 /* How many instructions the record describes. */
 size_t code_length(const Acu__Code *code);
+
+/* A listing's sums follow. Each is for g_array_unref(), and valid as long as the listing. */
+struct line_total {
+	const struct source_file *file;
+	uint32_t line;
+	struct code_counts counts;
+	/* Of struct stall_count, the most samples first. */
+	GArray *stalls;
+	/* Of struct instruction, in the listing's order. Never empty. */
+	GPtrArray *instructions;
+};
+
+struct opcode_total {
+	const char *opcode;
+	struct code_counts counts;
+};
+
+/* Of struct line_total, by file and then by line. It leaves out instructions that have no line. */
+GArray *listing_by_line(const struct listing *listing);
+
+/* Of struct opcode_total, the most executed first. It leaves out those that have no assembly. */
+GArray *listing_by_opcode(const struct listing *listing);
+
+/* Of struct stall_count, the most samples first. "selected", which is no stall, is among them. */
+GArray *listing_by_stall(const struct listing *listing);
+
+/* The same for one instruction. */
+GArray *instruction_stalls(const struct instruction *instruction);
+
+/* "k.cu:12" with the file's base name, or else "kernel+0x1a0". For g_free(). */
+char *instruction_location(const struct instruction *instruction);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "client/base/exit_status.h"
+#include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/output/diff/comparison.h"
 #include "client/output/html/pages.h"
@@ -31,8 +32,7 @@ static bool has_devices_of(const struct compared_report *compared,
 			   const struct compared_report *other)
 {
 	for (guint i = 0; i < other->devices->len; i++)
-		if (!g_ptr_array_find_with_equal_func(compared->devices, other->devices->pdata[i],
-						      g_str_equal, NULL))
+		if (!name_list_has(compared->devices, other->devices->pdata[i]))
 			return false;
 	return true;
 }
@@ -61,13 +61,13 @@ static void find_caveats(GPtrArray *caveats, const struct compared_report *a,
 		   a->is_throttling_known && b->is_throttling_known &&
 			   a->was_throttled != b->was_throttled,
 		   "throttling");
-	if (!a->settings || !b->settings)
+
+	const Acu__Settings *of_a = a->session->settings, *of_b = b->session->settings;
+	if (!of_a || !of_b)
 		return;
-	add_caveat(caveats, a->settings->replay_mode != b->settings->replay_mode, "--replay-mode");
-	add_caveat(caveats, a->settings->flush_caches != b->settings->flush_caches,
-		   "--cache-control");
-	add_caveat(caveats, a->settings->lock_clocks != b->settings->lock_clocks,
-		   "--clock-control");
+	add_caveat(caveats, of_a->replay_mode != of_b->replay_mode, "--replay-mode");
+	add_caveat(caveats, of_a->flush_caches != of_b->flush_caches, "--cache-control");
+	add_caveat(caveats, of_a->lock_clocks != of_b->lock_clocks, "--clock-control");
 }
 
 static void find_launch_caveats(GPtrArray *caveats, const GArray *pairs)
@@ -118,7 +118,7 @@ static int compare(struct streams *streams, struct comparison *comparison)
 	static const int statuses[] = { [CHECK_PASSED] = EXIT_SUCCESS,
 					[CHECK_NOT_JUDGED] = EXIT_CONDITION_NOT_JUDGED,
 					[CHECK_FAILED] = EXIT_CONDITION_FAILED };
-	g_autoptr(GArray) pairs = pairing_make(comparison->reports);
+	g_autoptr(GArray) pairs = compared_reports_pair(comparison->reports);
 	g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);
 	struct check *checks = (struct check *)comparison->checks->data;
 	enum check_result worst = CHECK_PASSED;

@@ -47,8 +47,7 @@ static void print_answer(const Acu__DryRunAnswer *answer, const struct options *
 	struct json_writer json = { text, .is_first = true };
 
 	if (format == OUTPUT_JSON) {
-		json_open(&json, NULL, "{");
-		json_count(&json, "version", JSON_VERSION);
+		json = json_begin_document(text, JSON_VERSION);
 		json_strings(&json, "unavailable", answer->unusable, answer->n_unusable);
 		json_open(&json, "chips", "[");
 	}
@@ -76,39 +75,31 @@ static void print_answer(const Acu__DryRunAnswer *answer, const struct options *
 	fputs(text->str, stdout);
 }
 
-static int ask(const struct options *options, const struct section_library *library,
-	       const struct selection *selection, GError **error)
+int dry_run_run(struct command *command, GError **error)
 {
-	Acu__Settings *settings = settings_from_options(options, error);
-
-	if (!settings)
-		return EXIT_USAGE;
-
+	const struct options *options = command->options;
 	Acu__DryRun question = ACU__DRY_RUN__INIT;
+	Acu__Settings *settings = NULL;
+	struct selection selection;
 
-	question.request = settings_make_request(settings, selection, library);
+	if (selection_make(&selection, &command->choice, &command->scope, error))
+		settings = settings_from_options(options, error);
+	if (settings)
+		question.request =
+			settings_make_request(settings, &selection, command->scope.library);
+	message_free(settings);
+	selection_finish(&selection);
+	if (!question.request)
+		return EXIT_USAGE;
 	question.chip = (char *)(options->chip ? options->chip : "");
 
 	Acu__SessionMessage *answer = connection_ask_once(
 		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
 		ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
-	if (answer)
-		print_answer(answer->dry_run, options);
-
-	int status = answer ? EXIT_SUCCESS : options->chip ? EXIT_USAGE : EXIT_FAILURE;
-	message_free(answer);
 	message_free(question.request);
-	message_free(settings);
-	return status;
-}
-
-int dry_run_run(struct command *command, GError **error)
-{
-	struct selection selection;
-	int status = EXIT_USAGE;
-
-	if (selection_make(&selection, &command->choice, &command->scope, error))
-		status = ask(command->options, command->scope.library, &selection, error);
-	selection_finish(&selection);
-	return status;
+	if (!answer)
+		return options->chip ? EXIT_USAGE : EXIT_FAILURE;
+	print_answer(answer->dry_run, options);
+	message_free(answer);
+	return EXIT_SUCCESS;
 }

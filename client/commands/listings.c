@@ -1,6 +1,8 @@
 /* --list-sets, --list-sections, --list-metrics and --query-metrics. */
 #include "client/commands/commands.h"
 
+#include <unistd.h>
+
 #include "client/base/exit_status.h"
 #include "client/base/name_list.h"
 #include "client/format/table.h"
@@ -8,7 +10,6 @@
 #include "client/sections/section.h"
 #include "client/sections/selection.h"
 #include "proto/message.h"
-#include <unistd.h>
 
 #define JSON_VERSION 1
 #define MARGIN " "
@@ -312,10 +313,8 @@ static bool append_listings(GString *text, const struct options *options,
 						 options->counter_access ==
 						 ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE };
 
-	if (options->json) {
-		json_open(&out, NULL, "{");
-		json_count(&out, "version", JSON_VERSION);
-	}
+	if (options->json)
+		out = json_begin_document(text, JSON_VERSION);
 	if (!sections || (options->list_sets && !list_sets(&listing)))
 		return false;
 	if (options->list_sections)

@@ -114,3 +114,9 @@ void json_shape(struct json_writer *json, const char *key, const uint64_t *exten
 		json_count(json, NULL, extents[i]);
 	json_close(json, "]");
 }
+
+struct json_writer json_begin_document(GString *text, unsigned version)
+{
+	g_string_append_printf(text, "{\"version\":%u", version);
+	return (struct json_writer){ .text = text };
+}

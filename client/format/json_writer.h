@@ -11,6 +11,9 @@ struct json_writer {
 	bool is_first;
 };
 
+/* Opens the outermost object, and adds the version of its layout. */
+struct json_writer json_begin_document(GString *text, unsigned version);
+
 void json_open(struct json_writer *json, const char *key, const char *bracket);
 void json_close(struct json_writer *json, const char *bracket);
 

@@ -1,6 +1,6 @@
 #include "client/report/code_store.h"
 
-#include "client/report/record_reader.h"
+#include "client/report/record_file.h"
 #include "proto/message.h"
 
 #define HELD_MAX_BYTES (64UL << 20)

@@ -1,5 +1,6 @@
 #include "client/report/report.h"
 
+#include <glib.h>
 #include <math.h>
 
 #include "client/base/notice.h"
@@ -8,24 +9,72 @@
 
 #define NOTES_MAX 1024
 
-struct report {
-	struct record_reader reader;
-	/* Records that later ones refer to. */
-	GPtrArray *kept;
-	const Acu__Session *session;
-	GHashTable *devices;
-	GPtrArray *device_records;
-	GHashTable *processes;
-	GPtrArray *process_records;
-	GHashTable *functions;
-	GHashTable *stall_reasons;
-	struct code_store *code;
-	GPtrArray *notes;
-	const Acu__End *end;
-	/* The text of the first note that makes the report partial, or NULL. */
-	char *first_loss;
-	Acu__Record *current;
-};
+static void explain(struct gauge_span *span, const char *absence)
+{
+	if (!*absence)
+		return;
+	g_free(span->absence);
+	span->absence = g_strdup(absence);
+}
+
+static void widen(struct gauge_span *span, const Acu__GaugeSeries *series)
+{
+	explain(span, series->absence);
+	for (size_t i = 0; i < series->n_values; i++) {
+		double value = series->values[i];
+
+		if (!isfinite(value))
+			continue;
+		span->least = span->count ? MIN(span->least, value) : value;
+		span->greatest = span->count ? MAX(span->greatest, value) : value;
+		span->count++;
+	}
+}
+
+static void count_throttles(struct clock_summary *summary, const Acu__GaugeSeries *series)
+{
+	for (size_t i = 0; i < series->n_values; i++) {
+		double value = series->values[i];
+		unsigned reasons = isfinite(value) ? (unsigned)CLAMP(value, 0, UINT16_MAX) : 0;
+
+		for (unsigned throttle = 0; throttle < THROTTLE_COUNT; throttle++)
+			summary->throttled_counts[throttle] += reasons >> throttle & 1;
+	}
+}
+
+static void clock_summary_add(struct clock_summary *summary, const Acu__Telemetry *samples)
+{
+	explain(&summary->core_mhz, samples->absence);
+	explain(&summary->memory_mhz, samples->absence);
+	explain(&summary->throttles, samples->absence);
+	for (size_t i = 0; i < samples->n_series; i++) {
+		const Acu__GaugeSeries *series = samples->series[i];
+
+		if (series->gauge == ACU__GAUGE__GAUGE_CORE_MHZ) {
+			widen(&summary->core_mhz, series);
+		} else if (series->gauge == ACU__GAUGE__GAUGE_MEMORY_MHZ) {
+			widen(&summary->memory_mhz, series);
+		} else if (series->gauge == ACU__GAUGE__GAUGE_THROTTLES) {
+			widen(&summary->throttles, series);
+			count_throttles(summary, series);
+		}
+	}
+}
+
+static void clock_summary_finish(struct clock_summary *summary)
+{
+	g_free(summary->core_mhz.absence);
+	g_free(summary->memory_mhz.absence);
+	g_free(summary->throttles.absence);
+}
+
+bool clock_summary_was_forced_down(const struct clock_summary *summary)
+{
+	for (unsigned throttle = 0; throttle < THROTTLE_COUNT; throttle++)
+		if (THROTTLES_FORCED >> throttle & 1 && summary->throttled_counts[throttle])
+			return true;
+	return false;
+}
 
 static const Acu__Session lost_session = ACU__SESSION__INIT;
 static const Acu__Process lost_process = { .name = "(lost)", .host = "" };
@@ -89,13 +138,13 @@ struct report *report_open(FILE *file, GError **error)
 		.reader = reader,
 		.kept = g_ptr_array_new_with_free_func(message_free),
 		.session = &lost_session,
-		.devices = g_hash_table_new_full(NULL, NULL, NULL, device_destroy),
-		.processes = g_hash_table_new(NULL, NULL),
+		.devices_by_id = g_hash_table_new_full(NULL, NULL, NULL, device_destroy),
+		.processes_by_id = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new(NULL, NULL),
 		.stall_reasons = g_hash_table_new(NULL, NULL),
 		.code = code_store_create(file),
-		.device_records = g_ptr_array_new(),
-		.process_records = g_ptr_array_new(),
+		.devices = g_ptr_array_new(),
+		.processes = g_ptr_array_new(),
 		.notes = g_ptr_array_new(),
 	};
 	return report;
@@ -103,13 +152,13 @@ struct report *report_open(FILE *file, GError **error)
 
 void report_close(struct report *report)
 {
-	g_hash_table_unref(report->devices);
-	g_hash_table_unref(report->processes);
+	g_hash_table_unref(report->devices_by_id);
+	g_hash_table_unref(report->processes_by_id);
 	g_hash_table_unref(report->functions);
 	g_hash_table_unref(report->stall_reasons);
 	code_store_destroy(report->code);
-	g_ptr_array_unref(report->device_records);
-	g_ptr_array_unref(report->process_records);
+	g_ptr_array_unref(report->devices);
+	g_ptr_array_unref(report->processes);
 	g_ptr_array_unref(report->notes);
 	g_ptr_array_unref(report->kept);
 	message_free(report->current);
@@ -120,7 +169,7 @@ void report_close(struct report *report)
 static void summarise_clocks(const struct report *report, const Acu__Telemetry *samples)
 {
 	struct report_device *device =
-		g_hash_table_lookup(report->devices, GUINT_TO_POINTER(samples->device));
+		g_hash_table_lookup(report->devices_by_id, GUINT_TO_POINTER(samples->device));
 
 	if (device)
 		clock_summary_add(&device->clocks, samples);
@@ -134,14 +183,14 @@ static bool remember(struct report *report, const Acu__Record *record)
 		report->session = record->session;
 		return true;
 	case ACU__RECORD__KIND_DEVICE:
-		g_hash_table_insert(report->devices, GUINT_TO_POINTER(record->device->id),
+		g_hash_table_insert(report->devices_by_id, GUINT_TO_POINTER(record->device->id),
 				    device_create(record->device));
-		g_ptr_array_add(report->device_records, record->device);
+		g_ptr_array_add(report->devices, record->device);
 		return true;
 	case ACU__RECORD__KIND_PROCESS:
-		g_hash_table_insert(report->processes, GUINT_TO_POINTER(record->process->id),
+		g_hash_table_insert(report->processes_by_id, GUINT_TO_POINTER(record->process->id),
 				    record->process);
-		g_ptr_array_add(report->process_records, record->process);
+		g_ptr_array_add(report->processes, record->process);
 		return true;
 	case ACU__RECORD__KIND_FUNCTION:
 		g_hash_table_insert(report->functions, GUINT_TO_POINTER(record->function->id),
@@ -186,12 +235,12 @@ const Acu__Function *report_function(const struct report *report, uint32_t id)
 
 const Acu__Process *report_process(const struct report *report, uint32_t id)
 {
-	return look_up(report->processes, id, &lost_process);
+	return look_up(report->processes_by_id, id, &lost_process);
 }
 
 const Acu__Device *report_device_record(const struct report *report, uint32_t id)
 {
-	const struct report_device *device = look_up(report->devices, id, NULL);
+	const struct report_device *device = look_up(report->devices_by_id, id, NULL);
 
 	return device ? device->record : &lost_device;
 }
@@ -201,16 +250,11 @@ const char *report_stall_reason(const struct report *report, uint32_t id)
 	return look_up(report->stall_reasons, id, "(lost)");
 }
 
-struct code_store *report_code(const struct report *report)
-{
-	return report->code;
-}
-
 static bool join(const struct report *report, const Acu__Kernel *kernel, struct kernel_view *view)
 {
 	*view = (struct kernel_view){
 		.session = report->session,
-		.device = look_up(report->devices, kernel->device, NULL),
+		.device = look_up(report->devices_by_id, kernel->device, NULL),
 		.process = report_process(report, kernel->process),
 		.function = report_function(report, kernel->function),
 		.kernel = kernel,
@@ -254,29 +298,10 @@ void report_count_damage(struct report *report)
 	report->reader.damaged_count++;
 }
 
-const Acu__Session *report_session(const struct report *report)
-{
-	return report->session;
-}
-
-const GPtrArray *report_devices(const struct report *report)
-{
-	return report->device_records;
-}
-
 const struct clock_summary *report_clocks(const struct report *report, const Acu__Device *record)
 {
-	return &((const struct report_device *)look_up(report->devices, record->id, NULL))->clocks;
-}
-
-const GPtrArray *report_processes(const struct report *report)
-{
-	return report->process_records;
-}
-
-const GPtrArray *report_notes(const struct report *report)
-{
-	return report->notes;
+	return &((const struct report_device *)look_up(report->devices_by_id, record->id, NULL))
+			->clocks;
 }
 
 uint32_t report_run_count(const struct report *report)

@@ -1,9 +1,31 @@
 /* Streams a report's kernels, each joined with the records that it refers to. */
 #pragma once
 
-#include "client/report/clock_summary.h"
+#include <stdbool.h>
+
 #include "client/report/code_store.h"
-#include "client/report/record_reader.h"
+#include "client/report/record_file.h"
+#include "proto/support/throttle.h"
+
+struct gauge_span {
+	/* Of readings. Without any, the other numbers mean nothing. */
+	uint64_t count;
+	double least;
+	double greatest;
+	/* The last reason that a reading was missing, or NULL. */
+	char *absence;
+};
+
+struct clock_summary {
+	struct gauge_span core_mhz;
+	struct gauge_span memory_mhz;
+	struct gauge_span throttles;
+	/* Of the readings of `throttles`, those at which each held. */
+	uint64_t throttled_counts[THROTTLE_COUNT];
+};
+
+/* By power, heat or the hardware, and not by a setting. */
+bool clock_summary_was_forced_down(const struct clock_summary *summary);
 
 struct report_device {
 	const Acu__Device *record;
@@ -34,7 +56,28 @@ struct metric_value {
 	const char *absence;
 };
 
-struct report;
+struct report {
+	/* It reads ahead, so it is complete from the start. */
+	struct code_store *code;
+	/* These are complete once the last kernel has been read. */
+	const Acu__Session *session;
+	/* Of Acu__Device, Acu__Process and Acu__Note. */
+	GPtrArray *devices;
+	GPtrArray *processes;
+	GPtrArray *notes;
+
+	struct record_reader reader;
+	/* Records that later ones refer to, and some of them by id. */
+	GPtrArray *kept;
+	GHashTable *devices_by_id;
+	GHashTable *processes_by_id;
+	GHashTable *functions;
+	GHashTable *stall_reasons;
+	const Acu__End *end;
+	/* The text of the first note that makes the report partial, or NULL. */
+	char *first_loss;
+	Acu__Record *current;
+};
 
 /* The error does not repeat the file's name. The caller closes the file. */
 struct report *report_open(FILE *file, GError **error);
@@ -53,19 +96,9 @@ const Acu__Device *report_device_record(const struct report *report, uint32_t id
 const Acu__Function *report_function(const struct report *report, uint32_t id);
 const char *report_stall_reason(const struct report *report, uint32_t id);
 
-/* It reads ahead, so it is complete from the start. */
-struct code_store *report_code(const struct report *report);
-
 /* These are complete once the last kernel has been read. */
-const Acu__Session *report_session(const struct report *report);
-/* Of Acu__Device. */
-const GPtrArray *report_devices(const struct report *report);
-/* Of one of those. */
 const struct clock_summary *report_clocks(const struct report *report, const Acu__Device *record);
-/* Of Acu__Process. */
-const GPtrArray *report_processes(const struct report *report);
-/* Of Acu__Note. */
-const GPtrArray *report_notes(const struct report *report);
+
 /* Of a traced program; 0 if unknown. */
 uint32_t report_run_count(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */

@@ -1,11 +1,11 @@
 #include "client/report/report_source.h"
 
+#include <errno.h>
+
 #include "client/base/notice.h"
 #include "client/base/report_format.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
-#include <errno.h>
-#include <unistd.h>
 
 /* Some formats read a report twice, which a pipe does not allow. */
 static FILE *spool(FILE *pipe)

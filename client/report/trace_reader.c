@@ -69,7 +69,7 @@ static void open_next_report(struct trace_reader *reader)
 static void end_report(struct trace_reader *reader)
 {
 	struct trace_report *ended = g_steal_pointer(&reader->current);
-	const Acu__Session *session = report_session(ended->report);
+	const Acu__Session *session = ended->report->session;
 
 	report_source_close(ended->source, reader->file);
 	/* Only a session whose record is lost has no host. */

@@ -1,6 +1,7 @@
 #include "client/run/decoding.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -8,13 +9,11 @@
 #include "client/base/notice.h"
 #include "client/connection/daemon.h"
 #include "client/report/source_text.h"
-#include "client/run/recording.h"
 #include "decoding.pb-c.h"
 #include "proto/channel.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
-#include <inttypes.h>
 
 #define LIMIT_VARIABLE "ACU_DECODE_SECONDS"
 #define DEFAULT_LIMIT_SECONDS 60

@@ -1,13 +1,13 @@
 #include "client/run/process_tree.h"
 
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "client/base/notice.h"
-#include <glib.h>
-#include <signal.h>
-#include <stdbool.h>
 
 /* Helpers that end with their parent, such as a resource tracker, are not worth a line. */
 #define QUIET_WAIT_SECONDS 2

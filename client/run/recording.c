@@ -5,27 +5,95 @@
 #include <unistd.h>
 
 #include "client/base/notice.h"
-#include "client/report/writer.h"
+#include "client/report/code_store.h"
+#include "client/report/record_file.h"
 #include "config.h"
 #include "proto/message.h"
 
 #define FRAME_KINDS (1U << ACU__TRACE_KIND__TRACE_CONTEXT | 1U << ACU__TRACE_KIND__TRACE_GAP)
 
-static bool give_up(struct recording *recording, const char *cause)
+#define TEXT_CHUNK_BYTES 4096
+
+void used_code_init(struct used_code *used)
+{
+	*used = (struct used_code){ g_string_chunk_new(TEXT_CHUNK_BYTES),
+				    g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+				    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+							  NULL) };
+}
+
+void used_code_finish(struct used_code *used)
+{
+	g_hash_table_unref(used->functions);
+	g_hash_table_unref(used->backends);
+	g_hash_table_unref(used->symbols);
+	g_string_chunk_free(used->texts);
+}
+
+static void note_kernel(struct used_code *used, const Acu__Kernel *kernel)
+{
+	for (size_t i = 0; i < kernel->source_counters->n_functions; i++) {
+		const Acu__FunctionCounters *counters = kernel->source_counters->functions[i];
+		const struct used_function function = {
+			code_key(counters->binary, counters->function), counters->binary,
+			counters->function,
+			g_hash_table_lookup(used->symbols, GUINT_TO_POINTER(counters->function)),
+			g_hash_table_lookup(used->backends, GUINT_TO_POINTER(kernel->device))
+		};
+
+		if (function.symbol && function.backend &&
+		    !g_hash_table_contains(used->functions, &function))
+			g_hash_table_add(used->functions, g_memdup2(&function, sizeof(function)));
+	}
+}
+
+static void used_code_note(struct used_code *used, const Acu__Record *record)
+{
+	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
+		g_hash_table_insert(used->symbols, GUINT_TO_POINTER(record->function->id),
+				    g_string_chunk_insert(used->texts, record->function->mangled));
+	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
+		g_hash_table_insert(used->backends, GUINT_TO_POINTER(record->device->id),
+				    g_string_chunk_insert(used->texts, record->device->backend));
+	else if (record->kind_case == ACU__RECORD__KIND_KERNEL && record->kernel->source_counters)
+		note_kernel(used, record->kernel);
+}
+
+static int compare_functions(const void *first, const void *second)
+{
+	const struct used_function *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+GPtrArray *used_code_list(const struct used_code *used)
+{
+	GPtrArray *list = g_ptr_array_new();
+	GHashTableIter iterator;
+	void *function;
+
+	g_hash_table_iter_init(&iterator, used->functions);
+	while (g_hash_table_iter_next(&iterator, &function, NULL))
+		g_ptr_array_add(list, function);
+	g_ptr_array_sort(list, compare_functions);
+	return list;
+}
+
+static void give_up(struct recording *recording, const char *cause)
 {
 	notice(NOTICE_ERROR,
 	       "Cannot write the report %s: %s. Profiling stops; what was written is kept.",
 	       recording->file.path ? recording->file.path : "in the temporary folder", cause);
 	recording->has_failed = true;
-	return false;
 }
 
 static bool store(struct recording *recording, const Acu__Record *record)
 {
 	g_autoptr(GError) error = NULL;
 
-	return !recording->has_failed && (report_write_record(recording->file.fd, record, &error) ||
-					  give_up(recording, error->message));
+	if (!recording->has_failed && !record_file_append(recording->file.fd, record, &error))
+		give_up(recording, error->message);
+	return !recording->has_failed;
 }
 
 static void count_events(struct recording *recording, const Acu__TraceBatch *batch)
@@ -49,12 +117,12 @@ bool recording_has_results(const struct recording *recording, uint32_t trace_kin
 					   recording->event_counts[ACU__TRACE_KIND__TRACE_CONTEXT]);
 }
 
-bool recording_add(struct recording *recording, const Acu__Record *record)
+void recording_add(struct recording *recording, const Acu__Record *record)
 {
 	if (!store(recording, recording->top_metrics
 				      ? top_metrics_add_to(recording->top_metrics, record)
 				      : record))
-		return false;
+		return;
 	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_TRACE)
@@ -62,10 +130,9 @@ bool recording_add(struct recording *recording, const Acu__Record *record)
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
 		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
 		       record->note->text);
-	return true;
 }
 
-bool recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
+void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
 		     const struct selection *selection)
 {
 	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
@@ -73,10 +140,8 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 	Acu__Session session = ACU__SESSION__INIT;
 	int number = output_file_empty(&recording->file);
 
-	if (number)
-		return give_up(recording, g_strerror(number));
-	if (!report_write_header(recording->file.fd, &error))
-		return give_up(recording, error->message);
+	if (number || !record_file_write_header(recording->file.fd, &error))
+		give_up(recording, number ? g_strerror(number) : error->message);
 	for (char **word = command; *word; word++)
 		g_ptr_array_add(words, g_utf8_make_valid(*word, -1));
 	session.tool_version = ACU_VERSION;
@@ -92,8 +157,8 @@ bool recording_begin(struct recording *recording, char **command, Acu__Settings 
 		session.n_metrics = selection->named.names->len;
 		session.metrics = (char **)selection->named.names->pdata;
 	}
-	return recording_add(recording,
-			     &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
+	recording_add(recording,
+		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 }
 
 static bool store_partial_note(struct recording *recording, const char *text)
@@ -105,19 +170,17 @@ static bool store_partial_note(struct recording *recording, const char *text)
 	return store(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
 }
 
-bool recording_note_partial(struct recording *recording, const char *text)
+void recording_note_partial(struct recording *recording, const char *text)
 {
-	if (!store_partial_note(recording, text))
-		return false;
-	notice(NOTICE_WARNING, "%s", text);
-	return true;
+	if (store_partial_note(recording, text))
+		notice(NOTICE_WARNING, "%s", text);
 }
 
-bool recording_abort(struct recording *recording, const char *text)
+void recording_abort(struct recording *recording, const char *text)
 {
 	notice(NOTICE_ERROR, "%s", text);
 	recording->is_aborted = true;
-	return store_partial_note(recording, text);
+	store_partial_note(recording, text);
 }
 
 static void add_top_notes(struct recording *recording)
@@ -129,7 +192,7 @@ static void add_top_notes(struct recording *recording)
 			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, notes->pdata[i]));
 }
 
-bool recording_end(struct recording *recording, int wait_status)
+void recording_end(struct recording *recording, int wait_status)
 {
 	Acu__End end = ACU__END__INIT;
 
@@ -138,11 +201,10 @@ bool recording_end(struct recording *recording, int wait_status)
 	end.repetitions = recording->repetitions;
 	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
 	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
-	if (!recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end)))
-		return false;
+	recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end));
 
 	/* A network file system may say only now that the disk is full. */
-	if (recording->file.path && fdatasync(recording->file.fd) && errno != EINVAL)
-		return give_up(recording, g_strerror(errno));
-	return true;
+	if (!recording->has_failed && recording->file.path && fdatasync(recording->file.fd) &&
+	    errno != EINVAL)
+		give_up(recording, g_strerror(errno));
 }

@@ -1,12 +1,39 @@
 /* Stores the records of a running session, and shows the user how it goes. */
 #pragma once
 
+#include <glib.h>
+
 #include "client/base/output_file.h"
 #include "client/report/trace_reader.h"
 #include "client/run/top_metrics.h"
-#include "client/run/used_code.h"
 #include "client/sections/selection.h"
+#include "report.pb-c.h"
 #include "session.pb-c.h"
+
+struct used_function {
+	/* See code_key(). */
+	gint64 key;
+	uint32_t binary;
+	uint32_t id;
+	const char *symbol;
+	const char *backend;
+};
+
+/* The functions of each binary that have source counters, as the records pass. */
+struct used_code {
+	GStringChunk *texts;
+	/* By the id of a function, and of a device. */
+	GHashTable *symbols;
+	GHashTable *backends;
+	/* A set of struct used_function. */
+	GHashTable *functions;
+};
+
+void used_code_init(struct used_code *used);
+void used_code_finish(struct used_code *used);
+
+/* Of struct used_function, by binary and then by id. For g_ptr_array_unref(). */
+GPtrArray *used_code_list(const struct used_code *used);
 
 struct recording {
 	struct output_file file;
@@ -25,13 +52,13 @@ struct recording {
 	bool is_aborted;
 };
 
-/* Each returns false once the recording has failed. */
-bool recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
+/* None of these writes anything once the recording has failed. */
+void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
 		     const struct selection *selection);
-bool recording_add(struct recording *recording, const Acu__Record *record);
-bool recording_note_partial(struct recording *recording, const char *text);
-bool recording_abort(struct recording *recording, const char *text);
-bool recording_end(struct recording *recording, int wait_status);
+void recording_add(struct recording *recording, const Acu__Record *record);
+void recording_note_partial(struct recording *recording, const char *text);
+void recording_abort(struct recording *recording, const char *text);
+void recording_end(struct recording *recording, int wait_status);
 
 /* Launches or events. Gaps are none, and nor are contexts where more `trace_kinds` were asked for.
  */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
@@ -21,15 +22,10 @@
 #include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
-#include <unistd.h>
 
 struct session {
 	const struct options *options;
-	const struct section_library *library;
-	const struct selection *selection;
-	struct streams *streams;
-	bool is_preliminary;
-	Acu__Settings *settings;
+	const struct session_plan *plan;
 	struct event_base *loop;
 	struct connection connection;
 	Acu__SessionGrant *grant;
@@ -50,7 +46,7 @@ struct session {
 /* acud has every launch by now, and the agent is still waiting to hear so. */
 static void kill_if_complete(struct session *session, uint64_t launch_count)
 {
-	uint64_t count = session->settings->filter->count;
+	uint64_t count = session->plan->settings->filter->count;
 
 	if (!count || launch_count < count || !session->options->kill || session->tree.is_killing ||
 	    session->tree.is_done)
@@ -114,11 +110,11 @@ static bool request_session(struct session *session, GError **error)
 	if (!connection_open(&session->connection, session->loop, error))
 		return false;
 
-	Acu__SessionRequest *request =
-		settings_make_request(session->settings, session->selection, session->library);
+	Acu__SessionRequest *request = settings_make_request(
+		session->plan->settings, session->plan->selection, session->plan->library);
 	g_autofree char *command = g_strjoinv(" ", session->options->command);
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
-	if (session->settings->count_instructions || session->settings->sample_warps)
+	if (session->plan->settings->count_instructions || session->plan->settings->sample_warps)
 		binary_folder_create(&session->binaries);
 	if (session->binaries.path)
 		request->binary_folder = strdup(session->binaries.path);
@@ -141,8 +137,8 @@ static bool claim_files(struct session *session, GError **error)
 
 	return (report.name ? output_file_open(file, &report, error)
 			    : output_file_open_nameless(file, error)) &&
-	       streams_claim(session->streams, session->target.pid, error) &&
-	       streams_check_distinct(session->streams, file, error);
+	       streams_claim(session->plan->streams, session->target.pid, error) &&
+	       streams_check_distinct(session->plan->streams, file, error);
 }
 
 static bool fork_target(struct session *session, GError **error)
@@ -172,13 +168,13 @@ static int start_target(struct session *session, GError **error)
 	int status = target_release(&session->target, error);
 	if (!status) {
 		if (!has_files)
-			streams_begin(session->streams);
+			streams_begin(session->plan->streams);
 		if (session->repeat_ms)
 			notice(NOTICE_PROGRESS, "Running the program once to warm up");
-		if (replay_mode_reruns(session->settings->replay_mode))
+		if (replay_mode_reruns(session->plan->settings->replay_mode))
 			notice(NOTICE_PROGRESS, "Run 1");
-		recording_begin(&session->recording, session->options->command, session->settings,
-				session->selection);
+		recording_begin(&session->recording, session->options->command,
+				session->plan->settings, session->plan->selection);
 	}
 	return status;
 }
@@ -278,7 +274,7 @@ static bool start_next_run(struct session *session, int signal_fd)
 		return false;
 	if (session->repeat_ms)
 		return start_repetition(session, signal_fd);
-	return replay_mode_reruns(session->settings->replay_mode) &&
+	return replay_mode_reruns(session->plan->settings->replay_mode) &&
 	       start_replay(session, signal_fd);
 }
 
@@ -289,7 +285,7 @@ static int wait_status(const struct session *session)
 
 static bool has_results(const struct session *session)
 {
-	return recording_has_results(&session->recording, session->settings->trace_kinds);
+	return recording_has_results(&session->recording, session->plan->settings->trace_kinds);
 }
 
 static void explain_lack(const struct session *session)
@@ -297,11 +293,11 @@ static void explain_lack(const struct session *session)
 	if (session->options->repeat_for && !session->recording.repetitions)
 		notice(NOTICE_WARNING,
 		       "The run to warm up did not end well, so nothing was traced.");
-	else if (session->settings->trace_kinds)
-		explain_empty_trace(session->options, session->settings, session->grant);
+	else if (session->plan->settings->trace_kinds)
+		explain_empty_trace(session->options, session->plan->settings, session->grant);
 	else
-		explain_empty_result(session->options, session->settings->filter, session->grant,
-				     session->tally);
+		explain_empty_result(session->options, session->plan->settings->filter,
+				     session->grant, session->tally);
 }
 
 static void announce_end(const struct session *session)
@@ -326,7 +322,7 @@ static void announce_end(const struct session *session)
 	else if (tally && tally->ran_out_of_time)
 		notice(NOTICE_PROGRESS,
 		       "The time budget ran out; later launches were not profiled");
-	if (recording->file.path && !recording->has_failed && !session->is_preliminary)
+	if (recording->file.path && !recording->has_failed && !session->plan->is_preliminary)
 		notice(NOTICE_PROGRESS, "Report: %s", recording->file.path);
 }
 
@@ -335,7 +331,7 @@ static bool print_results(const struct session *session, GError **error)
 	const struct options *options = session->options;
 	const struct recording *recording = &session->recording;
 
-	if (session->is_preliminary ||
+	if (session->plan->is_preliminary ||
 	    !(options_want_page(options) || options->html_path || options->timeline_path) ||
 	    (recording->has_failed && !has_results(session)))
 		return true;
@@ -344,7 +340,8 @@ static bool print_results(const struct session *session, GError **error)
 	if (!source.file)
 		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
 
-	bool printed = results_write(session->streams, &(struct import_criteria){ 0 }, &source, 1);
+	bool printed =
+		results_write(session->plan->streams, &(struct import_criteria){ 0 }, &source, 1);
 	fclose(source.file);
 	return printed;
 }
@@ -358,7 +355,7 @@ static int exit_status(const struct session *session, bool has_printed)
 		return EXIT_FAILURE;
 	if (status && (session->options->check_exit_code || session->tree.interruption))
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-	if (session->options->has_other_ranks && !session->is_preliminary)
+	if (session->options->has_other_ranks && !session->plan->is_preliminary)
 		return EXIT_SUCCESS;
 	if (!has_printed || !session->tally || session->recording.has_failed)
 		return EXIT_FAILURE;
@@ -410,7 +407,7 @@ static int run_target(struct session *session, GError **error)
 	/* A signal may end acu from here on. */
 	binary_folder_remove(&session->binaries);
 	signals_release(signal_fd);
-	if (!session->is_preliminary)
+	if (!session->plan->is_preliminary)
 		notice_end_queueing();
 	if (!status)
 		status = exit_status(session, print_results(session, error));
@@ -442,11 +439,7 @@ int session_run(const struct session_plan *plan, GError **error)
 {
 	struct session session = {
 		.options = plan->options,
-		.library = plan->library,
-		.selection = plan->selection,
-		.streams = plan->streams,
-		.is_preliminary = plan->is_preliminary,
-		.settings = plan->settings,
+		.plan = plan,
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &session },
 		.recording = { .file = *plan->report, .top_metrics = plan->top_metrics },
 	};

@@ -180,8 +180,7 @@ Acu__SessionRequest *settings_make_request(const Acu__Settings *settings,
 		own.needs_no_counters = true;
 	}
 	for (guint i = 0; i < metrics->names->len; i++)
-		if (!g_ptr_array_find_with_equal_func(metrics->optional, metrics->names->pdata[i],
-						      g_str_equal, NULL))
+		if (!name_list_has(metrics->optional, metrics->names->pdata[i]))
 			g_ptr_array_add(required, metrics->names->pdata[i]);
 	request.n_metrics = required->len;
 	request.metrics = (char **)required->pdata;

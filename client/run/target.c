@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,9 +12,6 @@
 #include "client/run/signals.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
-#include "session.pb-c.h"
-#include <glib.h>
-#include <sys/stat.h>
 
 static bool list_contains(const char *list, const char *item)
 {

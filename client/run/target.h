@@ -3,9 +3,9 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "session.pb-c.h"
-#include <sys/types.h>
 
 struct target {
 	char *program;

@@ -124,8 +124,7 @@ GPtrArray *choice_pick_sections(const struct choice *choice, const GPtrArray *se
 	GPtrArray *picked = g_ptr_array_new();
 	for (guint i = 0; i < sections->len; i++)
 		if (set ? section_is_in_set(sections->pdata[i], set)
-			: g_ptr_array_find_with_equal_func(chosen, identifiers->pdata[i],
-							   g_str_equal, NULL))
+			: name_list_has(chosen, identifiers->pdata[i]))
 			g_ptr_array_add(picked, sections->pdata[i]);
 	return picked;
 }

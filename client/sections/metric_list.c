@@ -2,7 +2,6 @@
 
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
-#include "client/sections/library.h"
 #include "client/sections/section.h"
 #include "proto/filter/pattern.h"
 #include "proto/message.h"

@@ -1,11 +1,12 @@
 #include "client/sections/rulebook.h"
 
+#include <glib.h>
+#include <math.h>
+
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/rules/scope.h"
-#include "client/rules/source_operands.h"
 #include "client/rules/template.h"
-#include "client/sections/library.h"
 #include "client/sections/section.h"
 #include "client/sections/section_file.h"
 #include "proto/message.h"
@@ -14,8 +15,6 @@
 #include "proto/text/expression.h"
 #include "proto/text/nearest.h"
 #include "sections.pb-c.h"
-#include <glib.h>
-#include <math.h>
 
 #define NOTICES_PER_FILE_MAX 8
 #define BREAKDOWN_PREFIX "breakdown:"
@@ -280,7 +279,7 @@ static char *suggest(const char *name, GHashTable *candidates)
 /* Every launch has these, whatever the sections say. */
 static bool is_always_there(const char *name)
 {
-	return source_operand_is_known(name) || g_str_has_prefix(name, "launch__") ||
+	return scope_is_source_name(name) || g_str_has_prefix(name, "launch__") ||
 	       g_str_has_prefix(name, ATTRIBUTE_PREFIX);
 }
 
@@ -325,7 +324,7 @@ static void check_names(const GPtrArray *files, const Acu__Rulebook *rules,
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct known known = { values, grounded, operands, library->paths_by_identifier };
 
-	source_operand_add_stems(operands);
+	scope_add_source_names(operands);
 	for (guint i = 0; i < library->sections->len; i++)
 		add_collected(operands, library->sections->pdata[i], &library->definitions);
 	for (size_t i = 0; i < rules->n_values; i++) {

@@ -1,7 +1,7 @@
 /* Any text, read as each of the three small languages, gives a result or an error. */
 #include <math.h>
 
-#include "client/cli/kernel_id.h"
+#include "client/cli/filter_options.h"
 #include "client/cli/range_expression.h"
 #include "proto/filter/range_match.h"
 #include "proto/message.h"
@@ -37,6 +37,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	check_metric_expression(text);
 	check_range_expression(text);
-	message_free(kernel_id_parse(text, NULL));
+	message_free(filter_parse_kernel_id(text, NULL));
 	return 0;
 }

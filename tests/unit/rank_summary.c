@@ -2,8 +2,6 @@
 
 #include <criterion/criterion.h>
 
-#include "client/analysis/profile/rank_list.h"
-
 #define SMALL_LIMIT_BYTES (1UL << 20)
 
 static void expect_text(char *text, const char *expected)

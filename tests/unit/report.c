@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "client/base/report_format.h"
-#include "client/report/writer.h"
+#include "client/report/record_file.h"
 #include "proto/message.h"
 
 #define KERNEL_COUNT 3
@@ -19,7 +19,7 @@ static struct {
 
 static void append(int fd, Acu__Record record)
 {
-	cr_assert(report_write_record(fd, &record, NULL));
+	cr_assert(record_file_append(fd, &record, NULL));
 }
 
 static void write_sample(void)
@@ -36,7 +36,7 @@ static void write_sample(void)
 	device.n_columns = 1;
 	device.columns = (Acu__Column *[]){ &column };
 	function.demangled = "f";
-	cr_assert(report_write_header(fd, NULL));
+	cr_assert(record_file_write_header(fd, NULL));
 	append(fd, (Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
 	append(fd, (Acu__Record)MESSAGE_WITH(ACU__RECORD, DEVICE, device, &device));
 	append(fd, (Acu__Record)MESSAGE_WITH(ACU__RECORD, FUNCTION, function, &function));

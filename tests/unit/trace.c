@@ -9,7 +9,7 @@
 #include "client/analysis/trace/sorter.h"
 #include "client/analysis/trace/trace_order.h"
 #include "client/base/notice.h"
-#include "client/report/writer.h"
+#include "client/report/record_file.h"
 #include "proto/message.h"
 #include "proto/support/clock.h"
 
@@ -43,7 +43,7 @@ static void write_batch(int fd, int64_t number, uint32_t last_place)
 	batch.start_steps = (int64_t[]){ 100 * (1 + number), 300, 300, 300 };
 	batch.durations = (uint64_t[]){ 7, 7, 7, 7 };
 	batch.correlation_steps = (int64_t[]){ 1 + number, 3, 3, 3 };
-	cr_assert(report_write_record(
+	cr_assert(record_file_append(
 		fd, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, TRACE, trace, &batch), NULL));
 }
 
@@ -51,7 +51,7 @@ static void write_sample(void)
 {
 	int fd = memfd_create("sample", MFD_CLOEXEC);
 
-	cr_assert(report_write_header(fd, NULL));
+	cr_assert(record_file_write_header(fd, NULL));
 	for (int i = 0; i < BATCH_COUNT; i++) {
 		write_batch(fd, i, 1);
 		sample.batch_ends[i] = lseek(fd, 0, SEEK_CUR);

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "client/base/notice.h"
-#include "client/code/totals.h"
 #include "client/rules/scope.h"
 #include "client/rules/template.h"
 #include "client/sections/rulebook.h"
@@ -148,7 +147,7 @@ static void find_place(struct advice *advice, struct scope *launch)
 	if (!(total > 0))
 		return;
 
-	g_autoptr(GArray) lines = totals_by_line(listing);
+	g_autoptr(GArray) lines = listing_by_line(listing);
 	g_autoptr(GPtrArray) single = g_ptr_array_new();
 	for (guint i = 0; i < lines->len; i++)
 		offer_place(&search, g_array_index(lines, struct line_total, i).instructions);

@@ -108,9 +108,7 @@ static void tell_of_missing(const struct metric_list *wanted, const GPtrArray *p
 		const char *name = wanted->names->pdata[i];
 		struct nearest nearest;
 
-		if (g_ptr_array_find_with_equal_func((GPtrArray *)present, name, g_str_equal,
-						     NULL) ||
-		    g_ptr_array_find_with_equal_func(wanted->optional, name, g_str_equal, NULL))
+		if (name_list_has(present, name) || name_list_has(wanted->optional, name))
 			continue;
 		nearest_init(&nearest, name);
 		for (guint j = 0; j < present->len; j++)

@@ -5,6 +5,9 @@
  */
 #pragma once
 
+#include <glib.h>
+#include <stdint.h>
+
 #include "client/analysis/profile/summary.h"
 
 #define RANK_SUMMARY_MAX_BYTES (1UL << 30)
@@ -36,3 +39,15 @@ bool rank_summary_conclude(struct rank_summary *by_rank, GError **error);
 
 /* Warns of launches and ranks that a concluded rank summary leaves out, or counts twice. */
 void rank_summary_tell_of_gaps(const struct rank_summary *by_rank);
+
+/* Lists of ranks are arrays of uint32_t. A rank is there once for each report that holds it. */
+GArray *rank_list_create(void);
+void rank_list_sort(GArray *list);
+
+/* The rest take sorted lists. */
+GArray *rank_list_subtract(const GArray *all, const GArray *some);
+
+/* These give "0,2,5-7" or "", for g_free(). The gaps are the ranks below `size` that it lacks. */
+char *rank_list_format(const GArray *list);
+char *rank_list_format_repeated(const GArray *list);
+char *rank_list_format_gaps(const GArray *list, uint32_t size);

@@ -1,5 +1,6 @@
 #include "client/analysis/profile/rows.h"
 
+#include "client/base/name_list.h"
 #include "client/sections/section.h"
 
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
@@ -77,9 +78,7 @@ static void add_raw(GArray *groups, const struct kernel_view *view,
 		add_names(rows, view, layout->metrics);
 	} else {
 		for (size_t i = 0; i < device->record->n_columns; i++)
-			if (!g_ptr_array_find_with_equal_func(layout->hidden,
-							      device->record->columns[i]->name,
-							      g_str_equal, NULL))
+			if (!name_list_has(layout->hidden, device->record->columns[i]->name))
 				add_row(rows, "", kernel_value_at(view, i));
 		for (guint i = 0; layout->has_attributes && i < device->attributes->len; i++)
 			add_row(rows, "",

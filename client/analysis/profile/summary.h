@@ -54,7 +54,7 @@ struct summary {
 	/* The same, as a set. */
 	GHashTable *entries_by_key;
 	GStringChunk *strings;
-	/* NULL unless it is a rank summary, whose entries span devices. See rank_list.h. */
+	/* NULL unless it is a rank summary, whose entries span devices. See rank_summary.h. */
 	GArray *ranks;
 };
 

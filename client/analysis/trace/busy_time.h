@@ -1,8 +1,9 @@
 /* The wall time of a trace, and for how much of it the host and each device were busy. */
 #pragma once
 
-#include "client/report/trace_reader.h"
 #include <stdint.h>
+
+#include "client/report/trace_reader.h"
 
 /* For events that keep nobody busy, such as ranges. */
 #define RESOURCE_NONE UINT32_MAX

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/format/format.h"
-#include "client/output/diff/pairing.h"
+#include "client/output/diff/compared_report.h"
 
 struct change {
 	const char *name;

@@ -71,22 +71,17 @@ static void add_clocks(struct compared_report *compared, const struct clock_summ
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
 	struct compared_report *compared = ((struct collector *)base)->compared;
-	const Acu__Session *session = report_session(report);
-	const GPtrArray *devices = report_devices(report), *notes = report_notes(report);
+	const GPtrArray *devices = report->devices, *notes = report->notes;
 	g_autofree char *why_partial = report_why_partial(report);
 
 	(void)text;
-	for (size_t i = 0; i < session->n_command; i++)
-		g_ptr_array_add(compared->command, keep(compared, session->command[i]));
 	for (guint i = 0; i < notes->len; i++)
 		g_ptr_array_add(compared->notes,
 				keep(compared, ((Acu__Note *)notes->pdata[i])->text));
 	for (guint i = 0; i < devices->len; i++)
 		add_clocks(compared, report_clocks(report, devices->pdata[i]));
-	compared->host = keep(compared, session->host);
-	compared->started_unix_us = session->started_unix_us;
 	compared->why_partial = keep(compared, why_partial);
-	compared->settings = session->settings ? message_copy(&session->settings->base) : NULL;
+	compared->session = message_copy(&report->session->base);
 }
 
 bool compared_report_read(struct compared_report *compared, const struct report_source *source,
@@ -102,7 +97,7 @@ bool compared_report_read(struct compared_report *compared, const struct report_
 		(struct compared_report){ .name = source->name,
 					  .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
 					  .devices = g_ptr_array_new(),
-					  .command = g_ptr_array_new(),
+
 					  .notes = g_ptr_array_new(),
 					  .least_core_mhz = NAN,
 					  .greatest_core_mhz = NAN };
@@ -115,9 +110,8 @@ void compared_report_finish(struct compared_report *compared)
 	summary_finish(&compared->summary);
 	g_hash_table_unref(compared->descriptions);
 	g_ptr_array_unref(compared->devices);
-	g_ptr_array_unref(compared->command);
 	g_ptr_array_unref(compared->notes);
-	message_free(compared->settings);
+	message_free(compared->session);
 }
 
 const struct summary_row *compared_report_find_row(const struct summary_entry *entry,
@@ -144,4 +138,118 @@ double compared_report_total_duration(const struct compared_report *compared)
 		total += row && row->count == entry->launch_count ? row->sum : NAN;
 	}
 	return total;
+}
+
+/* Each round pairs what the ones before it have left, in the order of first launches. */
+enum round {
+	BY_SHAPE_AND_DEVICE,
+	BY_SHAPE,
+	BY_NAME,
+	ROUND_COUNT
+};
+
+struct matcher {
+	const struct compared_report *reports;
+	/* Short names that several kernels of one report share: overloads and templates. */
+	GHashTable *shared_names;
+	/* The entries of A that have a partner. */
+	GHashTable *taken;
+	GArray *pairs;
+};
+
+static void find_shared_names(const struct compared_report *compared, GHashTable *shared)
+{
+	g_autoptr(GHashTable) full_names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < compared->summary.entries->len; i++) {
+		const struct summary_entry *entry = compared->summary.entries->pdata[i];
+		const char *earlier = g_hash_table_lookup(full_names, entry->short_name);
+
+		if (earlier && !g_str_equal(earlier, entry->name))
+			g_hash_table_add(shared, (char *)entry->short_name);
+		g_hash_table_insert(full_names, (char *)entry->short_name, (char *)entry->name);
+	}
+}
+
+/* Where the short name is enough, a kernel still matches after its parameters have changed. */
+static char *make_key(const struct matcher *matcher, const struct summary_entry *entry,
+		      enum round round)
+{
+	bool is_shared = g_hash_table_contains(matcher->shared_names, entry->short_name);
+	char shape[FORMATTED_BYTES];
+
+	return g_strdup_printf("%u %u %s:%s", entry->shape.unit,
+			       round == BY_SHAPE_AND_DEVICE ? entry->device : 0,
+			       round == BY_NAME ? "" : launch_shape_describe(&entry->shape, shape),
+			       is_shared ? entry->name : entry->short_name);
+}
+
+static void match_round(struct matcher *matcher, enum round round)
+{
+	const struct compared_report *a = &matcher->reports[REPORT_A];
+	g_autoptr(GHashTable) waiting = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							      (GDestroyNotify)g_queue_free);
+
+	for (guint i = 0; i < a->summary.entries->len; i++) {
+		struct summary_entry *entry = a->summary.entries->pdata[i];
+		g_autofree char *key = make_key(matcher, entry, round);
+
+		if (!g_hash_table_contains(waiting, key))
+			g_hash_table_insert(waiting, g_strdup(key), g_queue_new());
+		if (!g_hash_table_contains(matcher->taken, entry))
+			g_queue_push_tail(g_hash_table_lookup(waiting, key), entry);
+	}
+	for (guint i = 0; i < matcher->pairs->len; i++) {
+		struct pair *pair = &g_array_index(matcher->pairs, struct pair, i);
+		g_autofree char *key = make_key(matcher, pair->entries[REPORT_B], round);
+		GQueue *queue = g_hash_table_lookup(waiting, key);
+
+		if (pair->entries[REPORT_A] || !queue || !queue->length)
+			continue;
+		pair->entries[REPORT_A] = g_queue_pop_head(queue);
+		g_hash_table_add(matcher->taken, (void *)pair->entries[REPORT_A]);
+	}
+}
+
+static void add_alone(struct matcher *matcher, int which, const struct summary_entry *entry)
+{
+	struct pair pair = { .name = entry->short_name };
+
+	pair.entries[which] = entry;
+	g_array_append_val(matcher->pairs, pair);
+}
+
+GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT])
+{
+	const GPtrArray *a = reports[REPORT_A].summary.entries,
+			*b = reports[REPORT_B].summary.entries;
+	g_autoptr(GHashTable) shared_names = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+	GArray *pairs = g_array_new(false, false, sizeof(struct pair));
+	struct matcher matcher = { reports, shared_names, taken, pairs };
+
+	for (int which = 0; which < REPORT_COUNT; which++)
+		find_shared_names(&reports[which], shared_names);
+	for (guint i = 0; i < b->len; i++)
+		add_alone(&matcher, REPORT_B, b->pdata[i]);
+	for (enum round round = 0; round < ROUND_COUNT; round++)
+		match_round(&matcher, round);
+	for (guint i = 0; i < a->len; i++)
+		if (!g_hash_table_contains(taken, a->pdata[i]))
+			add_alone(&matcher, REPORT_A, a->pdata[i]);
+	return pairs;
+}
+
+const struct summary_entry *pair_subject(const struct pair *pair)
+{
+	return pair->entries[pair->entries[REPORT_B] ? REPORT_B : REPORT_A];
+}
+
+const char *pair_match(const struct pair *pair)
+{
+	const struct summary_entry *a = pair->entries[REPORT_A], *b = pair->entries[REPORT_B];
+
+	if (!a || !b)
+		return a ? "only in A" : "only in B";
+	return memcmp(&a->shape, &b->shape, sizeof(a->shape)) ? "other shape" : "same shape";
 }

@@ -1,4 +1,4 @@
-/* One of the two reports of a comparison, with the launches of each kernel and shape averaged. */
+/* The two reports of a comparison: the means of each kernel and shape, and which ones match. */
 #pragma once
 
 #include "client/analysis/profile/summary.h"
@@ -16,12 +16,9 @@ struct compared_report {
 	/* These strings belong to the summary. Of each device that ran a launch: "NAME, route R".
 	 */
 	GPtrArray *devices;
-	GPtrArray *command;
 	GPtrArray *notes;
-	const char *host;
-	uint64_t started_unix_us;
 	const char *why_partial;
-	Acu__Settings *settings;
+	Acu__Session *session;
 	uint64_t launch_count;
 	/* Over all devices; NaN without a reading. */
 	double least_core_mhz;
@@ -44,3 +41,25 @@ const struct summary_row *compared_report_find_row(const struct summary_entry *e
 
 /* Of all launches, or NAN if one of them has no duration. */
 double compared_report_total_duration(const struct compared_report *compared);
+
+enum {
+	REPORT_A,
+	REPORT_B,
+	REPORT_COUNT
+};
+
+struct pair {
+	/* Without parameters. */
+	const char *name;
+	/* One is NULL for a kernel that only the other report has. */
+	const struct summary_entry *entries[REPORT_COUNT];
+};
+
+/* Of struct pair: in the order of B's first launches, and then what only A has. */
+GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT]);
+
+/* B's entry, or else A's. */
+const struct summary_entry *pair_subject(const struct pair *pair);
+
+/* "same shape", "other shape", "only in A" or "only in B". */
+const char *pair_match(const struct pair *pair);

@@ -31,9 +31,9 @@ static void put_report(struct json_writer *json, const char *key,
 {
 	json_open(json, key, "{");
 	json_string(json, "report", compared->name);
-	json_strings(json, "command", (char **)compared->command->pdata, compared->command->len);
-	json_string(json, "host", compared->host);
-	json_count(json, "started_unix_us", compared->started_unix_us);
+	json_strings(json, "command", compared->session->command, compared->session->n_command);
+	json_string(json, "host", compared->session->host);
+	json_count(json, "started_unix_us", compared->session->started_unix_us);
 	json_strings(json, "devices", (char **)compared->devices->pdata, compared->devices->len);
 	json_count(json, "launches", compared->launch_count);
 	json_strings(json, "notes", (char **)compared->notes->pdata, compared->notes->len);
@@ -120,10 +120,8 @@ void comparison_put_metrics(struct json_writer *json, const struct pair *pair)
 void comparison_write_json(FILE *out, const struct comparison *comparison)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct json_writer json = { text, .is_first = true };
+	struct json_writer json = json_begin_document(text, JSON_VERSION);
 
-	json_open(&json, NULL, "{");
-	json_count(&json, "version", JSON_VERSION);
 	comparison_put_overview(&json, comparison);
 	json_open(&json, "kernels", "[");
 	for (guint i = 0; i < comparison->pairs->len; i++) {

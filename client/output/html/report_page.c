@@ -7,16 +7,16 @@
 #include "client/format/json_writer.h"
 #include "client/output/html/document.h"
 #include "client/output/html/pages.h"
-#include "client/output/profile/advice_output.h"
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
+#include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 #include "client/sections/section.h"
 
 /* The conditions of the run. They are complete once the last kernel has been read. */
 static void put_run(struct json_writer *json, const struct report *report)
 {
-	const GPtrArray *notes = report_notes(report);
+	const GPtrArray *notes = report->notes;
 	g_autofree char *why_partial = report_why_partial(report);
 
 	conditions_json_put_origin(json, report);
@@ -228,7 +228,7 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	for (guint i = 0; i < rows->len; i++)
 		put_value(page, json, NULL, &g_array_index(rows, struct page_row, i).value);
 	json_close(json, "]");
-	advice_put_json(json, view->advice);
+	details_put_advice(json, view->advice);
 	code_json_put_kernel(page->code, json, view);
 	document_store(&page->document, "kernel", page->document.kernel_count - 1);
 	list_kernel(page, view);

@@ -1,6 +1,6 @@
 #include "client/output/profile/code_json.h"
 
-#include "client/code/totals.h"
+#include "client/code/listing.h"
 
 struct printed_code {
 	gint64 key;
@@ -126,7 +126,7 @@ static void put_absences(struct json_writer *json, const struct listing *listing
 
 static void put_opcodes(struct json_writer *json, const struct listing *listing)
 {
-	g_autoptr(GArray) opcodes = totals_by_opcode(listing);
+	g_autoptr(GArray) opcodes = listing_by_opcode(listing);
 
 	json_open(json, "opcodes", "[");
 	for (guint i = 0; i < opcodes->len; i++) {
@@ -143,7 +143,7 @@ static void put_opcodes(struct json_writer *json, const struct listing *listing)
 static void put_lines(struct code_json *code, struct json_writer *json,
 		      const struct listing *listing)
 {
-	g_autoptr(GArray) lines = totals_by_line(listing);
+	g_autoptr(GArray) lines = listing_by_line(listing);
 
 	json_open(json, "lines", "[");
 	for (guint i = 0; i < lines->len; i++) {
@@ -167,7 +167,7 @@ static void put_function(struct code_json *code, struct json_writer *json,
 	json_open(json, "instructions", "[");
 	for (size_t i = function->first; i < function->first + function->count; i++) {
 		const struct instruction *instruction = &listing->instructions[i];
-		g_autoptr(GArray) stalls = totals_of_stalls(instruction);
+		g_autoptr(GArray) stalls = instruction_stalls(instruction);
 
 		json_open(json, NULL, "{");
 		json_count(json, "offset", instruction->offset);
@@ -182,7 +182,7 @@ void code_json_put_kernel(struct code_json *code, struct json_writer *json,
 			  const struct kernel_view *view)
 {
 	g_autoptr(Listing) listing = listing_create(view, LISTING_ACTIVE);
-	g_autoptr(GArray) stalls = totals_by_stall(listing);
+	g_autoptr(GArray) stalls = listing_by_stall(listing);
 
 	json_open(json, "source_counters", "{");
 	put_absences(json, listing);
@@ -213,7 +213,7 @@ static void put_instructions(struct code_json *code, struct json_writer *json,
 		struct instruction instruction = { &function,
 						   .offset = i * record->instruction_bytes };
 
-		instruction_describe(&instruction, report_code(report));
+		instruction_describe(&instruction, report->code);
 		json_open(json, NULL, "{");
 		json_count(json, "offset", instruction.offset);
 		put_reason(json, "assembly", instruction.assembly);
@@ -230,8 +230,7 @@ static void put_code(struct code_json *code, struct json_writer *json, const str
 		     const struct printed_code *used)
 {
 	const Acu__Function *function = report_function(report, used->function);
-	const Acu__Code *record =
-		code_store_code(report_code(report), used->binary, used->function);
+	const Acu__Code *record = code_store_code(report->code, used->binary, used->function);
 
 	json_open(json, NULL, "\n{");
 	json_string(json, "name", function->name);
@@ -265,7 +264,7 @@ static void put_text(struct json_writer *json, const struct source_text *text)
 void code_json_end_report(struct code_json *code, struct json_writer *json,
 			  const struct report *report)
 {
-	struct code_store *store = report_code(report);
+	struct code_store *store = report->code;
 
 	if (code->has_instructions) {
 		json_open(json, "code", "[");

@@ -77,10 +77,10 @@ static void put_device(struct json_writer *json, const Acu__Device *device,
 
 void conditions_json_put(struct json_writer *json, const struct report *report)
 {
-	const GPtrArray *devices = report_devices(report);
+	const GPtrArray *devices = report->devices;
 
-	if (report_session(report)->settings)
-		put_settings(json, report_session(report)->settings);
+	if (report->session->settings)
+		put_settings(json, report->session->settings);
 	json_open(json, "devices", "[");
 	for (guint i = 0; i < devices->len; i++)
 		put_device(json, devices->pdata[i], report_clocks(report, devices->pdata[i]));
@@ -89,7 +89,7 @@ void conditions_json_put(struct json_writer *json, const struct report *report)
 
 void conditions_json_put_origin(struct json_writer *json, const struct report *report)
 {
-	const Acu__Session *session = report_session(report);
+	const Acu__Session *session = report->session;
 
 	json_string(json, "tool_version", session->tool_version);
 	json_strings(json, "command", session->command, session->n_command);
@@ -99,7 +99,7 @@ void conditions_json_put_origin(struct json_writer *json, const struct report *r
 
 void conditions_json_put_outcome(struct json_writer *json, const struct report *report)
 {
-	const GPtrArray *notes = report_notes(report);
+	const GPtrArray *notes = report->notes;
 	g_autofree char *why_partial = report_why_partial(report);
 
 	json_open(json, "notes", "[");

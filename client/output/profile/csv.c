@@ -5,6 +5,7 @@
 #include "client/format/table.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/source_page.h"
 #include "client/output/profile/summary_page.h"
 #include "proto/protocol.h"
 
@@ -23,11 +24,10 @@ static const struct column remark_columns[] = {
 
 struct csv_printer {
 	struct printer printer;
-	bool has_headings;
-	/* For the wide layout: the metrics that any launch has a value for. Sorted with the
-	 * headings. */
+	/* Only for the wide layout: the metrics that any launch has a value for, as a set and then
+	 * in order. */
+	GHashTable *names;
 	GPtrArray *columns;
-	GHashTable *known_columns;
 };
 
 static void append_launch(GString *line, const struct kernel_view *view)
@@ -63,20 +63,11 @@ static void append_metric(GString *line, const char *name, const struct cell *ce
 	table_add_part(&CSV_TABLE(line, column), cell);
 }
 
-static void append_headings_once(struct csv_printer *printer, GString *text)
+static void begin_long(struct printer *base, GString *text)
 {
-	if (printer->has_headings)
-		return;
-	printer->has_headings = true;
+	(void)base;
 	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
-	if (!printer->printer.scan_kernel) {
-		details_append_csv_headings(text);
-		return;
-	}
-	name_list_sort(printer->columns);
-	for (guint i = 0; i < printer->columns->len; i++)
-		append_metric(text, printer->columns->pdata[i], NULL);
-	table_begin(&CSV_TABLE(text, remark_columns));
+	details_append_csv_headings(text);
 }
 
 static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
@@ -86,7 +77,7 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 	g_autoptr(GString) launch = g_string_new(NULL);
 	char remark[FORMATTED_BYTES];
 
-	append_headings_once((struct csv_printer *)base, text);
+	(void)base;
 	append_launch(launch, view);
 	details_append_csv_remark(text, launch->str, "Rank",
 				  format_rank(view->process->rank, remark));
@@ -105,13 +96,23 @@ static void scan_wide(struct printer *base, const GArray *groups)
 	for (guint i = 0; i < rows->len; i++) {
 		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
 
-		if (!value->absence &&
-		    !g_hash_table_contains(printer->known_columns, value->name)) {
+		if (!value->absence && !g_hash_table_contains(printer->names, value->name)) {
 			g_ptr_array_add(printer->columns, g_strdup(value->name));
-			g_hash_table_add(printer->known_columns,
+			g_hash_table_add(printer->names,
 					 printer->columns->pdata[printer->columns->len - 1]);
 		}
 	}
+}
+
+static void begin_wide(struct printer *base, GString *text)
+{
+	struct csv_printer *printer = (struct csv_printer *)base;
+
+	name_list_sort(printer->columns);
+	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
+	for (guint i = 0; i < printer->columns->len; i++)
+		append_metric(text, printer->columns->pdata[i], NULL);
+	table_begin(&CSV_TABLE(text, remark_columns));
 }
 
 static void print_wide(struct printer *base, GString *text, const struct kernel_view *view,
@@ -125,7 +126,6 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	char workload[FORMATTED_BYTES], sources[FORMATTED_BYTES];
 	guint next = 0;
 
-	append_headings_once(printer, text);
 	append_launch(text, view);
 
 	/* The rows are sorted by name too. */
@@ -151,29 +151,47 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	table_add(&CSV_TABLE(text, remark_columns), remarks);
 }
 
-static void finish(struct printer *base, GString *text, const struct summary *summary)
+static void finish_wide(struct printer *base, GString *text, const struct summary *summary)
 {
-	struct csv_printer *printer = (struct csv_printer *)base;
+	(void)text, (void)summary;
+	g_hash_table_unref(((struct csv_printer *)base)->names);
+	g_ptr_array_unref(((struct csv_printer *)base)->columns);
+}
 
-	if (summary)
-		summary_page_append_csv(text, summary);
-	else
-		append_headings_once(printer, text);
+static void begin_source(struct printer *base, GString *text)
+{
+	(void)base;
+	source_page_append_csv_headings(text);
+}
 
-	g_hash_table_unref(printer->known_columns);
-	g_ptr_array_unref(printer->columns);
-	g_free(printer);
+static void print_source(struct printer *base, GString *text, const struct kernel_view *view,
+			 const GArray *groups)
+{
+	(void)base, (void)groups;
+	source_page_append_csv(text, view);
+}
+
+static void finish_summary(struct printer *base, GString *text, const struct summary *summary)
+{
+	(void)base;
+	summary_page_append_csv(text, summary);
 }
 
 struct printer *csv_printer_create(enum page page, bool is_for_summary)
 {
-	struct csv_printer *printer = g_new0(struct csv_printer, 1);
-	bool is_wide = page == PAGE_RAW && !is_for_summary;
+	struct csv_printer *csv = g_new0(struct csv_printer, 1);
 
-	printer->printer = (struct printer){ .scan_kernel = is_wide ? scan_wide : NULL,
-					     .print_kernel = is_wide ? print_wide : print_long,
-					     .finish = finish };
-	printer->columns = name_list_create();
-	printer->known_columns = g_hash_table_new(g_str_hash, g_str_equal);
-	return &printer->printer;
+	if (is_for_summary)
+		csv->printer = (struct printer){ .finish = finish_summary };
+	else if (page == PAGE_SOURCE)
+		csv->printer =
+			(struct printer){ .begin = begin_source, .print_kernel = print_source };
+	else if (page != PAGE_RAW)
+		csv->printer = (struct printer){ .begin = begin_long, .print_kernel = print_long };
+	else
+		*csv = (struct csv_printer){ { scan_wide, begin_wide, print_wide, NULL,
+					       finish_wide },
+					     g_hash_table_new(g_str_hash, g_str_equal),
+					     name_list_create() };
+	return &csv->printer;
 }

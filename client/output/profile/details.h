@@ -1,6 +1,7 @@
 /* A launch's sections and advice: as text tables, or as CSV with a row for each metric. */
 #pragma once
 
+#include "client/format/json_writer.h"
 #include "client/report/report.h"
 
 /* For CSV, `launch` holds the first fields of each row. For text it is NULL. */
@@ -13,3 +14,6 @@ void details_append_csv_headings(GString *text);
 /* A row in the place of a rule's result, unless `remark` is empty. */
 void details_append_csv_remark(GString *text, const char *launch, const char *rule,
 			       const char *remark);
+
+/* The member "advice"; see docs/reference/formats.md. */
+void details_put_advice(struct json_writer *json, const GArray *advice);

@@ -1,42 +1,36 @@
 /* One JSON document, written as the kernels are read; see docs/reference/formats.md. */
 #include <math.h>
 
-#include "client/analysis/profile/rank_list.h"
+#include "client/analysis/profile/rank_summary.h"
 #include "client/format/format.h"
-#include "client/output/profile/advice_output.h"
+#include "client/format/json_writer.h"
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
+#include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 
 #define JSON_VERSION 1
 
 struct json_printer {
 	struct printer printer;
-	bool has_begun;
+
 	bool is_in_report;
 	struct json_writer json;
 	struct code_json *code;
 };
 
-static struct json_writer *begin_document(struct printer *base, GString *text)
+static void begin(struct printer *base, GString *text)
+{
+	struct json_writer *json = &((struct json_printer *)base)->json;
+
+	*json = json_begin_document(text, JSON_VERSION);
+	json_open(json, "reports", "[");
+}
+
+static struct json_writer *begin_report(struct printer *base)
 {
 	struct json_printer *printer = (struct json_printer *)base;
 	struct json_writer *json = &printer->json;
-
-	json->text = text;
-	if (!printer->has_begun) {
-		printer->has_begun = json->is_first = true;
-		json_open(json, NULL, "{");
-		json_count(json, "version", JSON_VERSION);
-		json_open(json, "reports", "[");
-	}
-	return json;
-}
-
-static struct json_writer *begin_report(struct printer *base, GString *text)
-{
-	struct json_printer *printer = (struct json_printer *)base;
-	struct json_writer *json = begin_document(base, text);
 
 	if (!printer->is_in_report) {
 		printer->is_in_report = true;
@@ -98,9 +92,10 @@ static void put_metrics(struct json_writer *json, const GArray *rows)
 static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
 			 const GArray *groups)
 {
-	struct json_writer *json = begin_report(base, text);
+	struct json_writer *json = begin_report(base);
 	const Acu__Kernel *kernel = view->kernel;
 
+	(void)text;
 	json_open(json, NULL, "\n{");
 	json_count(json, "id", kernel->id);
 	json_string(json, "name", view->function->name);
@@ -118,15 +113,16 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
-	advice_put_json(json, view->advice);
+	details_put_advice(json, view->advice);
 	code_json_put_kernel(((struct json_printer *)base)->code, json, view);
 	json_close(json, "}");
 }
 
 static void end_report(struct printer *base, GString *text, const struct report *report)
 {
-	struct json_writer *json = begin_report(base, text);
+	struct json_writer *json = begin_report(base);
 
+	(void)text;
 	json_close(json, "\n]");
 	conditions_json_put(json, report);
 	code_json_end_report(((struct json_printer *)base)->code, json, report);
@@ -195,8 +191,9 @@ static void put_summary_entry(struct json_writer *json, const struct summary *su
 
 static void finish(struct printer *base, GString *text, const struct summary *summary)
 {
-	struct json_writer *json = begin_document(base, text);
+	struct json_writer *json = &((struct json_printer *)base)->json;
 
+	(void)text;
 	json_close(json, "]");
 	if (summary && summary->ranks)
 		put_ranks(json, "ranks", summary->ranks);
@@ -208,14 +205,14 @@ static void finish(struct printer *base, GString *text, const struct summary *su
 	}
 	json_close(json, "}\n");
 	code_json_destroy(((struct json_printer *)base)->code);
-	g_free(base);
 }
 
 struct printer *json_printer_create(enum page page)
 {
 	struct json_printer *json = g_new0(struct json_printer, 1);
 
-	json->printer = (struct printer){ .print_kernel = print_kernel,
+	json->printer = (struct printer){ .begin = begin,
+					  .print_kernel = print_kernel,
 					  .end_report = end_report,
 					  .finish = finish };
 	json->code = code_json_create(page == PAGE_SOURCE);

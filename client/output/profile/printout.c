@@ -1,7 +1,6 @@
 #include "client/output/profile/printout.h"
 
 #include "client/analysis/profile/advisor.h"
-#include "client/analysis/profile/rank_list.h"
 #include "client/analysis/profile/rank_summary.h"
 #include "client/base/notice.h"
 #include "client/format/table.h"
@@ -92,14 +91,14 @@ static bool read_report(struct printout *printout, const struct report_source *s
 	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
 		if (import_filter_admits(&printout->import_filter, &view, &why))
 			taken += take_kernel(printout, &view, &why);
-	if (!why && session_is_trace(report_session(report)))
+	if (!why && session_is_trace(report->session))
 		failure_set(&why,
 			    "%s holds a trace, not a profile. Show it with --page summary or "
 			    "--page trace.",
 			    source->name);
 
 	if (!printout->import_filter.is_quiet) {
-		rank_summary_end_report(&printout->by_rank, report_processes(report));
+		rank_summary_end_report(&printout->by_rank, report->processes);
 		if (printout->printer->end_report)
 			printout->printer->end_report(printout->printer, printout->text, report);
 		write_text(printout);
@@ -186,8 +185,7 @@ static struct printer *create_printer(const struct options *options)
 
 	if (format == OUTPUT_JSON)
 		return json_printer_create(options->page);
-	if (format == OUTPUT_CSV && options->page == PAGE_SOURCE)
-		return source_csv_printer_create();
+
 	if (format == OUTPUT_CSV)
 		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
 	return text_printer_create(options->page);
@@ -207,11 +205,13 @@ bool printout_run(FILE *out, const struct options *options, const struct import_
 	if (printout.printer->scan_kernel)
 		read_all(&printout, import_filter, sources, count);
 	import_filter.is_quiet = false;
+	if (printout.printer->begin)
+		printout.printer->begin(printout.printer, text);
 
 	bool has_read_all = read_all(&printout, import_filter, sources, count);
 	if (options->summary == SUMMARY_RANKS)
 		has_read_all &= finish_with_rank_summary(&printout);
-	else
+	else if (printout.printer->finish)
 		printout.printer->finish(printout.printer, text,
 					 options->summary ? &printout.summary : NULL);
 	if (!options->summary && count && sources->name)
@@ -219,5 +219,6 @@ bool printout_run(FILE *out, const struct options *options, const struct import_
 	write_text(&printout);
 	rank_summary_finish(&printout.by_rank);
 	summary_finish(&printout.summary);
+	g_free(printout.printer);
 	return has_read_all;
 }

@@ -1,12 +1,11 @@
 #include "client/output/profile/source_page.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "client/analysis/profile/rows.h"
-#include "client/code/totals.h"
 #include "client/format/format.h"
 #include "client/format/table.h"
-#include <math.h>
 
 #define CONTEXT_LINES 2
 #define TAB_WIDTH 4
@@ -15,6 +14,10 @@
 
 #define STALL_BAR_WIDTH 16
 #define SHARED_LETTER '.'
+
+#define CELL_MAX_BYTES 400
+/* With room for the rest of a character or a tab, and an ellipsis. */
+#define CELL_BYTES (CELL_MAX_BYTES + 8)
 
 struct stall_legend {
 	/* Of struct stall_count: the whole launch's. */
@@ -37,7 +40,7 @@ static char pick_letter(const char *reason, const char *taken)
 
 static void stall_legend_init(struct stall_legend *legend, const struct listing *listing)
 {
-	legend->stalls = totals_by_stall(listing);
+	legend->stalls = listing_by_stall(listing);
 	legend->letters = g_malloc0(legend->stalls->len + 1);
 	for (guint i = 0; i < legend->stalls->len; i++)
 		legend->letters[i] =
@@ -103,23 +106,23 @@ struct row {
 	const char *source;
 };
 
-struct cell source_page_cell(const char *content, char text[SOURCE_CELL_BYTES])
+/* Without tabs, and cut to a length that may be repeated in many rows.  NULL is empty. */
+static struct cell code_cell(const char *content, char text[CELL_BYTES])
 {
 	size_t length = 0;
 
 	/* It does not stop inside a character, which has at most three more bytes. */
-	for (; content && *content &&
-	       length < SOURCE_CELL_MAX_BYTES + ((*content & 0xC0) == 0x80 ? 3 : 0);
+	for (; content && *content && length < CELL_MAX_BYTES + ((*content & 0xC0) == 0x80 ? 3 : 0);
 	     content++) {
 		text[length++] = *content == '\t' ? ' ' : *content;
 		while (*content == '\t' && length % TAB_WIDTH)
 			text[length++] = ' ';
 	}
-	g_strlcpy(text + length, content && *content ? ELLIPSIS : "", SOURCE_CELL_BYTES - length);
+	g_strlcpy(text + length, content && *content ? ELLIPSIS : "", CELL_BYTES - length);
 	return TEXT_CELL(g_strchomp(text));
 }
 
-char *source_page_describe_absences(const struct listing *listing)
+static char *describe_absences(const struct listing *listing)
 {
 	const struct page_row parts[] = {
 		{ "executions", { .absence = listing->why_no_counts } },
@@ -152,16 +155,16 @@ static void begin_table(struct page_state *page, const char *first, bool has_ass
 
 static void add_row(struct page_state *page, struct row row)
 {
-	char bar[STALL_BAR_WIDTH + 1], texts[3][SOURCE_CELL_BYTES];
+	char bar[STALL_BAR_WIDTH + 1], texts[3][CELL_BYTES];
 	const struct cell cells[COUNT_OF(page->columns)] = {
 		row.first,
 		COUNT_IF(row.counts, row.counts->executed),
 		COUNT_IF(row.counts, row.counts->thread_executed),
 		COUNT_IF(row.counts, row.counts->samples),
 		TEXT_IF(row.counts, stall_bar_draw(&page->legend, row.stalls, page->full, bar)),
-		source_page_cell(row.assembly, texts[0]),
-		source_page_cell(row.location, texts[1]),
-		source_page_cell(row.source, texts[2]),
+		code_cell(row.assembly, texts[0]),
+		code_cell(row.location, texts[1]),
+		code_cell(row.source, texts[2]),
 	};
 
 	table_add(&page->table, cells);
@@ -184,14 +187,14 @@ static void append_legend(struct page_state *page)
 	for (guint i = 0; i < page->legend.stalls->len; i++) {
 		const struct stall_count *stall =
 			&g_array_index(page->legend.stalls, struct stall_count, i);
-		char letter[] = { page->legend.letters[i], '\0' }, reason[SOURCE_CELL_BYTES];
+		char letter[] = { page->legend.letters[i], '\0' }, reason[CELL_BYTES];
 		double share = 100.0 * (double)stall->samples / (double)listing->total.samples;
 
-		table_add(&table, (struct cell[]){ TEXT_CELL(letter),
-						   source_page_cell(stall->reason, reason),
-						   COUNT_CELL(stall->samples),
-						   COUNT_CELL(stall->not_issued_samples),
-						   NUMBER_IF(true, share) });
+		table_add(&table,
+			  (struct cell[]){ TEXT_CELL(letter), code_cell(stall->reason, reason),
+					   COUNT_CELL(stall->samples),
+					   COUNT_CELL(stall->not_issued_samples),
+					   NUMBER_IF(true, share) });
 	}
 	table_end(&table, INDENT);
 }
@@ -254,7 +257,7 @@ static const struct line_total *append_file(struct page_state *page, const struc
 
 static void append_source_view(struct page_state *page)
 {
-	g_autoptr(GArray) totals = totals_by_line(page->listing);
+	g_autoptr(GArray) totals = listing_by_line(page->listing);
 	const struct line_total *lines = (struct line_total *)totals->data;
 
 	page->full = 0;
@@ -274,7 +277,7 @@ static void add_instruction(struct page_state *page, const struct instruction *i
 	const char *line =
 		location ? source_text_line(code_store_text(page->store, file), instruction->line)
 			 : NULL;
-	g_autoptr(GArray) stalls = totals_of_stalls(instruction);
+	g_autoptr(GArray) stalls = instruction_stalls(instruction);
 	char offset[FORMATTED_BYTES];
 
 	snprintf(offset, sizeof(offset), "0x%04x", instruction->offset);
@@ -343,8 +346,8 @@ static void append_assembly_view(struct page_state *page)
 void source_page_append(GString *text, const struct kernel_view *view)
 {
 	g_autoptr(Listing) listing = listing_create(view, LISTING_WHOLE);
-	g_autofree char *absences = source_page_describe_absences(listing);
-	struct page_state page = { text, listing, report_code(view->report),
+	g_autofree char *absences = describe_absences(listing);
+	struct page_state page = { text, listing, view->report->code,
 				   .has_counts = !listing->why_no_counts,
 				   .has_samples = !listing_why_unsampled(listing) };
 
@@ -356,4 +359,101 @@ void source_page_append(GString *text, const struct kernel_view *view)
 	append_assembly_view(&page);
 	stall_legend_finish(&page.legend);
 	g_string_append_c(text, '\n');
+}
+
+static const struct column csv_columns[] = {
+	CSV_COLUMN("ID"),
+	CSV_COLUMN("Process ID"),
+	CSV_COLUMN("Function"),
+	CSV_COLUMN("Offset"),
+	CSV_COLUMN("Assembly"),
+	CSV_COLUMN("File"),
+	CSV_COLUMN("Line"),
+	CSV_COLUMN("Source"),
+	CSV_COLUMN("Instructions Executed"),
+	CSV_COLUMN("Thread Instructions Executed"),
+	CSV_COLUMN("Global Sectors"),
+	CSV_COLUMN("Ideal Global Sectors"),
+	CSV_COLUMN("Shared Wavefronts"),
+	CSV_COLUMN("Ideal Shared Wavefronts"),
+	CSV_COLUMN("Samples"),
+	CSV_COLUMN("Not Issued Samples"),
+	CSV_COLUMN("Stalls"),
+	CSV_COLUMN("Not Issued Stalls"),
+	CSV_COLUMN("Not Measured"),
+};
+
+static char *list_stalls(const GArray *stalls, bool is_not_issued)
+{
+	GString *list = g_string_new(NULL);
+
+	for (guint i = 0; i < stalls->len; i++) {
+		const struct stall_count *stall = &g_array_index(stalls, struct stall_count, i);
+		uint64_t count = is_not_issued ? stall->not_issued_samples : stall->samples;
+
+		if (count)
+			g_string_append_printf(list, "%s%.64s=%" PRIu64, list->len ? " " : "",
+					       stall->reason, count);
+	}
+	return g_string_free(list, false);
+}
+
+/* A spreadsheet would take "@P0 EXIT" for a formula, so it comes out as "'@P0 EXIT". */
+static void append_csv_row(GString *text, const struct kernel_view *view,
+			   const struct listing *listing, const struct instruction *instruction)
+{
+	const struct source_file *file = instruction->file;
+	const struct code_counts *counts = &instruction->counts;
+	g_autoptr(GArray) stalls = instruction_stalls(instruction);
+	g_autofree char *all = list_stalls(stalls, false);
+	g_autofree char *not_issued = list_stalls(stalls, true);
+	char texts[4][CELL_BYTES];
+	const struct cell cells[COUNT_OF(csv_columns)] = {
+		COUNT_CELL(view->kernel->id),
+		COUNT_CELL(view->process->pid),
+		code_cell(instruction->function->record->name, texts[0]),
+		COUNT_CELL(instruction->offset),
+		code_cell(instruction->assembly, texts[1]),
+		code_cell(file ? file->path : NULL, texts[2]),
+		COUNT_IF(file, instruction->line),
+		code_cell(file ? source_text_line(code_store_text(view->report->code, file),
+						  instruction->line)
+			       : NULL,
+			  texts[3]),
+		COUNT_IF(!listing->why_no_counts, counts->executed),
+		COUNT_IF(!listing->why_no_counts, counts->thread_executed),
+		COUNT_IF(!listing->why_no_accesses, counts->global_sectors),
+		COUNT_IF(!listing->why_no_accesses, counts->ideal_global_sectors),
+		COUNT_IF(!listing->why_no_accesses, counts->shared_wavefronts),
+		COUNT_IF(!listing->why_no_accesses, counts->ideal_shared_wavefronts),
+		COUNT_IF(!listing->why_no_samples, counts->samples),
+		COUNT_IF(!listing->why_no_samples, counts->not_issued_samples),
+		TEXT_CELL(all),
+		TEXT_CELL(not_issued),
+	};
+
+	table_add(&CSV_TABLE(text, csv_columns), cells);
+}
+
+void source_page_append_csv_headings(GString *text)
+{
+	table_begin(&CSV_TABLE(text, csv_columns));
+}
+
+void source_page_append_csv(GString *text, const struct kernel_view *view)
+{
+	g_autoptr(Listing) listing = listing_create(view, LISTING_WHOLE);
+	g_autofree char *absences = describe_absences(listing);
+
+	if (absences) {
+		char name[CELL_BYTES];
+		const struct cell cells[] = { COUNT_CELL(view->kernel->id),
+					      COUNT_CELL(view->process->pid),
+					      code_cell(view->function->name, name),
+					      [COUNT_OF(csv_columns) - 1] = TEXT_CELL(absences) };
+
+		table_add(&CSV_TABLE(text, csv_columns), cells);
+	}
+	for (size_t i = 0; i < listing->instruction_count; i++)
+		append_csv_row(text, view, listing, &listing->instructions[i]);
 }

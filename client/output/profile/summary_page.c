@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "client/analysis/profile/rank_list.h"
+#include "client/analysis/profile/rank_summary.h"
 #include "client/format/table.h"
 #include "proto/text/printable.h"
 

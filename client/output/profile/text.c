@@ -65,9 +65,9 @@ static void end_report(struct printer *base, GString *text, const struct report 
 
 static void finish(struct printer *printer, GString *text, const struct summary *summary)
 {
+	(void)printer;
 	if (summary)
 		summary_page_append_text(text, summary);
-	g_free(printer);
 }
 
 struct printer *text_printer_create(enum page page)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "proto/message.h"
-#include "proto/support/failure.h"
+#include "proto/support/macros.h"
 #include "proto/support/throttle.h"
 
 #define GAUGE(NAME) ACU__GAUGE__GAUGE_##NAME
@@ -87,7 +87,7 @@ static void put_value(const struct counters *counters, struct gauged_device *dev
 
 	if (!device->pid) {
 		g_autofree char *title = g_strdup_printf(
-			"Gauges of %s, device %u (%s)", report_session(counters->report)->host,
+			"Gauges of %s, device %u (%s)", counters->report->session->host,
 			device->record->index, device->record->name);
 
 		device->pid = event_add_process(writer, title);

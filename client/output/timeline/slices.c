@@ -1,9 +1,7 @@
 #include "client/output/timeline/slices.h"
 
-#include "client/analysis/trace/sorter.h"
 #include "client/cli/trace_kinds.h"
 #include "client/format/format.h"
-#include "client/output/timeline/lanes.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
 
@@ -101,7 +99,7 @@ static bool matters(struct canvas *canvas, const struct trace_site *site)
 /* Without its kernels, a busy device would seem idle. */
 static bool has_kernels_traced(const struct trace_site *site)
 {
-	const Acu__Settings *settings = report_session(site->origin->report)->settings;
+	const Acu__Settings *settings = site->origin->report->session->settings;
 
 	return !settings || settings->trace_kinds >> KIND(KERNEL) & 1;
 }

@@ -41,7 +41,7 @@ static uint64_t find_origin(const struct timeline *timeline)
 
 	for (guint i = 0; i < reports->len; i++) {
 		const struct trace_report *read = reports->pdata[i];
-		uint64_t started_us = report_session(read->report)->started_unix_us;
+		uint64_t started_us = read->report->session->started_unix_us;
 
 		if (started_us)
 			origin_us = MIN(origin_us, started_us);
@@ -111,7 +111,7 @@ static void write_slices(struct timeline *timeline)
 
 static void write_report(struct timeline *timeline, const struct trace_report *read)
 {
-	const Acu__Session *session = report_session(read->report);
+	const Acu__Session *session = read->report->session;
 	g_autofree char *why_partial = report_why_partial(read->report);
 	struct json_writer *json = &timeline->about;
 	g_autoptr(GError) why = NULL;

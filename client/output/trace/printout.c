@@ -49,10 +49,8 @@ static void tell_of_hidden(const struct trace_page *page)
 
 static bool print_page(struct trace_page *page, enum page which, GError **error)
 {
-	if (page->format == OUTPUT_JSON) {
-		json_open(&page->json, NULL, "{");
-		json_count(&page->json, "version", JSON_VERSION);
-	}
+	if (page->format == OUTPUT_JSON)
+		page->json = json_begin_document(page->json.text, JSON_VERSION);
 	if (!(which == PAGE_TRACE ? event_page_print : summary_page_print)(page, error))
 		return false;
 	if (page->format == OUTPUT_JSON)

@@ -1,6 +1,46 @@
 #include "client/output/trace/trace_page.h"
 
+#include <glib.h>
+#include <unistd.h>
+
 #define DRAIN_BYTES (32 << 10)
+
+#define RED "\033[31m"
+#define YELLOW "\033[33m"
+#define RED_PERCENT 5
+#define YELLOW_PERCENT 25
+
+bool highlight_is_shown_on(FILE *out)
+{
+	const char *refusal = g_getenv("NO_COLOR");
+
+	return isatty(fileno(out)) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb");
+}
+
+static size_t bucket_of(uint64_t duration_ns)
+{
+	size_t shift = g_bit_storage(duration_ns >> HIGHLIGHT_STEP_BITS) - 1;
+
+	return (shift << HIGHLIGHT_STEP_BITS) + (duration_ns >> shift);
+}
+
+void highlight_add(struct highlight *highlight, uint64_t duration_ns)
+{
+	highlight->counts[bucket_of(duration_ns)]++;
+}
+
+/* Red among the slowest 5%, yellow among the slowest 25%, and otherwise "". */
+static const char *highlight_colour(const struct highlight *highlight, uint64_t duration_ns)
+{
+	uint64_t all = highlight->counts[0], as_slow = highlight->counts[bucket_of(duration_ns)];
+
+	if (as_slow == all)
+		return "";
+	/* The shares are rounded up, so that a short table has a slowest entry too. */
+	if ((as_slow - 1) * 100 < all * RED_PERCENT)
+		return RED;
+	return (as_slow - 1) * 100 < all * YELLOW_PERCENT ? YELLOW : "";
+}
 
 enum trace_category trace_category_of(Acu__TraceKind kind)
 {
@@ -42,7 +82,9 @@ bool trace_page_drain(struct trace_page *page)
 void trace_page_conclude_highlight(struct trace_page *page)
 {
 	for (size_t category = 0; category < G_N_ELEMENTS(page->highlight); category++)
-		highlight_conclude(&page->highlight[category]);
+		for (size_t i = HIGHLIGHT_BUCKET_COUNT - 1; i > 0; i--)
+			page->highlight[category].counts[i - 1] +=
+				page->highlight[category].counts[i];
 }
 
 void trace_page_add_row(struct trace_page *page, struct table *table, const struct cell *cells,

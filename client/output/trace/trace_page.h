@@ -1,9 +1,29 @@
 /* What the two pages of a trace have in common. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
 #include "client/analysis/trace/event_filter.h"
 #include "client/format/table.h"
-#include "client/output/trace/highlight.h"
+
+#define COLOUR_END "\033[0m"
+
+/* Durations that differ by less than 1 in 64 may count as equal. */
+#define HIGHLIGHT_STEP_BITS 6
+#define HIGHLIGHT_BUCKET_COUNT ((65 - HIGHLIGHT_STEP_BITS) << HIGHLIGHT_STEP_BITS)
+
+/* Colours the slowest of any number of entries on a terminal. Starts out zeroed. */
+struct highlight {
+	/* Once concluded, each also counts the slower buckets. */
+	uint64_t counts[HIGHLIGHT_BUCKET_COUNT];
+};
+
+/* For a terminal, unless NO_COLOR or TERM says otherwise. */
+bool highlight_is_shown_on(FILE *out);
+
+void highlight_add(struct highlight *highlight, uint64_t duration_ns);
 
 /* Entries are slow in comparison with others of their category. */
 enum trace_category {

@@ -1,6 +1,7 @@
-#include "client/report/record_reader.h"
+#include "client/report/record_file.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "client/base/report_format.h"
 #include "proto/message.h"
@@ -89,4 +90,38 @@ Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds)
 Acu__Record *record_reader_next(struct record_reader *reader)
 {
 	return record_reader_next_of(reader, ALL_KINDS);
+}
+
+static bool write_all(int fd, const void *bytes, size_t size, GError **error)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)bytes + done, size - done);
+
+		if (written < 0 && errno != EINTR)
+			return fail(error, "%s", g_strerror(errno));
+		done += MAX(written, 0);
+	}
+	return true;
+}
+
+bool record_file_write_header(int fd, GError **error)
+{
+	const struct report_header header = { REPORT_MAGIC, GUINT32_TO_LE(REPORT_VERSION) };
+
+	return write_all(fd, &header, sizeof(header), error);
+}
+
+bool record_file_append(int fd, const Acu__Record *record, GError **error)
+{
+	struct record_header header;
+	size_t size;
+	g_autofree uint8_t *bytes = message_pack(&record->base, sizeof(header), &size);
+
+	if (!bytes || size > MESSAGE_MAX_BYTES)
+		return fail(error, "a record is larger than %lu MiB", MESSAGE_MAX_BYTES >> 20);
+	header.body_bytes = GUINT32_TO_LE(size);
+	header.body_crc = GUINT32_TO_LE(crc32(0, bytes + sizeof(header), size));
+	header.header_crc = GUINT32_TO_LE(record_header_crc(&header));
+	memcpy(bytes, &header, sizeof(header));
+	return write_all(fd, bytes, sizeof(header) + size, error);
 }

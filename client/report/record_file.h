@@ -1,4 +1,4 @@
-/* Yields the whole records of a report, stepping over damage. */
+/* A report as a file of records. The reader yields the whole ones, stepping over damage. */
 #pragma once
 
 #include <glib.h>
@@ -27,3 +27,7 @@ Acu__Record *record_reader_next(struct record_reader *reader);
 Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds);
 
 #define RECORD_KIND(KIND) (1U << ACU__RECORD__KIND_##KIND)
+
+/* What these write is in the file when they return. */
+bool record_file_write_header(int fd, GError **error);
+bool record_file_append(int fd, const Acu__Record *record, GError **error);
