@@ -35,16 +35,24 @@ static int trace_kernels(struct session_plan plan, GError **error)
 	return status;
 }
 
-static bool rank(struct kernel_ranking *ranking, const struct session_plan *plan, GError **error)
+/* One of several ranks goes on without kernels if that fails. */
+static bool rank_kernels(struct kernel_ranking *ranking, const struct session_plan *plan,
+			 GError **error)
 {
 	const struct report_source trace = { .file = fdopen(dup(plan->report->fd), "r") };
+	bool is_made = trace.file
+			       ? kernel_ranking_make(ranking, &trace, plan->options, error)
+			       : fail(error, "Cannot read the trace back: %s.", g_strerror(errno));
 
-	if (!trace.file)
-		return fail(error, "Cannot read the trace back: %s.", g_strerror(errno));
-
-	bool is_made = kernel_ranking_make(ranking, &trace, plan->options, error);
-	fclose(trace.file);
-	return is_made;
+	if (trace.file)
+		fclose(trace.file);
+	if (is_made || !plan->options->has_other_ranks)
+		return is_made;
+	notice(NOTICE_ERROR, "%s", (*error)->message);
+	g_clear_error(error);
+	kernel_ranking_finish(ranking);
+	ranking->kernels = g_array_new(false, false, sizeof(struct ranked_kernel));
+	return true;
 }
 
 /* From the middle of the run: the first launches warm up, and the last may not come again. */
@@ -69,7 +77,11 @@ static void narrow_to(Acu__Settings *settings, const struct kernel_ranking *rank
 		filter->samples_per_kernel ? filter->samples_per_kernel : DEFAULT_SAMPLES;
 
 	filter->samples_per_kernel = 0;
-	filter->picks = g_new(Acu__Pick *, ranking->kernels->len);
+	filter->picks = g_new(Acu__Pick *, MAX(ranking->kernels->len, 1));
+	/* A filter without picks admits every launch, and no kernel has an empty name. */
+	if (!ranking->kernels->len)
+		filter->picks[filter->n_picks++] =
+			pick_launches(&(struct ranked_kernel){ .mangled = "" }, samples);
 	for (guint i = 0; i < ranking->kernels->len; i++) {
 		struct ranked_kernel *kernel =
 			&g_array_index(ranking->kernels, struct ranked_kernel, i);
@@ -90,12 +102,16 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	struct options options = *plan.options;
 	guint count = ranking->kernels->len;
 
-	if (!count) {
+	if (!count && !options.has_other_ranks) {
 		notice(NOTICE_WARNING, "The filters leave no kernel of the trace.");
 		return EXIT_NOTHING_PROFILED;
 	}
-	notice(NOTICE_PROGRESS, "Running the program again, to profile %u kernel%s", count,
-	       count == 1 ? "" : "s");
+	if (count)
+		notice(NOTICE_PROGRESS, "Running the program again, to profile %u kernel%s", count,
+		       count == 1 ? "" : "s");
+	else
+		notice(NOTICE_WARNING, "This rank has no kernel to profile. It runs the program "
+				       "again, as the other ranks may wait for it.");
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
@@ -116,7 +132,7 @@ static int run_top(const struct session_plan *plan, GError **error)
 	target_input_mark(&input);
 
 	int status = trace_kernels(*plan, error);
-	if (!status && !rank(&ranking, plan, error))
+	if (!status && !rank_kernels(&ranking, plan, error))
 		status = EXIT_FAILURE;
 	if (!status) {
 		target_input_rewind(&input);

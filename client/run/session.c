@@ -203,7 +203,10 @@ static Acu__FilterStats *finish_session(struct session *session)
 		ACU__SESSION_MESSAGE__KIND_FINISHED);
 
 	if (!answer)
-		recording_note_partial(&session->recording, "Profiling ended early, with acud.");
+		recording_note_partial(&session->recording,
+				       session->grant->n_environment
+					       ? "Profiling ended early, with acud."
+					       : "There was no session.");
 	return answer ? message_copy(&answer->finished->base) : NULL;
 }
 
@@ -355,7 +358,7 @@ static int exit_status(const struct session *session, bool has_printed)
 		return EXIT_FAILURE;
 	if (status && (session->options->check_exit_code || session->tree.interruption))
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-	if (session->options->has_other_ranks && !session->plan->is_preliminary)
+	if (session->options->has_other_ranks)
 		return EXIT_SUCCESS;
 	if (!has_printed || !session->tally || session->recording.has_failed)
 		return EXIT_FAILURE;
@@ -414,25 +417,28 @@ static int run_target(struct session *session, GError **error)
 	return status;
 }
 
-/* For a rank without a session, as on a node that has no device. Returns only if it fails. */
-static int run_unprofiled(struct session *session, GError **error)
-{
-	g_auto(GStrv) environment = g_get_environ();
-
-	connection_close(&session->connection);
-	notice(NOTICE_ERROR, "%s", (*error)->message);
-	notice(NOTICE_WARNING, "This rank runs unprofiled, so that its job goes on.");
-	notice_end_queueing();
-	g_clear_error(error);
-	return target_become(session->options->command, environment, error);
-}
-
 static int run_in_session(struct session *session, GError **error)
 {
 	if (request_session(session, error))
 		return run_target(session, error);
 	binary_folder_remove(&session->binaries);
-	return session->options->has_other_ranks ? run_unprofiled(session, error) : EXIT_FAILURE;
+	if (!session->options->has_other_ranks)
+		return EXIT_FAILURE;
+
+	/* A rank may get no session, as on a node that has no device. */
+	connection_close(&session->connection);
+	notice(NOTICE_ERROR, "%s", (*error)->message);
+	notice(NOTICE_WARNING, "This rank runs unprofiled, so that its job goes on.");
+	g_clear_error(error);
+	if (!session->options->top_count) {
+		g_auto(GStrv) environment = g_get_environ();
+
+		return target_become(session->options->command, environment, error);
+	}
+	/* acu stays for both runs of --top. An empty grant loads no agent. */
+	Acu__SessionGrant empty = ACU__SESSION_GRANT__INIT;
+	session->grant = message_copy(&empty.base);
+	return run_target(session, error);
 }
 
 int session_run(const struct session_plan *plan, GError **error)

@@ -102,6 +102,32 @@ def test_a_rank_that_launches_nothing_leaves_its_job_alone(double):
     assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1]
 
 
+def test_under_top_a_rank_without_kernels_joins_the_second_run(double):
+    program = shlex.join(map(str, cuda_script(f"sleep:300 {ONE_LAUNCH}")))
+    rank = "$OMPI_COMM_WORLD_RANK"
+    script = f"echo >>runs_{rank}; [ {rank} = 1 ] || {program}"
+    acu = [ACU, "--top=1", "-o", "r_%q{OMPI_COMM_WORLD_RANK}", ONE_PASS]
+    run = double.run(*mpirun(3), *acu, "sh", "-c", script)
+    assert run.status == 0, run.err
+    assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1]
+    assert [(double.folder / f"runs_{x}").read_text() for x in range(3)] == ["\n\n"] * 3
+
+
+def test_under_top_a_rank_runs_twice_whatever_it_can_profile(double):
+    def top(*arguments, **more):
+        return double.acu("--top=1", ONE_PASS, *arguments, env={"PMIX_RANK": "1", **more})
+
+    run = top("echo", "ran", ACU_SOCKET="absent.sock")
+    assert (run.status, run.out) == (0, "ran\nran\n") and "Cannot reach acud" in run.err
+    run = top("-k", "other", *cuda_script(f"{ONE_LAUNCH} say:ran"))
+    assert (run.status, run.said.count("ran"), run.kernels) == (0, 2, [])
+
+    only_later = '[ -e ran ] && exec "$@"; touch ran'
+    run = top("sh", "-c", only_later, "-", *cuda_script(ONE_LAUNCH))
+    assert (run.status, run.kernels) == (0, [])
+    assert top("sh", "-c", "exit 7").status == 7
+
+
 def test_ranks_that_reach_the_launch_count_finish_their_job(double, serve):
     ring, user = Ring(3, 2, with_mpi=True), serve(double).user(NOBODY)
     acu = [ACU, "-o", "r_%p", "-c", 1, SEVERAL_PASSES]
