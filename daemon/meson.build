@@ -11,11 +11,10 @@ daemon_sources += files('root/caller.c', 'root/log.c', 'root/supervisor/listener
   'root/supervisor/workers.c', 'root/totals/card_sampler.c', 'root/totals/dispatch_table.c',
   'root/totals/profile_check.c', 'root/totals/totals.c', 'root/config/access_list.c',
   'root/config/config.c', 'root/config/counter_profile.c', 'root/config/endpoint.c',
-  'root/config/ini.c', 'root/config/setting_table.c', 'root/counters/lease.c',
-  'root/counters/sampler_link.c', 'root/counters/samplers.c', 'root/clocks/clocks.c',
-  'root/clocks/journal.c', 'root/watch/device_list.c', 'root/watch/guard.c',
-  'root/watch/notifier.c', 'root/watch/occupancy.c', 'root/watch/owners.c', 'root/watch/watch.c',
-  'root/sampler/sampler.c')
+  'root/config/setting_table.c', 'root/counters/lease.c', 'root/counters/sampler_link.c',
+  'root/counters/samplers.c', 'root/clocks/clocks.c', 'root/clocks/journal.c',
+  'root/watch/device_list.c', 'root/watch/guard.c', 'root/watch/notifier.c',
+  'root/watch/occupancy.c', 'root/watch/owners.c', 'root/watch/watch.c', 'root/sampler/sampler.c')
 subdir('root/bpf')
 
 # The processes with a user's rights: the workers, and the helpers that acu starts.

@@ -8,48 +8,48 @@
 
 #include "proto/service_socket.h"
 
-struct parcel {
+struct envelope {
 	struct msghdr header;
 	struct iovec body;
 	char byte;
 	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static void parcel_init(struct parcel *parcel)
+static void envelope_init(struct envelope *envelope)
 {
-	*parcel = (struct parcel){
-		.header = { .msg_iov = &parcel->body,
+	*envelope = (struct envelope){
+		.header = { .msg_iov = &envelope->body,
 			    .msg_iovlen = 1,
-			    .msg_control = parcel->control,
-			    .msg_controllen = sizeof(parcel->control) },
-		.body = { &parcel->byte, 1 },
+			    .msg_control = envelope->control,
+			    .msg_controllen = sizeof(envelope->control) },
+		.body = { &envelope->byte, 1 },
 	};
 }
 
 void fd_passing_give(int connection, int fd)
 {
 	const struct cmsghdr rights = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
-	struct parcel parcel;
+	struct envelope envelope;
 
-	parcel_init(&parcel);
-	memcpy(parcel.control, &rights, sizeof(rights));
-	memcpy(parcel.control + CMSG_LEN(0), &fd, sizeof(fd));
-	sendmsg(connection, &parcel.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+	envelope_init(&envelope);
+	memcpy(envelope.control, &rights, sizeof(rights));
+	memcpy(envelope.control + CMSG_LEN(0), &fd, sizeof(fd));
+	sendmsg(connection, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL);
 	close(connection);
 }
 
 static int receive(int connection)
 {
-	struct parcel parcel;
+	struct envelope envelope;
 	int fd;
 
-	parcel_init(&parcel);
-	while (recvmsg(connection, &parcel.header, MSG_CMSG_CLOEXEC) < 0)
+	envelope_init(&envelope);
+	while (recvmsg(connection, &envelope.header, MSG_CMSG_CLOEXEC) < 0)
 		if (errno != EINTR)
 			return -errno;
-	if (parcel.header.msg_controllen < CMSG_LEN(sizeof(fd)))
-		return parcel.header.msg_flags & MSG_CTRUNC ? -EMFILE : -ECONNRESET;
-	memcpy(&fd, parcel.control + CMSG_LEN(0), sizeof(fd));
+	if (envelope.header.msg_controllen < CMSG_LEN(sizeof(fd)))
+		return envelope.header.msg_flags & MSG_CTRUNC ? -EMFILE : -ECONNRESET;
+	memcpy(&fd, envelope.control + CMSG_LEN(0), sizeof(fd));
 	return fd;
 }
 

@@ -44,8 +44,10 @@ struct findings;
 
 struct backend {
 	const char *name;
-	/* The agent's runtime that drives these devices. Of its back ends, the first present
-	 * serves. */
+	/*
+	 * The agent's runtime that drives these devices. Of its back ends, the first present
+	 * serves.
+	 */
 	const char *runtime;
 	/* Sets `why` unless the back end is usable. */
 	enum backend_state (*probe)(struct backend_setup *setup, GError **why);

@@ -52,8 +52,10 @@ struct counter_operations {
 	void (*list_stems)(struct counter_source *source, GPtrArray *stems);
 	/* Adds the suffixes that a stem takes, each with its dot, likewise. */
 	void (*list_suffixes)(struct counter_source *source, const char *stem, GPtrArray *suffixes);
-	/* Called until it succeeds, with names that describe() accepted and that outlive the
-	 * source. */
+	/*
+	 * Called until it succeeds, with names that describe() accepted and that outlive the
+	 * source.
+	 */
 	bool (*plan)(struct counter_source *source, const char **names, size_t count,
 		     struct pass_plan *plan, GError **error);
 	/*
@@ -64,8 +66,10 @@ struct counter_operations {
 	/* One value for each planned name, NaN where the data has none. */
 	bool (*evaluate)(struct counter_source *source, const struct counter_data *data,
 			 size_t launch, double *values);
-	/* With evaluate(). True only if the first pass proves that the launch touched no host
-	 * memory. */
+	/*
+	 * With evaluate(). True only if the first pass proves that the launch touched no host
+	 * memory.
+	 */
 	bool (*spared_host_memory)(struct counter_source *source, const struct counter_data *data,
 				   size_t launch);
 	/* With evaluate(). NULL if merge() can be used. The reason lives as long as the source. */

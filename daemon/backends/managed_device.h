@@ -34,8 +34,10 @@ struct managed_device {
 struct managed_operations {
 	/* Adds, as pid_t and once each, the processes that have a context of any kind. */
 	const char *(*list_processes)(struct managed_device *device, GArray *pids);
-	/* Whether the device has memory in use that is no listed process's, and enough for a
-	 * context. True if that cannot be read. `bytes` is then -1. */
+	/*
+	 * Whether the device has memory in use that is no listed process's, and enough for a
+	 * context. True if that cannot be read. `bytes` is then -1.
+	 */
 	bool (*may_hide_a_context)(struct managed_device *device, int64_t *bytes);
 	const char *(*lock_clocks)(struct managed_device *device);
 	const char *(*reset_clocks)(struct managed_device *device);

@@ -30,7 +30,8 @@ struct sampling_operations {
 	bool (*drain)(struct sampled_device *device, GError **error);
 	/* One value for each name, as if only the time in which the device was busy had passed. */
 	bool (*stop)(struct sampled_device *device, double *values, GError **error);
-	/* For monitoring: sums over long times. Planning needs no lease, and names what is amiss.
+	/*
+	 * For monitoring: sums over long times. Planning needs no lease, and names what is amiss.
 	 */
 	bool (*plan_totals)(struct sampled_device *device, const char *const *names, size_t count,
 			    GError **error);

@@ -1,5 +1,7 @@
-/* The unprivileged process that answers Prometheus. It reads gauges, and asks the supervisor for
- * the rest. */
+/*
+ * The unprivileged process that answers Prometheus. It reads gauges, and asks the supervisor for
+ * the rest.
+ */
 #pragma once
 
 /* The listening socket follows the supervisor's line. Returns an exit status. */

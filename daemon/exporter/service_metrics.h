@@ -1,4 +1,5 @@
-/* The metrics that come from the supervisor: hardware counters, dispatches, and acud's own state.
+/*
+ * The metrics that come from the supervisor: hardware counters, dispatches, and acud's own state.
  */
 #pragma once
 

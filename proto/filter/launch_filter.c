@@ -112,8 +112,8 @@ bool launch_filter_has_device(const Acu__Filter *rules, uint32_t index)
 	return !rules->n_devices;
 }
 
-/* Returns how often the key has been tallied, this time included. */
-static uint64_t tally(struct filter_counts *counts, uint64_t key)
+/* Returns how often the key has been seen, this time included. */
+static uint64_t count_repeat(struct filter_counts *counts, uint64_t key)
 {
 	key += !key;
 	for (uint64_t probe = 0; probe < TALLY_PROBES; probe++) {
@@ -141,7 +141,8 @@ static bool matches_id(const struct launch_filter *filter, const struct launch_f
 		return false;
 	if (!filter->invocation)
 		return true;
-	snprintf(number, sizeof(number), "%" PRIu64, tally(filter->counts, facts->name->base_key));
+	snprintf(number, sizeof(number), "%" PRIu64,
+		 count_repeat(filter->counts, facts->name->base_key));
 	return pattern_match(filter->invocation, number) == PATTERN_MATCHES;
 }
 
@@ -173,7 +174,7 @@ static bool is_picked(const struct launch_filter *filter, const struct launch_fa
 		    !has_extents(facts->block, pick->block, pick->n_block))
 			continue;
 
-		uint64_t number = tally(filter->counts, pick->symbol_key);
+		uint64_t number = count_repeat(filter->counts, pick->symbol_key);
 		return number > pick->skip && number - pick->skip <= pick->count;
 	}
 	return !filter->rules->n_picks;
@@ -234,7 +235,7 @@ static enum verdict judge(const struct launch_filter *filter, const struct launc
 	if (counts->matched < rules->skip && counts->matched++ < rules->skip)
 		return VERDICT_SKIPPED;
 	if (rules->samples_per_kernel &&
-	    tally(counts, shape_key(facts)) > rules->samples_per_kernel)
+	    count_repeat(counts, shape_key(facts)) > rules->samples_per_kernel)
 		return VERDICT_ENOUGH_SAMPLES;
 	return claim_place(filter);
 }

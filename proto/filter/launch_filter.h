@@ -29,7 +29,8 @@ enum verdict {
 	VERDICT_KINDS,
 };
 
-/* Starts out zeroed. All the processes of a session map the same one, so no count needs a message.
+/*
+ * Starts out zeroed. All the processes of a session map the same one, so no count needs a message.
  */
 struct filter_counts {
 	_Atomic uint64_t verdicts[VERDICT_KINDS];

@@ -1,6 +1,7 @@
 #include "proto/support/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -36,4 +37,15 @@ const char *library_bind(void *library, const char *prefix, const struct library
 			missing = symbols[i].name;
 	}
 	return missing;
+}
+
+void *cupti_library_open(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	char beside[PATH_MAX];
+
+	if (slash && snprintf(beside, sizeof(beside), "%.*s/" NVPERF_LIBRARY, (int)(slash - path),
+			      path) < (int)sizeof(beside))
+		library_open(beside);
+	return library_open(path);
 }

@@ -43,3 +43,12 @@ void *library_open(const char *path);
  */
 const char *library_bind(void *library, const char *prefix, const struct library_symbol *symbols,
 			 size_t count, void *table);
+
+/* CUPTI asks the loader for this by its bare name, once it needs counters. */
+#define NVPERF_LIBRARY "libnvperf_host.so"
+
+/*
+ * As library_open(), after the NVPERF_LIBRARY in the same folder, if there is one. A toolkit then
+ * works although it is not on the loader's search path.
+ */
+void *cupti_library_open(const char *path);

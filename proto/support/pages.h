@@ -1,4 +1,5 @@
-/* Large zeroed buffers for counter data, whose page faults would otherwise cost more than its use.
+/*
+ * Large zeroed buffers for counter data, whose page faults would otherwise cost more than its use.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
 
 #include "proto/support/failure.h"
 
-/* Each level of nesting can leave a comparison, a sum, a product and a max() or min() unfinished.
+/*
+ * Each level of nesting can leave a comparison, a sum, a product and a max() or min() unfinished.
  */
 #define STACK_SIZE (4 * (EXPRESSION_MAX_DEPTH + 2))
 

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "proto/support/cupti_library.h"
+#include "proto/support/library.h"
 
 void *dlopen(const char *file, int mode)
 {

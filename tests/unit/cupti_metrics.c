@@ -7,8 +7,8 @@
 
 #include "client/sections/selection.h"
 #include "daemon/user/passes/merge.h"
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
+#include "proto/support/library.h"
 
 #define IMAGE_MAX_BYTES (4 << 20)
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "agent/link/link.h"
-#include "proto/support/cupti_library.h"
+#include "proto/support/library.h"
 
 /* CUDA 12.6 */
 #define RANGE_PROFILER_VERSION 24

@@ -13,7 +13,6 @@
 #include "daemon/backends/cupti/cupti_counters.h"
 #include "daemon/backends/cupti/cupti_sampling.h"
 #include "daemon/backends/nvml/management.h"
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"

@@ -13,7 +13,6 @@
 #include "daemon/base/node_lock.h"
 #include "daemon/base/process.h"
 #include "proto/support/clock.h"
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"

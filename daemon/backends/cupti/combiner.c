@@ -4,7 +4,6 @@
 #include <nvperf_target.h>
 
 #include "proto/protocol.h"
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"

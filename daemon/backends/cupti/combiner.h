@@ -1,5 +1,7 @@
-/* Joins the counter data of different passes or samples, which CUPTI leaves to the library beneath
- * it. */
+/*
+ * Joins the counter data of different passes or samples, which CUPTI leaves to the library beneath
+ * it.
+ */
 #pragma once
 
 #include "daemon/backends/counter_source.h"

@@ -1,8 +1,8 @@
 #include "daemon/backends/cupti/cupti_host.h"
 
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
+#include "proto/support/library.h"
 
 #define PLANNING "schedule these metrics"
 

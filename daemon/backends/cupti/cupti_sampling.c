@@ -6,10 +6,10 @@
 #include "daemon/backends/cupti/combiner.h"
 #include "daemon/backends/cupti/sample_plan.h"
 #include "proto/support/counters_busy.h"
-#include "proto/support/cupti_library.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"
+#include "proto/support/library.h"
 
 #define INTERVAL_NS (200 * NS_PER_US)
 /* Long enough for the open sample to close. */

@@ -8,7 +8,8 @@ struct sampling_catalogue {
 	/* Has the configuration of the last plan. */
 	struct cupti_host host;
 	GHashTable *stems;
-	/* Of the last plan: the counters that tell the busy time, then those that were asked for.
+	/*
+	 * Of the last plan: the counters that tell the busy time, then those that were asked for.
 	 */
 	GPtrArray *names;
 };

@@ -7,8 +7,10 @@
 #include "daemon/root/watch/watch.h"
 
 struct clock_policy {
-	/* False if the configuration lets nobody lock. No clock is then set or reset, except to end
-	 * a lock from before a reload. */
+	/*
+	 * False if the configuration lets nobody lock. No clock is then set or reset, except to end
+	 * a lock from before a reload.
+	 */
 	bool is_allowed;
 	/* Where the journal lives. */
 	const char *state_folder;

@@ -1,7 +1,9 @@
 #include "daemon/root/config/config.h"
 
+#include <glib.h>
+#include <stdbool.h>
+
 #include "daemon/root/config/endpoint.h"
-#include "daemon/root/config/ini.h"
 #include "daemon/root/config/setting_table.h"
 #include "proto/support/failure.h"
 #include "proto/text/nearest.h"
@@ -10,7 +12,11 @@
 #define FORBIDS "acud's configuration does not let this user "
 #define NONE "none"
 
+/* GKeyFile would do for the syntax, but it names no line and lets a repeated key win. */
 struct parser {
+	char **text;
+	/* How many of its lines have been taken. */
+	unsigned line;
 	struct config *config;
 	/* At most one of these two. */
 	const char *section;
@@ -97,10 +103,9 @@ static bool parse_value(struct parser *parser, const struct setting *setting, co
 	}
 }
 
-static bool on_setting(void *owner, const char *key, const char *value, unsigned line,
+static bool on_setting(struct parser *parser, const char *key, const char *value, unsigned line,
 		       GError **error)
 {
-	struct parser *parser = owner;
 	struct nearest nearest;
 
 	if (parser->profile)
@@ -136,9 +141,8 @@ static const struct counter_profile *find_profile(const struct config *config, c
 	return NULL;
 }
 
-static bool on_heading(void *owner, const char *heading, unsigned line, GError **error)
+static bool on_heading(struct parser *parser, const char *heading, unsigned line, GError **error)
 {
-	struct parser *parser = owner;
 	g_autofree char *name = counter_profile_name_in(heading);
 
 	parser->profile = NULL;
@@ -163,6 +167,84 @@ static bool on_heading(void *owner, const char *heading, unsigned line, GError *
 	return true;
 }
 
+/* As in other INI files, "a;b" holds no comment. It is then a name that nobody has. */
+static void cut_comment(char *line)
+{
+	for (char *at = line; *at; at++) {
+		if ((*at == '#' || *at == ';') && (at == line || g_ascii_isspace(at[-1]))) {
+			*at = '\0';
+			return;
+		}
+	}
+}
+
+static char *unquote(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length < 2 || *value != '"' || value[length - 1] != '"')
+		return value;
+	value[length - 1] = '\0';
+	return value + 1;
+}
+
+static char *next_line(struct parser *parser)
+{
+	char *line = parser->text[parser->line];
+
+	if (!line)
+		return NULL;
+	parser->line++;
+	cut_comment(line);
+	return g_strstrip(line);
+}
+
+static int bracket_balance(const char *text)
+{
+	int balance = 0;
+
+	for (; *text; text++)
+		balance += (*text == '[') - (*text == ']');
+	return balance;
+}
+
+static bool parse_line(struct parser *parser, char *line, GError **error)
+{
+	const unsigned number = parser->line;
+	char *equals = strchr(line, '=');
+
+	if (*line == '[')
+		return on_heading(parser, line, number, error);
+	if (!equals)
+		return fail(error, "'%s' is not of the form NAME = VALUE", line);
+	*equals = '\0';
+
+	g_autoptr(GString) value = g_string_new(g_strstrip(equals + 1));
+	for (int open = bracket_balance(value->str); open > 0;) {
+		const char *more = next_line(parser);
+
+		if (!more)
+			return fail(error, "the [ in %s is never closed", g_strstrip(line));
+		g_string_append_printf(value, " %s", more);
+		open += bracket_balance(more);
+	}
+	return on_setting(parser, g_strstrip(line), unquote(value->str), number, error);
+}
+
+/* A value with an open bracket goes on in the next line. Errors start with "NAME:LINE: ". */
+static bool parse_lines(struct parser *parser, const char *name, GError **error)
+{
+	for (char *line; (line = next_line(parser));) {
+		const unsigned number = parser->line;
+
+		if (*line && !parse_line(parser, line, error)) {
+			g_prefix_error(error, "%s:%u: ", name, number);
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool settle_profiles(const struct parser *parser, const char *name, GError **error)
 {
 	struct config *config = parser->config;
@@ -183,11 +265,10 @@ static bool settle_profiles(const struct parser *parser, const char *name, GErro
 
 struct config *config_parse(const char *name, const char *text, GError **error)
 {
-	static const struct ini_handlers handlers = { on_heading, on_setting };
-	struct parser parser = { .config = config_create() };
+	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+	struct parser parser = { lines, .config = config_create() };
 
-	if (!ini_parse(name, text, &handlers, &parser, error) ||
-	    !settle_profiles(&parser, name, error))
+	if (!parse_lines(&parser, name, error) || !settle_profiles(&parser, name, error))
 		g_clear_pointer(&parser.config, config_destroy);
 	g_free(parser.wanted);
 	return parser.config;

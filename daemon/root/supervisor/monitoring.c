@@ -25,7 +25,8 @@ struct monitoring {
 	GPtrArray *cards;
 	int listener;
 	unsigned interval_seconds;
-	/* The line to the exporter, which is trusted no more than a worker. NULL while none runs.
+	/*
+	 * The line to the exporter, which is trusted no more than a worker. NULL while none runs.
 	 */
 	struct channel *exporter;
 	/* 0 once it is reaped. */

@@ -1,4 +1,5 @@
-/* The supervisor's part of monitoring: it keeps every total, so the exporter may die and lose none.
+/*
+ * The supervisor's part of monitoring: it keeps every total, so the exporter may die and lose none.
  */
 #pragma once
 

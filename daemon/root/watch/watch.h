@@ -8,7 +8,8 @@
 struct watch *watch_create(struct event_base *loop);
 void watch_destroy(struct watch *watch);
 
-/* "BPF", or what is used instead and why. Loads the BPF programs now, and not at the first lease.
+/*
+ * "BPF", or what is used instead and why. Loads the BPF programs now, and not at the first lease.
  */
 const char *watch_method(struct watch *watch);
 

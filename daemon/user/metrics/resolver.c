@@ -453,7 +453,8 @@ const struct metric *resolver_find(struct resolver *resolver, const char *name)
 	const struct metric *metric = find(resolver, name);
 	const char *suffix;
 
-	/* Without a catalogue there is no telling a wrong name from a counter that is off limits.
+	/*
+	 * Without a catalogue there is no telling a wrong name from a counter that is off limits.
 	 */
 	if (metric->kind != METRIC_UNAVAILABLE || metric->is_mistake || metric->is_withdrawn ||
 	    metric->needs_device || !resolver->inputs.counters)

@@ -37,7 +37,8 @@ struct metric {
 	double constant;
 	/* METRIC_COUNTER: as in struct counter_description. */
 	bool needs_patched_code;
-	/* The greatest value that is possible, or NULL. With one, none below 0 is possible either.
+	/*
+	 * The greatest value that is possible, or NULL. With one, none below 0 is possible either.
 	 */
 	const struct metric *maximum;
 	/* METRIC_COMPUTED */

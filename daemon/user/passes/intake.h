@@ -1,4 +1,5 @@
-/* Takes one process's measured launches to the report, by way of the passes that they still need.
+/*
+ * Takes one process's measured launches to the report, by way of the passes that they still need.
  */
 #pragma once
 

@@ -102,7 +102,8 @@ static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent
 
 	if (event->n_members)
 		g_ptr_array_add(conditions->member_events, message_copy(&event->base));
-	/* A launcher such as srun has the program started by a daemon, outside acu's descendants.
+	/*
+	 * A launcher such as srun has the program started by a daemon, outside acu's descendants.
 	 */
 	for (size_t i = 0; i < event->n_neighbours; i++)
 		if (!has_agent(conditions, event->neighbours[i]))
