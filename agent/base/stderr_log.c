@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,38 +23,20 @@ static void write_without_signal(const char *line, size_t length)
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-__attribute__((format(printf, 2, 0))) static void say(bool is_warning, const char *format,
-						      va_list arguments)
+void stderr_log(const char *level, const char *format, ...)
 {
+	va_list arguments;
 	char line[LINE_MAX_BYTES];
 	int saved_errno = errno;
-	size_t length =
-		snprintf(line, sizeof(line),
-			 "==%s== acu in process %d: ", is_warning ? "WARNING" : "PROF", getpid());
+	size_t length = snprintf(line, sizeof(line), "==%s== acu in process %d: ", level, getpid());
 
+	va_start(arguments, format);
 	vsnprintf(line + length, sizeof(line) - length, format, arguments);
+	va_end(arguments);
 	for (; line[length]; length++)
 		if ((unsigned char)line[length] < ' ')
 			line[length] = '?';
 	line[length++] = '\n';
 	write_without_signal(line, length);
 	errno = saved_errno;
-}
-
-void stderr_log_warn(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say(true, format, arguments);
-	va_end(arguments);
-}
-
-void stderr_log_tell(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say(false, format, arguments);
-	va_end(arguments);
 }

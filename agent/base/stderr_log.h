@@ -3,6 +3,5 @@
 
 #include "proto/support/macros.h"
 
-/* Each writes one line, takes no lock and leaves errno alone. */
-PRINTF_LIKE(1) void stderr_log_warn(const char *format, ...);
-PRINTF_LIKE(1) void stderr_log_tell(const char *format, ...);
+/* Writes one line, takes no lock and leaves errno alone. `level` is "WARNING" or "PROF". */
+PRINTF_LIKE(2) void stderr_log(const char *level, const char *format, ...);

@@ -73,6 +73,8 @@ struct exchange {
 	int64_t deadline;
 	bool is_done;
 	Acu__WorkerReply *reply;
+	/* For a greeting: why the memory that its welcome names could not be mapped. */
+	int sharing_error;
 };
 
 static void close_job(void *unused)
@@ -110,7 +112,7 @@ static void exchange_locked(struct exchange *exchange)
 		return;
 	session.state = LINK_DOWN;
 	if (session.is_for_dispatch_counts)
-		stderr_log_warn("Dispatches are no longer counted: %s.", transport_failure());
+		stderr_log("WARNING", "Dispatches are no longer counted: %s.", transport_failure());
 }
 
 /* A worker that is alive is waited for, however long it takes: giving up would lose launches. */
@@ -219,9 +221,8 @@ static int connect_locked(const char *path, int64_t deadline)
 	}
 	session.state = connection.error ? LINK_DOWN : LINK_UP;
 	if (connection.error && session.is_for_dispatch_counts)
-		stderr_log_warn("Dispatches are not counted: %s", path ? connection.complaint
-								       : SOCKET_VARIABLE
-									  " asks for no service.");
+		stderr_log("WARNING", "Dispatches are not counted: %s",
+			   path ? connection.complaint : SOCKET_VARIABLE " asks for no service.");
 	return connection.error;
 }
 
@@ -256,43 +257,38 @@ void link_close(void)
 	pthread_mutex_unlock(&process.lock);
 }
 
-struct sharing {
-	const Acu__Welcome *welcome;
-	int error;
-};
-
 static void share_memory_job(void *data)
 {
-	struct sharing *sharing = data;
-	int fd = fd_passing_fetch(sharing->welcome->counts_path);
+	struct exchange *greeting = data;
+	const Acu__Welcome *welcome = greeting->reply->welcome;
+	int fd = fd_passing_fetch(welcome->counts_path);
 	void *mapped = fd < 0 ? MAP_FAILED
 			      : mmap(NULL, sizeof(*session.memory), PROT_READ | PROT_WRITE,
 				     MAP_SHARED, fd, 0);
 
 	if (mapped == MAP_FAILED) {
-		sharing->error = errno;
+		greeting->sharing_error = errno;
 	} else {
 		session.memory = mapped;
 		session.flags =
-			&session.memory
-				 ->processes[sharing->welcome->slot % SESSION_MEMORY_PROCESSES];
+			&session.memory->processes[welcome->slot % SESSION_MEMORY_PROCESSES];
 	}
 	if (fd >= 0)
 		close(fd);
 }
 
 /* Keeps the reply until the link is closed, if it is a welcome that can be used. */
-static const Acu__Welcome *keep_welcome_locked(Acu__WorkerReply *reply, int *sharing_error)
+static const Acu__Welcome *keep_welcome_locked(struct exchange *greeting)
 {
+	Acu__WorkerReply *reply = greeting->reply;
+
 	if (!reply || reply->kind_case != ACU__WORKER_REPLY__KIND_WELCOME ||
 	    !reply->welcome->settings || !reply->welcome->settings->filter)
 		return NULL;
-
-	struct sharing sharing = { .welcome = reply->welcome };
 	if (!session.memory && !session.is_for_dispatch_counts)
-		private_thread_run(&process.thread, share_memory_job, &sharing);
-	*sharing_error = sharing.error;
-	return !sharing.error && vector_push(&session.replies, reply) ? reply->welcome : NULL;
+		private_thread_run(&process.thread, share_memory_job, greeting);
+	return !greeting->sharing_error && vector_push(&session.replies, reply) ? reply->welcome
+										: NULL;
 }
 
 static const Acu__Welcome *greet(Acu__Hello *hello)
@@ -303,7 +299,6 @@ static const Acu__Welcome *greet(Acu__Hello *hello)
 	const struct timespec until = clock_timespec(deadline);
 	struct exchange exchange = { AGENT_MESSAGE(HELLO, hello, hello), true,
 				     .deadline = deadline };
-	int error = 0;
 
 	/* The sender of another runtime's events may be waiting for an acud that hangs. */
 	if (pthread_mutex_clocklock(&process.lock, CLOCK_MONOTONIC, &until)) {
@@ -318,10 +313,11 @@ static const Acu__Welcome *greet(Acu__Hello *hello)
 	exchange_locked(&exchange);
 
 	Acu__WorkerReply *reply = exchange.reply;
-	const Acu__Welcome *welcome = keep_welcome_locked(reply, &error);
+	const Acu__Welcome *welcome = keep_welcome_locked(&exchange);
 	pthread_mutex_unlock(&process.lock);
-	if (error)
-		link_note_unprofiled("it cannot share memory with acud: %s", strerror(error));
+	if (exchange.sharing_error)
+		link_note_unprofiled("it cannot share memory with acud: %s",
+				     strerror(exchange.sharing_error));
 	if (session.is_for_dispatch_counts && reply &&
 	    reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
 		link_note("Dispatches through %s are not counted: %s.", hello->runtime,
@@ -361,7 +357,7 @@ __attribute__((format(printf, 2, 0))) static void send_note(Acu__Note note, cons
 	vsnprintf(text, sizeof(text), format, arguments);
 	note.text = text;
 	if (session.is_for_dispatch_counts)
-		stderr_log_warn("%s", text);
+		stderr_log("WARNING", "%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
 }

@@ -1,10 +1,10 @@
 #include "agent/opencl/command_buffers.h"
 
 #include <pthread.h>
-#include <search.h>
 #include <string.h>
 
 #include "agent/base/vector.h"
+#include "agent/opencl/handles.h"
 #include "agent/opencl/kernel.h"
 #include "agent/opencl/queue.h"
 #include "proto/support/macros.h"
@@ -33,64 +33,32 @@ struct command_buffer {
 	VECTOR(struct recorded_kernel) kernels;
 };
 
-/* An entry stays after its buffer has gone, until a new buffer gets the same address. */
 static struct {
+	/* Held while a kernel is recorded. */
 	pthread_mutex_t lock;
 	void *buffers;
 	uintptr_t (*handle_call)(struct call *call);
 } process = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-static int compare_handles(const void *left, const void *right)
-{
-	uintptr_t a = (uintptr_t)((const struct command_buffer *)left)->handle;
-	uintptr_t b = (uintptr_t)((const struct command_buffer *)right)->handle;
-
-	return (a > b) - (a < b);
-}
-
-static struct command_buffer *find(void *handle)
-{
-	pthread_mutex_lock(&process.lock);
-	struct command_buffer **entry = tfind(&(struct command_buffer){ .handle = handle },
-					      &process.buffers, compare_handles);
-	struct command_buffer *buffer = entry ? *entry : NULL;
-	pthread_mutex_unlock(&process.lock);
-	return buffer;
-}
 
 static void *function_of(cl_platform_id platform, const char *name)
 {
 	return next.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
-static void destroy(struct command_buffer *buffer)
-{
-	while (buffer && buffer->kernels.count)
-		free(buffer->kernels.items[--buffer->kernels.count].name);
-	if (buffer)
-		free(buffer->kernels.items);
-	free(buffer);
-}
-
 /* NULL without memory. */
 static struct command_buffer *remember(void *handle, cl_command_queue queue,
 				       cl_platform_id platform)
 {
-	struct command_buffer *fresh = malloc(sizeof(*fresh)), *stale = NULL;
+	struct command_buffer *buffer = handles_add(&process.buffers, handle, sizeof(*buffer));
 
-	if (!fresh)
+	if (!buffer)
 		return NULL;
-	*fresh = (struct command_buffer){ handle, queue, platform,
-					  .enqueue = (any_call)function_of(platform, ENQUEUE) };
-	pthread_mutex_lock(&process.lock);
-	struct command_buffer **entry = tsearch(fresh, &process.buffers, compare_handles);
-	if (!entry || *entry != fresh)
-		stale = entry ? *entry : fresh;
-	if (entry)
-		*entry = fresh;
-	pthread_mutex_unlock(&process.lock);
-	destroy(stale);
-	return entry ? fresh : NULL;
+	while (buffer->kernels.count)
+		free(buffer->kernels.items[--buffer->kernels.count].name);
+	buffer->queue = queue;
+	buffer->platform = platform;
+	buffer->enqueue = (any_call)function_of(platform, ENQUEUE);
+	return buffer;
 }
 
 static void *refuse(cl_int *status, cl_int why)
@@ -142,7 +110,7 @@ static void *CL_API_CALL remap(void *original, cl_bool is_automatic, cl_uint que
 			       const cl_command_queue *queues, cl_uint command_count,
 			       const void *commands, void *new_commands, cl_int *status)
 {
-	const struct command_buffer *old = find(original);
+	const struct command_buffer *old = handles_find(&process.buffers, original);
 	remap_fn below = old ? (remap_fn)function_of(old->platform, REMAP) : NULL;
 	void *handle = below ? below(original, is_automatic, queue_count, queues, command_count,
 				     commands, new_commands, status)
@@ -167,7 +135,7 @@ static cl_int CL_API_CALL record(void *handle, cl_command_queue queue, const voi
 				 const size_t *global, const size_t *local, cl_uint wait_count,
 				 const void *waits, void *sync_point, void *mutable_command)
 {
-	struct command_buffer *buffer = find(handle);
+	struct command_buffer *buffer = handles_find(&process.buffers, handle);
 	const struct work_range range = { dimensions, global, local };
 
 	if (!buffer)
@@ -196,7 +164,7 @@ static cl_int CL_API_CALL enqueue(cl_uint queue_count, cl_command_queue *queues,
 				  cl_uint wait_count, const cl_event *waits, cl_event *event)
 {
 	static const struct call_rule rule = { ENQUEUE, COMMAND_BUFFER, .event_place = 5 };
-	const struct command_buffer *buffer = find(handle);
+	const struct command_buffer *buffer = handles_find(&process.buffers, handle);
 
 	if (!buffer)
 		return INVALID_COMMAND_BUFFER;

@@ -1,10 +1,10 @@
 #include "agent/opencl/queue.h"
 
 #include <pthread.h>
-#include <search.h>
 #include <string.h>
 
 #include "agent/base/vector.h"
+#include "agent/opencl/handles.h"
 
 /* Room for every property that a queue takes, with its value. Longer lists are left alone. */
 #define PROPERTY_WORDS_MAX 32
@@ -18,68 +18,46 @@ struct queue {
 	size_t property_words;
 };
 
-/* An entry stays after its queue has gone, until a new queue gets the same address. */
 static struct {
-	pthread_mutex_t lock;
 	void *queues;
-	uint64_t queue_count;
+	_Atomic uint64_t queue_count;
+	/* Guards the contexts. */
+	pthread_mutex_t lock;
 	VECTOR(cl_context) contexts;
 } process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static int compare_handles(const void *left, const void *right)
-{
-	uintptr_t a = (uintptr_t)((const struct queue *)left)->handle;
-	uintptr_t b = (uintptr_t)((const struct queue *)right)->handle;
-
-	return (a > b) - (a < b);
-}
-
-static uint64_t number_context(cl_context context)
-{
-	for (size_t i = 0; i < process.contexts.count; i++)
-		if (process.contexts.items[i] == context)
-			return i + 1;
-	return vector_push(&process.contexts, context) ? process.contexts.count : 0;
-}
-
 uint64_t queue_number_context(cl_context context)
 {
+	size_t place = 0;
+
 	pthread_mutex_lock(&process.lock);
-	uint64_t number = number_context(context);
+	while (place < process.contexts.count && process.contexts.items[place] != context)
+		place++;
+
+	bool is_listed = place < process.contexts.count || vector_push(&process.contexts, context);
 	pthread_mutex_unlock(&process.lock);
-	return number;
+	return is_listed ? place + 1 : 0;
 }
 
 static cl_command_queue remember(cl_context context, struct queue *created)
 {
-	struct queue *fresh = created->handle ? malloc(sizeof(*fresh)) : NULL;
+	struct queue *entry =
+		created->handle ? handles_add(&process.queues, created->handle, sizeof(*entry))
+				: NULL;
 
-	if (!fresh)
-		return created->handle;
-	fresh->handle = created->handle;
-	pthread_mutex_lock(&process.lock);
-	created->identity =
-		(struct queue_identity){ number_context(context), ++process.queue_count };
-
-	struct queue **entry = tsearch(fresh, &process.queues, compare_handles);
-	if (entry)
-		**entry = *created;
-	if (!entry || *entry != fresh)
-		free(fresh);
-	pthread_mutex_unlock(&process.lock);
+	if (entry) {
+		created->identity = (struct queue_identity){ queue_number_context(context),
+							     ++process.queue_count };
+		*entry = *created;
+	}
 	return created->handle;
 }
 
 static struct queue recall(cl_command_queue handle)
 {
-	struct queue queue = { .handle = handle };
+	const struct queue *entry = handles_find(&process.queues, handle);
 
-	pthread_mutex_lock(&process.lock);
-	struct queue **entry = tfind(&queue, &process.queues, compare_handles);
-	if (entry)
-		queue = **entry;
-	pthread_mutex_unlock(&process.lock);
-	return queue;
+	return entry ? *entry : (struct queue){ 0 };
 }
 
 struct queue_identity queue_identify(cl_command_queue handle)

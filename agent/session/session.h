@@ -8,7 +8,8 @@
  *
  *   session.c                 held around a runtime's `begin` and `end`
  *   a runtime's own locks     for OpenCL: session.c, isolation.c, collection_lock in commands.c,
- *                             then those of commands.c, device.c, queue.c and command_buffers.c
+ *                             then those of commands.c, device.c, queue.c, handles.c and
+ *                             command_buffers.c
  *   filter.c, trace.c         held while a runtime joins
  *   ranges.c, function.c, delivery_lock in timed_launches.c
  *   outbox.c, timed_launches.c, threads.c, and the tables of NVTX's strings and schemas

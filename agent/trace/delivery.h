@@ -10,9 +10,22 @@
 #include "agent/base/ticker.h"
 #include "agent/link/link.h"
 
-/* As each runtime joins the trace, and as the trace is closed. */
-void delivery_start(void);
+struct delivery_limits {
+	/* How often a batch that is not full is sent. */
+	int64_t flush_ns;
+	/* Of the outbox. */
+	size_t bytes;
+};
+
+/* The outbox, and the thread that sends it, last from one of these to the other. */
+void delivery_start(struct delivery_limits limits);
 void delivery_stop(void);
+
+/* A runtime has greeted the worker, which from then on waits to hear of the trace's end. */
+void delivery_expect_end(void);
+
+/* Whether the trace has ended whole, and the worker has all of it. */
+bool delivery_is_complete(void);
 
 /* The runtime has device work that is not in the outbox, or has none any more. */
 void delivery_expect_work(enum link_sender runtime);

@@ -8,7 +8,7 @@
 
 #include "agent/base/exit.h"
 #include "agent/base/stderr_log.h"
-#include "agent/link/link.h"
+#include "agent/trace/outbox.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -42,33 +42,34 @@ static uint64_t value_of(const struct setting *setting)
 	if (isdigit((unsigned char)*text) && !*end && value >= setting->minimum &&
 	    value <= setting->maximum)
 		return value;
-	stderr_log_warn("%s takes a whole number from %" PRIu64 " to %" PRIu64
-			", not '%.64s'; it is taken as %" PRIu64 ".",
-			setting->variable, setting->minimum, setting->maximum, text,
-			setting->fallback);
+	link_note("%s takes a whole number from %" PRIu64 " to %" PRIu64
+		  ", not '%.64s'; it is taken as %" PRIu64 ".",
+		  setting->variable, setting->minimum, setting->maximum, text, setting->fallback);
 	return setting->fallback;
 }
 
 void dispatch_counts_finish(void)
 {
-	const struct outbox_counts counts = outbox_counts();
+	const struct outbox_counts *counts = outbox_counts();
+	bool is_complete = delivery_is_complete();
 
 	if (atomic_exchange(&session.pid, 0) != getpid())
 		return;
 	/* A link that went down has said so. */
-	if (!counts.is_complete && link_is_up())
-		stderr_log_warn(
+	if (!is_complete && link_is_up())
+		link_note(
 			"The last dispatches may not be counted, as the exit cannot wait longer.");
 	if (session.wants_summary)
-		stderr_log_tell("dispatches counted %" PRIu64 ", dropped %" PRIu64
-				", flushes %" PRIu64 "%s.",
-				counts.delivered_kernels, counts.dropped_kernels, counts.deliveries,
-				counts.is_complete ? "" : "; later ones are unknown");
+		stderr_log("PROF",
+			   "dispatches counted %" PRIu64 ", dropped %" PRIu64 ", flushes %" PRIu64
+			   "%s.",
+			   counts->delivered_kernels, counts->dropped_kernels, counts->deliveries,
+			   is_complete ? "" : "; later ones are unknown");
 }
 
-struct outbox_limits dispatch_counts_start(void)
+struct delivery_limits dispatch_counts_start(void)
 {
-	struct outbox_limits limits;
+	struct delivery_limits limits;
 
 	limits.flush_ns = (int64_t)value_of(&flush_seconds) * NS_PER_SECOND;
 	limits.bytes = value_of(&buffer_bytes);

@@ -8,7 +8,7 @@
 #include "agent/trace/dispatch_counts.h"
 #include "proto/support/clock.h"
 
-static const struct outbox_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };
+static const struct delivery_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX };
 
 /* Held while a runtime joins. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -55,10 +55,10 @@ bool trace_join(const Acu__Settings *session_settings)
 		session.off_since_ns =
 			session.settings->wait_for_profiler_start ? trace_now_ns() : 0;
 		session.kinds = session.settings->trace_kinds;
-		outbox_open(link_is_for_dispatch_counts() ? dispatch_counts_start()
-							  : session_limits);
+		delivery_start(link_is_for_dispatch_counts() ? dispatch_counts_start()
+							     : session_limits);
 	}
-	delivery_start();
+	delivery_expect_end();
 	pthread_mutex_unlock(&lock);
 	return is_first;
 }
@@ -113,5 +113,4 @@ void trace_close(void)
 	dispatch_counts_finish();
 	delivery_stop();
 	session = (struct trace_session){ 0 };
-	outbox_close();
 }

@@ -1,0 +1,40 @@
+#include "agent/opencl/handles.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int compare(const void *left, const void *right)
+{
+	uintptr_t a = (uintptr_t)(*(void *const *)left), b = (uintptr_t)(*(void *const *)right);
+
+	return (a > b) - (a < b);
+}
+
+void *handles_find(void **table, void *handle)
+{
+	pthread_mutex_lock(&lock);
+	void **node = tfind(&handle, table, compare);
+	void *entry = node ? *node : NULL;
+	pthread_mutex_unlock(&lock);
+	return entry;
+}
+
+void *handles_add(void **table, void *handle, size_t entry_bytes)
+{
+	void **fresh = calloc(1, entry_bytes);
+
+	if (!fresh)
+		return NULL;
+	*fresh = handle;
+	pthread_mutex_lock(&lock);
+	void **node = tsearch(fresh, table, compare);
+	void *entry = node ? *node : NULL;
+	pthread_mutex_unlock(&lock);
+	if (entry != fresh)
+		free(fresh);
+	return entry;
+}
