@@ -4,6 +4,7 @@ ACU_RANDOM_SEEDS=FIRST-LAST chooses the brief programs, which run with default o
 """
 
 import os
+import re
 
 import pytest
 from harness import WORKLOADS
@@ -14,19 +15,18 @@ LAUNCH_THREADS = 4096
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("ACU_RANDOM_SEEDS", "1-9").split("-"))
 
 
-def profile_like_bare(machine, form, seed, *options):
+def profile_random(machine, form, seed, *options):
+    """The program checks itself, and says at its end what its status will be."""
     command = [WORKLOADS / "random-program", form, seed]
-    bare = machine.run(*command)
-    assert bare.status in (0, 7) and bare.out.startswith("launches"), f"without acu: {bare.err}"
-
     run = run_acu(machine, *options, *command)
-    assert (run.status, run.out) == (bare.status, bare.out)
-    return int(bare.out.split()[1]), *read_records(machine)
+    ending = re.fullmatch(r"launches (\d+) status (\d+)\n", run.out)
+    assert ending and run.status == int(ending[2]), f"without acu: {machine.run(*command)}"
+    return int(ending[1]), *read_records(machine)
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
 def test_a_brief_random_program_is_whole_with_default_options(cuda, seed):
-    launches, records, is_partial = profile_like_bare(cuda, "brief", seed)
+    launches, records, is_partial = profile_random(cuda, "brief", seed)
     assert (len(records), is_partial) == (launches, False)
     assert all(record.has_all_passes or record.absences for record in records)
     assert not any("failed" in why for record in records for why in record.absences.values())
@@ -42,7 +42,7 @@ def test_a_brief_random_program_is_whole_with_default_options(cuda, seed):
     ],
 )
 def test_a_random_program_keeps_its_results(cuda, form, seed, graphs):
-    _, records, _ = profile_like_bare(cuda, form, seed, METRICS, f"--graph-profiling={graphs}")
+    _, records, _ = profile_random(cuda, form, seed, METRICS, f"--graph-profiling={graphs}")
     complete = [record for record in records if record.is_complete]
     print(len(complete), "of", len(records), "records are complete")
     assert all(record.is_complete_or_explained for record in records)

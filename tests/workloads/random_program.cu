@@ -109,6 +109,8 @@ struct worker {
 
 static worker workers[thread_count][contexts_per_thread];
 static std::atomic<unsigned> total_launches;
+// What it exits with if all is well.
+static int status;
 
 // Allocating and freeing may wait for the whole device, which would spoil another thread's capture.
 static std::mutex capture_or_allocation;
@@ -354,7 +356,7 @@ static void close_all_contexts()
 // The output stays in its buffer, so that a crash in an exit handler loses it.
 static void say_launches()
 {
-	printf("launches %u\n", total_launches.load());
+	printf("launches %u status %d\n", total_launches.load(), status);
 }
 
 static void launch_last()
@@ -385,7 +387,7 @@ enum ending {
 	ENDING_COUNT
 };
 
-static void end(ending ending, int status)
+static void end(ending ending)
 {
 	if (ending == RETURN_WITHOUT_WAITING)
 		launch_last();
@@ -413,8 +415,9 @@ static void end(ending ending, int status)
 
 static std::vector<kind> choose_kinds(const char *form, std::mt19937 &random)
 {
+	// A worker has only one global array.
 	if (!strcmp(form, "brief"))
-		return { (kind)(random() % KIND_COUNT), (kind)(random() % PINNED) };
+		return { (kind)(random() % KIND_COUNT), (kind)(random() % GLOBAL) };
 
 	std::vector<kind> all = { PLAIN, POOLED, VMM, GLOBAL, PINNED };
 	if (!strcmp(form, "with-managed"))
@@ -431,8 +434,9 @@ int main(int argc, char **argv)
 	std::thread threads[thread_count];
 	bool is_brief = !strcmp(argv[1], "brief");
 	auto ending = (enum ending)(atoi(argv[2]) % ENDING_COUNT);
-	int status = random() % 2 * 7, device_count;
+	int device_count;
 
+	status = random() % 2 * 7;
 	// The runtime's own exit handler must come after the program's.
 	CHECK(cudaGetDeviceCount(&device_count));
 	if (ending == LAUNCH_IN_HANDLER)
@@ -451,7 +455,8 @@ int main(int argc, char **argv)
 			workers[i][j].kinds = choose_kinds(argv[1], random);
 		}
 		threads[i] = std::thread(work, workers[i], context_count,
-					 is_brief ? 2 / used_threads : launches_per_thread);
+					 is_brief ? 1 + random() % (3 - used_threads)
+						  : launches_per_thread);
 	}
 	for (unsigned i = 0; i < used_threads; i++)
 		threads[i].join();
@@ -461,6 +466,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; !is_brief && i < workers[0][0].arrays.size(); i++)
 		launch_once(workers[0][0], workers[0][0].arrays[i], DIRECT);
 	verify_all(workers[0][0]);
-	end(ending, status);
+	end(ending);
 	return status;
 }
