@@ -163,7 +163,8 @@ int profile_run(struct command *command, GError **error)
 	if (options->trace || selection_make(&selection, &command->choice, &command->scope, error))
 		plan.settings = settings_from_options(options, error);
 	if (plan.settings)
-		status = options->top_count ? run_top(&plan, error) : session_run(&plan, error);
+		status = plan.selection && options->top_count ? run_top(&plan, error)
+							      : session_run(&plan, error);
 	output_file_close(&report);
 	message_free(plan.settings);
 	if (!options->trace)

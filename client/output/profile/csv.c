@@ -24,8 +24,7 @@ static const struct column remark_columns[] = {
 
 struct csv_printer {
 	struct printer printer;
-	/* Only for the wide layout: the metrics that any launch has a value for, as a set and then
-	 * in order. */
+	/* Only for the wide layout: the metrics that have values, as a set and in order. */
 	GHashTable *names;
 	GPtrArray *columns;
 };

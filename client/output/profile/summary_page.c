@@ -6,28 +6,47 @@
 #include "client/format/table.h"
 #include "proto/text/printable.h"
 
-/* An initialiser of all the columns. `subject` heads the first one of the text. */
-#define COLUMNS(subject, by_rank)                                                                 \
-	{                                                                                         \
-		CSV_COLUMN("Kernel Name"), CSV_COLUMN("Block Size"), CSV_COLUMN("Grid Size"),     \
-			CSV_COLUMN((by_rank) ? "Ranks" : "Device"), CSV_COLUMN("Invocations"),    \
-			CSV_COLUMN("Section Name"), { "Metric Name", .text_heading = (subject) }, \
-			{ "Metric Unit", .text_heading = "Metric Unit" },                         \
-			STATISTIC(true, "Minimum", "Minimum"), STATISTIC(true, "Mean", "Mean"),   \
-			STATISTIC(true, "Maximum", "Maximum"),                                    \
-			STATISTIC(by_rank, "Minimum Rank", "Min Rank"),                           \
-			STATISTIC(by_rank, "Maximum Rank", "Max Rank"),                           \
-			STATISTIC(by_rank, NULL, "Ranks"),                                        \
-			STATISTIC(by_rank, "Fewest Invocations", NULL),                           \
-			STATISTIC(by_rank, "Most Invocations", NULL),                             \
-			STATISTIC(by_rank, "Ranks Without", NULL), CSV_COLUMN("Workload"),        \
-			CSV_COLUMN("Combined Invocations"), CSV_COLUMN("Not Measured")            \
-	}
-#define STATISTIC(is_shown, csv, text)                                                 \
-	{                                                                              \
-		(is_shown) ? (csv) : NULL, .text_heading = (is_shown) ? (text) : NULL, \
-					   .is_number = true                           \
-	}
+static const struct column all_columns[] = {
+	CSV_COLUMN("Kernel Name"),
+	CSV_COLUMN("Block Size"),
+	CSV_COLUMN("Grid Size"),
+	CSV_COLUMN("Ranks"),
+	CSV_COLUMN("Invocations"),
+	CSV_COLUMN("Section Name"),
+	{ "Metric Name", .text_heading = "Metric Name" },
+	{ "Metric Unit", .text_heading = "Metric Unit" },
+	{ "Minimum", .text_heading = "Minimum", .is_number = true },
+	{ "Mean", .text_heading = "Mean", .is_number = true },
+	{ "Maximum", .text_heading = "Maximum", .is_number = true },
+	{ "Minimum Rank", .text_heading = "Min Rank", .is_number = true },
+	{ "Maximum Rank", .text_heading = "Max Rank", .is_number = true },
+	NUMBER_COLUMN("Ranks"),
+	CSV_COLUMN("Fewest Invocations"),
+	CSV_COLUMN("Most Invocations"),
+	CSV_COLUMN("Ranks Without"),
+	CSV_COLUMN("Workload"),
+	CSV_COLUMN("Combined Invocations"),
+	CSV_COLUMN("Not Measured"),
+};
+
+/* Places in that list. */
+enum {
+	COLUMN_RANKS = 3,
+	COLUMN_LABEL = 6,
+	COLUMN_MINIMUM_RANK = 11,
+	COLUMN_WORKLOAD = 17,
+};
+
+/* A summary that is not by rank has the device instead of what concerns ranks. */
+static void choose_columns(struct column columns[COUNT_OF(all_columns)], bool is_by_rank)
+{
+	memcpy(columns, all_columns, sizeof(all_columns));
+	if (is_by_rank)
+		return;
+	columns[COLUMN_RANKS].csv_heading = "Device";
+	for (size_t i = COLUMN_MINIMUM_RANK; i < COLUMN_WORKLOAD; i++)
+		columns[i] = (struct column){ 0 };
+}
 
 /* For g_free(). */
 static char *format_lacking_ranks(const struct summary *summary, const struct summary_entry *entry)
@@ -46,7 +65,7 @@ static void add_row(struct table *table, const struct summary_entry *entry,
 					       summary_value(row, STATISTIC_MAXIMUM) };
 	const struct launch_shape *shape = &entry->shape;
 	char workload[FORMATTED_BYTES];
-	const struct cell cells[] = {
+	const struct cell cells[COUNT_OF(all_columns)] = {
 		TEXT_CELL(entry->name),
 		SHAPE_CELL(shape, block),
 		SHAPE_CELL(shape, grid),
@@ -75,9 +94,10 @@ static void add_row(struct table *table, const struct summary_entry *entry,
 
 void summary_page_append_csv(GString *text, const struct summary *summary)
 {
-	const struct column columns[] = COLUMNS(NULL, summary->ranks);
+	struct column columns[COUNT_OF(all_columns)];
 	struct table table = CSV_TABLE(text, columns);
 
+	choose_columns(columns, summary->ranks);
 	table_begin(&table);
 	for (guint i = 0; i < summary->entries->len; i++) {
 		const struct summary_entry *entry = summary->entries->pdata[i];
@@ -94,11 +114,12 @@ void summary_page_append_csv(GString *text, const struct summary *summary)
 static guint append_summary_section(GString *text, const struct summary_entry *entry, guint first)
 {
 	const GArray *rows = entry->rows;
-	const struct column columns[] = COLUMNS("Metric Name", entry->ranks);
+	struct column columns[COUNT_OF(all_columns)];
 	const char *section = g_array_index(rows, struct summary_row, first).section;
 	g_autoptr(GArray) shown = g_array_new(false, false, sizeof(struct page_row));
 	struct table table = TEXT_TABLE(text, columns);
 
+	choose_columns(columns, entry->ranks);
 	table_begin(&table);
 	for (;
 	     first < rows->len && g_array_index(rows, struct summary_row, first).section == section;
@@ -163,9 +184,11 @@ void summary_page_append_text(GString *text, const struct summary *summary)
 
 void summary_page_append_durations(GString *text, const struct summary *by_rank)
 {
-	const struct column columns[] = COLUMNS("Kernel", true);
+	struct column columns[COUNT_OF(all_columns)];
 	struct table table = TEXT_TABLE(text, columns);
 
+	choose_columns(columns, true);
+	columns[COLUMN_LABEL].text_heading = "Kernel";
 	table_begin(&table);
 	for (guint i = 0; i < by_rank->entries->len; i++) {
 		const struct summary_entry *entry = by_rank->entries->pdata[i];
