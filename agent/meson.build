@@ -21,6 +21,8 @@ endif
 exports = meson.current_source_dir() / 'agent.map'
 agent = shared_library('acu-agent', agent_sources,
   dependencies: agent_dependencies,
+  # An assertion would end the user's program, so only a build with the tests has them.
+  c_args: get_option('tests') ? [] : ['-DNDEBUG'],
   link_args: ['-Wl,--version-script=' + exports, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
   link_depends: exports,
   install: true, install_dir: agent_dir)

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/private_thread.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -113,15 +114,15 @@ int64_t threads_others_time_ns(void)
 {
 	struct time_query query = { gettid(), -1 };
 
-	pthread_mutex_lock(&reader.lock);
+	lock_take(&reader.lock, LOCK_THREAD_READER);
 	private_thread_run(&reader.thread, add_up_others, &query);
-	pthread_mutex_unlock(&reader.lock);
+	lock_release(&reader.lock, LOCK_THREAD_READER);
 	return query.others_ns;
 }
 
 void threads_stop_reader(void)
 {
-	pthread_mutex_lock(&reader.lock);
+	lock_take(&reader.lock, LOCK_THREAD_READER);
 	private_thread_stop(&reader.thread);
-	pthread_mutex_unlock(&reader.lock);
+	lock_release(&reader.lock, LOCK_THREAD_READER);
 }

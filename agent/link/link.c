@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/private_thread.h"
 #include "agent/base/stderr_log.h"
 #include "agent/base/vector.h"
@@ -120,9 +121,9 @@ static struct exchange exchange_patiently(const Acu__AgentMessage *message, bool
 {
 	struct exchange exchange = { message, wants_reply, .deadline = TRANSPORT_NO_DEADLINE };
 
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_LINK);
 	exchange_locked(&exchange);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_LINK);
 	return exchange;
 }
 
@@ -229,9 +230,9 @@ static int connect_locked(const char *path, int64_t deadline)
 int link_open(const char *path)
 {
 	pthread_once(&process.once, watch_forks);
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_LINK);
 	int error = connect_locked(path, TRANSPORT_NO_DEADLINE);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_LINK);
 	if (error)
 		link_close();
 	return error;
@@ -244,7 +245,7 @@ void link_close(void)
 	/* nanomsg drops what it has not sent, so an answer must show that the worker has it all. */
 	if (session.memory)
 		link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), NULL);
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_LINK);
 	if (link_is_up())
 		private_thread_run(&process.thread, close_job, NULL);
 	private_thread_stop(&process.thread);
@@ -254,7 +255,7 @@ void link_close(void)
 		message_free(session.replies.items[--session.replies.count]);
 	free(session.replies.items);
 	session = (struct link_session){ LINK_CLOSED, .service = -1 };
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_LINK);
 }
 
 static void share_memory_job(void *data)

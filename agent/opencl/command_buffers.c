@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/opencl/handles.h"
 #include "agent/opencl/kernel.h"
@@ -98,9 +99,9 @@ static void *CL_API_CALL create(cl_uint queue_count, const cl_command_queue *que
 /* Takes over the kernel's name. */
 static bool add_kernel(struct command_buffer *buffer, struct recorded_kernel kernel)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_COMMAND_BUFFERS);
 	bool is_added = kernel.name && vector_push(&buffer->kernels, kernel);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_COMMAND_BUFFERS);
 	if (!is_added)
 		free(kernel.name);
 	return is_added;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/base/exit.h"
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/session/session.h"
 #include "agent/session/timed_launches.h"
@@ -49,18 +50,18 @@ static struct commands_session {
 
 void commands_hold(void)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_COMMANDS);
 	if (!session.holds++)
 		delivery_expect_work(LINK_OPENCL);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 }
 
 static void release(size_t count)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_COMMANDS);
 	if (count && !(session.holds -= count))
 		delivery_has_all_work(LINK_OPENCL);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 }
 
 void commands_release(void)
@@ -116,10 +117,10 @@ static void give_up(const struct command *command, const char *why)
 static bool follow(const struct command *command, bool is_fit)
 {
 	commands_hold();
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_COMMANDS);
 	is_fit = is_fit && vector_push(&session.arrivals, *command);
 	session.count += is_fit;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 	if (!is_fit)
 		let_go(command);
 	return is_fit;
@@ -190,14 +191,14 @@ static void take_arrivals(void)
 {
 	size_t taken = 0;
 
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_COMMANDS);
 	while (taken < session.arrivals.count &&
 	       vector_push(&session.running, session.arrivals.items[taken]))
 		taken++;
 	if (taken)
 		memmove(session.arrivals.items, session.arrivals.items + taken,
 			(session.arrivals.count -= taken) * sizeof(*session.arrivals.items));
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 }
 
 /* With a reason, it abandons every command, and does not ask the runtime about any. */
@@ -232,9 +233,9 @@ static bool collect(const char *why_abandoned)
 {
 	if (!session.count || process.has_stopped)
 		return false;
-	pthread_mutex_lock(&process.collection_lock);
+	lock_take(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	collect_locked(why_abandoned);
-	pthread_mutex_unlock(&process.collection_lock);
+	lock_release(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	return session.count > 0;
 }
 
@@ -245,13 +246,13 @@ bool commands_collect(void)
 
 static bool on_tick(bool is_asked)
 {
-	pthread_mutex_lock(&process.collection_lock);
+	lock_take(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	/* During the exit, only a call of the program shows that the runtime still works. */
 	if (is_asked || !exit_has_begun())
 		collect_locked(is_asked && atomic_exchange(&session.must_abandon, false)
 				       ? UNFINISHED_AT_EXIT
 				       : NULL);
-	pthread_mutex_unlock(&process.collection_lock);
+	lock_release(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	if (is_asked && atomic_exchange(&session.must_finish, false))
 		session_finish_trace();
 	return link_is_up() || session.count;
@@ -325,7 +326,7 @@ void commands_stop(int64_t patience_ns)
 	int64_t deadline_ns = clock_now_ns() + patience_ns;
 
 	ticker_stop(&process.poller);
-	pthread_mutex_lock(&process.collection_lock);
+	lock_take(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	flush_queues_locked();
 	while (session.count && clock_now_ns() < deadline_ns) {
 		size_t before = session.count;
@@ -340,5 +341,5 @@ void commands_stop(int64_t patience_ns)
 	free(session.running.items);
 	free(session.clocks.items);
 	session = (struct commands_session){ 0 };
-	pthread_mutex_unlock(&process.collection_lock);
+	lock_release(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
 #include "agent/session/device_report.h"
@@ -122,22 +123,22 @@ const Acu__DevicePlan *opencl_device_plan(cl_device_id device)
 	device = opencl_root_device(device);
 
 	struct known_device found = { .id = device };
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OPENCL_DEVICES);
 	for (size_t i = 0; i < session.devices.count; i++)
 		if (session.devices.items[i].id == device)
 			found = session.devices.items[i];
 	if (!found.plan && vector_reserve(&session.devices) && (found.plan = introduce(device)))
 		session.devices.items[session.devices.count++] = found;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OPENCL_DEVICES);
 	return found.plan;
 }
 
 void opencl_device_reset(void)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OPENCL_DEVICES);
 	while (session.devices.count)
 		message_free(session.devices.items[--session.devices.count].plan);
 	free(session.devices.items);
 	session = (struct devices_session){ 0 };
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OPENCL_DEVICES);
 }

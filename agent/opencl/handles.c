@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "agent/base/lock.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int compare(const void *left, const void *right)
@@ -16,10 +18,10 @@ static int compare(const void *left, const void *right)
 
 void *handles_find(void **table, void *handle)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OPENCL_HANDLES);
 	void **node = tfind(&handle, table, compare);
 	void *entry = node ? *node : NULL;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OPENCL_HANDLES);
 	return entry;
 }
 
@@ -30,10 +32,10 @@ void *handles_add(void **table, void *handle, size_t entry_bytes)
 	if (!fresh)
 		return NULL;
 	*fresh = handle;
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OPENCL_HANDLES);
 	void **node = tsearch(fresh, table, compare);
 	void *entry = node ? *node : NULL;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OPENCL_HANDLES);
 	if (entry != fresh)
 		free(fresh);
 	return entry;

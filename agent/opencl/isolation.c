@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
 #include "agent/opencl/commands.h"
@@ -206,7 +207,7 @@ bool isolation_run(struct call *call, struct launch *launch)
 		launch->missing_reason = may_wait_for_host;
 		return false;
 	}
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_ISOLATION);
 	current.serial++;
 	launch->missing_reason = begin_locked(call, launch);
 
@@ -215,7 +216,7 @@ bool isolation_run(struct call *call, struct launch *launch)
 	if (event)
 		finish_locked(call->queue, event, launch);
 	current.serial++;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_ISOLATION);
 	return is_counting;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/opencl/handles.h"
 
@@ -30,12 +31,12 @@ uint64_t queue_number_context(cl_context context)
 {
 	size_t place = 0;
 
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_QUEUES);
 	while (place < process.contexts.count && process.contexts.items[place] != context)
 		place++;
 
 	bool is_listed = place < process.contexts.count || vector_push(&process.contexts, context);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_QUEUES);
 	return is_listed ? place + 1 : 0;
 }
 

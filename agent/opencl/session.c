@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/base/lock.h"
 #include "agent/opencl/commands.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/isolation.h"
@@ -58,10 +59,10 @@ static void join(enum occasion occasion)
 {
 	if (session.joins < occasion)
 		return;
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_SESSION);
 	if (session.joins >= occasion)
 		join_locked();
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_SESSION);
 }
 
 unsigned opencl_session_for_trace(void)
@@ -104,10 +105,10 @@ static void begin(void)
 
 static void end(void)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_OPENCL_SESSION);
 	session.joins = NEVER;
 	session.trace = session.profile = 0;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_OPENCL_SESSION);
 	while (process.users)
 		clock_sleep_ns(NS_PER_MS);
 	commands_stop(isolation_patience_ns());

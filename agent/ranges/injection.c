@@ -8,6 +8,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "agent/base/lock.h"
 #include "agent/ranges/payloads.h"
 #include "agent/ranges/ranges.h"
 #include "proto/support/macros.h"
@@ -117,10 +118,10 @@ static const char *intern(const char *text)
 	static void *texts;
 	char *copy = strndup(or_empty(text), RANGE_NAME_MAX_BYTES);
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_NVTX_STRINGS);
 	char **entry = copy ? tsearch(copy, &texts, compare_texts) : NULL;
 	const char *kept = entry ? *entry : NULL;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_NVTX_STRINGS);
 	if (kept != copy)
 		free(copy);
 	return kept;

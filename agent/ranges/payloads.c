@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 
 /* The numbers and layouts of nvToolsExtPayload.h. */
@@ -136,9 +137,9 @@ uint64_t payloads_register_schema(const char *domain, const struct schema_attrib
 	place.schema =
 		attributes->fields & FIELD_SCHEMA_ID && attributes->id ? attributes->id : next_id++;
 	if (find_message(attributes, &place)) {
-		pthread_mutex_lock(&lock);
+		lock_take(&lock, LOCK_NVTX_SCHEMAS);
 		(void)vector_push(&places, place);
-		pthread_mutex_unlock(&lock);
+		lock_release(&lock, LOCK_NVTX_SCHEMAS);
 	}
 	return place.schema;
 }
@@ -147,12 +148,12 @@ static bool find_place(const char *domain, uint64_t schema, struct message_place
 {
 	bool is_found = false;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_NVTX_SCHEMAS);
 	for (size_t i = places.count; !is_found && i--;) {
 		*found = places.items[i];
 		is_found = found->domain == domain && found->schema == schema;
 	}
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_NVTX_SCHEMAS);
 	return is_found;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
 #include "agent/trace/delivery.h"
@@ -71,12 +72,12 @@ static _Thread_local struct {
 
 static void take_lock(void)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_RANGES);
 }
 
 static void drop_lock(void)
 {
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_RANGES);
 }
 
 static void drop_lock_after_change(void)

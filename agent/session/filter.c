@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/base/lock.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 
@@ -32,9 +33,9 @@ static bool set_up(const Acu__Welcome *welcome)
 
 bool filter_join(const Acu__Welcome *welcome)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_FILTER);
 	bool has_joined = session.settings || set_up(welcome);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_FILTER);
 	return has_joined;
 }
 

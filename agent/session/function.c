@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/base/lock.h"
 #include "agent/link/link.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -53,10 +54,10 @@ const struct function *function_intern(const char *symbol)
 {
 	const struct function key = { .symbol = (char *)symbol };
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_FUNCTIONS);
 	struct function **found = tfind(&key, &session.functions, compare_symbols);
 	const struct function *function = found ? *found : announce(symbol);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_FUNCTIONS);
 	return function;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/threads.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
@@ -32,7 +33,7 @@ static void watch_forks(void)
 static void take_lock(void)
 {
 	pthread_once(&process.once, watch_forks);
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_SESSION);
 }
 
 void session_add_runtime(const struct runtime *runtime)
@@ -43,7 +44,7 @@ void session_add_runtime(const struct runtime *runtime)
 		if (link_has_session())
 			runtime->begin();
 	}
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_SESSION);
 }
 
 static int begin_locked(const char *socket_path)
@@ -84,7 +85,7 @@ int acu_session_begin(const char *socket_path)
 {
 	take_lock();
 	int error = socket_path ? begin_locked(socket_path) : -EINVAL;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_SESSION);
 	return error;
 }
 
@@ -92,7 +93,7 @@ int acu_session_end(void)
 {
 	take_lock();
 	int error = end_locked();
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_SESSION);
 	return error;
 }
 

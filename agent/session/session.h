@@ -3,17 +3,6 @@
  *
  * Each module keeps what lasts in one static named `process`, and what belongs to a session in one
  * named `session`, which acu_session_end() clears once the runtimes and the ranges have let go.
- *
- * The lock order, from first to last. A thread that holds a lock takes only those on later lines.
- *
- *   session.c                 held around a runtime's `begin` and `end`
- *   a runtime's own locks     for OpenCL: session.c, isolation.c, collection_lock in commands.c,
- *                             then those of commands.c, device.c, queue.c, handles.c and
- *                             command_buffers.c
- *   filter.c, trace.c         held while a runtime joins
- *   ranges.c, function.c, delivery_lock in timed_launches.c
- *   outbox.c, timed_launches.c, threads.c, and the tables of NVTX's strings and schemas
- *   link.c                    held from a request to its reply
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/base/lock.h"
 #include "agent/base/vector.h"
 #include "agent/link/link.h"
 #include "proto/protocol.h"
@@ -59,25 +60,25 @@ bool timed_launches_add(uint64_t key, const struct launch *launch)
 	const struct entry entry = { .key = key, .launch = *launch };
 	Acu__LaunchBatch warning = ACU__LAUNCH_BATCH__INIT;
 
-	pthread_mutex_lock(&process.delivery_lock);
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	bool added = vector_push(&session.entries, entry);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	if (added && !session.worker_expects_more) {
 		warning.outstanding = 1;
 		session.worker_expects_more = link_send(AGENT_MESSAGE(BATCH, batch, &warning));
 	}
-	pthread_mutex_unlock(&process.delivery_lock);
+	lock_release(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 	return added;
 }
 
 void timed_launches_cancel(uint64_t key)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	struct entry *entry = find(key);
 	if (entry)
 		entry->state = ENTRY_CANCELLED;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
 static void give_up(struct entry *entry, const char *why)
@@ -90,9 +91,9 @@ static void give_up(struct entry *entry, const char *why)
 
 void timed_launches_give_up(uint64_t key, const char *why)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	give_up(find(key), why);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
 static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
@@ -115,18 +116,18 @@ static void add_part(struct entry *entry, uint64_t start_ns, uint64_t end_ns)
 
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	struct entry *entry = find(key);
 	if (entry)
 		add_part(entry, start_ns, end_ns);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
 bool timed_launches_are_waiting(void)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	bool waiting = session.entries.count > 0;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	return waiting;
 }
 
@@ -136,7 +137,7 @@ static size_t take_completed(struct launch *taken, uint32_t *left)
 	size_t count = 0;
 	size_t kept = 0;
 
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	for (size_t i = 0; i < session.entries.count; i++) {
 		const struct entry *entry = &session.entries.items[i];
 
@@ -147,7 +148,7 @@ static size_t take_completed(struct launch *taken, uint32_t *left)
 	}
 	session.entries.count = *left = kept;
 	session.cursor = 0;
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	return count;
 }
 
@@ -171,28 +172,28 @@ static size_t deliver_batch(void)
 
 void timed_launches_deliver(void)
 {
-	pthread_mutex_lock(&process.delivery_lock);
+	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 	while (deliver_batch() == BATCH_MAX_LAUNCHES)
 		continue;
-	pthread_mutex_unlock(&process.delivery_lock);
+	lock_release(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 }
 
 void timed_launches_report(const struct launch *launch)
 {
 	const struct entry entry = { .state = ENTRY_COMPLETE, .launch = *launch };
 
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	(void)vector_push(&session.entries, entry);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	timed_launches_deliver();
 }
 
 void timed_launches_abandon(const char *why)
 {
-	pthread_mutex_lock(&process.lock);
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	for (size_t i = 0; i < session.entries.count; i++)
 		give_up(&session.entries.items[i], why);
-	pthread_mutex_unlock(&process.lock);
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	timed_launches_deliver();
 }
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "agent/base/lock.h"
 #include "agent/link/link.h"
 #include "agent/trace/batch.h"
 
@@ -75,24 +76,24 @@ static void drop_locked(const struct trace_event *event)
 
 void outbox_add(const struct trace_event *event)
 {
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OUTBOX);
 	expect_more_locked();
 	if (!add_locked(event))
 		drop_locked(event);
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OUTBOX);
 }
 
 void outbox_count_lost(uint64_t kernels, uint64_t others, uint64_t unknown)
 {
 	if (!kernels && !others && !unknown)
 		return;
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OUTBOX);
 	expect_more_locked();
 	session.losses.kernels += kernels;
 	session.losses.others += others;
 	session.losses.unknown += unknown;
 	session.counts.dropped_kernels += kernels + unknown;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OUTBOX);
 }
 
 static void mark_gap_locked(void)
@@ -110,7 +111,7 @@ static struct batch *take_batch(bool takes_open_one, Acu__TraceBatch *message)
 {
 	struct batch *batch = NULL;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OUTBOX);
 	mark_gap_locked();
 	if (session.count > (session.is_last_open && !takes_open_one)) {
 		batch = session.batches[session.first++ % QUEUE_BATCHES];
@@ -120,7 +121,7 @@ static struct batch *take_batch(bool takes_open_one, Acu__TraceBatch *message)
 	message->dropped_others = session.losses.others;
 	message->dropped_unknown = session.losses.unknown;
 	session.losses.kernels = session.losses.others = session.losses.unknown = 0;
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OUTBOX);
 	return batch;
 }
 
@@ -153,12 +154,12 @@ static void expect_no_more_if_empty(void)
 {
 	const struct losses *losses = &session.losses;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_OUTBOX);
 	if (!session.count && !losses->kernels && !losses->others && !losses->unknown) {
 		session.has_unsent = false;
 		link_expect_no_more(LINK_TRACE);
 	}
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_OUTBOX);
 }
 
 void outbox_send(bool takes_open_one)

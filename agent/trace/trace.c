@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "agent/base/lock.h"
 #include "agent/link/link.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/dispatch_counts.h"
@@ -46,7 +47,7 @@ bool trace_join(const Acu__Settings *session_settings)
 {
 	struct timespec now;
 
-	pthread_mutex_lock(&lock);
+	lock_take(&lock, LOCK_TRACE);
 	bool is_first = !session.settings;
 	if (is_first) {
 		session.settings = session_settings;
@@ -59,7 +60,7 @@ bool trace_join(const Acu__Settings *session_settings)
 							     : session_limits);
 	}
 	delivery_expect_end();
-	pthread_mutex_unlock(&lock);
+	lock_release(&lock, LOCK_TRACE);
 	return is_first;
 }
 

@@ -1,5 +1,6 @@
 #include "agent/cuda/activity/records.h"
 
+#include "agent/base/lock.h"
 #include "agent/base/threads.h"
 #include "agent/link/link.h"
 
@@ -32,23 +33,23 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 	/* A forked child has no link, and the lock may be held there for good. */
 	if (link_is_up()) {
-		pthread_mutex_lock(&records.lock);
+		lock_take(&records.lock, LOCK_CUDA_RECORDS);
 		while (reader->take && used &&
 		       !api.cuptiActivityGetNextRecord(buffer, used, &record))
 			reader->take(reader->data, record);
 		if (reader->count_dropped && api.cuptiActivityGetNumDroppedRecords &&
 		    !api.cuptiActivityGetNumDroppedRecords(context, stream, &dropped))
 			reader->count_dropped(dropped);
-		pthread_mutex_unlock(&records.lock);
+		lock_release(&records.lock, LOCK_CUDA_RECORDS);
 	}
 	free(buffer);
 }
 
 static void set_reader(struct record_reader reader)
 {
-	pthread_mutex_lock(&records.lock);
+	lock_take(&records.lock, LOCK_CUDA_RECORDS);
 	records.reader = reader;
-	pthread_mutex_unlock(&records.lock);
+	lock_release(&records.lock, LOCK_CUDA_RECORDS);
 }
 
 CUptiResult records_open(struct record_reader reader)

@@ -1,5 +1,6 @@
 #include "agent/cuda/program/call_lock.h"
 
+#include "agent/base/lock.h"
 #include "proto/support/clock.h"
 
 #define QUIET_WAIT_NS (10 * NS_PER_SECOND)
@@ -8,12 +9,12 @@
 
 void call_lock_take(struct call_lock *lock)
 {
-	pthread_mutex_lock(&lock->mutex);
+	lock_take(&lock->mutex, LOCK_CUDA_CALLS);
 }
 
 void call_lock_release(struct call_lock *lock)
 {
-	pthread_mutex_unlock(&lock->mutex);
+	lock_release(&lock->mutex, LOCK_CUDA_CALLS);
 }
 
 void call_lock_take_after_waiters(struct call_lock *lock)

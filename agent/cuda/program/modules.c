@@ -1,5 +1,7 @@
 #include "agent/cuda/program/modules.h"
 
+#include "agent/base/lock.h"
+
 void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *loaded)
 {
 	struct module module = { .id = loaded->moduleId,
@@ -8,15 +10,15 @@ void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *lo
 
 	if (!cubin_parse(&module.cubin, loaded->pCubin, loaded->cubinSize))
 		return;
-	pthread_mutex_lock(&modules->lock);
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	if (!vector_push(&modules->loaded, module))
 		cubin_finish(&module.cubin);
-	pthread_mutex_unlock(&modules->lock);
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
 void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *unloaded)
 {
-	pthread_mutex_lock(&modules->lock);
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		if (modules->loaded.items[i].id == unloaded->moduleId) {
 			cubin_finish(&modules->loaded.items[i].cubin);
@@ -24,7 +26,7 @@ void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *
 			break;
 		}
 	}
-	pthread_mutex_unlock(&modules->lock);
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
 static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *calls)
@@ -47,7 +49,7 @@ bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned 
 	bool found = false;
 
 	*calls = 0;
-	pthread_mutex_lock(&modules->lock);
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		const struct cubin cubin = modules->loaded.items[i].cubin;
 
@@ -57,7 +59,7 @@ bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned 
 		for (size_t j = 0; j < cubin.globals.count; j++)
 			visit(data, cubin.globals.items[j]);
 	}
-	pthread_mutex_unlock(&modules->lock);
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 	return found;
 }
 
@@ -67,7 +69,7 @@ void modules_hand_over(struct modules *modules, const char *kernel_name,
 	size_t name_hash = cubin_hash_name(kernel_name);
 	unsigned calls = 0;
 
-	pthread_mutex_lock(&modules->lock);
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		const struct module module = modules->loaded.items[i];
 
@@ -76,13 +78,13 @@ void modules_hand_over(struct modules *modules, const char *kernel_name,
 		modules->loaded.items[i].is_handed_over = true;
 		take(data, module.bytes, module.size);
 	}
-	pthread_mutex_unlock(&modules->lock);
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
 void modules_reset_hand_over(struct modules *modules)
 {
-	pthread_mutex_lock(&modules->lock);
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++)
 		modules->loaded.items[i].is_handed_over = false;
-	pthread_mutex_unlock(&modules->lock);
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }

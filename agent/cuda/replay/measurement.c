@@ -35,6 +35,7 @@ void measurement_init(struct measurement *measurement, struct program *program,
 
 static void enter_phase(struct measurement *measurement, enum phase from, enum phase to)
 {
+	(void)from;
 	assert(measurement->phase == from);
 	measurement->phase = to;
 }

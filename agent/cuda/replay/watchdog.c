@@ -1,5 +1,6 @@
 #include "agent/cuda/replay/watchdog.h"
 
+#include "agent/base/lock.h"
 #include "agent/base/ticker.h"
 #include "agent/link/link.h"
 
@@ -21,7 +22,7 @@ void watchdog_tick(struct watchdog *watchdog)
 
 	if (limit && limit / 2 < warning)
 		warning = limit / 2;
-	pthread_mutex_lock(&watchdog->lock);
+	lock_take(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 	int64_t ticks = watchdog->is_armed && ++watchdog->real_ticks % watchdog->slowdown == 0
 				? ++watchdog->ticks
 				: 0;
@@ -29,7 +30,7 @@ void watchdog_tick(struct watchdog *watchdog)
 	hang.unit = watchdog->work.unit;
 	hang.is_node = watchdog->work.is_node;
 	hang.is_idle = watchdog->work.is_idle;
-	pthread_mutex_unlock(&watchdog->lock);
+	lock_release(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 
 	hang.seconds = ticks / TICKS_PER_SECOND;
 	hang.is_final = !hang.is_idle && limit && ticks == limit;
@@ -40,23 +41,23 @@ void watchdog_tick(struct watchdog *watchdog)
 
 void watchdog_arm(struct watchdog *watchdog, struct watched_work work, int64_t expected_ns)
 {
-	pthread_mutex_lock(&watchdog->lock);
+	lock_take(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 	watchdog->is_armed = true;
 	watchdog->work = work;
 	watchdog->ticks = -SLOWDOWN_MAX * expected_ns / TICK_NS;
-	pthread_mutex_unlock(&watchdog->lock);
+	lock_release(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 }
 
 void watchdog_disarm(struct watchdog *watchdog)
 {
-	pthread_mutex_lock(&watchdog->lock);
+	lock_take(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 	watchdog->is_armed = false;
-	pthread_mutex_unlock(&watchdog->lock);
+	lock_release(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 }
 
 void watchdog_expect_slowdown(struct watchdog *watchdog, unsigned factor)
 {
-	pthread_mutex_lock(&watchdog->lock);
+	lock_take(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 	watchdog->slowdown = factor;
-	pthread_mutex_unlock(&watchdog->lock);
+	lock_release(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 }
