@@ -249,8 +249,10 @@ void link_close(void)
 	if (link_is_up())
 		private_thread_run(&process.thread, close_job, NULL);
 	private_thread_stop(&process.thread);
+	/* A thread may just have read the flags' address, so it must stay writable. */
 	if (session.memory)
-		munmap(session.memory, sizeof(*session.memory));
+		(void)mmap(session.memory, sizeof(*session.memory), PROT_READ | PROT_WRITE,
+			   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	while (session.replies.count)
 		message_free(session.replies.items[--session.replies.count]);
 	free(session.replies.items);

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
-from harness import ACU, TESTS, WORKLOADS, finish, needs_plain_build, opencl_script
+from harness import ACU, TESTS, WORKLOADS, cuda_script, finish, needs_plain_build, opencl_script
 from monitored import LISTEN
 
 DURATION = "ppu__time_duration.sum"
@@ -235,3 +235,26 @@ def test_a_cuda_process_that_vanishes_before_its_wait_makes_the_profile_partial(
     cuda.acu("-o", "r", *cuda_program("open launch sync launch vanish"))
     report = cuda.acu("-i", "r")
     assert "is partial" in report.err and report.kernels[0].absences == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--counter-access=none"]], ids=str)
+def test_a_thread_that_never_stops_launching_does_not_keep_the_process_alive(cuda, options):
+    script = "alloc:a repeat context:0 launch:increment:a done lap:3 say:bye exit"
+    run = cuda.acu("-o", "r", *options, *cuda_script(script))
+    assert (run.status, run.said) == (0, ["bye"])
+    report = cuda.acu("-i", "r", "--page=raw")
+    assert len(report.kernels) >= 3
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "repeat context:0 sync done lap launch:increment:a sync",
+        "launch:increment:a launch:increment_global:a:17",
+    ],
+    ids=["a thread that waits", "launches that are left out"],
+)
+def test_calls_that_are_not_profiled_do_not_make_a_vanished_process_partial(cuda, script):
+    cuda.acu("-o", "r", "-k", "increment", *cuda_script(f"alloc:a {script} vanish"))
+    report = cuda.acu("-i", "r", "--page=raw")
+    assert "is partial" not in report.err and len(report.kernels) == 1

@@ -37,6 +37,13 @@ def test_profiler_start_and_stop_define_ranges(cuda, mode):
     assert ([kernel.name for kernel in run.kernels], threads(run)) == (["range"] * 2, [3072, 1024])
 
 
+def test_a_range_after_an_unload_leaves_the_old_globals_alone(cuda):
+    script = f"launch:increment_global:a print:counter reload {between_marks('launch:increment:a')}"
+    run = profile(cuda, f"alloc:a {script} print:a", RANGE)
+    assert run.said == ["counter = 1", "a = 1"]
+    assert_replayed(run, 1)
+
+
 @pytest.mark.parametrize(
     "include, begin, end", [("step/", "push:step", "pop"), ("step", "start:step", "end:{}")]
 )

@@ -295,14 +295,20 @@ void dispatch_process_exit(struct cuda_process *process)
 	struct profiler *profiler = profiler_of(process);
 	program->is_exiting = true;
 	if (profiler) {
+		profiler->exiting_thread = pthread_self();
+		profiler->is_exit_waiting = true;
 		profiler_stand_down(profiler);
 		snapshot_finish(&profiler->measurement.snapshot);
 	}
 	if (is_followed(process))
 		context_visit_all(program, instruction_counter_leave_device);
 	call_lock_release(&program->lock);
-	if (profiler)
-		report_timed_launches(process);
+	if (!profiler)
+		return;
+	report_timed_launches(process);
+	call_lock_take(&program->lock);
+	profiler->is_exit_waiting = false;
+	call_lock_release(&program->lock);
 }
 
 void dispatch_end_session(struct cuda_process *process)

@@ -83,6 +83,20 @@ static enum disposition measure(struct profiler *profiler, const struct launch_i
 	return take_timed(profiler, info, &call->launch, why);
 }
 
+static bool is_left_out_by_exit(struct profiler *profiler)
+{
+	if (!(profiler->is_exit_waiting || profiler->has_left_out_threads) ||
+	    pthread_equal(pthread_self(), profiler->exiting_thread))
+		return false;
+	if (!profiler->has_left_out_threads)
+		link_note_loss(
+			"A thread went on launching while its process exited. Those launches "
+			"are not profiled.");
+	profiler->has_left_out_threads = true;
+	filter_count(VERDICT_UNSUPPORTED);
+	return true;
+}
+
 static enum disposition take_accepted(struct profiler *profiler, struct launch_info *info,
 				      struct call *call)
 {
@@ -90,7 +104,8 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 	if (info->context->device->plan->passes)
 		call_lock_wait_for_other_calls(&profiler->program->lock);
 	info->kernel = NULL;
-	if (!launch_info_identify(info) || !context_enter(info->context->handle)) {
+	if (is_left_out_by_exit(profiler) || !launch_info_identify(info) ||
+	    !context_enter(info->context->handle)) {
 		filter_take_back();
 		return PASSED_ON;
 	}
@@ -137,7 +152,9 @@ static enum disposition decide(struct profiler *profiler, struct launch_info *in
 		return PASSED_ON;
 	}
 	if (info->request.graph && profiler->timing.is_by_node)
-		return nodes_enter(&profiler->nodes, info, call);
+		return !filter_is_spent(0) && is_left_out_by_exit(profiler)
+			       ? PASSED_ON
+			       : nodes_enter(&profiler->nodes, info, call);
 	if (!launch_info_identify(info))
 		return PASSED_ON;
 	return launch_info_passes_filter(info, &call->launch) ? take_accepted(profiler, info, call)

@@ -160,6 +160,7 @@ void profiler_enter(struct profiler *profiler, struct call *call)
 	if (rule->demand)
 		make_room(profiler, rule->demand(call->data));
 	call->disposition = decide(profiler, call);
+	profiler->described_calls += call->disposition == DESCRIBED;
 	/* With no window to protect, a harmless call is not worth holding up other threads for. */
 	call->holds_lock = call->disposition == IN_WINDOW ||
 			   call->disposition == MEASURED_BY_NODE ||
@@ -182,6 +183,7 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 							     launch);
 		break;
 	case DESCRIBED:
+		profiler->described_calls--;
 		if (has_failed)
 			filter_take_back();
 		else
@@ -203,7 +205,7 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 	default:
 		break;
 	}
-	if (program->is_exiting && launch)
+	if (program->is_exiting && launch && call->disposition != PASSED_ON)
 		program_renew_exit_handler(program);
 	if (program->settings->flush_caches && call_waits(call_kind_of(call)) &&
 	    profiler_is_done(profiler) && !program->capture_count && !program->may_be_blocked)
@@ -235,14 +237,11 @@ bool profiler_is_done(const struct profiler *profiler)
 	       !profiler->program->lock.waiters;
 }
 
-/* A marked call may be such a launch too. */
 bool profiler_has_reported_all(const struct profiler *profiler)
 {
-	const struct call_lock *lock = &profiler->program->lock;
-
-	return call_lock_is_quiet(lock) && !lock->waiters && !profiler->window.is_open &&
-	       !range_is_open(&profiler->range) && !timed_launches_are_waiting() &&
-	       !records_are_being_flushed();
+	return !profiler->described_calls && !profiler->program->lock.waiters &&
+	       !profiler->window.is_open && !range_is_open(&profiler->range) &&
+	       !timed_launches_are_waiting() && !records_are_being_flushed();
 }
 
 void profiler_finish(struct profiler *profiler)

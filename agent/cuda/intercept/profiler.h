@@ -15,6 +15,16 @@ struct profiler {
 	struct range range;
 	struct nodes nodes;
 	bool has_explained_unprofiled;
+	/* Launches under way that are reported at the exit of their call. */
+	unsigned described_calls;
+
+	/*
+	 * A thread that goes on launching would keep the process from exiting. So once one launches
+	 * while the exit waits for results, only the exiting thread is profiled.
+	 */
+	pthread_t exiting_thread;
+	bool is_exit_waiting;
+	bool has_left_out_threads;
 };
 
 void profiler_init(struct profiler *profiler, struct program *program, const char *binary_folder);

@@ -221,6 +221,7 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 
 	snapshot->context = context;
 	snapshot->watches_host = watches_host;
+	memory_drop_stale_globals(&context->program->memory);
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
 		return REASON_CHECK_FAILED;
 
