@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 
+import pytest
 from harness import TESTS
 from monitored import LISTEN
 from profiles import METRICS, TORCH_CASES, lines_of, profile, profile_case, run_acu
@@ -32,21 +33,25 @@ def figures_of(run):
     return dict(line.split() for line in run.out.splitlines() if len(line.split()) == 2)
 
 
-def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda):
+@pytest.mark.parametrize("saved", ["all", "reached"])
+def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda, saved):
     command = [sys.executable, TESTS / "workloads/decoder.py"]
     env = {"HF_HUB_OFFLINE": "1"}
     bare = cuda.run(*command, env=env)
     print("without acu:", bare.out, sep="\n")
     assert bare.status == 0, bare.err
 
-    result = profile(cuda, "--profile-from-start=off", *command, env=env, print_records=False)
+    options = ["--profile-from-start=off", f"--replay-memory={saved}"]
+    result = profile(cuda, *options, *command, env=env, print_records=False)
     figures = figures_of(result.run)
     print(len(result.records), "launches in", figures["seconds"], "s")
     print("launches by passes:", Counter(record.passes for record in result.records))
     assert figures["digest"] == figures_of(bare)["digest"]
     assert float(figures["fullness"]) > 0.88
     assert len(result.records) > 20 * int(figures["layers"])
-    assert [record for record in result.records if not record.has_all_passes] == []
+    # Whether the host has room for a copy of the weights depends on the machine.
+    lacking = [record for record in result.records if not record.has_all_passes]
+    assert all(saved == "all" and record.absences for record in lacking)
 
 
 def test_torch_profiler_survives_in_a_monitored_program(cuda, serve):
