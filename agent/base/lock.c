@@ -2,24 +2,39 @@
 
 #include <assert.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #ifndef NDEBUG
-static _Thread_local unsigned char held[LOCK_RANKS];
+/* A bit for each lock that the thread holds. Unlike thread-local storage, a key needs no memory. */
+static pthread_key_t held_key;
+/* How often its holder has taken a recursive lock again. */
+static unsigned retakes[LOCK_RANKS];
+
+__attribute__((constructor)) static void create_key(void)
+{
+	pthread_key_create(&held_key, NULL);
+}
 
 static bool count_as_held(enum lock_rank rank)
 {
-	/* Taking a recursive lock again never waits, whatever was taken since. */
-	if (held[rank]++)
-		return true;
-	for (unsigned later = rank + 1; later < LOCK_RANKS; later++)
-		if (held[later])
-			return false;
-	return true;
+	uintptr_t held = (uintptr_t)pthread_getspecific(held_key), bit = 1UL << rank;
+
+	/* Taking a lock again never waits, whatever was taken since. */
+	if (held & bit)
+		return ++retakes[rank];
+	pthread_setspecific(held_key, (void *)(held | bit));
+	return held < bit;
 }
 
 static bool count_as_released(enum lock_rank rank)
 {
-	return held[rank]--;
+	uintptr_t held = (uintptr_t)pthread_getspecific(held_key), bit = 1UL << rank;
+
+	if (retakes[rank])
+		retakes[rank]--;
+	else
+		pthread_setspecific(held_key, (void *)(held & ~bit));
+	return held & bit;
 }
 #endif
 

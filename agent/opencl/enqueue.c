@@ -29,6 +29,8 @@ static bool is_accepted(struct launch *launch, cl_command_queue queue, const Acu
 	const struct function *function = name ? function_intern(name) : NULL;
 	struct queue_identity identity = queue_identify(queue);
 
+	if (name && !function)
+		filter_lose_launch();
 	if (!function)
 		return false;
 	launch->device = plan->device;

@@ -63,6 +63,15 @@ bool filter_is_on_for_launch(void)
 	return filter_is_on();
 }
 
+void filter_lose_launch(void)
+{
+	if (filter_is_spent(0))
+		return;
+	filter_count(VERDICT_UNSUPPORTED);
+	link_note_loss("Some launches are not profiled: their process is short of memory, or the "
+		       "driver cannot describe them.");
+}
+
 void filter_count(enum verdict verdict)
 {
 	session.filter.counts->verdicts[verdict]++;

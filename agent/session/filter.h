@@ -36,3 +36,6 @@ bool filter_includes_thread(void);
 
 /* Whether no launch will be accepted any more, `ahead_ns` from now. */
 bool filter_is_spent(int64_t ahead_ns);
+
+/* For a launch that cannot be put to the filters. The report becomes partial. */
+void filter_lose_launch(void);

@@ -43,8 +43,11 @@ static void store(union record record)
 		flush();
 	if (!buffer)
 		request_buffer(&buffer, &buffer_size, &(size_t){ 0 });
-	memcpy(buffer + buffer_used, &record, sizeof(record));
-	buffer_used += sizeof(record);
+	/* CUPTI drops the record if its client has no buffer. */
+	if (buffer) {
+		memcpy(buffer + buffer_used, &record, sizeof(record));
+		buffer_used += sizeof(record);
+	}
 	if (record.any.kind == CUPTI_ACTIVITY_KIND_DRIVER &&
 	    record.call.cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel && getenv("DOUBLE_ALARM"))
 		raise(SIGALRM);

@@ -1,7 +1,7 @@
 """What has a copy during a replay, on a device of 100 MiB, and what a failed restore does."""
 
 import pytest
-from harness import cuda_script
+from harness import cuda_script, needs_plain_build
 from replay_checks import INPUT, METRICS, THROUGHPUT, assert_first_pass_only, assert_replayed
 
 MIB = 1 << 20
@@ -41,9 +41,20 @@ def test_without_room_for_everything_the_passes_come_from_repeats(double, budget
 
 def test_the_host_budget_leaves_room_under_a_limit_on_the_address_space(double):
     arrays = " ".join(f"alloc:{x}:device:{8 * MIB} fill:{x}:{ord(x)}" for x in "bcdefghijkl")
-    run = crowded(double, f"{arrays} alloc:a limit-memory:128 launch:increment:a print:a")
+    script = f"{arrays} alloc:a limit-memory:128 launch:increment:a print:a"
+    # A thread's own arena would take 64 MiB of the room.
+    run = crowded(double, script, MALLOC_ARENA_MAX="1")
     assert run.said == ["a = 1"]
     assert_first_pass_only(run.kernels[0], "no room")
+
+
+@needs_plain_build
+@pytest.mark.parametrize("room", [64, 128])
+def test_a_launch_without_memory_for_the_agent_is_not_lost_in_silence(double, room):
+    run = crowded(double, f"alloc:a limit-memory:{room} launch:increment:a sync", "-o", "r")
+    report = double.acu("-i", "r")
+    assert "terminated with status 0" in run.err
+    assert report.kernels or "is partial" in report.err
 
 
 @pytest.mark.parametrize("kind", ["device", "managed"])

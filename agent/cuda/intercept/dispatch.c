@@ -111,7 +111,7 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 	struct program *program = &process->program;
 	enum call_kind kind = call_kind_of(call);
 
-	call->holds_lock = false;
+	call->holds_lock = call->is_unidentified = false;
 	call->session = process->session.serial;
 	if (process->session.kind == TRACE_SESSION &&
 	    (call->type->gives_work || call->type->may_wait)) {
@@ -173,7 +173,7 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 		return;
 	/* A program may make millions of launches that the filters leave out. */
 	if (call->disposition == PASSED_ON && call_launches(kind) && !call->nodes &&
-	    process->attachment == ATTACHED) {
+	    !call->is_unidentified && process->attachment == ATTACHED) {
 		call_lock_unmark(&program->lock);
 		return;
 	}

@@ -104,8 +104,7 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 	if (info->context->device->plan->passes)
 		call_lock_wait_for_other_calls(&profiler->program->lock);
 	info->kernel = NULL;
-	if (is_left_out_by_exit(profiler) || !launch_info_identify(info) ||
-	    !context_enter(info->context->handle)) {
+	if (is_left_out_by_exit(profiler) || !launch_info_enter(info, call)) {
 		filter_take_back();
 		return PASSED_ON;
 	}
@@ -155,7 +154,8 @@ static enum disposition decide(struct profiler *profiler, struct launch_info *in
 		return !filter_is_spent(0) && is_left_out_by_exit(profiler)
 			       ? PASSED_ON
 			       : nodes_enter(&profiler->nodes, info, call);
-	if (!launch_info_identify(info))
+	call->is_unidentified = !launch_info_identify(info);
+	if (call->is_unidentified)
 		return PASSED_ON;
 	return launch_info_passes_filter(info, &call->launch) ? take_accepted(profiler, info, call)
 							      : take_rejected(profiler, info, call);

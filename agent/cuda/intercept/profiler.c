@@ -175,6 +175,8 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 	struct launch *launch = call_launches(call_kind_of(call)) ? &call->launch : NULL;
 	bool has_failed = call_result(call) != CUDA_SUCCESS;
 
+	if (launch && call->is_unidentified && !has_failed)
+		filter_lose_launch();
 	switch (call->disposition) {
 	case IN_WINDOW:
 		if (has_failed && launch && !launch->is_unprofiled)

@@ -29,6 +29,8 @@ struct call {
 	enum disposition disposition;
 	/* It keeps the call lock until its exit. Otherwise it has left a mark there. */
 	bool holds_lock;
+	/* It could not be put to the filters. If the driver takes it all the same, it is a loss. */
+	bool is_unidentified;
 	/* The numbers of the session, and for a range of the measurement, that it belongs to. */
 	uint64_t session;
 	uint64_t measurement;

@@ -48,6 +48,13 @@ bool launch_info_identify(struct launch_info *info)
 	return info->function != NULL;
 }
 
+bool launch_info_enter(struct launch_info *info, struct call *call)
+{
+	call->is_unidentified =
+		!launch_info_identify(info) || !context_enter(info->context->handle);
+	return !call->is_unidentified;
+}
+
 static uint32_t stream_id_of(const struct launch_info *info)
 {
 	CUstream stream = info->request.config.hStream;

@@ -22,6 +22,9 @@ bool launch_info_read(struct launch_info *info, struct program *program, const s
 /* After a kernel's first launch, this makes no driver call worth the name. */
 bool launch_info_identify(struct launch_info *info);
 
+/* Identifies it and enters its context, or else marks `call` as unidentified. */
+bool launch_info_enter(struct launch_info *info, struct call *call);
+
 /* Sets only the context, for work that is no launch. */
 bool launch_info_find_context(struct launch_info *info);
 

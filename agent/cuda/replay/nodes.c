@@ -125,10 +125,11 @@ enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, stru
 	call_lock_wait_for_other_calls(&info->program->lock);
 	if (info->program->capture_count)
 		return leave_unread(nodes, REASON_OTHER_CAPTURE);
-	if (!launch_info_identify(info) || !context_enter(info->context->handle))
+	if (!launch_info_enter(info, call))
 		return PASSED_ON;
 	launch_info_to_step(info, &call->step);
 	call->nodes = calloc(call->step.parts.count + 1, sizeof(*call->nodes));
+	call->is_unidentified = !call->nodes;
 	if (!call->step.parts.count && call->step.why_only_timed)
 		leave_unread(nodes, call->step.why_only_timed);
 	else if (call->nodes && choose_nodes(info, call))

@@ -81,7 +81,7 @@ static enum reason start_counting(struct range *range)
 	return NO_REASON;
 }
 
-static void begin(struct range *range, const struct call *call, CUstream stream, const char *name)
+static void begin(struct range *range, struct call *call, CUstream stream, const char *name)
 {
 	struct counters *counters = &range->measurement->counters;
 	struct program *program = range->measurement->program;
@@ -89,9 +89,11 @@ static void begin(struct range *range, const struct call *call, CUstream stream,
 
 	/* During the wait, another thread may begin the range, or a capture. */
 	call_lock_wait_for_other_calls(&program->lock);
-	if (range->state != RANGE_OUTSIDE || program->capture_count ||
-	    !launch_info_find_context(&info) || !(info.function = function_intern(name)) ||
-	    !context_enter(info.context->handle))
+	if (range->state != RANGE_OUTSIDE || program->capture_count)
+		return;
+	info.function = launch_info_find_context(&info) ? function_intern(name) : NULL;
+	call->is_unidentified = !info.function || !context_enter(info.context->handle);
+	if (call->is_unidentified)
 		return;
 	range->state = RANGE_LEFT_OUT;
 	if (launch_info_passes_filter(&info, &range->launch)) {
