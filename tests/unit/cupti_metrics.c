@@ -254,7 +254,7 @@ static struct outcome evaluate_readings(char *metric, const struct reading *read
 	for (guint i = 0; i < names->len; i++) {
 		const struct reading *reading = readings;
 
-		while (!g_str_has_prefix(names->pdata[i], reading->counter))
+		while (*reading->counter && !g_str_has_prefix(names->pdata[i], reading->counter))
 			reading++;
 		counters[i] = reading->value;
 	}

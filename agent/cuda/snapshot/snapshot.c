@@ -11,9 +11,10 @@
 #define SPARED_SHARE 4
 #define IDLE_HOST_COPIES_NS (30 * NS_PER_SECOND)
 
-#define EACH_PIECE(piece)                                  \
-	for (struct piece *piece = snapshot->pieces.items; \
-	     (piece) < snapshot->pieces.items + snapshot->pieces.count; (piece)++)
+/* Declares `piece`. */
+#define EACH_PIECE(snapshot)                                 \
+	for (struct piece *piece = (snapshot)->pieces.items; \
+	     piece < (snapshot)->pieces.items + (snapshot)->pieces.count; piece++)
 
 static const struct memory_map *map_of(const struct snapshot *snapshot)
 {
@@ -28,7 +29,7 @@ static bool saves_all(const struct snapshot *snapshot)
 
 static bool has_kind(const struct snapshot *snapshot, enum region_kind kind)
 {
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		if (piece->kind == kind)
 			return true;
 	return false;
@@ -147,7 +148,7 @@ static bool is_hashed(const struct piece *piece)
 
 static void list_jobs(struct snapshot *snapshot, bool (*is_chosen)(const struct piece *piece))
 {
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		*job_of(snapshot, piece) =
 			(struct hash_job){ source_of(piece),
 					   .size = is_chosen(piece) ? piece->size : 0 };
@@ -162,7 +163,7 @@ static bool run_jobs(struct snapshot *snapshot)
 /* Leaves each chosen piece's hash in its job. */
 static bool hash_pieces(struct snapshot *snapshot, bool (*is_chosen)(const struct piece *piece))
 {
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		if (piece->staging && is_chosen(piece) &&
 		    api.cuMemcpyAsync(piece->staging, piece->live, piece->size,
 				      snapshot->context->stream))
@@ -175,7 +176,7 @@ static struct reach reach_of_pieces(const struct snapshot *snapshot)
 {
 	size_t room = snapshot->store.device_room, promised = 0;
 
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		promised += piece->is_wanted      ? MOMENTS * piece->size
 			    : piece->copy[BEFORE] ? piece->size
 						  : 0;
@@ -197,7 +198,7 @@ static void want_reached_pieces(struct snapshot *snapshot, const struct step *fi
 
 static bool save_wanted(struct snapshot *snapshot, enum moment moment, size_t spared_bytes)
 {
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		if (piece->is_wanted && !(piece->copy[moment] = copy_store_plan(
 						  &snapshot->store, source_of(piece),
 						  content_at(piece, moment), spared_bytes)))
@@ -235,7 +236,7 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	snapshot->opening_count = snapshot->pieces.count;
 	if (!hash_pieces(snapshot, is_hashed))
 		return REASON_CHECK_FAILED;
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		piece->hash[BEFORE] = job_of(snapshot, piece)->result;
 		copy_store_find(&snapshot->store, content_at(piece, BEFORE));
 	}
@@ -254,7 +255,7 @@ static bool save_late(struct snapshot *snapshot)
 {
 	bool is_saved = true;
 
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		if (is_saved && piece->is_wanted)
 			is_saved = (piece->copy[BEFORE] = copy_store_plan_unhashed(
 					    &snapshot->store, piece->live, piece->size)) != NULL;
@@ -276,7 +277,7 @@ bool snapshot_extend(struct snapshot *snapshot, const struct step *step, bool ta
 		is_extended = reach_want_step(&reach, step) || takes_part;
 	}
 	is_extended = is_extended && save_late(snapshot);
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		if (piece->is_wanted && !is_extended)
 			piece->copy[BEFORE] = NULL;
 		piece->is_wanted = false;
@@ -334,14 +335,14 @@ static bool check_late_copies(struct snapshot *snapshot)
 	bool has_any = false;
 
 	list_jobs(snapshot, was_saved_late);
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		if (was_saved_late(piece))
 			job_of(snapshot, piece)->from = piece->copy[BEFORE]->on_device;
 		has_any |= was_saved_late(piece);
 	}
 	if (has_any && !run_jobs(snapshot))
 		return false;
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		if (piece->is_new)
 			piece->hash[BEFORE] = job_of(snapshot, piece)->result;
 		else if (was_saved_late(piece) &&
@@ -355,7 +356,7 @@ static enum reason find_unsaved_changes(struct snapshot *snapshot)
 {
 	enum reason why = NO_REASON;
 
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		if (piece->hash[AFTER] == piece->hash[BEFORE] ||
 		    (is_private(piece) && piece->copy[BEFORE]))
 			continue;
@@ -380,7 +381,7 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 {
 	if (!hash_pieces(snapshot, is_hashed))
 		return REASON_CHECK_FAILED;
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		piece->hash[AFTER] = job_of(snapshot, piece)->result;
 	if (!check_late_copies(snapshot))
 		return REASON_CHECK_FAILED;
@@ -396,7 +397,7 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 		why = REASON_USED_HOST;
 	if (why)
 		return why;
-	EACH_PIECE (piece) {
+	EACH_PIECE (snapshot) {
 		piece->copy[AFTER] = piece->copy[BEFORE];
 		piece->is_wanted = piece->hash[AFTER] != piece->hash[BEFORE];
 	}
@@ -415,7 +416,7 @@ static bool put_back(struct snapshot *snapshot, bool (*is_chosen)(const struct p
 {
 	bool is_whole = hash_pieces(snapshot, is_chosen);
 
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		if (is_whole && differs(snapshot, piece, moment))
 			is_whole = piece->copy[moment] &&
 				   copy_store_put_back(&snapshot->store, piece->copy[moment],
@@ -432,7 +433,7 @@ static bool is_as_after_run(struct snapshot *snapshot)
 {
 	bool is_intact = hash_pieces(snapshot, is_private);
 
-	EACH_PIECE (piece)
+	EACH_PIECE (snapshot)
 		is_intact = is_intact && !differs(snapshot, piece, AFTER);
 	return is_intact;
 }
