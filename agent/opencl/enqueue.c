@@ -23,16 +23,17 @@ static const Acu__DevicePlan *plan_of(cl_command_queue queue)
 	return device ? opencl_device_plan(device) : NULL;
 }
 
-static bool is_accepted(struct launch *launch, cl_command_queue queue, const Acu__DevicePlan *plan,
-			const char *name)
+/* NULL if the launch cannot be put to the filters. */
+static const struct function *identify(const Acu__DevicePlan *plan, const char *name)
 {
-	const struct function *function = name ? function_intern(name) : NULL;
+	return plan && name ? function_intern(name) : NULL;
+}
+
+static bool is_accepted(struct launch *launch, cl_command_queue queue, const Acu__DevicePlan *plan,
+			const struct function *function)
+{
 	struct queue_identity identity = queue_identify(queue);
 
-	if (name && !function)
-		filter_lose_launch();
-	if (!function)
-		return false;
 	launch->device = plan->device;
 	launch->function = function->id;
 	launch->context = identity.context;
@@ -40,43 +41,47 @@ static bool is_accepted(struct launch *launch, cl_command_queue queue, const Acu
 	return filter_accepts(plan, function, launch);
 }
 
-/* False for a launch that is not to be profiled. */
-static bool describe(struct launch *launch, const struct call *call, const Acu__DevicePlan *plan)
+static void measure(struct call *call, struct launch *launch, const Acu__DevicePlan *plan)
 {
-	cl_kernel kernel = (cl_kernel)call->words[1];
-	cl_device_id device = queue_device(call->queue);
-	char *name = kernel_name_of(kernel);
+	cl_event event = NULL;
 
-	launch->thread_count =
-		kernel_shape_of(kernel, device, kernel_range_of(call), launch->grid, launch->block);
-
-	/* An empty or invalid range runs nothing. */
-	bool is_profiled = launch->thread_count && is_accepted(launch, call->queue, plan, name);
-	if (is_profiled)
-		kernel_describe_memory(&launch->resources, kernel, device, name);
-	free(name);
-	return is_profiled;
+	commands_hold();
+	if (!plan->passes || !isolation_run(call, launch))
+		isolation_run_outside(call, may_be_counted_on(plan), &event);
+	if (event)
+		commands_follow_launch(event, launch, true);
+	if ((cl_int)call->result)
+		filter_take_back();
+	commands_release();
 }
 
 static void profile_kernel(struct call *call)
 {
-	const Acu__DevicePlan *plan = filter_is_on_for_launch() ? plan_of(call->queue) : NULL;
-	struct launch launch = launch_blank();
-
-	if (!plan || !describe(&launch, call, plan)) {
-		isolation_run_outside(call, may_be_counted_on(plan), NULL);
+	if (!filter_is_on_for_launch()) {
+		isolation_run_outside(call, false, NULL);
 		return;
 	}
 
-	cl_event event = NULL;
-	commands_hold();
-	if (!plan->passes || !isolation_run(call, &launch))
-		isolation_run_outside(call, may_be_counted_on(plan), &event);
-	if (event)
-		commands_follow_launch(event, &launch, true);
-	if ((cl_int)call->result)
-		filter_take_back();
-	commands_release();
+	const Acu__DevicePlan *plan = plan_of(call->queue);
+	cl_kernel kernel = (cl_kernel)call->words[1];
+	cl_device_id device = queue_device(call->queue);
+	char *name = kernel_name_of(kernel);
+	struct launch launch = launch_blank();
+
+	/* An empty or invalid range has no threads, and runs nothing. */
+	launch.thread_count =
+		kernel_shape_of(kernel, device, kernel_range_of(call), launch.grid, launch.block);
+
+	const struct function *function = launch.thread_count ? identify(plan, name) : NULL;
+	if (function && is_accepted(&launch, call->queue, plan, function)) {
+		kernel_describe_memory(&launch.resources, kernel, device, name);
+		measure(call, &launch, plan);
+	} else {
+		isolation_run_outside(call, may_be_counted_on(plan), NULL);
+	}
+	if (launch.thread_count && !function && !(cl_int)call->result)
+		filter_lose_launch();
+	free(name);
 }
 
 /* For commands that cannot run in isolation. Their kernels are judged once they are enqueued. */
@@ -89,14 +94,21 @@ static void profile_outside(struct call *call, const struct recorded_kernel *ker
 	isolation_run_outside(call, filter_is_on() && may_be_counted_on(plan_of(call->queue)),
 			      &event);
 	for (size_t i = 0; event && i < count; i++) {
+		if (!filter_is_on_for_launch())
+			continue;
+
 		cl_command_queue queue = kernels[i].queue ? kernels[i].queue : call->queue;
-		const Acu__DevicePlan *plan = filter_is_on_for_launch() ? plan_of(queue) : NULL;
+		const Acu__DevicePlan *plan = plan_of(queue);
+		const struct function *function = identify(plan, kernels[i].name);
 		struct launch launch = kernels[i].launch;
 
 		launch.missing_reason = why;
-		if (plan && is_accepted(&launch, queue, plan, kernels[i].name) &&
-		    !next.clRetainEvent(event))
+		if (!function || next.clRetainEvent(event))
+			filter_lose_launch();
+		else if (is_accepted(&launch, queue, plan, function))
 			commands_follow_launch(event, &launch, call->rule->role == NATIVE_KERNEL);
+		else
+			next.clReleaseEvent(event);
 	}
 	commands_release();
 	if (event)

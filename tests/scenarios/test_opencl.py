@@ -180,6 +180,27 @@ def test_the_users_own_layer_stays_and_sees_the_programs_calls(pocl):
     assert run.said == ["layer saw flags 0"] and len(run.kernels) == 1
 
 
+def refusing(query):
+    """The first layer of the list is the nearest to the driver."""
+    layers = f"{DOUBLES / 'liblayer.so'}:{BUILD / 'agent/libacu-agent.so'}"
+    return {"OPENCL_LAYERS": layers, "DOUBLE_LAYER_REFUSES": query}
+
+
+@pytest.mark.parametrize(
+    "query, launch", [("name", "launch:increment"), ("device", "task"), ("device", "native")]
+)
+def test_a_launch_that_cannot_be_identified_makes_the_report_partial(pocl, query, launch):
+    run = pocl.acu("-o", "r", *opencl_script(f"{launch} sync"), env=refusing(query))
+    assert "terminated with status 0" in run.err and "Some launches are not profiled" in run.err
+    assert "is partial" in pocl.acu("-i", "r").err
+
+
+def test_an_unidentified_launch_that_the_driver_refuses_is_no_loss(pocl):
+    run = pocl.acu("-o", "r", *opencl_script("launch:fixed:4096:16"), env=refusing("name"))
+    assert "refused -54" in run.out and "Some launches are not profiled" not in run.err
+    assert "is partial" not in pocl.acu("-i", "r").err
+
+
 @pytest.mark.parametrize(
     "devices, expected", [([], [1, 2, 3]), (["--devices=3, 1"], [1, 3]), (["--devices=2"], [2])]
 )
