@@ -102,6 +102,22 @@ def test_a_rank_that_launches_nothing_leaves_its_job_alone(double):
     assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1]
 
 
+def test_application_replay_goes_on_with_a_rank_that_launches_nothing(double):
+    program = shlex.join(map(str, cuda_script(ONE_LAUNCH)))
+    rank = "$OMPI_COMM_WORLD_RANK"
+    job = ["sh", "-c", f"echo >>runs_{rank}; [ {rank} = 1 ] || {program}"]
+    acu = [ACU, "--replay-mode=application", SEVERAL_PASSES, "-o"]
+    run = double.run(*acu, "r_all", *mpirun(3), *job)
+    assert run.status == 0 and min(run.passes) > 1, run.err
+    (report,) = whole_reports(double)
+    assert inputs_by_rank(report["kernels"]) == {0: [0], 2: [0]}
+    assert {(double.folder / f"runs_{x}").read_text() for x in range(3)} == {"\n" * run.passes[0]}
+
+    run = double.run(*mpirun(3), *acu, "r_%q{OMPI_COMM_WORLD_RANK}", *job)
+    assert run.status == 0 and min(run.passes) > 1, run.err
+    assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1, 2]
+
+
 def test_under_top_a_rank_without_kernels_joins_the_second_run(double):
     program = shlex.join(map(str, cuda_script(f"sleep:300 {ONE_LAUNCH}")))
     rank = "$OMPI_COMM_WORLD_RANK"
