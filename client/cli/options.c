@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 
+#include "client/base/notice.h"
 #include "client/cli/conflicts.h"
 #include "client/cli/option_table.h"
+#include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 #include "proto/support/rank.h"
 #include "proto/text/nearest.h"
-#include "report.pb-c.h"
 
 #define DEFAULT_REPLAY_WINDOW 256
 #define DEFAULT_WATCHDOG_SECONDS 60
@@ -192,6 +193,19 @@ static bool check_monitoring(const struct options *options, const char *foreign,
 	return true;
 }
 
+/* MPI lets a rank start only once, and acu cannot restart the job from within. */
+static void replay_within_one_run(struct options *options)
+{
+	bool is_by_range = replay_mode_measures_ranges(options->replay_mode);
+
+	notice(NOTICE_WARNING,
+	       "One rank cannot run its job again, so %s are replayed instead. For application "
+	       "replay, put acu in front of the launcher.",
+	       is_by_range ? "ranges" : "kernels");
+	options->replay_mode = is_by_range ? ACU__SETTINGS__REPLAY_MODE__RANGE
+					   : ACU__SETTINGS__REPLAY_MODE__KERNEL;
+}
+
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
 {
 	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
@@ -231,6 +245,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->command = parser.next;
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
+	if (options->has_other_ranks && replay_mode_reruns(options->replay_mode) && !options->trace)
+		replay_within_one_run(options);
 	return check_monitoring(options, parser.foreign_to_monitoring, error) &&
 	       conflicts_check(options, error);
 }

@@ -113,9 +113,15 @@ def test_application_replay_goes_on_with_a_rank_that_launches_nothing(double):
     assert inputs_by_rank(report["kernels"]) == {0: [0], 2: [0]}
     assert {(double.folder / f"runs_{x}").read_text() for x in range(3)} == {"\n" * run.passes[0]}
 
-    run = double.run(*mpirun(3), *acu, "r_%q{OMPI_COMM_WORLD_RANK}", *job)
-    assert run.status == 0 and min(run.passes) > 1, run.err
-    assert [len(report["kernels"]) for report in whole_reports(double)] == [1, 0, 1, 2]
+
+def test_inside_a_job_application_replay_gives_way_to_kernel_replay(double, serve):
+    ring, user = Ring(2, 1, with_mpi=True), serve(double).user(NOBODY)
+    acu = [ACU, "--replay-mode=application", SEVERAL_PASSES, "-o", "r_%q{OMPI_COMM_WORLD_RANK}"]
+    program = [*WITH_LEAKS, *ring.program]
+    run = user.run(*mpirun(1), *acu, *program, ":", "-np", 1, *acu, "-k", "none", *program)
+    assert run.status == 0 and sorted(run.said) == ring.output, run.err
+    assert min(run.passes) > 1 and "kernels are replayed instead" in run.err
+    assert [len(report["kernels"]) for report in whole_reports(user)] == [1, 0]
 
 
 def test_under_top_a_rank_without_kernels_joins_the_second_run(double):
