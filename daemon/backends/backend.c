@@ -4,7 +4,7 @@
 
 #include "config.h"
 #include "daemon/base/helper.h"
-#include "proto/message.h"
+#include "proto/support/layout.h"
 
 extern const struct backend cuda_backend, opencl_backend, ppu_backend;
 
@@ -28,28 +28,14 @@ const struct backend *backend_find(const char *name)
 	return *backend;
 }
 
-void backend_setup_init(struct backend_setup *setup)
+enum backend_state backend_probe(const struct backend *backend, struct backend_setup *setup,
+				 GError **why)
 {
-	*setup = (struct backend_setup){ .environment =
-						 g_ptr_array_new_with_free_func(message_free) };
-}
+	*setup = (struct backend_setup){ .backend = backend };
 
-void backend_setup_finish(struct backend_setup *setup)
-{
-	g_ptr_array_unref(setup->environment);
-	g_free(setup->driver_library);
-	g_free(setup->tools_library);
-}
-
-void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
-			  bool is_list)
-{
-	Acu__Variable variable = ACU__VARIABLE__INIT;
-
-	variable.name = (char *)name;
-	variable.value = (char *)value;
-	variable.is_list = is_list;
-	g_ptr_array_add(setup->environment, message_copy(&variable.base));
+	enum backend_state state = backend->probe(setup, why);
+	g_autofree char *agent = state == BACKEND_USABLE ? layout_find(LAYOUT_AGENT, why) : NULL;
+	return state == BACKEND_USABLE && !agent ? BACKEND_BROKEN : state;
 }
 
 static void listed_device_destroy(void *data)

@@ -16,12 +16,11 @@ enum backend_state {
 	BACKEND_BROKEN,
 };
 
+/* A back end, and the libraries that it has found. The paths are interned. */
 struct backend_setup {
-	/* Of Acu__Variable; see backend_setup_export(). */
-	GPtrArray *environment;
-	char *driver_library;
-	char *tools_library;
-	bool has_opaque_modules;
+	const struct backend *backend;
+	const char *driver_library;
+	const char *tools_library;
 };
 
 struct listed_device {
@@ -49,6 +48,10 @@ struct backend {
 	 * serves.
 	 */
 	const char *runtime;
+	/* The variables that have a program load the agent, up to a NULL. */
+	const char *injection_variables[4];
+	/* They are lists, and the agent goes first. */
+	bool injects_by_list;
 	/* Sets `why` unless the back end is usable. */
 	enum backend_state (*probe)(struct backend_setup *setup, GError **why);
 	/*
@@ -62,9 +65,9 @@ struct backend {
 						const Acu__DeviceReport *device, GError **error);
 	/*
 	 * Optional. Makes `setup` ready to open the counters of a chip that need not be here, or
-	 * with "" of the first that is. Returns its proper name for g_free(), or NULL.
+	 * with "" of the first that is. Returns its proper name, which lasts, or NULL.
 	 */
-	char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
+	const char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
 	/* Optional. Device-wide counters. */
 	const struct sampling_operations *sampling;
 	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
@@ -76,6 +79,8 @@ struct backend {
 	const char *duration_counter;
 	/* Its launches are measured one by one in the range modes too. */
 	bool lacks_range_replay;
+	/* Its agent cannot read the binaries of kernels. */
+	bool has_opaque_modules;
 	/* Its agent cannot flush the caches. */
 	bool lacks_cache_control;
 	/* Its agent may be able to count instructions or to sample warps. */
@@ -90,10 +95,9 @@ extern const struct backend *const backends[];
 /* NULL if this build lacks it. */
 const struct backend *backend_find(const char *name);
 
-void backend_setup_init(struct backend_setup *setup);
-void backend_setup_finish(struct backend_setup *setup);
-void backend_setup_export(struct backend_setup *setup, const char *name, const char *value,
-			  bool is_list);
+/* Fills `setup`. Sets `why` unless the back end is usable, which takes the agent too. */
+enum backend_state backend_probe(const struct backend *backend, struct backend_setup *setup,
+				 GError **why);
 
 /* Of struct listed_device, for g_ptr_array_unref(). */
 GPtrArray *backend_list_devices(const struct backend *backend);

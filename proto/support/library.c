@@ -31,7 +31,7 @@ const char *library_bind(void *library, const char *prefix, const struct library
 		char name[SYMBOL_NAME_MAX];
 
 		snprintf(name, sizeof(name), "%s%s", prefix, symbols[i].name);
-		void *function = dlsym(library, name);
+		void *function = library ? dlsym(library, name) : NULL;
 		memcpy((char *)table + symbols[i].offset, &function, sizeof(function));
 		if (!function && !missing && symbols[i].need == SYMBOL_REQUIRED)
 			missing = symbols[i].name;

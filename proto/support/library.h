@@ -38,7 +38,7 @@ extern bool (*library_may_open)(const char *path);
 void *library_open(const char *path);
 
 /*
- * Fills `table` with the functions called `prefix` + name.
+ * Fills `table` with the functions called `prefix` + name. A NULL library has none.
  * Returns the name of the first required one that is missing, or NULL.
  */
 const char *library_bind(void *library, const char *prefix, const struct library_symbol *symbols,

@@ -35,7 +35,7 @@ TestSuite(cupti_metrics, .init = set_up, .fini = tear_down);
 
 static void open_device(const char *chip, char **metrics, size_t count)
 {
-	const struct usable_backend usable = { &cuda_backend, .setup.tools_library = REAL_CUPTI };
+	const struct backend_setup usable = { &cuda_backend, .tools_library = REAL_CUPTI };
 	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
 
 	g_clear_pointer(&device, device_destroy);

@@ -10,12 +10,10 @@
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cubin/cuda_code.h"
 #include "daemon/backends/cuda/cuda_checks.h"
-#include "daemon/backends/cupti/cupti_counters.h"
-#include "daemon/backends/cupti/cupti_sampling.h"
+#include "daemon/backends/cupti/cupti_sources.h"
 #include "daemon/backends/nvml/management.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
-#include "proto/support/layout.h"
 #include "proto/support/library.h"
 
 #define DRIVER_LIBRARY "libcuda.so.1"
@@ -29,18 +27,18 @@ struct chip_api {
 	CHIP_FUNCTIONS(LIBRARY_MEMBER)
 };
 
-static char *first_gpus_chip(const struct chip_api *api, GError **why)
+static const char *first_gpus_chip(const struct chip_api *api, GError **why)
 {
 	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, start, .pPriv = NULL);
 	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = 0);
 
 	if (!api->cuptiProfilerInitialize(&start) && !api->cuptiDeviceGetChipName(&name))
-		return g_strdup(name.pChipName);
+		return g_intern_string(name.pChipName);
 	failure_set(why, "CUPTI does not tell this user which chip the GPU has");
 	return NULL;
 }
 
-static char *supported_chip(const struct chip_api *api, const char *chip, GError **why)
+static const char *supported_chip(const struct chip_api *api, const char *chip, GError **why)
 {
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSupportedChips_Params, supported, .pPriv = NULL);
 	g_autoptr(GString) names = g_string_new(NULL);
@@ -48,42 +46,32 @@ static char *supported_chip(const struct chip_api *api, const char *chip, GError
 	api->cuptiProfilerHostGetSupportedChips(&supported);
 	for (size_t i = 0; i < supported.numChips; i++) {
 		if (!g_ascii_strcasecmp(supported.ppChipNames[i], chip))
-			return g_strdup(supported.ppChipNames[i]);
+			return g_intern_string(supported.ppChipNames[i]);
 		g_string_append_printf(names, " %s", supported.ppChipNames[i]);
 	}
 	failure_set(why, "CUPTI has%s", names->str);
 	return NULL;
 }
 
-/* With "", the first GPU's, for which the driver must be started. For g_free(), or NULL. */
-static char *cupti_find_chip(const char *library_path, const char *chip, GError **why)
-{
-	void *library = cupti_library_open(library_path);
-	struct chip_api api;
-
-	if (library && !LIBRARY_BIND(library, CHIP_FUNCTIONS, &api))
-		return *chip ? supported_chip(&api, chip, why) : first_gpus_chip(&api, why);
-	failure_set(why, "%s has no metric catalogue", library_path);
-	return NULL;
-}
-
 /* The full path that `name` loads from, so that the agent opens the very same file. */
-static char *locate_cupti(const char *name)
+static const char *locate_cupti(const char *name)
 {
 	void *library = library_open(name);
 	struct link_map *map;
 
 	if (!library || !dlsym(library, "cuptiSubscribe") || dlinfo(library, RTLD_DI_LINKMAP, &map))
 		return NULL;
-	return g_canonicalize_filename(map->l_name, NULL);
+
+	g_autofree char *path = g_canonicalize_filename(map->l_name, NULL);
+	return g_intern_string(path);
 }
 
 /* With no toolkit, the loader's own search path is used. */
-static char *locate_in_toolkit(const char *toolkit)
+static const char *locate_in_toolkit(const char *toolkit)
 {
 	static const char *const names[] = { "libcupti.so.13", "libcupti.so.12", "libcupti.so" };
 	static const char *const folders[] = { "lib64", "extras/CUPTI/lib64", "lib" };
-	char *found = NULL;
+	const char *found = NULL;
 
 	for (size_t i = 0; !found && i < COUNT_OF(names); i++) {
 		for (size_t j = 0; !found && j < (toolkit ? COUNT_OF(folders) : 1); j++) {
@@ -97,11 +85,11 @@ static char *locate_in_toolkit(const char *toolkit)
 	return found;
 }
 
-static char *find_cupti(GError **why)
+static const char *find_cupti(GError **why)
 {
 	const char *chosen = g_getenv(CUPTI_VARIABLE);
 	const char *toolkit = g_getenv("CUDA_HOME");
-	char *found;
+	const char *found;
 
 	if (chosen && *chosen) {
 		found = locate_cupti(chosen);
@@ -127,28 +115,29 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 		failure_set(why, "the NVIDIA driver (" DRIVER_LIBRARY ") is not installed");
 		return BACKEND_ABSENT;
 	}
-
-	g_autofree char *agent = layout_find(LAYOUT_AGENT, why);
-	setup->driver_library = g_strdup(DRIVER_LIBRARY);
+	setup->driver_library = DRIVER_LIBRARY;
 	setup->tools_library = find_cupti(why);
-	if (!agent || !setup->tools_library)
-		return BACKEND_BROKEN;
-	backend_setup_export(setup, "CUDA_INJECTION64_PATH", agent, false);
-	return BACKEND_USABLE;
+	return setup->tools_library ? BACKEND_USABLE : BACKEND_BROKEN;
 }
 
-static char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
+static const char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
 {
 	void *driver = *chip ? NULL : library_open(DRIVER_LIBRARY);
 	int (*start_driver)(unsigned flags) =
 		driver ? (int (*)(unsigned))dlsym(driver, "cuInit") : NULL;
+	struct chip_api api;
 
 	if (!*chip && (!start_driver || start_driver(0))) {
 		failure_set(why, "there is no NVIDIA GPU here");
 		return NULL;
 	}
 	setup->tools_library = find_cupti(why);
-	return setup->tools_library ? cupti_find_chip(setup->tools_library, chip, why) : NULL;
+	if (!setup->tools_library)
+		return NULL;
+	if (!LIBRARY_BIND(cupti_library_open(setup->tools_library), CHIP_FUNCTIONS, &api))
+		return *chip ? supported_chip(&api, chip, why) : first_gpus_chip(&api, why);
+	failure_set(why, "%s has no metric catalogue", setup->tools_library);
+	return NULL;
 }
 
 static const struct management_library nvml = {
@@ -179,6 +168,7 @@ static struct allocation_units allocation_units(const Acu__DeviceReport *device)
 const struct backend cuda_backend = {
 	.name = "cuda",
 	.runtime = "cuda",
+	.injection_variables = { "CUDA_INJECTION64_PATH" },
 	.probe = probe,
 	.add_devices = add_devices,
 	.allocation_units = allocation_units,

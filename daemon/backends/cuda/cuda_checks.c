@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/backends/cupti/cupti_counters.h"
+#include "daemon/backends/cupti/cupti_sources.h"
 #include "daemon/backends/findings.h"
 #include "daemon/base/node_lock.h"
 #include "daemon/base/process.h"

@@ -26,13 +26,6 @@ struct combiner {
 	COMBINER_FUNCTIONS(LIBRARY_MEMBER)
 };
 
-static bool bind_to(const char *path, struct combiner *combiner)
-{
-	void *library = library_open(path);
-
-	return library && !LIBRARY_BIND(library, COMBINER_FUNCTIONS, combiner);
-}
-
 struct combiner *combiner_open(const char *cupti_path, GError **error)
 {
 	CUPTI_PARAMETERS(NVPW_InitializeHost_Params, start, .pPriv = NULL);
@@ -41,7 +34,8 @@ struct combiner *combiner_open(const char *cupti_path, GError **error)
 	struct combiner combiner;
 
 	/* Only the copy that this CUPTI is linked with, or came with, is sure to read its data. */
-	if (!bind_to(cupti_path, &combiner) && !bind_to(beside, &combiner))
+	if (LIBRARY_BIND(library_open(cupti_path), COMBINER_FUNCTIONS, &combiner) &&
+	    LIBRARY_BIND(library_open(beside), COMBINER_FUNCTIONS, &combiner))
 		failure_set(error, "passes cannot be combined, as %s is missing or too old",
 			    beside);
 	else if (combiner.NVPW_InitializeHost(&start))

@@ -1,4 +1,4 @@
-#include "daemon/backends/cupti/cupti_counters.h"
+#include "daemon/backends/cupti/cupti_sources.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -288,7 +288,7 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 	counters->source.operations = &operations;
 	counters->withdrawn_units = g_ptr_array_new();
 	counters->strings = g_string_chunk_new(BUFSIZ);
-	counters->library_path = g_string_chunk_insert(counters->strings, setup->tools_library);
+	counters->library_path = setup->tools_library;
 	if (cupti_host_open(&counters->host, setup->tools_library, device->chip,
 			    CUPTI_PROFILER_TYPE_RANGE_PROFILER, error))
 		return &counters->source;

@@ -42,9 +42,7 @@ static CUptiResult reopen_object(struct cupti_host *host)
 bool cupti_host_open(struct cupti_host *host, const char *library_path, const char *chip,
 		     CUpti_ProfilerType type, GError **error)
 {
-	void *library = cupti_library_open(library_path);
-
-	if (!library || LIBRARY_BIND(library, HOST_FUNCTIONS, &host->api))
+	if (LIBRARY_BIND(cupti_library_open(library_path), HOST_FUNCTIONS, &host->api))
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one",
 			    library_path);
 

@@ -291,22 +291,15 @@ static bool find_ordinal(struct sampled_device *device, const char *wanted, GErr
 	return fail(error, "acud does not see this GPU");
 }
 
-static bool bind_libraries(struct sampling_api *api, const struct backend_setup *setup,
-			   GError **error)
-{
-	void *driver = library_open(setup->driver_library);
-	void *tools = cupti_library_open(setup->tools_library);
-
-	return (driver && !LIBRARY_BIND(driver, DRIVER_FUNCTIONS, api) && tools &&
-		!LIBRARY_BIND(tools, SAMPLING_FUNCTIONS, api)) ||
-	       fail(error, "%s cannot sample counters; CUPTI 12.6 or later can",
-		    setup->tools_library);
-}
-
 static bool prepare(struct sampled_device *device, const struct backend_setup *setup,
 		    const char *uuid, GError **error)
 {
-	if (!bind_libraries(&device->api, setup, error) || !find_ordinal(device, uuid, error))
+	if (LIBRARY_BIND(library_open(setup->driver_library), DRIVER_FUNCTIONS, &device->api) ||
+	    LIBRARY_BIND(cupti_library_open(setup->tools_library), SAMPLING_FUNCTIONS,
+			 &device->api))
+		return fail(error, "%s cannot sample counters; CUPTI 12.6 or later can",
+			    setup->tools_library);
+	if (!find_ordinal(device, uuid, error))
 		return false;
 
 	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, begin, .pPriv = NULL);

@@ -8,7 +8,6 @@
 #include "daemon/backends/findings.h"
 #include "daemon/backends/opencl/cpu_counters.h"
 #include "proto/support/failure.h"
-#include "proto/support/layout.h"
 #include "proto/support/library.h"
 
 #define CPU_CHIP "cpu"
@@ -93,24 +92,18 @@ static bool has_driver(void)
 
 static enum backend_state probe(struct backend_setup *setup, GError **why)
 {
-	if (!has_driver()) {
-		failure_set(why, "no OpenCL driver is installed");
-		return BACKEND_ABSENT;
-	}
-
-	g_autofree char *agent = layout_find(LAYOUT_AGENT, why);
-	if (!agent)
-		return BACKEND_BROKEN;
-	/* The first layer is the nearest to the driver, so the user's own never see our calls. */
-	backend_setup_export(setup, "OPENCL_LAYERS", agent, true);
-	return BACKEND_USABLE;
+	(void)setup;
+	if (has_driver())
+		return BACKEND_USABLE;
+	failure_set(why, "no OpenCL driver is installed");
+	return BACKEND_ABSENT;
 }
 
-static char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
+static const char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
 {
 	(void)setup;
 	if (!*chip || !g_ascii_strcasecmp(chip, CPU_CHIP))
-		return g_strdup(CPU_CHIP);
+		return CPU_CHIP;
 	failure_set(why, "OpenCL has only '" CPU_CHIP "'");
 	return NULL;
 }
@@ -118,6 +111,9 @@ static char *find_chip(struct backend_setup *setup, const char *chip, GError **w
 const struct backend opencl_backend = {
 	.name = "opencl",
 	.runtime = "opencl",
+	/* The first layer is the nearest to the driver, so the user's own never see our calls. */
+	.injection_variables = { "OPENCL_LAYERS" },
+	.injects_by_list = true,
 	.probe = probe,
 	.open_counters = cpu_counters_open,
 	.find_chip = find_chip,

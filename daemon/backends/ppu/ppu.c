@@ -5,11 +5,10 @@
 #include <dlfcn.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/backends/cupti/cupti_counters.h"
+#include "daemon/backends/cupti/cupti_sources.h"
 #include "daemon/backends/findings.h"
 #include "daemon/backends/nvml/management.h"
 #include "proto/support/failure.h"
-#include "proto/support/layout.h"
 #include "proto/support/library.h"
 
 #define DEFAULT_SDK "/usr/local/PPU_SDK"
@@ -33,7 +32,7 @@ static char *find_sdk(void)
 }
 
 /* The native libraries and the facades have the same layout below their own roots. */
-static char *find_library(const char *sdk, const char *part, const char *name)
+static const char *find_library(const char *sdk, const char *part, const char *name)
 {
 	static const char *const folders[] = { "targets/x86_64-linux/lib", "lib64", "lib" };
 
@@ -41,7 +40,7 @@ static char *find_library(const char *sdk, const char *part, const char *name)
 		g_autofree char *path = g_build_filename(sdk, part, folders[i], name, NULL);
 
 		if (g_file_test(path, G_FILE_TEST_EXISTS))
-			return g_steal_pointer(&path);
+			return g_intern_string(path);
 	}
 	return NULL;
 }
@@ -49,7 +48,7 @@ static char *find_library(const char *sdk, const char *part, const char *name)
 static void add_devices(GPtrArray *devices, bool opens)
 {
 	g_autofree char *sdk = find_sdk();
-	g_autofree char *path = find_library(sdk, "", "libhgml.so");
+	const char *path = find_library(sdk, "", "libhgml.so");
 	const struct management_library hgml = { .path = path,
 						 .symbol_prefix = "hgml",
 						 .link_state_function = "hgmlDeviceGetIcnLinkState",
@@ -74,9 +73,6 @@ static bool has_device(void)
 
 static enum backend_state probe(struct backend_setup *setup, GError **why)
 {
-	static const char *const injection_variables[] = { "CUDA_INJECTION64_PATH",
-							   "HGGC_INJECTION64_PATH",
-							   "HGTX_INJECTION64_PATH" };
 	g_autofree char *sdk = find_sdk();
 
 	if (!has_device()) {
@@ -85,19 +81,12 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 	}
 	setup->driver_library = find_library(sdk, "CUDA_SDK", "libcuda.so.1");
 	setup->tools_library = find_library(sdk, "CUDA_SDK", "libcupti.so");
-	setup->has_opaque_modules = true;
 	if (!sdk)
 		failure_set(why, "its SDK was not found; set PPU_SDK");
 	else if (!setup->driver_library || !setup->tools_library)
 		failure_set(why, "%s/CUDA_SDK has no %s", sdk,
 			    setup->driver_library ? "libcupti.so" : "libcuda.so.1");
-
-	g_autofree char *agent = *why ? NULL : layout_find(LAYOUT_AGENT, why);
-	if (!agent)
-		return BACKEND_BROKEN;
-	for (size_t i = 0; i < COUNT_OF(injection_variables); i++)
-		backend_setup_export(setup, injection_variables[i], agent, false);
-	return BACKEND_USABLE;
+	return *why ? BACKEND_BROKEN : BACKEND_USABLE;
 }
 
 /* As published for the ZW810. */
@@ -121,11 +110,14 @@ static void examine(struct findings *findings, const struct backend_setup *setup
 const struct backend ppu_backend = {
 	.name = "ppu",
 	.runtime = "cuda",
+	.injection_variables = { "CUDA_INJECTION64_PATH", "HGGC_INJECTION64_PATH",
+				 "HGTX_INJECTION64_PATH" },
 	.probe = probe,
 	.add_devices = add_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
 	.installation_advice = "For a PPU, install its SDK with CUDA_SDK, and give acud $PPU_SDK.",
 	.examine = examine,
+	.has_opaque_modules = true,
 	.lacks_warp_samples = true,
 };

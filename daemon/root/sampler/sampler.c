@@ -100,12 +100,10 @@ static void open_device(struct sampler_source *source, const char *uuid)
 		if (!(*backend)->sampling)
 			continue;
 		g_clear_error(&source->why_no_device);
-		backend_setup_init(&setup);
 		source->operations = (*backend)->sampling;
-		if ((*backend)->probe(&setup, &source->why_no_device) == BACKEND_USABLE)
+		if (backend_probe(*backend, &setup, &source->why_no_device) == BACKEND_USABLE)
 			source->device = source->operations->open_device(
 				&setup, uuid, &source->chip, &source->why_no_device);
-		backend_setup_finish(&setup);
 	}
 	if (!source->device && offender) {
 		g_clear_error(&source->why_no_device);

@@ -42,7 +42,7 @@ static struct counter_source *route_open(const struct route_question *question, 
 	else if (question->access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE)
 		failure_set(error, "the %s back end has no device-wide counters", backend->name);
 	else
-		return backend->open_counters(&question->usable->setup, question->report, error);
+		return backend->open_counters(question->usable, question->report, error);
 	return NULL;
 }
 

@@ -7,7 +7,7 @@
 
 /* What decides the route to a device's counters. */
 struct route_question {
-	const struct usable_backend *usable;
+	const struct backend_setup *usable;
 	const Acu__DeviceReport *report;
 	Acu__Settings__CounterAccess access;
 	/* What the supervisor said of the device, if route_needs_inspection(). */

@@ -2,17 +2,9 @@
 
 #include "proto/support/failure.h"
 
-static void usable_destroy(void *data)
-{
-	struct usable_backend *usable = data;
-
-	backend_setup_finish(&usable->setup);
-	g_free(usable);
-}
-
 void platform_init(struct platform *platform)
 {
-	platform->usable = g_ptr_array_new_with_free_func(usable_destroy);
+	platform->usable = g_ptr_array_new_with_free_func(g_free);
 	platform->absent = g_ptr_array_new_with_free_func(g_free);
 	platform->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 }
@@ -24,33 +16,23 @@ void platform_finish(struct platform *platform)
 	g_ptr_array_unref(platform->listings);
 }
 
-static bool probe_backend(struct platform *platform, const struct backend *backend, GError **error)
-{
-	struct usable_backend *usable = g_new0(struct usable_backend, 1);
-	g_autoptr(GError) why = NULL;
-
-	usable->backend = backend;
-	backend_setup_init(&usable->setup);
-
-	enum backend_state state = backend->probe(&usable->setup, &why);
-	if (state == BACKEND_USABLE) {
-		g_ptr_array_add(platform->usable, usable);
-		return true;
-	}
-	usable_destroy(usable);
-	if (state == BACKEND_BROKEN)
-		return fail(error, "The %s back end cannot be used: %s.", backend->name,
-			    why->message);
-	g_ptr_array_add(platform->absent, g_strdup_printf("%s: %s", backend->name, why->message));
-	return true;
-}
-
 bool platform_probe(struct platform *platform, GError **error)
 {
-	for (const struct backend *const *backend = backends; *backend; backend++)
-		if (!platform_find(platform, (*backend)->runtime) &&
-		    !probe_backend(platform, *backend, error))
-			return false;
+	for (const struct backend *const *backend = backends; *backend; backend++) {
+		g_autoptr(GError) why = NULL;
+		struct backend_setup setup;
+
+		if (platform_find(platform, (*backend)->runtime))
+			continue;
+		if (backend_probe(*backend, &setup, &why) == BACKEND_BROKEN)
+			return fail(error, "The %s back end cannot be used: %s.", (*backend)->name,
+				    why->message);
+		if (why)
+			g_ptr_array_add(platform->absent,
+					g_strdup_printf("%s: %s", (*backend)->name, why->message));
+		else
+			g_ptr_array_add(platform->usable, g_memdup2(&setup, sizeof(setup)));
+	}
 	if (platform->usable->len)
 		return true;
 
@@ -62,15 +44,32 @@ bool platform_probe(struct platform *platform, GError **error)
 		    reasons->len ? reasons->str : "acu was built with no back end");
 }
 
-struct usable_backend *platform_find(const struct platform *platform, const char *runtime)
+struct backend_setup *platform_find(const struct platform *platform, const char *runtime)
 {
 	for (guint i = 0; i < platform->usable->len; i++) {
-		struct usable_backend *usable = platform->usable->pdata[i];
+		struct backend_setup *usable = platform->usable->pdata[i];
 
 		if (g_str_equal(usable->backend->runtime, runtime))
 			return usable;
 	}
 	return NULL;
+}
+
+GPtrArray *platform_injection(const struct platform *platform, char *agent)
+{
+	GPtrArray *variables = g_ptr_array_new_with_free_func(g_free);
+	Acu__Variable variable = ACU__VARIABLE__INIT;
+
+	variable.value = agent;
+	for (guint i = 0; i < platform->usable->len; i++) {
+		const struct backend *backend =
+			((struct backend_setup *)platform->usable->pdata[i])->backend;
+
+		variable.is_list = backend->injects_by_list;
+		for (size_t j = 0; (variable.name = (char *)backend->injection_variables[j]); j++)
+			g_ptr_array_add(variables, g_memdup2(&variable, sizeof(variable)));
+	}
+	return variables;
 }
 
 static struct device_place place_among(const GPtrArray *devices, const Acu__DeviceReport *device)
@@ -88,7 +87,7 @@ static struct device_place place_among(const GPtrArray *devices, const Acu__Devi
 struct device_place platform_place_device(struct platform *platform,
 					  const Acu__DeviceReport *device)
 {
-	const struct usable_backend *usable = platform_find(platform, device->runtime);
+	const struct backend_setup *usable = platform_find(platform, device->runtime);
 	struct device_place place = { device->ordinal, -1 };
 	unsigned earlier = 0;
 

@@ -3,13 +3,8 @@
 
 #include "daemon/backends/backend.h"
 
-struct usable_backend {
-	const struct backend *backend;
-	struct backend_setup setup;
-};
-
 struct platform {
-	/* Of struct usable_backend. */
+	/* Of struct backend_setup. */
 	GPtrArray *usable;
 	/* A line for each back end that is absent. */
 	GPtrArray *absent;
@@ -23,7 +18,10 @@ void platform_finish(struct platform *platform);
 /* Fails if a back end is broken or none is usable. */
 bool platform_probe(struct platform *platform, GError **error);
 
-struct usable_backend *platform_find(const struct platform *platform, const char *runtime);
+struct backend_setup *platform_find(const struct platform *platform, const char *runtime);
+
+/* Of Acu__Variable, for g_ptr_array_unref(): those that have a program load `agent`. */
+GPtrArray *platform_injection(const struct platform *platform, char *agent);
 
 struct device_place {
 	/* The device's number on this machine, counted across back ends. */

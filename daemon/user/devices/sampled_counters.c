@@ -205,7 +205,7 @@ static void destroy(struct counter_source *source)
 	g_free(counters);
 }
 
-struct counter_source *sampled_counters_open(const struct usable_backend *usable,
+struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 					     const Acu__DeviceReport *device, GError **error)
 {
 	static const struct counter_operations operations = {
@@ -224,13 +224,13 @@ struct counter_source *sampled_counters_open(const struct usable_backend *usable
 	*counters = (struct sampled_counters){
 		.source = { &operations },
 		.backend = usable->backend,
-		.known = usable->backend->open_counters(&usable->setup, device, error),
+		.known = usable->backend->open_counters(usable, device, error),
 		.passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
 		.places = g_array_new(false, false, sizeof(struct place)),
 	};
 	if (counters->known)
-		counters->catalogue = usable->backend->sampling->open_catalogue(
-			&usable->setup, device->chip, error);
+		counters->catalogue =
+			usable->backend->sampling->open_catalogue(usable, device->chip, error);
 	if (counters->catalogue)
 		return &counters->source;
 	destroy(&counters->source);

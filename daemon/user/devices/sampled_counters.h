@@ -3,7 +3,7 @@
 
 #include "daemon/user/devices/platform.h"
 
-struct counter_source *sampled_counters_open(const struct usable_backend *usable,
+struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 					     const Acu__DeviceReport *device, GError **error);
 
 /* The names of a planned pass. */

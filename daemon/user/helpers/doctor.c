@@ -7,7 +7,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/findings.h"
-#include "daemon/user/queries/diagnosis.h"
+#include "daemon/user/queries/queries.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -66,8 +66,7 @@ static void check_backend(struct findings *findings, const Acu__BackendProbe *pr
 			  bool is_any_present)
 {
 	const struct backend *backend = backend_find(probe->name);
-	const struct backend_setup setup = { .driver_library = probe->driver_library,
-					     .tools_library = probe->tools_library };
+	const struct backend_setup setup = { backend, probe->driver_library, probe->tools_library };
 
 	if (!backend)
 		FOUND_NOTE(findings, probe->name, NULL,

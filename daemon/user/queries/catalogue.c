@@ -1,4 +1,4 @@
-#include "daemon/user/queries/catalogue.h"
+#include "daemon/user/queries/queries.h"
 
 #include "daemon/user/metrics/suggestion.h"
 #include "daemon/user/queries/chip.h"
@@ -84,7 +84,7 @@ static Acu__Catalogue *describe(const struct chip *chip, const Acu__CatalogueQue
 	for (size_t i = 0; i < query->n_lists; i++)
 		g_array_append_vals(passes,
 				    &(uint32_t){ count_passes(chip, query, query->lists[i]) }, 1);
-	catalogue.chip = chip->name;
+	catalogue.chip = (char *)chip->name;
 	catalogue.n_columns = columns->len;
 	catalogue.columns = (Acu__Column **)columns->pdata;
 	catalogue.n_passes = passes->len;
@@ -107,6 +107,5 @@ Acu__Catalogue *catalogue_answer(const Acu__CatalogueQuery *query, GError **erro
 	else
 		failure_set(error, "%s.", device->why_no_counters);
 	device_destroy(device);
-	chip_finish(&chip);
 	return catalogue;
 }

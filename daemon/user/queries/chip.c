@@ -2,16 +2,6 @@
 
 #include "proto/support/failure.h"
 
-bool chip_find_in(struct chip *chip, const struct backend *backend, const char *name, GError **why)
-{
-	chip->usable = (struct usable_backend){ .backend = backend };
-	backend_setup_init(&chip->usable.setup);
-	chip->name = backend->find_chip(&chip->usable.setup, name, why);
-	if (!chip->name)
-		backend_setup_finish(&chip->usable.setup);
-	return chip->name != NULL;
-}
-
 bool chip_find(struct chip *chip, const char *name, GError **error)
 {
 	g_autoptr(GString) reasons = g_string_new(NULL);
@@ -21,17 +11,13 @@ bool chip_find(struct chip *chip, const char *name, GError **error)
 
 		if (!(*backend)->find_chip)
 			continue;
-		if (chip_find_in(chip, *backend, name, &why))
+		chip->usable = (struct backend_setup){ .backend = *backend };
+		chip->name = (*backend)->find_chip(&chip->usable, name, &why);
+		if (chip->name)
 			return true;
 		g_string_append_printf(reasons, "%s%s", reasons->len ? "; " : "", why->message);
 	}
 	return fail(error, "There is no catalogue for chip '%s' (%s).", name, reasons->str);
-}
-
-void chip_finish(struct chip *chip)
-{
-	backend_setup_finish(&chip->usable.setup);
-	g_free(chip->name);
 }
 
 struct device *chip_model_device(const struct chip *chip, const Acu__SessionRequest *request,
@@ -41,7 +27,7 @@ struct device *chip_model_device(const struct chip *chip, const Acu__SessionRequ
 	Acu__SamplingAnswer consent = ACU__SAMPLING_ANSWER__INIT;
 	struct route_question route = { &chip->usable, &report, access, NULL };
 
-	report.chip = chip->name;
+	report.chip = (char *)chip->name;
 	report.can_count_device_wide = true;
 	if (route_needs_inspection(&route))
 		route.inspection = &consent;

@@ -1,27 +1,9 @@
-#include "daemon/user/queries/diagnosis.h"
+#include "daemon/user/queries/queries.h"
 
 #include "config.h"
 #include "daemon/backends/backend.h"
 #include "proto/message.h"
 #include "proto/support/layout.h"
-
-static Acu__BackendProbe *probe(const struct backend *backend)
-{
-	Acu__BackendProbe result = ACU__BACKEND_PROBE__INIT;
-	g_autoptr(GError) why = NULL;
-	struct backend_setup setup;
-
-	backend_setup_init(&setup);
-	result.is_broken = backend->probe(&setup, &why) == BACKEND_BROKEN;
-	result.name = (char *)backend->name;
-	result.why_unusable = why ? why->message : NULL;
-	result.driver_library = setup.driver_library;
-	result.tools_library = setup.tools_library;
-
-	Acu__BackendProbe *copy = message_copy(&result.base);
-	backend_setup_finish(&setup);
-	return copy;
-}
 
 Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights)
 {
@@ -31,13 +13,20 @@ Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights)
 	Acu__Diagnosis diagnosis = ACU__DIAGNOSIS__INIT;
 
 	for (const struct backend *const *backend = backends; *backend; backend++) {
+		Acu__BackendProbe probe = ACU__BACKEND_PROBE__INIT;
+		g_autoptr(GError) why = NULL;
+		struct backend_setup setup;
+
 		if (g_hash_table_contains(served_runtimes, (*backend)->runtime))
 			continue;
-
-		Acu__BackendProbe *result = probe(*backend);
-		if (!*result->why_unusable)
+		probe.is_broken = backend_probe(*backend, &setup, &why) == BACKEND_BROKEN;
+		probe.name = (char *)(*backend)->name;
+		probe.why_unusable = why ? why->message : NULL;
+		probe.driver_library = (char *)setup.driver_library;
+		probe.tools_library = (char *)setup.tools_library;
+		g_ptr_array_add(probes, message_copy(&probe.base));
+		if (!why)
 			g_hash_table_add(served_runtimes, (char *)(*backend)->runtime);
-		g_ptr_array_add(probes, result);
 	}
 	diagnosis.version = ACU_VERSION;
 	diagnosis.rights = (Acu__Rights *)rights;

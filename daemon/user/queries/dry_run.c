@@ -1,4 +1,4 @@
-#include "daemon/user/queries/dry_run.h"
+#include "daemon/user/queries/queries.h"
 
 #include "daemon/user/queries/chip.h"
 #include "proto/message.h"
@@ -42,7 +42,7 @@ static void add_chip(struct dry_run *dry_run, const struct chip *chip)
 	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 
 	entry.backend = (char *)device->backend->name;
-	entry.chip = chip->name;
+	entry.chip = (char *)chip->name;
 	entry.route = (char *)device_route(device);
 	if (!device->plan.passes)
 		entry.why_no_route = device->counters ? WHY_NONE_NEEDED : device->why_no_counters;
@@ -55,40 +55,23 @@ static void add_chip(struct dry_run *dry_run, const struct chip *chip)
 	device_destroy(device);
 }
 
-static void add_backend(struct dry_run *dry_run, const struct usable_backend *usable)
+static void add_backend(struct dry_run *dry_run, const struct backend_setup *usable)
 {
 	Acu__ChipPlan entry = ACU__CHIP_PLAN__INIT;
 	g_autoptr(GError) why = NULL;
-	struct chip chip;
+	struct chip chip = { *usable, "" };
 
-	if (!usable->backend->find_chip) {
-		add_chip(dry_run, &(struct chip){ *usable, "" });
-	} else if (chip_find_in(&chip, usable->backend, "", &why)) {
+	if (usable->backend->find_chip)
+		chip.name = usable->backend->find_chip(&chip.usable, "", &why);
+	if (chip.name) {
 		add_chip(dry_run, &chip);
-		chip_finish(&chip);
-	} else {
-		entry.backend = (char *)usable->backend->name;
-		entry.route = "none";
-		entry.why_no_route = why->message;
-		entry.passes = entry.runs = 1;
-		g_ptr_array_add(dry_run->chips, message_copy(&entry.base));
+		return;
 	}
-}
-
-static bool add_all(struct dry_run *dry_run, const char *chip_name, struct platform *platform,
-		    GError **error)
-{
-	struct chip chip;
-
-	if (!(*chip_name ? chip_find(&chip, chip_name, error) : platform_probe(platform, error)))
-		return false;
-	if (*chip_name) {
-		add_chip(dry_run, &chip);
-		chip_finish(&chip);
-	}
-	for (guint i = 0; i < platform->usable->len; i++)
-		add_backend(dry_run, platform->usable->pdata[i]);
-	return true;
+	entry.backend = (char *)usable->backend->name;
+	entry.route = "none";
+	entry.why_no_route = why->message;
+	entry.passes = entry.runs = 1;
+	g_ptr_array_add(dry_run->chips, message_copy(&entry.base));
 }
 
 Acu__DryRunAnswer *dry_run_make(const Acu__DryRun *question, GError **error)
@@ -100,11 +83,17 @@ Acu__DryRunAnswer *dry_run_make(const Acu__DryRun *question, GError **error)
 	Acu__DryRunAnswer answer = ACU__DRY_RUN_ANSWER__INIT;
 	Acu__DryRunAnswer *copy = NULL;
 	struct platform platform;
+	struct chip chip;
 
 	settings.filter = &(Acu__Filter)ACU__FILTER__INIT;
 	dry_run.request.settings = &settings;
 	platform_init(&platform);
-	if (add_all(&dry_run, question->chip, &platform, error)) {
+	if (*question->chip ? chip_find(&chip, question->chip, error)
+			    : platform_probe(&platform, error)) {
+		if (*question->chip)
+			add_chip(&dry_run, &chip);
+		for (guint i = 0; i < platform.usable->len; i++)
+			add_backend(&dry_run, platform.usable->pdata[i]);
 		answer.n_chips = chips->len;
 		answer.chips = (Acu__ChipPlan **)chips->pdata;
 		answer.n_warnings = warnings->len;

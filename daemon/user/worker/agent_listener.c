@@ -78,6 +78,7 @@ int agent_listener_grant(const struct agent_listener *listener)
 	Acu__Variable ranges = ACU__VARIABLE__INIT;
 	Acu__Variable socket = ACU__VARIABLE__INIT;
 	Acu__Variable trace = ACU__VARIABLE__INIT;
+	g_autoptr(GPtrArray) injection = platform_injection(platform, agent);
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
 	socket.name = AGENT_SOCKET_VARIABLE;
@@ -91,11 +92,7 @@ int agent_listener_grant(const struct agent_listener *listener)
 	ranges.value = agent;
 	if (agent && session->request->settings->track_ranges)
 		g_ptr_array_add(environment, &ranges);
-	for (guint i = 0; i < platform->usable->len; i++)
-		g_ptr_array_extend(
-			environment,
-			((struct usable_backend *)platform->usable->pdata[i])->setup.environment,
-			NULL, NULL);
+	g_ptr_array_extend(environment, injection, NULL, NULL);
 	granted.n_environment = environment->len;
 	granted.environment = (Acu__Variable **)environment->pdata;
 	granted.n_unusable = platform->absent->len;

@@ -105,7 +105,7 @@ static int refuse_runtime(const struct dispatch_counts *counts)
 
 static int on_hello(const struct dispatch_counts *counts, const Acu__Hello *hello)
 {
-	const struct usable_backend *usable =
+	const struct backend_setup *usable =
 		platform_find(&counts->session->platform, hello->runtime);
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 	Acu__Settings settings = ACU__SETTINGS__INIT;
@@ -120,9 +120,9 @@ static int on_hello(const struct dispatch_counts *counts, const Acu__Hello *hell
 	settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
 	settings.ignore_profiler_calls = true;
 	welcome.settings = &settings;
-	welcome.driver_library = usable->setup.driver_library;
-	welcome.tools_library = usable->setup.tools_library;
-	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
+	welcome.driver_library = (char *)usable->driver_library;
+	welcome.tools_library = (char *)usable->tools_library;
+	welcome.has_opaque_modules = usable->backend->has_opaque_modules;
 	return TELL_AGENT(counts->agent, WELCOME, welcome, &welcome);
 }
 

@@ -392,7 +392,7 @@ static int on_fatal_error(struct peer *peer, const char *why)
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
 {
 	struct session *session = peer->session;
-	const struct usable_backend *usable = platform_find(&session->platform, hello->runtime);
+	const struct backend_setup *usable = platform_find(&session->platform, hello->runtime);
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 
 	if (hello->protocol != PROTOCOL_VERSION) {
@@ -419,9 +419,9 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	welcome.counts_path = session->counts_path;
 	welcome.slot = peer->flags - session->filter_stats.memory->processes;
 	welcome.binary_folder = session->request->binary_folder;
-	welcome.driver_library = usable->setup.driver_library;
-	welcome.tools_library = usable->setup.tools_library;
-	welcome.has_opaque_modules = usable->setup.has_opaque_modules;
+	welcome.driver_library = (char *)usable->driver_library;
+	welcome.tools_library = (char *)usable->tools_library;
+	welcome.has_opaque_modules = usable->backend->has_opaque_modules;
 	return TELL_AGENT(peer->channel, WELCOME, welcome, &welcome);
 }
 

@@ -9,9 +9,7 @@
 
 #include "daemon/base/credentials.h"
 #include "daemon/user/passes/runs.h"
-#include "daemon/user/queries/catalogue.h"
-#include "daemon/user/queries/diagnosis.h"
-#include "daemon/user/queries/dry_run.h"
+#include "daemon/user/queries/queries.h"
 #include "daemon/user/worker/agent_listener.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/dispatch_counts.h"
