@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "client/analysis/profile/import_filter.h"
+#include "client/analysis/profile/launch_reader.h"
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"

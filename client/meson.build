@@ -1,5 +1,5 @@
 client_sources = files(
-  'analysis/profile/advisor.c', 'analysis/profile/import_filter.c', 'analysis/profile/kernel_key.c',
+  'analysis/profile/advisor.c', 'analysis/profile/launch_reader.c', 'analysis/profile/kernel_key.c',
   'analysis/profile/rank_summary.c', 'analysis/profile/rows.c', 'analysis/profile/summary.c',
   'analysis/trace/busy_time.c', 'analysis/trace/duration_totals.c', 'analysis/trace/event_filter.c',
   'analysis/trace/kernel_ranking.c', 'analysis/trace/scratch.c', 'analysis/trace/sorter.c',

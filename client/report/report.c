@@ -42,8 +42,12 @@ static void count_throttles(struct clock_summary *summary, const Acu__GaugeSerie
 	}
 }
 
-static void clock_summary_add(struct clock_summary *summary, const Acu__Telemetry *samples)
+static void add_clocks(struct report_device *device, const Acu__Telemetry *samples)
 {
+	if (!device)
+		return;
+
+	struct clock_summary *summary = &device->clocks;
 	explain(&summary->core_mhz, samples->absence);
 	explain(&summary->memory_mhz, samples->absence);
 	explain(&summary->throttles, samples->absence);
@@ -59,13 +63,6 @@ static void clock_summary_add(struct clock_summary *summary, const Acu__Telemetr
 			count_throttles(summary, series);
 		}
 	}
-}
-
-static void clock_summary_finish(struct clock_summary *summary)
-{
-	g_free(summary->core_mhz.absence);
-	g_free(summary->memory_mhz.absence);
-	g_free(summary->throttles.absence);
 }
 
 bool clock_summary_was_forced_down(const struct clock_summary *summary)
@@ -122,7 +119,9 @@ static void device_destroy(void *data)
 
 	g_hash_table_unref(device->columns_by_name);
 	g_array_unref(device->attributes);
-	clock_summary_finish(&device->clocks);
+	g_free(device->clocks.core_mhz.absence);
+	g_free(device->clocks.memory_mhz.absence);
+	g_free(device->clocks.throttles.absence);
 	g_free(device);
 }
 
@@ -163,16 +162,8 @@ void report_close(struct report *report)
 	g_ptr_array_unref(report->kept);
 	message_free(report->current);
 	g_free(report->first_loss);
+	g_clear_pointer(&report->own_file, fclose);
 	g_free(report);
-}
-
-static void summarise_clocks(const struct report *report, const Acu__Telemetry *samples)
-{
-	struct report_device *device =
-		g_hash_table_lookup(report->devices_by_id, GUINT_TO_POINTER(samples->device));
-
-	if (device)
-		clock_summary_add(&device->clocks, samples);
 }
 
 /* False for a record that nothing will refer to, such as a kind from a later version. */
@@ -211,7 +202,9 @@ static bool remember(struct report *report, const Acu__Record *record)
 		g_ptr_array_add(report->notes, record->note);
 		return true;
 	case ACU__RECORD__KIND_TELEMETRY:
-		summarise_clocks(report, record->telemetry);
+		add_clocks(g_hash_table_lookup(report->devices_by_id,
+					       GUINT_TO_POINTER(record->telemetry->device)),
+			   record->telemetry);
 		return false;
 	case ACU__RECORD__KIND_END:
 		report->end = record->end;
@@ -250,19 +243,6 @@ const char *report_stall_reason(const struct report *report, uint32_t id)
 	return look_up(report->stall_reasons, id, "(lost)");
 }
 
-static bool join(const struct report *report, const Acu__Kernel *kernel, struct kernel_view *view)
-{
-	*view = (struct kernel_view){
-		.session = report->session,
-		.device = look_up(report->devices_by_id, kernel->device, NULL),
-		.process = report_process(report, kernel->process),
-		.function = report_function(report, kernel->function),
-		.kernel = kernel,
-		.report = report,
-	};
-	return view->device != NULL;
-}
-
 /* Makes the next record of this kind the current one. */
 static bool read_up_to(struct report *report, Acu__Record__KindCase kind)
 {
@@ -280,7 +260,17 @@ bool report_next_kernel(struct report *report, struct kernel_view *view)
 {
 	code_store_trim(report->code);
 	while (read_up_to(report, ACU__RECORD__KIND_KERNEL)) {
-		if (join(report, report->current->kernel, view))
+		const Acu__Kernel *kernel = report->current->kernel;
+
+		*view = (struct kernel_view){
+			.session = report->session,
+			.device = look_up(report->devices_by_id, kernel->device, NULL),
+			.process = report_process(report, kernel->process),
+			.function = report_function(report, kernel->function),
+			.kernel = kernel,
+			.report = report,
+		};
+		if (view->device)
 			return true;
 		/* Without its device's columns, the values have no names. */
 		report_count_damage(report);

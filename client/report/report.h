@@ -67,6 +67,8 @@ struct report {
 	GPtrArray *notes;
 
 	struct record_reader reader;
+	/* The file, if it is closed with the report. */
+	FILE *own_file;
 	/* Records that later ones refer to, and some of them by id. */
 	GPtrArray *kept;
 	GHashTable *devices_by_id;

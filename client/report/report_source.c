@@ -96,6 +96,22 @@ void report_source_close(const struct report_source *source, FILE *file)
 		fclose(file);
 }
 
+struct report *report_source_read(const struct report_source *source)
+{
+	g_autoptr(GError) why = NULL;
+	FILE *file = report_source_open(source, &why);
+	struct report *report = file ? report_open(file, &why) : NULL;
+
+	if (report) {
+		report->own_file = source->file ? NULL : file;
+		return report;
+	}
+	notice(NOTICE_ERROR, "Cannot read %s: %s.", source->name ? source->name : "the report",
+	       why->message);
+	report_source_close(source, file);
+	return NULL;
+}
+
 enum report_kind report_kind_of(const struct report_source *source)
 {
 	FILE *file = report_source_open(source, NULL);

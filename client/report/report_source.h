@@ -26,5 +26,8 @@ GArray *report_sources_find(const GPtrArray *names);
 FILE *report_source_open(const struct report_source *source, GError **error);
 void report_source_close(const struct report_source *source, FILE *file);
 
+/* For report_close(), which closes the file too. NULL after an error line. */
+struct report *report_source_read(const struct report_source *source);
+
 /* By its first records. */
 enum report_kind report_kind_of(const struct report_source *source);

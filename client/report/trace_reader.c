@@ -11,7 +11,6 @@ struct trace_reader {
 	GPtrArray *reports;
 	/* NULL between reports. */
 	struct trace_report *current;
-	FILE *file;
 	GArray *sites;
 	GArray *events;
 };
@@ -40,8 +39,6 @@ struct trace_reader *trace_reader_create(const struct report_source *sources, si
 
 void trace_reader_destroy(struct trace_reader *reader)
 {
-	if (reader->current)
-		report_source_close(reader->current->source, reader->file);
 	g_ptr_array_unref(reader->reports);
 	g_array_unref(reader->sites);
 	g_array_unref(reader->events);
@@ -51,16 +48,10 @@ void trace_reader_destroy(struct trace_reader *reader)
 static void open_next_report(struct trace_reader *reader)
 {
 	const struct report_source *source = &reader->sources[reader->next_source++];
-	g_autoptr(GError) why = NULL;
-	FILE *file = reader->file = report_source_open(source, &why);
-	struct report *report = file ? report_open(file, &why) : NULL;
+	struct report *report = report_source_read(source);
 
-	if (!report) {
-		notice(NOTICE_ERROR, "Cannot read %s: %s.",
-		       source->name ? source->name : "the report", why->message);
-		report_source_close(source, file);
+	if (!report)
 		return;
-	}
 	reader->current = g_new(struct trace_report, 1);
 	*reader->current = (struct trace_report){ source->name, source, .report = report };
 	g_ptr_array_add(reader->reports, reader->current);
@@ -71,7 +62,7 @@ static void end_report(struct trace_reader *reader)
 	struct trace_report *ended = g_steal_pointer(&reader->current);
 	const Acu__Session *session = ended->report->session;
 
-	report_source_close(ended->source, reader->file);
+	g_clear_pointer(&ended->report->own_file, fclose);
 	/* Only a session whose record is lost has no host. */
 	if (!*session->host || session_is_trace(session) || ended->event_count)
 		return;

@@ -2,16 +2,7 @@
 
 #include <math.h>
 
-#include "client/output/profile/printer.h"
 #include "proto/message.h"
-
-struct collector {
-	struct printer printer;
-	struct compared_report *compared;
-	const GPtrArray *needed;
-	/* The Acu__Device records that have been described. */
-	GHashTable *known_devices;
-};
 
 static char *keep(struct compared_report *compared, const char *text)
 {
@@ -38,17 +29,11 @@ static void add_unless_listed(GArray *rows, struct metric_value value)
 	g_array_append_vals(rows, &(struct page_row){ value.name, value }, 1);
 }
 
-static void take_kernel(struct printer *base, GString *text, const struct kernel_view *view,
-			const GArray *groups)
+static void take_kernel(struct compared_report *compared, const struct kernel_view *view,
+			const GArray *groups, const GPtrArray *needed)
 {
-	struct collector *collector = (struct collector *)base;
-	struct compared_report *compared = collector->compared;
-
-	(void)text;
-	if (g_hash_table_add(collector->known_devices, (void *)view->device->record))
-		describe_device(compared, view->device->record);
-	for (guint i = 0; i < collector->needed->len; i++) {
-		struct metric_value value = kernel_value(view, collector->needed->pdata[i]);
+	for (guint i = 0; i < needed->len; i++) {
+		struct metric_value value = kernel_value(view, needed->pdata[i]);
 
 		if (value.name)
 			add_unless_listed(g_array_index(groups, struct page_group, 0).rows, value);
@@ -68,13 +53,11 @@ static void add_clocks(struct compared_report *compared, const struct clock_summ
 	compared->was_throttled |= clock_summary_was_forced_down(clocks);
 }
 
-static void end_report(struct printer *base, GString *text, const struct report *report)
+static void end_report(struct compared_report *compared, const struct report *report)
 {
-	struct compared_report *compared = ((struct collector *)base)->compared;
 	const GPtrArray *devices = report->devices, *notes = report->notes;
 	g_autofree char *why_partial = report_why_partial(report);
 
-	(void)text;
 	for (guint i = 0; i < notes->len; i++)
 		g_ptr_array_add(compared->notes,
 				keep(compared, ((Acu__Note *)notes->pdata[i])->text));
@@ -88,10 +71,7 @@ bool compared_report_read(struct compared_report *compared, const struct report_
 			  const struct import_criteria *rules, const GPtrArray *needed)
 {
 	g_autoptr(GHashTable) known_devices = g_hash_table_new(NULL, NULL);
-	struct collector collector = { { .print_kernel = take_kernel, .end_report = end_report },
-				       compared,
-				       needed,
-				       known_devices };
+	struct launch_reader reader = { rules, source, 1, stdout, .page = PAGE_RAW };
 
 	*compared =
 		(struct compared_report){ .name = source->name,
@@ -102,7 +82,15 @@ bool compared_report_read(struct compared_report *compared, const struct report_
 					  .least_core_mhz = NAN,
 					  .greatest_core_mhz = NAN };
 	summary_init(&compared->summary);
-	return printout_feed(stdout, &collector.printer, rules, source, 1);
+	while (launch_reader_next_report(&reader)) {
+		while (launch_reader_next(&reader)) {
+			if (g_hash_table_add(known_devices, (void *)reader.view.device->record))
+				describe_device(compared, reader.view.device->record);
+			take_kernel(compared, &reader.view, reader.groups, needed);
+		}
+		end_report(compared, reader.report);
+	}
+	return !reader.has_failed;
 }
 
 void compared_report_finish(struct compared_report *compared)

@@ -1,8 +1,8 @@
 /* The two reports of a comparison: the means of each kernel and shape, and which ones match. */
 #pragma once
 
+#include "client/analysis/profile/launch_reader.h"
 #include "client/analysis/profile/summary.h"
-#include "client/output/profile/printout.h"
 
 /* Not a metric of any device: how often a kernel was launched with one shape. */
 #define LAUNCHES_METRIC "launches"

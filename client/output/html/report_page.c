@@ -1,16 +1,14 @@
 /* The records of a report's page; script/types.d.ts describes them. */
 #include "client/analysis/profile/advisor.h"
-#include "client/analysis/profile/import_filter.h"
-#include "client/analysis/profile/rows.h"
+#include "client/analysis/profile/kernel_key.h"
+#include "client/analysis/profile/launch_reader.h"
 #include "client/base/notice.h"
 #include "client/cli/range_expression.h"
-#include "client/format/json_writer.h"
 #include "client/output/html/document.h"
 #include "client/output/html/pages.h"
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
 #include "client/output/profile/details.h"
-#include "client/output/profile/printer.h"
 #include "client/sections/section.h"
 
 /* The conditions of the run. They are complete once the last kernel has been read. */
@@ -105,7 +103,6 @@ static const char *const headlines[][2] = {
 };
 
 struct report_page {
-	struct printer printer;
 	const struct import_criteria *rules;
 	struct document document;
 	struct code_json *code;
@@ -207,15 +204,13 @@ static void list_kernel(struct report_page *page, const struct kernel_view *view
 	json_close(json, "}");
 }
 
-static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
-			 const GArray *groups)
+static void put_kernel(struct report_page *page, const struct kernel_view *view,
+		       const GArray *groups)
 {
-	struct report_page *page = (struct report_page *)base;
 	struct json_writer *json = &page->document.record;
 	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
 	char sources[FORMATTED_BYTES];
 
-	(void)text;
 	if (!document_admits(&page->document))
 		return;
 	json_count(json, "layout", number_of_layout(page, view, rows));
@@ -234,11 +229,8 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	list_kernel(page, view);
 }
 
-static void end_report(struct printer *base, GString *text, const struct report *report)
+static void end_report(struct report_page *page, const struct report *report)
 {
-	struct report_page *page = (struct report_page *)base;
-
-	(void)text;
 	code_json_end_report(page->code, &page->document.record, report);
 	document_store(&page->document, "code", page->run_count++);
 	json_open(&page->runs, NULL, "{");
@@ -265,20 +257,24 @@ bool report_page_write(FILE *out, const struct import_criteria *rules,
 	g_autoptr(GHashTable) text_numbers =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) layout_numbers = g_hash_table_new(NULL, NULL);
-	struct report_page page = { { .print_kernel = print_kernel, .end_report = end_report },
-				    rules,
+	struct report_page page = { rules,
 				    .code = code_json_create(true),
 				    .kernels = begin_list(),
 				    .runs = begin_list(),
 				    .texts = begin_list(),
 				    .text_numbers = text_numbers,
 				    .layout_numbers = layout_numbers };
+	struct launch_reader reader = { rules, sources, count, out, PAGE_RAW, .has_advice = true };
 	struct json_writer *index = &page.document.record;
 
 	document_begin(&page.document, out);
 	notice_mute(is_repeat);
 
-	bool has_read_all = printout_feed(out, &page.printer, rules, sources, count);
+	while (launch_reader_next_report(&reader)) {
+		while (launch_reader_next(&reader))
+			put_kernel(&page, &reader.view, reader.groups);
+		end_report(&page, reader.report);
+	}
 	notice_mute(false);
 	json_string(index, "kind", "report");
 	move_list(index, "runs", &page.runs);
@@ -286,5 +282,5 @@ bool report_page_write(FILE *out, const struct import_criteria *rules,
 	move_list(index, "kernels", &page.kernels);
 	document_end(&page.document);
 	code_json_destroy(page.code);
-	return has_read_all;
+	return !reader.has_failed;
 }

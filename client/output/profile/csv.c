@@ -1,12 +1,12 @@
 /* CSV in the vendor's two layouts: a row for each metric, or on the raw page one for each launch.
  */
 #include "client/base/name_list.h"
+#include "client/base/notice.h"
 #include "client/format/format.h"
 #include "client/format/table.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 #include "client/output/profile/source_page.h"
-#include "client/output/profile/summary_page.h"
 #include "proto/protocol.h"
 
 static const struct column launch_columns[] = {
@@ -20,13 +20,6 @@ static const struct column launch_columns[] = {
 static const struct column remark_columns[] = {
 	CSV_COLUMN("Workload"), CSV_COLUMN("Built From"),   CSV_COLUMN("Shared With"),
 	CSV_COLUMN("Rank"),     CSV_COLUMN("Not Measured"),
-};
-
-struct csv_printer {
-	struct printer printer;
-	/* Only for the wide layout: the metrics that have values, as a set and in order. */
-	GHashTable *names;
-	GPtrArray *columns;
 };
 
 static void append_launch(GString *line, const struct kernel_view *view)
@@ -62,21 +55,12 @@ static void append_metric(GString *line, const char *name, const struct cell *ce
 	table_add_part(&CSV_TABLE(line, column), cell);
 }
 
-static void begin_long(struct printer *base, GString *text)
-{
-	(void)base;
-	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
-	details_append_csv_headings(text);
-}
-
-static void print_long(struct printer *base, GString *text, const struct kernel_view *view,
-		       const GArray *groups)
+static void print_long(GString *text, const struct kernel_view *view, const GArray *groups)
 {
 	const Acu__Kernel *kernel = view->kernel;
 	g_autoptr(GString) launch = g_string_new(NULL);
 	char remark[FORMATTED_BYTES];
 
-	(void)base;
 	append_launch(launch, view);
 	details_append_csv_remark(text, launch->str, "Rank",
 				  format_rank(view->process->rank, remark));
@@ -87,37 +71,35 @@ static void print_long(struct printer *base, GString *text, const struct kernel_
 	details_append(text, launch->str, view, groups);
 }
 
-static void scan_wide(struct printer *base, const GArray *groups)
+/* The metrics that have values, in order. */
+static GPtrArray *find_columns(struct launch_reader *scan)
 {
-	struct csv_printer *printer = (struct csv_printer *)base;
-	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *columns = name_list_create();
 
-	for (guint i = 0; i < rows->len; i++) {
-		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
+	notice_mute(true);
+	while (launch_reader_next_report(scan))
+		while (launch_reader_next(scan)) {
+			const GArray *rows = g_array_index(scan->groups, struct page_group, 0).rows;
 
-		if (!value->absence && !g_hash_table_contains(printer->names, value->name)) {
-			g_ptr_array_add(printer->columns, g_strdup(value->name));
-			g_hash_table_add(printer->names,
-					 printer->columns->pdata[printer->columns->len - 1]);
+			for (guint i = 0; i < rows->len; i++) {
+				const struct metric_value *value =
+					&g_array_index(rows, struct page_row, i).value;
+
+				if (!value->absence && !g_hash_table_contains(seen, value->name)) {
+					g_ptr_array_add(columns, g_strdup(value->name));
+					g_hash_table_add(seen, columns->pdata[columns->len - 1]);
+				}
+			}
 		}
-	}
+	notice_mute(false);
+	name_list_sort(columns);
+	return columns;
 }
 
-static void begin_wide(struct printer *base, GString *text)
+static void print_wide(GString *text, const struct kernel_view *view, const GArray *groups,
+		       const GPtrArray *columns)
 {
-	struct csv_printer *printer = (struct csv_printer *)base;
-
-	name_list_sort(printer->columns);
-	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
-	for (guint i = 0; i < printer->columns->len; i++)
-		append_metric(text, printer->columns->pdata[i], NULL);
-	table_begin(&CSV_TABLE(text, remark_columns));
-}
-
-static void print_wide(struct printer *base, GString *text, const struct kernel_view *view,
-		       const GArray *groups)
-{
-	struct csv_printer *printer = (struct csv_printer *)base;
 	const struct page_group *group = &g_array_index(groups, struct page_group, 0);
 	const struct page_row *rows = (const struct page_row *)group->rows->data;
 	g_autofree char *absences = page_describe_absent_rows(rows, group->rows->len);
@@ -128,13 +110,13 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	append_launch(text, view);
 
 	/* The rows are sorted by name too. */
-	for (guint i = 0; i < printer->columns->len; i++) {
+	for (guint i = 0; i < columns->len; i++) {
 		int order = -1;
 
 		while (next < group->rows->len &&
-		       (order = strcmp(rows[next].label, printer->columns->pdata[i])) < 0)
+		       (order = strcmp(rows[next].label, columns->pdata[i])) < 0)
 			next++;
-		append_metric(text, printer->columns->pdata[i],
+		append_metric(text, columns->pdata[i],
 			      (struct cell[]){
 				      CELL_IF(!order, CELL_METRIC, .metric = &rows[next].value) });
 	}
@@ -150,47 +132,30 @@ static void print_wide(struct printer *base, GString *text, const struct kernel_
 	table_add(&CSV_TABLE(text, remark_columns), remarks);
 }
 
-static void finish_wide(struct printer *base, GString *text, const struct summary *summary)
+GPtrArray *csv_begin(GString *text, struct launch_reader scan)
 {
-	(void)text, (void)summary;
-	g_hash_table_unref(((struct csv_printer *)base)->names);
-	g_ptr_array_unref(((struct csv_printer *)base)->columns);
-}
+	GPtrArray *columns = scan.page == PAGE_RAW ? find_columns(&scan) : NULL;
 
-static void begin_source(struct printer *base, GString *text)
-{
-	(void)base;
-	source_page_append_csv_headings(text);
-}
-
-static void print_source(struct printer *base, GString *text, const struct kernel_view *view,
-			 const GArray *groups)
-{
-	(void)base, (void)groups;
-	source_page_append_csv(text, view);
-}
-
-static void finish_summary(struct printer *base, GString *text, const struct summary *summary)
-{
-	(void)base;
-	summary_page_append_csv(text, summary);
-}
-
-struct printer *csv_printer_create(enum page page, bool is_for_summary)
-{
-	struct csv_printer *csv = g_new0(struct csv_printer, 1);
-
-	if (is_for_summary)
-		csv->printer = (struct printer){ .finish = finish_summary };
-	else if (page == PAGE_SOURCE)
-		csv->printer =
-			(struct printer){ .begin = begin_source, .print_kernel = print_source };
-	else if (page != PAGE_RAW)
-		csv->printer = (struct printer){ .begin = begin_long, .print_kernel = print_long };
+	if (scan.page == PAGE_SOURCE) {
+		source_page_append_csv_headings(text);
+		return NULL;
+	}
+	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
+	for (guint i = 0; columns && i < columns->len; i++)
+		append_metric(text, columns->pdata[i], NULL);
+	if (columns)
+		table_begin(&CSV_TABLE(text, remark_columns));
 	else
-		*csv = (struct csv_printer){ { scan_wide, begin_wide, print_wide, NULL,
-					       finish_wide },
-					     g_hash_table_new(g_str_hash, g_str_equal),
-					     name_list_create() };
-	return &csv->printer;
+		details_append_csv_headings(text);
+	return columns;
+}
+
+void csv_append_kernel(GString *text, const struct launch_reader *reader, const GPtrArray *columns)
+{
+	if (reader->page == PAGE_SOURCE)
+		source_page_append_csv(text, &reader->view);
+	else if (columns)
+		print_wide(text, &reader->view, reader->groups, columns);
+	else
+		print_long(text, &reader->view, reader->groups);
 }

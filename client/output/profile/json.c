@@ -3,42 +3,8 @@
 
 #include "client/analysis/profile/rank_summary.h"
 #include "client/format/format.h"
-#include "client/format/json_writer.h"
-#include "client/output/profile/code_json.h"
-#include "client/output/profile/conditions_json.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
-
-#define JSON_VERSION 1
-
-struct json_printer {
-	struct printer printer;
-
-	bool is_in_report;
-	struct json_writer json;
-	struct code_json *code;
-};
-
-static void begin(struct printer *base, GString *text)
-{
-	struct json_writer *json = &((struct json_printer *)base)->json;
-
-	*json = json_begin_document(text, JSON_VERSION);
-	json_open(json, "reports", "[");
-}
-
-static struct json_writer *begin_report(struct printer *base)
-{
-	struct json_printer *printer = (struct json_printer *)base;
-	struct json_writer *json = &printer->json;
-
-	if (!printer->is_in_report) {
-		printer->is_in_report = true;
-		json_open(json, NULL, "{");
-		json_open(json, "kernels", "[");
-	}
-	return json;
-}
 
 static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
 {
@@ -89,13 +55,12 @@ static void put_metrics(struct json_writer *json, const GArray *rows)
 	json_close(json, "}");
 }
 
-static void print_kernel(struct printer *base, GString *text, const struct kernel_view *view,
-			 const GArray *groups)
+void json_put_kernel(struct json_writer *json, struct code_json *code,
+		     const struct launch_reader *reader)
 {
-	struct json_writer *json = begin_report(base);
+	const struct kernel_view *view = &reader->view;
 	const Acu__Kernel *kernel = view->kernel;
 
-	(void)text;
 	json_open(json, NULL, "\n{");
 	json_count(json, "id", kernel->id);
 	json_string(json, "name", view->function->name);
@@ -112,24 +77,10 @@ static void print_kernel(struct printer *base, GString *text, const struct kerne
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
-	put_metrics(json, g_array_index(groups, struct page_group, 0).rows);
+	put_metrics(json, g_array_index(reader->groups, struct page_group, 0).rows);
 	details_put_advice(json, view->advice);
-	code_json_put_kernel(((struct json_printer *)base)->code, json, view);
+	code_json_put_kernel(code, json, view);
 	json_close(json, "}");
-}
-
-static void end_report(struct printer *base, GString *text, const struct report *report)
-{
-	struct json_writer *json = begin_report(base);
-
-	(void)text;
-	json_close(json, "\n]");
-	conditions_json_put(json, report);
-	code_json_end_report(((struct json_printer *)base)->code, json, report);
-	conditions_json_put_origin(json, report);
-	conditions_json_put_outcome(json, report);
-	json_close(json, "}");
-	((struct json_printer *)base)->is_in_report = false;
 }
 
 static void put_ranks(struct json_writer *json, const char *key, const GArray *ranks)
@@ -189,32 +140,12 @@ static void put_summary_entry(struct json_writer *json, const struct summary *su
 	json_close(json, "}}");
 }
 
-static void finish(struct printer *base, GString *text, const struct summary *summary)
+void json_put_summary(struct json_writer *json, const struct summary *summary)
 {
-	struct json_writer *json = &((struct json_printer *)base)->json;
-
-	(void)text;
-	json_close(json, "]");
-	if (summary && summary->ranks)
+	if (summary->ranks)
 		put_ranks(json, "ranks", summary->ranks);
-	if (summary) {
-		json_open(json, summary->ranks ? "spread" : "summary", "[");
-		for (guint i = 0; i < summary->entries->len; i++)
-			put_summary_entry(json, summary, summary->entries->pdata[i]);
-		json_close(json, "\n]");
-	}
-	json_close(json, "}\n");
-	code_json_destroy(((struct json_printer *)base)->code);
-}
-
-struct printer *json_printer_create(enum page page)
-{
-	struct json_printer *json = g_new0(struct json_printer, 1);
-
-	json->printer = (struct printer){ .begin = begin,
-					  .print_kernel = print_kernel,
-					  .end_report = end_report,
-					  .finish = finish };
-	json->code = code_json_create(page == PAGE_SOURCE);
-	return &json->printer;
+	json_open(json, summary->ranks ? "spread" : "summary", "[");
+	for (guint i = 0; i < summary->entries->len; i++)
+		put_summary_entry(json, summary, summary->entries->pdata[i]);
+	json_close(json, "\n]");
 }

@@ -1,21 +1,18 @@
-/* One output format. Each function appends to `text`, which the caller writes out. */
+/* The steps in which each format prints launches. They append to a text that the caller writes. */
 #pragma once
 
+#include "client/analysis/profile/launch_reader.h"
 #include "client/analysis/profile/summary.h"
+#include "client/output/profile/code_json.h"
 
-/* Any of them may be NULL. */
-struct printer {
-	/* Sees every kernel of every report before anything is printed. */
-	void (*scan_kernel)(struct printer *printer, const GArray *groups);
-	void (*begin)(struct printer *printer, GString *text);
-	void (*print_kernel)(struct printer *printer, GString *text, const struct kernel_view *view,
-			     const GArray *groups);
-	void (*end_report)(struct printer *printer, GString *text, const struct report *report);
-	/* `summary` is NULL unless it takes the place of the kernels. */
-	void (*finish)(struct printer *printer, GString *text, const struct summary *summary);
-};
+/* `previous` is the process of the report's launch before, or NULL. */
+void text_append_kernel(GString *text, const struct launch_reader *reader,
+			const Acu__Process *previous);
 
-/* Each is for g_free(), once it is finished. */
-struct printer *text_printer_create(enum page page);
-struct printer *csv_printer_create(enum page page, bool is_for_summary);
-struct printer *json_printer_create(enum page page);
+/* The headings. Returns the raw page's metrics, for which it reads `scan`, or else NULL. */
+GPtrArray *csv_begin(GString *text, struct launch_reader scan);
+void csv_append_kernel(GString *text, const struct launch_reader *reader, const GPtrArray *columns);
+
+void json_put_kernel(struct json_writer *json, struct code_json *code,
+		     const struct launch_reader *reader);
+void json_put_summary(struct json_writer *json, const struct summary *summary);

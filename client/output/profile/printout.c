@@ -1,166 +1,101 @@
 #include "client/output/profile/printout.h"
 
-#include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/rank_summary.h"
 #include "client/base/notice.h"
 #include "client/format/table.h"
+#include "client/output/profile/conditions_json.h"
 #include "client/output/profile/printer.h"
 #include "client/output/profile/summary_page.h"
-#include "proto/support/failure.h"
+
+#define JSON_VERSION 1
 
 struct printout {
-	FILE *out;
-	struct printer *printer;
+	struct launch_reader reader;
+	enum output_format format;
 	enum summary_kind summary_kind;
 	struct summary summary;
 	/* Where the launches themselves are printed, it has only their durations. */
 	struct rank_summary by_rank;
-	struct import_filter import_filter;
-	struct advisor *advisor;
-	GString *text;
+	/* Its text takes every format. */
+	struct json_writer json;
+	struct code_json *code;
+	GPtrArray *csv_columns;
 };
 
 static void write_text(struct printout *printout)
 {
-	fwrite(printout->text->str, 1, printout->text->len, printout->out);
-	g_string_truncate(printout->text, 0);
+	fwrite(printout->json.text->str, 1, printout->json.text->len, printout->reader.out);
+	g_string_truncate(printout->json.text, 0);
 }
 
-static void print_kernel(struct printout *printout, const struct kernel_view *view,
-			 const struct page_layout *layout, const GArray *groups)
+static void print_kernel(struct printout *printout, const Acu__Process *previous)
 {
-	g_autoptr(GArray) duration = view->process->rank ? page_duration(view) : NULL;
-	struct kernel_view advised = *view;
+	const struct launch_reader *reader = &printout->reader;
+	g_autoptr(GArray) duration =
+		reader->view.process->rank ? page_duration(&reader->view) : NULL;
 
-	/* JSON and HTML have advice too. They take the raw page's rows, without attributes. */
-	if (layout->page == PAGE_DETAILS || layout->page == PAGE_UNSET || !layout->has_attributes)
-		advised.advice = advisor_advise(printout->advisor, view, layout->sections);
-	printout->printer->print_kernel(printout->printer, printout->text, &advised, groups);
-	if (duration)
-		rank_summary_add(&printout->by_rank, view, duration);
-}
-
-static bool take_kernel(struct printout *printout, const struct kernel_view *view, GError **error)
-{
-	const struct page_layout *layout =
-		import_filter_layout(&printout->import_filter, view, error);
-
-	if (!layout)
-		return false;
-
-	g_autoptr(GArray) groups = page_groups(view, layout);
-	if (printout->import_filter.is_quiet)
-		printout->printer->scan_kernel(printout->printer, groups);
-	else if (printout->summary_kind == SUMMARY_PER_KERNEL)
-		summary_add(&printout->summary, view, groups);
-	else if (printout->summary_kind == SUMMARY_RANKS)
-		rank_summary_add(&printout->by_rank, view, groups);
+	if (printout->format == OUTPUT_JSON)
+		json_put_kernel(&printout->json, printout->code, reader);
+	else if (printout->format == OUTPUT_CSV)
+		csv_append_kernel(printout->json.text, reader, printout->csv_columns);
 	else
-		print_kernel(printout, view, layout, groups);
+		text_append_kernel(printout->json.text, reader, previous);
 	write_text(printout);
-	return true;
+	if (duration)
+		rank_summary_add(&printout->by_rank, &reader->view, duration);
 }
 
-static void show_notes(const struct report *report, const char *name, uint64_t held, uint64_t taken)
+static void print_report(struct printout *printout)
 {
-	report_show_notes(report);
-	if (!held)
-		notice(NOTICE_WARNING, "The report %s holds no launches.", name);
-	else if (!taken)
-		notice(NOTICE_WARNING,
-		       "The filters leave none of the %" G_GUINT64_FORMAT " launches in %s.", held,
-		       name);
-	report_warn_if_partial(report, name);
-}
+	struct launch_reader *reader = &printout->reader;
+	struct json_writer *json = &printout->json;
 
-static bool read_report(struct printout *printout, const struct report_source *source,
-			GError **error)
-{
-	g_autoptr(GError) why = NULL;
-	struct kernel_view view;
-	uint64_t held = 0, taken = 0;
-
-	FILE *file = report_source_open(source, &why);
-	struct report *report = file ? report_open(file, &why) : NULL;
-
-	if (!report) {
-		report_source_close(source, file);
-		return fail(error, "Cannot read %s: %s.",
-			    source->name ? source->name : "the report", why->message);
+	if (printout->format == OUTPUT_JSON) {
+		json_open(json, NULL, "{");
+		json_open(json, "kernels", "[");
 	}
-	for (; !why && !ferror(printout->out) && report_next_kernel(report, &view); held++)
-		if (import_filter_admits(&printout->import_filter, &view, &why))
-			taken += take_kernel(printout, &view, &why);
-	if (!why && session_is_trace(report->session))
-		failure_set(&why,
-			    "%s holds a trace, not a profile. Show it with --page summary or "
-			    "--page trace.",
-			    source->name);
-
-	if (!printout->import_filter.is_quiet) {
-		rank_summary_end_report(&printout->by_rank, report->processes);
-		if (printout->printer->end_report)
-			printout->printer->end_report(printout->printer, printout->text, report);
-		write_text(printout);
-		if (source->name && !why && !ferror(printout->out))
-			show_notes(report, source->name, held, taken);
+	for (const Acu__Process *previous = NULL; launch_reader_next(reader);
+	     previous = reader->view.process)
+		if (printout->summary_kind == SUMMARY_PER_KERNEL)
+			summary_add(&printout->summary, &reader->view, reader->groups);
+		else if (printout->summary_kind == SUMMARY_RANKS)
+			rank_summary_add(&printout->by_rank, &reader->view, reader->groups);
+		else
+			print_kernel(printout, previous);
+	rank_summary_end_report(&printout->by_rank, reader->report->processes);
+	if (printout->format == OUTPUT_JSON) {
+		json_close(json, "\n]");
+		conditions_json_put(json, reader->report);
+		code_json_end_report(printout->code, json, reader->report);
+		conditions_json_put_origin(json, reader->report);
+		conditions_json_put_outcome(json, reader->report);
+		json_close(json, "}");
 	}
-	advisor_forget_report(printout->advisor);
-	import_filter_forget_report(&printout->import_filter);
-	report_close(report);
-	report_source_close(source, file);
-	return !why || fail(error, "%s", why->message);
+	write_text(printout);
 }
 
-static bool read_all(struct printout *printout, struct import_filter import_filter,
-		     const struct report_source *sources, size_t count)
+static bool print_summary(struct printout *printout)
 {
-	bool has_read_all = true;
-
-	printout->import_filter = import_filter;
-	import_filter_init(&printout->import_filter);
-	printout->advisor = advisor_create(import_filter.rules->library);
-	for (size_t i = 0; i < count; i++) {
-		g_autoptr(GError) error = NULL;
-
-		has_read_all &= read_report(printout, &sources[i], &error);
-		if (error && !import_filter.is_quiet)
-			notice(NOTICE_ERROR, "%s", error->message);
-	}
-	advisor_destroy(printout->advisor);
-	import_filter_finish(&printout->import_filter);
-	return has_read_all;
-}
-
-bool printout_feed(FILE *out, struct printer *printer, const struct import_criteria *rules,
-		   const struct report_source *sources, size_t count)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-	struct printout printout = { out, printer, .text = text };
-
-	rank_summary_init(&printout.by_rank, RANK_SUMMARY_MAX_BYTES);
-
-	bool has_read_all = read_all(&printout, (struct import_filter){ rules, .page = PAGE_RAW },
-				     sources, count);
-	rank_summary_finish(&printout.by_rank);
-	return has_read_all;
-}
-
-static bool finish_with_rank_summary(struct printout *printout)
-{
+	bool is_by_rank = printout->summary_kind == SUMMARY_RANKS;
+	const struct summary *summary =
+		is_by_rank ? &printout->by_rank.summary : &printout->summary;
 	g_autoptr(GError) error = NULL;
-	bool is_whole = rank_summary_conclude(&printout->by_rank, &error);
 
-	printout->printer->finish(printout->printer, printout->text, &printout->by_rank.summary);
-	if (is_whole)
+	if (is_by_rank && rank_summary_conclude(&printout->by_rank, &error))
 		rank_summary_tell_of_gaps(&printout->by_rank);
-	else
+	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);
-	return is_whole;
+	if (printout->format == OUTPUT_JSON)
+		json_put_summary(&printout->json, summary);
+	else if (printout->format == OUTPUT_CSV)
+		summary_page_append_csv(printout->json.text, summary);
+	else
+		summary_page_append_text(printout->json.text, summary);
+	return !error;
 }
 
 /* Ranks that repeat are of different jobs, which nobody has asked to mix. */
-static void offer_rank_summary(struct printout *printout, bool is_text)
+static void offer_rank_summary(struct printout *printout)
 {
 	const struct summary *by_rank = &printout->by_rank.summary;
 
@@ -170,55 +105,53 @@ static void offer_rank_summary(struct printout *printout, bool is_text)
 	g_autofree char *repeated = rank_list_format_repeated(by_rank->ranks);
 	if (*repeated)
 		return;
-	if (is_text)
-		summary_page_append_durations(printout->text, by_rank);
+	if (printout->format == OUTPUT_TEXT)
+		summary_page_append_durations(printout->json.text, by_rank);
 	write_text(printout);
-	fflush(printout->out);
+	fflush(printout->reader.out);
 	notice(NOTICE_PROGRESS,
 	       "--print-summary ranks shows the spread of every metric across these %u ranks",
 	       by_rank->ranks->len);
-}
-
-static struct printer *create_printer(const struct options *options)
-{
-	enum output_format format = output_format_of(options);
-
-	if (format == OUTPUT_JSON)
-		return json_printer_create(options->page);
-
-	if (format == OUTPUT_CSV)
-		return csv_printer_create(options->page, options->summary != SUMMARY_NONE);
-	return text_printer_create(options->page);
 }
 
 bool printout_run(FILE *out, const struct options *options, const struct import_criteria *rules,
 		  const struct report_source *sources, size_t count)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct printout printout = { out, create_printer(options), options->summary, .text = text };
-	/* JSON has no labels, and lists attributes with their device. */
-	struct import_filter import_filter = { rules, options->json ? PAGE_RAW : options->page,
-					       !options->json, .is_quiet = true };
+	bool is_details = options->page == PAGE_DETAILS || options->page == PAGE_UNSET;
+	struct printout printout = {
+		/* JSON has no labels, and lists attributes with their device. */
+		{ rules, sources, count, out, options->json ? PAGE_RAW : options->page,
+		  !options->json,
+		  .has_advice = !options->summary && (is_details || options->json) },
+		output_format_of(options),
+		options->summary,
+		.json.text = text,
+		.code = code_json_create(options->page == PAGE_SOURCE),
+	};
 
 	summary_init(&printout.summary);
 	rank_summary_init(&printout.by_rank, RANK_SUMMARY_MAX_BYTES);
-	if (printout.printer->scan_kernel)
-		read_all(&printout, import_filter, sources, count);
-	import_filter.is_quiet = false;
-	if (printout.printer->begin)
-		printout.printer->begin(printout.printer, text);
+	if (printout.format == OUTPUT_JSON) {
+		printout.json = json_begin_document(text, JSON_VERSION);
+		json_open(&printout.json, "reports", "[");
+	} else if (printout.format == OUTPUT_CSV && !options->summary) {
+		printout.csv_columns = csv_begin(text, printout.reader);
+	}
+	while (launch_reader_next_report(&printout.reader))
+		print_report(&printout);
+	if (printout.format == OUTPUT_JSON)
+		json_close(&printout.json, "]");
 
-	bool has_read_all = read_all(&printout, import_filter, sources, count);
-	if (options->summary == SUMMARY_RANKS)
-		has_read_all &= finish_with_rank_summary(&printout);
-	else if (printout.printer->finish)
-		printout.printer->finish(printout.printer, text,
-					 options->summary ? &printout.summary : NULL);
+	bool is_whole = !options->summary || print_summary(&printout);
+	if (printout.format == OUTPUT_JSON)
+		json_close(&printout.json, "}\n");
 	if (!options->summary && count && sources->name)
-		offer_rank_summary(&printout, output_format_of(options) == OUTPUT_TEXT);
+		offer_rank_summary(&printout);
 	write_text(&printout);
+	g_clear_pointer(&printout.csv_columns, g_ptr_array_unref);
+	code_json_destroy(printout.code);
 	rank_summary_finish(&printout.by_rank);
 	summary_finish(&printout.summary);
-	g_free(printout.printer);
-	return has_read_all;
+	return is_whole && !printout.reader.has_failed;
 }

@@ -1,5 +1,6 @@
-#include "client/analysis/profile/import_filter.h"
+#include "client/analysis/profile/launch_reader.h"
 
+#include "client/analysis/profile/advisor.h"
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/sections/metric_list.h"
@@ -17,59 +18,32 @@ static void layout_destroy(void *data)
 	g_free(layout);
 }
 
-void import_filter_init(struct import_filter *import_filter)
+static void tell_of_missing_ranges(struct launch_reader *reader, const Acu__Settings *recorded)
 {
-	char unused[PATTERN_ERROR_BYTES];
+	const Acu__Filter *rules = reader->rules->filter;
 
-	import_filter->layouts = g_hash_table_new_full(NULL, NULL, NULL, layout_destroy);
-	import_filter->verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	if (import_filter->rules->filter)
-		launch_filter_init(&import_filter->filter, import_filter->rules->filter,
-				   g_new0(struct filter_counts, 1), unused);
-}
-
-void import_filter_finish(struct import_filter *import_filter)
-{
-	g_hash_table_unref(import_filter->layouts);
-	g_hash_table_unref(import_filter->verdicts);
-	g_free(import_filter->filter.counts);
-	launch_filter_finish(&import_filter->filter);
-}
-
-void import_filter_forget_report(struct import_filter *import_filter)
-{
-	g_hash_table_remove_all(import_filter->layouts);
-	g_hash_table_remove_all(import_filter->verdicts);
-}
-
-static void tell_of_missing_ranges(struct import_filter *import_filter,
-				   const Acu__Settings *recorded)
-{
-	const Acu__Filter *rules = import_filter->rules->filter;
-
-	if (import_filter->has_told_of_ranges || (!rules->n_includes && !rules->n_excludes) ||
+	if (reader->has_told_of_ranges || (!rules->n_includes && !rules->n_excludes) ||
 	    (recorded && recorded->track_ranges))
 		return;
 	notice(NOTICE_WARNING,
 	       "A report was made without --hgtx, so none of its launches is in a range.");
-	import_filter->has_told_of_ranges = true;
+	reader->has_told_of_ranges = true;
 }
 
-bool import_filter_admits(struct import_filter *import_filter, const struct kernel_view *view,
-			  GError **error)
+static bool admits(struct launch_reader *reader, const struct kernel_view *view, GError **error)
 {
-	const Acu__Filter *rules = import_filter->rules->filter;
+	const Acu__Filter *rules = reader->rules->filter;
 	const Acu__Kernel *kernel = view->kernel;
 
 	if (!rules)
 		return true;
-	tell_of_missing_ranges(import_filter, view->session->settings);
+	tell_of_missing_ranges(reader, view->session->settings);
 
-	Acu__NameVerdict *name = g_hash_table_lookup(import_filter->verdicts, view->function);
+	Acu__NameVerdict *name = g_hash_table_lookup(reader->verdicts, view->function);
 	if (!name) {
 		name = g_new(Acu__NameVerdict, 1);
-		g_hash_table_insert(import_filter->verdicts, (void *)view->function, name);
-		if (!launch_filter_judge_name(&import_filter->filter, view->function, name))
+		g_hash_table_insert(reader->verdicts, (void *)view->function, name);
+		if (!launch_filter_judge_name(&reader->filter, view->function, name))
 			return fail(error,
 				    "The regular expression takes more than %d steps on the name "
 				    "%.60s.",
@@ -85,7 +59,7 @@ bool import_filter_admits(struct import_filter *import_filter, const struct kern
 		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
 		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};
-	return launch_filter_decide(&import_filter->filter, &facts) == VERDICT_ACCEPTED;
+	return launch_filter_decide(&reader->filter, &facts) == VERDICT_ACCEPTED;
 }
 
 static GPtrArray *names_in_report(const struct report_device *device)
@@ -119,10 +93,10 @@ static void tell_of_missing(const struct metric_list *wanted, const GPtrArray *p
 	}
 }
 
-static bool narrow(const struct import_filter *import_filter, const struct kernel_view *view,
+static bool narrow(const struct launch_reader *reader, const struct kernel_view *view,
 		   struct page_layout *layout, GError **error)
 {
-	const struct import_criteria *rules = import_filter->rules;
+	const struct import_criteria *rules = reader->rules;
 	g_autoptr(GPtrArray) present = names_in_report(view->device);
 	g_autoptr(GPtrArray) sections =
 		choice_pick_sections(rules->choice, layout->sections, error);
@@ -136,7 +110,7 @@ static bool narrow(const struct import_filter *import_filter, const struct kerne
 	metric_list_init(&wanted);
 
 	bool narrowed = metric_list_add_all(&wanted, rules->choice->metric_items, &scope, error);
-	if (narrowed && !import_filter->is_quiet)
+	if (narrowed)
 		tell_of_missing(&wanted, present);
 	g_ptr_array_unref(layout->metrics);
 	layout->metrics = g_ptr_array_ref(wanted.names);
@@ -167,25 +141,102 @@ static void hide_unavailable_sections(struct page_layout *layout,
 	}
 }
 
-const struct page_layout *import_filter_layout(struct import_filter *import_filter,
-					       const struct kernel_view *view, GError **error)
+static const struct page_layout *find_layout(struct launch_reader *reader,
+					     const struct kernel_view *view, GError **error)
 {
-	struct page_layout *layout =
-		g_hash_table_lookup(import_filter->layouts, view->device->record);
+	struct page_layout *layout = g_hash_table_lookup(reader->layouts, view->device->record);
 
 	if (layout)
 		return layout;
 	layout = g_new(struct page_layout, 1);
-	*layout = (struct page_layout){ import_filter->page, g_ptr_array_new(), g_ptr_array_new(),
+	*layout = (struct page_layout){ reader->page, g_ptr_array_new(), g_ptr_array_new(),
 					name_list_create(),
-					.has_attributes = import_filter->has_attributes };
-	g_hash_table_insert(import_filter->layouts, (void *)view->device->record, layout);
+					.has_attributes = reader->has_attributes };
+	g_hash_table_insert(reader->layouts, (void *)view->device->record, layout);
 	for (size_t i = 0; i < view->session->n_sections; i++)
 		g_ptr_array_add(layout->sections, view->session->sections[i]);
 	for (size_t i = 0; i < view->session->n_metrics; i++)
 		g_ptr_array_add(layout->metrics, view->session->metrics[i]);
-	if (import_filter->rules->choice && !narrow(import_filter, view, layout, error))
+	if (reader->rules->choice && !narrow(reader, view, layout, error))
 		return NULL;
 	hide_unavailable_sections(layout, view->device);
 	return layout;
+}
+
+static void end_report(struct launch_reader *reader)
+{
+	const char *name = reader->sources[reader->next_source - 1].name;
+
+	if (!reader->error && session_is_trace(reader->report->session))
+		failure_set(&reader->error,
+			    "%s holds a trace, not a profile. Show it with --page summary or "
+			    "--page trace.",
+			    name);
+	if (reader->error) {
+		notice(NOTICE_ERROR, "%s", reader->error->message);
+		reader->has_failed = true;
+	} else if (name && !ferror(reader->out)) {
+		report_show_notes(reader->report);
+		if (!reader->held_count)
+			notice(NOTICE_WARNING, "The report %s holds no launches.", name);
+		else if (!reader->taken_count)
+			notice(NOTICE_WARNING,
+			       "The filters leave none of the %" G_GUINT64_FORMAT
+			       " launches in %s.",
+			       reader->held_count, name);
+		report_warn_if_partial(reader->report, name);
+	}
+	g_clear_error(&reader->error);
+	reader->held_count = reader->taken_count = 0;
+	advisor_forget_report(reader->advisor);
+	g_hash_table_unref(reader->layouts);
+	g_hash_table_unref(reader->verdicts);
+	g_clear_pointer(&reader->report, report_close);
+}
+
+bool launch_reader_next_report(struct launch_reader *reader)
+{
+	char unused[PATTERN_ERROR_BYTES];
+
+	if (reader->report) {
+		end_report(reader);
+	} else {
+		reader->advisor = advisor_create(reader->rules->library);
+		if (reader->rules->filter)
+			launch_filter_init(&reader->filter, reader->rules->filter,
+					   g_new0(struct filter_counts, 1), unused);
+	}
+	while (reader->next_source < reader->source_count) {
+		if ((reader->report =
+			     report_source_read(&reader->sources[reader->next_source++]))) {
+			reader->layouts = g_hash_table_new_full(NULL, NULL, NULL, layout_destroy);
+			reader->verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+			return true;
+		}
+		reader->has_failed = true;
+	}
+	advisor_destroy(reader->advisor);
+	g_free(reader->filter.counts);
+	launch_filter_finish(&reader->filter);
+	return false;
+}
+
+bool launch_reader_next(struct launch_reader *reader)
+{
+	struct kernel_view *view = &reader->view;
+	const struct page_layout *layout;
+
+	g_clear_pointer(&reader->groups, g_array_unref);
+	while (!reader->error && !ferror(reader->out) && report_next_kernel(reader->report, view)) {
+		reader->held_count++;
+		if (!admits(reader, view, &reader->error) ||
+		    !(layout = find_layout(reader, view, &reader->error)))
+			continue;
+		reader->taken_count++;
+		reader->groups = page_groups(view, layout);
+		if (reader->has_advice)
+			view->advice = advisor_advise(reader->advisor, view, layout->sections);
+		return true;
+	}
+	return false;
 }
