@@ -64,24 +64,6 @@ static void offer(GArray *candidates, struct candidate candidate)
 		g_array_append_val(candidates, candidate);
 }
 
-static void offer_place(GArray *candidates, const struct kind *kind,
-			const struct instruction *place)
-{
-	if (kind->grouping == BY_PLACE) {
-		offer(candidates,
-		      (struct candidate){ place, NULL, count_of(kind, &place->counts) });
-		return;
-	}
-	for (size_t i = 0; i < place->stall_count; i++) {
-		const struct stall_count *stall = &place->stalls[i];
-
-		offer(candidates,
-		      (struct candidate){ place, stall->reason,
-					  kind->is_second_count ? stall->not_issued_samples
-								: stall->samples });
-	}
-}
-
 static int compare_candidates(const void *first, const void *second)
 {
 	const struct candidate *a = first, *b = second;
@@ -104,30 +86,29 @@ static void keep_greatest(struct code_ranking *ranking, GArray *candidates, uint
 	}
 }
 
-/* A place is a source line, or else a single instruction. */
 static void rank_places(struct code_ranking *ranking, const struct kind *kind,
 			const struct listing *listing, uint32_t limit)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
-	g_autoptr(GArray) lines = listing_by_line(listing);
-	g_autoptr(GArray) storage = g_array_new(false, false, sizeof(struct instruction));
-	struct instruction *whole_lines = (void *)g_array_set_size(storage, lines->len)->data;
+	g_autoptr(GArray) places = listing_by_place(listing);
 
-	for (guint i = 0; i < lines->len; i++) {
-		const struct line_total *line = &g_array_index(lines, struct line_total, i);
+	for (guint i = 0; i < places->len; i++) {
+		const struct line_total *place = &g_array_index(places, struct line_total, i);
+		const struct instruction *first = place->instructions->pdata[0];
 
-		whole_lines[i] = (struct instruction){
-			.file = line->file,
-			.line = line->line,
-			.counts = line->counts,
-			.stalls = (struct stall_count *)line->stalls->data,
-			.stall_count = line->stalls->len,
-		};
-		offer_place(candidates, kind, &whole_lines[i]);
+		if (kind->grouping == BY_PLACE)
+			offer(candidates,
+			      (struct candidate){ first, NULL, count_of(kind, &place->counts) });
+		for (guint j = 0; kind->grouping != BY_PLACE && j < place->stalls->len; j++) {
+			const struct stall_count *stall =
+				&g_array_index(place->stalls, struct stall_count, j);
+
+			offer(candidates,
+			      (struct candidate){ first, stall->reason,
+						  kind->is_second_count ? stall->not_issued_samples
+									: stall->samples });
+		}
 	}
-	for (size_t i = 0; i < listing->instruction_count; i++)
-		if (!listing->instructions[i].file)
-			offer_place(candidates, kind, &listing->instructions[i]);
 	keep_greatest(ranking, candidates, count_of(kind, &listing->total), limit);
 }
 

@@ -83,21 +83,6 @@ void instruction_describe(struct instruction *instruction, struct code_store *st
 	instruction->line = instruction->file ? code->lines[index] : 0;
 }
 
-static void take_executions(struct code_counts *counts, const Acu__FunctionCounters *from,
-			    size_t at)
-{
-	counts->executed = ENTRY(from, executed, at);
-	counts->thread_executed = ENTRY(from, thread_executed, at);
-}
-
-static void take_accesses(struct code_counts *counts, const Acu__FunctionCounters *from, size_t at)
-{
-	counts->global_sectors = ENTRY(from, global_sectors, at);
-	counts->ideal_global_sectors = ENTRY(from, ideal_global_sectors, at);
-	counts->shared_wavefronts = ENTRY(from, shared_wavefronts, at);
-	counts->ideal_shared_wavefronts = ENTRY(from, ideal_shared_wavefronts, at);
-}
-
 static void take_stall(struct builder *builder, struct instruction *instruction,
 		       const Acu__FunctionCounters *from, size_t at)
 {
@@ -132,15 +117,25 @@ static void add_instructions(struct builder *builder, const struct listed_functi
 			return;
 
 		struct instruction instruction = { .function = function, .offset = offset };
+		struct code_counts *counts = &instruction.counts;
 		next += listed == offset;
-		if (cursor_offset(&executions) == offset)
-			take_executions(&instruction.counts, from, executions.at++);
-		if (cursor_offset(&accesses) == offset)
-			take_accesses(&instruction.counts, from, accesses.at++);
+		if (cursor_offset(&executions) == offset) {
+			counts->executed = ENTRY(from, executed, executions.at);
+			counts->thread_executed = ENTRY(from, thread_executed, executions.at);
+			executions.at++;
+		}
+		if (cursor_offset(&accesses) == offset) {
+			size_t at = accesses.at++;
+
+			counts->global_sectors = ENTRY(from, global_sectors, at);
+			counts->ideal_global_sectors = ENTRY(from, ideal_global_sectors, at);
+			counts->shared_wavefronts = ENTRY(from, shared_wavefronts, at);
+			counts->ideal_shared_wavefronts = ENTRY(from, ideal_shared_wavefronts, at);
+		}
 		while (cursor_offset(&samples) == offset)
 			take_stall(builder, &instruction, from, samples.at++);
 		instruction_describe(&instruction, builder->report->code);
-		code_counts_add(&builder->listing->total, &instruction.counts);
+		code_counts_add(&builder->listing->total, counts);
 		g_array_append_val(builder->instructions, instruction);
 	}
 }
@@ -304,18 +299,20 @@ static int compare_places(const void *first, const void *second)
 {
 	const struct instruction *a = *(void *const *)first, *b = *(void *const *)second;
 
+	if (!a->file || !b->file)
+		return a->file || b->file ? !a->file - !b->file : DESCENDING(b, a);
 	return a->file == b->file ? DESCENDING(b->line, a->line)
 				  : DESCENDING(b->file->id, a->file->id);
 }
 
-GArray *listing_by_line(const struct listing *listing)
+static GArray *add_up_places(const struct listing *listing, bool only_lines)
 {
 	GArray *totals = g_array_new(false, false, sizeof(struct line_total));
 	g_autoptr(GPtrArray) placed = g_ptr_array_new();
 
 	g_array_set_clear_func(totals, line_total_clear);
 	for (size_t i = 0; i < listing->instruction_count; i++)
-		if (listing->instructions[i].file)
+		if (listing->instructions[i].file || !only_lines)
 			g_ptr_array_add(placed, &listing->instructions[i]);
 	/* GLib's sort is stable. */
 	g_ptr_array_sort(placed, compare_places);
@@ -335,6 +332,16 @@ GArray *listing_by_line(const struct listing *listing)
 		g_array_append_val(totals, total);
 	}
 	return totals;
+}
+
+GArray *listing_by_line(const struct listing *listing)
+{
+	return add_up_places(listing, true);
+}
+
+GArray *listing_by_place(const struct listing *listing)
+{
+	return add_up_places(listing, false);
 }
 
 static int compare_opcodes(const void *first, const void *second)

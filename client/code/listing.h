@@ -117,6 +117,8 @@ struct opcode_total {
 /* Of struct line_total, by file and then by line. It leaves out instructions that have no line. */
 GArray *listing_by_line(const struct listing *listing);
 
+/* The same, and then each instruction that has no line as a place of its own. */
+GArray *listing_by_place(const struct listing *listing);
 /* Of struct opcode_total, the most executed first. It leaves out those that have no assembly. */
 GArray *listing_by_opcode(const struct listing *listing);
 

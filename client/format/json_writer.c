@@ -120,3 +120,9 @@ struct json_writer json_begin_document(GString *text, unsigned version)
 	g_string_append_printf(text, "{\"version\":%u", version);
 	return (struct json_writer){ .text = text };
 }
+
+void json_drain(struct json_writer *json, FILE *out)
+{
+	fwrite(json->text->str, 1, json->text->len, out);
+	g_string_truncate(json->text, 0);
+}

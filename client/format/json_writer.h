@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 struct json_writer {
 	GString *text;
@@ -13,6 +14,9 @@ struct json_writer {
 
 /* Opens the outermost object, and adds the version of its layout. */
 struct json_writer json_begin_document(GString *text, unsigned version);
+
+/* Writes the text so far, and forgets it. */
+void json_drain(struct json_writer *json, FILE *out);
 
 void json_open(struct json_writer *json, const char *key, const char *bracket);
 void json_close(struct json_writer *json, const char *bracket);

@@ -42,13 +42,6 @@ static const struct report_source *first_of_known_kind(const struct report_sourc
 	return sources;
 }
 
-static bool print_page(struct streams *streams, bool is_trace, const struct import_criteria *rules,
-		       const struct report_source *sources, size_t count)
-{
-	return is_trace ? trace_printout_run(streams->page, streams->options, sources, count)
-			: printout_run(streams->page, streams->options, rules, sources, count);
-}
-
 bool results_write(struct streams *streams, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count)
 {
@@ -62,7 +55,9 @@ bool results_write(struct streams *streams, const struct import_criteria *rules,
 	streams_begin(streams);
 
 	bool has_page = options_want_page(options);
-	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);
+	bool has_read = !has_page ||
+			(is_trace ? trace_printout_run(streams->page, options, sources, count)
+				  : printout_run(streams->page, options, rules, sources, count));
 
 	if (options->html_path)
 		has_read &= report_page_write(streams_begin_file(streams, STREAM_HTML), rules,

@@ -7,42 +7,37 @@
 /* Nothing is freed within a launch, and a small record can name a large file. */
 #define LAUNCH_MAX_BYTES (4 * HELD_MAX_BYTES)
 
-struct code_entry {
-	gint64 key;
-	off_t position;
-	Acu__Record *held;
-};
-
-struct file_entry {
+/* Of a Code record, or of a SourceFile, which alone has `file` and `text`. */
+struct entry {
 	struct source_file file;
 	off_t position;
-	struct source_text *held;
+	Acu__Record *code;
+	struct source_text *text;
 };
 
 struct code_store {
 	FILE *file;
 	off_t start;
 	bool is_indexed;
-	/* Of struct code_entry by its key, and of struct file_entry by id. */
+	/* Of struct entry, by code_key() and by id. */
 	GHashTable *codes;
 	GHashTable *files;
 	size_t held_bytes;
 };
 
-static void code_entry_destroy(void *data)
+static void release(void *key, void *value, void *unused)
 {
-	struct code_entry *entry = data;
+	struct entry *entry = value;
 
-	message_free(entry->held);
-	g_free(entry);
+	(void)key, (void)unused;
+	g_clear_pointer(&entry->code, message_free);
+	g_clear_pointer(&entry->text, source_text_destroy);
 }
 
-static void file_entry_destroy(void *data)
+static void entry_destroy(void *entry)
 {
-	struct file_entry *entry = data;
-
-	source_text_destroy(entry->held);
-	g_free((char *)entry->file.path);
+	release(NULL, entry, NULL);
+	g_free((char *)((struct entry *)entry)->file.path);
 	g_free(entry);
 }
 
@@ -53,9 +48,8 @@ struct code_store *code_store_create(FILE *file)
 	*store = (struct code_store){
 		.file = file,
 		.start = ftello(file),
-		.codes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
-					       code_entry_destroy),
-		.files = g_hash_table_new_full(NULL, NULL, NULL, file_entry_destroy),
+		.codes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, entry_destroy),
+		.files = g_hash_table_new_full(NULL, NULL, NULL, entry_destroy),
 	};
 	return store;
 }
@@ -69,35 +63,28 @@ void code_store_destroy(struct code_store *store)
 
 void code_store_trim(struct code_store *store)
 {
-	GHashTableIter iterator;
-	void *entry;
-
 	if (store->held_bytes <= HELD_MAX_BYTES)
 		return;
 	store->held_bytes = 0;
-	g_hash_table_iter_init(&iterator, store->codes);
-	while (g_hash_table_iter_next(&iterator, NULL, &entry))
-		g_clear_pointer(&((struct code_entry *)entry)->held, message_free);
-	g_hash_table_iter_init(&iterator, store->files);
-	while (g_hash_table_iter_next(&iterator, NULL, &entry))
-		g_clear_pointer(&((struct file_entry *)entry)->held, source_text_destroy);
+	g_hash_table_foreach(store->codes, release, NULL);
+	g_hash_table_foreach(store->files, release, NULL);
 }
 
 static void index_record(struct code_store *store, const Acu__Record *record, off_t position)
 {
+	struct entry *entry = g_new0(struct entry, 1);
+
+	entry->position = position;
 	if (record->kind_case == ACU__RECORD__KIND_CODE) {
-		struct code_entry *entry = g_new0(struct code_entry, 1);
+		gint64 key = code_key(record->code->binary, record->code->function);
 
-		entry->key = code_key(record->code->binary, record->code->function);
-		entry->position = position;
-		g_hash_table_replace(store->codes, &entry->key, entry);
+		g_hash_table_replace(store->codes, g_memdup2(&key, sizeof(key)), entry);
 	} else if (record->kind_case == ACU__RECORD__KIND_SOURCE_FILE) {
-		struct file_entry *entry = g_new0(struct file_entry, 1);
-
-		entry->file.id = record->source_file->id;
-		entry->file.path = g_strdup(record->source_file->path);
-		entry->position = position;
+		entry->file = (struct source_file){ record->source_file->id,
+						    g_strdup(record->source_file->path) };
 		g_hash_table_replace(store->files, GUINT_TO_POINTER(entry->file.id), entry);
+	} else {
+		g_free(entry);
 	}
 }
 
@@ -113,8 +100,8 @@ static void index_once(struct code_store *store)
 	off_t resumption = ftello(store->file);
 	if (resumption < 0 || fseeko(store->file, store->start, SEEK_SET))
 		return;
-	while ((record = record_reader_next_of(&reader,
-					       RECORD_KIND(CODE) | RECORD_KIND(SOURCE_FILE)))) {
+	while ((record = record_reader_next(&reader,
+					    RECORD_KIND(CODE) | RECORD_KIND(SOURCE_FILE)))) {
 		index_record(store, record, ftello(store->file) - (off_t)reader.record_bytes);
 		message_free(record);
 	}
@@ -126,8 +113,9 @@ static Acu__Record *read_at(struct code_store *store, off_t position, Acu__Recor
 {
 	struct record_reader reader = { .file = store->file };
 	off_t resumption = ftello(store->file);
-	Acu__Record *record =
-		fseeko(store->file, position, SEEK_SET) ? NULL : record_reader_next(&reader);
+	Acu__Record *record = fseeko(store->file, position, SEEK_SET)
+				      ? NULL
+				      : record_reader_next(&reader, RECORD_KINDS_ALL);
 
 	fseeko(store->file, resumption, SEEK_SET);
 	store->held_bytes += reader.record_bytes;
@@ -140,11 +128,11 @@ const Acu__Code *code_store_code(struct code_store *store, uint32_t binary, uint
 {
 	index_once(store);
 
-	struct code_entry *entry =
+	struct entry *entry =
 		g_hash_table_lookup(store->codes, &(gint64){ code_key(binary, function) });
-	if (entry && !entry->held)
-		entry->held = read_at(store, entry->position, ACU__RECORD__KIND_CODE);
-	return entry && entry->held ? entry->held->code : NULL;
+	if (entry && !entry->code)
+		entry->code = read_at(store, entry->position, ACU__RECORD__KIND_CODE);
+	return entry && entry->code ? entry->code->code : NULL;
 }
 
 const struct source_file *code_store_file(struct code_store *store, uint32_t id)
@@ -169,9 +157,9 @@ static struct source_text *load_text(struct code_store *store, off_t position)
 
 const struct source_text *code_store_text(struct code_store *store, const struct source_file *file)
 {
-	struct file_entry *entry = (struct file_entry *)file;
+	struct entry *entry = (struct entry *)file;
 
-	if (!entry->held)
-		entry->held = load_text(store, entry->position);
-	return entry->held;
+	if (!entry->text)
+		entry->text = load_text(store, entry->position);
+	return entry->text;
 }

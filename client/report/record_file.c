@@ -8,7 +8,6 @@
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 
-#define ALL_KINDS UINT_MAX
 #define WIRE_TYPE_BITS 3
 
 static bool read_bytes(struct record_reader *reader, void *bytes, size_t size)
@@ -61,10 +60,10 @@ static bool find_header(struct record_reader *reader, struct record_header *head
 /* A record has one field, and the numbers of today's kinds fit in its first byte. */
 static bool is_of(const uint8_t *body, size_t size, unsigned kinds)
 {
-	return kinds == ALL_KINDS || (size && kinds >> (*body >> WIRE_TYPE_BITS) & 1);
+	return kinds == RECORD_KINDS_ALL || (size && kinds >> (*body >> WIRE_TYPE_BITS) & 1);
 }
 
-Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds)
+Acu__Record *record_reader_next(struct record_reader *reader, unsigned kinds)
 {
 	struct record_header header;
 
@@ -85,11 +84,6 @@ Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds)
 		reader->damaged_count++;
 	}
 	return NULL;
-}
-
-Acu__Record *record_reader_next(struct record_reader *reader)
-{
-	return record_reader_next_of(reader, ALL_KINDS);
 }
 
 static bool write_all(int fd, const void *bytes, size_t size, GError **error)

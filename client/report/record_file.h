@@ -20,12 +20,9 @@ struct record_reader {
 /* Checks the file's header. The error does not repeat the file's name. */
 bool record_reader_init(struct record_reader *reader, FILE *file, GError **error);
 
-/* For message_free(). NULL at the end. */
-Acu__Record *record_reader_next(struct record_reader *reader);
-
-/* The same, but it neither checks nor decodes a record that is not of one of these kinds. */
-Acu__Record *record_reader_next_of(struct record_reader *reader, unsigned kinds);
-
+/* For message_free(); NULL at the end. It neither checks nor decodes records of other kinds. */
+Acu__Record *record_reader_next(struct record_reader *reader, unsigned kinds);
+#define RECORD_KINDS_ALL UINT_MAX
 #define RECORD_KIND(KIND) (1U << ACU__RECORD__KIND_##KIND)
 
 /* What these write is in the file when they return. */

@@ -248,7 +248,7 @@ static bool read_up_to(struct report *report, Acu__Record__KindCase kind)
 {
 	for (;;) {
 		message_free(report->current);
-		report->current = record_reader_next(&report->reader);
+		report->current = record_reader_next(&report->reader, RECORD_KINDS_ALL);
 		if (!report->current || report->current->kind_case == kind)
 			return report->current != NULL;
 		if (remember(report, report->current))

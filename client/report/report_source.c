@@ -119,8 +119,8 @@ enum report_kind report_kind_of(const struct report_source *source)
 	Acu__Record *record = NULL;
 
 	if (file && record_reader_init(&reader, file, NULL))
-		record = record_reader_next_of(&reader, RECORD_KIND(SESSION) | RECORD_KIND(KERNEL) |
-								RECORD_KIND(TRACE));
+		record = record_reader_next(&reader, RECORD_KIND(SESSION) | RECORD_KIND(KERNEL) |
+							     RECORD_KIND(TRACE));
 	report_source_close(source, file);
 	if (!record)
 		return REPORT_KIND_UNKNOWN;

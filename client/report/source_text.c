@@ -93,8 +93,6 @@ struct source_text *source_text_create(const Acu__SourceFile *file)
 
 void source_text_destroy(struct source_text *text)
 {
-	if (!text)
-		return;
 	if (text->lines)
 		g_free(text->lines[0]);
 	g_free(text->lines);

@@ -4,17 +4,6 @@
 
 #include "client/base/notice.h"
 
-struct trace_reader {
-	const struct report_source *sources;
-	size_t source_count;
-	size_t next_source;
-	GPtrArray *reports;
-	/* NULL between reports. */
-	struct trace_report *current;
-	GArray *sites;
-	GArray *events;
-};
-
 static void trace_report_destroy(void *data)
 {
 	struct trace_report *report = data;
@@ -164,11 +153,6 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_batch *batch)
 			report_count_damage(reader->current->report);
 	}
 	return false;
-}
-
-const GPtrArray *trace_reader_reports(const struct trace_reader *reader)
-{
-	return reader->reports;
 }
 
 bool trace_reader_has_read_all(const struct trace_reader *reader)

@@ -56,7 +56,17 @@ struct trace_batch {
 	size_t event_count;
 };
 
-struct trace_reader;
+struct trace_reader {
+	const struct report_source *sources;
+	size_t source_count;
+	size_t next_source;
+	/* Of struct trace_report, without those left out. Complete after the last batch. */
+	GPtrArray *reports;
+	/* NULL between reports. */
+	struct trace_report *current;
+	GArray *sites;
+	GArray *events;
+};
 
 /* The sources must outlive it. One file is open at a time. */
 struct trace_reader *trace_reader_create(const struct report_source *sources, size_t count);
@@ -65,8 +75,6 @@ void trace_reader_destroy(struct trace_reader *reader);
 /* A report that cannot be read, or holds a profile, gets an error line and is left out. */
 bool trace_reader_next(struct trace_reader *reader, struct trace_batch *batch);
 
-/* Of struct trace_report, without those left out. Complete once the last batch has been read. */
-const GPtrArray *trace_reader_reports(const struct trace_reader *reader);
 bool trace_reader_has_read_all(const struct trace_reader *reader);
 
 /* For each report with a name: its notes, what was dropped, and why it is partial or empty. */

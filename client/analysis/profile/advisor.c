@@ -116,53 +116,41 @@ static bool holds(const Acu__Rule *rule, struct scope *scope)
 	return true;
 }
 
-struct place_search {
-	const struct scope *launch;
-	const char *weight;
-	double greatest;
-	const struct instruction *found;
-};
-
-static void offer_place(struct place_search *search, const GPtrArray *instructions)
+static double weigh(const struct scope *launch, const GPtrArray *instructions, const char *weight)
 {
-	const struct scope *launch = search->launch;
 	struct scope scope = { launch->vocabulary, launch->view, launch->listing, instructions,
 			       .depth = 0 };
-	double weight = scope_evaluate(&scope, search->weight);
+	double result = scope_evaluate(&scope, weight);
 
-	if (weight > search->greatest) {
-		search->greatest = weight;
-		search->found = instructions->pdata[0];
-	}
 	scope_finish(&scope);
+	return result;
 }
 
-/* Each line is a candidate, and so is each instruction that has none. */
 static void find_place(struct advice *advice, struct scope *launch)
 {
-	const struct listing *listing = launch->listing;
-	struct place_search search = { launch, advice->rule->place->weight, .found = NULL };
-	double total = scope_evaluate(launch, search.weight);
+	const char *weight = advice->rule->place->weight;
+	double total = scope_evaluate(launch, weight), greatest = 0;
+	const GPtrArray *found = NULL;
 
 	if (!(total > 0))
 		return;
 
-	g_autoptr(GArray) lines = listing_by_line(listing);
-	g_autoptr(GPtrArray) single = g_ptr_array_new();
-	for (guint i = 0; i < lines->len; i++)
-		offer_place(&search, g_array_index(lines, struct line_total, i).instructions);
-	g_ptr_array_set_size(single, 1);
-	for (size_t i = 0; i < listing->instruction_count; i++) {
-		single->pdata[0] = &listing->instructions[i];
-		if (!listing->instructions[i].file)
-			offer_place(&search, single);
+	g_autoptr(GArray) places = listing_by_place(launch->listing);
+	for (guint i = 0; i < places->len; i++) {
+		const GPtrArray *place = g_array_index(places, struct line_total, i).instructions;
+		double own = weigh(launch, place, weight);
+
+		if (own > greatest) {
+			greatest = own;
+			found = place;
+		}
 	}
-	if (search.greatest < LEAST_PLACE_SHARE * total)
+	if (!found || greatest < LEAST_PLACE_SHARE * total)
 		return;
-	advice->place = search.found;
+	advice->place = found->pdata[0];
 	/* A place can outweigh the launch if others weigh less than nothing. */
-	advice->share_pct = 100 * fmin(search.greatest / total, 1);
-	advice->why_no_line = search.found && !search.found->file ? listing->why_no_lines : NULL;
+	advice->share_pct = 100 * fmin(greatest / total, 1);
+	advice->why_no_line = advice->place->file ? NULL : launch->listing->why_no_lines;
 }
 
 static double read_number(void *scope, const char *expression, GError **error)

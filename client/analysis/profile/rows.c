@@ -87,28 +87,11 @@ static void add_raw(GArray *groups, const struct kernel_view *view,
 	g_array_sort(rows, compare_labels);
 }
 
-static GArray *create_groups(void)
+GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout)
 {
 	GArray *groups = g_array_new(false, false, sizeof(struct page_group));
 
 	g_array_set_clear_func(groups, group_clear);
-	return groups;
-}
-
-GArray *page_duration(const struct kernel_view *view)
-{
-	GArray *groups = create_groups();
-	struct metric_value value = kernel_value(view, DURATION_METRIC);
-
-	value.name = DURATION_METRIC;
-	add_row(add_group(groups, NULL, ""), "", value);
-	return groups;
-}
-
-GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout)
-{
-	GArray *groups = create_groups();
-
 	/* A report whose first record is damaged has lost its sections, but not its values. */
 	if (layout->page == PAGE_RAW || (!view->session->n_sections && !layout->metrics->len)) {
 		add_raw(groups, view, layout);

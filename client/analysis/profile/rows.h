@@ -40,8 +40,5 @@ struct page_group {
 /* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */
 GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout);
 
-/* The same, with one row that holds the duration. */
-GArray *page_duration(const struct kernel_view *view);
-
 /* Names the rows that have no value, and why. For g_free(); NULL if there are none. */
 char *page_describe_absent_rows(const struct page_row *rows, size_t count);

@@ -86,13 +86,6 @@ static void add_durations(struct scan *scan, struct event_filter *filter,
 	g_free(ranks);
 }
 
-static bool lacks_launches(const struct trace_report *read)
-{
-	g_autofree char *why_partial = report_why_partial(read->report);
-
-	return why_partial || read->dropped.kernels || read->dropped.unknown;
-}
-
 static bool read_trace(struct scan *scan,
 		       void (*add)(struct scan *, struct event_filter *,
 				   const struct trace_batch *),
@@ -107,8 +100,13 @@ static bool read_trace(struct scan *scan,
 		add(scan, &filter, &batch);
 	is_read = is_read && (trace_reader_has_read_all(reader) ||
 			      fail(error, "Without the trace, no kernel can be ranked."));
-	if (is_read)
-		scan->ranking->is_incomplete = lacks_launches(*trace_reader_reports(reader)->pdata);
+	if (is_read) {
+		const struct trace_report *read = *reader->reports->pdata;
+		g_autofree char *why_partial = report_why_partial(read->report);
+
+		scan->ranking->is_incomplete =
+			why_partial || read->dropped.kernels || read->dropped.unknown;
+	}
 	event_filter_finish(&filter);
 	trace_reader_destroy(reader);
 	return is_read;

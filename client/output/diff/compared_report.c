@@ -199,12 +199,12 @@ static void match_round(struct matcher *matcher, enum round round)
 	}
 }
 
-static void add_alone(struct matcher *matcher, int which, const struct summary_entry *entry)
+static void add_alone(GArray *pairs, int which, const struct summary_entry *entry)
 {
 	struct pair pair = { .name = entry->short_name };
 
 	pair.entries[which] = entry;
-	g_array_append_val(matcher->pairs, pair);
+	g_array_append_val(pairs, pair);
 }
 
 GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT])
@@ -219,12 +219,12 @@ GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT]
 	for (int which = 0; which < REPORT_COUNT; which++)
 		find_shared_names(&reports[which], shared_names);
 	for (guint i = 0; i < b->len; i++)
-		add_alone(&matcher, REPORT_B, b->pdata[i]);
+		add_alone(pairs, REPORT_B, b->pdata[i]);
 	for (enum round round = 0; round < ROUND_COUNT; round++)
 		match_round(&matcher, round);
 	for (guint i = 0; i < a->len; i++)
 		if (!g_hash_table_contains(taken, a->pdata[i]))
-			add_alone(&matcher, REPORT_A, a->pdata[i]);
+			add_alone(pairs, REPORT_A, a->pdata[i]);
 	return pairs;
 }
 

@@ -131,8 +131,7 @@ void comparison_write_json(FILE *out, const struct comparison *comparison)
 		comparison_put_pair(&json, pair);
 		comparison_put_metrics(&json, pair);
 		json_close(&json, "}");
-		fputs(text->str, out);
-		g_string_truncate(text, 0);
+		json_drain(&json, out);
 	}
 	json_close(&json, "\n]}\n");
 	fputs(text->str, out);

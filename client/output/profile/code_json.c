@@ -64,19 +64,13 @@ static guint file_index(struct code_json *code, const struct source_file *file)
 	return GPOINTER_TO_UINT(index);
 }
 
-static void put_executions(struct json_writer *json, const struct listing *listing,
-			   const struct code_counts *counts)
-{
-	if (listing->why_no_counts)
-		return;
-	json_count(json, "executed", counts->executed);
-	json_count(json, "thread_executed", counts->thread_executed);
-}
-
 static void put_counts(struct json_writer *json, const struct listing *listing,
 		       const struct code_counts *counts)
 {
-	put_executions(json, listing, counts);
+	if (!listing->why_no_counts) {
+		json_count(json, "executed", counts->executed);
+		json_count(json, "thread_executed", counts->thread_executed);
+	}
 	if (!listing->why_no_accesses && counts->global_sectors) {
 		json_count(json, "global_sectors", counts->global_sectors);
 		json_count(json, "ideal_global_sectors", counts->ideal_global_sectors);

@@ -22,17 +22,9 @@ struct printout {
 	GPtrArray *csv_columns;
 };
 
-static void write_text(struct printout *printout)
-{
-	fwrite(printout->json.text->str, 1, printout->json.text->len, printout->reader.out);
-	g_string_truncate(printout->json.text, 0);
-}
-
 static void print_kernel(struct printout *printout, const Acu__Process *previous)
 {
 	const struct launch_reader *reader = &printout->reader;
-	g_autoptr(GArray) duration =
-		reader->view.process->rank ? page_duration(&reader->view) : NULL;
 
 	if (printout->format == OUTPUT_JSON)
 		json_put_kernel(&printout->json, printout->code, reader);
@@ -40,9 +32,15 @@ static void print_kernel(struct printout *printout, const Acu__Process *previous
 		csv_append_kernel(printout->json.text, reader, printout->csv_columns);
 	else
 		text_append_kernel(printout->json.text, reader, previous);
-	write_text(printout);
-	if (duration)
-		rank_summary_add(&printout->by_rank, &reader->view, duration);
+	json_drain(&printout->json, printout->reader.out);
+	if (!reader->view.process->rank)
+		return;
+
+	GPtrArray names = { (void *[]){ DURATION_METRIC }, 1 };
+	g_autoptr(GArray) duration =
+		page_groups(&reader->view, &(struct page_layout){ PAGE_RAW, .metrics = &names,
+								  .is_narrowed = true });
+	rank_summary_add(&printout->by_rank, &reader->view, duration);
 }
 
 static void print_report(struct printout *printout)
@@ -71,7 +69,7 @@ static void print_report(struct printout *printout)
 		conditions_json_put_outcome(json, reader->report);
 		json_close(json, "}");
 	}
-	write_text(printout);
+	json_drain(&printout->json, printout->reader.out);
 }
 
 static bool print_summary(struct printout *printout)
@@ -107,7 +105,7 @@ static void offer_rank_summary(struct printout *printout)
 		return;
 	if (printout->format == OUTPUT_TEXT)
 		summary_page_append_durations(printout->json.text, by_rank);
-	write_text(printout);
+	json_drain(&printout->json, printout->reader.out);
 	fflush(printout->reader.out);
 	notice(NOTICE_PROGRESS,
 	       "--print-summary ranks shows the spread of every metric across these %u ranks",
@@ -148,7 +146,7 @@ bool printout_run(FILE *out, const struct options *options, const struct import_
 		json_close(&printout.json, "}\n");
 	if (!options->summary && count && sources->name)
 		offer_rank_summary(&printout);
-	write_text(&printout);
+	json_drain(&printout.json, out);
 	g_clear_pointer(&printout.csv_columns, g_ptr_array_unref);
 	code_json_destroy(printout.code);
 	rank_summary_finish(&printout.by_rank);

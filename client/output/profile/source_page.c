@@ -38,22 +38,6 @@ static char pick_letter(const char *reason, const char *taken)
 	return SHARED_LETTER;
 }
 
-static void stall_legend_init(struct stall_legend *legend, const struct listing *listing)
-{
-	legend->stalls = listing_by_stall(listing);
-	legend->letters = g_malloc0(legend->stalls->len + 1);
-	for (guint i = 0; i < legend->stalls->len; i++)
-		legend->letters[i] =
-			pick_letter(g_array_index(legend->stalls, struct stall_count, i).reason,
-				    legend->letters);
-}
-
-static void stall_legend_finish(struct stall_legend *legend)
-{
-	g_array_unref(legend->stalls);
-	g_free(legend->letters);
-}
-
 static char letter_of(const struct stall_legend *legend, const char *reason)
 {
 	for (guint i = 0; i < legend->stalls->len; i++)
@@ -286,11 +270,6 @@ static void add_instruction(struct page_state *page, const struct instruction *i
 				    line ? line + strspn(line, " \t") : NULL });
 }
 
-static bool is_worth_a_row(const struct instruction *instruction)
-{
-	return instruction->assembly || instruction->counts.executed || instruction->counts.samples;
-}
-
 /* The instructions of a function or a subroutine. */
 static void append_routine(struct page_state *page, const char *name,
 			   const struct instruction *first, const struct instruction *end)
@@ -302,7 +281,8 @@ static void append_routine(struct page_state *page, const char *name,
 
 	begin_table(page, "Offset", has_assembly, has_lines, has_lines);
 	for (const struct instruction *instruction = first; instruction < end; instruction++) {
-		if (!is_worth_a_row(instruction))
+		if (!instruction->assembly && !instruction->counts.executed &&
+		    !instruction->counts.samples)
 			continue;
 		add_instruction(page, instruction, previous);
 		previous = instruction;
@@ -347,17 +327,21 @@ void source_page_append(GString *text, const struct kernel_view *view)
 {
 	g_autoptr(Listing) listing = listing_create(view, LISTING_WHOLE);
 	g_autofree char *absences = describe_absences(listing);
+	g_autoptr(GArray) stalls = listing_by_stall(listing);
+	g_autofree char *letters = g_malloc0(stalls->len + 1);
 	struct page_state page = { text, listing, view->report->code,
 				   .has_counts = !listing->why_no_counts,
 				   .has_samples = !listing_why_unsampled(listing) };
 
-	stall_legend_init(&page.legend, listing);
+	page.legend = (struct stall_legend){ stalls, letters };
+	for (guint i = 0; i < stalls->len; i++)
+		letters[i] =
+			pick_letter(g_array_index(stalls, struct stall_count, i).reason, letters);
 	format_append_line(text, "Not measured: ", absences);
 	if (page.has_samples)
 		append_legend(&page);
 	append_source_view(&page);
 	append_assembly_view(&page);
-	stall_legend_finish(&page.legend);
 	g_string_append_c(text, '\n');
 }
 

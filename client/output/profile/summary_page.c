@@ -197,8 +197,9 @@ void summary_page_append_durations(GString *text, const struct summary *by_rank)
 			entry->shape.unit == ACU__UNIT__KERNEL ? "%s %s" : "%s (%s)", entry->name,
 			launch_shape_describe(&entry->shape, shape));
 
-		add_row(&table, entry, &g_array_index(entry->rows, struct summary_row, 0), subject,
-			NULL);
+		if (entry->rows->len)
+			add_row(&table, entry, &g_array_index(entry->rows, struct summary_row, 0),
+				subject, NULL);
 	}
 	if (table_has_rows(&table))
 		g_string_append_printf(text, "Each rank's mean duration, across %u ranks\n",

@@ -217,31 +217,24 @@ static void conclude(const struct counters *counters, struct gauged_device *devi
 	json_close(json, "}");
 }
 
-static bool read_samples(struct counters *counters, FILE *file, GError **error)
-{
-	struct record_reader reader;
-
-	if (!file || !record_reader_init(&reader, file, error))
-		return false;
-	for (Acu__Record *record; (record = record_reader_next_of(&reader, RECORD_KIND(TELEMETRY)));
-	     message_free(record)) {
-		struct gauged_device *device =
-			find_or_add_device(counters, record->telemetry->device);
-
-		if (device)
-			put_samples(counters, device, record->telemetry);
-	}
-	return true;
-}
-
 bool counters_write(struct event_writer *writer, struct json_writer *json,
 		    const struct trace_report *report, GError **error)
 {
 	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(device_destroy);
 	struct counters counters = { writer, report->report, devices };
 	FILE *file = report_source_open(report->source, error);
-	bool has_read = read_samples(&counters, file, error);
+	struct record_reader reader;
+	bool has_read = file && record_reader_init(&reader, file, error);
 
+	for (Acu__Record *record;
+	     has_read && (record = record_reader_next(&reader, RECORD_KIND(TELEMETRY)));
+	     message_free(record)) {
+		struct gauged_device *device =
+			find_or_add_device(&counters, record->telemetry->device);
+
+		if (device)
+			put_samples(&counters, device, record->telemetry);
+	}
 	report_source_close(report->source, file);
 	for (guint i = 0; i < devices->len; i++)
 		conclude(&counters, devices->pdata[i], json);

@@ -6,25 +6,6 @@
 
 #define FLUSH_BYTES (64 << 10)
 
-void event_writer_init(struct event_writer *writer, FILE *out, uint64_t origin_ns)
-{
-	*writer = (struct event_writer){ out,
-					 { g_string_new(NULL), .is_first = true },
-					 .origin_ns = origin_ns };
-}
-
-static void flush(struct event_writer *writer)
-{
-	fwrite(writer->json.text->str, 1, writer->json.text->len, writer->out);
-	g_string_truncate(writer->json.text, 0);
-}
-
-void event_writer_finish(struct event_writer *writer)
-{
-	flush(writer);
-	g_string_free(writer->json.text, true);
-}
-
 void event_microseconds(struct event_writer *writer, const char *key, uint64_t ns)
 {
 	json_count(&writer->json, key, ns / NS_PER_US);
@@ -73,7 +54,7 @@ void event_end(struct event_writer *writer)
 	json_close(&writer->json, writer->is_in_args ? "}}" : "}");
 	writer->is_in_args = false;
 	if (writer->json.text->len >= FLUSH_BYTES)
-		flush(writer);
+		json_drain(&writer->json, writer->out);
 }
 
 static void describe(struct event_writer *writer, struct place place, const char *name,

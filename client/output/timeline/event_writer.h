@@ -16,7 +16,7 @@ struct place {
 
 struct event_writer {
 	FILE *out;
-	/* An event's members can be added to it. */
+	/* An event's members can be added to it. The owner writes what is left in the end. */
 	struct json_writer json;
 	/* Times count from here: as a double, one since 1970 would be a quarter microsecond off. */
 	uint64_t origin_ns;
@@ -26,10 +26,6 @@ struct event_writer {
 	uint64_t last_id;
 	bool is_in_args;
 };
-
-void event_writer_init(struct event_writer *writer, FILE *out, uint64_t origin_ns);
-/* Writes what is left. */
-void event_writer_finish(struct event_writer *writer);
 
 /* A category or a key is never a user's text. No time is before the origin. */
 void event_begin(struct event_writer *writer, char phase, const char *category, const char *name,

@@ -27,11 +27,13 @@ void groups_init(struct groups *groups)
 {
 	groups->all = g_hash_table_new_full(group_hash, group_equal, group_destroy, NULL);
 	groups->processes = g_ptr_array_new();
+	groups->devices = g_ptr_array_new();
 }
 
 void groups_finish(struct groups *groups)
 {
 	g_ptr_array_unref(groups->processes);
+	g_ptr_array_unref(groups->devices);
 	g_hash_table_unref(groups->all);
 }
 
@@ -95,5 +97,6 @@ void groups_announce(struct groups *groups, struct event_writer *writer)
 		announce(process, process, writer);
 		for (guint j = 0; j < process->devices->len; j++)
 			announce(process->devices->pdata[j], process, writer);
+		g_ptr_array_extend(groups->devices, process->devices, NULL, NULL);
 	}
 }

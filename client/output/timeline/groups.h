@@ -21,6 +21,8 @@ struct groups {
 	GHashTable *all;
 	/* Of struct group. groups_announce() sorts them by rank. */
 	GPtrArray *processes;
+	/* The groups of their devices, in that order, once they are announced. */
+	GPtrArray *devices;
 };
 
 void groups_init(struct groups *groups);

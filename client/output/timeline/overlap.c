@@ -104,8 +104,7 @@ static void write_totals(const struct overlap *overlap)
 		    overlap->start_ns);
 	event_microseconds(overlap->writer, "dur", span_ns);
 	event_begin_args(overlap->writer);
-	for (enum activity i = 0; i < ACTIVITY_COUNT; i++)
-		json_count(&overlap->writer->json, activities[i].key, overlap->total_ns[i]);
+	overlap_append_totals(overlap, &overlap->writer->json);
 	event_end(overlap->writer);
 }
 

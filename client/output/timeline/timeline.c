@@ -36,7 +36,7 @@ static void read_events(struct timeline *timeline)
 /* Gauges are read from before the first event on. */
 static uint64_t find_origin(const struct timeline *timeline)
 {
-	const GPtrArray *reports = trace_reader_reports(timeline->reader);
+	const GPtrArray *reports = timeline->reader->reports;
 	uint64_t origin_us = timeline->earliest_ns / NS_PER_US;
 
 	for (guint i = 0; i < reports->len; i++) {
@@ -49,28 +49,8 @@ static uint64_t find_origin(const struct timeline *timeline)
 	return origin_us * NS_PER_US;
 }
 
-static void for_each_device(struct timeline *timeline,
-			    void (*visit)(struct timeline *timeline, struct group *device))
+static void end_overlap(struct json_writer *json, struct group *group)
 {
-	const GPtrArray *processes = timeline->canvas.groups.processes;
-
-	for (guint i = 0; i < processes->len; i++) {
-		const GPtrArray *devices = ((struct group *)processes->pdata[i])->devices;
-
-		for (guint j = 0; j < devices->len; j++)
-			visit(timeline, devices->pdata[j]);
-	}
-}
-
-static void begin_overlap(struct timeline *timeline, struct group *group)
-{
-	overlap_begin(&group->overlap, &timeline->canvas.writer, group->pid);
-}
-
-static void end_overlap(struct timeline *timeline, struct group *group)
-{
-	struct json_writer *json = &timeline->about;
-
 	if (!group->overlap.has_work)
 		return;
 	overlap_end(&group->overlap);
@@ -87,17 +67,23 @@ static void end_overlap(struct timeline *timeline, struct group *group)
 static void write_slices(struct timeline *timeline)
 {
 	struct canvas *canvas = &timeline->canvas;
+	const GPtrArray *devices = canvas->groups.devices;
 	g_autoptr(GError) error = NULL;
 	struct trace_event event;
 
 	canvas->lanes = lanes_create(&canvas->writer);
 	canvas->arrow_ends = sorter_create(SORTER_RUN_LENGTH);
 	groups_announce(&canvas->groups, &canvas->writer);
-	for_each_device(timeline, begin_overlap);
+	for (guint i = 0; i < devices->len; i++) {
+		struct group *device = devices->pdata[i];
+
+		overlap_begin(&device->overlap, &canvas->writer, device->pid);
+	}
 	while (!ferror(canvas->writer.out) && trace_order_next(timeline->order, &event))
 		slices_draw(canvas, &event);
 	json_open(&timeline->about, "overlap", "[");
-	for_each_device(timeline, end_overlap);
+	for (guint i = 0; i < devices->len; i++)
+		end_overlap(&timeline->about, devices->pdata[i]);
 	json_close(&timeline->about, "]");
 	slices_draw_arrows(canvas->arrow_ends, canvas->lanes, &canvas->writer);
 	if (!trace_order_check(timeline->order, &error) ||
@@ -137,13 +123,16 @@ static void write_report(struct timeline *timeline, const struct trace_report *r
 
 static void write_file(struct timeline *timeline, FILE *out)
 {
-	const GPtrArray *reports = trace_reader_reports(timeline->reader);
+	const GPtrArray *reports = timeline->reader->reports;
 	struct event_writer *writer = &timeline->canvas.writer;
 	struct json_writer *json = &timeline->about;
+	g_autoptr(GString) events = g_string_new(NULL);
 	g_autoptr(GString) about = g_string_new(NULL);
 
 	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
-	event_writer_init(writer, out, find_origin(timeline));
+	*writer = (struct event_writer){ out,
+					 { events, .is_first = true },
+					 .origin_ns = find_origin(timeline) };
 	*json = (struct json_writer){ about, .is_first = true };
 	json_count(json, "version", TIMELINE_VERSION);
 	json_count(json, "origin_unix_us", writer->origin_ns / NS_PER_US);
@@ -152,8 +141,7 @@ static void write_file(struct timeline *timeline, FILE *out)
 	for (guint i = 0; i < reports->len; i++)
 		write_report(timeline, reports->pdata[i]);
 	json_close(json, "]");
-	event_writer_finish(writer);
-	fprintf(out, "\n],\"otherData\":{%s}}\n", about->str);
+	fprintf(out, "%s\n],\"otherData\":{%s}}\n", events->str, about->str);
 }
 
 static bool read_and_write(struct timeline *timeline, struct streams *streams,
@@ -163,7 +151,7 @@ static bool read_and_write(struct timeline *timeline, struct streams *streams,
 	read_events(timeline);
 	trace_reader_show_notes(timeline->reader);
 	notice_mute(false);
-	if (trace_reader_reports(timeline->reader)->len)
+	if (timeline->reader->reports->len)
 		write_file(timeline, streams_begin_file(streams, STREAM_TIMELINE));
 	return !timeline->has_failed && trace_reader_has_read_all(timeline->reader);
 }

@@ -1,6 +1,7 @@
 #include "client/output/trace/printout.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "client/base/notice.h"
 #include "client/output/profile/conditions_json.h"
@@ -26,7 +27,7 @@ static void put_report(struct trace_page *page, const struct trace_report *read)
 
 static void end_json(struct trace_page *page)
 {
-	const GPtrArray *reports = trace_reader_reports(page->reader);
+	const GPtrArray *reports = page->reader->reports;
 
 	json_count(&page->json, "hidden_polling_calls", page->polling_count);
 	json_open(&page->json, "reports", "[");
@@ -69,12 +70,14 @@ bool trace_printout_run(FILE *out, const struct options *options,
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GString) description = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
+	const char *refusal = g_getenv("NO_COLOR");
 
 	page->out = out;
 	page->description = description;
 	page->json = (struct json_writer){ text, .is_first = true };
 	page->format = output_format_of(options);
-	page->has_colour = page->format == OUTPUT_TEXT && highlight_is_shown_on(out);
+	page->has_colour = page->format == OUTPUT_TEXT && isatty(fileno(out)) &&
+			   !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb");
 	page->reader = trace_reader_create(sources, count);
 
 	bool is_printed = event_filter_init(&page->filter, options, &error) &&

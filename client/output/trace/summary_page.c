@@ -23,14 +23,6 @@ struct trace_table {
 	uint64_t event_count;
 };
 
-struct trace_row {
-	const struct trace_table *table;
-	Acu__TraceKind kind;
-	const char *domain;
-	const char *name;
-	const struct durations *durations;
-};
-
 struct trace_summary {
 	struct trace_page *page;
 	/* Of struct trace_table, by number: the host's, the ranges', then the devices'. */
@@ -169,21 +161,6 @@ static void trace_summary_finish(struct trace_summary *summary)
 	busy_time_destroy(summary->busy_time);
 }
 
-/* By table, then the greatest total first. Valid until the next call. */
-static bool trace_summary_next(struct trace_summary *summary, struct trace_row *row)
-{
-	const struct total *total = duration_totals_next(summary->totals);
-
-	if (!total)
-		return false;
-
-	const char *domain = total->key + 1;
-	*row = (struct trace_row){ summary->tables->pdata[total->group],
-				   (Acu__TraceKind)*total->key, domain, domain + strlen(domain) + 1,
-				   &total->durations };
-	return true;
-}
-
 static const struct column columns[] = {
 	{ .csv_heading = "Table" },
 	{ .csv_heading = "Host Name" },
@@ -222,16 +199,23 @@ static double share_of(const struct trace_summary *summary, uint64_t time_ns)
 	return wall_ns(summary) ? 100.0 * (double)time_ns / (double)wall_ns(summary) : NAN;
 }
 
-/* A row without a table is the wall time. One that is a total has no statistics of its events. */
-static void print_row(struct trace_summary *summary, struct table *out, const struct trace_row *row,
-		      const char *total_kind)
+/* Without a total it is the table's busy time, or without a table the wall time, for CSV. */
+static void print_row(struct trace_summary *summary, struct table *out,
+		      const struct trace_table *table, const struct total *total)
 {
-	const struct trace_table *table = row->table;
-	const struct durations *of = row->durations;
-	const char *kind = total_kind ? total_kind : trace_kind_name(row->kind);
+	const struct durations busy = { table ? table->event_count : 0,
+					.total_ns = table ? busy_ns(summary, table)
+							  : wall_ns(summary) };
+	const struct durations *of = total ? &total->durations : &busy;
+	Acu__TraceKind event_kind = total ? (Acu__TraceKind)*total->key : 0;
+	const char *kind = total ? trace_kind_name(event_kind) : table ? "busy" : "wall";
+	const char *domain = total ? total->key + 1 : "";
+	const char *name = total                    ? domain + strlen(domain) + 1
+			   : table && table->device ? table->device->name
+						    : "";
 	enum trace_category category = table ? table->category : TRACE_CATEGORY_NONE;
-	bool has_size = !total_kind && of->sized_count == of->count;
-	GString *description = trace_page_describe(summary->page, row->domain, row->name);
+	bool has_size = total && of->sized_count == of->count;
+	GString *description = trace_page_describe(summary->page, domain, name);
 
 	if (has_size)
 		g_string_append_printf(description, ", %" PRIu64 " bytes", of->byte_count);
@@ -241,38 +225,25 @@ static void print_row(struct trace_summary *summary, struct table *out, const st
 		TEXT_IF(table && table->device, table->host),
 		COUNT_IF(table && table->device, table->device->index),
 		TEXT_CELL(kind),
-		TEXT_IF(category == TRACE_CATEGORY_RANGES, row->domain),
-		TEXT_CELL(row->name),
+		TEXT_IF(category == TRACE_CATEGORY_RANGES, domain),
+		TEXT_CELL(name),
 		NUMBER_IF(true, share_of(summary, of->total_ns)),
 		COUNT_CELL(of->total_ns),
 		COUNT_IF(of->count, of->count),
-		NUMBER_IF(!total_kind, durations_mean(of)),
-		NUMBER_IF(!total_kind, durations_deviation(of)),
-		COUNT_IF(!total_kind, of->minimum_ns),
-		COUNT_IF(!total_kind, of->maximum_ns),
-		trace_bytes_cell(row->kind, has_size, of->byte_count),
+		NUMBER_IF(total, durations_mean(of)),
+		NUMBER_IF(total, durations_deviation(of)),
+		COUNT_IF(total, of->minimum_ns),
+		COUNT_IF(total, of->maximum_ns),
+		trace_bytes_cell(event_kind, has_size, of->byte_count),
 		TEXT_CELL(kind),
 		TEXT_CELL(description->str),
 	};
 	trace_page_add_row(summary->page, out, cells, category, of->total_ns);
 }
 
-/* CSV has as rows what the other formats have above a table. */
-static void print_total(struct trace_summary *summary, struct table *out,
-			const struct trace_table *table)
-{
-	const struct durations total = { table ? table->event_count : 0,
-					 .total_ns = table ? busy_ns(summary, table)
-							   : wall_ns(summary) };
-	const struct trace_row row = { table, .domain = "",
-				       table && table->device ? table->device->name : "", &total };
-
-	print_row(summary, out, &row, table ? "busy" : "wall");
-}
-
 static void text_begin(struct trace_summary *summary)
 {
-	const GPtrArray *reports = trace_reader_reports(summary->page->reader);
+	const GPtrArray *reports = summary->page->reader->reports;
 	uint32_t runs = report_run_count(((struct trace_report *)*reports->pdata)->report);
 	GString *text = summary->page->json.text;
 	char time[FORMATTED_BYTES];
@@ -344,7 +315,7 @@ static void begin_table(struct trace_summary *summary, struct table *out,
 		text_begin_table(summary, table);
 		table_begin(out);
 	} else if (table->category != TRACE_CATEGORY_RANGES) {
-		print_total(summary, out, table);
+		print_row(summary, out, table, NULL);
 	}
 }
 
@@ -353,7 +324,7 @@ static void print_tables(struct trace_summary *summary)
 	struct trace_page *page = summary->page;
 	struct table out = TABLE(page->format, &page->json, columns);
 	bool is_cut = page->format == OUTPUT_TEXT && !page->filter.shows_polling;
-	struct trace_row row;
+	const struct total *total;
 	uint64_t seen = 0;
 
 	if (page->format == OUTPUT_JSON) {
@@ -361,16 +332,18 @@ static void print_tables(struct trace_summary *summary)
 		json_open(&page->json, "tables", "[");
 	} else if (page->format == OUTPUT_CSV) {
 		table_begin(&out);
-		print_total(summary, &out, NULL);
+		print_row(summary, &out, NULL, NULL);
 	} else {
 		text_begin(summary);
 	}
-	while (trace_page_drain(page) && trace_summary_next(summary, &row)) {
+	while (trace_page_drain(page) && (total = duration_totals_next(summary->totals))) {
+		const struct trace_table *table = summary->tables->pdata[total->group];
+
 		if (!seen++)
-			begin_table(summary, &out, row.table);
+			begin_table(summary, &out, table);
 		if (!is_cut || seen <= TEXT_ROWS_MAX)
-			print_row(summary, &out, &row, NULL);
-		if (seen < row.table->row_count)
+			print_row(summary, &out, table, total);
+		if (seen < table->row_count)
 			continue;
 		if (page->format == OUTPUT_JSON)
 			json_close(&page->json, "]}");

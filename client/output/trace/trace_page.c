@@ -1,21 +1,11 @@
 #include "client/output/trace/trace_page.h"
 
-#include <glib.h>
-#include <unistd.h>
-
 #define DRAIN_BYTES (32 << 10)
 
 #define RED "\033[31m"
 #define YELLOW "\033[33m"
 #define RED_PERCENT 5
 #define YELLOW_PERCENT 25
-
-bool highlight_is_shown_on(FILE *out)
-{
-	const char *refusal = g_getenv("NO_COLOR");
-
-	return isatty(fileno(out)) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb");
-}
 
 static size_t bucket_of(uint64_t duration_ns)
 {
@@ -66,16 +56,14 @@ bool trace_page_admits(struct trace_page *page, const struct trace_event *event)
 
 bool trace_page_is_due(const struct trace_page *page)
 {
-	return page->shown_count ||
-	       (page->format != OUTPUT_TEXT && trace_reader_reports(page->reader)->len);
+	return page->shown_count || (page->format != OUTPUT_TEXT && page->reader->reports->len);
 }
 
 bool trace_page_drain(struct trace_page *page)
 {
 	if (page->json.text->len < DRAIN_BYTES)
 		return true;
-	fwrite(page->json.text->str, 1, page->json.text->len, page->out);
-	g_string_truncate(page->json.text, 0);
+	json_drain(&page->json, page->out);
 	return !ferror(page->out);
 }
 

@@ -20,9 +20,6 @@ struct highlight {
 	uint64_t counts[HIGHLIGHT_BUCKET_COUNT];
 };
 
-/* For a terminal, unless NO_COLOR or TERM says otherwise. */
-bool highlight_is_shown_on(FILE *out);
-
 void highlight_add(struct highlight *highlight, uint64_t duration_ns);
 
 /* Entries are slow in comparison with others of their category. */
