@@ -5,7 +5,6 @@
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
-#include "client/cli/option_table.h"
 #include "client/commands/commands.h"
 #include "client/run/signals.h"
 #include "config.h"
@@ -26,18 +25,15 @@ static void occupy_closed_standard_descriptors(void)
 
 static int read_reports(struct command *command, GError **error)
 {
-	Acu__Filter *filter = filter_from_options(command->options, error);
+	auto_message Acu__Filter *filter = filter_from_options(command->options, error);
 	const struct import_criteria rules = { command->choice.is_explicit ? &command->choice
 									   : NULL,
 					       command->scope.library, filter };
-	int status = EXIT_USAGE;
 
-	if (filter && command->options->compared->len)
-		status = diff_run(&command->streams, &rules, error);
-	else if (filter)
-		status = import_run(&command->streams, &rules, error);
-	message_free(filter);
-	return status;
+	if (!filter)
+		return EXIT_USAGE;
+	return (command->options->compared->len ? diff_run : import_run)(&command->streams, &rules,
+									 error);
 }
 
 static int run_with_library(struct command *command, int (*work)(struct command *, GError **),

@@ -20,6 +20,14 @@ bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b);
 
 void message_free(void *message);
 
+static inline void message_free_variable(void *variable)
+{
+	message_free(*(void **)variable);
+}
+
+/* For a variable whose message is freed as it goes out of scope. */
+#define auto_message __attribute__((cleanup(message_free_variable)))
+
 /* Initialises a message whose `kind` is one field: MESSAGE_WITH(ACU__RECORD, END, end, &end). */
 #define MESSAGE_WITH(TYPE, KIND, field, ...)                             \
 	{                                                                \

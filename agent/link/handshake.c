@@ -39,8 +39,10 @@ int handshake_with_worker(const char *path)
 	bool is_connected = transport_connect(path, fd, TRANSPORT_NO_DEADLINE);
 	Acu__AgentMessage why = MESSAGE_WITH(ACU__AGENT_MESSAGE, WHY_UNPROFILED, why_unprofiled,
 					     (char *)transport_failure());
-	if (!is_connected)
+	if (!is_connected) {
+		transport_close();
 		send_message(fd, &why.base);
+	}
 	close(fd);
 	return is_connected ? 0 : -ECONNABORTED;
 }
@@ -98,7 +100,7 @@ static void ask_for_worker(int fd, int64_t deadline, char *complaint)
 
 	Acu__SessionMessage *answer = receive_answer(fd, deadline, &why);
 	if (answer && answer->kind_case == ACU__SESSION_MESSAGE__KIND_REFUSAL)
-		complain("%s", answer->refusal);
+		complain("%s", *answer->refusal ? answer->refusal : TRANSPORT_GARBLED ".");
 	else if (!answer || answer->kind_case != ACU__SESSION_MESSAGE__KIND_GRANT)
 		complain("%s.", why ? why : TRANSPORT_GARBLED);
 	else if (!transport_connect(answer->grant->agent_socket, fd, deadline))
@@ -112,14 +114,16 @@ int handshake_with_service(const char *path, int64_t deadline,
 	int fd = service_socket_connect(path, SERVICE_WAIT_SECONDS);
 	uid_t server;
 
+	*complaint = '\0';
 	if (fd < 0)
 		complain("acud cannot be reached at %s: %s.", path, strerror(-fd));
 	else if (!service_socket_is_trusted(fd, &server))
 		complain(STRANGER_FORMAT ".", path, server);
 	else
 		ask_for_worker(fd, deadline, complaint);
-	if (transport_is_connected())
+	if (!*complaint)
 		return fd;
+	transport_close();
 	if (fd >= 0)
 		close(fd);
 	return -1;

@@ -352,64 +352,26 @@ const Acu__Welcome *link_greet(const char *runtime)
 	return welcome;
 }
 
-__attribute__((format(printf, 2, 0))) static void send_note(Acu__Note note, const char *format,
-							    va_list arguments)
+void link_tell(enum note_kind kind, const char *format, ...)
 {
+	Acu__Note note = ACU__NOTE__INIT;
 	char text[NOTE_MAX_BYTES];
+	va_list arguments;
 
+	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
 	note.text = text;
-	if (session.is_for_dispatch_counts)
+	note.partial = kind == NOTE_LOSS;
+	note.is_routine = kind == NOTE_ROUTINE;
+	if (kind == NOTE_UNPROFILED)
+		link_send(AGENT_MESSAGE(WHY_UNPROFILED, why_unprofiled, text));
+	else if (kind == NOTE_WARM_CACHES)
+		link_send(AGENT_MESSAGE(WHY_WARM_CACHES, why_warm_caches, text));
+	else if (session.is_for_dispatch_counts)
 		stderr_log("WARNING", "%s", text);
 	else
 		link_call_acknowledged(AGENT_MESSAGE(NOTE, note, &note), NULL);
-}
-
-void link_note(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	send_note((Acu__Note)ACU__NOTE__INIT, format, arguments);
-	va_end(arguments);
-}
-
-void link_note_loss(const char *format, ...)
-{
-	Acu__Note note = ACU__NOTE__INIT;
-	va_list arguments;
-
-	note.partial = true;
-	va_start(arguments, format);
-	send_note(note, format, arguments);
-	va_end(arguments);
-}
-
-void link_note_routine(const char *format, ...)
-{
-	Acu__Note note = ACU__NOTE__INIT;
-	va_list arguments;
-
-	note.is_routine = true;
-	va_start(arguments, format);
-	send_note(note, format, arguments);
-	va_end(arguments);
-}
-
-void link_note_warm_caches(const char *why)
-{
-	link_send(AGENT_MESSAGE(WHY_WARM_CACHES, why_warm_caches, (char *)why));
-}
-
-void link_note_unprofiled(const char *format, ...)
-{
-	char why[NOTE_MAX_BYTES];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(why, sizeof(why), format, arguments);
-	va_end(arguments);
-	link_send(AGENT_MESSAGE(WHY_UNPROFILED, why_unprofiled, why));
 }
 
 void link_expect_more(enum link_sender sender)

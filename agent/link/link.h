@@ -75,17 +75,23 @@ _Noreturn void link_abandon_program(const char *why);
 /* The session's counts of launches. Only after a welcome from a session. */
 struct filter_counts *link_filter_counts(void);
 
+enum note_kind {
+	NOTE_WARNING,
+	/* Launches are missing from the report, which becomes partial. */
+	NOTE_LOSS,
+	/* A condition that the user may want to know of, and no warning. */
+	NOTE_ROUTINE,
+	/* For --cache-control all: why the caches were not flushed before a launch. */
+	NOTE_WARM_CACHES,
+	/* Makes a session's report partial. The text follows "Process 12 is not profiled: ". */
+	NOTE_UNPROFILED,
+};
+
 /* Tells the user. In a session of acu, the target's own output is not ours to write to. */
-PRINTF_LIKE(1) void link_note(const char *format, ...);
+PRINTF_LIKE(2) void link_tell(enum note_kind kind, const char *format, ...);
 
-/* Launches are missing from the report, which becomes partial. */
-PRINTF_LIKE(1) void link_note_loss(const char *format, ...);
-
-/* A condition that the user may want to know of, and no warning. */
-PRINTF_LIKE(1) void link_note_routine(const char *format, ...);
-
-/* For --cache-control all: the caches were not flushed before a launch. */
-void link_note_warm_caches(const char *why);
-
-/* Makes a session's report partial. The text follows "Process 12 is not profiled: ". */
-PRINTF_LIKE(1) void link_note_unprofiled(const char *format, ...);
+#define link_note(...) link_tell(NOTE_WARNING, __VA_ARGS__)
+#define link_note_loss(...) link_tell(NOTE_LOSS, __VA_ARGS__)
+#define link_note_routine(...) link_tell(NOTE_ROUTINE, __VA_ARGS__)
+#define link_note_warm_caches(why) link_tell(NOTE_WARM_CACHES, "%s", why)
+#define link_note_unprofiled(...) link_tell(NOTE_UNPROFILED, __VA_ARGS__)

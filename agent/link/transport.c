@@ -114,7 +114,7 @@ static uint64_t count_breaks(void)
 	       nanomsg.nn_get_statistic(session.pair, NN_STAT_CONNECT_ERRORS);
 }
 
-static bool connect_socket(const char *path, int handshake, int64_t deadline)
+bool transport_connect(const char *path, int handshake, int64_t deadline)
 {
 	if (!nanomsg.is_loaded)
 		return fail_as(NANOMSG_LIBRARY " cannot be loaded");
@@ -133,18 +133,6 @@ static bool connect_socket(const char *path, int handshake, int64_t deadline)
 	}
 	session.earlier_breaks = count_breaks();
 	return true;
-}
-
-bool transport_connect(const char *path, int handshake, int64_t deadline)
-{
-	if (!connect_socket(path, handshake, deadline))
-		transport_close();
-	return transport_is_connected();
-}
-
-bool transport_is_connected(void)
-{
-	return session.pair >= 0;
 }
 
 static bool may_retry(int64_t deadline)

@@ -20,7 +20,7 @@ bool transport_connect(const char *path, int handshake, int64_t deadline);
 bool transport_send(const ProtobufCMessage *message, int64_t deadline);
 /* For message_free(), or NULL. */
 void *transport_receive(const ProtobufCMessageDescriptor *type, int64_t deadline);
-bool transport_is_connected(void);
+/* Also after a connection has failed. */
 void transport_close(void);
 
 /* Why the last of them failed. */

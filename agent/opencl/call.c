@@ -7,6 +7,7 @@
 
 cl_icd_dispatch next;
 _Thread_local volatile unsigned hook_depth;
+_Thread_local bool is_in_callback;
 
 void call_pass_on(struct call *call)
 {

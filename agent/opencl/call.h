@@ -76,6 +76,8 @@ extern cl_icd_dispatch next;
  * runtime's, held by its own thread.
  */
 extern _Thread_local volatile unsigned hook_depth;
+/* This thread is running an event callback of the program. */
+extern _Thread_local bool is_in_callback;
 
 void call_pass_on(struct call *call);
 

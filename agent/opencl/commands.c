@@ -41,8 +41,7 @@ static struct commands_session {
 	VECTOR(struct device_clock) clocks;
 	/* The commands in those lists. */
 	atomic_size_t count;
-	/* Under `lock`: one for each command or launch under way. A launch that was lost keeps its.
-	 */
+	/* Under `lock`: one for each command or launch under way, or lost. */
 	size_t holds;
 	/* What the exit asks of the poller of a trace. */
 	atomic_bool must_finish, must_abandon;
@@ -56,17 +55,12 @@ void commands_hold(void)
 	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 }
 
-static void release(size_t count)
+void commands_release(size_t count)
 {
 	lock_take(&process.lock, LOCK_OPENCL_COMMANDS);
 	if (count && !(session.holds -= count))
 		delivery_has_all_work(LINK_OPENCL);
 	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
-}
-
-void commands_release(void)
-{
-	release(1);
 }
 
 static cl_int status_of(cl_event event)
@@ -131,7 +125,7 @@ void commands_follow_traced(const struct command *command)
 	if (follow(command, command->traced.name && session.count < TRACED_MAX))
 		return;
 	give_up(command, NULL);
-	release(1);
+	commands_release(1);
 }
 
 void commands_follow_launch(cl_event event, const struct launch *launch, bool is_timed)
@@ -201,7 +195,6 @@ static void take_arrivals(void)
 	lock_release(&process.lock, LOCK_OPENCL_COMMANDS);
 }
 
-/* With a reason, it abandons every command, and does not ask the runtime about any. */
 static void collect_locked(const char *why_abandoned)
 {
 	size_t kept = 0;
@@ -224,12 +217,12 @@ static void collect_locked(const char *why_abandoned)
 	}
 	if (!session.is_trace)
 		timed_launches_deliver();
-	release(session.running.count - kept);
+	commands_release(session.running.count - kept);
 	session.count -= session.running.count - kept;
 	session.running.count = kept;
 }
 
-static bool collect(const char *why_abandoned)
+bool commands_collect(const char *why_abandoned)
 {
 	if (!session.count || process.has_stopped)
 		return false;
@@ -237,11 +230,6 @@ static bool collect(const char *why_abandoned)
 	collect_locked(why_abandoned);
 	lock_release(&process.collection_lock, LOCK_OPENCL_COLLECTION);
 	return session.count > 0;
-}
-
-bool commands_collect(void)
-{
-	return collect(NULL);
 }
 
 static bool on_tick(bool is_asked)
@@ -259,13 +247,13 @@ static bool on_tick(bool is_asked)
 }
 
 /* A trace never holds the program up for long. A profile does, so that it loses nothing. */
-void commands_on_wait(bool is_in_callback)
+void commands_on_wait(bool is_under_runtime)
 {
 	if (session.is_trace)
 		delivery_after_wait(&process.poller);
 	/* The runtime may hold locks around a callback. */
-	else if (!is_in_callback)
-		commands_collect();
+	else if (!is_under_runtime)
+		commands_collect(NULL);
 }
 
 /* What still runs is kept, as a later handler may wait for it. */
@@ -285,7 +273,7 @@ static void abandon_the_rest(void)
 	if (session.is_trace)
 		delivery_after_wait(&process.poller);
 	else
-		collect(UNFINISHED_AT_EXIT);
+		commands_collect(UNFINISHED_AT_EXIT);
 }
 
 static void stop_in_child(void)

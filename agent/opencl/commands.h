@@ -25,17 +25,20 @@ void commands_stop(int64_t patience_ns);
 
 /* Go around all that is done for a profiled launch, so that a death in between is not silent. */
 void commands_hold(void);
-void commands_release(void);
+void commands_release(size_t count);
 
 /* These two take over the name and one reference to each event. */
 void commands_follow_traced(const struct command *command);
 void commands_follow_launch(cl_event event, const struct launch *launch, bool is_timed);
 
-/* Reports the commands that have finished, and returns whether any are left. */
-bool commands_collect(void);
+/*
+ * Reports the commands that have finished, and returns whether any are left. With a reason, it
+ * abandons every command, and does not ask the runtime about any.
+ */
+bool commands_collect(const char *why_abandoned);
 
 /* The program has learnt that commands have finished. Safe outside a session. */
-void commands_on_wait(bool is_in_callback);
+void commands_on_wait(bool is_under_runtime);
 
 /* Whether the command has ended, well or badly. */
 bool event_has_ended(cl_event event);

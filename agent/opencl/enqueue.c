@@ -52,7 +52,7 @@ static void measure(struct call *call, struct launch *launch, const Acu__DeviceP
 		commands_follow_launch(event, launch, true);
 	if ((cl_int)call->result)
 		filter_take_back();
-	commands_release();
+	commands_release(1);
 }
 
 static void profile_kernel(struct call *call)
@@ -110,7 +110,7 @@ static void profile_outside(struct call *call, const struct recorded_kernel *ker
 		else
 			next.clReleaseEvent(event);
 	}
-	commands_release();
+	commands_release(1);
 	if (event)
 		next.clReleaseEvent(event);
 }

@@ -25,8 +25,6 @@ static const char may_wait_for_host[] = "it may be waiting for the program, so i
 static const char took_too_long[] = "the kernel outlasted " LAUNCH_WAIT_VARIABLE
 				    " and may be waiting for the program, so it is only timed";
 
-static _Thread_local bool is_in_callback;
-
 static struct {
 	/* Held around a launch in isolation. */
 	pthread_mutex_t lock;
@@ -52,11 +50,6 @@ static struct {
 	atomic_int_fast64_t restarted_ns;
 	atomic_int_fast64_t ended_ns;
 } current = { .start = ACU__PROCESS_COUNTERS_START__INIT };
-
-bool isolation_is_in_callback(void)
-{
-	return is_in_callback;
-}
 
 static bool may_block(void)
 {
@@ -96,7 +89,7 @@ static bool wait_for_earlier_work(const struct call *call)
 
 	bool is_idle = wait_for(call->queue, marker, 0, deadline);
 	next.clReleaseEvent(marker);
-	while (is_idle && (commands_collect() || process.launches_outside > 0)) {
+	while (is_idle && (commands_collect(NULL) || process.launches_outside > 0)) {
 		is_idle = may_block() && clock_now_ns() < deadline;
 		clock_sleep_ns(NS_PER_MS);
 	}

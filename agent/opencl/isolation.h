@@ -18,9 +18,6 @@ bool isolation_run(struct call *call, struct launch *launch);
  */
 void isolation_run_outside(struct call *call, bool is_awaited, cl_event *event);
 
-/* Whether this thread is running an event callback of the program. */
-bool isolation_is_in_callback(void);
-
 /* How long a command may be waited for, as it could be waiting for the program. */
 int64_t isolation_patience_ns(void);
 

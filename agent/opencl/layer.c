@@ -28,7 +28,7 @@ static uintptr_t handle(struct call *call)
 	if (!traced_call(call) && !enqueue_profiled(call))
 		call_pass_on(call);
 	if (hook_depth == 1 && has_waited(call))
-		commands_on_wait(isolation_is_in_callback());
+		commands_on_wait(is_in_callback);
 	hook_depth--;
 	errno = call->error_number;
 	return call->result;

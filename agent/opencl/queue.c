@@ -1,10 +1,8 @@
 #include "agent/opencl/queue.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
-#include "agent/base/lock.h"
-#include "agent/base/vector.h"
 #include "agent/opencl/handles.h"
 
 /* Room for every property that a queue takes, with its value. Longer lists are left alone. */
@@ -19,25 +17,24 @@ struct queue {
 	size_t property_words;
 };
 
+struct context {
+	cl_context handle;
+	_Atomic uint64_t number;
+};
+
 static struct {
-	void *queues;
-	_Atomic uint64_t queue_count;
-	/* Guards the contexts. */
-	pthread_mutex_t lock;
-	VECTOR(cl_context) contexts;
-} process = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	void *queues, *contexts;
+	_Atomic uint64_t queue_count, context_count;
+} process;
 
-uint64_t queue_number_context(cl_context context)
+uint64_t queue_number_context(cl_context handle)
 {
-	size_t place = 0;
+	struct context *context = handles_add(&process.contexts, handle, sizeof(*context));
 
-	lock_take(&process.lock, LOCK_OPENCL_QUEUES);
-	while (place < process.contexts.count && process.contexts.items[place] != context)
-		place++;
-
-	bool is_listed = place < process.contexts.count || vector_push(&process.contexts, context);
-	lock_release(&process.lock, LOCK_OPENCL_QUEUES);
-	return is_listed ? place + 1 : 0;
+	if (context && !context->number)
+		atomic_compare_exchange_strong(&context->number, &(uint64_t){ 0 },
+					       ++process.context_count);
+	return context ? context->number : 0;
 }
 
 static cl_command_queue remember(cl_context context, struct queue *created)

@@ -17,4 +17,4 @@ struct queue_identity queue_identify(cl_command_queue handle);
 cl_device_id queue_device(cl_command_queue handle);
 
 /* As in a queue_identity. */
-uint64_t queue_number_context(cl_context context);
+uint64_t queue_number_context(cl_context handle);

@@ -97,18 +97,13 @@ static const char *message_of(const char *domain, const struct event_attributes 
 	if (!event || event->size < sizeof(*event))
 		return "";
 	if (!event->message_type && event->payload_type == PAYLOAD_IS_EXTENDED)
-		return or_empty(payloads_message(domain, (const void *)(uintptr_t)event->payload,
-						 event->payload_count, name->text));
+		return payloads_message(domain, (const void *)(uintptr_t)event->payload,
+					event->payload_count, name->text);
 	if (event->message_type == MESSAGE_WIDE)
 		return narrow(event->message, name);
 	return event->message_type == MESSAGE_ASCII || event->message_type == MESSAGE_REGISTERED
 		       ? or_empty(event->message)
 		       : "";
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(a, b);
 }
 
 /* The handle of a domain or a registered string is simply its text, kept for good. */
@@ -119,7 +114,7 @@ static const char *intern(const char *text)
 	char *copy = strndup(or_empty(text), RANGE_NAME_MAX_BYTES);
 
 	lock_take(&lock, LOCK_NVTX_STRINGS);
-	char **entry = copy ? tsearch(copy, &texts, compare_texts) : NULL;
+	char **entry = copy ? tsearch(copy, &texts, (comparison_fn_t)strcmp) : NULL;
 	const char *kept = entry ? *entry : NULL;
 	lock_release(&lock, LOCK_NVTX_STRINGS);
 	if (kept != copy)
@@ -214,16 +209,14 @@ static int push_payloads(const char *domain, const struct payload *payloads, siz
 {
 	struct name name;
 
-	return ranges_push(or_empty(domain),
-			   or_empty(payloads_message(domain, payloads, count, name.text)));
+	return ranges_push(or_empty(domain), payloads_message(domain, payloads, count, name.text));
 }
 
 static uint64_t start_payloads(const char *domain, const struct payload *payloads, size_t count)
 {
 	struct name name;
 
-	return ranges_start(or_empty(domain),
-			    or_empty(payloads_message(domain, payloads, count, name.text)));
+	return ranges_start(or_empty(domain), payloads_message(domain, payloads, count, name.text));
 }
 
 #define HOOK(module, slot, function)                   \

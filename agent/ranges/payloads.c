@@ -185,5 +185,5 @@ const char *payloads_message(const char *domain, const struct payload *payloads,
 		if (find_place(domain, payloads[i].schema, &place) &&
 		    read_message(&payloads[i], place, name))
 			return name;
-	return NULL;
+	return "";
 }

@@ -18,6 +18,6 @@ struct schema_attributes;
 /* Domains are compared by address. Returns the schema's id, or 0. */
 uint64_t payloads_register_schema(const char *domain, const struct schema_attributes *attributes);
 
-/* Returns `name`, filled with the first message among the payloads, or NULL. */
+/* Returns `name`, filled with the first message among the payloads, or else "". */
 const char *payloads_message(const char *domain, const struct payload *payloads, size_t count,
 			     char name[RANGE_NAME_MAX_BYTES + 1]);

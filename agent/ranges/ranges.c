@@ -70,8 +70,11 @@ static _Thread_local struct {
 	uint32_t number;
 } own;
 
+static void set_up(void);
+
 static void take_lock(void)
 {
+	pthread_once(&process.once, set_up);
 	lock_take(&process.lock, LOCK_RANGES);
 }
 
@@ -159,16 +162,10 @@ static void set_up(void)
 	pthread_atfork(take_lock, drop_lock, drop_lock_in_child);
 }
 
-static void set_up_and_lock(void)
-{
-	pthread_once(&process.once, set_up);
-	take_lock();
-}
-
 /* Returns with the lock. */
 static struct thread_ranges *lock_own_ranges(void)
 {
-	set_up_and_lock();
+	take_lock();
 	if (!own.ranges && vector_reserve(&process.threads) &&
 	    (own.ranges = calloc(1, sizeof(*own.ranges)))) {
 		process.threads.items[process.threads.count++] = own.ranges;
@@ -238,7 +235,7 @@ int ranges_pop(const char *domain)
 
 uint64_t ranges_start(const char *domain, const char *name)
 {
-	lock_own_ranges();
+	take_lock();
 
 	const struct open_range *added = add_range(&process.started, domain, name);
 	uint64_t id = added ? added->id : 0;
@@ -345,8 +342,7 @@ uint32_t ranges_identify(const Acu__Filter *rules)
 		return own.number;
 	take_lock();
 	own.identified_generation = process.generation;
-	process.gathered.count = 0;
-	gather(&process.started);
+	gather_around(NULL);
 	for (size_t i = 0; rules->ranges_cover_process && i < process.threads.count; i++)
 		if (process.threads.items[i] != own.ranges &&
 		    process.gathered.count < OPEN_RANGES_MAX)
@@ -412,7 +408,7 @@ static void restart(struct open_range *open)
 
 void ranges_begin_session(void)
 {
-	set_up_and_lock();
+	take_lock();
 	session.keeps_early = true;
 	visit_open_ones(restart);
 	drop_lock();
@@ -420,7 +416,7 @@ void ranges_begin_session(void)
 
 void ranges_join(void)
 {
-	set_up_and_lock();
+	take_lock();
 	session.is_traced = trace_has(ACU__TRACE_KIND__TRACE_RANGE);
 	if (session.is_traced && trace_is_on()) {
 		for (size_t i = 0; i < session.early.count; i++)
@@ -435,7 +431,7 @@ void ranges_join(void)
 
 void ranges_end_session(void)
 {
-	set_up_and_lock();
+	take_lock();
 	visit_open_ones(trace_range);
 	forget_early_ones();
 	free(session.early.items);

@@ -51,10 +51,7 @@ void batch_destroy(struct batch *batch)
 	pages_free((uint8_t *)batch, sizeof(*batch));
 }
 
-size_t batch_bytes(void)
-{
-	return sizeof(struct batch);
-}
+const size_t batch_bytes = sizeof(struct batch);
 
 size_t batch_kernel_count(const struct batch *batch)
 {

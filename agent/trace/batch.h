@@ -8,7 +8,7 @@ struct batch *batch_create(void);
 void batch_destroy(struct batch *batch);
 
 /* The memory of a full one. */
-size_t batch_bytes(void);
+extern const size_t batch_bytes;
 
 size_t batch_kernel_count(const struct batch *batch);
 

@@ -92,11 +92,6 @@ static void deliver_at_exit(struct ticker *collector)
 		session.has_given_up = true;
 }
 
-static int64_t later_of(int64_t a, int64_t b)
-{
-	return a > b ? a : b;
-}
-
 static void deliver_within_budget(struct ticker *collector)
 {
 	const struct budget *budget = exit_may_be_abrupt() ? &abrupt_budget : &usual_budget;
@@ -107,7 +102,7 @@ static void deliver_within_budget(struct ticker *collector)
 		return;
 	if (await_tick(collector, deadline_ns))
 		await_tick(&sender, deadline_ns);
-	session.repaid_ns = later_of(session.repaid_ns, start_ns) +
+	session.repaid_ns = (session.repaid_ns > start_ns ? session.repaid_ns : start_ns) +
 			    (clock_now_ns() - start_ns) * budget->ns_per_ns;
 }
 

@@ -12,40 +12,28 @@
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
-struct setting {
-	const char *variable;
-	uint64_t minimum;
-	uint64_t maximum;
-	uint64_t fallback;
-};
-
-static const struct setting flush_seconds = { MONITOR_VARIABLE "_FLUSH_SECONDS", 1, 3600, 1 };
-static const struct setting buffer_bytes = { MONITOR_VARIABLE "_BUFFER_BYTES", 4 << 20, 64 << 20,
-					     32 << 20 };
-static const struct setting summary = { MONITOR_VARIABLE "_SUMMARY", 0, 1, 0 };
-
 static struct {
 	/* 0 unless its dispatches are being counted. */
 	_Atomic pid_t pid;
 	bool wants_summary;
 } session;
 
-static uint64_t value_of(const struct setting *setting)
+static uint64_t setting_of(const char *variable, uint64_t minimum, uint64_t maximum,
+			   uint64_t fallback)
 {
-	const char *text = secure_getenv(setting->variable);
+	const char *text = secure_getenv(variable);
 	char *end;
 
 	if (!text || !*text)
-		return setting->fallback;
+		return fallback;
 
 	uint64_t value = strtoull(text, &end, 10);
-	if (isdigit((unsigned char)*text) && !*end && value >= setting->minimum &&
-	    value <= setting->maximum)
+	if (isdigit((unsigned char)*text) && !*end && value >= minimum && value <= maximum)
 		return value;
 	link_note("%s takes a whole number from %" PRIu64 " to %" PRIu64
 		  ", not '%.64s'; it is taken as %" PRIu64 ".",
-		  setting->variable, setting->minimum, setting->maximum, text, setting->fallback);
-	return setting->fallback;
+		  variable, minimum, maximum, text, fallback);
+	return fallback;
 }
 
 void dispatch_counts_finish(void)
@@ -71,9 +59,10 @@ struct delivery_limits dispatch_counts_start(void)
 {
 	struct delivery_limits limits;
 
-	limits.flush_ns = (int64_t)value_of(&flush_seconds) * NS_PER_SECOND;
-	limits.bytes = value_of(&buffer_bytes);
-	session.wants_summary = value_of(&summary);
+	limits.flush_ns =
+		(int64_t)setting_of(MONITOR_VARIABLE "_FLUSH_SECONDS", 1, 3600, 1) * NS_PER_SECOND;
+	limits.bytes = setting_of(MONITOR_VARIABLE "_BUFFER_BYTES", 4 << 20, 64 << 20, 32 << 20);
+	session.wants_summary = setting_of(MONITOR_VARIABLE "_SUMMARY", 0, 1, 0);
 	session.pid = getpid();
 	exit_at_end(dispatch_counts_finish);
 	return limits;

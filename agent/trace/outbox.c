@@ -176,8 +176,7 @@ void outbox_send(bool takes_open_one)
 
 void outbox_open(size_t bytes)
 {
-	session.limit =
-		bytes / batch_bytes() < QUEUE_BATCHES ? bytes / batch_bytes() : QUEUE_BATCHES;
+	session.limit = bytes / batch_bytes < QUEUE_BATCHES ? bytes / batch_bytes : QUEUE_BATCHES;
 }
 
 void outbox_close(void)

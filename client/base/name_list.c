@@ -2,6 +2,7 @@
 
 #include "proto/filter/pattern.h"
 #include "proto/support/failure.h"
+#include "proto/text/nearest.h"
 
 GPtrArray *name_list_create(void)
 {
@@ -69,8 +70,8 @@ char *name_list_join(const GPtrArray *list, const char *separator)
 	return g_string_free(joined, false);
 }
 
-static int add_matches(GPtrArray *list, const char *expression, bool whole,
-		       const GPtrArray *candidates, GError **error)
+int name_list_add_matches(GPtrArray *list, const char *expression, bool whole,
+			  const GPtrArray *candidates, GError **error)
 {
 	char cause[PATTERN_ERROR_BYTES];
 	struct pattern *pattern = pattern_compile(expression, whole, cause);
@@ -99,16 +100,12 @@ static int add_matches(GPtrArray *list, const char *expression, bool whole,
 	return count;
 }
 
-int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
-			  GError **error)
+const char *name_list_nearest(const GPtrArray *list, const char *name)
 {
-	return add_matches(list, expression, false, candidates, error);
-}
+	struct nearest nearest;
 
-int name_list_add_best_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
-			       GError **error)
-{
-	int count = add_matches(list, expression, true, candidates, error);
-
-	return count ? count : add_matches(list, expression, false, candidates, error);
+	nearest_init(&nearest, name);
+	for (guint i = 0; i < list->len; i++)
+		nearest_offer(&nearest, list->pdata[i]);
+	return nearest.best;
 }

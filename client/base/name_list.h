@@ -21,9 +21,9 @@ void name_list_sort(GPtrArray *list);
 /* For g_free(). */
 char *name_list_join(const GPtrArray *list, const char *separator);
 
-/* Adds the candidates in which the expression matches. Returns how many, or -1. */
-int name_list_add_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
-			  GError **error);
-/* The same, but only those that match as a whole if there are any. */
-int name_list_add_best_matches(GPtrArray *list, const char *expression, const GPtrArray *candidates,
-			       GError **error);
+/* Adds the candidates that match, anywhere or as a `whole`. Returns how many, or -1. */
+int name_list_add_matches(GPtrArray *list, const char *expression, bool whole,
+			  const GPtrArray *candidates, GError **error);
+
+/* The one that a user most likely meant by `name`, or NULL. */
+const char *name_list_nearest(const GPtrArray *list, const char *name);

@@ -10,57 +10,48 @@
 #include "proto/support/failure.h"
 #include "proto/support/temporary.h"
 
-struct expansion {
-	const struct output_request *request;
-	unsigned number;
-	bool uses_number;
-	GString *path;
-};
-
-static bool expand_variable(struct expansion *expansion, const char **at, GError **error)
+static bool expand_variable(GString *path, const char *name, const char **at, GError **error)
 {
 	const char *end = (*at)[1] == '{' ? strchr(*at, '}') : NULL;
 
 	if (!end)
-		return fail(error, "In the file name %s, %%q needs a {VARIABLE}.",
-			    expansion->request->name);
+		return fail(error, "In the file name %s, %%q needs a {VARIABLE}.", name);
 
 	g_autofree char *variable = g_strndup(*at + 2, end - *at - 2);
 	if (!g_getenv(variable))
 		return fail(error, "The file name %s needs the variable %s, which is not set.",
-			    expansion->request->name, variable);
-	g_string_append(expansion->path, g_getenv(variable));
+			    name, variable);
+	g_string_append(path, g_getenv(variable));
 	*at = end;
 	return true;
 }
 
-static bool expand(struct expansion *expansion, GError **error)
+/* `number` is for %i. */
+static bool expand(GString *path, const struct output_request *request, unsigned number,
+		   GError **error)
 {
-	GString *path = g_string_truncate(expansion->path, 0);
-	const char *name = expansion->request->name;
+	const char *name = request->name;
 
 	for (const char *at = name; *at; at++) {
-		if (*at != '%' || *++at == '%') {
+		if (*at != '%' || *++at == '%')
 			g_string_append_c(path, *at);
-		} else if (*at == 'p') {
-			g_string_append_printf(path, "%d", expansion->request->pid);
-		} else if (*at == 'h') {
+		else if (*at == 'p')
+			g_string_append_printf(path, "%d", request->pid);
+		else if (*at == 'h')
 			g_string_append(path, g_get_host_name());
-		} else if (*at == 'i') {
-			g_string_append_printf(path, "%u", expansion->number);
-			expansion->uses_number = true;
-		} else if (*at != 'q') {
+		else if (*at == 'i')
+			g_string_append_printf(path, "%u", number);
+		else if (*at != 'q')
 			return fail(error,
 				    "In the file name %s, a %% must be followed by p, h, i, "
 				    "q{VARIABLE} or %%.",
 				    name);
-		} else if (!expand_variable(expansion, &at, error)) {
+		else if (!expand_variable(path, name, &at, error))
 			return false;
-		}
 	}
 	if (!path->len || g_str_has_suffix(path->str, "/"))
 		return fail(error, "%s names a folder; add a file name.", name);
-	if (expansion->request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX))
+	if (request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX))
 		g_string_append(path, REPORT_SUFFIX);
 	return true;
 }
@@ -93,18 +84,20 @@ bool output_file_open(struct output_file *file, const struct output_request *req
 		      GError **error)
 {
 	g_autoptr(GString) path = g_string_new(NULL);
-	struct expansion expansion = { request, .path = path };
+	int number = EEXIST;
 
 	*file = OUTPUT_FILE_NONE;
-	do {
-		expansion.number++;
-		if (!expand(&expansion, error))
+	for (unsigned attempt = 1; file->fd < 0 && number == EEXIST; attempt++) {
+		if (!expand(g_string_truncate(path, 0), request, attempt, error))
 			return false;
+		/* Without %i, another number gives no other name. */
+		if (!g_strcmp0(file->path, path->str))
+			break;
+		g_free(file->path);
+		file->path = g_strdup(path->str);
 		file->fd = open(path->str, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	} while (file->fd < 0 && errno == EEXIST && expansion.uses_number);
-
-	int number = errno;
-	file->path = g_strdup(path->str);
+		number = errno;
+	}
 	file->is_new = file->fd >= 0;
 	if (!file->is_new && number == EEXIST) {
 		if (!open_existing(file, request, error))

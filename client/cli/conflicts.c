@@ -72,7 +72,7 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "hgtx-include", options->range_includes->len },
 		{ "hgtx-exclude", options->range_excludes->len },
 		{ "graph-profiling", options->graph_profiling },
-		{ "cache-control", options->cache_control },
+		{ "cache-control", options->flush_caches },
 		{ "counter-access", options->counter_access },
 		{ "warp-sampling-interval", options->sampling_interval != SAMPLING_INTERVAL_UNSET },
 		{ "import-source", options->import_source },

@@ -169,7 +169,7 @@ Acu__Filter *filter_from_options(const struct options *options, GError **error)
 	rules.includes = (Acu__RangeExpression **)includes->pdata;
 	rules.n_excludes = excludes->len;
 	rules.excludes = (Acu__RangeExpression **)excludes->pdata;
-	rules.ranges_cover_process = options->range_scope == RANGE_SCOPE_PROCESS;
+	rules.ranges_cover_process = options->ranges_cover_process;
 	rules.skip_before_match = options->launch_skip_before_match;
 	rules.skip = options->launch_skip;
 	rules.count = options->launch_count;

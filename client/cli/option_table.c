@@ -1,8 +1,7 @@
-#include "client/cli/option_table.h"
+#include "client/cli/options.h"
 
 #include <stdio.h>
 
-#include "client/cli/options.h"
 #include "proto/protocol.h"
 #include "proto/support/macros.h"
 
@@ -70,7 +69,7 @@ const struct option_entry option_table[] = {
 	       .help = "Only within these ranges: 'A,B' if started, 'A/*/B' or 'A/' if pushed"),
 	OPTION("hgtx-exclude", 0, LIST, range_excludes, .argument = "RANGES",
 	       .help = "Not within these ranges"),
-	OPTION("hgtx-scope", 0, CHOICE, range_scope, .argument = "thread|process",
+	OPTION("hgtx-scope", 0, CHOICE, ranges_cover_process, .argument = "thread|process",
 	       .help = "Whose launches a pushed range covers (default: thread)"),
 	OPTION("nvtx", 0, FLAG, track_ranges, .help = "The same as --hgtx"),
 	OPTION("nvtx-include", 0, LIST, range_includes, .argument = "RANGES",
@@ -82,9 +81,9 @@ const struct option_entry option_table[] = {
 	OPTION("kill", 0, BOOLEAN, kill,
 	       .help = "End it once --launch-count is reached (default: yes, but no if acu is one "
 		       "rank of a parallel job)"),
-	OPTION("target-processes", 0, CHOICE, target_processes, .argument = "all|application-only",
+	OPTION("target-processes", 0, CHOICE, application_only, .argument = "all|application-only",
 	       .help = "Whether the processes that it starts are profiled too (default: all)"),
-	OPTION("wait", 0, CHOICE, wait_for, .argument = "all|primary",
+	OPTION("wait", 0, CHOICE, waits_only_for_target, .argument = "all|primary",
 	       .help = "Whether to wait for those processes too (default: all)"),
 	OPTION("check-exit-code", 0, BOOLEAN, check_exit_code,
 	       .help = "Fail when it fails, with its status (default: yes)"),
@@ -93,7 +92,7 @@ const struct option_entry option_table[] = {
 	OPTION("replay-mode", 0, CHOICE, replay_mode, .argument = REPLAY_MODE_NAMES,
 	       .help = "Get each pass by replaying kernels or ranges, by running the program "
 		       "again, or from its own repeated launches (default: kernel)"),
-	OPTION("app-replay-mode", 0, CHOICE, match_mode, .argument = "strict|relaxed",
+	OPTION("app-replay-mode", 0, CHOICE, is_match_relaxed, .argument = "strict|relaxed",
 	       .help = "When runs differ, fail or leave those launches out (default: strict)"),
 	OPTION("app-replay-match", 0, CHOICE, match, .argument = "name|grid|all",
 	       .help = "Match the launches of runs by name, also by shape, or also by context and "
@@ -123,7 +122,7 @@ const struct option_entry option_table[] = {
 	       .maximum = REPLAY_HOST_MAX_MIB,
 	       .help = "Host memory for the copies that do not fit on the device; 0 allows none "
 		       "(default: a quarter of what is available)"),
-	OPTION("cache-control", 0, CHOICE, cache_control, .argument = "none|all",
+	OPTION("cache-control", 0, CHOICE, flush_caches, .argument = "none|all",
 	       .help = "With all, every launch starts with cold caches (default: none)"),
 	OPTION("clock-control", 0, CHOICE, clock_control, .argument = "none|base|reset",
 	       .help = "Leave the clocks alone, have acud hold them at their base, or only release "

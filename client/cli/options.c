@@ -4,7 +4,6 @@
 
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
-#include "client/cli/option_table.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 #include "proto/support/rank.h"
@@ -264,9 +263,4 @@ bool options_want_page(const struct options *options)
 	return options->csv || options->csv_path || options->json || options->summary ||
 	       options->page != PAGE_UNSET ||
 	       !(options->export_path || options->html_path || options->timeline_path);
-}
-
-const char *options_last(const GPtrArray *list)
-{
-	return list->len ? list->pdata[list->len - 1] : NULL;
 }

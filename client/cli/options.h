@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "proto/manual/option.h"
+
 /* In the order of Acu__Settings__ReplayMode. */
 #define REPLAY_MODE_NAMES "kernel|application|range|app-range|rotate"
 
@@ -22,40 +24,20 @@ enum sampling_interval {
 	SAMPLING_INTERVAL_AUTO = 10,
 	SAMPLING_INTERVAL_UNSET
 };
-enum cache_control {
-	CACHE_CONTROL_NONE,
-	CACHE_CONTROL_ALL
-};
 enum clock_control {
 	CLOCK_CONTROL_NONE,
 	CLOCK_CONTROL_BASE,
 	CLOCK_CONTROL_RESET
-};
-enum match_mode {
-	MATCH_MODE_STRICT,
-	MATCH_MODE_RELAXED
 };
 enum summary_kind {
 	SUMMARY_NONE,
 	SUMMARY_PER_KERNEL,
 	SUMMARY_RANKS
 };
-enum range_scope {
-	RANGE_SCOPE_THREAD,
-	RANGE_SCOPE_PROCESS
-};
-enum target_processes {
-	TARGET_PROCESSES_ALL,
-	TARGET_PROCESSES_APPLICATION_ONLY
-};
-enum wait_for {
-	WAIT_FOR_ALL,
-	WAIT_FOR_PRIMARY
-};
 
 /*
- * Strings point into argv. A choice is an int that holds its enum. A list has the value of each
- * time that its option was given.
+ * Strings point into argv. A choice is an int that holds its enum, or whether the second of two
+ * values was chosen. A list has the value of each time that its option was given.
  */
 struct options {
 	GPtrArray *sets;
@@ -75,26 +57,26 @@ struct options {
 	GPtrArray *range_includes;
 	GPtrArray *range_excludes;
 	int kernel_name_base;
-	int range_scope;
+	int ranges_cover_process;
 	bool track_ranges;
 	bool profile_from_start;
 	bool ignore_profiler_calls;
 
 	bool kill;
 	bool check_exit_code;
-	int target_processes;
-	int wait_for;
+	int application_only;
+	int waits_only_for_target;
 
 	/* These four hold the enums of Acu__Settings. */
 	int replay_mode;
 	int counter_access;
 	int graph_profiling;
 	int match;
-	int match_mode;
+	int is_match_relaxed;
 	guint64 watchdog_seconds;
 	GPtrArray *collectives;
 	bool dry_run;
-	int cache_control;
+	int flush_caches;
 	int clock_control;
 	guint64 replay_window;
 	/* An Acu__Settings__ReplayMemory. */
@@ -148,12 +130,14 @@ struct options {
 	char **command;
 };
 
+/* Every option of acu: for the parser, the help text, the manual and the shell's completion. */
+extern const struct option_entry option_table[];
+extern const size_t option_count;
+void option_table_print_help(void);
+
 /* Call options_finish() whether or not it succeeds. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
 void options_finish(struct options *options);
 
 /* Text, CSV or JSON: if one is asked for, or if no file takes its place. */
 bool options_want_page(const struct options *options);
-
-/* The last value in a list, or NULL. */
-const char *options_last(const GPtrArray *list);

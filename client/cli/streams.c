@@ -66,7 +66,6 @@ FILE *streams_begin_file(struct streams *streams, enum stream_kind kind)
 void streams_begin_log(struct streams *streams)
 {
 	const struct options *options = streams->options;
-
 	FILE *log = streams_begin_file(streams, STREAM_LOG);
 
 	/* A parser of CSV or JSON must never meet a notice. */

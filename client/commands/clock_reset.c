@@ -5,7 +5,6 @@
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
 #include "client/connection/connection.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 
@@ -46,7 +45,7 @@ static bool announce(const Acu__ClockReset *reset, const Acu__ClockResetOutcome 
 
 int clock_reset_run(const struct options *options, GError **error)
 {
-	Acu__Filter *filter = filter_from_options(options, error);
+	auto_message Acu__Filter *filter = filter_from_options(options, error);
 	Acu__ClockReset reset = ACU__CLOCK_RESET__INIT;
 
 	if (!filter)
@@ -57,12 +56,8 @@ int clock_reset_run(const struct options *options, GError **error)
 	reset.n_devices = filter->n_devices;
 	reset.devices = filter->devices;
 
-	Acu__SessionMessage *answer =
-		connection_ask_once(&(Acu__ClientMessage)MESSAGE_WITH(
-					    ACU__CLIENT_MESSAGE, CLOCK_RESET, clock_reset, &reset),
+	auto_message Acu__SessionMessage *answer =
+		connection_ask_once(CLIENT_MESSAGE(CLOCK_RESET, clock_reset, &reset),
 				    ACU__SESSION_MESSAGE__KIND_CLOCK_RESET, error);
-	bool is_done = answer && announce(&reset, answer->clock_reset, error);
-	message_free(answer);
-	message_free(filter);
-	return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+	return answer && announce(&reset, answer->clock_reset, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -9,11 +9,6 @@
 #include "client/output/diff/comparison.h"
 #include "client/output/html/pages.h"
 
-static void check_clear(void *check)
-{
-	check_finish(check);
-}
-
 static bool parse_conditions(GArray *checks, const GPtrArray *conditions, GError **error)
 {
 	for (guint i = 0; i < conditions->len; i++) {
@@ -144,7 +139,7 @@ int diff_run(struct streams *streams, const struct import_criteria *rules, GErro
 	g_autoptr(GArray) checks = g_array_new(false, false, sizeof(struct check));
 	struct comparison comparison = { .checks = checks, .is_narrowed = rules->choice };
 
-	g_array_set_clear_func(checks, check_clear);
+	g_array_set_clear_func(checks, (GDestroyNotify)check_finish);
 	if (!parse_conditions(checks, streams->options->conditions, error))
 		return EXIT_USAGE;
 	if (!streams_claim(streams, getpid(), error))

@@ -7,7 +7,6 @@
 #include "client/connection/connection.h"
 #include "client/connection/daemon.h"
 #include "config.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/support/layout.h"
@@ -129,13 +128,12 @@ static Acu__Diagnosis *check_daemon(struct doctor *doctor)
 	struct connection connection = { .patience_seconds = DAEMON_PATIENCE_SECONDS };
 	Acu__Diagnosis diagnosis = ACU__DIAGNOSIS__INIT;
 	Acu__DoctorQuery query = ACU__DOCTOR_QUERY__INIT;
-	Acu__ClientMessage question = MESSAGE_WITH(ACU__CLIENT_MESSAGE, DOCTOR, doctor, &query);
 	const Acu__SessionMessage *answer = NULL;
 	g_autoptr(GError) error = NULL;
 
 	query.protocol = PROTOCOL_VERSION;
 	if (connection_open(&connection, doctor->loop, &error))
-		answer = connection_ask(&connection, &question,
+		answer = connection_ask(&connection, CLIENT_MESSAGE(DOCTOR, doctor, &query),
 					ACU__SESSION_MESSAGE__KIND_DIAGNOSIS, &error);
 	if (!answer) {
 		tell(doctor, PROBLEM, "acud", fix_for(&connection, error), "%s", error->message);
@@ -212,9 +210,8 @@ int doctor_run(void)
 
 	check_sections(&doctor);
 
-	Acu__Diagnosis *diagnosis = check_daemon(&doctor);
+	auto_message Acu__Diagnosis *diagnosis = check_daemon(&doctor);
 	run_examiner(&doctor, diagnosis);
-	message_free(diagnosis);
 	event_base_free(doctor.loop);
 	if (!doctor.problem_count) {
 		puts("\nNo problem found.");

@@ -6,7 +6,6 @@
 #include "client/connection/connection.h"
 #include "client/format/table.h"
 #include "client/run/settings.h"
-#include "proto/message.h"
 #include "proto/text/printable.h"
 
 #define JSON_VERSION 1
@@ -79,7 +78,7 @@ int dry_run_run(struct command *command, GError **error)
 {
 	const struct options *options = command->options;
 	Acu__DryRun question = ACU__DRY_RUN__INIT;
-	Acu__Settings *settings = NULL;
+	auto_message Acu__Settings *settings = NULL;
 	struct selection selection;
 
 	if (selection_make(&selection, &command->choice, &command->scope, error))
@@ -87,19 +86,17 @@ int dry_run_run(struct command *command, GError **error)
 	if (settings)
 		question.request =
 			settings_make_request(settings, &selection, command->scope.library);
-	message_free(settings);
 	selection_finish(&selection);
 	if (!question.request)
 		return EXIT_USAGE;
 	question.chip = (char *)(options->chip ? options->chip : "");
 
-	Acu__SessionMessage *answer = connection_ask_once(
-		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, DRY_RUN, dry_run, &question),
-		ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
+	auto_message Acu__SessionMessage *answer =
+		connection_ask_once(CLIENT_MESSAGE(DRY_RUN, dry_run, &question),
+				    ACU__SESSION_MESSAGE__KIND_DRY_RUN, error);
 	message_free(question.request);
 	if (!answer)
 		return options->chip ? EXIT_USAGE : EXIT_FAILURE;
 	print_answer(answer->dry_run, options);
-	message_free(answer);
 	return EXIT_SUCCESS;
 }

@@ -23,7 +23,7 @@ struct listing {
 	/* The chosen ones, as their files have them. */
 	GPtrArray *sections;
 	GError **error;
-	bool is_device_wide;
+	const struct options *options;
 };
 
 /* In JSON each listing is a member of one object. In CSV an empty line parts two of them. */
@@ -127,6 +127,14 @@ static void append_sets(const struct listing *listing, const GPtrArray *sets,
 	end_table(&table);
 }
 
+static Acu__Catalogue *ask(const struct listing *listing, Acu__CatalogueQuery *query)
+{
+	query->is_device_wide =
+		listing->options->counter_access == ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE;
+	return section_library_ask(query, listing->scope->library, listing->scope->chip,
+				   listing->error);
+}
+
 static bool list_sets(const struct listing *listing)
 {
 	g_autoptr(GPtrArray) sets = choice_list_sets(listing->scope->library->sections);
@@ -141,15 +149,10 @@ static bool list_sets(const struct listing *listing)
 	query.n_lists = lists->len;
 	query.lists = (Acu__MetricList **)lists->pdata;
 
-	query.is_device_wide = listing->is_device_wide;
-
-	Acu__Catalogue *catalogue = section_library_ask(&query, listing->scope->library,
-							listing->scope->chip, listing->error);
-	if (!catalogue)
-		return false;
-	append_sets(listing, sets, lists, catalogue);
-	message_free(catalogue);
-	return true;
+	auto_message Acu__Catalogue *catalogue = ask(listing, &query);
+	if (catalogue)
+		append_sets(listing, sets, lists, catalogue);
+	return catalogue != NULL;
 }
 
 static void list_sections(const struct listing *listing)
@@ -274,7 +277,7 @@ static bool query_metrics(const struct listing *listing)
 	const struct metric_scope *scope = listing->scope;
 	g_autoptr(GPtrArray) everything = section_library_names(scope->library);
 	Acu__CatalogueQuery query = ACU__CATALOGUE_QUERY__INIT;
-	Acu__Catalogue *catalogue = NULL;
+	auto_message Acu__Catalogue *catalogue = NULL;
 	struct selection selection;
 
 	if (selection_make(&selection, listing->choice, scope, listing->error)) {
@@ -284,55 +287,40 @@ static bool query_metrics(const struct listing *listing)
 		query.n_names = names->len;
 		query.names = (char **)names->pdata;
 		query.with_native = !listing->choice->is_explicit;
-		query.is_device_wide = listing->is_device_wide;
-		catalogue =
-			section_library_ask(&query, scope->library, scope->chip, listing->error);
+		catalogue = ask(listing, &query);
 	}
 	selection_finish(&selection);
-	if (!catalogue)
-		return false;
-	append_catalogue(listing, catalogue);
-	message_free(catalogue);
-	return true;
-}
-
-static bool append_listings(GString *text, const struct options *options,
-			    const struct choice *choice, const struct metric_scope *scope,
-			    GError **error)
-{
-	g_autoptr(GPtrArray) sections =
-		choice_pick_sections(choice, scope->library->sections, error);
-	struct json_writer out = { text, .is_first = true };
-	const struct listing listing = { output_format_of(options),
-					 &out,
-					 choice,
-					 scope,
-					 sections,
-					 error,
-					 .is_device_wide =
-						 options->counter_access ==
-						 ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE };
-
-	if (options->json)
-		out = json_begin_document(text, JSON_VERSION);
-	if (!sections || (options->list_sets && !list_sets(&listing)))
-		return false;
-	if (options->list_sections)
-		list_sections(&listing);
-	if ((options->list_metrics && !list_metrics(&listing)) ||
-	    (options->query_metrics && !query_metrics(&listing)))
-		return false;
-	if (options->json)
-		json_close(&out, "}\n");
-	return true;
+	if (catalogue)
+		append_catalogue(listing, catalogue);
+	return catalogue != NULL;
 }
 
 int listings_run(struct command *command, GError **error)
 {
+	const struct options *options = command->options;
+	g_autoptr(GPtrArray) sections =
+		choice_pick_sections(&command->choice, command->scope.library->sections, error);
 	g_autoptr(GString) text = g_string_new(NULL);
+	struct json_writer out = { text, .is_first = true };
+	const struct listing listing = { output_format_of(options),
+					 &out,
+					 &command->choice,
+					 &command->scope,
+					 sections,
+					 error,
+					 options };
 
-	if (!append_listings(text, command->options, &command->choice, &command->scope, error))
+	if (options->json)
+		out = json_begin_document(text, JSON_VERSION);
+	if (!sections || (options->list_sets && !list_sets(&listing)))
 		return EXIT_USAGE;
+	if (options->list_sections)
+		list_sections(&listing);
+	if ((options->list_metrics && !list_metrics(&listing)) ||
+	    (options->query_metrics && !query_metrics(&listing)))
+		return EXIT_USAGE;
+	if (options->json)
+		json_close(&out, "}\n");
 	if (!streams_claim(&command->streams, getpid(), error))
 		return EXIT_FAILURE;
 	streams_begin(&command->streams);

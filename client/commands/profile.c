@@ -10,7 +10,6 @@
 #include "client/run/session.h"
 #include "client/run/settings.h"
 #include "client/run/target.h"
-#include "client/run/top_metrics.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
 #include "proto/support/hash.h"
@@ -24,15 +23,11 @@ static int trace_kernels(struct session_plan plan, GError **error)
 
 	options.trace_kinds = "kernel";
 	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
-	plan = (struct session_plan){ &options, settings_from_options(&options, error),
-				      .streams = plan.streams, .report = plan.report,
-				      .is_preliminary = true };
-	if (!plan.settings)
-		return EXIT_USAGE;
 
-	int status = session_run(&plan, error);
-	message_free(plan.settings);
-	return status;
+	auto_message Acu__Settings *settings = settings_from_options(&options, error);
+	plan = (struct session_plan){ &options, settings, .streams = plan.streams,
+				      .report = plan.report, .is_preliminary = true };
+	return settings ? session_run(&plan, error) : EXIT_USAGE;
 }
 
 /* One of several ranks goes on without kernels if that fails. */
@@ -101,6 +96,8 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 {
 	struct options options = *plan.options;
 	guint count = ranking->kernels->len;
+	g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) profiled = g_hash_table_new(NULL, NULL);
 
 	if (!count && !options.has_other_ranks) {
 		notice(NOTICE_WARNING, "The filters leave no kernel of the trace.");
@@ -115,27 +112,23 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
-	plan.top_metrics = top_metrics_create(ranking);
+	plan.top_metrics = &(struct top_metrics){ ranking, by_function, profiled };
 	narrow_to(plan.settings, ranking);
-
-	int status = session_run(&plan, error);
-	top_metrics_destroy(plan.top_metrics);
-	return status;
+	return session_run(&plan, error);
 }
 
 static int run_top(const struct session_plan *plan, GError **error)
 {
 	struct kernel_ranking ranking = { 0 };
-	struct target_input input;
+	off_t input_mark = target_input_mark();
 
 	g_ptr_array_insert(plan->selection->sections, 0, top_metrics_section());
-	target_input_mark(&input);
 
 	int status = trace_kernels(*plan, error);
 	if (!status && !rank_kernels(&ranking, plan, error))
 		status = EXIT_FAILURE;
 	if (!status) {
-		target_input_rewind(&input);
+		target_input_rewind(input_mark);
 		status = profile_ranked(*plan, &ranking, error);
 	} else if (plan->streams->page) {
 		notice(NOTICE_WARNING, "The program is not run again, so nothing is profiled.%s",

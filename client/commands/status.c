@@ -8,7 +8,6 @@
 #include "client/connection/connection.h"
 #include "client/connection/daemon.h"
 #include "client/format/table.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/support/macros.h"
@@ -126,10 +125,9 @@ static bool append_answer(GString *text, struct connection *connection, GError *
 	}
 	query.protocol = PROTOCOL_VERSION;
 
-	const Acu__SessionMessage *answer = connection_ask(
-		connection,
-		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STATUS, status, &query),
-		ACU__SESSION_MESSAGE__KIND_STATUS, error);
+	const Acu__SessionMessage *answer =
+		connection_ask(connection, CLIENT_MESSAGE(STATUS, status, &query),
+			       ACU__SESSION_MESSAGE__KIND_STATUS, error);
 	if (answer)
 		append_status(text, answer->status);
 	return answer != NULL;

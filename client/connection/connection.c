@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "client/connection/daemon.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 

@@ -5,10 +5,14 @@
 #include <stdbool.h>
 
 #include "proto/channel.h"
+#include "proto/message.h"
 #include "session.pb-c.h"
 
 /* A worker that says nothing for this long, when asked for something, is given up. */
 #define CONNECTION_PATIENCE_SECONDS 60
+
+#define CLIENT_MESSAGE(KIND, field, value) \
+	(&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, KIND, field, value))
 
 struct connection {
 	struct event_base *loop;

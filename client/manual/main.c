@@ -1,5 +1,5 @@
 /* Makes acu's manual page and completion during the build. */
-#include "client/cli/option_table.h"
+#include "client/cli/options.h"
 #include "proto/manual/template.h"
 
 int main(int argc, char **argv)

@@ -110,22 +110,20 @@ static void explain_name(enum verdict verdict, const char *wanted, Acu__Filter__
 	const char *expression = pattern_expression_of(wanted);
 	g_autofree char *as_expression = g_strconcat(PATTERN_PREFIX, wanted, NULL);
 	g_autoptr(GPtrArray) names = name_list_create();
-	struct nearest nearest;
 
 	if (matches_any(wanted, base, tally)) {
 		explain_matching_name(verdict, tally);
 		return;
 	}
-	nearest_init(&nearest, expression ? expression : wanted);
-	for (size_t i = 0; i < tally->n_functions; i++) {
+	for (size_t i = 0; i < tally->n_functions; i++)
 		name_list_add(names, function_name_in_base(tally->functions[i], base));
-		nearest_offer(&nearest, function_name_in_base(tally->functions[i], base));
-	}
+
+	const char *nearest = name_list_nearest(names, expression ? expression : wanted);
 	if (!suggest_base(wanted, "The name ", base, tally) &&
 	    (expression ||
 	     !suggest_base(as_expression, "A plain name must match in full, but ", base, tally)) &&
-	    nearest.best)
-		notice(NOTICE_WARNING, "The nearest name is %.*s.", NAME_BYTES_SHOWN, nearest.best);
+	    nearest)
+		notice(NOTICE_WARNING, "The nearest name is %.*s.", NAME_BYTES_SHOWN, nearest);
 	list_names("Name", names);
 }
 
@@ -251,7 +249,7 @@ static void state_cause(const struct options *options, enum verdict verdict, uin
 static void explain_silence(const struct options *options, const Acu__SessionGrant *grant)
 {
 	notice(NOTICE_WARNING, "No device work was seen.");
-	if (options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY)
+	if (options->application_only)
 		notice(NOTICE_WARNING,
 		       "If a child process does the work, use --target-processes all.");
 	for (size_t i = 0; i < grant->n_unusable; i++)

@@ -1,8 +1,6 @@
 #include "client/run/process_tree.h"
 
-#include <glib.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,15 +9,6 @@
 
 /* Helpers that end with their parent, such as a resource tracker, are not worth a line. */
 #define QUIET_WAIT_SECONDS 2
-
-/* Among the fields of /proc/PID/stat that follow the name. */
-enum {
-	FIELD_STATE,
-	FIELD_PARENT,
-	FIELD_GROUP,
-	FIELD_SESSION,
-	FIELDS_READ
-};
 
 struct process {
 	pid_t pid;
@@ -32,15 +21,12 @@ static bool read_process(const char *name, pid_t excluded, struct process *proce
 	g_autofree char *text = NULL;
 
 	if (!g_ascii_isdigit(*name) || !g_file_get_contents(path, &text, NULL, NULL) ||
-	    !g_strrstr(text, ") "))
-		return false;
-
-	g_auto(GStrv) fields = g_strsplit(g_strrstr(text, ") ") + 2, " ", FIELDS_READ + 1);
-	if (g_strv_length(fields) < FIELDS_READ)
+	    !strrchr(text, ')'))
 		return false;
 	process->pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-	process->parent = (pid_t)g_ascii_strtoll(fields[FIELD_PARENT], NULL, 10);
-	return g_ascii_strtoll(fields[FIELD_SESSION], NULL, 10) != excluded;
+	/* The parent follows the name, in brackets, and the letter of the state. */
+	process->parent = (pid_t)g_ascii_strtoll(strrchr(text, ')') + strlen(") S"), NULL, 10);
+	return getsid(process->pid) != excluded;
 }
 
 static void add_children(GArray *found, const GArray *processes, pid_t parent)
@@ -99,7 +85,7 @@ static void reap(struct process_tree *tree)
 	if (target->has_ended) {
 		g_autoptr(GArray) left = list_descendants(tree->daemon);
 
-		tree->is_done = !left->len || (!tree->waits_for_all && !tree->is_killing);
+		tree->is_done = !left->len || (tree->waits_only_for_target && !tree->is_killing);
 	}
 }
 

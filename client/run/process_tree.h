@@ -12,8 +12,7 @@ struct process_tree {
 	struct target *target;
 	/* An embedded acud is our child too, in a process session of its own. */
 	pid_t daemon;
-	/* If not, only for the target itself. */
-	bool waits_for_all;
+	bool waits_only_for_target;
 
 	bool is_killing;
 	/* The last signal that asked the program to end, or 0. */

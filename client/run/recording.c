@@ -8,16 +8,12 @@
 #include "client/report/code_store.h"
 #include "client/report/record_file.h"
 #include "config.h"
-#include "proto/message.h"
 
 #define FRAME_KINDS (1U << ACU__TRACE_KIND__TRACE_CONTEXT | 1U << ACU__TRACE_KIND__TRACE_GAP)
 
-#define TEXT_CHUNK_BYTES 4096
-
 void used_code_init(struct used_code *used)
 {
-	*used = (struct used_code){ g_string_chunk_new(TEXT_CHUNK_BYTES),
-				    g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+	*used = (struct used_code){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
 				    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
 							  NULL) };
 }
@@ -27,7 +23,6 @@ void used_code_finish(struct used_code *used)
 	g_hash_table_unref(used->functions);
 	g_hash_table_unref(used->backends);
 	g_hash_table_unref(used->symbols);
-	g_string_chunk_free(used->texts);
 }
 
 static void note_kernel(struct used_code *used, const Acu__Kernel *kernel)
@@ -51,10 +46,10 @@ static void used_code_note(struct used_code *used, const Acu__Record *record)
 {
 	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
 		g_hash_table_insert(used->symbols, GUINT_TO_POINTER(record->function->id),
-				    g_string_chunk_insert(used->texts, record->function->mangled));
+				    (char *)g_intern_string(record->function->mangled));
 	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
 		g_hash_table_insert(used->backends, GUINT_TO_POINTER(record->device->id),
-				    g_string_chunk_insert(used->texts, record->device->backend));
+				    (char *)g_intern_string(record->device->backend));
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL && record->kernel->source_counters)
 		note_kernel(used, record->kernel);
 }
@@ -68,13 +63,11 @@ static int compare_functions(const void *first, const void *second)
 
 GPtrArray *used_code_list(const struct used_code *used)
 {
+	g_autoptr(GList) functions = g_hash_table_get_keys(used->functions);
 	GPtrArray *list = g_ptr_array_new();
-	GHashTableIter iterator;
-	void *function;
 
-	g_hash_table_iter_init(&iterator, used->functions);
-	while (g_hash_table_iter_next(&iterator, &function, NULL))
-		g_ptr_array_add(list, function);
+	for (const GList *link = functions; link; link = link->next)
+		g_ptr_array_add(list, link->data);
 	g_ptr_array_sort(list, compare_functions);
 	return list;
 }
@@ -117,11 +110,11 @@ bool recording_has_results(const struct recording *recording, uint32_t trace_kin
 					   recording->event_counts[ACU__TRACE_KIND__TRACE_CONTEXT]);
 }
 
-void recording_add(struct recording *recording, const Acu__Record *record)
+void recording_add(struct recording *recording, Acu__Record *record)
 {
-	if (!store(recording, recording->top_metrics
-				      ? top_metrics_add_to(recording->top_metrics, record)
-				      : record))
+	if (recording->top_metrics)
+		top_metrics_add_to(recording->top_metrics, record);
+	if (!store(recording, record))
 		return;
 	used_code_note(&recording->used_code, record);
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
@@ -157,8 +150,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 		session.n_metrics = selection->named.names->len;
 		session.metrics = (char **)selection->named.names->pdata;
 	}
-	recording_add(recording,
-		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SESSION, session, &session));
+	recording_add(recording, RECORD(SESSION, session, &session));
 }
 
 static bool store_partial_note(struct recording *recording, const char *text)
@@ -167,11 +159,16 @@ static bool store_partial_note(struct recording *recording, const char *text)
 
 	note.text = (char *)text;
 	note.partial = true;
-	return store(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
+	return store(recording, RECORD(NOTE, note, &note));
 }
 
-void recording_note_partial(struct recording *recording, const char *text)
+void recording_note_partial(struct recording *recording, const char *format, ...)
 {
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
 	if (store_partial_note(recording, text))
 		notice(NOTICE_WARNING, "%s", text);
 }
@@ -183,25 +180,18 @@ void recording_abort(struct recording *recording, const char *text)
 	store_partial_note(recording, text);
 }
 
-static void add_top_notes(struct recording *recording)
-{
-	g_autoptr(GPtrArray) notes = top_metrics_notes(recording->top_metrics);
-
-	for (guint i = 0; i < notes->len; i++)
-		recording_add(recording,
-			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, notes->pdata[i]));
-}
-
 void recording_end(struct recording *recording, int wait_status)
 {
+	g_autoptr(GPtrArray) notes =
+		recording->top_metrics ? top_metrics_notes(recording->top_metrics) : NULL;
 	Acu__End end = ACU__END__INIT;
 
-	if (recording->top_metrics)
-		add_top_notes(recording);
+	for (guint i = 0; notes && i < notes->len; i++)
+		recording_add(recording, RECORD(NOTE, note, notes->pdata[i]));
 	end.repetitions = recording->repetitions;
 	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
 	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
-	recording_add(recording, &(Acu__Record)MESSAGE_WITH(ACU__RECORD, END, end, &end));
+	recording_add(recording, RECORD(END, end, &end));
 
 	/* A network file system may say only now that the disk is full. */
 	if (!recording->has_failed && recording->file.path && fdatasync(recording->file.fd) &&

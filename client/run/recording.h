@@ -1,14 +1,14 @@
 /* Stores the records of a running session, and shows the user how it goes. */
 #pragma once
 
-#include <glib.h>
-
 #include "client/base/output_file.h"
 #include "client/report/trace_reader.h"
 #include "client/run/top_metrics.h"
 #include "client/sections/selection.h"
-#include "report.pb-c.h"
-#include "session.pb-c.h"
+#include "proto/message.h"
+#include "proto/support/macros.h"
+
+#define RECORD(KIND, field, value) (&(Acu__Record)MESSAGE_WITH(ACU__RECORD, KIND, field, value))
 
 struct used_function {
 	/* See code_key(). */
@@ -21,7 +21,6 @@ struct used_function {
 
 /* The functions of each binary that have source counters, as the records pass. */
 struct used_code {
-	GStringChunk *texts;
 	/* By the id of a function, and of a device. */
 	GHashTable *symbols;
 	GHashTable *backends;
@@ -55,11 +54,10 @@ struct recording {
 /* None of these writes anything once the recording has failed. */
 void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
 		     const struct selection *selection);
-void recording_add(struct recording *recording, const Acu__Record *record);
-void recording_note_partial(struct recording *recording, const char *text);
+void recording_add(struct recording *recording, Acu__Record *record);
+PRINTF_LIKE(2) void recording_note_partial(struct recording *recording, const char *format, ...);
 void recording_abort(struct recording *recording, const char *text);
 void recording_end(struct recording *recording, int wait_status);
 
-/* Launches or events. Gaps are none, and nor are contexts where more `trace_kinds` were asked for.
- */
+/* Launches or events. Gaps are none, nor are contexts if more `trace_kinds` were asked for. */
 bool recording_has_results(const struct recording *recording, uint32_t trace_kinds);

@@ -17,7 +17,6 @@
 #include "client/run/settings.h"
 #include "client/run/signals.h"
 #include "client/run/target.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/clock.h"
@@ -34,7 +33,7 @@ struct session {
 	struct target target;
 	struct recording recording;
 	struct process_tree tree;
-	struct target_input input;
+	off_t input_mark;
 	struct binary_folder binaries;
 	/* Of the program, from 1. */
 	unsigned run;
@@ -42,6 +41,9 @@ struct session {
 	uint64_t repeat_ms;
 	int64_t repeat_end_ns;
 };
+
+/* It loads no agent. */
+static const Acu__SessionGrant no_grant = ACU__SESSION_GRANT__INIT;
 
 /* acud has every launch by now, and the agent is still waiting to hear so. */
 static void kill_if_complete(struct session *session, uint64_t launch_count)
@@ -61,9 +63,7 @@ static void pass_barrier(struct session *session, const Acu__Barrier *barrier)
 {
 	kill_if_complete(session, barrier->launch_count);
 	notice_catch_up();
-	connection_send(&session->connection,
-			&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, STORED, stored,
-							  barrier->token));
+	connection_send(&session->connection, CLIENT_MESSAGE(STORED, stored, barrier->token));
 }
 
 static void abort_session(struct session *session, const char *why)
@@ -73,25 +73,19 @@ static void abort_session(struct session *session, const char *why)
 		process_tree_kill(&session->tree);
 }
 
-/* Every repetition would say the same. */
-static void show_progress(const struct session *session, const char *text)
-{
-	if (session->recording.repetitions <= 1)
-		notice(NOTICE_PROGRESS, "%s", text);
-}
-
 static int on_message(void *owner, const Acu__SessionMessage *message)
 {
 	struct session *session = owner;
 
 	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_RECORD)
 		recording_add(&session->recording, message->record);
-	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS)
-		show_progress(session, message->progress);
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_ABORT)
 		abort_session(session, message->abort);
-	else
+	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_BARRIER)
 		pass_barrier(session, message->barrier);
+	/* Every repetition would say the same. */
+	else if (session->recording.repetitions <= 1)
+		notice(NOTICE_PROGRESS, "%s", message->progress);
 	/* Hanging up ends the session, and the target runs on at full speed. */
 	return session->recording.has_failed ? -EIO : 0;
 }
@@ -110,7 +104,7 @@ static bool request_session(struct session *session, GError **error)
 	if (!connection_open(&session->connection, session->loop, error))
 		return false;
 
-	Acu__SessionRequest *request = settings_make_request(
+	auto_message Acu__SessionRequest *request = settings_make_request(
 		session->plan->settings, session->plan->selection, session->plan->library);
 	g_autofree char *command = g_strjoinv(" ", session->options->command);
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
@@ -119,11 +113,9 @@ static bool request_session(struct session *session, GError **error)
 	if (session->binaries.path)
 		request->binary_folder = strdup(session->binaries.path);
 
-	const Acu__SessionMessage *answer = connection_ask(
-		&session->connection,
-		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, REQUEST, request, request),
-		ACU__SESSION_MESSAGE__KIND_GRANT, error);
-	message_free(request);
+	const Acu__SessionMessage *answer =
+		connection_ask(&session->connection, CLIENT_MESSAGE(REQUEST, request, request),
+			       ACU__SESSION_MESSAGE__KIND_GRANT, error);
 	session->grant = answer ? message_copy(&answer->grant->base) : NULL;
 	return answer != NULL;
 }
@@ -144,14 +136,12 @@ static bool claim_files(struct session *session, GError **error)
 static bool fork_target(struct session *session, GError **error)
 {
 	const struct options *options = session->options;
-	/* It gets no agent. */
 	bool is_warm_up = session->repeat_ms && !session->run;
 
 	session->run++;
 	return target_fork(&session->target, options->command,
-			   is_warm_up ? &(Acu__SessionGrant)ACU__SESSION_GRANT__INIT
-				      : session->grant,
-			   options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY, error);
+			   is_warm_up ? &no_grant : session->grant, options->application_only,
+			   error);
 }
 
 /* Returns 0 once the target runs, or else an exit status. */
@@ -159,7 +149,7 @@ static int start_target(struct session *session, GError **error)
 {
 	bool has_files = session->recording.file.fd >= 0;
 
-	target_input_mark(&session->input);
+	session->input_mark = target_input_mark();
 	if (!fork_target(session, error) || !(has_files || claim_files(session, error)))
 		return EXIT_FAILURE;
 
@@ -180,34 +170,34 @@ static int start_target(struct session *session, GError **error)
 }
 
 /* For the questions that follow a run. NULL if the worker has gone. */
-static const Acu__SessionMessage *ask_worker(struct session *session, Acu__ClientMessage question,
+static const Acu__SessionMessage *ask_worker(struct session *session,
+					     const Acu__ClientMessage *question,
 					     Acu__SessionMessage__KindCase expected)
 {
 	g_autoptr(GError) error = NULL;
 	const Acu__SessionMessage *answer = NULL;
 
 	if (session->connection.channel)
-		answer = connection_ask(&session->connection, &question, expected, &error);
+		answer = connection_ask(&session->connection, question, expected, &error);
 	if (error && !session->recording.has_failed)
 		notice(NOTICE_ERROR, "%s", error->message);
 	return answer;
 }
 
-/* Returns the worker's tally for message_free(), or NULL if it has gone. */
-static Acu__FilterStats *finish_session(struct session *session)
+static void finish_session(struct session *session)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
-	const Acu__SessionMessage *answer = ask_worker(
-		session,
-		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, FINISH, finish, &empty),
-		ACU__SESSION_MESSAGE__KIND_FINISHED);
+	const Acu__SessionMessage *answer =
+		ask_worker(session, CLIENT_MESSAGE(FINISH, finish, &empty),
+			   ACU__SESSION_MESSAGE__KIND_FINISHED);
 
-	if (!answer)
-		recording_note_partial(&session->recording,
+	if (answer)
+		session->tally = message_copy(&answer->finished->base);
+	else
+		recording_note_partial(&session->recording, "%s",
 				       session->grant->n_environment
 					       ? "Profiling ended early, with acud."
 					       : "There was no session.");
-	return answer ? message_copy(&answer->finished->base) : NULL;
 }
 
 static bool was_killed_by_us(const struct session *session)
@@ -232,7 +222,7 @@ static bool run_again(struct session *session)
 	g_autoptr(GError) error = NULL;
 
 	notice_catch_up();
-	target_input_rewind(&session->input);
+	target_input_rewind(session->input_mark);
 	session->target.wait_status = 0;
 	if (fork_target(session, &error) && !target_release(&session->target, &error))
 		return true;
@@ -259,9 +249,7 @@ static bool start_replay(struct session *session, int signal_fd)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	const Acu__SessionMessage *answer = ask_worker(
-		session,
-		(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, END_RUN, end_run, &empty),
-		ACU__SESSION_MESSAGE__KIND_RUNS);
+		session, CLIENT_MESSAGE(END_RUN, end_run, &empty), ACU__SESSION_MESSAGE__KIND_RUNS);
 
 	if (!answer || session->run >= answer->runs || session->recording.is_aborted ||
 	    !process_tree_restart(&session->tree, signal_fd))
@@ -370,14 +358,11 @@ static void run_to_end(struct session *session, int signal_fd)
 	do
 		process_tree_wait(&session->tree, session->loop, signal_fd);
 	while (start_next_run(session, signal_fd));
-	session->tally = finish_session(session);
-	if (session->tree.interruption) {
-		g_autofree char *text = g_strdup_printf("acu was interrupted by signal %d (%s).",
-							session->tree.interruption,
-							g_strsignal(session->tree.interruption));
-
-		recording_note_partial(&session->recording, text);
-	}
+	finish_session(session);
+	if (session->tree.interruption)
+		recording_note_partial(
+			&session->recording, "acu was interrupted by signal %d (%s).",
+			session->tree.interruption, g_strsignal(session->tree.interruption));
 	/* The device and its clocks are free for others meanwhile. */
 	connection_close(&session->connection);
 	decoding_run(&session->recording, session->binaries.path, session->options->import_source,
@@ -388,7 +373,6 @@ static void run_to_end(struct session *session, int signal_fd)
 
 static int run_target(struct session *session, GError **error)
 {
-
 	int signal_fd = signals_capture();
 
 	if (signal_fd < 0) {
@@ -396,10 +380,9 @@ static int run_target(struct session *session, GError **error)
 		return EXIT_FAILURE;
 	}
 	notice_begin_queueing();
-	session->tree = (struct process_tree){ .target = &session->target,
-					       .daemon = session->connection.daemon,
-					       .waits_for_all =
-						       session->options->wait_for == WAIT_FOR_ALL };
+	session->tree = (struct process_tree){ &session->target, session->connection.daemon,
+					       .waits_only_for_target =
+						       session->options->waits_only_for_target };
 
 	int status = start_target(session, error);
 	if (!status)
@@ -412,9 +395,7 @@ static int run_target(struct session *session, GError **error)
 	signals_release(signal_fd);
 	if (!session->plan->is_preliminary)
 		notice_end_queueing();
-	if (!status)
-		status = exit_status(session, print_results(session, error));
-	return status;
+	return status ? status : exit_status(session, print_results(session, error));
 }
 
 static int run_in_session(struct session *session, GError **error)
@@ -435,9 +416,8 @@ static int run_in_session(struct session *session, GError **error)
 
 		return target_become(session->options->command, environment, error);
 	}
-	/* acu stays for both runs of --top. An empty grant loads no agent. */
-	Acu__SessionGrant empty = ACU__SESSION_GRANT__INIT;
-	session->grant = message_copy(&empty.base);
+	/* acu stays for both runs of --top. */
+	session->grant = message_copy(&no_grant.base);
 	return run_target(session, error);
 }
 

@@ -13,8 +13,7 @@ struct session_plan {
 	const struct section_library *library;
 	const struct selection *selection;
 	struct streams *streams;
-	/* The first session claims it and the streams, each empties it, and the caller closes it.
-	 */
+	/* The first session claims it and the streams, and each empties it. */
 	struct output_file *report;
 	/* Another session follows, whose results are the ones to show. */
 	bool is_preliminary;

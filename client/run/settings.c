@@ -110,14 +110,14 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)
 		settings.replay_host_bytes =
 			options->replay_host_mib ? (int64_t)options->replay_host_mib << 20 : -1;
-	settings.flush_caches = options->cache_control == CACHE_CONTROL_ALL;
+	settings.flush_caches = options->flush_caches;
 	settings.lock_clocks = options->clock_control == CLOCK_CONTROL_BASE;
-	settings.application_only = options->target_processes == TARGET_PROCESSES_APPLICATION_ONLY;
+	settings.application_only = options->application_only;
 	settings.counter_access = options->counter_access;
 	settings.replay_mode = options->replay_mode;
 	settings.graph_profiling = options->graph_profiling;
 	settings.match = options->match;
-	settings.is_match_relaxed = options->match_mode == MATCH_MODE_RELAXED;
+	settings.is_match_relaxed = options->is_match_relaxed;
 	settings.watchdog_seconds = options->watchdog_seconds;
 	settings.trace_kinds = trace_kinds;
 	settings.track_ranges |= trace_kinds >> ACU__TRACE_KIND__TRACE_RANGE & 1;
@@ -132,16 +132,13 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 
 Acu__Settings *settings_from_options(const struct options *options, GError **error)
 {
-	Acu__Filter *filter = filter_from_options(options, error);
+	auto_message Acu__Filter *filter = filter_from_options(options, error);
 	uint32_t trace_kinds;
-	Acu__Settings *settings =
-		filter && check_mode(options, filter, error) &&
-				trace_kinds_from_options(options, &trace_kinds, error)
-			? settings_with(options, *filter, trace_kinds)
-			: NULL;
 
-	message_free(filter);
-	return settings;
+	if (!filter || !check_mode(options, filter, error) ||
+	    !trace_kinds_from_options(options, &trace_kinds, error))
+		return NULL;
+	return settings_with(options, *filter, trace_kinds);
 }
 
 static bool needs_counters(const char *metric)

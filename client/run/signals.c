@@ -11,8 +11,7 @@ static struct sigaction original_child_action;
 
 int signals_capture(void)
 {
-	/* With the last two blocked, a closed pipe or a size limit is an error that we can report.
-	 */
+	/* With the last two, a closed pipe or a size limit is an error that we can report. */
 	static const int captured[] = { SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
 					SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ };
 	sigset_t set;

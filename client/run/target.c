@@ -13,18 +13,10 @@
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 
-static bool list_contains(const char *list, const char *item)
-{
-	g_auto(GStrv) items = g_strsplit(list, ":", -1);
-
-	return g_strv_contains((const char *const *)items, item);
-}
-
 /* A monitored job may name another installation's agent, and two would see each launch twice. */
-static char *put_in_front(const char *library, const char *list)
+static char *put_in_front(const char *library, char **items)
 {
 	g_autofree char *name = g_path_get_basename(library);
-	g_auto(GStrv) items = g_strsplit(list, ":", -1);
 	GString *joined = g_string_new(library);
 
 	for (char **item = items; *item; item++) {
@@ -43,7 +35,9 @@ char **target_export(char **environment, const Acu__Variable *variable)
 	/* Some frameworks set "none" to keep injected profilers out. */
 	if (!old || !*old || g_str_equal(old, "none"))
 		return g_environ_setenv(environment, variable->name, variable->value, true);
-	if (list_contains(old, variable->value))
+
+	g_auto(GStrv) items = g_strsplit(old, ":", -1);
+	if (g_strv_contains((const char *const *)items, variable->value))
 		return environment;
 	if (!variable->is_list) {
 		notice(NOTICE_WARNING, "%s was set to %s; acu replaces it for the program.",
@@ -51,7 +45,7 @@ char **target_export(char **environment, const Acu__Variable *variable)
 		return g_environ_setenv(environment, variable->name, variable->value, true);
 	}
 
-	g_autofree char *joined = put_in_front(variable->value, old);
+	g_autofree char *joined = put_in_front(variable->value, items);
 	return g_environ_setenv(environment, variable->name, joined, true);
 }
 
@@ -135,13 +129,12 @@ bool target_fork(struct target *target, char **command, const Acu__SessionGrant 
 
 	target->pid = fork();
 	if (!target->pid) {
-		char **environment = target->environment;
+		char **environment = g_environ_unsetenv(target->environment, ONLY_PID_VARIABLE);
 
 		close(pair[0]);
-		environment = is_profiled_alone
-				      ? g_environ_setenv(environment, ONLY_PID_VARIABLE,
-							 g_strdup_printf("%d", getpid()), true)
-				      : g_environ_unsetenv(environment, ONLY_PID_VARIABLE);
+		if (is_profiled_alone)
+			environment = g_environ_setenv(environment, ONLY_PID_VARIABLE,
+						       g_strdup_printf("%d", getpid()), true);
 		run_child(target->program, command, environment, pair[1]);
 	}
 	int number = errno;
@@ -175,20 +168,21 @@ void target_finish(struct target *target)
 	g_clear_pointer(&target->environment, g_strfreev);
 }
 
-void target_input_mark(struct target_input *input)
+off_t target_input_mark(void)
 {
-	*input = (struct target_input){ .start = lseek(STDIN_FILENO, 0, SEEK_CUR) };
+	return lseek(STDIN_FILENO, 0, SEEK_CUR);
 }
 
-void target_input_rewind(struct target_input *input)
+void target_input_rewind(off_t mark)
 {
+	static bool has_warned;
 	struct stat status;
 
-	if (input->start >= 0) {
-		lseek(STDIN_FILENO, input->start, SEEK_SET);
-	} else if (!input->has_warned && !fstat(STDIN_FILENO, &status) &&
+	if (mark >= 0) {
+		lseek(STDIN_FILENO, mark, SEEK_SET);
+	} else if (!has_warned && !fstat(STDIN_FILENO, &status) &&
 		   (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
-		input->has_warned = true;
+		has_warned = true;
 		notice(NOTICE_WARNING,
 		       "Standard input is a pipe, so later runs do not get what the "
 		       "first has read. If the program needs it, redirect a file.");

@@ -34,18 +34,11 @@ int target_release(struct target *target, GError **error);
 /* A child that is still held ends without having run. */
 void target_finish(struct target *target);
 
-/* acu's standard input, which each run of the program inherits. */
-struct target_input {
-	/* -1 if it cannot be rewound. */
-	off_t start;
-	bool has_warned;
-};
+/* Where acu's standard input stands, which each run of the program inherits. */
+off_t target_input_mark(void);
 
-/* Before the first run. */
-void target_input_mark(struct target_input *input);
-
-/* Before each further one. Warns once if what the last run read is gone. */
-void target_input_rewind(struct target_input *input);
+/* Before each further run. Warns once if what the last run read is gone. */
+void target_input_rewind(off_t mark);
 
 /* For a variable that loads the agent. Like g_environ_setenv(). Keeps the user's items of a list,
  * and warns of a value it replaces. */

@@ -44,33 +44,6 @@ static const struct {
 			     "The longest launch of this shape" },
 };
 
-struct top_metrics {
-	const struct kernel_ranking *ranking;
-	/* Of struct ranked_kernel by function id, and a set of those that have been profiled. */
-	GHashTable *by_function;
-	GHashTable *profiled;
-	/* What the last copy is made of. */
-	GPtrArray *parts;
-};
-
-struct top_metrics *top_metrics_create(const struct kernel_ranking *ranking)
-{
-	struct top_metrics *top_metrics = g_new(struct top_metrics, 1);
-
-	*top_metrics = (struct top_metrics){ ranking, g_hash_table_new(NULL, NULL),
-					     g_hash_table_new(NULL, NULL),
-					     g_ptr_array_new_with_free_func(g_free) };
-	return top_metrics;
-}
-
-void top_metrics_destroy(struct top_metrics *top_metrics)
-{
-	g_hash_table_unref(top_metrics->by_function);
-	g_hash_table_unref(top_metrics->profiled);
-	g_ptr_array_unref(top_metrics->parts);
-	g_free(top_metrics);
-}
-
 Acu__Section *top_metrics_section(void)
 {
 	Acu__Section section = ACU__SECTION__INIT;
@@ -91,42 +64,27 @@ Acu__Section *top_metrics_section(void)
 	return message_copy(&section.base);
 }
 
-static void *copy_part(struct top_metrics *top_metrics, const void *bytes, size_t size)
+/* Moves a list behind room for the figures. Available columns must come first. */
+static void *make_room(void *list, size_t *count, size_t item_size)
 {
-	void *copy = g_memdup2(bytes, size);
+	char *longer = g_realloc_n(list, FIGURE_COUNT + *count, item_size);
 
-	g_ptr_array_add(top_metrics->parts, copy);
-	return copy;
-}
-
-/* A copy of a list, behind room for the figures. Available columns must come first. */
-static void *make_room(struct top_metrics *top_metrics, const void *list, size_t *count,
-		       size_t item_size)
-{
-	char *longer = g_malloc_n(FIGURE_COUNT + *count, item_size);
-
-	if (*count)
-		memcpy(longer + FIGURE_COUNT * item_size, list, *count * item_size);
+	memmove(longer + FIGURE_COUNT * item_size, longer, *count * item_size);
 	*count += FIGURE_COUNT;
-	g_ptr_array_add(top_metrics->parts, longer);
 	return longer;
 }
 
-static Acu__Device *extend_device(struct top_metrics *top_metrics, const Acu__Device *given)
+static void extend_device(Acu__Device *device)
 {
-	Acu__Device *device = copy_part(top_metrics, given, sizeof(*given));
-
-	device->columns =
-		make_room(top_metrics, given->columns, &device->n_columns, sizeof(void *));
+	device->columns = make_room(device->columns, &device->n_columns, sizeof(void *));
 	for (size_t i = 0; i < FIGURE_COUNT; i++) {
 		Acu__Column column = ACU__COLUMN__INIT;
 
 		column.name = figures[i].name;
 		column.unit = figures[i].unit;
 		column.description = figures[i].description;
-		device->columns[i] = copy_part(top_metrics, &column, sizeof(column));
+		device->columns[i] = message_copy(&column.base);
 	}
-	return device;
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -147,51 +105,33 @@ static void fill_in(const struct kernel_ranking *ranking, const struct ranked_ke
 	values[FIGURE_MAXIMUM] = (double)ranked->of_shape.maximum_ns;
 }
 
-static Acu__Absence *shift_absence(struct top_metrics *top_metrics, const Acu__Absence *given)
+static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
 {
-	Acu__Absence *absence = copy_part(top_metrics, given, sizeof(*given));
-
-	absence->columns =
-		copy_part(top_metrics, given->columns, given->n_columns * sizeof(uint32_t));
-	for (size_t i = 0; i < absence->n_columns; i++)
-		absence->columns[i] += FIGURE_COUNT;
-	return absence;
-}
-
-static Acu__Kernel *extend_kernel(struct top_metrics *top_metrics, const Acu__Kernel *given)
-{
-	Acu__Kernel *kernel = copy_part(top_metrics, given, sizeof(*given));
 	struct ranked_kernel *ranked =
-		g_hash_table_lookup(top_metrics->by_function, GUINT_TO_POINTER(given->function));
+		g_hash_table_lookup(top_metrics->by_function, GUINT_TO_POINTER(kernel->function));
 
-	kernel->values = make_room(top_metrics, given->values, &kernel->n_values, sizeof(double));
+	kernel->values = make_room(kernel->values, &kernel->n_values, sizeof(double));
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
 		kernel->values[i] = NAN;
 	if (ranked) {
 		fill_in(top_metrics->ranking, ranked, kernel->values);
 		g_hash_table_add(top_metrics->profiled, ranked);
 	}
-	kernel->absences =
-		copy_part(top_metrics, given->absences, given->n_absences * sizeof(void *));
 	for (size_t i = 0; i < kernel->n_absences; i++)
-		kernel->absences[i] = shift_absence(top_metrics, given->absences[i]);
-	return kernel;
+		for (size_t j = 0; j < kernel->absences[i]->n_columns; j++)
+			kernel->absences[i]->columns[j] += FIGURE_COUNT;
 }
 
-const Acu__Record *top_metrics_add_to(struct top_metrics *top_metrics, const Acu__Record *record)
+void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record)
 {
-	g_ptr_array_set_size(top_metrics->parts, 0);
-
-	Acu__Record *copy = copy_part(top_metrics, record, sizeof(*record));
 	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
 		g_hash_table_insert(
 			top_metrics->by_function, GUINT_TO_POINTER(record->function->id),
 			kernel_ranking_find(top_metrics->ranking, record->function->mangled));
 	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
-		copy->device = extend_device(top_metrics, record->device);
+		extend_device(record->device);
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL)
-		copy->kernel = extend_kernel(top_metrics, record->kernel);
-	return copy;
+		extend_kernel(top_metrics, record->kernel);
 }
 
 /* Takes `text` over. */

@@ -3,17 +3,18 @@
 
 #include "client/analysis/trace/kernel_ranking.h"
 
-struct top_metrics;
-
-/* The ranking must outlive it. */
-struct top_metrics *top_metrics_create(const struct kernel_ranking *ranking);
-void top_metrics_destroy(struct top_metrics *top_metrics);
+struct top_metrics {
+	const struct kernel_ranking *ranking;
+	/* Of struct ranked_kernel by function id, and a set of those that have been profiled. */
+	GHashTable *by_function;
+	GHashTable *profiled;
+};
 
 /* For message_free(): the section of those metrics. */
 Acu__Section *top_metrics_section(void);
 
-/* The record, or a copy with those metrics that is valid as long as it and until the next call. */
-const Acu__Record *top_metrics_add_to(struct top_metrics *top_metrics, const Acu__Record *record);
+/* For a record that was unpacked, as its lists are reallocated. */
+void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record);
 
 /* Of Acu__Note: the ranking, and the kernels of it that no record has been about. */
 GPtrArray *top_metrics_notes(const struct top_metrics *top_metrics);

@@ -26,20 +26,19 @@ static void tell_what_loses(const struct options *options)
 		notice(NOTICE_WARNING, "Some options are dropped: %s.", text);
 }
 
-static GPtrArray *split_last(const GPtrArray *values)
+static const char *last_or(const GPtrArray *values, const char *fallback)
 {
-	return name_list_split(values->len ? options_last(values) : "");
+	return values->len ? values->pdata[values->len - 1] : fallback;
 }
 
 bool choice_init(struct choice *choice, const struct options *options, GError **error)
 {
 	bool has_names = options->sections->len || options->metrics->len;
 
-	*choice = (struct choice){ .section_items = split_last(options->sections),
-				   .metric_items = split_last(options->metrics),
+	*choice = (struct choice){ has_names ? NULL : last_or(options->sets, DEFAULT_SET),
+				   name_list_split(last_or(options->sections, "")),
+				   name_list_split(last_or(options->metrics, "")),
 				   .is_explicit = has_names || options->sets->len };
-	if (!has_names)
-		choice->set = options->sets->len ? options_last(options->sets) : DEFAULT_SET;
 	if (has_names && !choice->section_items->len && !choice->metric_items->len)
 		return fail(error, options->metrics->len ? "--metrics names no metric."
 							 : "--section names no section.");
@@ -71,23 +70,19 @@ GPtrArray *choice_list_sets(const GPtrArray *sections)
 static const char *find_name(const char *wanted, const GPtrArray *names, const char *what,
 			     GError **error)
 {
-	const char *similar = NULL;
-	struct nearest nearest;
+	const char *nearest = name_list_nearest(names, wanted);
 
-	nearest_init(&nearest, wanted);
-	for (guint i = 0; i < names->len; i++) {
-		if (g_str_equal(names->pdata[i], wanted))
-			return wanted;
+	if (name_list_has(names, wanted))
+		return wanted;
+	for (guint i = names->len; i-- > 0;)
 		if (names_are_alike(wanted, names->pdata[i]))
-			similar = names->pdata[i];
-		nearest_offer(&nearest, names->pdata[i]);
-	}
-	if (!similar && nearest.best)
+			return names->pdata[i];
+	if (nearest)
 		failure_set(error, "There is no %s '%s'. The nearest is %s.", what, wanted,
-			    nearest.best);
-	else if (!similar)
+			    nearest);
+	else
 		failure_set(error, "There is no %s '%s'. See --list-%ss.", what, wanted, what);
-	return similar;
+	return NULL;
 }
 
 static bool add_identifiers(GPtrArray *chosen, const char *item, const GPtrArray *identifiers,
@@ -95,8 +90,10 @@ static bool add_identifiers(GPtrArray *chosen, const char *item, const GPtrArray
 {
 	const char *expression = pattern_expression_of(item);
 
+	/* Those that match as a whole, if there are any. */
 	if (expression)
-		return name_list_add_best_matches(chosen, expression, identifiers, error) > 0 ||
+		return name_list_add_matches(chosen, expression, true, identifiers, error) > 0 ||
+		       name_list_add_matches(chosen, expression, false, identifiers, error) > 0 ||
 		       fail(error, "No section matches '%s'. See --list-sections.", expression);
 
 	const char *identifier = find_name(item, identifiers, "section", error);

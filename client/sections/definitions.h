@@ -6,6 +6,8 @@
 
 #include "sections.pb-c.h"
 
+#define BREAKDOWN_PREFIX "breakdown:"
+
 struct definitions {
 	/* Of Acu__MetricDefinition, which their files own. */
 	GPtrArray *list;

@@ -8,7 +8,6 @@
 #include "client/sections/rulebook.h"
 #include "client/sections/section.h"
 #include "client/sections/section_file.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
@@ -38,7 +37,9 @@ static void add_section(struct loader *loader, Acu__Section *section, const char
 	struct section_library *library = loader->library;
 	const Acu__Section *earlier = find_section(library, section->identifier);
 
-	if (!earlier) {
+	if (!*section->identifier) {
+		notice(NOTICE_WARNING, "%s has no Identifier. The file is left out.", path);
+	} else if (!earlier) {
 		g_ptr_array_add(library->sections, section);
 		g_hash_table_insert(library->paths_by_identifier, section->identifier,
 				    g_strdup(path));
@@ -73,7 +74,8 @@ static bool load_file(struct loader *loader, const char *path, GError **error)
 		return true;
 	}
 
-	void *message = is_section ? (void *)section_file_read(path) : metrics_file_read(path);
+	void *message = section_file_read(path, is_section ? &acu__section__descriptor
+							   : &acu__metric_definitions__descriptor);
 	g_ptr_array_add(loader->library->messages, message);
 	if (message && is_section)
 		add_section(loader, message, path);
@@ -218,10 +220,7 @@ Acu__Catalogue *section_library_ask(Acu__CatalogueQuery *query,
 	query->n_definitions = library->definitions.list->len;
 	query->definitions = (Acu__MetricDefinition **)library->definitions.list->pdata;
 
-	Acu__SessionMessage *answer = connection_ask_once(
-		&(Acu__ClientMessage)MESSAGE_WITH(ACU__CLIENT_MESSAGE, QUERY, query, query),
-		ACU__SESSION_MESSAGE__KIND_CATALOGUE, error);
-	Acu__Catalogue *catalogue = answer ? message_copy(&answer->catalogue->base) : NULL;
-	message_free(answer);
-	return catalogue;
+	auto_message Acu__SessionMessage *answer = connection_ask_once(
+		CLIENT_MESSAGE(QUERY, query, query), ACU__SESSION_MESSAGE__KIND_CATALOGUE, error);
+	return answer ? g_steal_pointer(&answer->catalogue) : NULL;
 }

@@ -9,7 +9,6 @@
 #include "proto/text/nearest.h"
 
 #define GROUP_PREFIX "group:"
-#define BREAKDOWN_PREFIX "breakdown:"
 
 void metric_list_init(struct metric_list *list)
 {
@@ -29,10 +28,10 @@ static GPtrArray *native_names(const struct metric_scope *scope)
 
 	query.with_native = true;
 
-	Acu__Catalogue *catalogue = section_library_ask(&query, scope->library, scope->chip, NULL);
+	auto_message Acu__Catalogue *catalogue =
+		section_library_ask(&query, scope->library, scope->chip, NULL);
 	for (size_t i = 0; catalogue && i < catalogue->n_columns; i++)
 		g_ptr_array_add(names, g_strdup(catalogue->columns[i]->name));
-	message_free(catalogue);
 	return names;
 }
 
@@ -41,13 +40,13 @@ static bool add_matches(struct metric_list *list, const char *expression,
 {
 	g_autoptr(GPtrArray) known =
 		scope->candidates ? NULL : section_library_names(scope->library);
-	int count = name_list_add_matches(list->names, expression,
+	int count = name_list_add_matches(list->names, expression, false,
 					  known ? known : scope->candidates, error);
 
 	if (!count && known) {
 		g_autoptr(GPtrArray) native = native_names(scope);
 
-		count = name_list_add_matches(list->names, expression, native, error);
+		count = name_list_add_matches(list->names, expression, false, native, error);
 	}
 	if (!count)
 		notice(NOTICE_WARNING, "No metric matches the regular expression '%s'.",
@@ -74,11 +73,10 @@ static bool add_ungrouped(struct metric_list *list, const char *item,
 {
 	if (pattern_expression_of(item))
 		return add_matches(list, pattern_expression_of(item), scope, error);
-	if (g_str_has_prefix(item, BREAKDOWN_PREFIX)) {
+	if (g_str_has_prefix(item, BREAKDOWN_PREFIX))
 		add_breakdown(list, item + strlen(BREAKDOWN_PREFIX), scope);
-	} else {
+	else
 		name_list_add(list->names, item);
-	}
 	return list->names->len <= METRIC_LIST_MAX ||
 	       fail(error, "More than %d metrics were asked for.", METRIC_LIST_MAX);
 }

@@ -1,6 +1,5 @@
 #include "client/sections/rulebook.h"
 
-#include <glib.h>
 #include <math.h>
 
 #include "client/base/name_list.h"
@@ -13,15 +12,13 @@
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/text/expression.h"
-#include "proto/text/nearest.h"
-#include "sections.pb-c.h"
 
 #define NOTICES_PER_FILE_MAX 8
-#define BREAKDOWN_PREFIX "breakdown:"
 
 #define COMPLAINT "Error in rules"
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
-#define IS_ONE_OF(field, ...) is_one_of(field, (const char *[]){ __VA_ARGS__, NULL })
+/* No two messages of a rulebook share a field name. */
+#define IS_ONE_OF(field, ...) g_strv_contains((const char *[]){ __VA_ARGS__, NULL }, (field)->name)
 
 enum mention_kind {
 	MENTION_OPERAND,
@@ -32,41 +29,32 @@ enum mention_kind {
 
 struct mention {
 	enum mention_kind kind;
-	char *name;
+	/* Interned. */
+	const char *name;
 	unsigned line;
 };
 
 struct rule_file {
 	const char *path;
 	Acu__Rulebook *content;
-	/* Of struct mention. */
-	GArray *mentions;
-};
-
-struct reader {
 	/* Of struct mention. NULL while a string is only checked. */
 	GArray *mentions;
 	unsigned line;
-	/* The line on which each block of these kinds starts. */
+	/* Only while it is read: the line on which each block of these kinds starts. */
 	GArray *value_lines;
 	GArray *rule_lines;
 };
 
-/* No two messages of a rulebook share a field name. */
-static bool is_one_of(const ProtobufCFieldDescriptor *field, const char *const *names)
+static void add_mention(struct rule_file *file, enum mention_kind kind, const char *name)
 {
-	return g_strv_contains(names, field->name);
-}
-
-static void add_mention(struct reader *reader, enum mention_kind kind, const char *name)
-{
-	if (reader->mentions)
-		g_array_append_vals(reader->mentions,
-				    &(struct mention){ kind, g_strdup(name), reader->line }, 1);
+	if (file->mentions)
+		g_array_append_vals(file->mentions,
+				    &(struct mention){ kind, g_intern_string(name), file->line },
+				    1);
 }
 
 /* A template_reader: NaN for a mistake. */
-static double read_expression(void *reader, const char *text, GError **error)
+static double read_expression(void *file, const char *text, GError **error)
 {
 	g_autoptr(GError) why = NULL;
 	struct expression *expression = expression_parse_with_comparisons(text, &why);
@@ -76,25 +64,25 @@ static double read_expression(void *reader, const char *text, GError **error)
 		return NAN;
 	}
 	for (size_t i = 0; i < expression_operand_count(expression); i++)
-		add_mention(reader, MENTION_OPERAND, expression_operand(expression, i));
+		add_mention(file, MENTION_OPERAND, expression_operand(expression, i));
 	expression_destroy(expression);
 	return 0;
 }
 
-static bool read_string(struct reader *reader, const ProtobufCFieldDescriptor *field,
+static bool read_string(struct rule_file *file, const ProtobufCFieldDescriptor *field,
 			const char *value, GError **error)
 {
 	if (IS_ONE_OF(field, "expression", "when", "weight"))
-		return !isnan(read_expression(reader, value, error));
+		return !isnan(read_expression(file, value, error));
 	if (IS_ONE_OF(field, "title", "evidence", "next_step")) {
-		g_autofree char *filled = template_fill(value, read_expression, reader, error);
+		g_autofree char *filled = template_fill(value, read_expression, file, error);
 
 		return filled != NULL;
 	}
 	if (IS_ONE_OF(field, "section"))
-		add_mention(reader, MENTION_SECTION, value);
+		add_mention(file, MENTION_SECTION, value);
 	if (IS_ONE_OF(field, "name"))
-		add_mention(reader, MENTION_VALUE, value);
+		add_mention(file, MENTION_VALUE, value);
 	return !IS_ONE_OF(field, "name", "identifier") ||
 	       (g_ascii_isalpha(*value) && !value[strspn(value, NAME_CHARACTERS)]) ||
 	       fail(error, "a name starts with a letter, and holds only letters, digits and '_'");
@@ -103,21 +91,21 @@ static bool read_string(struct reader *reader, const ProtobufCFieldDescriptor *f
 static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
 			     GError **error)
 {
-	return read_string(&(struct reader){ 0 }, field, value, error);
+	return read_string(&(struct rule_file){ 0 }, field, value, error);
 }
 
 static void visit(void *context, const ProtobufCFieldDescriptor *field, const char *value,
 		  unsigned line)
 {
-	struct reader *reader = context;
+	struct rule_file *file = context;
 
-	reader->line = line;
+	file->line = line;
 	if (value)
-		read_string(reader, field, value, NULL);
+		read_string(file, field, value, NULL);
 	else if (IS_ONE_OF(field, "values"))
-		g_array_append_val(reader->value_lines, line);
+		g_array_append_val(file->value_lines, line);
 	else if (IS_ONE_OF(field, "rules"))
-		g_array_append_val(reader->rule_lines, line);
+		g_array_append_val(file->rule_lines, line);
 }
 
 static const char *value_mistake(const Acu__RuleValue *value, GHashTable *earlier)
@@ -150,54 +138,41 @@ static bool tell(const char *mistake, const char *path, const GArray *lines, siz
 	return mistake != NULL;
 }
 
-static bool is_complete(const struct rule_file *file, const struct reader *reader)
+static bool is_complete(const struct rule_file *file)
 {
 	const Acu__Rulebook *content = file->content;
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (size_t i = 0; i < content->n_values; i++)
-		if (tell(value_mistake(content->values[i], names), file->path, reader->value_lines,
+		if (tell(value_mistake(content->values[i], names), file->path, file->value_lines,
 			 i))
 			return false;
 	for (size_t i = 0; i < content->n_rules; i++)
-		if (tell(rule_mistake(content->rules[i]), file->path, reader->rule_lines, i))
+		if (tell(rule_mistake(content->rules[i]), file->path, file->rule_lines, i))
 			return false;
 	return true;
 }
 
-static void mention_clear(void *mention)
+static void rule_file_finish(struct rule_file *file)
 {
-	g_free(((struct mention *)mention)->name);
-}
-
-static void rule_file_destroy(struct rule_file *file)
-{
-	if (!file)
-		return;
 	message_free(file->content);
 	g_array_unref(file->mentions);
-	g_free(file);
 }
 
-/* NULL after a notice. The path is not copied. */
-static struct rule_file *rule_file_read(const char *path)
+/* False after a notice. The path is not copied. Call rule_file_finish() in any case. */
+static bool rule_file_read(struct rule_file *file, const char *path)
 {
-	struct rule_file *file = g_new(struct rule_file, 1);
 	g_autoptr(GArray) value_lines = g_array_new(false, false, sizeof(unsigned));
 	g_autoptr(GArray) rule_lines = g_array_new(false, false, sizeof(unsigned));
-	struct reader reader = { g_array_new(false, false, sizeof(struct mention)), 0, value_lines,
-				 rule_lines };
 
-	g_array_set_clear_func(reader.mentions, mention_clear);
-	file->path = path;
-	file->mentions = reader.mentions;
-	file->content = section_file_parse(
-		path, &acu__rulebook__descriptor, COMPLAINT,
-		(struct text_format_hooks){ NULL, check_string, visit, &reader });
-	if (file->content && is_complete(file, &reader))
-		return file;
-	rule_file_destroy(file);
-	return NULL;
+	*file = (struct rule_file){
+		path, NULL,        g_array_new(false, false, sizeof(struct mention)),
+		0,    value_lines, rule_lines
+	};
+	file->content =
+		section_file_parse(path, &acu__rulebook__descriptor, COMPLAINT,
+				   (struct text_format_hooks){ NULL, check_string, visit, file });
+	return file->content && is_complete(file);
 }
 
 /* Sets of names. */
@@ -263,17 +238,14 @@ static void find_grounded(struct known *known, const Acu__Rulebook *rules)
 static char *suggest(const char *name, GHashTable *candidates)
 {
 	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-	struct nearest nearest;
-	GHashTableIter iterator;
+	g_autoptr(GList) names = g_hash_table_get_keys(candidates);
 
-	g_hash_table_iter_init(&iterator, candidates);
-	for (void *candidate; g_hash_table_iter_next(&iterator, &candidate, NULL);)
-		g_ptr_array_add(sorted, candidate);
+	for (const GList *link = names; link; link = link->next)
+		g_ptr_array_add(sorted, link->data);
 	name_list_sort(sorted);
-	nearest_init(&nearest, name);
-	for (guint i = 0; i < sorted->len; i++)
-		nearest_offer(&nearest, sorted->pdata[i]);
-	return nearest.best ? g_strdup_printf(" The nearest is %s.", nearest.best) : g_strdup("");
+
+	const char *nearest = name_list_nearest(sorted, name);
+	return nearest ? g_strdup_printf(" The nearest is %s.", nearest) : g_strdup("");
 }
 
 /* Every launch has these, whatever the sections say. */
@@ -315,7 +287,7 @@ static void check_file(const struct rule_file *file, const struct known *known)
 }
 
 /* Gives notices with file and line. `files` holds each struct rule_file that `rules` came from. */
-static void check_names(const GPtrArray *files, const Acu__Rulebook *rules,
+static void check_names(const GArray *files, const Acu__Rulebook *rules,
 			const struct section_library *library)
 {
 	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
@@ -333,7 +305,7 @@ static void check_names(const GPtrArray *files, const Acu__Rulebook *rules,
 	}
 	find_grounded(&known, rules);
 	for (guint i = 0; i < files->len; i++)
-		check_file(files->pdata[i], &known);
+		check_file(&g_array_index(files, struct rule_file, i), &known);
 }
 
 struct merger {
@@ -375,8 +347,7 @@ static bool merge(struct merger *merger, Acu__Rulebook *file, const char *path)
 
 Acu__Rulebook *rulebook_read(const GPtrArray *paths, const struct section_library *library)
 {
-	g_autoptr(GPtrArray) files =
-		g_ptr_array_new_with_free_func((GDestroyNotify)rule_file_destroy);
+	g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct rule_file));
 	g_autoptr(GPtrArray) values = g_ptr_array_new();
 	g_autoptr(GPtrArray) rules = g_ptr_array_new();
 	g_autoptr(GHashTable) value_owners = g_hash_table_new(g_str_hash, g_str_equal);
@@ -384,13 +355,15 @@ Acu__Rulebook *rulebook_read(const GPtrArray *paths, const struct section_librar
 	struct merger merger = { values, rules, value_owners, rule_owners, .size = 0 };
 	Acu__Rulebook merged = ACU__RULEBOOK__INIT;
 
+	g_array_set_clear_func(files, (GDestroyNotify)rule_file_finish);
 	for (guint i = 0; i < paths->len; i++) {
-		struct rule_file *file = rule_file_read(paths->pdata[i]);
+		struct rule_file file;
 
-		if (file && merge(&merger, file->content, file->path))
-			g_ptr_array_add(files, file);
+		if (rule_file_read(&file, paths->pdata[i]) &&
+		    merge(&merger, file.content, file.path))
+			g_array_append_val(files, file);
 		else
-			rule_file_destroy(file);
+			rule_file_finish(&file);
 	}
 	merged.n_values = values->len;
 	merged.values = (Acu__RuleValue **)values->pdata;

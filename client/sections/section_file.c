@@ -3,7 +3,6 @@
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/code/code_ranking.h"
-#include "proto/message.h"
 #include "proto/support/failure.h"
 #include "proto/text/expression.h"
 #include "proto/text/text_file.h"
@@ -50,24 +49,8 @@ void *section_file_parse(const char *path, const ProtobufCMessageDescriptor *typ
 	return message;
 }
 
-static void *parse_file(const char *path, const ProtobufCMessageDescriptor *type)
+void *section_file_read(const char *path, const ProtobufCMessageDescriptor *type)
 {
 	return section_file_parse(path, type, PARSE_ERROR,
 				  (struct text_format_hooks){ .check_string = check_string });
-}
-
-Acu__Section *section_file_read(const char *path)
-{
-	Acu__Section *section = parse_file(path, &acu__section__descriptor);
-
-	if (section && !*section->identifier) {
-		notice(NOTICE_WARNING, "%s has no Identifier. The file is left out.", path);
-		g_clear_pointer(&section, message_free);
-	}
-	return section;
-}
-
-Acu__MetricDefinitions *metrics_file_read(const char *path)
-{
-	return parse_file(path, &acu__metric_definitions__descriptor);
 }

@@ -6,7 +6,6 @@
 #include "client/sections/metric_list.h"
 #include "client/sections/section.h"
 #include "proto/support/failure.h"
-#include "proto/text/nearest.h"
 
 static void layout_destroy(void *data)
 {
@@ -80,16 +79,13 @@ static void tell_of_missing(const struct metric_list *wanted, const GPtrArray *p
 {
 	for (guint i = 0; i < wanted->names->len; i++) {
 		const char *name = wanted->names->pdata[i];
-		struct nearest nearest;
 
 		if (name_list_has(present, name) || name_list_has(wanted->optional, name))
 			continue;
-		nearest_init(&nearest, name);
-		for (guint j = 0; j < present->len; j++)
-			nearest_offer(&nearest, present->pdata[j]);
+
+		const char *nearest = name_list_nearest(present, name);
 		notice(NOTICE_WARNING, "Metric %s was not collected%s%s.", name,
-		       nearest.best ? "; the nearest that was is " : "",
-		       nearest.best ? nearest.best : "");
+		       nearest ? "; the nearest that was is " : "", nearest ? nearest : "");
 	}
 }
 
