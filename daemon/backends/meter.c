@@ -16,14 +16,13 @@ struct meter {
 	unsigned pause_ms;
 	/* NULL once it has been joined. */
 	GThread *thread;
+	/* One item asks the thread to stop, and one tells that it has. */
+	GAsyncQueue *stop_request, *stop_notice;
+	_Atomic(const char *) why_no_readings;
 	/* Guards all below. It is never held during a call of the driver. */
 	GMutex lock;
-	GCond changed;
 	GArray *users;
 	GArray *readings;
-	const char *why_no_readings;
-	bool is_asked_to_stop;
-	bool has_stopped;
 };
 
 static void meter_finish(void *data)
@@ -34,14 +33,8 @@ static void meter_finish(void *data)
 	g_array_unref(meter->users);
 	g_array_unref(meter->readings);
 	g_mutex_clear(&meter->lock);
-	g_cond_clear(&meter->changed);
-}
-
-static void explain(struct meter *meter, const char *why_no_readings)
-{
-	g_mutex_lock(&meter->lock);
-	meter->why_no_readings = why_no_readings;
-	g_mutex_unlock(&meter->lock);
+	g_async_queue_unref(meter->stop_request);
+	g_async_queue_unref(meter->stop_notice);
 }
 
 static bool has_pid(const GArray *pids, pid_t pid)
@@ -63,8 +56,9 @@ static bool is_in_use(struct meter *meter, struct managed_device *device)
 		is_found = has_pid(meter->users, g_array_index(listed, pid_t, i));
 	g_mutex_unlock(&meter->lock);
 	if (!is_found)
-		explain(meter, failure ? "the driver could not list the processes on it"
-				       : "the driver listed no process of the session on it");
+		meter->why_no_readings =
+			failure ? "the driver could not list the processes on it"
+				: "the driver listed no process of the session on it";
 	return is_found;
 }
 
@@ -88,20 +82,6 @@ static void take_reading(struct meter *meter, struct managed_device *device)
 	g_mutex_unlock(&meter->lock);
 }
 
-/* Returns false if it is time to stop. */
-static bool pause_between_readings(struct meter *meter)
-{
-	int64_t end_us = g_get_monotonic_time() + meter->pause_ms * G_TIME_SPAN_MILLISECOND;
-
-	g_mutex_lock(&meter->lock);
-	while (!meter->is_asked_to_stop && g_cond_wait_until(&meter->changed, &meter->lock, end_us))
-		continue;
-
-	bool goes_on = !meter->is_asked_to_stop;
-	g_mutex_unlock(&meter->lock);
-	return goes_on;
-}
-
 static void read_until_stopped(struct meter *meter)
 {
 	g_autoptr(GPtrArray) devices = backend_open_devices(meter->backend);
@@ -109,14 +89,15 @@ static void read_until_stopped(struct meter *meter)
 	bool may_read = !meter->needs_user;
 
 	if (!device) {
-		explain(meter, "no management library of its driver lists it");
+		meter->why_no_readings = "no management library of its driver lists it";
 		return;
 	}
 	do {
 		may_read = may_read || is_in_use(meter, device);
 		if (may_read)
 			take_reading(meter, device);
-	} while (pause_between_readings(meter));
+	} while (!g_async_queue_timeout_pop(meter->stop_request,
+					    meter->pause_ms * G_TIME_SPAN_MILLISECOND));
 }
 
 static void *run(void *data)
@@ -124,10 +105,7 @@ static void *run(void *data)
 	struct meter *meter = data;
 
 	read_until_stopped(meter);
-	g_mutex_lock(&meter->lock);
-	meter->has_stopped = true;
-	g_cond_broadcast(&meter->changed);
-	g_mutex_unlock(&meter->lock);
+	g_async_queue_push(meter->stop_notice, meter);
 	g_atomic_rc_box_release_full(meter, meter_finish);
 	return NULL;
 }
@@ -143,7 +121,8 @@ struct meter *meter_start(enum meter_scope scope, const struct backend *backend,
 	meter->needs_user = needs_user;
 	meter->pause_ms = pause_ms;
 	g_mutex_init(&meter->lock);
-	g_cond_init(&meter->changed);
+	meter->stop_request = g_async_queue_new();
+	meter->stop_notice = g_async_queue_new();
 	meter->users = g_array_new(false, false, sizeof(pid_t));
 	g_array_append_val(meter->users, user);
 	meter->readings = g_array_new(false, false, sizeof(struct meter_reading));
@@ -151,7 +130,6 @@ struct meter *meter_start(enum meter_scope scope, const struct backend *backend,
 	meter->thread = g_thread_try_new("acud-meter", run, g_atomic_rc_box_acquire(meter), NULL);
 	if (!meter->thread) {
 		meter->why_no_readings = "acud could not start a thread";
-		meter->has_stopped = true;
 		g_atomic_rc_box_release(meter);
 	}
 	return meter;
@@ -178,24 +156,16 @@ GArray *meter_take(struct meter *meter)
 
 void meter_ask_to_stop(struct meter *meter)
 {
-	g_mutex_lock(&meter->lock);
-	meter->is_asked_to_stop = true;
-	g_cond_broadcast(&meter->changed);
-	g_mutex_unlock(&meter->lock);
+	g_async_queue_push(meter->stop_request, meter);
 }
 
 const char *meter_await(struct meter *meter, int64_t deadline_us)
 {
-	g_mutex_lock(&meter->lock);
-	while (!meter->has_stopped && g_cond_wait_until(&meter->changed, &meter->lock, deadline_us))
-		continue;
+	int64_t left_us = deadline_us - g_get_monotonic_time();
 
-	const char *why_no_readings = meter->why_no_readings;
-	bool has_stopped = meter->has_stopped;
-	g_mutex_unlock(&meter->lock);
-	if (has_stopped)
+	if (meter->thread && g_async_queue_timeout_pop(meter->stop_notice, MAX(left_us, 0)))
 		g_clear_pointer(&meter->thread, g_thread_join);
-	return why_no_readings;
+	return meter->why_no_readings;
 }
 
 void meter_destroy(struct meter *meter)

@@ -27,12 +27,28 @@ enum operation {
 	UNEQUAL,
 };
 
-static const struct comparison {
+/* From the loosest binding to the tightest. */
+enum level {
+	COMPARISON,
+	SUM,
+	PRODUCT,
+};
+
+static const struct infix {
 	const char *symbol;
 	enum operation operation;
-} comparisons[] = {
-	{ "<=", AT_MOST }, { ">=", AT_LEAST }, { "==", EQUAL },
-	{ "!=", UNEQUAL }, { "<", LESS },      { ">", GREATER },
+	enum level level;
+} infixes[] = {
+	{ "<=", AT_MOST, COMPARISON },
+	{ ">=", AT_LEAST, COMPARISON },
+	{ "==", EQUAL, COMPARISON },
+	{ "!=", UNEQUAL, COMPARISON },
+	{ "<", LESS, COMPARISON },
+	{ ">", GREATER, COMPARISON },
+	{ "+", ADD, SUM },
+	{ "-", SUBTRACT, SUM },
+	{ "*", MULTIPLY, PRODUCT },
+	{ "/", DIVIDE, PRODUCT },
 };
 
 struct instruction {
@@ -50,7 +66,7 @@ struct parser {
 	const char *text;
 	const char *at;
 	int depth;
-	bool has_comparisons;
+	enum level loosest;
 	struct expression *out;
 	GError **error;
 };
@@ -110,14 +126,14 @@ static bool emit_operand(struct parser *parser, const char *name)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by EXPRESSION_MAX_DEPTH */
-static bool parse_whole(struct parser *parser);
+static bool parse_level(struct parser *parser, enum level level);
 
 static bool parse_arguments(struct parser *parser, enum operation fold)
 {
-	if (!parse_whole(parser))
+	if (!parse_level(parser, parser->loosest))
 		return false;
 	while (accept(parser, ','))
-		if (!parse_whole(parser) || !emit_operation(parser, fold))
+		if (!parse_level(parser, parser->loosest) || !emit_operation(parser, fold))
 			return false;
 	return accept(parser, ')') || reject(parser, "expected ',' or ')'");
 }
@@ -149,7 +165,7 @@ static bool parse_factor(struct parser *parser)
 	else if (accept(parser, '-'))
 		parsed = parse_factor(parser) && emit_operation(parser, NEGATE);
 	else if (accept(parser, '('))
-		parsed = parse_whole(parser) &&
+		parsed = parse_level(parser, parser->loosest) &&
 			 (accept(parser, ')') || reject(parser, "expected ')'"));
 	else if (g_ascii_isdigit(first) || first == '.')
 		parsed = parse_number(parser);
@@ -161,56 +177,33 @@ static bool parse_factor(struct parser *parser)
 	return parsed;
 }
 
-static bool parse_product(struct parser *parser)
-{
-	if (!parse_factor(parser))
-		return false;
-	while (peek(parser) == '*' || peek(parser) == '/') {
-		enum operation operation = *parser->at++ == '*' ? MULTIPLY : DIVIDE;
-
-		if (!parse_factor(parser) || !emit_operation(parser, operation))
-			return false;
-	}
-	return true;
-}
-
-static bool parse_sum(struct parser *parser)
-{
-	if (!parse_product(parser))
-		return false;
-	while (peek(parser) == '+' || peek(parser) == '-') {
-		enum operation operation = *parser->at++ == '+' ? ADD : SUBTRACT;
-
-		if (!parse_product(parser) || !emit_operation(parser, operation))
-			return false;
-	}
-	return true;
-}
-
-static const struct comparison *peek_comparison(struct parser *parser)
+static const struct infix *peek_infix(struct parser *parser, enum level level)
 {
 	peek(parser);
-	for (size_t i = 0; parser->has_comparisons && i < G_N_ELEMENTS(comparisons); i++)
-		if (g_str_has_prefix(parser->at, comparisons[i].symbol))
-			return &comparisons[i];
+	for (size_t i = 0; i < G_N_ELEMENTS(infixes); i++)
+		if (infixes[i].level == level && g_str_has_prefix(parser->at, infixes[i].symbol))
+			return &infixes[i];
 	return NULL;
 }
 
-static bool parse_whole(struct parser *parser)
+static bool parse_level(struct parser *parser, enum level level)
 {
-	if (!parse_sum(parser))
+	if (level > PRODUCT)
+		return parse_factor(parser);
+	if (!parse_level(parser, level + 1))
 		return false;
-
-	const struct comparison *comparison = peek_comparison(parser);
-	if (!comparison)
-		return true;
-	parser->at += strlen(comparison->symbol);
-	return parse_sum(parser) && emit_operation(parser, comparison->operation) &&
-	       (!peek_comparison(parser) || reject(parser, "comparisons cannot be chained"));
+	for (const struct infix *infix; (infix = peek_infix(parser, level));) {
+		parser->at += strlen(infix->symbol);
+		if (!parse_level(parser, level + 1) || !emit_operation(parser, infix->operation))
+			return false;
+		if (level == COMPARISON && peek_infix(parser, level))
+			return reject(parser, "comparisons cannot be chained");
+	}
+	return true;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static struct expression *parse(const char *text, bool has_comparisons, GError **error)
+static struct expression *parse(const char *text, enum level loosest, GError **error)
 {
 	if (strlen(text) > EXPRESSION_MAX_BYTES) {
 		failure_set(error, "longer than %d bytes", EXPRESSION_MAX_BYTES);
@@ -221,12 +214,10 @@ static struct expression *parse(const char *text, bool has_comparisons, GError *
 	expression->postfix = g_array_new(false, false, sizeof(struct instruction));
 	expression->operands = g_ptr_array_new_with_free_func(g_free);
 
-	struct parser parser = { .text = text,
-				 .at = text,
-				 .has_comparisons = has_comparisons,
-				 .out = expression,
+	struct parser parser = { text, text, .loosest = loosest, .out = expression,
 				 .error = error };
-	if (parse_whole(&parser) && (!peek(&parser) || reject(&parser, "expected an operator")))
+	if (parse_level(&parser, loosest) &&
+	    (!peek(&parser) || reject(&parser, "expected an operator")))
 		return expression;
 	expression_destroy(expression);
 	return NULL;
@@ -234,12 +225,12 @@ static struct expression *parse(const char *text, bool has_comparisons, GError *
 
 struct expression *expression_parse(const char *text, GError **error)
 {
-	return parse(text, false, error);
+	return parse(text, SUM, error);
 }
 
 struct expression *expression_parse_with_comparisons(const char *text, GError **error)
 {
-	return parse(text, true, error);
+	return parse(text, COMPARISON, error);
 }
 
 void expression_destroy(struct expression *expression)

@@ -6,6 +6,8 @@
 
 #define UNKNOWN_FIELDS_LISTED 16
 #define TOKEN_BYTES_QUOTED 40
+#define LEFT_CURLY_QUOTE 0x201C
+#define RIGHT_CURLY_QUOTE 0x201D
 
 enum token_kind {
 	TOKEN_END,
@@ -19,70 +21,53 @@ struct text_position {
 	unsigned column;
 };
 
-struct text_lexer {
+struct parser {
 	const char *at;
 	struct text_position next;
 	/* The current token. A string's text has its quotes and escapes resolved. */
 	enum token_kind kind;
 	GString *text;
 	struct text_position start;
-};
-
-#define LEFT_CURLY_QUOTE 0x201C
-#define RIGHT_CURLY_QUOTE 0x201D
-
-struct parser {
-	struct text_lexer lexer;
 	const struct text_format_hooks *hooks;
 	int depth;
 	GError **error;
 };
 
-/* `text` is valid UTF-8 with LF line ends. Call text_lexer_advance() for the first token. */
-static void text_lexer_init(struct text_lexer *lexer, const char *text)
+static gunichar take(struct parser *parser)
 {
-	*lexer = (struct text_lexer){ .at = text, .next = { 1, 1 }, .text = g_string_new(NULL) };
-}
-
-static void text_lexer_finish(struct text_lexer *lexer)
-{
-	g_string_free(lexer->text, true);
-}
-
-static gunichar take(struct text_lexer *lexer)
-{
-	gunichar character = g_utf8_get_char(lexer->at);
+	gunichar character = g_utf8_get_char(parser->at);
 
 	if (character)
-		lexer->at = g_utf8_next_char(lexer->at);
+		parser->at = g_utf8_next_char(parser->at);
 	if (character == '\n')
-		lexer->next = (struct text_position){ lexer->next.line + 1, 1 };
+		parser->next = (struct text_position){ parser->next.line + 1, 1 };
 	else
-		lexer->next.column++;
+		parser->next.column++;
 	return character;
 }
 
-static bool reject(const struct text_lexer *lexer, const char *cause, GError **error)
+static bool reject(const struct parser *parser, struct text_position where, const char *cause)
 {
-	return fail(error, "%u:%u: %s", lexer->start.line, lexer->start.column, cause);
+	return fail(parser->error, "%u:%u: %s", where.line, where.column, cause);
 }
 
-static bool skip_blanks(struct text_lexer *lexer, GError **error)
+static bool skip_blanks(struct parser *parser)
 {
 	for (;;) {
-		lexer->start = lexer->next;
-		if (g_ascii_isspace(*lexer->at)) {
-			take(lexer);
-		} else if (*lexer->at == '#' || !strncmp(lexer->at, "//", 2)) {
-			while (*lexer->at && *lexer->at != '\n')
-				take(lexer);
-		} else if (!strncmp(lexer->at, "/*", 2)) {
-			const char *end = strstr(lexer->at + 2, "*/");
+		parser->start = parser->next;
+		if (g_ascii_isspace(*parser->at)) {
+			take(parser);
+		} else if (*parser->at == '#' || !strncmp(parser->at, "//", 2)) {
+			while (*parser->at && *parser->at != '\n')
+				take(parser);
+		} else if (!strncmp(parser->at, "/*", 2)) {
+			const char *end = strstr(parser->at + 2, "*/");
 
 			if (!end)
-				return reject(lexer, "this comment is never closed", error);
-			while (lexer->at < end + 2)
-				take(lexer);
+				return reject(parser, parser->start,
+					      "this comment is never closed");
+			while (parser->at < end + 2)
+				take(parser);
 		} else {
 			return true;
 		}
@@ -100,29 +85,30 @@ static bool is_quote(gunichar character)
 	return character == '"' || character == '\'' || is_curly_quote(character);
 }
 
-static bool read_string(struct text_lexer *lexer, GError **error)
+static bool read_string(struct parser *parser)
 {
-	gunichar opening = take(lexer);
+	gunichar opening = take(parser);
 	g_autoptr(GString) escaped = g_string_new(NULL);
 
 	for (;;) {
-		gunichar character = take(lexer);
+		gunichar character = take(parser);
 
 		if (character == opening || (is_curly_quote(opening) && is_curly_quote(character)))
 			break;
 		if (character == '\\') {
 			g_string_append_c(escaped, '\\');
-			character = take(lexer);
+			character = take(parser);
 		}
 		if (!character || character == '\n')
-			return reject(lexer, "this string is not closed on its line", error);
+			return reject(parser, parser->start,
+				      "this string is not closed on its line");
 		g_string_append_unichar(escaped, character);
 	}
 
 	g_autofree char *plain = g_strcompress(escaped->str);
 	if (!g_utf8_validate(plain, -1, NULL))
-		return reject(lexer, "the escapes in this string are not UTF-8", error);
-	g_string_append(lexer->text, plain);
+		return reject(parser, parser->start, "the escapes in this string are not UTF-8");
+	g_string_append(parser->text, plain);
 	return true;
 }
 
@@ -131,37 +117,31 @@ static bool is_word_character(char character)
 	return g_ascii_isalnum(character) || (character && strchr("_.+-", character));
 }
 
-/* An error begins with "LINE:COLUMN: ". */
-static bool text_lexer_advance(struct text_lexer *lexer, GError **error)
+static bool advance(struct parser *parser)
 {
-	g_string_truncate(lexer->text, 0);
-	if (!skip_blanks(lexer, error))
+	g_string_truncate(parser->text, 0);
+	if (!skip_blanks(parser))
 		return false;
 
-	if (!*lexer->at) {
-		lexer->kind = TOKEN_END;
-	} else if (is_quote(g_utf8_get_char(lexer->at))) {
-		lexer->kind = TOKEN_STRING;
-		return read_string(lexer, error);
-	} else if (is_word_character(*lexer->at)) {
-		lexer->kind = TOKEN_WORD;
-		while (is_word_character(*lexer->at))
-			g_string_append_unichar(lexer->text, take(lexer));
+	if (!*parser->at) {
+		parser->kind = TOKEN_END;
+	} else if (is_quote(g_utf8_get_char(parser->at))) {
+		parser->kind = TOKEN_STRING;
+		return read_string(parser);
+	} else if (is_word_character(*parser->at)) {
+		parser->kind = TOKEN_WORD;
+		while (is_word_character(*parser->at))
+			g_string_append_unichar(parser->text, take(parser));
 	} else {
-		lexer->kind = TOKEN_SYMBOL;
-		g_string_append_unichar(lexer->text, take(lexer));
+		parser->kind = TOKEN_SYMBOL;
+		g_string_append_unichar(parser->text, take(parser));
 	}
 	return true;
 }
 
-static bool advance(struct parser *parser)
-{
-	return text_lexer_advance(&parser->lexer, parser->error);
-}
-
 static bool at_symbol(const struct parser *parser, char symbol)
 {
-	return parser->lexer.kind == TOKEN_SYMBOL && parser->lexer.text->str[0] == symbol;
+	return parser->kind == TOKEN_SYMBOL && parser->text->str[0] == symbol;
 }
 
 static bool skip_optional(struct parser *parser, char symbol)
@@ -171,20 +151,18 @@ static bool skip_optional(struct parser *parser, char symbol)
 
 static bool expected(struct parser *parser, const char *what)
 {
-	const struct text_lexer *lexer = &parser->lexer;
-
-	if (lexer->kind == TOKEN_END)
+	if (parser->kind == TOKEN_END)
 		return fail(parser->error, "%u:%u: expected %s, but the file ends",
-			    lexer->start.line, lexer->start.column, what);
-	return fail(parser->error, "%u:%u: expected %s, but found '%.*s'", lexer->start.line,
-		    lexer->start.column, what, TOKEN_BYTES_QUOTED, lexer->text->str);
+			    parser->start.line, parser->start.column, what);
+	return fail(parser->error, "%u:%u: expected %s, but found '%.*s'", parser->start.line,
+		    parser->start.column, what, TOKEN_BYTES_QUOTED, parser->text->str);
 }
 
 /* `type` is NULL inside a skipped field, whose own fields are not worth listing. */
 static const ProtobufCFieldDescriptor *find_field(struct parser *parser,
 						  const ProtobufCMessageDescriptor *type)
 {
-	const char *name = parser->lexer.text->str;
+	const char *name = parser->text->str;
 	GPtrArray *unknown = parser->hooks->unknown_fields;
 
 	if (!type)
@@ -222,14 +200,14 @@ static void visit(const struct parser *parser, const ProtobufCFieldDescriptor *f
 static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *field,
 			 GString *wire)
 {
-	struct text_position start = parser->lexer.start;
+	struct text_position start = parser->start;
 	g_autoptr(GString) joined = g_string_new(NULL);
 	g_autoptr(GError) refusal = NULL;
 
-	if (parser->lexer.kind != TOKEN_STRING)
+	if (parser->kind != TOKEN_STRING)
 		return expected(parser, "a string in quotes");
-	while (parser->lexer.kind == TOKEN_STRING) {
-		g_string_append(joined, parser->lexer.text->str);
+	while (parser->kind == TOKEN_STRING) {
+		g_string_append(joined, parser->text->str);
 		if (!advance(parser))
 			return false;
 	}
@@ -237,7 +215,7 @@ static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *
 		return true;
 	if (parser->hooks->check_string &&
 	    !parser->hooks->check_string(field, joined->str, &refusal))
-		return fail(parser->error, "%u:%u: %s", start.line, start.column, refusal->message);
+		return reject(parser, start, refusal->message);
 	visit(parser, field, joined->str, start);
 	put_bytes(wire, field, joined);
 	return true;
@@ -247,7 +225,7 @@ static bool parse_number(struct parser *parser, const ProtobufCFieldDescriptor *
 			 GString *wire)
 {
 	guint64 number;
-	const char *text = parser->lexer.text->str;
+	const char *text = parser->text->str;
 
 	if (field->type == PROTOBUF_C_TYPE_BOOL) {
 		number = !g_ascii_strcasecmp(text, "true");
@@ -267,22 +245,22 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 
 static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
 {
-	struct text_position opened = parser->lexer.start;
+	struct text_position opened = parser->start;
 	char closing = at_symbol(parser, '<') ? '>' : '}';
 	g_autoptr(GString) inner = g_string_new(NULL);
 
 	if (!at_symbol(parser, '{') && !at_symbol(parser, '<'))
 		return expected(parser, "'{'");
 	if (++parser->depth > TEXT_FORMAT_MAX_DEPTH)
-		return fail(parser->error, "%u:%u: blocks are nested more than %d deep",
-			    opened.line, opened.column, TEXT_FORMAT_MAX_DEPTH);
+		return reject(
+			parser, opened,
+			"blocks are nested more than " STRINGIFY(TEXT_FORMAT_MAX_DEPTH) " deep");
 	visit(parser, field, NULL, opened);
 	if (!advance(parser))
 		return false;
 	while (!at_symbol(parser, closing)) {
-		if (parser->lexer.kind == TOKEN_END)
-			return fail(parser->error, "%u:%u: this block is never closed", opened.line,
-				    opened.column);
+		if (parser->kind == TOKEN_END)
+			return reject(parser, opened, "this block is never closed");
 		if (!parse_field(parser, field ? field->descriptor : NULL, inner))
 			return false;
 	}
@@ -294,9 +272,9 @@ static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *f
 
 static bool parse_value(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
 {
-	if (!field && parser->lexer.kind == TOKEN_WORD)
+	if (!field && parser->kind == TOKEN_WORD)
 		return advance(parser);
-	if (field ? field->type == PROTOBUF_C_TYPE_STRING : parser->lexer.kind == TOKEN_STRING)
+	if (field ? field->type == PROTOBUF_C_TYPE_STRING : parser->kind == TOKEN_STRING)
 		return parse_string(parser, field, wire);
 	if (field && field->type != PROTOBUF_C_TYPE_MESSAGE)
 		return parse_number(parser, field, wire);
@@ -317,10 +295,9 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 			GString *wire)
 {
 	/* Examples in manuals stand for further fields with an ellipsis. */
-	if (g_str_equal(parser->lexer.text->str, "...") ||
-	    g_str_equal(parser->lexer.text->str, "…"))
+	if (g_str_equal(parser->text->str, "...") || g_str_equal(parser->text->str, "…"))
 		return advance(parser);
-	if (parser->lexer.kind != TOKEN_WORD)
+	if (parser->kind != TOKEN_WORD)
 		return expected(parser, "a field name");
 
 	const ProtobufCFieldDescriptor *field = find_field(parser, type);
@@ -337,14 +314,12 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 void *text_format_parse(const ProtobufCMessageDescriptor *type, const char *text,
 			const struct text_format_hooks *hooks, GError **error)
 {
-	struct parser parser = { .hooks = hooks, .error = error };
-	g_autoptr(GString) wire = g_string_new(NULL);
+	g_autoptr(GString) wire = g_string_new(NULL), token = g_string_new(NULL);
+	struct parser parser = { text, { 1, 1 }, .text = token, .hooks = hooks, .error = error };
 
-	text_lexer_init(&parser.lexer, text);
 	bool parsed = advance(&parser);
-	while (parsed && parser.lexer.kind != TOKEN_END)
+	while (parsed && parser.kind != TOKEN_END)
 		parsed = parse_field(&parser, type, wire);
-	text_lexer_finish(&parser.lexer);
 	if (!parsed)
 		return NULL;
 

@@ -58,7 +58,7 @@ static void merge_process(GArray *processes, const struct management_process *pr
 
 static int merge_list(struct managed_gpu *gpu, management_list_fn *list, GArray *processes)
 {
-	int result = MANAGEMENT_INSUFFICIENT_SIZE;
+	int result = list ? MANAGEMENT_INSUFFICIENT_SIZE : MANAGEMENT_NO_FUNCTION;
 
 	for (unsigned room = PROCESSES_AT_FIRST;
 	     result == MANAGEMENT_INSUFFICIENT_SIZE && room <= PROCESSES_MAX; room *= 4) {
@@ -79,14 +79,11 @@ static const char *read_processes(struct managed_gpu *gpu, GArray *processes)
 {
 	management_list_fn *const others[] = { gpu->api.DeviceGetGraphicsRunningProcesses_v3,
 					       gpu->api.DeviceGetMPSComputeRunningProcesses_v3 };
-
-	if (!gpu->api.DeviceGetComputeRunningProcesses_v3)
-		return management_why(MANAGEMENT_NO_FUNCTION);
-
 	int result = merge_list(gpu, gpu->api.DeviceGetComputeRunningProcesses_v3, processes);
+
 	for (size_t i = 0; !result && i < COUNT_OF(others); i++) {
-		result = others[i] ? merge_list(gpu, others[i], processes) : MANAGEMENT_SUCCESS;
-		if (result == MANAGEMENT_NOT_SUPPORTED)
+		result = merge_list(gpu, others[i], processes);
+		if (result == MANAGEMENT_NOT_SUPPORTED || !others[i])
 			result = MANAGEMENT_SUCCESS;
 	}
 	return management_why(result);
@@ -110,8 +107,7 @@ static struct device_memory read_memory(struct managed_device *device)
 	const struct managed_gpu *gpu = (struct managed_gpu *)device;
 	struct management_memory memory = { .version = MEMORY_VERSION };
 
-	if (!gpu->api.DeviceGetMemoryInfo_v2 ||
-	    gpu->api.DeviceGetMemoryInfo_v2(gpu->handle, &memory))
+	if (CALL(gpu, DeviceGetMemoryInfo_v2, gpu->handle, &memory))
 		return (struct device_memory){ NAN, NAN };
 	return (struct device_memory){ (double)memory.used, (double)memory.total };
 }
@@ -146,8 +142,7 @@ static const char *why_clocks_are_fixed(const struct managed_gpu *gpu)
 
 	if (!gpu->api.DeviceSetGpuLockedClocks || !gpu->api.DeviceResetGpuLockedClocks)
 		return management_why(MANAGEMENT_NO_FUNCTION);
-	if (gpu->api.DeviceGetMigMode &&
-	    !gpu->api.DeviceGetMigMode(gpu->handle, &is_partitioned, &pending) && is_partitioned)
+	if (!CALL(gpu, DeviceGetMigMode, gpu->handle, &is_partitioned, &pending) && is_partitioned)
 		return "it is split by MIG, and its instances share one clock";
 	return NULL;
 }
@@ -206,12 +201,15 @@ static void open_gauges(struct managed_gpu *gpu)
 	gpu->monitor_result = open_monitor(gpu);
 }
 
-static struct gauge_reading read_clock(const struct managed_gpu *gpu, unsigned type)
+/* For the getters that take a kind, such as a clock or a sensor, and give a number. */
+static struct gauge_reading read_number(const struct managed_gpu *gpu,
+					int (*getter)(void *, unsigned, unsigned *), unsigned kind,
+					double scale)
 {
-	unsigned mhz = 0;
-	int result = CALL(gpu, DeviceGetClockInfo, gpu->handle, type, &mhz);
+	unsigned number = 0;
+	int result = getter ? getter(gpu->handle, kind, &number) : MANAGEMENT_NO_FUNCTION;
 
-	return reading_of(result, mhz);
+	return reading_of(result, number * scale);
 }
 
 static int read_field(const struct managed_gpu *gpu, unsigned id, unsigned scope, double *value)
@@ -243,14 +241,6 @@ static struct gauge_reading read_power(const struct managed_gpu *gpu)
 
 	int result = CALL(gpu, DeviceGetPowerUsage, gpu->handle, &milliwatts);
 	return reading_of(result, milliwatts * PER_MILLE);
-}
-
-static struct gauge_reading read_temperature(const struct managed_gpu *gpu)
-{
-	unsigned celsius = 0;
-	int result = CALL(gpu, DeviceGetTemperature, gpu->handle, SENSOR_DIE, &celsius);
-
-	return reading_of(result, celsius);
 }
 
 static struct gauge_reading read_throttles(const struct managed_gpu *gpu)
@@ -333,23 +323,15 @@ static void read_monitor(struct managed_gpu *gpu, struct gauge_reading *readings
 	gpu->has_earlier_sample = has_sample;
 }
 
-/* It counts for 20 ms, and blocks for as long. */
-static struct gauge_reading read_pcie(const struct managed_gpu *gpu, unsigned direction)
-{
-	unsigned kib = 0;
-	int result = CALL(gpu, DeviceGetPcieThroughput, gpu->handle, direction, &kib);
-
-	return reading_of(result, kib * KIB);
-}
-
-/* Only the two clocks and their throttles. */
 static void read_clock_gauges(struct managed_device *device,
 			      struct gauge_reading readings[GAUGE_COUNT])
 {
 	const struct managed_gpu *gpu = (struct managed_gpu *)device;
 
-	readings[GAUGE(CORE_MHZ)] = read_clock(gpu, MANAGEMENT_CLOCK_CORE);
-	readings[GAUGE(MEMORY_MHZ)] = read_clock(gpu, MANAGEMENT_CLOCK_MEMORY);
+	readings[GAUGE(CORE_MHZ)] =
+		read_number(gpu, gpu->api.DeviceGetClockInfo, MANAGEMENT_CLOCK_CORE, 1);
+	readings[GAUGE(MEMORY_MHZ)] =
+		read_number(gpu, gpu->api.DeviceGetClockInfo, MANAGEMENT_CLOCK_MEMORY, 1);
 	readings[GAUGE(THROTTLES)] = read_throttles(gpu);
 }
 
@@ -361,7 +343,7 @@ static void read_gauges(struct managed_device *device, struct gauge_reading read
 		open_gauges(gpu);
 	read_clock_gauges(device, readings);
 	readings[GAUGE(WATTS)] = read_power(gpu);
-	readings[GAUGE(CELSIUS)] = read_temperature(gpu);
+	readings[GAUGE(CELSIUS)] = read_number(gpu, gpu->api.DeviceGetTemperature, SENSOR_DIE, 1);
 	/* Neither library has a getter for it. */
 	readings[GAUGE(VOLTS)] = reading_of(MANAGEMENT_NO_FUNCTION, NAN);
 	read_utilisation(gpu, readings);
@@ -370,8 +352,11 @@ static void read_gauges(struct managed_device *device, struct gauge_reading read
 		read_links(gpu, MANAGEMENT_FIELD_LINK_RECEIVED_KIB, &gpu->received);
 	read_monitor(gpu, readings);
 	if (readings[GAUGE(PCIE_SENT)].absence || readings[GAUGE(PCIE_RECEIVED)].absence) {
-		readings[GAUGE(PCIE_SENT)] = read_pcie(gpu, MANAGEMENT_PCIE_SENT);
-		readings[GAUGE(PCIE_RECEIVED)] = read_pcie(gpu, MANAGEMENT_PCIE_RECEIVED);
+		/* Each counts for 20 ms, and blocks for as long. */
+		readings[GAUGE(PCIE_SENT)] = read_number(gpu, gpu->api.DeviceGetPcieThroughput,
+							 MANAGEMENT_PCIE_SENT, KIB);
+		readings[GAUGE(PCIE_RECEIVED)] = read_number(gpu, gpu->api.DeviceGetPcieThroughput,
+							     MANAGEMENT_PCIE_RECEIVED, KIB);
 	}
 }
 

@@ -75,38 +75,48 @@ struct management_metrics {
 	struct management_metric metrics[MANAGEMENT_METRICS_ROOM];
 };
 
-typedef int management_list_fn(void *device, unsigned *count, struct management_process *list);
+#define MANAGEMENT_LISTING void *device, unsigned *count, struct management_process *list
+typedef int management_list_fn(MANAGEMENT_LISTING);
 
-/* Each returns an enum management_result. */
+/* X(name, need, parameters), without the library's prefix. Each returns a management_result. */
+#define MANAGEMENT_FUNCTIONS(X)                                                          \
+	X(Init_v2, REQUIRED, void)                                                       \
+	X(Shutdown, REQUIRED, void)                                                      \
+	X(DeviceGetCount_v2, REQUIRED, unsigned *count)                                  \
+	X(DeviceGetHandleByIndex_v2, REQUIRED, unsigned index, void **device)            \
+	X(DeviceGetUUID, REQUIRED, void *, char *uuid, unsigned size)                    \
+	X(DeviceGetMinorNumber, OPTIONAL, void *, unsigned *minor)                       \
+	X(SystemGetDriverVersion, OPTIONAL, char *version, unsigned size)                \
+	X(DeviceGetMigMode, OPTIONAL, void *, unsigned *current, unsigned *pending)      \
+	X(DeviceGetMemoryInfo_v2, OPTIONAL, void *, struct management_memory *)          \
+	X(DeviceGetClockInfo, OPTIONAL, void *, unsigned type, unsigned *mhz)            \
+	X(DeviceSetGpuLockedClocks, OPTIONAL, void *, unsigned least, unsigned greatest) \
+	X(DeviceResetGpuLockedClocks, OPTIONAL, void *)                                  \
+	X(DeviceGetComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)             \
+	X(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)            \
+	X(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)          \
+	X(DeviceGetFieldValues, OPTIONAL, void *, int count, struct management_field *)
+
+/* HGML has a performance monitor too, but it takes the counters from whoever profiles. */
+#define MANAGEMENT_GAUGE_FUNCTIONS(X)                                                        \
+	X(DeviceGetPowerUsage, OPTIONAL, void *, unsigned *milliwatts)                       \
+	X(DeviceGetTemperature, OPTIONAL, void *, unsigned sensor, unsigned *celsius)        \
+	X(DeviceGetCurrentClocksEventReasons, OPTIONAL, void *, unsigned long long *)        \
+	X(DeviceGetCurrentClocksThrottleReasons, OPTIONAL, void *, unsigned long long *)     \
+	X(DeviceGetUtilizationRates, OPTIONAL, void *, struct management_utilisation *)      \
+	X(DeviceGetPcieThroughput, OPTIONAL, void *, unsigned direction, unsigned *kib_rate) \
+	X(GpmQueryDeviceSupport, OPTIONAL, void *, struct management_monitor_support *)      \
+	X(GpmSampleAlloc, OPTIONAL, void **sample)                                           \
+	X(GpmSampleFree, OPTIONAL, void *sample)                                             \
+	X(GpmSampleGet, OPTIONAL, void *, void *sample)                                      \
+	X(GpmMetricsGet, OPTIONAL, struct management_metrics *)
+
+#define MANAGEMENT_MEMBER(function, need, ...) int (*(function))(__VA_ARGS__);
+
 struct management {
-	int (*Init_v2)(void);
-	int (*Shutdown)(void);
-	int (*SystemGetDriverVersion)(char *version, unsigned size);
-	int (*DeviceGetCount_v2)(unsigned *count);
-	int (*DeviceGetHandleByIndex_v2)(unsigned index, void **device);
-	int (*DeviceGetUUID)(void *device, char *uuid, unsigned size);
-	int (*DeviceGetMinorNumber)(void *device, unsigned *minor);
-	int (*DeviceGetMigMode)(void *device, unsigned *current, unsigned *pending);
-	int (*DeviceGetMemoryInfo_v2)(void *device, struct management_memory *memory);
-	int (*DeviceGetClockInfo)(void *device, unsigned type, unsigned *mhz);
-	int (*DeviceSetGpuLockedClocks)(void *device, unsigned least, unsigned greatest);
-	int (*DeviceResetGpuLockedClocks)(void *device);
-	management_list_fn *DeviceGetComputeRunningProcesses_v3;
-	management_list_fn *DeviceGetGraphicsRunningProcesses_v3;
-	management_list_fn *DeviceGetMPSComputeRunningProcesses_v3;
+	MANAGEMENT_FUNCTIONS(MANAGEMENT_MEMBER)
+	MANAGEMENT_GAUGE_FUNCTIONS(MANAGEMENT_MEMBER)
 	int (*get_link_state)(void *device, unsigned link, int *is_active);
-	int (*DeviceGetFieldValues)(void *device, int count, struct management_field *fields);
-	int (*DeviceGetPowerUsage)(void *device, unsigned *milliwatts);
-	int (*DeviceGetTemperature)(void *device, unsigned sensor, unsigned *celsius);
-	int (*DeviceGetCurrentClocksEventReasons)(void *device, unsigned long long *reasons);
-	int (*DeviceGetCurrentClocksThrottleReasons)(void *device, unsigned long long *reasons);
-	int (*DeviceGetUtilizationRates)(void *device, struct management_utilisation *busy);
-	int (*DeviceGetPcieThroughput)(void *device, unsigned direction, unsigned *kib_per_second);
-	int (*GpmQueryDeviceSupport)(void *device, struct management_monitor_support *support);
-	int (*GpmSampleAlloc)(void **sample);
-	int (*GpmSampleFree)(void *sample);
-	int (*GpmSampleGet)(void *device, void *sample);
-	int (*GpmMetricsGet)(struct management_metrics *metrics);
 };
 
 /* NULL for success, or else a clause that lasts. */

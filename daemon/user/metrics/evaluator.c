@@ -96,8 +96,6 @@ struct evaluator *evaluator_create(const GPtrArray *metrics, const struct unit_l
 
 void evaluator_destroy(struct evaluator *evaluator)
 {
-	if (!evaluator)
-		return;
 	g_ptr_array_unref(evaluator->steps);
 	g_hash_table_unref(evaluator->steps_by_metric);
 	g_ptr_array_unref(evaluator->results);

@@ -1,10 +1,7 @@
 #include "daemon/user/metrics/resolver.h"
 
-#include <glib.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "daemon/user/metrics/suggestion.h"
 #include "proto/protocol.h"
@@ -491,8 +488,6 @@ struct resolver *resolver_create(const struct resolver_inputs *inputs)
 
 void resolver_destroy(struct resolver *resolver)
 {
-	if (!resolver)
-		return;
 	g_hash_table_unref(resolver->definitions);
 	g_hash_table_unref(resolver->native);
 	g_hash_table_unref(resolver->defined);
