@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/backends/cupti/cupti_sources.h"
+#include "daemon/backends/cupti/cupti_host.h"
 #include "daemon/backends/findings.h"
 #include "daemon/base/node_lock.h"
 #include "daemon/base/process.h"
@@ -59,11 +59,12 @@ struct trial_api {
 struct trial {
 	struct trial_api api;
 	CUpti_RangeProfiler_Object *profiler;
-	struct counter_source *counters;
-	struct pass_plan plan;
+	struct cupti_host host;
 	uint8_t *image;
 	size_t image_bytes;
 };
+
+static const char *trial_names[] = { "gpu__time_duration.sum" };
 
 struct driver_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
@@ -118,25 +119,11 @@ static CUptiResult enable(struct trial *trial, CUcontext context, CUdevice devic
 	return CUPTI_SUCCESS;
 }
 
-static bool plan(struct trial *trial, const struct backend_setup *setup, const char *chip,
-		 GError **why)
-{
-	static const char *names[] = { "gpu__time_duration.sum" };
-	Acu__DeviceReport report = ACU__DEVICE_REPORT__INIT;
-
-	report.chip = (char *)chip;
-	trial->counters = cupti_counters_open(setup, &report, why);
-	return trial->counters &&
-	       trial->counters->operations->plan(trial->counters, names, COUNT_OF(names),
-						 &trial->plan, why);
-}
-
 static CUptiResult create_image(struct trial *trial)
 {
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
-			 .pRangeProfilerObject = trial->profiler,
-			 .pMetricNames = (const char **)trial->plan.names,
-			 .numMetrics = trial->plan.name_count, .maxNumOfRanges = 1,
+			 .pRangeProfilerObject = trial->profiler, .pMetricNames = trial_names,
+			 .numMetrics = COUNT_OF(trial_names), .maxNumOfRanges = 1,
 			 .maxNumRangeTreeNodes = 1);
 	CUptiResult result = trial->api.cuptiRangeProfilerGetCounterDataSize(&size);
 
@@ -157,7 +144,7 @@ static CUptiResult run_empty_pass(const struct trial *trial)
 	CUPTI_PARAMETERS(
 		CUpti_RangeProfiler_SetConfig_Params, configuration,
 		.pRangeProfilerObject = trial->profiler,
-		.configSize = trial->plan.configuration_bytes, .pConfig = trial->plan.configuration,
+		.configSize = trial->host.configuration_bytes, .pConfig = trial->host.configuration,
 		.counterDataImageSize = trial->image_bytes, .pCounterDataImage = trial->image,
 		.range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1,
 		.numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
@@ -180,8 +167,7 @@ static void trial_finish(struct trial *trial)
 
 	if (trial->profiler)
 		trial->api.cuptiRangeProfilerDisable(&disabling);
-	if (trial->counters)
-		trial->counters->operations->destroy(trial->counters);
+	cupti_host_close(&trial->host);
 	g_free(trial->image);
 }
 
@@ -203,7 +189,9 @@ static CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontex
 	}
 
 	CUptiResult result = enable(&trial, context, device, &chip);
-	if (!result && !plan(&trial, setup, chip, why))
+	if (!result && (!cupti_host_open(&trial.host, setup->tools_library, chip,
+					 CUPTI_PROFILER_TYPE_RANGE_PROFILER, why) ||
+			!cupti_host_plan(&trial.host, trial_names, COUNT_OF(trial_names), why)))
 		result = CUPTI_ERROR_NOT_COMPATIBLE;
 	if (!result && !(result = create_image(&trial)))
 		result = run_empty_pass(&trial);
