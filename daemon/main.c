@@ -10,8 +10,7 @@
 #include "daemon/option_table.h"
 #include "daemon/root/clocks/clocks.h"
 #include "daemon/root/sampler/sampler.h"
-#include "daemon/user/helpers/decoder.h"
-#include "daemon/user/helpers/doctor.h"
+#include "daemon/user/helpers/helpers.h"
 #include "daemon/user/worker/worker.h"
 #include "proto/protocol.h"
 
@@ -43,14 +42,6 @@ static int misuse(const char *argument)
 	return EXIT_BAD_SETTINGS;
 }
 
-static const struct option_entry *find_option(int code)
-{
-	for (size_t i = 0; i < daemon_option_count; i++)
-		if (code == FIRST_LONG_CODE + (int)i || code == daemon_option_table[i].letter)
-			return &daemon_option_table[i];
-	return NULL;
-}
-
 /* False once getopt has named the mistake. */
 static bool parse_options(struct daemon_options *options, int argc, char **argv)
 {
@@ -70,10 +61,12 @@ static bool parse_options(struct daemon_options *options, int argc, char **argv)
 
 	const struct option *known = &g_array_index(names, struct option, 0);
 	for (int code; (code = getopt_long(argc, argv, letters->str, known, NULL)) != -1;) {
-		const struct option_entry *entry = find_option(code);
+		const struct option_entry *entry = table + MAX(code - FIRST_LONG_CODE, 0);
 
-		if (!entry)
+		if (code == '?')
 			return false;
+		while (code < FIRST_LONG_CODE && entry->letter != code)
+			entry++;
 
 		void *field = (char *)options + entry->offset;
 		if (entry->kind == OPTION_FLAG)

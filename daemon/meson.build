@@ -6,20 +6,21 @@ daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/
   dependency('libevent_extra'), dependency('libsystemd')]
 
 # The processes that keep acud's own rights: the supervisor, the samplers and the clocks' keeper.
-daemon_sources += files('root/caller.c', 'root/log.c', 'root/supervisor/listener.c',
+daemon_sources += files('root/log.c', 'root/supervisor/listener.c',
   'root/supervisor/monitoring.c', 'root/supervisor/requests.c', 'root/supervisor/supervisor.c',
   'root/supervisor/workers.c', 'root/totals/card_sampler.c', 'root/totals/dispatch_table.c',
   'root/totals/profile_check.c', 'root/totals/totals.c', 'root/config/access_list.c',
   'root/config/config.c', 'root/config/counter_profile.c', 'root/config/endpoint.c',
   'root/config/setting_table.c', 'root/counters/lease.c', 'root/counters/sampler_link.c',
   'root/counters/samplers.c', 'root/clocks/clocks.c', 'root/clocks/journal.c',
-  'root/watch/device_list.c', 'root/watch/guard.c', 'root/watch/notifier.c',
+  'root/watch/guard.c', 'root/watch/notifier.c',
   'root/watch/occupancy.c', 'root/watch/owners.c', 'root/watch/watch.c', 'root/sampler/sampler.c')
 subdir('root/bpf')
 
 # The processes with a user's rights: the workers, and the helpers that acu starts.
 daemon_sources += files('user/worker/agent_listener.c', 'user/worker/conditions.c',
-  'user/worker/dispatch_counts.c', 'user/worker/peer.c', 'user/worker/relay.c',
+  'user/worker/dispatch_counts.c', 'user/worker/peer.c',
+  'user/worker/peer_lease.c', 'user/worker/relay.c',
   'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/doctor.c',
   'user/queries/catalogue.c', 'user/queries/chip.c', 'user/queries/diagnosis.c',

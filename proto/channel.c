@@ -133,10 +133,10 @@ struct channel *channel_create(struct event_base *loop, int fd,
 int channel_send(struct channel *channel, const ProtobufCMessage *message)
 {
 	size_t size;
-	uint8_t *frame = frame_pack(message, &size);
+	uint8_t *frame = channel ? frame_pack(message, &size) : NULL;
 
 	if (!frame)
-		return -EMSGSIZE;
+		return channel ? -EMSGSIZE : 0;
 	queue(channel, frame, size);
 	free(frame);
 	return 0;

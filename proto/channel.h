@@ -19,7 +19,7 @@ struct channel_handlers {
 struct channel *channel_create(struct event_base *loop, int fd,
 			       const struct channel_handlers *handlers, void *owner);
 
-/* Queues a message. Returns -EMSGSIZE if it is too large. */
+/* Queues a message, unless `channel` is NULL. Returns -EMSGSIZE if it is too large. */
 int channel_send(struct channel *channel, const ProtobufCMessage *message);
 
 size_t channel_unsent_bytes(const struct channel *channel);

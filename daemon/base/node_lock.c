@@ -20,7 +20,7 @@ static bool is_shown_by_others(int fd, enum sign sign)
 {
 	struct flock range = { F_WRLCK, .l_start = sign, .l_len = 1 };
 
-	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &range) && range.l_type != F_UNLCK;
+	return !fcntl(fd, F_OFD_GETLK, &range) && range.l_type != F_UNLCK;
 }
 
 static bool take(int fd)
@@ -35,20 +35,16 @@ int node_lock_open(const char *path)
 
 bool node_lock_try(int fd)
 {
-	if (fd < 0)
-		return true;
-
 	bool is_taken = take(fd);
+
 	show(fd, WAITING, !is_taken);
 	return is_taken;
 }
 
 bool node_lock_try_as_standby(int fd)
 {
-	if (fd < 0)
-		return true;
-
 	bool is_taken = !node_lock_is_wanted(fd) && take(fd);
+
 	show(fd, WAITING, false);
 	show(fd, STANDBY, is_taken);
 	return is_taken;
@@ -66,8 +62,6 @@ bool node_lock_is_wanted(int fd)
 
 void node_lock_release(int fd)
 {
-	if (fd < 0)
-		return;
 	show(fd, WAITING, false);
 	flock(fd, LOCK_UN);
 	show(fd, STANDBY, false);

@@ -10,10 +10,9 @@
 #include "proto/support/failure.h"
 #include "proto/support/temporary.h"
 
-#define SOCKET_NAME "agent.sock"
-#define COUNTS_NAME "counts"
 #define PREFIX "acud-"
-#define FOLDER_MAX_BYTES (sizeof((struct sockaddr_un){ 0 }.sun_path) - sizeof("/" SOCKET_NAME))
+#define FOLDER_MAX_BYTES \
+	(sizeof((struct sockaddr_un){ 0 }.sun_path) - sizeof("/" SESSION_AGENTS_NAME))
 
 static bool bind_for(uid_t user, const char *folder, const char *name, int *fd)
 {
@@ -48,8 +47,8 @@ char *session_folder_create(const char *parent, uid_t user, struct session_socke
 		return NULL;
 	}
 	*sockets = (struct session_sockets){ -1, -1 };
-	if (bind_for(user, folder, SOCKET_NAME, &sockets->agents) &&
-	    bind_for(user, folder, COUNTS_NAME, &sockets->counts) &&
+	if (bind_for(user, folder, SESSION_AGENTS_NAME, &sockets->agents) &&
+	    bind_for(user, folder, SESSION_COUNTS_NAME, &sockets->counts) &&
 	    (user == geteuid() || !chmod(folder, 0711)))
 		return g_steal_pointer(&folder);
 	failure_set(error, "cannot prepare %s for uid %u: %s", folder, user, g_strerror(errno));
@@ -58,24 +57,14 @@ char *session_folder_create(const char *parent, uid_t user, struct session_socke
 	return NULL;
 }
 
-char *session_folder_socket(const char *folder)
-{
-	return g_build_filename(folder, SOCKET_NAME, NULL);
-}
-
-char *session_folder_counts(const char *folder)
-{
-	return g_build_filename(folder, COUNTS_NAME, NULL);
-}
-
 void session_folder_remove(const char *folder)
 {
 	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
 		return;
-	unlinkat(fd, SOCKET_NAME, 0);
-	unlinkat(fd, COUNTS_NAME, 0);
+	unlinkat(fd, SESSION_AGENTS_NAME, 0);
+	unlinkat(fd, SESSION_COUNTS_NAME, 0);
 	close(fd);
 	rmdir(folder);
 }

@@ -7,6 +7,9 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#define SESSION_AGENTS_NAME "agent.sock"
+#define SESSION_COUNTS_NAME "counts"
+
 /* Bound, but not yet listening. */
 struct session_sockets {
 	int agents;
@@ -19,10 +22,6 @@ char *session_folder_create(const char *parent, uid_t user, struct session_socke
 			    GError **error);
 
 void session_sockets_close(const struct session_sockets *sockets);
-
-/* The paths of what it holds, for g_free(). */
-char *session_folder_socket(const char *folder);
-char *session_folder_counts(const char *folder);
 
 /* Follows no link. */
 void session_folder_remove(const char *folder);

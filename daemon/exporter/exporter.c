@@ -8,25 +8,15 @@
 #include "daemon/exporter/device_metrics.h"
 #include "daemon/exporter/server.h"
 #include "daemon/exporter/service_metrics.h"
-#include "proto/channel.h"
 #include "proto/support/spawn.h"
 
 #define ACCOUNT "acud-exporter"
 #define LISTENER_FD (PARENT_FD + 1)
 
 struct exporter {
-	struct event_base *loop;
-	struct channel *supervisor;
 	struct device_metrics *devices;
 	struct server *server;
 };
-
-static void ask_supervisor(void *owner)
-{
-	Acu__ScrapeQuery query = ACU__SCRAPE_QUERY__INIT;
-
-	channel_send(((struct exporter *)owner)->supervisor, &query.base);
-}
 
 static int on_scrape(void *owner, void *scrape)
 {
@@ -35,16 +25,15 @@ static int on_scrape(void *owner, void *scrape)
 
 	device_metrics_write(exporter->devices, page);
 	service_metrics_write(scrape, page);
-
-	g_autoptr(GBytes) bytes = g_string_free_to_bytes(page);
-	server_answer(exporter->server, bytes);
+	server_answer(exporter->server, page);
 	return 0;
 }
 
+/* The exporter holds nothing worth saving, and its threads may be inside the driver. */
 static void on_supervisor_end(void *owner, int error)
 {
-	(void)error;
-	event_base_loopbreak(((struct exporter *)owner)->loop);
+	(void)owner, (void)error;
+	_exit(EXIT_SUCCESS);
 }
 
 static bool shed_privileges(GError **error)
@@ -71,11 +60,10 @@ int exporter_run(int interval_seconds)
 		fprintf(stderr, "acud: the exporter %s\n", error->message);
 		return EXIT_FAILURE;
 	}
-	exporter.loop = event_base_new();
-	exporter.supervisor = channel_create(exporter.loop, PARENT_FD, &handlers, &exporter);
-	exporter.devices = device_metrics_create(exporter.loop, interval_seconds);
-	exporter.server = server_create(exporter.loop, LISTENER_FD, ask_supervisor, &exporter);
-	event_base_dispatch(exporter.loop);
-	/* It holds nothing worth saving, and its threads may be inside the driver. */
-	_exit(EXIT_SUCCESS);
+
+	struct event_base *loop = event_base_new();
+	exporter.devices = device_metrics_create(loop, interval_seconds);
+	exporter.server = server_create(loop, LISTENER_FD,
+					channel_create(loop, PARENT_FD, &handlers, &exporter));
+	return event_base_dispatch(loop);
 }

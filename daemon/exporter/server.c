@@ -3,8 +3,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
-#include <stdbool.h>
 
+#include "monitoring.pb-c.h"
 #include "proto/support/clock.h"
 
 /* Beyond this the oldest goes, so that slow callers cannot keep a scrape out. */
@@ -23,22 +23,21 @@ struct connection {
 };
 
 struct server {
-	page_wanted_fn ask;
-	void *owner;
+	struct channel *supervisor;
 	/* Of struct connection, the oldest first. */
 	GQueue connections;
 	struct event *sweeper;
 	/* Of struct evhttp_request: those that the page on its way will serve, and later ones. */
 	GQueue asked, waiting;
 	/* NULL before the first. */
-	struct page *last;
+	GBytes *last;
 	size_t held_bytes;
 };
 
-/* Counted by references: the server's to its last page, and one for each unsent answer. */
+/* A page lives as long as it is the last, or an answer with it is unsent. */
 struct page {
 	struct server *server;
-	GBytes *text;
+	GString *text;
 };
 
 static bool is_finished(const struct connection *connection)
@@ -87,21 +86,22 @@ static struct bufferevent *on_connection(struct event_base *loop, void *data)
 	return connection->stream;
 }
 
-static void page_finish(void *data)
+static void page_destroy(void *data)
 {
 	struct page *page = data;
 
-	page->server->held_bytes -= g_bytes_get_size(page->text);
-	g_bytes_unref(page->text);
+	page->server->held_bytes -= page->text->len;
+	g_string_free(page->text, true);
+	g_free(page);
 }
 
 static void release_page(const void *bytes, size_t size, void *page)
 {
 	(void)bytes, (void)size;
-	g_rc_box_release_full(page, page_finish);
+	g_bytes_unref(page);
 }
 
-static void answer_all(GQueue *requests, struct page *page)
+static void answer_all(GQueue *requests, GBytes *page)
 {
 	for (struct evhttp_request *request; (request = g_queue_pop_head(requests));) {
 		struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
@@ -111,9 +111,8 @@ static void answer_all(GQueue *requests, struct page *page)
 		evhttp_add_header(headers, "Connection", "close");
 		if (evhttp_request_get_command(request) == EVHTTP_REQ_GET)
 			evbuffer_add_reference(evhttp_request_get_output_buffer(request),
-					       g_bytes_get_data(page->text, NULL),
-					       g_bytes_get_size(page->text), release_page,
-					       g_rc_box_acquire(page));
+					       g_bytes_get_data(page, NULL), g_bytes_get_size(page),
+					       release_page, g_bytes_ref(page));
 		evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 	}
 }
@@ -122,14 +121,13 @@ static void ask_if_needed(struct server *server)
 {
 	if (server->asked.length || !server->waiting.length)
 		return;
-	if (server->last &&
-	    server->held_bytes - g_bytes_get_size(server->last->text) > HELD_MAX_BYTES) {
+	if (server->last && server->held_bytes - g_bytes_get_size(server->last) > HELD_MAX_BYTES) {
 		answer_all(&server->waiting, server->last);
 		return;
 	}
 	server->asked = server->waiting;
 	g_queue_init(&server->waiting);
-	server->ask(server->owner);
+	channel_send(server->supervisor, &((Acu__ScrapeQuery)ACU__SCRAPE_QUERY__INIT).base);
 }
 
 /* Answering a request whose connection has gone only frees it. */
@@ -160,23 +158,23 @@ static void on_other_path(struct evhttp_request *request, void *unused)
 	evhttp_send_error(request, HTTP_NOTFOUND, "Only /metrics is served");
 }
 
-void server_answer(struct server *server, GBytes *text)
+void server_answer(struct server *server, GString *text)
 {
-	if (server->last)
-		g_rc_box_release_full(server->last, page_finish);
-	server->last = g_rc_box_new(struct page);
-	*server->last = (struct page){ server, g_bytes_ref(text) };
-	server->held_bytes += g_bytes_get_size(text);
+	g_bytes_unref(server->last);
+	server->last = g_bytes_new_with_free_func(
+		text->str, text->len, page_destroy,
+		g_memdup2(&(struct page){ server, text }, sizeof(struct page)));
+	server->held_bytes += text->len;
 	answer_all(&server->asked, server->last);
 	ask_if_needed(server);
 }
 
-struct server *server_create(struct event_base *loop, int listener, page_wanted_fn ask, void *owner)
+struct server *server_create(struct event_base *loop, int listener, struct channel *supervisor)
 {
 	struct server *server = g_new(struct server, 1);
 	struct evhttp *http = evhttp_new(loop);
 
-	*server = (struct server){ ask, owner,
+	*server = (struct server){ supervisor,
 				   .sweeper = event_new(loop, -1, EV_PERSIST, sweep, server) };
 	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 	evhttp_set_max_headers_size(http, HEADERS_MAX_BYTES);

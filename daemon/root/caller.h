@@ -1,11 +1,11 @@
 /* The supervisor's view of one session: whose it is, and what it may do. */
 #pragma once
 
-#include <sys/types.h>
+#include <inttypes.h>
 
+#include "daemon/root/log.h"
 #include "proto/channel.h"
 #include "proto/message.h"
-#include "proto/support/macros.h"
 #include "supervisor.pb-c.h"
 
 struct caller {
@@ -18,10 +18,11 @@ struct caller {
 	struct channel *worker;
 };
 
-void caller_send(const struct caller *caller, const ProtobufCMessage *message);
-#define CALLER_SEND(caller, ...) \
-	caller_send(caller,      \
-		    MESSAGE_OF(Acu__SupervisorMessage, ACU__SUPERVISOR_MESSAGE, __VA_ARGS__))
+#define CALLER_SEND(caller, ...)       \
+	channel_send((caller)->worker, \
+		     MESSAGE_OF(Acu__SupervisorMessage, ACU__SUPERVISOR_MESSAGE, __VA_ARGS__))
 
-/* For each grant and refusal. The line names the uid and the session. */
-PRINTF_LIKE(2) void caller_log(const struct caller *caller, const char *format, ...);
+/* For each grant and refusal. */
+#define caller_log(caller, format, ...)                                                         \
+	log_line(LOG_INFO, "uid %u, session %" PRIu64 ": " format, (caller)->uid, (caller)->id, \
+		 ##__VA_ARGS__)

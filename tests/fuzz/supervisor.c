@@ -19,12 +19,6 @@ static void admit(struct requests *requests, struct supervised *session, unsigne
 	requests_add_session(requests, session);
 }
 
-static void on_leftover(const struct lease_claim *claim, void *unused)
-{
-	(void)unused;
-	g_error("ticket %" G_GUINT64_FORMAT " outlived its session", claim->ticket);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct event_base *loop;
@@ -58,7 +52,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	for (unsigned i = 0; i < SESSIONS; i++)
 		requests_remove_session(&sessions[i]);
-	lease_table_visit(requests.leases, on_leftover, NULL);
+
+	g_autoptr(GPtrArray) leftovers = lease_table_claims(requests.leases);
+	g_assert(!leftovers->len);
 	event_base_loop(loop, EVLOOP_NONBLOCK);
 	return 0;
 }

@@ -109,7 +109,7 @@ static int join(struct rig *rig, enum route route)
 
 static void connect_agent(struct rig *rig, const char *folder, int listener)
 {
-	g_autofree char *path = session_folder_socket(folder);
+	g_autofree char *path = g_build_filename(folder, SESSION_AGENTS_NAME, NULL);
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	g_strlcpy(address.sun_path, path, sizeof(address.sun_path));

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "daemon/root/watch/watch.h"
+#include "daemon/root/watch/guard.h"
 #include "proto/support/library.h"
 #include "tests/doubles/presence.h"
 #include "tests/unit/orphan.h"

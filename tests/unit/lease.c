@@ -123,16 +123,16 @@ Test(lease, a_lock_on_the_node_that_never_ends_is_waited_for_once)
 		acquire(table, 0, ticket, "with node");
 		cr_assert_eq(states[ticket], QUEUED);
 		run_until(ticket, GRANTED);
-		lease_release_all(table, NULL);
+		lease_release(table, NULL, LEASE_ALL_TICKETS);
 		event_base_dispatch(loop);
 
 		acquire(table, 0, ticket + 1, "with node");
 		cr_assert_eq(states[ticket + 1], GRANTED);
-		lease_release_all(table, NULL);
+		lease_release(table, NULL, LEASE_ALL_TICKETS);
 
 		node_lock_release(squatter);
 		acquire(table, 0, ticket + 1, "with node");
-		lease_release_all(table, NULL);
+		lease_release(table, NULL, LEASE_ALL_TICKETS);
 	}
 	close(squatter);
 	lease_table_destroy(table);
@@ -148,7 +148,7 @@ Test(lease, users_take_turns)
 	cr_assert(states[3] == WANTED && states[1] == QUEUED);
 	lease_release(table, NULL, 3);
 	cr_assert(states[1] == WANTED && states[2] == QUEUED);
-	lease_release_all(table, NULL);
+	lease_release(table, NULL, LEASE_ALL_TICKETS);
 	cr_assert(holder_count == 0 && states[2] == QUEUED);
 	lease_table_destroy(table);
 }

@@ -71,7 +71,6 @@ Test(totals, show_no_step_of_less_than_a_second)
 	totals_init(&totals);
 	for (int i = 1; i <= 3; i++) {
 		totals_add(&totals, names, (double[]){ 10, NAN }, 0.6);
-		totals_show(&totals);
 		cr_assert_eq(totals.shown->len, i > 1);
 	}
 

@@ -1,4 +1,4 @@
-/* Takes the place of probes.c in a build without BPF. With no probes, the rest is never called. */
+/* Takes the place of probes.c in a build without BPF. With no probes, the rest does nothing. */
 #include "daemon/root/bpf/probes.h"
 
 #include "proto/support/failure.h"

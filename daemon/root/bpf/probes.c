@@ -104,7 +104,7 @@ static uint32_t kernel_number(dev_t device)
 
 void probes_rest(struct probes *probes)
 {
-	if (!probes->followed_count)
+	if (probes && !probes->followed_count)
 		g_clear_pointer(&probes->programs->links.on_call_exit, bpf_link__destroy);
 }
 

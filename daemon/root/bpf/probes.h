@@ -20,7 +20,7 @@ bool probes_read_mark(const struct probes *probes, pid_t pid, uint64_t *mark);
 bool probes_follow(struct probes *probes, dev_t device);
 void probes_stop_following(struct probes *probes, dev_t device);
 
-/* Does nothing while a device is followed. Following one just after this can block for 0.1 s. */
+/* Does nothing for NULL, or while a device is followed. The next to follow can block for 0.1 s. */
 void probes_rest(struct probes *probes);
 
 struct opening {

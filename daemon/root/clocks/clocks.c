@@ -13,12 +13,15 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/root/clocks/journal.h"
-#include "proto/message.h"
 #include "proto/support/failure.h"
 #include "proto/support/spawn.h"
 
 /* A pidfd. Unlike a socket, it ends only after the supervisor's locks have been dropped. */
 #define SUPERVISOR_FD (PARENT_FD + 1)
+
+#define ANSWER(caller, ...)                 \
+	CALLER_SEND(caller, CLOCKS, clocks, \
+		    &(Acu__ClockAnswer)MESSAGE_WITH(ACU__CLOCK_ANSWER, __VA_ARGS__))
 
 /* This daemon's lock on the clocks of one device. */
 struct clock_lock {
@@ -76,14 +79,6 @@ static bool keeper_ensure(GPid *pid, const char *state_folder, GError **why)
 	}
 	return *pid || fail(why, "acud cannot start the process that would release them (%s)",
 			    error ? error->message : g_strerror(errno));
-}
-
-static void keeper_stop(GPid pid)
-{
-	if (!is_running(pid))
-		return;
-	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
 }
 
 int clocks_run_keeper(const char *state_folder)
@@ -158,10 +153,10 @@ static void close_devices_if_idle(struct clocks *clocks)
 
 void clocks_destroy(struct clocks *clocks)
 {
-	g_hash_table_remove_all(clocks->locks);
-	close_devices_if_idle(clocks);
-	keeper_stop(clocks->keeper);
 	g_hash_table_unref(clocks->locks);
+	g_clear_pointer(&clocks->devices, g_ptr_array_unref);
+	if (is_running(clocks->keeper) && !kill(clocks->keeper, SIGKILL))
+		waitpid(clocks->keeper, NULL, 0);
 	g_free(clocks);
 }
 
@@ -208,11 +203,6 @@ static struct clock_lock *join_lock(struct clocks *clocks, const struct caller *
 	return lock;
 }
 
-static void answer(const struct caller *caller, Acu__ClockAnswer result)
-{
-	CALLER_SEND(caller, CLOCKS, clocks, &result);
-}
-
 static void on_lock(struct clocks *clocks, const struct caller *caller, const char *uuid)
 {
 	Acu__ClockOutcome outcome = ACU__CLOCK_OUTCOME__INIT;
@@ -231,7 +221,7 @@ static void on_lock(struct clocks *clocks, const struct caller *caller, const ch
 		outcome.refusal = why->message;
 		caller_log(caller, "base clocks refused: %s", why->message);
 	}
-	answer(caller, (Acu__ClockAnswer)MESSAGE_WITH(ACU__CLOCK_ANSWER, LOCK, lock, &outcome));
+	ANSWER(caller, LOCK, lock, &outcome);
 }
 
 static bool is_chosen(const Acu__ClockReset *request, unsigned index)
@@ -278,7 +268,7 @@ static void reset(struct clocks *clocks, const struct caller *caller,
 	}
 	outcome.n_devices = outcomes->len;
 	outcome.devices = (Acu__ClockOutcome **)outcomes->pdata;
-	answer(caller, (Acu__ClockAnswer)MESSAGE_WITH(ACU__CLOCK_ANSWER, RESET, reset, &outcome));
+	ANSWER(caller, RESET, reset, &outcome);
 }
 
 int clocks_on_request(struct clocks *clocks, const struct caller *caller,

@@ -1,9 +1,6 @@
 /* Clock locks, shared between sessions and journalled. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
 #include "daemon/root/watch/watch.h"
 
 struct clock_policy {

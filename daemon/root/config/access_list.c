@@ -9,16 +9,10 @@
 #define NO_ONE "none"
 #define ID_MAX (G_MAXUINT32 - 1)
 
-void access_list_init(struct access_list *access_list)
-{
-	*access_list = (struct access_list){ .users = g_array_new(false, false, sizeof(uid_t)),
-					     .groups = g_array_new(false, false, sizeof(gid_t)) };
-}
-
 void access_list_finish(struct access_list *access_list)
 {
-	g_array_unref(access_list->users);
-	g_array_unref(access_list->groups);
+	g_slist_free(access_list->users);
+	g_slist_free(access_list->groups);
 }
 
 static bool look_up(const char *name, bool is_group, id_t *id)
@@ -39,12 +33,13 @@ static bool look_up(const char *name, bool is_group, id_t *id)
 static bool add_member(struct access_list *access_list, const char *word, GError **error)
 {
 	bool is_group = *word == '@';
+	GSList **list = is_group ? &access_list->groups : &access_list->users;
 	id_t id;
 
 	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
 		return fail(error, "'%s' must stand alone", word);
 	if (look_up(word + is_group, is_group, &id)) {
-		g_array_append_val(is_group ? access_list->groups : access_list->users, id);
+		*list = g_slist_append(*list, GUINT_TO_POINTER(id));
 		return true;
 	}
 	if (is_group)
@@ -70,26 +65,24 @@ bool access_list_parse(struct access_list *access_list, const char *value, GErro
 
 bool access_list_includes(const struct access_list *access_list, const struct credentials *who)
 {
-	for (guint i = 0; i < access_list->users->len; i++)
-		if (g_array_index(access_list->users, uid_t, i) == who->uid)
+	for (const GSList *group = access_list->groups; group; group = group->next)
+		if (credentials_has_group(who, GPOINTER_TO_UINT(group->data)))
 			return true;
-	for (guint i = 0; i < access_list->groups->len; i++)
-		if (credentials_has_group(who, g_array_index(access_list->groups, gid_t, i)))
-			return true;
-	return access_list->is_everyone;
+	return access_list->is_everyone ||
+	       g_slist_find(access_list->users, GUINT_TO_POINTER(who->uid));
 }
 
 bool access_list_is_empty(const struct access_list *access_list)
 {
-	return !access_list->is_everyone && !access_list->users->len && !access_list->groups->len;
+	return !access_list->is_everyone && !access_list->users && !access_list->groups;
 }
 
 void access_list_describe(const struct access_list *access_list, GString *text)
 {
 	if (access_list->is_everyone || access_list_is_empty(access_list))
 		g_string_append(text, access_list->is_everyone ? " " EVERYONE : " " NO_ONE);
-	for (guint i = 0; i < access_list->users->len; i++)
-		g_string_append_printf(text, " %u", g_array_index(access_list->users, uid_t, i));
-	for (guint i = 0; i < access_list->groups->len; i++)
-		g_string_append_printf(text, " @%u", g_array_index(access_list->groups, gid_t, i));
+	for (const GSList *user = access_list->users; user; user = user->next)
+		g_string_append_printf(text, " %u", GPOINTER_TO_UINT(user->data));
+	for (const GSList *group = access_list->groups; group; group = group->next)
+		g_string_append_printf(text, " @%u", GPOINTER_TO_UINT(group->data));
 }

@@ -6,12 +6,10 @@
 struct access_list {
 	bool is_everyone;
 	/* Of uid_t and of gid_t. Names are looked up once, as a directory server can be slow. */
-	GArray *users;
-	GArray *groups;
+	GSList *users, *groups;
 };
 
-/* It starts out empty. */
-void access_list_init(struct access_list *access_list);
+/* One that is zeroed is empty. */
 void access_list_finish(struct access_list *access_list);
 
 bool access_list_parse(struct access_list *access_list, const char *value, GError **error);

@@ -1,8 +1,5 @@
 #include "daemon/root/config/config.h"
 
-#include <glib.h>
-#include <stdbool.h>
-
 #include "daemon/root/config/endpoint.h"
 #include "daemon/root/config/setting_table.h"
 #include "proto/support/failure.h"
@@ -32,8 +29,6 @@ struct config *config_create(void)
 {
 	struct config *config = g_new0(struct config, 1);
 
-	for (size_t i = 0; i < RIGHT_COUNT; i++)
-		access_list_init(&config->rights[i]);
 	config->rights[RIGHT_PROFILE].is_everyone = true;
 	for (size_t i = 0; i < SETTING_COUNT; i++)
 		if (setting_table[i].kind == SETTING_NUMBER)

@@ -6,6 +6,9 @@
 
 #include "proto/support/failure.h"
 
+typedef struct addrinfo addrinfo;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(addrinfo, freeaddrinfo)
+
 static struct addrinfo *parse(const char *text, GError **error)
 {
 	struct addrinfo wishes = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
@@ -31,17 +34,14 @@ static struct addrinfo *parse(const char *text, GError **error)
 
 bool endpoint_check(const char *text, GError **error)
 {
-	struct addrinfo *address = parse(text, error);
+	g_autoptr(addrinfo) address = parse(text, error);
 
-	if (!address)
-		return false;
-	freeaddrinfo(address);
-	return true;
+	return address != NULL;
 }
 
 int endpoint_open(const char *text, GError **error)
 {
-	struct addrinfo *address = parse(text, error);
+	g_autoptr(addrinfo) address = parse(text, error);
 
 	if (!address)
 		return -1;
@@ -57,7 +57,6 @@ int endpoint_open(const char *text, GError **error)
 			close(fd);
 		fd = -1;
 	}
-	freeaddrinfo(address);
 	return fd;
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/root/counters/lease.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <unistd.h>
 
 #include "daemon/base/node_lock.h"
@@ -261,39 +260,41 @@ void lease_table_destroy(struct lease_table *table)
 	g_free(table);
 }
 
-void lease_table_visit(const struct lease_table *table,
-		       void (*visit)(const struct lease_claim *claim, void *data), void *data)
+GPtrArray *lease_table_claims(const struct lease_table *table)
 {
+	GPtrArray *claims = g_ptr_array_new();
+
 	for (guint i = 0; i < table->queues->len; i++) {
 		const struct device_queue *queue = table->queues->pdata[i];
 
 		for (const GList *link = queue->claims.head; link; link = link->next)
 			if (!((const struct lease_claim *)link->data)->standby)
-				visit(link->data, data);
+				g_ptr_array_add(claims, link->data);
 	}
+	return claims;
 }
 
-struct claim_count {
-	const struct lease_claim *request;
-	bool is_ticket_taken;
-	unsigned claims;
-	unsigned other_devices;
-	const char *last_uuid;
-};
-
-static void count_claim(const struct lease_claim *claim, void *data)
+static int check_limits(const struct lease_table *table, const struct lease_claim *request)
 {
-	struct claim_count *claim_count = data;
-	const struct lease_claim *request = claim_count->request;
+	g_autoptr(GPtrArray) claims = lease_table_claims(table);
+	unsigned own = 0, other_devices = 0;
+	const char *last_uuid = NULL;
 
-	if (claim->user != request->user)
-		return;
-	claim_count->is_ticket_taken |=
-		claim->owner == request->owner && claim->ticket == request->ticket;
-	claim_count->claims++;
-	claim_count->other_devices +=
-		claim->uuid != claim_count->last_uuid && !g_str_equal(claim->uuid, request->uuid);
-	claim_count->last_uuid = claim->uuid;
+	for (guint i = 0; i < claims->len; i++) {
+		const struct lease_claim *claim = claims->pdata[i];
+
+		if (claim->user != request->user)
+			continue;
+		if (claim->owner == request->owner && claim->ticket == request->ticket)
+			return -EEXIST;
+		own++;
+		other_devices +=
+			claim->uuid != last_uuid && !g_str_equal(claim->uuid, request->uuid);
+		last_uuid = claim->uuid;
+	}
+	return own < LEASE_MAX_CLAIMS_PER_USER && other_devices < LEASE_MAX_DEVICES_PER_USER
+		       ? 0
+		       : -ENOSPC;
 }
 
 static gboolean serves(const void *queue, const void *uuid)
@@ -303,17 +304,12 @@ static gboolean serves(const void *queue, const void *uuid)
 
 int lease_acquire(struct lease_table *table, const struct lease_claim *request)
 {
-	struct claim_count claim_count = { .request = request };
+	int refusal = request->standby ? 0 : check_limits(table, request);
 	int64_t now = clock_now_ns();
 	guint index;
 
-	if (!request->standby)
-		lease_table_visit(table, count_claim, &claim_count);
-	if (claim_count.is_ticket_taken)
-		return -EEXIST;
-	if (claim_count.claims >= LEASE_MAX_CLAIMS_PER_USER ||
-	    claim_count.other_devices >= LEASE_MAX_DEVICES_PER_USER)
-		return -ENOSPC;
+	if (refusal)
+		return refusal;
 
 	struct device_queue *queue =
 		g_ptr_array_find_with_equal_func(table->queues, request->uuid, serves, &index)
@@ -329,7 +325,7 @@ int lease_acquire(struct lease_table *table, const struct lease_claim *request)
 	return 0;
 }
 
-static void release(struct lease_table *table, const void *owner, const uint64_t *ticket)
+void lease_release(struct lease_table *table, const void *owner, uint64_t ticket)
 {
 	for (guint i = 0; i < table->queues->len; i++) {
 		struct device_queue *queue = table->queues->pdata[i];
@@ -339,20 +335,11 @@ static void release(struct lease_table *table, const void *owner, const uint64_t
 		for (GList *link = claims; link; link = link->next) {
 			struct lease_claim *claim = link->data;
 
-			if (claim->owner == owner && (!ticket || claim->ticket == *ticket))
+			if (claim->owner == owner &&
+			    (ticket == LEASE_ALL_TICKETS || claim->ticket == ticket))
 				drop(queue, claim);
 		}
 		if (queue->claims.length < length)
 			advance(queue);
 	}
-}
-
-void lease_release(struct lease_table *table, const void *owner, uint64_t ticket)
-{
-	release(table, owner, &ticket);
-}
-
-void lease_release_all(struct lease_table *table, const void *owner)
-{
-	release(table, owner, NULL);
 }

@@ -5,14 +5,14 @@
 #pragma once
 
 #include <event2/event.h>
+#include <glib.h>
 #include <stdbool.h>
 
 #include "supervisor.pb-c.h"
 
 #define LEASE_MAX_DEVICES_PER_USER 64
 #define LEASE_MAX_CLAIMS_PER_USER 4096
-
-struct lease_table;
+#define LEASE_ALL_TICKETS UINT64_MAX
 
 /* A claimant that has the device only while nobody else asks, and waits for as long as it takes. */
 struct lease_standby {
@@ -58,13 +58,11 @@ struct lease_policy {
 struct lease_table *lease_table_create(struct event_base *loop, const struct lease_policy *policy);
 void lease_table_destroy(struct lease_table *table);
 
-/* Visits the claims of sessions. Each device's come together and in order. */
-void lease_table_visit(const struct lease_table *table,
-		       void (*visit)(const struct lease_claim *claim, void *data), void *data);
+/* The claims of sessions, for g_ptr_array_unref(). Each device's come together and in order. */
+GPtrArray *lease_table_claims(const struct lease_table *table);
 
 /* Joins the queue. Returns -ENOSPC beyond the limits, and -EEXIST for a ticket that is in use. */
 int lease_acquire(struct lease_table *table, const struct lease_claim *request);
 
 /* Gives the lease back or leaves the queue. */
 void lease_release(struct lease_table *table, const void *owner, uint64_t ticket);
-void lease_release_all(struct lease_table *table, const void *owner);

@@ -131,8 +131,7 @@ void sampler_link_ask(struct sampler_link *link, Acu__SamplingAction action, cha
 	request.n_counters = count;
 	if (!link->channel && is_first)
 		start(link);
-	if (link->channel)
-		channel_send(link->channel, &request.base);
+	channel_send(link->channel, &request.base);
 	if (is_first)
 		set_deadline(link);
 }

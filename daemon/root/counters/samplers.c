@@ -1,11 +1,10 @@
 #include "daemon/root/counters/samplers.h"
 
 #include <errno.h>
-#include <glib.h>
 
 #include "daemon/backends/sampling.h"
 #include "daemon/root/counters/sampler_link.h"
-#include "proto/message.h"
+#include "daemon/root/watch/guard.h"
 
 #define COUNTER_NAME_MAX_BYTES 256
 #define SESSION_MAX_PENDING_STEPS 1024
@@ -50,18 +49,13 @@ struct samplers {
 	uint64_t last_serial;
 };
 
-static void answer(const struct caller *caller, uint64_t ticket, Acu__SamplingAnswer result)
-{
-	result.ticket = ticket;
-	CALLER_SEND(caller, SAMPLING, sampling, &result);
-}
-
 static void refuse(const struct caller *caller, uint64_t ticket, const char *why)
 {
 	Acu__SamplingAnswer refusal = ACU__SAMPLING_ANSWER__INIT;
 
+	refusal.ticket = ticket;
 	refusal.refusal = (char *)why;
-	answer(caller, ticket, refusal);
+	CALLER_SEND(caller, SAMPLING, sampling, &refusal);
 }
 
 static const char *check_guard(const struct lease *lease)
@@ -93,16 +87,18 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *result)
 {
 	struct device_sampler *sampler = owner;
 	g_autofree struct step *step = g_queue_pop_head(&sampler->pending_steps);
+	Acu__SamplingAnswer answer = *result;
 
 	if (!step->caller)
 		return;
+	answer.ticket = step->ticket;
 
 	const char *why =
 		step->action == ACU__SAMPLING_ACTION__INSPECT ? NULL : conclude_step(sampler, step);
 	if (why)
 		refuse(step->caller, step->ticket, why);
 	else
-		answer(step->caller, step->ticket, *result);
+		CALLER_SEND(step->caller, SAMPLING, sampling, &answer);
 }
 
 static void sampler_destroy(void *data)

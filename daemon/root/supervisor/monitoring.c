@@ -4,11 +4,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "daemon/root/log.h"
 #include "daemon/root/totals/card_sampler.h"
 #include "daemon/root/totals/dispatch_table.h"
-#include "monitoring.pb-c.h"
-#include "proto/channel.h"
 #include "proto/support/clock.h"
 #include "proto/support/spawn.h"
 
@@ -25,9 +22,7 @@ struct monitoring {
 	GPtrArray *cards;
 	int listener;
 	unsigned interval_seconds;
-	/*
-	 * The line to the exporter, which is trusted no more than a worker. NULL while none runs.
-	 */
+	/* The exporter is trusted no more than a worker. NULL while none runs. */
 	struct channel *exporter;
 	/* 0 once it is reaped. */
 	GPid pid;
@@ -35,23 +30,19 @@ struct monitoring {
 	bool is_asked;
 };
 
-static void count_claim(const struct lease_claim *claim, void *data)
-{
-	Acu__Scrape *scrape = data;
-
-	++*(claim->is_held ? &scrape->held_leases : &scrape->lease_waiters);
-}
-
 static void send_scrape(const struct monitoring *monitoring)
 {
 	struct requests *requests = monitoring->requests;
 	g_autoptr(GPtrArray) cards = g_ptr_array_new();
+	g_autoptr(GPtrArray) claims = lease_table_claims(requests->leases);
 	Acu__Dispatches dispatches = dispatch_table_totals(requests->dispatches);
 	Acu__Scrape scrape = ACU__SCRAPE__INIT;
 
 	for (guint i = 0; i < monitoring->cards->len; i++)
 		g_ptr_array_add(cards, card_sampler_state(monitoring->cards->pdata[i]));
-	lease_table_visit(requests->leases, count_claim, &scrape);
+	for (guint i = 0; i < claims->len; i++)
+		scrape.held_leases += ((struct lease_claim *)claims->pdata[i])->is_held;
+	scrape.lease_waiters = claims->len - scrape.held_leases;
 	scrape.sessions = requests->sessions.length;
 	scrape.service_counts = &requests->service_counts;
 	scrape.n_cards = cards->len;
@@ -130,18 +121,6 @@ static void start(int fd, short events, void *data)
 		evtimer_add(monitoring->restart, &(struct timeval){ .tv_sec = RESTART_SECONDS });
 }
 
-static void start_cards(GPtrArray *cards, const struct card_settings *settings)
-{
-	g_autoptr(GPtrArray) devices = backend_list_all_devices();
-
-	for (guint card = 0; card < devices->len; card++) {
-		const struct listed_device *device = devices->pdata[card];
-
-		if (device->backend->sampling)
-			g_ptr_array_add(cards, card_sampler_create(settings, device, card));
-	}
-}
-
 struct monitoring *monitoring_create(struct event_base *loop, struct requests *requests,
 				     const struct config *config, int listener)
 {
@@ -160,10 +139,13 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 					   .pause = evtimer_new(loop, answer, monitoring),
 					   .restart = evtimer_new(loop, start, monitoring) };
 	start(-1, 0, monitoring);
-	if (config->profile)
-		start_cards(monitoring->cards,
-			    &(struct card_settings){ loop, requests->leases, config->profile,
-						     interval_seconds });
+
+	g_autoptr(GPtrArray) devices = config->profile ? backend_list_all_devices() : NULL;
+	for (guint card = 0; devices && card < devices->len; card++)
+		if (((struct listed_device *)devices->pdata[card])->backend->sampling)
+			g_ptr_array_add(monitoring->cards,
+					card_sampler_create(loop, requests->leases, config,
+							    devices->pdata[card], card));
 	return monitoring;
 }
 

@@ -6,18 +6,12 @@
 #include "daemon/backends/backend.h"
 #include "daemon/root/counters/samplers.h"
 #include "daemon/root/totals/dispatch_table.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define UUID_MAX_BYTES 96
 #define DEVICE_LIST_LIFE_NS (60 * NS_PER_SECOND)
 #define MS_PER_SECOND 1000L
-
-struct claim_list {
-	const struct requests *requests;
-	GPtrArray *claims;
-};
 
 static uint64_t seconds_since(int64_t ns)
 {
@@ -40,22 +34,19 @@ static void add_session(GPtrArray *sessions, const struct supervised *session, u
 	g_ptr_array_add(sessions, status);
 }
 
-static void add_claim(const struct lease_claim *claim, void *data)
+static void add_claim(GPtrArray *claims, const struct lease_claim *claim)
 {
-	const struct claim_list *list = data;
-
-	if (list->claims->len == STATUS_MAX_CLAIMS)
-		return;
-
+	const struct supervised *session = claim->owner;
 	Acu__ClaimStatus *status = g_new(Acu__ClaimStatus, 1);
+
 	acu__claim_status__init(status);
 	status->device_uuid = (char *)claim->uuid;
-	status->session = ((const struct supervised *)claim->owner)->caller.id;
+	status->session = session->caller.id;
 	status->uid = claim->user;
 	status->is_held = claim->is_held;
 	status->seconds = seconds_since(claim->since_ns);
-	status->clock_holders = clocks_holder_count(list->requests->clocks, claim->uuid);
-	g_ptr_array_add(list->claims, status);
+	status->clock_holders = clocks_holder_count(session->requests->clocks, claim->uuid);
+	g_ptr_array_add(claims, status);
 }
 
 /* Only root and a session's own user learn its process and its command line. */
@@ -64,13 +55,15 @@ static void send_status(const struct supervised *asker)
 	const struct requests *requests = asker->requests;
 	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) leases = lease_table_claims(requests->leases);
 	Acu__Status status = ACU__STATUS__INIT;
 	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
 
 	for (const GList *link = requests->sessions.head; link; link = link->next)
 		if (((const struct supervised *)link->data)->command)
 			add_session(sessions, link->data, asker->caller.uid);
-	lease_table_visit(requests->leases, add_claim, &(struct claim_list){ requests, claims });
+	for (guint i = 0; i < MIN(leases->len, STATUS_MAX_CLAIMS); i++)
+		add_claim(claims, leases->pdata[i]);
 	status.version = ACU_VERSION;
 	status.watch_method = (char *)watch_method(requests->watch);
 	status.rights = (Acu__Rights *)&asker->caller.rights;
@@ -81,47 +74,36 @@ static void send_status(const struct supervised *asker)
 	CALLER_SEND(&asker->caller, SERVICE, service, &answer);
 }
 
-static const struct caller *caller_of(const struct lease_claim *claim)
+static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
 {
-	return &((const struct supervised *)claim->owner)->caller;
-}
-
-static void note_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
-{
-	Acu__ServiceCounts *service_counts =
-		&((const struct supervised *)claim->owner)->requests->service_counts;
+	const struct supervised *session = claim->owner;
+	Acu__ServiceCounts *service_counts = &session->requests->service_counts;
+	Acu__LeaseEvent event = ACU__LEASE_EVENT__INIT;
 
 	if (state == ACU__LEASE_EVENT__STATE__GRANTED) {
-		caller_log(caller_of(claim), "granted the lease of %s", claim->uuid);
+		caller_log(&session->caller, "granted the lease of %s", claim->uuid);
 		service_counts->granted_leases++;
 		service_counts->lease_wait_seconds += (double)claim->waited_ns / NS_PER_SECOND;
 	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
-		caller_log(caller_of(claim), "refused the lease of %s: it stayed busy",
+		caller_log(&session->caller, "refused the lease of %s: it stayed busy",
 			   claim->uuid);
 		service_counts->timed_out_leases++;
 	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED) {
-		caller_log(caller_of(claim),
+		caller_log(&session->caller,
 			   "lost the lease of %s: others waited for lease-seconds", claim->uuid);
 		service_counts->expired_leases++;
 	}
-}
-
-static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
-{
-	Acu__LeaseEvent event = ACU__LEASE_EVENT__INIT;
-
-	note_lease_event(claim, state);
 	event.ticket = claim->ticket;
 	event.state = state;
-	CALLER_SEND(caller_of(claim), LEASE, lease, &event);
+	CALLER_SEND(&session->caller, LEASE, lease, &event);
 }
 
 static void on_hold(const struct lease_claim *claim)
 {
-	const struct requests *requests = ((const struct supervised *)claim->owner)->requests;
+	const struct supervised *session = claim->owner;
 
-	watch_on_lease(requests->watch, claim->uuid, claim->is_held);
-	samplers_on_lease(requests->samplers, caller_of(claim), claim->ticket, claim->uuid,
+	watch_on_lease(session->requests->watch, claim->uuid, claim->is_held);
+	samplers_on_lease(session->requests->samplers, &session->caller, claim->ticket, claim->uuid,
 			  claim->is_held);
 }
 
@@ -133,21 +115,17 @@ static const struct listed_device *find_listed(const struct requests *requests, 
 	return NULL;
 }
 
-static void list_devices(struct requests *requests)
-{
-	g_clear_pointer(&requests->devices, g_ptr_array_unref);
-	requests->devices = backend_list_all_devices();
-	requests->devices_listed_ns = clock_now_ns();
-}
-
 static char *find_node(const struct lease_claim *claim)
 {
 	struct requests *requests = ((const struct supervised *)claim->owner)->requests;
 
 	if (!find_listed(requests, claim->uuid) &&
 	    (!requests->devices ||
-	     clock_now_ns() - requests->devices_listed_ns > DEVICE_LIST_LIFE_NS))
-		list_devices(requests);
+	     clock_now_ns() - requests->devices_listed_ns > DEVICE_LIST_LIFE_NS)) {
+		g_clear_pointer(&requests->devices, g_ptr_array_unref);
+		requests->devices = backend_list_all_devices();
+		requests->devices_listed_ns = clock_now_ns();
+	}
 
 	const struct listed_device *device = find_listed(requests, claim->uuid);
 	return device ? g_strdup(device->node) : NULL;
@@ -206,7 +184,7 @@ void requests_remove_session(struct supervised *session)
 	if (!requests)
 		return;
 	requests->service_counts.unfinished_processes += session->owes_dispatches;
-	lease_release_all(requests->leases, session);
+	lease_release(requests->leases, session, LEASE_ALL_TICKETS);
 	samplers_remove_session(requests->samplers, &session->caller);
 	clocks_remove_session(requests->clocks, &session->caller);
 	watch_remove_session(requests->watch, &session->caller);
@@ -287,7 +265,8 @@ int requests_answer(struct supervised *session, const Acu__SupervisorRequest *re
 	case ACU__SUPERVISOR_REQUEST__KIND_CLOCKS:
 		return clocks_on_request(requests->clocks, caller, request->clocks);
 	case ACU__SUPERVISOR_REQUEST__KIND_WATCH:
-		return watch_on_request(requests->watch, caller, request->watch);
+		watch_on_request(requests->watch, caller, request->watch);
+		return 0;
 	case ACU__SUPERVISOR_REQUEST__KIND_SAMPLING:
 		return samplers_on_request(requests->samplers, caller, request->sampling);
 	case ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES:

@@ -9,7 +9,6 @@
 
 #include "config.h"
 #include "daemon/root/config/endpoint.h"
-#include "daemon/root/log.h"
 #include "daemon/root/supervisor/listener.h"
 #include "daemon/root/supervisor/monitoring.h"
 #include "daemon/root/supervisor/workers.h"
@@ -37,21 +36,18 @@ struct supervisor {
 	struct event *pause;
 };
 
-static struct config *read_file(const struct supervisor_options *options, GError **error)
-{
-	if (options->config_path)
-		return config_read(options->config_path, error);
-	if (access(INSTALL_CONFIG, F_OK) && errno == ENOENT)
-		return config_create();
-	return config_read(INSTALL_CONFIG, error);
-}
-
 static struct config *read_config(const struct supervisor_options *options, GError **error)
 {
 	const char *address = options->metrics_address;
-	struct config *config =
-		!address || endpoint_check(address, error) ? read_file(options, error) : NULL;
 
+	if (address && !endpoint_check(address, error))
+		return NULL;
+
+	struct config *config =
+		!options->config_path && access(INSTALL_CONFIG, F_OK) && errno == ENOENT
+			? config_create()
+			: config_read(options->config_path ? options->config_path : INSTALL_CONFIG,
+				      error);
 	if (config && address) {
 		g_free(config->metrics_address);
 		config->metrics_address = g_strdup(address);
@@ -106,11 +102,10 @@ static void reload(struct supervisor *supervisor)
 
 static void stop(struct supervisor *supervisor)
 {
-	if (supervisor->arrivals) {
+	if (supervisor->arrivals)
 		sd_notify(false, "STOPPING=1");
-		g_clear_pointer(&supervisor->arrivals, event_free);
-		g_clear_pointer(&supervisor->pause, event_free);
-	}
+	g_clear_pointer(&supervisor->arrivals, event_free);
+	g_clear_pointer(&supervisor->pause, event_free);
 	workers_dismiss_all(&supervisor->workers, "acud was told to stop");
 }
 

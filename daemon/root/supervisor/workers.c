@@ -1,19 +1,15 @@
 #include "daemon/root/supervisor/workers.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/socket.h>
-#include <sys/types.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/base/process.h"
 #include "daemon/base/session_folder.h"
 #include "proto/frame.h"
-#include "proto/message.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/spawn.h"
@@ -98,11 +94,6 @@ void workers_dismiss_all(struct workers *workers, const char *why)
 		dismiss(link->data, why);
 }
 
-static bool has_hung_up(int fd)
-{
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLRDHUP }, 1, 0) > 0;
-}
-
 /* Only the largest of a user's workers pays for their sum. */
 static bool takes_too_much_memory(struct child *child)
 {
@@ -137,7 +128,8 @@ static void on_check(int fd, short events, void *data)
 	if (child->kill_ns) {
 		if (clock_now_ns() >= child->kill_ns)
 			kill(child->pid, SIGKILL);
-	} else if (has_hung_up(child->client_fd)) {
+	} else if (poll(&(struct pollfd){ .fd = child->client_fd, .events = POLLRDHUP }, 1, 0) >
+		   0) {
 		close_session(child);
 	} else if (has_idled(child)) {
 		dismiss(child, "no profile began within idle-seconds");

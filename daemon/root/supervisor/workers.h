@@ -1,8 +1,6 @@
 /* The supervisor's workers, from their start to their reaping, and the limits on them. */
 #pragma once
 
-#include "daemon/root/caller.h"
-#include "daemon/root/config/config.h"
 #include "daemon/root/supervisor/requests.h"
 
 struct workers {

@@ -178,7 +178,6 @@ static void take_reading(struct card_sampler *sampler, const Acu__SamplingAnswer
 	sampler->unread_seconds = 0;
 	if (answer->n_values == g_strv_length(names))
 		totals_add(&sampler->totals, names, answer->values, answer->seconds);
-	totals_show(&sampler->totals);
 }
 
 static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
@@ -209,22 +208,22 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 	}
 }
 
-struct card_sampler *card_sampler_create(const struct card_settings *settings,
+struct card_sampler *card_sampler_create(struct event_base *loop, struct lease_table *leases,
+					 const struct config *config,
 					 const struct listed_device *device, unsigned card)
 {
 	struct card_sampler *sampler = g_new(struct card_sampler, 1);
 
 	*sampler = (struct card_sampler){
-		.leases = settings->leases,
+		.leases = leases,
 		.uuid = g_strdup(device->uuid),
 		.node = g_strdup(device->node),
-		.link = sampler_link_create(settings->loop, device->uuid, on_answer, on_idle_death,
-					    sampler),
-		.sets = counter_profile_sets_of(settings->profile, card),
-		.interval.tv_sec = settings->interval_seconds,
-		.tick = event_new(settings->loop, -1, EV_PERSIST, on_tick, sampler),
-		.pause = evtimer_new(settings->loop, begin_turn, sampler),
-		.deadline = evtimer_new(settings->loop, on_deadline, sampler),
+		.link = sampler_link_create(loop, device->uuid, on_answer, on_idle_death, sampler),
+		.sets = counter_profile_sets_of(config->profile, card),
+		.interval.tv_sec = config->limits[LIMIT_INTERVAL_SECONDS],
+		.tick = event_new(loop, -1, EV_PERSIST, on_tick, sampler),
+		.pause = evtimer_new(loop, begin_turn, sampler),
+		.deadline = evtimer_new(loop, on_deadline, sampler),
 		.state = ACU__CARD_COUNTERS__INIT,
 		.gap = &sampler->state.setup_seconds,
 		.gap_start_ns = clock_now_ns(),

@@ -2,18 +2,12 @@
 #pragma once
 
 #include "daemon/backends/backend.h"
-#include "daemon/root/config/counter_profile.h"
+#include "daemon/root/config/config.h"
 #include "daemon/root/counters/lease.h"
 
-struct card_settings {
-	struct event_base *loop;
-	struct lease_table *leases;
-	/* It need not last. */
-	const struct counter_profile *profile;
-	unsigned interval_seconds;
-};
-
-struct card_sampler *card_sampler_create(const struct card_settings *settings,
+/* The configuration need not last. */
+struct card_sampler *card_sampler_create(struct event_base *loop, struct lease_table *leases,
+					 const struct config *config,
 					 const struct listed_device *device, unsigned card);
 void card_sampler_destroy(struct card_sampler *sampler);
 

@@ -14,7 +14,6 @@ struct check {
 struct card_check {
 	struct check *check;
 	unsigned card;
-	struct sampler_link *link;
 	bool has_warned;
 };
 
@@ -35,39 +34,27 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 			 check->profile->name, own->card, answer->refusal);
 }
 
-static struct card_check *card_check_start(struct check *check, struct event_base *loop,
-					   const char *uuid, unsigned card)
-{
-	g_autoptr(GPtrArray) sets = counter_profile_sets_of(check->profile, card);
-	struct card_check *own = g_new(struct card_check, 1);
-
-	*own = (struct card_check){ check, card,
-				    sampler_link_create(loop, uuid, on_answer, NULL, own), false };
-	for (guint i = 0; i < sets->len; i++)
-		sampler_link_ask(own->link, ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i],
-				 g_strv_length(sets->pdata[i]));
-	check->unanswered += sets->len;
-	return own;
-}
-
-static void card_check_destroy(void *own)
-{
-	sampler_link_destroy(((struct card_check *)own)->link);
-	g_free(own);
-}
-
 bool profile_check(const struct counter_profile *profile, GError **error)
 {
 	g_autoptr(GPtrArray) devices = backend_list_all_devices();
-	GPtrArray *cards = g_ptr_array_new_with_free_func(card_check_destroy);
+	struct card_check *checks = g_new(struct card_check, devices->len);
+	GPtrArray *cards = g_ptr_array_new_with_free_func((GDestroyNotify)sampler_link_destroy);
 	struct event_base *loop = event_base_new();
 	struct check check = { .profile = profile };
 
 	for (guint card = 0; card < devices->len; card++) {
 		const struct listed_device *device = devices->pdata[card];
+		g_autoptr(GPtrArray) sets = counter_profile_sets_of(profile, card);
 
-		if (device->backend->sampling)
-			g_ptr_array_add(cards, card_check_start(&check, loop, device->uuid, card));
+		if (!device->backend->sampling)
+			continue;
+		checks[card] = (struct card_check){ &check, card, false };
+		g_ptr_array_add(cards, sampler_link_create(loop, device->uuid, on_answer, NULL,
+							   &checks[card]));
+		for (guint i = 0; i < sets->len; i++, check.unanswered++)
+			sampler_link_ask(cards->pdata[cards->len - 1],
+					 ACU__SAMPLING_ACTION__PLAN_TOTALS, sets->pdata[i],
+					 g_strv_length(sets->pdata[i]));
 	}
 	if (!cards->len)
 		log_line(LOG_WARNING, "no device here has counters for the profile %s",
@@ -80,6 +67,7 @@ bool profile_check(const struct counter_profile *profile, GError **error)
 	while (check.unanswered && !check.fault)
 		event_base_loop(loop, EVLOOP_ONCE);
 	g_ptr_array_unref(cards);
+	g_free(checks);
 	event_base_free(loop);
 	if (check.fault)
 		g_propagate_error(error, check.fault);

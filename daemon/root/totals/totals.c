@@ -7,13 +7,12 @@
 struct step {
 	double value;
 	double seconds;
-	/* NULL before its first step. */
-	Acu__CounterTotal *shown;
+	Acu__CounterTotal shown;
 };
 
 void totals_init(struct totals *totals)
 {
-	totals->shown = g_ptr_array_new_with_free_func(g_free);
+	totals->shown = g_ptr_array_new();
 	totals->withheld = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
@@ -32,31 +31,18 @@ void totals_add(struct totals *totals, char **names, const double *values, doubl
 			continue;
 		if (!step) {
 			step = g_new0(struct step, 1);
-			g_hash_table_insert(totals->withheld, g_strdup(names[i]), step);
+			acu__counter_total__init(&step->shown);
+			step->shown.name = g_strdup(names[i]);
+			g_hash_table_insert(totals->withheld, step->shown.name, step);
 		}
 		step->value += values[i];
 		step->seconds += seconds;
+		if (step->seconds < STEP_MIN_SECONDS)
+			continue;
+		if (!step->shown.seconds)
+			g_ptr_array_add(totals->shown, &step->shown);
+		step->shown.value += step->value;
+		step->shown.seconds += step->seconds;
+		step->value = step->seconds = 0;
 	}
-}
-
-static void show_step(void *name, void *data, void *shown)
-{
-	struct step *step = data;
-
-	if (step->seconds < STEP_MIN_SECONDS)
-		return;
-	if (!step->shown) {
-		step->shown = g_new(Acu__CounterTotal, 1);
-		acu__counter_total__init(step->shown);
-		step->shown->name = name;
-		g_ptr_array_add(shown, step->shown);
-	}
-	step->shown->value += step->value;
-	step->shown->seconds += step->seconds;
-	step->value = step->seconds = 0;
-}
-
-void totals_show(struct totals *totals)
-{
-	g_hash_table_foreach(totals->withheld, show_step, totals->shown);
 }

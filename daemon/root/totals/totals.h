@@ -15,8 +15,8 @@ struct totals {
 void totals_init(struct totals *totals);
 void totals_finish(struct totals *totals);
 
-/* One value for each name. One that is no count is left out, with its time. */
+/*
+ * One value for each name. One that is no count is left out, with its time. A step under a second
+ * stays back: a user can cut a reading short by asking for the lease.
+ */
 void totals_add(struct totals *totals, char **names, const double *values, double seconds);
-
-/* A step under a second stays back: a user can cut a reading short by asking for the lease. */
-void totals_show(struct totals *totals);

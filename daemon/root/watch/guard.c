@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "daemon/root/watch/watch.h"
 #include "proto/support/clock.h"
 
 #define LOOK_INTERVAL_US 20000
@@ -10,7 +9,7 @@
 #define BLIND_MAX_NS (250 * NS_PER_MS)
 
 struct guard {
-	struct device_list *device_list;
+	struct watch *watch;
 	const struct caller *caller;
 	/* NULL for an unknown device. */
 	struct occupancy *occupancy;
@@ -83,7 +82,7 @@ static const char *look(struct guard *guard)
 		why = check_unlisted_memory(guard);
 	if (why)
 		return why;
-	device_list_collect_openers(guard->device_list);
+	watch_collect_openers(guard->watch);
 	if (occupancy_was_opened_by_others(occupancy, guard->caller->uid, guard->opening_count))
 		return "another user's process has opened the device";
 	if (guard->last_look_ns - previous_ns > BLIND_MAX_NS && can_only_looks_tell(guard))
@@ -105,22 +104,20 @@ static void on_timer(int fd, short events, void *guard)
 	guard_refusal(guard);
 }
 
-struct guard *guard_start(struct event_base *loop, struct device_list *device_list,
-			  const struct caller *caller, const char *uuid)
+struct guard *guard_create(struct watch *watch, const struct caller *caller, const char *uuid)
 {
 	struct guard *guard = g_new(struct guard, 1);
 
-	*guard = (struct guard){ device_list, caller,
-				 .occupancy = device_list_find(device_list, uuid) };
+	*guard = (struct guard){ watch, caller, .occupancy = watch_find(watch, uuid) };
 	if (!guard->occupancy) {
 		guard->refusal = WHY_UNMANAGED;
 		return guard;
 	}
-	device_list_follow(device_list, guard->occupancy);
-	device_list_collect_openers(device_list);
+	watch_follow(watch, guard->occupancy);
+	watch_collect_openers(watch);
 	guard->opening_count = guard->occupancy->opening_count;
 	guard->last_look_ns = clock_now_ns();
-	guard->timer = event_new(loop, -1, EV_PERSIST, on_timer, guard);
+	guard->timer = event_new(watch->loop, -1, EV_PERSIST, on_timer, guard);
 	event_add(guard->timer, &(struct timeval){ .tv_usec = LOOK_INTERVAL_US });
 	guard_refusal(guard);
 	return guard;
@@ -130,7 +127,7 @@ void guard_destroy(struct guard *guard)
 {
 	if (guard->occupancy) {
 		event_free(guard->timer);
-		device_list_stop_following(guard->device_list, guard->occupancy);
+		watch_stop_following(guard->watch, guard->occupancy);
 	}
 	g_free(guard);
 }

@@ -1,11 +1,13 @@
-/* The rest of the guard's interface is in watch.h. */
+/* Looks out for other users' processes on a device, from now until guard_destroy(). */
 #pragma once
 
-#include "daemon/root/caller.h"
-#include "daemon/root/watch/device_list.h"
+#include "daemon/root/watch/watch.h"
 
-#define WHY_UNMANAGED "the driver's management library does not list the device"
-#define WHY_NO_LIST "the driver does not tell acud who is on the device"
+struct guard *guard_create(struct watch *watch, const struct caller *caller, const char *uuid);
+void guard_destroy(struct guard *guard);
 
-struct guard *guard_start(struct event_base *loop, struct device_list *device_list,
-			  const struct caller *caller, const char *uuid);
+/*
+ * Looks again. NULL only if no other user can have been on the device since the guard was made.
+ * The reason is a clause that lasts, and names nobody.
+ */
+const char *guard_refusal(struct guard *guard);

@@ -4,12 +4,12 @@
 #include "daemon/root/caller.h"
 #include "daemon/root/watch/occupancy.h"
 
-struct notifier *notifier_create(const struct caller *caller);
-void notifier_destroy(struct notifier *notifier);
+/* What the worker knows, by UUID. */
+GHashTable *notifier_create(void);
 
 /* The session is measured on this device, so the other processes there matter. */
-void notifier_add_device(struct notifier *notifier, const struct occupancy *occupancy);
+void notifier_add_device(GHashTable *notifier, const struct occupancy *occupancy);
 
 /* `departed`, of struct known_process, opened the device and ended unseen. */
-void notifier_update(struct notifier *notifier, const struct occupancy *occupancy,
-		     const GArray *departed);
+void notifier_update(GHashTable *notifier, const struct caller *caller,
+		     const struct occupancy *occupancy, const GArray *departed);

@@ -56,7 +56,7 @@ bool occupancy_sees_session(const struct occupancy *occupancy, uint64_t session)
 	return false;
 }
 
-static void count_opening(struct occupancy *occupancy, uid_t uid)
+void occupancy_count_opening(struct occupancy *occupancy, uid_t uid)
 {
 	g_hash_table_insert(occupancy->last_openings, GUINT_TO_POINTER(uid),
 			    GSIZE_TO_POINTER(++occupancy->opening_count));
@@ -67,15 +67,10 @@ void occupancy_add_opener(struct occupancy *occupancy, const struct known_proces
 {
 	if (opener->session == SESSION_OF_ACUD)
 		return;
-	count_opening(occupancy, opener->uid);
+	occupancy_count_opening(occupancy, opener->uid);
 	if ((opener->uid || opener->session != SESSION_NONE) &&
 	    occupancy->openers->len < OPENERS_MAX)
 		g_array_append_vals(occupancy->openers, opener, 1);
-}
-
-void occupancy_add_unknown_opener(struct occupancy *occupancy)
-{
-	count_opening(occupancy, UID_UNKNOWN);
 }
 
 bool occupancy_was_opened_by_others(const struct occupancy *occupancy, uid_t uid, uint64_t count)

@@ -32,8 +32,8 @@ bool occupancy_sees_session(const struct occupancy *occupancy, uint64_t session)
 
 void occupancy_add_opener(struct occupancy *occupancy, const struct known_process *opener);
 
-/* Stands for openers that went unseen. */
-void occupancy_add_unknown_opener(struct occupancy *occupancy);
+/* UID_UNKNOWN stands for openers that went unseen. */
+void occupancy_count_opening(struct occupancy *occupancy, uid_t uid);
 
 /* Whether anyone but `uid` and root has opened the node since `opening_count` was `count`. */
 bool occupancy_was_opened_by_others(const struct occupancy *occupancy, uid_t uid, uint64_t count);

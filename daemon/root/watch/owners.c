@@ -30,28 +30,19 @@ void owners_destroy(struct owners *owners)
 	g_free(owners);
 }
 
-static uint64_t session_rooted_at(const struct owners *owners, pid_t pid, uint64_t start_time)
-{
-	for (guint i = owners->roots->len; i--;) {
-		const struct root *root = &g_array_index(owners->roots, struct root, i);
-
-		if (root->pid == pid && root->start_time == start_time)
-			return root->session;
-	}
-	return SESSION_NONE;
-}
-
 static uint64_t session_by_parents(const struct owners *owners, pid_t pid)
 {
-	uint64_t session = SESSION_NONE;
 	struct process_facts facts;
 
-	for (int i = 0; session == SESSION_NONE && i < GENERATIONS_MAX && process_read(pid, &facts);
-	     i++) {
-		session = session_rooted_at(owners, pid, facts.start_time);
-		pid = facts.parent;
+	for (int i = 0; i < GENERATIONS_MAX && process_read(pid, &facts); i++, pid = facts.parent) {
+		for (guint j = owners->roots->len; j--;) {
+			const struct root *root = &g_array_index(owners->roots, struct root, j);
+
+			if (root->pid == pid && root->start_time == facts.start_time)
+				return root->session;
+		}
 	}
-	return session;
+	return SESSION_NONE;
 }
 
 /* As a container's first process, acud also adopts other people's orphans. */

@@ -1,24 +1,39 @@
 /* Who is on each device, and which processes belong to which session. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "daemon/root/caller.h"
+#include "daemon/root/watch/occupancy.h"
+
+#define WHY_UNMANAGED "the driver's management library does not list the device"
+#define WHY_NO_LIST "the driver does not tell acud who is on the device"
+
+struct watch {
+	struct event_base *loop;
+	struct owners *owners;
+	/* Both NULL until the probes are of use. */
+	struct probes *probes;
+	GError *why_no_probes;
+	/* Of struct managed_device and of struct occupancy. NULL while nobody needs them. */
+	GPtrArray *devices, *occupancies;
+	/* By caller. */
+	GHashTable *notifiers;
+	/* A look at every device while there are sessions. */
+	struct event *round;
+	/* A look at a leased device soon after someone opens it. */
+	struct event *opener_check;
+};
 
 struct watch *watch_create(struct event_base *loop);
 void watch_destroy(struct watch *watch);
 
-/*
- * "BPF", or what is used instead and why. Loads the BPF programs now, and not at the first lease.
- */
+/* "BPF", or what is used instead and why. Loads the BPF programs now, before the first lease. */
 const char *watch_method(struct watch *watch);
 
 void watch_add_session(struct watch *watch, const struct caller *caller);
 void watch_remove_session(struct watch *watch, const struct caller *caller);
 
-/* A non-zero result ends the session. */
-int watch_on_request(struct watch *watch, const struct caller *caller,
-		     const Acu__WatchRequest *request);
+void watch_on_request(struct watch *watch, const struct caller *caller,
+		      const Acu__WatchRequest *request);
 
 void watch_on_lease(struct watch *watch, const char *uuid, bool is_held);
 
@@ -26,12 +41,12 @@ void watch_on_lease(struct watch *watch, const char *uuid, bool is_held);
 const char *watch_why_not_on_device(struct watch *watch, const struct caller *caller,
 				    const char *uuid);
 
-/* Looks out for other users' processes on a device, from now until guard_destroy(). */
-struct guard *guard_create(struct watch *watch, const struct caller *caller, const char *uuid);
-void guard_destroy(struct guard *guard);
+/* Opens the devices if need be. NULL for an unknown one. */
+struct occupancy *watch_find(struct watch *watch, const char *uuid);
 
-/*
- * Looks again. NULL only if no other user can have been on the device since the guard was made.
- * The reason is a clause that lasts, and names nobody.
- */
-const char *guard_refusal(struct guard *guard);
+/* Calls nest. Without probes or a node, `occupancy->followed` stays 0. */
+void watch_follow(struct watch *watch, struct occupancy *occupancy);
+void watch_stop_following(struct watch *watch, struct occupancy *occupancy);
+
+/* Hands the probes' openings to the occupancies. False if no device is followed. */
+bool watch_collect_openers(struct watch *watch);

@@ -1,4 +1,4 @@
-#include "daemon/user/helpers/decoder.h"
+#include "daemon/user/helpers/helpers.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

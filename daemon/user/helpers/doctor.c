@@ -1,4 +1,4 @@
-#include "daemon/user/helpers/doctor.h"
+#include "daemon/user/helpers/helpers.h"
 
 #include <dlfcn.h>
 #include <errno.h>

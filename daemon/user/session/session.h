@@ -11,6 +11,8 @@ struct session {
 	struct event_base *loop;
 	struct channel *client;
 	struct channel *supervisor;
+	/* The supervisor is the service's, and not a child of the client. */
+	bool is_of_service;
 	/* NULL until the client has asked for the session. */
 	Acu__SessionRequest *request;
 	/* What the supervisor lets this session do. Set before the client is heard. */

@@ -4,16 +4,21 @@
 #include <event2/listener.h>
 
 #include "proto/fd_passing.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
+
+#define VARIABLE(name, value)                                                           \
+	{                                                                               \
+		PROTOBUF_C_MESSAGE_INIT(&acu__variable__descriptor), name, value, false \
+	}
 
 void agent_listener_init(struct agent_listener *listener, struct session *session,
 			 const char *folder, struct session_sockets sockets)
 {
 	*listener = (struct agent_listener){ .session = session,
-					     .socket_path = session_folder_socket(folder),
+					     .socket_path = g_build_filename(
+						     folder, SESSION_AGENTS_NAME, NULL),
 					     .sockets = sockets };
 }
 
@@ -75,22 +80,17 @@ int agent_listener_grant(const struct agent_listener *listener)
 	const struct platform *platform = &session->platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
-	Acu__Variable ranges = ACU__VARIABLE__INIT;
-	Acu__Variable socket = ACU__VARIABLE__INIT;
-	Acu__Variable trace = ACU__VARIABLE__INIT;
 	g_autoptr(GPtrArray) injection = platform_injection(platform, agent);
+	const Acu__Settings *settings = session->request->settings;
+	Acu__Variable socket = VARIABLE(AGENT_SOCKET_VARIABLE, listener->socket_path);
+	Acu__Variable trace = VARIABLE(TRACE_VARIABLE, "1");
+	Acu__Variable ranges = VARIABLE("NVTX_INJECTION64_PATH", agent);
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
 
-	socket.name = AGENT_SOCKET_VARIABLE;
-	socket.value = listener->socket_path;
 	g_ptr_array_add(environment, &socket);
-	trace.name = TRACE_VARIABLE;
-	trace.value = "1";
-	if (session->request->settings->trace_kinds)
+	if (settings->trace_kinds)
 		g_ptr_array_add(environment, &trace);
-	ranges.name = "NVTX_INJECTION64_PATH";
-	ranges.value = agent;
-	if (agent && session->request->settings->track_ranges)
+	if (agent && settings->track_ranges)
 		g_ptr_array_add(environment, &ranges);
 	g_ptr_array_extend(environment, injection, NULL, NULL);
 	granted.n_environment = environment->len;

@@ -24,8 +24,5 @@ bool agent_listener_open(struct agent_listener *listener,
 			 void (*admit)(struct session *session, int fd), GError **error);
 void agent_listener_close(struct agent_listener *listener);
 
-/*
- * Tells the client the environment that leads a program here. Returns a negative errno if it
- * cannot.
- */
+/* Tells the client the environment that leads a program here, or returns a negative errno. */
 int agent_listener_grant(const struct agent_listener *listener);

@@ -4,14 +4,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "conditions.pb-c.h"
-#include "daemon/user/session/recorder.h"
-#include "proto/message.h"
-
 /* No process has this token. */
 #define LAST_LOOK 0
 #define COMMAND_LINE_MAX_BYTES 120
 #define MISSED_NOTES_MAX 8
+
+#define ASK_FOR_CLOCKS(conditions, ...)                       \
+	ASK_SUPERVISOR((conditions)->session, CLOCKS, clocks, \
+		       &(Acu__ClockRequest)MESSAGE_WITH(ACU__CLOCK_REQUEST, __VA_ARGS__))
 
 struct waiter {
 	conditions_ready_fn then;
@@ -102,9 +102,7 @@ static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent
 
 	if (event->n_members)
 		g_ptr_array_add(conditions->member_events, message_copy(&event->base));
-	/*
-	 * A launcher such as srun has the program started by a daemon, outside acu's descendants.
-	 */
+	/* A launcher such as srun has a daemon start the program, outside acu's descendants. */
 	for (size_t i = 0; i < event->n_neighbours; i++)
 		if (!has_agent(conditions, event->neighbours[i]))
 			append_neighbour(list, event->neighbours[i]);
@@ -170,11 +168,6 @@ void conditions_on_process(struct conditions *conditions, pid_t pid)
 	g_hash_table_add(conditions->agents, GINT_TO_POINTER(pid));
 }
 
-static int ask_for_clocks(const struct conditions *conditions, Acu__ClockRequest question)
-{
-	return ASK_SUPERVISOR(conditions->session, CLOCKS, clocks, &question);
-}
-
 static void ask_for_a_look(struct conditions *conditions, char *uuid, struct waiter waiter)
 {
 	Acu__WatchRequest question = ACU__WATCH_REQUEST__INIT;
@@ -199,9 +192,7 @@ static void lock_clocks(struct conditions *conditions, const struct device *devi
 		return;
 	}
 	g_queue_push_tail(&conditions->unanswered_devices, GUINT_TO_POINTER(device->index));
-	ask_for_clocks(conditions,
-		       (Acu__ClockRequest)MESSAGE_WITH(ACU__CLOCK_REQUEST, LOCK_UUID, lock_uuid,
-						       device->report->uuid));
+	ASK_FOR_CLOCKS(conditions, LOCK_UUID, lock_uuid, device->report->uuid);
 }
 
 void conditions_prepare(struct conditions *conditions, const struct device *device, size_t token,
@@ -259,9 +250,7 @@ int conditions_on_reset(struct conditions *conditions, const Acu__ClockReset *re
 	if (conditions->is_resetting || reset->n_devices > SESSION_MAX_DEVICES)
 		return -EPROTO;
 	conditions->is_resetting = true;
-	return ask_for_clocks(conditions,
-			      (Acu__ClockRequest)MESSAGE_WITH(ACU__CLOCK_REQUEST, RESET, reset,
-							      (Acu__ClockReset *)reset));
+	return ASK_FOR_CLOCKS(conditions, RESET, reset, (Acu__ClockReset *)reset);
 }
 
 static void note_lock(const struct conditions *conditions, unsigned device,
@@ -280,10 +269,8 @@ static void note_lock(const struct conditions *conditions, unsigned device,
 
 int conditions_on_clocks(struct conditions *conditions, const Acu__ClockAnswer *answer)
 {
-	if (answer->kind_case == ACU__CLOCK_ANSWER__KIND_RESET) {
-
+	if (answer->kind_case == ACU__CLOCK_ANSWER__KIND_RESET)
 		return TELL_CLIENT(conditions->session, CLOCK_RESET, clock_reset, answer->reset);
-	}
 	if (answer->kind_case != ACU__CLOCK_ANSWER__KIND_LOCK ||
 	    !conditions->unanswered_devices.length)
 		return -EPROTO;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/user/session/session.h"
-#include "supervisor.pb-c.h"
 
 typedef void (*conditions_ready_fn)(struct session *session, size_t token);
 

@@ -1,18 +1,13 @@
 #include "daemon/user/worker/dispatch_counts.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <unistd.h>
 
 #include "daemon/base/demangle.h"
 #include "daemon/base/kernel_totals.h"
 #include "daemon/user/worker/tracing.h"
-#include "monitoring.pb-c.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
-#include "supervisor.pb-c.h"
-#include "trace.pb-c.h"
 
 struct dispatch_counts {
 	struct session *session;

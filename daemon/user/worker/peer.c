@@ -8,14 +8,12 @@
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
-#include "daemon/user/session/recorder.h"
-#include "daemon/user/session/session.h"
 #include "daemon/user/worker/conditions.h"
+#include "daemon/user/worker/peer_lease.h"
 #include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/telemetry.h"
 #include "daemon/user/worker/tracing.h"
-#include "proto/message.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -26,16 +24,6 @@ enum phase {
 	PROFILING,
 	/* Until it says that its trace is complete, when it is PROFILING again. */
 	TRACING,
-};
-
-enum lease_phase {
-	NO_LEASE,
-	LEASE_ASKED,
-	LEASE_HELD,
-	/* Held, while someone else waits for it. */
-	LEASE_WANTED,
-	/* The agent believes that it holds the lease, but it expired or went during a hang. */
-	LEASE_FORFEIT,
 };
 
 struct peer {
@@ -54,7 +42,7 @@ struct peer {
 	const struct device *unplanned;
 	/* Before that, its report, while the supervisor inspects it. */
 	Acu__DeviceReport *inspected;
-	const struct device *leased;
+	struct peer_lease lease;
 	struct relay relay;
 	struct intake intake;
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
@@ -65,7 +53,6 @@ struct peer {
 	/* Evaluates the window between messages, while the agent makes its source passes. */
 	struct event *head_start;
 	uint32_t outstanding;
-	enum lease_phase lease;
 };
 
 /* The handlers below return a negative errno for what no agent sends. */
@@ -79,7 +66,7 @@ static int acknowledge(struct peer *peer)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	ack.lease_wanted = peer->lease == LEASE_WANTED || peer->lease == LEASE_FORFEIT;
+	ack.lease_wanted = peer->lease.phase == LEASE_WANTED || peer->lease.phase == LEASE_FORFEIT;
 	return TELL_AGENT(peer->channel, ACK, ack, &ack);
 }
 
@@ -92,101 +79,69 @@ static int acknowledge_when_stored(struct peer *peer)
 	return TELL_CLIENT(peer->session, BARRIER, barrier, &barrier);
 }
 
-void peer_on_stored(struct peer *peer)
+static struct peer *find(const struct session *session, size_t token)
 {
-	acknowledge(peer);
+	return g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(token));
 }
 
-static bool holds_lease(const struct peer *peer)
+void peer_on_stored(struct session *session, size_t token)
 {
-	return peer->lease == LEASE_HELD || peer->lease == LEASE_WANTED;
+	if (find(session, token))
+		acknowledge(find(session, token));
 }
 
-/* Whether the supervisor has a claim of this peer. */
-static bool has_claim(const struct peer *peer)
+static gboolean waits_for_lease(void *token, void *peer, void *holder)
 {
-	return peer->lease == LEASE_ASKED || holds_lease(peer);
-}
-
-static int request_lease(struct peer *peer, uint32_t device_id)
-{
-	const GPtrArray *devices = peer->session->devices;
-	Acu__LeaseRequest lease = ACU__LEASE_REQUEST__INIT;
-
-	if (device_id >= devices->len || has_claim(peer))
-		return -EPROTO;
-	peer->leased = devices->pdata[device_id];
-	peer->lease = LEASE_ASKED;
-	lease.ticket = peer->token;
-	lease.device_uuid = peer->leased->report->uuid;
-
-	return ASK_SUPERVISOR(peer->session, ACQUIRE, acquire, &lease);
-}
-
-static int release_lease(struct peer *peer)
-{
-	bool had_claim = has_claim(peer);
-
-	peer->lease = NO_LEASE;
-	return had_claim ? ASK_SUPERVISOR(peer->session, RELEASE, release, peer->token) : 0;
-}
-
-static gboolean waits_for_lease(void *token, void *data, void *holder)
-{
-	const struct peer *peer = data;
+	const struct peer_lease *lease = &((struct peer *)peer)->lease, *held = holder;
 	(void)token;
 
-	return peer->lease == LEASE_ASKED &&
-	       g_str_equal(peer->leased->report->uuid,
-			   ((struct peer *)holder)->leased->report->uuid);
-}
-
-/* Other sessions are no reason for an idle range to suffer, as it cannot be waiting for them. */
-static bool holds_up_its_session(struct peer *peer)
-{
-	return holds_lease(peer) && g_hash_table_find(peer->session->peers, waits_for_lease, peer);
+	return lease->phase == LEASE_ASKED &&
+	       g_str_equal(lease->device->report->uuid, held->device->report->uuid);
 }
 
 static int on_hang(struct peer *peer, const Acu__Hang *hang)
 {
+	bool holds_lease = peer_lease_is_held(&peer->lease);
+
 	if (hang->function >= peer->functions->len)
 		return -EPROTO;
-	if (hang->is_idle && !holds_up_its_session(peer))
+	/* Other sessions are no reason for an idle range to suffer, as it cannot wait for them. */
+	if (hang->is_idle && !(holds_lease && g_hash_table_find(peer->session->peers,
+								waits_for_lease, &peer->lease)))
 		return 0;
 	recorder_hang(peer->session->recorder, hang, peer->functions->pdata[hang->function],
 		      peer->pid, peer->session->request->settings);
-	if (!holds_lease(peer))
-		return 0;
-
 	/* The process that it waits for may be next in the queue. */
-	int result = release_lease(peer);
-	peer->lease = LEASE_FORFEIT;
-	return result;
+	if (holds_lease)
+		peer_lease_release(&peer->lease, LEASE_FORFEIT);
+	return 0;
 }
 
-void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state)
+void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 {
-	if (state == ACU__LEASE_EVENT__STATE__GRANTED && peer->lease == LEASE_ASKED) {
-		peer->lease = LEASE_HELD;
-		acknowledge(peer);
-	} else if (state == ACU__LEASE_EVENT__STATE__WANTED && holds_lease(peer)) {
-		peer->lease = LEASE_WANTED;
-	} else if (state == ACU__LEASE_EVENT__STATE__QUEUED) {
+	struct peer *peer = find(session, event->ticket);
+
+	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
+		recorder_note(
+			session->recorder, false,
+			"A process kept others waiting for longer than acud's lease-seconds and "
+			"lost its lease. Their work may have disturbed its launches.");
+	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED)
 		recorder_progress(
-			peer->session->recorder,
+			session->recorder,
 			"Process %d waits for the counters, which another process is using",
 			peer->pid);
-	} else if (state == ACU__LEASE_EVENT__STATE__TIMED_OUT) {
-		peer->lease = NO_LEASE;
+	if (!peer || !peer_lease_on_event(&peer->lease, event->state))
+		return;
+	if (peer_lease_is_held(&peer->lease))
+		acknowledge(peer);
+	else
 		refuse(peer, "timed out");
-	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED && holds_lease(peer)) {
-		peer->lease = LEASE_FORFEIT;
-	}
 }
 
 static void send_plan(struct session *session, size_t token)
 {
-	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(token));
+	struct peer *peer = find(session, token);
 	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
 
 	if (!peer)
@@ -214,8 +169,7 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 	peer->unplanned = session_add_device(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
-	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid,
-		      peer->session->request->settings->trace_kinds);
+	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
 	return 0;
 }
@@ -232,7 +186,7 @@ static int on_device(struct peer *peer, const Acu__DeviceReport *report)
 
 int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer)
 {
-	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(answer->ticket));
+	struct peer *peer = find(session, answer->ticket);
 
 	if (!peer)
 		return 0;
@@ -383,12 +337,6 @@ static struct process_flags *take_slot(struct session *session)
 	return NULL;
 }
 
-static int on_fatal_error(struct peer *peer, const char *why)
-{
-	recorder_abort(peer->session->recorder, "Process %d was stopped: %s.", peer->pid, why);
-	return acknowledge_when_stored(peer);
-}
-
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
 {
 	struct session *session = peer->session;
@@ -455,11 +403,12 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_BATCH:
 		return on_batch(peer, message->batch);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE:
-		return request_lease(peer, message->lease_device);
+		return peer_lease_request(&peer->lease, message->lease_device);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_CHECK:
 		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_RELEASE:
-		return release_lease(peer);
+		peer_lease_release(&peer->lease, NO_LEASE);
+		return 0;
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_LAUNCH:
 		return on_window_launch(peer, message->window_launch);
 	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
@@ -478,8 +427,9 @@ static int on_message(void *owner, void *data)
 		window_record(&peer->window, &peer->intake, message->window_end);
 		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
-		return peer->inspected ? -EPROTO
-				       : relay_step(&peer->relay, peer->leased, message->sampling);
+		return peer->inspected
+			       ? -EPROTO
+			       : relay_step(&peer->relay, peer->lease.device, message->sampling);
 	case ACU__AGENT_MESSAGE__KIND_HANG:
 		return on_hang(peer, message->hang);
 	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_START:
@@ -500,7 +450,9 @@ static int on_message(void *owner, void *data)
 		recorder_warm_caches(recorder, message->why_warm_caches);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_FATAL_ERROR:
-		return on_fatal_error(peer, message->fatal_error);
+		recorder_abort(recorder, "Process %d was stopped: %s.", peer->pid,
+			       message->fatal_error);
+		return acknowledge_when_stored(peer);
 	default:
 		return -EPROTO;
 	}
@@ -539,6 +491,7 @@ void peer_accept(struct session *session, int fd)
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof(credentials) });
 	peer->session = session;
 	peer->token = ++session->last_token;
+	peer->lease = (struct peer_lease){ session, .ticket = peer->token };
 	peer->pid = credentials.pid;
 	peer->source_ids.functions = peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
@@ -601,7 +554,7 @@ void peer_destroy(void *data)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
-	release_lease(peer);
+	peer_lease_release(&peer->lease, NO_LEASE);
 	event_free(peer->head_start);
 	window_finish(&peer->window);
 	intake_finish(&peer->intake);

@@ -2,9 +2,6 @@
 #pragma once
 
 #include "daemon/user/session/session.h"
-#include "supervisor.pb-c.h"
-
-struct peer;
 
 /* Takes over `fd`. The peer joins session->peers and leaves it when its process does. */
 void peer_accept(struct session *session, int fd);
@@ -12,10 +9,10 @@ void peer_accept(struct session *session, int fd);
 /* Reports what the process left unfinished. For session->peers to call. */
 void peer_destroy(void *data);
 
-/* The client has stored everything up to this peer's barrier. */
-void peer_on_stored(struct peer *peer);
+/* The client has stored everything up to the barrier of the peer with this token. */
+void peer_on_stored(struct session *session, size_t token);
 
-void peer_on_lease_event(struct peer *peer, Acu__LeaseEvent__State state);
+void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event);
 
 /* Returns a negative errno for what no supervisor sends. */
 int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer);

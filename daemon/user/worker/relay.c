@@ -3,8 +3,6 @@
 #include <errno.h>
 
 #include "daemon/user/devices/sampled_counters.h"
-#include "proto/message.h"
-#include "supervisor.pb-c.h"
 
 static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction action,
 	       const GPtrArray *counters)

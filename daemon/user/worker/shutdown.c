@@ -3,7 +3,6 @@
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/telemetry.h"
-#include "proto/message.h"
 #include "proto/support/failure.h"
 
 /* How long agents may stay connected after the client says that the target has ended. */
@@ -97,21 +96,11 @@ static void on_grace_over(int fd, short events, void *data)
 	shutdown_go_on_if_alone(shutdown);
 }
 
-static void wait_until_alone(struct shutdown *shutdown, step_fn *then)
+void shutdown_end_run(struct shutdown *shutdown, bool is_last)
 {
-	shutdown->once_alone = then;
+	shutdown->once_alone = is_last ? end_session : end_run;
 	evtimer_add(shutdown->grace, &(struct timeval){ .tv_sec = FINISH_GRACE_SECONDS });
 	shutdown_go_on_if_alone(shutdown);
-}
-
-void shutdown_end_run(struct shutdown *shutdown)
-{
-	wait_until_alone(shutdown, end_run);
-}
-
-void shutdown_end_session(struct shutdown *shutdown)
-{
-	wait_until_alone(shutdown, end_session);
 }
 
 static void on_flush(int fd, short events, void *data)

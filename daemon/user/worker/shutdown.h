@@ -6,9 +6,8 @@
 struct shutdown *shutdown_create(struct session *session);
 void shutdown_destroy(struct shutdown *shutdown);
 
-/* The program has ended. These answer the client once the agents have left, or were too slow to. */
-void shutdown_end_run(struct shutdown *shutdown);
-void shutdown_end_session(struct shutdown *shutdown);
+/* The program has ended. Answers the client once the agents have left, or were too slow to. */
+void shutdown_end_run(struct shutdown *shutdown, bool is_last);
 
 /* To be called whenever a peer has left. */
 void shutdown_go_on_if_alone(struct shutdown *shutdown);

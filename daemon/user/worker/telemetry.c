@@ -13,18 +13,15 @@
 struct metered_device {
 	uint32_t id;
 	unsigned index;
-	bool warns_of_throttling;
 	struct meter *meter;
 	/* The last that the report was given for each gauge. */
 	const char *absences[GAUGE_COUNT];
 };
 
 struct telemetry {
-	struct channel *client;
-	struct recorder *recorder;
+	struct session *session;
 	struct event *sending;
 	GArray *devices;
-	bool distrusts_agents;
 	bool is_concluded;
 };
 
@@ -64,7 +61,7 @@ static void warn_of_throttling(const struct telemetry *telemetry, unsigned index
 	}
 	for (unsigned throttle = 0; throttle < THROTTLE_COUNT; throttle++)
 		if (reasons >> throttle & 1)
-			recorder_note(telemetry->recorder, false,
+			recorder_note(telemetry->session->recorder, false,
 				      "The clocks of device %u were throttled %s, which can "
 				      "lengthen durations.",
 				      index, throttle_cause(throttle));
@@ -99,8 +96,8 @@ static void send_readings(const struct telemetry *telemetry, struct metered_devi
 	record.n_time_steps = readings->len;
 	record.time_steps = steps;
 	record.series = listed;
-	RECORD(telemetry, TELEMETRY, telemetry, &record);
-	if (device->warns_of_throttling)
+	RECORD(telemetry->session, TELEMETRY, telemetry, &record);
+	if (!telemetry->session->request->settings->trace_kinds)
 		warn_of_throttling(telemetry, device->index, readings);
 }
 
@@ -114,31 +111,25 @@ static void on_time_to_send(int fd, short events, void *data)
 	struct telemetry *telemetry = data;
 	(void)fd, (void)events;
 
-	if (channel_unsent_bytes(telemetry->client) < UNSENT_BYTES_MAX)
+	if (channel_unsent_bytes(telemetry->session->client) < UNSENT_BYTES_MAX)
 		for (guint i = 0; i < telemetry->devices->len; i++)
 			send_readings(telemetry, device_at(telemetry, i));
 }
 
-struct telemetry *telemetry_create(struct event_base *loop, struct channel *client,
-				   struct recorder *recorder)
+struct telemetry *telemetry_create(struct session *session)
 {
 	struct telemetry *telemetry = g_new0(struct telemetry, 1);
 
-	telemetry->client = client;
-	telemetry->recorder = recorder;
-	telemetry->sending = event_new(loop, -1, EV_PERSIST, on_time_to_send, telemetry);
+	telemetry->session = session;
+	telemetry->sending = event_new(session->loop, -1, EV_PERSIST, on_time_to_send, telemetry);
 	telemetry->devices = g_array_new(false, false, sizeof(struct metered_device));
 	return telemetry;
 }
 
-void telemetry_distrust_agents(struct telemetry *telemetry)
+void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid)
 {
-	telemetry->distrusts_agents = true;
-}
+	bool is_for_trace = telemetry->session->request->settings->trace_kinds;
 
-void telemetry_add(struct telemetry *telemetry, const struct device *device, pid_t pid,
-		   bool is_for_trace)
-{
 	if (telemetry->is_concluded || device->is_excluded ||
 	    !(is_for_trace || device->backend->add_devices))
 		return;
@@ -149,10 +140,11 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 		}
 	}
 
-	struct meter *meter =
-		meter_start(is_for_trace ? METER_ALL : METER_CLOCKS, device->backend,
-			    device->report->uuid, pid, telemetry->distrusts_agents, GAUGE_PAUSE_MS);
-	struct metered_device added = { device->id, device->index, !is_for_trace, .meter = meter };
+	/* An agent can name any device, so in the service only the driver's word shows its use. */
+	struct meter *meter = meter_start(is_for_trace ? METER_ALL : METER_CLOCKS, device->backend,
+					  device->report->uuid, pid,
+					  telemetry->session->is_of_service, GAUGE_PAUSE_MS);
+	struct metered_device added = { device->id, device->index, .meter = meter };
 
 	g_array_append_val(telemetry->devices, added);
 	evtimer_add(telemetry->sending, &(struct timeval){ .tv_sec = SEND_INTERVAL_SECONDS });
@@ -173,7 +165,7 @@ void telemetry_conclude(struct telemetry *telemetry)
 		nothing.device = device->id;
 		nothing.absence = (char *)meter_await(device->meter, deadline_us);
 		if (nothing.absence)
-			RECORD(telemetry, TELEMETRY, telemetry, &nothing);
+			RECORD(telemetry->session, TELEMETRY, telemetry, &nothing);
 		else
 			send_readings(telemetry, device);
 		meter_destroy(device->meter);

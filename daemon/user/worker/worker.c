@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -16,11 +14,9 @@
 #include "daemon/user/worker/peer.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/telemetry.h"
-#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
-#include "session.pb-c.h"
 
 #define OOM_SCORE "500"
 
@@ -30,61 +26,45 @@ struct worker {
 	bool has_asked_status;
 };
 
-static bool speaks_our_protocol(uint32_t protocol, GError **error)
+static uint32_t protocol_of(const Acu__ClientMessage *message)
 {
-	return protocol == PROTOCOL_VERSION ||
-	       fail(error, "acu speaks protocol %u and acud speaks %d; install them together.",
-		    protocol, PROTOCOL_VERSION);
+	switch (message->kind_case) {
+	case ACU__CLIENT_MESSAGE__KIND_STATUS:
+		return message->status->protocol;
+	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
+		return message->doctor->protocol;
+	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
+		return message->request->protocol;
+	case ACU__CLIENT_MESSAGE__KIND_QUERY:
+		return message->query->protocol;
+	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
+		return message->dry_run->request ? message->dry_run->request->protocol
+						 : PROTOCOL_VERSION;
+	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
+		return message->clock_reset->protocol;
+	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
+		return message->counting->protocol;
+	default:
+		return PROTOCOL_VERSION;
+	}
 }
 
 /* Anyone who speaks our protocol may ask how things stand. All else takes the right to profile. */
 static bool permission_check(const Acu__Rights *rights, const Acu__ClientMessage *message,
 			     GError **error)
 {
-	const char *why_not = rights->why_no_session;
-	uint32_t protocol = PROTOCOL_VERSION;
-
-	switch (message->kind_case) {
-	case ACU__CLIENT_MESSAGE__KIND__NOT_SET:
+	if (message->kind_case == ACU__CLIENT_MESSAGE__KIND__NOT_SET)
 		return fail(error,
 			    "acud speaks protocol %d, which lacks this request; install acu and "
 			    "acud together.",
 			    PROTOCOL_VERSION);
-	case ACU__CLIENT_MESSAGE__KIND_STATUS:
-		return speaks_our_protocol(message->status->protocol, error);
-	case ACU__CLIENT_MESSAGE__KIND_DOCTOR:
-		return speaks_our_protocol(message->doctor->protocol, error);
-	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
-		protocol = message->request->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_QUERY:
-		protocol = message->query->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_DRY_RUN:
-		if (message->dry_run->request)
-			protocol = message->dry_run->request->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_CLOCK_RESET:
-		protocol = message->clock_reset->protocol;
-		break;
-	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
-		protocol = message->counting->protocol;
-		break;
-	default:
-		break;
-	}
-	return speaks_our_protocol(protocol, error) && (!*why_not || fail(error, "%s.", why_not));
-}
-
-/* If memory runs out, the kernel should pick a worker and not the supervisor. */
-static void volunteer_for_oom(void)
-{
-	FILE *score = fopen("/proc/self/oom_score_adj", "we");
-
-	if (!score)
-		return;
-	fputs(OOM_SCORE, score);
-	fclose(score);
+	if (protocol_of(message) != PROTOCOL_VERSION)
+		return fail(error,
+			    "acu speaks protocol %u and acud speaks %d; install them together.",
+			    protocol_of(message), PROTOCOL_VERSION);
+	return !*rights->why_no_session || message->kind_case == ACU__CLIENT_MESSAGE__KIND_STATUS ||
+	       message->kind_case == ACU__CLIENT_MESSAGE__KIND_DOCTOR ||
+	       fail(error, "%s.", rights->why_no_session);
 }
 
 static bool become_caller(void)
@@ -92,7 +72,8 @@ static bool become_caller(void)
 	g_autoptr(GError) error = NULL;
 	struct credentials caller;
 
-	volunteer_for_oom();
+	/* If memory runs out, the kernel should pick a worker and not the supervisor. */
+	g_file_set_contents_full("/proc/self/oom_score_adj", OOM_SCORE, -1, 0, 0, NULL);
 	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
 	    !credentials_assume(&caller, &error))
 		fprintf(stderr, "acud: %s\n", error->message);
@@ -132,11 +113,9 @@ static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 {
 	g_autoptr(GError) error = NULL;
 	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
+	int result = catalogue ? TELL_CLIENT(session, CATALOGUE, catalogue, catalogue)
+			       : TELL_CLIENT(session, REFUSAL, refusal, error->message);
 
-	if (!catalogue)
-		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
-
-	int result = TELL_CLIENT(session, CATALOGUE, catalogue, catalogue);
 	message_free(catalogue);
 	return result;
 }
@@ -158,10 +137,8 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 		return -EPROTO;
 
 	Acu__DryRunAnswer *dry_run = dry_run_make(question, &error);
-	if (!dry_run)
-		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
-
-	int result = TELL_CLIENT(session, DRY_RUN, dry_run, dry_run);
+	int result = dry_run ? TELL_CLIENT(session, DRY_RUN, dry_run, dry_run)
+			     : TELL_CLIENT(session, REFUSAL, refusal, error->message);
 	message_free(dry_run);
 	return result;
 }
@@ -207,7 +184,6 @@ static int on_client_message(void *owner, void *data)
 	struct session *session = &worker->session;
 	const Acu__ClientMessage *message = data;
 	g_autoptr(GError) error = NULL;
-	struct peer *peer;
 
 	if (session->dispatch_counts)
 		return -EPROTO;
@@ -230,43 +206,19 @@ static int on_client_message(void *owner, void *data)
 	case ACU__CLIENT_MESSAGE__KIND_COUNTING:
 		return on_dispatch_counts(worker, message->counting);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
-		peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(message->stored));
-		if (peer)
-			peer_on_stored(peer);
+		peer_on_stored(session, message->stored);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
-		shutdown_end_session(session->shutdown);
+		shutdown_end_run(session->shutdown, true);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_END_RUN:
 		if (!session->runs || !worker->agent_listener.agents)
 			return -EPROTO;
-		shutdown_end_run(session->shutdown);
+		shutdown_end_run(session->shutdown, false);
 		return 0;
 	default:
 		return -EPROTO;
 	}
-}
-
-static int on_lease_event(const struct session *session, const Acu__LeaseEvent *event)
-{
-	struct peer *peer = g_hash_table_lookup(session->peers, GSIZE_TO_POINTER(event->ticket));
-
-	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
-		recorder_note(
-			session->recorder, false,
-			"A process kept others waiting for longer than acud's lease-seconds and "
-			"lost its lease. Their work may have disturbed its launches.");
-	if (peer)
-		peer_on_lease_event(peer, event->state);
-	return 0;
-}
-
-static int on_rights(struct session *session, const Acu__Rights *rights)
-{
-	message_free(session->rights);
-	session->rights = message_copy(&rights->base);
-	channel_set_reading(session->client, true);
-	return 0;
 }
 
 static void start_flush(struct worker *worker)
@@ -303,11 +255,15 @@ static int on_supervisor_message(void *owner, void *data)
 
 	switch (message->kind_case) {
 	case ACU__SUPERVISOR_MESSAGE__KIND_RIGHTS:
-		return on_rights(session, message->rights);
+		message_free(session->rights);
+		session->rights = message_copy(&message->rights->base);
+		channel_set_reading(session->client, true);
+		return 0;
 	case ACU__SUPERVISOR_MESSAGE__KIND_SERVICE:
 		return on_service_answer(worker, message->service);
 	case ACU__SUPERVISOR_MESSAGE__KIND_LEASE:
-		return on_lease_event(session, message->lease);
+		peer_on_lease_event(session, message->lease);
+		return 0;
 	case ACU__SUPERVISOR_MESSAGE__KIND_CLOCKS:
 		return conditions_on_clocks(session->conditions, message->clocks);
 	case ACU__SUPERVISOR_MESSAGE__KIND_WATCH:
@@ -371,7 +327,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	struct session *session = &worker->session;
 
 	agent_listener_init(&worker->agent_listener, session, folder, sockets.session);
-	session->counts_path = session_folder_counts(folder);
+	session->counts_path = g_build_filename(folder, SESSION_COUNTS_NAME, NULL);
 	session->loop = loop;
 	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
 	channel_set_reading(session->client, false);
@@ -382,9 +338,8 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
 	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
 	platform_init(&session->platform);
-	session->rights = message_copy(&((Acu__Rights)ACU__RIGHTS__INIT).base);
 	session->conditions = conditions_create(session);
-	session->telemetry = telemetry_create(loop, session->client, session->recorder);
+	session->telemetry = telemetry_create(session);
 	session->shutdown = shutdown_create(session);
 	return worker;
 }
@@ -400,8 +355,7 @@ int worker_run(const char *folder, bool becomes_caller)
 
 	struct event_base *loop = event_base_new();
 	struct worker *worker = worker_create(loop, folder, sockets);
-	if (becomes_caller)
-		telemetry_distrust_agents(worker->session.telemetry);
+	worker->session.is_of_service = becomes_caller;
 	event_base_dispatch(loop);
 
 	/* An embedded supervisor may be the one that died, and then nobody else sweeps up. */
