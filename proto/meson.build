@@ -27,7 +27,8 @@ proto_core = declare_dependency(
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 
-proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl]
+proto_dependencies = [proto_core, protobuf_c, pcre2, glib, libevent, maths, dl,
+  dependency('icu-i18n'), dependency('icu-uc')]
 proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',

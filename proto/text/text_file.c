@@ -2,19 +2,28 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unicode/ucsdet.h>
+#include <unicode/ustring.h>
 #include <unistd.h>
 
 #include "proto/support/failure.h"
 
-/*
- * Only valid UTF-8 passes for it, and iconv finds the order of UTF-16's bytes. Libraries that guess
- * from statistics take short UTF-8 for something else, and would do so without a word.
- */
-static const char *encoding_of(const char *bytes, size_t size)
+/* ICU recognises the encoding and decodes it. Returns UTF-8 for g_free(), or NULL. */
+static char *to_utf8(const char *bytes, int32_t size)
 {
-	if (g_utf8_validate_len(bytes, size, NULL))
-		return "UTF-8";
-	return size >= 2 && ((guchar)bytes[0] >= 0xFE || !bytes[1]) ? "UTF-16" : "WINDOWS-1252";
+	UErrorCode status = U_ZERO_ERROR;
+	UCharsetDetector *detector = ucsdet_open(&status);
+	g_autofree UChar *units = g_new0(UChar, size + 1);
+
+	ucsdet_setText(detector, bytes, size, &status);
+
+	const UCharsetMatch *match = ucsdet_detect(detector, &status);
+	int32_t length = match ? ucsdet_getUChars(match, units, size + 1, &status) : 0;
+	ucsdet_close(detector);
+	/* Text has no NUL, which would cut it short. */
+	if (!match || U_FAILURE(status) || u_strlen(units) != length)
+		return NULL;
+	return g_utf16_to_utf8(units, length, NULL, NULL, NULL);
 }
 
 static bool is_invisible(gunichar character)
@@ -26,16 +35,14 @@ static bool is_invisible(gunichar character)
 
 char *text_decode(const char *bytes, size_t size, GError **error)
 {
-	gsize length = 0;
-	g_autofree char *utf8 = g_convert(bytes, (gssize)size, "UTF-8", encoding_of(bytes, size),
-					  NULL, &length, NULL);
+	g_autofree char *utf8 = to_utf8(bytes, (int32_t)size);
 
-	if (!utf8 || !g_utf8_validate_len(utf8, length, NULL)) {
+	if (!utf8) {
 		failure_set(error, "it is not text in UTF-8, UTF-16 or Windows-1252");
 		return NULL;
 	}
 
-	GString *text = g_string_sized_new(length);
+	GString *text = g_string_sized_new(size);
 	for (const char *at = utf8; *at; at = g_utf8_next_char(at)) {
 		gunichar character = g_utf8_get_char(at);
 

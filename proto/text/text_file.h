@@ -6,8 +6,8 @@
 #define TEXT_FILE_MAX_BYTES (4 << 20)
 
 /*
- * Turns UTF-8, UTF-16 or Windows-1252, with any line ends, into UTF-8 with LF. Byte order marks
- * and zero-width characters are dropped, and every kind of space becomes a plain one.
+ * Turns text in any encoding that ICU recognises, with any line ends, into UTF-8 with LF. Byte
+ * order marks and zero-width characters are dropped, and every kind of space becomes a plain one.
  * Returns a string for g_free(), or NULL.
  */
 char *text_decode(const char *bytes, size_t size, GError **error);

@@ -110,7 +110,9 @@ Test(text_file, reads_text_as_people_save_it)
 	ASSERT_DECODES("x\xC2\xA0y\xE2\x80\x8Bz", "x yz");
 	ASSERT_DECODES("\xFF\xFEx\0\r\0\n\0", "x\n");
 	ASSERT_DECODES("\xFE\xFF\0x\0\xE9", "xé");
-	ASSERT_DECODES("x\0y\0", "xy");
-	ASSERT_DECODES("\xB5s", "µs");
-	cr_assert_null(text_decode("ab\0c", 4, NULL));
+	ASSERT_DECODES("U\0n\0i\0t\0:\0 \0s\0", "Unit: s");
+	ASSERT_DECODES("\0U\0n\0i\0t\0:\0 \0s", "Unit: s");
+	ASSERT_DECODES("Label: \x93Time in \xB5s\x94", "Label: “Time in µs”");
+	ASSERT_DECODES("Label: \"Time in µs\"", "Label: \"Time in µs\"");
+	cr_assert_null(text_decode("Label: \"a\0b\"", 12, NULL));
 }
