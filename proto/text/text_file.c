@@ -13,17 +13,19 @@ static char *to_utf8(const char *bytes, int32_t size)
 {
 	UErrorCode status = U_ZERO_ERROR;
 	UCharsetDetector *detector = ucsdet_open(&status);
-	g_autofree UChar *units = g_new0(UChar, size + 1);
+	UChar *units = g_new0(UChar, size + 1);
 
 	ucsdet_setText(detector, bytes, size, &status);
 
 	const UCharsetMatch *match = ucsdet_detect(detector, &status);
 	int32_t length = match ? ucsdet_getUChars(match, units, size + 1, &status) : 0;
-	ucsdet_close(detector);
 	/* Text has no NUL, which would cut it short. */
-	if (!match || U_FAILURE(status) || u_strlen(units) != length)
-		return NULL;
-	return g_utf16_to_utf8(units, length, NULL, NULL, NULL);
+	bool is_text = match && U_SUCCESS(status) && u_strlen(units) == length;
+	char *utf8 = is_text ? g_utf16_to_utf8(units, length, NULL, NULL, NULL) : NULL;
+
+	ucsdet_close(detector);
+	g_free(units);
+	return utf8;
 }
 
 static bool is_invisible(gunichar character)
