@@ -226,7 +226,7 @@ def test_a_file_that_was_edited_after_compiling_is_shown_with_a_caution(double):
     [
         (os.mkfifo, "not a regular file"),
         (lambda path: path.write_bytes(b"x" * (4 * 2**20 + 1)), "larger than 4 MiB"),
-        (lambda path: path.write_bytes(b"\x81\x8d\0\0\0"), "not text"),
+        (lambda path: shutil.copy(WORKLOADS / "kernels.cubin", path), "not text"),
     ],
 )
 def test_a_file_that_cannot_be_imported_gets_a_warning(double, make, reason):
