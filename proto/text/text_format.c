@@ -85,6 +85,28 @@ static bool is_quote(gunichar character)
 	return character == '"' || character == '\'' || is_curly_quote(character);
 }
 
+/* g_strcompress() knows the other escapes, and is given these in octal. */
+static bool take_hex_escape(struct parser *parser, GString *escaped)
+{
+	char kind = *parser->at, bytes[6];
+	size_t most = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0, count = 0;
+	gunichar value = 0;
+
+	while (count < most && g_ascii_isxdigit(parser->at[1 + count]))
+		value = value << 4 | g_ascii_xdigit_value(parser->at[1 + count++]);
+	if (!count || (kind != 'x' && count < most))
+		return false;
+	for (size_t i = 0; i <= count; i++)
+		take(parser);
+	bytes[0] = (char)value;
+
+	int length = kind == 'x' ? 1 : g_unichar_to_utf8(value, bytes);
+	/* A NUL would cut the string short, so it is refused like any byte that is not UTF-8. */
+	for (int i = 0; i < length; i++)
+		g_string_append_printf(escaped, "\\%03o", value ? (guchar)bytes[i] : UCHAR_MAX);
+	return true;
+}
+
 static bool read_string(struct parser *parser)
 {
 	gunichar opening = take(parser);
@@ -95,6 +117,8 @@ static bool read_string(struct parser *parser)
 
 		if (character == opening || (is_curly_quote(opening) && is_curly_quote(character)))
 			break;
+		if (character == '\\' && take_hex_escape(parser, escaped))
+			continue;
 		if (character == '\\') {
 			g_string_append_c(escaped, '\\');
 			character = take(parser);

@@ -39,6 +39,17 @@ Test(text_format, reads_every_spelling)
 	message_free(section);
 }
 
+Test(text_format, reads_every_escape)
+{
+	Acu__Section *section =
+		parse("Identifier: '\\x41\\101\\u00b5\\xc2\\xb5\\U0001F600\\\\x41\\user'", NULL);
+
+	cr_assert_str_eq(section->identifier, "AAµµ😀\\x41user");
+	message_free(section);
+	assert_refused("Identifier: 'a\\x00'", "1:13: the escapes in this string are not UTF-8");
+	assert_refused("Identifier: '\\ud800'", "1:13: the escapes in this string are not UTF-8");
+}
+
 Test(text_format, skips_and_lists_unknown_fields)
 {
 	g_autoptr(GPtrArray) unknown = g_ptr_array_new_with_free_func(g_free);
