@@ -18,9 +18,14 @@ zlib = dependency('zlib')
 # Only headers are taken from the toolkit. Its libraries are opened at run time.
 fs = import('fs')
 cuda_root = get_option('toolkit')
-cuda_arguments = []
+# A conda environment has them only here.
+cuda_target = cuda_root / 'targets' / (
+  host_machine.cpu_family() == 'aarch64' ? 'sbsa-linux' : 'x86_64-linux')
+# From 13.1 on, CUPTI's headers use bool without declaring it.
+cuda_arguments = ['-include', 'stdbool.h']
 have_cuda = false
-foreach folder : [cuda_root / 'include', cuda_root / 'extras/CUPTI/include']
+foreach folder : [fs.is_dir(cuda_target) ? cuda_target / 'include' : cuda_root / 'include',
+    cuda_root / 'extras/CUPTI/include']
   cuda_arguments += '-isystem' + folder
   have_cuda = have_cuda or fs.is_file(folder / 'cupti_range_profiler.h')
 endforeach

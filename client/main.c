@@ -11,6 +11,7 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/prefixes.h"
 
 /* Otherwise a report could become descriptor 2, and take in our notices. */
 static void occupy_closed_standard_descriptors(void)
@@ -59,6 +60,7 @@ static int run_command(struct command *command, GError **error)
 		return dispatch_counts_run(options, error);
 	/* In a monitored job, the agent would take CUPTI from an acud that we start. */
 	g_unsetenv(MONITOR_VARIABLE);
+	prefixes_add_own(options->command);
 	if (options->status)
 		return status_run(error);
 	if (options->doctor)

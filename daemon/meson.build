@@ -37,6 +37,7 @@ daemon_sources += files('exporter/device_metrics.c', 'exporter/exporter.c', 'exp
 
 if have_cuda
   daemon_sources += files('backends/cuda/cuda.c', 'backends/cuda/cuda_checks.c',
+    'backends/cuda/counter_trial.c', 'backends/cuda/cupti_search.c',
     'backends/ppu/ppu.c', 'backends/cubin/binary.c', 'backends/cubin/cuda_code.c',
     'backends/cubin/disassembly.c', 'backends/cubin/line_table.c', 'backends/cupti/combiner.c',
     'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',

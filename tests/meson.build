@@ -1,8 +1,9 @@
 assert(have_cuda and opencl_headers.found(), 'The tests need the CUDA toolkit and OpenCL')
 
 nvcc = find_program(cuda_root / 'bin/nvcc')
-driver_stub = cc.find_library('cuda', dirs: cuda_root / 'lib64/stubs')
-cupti_folder = cuda_root / 'lib64'
+cuda_libraries = fs.is_dir(cuda_target) ? cuda_target / 'lib' : cuda_root / 'lib64'
+driver_stub = cc.find_library('cuda', dirs: cuda_libraries / 'stubs')
+cupti_folder = cuda_libraries
 if fs.is_dir(cuda_root / 'extras/CUPTI/lib64')
   cupti_folder = cuda_root / 'extras/CUPTI/lib64'
 endif

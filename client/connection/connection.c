@@ -5,6 +5,7 @@
 #include "client/connection/daemon.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/prefixes.h"
 
 static void renew_patience(struct connection *connection)
 {
@@ -89,8 +90,12 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 					  const Acu__ClientMessage *question,
 					  Acu__SessionMessage__KindCase expected, GError **error)
 {
+	Acu__ClientMessage sent = *question;
+
+	sent.n_prefixes = prefixes_list()->len;
+	sent.prefixes = (char **)prefixes_list()->pdata;
 	g_clear_pointer(&connection->answer, message_free);
-	if (connection->channel && channel_send(connection->channel, &question->base)) {
+	if (connection->channel && channel_send(connection->channel, &sent.base)) {
 		failure_set(error, "The request to acud is larger than %lu MiB.",
 			    MESSAGE_MAX_BYTES >> 20);
 		return NULL;

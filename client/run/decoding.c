@@ -14,6 +14,7 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/prefixes.h"
 
 #define LIMIT_VARIABLE "ACU_DECODE_SECONDS"
 #define DEFAULT_LIMIT_SECONDS 60
@@ -211,6 +212,8 @@ static void send_request(const struct job *job)
 	request.path = path;
 	request.n_functions = job->function_count;
 	request.functions = list;
+	request.n_prefixes = prefixes_list()->len;
+	request.prefixes = (char **)prefixes_list()->pdata;
 	channel_send(job->channel, &request.base);
 }
 

@@ -43,6 +43,7 @@ static void listed_device_destroy(void *data)
 	struct listed_device *device = data;
 
 	g_free(device->uuid);
+	g_strfreev(device->instances);
 	g_free(device->node);
 	g_free(device);
 }
@@ -67,11 +68,13 @@ GPtrArray *backend_list_all_devices(void)
 	return devices;
 }
 
-void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count)
+void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
+		      int link_count)
 {
 	struct listed_device *device = g_new(struct listed_device, 1);
 
 	device->uuid = g_strdup(uuid);
+	device->instances = g_strdupv(instances);
 	device->node = g_strdup(node);
 	device->link_count = link_count;
 	g_ptr_array_add(devices, device);
@@ -96,9 +99,13 @@ GPtrArray *backend_open_devices(const struct backend *only)
 
 struct managed_device *backend_find_device(const GPtrArray *devices, const char *uuid)
 {
-	for (guint i = 0; i < devices->len; i++)
-		if (g_str_equal(((struct managed_device *)devices->pdata[i])->uuid, uuid))
-			return devices->pdata[i];
+	for (guint i = 0; i < devices->len; i++) {
+		struct managed_device *device = devices->pdata[i];
+
+		if (g_str_equal(device->uuid, uuid) ||
+		    g_strv_contains((const char *const *)device->instances, uuid))
+			return device;
+	}
 	return NULL;
 }
 

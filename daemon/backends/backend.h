@@ -12,7 +12,9 @@ enum backend_state {
 	BACKEND_USABLE,
 	/* The machine has no such device. */
 	BACKEND_ABSENT,
-	/* It has one, but something that profiling needs is missing. */
+	/* It has one, but a library is yet to be installed. Programs that need none can run. */
+	BACKEND_INCOMPLETE,
+	/* It has one, but its installation or its settings are wrong. */
 	BACKEND_BROKEN,
 };
 
@@ -26,6 +28,8 @@ struct backend_setup {
 struct listed_device {
 	const struct backend *backend;
 	char *uuid;
+	/* The UUIDs by which programs know its MIG instances. */
+	GStrv instances;
 	char *node;
 	/* Active links to other devices, or -1 if unknown. */
 	int link_count;
@@ -103,14 +107,15 @@ enum backend_state backend_probe(const struct backend *backend, struct backend_s
 GPtrArray *backend_list_devices(const struct backend *backend);
 /* The same under every back end, so that a device's place is its number in --devices. */
 GPtrArray *backend_list_all_devices(void);
-void backend_list_add(GPtrArray *devices, const char *uuid, const char *node, int link_count);
+void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
+		      int link_count);
 
 /*
  * Of struct managed_device, for g_ptr_array_unref(), under one back end or with NULL under all. The
  * driver counts as being in use until then.
  */
 GPtrArray *backend_open_devices(const struct backend *only);
-/* NULL if it is not among these. */
+/* The one that has this UUID, or an instance that has it, or NULL. */
 struct managed_device *backend_find_device(const GPtrArray *devices, const char *uuid);
 
 /* NaN if the agent did not report this attribute. */

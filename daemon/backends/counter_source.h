@@ -8,6 +8,10 @@
 
 struct counter_source {
 	const struct counter_operations *operations;
+	/* Why a name that describe() does not know is absent. Lives as long as the source. */
+	const char *why_unlisted;
+	/* The definitions were not written for this catalogue, so it may have other names. */
+	bool is_unfamiliar;
 };
 
 /* The strings live as long as the source. */

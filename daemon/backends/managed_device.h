@@ -17,6 +17,8 @@ struct device_memory {
 struct managed_device {
 	const struct managed_operations *operations;
 	char *uuid;
+	/* The UUIDs by which programs know its MIG instances. */
+	GStrv instances;
 	/* NULL if unknown. */
 	char *node;
 	/* Among the devices of its back end. */

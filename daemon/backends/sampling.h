@@ -16,8 +16,8 @@ struct sampling_operations {
 	void (*close_catalogue)(struct sampling_catalogue *catalogue);
 	/* How the value differs from that of the context route, or NULL. */
 	const char *(*approximation)(const char *name);
-	/* Zero only if a launch touched no host memory. */
-	const char *host_access_counter;
+	/* One that is zero only if a launch touched no host memory, or NULL. */
+	const char *(*host_access_counter)(struct sampling_catalogue *catalogue);
 
 	/* For the sampler. The chip's name lives as long as the device. Errors are clauses. */
 	struct sampled_device *(*open_device)(const struct backend_setup *setup, const char *uuid,

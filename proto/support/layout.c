@@ -8,6 +8,7 @@ static const char *const places[][2] = {
 	[LAYOUT_DAEMON] = { INSTALL_BINDIR "/acud", "daemon/acud" },
 	[LAYOUT_AGENT] = { INSTALL_AGENTDIR "/libacu-agent.so", "agent/libacu-agent.so" },
 	[LAYOUT_SECTIONS] = { INSTALL_SECTIONDIR, "sections" },
+	[LAYOUT_TOOLKIT] = { INSTALL_AGENTDIR "/toolkit", "toolkit" },
 };
 
 char *layout_find(enum layout_part part, GError **error)

@@ -7,6 +7,8 @@ enum layout_part {
 	LAYOUT_DAEMON,
 	LAYOUT_AGENT,
 	LAYOUT_SECTIONS,
+	/* Optional: a link to the toolkit that ./quickstart has found or fetched. */
+	LAYOUT_TOOLKIT,
 };
 
 /* Returns an absolute path for g_free(), or NULL. */

@@ -15,7 +15,7 @@
 union record {
 	CUpti_Activity any;
 	CUpti_ActivityKernel5 kernel;
-	CUpti_ActivityMemcpy4 copy;
+	CUpti_ActivityMemcpy6 copy;
 	CUpti_ActivityMemset3 fill;
 	CUpti_ActivityAPI call;
 };
@@ -86,7 +86,8 @@ static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t 
 	add((union record){ .copy = { CUPTI_ACTIVITY_KIND_MEMCPY, direction, .bytes = bytes,
 				      .start = call->start, .end = call->end,
 				      .contextId = context_index(context_current()) + 1,
-				      .correlationId = call->correlationId } });
+				      .correlationId = call->correlationId,
+				      .copyCount = getenv("DOUBLE_BATCHED_COPIES") ? 64 : 1 } });
 }
 
 static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)

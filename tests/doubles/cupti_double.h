@@ -41,3 +41,5 @@ unsigned tool_use(enum tool tool, CUcontext context);
 unsigned tool_disable(enum tool tool, CUcontext context);
 void tools_drop_sass_state(void);
 void tools_check_context_end(CUcontext context);
+
+const char *double_chip(void);

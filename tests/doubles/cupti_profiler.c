@@ -4,6 +4,7 @@
  * a graph, and only one process has the counters until it disables them. Catalogue and pass plans
  * are the real CUPTI's.
  *
+ * DOUBLE_CHIP          the chip, if not GH100
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
  * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
  *                      extra_range: a launch goes unseen.
@@ -99,9 +100,16 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *pParams)
 		       : CUPTI_SUCCESS;
 }
 
+const char *double_chip(void)
+{
+	const char *chip = getenv("DOUBLE_CHIP");
+
+	return chip ? chip : "GH100";
+}
+
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *pParams)
 {
-	pParams->pChipName = "GH100";
+	pParams->pChipName = double_chip();
 	return CUPTI_SUCCESS;
 }
 
@@ -171,6 +179,9 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 	profiler->count = 0;
 	running = profiler;
 	count_kernel = take_kernel;
+	/* It counts without a subscriber too. */
+	if (!driver_observer.on_kernel)
+		driver_observer.on_kernel = take_kernel;
 	if (has_fault("extra_range"))
 		add_range(profiler, &(struct executed_kernel){ 0 });
 	return CUPTI_SUCCESS;

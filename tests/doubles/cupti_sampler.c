@@ -81,9 +81,13 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *pParams)
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetNumOfPasses_Params, plan,
 			 .configImageSize = pParams->configSize,
 			 .pConfigImage = (uint8_t *)pParams->pConfig);
+	bool is_by_time = pParams->triggerMode == CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
 
+	if (is_by_time && !strcmp(double_chip(), "GA100"))
+		return CUPTI_ERROR_NOT_SUPPORTED;
 	sampler.configurations++;
-	sampler.interval_ns = (int64_t)pParams->samplingInterval;
+	/* The clock runs at 1.25 GHz. */
+	sampler.interval_ns = (int64_t)pParams->samplingInterval * (is_by_time ? 5 : 4) / 5;
 	return cuptiProfilerHostGetNumOfPasses(&plan) || plan.numOfPasses != 1
 		       ? CUPTI_ERROR_NOT_SUPPORTED
 		       : CUPTI_SUCCESS;
@@ -175,5 +179,13 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 {
 	pParams->numPopulatedSamples = ((const struct image *)pParams->pCounterDataImage)->count;
 	pParams->numCompletedSamples = has_fault("mute_unit") ? 0 : pParams->numPopulatedSamples;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult
+cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *pParams)
+{
+	pParams->startTimestamp = NS_PER_SECOND + pParams->sampleIndex * sampler.interval_ns;
+	pParams->endTimestamp = pParams->startTimestamp + sampler.interval_ns;
 	return CUPTI_SUCCESS;
 }

@@ -149,10 +149,32 @@ CUresult cuDeviceGetCount(int *count)
 	return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
 	for (size_t i = 0; i < sizeof(uuid->bytes); i++)
 		uuid->bytes[i] = (char)(i + dev);
+	return CUDA_SUCCESS;
+}
+
+/* CUPTI 13.2 crashes without these three. The table has its own size, and no function. */
+CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
+{
+	static const size_t table[1] = { sizeof(table) };
+
+	/* Only the one that it always asks for. Others would be called into. */
+	*ppExportTable = memcmp(pExportTableId->bytes, "\x7c\xb6\x3f\x9b", 4) ? NULL : table;
+	return *ppExportTable ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+	*device = ordinal;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+{
+	snprintf(pciBusId, len, "0000:%02x:00.0", dev);
 	return CUDA_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/doubles/driver_queue.h"
@@ -131,7 +132,7 @@ void node_take_arguments(struct node *node, void **parameters, void **extra)
 	if (parameters && !node->kernel->takes_struct)
 		for (size_t i = 0; i < node->kernel->word_count; i++)
 			memcpy(&node->arguments[i], parameters[i], sizeof(uint64_t));
-	else
+	else if (node->kernel->word_count)
 		memcpy(node->arguments, parameters ? *parameters : extra[1],
 		       node->kernel->word_count * sizeof(uint64_t));
 }
@@ -152,6 +153,31 @@ void node_execute(const struct node *node, bool is_in_graph, struct origin origi
 		driver_observer.on_kernel(&executed);
 }
 
+/* With DOUBLE_CACHE_POLICY the default stream has one, and `increment` runs only under it. */
+CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)
+{
+	bool is_default = !hStream || hStream == CU_STREAM_LEGACY;
+
+	*value_out = (CUstreamAttrValue){ 0 };
+	if (attr == CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW && is_default &&
+	    getenv("DOUBLE_CACHE_POLICY"))
+		value_out->accessPolicyWindow.num_bytes = 4096;
+	return CUDA_SUCCESS;
+}
+
+static bool lacks_cache_policy(const CUlaunchConfig *config, const char *kernel)
+{
+	CUstreamAttrValue policy;
+
+	if (!getenv("DOUBLE_CACHE_POLICY") || strcmp(kernel, "increment") != 0)
+		return false;
+	cuStreamGetAttribute(config->hStream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &policy);
+	for (unsigned i = 0; i < config->numAttrs; i++)
+		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)
+			policy = config->attrs[i].value;
+	return !policy.accessPolicyWindow.num_bytes;
+}
+
 static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
 		       void **extra)
 {
@@ -162,7 +188,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 		return context_status();
 	if (node.kernel->context != context_current())
 		return CUDA_ERROR_INVALID_HANDLE;
-	if (is_made_to_fail(node.kernel->name))
+	if (is_made_to_fail(node.kernel->name) || lacks_cache_policy(config, node.kernel->name))
 		return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
 	if (node.threads > MAX_BLOCK_THREADS || config->sharedMemBytes > shared_limit)
 		return CUDA_ERROR_INVALID_VALUE;

@@ -128,6 +128,12 @@ static unsigned find_pointers(uint64_t address, uint64_t unused, unsigned blocks
 	return 0;
 }
 
+static unsigned do_nothing(uint64_t address, uint64_t count, unsigned blocks)
+{
+	(void)address, (void)count, (void)blocks;
+	return 0;
+}
+
 #define KERNEL(kernel_name, function, words)                                    \
 	{                                                                       \
 		.name = (kernel_name), .run = (function), .word_count = (words) \
@@ -150,6 +156,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("stray", stray, 2),
 		KERNEL("acu_find_pointers", find_pointers, 1),
 		KERNEL("acu_restore_bytes", restore_bytes, 1),
+		KERNEL("acu_trial", do_nothing, 0),
 		KERNEL("acu_hash", hash_jobs, 1),
 	};
 	bool is_alias = !strncmp(name, ALIAS_PREFIX, strlen(ALIAS_PREFIX));

@@ -9,6 +9,8 @@
  *                    older: no performance monitor, and no power of the moment.
  *                    stuck: the thermometer never answers. flaky: it fails every other time.
  *                    hot: the device is throttled. held: so is it, but only by a clock setting.
+ *                    instance: the driver double shows a MIG instance of the device.
+ *                    cached: Linux has files in its memory. numa: that is node 0 of this machine.
  *                    lost: every gauge of the device fails.
  */
 #include <fcntl.h>
@@ -22,6 +24,7 @@
 #include "tests/doubles/presence.h"
 
 #define CONTEXT_BYTES (500UL << 20)
+#define INSTANCE ((void *)2)
 #define PROCESSES_MAX 512
 /* Beyond every pid that Linux gives out. */
 #define HOST_PID_OFFSET (1U << 22)
@@ -75,8 +78,33 @@ DEFINE(DeviceGetHandleByIndex_v2, unsigned index, void **device)
 
 DEFINE(DeviceGetUUID, void *device, char *uuid, unsigned size)
 {
-	snprintf(uuid, size, "%s", device ? DOUBLE_UUID_TEXT : "GPU-hidden");
+	if (device == INSTANCE)
+		snprintf(uuid, size, "MIG%s", strchr(DOUBLE_UUID_TEXT, '-'));
+	else if (device && is_set("instance"))
+		snprintf(uuid, size, "GPU-split");
+	else
+		snprintf(uuid, size, "%s", device ? DOUBLE_UUID_TEXT : "GPU-hidden");
 	return 0;
+}
+
+DEFINE(DeviceGetMaxMigDeviceCount, void *device, unsigned *count)
+{
+	*count = device && is_set("instance") ? 7 : 0;
+	return 0;
+}
+
+DEFINE(DeviceGetMigDeviceHandleByIndex, void *device, unsigned index, void **instance)
+{
+	const int not_found = 6;
+
+	*instance = INSTANCE;
+	return device && index == 3 ? 0 : not_found;
+}
+
+DEFINE(DeviceGetNumaNodeId, void *device, unsigned *node)
+{
+	*node = 0;
+	return device && is_set("numa") ? 0 : MANAGEMENT_NOT_SUPPORTED;
 }
 
 DEFINE(LINK_STATE, void *device, unsigned link, int *is_active)
@@ -103,7 +131,7 @@ DEFINE(DeviceGetMinorNumber, void *device, unsigned *minor)
 
 DEFINE(DeviceGetMigMode, void *device, unsigned *current, unsigned *pending)
 {
-	*current = *pending = device && is_set("mig");
+	*current = *pending = device && (is_set("mig") || is_set("instance"));
 	return 0;
 }
 
@@ -146,7 +174,7 @@ DEFINE(DeviceGetMPSComputeRunningProcesses_v3, void *device, unsigned *count,
 
 DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
 {
-	const uint64_t bookkeeping_bytes = 9UL << 20;
+	const uint64_t bookkeeping_bytes = is_set("cached") ? 100UL << 20 : 9UL << 20;
 	pid_t pids[PROCESSES_MAX];
 
 	memory->total = 80UL << 30;

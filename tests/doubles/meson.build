@@ -20,6 +20,8 @@ endforeach
 cupti_without_counters = shared_library('cupti-without-counters', cupti_core_sources,
   link_with: driver_double, dependencies: double_dependencies)
 
+shared_library('cupti-release', 'cupti_release.c', dependencies: [dl, glib])
+
 management_double_sources = files('management.c', 'presence.c')
 management_double = shared_library('nvidia-ml', management_double_sources,
   soversion: 1, dependencies: [double_dependencies, glib])

@@ -2,89 +2,81 @@
  * The combiner of libnvperf_host.so, over the CUPTI double's counter data. It is linked into that
  * double, since the real CUPTI would take a file of that name on LD_LIBRARY_PATH for its own.
  */
-#include <nvperf_host.h>
-#include <nvperf_target.h>
+#include "daemon/backends/cupti/nvperf.h"
 
 #include "tests/doubles/counter_image.h"
 
-NVPA_Status NVPW_InitializeHost(NVPW_InitializeHost_Params *pParams)
+int NVPW_InitializeHost(struct nvperf_header *parameters)
 {
-	(void)pParams;
-	return NVPA_STATUS_SUCCESS;
+	(void)parameters;
+	return 0;
 }
 
-NVPA_Status
-NVPW_CounterData_ExtractCounterDataPrefix(NVPW_CounterData_ExtractCounterDataPrefix_Params *pParams)
+int NVPW_CounterData_ExtractCounterDataPrefix(struct nvperf_prefix *parameters)
 {
-	pParams->counterDataPrefixSize = sizeof(struct image);
-	return NVPA_STATUS_SUCCESS;
+	parameters->prefix_bytes = sizeof(struct image);
+	return 0;
 }
 
-NVPA_Status NVPW_CounterData_CalculateCounterDataImageCopySize(
-	NVPW_CounterData_CalculateCounterDataImageCopySize_Params *pParams)
+int NVPW_CounterData_CalculateCounterDataImageCopySize(struct nvperf_copy *parameters)
 {
-	pParams->copyDataImageCounterSize =
-		sizeof(struct image) + pParams->maxNumRanges * sizeof(struct range);
-	return NVPA_STATUS_SUCCESS;
+	parameters->image_bytes = sizeof(struct image) + parameters->ranges * sizeof(struct range);
+	return 0;
 }
 
-NVPA_Status NVPW_CounterData_InitializeCounterDataImageCopy(
-	NVPW_CounterData_InitializeCounterDataImageCopy_Params *pParams)
+int NVPW_CounterData_InitializeCounterDataImageCopy(struct nvperf_copy *parameters)
 {
-	*(struct image *)pParams->pCounterDataDst = (struct image){ 0 };
-	return NVPA_STATUS_SUCCESS;
+	*(struct image *)parameters->image = (struct image){ 0 };
+	return 0;
 }
 
-NVPA_Status NVPW_CounterDataCombiner_Create(NVPW_CounterDataCombiner_Create_Params *pParams)
+int NVPW_CounterDataCombiner_Create(struct nvperf_create *parameters)
 {
-	pParams->pCounterDataCombiner = (NVPA_CounterDataCombiner *)pParams->pCounterDataDst;
-	return NVPA_STATUS_SUCCESS;
+	parameters->combiner = parameters->image;
+	return 0;
 }
 
-NVPA_Status NVPW_CounterDataCombiner_Destroy(NVPW_CounterDataCombiner_Destroy_Params *pParams)
+int NVPW_CounterDataCombiner_Destroy(struct nvperf_destroy *parameters)
 {
-	(void)pParams;
-	return NVPA_STATUS_SUCCESS;
+	(void)parameters;
+	return 0;
 }
 
-NVPA_Status
-NVPW_CounterDataCombiner_CreateRange(NVPW_CounterDataCombiner_CreateRange_Params *pParams)
+int NVPW_CounterDataCombiner_CreateRange(struct nvperf_range *parameters)
 {
-	struct image *image = (struct image *)pParams->pCounterDataCombiner;
+	struct image *image = (struct image *)parameters->combiner;
 
-	pParams->rangeIndexDst = image->count;
+	parameters->range = image->count;
 	image->ranges[image->count++] = (struct range){ 0 };
-	return NVPA_STATUS_SUCCESS;
+	return 0;
 }
 
-NVPA_Status
-NVPW_CounterDataCombiner_SumIntoRange(NVPW_CounterDataCombiner_SumIntoRange_Params *pParams)
+int NVPW_CounterDataCombiner_SumIntoRange(struct nvperf_sum *parameters)
 {
-	struct range *sum = ((struct image *)pParams->pCounterDataCombiner)->ranges;
+	struct range *sum = ((struct image *)parameters->combiner)->ranges;
 	const struct range *added =
-		&((const struct image *)pParams->pCounterDataSrc)->ranges[pParams->rangeIndexSrc];
+		&((const struct image *)parameters->source)->ranges[parameters->source_range];
 
 	sum->passes = sum->planned_passes = 1;
 	sum->threads += added->threads;
 	sum->input += added->input;
 	sum->has_touched_host |= added->has_touched_host;
-	return NVPA_STATUS_SUCCESS;
+	return 0;
 }
 
-NVPA_Status NVPW_CounterDataCombiner_AccumulateIntoRange(
-	NVPW_CounterDataCombiner_AccumulateIntoRange_Params *pParams)
+int NVPW_CounterDataCombiner_AccumulateIntoRange(struct nvperf_accumulate *parameters)
 {
-	struct image *image = (struct image *)pParams->pCounterDataCombiner;
-	const struct image *source = (const struct image *)pParams->pCounterDataSrc;
+	struct image *image = (struct image *)parameters->combiner;
+	const struct image *source = (const struct image *)parameters->source;
 
-	if (pParams->rangeIndexDst >= image->count || pParams->rangeIndexSrc >= source->count)
-		return NVPA_STATUS_INVALID_ARGUMENT;
+	if (parameters->range >= image->count || parameters->source_range >= source->count)
+		return -1;
 
-	struct range *range = &image->ranges[pParams->rangeIndexDst];
-	const struct range *added = &source->ranges[pParams->rangeIndexSrc];
+	struct range *range = &image->ranges[parameters->range];
+	const struct range *added = &source->ranges[parameters->source_range];
 	if (!range->passes)
 		*range = *added;
 	range->passes |= added->passes;
 	range->input_varied |= added->input_varied || added->input != range->input;
-	return NVPA_STATUS_SUCCESS;
+	return 0;
 }

@@ -1,6 +1,7 @@
 """The agent matches driver calls by name, so every name is checked against the real CUPTI."""
 
 import ctypes
+import os
 import re
 import subprocess
 
@@ -20,7 +21,10 @@ def listed(name):
 def calls():
     """Without "cu" and without the suffix for a per-thread default stream, as in the rules."""
     libraries = subprocess.check_output(["ldd", DOUBLES / "libcupti-double.so"], text=True)
-    cupti = ctypes.CDLL(re.search(r"libcupti\.so\S* => (/\S+)", libraries)[1])
+    own = re.search(r"libcupti\.so\S* => (/\S+)", libraries)[1]
+    # From 13.2 on, CUPTI answers nothing without a driver.
+    ctypes.CDLL(DOUBLES / "libcuda.so.1")
+    cupti = ctypes.CDLL(os.environ.get("ACU_TEST_CUPTI", own))
     name, found = ctypes.c_char_p(), set()
     for number in range(1, CALLBACK_ID_LIMIT):
         if not cupti.cuptiGetCallbackName(DRIVER_DOMAIN, number, ctypes.byref(name)):

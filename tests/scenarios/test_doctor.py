@@ -19,7 +19,10 @@ def test_a_sound_machine(double):
     assert not findings.problems
     assert findings.fine["driver"].endswith("with 1 GPU")
     assert str(DOUBLES / "libcupti-double.so") in findings.fine["CUPTI"]
-    assert findings.fine["counters"] == "[1] Double A: this user can read them, and they are free"
+    assert (
+        findings.fine["counters"]
+        == "[1] Double A: they are free, and counted the 256 threads of a trial kernel"
+    )
     assert "no service" in findings.fine["acud"] and "has layers" in findings.fine["opencl"]
 
 
@@ -40,6 +43,8 @@ def test_a_sound_machine(double):
             "lacks",
             "12.6",
         ),
+        ("DOUBLE_FAILING", "acu_trial:1", "counters", "no value for a trial kernel", "12.6"),
+        ("DOUBLE_CHIP", "XY999", "counters", "does not know chip 'XY999'", "knows this GPU"),
         ("DOUBLE_FAULT", "privilege", "counters", "administrators", "ToAdminUsers=0"),
     ],
 )
@@ -118,8 +123,8 @@ def test_the_devices_are_checked_without_the_service_too(double, serve):
 
 
 def test_a_service_of_another_version(double, serve):
-    """The real acud answers, to a query whose last byte, the protocol, was changed on the way."""
-    query_bytes = 21
+    """The real acud answers, to a query whose protocol was changed on the way."""
+    head_bytes, protocol_at = 17, 3
     service = serve(double)
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as acud:
         listener.bind(str(service.folder / "other"))
@@ -127,7 +132,10 @@ def test_a_service_of_another_version(double, serve):
         acud.connect(str(service.socket))
         doctor = double.start(ACU, "--doctor", env={"ACU_SOCKET": listener.getsockname()})
         with listener.accept()[0] as acu:
-            acud.sendall(acu.recv(query_bytes, socket.MSG_WAITALL)[:-1] + bytes([99]))
+            head = acu.recv(head_bytes, socket.MSG_WAITALL)
+            query = bytearray(acu.recv(int.from_bytes(head[-8:], "big"), socket.MSG_WAITALL))
+            query[protocol_at] = 99
+            acud.sendall(head + query)
             answer = b""
             while not answer.endswith(b"."):
                 answer += acud.recv(1) or pytest.fail("acud hung up")

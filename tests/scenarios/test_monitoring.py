@@ -186,7 +186,7 @@ def check(machine, text, *options):
         (counting([["a"], ["b"]]), "c:5: the profile p has 2 sets, and constant takes exactly one"),
         (counting(["a"], "gpu-id"), "c:5: the profile p has one set, and gpu-id takes two or more"),
         (counting([[THREADS]] * 3, "gpu-id"), "no more than the 2 devices here"),
-        (counting(["dram__byte_read"]), "no counter dram__byte_read that can be sampled; the near"),
+        (counting(["dram__byte_read"]), "can sample; the near"),
         (counting(["dram__bytes.avg"]), "dram__bytes.avg does not add up over time"),
         (
             counting([f"sm__pipe_{pipe}_cycles_active" for pipe in ("alu", "fma")]),

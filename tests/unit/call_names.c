@@ -3,12 +3,14 @@
 
 #include <criterion/criterion.h>
 
+#include "tests/unit/real_cupti.h"
+
 struct cuda_api api;
 static struct call_names names;
 
 static void set_up(void)
 {
-	void *cupti = library_open(REAL_CUPTI);
+	void *cupti = library_open(real_cupti());
 	const struct library_symbol symbols[] = { LIBRARY_SYMBOL(struct cuda_api,
 								 cuptiGetCallbackName, REQUIRED) };
 

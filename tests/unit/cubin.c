@@ -42,6 +42,30 @@ Test(cubin, tells_kernels_of_one_module_apart)
 	cubin_finish(&cubin);
 }
 
+static void assert_shape(const struct cubin *cubin, const char *name, const uint32_t expected[6])
+{
+	const struct cubin_shape *shape = cubin->shapes.items;
+
+	while (shape->name_hash != cubin_hash_name(name))
+		cr_assert_lt(++shape, cubin->shapes.items + cubin->shapes.count, "%s", name);
+	cr_assert_arr_eq(shape->block, expected, sizeof(shape->block));
+	cr_assert_arr_eq(shape->cluster, expected + 3, sizeof(shape->cluster));
+}
+
+Test(cubin, reads_the_shapes_and_the_bulk_copies_of_newer_kernels)
+{
+	struct cubin cubin;
+
+	g_free(bytes);
+	cr_assert(g_file_get_contents(NEWER_CUBIN, &bytes, &size, NULL));
+	cr_assert(cubin_parse(&cubin, bytes, size));
+	cr_assert_eq(calls_of(&cubin, "bulk_copy"), 0);
+	cr_assert_eq(cubin.shapes.count, 2);
+	assert_shape(&cubin, "increment", (uint32_t[]){ 256, 1, 1, 2, 1, 1 });
+	assert_shape(&cubin, "fixed_block", (uint32_t[]){ 32, 4, 2, 1, 1, 1 });
+	cubin_finish(&cubin);
+}
+
 Test(cubin, without_a_call_graph_suspects_every_kernel)
 {
 	struct cubin cubin;

@@ -237,3 +237,13 @@ Test(guard, in_a_container_it_accounts_for_the_devices_memory)
 	start_user(OWNER, false);
 	cr_assert(objects_in_container("may be another container's"));
 }
+
+Test(guard, the_files_that_linux_keeps_in_a_gpus_memory_are_no_context)
+{
+	if (!g_file_test("/sys/devices/system/node/node0/meminfo", G_FILE_TEST_EXISTS))
+		cr_skip_test("needs a kernel with NUMA");
+	g_setenv("DOUBLE_MANAGEMENT", "cached", true);
+	cr_assert(objects_in_container("may be another container's"));
+	g_setenv("DOUBLE_MANAGEMENT", "cached numa", true);
+	cr_assert(objects_in_container(""));
+}

@@ -6,6 +6,10 @@ kernels_cubin = custom_target(output: 'kernels.cubin', input: 'kernels.cu',
   command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-cubin',
     '-lineinfo', '@INPUT@', '-o', '@OUTPUT@'])
 
+newer_cubin = custom_target(output: 'newer.cubin', input: 'newer_kernels.cu',
+  build_by_default: true,
+  command: [nvcc, '-arch=sm_120', '-Werror=all-warnings', '-cubin', '@INPUT@', '-o', '@OUTPUT@'])
+
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
 foreach program : ['accumulate', 'copies']
@@ -23,7 +27,7 @@ foreach program : ['hard-cases', 'random-program']
   custom_target(output: program, input: program.underscorify() + '.cu', depfile: program + '.d',
     build_by_default: is_plain,
     command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-MD',
-      '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_root / 'lib64/stubs', '-lcuda'])
+      '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_libraries / 'stubs', '-lcuda'])
 endforeach
 
 executable('scripted', 'scripted.c', 'scripted_sharing.c', link_with: script,

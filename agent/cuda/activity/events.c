@@ -1,10 +1,16 @@
 #include "agent/cuda/activity/events.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "agent/cuda/activity/records.h"
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/trace/trace.h"
 
 #define BUFFER_BYTES (1 << 20)
+/* CUDA 12.8, from which on a record of a copy ends with their number. */
+#define BATCHED_COPIES_VERSION 26
 
 #define KIND(name) ACU__TRACE_KIND__TRACE_##name
 
@@ -78,6 +84,21 @@ static const char *direction_of(uint8_t copy_kind)
 	}
 }
 
+/* The copies of a batch may share one record, which has no time for each. The name lasts until the
+ * next. */
+static const char *name_of_copy(struct events *events, const CUpti_ActivityMemcpy4 *copy)
+{
+	uint64_t count = 1;
+
+	if (api.version >= BATCHED_COPIES_VERSION)
+		memcpy(&count, (const char *)copy + sizeof(CUpti_ActivityMemcpy5), sizeof(count));
+	if (count <= 1)
+		return direction_of(copy->copyKind);
+	snprintf(events->batch_name, sizeof(events->batch_name), "%s, batch of %" PRIu64,
+		 direction_of(copy->copyKind), count);
+	return events->batch_name;
+}
+
 static struct trace_event from_call(struct events *events, const CUpti_ActivityAPI *call)
 {
 	bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
@@ -109,7 +130,7 @@ static struct trace_event event_of(struct events *events, const CUpti_Activity *
 	case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
 		return from_kernel(events, (const void *)record);
 	case CUPTI_ACTIVITY_KIND_MEMCPY:
-		return with_bytes(DEVICE_EVENT(COPY, copy), direction_of(copy->copyKind),
+		return with_bytes(DEVICE_EVENT(COPY, copy), name_of_copy(events, copy),
 				  copy->bytes);
 	case CUPTI_ACTIVITY_KIND_MEMCPY2:
 		return with_bytes(DEVICE_EVENT(COPY, peer_copy), "peer to peer", peer_copy->bytes);

@@ -14,6 +14,7 @@ struct events {
 	/* How many kernels have had a record, finished or not. */
 	_Atomic uint64_t kernel_count;
 	struct call_names call_names;
+	char batch_name[64];
 };
 
 CUptiResult events_open(struct events *events, struct program *program);

@@ -63,7 +63,7 @@ static void format_uuid(CUdevice ordinal, char text[GPU_UUID_TEXT_BYTES])
 {
 	CUuuid uuid;
 
-	if (api.cuDeviceGetUuid && !api.cuDeviceGetUuid(&uuid, ordinal))
+	if (api.cuDeviceGetUuid_v2 && !api.cuDeviceGetUuid_v2(&uuid, ordinal))
 		gpu_uuid_format(uuid.bytes, text);
 	else
 		snprintf(text, GPU_UUID_TEXT_BYTES, "ordinal-%d", ordinal);

@@ -37,7 +37,6 @@ bool api_load(const Acu__Welcome *welcome)
 {
 	void *driver = library_open(welcome->driver_library);
 	void *cupti = driver ? open_cupti(welcome) : NULL;
-	uint32_t version = 0;
 
 	if (!cupti) {
 		link_note_unprofiled("%s", dlerror());
@@ -55,13 +54,13 @@ bool api_load(const Acu__Welcome *welcome)
 	api.has_graphs = !BIND(driver, graph_symbols);
 	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
 	api.has_instruction_counts = !BIND(cupti, count_symbols);
-	api.cuptiGetVersion(&version);
+	api.cuptiGetVersion(&api.version);
 	/* A library that imitates CUPTI may export newer names as stubs. */
-	if (version < RANGE_PROFILER_VERSION)
+	if (api.version < RANGE_PROFILER_VERSION)
 		snprintf(api.why_no_replay, sizeof(api.why_no_replay),
 			 "this SDK exposes no counters (its CUPTI has interface %u, and they need "
 			 "%d)",
-			 version, RANGE_PROFILER_VERSION);
+			 api.version, RANGE_PROFILER_VERSION);
 	else if ((missing = BIND(cupti, replay_cupti_symbols)))
 		snprintf(api.why_no_replay, sizeof(api.why_no_replay),
 			 "this SDK exposes no counters (its CUPTI lacks %s)", missing);

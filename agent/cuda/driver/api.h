@@ -24,13 +24,14 @@
 	X(cuCtxSynchronize, REQUIRED)                            \
 	X(cuDeviceGetAttribute, REQUIRED)                        \
 	X(cuDeviceGetName, REQUIRED)                             \
-	X(cuDeviceGetUuid, OPTIONAL)                             \
+	X(cuDeviceGetUuid_v2, OPTIONAL)                          \
 	X(cuDeviceTotalMem, OPTIONAL)                            \
 	X(cuFuncGetAttribute, REQUIRED)                          \
 	X(cuFuncGetName, OPTIONAL)                               \
 	X(cuFuncLoad, OPTIONAL)                                  \
 	X(cuKernelGetFunction, OPTIONAL)                         \
 	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, OPTIONAL) \
+	X(cuStreamGetAttribute, OPTIONAL)                        \
 	X(cuStreamGetCtx, OPTIONAL)                              \
 	X(cuStreamIsCapturing, REQUIRED)
 
@@ -153,6 +154,8 @@ struct cuda_api {
 	WARP_SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 	INSTRUCTION_COUNT_FUNCTIONS(LIBRARY_MEMBER)
 	bool is_loaded;
+	/* From cuptiGetVersion(). */
+	uint32_t version;
 	bool has_memory;
 	bool has_graphs;
 	bool has_warp_sampling;

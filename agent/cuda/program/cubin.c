@@ -10,6 +10,12 @@
 #define CALL_GRAPH_SECTION ".nv.callgraph"
 /* Entries after this marker are direct calls. Other markers start lists about function pointers. */
 #define DIRECT_CALLS_MARKER (-1)
+/* Followed by a kernel's name. It lists attributes, of which those of one format have a value. */
+#define ATTRIBUTES_SECTION_PREFIX ".nv.info."
+#define FORMAT_WITH_VALUE 4
+#define ATTRIBUTE_BLOCK 0x10
+#define ATTRIBUTE_CLUSTER 0x3d
+#define ATTRIBUTE_COUNTS_CLUSTERS 0x5b
 
 struct elf {
 	const char *bytes;
@@ -94,6 +100,9 @@ static unsigned classify_import(const char *name)
 {
 	/* A failed assertion ends the context, so there is nothing left to replay. */
 	if (!strcmp(name, "__assertfail"))
+		return 0;
+	/* On sm_120 the driver supplies the bulk copies that other chips have as instructions. */
+	if (strstr(name, "__cuda_syscall_cp_") == name && strstr(name, "_async_bulk"))
 		return 0;
 	if (!strcmp(name, "vprintf"))
 		return CUBIN_CALLS_PRINTF;
@@ -182,6 +191,47 @@ static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *c
 	return true;
 }
 
+static bool read_shape(const struct elf *elf, const Elf64_Shdr *section, struct cubin_shape *shape)
+{
+	size_t at = section->sh_offset, end = at + section->sh_size;
+	bool counts_clusters = false;
+	struct {
+		uint8_t format, kind;
+		uint16_t size;
+	} attribute;
+
+	while (at < end && read_item(elf, at, 0, &attribute, sizeof(attribute))) {
+		at += sizeof(attribute);
+		counts_clusters |= attribute.kind == ATTRIBUTE_COUNTS_CLUSTERS;
+		if (attribute.kind == ATTRIBUTE_BLOCK || attribute.kind == ATTRIBUTE_CLUSTER)
+			read_item(elf, at, 0,
+				  attribute.kind == ATTRIBUTE_BLOCK ? shape->block : shape->cluster,
+				  sizeof(shape->block));
+		if (attribute.format == FORMAT_WITH_VALUE)
+			at += attribute.size;
+	}
+	return counts_clusters && *shape->block;
+}
+
+static bool read_shapes(struct cubin *cubin, const struct elf *elf)
+{
+	const size_t prefix_length = strlen(ATTRIBUTES_SECTION_PREFIX);
+	Elf64_Shdr section;
+
+	for (size_t i = 0; i < elf->section_count && read_section(elf, i, &section); i++) {
+		const char *name = string_at(elf, &elf->section_names, section.sh_name);
+		struct cubin_shape shape = { .cluster = { 1, 1, 1 } };
+
+		if (strncmp(name, ATTRIBUTES_SECTION_PREFIX, prefix_length) != 0 ||
+		    !read_shape(elf, &section, &shape))
+			continue;
+		shape.name_hash = cubin_hash_name(name + prefix_length);
+		if (!vector_push(&cubin->shapes, shape))
+			return false;
+	}
+	return true;
+}
+
 bool cubin_parse(struct cubin *cubin, const void *bytes, size_t size)
 {
 	struct elf elf = { .bytes = bytes, .size = size };
@@ -192,7 +242,7 @@ bool cubin_parse(struct cubin *cubin, const void *bytes, size_t size)
 
 	size_t count = elf.symbols.sh_size / sizeof(Elf64_Sym);
 	unsigned *calls = calloc(count + 1, sizeof(*calls));
-	bool parsed = calls && read_symbols(cubin, &elf, calls, count);
+	bool parsed = calls && read_symbols(cubin, &elf, calls, count) && read_shapes(cubin, &elf);
 	free(calls);
 	if (!parsed)
 		cubin_finish(cubin);
@@ -205,6 +255,7 @@ void cubin_finish(struct cubin *cubin)
 		free(cubin->globals.items[i]);
 	free(cubin->globals.items);
 	free(cubin->kernels.items);
+	free(cubin->shapes.items);
 	*cubin = (struct cubin){ 0 };
 }
 

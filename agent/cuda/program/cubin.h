@@ -1,6 +1,8 @@
 /* What a GPU binary says about its kernels and its global variables. */
 #pragma once
 
+#include <stdint.h>
+
 #include "agent/base/vector.h"
 
 /* What a kernel may call that has effects beyond the memory we can save. */
@@ -16,7 +18,15 @@ struct cubin_kernel {
 	unsigned calls;
 };
 
+/* Of a kernel that is declared with __block_size__, whose launches count clusters. */
+struct cubin_shape {
+	size_t name_hash;
+	uint32_t block[3];
+	uint32_t cluster[3];
+};
+
 struct cubin {
+	VECTOR(struct cubin_shape) shapes;
 	VECTOR(struct cubin_kernel) kernels;
 	VECTOR(char *) globals;
 	/* Of all kernels together. */

@@ -117,7 +117,7 @@ static bool add_part(const struct reader *reader, struct step part)
 static bool read_launch(const struct reader *reader, CUgraphNode node)
 {
 	CUlaunchAttribute cluster = { .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION };
-	CUlaunchAttributeValue cooperation = { 0 };
+	CUlaunchAttributeValue cooperation = { 0 }, policy = { 0 };
 	CUDA_KERNEL_NODE_PARAMS launch = { 0 };
 	struct step part;
 
@@ -126,6 +126,7 @@ static bool read_launch(const struct reader *reader, CUgraphNode node)
 		return false;
 	api.cuGraphKernelNodeGetAttribute(node, cluster.id, &cluster.value);
 	api.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &cooperation);
+	api.cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, &policy);
 
 	const struct launch_request request = {
 		.handle = launch.func ? launch.func : (CUfunction)launch.kern,
@@ -134,6 +135,7 @@ static bool read_launch(const struct reader *reader, CUgraphNode node)
 			    reader->step->config.hStream, &cluster,
 			    cluster.value.clusterDim.x != 0 },
 		.is_cooperative = cooperation.cooperative,
+		.policy = &policy.accessPolicyWindow,
 		.parameters = launch.kernelParams,
 		.extra = launch.extra,
 	};

@@ -134,10 +134,19 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
 	if (!api_can_replay())
 		return true;
+	modules_find_shape(&program->modules, name, &kernel->shape);
 	kernel->hazard = inspect_binary(program, kernel, name);
 	if (!read_parameters(kernel))
 		kernel->hazard = REASON_UNKNOWN_PARAMETERS;
 	return true;
+}
+
+void kernel_correct_shape(const struct kernel *kernel, uint64_t grid[3], uint64_t block[3])
+{
+	for (size_t i = 0; *kernel->shape.block && i < 3; i++) {
+		grid[i] *= kernel->shape.cluster[i];
+		block[i] = kernel->shape.block[i];
+	}
 }
 
 static void inspect_node(const void *node, VISIT visit, void *program)

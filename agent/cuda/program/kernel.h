@@ -3,6 +3,7 @@
 
 #include "agent/cuda/driver/reason.h"
 #include "agent/cuda/program/context.h"
+#include "agent/cuda/program/cubin.h"
 #include "agent/session/function.h"
 
 struct parameter {
@@ -22,6 +23,8 @@ struct kernel {
 	int static_shared_bytes;
 	int stack_bytes;
 	bool is_collective;
+	/* Zero unless its binary fixes it. */
+	struct cubin_shape shape;
 	VECTOR(struct parameter) parameters;
 	size_t parameter_bytes;
 	/* Why it must run only once. */
@@ -41,6 +44,9 @@ struct kernel *kernel_notice(struct program *program, CUcontext context, CUfunct
 
 /* Also adds the globals of its module to the memory map. Its context must be current. */
 bool kernel_inspect(struct program *program, struct kernel *kernel, const char *fallback_name);
+
+/* Turns the grid and the block of a launch call into those that the GPU runs. */
+void kernel_correct_shape(const struct kernel *kernel, uint64_t grid[3], uint64_t block[3]);
 
 /* Launches that were not profiled may have handed out the addresses of their globals. */
 void kernel_inspect_noticed(struct program *program);

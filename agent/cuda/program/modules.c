@@ -63,6 +63,21 @@ bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned 
 	return found;
 }
 
+void modules_find_shape(struct modules *modules, const char *kernel_name, struct cubin_shape *shape)
+{
+	size_t name_hash = cubin_hash_name(kernel_name);
+
+	lock_take(&modules->lock, LOCK_CUDA_MODULES);
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		const struct cubin *cubin = &modules->loaded.items[i].cubin;
+
+		for (size_t j = 0; j < cubin->shapes.count; j++)
+			if (cubin->shapes.items[j].name_hash == name_hash)
+				*shape = cubin->shapes.items[j];
+	}
+	lock_release(&modules->lock, LOCK_CUDA_MODULES);
+}
+
 void modules_hand_over(struct modules *modules, const char *kernel_name,
 		       void (*take)(void *data, const void *bytes, size_t size), void *data)
 {

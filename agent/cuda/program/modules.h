@@ -32,6 +32,10 @@ void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *
 bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *calls,
 		     void (*visit)(void *data, const char *global), void *data);
 
+/* Leaves `shape` alone unless a kernel of this name has one. */
+void modules_find_shape(struct modules *modules, const char *kernel_name,
+			struct cubin_shape *shape);
+
 /* Shows each binary that has a kernel of this name, unless it has been shown before. */
 void modules_hand_over(struct modules *modules, const char *kernel_name,
 		       void (*take)(void *data, const void *bytes, size_t size), void *data);

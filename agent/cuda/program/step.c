@@ -49,6 +49,23 @@ static bool is_replayed(CUlaunchAttributeID attribute)
 	       attribute != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
 }
 
+/* A replay may run on another stream, so the policy of this one goes with the launch. */
+static void add_cache_policy(CUlaunchConfig *config, const struct launch_request *request)
+{
+	CUlaunchAttribute policy = { .id = CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW };
+
+	for (unsigned i = 0; i < config->numAttrs; i++)
+		if (config->attrs[i].id == policy.id)
+			return;
+	if (request->policy)
+		policy.value.accessPolicyWindow = *request->policy;
+	else if (!api.cuStreamGetAttribute ||
+		 api.cuStreamGetAttribute(config->hStream, policy.id, &policy.value))
+		return;
+	if (policy.value.accessPolicyWindow.num_bytes)
+		config->attrs[config->numAttrs++] = policy;
+}
+
 static void copy_attributes(CUlaunchConfig *config, const struct launch_request *request)
 {
 	config->numAttrs = 0;
@@ -60,6 +77,7 @@ static void copy_attributes(CUlaunchConfig *config, const struct launch_request 
 			.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
 			.value.cooperative = 1,
 		};
+	add_cache_policy(config, request);
 }
 
 static bool copy_packed_arguments(struct step *step, void **extra)
@@ -102,7 +120,7 @@ bool step_from_launch(struct step *step, const struct kernel *kernel,
 		      const struct launch_request *request)
 {
 	*step = (struct step){ .kind = CALL_LAUNCH, .kernel = kernel, .config = request->config };
-	step->config.attrs = calloc(request->config.numAttrs + 1, sizeof(CUlaunchAttribute));
+	step->config.attrs = calloc(request->config.numAttrs + 2, sizeof(CUlaunchAttribute));
 	step->arguments = calloc(kernel->parameter_bytes + 1, 1);
 	step->argument_pointers = calloc(kernel->parameters.count + 1, sizeof(void *));
 	if (!step->config.attrs || !step->arguments || !step->argument_pointers ||

@@ -13,6 +13,8 @@ struct launch_request {
 	CUgraphExec graph;
 	CUlaunchConfig config;
 	bool is_cooperative;
+	/* Of a graph's node, which takes no policy for the L2 cache from the stream. */
+	const CUaccessPolicyWindow *policy;
 	void **parameters;
 	void **extra;
 };

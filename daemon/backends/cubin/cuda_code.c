@@ -6,6 +6,7 @@
 #include "daemon/base/helper.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/support/prefixes.h"
 
 #define INSTRUCTIONS_MAX (1U << 20)
 /* It leaves acu room to give the files longer numbers. */
@@ -239,6 +240,7 @@ void cuda_code_decode(struct helper *helper, const Acu__DecodeRequest *request)
 	struct binary binary;
 	bool is_open = binary_open(&binary, request->path, &error);
 
+	prefixes_add(request->prefixes, request->n_prefixes);
 	for (size_t i = 0; i < request->n_functions; i++) {
 		const Acu__Function *wanted = request->functions[i];
 

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "proto/support/failure.h"
+#include "proto/support/prefixes.h"
 
 #define PROGRAM "nvdisasm"
 #define SECTION_DIRECTIVE ".section"
@@ -17,18 +18,20 @@ struct section {
 	GHashTable *labels;
 };
 
-static char *find_program(void)
+/* Of paths, for g_ptr_array_unref(). */
+static GPtrArray *find_programs(void)
 {
-	const char *const toolkits[] = { g_getenv("CUDA_HOME"), "/usr/local/cuda" };
-	char *found = g_find_program_in_path(PROGRAM);
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) prefixes = g_ptr_array_copy((GPtrArray *)prefixes_list(), NULL, NULL);
+	char *on_path = g_find_program_in_path(PROGRAM);
 
-	for (size_t i = 0; !found && i < G_N_ELEMENTS(toolkits); i++) {
-		g_autofree char *path =
-			toolkits[i] ? g_build_filename(toolkits[i], "bin", PROGRAM, NULL) : NULL;
-
-		found = path ? g_find_program_in_path(path) : NULL;
-	}
-	return found;
+	if (on_path)
+		g_ptr_array_add(paths, on_path);
+	g_ptr_array_add(prefixes, "/usr/local/cuda");
+	for (guint i = 0; i < prefixes->len; i++)
+		prefixes_match(prefixes->pdata[i], "bin/" PROGRAM,
+			       "{nvidia/*,triton/backends/nvidia}/bin/" PROGRAM, paths);
+	return paths;
 }
 
 static gboolean replace_label(const GMatchInfo *match, GString *text, void *labels)
@@ -129,9 +132,9 @@ static void die_with_parent(void *unused)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-GHashTable *disassembly_run(const char *path, const char *symbols, GError **error)
+static GHashTable *run(const char *program, const char *path, const char *symbols, GError **error)
 {
-	g_autofree char *program = find_program(), *output = NULL, *complaint = NULL;
+	g_autofree char *output = NULL, *complaint = NULL;
 	const char *command[] = {
 		program, "--print-code", "--no-dataflow", "--cuda-function-index", symbols, path,
 		NULL
@@ -139,11 +142,6 @@ GHashTable *disassembly_run(const char *path, const char *symbols, GError **erro
 	g_autoptr(GError) why = NULL;
 	int status;
 
-	if (!program) {
-		failure_set(error, PROGRAM " was not found; put it on PATH or set CUDA_HOME when "
-					   "profiling");
-		return NULL;
-	}
 	if (g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_DEFAULT, die_with_parent, NULL,
 			 &output, &complaint, &status, &why) &&
 	    !status)
@@ -153,4 +151,20 @@ GHashTable *disassembly_run(const char *path, const char *symbols, GError **erro
 	failure_set(error, "%s failed%s%.*s", program, *cause ? ": " : "",
 		    (int)MIN(strcspn(cause, "\n"), QUOTED_ERROR_MAX_BYTES), cause);
 	return NULL;
+}
+
+GHashTable *disassembly_run(const char *path, const char *symbols, GError **error)
+{
+	g_autoptr(GPtrArray) programs = find_programs();
+	GHashTable *sections = NULL;
+
+	/* One that is older than the binary refuses it. The first failure is the one to tell. */
+	for (guint i = 0; !sections && i < programs->len; i++)
+		sections = run(programs->pdata[i], path, symbols, error);
+	if (sections)
+		g_clear_error(error);
+	else
+		failure_set(error, PROGRAM " was not found; install Triton, put it on PATH or set "
+					   "CUDA_HOME when profiling");
+	return sections;
 }

@@ -1,31 +1,56 @@
 /* NVIDIA GPUs, through the CUDA driver and CUPTI. */
 #include <cupti.h>
-#include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
-#include <dlfcn.h>
-#include <glib.h>
-#include <link.h>
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/cubin/cuda_code.h"
 #include "daemon/backends/cuda/cuda_checks.h"
+#include "daemon/backends/cuda/cupti_search.h"
+#include "daemon/backends/cupti/cupti_host.h"
 #include "daemon/backends/cupti/cupti_sources.h"
 #include "daemon/backends/nvml/management.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
-#include "proto/support/library.h"
 
 #define DRIVER_LIBRARY "libcuda.so.1"
-#define CUPTI_VARIABLE "ACU_CUPTI_LIBRARY"
-#define CHIP_FUNCTIONS(X)                    \
-	X(cuptiDeviceGetChipName, REQUIRED)  \
-	X(cuptiProfilerInitialize, REQUIRED) \
-	X(cuptiProfilerHostGetSupportedChips, REQUIRED)
+#define DRIVER_FUNCTIONS(X) \
+	X(cuInit, REQUIRED) \
+	X(cuDriverGetVersion, REQUIRED)
+#define CHIP_FUNCTIONS(X)                   \
+	X(cuptiDeviceGetChipName, REQUIRED) \
+	X(cuptiProfilerInitialize, REQUIRED)
 
 struct chip_api {
+	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	CHIP_FUNCTIONS(LIBRARY_MEMBER)
 };
+
+/* 0 without a driver, and for the toolkit's stub of one. */
+static int bind_driver(struct chip_api *api)
+{
+	int release;
+
+	if (LIBRARY_BIND(library_open(DRIVER_LIBRARY), DRIVER_FUNCTIONS, api) ||
+	    api->cuDriverGetVersion(&release))
+		return 0;
+	return release;
+}
+
+static enum backend_state probe(struct backend_setup *setup, GError **why)
+{
+	struct chip_api api;
+
+	if (!library_open(DRIVER_LIBRARY)) {
+		failure_set(why, "the NVIDIA driver (" DRIVER_LIBRARY ") is not installed");
+		return BACKEND_ABSENT;
+	}
+	setup->driver_library = DRIVER_LIBRARY;
+	setup->tools_library = cupti_search(bind_driver(&api), why);
+	if (setup->tools_library)
+		return BACKEND_USABLE;
+	return cupti_search_named() ? BACKEND_BROKEN : BACKEND_INCOMPLETE;
+}
 
 static const char *first_gpus_chip(const struct chip_api *api, GError **why)
 {
@@ -38,106 +63,35 @@ static const char *first_gpus_chip(const struct chip_api *api, GError **why)
 	return NULL;
 }
 
-static const char *supported_chip(const struct chip_api *api, const char *chip, GError **why)
-{
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSupportedChips_Params, supported, .pPriv = NULL);
-	g_autoptr(GString) names = g_string_new(NULL);
-
-	api->cuptiProfilerHostGetSupportedChips(&supported);
-	for (size_t i = 0; i < supported.numChips; i++) {
-		if (!g_ascii_strcasecmp(supported.ppChipNames[i], chip))
-			return g_intern_string(supported.ppChipNames[i]);
-		g_string_append_printf(names, " %s", supported.ppChipNames[i]);
-	}
-	failure_set(why, "CUPTI has%s", names->str);
-	return NULL;
-}
-
-/* The full path that `name` loads from, so that the agent opens the very same file. */
-static const char *locate_cupti(const char *name)
-{
-	void *library = library_open(name);
-	struct link_map *map;
-
-	if (!library || !dlsym(library, "cuptiSubscribe") || dlinfo(library, RTLD_DI_LINKMAP, &map))
-		return NULL;
-
-	g_autofree char *path = g_canonicalize_filename(map->l_name, NULL);
-	return g_intern_string(path);
-}
-
-/* With no toolkit, the loader's own search path is used. */
-static const char *locate_in_toolkit(const char *toolkit)
-{
-	static const char *const names[] = { "libcupti.so.13", "libcupti.so.12", "libcupti.so" };
-	static const char *const folders[] = { "lib64", "extras/CUPTI/lib64", "lib" };
-	const char *found = NULL;
-
-	for (size_t i = 0; !found && i < COUNT_OF(names); i++) {
-		for (size_t j = 0; !found && j < (toolkit ? COUNT_OF(folders) : 1); j++) {
-			g_autofree char *path =
-				toolkit ? g_build_filename(toolkit, folders[j], names[i], NULL)
-					: NULL;
-
-			found = locate_cupti(path ? path : names[i]);
-		}
-	}
-	return found;
-}
-
-static const char *find_cupti(GError **why)
-{
-	const char *chosen = g_getenv(CUPTI_VARIABLE);
-	const char *toolkit = g_getenv("CUDA_HOME");
-	const char *found;
-
-	if (chosen && *chosen) {
-		found = locate_cupti(chosen);
-		if (!found)
-			failure_set(why, CUPTI_VARIABLE " names %s, which is not a CUPTI library",
-				    chosen);
-		return found;
-	}
-	found = locate_in_toolkit(toolkit);
-	if (!found && toolkit)
-		found = locate_in_toolkit(NULL);
-	if (!found)
-		found = locate_in_toolkit("/usr/local/cuda");
-	if (!found)
-		failure_set(why, "CUPTI (libcupti.so) was not found; install the CUDA toolkit, or "
-				 "set CUDA_HOME or " CUPTI_VARIABLE);
-	return found;
-}
-
-static enum backend_state probe(struct backend_setup *setup, GError **why)
-{
-	if (!library_open(DRIVER_LIBRARY)) {
-		failure_set(why, "the NVIDIA driver (" DRIVER_LIBRARY ") is not installed");
-		return BACKEND_ABSENT;
-	}
-	setup->driver_library = DRIVER_LIBRARY;
-	setup->tools_library = find_cupti(why);
-	return setup->tools_library ? BACKEND_USABLE : BACKEND_BROKEN;
-}
-
 static const char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
 {
-	void *driver = *chip ? NULL : library_open(DRIVER_LIBRARY);
-	int (*start_driver)(unsigned flags) =
-		driver ? (int (*)(unsigned))dlsym(driver, "cuInit") : NULL;
+	g_autoptr(GString) chips = g_string_new(NULL);
+	struct host_api host;
 	struct chip_api api;
+	int release = bind_driver(&api);
 
-	if (!*chip && (!start_driver || start_driver(0))) {
+	if (!*chip && (!release || api.cuInit(0))) {
 		failure_set(why, "there is no NVIDIA GPU here");
 		return NULL;
 	}
-	setup->tools_library = find_cupti(why);
+	setup->tools_library = cupti_search(release, why);
 	if (!setup->tools_library)
 		return NULL;
-	if (!LIBRARY_BIND(cupti_library_open(setup->tools_library), CHIP_FUNCTIONS, &api))
-		return *chip ? supported_chip(&api, chip, why) : first_gpus_chip(&api, why);
-	failure_set(why, "%s has no metric catalogue", setup->tools_library);
-	return NULL;
+
+	void *library = cupti_library_open(setup->tools_library);
+	if (LIBRARY_BIND(library, CHIP_FUNCTIONS, &api) ||
+	    LIBRARY_BIND(library, HOST_FUNCTIONS, &host)) {
+		failure_set(why, "%s has no metric catalogue", setup->tools_library);
+		return NULL;
+	}
+
+	const char *found =
+		*chip ? cupti_host_find_chip(&host, chip, chips) : first_gpus_chip(&api, why);
+	if (!found && chips->len)
+		failure_set(why, "CUPTI has%s", chips->str);
+	else if (!found)
+		failure_set(why, "%s " WHY_NO_NVPERF, setup->tools_library);
+	return found;
 }
 
 static const struct management_library nvml = {

@@ -1,31 +1,23 @@
 #include "daemon/backends/cuda/cuda_checks.h"
 
-#include <cupti.h>
-#include <cupti_profiler_target.h>
-#include <cupti_range_profiler.h>
-#include <cupti_target.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/backends/cupti/cupti_host.h"
+#include "daemon/backends/cuda/counter_trial.h"
+#include "daemon/backends/cupti/cupti_release.h"
 #include "daemon/backends/findings.h"
 #include "daemon/base/node_lock.h"
 #include "daemon/base/process.h"
 #include "proto/support/clock.h"
-#include "proto/support/cupti_parameters.h"
-#include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"
 #include "proto/support/library.h"
 
-/* CUDA 12.6. From 13.0 on, CUPTI is numbered by its release: 130000. */
-#define RANGE_PROFILER_VERSION 24
 #define STANDBY_WAIT_NS (400 * NS_PER_MS)
 #define NAME_BYTES 256
-#define FIX_CUPTI                                                                           \
-	"Give acud a CUPTI that is 12.6 or later, knows this GPU and is no newer than the " \
-	"driver, "                                                                          \
-	"in $ACU_CUPTI_LIBRARY or $CUDA_HOME."
+#define FIX_CUPTI                                                                                 \
+	"Install a CUPTI that is 12.6 or later, knows this GPU and is no newer than the driver, " \
+	"or name one in $ACU_CUPTI_LIBRARY."
 #define FIX_PRIVILEGES                                                                             \
 	"An administrator can load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0, " \
 	"or run acud as a service that allows device-wide counters. In a container, root needs "   \
@@ -36,35 +28,10 @@
 	X(cuDriverGetVersion, REQUIRED)       \
 	X(cuDeviceGetCount, REQUIRED)         \
 	X(cuDeviceGetName, REQUIRED)          \
-	X(cuDeviceGetUuid, REQUIRED)          \
+	X(cuDeviceGetUuid_v2, REQUIRED)       \
 	X(cuDevicePrimaryCtxRetain, REQUIRED) \
 	X(cuDevicePrimaryCtxReset, REQUIRED)  \
 	X(cuCtxSetCurrent, REQUIRED)
-#define TRIAL_FUNCTIONS(X)                                        \
-	X(cuptiGetResultString, REQUIRED)                         \
-	X(cuptiProfilerInitialize, REQUIRED)                      \
-	X(cuptiDeviceGetChipName, REQUIRED)                       \
-	X(cuptiRangeProfilerEnable, REQUIRED)                     \
-	X(cuptiRangeProfilerDisable, REQUIRED)                    \
-	X(cuptiRangeProfilerGetCounterDataSize, REQUIRED)         \
-	X(cuptiRangeProfilerCounterDataImageInitialize, REQUIRED) \
-	X(cuptiRangeProfilerSetConfig, REQUIRED)                  \
-	X(cuptiRangeProfilerStart, REQUIRED)                      \
-	X(cuptiRangeProfilerStop, REQUIRED)
-
-struct trial_api {
-	TRIAL_FUNCTIONS(LIBRARY_MEMBER)
-};
-
-struct trial {
-	struct trial_api api;
-	CUpti_RangeProfiler_Object *profiler;
-	struct cupti_host host;
-	uint8_t *image;
-	size_t image_bytes;
-};
-
-static const char *trial_names[] = { "gpu__time_duration.sum" };
 
 struct driver_api {
 	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
@@ -102,107 +69,6 @@ static const struct driver_failure {
 	  "/dev/nvidia-uvm. The kernel's log may name the cause." },
 };
 
-static CUptiResult enable(struct trial *trial, CUcontext context, CUdevice device,
-			  const char **chip)
-{
-	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, start, .pPriv = NULL);
-	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device);
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Enable_Params, enabling, .ctx = context);
-	CUptiResult result;
-
-	if ((result = trial->api.cuptiProfilerInitialize(&start)) ||
-	    (result = trial->api.cuptiDeviceGetChipName(&name)) ||
-	    (result = trial->api.cuptiRangeProfilerEnable(&enabling)))
-		return result;
-	*chip = name.pChipName;
-	trial->profiler = enabling.pRangeProfilerObject;
-	return CUPTI_SUCCESS;
-}
-
-static CUptiResult create_image(struct trial *trial)
-{
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
-			 .pRangeProfilerObject = trial->profiler, .pMetricNames = trial_names,
-			 .numMetrics = COUNT_OF(trial_names), .maxNumOfRanges = 1,
-			 .maxNumRangeTreeNodes = 1);
-	CUptiResult result = trial->api.cuptiRangeProfilerGetCounterDataSize(&size);
-
-	if (result)
-		return result;
-	trial->image_bytes = size.counterDataSize;
-	trial->image = g_malloc0(trial->image_bytes);
-
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params, blank,
-			 .pRangeProfilerObject = trial->profiler,
-			 .counterDataSize = trial->image_bytes, .pCounterData = trial->image);
-	return trial->api.cuptiRangeProfilerCounterDataImageInitialize(&blank);
-}
-
-/* Only the start finds out that someone else has the hardware. */
-static CUptiResult run_empty_pass(const struct trial *trial)
-{
-	CUPTI_PARAMETERS(
-		CUpti_RangeProfiler_SetConfig_Params, configuration,
-		.pRangeProfilerObject = trial->profiler,
-		.configSize = trial->host.configuration_bytes, .pConfig = trial->host.configuration,
-		.counterDataImageSize = trial->image_bytes, .pCounterDataImage = trial->image,
-		.range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1,
-		.numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, start,
-			 .pRangeProfilerObject = trial->profiler);
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop,
-			 .pRangeProfilerObject = trial->profiler);
-	CUptiResult result;
-
-	if ((result = trial->api.cuptiRangeProfilerSetConfig(&configuration)) ||
-	    (result = trial->api.cuptiRangeProfilerStart(&start)))
-		return result;
-	return trial->api.cuptiRangeProfilerStop(&stop);
-}
-
-static void trial_finish(struct trial *trial)
-{
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Disable_Params, disabling,
-			 .pRangeProfilerObject = trial->profiler);
-
-	if (trial->profiler)
-		trial->api.cuptiRangeProfilerDisable(&disabling);
-	cupti_host_close(&trial->host);
-	g_free(trial->image);
-}
-
-/*
- * Starts and stops a GPU's counters as the agent would, to learn whether that works. The context
- * must be current. Sets `why`, a clause, unless it succeeds.
- */
-static CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext context,
-				     CUdevice device, GError **why)
-{
-	struct trial trial = { 0 };
-	const char *missing =
-		LIBRARY_BIND(cupti_library_open(setup->tools_library), TRIAL_FUNCTIONS, &trial.api);
-	const char *chip = NULL, *result_name = "an unknown error";
-
-	if (missing) {
-		failure_set(why, "CUPTI lacks %s", missing);
-		return CUPTI_ERROR_NOT_COMPATIBLE;
-	}
-
-	CUptiResult result = enable(&trial, context, device, &chip);
-	if (!result && (!cupti_host_open(&trial.host, setup->tools_library, chip,
-					 CUPTI_PROFILER_TYPE_RANGE_PROFILER, why) ||
-			!cupti_host_plan(&trial.host, trial_names, COUNT_OF(trial_names), why)))
-		result = CUPTI_ERROR_NOT_COMPATIBLE;
-	if (!result && !(result = create_image(&trial)))
-		result = run_empty_pass(&trial);
-	if (result && !*why) {
-		trial.api.cuptiGetResultString(result, &result_name);
-		failure_set(why, "CUPTI refuses with %s", result_name);
-	}
-	trial_finish(&trial);
-	return result;
-}
-
 static bool succeeded(const struct checks *checks, CUresult result)
 {
 	const struct driver_failure *failure = driver_failures;
@@ -236,9 +102,8 @@ static bool check_driver(struct checks *checks, int *gpu_count)
 	    !succeeded(checks, checks->api.cuDriverGetVersion(&checks->driver_version)) ||
 	    !succeeded(checks, checks->api.cuDeviceGetCount(gpu_count)))
 		return false;
-	FOUND_FINE(checks->findings, "driver", "CUDA %d.%d, with %d GPU%s",
-		   checks->driver_version / 1000, checks->driver_version % 1000 / 10, *gpu_count,
-		   *gpu_count == 1 ? "" : "s");
+	FOUND_FINE(checks->findings, "driver", "CUDA " RELEASE_FORMAT ", with %d GPU%s",
+		   RELEASE_PARTS(checks->driver_version), *gpu_count, *gpu_count == 1 ? "" : "s");
 	return true;
 }
 
@@ -260,16 +125,19 @@ static bool check_cupti(const struct checks *checks)
 	}
 	get_version(&version);
 
-	bool is_too_old = version < RANGE_PROFILER_VERSION;
-	bool is_too_new =
-		checks->driver_version && (int)version / 10000 > checks->driver_version / 1000;
-	if (is_too_old || is_too_new)
-		FOUND_PROBLEM(checks->findings, "CUPTI", FIX_CUPTI, "%s (interface %u) is %s", path,
-			      version,
-			      is_too_old ? "too old for counters" : "newer than the driver");
+	int release = cupti_release_of(version);
+	bool is_too_new = checks->driver_version && release / 1000 > checks->driver_version / 1000;
+	if (!release)
+		FOUND_PROBLEM(checks->findings, "CUPTI", FIX_CUPTI, "%s is too old for counters",
+			      path);
+	else if (is_too_new)
+		FOUND_PROBLEM(checks->findings, "CUPTI", FIX_CUPTI,
+			      RELEASE_FORMAT ", in %s, is newer than the driver",
+			      RELEASE_PARTS(release), path);
 	else
-		FOUND_FINE(checks->findings, "CUPTI", "%s (interface %u)", path, version);
-	return !is_too_old && !is_too_new;
+		FOUND_FINE(checks->findings, "CUPTI", RELEASE_FORMAT ", in %s",
+			   RELEASE_PARTS(release), path);
+	return release && !is_too_new;
 }
 
 /* The driver does not say who has the counters, so this goes by the names of processes. */
@@ -315,8 +183,9 @@ static void try_counters(const struct checks *checks, CUdevice device, const cha
 	CUptiResult result = counter_trial_run(checks->setup, context, device, &why);
 	g_autofree char *suspects = result == CUPTI_ERROR_HARDWARE_BUSY ? name_suspects() : NULL;
 	if (!result)
-		FOUND_FINE(findings, "counters", "%s: this user can read them, and they are free",
-			   gpu);
+		FOUND_FINE(findings, "counters",
+			   "%s: they are free, and counted the %d threads of a trial kernel", gpu,
+			   TRIAL_THREADS);
 	else if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
 		tell_of_restriction(findings, gpu);
 	else if (suspects)
@@ -349,7 +218,7 @@ static void check_gpu(const struct checks *checks, CUdevice device)
 	CUuuid uuid = { 0 };
 
 	checks->api.cuDeviceGetName(name, sizeof(name), device);
-	checks->api.cuDeviceGetUuid(&uuid, device);
+	checks->api.cuDeviceGetUuid_v2(&uuid, device);
 	gpu_uuid_format(uuid.bytes, uuid_text);
 
 	const struct managed_device *known =

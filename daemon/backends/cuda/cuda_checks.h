@@ -3,8 +3,8 @@
 
 #include "daemon/backends/backend.h"
 
-#define CUDA_INSTALLATION_ADVICE                                                                 \
-	"For an NVIDIA GPU, install its driver and the CUDA toolkit, 12.6 or later. acud takes " \
-	"CUPTI from its own $ACU_CUPTI_LIBRARY or $CUDA_HOME. A container must be given the GPU."
+#define CUDA_INSTALLATION_ADVICE                                                               \
+	"For an NVIDIA GPU, install its driver, and CUPTI 12.6 or later from pip, conda or a " \
+	"CUDA toolkit. A container must be given the GPU."
 
 void cuda_checks_run(struct findings *findings, const struct backend_setup *setup);

@@ -1,15 +1,11 @@
 #include "daemon/backends/cupti/combiner.h"
 
-#include <nvperf_host.h>
-#include <nvperf_target.h>
-
+#include "daemon/backends/cupti/nvperf.h"
 #include "proto/protocol.h"
-#include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 
 #define RANGE_NAME "0"
-#define ONE_RANGE .maxNumRanges = 1, .maxNumRangeTreeNodes = 1, .maxRangeNameLength = 8
 
 #define COMBINER_FUNCTIONS(X)                                           \
 	X(NVPW_InitializeHost, REQUIRED)                                \
@@ -28,7 +24,7 @@ struct combiner {
 
 struct combiner *combiner_open(const char *cupti_path, GError **error)
 {
-	CUPTI_PARAMETERS(NVPW_InitializeHost_Params, start, .pPriv = NULL);
+	struct nvperf_header start = { sizeof(start), NULL };
 	g_autofree char *folder = g_path_get_dirname(cupti_path);
 	g_autofree char *beside = g_build_filename(folder, NVPERF_LIBRARY, NULL);
 	struct combiner combiner;
@@ -50,74 +46,62 @@ struct combiner *combiner_open(const char *cupti_path, GError **error)
 static bool make_blank(const struct combiner *combiner, GByteArray *merged,
 		       const struct counter_data *data)
 {
-	CUPTI_PARAMETERS(NVPW_CounterData_ExtractCounterDataPrefix_Params, layout,
-			 .pCounterDataSrc = data->bytes, .counterDataSrcSize = data->size);
+	NVPERF_PARAMETERS(nvperf_prefix, prefix_bytes, layout, .source = data->bytes,
+			  .source_bytes = data->size);
 
 	if (combiner->NVPW_CounterData_ExtractCounterDataPrefix(&layout) ||
-	    layout.counterDataPrefixSize > data->size)
+	    layout.prefix_bytes > data->size)
 		return false;
 
-	g_autofree uint8_t *prefix = g_malloc(layout.counterDataPrefixSize);
-	CUPTI_PARAMETERS(NVPW_CounterData_CalculateCounterDataImageCopySize_Params, size,
-			 .pCounterDataPrefix = prefix,
-			 .counterDataPrefixSize = layout.counterDataPrefixSize, ONE_RANGE,
-			 .pCounterDataSrc = data->bytes);
-	layout.pCounterDataPrefix = prefix;
+	g_autofree uint8_t *prefix = layout.prefix = g_malloc(layout.prefix_bytes);
+	NVPERF_PARAMETERS(nvperf_copy, image, blank, .prefix = prefix,
+			  .prefix_bytes = layout.prefix_bytes, .ranges = 1, .tree_nodes = 1,
+			  .name_length = 8, .source = data->bytes);
 	if (combiner->NVPW_CounterData_ExtractCounterDataPrefix(&layout) ||
-	    combiner->NVPW_CounterData_CalculateCounterDataImageCopySize(&size) ||
-	    size.copyDataImageCounterSize > COUNTER_IMAGE_MAX_BYTES)
+	    combiner->NVPW_CounterData_CalculateCounterDataImageCopySize(&blank) ||
+	    blank.image_bytes > COUNTER_IMAGE_MAX_BYTES)
 		return false;
-	g_byte_array_set_size(merged, size.copyDataImageCounterSize);
-	memset(merged->data, 0, merged->len);
-
-	CUPTI_PARAMETERS(NVPW_CounterData_InitializeCounterDataImageCopy_Params, blank,
-			 .pCounterDataPrefix = prefix,
-			 .counterDataPrefixSize = layout.counterDataPrefixSize, ONE_RANGE,
-			 .pCounterDataSrc = data->bytes, .pCounterDataDst = merged->data);
+	g_byte_array_set_size(merged, blank.image_bytes);
+	blank.image = memset(merged->data, 0, merged->len);
 	return !combiner->NVPW_CounterData_InitializeCounterDataImageCopy(&blank);
 }
 
-static void close_target(const struct combiner *combiner, NVPA_CounterDataCombiner *target)
+static void close_target(const struct combiner *combiner, void *target)
 {
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_Destroy_Params, end,
-			 .pCounterDataCombiner = target);
+	NVPERF_PARAMETERS(nvperf_destroy, combiner, end, .combiner = target);
 
 	if (target)
 		combiner->NVPW_CounterDataCombiner_Destroy(&end);
 }
 
 /* Gives `merged` its one range if it is empty. Returns NULL on failure. */
-static NVPA_CounterDataCombiner *open_target(const struct combiner *combiner, GByteArray *merged,
-					     const struct counter_data *data)
+static void *open_target(const struct combiner *combiner, GByteArray *merged,
+			 const struct counter_data *data)
 {
 	bool is_first = !merged->len;
 
 	if (is_first && !make_blank(combiner, merged, data))
 		return NULL;
 
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_Create_Params, start,
-			 .pCounterDataDst = merged->data);
+	NVPERF_PARAMETERS(nvperf_create, combiner, start, .image = merged->data);
 	if (combiner->NVPW_CounterDataCombiner_Create(&start))
 		return NULL;
 
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_CreateRange_Params, range,
-			 .pCounterDataCombiner = start.pCounterDataCombiner, .numDescriptions = 1,
-			 .ppDescriptions = (const char *[]){ RANGE_NAME });
-	if (!is_first || !combiner->NVPW_CounterDataCombiner_CreateRange(&range))
-		return start.pCounterDataCombiner;
-	close_target(combiner, start.pCounterDataCombiner);
+	NVPERF_PARAMETERS(nvperf_range, range, first, .combiner = start.combiner, .name_count = 1,
+			  .names = (const char *[]){ RANGE_NAME });
+	if (!is_first || !combiner->NVPW_CounterDataCombiner_CreateRange(&first))
+		return start.combiner;
+	close_target(combiner, start.combiner);
 	return NULL;
 }
 
 bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
 		    const struct counter_data *data, size_t launch)
 {
-	NVPA_CounterDataCombiner *target = open_target(combiner, merged, data);
+	void *target = open_target(combiner, merged, data);
 	/* Unlike a sum, this averages the counters that several passes have. */
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_AccumulateIntoRange_Params, add,
-			 .pCounterDataCombiner = target, .dstMultiplier = 1,
-			 .pCounterDataSrc = data->bytes, .rangeIndexSrc = launch,
-			 .srcMultiplier = 1);
+	NVPERF_PARAMETERS(nvperf_accumulate, source_weight, add, .combiner = target, .weight = 1,
+			  .source = data->bytes, .source_range = launch, .source_weight = 1);
 	bool is_merged = target && !combiner->NVPW_CounterDataCombiner_AccumulateIntoRange(&add);
 
 	close_target(combiner, target);
@@ -127,12 +111,11 @@ bool combiner_merge(const struct combiner *combiner, GByteArray *merged,
 bool combiner_sum(const struct combiner *combiner, GByteArray *sum, const struct counter_data *data,
 		  size_t first, size_t end)
 {
-	NVPA_CounterDataCombiner *target = open_target(combiner, sum, data);
-	CUPTI_PARAMETERS(NVPW_CounterDataCombiner_SumIntoRange_Params, add,
-			 .pCounterDataCombiner = target, .pCounterDataSrc = data->bytes);
+	void *target = open_target(combiner, sum, data);
+	NVPERF_PARAMETERS(nvperf_sum, source_range, add, .combiner = target, .source = data->bytes);
 	bool is_summed = target != NULL;
 
-	for (add.rangeIndexSrc = first; is_summed && add.rangeIndexSrc < end; add.rangeIndexSrc++)
+	for (add.source_range = first; is_summed && add.source_range < end; add.source_range++)
 		is_summed = !combiner->NVPW_CounterDataCombiner_SumIntoRange(&add);
 	close_target(combiner, target);
 	return is_summed;

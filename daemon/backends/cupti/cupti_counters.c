@@ -6,8 +6,8 @@
 #include "daemon/backends/cupti/combiner.h"
 #include "daemon/backends/cupti/cupti_host.h"
 
-/* The guard. It goes first, so that it lands in the first pass. */
-#define HOST_ACCESS_COUNTER "lts__t_sectors_srcunit_tex_aperture_sysmem.sum"
+/* Those that the shipped definitions are checked against, and the smaller ones of their kinds. */
+#define FAMILIAR_CHIPS "^(GA10|AD10|GH10|GB1[01]|GB20)[0-9]$"
 /* One that every chip has. */
 #define CONTEXT_COUNTER "sm__cycles_elapsed.sum"
 
@@ -43,14 +43,36 @@ static const char *portable_unit_word(const char *word)
 	return word;
 }
 
-static const char *portable_unit(struct cupti_counters *counters, const char *unit)
+static void append_rate(GString *portable, const char *suffix, const char *stem_unit)
 {
+	bool is_per_cycle =
+		strstr(suffix, ".per_cycle") || g_str_has_suffix(suffix, ".peak_sustained");
+
+	if (strstr(suffix, ".per_second"))
+		g_string_append(portable, "/second");
+	else if (is_per_cycle && g_str_equal(portable->str, "cycle"))
+		g_string_truncate(portable, 0);
+	else if (is_per_cycle && !strstr(stem_unit, "_cycle"))
+		g_string_append(portable, "/cycle");
+}
+
+/* CUPTI gives the unit of the whole name up to 13.0, and from then on that of its stem. */
+static const char *portable_unit(struct cupti_counters *counters, const char *name,
+				 const char *unit)
+{
+	const char *suffix = cupti_suffix_of(name);
+
+	/* For a ratio, CUPTI gives the unit of just one of its two counters. */
+	if (strstr(suffix, ".pct") || g_str_equal(suffix, ".ratio"))
+		return strstr(suffix, ".pct") ? "%" : "";
+
 	g_auto(GStrv) words = g_strsplit(unit ? unit : "", "/", -1);
 	g_autoptr(GString) joined = g_string_new(NULL);
-
 	for (char **word = words; *word; word++)
 		g_string_append_printf(joined, "%s%s", word == words ? "" : "/",
 				       portable_unit_word(*word));
+	if (counters->host.release > 13000)
+		append_rate(joined, suffix, unit ? unit : "");
 	return g_string_chunk_insert_const(counters->strings, g_strdelimit(joined->str, " ", '_'));
 }
 
@@ -93,10 +115,7 @@ static bool describe(struct counter_source *source, const char *name,
 	/* A peak is a property of the chip, and is there without counting. */
 	description->needs_patched_code =
 		strstr(name, "_sass_") && !strstr(name, ".peak_sustained");
-	/* For a ratio, CUPTI gives the unit of just one of its two counters. */
-	description->unit = g_str_has_suffix(name, ".ratio")
-				    ? ""
-				    : portable_unit(counters, properties.pDimUnit);
+	description->unit = portable_unit(counters, name, properties.pDimUnit);
 	description->description = g_string_chunk_insert_const(
 		counters->strings, properties.pDescription ? properties.pDescription : "");
 	return true;
@@ -124,13 +143,25 @@ static bool goes_early(const char *name)
 	return strstr(name, "__warps_active.") || strstr(name, "_hit_rate.");
 }
 
+/*
+ * The guard. It goes first, so that it lands in the first pass. Blackwell reaches the host through
+ * a cache of its own, past the counters of the other.
+ */
+static const char *host_access_counter(const struct cupti_host *host)
+{
+	static const char own_cache[] = "syslts__t_sectors_srcunit_tex_aperture_sysmem.sum";
+
+	return cupti_host_lists(host, own_cache) ? own_cache
+						 : "lts__t_sectors_srcunit_tex_aperture_sysmem.sum";
+}
+
 static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
 {
 	CUpti_Profiler_Host_GetMetricProperties_Params properties;
 	const char **next = counters->guarded_names =
 		g_renew(const char *, counters->guarded_names, count + 1);
 
-	*next++ = HOST_ACCESS_COUNTER;
+	*next++ = host_access_counter(&counters->host);
 	for (int is_early = true; is_early >= false; is_early--)
 		for (size_t i = 0; i < count; i++)
 			if (goes_early(names[i]) == is_early)
@@ -289,9 +320,17 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 	counters->withdrawn_units = g_ptr_array_new();
 	counters->strings = g_string_chunk_new(BUFSIZ);
 	counters->library_path = setup->tools_library;
-	if (cupti_host_open(&counters->host, setup->tools_library, device->chip,
-			    CUPTI_PROFILER_TYPE_RANGE_PROFILER, error))
-		return &counters->source;
-	destroy(&counters->source);
-	return NULL;
+	if (!cupti_host_open(&counters->host, setup->tools_library, device->chip,
+			     CUPTI_PROFILER_TYPE_RANGE_PROFILER, error)) {
+		destroy(&counters->source);
+		return NULL;
+	}
+
+	g_autofree char *why =
+		g_strdup_printf("CUPTI " RELEASE_FORMAT " lists no such counter for %s",
+				RELEASE_PARTS(counters->host.release), device->chip);
+	counters->source.why_unlisted = g_string_chunk_insert(counters->strings, why);
+	counters->source.is_unfamiliar = counters->host.release > RELEASE_NEWEST ||
+					 !g_regex_match_simple(FAMILIAR_CHIPS, device->chip, 0, 0);
+	return &counters->source;
 }

@@ -29,27 +29,55 @@ static void close_object(struct cupti_host *host)
 /* Also the only way to take metrics out of a plan again. */
 static CUptiResult reopen_object(struct cupti_host *host)
 {
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_Initialize_Params, start, .profilerType = host->type,
-			 .pChipName = host->chip);
+	CUPTI_PARAMETERS_UP_TO(pHostObject, CUpti_Profiler_Host_Initialize_Params, start,
+			       .profilerType = host->type, .pChipName = host->chip);
 
 	close_object(host);
 
-	CUptiResult result = host->api.cuptiProfilerHostInitialize(&start);
-	host->object = result ? NULL : start.pHostObject;
+	CUptiResult result = host->api.cuptiProfilerHostInitialize(start);
+	host->object = result ? NULL : start->pHostObject;
 	return result;
+}
+
+const char *cupti_host_find_chip(const struct host_api *api, const char *chip, GString *all)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSupportedChips_Params, supported, .pPriv = NULL);
+
+	api->cuptiProfilerHostGetSupportedChips(&supported);
+	for (size_t i = 0; i < supported.numChips; i++) {
+		if (!g_ascii_strcasecmp(supported.ppChipNames[i], chip))
+			return g_intern_string(supported.ppChipNames[i]);
+		g_string_append_printf(all, " %s", supported.ppChipNames[i]);
+	}
+	return NULL;
 }
 
 bool cupti_host_open(struct cupti_host *host, const char *library_path, const char *chip,
 		     CUpti_ProfilerType type, GError **error)
 {
+	g_autoptr(GString) chips = g_string_new(NULL);
+	uint32_t interface = 0;
+
 	if (LIBRARY_BIND(cupti_library_open(library_path), HOST_FUNCTIONS, &host->api))
 		return fail(error, "%s has no metric catalogue; CUPTI 12.6 or later has one",
 			    library_path);
-
-	g_autofree char *task = g_strdup_printf("open the catalogue of chip '%s'", chip);
+	host->api.cuptiGetVersion(&interface);
+	host->release = cupti_release_of(interface);
 	host->type = type;
 	host->chip = g_strdup(chip);
-	return cupti_host_check(host, reopen_object(host), task, error);
+
+	CUptiResult result = reopen_object(host);
+	if (!result)
+		return true;
+	if (!cupti_host_find_chip(&host->api, chip, chips) && chips->len)
+		return fail(error,
+			    "CUPTI " RELEASE_FORMAT " does not know chip '%s'; a later one may",
+			    RELEASE_PARTS(host->release), chip);
+	if (!chips->len && !library_open(NVPERF_LIBRARY))
+		return fail(error, "%s " WHY_NO_NVPERF, library_path);
+
+	g_autofree char *task = g_strdup_printf("open the catalogue of chip '%s'", chip);
+	return cupti_host_check(host, result, task, error);
 }
 
 void cupti_host_close(struct cupti_host *host)
@@ -62,13 +90,13 @@ void cupti_host_close(struct cupti_host *host)
 bool cupti_host_look_up(const struct cupti_host *host, const char *name,
 			CUpti_Profiler_Host_GetMetricProperties_Params *properties)
 {
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetMetricProperties_Params, query,
-			 .pHostObject = host->object, .pMetricName = name);
+	CUPTI_PARAMETERS_UP_TO(metricType, CUpti_Profiler_Host_GetMetricProperties_Params, query,
+			       .pHostObject = host->object, .pMetricName = name);
 
-	if (host->api.cuptiProfilerHostGetMetricProperties(&query) ||
-	    query.metricType >= CUPTI_METRIC_TYPE__COUNT)
+	if (host->api.cuptiProfilerHostGetMetricProperties(query) ||
+	    query->metricType >= CUPTI_METRIC_TYPE__COUNT)
 		return false;
-	*properties = query;
+	*properties = *query;
 	return true;
 }
 
@@ -87,18 +115,26 @@ void cupti_host_list_stems(const struct cupti_host *host, GPtrArray *stems)
 
 void cupti_host_list_suffixes(const struct cupti_host *host, const char *stem, GPtrArray *suffixes)
 {
+	static const char *const usual[] = { [CUPTI_METRIC_TYPE_COUNTER] = ".sum",
+					     [CUPTI_METRIC_TYPE_RATIO] = ".ratio",
+					     [CUPTI_METRIC_TYPE_THROUGHPUT] =
+						     ".avg.pct_of_peak_sustained_elapsed" };
 	CUpti_Profiler_Host_GetMetricProperties_Params properties;
 
-	if (!cupti_host_look_up(host, stem, &properties))
-		return;
+	/* From 13.1 on, a stem is found with the suffix of any type. */
+	for (unsigned type = 0; type < COUNT_OF(usual); type++) {
+		g_autofree char *name = g_strconcat(stem, usual[type], NULL);
+		CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSubMetrics_Params, query,
+				 .pHostObject = host->object, .metricType = type,
+				 .pMetricName = name);
 
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetSubMetrics_Params, query,
-			 .pHostObject = host->object, .metricType = properties.metricType,
-			 .pMetricName = stem);
-	if (host->api.cuptiProfilerHostGetSubMetrics(&query))
+		if (!cupti_host_look_up(host, name, &properties) || properties.metricType != type ||
+		    host->api.cuptiProfilerHostGetSubMetrics(&query))
+			continue;
+		for (size_t i = 0; i < query.numOfSubmetrics; i++)
+			g_ptr_array_add(suffixes, (char *)query.ppSubMetrics[i]);
 		return;
-	for (size_t i = 0; i < query.numOfSubmetrics; i++)
-		g_ptr_array_add(suffixes, (char *)query.ppSubMetrics[i]);
+	}
 }
 
 const char *cupti_suffix_of(const char *name)

@@ -5,10 +5,13 @@
 #include <cupti_profiler_host.h>
 
 #include "daemon/backends/counter_source.h"
+#include "daemon/backends/cupti/cupti_release.h"
 #include "proto/support/library.h"
 
 #define HOST_FUNCTIONS(X)                                 \
 	X(cuptiGetResultString, REQUIRED)                 \
+	X(cuptiGetVersion, REQUIRED)                      \
+	X(cuptiProfilerHostGetSupportedChips, REQUIRED)   \
 	X(cuptiProfilerHostInitialize, REQUIRED)          \
 	X(cuptiProfilerHostDeinitialize, REQUIRED)        \
 	X(cuptiProfilerHostGetBaseMetrics, REQUIRED)      \
@@ -20,6 +23,9 @@
 	X(cuptiProfilerHostGetNumOfPasses, REQUIRED)      \
 	X(cuptiProfilerHostEvaluateToGpuValues, REQUIRED)
 
+#define WHY_NO_NVPERF \
+	"has no counters without " NVPERF_LIBRARY " beside it, which conda has in cuda-cupti-dev"
+
 struct host_api {
 	HOST_FUNCTIONS(LIBRARY_MEMBER)
 };
@@ -30,6 +36,7 @@ struct cupti_host {
 	CUpti_Profiler_Host_Object *object;
 	CUpti_ProfilerType type;
 	char *chip;
+	int release;
 	bool has_plan;
 	uint8_t *configuration;
 	size_t configuration_bytes;
@@ -44,6 +51,10 @@ void cupti_host_close(struct cupti_host *host);
 bool cupti_host_check(const struct cupti_host *host, CUptiResult result, const char *task,
 		      GError **error);
 
+/* As CUPTI spells it, whatever the case of `chip`, or NULL. Adds each chip that it has to `all`. */
+const char *cupti_host_find_chip(const struct host_api *api, const char *chip, GString *all);
+
+/* Takes a name with its suffix. Before CUDA 13, a stem by itself is not found. */
 bool cupti_host_look_up(const struct cupti_host *host, const char *name,
 			CUpti_Profiler_Host_GetMetricProperties_Params *properties);
 

@@ -23,6 +23,10 @@
 #define DECODE_DELAY_NS (60 * NS_PER_MS)
 /* A 32-bit counter that gains 128 in each cycle lasts for 16 ms. */
 #define TOTALS_INTERVAL_NS (10 * NS_PER_MS)
+/* These sample by the cycles of a clock that varies, from about 0.2 to 2 GHz. */
+#define CHIPS_WITHOUT_TIMER "^(TU1|GA100)"
+#define SLOWEST_CYCLE_NS 8
+#define FASTEST_CYCLES_PER_NS 2
 
 #define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
 #define WHY_UNREAD "the device-wide samples could not be read"
@@ -30,7 +34,7 @@
 #define DRIVER_FUNCTIONS(X)           \
 	X(cuInit, REQUIRED)           \
 	X(cuDeviceGetCount, REQUIRED) \
-	X(cuDeviceGetUuid, REQUIRED)
+	X(cuDeviceGetUuid_v2, REQUIRED)
 
 #define SAMPLING_FUNCTIONS(X)                                  \
 	X(cuptiProfilerInitialize, REQUIRED)                   \
@@ -43,6 +47,7 @@
 	X(cuptiPmSamplingDecodeData, REQUIRED)                 \
 	X(cuptiPmSamplingGetCounterDataSize, REQUIRED)         \
 	X(cuptiPmSamplingCounterDataImageInitialize, REQUIRED) \
+	X(cuptiPmSamplingCounterDataGetSampleInfo, REQUIRED)   \
 	X(cuptiPmSamplingGetCounterDataInfo, REQUIRED)
 
 struct sampling_api {
@@ -60,6 +65,8 @@ struct sampled_device {
 	bool is_running;
 	/* The first sample after a start has all that the GPU did since the last stop. */
 	bool awaits_first_sample;
+	bool has_timer;
+	/* Without a timer, the shortest that it can be. */
 	int64_t interval_ns;
 	/* When the samples were last taken out, or began. */
 	int64_t drained_ns;
@@ -68,6 +75,7 @@ struct sampled_device {
 	int64_t capacity, needed;
 	GByteArray *sum;
 	size_t summed_count;
+	int64_t summed_ns;
 	/* Samples that a unit has yet to report to. */
 	size_t incomplete_count;
 };
@@ -115,13 +123,22 @@ static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
 		return result;
 	device->sampler = begin.pPmSamplingObject;
 
+	/* A count of cycles must be a power of two. */
+	int64_t cycles = (int64_t)1 << g_bit_nth_msf(interval_ns, -1);
 	CUPTI_PARAMETERS(
 		CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = device->sampler,
 		.configSize = catalogue->host.configuration_bytes,
 		.pConfig = catalogue->host.configuration,
-		.hardwareBufferSize = HARDWARE_BUFFER_BYTES, .samplingInterval = interval_ns,
-		.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
-	device->interval_ns = interval_ns;
+		.hardwareBufferSize = HARDWARE_BUFFER_BYTES,
+		.samplingInterval = device->has_timer ? interval_ns : cycles,
+		.triggerMode = device->has_timer
+				       ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL
+				       : CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL);
+	/* The struct grew after the oldest release. */
+	if (catalogue->host.release == RELEASE_OLDEST)
+		config.structSize =
+			CUPTI_PROFILER_STRUCT_SIZE(CUpti_PmSampling_SetConfig_Params, triggerMode);
+	device->interval_ns = device->has_timer ? interval_ns : cycles / FASTEST_CYCLES_PER_NS;
 	device->capacity = 0;
 	if ((result = device->api.cuptiPmSamplingSetConfig(&config)))
 		free_counters(device);
@@ -177,6 +194,30 @@ static void forget_sum(struct sampled_device *device)
 {
 	g_byte_array_set_size(device->sum, 0);
 	device->summed_count = 0;
+	device->summed_ns = 0;
+}
+
+static void wait_for_open_sample(const struct sampled_device *device)
+{
+	clock_sleep_ns(device->has_timer ? SAMPLE_WAIT_NS : SLOWEST_CYCLE_NS * INTERVAL_NS);
+}
+
+/* The time that these samples of the image cover, or a negative number. */
+static int64_t span_of(const struct sampled_device *device, size_t first, size_t end)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, earliest,
+			 .pPmSamplingObject = device->sampler,
+			 .pCounterDataImage = device->samples->data,
+			 .counterDataImageSize = device->samples->len, .sampleIndex = first);
+	CUpti_PmSampling_CounterData_GetSampleInfo_Params latest = earliest;
+
+	if (device->has_timer || first == end)
+		return (int64_t)(end - first) * device->interval_ns;
+	latest.sampleIndex = end - 1;
+	if (device->api.cuptiPmSamplingCounterDataGetSampleInfo(&earliest) ||
+	    device->api.cuptiPmSamplingCounterDataGetSampleInfo(&latest))
+		return -1;
+	return (int64_t)(latest.endTimestamp - earliest.startTimestamp);
 }
 
 static bool start(struct sampled_device *device, GError **error)
@@ -189,7 +230,7 @@ static bool start(struct sampled_device *device, GError **error)
 	device->drained_ns = clock_now_ns();
 	device->needed = 0;
 	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
-	clock_sleep_ns(SAMPLE_WAIT_NS);
+	wait_for_open_sample(device);
 	return device->is_running;
 }
 
@@ -222,9 +263,13 @@ static bool drain(struct sampled_device *device, GError **error)
 	device->incomplete_count =
 		info.numPopulatedSamples - MIN(info.numPopulatedSamples, info.numCompletedSamples);
 
-	size_t first = device->awaits_first_sample;
+	size_t first = MIN((size_t)device->awaits_first_sample, info.numCompletedSamples);
+	int64_t span_ns = span_of(device, first, info.numCompletedSamples);
+	if (span_ns < 0)
+		return fail(error, WHY_UNREAD);
 	device->awaits_first_sample &= !info.numCompletedSamples;
-	device->summed_count += info.numCompletedSamples - MIN(first, info.numCompletedSamples);
+	device->summed_count += info.numCompletedSamples - first;
+	device->summed_ns += span_ns;
 	return combiner_sum(device->combiner, device->sum, &data, first,
 			    info.numCompletedSamples) ||
 	       fail(error, "the device-wide samples could not be added up");
@@ -233,7 +278,7 @@ static bool drain(struct sampled_device *device, GError **error)
 static bool stop(struct sampled_device *device, double *values, GError **error)
 {
 	/* Stopping drops the open sample, which may hold the kernel's end. */
-	clock_sleep_ns(SAMPLE_WAIT_NS);
+	wait_for_open_sample(device);
 	if (!check(device, halt(device), error) || !drain(device, error))
 		return false;
 	if (!device->summed_count)
@@ -267,7 +312,7 @@ static bool read_totals(struct sampled_device *device, double *values, double *s
 	const struct counter_data sum = { device->sum->data, device->sum->len, true };
 	bool is_read =
 		!device->summed_count || sample_evaluate_totals(device->catalogue, &sum, values);
-	*seconds = (double)device->summed_count * TOTALS_INTERVAL_NS / NS_PER_SECOND;
+	*seconds = (double)device->summed_ns / NS_PER_SECOND;
 	forget_sum(device);
 	return is_read || fail(error, WHY_UNREAD);
 }
@@ -282,7 +327,7 @@ static bool find_ordinal(struct sampled_device *device, const char *wanted, GErr
 	if (result || (result = device->api.cuDeviceGetCount(&count)))
 		return fail(error, "the driver does not start in acud (error %d)", result);
 	for (; device->ordinal < count; device->ordinal++) {
-		if (device->api.cuDeviceGetUuid(&uuid, device->ordinal))
+		if (device->api.cuDeviceGetUuid_v2(&uuid, device->ordinal))
 			continue;
 		gpu_uuid_format(uuid.bytes, text);
 		if (g_str_equal(text, wanted))
@@ -332,6 +377,7 @@ static struct sampled_device *open_device(const struct backend_setup *setup, con
 		return NULL;
 	}
 	*chip = device->catalogue->host.chip;
+	device->has_timer = !g_regex_match_simple(CHIPS_WITHOUT_TIMER, *chip, 0, 0);
 	return device;
 }
 
@@ -341,7 +387,7 @@ const struct sampling_operations cupti_sampling = {
 	.fit_one_pass = sample_plan,
 	.close_catalogue = sample_catalogue_close,
 	.approximation = sample_approximation,
-	.host_access_counter = "lts__average_t_sector_srcunit_tex_aperture_sysmem.ratio",
+	.host_access_counter = sample_host_access_counter,
 	.open_device = open_device,
 	.program = program,
 	.start = start,

@@ -6,6 +6,8 @@
 #include "proto/text/nearest.h"
 
 #define SUM ".sum"
+/* Earlier ones sample neither the bytes of DRAM nor the sectors of L2. */
+#define RELEASE_WITH_BYTES 12090
 #define WHY_NO_SUCH "the device route cannot sample it"
 
 enum {
@@ -104,6 +106,21 @@ const char *sample_why_not(struct sampling_catalogue *catalogue, const char *nam
 	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
 }
 
+/* Blackwell's come first, as it reaches the host past the counters of the other cache. */
+const char *sample_host_access_counter(struct sampling_catalogue *catalogue)
+{
+	static const char *const guards[] = {
+		"syslts__t_sectors_aperture_sysmem_realtime.sum",
+		"SYSLTS.TriageCompute.syslts__average_t_sector_aperture_sysmem.ratio",
+		"lts__average_t_sector_srcunit_tex_aperture_sysmem.ratio",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(guards); i++)
+		if (!sample_why_not(catalogue, guards[i]))
+			return guards[i];
+	return NULL;
+}
+
 /* The samples cover idle time too. This is the power of the elapsed time in a value. */
 static int time_exponent(const char *name)
 {
@@ -162,9 +179,42 @@ static bool check_total(const struct sampling_catalogue *catalogue, const char *
 	g_hash_table_iter_init(&stems, catalogue->stems);
 	for (void *known; g_hash_table_iter_next(&stems, &known, NULL);)
 		nearest_offer(&nearest, known);
-	return fail(error, "%s has no counter %s that can be sampled%s%s", catalogue->host.chip,
-		    stem, nearest.best ? "; the nearest is " : "",
-		    nearest.best ? nearest.best : "");
+	return fail(error, "%s has no counter %s that CUPTI " RELEASE_FORMAT " can sample%s%s%s",
+		    catalogue->host.chip, stem, RELEASE_PARTS(catalogue->host.release),
+		    catalogue->host.release < RELEASE_WITH_BYTES ? " (12.9 added many)" : "",
+		    nearest.best ? "; the nearest is " : "", nearest.best ? nearest.best : "");
+}
+
+/* For g_free(). One profile serves a fleet, so a counter that a chip has renamed is followed. */
+static char *total_of(const struct sampling_catalogue *catalogue, const char *name)
+{
+	static const char *const renamed[][2] = {
+		{ "dram__bytes_read" SUM, "dram__bytes_op_read" SUM },
+		{ "dram__bytes_write" SUM, "dram__bytes_op_write" SUM },
+	};
+	g_autofree char *sum = g_strconcat(name, *cupti_suffix_of(name) ? "" : SUM, NULL);
+
+	for (size_t i = 0; i < COUNT_OF(renamed); i++)
+		if (g_str_equal(sum, renamed[i][0]) && is_listed(catalogue, renamed[i][1]))
+			return g_strdup(renamed[i][1]);
+	return g_steal_pointer(&sum);
+}
+
+/* Some chips read a _realtime counter on the wires of another, and its plain twin on others. */
+static bool plan_with_plain_twin(struct sampling_catalogue *catalogue, const char **names,
+				 size_t count)
+{
+	bool is_planned = false;
+
+	for (size_t i = count; !is_planned && i-- > 0;) {
+		g_autoptr(GString) twin = g_string_new(names[i]);
+		const char *name = names[i];
+
+		names[i] = g_string_replace(twin, "_realtime.", ".", 1) ? twin->str : NULL;
+		is_planned = names[i] && sample_plan(catalogue, names, count);
+		names[i] = name;
+	}
+	return is_planned;
 }
 
 bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const *names,
@@ -173,16 +223,15 @@ bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const 
 	g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
 
 	for (size_t i = 0; i < count; i++)
-		g_ptr_array_add(owned,
-				g_strconcat(names[i], *cupti_suffix_of(names[i]) ? "" : SUM, NULL));
+		g_ptr_array_add(owned, total_of(catalogue, names[i]));
 
-	const char *const *sums = (const char *const *)owned->pdata;
+	const char **sums = (const char **)owned->pdata;
 	if (sample_plan_is_for(catalogue, sums, count))
 		return true;
 	for (size_t i = 0; i < count; i++)
 		if (!check_total(catalogue, sums[i], error))
 			return false;
-	if (sample_plan(catalogue, sums, count))
+	if (sample_plan(catalogue, sums, count) || plan_with_plain_twin(catalogue, sums, count))
 		return true;
 
 	size_t fitting = 0;

@@ -19,6 +19,7 @@ struct sampling_catalogue *sample_catalogue_open(const struct backend_setup *set
 						 const char *chip, GError **error);
 void sample_catalogue_close(struct sampling_catalogue *catalogue);
 const char *sample_why_not(struct sampling_catalogue *catalogue, const char *name);
+const char *sample_host_access_counter(struct sampling_catalogue *catalogue);
 const char *sample_approximation(const char *name);
 
 /* False unless the catalogue lists every name, and they fit one pass. */

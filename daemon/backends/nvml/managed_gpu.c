@@ -112,6 +112,30 @@ static struct device_memory read_memory(struct managed_device *device)
 	return (struct device_memory){ (double)memory.used, (double)memory.total };
 }
 
+/*
+ * Beside a Grace CPU, the GPU's memory is a NUMA node. Linux keeps files and programs' own pages
+ * there, which count as used, but are no context's.
+ */
+static uint64_t bytes_of_linux(const struct managed_gpu *gpu)
+{
+	static const char *const labels[] = { " FilePages:", " AnonPages:", " Slab:" };
+	g_autofree char *text = NULL;
+	uint64_t kib = 0;
+	unsigned node;
+
+	if (CALL(gpu, DeviceGetNumaNodeId, gpu->handle, &node))
+		return 0;
+
+	g_autofree char *path = g_strdup_printf("/sys/devices/system/node/node%u/meminfo", node);
+	g_file_get_contents(path, &text, NULL, NULL);
+	for (size_t i = 0; text && i < COUNT_OF(labels); i++) {
+		const char *line = strstr(text, labels[i]);
+
+		kib += line ? g_ascii_strtoull(line + strlen(labels[i]), NULL, 10) : 0;
+	}
+	return kib << 10;
+}
+
 static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct management_process));
@@ -126,6 +150,8 @@ static bool may_hide_a_context(struct managed_device *device, int64_t *bytes)
 
 	/* A listed process may allocate or free between the readings. */
 	uint64_t unlisted = (uint64_t)MIN(before, after);
+	uint64_t of_linux = bytes_of_linux(gpu);
+	unlisted -= MIN(unlisted, of_linux);
 	for (guint i = 0; i < processes->len; i++) {
 		uint64_t listed = g_array_index(processes, struct management_process, i).bytes;
 
@@ -370,6 +396,7 @@ static void destroy(struct managed_device *device)
 		gpu->api.GpmSampleFree(gpu->later_sample);
 	gpu->api.Shutdown();
 	g_free(device->uuid);
+	g_strfreev(device->instances);
 	g_free(device->node);
 	g_free(device);
 }

@@ -53,6 +53,28 @@ static bool translates_pids(const struct management_library *library, const stru
 	       g_ascii_strtoull(version, NULL, 10) >= library->translates_pids_since;
 }
 
+/* A program gets an instance's UUID as bytes, and writes them as those of a whole GPU. */
+static GStrv list_instances(const struct management *api, void *device)
+{
+	g_autoptr(GStrvBuilder) instances = g_strv_builder_new();
+	char uuid[UUID_BUFFER_BYTES];
+	unsigned count = 0;
+	void *instance;
+
+	if (api->DeviceGetMaxMigDeviceCount && api->DeviceGetMigDeviceHandleByIndex &&
+	    api->DeviceGetMaxMigDeviceCount(device, &count))
+		count = 0;
+	for (unsigned i = 0; i < count; i++)
+		if (!api->DeviceGetMigDeviceHandleByIndex(device, i, &instance) &&
+		    !api->DeviceGetUUID(instance, uuid, sizeof(uuid)) &&
+		    g_str_has_prefix(uuid, "MIG-")) {
+			g_autofree char *renamed = g_strconcat("GPU-", uuid + strlen("MIG-"), NULL);
+
+			g_strv_builder_add(instances, renamed);
+		}
+	return g_strv_builder_end(instances);
+}
+
 static void add_device(const struct management_library *library, const struct management *api,
 		       unsigned index, GPtrArray *devices, bool opens)
 {
@@ -69,12 +91,14 @@ static void add_device(const struct management_library *library, const struct ma
 		 (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(handle, &number)))
 		node = g_strdup_printf("%s%u", library->node_prefix, number);
 
+	g_auto(GStrv) instances = *uuid ? list_instances(api, handle) : g_new0(char *, 1);
 	/* A device that cannot be read still takes its place in the numbering. */
 	if (!opens) {
-		backend_list_add(devices, uuid, node,
+		backend_list_add(devices, uuid, instances, node,
 				 *uuid ? management_count_links(api, handle) : -1);
 	} else if (*uuid && (device = managed_gpu_create(api, handle))) {
 		device->uuid = g_strdup(uuid);
+		device->instances = g_steal_pointer(&instances);
 		device->node = g_steal_pointer(&node);
 		device->index = index;
 		device->translates_pids = translates_pids(library, api);

@@ -79,22 +79,25 @@ struct management_metrics {
 typedef int management_list_fn(MANAGEMENT_LISTING);
 
 /* X(name, need, parameters), without the library's prefix. Each returns a management_result. */
-#define MANAGEMENT_FUNCTIONS(X)                                                          \
-	X(Init_v2, REQUIRED, void)                                                       \
-	X(Shutdown, REQUIRED, void)                                                      \
-	X(DeviceGetCount_v2, REQUIRED, unsigned *count)                                  \
-	X(DeviceGetHandleByIndex_v2, REQUIRED, unsigned index, void **device)            \
-	X(DeviceGetUUID, REQUIRED, void *, char *uuid, unsigned size)                    \
-	X(DeviceGetMinorNumber, OPTIONAL, void *, unsigned *minor)                       \
-	X(SystemGetDriverVersion, OPTIONAL, char *version, unsigned size)                \
-	X(DeviceGetMigMode, OPTIONAL, void *, unsigned *current, unsigned *pending)      \
-	X(DeviceGetMemoryInfo_v2, OPTIONAL, void *, struct management_memory *)          \
-	X(DeviceGetClockInfo, OPTIONAL, void *, unsigned type, unsigned *mhz)            \
-	X(DeviceSetGpuLockedClocks, OPTIONAL, void *, unsigned least, unsigned greatest) \
-	X(DeviceResetGpuLockedClocks, OPTIONAL, void *)                                  \
-	X(DeviceGetComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)             \
-	X(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)            \
-	X(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)          \
+#define MANAGEMENT_FUNCTIONS(X)                                                               \
+	X(Init_v2, REQUIRED, void)                                                            \
+	X(Shutdown, REQUIRED, void)                                                           \
+	X(DeviceGetCount_v2, REQUIRED, unsigned *count)                                       \
+	X(DeviceGetHandleByIndex_v2, REQUIRED, unsigned index, void **device)                 \
+	X(DeviceGetUUID, REQUIRED, void *, char *uuid, unsigned size)                         \
+	X(DeviceGetMinorNumber, OPTIONAL, void *, unsigned *minor)                            \
+	X(SystemGetDriverVersion, OPTIONAL, char *version, unsigned size)                     \
+	X(DeviceGetMigMode, OPTIONAL, void *, unsigned *current, unsigned *pending)           \
+	X(DeviceGetMaxMigDeviceCount, OPTIONAL, void *, unsigned *count)                      \
+	X(DeviceGetMigDeviceHandleByIndex, OPTIONAL, void *, unsigned index, void **instance) \
+	X(DeviceGetNumaNodeId, OPTIONAL, void *, unsigned *node)                              \
+	X(DeviceGetMemoryInfo_v2, OPTIONAL, void *, struct management_memory *)               \
+	X(DeviceGetClockInfo, OPTIONAL, void *, unsigned type, unsigned *mhz)                 \
+	X(DeviceSetGpuLockedClocks, OPTIONAL, void *, unsigned least, unsigned greatest)      \
+	X(DeviceResetGpuLockedClocks, OPTIONAL, void *)                                       \
+	X(DeviceGetComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)                  \
+	X(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)                 \
+	X(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)               \
 	X(DeviceGetFieldValues, OPTIONAL, void *, int count, struct management_field *)
 
 /* HGML has a performance monitor too, but it takes the counters from whoever profiles. */

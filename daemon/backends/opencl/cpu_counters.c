@@ -335,6 +335,7 @@ struct counter_source *cpu_counters_open(const struct backend_setup *setup,
 	(void)setup, (void)device, (void)error;
 
 	counters->source.operations = &operations;
+	counters->source.why_unlisted = "a CPU has no such counter";
 	for (enum cpu_count kind = 0; kind < CPU_COUNT_KINDS; kind++) {
 		int event = kind < CPU_CYCLES ? -1 : cpu_counters_open_event(kind, 0);
 

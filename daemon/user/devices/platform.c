@@ -4,6 +4,7 @@
 
 void platform_init(struct platform *platform)
 {
+	platform->incomplete = NULL;
 	platform->usable = g_ptr_array_new_with_free_func(g_free);
 	platform->absent = g_ptr_array_new_with_free_func(g_free);
 	platform->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -24,7 +25,13 @@ bool platform_probe(struct platform *platform, GError **error)
 
 		if (platform_find(platform, (*backend)->runtime))
 			continue;
-		if (backend_probe(*backend, &setup, &why) == BACKEND_BROKEN)
+
+		enum backend_state state = backend_probe(*backend, &setup, &why);
+		if (state == BACKEND_INCOMPLETE) {
+			platform->incomplete = *backend;
+			platform->why_incomplete = g_intern_string(why->message);
+		}
+		if (state == BACKEND_BROKEN)
 			return fail(error, "The %s back end cannot be used: %s.", (*backend)->name,
 				    why->message);
 		if (why)
@@ -55,20 +62,25 @@ struct backend_setup *platform_find(const struct platform *platform, const char 
 	return NULL;
 }
 
-GPtrArray *platform_injection(const struct platform *platform, char *agent)
+static void add_injection(GPtrArray *variables, const struct backend *backend, char *agent)
 {
-	GPtrArray *variables = g_ptr_array_new_with_free_func(g_free);
 	Acu__Variable variable = ACU__VARIABLE__INIT;
 
 	variable.value = agent;
-	for (guint i = 0; i < platform->usable->len; i++) {
-		const struct backend *backend =
-			((struct backend_setup *)platform->usable->pdata[i])->backend;
+	variable.is_list = backend->injects_by_list;
+	for (size_t i = 0; (variable.name = (char *)backend->injection_variables[i]); i++)
+		g_ptr_array_add(variables, g_memdup2(&variable, sizeof(variable)));
+}
 
-		variable.is_list = backend->injects_by_list;
-		for (size_t j = 0; (variable.name = (char *)backend->injection_variables[j]); j++)
-			g_ptr_array_add(variables, g_memdup2(&variable, sizeof(variable)));
-	}
+GPtrArray *platform_injection(const struct platform *platform, char *agent)
+{
+	GPtrArray *variables = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < platform->usable->len; i++)
+		add_injection(variables,
+			      ((struct backend_setup *)platform->usable->pdata[i])->backend, agent);
+	if (platform->incomplete)
+		add_injection(variables, platform->incomplete, agent);
 	return variables;
 }
 
@@ -77,7 +89,8 @@ static struct device_place place_among(const GPtrArray *devices, const Acu__Devi
 	for (guint i = 0; i < devices->len; i++) {
 		const struct listed_device *listed = devices->pdata[i];
 
-		if (g_str_equal(listed->uuid, device->uuid))
+		if (g_str_equal(listed->uuid, device->uuid) ||
+		    g_strv_contains((const char *const *)listed->instances, device->uuid))
 			return (struct device_place){ i, listed->link_count };
 	}
 	return (struct device_place){ device->ordinal, -1 };

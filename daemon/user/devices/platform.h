@@ -8,6 +8,9 @@ struct platform {
 	GPtrArray *usable;
 	/* A line for each back end that is absent. */
 	GPtrArray *absent;
+	/* One that lacks a library, or NULL. Its programs load the agent only to be told why. */
+	const struct backend *incomplete;
+	const char *why_incomplete;
 	/* The devices of each back end. They are listed on first use, as that can wake them. */
 	GPtrArray *listings;
 };

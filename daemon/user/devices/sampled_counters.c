@@ -88,15 +88,13 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 		 struct pass_plan *result, GError **error)
 {
 	struct sampled_counters *counters = (struct sampled_counters *)source;
-	const struct sampling_operations *sampling = counters->backend->sampling;
+	const char *guard = counters->backend->sampling->host_access_counter(counters->catalogue);
 	(void)error;
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
-	counters->has_guard =
-		!fit_one_pass(counters, names, count) &&
-		!sampling->why_not_sampled(counters->catalogue, sampling->host_access_counter);
+	counters->has_guard = guard && !fit_one_pass(counters, names, count);
 	if (counters->has_guard)
-		find_place(counters, sampling->host_access_counter);
+		find_place(counters, guard);
 	for (size_t i = 0; i < count; i++) {
 		struct place place = find_place(counters, names[i]);
 
@@ -231,10 +229,13 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 	if (counters->known)
 		counters->catalogue =
 			usable->backend->sampling->open_catalogue(usable, device->chip, error);
-	if (counters->catalogue)
-		return &counters->source;
-	destroy(&counters->source);
-	return NULL;
+	if (!counters->catalogue) {
+		destroy(&counters->source);
+		return NULL;
+	}
+	counters->source.why_unlisted = counters->known->why_unlisted;
+	counters->source.is_unfamiliar = counters->known->is_unfamiliar;
+	return &counters->source;
 }
 
 const GPtrArray *sampled_counters_pass(const struct counter_source *source, unsigned pass)

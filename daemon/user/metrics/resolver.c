@@ -116,8 +116,8 @@ static void resolve_counter(const struct resolver *resolver, struct metric *metr
 		metric->needs_patched_code = found.needs_patched_code;
 	} else {
 		metric->is_withdrawn = found.why_withdrawn != NULL;
-		metric->why_unavailable = found.why_withdrawn ? found.why_withdrawn
-							      : "this hardware has no such counter";
+		metric->why_unavailable =
+			found.why_withdrawn ? found.why_withdrawn : counters->why_unlisted;
 	}
 }
 
@@ -383,7 +383,10 @@ static const struct metric *resolve_defined(struct resolver *resolver, const cha
 			metric = metric_create(resolver, name);
 			metric->why_unavailable = native->why_unavailable;
 		}
-		if (*definition->lacking && resolver->inputs.counters && !metric->is_withdrawn)
+
+		const struct counter_source *counters = resolver->inputs.counters;
+		if (*definition->lacking && counters && !metric->is_withdrawn &&
+		    !(counters->is_unfamiliar && definition->n_expression))
 			metric->why_unavailable = definition->lacking;
 	}
 	metric->unit = unit_with_suffix(resolver, definition->unit, suffix);

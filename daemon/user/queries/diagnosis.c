@@ -19,7 +19,7 @@ Acu__Diagnosis *diagnosis_make(const Acu__Rights *rights)
 
 		if (g_hash_table_contains(served_runtimes, (*backend)->runtime))
 			continue;
-		probe.is_broken = backend_probe(*backend, &setup, &why) == BACKEND_BROKEN;
+		probe.is_broken = backend_probe(*backend, &setup, &why) >= BACKEND_INCOMPLETE;
 		probe.name = (char *)(*backend)->name;
 		probe.why_unusable = why ? why->message : NULL;
 		probe.driver_library = (char *)setup.driver_library;

@@ -350,6 +350,9 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 			peer->pid, hello->protocol, PROTOCOL_VERSION);
 		return refuse(peer, "another protocol version");
 	}
+	if (!usable && session->platform.incomplete)
+		recorder_note(session->recorder, true, "Process %d is not profiled: %s.", peer->pid,
+			      session->platform.why_incomplete);
 	if (!usable)
 		return refuse(peer, "no such back end");
 	if (!peer->flags && !(peer->flags = take_slot(session))) {

@@ -17,6 +17,7 @@
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
+#include "proto/support/prefixes.h"
 
 #define OOM_SCORE "500"
 
@@ -28,6 +29,8 @@ struct worker {
 
 static uint32_t protocol_of(const Acu__ClientMessage *message)
 {
+	prefixes_add(message->prefixes, message->n_prefixes);
+
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
 		return message->status->protocol;
