@@ -54,15 +54,15 @@ static bool translates_pids(const struct management_library *library, const stru
 }
 
 /* A program gets an instance's UUID as bytes, and writes them as those of a whole GPU. */
-static GStrv list_instances(const struct management *api, void *device)
+static GStrv list_instances(const struct management *api, void *device, bool is_readable)
 {
 	g_autoptr(GStrvBuilder) instances = g_strv_builder_new();
 	char uuid[UUID_BUFFER_BYTES];
 	unsigned count = 0;
 	void *instance;
 
-	if (api->DeviceGetMaxMigDeviceCount && api->DeviceGetMigDeviceHandleByIndex &&
-	    api->DeviceGetMaxMigDeviceCount(device, &count))
+	if (is_readable && api->DeviceGetMaxMigDeviceCount &&
+	    api->DeviceGetMigDeviceHandleByIndex && api->DeviceGetMaxMigDeviceCount(device, &count))
 		count = 0;
 	for (unsigned i = 0; i < count; i++)
 		if (!api->DeviceGetMigDeviceHandleByIndex(device, i, &instance) &&
@@ -82,7 +82,7 @@ static void add_device(const struct management_library *library, const struct ma
 	char uuid[UUID_BUFFER_BYTES];
 	struct managed_device *device;
 	unsigned number = index;
-	void *handle;
+	void *handle = NULL;
 
 	if (api->DeviceGetHandleByIndex_v2(index, &handle) ||
 	    api->DeviceGetUUID(handle, uuid, sizeof(uuid)))
@@ -91,7 +91,7 @@ static void add_device(const struct management_library *library, const struct ma
 		 (api->DeviceGetMinorNumber && !api->DeviceGetMinorNumber(handle, &number)))
 		node = g_strdup_printf("%s%u", library->node_prefix, number);
 
-	g_auto(GStrv) instances = *uuid ? list_instances(api, handle) : g_new0(char *, 1);
+	g_auto(GStrv) instances = list_instances(api, handle, *uuid);
 	/* A device that cannot be read still takes its place in the numbering. */
 	if (!opens) {
 		backend_list_add(devices, uuid, instances, node,
