@@ -106,12 +106,14 @@ static int run(const struct options *options, int argc, GError **error)
 int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
-	struct options options;
+	struct options options = { 0 };
+	int status = EXIT_USAGE;
 
 	occupy_closed_standard_descriptors();
-
-	int status = options_parse(&options, argc, argv, &error) ? run(&options, argc, &error)
-								 : EXIT_USAGE;
+	if (rank_hook_is_asked_for(argc, argv))
+		status = rank_hook_run(argv, &error);
+	else if (options_parse(&options, argc, argv, &error))
+		status = run(&options, argc, &error);
 	options_finish(&options);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);

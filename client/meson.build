@@ -10,7 +10,7 @@ client_sources = files(
   'code/code_ranking.c', 'code/listing.c',
   'commands/clock_reset.c', 'commands/diff.c', 'commands/dispatch_counts.c', 'commands/doctor.c',
   'commands/dry_run.c', 'commands/import.c', 'commands/listings.c', 'commands/profile.c',
-  'commands/status.c',
+  'commands/rank_hook.c', 'commands/status.c',
   'connection/connection.c', 'connection/daemon.c',
   'format/format.c', 'format/json_writer.c', 'format/table.c',
   'output/diff/change.c', 'output/diff/check.c', 'output/diff/compared_report.c',
@@ -30,7 +30,7 @@ client_sources = files(
   'rules/scope.c', 'rules/template.c',
   'run/binary_folder.c', 'run/decoding.c', 'run/explanation.c', 'run/process_tree.c',
   'run/recording.c', 'run/session.c', 'run/settings.c', 'run/signals.c', 'run/target.c',
-  'run/top_metrics.c',
+  'run/host_plan.c', 'run/host_reports.c', 'run/rank_socket.c', 'run/top_metrics.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/rulebook.c', 'sections/section.c', 'sections/section_file.c', 'sections/selection.c',
 )

@@ -2,7 +2,7 @@ protoc = find_program('protoc-c')
 protobuf_c = dependency('libprotobuf-c')
 pcre2 = dependency('libpcre2-8')
 
-schemas = ['code', 'filter', 'sections', 'trace', 'report', 'conditions', 'doctor', 'sampling', 'service',
+schemas = ['code', 'filter', 'sections', 'trace', 'job', 'report', 'conditions', 'doctor', 'sampling', 'service',
   'session', 'agent', 'supervisor', 'monitoring', 'decoding']
 schema_files = []
 generated = []
@@ -23,7 +23,7 @@ proto_core = declare_dependency(
   include_directories: [root_include, include_directories('.')],
   link_with: static_library('proto-core', schema_code, 'frame.c', 'fd_passing.c', 'message.c',
     'service_socket.c', 'filter/launch_filter.c', 'filter/pattern.c', 'filter/range_match.c',
-    'support/library.c', 'support/rank.c',
+    'support/job.c', 'support/library.c', 'support/rank.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))
 

@@ -20,6 +20,9 @@
 /* Has the agent count dispatches for the service, unless it is in a session. */
 #define MONITOR_VARIABLE "ACU_MONITOR"
 
+/* How acud's refusal starts on a machine without devices. */
+#define NOTHING_TO_PROFILE "Nothing on this machine can be profiled"
+
 /* The name of every thread that the agent adds to a process. */
 #define AGENT_THREAD_NAME "acu-agent"
 

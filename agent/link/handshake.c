@@ -15,6 +15,7 @@
 #include "proto/protocol.h"
 #include "proto/service_socket.h"
 #include "proto/support/clock.h"
+#include "proto/support/job.h"
 #include "session.pb-c.h"
 
 #define complain(...) (void)snprintf(complaint, HANDSHAKE_COMPLAINT_BYTES, __VA_ARGS__)
@@ -92,9 +93,11 @@ static void ask_for_worker(int fd, int64_t deadline, char *complaint)
 	Acu__ClientMessage message =
 		MESSAGE_WITH(ACU__CLIENT_MESSAGE, COUNTING, counting, &request);
 	const char *why;
+	struct job job;
 
 	request.protocol = PROTOCOL_VERSION;
 	request.program = program_invocation_name;
+	request.job = job_find(&job, environ);
 	/* A full service hangs up at once, but leaves its reason to be read. */
 	send_message(fd, &message.base);
 

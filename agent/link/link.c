@@ -22,6 +22,7 @@
 #include "proto/service_socket.h"
 #include "proto/session_memory.h"
 #include "proto/support/clock.h"
+#include "proto/support/job.h"
 #include "proto/support/rank.h"
 
 #define NOTE_MAX_BYTES 1024
@@ -335,6 +336,7 @@ const Acu__Welcome *link_greet(const char *runtime)
 	Acu__Hello hello = ACU__HELLO__INIT;
 	char host[HOST_NAME_MAX + 1] = "", complaint[RANK_COMPLAINT_BYTES];
 	Acu__Rank rank;
+	struct job job;
 
 	pthread_once(&process.once, watch_forks);
 	if (session.state == LINK_UNTRIED)
@@ -343,6 +345,7 @@ const Acu__Welcome *link_greet(const char *runtime)
 	hello.runtime = (char *)runtime;
 	hello.process_name = program_invocation_short_name;
 	hello.rank = rank_find(&rank, complaint) ? &rank : NULL;
+	hello.job = job_find(&job, environ);
 	gethostname(host, sizeof(host));
 	hello.host = host;
 

@@ -10,6 +10,14 @@
 #include "proto/support/failure.h"
 #include "proto/support/temporary.h"
 
+/* Writing to a pipe or a device replaces nothing. */
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
 static bool expand_variable(GString *path, const char *name, const char **at, GError **error)
 {
 	const char *end = (*at)[1] == '{' ? strchr(*at, '}') : NULL;
@@ -24,6 +32,34 @@ static bool expand_variable(GString *path, const char *name, const char **at, GE
 	g_string_append(path, g_getenv(variable));
 	*at = end;
 	return true;
+}
+
+static bool tells_ranks_apart(const struct output_request *request)
+{
+	g_autofree char *rank = g_strdup_printf("%u", request->rank);
+
+	for (const char *at = request->name; (at = strchr(at, '%')) && at[1]; at += 2) {
+		g_autofree char *variable =
+			at[1] == 'q' ? g_strndup(at + 3, strcspn(at + 3, "}")) : g_strdup("");
+
+		if (at[1] == 'p' || at[1] == 'i' || !g_strcmp0(g_getenv(variable), rank))
+			return true;
+		/* A rank's number on its host. */
+		if (strstr(variable, "LOCAL") && strstr(request->name, "%h"))
+			return true;
+	}
+	return false;
+}
+
+/* "out.csv" becomes "out.rank2.csv". Devices and pipes can be shared. */
+static void add_rank(GString *path, unsigned rank)
+{
+	g_autofree char *addition = g_strdup_printf(".rank%u", rank);
+	const char *dot = strrchr(path->str, '.');
+	bool has_extension = dot && dot > path->str && dot[-1] != '/' && !strchr(dot, '/');
+
+	if (!is_stream(path->str))
+		g_string_insert(path, has_extension ? dot - path->str : -1, addition);
 }
 
 /* `number` is for %i. */
@@ -53,7 +89,17 @@ static bool expand(GString *path, const struct output_request *request, unsigned
 		return fail(error, "%s names a folder; add a file name.", name);
 	if (request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX))
 		g_string_append(path, REPORT_SUFFIX);
+	if (request->rank && !tells_ranks_apart(request))
+		add_rank(path, request->rank);
 	return true;
+}
+
+char *output_file_folder_of(const char *name)
+{
+	g_autoptr(GString) path = g_string_new(NULL);
+	bool is_valid = name && expand(path, &(struct output_request){ .name = name }, 1, NULL);
+
+	return g_path_get_dirname(is_valid ? path->str : "");
 }
 
 static bool holds_a_report(int fd)
@@ -67,13 +113,11 @@ static bool holds_a_report(int fd)
 static bool open_existing(struct output_file *file, const struct output_request *request,
 			  GError **error)
 {
-	struct stat status;
-	/* Writing to a pipe or a terminal replaces nothing. */
-	bool is_stream = !stat(file->path, &status) && !S_ISREG(status.st_mode);
-
-	if (!request->may_overwrite && !is_stream)
+	if (!request->may_overwrite && !is_stream(file->path) &&
+	    !g_file_test(file->path, G_FILE_TEST_IS_DIR))
 		return fail(error, "%s already exists. Use -f to replace it.", file->path);
-	file->fd = open(file->path, (is_stream ? O_WRONLY : O_RDWR) | O_CREAT | O_CLOEXEC, 0666);
+	file->fd = open(file->path,
+			(is_stream(file->path) ? O_WRONLY : O_RDWR) | O_CREAT | O_CLOEXEC, 0666);
 	if (file->fd >= 0 && !request->is_report && holds_a_report(file->fd))
 		return fail(error, "%s is a report, and acu will not write text over it.",
 			    file->path);

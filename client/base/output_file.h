@@ -11,6 +11,8 @@ struct output_request {
 	bool is_report;
 	bool may_overwrite;
 	pid_t pid;
+	/* Other ranks may have been given the same name, which rank 0 keeps. */
+	unsigned rank;
 };
 
 struct output_file {
@@ -26,6 +28,9 @@ struct output_file {
 bool output_file_open(struct output_file *file, const struct output_request *request,
 		      GError **error);
 bool output_file_open_nameless(struct output_file *file, GError **error);
+
+/* The folder that a report of this name will be in, for g_free(). "." for NULL. */
+char *output_file_folder_of(const char *name);
 
 /* Fails if both are one regular file, by whatever names. Either may be unopened. */
 bool output_file_check_distinct(const struct output_file *a, const struct output_file *b,

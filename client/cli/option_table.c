@@ -83,6 +83,9 @@ const struct option_entry option_table[] = {
 		       "rank of a parallel job)"),
 	OPTION("target-processes", 0, CHOICE, application_only, .argument = "all|application-only",
 	       .help = "Whether the processes that it starts are profiled too (default: all)"),
+	OPTION("hosts", 0, CHOICE, own_host_only, .argument = "all|local",
+	       .help = "Whether the ranks that mpirun or srun starts on other hosts are profiled "
+		       "too, which needs acu at the same path there (default: all)"),
 	OPTION("wait", 0, CHOICE, waits_only_for_target, .argument = "all|primary",
 	       .help = "Whether to wait for those processes too (default: all)"),
 	OPTION("check-exit-code", 0, BOOLEAN, check_exit_code,

@@ -12,12 +12,14 @@
 #define DEFAULT_REPLAY_WINDOW 256
 #define DEFAULT_WATCHDOG_SECONDS 60
 
-static bool job_has_other_ranks(void)
+static void find_rank(struct options *options)
 {
 	char complaint[RANK_COMPLAINT_BYTES];
 	Acu__Rank rank;
 
-	return rank_find(&rank, complaint) && rank.count != 1;
+	options->has_other_ranks = rank_find(&rank, complaint) && rank.count != 1;
+	options->rank = options->has_other_ranks ? rank.number : 0;
+	options->kill = !options->has_other_ranks;
 }
 
 /* Not getopt_long(), which neither names the candidates of a prefix nor suggests a near name. */
@@ -201,8 +203,7 @@ static void replay_within_one_run(struct options *options)
 	       "One rank cannot run its job again, so %s are replayed instead. For application "
 	       "replay, put acu in front of the launcher.",
 	       is_by_range ? "ranges" : "kernels");
-	options->replay_mode = is_by_range ? ACU__SETTINGS__REPLAY_MODE__RANGE
-					   : ACU__SETTINGS__REPLAY_MODE__KERNEL;
+	options->replay_mode = replay_mode_within_one_run(options->replay_mode);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
@@ -211,7 +212,6 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	bool options_have_ended = false;
 
 	*options = (struct options){ .profile_from_start = true,
-				     .has_other_ranks = job_has_other_ranks(),
 				     .check_exit_code = true,
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
@@ -219,7 +219,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
 				     .page = PAGE_UNSET };
-	options->kill = !options->has_other_ranks;
+	find_rank(options);
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST &&
 		    !*(void **)field_of(options, &option_table[i]))
@@ -241,6 +241,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 					  : parse_letters(&parser, word + 1)))
 			return false;
 	}
+	options->arguments = argv + MIN(argc, 1);
 	options->command = parser.next;
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;

@@ -66,6 +66,7 @@ struct options {
 	bool check_exit_code;
 	int application_only;
 	int waits_only_for_target;
+	int own_host_only;
 
 	/* These four hold the enums of Acu__Settings. */
 	int replay_mode;
@@ -125,7 +126,10 @@ struct options {
 	 * program's.
 	 */
 	bool has_other_ranks;
+	unsigned rank;
 
+	/* What follows acu's own name. */
+	char **arguments;
 	/* The target and its arguments, ending with NULL. */
 	char **command;
 };

@@ -23,10 +23,11 @@ bool streams_claim(struct streams *streams, pid_t pid, GError **error)
 			g_str_equal(options->log_path, "stdout") ? stdout : stderr;
 	for (int kind = 0; kind < STREAM_COUNT; kind++) {
 		/* Scripts expect a log to be replaced without -f. */
-		const struct output_request request = { names[kind],
-							.may_overwrite = options->force_overwrite ||
-									 kind == STREAM_LOG,
-							.pid = pid };
+		const struct output_request request = {
+			names[kind],
+			.may_overwrite = options->force_overwrite || kind == STREAM_LOG, .pid = pid,
+			.rank = *options->command ? options->rank : 0
+		};
 
 		if (names[kind] && !streams->open[kind] &&
 		    !output_file_open(&streams->files[kind], &request, error))

@@ -24,6 +24,10 @@ int listings_run(struct command *command, GError **error);
 /* A trace too. */
 int profile_run(struct command *command, GError **error);
 
+/* acu is run by a launcher, for a rank. It has no options then. */
+bool rank_hook_is_asked_for(int argc, char **argv);
+int rank_hook_run(char **argv, GError **error);
+
 struct import_criteria;
 
 int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);

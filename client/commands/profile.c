@@ -7,10 +7,12 @@
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
+#include "client/run/host_plan.h"
 #include "client/run/session.h"
 #include "client/run/settings.h"
 #include "client/run/target.h"
 #include "proto/message.h"
+#include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 #include "proto/support/hash.h"
 
@@ -138,8 +140,40 @@ static int run_top(const struct session_plan *plan, GError **error)
 	return status;
 }
 
+/* The first acu has settled the settings, which --top changes from one run to the next. */
+static int serve_host(struct command *command, GError **error)
+{
+	auto_message Acu__HostPlan *served = host_plan_import();
+	struct output_file report = OUTPUT_FILE_NONE;
+	struct selection selection;
+	int status = EXIT_FAILURE;
+
+	g_unsetenv(HOST_ROLE_VARIABLE);
+	if (!served) {
+		failure_set(error, HOST_ROLE_VARIABLE " is set, but only acu may set it.");
+		return EXIT_USAGE;
+	}
+
+	Acu__Settings *settings = served->settings;
+	bool is_trace = settings->trace_kinds;
+	settings->replay_mode = replay_mode_within_one_run(settings->replay_mode);
+	if (is_trace || selection_make(&selection, &command->choice, &command->scope, error))
+		status = session_run(&(struct session_plan){ command->options, settings,
+							     command->scope.library,
+							     is_trace ? NULL : &selection,
+							     .report = &report, .served = served },
+				     error);
+	output_file_close(&report);
+	if (!is_trace)
+		selection_finish(&selection);
+	return status;
+}
+
 int profile_run(struct command *command, GError **error)
 {
+	if (g_getenv(HOST_ROLE_VARIABLE))
+		return serve_host(command, error);
+
 	const struct options *options = command->options;
 	struct output_file report = OUTPUT_FILE_NONE;
 	struct selection selection;

@@ -40,17 +40,20 @@ static void append_sessions(GString *text, const Acu__Status *status)
 						 { .text_heading = "Time",
 						   .format_text = format_elapsed },
 						 TEXT_COLUMN("Process"),
+						 TEXT_COLUMN("Job"),
 						 TEXT_COLUMN("Command") };
 	struct table table = TEXT_TABLE(text, columns);
 
 	table_begin(&table);
 	for (size_t i = 0; i < status->n_sessions; i++) {
 		const Acu__SessionStatus *session = status->sessions[i];
+		g_autofree char *job = format_job(session->job);
 
 		table_add(&table,
 			  (struct cell[]){ COUNT_CELL(session->id), user_cell(session->uid),
 					   COUNT_CELL(session->seconds),
 					   session->pid ? COUNT_CELL(session->pid) : TEXT_CELL("-"),
+					   TEXT_CELL(job ? job : "-"),
 					   TEXT_CELL(session->is_private ? "(private)"
 									 : session->command) });
 	}

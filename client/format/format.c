@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/support/job.h"
 #include "proto/text/printable.h"
 
 static bool is_continuous(const struct metric_value *value)
@@ -83,6 +84,20 @@ char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
 const char *format_sharing(const Acu__Kernel *kernel)
 {
 	return kernel->is_under_mps ? "any other client of MPS" : "";
+}
+
+char *format_job(const Acu__Job *job)
+{
+	if (!job_has_name(job))
+		return NULL;
+
+	GString *text = g_string_new(NULL);
+	if (*job->slurm_job)
+		g_string_printf(text, "job %s%s%s", job->slurm_job, *job->slurm_step ? "." : "",
+				job->slurm_step);
+	if (*job->pod)
+		g_string_append_printf(text, "%spod %s", text->len ? ", " : "", job->pod);
+	return g_string_free(text, false);
 }
 
 char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES])

@@ -36,6 +36,9 @@ char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES]);
 /* Whose work the values may include, or "" if only the launch's own. */
 const char *format_sharing(const Acu__Kernel *kernel);
 
+/* "job 12.0" or "pod train-3", for g_free(); NULL outside any. */
+char *format_job(const Acu__Job *job);
+
 /* Returns `text`: "3 of 8", "3" where the job's size is unknown, or "" for NULL. */
 char *format_rank(const Acu__Rank *rank, char text[FORMATTED_BYTES]);
 

@@ -126,3 +126,13 @@ void json_drain(struct json_writer *json, FILE *out)
 	fwrite(json->text->str, 1, json->text->len, out);
 	g_string_truncate(json->text, 0);
 }
+
+void json_job(struct json_writer *json, const Acu__Job *job)
+{
+	if (job && *job->slurm_job)
+		json_string(json, "slurm_job", job->slurm_job);
+	if (job && *job->slurm_step)
+		json_string(json, "slurm_step", job->slurm_step);
+	if (job && *job->pod)
+		json_string(json, "pod", job->pod);
+}

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "job.pb-c.h"
+
 struct json_writer {
 	GString *text;
 	/* The innermost open list or object has no member yet. */
@@ -35,6 +37,9 @@ void json_strings(struct json_writer *json, const char *key, char *const *values
 
 /* Three extents, or else null. */
 void json_shape(struct json_writer *json, const char *key, const uint64_t *extents, size_t count);
+
+/* The members slurm_job, slurm_step and pod, as far as it has them. It may be NULL. */
+void json_job(struct json_writer *json, const Acu__Job *job);
 
 /* Whether `text` is at most `max_bytes` of ASCII that needs no escape. */
 bool json_is_plain(const char *text, size_t max_bytes);

@@ -8,18 +8,26 @@
 #include "client/report/code_store.h"
 #include "client/report/record_file.h"
 #include "config.h"
+#include "proto/support/job.h"
 
 #define FRAME_KINDS (1U << ACU__TRACE_KIND__TRACE_CONTEXT | 1U << ACU__TRACE_KIND__TRACE_GAP)
 
-void used_code_init(struct used_code *used)
+void recording_init(struct recording *recording)
 {
-	*used = (struct used_code){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
+	recording->started_ranks = g_ptr_array_new_with_free_func(message_free);
+	recording->active_ranks = g_ptr_array_new_with_free_func(message_free);
+	recording->used_code =
+		(struct used_code){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
 				    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
 							  NULL) };
 }
 
-void used_code_finish(struct used_code *used)
+void recording_finish(struct recording *recording)
 {
+	struct used_code *used = &recording->used_code;
+
+	g_ptr_array_unref(recording->started_ranks);
+	g_ptr_array_unref(recording->active_ranks);
 	g_hash_table_unref(used->functions);
 	g_hash_table_unref(used->backends);
 	g_hash_table_unref(used->symbols);
@@ -110,6 +118,23 @@ bool recording_has_results(const struct recording *recording, uint32_t trace_kin
 					   recording->event_counts[ACU__TRACE_KIND__TRACE_CONTEXT]);
 }
 
+static void note_ids(struct record_ids *next, const Acu__Record *record)
+{
+	if (record->kind_case == ACU__RECORD__KIND_KERNEL)
+		next->kernel = MAX(next->kernel, record->kernel->id + 1);
+	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
+		next->device = MAX(next->device, record->device->id + 1);
+	else if (record->kind_case == ACU__RECORD__KIND_PROCESS)
+		next->process = MAX(next->process, record->process->id + 1);
+	else if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
+		next->function = MAX(next->function, record->function->id + 1);
+	else if (record->kind_case == ACU__RECORD__KIND_STALL_REASON)
+		next->stall_reason = MAX(next->stall_reason, record->stall_reason->id + 1);
+	/* These count from 1. */
+	else if (record->kind_case == ACU__RECORD__KIND_SOURCE_FILE)
+		next->source_file = MAX(next->source_file, record->source_file->id);
+}
+
 void recording_add(struct recording *recording, Acu__Record *record)
 {
 	if (recording->top_metrics)
@@ -117,6 +142,9 @@ void recording_add(struct recording *recording, Acu__Record *record)
 	if (!store(recording, record))
 		return;
 	used_code_note(&recording->used_code, record);
+	note_ids(&recording->next_ids, record);
+	if (record->kind_case == ACU__RECORD__KIND_PROCESS && record->process->rank)
+		g_ptr_array_add(recording->active_ranks, message_copy(&record->process->base));
 	recording->kernel_count += record->kind_case == ACU__RECORD__KIND_KERNEL;
 	if (record->kind_case == ACU__RECORD__KIND_TRACE)
 		count_events(recording, record->trace);
@@ -131,6 +159,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) error = NULL;
 	Acu__Session session = ACU__SESSION__INIT;
+	struct job job;
 	int number = output_file_empty(&recording->file);
 
 	if (number || !record_file_write_header(recording->file.fd, &error))
@@ -142,6 +171,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.command = (char **)words->pdata;
 	session.host = (char *)g_get_host_name();
 	session.started_unix_us = g_get_real_time();
+	session.job = job_find(&job, environ);
 	session.settings = settings;
 	if (selection) {
 		session.n_sections = selection->sections->len;
@@ -180,7 +210,7 @@ void recording_abort(struct recording *recording, const char *text)
 	store_partial_note(recording, text);
 }
 
-void recording_end(struct recording *recording, int wait_status)
+void recording_end(struct recording *recording, int wait_status, Acu__FilterStats *filter_stats)
 {
 	g_autoptr(GPtrArray) notes =
 		recording->top_metrics ? top_metrics_notes(recording->top_metrics) : NULL;
@@ -188,6 +218,10 @@ void recording_end(struct recording *recording, int wait_status)
 
 	for (guint i = 0; notes && i < notes->len; i++)
 		recording_add(recording, RECORD(NOTE, note, notes->pdata[i]));
+	if ((end.filter_stats = filter_stats)) {
+		end.n_ranks = recording->started_ranks->len;
+		end.ranks = (Acu__Process **)recording->started_ranks->pdata;
+	}
 	end.repetitions = recording->repetitions;
 	end.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
 	end.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;

@@ -28,11 +28,14 @@ struct used_code {
 	GHashTable *functions;
 };
 
-void used_code_init(struct used_code *used);
-void used_code_finish(struct used_code *used);
-
 /* Of struct used_function, by binary and then by id. For g_ptr_array_unref(). */
 GPtrArray *used_code_list(const struct used_code *used);
+
+/* For each kind of record, a number that its ids so far leave free when it is added to any. */
+struct record_ids {
+	uint64_t kernel;
+	uint32_t device, process, function, stall_reason, source_file;
+};
 
 struct recording {
 	struct output_file file;
@@ -41,6 +44,11 @@ struct recording {
 	/* Of a trace, by kind. */
 	uint64_t event_counts[ACU__TRACE_KIND__TRACE_GAP + 1];
 	struct trace_losses dropped;
+	struct record_ids next_ids;
+	/* Of Acu__Process: the ranks that launchers' hooks told of, and those that used a device.
+	 */
+	GPtrArray *started_ranks;
+	GPtrArray *active_ranks;
 	/* As in the End record. */
 	uint32_t repetitions;
 	/* Only under --top. */
@@ -51,13 +59,18 @@ struct recording {
 	bool is_aborted;
 };
 
+/* For the fields that start out empty. The file stays open. */
+void recording_init(struct recording *recording);
+void recording_finish(struct recording *recording);
+
 /* None of these writes anything once the recording has failed. */
 void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
 		     const struct selection *selection);
 void recording_add(struct recording *recording, Acu__Record *record);
 PRINTF_LIKE(2) void recording_note_partial(struct recording *recording, const char *format, ...);
 void recording_abort(struct recording *recording, const char *text);
-void recording_end(struct recording *recording, int wait_status);
+/* `filter_stats` is only for one host's part of a job, and otherwise NULL. */
+void recording_end(struct recording *recording, int wait_status, Acu__FilterStats *filter_stats);
 
 /* Launches or events. Gaps are none, nor are contexts if more `trace_kinds` were asked for. */
 bool recording_has_results(const struct recording *recording, uint32_t trace_kinds);

@@ -1,6 +1,7 @@
 #include "client/run/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +13,10 @@
 #include "client/run/binary_folder.h"
 #include "client/run/decoding.h"
 #include "client/run/explanation.h"
+#include "client/run/host_plan.h"
+#include "client/run/host_reports.h"
 #include "client/run/process_tree.h"
+#include "client/run/rank_socket.h"
 #include "client/run/recording.h"
 #include "client/run/settings.h"
 #include "client/run/signals.h"
@@ -21,6 +25,7 @@
 #include "proto/replay_mode.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
+#include "proto/support/job.h"
 
 struct session {
 	const struct options *options;
@@ -35,6 +40,11 @@ struct session {
 	struct process_tree tree;
 	off_t input_mark;
 	struct binary_folder binaries;
+	/* NULL if acu keeps to its own descendants. */
+	Acu__HostPlan *host_plan;
+	struct rank_server ranks;
+	/* Set if this host has no session, and acu goes on for the sake of others. */
+	char *why_no_session;
 	/* Of the program, from 1. */
 	unsigned run;
 	/* Of --repeat-for, and when that is over. */
@@ -51,7 +61,11 @@ static void kill_if_complete(struct session *session, uint64_t launch_count)
 	uint64_t count = session->plan->settings->filter->count;
 
 	if (!count || launch_count < count || !session->options->kill || session->tree.is_killing ||
-	    session->tree.is_done)
+	    session->tree.is_done || session->plan->served)
+		return;
+	/* Other hosts count for themselves, and a launcher's daemons are beyond acu's signals. */
+	if (session->host_plan &&
+	    (host_reports_exist(session->host_plan) || session->ranks.expects_end))
 		return;
 	if (session->run == 1)
 		notice(NOTICE_PROGRESS, "The launch count is reached, so acu kills the program "
@@ -69,7 +83,8 @@ static void pass_barrier(struct session *session, const Acu__Barrier *barrier)
 static void abort_session(struct session *session, const char *why)
 {
 	recording_abort(&session->recording, why);
-	if (!session->tree.is_done)
+	rank_server_kill(&session->ranks);
+	if (!session->tree.is_done && !session->plan->served)
 		process_tree_kill(&session->tree);
 }
 
@@ -107,6 +122,9 @@ static bool request_session(struct session *session, GError **error)
 	auto_message Acu__SessionRequest *request = settings_make_request(
 		session->plan->settings, session->plan->selection, session->plan->library);
 	g_autofree char *command = g_strjoinv(" ", session->options->command);
+	struct job job;
+
+	request->job = job_find(&job, environ) ? message_copy(&job.message.base) : NULL;
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
 	if (session->plan->settings->count_instructions || session->plan->settings->sample_warps)
 		binary_folder_create(&session->binaries);
@@ -124,7 +142,7 @@ static bool claim_files(struct session *session, GError **error)
 {
 	const struct options *options = session->options;
 	const struct output_request report = { options->export_path, true, options->force_overwrite,
-					       session->target.pid };
+					       session->target.pid, options->rank };
 	struct output_file *file = &session->recording.file;
 
 	return (report.name ? output_file_open(file, &report, error)
@@ -137,11 +155,29 @@ static bool fork_target(struct session *session, GError **error)
 {
 	const struct options *options = session->options;
 	bool is_warm_up = session->repeat_ms && !session->run;
+	/* Other hosts collect all their passes in the first run of an application replay. */
+	bool is_for_all_hosts = !is_warm_up && (session->repeat_ms || !session->run);
 
 	session->run++;
-	return target_fork(&session->target, options->command,
-			   is_warm_up ? &no_grant : session->grant, options->application_only,
-			   error);
+	return target_fork(
+		&session->target, options->command, is_warm_up ? &no_grant : session->grant,
+		is_for_all_hosts ? session->host_plan : NULL, options->application_only, error);
+}
+
+static void plan_for_hosts(struct session *session)
+{
+	const struct options *options = session->options;
+	size_t count = options->command - options->arguments + 1;
+
+	if (options->own_host_only || options->application_only || options->has_other_ranks)
+		return;
+	session->host_plan = host_plan_create(options->arguments, count, session->plan->settings,
+					      options->export_path);
+	session->ranks =
+		(struct rank_server){ session->grant, .ranks = session->recording.started_ranks };
+	if (session->host_plan)
+		rank_server_start(&session->ranks, session->loop,
+				  rank_socket_listen(session->host_plan, NULL));
 }
 
 /* Returns 0 once the target runs, or else an exit status. */
@@ -150,6 +186,7 @@ static int start_target(struct session *session, GError **error)
 	bool has_files = session->recording.file.fd >= 0;
 
 	session->input_mark = target_input_mark();
+	plan_for_hosts(session);
 	if (!fork_target(session, error) || !(has_files || claim_files(session, error)))
 		return EXIT_FAILURE;
 
@@ -186,14 +223,18 @@ static const Acu__SessionMessage *ask_worker(struct session *session,
 
 static void finish_session(struct session *session)
 {
+	const Acu__FilterStats none = ACU__FILTER_STATS__INIT;
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	const Acu__SessionMessage *answer =
 		ask_worker(session, CLIENT_MESSAGE(FINISH, finish, &empty),
 			   ACU__SESSION_MESSAGE__KIND_FINISHED);
 
-	if (answer)
-		session->tally = message_copy(&answer->finished->base);
-	else
+	if (answer || session->why_no_session)
+		session->tally = message_copy(answer ? &answer->finished->base : &none.base);
+	if (session->why_no_session && session->recording.started_ranks->len)
+		recording_note_partial(&session->recording, "The ranks on %s are not profiled: %s",
+				       g_get_host_name(), session->why_no_session);
+	if (!session->tally)
 		recording_note_partial(&session->recording, "%s",
 				       session->grant->n_environment
 					       ? "Profiling ended early, with acud."
@@ -238,8 +279,8 @@ static bool start_repetition(struct session *session, int signal_fd)
 	} else if (clock_now_ns() >= session->repeat_end_ns) {
 		return false;
 	}
-	if (!session->connection.channel || !process_tree_restart(&session->tree, signal_fd) ||
-	    !run_again(session))
+	if (!(session->connection.channel || session->why_no_session) ||
+	    !process_tree_restart(&session->tree, signal_fd) || !run_again(session))
 		return false;
 	session->recording.repetitions++;
 	return true;
@@ -353,21 +394,43 @@ static int exit_status(const struct session *session, bool has_printed)
 	return has_results(session) ? EXIT_SUCCESS : EXIT_NOTHING_PROFILED;
 }
 
+static void close_session(struct session *session, int interruption, int signal_fd)
+{
+	rank_server_stop(&session->ranks);
+	finish_session(session);
+	if (interruption)
+		recording_note_partial(&session->recording,
+				       "acu was interrupted by signal %d (%s).", interruption,
+				       g_strsignal(interruption));
+	/* The device and its clocks are free for others meanwhile. */
+	connection_close(&session->connection);
+	decoding_run(&session->recording, session->binaries.path, session->options->import_source,
+		     signal_fd);
+}
+
+static void add_other_hosts(struct session *session, int signal_fd)
+{
+	auto_message Acu__FilterStats *tally =
+		session->host_plan
+			? host_reports_merge(&session->recording, session->host_plan, signal_fd)
+			: NULL;
+
+	if (tally && session->tally && !session->tally->n_functions) {
+		message_free(session->tally);
+		session->tally = g_steal_pointer(&tally);
+	}
+	if (!session->options->has_other_ranks && !was_killed_by_us(session))
+		host_reports_note_missing_ranks(&session->recording, session->host_plan);
+}
+
 static void run_to_end(struct session *session, int signal_fd)
 {
 	do
 		process_tree_wait(&session->tree, session->loop, signal_fd);
 	while (start_next_run(session, signal_fd));
-	finish_session(session);
-	if (session->tree.interruption)
-		recording_note_partial(
-			&session->recording, "acu was interrupted by signal %d (%s).",
-			session->tree.interruption, g_strsignal(session->tree.interruption));
-	/* The device and its clocks are free for others meanwhile. */
-	connection_close(&session->connection);
-	decoding_run(&session->recording, session->binaries.path, session->options->import_source,
-		     signal_fd);
-	recording_end(&session->recording, wait_status(session));
+	close_session(session, session->tree.interruption, signal_fd);
+	add_other_hosts(session, signal_fd);
+	recording_end(&session->recording, wait_status(session), NULL);
 	announce_end(session);
 }
 
@@ -398,11 +461,53 @@ static int run_target(struct session *session, GError **error)
 	return status ? status : exit_status(session, print_results(session, error));
 }
 
+static void go_on_without_session(struct session *session, GError **error)
+{
+	connection_close(&session->connection);
+	session->why_no_session = g_strdup((*error)->message);
+	session->grant = message_copy(&no_grant.base);
+	g_clear_error(error);
+}
+
+/* The ranks are not its children, and its report is for the first acu to merge. */
+static int serve_host(struct session *session, GError **error)
+{
+	const Acu__HostPlan *served = session->plan->served;
+	Acu__FilterStats none = ACU__FILTER_STATS__INIT;
+	int listener = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (!freopen("/dev/null", "r", stdin) ||
+	    !host_reports_open_own(&session->recording.file, served, error))
+		return EXIT_FAILURE;
+	recording_begin(&session->recording, session->options->command, session->plan->settings,
+			session->plan->selection);
+	if (!request_session(session, error))
+		go_on_without_session(session, error);
+	/* Nobody reads them from here on. */
+	notice_mute(true);
+
+	int signal_fd = signals_capture();
+	session->ranks =
+		(struct rank_server){ session->grant, .ranks = session->recording.started_ranks };
+	rank_server_start(&session->ranks, session->loop, listener);
+	close_session(session, rank_server_wait(&session->ranks, signal_fd), signal_fd);
+	binary_folder_remove(&session->binaries);
+	recording_end(&session->recording, 0, session->tally ? session->tally : &none);
+	return EXIT_SUCCESS;
+}
+
 static int run_in_session(struct session *session, GError **error)
 {
 	if (request_session(session, error))
 		return run_target(session, error);
 	binary_folder_remove(&session->binaries);
+	/* A login node has no device. A refusal has nothing but its words. */
+	if (!session->options->own_host_only &&
+	    host_plan_is_launcher(session->options->command[0]) &&
+	    g_str_has_prefix((*error)->message, NOTHING_TO_PROFILE)) {
+		go_on_without_session(session, error);
+		return run_target(session, error);
+	}
 	if (!session->options->has_other_ranks)
 		return EXIT_FAILURE;
 
@@ -426,6 +531,7 @@ int session_run(const struct session_plan *plan, GError **error)
 	struct session session = {
 		.options = plan->options,
 		.plan = plan,
+		.target.control = -1,
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &session },
 		.recording = { .file = *plan->report, .top_metrics = plan->top_metrics },
 	};
@@ -434,16 +540,20 @@ int session_run(const struct session_plan *plan, GError **error)
 				 error))
 		return EXIT_USAGE;
 	session.loop = event_base_new();
-	used_code_init(&session.recording.used_code);
+	recording_init(&session.recording);
 
-	int status = target_find(&session.target, plan->options->command[0], error);
-	if (!status)
+	int status = plan->served ? serve_host(&session, error)
+				  : target_find(&session.target, plan->options->command[0], error);
+	if (!status && !plan->served)
 		status = run_in_session(&session, error);
 	target_finish(&session.target);
 	connection_close(&session.connection);
 	binary_folder_remove(&session.binaries);
 	*plan->report = session.recording.file;
-	used_code_finish(&session.recording.used_code);
+	rank_server_stop(&session.ranks);
+	recording_finish(&session.recording);
+	message_free(session.host_plan);
+	g_free(session.why_no_session);
 	message_free(session.grant);
 	message_free(session.tally);
 	event_base_free(session.loop);

@@ -19,6 +19,8 @@ struct session_plan {
 	bool is_preliminary;
 	/* Only under --top. */
 	struct top_metrics *top_metrics;
+	/* Set if acu runs no program, but holds the session of one host for another acu. */
+	const Acu__HostPlan *served;
 };
 
 /* Returns acu's exit status, or a signal's number negated if the target died of it. */

@@ -9,6 +9,7 @@
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
+#include "client/run/host_plan.h"
 #include "client/run/signals.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
@@ -112,7 +113,7 @@ static _Noreturn void run_child(const char *program, char **command, char **envi
 }
 
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
-		 bool is_profiled_alone, GError **error)
+		 const Acu__HostPlan *host_plan, bool is_profiled_alone, GError **error)
 {
 	int pair[2];
 
@@ -132,6 +133,8 @@ bool target_fork(struct target *target, char **command, const Acu__SessionGrant 
 		char **environment = g_environ_unsetenv(target->environment, ONLY_PID_VARIABLE);
 
 		close(pair[0]);
+		if (host_plan)
+			environment = host_plan_export(host_plan, environment);
 		if (is_profiled_alone)
 			environment = g_environ_setenv(environment, ONLY_PID_VARIABLE,
 						       g_strdup_printf("%d", getpid()), true);

@@ -24,9 +24,9 @@ int target_find(struct target *target, const char *name, GError **error);
 /* Executes the program in acu's place. Returns like target_find(), and only if it fails. */
 int target_become(char **command, char **environment, GError **error);
 
-/* May be called again once the target has ended. */
+/* May be called again once the target has ended. `host_plan` may be NULL. */
 bool target_fork(struct target *target, char **command, const Acu__SessionGrant *grant,
-		 bool is_profiled_alone, GError **error);
+		 const Acu__HostPlan *host_plan, bool is_profiled_alone, GError **error);
 
 /* Lets the held child execute the program. Returns like target_find(). */
 int target_release(struct target *target, GError **error);

@@ -44,6 +44,18 @@ static void write_sampling(const Acu__Scrape *scrape, GString *page)
 	}
 }
 
+static void add_kernel(struct family *family, double value, const Acu__KernelTotal *kernel)
+{
+	const Acu__Job *job = kernel->job;
+
+	if (job)
+		family_add(family, value, CARD_LABEL(kernel->card), "kernel", kernel->name,
+			   "slurm_job", job->slurm_job, "slurm_step", job->slurm_step, "pod",
+			   job->pod, NULL);
+	else
+		family_add(family, value, CARD_LABEL(kernel->card), "kernel", kernel->name, NULL);
+}
+
 static void write_dispatches(const Acu__Dispatches *dispatches, GString *page)
 {
 	struct family counts = { page, "acu_kernel_dispatches_total",
@@ -53,11 +65,9 @@ static void write_dispatches(const Acu__Dispatches *dispatches, GString *page)
 	Acu__KernelTotal *const *kernels = dispatches->kernels;
 
 	for (size_t i = 0; i < dispatches->n_kernels; i++)
-		family_add(&counts, (double)kernels[i]->dispatches, CARD_LABEL(kernels[i]->card),
-			   "kernel", kernels[i]->name, NULL);
+		add_kernel(&counts, (double)kernels[i]->dispatches, kernels[i]);
 	for (size_t i = 0; i < dispatches->n_kernels; i++)
-		family_add(&times, (double)kernels[i]->nanoseconds / NS_PER_SECOND,
-			   CARD_LABEL(kernels[i]->card), "kernel", kernels[i]->name, NULL);
+		add_kernel(&times, (double)kernels[i]->nanoseconds / NS_PER_SECOND, kernels[i]);
 	family_write_single(page, "acu_kernel_dropped_dispatches_total",
 			    "Launches in monitored programs that were not counted.",
 			    (double)dispatches->dropped);

@@ -10,6 +10,7 @@ import socket
 import pytest
 from harness import ACU, BUILD, DOUBLES, cuda_script, finish, needs_plain_build, opencl_script
 from monitored import LISTEN
+from scrapes import fetch
 from service import public, public_folder, wait_until
 
 SUMMARY = {"ACU_MONITOR_SUMMARY": "1"}
@@ -71,6 +72,21 @@ def test_a_job_counts_each_process_once_and_a_session_in_it_wins(cuda, serve):
     assert run.err.count("dispatches counted") == run.err.count("counted 6, dropped 0") == 2
     assert re.search(r'"?increment"?,[^,]+,[^,]+,"?6"?,', run.out), run
     assert dispatches(service.metrics()) == 12
+
+
+def test_each_job_and_pod_has_series_of_its_own(double, serve):
+    service = serve(double, LISTEN)
+    step = {"SLURM_JOB_ID": "12", "SLURM_STEP_ID": "3"}
+    pod = {"KUBERNETES_SERVICE_HOST": "none", "HOSTNAME": "train-0", "POD_NAMESPACE": "lab"}
+    for count, variables in enumerate([step, step, pod, {"SLURM_JOB_ID": 'a"b'}], 1):
+        script = cuda_script(f"alloc:a launch:increment:a:{count}")
+        assert service.user(USER).acu("--monitor", *script, env=variables).status == 0
+    page = fetch(service.address, "/metrics")
+    assert re.findall(r'^acu_kernel_dispatches_total.*"increment"(.*)', page, re.M) == [
+        ',slurm_job="12",slurm_step="3",pod=""} 3',
+        ',slurm_job="",slurm_step="",pod="lab/train-0"} 3',
+        "} 4",
+    ]
 
 
 def test_opencl_dispatches_are_counted(pocl, serve):

@@ -16,7 +16,7 @@ VENDOR_OPTIONS = """-c -f -h -i -k -o -s -v --app-replay-match --app-replay-mode
     --target-processes --warp-sampling-interval"""
 
 # Between acu and its agent, so users have no use for them.
-INTERNAL_VARIABLES = {"ACU_AGENT_SOCKET", "ACU_ONLY_PID", "ACU_TRACE"}
+INTERNAL_VARIABLES = {"ACU_AGENT_SOCKET", "ACU_ONLY_PID", "ACU_SERVES_HOST", "ACU_TRACE"}
 
 
 def words(text):

@@ -192,6 +192,65 @@ def test_two_ranks_never_write_one_report(double):
     assert finish(first, "\n").status == 0 and len(kernels_in(double, "r")) == 1
 
 
+@pytest.mark.parametrize(
+    "name, expected",
+    [
+        ("r", ["r", "r.rank1"]),
+        ("r_%q{JOB}", ["r_9", "r_9.rank1"]),
+        ("r_%q{PMI_RANK}", ["r_0", "r_1"]),
+        ("r_%i", ["r_1", "r_2"]),
+    ],
+)
+def test_a_later_rank_replaces_no_file_of_an_earlier_one(double, name, expected):
+    for number in "01":
+        variables = {"PMI_RANK": number, "PMI_SIZE": "2", "JOB": "9"}
+        options = ["-f", "-o", name, "--csv-file=page.csv", "--log-file=/dev/null", ONE_PASS]
+        assert double.acu(*options, *cuda_script(ONE_LAUNCH), env=variables).status == 0
+    assert [kernel["rank"] for kernel in kernels_in(double, *expected)] == [0, 1]
+    assert sorted(x.name for x in double.folder.glob("*.csv")) == ["page.csv", "page.rank1.csv"]
+
+
+@pytest.mark.parametrize("other, warns", [("77", False), ("78", True)])
+def test_only_the_ranks_of_another_job_get_a_warning(double, other, warns):
+    def variables(number, launch):
+        return {"PMIX_RANK": number, "PMIX_NAMESPACE": launch}
+
+    neighbour = double.start(*cuda_script("alloc:a wait"), env=variables("1", other))
+    neighbour.stdout.readline()
+    run = double.acu(ONE_PASS, *cuda_script(ONE_LAUNCH), env=variables("0", "77"))
+    assert finish(neighbour, "\n").status == 0 and len(run.kernels) == 1
+    assert ("Applications running" in run.err) == warns
+
+
+@pytest.mark.parametrize("on_host, is_partial", [(2, True), (4, False)])
+def test_ranks_of_a_launcher_without_a_hook_are_missed_if_elsewhere(double, on_host, is_partial):
+    job = one_after_another(*((f"{rank(x)} MPI_LOCALNRANKS={on_host}", ONE_LAUNCH) for x in (0, 1)))
+    double.acu("-o", "r", ONE_PASS, *job)
+    assert ("these are missing: 2-3" in double.acu("-i", "r").err) == is_partial
+
+
+def test_mpirun_still_finds_a_program_in_its_folder_and_runs_the_users_fork_agent(double):
+    program = double.folder / "program"
+    program.write_text(
+        f"#!/bin/sh\necho $WORD; exec {shlex.join(map(str, cuda_script(ONE_LAUNCH)))}"
+    )
+    program.chmod(0o755)
+    assert len(double.acu(ONE_PASS, *mpirun(2), "program").kernels) == 2
+    agent = {"OMPI_MCA_orte_fork_agent": "env WORD=kept"}
+    assert double.acu(ONE_PASS, *mpirun(2), "./program", env=agent).said == ["kept"] * 2
+
+
+def test_a_session_and_its_report_carry_the_job_and_the_pod(double, serve):
+    user = serve(double).user(NOBODY)
+    variables = {"SLURM_JOB_ID": "12", "SLURM_STEP_ID": "3", "POD_NAME": "train-0"}
+    job = user.start(ACU, "-o", "r", ONE_PASS, *cuda_script(f"{ONE_LAUNCH} wait"), env=variables)
+    job.stdout.readline()
+    assert "job 12.3, pod train-0" in user.acu("--status").out
+    assert finish(job, "\n").status == 0
+    (kernel,) = kernels_in(user, "r")
+    assert [kernel[x] for x in ("slurm_job", "slurm_step", "pod")] == ["12", "3", "train-0"]
+
+
 def test_the_rank_comes_from_the_innermost_launcher(double):
     slurm = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2"
     expected = {

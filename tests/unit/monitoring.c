@@ -14,7 +14,7 @@ static bool add(struct dispatch_table *table, uid_t user, const char *name, uint
 	kernel.dispatches = count;
 	news.n_kernels = 1;
 	news.kernels = (Acu__KernelTotal *[]){ &kernel };
-	return dispatch_table_add(table, user, &news);
+	return dispatch_table_add(table, user, NULL, &news);
 }
 
 static void expect_and_destroy(struct dispatch_table *table, const char *expected)

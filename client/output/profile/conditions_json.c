@@ -94,6 +94,7 @@ void conditions_json_put_origin(struct json_writer *json, const struct report *r
 	json_string(json, "tool_version", session->tool_version);
 	json_strings(json, "command", session->command, session->n_command);
 	json_string(json, "host", session->host);
+	json_job(json, session->job);
 	json_count(json, "started_unix_us", session->started_unix_us);
 }
 

@@ -35,6 +35,7 @@ static void put_process(struct json_writer *json, const struct kernel_view *view
 	json_string(json, "host", report_host(view->report, view->process));
 	json_number(json, "rank", rank ? (double)rank->number : NAN);
 	json_number(json, "job_size", rank && rank->count ? (double)rank->count : NAN);
+	json_job(json, view->process->job);
 }
 
 static void put_metrics(struct json_writer *json, const GArray *rows)

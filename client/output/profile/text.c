@@ -10,6 +10,7 @@
 
 static void append_process(GString *text, const struct kernel_view *view)
 {
+	g_autofree char *job = format_job(view->process->job);
 	char rank[FORMATTED_BYTES];
 
 	g_string_append_printf(text, "[%u] ", view->process->pid);
@@ -17,6 +18,8 @@ static void append_process(GString *text, const struct kernel_view *view)
 	printable_append(g_string_append_c(text, '@'), report_host(view->report, view->process));
 	if (view->process->rank)
 		g_string_append_printf(text, " (rank %s)", format_rank(view->process->rank, rank));
+	if (job)
+		printable_append(g_string_append(text, " in "), job);
 	g_string_append_c(text, '\n');
 }
 

@@ -59,6 +59,7 @@ static void end_overlap(struct json_writer *json, struct group *group)
 	json_count(json, "pid", group->process->pid);
 	json_number(json, "rank",
 		    group->process->rank ? (double)group->process->rank->number : NAN);
+	json_job(json, group->process->job);
 	json_count(json, "device", group->device->index);
 	overlap_append_totals(&group->overlap, json);
 	json_close(json, "}");

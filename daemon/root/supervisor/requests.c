@@ -8,6 +8,7 @@
 #include "daemon/root/totals/dispatch_table.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
+#include "proto/support/job.h"
 
 #define UUID_MAX_BYTES 96
 #define DEVICE_LIST_LIFE_NS (60 * NS_PER_SECOND)
@@ -16,6 +17,17 @@
 static uint64_t seconds_since(int64_t ns)
 {
 	return (clock_now_ns() - ns) / NS_PER_SECOND;
+}
+
+/* Without the fields that a later release, or anyone, may have added. */
+static Acu__Job *copy_names(const Acu__Job *job)
+{
+	Acu__Job names = ACU__JOB__INIT;
+
+	names.slurm_job = job->slurm_job;
+	names.slurm_step = job->slurm_step;
+	names.pod = job->pod;
+	return message_copy(&names.base);
 }
 
 static void add_session(GPtrArray *sessions, const struct supervised *session, uid_t asker)
@@ -30,6 +42,7 @@ static void add_session(GPtrArray *sessions, const struct supervised *session, u
 	if (!status->is_private) {
 		status->pid = session->caller.pid;
 		status->command = session->command;
+		status->job = session->job;
 	}
 	g_ptr_array_add(sessions, status);
 }
@@ -190,6 +203,7 @@ void requests_remove_session(struct supervised *session)
 	watch_remove_session(requests->watch, &session->caller);
 	g_queue_remove(&requests->sessions, session);
 	g_clear_pointer(&session->command, g_free);
+	g_clear_pointer(&session->job, message_free);
 	session->requests = NULL;
 }
 
@@ -214,6 +228,11 @@ static int on_service_request(struct supervised *session, const Acu__ServiceRequ
 			return -EPROTO;
 		session->command = g_strndup(request->begin, STATUS_COMMAND_MAX_BYTES);
 		return 0;
+	case ACU__SERVICE_REQUEST__KIND_JOB:
+		if (session->job || session->command || !job_is_sound(request->job))
+			return -EPROTO;
+		session->job = job_has_name(request->job) ? copy_names(request->job) : NULL;
+		return 0;
 	case ACU__SERVICE_REQUEST__KIND_OWES_DISPATCHES:
 		if (*session->caller.rights.why_no_monitoring)
 			return -EPERM;
@@ -236,7 +255,8 @@ static int on_dispatches(struct supervised *session, const Acu__Dispatches *news
 		watch_remove_session(session->requests->watch, &session->caller);
 	session->only_counts = true;
 	session->owes_dispatches = !news->is_last;
-	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, news))
+	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, session->job,
+				news))
 		return -EPROTO;
 	CALLER_SEND(&session->caller, COUNTED, counted, true);
 	return 0;

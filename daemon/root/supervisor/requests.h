@@ -29,6 +29,8 @@ struct supervised {
 	int64_t arrived_ns;
 	/* NULL until the session has begun to profile. */
 	char *command;
+	/* NULL unless it has a Slurm job or a pod. */
+	Acu__Job *job;
 	/* It has reported dispatches, and is no longer watched. */
 	bool only_counts;
 	/* Its process would lose dispatches if it ended now. */

@@ -1,6 +1,7 @@
 #include "daemon/root/totals/dispatch_table.h"
 
 #include "daemon/base/kernel_totals.h"
+#include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -94,8 +95,10 @@ static struct series *series_for(struct dispatch_table *table, uid_t user, Acu__
 		return series;
 	if (!has_room(table, user))
 		drop_idle_series(table);
-	if (!*key.name || !has_room(table, user))
+	if (!*key.name || !has_room(table, user)) {
 		key.name = OTHER_KERNELS;
+		key.job = NULL;
+	}
 	if ((series = g_hash_table_lookup(table->set, &key)))
 		return series;
 
@@ -103,6 +106,7 @@ static struct series *series_for(struct dispatch_table *table, uid_t user, Acu__
 	*series = (struct series){ ACU__KERNEL_TOTAL__INIT, .founder = user };
 	series->total.card = key.card;
 	series->total.name = g_strdup(key.name);
+	series->total.job = key.job ? message_copy(&key.job->base) : NULL;
 	change_share(table, user, is_named(&key));
 	g_ptr_array_add(table->list, series);
 	g_hash_table_add(table->set, series);
@@ -128,13 +132,17 @@ static bool is_well_formed(const Acu__Dispatches *news)
 	return news->n_kernels <= MONITORED_KERNELS_PER_MESSAGE;
 }
 
-bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Dispatches *news)
+bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Job *job,
+			const Acu__Dispatches *news)
 {
 	if (!is_well_formed(news))
 		return false;
 	for (size_t i = 0; i < news->n_kernels; i++) {
-		struct series *series = series_for(table, user, *news->kernels[i]);
+		Acu__KernelTotal key = *news->kernels[i];
 
+		key.job = is_named(&key) ? (Acu__Job *)job : NULL;
+
+		struct series *series = series_for(table, user, key);
 		grow(&series->total.dispatches, news->kernels[i]->dispatches);
 		grow(&series->total.nanoseconds, news->kernels[i]->nanoseconds);
 		series->grown_ns = clock_now_ns();

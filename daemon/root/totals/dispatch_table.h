@@ -1,4 +1,4 @@
-/* The dispatches that monitored programs have reported, by card and kernel. Its size is bounded. */
+/* The dispatches that monitored programs have reported, by card, kernel and job. It is bounded. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,8 +20,10 @@ struct dispatch_limits {
 struct dispatch_table *dispatch_table_create(struct dispatch_limits limits);
 void dispatch_table_destroy(struct dispatch_table *table);
 
-/* False, and nothing is added, if the message breaks the limits of the protocol. */
-bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Dispatches *news);
+/* False, and nothing is added, if the message breaks the limits of the protocol. `job` may be NULL.
+ */
+bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Job *job,
+			const Acu__Dispatches *news);
 
 /* Valid until the next addition. */
 Acu__Dispatches dispatch_table_totals(const struct dispatch_table *table);

@@ -1,5 +1,6 @@
 #include "daemon/user/devices/platform.h"
 
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
 
 void platform_init(struct platform *platform)
@@ -47,7 +48,7 @@ bool platform_probe(struct platform *platform, GError **error)
 	for (guint i = 0; i < platform->absent->len; i++)
 		g_string_append_printf(reasons, "%s%s", i ? "; " : "",
 				       (char *)platform->absent->pdata[i]);
-	return fail(error, "Nothing on this machine can be profiled (%s).",
+	return fail(error, NOTHING_TO_PROFILE " (%s).",
 		    reasons->len ? reasons->str : "acu was built with no back end");
 }
 

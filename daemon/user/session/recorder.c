@@ -4,6 +4,7 @@
 
 #include "daemon/base/demangle.h"
 #include "proto/message.h"
+#include "proto/support/job.h"
 
 #define NOTES_MAX 256
 #define NAME_BYTES_SHOWN 200
@@ -171,6 +172,7 @@ uint32_t recorder_process(struct recorder *recorder, uint32_t pid, const Acu__He
 	process.name = valid_name;
 	process.rank = hello->rank;
 	process.host = valid_host;
+	process.job = job_is_sound(hello->job) ? hello->job : NULL;
 	RECORD(recorder, PROCESS, process, &process);
 	if (hello->rank)
 		recorder_progress(recorder, "Connected to process %u (%s), rank %u", pid,

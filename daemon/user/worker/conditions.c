@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "proto/support/job.h"
+
 /* No process has this token. */
 #define LAST_LOOK 0
 #define COMMAND_LINE_MAX_BYTES 120
@@ -32,6 +34,8 @@ struct conditions {
 	GHashTable *clocked_devices;
 	GQueue unanswered_devices;
 	bool is_resetting;
+	/* As in Acu__Job, of the last process that was one of several ranks; or 0. */
+	uint64_t launch;
 };
 
 static bool has_agent(const struct conditions *conditions, const Acu__DeviceUser *user)
@@ -95,6 +99,27 @@ static void warn(struct conditions *conditions, uint32_t device, const char *lis
 		      list);
 }
 
+/* Ranks take turns on the counters, and whoever starts them knows that they share a device. */
+static bool is_of_own_launch(const struct conditions *conditions, const Acu__DeviceUser *user)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/environ", user->pid);
+	g_autoptr(GPtrArray) environment = g_ptr_array_new();
+	g_autofree char *text = NULL;
+	struct job job;
+	size_t size;
+
+	if (!conditions->launch || !user->is_same_user)
+		return false;
+	/* One that has ended can no longer be told from a rank. */
+	if (user->has_ended || !g_file_get_contents(path, &text, &size, NULL) || !size)
+		return user->has_ended || !g_file_test(path, G_FILE_TEST_EXISTS);
+	for (char *entry = text; entry < text + size; entry += strlen(entry) + 1)
+		g_ptr_array_add(environment, entry);
+	g_ptr_array_add(environment, NULL);
+	job_find(&job, (char **)environment->pdata);
+	return job.message.launch == conditions->launch;
+}
+
 static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent *event)
 {
 	g_autoptr(GString) list = g_string_new(NULL);
@@ -104,7 +129,8 @@ static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent
 		g_ptr_array_add(conditions->member_events, message_copy(&event->base));
 	/* A launcher such as srun has a daemon start the program, outside acu's descendants. */
 	for (size_t i = 0; i < event->n_neighbours; i++)
-		if (!has_agent(conditions, event->neighbours[i]))
+		if (!has_agent(conditions, event->neighbours[i]) &&
+		    !is_of_own_launch(conditions, event->neighbours[i]))
 			append_neighbour(list, event->neighbours[i]);
 	if (event->unplaced_count > agent_count)
 		g_string_printf(list, "at least %u that acud cannot identify",
@@ -163,8 +189,10 @@ void conditions_destroy(struct conditions *conditions)
 	g_free(conditions);
 }
 
-void conditions_on_process(struct conditions *conditions, pid_t pid)
+void conditions_on_process(struct conditions *conditions, pid_t pid, const Acu__Hello *hello)
 {
+	if (hello->job && hello->rank && hello->rank->count != 1)
+		conditions->launch = hello->job->launch;
 	g_hash_table_add(conditions->agents, GINT_TO_POINTER(pid));
 }
 

@@ -9,7 +9,7 @@ struct conditions *conditions_create(struct session *session);
 void conditions_destroy(struct conditions *conditions);
 
 /* A process has loaded the agent. */
-void conditions_on_process(struct conditions *conditions, pid_t pid);
+void conditions_on_process(struct conditions *conditions, pid_t pid, const Acu__Hello *hello);
 
 /* A process is about to be measured on a device. Calls `then`, at once or later, when it may be. */
 void conditions_prepare(struct conditions *conditions, const struct device *device, size_t token,

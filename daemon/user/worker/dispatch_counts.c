@@ -230,6 +230,8 @@ struct dispatch_counts *dispatch_counts_create(struct session *session,
 
 	g_autofree char *command =
 		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, request->program);
+	if (request->job)
+		ASK_SERVICE(session, JOB, job, request->job);
 	ASK_SERVICE(session, BEGIN, begin, command);
 
 	struct dispatch_counts *counts = g_new0(struct dispatch_counts, 1);

@@ -363,7 +363,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	}
 	if (peer->phase == AWAITING_HELLO) {
 		intake_introduce(&peer->intake, peer->pid, hello);
-		conditions_on_process(session->conditions, peer->pid);
+		conditions_on_process(session->conditions, peer->pid, hello);
 	}
 	peer->phase = session->request->settings->trace_kinds ? TRACING : PROFILING;
 	welcome.settings = session->request->settings;

@@ -157,6 +157,8 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
+	if (request->job)
+		ASK_SERVICE(session, JOB, job, request->job);
 	ASK_SERVICE(session, BEGIN, begin, request->command);
 	if (platform_probe(&session->platform, &error) &&
 	    filter_stats_init(&session->filter_stats, session->request->settings->filter, &error) &&

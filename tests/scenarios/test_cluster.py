@@ -1,0 +1,220 @@
+"""Jobs on several hosts, under the real Open MPI and the real Slurm."""
+
+import json
+import shlex
+
+import pytest
+from cluster import OpenMpi, Slurm
+from harness import ACU, Machine, cuda_script, opencl_script
+from jobs import Ring
+
+INPUT = "smsp__inst_executed.sum"
+ONE_PASS = f"--metrics={INPUT}"
+SEVERAL_PASSES = f"{ONE_PASS},lts__t_sector_hit_rate.pct"
+ONE_LAUNCH = cuda_script("alloc:a launch:increment:a")
+WITH_LEAKS = ["env", "LSAN_OPTIONS=detect_leaks=0"]
+HOSTS = {0: "alpha", 1: "alpha", 2: "beta", 3: "beta"}
+
+
+@pytest.fixture(scope="module")
+def open_mpi():
+    with OpenMpi() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with Slurm() as cluster:
+        yield cluster
+
+
+def report_of(machine, name="r"):
+    (report,) = json.loads(machine.acu("--json", "-i", name).out)["reports"]
+    return report
+
+
+def files_in(machine):
+    return sorted(path.name for path in machine.folder.glob("*.acurep"))
+
+
+def across(cluster, machine, options, *program, **login):
+    (machine.folder / "beta").mkdir(exist_ok=True)
+    own = {"DOUBLE_COUNTER_LOCK": machine.folder / "beta/counters", **login}
+    mpirun = cluster.mpirun({**machine.environment, **own})
+    return machine.run(*cluster.alpha.enter(machine.folder), ACU, *options, *mpirun, *program)
+
+
+def only_on(ranks, command, variable="OMPI_COMM_WORLD_RANK"):
+    return [
+        "sh",
+        "-c",
+        f"case ${variable} in [{ranks}]) exec {shlex.join(map(str, command))}; esac",
+    ]
+
+
+def test_one_report_holds_the_ranks_of_two_hosts(open_mpi, double):
+    ring = Ring(4, 2, with_mpi=True)
+    run = across(open_mpi, double, ["-o", "r", SEVERAL_PASSES], *WITH_LEAKS, *ring.program)
+    assert run.status == 0 and sorted(run.said) == ring.output, run.err
+    assert "Merged 2 ranks of host beta" in run.err and "WARNING" not in run.err
+    report = report_of(double)
+    assert report["partial"] is None and files_in(double) == ["r.acurep"]
+    assert [kernel["id"] for kernel in report["kernels"]] == [*range(8)]
+    for rank, host in HOSTS.items():
+        kernels = [kernel for kernel in report["kernels"] if kernel["rank"] == rank]
+        assert [(k["host"], k["metrics"][INPUT]["value"]) for k in kernels] == [
+            (host, ring.value(rank, turn)) for turn in range(2)
+        ]
+    assert "4 of 4 ranks" in double.acu("--print-summary=ranks", "-i", "r").out
+
+
+def test_another_hosts_source_counters_keep_their_code(open_mpi, double):
+    def page(kernel, *command):
+        double.acu("-fo", "alone", "--import-source=yes", *command)
+        return [double.acu("--page=source", "-k", kernel, "-i", x).out for x in ("alone", "r")]
+
+    other = cuda_script("alloc:a launch:advance:a")
+    script = f"{only_on('0', other)[2]}; {only_on('3', ONE_LAUNCH)[2]}"
+    run = across(open_mpi, double, ["-o", "r", "--import-source=yes"], "sh", "-c", script)
+    assert run.status == 0 and report_of(double)["partial"] is None, run.err
+    for alone, merged in page("advance", *other), page("increment", *ONE_LAUNCH):
+        assert len(alone.splitlines()) > 10 and alone.split("\n", 1)[1] in merged
+
+
+def test_a_trace_and_top_cover_both_hosts(open_mpi, pocl):
+    program = opencl_script("launch:increment launch:increment sync")
+    run = across(open_mpi, pocl, ["--page=trace", "--json", "--trace-kinds=kernel"], *program)
+    events = json.loads(run.out)["events"]
+    assert sorted((e["rank"], e["host"], e["name"]) for e in events) == [
+        (rank, host, "increment") for rank, host in HOSTS.items() for _ in range(2)
+    ]
+    run = across(open_mpi, pocl, ["--top=1", "-o", "r"], *only_on("2", program))
+    (kernel,) = report_of(pocl)["kernels"]
+    assert kernel["host"] == "beta" and kernel["metrics"]["trace__rank"]["value"] == 1
+    assert files_in(pocl) == ["r.acurep"]
+
+
+def test_under_application_replay_other_hosts_replay_kernels(open_mpi, double):
+    options = ["-o", "r", "--replay-mode=application", SEVERAL_PASSES]
+    run = across(open_mpi, double, options, *ONE_LAUNCH)
+    report = report_of(double)
+    assert run.status == 0 and report["partial"] is None, run.err
+    assert sorted((k["rank"], k["passes"]) for k in report["kernels"]) == [(r, 2) for r in HOSTS]
+
+
+def test_a_host_without_the_folder_keeps_its_report_and_the_merged_one_is_partial(open_mpi, double):
+    private = double.folder / "private"
+    private.mkdir()
+    open_mpi.beta.run("mount", "-t", "tmpfs", "own", private)
+    run = across(open_mpi, double, ["-o", "private/r", ONE_PASS], *ONE_LAUNCH)
+    assert run.status == 0 and "does not share the folder" in run.err
+    assert "4 ranks, these are missing: 2-3" in report_of(double, "private/r")["partial"]
+
+    script = 'for x in *.acurep; do flock "$x" "$0" --json -i "$x"; done'
+    (left,) = json.loads(double.run(*open_mpi.beta.enter(private), "sh", "-c", script, ACU).out)[
+        "reports"
+    ]
+    assert sorted(kernel["rank"] for kernel in left["kernels"]) == [2, 3]
+    open_mpi.beta.run("umount", private)
+
+
+def test_ranks_that_acu_was_kept_from_make_the_report_partial(open_mpi, double):
+    across(open_mpi, double, ["-o", "r", "--hosts=local", ONE_PASS], *ONE_LAUNCH)
+    assert "these are missing: 2-3" in report_of(double)["partial"]
+
+
+def test_a_host_without_acud_lets_its_ranks_run(open_mpi, double):
+    program = cuda_script("alloc:a launch:increment:a say:ran")
+    run = across(open_mpi, double, ["-o", "r", ONE_PASS], *program, ACU_SOCKET="absent.sock")
+    assert run.status == 0 and run.said == ["ran"] * 4
+    assert "ranks on beta are not profiled: Cannot reach acud" in report_of(double)["partial"]
+
+
+def test_another_hosts_filters_explain_an_empty_result(open_mpi, double):
+    run = across(open_mpi, double, ["-k", "incremnt", ONE_PASS], *only_on("3", ONE_LAUNCH))
+    assert run.status == 3 and "The nearest name is increment" in run.err
+
+
+def test_a_rank_that_fails_on_another_host_ends_the_job(open_mpi, double):
+    script = "[ $OMPI_COMM_WORLD_RANK = 2 ] && exit 7; exec sleep 1000"
+    assert across(open_mpi, double, ["-o", "r"], "sh", "-c", script).status == 7
+    assert files_in(double) == ["r.acurep"]
+
+
+def under(slurm, host, machine, *command, **more):
+    return machine.run(*host.enter(machine.folder), *command, env={**slurm.environment, **more})
+
+
+@pytest.mark.parametrize("place", ["node", "login"])
+def test_acu_around_srun_gives_one_report_with_the_job_and_the_step(slurm, double, place):
+    job = [
+        "sh",
+        "-c",
+        'echo $SLURM_JOB_ID; exec "$@"',
+        "-",
+        *only_on("02", ONE_LAUNCH, "SLURM_PROCID"),
+    ]
+    run = under(slurm, getattr(slurm, place), double, ACU, "-o", "r", ONE_PASS, "srun", "-n3", *job)
+    assert run.status == 0 and "WARNING" not in run.err, run.err
+    (job_id,) = set(run.said)
+    report = report_of(double)
+    assert report["partial"] is None and files_in(double) == ["r.acurep"]
+    fields = "rank", "job_size", "host", "slurm_job", "slurm_step"
+    assert sorted([k[x] for x in fields] for k in report["kernels"]) == [
+        [rank, 3, "beta", job_id, "0"] for rank in (0, 2)
+    ]
+    assert f"@beta (rank 2 of 3) in job {job_id}.0\n" in double.acu("-i", "r").out
+
+
+def test_a_login_node_needs_no_device_and_the_users_prolog_still_runs(slurm, double):
+    prolog = double.folder / "prolog"
+    prolog.write_text("#!/bin/sh\necho export GREETING=hello\n")
+    prolog.chmod(0o755)
+    bare = Machine(double.folder, OCL_ICD_VENDORS=double.folder, SLURM_TASK_PROLOG=prolog)
+    names = "LD_LIBRARY_PATH", "ACU_CUPTI_LIBRARY", "DOUBLE_COUNTER_LOCK", "ACU_SOCKET"
+    export = "--export=" + ",".join(f"{x}={double.environment[x]}" for x in names)
+    job = ["/bin/sh", "-c", 'echo $GREETING; exec "$@"', "-", *ONE_LAUNCH]
+    assert "Nothing on this machine" in under(slurm, slurm.login, bare, ACU, "true").error
+    run = under(slurm, slurm.login, bare, ACU, "-o", "r", ONE_PASS, "srun", export, "-n2", *job)
+    assert run.status == 0 and run.said == ["hello"] * 2, run.err
+    report = report_of(double)
+    assert report["partial"] is None and len(report["kernels"]) == 2
+
+
+def test_a_script_in_an_allocation_has_each_of_its_steps_profiled(slurm, double):
+    step = f"srun -n2 {shlex.join(map(str, ONE_LAUNCH))}"
+    acu = [ACU, "-o", "r", ONE_PASS, "sh", "-c", f"{step}; {step}"]
+    assert under(slurm, slurm.login, double, "salloc", "-n2", *acu).status == 0
+    report = report_of(double)
+    assert report["partial"] is None and report["slurm_job"] == report["kernels"][0]["slurm_job"]
+    assert sorted((k["slurm_step"], k["rank"]) for k in report["kernels"]) == [
+        (step, rank) for step in "01" for rank in (0, 1)
+    ]
+
+
+def test_srun_around_acu_gives_each_rank_its_own_report_and_no_warning(slurm, double):
+    program = cuda_script("alloc:a sleep:300 launch:increment:a sync sleep:300")
+    for _ in range(2):
+        run = under(
+            slurm,
+            slurm.node,
+            double,
+            "srun",
+            "-n3",
+            ACU,
+            "-fo",
+            "r",
+            "--metrics=gpu__time_duration.sum",
+            *program,
+        )
+        assert run.status == 0 and "WARNING" not in run.err, run.err
+    names = ["r.acurep", "r.rank1.acurep", "r.rank2.acurep"]
+    assert files_in(double) == names
+    assert [report_of(double, name)["kernels"][0]["rank"] for name in names] == [0, 1, 2]
+
+
+def test_a_launch_count_lets_the_tasks_of_srun_finish(slurm, double):
+    program = cuda_script("alloc:a launch:increment:a:3 sync say:finished")
+    run = under(slurm, slurm.node, double, ACU, "-c1", "-o", "r", ONE_PASS, "srun", "-n2", *program)
+    assert (run.status, run.said) == (0, ["finished"] * 2), run.err
+    assert len(report_of(double)["kernels"]) == 1
