@@ -93,6 +93,8 @@ static int run_job(const struct daemon_options *options)
 		return run_with_number(doctor_run, options->doctor);
 	if (options->decoder)
 		return run_with_number(decoder_run, options->decoder);
+	if (options->device_count)
+		return run_with_number(device_count_run, options->device_count);
 	if (options->exporter)
 		return run_with_number(exporter_run, options->exporter);
 	if (options->service_worker)

@@ -30,6 +30,7 @@ const struct option_entry daemon_option_table[] = {
 	ROLE("embedded", embedded),
 	ROLE("examine", doctor),
 	ROLE("decode", decoder),
+	ROLE("count-devices", device_count),
 	ROLE("worker", worker),
 	ROLE("service-worker", service_worker),
 	ROLE("sampler", sampler),

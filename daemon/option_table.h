@@ -18,6 +18,7 @@ struct daemon_options {
 	const char *embedded;
 	const char *doctor;
 	const char *decoder;
+	const char *device_count;
 	const char *worker;
 	const char *service_worker;
 	const char *sampler;

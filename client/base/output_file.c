@@ -18,6 +18,14 @@ static bool is_stream(const char *path)
 	return !stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
+static bool is_null_device(const char *path)
+{
+	struct stat status, null;
+
+	return !stat(path, &status) && !stat("/dev/null", &null) && S_ISCHR(status.st_mode) &&
+	       status.st_rdev == null.st_rdev;
+}
+
 static bool expand_variable(GString *path, const char *name, const char **at, GError **error)
 {
 	const char *end = (*at)[1] == '{' ? strchr(*at, '}') : NULL;
@@ -87,8 +95,12 @@ static bool expand(GString *path, const struct output_request *request, unsigned
 	}
 	if (!path->len || g_str_has_suffix(path->str, "/"))
 		return fail(error, "%s names a folder; add a file name.", name);
-	if (request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX))
+	if (request->is_report && !g_str_has_suffix(path->str, REPORT_SUFFIX)) {
+		if (is_stream(path->str))
+			return fail(error, "%s is a device or a pipe, and a report needs a file.",
+				    path->str);
 		g_string_append(path, REPORT_SUFFIX);
+	}
 	if (request->rank && !tells_ranks_apart(request))
 		add_rank(path, request->rank);
 	return true;
@@ -97,17 +109,20 @@ static bool expand(GString *path, const struct output_request *request, unsigned
 char *output_file_folder_of(const char *name)
 {
 	g_autoptr(GString) path = g_string_new(NULL);
-	bool is_valid = name && expand(path, &(struct output_request){ .name = name }, 1, NULL);
+	bool is_valid = name && !is_stream(name) &&
+			expand(path, &(struct output_request){ .name = name }, 1, NULL);
 
 	return g_path_get_dirname(is_valid ? path->str : "");
 }
 
-static bool holds_a_report(int fd)
+/* A damaged one is known by its name. */
+static bool holds_a_report(const struct output_file *file)
 {
-	char magic[sizeof(REPORT_MAGIC) - 1];
+	char magic[sizeof(REPORT_MAGIC) - 1] = { 0 };
 
-	return pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
-	       !memcmp(magic, REPORT_MAGIC, sizeof(magic));
+	return pread(file->fd, magic, sizeof(magic), 0) > 0 &&
+	       (g_str_has_suffix(file->path, REPORT_SUFFIX) ||
+		!memcmp(magic, REPORT_MAGIC, sizeof(magic)));
 }
 
 static bool open_existing(struct output_file *file, const struct output_request *request,
@@ -118,7 +133,7 @@ static bool open_existing(struct output_file *file, const struct output_request 
 		return fail(error, "%s already exists. Use -f to replace it.", file->path);
 	file->fd = open(file->path,
 			(is_stream(file->path) ? O_WRONLY : O_RDWR) | O_CREAT | O_CLOEXEC, 0666);
-	if (file->fd >= 0 && !request->is_report && holds_a_report(file->fd))
+	if (file->fd >= 0 && !request->is_report && holds_a_report(file))
 		return fail(error, "%s is a report, and acu will not write text over it.",
 			    file->path);
 	return true;
@@ -131,6 +146,8 @@ bool output_file_open(struct output_file *file, const struct output_request *req
 	int number = EEXIST;
 
 	*file = OUTPUT_FILE_NONE;
+	if (request->is_report && is_null_device(request->name))
+		return output_file_open_nameless(file, error);
 	for (unsigned attempt = 1; file->fd < 0 && number == EEXIST; attempt++) {
 		if (!expand(g_string_truncate(path, 0), request, attempt, error))
 			return false;

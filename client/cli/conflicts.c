@@ -69,8 +69,8 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "launch-skip-before-match", options->launch_skip_before_match },
 		{ "samples-per-kernel", options->samples_per_kernel },
 		{ "time-budget", options->time_budget },
-		{ "hgtx-include", options->range_includes->len },
-		{ "hgtx-exclude", options->range_excludes->len },
+		{ options->include_option, options->range_includes->len },
+		{ options->exclude_option, options->range_excludes->len },
 		{ "graph-profiling", options->graph_profiling },
 		{ "cache-control", options->flush_caches },
 		{ "counter-access", options->counter_access },
@@ -99,8 +99,8 @@ static bool check_top(const struct options *options, GError **error)
 		{ "launch-count", options->launch_count },
 		{ "launch-skip", options->launch_skip },
 		{ "launch-skip-before-match", options->launch_skip_before_match },
-		{ "hgtx-include", options->range_includes->len },
-		{ "hgtx-exclude", options->range_excludes->len },
+		{ options->include_option, options->range_includes->len },
+		{ options->exclude_option, options->range_excludes->len },
 		{ 0 },
 	});
 

@@ -112,7 +112,7 @@ static bool read_ranges(const char *option, const GPtrArray *texts, GPtrArray *e
 		Acu__RangeExpression *expression = range_expression_parse(texts->pdata[i], &why);
 
 		if (!expression)
-			return fail(error, "%s '%s', %s.", option, (char *)texts->pdata[i],
+			return fail(error, "--%s '%s', %s.", option, (char *)texts->pdata[i],
 				    why->message);
 		g_ptr_array_add(expressions, expression);
 	}
@@ -154,8 +154,8 @@ Acu__Filter *filter_from_options(const struct options *options, GError **error)
 	Acu__Filter rules = ACU__FILTER__INIT;
 
 	if (!read_devices(options->devices, devices, error) ||
-	    !read_ranges("--hgtx-include", options->range_includes, includes, error) ||
-	    !read_ranges("--hgtx-exclude", options->range_excludes, excludes, error) ||
+	    !read_ranges(options->include_option, options->range_includes, includes, error) ||
+	    !read_ranges(options->exclude_option, options->range_excludes, excludes, error) ||
 	    !seconds_from_option("--time-budget", options->time_budget, &rules.time_budget_ms,
 				 error) ||
 	    (options->kernel_id &&

@@ -102,6 +102,10 @@ static bool apply(struct parser *parser, const struct option_entry *entry, char 
 	if (!parser->foreign_to_monitoring &&
 	    !suits_monitoring(parser->options, field_of(parser->options, entry)))
 		parser->foreign_to_monitoring = entry->name;
+	if (entry->offset == offsetof(struct options, range_includes))
+		parser->options->include_option = entry->name;
+	if (entry->offset == offsetof(struct options, range_excludes))
+		parser->options->exclude_option = entry->name;
 	if (attached)
 		return store(parser, entry, attached);
 	if (entry->kind == OPTION_FLAG)
@@ -117,6 +121,10 @@ static const char *why_unsupported(const char *name)
 	if (g_str_equal(name, "pm-sampling-interval") ||
 	    g_str_equal(name, "disable-pm-warp-sampling"))
 		return "acu does not sample counters over the course of a launch";
+	if (g_str_equal(name, "rule") || g_str_equal(name, "list-rules") ||
+	    g_str_equal(name, "apply-rules"))
+		return "acu applies the rules of each section that it collects. Put your own "
+		       ".rules file in a --section-folder";
 	if (g_str_equal(name, "stats-rule") || g_str_equal(name, "stats-rule-output"))
 		return "acu runs no Python rules. Put a .rules file in a --section-folder, or read "
 		       "--json";
@@ -213,6 +221,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 
 	*options = (struct options){ .profile_from_start = true,
 				     .check_exit_code = true,
+				     .include_option = "hgtx-include",
+				     .exclude_option = "hgtx-exclude",
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
 				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
 				     .match = ACU__SETTINGS__MATCH__GRID,

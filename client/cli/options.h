@@ -56,6 +56,9 @@ struct options {
 	const char *time_budget;
 	GPtrArray *range_includes;
 	GPtrArray *range_excludes;
+	/* The names of those two options, as the user wrote them. */
+	const char *include_option;
+	const char *exclude_option;
 	int kernel_name_base;
 	int ranges_cover_process;
 	bool track_ranges;

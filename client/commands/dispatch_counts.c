@@ -34,9 +34,11 @@ static char **make_environment(char *agent)
 
 static void print_export(char **environment, const char *name)
 {
-	g_autofree char *quoted = g_shell_quote(g_environ_getenv(environment, name));
+	const char *value = g_environ_getenv(environment, name);
+	g_autofree char *quoted = value ? g_shell_quote(value) : NULL;
 
-	printf("export %s=%s\n", name, quoted);
+	if (quoted)
+		printf("export %s=%s\n", name, quoted);
 }
 
 int dispatch_counts_run(const struct options *options, GError **error)

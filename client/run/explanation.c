@@ -5,6 +5,7 @@
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/cli/range_expression.h"
+#include "client/run/target.h"
 #include "proto/filter/launch_filter.h"
 #include "proto/filter/range_match.h"
 #include "proto/protocol.h"
@@ -21,8 +22,8 @@ static const char *const causes[VERDICT_KINDS] = {
 		 "start, or use --disable-profiler-start-stop"),
 	[VERDICT_BEFORE_MATCH] = "skipped by --launch-skip-before-match",
 	[VERDICT_OTHER_DEVICE] = "on hardware that --devices leaves out",
-	[VERDICT_NOT_INCLUDED] = "outside the ranges of --hgtx-include",
-	[VERDICT_EXCLUDED] = "inside the ranges of --hgtx-exclude",
+	[VERDICT_NOT_INCLUDED] = "outside the ranges of --",
+	[VERDICT_EXCLUDED] = "inside the ranges of --",
 	[VERDICT_OTHER_NAME] = "rejected by --kernel-name",
 	[VERDICT_OTHER_ID] = "rejected by --kernel-id",
 	[VERDICT_NOT_PICKED] = "not among those that --top picked from the first run",
@@ -128,7 +129,8 @@ static void explain_name(enum verdict verdict, const char *wanted, Acu__Filter__
 }
 
 /* For an expression with a name that no range of its kind and domain had. */
-static void suggest_range(const Acu__RangeExpression *expression, const Acu__FilterStats *tally)
+static void suggest_range(const char *option, const Acu__RangeExpression *expression,
+			  const Acu__FilterStats *tally)
 {
 	for (size_t i = 0; i < expression->n_terms; i++) {
 		const Acu__RangeTerm *term = expression->terms[i];
@@ -149,21 +151,22 @@ static void suggest_range(const Acu__RangeExpression *expression, const Acu__Fil
 			continue;
 
 		g_autofree char *corrected = range_expression_for(closest);
-		notice(NOTICE_WARNING, "Did you mean --hgtx-include '%s'?%s", corrected,
+		notice(NOTICE_WARNING, "Did you mean --%s '%s'?%s", option, corrected,
 		       !closest->is_pushed == !expression->is_stack ? ""
 		       : closest->is_pushed                         ? " A pushed range needs a '/'."
 					    : " A started range takes no '/'.");
 	}
 }
 
-static void explain_ranges(const Acu__Filter *rules, const Acu__FilterStats *tally)
+static void explain_ranges(const char *option, const Acu__Filter *rules,
+			   const Acu__FilterStats *tally)
 {
 	g_autoptr(GPtrArray) names = name_list_create();
 
 	if (!tally->n_ranges)
 		notice(NOTICE_WARNING, "No range was open at any of them.");
 	for (size_t i = 0; i < rules->n_includes; i++)
-		suggest_range(rules->includes[i], tally);
+		suggest_range(option, rules->includes[i], tally);
 	for (size_t i = 0; i < tally->n_ranges; i++) {
 		g_autofree char *name = range_expression_for(tally->ranges[i]);
 
@@ -201,7 +204,7 @@ static void suggest_remedy(const struct options *options, const Acu__Filter *rul
 	    has_any(tally, MAX(verdict, VERDICT_EXCLUDED) + 1, VERDICT_COUNT_REACHED))
 		return;
 	if (verdict == VERDICT_NOT_INCLUDED)
-		explain_ranges(rules, tally);
+		explain_ranges(options->include_option, rules, tally);
 	else if (verdict == VERDICT_OTHER_NAME)
 		explain_name(verdict, rules->kernel_name, rules->name_base, tally);
 	else if (verdict == VERDICT_OTHER_ID && rules->kernel_id)
@@ -243,17 +246,58 @@ static void state_cause(const struct options *options, enum verdict verdict, uin
 	    verdict == VERDICT_UNSUPPORTED)
 		cause = "of graphs, which --graph-profiling none leaves out, or made by calls that "
 			"acu does not profile";
-	notice(NOTICE_WARNING, "%" PRIu64 " %s %s.", count, subject, cause);
+	notice(NOTICE_WARNING, "%" PRIu64 " %s %s%s.", count, subject, cause,
+	       verdict == VERDICT_NOT_INCLUDED ? options->include_option
+	       : verdict == VERDICT_EXCLUDED   ? options->exclude_option
+					       : "");
+}
+
+static bool is_seen_to_clear_environment(char **command)
+{
+	g_autofree char *program = g_path_get_basename(command[0]);
+
+	for (char **word = command + 1; g_str_equal(program, "env") && *word && **word == '-';
+	     word++)
+		if (g_str_equal(*word, "-") || g_str_equal(*word, "-i") ||
+		    g_str_equal(*word, "--ignore-environment"))
+			return true;
+	return g_str_equal(program, "sudo");
+}
+
+static bool explain_unlisted_agent(const Acu__SessionGrant *grant)
+{
+	for (size_t i = 0; i < grant->n_environment; i++)
+		if (!target_can_export(grant->environment[i])) {
+			notice(NOTICE_WARNING,
+			       "If the program uses OpenCL, see the warning about %s above.",
+			       grant->environment[i]->name);
+			return true;
+		}
+	return false;
 }
 
 static void explain_silence(const struct options *options, const Acu__SessionGrant *grant)
 {
 	notice(NOTICE_WARNING, "No device work was seen.");
+	if (is_seen_to_clear_environment(options->command)) {
+		notice(NOTICE_WARNING,
+		       "%s clears the environment, through which acu reaches the program. Put acu "
+		       "behind it.",
+		       options->command[0]);
+		return;
+	}
+	if (explain_unlisted_agent(grant))
+		return;
 	if (options->application_only)
 		notice(NOTICE_WARNING,
 		       "If a child process does the work, use --target-processes all.");
+	else
+		notice(NOTICE_WARNING,
+		       "acu cannot see a process that gets a cleared environment, as through env "
+		       "-i, sudo, ssh or a container. Start acu behind those.");
 	for (size_t i = 0; i < grant->n_unusable; i++)
-		notice(NOTICE_WARNING, "Not available here: %s.", grant->unusable[i]);
+		notice(NOTICE_PROGRESS, "Not available here, should the program need it: %s",
+		       grant->unusable[i]);
 }
 
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,

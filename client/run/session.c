@@ -12,6 +12,7 @@
 #include "client/output/results.h"
 #include "client/run/binary_folder.h"
 #include "client/run/decoding.h"
+#include "client/run/device_check.h"
 #include "client/run/explanation.h"
 #include "client/run/host_plan.h"
 #include "client/run/host_reports.h"
@@ -498,8 +499,15 @@ static int serve_host(struct session *session, GError **error)
 
 static int run_in_session(struct session *session, GError **error)
 {
+	/* Other hosts may have other devices. */
+	bool is_alone = !session->options->has_other_ranks &&
+			!host_plan_is_launcher(session->options->command[0]);
+
 	if (request_session(session, error))
-		return run_target(session, error);
+		return !is_alone || device_check(session->plan->settings->filter, session->grant,
+						 error)
+			       ? run_target(session, error)
+			       : EXIT_USAGE;
 	binary_folder_remove(&session->binaries);
 	/* A login node has no device. A refusal has nothing but its words. */
 	if (!session->options->own_host_only &&

@@ -40,7 +40,8 @@ static bool check_mode(const struct options *options, const Acu__Filter *filter,
 	if (!replay_mode_measures_ranges(options->replay_mode))
 		return true;
 	if (filter->n_excludes && !filter->n_includes)
-		return fail(error, "Option hgtx-exclude is not supported during range replay.");
+		return fail(error, "Option %s is not supported during range replay.",
+			    options->exclude_option);
 	return filter->n_devices <= 1 ||
 	       fail(error, "--devices may name only one device during range replay.");
 }
@@ -53,9 +54,9 @@ static void warn_if_given(bool is_given, const char *option)
 }
 
 /* `filter` is a shallow copy, so nothing is freed. */
-static void drop_kernel_filters(Acu__Filter *filter)
+static void drop_kernel_filters(Acu__Filter *filter, const struct options *options)
 {
-	warn_if_given(filter->n_excludes, "hgtx-exclude");
+	warn_if_given(filter->n_excludes, options->exclude_option);
 	warn_if_given(*filter->kernel_name, "kernel-name");
 	warn_if_given(filter->kernel_id, "kernel-id");
 	warn_if_given(filter->samples_per_kernel, "samples-per-kernel");
@@ -96,7 +97,7 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	Acu__Settings settings = ACU__SETTINGS__INIT;
 
 	if (replay_mode_measures_ranges(options->replay_mode))
-		drop_kernel_filters(&filter);
+		drop_kernel_filters(&filter, options);
 	/* A trace holds every launch. */
 	if (trace_kinds)
 		acu__filter__init(&filter);

@@ -29,10 +29,22 @@ static char *put_in_front(const char *library, char **items)
 	return g_string_free(joined, false);
 }
 
+bool target_can_export(const Acu__Variable *variable)
+{
+	return !variable->is_list || !strchr(variable->value, ':');
+}
+
 char **target_export(char **environment, const Acu__Variable *variable)
 {
 	const char *old = g_environ_getenv(environment, variable->name);
 
+	if (!target_can_export(variable)) {
+		notice(NOTICE_WARNING,
+		       "%s is a list with colons between its items, so it cannot name %s. To "
+		       "profile such programs, install acu in a path without a colon.",
+		       variable->name, variable->value);
+		return environment;
+	}
 	/* Some frameworks set "none" to keep injected profilers out. */
 	if (!old || !*old || g_str_equal(old, "none"))
 		return g_environ_setenv(environment, variable->name, variable->value, true);

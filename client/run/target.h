@@ -43,3 +43,4 @@ void target_input_rewind(off_t mark);
 /* For a variable that loads the agent. Like g_environ_setenv(). Keeps the user's items of a list,
  * and warns of a value it replaces. */
 char **target_export(char **environment, const Acu__Variable *variable);
+bool target_can_export(const Acu__Variable *variable);

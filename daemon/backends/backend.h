@@ -63,6 +63,8 @@ struct backend {
 	 * or if it `opens` them, a struct managed_device for each that can be read.
 	 */
 	void (*add_devices)(GPtrArray *devices, bool opens);
+	/* Instead, for the last back end. It loads drivers, so only a helper calls it. */
+	unsigned (*count_devices)(void);
 	/* Optional. */
 	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
 	struct counter_source *(*open_counters)(const struct backend_setup *setup,

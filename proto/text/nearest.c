@@ -30,7 +30,7 @@ static size_t edit_distance(const char *from, const char *to)
 void nearest_init(struct nearest *nearest, const char *wanted)
 {
 	/* A name that differs in more than half its letters is no help. */
-	*nearest = (struct nearest){ .wanted = wanted, .distance = strlen(wanted) / 2 + 2 };
+	*nearest = (struct nearest){ .wanted = wanted, .distance = strlen(wanted) / 2 + 1 };
 }
 
 void nearest_offer(struct nearest *nearest, const char *candidate)

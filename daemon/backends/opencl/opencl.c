@@ -13,6 +13,8 @@
 #define CPU_CHIP "cpu"
 #define SYSTEM_VENDORS "/etc/OpenCL/vendors"
 #define LOADER_LIBRARY "libOpenCL.so.1"
+#define PLATFORMS_MAX 32
+#define ALL_DEVICE_TYPES 0xFFFFFFFF
 #define FIX_LOADER "For OpenCL programs, put ocl-icd 2.3 or later first in the loader's path."
 
 /* No call tells this. A loader that has layers holds the name of the variable that lists them. */
@@ -99,6 +101,24 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 	return BACKEND_ABSENT;
 }
 
+static unsigned count_devices(void)
+{
+	void *loader = library_open(LOADER_LIBRARY);
+	int (*list_platforms)(unsigned room, void **platforms, unsigned *count) =
+		loader ? dlsym(loader, "clGetPlatformIDs") : NULL;
+	int (*list_devices)(void *platform, uint64_t types, unsigned room, void **devices,
+			    unsigned *count) = loader ? dlsym(loader, "clGetDeviceIDs") : NULL;
+	void *platforms[PLATFORMS_MAX];
+	unsigned platform_count = 0, total = 0;
+
+	if (!list_platforms || !list_devices ||
+	    list_platforms(PLATFORMS_MAX, platforms, &platform_count))
+		return 0;
+	for (unsigned i = 0, count; i < MIN(platform_count, PLATFORMS_MAX); i++)
+		total += list_devices(platforms[i], ALL_DEVICE_TYPES, 0, NULL, &count) ? 0 : count;
+	return total;
+}
+
 static const char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
 {
 	(void)setup;
@@ -115,6 +135,7 @@ const struct backend opencl_backend = {
 	.injection_variables = { "OPENCL_LAYERS" },
 	.injects_by_list = true,
 	.probe = probe,
+	.count_devices = count_devices,
 	.open_counters = cpu_counters_open,
 	.find_chip = find_chip,
 	.installation_advice = "For OpenCL, install a driver. pocl-opencl-icd runs on any CPU.",

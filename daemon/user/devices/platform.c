@@ -97,6 +97,27 @@ static struct device_place place_among(const GPtrArray *devices, const Acu__Devi
 	return (struct device_place){ device->ordinal, -1 };
 }
 
+/* Back ends are asked for in their order. */
+static const GPtrArray *listing_of(struct platform *platform, guint backend)
+{
+	if (backend == platform->listings->len)
+		g_ptr_array_add(platform->listings, backend_list_devices(backends[backend]));
+	return platform->listings->pdata[backend];
+}
+
+bool platform_count_listed(struct platform *platform, uint32_t *count)
+{
+	for (guint i = 0; backends[i]; i++) {
+		const struct backend_setup *usable = platform_find(platform, backends[i]->runtime);
+		guint listed = listing_of(platform, i)->len;
+
+		if (!listed && backends[i]->add_devices && usable && usable->backend == backends[i])
+			return false;
+		*count += listed;
+	}
+	return true;
+}
+
 /* The devices of back ends that cannot be used count too, as they do for monitoring. */
 struct device_place platform_place_device(struct platform *platform,
 					  const Acu__DeviceReport *device)
@@ -106,10 +127,8 @@ struct device_place platform_place_device(struct platform *platform,
 	unsigned earlier = 0;
 
 	for (guint i = 0; backends[i]; i++) {
-		if (i == platform->listings->len)
-			g_ptr_array_add(platform->listings, backend_list_devices(backends[i]));
+		const GPtrArray *listing = listing_of(platform, i);
 
-		const GPtrArray *listing = platform->listings->pdata[i];
 		if (usable && usable->backend == backends[i]) {
 			place = place_among(listing, device);
 			break;

@@ -35,3 +35,6 @@ struct device_place {
 
 struct device_place platform_place_device(struct platform *platform,
 					  const Acu__DeviceReport *device);
+
+/* Of the back ends that list theirs. False if one that is usable lists none. */
+bool platform_count_listed(struct platform *platform, uint32_t *count);

@@ -76,8 +76,8 @@ void agent_listener_close(struct agent_listener *listener)
 
 int agent_listener_grant(const struct agent_listener *listener)
 {
-	const struct session *session = listener->session;
-	const struct platform *platform = &session->platform;
+	struct session *session = listener->session;
+	struct platform *platform = &session->platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
 	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
 	g_autoptr(GPtrArray) injection = platform_injection(platform, agent);
@@ -86,6 +86,7 @@ int agent_listener_grant(const struct agent_listener *listener)
 	Acu__Variable trace = VARIABLE(TRACE_VARIABLE, "1");
 	Acu__Variable ranges = VARIABLE("NVTX_INJECTION64_PATH", agent);
 	Acu__SessionGrant granted = ACU__SESSION_GRANT__INIT;
+	Acu__DeviceCount listed = ACU__DEVICE_COUNT__INIT;
 
 	g_ptr_array_add(environment, &socket);
 	if (settings->trace_kinds)
@@ -95,6 +96,8 @@ int agent_listener_grant(const struct agent_listener *listener)
 	g_ptr_array_extend(environment, injection, NULL, NULL);
 	granted.n_environment = environment->len;
 	granted.environment = (Acu__Variable **)environment->pdata;
+	if (settings->filter->n_devices && platform_count_listed(platform, &listed.count))
+		granted.listed_devices = &listed;
 	granted.n_unusable = platform->absent->len;
 	granted.unusable = (char **)platform->absent->pdata;
 	return TELL_CLIENT(session, GRANT, grant, &granted);
