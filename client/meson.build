@@ -33,6 +33,7 @@ client_sources = files(
   'run/device_check.c',
   'run/host_plan.c', 'run/host_reports.c', 'run/rank_socket.c', 'run/top_metrics.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
+  'sections/roofline.c',
   'sections/rulebook.c', 'sections/section.c', 'sections/section_file.c', 'sections/selection.c',
 )
 subdir('output/html')

@@ -24,6 +24,7 @@ section_files = [
   'memory.rules',
   'threads.rules',
   'warp_stalls.rules',
+  'breakdown.metrics',
   'chip.metrics',
   'compute.metrics',
   'cpu.metrics',
@@ -38,3 +39,8 @@ foreach name : section_files
   fs.copyfile(name)
 endforeach
 install_data(section_files, install_dir: section_dir)
+
+# Scripts look for them beside bin/, as the vendor has it. A distribution's /usr is not ours to add to.
+if get_option('prefix') != '/usr'
+  install_symlink('sections', install_dir: '.', pointing_to: section_dir)
+endif

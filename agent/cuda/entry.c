@@ -210,8 +210,11 @@ static void begin(void)
 	program_renew_exit_handler(&process.program);
 	ticker_start(&session->ticker, session->kind == TRACE_SESSION ? TRACER_TICK_NS : TICK_NS,
 		     on_tick);
-	if (session->kind == TRACE_SESSION)
+	if (session->kind == TRACE_SESSION) {
+		if (welcome->settings->filter->n_includes || welcome->settings->filter->n_excludes)
+			ranges_watch(on_annotation);
 		return;
+	}
 	ticker_start(&session->watchdog_ticker, TICK_NS, on_watchdog_tick);
 	if (replay_mode_measures_ranges(welcome->settings->replay_mode) &&
 	    welcome->settings->filter->n_includes)

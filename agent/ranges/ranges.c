@@ -55,6 +55,8 @@ static struct ranges_session {
 	range_list early;
 	uint64_t early_dropped;
 	bool is_traced;
+	/* Set if ranges limit a trace. */
+	const Acu__Filter *bounds;
 	uint64_t mentioned[MENTIONS_MAX];
 	size_t mention_count;
 	uint32_t sent_lists;
@@ -83,10 +85,13 @@ static void drop_lock(void)
 	lock_release(&process.lock, LOCK_RANGES);
 }
 
+static void bound_trace(void);
+
 static void drop_lock_after_change(void)
 {
 	void (*tell)(void) = session.watcher;
 
+	bound_trace();
 	drop_lock();
 	if (tell)
 		tell();
@@ -135,6 +140,7 @@ static void on_thread_end(void *data)
 	for (size_t i = 0; i < process.threads.count; i++)
 		if (process.threads.items[i] == ending)
 			process.threads.items[i] = process.threads.items[--process.threads.count];
+	bound_trace();
 	drop_lock();
 	free(ending->stack.items);
 	free(ending);
@@ -190,8 +196,10 @@ static struct open_range *add_range(range_list *list, const char *domain, const 
 	added->id = ++process.generation;
 	added->opened_ns = clock_now_ns();
 	added->thread = added->range.is_pushed ? trace_thread() : 0;
+	list->items[list->count++] = added;
+	bound_trace();
 	added->was_opened_in_trace = session.is_traced && trace_is_on();
-	return list->items[list->count++] = added;
+	return added;
 }
 
 static int depth_in(const struct thread_ranges *ranges, const char *domain)
@@ -239,7 +247,10 @@ uint64_t ranges_start(const char *domain, const char *name)
 
 	const struct open_range *added = add_range(&process.started, domain, name);
 	uint64_t id = added ? added->id : 0;
-	drop_lock();
+	if (session.bounds)
+		drop_lock_after_change();
+	else
+		drop_lock();
 	return id;
 }
 
@@ -284,6 +295,13 @@ static enum verdict judge_process(const Acu__Filter *rules)
 			verdict = by_thread;
 	}
 	return verdict;
+}
+
+/* A device's work belongs to no thread, so the ranges of any thread count for the process. */
+static void bound_trace(void)
+{
+	if (session.bounds && link_is_up())
+		trace_bound(judge_process(session.bounds) == VERDICT_ACCEPTED);
 }
 
 static void mention(const range_list *list)
@@ -414,9 +432,14 @@ void ranges_begin_session(void)
 	drop_lock();
 }
 
-void ranges_join(void)
+void ranges_join(const Acu__Filter *bounds)
 {
 	take_lock();
+	if (bounds && (bounds->n_includes || bounds->n_excludes)) {
+		session.bounds = bounds;
+		forget_early_ones();
+		bound_trace();
+	}
 	session.is_traced = trace_has(ACU__TRACE_KIND__TRACE_RANGE);
 	if (session.is_traced && trace_is_on()) {
 		for (size_t i = 0; i < session.early.count; i++)

@@ -23,14 +23,18 @@ uint32_t ranges_identify(const Acu__Filter *rules);
 /* The text of an include that the ranges of some thread satisfy, or NULL. */
 const char *ranges_find_include(const Acu__Filter *rules);
 
-/* `on_change` is called, with no lock held, after whatever could end such a match. */
+/* `on_change` is called, with no lock held, after whatever could end such a match or switch a
+ * trace. */
 void ranges_watch(void (*on_change)(void));
 
 /* For sessions after the first. The ranges that are open count from now. */
 void ranges_begin_session(void);
 
-/* The first runtime has its welcome. A trace gets the ranges that have closed already. */
-void ranges_join(void);
+/*
+ * The first runtime has its welcome. A trace gets the ranges that have closed already, unless its
+ * filter, `bounds`, limits it to some. For a profile that is NULL.
+ */
+void ranges_join(const Acu__Filter *bounds);
 
 /* Adds the open ranges to the trace, and from then on leaves the trace and the watcher alone. */
 void ranges_end_session(void);

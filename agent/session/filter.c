@@ -27,7 +27,7 @@ static bool set_up(const Acu__Welcome *welcome)
 	}
 	session.settings = welcome->settings;
 	session.is_switched_on = !session.settings->wait_for_profiler_start;
-	ranges_join();
+	ranges_join(NULL);
 	return true;
 }
 

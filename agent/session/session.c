@@ -100,7 +100,7 @@ int acu_session_end(void)
 void session_join_trace(const Acu__Settings *settings)
 {
 	if (trace_join(settings))
-		ranges_join();
+		ranges_join(settings->filter);
 }
 
 void session_finish_trace(void)

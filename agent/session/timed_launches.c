@@ -123,6 +123,15 @@ void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
+void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes)
+{
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
+	struct entry *entry = find(key);
+	if (entry)
+		entry->launch.resources.shared_config_bytes = shared_config_bytes;
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
+}
+
 bool timed_launches_are_waiting(void)
 {
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);

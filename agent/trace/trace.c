@@ -13,12 +13,16 @@ static const struct delivery_limits session_limits = { 200 * NS_PER_MS, SIZE_MAX
 
 /* Held while a runtime joins. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t switch_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local uint32_t own_thread;
 
 static struct trace_session {
 	const Acu__Settings *settings;
 	atomic_uint kinds;
 	_Atomic int64_t epoch_ns;
+	/* Under `switch_lock`. Collection is on while neither holds. */
+	bool is_stopped;
+	bool is_outside_ranges;
 	/* 0 while collection is on. */
 	_Atomic int64_t off_since_ns;
 } session;
@@ -53,8 +57,10 @@ bool trace_join(const Acu__Settings *session_settings)
 		session.settings = session_settings;
 		clock_gettime(CLOCK_REALTIME, &now);
 		session.epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
+		session.is_stopped = session.settings->wait_for_profiler_start;
+		session.is_outside_ranges = session.settings->filter->n_includes;
 		session.off_since_ns =
-			session.settings->wait_for_profiler_start ? trace_now_ns() : 0;
+			session.is_stopped || session.is_outside_ranges ? trace_now_ns() : 0;
 		session.kinds = session.settings->trace_kinds;
 		delivery_start(link_is_for_dispatch_counts() ? dispatch_counts_start()
 							     : session_limits);
@@ -93,12 +99,28 @@ static void end_pause(bool is_on)
 						 .end_ns = now_ns });
 }
 
+static bool set_condition(bool *condition, bool holds)
+{
+	lock_take(&switch_lock, LOCK_TRACE_SWITCH);
+	*condition = holds;
+
+	bool is_on = !session.is_stopped && !session.is_outside_ranges;
+	bool changes = is_on != trace_is_on();
+	if (changes)
+		end_pause(is_on);
+	lock_release(&switch_lock, LOCK_TRACE_SWITCH);
+	return changes;
+}
+
 bool trace_switch(bool is_on)
 {
-	if (session.settings->ignore_profiler_calls || is_on == trace_is_on())
-		return false;
-	end_pause(is_on);
-	return true;
+	return !session.settings->ignore_profiler_calls &&
+	       set_condition(&session.is_stopped, !is_on);
+}
+
+void trace_bound(bool is_within_ranges)
+{
+	set_condition(&session.is_outside_ranges, !is_within_ranges);
 }
 
 void trace_finish(void)

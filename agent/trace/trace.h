@@ -15,6 +15,9 @@ bool trace_is_on(void);
 /* The program has called profiler start or stop. False if that changes nothing. */
 bool trace_switch(bool is_on);
 
+/* The process has entered or left the ranges that the trace is limited to. */
+void trace_bound(bool is_within_ranges);
+
 /* Nanoseconds since 1970, by a clock that never steps. */
 int64_t trace_now_ns(void);
 int64_t trace_time_of(int64_t monotonic_ns);

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define METRIC_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
+
 /* Of strings that it owns, for g_ptr_array_unref(). */
 GPtrArray *name_list_create(void);
 

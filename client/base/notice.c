@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 
+#include "client/base/name_list.h"
 #include "proto/text/printable.h"
 
 /* Beyond this, lines of progress are left out. */
@@ -199,4 +200,30 @@ void notice(enum notice_level level, const char *format, ...)
 	if (!redirection ||
 	    (level == NOTICE_ERROR && redirection != stdout && redirection != stderr))
 		put(stderr, level, line->str);
+}
+
+char *notice_mask_metrics(const char *text)
+{
+	char *masked = g_strdup(text);
+
+	for (char *word = masked; word && *word; word += *word != '\0') {
+		char *end = word + strspn(word, METRIC_NAME_CHARACTERS);
+		bool is_metric = g_strstr_len(word, end - word, "__") != NULL;
+
+		for (; word < end; word++)
+			*word = is_metric ? g_ascii_toupper(*word) : *word;
+	}
+	return masked;
+}
+
+void notice_about_metrics(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	g_autofree char *masked = notice_mask_metrics(text);
+	notice(NOTICE_WARNING, "%s", masked);
 }

@@ -28,4 +28,13 @@ void notice_end_queueing(void);
 /* Puts the notices so far before the program's next output, unless their reader is behind. */
 void notice_catch_up(void);
 
+/*
+ * Scripts take any line that has a metric's name for its value. So beside a page, other lines have
+ * such names in capitals, which --metrics takes too. For g_free(); NULL stays NULL.
+ */
+char *notice_mask_metrics(const char *text);
+
+/* A warning that is masked so. */
+PRINTF_LIKE(1) void notice_about_metrics(const char *format, ...);
+
 PRINTF_LIKE(2) void notice(enum notice_level level, const char *format, ...);

@@ -69,8 +69,8 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "launch-skip-before-match", options->launch_skip_before_match },
 		{ "samples-per-kernel", options->samples_per_kernel },
 		{ "time-budget", options->time_budget },
-		{ options->include_option, options->range_includes->len },
-		{ options->exclude_option, options->range_excludes->len },
+		{ options->include_option, options->imports->len && options->range_includes->len },
+		{ options->exclude_option, options->imports->len && options->range_excludes->len },
 		{ "graph-profiling", options->graph_profiling },
 		{ "cache-control", options->flush_caches },
 		{ "counter-access", options->counter_access },
@@ -80,8 +80,12 @@ void conflicts_warn_for_trace(const struct options *options)
 
 	for (size_t i = 0; i < COUNT_OF(ignored); i++)
 		if (ignored[i].is_given)
-			notice(NOTICE_WARNING, "Option --%s has no effect on a trace.",
-			       ignored[i].name);
+			notice(NOTICE_WARNING, "Option --%s has no effect on a %strace.",
+			       ignored[i].name,
+			       ignored[i].name == options->include_option ||
+					       ignored[i].name == options->exclude_option
+				       ? "saved "
+				       : "");
 	if (!options->imports->len && options->export_path &&
 	    (options->kernel_name || options->devices))
 		notice(NOTICE_WARNING,

@@ -66,7 +66,8 @@ const struct option_entry option_table[] = {
 	OPTION("hgtx", 0, FLAG, track_ranges,
 	       .help = "Record the HGTX and NVTX ranges around each launch"),
 	OPTION("hgtx-include", 0, LIST, range_includes, .argument = "RANGES",
-	       .help = "Only within these ranges: 'A,B' if started, 'A/*/B' or 'A/' if pushed"),
+	       .help = "Only within these ranges: 'A,B' if started, 'A/*/B' or 'A/' if pushed; "
+		       "after regex: the names are regular expressions"),
 	OPTION("hgtx-exclude", 0, LIST, range_excludes, .argument = "RANGES",
 	       .help = "Not within these ranges"),
 	OPTION("hgtx-scope", 0, CHOICE, ranges_cover_process, .argument = "thread|process",
@@ -179,6 +180,8 @@ const struct option_entry option_table[] = {
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),
+	OPTION("print-units", 0, CHOICE, units, .argument = "base",
+	       .help = "Print values in their base units, as acu always does"),
 	OPTION("csv", 0, FLAG, csv, .help = "Print the page as CSV"),
 	OPTION("csv-file", 0, TEXT, csv_path, .argument = "FILE",
 	       .help = "Write the page as CSV to this file"),

@@ -109,6 +109,8 @@ struct options {
 	GPtrArray *conditions;
 	int page;
 	int summary;
+	/* It has only one value. */
+	int units;
 	bool force_overwrite;
 	bool csv;
 	bool json;

@@ -1,5 +1,6 @@
 #include "client/cli/range_expression.h"
 
+#include "proto/filter/pattern.h"
 #include "proto/filter/range_match.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
@@ -29,10 +30,53 @@ static bool accept(struct parser *parser, char symbol)
 	return true;
 }
 
+/* It keeps its backslashes, and its brackets hide the characters that part names. */
+static char *read_regular_name(struct parser *parser)
+{
+	const char *start = parser->at;
+
+	for (int depth = 0; *parser->at && (depth > 0 || !strchr("@,/]", *parser->at));
+	     parser->at++)
+		if (parser->at[0] == '\\' && parser->at[1])
+			parser->at++;
+		else
+			depth += (strchr("([{", *parser->at) != NULL) -
+				 (strchr(")]}", *parser->at) != NULL);
+	return g_string_chunk_insert_len(parser->names, start, parser->at - start);
+}
+
+static bool check_regular_name(struct parser *parser, const char *name)
+{
+	char cause[PATTERN_ERROR_BYTES];
+	struct pattern *pattern =
+		parser->expression.is_regular ? pattern_compile(name, true, cause) : NULL;
+
+	pattern_destroy(pattern);
+	return pattern || !parser->expression.is_regular ||
+	       fail(parser->error, "the regular expression '%s' is malformed: %s", name, cause);
+}
+
+/* In a regular expression, a bracket that is closed within its name is a class of characters. */
+static bool accept_bottom(struct parser *parser)
+{
+	const char *at = parser->at;
+
+	if (!parser->expression.is_regular || *at != '[')
+		return accept(parser, '[');
+	parser->at++;
+	read_regular_name(parser);
+
+	bool is_class = *parser->at == ']';
+	parser->at = at + !is_class;
+	return !is_class;
+}
+
 static char *read_name(struct parser *parser)
 {
-	g_autoptr(GString) name = g_string_new(NULL);
+	if (parser->expression.is_regular)
+		return read_regular_name(parser);
 
+	g_autoptr(GString) name = g_string_new(NULL);
 	for (; *parser->at; parser->at++) {
 		if (parser->at[0] == '\\' && parser->at[1])
 			parser->at++;
@@ -59,7 +103,7 @@ static bool read_term(struct parser *parser)
 		term->kind = ACU__RANGE_TERM__KIND__ANY_ONE;
 	else if (!*(term->name = read_name(parser)))
 		return reject(parser, "expected a range's name");
-	return true;
+	return check_regular_name(parser, term->name);
 }
 
 static bool reject_leftover(struct parser *parser)
@@ -114,20 +158,28 @@ Acu__RangeExpression *range_expression_parse(const char *text, GError **error)
 	g_autoptr(GStringChunk) names = g_string_chunk_new(strlen(text) + 1);
 	struct parser parser = { text, text, ACU__RANGE_EXPRESSION__INIT, .names = names,
 				 .error = error };
-	char *domain = read_name(&parser);
+	const char *start = pattern_expression_of(text) ? pattern_expression_of(text) : text;
 
+	parser.expression.is_regular = start != text;
+	parser.at = start;
+
+	char *domain = read_name(&parser);
 	if (accept(&parser, '@'))
 		parser.expression.domain = domain;
 	else
-		parser.at = text;
+		parser.at = start;
 	parser.expression.text = (char *)text;
 	parser.expression.terms = parser.pointers;
-	parser.expression.at_bottom = accept(&parser, '[');
-	return read_terms(&parser) ? message_copy(&parser.expression.base) : NULL;
+	parser.expression.at_bottom = accept_bottom(&parser);
+	return check_regular_name(&parser, parser.expression.domain) && read_terms(&parser)
+		       ? message_copy(&parser.expression.base)
+		       : NULL;
 }
 
 static void append_escaped(GString *text, const char *name)
 {
+	if (pattern_expression_of(name))
+		g_string_append_c(text, '\\');
 	for (; *name; name++) {
 		if (strchr(SPECIAL, *name))
 			g_string_append_c(text, '\\');

@@ -274,7 +274,9 @@ static void append_catalogue(const struct listing *listing, const Acu__Catalogue
 
 static bool query_metrics(const struct listing *listing)
 {
-	const struct metric_scope *scope = listing->scope;
+	const struct metric_scope *scope =
+		&(struct metric_scope){ listing->scope->library, .chip = listing->scope->chip,
+					.keeps_stems = true };
 	g_autoptr(GPtrArray) everything = section_library_names(scope->library);
 	Acu__CatalogueQuery query = ACU__CATALOGUE_QUERY__INIT;
 	auto_message Acu__Catalogue *catalogue = NULL;

@@ -79,7 +79,8 @@ struct cell {
 #define TEXT_CELL(value) TEXT_IF(true, value)
 #define COUNT_CELL(value) COUNT_IF(true, value)
 #define FLAG_CELL(value) CELL_IF(true, CELL_FLAG, .count = (value))
-#define METRIC_CELL(value) CELL_IF(true, CELL_METRIC, .metric = (value))
+#define METRIC_CELL(of) \
+	((of)->text ? TEXT_CELL((of)->text) : CELL_IF(true, CELL_METRIC, .metric = (of)))
 #define SHAPE_CELL(of, name) CELL_IF(true, CELL_SHAPE, (of)->n_##name, .extents = (of)->name)
 
 struct table {

@@ -1,11 +1,14 @@
 #include "client/output/results.h"
 
+#include <errno.h>
+
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
 #include "client/output/html/pages.h"
 #include "client/output/timeline/timeline.h"
 #include "client/output/trace/printout.h"
 #include "proto/support/failure.h"
+#include "proto/support/temporary.h"
 
 static bool check_kind(const struct options *options, const struct report_source *first,
 		       bool is_trace)
@@ -42,6 +45,34 @@ static const struct report_source *first_of_known_kind(const struct report_sourc
 	return sources;
 }
 
+/* Scripts merge the two streams, and let other text only precede a CSV's header. */
+static bool print_profiles(struct streams *streams, const struct import_criteria *rules,
+			   const struct report_source *sources, size_t count)
+{
+	bool is_held_back = sources->name && streams->options->csv && streams->page == stdout;
+	int fd = is_held_back ? temporary_file(NULL) : -1;
+	FILE *held = fd < 0 ? NULL : fdopen(fd, "w+");
+	bool has_read =
+		printout_run(held ? held : streams->page, streams->options, rules, sources, count);
+	char block[BUFSIZ];
+
+	if (!held)
+		return has_read;
+	if (fflush(held) || ferror(held)) {
+		notice(NOTICE_ERROR,
+		       "Cannot hold the page in the temporary folder: %s. Use --csv-file.",
+		       g_strerror(errno));
+		has_read = false;
+	} else {
+		rewind(held);
+		for (size_t size;
+		     !ferror(streams->page) && (size = fread(block, 1, sizeof(block), held));)
+			fwrite(block, 1, size, streams->page);
+	}
+	fclose(held);
+	return has_read;
+}
+
 bool results_write(struct streams *streams, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count)
 {
@@ -55,9 +86,9 @@ bool results_write(struct streams *streams, const struct import_criteria *rules,
 	streams_begin(streams);
 
 	bool has_page = options_want_page(options);
-	bool has_read = !has_page ||
-			(is_trace ? trace_printout_run(streams->page, options, sources, count)
-				  : printout_run(streams->page, options, rules, sources, count));
+	bool has_read =
+		!has_page || (is_trace ? trace_printout_run(streams->page, options, sources, count)
+				       : print_profiles(streams, rules, sources, count));
 
 	if (options->html_path)
 		has_read &= report_page_write(streams_begin_file(streams, STREAM_HTML), rules,

@@ -102,7 +102,7 @@ static struct report_device *device_create(const Acu__Device *record)
 	for (size_t i = 0; i < record->n_attributes; i++) {
 		const Acu__Attribute *attribute = record->attributes[i];
 		struct metric_value value = { g_strconcat(ATTRIBUTE_PREFIX, attribute->name, NULL),
-					      "", attribute->value, NULL };
+					      "", attribute->value, .absence = NULL };
 
 		if (isfinite(value.value) &&
 		    !g_hash_table_contains(device->columns_by_name, value.name))
@@ -323,13 +323,19 @@ char *report_why_partial(const struct report *report)
 	return g_strdup_printf("profiling was cut short (%.*s)", length, report->first_loss);
 }
 
+void note_show(const Acu__Note *note)
+{
+	/* Other notes may name kernels, which must stay as they are. */
+	if (g_str_has_prefix(note->text, "Metric ") || strstr(note->text, ": Metric "))
+		notice_about_metrics("%s", note->text);
+	else
+		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
+}
+
 void report_show_notes(const struct report *report)
 {
-	for (guint i = 0; i < report->notes->len; i++) {
-		const Acu__Note *note = report->notes->pdata[i];
-
-		notice(note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s", note->text);
-	}
+	for (guint i = 0; i < report->notes->len; i++)
+		note_show(report->notes->pdata[i]);
 }
 
 void report_warn_if_partial(const struct report *report, const char *name)
@@ -354,11 +360,19 @@ static const char *find_absence(const Acu__Kernel *kernel, size_t column)
 	return "the report has no value for it";
 }
 
+static struct metric_value display_name_of(const struct kernel_view *view)
+{
+	return (struct metric_value){ DISPLAY_NAME_METRIC, "", NAN, "it is text, not a number",
+				      view->device->record->name };
+}
+
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column)
 {
 	const Acu__Column *described = view->device->record->columns[column];
-	struct metric_value value = { described->name, described->unit, NAN, NULL };
+	struct metric_value value = { described->name, described->unit, NAN, .absence = NULL };
 
+	if (*described->unavailable && g_str_equal(value.name, DISPLAY_NAME_METRIC))
+		return display_name_of(view);
 	if (*described->unavailable)
 		value.absence = described->unavailable;
 	else if (column < view->kernel->n_values && isfinite(view->kernel->values[column]))
@@ -379,7 +393,9 @@ struct metric_value kernel_value(const struct kernel_view *view, const char *nam
 			    g_array_index(view->device->attributes, struct metric_value, i).name,
 			    name))
 			return g_array_index(view->device->attributes, struct metric_value, i);
-	return (struct metric_value){ NULL, "", NAN, "it was not collected" };
+	if (g_str_equal(name, DISPLAY_NAME_METRIC))
+		return display_name_of(view);
+	return (struct metric_value){ NULL, "", NAN, .absence = "it was not collected" };
 }
 
 bool device_has_metric(const struct report_device *device, const char *name)

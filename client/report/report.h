@@ -54,7 +54,11 @@ struct metric_value {
 	double value;
 	/* Why there is no value, or NULL. */
 	const char *absence;
+	/* For the one metric that is text. Where only numbers have a place, it is absent. */
+	const char *text;
 };
+
+#define DISPLAY_NAME_METRIC "device__attribute_display_name"
 
 struct report {
 	/* It reads ahead, so it is complete from the start. */
@@ -106,6 +110,7 @@ uint32_t report_run_count(const struct report *report);
 /* Why launches may be missing, for g_free(), or NULL. */
 char *report_why_partial(const struct report *report);
 
+void note_show(const Acu__Note *note);
 void report_show_notes(const struct report *report);
 void report_warn_if_partial(const struct report *report, const char *name);
 

@@ -143,7 +143,7 @@ static void suggest_range(const char *option, const Acu__RangeExpression *expres
 			const Acu__Range *range = tally->ranges[j];
 
 			was_seen |= range_is_of_kind(expression, range) &&
-				    g_str_equal(range->name, term->name);
+				    range_name_matches(expression, term->name, range->name);
 			nearest_offer(&nearest, range->name);
 			closest = nearest.best == range->name ? range : closest;
 		}
@@ -325,6 +325,11 @@ void explain_empty_trace(const struct options *options, const Acu__Settings *set
 	if (settings->wait_for_profiler_start)
 		notice(NOTICE_WARNING, "With --profile-from-start no, the work must follow a call "
 				       "of profiler start.");
+	else if (settings->filter->n_includes)
+		notice(NOTICE_WARNING,
+		       "No work came within the ranges of --%s. A pushed range needs a '/' behind "
+		       "its name; trace without the option to see the ranges.",
+		       options->include_option);
 	else if (options->trace_kinds && !options->top_count)
 		notice(NOTICE_WARNING, "Only these kinds of event were looked for: %s.",
 		       options->trace_kinds);

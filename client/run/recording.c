@@ -149,8 +149,7 @@ void recording_add(struct recording *recording, Acu__Record *record)
 	if (record->kind_case == ACU__RECORD__KIND_TRACE)
 		count_events(recording, record->trace);
 	if (record->kind_case == ACU__RECORD__KIND_NOTE)
-		notice(record->note->is_routine ? NOTICE_PROGRESS : NOTICE_WARNING, "%s",
-		       record->note->text);
+		note_show(record->note);
 }
 
 void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,

@@ -66,6 +66,18 @@ static void drop_kernel_filters(Acu__Filter *filter, const struct options *optio
 	filter->samples_per_kernel = 0;
 }
 
+/* Within its ranges, a trace holds every launch. */
+static void keep_only_ranges(Acu__Filter *filter)
+{
+	const Acu__Filter all = *filter;
+
+	acu__filter__init(filter);
+	filter->n_includes = all.n_includes;
+	filter->includes = all.includes;
+	filter->n_excludes = all.n_excludes;
+	filter->excludes = all.excludes;
+}
+
 static bool is_switched_off(const char *variable)
 {
 	return !g_strcmp0(g_getenv(variable), "0");
@@ -98,9 +110,8 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 
 	if (replay_mode_measures_ranges(options->replay_mode))
 		drop_kernel_filters(&filter, options);
-	/* A trace holds every launch. */
 	if (trace_kinds)
-		acu__filter__init(&filter);
+		keep_only_ranges(&filter);
 	settings.filter = &filter;
 	settings.ignore_profiler_calls = options->ignore_profiler_calls;
 	settings.wait_for_profiler_start =

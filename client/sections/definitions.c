@@ -119,6 +119,33 @@ void definitions_add_names(const struct definitions *definitions, GPtrArray *nam
 	}
 }
 
+static char *renamed_by_definition(const struct definitions *definitions, const char *name)
+{
+	const char *suffix =
+		g_hash_table_contains(definitions->by_name, name) ? "" : strchrnul(name, '.');
+	g_autofree char *stem = g_strndup(name, strlen(name) - strlen(suffix));
+	const Acu__MetricDefinition *definition = g_hash_table_lookup(definitions->by_name, stem);
+	const char *first = definition && definition->n_expression ? definition->expression[0] : "";
+
+	if (!g_ascii_isalpha(*first) || first[strspn(first, METRIC_NAME_CHARACTERS)] ||
+	    g_str_equal(first, stem))
+		return NULL;
+	return g_strconcat(first, suffix, NULL);
+}
+
+char *definitions_origin_of(const struct definitions *definitions, const char *name)
+{
+	char *origin = g_strdup(name), *next;
+
+	for (int depth = 0;
+	     depth < SEARCH_MAX_DEPTH && (next = renamed_by_definition(definitions, origin));
+	     depth++) {
+		g_free(origin);
+		origin = next;
+	}
+	return origin;
+}
+
 bool definitions_add_breakdown(const struct definitions *definitions, const char *name,
 			       GPtrArray *names)
 {
@@ -132,10 +159,15 @@ bool definitions_add_breakdown(const struct definitions *definitions, const char
 		    !(g_str_equal(definition->name, stem) ||
 		      (definition->n_expression && g_str_equal(definition->expression[0], stem))))
 			continue;
-		for (size_t j = 0; j < definition->n_breakdown; j++)
-			add_joined(names, definition->breakdown[j],
-				   *suffix || !definition->n_suffix ? suffix
-								    : definition->suffix[0]);
+		if (!*suffix && definition->n_suffix)
+			suffix = definition->suffix[0];
+		for (size_t j = 0; j < definition->n_breakdown; j++) {
+			const char *part = definition->breakdown[j];
+			g_autofree char *native = definitions_origin_of(definitions, part);
+
+			add_joined(names, g_str_equal(definition->name, stem) ? part : native,
+				   suffix);
+		}
 		return true;
 	}
 	return false;

@@ -27,6 +27,12 @@ void definitions_check_cycles(const struct definitions *definitions);
 /* Adds to a name list each full name, and each stem under its listed suffixes. */
 void definitions_add_names(const struct definitions *definitions, GPtrArray *names);
 
-/* Adds the parts of a throughput, by portable or native name. False if it has none. */
+/* For g_free(): the name that this one stands for, through definitions that only rename. */
+char *definitions_origin_of(const struct definitions *definitions, const char *name);
+
+/*
+ * Adds the parts of a throughput, by portable or native name, in names of the same kind.
+ * False if it has none.
+ */
 bool definitions_add_breakdown(const struct definitions *definitions, const char *name,
 			       GPtrArray *names);

@@ -5,6 +5,7 @@
 #include "client/sections/section.h"
 #include "proto/filter/pattern.h"
 #include "proto/message.h"
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/text/nearest.h"
 
@@ -49,8 +50,7 @@ static bool add_matches(struct metric_list *list, const char *expression,
 		count = name_list_add_matches(list->names, expression, false, native, error);
 	}
 	if (!count)
-		notice(NOTICE_WARNING, "No metric matches the regular expression '%s'.",
-		       expression);
+		notice_about_metrics("No metric matches the regular expression '%s'.", expression);
 	return count >= 0;
 }
 
@@ -60,8 +60,8 @@ static void add_breakdown(struct metric_list *list, const char *name,
 	g_autoptr(GPtrArray) parts = name_list_create();
 
 	if (!definitions_add_breakdown(&scope->library->definitions, name, parts))
-		notice(NOTICE_WARNING, "No breakdown is defined for %s; only throughputs have one.",
-		       name);
+		notice_about_metrics("No breakdown is defined for %s; only throughputs have one.",
+				     name);
 	for (guint i = 0; i < parts->len; i++) {
 		name_list_add(list->names, parts->pdata[i]);
 		name_list_add(list->optional, parts->pdata[i]);
@@ -117,11 +117,85 @@ bool metric_list_add(struct metric_list *list, const char *item, const struct me
 	return add_ungrouped(list, item, scope, error);
 }
 
-bool metric_list_add_all(struct metric_list *list, const GPtrArray *items,
+static bool may_be_stem(const char *name, const struct metric_scope *scope)
+{
+	const Acu__MetricDefinition *definition =
+		g_hash_table_lookup(scope->library->definitions.by_name, name);
+
+	if (scope->keeps_stems || strpbrk(name, ".:") ||
+	    (scope->candidates && name_list_has(scope->candidates, name)))
+		return false;
+	return definition ? definition->n_suffix > 0
+			  : strstr(name, "__") && !g_str_has_prefix(name, "launch__") &&
+				    !g_str_has_prefix(name, ATTRIBUTE_PREFIX);
+}
+
+/* The full names of those items that are stems: a report's, or else the definitions' and the
+ * chip's. */
+static GPtrArray *full_names_of(const GPtrArray *items, const struct metric_scope *scope)
+{
+	Acu__CatalogueQuery query = ACU__CATALOGUE_QUERY__INIT;
+	g_autoptr(GPtrArray) native = g_ptr_array_new();
+
+	if (scope->candidates)
+		return g_ptr_array_ref((GPtrArray *)scope->candidates);
+
+	GPtrArray *names = name_list_create();
+	for (guint i = 0; i < items->len; i++) {
+		const Acu__MetricDefinition *definition =
+			g_hash_table_lookup(scope->library->definitions.by_name, items->pdata[i]);
+
+		for (size_t j = 0; definition && j < definition->n_suffix; j++)
+			g_ptr_array_add(names,
+					g_strconcat(definition->name, definition->suffix[j], NULL));
+		if (!definition && may_be_stem(items->pdata[i], scope))
+			g_ptr_array_add(native, items->pdata[i]);
+	}
+	query.n_names = native->len;
+	query.names = (char **)native->pdata;
+
+	auto_message Acu__Catalogue *catalogue =
+		native->len ? section_library_ask(&query, scope->library, scope->chip, NULL) : NULL;
+	for (size_t i = 0; catalogue && i < catalogue->n_columns; i++)
+		g_ptr_array_add(names, g_strdup(catalogue->columns[i]->name));
+	return names;
+}
+
+/* A counter's and a ratio's own suffixes, or else a throughput's, or else all that it has. */
+static bool add_roll_ups(struct metric_list *list, const char *stem, const GPtrArray *full_names)
+{
+	static const char *const suffixes[] = { "(avg|max|min|sum|max_rate|pct|ratio)",
+						"(avg|max|min|sum)\\.pct_of_peak_sustained_elapsed",
+						".+" };
+	g_autofree char *escaped = g_regex_escape_string(stem, -1);
+	int count = 0;
+
+	for (size_t i = 0; !count && i < COUNT_OF(suffixes); i++) {
+		g_autofree char *expression = g_strconcat(escaped, "\\.", suffixes[i], NULL);
+
+		count = name_list_add_matches(list->names, expression, true, full_names, NULL);
+	}
+	return count > 0;
+}
+
+bool metric_list_add_all(struct metric_list *list, const GPtrArray *written,
 			 const struct metric_scope *scope, GError **error)
 {
+	g_autoptr(GPtrArray) items = name_list_create();
+
+	for (guint i = 0; i < written->len; i++) {
+		const char *item = written->pdata[i];
+		bool is_masked = strstr(item, "__") && !strpbrk(item, G_CSET_a_2_z) &&
+				 !g_hash_table_contains(scope->library->definitions.by_name, item);
+
+		g_ptr_array_add(items, is_masked ? g_ascii_strdown(item, -1) : g_strdup(item));
+	}
+
+	g_autoptr(GPtrArray) full_names = full_names_of(items, scope);
 	for (guint i = 0; i < items->len; i++)
-		if (!metric_list_add(list, items->pdata[i], scope, error))
+		if (!(may_be_stem(items->pdata[i], scope) &&
+		      add_roll_ups(list, items->pdata[i], full_names)) &&
+		    !metric_list_add(list, items->pdata[i], scope, error))
 			return false;
 	return true;
 }

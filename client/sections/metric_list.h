@@ -18,6 +18,8 @@ struct metric_scope {
 	 * ones. */
 	const GPtrArray *candidates;
 	const char *chip;
+	/* Otherwise a stem by itself stands for its plain roll-ups. */
+	bool keeps_stems;
 };
 
 void metric_list_init(struct metric_list *list);
@@ -26,5 +28,6 @@ void metric_list_finish(struct metric_list *list);
 /* An item that stands for nothing gets a notice. Only a bad expression or too many names fail. */
 bool metric_list_add(struct metric_list *list, const char *item, const struct metric_scope *scope,
 		     GError **error);
+/* For the items of --metrics, which may also be stems, or names in capitals. */
 bool metric_list_add_all(struct metric_list *list, const GPtrArray *items,
 			 const struct metric_scope *scope, GError **error);

@@ -169,9 +169,9 @@ static bool rule_file_read(struct rule_file *file, const char *path)
 		path, NULL,        g_array_new(false, false, sizeof(struct mention)),
 		0,    value_lines, rule_lines
 	};
-	file->content =
-		section_file_parse(path, &acu__rulebook__descriptor, COMPLAINT,
-				   (struct text_format_hooks){ NULL, check_string, visit, file });
+	file->content = section_file_parse(
+		path, &acu__rulebook__descriptor, COMPLAINT,
+		(struct text_format_hooks){ NULL, check_string, visit, .context = file });
 	return file->content && is_complete(file);
 }
 

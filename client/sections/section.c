@@ -1,6 +1,7 @@
 #include "client/sections/section.h"
 
 #include "client/base/name_list.h"
+#include "proto/message.h"
 
 static void add_item(GPtrArray *lists, const Acu__BodyItem *item)
 {
@@ -60,4 +61,22 @@ void section_add_names(const Acu__Section *section, GPtrArray *names)
 		for (size_t j = 0; j < list->n_metrics; j++)
 			name_list_add(names, list->metrics[j]->name);
 	}
+}
+
+Acu__Row *section_append_row(Acu__RowList *list, const Acu__Row *row)
+{
+	list->metrics = g_renew(Acu__Row *, list->metrics, list->n_metrics + 1);
+	return list->metrics[list->n_metrics++] = message_copy(&row->base);
+}
+
+void section_add_hidden_row(Acu__Section *section, char *name)
+{
+	Acu__RowList empty = ACU__ROW_LIST__INIT;
+	Acu__Row row = ACU__ROW__INIT;
+
+	if (!section->metrics)
+		section->metrics = message_copy(&empty.base);
+	row.name = name;
+	row.only_if_available = true;
+	section_append_row(section->metrics, &row);
 }

@@ -18,3 +18,8 @@ const char *section_title(const Acu__Section *section);
 
 /* Adds to a name list what every row names, shown or not, as it is written there. */
 void section_add_names(const Acu__Section *section, GPtrArray *names);
+
+/* These two are for messages that were unpacked. The first adds a copy, and returns it. */
+Acu__Row *section_append_row(Acu__RowList *list, const Acu__Row *row);
+/* The metric is collected where the chip has it, and shown only on the raw page. */
+void section_add_hidden_row(Acu__Section *section, char *name);

@@ -3,13 +3,14 @@
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/code/code_ranking.h"
+#include "client/sections/roofline.h"
+#include "client/sections/section.h"
 #include "proto/support/failure.h"
 #include "proto/text/expression.h"
 #include "proto/text/text_file.h"
 
 /* Scripts look for these words. */
 #define PARSE_ERROR "Error parsing text-format HG.Profiler.ProfilerSection"
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
 
 static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
 			     GError **error)
@@ -21,7 +22,7 @@ static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *
 	    protobuf_c_message_descriptor_get_field_by_name(&acu__code_table__descriptor, "kind"))
 		return code_ranking_check_kind(value, error);
 	if (field == protobuf_c_message_descriptor_get_field_by_name(definition, "name"))
-		return !value[strspn(value, NAME_CHARACTERS)] ||
+		return !value[strspn(value, METRIC_NAME_CHARACTERS)] ||
 		       fail(error, "a metric's name may hold only letters, digits, '_' and '.'");
 	if (field != protobuf_c_message_descriptor_get_field_by_name(definition, "expression"))
 		return true;
@@ -51,6 +52,17 @@ void *section_file_parse(const char *path, const ProtobufCMessageDescriptor *typ
 
 void *section_file_read(const char *path, const ProtobufCMessageDescriptor *type)
 {
-	return section_file_parse(path, type, PARSE_ERROR,
-				  (struct text_format_hooks){ .check_string = check_string });
+	g_autoptr(GPtrArray) names = name_list_create();
+	void *message = section_file_parse(
+		path, type, PARSE_ERROR,
+		(struct text_format_hooks){ .check_string = check_string, .skipped_names = names });
+
+	if (!message || type != &acu__section__descriptor)
+		return message;
+	/* acu cannot show the items that it does not know, but it can collect what they name. */
+	for (guint i = 0; i < names->len; i++)
+		if (strstr(names->pdata[i], "__"))
+			section_add_hidden_row(message, names->pdata[i]);
+	roofline_define_metrics(message);
+	return message;
 }

@@ -22,12 +22,19 @@ static bool expand_row(const Acu__Row *written, GPtrArray *rows, struct metric_l
 	metric_list_init(&list);
 
 	bool expanded = metric_list_add(&list, written->name, scope, error);
+	bool is_optional = written->only_if_available || written->filter || written->n_options;
+	guint own_count = list.names->len;
+
+	for (size_t i = 0; i < written->n_options; i++)
+		name_list_add(list.names, written->options[i]->name);
 	for (guint i = 0; i < list.names->len; i++) {
-		Acu__Row row = *written;
+		Acu__Row row = ACU__ROW__INIT;
 
 		row.name = list.names->pdata[i];
-		if (!g_str_equal(row.name, written->name))
-			row.label = "";
+		if (i >= own_count || g_str_equal(row.name, written->name))
+			row.label = written->label;
+		if (is_optional)
+			name_list_add(list.optional, row.name);
 		g_ptr_array_add(rows, message_copy(&row.base));
 	}
 	merge(all, &list);

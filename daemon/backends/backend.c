@@ -69,7 +69,7 @@ GPtrArray *backend_list_all_devices(void)
 }
 
 void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
-		      int link_count)
+		      int link_count, struct topology topology)
 {
 	struct listed_device *device = g_new(struct listed_device, 1);
 
@@ -77,6 +77,7 @@ void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, con
 	device->instances = g_strdupv(instances);
 	device->node = g_strdup(node);
 	device->link_count = link_count;
+	device->topology = topology;
 	g_ptr_array_add(devices, device);
 }
 

@@ -25,6 +25,15 @@ struct backend_setup {
 	const char *tools_library;
 };
 
+/* How a device is connected. A field is 0 if unknown. */
+struct topology {
+	/* Of its active links. A switch counts as one peer. */
+	unsigned peer_count;
+	unsigned link_megabytes_per_second;
+	unsigned pcie_generation;
+	unsigned pcie_lanes;
+};
+
 struct listed_device {
 	const struct backend *backend;
 	char *uuid;
@@ -33,6 +42,7 @@ struct listed_device {
 	char *node;
 	/* Active links to other devices, or -1 if unknown. */
 	int link_count;
+	struct topology topology;
 };
 
 /* How a compute unit hands out its registers and shared memory. */
@@ -74,6 +84,8 @@ struct backend {
 	 * with "" of the first that is. Returns its proper name, which lasts, or NULL.
 	 */
 	const char *(*find_chip)(struct backend_setup *setup, const char *chip, GError **why);
+	/* Optional. Why its chips have no counters to list. */
+	const char *why_no_catalogue;
 	/* Optional. Device-wide counters. */
 	const struct sampling_operations *sampling;
 	/* For --doctor: how to make an unusable back end usable, and the checks of a usable one. */
@@ -110,7 +122,7 @@ GPtrArray *backend_list_devices(const struct backend *backend);
 /* The same under every back end, so that a device's place is its number in --devices. */
 GPtrArray *backend_list_all_devices(void);
 void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
-		      int link_count);
+		      int link_count, struct topology topology);
 
 /*
  * Of struct managed_device, for g_ptr_array_unref(), under one back end or with NULL under all. The

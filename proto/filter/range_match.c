@@ -1,11 +1,54 @@
 #include "proto/filter/range_match.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "proto/filter/pattern.h"
+
+struct compiled {
+	struct compiled *next;
+	struct pattern *pattern;
+	char expression[];
+};
+
+/* A process meets only the few expressions of its command line, so they are kept for good. */
+static const struct pattern *pattern_of(const char *expression)
+{
+	static struct compiled *_Atomic all;
+	char unused[PATTERN_ERROR_BYTES];
+
+	for (const struct compiled *known = all; known; known = known->next)
+		if (!strcmp(known->expression, expression))
+			return known->pattern;
+
+	size_t size = strlen(expression) + 1;
+	struct compiled *added = malloc(sizeof(*added) + size);
+	if (!added || !(added->pattern = pattern_compile(expression, true, unused))) {
+		free(added);
+		return NULL;
+	}
+	memcpy(added->expression, expression, size);
+	added->next = all;
+	while (!atomic_compare_exchange_weak(&all, &added->next, added))
+		continue;
+	return added->pattern;
+}
+
+bool range_name_matches(const Acu__RangeExpression *expression, const char *wanted,
+			const char *name)
+{
+	if (!expression->is_regular)
+		return !strcmp(wanted, name);
+
+	const struct pattern *pattern = pattern_of(wanted);
+	return pattern && pattern_match(pattern, name) == PATTERN_MATCHES;
+}
 
 bool range_is_of_kind(const Acu__RangeExpression *expression, const Acu__Range *range)
 {
 	return !range->is_pushed == !expression->is_stack &&
-	       !strcmp(range->domain, expression->domain);
+	       range_name_matches(expression, expression->domain, range->domain);
 }
 
 static bool are_all_started(const Acu__RangeExpression *expression, Acu__Range *const *ranges,
@@ -15,7 +58,8 @@ static bool are_all_started(const Acu__RangeExpression *expression, Acu__Range *
 		size_t i = 0;
 
 		while (i < count && !(range_is_of_kind(expression, ranges[i]) &&
-				      !strcmp(ranges[i]->name, expression->terms[term]->name)))
+				      range_name_matches(expression, expression->terms[term]->name,
+							 ranges[i]->name)))
 			i++;
 		if (i == count)
 			return false;
@@ -46,7 +90,8 @@ static uint64_t take_range(const Acu__RangeExpression *expression, uint64_t stat
 			continue;
 		if (term->kind == ACU__RANGE_TERM__KIND__ANY_NUMBER)
 			next |= 1ULL << i;
-		else if (term->kind == ACU__RANGE_TERM__KIND__ANY_ONE || !strcmp(term->name, name))
+		else if (term->kind == ACU__RANGE_TERM__KIND__ANY_ONE ||
+			 range_name_matches(expression, term->name, name))
 			next |= 2ULL << i;
 	}
 	return skip_optional_terms(expression, next);

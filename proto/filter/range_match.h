@@ -7,6 +7,10 @@
 
 #define RANGE_TERMS_MAX 63
 
+/* `wanted` is the expression's domain, or one of its names. */
+bool range_name_matches(const Acu__RangeExpression *expression, const char *wanted,
+			const char *name);
+
 /* Whether the range is in the expression's domain, and pushed or started as it expects. */
 bool range_is_of_kind(const Acu__RangeExpression *expression, const Acu__Range *range);
 

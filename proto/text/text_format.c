@@ -296,7 +296,13 @@ static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *f
 
 static bool parse_value(struct parser *parser, const ProtobufCFieldDescriptor *field, GString *wire)
 {
-	if (!field && parser->kind == TOKEN_WORD)
+	bool takes_word = field && field->type == PROTOBUF_C_TYPE_BYTES;
+
+	if (takes_word && parser->kind != TOKEN_WORD && parser->kind != TOKEN_STRING)
+		return expected(parser, "a word");
+	if (takes_word)
+		put_bytes(wire, field, parser->text);
+	if (takes_word || (!field && parser->kind == TOKEN_WORD))
 		return advance(parser);
 	if (field ? field->type == PROTOBUF_C_TYPE_STRING : parser->kind == TOKEN_STRING)
 		return parse_string(parser, field, wire);
@@ -325,8 +331,11 @@ static bool parse_field(struct parser *parser, const ProtobufCMessageDescriptor 
 		return expected(parser, "a field name");
 
 	const ProtobufCFieldDescriptor *field = find_field(parser, type);
+	bool is_skipped_name = !field && names_are_alike(parser->text->str, "name");
 	if (!advance(parser) || !skip_optional(parser, ':'))
 		return false;
+	if (is_skipped_name && parser->kind == TOKEN_STRING && parser->hooks->skipped_names)
+		g_ptr_array_add(parser->hooks->skipped_names, g_strdup(parser->text->str));
 
 	bool is_list =
 		at_symbol(parser, '[') && (!field || field->label == PROTOBUF_C_LABEL_REPEATED);

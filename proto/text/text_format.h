@@ -1,4 +1,7 @@
-/* Reads protobuf text format into any message of strings, uint32s, bools and sub-messages. */
+/*
+ * Reads protobuf text format into any message of strings, uint32s, bools and sub-messages.
+ * A field of bytes takes a bare word, as an enum would.
+ */
 #pragma once
 
 #include <glib.h>
@@ -16,6 +19,8 @@ struct text_format_hooks {
 	void (*visit)(void *context, const ProtobufCFieldDescriptor *field, const char *value,
 		      unsigned line);
 	void *context;
+	/* Optional. Gets the value of each skipped field that is called Name, for g_free(). */
+	GPtrArray *skipped_names;
 };
 
 /*

@@ -76,6 +76,7 @@ void activity_on_kernel(const struct executed_kernel *kernel)
 			    .gridZ = 1,
 			    .blockX = (int)(kernel->threads / kernel->blocks),
 			    .blockY = 1,
+			    .sharedMemoryExecuted = 32 << 10,
 			    .blockZ = 1,
 			    .start = kernel->origin.time_ns,
 			    .end = kernel->origin.time_ns + BASE_DURATION_NS + kernel->threads } });

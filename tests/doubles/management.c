@@ -32,9 +32,11 @@
 #ifdef PPU
 #define PREFIX hgml
 #define LINK_STATE DeviceGetIcnLinkState
+#define LINK_PEER DeviceGetIcnLinkRemotePciInfo_v2
 #else
 #define PREFIX nvml
 #define LINK_STATE DeviceGetNvLinkState
+#define LINK_PEER DeviceGetNvLinkRemotePciInfo_v2
 #endif
 #define JOIN(prefix, name) prefix##name
 #define NAMED(prefix, name) JOIN(prefix, name)
@@ -114,6 +116,25 @@ DEFINE(LINK_STATE, void *device, unsigned link, int *is_active)
 
 	*is_active = device && links && link < strtoul(links, NULL, 10);
 	return link < 8 ? 0 : invalid_argument;
+}
+
+/* Two links lead to each peer. */
+DEFINE(LINK_PEER, void *device, unsigned link, char *pci_info)
+{
+	snprintf(pci_info, sizeof("0000:00:00.0"), "0000:%02x:00.0", link / 2 % 256);
+	return answer_for(device);
+}
+
+DEFINE(DeviceGetMaxPcieLinkGeneration, void *device, unsigned *generation)
+{
+	*generation = 5;
+	return answer_for(device);
+}
+
+DEFINE(DeviceGetMaxPcieLinkWidth, void *device, unsigned *lanes)
+{
+	*lanes = 16;
+	return answer_for(device);
 }
 
 DEFINE(SystemGetDriverVersion, char *version, unsigned size)
@@ -200,6 +221,9 @@ DEFINE(DeviceGetFieldValues, void *device, int count, struct management_field *f
 		if ((field->id == 138 || field->id == 139) && field->scope == UINT32_MAX) {
 			field->type = 3;
 			field->value.wide = kib * (field->id - 137);
+		} else if (field->id == 90) {
+			field->type = 1;
+			field->value.narrow = 25000;
 		} else if (field->id == 186 && !is_set("older")) {
 			field->type = 1;
 			field->value.wide = UINT64_MAX;

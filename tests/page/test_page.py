@@ -4,7 +4,7 @@ import json
 
 import pytest
 from browser import Browser
-from harness import TESTS, Machine, opencl_script
+from harness import TESTS, Machine, cuda_script, opencl_script
 from made_up import CODE, DURATION, NOTE, SOURCE, STALL_REASON, Launch, record, write_report
 from selenium.webdriver.common.keys import Keys
 
@@ -91,6 +91,16 @@ def test_the_charts_show_the_report_s_numbers(show, recorded):
     # The kernel runs at over 80% of the peak, so its point lies just below the FP32 roof.
     point, roof = page.find("circle").rect, page.find(".roof.compute").rect
     assert 0 < point["y"] + point["height"] / 2 - roof["y"] < 20 and point["x"] > roof["x"]
+
+
+def test_a_sections_own_roofline_is_drawn(show, double):
+    options = ["--section-folder", TESTS / "data/sections", "--section=Roofs"]
+    double.acu("-o", "r", *options, *cuda_script("alloc:a launch:increment:a"))
+    page = show("-i", "r", address="#/kernel/0")
+    shown = cards(page)["Own Roofline"]
+    assert "Threads for each register" in shown and "at 20 for each byte" in shown
+    point, roof = page.find("circle").rect, page.find(".roof").rect
+    assert point["y"] > roof["y"] and roof["x"] < point["x"] < roof["x"] + roof["width"]
 
 
 def test_advice_leads_to_its_line_and_the_line_to_its_instructions(show, recorded):

@@ -85,7 +85,7 @@ def test_an_unknown_metric_costs_only_itself(double):
         f"--metrics=dram__byte.sum,{INPUT}", *cuda_script("alloc:a launch:increment:a")
     )
     assert run.kernels[0].values == {INPUT: 0}
-    assert "the nearest is dram__bytes.sum" in run.err
+    assert "the nearest is DRAM__BYTES.SUM" in run.err
 
 
 def test_a_profiler_that_comes_second_is_named(double):

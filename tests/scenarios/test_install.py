@@ -38,6 +38,11 @@ def test_an_installed_tree_works_before_and_after_it_moves(pocl):
     check_profiles_and_imports(pocl, staged.rename(pocl.folder / "my tools"))
 
 
+def test_the_sections_are_also_beside_bin(pocl):
+    (acu,) = install(pocl).rglob("bin/acu")
+    assert (acu.parents[1] / "sections/SpeedOfLight.section").is_file()
+
+
 def test_a_missing_part_is_named(pocl):
     staged = install(pocl)
     (acu,), (acud,) = staged.rglob("bin/acu"), staged.rglob("bin/acud")

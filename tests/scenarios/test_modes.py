@@ -126,20 +126,29 @@ def test_what_launches_are_matched_by(double, match, later, status):
     assert run.status == status and len(run.kernels) == 1
 
 
+SAVED = ["-o", "r", "--page=details"]
+
+
+def saved_passes(machine):
+    """The lines of progress come too early to know how many runs there will have been."""
+    (report,) = json.loads(machine.acu("--json", "-i", "r").out)["reports"]
+    return [kernel["passes"] for kernel in report["kernels"]]
+
+
 def test_a_run_that_fails_is_the_last(double):
-    run = double.acu(APPLICATION, METRICS, *changing(A, f"{A} sync exit:7"))
-    assert run.status == 7 and run.passes == [2]
+    run = double.acu(APPLICATION, *SAVED, METRICS, *changing(A, f"{A} sync exit:7"))
+    assert run.status == 7 and saved_passes(double) == [2]
     assert "ended in run 2 of" in run.err and "runs ended" in run.kernels[0].absences
     assert run.kernels[0][THREADS] == 256
 
 
 def test_an_interruption_keeps_what_was_collected(double):
-    process = double.start(ACU, APPLICATION, METRICS, *changing(A, "wait"))
+    process = double.start(ACU, APPLICATION, *SAVED, METRICS, *changing(A, "wait"))
     assert process.stdout.readline().startswith("waiting")
     process.terminate()
     process.wait()
     run = finish(process, None)
-    assert run.status == -15 and run.passes == [1] and "interrupted" in run.err
+    assert run.status == -15 and saved_passes(double) == [1] and "interrupted" in run.err
 
 
 @pytest.mark.parametrize("mode", [APPLICATION, ROTATE])

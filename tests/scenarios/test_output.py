@@ -185,7 +185,9 @@ def test_an_import_is_narrowed_by_metrics_and_filters(saved):
     raw = imported("--page=raw", "--metrics=regex:grid_dim", "--kernel-id=::increment:2").kernels
     assert [len(kernel.values) for kernel in raw] == [3]
     assert "leave none of the 3 launches" in imported("--devices=0").err
-    assert f"nearest that was is {DURATION}" in imported("--metrics=ppu__time_duraton.sum").err
+    assert (
+        f"nearest that was is {DURATION.upper()}" in imported("--metrics=ppu__time_duraton.sum").err
+    )
     assert "In this report: There is no section" in imported("--section=Icnlink").error
 
 

@@ -97,3 +97,12 @@ def test_a_kernel_says_that_there_are_no_warp_samples(ppu):
     assert (run.status, run.said[-1]) == (0, "a = 3"), run.err
     kernel = json.loads(ppu.acu("-i", "r", "--json").out)["reports"][0]["kernels"][0]
     assert kernel["source_counters"]["absent"]["samples"] == "this back end cannot sample warps"
+
+
+def test_the_listings_answer_for_the_ppu(ppu):
+    assert "Passes (ppu)" in ppu.acu("--list-sets").out
+    page = json.loads(ppu.acu("--query-metrics", "--json").out)
+    remarks = {row["name"]: row["remark"] for row in page["catalogue"]}
+    assert {row["chip"] for row in page["catalogue"]} == {"ppu"}
+    assert remarks["ppu__time_duration.sum"] is remarks["launch__occupancy_pct"] is None
+    assert "no public interface" in remarks["ce__cycles_elapsed.max"]

@@ -151,7 +151,7 @@ def test_a_pattern_that_fits_no_portable_name_searches_the_native_ones(double):
 
 def test_a_breakdown_has_the_parts_that_the_chip_has_and_not_the_whole(double):
     run = double.acu(f"--metrics=breakdown:cu__throughput.avg.{PEAK}", *ONE_LAUNCH)
-    assert f"sm__issue_active.avg.{PEAK}" in run.kernels[0].values
+    assert f"cu__ws_issue_active.avg.{PEAK}" in run.kernels[0].values
     assert "cu__throughput" not in run.out and "Not measured" not in run.out
     assert "==WARNING==" not in run.err
 
@@ -280,9 +280,9 @@ def test_values_that_cannot_be_computed_are_absent_with_the_cause(double):
     run = double.acu(write_sections(double, d=section), "--section=D", *ONE_LAUNCH)
     (kernel,) = run.kernels
     assert kernel.values == {"derived__fine": 128}
-    assert "derived__zero (its formula divides by zero)" in kernel.absences
+    assert "DERIVED__ZERO (its formula divides by zero)" in kernel.absences
     assert "circular" in kernel.absences
-    assert "dram__bytez.sum" in run.err and "the nearest is dram__bytes.sum" in run.err
+    assert "DRAM__BYTEZ.SUM" in run.err and "the nearest is DRAM__BYTES.SUM" in run.err
 
 
 def test_nothing_builds_on_a_value_above_its_maximum(double):
@@ -308,9 +308,9 @@ def test_nothing_builds_on_a_value_above_its_maximum(double):
     run = double.acu(folder, "--section=D", *ONE_LAUNCH)
     (kernel,) = run.kernels
     assert kernel.values == {"derived__at": 256}
-    assert "derived__over read 256, outside its possible range of 0 to 255" in kernel.absences
+    assert "DERIVED__OVER read 256, outside its possible range of 0 to 255" in kernel.absences
     assert re.findall(r"\[(On_\w+)\]", run.out) == ["On_at"]
-    assert "derived__odd is left out: in its Maximum, its expression is malformed" in run.err
+    assert "DERIVED__ODD is left out: in its Maximum, its expression is malformed" in run.err
 
 
 def test_nvidias_names_for_launch_statistics_and_attributes(double):
@@ -329,13 +329,15 @@ def test_nvidias_names_for_launch_statistics_and_attributes(double):
 
 
 def test_a_name_of_the_wrong_form_is_told_the_right_one(double):
-    names = "sm__throughput,cu__throughput,l2__transaction_hit_rate,pmsampling:dram__bytes.sum"
-    run = double.acu(f"--metrics={names},dram__bytes.sum", *ONE_LAUNCH)
+    names = "sm__throughput cu__throughput l2__transaction_hit_rate pmsampling:dram__bytes.sum"
+    rows = "".join(f'Metrics {{ Name: "{x}" }}' for x in [*names.split(), "dram__bytes.sum"])
+    folder = write_sections(double, d=f'Identifier: "D" Header {{ {rows} }}')
+    run = double.acu(folder, "--section=D", *ONE_LAUNCH)
     assert list(run.kernels[0].values) == ["dram__bytes.sum"]
     assert re.findall(r"it needs a suffix, as in (\S+)\.$", run.err, flags=re.M) == [
-        f"sm__throughput.avg.{PEAK}",
-        f"cu__throughput.avg.{PEAK}",
-        "l2__transaction_hit_rate.pct",
+        f"sm__throughput.avg.{PEAK}".upper(),
+        f"cu__throughput.avg.{PEAK}".upper(),
+        "L2__TRANSACTION_HIT_RATE.PCT",
     ]
     assert "does not sample counters over the course of a launch" in run.err
 

@@ -71,6 +71,32 @@ def test_repetitions_add_up_without_the_warm_up(cuda):
     assert counts["increment"] == 3 * runs
 
 
+def check_ranges_bound_a_trace(machine, command):
+    def trace(*options):
+        run = machine.acu("--json", *options, *command)
+        assert run.status == 0 and "no effect" not in run.err, run.err
+        return calls(run)
+
+    page, counts = trace("--trace", "--hgtx-include=work/")
+    assert (counts["increment"], counts["work"]) == (5, 2) and "set-up" not in counts
+    assert trace("--trace", "--hgtx-exclude=set-up/")[1]["increment"] == 7
+    page, counts = trace("--repeat-for=0.1", "--hgtx-include=work/")
+    assert counts["increment"] == 5 * page["reports"][0]["runs"]
+    run = machine.acu("--trace", "--nvtx-include=other/", *command)
+    assert run.status == 3 and "within the ranges of --nvtx-include" in run.err
+
+
+BOUNDED = "push:set-up {0}:7 sync pop push:work {0}:3 sync pop {0}:2 sync push:work {0}:2 pop sync"
+
+
+def test_ranges_bound_a_cuda_trace(cuda):
+    check_ranges_bound_a_trace(cuda, cuda_script(f"{SMALL} {BOUNDED.format('launch:increment:a')}"))
+
+
+def test_ranges_bound_an_opencl_trace(pocl):
+    check_ranges_bound_a_trace(pocl, opencl_script(BOUNDED.format("launch:increment:4096:64")))
+
+
 def test_repeating_stops_at_the_first_failure(double):
     fails_third = 'echo >>runs; [ "$(wc -l <runs)" -lt 3 ] || exit 7; exec "$@"'
     script = cuda_script(f"{SMALL} launch:increment:a sync")

@@ -34,6 +34,7 @@ static void take_record(void *data, const CUpti_Activity *record)
 			kernel->correlationId, kernel->name,
 			(uint64_t[]){ kernel->gridX, kernel->gridY, kernel->gridZ },
 			(uint64_t[]){ kernel->blockX, kernel->blockY, kernel->blockZ });
+	timed_launches_configure(key, kernel->sharedMemoryExecuted);
 	timed_launches_complete(key, kernel->start, kernel->end);
 }
 

@@ -229,6 +229,8 @@ void dispatch_annotation(struct cuda_process *process)
 	call_lock_take_after_waiters(&process->program.lock);
 	if (profiler_of(process))
 		range_on_annotation(&process->session.profiler.range);
+	else if (process->session.kind == TRACE_SESSION)
+		tracer_follow_switch(&process->session.tracer);
 	call_lock_release(&process->program.lock);
 }
 

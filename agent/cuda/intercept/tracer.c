@@ -30,7 +30,8 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 				     api_result_name(result));
 		return false;
 	}
-	if (trace_is_on() && (result = events_switch(&tracer->events, true)))
+	tracer->is_recording = trace_is_on();
+	if (tracer->is_recording && (result = events_switch(&tracer->events, true)))
 		link_note_loss("Some kinds of event are not traced: CUPTI answers %s.",
 			       api_result_name(result));
 	if (exit_may_be_abrupt())
@@ -45,6 +46,7 @@ static void resume_during_exit(struct tracer *tracer)
 	tracer->is_stopped = false;
 	tracer->exiting_thread = 0;
 	tracer->due_kernels = tracer->events.kernel_count;
+	tracer->is_recording = true;
 	events_switch(&tracer->events, true);
 	call_lock_release(&tracer->program->lock);
 	program_renew_exit_handler(tracer->program);
@@ -75,13 +77,21 @@ void tracer_exit_work(struct tracer *tracer, const struct call *call)
 		delivery_after_wait(tracer->ticker);
 }
 
+void tracer_follow_switch(struct tracer *tracer)
+{
+	bool is_on = trace_is_on();
+
+	if (!tracer->is_stopped && atomic_exchange(&tracer->is_recording, is_on) != is_on)
+		events_switch(&tracer->events, is_on);
+}
+
 void tracer_exit(struct tracer *tracer, const struct call *call)
 {
 	bool is_start = call_kind_of(call) == CALL_PROFILER_START;
 
 	if ((is_start || call_kind_of(call) == CALL_PROFILER_STOP) && !tracer->is_stopped &&
 	    trace_switch(is_start))
-		events_switch(&tracer->events, is_start);
+		tracer_follow_switch(tracer);
 }
 
 void tracer_after_exit(struct tracer *tracer, const struct call *call)

@@ -15,6 +15,8 @@ struct tracer {
 	struct ticker *ticker;
 	struct events events;
 	atomic_bool is_stopped;
+	/* What CUPTI was last told of trace_is_on(). */
+	atomic_bool is_recording;
 	/* The thread whose exit handler has asked for the last events, or 0. */
 	atomic_uint exiting_thread;
 	bool was_busy;
@@ -40,6 +42,9 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 /* For calls that give work or may wait. They need no lock. */
 void tracer_enter_work(struct tracer *tracer, const struct call *call);
 void tracer_exit_work(struct tracer *tracer, const struct call *call);
+
+/* Has CUPTI record for as long as the trace is on. Needs the call lock. */
+void tracer_follow_switch(struct tracer *tracer);
 
 /* For the exit of any other call: first with the call lock, then without. */
 void tracer_exit(struct tracer *tracer, const struct call *call);

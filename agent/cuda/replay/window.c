@@ -186,6 +186,7 @@ void window_commit(struct window *window, struct step *step, struct launch *laun
 			rotation_add_pass(rotation, measurement->serial, measurement->pass);
 	}
 	measurement_add_launch(measurement, launch);
+	window->has_untold_launches |= !launch->is_unprofiled;
 	if (is_full(window))
 		window_close(window);
 }
@@ -257,15 +258,31 @@ void window_close(struct window *window)
 	window->is_open = false;
 }
 
+/* In the first run, a launch's line of progress comes before what the program prints next. */
+static void await_progress(struct window *window)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	if (!window->is_open || !window->has_untold_launches)
+		return;
+
+	const Acu__DevicePlan *plan = window->measurement->plan.context->device->plan;
+	window->has_untold_launches = false;
+	if (!plan->pass && !plan->source_pass)
+		link_call_acknowledged(AGENT_MESSAGE(PROGRESS_CHECK, progress_check, &empty), NULL);
+}
+
 void window_make_way(struct window *window, enum call_kind kind)
 {
 	/* CUPTI cannot select a pass, so returning to this run's takes an empty one of each other.
 	 */
 	if (is_one_of_several_runs(window) &&
-	    (call_waits(kind) ? !exit_may_be_abrupt() : call_transfers(kind)))
+	    (call_waits(kind) ? !exit_may_be_abrupt() : call_transfers(kind))) {
 		window->has_made_way = true;
-	else
+		await_progress(window);
+	} else {
 		window_close(window);
+	}
 }
 
 void window_tick(struct window *window)

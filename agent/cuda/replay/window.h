@@ -15,6 +15,8 @@ struct window {
 	unsigned unprofiled_in_a_row;
 	/* Copies that it did not record may still be running. */
 	bool has_made_way;
+	/* The program may print before acu has told the user of some launch. */
+	bool has_untold_launches;
 	int64_t admitted_ns;
 	int64_t busy_ns;
 	int64_t last_used_ns;

@@ -7,6 +7,8 @@
 #include "client/sections/section.h"
 #include "proto/support/failure.h"
 
+#define NATIVE_DURATION_METRIC "gpu__time_duration.sum"
+
 static void layout_destroy(void *data)
 {
 	struct page_layout *layout = data;
@@ -14,6 +16,7 @@ static void layout_destroy(void *data)
 	g_ptr_array_unref(layout->sections);
 	g_ptr_array_unref(layout->metrics);
 	g_ptr_array_unref(layout->hidden);
+	g_clear_pointer(&layout->other_names, g_hash_table_unref);
 	g_free(layout);
 }
 
@@ -75,17 +78,54 @@ static GPtrArray *names_in_report(const struct report_device *device)
 	return names;
 }
 
-static void tell_of_missing(const struct metric_list *wanted, const GPtrArray *present)
+/* A GPU's duration has a native name too, which no definition shows. */
+static char *origin_of(const struct definitions *definitions, const char *name)
 {
-	for (guint i = 0; i < wanted->names->len; i++) {
-		const char *name = wanted->names->pdata[i];
+	return definitions_origin_of(
+		definitions, g_str_equal(name, NATIVE_DURATION_METRIC) ? DURATION_METRIC : name);
+}
 
-		if (name_list_has(present, name) || name_list_has(wanted->optional, name))
+/* A column of the device that has the same values under another name, or NULL. */
+static const char *find_other_name(const struct definitions *definitions,
+				   const struct report_device *device, const GPtrArray *present,
+				   const char *name)
+{
+	g_autofree char *wanted = origin_of(definitions, name);
+
+	for (guint i = 0; i < present->len; i++) {
+		Acu__Column **column =
+			g_hash_table_lookup(device->columns_by_name, present->pdata[i]);
+		/* The report's own formula counts, as definitions change between releases. */
+		const char *source =
+			column && *(*column)->formula ? (*column)->formula : present->pdata[i];
+		g_autofree char *origin = origin_of(definitions, source);
+
+		if (!(column && *(*column)->unavailable) &&
+		    (g_str_equal(origin, wanted) || g_str_equal(source, name)))
+			return present->pdata[i];
+	}
+	return NULL;
+}
+
+static void find_missing(struct page_layout *layout, const struct definitions *definitions,
+			 const struct report_device *device, const struct metric_list *wanted,
+			 const GPtrArray *present)
+{
+	layout->other_names = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint i = 0; i < wanted->names->len; i++) {
+		char *name = wanted->names->pdata[i];
+
+		if (name_list_has(present, name) || g_str_equal(name, DISPLAY_NAME_METRIC))
 			continue;
 
+		const char *other = find_other_name(definitions, device, present, name);
 		const char *nearest = name_list_nearest(present, name);
-		notice(NOTICE_WARNING, "Metric %s was not collected%s%s.", name,
-		       nearest ? "; the nearest that was is " : "", nearest ? nearest : "");
+		if (other)
+			g_hash_table_insert(layout->other_names, name, (char *)other);
+		else if (!name_list_has(wanted->optional, name))
+			notice_about_metrics("Metric %s was not collected%s%s.", name,
+					     nearest ? "; the nearest that was is " : "",
+					     nearest ? nearest : "");
 	}
 }
 
@@ -96,7 +136,7 @@ static bool narrow(const struct launch_reader *reader, const struct kernel_view 
 	g_autoptr(GPtrArray) present = names_in_report(view->device);
 	g_autoptr(GPtrArray) sections =
 		choice_pick_sections(rules->choice, layout->sections, error);
-	const struct metric_scope scope = { rules->library, present, NULL };
+	const struct metric_scope scope = { rules->library, present, .chip = NULL };
 	struct metric_list wanted;
 
 	if (!sections) {
@@ -107,7 +147,7 @@ static bool narrow(const struct launch_reader *reader, const struct kernel_view 
 
 	bool narrowed = metric_list_add_all(&wanted, rules->choice->metric_items, &scope, error);
 	if (narrowed)
-		tell_of_missing(&wanted, present);
+		find_missing(layout, &rules->library->definitions, view->device, &wanted, present);
 	g_ptr_array_unref(layout->metrics);
 	layout->metrics = g_ptr_array_ref(wanted.names);
 	g_ptr_array_unref(layout->sections);

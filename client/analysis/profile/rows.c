@@ -57,10 +57,20 @@ static void add_section(GArray *groups, const struct kernel_view *view, const Ac
 		g_array_index(groups, struct page_group, first).section = section;
 }
 
-static void add_names(GArray *rows, const struct kernel_view *view, const GPtrArray *names)
+static void add_names(GArray *rows, const struct kernel_view *view,
+		      const struct page_layout *layout)
 {
-	for (guint i = 0; i < names->len; i++)
-		add_named_row(rows, view, "", names->pdata[i]);
+	for (guint i = 0; i < layout->metrics->len; i++) {
+		const char *name = layout->metrics->pdata[i];
+		const char *column =
+			layout->other_names ? g_hash_table_lookup(layout->other_names, name) : NULL;
+		struct metric_value value = kernel_value(view, column ? column : name);
+
+		if (column)
+			value.name = name;
+		if (value.name)
+			add_row(rows, "", value);
+	}
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -75,7 +85,7 @@ static void add_raw(GArray *groups, const struct kernel_view *view,
 	GArray *rows = add_group(groups, NULL, "");
 
 	if (layout->is_narrowed) {
-		add_names(rows, view, layout->metrics);
+		add_names(rows, view, layout);
 	} else {
 		for (size_t i = 0; i < device->record->n_columns; i++)
 			if (!name_list_has(layout->hidden, device->record->columns[i]->name))
@@ -100,7 +110,7 @@ GArray *page_groups(const struct kernel_view *view, const struct page_layout *la
 	for (guint i = 0; i < layout->sections->len; i++)
 		add_section(groups, view, layout->sections->pdata[i]);
 	if (layout->metrics->len)
-		add_names(add_group(groups, NAMED_METRICS_TITLE, ""), view, layout->metrics);
+		add_names(add_group(groups, NAMED_METRICS_TITLE, ""), view, layout);
 	return groups;
 }
 
@@ -129,7 +139,7 @@ char *page_describe_absent_rows(const struct page_row *rows, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		const char *reason = rows[i].value.absence;
 
-		if (!reason || !g_hash_table_add(reasons, (char *)reason))
+		if (!reason || rows[i].value.text || !g_hash_table_add(reasons, (char *)reason))
 			continue;
 		append_labels(g_string_append(text, text->len ? "; " : ""), rows, count, reason);
 		g_string_append_printf(text, " (%s)", reason);

@@ -15,6 +15,8 @@ struct page_layout {
 	GPtrArray *metrics;
 	/* The metrics of sections that are left out on this device. */
 	GPtrArray *hidden;
+	/* By a name that was asked for, that of the column with its values. May be NULL. */
+	GHashTable *other_names;
 	/* If not, the raw page has all that the report holds. */
 	bool is_narrowed;
 	bool has_attributes;

@@ -150,5 +150,6 @@ struct metric_value summary_value(const struct summary_row *row, enum statistic 
 						 row->count ? row->sum / (double)row->count : NAN,
 						 row->maximum };
 
-	return (struct metric_value){ row->name, row->unit, values[statistic], row->absence };
+	return (struct metric_value){ row->name, row->unit, values[statistic],
+				      .absence = row->absence };
 }

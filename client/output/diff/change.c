@@ -29,7 +29,8 @@ static struct change compare(const struct pair *pair, const char *name, guint hi
 		const char *absence = entry ? "it was not collected" : "it has no such kernel";
 
 		change.values[which] =
-			row ? mean_of(row) : (struct metric_value){ name, "", NAN, absence };
+			row ? mean_of(row)
+			    : (struct metric_value){ name, "", NAN, .absence = absence };
 		change.counts[which] = row ? row->count : 0;
 	}
 	return conclude(change);
@@ -45,7 +46,7 @@ struct change change_of(const struct pair *pair, const char *name)
 		change.counts[which] =
 			pair->entries[which] ? pair->entries[which]->launch_count : 0;
 		change.values[which] =
-			(struct metric_value){ name, "", change.counts[which], NULL };
+			(struct metric_value){ name, "", change.counts[which], .absence = NULL };
 	}
 	return conclude(change);
 }
@@ -68,8 +69,9 @@ struct change change_of_total(const struct compared_report reports[REPORT_COUNT]
 		const char *absence = reports[which].launch_count ? "a launch has no duration"
 								  : "it has no launches";
 
-		change.values[which] = (struct metric_value){ change.name, "nsecond", total,
-							      isnan(total) ? absence : NULL };
+		change.values[which] =
+			(struct metric_value){ change.name, "nsecond", total,
+					       .absence = isnan(total) ? absence : NULL };
 		change.counts[which] = isnan(total) ? 0 : reports[which].launch_count;
 	}
 	change.difference = change.percent = NAN;
@@ -93,10 +95,10 @@ struct change change_of_matched(const GArray *pairs)
 			sums[which] += (double)weight * own.values[which].value;
 	}
 	for (int which = 0; which < REPORT_COUNT; which++) {
-		change.values[which] =
-			(struct metric_value){ change.name, "nsecond", count ? sums[which] : NAN,
-					       count ? NULL
-						     : "no kernel is timed in both reports" };
+		change.values[which] = (struct metric_value){
+			change.name, "nsecond", count ? sums[which] : NAN,
+			.absence = count ? NULL : "no kernel is timed in both reports"
+		};
 		change.counts[which] = count;
 	}
 	return conclude(change);

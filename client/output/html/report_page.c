@@ -46,6 +46,40 @@ static void put_column(struct json_writer *json, const struct report_device *dev
 	json_close(json, "}");
 }
 
+static const char *metric_of(const Acu__Rate *rate)
+{
+	return rate && rate->metric ? rate->metric->name : "";
+}
+
+static void put_rates(struct json_writer *json, const Acu__Caption *caption, const Acu__Rate *work,
+		      const Acu__Rate *traffic)
+{
+	json_open(json, NULL, "{");
+	json_string(json, "label", caption ? caption->label : "");
+	json_string(json, "work", metric_of(work));
+	json_string(json, "traffic", metric_of(traffic));
+	json_close(json, "}");
+}
+
+static void put_roofline(struct json_writer *json, const Acu__RooflineChart *chart)
+{
+	json_open(json, NULL, "{");
+	json_string(json, "label", chart->label);
+	json_string(json, "intensity", chart->axis_intensity ? chart->axis_intensity->label : "");
+	json_string(json, "work", chart->axis_work ? chart->axis_work->label : "");
+	json_open(json, "roofs", "[");
+	for (size_t i = 0; i < chart->n_rooflines; i++)
+		put_rates(json, chart->rooflines[i]->options, chart->rooflines[i]->peak_work,
+			  chart->rooflines[i]->peak_traffic);
+	json_close(json, "]");
+	json_open(json, "points", "[");
+	for (size_t i = 0; i < chart->n_achieved_values; i++)
+		put_rates(json, chart->achieved_values[i]->options,
+			  chart->achieved_values[i]->achieved_work,
+			  chart->achieved_values[i]->achieved_traffic);
+	json_close(json, "]}");
+}
+
 static void put_section(struct json_writer *json, const Acu__Section *section)
 {
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
@@ -54,6 +88,12 @@ static void put_section(struct json_writer *json, const Acu__Section *section)
 	json_string(json, "identifier", section->identifier);
 	json_string(json, "title", section_title(section));
 	json_string(json, "description", section->description);
+	json_open(json, "rooflines", "[");
+	for (size_t i = 0; i < section->n_body; i++)
+		for (size_t j = 0; j < section->body[i]->n_items; j++)
+			if (section->body[i]->items[j]->roofline_chart)
+				put_roofline(json, section->body[i]->items[j]->roofline_chart);
+	json_close(json, "]");
 	json_open(json, "tables", "[");
 	for (guint i = 0; i < lists->len; i++) {
 		const Acu__RowList *list = lists->pdata[i];

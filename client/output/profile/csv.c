@@ -86,7 +86,8 @@ static GPtrArray *find_columns(struct launch_reader *scan)
 				const struct metric_value *value =
 					&g_array_index(rows, struct page_row, i).value;
 
-				if (!value->absence && !g_hash_table_contains(seen, value->name)) {
+				if ((!value->absence || value->text) &&
+				    !g_hash_table_contains(seen, value->name)) {
 					g_ptr_array_add(columns, g_strdup(value->name));
 					g_hash_table_add(seen, columns->pdata[columns->len - 1]);
 				}
@@ -117,8 +118,8 @@ static void print_wide(GString *text, const struct kernel_view *view, const GArr
 		       (order = strcmp(rows[next].label, columns->pdata[i])) < 0)
 			next++;
 		append_metric(text, columns->pdata[i],
-			      (struct cell[]){
-				      CELL_IF(!order, CELL_METRIC, .metric = &rows[next].value) });
+			      (struct cell[]){ order ? (struct cell){ .kind = CELL_NONE }
+						     : METRIC_CELL(&rows[next].value) });
 	}
 
 	const struct cell remarks[COUNT_OF(remark_columns)] = {

@@ -4,6 +4,7 @@
 
 #include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/rows.h"
+#include "client/base/notice.h"
 #include "client/code/code_ranking.h"
 #include "client/code/listing.h"
 #include "client/format/format.h"
@@ -151,7 +152,7 @@ struct output {
 
 static struct metric_value amount(const char *unit, double value)
 {
-	return (struct metric_value){ "", unit, value, NULL };
+	return (struct metric_value){ "", unit, value, .absence = NULL };
 }
 
 static void put_csv_rule(const struct output *output, const char *rule, const char *type,
@@ -193,7 +194,7 @@ static void put_metrics(const struct output *output, const char *label, const st
 					      TEXT_CELL("n/a"),
 					      TEXT_CELL("n/a") };
 
-		if (rows[i].value.absence)
+		if (rows[i].value.absence && !rows[i].value.text)
 			continue;
 		if (output->launch)
 			g_string_append(output->text, output->launch);
@@ -327,7 +328,9 @@ static void put_section(const struct output *output, const struct kernel_view *v
 	if (output->launch) {
 		put_csv_rule(output, "NotMeasured", "INF", absences);
 	} else {
-		format_append_line(output->text, "Not measured: ", absences);
+		g_autofree char *masked = notice_mask_metrics(absences);
+
+		format_append_line(output->text, "Not measured: ", masked);
 		g_string_append_c(output->text, '\n');
 	}
 }

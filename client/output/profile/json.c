@@ -45,7 +45,9 @@ static void put_metrics(struct json_writer *json, const GArray *rows)
 		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
 
 		json_open(json, value->name, "{");
-		if (value->absence) {
+		if (value->text) {
+			json_string(json, "text", value->text);
+		} else if (value->absence) {
 			json_string(json, "absent", value->absence);
 		} else {
 			json_number(json, "value", value->value);

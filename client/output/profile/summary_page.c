@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/analysis/profile/rank_summary.h"
+#include "client/base/notice.h"
 #include "client/format/table.h"
 #include "proto/text/printable.h"
 
@@ -136,7 +137,8 @@ static guint append_summary_section(GString *text, const struct summary_entry *e
 		page_describe_absent_rows((struct page_row *)shown->data, shown->len);
 	format_append_line(text, "Section: ", section);
 	table_end(&table, INDENT);
-	format_append_line(text, "Not measured: ", absences);
+	g_autofree char *masked = notice_mask_metrics(absences);
+	format_append_line(text, "Not measured: ", masked);
 	g_string_append_c(text, '\n');
 	return first;
 }

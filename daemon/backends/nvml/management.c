@@ -9,6 +9,8 @@
 #define UUID_BUFFER_BYTES 96
 #define VERSION_BUFFER_BYTES 80
 #define LINKS_MAX 36
+#define PCI_INFO_ROOM 256
+#define PCI_ADDRESS_BYTES 16
 
 #define SYMBOL(function, need, ...) LIBRARY_SYMBOL(struct management, function, need)
 static const struct library_symbol symbols[] = { MANAGEMENT_FUNCTIONS(SYMBOL) };
@@ -42,6 +44,48 @@ int management_count_links(const struct management *api, void *device)
 	for (unsigned link = 0; link < LINKS_MAX; link++)
 		count += !api->get_link_state(device, link, &is_active) && is_active;
 	return count;
+}
+
+/* The functions for links have the name of the one for their state, with another ending. */
+static void *link_function(const struct management_library *library, const char *ending)
+{
+	const char *state = library->link_state_function;
+	g_autofree char *name =
+		g_strdup_printf("%.*s%s", (int)(strlen(state) - strlen("State")), state, ending);
+
+	return dlsym(library_open(library->path), name);
+}
+
+static struct topology read_topology(const struct management_library *library,
+				     const struct management *api, void *device)
+{
+	int (*get_peer)(void *, unsigned link, char *pci_info) =
+		link_function(library, "RemotePciInfo_v2");
+	g_autoptr(GHashTable) peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct management_field speed = { .id = MANAGEMENT_FIELD_LINK_MEGABYTES_PER_SECOND };
+	struct topology topology = { 0 };
+	unsigned number;
+	int is_active;
+
+	for (unsigned link = 0; api->get_link_state && link < LINKS_MAX; link++) {
+		/* It starts with the bus address as text. The vendors differ in the rest. */
+		_Alignas(unsigned) char pci_info[PCI_INFO_ROOM] = "";
+
+		if (api->get_link_state(device, link, &is_active) || !is_active)
+			continue;
+		if (get_peer && !get_peer(device, link, pci_info))
+			g_hash_table_add(peers, g_strndup(pci_info, PCI_ADDRESS_BYTES));
+		if (!topology.link_megabytes_per_second && api->DeviceGetFieldValues &&
+		    !api->DeviceGetFieldValues(device, 1, &speed) && !speed.result)
+			topology.link_megabytes_per_second = speed.value.narrow;
+	}
+	topology.peer_count = g_hash_table_size(peers);
+	if (api->DeviceGetMaxPcieLinkGeneration &&
+	    !api->DeviceGetMaxPcieLinkGeneration(device, &number))
+		topology.pcie_generation = number;
+	if (api->DeviceGetMaxPcieLinkWidth && !api->DeviceGetMaxPcieLinkWidth(device, &number))
+		topology.pcie_lanes = number;
+	return topology;
 }
 
 static bool translates_pids(const struct management_library *library, const struct management *api)
@@ -95,7 +139,9 @@ static void add_device(const struct management_library *library, const struct ma
 	/* A device that cannot be read still takes its place in the numbering. */
 	if (!opens) {
 		backend_list_add(devices, uuid, instances, node,
-				 *uuid ? management_count_links(api, handle) : -1);
+				 *uuid ? management_count_links(api, handle) : -1,
+				 *uuid ? read_topology(library, api, handle)
+				       : (struct topology){ 0 });
 	} else if (*uuid && (device = managed_gpu_create(api, handle))) {
 		device->uuid = g_strdup(uuid);
 		device->instances = g_steal_pointer(&instances);

@@ -17,6 +17,7 @@ enum management_result {
 #define MANAGEMENT_PCIE_SENT 0
 #define MANAGEMENT_PCIE_RECEIVED 1
 
+#define MANAGEMENT_FIELD_LINK_MEGABYTES_PER_SECOND 90
 #define MANAGEMENT_FIELD_LINK_SENT_KIB 138
 #define MANAGEMENT_FIELD_LINK_RECEIVED_KIB 139
 #define MANAGEMENT_FIELD_MILLIWATTS 186
@@ -98,6 +99,8 @@ typedef int management_list_fn(MANAGEMENT_LISTING);
 	X(DeviceGetComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)                  \
 	X(DeviceGetGraphicsRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)                 \
 	X(DeviceGetMPSComputeRunningProcesses_v3, OPTIONAL, MANAGEMENT_LISTING)               \
+	X(DeviceGetMaxPcieLinkGeneration, OPTIONAL, void *, unsigned *generation)             \
+	X(DeviceGetMaxPcieLinkWidth, OPTIONAL, void *, unsigned *lanes)                       \
 	X(DeviceGetFieldValues, OPTIONAL, void *, int count, struct management_field *)
 
 /* HGML has a performance monitor too, but it takes the counters from whoever profiles. */

@@ -12,6 +12,7 @@
 #include "proto/support/library.h"
 
 #define DEFAULT_SDK "/usr/local/PPU_SDK"
+#define PPU_CHIP "ppu"
 #define CONTROL_NODE "/dev/alixpu"
 
 static char *find_sdk(void)
@@ -98,6 +99,14 @@ static struct allocation_units allocation_units(const Acu__DeviceReport *device)
 					  .shared_bytes = 128 };
 }
 
+static const char *find_chip(struct backend_setup *setup, const char *chip, GError **why)
+{
+	if (!g_ascii_strcasecmp(chip, PPU_CHIP) || (!*chip && probe(setup, why) == BACKEND_USABLE))
+		return PPU_CHIP;
+	failure_set(why, "every PPU is '" PPU_CHIP "'");
+	return NULL;
+}
+
 static void examine(struct findings *findings, const struct backend_setup *setup)
 {
 	if (library_open(setup->driver_library) && library_open(setup->tools_library))
@@ -116,6 +125,8 @@ const struct backend ppu_backend = {
 	.add_devices = add_devices,
 	.allocation_units = allocation_units,
 	.open_counters = cupti_counters_open,
+	.find_chip = find_chip,
+	.why_no_catalogue = "the PPU's SDK has no public interface to its counters",
 	.installation_advice = "For a PPU, install its SDK with CUDA_SDK, and give acud $PPU_SDK.",
 	.examine = examine,
 	.has_opaque_modules = true,

@@ -175,19 +175,34 @@ static bool plan_passes(struct device *device, const Acu__SessionRequest *reques
 }
 
 /* The agent's report, with what only the worker knows. */
-static Acu__DeviceReport *complete_report(const struct route_question *route, int link_count)
+static Acu__DeviceReport *complete_report(const struct route_question *route,
+					  struct device_place place)
 {
 	const Acu__DeviceReport *report = route->report;
 	g_autoptr(GPtrArray) attributes = g_ptr_array_new();
-	Acu__Attribute links = ACU__ATTRIBUTE__INIT;
+	const struct {
+		char *name;
+		double value;
+	} known[] = {
+		{ "link_count", place.link_count },
+		{ "link_peer_count", place.topology.peer_count },
+		{ "link_speed", place.topology.link_megabytes_per_second * 1e6 },
+		{ "pcie_generation", place.topology.pcie_generation },
+		{ "pcie_lanes", place.topology.pcie_lanes },
+	};
+	Acu__Attribute added[COUNT_OF(known)];
 	Acu__DeviceReport complete = *report;
 
 	for (size_t i = 0; i < report->n_attributes; i++)
 		g_ptr_array_add(attributes, report->attributes[i]);
-	links.name = "link_count";
-	links.value = link_count;
-	if (link_count >= 0)
-		g_ptr_array_add(attributes, &links);
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		acu__attribute__init(&added[i]);
+		added[i].name = known[i].name;
+		added[i].value = known[i].value;
+		/* Only the first can be known to be 0. */
+		if (known[i].value >= (i ? 1 : 0))
+			g_ptr_array_add(attributes, &added[i]);
+	}
 	if (route->inspection && *route->inspection->chip)
 		complete.chip = route->inspection->chip;
 	complete.n_attributes = attributes->len;
@@ -211,7 +226,7 @@ struct device *device_create(const struct route_question *route, struct device_p
 	device->backend = route->usable->backend;
 	device->index = place.index;
 	device->is_excluded = device_is_excluded(request, place);
-	complete.report = device->report = complete_report(route, place.link_count);
+	complete.report = device->report = complete_report(route, place);
 	device->limits = unit_limits_of(device->backend, route->report);
 	if (request->settings && request->settings->needs_no_counters)
 		failure_set(&error, WHY_NONE_NEEDED);

@@ -92,9 +92,9 @@ static struct device_place place_among(const GPtrArray *devices, const Acu__Devi
 
 		if (g_str_equal(listed->uuid, device->uuid) ||
 		    g_strv_contains((const char *const *)listed->instances, device->uuid))
-			return (struct device_place){ i, listed->link_count };
+			return (struct device_place){ i, listed->link_count, listed->topology };
 	}
-	return (struct device_place){ device->ordinal, -1 };
+	return (struct device_place){ device->ordinal, .link_count = -1 };
 }
 
 /* Back ends are asked for in their order. */
@@ -123,7 +123,7 @@ struct device_place platform_place_device(struct platform *platform,
 					  const Acu__DeviceReport *device)
 {
 	const struct backend_setup *usable = platform_find(platform, device->runtime);
-	struct device_place place = { device->ordinal, -1 };
+	struct device_place place = { device->ordinal, .link_count = -1 };
 	unsigned earlier = 0;
 
 	for (guint i = 0; backends[i]; i++) {

@@ -31,6 +31,7 @@ struct device_place {
 	unsigned index;
 	/* -1 if unknown. */
 	int link_count;
+	struct topology topology;
 };
 
 struct device_place platform_place_device(struct platform *platform,

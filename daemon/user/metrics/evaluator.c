@@ -171,8 +171,10 @@ static void check_bounds(struct step *step)
 				step->metric->name, reading, maximum);
 }
 
-static const char *why_no_launch_value(const Acu__Launch *launch)
+static const char *why_no_launch_value(const Acu__Launch *launch, enum launch_metric metric)
 {
+	if (launch->unit == ACU__UNIT__KERNEL && metric == LAUNCH_SHARED_CONFIG)
+		return "the driver tells it only for a launch that is timed without counters";
 	if (launch->unit == ACU__UNIT__GRAPH)
 		return "a graph has no one launch shape; see --graph-profiling node";
 	return launch->unit == ACU__UNIT__RANGE ? "a range has no one launch shape"
@@ -196,7 +198,8 @@ void evaluator_run(struct evaluator *evaluator, const struct measurement *measur
 			double value = launch_values[step->metric->launch_metric];
 
 			step->value = isfinite(value) ? value : NAN;
-			step->reason = why_no_launch_value(measurement->launch);
+			step->reason = why_no_launch_value(measurement->launch,
+							   step->metric->launch_metric);
 		} else {
 			read_measured(step, measurement);
 		}

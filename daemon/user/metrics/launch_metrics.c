@@ -44,6 +44,8 @@ const struct launch_metric_description launch_metrics[LAUNCH_METRIC_COUNT] = {
 					 "out" },
 	[LAUNCH_SHARED_ALLOCATED] = { "launch__shared_mem_per_block_allocated", "byte/block",
 				      "Shared memory of a block with the driver's, rounded up" },
+	[LAUNCH_SHARED_CONFIG] = { "launch__shared_mem_config_size", "byte",
+				   "Shared memory that the driver set aside in each CU" },
 };
 
 struct unit_limits unit_limits_of(const struct backend *backend, const Acu__DeviceReport *device)
@@ -151,6 +153,8 @@ void launch_metrics_compute(const Acu__Launch *launch, const struct unit_limits 
 		return;
 
 	values[LAUNCH_REGISTERS] = known(resources->registers_per_thread);
+	if (resources->shared_config_bytes)
+		values[LAUNCH_SHARED_CONFIG] = resources->shared_config_bytes;
 	values[LAUNCH_STACK] = known(resources->stack_bytes_per_thread);
 	values[LAUNCH_SHARED_STATIC] = known(resources->static_shared_bytes);
 	values[LAUNCH_SHARED_DYNAMIC] = known(resources->dynamic_shared_bytes);

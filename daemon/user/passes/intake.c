@@ -58,6 +58,18 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 	return g_strconcat(missing_reason, "; ", why, NULL);
 }
 
+/* Scripts pair these lines with the output that the program writes between them. */
+void intake_announce(struct intake *intake, struct finished_launch *launch)
+{
+	struct session *session = intake->session;
+
+	if (session->runs && !is_in_later_run(session) && !launch->is_announced &&
+	    !launch->measurement.launch->is_unprofiled)
+		recorder_announce(
+			session->recorder, launch,
+			device_runs_needed(launch->device) > 1 ? launch->device->plan.passes : 1);
+}
+
 void intake_add(struct intake *intake, struct finished_launch launch,
 		const struct collected *collected)
 {
@@ -67,6 +79,7 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 
 	launch.process = intake->process;
 	session->run_launch_count++;
+	intake_announce(intake, &launch);
 	if (session->runs && device_runs_needed(launch.device) > 1) {
 		runs_add(session->runs, intake->across_runs, &launch, collected);
 		return;

@@ -28,6 +28,9 @@ void intake_finish(struct intake *intake);
 /* Call once, before any launch. */
 void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello);
 
+/* Under application replay, tells the user of a launch of the first run, once. */
+void intake_announce(struct intake *intake, struct finished_launch *launch);
+
 /* `collected` is NULL for a launch that has no counter data, or has its values already. */
 void intake_add(struct intake *intake, struct finished_launch launch,
 		const struct collected *collected);

@@ -26,7 +26,10 @@ static uint32_t count_passes(const struct chip *chip, const Acu__CatalogueQuery 
 	request.optional_metrics = list->names;
 
 	struct device *device = model_device(chip, query, &request);
-	uint32_t passes = device->counters ? MAX(device->plan.passes, 1) : 0;
+	/* Without any counters, one pass gives all that there is. */
+	uint32_t passes = device->counters || device->backend->why_no_catalogue
+				  ? MAX(device->plan.passes, 1)
+				  : 0;
 	device_destroy(device);
 	return passes;
 }
@@ -47,7 +50,7 @@ static void add_name(GPtrArray *columns, const struct device *device, const char
 {
 	g_autoptr(GPtrArray) suffixes = g_ptr_array_new();
 
-	if (!strchr(name, '.'))
+	if (device->counters && !strchr(name, '.'))
 		device->counters->operations->list_suffixes(device->counters, name, suffixes);
 	for (guint i = 0; i < suffixes->len; i++)
 		add_column(columns, device, name, suffixes->pdata[i]);
@@ -61,7 +64,8 @@ static void add_native(GPtrArray *columns, const struct device *device)
 
 	for (size_t i = 0; i < LAUNCH_METRIC_COUNT; i++)
 		add_column(columns, device, launch_metrics[i].name, "");
-	device->counters->operations->list_stems(device->counters, stems);
+	if (device->counters)
+		device->counters->operations->list_stems(device->counters, stems);
 	for (guint i = 0; i < stems->len; i++) {
 		const char *suffix = suggestion_usual_suffix(device->counters, stems->pdata[i]);
 
@@ -102,7 +106,7 @@ Acu__Catalogue *catalogue_answer(const Acu__CatalogueQuery *query, GError **erro
 		return NULL;
 
 	struct device *device = model_device(&chip, query, &request);
-	if (device->counters)
+	if (device->counters || device->backend->why_no_catalogue)
 		catalogue = describe(&chip, query, device);
 	else
 		failure_set(error, "%s.", device->why_no_counters);

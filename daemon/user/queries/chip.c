@@ -29,6 +29,8 @@ struct device *chip_model_device(const struct chip *chip, const Acu__SessionRequ
 
 	report.chip = (char *)chip->name;
 	report.can_count_device_wide = true;
+	if (chip->usable.backend->why_no_catalogue)
+		report.counter_refusal = (char *)chip->usable.backend->why_no_catalogue;
 	if (route_needs_inspection(&route))
 		route.inspection = &consent;
 	return device_create(&route, (struct device_place){ .link_count = -1 }, request);

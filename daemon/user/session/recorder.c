@@ -12,6 +12,7 @@
 struct recorder {
 	struct channel *client;
 	uint64_t kernel_count;
+	uint64_t next_kernel_id;
 	uint32_t process_count;
 	GHashTable *functions_by_symbol;
 	/* Those that a kernel has used, and that are therefore in the report. */
@@ -196,7 +197,7 @@ static void explain_unavailable(struct recorder *recorder, const struct device *
 		if (metric->is_mistake)
 			recorder_note(recorder, false, "Metric %s is left out: %s.", metric->name,
 				      metric->why_unavailable);
-		else if (device->why_no_counters)
+		else if (device->why_no_counters && !metric->needs_device)
 			recorder_note(
 				recorder, false,
 				"No counters on %s: %s. Launches are timed and described only.",
@@ -349,6 +350,20 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 	return message;
 }
 
+static void tell_of_launch(struct recorder *recorder, const Acu__Function *function, uint64_t id,
+			   unsigned passes)
+{
+	recorder_progress(recorder, "Profiling \"%s\" - %" PRIu64 ": %u pass%s", function->name, id,
+			  passes, passes == 1 ? "" : "es");
+}
+
+void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes)
+{
+	launch->is_announced = true;
+	launch->id = recorder->next_kernel_id++;
+	tell_of_launch(recorder, launch->function, launch->id, passes);
+}
+
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
 {
 	const Acu__Launch *launch = finished->measurement.launch;
@@ -370,7 +385,8 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 		kernel.n_ranges = finished->ranges->n_ranges;
 		kernel.ranges = finished->ranges->ranges;
 	}
-	kernel.id = recorder->kernel_count++;
+	recorder->kernel_count++;
+	kernel.id = finished->is_announced ? finished->id : recorder->next_kernel_id++;
 	kernel.process = finished->process;
 	kernel.device = finished->device->id;
 	kernel.function = finished->function->id;
@@ -391,9 +407,8 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.absences = (Acu__Absence **)absences->pdata;
 	RECORD(recorder, KERNEL, kernel, &kernel);
 	message_free(kernel.source_counters);
-	recorder_progress(recorder, "Profiling \"%s\" - %" PRIu64 ": %u pass%s",
-			  finished->function->name, kernel.id, kernel.passes,
-			  kernel.passes == 1 ? "" : "es");
+	if (!finished->is_announced)
+		tell_of_launch(recorder, finished->function, kernel.id, kernel.passes);
 }
 
 static gboolean note_missing_reason(void *reason, void *count, void *data)

@@ -61,7 +61,13 @@ struct finished_launch {
 	unsigned source_launches;
 	/* NULL if no source pass has seen it. */
 	const struct source_counters *source;
+	/* Set by recorder_announce(). */
+	bool is_announced;
+	uint64_t id;
 };
+
+/* Numbers a launch and tells the user of it, ahead of its record. */
+void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes);
 
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);
 

@@ -252,8 +252,10 @@ static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
 {
 	struct finished_launch finished;
 
-	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
-						 : -EPROTO;
+	if (!identify(peer, launch, &finished))
+		return -EPROTO;
+	intake_announce(&peer->intake, &finished);
+	return window_add_launch(&peer->window, &finished);
 }
 
 static int on_source_values(struct peer *peer, const Acu__SourceValues *values)
@@ -446,6 +448,8 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
 		peer->phase = PROFILING;
 		return acknowledge(peer);
+	case ACU__AGENT_MESSAGE__KIND_PROGRESS_CHECK:
+		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_add_note(recorder, message->note);
 		return acknowledge_when_stored(peer);

@@ -146,6 +146,8 @@ async function overview(launch) {
     ["Hottest lines", hotLineChart(launch, code)],
     ["Warp stalls", warpStallChart(launch)],
     ["Roofline", rooflineChart(launch)],
+    ...launch.layout.sections.flatMap(({ title, rooflines = [] }) => rooflines.map((chart) =>
+      /** @type {[string, Chart]} */ ([chart.label || title, ownRooflineChart(launch, chart)]))),
     ["Memory", memoryChart(launch)],
     ["Instruction mix", instructionMixChart(launch)],
     ["Use of the pipes", pipeChart(launch)],

@@ -28,8 +28,10 @@ function logAxis(values, start, end) {
 /**
  * @param {Axis} x
  * @param {Axis} y
+ * @param {string} [across]
+ * @param {string} [up]
  */
-function rooflineGrid(x, y) {
+function rooflineGrid(x, y, across, up) {
   const { width, height, left, right, top, bottom } = ROOFLINE;
   const base = height - bottom;
   return svg("g", { class: "grid" },
@@ -42,9 +44,9 @@ function rooflineGrid(x, y) {
       svg("text", { x: left - 6, y: y.place(tick) + 4, class: "end" }, formatCount(tick)),
     ]),
     svg("text", { transform: `translate(12 ${(top + base) / 2}) rotate(-90)`, class: "middle" },
-      "Operations in a second"),
+      up || "Operations in a second"),
     svg("text", { x: (left + width) / 2, y: height - 6, class: "middle" },
-      "Operations for each byte of DRAM traffic"));
+      across || "Operations for each byte of DRAM traffic"));
 }
 
 /**
@@ -101,6 +103,61 @@ function rooflineChart({ metric }) {
       ...points.map(({ label, colour, achieved, intensity }) => /** @type {[string, string]} */ (
         [`${label}: ${formatQuantity(achieved)} at ${formatQuantity(intensity)}`, colour])),
       [`DRAM limit: ${formatQuantity(bandwidth)}`, "memory"],
+    ]),
+  ];
+}
+
+const ROOF_COLOURS = ["memory", "compute", "shared", "barrier"];
+
+/**
+ * The chart that a section file describes. A roof and a point in the same place share a colour.
+ * @param {Launch} launch
+ * @param {Roofline} chart
+ * @returns {Chart}
+ */
+function ownRooflineChart({ metric }, chart) {
+  const read = (/** @type {Rates[]} */ list) => list.map(({ label, work, traffic }, i) => ({
+    label,
+    colour: ROOF_COLOURS[i % ROOF_COLOURS.length],
+    work: metric(work),
+    traffic: metric(traffic),
+    intensity: metric(work).value / metric(traffic).value,
+  }));
+  const all = read(chart.points);
+  const [roofs, points] = [read(chart.roofs), all].map((list) =>
+    list.filter(({ work, traffic }) => work.value > 0 && traffic.value > 0));
+
+  if (!points.length) {
+    return all.map(({ work, traffic }) => work.absent || traffic.absent).find(Boolean) ||
+      "it counted no such work, or no such traffic";
+  }
+
+  const { width, height, left, right, top, bottom } = ROOFLINE;
+  const shown = [...roofs, ...points];
+  const x = logAxis(shown.map(({ intensity }) => intensity), left, width - right);
+  const y = logAxis(shown.map(({ work }) => work.value), height - bottom, top);
+  const entry = (/** @type {string} */ text, /** @type {string} */ colour) =>
+    /** @type {[string, string]} */ ([text, colour]);
+
+  return [
+    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Roofline" },
+      rooflineGrid(x, y, chart.intensity || "Operations for each byte", chart.work),
+      ...roofs.map(({ colour, work, traffic, intensity }) => {
+        const foot = Math.max(x.least, y.least / traffic.value);
+        return svg("path", {
+          class: `roof ${colour}`,
+          d: `M${x.place(foot)} ${y.place(foot * traffic.value)}` +
+            `L${x.place(intensity)} ${y.place(work.value)}H${width - right}`,
+        });
+      }),
+      ...points.map(({ colour, work, intensity }) => svg("circle", {
+        class: colour, cx: x.place(intensity), cy: y.place(work.value), r: 6,
+      }))),
+    legend([
+      ...points.map(({ label, colour, work, intensity }) => entry(`${label || "Achieved"}: ` +
+        `${formatQuantity(work)} at ${formatNumber(intensity)} for each byte`, colour)),
+      ...roofs.map(({ label, colour, work, traffic }) => entry(
+        `${label || "Peak"}: ${formatQuantity(work)}, ${formatQuantity(traffic)}`, colour)),
     ]),
   ];
 }

@@ -66,10 +66,27 @@ interface Column {
   formula: string;
 }
 
+/** The names of two metrics. */
+interface Rates {
+  label: string;
+  work: string;
+  traffic: string;
+}
+
+/** A section's own chart. `intensity` and `work` are the captions of its axes. */
+interface Roofline {
+  label: string;
+  intensity: string;
+  work: string;
+  roofs: Rates[];
+  points: Rates[];
+}
+
 interface Section {
   identifier: string;
   title: string;
   description: string;
+  rooflines?: Roofline[];
   tables: { label: string; rows: [label: string, name: string][] }[];
 }
 
