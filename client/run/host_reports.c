@@ -210,8 +210,7 @@ static Acu__End *merge_report(struct recording *recording, struct host_report *r
 				       report->host, report->path, why ? ": " : "",
 				       why ? why->message : "");
 	else if (!recording->has_failed && !unlink(report->path))
-		notice(NOTICE_PROGRESS, "Merged %zu rank%s of host %s", end->n_ranks,
-		       end->n_ranks == 1 ? "" : "s", report->host);
+		notice(NOTICE_PROGRESS, "Merged the report of host %s", report->host);
 	if (file)
 		fclose(file);
 	g_free(report->host);

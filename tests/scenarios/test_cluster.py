@@ -1,11 +1,12 @@
 """Jobs on several hosts, under the real Open MPI and the real Slurm."""
 
 import json
+import re
 import shlex
 
 import pytest
 from cluster import OpenMpi, Slurm
-from harness import ACU, Machine, cuda_script, opencl_script
+from harness import ACU, Machine, cuda_script, finish, opencl_script
 from jobs import Ring
 
 INPUT = "smsp__inst_executed.sum"
@@ -56,7 +57,7 @@ def test_one_report_holds_the_ranks_of_two_hosts(open_mpi, double):
     ring = Ring(4, 2, with_mpi=True)
     run = across(open_mpi, double, ["-o", "r", SEVERAL_PASSES], *WITH_LEAKS, *ring.program)
     assert run.status == 0 and sorted(run.said) == ring.output, run.err
-    assert "Merged 2 ranks of host beta" in run.err and "WARNING" not in run.err
+    assert "Merged the report of host beta" in run.err and "WARNING" not in run.err
     report = report_of(double)
     assert report["partial"] is None and files_in(double) == ["r.acurep"]
     assert [kernel["id"] for kernel in report["kernels"]] == [*range(8)]
@@ -141,6 +142,31 @@ def test_a_rank_that_fails_on_another_host_ends_the_job(open_mpi, double):
     assert files_in(double) == ["r.acurep"]
 
 
+def test_each_host_uses_its_own_service(open_mpi, double, serve):
+    alpha, beta = serve(double), serve(double)
+    mpirun = open_mpi.mpirun(beta.environment)
+    user = alpha.user(0)
+    command = [ACU, "-o", "r", ONE_PASS, *mpirun, *ONE_LAUNCH]
+    run = user.run(*open_mpi.alpha.enter(user.folder), *command)
+    assert run.status == 0 and "WARNING" not in run.err, run.err
+    assert len(report_of(user)["kernels"]) == 4
+    for service in alpha, beta:
+        assert len(set(re.findall(r"session (\d+): granted the lease", service.log))) == 1
+
+
+def test_an_interrupted_job_keeps_what_each_host_has(open_mpi, double):
+    mpirun = open_mpi.mpirun(double.environment)
+    program = cuda_script("alloc:a launch:increment:a sync say:ready sleep:600000")
+    acu = [ACU, "-o", "r", "--metrics=gpu__time_duration.sum,sm__threads_launched.sum"]
+    job = double.start(*open_mpi.alpha.enter(double.folder), *acu, *mpirun, *program)
+    assert [job.stdout.readline() for _ in HOSTS] == ["ready\n"] * 4
+    job.terminate()
+    finish(job)
+    report = report_of(double)
+    assert "interrupted" in report["partial"] and files_in(double) == ["r.acurep"]
+    assert sorted(kernel["rank"] for kernel in report["kernels"]) == [*HOSTS]
+
+
 def under(slurm, host, machine, *command, **more):
     return machine.run(*host.enter(machine.folder), *command, env={**slurm.environment, **more})
 
@@ -172,7 +198,8 @@ def test_a_login_node_needs_no_device_and_the_users_prolog_still_runs(slurm, dou
     prolog.chmod(0o755)
     bare = Machine(double.folder, OCL_ICD_VENDORS=double.folder, SLURM_TASK_PROLOG=prolog)
     names = "LD_LIBRARY_PATH", "ACU_CUPTI_LIBRARY", "DOUBLE_COUNTER_LOCK", "ACU_SOCKET"
-    export = "--export=" + ",".join(f"{x}={double.environment[x]}" for x in names)
+    names += "ASAN_OPTIONS", "LSAN_OPTIONS", "LD_PRELOAD", "ACU_CONFIG", "XDG_STATE_HOME"
+    export = "--export=" + ",".join(f"{x}={double.environment.get(x, '')}" for x in names)
     job = ["/bin/sh", "-c", 'echo $GREETING; exec "$@"', "-", *ONE_LAUNCH]
     assert "Nothing on this machine" in under(slurm, slurm.login, bare, ACU, "true").error
     run = under(slurm, slurm.login, bare, ACU, "-o", "r", ONE_PASS, "srun", export, "-n2", *job)
