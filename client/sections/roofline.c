@@ -4,6 +4,8 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 
+/* Of one row. Each condition repeats those before it, and an expression has a limit. */
+#define OPTIONS_MAX 16
 #define ARCHITECTURE                                                             \
 	"(10 * " ATTRIBUTE_PREFIX "compute_capability_major + " ATTRIBUTE_PREFIX \
 	"compute_capability_minor)"
@@ -75,7 +77,7 @@ static void add_term(struct chart *chart, GString *sum, const Acu__Row *row)
 
 	if (!has_choice)
 		g_string_append_printf(sum, "%s%s", sum->len ? " + " : "", row->name);
-	for (size_t i = 0; i <= row->n_options; i++) {
+	for (size_t i = 0; i <= MIN(row->n_options, OPTIONS_MAX); i++) {
 		char *name = i ? row->options[i - 1]->name : row->name;
 		g_autofree char *own = condition_of(i ? row->options[i - 1]->filter : row->filter);
 		g_autofree char *condition = g_strconcat(no_earlier->str, own, NULL);
