@@ -1,6 +1,7 @@
 """Writes reports with chosen names and values; see proto/schemas/report.proto."""
 
 import math
+import re
 import struct
 import zlib
 from dataclasses import dataclass, field
@@ -59,6 +60,11 @@ class Launch:
         return {DURATION: self.duration, **self.metrics}
 
 
+def short_name(demangled):
+    head = re.split("[<(]", demangled)[0] if demangled.startswith("void ") else ""
+    return re.split("::| ", head)[-1] or demangled.split("(")[0]
+
+
 def kernel_record(number, launch, function, columns):
     values = [launch.values.get(name, "it was left out") for name in columns]
     kernel = {1: number, 4: function, 7: [launch.grid, 1, 1], 8: [32, 1, 1], 9: 1}
@@ -78,7 +84,7 @@ def write_report(path, launches, device="Made-up GPU", units=None, more=b"", end
         record(SESSION, {3: "host", **{fields[key]: value for key, value in session.items()}}),
         record(DEVICE, {4: device, 7: "context", 10: described}),
         record(PROCESS, {2: 4711, 3: "app"}),
-        *(record(FUNCTION, {1: i, 2: x, 3: x, 4: x.split("(")[0]}) for x, i in functions.items()),
+        *(record(FUNCTION, {1: i, 2: x, 3: x, 4: short_name(x)}) for x, i in functions.items()),
         more,
         *(kernel_record(i, x, functions[x.name], columns) for i, x in enumerate(launches)),
         record(END, {}) if ended else b"",

@@ -38,7 +38,6 @@ bool conflicts_check_trace(const struct options *options, GError **error)
 		{ "page raw", options->page == PAGE_RAW },
 		{ "page source", options->page == PAGE_SOURCE },
 		{ "print-summary", options->summary },
-		{ "html", options->html_path },
 		{ "diff", options->compared->len },
 		{ "dry-run", options->dry_run },
 		{ "replay-mode", options->replay_mode },
@@ -53,7 +52,7 @@ bool conflicts_check_trace(const struct options *options, GError **error)
 			    option_that_asks_for_trace(options));
 	return !refused || fail(error,
 				"--%s is for profiles, and this is a trace, which has --page "
-				"summary, --page trace and --timeline.",
+				"overview, --page summary, --page trace, --html and --timeline.",
 				refused);
 }
 
@@ -169,8 +168,9 @@ bool conflicts_check(const struct options *options, GError **error)
 			    options->status ? "status" : "doctor");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
-	if (options->page == PAGE_SOURCE && options->summary)
-		return fail(error, "--print-summary cannot be used with --page source.");
+	if ((options->page == PAGE_SOURCE || options->page == PAGE_OVERVIEW) && options->summary)
+		return fail(error, "--print-summary cannot be used with --page %s.",
+			    options->page == PAGE_SOURCE ? "source" : "overview");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
 	if (options->imports->len && (options->time_budget || !options->profile_from_start))

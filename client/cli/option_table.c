@@ -173,10 +173,14 @@ const struct option_entry option_table[] = {
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
-	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source|summary|trace",
+	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source|summary|trace|overview",
 	       .help = "Print sections with labels, every metric by name, or counts for each "
-		       "line and instruction; for a trace, totals by name or every event (default: "
-		       "details, or summary)"),
+		       "line and instruction; for a trace, totals by name or every event; for "
+		       "either, the whole program on one screen (default: "
+		       "details, or summary, but overview on a terminal for over ten launches)"),
+	OPTION("group-by", 0, CHOICE, grouping, .argument = "kernel|range",
+	       .help = "Print the overview, with a row for each kernel or each NVTX range "
+		       "(default: kernel)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),

@@ -214,6 +214,22 @@ static void replay_within_one_run(struct options *options)
 	options->replay_mode = replay_mode_within_one_run(options->replay_mode);
 }
 
+/* --group-by asks for the overview, unless a web page takes its place. */
+static bool settle_grouping(struct options *options, GError **error)
+{
+	if (options->grouping == GROUPING_COUNT) {
+		options->grouping = GROUPING_KERNEL;
+		return true;
+	}
+	if (options->compared->len)
+		return fail(error, "--group-by cannot be used with --diff.");
+	if (options->page == PAGE_UNSET && !(options->html_path && !options_want_page(options)))
+		options->page = PAGE_OVERVIEW;
+	options->track_ranges |= options->grouping == GROUPING_RANGE;
+	return options->page == PAGE_OVERVIEW || options->html_path ||
+	       fail(error, "--group-by is for --page overview and --html.");
+}
+
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
 {
 	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
@@ -228,6 +244,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .match = ACU__SETTINGS__MATCH__GRID,
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
+				     .grouping = GROUPING_COUNT,
 				     .page = PAGE_UNSET };
 	find_rank(options);
 	for (size_t i = 0; i < option_count; i++)
@@ -253,6 +270,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	}
 	options->arguments = argv + MIN(argc, 1);
 	options->command = parser.next;
+	if (!settle_grouping(options, error))
+		return false;
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
 	if (options->has_other_ranks && replay_mode_reruns(options->replay_mode) && !options->trace)

@@ -17,7 +17,13 @@ enum page {
 	PAGE_SOURCE,
 	PAGE_SUMMARY,
 	PAGE_TRACE,
+	PAGE_OVERVIEW,
 	PAGE_UNSET
+};
+enum grouping {
+	GROUPING_KERNEL,
+	GROUPING_RANGE,
+	GROUPING_COUNT
 };
 /* The others are the option's numbers. */
 enum sampling_interval {
@@ -108,6 +114,7 @@ struct options {
 	GPtrArray *compared;
 	GPtrArray *conditions;
 	int page;
+	int grouping;
 	int summary;
 	/* It has only one value. */
 	int units;

@@ -59,6 +59,8 @@ struct listing {
 	struct instruction *instructions;
 	size_t instruction_count;
 	struct code_counts total;
+	/* The library that the kernel belongs to, or NULL. */
+	const char *owner;
 
 	/* Clauses, or NULL for what is there. */
 	const char *why_no_counts;

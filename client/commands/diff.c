@@ -44,6 +44,10 @@ static void add_caveat(GPtrArray *caveats, bool differs, const char *subject)
 static void find_caveats(GPtrArray *caveats, const struct compared_report *a,
 			 const struct compared_report *b)
 {
+	if (a->overview.is_trace != b->overview.is_trace) {
+		add_caveat(caveats, true, "that one is a trace and one a profile");
+		return;
+	}
 	add_caveat(caveats,
 		   a->launch_count && b->launch_count &&
 			   !(has_devices_of(a, b) && has_devices_of(b, a)),
@@ -79,7 +83,7 @@ static void find_launch_caveats(GPtrArray *caveats, const GArray *pairs)
 }
 
 static bool read_reports(struct comparison *comparison, const GArray *sources,
-			 const struct import_criteria *rules)
+			 const struct options *options, const struct import_criteria *rules)
 {
 	g_autoptr(GPtrArray) needed = g_ptr_array_new();
 	bool has_read = true;
@@ -90,9 +94,10 @@ static bool read_reports(struct comparison *comparison, const GArray *sources,
 			needed,
 			g_array_index(comparison->checks, struct check, i).condition.metric);
 	for (int which = 0; which < REPORT_COUNT; which++)
-		has_read &= compared_report_read(
-			&comparison->reports[which],
-			&g_array_index(sources, struct report_source, which), rules, needed);
+		has_read &=
+			compared_report_read(&comparison->reports[which],
+					     &g_array_index(sources, struct report_source, which),
+					     options, rules, needed);
 	return has_read;
 }
 
@@ -150,8 +155,9 @@ int diff_run(struct streams *streams, const struct import_criteria *rules, GErro
 	if (sources->len != REPORT_COUNT)
 		return EXIT_FAILURE;
 
-	int status = read_reports(&comparison, sources, rules) ? compare(streams, &comparison)
-							       : EXIT_FAILURE;
+	int status = read_reports(&comparison, sources, streams->options, rules)
+			     ? compare(streams, &comparison)
+			     : EXIT_FAILURE;
 	for (int which = 0; which < REPORT_COUNT; which++)
 		compared_report_finish(&comparison.reports[which]);
 	return status;

@@ -6,6 +6,9 @@
 #include "proto/support/job.h"
 #include "proto/text/printable.h"
 
+#define ELLIPSIS "..."
+#define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_@%+=:,./-"
+
 static bool is_continuous(const struct metric_value *value)
 {
 	return g_str_equal(value->unit, "%") || strstr(value->unit, "second") ||
@@ -133,4 +136,60 @@ char *format_share(double share, char text[FORMATTED_BYTES])
 		g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, "%.2f", share), "%",
 			  FORMATTED_BYTES);
 	return text;
+}
+
+char *format_rough_share(double share, char text[FORMATTED_BYTES])
+{
+	g_strlcat(g_ascii_formatd(text, FORMATTED_BYTES, share < 10 ? "%.1f" : "%.0f", share), "%",
+		  FORMATTED_BYTES);
+	return text;
+}
+
+static size_t width_at(const char *character)
+{
+	return g_unichar_iswide(g_utf8_get_char(character)) ? 2 : 1;
+}
+
+size_t format_width(const char *text)
+{
+	size_t width = 0;
+
+	while (g_ascii_isprint(text[width]))
+		width++;
+	if (!text[width])
+		return width;
+
+	g_autoptr(GString) shown = g_string_new(NULL);
+	printable_append(shown, text + width);
+	for (const char *at = shown->str; *at; at = g_utf8_next_char(at))
+		width += width_at(at);
+	return width;
+}
+
+char *format_cut(const char *text, size_t columns)
+{
+	GString *shown = g_string_new(NULL);
+	size_t room = columns - MIN(columns, strlen(ELLIPSIS)), used = 0;
+
+	printable_append(shown, text);
+	if (format_width(text) <= columns)
+		return g_string_free(shown, false);
+
+	const char *head = shown->str, *tail = shown->str + shown->len;
+	for (; used + width_at(head) <= (room + 1) / 2; head = g_utf8_next_char(head))
+		used += width_at(head);
+	while ((used += width_at(g_utf8_prev_char(tail))) <= room)
+		tail = g_utf8_prev_char(tail);
+
+	gssize at = head - shown->str;
+	return g_string_free(g_string_insert(g_string_erase(shown, at, tail - head), at, ELLIPSIS),
+			     false);
+}
+
+void format_append_word(GString *command, const char *word)
+{
+	g_autofree char *quoted =
+		*word && !word[strspn(word, PLAIN_CHARACTERS)] ? NULL : g_shell_quote(word);
+
+	g_string_append(g_string_append(command, command->len ? " " : ""), quoted ? quoted : word);
 }

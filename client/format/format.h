@@ -47,3 +47,17 @@ char *format_time(double nanoseconds, char text[FORMATTED_BYTES]);
 
 /* The same for "12.50%". */
 char *format_share(double share, char text[FORMATTED_BYTES]);
+
+/* These two last until the end of the block. The second gives "12%", or "0.4%" below 10. */
+#define TIME_TEXT(nanoseconds) format_time(nanoseconds, (char[FORMATTED_BYTES]){ 0 })
+#define SHARE_TEXT(part, whole) \
+	format_rough_share(100 * (part) / (whole), (char[FORMATTED_BYTES]){ 0 })
+char *format_rough_share(double share, char text[FORMATTED_BYTES]);
+
+/* The columns that a text takes on a terminal, once it is printable. */
+size_t format_width(const char *text);
+/* Makes it printable, and puts "..." for its middle if it would take more columns. For g_free(). */
+char *format_cut(const char *text, size_t columns);
+
+/* Adds a word to a shell command, in quotes if it needs them. */
+void format_append_word(GString *command, const char *word);

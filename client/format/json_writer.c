@@ -65,6 +65,12 @@ void json_string(struct json_writer *json, const char *key, const char *value)
 		g_string_append(json->text, "null");
 }
 
+void json_take(struct json_writer *json, const char *key, char *value)
+{
+	json_string(json, key, value);
+	g_free(value);
+}
+
 void json_count(struct json_writer *json, const char *key, uint64_t value)
 {
 	put_key(json, key);

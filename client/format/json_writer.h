@@ -33,6 +33,9 @@ void json_count_if(struct json_writer *json, const char *key, bool is_known, uin
 /* NULL, and a number that is not finite, become null. */
 void json_string(struct json_writer *json, const char *key, const char *value);
 void json_number(struct json_writer *json, const char *key, double value);
+/* Frees the value. */
+void json_take(struct json_writer *json, const char *key, char *value);
+
 void json_strings(struct json_writer *json, const char *key, char *const *values, size_t count);
 
 /* Three extents, or else null. */

@@ -57,7 +57,7 @@ static void hold(struct table *table, const char *content)
 
 	printable_append(shown, content);
 
-	size_t own_width = g_utf8_strlen(shown->str, -1);
+	size_t own_width = format_width(content);
 	*width = MAX(*width, MIN(own_width, FITTED_WIDTH_MAX));
 	g_ptr_array_add(table->held, g_string_free(shown, false));
 }
@@ -129,7 +129,9 @@ void table_add_part(struct table *table, const struct cell *cells)
 		const char *heading =
 			table->format == OUTPUT_CSV ? column->csv_heading : column->text_heading;
 
-		if (heading)
+		if (table->format == OUTPUT_JSON && cells && column->json_key)
+			put_json(table->json, column->json_key, &cells[i]);
+		else if (table->format != OUTPUT_JSON && heading)
 			put_cell(table, column,
 				 cells ? &cells[i] : &(struct cell){ CELL_TEXT, .text = heading });
 	}
@@ -149,9 +151,7 @@ void table_add(struct table *table, const struct cell *cells)
 		return;
 	}
 	json_open(table->json, NULL, "\n{");
-	for (size_t i = 0; i < table->column_count; i++)
-		if (table->columns[i].json_key)
-			put_json(table->json, table->columns[i].json_key, &cells[i]);
+	table_add_part(table, cells);
 	json_close(table->json, "}");
 }
 
@@ -193,7 +193,7 @@ static void append_held_row(const struct table *table, GString *text, char *cons
 		if (!table->columns[i].text_heading)
 			continue;
 
-		size_t width = g_utf8_strlen(cells[at], -1);
+		size_t width = format_width(cells[at]);
 		size_t padding = table->widths[at] - MIN(width, table->widths[at]);
 		/* Spaces are written only before text, so that no line ends in them. */
 		owed += table->columns[i].is_number ? padding : 0;

@@ -110,7 +110,7 @@ void table_begin(struct table *table);
 /* `cells` has one for each column. */
 void table_add(struct table *table, const struct cell *cells);
 
-/* Starts a line of CSV that another table ends. Without cells, it is that of the headings. */
+/* Adds to an open JSON object, or to a line of CSV, which without cells gets the headings. */
 void table_add_part(struct table *table, const struct cell *cells);
 
 /* These two are for text columns that fit their cells. A table without rows is left out. */

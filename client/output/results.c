@@ -5,6 +5,7 @@
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
 #include "client/output/html/pages.h"
+#include "client/output/overview/printout.h"
 #include "client/output/timeline/timeline.h"
 #include "client/output/trace/printout.h"
 #include "proto/support/failure.h"
@@ -73,6 +74,18 @@ static bool print_profiles(struct streams *streams, const struct import_criteria
 	return has_read;
 }
 
+static bool print_page(struct streams *streams, bool is_trace, const struct import_criteria *rules,
+		       const struct report_source *sources, size_t count)
+{
+	const struct options *options = streams->options;
+	FILE *out = streams->page;
+
+	if (overview_is_due(out, options, is_trace, rules, sources, count))
+		return overview_printout_run(out, options, is_trace, rules, sources, count);
+	return is_trace ? trace_printout_run(out, options, sources, count)
+			: print_profiles(streams, rules, sources, count);
+}
+
 bool results_write(struct streams *streams, const struct import_criteria *rules,
 		   const struct report_source *sources, size_t count)
 {
@@ -86,14 +99,11 @@ bool results_write(struct streams *streams, const struct import_criteria *rules,
 	streams_begin(streams);
 
 	bool has_page = options_want_page(options);
-	bool has_read =
-		!has_page || (is_trace ? trace_printout_run(streams->page, options, sources, count)
-				       : print_profiles(streams, rules, sources, count));
-
+	bool has_read = !has_page || print_page(streams, is_trace, rules, sources, count);
 	if (options->html_path)
-		has_read &= report_page_write(streams_begin_file(streams, STREAM_HTML), rules,
-					      sources, count, has_page);
+		has_read &= report_page_write(streams_begin_file(streams, STREAM_HTML), options,
+					      is_trace, rules, sources, count, has_page);
 	if (options->timeline_path)
-		has_read &= timeline_write(streams, sources, count, has_page);
+		has_read &= timeline_write(streams, sources, count, has_page || options->html_path);
 	return has_read;
 }

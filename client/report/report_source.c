@@ -112,6 +112,11 @@ struct report *report_source_read(const struct report_source *source)
 	return NULL;
 }
 
+const char *report_source_location(const struct report_source *source)
+{
+	return source->name && source->path ? source->name : source->path;
+}
+
 enum report_kind report_kind_of(const struct report_source *source)
 {
 	FILE *file = report_source_open(source, NULL);

@@ -29,5 +29,8 @@ void report_source_close(const struct report_source *source, FILE *file);
 /* For report_close(), which closes the file too. NULL after an error line. */
 struct report *report_source_read(const struct report_source *source);
 
+/* What another command can import, or NULL if the report is not kept. */
+const char *report_source_location(const struct report_source *source);
+
 /* By its first records. */
 enum report_kind report_kind_of(const struct report_source *source);

@@ -3,9 +3,12 @@
 #include <math.h>
 
 #include "client/base/notice.h"
+#include "client/code/owner.h"
 #include "proto/text/expression.h"
 
 #define SOURCE_OPERAND_PREFIX "source__"
+#define OWNER_OPERAND_PREFIX "owner__"
+#define ANY_LIBRARY "library"
 #define OPERAND(field, origin)                                                            \
 	{                                                                                 \
 		SOURCE_OPERAND_PREFIX #field, offsetof(struct code_counts, field), origin \
@@ -43,9 +46,11 @@ static const struct operand *find_operand(const char *name)
 	return NULL;
 }
 
-bool scope_is_source_name(const char *name)
+bool scope_has_name(const char *name)
 {
-	return find_operand(name) != NULL;
+	return find_operand(name) || (g_str_has_prefix(name, OWNER_OPERAND_PREFIX) &&
+				      (g_str_equal(name, OWNER_OPERAND_PREFIX ANY_LIBRARY) ||
+				       owner_is_known(name + strlen(OWNER_OPERAND_PREFIX))));
 }
 
 void scope_add_source_names(GHashTable *names)
@@ -171,8 +176,15 @@ static double read_value(struct scope *scope, const Acu__RuleValue *value)
 	return *known;
 }
 
+static bool is_owned_by(const char *owner, const char *name)
+{
+	return owner && (g_str_equal(name, ANY_LIBRARY) || !g_ascii_strcasecmp(name, owner));
+}
+
 static double read_operand(struct scope *scope, const char *name)
 {
+	if (g_str_has_prefix(name, OWNER_OPERAND_PREFIX))
+		return is_owned_by(scope->listing->owner, name + strlen(OWNER_OPERAND_PREFIX));
 	if (g_str_has_prefix(name, SOURCE_OPERAND_PREFIX))
 		return source_operand_sum(name, scope->listing, scope->instructions);
 

@@ -34,8 +34,8 @@ void scope_finish(struct scope *scope);
 /* NaN if anything that it reads is absent. */
 double scope_evaluate(struct scope *scope, const char *text);
 
-/* Rules read sums over instructions by source__ names. Any opcode or stall reason may follow. */
-bool scope_is_source_name(const char *name);
+/* The source__ names, which any opcode or stall reason may follow, and the owner__ names. */
+bool scope_has_name(const char *name);
 
 /* Adds the stems to a set that frees its strings. */
 void scope_add_source_names(GHashTable *names);

@@ -369,7 +369,8 @@ static bool print_results(const struct session *session, GError **error)
 	    (recording->has_failed && !has_results(session)))
 		return true;
 
-	struct report_source source = { .file = fdopen(dup(recording->file.fd), "r") };
+	struct report_source source = { .file = fdopen(dup(recording->file.fd), "r"),
+					.path = recording->file.path };
 	if (!source.file)
 		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
 

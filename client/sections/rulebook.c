@@ -17,7 +17,7 @@
 
 #define COMPLAINT "Error in rules"
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
-/* No two messages of a rulebook share a field name. */
+/* Fields of one name mean the same in all messages of a rulebook. */
 #define IS_ONE_OF(field, ...) g_strv_contains((const char *[]){ __VA_ARGS__, NULL }, (field)->name)
 
 enum mention_kind {
@@ -125,6 +125,9 @@ static const char *rule_mistake(const Acu__Rule *rule)
 		return "this rule has no When";
 	if (!*rule->title)
 		return "this rule has no Title";
+	for (size_t i = 0; i < rule->n_cases; i++)
+		if (!*rule->cases[i]->when || !*rule->cases[i]->next_step)
+			return "each of this rule's Cases needs a When and a NextStep";
 	if (rule->place && (!*rule->place->weight || !*rule->place->label))
 		return "this rule's Place needs a Weight and a Label";
 	return NULL;
@@ -251,7 +254,7 @@ static char *suggest(const char *name, GHashTable *candidates)
 /* Every launch has these, whatever the sections say. */
 static bool is_always_there(const char *name)
 {
-	return scope_is_source_name(name) || g_str_has_prefix(name, "launch__") ||
+	return scope_has_name(name) || g_str_has_prefix(name, "launch__") ||
 	       g_str_has_prefix(name, ATTRIBUTE_PREFIX);
 }
 

@@ -36,7 +36,10 @@ def large_page(machine):
             (machine.folder / "r.acurep").write_bytes(repeat_launches(report, count))
             writing = seconds_for(lambda: succeed(machine.acu("-i", "r", "--html", page)))
             opening = seconds_for(browser.open, page)
-            assert browser.find("[role=status]").text == f"{count:,} of {count:,} launches"
+            assert (
+                browser.follow("Launches").find("[role=status]").text
+                == f"{count:,} of {count:,} launches"
+            )
             source = seconds_for(browser.open, page, f"#/kernel/{count - 1}/source")
             print(
                 f"  {count:5} launches: {page.stat().st_size / 1e6:5.1f} MB, written in "

@@ -6,6 +6,7 @@
 #include "client/base/notice.h"
 #include "client/base/report_format.h"
 #include "client/output/html/pages.h"
+#include "client/output/overview/printout.h"
 #include "client/output/profile/printout.h"
 #include "client/output/timeline/timeline.h"
 #include "client/output/trace/printout.h"
@@ -53,7 +54,9 @@ static void read_as_trace(FILE *out, const struct report_source *source)
 		options.json = options.raw = format == 2;
 		for (options.page = PAGE_SUMMARY; options.page <= PAGE_TRACE; options.page++)
 			trace_printout_run(out, &options, source, 1);
+		overview_printout_run(out, &options, true, NULL, source, 1);
 	}
+	report_page_write(out, &options, true, NULL, source, 1, false);
 	options_finish(&options);
 }
 
@@ -82,7 +85,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct report_source source = { fmemopen(bytes, size, "r"), .name = "fuzzed" };
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		printout_run(nowhere, &formats[i], &(struct import_criteria){ 0 }, &source, 1);
-	report_page_write(nowhere, &(struct import_criteria){ 0 }, &source, 1, false);
+	for (int format = 0; format < 3; format++)
+		overview_printout_run(nowhere,
+				      &(struct options){ .csv = format == 1,
+							 .json = format == 2,
+							 .grouping = size % 2 },
+				      false, &(struct import_criteria){ 0 }, &source, 1);
+	report_page_write(nowhere, &formats[0], false, &(struct import_criteria){ 0 }, &source, 1,
+			  false);
 	write_timeline(&source);
 	if (report_kind_of(&source) == REPORT_KIND_TRACE)
 		read_as_trace(nowhere, &source);

@@ -1,16 +1,23 @@
 """The HTML page in headless Chromium, mostly on reports that were recorded on an H100."""
 
 import json
+import re
 
 import pytest
 from browser import Browser
 from harness import TESTS, Machine, cuda_script, opencl_script
 from made_up import CODE, DURATION, NOTE, SOURCE, STALL_REASON, Launch, record, write_report
+from made_up_traces import Event, write_trace
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 RECORDED = TESTS / "data/reports/faults.acurep"
+LAUNCHES = "#/launches"
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--\u202e'
 SPELLED = HOSTILE.replace("\u202e", "\\u202e")
+
+
+IS_WHOLE = "return arguments[0].scrollHeight <= arguments[0].clientHeight"
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +63,7 @@ def cards(page):
 
 
 def test_the_list_is_sorted_searched_and_left_by_keyboard(show, recorded):
-    page = show("-i", RECORDED)
+    page = show("-i", RECORDED, address=LAUNCHES)
     assert page.texts(".name a") == list(recorded)
     page.press("/", *[Keys.TAB] * 4, Keys.ENTER)
     by_duration = sorted(recorded, key=lambda name: -recorded[name]["metrics"][DURATION]["value"])
@@ -112,6 +119,9 @@ def test_advice_leads_to_its_line_and_the_line_to_its_instructions(show, recorde
     page.follow(advice["place"]["text"])
     assert page.texts("[aria-label=Source] .linked .place") == [str(advice["place"]["line"])]
     assert any("LDG" in text for text in page.texts("[aria-label=Assembly] .linked code"))
+    assert "LDG" in page.find("[aria-label=Assembly] [aria-selected=true] code").text
+    assert advice["evidence"] in page.find(".inspector").text
+    assert page.driver.execute_script(IS_WHOLE, page.find(".inspector"))
     assert page.find("[aria-label=Source] .linked .worse").text.endswith("×")
     assert "global sectors, where" in page.find(".inspector").text
 
@@ -163,7 +173,7 @@ def test_the_conditions_and_both_themes(show):
 
 def test_a_report_without_counters_or_source_gives_reasons(show, pocl):
     pocl.acu("-o", "cpu", *opencl_script("launch:increment"))
-    page = show("-i", "cpu")
+    page = show("-i", "cpu", address=LAUNCHES)
     assert "Compute" not in page.texts("th") and "Duration" in page.texts("th")
     page.find(".name a").send_keys(Keys.ENTER)
     assert "Roofline" in cards(page.settle())["Not charted"] and not page.texts("svg, .track")
@@ -182,7 +192,7 @@ def test_without_imported_sources_the_lines_and_assembly_remain(show):
 def test_a_long_list_grows_and_sorts_absent_values_last(show, tmp_path):
     launches = [Launch("lost", "its pass was lost"), *(Launch("k", i + 1) for i in range(249))]
     write_report(tmp_path / "r", launches, ended=False)
-    page = show("-i", "r")
+    page = show("-i", "r", address=LAUNCHES)
     assert "partial" in page.find(".banner").text and len(page.texts("tbody tr")) == 100
     assert page.find("td .absent").get_attribute("title") == "Not measured: its pass was lost"
     for first in "249 ns", "1 ns":
@@ -205,7 +215,7 @@ def test_names_and_sources_stay_text(show, tmp_path):
     ]
     launch = Launch(HOSTILE, metrics={HOSTILE: 1, "__proto__": HOSTILE}, source_counters=sampled)
     write_report(tmp_path / "r", [launch], HOSTILE, more=b"".join(more), command=[HOSTILE])
-    page = show("-i", "r")
+    page = show("-i", "r", address=LAUNCHES)
     assert page.texts(".name a") == [SPELLED] and SPELLED in page.driver.title
     for link, selector, count in [
         ("onerror", ".bars code, h1", 2),
@@ -240,14 +250,135 @@ def test_a_comparison_of_other_launch_counts_headlines_the_matched_ones(show, tm
     write_report(tmp_path / "b", [Launch("k", 150)])
     page = show("--diff", "a", "b")
     assert "differ in their launches" in page.find(".banner").text
-    assert page.texts(".better") == ["−85.0%"] * 2
+    assert page.texts(".better") == ["−85.0%"] * 3
 
 
 def test_a_ranked_kernel_shows_its_share_beside_its_counters(show, tmp_path):
     ranked = {"trace__time_share.pct": 75, "trace__shape_duration_median": 800}
     units = dict(zip(ranked, ["%", "nsecond"]))
     write_report(tmp_path / "r.acurep", [Launch("gemm", metrics=ranked)], units=units)
-    page = show("-i", "r")
+    page = show("-i", "r", address=LAUNCHES)
     assert "Share of trace" in page.texts("th") and "75.0%" in page.texts("tbody")[0]
     view = " ".join(page.follow("gemm").texts("#view")[0].split())
     assert "Undisturbed duration 800 ns Share of kernel time 75.0%" in view
+
+
+def reloaded(page):
+    page.driver.refresh()
+    return page.settle().settle()
+
+
+def test_it_opens_on_the_overview_whose_rows_unfold_to_a_typical_launch(show, tmp_path):
+    durations = [10, 20, 400, 500, 600]
+    write_report(tmp_path / "r", [Launch("small", 5), *(Launch("k", x) for x in durations)])
+    page = show("-i", "r")
+    assert page.texts("h1") == ["Probably bound by launches"] and "Next steps" in cards(page)
+    assert page.texts(".fold") == ["k", "small"] and not page.texts(".members")
+    page.find(".fold").click()
+    for _ in range(2):
+        assert page.texts(".members td:first-child") == ["3typical", "1", "2", "4", "5"]
+        reloaded(page)
+    assert page.follow("By range").texts(".fold") == ["(no range)"]
+    assert page.follow("By kernel").press("/", "#0").texts(".fold") == ["small"]
+
+
+def test_a_trace_has_an_overview_and_its_launches(show, tmp_path):
+    events = [Event("range", HOSTILE, 0, 10**6), Event("driver", "cuLaunchKernel", 1, 2, 1)]
+    events += [Event("kernel", "k", i * 20000, i * 20000 + 2000 + i, 1) for i in range(1, 4)]
+    write_trace(tmp_path / "t", events)
+    page = show("-i", "t", "--group-by=range")
+    assert page.texts("h1") == ["Bound by launches"] and page.texts(".fold") == [SPELLED]
+    assert "Short pauses: 36.00 µs" in page.texts(".legend li")
+    page.find(".fold").click()
+    assert page.texts(".members td:first-child") == ["1typical", "0", "2"]
+    assert len(page.follow("Launches").texts("tbody tr")) == 3
+    assert "Complete Yes" in cards(page.follow("Run"))["Run"]
+
+
+def test_the_address_keeps_the_search_the_order_and_the_theme_and_next_follows(show, recorded):
+    page = show("-i", RECORDED, address=LAUNCHES)
+    page.prefer("light")
+    page.find("#theme").click()
+    page.press("/", "memorybound").find("th:nth-child(3) button").click()
+    found = [x for x in recorded if any(y["rule"] == "MemoryBound" for y in recorded[x]["advice"])]
+    found.sort(key=lambda name: (recorded[name]["grid"][0], recorded[name]["block"][0]))
+    assert len(found) == 4 and reloaded(page).texts(".name a") == found
+
+    titles = {page.driver.title}
+    page.follow(found[0]).follow("Details")
+    for name in found[1:]:
+        titles.add(reloaded(page).driver.title)
+        assert page.follow("Next").texts("h1") == [name]
+    assert not page.find("#Next").get_attribute("href") and len(titles) == 4
+    assert page.find("#theme").text == "Light theme"
+    assert page.follow("Launches").texts(".name a") == found
+    page.find("input").clear()
+    assert page.press("/", "#10").texts(".name a") == ["clean"]
+
+
+def test_a_reload_keeps_the_chosen_line(show, recorded):
+    page = show("-i", RECORDED, address=address_of(recorded["spills"], "/source"))
+    for pane in "Source", "Assembly":
+        page.find(f"[aria-label={pane}]").send_keys(Keys.ARROW_UP)
+        chosen = page.texts(".inspector h2")
+        assert reloaded(page).texts(".inspector h2") == chosen
+
+
+def test_a_reload_keeps_the_place_in_a_long_list_whose_headings_stay(show, tmp_path):
+    write_report(tmp_path / "r", [Launch("k")] * 400)
+    page = show("-i", "r", address=LAUNCHES)
+    page.driver.execute_script("document.querySelector('.more').click(); scrollTo(0, 5000)")
+    WebDriverWait(page.driver, 60).until(
+        lambda x: x.execute_script("return history.state?.top == 5000")
+    )
+    assert reloaded(page).driver.execute_script("return scrollY") == 5000
+    assert page.find("thead th").rect["y"] == pytest.approx(5000, abs=1)
+
+
+def test_shared_memory_and_descriptions_in_nvidia_s_terms(show, recorded):
+    page = show("-i", RECORDED, address=address_of(recorded["bank_conflicts"]))
+    assert "17,369,088 transactions, 96.5% for bank conflicts" in cards(page)["Memory"]
+    labels = page.follow("Details").texts(".metrics th, .card h2, .advice")
+    assert not [text for text in labels if re.search(r"\b(CUs?|LLC|KVD|PPU)\b", text)]
+    (row,) = page.press("/", "achieved occupancy resident share").texts(".metrics td:last-child")
+    assert row.startswith("Resident warps of an SM, as a share of the most possible")
+
+
+def test_the_source_has_room_on_a_phone(show, chromium):
+    size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    chromium.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        page = show("-i", RECORDED, address="#/kernel/5/source")
+        assert page.find("[aria-label=Source] .linked code").rect["width"] > 180
+        for link in "Charts", "Overview":
+            page.follow(link)
+            assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 390
+    finally:
+        chromium.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_file_that_was_cut_short_says_so(chromium, tmp_path):
+    path = tmp_path / "page.html"
+    Machine(tmp_path).acu("-i", RECORDED, "--html", path)
+    whole = path.read_bytes()
+    for size in len(whole) // 3, len(whole) - 1000:
+        path.write_bytes(whole[:size])
+        chromium.driver.get(path.as_uri())
+        assert "cut short" in chromium.find("main").text
+
+
+def test_the_program_s_roofline_has_the_tensor_ceiling(show, tmp_path):
+    metrics = {
+        "cu__we_pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed": 75,
+        "roofline__tensor_ops": 6e8,
+        "roofline__tensor_achieved": 6e14,
+        "roofline__dram_peak": 3e12,
+        "dram__bytes.sum": 1e6,
+    }
+    write_report(tmp_path / "r", [Launch("product", 1000, metrics=metrics)])
+    page = show("-i", "r")
+    point, roof = page.find("circle").rect, page.find(".roof.barrier").rect
+    assert "Tensor 800.00 TOP/s" in cards(page)["Roofline"]
+    assert 0 < point["y"] + point["height"] / 2 - roof["y"] < 30 and point["x"] > roof["x"]
+    page.find("circle").click()
+    assert page.settle().texts("h1") == ["product"]

@@ -6,6 +6,8 @@ import re
 import pytest
 from harness import TESTS, Machine, cuda_script
 from made_up import DURATION, Launch, write_report
+from made_up_traces import Event, write_trace
+from recordings import REPORTS, rename_kernels
 
 SLOWER = f"--fail-if={DURATION}>+5%"
 FAILED, NOT_JUDGED = 4, 5
@@ -39,9 +41,9 @@ def test_two_real_runs(double):
     assert run.status == 0
     assert re.search(r"^increment +\(4,1,1\)x\(256,1,1\) -> \(8,1,1\)\S+ +2 -> 3 ", run.out, re.M)
     assert re.search(r"^advance +\(4,1,1\)x\(256,1,1\) +1 +(\S+) +\1 +\+0.00%$", run.out, re.M)
-    assert re.search(r"^    launch__grid_size +4 +8 +\+100.00%$", run.out, re.M)
-    assert "launch__block_size" not in run.out and "Within 5%: " in run.out
-    assert "launch__block_size" in double.acu("--diff", "a", "b", "--section=LaunchStats").out
+    assert re.search(r"^    Grid Size +4 +8 +\+100.00%$", run.out, re.M)
+    assert "Block Size" not in run.out and "Within 5%: " in run.out
+    assert "Block Size" in double.acu("--diff", "a", "b", "--section=LaunchStats").out
     assert double.acu("--diff", "a", "b", SLOWER).status == FAILED
     assert double.acu("--diff", "a", "b", SLOWER, "-k", "advance").status == 0
 
@@ -218,6 +220,54 @@ def test_other_settings_are_named(tmp_path):
     write_report(tmp_path / "b", [Launch("k")], settings={3: 0, 14: 1})
     err = Machine(tmp_path).acu("--diff", "a", "b").err
     assert re.findall(r"differ in (\S+),", err) == ["--cache-control", "--clock-control"]
+
+
+def test_it_leads_with_the_advice_and_the_waste_that_went_or_came(tmp_path):
+    for name, kernel in ("a", "uncoalesced"), ("b", "bank_conflicts"):
+        rename_kernels(REPORTS / "faults.acurep", tmp_path / name, {kernel: "mine"})
+    words = "--diff", "a", "b", "-k", "mine"
+    out = Machine(tmp_path).acu(*words).out
+    lead = out.partition("What changed\n")[2].partition("\n\nMean duration")[0].splitlines()
+    assert [line.strip() for line in lead[1:]] == [
+        "Advice gone: Global accesses are not coalesced [UncoalescedAccess]",
+        "Advice new: Shared memory has bank conflicts [BankConflicts]",
+        f"Excess sectors: {9437184 - 2097152} to 0",
+        f"Bank conflicts: 0 to {17369088 - 608256}",
+    ]
+    labels = re.findall(r"^    (\S.*?)  ", out.partition("Metric Name")[2], re.M)
+    assert labels[1] == "Compute (SM) Throughput" and labels.count("L2 Cache Throughput") == 1
+    assert not [label for label in labels if re.search("__|LLC|KVD", label)]
+    (explained,) = json.loads(Machine(tmp_path).acu(*words, "--json").out)["explanations"]
+    assert (
+        len(explained["advice_gone"]) == 1
+        and explained["waste"]["Excess sectors"]["percent"] == -100
+    )
+
+
+def test_advice_has_not_gone_where_its_inputs_were_not_measured(tmp_path):
+    write_report(tmp_path / "b", [Launch("uncoalesced")])
+    run = Machine(tmp_path).acu("--diff", REPORTS / "faults", "b", "-k", "uncoalesced")
+    assert "What changed" in run.out and "Advice" not in run.out and "Excess" not in run.out
+
+
+def test_two_traces(tmp_path):
+    for name, length, period in ("a", 2000, 20000), ("b", 3000, 3000):
+        events = [Event("kernel", "k", i * period, i * period + length) for i in range(11)]
+        write_trace(tmp_path / name, events)
+    run = Machine(tmp_path).acu("--diff", "a", "b", SLOWER)
+    assert run.status == FAILED and "2000.00 to 3000.00 nsecond" in run.error
+    assert "A: Bound by launches\nB: Bound by kernels\n" in run.out
+    assert re.search(r"^Steady work +202.00 us +33.00 us +-83.66%$", run.out, re.M)
+    assert re.search(r"^k +\(4,1,1\)x\(32,1,1\) +11 +2000.00 +3000.00 +\+50.00%$", run.out, re.M)
+    time = json.loads(Machine(tmp_path).acu("--diff", "a", "b", "--json").out)["time"]
+    assert time["Short pauses"]["difference"] == -180000
+
+
+def test_a_trace_beside_a_profile_has_a_caveat(tmp_path):
+    write_trace(tmp_path / "a", [Event("kernel", "k", 0, 500)])
+    write_report(tmp_path / "b", [Launch("k", 1000, 4)])
+    run = Machine(tmp_path).acu("--diff", "a", "b", "--json")
+    assert matches(run) == [("k", "same shape", 500, 1000)] and "one is a trace" in run.err
 
 
 def test_names_stay_text(diff):

@@ -49,7 +49,8 @@ def test_it_holds_the_values_advice_and_source_counters_of_the_json(machine):
         assert spills["metrics"][column["name"]] == (
             absent or {"value": value, "unit": column["unit"]}
         )
-    assert record["advice"] == spills["advice"] != []
+    assert [x["rule"] for x in record["advice"]] == [x["rule"] for x in spills["advice"]] != []
+    assert record["advice"][1]["evidence"] == spills["advice"][1]["evidence"]
     assert record["source_counters"]["lines"] == spills["source_counters"]["lines"] != []
 
 

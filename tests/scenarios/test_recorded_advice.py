@@ -2,12 +2,12 @@
 
 import csv
 import io
+import re
 
 import pytest
-from advice_checks import advice_by_kernel, check_lines, check_rules, marked_lines
-from harness import TESTS, Machine
-
-REPORTS = TESTS / "data/reports"
+from advice_checks import FAULTS, advice_by_kernel, check_lines, check_rules, marked_lines
+from harness import Machine
+from recordings import REPORTS, rename_kernels
 
 
 @pytest.fixture
@@ -85,3 +85,16 @@ def test_a_place_with_a_small_share_is_left_out(read, share):
     advice = advice_by_kernel(read("--json", rules=rules % f"{share} + {100 - share} * {both}"))
     place = advice["bank_conflicts"]["Mine"]["place"]
     assert place["share_pct"] == pytest.approx(6) if share == 6 else place is None
+
+
+@pytest.mark.parametrize("prefix", ["nvjet_", "cudnn_", "at::native::"])
+def test_advice_on_a_library_s_kernel_asks_for_no_change_to_its_code(read, tmp_path, prefix):
+    path = tmp_path / "library.acurep"
+    rename_kernels(REPORTS / "faults.acurep", path, {name: prefix + name for name in FAULTS})
+    own, advice = (advice_by_kernel(read("--json", report=x)) for x in ("faults", path))
+    for kernel in FAULTS:
+        theirs = advice[prefix + kernel]
+        assert set(theirs) == set(own[kernel]) - {"MainStall"}
+        for one in theirs.values():
+            assert re.search("batch|tensor|type|layout|fuse", one["next_step"]), one
+            assert not re.search("launch_bounds|maxrreg|shared memory|blocks", one["next_step"])

@@ -200,8 +200,6 @@ def test_losses_and_damage_are_told(machine):
     "words, complaint",
     [
         ("-i t --page=details", "--page details is for profiles, and this is a trace"),
-        ("-i t --html=t.html", "--html is for profiles"),
-        ("--diff p t", "t holds a trace, not a profile"),
         ("-i p t", "t holds a trace, not a profile"),
         ("-i t p", "p holds a profile, not a trace"),
         ("-i p --page=summary", "p holds a profile, not a trace"),

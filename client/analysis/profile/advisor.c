@@ -126,13 +126,31 @@ static double weigh(const struct scope *launch, const GPtrArray *instructions, c
 	return result;
 }
 
+static const struct instruction *find_worst(const struct scope *launch, const GPtrArray *place,
+					    const char *weight)
+{
+	const struct instruction *worst = place->pdata[0];
+	double greatest = 0;
+
+	for (guint i = 0; i < place->len; i++) {
+		double own = weigh(launch, &(GPtrArray){ place->pdata + i, 1 }, weight);
+
+		if (own > greatest) {
+			greatest = own;
+			worst = place->pdata[i];
+		}
+	}
+	return worst;
+}
+
 static void find_place(struct advice *advice, struct scope *launch)
 {
 	const char *weight = advice->rule->place->weight;
 	double total = scope_evaluate(launch, weight), greatest = 0;
 	const GPtrArray *found = NULL;
 
-	if (!(total > 0))
+	/* An offset in a library's binary is of no use to anybody who calls it. */
+	if (!(total > 0) || (launch->listing->owner && launch->listing->why_no_lines))
 		return;
 
 	g_autoptr(GArray) places = listing_by_place(launch->listing);
@@ -148,6 +166,7 @@ static void find_place(struct advice *advice, struct scope *launch)
 	if (!found || greatest < LEAST_PLACE_SHARE * total)
 		return;
 	advice->place = found->pdata[0];
+	advice->worst = find_worst(launch, found, weight);
 	/* A place can outweigh the launch if others weigh less than nothing. */
 	advice->share_pct = 100 * fmin(greatest / total, 1);
 	advice->why_no_line = advice->place->file ? NULL : launch->listing->why_no_lines;
@@ -157,6 +176,14 @@ static double read_number(void *scope, const char *expression, GError **error)
 {
 	(void)error;
 	return scope_evaluate(scope, expression);
+}
+
+static const char *choose_next_step(const Acu__Rule *rule, struct scope *scope)
+{
+	for (size_t i = 0; i < rule->n_cases; i++)
+		if (fabs(scope_evaluate(scope, rule->cases[i]->when)) > 0)
+			return rule->cases[i]->next_step;
+	return rule->next_step;
 }
 
 static void apply(struct advisor *advisor, const Acu__Rule *rule, struct scope *scope,
@@ -169,7 +196,7 @@ static void apply(struct advisor *advisor, const Acu__Rule *rule, struct scope *
 		return;
 	advice.title = template_fill(rule->title, read_number, scope, NULL);
 	advice.evidence = template_fill(rule->evidence, read_number, scope, NULL);
-	advice.next_step = template_fill(rule->next_step, read_number, scope, NULL);
+	advice.next_step = template_fill(choose_next_step(rule, scope), read_number, scope, NULL);
 	if (!advice.title || !advice.evidence || !advice.next_step) {
 		advice_clear(&advice);
 		return;

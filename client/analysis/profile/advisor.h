@@ -13,6 +13,8 @@ struct advice {
 	char *next_step;
 	/* The first instruction of the place that it points to, or NULL. */
 	const struct instruction *place;
+	/* The one of the greatest weight there. */
+	const struct instruction *worst;
 	/* That place's part of the launch's weight. */
 	double share_pct;
 	/* Why the place has no line, as a clause, or NULL. */

@@ -199,9 +199,14 @@ static const struct page_layout *find_layout(struct launch_reader *reader,
 	return layout;
 }
 
+const struct report_source *launch_reader_source(const struct launch_reader *reader)
+{
+	return &reader->sources[reader->next_source - 1];
+}
+
 static void end_report(struct launch_reader *reader)
 {
-	const char *name = reader->sources[reader->next_source - 1].name;
+	const char *name = launch_reader_source(reader)->name;
 
 	if (!reader->error && session_is_trace(reader->report->session))
 		failure_set(&reader->error,
@@ -223,6 +228,7 @@ static void end_report(struct launch_reader *reader)
 		report_warn_if_partial(reader->report, name);
 	}
 	g_clear_error(&reader->error);
+	g_clear_pointer(&reader->groups, g_array_unref);
 	reader->held_count = reader->taken_count = 0;
 	advisor_forget_report(reader->advisor);
 	g_hash_table_unref(reader->layouts);

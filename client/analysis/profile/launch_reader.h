@@ -49,3 +49,6 @@ struct launch_reader {
 bool launch_reader_next_report(struct launch_reader *reader);
 /* The filters' counts run on across the reports. */
 bool launch_reader_next(struct launch_reader *reader);
+
+/* Of the current report. */
+const struct report_source *launch_reader_source(const struct launch_reader *reader);

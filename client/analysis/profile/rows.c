@@ -7,6 +7,11 @@
 /* With more rows missing for one reason, they are counted instead of named. */
 #define NAMED_ABSENCES_MAX 6
 
+struct metric_value launch_time(const struct kernel_view *view)
+{
+	return kernel_value(view, DURATION_METRIC);
+}
+
 static void group_clear(void *data)
 {
 	g_array_unref(((struct page_group *)data)->rows);

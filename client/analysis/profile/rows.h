@@ -5,6 +5,7 @@
 #include "client/report/report.h"
 
 #define DURATION_METRIC "ppu__time_duration.sum"
+#define COMPUTE_METRIC "cu__throughput.avg.pct_of_peak_sustained_elapsed"
 /* In a report of --top: how often the traced run launched the kernel. */
 #define TRACED_LAUNCHES_METRIC "trace__launch_count"
 
@@ -38,6 +39,9 @@ struct page_group {
 	/* In a section's first group; otherwise NULL. */
 	const Acu__Section *section;
 };
+
+/* The time that sums and rankings take for a launch, in nanoseconds. */
+struct metric_value launch_time(const struct kernel_view *view);
 
 /* Of struct page_group, for g_array_unref(). Valid as long as the view and the layout. */
 GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout);

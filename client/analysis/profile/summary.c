@@ -47,20 +47,24 @@ static const char *keep(struct summary *summary, const char *text)
 	return text ? g_string_chunk_insert_const(summary->strings, text) : NULL;
 }
 
-static struct summary_entry *find_entry(struct summary *summary, const struct kernel_view *view)
+struct summary_entry *summary_find_entry(struct summary *summary, const Acu__Function *function,
+					 struct launch_shape shape, uint32_t device)
 {
-	const struct launch_shape shape = launch_shape_of_kernel(view->kernel);
-	g_autoptr(GBytes) key = kernel_key_create(view->function, shape);
-	const struct summary_entry wanted = { key, summary->ranks ? 0 : view->device->record->index,
-					      .shape = shape };
+	g_autoptr(GBytes) key = kernel_key_create(function, shape);
+	const struct summary_entry wanted = { key, device, .shape = shape };
 	struct summary_entry *entry = g_hash_table_lookup(summary->entries_by_key, &wanted);
 
 	if (entry)
 		return entry;
 	entry = g_memdup2(&wanted, sizeof(wanted));
 	entry->key = g_steal_pointer(&key);
-	entry->name = keep(summary, view->function->demangled);
-	entry->short_name = keep(summary, view->function->name);
+	entry->name = keep(summary, function->demangled);
+	entry->short_name = keep(summary, function->name);
+	entry->time = (struct summary_row){ .label = DURATION_METRIC,
+					    .name = DURATION_METRIC,
+					    .unit = "nsecond",
+					    .minimum = INFINITY,
+					    .maximum = -INFINITY };
 	entry->rows = g_array_new(false, false, sizeof(struct summary_row));
 	g_ptr_array_add(summary->entries, entry);
 	g_hash_table_add(summary->entries_by_key, entry);
@@ -93,7 +97,9 @@ static struct summary_row *find_row(struct summary *summary, GArray *rows, guint
 
 struct summary_entry *summary_count_launch(struct summary *summary, const struct kernel_view *view)
 {
-	struct summary_entry *entry = find_entry(summary, view);
+	struct summary_entry *entry =
+		summary_find_entry(summary, view->function, launch_shape_of_kernel(view->kernel),
+				   summary->ranks ? 0 : view->device->record->index);
 
 	entry->launch_count++;
 	entry->combined_count += view->kernel->source_launches != 0;
@@ -137,11 +143,20 @@ static void add_to_row(void *rows, guint row, double value)
 	summary_row_add(&g_array_index((GArray *)rows, struct summary_row, row), value);
 }
 
-void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups)
+struct summary_entry *summary_add(struct summary *summary, const struct kernel_view *view,
+				  const GArray *groups)
 {
 	struct summary_entry *entry = summary_count_launch(summary, view);
+	const struct metric_value time = launch_time(view);
 
+	if (!time.absence)
+		summary_row_add(&entry->time, time.value);
+	if (!time.absence || !entry->time.count) {
+		entry->time.unit = keep(summary, time.unit);
+		entry->time.absence = keep(summary, time.absence);
+	}
 	summary_match_rows(summary, entry, groups, add_to_row, entry->rows);
+	return entry;
 }
 
 struct metric_value summary_value(const struct summary_row *row, enum statistic statistic)

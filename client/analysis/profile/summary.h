@@ -39,6 +39,8 @@ struct summary_entry {
 	uint64_t launch_count;
 	/* Those of them that have values of other launches. */
 	uint64_t combined_count;
+	/* Of launch_time(). A rank summary has none. */
+	struct summary_row time;
 	/* Of struct summary_row. */
 	GArray *rows;
 	/* In a rank summary: the ranks that have it, and the fewest and most launches that one has.
@@ -61,9 +63,13 @@ struct summary {
 void summary_init(struct summary *summary);
 void summary_finish(struct summary *summary);
 
-void summary_add(struct summary *summary, const struct kernel_view *view, const GArray *groups);
+/* Returns the entry of the launch. */
+struct summary_entry *summary_add(struct summary *summary, const struct kernel_view *view,
+				  const GArray *groups);
 
-/* The steps of summary_add(). The second gives `take` each value, with the index of its row. */
+/* The steps of summary_add(). The third gives `take` each value, with the index of its row. */
+struct summary_entry *summary_find_entry(struct summary *summary, const Acu__Function *function,
+					 struct launch_shape shape, uint32_t device);
 struct summary_entry *summary_count_launch(struct summary *summary, const struct kernel_view *view);
 void summary_match_rows(struct summary *summary, struct summary_entry *entry, const GArray *groups,
 			void (*take)(void *data, guint row, double value), void *data);

@@ -18,19 +18,21 @@ static struct metric_value mean_of(const struct summary_row *row)
 			     row->minimum == row->maximum ? STATISTIC_MINIMUM : STATISTIC_MEAN);
 }
 
+/* Without a name, it compares the time. */
 static struct change compare(const struct pair *pair, const char *name, guint hint)
 {
-	struct change change = { .name = name };
+	struct change change = { .name = name ? name : DURATION_METRIC };
 
 	for (int which = 0; which < REPORT_COUNT; which++) {
 		const struct summary_entry *entry = pair->entries[which];
-		const struct summary_row *row =
-			entry ? compared_report_find_row(entry, name, hint) : NULL;
+		const struct summary_row *row = !entry ? NULL
+						: name ? compared_report_find_row(entry, name, hint)
+						       : &entry->time;
 		const char *absence = entry ? "it was not collected" : "it has no such kernel";
 
 		change.values[which] =
 			row ? mean_of(row)
-			    : (struct metric_value){ name, "", NAN, .absence = absence };
+			    : (struct metric_value){ change.name, "", NAN, .absence = absence };
 		change.counts[which] = row ? row->count : 0;
 	}
 	return conclude(change);
@@ -47,6 +49,46 @@ struct change change_of(const struct pair *pair, const char *name)
 			pair->entries[which] ? pair->entries[which]->launch_count : 0;
 		change.values[which] =
 			(struct metric_value){ name, "", change.counts[which], .absence = NULL };
+	}
+	return conclude(change);
+}
+
+struct change change_of_time(const struct pair *pair)
+{
+	return compare(pair, NULL, 0);
+}
+
+struct change change_of_waste(const struct compared_report reports[REPORT_COUNT],
+			      const struct pair *pair, enum waste waste)
+{
+	struct change change = { 0 };
+
+	for (int which = 0; which < REPORT_COUNT; which++)
+		change.values[which] = findings_waste(
+			g_hash_table_lookup(reports[which].findings, pair->entries[which]), waste,
+			&change.counts[which]);
+	change.name = change.values[REPORT_A].name;
+	return conclude(change);
+}
+
+struct change change_of_part(const struct compared_report reports[REPORT_COUNT],
+			     enum time_part part)
+{
+	static const char *const names[] = { "Kernels",      "Communication", "Copies and fills",
+					     "Short pauses", "Long pauses",   "Start-up",
+					     "Steady work" };
+	struct change change = { .name = names[part] };
+
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		const struct time_split *time = &reports[which].overview.time;
+		const char *absence =
+			reports[which].overview.is_trace ? time->absence : "it is no trace";
+		double ns = part == TIME_PART_COUNT ? time_split_steady_ns(time) : time->ns[part];
+
+		change.values[which] =
+			(struct metric_value){ change.name, "nsecond", absence ? NAN : ns,
+					       .absence = absence };
+		change.counts[which] = !absence;
 	}
 	return conclude(change);
 }
@@ -85,7 +127,7 @@ struct change change_of_matched(const GArray *pairs)
 	uint64_t count = 0;
 
 	for (guint i = 0; i < pairs->len; i++) {
-		struct change own = change_of(&g_array_index(pairs, struct pair, i), change.name);
+		struct change own = change_of_time(&g_array_index(pairs, struct pair, i));
 		uint64_t weight = MIN(own.counts[REPORT_A], own.counts[REPORT_B]);
 
 		if (isnan(own.difference))

@@ -19,6 +19,17 @@ struct change {
 /* `name` may be LAUNCHES_METRIC. */
 struct change change_of(const struct pair *pair, const char *name);
 
+/* Of the time that sums take. */
+struct change change_of_time(const struct pair *pair);
+
+/* Of a launch's wasted accesses. */
+struct change change_of_waste(const struct compared_report reports[REPORT_COUNT],
+			      const struct pair *pair, enum waste waste);
+
+/* Of a part of a trace's time, or of all its steady work for TIME_PART_COUNT. */
+struct change change_of_part(const struct compared_report reports[REPORT_COUNT],
+			     enum time_part part);
+
 /* Whether a pair has two different values for `name`, which may be LAUNCHES_METRIC. */
 bool change_is_in_any(const GArray *pairs, const char *name);
 

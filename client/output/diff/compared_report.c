@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+#include "client/analysis/overview/trace_totals.h"
+#include "client/analysis/profile/labels.h"
+#include "client/base/notice.h"
+#include "client/format/terms.h"
+#include "client/sections/section.h"
 #include "proto/message.h"
 
 static char *keep(struct compared_report *compared, const char *text)
@@ -11,14 +16,47 @@ static char *keep(struct compared_report *compared, const char *text)
 
 static void describe_device(struct compared_report *compared, const Acu__Device *device)
 {
-	g_autofree char *text = g_strdup_printf("%s, route %s", device->name, device->route);
+	g_autofree char *text =
+		compared->overview.is_trace
+			? g_strdup(device->name)
+			: g_strdup_printf("%s, route %s", device->name, device->route);
 
 	if (!g_ptr_array_find(compared->devices, keep(compared, text), NULL))
 		g_ptr_array_add(compared->devices, keep(compared, text));
-	for (size_t i = 0; i < device->n_columns; i++)
+	for (size_t i = 0; i < device->n_columns; i++) {
+		g_autofree char *description =
+			terms_describe(terms_are_nvidia(device), device->columns[i]);
+
 		g_hash_table_insert(compared->descriptions,
 				    keep(compared, device->columns[i]->name),
-				    keep(compared, device->columns[i]->description));
+				    keep(compared, description));
+	}
+}
+
+static void label_metrics(struct compared_report *compared, const struct kernel_view *view)
+{
+	for (size_t i = 0; i < view->session->n_sections; i++) {
+		g_autoptr(GPtrArray) lists = section_row_lists(view->session->sections[i]);
+
+		for (guint j = 0; j < lists->len; j++) {
+			const Acu__RowList *list = lists->pdata[j];
+
+			for (size_t k = 0; k < list->n_metrics; k++) {
+				const Acu__Row *row = list->metrics[k];
+				g_autofree char *text = terms_label(
+					terms_are_nvidia(view->device->record), list, k);
+				const struct metric_label label = {
+					keep(compared, text), g_hash_table_size(compared->labels)
+				};
+
+				if (text && *text &&
+				    !g_hash_table_contains(compared->labels, row->name))
+					g_hash_table_insert(compared->labels,
+							    keep(compared, row->name),
+							    g_memdup2(&label, sizeof(label)));
+			}
+		}
+	}
 }
 
 static void add_unless_listed(GArray *rows, struct metric_value value)
@@ -38,8 +76,12 @@ static void take_kernel(struct compared_report *compared, const struct kernel_vi
 		if (value.name)
 			add_unless_listed(g_array_index(groups, struct page_group, 0).rows, value);
 	}
-	summary_add(&compared->summary, view, groups);
+
+	struct summary_entry *entry = summary_add(&compared->summary, view, groups);
 	compared->launch_count++;
+	if (!g_hash_table_contains(compared->findings, entry))
+		g_hash_table_insert(compared->findings, entry, findings_create());
+	findings_add(g_hash_table_lookup(compared->findings, entry), view);
 }
 
 static void add_clocks(struct compared_report *compared, const struct clock_summary *clocks)
@@ -67,36 +109,104 @@ static void end_report(struct compared_report *compared, const struct report *re
 	compared->session = message_copy(&report->session->base);
 }
 
-bool compared_report_read(struct compared_report *compared, const struct report_source *source,
-			  const struct import_criteria *rules, const GPtrArray *needed)
+static bool read_profile(struct compared_report *compared, struct launch_reader *reader,
+			 const GPtrArray *needed)
 {
-	g_autoptr(GHashTable) known_devices = g_hash_table_new(NULL, NULL);
-	struct launch_reader reader = { rules, source, 1, stdout, .page = PAGE_RAW };
+	while (launch_reader_next_report(reader)) {
+		while (launch_reader_next(reader)) {
+			const struct kernel_view *view = &reader->view;
 
-	*compared =
-		(struct compared_report){ .name = source->name,
-					  .descriptions = g_hash_table_new(g_str_hash, g_str_equal),
-					  .devices = g_ptr_array_new(),
-
-					  .notes = g_ptr_array_new(),
-					  .least_core_mhz = NAN,
-					  .greatest_core_mhz = NAN };
-	summary_init(&compared->summary);
-	while (launch_reader_next_report(&reader)) {
-		while (launch_reader_next(&reader)) {
-			if (g_hash_table_add(known_devices, (void *)reader.view.device->record))
-				describe_device(compared, reader.view.device->record);
-			take_kernel(compared, &reader.view, reader.groups, needed);
+			if (g_hash_table_add(compared->known_devices,
+					     (void *)view->device->record)) {
+				describe_device(compared, view->device->record);
+				label_metrics(compared, view);
+			}
+			take_kernel(compared, view, reader->groups, needed);
 		}
-		end_report(compared, reader.report);
+		end_report(compared, reader->report);
 	}
-	return !reader.has_failed;
+	return !reader->has_failed;
+}
+
+/* A traced launch is compared like a profiled one whose only metric is its duration. */
+static bool take_traced_launch(void *context, const struct trace_event *launch,
+			       const struct overview_row *range)
+{
+	struct compared_report *compared = context;
+	const struct trace_site *site = launch->site;
+	struct summary_entry *entry =
+		summary_find_entry(&compared->summary, site->function,
+				   launch_shape_of_site(site->record), site->device->index);
+
+	(void)range;
+	if (g_hash_table_add(compared->known_devices, (void *)site->device))
+		describe_device(compared, site->device);
+	entry->launch_count++;
+	compared->launch_count++;
+	summary_row_add(&entry->time, (double)launch->duration_ns);
+	g_array_index(g_array_set_size(entry->rows, 1), struct summary_row, 0) = entry->time;
+	return false;
+}
+
+static bool read_trace(struct compared_report *compared, const struct report_source *source,
+		       const struct options *options)
+{
+	struct trace_reader *reader = trace_reader_create(source, 1);
+	g_autoptr(GError) error = NULL;
+	bool has_read = trace_totals_read(&compared->overview, reader, options, take_traced_launch,
+					  compared, &error) &&
+			trace_reader_has_read_all(reader);
+
+	if (error)
+		notice(NOTICE_ERROR, "%s", error->message);
+	if (has_read) {
+		const struct trace_report *read = *reader->reports->pdata;
+
+		trace_reader_show_notes(reader);
+		end_report(compared, read->report);
+		if (!compared->why_partial && (read->dropped.kernels || read->dropped.unknown))
+			compared->why_partial = "events were dropped from it";
+	}
+	g_hash_table_insert(compared->descriptions, DURATION_METRIC,
+			    "Time from the start of the launch to its end");
+	overview_conclude(&compared->overview);
+	trace_reader_destroy(reader);
+	return has_read;
+}
+
+bool compared_report_read(struct compared_report *compared, const struct report_source *source,
+			  const struct options *options, const struct import_criteria *rules,
+			  const GPtrArray *needed)
+{
+	*compared = (struct compared_report){
+		.name = source->name,
+		.findings = g_hash_table_new_full(NULL, NULL, NULL, findings_destroy),
+		.descriptions = g_hash_table_new(g_str_hash, g_str_equal),
+		.labels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+		.known_devices = g_hash_table_new(NULL, NULL),
+		.devices = g_ptr_array_new(),
+		.notes = g_ptr_array_new(),
+		.least_core_mhz = NAN,
+		.greatest_core_mhz = NAN
+	};
+	summary_init(&compared->summary);
+	overview_init(&compared->overview);
+	if (report_kind_of(source) == REPORT_KIND_TRACE)
+		return read_trace(compared, source, options);
+	return read_profile(
+		compared,
+		&(struct launch_reader){ rules, source, 1, stdout, PAGE_RAW, .has_advice = true },
+		needed);
 }
 
 void compared_report_finish(struct compared_report *compared)
 {
 	summary_finish(&compared->summary);
+	overview_finish(&compared->overview);
+	g_hash_table_unref(compared->findings);
 	g_hash_table_unref(compared->descriptions);
+	g_hash_table_unref(compared->labels);
+	g_hash_table_unref(compared->known_devices);
 	g_ptr_array_unref(compared->devices);
 	g_ptr_array_unref(compared->notes);
 	message_free(compared->session);
@@ -121,9 +231,8 @@ double compared_report_total_duration(const struct compared_report *compared)
 
 	for (guint i = 0; i < compared->summary.entries->len; i++) {
 		const struct summary_entry *entry = compared->summary.entries->pdata[i];
-		const struct summary_row *row = compared_report_find_row(entry, DURATION_METRIC, 0);
 
-		total += row && row->count == entry->launch_count ? row->sum : NAN;
+		total += entry->time.count == entry->launch_count ? entry->time.sum : NAN;
 	}
 	return total;
 }
@@ -207,6 +316,29 @@ static void add_alone(GArray *pairs, int which, const struct summary_entry *entr
 	g_array_append_val(pairs, pair);
 }
 
+static void pair_clear(void *pair)
+{
+	g_free(((struct pair *)pair)->label);
+}
+
+static void label_pairs(GArray *pairs)
+{
+	g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct kernel_names));
+
+	for (guint i = 0; i < pairs->len; i++) {
+		const struct summary_entry *entry =
+			pair_subject(&g_array_index(pairs, struct pair, i));
+
+		g_array_append_vals(names, &(struct kernel_names){ entry->short_name, entry->name },
+				    1);
+	}
+
+	g_autoptr(GPtrArray) labels = labels_make(names, LABEL_COLUMNS);
+	for (guint i = 0; i < pairs->len; i++)
+		g_array_index(pairs, struct pair, i).label = g_steal_pointer(&labels->pdata[i]);
+	g_array_set_clear_func(pairs, pair_clear);
+}
+
 GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT])
 {
 	const GPtrArray *a = reports[REPORT_A].summary.entries,
@@ -225,6 +357,7 @@ GArray *compared_reports_pair(const struct compared_report reports[REPORT_COUNT]
 	for (guint i = 0; i < a->len; i++)
 		if (!g_hash_table_contains(taken, a->pdata[i]))
 			add_alone(pairs, REPORT_A, a->pdata[i]);
+	label_pairs(pairs);
 	return pairs;
 }
 

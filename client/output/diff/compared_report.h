@@ -1,18 +1,33 @@
 /* The two reports of a comparison: the means of each kernel and shape, and which ones match. */
 #pragma once
 
+#include "client/analysis/overview/overview.h"
 #include "client/analysis/profile/launch_reader.h"
 #include "client/analysis/profile/summary.h"
+#include "client/output/diff/findings.h"
 
 /* Not a metric of any device: how often a kernel was launched with one shape. */
 #define LAUNCHES_METRIC "launches"
+
+struct metric_label {
+	const char *text;
+	/* Its place among the rows of all sections. */
+	guint order;
+};
 
 struct compared_report {
 	/* As the user wrote it. */
 	const char *name;
 	struct summary summary;
-	/* By metric name. */
+	/* Of struct findings, by summary entry. A trace has none. */
+	GHashTable *findings;
+	/* Only of a trace. */
+	struct overview overview;
+	/* By metric name: strings, and struct metric_label. */
 	GHashTable *descriptions;
+	GHashTable *labels;
+	/* The Acu__Device records that have been described. */
+	GHashTable *known_devices;
 	/* These strings belong to the summary. Of each device that ran a launch: "NAME, route R".
 	 */
 	GPtrArray *devices;
@@ -32,7 +47,8 @@ struct compared_report {
  * rules leave them out. Call compared_report_finish() in any case.
  */
 bool compared_report_read(struct compared_report *compared, const struct report_source *source,
-			  const struct import_criteria *rules, const GPtrArray *needed);
+			  const struct options *options, const struct import_criteria *rules,
+			  const GPtrArray *needed);
 void compared_report_finish(struct compared_report *compared);
 
 /* NULL if the report has no such metric for the entry. `hint` is where to start looking. */
@@ -51,6 +67,8 @@ enum {
 struct pair {
 	/* Without parameters. */
 	const char *name;
+	/* That tells the instances of a template apart. */
+	char *label;
 	/* One is NULL for a kernel that only the other report has. */
 	const struct summary_entry *entries[REPORT_COUNT];
 };

@@ -1,4 +1,7 @@
 /* A comparison as JSON; see docs/reference/formats.md. */
+#include <math.h>
+
+#include "client/analysis/overview/verdict.h"
 #include "client/output/diff/comparison.h"
 
 #define JSON_VERSION 1
@@ -31,6 +34,14 @@ static void put_report(struct json_writer *json, const char *key,
 {
 	json_open(json, key, "{");
 	json_string(json, "report", compared->name);
+	json_string(json, "kind", compared->overview.is_trace ? "trace" : "profile");
+	if (compared->overview.is_trace) {
+		struct verdict_text verdict;
+
+		verdict_init(&verdict, &compared->overview);
+		json_string(json, "verdict", verdict.title);
+		verdict_finish(&verdict);
+	}
 	json_strings(json, "command", compared->session->command, compared->session->n_command);
 	json_string(json, "host", compared->session->host);
 	json_count(json, "started_unix_us", compared->session->started_unix_us);
@@ -60,6 +71,45 @@ static void put_check(struct json_writer *json, const struct check *check)
 	json_close(json, "]}");
 }
 
+static void put_explanation(struct json_writer *json, const struct comparison *comparison,
+			    const struct explanation *explanation)
+{
+	json_open(json, NULL, "\n{");
+	json_count(json, "kernel", explanation->pair - (struct pair *)comparison->pairs->data);
+	json_number(json, "difference_ns", explanation->difference_ns);
+	for (int which = 0; which < REPORT_COUNT; which++)
+		json_strings(json, which == REPORT_A ? "advice_gone" : "advice_new",
+			     (char **)explanation->advice[which]->pdata,
+			     explanation->advice[which]->len);
+	json_open(json, "waste", "{");
+	for (guint i = 0; i < explanation->waste->len; i++) {
+		const struct change *change = &g_array_index(explanation->waste, struct change, i);
+
+		put_change(json, change->name, change);
+	}
+	json_close(json, "}}");
+}
+
+static void put_explanations(struct json_writer *json, const struct comparison *comparison)
+{
+	g_autoptr(GArray) explanations = comparison_explain(comparison);
+
+	json_open(json, "time", "{");
+	for (int row = 0; row <= TIME_PART_COUNT; row++) {
+		const struct change change =
+			change_of_part(comparison->reports, row ? row - 1 : TIME_PART_COUNT);
+
+		if (!isnan(change.difference))
+			put_change(json, change.name, &change);
+	}
+	json_close(json, "}");
+	json_open(json, "explanations", "[");
+	for (guint i = 0; i < explanations->len; i++)
+		put_explanation(json, comparison,
+				&g_array_index(explanations, struct explanation, i));
+	json_close(json, "]");
+}
+
 void comparison_put_overview(struct json_writer *json, const struct comparison *comparison)
 {
 	const struct change total = change_of_total(comparison->reports, comparison->pairs);
@@ -71,6 +121,7 @@ void comparison_put_overview(struct json_writer *json, const struct comparison *
 		     comparison->caveats->len);
 	put_change(json, "total_duration", &total);
 	put_change(json, "matched_duration", &matched);
+	put_explanations(json, comparison);
 	json_open(json, "conditions", "[");
 	for (guint i = 0; i < comparison->checks->len; i++)
 		put_check(json, &g_array_index(comparison->checks, struct check, i));
@@ -95,9 +146,10 @@ static void put_entry(struct json_writer *json, const char *key, const struct su
 
 void comparison_put_pair(struct json_writer *json, const struct pair *pair)
 {
-	const struct change duration = change_of(pair, DURATION_METRIC);
+	const struct change duration = change_of_time(pair);
 
 	json_string(json, "name", pair->name);
+	json_string(json, "label", pair->label);
 	json_string(json, "match", pair_match(pair));
 	for (int which = 0; which < REPORT_COUNT; which++)
 		put_entry(json, report_keys[which], pair->entries[which]);

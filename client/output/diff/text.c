@@ -1,13 +1,15 @@
-/* A comparison as text: one line for each kernel, and then the metrics that changed. */
+/* A comparison as text: what explains it, a line for each kernel, and the metrics that changed. */
 #include <inttypes.h>
 #include <math.h>
 
+#include "client/analysis/overview/verdict.h"
 #include "client/format/table.h"
 #include "client/output/diff/comparison.h"
 #include "proto/text/printable.h"
 
-/* Between two runs of one program, many counters differ by a few percent. */
-#define NOISE_PERCENT 5
+#define EXPLANATIONS_MAX 10
+/* A share that moves by less says little, however small it was. */
+#define LEAST_POINTS 1
 
 static void append_report(GString *text, char letter, const struct compared_report *compared)
 {
@@ -56,6 +58,79 @@ static char *describe_shapes(const struct pair *pair)
 					  : g_strdup_printf("%s -> %s", before, after);
 }
 
+static void append_time_split(GString *text, const struct compared_report *reports)
+{
+	static const struct column columns[] = { TEXT_COLUMN("Time"), NUMBER_COLUMN("A"),
+						 NUMBER_COLUMN("B"), NUMBER_COLUMN("Change") };
+	struct table table = TEXT_TABLE(text, columns);
+	char percent[FORMATTED_BYTES];
+
+	if (isnan(change_of_part(reports, TIME_PART_COUNT).difference))
+		return;
+	g_string_append_c(text, '\n');
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		struct verdict_text verdict;
+
+		verdict_init(&verdict, &reports[which].overview);
+		g_string_append_printf(text, "%c: %s\n", 'A' + which, verdict.title);
+		verdict_finish(&verdict);
+	}
+	table_begin(&table);
+	for (int row = 0; row <= TIME_PART_COUNT; row++) {
+		const struct change change =
+			change_of_part(reports, row ? row - 1 : TIME_PART_COUNT);
+		double a = change.values[REPORT_A].value, b = change.values[REPORT_B].value;
+		g_autofree char *name =
+			g_strconcat(row && row <= TIME_START_UP ? "  " : "", change.name, NULL);
+
+		if (a > 0 || b > 0)
+			table_add(&table, (struct cell[]){ TEXT_CELL(name), TEXT_CELL(TIME_TEXT(a)),
+							   TEXT_CELL(TIME_TEXT(b)),
+							   TEXT_CELL(change_format_percent(
+								   &change, percent)) });
+	}
+	table_end(&table, "");
+}
+
+static void append_explanation(GString *text, const struct explanation *explanation)
+{
+	const struct change time = change_of_time(explanation->pair);
+	g_autofree char *shapes = describe_shapes(explanation->pair);
+	char a[FORMATTED_BYTES], b[FORMATTED_BYTES], percent[FORMATTED_BYTES];
+
+	g_string_append_printf(text, "  %s %s: %s to %s", explanation->pair->label, shapes,
+			       TIME_TEXT(time.values[REPORT_A].value),
+			       TIME_TEXT(time.values[REPORT_B].value));
+	if (*change_format_percent(&time, percent))
+		g_string_append_printf(text, " (%s)", percent);
+	g_string_append_c(text, '\n');
+	for (int which = 0; which < REPORT_COUNT; which++)
+		for (guint i = 0; i < explanation->advice[which]->len; i++)
+			format_append_line(text,
+					   which == REPORT_A ? "Advice gone: " : "Advice new: ",
+					   explanation->advice[which]->pdata[i]);
+	for (guint i = 0; i < explanation->waste->len; i++) {
+		const struct change *change = &g_array_index(explanation->waste, struct change, i);
+
+		g_string_append_printf(text, INDENT "%s: %s to %s\n", change->name,
+				       change_format_value(change, REPORT_A, a),
+				       change_format_value(change, REPORT_B, b));
+	}
+}
+
+static void append_explanations(GString *text, const struct comparison *comparison)
+{
+	g_autoptr(GArray) explanations = comparison_explain(comparison);
+
+	if (explanations->len)
+		g_string_append(text, "\nWhat changed\n");
+	for (guint i = 0; i < MIN(explanations->len, EXPLANATIONS_MAX); i++)
+		append_explanation(text, &g_array_index(explanations, struct explanation, i));
+	if (explanations->len > EXPLANATIONS_MAX)
+		g_string_append_printf(text, "  ... and %u more, which --json and --html show\n",
+				       explanations->len - EXPLANATIONS_MAX);
+}
+
 static void append_overview(GString *text, const struct comparison *comparison)
 {
 	const struct compared_report *reports = comparison->reports;
@@ -72,10 +147,10 @@ static void append_overview(GString *text, const struct comparison *comparison)
 	for (guint i = 0; i < comparison->pairs->len; i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
 		const struct change launches = change_of(pair, LAUNCHES_METRIC);
-		const struct change duration = change_of(pair, DURATION_METRIC);
+		const struct change duration = change_of_time(pair);
 		g_autofree char *shapes = describe_shapes(pair);
 
-		add_duration(&table, pair->name, shapes, launches.counts, &duration);
+		add_duration(&table, pair->label, shapes, launches.counts, &duration);
 	}
 	if (isnan(total.difference))
 		add_duration(&table, "Sum of matched launches", "", matched.counts, &matched);
@@ -94,15 +169,33 @@ static bool is_shown(const struct comparison *comparison, const struct change *c
 			    change->name,
 			    g_array_index(comparison->checks, struct check, i).condition.metric))
 			return true;
-	return comparison->is_narrowed || !(fabs(change->percent) < NOISE_PERCENT);
+	if (comparison->is_narrowed)
+		return true;
+	if (g_str_equal(change_unit(change), "%") && fabs(change->difference) < LEAST_POINTS)
+		return false;
+	return !(fabs(change->percent) < NOISE_PERCENT) &&
+	       (comparison_label(comparison, change->name) ||
+		!g_hash_table_size(comparison->reports[REPORT_B].labels));
 }
 
-static void add_metric(struct table *table, const struct change *change)
+/* In the order of the sections, and then those that are in none. */
+static int compare_changes(const void *first, const void *second, void *comparison)
+{
+	const struct metric_label *a =
+		comparison_label(comparison, ((const struct change *)first)->name);
+	const struct metric_label *b =
+		comparison_label(comparison, ((const struct change *)second)->name);
+
+	return a && b ? (a->order > b->order) - (a->order < b->order) : !a - !b;
+}
+
+static void add_metric(struct table *table, const struct change *change,
+		       const struct metric_label *label)
 {
 	const char *a = change->values[REPORT_A].unit, *b = change->values[REPORT_B].unit;
 	g_autofree char *unit = g_str_equal(a, b) ? g_strdup(a) : g_strdup_printf("%s -> %s", a, b);
 
-	add_change(table, change->name, unit, NULL, change);
+	add_change(table, label ? label->text : change->name, unit, NULL, change);
 }
 
 static void append_absences(GString *text, const GArray *changes, int which)
@@ -142,7 +235,7 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 {
 	g_autoptr(GArray) changes = change_list(pair);
 	g_autofree char *shapes = describe_shapes(pair);
-	unsigned steady_count = 0, incomplete_count = 0;
+	unsigned lesser_count = 0, steady_count = 0, incomplete_count = 0;
 	static const struct column columns[] = {
 		TEXT_COLUMN("Metric Name"), TEXT_COLUMN("Metric Unit"), NUMBER_COLUMN(NULL),
 		NUMBER_COLUMN("A"),         NUMBER_COLUMN("B"),         NUMBER_COLUMN("Change")
@@ -151,17 +244,21 @@ static void append_pair(GString *text, const struct comparison *comparison, cons
 
 	printable_append(g_string_append(text, "\n  "), pair_subject(pair)->name);
 	g_string_append_printf(text, " %s\n", shapes);
+	g_array_sort_with_data(changes, compare_changes, (void *)comparison);
 	table_begin(&table);
 	for (guint i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
 		incomplete_count += lacks_launches(pair, change);
 		if (is_shown(comparison, change))
-			add_metric(&table, change);
+			add_metric(&table, change, comparison_label(comparison, change->name));
+		else if (fabs(change->percent) >= NOISE_PERCENT)
+			lesser_count++;
 		else
 			steady_count += !isnan(change->percent);
 	}
 	table_end(&table, INDENT);
+	append_count(text, "Lesser changes, which --json shows", lesser_count);
 	append_count(text, "Within " G_STRINGIFY(NOISE_PERCENT) "%", steady_count);
 	append_count(text, "Measured in only some launches", incomplete_count);
 	for (int which = 0; which < REPORT_COUNT; which++)
@@ -174,8 +271,14 @@ void comparison_write_text(FILE *out, const struct comparison *comparison)
 
 	for (int which = 0; which < REPORT_COUNT; which++)
 		append_report(text, 'A' + which, &comparison->reports[which]);
+	append_time_split(text, comparison->reports);
+	append_explanations(text, comparison);
 	append_overview(text, comparison);
 	fputs(text->str, out);
+	/* A trace has no metric but the duration. */
+	if (comparison->reports[REPORT_A].overview.is_trace ||
+	    comparison->reports[REPORT_B].overview.is_trace)
+		return;
 	for (guint i = 0; i < comparison->pairs->len; i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
 

@@ -17,6 +17,11 @@ static void put_descriptions(struct json_writer *json, const struct comparison *
 				json_string(json, name, description);
 	}
 	json_close(json, "}");
+	json_open(json, "labels", "{");
+	g_autoptr(GList) names = g_hash_table_get_keys(comparison->reports[REPORT_B].labels);
+	for (const GList *link = names; link; link = link->next)
+		json_string(json, link->data, comparison_label(comparison, link->data)->text);
+	json_close(json, "}");
 }
 
 void diff_page_write(FILE *out, const struct comparison *comparison)

@@ -1,11 +1,15 @@
 /* The records of a report's page; script/types.d.ts describes them. */
+#include "client/analysis/overview/profile_totals.h"
+#include "client/analysis/overview/trace_totals.h"
 #include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/kernel_key.h"
 #include "client/analysis/profile/launch_reader.h"
 #include "client/base/notice.h"
 #include "client/cli/range_expression.h"
+#include "client/format/terms.h"
 #include "client/output/html/document.h"
 #include "client/output/html/pages.h"
+#include "client/output/overview/printout.h"
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
 #include "client/output/profile/details.h"
@@ -17,6 +21,7 @@ static void put_run(struct json_writer *json, const struct report *report)
 	const GPtrArray *notes = report->notes;
 	g_autofree char *why_partial = report_why_partial(report);
 
+	json_open(json, NULL, "{");
 	conditions_json_put_origin(json, report);
 	json_string(json, "partial", why_partial);
 	conditions_json_put(json, report);
@@ -29,7 +34,7 @@ static void put_run(struct json_writer *json, const struct report *report)
 		json_flag(json, "is_routine", note->is_routine);
 		json_close(json, "}");
 	}
-	json_close(json, "]");
+	json_close(json, "]}");
 }
 
 static void put_column(struct json_writer *json, const struct report_device *device,
@@ -40,7 +45,9 @@ static void put_column(struct json_writer *json, const struct report_device *dev
 	json_open(json, NULL, "{");
 	json_string(json, "name", value->name);
 	json_string(json, "unit", value->unit);
-	json_string(json, "description", column ? (*column)->description : "");
+	json_take(json, "description",
+		  column ? terms_describe(terms_are_nvidia(device->record), *column)
+			 : g_strdup(""));
 	json_string(json, "approximate", column ? (*column)->approximate : "");
 	json_string(json, "formula", column ? (*column)->formula : "");
 	json_close(json, "}");
@@ -80,14 +87,14 @@ static void put_roofline(struct json_writer *json, const Acu__RooflineChart *cha
 	json_close(json, "]}");
 }
 
-static void put_section(struct json_writer *json, const Acu__Section *section)
+static void put_section(struct json_writer *json, const Acu__Section *section, bool is_nvidia)
 {
 	g_autoptr(GPtrArray) lists = section_row_lists(section);
 
 	json_open(json, NULL, "{");
 	json_string(json, "identifier", section->identifier);
-	json_string(json, "title", section_title(section));
-	json_string(json, "description", section->description);
+	json_take(json, "title", terms_translate(is_nvidia, section_title(section)));
+	json_take(json, "description", terms_translate(is_nvidia, section->description));
 	json_open(json, "rooflines", "[");
 	for (size_t i = 0; i < section->n_body; i++)
 		for (size_t j = 0; j < section->body[i]->n_items; j++)
@@ -101,10 +108,13 @@ static void put_section(struct json_writer *json, const Acu__Section *section)
 		json_open(json, NULL, "{");
 		json_string(json, "label", list->label);
 		json_open(json, "rows", "[");
-		for (size_t j = 0; j < list->n_metrics; j++)
-			json_strings(json, NULL,
-				     (char *[]){ list->metrics[j]->label, list->metrics[j]->name },
-				     2);
+		for (size_t j = 0; j < list->n_metrics; j++) {
+			g_autofree char *label = terms_label(is_nvidia, list, j);
+
+			if (label)
+				json_strings(json, NULL,
+					     (char *[]){ label, list->metrics[j]->name }, 2);
+		}
 		json_close(json, "]}");
 	}
 	json_close(json, "]}");
@@ -122,21 +132,21 @@ static void put_layout(struct json_writer *json, const struct kernel_view *view,
 	g_autoptr(GPtrArray) sections =
 		choice ? choice_pick_sections(choice, all, NULL) : g_ptr_array_ref(all);
 	json_string(json, "device", view->device->record->name);
+	json_flag(json, "is_nvidia", terms_are_nvidia(view->device->record));
 	json_open(json, "columns", "[");
 	for (guint i = 0; i < rows->len; i++)
 		put_column(json, view->device, &g_array_index(rows, struct page_row, i).value);
 	json_close(json, "]");
 	json_open(json, "sections", "[");
 	for (guint i = 0; sections && i < sections->len; i++)
-		put_section(json, sections->pdata[i]);
+		put_section(json, sections->pdata[i], terms_are_nvidia(view->device->record));
 	json_close(json, "]");
 }
 
-/* The columns of the list of launches. */
+/* The columns of the list of launches, beside the duration. */
 static const char *const headlines[][2] = {
-	{ "duration", DURATION_METRIC },
 	{ "share", "trace__time_share.pct" },
-	{ "compute", "cu__throughput.avg.pct_of_peak_sustained_elapsed" },
+	{ "compute", COMPUTE_METRIC },
 	{ "memory", "ppu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed" },
 	{ "occupancy", "cu__warps_active.avg.pct_of_peak_sustained_active" },
 	{ "registers", "launch__registers_per_thread" },
@@ -145,6 +155,7 @@ static const char *const headlines[][2] = {
 struct report_page {
 	const struct import_criteria *rules;
 	struct document document;
+	struct overview overview;
 	struct code_json *code;
 	/* The contents of the index's three lists. */
 	struct json_writer kernels;
@@ -155,6 +166,8 @@ struct report_page {
 	GHashTable *layout_numbers;
 	guint layout_count;
 	guint run_count;
+	/* Of a trace: when its first launch started. */
+	uint64_t origin_ns;
 };
 
 /* Names can take kilobytes and come again and again, so the index holds each once. */
@@ -196,31 +209,59 @@ static void put_value(struct report_page *page, struct json_writer *json, const 
 	json_close(json, "]");
 }
 
-static char *describe_process(const struct kernel_view *view)
+/* Opens a launch's entry in the index, with what profiles and traces both know. */
+static void begin_entry(struct report_page *page, const struct report *report,
+			const Acu__Process *process, const Acu__Function *function,
+			struct launch_shape shape)
 {
-	char rank[FORMATTED_BYTES];
+	struct json_writer *json = &page->kernels;
+	char text[FORMATTED_BYTES];
+	g_autofree char *description = g_strdup_printf(
+		"%s@%s [%u]%s%s", process->name, report_host(report, process), process->pid,
+		process->rank ? ", rank " : "", format_rank(process->rank, text));
 
-	return g_strdup_printf("%s@%s [%u]%s%s", view->process->name,
-			       report_host(view->report, view->process), view->process->pid,
-			       view->process->rank ? ", rank " : "",
-			       format_rank(view->process->rank, rank));
+	json_open(json, NULL, "{");
+	json_count(json, "name", number_of_text(page, function->name));
+	json_count(json, "demangled", number_of_text(page, function->demangled));
+	json_count(json, "process", number_of_text(page, description));
+	json_string(json, "shape", launch_shape_describe(&shape, text));
+}
+
+static bool list_traced_launch(void *context, const struct trace_event *launch,
+			       const struct overview_row *range)
+{
+	struct report_page *page = context;
+	const struct trace_site *site = launch->site;
+	struct json_writer *json = &page->kernels;
+
+	if (!document_admits(&page->document))
+		return false;
+	if (page->document.kernel_count == 1)
+		page->origin_ns = launch->start_ns;
+	begin_entry(page, site->origin->report, site->process, site->function,
+		    launch_shape_of_site(site->record));
+	json_count(json, "id", page->document.kernel_count - 1);
+	json_count(json, "start", launch->start_ns - page->origin_ns);
+	json_count(json, "stream", site->record->stream);
+	json_count(json, "duration", launch->duration_ns);
+	json_open(json, "ranges", "[");
+	if (range)
+		json_count(json, NULL, number_of_text(page, range->name));
+	json_close(json, "]}");
+	return true;
 }
 
 static void list_kernel(struct report_page *page, const struct kernel_view *view)
 {
 	const Acu__Kernel *kernel = view->kernel;
 	struct json_writer *json = &page->kernels;
-	g_autofree char *process = describe_process(view);
-	const struct launch_shape shape = launch_shape_of_kernel(kernel);
-	char shape_text[FORMATTED_BYTES];
+	const struct metric_value time = launch_time(view);
 
-	json_open(json, NULL, "{");
+	begin_entry(page, view->report, view->process, view->function,
+		    launch_shape_of_kernel(kernel));
 	json_count(json, "id", kernel->id);
 	json_count(json, "run", page->run_count);
-	json_count(json, "name", number_of_text(page, view->function->name));
-	json_count(json, "demangled", number_of_text(page, view->function->demangled));
-	json_count(json, "process", number_of_text(page, process));
-	json_string(json, "shape", launch_shape_describe(&shape, shape_text));
+	put_value(page, json, "duration", &time);
 	json_open(json, "ranges", "[");
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);
@@ -231,9 +272,15 @@ static void list_kernel(struct report_page *page, const struct kernel_view *view
 	json_open(json, "faults", "[");
 	for (guint i = 0; view->advice && i < view->advice->len; i++) {
 		const struct advice *advice = &g_array_index(view->advice, struct advice, i);
+		g_autofree char *title =
+			terms_translate(terms_are_nvidia(view->device->record), advice->title);
 
-		if (!advice->rule->informational)
-			json_count(json, NULL, number_of_text(page, advice->title));
+		if (advice->rule->informational)
+			continue;
+		json_open(json, NULL, "[");
+		json_count(json, NULL, number_of_text(page, title));
+		json_count(json, NULL, number_of_text(page, advice->rule->identifier));
+		json_close(json, "]");
 	}
 	json_close(json, "]");
 	for (size_t i = 0; i < G_N_ELEMENTS(headlines); i++) {
@@ -251,8 +298,6 @@ static void put_kernel(struct report_page *page, const struct kernel_view *view,
 	const GArray *rows = g_array_index(groups, struct page_group, 0).rows;
 	char sources[FORMATTED_BYTES];
 
-	if (!document_admits(&page->document))
-		return;
 	json_count(json, "layout", number_of_layout(page, view, rows));
 	json_count(json, "device", view->device->record->index);
 	json_count(json, "stream", view->kernel->stream);
@@ -263,20 +308,61 @@ static void put_kernel(struct report_page *page, const struct kernel_view *view,
 	for (guint i = 0; i < rows->len; i++)
 		put_value(page, json, NULL, &g_array_index(rows, struct page_row, i).value);
 	json_close(json, "]");
-	details_put_advice(json, view->advice);
+	details_put_advice(json, view, true);
 	code_json_put_kernel(page->code, json, view);
 	document_store(&page->document, "kernel", page->document.kernel_count - 1);
 	list_kernel(page, view);
 }
 
-static void end_report(struct report_page *page, const struct report *report)
+static bool read_profiles(struct report_page *page, struct launch_reader *reader)
 {
-	code_json_end_report(page->code, &page->document.record, report);
-	document_store(&page->document, "code", page->run_count++);
-	json_open(&page->runs, NULL, "{");
-	put_run(&page->runs, report);
-	json_close(&page->runs, "}");
-	g_hash_table_remove_all(page->layout_numbers);
+	while (launch_reader_next_report(reader)) {
+		while (launch_reader_next(reader)) {
+			bool has_room = document_admits(&page->document);
+
+			if (has_room)
+				put_kernel(page, &reader->view, reader->groups);
+			profile_totals_add(&page->overview, reader, has_room);
+		}
+		overview_note_report(&page->overview, reader->report,
+				     report_source_location(launch_reader_source(reader)));
+		code_json_end_report(page->code, &page->document.record, reader->report);
+		document_store(&page->document, "code", page->run_count++);
+		put_run(&page->runs, reader->report);
+		g_hash_table_remove_all(page->layout_numbers);
+	}
+	return !reader->has_failed;
+}
+
+static bool read_traces(struct report_page *page, const struct options *options,
+			const struct report_source *sources, size_t count)
+{
+	struct trace_reader *reader = trace_reader_create(sources, count);
+	g_autoptr(GError) error = NULL;
+	bool has_read = trace_totals_read(&page->overview, reader, options, list_traced_launch,
+					  page, &error) &&
+			trace_reader_has_read_all(reader);
+
+	if (error)
+		notice(NOTICE_ERROR, "%s", error->message);
+	for (guint i = 0; i < reader->reports->len; i++)
+		put_run(&page->runs, ((struct trace_report *)reader->reports->pdata[i])->report);
+	trace_reader_show_notes(reader);
+	trace_reader_destroy(reader);
+	return has_read;
+}
+
+static void put_overview(struct json_writer *json, struct overview *overview,
+			 enum grouping grouping)
+{
+	overview_conclude(overview);
+	json_open(json, "overview", "{");
+	overview_put_findings(json, overview);
+	json_string(json, "group_by", grouping_name(grouping));
+	json_open(json, "groups", "{");
+	for (enum grouping each = 0; each < GROUPING_COUNT; each++)
+		overview_put_rows(json, grouping_name(each), overview, each, true);
+	json_close(json, "}}");
 }
 
 static struct json_writer begin_list(void)
@@ -291,8 +377,9 @@ static void move_list(struct json_writer *index, const char *key, struct json_wr
 	g_string_free(list->text, true);
 }
 
-bool report_page_write(FILE *out, const struct import_criteria *rules,
-		       const struct report_source *sources, size_t count, bool is_repeat)
+bool report_page_write(FILE *out, const struct options *options, bool is_trace,
+		       const struct import_criteria *rules, const struct report_source *sources,
+		       size_t count, bool is_repeat)
 {
 	g_autoptr(GHashTable) text_numbers =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -307,20 +394,20 @@ bool report_page_write(FILE *out, const struct import_criteria *rules,
 	struct launch_reader reader = { rules, sources, count, out, PAGE_RAW, .has_advice = true };
 	struct json_writer *index = &page.document.record;
 
+	overview_init(&page.overview);
 	document_begin(&page.document, out);
 	notice_mute(is_repeat);
 
-	while (launch_reader_next_report(&reader)) {
-		while (launch_reader_next(&reader))
-			put_kernel(&page, &reader.view, reader.groups);
-		end_report(&page, reader.report);
-	}
+	bool has_read = is_trace ? read_traces(&page, options, sources, count)
+				 : read_profiles(&page, &reader);
 	notice_mute(false);
 	json_string(index, "kind", "report");
+	put_overview(index, &page.overview, options->grouping);
 	move_list(index, "runs", &page.runs);
 	move_list(index, "texts", &page.texts);
 	move_list(index, "kernels", &page.kernels);
 	document_end(&page.document);
 	code_json_destroy(page.code);
-	return !reader.has_failed;
+	overview_finish(&page.overview);
+	return has_read;
 }

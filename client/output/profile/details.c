@@ -9,6 +9,7 @@
 #include "client/code/listing.h"
 #include "client/format/format.h"
 #include "client/format/table.h"
+#include "client/format/terms.h"
 #include "client/rules/template.h"
 #include "client/sections/section.h"
 #include "proto/text/printable.h"
@@ -98,7 +99,7 @@ static char *advice_describe(const struct advice *advice)
 	return g_string_free(description, false);
 }
 
-static void put_place(struct json_writer *json, const struct advice *advice)
+static void put_place(struct json_writer *json, const struct advice *advice, bool is_for_web)
 {
 	const struct instruction *place = advice->place;
 	g_autofree char *sentence = describe_place(advice);
@@ -110,11 +111,18 @@ static void put_place(struct json_writer *json, const struct advice *advice)
 	json_string(json, "function", place->function->record->mangled);
 	json_count(json, "offset", place->offset);
 	json_number(json, "share_pct", advice->share_pct);
+	if (is_for_web) {
+		json_string(json, "worst_function", advice->worst->function->record->mangled);
+		json_count(json, "worst_offset", advice->worst->offset);
+	}
 	json_close(json, "}");
 }
 
-void details_put_advice(struct json_writer *json, const GArray *advice)
+void details_put_advice(struct json_writer *json, const struct kernel_view *view, bool is_for_web)
 {
+	const GArray *advice = view->advice;
+	bool translates = is_for_web && terms_are_nvidia(view->device->record);
+
 	json_open(json, "advice", "[");
 	for (guint i = 0; advice && i < advice->len; i++) {
 		const struct advice *one = &g_array_index(advice, struct advice, i);
@@ -123,11 +131,11 @@ void details_put_advice(struct json_writer *json, const GArray *advice)
 		json_string(json, "rule", one->rule->identifier);
 		json_string(json, "type", advice_type(one));
 		json_string(json, "section", one->section ? one->section->identifier : NULL);
-		json_string(json, "title", one->title);
-		json_string(json, "evidence", one->evidence);
-		json_string(json, "next_step", one->next_step);
+		json_take(json, "title", terms_translate(translates, one->title));
+		json_take(json, "evidence", terms_translate(translates, one->evidence));
+		json_take(json, "next_step", terms_translate(translates, one->next_step));
 		if (one->place)
-			put_place(json, one);
+			put_place(json, one, is_for_web);
 		else
 			json_literal(json, "place", "null");
 		json_close(json, "}");

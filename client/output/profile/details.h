@@ -15,5 +15,6 @@ void details_append_csv_headings(GString *text);
 void details_append_csv_remark(GString *text, const char *launch, const char *rule,
 			       const char *remark);
 
-/* The member "advice"; see docs/reference/formats.md. */
-void details_put_advice(struct json_writer *json, const GArray *advice);
+/* The member "advice"; see docs/reference/formats.md. The web page gets more, in the device's
+ * terms. */
+void details_put_advice(struct json_writer *json, const struct kernel_view *view, bool is_for_web);

@@ -81,7 +81,7 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
 	put_metrics(json, g_array_index(reader->groups, struct page_group, 0).rows);
-	details_put_advice(json, view->advice);
+	details_put_advice(json, view, false);
 	code_json_put_kernel(code, json, view);
 	json_close(json, "}");
 }

@@ -2,17 +2,25 @@
 "use strict";
 
 /**
+ * The end of the address of the instruction that weighs most at a place.
+ * @param {CodeRecord} code
+ * @param {NonNullable<Advice["place"]>} place
+ */
+function worstInstruction(code, place) {
+  const owner = code.code.findIndex(({ mangled }) => mangled === place.worst_function);
+  return `instruction/${owner}/${place.worst_offset}`;
+}
+
+/**
  * @param {Launch} launch
  * @param {CodeRecord} code
  * @param {NonNullable<Advice["place"]>} place
  */
-function advicePlace({ href }, code, place) {
-  const source = code.sources.findIndex(({ path }) => path === place.file);
-  const owner = code.code.findIndex(({ mangled }) => mangled === place.function);
-  const lines = source >= 0 && code.sources[source].lines || [];
-  const target = source < 0 ?
-    `instruction/${owner}/${place.offset}` : `line/${source}/${place.line}`;
-  return html("p", {}, html("a", { href: `${href}/source/${target}` }, place.text),
+function advicePlace({ address }, code, place) {
+  const source = code.sources.find(({ path }) => path === place.file);
+  const lines = source && source.lines || [];
+  return html("p", {},
+    html("a", { href: address("source", worstInstruction(code, place)) }, place.text),
     html("code", {}, (lines[Number(place.line) - 1] || "").trim()));
 }
 

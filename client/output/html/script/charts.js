@@ -1,4 +1,4 @@
-// The overview of a launch: its advice and its charts.
+// The first page of a launch: its advice and its charts.
 "use strict";
 
 /** @typedef {Child[] | string} Chart Its parts, or why there is none. */
@@ -18,12 +18,17 @@ function percentChart({ metric }, rows) {
 }
 
 /** @param {Launch} launch */
+function lastCacheName({ layout }) {
+  return layout.is_nvidia ? "L2" : "LLC";
+}
+
+/** @param {Launch} launch */
 function throughputChart(launch) {
   return percentChart(launch, [
     ["Compute", `cu__throughput.${OF_PEAK}_elapsed`, "compute"],
     ["Memory", `ppu__compute_memory_throughput.${OF_PEAK}_elapsed`, "memory"],
     ["L1 cache", `l1__throughput.${OF_PEAK}_active`, "memory"],
-    ["LLC", `llc__throughput.${OF_PEAK}_elapsed`, "memory"],
+    [lastCacheName(launch), `llc__throughput.${OF_PEAK}_elapsed`, "memory"],
     ["DRAM", `ppu__dram_throughput.${OF_PEAK}_elapsed`, "memory"],
   ]);
 }
@@ -33,8 +38,12 @@ function pipeChart(launch) {
   return percentChart(launch, [
     ["FP32", "falu_fp32"], ["FP16", "falu_fp16"], ["Integer", "ialu"], ["Tensor", "tensor"],
     ["Special function", "sfu"], ["Load and store", "lsu"], ["Control", "simt_control"],
-  ].map(([label, pipe]) =>
-    [label, `cu__inst_executed_pipe_${pipe}.${OF_PEAK}_active`, "compute"]));
+  ].map(([label, pipe]) => [
+    label,
+    // One tensor instruction keeps its pipe busy for many cycles.
+    pipe === "tensor" ? TENSOR_BUSY : `cu__inst_executed_pipe_${pipe}.${OF_PEAK}_active`,
+    "compute",
+  ]));
 }
 
 /**
@@ -55,7 +64,8 @@ function occupancyChart(launch) {
   if (typeof shares === "string") return shares;
   return [
     ...shares,
-    hint("Blocks that each resource leaves room for on one CU. The fewest set the limit."),
+    hint("Blocks that each resource leaves room for on one ",
+      launch.layout.is_nvidia ? "SM" : "CU", ". The fewest set the limit."),
     barChart(limits.map(({ label, limit }) => quantityBar(label, { ...limit, unit: "" },
       greatest(blocks), limit.value === Math.min(...blocks) ? "barrier" : "ready"))),
   ];
@@ -115,7 +125,7 @@ function instructionMixChart({ counters }) {
  * @param {CodeRecord} code
  * @returns {Chart}
  */
-function hotLineChart({ counters, href }, code) {
+function hotLineChart({ counters, address }, code) {
   const total = heatOf(counters, counters);
   const lines = linesByHeat(counters).slice(0, CHART_ROWS - 3);
   if (!lines.length) return counters.absent.lines || counters.absent.samples || "none was sampled";
@@ -124,7 +134,7 @@ function hotLineChart({ counters, href }, code) {
   return [
     barChart(lines.map((line) => {
       const { path, lines: texts = [] } = code.sources[line.source];
-      const target = `${href}/source/line/${line.source}/${line.line}`;
+      const target = address("source", "line", String(line.source), String(line.line));
       return {
         label: html("span", {}, html("a", { href: target }, `${baseName(path)}:${line.line}`),
           html("small", {}, html("code", {}, (texts[line.line - 1] || "").trim()))),
@@ -137,8 +147,8 @@ function hotLineChart({ counters, href }, code) {
 }
 
 /** @param {Launch} launch */
-async function overview(launch) {
-  const code = await loadRecord("code", launch.listed.run);
+async function chartsPage(launch) {
+  const code = await loadRecord("code", Number(launch.listed.run));
   /** @type {[string, Chart][]} */
   const charts = [
     ["Share of peak throughput", throughputChart(launch)],

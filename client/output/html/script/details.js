@@ -61,17 +61,17 @@ function sectionsOf({ sections, columns }) {
 async function detailsPage(launch) {
   const sections = sectionsOf(launch.layout);
   const content = html("div", { class: "stack" });
-  const code = await loadRecord("code", launch.listed.run);
+  const code = await loadRecord("code", Number(launch.listed.run));
   const adviceFor = (/** @type {string | null} */ identifier) =>
     adviceList(launch, code, launch.advice.filter(({ section }) => section === identifier));
 
-  /** @param {(text: string) => boolean} matches */
-  function show(matches) {
+  function show() {
+    const matches = matcher(addressValue("q"));
     const cards = sections.map((section) =>
       sectionCard(launch, section, adviceFor(section.identifier), matches));
     fill(content, [...adviceFor(null), ...cards, !cards.some(Boolean) && hint("No metric.")]);
   }
 
-  show(() => true);
+  show();
   return [html("div", { class: "toolbar" }, searchBox("Search metrics", show)), content];
 }

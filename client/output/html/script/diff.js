@@ -3,6 +3,7 @@
 
 const SIDES = /** @type {const} */ (["a", "b"]);
 const NOISE_PERCENT = 2;
+const EXPLAINED_AT_ONCE = 5;
 
 /**
  * @param {Reading} reading
@@ -85,7 +86,7 @@ function coverage(pair, change) {
 function judgementCard({ kernels }, { condition, result, judged, remarks }) {
   const items = remarks.slice(0, ROWS_AT_ONCE).map(({ kernel, result: own, text }) => {
     const pair = kernel !== null && kernels[kernel];
-    return html("li", {}, pair && html("a", { href: `#/kernel/${kernel}` }, pair.name),
+    return html("li", {}, pair && html("a", { href: kernelAddress(kernel) }, pair.label),
       `${pair ? " " : ""}${own === "passed" ? "note" : own}: ${text}`);
   });
   const tone = result === "passed" ? "better" : "worse";
@@ -112,10 +113,9 @@ function durationTiles(change, label) {
 
 /**
  * @param {DiffIndex} index
- * @returns {Child[]}
+ * @returns {Table<number>}
  */
-function pairList(index) {
-  const { kernels, a, b, total_duration: total, matched_duration: matched } = index;
+function pairTable({ kernels }) {
   const fact = (/** @type {number} */ i, /** @type {"shape" | "launches" | "demangled"} */ key) =>
     beforeAndAfter(kernels[i], key);
   const remark = (/** @type {number} */ i) =>
@@ -125,13 +125,13 @@ function pairList(index) {
     {
       title: "Kernel",
       kind: "name",
-      key: (i) => kernels[i].name,
-      cell: (i) => kernelLink(i, kernels[i].name, fact(i, "demangled"), remark(i)),
+      key: (i) => kernels[i].label,
+      cell: (i) => kernelLink(i, kernels[i].label, fact(i, "demangled"), remark(i)),
     },
     {
       title: "Grid x block",
       kind: "shapes",
-      key: (i) => fact(i, "shape"),
+      key: (i) => shapeKey(fact(i, "shape")),
       cell: (i) => fact(i, "shape"),
     },
     {
@@ -142,6 +142,54 @@ function pairList(index) {
     },
     ...changeColumns((/** @type {number} */ i) => kernels[i].duration, showQuantity, true),
   ];
+
+  return {
+    noun: "kernels",
+    items: [...kernels.keys()],
+    columns,
+    isFound: (i, matches) =>
+      matches([kernels[i].label, fact(i, "demangled"), fact(i, "shape"), remark(i)].join(" ")),
+  };
+}
+
+/** @param {Change} change */
+function changeText({ a, b }) {
+  return `${formatQuantity(quantityOf(a))} → ${formatQuantity(quantityOf(b))}`;
+}
+
+/**
+ * @param {DiffIndex} index
+ * @param {Explanation} explanation
+ */
+function explanationItem({ kernels }, { kernel, advice_gone: gone, advice_new: come, waste }) {
+  const { label, duration } = kernels[kernel];
+  return html("article", { class: "advice" },
+    html("h3", {}, html("a", { href: kernelAddress(kernel) }, label),
+      ` ${changeText(duration)} `, showChange(duration, true)),
+    ...gone.map((title) => html("p", {}, html("b", {}, "Advice gone: "), title)),
+    ...come.map((title) => html("p", {}, html("b", {}, "Advice new: "), title)),
+    ...Object.entries(waste).map(([name, change]) =>
+      html("p", {}, html("b", {}, `${name}: `), changeText(change))));
+}
+
+/** @param {DiffIndex} index */
+function timeCard({ time, a, b }) {
+  const parts = Object.entries(time).filter(([, change]) => change.a.value || change.b.value);
+  return parts.length > 0 && card(`A: ${a.verdict}. B: ${b.verdict}.`,
+    factList(parts.map(([name, change]) =>
+      [name, html("span", {}, `${changeText(change)} `, showChange(change, true))])));
+}
+
+/**
+ * @param {DiffIndex} index
+ * @param {Table<number>} table
+ * @returns {Child[]}
+ */
+function pairList(index, table) {
+  const { a, b, explanations, total_duration: total, matched_duration: matched } = index;
+  const explained = explanations.filter(({ kernel }) => kernel < index.kernels.length)
+    .map((one) => explanationItem(index, one));
+
   return [
     ...[a, b].map(({ report, partial }) => partial && banner(`${report} is partial: ${partial}.`)),
     ...index.caveats.map((caveat) => banner(caveat)),
@@ -154,30 +202,39 @@ function pairList(index) {
       ["Launches", `${formatNumber(a.launches)} → ${formatNumber(b.launches)}`],
     ]),
     ...index.conditions.map((judgement) => judgementCard(index, judgement)),
-    sortableTable("kernels", [...kernels.keys()], columns,
-      (i) => `${fact(i, "demangled")} ${fact(i, "shape")} ${kernels[i].match}`),
+    timeCard(index),
+    explained.length > 0 && card("What changed", ...explained.slice(0, EXPLAINED_AT_ONCE),
+      explained.length > EXPLAINED_AT_ONCE && html("details", {},
+        html("summary", {}, `${explained.length - EXPLAINED_AT_ONCE} more`),
+        ...explained.slice(EXPLAINED_AT_ONCE))),
+    sortableTable(table),
   ];
 }
 
 /**
  * @param {DiffIndex} index
  * @param {number} number
+ * @param {number[]} order
  * @returns {Promise<Child[]>}
  */
-async function pairView(index, number) {
+async function pairView(index, number, order) {
+  const labels = new Map(Object.entries(index.labels));
+  const explanation = index.explanations.find(({ kernel }) => kernel === number);
   const pair = index.kernels[number];
   const signature = beforeAndAfter(pair, "demangled");
   const descriptions = new Map(Object.entries(index.descriptions));
-  // The greatest changes come first, and last what cannot be compared.
+  // Those of the sections come first. Among them the greatest changes do, and last the unknown.
   const metrics = Object.entries((await loadRecord("kernel", number)).metrics).sort(
-    ([, a], [, b]) => compareKeys(Math.abs(percentOf(a)), Math.abs(percentOf(b)), -1));
+    ([first, a], [second, b]) => Number(labels.has(second)) - Number(labels.has(first)) ||
+      compareKeys(Math.abs(percentOf(a)), Math.abs(percentOf(b)), -1));
   /** @type {TableColumn<[string, Change]>[]} */
   const columns = [
     {
       title: "Metric",
       kind: "name",
-      key: ([name]) => name,
-      cell: ([name, change]) => html("span", {}, html("code", {}, name),
+      key: ([name]) => labels.get(name) || name,
+      cell: ([name, change]) => html("span", {},
+        labels.has(name) && html("b", {}, `${labels.get(name)} `), html("code", {}, name),
         html("small", {}, descriptions.get(name)), html("small", {}, coverage(pair, change))),
     },
     ...changeColumns((/** @type {[string, Change]} */ [, change]) => change,
@@ -185,12 +242,19 @@ async function pairView(index, number) {
   ];
   return [
     html("div", {},
-      kernelHeading(pair.name, number, index.kernels.length, ""),
-      signature !== pair.name && html("code", { class: "signature" }, signature),
+      kernelHeading(pair.label, number, order, []),
+      signature !== pair.label && html("code", { class: "signature" }, signature),
       hint(`${beforeAndAfter(pair, "shape")} · ${pair.match} · ` +
         `launches: ${beforeAndAfter(pair, "launches")}`)),
     tiles(durationTiles(pair.duration, "Mean duration")),
-    sortableTable("metrics", metrics, columns, ([name]) => `${name} ${descriptions.get(name)}`),
+    explanation && card("What changed", explanationItem(index, explanation)),
+    sortableTable({
+      noun: "metrics",
+      items: metrics,
+      columns,
+      isFound: ([name], matches) =>
+        matches(`${name} ${labels.get(name) || ""} ${descriptions.get(name)}`),
+    }),
   ];
 }
 
@@ -199,15 +263,21 @@ async function pairView(index, number) {
  * @returns {Site}
  */
 function diffSite(index) {
+  const table = pairTable(index);
+  const runs = () => [html("div", { class: "charts" }, ...[index.a, index.b].map((side, i) =>
+    card(`${"AB"[i]}: ${side.report}`, factList([
+      ...originFacts(side),
+      ["Devices", side.devices.join("; ")],
+      ["Notes", noteList(side.notes) || "None"],
+    ]))))];
+
   return {
     subject: `A: ${index.a.report}  →  B: ${index.b.report}`,
-    list: pairList(index),
-    kernel: (number) => pairView(index, number),
-    run: () => [html("div", { class: "charts" }, ...[index.a, index.b].map((side, i) =>
-      card(`${"AB"[i]}: ${side.report}`, factList([
-        ...originFacts(side),
-        ["Devices", side.devices.join("; ")],
-        ["Notes", noteList(side.notes) || "None"],
-      ]))))],
+    places: [
+      { label: "Kernels", name: "", draw: () => pairList(index, table) },
+      { label: "Run", name: "run", draw: runs },
+    ],
+    kernelCount: index.kernels.length,
+    kernel: (number) => pairView(index, number, arrange(table, parseAddress(listAddress()).query)),
   };
 }

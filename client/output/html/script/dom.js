@@ -114,18 +114,33 @@ function tab(label, href, isCurrent) {
 }
 
 /**
+ * Text matches if it has every word. A number matches only a whole one, and #N only launch N.
+ * @param {string} search
+ * @returns {(text: string) => boolean}
+ */
+function matcher(search) {
+  const tests = search.toLowerCase().split(/\s+/).map((word) => {
+    const whole = /^#?\d+$/.test(word) && new RegExp(`(?<!\\w)${word}(?!\\d)`);
+    return (/** @type {string} */ text) => (whole ? whole.test(text) : text.includes(word));
+  });
+  return (text) => {
+    const lower = text.toLowerCase();
+    return tests.every((test) => test(lower));
+  };
+}
+
+/**
+ * Its text is the address's q.
  * @param {string} label
- * @param {(matches: (text: string) => boolean) => void} onChange Text matches if it has every word.
+ * @param {() => void} onChange
  */
 function searchBox(label, onChange) {
   const box = html("input",
     { type: "search", placeholder: `${label}  ( / )`, "aria-label": label });
+  box.value = addressValue("q");
   box.addEventListener("input", () => {
-    const words = box.value.toLowerCase().split(/\s+/);
-    onChange((text) => {
-      const lower = text.toLowerCase();
-      return words.every((word) => lower.includes(word));
-    });
+    amendAddress({ q: box.value });
+    onChange();
   });
   return box;
 }

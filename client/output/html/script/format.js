@@ -11,7 +11,7 @@ const ROUGH = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 const SCALES = new Map([["nsecond", ["ns", "µs", "ms", "s"]]]);
 for (const [unit, symbol] of [
   ["byte", "B"], ["byte/second", "B/s"], ["cycle/second", "Hz"],
-  ["flop/second", "FLOP/s"], ["op/second", "op/s"],
+  ["flop/second", "FLOP/s"], ["op/second", "OP/s"],
 ]) {
   SCALES.set(unit, ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + symbol));
 }

@@ -5,7 +5,7 @@
 
 /**
  * @typedef {object} Launch
- * @property {string} href
+ * @property {(...path: string[]) => string} address Of one of its pages.
  * @property {Listed} listed
  * @property {Layout} layout
  * @property {Advice[]} advice
@@ -24,22 +24,24 @@ const HEADLINE_UNITS = {
  * @param {keyof HEADLINE_UNITS} key
  */
 function headline(index, listed, key) {
-  return unpackValue(index, listed[key], HEADLINE_UNITS[key]);
+  const packed = listed[key], unit = HEADLINE_UNITS[key];
+  return packed === undefined ?
+    { value: NaN, unit, absent: "a trace has no counters" } : unpackValue(index, packed, unit);
 }
 
 /**
  * @param {string} name
  * @param {number} number
- * @param {number} count
- * @param {string} page What stays open when going to a neighbour.
+ * @param {number[]} order That of the list that led here.
+ * @param {string[]} page What stays open when going to a neighbour.
  */
-function kernelHeading(name, number, count, page) {
-  const link = (/** @type {string} */ label, /** @type {number} */ other) => html("a", {
-    id: label, href: other >= 0 && other < count ? `#/kernel/${other}${page}` : undefined,
-  }, label);
-  return html("div", { class: "title" }, html("h1", {}, name),
+function kernelHeading(name, number, order, page) {
+  const at = order.indexOf(number);
+  const link = (/** @type {string} */ label, /** @type {number | undefined} */ other) => html("a",
+    { id: label, href: other === undefined ? undefined : kernelAddress(other, ...page) }, label);
+  return html("div", { class: "title" }, html("h1", { "data-title": `${name} #${number}` }, name),
     html("nav", { "aria-label": "Kernels" },
-      link("Previous", number - 1), link("Next", number + 1)));
+      link("Previous", order[at - 1]), link("Next", order[at + 1])));
 }
 
 /**
@@ -57,7 +59,7 @@ function makeLaunch(index, number, record, layout) {
     absent: "it was not collected",
   };
   return {
-    href: `#/kernel/${number}`,
+    address: (...path) => kernelAddress(number, ...path),
     listed: index.kernels[number],
     layout,
     advice: record.advice,
@@ -95,15 +97,17 @@ function headlineTiles(index, { listed, metric, has }) {
 /**
  * @param {ReportIndex} index
  * @param {number} number
+ * @param {string} name
+ * @param {number[]} order
  * @param {string[]} path
  * @returns {Promise<Child[]>}
  */
-async function launchView(index, number, [asked, ...rest]) {
+async function launchView(index, number, name, order, [asked, ...rest]) {
   const record = await loadRecord("kernel", number);
   const launch = makeLaunch(index, number, record, await loadRecord("layout", record.layout));
-  const { listed, href } = launch;
-  const page = asked === "details" || asked === "source" ? asked : "overview";
-  const pages = { overview, details: detailsPage, source: sourcePage };
+  const { listed, address } = launch;
+  const page = asked === "details" || asked === "source" ? asked : "charts";
+  const pages = { charts: chartsPage, details: detailsPage, source: sourcePage };
   const { texts } = index;
   const facts = [
     `Launch ${listed.id}`,
@@ -119,15 +123,15 @@ async function launchView(index, number, [asked, ...rest]) {
 
   return [
     html("div", {},
-      kernelHeading(texts[listed.name], number, index.kernels.length, `/${page}`),
-      listed.demangled !== listed.name &&
+      kernelHeading(name, number, order, [page]),
+      texts[listed.demangled] !== name &&
         html("code", { class: "signature" }, texts[listed.demangled]),
       hint(facts.filter(Boolean).join(" · "))),
     html("nav", { class: "tabs", "aria-label": "Launch" },
-      ...["Overview", "Details", "Source"].map((label) => withAttributes(
-        tab(label, `${href}/${label.toLowerCase()}`, label.toLowerCase() === page),
+      ...["Charts", "Details", "Source"].map((label) => withAttributes(
+        tab(label, address(label.toLowerCase()), label.toLowerCase() === page),
         { id: label }))),
-    page === "overview" && headlineTiles(index, launch),
+    page === "charts" && headlineTiles(index, launch),
     ...await pages[page](launch, rest),
   ];
 }

@@ -9,6 +9,8 @@ const LSU = "kvd__transactions_pipe_lsu_mem";
 const MEMORY_BOXES = [
   ["Global", 0, 4, 92],
   ["Local", 0, 108, 92],
+  ["Shared", 0, 212, 76],
+  ["Banks", 1, 212, 76],
   ["L1", 1, 4, 196, "kvd__transaction_hit_rate.pct"],
   ["LLC", 2, 4, 196, "llc__transaction_hit_rate.pct"],
   ["DRAM", 3, 4, 196, "ppu__dram_throughput.avg.pct_of_peak_sustained_elapsed"],
@@ -54,10 +56,34 @@ function trafficArrow(bytes, most, { level, middle, isLoad }) {
 }
 
 /**
+ * Shared memory is counted in transactions. Without its counters, the instructions give their sum.
+ * @param {Launch} launch
+ */
+function sharedTraffic({ metric, counters }) {
+  const middle = 250, x = 2 * MEMORY_STEP - 66;
+  const sum = (/** @type {Metric[]} */ [loads, stores]) => loads.value + stores.value;
+  const [moves, conflicts] = ["pipe_lsu_transactions", "bank_conflicts_pipe_lsu"].map((stem) =>
+    ["ld", "st"].map((op) => metric(`cu__data_${stem}_mem_shared_op_${op}.sum`)));
+  const { absent, shared_wavefronts: taken = 0, ideal_shared_wavefronts: ideal = 0 } = counters;
+  const [total, excess] = absent.accesses ? [sum(moves), sum(conflicts)] : [taken, taken - ideal];
+  const most = greatest(moves.map(({ value }) => value));
+
+  return [
+    ...moves.map((one, i) =>
+      trafficArrow({ ...one, unit: "" }, most, { level: 0, middle, isLoad: !i })),
+    svg("text", { x, y: middle + 4, class: Number.isNaN(total) ? "absent" : "" },
+      Number.isNaN(total) ? "Transactions: n/a" : plural(total, "transaction"),
+      excess > 0 && `, ${formatPercent(100 * excess / total)} for bank conflicts`),
+  ];
+}
+
+/**
  * @param {Launch} launch
  * @returns {Chart}
  */
-function memoryChart({ metric, has }) {
+function memoryChart(launch) {
+  const { metric, has } = launch;
+  const shared = sharedTraffic(launch);
   const traffic = MEMORY_PATHS.flatMap(([, , ...names]) => names.map(metric));
   const most = greatest(traffic.map(({ value }) => value));
   const reasons = [...new Set(traffic.flatMap(({ absent }) => absent || []))].join("; ");
@@ -67,14 +93,15 @@ function memoryChart({ metric, has }) {
     const left = level * MEMORY_STEP + 1, x = left + MEMORY_BOX_WIDTH / 2, y = top + height / 2;
     return svg("g", {},
       svg("rect", { x: left, y: top, width: MEMORY_BOX_WIDTH, height, rx: 6 }),
-      svg("text", { x, y: y + (share ? -4 : 4), class: "middle strong" }, title),
+      svg("text", { x, y: y + (share ? -4 : 4), class: "middle strong" },
+        title === "LLC" ? lastCacheName(launch) : title),
       share && metricLabel(metric(share), { x, y: y + 14 }, title === "DRAM" ? " busy" : " hits"));
   });
   const arrows = MEMORY_PATHS.flatMap(([level, middle, ...names]) =>
     names.map((name, i) => trafficArrow(metric(name), most, { level, middle, isLoad: !i })));
   return [
-    svg("svg", { viewBox: "0 0 550 206", role: "group", "aria-label": "Memory traffic" },
-      ...boxes, ...arrows),
+    svg("svg", { viewBox: "0 0 550 292", role: "group", "aria-label": "Memory traffic" },
+      ...boxes, ...arrows, ...shared),
     legend([["Loads", "memory"], ["Stores", "barrier"]]),
     reasons && hint(`n/a: ${reasons}.`,
       traffic.some(({ name }) => !has(name)) && " --set full collects every path."),

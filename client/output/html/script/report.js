@@ -9,13 +9,22 @@
  */
 function kernelLink(number, name, signature, remark) {
   return html("span", {},
-    html("a", { id: `link-${number}`, href: `#/kernel/${number}`, title: signature }, name),
+    html("a", { id: `link-${number}`, href: kernelAddress(number), title: signature }, name),
     remark && html("small", {}, remark));
 }
 
-/** @param {ReportIndex} index */
-function launchColumns(index) {
+/** @param {Listed} listed */
+function faultsOf({ faults = [] }) {
+  return faults;
+}
+
+/**
+ * @param {ReportIndex} index
+ * @param {string[]} labels Of each launch's kernel.
+ */
+function launchColumns(index, labels) {
   const { kernels, texts } = index;
+  const isTrace = index.overview.kind === "trace";
   const hasProcesses = kernels.some(({ process }) => process !== kernels[0].process);
 
   /**
@@ -48,61 +57,65 @@ function launchColumns(index) {
   const names = {
     title: "Kernel",
     kind: "name",
-    key: (i) => texts[kernels[i].name],
-    cell: (i) => kernelLink(i, texts[kernels[i].name], texts[kernels[i].demangled],
-      kernels[i].ranges.map((range) => texts[range]).join(" ")),
+    key: (i) => labels[i],
+    cell: (i) => {
+      const ranges = kernels[i].ranges.map((range) => texts[range]).join(" ");
+      const signature = texts[kernels[i].demangled];
+      return isTrace ? html("span", { title: signature }, labels[i], html("small", {}, ranges)) :
+        kernelLink(i, labels[i], signature, ranges);
+    },
   };
+  /** @type {TableColumn<number>} */
+  const starts = {
+    title: "Start",
+    kind: "number",
+    key: (i) => Number(kernels[i].start),
+    cell: (i) => showQuantity({ value: Number(kernels[i].start), unit: "nsecond" }),
+  };
+
   /** @type {TableColumn<number>} */
   const faults = {
     title: "Advice",
     kind: "faults",
-    key: (i) => -kernels[i].faults.length,
-    cell: (i) => html("ul", {}, ...kernels[i].faults.map((title) => html("li", {}, texts[title]))),
+    key: (i) => -faultsOf(kernels[i]).length,
+    cell: (i) => html("ul", {}, ...faultsOf(kernels[i]).map(([title, rule]) =>
+      html("li", { title: texts[rule] }, texts[title]))),
   };
-  return [
+  /** @type {TableColumn<number>[]} */
+  const columns = [
     plain("ID", ({ id }) => id),
     names,
     ...(hasProcesses ? [plain("Process", ({ process }) => texts[process])] : []),
-    plain("Grid x block", ({ shape }) => shape),
+    { ...plain("Grid x block", ({ shape }) => shape), key: (i) => shapeKey(kernels[i].shape) },
+    ...(isTrace ? [plain("Stream", ({ stream }) => Number(stream)), starts] : []),
     ...measured("Duration", "duration", "accent"),
     ...measured("Share of trace", "share", "accent"),
     ...measured("Compute", "compute", "compute"),
     ...measured("Memory", "memory", "memory"),
     ...measured("Occupancy", "occupancy", "ready"),
     ...measured("Registers", "registers"),
-    ...(kernels.some((listed) => listed.faults.length) ? [faults] : []),
+    ...(kernels.some((listed) => faultsOf(listed).length) ? [faults] : []),
   ];
+  return columns;
 }
 
 /**
  * @param {ReportIndex} index
- * @returns {Child[]}
+ * @param {string[]} labels
+ * @returns {Table<number>}
  */
-function launchList(index) {
-  const { kernels, texts, runs } = index;
-  const durations = kernels.flatMap(({ duration }) =>
-    (typeof duration === "number" ? duration : []));
-  const total = { value: durations.reduce((sum, value) => sum + value, 0), unit: "nsecond" };
-  const devices = new Set(runs.flatMap((run) => run.devices.map(({ name }) => name)));
-  const textOf = (/** @type {number} */ i) => {
-    const { name, demangled, process, ranges, faults, shape } = kernels[i];
-    const numbers = [name, demangled, process, ...ranges, ...faults];
-    return [shape, ...numbers.map((text) => texts[text])].join(" ");
+function launchTable(index, labels) {
+  const { kernels, texts } = index;
+  return {
+    noun: "launches",
+    items: [...kernels.keys()],
+    columns: launchColumns(index, labels),
+    isFound: (i, matches) => {
+      const { id, name, demangled, process, ranges, shape } = kernels[i];
+      const numbers = [name, demangled, process, ...ranges, ...faultsOf(kernels[i]).flat()];
+      return matches([`#${id}`, labels[i], shape, ...numbers.map((text) => texts[text])].join(" "));
+    },
   };
-
-  if (!kernels.length) return [...runBanners(index), card("Launches", hint("There are none."))];
-  return [
-    ...runBanners(index),
-    tiles([
-      ["Launches", formatNumber(kernels.length)],
-      ["Kernels", formatNumber(new Set(kernels.map(({ demangled }) => demangled)).size)],
-      [durations.length === kernels.length ? "Sum of durations" :
-        `Sum of the ${formatNumber(durations.length)} known durations`,
-      durations.length ? showQuantity(total) : "n/a"],
-      ["Device", html("span", { class: "words" }, [...devices].join(", "))],
-    ]),
-    sortableTable("launches", [...kernels.keys()], launchColumns(index), textOf),
-  ];
 }
 
 /**
@@ -110,11 +123,31 @@ function launchList(index) {
  * @returns {Site}
  */
 function reportSite(index) {
+  const { overview: { groups, kind }, kernels, runs } = index;
+  const isTrace = kind === "trace";
+  /** @type {string[]} */
+  const labels = [];
+  for (const { members, label } of groups.kernel) for (const i of members) labels[i] = label;
+  const launches = launchTable(index, labels);
+
+  function listOrder() {
+    const { path, query } = parseAddress(listAddress());
+    return path[0] === "launches" ? arrange(launches, query) :
+      overviewOrder(index, launches, query);
+  }
+
   return {
-    subject: index.runs.length === 1 ?
-      shellCommand(index.runs[0].command) : plural(index.runs.length, "report"),
-    list: launchList(index),
-    kernel: (number, path) => launchView(index, number, path),
-    run: () => index.runs.map(runCards),
+    subject: runs.length === 1 ? shellCommand(runs[0].command) : plural(runs.length, "report"),
+    places: [
+      { label: "Overview", name: "", draw: () => overviewPlace(index, launches) },
+      {
+        label: "Launches",
+        name: "launches",
+        draw: () => [...runBanners(index), sortableTable(launches)],
+      },
+      { label: "Run", name: "run", draw: () => runs.map((run) => runCards(run, isTrace)) },
+    ],
+    kernelCount: isTrace ? 0 : kernels.length,
+    kernel: (number, path) => launchView(index, number, labels[number], listOrder(), path),
   };
 }

@@ -2,9 +2,23 @@
 "use strict";
 
 const ROOFLINE = { width: 520, height: 290, left: 58, right: 12, top: 14, bottom: 40 };
-const WORK_KINDS = [
-  ["FP32", "fp32", "compute"], ["FP64", "fp64", "shared"], ["Tensor", "tensor", "barrier"],
-];
+const WORK_KINDS = /** @type {const} */ ([
+  ["FP32", "fp32", "compute", "flop/second"], ["FP64", "fp64", "shared", "flop/second"],
+  ["Tensor", "tensor", "barrier", "op/second"],
+]);
+
+const TENSOR_BUSY = "cu__we_pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed";
+
+/**
+ * @typedef {object} RooflinePoint
+ * @property {string} label Its kind of work, which is that of its roof.
+ * @property {string} colour
+ * @property {number} achieved
+ * @property {number} intensity
+ * @property {number} [radius]
+ * @property {string} [title]
+ * @property {string} [href]
+ */
 
 /**
  * An axis over whole powers of ten, with some room around the values.
@@ -50,55 +64,72 @@ function rooflineGrid(x, y, across, up) {
 }
 
 /**
+ * @param {RooflinePoint[]} points
+ * @param {{label: string, colour: string, peak: Quantity}[]} roofs
+ * @param {number} bandwidth
+ */
+function drawRoofline(points, roofs, bandwidth) {
+  const { width, height, left, right, top, bottom } = ROOFLINE;
+  const peaks = roofs.map(({ peak }) => peak.value);
+  const x = logAxis([...points.map(({ intensity }) => intensity),
+    ...peaks.map((peak) => peak / bandwidth)], left, width - right);
+  const y = logAxis([...points.map(({ achieved }) => achieved), ...peaks], height - bottom, top);
+  const onSlope = (/** @type {number} */ intensity) =>
+    `${x.place(intensity)} ${y.place(intensity * bandwidth)}`;
+  // Without a ceiling for every kind of work, the slope goes on to the edge.
+  const isRoofed = points.every((point) => roofs.some(({ label }) => label === point.label));
+  const slope = `M${onSlope(Math.max(x.least, y.least / bandwidth))}` +
+    `L${onSlope(Math.min(x.most, (isRoofed ? greatest(peaks) : y.most) / bandwidth))}`;
+
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Roofline" },
+    rooflineGrid(x, y),
+    svg("path", { class: "roof memory", d: slope }),
+    ...roofs.flatMap(({ label, colour, peak }) => [
+      svg("path", {
+        class: `roof ${colour}`, d: `M${onSlope(peak.value / bandwidth)}H${width - right}`,
+      }),
+      svg("text", {
+        x: width - right - 4,
+        y: y.place(peak.value) + (peak.value === greatest(peaks) ? -6 : 14),
+        class: "end",
+      }, `${label} ${formatQuantity(peak)}`),
+    ]),
+    ...points.map(({ colour, achieved, intensity, radius = 6, title, href }) =>
+      svg("a", { href, tabindex: -1 }, svg("circle",
+        { class: colour, cx: x.place(intensity), cy: y.place(achieved), r: radius },
+        title && svg("title", {}, title)))));
+}
+
+/**
  * @param {Launch} launch
  * @returns {Chart}
  */
 function rooflineChart({ metric }) {
   const bandwidth = metric("roofline__dram_peak");
+  const tensor = metric("roofline__tensor_achieved"), busy = metric(TENSOR_BUSY).value;
+  // The peak depends on the type, and is what the cores do in the time that they are busy.
+  const tensorPeak = { ...tensor, value: busy >= 1 ? 100 * tensor.value / busy : NaN };
   const kinds = WORK_KINDS.map(([label, stem, colour]) => ({
     label,
     colour,
     achieved: metric(`roofline__${stem}_achieved`),
     intensity: metric(`roofline__${stem}_intensity`),
-    peak: metric(`roofline__${stem}_peak`),
+    peak: stem === "tensor" ? tensorPeak : metric(`roofline__${stem}_peak`),
   }));
   const working = kinds.filter(({ achieved }) => achieved.value > 0);
   const points = working.filter(({ intensity }) => intensity.value > 0);
-  const roofs = kinds.filter(({ peak }) => peak.value > 0);
+  const roofs = kinds.filter((kind) =>
+    kind.peak.value > 0 && (kind.label !== "FP64" || points.includes(kind)));
 
   if (!working.length) return kinds[0].achieved.absent || "it counted no floating-point work";
   if (metric("dram__bytes.sum").value === 0) return "it moved no bytes to or from DRAM";
   if (!points.length || !(bandwidth.value > 0)) {
     return bandwidth.absent || working[0].intensity.absent || "the limit of DRAM is unknown";
   }
-
-  const { width, height, left, right, top, bottom } = ROOFLINE;
-  const peaks = roofs.map(({ peak }) => peak.value);
-  const x = logAxis([...points.map(({ intensity }) => intensity.value),
-    ...peaks.map((peak) => peak / bandwidth.value)], left, width - right);
-  const y = logAxis([...points.map(({ achieved }) => achieved.value), ...peaks],
-    height - bottom, top);
-  const onSlope = (/** @type {number} */ intensity) =>
-    `${x.place(intensity)} ${y.place(intensity * bandwidth.value)}`;
-  // Without a ceiling for every kind of work, the slope goes on to the edge.
-  const summit = points.every(({ peak }) => peak.value > 0) ? greatest(peaks) : y.most;
-  const slope = `M${onSlope(Math.max(x.least, y.least / bandwidth.value))}` +
-    `L${onSlope(Math.min(x.most, summit / bandwidth.value))}`;
-
   return [
-    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Roofline" },
-      rooflineGrid(x, y),
-      svg("path", { class: "roof memory", d: slope }),
-      ...roofs.flatMap(({ label, colour, peak }, i) => [
-        svg("path", {
-          class: `roof ${colour}`, d: `M${onSlope(peak.value / bandwidth.value)}H${width - right}`,
-        }),
-        svg("text", { x: width - right - 4, y: y.place(peak.value) + (i ? 15 : -6), class: "end" },
-          `${label} ${formatQuantity(peak)}`),
-      ]),
-      ...points.map(({ colour, achieved, intensity }) => svg("circle", {
-        class: colour, cx: x.place(intensity.value), cy: y.place(achieved.value), r: 6,
-      }))),
+    drawRoofline(points.map(({ label, colour, achieved, intensity }) =>
+      ({ label, colour, achieved: achieved.value, intensity: intensity.value })),
+    roofs, bandwidth.value),
     legend([
       ...points.map(({ label, colour, achieved, intensity }) => /** @type {[string, string]} */ (
         [`${label}: ${formatQuantity(achieved)} at ${formatQuantity(intensity)}`, colour])),

@@ -55,7 +55,7 @@ function deviceCard({ index, name, backend, chip, route, passes, clocks, attribu
       ["Back end", backend],
       ["Chip", chip],
       ["Route", ROUTES.has(route) ? `${route}: ${ROUTES.get(route)}` : route],
-      ["Passes", String(passes)],
+      ["Passes", passes > 0 && String(passes)],
       ["Core clock", frequencyText(clocks.core_mhz)],
       ["Memory clock", frequencyText(clocks.memory_mhz)],
       ["Throttled", throttlingText(clocks.throttling)],
@@ -65,9 +65,12 @@ function deviceCard({ index, name, backend, chip, route, passes, clocks, attribu
         [key, value !== null && formatNumber(value)]))));
 }
 
-/** @param {Run} run */
-function runCards(run) {
-  const { settings } = run;
+/**
+ * @param {Run} run
+ * @param {boolean} isTrace
+ */
+function runCards(run, isTrace) {
+  const settings = !isTrace && run.settings;
   return html("div", { class: "charts" },
     card("Run", factList([
       ...originFacts(run),
@@ -86,7 +89,7 @@ function runCards(run) {
 
 /** @param {number} count */
 function leftOutBanner(count) {
-  return count > 0 && banner(`The last ${plural(count, "kernel")} did not fit into this page.`);
+  return count > 0 && banner(`The last ${plural(count, "kernel")} did not fit into the list.`);
 }
 
 /** @param {ReportIndex} index */

@@ -81,7 +81,7 @@ function assemblyRows(counters, code) {
       const address = `instruction/${used.code}/${offset}`;
       const counts = counted.get(offset) || {};
       const row = { place, text: assembly, counts, address, source, line };
-      return heading ? [{ place: "", text: heading }, row] : [row];
+      return heading ? [{ place: "", text: heading, address: `${address}/heading` }, row] : [row];
     });
   });
 }
@@ -143,12 +143,15 @@ function codeHeading(title, counters) {
  * @param {CodeRow} row
  * @param {string} title
  * @param {Counts} total
+ * @param {Advice[]} advice That which points to it.
  */
-function describeRow({ counts }, title, total) {
+function describeRow({ counts }, title, total, advice) {
   if (!counts) return [html("h2", {}, title), hint("It has no instructions of this launch.")];
   const { samples = 0, executed = 0 } = counts;
   return [
-    html("div", {}, html("h2", {}, title), factList([
+    html("div", {}, html("h2", {}, title), ...advice.map((one) =>
+      html("p", { class: "advice fault" }, html("b", {}, `${one.title}. `), one.evidence)),
+    factList([
       ["Samples", total.samples !== undefined && formatNumber(samples)],
       ["Executed", total.executed !== undefined && plural(executed, "warp instruction")],
       ["Active threads", threadsOf(counts)],
@@ -176,8 +179,8 @@ function sourceGaps({ absent }) {
  * @param {Launch} launch
  * @param {string[]} path line/SOURCE/LINE, instruction/CODE/OFFSET, or nothing for the hottest.
  */
-async function sourcePage({ counters, listed }, path) {
-  const code = await loadRecord("code", listed.run);
+async function sourcePage({ counters, listed, advice }, path) {
+  const code = await loadRecord("code", Number(listed.run));
   const assembly = assemblyRows(counters, code);
   if (!assembly.length) return [card("Source", ...sourceGaps(counters))];
 
@@ -195,14 +198,15 @@ async function sourcePage({ counters, listed }, path) {
   /** @type {CodeRow[]} */
   let lines = [];
   let chosen = assembly[0];
+  let turns = 0;
 
   const isLinked = (/** @type {CodeRow} */ { source, line }) =>
     line !== undefined && source === chosen.source && line === chosen.line;
   const left = rowList("Source", codeHeading("Source", counters),
-    (i) => codeRow(lines[i], counters, fullLine, isLinked(lines[i])), (i) => choose(lines[i]));
+    (i) => codeRow(lines[i], counters, fullLine, isLinked(lines[i])), (i) => pick(lines[i]));
   const right = rowList("Assembly", codeHeading("Assembly", counters),
     (i) => codeRow(assembly[i], counters, fullInstruction, isLinked(assembly[i])),
-    (i) => choose(assembly[i]));
+    (i) => pick(assembly[i]));
 
   /** @param {number} source */
   function openFile(source) {
@@ -229,16 +233,28 @@ async function sourcePage({ counters, listed }, path) {
     right.show(assembly.length, at >= 0 ? at :
       assembly.indexOf(hottest.find(isLinked) || assembly.find(isLinked) || row));
     const title = `${at >= 0 ? row.place : line} ${row.text.trim()}`;
-    fill(inspector, describeRow(row, title, counters));
+    const pointing = advice.filter(({ place }) => place && (place.line === null ?
+      worstInstruction(code, place) === row.address :
+      place.line === row.line && place.file === code.sources[Number(row.source)].path));
+    fill(inspector, describeRow(row, title, counters, pointing));
+  }
+
+  /**
+   * The user's own choice goes into the address.
+   * @param {CodeRow} row
+   */
+  function pick(row) {
+    choose(row);
+    amendAddress({}, [...parseAddress().path.slice(0, 2), "source",
+      row.address || `line/${row.source}/${row.line}`]);
   }
 
   /** @param {CodeRow[]} rows */
   const hottestOf = (rows) => rows.reduce((best, row) =>
     (!best.counts || heat(row) > heat(best) ? row : best));
 
-  files.addEventListener("change", () => choose(hottestOf(openFile(Number(files.value)))));
-  next.addEventListener("click", () =>
-    choose(hottest[(hottest.indexOf(chosen) + 1) % hottest.length]));
+  files.addEventListener("change", () => pick(hottestOf(openFile(Number(files.value)))));
+  next.addEventListener("click", () => pick(hottest[turns++ % hottest.length]));
   next.hidden = !hottest.length;
 
   const [hottestLine] = linesByHeat(counters);
@@ -246,7 +262,8 @@ async function sourcePage({ counters, listed }, path) {
     [0, hottestLine.source, hottestLine.line] : path.map(Number);
   if (sources.length) openFile(sources[0]);
   const asked = assembly.find(({ address }) => address === path.join("/")) ||
-    sources.includes(source) && openFile(source).find((row) => row.line === line);
+    path[0] !== "instruction" && sources.includes(source) &&
+    openFile(source).find((row) => row.line === line);
   choose(asked || hottestOf(assembly));
   return [
     html("div", { class: "toolbar" }, sources.length > 0 && files, next,

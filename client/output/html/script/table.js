@@ -10,6 +10,16 @@
  * @property {(item: T) => Child} cell
  */
 
+/**
+ * @template T
+ * @typedef {object} Table
+ * @property {string} noun What the items are, in the plural.
+ * @property {T[]} items
+ * @property {TableColumn<T>[]} columns
+ * @property {(item: T, matches: (text: string) => boolean) => boolean} isFound
+ * @property {(item: T, row: HTMLElement) => void} [onRow] Called once a row is in the table.
+ */
+
 const ROWS_AT_ONCE = 100;
 
 /**
@@ -30,68 +40,110 @@ function stepThroughRows(event) {
   const row = /** @type {Element} */ (event.target).closest("tr");
   const next = row && (event.key === "ArrowDown" ? row.nextElementSibling :
     event.key === "ArrowUp" && row.previousElementSibling);
-  const link = next && next.querySelector("a");
+  const link = next && /** @type {HTMLElement | null} */ (next.querySelector("a, button"));
   if (!link) return;
   event.preventDefault();
   link.focus();
 }
 
 /**
+ * The items that an address's search finds, in its order: a column's title, after - to descend.
  * @template T
- * @param {string} noun What the items are, in the plural.
- * @param {T[]} items
- * @param {TableColumn<T>[]} columns
- * @param {(item: T) => string} textOf What a search looks at.
+ * @param {Table<T>} table
+ * @param {URLSearchParams} query
  */
-function sortableTable(noun, items, columns, textOf) {
-  const body = html("tbody", {});
-  const status = html("span", { class: "hint", role: "status" });
-  const more = html("button", { type: "button" }, "Show more");
-  const sorted = items.slice();
-  let shown = sorted;
-  let isWanted = (/** @type {string} */ text) => text !== undefined;
+function arrange({ items, columns, isFound }, query) {
+  const search = query.get("q"), sort = query.get("sort") || "";
+  const matches = matcher(search || "");
+  const found = items.filter((item) => !search || isFound(item, matches));
+  const column = columns.find(({ title }) => title === sort.replace(/^-/, ""));
+  const direction = sort.startsWith("-") ? -1 : 1;
+  if (column) found.sort((a, b) => compareKeys(column.key(a), column.key(b), direction));
+  return found;
+}
+
+/**
+ * Adds rows to `body` as they are scrolled to. Returns the button that asks for more.
+ * @template T
+ * @param {HTMLElement} body
+ * @param {T[]} items
+ * @param {Pick<Table<T>, "columns" | "onRow">} table
+ * @param {boolean} growsByItself
+ */
+function growRows(body, items, { columns, onRow }, growsByItself) {
+  const more = html("button", { type: "button", class: growsByItself ? "more" : "" }, "Show more");
+  let count = 0;
 
   function addRows() {
-    for (const item of shown.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
-      body.append(html("tr", {}, ...columns.map(({ kind, cell }) =>
-        html("td", { class: kind }, cell(item)))));
+    for (const item of items.slice(count, count += ROWS_AT_ONCE)) {
+      const row = html("tr", {}, ...columns.map(({ kind, cell }) =>
+        html("td", { class: kind }, cell(item))));
+      body.append(row);
+      if (onRow) onRow(item, row);
     }
-    more.hidden = body.rows.length === shown.length;
+    more.hidden = count >= items.length;
   }
 
-  function refresh() {
-    shown = sorted.filter((item) => isWanted(textOf(item)));
-    fill(status, [`${formatNumber(shown.length)} of ${formatNumber(items.length)} ${noun}`]);
-    body.replaceChildren();
-    addRows();
+  more.addEventListener("click", addRows);
+  if (growsByItself) {
+    new IntersectionObserver((entries) =>
+      entries.some((entry) => entry.isIntersecting) && addRows(),
+    { rootMargin: "600px" }).observe(more);
   }
+  body.replaceChildren();
+  addRows();
+  return more;
+}
 
-  const headings = columns.map(({ title, kind, key }) => {
+/**
+ * @template T
+ * @param {Table<T>} table
+ * @param {Child[]} tools
+ */
+function sortableTable(table, ...tools) {
+  const { noun, items, columns } = table;
+  const body = html("tbody", {});
+  const status = html("span", { class: "hint", role: "status" });
+  const foot = html("div", {});
+
+  const headings = columns.map(({ title, kind }) => {
     const button = html("button", { type: "button" }, title);
     const heading = html("th", { class: kind, scope: "col" }, button);
     button.addEventListener("click", () => {
       const was = heading.getAttribute("aria-sort");
       const descends = was ? was === "ascending" : kind === "number";
-      for (const other of headings) other.removeAttribute("aria-sort");
-      heading.setAttribute("aria-sort", descends ? "descending" : "ascending");
-      sorted.sort((a, b) => compareKeys(key(a), key(b), descends ? -1 : 1));
+      amendAddress({ sort: `${descends ? "-" : ""}${title}` });
       refresh();
     });
     return heading;
   });
-  const search = searchBox(`Search ${noun}`, (matches) => {
-    isWanted = matches;
-    refresh();
-  });
+
+  function refresh() {
+    const shown = arrange(table, parseAddress().query), sort = addressValue("sort");
+    columns.forEach(({ title }, i) => {
+      headings[i].removeAttribute("aria-sort");
+      if (sort === title) headings[i].setAttribute("aria-sort", "ascending");
+      if (sort === `-${title}`) headings[i].setAttribute("aria-sort", "descending");
+    });
+    fill(status, [`${formatNumber(shown.length)} of ${formatNumber(items.length)} ${noun}`]);
+    fill(foot, [growRows(body, shown, table, true)]);
+  }
 
   body.addEventListener("keydown", stepThroughRows);
-  more.addEventListener("click", addRows);
-  new IntersectionObserver((entries) => entries.some((entry) => entry.isIntersecting) && addRows(),
-    { rootMargin: "600px" }).observe(more);
   refresh();
   return html("section", { class: "card" },
-    html("div", { class: "toolbar" }, search, status),
+    html("div", { class: "toolbar" }, searchBox(`Search ${noun}`, refresh), status, ...tools),
     html("div", { class: "wide" },
-      html("table", { class: "list" }, html("thead", {}, html("tr", {}, ...headings)), body)),
-    more);
+      html("table", { class: "list" }, html("thead", {}, html("tr", {}, ...headings)), body),
+      foot));
+}
+
+/**
+ * Sorts by the number of blocks, and then of threads.
+ * @param {string} shape "(8,1,1)x(256,1,1)"
+ */
+function shapeKey(shape) {
+  const [grid, block] = [...shape.matchAll(/\((\d+),(\d+),(\d+)\)/g)].map(([, x, y, z]) =>
+    Number(x) * Number(y) * Number(z));
+  return grid + (block || 0) / 1e6;
 }

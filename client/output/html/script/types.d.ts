@@ -6,28 +6,74 @@ type Packed = number | [number];
 
 interface ReportIndex {
   kind: "report";
+  overview: Overview;
   runs: Run[];
   texts: string[];
   kernels: Listed[];
   left_out: number;
 }
 
-/** Names, the process, ranges and the titles of faults are indices into `texts`. */
+interface Overview {
+  kind: "profile" | "trace";
+  verdict: { title: string; evidence: string[] };
+  launches: number;
+  total_ns: number | null;
+  time: Record<string, number> | null;
+  why_no_bound: string | null;
+  peaks: Record<"dram" | "fp32" | "fp64" | "tensor", number | null>;
+  next_steps: {
+    title: string;
+    text: string;
+    stake_ns: number | null;
+    command: string;
+    kernel: number | null;
+    launch: number | null;
+  }[];
+  group_by: "kernel" | "range";
+  groups: Record<"kernel" | "range", Row[]>;
+}
+
+/** `members` and `typical` are indices into the index's `kernels`. */
+interface Row {
+  label: string;
+  name: string | null;
+  owner: string | null;
+  launches: number;
+  total_ns: number | null;
+  share_pct: number | null;
+  bound: string | null;
+  roof_pct: number | null;
+  saving_ns: number | null;
+  range: string | null;
+  counted_ns: number | null;
+  dram_bytes: number | null;
+  fp32_operations: number | null;
+  fp64_operations: number | null;
+  tensor_operations: number | null;
+  members: number[];
+  typical: number | null;
+}
+
+/** Names, the process, ranges and faults are indices into `texts`. */
 interface Listed {
   id: number;
-  run: number;
   name: number;
   demangled: number;
   process: number;
   shape: string;
   ranges: number[];
-  faults: number[];
   duration: Packed;
-  share: Packed;
-  compute: Packed;
-  memory: Packed;
-  occupancy: Packed;
-  registers: Packed;
+  // Of a trace.
+  start?: number;
+  stream?: number;
+  // Of a profile.
+  run?: number;
+  faults?: [title: number, rule: number][];
+  share?: Packed;
+  compute?: Packed;
+  memory?: Packed;
+  occupancy?: Packed;
+  registers?: Packed;
 }
 
 interface Origin {
@@ -92,6 +138,7 @@ interface Section {
 
 interface Layout {
   device: string;
+  is_nvidia: boolean;
   columns: Column[];
   sections: Section[];
 }
@@ -115,7 +162,13 @@ interface Advice {
   title: string;
   evidence: string;
   next_step: string;
-  place: { text: string; file: string | null; line: number | null; function: string; offset: number } | null;
+  place: {
+    text: string;
+    file: string | null;
+    line: number | null;
+    worst_function: string;
+    worst_offset: number;
+  } | null;
 }
 
 interface Counts {
@@ -164,6 +217,7 @@ interface Change {
 
 interface Side extends Origin {
   report: string;
+  verdict?: string;
   devices: string[];
   launches: number;
   notes: string[];
@@ -178,6 +232,7 @@ interface Group {
 
 interface Pair {
   name: string;
+  label: string;
   match: string;
   a: Group | null;
   b: Group | null;
@@ -191,6 +246,13 @@ interface Judgement {
   remarks: { kernel: number | null; result: string; text: string }[];
 }
 
+interface Explanation {
+  kernel: number;
+  advice_gone: string[];
+  advice_new: string[];
+  waste: Record<string, Change>;
+}
+
 interface DiffIndex {
   kind: "diff";
   a: Side;
@@ -199,7 +261,10 @@ interface DiffIndex {
   total_duration: Change;
   matched_duration: Change;
   conditions: Judgement[];
+  time: Record<string, Change>;
+  explanations: Explanation[];
   descriptions: Record<string, string>;
+  labels: Record<string, string>;
   kernels: Pair[];
   left_out: number;
 }

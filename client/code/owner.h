@@ -1,0 +1,12 @@
+/* Whose code a kernel is, known by its name. Users cannot edit a library's kernels. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "report.pb-c.h"
+
+/* "cuBLAS", "cuDNN", "PyTorch" and so on, or NULL for the program's own. */
+const char *owner_of(const Acu__Function *function);
+
+/* Whether it is one of those, in any case of letters. */
+bool owner_is_known(const char *name);

@@ -1,0 +1,208 @@
+/* The overview on one screen: at most 50 lines of 120 columns, whatever the report holds. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/analysis/overview/next_steps.h"
+#include "client/analysis/overview/verdict.h"
+#include "client/base/name_list.h"
+#include "client/output/overview/printout.h"
+
+#define PAGE_COLUMNS 120
+#define TABLE_ROWS 15
+#define EVIDENCE_LINES 5
+#define STEP_LINES 2
+
+/* What the columns take with their gaps, if their numbers are as long as they can be. */
+#define TIME_COLUMNS 29
+#define BOUND_COLUMNS 29
+#define LAST_COLUMNS 20
+
+static void append_line(GString *text, const char *indent, const char *content)
+{
+	g_autofree char *cut = format_cut(content, PAGE_COLUMNS - strlen(indent));
+
+	g_string_append_printf(text, "%s%s\n", indent, cut);
+}
+
+/* What does not fit is cut from the last line. */
+static void append_paragraph(GString *text, const char *indent, const char *content, int lines)
+{
+	g_auto(GStrv) words = g_strsplit_set(content, " \t\n", 0);
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	for (char **word = words; *word; word++) {
+		if (lines > 1 && line->len &&
+		    strlen(indent) + format_width(line->str) + 1 + format_width(*word) >
+			    PAGE_COLUMNS) {
+			append_line(text, indent, line->str);
+			g_string_truncate(line, 0);
+			lines--;
+		}
+		g_string_append(g_string_append(line, line->len ? " " : ""), *word);
+	}
+	if (line->len)
+		append_line(text, indent, line->str);
+}
+
+static void append_verdict(GString *text, const struct overview *overview)
+{
+	struct verdict_text verdict;
+
+	verdict_init(&verdict, overview);
+
+	g_autofree char *evidence = name_list_join(verdict.evidence, " ");
+	append_line(text, "", verdict.title);
+	append_paragraph(text, "  ", evidence, EVIDENCE_LINES);
+	verdict_finish(&verdict);
+}
+
+/* A kernel's innermost range, or a range's traffic. For g_free(). */
+static char *describe_last(const struct overview_row *row)
+{
+	const struct overview_row *launcher = overview_launcher(row);
+	guint others = g_hash_table_size(row->launchers) - 1;
+
+	if (!row->function)
+		return row->figures.counted_ns > 0
+			       ? g_format_size(
+					 (guint64)fmin(fmax(row->figures.dram_bytes, 0), 1e18))
+			       : NULL;
+	if (!launcher)
+		return NULL;
+
+	const char *slash = strrchr(launcher->name, '/');
+	g_autofree char *more = others ? g_strdup_printf(" +%u", others) : g_strdup("");
+	g_autofree char *name = format_cut(slash && slash[1] ? slash + 1 : launcher->name,
+					   LAST_COLUMNS - strlen("  ") - strlen(more));
+	return g_strconcat(name, more, NULL);
+}
+
+static void add_row(struct table *table, const struct overview *overview, const struct figures *of,
+		    double share_pct, const char *label, const char *last)
+{
+	enum bound bound = figures_bound(of);
+	bool has_bound = bound != BOUND_COUNT;
+	g_autofree char *share =
+		of->timed_count && !isnan(share_pct) ? g_strdup_printf("%.1f%%", share_pct) : NULL;
+	g_autofree char *roof = has_bound ? g_strdup_printf("%.0f%%", figures_roof_pct(of)) : NULL;
+
+	table_add(table,
+		  (struct cell[]){ TEXT_CELL(label), COUNT_CELL(of->launch_count),
+				   TEXT_CELL(of->timed_count ? TIME_TEXT(of->time_ns) : NULL),
+				   TEXT_CELL(share), TEXT_CELL(bound_name(overview, bound)),
+				   TEXT_CELL(roof),
+				   TEXT_CELL(has_bound ? TIME_TEXT(of->saving_ns) : NULL),
+				   TEXT_CELL(last) });
+}
+
+static void append_rows(GString *text, const struct overview *overview, enum grouping grouping)
+{
+	const GPtrArray *rows = overview->rows[grouping], *ranges = overview->rows[GROUPING_RANGE];
+	bool is_by_kernel = grouping == GROUPING_KERNEL;
+	bool has_bounds = figures_bound(&overview->total) != BOUND_COUNT;
+	bool has_ranges =
+		ranges->len > 1 || (ranges->len && *((struct overview_row *)*ranges->pdata)->name);
+	bool has_last = is_by_kernel ? has_ranges : overview->total.counted_ns > 0;
+	const struct column columns[] = {
+		TEXT_COLUMN(is_by_kernel ? "Kernel" : "Range"),
+		NUMBER_COLUMN("Launches"),
+		NUMBER_COLUMN("Time"),
+		NUMBER_COLUMN("Share"),
+		TEXT_COLUMN(has_bounds ? "Bound by" : NULL),
+		NUMBER_COLUMN(has_bounds ? "Roof" : NULL),
+		NUMBER_COLUMN(has_bounds ? "To gain" : NULL),
+		{ .text_heading = !has_last      ? NULL
+				  : is_by_kernel ? "Range"
+						 : "DRAM",
+		  .is_number = !is_by_kernel },
+	};
+	g_autoptr(GPtrArray) labels = overview_label_rows(
+		overview, grouping,
+		PAGE_COLUMNS - TIME_COLUMNS - has_bounds * BOUND_COLUMNS - has_last * LAST_COLUMNS);
+	g_autoptr(GString) lines = g_string_new(NULL);
+	struct table table = TEXT_TABLE(lines, columns);
+	guint shown = rows->len > TABLE_ROWS + 1 ? TABLE_ROWS : rows->len;
+	struct figures rest = { 0 };
+	double rest_pct = 0;
+
+	table_begin(&table);
+	for (guint i = 0; i < rows->len; i++) {
+		const struct overview_row *row = rows->pdata[i];
+		g_autofree char *last = i < shown ? describe_last(row) : NULL;
+
+		if (i < shown) {
+			add_row(&table, overview, &row->figures, overview_share_pct(overview, row),
+				labels->pdata[i], last);
+		} else {
+			figures_add(&rest, &row->figures);
+			rest_pct += overview_share_pct(overview, row);
+		}
+	}
+
+	g_autofree char *more = g_strdup_printf("%u more", rows->len - shown);
+	if (rest.launch_count)
+		add_row(&table, overview, &rest, rest_pct, more, "");
+	table_end(&table, "");
+
+	g_auto(GStrv) split = g_strsplit(g_strchomp(lines->str), "\n", 0);
+	g_string_append_c(text, '\n');
+	for (char **line = split; *line; line++)
+		append_line(text, "", *line);
+	if (has_bounds)
+		append_line(text, "",
+			    "Roof is how near its peak the busiest unit runs, and To gain is the "
+			    "time that reaching it would save.");
+	if (overview->why_no_bound) {
+		g_autofree char *why = g_strdup_printf("%s: %s.",
+						       has_bounds ? "Some launches have no bound"
+								  : "No launch has a bound",
+						       overview->why_no_bound);
+
+		append_line(text, "", why);
+	}
+	if (!is_by_kernel && !has_ranges)
+		append_line(
+			text, "",
+			overview->tracks_ranges || overview->is_trace
+				? "No launch was made within an NVTX range."
+				: "The report has no ranges. Profile with --nvtx to record them.");
+}
+
+static void append_steps(GString *text, const struct overview *overview)
+{
+	g_autoptr(GPtrArray) labels =
+		overview_label_rows(overview, GROUPING_KERNEL, PAGE_COLUMNS / 2);
+	g_autoptr(GArray) steps = next_steps_choose(overview, labels);
+
+	if (steps->len)
+		g_string_append(text, "\nNext steps\n");
+	for (guint i = 0; i < steps->len; i++) {
+		const struct next_step *step = &g_array_index(steps, struct next_step, i);
+		g_autofree char *number = g_strdup_printf("  %u. ", i + 1);
+		g_autofree char *title = isnan(step->stake_ns)
+						 ? g_strdup(step->title)
+						 : g_strdup_printf("%s (up to %s)", step->title,
+								   TIME_TEXT(step->stake_ns));
+		g_autofree char *both = g_strdup_printf("%s. %s", title, step->text);
+		size_t start = text->len;
+
+		append_paragraph(text, "     ", both, STEP_LINES + 1);
+		g_string_overwrite(text, start, number);
+		append_line(text, "     $ ", step->command);
+	}
+}
+
+void overview_append_text(GString *text, const struct overview *overview, enum grouping grouping)
+{
+	if (!overview->command)
+		return;
+	append_verdict(text, overview);
+	if (overview->total.launch_count)
+		append_rows(text, overview, grouping);
+	append_steps(text, overview);
+	g_string_append(text, overview->is_trace
+				      ? "\n--page summary lists every call, range, copy and "
+					"kernel; --html FILE writes a page to explore.\n"
+				      : "\n--page details prints every launch; --html FILE writes "
+					"a page to explore.\n");
+}
