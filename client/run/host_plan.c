@@ -7,12 +7,15 @@
 /* Each launcher passes variables with its own prefix to every host, whatever its options say. */
 #define PLAN_FOR_OPEN_MPI "OMPI_ACU_PLAN"
 #define PLAN_FOR_SLURM "SLURM_ACU_PLAN"
-#define FORK_AGENT "OMPI_MCA_orte_fork_agent"
 #define TASK_PROLOG "SLURM_TASK_PROLOG"
 #define TASK_EPILOG "SLURM_TASK_EPILOG"
 
 /* Encoded, it stays below Linux's limit for one variable. */
 #define PLAN_MAX_BYTES (90 << 10)
+
+/* For Open MPI 4 and 5. */
+static const char *const fork_agents[] = { "OMPI_MCA_orte_fork_agent",
+					   "PRTE_MCA_odls_base_exec_agent" };
 
 static char *variable_or_empty(const char *name)
 {
@@ -50,8 +53,6 @@ char **host_plan_export(const Acu__HostPlan *plan, char **environment)
 	size_t size;
 	g_autofree uint8_t *bytes = message_pack(&plan->base, 0, &size);
 	g_autofree char *text = g_base64_encode(bytes, size);
-	g_autofree char *agent = g_strconcat(plan->program, " " START_RANK_OPTION " ",
-					     variable_or_empty(FORK_AGENT), NULL);
 
 	environment = g_environ_setenv(environment, PLAN_FOR_OPEN_MPI, text, true);
 	environment = g_environ_setenv(environment, PLAN_FOR_SLURM, text, true);
@@ -60,7 +61,14 @@ char **host_plan_export(const Acu__HostPlan *plan, char **environment)
 	/* Open MPI splits it at spaces, and passes it through the other hosts' shells. */
 	if (strpbrk(plan->program, " \"$`\\"))
 		return environment;
-	return g_environ_setenv(environment, FORK_AGENT, g_strchomp(agent), true);
+	for (size_t i = 0; i < G_N_ELEMENTS(fork_agents); i++) {
+		g_autofree char *agent = g_strconcat(plan->program, " " START_RANK_OPTION " ",
+						     variable_or_empty(fork_agents[i]), NULL);
+
+		environment =
+			g_environ_setenv(environment, fork_agents[i], g_strchomp(agent), true);
+	}
+	return environment;
 }
 
 Acu__HostPlan *host_plan_import(void)
