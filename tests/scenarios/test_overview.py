@@ -193,6 +193,13 @@ def test_tensor_work_has_a_ceiling_and_its_two_shares_are_explained(machine):
     assert "Tensor Pipe (1.2%) counts instructions" in machine.acu("-i", "r").out
 
 
+@pytest.mark.parametrize("stem", ["cu__pipe_falu_fp64", "sm__pipe_fp64"])
+def test_the_fp64_pipe_is_found_in_new_and_old_reports(machine, stem):
+    metrics = {COMPUTE: 80, MEMORY: 5, f"{stem}_cycles_active{OF_PEAK}": 80}
+    write_report(machine.folder / "r", [Launch("k", metrics=metrics)])
+    assert rows(machine)["k"]["bound"] == "FP64"
+
+
 def test_advice_has_no_cliff(machine):
     launches = [in_dram(f"k{pct}", 50 * US, pct + 0.4) for pct in range(100)]
     write_report(machine.folder / "r", launches, sections=[{1: "SpeedOfLight"}])

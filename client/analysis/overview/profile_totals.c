@@ -24,7 +24,7 @@ static const char *const part_metrics[] = {
 	[BOUND_L1] = "l1__throughput.avg.pct_of_peak_sustained_active",
 	[BOUND_MEMORY] = "ppu__compute_memory_throughput" OF_PEAK,
 	[BOUND_TENSOR] = TENSOR_BUSY,
-	[BOUND_FP64] = "sm__pipe_fp64_cycles_active" OF_PEAK,
+	[BOUND_FP64] = "cu__pipe_falu_fp64_cycles_active" OF_PEAK,
 	[BOUND_COMPUTE] = COMPUTE_METRIC,
 };
 
@@ -39,6 +39,16 @@ static const char *const rules_on_waste[] = { "UncoalescedAccess", "BankConflict
 static double value_of(const struct kernel_view *view, const char *name)
 {
 	return kernel_value(view, name).value;
+}
+
+/* Older reports have the FP64 pipe only under NVIDIA's name. */
+static double part_pct(const struct kernel_view *view, enum bound bound)
+{
+	double pct = value_of(view, part_metrics[bound]);
+
+	return isnan(pct) && bound == BOUND_FP64
+		       ? value_of(view, "sm__pipe_fp64_cycles_active" OF_PEAK)
+		       : pct;
 }
 
 static enum bound find_idle_cause(const struct kernel_view *view, double time_ns)
@@ -63,7 +73,7 @@ static void add_bound(struct overview *overview, const struct kernel_view *view,
 				overview, memory.absence ? memory.absence : compute.absence);
 		return;
 	}
-	while (bound < side && !(value_of(view, part_metrics[bound]) >= BUSIEST_PART * roof_pct))
+	while (bound < side && !(part_pct(view, bound) >= BUSIEST_PART * roof_pct))
 		bound++;
 	launch->bound_ns[roof_pct < NEAR_PCT ? find_idle_cause(view, launch->time_ns) : bound] =
 		launch->time_ns;
