@@ -15,7 +15,7 @@ from harness import ACU, TESTS, WORKLOADS, cuda_script, finish
 TOOLKITS = [Path(os.environ.get("CUDA_HOME", "/nonexistent")), Path("/usr/local/cuda")]
 # tests/run keeps it off PATH, where it would slow every scenario down.
 TOOLKITS.append(TESTS.parent / "build-nvdisasm")
-TOOLKIT_PATH = os.pathsep.join([os.environ["PATH"], *(str(x / "bin") for x in TOOLKITS)])
+TOOLKIT_PATH = os.pathsep.join([*(str(x / "bin") for x in TOOLKITS), os.environ["PATH"]])
 WITH_DOUBLE = {"PATH": f"{TESTS}/doubles/bin:{os.environ['PATH']}"}
 LINES_ONLY = {**WITH_DOUBLE, "DOUBLE_DISASSEMBLER": "fail"}
 OPTIONS = ["-f", "-o", "r", "--section=LaunchStats"]

@@ -61,7 +61,8 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder, serve
     prefix = install(double, folder / "root")
     write_environment(double, folder)
     shutil.copy(TESTS / "systemd/checks", folder)
-    mounts = [f"--bind-ro={part}:/{PREFIX}/{part.name}" for part in prefix.iterdir()]
+    parts = [part for part in prefix.iterdir() if not part.is_symlink()]
+    mounts = [f"--bind-ro={part}:/{PREFIX}/{part.name}" for part in parts]
     boot = double.run(TESTS / "systemd/boot", folder, f"--bind-ro={public_build()}:/build", *mounts)
 
     def read(name):
