@@ -61,8 +61,8 @@ static int run_command(struct command *command, GError **error)
 	/* In a monitored job, the agent would take CUPTI from an acud that we start. */
 	g_unsetenv(MONITOR_VARIABLE);
 	prefixes_add_own(options->command);
-	if (options->status)
-		return status_run(error);
+	if (options->status || options->end_session)
+		return status_run(options, error);
 	if (options->doctor)
 		return doctor_run();
 	if (options->clock_control == CLOCK_CONTROL_RESET)

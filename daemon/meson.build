@@ -1,6 +1,7 @@
 # For every process of acud.
-daemon_sources = files('option_table.c', 'base/credentials.c', 'base/demangle.c', 'base/helper.c',
-  'base/kernel_totals.c', 'base/node_lock.c', 'base/process.c', 'base/session_folder.c',
+daemon_sources = files('option_table.c', 'base/cgroup.c', 'base/kernel_file.c', 'base/zero_pages.c',
+  'base/credentials.c', 'base/demangle.c', 'base/helper.c',
+  'base/kernel_totals.c', 'base/node_lock.c', 'base/process.c',
   'backends/backend.c', 'backends/findings.c', 'backends/meter.c')
 daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h'),
   dependency('libevent_extra'), dependency('libsystemd')]
@@ -8,6 +9,7 @@ daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/
 # The processes that keep acud's own rights: the supervisor, the samplers and the clocks' keeper.
 daemon_sources += files('root/log.c', 'root/supervisor/listener.c',
   'root/supervisor/monitoring.c', 'root/supervisor/requests.c', 'root/supervisor/supervisor.c',
+  'root/supervisor/admission.c', 'root/supervisor/status.c', 'root/supervisor/unit.c',
   'root/supervisor/workers.c', 'root/totals/card_sampler.c', 'root/totals/dispatch_table.c',
   'root/totals/profile_check.c', 'root/totals/totals.c', 'root/config/access_list.c',
   'root/config/config.c', 'root/config/counter_profile.c', 'root/config/endpoint.c',
@@ -20,7 +22,8 @@ subdir('root/bpf')
 # The processes with a user's rights: the workers, and the helpers that acu starts.
 daemon_sources += files('user/worker/agent_listener.c', 'user/worker/conditions.c',
   'user/worker/dispatch_counts.c', 'user/worker/peer.c',
-  'user/worker/peer_lease.c', 'user/worker/relay.c',
+  'user/worker/confinement.c', 'user/worker/peer_lease.c', 'user/worker/suspension.c',
+  'user/worker/relay.c',
   'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/device_count.c',
   'user/helpers/doctor.c',

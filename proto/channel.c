@@ -22,6 +22,9 @@ struct channel {
 	GByteArray *input;
 	struct channel_limits limits;
 	struct evbuffer *output;
+	struct passed_fds attached;
+	/* NULL unless descriptors are accepted. */
+	struct passed_fds *received;
 	bool greeted;
 	const struct channel_handlers *handlers;
 	void *owner;
@@ -68,7 +71,11 @@ static void on_readable(int fd, short events, void *data)
 	(void)events;
 
 	g_byte_array_set_size(input, held + channel->limits.turn_bytes);
-	ssize_t received = recv(fd, input->data + held, channel->limits.turn_bytes, 0);
+	ssize_t received =
+		channel->received
+			? fd_passing_receive(fd, input->data + held, channel->limits.turn_bytes, 0,
+					     channel->received)
+			: recv(fd, input->data + held, channel->limits.turn_bytes, 0);
 	int error = received < 0 ? errno : 0;
 	g_byte_array_set_size(input, held + MAX(received, 0));
 	if (error == EAGAIN || error == EINTR)
@@ -93,8 +100,8 @@ static void on_writable(int fd, short events, void *data)
 	(void)events;
 
 	size_t size = MIN(evbuffer_get_length(channel->output), WRITE_BYTES);
-	ssize_t sent =
-		send(fd, evbuffer_pullup(channel->output, (ssize_t)size), size, MSG_NOSIGNAL);
+	ssize_t sent = fd_passing_send(fd, evbuffer_pullup(channel->output, (ssize_t)size), size,
+				       &channel->attached);
 
 	/* What the peer sent before it left is still worth reading, so only reads end a channel. */
 	if (sent >= 0 || (errno != EAGAIN && errno != EINTR))
@@ -142,6 +149,24 @@ int channel_send(struct channel *channel, const ProtobufCMessage *message)
 	return 0;
 }
 
+void channel_attach(struct channel *channel, struct passed_fds passed)
+{
+	passed_fds_close(&channel->attached);
+	channel->attached = passed;
+}
+
+void channel_accept_descriptors(struct channel *channel, struct passed_fds *passed)
+{
+	channel->received = passed;
+}
+
+void channel_set_handlers(struct channel *channel, const struct channel_handlers *handlers,
+			  void *owner)
+{
+	channel->handlers = handlers;
+	channel->owner = owner;
+}
+
 size_t channel_unsent_bytes(const struct channel *channel)
 {
 	return evbuffer_get_length(channel->output);
@@ -168,6 +193,7 @@ void channel_destroy(struct channel *channel)
 	event_free(channel->writable);
 	g_byte_array_unref(channel->input);
 	evbuffer_free(channel->output);
+	passed_fds_close(&channel->attached);
 	close(channel->fd);
 	g_free(channel);
 }

@@ -5,6 +5,8 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 
+#include "proto/fd_passing.h"
+
 struct channel;
 
 struct channel_handlers {
@@ -21,6 +23,17 @@ struct channel *channel_create(struct event_base *loop, int fd,
 
 /* Queues a message, unless `channel` is NULL. Returns -EMSGSIZE if it is too large. */
 int channel_send(struct channel *channel, const ProtobufCMessage *message);
+
+/* Takes over the descriptors, which arrive no later than the next message. */
+void channel_attach(struct channel *channel, struct passed_fds passed);
+
+/* From now on, the last descriptors that the peer has attached are in `passed`. Otherwise none
+ * arrives. */
+void channel_accept_descriptors(struct channel *channel, struct passed_fds *passed);
+
+/* For the messages after the present one. */
+void channel_set_handlers(struct channel *channel, const struct channel_handlers *handlers,
+			  void *owner);
 
 size_t channel_unsent_bytes(const struct channel *channel);
 

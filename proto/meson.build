@@ -33,7 +33,7 @@ proto = declare_dependency(
   dependencies: proto_dependencies,
   link_with: static_library('proto',
     'channel.c', 'manual/option.c', 'support/failure.c', 'support/layout.c', 'support/spawn.c',
-    'support/prefixes.c', 'support/temporary.c', 'text/expression.c',
+    'support/prefixes.c', 'support/session_folder.c', 'support/temporary.c', 'text/expression.c',
     'text/nearest.c', 'text/printable.c', 'text/text_file.c', 'text/text_format.c',
     dependencies: proto_dependencies))
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #define PROTOCOL_VERSION 3
+/* acud serves this and every later one, as images are rebuilt long after their host. */
+#define PROTOCOL_OLDEST 2
+#define PROTOCOL_IS_SERVED(version) ((version) >= PROTOCOL_OLDEST && (version) <= PROTOCOL_VERSION)
 
 #define SYSTEM_SOCKET "/run/acud/acud.sock"
 
@@ -50,6 +53,8 @@
 #define SOURCE_VALUES_MAX 400000
 #define STALL_COUNTERS_MAX 128
 #define LEASE_WAIT_SECONDS 300
+/* The longest that Ctrl-Z waits for the counters to be given back. */
+#define SUSPENSION_SECONDS 10
 #define STATUS_COMMAND_MAX_BYTES 1024
 #define STATUS_MAX_CLAIMS 16384
 #define MONITORED_NAME_MAX_BYTES 1024

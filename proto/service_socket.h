@@ -20,5 +20,12 @@ bool service_socket_is_chosen(void);
 /* Returns a descriptor that closes on exec, or a negative errno. 0 seconds set no limit. */
 int service_socket_connect(const char *path, int wait_seconds);
 
-/* acud names libraries for the program to load, so a stranger's will not do. */
-bool service_socket_is_trusted(int fd, uid_t *server_uid);
+/*
+ * The same for the service. acud names libraries for the program to load, so a stranger's will not
+ * do: that gives -EKEYREJECTED and its `server_uid`.
+ */
+int service_socket_connect_trusted(const char *path, int wait_seconds, uid_t *server_uid);
+
+/* As send() without a wait, for root's first bytes to a client, which may not be able to see root.
+ */
+void service_socket_send_as_client(int fd, const void *bytes, size_t size);

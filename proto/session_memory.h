@@ -15,8 +15,14 @@ struct process_flags {
 	atomic_bool is_link_broken;
 };
 
+/* Of the counts, only launch_filter_counts_bytes() exist. The flags follow those at once. */
 struct session_memory {
-	struct process_flags processes[SESSION_MEMORY_PROCESSES];
-	/* Last, as only launch_filter_counts_bytes() of it exist. */
 	struct filter_counts counts;
+	struct process_flags room_for_flags[SESSION_MEMORY_PROCESSES];
 };
+
+static inline struct process_flags *session_memory_flags(struct session_memory *memory,
+							 const Acu__Filter *rules)
+{
+	return (struct process_flags *)((char *)memory + launch_filter_counts_bytes(rules));
+}

@@ -9,11 +9,15 @@ INPUT = "smsp__inst_executed.sum"
 BLOCK_BYTES = 1024
 
 
-def start_member(service, number, is_counted):
+def member_command(number, is_counted, first=""):
     """Its grid and its data carry its number, so a record in the wrong report shows."""
-    script = f"wait alloc:a:device:{number * BLOCK_BYTES} fill:a:{number} launch:increment:a:3"
+    script = f"{first} alloc:a:device:{number * BLOCK_BYTES} fill:a:{number} launch:increment:a:3"
     options = [f"--metrics={INPUT}"] + ([] if is_counted else ["--counter-access=none"])
-    return service.user(FIRST_UID + number).start(ACU, *options, *cuda_script(f"{script} print:a"))
+    return ACU, *options, *cuda_script(f"{script} print:a")
+
+
+def start_member(service, number, is_counted):
+    return service.user(FIRST_UID + number).start(*member_command(number, is_counted, "wait"))
 
 
 def is_whole(run, number, is_counted):

@@ -7,6 +7,7 @@
 import atexit
 import contextlib
 import functools
+import json
 import os
 import re
 import shutil
@@ -18,7 +19,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, DOUBLES, TESTS, TIMEOUT, Machine
+from harness import ACU, BUILD, DOUBLES, TESTS, TIMEOUT, Machine
 from scrapes import Metrics, fetch
 
 ACUD = BUILD / "daemon/acud"
@@ -109,9 +110,14 @@ class User(Machine):
         super().__init__(folder, **{**environment, **own})
         self.uid = uid
         self.identity = {"user": uid, "group": uid, "extra_groups": list(groups)}
+        # A command that root runs before it becomes the user.
+        self.prefix = []
 
     def start(self, *command, **options):
-        return super().start(*map(public, command), **{**self.identity, **options})
+        if not self.prefix:
+            return super().start(*map(public, command), **{**self.identity, **options})
+        become = ["setpriv", f"--reuid={self.uid}", f"--regid={self.uid}", "--clear-groups"]
+        return super().start(*map(public, [*self.prefix, *become, *command]), **options)
 
 
 class Service:
@@ -166,8 +172,8 @@ class Service:
         self.process.send_signal(signal.SIGHUP)
 
     def stop(self):
-        """Returns its exit status."""
-        self.process.terminate()
+        """Ends its sessions too. Returns its exit status."""
+        self.process.send_signal(signal.SIGINT)
         try:
             return self.process.wait(TIMEOUT)
         finally:
@@ -199,6 +205,12 @@ class Service:
 
     def user(self, uid, groups=()):
         return User(self.folder / str(uid), self.environment, uid, groups)
+
+    def status(self):
+        return json.loads(self.user(0).run(ACU, "--status", "--json").out)
+
+    def states(self, part="sessions"):
+        return [item["state"] for item in self.status()[part]]
 
     def user_with_own_counters(self, uid):
         """Shares the lease, but does not block the double's counters while stopped."""

@@ -16,6 +16,8 @@
 #include "agent/base/stderr_log.h"
 #include "agent/base/vector.h"
 #include "agent/link/handshake.h"
+#include "agent/link/own_tools.h"
+#include "agent/link/reconnection.h"
 #include "agent/link/transport.h"
 #include "proto/fd_passing.h"
 #include "proto/protocol.h"
@@ -26,6 +28,9 @@
 #include "proto/support/rank.h"
 
 #define NOTE_MAX_BYTES 1024
+/* A message that ends one worker after another is at fault itself. */
+#define RESENDS_MAX 4
+#define KEEPER_MAX_BYTES 256
 
 _Static_assert(LINK_SENDERS <= SESSION_MEMORY_SENDERS, "each sender needs a flag");
 
@@ -52,11 +57,15 @@ static struct link_session {
 	atomic_bool is_for_dispatch_counts;
 	/* The connection that keeps the worker for dispatch counts alive. */
 	int service;
+	struct reconnection reconnection;
 	/* Those that hold the welcomes. */
 	VECTOR(Acu__WorkerReply *) replies;
 	/* Mapped after the first welcome. */
 	struct session_memory *memory;
 	struct process_flags *_Atomic flags;
+	/* As of the last ack, and of the last that granted a lease. */
+	atomic_bool must_yield;
+	char counter_keeper[KEEPER_MAX_BYTES];
 } session = { .service = -1 };
 
 bool link_is_up(void)
@@ -105,11 +114,29 @@ static void exchange_job(void *data)
 	close_job(NULL);
 }
 
+/* These come from the thread that sends events, for which the program never waits long. */
+static bool may_resend(const Acu__AgentMessage *message)
+{
+	return session.is_for_dispatch_counts &&
+	       (message->kind_case == ACU__AGENT_MESSAGE__KIND_DEVICE ||
+		message->kind_case == ACU__AGENT_MESSAGE__KIND_TRACE ||
+		message->kind_case == ACU__AGENT_MESSAGE__KIND_TRACE_END);
+}
+
 static void exchange_locked(struct exchange *exchange)
 {
 	if (!link_is_up())
 		return;
 	private_thread_run(&process.thread, exchange_job, exchange);
+	for (int i = 0; !exchange->is_done && may_resend(exchange->message) && i < RESENDS_MAX;
+	     i++) {
+		session.service = reconnection_run(&session.reconnection, &process.thread);
+		if (session.service < 0)
+			break;
+		private_thread_run(&process.thread, exchange_job, exchange);
+	}
+	if (session.is_for_dispatch_counts)
+		reconnection_remember(&session.reconnection, exchange->message, exchange->reply);
 	if (exchange->is_done)
 		return;
 	session.state = LINK_DOWN;
@@ -145,8 +172,22 @@ bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted
 
 	if (lease_wanted)
 		*lease_wanted = !acknowledged || reply->ack->lease_wanted;
+	session.must_yield = acknowledged && reply->ack->must_yield;
+	if (acknowledged && message->kind_case == ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE)
+		snprintf(session.counter_keeper, KEEPER_MAX_BYTES, "%s",
+			 reply->ack->counter_keeper);
 	message_free(reply);
 	return acknowledged;
+}
+
+bool link_must_yield(void)
+{
+	return session.must_yield;
+}
+
+const char *link_counter_keeper(void)
+{
+	return *session.counter_keeper ? session.counter_keeper : NULL;
 }
 
 /* The child has neither the link's thread nor its descriptors. */
@@ -217,6 +258,9 @@ static int connect_locked(const char *path, int64_t deadline)
 {
 	struct connection connection = { path, deadline, -EAGAIN, "a thread cannot be started." };
 
+	/* The program may change its environment, and its folder. */
+	if (path && session.is_for_dispatch_counts)
+		session.reconnection.path = *path == '/' ? strdup(path) : realpath(path, NULL);
 	if (path) {
 		transport_load();
 		private_thread_run(&process.thread, connect_job, &connection);
@@ -239,6 +283,11 @@ int link_open(const char *path)
 	return error;
 }
 
+void link_stop_reconnecting(void)
+{
+	session.reconnection.is_called_off = true;
+}
+
 void link_close(void)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
@@ -257,6 +306,7 @@ void link_close(void)
 	while (session.replies.count)
 		message_free(session.replies.items[--session.replies.count]);
 	free(session.replies.items);
+	reconnection_finish(&session.reconnection);
 	session = (struct link_session){ LINK_CLOSED, .service = -1 };
 	lock_release(&process.lock, LOCK_LINK);
 }
@@ -274,8 +324,8 @@ static void share_memory_job(void *data)
 		greeting->sharing_error = errno;
 	} else {
 		session.memory = mapped;
-		session.flags =
-			&session.memory->processes[welcome->slot % SESSION_MEMORY_PROCESSES];
+		session.flags = session_memory_flags(mapped, welcome->settings->filter) +
+				welcome->slot % SESSION_MEMORY_PROCESSES;
 	}
 	if (fd >= 0)
 		close(fd);
@@ -326,7 +376,9 @@ static const Acu__Welcome *greet(Acu__Hello *hello)
 	    reply->kind_case == ACU__WORKER_REPLY__KIND_REFUSAL)
 		link_note("Dispatches through %s are not counted: %s.", hello->runtime,
 			  reply->refusal);
-	if (!welcome)
+	if (welcome)
+		own_tools_prefer(reply->welcome);
+	else
 		message_free(reply);
 	return welcome;
 }
@@ -348,6 +400,7 @@ const Acu__Welcome *link_greet(const char *runtime)
 	hello.job = job_find(&job, environ);
 	gethostname(host, sizeof(host));
 	hello.host = host;
+	hello.pid = getpid();
 
 	const Acu__Welcome *welcome = greet(&hello);
 	if (welcome && *complaint && !session.is_for_dispatch_counts)

@@ -1,7 +1,7 @@
 /*
  * The process's connection to its session worker. Safe from any thread. A call waits for as long
  * as the worker lives. After any failure the link stays down until the next session, and every
- * call returns at once.
+ * call returns at once. Only dispatch counts wait for the next acud.
  */
 #pragma once
 
@@ -40,6 +40,9 @@ bool link_wants_dispatch_counts(void);
 /* Whether it leads to the service, with no acu. Known once link_greet() has been called. */
 bool link_is_for_dispatch_counts(void);
 
+/* A call that waits for the next acud fails instead, from now on. */
+void link_stop_reconnecting(void);
+
 bool link_send(const Acu__AgentMessage *message);
 
 /* Returns the reply for message_free(), or NULL. */
@@ -47,6 +50,15 @@ Acu__WorkerReply *link_call(const Acu__AgentMessage *message);
 
 /* For calls that are answered by an ack. `lease_wanted` may be NULL. */
 bool link_call_acknowledged(const Acu__AgentMessage *message, bool *lease_wanted);
+
+/* The job is being suspended, so a lease that is wanted must go back before its turn is over. */
+bool link_must_yield(void);
+
+/*
+ * For the holder of a lease: why the counters would be busy all the same, as a clause, or NULL.
+ * Waiting for them is then in vain.
+ */
+const char *link_counter_keeper(void);
 
 /* The parts of the agent that hold results back.  */
 enum link_sender {

@@ -1,2 +1,3 @@
 agent_sources += files(
-  'handshake.c', 'link.c', 'transport.c')
+  'handshake.c', 'link.c', 'own_tools.c', 'reconnection.c',
+  'transport.c')

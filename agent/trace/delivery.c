@@ -130,6 +130,7 @@ void delivery_hurry(void)
 
 void delivery_drain(void)
 {
+	link_stop_reconnecting();
 	if (session.has_started && link_is_up())
 		await_tick(&sender, INT64_MAX);
 }

@@ -144,6 +144,7 @@ static bool check_diff(const struct options *options, GError **error)
 		{ "list-metrics", options->list_metrics },
 		{ "query-metrics", options->query_metrics },
 		{ "status", options->status },
+		{ "end-session", options->end_session },
 		{ "doctor", options->doctor },
 		{ "clock-control reset", options->clock_control == CLOCK_CONTROL_RESET },
 		{ 0 },
@@ -160,12 +161,15 @@ bool conflicts_check(const struct options *options, GError **error)
 {
 	if (options->json && (options->csv || options->csv_path))
 		return fail(error, "--json cannot be used with --csv or --csv-file.");
-	if ((options->status || options->doctor) &&
+	if (options->status && (options->csv || options->csv_path))
+		return fail(error, "--status prints text or JSON, and cannot be used with --csv or "
+				   "--csv-file.");
+	if ((options->end_session || options->doctor) &&
 	    (options->json || options->csv || options->csv_path))
 		return fail(error,
 			    "--%s prints only text, and cannot be used with --csv, --csv-file or "
 			    "--json.",
-			    options->status ? "status" : "doctor");
+			    options->doctor ? "doctor" : "end-session");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
 	if ((options->page == PAGE_SOURCE || options->page == PAGE_OVERVIEW) && options->summary)

@@ -210,6 +210,10 @@ const struct option_entry option_table[] = {
 
 	HEADING("About acu"),
 	OPTION("status", 0, FLAG, status, .help = "List acud's sessions, leases and waiters"),
+	OPTION("end-session", 0, NUMBER, end_session, .argument = "ID", .minimum = 1,
+	       .maximum = UINT64_MAX,
+	       .help = "End a session that --status lists, as root or as its user; its program "
+		       "runs on"),
 	OPTION("doctor", 0, FLAG, doctor,
 	       .help = "Check this machine, and name the fix for each fault"),
 	OPTION("help", 'h', FLAG, help, .help = "List the options"),

@@ -127,6 +127,8 @@ struct options {
 	bool list_metrics;
 	bool query_metrics;
 	bool status;
+	/* 0 for none. */
+	uint64_t end_session;
 	bool doctor;
 	bool help;
 	bool version;

@@ -17,7 +17,7 @@ struct command {
 int clock_reset_run(const struct options *options, GError **error);
 int dispatch_counts_run(const struct options *options, GError **error);
 int doctor_run(void);
-int status_run(GError **error);
+int status_run(const struct options *options, GError **error);
 
 int dry_run_run(struct command *command, GError **error);
 int listings_run(struct command *command, GError **error);

@@ -1,16 +1,24 @@
 #include "client/connection/connection.h"
 
 #include <errno.h>
+#include <unistd.h>
 
+#include "client/base/notice.h"
 #include "client/connection/daemon.h"
+#include "client/connection/suspension.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
+#include "proto/support/layout.h"
 #include "proto/support/prefixes.h"
+#include "proto/support/session_folder.h"
 
-static void renew_patience(struct connection *connection)
+#define SILENCE_SECONDS 6
+
+void connection_renew_patience(struct connection *connection)
 {
-	evtimer_add(connection->patience,
-		    &(struct timeval){ .tv_sec = connection->patience_seconds });
+	if (connection->is_asking)
+		evtimer_add(connection->patience,
+			    &(struct timeval){ .tv_sec = connection->patience_seconds });
 }
 
 static bool is_stream(Acu__SessionMessage__KindCase kind)
@@ -26,8 +34,12 @@ static int on_message(void *owner, void *data)
 	struct connection *connection = owner;
 	const Acu__SessionMessage *message = data;
 
-	if (connection->is_asking)
-		renew_patience(connection);
+	evtimer_del(connection->silence);
+	connection_renew_patience(connection);
+	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_SUSPENDED) {
+		suspension_on_answer(connection);
+		return 0;
+	}
 	if (is_stream(message->kind_case))
 		return connection->on_message ? connection->on_message(connection->owner, message)
 					      : 0;
@@ -53,19 +65,29 @@ static void on_overdue(int fd, short events, void *data)
 	((struct connection *)data)->is_overdue = true;
 }
 
+static void on_silence(int fd, short events, void *unused)
+{
+	(void)fd, (void)events, (void)unused;
+	notice(NOTICE_PROGRESS, "Waiting for the service, which has not answered yet");
+}
+
 bool connection_open(struct connection *connection, struct event_base *loop, GError **error)
 {
 	static const struct channel_handlers handlers = { &acu__session_message__descriptor,
 							  on_message, on_end };
-	int fd = daemon_connect(&connection->daemon, error);
 
-	if (fd < 0)
-		return false;
 	if (!connection->patience_seconds)
 		connection->patience_seconds = CONNECTION_PATIENCE_SECONDS;
+
+	int fd = daemon_connect(&connection->daemon, connection->patience_seconds, error);
+	if (fd < 0)
+		return false;
 	connection->loop = loop;
 	connection->channel = channel_create(loop, fd, &handlers, connection);
 	connection->patience = evtimer_new(loop, on_overdue, connection);
+	connection->silence = evtimer_new(loop, on_silence, NULL);
+	if (connection->daemon == DAEMON_IS_SERVICE)
+		evtimer_add(connection->silence, &(struct timeval){ .tv_sec = SILENCE_SECONDS });
 	return true;
 }
 
@@ -75,7 +97,12 @@ void connection_close(struct connection *connection)
 		return;
 	g_clear_pointer(&connection->channel, channel_destroy);
 	g_clear_pointer(&connection->answer, message_free);
+	suspension_end(connection);
 	event_free(connection->patience);
+	event_free(connection->silence);
+	if (connection->session_folder)
+		session_folder_remove(connection->session_folder);
+	g_clear_pointer(&connection->session_folder, g_free);
 	daemon_wait(connection->daemon);
 	connection->loop = NULL;
 }
@@ -101,7 +128,7 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 		return NULL;
 	}
 	connection->is_asking = true;
-	renew_patience(connection);
+	connection_renew_patience(connection);
 	while (connection->channel && !connection->answer && !connection->is_overdue)
 		event_base_loop(connection->loop, EVLOOP_ONCE);
 	evtimer_del(connection->patience);
@@ -121,6 +148,46 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 	else
 		failure_set(error, "acud ended before it had answered.");
 	return NULL;
+}
+
+/* A container that was given only the service's socket cannot see the folder beside it. */
+static const Acu__SessionMessage *offer_own_folder(struct connection *connection, GError **error)
+{
+	struct session_sockets sockets;
+
+	connection->session_folder = session_folder_create(NULL, geteuid(), &sockets, error);
+	if (!connection->session_folder) {
+		g_prefix_error(error, "The program needs a socket to reach acud, and acu ");
+		return NULL;
+	}
+	if (connection->channel)
+		channel_attach(connection->channel,
+			       (struct passed_fds){ { sockets.agents, sockets.counts }, 2 });
+	else
+		session_sockets_close(&sockets);
+	return connection_ask(
+		connection,
+		CLIENT_MESSAGE(SESSION_FOLDER, session_folder, connection->session_folder),
+		ACU__SESSION_MESSAGE__KIND_GRANT, error);
+}
+
+const Acu__SessionMessage *connection_start_session(struct connection *connection,
+						    const Acu__SessionRequest *request,
+						    GError **error)
+{
+	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
+	Acu__SessionRequest own = *request;
+
+	own.agent_library = agent;
+
+	const Acu__SessionMessage *answer =
+		connection_ask(connection, CLIENT_MESSAGE(REQUEST, request, &own),
+			       ACU__SESSION_MESSAGE__KIND_GRANT, error);
+	if (answer && *answer->grant->agent_socket && access(answer->grant->agent_socket, W_OK))
+		answer = offer_own_folder(connection, error);
+	if (answer)
+		suspension_start(connection);
+	return answer;
 }
 
 Acu__SessionMessage *connection_ask_once(const Acu__ClientMessage *question,

@@ -34,6 +34,12 @@ struct connection {
 	/* acud has ended the session on purpose, and has said why. */
 	bool is_dismissed;
 	struct event *patience;
+	/* Runs until the service has said anything. */
+	struct event *silence;
+	/* Set if acu has had to make it. */
+	char *session_folder;
+	/* NULL without a session. */
+	struct suspension *suspension;
 	Acu__SessionMessage *answer;
 };
 
@@ -50,6 +56,14 @@ void connection_send(struct connection *connection, const Acu__ClientMessage *me
 const Acu__SessionMessage *connection_ask(struct connection *connection,
 					  const Acu__ClientMessage *question,
 					  Acu__SessionMessage__KindCase expected, GError **error);
+
+/* Asks likewise for a session, and returns the grant. */
+const Acu__SessionMessage *connection_start_session(struct connection *connection,
+						    const Acu__SessionRequest *request,
+						    GError **error);
+
+/* The wait for an answer, if there is one, begins anew. */
+void connection_renew_patience(struct connection *connection);
 
 /* Connects for one question, as above. The answer is for message_free(). */
 Acu__SessionMessage *connection_ask_once(const Acu__ClientMessage *question,

@@ -8,7 +8,7 @@
 #define DAEMON_IS_SERVICE (-1)
 
 /* Returns the socket that leads to the session's worker, or -1. */
-int daemon_connect(GPid *pid, GError **error);
+int daemon_connect(GPid *pid, int wait_seconds, GError **error);
 
 /* Starts `acud MODE FD` as a child. Returns the other end of that socket, or -1. */
 int daemon_spawn(const char *mode, GPid *pid, GError **error);

@@ -126,6 +126,7 @@ static bool request_session(struct session *session, GError **error)
 	struct job job;
 
 	request->job = job_find(&job, environ) ? message_copy(&job.message.base) : NULL;
+	request->is_rank = session->options->has_other_ranks || session->plan->served;
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
 	if (session->plan->settings->count_instructions || session->plan->settings->sample_warps)
 		binary_folder_create(&session->binaries);
@@ -133,8 +134,7 @@ static bool request_session(struct session *session, GError **error)
 		request->binary_folder = strdup(session->binaries.path);
 
 	const Acu__SessionMessage *answer =
-		connection_ask(&session->connection, CLIENT_MESSAGE(REQUEST, request, request),
-			       ACU__SESSION_MESSAGE__KIND_GRANT, error);
+		connection_start_session(&session->connection, request, error);
 	session->grant = answer ? message_copy(&answer->grant->base) : NULL;
 	return answer != NULL;
 }

@@ -4,12 +4,15 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+/* Linux's PID_MAX_LIMIT. Each role has so many bytes. */
+#define PIDS (1L << 22)
+
 enum sign {
 	WAITING,
 	STANDBY
 };
 
-static void show(int fd, enum sign sign, bool is_shown)
+static void show(int fd, off_t sign, bool is_shown)
 {
 	struct flock range = { is_shown ? F_RDLCK : F_UNLCK, .l_start = sign, .l_len = 1 };
 
@@ -65,4 +68,19 @@ void node_lock_release(int fd)
 	show(fd, WAITING, false);
 	flock(fd, LOCK_UN);
 	show(fd, STANDBY, false);
+}
+
+void node_lock_show_process(int fd, enum node_role role, pid_t pid, bool is_shown)
+{
+	if (pid > 0 && pid < PIDS)
+		show(fd, role * PIDS + pid, is_shown);
+}
+
+pid_t node_lock_find_process(int fd, enum node_role role)
+{
+	struct flock range = { F_WRLCK, .l_start = role * PIDS, .l_len = PIDS };
+
+	return fcntl(fd, F_OFD_GETLK, &range) || range.l_type == F_UNLCK
+		       ? 0
+		       : (pid_t)(range.l_start % PIDS);
 }

@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/base/cgroup.h"
+#include "daemon/base/kernel_file.h"
+
 /* Linux's PROC_PID_INIT_INO. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
 
@@ -11,25 +14,14 @@
 #define FIELD_PARENT 1
 #define FIELD_START_TIME 19
 
-/* Of /proc/PID/statm, in pages. */
-enum {
-	FIELD_SIZE,
-	FIELD_RESIDENT,
-	FIELD_FILE_BACKED,
-	FIELDS_READ
-};
-
-static char *read_file(pid_t pid, const char *name)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-	char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_steal_pointer(&text) : NULL;
-}
+/* Among those of a line of /proc/PID/mountinfo. */
+#define MOUNT_DEVICE 2
+#define MOUNT_FOLDER 3
+#define MOUNT_POINT 4
 
 bool process_read(pid_t pid, struct process_facts *facts)
 {
-	g_autofree char *text = read_file(pid, "stat");
+	g_autofree char *text = kernel_file_read("/proc/%d/stat", pid);
 	char *name = text ? strchr(text, '(') : NULL;
 	char *end = name ? g_strrstr(name, ") ") : NULL;
 
@@ -42,15 +34,23 @@ bool process_read(pid_t pid, struct process_facts *facts)
 	*end = '\0';
 	g_strlcpy(facts->name, name + 1, sizeof(facts->name));
 	facts->has_ended = *fields[FIELD_STATE] == 'Z';
+	facts->is_stopped = g_ascii_toupper(*fields[FIELD_STATE]) == 'T';
 	facts->parent = (pid_t)g_ascii_strtoll(fields[FIELD_PARENT], NULL, 10);
 	facts->start_time = g_ascii_strtoull(fields[FIELD_START_TIME], NULL, 10);
 	return true;
 }
 
+bool process_is_halted(pid_t pid)
+{
+	struct process_facts facts;
+
+	return process_read(pid, &facts) && (facts.is_stopped || cgroup_is_frozen(pid));
+}
+
 uid_t process_read_uid(pid_t pid)
 {
 	static const char label[] = "\nUid:";
-	g_autofree char *text = read_file(pid, "status");
+	g_autofree char *text = kernel_file_read("/proc/%d/status", pid);
 	/* The kernel escapes a line break in the name, which comes before. */
 	char *rest = text ? strstr(text, label) : NULL;
 
@@ -63,9 +63,79 @@ uid_t process_read_uid(pid_t pid)
 	return real == effective && real == saved ? (uid_t)real : UID_UNKNOWN;
 }
 
-GArray *process_list(void)
+/* Its numbers, from our namespace inwards. */
+static char **read_numbers(pid_t pid)
 {
-	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
+	static const char label[] = "\nNSpid:\t";
+	g_autofree char *text = kernel_file_read("/proc/%d/status", pid);
+	char *line = text ? strstr(text, label) : NULL;
+
+	if (line)
+		*strchrnul(line + 1, '\n') = '\0';
+	return g_strsplit(line ? line + strlen(label) : "", "\t", -1);
+}
+
+int process_read_depth(pid_t pid)
+{
+	g_auto(GStrv) numbers = read_numbers(pid);
+
+	return (int)g_strv_length(numbers) - 1;
+}
+
+pid_t process_read_inner_pid(pid_t pid, int depth)
+{
+	g_auto(GStrv) numbers = read_numbers(pid);
+
+	return (guint)depth < g_strv_length(numbers)
+		       ? (pid_t)g_ascii_strtoll(numbers[depth], NULL, 10)
+		       : 0;
+}
+
+static ino_t read_pid_namespace(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/pid", pid);
+	struct stat namespace;
+
+	return stat(path, &namespace) ? 0 : namespace.st_ino;
+}
+
+bool process_shares_pids(pid_t one, pid_t other)
+{
+	ino_t namespace = read_pid_namespace(one);
+
+	return namespace && namespace == read_pid_namespace(other);
+}
+
+/* The device and the folder that are mounted there, or NULL. Unlike its link, anyone may read it.
+ */
+static char *read_root(pid_t pid)
+{
+	g_autofree char *text = kernel_file_read("/proc/%d/mountinfo", pid);
+	g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+	char *root = NULL;
+
+	for (char **line = lines; *line; line++) {
+		g_auto(GStrv) fields = g_strsplit(*line, " ", MOUNT_POINT + 2);
+
+		if (g_strv_length(fields) > MOUNT_POINT && g_str_equal(fields[MOUNT_POINT], "/")) {
+			g_free(root);
+			root = g_strconcat(fields[MOUNT_DEVICE], fields[MOUNT_FOLDER], NULL);
+		}
+	}
+	return root;
+}
+
+bool process_shares_root(pid_t pid)
+{
+	g_autofree char *theirs = read_root(pid);
+	g_autofree char *ours = read_root(getpid());
+
+	return theirs && !g_strcmp0(theirs, ours);
+}
+
+static GArray *list_numbers(const char *folder)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 	GArray *pids = g_array_new(false, false, sizeof(pid_t));
 
 	for (const char *name; listing && (name = g_dir_read_name(listing));) {
@@ -77,6 +147,26 @@ GArray *process_list(void)
 	return pids;
 }
 
+pid_t process_find_thread(pid_t pid, pid_t own_number)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+	int depth = process_read_depth(pid);
+
+	if (depth <= 0)
+		return own_number;
+
+	g_autoptr(GArray) threads = list_numbers(folder);
+	for (guint i = 0; i < threads->len; i++)
+		if (process_read_inner_pid(g_array_index(threads, pid_t, i), depth) == own_number)
+			return g_array_index(threads, pid_t, i);
+	return 0;
+}
+
+GArray *process_list(void)
+{
+	return list_numbers("/proc");
+}
+
 bool process_view_is_partial(void)
 {
 	struct stat namespace;
@@ -84,17 +174,10 @@ bool process_view_is_partial(void)
 	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino != HOST_PID_NAMESPACE;
 }
 
-size_t process_resident_bytes(pid_t pid)
+struct process_memory process_read_memory(pid_t pid)
 {
-	g_autofree char *text = read_file(pid, "statm");
-	size_t pages[FIELDS_READ];
+	g_autofree char *text = kernel_file_read("/proc/%d/status", pid);
 
-	if (!text)
-		return 0;
-
-	char *at = text;
-	for (size_t i = 0; i < FIELDS_READ; i++)
-		pages[i] = g_ascii_strtoull(at, &at, 10);
-	return (pages[FIELD_RESIDENT] - MIN(pages[FIELD_RESIDENT], pages[FIELD_FILE_BACKED])) *
-	       getpagesize();
+	return (struct process_memory){ kernel_file_number(text, "RssAnon:") << 10,
+					kernel_file_number(text, "VmHWM:") << 10 };
 }

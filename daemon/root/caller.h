@@ -15,8 +15,18 @@ struct caller {
 	/* Of acu, whose descendants are the session's processes. 0 if acud cannot see it. */
 	pid_t pid;
 	Acu__Rights rights;
+	/* The UUIDs of the devices that its job may not open. NULL until the worker has said. */
+	char **denied_devices;
 	struct channel *worker;
 };
+
+#define WHY_DENIED "this job or user may not open the device"
+
+static inline bool caller_is_denied(const struct caller *caller, const char *uuid)
+{
+	return caller->denied_devices &&
+	       g_strv_contains((const char *const *)caller->denied_devices, uuid);
+}
 
 #define CALLER_SEND(caller, ...)       \
 	channel_send((caller)->worker, \

@@ -13,7 +13,7 @@ from .large_reports import large_reports
 from .large_timeline import large_timeline
 from .large_traces import large_traces
 from .left_out_launches import left_out_launches
-from .many_sessions import many_sessions
+from .many_sessions import cost_per_process, many_sessions, under_a_cap
 from .monitoring_cost import monitoring_cost
 from .source_passes import source_passes
 from .start_up import start_up
@@ -26,6 +26,8 @@ BENCHMARKS = {
     "page": large_page,
     "timeline": large_timeline,
     "service": many_sessions,
+    "service-cap": under_a_cap,
+    "per-process": cost_per_process,
     "start-up": start_up,
     "filters": left_out_launches,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),

@@ -1,16 +1,24 @@
 """The service under load. It runs on the doubles, as root."""
 
+import shlex
+import statistics
 import time
 
-from crowd import crowd_losses
-from harness import cuda_script, double_machine
-from service import Service
+from cgroups import Group
+from crowd import FIRST_UID, crowd_losses, is_whole, member_command
+from harness import ACU, cuda_script, double_machine, finish
+from monitored import LISTEN
+from service import Service, public
 
 from .measuring import succeed
 
 SESSIONS = 1000
 WARM_UP = 20
 GROWTH_MAX_KILOBYTES = 256
+CROWD = 400
+CAP_MEBIBYTES = 4096
+PROCESSES = 30
+ADDED_MAX_MILLISECONDS = 20
 
 
 def run_sessions(service, count):
@@ -38,3 +46,44 @@ def many_sessions(machine):
     print(f"  targets: no more descriptors, under {GROWTH_MAX_KILOBYTES} KiB more, none incomplete")
     has_grown = kilobytes_after - kilobytes >= GROWTH_MAX_KILOBYTES
     return descriptors_after <= descriptors and not has_grown and not losses
+
+
+def under_a_cap(machine):
+    """400 users at once, all with counters. The cap holds them, their programs and the service."""
+    with Group("memory") as cap:
+        cap.limit_memory(CAP_MEBIBYTES)
+        with Service(double_machine(machine.folder), prefix=cap.prefix) as service:
+            start, crowd = time.perf_counter(), {}
+            for number in range(1, CROWD + 1):
+                user = service.user(FIRST_UID + number)
+                user.prefix = cap.prefix
+                crowd[number] = user.start(*member_command(number, is_counted=True))
+            whole = sum(is_whole(finish(x), number, True) for number, x in crowd.items())
+            queued = service.log.count("queued for")
+        print(f"  {whole} of {CROWD} whole in {time.perf_counter() - start:.0f} s; {queued} queued")
+        print(f"  peak {cap.peak_mebibytes()} MiB of {CAP_MEBIBYTES}, with cached files")
+    return whole == CROWD
+
+
+def cost_per_process(machine):
+    """What --trace and --monitor add to each process of a job that has its own control group."""
+    line = shlex.join(map(public, cuda_script("alloc:a launch:increment:a sync")))
+    timed = f"a=$(date +%s%N); {line}; echo $(($(date +%s%N) - a)) >>times"
+    with Service(double_machine(machine.folder), LISTEN) as service, Group("") as job:
+        user = service.user(FIRST_UID)
+        user.prefix = job.prefix
+
+        def milliseconds(*acu):
+            (user.folder / "times").unlink(missing_ok=True)
+            # A pause, as the kernel moves a process between groups faster soon after another.
+            loop = f"for i in $(seq {PROCESSES}); do sleep 0.1; {timed}; done"
+            succeed(user.run(*acu, "sh", "-c", loop))
+            return statistics.median(map(int, (user.folder / "times").read_text().split())) / 1e6
+
+        bare = milliseconds()
+        added = [milliseconds(ACU, option) - bare for option in ("--trace", "--monitor")]
+    print(
+        f"  bare {bare:.1f} ms; --trace adds {added[0]:.1f} and --monitor {added[1]:.1f}", end=" "
+    )
+    print(f"(target: {ADDED_MAX_MILLISECONDS})")
+    return max(added) < ADDED_MAX_MILLISECONDS

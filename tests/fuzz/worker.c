@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "agent.pb-c.h"
-#include "daemon/base/session_folder.h"
 #include "proto/frame.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
+#include "proto/support/session_folder.h"
 #include "proto/text/text_format.h"
 #include "supervisor.pb-c.h"
 #include "tests/fuzz/composer.h"

@@ -50,12 +50,6 @@ def test_files_from_other_editors_read_like_clean_ones(double):
         ("[access]\nclocks *", "c:2: 'clocks *' is not of the form NAME = VALUE"),
         ("[access]\nclocks =\nclocks = *", "c:3: clocks was already set on line 2"),
         ("[access]\nclocks = none root", "c:2: 'none' must stand alone"),
-        ("[access]\nclocks = ro\x1bot", "c:2: there is no user 'ro\\x1bot'"),
-        ("[access]\nclocks = Zoë", "c:2: there is no user 'Zoë'"),
-        ("[access]\nclocks = a\u009bb", "c:2: there is no user 'a\\u009bb'"),
-        ("[access]\nclocks = tty", "c:2: there is no user 'tty'; the group is written @tty"),
-        ("[access]\nclocks = @", "c:2: there is no group ''"),
-        ("[access]\nclocks = -1", "c:2: there is no user '-1'"),
         ("[limits]\nsessions = 1,024", "c:2: sessions takes a whole number from 1 to 4096"),
         ("[monitoring]\nlisten = 9458", "c:2: '9458' is not ADDRESS:PORT"),
         ("[monitoring]\nlisten = 127.0.0.1:65536", "c:2: '127.0.0.1:65536' is not ADDRESS"),
@@ -66,6 +60,23 @@ def test_files_from_other_editors_read_like_clean_ones(double):
 def test_a_mistake_is_named_with_its_line(double, text, complaint):
     run = check(double, text)
     assert (run.status, run.out) == (2, "") and run.err.startswith(f"acud: {complaint}")
+
+
+@pytest.mark.parametrize(
+    "name, complaint",
+    [
+        ("ro\x1bot", "there is no user 'ro\\x1bot'"),
+        ("Zoë", "there is no user 'Zoë'"),
+        ("a\u009bb", "there is no user 'a\\u009bb'"),
+        ("tty", "there is no user 'tty' (the group is written @tty)"),
+        ("@", "there is no group ''"),
+        ("-1", "there is no user '-1'"),
+    ],
+)
+def test_an_unknown_name_is_warned_of_and_grants_nothing(double, name, complaint):
+    run = check(double, f"[access]\nclocks = {name}")
+    assert run.status == 0 and "clocks = none" in run.out
+    assert run.err == f"acud: c:2: {complaint}, so that name grants nothing\n"
 
 
 def test_the_embedded_daemon_obeys_a_configuration(double):

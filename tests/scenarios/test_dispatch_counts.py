@@ -12,6 +12,7 @@ from harness import ACU, BUILD, DOUBLES, cuda_script, finish, needs_plain_build,
 from monitored import LISTEN
 from scrapes import fetch
 from service import public, public_folder, wait_until
+from sessions import resume
 
 SUMMARY = {"ACU_MONITOR_SUMMARY": "1"}
 AGENT = BUILD / "agent/libacu-agent.so"
@@ -207,7 +208,38 @@ def test_a_program_outlives_acud(double, serve):
     assert service.stop() == 0
     run = finish(process)
     assert run.said == ["a = 3"]
-    assert said_once(run) == "Dispatches are no longer counted: acud has gone away."
+    assert "The last dispatches may not be counted" in said_once(run)
+
+
+def test_no_count_is_lost_or_doubled_across_restarts(double, serve):
+    service = serve(double, LISTEN)
+    busy = "launch:increment:a:50 sync sleep:10 " * 150
+    script = f"alloc:a wait {busy} wait launch:advance:a:3 wait"
+    jobs = [start_until_wait(service.user(USER + i), script, **SUMMARY) for i in range(2)]
+    for job in jobs:
+        resume(job)
+    wait_until(lambda: "increment" in service.metrics().text)
+    for is_down in False, True:
+        service.process.terminate()
+        assert service.process.wait() == 0
+        for job in jobs * is_down:
+            job.stdout.readline()
+            go_on(job)
+        service.start()
+    for job in jobs:
+        assert re.fullmatch(r"dispatches counted 7503, dropped 0, .*\d\.", said_once(finish(job)))
+    metrics = service.metrics()
+    assert (dispatches(metrics), dispatches(metrics, ADVANCE)) == (15000, 6)
+    assert (dropped(metrics), unfinished(metrics)) == (0, 0)
+
+
+def test_a_job_comes_back_after_a_crash(double, serve):
+    service = serve(double, LISTEN)
+    job = start_until_wait(service.user(USER), "alloc:a wait launch:increment:a:3")
+    service.process.kill()
+    service.process.wait()
+    service.start()
+    assert finish(job).err == "" and dispatches(service.metrics()) == 3
 
 
 def test_bad_values_are_named_and_the_defaults_used(double, serve):
@@ -233,11 +265,25 @@ def test_a_program_can_be_exempted(double, serve):
 
 
 def test_a_refusal_is_passed_on(double, serve):
-    service = serve(double, "[limits]\nsessions-per-user = 1")
-    assert "metrics" in said_once(service.user(USER).acu("--monitor", *ONE_LAUNCH))
-    with service.connect(USER + 1):
-        run = service.user(USER + 1).acu("--monitor", *ONE_LAUNCH)
-    assert "sessions-per-user" in said_once(run) and run.said == ["a = 1"]
+    assert "metrics" in said_once(serve(double).user(USER).acu("--monitor", *ONE_LAUNCH))
+
+
+def test_monitored_processes_have_limits_of_their_own(double, serve):
+    limits = "[limits]\nsessions-per-user = 1\nmonitored-processes-per-user = 8"
+    service = serve(double, LISTEN + limits)
+    user = service.user(USER)
+    script = cuda_script("alloc:a launch:increment:a wait")
+    burst = [user.start(ACU, "--monitor", *script) for _ in range(8)]
+    for process in burst:
+        process.stdout.readline()
+    assert user.acu("--status").out.count(" monitored ") == 8
+    assert user.acu(*ONE_LAUNCH).status == 0
+
+    run = user.acu("--monitor", *ONE_LAUNCH)
+    assert "monitored-processes-per-user" in said_once(run) and run.said == ["a = 1"]
+    assert {finish(process).err for process in burst} == {""}
+    metrics = service.metrics()
+    assert (dispatches(metrics), metrics.value("acu_kernel_uncounted_processes_total")) == (8, 1)
 
 
 def test_a_strangers_socket_is_not_used(double, serve):

@@ -18,7 +18,9 @@ FOR_CUDA = {"profiling.md", "replay.md", "results.md"}
 # Their commands tell a story about real kernels, or about a real machine.
 FOR_A_GPU = {"tutorial.md", "troubleshooting.md"}
 # These would start a daemon, or need the machine's own or its Slurm.
-FOR_A_SERVICE = re.compile(r"ACU_SOCKET=|acu --status|\bacud (?!--check-config)|\bsrun ")
+FOR_A_SERVICE = re.compile(
+    r"ACU_SOCKET=|acu --(status|end-session)|\bacud (?!--check-config)|\bsrun "
+)
 
 KERNEL = "increment"
 LAUNCHES = 12

@@ -115,6 +115,12 @@ def test_a_dropped_reading_is_logged_and_all_its_time_is_a_gap(double, serve, mo
     assert seconds > 0.9 and "once: the buffer of device-wide samples overflowed" in service.log
 
 
+def test_a_failed_drain_shows_before_the_next_reading(double, serve):
+    service = serve(double, counting([THREADS], interval=3600), DOUBLE_FAULT="overflow")
+    wait_until(lambda: service.metrics().value(GAPS, card=CARD, reason="failure"))
+    assert "once: the buffer of device-wide samples overflowed" in service.log
+
+
 def test_a_device_that_could_not_be_opened_is_tried_again(double, serve):
     cupti = double.folder / "libcupti.so"
     service = serve(double, counting([THREADS]), ACU_CUPTI_LIBRARY=cupti)

@@ -125,6 +125,11 @@ def test_a_worker_of_the_service_takes_its_users_cupti(bare, serve):
     run = service.user(0).acu(f"--metrics={THREADS}", python, *LAUNCH)
     assert run.kernels[0][THREADS] == 1024
 
+    # For a container, that would be a way to run code outside it.
+    own_pids = ["unshare", "--pid", "--fork", "--mount-proc"]
+    run = service.user(0).run(*own_pids, ACU, f"--metrics={THREADS}", python, *LAUNCH)
+    assert not run.kernels and "is not profiled" in run.err
+
 
 @pytest.mark.skipif(not NEWEST.exists(), reason="tests/other-machines fetches it")
 def test_a_cupti_that_needs_the_driver_is_not_called_without_one(pocl):

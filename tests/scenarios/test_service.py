@@ -8,24 +8,11 @@ import socket
 
 import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
+from holding import ALICE, BOB, METRICS, THREE, hold, inputs
 from replay_checks import DURATION, INPUT, THROUGHPUT
 from service import ACUD, GREETING, frame, process_status, public, read_to_end, wait_until
 
-METRICS = f"--metrics={INPUT}"
-THREE = cuda_script("alloc:a launch:increment:a:3 print:a")
-ALICE, BOB, STAFF = 61001, 61002, 61100
-
-
-def inputs(run):
-    assert run.status == 0, run.err
-    return [kernel[INPUT] for kernel in run.kernels]
-
-
-def hold(user, *words):
-    """acu, once its target has a lease and waits for a line, and the target's pid."""
-    script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a print:a")
-    process = user.start(ACU, METRICS, *script, *words)
-    return process, int(process.stdout.readline().split()[1])
+STAFF = 61100
 
 
 def test_an_ordinary_user_profiles_through_the_service(double, serve):
@@ -87,13 +74,24 @@ def test_a_reload_spares_running_sessions_and_survives_a_typo(double, serve):
 
 def test_limits_on_sessions(double, serve):
     service = serve(double, "[limits]\nsessions = 3\nsessions-per-user = 2")
-    with service.connect(ALICE), service.connect(ALICE):
-        assert "sessions-per-user" in service.user(ALICE).acu(METRICS, *THREE).error
-        with service.connect(BOB):
-            assert "there are 3 sessions" in service.user(BOB).acu(METRICS, *THREE).error
+    held = [hold(service.user(ALICE))[0] for _ in range(2)]
+    assert "sessions-per-user" in service.user(ALICE).acu(METRICS, *THREE).error
+    held.append(hold(service.user(BOB))[0])
+    assert "there are 3 sessions" in service.user(BOB).acu(METRICS, *THREE).error
+    assert service.user(ALICE).acu("--status").out.count("running") == 3
+    assert [inputs(finish(process, "\n")) for process in held] == [[0, 1]] * 3
     service.wait_until_idle()
     assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
-    assert f"uid {ALICE}, session 3: refused a connection" in service.log
+    assert f"uid {ALICE}, session 3: refused a session" in service.log
+
+
+def test_connections_that_have_said_nothing_hold_up_only_their_own_user(double, serve):
+    service = serve(double, "[limits]\nsessions-per-user = 2")
+    with service.connect(ALICE), service.connect(ALICE):
+        waiting = service.user(ALICE).start(ACU, METRICS, *THREE)
+        assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+        assert len(service.workers(ALICE)) == 2 and waiting.poll() is None
+    assert inputs(finish(waiting)) == [0, 1, 2]
 
 
 def test_a_session_that_takes_too_much_memory_is_ended_and_told(double, serve):
@@ -127,14 +125,16 @@ def test_a_waiter_is_told_and_listed_and_a_stopped_holder_loses_its_lease(double
 
 def test_status_lists_the_holder_and_then_the_waiters(double, serve):
     service = serve(double)
-    holder, target = hold(service.user(ALICE))
-    os.kill(target, signal.SIGSTOP)
+    in_a_range = "alloc:a profiler:start launch:increment:a wait profiler:stop"
+    holder = service.user(ALICE).start(
+        ACU, METRICS, "--replay-mode=range", *cuda_script(in_a_range)
+    )
+    holder.stdout.readline()
     waiter = service.user(BOB).start(ACU, METRICS, *THREE)
     assert any("waits for the counters" in line for line in waiter.stderr)
     rows = re.findall(r"^GPU-\S+ +(\w+) +(\d+) +(\d+)", service.user(BOB).acu("--status").out, re.M)
     assert rows == [("holds", "1", str(ALICE)), ("waits", "2", str(BOB))]
-    os.kill(target, signal.SIGCONT)
-    assert (inputs(finish(waiter)), inputs(finish(holder, "\n"))) == ([0, 1, 2], [0, 1])
+    assert (inputs(finish(holder, "\n")), inputs(finish(waiter))) == ([0], [0, 1, 2])
 
 
 def test_status_without_a_service(double):
@@ -224,7 +224,7 @@ def test_places_that_the_service_will_not_listen_in(double, serve):
     assert (service.folder / "file").read_text() == "precious"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_the_runs_so_far_outlast_the_service(double, serve, number):
     service = serve(double)
     script = shlex.join(map(public, THREE))

@@ -9,7 +9,7 @@ from service import public, public_build, public_folder, skip_unless
 
 INPUT = "smsp__inst_executed.sum"
 PREFIX = "usr/local"
-CAPABILITIES = {"CHOWN": 0, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_ADMIN": 21}
+CAPABILITIES = {"CHOWN": 0, "DAC_OVERRIDE": 1, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_ADMIN": 21}
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_the_unit_is_confined(double):
     skip_unless("needs systemd", "systemd-analyze", "--version")
     unit = BUILD / "systemd/acud.service"
     run = double.run("systemd-analyze", "security", "--offline=true", unit)
-    assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.0
+    assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.5
 
 
 def test_installing_again_keeps_the_configuration(double, folder):
@@ -56,7 +56,9 @@ def write_environment(double, folder):
         (folder / "device" / name).chmod(0o666)
 
 
-def test_two_users_profile_and_the_service_outlives_a_kill(double, folder, serve):
+def test_two_users_profile_and_the_service_outlives_a_kill_a_hang_and_a_restart(
+    double, folder, serve
+):
     skip_unless("cannot run a container here", TESTS / "systemd/boot", folder, "--try")
     prefix = install(double, folder / "root")
     write_environment(double, folder)
@@ -72,14 +74,24 @@ def test_two_users_profile_and_the_service_outlives_a_kill(double, folder, serve
     assert read("result") == "success\n", everything
     assert not re.search("Sanitizer|runtime error:|CRITICAL", everything), everything
     assert read("state-before") == "inactive\n"
-    for name in "member.out", "device.out", "other.out", "restarted.out":
-        assert [kernel[INPUT] for kernel in parse_page(read(name))] == [0, 1, 2]
+    for name in "member", "device", "other", "restarted", "watched", "job", "beside":
+        assert [kernel.values.get(INPUT) for kernel in parse_page(read(f"{name}.out"))] == [
+            0,
+            1,
+            2,
+        ], name
     assert "listening on /run/acud/acud.sock" in read("status")
     assert "with: BPF" in read("status") or "through BPF" not in serve(double).log
     assert "acud has ended unexpectedly" in read("held.err")
 
     assert "acud_sessions_started_total 4\n" in read("metrics")
     assert read("exporter-user") == "acud-exporter\n"
+
+    assert "Watchdog timeout" in read("journal")
+    assert "0::/system.slice/job.scope\n" in read("worker-groups")
+    assert "sessions that run on" in read("journal") and "WARNING" not in read("monitored.err")
+    assert re.search(r"^acu_kernel_dispatches_total.* 7$", read("metrics-after-restart"), re.M)
+    assert "The service is installed, but nobody listens" in read("status-without")
 
     assert read("clocks-before-kill").endswith("lock 1\n")
     assert read("clocks-after-kill").endswith("reset 1\n")

@@ -33,9 +33,11 @@ static char *find_node(const struct lease_claim *claim)
 	return g_str_equal(claim->uuid, "with node") ? g_strdup(node) : NULL;
 }
 
-static const struct lease_policy patient = { notify, on_hold, find_node, 60000, 60000, false };
-static const struct lease_policy impatient = { notify, on_hold, find_node, 30, 60000, false };
-static const struct lease_policy strict = { notify, on_hold, find_node, 60000, 30, true };
+static const struct lease_policy patient = {
+	notify, on_hold, find_node, NULL, 60000, 60000, false
+};
+static const struct lease_policy impatient = { notify, on_hold, find_node, NULL, 30, 60000, false };
+static const struct lease_policy strict = { notify, on_hold, find_node, NULL, 60000, 30, true };
 
 static int acquire(struct lease_table *table, uid_t user, uint64_t ticket, const char *uuid)
 {

@@ -3,6 +3,7 @@
 
 #include "agent/base/threads.h"
 #include "agent/cuda/counters/route.h"
+#include "agent/link/link.h"
 #include "proto/support/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
@@ -18,7 +19,8 @@ static enum reason explain(CUptiResult result, char refusal[REFUSAL_BYTES])
 			 "it "
 			 "with NVreg_RestrictProfilingToAdminUsers=0)");
 	else if (result == CUPTI_ERROR_HARDWARE_BUSY)
-		snprintf(refusal, REFUSAL_BYTES, WHY_BUSY);
+		snprintf(refusal, REFUSAL_BYTES, "%s",
+			 link_counter_keeper() ? link_counter_keeper() : WHY_BUSY);
 	else
 		snprintf(refusal, REFUSAL_BYTES, "the driver refused counters with %s",
 			 api_result_name(result));
@@ -146,7 +148,8 @@ static bool stop_empty_pass(struct counters *counters)
 static enum reason warm_up(struct counters *counters)
 {
 	/* A foreign monitor never lets go, so it is waited for only once. */
-	int64_t deadline = clock_now_ns() + (counters->was_busy ? 0 : BUSY_WAIT_NS);
+	int64_t deadline =
+		clock_now_ns() + (counters->was_busy || link_counter_keeper() ? 0 : BUSY_WAIT_NS);
 	CUptiResult result = configure(counters, &counters->placeholder);
 
 	while (!result && (result = start(counters)) == CUPTI_ERROR_HARDWARE_BUSY &&

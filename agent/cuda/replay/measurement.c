@@ -71,7 +71,7 @@ enum reason measurement_why_impossible(const struct program *program)
 
 static bool has_had_its_turn(const struct measurement *measurement)
 {
-	return clock_now_ns() - measurement->counters.held_since_ns > TURN_NS;
+	return link_must_yield() || clock_now_ns() - measurement->counters.held_since_ns > TURN_NS;
 }
 
 /* Starting the counters takes longer the more launches they can hold. */

@@ -239,7 +239,9 @@ static Acu__ClockOutcome *reset_device(const struct clocks *clocks, const struct
 	g_autoptr(GError) why = NULL;
 
 	outcome.device = device->index;
-	if (journal_reset(clocks->policy->state_folder, device, &why)) {
+	if (caller_is_denied(caller, device->uuid)
+		    ? fail(&why, WHY_DENIED)
+		    : journal_reset(clocks->policy->state_folder, device, &why)) {
 		caller_log(caller, "clock reset granted on device %u", device->index);
 	} else {
 		outcome.refusal = why->message;
@@ -263,7 +265,9 @@ static void reset(struct clocks *clocks, const struct caller *caller,
 	for (guint i = 0; !refusal && i < open_devices(clocks)->len; i++) {
 		struct managed_device *device = clocks->devices->pdata[i];
 
-		if (is_chosen(request, device->index))
+		/* A job that resets all devices means its own. */
+		if (is_chosen(request, device->index) &&
+		    (request->n_devices || !caller_is_denied(caller, device->uuid)))
 			g_ptr_array_add(outcomes, reset_device(clocks, caller, device));
 	}
 	outcome.n_devices = outcomes->len;

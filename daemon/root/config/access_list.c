@@ -30,7 +30,8 @@ static bool look_up(const char *name, bool is_group, id_t *id)
 	return group || user;
 }
 
-static bool add_member(struct access_list *access_list, const char *word, GError **error)
+static bool add_member(struct access_list *access_list, const char *word, GPtrArray *warnings,
+		       GError **error)
 {
 	bool is_group = *word == '@';
 	GSList **list = is_group ? &access_list->groups : &access_list->users;
@@ -38,19 +39,21 @@ static bool add_member(struct access_list *access_list, const char *word, GError
 
 	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
 		return fail(error, "'%s' must stand alone", word);
-	if (look_up(word + is_group, is_group, &id)) {
+	if (look_up(word + is_group, is_group, &id))
 		*list = g_slist_append(*list, GUINT_TO_POINTER(id));
-		return true;
-	}
-	if (is_group)
-		return fail(error, "there is no group '%s'", word + 1);
-	if (look_up(word, true, &id))
-		return fail(error, "there is no user '%s'; the group is written @%s", word, word);
-	return fail(error, "there is no user '%s'; give users, @groups, " EVERYONE " or " NO_ONE,
-		    word);
+	else if (is_group)
+		g_ptr_array_add(warnings, g_strdup_printf("there is no group '%s'", word + 1));
+	else if (look_up(word, true, &id))
+		g_ptr_array_add(warnings,
+				g_strdup_printf("there is no user '%s' (the group is written @%s)",
+						word, word));
+	else
+		g_ptr_array_add(warnings, g_strdup_printf("there is no user '%s'", word));
+	return true;
 }
 
-bool access_list_parse(struct access_list *access_list, const char *value, GError **error)
+bool access_list_parse(struct access_list *access_list, const char *value, GPtrArray *warnings,
+		       GError **error)
 {
 	g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
 
@@ -58,7 +61,7 @@ bool access_list_parse(struct access_list *access_list, const char *value, GErro
 	if (access_list->is_everyone || g_str_equal(value, NO_ONE))
 		return true;
 	for (char **word = words; *word; word++)
-		if (**word && !add_member(access_list, *word, error))
+		if (**word && !add_member(access_list, *word, warnings, error))
 			return false;
 	return true;
 }

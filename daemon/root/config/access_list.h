@@ -12,7 +12,9 @@ struct access_list {
 /* One that is zeroed is empty. */
 void access_list_finish(struct access_list *access_list);
 
-bool access_list_parse(struct access_list *access_list, const char *value, GError **error);
+/* A name that nobody has grants nothing, and adds a clause to `warnings`, for g_free(). */
+bool access_list_parse(struct access_list *access_list, const char *value, GPtrArray *warnings,
+		       GError **error);
 
 bool access_list_includes(const struct access_list *access_list, const struct credentials *who);
 bool access_list_is_empty(const struct access_list *access_list);

@@ -34,6 +34,7 @@ struct config *config_create(void)
 		if (setting_table[i].kind == SETTING_NUMBER)
 			config->limits[setting_table[i].index] = setting_table[i].initial;
 	config->shows_kernel_names = true;
+	config->warnings = g_ptr_array_new_with_free_func(g_free);
 	config->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)counter_profile_destroy);
 	return config;
 }
@@ -44,7 +45,8 @@ struct config *config_create_permissive(void)
 
 	for (size_t i = 0; i < RIGHT_COUNT; i++)
 		config->rights[i].is_everyone = true;
-	config->limits[LIMIT_MEMORY_MIB_PER_USER] = config->limits[LIMIT_IDLE_SECONDS] = UINT_MAX;
+	config->limits[LIMIT_MEMORY_MIB] = config->limits[LIMIT_MEMORY_MIB_PER_USER] = UINT_MAX;
+	config->limits[LIMIT_IDLE_SECONDS] = UINT_MAX;
 	return config;
 }
 
@@ -55,6 +57,7 @@ void config_destroy(struct config *config)
 	for (size_t i = 0; i < RIGHT_COUNT; i++)
 		access_list_finish(&config->rights[i]);
 	g_ptr_array_unref(config->profiles);
+	g_ptr_array_unref(config->warnings);
 	g_free(config->metrics_address);
 	g_free(config);
 }
@@ -75,7 +78,8 @@ static bool parse_value(struct parser *parser, const struct setting *setting, co
 
 	switch (setting->kind) {
 	case SETTING_ACCESS_LIST:
-		return access_list_parse(&config->rights[setting->index], value, error);
+		return access_list_parse(&config->rights[setting->index], value, config->warnings,
+					 error);
 	case SETTING_ADDRESS:
 		config->metrics_address = is_none ? NULL : g_strdup(value);
 		return is_none || endpoint_check(value, error);
@@ -229,12 +233,20 @@ static bool parse_line(struct parser *parser, char *line, GError **error)
 /* A value with an open bracket goes on in the next line. Errors start with "NAME:LINE: ". */
 static bool parse_lines(struct parser *parser, const char *name, GError **error)
 {
+	GPtrArray *warnings = parser->config->warnings;
+
 	for (char *line; (line = next_line(parser));) {
-		const unsigned number = parser->line;
+		const unsigned number = parser->line, earlier = warnings->len;
 
 		if (*line && !parse_line(parser, line, error)) {
 			g_prefix_error(error, "%s:%u: ", name, number);
 			return false;
+		}
+		for (guint i = earlier; i < warnings->len; i++) {
+			g_autofree char *clause = warnings->pdata[i];
+
+			warnings->pdata[i] = g_strdup_printf(
+				"%s:%u: %s, so that name grants nothing", name, number, clause);
 		}
 	}
 	return true;

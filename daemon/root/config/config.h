@@ -15,6 +15,9 @@ enum right {
 enum limit {
 	LIMIT_SESSIONS,
 	LIMIT_SESSIONS_PER_USER,
+	LIMIT_MONITORED,
+	LIMIT_MONITORED_PER_USER,
+	LIMIT_MEMORY_MIB,
 	LIMIT_MEMORY_MIB_PER_USER,
 	LIMIT_IDLE_SECONDS,
 	LIMIT_LEASE_SECONDS,
@@ -34,6 +37,8 @@ struct config {
 	GPtrArray *profiles;
 	/* The one that monitoring uses, or NULL. */
 	const struct counter_profile *profile;
+	/* Lines for the log. */
+	GPtrArray *warnings;
 };
 
 /* What an empty file means: everyone may profile, and nobody may do more. */

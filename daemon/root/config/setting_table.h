@@ -5,7 +5,7 @@
 #define LIMITS_SECTION "limits"
 #define MONITORING_SECTION "monitoring"
 
-#define SETTING_COUNT 14
+#define SETTING_COUNT 17
 
 enum setting_kind {
 	SETTING_ACCESS_LIST,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/base/node_lock.h"
+#include "daemon/base/process.h"
 #include "daemon/root/log.h"
 #include "proto/support/clock.h"
 
@@ -14,11 +15,18 @@
 #define STANDBY_POLL_US 100000
 /* A session often asks again at once, and a dead one is slow to let go of the counters. */
 #define STANDBY_DELAY_NS (400 * NS_PER_MS)
+/* A holder may be stopped for a moment, as under strace, or until its acu has heard of Ctrl-Z. */
+#define STOP_PATIENCE_NS (500 * NS_PER_MS)
+#define STOP_CHECK_NS (50 * NS_PER_MS)
 
 struct device_queue {
 	struct lease_table *table;
 	char *uuid;
 	GQueue claims;
+	GQueue forfeits;
+	/* When the holder, ours or another daemon's, was last checked, and since when it is
+	 * stopped. */
+	int64_t checked_ns, stopped_ns;
 	int node;
 	int64_t next_try_ns;
 	/* Since when another process has kept the node's lock from us, or 0. */
@@ -49,6 +57,49 @@ static void tell(const struct device_queue *queue, struct lease_claim *claim,
 	claim->told = state;
 }
 
+static bool is_stopped(const struct device_queue *queue, const struct lease_claim *claim)
+{
+	const struct lease_policy *policy = queue->table->policy;
+
+	return !claim->standby && policy->is_stopped && policy->is_stopped(claim);
+}
+
+/* `holder` is NULL for another daemon's. Call it at each poll while someone waits. */
+static bool stays_stopped(struct device_queue *queue, const struct lease_claim *holder, int64_t now)
+{
+	if (now - queue->checked_ns >= STOP_CHECK_NS) {
+		bool has_gap = now - queue->checked_ns > STOP_PATIENCE_NS;
+
+		queue->checked_ns = now;
+		if (!(holder ? is_stopped(queue, holder)
+			     : process_is_halted(node_lock_find_process(queue->node, NODE_HOLDER))))
+			queue->stopped_ns = 0;
+		else if (!queue->stopped_ns || has_gap)
+			queue->stopped_ns = now;
+	}
+	return queue->stopped_ns && queue->checked_ns - queue->stopped_ns >= STOP_PATIENCE_NS;
+}
+
+static void tell_with_keeper(const struct device_queue *queue, struct lease_claim *claim,
+			     Acu__LeaseEvent__State state)
+{
+	const struct lease_claim *ours = g_queue_peek_tail((GQueue *)&queue->forfeits);
+	Acu__CounterKeeper keeper = ACU__COUNTER_KEEPER__INIT;
+
+	if (ours) {
+		keeper.pid = ours->pid;
+		keeper.uid = ours->user;
+		keeper.is_stopped = is_stopped(queue, ours);
+	} else if ((keeper.pid = node_lock_find_process(queue->node, NODE_KEEPER)) ||
+		   (keeper.pid = node_lock_find_process(queue->node, NODE_HOLDER))) {
+		keeper.uid = process_read_uid((pid_t)keeper.pid);
+		keeper.is_stopped = process_is_halted((pid_t)keeper.pid);
+	}
+	claim->keeper = ours || keeper.is_stopped ? &keeper : NULL;
+	tell(queue, claim, state);
+	claim->keeper = NULL;
+}
+
 static void send_to_back(GQueue *claims, uid_t user)
 {
 	GList *link = claims->head;
@@ -67,6 +118,7 @@ static void send_to_back(GQueue *claims, uid_t user)
 static void end_turn(struct device_queue *queue, struct lease_claim *claim)
 {
 	claim->is_held = false;
+	node_lock_show_process(queue->node, NODE_HOLDER, claim->pid, false);
 	if (!claim->standby) {
 		queue->table->policy->on_hold(claim);
 		send_to_back(&queue->claims, claim->user);
@@ -84,8 +136,20 @@ static void drop(struct device_queue *queue, struct lease_claim *claim)
 {
 	if (claim->is_held)
 		end_turn(queue, claim);
-	g_queue_remove(&queue->claims, claim);
+	if (claim->is_forfeit)
+		node_lock_show_process(queue->node, NODE_KEEPER, claim->pid, false);
+	g_queue_remove(claim->is_forfeit ? &queue->forfeits : &queue->claims, claim);
 	g_free(claim);
+}
+
+static void take_away(struct device_queue *queue, struct lease_claim *claim)
+{
+	claim->is_forfeit = true;
+	g_queue_remove(&queue->claims, claim);
+	g_queue_push_tail(&queue->forfeits, claim);
+	node_lock_show_process(queue->node, NODE_KEEPER, claim->pid, true);
+	tell_with_keeper(queue, claim, ACU__LEASE_EVENT__STATE__EXPIRED);
+	end_turn(queue, claim);
 }
 
 static void drop_overdue(struct device_queue *queue, int64_t now)
@@ -97,10 +161,12 @@ static void drop_overdue(struct device_queue *queue, int64_t now)
 
 		if (now < claim->deadline_ns)
 			continue;
-		tell(queue, claim,
-		     claim->is_held ? ACU__LEASE_EVENT__STATE__EXPIRED
-				    : ACU__LEASE_EVENT__STATE__TIMED_OUT);
-		drop(queue, claim);
+		if (claim->is_held) {
+			take_away(queue, claim);
+		} else {
+			tell(queue, claim, ACU__LEASE_EVENT__STATE__TIMED_OUT);
+			drop(queue, claim);
+		}
 	}
 }
 
@@ -122,7 +188,8 @@ static bool claim_node(struct device_queue *queue, int64_t now)
 			 "a process has locked the node of %s for lease-seconds; leases no longer "
 			 "wait for it",
 			 queue->uuid);
-	return g_hash_table_contains(table->overruled, queue->uuid);
+	return g_hash_table_contains(table->overruled, queue->uuid) ||
+	       stays_stopped(queue, NULL, now);
 }
 
 static bool claim_node_as_standby(struct device_queue *queue, int64_t now)
@@ -165,12 +232,16 @@ static void serve_head(struct device_queue *queue, struct lease_claim *head, int
 		head->deadline_ns = INT64_MAX;
 		if (!head->standby)
 			policy->on_hold(head);
-		tell(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
+		tell_with_keeper(queue, head, ACU__LEASE_EVENT__STATE__GRANTED);
+		node_lock_show_process(queue->node, NODE_HOLDER, head->pid, true);
+		queue->stopped_ns = 0;
 	}
 	if (!head->is_held)
 		return;
 	if (has_waiters(queue)) {
-		head->deadline_ns = MIN(head->deadline_ns, now + policy->hold_ms * NS_PER_MS);
+		head->deadline_ns = MIN(
+			head->deadline_ns,
+			stays_stopped(queue, head, now) ? now : now + policy->hold_ms * NS_PER_MS);
 		tell(queue, head, ACU__LEASE_EVENT__STATE__WANTED);
 	} else {
 		head->deadline_ns = INT64_MAX;
@@ -197,10 +268,10 @@ static void advance(struct device_queue *queue)
 	if (evtimer_pending(queue->poll, NULL))
 		return;
 
+	bool is_quiet = head ? head->standby != NULL : queue->forfeits.length;
 	/* On a common beat, so that many devices cost one wake-up. */
 	long standby_us = STANDBY_POLL_US - clock_now_ns() / NS_PER_US % STANDBY_POLL_US;
-	evtimer_add(queue->poll,
-		    &(struct timeval){ .tv_usec = head && head->standby ? standby_us : POLL_US });
+	evtimer_add(queue->poll, &(struct timeval){ .tv_usec = is_quiet ? standby_us : POLL_US });
 }
 
 static void on_poll(int fd, short events, void *data)
@@ -210,7 +281,7 @@ static void on_poll(int fd, short events, void *data)
 	(void)fd, (void)events;
 
 	drop_overdue(queue, now);
-	if (queue->claims.length || now < queue->next_try_ns)
+	if (queue->claims.length || queue->forfeits.length || now < queue->next_try_ns)
 		advance(queue);
 	else
 		g_ptr_array_remove(queue->table->queues, queue);
@@ -235,6 +306,7 @@ static void queue_destroy(void *data)
 	struct device_queue *queue = data;
 
 	g_queue_clear_full(&queue->claims, g_free);
+	g_queue_clear_full(&queue->forfeits, g_free);
 	if (queue->node >= 0)
 		close(queue->node);
 	event_free(queue->poll);
@@ -267,6 +339,8 @@ GPtrArray *lease_table_claims(const struct lease_table *table)
 	for (guint i = 0; i < table->queues->len; i++) {
 		const struct device_queue *queue = table->queues->pdata[i];
 
+		for (const GList *link = queue->forfeits.head; link; link = link->next)
+			g_ptr_array_add(claims, link->data);
 		for (const GList *link = queue->claims.head; link; link = link->next)
 			if (!((const struct lease_claim *)link->data)->standby)
 				g_ptr_array_add(claims, link->data);
@@ -329,7 +403,8 @@ void lease_release(struct lease_table *table, const void *owner, uint64_t ticket
 {
 	for (guint i = 0; i < table->queues->len; i++) {
 		struct device_queue *queue = table->queues->pdata[i];
-		g_autoptr(GList) claims = g_list_copy(queue->claims.head);
+		g_autoptr(GList) claims = g_list_concat(g_list_copy(queue->claims.head),
+							g_list_copy(queue->forfeits.head));
 		guint length = queue->claims.length;
 
 		for (GList *link = claims; link; link = link->next) {

@@ -26,11 +26,17 @@ struct lease_claim {
 	uid_t user;
 	uint64_t ticket;
 	const char *uuid;
+	/* That will have the counters, or 0. */
+	pid_t pid;
 	/* NULL for a session. */
 	const struct lease_standby *standby;
 
 	/* The table sets the rest. */
 	bool is_held;
+	/* The lease was taken away. It stays listed until it is released. */
+	bool is_forfeit;
+	/* While it is told of a grant or an expiry: who may have the counters without a lease. */
+	Acu__CounterKeeper *keeper;
 	/* When it began to wait, or to hold. */
 	int64_t since_ns;
 	/* Before it was granted. */
@@ -47,6 +53,8 @@ struct lease_policy {
 	void (*on_hold)(const struct lease_claim *claim);
 	/* The node that other daemons lock for this device, for g_free(), or NULL. */
 	char *(*find_node)(const struct lease_claim *claim);
+	/* Optional. Whether the holder cannot give the counters back, as it does not run. */
+	bool (*is_stopped)(const struct lease_claim *claim);
 	int64_t wait_ms;
 	/* How long a holder may go on after someone else has asked. */
 	int64_t hold_ms;

@@ -17,7 +17,7 @@ struct sampler_link {
 	struct event_base *loop;
 	char *uuid;
 	sampler_answer_fn on_answer;
-	sampler_death_fn on_idle_death;
+	sampler_failure_fn on_idle_failure;
 	void *owner;
 	/* NULL while there is no process. */
 	struct channel *channel;
@@ -90,6 +90,11 @@ static int on_message(void *owner, void *message)
 {
 	struct sampler_link *link = owner;
 
+	if (((Acu__SamplingAnswer *)message)->is_alarm && link->on_idle_failure) {
+		if (!link->unanswered)
+			link->on_idle_failure(link->owner, NULL);
+		return 0;
+	}
 	if (!link->unanswered)
 		return -EPROTO;
 	link->unanswered--;
@@ -106,8 +111,8 @@ static void on_end(void *owner, int error)
 	(void)error;
 
 	sampler_link_give_up(link, why);
-	if (was_idle && link->on_idle_death)
-		link->on_idle_death(link->owner, why);
+	if (was_idle && link->on_idle_failure)
+		link->on_idle_failure(link->owner, why);
 }
 
 static void start(struct sampler_link *link)
@@ -145,7 +150,7 @@ void sampler_link_keep(struct sampler_link *link, bool is_kept)
 
 struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,
 					 sampler_answer_fn on_answer,
-					 sampler_death_fn on_idle_death, void *owner)
+					 sampler_failure_fn on_idle_failure, void *owner)
 {
 	struct sampler_link *link = g_new(struct sampler_link, 1);
 
@@ -153,7 +158,7 @@ struct sampler_link *sampler_link_create(struct event_base *loop, const char *uu
 		.loop = loop,
 		.uuid = g_strdup(uuid),
 		.on_answer = on_answer,
-		.on_idle_death = on_idle_death,
+		.on_idle_failure = on_idle_failure,
 		.owner = owner,
 		.deadline = evtimer_new(loop, on_deadline, link),
 		.dying = g_array_new(false, false, sizeof(GPid)),

@@ -8,12 +8,15 @@
 
 /* Every request gets one answer, in order, and never during the call that asks. */
 typedef void (*sampler_answer_fn)(void *owner, const Acu__SamplingAnswer *answer);
-/* Optional. Tells of a death while no request is open, which no refusal would. */
-typedef void (*sampler_death_fn)(void *owner, const char *why);
+/*
+ * Optional. Tells of a failure while no request is open, which no refusal would. `why` is NULL if
+ * the sampler lives, and the next request will be refused.
+ */
+typedef void (*sampler_failure_fn)(void *owner, const char *why);
 
 struct sampler_link *sampler_link_create(struct event_base *loop, const char *uuid,
 					 sampler_answer_fn on_answer,
-					 sampler_death_fn on_idle_death, void *owner);
+					 sampler_failure_fn on_idle_failure, void *owner);
 void sampler_link_destroy(struct sampler_link *link);
 
 /* The request is built anew, so that nothing else of a worker's message reaches the sampler. */

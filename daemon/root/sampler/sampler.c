@@ -130,10 +130,16 @@ static void enter(struct sampler *sampler, enum stage stage)
 static void on_drain_timer(int fd, short events, void *data)
 {
 	struct sampler *sampler = data;
+	Acu__SamplingAnswer alarm = ACU__SAMPLING_ANSWER__INIT;
 	(void)fd, (void)events;
 
-	if (!sampler->source.operations->drain(sampler->source.device, &sampler->failure))
-		enter(sampler, BETWEEN_PASSES);
+	if (sampler->source.operations->drain(sampler->source.device, &sampler->failure))
+		return;
+	/* The next reading may be an hour away. */
+	alarm.is_alarm = true;
+	if (sampler->stage == IN_TOTALS)
+		channel_send(sampler->supervisor, &alarm.base);
+	enter(sampler, BETWEEN_PASSES);
 }
 
 static void forget_pass(struct sampler *sampler)

@@ -8,9 +8,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "daemon/base/session_folder.h"
 #include "daemon/root/config/endpoint.h"
 #include "proto/support/failure.h"
+#include "proto/support/session_folder.h"
 
 #define FOLDER_SUFFIX ".d"
 /* Leaves room for the path of a session's socket below it. */
@@ -88,14 +88,19 @@ static bool bind_path(struct listener *listener, GError **error)
 	return true;
 }
 
+/* The sessions of an earlier supervisor may still be finishing. */
 static void remove_leftovers(const char *folder)
 {
 	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 
 	for (const char *name; listing && (name = g_dir_read_name(listing));) {
 		g_autofree char *path = g_build_filename(folder, name, NULL);
+		int lock = session_folder_lock(path);
 
+		if (lock < 0)
+			continue;
 		session_folder_remove(path);
+		close(lock);
 	}
 }
 
@@ -128,16 +133,23 @@ bool listener_open(struct listener *listener, const char *path, const char *metr
 	return true;
 }
 
-void listener_close(struct listener *listener)
+void listener_release(struct listener *listener)
 {
-	if (listener->was_bound && listener->folder)
-		rmdir(listener->folder);
-	if (listener->was_bound)
+	if (listener->fd >= 0 && listener->was_bound)
 		unlink(listener->path);
 	if (listener->fd >= 0)
 		close(listener->fd);
 	if (listener->metrics_fd >= 0)
 		close(listener->metrics_fd);
+	listener->fd = listener->metrics_fd = -1;
+}
+
+void listener_close(struct listener *listener)
+{
+	listener_release(listener);
+	/* Unless the next acud has it by now. */
+	if (listener->was_bound && listener->folder && access(listener->path, F_OK))
+		rmdir(listener->folder);
 	g_free(listener->path);
 	g_free(listener->folder);
 }

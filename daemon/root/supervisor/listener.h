@@ -20,4 +20,6 @@ struct listener {
  */
 bool listener_open(struct listener *listener, const char *path, const char *metrics_address,
 		   GError **error);
+/* Leaves the sockets to the next acud. The folder stays. */
+void listener_release(struct listener *listener);
 void listener_close(struct listener *listener);

@@ -20,6 +20,7 @@ struct monitoring {
 	struct requests *requests;
 	/* Of struct card_sampler. */
 	GPtrArray *cards;
+	char *saved_path;
 	int listener;
 	unsigned interval_seconds;
 	/* The exporter is trusted no more than a worker. NULL while none runs. */
@@ -40,10 +41,15 @@ static void send_scrape(const struct monitoring *monitoring)
 
 	for (guint i = 0; i < monitoring->cards->len; i++)
 		g_ptr_array_add(cards, card_sampler_state(monitoring->cards->pdata[i]));
-	for (guint i = 0; i < claims->len; i++)
-		scrape.held_leases += ((struct lease_claim *)claims->pdata[i])->is_held;
-	scrape.lease_waiters = claims->len - scrape.held_leases;
+	for (guint i = 0; i < claims->len; i++) {
+		const struct lease_claim *claim = claims->pdata[i];
+
+		scrape.held_leases += claim->is_held;
+		scrape.lease_waiters += !claim->is_held && !claim->is_forfeit;
+	}
 	scrape.sessions = requests->sessions.length;
+	for (const GList *link = requests->sessions.head; link; link = link->next)
+		scrape.queued_sessions += ((struct supervised *)link->data)->entry.state == QUEUED;
 	scrape.service_counts = &requests->service_counts;
 	scrape.n_cards = cards->len;
 	scrape.cards = (Acu__CardCounters **)cards->pdata;
@@ -130,14 +136,17 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 	requests->dispatches = dispatch_table_create((struct dispatch_limits){
 		config->shows_kernel_names ? config->limits[LIMIT_KERNEL_SERIES] : 0,
 		config->limits[LIMIT_KERNEL_SERIES_PER_USER], SERIES_IDLE_NS });
-	*monitoring = (struct monitoring){ loop,
-					   requests,
-					   g_ptr_array_new_with_free_func(
-						   (GDestroyNotify)card_sampler_destroy),
-					   listener,
-					   interval_seconds,
-					   .pause = evtimer_new(loop, answer, monitoring),
-					   .restart = evtimer_new(loop, start, monitoring) };
+	*monitoring = (struct monitoring){
+		loop,
+		requests,
+		g_ptr_array_new_with_free_func((GDestroyNotify)card_sampler_destroy),
+		g_build_filename(requests->clock_policy.state_folder, "dispatches", NULL),
+		listener,
+		interval_seconds,
+		.pause = evtimer_new(loop, answer, monitoring),
+		.restart = evtimer_new(loop, start, monitoring)
+	};
+	dispatch_table_restore(requests->dispatches, monitoring->saved_path);
 	start(-1, 0, monitoring);
 
 	g_autoptr(GPtrArray) devices = config->profile ? backend_list_all_devices() : NULL;
@@ -159,6 +168,8 @@ void monitoring_destroy(struct monitoring *monitoring)
 	event_free(monitoring->pause);
 	event_free(monitoring->restart);
 	g_ptr_array_unref(monitoring->cards);
+	dispatch_table_save(monitoring->requests->dispatches, monitoring->saved_path);
+	g_free(monitoring->saved_path);
 	g_clear_pointer(&monitoring->requests->dispatches, dispatch_table_destroy);
 	g_free(monitoring);
 }

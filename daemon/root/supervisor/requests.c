@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "config.h"
 #include "daemon/backends/backend.h"
 #include "daemon/root/counters/samplers.h"
+#include "daemon/root/supervisor/status.h"
 #include "daemon/root/totals/dispatch_table.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -13,11 +13,6 @@
 #define UUID_MAX_BYTES 96
 #define DEVICE_LIST_LIFE_NS (60 * NS_PER_SECOND)
 #define MS_PER_SECOND 1000L
-
-static uint64_t seconds_since(int64_t ns)
-{
-	return (clock_now_ns() - ns) / NS_PER_SECOND;
-}
 
 /* Without the fields that a later release, or anyone, may have added. */
 static Acu__Job *copy_names(const Acu__Job *job)
@@ -28,63 +23,6 @@ static Acu__Job *copy_names(const Acu__Job *job)
 	names.slurm_step = job->slurm_step;
 	names.pod = job->pod;
 	return message_copy(&names.base);
-}
-
-static void add_session(GPtrArray *sessions, const struct supervised *session, uid_t asker)
-{
-	Acu__SessionStatus *status = g_new(Acu__SessionStatus, 1);
-
-	acu__session_status__init(status);
-	status->id = session->caller.id;
-	status->uid = session->caller.uid;
-	status->seconds = seconds_since(session->arrived_ns);
-	status->is_private = asker && asker != session->caller.uid;
-	if (!status->is_private) {
-		status->pid = session->caller.pid;
-		status->command = session->command;
-		status->job = session->job;
-	}
-	g_ptr_array_add(sessions, status);
-}
-
-static void add_claim(GPtrArray *claims, const struct lease_claim *claim)
-{
-	const struct supervised *session = claim->owner;
-	Acu__ClaimStatus *status = g_new(Acu__ClaimStatus, 1);
-
-	acu__claim_status__init(status);
-	status->device_uuid = (char *)claim->uuid;
-	status->session = session->caller.id;
-	status->uid = claim->user;
-	status->is_held = claim->is_held;
-	status->seconds = seconds_since(claim->since_ns);
-	status->clock_holders = clocks_holder_count(session->requests->clocks, claim->uuid);
-	g_ptr_array_add(claims, status);
-}
-
-/* Only root and a session's own user learn its process and its command line. */
-static void send_status(const struct supervised *asker)
-{
-	const struct requests *requests = asker->requests;
-	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GPtrArray) leases = lease_table_claims(requests->leases);
-	Acu__Status status = ACU__STATUS__INIT;
-	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
-
-	for (const GList *link = requests->sessions.head; link; link = link->next)
-		if (((const struct supervised *)link->data)->command)
-			add_session(sessions, link->data, asker->caller.uid);
-	for (guint i = 0; i < MIN(leases->len, STATUS_MAX_CLAIMS); i++)
-		add_claim(claims, leases->pdata[i]);
-	status.version = ACU_VERSION;
-	status.watch_method = (char *)watch_method(requests->watch);
-	status.rights = (Acu__Rights *)&asker->caller.rights;
-	status.n_sessions = sessions->len;
-	status.sessions = (Acu__SessionStatus **)sessions->pdata;
-	status.n_claims = claims->len;
-	status.claims = (Acu__ClaimStatus **)claims->pdata;
-	CALLER_SEND(&asker->caller, SERVICE, service, &answer);
 }
 
 static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__State state)
@@ -102,12 +40,14 @@ static void on_lease_event(const struct lease_claim *claim, Acu__LeaseEvent__Sta
 			   claim->uuid);
 		service_counts->timed_out_leases++;
 	} else if (state == ACU__LEASE_EVENT__STATE__EXPIRED) {
-		caller_log(&session->caller,
-			   "lost the lease of %s: others waited for lease-seconds", claim->uuid);
+		caller_log(&session->caller, "lost the lease of %s: %s", claim->uuid,
+			   claim->keeper->is_stopped ? "it is stopped"
+						     : "others waited for lease-seconds");
 		service_counts->expired_leases++;
 	}
 	event.ticket = claim->ticket;
 	event.state = state;
+	event.keeper = claim->keeper;
 	CALLER_SEND(&session->caller, LEASE, lease, &event);
 }
 
@@ -120,6 +60,15 @@ static void on_hold(const struct lease_claim *claim)
 			  claim->is_held);
 }
 
+/* An agent waits for its worker, and that for acu. */
+static bool is_stopped(const struct lease_claim *claim)
+{
+	const struct supervised *session = claim->owner;
+
+	return process_is_halted(claim->pid) || process_is_halted(session->entry.worker) ||
+	       process_is_halted(session->caller.pid);
+}
+
 static const struct listed_device *find_listed(const struct requests *requests, const char *uuid)
 {
 	for (guint i = 0; requests->devices && i < requests->devices->len; i++)
@@ -128,27 +77,60 @@ static const struct listed_device *find_listed(const struct requests *requests, 
 	return NULL;
 }
 
+static void list_devices_if_due(struct requests *requests)
+{
+	if (requests->devices && clock_now_ns() - requests->devices_listed_ns < DEVICE_LIST_LIFE_NS)
+		return;
+	g_clear_pointer(&requests->devices, g_ptr_array_unref);
+	requests->devices = backend_list_all_devices();
+	requests->devices_listed_ns = clock_now_ns();
+}
+
 static char *find_node(const struct lease_claim *claim)
 {
 	struct requests *requests = ((const struct supervised *)claim->owner)->requests;
 
-	if (!find_listed(requests, claim->uuid) &&
-	    (!requests->devices ||
-	     clock_now_ns() - requests->devices_listed_ns > DEVICE_LIST_LIFE_NS)) {
-		g_clear_pointer(&requests->devices, g_ptr_array_unref);
-		requests->devices = backend_list_all_devices();
-		requests->devices_listed_ns = clock_now_ns();
-	}
+	if (!find_listed(requests, claim->uuid))
+		list_devices_if_due(requests);
 
 	const struct listed_device *device = find_listed(requests, claim->uuid);
 	return device ? g_strdup(device->node) : NULL;
+}
+
+void requests_send_devices(struct requests *requests, const struct caller *caller)
+{
+	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
+	Acu__MachineDevices list = ACU__MACHINE_DEVICES__INIT;
+	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, DEVICES, devices, &list);
+
+	if (!requests->devices || !requests->devices->len)
+		list_devices_if_due(requests);
+	for (guint i = 0; i < requests->devices->len; i++) {
+		const struct listed_device *listed = requests->devices->pdata[i];
+		Acu__MachineDevice device = ACU__MACHINE_DEVICE__INIT;
+
+		device.backend = (char *)listed->backend->name;
+		device.uuid = listed->uuid;
+		device.instances = listed->instances;
+		device.n_instances = listed->instances ? g_strv_length(listed->instances) : 0;
+		device.node = listed->node;
+		device.link_count = listed->link_count;
+		device.peer_count = listed->topology.peer_count;
+		device.link_megabytes_per_second = listed->topology.link_megabytes_per_second;
+		device.pcie_generation = listed->topology.pcie_generation;
+		device.pcie_lanes = listed->topology.pcie_lanes;
+		g_ptr_array_add(devices, g_memdup2(&device, sizeof(device)));
+	}
+	list.n_devices = devices->len;
+	list.devices = (Acu__MachineDevice **)devices->pdata;
+	CALLER_SEND(caller, SERVICE, service, &answer);
 }
 
 void requests_init(struct requests *requests, struct event_base *loop, const struct config *config,
 		   const char *state_folder)
 {
 	*requests = (struct requests){
-		.lease_policy = { on_lease_event, on_hold, find_node,
+		.lease_policy = { on_lease_event, on_hold, find_node, is_stopped,
 				  .wait_ms = LEASE_WAIT_SECONDS * MS_PER_SECOND },
 		.clock_policy.state_folder = state_folder,
 		.service_counts = ACU__SERVICE_COUNTS__INIT,
@@ -162,6 +144,7 @@ void requests_init(struct requests *requests, struct event_base *loop, const str
 
 void requests_reconfigure(struct requests *requests, const struct config *config)
 {
+	requests->admission.config = config;
 	requests->lease_policy.hold_ms = config->limits[LIMIT_LEASE_SECONDS] * MS_PER_SECOND;
 	/* Never taken back, or the locks of running sessions could not be released. */
 	requests->clock_policy.is_allowed |= !access_list_is_empty(&config->rights[RIGHT_CLOCKS]);
@@ -181,6 +164,7 @@ void requests_add_session(struct requests *requests, struct supervised *session)
 	struct caller *caller = &session->caller;
 
 	session->requests = requests;
+	session->entry.caller = caller;
 	session->arrived_ns = clock_now_ns();
 	g_queue_push_tail(&requests->sessions, session);
 	requests->service_counts.connections++;
@@ -201,7 +185,9 @@ void requests_remove_session(struct supervised *session)
 	samplers_remove_session(requests->samplers, &session->caller);
 	clocks_remove_session(requests->clocks, &session->caller);
 	watch_remove_session(requests->watch, &session->caller);
+	admission_remove(&requests->admission, &session->entry);
 	g_queue_remove(&requests->sessions, session);
+	g_clear_pointer(&session->caller.denied_devices, g_strfreev);
 	g_clear_pointer(&session->command, g_free);
 	g_clear_pointer(&session->job, message_free);
 	session->requests = NULL;
@@ -209,18 +195,61 @@ void requests_remove_session(struct supervised *session)
 
 static int on_acquire(struct supervised *session, const Acu__LeaseRequest *request)
 {
+	const struct lease_claim claim = { .owner = session,
+					   .user = session->caller.uid,
+					   .ticket = request->ticket,
+					   .uuid = request->device_uuid,
+					   .pid = process_read_uid((pid_t)request->pid) ==
+								  session->caller.uid
+							  ? (pid_t)request->pid
+							  : 0 };
+
 	if (strlen(request->device_uuid) > UUID_MAX_BYTES)
 		return -EPROTO;
-	return lease_acquire(session->requests->leases,
-			     &(struct lease_claim){ .owner = session,
-						    .user = session->caller.uid,
-						    .ticket = request->ticket,
-						    .uuid = request->device_uuid });
+	if (!caller_is_denied(&session->caller, claim.uuid))
+		return lease_acquire(session->requests->leases, &claim);
+	caller_log(&session->caller, "refused the lease of %s: " WHY_DENIED, claim.uuid);
+	on_lease_event(&claim, ACU__LEASE_EVENT__STATE__DENIED);
+	return 0;
+}
+
+static int on_admission(struct supervised *session, const Acu__Admission *request)
+{
+	const struct caller *caller = &session->caller;
+	struct requests *requests = session->requests;
+
+	if (*(request->is_monitored ? caller->rights.why_no_monitoring
+				    : caller->rights.why_no_session))
+		return -EPERM;
+	if (session->entry.state != UNDECLARED)
+		return -EPROTO;
+	if (!admission_request(&requests->admission, &session->entry, request)) {
+		requests->service_counts.refused_connections++;
+		requests->service_counts.uncounted_processes += request->is_monitored;
+	} else if (request->is_monitored) {
+		/* Such a job runs for days, and has no report to tell of its neighbours in. */
+		watch_remove_session(requests->watch, caller);
+	}
+	return 0;
+}
+
+static int on_denied(struct caller *caller, const Acu__DeniedDevices *denied)
+{
+	if (caller->denied_devices)
+		return -EPROTO;
+	caller->denied_devices = g_new0(char *, denied->n_uuids + 1);
+	for (size_t i = 0; i < denied->n_uuids; i++)
+		caller->denied_devices[i] = g_strdup(denied->uuids[i]);
+	return 0;
 }
 
 static int on_service_request(struct supervised *session, const Acu__ServiceRequest *request)
 {
 	switch (request->kind_case) {
+	case ACU__SERVICE_REQUEST__KIND_DENIED:
+		return on_denied(&session->caller, request->denied);
+	case ACU__SERVICE_REQUEST__KIND_ADMISSION:
+		return on_admission(session, request->admission);
 	case ACU__SERVICE_REQUEST__KIND_BEGIN:
 		if (*session->caller.rights.why_no_session)
 			return -EPERM;
@@ -239,7 +268,7 @@ static int on_service_request(struct supervised *session, const Acu__ServiceRequ
 		session->owes_dispatches = true;
 		return 0;
 	case ACU__SERVICE_REQUEST__KIND_STATUS:
-		send_status(session);
+		status_answer(session, request->status);
 		return 0;
 	default:
 		return -EPROTO;
@@ -248,12 +277,8 @@ static int on_service_request(struct supervised *session, const Acu__ServiceRequ
 
 static int on_dispatches(struct supervised *session, const Acu__Dispatches *news)
 {
-	if (*session->caller.rights.why_no_monitoring)
+	if (session->entry.state != MONITORED)
 		return -EPERM;
-	/* Such a job runs for days, and has no report to tell of its neighbours in. */
-	if (!session->only_counts)
-		watch_remove_session(session->requests->watch, &session->caller);
-	session->only_counts = true;
 	session->owes_dispatches = !news->is_last;
 	if (!dispatch_table_add(session->requests->dispatches, session->caller.uid, session->job,
 				news))
@@ -273,7 +298,8 @@ int requests_answer(struct supervised *session, const Acu__SupervisorRequest *re
 		return on_service_request(session, request->service);
 	if (*caller->rights.why_no_session)
 		return -EPERM;
-	if (session->only_counts && request->kind_case != ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES)
+	if (session->entry.state == MONITORED &&
+	    request->kind_case != ACU__SUPERVISOR_REQUEST__KIND_DISPATCHES)
 		return -EPROTO;
 
 	switch (request->kind_case) {

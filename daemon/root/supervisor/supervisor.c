@@ -4,18 +4,22 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "config.h"
 #include "daemon/root/config/endpoint.h"
 #include "daemon/root/supervisor/listener.h"
 #include "daemon/root/supervisor/monitoring.h"
+#include "daemon/root/supervisor/unit.h"
 #include "daemon/root/supervisor/workers.h"
 #include "daemon/root/totals/profile_check.h"
 
 /* After a failed accept(), as with no descriptor to spare. */
 #define ACCEPT_PAUSE_US 100000
+#define HANDOVER_POLL_US 20000
+/* Three seconds, for monitored processes to go between two batches. */
+#define HANDOVER_POLLS_MAX 150
+#define SIGNS_OF_LIFE_PER_WATCHDOG 4
 
 static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
 
@@ -34,6 +38,13 @@ struct supervisor {
 	/* NULL if acud is embedded or stopping. It then ends with its last session. */
 	struct event *arrivals;
 	struct event *pause;
+	/* These are for the service. */
+	struct listener *listener;
+	struct unit unit;
+	struct event *sign_of_life;
+	/* From the stop until the sockets are free for the next acud. */
+	struct event *handover;
+	unsigned handover_polls;
 };
 
 static struct config *read_config(const struct supervisor_options *options, GError **error)
@@ -48,6 +59,8 @@ static struct config *read_config(const struct supervisor_options *options, GErr
 			? config_create()
 			: config_read(options->config_path ? options->config_path : INSTALL_CONFIG,
 				      error);
+	for (guint i = 0; config && i < config->warnings->len; i++)
+		log_line(LOG_WARNING, "%s", (char *)config->warnings->pdata[i]);
 	if (config && address) {
 		g_free(config->metrics_address);
 		config->metrics_address = g_strdup(address);
@@ -95,18 +108,49 @@ static void reload(struct supervisor *supervisor)
 	if (!g_str_equal(wanted, supervisor->monitoring_settings))
 		log_line(LOG_WARNING, "the changes to monitoring take effect when acud restarts");
 	config_destroy(supervisor->config);
-	supervisor->workers.config = supervisor->config = config;
+	supervisor->config = config;
 	requests_reconfigure(&supervisor->requests, config);
 	log_line(LOG_INFO, "the configuration was reloaded");
 }
 
-static void stop(struct supervisor *supervisor)
+static void hand_over(int fd, short events, void *data)
 {
-	if (supervisor->arrivals)
-		sd_notify(false, "STOPPING=1");
+	struct supervisor *supervisor = data;
+	const GQueue *sessions = &supervisor->requests.sessions;
+	(void)fd, (void)events;
+
+	if (!workers_hand_over(&supervisor->workers,
+			       ++supervisor->handover_polls == HANDOVER_POLLS_MAX))
+		return;
+	g_clear_pointer(&supervisor->handover, event_free);
+	g_clear_pointer(&supervisor->monitoring, monitoring_destroy);
+	listener_release(supervisor->listener);
+	if (!sessions->length)
+		return;
+	log_line(LOG_INFO, "sessions that run on under process %d: %u; kill it to end them",
+		 getpid(), sessions->length);
+	unit_leave(&supervisor->unit);
+}
+
+/* The service lets its sessions finish, unless it is interrupted or told a second time. */
+static void stop(struct supervisor *supervisor, bool is_interrupted)
+{
+	if (is_interrupted || !supervisor->arrivals)
+		workers_dismiss_sessions(&supervisor->workers, "acud was told to stop");
+	if (!supervisor->arrivals)
+		return;
+	unit_notify(&supervisor->unit, "STOPPING=1");
 	g_clear_pointer(&supervisor->arrivals, event_free);
 	g_clear_pointer(&supervisor->pause, event_free);
-	workers_dismiss_all(&supervisor->workers, "acud was told to stop");
+	g_clear_pointer(&supervisor->sign_of_life, event_free);
+	supervisor->handover = event_new(supervisor->loop, -1, EV_PERSIST, hand_over, supervisor);
+	evtimer_add(supervisor->handover, &(struct timeval){ .tv_usec = HANDOVER_POLL_US });
+}
+
+static void give_sign_of_life(int fd, short events, void *unit)
+{
+	(void)fd, (void)events;
+	unit_notify(unit, "WATCHDOG=1");
 }
 
 static void on_signal(int number, short events, void *data)
@@ -118,8 +162,8 @@ static void on_signal(int number, short events, void *data)
 		workers_reap(&supervisor->workers);
 	else if (number == SIGHUP && supervisor->arrivals)
 		reload(supervisor);
-	else
-		stop(supervisor);
+	else if (number != SIGHUP || !supervisor->listener)
+		stop(supervisor, number == SIGINT);
 }
 
 static void on_pause_over(int fd, short events, void *supervisor)
@@ -158,17 +202,15 @@ static void supervisor_init(struct supervisor *supervisor, const struct supervis
 		event_add(supervisor->signals[i], NULL);
 	}
 	requests_init(&supervisor->requests, supervisor->loop, config, supervisor->state_folder);
-	supervisor->workers = (struct workers){ .loop = supervisor->loop,
-						.requests = &supervisor->requests,
-						.config = config,
-						.folder = folder };
+	supervisor->requests.admission.queues = folder != NULL;
+	workers_init(&supervisor->workers, supervisor->loop, &supervisor->requests, folder);
 }
 
 static void supervisor_serve_and_finish(struct supervisor *supervisor)
 {
-	while (supervisor->arrivals || supervisor->workers.children.length)
+	while (supervisor->arrivals || supervisor->handover || supervisor->workers.children.length)
 		event_base_loop(supervisor->loop, EVLOOP_ONCE);
-	g_clear_pointer(&supervisor->monitoring, monitoring_destroy);
+	workers_finish(&supervisor->workers);
 	requests_finish(&supervisor->requests);
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
 		event_free(supervisor->signals[i]);
@@ -201,11 +243,19 @@ static void start_monitoring(struct supervisor *supervisor, int fd)
 }
 
 static void serve(const struct supervisor_options *options, struct config *config,
-		  const struct listener *listener)
+		  struct listener *listener, struct unit unit)
 {
+	const uint64_t pace_us = unit.watchdog_us / SIGNS_OF_LIFE_PER_WATCHDOG;
 	struct supervisor supervisor;
 
 	supervisor_init(&supervisor, options, config, listener->folder);
+	supervisor.listener = listener;
+	supervisor.unit = unit;
+	supervisor.sign_of_life =
+		event_new(supervisor.loop, -1, EV_PERSIST, give_sign_of_life, &supervisor.unit);
+	if (pace_us)
+		event_add(supervisor.sign_of_life,
+			  &(struct timeval){ pace_us / G_USEC_PER_SEC, pace_us % G_USEC_PER_SEC });
 	/* Embedded daemons do not, as one of many can be unlucky for that long. */
 	supervisor.requests.lease_policy.overrules_node_lock = true;
 	supervisor.arrivals = event_new(supervisor.loop, listener->fd, EV_READ | EV_PERSIST,
@@ -216,7 +266,7 @@ static void serve(const struct supervisor_options *options, struct config *confi
 	log_line(LOG_INFO, "processes are watched through %s",
 		 watch_method(supervisor.requests.watch));
 	log_line(LOG_INFO, "version " ACU_VERSION " is listening on %s", listener->path);
-	sd_notify(false, "READY=1");
+	unit_notify(&unit, "READY=1");
 	supervisor_serve_and_finish(&supervisor);
 }
 
@@ -227,11 +277,12 @@ int supervisor_run_service(const struct supervisor_options *options)
 
 	log_open();
 
+	const struct unit unit = unit_enter();
 	struct config *config = read_checked_config(options, &error);
 	if (error)
 		return complain(error, EXIT_BAD_SETTINGS);
 	if (listener_open(&listener, options->socket_path, config->metrics_address, &error))
-		serve(options, config, &listener);
+		serve(options, config, &listener, unit);
 	else
 		config_destroy(config);
 	listener_close(&listener);

@@ -7,17 +7,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/base/process.h"
-#include "daemon/base/session_folder.h"
 #include "proto/frame.h"
+#include "proto/service_socket.h"
 #include "proto/support/clock.h"
-#include "proto/support/failure.h"
+#include "proto/support/session_folder.h"
 #include "proto/support/spawn.h"
 #include "session.pb-c.h"
 
 #define CHECK_US 250000
 /* For a worker to end by itself. Its user can stop it, so the supervisor never waits for one. */
 #define PARTING_NS (3 * NS_PER_SECOND)
+/* Monitored processes are many, and their workers small. */
+#define CHECKS_PER_MONITORED_CHECK 16
+#define BACKLOG_MAX_PER_USER 1024
 #define UNREAD_MAX_BYTES (64UL << 20)
 /* A few requests. One can take a millisecond of the loop that all sessions share. */
 #define TURN_BYTES 256
@@ -29,12 +31,18 @@ struct child {
 	struct workers *workers;
 	GPid pid;
 	char *folder;
+	/* Keeps the next supervisor from sweeping that up. */
+	int folder_lock;
+	bool was_asked_to_go;
 	/* Kept only to see the client hang up. */
 	int client_fd;
-	struct event *check;
-	size_t resident_bytes;
 	/* When the worker is to be killed; 0 while the session lasts. */
 	int64_t kill_ns;
+};
+
+struct arrival {
+	struct caller caller;
+	int client_fd;
 };
 
 static const char *verdict(const char *why_not)
@@ -58,7 +66,7 @@ void workers_refuse(int client_fd, const char *why)
 	size_t size;
 	uint8_t *frame = frame_pack(&message.base, &size);
 
-	send(client_fd, FRAME_GREETING, FRAME_GREETING_BYTES, MSG_DONTWAIT | MSG_NOSIGNAL);
+	service_socket_send_as_client(client_fd, FRAME_GREETING, FRAME_GREETING_BYTES);
 	if (frame)
 		send(client_fd, frame, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 	free(frame);
@@ -70,6 +78,7 @@ static void close_session(struct child *child)
 	if (child->kill_ns)
 		return;
 	child->kill_ns = clock_now_ns() + PARTING_NS;
+	child->session.owes_dispatches &= !child->was_asked_to_go;
 	requests_remove_session(&child->session);
 	close(child->client_fd);
 }
@@ -88,53 +97,66 @@ static void dismiss(struct child *child, const char *why)
 	close_session(child);
 }
 
-void workers_dismiss_all(struct workers *workers, const char *why)
+void workers_dismiss_sessions(struct workers *workers, const char *why)
 {
 	for (GList *link = workers->children.head; link; link = link->next)
-		dismiss(link->data, why);
+		if (((struct child *)link->data)->session.entry.state != MONITORED)
+			dismiss(link->data, why);
 }
 
-/* Only the largest of a user's workers pays for their sum. */
-static bool takes_too_much_memory(struct child *child)
+bool workers_hand_over(struct workers *workers, bool is_last_call)
 {
-	const struct workers *workers = child->workers;
-	size_t sum = 0;
+	static const char why[] = "acud is stopping";
+	Acu__ServiceAnswer handover = MESSAGE_WITH(ACU__SERVICE_ANSWER, HANDOVER, handover, true);
+	bool is_done = !workers->backlog.length;
 
-	child->resident_bytes = process_resident_bytes(child->pid);
-	for (const GList *link = workers->children.head; link; link = link->next) {
-		const struct child *other = link->data;
+	for (struct arrival *arrival;
+	     is_last_call && (arrival = g_queue_pop_head(&workers->backlog)); g_free(arrival))
+		workers_refuse(arrival->client_fd, why);
+	for (GList *link = workers->children.head; link; link = link->next) {
+		struct child *child = link->data;
+		enum entry_state state = child->session.entry.state;
 
-		if (other->session.caller.uid != child->session.caller.uid || other->kill_ns)
+		if (child->kill_ns || state == QUEUED || state == RUNNING)
 			continue;
-		if (other->resident_bytes > child->resident_bytes)
-			return false;
-		sum += other->resident_bytes;
+		is_done = false;
+		if (is_last_call)
+			dismiss(child, why);
+		else if (state == MONITORED && !child->was_asked_to_go)
+			CALLER_SEND(&child->session.caller, SERVICE, service, &handover);
+		child->was_asked_to_go = state == MONITORED;
 	}
-	return sum >> 20 >= workers->config->limits[LIMIT_MEMORY_MIB_PER_USER];
+	return is_done || is_last_call;
 }
 
-static bool has_idled(const struct child *child)
+static bool has_idled(const struct supervised *session)
 {
-	return !child->session.command &&
-	       (clock_now_ns() - child->session.arrived_ns) / NS_PER_SECOND >=
-		       child->workers->config->limits[LIMIT_IDLE_SECONDS];
+	const struct entry *entry = &session->entry;
+
+	return entry->state != QUEUED && (!session->command || entry->state == UNDECLARED) &&
+	       (clock_now_ns() - MAX(session->arrived_ns, entry->admitted_ns)) / NS_PER_SECOND >=
+		       session->requests->admission.config->limits[LIMIT_IDLE_SECONDS];
 }
 
-static void on_check(int fd, short events, void *data)
+static void check_child(struct child *child)
 {
-	struct child *child = data;
-	(void)fd, (void)events;
+	struct supervised *session = &child->session;
 
 	if (child->kill_ns) {
 		if (clock_now_ns() >= child->kill_ns)
 			kill(child->pid, SIGKILL);
+	} else if (session->why_ended) {
+		dismiss(child, session->why_ended);
+	} else if (session->entry.state == MONITORED && session->entry.memory.peak_bytes &&
+		   child->workers->check_count % CHECKS_PER_MONITORED_CHECK) {
+		return;
 	} else if (poll(&(struct pollfd){ .fd = child->client_fd, .events = POLLRDHUP }, 1, 0) >
 		   0) {
 		close_session(child);
-	} else if (has_idled(child)) {
+	} else if (has_idled(session)) {
 		dismiss(child, "no profile began within idle-seconds");
-	} else if (takes_too_much_memory(child)) {
-		dismiss(child, "this user's sessions take more than memory-mib-per-user");
+	} else {
+		session->entry.memory = process_read_memory(child->pid);
 	}
 }
 
@@ -144,7 +166,12 @@ static int on_request(void *owner, void *request)
 
 	if (channel_unsent_bytes(session->caller.worker) > UNREAD_MAX_BYTES)
 		return -ENOBUFS;
-	return requests_answer(session, request);
+
+	enum entry_state state = session->entry.state;
+	int result = requests_answer(session, request);
+	if (session->entry.state != state)
+		event_active(((struct child *)owner)->workers->backlog_turn, 0, 0);
+	return result;
 }
 
 static void on_worker_end(void *owner, int error)
@@ -159,20 +186,21 @@ static void on_worker_end(void *owner, int error)
 	close_session(child);
 }
 
-static bool has_room(const struct workers *workers, uid_t user, GError **error)
+/* Sessions and monitored processes have their own limits, from when they are known as such. */
+static bool has_room(const struct workers *workers, uid_t user)
 {
-	const unsigned *limits = workers->config->limits;
-	unsigned own = 0;
+	const unsigned *limits = workers->requests->admission.config->limits;
+	unsigned all = 0, own = 0;
 
-	for (const GList *link = workers->children.head; link; link = link->next)
-		own += ((const struct child *)link->data)->session.caller.uid == user;
-	if (own >= limits[LIMIT_SESSIONS_PER_USER])
-		return fail(error,
-			    "this user has %u sessions, the most that sessions-per-user allows",
-			    own);
-	return workers->children.length < limits[LIMIT_SESSIONS] ||
-	       fail(error, "there are %u sessions, the most that its configuration allows",
-		    workers->children.length);
+	for (const GList *link = workers->children.head; link; link = link->next) {
+		const struct child *child = link->data;
+
+		if (child->session.entry.state != UNDECLARED && !child->kill_ns)
+			continue;
+		all++;
+		own += child->session.caller.uid == user;
+	}
+	return own < limits[LIMIT_SESSIONS_PER_USER] && (!user || all < limits[LIMIT_SESSIONS]);
 }
 
 /*
@@ -206,20 +234,55 @@ static bool start_worker(struct workers *workers, const struct caller *caller, i
 	struct child *child = g_new(struct child, 1);
 	*child = (struct child){
 		.session.caller = *caller,
+		.session.entry.worker = pid,
 		.workers = workers,
 		.pid = pid,
-		.folder = g_steal_pointer(&folder),
+		.folder = g_strdup(folder),
+		.folder_lock = session_folder_lock(folder),
 		.client_fd = client_fd,
-		.check = event_new(workers->loop, -1, EV_PERSIST, on_check, child),
 	};
 	child->session.caller.worker = channel_create(workers->loop, fd, &handlers, child);
 	channel_set_limits(child->session.caller.worker,
 			   (struct channel_limits){ TURN_BYTES, REQUEST_MAX_BYTES });
-	evtimer_add(child->check, &(struct timeval){ .tv_usec = CHECK_US });
+	if (!evtimer_pending(workers->check, NULL))
+		evtimer_add(workers->check, &(struct timeval){ .tv_usec = CHECK_US });
 	g_queue_push_tail(&workers->children, child);
 	log_admission(caller);
+	if (is_service)
+		requests_send_devices(workers->requests, &child->session.caller);
 	requests_add_session(workers->requests, &child->session);
 	return true;
+}
+
+static void turn_away(struct workers *workers, const struct arrival *arrival, const char *why)
+{
+	caller_log(&arrival->caller, "refused a connection: %s", why);
+	workers->requests->service_counts.refused_connections++;
+	workers_refuse(arrival->client_fd, why);
+}
+
+static void serve_backlog(int fd, short events, void *data)
+{
+	struct workers *workers = data;
+	g_autoptr(GHashTable) full_users = g_hash_table_new(NULL, NULL);
+	(void)fd, (void)events;
+
+	for (GList *link = workers->backlog.head, *next; link; link = next) {
+		struct arrival *arrival = link->data;
+		void *user = GUINT_TO_POINTER(arrival->caller.uid);
+		g_autoptr(GError) error = NULL;
+
+		next = link->next;
+		if (g_hash_table_contains(full_users, user) ||
+		    !has_room(workers, arrival->caller.uid)) {
+			g_hash_table_add(full_users, user);
+			continue;
+		}
+		if (!start_worker(workers, &arrival->caller, arrival->client_fd, &error))
+			turn_away(workers, arrival, error->message);
+		g_queue_delete_link(&workers->backlog, link);
+		g_free(arrival);
+	}
 }
 
 void workers_add(struct workers *workers, int client_fd)
@@ -227,18 +290,58 @@ void workers_add(struct workers *workers, int client_fd)
 	g_autoptr(GError) error = NULL;
 	struct credentials who;
 	bool is_known = credentials_of_peer(&who, client_fd, &error);
-	const struct caller caller = { .id = ++workers->last_id,
-				       .uid = who.uid,
-				       .pid = who.pid,
-				       .rights = config_rights(workers->config, &who) };
+	const struct arrival arrival = { { .id = ++workers->last_id,
+					   .uid = who.uid,
+					   .pid = who.pid,
+					   .rights = config_rights(
+						   workers->requests->admission.config, &who) },
+					 client_fd };
+	unsigned waiting = 0;
 
-	if (!is_known || !has_room(workers, who.uid, &error) ||
-	    !start_worker(workers, &caller, client_fd, &error)) {
-		caller_log(&caller, "refused a connection: %s", error->message);
-		workers->requests->service_counts.refused_connections++;
-		workers_refuse(client_fd, error->message);
-	}
 	credentials_finish(&who);
+	for (const GList *link = workers->backlog.head; link; link = link->next)
+		waiting += ((const struct arrival *)link->data)->caller.uid == who.uid;
+	if (!is_known || waiting >= BACKLOG_MAX_PER_USER) {
+		turn_away(workers, &arrival,
+			  error ? error->message
+				: "too many of this user's connections are waiting");
+		return;
+	}
+	g_queue_push_tail(&workers->backlog, g_memdup2(&arrival, sizeof(arrival)));
+	serve_backlog(-1, 0, workers);
+}
+
+static void on_check(int fd, short events, void *data)
+{
+	struct workers *workers = data;
+	const char *why;
+	(void)fd, (void)events;
+
+	workers->check_count++;
+	for (GList *link = workers->children.head; link; link = link->next)
+		check_child(link->data);
+
+	const struct entry *excess = admission_find_excess(&workers->requests->admission, &why);
+	for (GList *link = workers->children.head; excess && link; link = link->next)
+		if (&((struct child *)link->data)->session.entry == excess)
+			dismiss(link->data, why);
+	admission_advance(&workers->requests->admission);
+	if (!workers->children.length)
+		evtimer_del(workers->check);
+}
+
+void workers_init(struct workers *workers, struct event_base *loop, struct requests *requests,
+		  const char *folder)
+{
+	*workers = (struct workers){ loop, requests, folder,
+				     .check = event_new(loop, -1, EV_PERSIST, on_check, workers),
+				     .backlog_turn = evtimer_new(loop, serve_backlog, workers) };
+}
+
+void workers_finish(struct workers *workers)
+{
+	event_free(workers->check);
+	event_free(workers->backlog_turn);
 }
 
 static void remove_worker(struct child *child, int status)
@@ -256,8 +359,9 @@ static void remove_worker(struct child *child, int status)
 	g_queue_remove(&child->workers->children, child);
 	session_folder_remove(child->folder);
 	g_free(child->folder);
+	if (child->folder_lock >= 0)
+		close(child->folder_lock);
 	channel_destroy(caller->worker);
-	event_free(child->check);
 	g_free(child);
 }
 
@@ -271,4 +375,6 @@ void workers_reap(struct workers *workers)
 		if (waitpid(child->pid, &status, WNOHANG) > 0)
 			remove_worker(child, status);
 	}
+	admission_advance(&workers->requests->admission);
+	serve_backlog(-1, 0, workers);
 }

@@ -155,12 +155,16 @@ static void note_failure(struct card_sampler *sampler, const char *why)
 	sampler->unread_seconds = 0;
 }
 
-static void on_idle_death(void *owner, const char *why)
+static void on_idle_failure(void *owner, const char *why)
 {
 	struct card_sampler *sampler = owner;
 
 	if (evtimer_pending(sampler->pause, NULL))
 		return;
+	if (!why) {
+		order(sampler, ACTION(READ_TOTALS));
+		return;
+	}
 	note_failure(sampler, why);
 	evtimer_del(sampler->tick);
 	end_turn(sampler);
@@ -218,7 +222,8 @@ struct card_sampler *card_sampler_create(struct event_base *loop, struct lease_t
 		.leases = leases,
 		.uuid = g_strdup(device->uuid),
 		.node = g_strdup(device->node),
-		.link = sampler_link_create(loop, device->uuid, on_answer, on_idle_death, sampler),
+		.link = sampler_link_create(loop, device->uuid, on_answer, on_idle_failure,
+					    sampler),
 		.sets = counter_profile_sets_of(config->profile, card),
 		.interval.tv_sec = config->limits[LIMIT_INTERVAL_SECONDS],
 		.tick = event_new(loop, -1, EV_PERSIST, on_tick, sampler),

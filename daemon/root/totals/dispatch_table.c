@@ -1,6 +1,9 @@
 #include "daemon/root/totals/dispatch_table.h"
 
+#include <unistd.h>
+
 #include "daemon/base/kernel_totals.h"
+#include "daemon/root/log.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -159,4 +162,51 @@ Acu__Dispatches dispatch_table_totals(const struct dispatch_table *table)
 	totals.kernels = (Acu__KernelTotal **)table->list->pdata;
 	totals.dropped = table->dropped;
 	return totals;
+}
+
+void dispatch_table_save(const struct dispatch_table *table, const char *path)
+{
+	g_autoptr(GArray) founders = g_array_new(false, false, sizeof(uint32_t));
+	g_autofree char *folder = g_path_get_dirname(path);
+	Acu__Dispatches totals = dispatch_table_totals(table);
+	Acu__SavedDispatches saved = ACU__SAVED_DISPATCHES__INIT;
+	g_autoptr(GError) error = NULL;
+	size_t size;
+
+	if (!totals.n_kernels && !totals.dropped)
+		return;
+	for (guint i = 0; i < table->list->len; i++)
+		g_array_append_val(founders, ((struct series *)table->list->pdata[i])->founder);
+	saved.totals = &totals;
+	saved.n_founders = founders->len;
+	saved.founders = (void *)founders->data;
+
+	g_autofree uint8_t *bytes = message_pack(&saved.base, 0, &size);
+	g_mkdir_with_parents(folder, 0700);
+	if (!g_file_set_contents_full(path, (char *)bytes, (gssize)size,
+				      G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error))
+		log_line(LOG_WARNING, "dispatch counts will start again from 0: %s",
+			 error->message);
+}
+
+void dispatch_table_restore(struct dispatch_table *table, const char *path)
+{
+	g_autofree char *bytes = NULL;
+	size_t size;
+
+	if (!g_file_get_contents(path, &bytes, &size, NULL) || unlink(path))
+		return;
+
+	auto_message Acu__SavedDispatches *saved =
+		message_unpack(&acu__saved_dispatches__descriptor, bytes, size);
+	if (!saved || !saved->totals || saved->n_founders != saved->totals->n_kernels)
+		return;
+	table->dropped = saved->totals->dropped;
+	for (size_t i = 0; i < saved->n_founders; i++) {
+		Acu__Dispatches one = ACU__DISPATCHES__INIT;
+
+		one.n_kernels = 1;
+		one.kernels = &saved->totals->kernels[i];
+		dispatch_table_add(table, saved->founders[i], (*one.kernels)->job, &one);
+	}
 }

@@ -27,3 +27,9 @@ bool dispatch_table_add(struct dispatch_table *table, uid_t user, const Acu__Job
 
 /* Valid until the next addition. */
 Acu__Dispatches dispatch_table_totals(const struct dispatch_table *table);
+
+/* The totals outlast a restart in this file, so none is lost between a scrape and the stop. */
+void dispatch_table_save(const struct dispatch_table *table, const char *path);
+
+/* Removes the file, so that a crash later on cannot bring back older totals. */
+void dispatch_table_restore(struct dispatch_table *table, const char *path);

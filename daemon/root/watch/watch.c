@@ -236,7 +236,7 @@ void watch_on_request(struct watch *watch, const struct caller *caller,
 	Acu__WatchEvent answer = ACU__WATCH_EVENT__INIT;
 
 	look_where_opened(-1, 0, watch);
-	if (occupancy) {
+	if (occupancy && !caller_is_denied(caller, request->device_uuid)) {
 		notifier_add_device(g_hash_table_lookup(watch->notifiers, caller), occupancy);
 		look_and_tell(watch, occupancy);
 	}
@@ -267,6 +267,8 @@ const char *watch_why_not_on_device(struct watch *watch, const struct caller *ca
 
 	if (!occupancy)
 		return WHY_UNMANAGED;
+	if (caller_is_denied(caller, uuid))
+		return WHY_DENIED;
 	occupancy_refresh(occupancy);
 	if (occupancy->failure)
 		return WHY_NO_LIST;

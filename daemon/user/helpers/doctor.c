@@ -11,19 +11,18 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
+#include "proto/support/layout.h"
 #include "proto/support/library.h"
 
 static void check_agent(struct findings *findings)
 {
-	const char *agent = findings->diagnosis->agent_library;
+	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
 
-	if (!*agent)
+	if (!agent)
 		FOUND_PROBLEM(findings, "agent", "Install acu again.",
-			      "libacu-agent.so is missing from the installation of acud");
+			      "libacu-agent.so is missing from the installation of acu");
 	else if (!library_open(agent))
-		FOUND_PROBLEM(findings, "agent",
-			      "Make that file readable here. A container must have it mounted at "
-			      "the same path.",
+		FOUND_PROBLEM(findings, "agent", "Make that file readable, or install acu again.",
 			      "programs cannot load it: %s", dlerror());
 	else if (!library_open(NANOMSG_LIBRARY))
 		FOUND_PROBLEM(findings, "agent", "Install nanomsg, which Debian calls libnanomsg5.",
@@ -66,7 +65,10 @@ static void check_backend(struct findings *findings, const Acu__BackendProbe *pr
 			  bool is_any_present)
 {
 	const struct backend *backend = backend_find(probe->name);
-	const struct backend_setup setup = { backend, probe->driver_library, probe->tools_library };
+	struct backend_setup setup = { backend, probe->driver_library, probe->tools_library };
+	/* A container brings its own. */
+	bool is_elsewhere = *probe->tools_library && access(probe->tools_library, R_OK);
+	g_autoptr(GError) why = NULL;
 
 	if (!backend)
 		FOUND_NOTE(findings, probe->name, NULL,
@@ -76,6 +78,9 @@ static void check_backend(struct findings *findings, const Acu__BackendProbe *pr
 			      probe->why_unusable);
 	else if (*probe->why_unusable)
 		FOUND_NOTE(findings, probe->name, NULL, "%s", probe->why_unusable);
+	else if (is_elsewhere && backend_probe(backend, &setup, &why) != BACKEND_USABLE)
+		FOUND_PROBLEM(findings, probe->name, backend->installation_advice,
+			      "acud's %s is not here, and %s", probe->tools_library, why->message);
 	else
 		backend->examine(findings, &setup);
 }

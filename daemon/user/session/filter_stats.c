@@ -37,11 +37,12 @@ bool filter_stats_init(struct filter_stats *filter_stats, const Acu__Filter *rul
 	filter_stats->functions = g_ptr_array_new();
 	filter_stats->ranges = g_ptr_array_new_with_free_func(message_free);
 
-	filter_stats->memory =
-		create_memory(&filter_stats->counts_fd, offsetof(struct session_memory, counts) +
-								launch_filter_counts_bytes(rules));
+	filter_stats->memory = create_memory(
+		&filter_stats->counts_fd, SESSION_MEMORY_PROCESSES * sizeof(struct process_flags) +
+						  launch_filter_counts_bytes(rules));
 	if (!filter_stats->memory)
 		return fail(error, "acud cannot share the filters' counts: %s.", g_strerror(errno));
+	filter_stats->processes = session_memory_flags(filter_stats->memory, rules);
 	return !launch_filter_init(&filter_stats->filter, rules, &filter_stats->memory->counts,
 				   cause) ||
 	       fail(error, "A regular expression is malformed: %s.", cause);

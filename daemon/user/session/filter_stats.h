@@ -11,6 +11,7 @@ struct filter_stats {
 	/* The memory behind filter.counts, if those are set. */
 	int counts_fd;
 	struct session_memory *memory;
+	struct process_flags *processes;
 	/* Of Acu__Function, which the recorder owns, and of Acu__Range. */
 	GPtrArray *functions;
 	size_t function_bytes;

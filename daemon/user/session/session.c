@@ -1,6 +1,30 @@
 #include "daemon/user/session/session.h"
 
+#include <sys/socket.h>
+
+#include "daemon/base/process.h"
 #include "proto/replay_mode.h"
+
+void session_find_client(struct session *session, int fd)
+{
+	struct ucred client = { 0 };
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client, &(socklen_t){ sizeof(client) });
+	session->client_pid = client.pid;
+	session->client_depth = process_read_depth(client.pid);
+}
+
+pid_t session_pid_of_member(const struct session *session, pid_t pid)
+{
+	return session->client_depth ? process_read_inner_pid(pid, session->client_depth) : pid;
+}
+
+pid_t session_pid_of_stranger(const struct session *session, pid_t pid)
+{
+	return !session->client_depth || process_shares_pids(pid, session->client_pid)
+		       ? session_pid_of_member(session, pid)
+		       : 0;
+}
 
 static const struct device *find(const struct session *session, const Acu__DeviceReport *report)
 {

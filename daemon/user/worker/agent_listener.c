@@ -20,6 +20,7 @@ void agent_listener_init(struct agent_listener *listener, struct session *sessio
 					     .socket_path = g_build_filename(
 						     folder, SESSION_AGENTS_NAME, NULL),
 					     .sockets = sockets };
+	session->counts_path = g_build_filename(folder, SESSION_COUNTS_NAME, NULL);
 }
 
 void agent_listener_finish(struct agent_listener *listener)
@@ -28,6 +29,7 @@ void agent_listener_finish(struct agent_listener *listener)
 	g_clear_pointer(&listener->counts, evconnlistener_free);
 	session_sockets_close(&listener->sockets);
 	g_free(listener->socket_path);
+	g_free(listener->session->counts_path);
 }
 
 static void on_agent(struct evconnlistener *source, int fd, struct sockaddr *address, int length,
@@ -79,7 +81,8 @@ int agent_listener_grant(const struct agent_listener *listener)
 	struct session *session = listener->session;
 	struct platform *platform = &session->platform;
 	g_autoptr(GPtrArray) environment = g_ptr_array_new();
-	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
+	const char *chosen = session->request->agent_library;
+	g_autofree char *agent = *chosen ? g_strdup(chosen) : layout_find(LAYOUT_AGENT, NULL);
 	g_autoptr(GPtrArray) injection = platform_injection(platform, agent);
 	const Acu__Settings *settings = session->request->settings;
 	Acu__Variable socket = VARIABLE(AGENT_SOCKET_VARIABLE, listener->socket_path);
@@ -94,6 +97,7 @@ int agent_listener_grant(const struct agent_listener *listener)
 	if (agent && settings->track_ranges)
 		g_ptr_array_add(environment, &ranges);
 	g_ptr_array_extend(environment, injection, NULL, NULL);
+	granted.agent_socket = listener->socket_path;
 	granted.n_environment = environment->len;
 	granted.environment = (Acu__Variable **)environment->pdata;
 	if (settings->filter->n_devices && platform_count_listed(platform, &listed.count))

@@ -1,8 +1,8 @@
 /* How the agents of a session find their worker and connect to it. */
 #pragma once
 
-#include "daemon/base/session_folder.h"
 #include "daemon/user/session/session.h"
+#include "proto/support/session_folder.h"
 
 struct agent_listener {
 	struct session *session;

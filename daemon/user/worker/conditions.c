@@ -28,6 +28,8 @@ struct conditions {
 	GHashTable *shared_devices;
 	/* Of Acu__WatchEvent: those that name processes of the session. */
 	GPtrArray *member_events;
+	/* Their numbers as the user sees them. */
+	GHashTable *shown_pids;
 	/* Of struct waiter, one for each WatchRequest. */
 	GQueue waiters;
 	/* The numbers of the devices whose clocks were asked for: all, and those unanswered. */
@@ -71,14 +73,18 @@ static char *command_line_of(const Acu__DeviceUser *user)
 	return g_strconcat(valid, length == sizeof(text) ? "..." : "", NULL);
 }
 
-static void append_neighbour(GString *list, const Acu__DeviceUser *user)
+static void append_neighbour(const struct session *session, GString *list,
+			     const Acu__DeviceUser *user)
 {
 	g_autofree char *command = command_line_of(user);
+	pid_t pid = session_pid_of_stranger(session, (pid_t)user->pid);
 
 	if (list->len)
 		g_string_append(list, ", ");
-	if (user->pid)
-		g_string_append_printf(list, "%u (%s)", user->pid, command);
+	if (pid)
+		g_string_append_printf(list, "%d (%s)", pid, command);
+	else if (user->pid && user->has_ended)
+		g_string_append_printf(list, "one (%s)", command);
 	else
 		g_string_append(list, "one outside this container");
 	if (user->has_ended)
@@ -120,18 +126,31 @@ static bool is_of_own_launch(const struct conditions *conditions, const Acu__Dev
 	return job.message.launch == conditions->launch;
 }
 
+/* Now, as the process may have ended by the time that it is named. */
+static void keep_members(struct conditions *conditions, const Acu__WatchEvent *event)
+{
+	g_ptr_array_add(conditions->member_events, message_copy(&event->base));
+	for (size_t i = 0; i < event->n_members; i++) {
+		pid_t pid = (pid_t)event->members[i]->pid;
+
+		g_hash_table_insert(
+			conditions->shown_pids, GINT_TO_POINTER(pid),
+			GINT_TO_POINTER(session_pid_of_member(conditions->session, pid)));
+	}
+}
+
 static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent *event)
 {
 	g_autoptr(GString) list = g_string_new(NULL);
 	unsigned agent_count = g_hash_table_size(conditions->agents);
 
 	if (event->n_members)
-		g_ptr_array_add(conditions->member_events, message_copy(&event->base));
+		keep_members(conditions, event);
 	/* A launcher such as srun has a daemon start the program, outside acu's descendants. */
 	for (size_t i = 0; i < event->n_neighbours; i++)
 		if (!has_agent(conditions, event->neighbours[i]) &&
 		    !is_of_own_launch(conditions, event->neighbours[i]))
-			append_neighbour(list, event->neighbours[i]);
+			append_neighbour(conditions->session, list, event->neighbours[i]);
 	if (event->unplaced_count > agent_count)
 		g_string_printf(list, "at least %u that acud cannot identify",
 				event->unplaced_count - agent_count);
@@ -150,14 +169,18 @@ static void note_missed(const struct conditions *conditions)
 		for (size_t j = 0; j < event->n_members; j++) {
 			const Acu__DeviceUser *member = event->members[j];
 			g_autofree char *name = name_of(member);
+			int pid = GPOINTER_TO_INT(g_hash_table_lookup(
+				conditions->shown_pids, GUINT_TO_POINTER(member->pid)));
+			g_autofree char *subject =
+				pid ? g_strdup_printf("Process %d", pid) : g_strdup("A process");
 
 			if (!has_agent(conditions, member) && count++ < MISSED_NOTES_MAX)
 				recorder_note(
 					conditions->session->recorder, false,
-					"Process %u (%s) %s device %u without acu's agent, so "
+					"%s (%s) %s device %u without acu's agent, so "
 					"no launch of it is profiled. It may have been started "
 					"with a cleared environment.",
-					member->pid, name, member->has_ended ? "opened" : "used",
+					subject, name, member->has_ended ? "opened" : "used",
 					event->device);
 		}
 	}
@@ -174,6 +197,7 @@ struct conditions *conditions_create(struct session *session)
 	conditions->agents = g_hash_table_new(NULL, NULL);
 	conditions->shared_devices = g_hash_table_new(NULL, NULL);
 	conditions->member_events = g_ptr_array_new_with_free_func(message_free);
+	conditions->shown_pids = g_hash_table_new(NULL, NULL);
 	conditions->clocked_devices = g_hash_table_new(NULL, NULL);
 	return conditions;
 }
@@ -183,6 +207,7 @@ void conditions_destroy(struct conditions *conditions)
 	g_hash_table_unref(conditions->agents);
 	g_hash_table_unref(conditions->shared_devices);
 	g_ptr_array_unref(conditions->member_events);
+	g_hash_table_unref(conditions->shown_pids);
 	g_queue_clear_full(&conditions->waiters, g_free);
 	g_hash_table_unref(conditions->clocked_devices);
 	g_queue_clear(&conditions->unanswered_devices);

@@ -7,13 +7,16 @@
 #include "daemon/base/kernel_totals.h"
 #include "daemon/user/worker/tracing.h"
 #include "proto/protocol.h"
-#include "proto/support/failure.h"
+
+/* nanomsg forgets an answer if the connection ends before that has been read. */
+#define LINGER_US 200000
 
 struct dispatch_counts {
 	struct session *session;
 	/* NULL until the agent has connected. */
 	struct channel *agent;
 	bool has_agent_spoken;
+	bool is_leaving;
 	/* By the id in the device's plan. */
 	unsigned cards[SESSION_MAX_DEVICES];
 	unsigned device_count;
@@ -162,11 +165,27 @@ static int on_goodbye(struct dispatch_counts *counts)
 	return ASK_SUPERVISOR(counts->session, DISPATCHES, dispatches, &last);
 }
 
+static void leave_if_due(const struct dispatch_counts *counts)
+{
+	if (!counts->is_leaving || !counts->has_agent_spoken || counts->unanswered)
+		return;
+	channel_set_reading(counts->agent, false);
+	event_base_loopexit(counts->session->loop, &(struct timeval){ .tv_usec = LINGER_US });
+}
+
+void dispatch_counts_leave(struct dispatch_counts *counts)
+{
+	counts->is_leaving = true;
+	leave_if_due(counts);
+}
+
 int dispatch_counts_on_counted(struct dispatch_counts *counts)
 {
 	if (!counts->unanswered)
 		return -EPROTO;
-	return --counts->unanswered ? 0 : acknowledge(counts);
+	counts->unanswered--;
+	leave_if_due(counts);
+	return counts->unanswered ? 0 : acknowledge(counts);
 }
 
 static int on_message(void *owner, void *data)
@@ -181,6 +200,7 @@ static int on_message(void *owner, void *data)
 
 	switch (message->kind_case) {
 	case ACU__AGENT_MESSAGE__KIND_HELLO:
+		leave_if_due(counts);
 		return on_hello(counts, message->hello);
 	case ACU__AGENT_MESSAGE__KIND_DEVICE:
 		return on_device(counts, message->device);
@@ -202,10 +222,18 @@ static void on_end(void *owner, int error)
 		event_base_loopbreak(counts->session->loop);
 }
 
+static const struct channel_handlers handlers = { &acu__agent_message__descriptor, on_message,
+						  on_end };
+
+void dispatch_counts_take_client(struct dispatch_counts *counts)
+{
+	counts->agent = counts->session->client;
+	counts->has_agent_spoken = true;
+	channel_set_handlers(counts->agent, &handlers, counts);
+}
+
 void dispatch_counts_accept(struct session *session, int fd)
 {
-	static const struct channel_handlers handlers = { &acu__agent_message__descriptor,
-							  on_message, on_end };
 	struct dispatch_counts *counts = session->dispatch_counts;
 
 	if (counts->has_agent_spoken) {
@@ -216,23 +244,10 @@ void dispatch_counts_accept(struct session *session, int fd)
 	counts->agent = channel_create(session->loop, fd, &handlers, counts);
 }
 
-struct dispatch_counts *dispatch_counts_create(struct session *session,
-					       const Acu__CountingRequest *request, GError **error)
+struct dispatch_counts *dispatch_counts_create(struct session *session, GError **error)
 {
-	const char *why_not = session->rights->why_no_monitoring;
-
-	if (*why_not) {
-		failure_set(error, "%s.", why_not);
-		return NULL;
-	}
 	if (!platform_probe(&session->platform, error))
 		return NULL;
-
-	g_autofree char *command =
-		g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES, request->program);
-	if (request->job)
-		ASK_SERVICE(session, JOB, job, request->job);
-	ASK_SERVICE(session, BEGIN, begin, command);
 
 	struct dispatch_counts *counts = g_new0(struct dispatch_counts, 1);
 	counts->session = session;
@@ -241,7 +256,7 @@ struct dispatch_counts *dispatch_counts_create(struct session *session,
 
 void dispatch_counts_destroy(struct dispatch_counts *counts)
 {
-	if (counts)
+	if (counts && counts->agent != counts->session->client)
 		channel_destroy(counts->agent);
 	g_free(counts);
 }

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/base/process.h"
+#include "daemon/base/zero_pages.h"
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
@@ -14,6 +16,7 @@
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/telemetry.h"
 #include "daemon/user/worker/tracing.h"
+#include "proto/support/library.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -30,7 +33,10 @@ struct peer {
 	struct session *session;
 	struct channel *channel;
 	size_t token;
-	pid_t pid;
+	/* As the worker sees it, or 0, and as acu does. */
+	pid_t pid, shown_pid;
+	/* The last that it named for process counters, as it and as the worker see it. */
+	pid_t own_thread, thread;
 	int pidfd;
 	struct event *death;
 	enum phase phase;
@@ -66,7 +72,10 @@ static int acknowledge(struct peer *peer)
 {
 	Acu__Ack ack = ACU__ACK__INIT;
 
-	ack.lease_wanted = peer->lease.phase == LEASE_WANTED || peer->lease.phase == LEASE_FORFEIT;
+	ack.must_yield = peer->session->is_suspended;
+	ack.lease_wanted = ack.must_yield || peer->lease.phase == LEASE_WANTED ||
+			   peer->lease.phase == LEASE_FORFEIT;
+	ack.counter_keeper = peer->lease.counter_keeper;
 	return TELL_AGENT(peer->channel, ACK, ack, &ack);
 }
 
@@ -110,7 +119,7 @@ static int on_hang(struct peer *peer, const Acu__Hang *hang)
 								waits_for_lease, &peer->lease)))
 		return 0;
 	recorder_hang(peer->session->recorder, hang, peer->functions->pdata[hang->function],
-		      peer->pid, peer->session->request->settings);
+		      peer->shown_pid, peer->session->request->settings);
 	/* The process that it waits for may be next in the queue. */
 	if (holds_lease)
 		peer_lease_release(&peer->lease, LEASE_FORFEIT);
@@ -120,23 +129,33 @@ static int on_hang(struct peer *peer, const Acu__Hang *hang)
 void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 {
 	struct peer *peer = find(session, event->ticket);
+	bool has_expired = event->state == ACU__LEASE_EVENT__STATE__EXPIRED;
 
-	if (event->state == ACU__LEASE_EVENT__STATE__EXPIRED)
+	if (has_expired && event->keeper && event->keeper->is_stopped)
+		recorder_note(session->recorder, false,
+			      "A process was stopped while others waited for the counters, and "
+			      "lost its lease. Their work "
+			      "may have disturbed its launches.");
+	else if (has_expired)
 		recorder_note(
 			session->recorder, false,
 			"A process kept others waiting for longer than acud's lease-seconds and "
 			"lost its lease. Their work may have disturbed its launches.");
+	if (event->state == ACU__LEASE_EVENT__STATE__DENIED)
+		recorder_note(session->recorder, false,
+			      "acud gives no counters of a device that acu's own job or user may "
+			      "not open.");
 	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED)
 		recorder_progress(
 			session->recorder,
 			"Process %d waits for the counters, which another process is using",
-			peer->pid);
-	if (!peer || !peer_lease_on_event(&peer->lease, event->state))
+			peer->shown_pid);
+	if (!peer || !peer_lease_on_event(&peer->lease, event))
 		return;
 	if (peer_lease_is_held(&peer->lease))
 		acknowledge(peer);
 	else
-		refuse(peer, "timed out");
+		refuse(peer, "no lease");
 }
 
 static void send_plan(struct session *session, size_t token)
@@ -166,9 +185,14 @@ static void send_plan(struct session *session, size_t token)
 static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 		       const Acu__SamplingAnswer *inspection)
 {
+	guint known = peer->session->devices->len;
+
 	peer->unplanned = session_add_device(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
+	/* Three quarters of the 100 MiB that the catalogue writes to are zeros. */
+	if (peer->unplanned->id == known && peer->unplanned->counters)
+		zero_pages_release(NVPERF_LIBRARY);
 	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
 	return 0;
@@ -191,7 +215,7 @@ int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer)
 	if (!peer)
 		return 0;
 	if (!peer->inspected)
-		return relay_answer(&peer->relay, answer);
+		return relay_answer(&peer->relay, answer, peer->lease.counter_keeper);
 	if (plan_device(peer, peer->inspected, answer))
 		refuse(peer, "too many devices");
 	g_clear_pointer(&peer->inspected, message_free);
@@ -303,9 +327,13 @@ static int on_process_counters_start(struct peer *peer, const Acu__ProcessCounte
 {
 	const GPtrArray *devices = peer->session->devices;
 
+	if (peer->own_thread != (pid_t)start->waiting_thread) {
+		peer->own_thread = (pid_t)start->waiting_thread;
+		peer->thread = process_find_thread(peer->pid, peer->own_thread);
+	}
 	if (start->device >= devices->len ||
 	    !intake_start_process_counters(&peer->intake, devices->pdata[start->device], peer->pid,
-					   (pid_t)start->waiting_thread))
+					   peer->thread))
 		return -EPROTO;
 	return acknowledge(peer);
 }
@@ -331,7 +359,7 @@ static struct process_flags *take_slot(struct session *session)
 {
 	for (size_t i = 0; i < SESSION_MEMORY_PROCESSES; i++) {
 		size_t slot = session->slots_tried++ % SESSION_MEMORY_PROCESSES;
-		struct process_flags *flags = &session->filter_stats.memory->processes[slot];
+		struct process_flags *flags = &session->filter_stats.processes[slot];
 
 		if (!g_hash_table_find(session->peers, has_flags, flags))
 			return memset(flags, 0, sizeof(*flags));
@@ -345,11 +373,13 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	const struct backend_setup *usable = platform_find(&session->platform, hello->runtime);
 	Acu__Welcome welcome = ACU__WELCOME__INIT;
 
-	if (hello->protocol != PROTOCOL_VERSION) {
+	if (!peer->shown_pid)
+		peer->shown_pid = (pid_t)hello->pid;
+	if (!PROTOCOL_IS_SERVED(hello->protocol)) {
 		recorder_note(
 			session->recorder, true,
 			"Process %d is not profiled: its agent speaks protocol %u, and acud %d.",
-			peer->pid, hello->protocol, PROTOCOL_VERSION);
+			peer->shown_pid, hello->protocol, PROTOCOL_VERSION);
 		return refuse(peer, "another protocol version");
 	}
 	if (!usable && session->platform.incomplete)
@@ -360,17 +390,17 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	if (!peer->flags && !(peer->flags = take_slot(session))) {
 		recorder_note(session->recorder, true,
 			      "Process %d is not profiled: a session holds %d processes at a time.",
-			      peer->pid, SESSION_MEMORY_PROCESSES);
+			      peer->shown_pid, SESSION_MEMORY_PROCESSES);
 		return refuse(peer, "too many processes");
 	}
 	if (peer->phase == AWAITING_HELLO) {
-		intake_introduce(&peer->intake, peer->pid, hello);
+		intake_introduce(&peer->intake, peer->shown_pid, hello);
 		conditions_on_process(session->conditions, peer->pid, hello);
 	}
 	peer->phase = session->request->settings->trace_kinds ? TRACING : PROFILING;
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
-	welcome.slot = peer->flags - session->filter_stats.memory->processes;
+	welcome.slot = peer->flags - session->filter_stats.processes;
 	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = (char *)usable->driver_library;
 	welcome.tools_library = (char *)usable->tools_library;
@@ -387,7 +417,7 @@ static int on_message(void *owner, void *data)
 	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_HELLO)
 		return on_hello(peer, message->hello);
 	if (message->kind_case == ACU__AGENT_MESSAGE__KIND_WHY_UNPROFILED) {
-		recorder_note(recorder, true, "Process %d is not profiled: %s.", peer->pid,
+		recorder_note(recorder, true, "Process %d is not profiled: %s.", peer->shown_pid,
 			      message->why_unprofiled);
 		return 0;
 	}
@@ -457,7 +487,7 @@ static int on_message(void *owner, void *data)
 		recorder_warm_caches(recorder, message->why_warm_caches);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_FATAL_ERROR:
-		recorder_abort(recorder, "Process %d was stopped: %s.", peer->pid,
+		recorder_abort(recorder, "Process %d was stopped: %s.", peer->shown_pid,
 			       message->fatal_error);
 		return acknowledge_when_stored(peer);
 	default:
@@ -498,8 +528,9 @@ void peer_accept(struct session *session, int fd)
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof(credentials) });
 	peer->session = session;
 	peer->token = ++session->last_token;
-	peer->lease = (struct peer_lease){ session, .ticket = peer->token };
 	peer->pid = credentials.pid;
+	peer->shown_pid = session_pid_of_member(session, peer->pid);
+	peer_lease_init(&peer->lease, session, peer->token, peer->pid);
 	peer->source_ids.functions = peer->functions = g_ptr_array_new();
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
@@ -534,22 +565,22 @@ static void note_losses(const struct peer *peer)
 	if (settings->filter->count && session->run_launch_count >= settings->filter->count)
 		return;
 	if (peer->error)
-		recorder_note(recorder, true, "Process %d is no longer profiled: %s.", peer->pid,
-			      g_strerror(-peer->error));
+		recorder_note(recorder, true, "Process %d is no longer profiled: %s.",
+			      peer->shown_pid, g_strerror(-peer->error));
 	else if (peer->flags->is_link_broken)
 		recorder_note(recorder, true,
 			      "Process %d lost its connection to acud, so its later launches are "
 			      "missing.",
-			      peer->pid);
+			      peer->shown_pid);
 	else if (settings->trace_kinds && (peer->phase == TRACING || !has_said_goodbye(peer)))
 		recorder_note(recorder, true,
 			      "Process %d ended without finishing its trace, so its last events "
 			      "may be missing.",
-			      peer->pid);
+			      peer->shown_pid);
 	else if (!has_said_goodbye(peer))
 		recorder_note(recorder, true,
 			      "Process %d ended before its last launches were measured.",
-			      peer->pid);
+			      peer->shown_pid);
 }
 
 void peer_destroy(void *data)
@@ -561,7 +592,7 @@ void peer_destroy(void *data)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
-	peer_lease_release(&peer->lease, NO_LEASE);
+	peer_lease_finish(&peer->lease);
 	event_free(peer->head_start);
 	window_finish(&peer->window);
 	intake_finish(&peer->intake);

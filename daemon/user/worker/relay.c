@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/user/devices/sampled_counters.h"
+#include "proto/support/counters_busy.h"
 
 static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction action,
 	       const GPtrArray *counters)
@@ -39,7 +40,7 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 		   begins_pass ? sampled_counters_pass(device->counters, step->pass) : NULL);
 }
 
-int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer)
+int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer, char *keeper)
 {
 	const struct device *device = g_steal_pointer(&relay->device);
 	g_autoptr(GByteArray) data = g_byte_array_new();
@@ -49,8 +50,9 @@ int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer)
 	if (!device)
 		return -EPROTO;
 	if (*answer->refusal)
-		reply = (Acu__WorkerReply)MESSAGE_WITH(ACU__WORKER_REPLY, REFUSAL, refusal,
-						       answer->refusal);
+		reply = (Acu__WorkerReply)MESSAGE_WITH(
+			ACU__WORKER_REPLY, REFUSAL, refusal,
+			keeper && strstr(answer->refusal, WHY_BUSY) ? keeper : answer->refusal);
 	else if (relay->action == ACU__SAMPLING_ACTION__END_PASS &&
 		 !sampled_counters_append(device->counters, data, relay->pass, answer->values,
 					  answer->n_values))

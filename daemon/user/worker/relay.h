@@ -18,4 +18,5 @@ int relay_inspect(const struct relay *relay, const char *uuid);
 
 /* `device` is that of the agent's last lease, or NULL. Both return -EPROTO out of turn. */
 int relay_step(struct relay *relay, const struct device *device, const Acu__SamplingStep *step);
-int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer);
+/* `keeper` is why the counters would be busy, or NULL. */
+int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer, char *keeper);

@@ -2,35 +2,42 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/prctl.h>
 
-#include "daemon/base/credentials.h"
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/queries/queries.h"
 #include "daemon/user/worker/agent_listener.h"
 #include "daemon/user/worker/conditions.h"
+#include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/dispatch_counts.h"
 #include "daemon/user/worker/peer.h"
 #include "daemon/user/worker/shutdown.h"
+#include "daemon/user/worker/suspension.h"
 #include "daemon/user/worker/telemetry.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
 #include "proto/support/prefixes.h"
 
-#define OOM_SCORE "500"
+/* Less than a client's patience. */
+#define REMINDER_SECONDS 30
 
 struct worker {
 	struct session session;
 	struct agent_listener agent_listener;
+	/* From the client. */
+	struct passed_fds passed;
+	struct suspension suspension;
 	bool has_asked_status;
+	/* What the client has asked for, until the supervisor lets the work begin. */
+	Acu__ClientMessage *unadmitted;
+	bool is_admitted;
+	/* While it is queued: the memory that is short. */
+	const char *shortage;
+	struct event *reminder;
 };
 
 static uint32_t protocol_of(const Acu__ClientMessage *message)
 {
-	prefixes_add(message->prefixes, message->n_prefixes);
-
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
 		return message->status->protocol;
@@ -61,7 +68,7 @@ static bool permission_check(const Acu__Rights *rights, const Acu__ClientMessage
 			    "acud speaks protocol %d, which lacks this request; install acu and "
 			    "acud together.",
 			    PROTOCOL_VERSION);
-	if (protocol_of(message) != PROTOCOL_VERSION)
+	if (!PROTOCOL_IS_SERVED(protocol_of(message)))
 		return fail(error,
 			    "acu speaks protocol %u and acud speaks %d; install them together.",
 			    protocol_of(message), PROTOCOL_VERSION);
@@ -70,42 +77,12 @@ static bool permission_check(const Acu__Rights *rights, const Acu__ClientMessage
 	       fail(error, "%s.", rights->why_no_session);
 }
 
-static bool become_caller(void)
-{
-	g_autoptr(GError) error = NULL;
-	struct credentials caller;
-
-	/* If memory runs out, the kernel should pick a worker and not the supervisor. */
-	g_file_set_contents_full("/proc/self/oom_score_adj", OOM_SCORE, -1, 0, 0, NULL);
-	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
-	    !credentials_assume(&caller, &error))
-		fprintf(stderr, "acud: %s\n", error->message);
-	credentials_finish(&caller);
-	return !error;
-}
-
-/*
- * Gives up rights before the worker reads a byte from anyone. If this fails it has said why, and
- * the process may still be root.
- */
-static bool confine(bool becomes_caller)
-{
-	if (becomes_caller && !become_caller())
-		return false;
-	prctl(PR_SET_NAME, "acud-worker");
-	prctl(PR_SET_DUMPABLE, 0);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	/* Vendor libraries may run helpers, which their user could then debug. */
-	for (int fd = WORKER_SUPERVISOR_FD; fd <= WORKER_COUNTS_FD; fd++)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	return true;
-}
-
 /* Only once, as anyone may ask and the supervisor works long for the answer. */
-static int on_status(struct worker *worker)
+static int on_status(struct worker *worker, const Acu__StatusQuery *query)
 {
 	Acu__StatusQuery status = ACU__STATUS_QUERY__INIT;
 
+	status.end_session = query->end_session;
 	if (worker->has_asked_status)
 		return -EPROTO;
 	worker->has_asked_status = true;
@@ -157,14 +134,28 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
-	if (request->job)
-		ASK_SERVICE(session, JOB, job, request->job);
-	ASK_SERVICE(session, BEGIN, begin, request->command);
 	if (platform_probe(&session->platform, &error) &&
 	    filter_stats_init(&session->filter_stats, session->request->settings->filter, &error) &&
 	    agent_listener_open(&worker->agent_listener, peer_accept, &error))
 		return agent_listener_grant(&worker->agent_listener);
 	return TELL_CLIENT(session, REFUSAL, refusal, error->message);
+}
+
+/* The folder is a path for the agents, and the worker never opens it. */
+static int on_session_folder(struct worker *worker, const char *folder)
+{
+	struct agent_listener *listener = &worker->agent_listener;
+	const struct session_sockets sockets = { worker->passed.fds[0], worker->passed.fds[1] };
+	g_autoptr(GError) error = NULL;
+
+	if (!listener->agents || worker->passed.count != 2)
+		return -EPROTO;
+	worker->passed.count = 0;
+	agent_listener_finish(listener);
+	agent_listener_init(listener, &worker->session, folder, sockets);
+	if (agent_listener_open(listener, peer_accept, &error))
+		return agent_listener_grant(listener);
+	return TELL_CLIENT(&worker->session, REFUSAL, refusal, error->message);
 }
 
 static int on_dispatch_counts(struct worker *worker, const Acu__CountingRequest *request)
@@ -175,12 +166,75 @@ static int on_dispatch_counts(struct worker *worker, const Acu__CountingRequest 
 
 	if (session->request)
 		return -EPROTO;
-	session->dispatch_counts = dispatch_counts_create(session, request, &error);
+	session->dispatch_counts = dispatch_counts_create(session, &error);
 	if (!session->dispatch_counts ||
 	    !agent_listener_open(&worker->agent_listener, dispatch_counts_accept, &error))
 		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
 	grant.agent_socket = worker->agent_listener.socket_path;
+
+	/* Not the folder's, from which ".." would lead out of a container. */
+	int file = open(grant.agent_socket, O_PATH | O_CLOEXEC);
+	channel_attach(session->client, (struct passed_fds){ { file }, file >= 0 });
+	if (request->protocol == PROTOCOL_OLDEST)
+		dispatch_counts_take_client(session->dispatch_counts);
 	return TELL_CLIENT(session, GRANT, grant, &grant);
+}
+
+static bool needs_admission(const Acu__ClientMessage *message)
+{
+	return message->kind_case == ACU__CLIENT_MESSAGE__KIND_REQUEST ||
+	       message->kind_case == ACU__CLIENT_MESSAGE__KIND_COUNTING ||
+	       message->kind_case == ACU__CLIENT_MESSAGE__KIND_QUERY ||
+	       message->kind_case == ACU__CLIENT_MESSAGE__KIND_DRY_RUN;
+}
+
+static int ask_for_admission(struct worker *worker, const Acu__ClientMessage *message)
+{
+	struct session *session = &worker->session;
+	Acu__Admission admission = ACU__ADMISSION__INIT;
+	g_autofree char *command = NULL;
+	Acu__Job *job = NULL;
+
+	admission.is_monitored = message->kind_case == ACU__CLIENT_MESSAGE__KIND_COUNTING;
+	admission.needs_counters = !admission.is_monitored;
+	if (admission.is_monitored) {
+		if (*session->rights->why_no_monitoring) {
+			g_autofree char *why =
+				g_strconcat(session->rights->why_no_monitoring, ".", NULL);
+
+			return TELL_CLIENT(session, REFUSAL, refusal, why);
+		}
+		command = g_strdup_printf("(monitored) %.*s", STATUS_COMMAND_MAX_BYTES,
+					  message->counting->program);
+		job = message->counting->job;
+	} else if (message->kind_case == ACU__CLIENT_MESSAGE__KIND_REQUEST) {
+		const Acu__Settings *settings = message->request->settings;
+
+		command = g_strdup(message->request->command);
+		job = message->request->job;
+		admission.is_rank = message->request->is_rank;
+		admission.needs_counters =
+			settings && !settings->needs_no_counters && !settings->trace_kinds &&
+			settings->counter_access != ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
+	}
+	worker->unadmitted = message_copy(&message->base);
+	if (job)
+		ASK_SERVICE(session, JOB, job, job);
+	if (command)
+		ASK_SERVICE(session, BEGIN, begin, command);
+	return ASK_SERVICE(session, ADMISSION, admission, &admission);
+}
+
+static void remind_of_queue(int fd, short events, void *data)
+{
+	struct worker *worker = data;
+	(void)fd, (void)events;
+
+	recorder_progress(
+		worker->session.recorder,
+		"Waiting for other sessions to end, as they take up %s (see acu --status)",
+		worker->shortage);
+	evtimer_add(worker->reminder, &(struct timeval){ .tv_sec = REMINDER_SECONDS });
 }
 
 static int on_client_message(void *owner, void *data)
@@ -190,14 +244,18 @@ static int on_client_message(void *owner, void *data)
 	const Acu__ClientMessage *message = data;
 	g_autoptr(GError) error = NULL;
 
-	if (session->dispatch_counts)
+	if (session->dispatch_counts || worker->unadmitted)
 		return -EPROTO;
 	if (!permission_check(session->rights, message, &error))
 		return TELL_CLIENT(session, REFUSAL, refusal, error->message);
+	if (!worker->is_admitted && needs_admission(message))
+		return ask_for_admission(worker, message);
+	if (message->n_prefixes && confinement_admits_paths(session))
+		prefixes_add(message->prefixes, message->n_prefixes);
 
 	switch (message->kind_case) {
 	case ACU__CLIENT_MESSAGE__KIND_STATUS:
-		return on_status(worker);
+		return on_status(worker, message->status);
 	case ACU__CLIENT_MESSAGE__KIND_REQUEST:
 		return on_request(worker, message->request);
 	case ACU__CLIENT_MESSAGE__KIND_QUERY:
@@ -212,6 +270,11 @@ static int on_client_message(void *owner, void *data)
 		return on_dispatch_counts(worker, message->counting);
 	case ACU__CLIENT_MESSAGE__KIND_STORED:
 		peer_on_stored(session, message->stored);
+		return 0;
+	case ACU__CLIENT_MESSAGE__KIND_SESSION_FOLDER:
+		return on_session_folder(worker, message->session_folder);
+	case ACU__CLIENT_MESSAGE__KIND_SUSPEND:
+		suspension_set(&worker->suspension, message->suspend);
 		return 0;
 	case ACU__CLIENT_MESSAGE__KIND_FINISH:
 		shutdown_end_run(session->shutdown, true);
@@ -239,17 +302,49 @@ static void start_flush(struct worker *worker)
 	shutdown_start_flush(session->shutdown);
 }
 
+static void on_admitted(struct worker *worker)
+{
+	auto_message Acu__ClientMessage *message = g_steal_pointer(&worker->unadmitted);
+
+	worker->is_admitted = true;
+	evtimer_del(worker->reminder);
+	if (!message || on_client_message(worker, message))
+		event_base_loopbreak(worker->session.loop);
+}
+
 static int on_service_answer(struct worker *worker, const Acu__ServiceAnswer *answer)
 {
 	struct session *session = &worker->session;
 
-	if (answer->kind_case == ACU__SERVICE_ANSWER__KIND_STATUS)
+	switch (answer->kind_case) {
+	case ACU__SERVICE_ANSWER__KIND_DEVICES:
+		return confinement_on_devices(session, answer->devices);
+	case ACU__SERVICE_ANSWER__KIND_STATUS:
+		for (size_t i = 0; i < answer->status->n_sessions; i++)
+			answer->status->sessions[i]->pid = session_pid_of_stranger(
+				session, (pid_t)answer->status->sessions[i]->pid);
 		return TELL_CLIENT(session, STATUS, status, answer->status);
-	if (answer->kind_case != ACU__SERVICE_ANSWER__KIND_DISMISSAL ||
-	    !shutdown_note_dismissal(session->shutdown, answer->dismissal))
+	case ACU__SERVICE_ANSWER__KIND_REFUSAL:
+		return TELL_CLIENT(session, REFUSAL, refusal, answer->refusal);
+	case ACU__SERVICE_ANSWER__KIND_QUEUED:
+		worker->shortage = g_intern_string(answer->queued);
+		remind_of_queue(-1, 0, worker);
+		return 0;
+	case ACU__SERVICE_ANSWER__KIND_ADMITTED:
+		on_admitted(worker);
+		return 0;
+	case ACU__SERVICE_ANSWER__KIND_HANDOVER:
+		if (session->dispatch_counts)
+			dispatch_counts_leave(session->dispatch_counts);
+		return 0;
+	case ACU__SERVICE_ANSWER__KIND_DISMISSAL:
+		if (!shutdown_note_dismissal(session->shutdown, answer->dismissal))
+			return -EPROTO;
+		start_flush(worker);
+		return 0;
+	default:
 		return -EPROTO;
-	start_flush(worker);
-	return 0;
+	}
 }
 
 static int on_supervisor_message(void *owner, void *data)
@@ -301,19 +396,24 @@ void worker_destroy(struct worker *worker)
 	struct session *session = &worker->session;
 
 	agent_listener_finish(&worker->agent_listener);
+	suspension_finish(&worker->suspension);
 	g_hash_table_unref(session->peers);
+	g_ptr_array_unref(session->leases);
 	g_clear_pointer(&session->runs, runs_destroy);
 	dispatch_counts_destroy(session->dispatch_counts);
 	spill_destroy(session->spill);
 	g_ptr_array_unref(session->devices);
 	filter_stats_finish(&session->filter_stats);
-	g_free(session->counts_path);
+	passed_fds_close(&worker->passed);
 	telemetry_destroy(session->telemetry);
 	recorder_destroy(session->recorder);
 	platform_finish(&session->platform);
 	conditions_destroy(session->conditions);
 	message_free(session->rights);
 	message_free(session->request);
+	message_free(session->machine);
+	message_free(worker->unadmitted);
+	event_free(worker->reminder);
 	channel_destroy(session->client);
 	channel_destroy(session->supervisor);
 	shutdown_destroy(session->shutdown);
@@ -332,16 +432,20 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 	struct session *session = &worker->session;
 
 	agent_listener_init(&worker->agent_listener, session, folder, sockets.session);
-	session->counts_path = g_build_filename(folder, SESSION_COUNTS_NAME, NULL);
 	session->loop = loop;
+	worker->reminder = evtimer_new(loop, remind_of_queue, worker);
 	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
 	channel_set_reading(session->client, false);
+	channel_accept_descriptors(session->client, &worker->passed);
 	session->supervisor =
 		channel_create(loop, sockets.supervisor, &supervisor_handlers, worker);
 	session->recorder = recorder_create(session->client);
 	session->spill = spill_create(SPILL_MAX_BYTES);
 	session->devices = g_ptr_array_new_with_free_func((GDestroyNotify)device_destroy);
 	session->peers = g_hash_table_new_full(NULL, NULL, NULL, peer_destroy);
+	session->leases = g_ptr_array_new();
+	suspension_init(&worker->suspension, session);
+	session_find_client(session, sockets.client);
 	platform_init(&session->platform);
 	session->conditions = conditions_create(session);
 	session->telemetry = telemetry_create(session);
@@ -355,7 +459,7 @@ int worker_run(const char *folder, bool becomes_caller)
 						WORKER_SUPERVISOR_FD,
 						{ WORKER_AGENTS_FD, WORKER_COUNTS_FD } };
 
-	if (!confine(becomes_caller))
+	if (!confinement_enter(becomes_caller))
 		return EXIT_FAILURE;
 
 	struct event_base *loop = event_base_new();

@@ -4,7 +4,7 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-#include "daemon/base/session_folder.h"
+#include "proto/support/session_folder.h"
 #include "proto/support/spawn.h"
 
 /* Where the supervisor leaves the worker's two connections, and the sockets for its agents. */

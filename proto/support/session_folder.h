@@ -1,6 +1,6 @@
 /*
- * The folder that a session's agents meet in. It belongs to the supervisor, and only the two
- * sockets in it belong to the user, who can therefore neither store data there nor plant a link.
+ * The folder that a session's agents meet in. One that the service makes stays root's, and only the
+ * two sockets in it belong to the user, who can therefore neither store data there nor plant a link.
  */
 #pragma once
 
@@ -22,6 +22,9 @@ char *session_folder_create(const char *parent, uid_t user, struct session_socke
 			    GError **error);
 
 void session_sockets_close(const struct session_sockets *sockets);
+
+/* Marks it as in use until the descriptor is closed. -1 if another process has done so. */
+int session_folder_lock(const char *folder);
 
 /* Follows no link. */
 void session_folder_remove(const char *folder);

@@ -1,7 +1,8 @@
-#include "daemon/base/session_folder.h"
+#include "proto/support/session_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -57,9 +58,24 @@ char *session_folder_create(const char *parent, uid_t user, struct session_socke
 	return NULL;
 }
 
+static int open_folder(const char *folder)
+{
+	return open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int session_folder_lock(const char *folder)
+{
+	int fd = open_folder(folder);
+
+	if (fd < 0 || !flock(fd, LOCK_EX | LOCK_NB))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 void session_folder_remove(const char *folder)
 {
-	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = open_folder(folder);
 
 	if (fd < 0)
 		return;

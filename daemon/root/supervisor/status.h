@@ -1,0 +1,6 @@
+/* The supervisor's part of acu --status and acu --end-session. */
+#pragma once
+
+#include "daemon/root/supervisor/requests.h"
+
+void status_answer(const struct supervised *asker, const Acu__StatusQuery *query);

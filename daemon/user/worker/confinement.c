@@ -1,0 +1,173 @@
+#include "daemon/user/worker/confinement.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/base/cgroup.h"
+#include "daemon/base/credentials.h"
+#include "daemon/base/process.h"
+#include "daemon/user/worker/worker.h"
+#include "proto/frame.h"
+#include "proto/support/clock.h"
+#include "proto/support/failure.h"
+
+#define OOM_SCORE "500"
+#define MOVE_POLL_NS (200 * NS_PER_US)
+/* How protobuf begins a ClientMessage of that kind. */
+#define COUNTING_TAG \
+	(ACU__CLIENT_MESSAGE__KIND_COUNTING << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+
+/* The child that stays root to move the worker into its caller's job, or 0. */
+static pid_t mover;
+
+static bool start_to_join_job(const struct credentials *caller, GError **why)
+{
+	/* A scheduler sends these to all of a job, whose acu then needs its worker most. */
+	static const int signals[] = {
+		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
+	};
+	const pid_t worker = getpid();
+	g_autofree char *theirs = cgroup_read(caller->pid);
+	g_autofree char *ours = cgroup_read(worker);
+	GError *error = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		signal(signals[i], SIG_IGN);
+	/* The caller may have ended, and left its number to a stranger. */
+	if (geteuid() || !theirs || !g_strcmp0(theirs, ours) ||
+	    process_read_uid(caller->pid) != caller->uid)
+		return true;
+	mover = fork();
+	if (mover)
+		return mover > 0 || fail(why, "cannot join the job of uid %u: %s", caller->uid,
+					 g_strerror(errno));
+	if (!cgroup_move(worker, theirs, &error))
+		fprintf(stderr, "acud: the worker of uid %u stays outside its caller's job: %s\n",
+			caller->uid, error->message);
+	_exit(EXIT_SUCCESS);
+}
+
+static bool become_caller(void)
+{
+	g_autoptr(GError) error = NULL;
+	struct credentials caller;
+
+	/* If memory runs out, the kernel should pick a worker and not the supervisor. */
+	g_file_set_contents_full("/proc/self/oom_score_adj", OOM_SCORE, -1, 0, 0, NULL);
+	if (!credentials_of_peer(&caller, WORKER_CLIENT_FD, &error) ||
+	    !start_to_join_job(&caller, &error) || !credentials_assume(&caller, &error))
+		fprintf(stderr, "acud: %s\n", error->message);
+	credentials_finish(&caller);
+	return !error;
+}
+
+bool confinement_enter(bool becomes_caller)
+{
+	if (becomes_caller && !become_caller())
+		return false;
+	prctl(PR_SET_NAME, "acud-worker");
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	/* Vendor libraries may run helpers, which their user could then debug. */
+	for (int fd = WORKER_SUPERVISOR_FD; fd <= WORKER_COUNTS_FD; fd++)
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return true;
+}
+
+/* It looks at one byte, which cannot subvert the worker as a whole message might. */
+static bool is_client_monitored(void)
+{
+	uint8_t start[FRAME_GREETING_BYTES + FRAME_HEADER_BYTES + 1];
+
+	return recv(WORKER_CLIENT_FD, start, sizeof(start), MSG_PEEK | MSG_DONTWAIT) ==
+		       sizeof(start) &&
+	       start[sizeof(start) - 1] == COUNTING_TAG;
+}
+
+/* False if it has not waited, as every process of a monitored job would be held up. */
+static bool await_move(void)
+{
+	while (mover && !waitpid(mover, NULL, WNOHANG)) {
+		if (is_client_monitored()) {
+			signal(SIGCHLD, SIG_IGN);
+			waitpid(mover, NULL, WNOHANG);
+			return false;
+		}
+		clock_sleep_ns(MOVE_POLL_NS);
+	}
+	return true;
+}
+
+/* access() obeys control groups too, and unlike open() wakes no device. */
+static bool is_denied(const char *node)
+{
+	return access(node, R_OK | W_OK) && (errno == EPERM || errno == EACCES);
+}
+
+/* The list of instances, with its NULL, follows the struct in one block. */
+static struct listed_device *make_listed(const struct backend *backend,
+					 const Acu__MachineDevice *device)
+{
+	struct listed_device *listed =
+		g_malloc0(sizeof(*listed) + (device->n_instances + 1) * sizeof(char *));
+
+	*listed = (struct listed_device){ backend,
+					  device->uuid,
+					  (char **)(listed + 1),
+					  device->node,
+					  device->link_count,
+					  { device->peer_count, device->link_megabytes_per_second,
+					    device->pcie_generation, device->pcie_lanes } };
+	for (size_t i = 0; i < device->n_instances; i++)
+		listed->instances[i] = device->instances[i];
+	return listed;
+}
+
+static GPtrArray *list_devices_of(const struct backend *backend, const Acu__MachineDevices *machine)
+{
+	GPtrArray *listing = g_ptr_array_new_with_free_func(g_free);
+
+	for (size_t i = 0; i < machine->n_devices; i++)
+		if (g_str_equal(machine->devices[i]->backend, backend->name))
+			g_ptr_array_add(listing, make_listed(backend, machine->devices[i]));
+	return listing;
+}
+
+int confinement_on_devices(struct session *session, const Acu__MachineDevices *machine)
+{
+	g_autoptr(GPtrArray) uuids = g_ptr_array_new();
+	Acu__DeniedDevices denied = ACU__DENIED_DEVICES__INIT;
+
+	if (session->machine || session->platform.listings->len)
+		return -EPROTO;
+	session->machine = message_copy(&machine->base);
+	for (const struct backend *const *backend = backends; *backend; backend++)
+		g_ptr_array_add(session->platform.listings,
+				list_devices_of(*backend, session->machine));
+
+	bool is_in_job = await_move();
+	for (size_t i = 0; i < machine->n_devices; i++) {
+		const Acu__MachineDevice *device = machine->devices[i];
+
+		if (is_in_job && !is_denied(device->node))
+			continue;
+		g_ptr_array_add(uuids, device->uuid);
+		for (size_t j = 0; j < device->n_instances; j++)
+			g_ptr_array_add(uuids, device->instances[j]);
+	}
+	denied.n_uuids = uuids->len;
+	denied.uuids = (char **)uuids->pdata;
+	return ASK_SERVICE(session, DENIED, denied, &denied);
+}
+
+bool confinement_admits_paths(const struct session *session)
+{
+	return !session->is_of_service ||
+	       (!session->client_depth && process_shares_root(session->client_pid));
+}

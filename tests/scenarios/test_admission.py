@@ -1,0 +1,120 @@
+"""Sessions queue for memory, stay within their jobs, and can be listed and ended."""
+
+import json
+import os
+
+from cgroups import Group, groups_of
+from harness import ACU, finish, needs_plain_build
+from holding import ALICE, BOB, METRICS, THREE, hold, inputs
+from monitored import LISTEN
+from replay_checks import INPUT
+from service import process_status, wait_until, with_device_node
+
+ROOM_FOR_ONE = "[limits]\nmemory-mib = 200\n"
+CAROL = 61003
+
+
+def queue(user, *options, **environment):
+    process = user.start(ACU, METRICS, *options, *THREE, env=environment)
+    assert "Waiting for other sessions to end" in process.stderr.readline()
+    return process
+
+
+@needs_plain_build
+def test_sessions_queue_for_memory_and_users_without_one_go_first(double, serve):
+    service = serve(double, LISTEN + ROOM_FOR_ONE + "idle-seconds = 1")
+    first, _ = hold(service.user(ALICE))
+    second, bobs = queue(service.user(ALICE)), queue(service.user(BOB))
+    assert service.states() == ["running", "queued", "queued"]
+    assert service.metrics().value("acud_sessions_queued") == 2
+    small = service.user(CAROL).acu("--trace", *THREE)
+    assert small.status == 0 and "Waiting" not in small.err
+
+    service.reload(LISTEN + "[limits]\nmemory-mib = 300")
+    assert inputs(finish(bobs)) == [0, 1, 2] and service.states()[:2] == ["running", "queued"]
+    assert (inputs(finish(first, "\n")), inputs(finish(second))) == ([0, 1], [0, 1, 2])
+
+
+@needs_plain_build
+def test_a_rank_does_not_wait_for_its_own_job(double, serve):
+    service = serve(double, ROOM_FOR_ONE)
+    ranks = [{"OMPI_COMM_WORLD_RANK": x, "OMPI_COMM_WORLD_SIZE": "2"} for x in "01"]
+    held = [hold(service.user(ALICE), env=rank)[0] for rank in ranks]
+    assert [inputs(finish(process, "\n")) for process in held] == [[0, 1]] * 2
+
+
+@needs_plain_build
+def test_a_worker_gives_back_most_of_the_catalogues_memory(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE))
+    memory = process_status(service.workers(ALICE)[0])
+    assert int(memory["RssAnon"].split()[0]) < 48 << 10
+    assert inputs(finish(process, "\n")) == [0, 1]
+
+
+@needs_plain_build
+def test_a_worker_counts_against_its_job_whose_limit_makes_a_queue(double, serve):
+    service = serve(double)
+    with Group("memory") as job, Group("") as scope:
+        job.limit_memory(300)
+        alice = service.user(ALICE)
+        alice.prefix = [*job.prefix, *scope.prefix] if job.controller else job.prefix
+        first, target = hold(alice)
+        ours, theirs = groups_of(service.workers(ALICE)[0]), groups_of(target)
+        assert (ours[""], ours[job.controller]) == (theirs[""], job.path)
+        assert job.peak_mebibytes() > 100
+
+        second = queue(alice)
+        assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+        assert (inputs(finish(first, "\n")), inputs(finish(second))) == ([0, 1], [0, 1, 2])
+
+
+def test_a_job_gets_nothing_of_a_device_that_it_may_not_open(double, serve):
+    configuration = LISTEN + "[access]\nclocks = *"
+    service = serve(double, configuration, prefix=with_device_node(0o666, minor=7))
+    with Group("devices") as job:
+        job.write("devices.deny", "c 1:7 rwm")
+        inside, outside = service.user(ALICE), service.user(BOB)
+        inside.prefix = job.prefix
+        run = inside.acu(METRICS, "--clock-control=base", *THREE)
+        assert run.said == ["a = 3"] and not any(INPUT in x.values for x in run.kernels)
+        assert "no counters of a device" in run.err and "may not open the device" in run.err
+        assert "granted the lease" not in service.log
+
+        reset = "--clock-control=reset"
+        assert "may not open" in inside.acu(reset, "--devices=1").error
+        assert "device 1" not in inside.acu(reset).err and "device 1" in outside.acu(reset).err
+        assert inputs(outside.acu(METRICS, *THREE)) == [0, 1, 2]
+
+
+def test_status_as_json_keeps_others_commands_private(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE), 'say:"é')
+    wait_until(lambda: service.status()["sessions"][0]["memory_bytes"])
+    roots = service.status()
+    bobs = json.loads(service.user(BOB).acu("--status", "--json").out)
+    assert roots["service"]["socket"] == str(service.socket)
+    assert roots["service"]["rights"] == dict(profile=True, device_counters=False, clocks=False)
+    for status, pid, is_shown in (roots, process.pid, True), (bobs, None, False):
+        (session,) = status["sessions"]
+        assert (session["id"], session["uid"], session["pid"]) == (1, ALICE, pid)
+        assert session["command"].endswith('say:"é') if is_shown else session["command"] is None
+    finish(process, "\n")
+
+    alone = json.loads(double.acu("--status", "--json").out)
+    assert (alone["service"], alone["sessions"], alone["leases"]) == (None, [], [])
+
+
+def test_root_or_its_user_ends_a_session_and_the_program_runs_on(double, serve):
+    service = serve(double)
+    for ender, words in (0, "an administrator ran"), (ALICE, "its user ran"):
+        process, _ = hold(service.user(ALICE))
+        option = f"--end-session={service.status()['sessions'][0]['id']}"
+        assert "Only root" in service.user(BOB).acu(option).error
+        assert service.user(ender).acu(option).status == 0
+        wait_until(lambda: not os.listdir(service.sessions))
+        run = finish(process, "\n")
+        assert run.said == ["a = 2"] and f"{words} acu --end-session" in run.err
+        assert len(run.kernels) == 1
+        assert "no such session" in service.user(0).acu(option).error
+    assert "no session to end" in double.acu("--end-session=1").error

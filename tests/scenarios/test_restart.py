@@ -1,0 +1,60 @@
+"""A restart of the service costs no session anything."""
+
+import signal
+
+from harness import ACU, cuda_script, finish
+from holding import ALICE, BOB, METRICS, THREE, hold, inputs
+from service import wait_until, with_device_node
+
+
+def retire(service):
+    """Returns the old process, once it has left its sockets to the next."""
+    service.process.terminate()
+    wait_until(lambda: "sessions that run on" in service.log)
+    return service.process
+
+
+def test_sessions_finish_under_the_old_acud_beside_those_of_the_new(double, serve):
+    service = serve(double, prefix=with_device_node(0o666, minor=9))
+    line = " ".join(map(str, THREE))
+    late = service.user(ALICE).start(ACU, METRICS, "sh", "-c", f"echo; read x; {line}")
+    late.stdout.readline()
+    holder, _ = hold(service.user(ALICE))
+    old = retire(service)
+    service.prefix = ["nsenter", f"--target={old.pid}", "--mount"]
+    service.start()
+
+    assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+    assert (inputs(finish(holder, "\n")), inputs(finish(late, "\n"))) == ([0, 1], [0, 1, 2])
+    assert old.wait() == 0
+    assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+
+
+def test_they_keep_device_wide_counters_and_locked_clocks(double, serve):
+    service = serve(double, "[access]\ndevice-counters = *\nclocks = *")
+    script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a")
+    options = METRICS, "--counter-access=device", "--clock-control=base"
+    process = service.user(ALICE).start(ACU, *options, *script)
+    process.stdout.readline()
+    old = retire(service)
+    service.start()
+    assert "holds them" in service.user(BOB).acu("--clock-control=reset").err
+    assert inputs(finish(process, "\n")) == [0, 1] and old.wait() == 0
+
+
+def test_a_second_signal_ends_them(double, serve):
+    service = serve(double)
+    process, _ = hold(service.user(ALICE))
+    old = retire(service)
+    old.send_signal(signal.SIGHUP)
+    old.terminate()
+    assert old.wait() == 0 and "acud was told to stop" in finish(process, "\n").err
+
+
+def test_a_name_that_nobody_has_grants_nothing_and_is_logged(double, serve):
+    service = serve(double, f"[access]\nprofile = departed-user {ALICE}\nclocks = @departed-group")
+    assert "acud.conf:2: there is no user 'departed-user'" in service.log
+    assert "acud.conf:3: there is no group 'departed-group'" in service.log
+    assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
+    for uid in BOB, 0:
+        assert "profile no, device-counters no, clocks no" in service.user(uid).acu("--status").out

@@ -1,0 +1,117 @@
+"""A job that does not run keeps nobody from the counters, or is named if it does."""
+
+import os
+import signal
+
+import pytest
+from cgroups import Group
+from harness import ACU, cuda_script, double_machine, finish
+from holding import ALICE, BOB, METRICS, THREE, hold, inputs
+from replay_checks import INPUT
+from service import process_status, wait_until, with_device_node
+
+
+def is_stopped(pid):
+    return process_status(pid)["State"].startswith("T")
+
+
+def press_ctrl_z(acu, target):
+    os.killpg(acu.pid, signal.SIGTSTP)
+    wait_until(lambda: is_stopped(acu.pid) and is_stopped(target))
+
+
+@pytest.mark.parametrize("has_service", [True, False])
+def test_ctrl_z_gives_the_counters_back_first(double, serve, has_service):
+    service = serve(double)
+    alice, bob = (service.user(ALICE), service.user(BOB)) if has_service else (double, double)
+    holder, target = hold(alice, process_group=0)
+    press_ctrl_z(holder, target)
+    assert service.states("leases") == []
+    other = bob.acu(METRICS, *THREE)
+    assert inputs(other) == [0, 1, 2] and "waits for" not in other.err
+
+    os.killpg(holder.pid, signal.SIGCONT)
+    run = finish(holder, "\n")
+    assert (run.said, inputs(run)) == (["a = 2"], [0, 1]) and "lease" not in run.err
+
+
+def test_a_busy_program_is_suspended_again_and_again_and_loses_nothing(double, serve):
+    service = serve(double)
+    script = cuda_script("alloc:a wait " + "launch:increment:a:2 sync sleep:10 " * 60 + "wait")
+    process = service.user(ALICE).start(ACU, METRICS, *script, process_group=0)
+    target = int(process.stdout.readline().split()[1])
+    process.stdin.write("\n")
+    process.stdin.flush()
+    for _ in range(3):
+        wait_until(lambda: service.states("leases") == ["holds"])
+        press_ctrl_z(process, target)
+        assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+        os.killpg(process.pid, signal.SIGCONT)
+    assert inputs(finish(process, "\n")) == list(range(120))
+
+
+def test_a_job_that_is_resumed_before_it_has_stopped_runs_on(double, serve):
+    service = serve(double)
+    holder, target = hold(service.user(ALICE), process_group=0)
+    (worker,) = service.workers(ALICE)
+    os.kill(worker, signal.SIGSTOP)
+    os.killpg(holder.pid, signal.SIGTSTP)
+    wait_until(lambda: is_stopped(target) and not int(process_status(holder.pid)["ShdPnd"], 16))
+    os.killpg(holder.pid, signal.SIGCONT)
+    os.kill(worker, signal.SIGCONT)
+    assert inputs(finish(holder, "\n")) == [0, 1]
+
+
+def check_is_named(run, target):
+    assert run.status == 0 and "DCGM" not in run.err
+    assert [INPUT in kernel.values for kernel in run.kernels] == [False] * 3
+    assert f"process {target} of " in run.err and "is stopped, and holds the counters" in run.err
+
+
+@pytest.mark.parametrize("how", ["signal", "freezer"])
+def test_a_holder_that_was_stopped_outright_is_named_and_not_waited_for(double, serve, how):
+    service = serve(double, "[limits]\nlease-seconds = 86400")
+    holder, target = hold(service.user(ALICE))
+    with Group("") as job:
+        job.write("cgroup.procs", target)
+        job.write("cgroup.freeze", 1) if how == "freezer" else os.kill(target, signal.SIGSTOP)
+        try:
+            wait_until(lambda: service.states("leases") == ["stopped"])
+            for _ in range(2):
+                check_is_named(service.user(BOB).acu(METRICS, *THREE), target)
+            (lease,) = service.status()["leases"]
+            assert (lease["state"], lease["uid"]) == ("stopped", ALICE)
+        finally:
+            job.write("cgroup.freeze", 0)
+            os.kill(target, signal.SIGCONT)
+        assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+        assert inputs(finish(holder, "\n")) == [0, 1]
+
+
+def test_private_daemons_name_a_stopped_holder_too(tmp_path):
+    double = double_machine(tmp_path)
+    script = cuda_script("alloc:a launch:increment:a sync wait")
+    holder = double.start(*with_device_node(0o666, minor=5), ACU, METRICS, *script)
+    target = int(holder.stdout.readline().split()[1])
+    os.kill(target, signal.SIGSTOP)
+    try:
+        beside = ["nsenter", f"--target={holder.pid}", "--mount", "--wd"]
+        check_is_named(double.run(*beside, ACU, METRICS, *THREE), target)
+    finally:
+        os.kill(target, signal.SIGCONT)
+    assert inputs(finish(holder, "\n")) == [0]
+
+
+def test_a_stopped_waiter_is_passed_over_and_served_later(double, serve):
+    service = serve(double)
+    in_a_range = cuda_script("alloc:a profiler:start launch:increment:a wait profiler:stop")
+    holder = service.user(ALICE).start(ACU, METRICS, "--replay-mode=range", *in_a_range)
+    holder.stdout.readline()
+    waiter = service.user(BOB).start(ACU, METRICS, *THREE, process_group=0)
+    assert any("waits for the counters" in line for line in waiter.stderr)
+    os.killpg(waiter.pid, signal.SIGSTOP)
+    assert inputs(finish(holder, "\n")) == [0]
+    assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
+    os.killpg(waiter.pid, signal.SIGCONT)
+    run = finish(waiter)
+    assert inputs(run) == [0, 1, 2] and "lost its lease" not in run.err
