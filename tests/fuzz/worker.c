@@ -39,6 +39,7 @@ static const struct step {
 	{ SUPERVISOR, "rights {}" },
 	{ CLIENT,
 	  "request { " PROTOCOL " settings { filter {} } metrics: 'ppu__time_duration.sum' }" },
+	{ SUPERVISOR, "service { admitted: true }" },
 	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
 	{ AGENT, "device { runtime: 'opencl' }" },
 	{ AGENT, "function { mangled: '_Z1fv' }" },
@@ -48,6 +49,7 @@ static const struct step {
 static const struct step counting_opening[] = {
 	{ SUPERVISOR, "rights {}" },
 	{ CLIENT, "counting { " PROTOCOL " }" },
+	{ SUPERVISOR, "service { admitted: true }" },
 	{ AGENT, "hello { " PROTOCOL " runtime: 'opencl' }" },
 	{ AGENT, "device { runtime: 'opencl' }" },
 	{ AGENT, "trace { sites { name: '_Z1fv' } site_places: 0 start_steps: 1 durations: 1 "

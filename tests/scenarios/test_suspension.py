@@ -110,6 +110,7 @@ def test_a_stopped_waiter_is_passed_over_and_served_later(double, serve):
     waiter = service.user(BOB).start(ACU, METRICS, *THREE, process_group=0)
     assert any("waits for the counters" in line for line in waiter.stderr)
     os.killpg(waiter.pid, signal.SIGSTOP)
+    wait_until(lambda: is_stopped(waiter.pid))
     assert inputs(finish(holder, "\n")) == [0]
     assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
     os.killpg(waiter.pid, signal.SIGCONT)

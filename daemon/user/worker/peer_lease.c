@@ -54,7 +54,10 @@ void peer_lease_release(struct peer_lease *lease, enum lease_phase next)
 
 static bool must_park(const struct peer_lease *lease)
 {
-	return lease->session->is_suspended || process_is_halted(lease->pid);
+	const struct session *session = lease->session;
+
+	return session->is_suspended || process_is_halted(lease->pid) ||
+	       process_is_halted(session->client_pid);
 }
 
 static void on_retry(int fd, short events, void *data)
