@@ -92,7 +92,8 @@ def check_depends_on_what_it_links_and_opens(tree):
 def check_starts_only_the_main_socket(tree):
     script = (tree / "DEBIAN/postinst").read_text()
     assert re.search("systemd-sysusers .*acud.conf", script)
-    assert re.findall(r"deb-systemd-invoke \S+ (.*) >", script) == ["'acud.socket'"]
+    calls = re.findall(r"deb-systemd-invoke (\S+) '?([\w.-]+)", script)
+    assert calls == [("start", "acud.socket"), ("try-restart", "acud.service")]
     assert "debian-installed 'acud-metrics.socket'" in script, "it would be enabled unasked"
 
 

@@ -220,7 +220,7 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 	struct sampled_counters *counters = g_new(struct sampled_counters, 1);
 
 	*counters = (struct sampled_counters){
-		.source = { &operations },
+		.source.operations = &operations,
 		.backend = usable->backend,
 		.known = usable->backend->open_counters(usable, device, error),
 		.passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
