@@ -66,7 +66,11 @@ void transport_load(void)
 		return;
 
 	void *library = dlmopen(LM_ID_NEWLM, NANOMSG_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+	char ***own_environment = library ? dlsym(library, "environ") : NULL;
 
+	/* Its copy of libc would go on reading a list that the program's setenv() frees. */
+	if (own_environment)
+		*own_environment = NULL;
 	if (!library && !dlopen(NANOMSG_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
 		library = library_open(NANOMSG_LIBRARY);
 	nanomsg.is_loaded =
