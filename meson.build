@@ -18,6 +18,10 @@ zlib = dependency('zlib')
 # Only headers are taken from the toolkit. Its libraries are opened at run time.
 fs = import('fs')
 cuda_root = get_option('toolkit')
+# pip hides the summary, so a wheel must not lose CUDA unasked.
+if get_option('wheel') and get_option('cupti').allowed() and cuda_root == '/usr/local/cuda'
+  cuda_root = run_command('quickstart', '--toolkit', check: true).stdout().strip()
+endif
 # A conda environment has them only here.
 cuda_target = cuda_root / 'targets' / (
   host_machine.cpu_family() == 'aarch64' ? 'sbsa-linux' : 'x86_64-linux')

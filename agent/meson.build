@@ -11,6 +11,7 @@ subdir('link')
 subdir('trace')
 subdir('ranges')
 subdir('session')
+subdir('python')
 if have_cuda
   subdir('cuda')
 endif

@@ -6,12 +6,17 @@
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
 #include "client/commands/commands.h"
+#include "client/run/block.h"
 #include "client/run/signals.h"
 #include "config.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/support/prefixes.h"
+
+/* The Python package puts one of these before all other options. */
+#define BLOCK_OPTION "--python-block"
+#define COLUMNS_OPTION "--python-columns"
 
 /* Otherwise a report could become descriptor 2, and take in our notices. */
 static void occupy_closed_standard_descriptors(void)
@@ -33,6 +38,8 @@ static int read_reports(struct command *command, GError **error)
 
 	if (!filter)
 		return EXIT_USAGE;
+	if (command->wants_columns && command->options->imports->len)
+		return columns_run(&command->streams, &rules, error);
 	return (command->options->compared->len ? diff_run : import_run)(&command->streams, &rules,
 									 error);
 }
@@ -83,10 +90,16 @@ static int run_command(struct command *command, GError **error)
 	return EXIT_USAGE;
 }
 
-static int run(const struct options *options, int argc, GError **error)
+static int run(struct options *options, int argc, char **argv, GError **error)
 {
-	struct command command = { .options = options };
+	struct command command = { options, .wants_columns = argc > 1 &&
+							     g_str_equal(argv[1], COLUMNS_OPTION) };
+	bool is_block = argc > 1 && g_str_equal(argv[1], BLOCK_OPTION);
+	int skipped = is_block || command.wants_columns;
 
+	if (!options_parse(options, argc - skipped, argv + skipped, error) ||
+	    (is_block && !block_settle_options(options, error)))
+		return EXIT_USAGE;
 	if (options->help || argc < 2) {
 		option_table_print_help();
 		return EXIT_SUCCESS;
@@ -107,13 +120,11 @@ int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	struct options options = { 0 };
-	int status = EXIT_USAGE;
 
 	occupy_closed_standard_descriptors();
-	if (rank_hook_is_asked_for(argc, argv))
-		status = rank_hook_run(argv, &error);
-	else if (options_parse(&options, argc, argv, &error))
-		status = run(&options, argc, &error);
+
+	int status = rank_hook_is_asked_for(argc, argv) ? rank_hook_run(argv, &error)
+							: run(&options, argc, argv, &error);
 	options_finish(&options);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);

@@ -12,6 +12,7 @@ client_sources = files(
   'cli/conflicts.c', 'cli/filter_options.c', 'cli/option_table.c', 'cli/options.c',
   'cli/range_expression.c', 'cli/streams.c', 'cli/trace_kinds.c',
   'code/code_ranking.c', 'code/listing.c', 'code/owner.c',
+  'commands/columns.c',
   'commands/clock_reset.c', 'commands/diff.c', 'commands/dispatch_counts.c', 'commands/doctor.c',
   'commands/dry_run.c', 'commands/import.c', 'commands/listings.c', 'commands/profile.c',
   'commands/rank_hook.c', 'commands/status.c',
@@ -35,7 +36,7 @@ client_sources = files(
   'rules/scope.c', 'rules/template.c',
   'run/binary_folder.c', 'run/decoding.c', 'run/explanation.c', 'run/process_tree.c',
   'run/recording.c', 'run/session.c', 'run/settings.c', 'run/signals.c', 'run/target.c',
-  'run/device_check.c',
+  'run/block.c', 'run/device_check.c',
   'run/host_plan.c', 'run/host_reports.c', 'run/rank_socket.c', 'run/top_metrics.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/roofline.c',
@@ -48,3 +49,4 @@ client = declare_dependency(dependencies: client_dependencies,
   link_with: static_library('client', client_sources, dependencies: client_dependencies))
 acu = executable('acu', 'main.c', dependencies: client, install: true)
 subdir('manual')
+subdir('python')

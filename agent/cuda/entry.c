@@ -1,15 +1,21 @@
 /* The entry point that the CUDA driver calls, sessions' beginnings, and the callbacks of CUPTI. */
+#include "agent/cuda/entry.h"
+
+#include <dlfcn.h>
 #include <errno.h>
 
 #include "agent/base/exit.h"
 #include "agent/base/threads.h"
 #include "agent/cuda/intercept/dispatch.h"
 #include "agent/cuda/intercept/second_profiler.h"
+#include "agent/cuda/replay/launch_info.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
 #include "agent/session/session.h"
 #include "proto/replay_mode.h"
+
+#define DRIVER_LIBRARY "libcuda.so.1"
 
 int InitializeInjection(void);
 
@@ -24,6 +30,9 @@ static struct cuda_process process;
 
 /* A forked child cannot use its parent's contexts, and our locks may be held there for good. */
 static bool is_forked_child;
+
+/* See cuda_expect_blocks(). NULL once it is too late for it. */
+static char *const *borrowed_command;
 
 /* Inlined, every use of the address would be another call into the loader. */
 __attribute__((noinline)) static struct thread_state *this_thread(void)
@@ -85,6 +94,23 @@ static void on_annotation(void)
 	errno = saved_errno;
 }
 
+/*
+ * A trace's end must wait for contexts that are older than the callbacks, and a later replay must
+ * know the globals of every kernel that has run.
+ */
+static void follow_traced_work(const struct call *call)
+{
+	struct program *program = &process.program;
+	struct launch_info info;
+
+	call_lock_take(&program->lock);
+	if (call->data->context)
+		context_find(program, call->data->context);
+	if (call_launches(call_kind_of(call)) && launch_info_read(&info, program, call))
+		launch_info_notice(&info);
+	call_lock_release(&program->lock);
+}
+
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			   const CUpti_CallbackData *data)
 {
@@ -94,6 +120,9 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 		return;
 	thread->call.type = call_table_find(&process.calls, id);
 	thread->call.data = data;
+	if (is_entry && process.expects_blocks && process.session.kind == TRACE_SESSION &&
+	    thread->call.type->gives_work)
+		follow_traced_work(&thread->call);
 	(is_entry ? dispatch_enter : dispatch_exit)(&process, &thread->call);
 }
 
@@ -150,7 +179,8 @@ static void watch_resource(CUpti_CallbackId id)
 static bool enable_callbacks(const Acu__Welcome *welcome)
 {
 	const Acu__Settings *settings = welcome->settings;
-	enum call_group group = settings->trace_kinds ? CALLS_FOR_TRACES
+	bool only_traces = settings->trace_kinds && !process.expects_blocks;
+	enum call_group group = only_traces ? CALLS_FOR_TRACES
 				: replay_mode_measures_ranges(settings->replay_mode)
 					? CALLS_FOR_RANGES
 					: CALLS_FOR_WINDOWS;
@@ -168,7 +198,7 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 	}
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-	if (!welcome->has_opaque_modules && api_can_replay() && !settings->trace_kinds) {
+	if (!welcome->has_opaque_modules && api_can_replay() && !only_traces) {
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED);
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
 	}
@@ -184,11 +214,22 @@ static enum session_kind open_session(const Acu__Welcome *welcome)
 		profiler_init(&session->profiler, &process.program, welcome->binary_folder);
 		return PROFILE_SESSION;
 	}
-	/* A trace does not notice the kernels that run, whose globals a later replay would miss. */
-	memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
+	/* A plain trace does not notice allocations, or the kernels that run. */
+	if (!process.expects_blocks)
+		memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
 	return tracer_start(&session->tracer, &process.program, &process.calls, &session->ticker)
 		       ? TRACE_SESSION
 		       : NO_SESSION;
+}
+
+static void warn_of_late_start(const Acu__Settings *settings)
+{
+	if (process.program.memory.why_no_replay == REASON_LATE_START &&
+	    settings->counter_access != ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
+		link_note(
+			"CUDA started before acu could follow its memory, so nothing is replayed. "
+			"Metrics of several passes come from the program's own repeats. For "
+			"replay, import acu before the first use of CUDA.");
 }
 
 static void begin(void)
@@ -207,6 +248,7 @@ static void begin(void)
 	if (session->kind == NO_SESSION)
 		return;
 	second_profiler_warn();
+	warn_of_late_start(welcome->settings);
 	program_renew_exit_handler(&process.program);
 	ticker_start(&session->ticker, session->kind == TRACE_SESSION ? TRACER_TICK_NS : TICK_NS,
 		     on_tick);
@@ -232,15 +274,26 @@ static void end(void)
 	thread->is_in_agent = false;
 }
 
+/* The welcome names the CUPTI that later sessions will choose too. */
+static void follow_without_session(void)
+{
+	const Acu__Welcome *welcome = link_greet("cuda");
+
+	if (welcome && api_load(welcome))
+		enable_callbacks(welcome);
+}
+
 static void inject(void)
 {
 	static const struct runtime runtime = { begin, end };
 
 	program_init(&process.program, on_exit_of_process);
 	session_add_runtime(&runtime);
+	if (borrowed_command)
+		session_borrow(borrowed_command, follow_without_session);
 	/* A later session could not learn of the allocations that come before it. */
 	if (process.attachment == UNATTACHED)
-		memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
+		memory_forbid_replay(&process.program.memory, REASON_LATE_START);
 }
 
 int InitializeInjection(void)
@@ -252,4 +305,24 @@ int InitializeInjection(void)
 	errno = saved_errno;
 	/* Anything else could fail the program's cuInit(). */
 	return 1;
+}
+
+void cuda_expect_blocks(char *const *command)
+{
+	process.expects_blocks = true;
+	borrowed_command = command;
+}
+
+void cuda_inject_if_started(void)
+{
+	void *driver = dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+	CUresult (*count_devices)(int *) = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+
+	/* It fails until cuInit() has been called. */
+	if (count_devices && !count_devices(&(int){ 0 })) {
+		borrowed_command = NULL;
+		InitializeInjection();
+	}
+	if (driver)
+		dlclose(driver);
 }

@@ -1,7 +1,13 @@
 #include "agent/session/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "agent/base/lock.h"
 #include "agent/base/threads.h"
@@ -95,6 +101,55 @@ int acu_session_end(void)
 	int error = end_locked();
 	lock_release(&process.lock, LOCK_SESSION);
 	return error;
+}
+
+/* Out of the terminal's reach, with `fd` for its input and output. Returns 0 if that fails. */
+static pid_t spawn_client(char *const *command, int fd)
+{
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, fd, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&files, fd, STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+	int error = posix_spawn(&pid, command[0], &files, &attributes, command, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&files);
+	return error ? 0 : pid;
+}
+
+static void borrow_locked(char *const *command, void (*greet)(void))
+{
+	char path[sizeof(struct sockaddr_un)] = "";
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		return;
+
+	pid_t pid = spawn_client(command, pair[1]);
+	close(pair[1]);
+	/* The path comes in one write. */
+	if (TEMP_FAILURE_RETRY(read(pair[0], path, sizeof(path) - 1)) > 0 && !link_open(path)) {
+		greet();
+		link_close();
+	}
+	shutdown(pair[0], SHUT_RDWR);
+	close(pair[0]);
+	if (pid)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
+void session_borrow(char *const *command, void (*greet)(void))
+{
+	take_lock();
+	if (!link_is_disowned() && !link_has_session())
+		borrow_locked(command, greet);
+	lock_release(&process.lock, LOCK_SESSION);
 }
 
 void session_join_trace(const Acu__Settings *settings)

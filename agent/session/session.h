@@ -24,6 +24,12 @@ struct runtime {
 /* Once, as the runtime is injected. Calls `begin` if there is a session. `runtime` must last. */
 void session_add_runtime(const struct runtime *runtime);
 
+/*
+ * For a runtime that needs a welcome while there is no session. Has the acu of `command` hold one
+ * as for a block, and runs `greet` in it. Does nothing if that fails, as the next block tells why.
+ */
+void session_borrow(char *const *command, void (*greet)(void));
+
 /* Each runtime calls this with the settings of its welcome, if they ask for a trace. */
 void session_join_trace(const Acu__Settings *settings);
 

@@ -82,6 +82,8 @@ const struct option_entry option_table[] = {
 	OPTION("kill", 0, BOOLEAN, kill,
 	       .help = "End it once --launch-count is reached (default: yes, but no if acu is one "
 		       "rank of a parallel job)"),
+	OPTION("timeout", 0, TEXT, timeout, .argument = "SECONDS",
+	       .help = "End it after this long, keep what was measured, and exit with 124"),
 	OPTION("target-processes", 0, CHOICE, application_only, .argument = "all|application-only",
 	       .help = "Whether the processes that it starts are profiled too (default: all)"),
 	OPTION("hosts", 0, CHOICE, own_host_only, .argument = "all|local",

@@ -71,6 +71,7 @@ struct options {
 	bool profile_from_start;
 	bool ignore_profiler_calls;
 
+	const char *timeout;
 	bool kill;
 	bool check_exit_code;
 	int application_only;
@@ -141,6 +142,9 @@ struct options {
 	 */
 	bool has_other_ranks;
 	unsigned rank;
+
+	/* acu runs no program, and `command` is its parent's. See client/run/block.h. */
+	bool is_block;
 
 	/* What follows acu's own name. */
 	char **arguments;

@@ -12,6 +12,8 @@ struct command {
 	struct choice choice;
 	/* Its library is NULL for a command that needs none. */
 	struct metric_scope scope;
+	/* An import is for columns_run(). */
+	bool wants_columns;
 };
 
 int clock_reset_run(const struct options *options, GError **error);
@@ -30,5 +32,6 @@ int rank_hook_run(char **argv, GError **error);
 
 struct import_criteria;
 
+int columns_run(struct streams *streams, const struct import_criteria *rules, GError **error);
 int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);
 int import_run(struct streams *streams, const struct import_criteria *rules, GError **error);

@@ -7,12 +7,14 @@
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
+#include "client/cli/filter_options.h"
 #include "client/run/host_plan.h"
 #include "client/run/session.h"
 #include "client/run/settings.h"
 #include "client/run/target.h"
 #include "proto/message.h"
 #include "proto/replay_mode.h"
+#include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/hash.h"
 
@@ -27,8 +29,12 @@ static int trace_kernels(struct session_plan plan, GError **error)
 	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
 
 	auto_message Acu__Settings *settings = settings_from_options(&options, error);
-	plan = (struct session_plan){ &options, settings, .streams = plan.streams,
-				      .report = plan.report, .is_preliminary = true };
+	plan = (struct session_plan){ &options,
+				      settings,
+				      .streams = plan.streams,
+				      .report = plan.report,
+				      .is_preliminary = true,
+				      .deadline_ns = plan.deadline_ns };
 	return settings ? session_run(&plan, error) : EXIT_USAGE;
 }
 
@@ -184,7 +190,11 @@ int profile_run(struct command *command, GError **error)
 				     &command->streams,
 				     .report = &report };
 	int status = EXIT_USAGE;
+	uint64_t timeout_ms = 0;
 
+	if (!seconds_from_option("--timeout", options->timeout, &timeout_ms, error))
+		return EXIT_USAGE;
+	plan.deadline_ns = timeout_ms ? clock_now_ns() + (int64_t)timeout_ms * NS_PER_MS : 0;
 	if (options->trace)
 		conflicts_warn_for_trace(options);
 	if (options->trace || selection_make(&selection, &command->choice, &command->scope, error))

@@ -288,7 +288,11 @@ static void explain_silence(const struct options *options, const Acu__SessionGra
 	}
 	if (explain_unlisted_agent(grant))
 		return;
-	if (options->application_only)
+	if (options->is_block)
+		notice(NOTICE_WARNING,
+		       "A block sees only its own process, and OpenCL only if acu was imported "
+		       "before its first call. For other processes, use acu.run().");
+	else if (options->application_only)
 		notice(NOTICE_WARNING,
 		       "If a child process does the work, use --target-processes all.");
 	else

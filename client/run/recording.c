@@ -172,6 +172,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.started_unix_us = g_get_real_time();
 	session.job = job_find(&job, environ);
 	session.settings = settings;
+	session.is_block = recording->is_block;
 	if (selection) {
 		session.n_sections = selection->sections->len;
 		session.sections = (Acu__Section **)selection->sections->pdata;

@@ -53,6 +53,7 @@ struct recording {
 	uint32_t repetitions;
 	/* Only under --top. */
 	struct top_metrics *top_metrics;
+	bool is_block;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
 	/* The session was ended by an error, which the report holds. */

@@ -11,6 +11,7 @@
 #include "client/connection/connection.h"
 #include "client/output/results.h"
 #include "client/run/binary_folder.h"
+#include "client/run/block.h"
 #include "client/run/decoding.h"
 #include "client/run/device_check.h"
 #include "client/run/explanation.h"
@@ -51,6 +52,7 @@ struct session {
 	/* Of --repeat-for, and when that is over. */
 	uint64_t repeat_ms;
 	int64_t repeat_end_ns;
+	bool has_timed_out;
 };
 
 /* It loads no agent. */
@@ -87,6 +89,18 @@ static void abort_session(struct session *session, const char *why)
 	rank_server_kill(&session->ranks);
 	if (!session->tree.is_done && !session->plan->served)
 		process_tree_kill(&session->tree);
+}
+
+static void on_deadline(int fd, short events, void *data)
+{
+	struct session *session = data;
+	(void)fd, (void)events;
+
+	session->has_timed_out = true;
+	recording_note_partial(&session->recording, "The program was ended by --timeout %s.",
+			       session->options->timeout);
+	rank_server_kill(&session->ranks);
+	process_tree_kill(&session->tree);
 }
 
 static int on_message(void *owner, const Acu__SessionMessage *message)
@@ -185,15 +199,21 @@ static void plan_for_hosts(struct session *session)
 static int start_target(struct session *session, GError **error)
 {
 	bool has_files = session->recording.file.fd >= 0;
+	bool is_block = session->options->is_block;
 
-	session->input_mark = target_input_mark();
-	plan_for_hosts(session);
-	if (!fork_target(session, error) || !(has_files || claim_files(session, error)))
+	if (is_block) {
+		session->target.pid = getppid();
+	} else {
+		session->input_mark = target_input_mark();
+		plan_for_hosts(session);
+	}
+	if (!(is_block || fork_target(session, error)) ||
+	    !(has_files || claim_files(session, error)))
 		return EXIT_FAILURE;
 
 	notice_catch_up();
 
-	int status = target_release(&session->target, error);
+	int status = is_block ? 0 : target_release(&session->target, error);
 	if (!status) {
 		if (!has_files)
 			streams_begin(session->plan->streams);
@@ -253,7 +273,7 @@ static bool has_run_well(const struct session *session)
 {
 	int status = session->target.wait_status;
 
-	if (session->tree.interruption || session->recording.is_aborted)
+	if (session->tree.interruption || session->recording.is_aborted || session->has_timed_out)
 		return false;
 	return !status || was_killed_by_us(session) ||
 	       (WIFEXITED(status) && !session->options->check_exit_code);
@@ -293,7 +313,7 @@ static bool start_replay(struct session *session, int signal_fd)
 	const Acu__SessionMessage *answer = ask_worker(
 		session, CLIENT_MESSAGE(END_RUN, end_run, &empty), ACU__SESSION_MESSAGE__KIND_RUNS);
 
-	if (!answer || session->run >= answer->runs || session->recording.is_aborted ||
+	if (!answer || session->run >= answer->runs || !has_run_well(session) ||
 	    !process_tree_restart(&session->tree, signal_fd))
 		return false;
 	notice(NOTICE_PROGRESS, "Run %u of %u", session->run + 1, answer->runs);
@@ -339,7 +359,9 @@ static void announce_end(const struct session *session)
 	const Acu__FilterStats *tally = session->tally;
 	int status = wait_status(session);
 
-	if (was_killed_by_us(session))
+	if (session->options->is_block)
+		notice(NOTICE_PROGRESS, "The block has ended");
+	else if (was_killed_by_us(session))
 		notice(NOTICE_PROGRESS, "Process %d terminated by acu", session->target.pid);
 	else if (WIFSIGNALED(status))
 		notice(NOTICE_PROGRESS, "Process %d terminated by signal %d (%s)",
@@ -387,6 +409,8 @@ static int exit_status(const struct session *session, bool has_printed)
 
 	if (session->recording.is_aborted)
 		return EXIT_FAILURE;
+	if (session->has_timed_out)
+		return EXIT_TIMED_OUT;
 	if (status && (session->options->check_exit_code || session->tree.interruption))
 		return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
 	if (session->options->has_other_ranks)
@@ -427,9 +451,19 @@ static void add_other_hosts(struct session *session, int signal_fd)
 
 static void run_to_end(struct session *session, int signal_fd)
 {
-	do
-		process_tree_wait(&session->tree, session->loop, signal_fd);
-	while (start_next_run(session, signal_fd));
+	struct event *deadline = evtimer_new(session->loop, on_deadline, session);
+	int64_t left_us = MAX(session->plan->deadline_ns - clock_now_ns(), 0) / NS_PER_US;
+	const struct timeval left = { left_us / G_USEC_PER_SEC, left_us % G_USEC_PER_SEC };
+
+	if (session->plan->deadline_ns)
+		evtimer_add(deadline, &left);
+	if (session->options->is_block)
+		session->tree.interruption = block_wait(session->loop, session->grant, signal_fd);
+	else
+		do
+			process_tree_wait(&session->tree, session->loop, signal_fd);
+		while (start_next_run(session, signal_fd));
+	event_free(deadline);
 	close_session(session, session->tree.interruption, signal_fd);
 	add_other_hosts(session, signal_fd);
 	recording_end(&session->recording, wait_status(session), NULL);
@@ -542,7 +576,9 @@ int session_run(const struct session_plan *plan, GError **error)
 		.plan = plan,
 		.target.control = -1,
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &session },
-		.recording = { .file = *plan->report, .top_metrics = plan->top_metrics },
+		.recording = { .file = *plan->report,
+			       .top_metrics = plan->top_metrics,
+			       .is_block = plan->options->is_block },
 	};
 
 	if (!seconds_from_option("--repeat-for", plan->options->repeat_for, &session.repeat_ms,
@@ -552,7 +588,9 @@ int session_run(const struct session_plan *plan, GError **error)
 	recording_init(&session.recording);
 
 	int status = plan->served ? serve_host(&session, error)
-				  : target_find(&session.target, plan->options->command[0], error);
+		     : plan->options->is_block
+			     ? 0
+			     : target_find(&session.target, plan->options->command[0], error);
 	if (!status && !plan->served)
 		status = run_in_session(&session, error);
 	target_finish(&session.target);

@@ -21,6 +21,8 @@ struct session_plan {
 	struct top_metrics *top_metrics;
 	/* Set if acu runs no program, but holds the session of one host for another acu. */
 	const Acu__HostPlan *served;
+	/* When --timeout ends the program, or 0. */
+	int64_t deadline_ns;
 };
 
 /* Returns acu's exit status, or a signal's number negated if the target died of it. */

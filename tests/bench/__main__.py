@@ -15,6 +15,7 @@ from .large_traces import large_traces
 from .left_out_launches import left_out_launches
 from .many_sessions import cost_per_process, many_sessions, under_a_cap
 from .monitoring_cost import monitoring_cost
+from .python_package import python_blocks, python_frame, python_sweep
 from .source_passes import source_passes
 from .start_up import start_up
 from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu, long_trace
@@ -43,6 +44,9 @@ BENCHMARKS = {
     "trace-long": long_trace,
     "trace-busy": beside_a_busy_gpu,
     "monitoring": monitoring_cost,
+    "python-blocks": python_blocks,
+    "python-sweep": python_sweep,
+    "python-frame": python_frame,
 }
 
 

@@ -25,6 +25,7 @@
 #define REGISTERS_PER_CU 65536
 #endif
 
+static bool is_initialised;
 struct driver_observer driver_observer;
 _Thread_local struct origin current_origin;
 
@@ -104,7 +105,8 @@ CUresult cuInit(unsigned Flags)
 		raise(SIGKILL);
 	if (failure)
 		return (CUresult)strtol(failure, NULL, 10);
-	return !inject || inject() ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+	is_initialised = !inject || inject();
+	return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }
 
 CUresult cuDriverGetVersion(int *driverVersion)
@@ -146,7 +148,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 CUresult cuDeviceGetCount(int *count)
 {
 	*count = 1;
-	return CUDA_SUCCESS;
+	return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)

@@ -50,6 +50,7 @@
 	X(SURFACES, "not replayed, as the program has surfaces, which cannot be saved") \
 	X(EXTERNAL_MEMORY, "not replayed, as the program has memory that belongs to another API") \
 	X(UNTRACKED_MEMORY, "not replayed, as the program has memory of unknown origin") \
+	X(LATE_START, "not replayed, as CUDA started before acu could follow its memory") \
 	X(NETWORK_MEMORY, "not replayed, as the program lets a network card reach its memory") \
 	X(MIGRATED_MEMORY, "not replayed, as the program moves ordinary host memory to the GPU") \
 	X(UNDESCRIBED_MEMORY, "not replayed, as the driver would not describe an allocation") \

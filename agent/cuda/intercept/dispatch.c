@@ -249,14 +249,15 @@ bool dispatch_tick(struct cuda_process *process, bool is_asked)
 
 	if (process->session.kind == TRACE_SESSION) {
 		is_done = !tracer_tick(&process->session.tracer, is_asked);
-		if (is_done && !exit_has_begun())
+		if (is_done && !exit_has_begun() && !process->expects_blocks)
 			stop_following(process);
 		return !is_done;
 	}
 	call_lock_take(&program->lock);
 	if (is_followed(process) && !program->is_exiting && !program->capture_count) {
 		profiler_tick(profiler);
-		is_done = is_followed(process) && profiler_is_done(profiler);
+		is_done = is_followed(process) && profiler_is_done(profiler) &&
+			  !process->expects_blocks;
 	}
 	if (is_done) {
 		process->attachment = api_can_replay() ? DETACH_IS_DUE : DETACHED;

@@ -38,6 +38,8 @@ struct cuda_process {
 	_Atomic enum attachment attachment;
 	/* A program that keeps the GPU busy pays for one try at detaching each tick. */
 	bool may_detach_at_launch;
+	/* More sessions may come, so CUPTI stays. */
+	bool expects_blocks;
 	struct cuda_session session;
 };
 

@@ -82,7 +82,8 @@ static enum reason inspect_binary(struct program *program, const struct kernel *
 	if (is_mapped(program, search.module))
 		search.module = NULL;
 	if (!modules_inspect(&program->modules, name, &calls, map_global, &search))
-		return REASON_UNREAD_BINARY;
+		return program->memory.why_no_replay == REASON_LATE_START ? REASON_LATE_START
+									  : REASON_UNREAD_BINARY;
 	if (search.module)
 		(void)vector_push(&program->kernels.mapped_modules, search.module);
 

@@ -52,6 +52,12 @@ static char *make_command(const char *before, const char *target, const char *pl
 
 static char *command_to_run(const struct overview *overview, const char *options)
 {
+	/* A program with blocks cannot run under acu. */
+	if (overview->is_block)
+		return g_strdup_printf("with acu.profile(%s):",
+				       strstr(options, "--timeline") ? "timeline=\"timeline.json\""
+				       : strstr(options, "--trace")  ? "mode=\"trace\""
+								     : "");
 	return make_command(options, overview->command ? overview->command : "", "PROGRAM", "");
 }
 

@@ -124,6 +124,7 @@ struct overview {
 	/* Of the first report. */
 	const char *report;
 	const char *command;
+	bool is_block;
 	bool tracks_ranges;
 
 	struct time_split time;

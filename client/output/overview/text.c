@@ -188,7 +188,8 @@ static void append_steps(GString *text, const struct overview *overview)
 
 		append_paragraph(text, "     ", both, STEP_LINES + 1);
 		g_string_overwrite(text, start, number);
-		append_line(text, "     $ ", step->command);
+		append_line(text, g_str_has_prefix(step->command, "acu ") ? "     $ " : "     >>> ",
+			    step->command);
 	}
 }
 

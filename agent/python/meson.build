@@ -1,0 +1,1 @@
+agent_sources += files('entry.c')

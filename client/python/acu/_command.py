@@ -1,0 +1,117 @@
+"""Finds the acu command, spells its options, and reads its notices."""
+
+from __future__ import annotations
+
+import functools
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Union
+
+from ._errors import Error, NothingProfiled, ProfileWarning, UsageError
+
+StrPath = Union[str, "os.PathLike[str]"]
+
+DURATION = "ppu__time_duration.sum"
+# The options that choose what to measure.
+CHOICES = frozenset({"set", "section", "metrics"})
+# Other options are repeated for each item of a list.
+_WITH_COMMAS = frozenset({"metrics", "section", "devices", "collectives", "trace_kinds"})
+AGENT_FILE = "libacu-agent.so"
+
+ERROR = "==ERROR== "
+WARNING = "==WARNING== "
+PROGRESS = "==PROF== "
+
+# Below a folder that holds the package: first as pip installs them, then as they are built.
+_LAYOUTS = (("bin/acu", "lib/acu"), ("client/acu", "agent"))
+_PACKAGE = Path(__file__).absolute().parent
+
+
+class Installation(NamedTuple):
+    command: str
+    agent: str
+
+
+@functools.lru_cache(maxsize=None)
+def installation() -> Installation:
+    for root in _PACKAGE.parents:
+        for command, agent_folder in _LAYOUTS:
+            agent = root / agent_folder / AGENT_FILE
+            if os.path.isfile(root / command) and os.path.isfile(agent):
+                return Installation(str(root / command), str(agent))
+    raise Error(f"The installation is incomplete: no folder above {_PACKAGE} has bin/acu.")
+
+
+def spell(options: Mapping[str, object]) -> list[str]:
+    """launch_count=3 is --launch-count=3. A list gives several values, and None gives none."""
+    words = []
+    for name, given in options.items():
+        values = list(given) if isinstance(given, (list, tuple, set, frozenset)) else [given]
+        if name in _WITH_COMMAS and len(values) > 1:
+            values = [",".join(map(str, values))]
+        for value in values:
+            if isinstance(value, bool):
+                value = "yes" if value else "no"
+            if value is not None:
+                text = os.fsdecode(value) if isinstance(value, os.PathLike) else value
+                words.append(f"--{name.replace('_', '-')}={text}")
+    return words
+
+
+def spell_recording(mode: str, options: Mapping[str, object], report: Path) -> list[str]:
+    if mode not in ("profile", "trace"):
+        raise UsageError(f"mode takes 'profile' or 'trace', not {mode!r}.")
+    if {"export", "log_file"} & options.keys():
+        raise UsageError("export and log_file are for the command. Use the report's save().")
+    return spell({**options, "trace": mode == "trace" or options.get("trace")}) + [
+        f"--export={literal(report)}"
+    ]
+
+
+def literal(path: Path) -> str:
+    """For the name of an output file, in which a percent sign starts a pattern."""
+    return str(path).replace("%", "%%")
+
+
+def decode(output: bytes) -> str:
+    return output.decode(errors="backslashreplace")
+
+
+def notices(text: str, *prefixes: str) -> list[str]:
+    lines = text.split("\n")
+    return [line.split(" ", 1)[1] for line in lines if line.startswith(prefixes)]
+
+
+def failure(status: int, text: str) -> Error:
+    """For an acu that ran no program, so that the status is its own."""
+    causes = notices(text, ERROR) + notices(text, WARNING)
+    kind = {2: UsageError, 3: NothingProfiled}.get(status, Error)
+    error = kind("\n".join(causes) or f"acu ended with status {status}.\n{text}".strip())
+    error.status = status
+    return error
+
+
+def warn(text: str) -> None:
+    """Passes acu's warnings on, as coming from the user's own line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
+        __package__,
+        "contextlib",
+    ):
+        level, frame = level + 1, frame.f_back
+    for message in notices(text, WARNING):
+        warnings.warn(message, ProfileWarning, stacklevel=level)
+
+
+def call(words: Sequence[str], accepted: Collection[int] = (0,)) -> tuple[bytes, str, int]:
+    """Returns the output, the notices and the status."""
+    done = subprocess.run(
+        [installation().command, *words], stdin=subprocess.DEVNULL, capture_output=True
+    )
+    if done.returncode not in accepted:
+        raise failure(done.returncode, decode(done.stderr))
+    return done.stdout, decode(done.stderr), done.returncode

@@ -1,0 +1,204 @@
+"""Measures one function under each of several configurations."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from . import _agent, _command, _frame
+from ._block import record
+from ._errors import Error, UsageError
+from ._kernel import Kernel, Metrics
+from ._report import Report
+
+if TYPE_CHECKING:
+    import pandas
+
+# They count launches over the whole sweep, and would leave later configurations without any.
+_COUNTING = (
+    "kernel_id launch_count launch_last launch_skip launch_skip_before_match samples_per_kernel "
+    "time_budget mode trace"
+).split()
+_RANGE_DOMAIN = "acu"
+
+# The places of a row, and of the call among that row's.
+_Call = tuple[int, int]
+
+
+@dataclass
+class SweepRow:
+    config: Any
+    #: The device's time for the kernels of each call, measured without counters or replay.
+    times_ns: list[float] = field(default_factory=list)
+    #: The launches of one call, with their counters and advice.
+    kernels: list[Kernel] = field(default_factory=list)
+    #: Why there is no time, as for a configuration that does not compile.
+    reason: str | None = None
+
+    @property
+    def time_ns(self) -> float | None:
+        """The median."""
+        return statistics.median(self.times_ns) if self.times_ns else None
+
+    @property
+    def kernel(self) -> Kernel | None:
+        """The longest of the launches."""
+        return max(self.kernels, key=lambda x: x.duration_ns or 0) if self.kernels else None
+
+    @property
+    def metrics(self) -> Metrics:
+        """Those of the longest launch."""
+        return self.kernel.metrics if self.kernel else Metrics({})
+
+
+class Sweep(list[SweepRow]):
+    """A row for each configuration, in their order. It shows itself with the fastest first."""
+
+    def ranked(self) -> list[SweepRow]:
+        return sorted(self, key=lambda row: (row.time_ns is None, row.time_ns))
+
+    @property
+    def best(self) -> SweepRow:
+        return self.ranked()[0]
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The members of a configuration that is a mapping each get a column."""
+        _frame.require_pandas()
+        import pandas
+
+        records = []
+        for row in self:
+            own = {
+                "time_ns": row.time_ns,
+                "reason": row.reason,
+                "launches": len(row.kernels),
+                "kernel": row.kernel and row.kernel.name,
+                **{name: float("nan") if x is None else x for name, x in row.metrics.items()},
+            }
+            config = row.config if isinstance(row.config, Mapping) else {"config": row.config}
+            records.append({f"config_{k}" if k in own else k: x for k, x in config.items()} | own)
+        return pandas.DataFrame(records)
+
+    def __repr__(self) -> str:
+        lines = [("Time", "Slower", "Configuration", "Advice")]
+        fastest = self.best.time_ns if self else None
+        for row in self.ranked():
+            advice = row.kernel.advice[0].title if row.kernel and row.kernel.advice else ""
+            time = "" if row.time_ns is None else f"{row.time_ns / 1000:.2f} us"
+            ratio = f"{row.time_ns / fastest:.2f}x" if row.time_ns and fastest else ""
+            lines.append((time, ratio, str(row.config), (row.reason or advice).split("\n")[0]))
+        first, second, third = (max(len(line[i]) for line in lines) for i in range(3))
+        return "\n".join(
+            f"{a:>{first}}  {b:>{second}}  {c:{third}}  {d}".rstrip() for a, b, c, d in lines
+        )
+
+
+class _Sweeper:
+    def __init__(self, run: Callable[..., object], rows: Sweep, options: dict[str, object]) -> None:
+        self.run, self.rows, self.options = run, rows, options
+
+    def call(self, row: SweepRow) -> None:
+        if isinstance(row.config, Mapping):
+            self.run(**row.config)
+        else:
+            self.run(row.config)
+
+    def warm_up(self) -> list[int]:
+        """Returns the places of the rows that work."""
+        first_error = None
+        for row in self.rows:
+            try:
+                self.call(row)
+            except Exception as error:
+                row.reason = f"{type(error).__name__}: {error}"
+                first_error = first_error or error
+        places = [place for place, row in enumerate(self.rows) if row.reason is None]
+        if not places:
+            raise Error(f"Every configuration fails. {self.rows[0].reason}") from first_error
+        return places
+
+    def measure(
+        self,
+        calls: Sequence[_Call],
+        options: Mapping[str, object],
+        on_notices: Callable[[str], None],
+    ) -> tuple[Report, dict[_Call, list[Kernel]]]:
+        """One session for all, as starting one costs far more than a call."""
+        names = {f"sweep {place}.{number}": (place, number) for place, number in calls}
+        launches = defaultdict(list)
+        with record((), "profile", {**options, "nvtx": True}, on_notices) as report:
+            for name, (place, _) in names.items():
+                with _agent.named_range(name):
+                    self.call(self.rows[place])
+        if report.partial:
+            raise Error(f"The sweep lacks launches: {report.partial}")
+        for kernel in report.kernels:
+            for around in kernel.json["ranges"]:
+                if around["domain"] == _RANGE_DOMAIN:
+                    launches[names[around["name"]]].append(kernel)
+        return report, launches
+
+    def time(self, places: Sequence[int], repeat: int) -> None:
+        options = {k: x for k, x in self.options.items() if k not in _command.CHOICES}
+        options.update(metrics=_command.DURATION, counter_access="none")
+        # In turns, so that a drift of the clocks favours none.
+        calls = [(place, number) for number in range(repeat) for place in places]
+        for (place, _), kernels in self.measure(calls, options, _command.warn)[1].items():
+            row = self.rows[place]
+            row.times_ns.append(sum(kernel.duration_ns or 0 for kernel in kernels))
+            for kernel in kernels:
+                row.reason = row.reason or kernel.metrics.reason(_command.DURATION)
+        for row in self.rows:
+            if row.reason or not row.times_ns:
+                row.times_ns, row.reason = [], row.reason or "no launch was profiled"
+
+    def count(self, places: Sequence[int]) -> None:
+        notices: list[str] = []
+        calls = [(place, 0) for place in places]
+        report, launches = self.measure(calls, self.options, notices.append)
+        devices = report.json(launch_count=1)["reports"][0]["devices"]
+        passes = {device["index"]: device["passes"] or 0 for device in devices}
+        for place in places:
+            kernels = launches[place, 0]
+            # Without replay, passes come from repeats, which must be this configuration's own.
+            if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in kernels):
+                calls = [(place, number) for number in range(max(passes.values()))]
+                kernels = self.measure(calls, self.options, notices.append)[1][calls[-1]]
+            self.rows[place].kernels = kernels
+        # Otherwise they tell of values that later repeats have supplied.
+        if len(notices) == 1:
+            _command.warn(notices[0])
+        else:
+            _command.warn(
+                f"{_command.WARNING}Launches of {len(notices) - 1} of the configurations could not "
+                "be replayed, so their counters come from their own further calls."
+            )
+
+
+def _lacks_own_passes(kernel: Kernel, passes: int) -> bool:
+    return bool(kernel.json["source_launches"] > 1 or 0 < kernel.json["passes"] < passes)
+
+
+def sweep(
+    run: Callable[..., object], configs: Iterable[Any], *, repeat: int = 10, **options: object
+) -> Sweep:
+    """Calls run(config), or run(**config) for a mapping, and measures its launches.
+
+    Each configuration is called once to warm up, `repeat` times for its time, and again for the
+    counters that the options choose. One that raises as it warms up gets a reason and no time.
+    """
+    if repeat < 1:
+        raise UsageError(f"repeat takes a number from 1, not {repeat}.")
+    for name in options.keys() & _COUNTING:
+        raise UsageError(f"{name} cannot be used with a sweep, which measures every call.")
+    rows = Sweep(SweepRow(config) for config in configs)
+    if not rows:
+        raise UsageError("A sweep needs at least one configuration.")
+    sweeper = _Sweeper(run, rows, options)
+    places = sweeper.warm_up()
+    sweeper.time(places, repeat)
+    sweeper.count(places)
+    return rows

@@ -1,0 +1,16 @@
+/*
+ * A session for a block of Python code, in the process that started acu. That process reads the
+ * agent's socket from acu's output, and writes a byte to acu's input once its agent has left.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "client/cli/options.h"
+#include "session.pb-c.h"
+
+/* Refuses what takes a program of acu's own, and turns off what would end one. */
+bool block_settle_options(struct options *options, GError **error);
+
+/* Runs the loop until the block has ended. Returns the signal that came first, or 0. */
+int block_wait(struct event_base *loop, const Acu__SessionGrant *grant, int signal_fd);

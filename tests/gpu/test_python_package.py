@@ -1,0 +1,25 @@
+"""Blocks and sweeps in a process that has run PyTorch, Triton and a CUDA graph."""
+
+import pytest
+from profiles import COUNTERS, INSTRUCTIONS, THREADS
+from python_programs import misranked_pairs, run_with_torch
+
+pytestmark = pytest.mark.parametrize("start", ["early", "late"])
+
+
+def test_alone_a_hundred_blocks_count_right_and_leave_nothing(cuda, start):
+    result = run_with_torch(cuda, start, "blocks")
+    assert result["added"] == [1200] and result["graph_is_right"]
+    for block in result["seen"]:
+        assert all(block[name] for name in COUNTERS), block
+        assert (block["launches"], block[THREADS]) == (12, result["threads"])
+        assert (block["sources"] == 1) == (start == "early")
+    assert len({block[INSTRUCTIONS] for block in result["seen"]}) == 1
+    # Over 90 blocks, on the host and on the device. Allocators work in pieces of a few megabytes.
+    assert max(result["growth_mb"]) < 8
+
+
+def test_alone_a_sweep_counts_each_configuration_and_ranks_like_do_bench(cuda, start):
+    result = run_with_torch(cuda, start, "counted-sweep")
+    assert result["threads"] == result["expected_threads"]
+    assert misranked_pairs(result) == []

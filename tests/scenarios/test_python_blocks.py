@@ -1,0 +1,282 @@
+"""acu.profile() and acu.sweep(), in the process that calls them."""
+
+import os
+import signal
+
+import pytest
+from harness import finish, needs_plain_build
+from python_programs import environment, run_python, write_program
+from service import wait_until
+
+pytestmark = needs_plain_build
+
+
+@pytest.fixture(params=["pocl", "double"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_each_block_has_its_own_launches_and_the_results_are_unchanged(either):
+    source = """
+        import acu, threading
+        device = devices.start()
+        device.launch()
+        for options in {}, {"mode": "trace"}, {"launch_count": 1}, {"metrics": DURATION}:
+            with acu.profile(**options) as report:
+                device.launch(2)
+                thread = threading.Thread(target=device.launch, args=[3])
+                thread.start()
+                thread.join()
+                with pytest.raises(acu.Error, match="only after its block"):
+                    report.kernels
+            device.launch()
+            grids = [kernel.grid[0] for kernel in report.kernels]
+            assert grids == [2, 3][: options.get("launch_count")]
+            assert all(kernel.duration_ns > 0 for kernel in report.kernels)
+            assert (report.kind, report.partial) == (options.get("mode", "profile"), None)
+            assert "increment" in repr(report) and "program.py" not in repr(report)
+            # The list of variables moves as it grows.
+            os.environ.update({f"FILLER_{len(os.environ)}_{i}": "" for i in range(500)})
+        assert device.count() == 13
+    """
+    run_python(either, source)
+    assert list((either.folder / "tmp %p").iterdir()) == []
+
+
+def test_an_early_import_replays_even_after_a_trace_or_a_spent_filter(cuda):
+    source = """
+        import acu, time
+        device = devices.start()
+        with acu.profile(mode="trace"):
+            device.launch(name="increment_global")
+            device.call("cuCtxSynchronize")
+            device.call("cuModuleUnload", device.module)
+            device.module = device.load()
+            device.launch(name="increment_global")
+        with acu.profile(metrics=DURATION, launch_count=1):
+            for _ in range(8):
+                device.launch()
+                device.count()
+                time.sleep(0.1)
+        with acu.profile(metrics=PASSES) as report:
+            device.launch(4)
+            device.launch(name="increment_global")
+        assert report.kernels[0].metrics[THREADS] == 4 * devices.BLOCK
+        for kernel in report.kernels:
+            assert kernel.metrics[THROUGHPUT] > 0 and kernel.json["source_launches"] == 1
+        assert (device.count(), device.global_count()) == (9, 2)
+    """
+    run_python(cuda, source)
+
+
+def test_cuda_may_start_within_a_block(cuda):
+    source = """
+        import acu
+        with acu.profile(mode="trace") as trace:
+            device = devices.start()
+            device.launch()
+        with acu.profile(metrics=PASSES) as report:
+            device.launch()
+        assert len(trace.kernels) == 1 and report.kernels[0].metrics[THROUGHPUT] > 0
+        assert device.count() == 2
+    """
+    run_python(cuda, source, ACU_FOLLOW_CUDA="0")
+
+
+@pytest.mark.parametrize(
+    "start, follows",
+    [("device = devices.start(); import acu", "1"), ("import acu; device = devices.start()", "0")],
+)
+def test_a_late_start_replays_nothing_and_says_so(cuda, start, follows):
+    source = f"""
+        {start}
+        device.launch()
+        with acu.profile(mode="trace") as trace:
+            device.launch()
+        assert len(trace.kernels) == 1
+        with pytest.warns(acu.ProfileWarning) as said, acu.profile(metrics=PASSES) as report:
+            for _ in range(20):
+                device.launch(2)
+        assert "nothing is replayed" in str(said[0].message) and said[0].filename == __file__
+        first, last = report.kernels[0].metrics, report.kernels[-1].metrics
+        assert first[THROUGHPUT] is None and "CUDA started before" in first.reason(THROUGHPUT)
+        assert last[THROUGHPUT] > 0 and last[THREADS] == 2 * devices.BLOCK
+        assert device.count() == 22
+    """
+    run_python(cuda, source, ACU_FOLLOW_CUDA=follows)
+
+
+def test_a_block_that_saw_nothing_says_why(pocl):
+    source = """
+        device = devices.start()
+        import acu
+        with pytest.raises(acu.NothingProfiled, match="OpenCL only if acu was imported before"):
+            with acu.profile():
+                device.launch()
+    """
+    run_python(pocl, source)
+
+
+def test_mistakes_are_named_and_leave_the_process_healthy(either):
+    source = """
+        import acu
+        device = devices.start()
+        for options, cause in [
+            ({"kernel_nam3": "a"}, "Did you mean --kernel-name"),
+            ({"set": "nothing"}, "nothing"),
+            ({"launch_count": -1}, "takes a number"),
+            ({"mode": "fast"}, "'profile' or 'trace'"),
+            ({"replay_mode": "application"}, "acu.run"),
+            ({"top": 3}, "acu.run"),
+            ({"export": "r"}, "save"),
+        ]:
+            with pytest.raises(acu.UsageError, match=cause), acu.profile(**options):
+                raise AssertionError("the block must not run")
+        with pytest.raises(acu.NothingProfiled, match="Name seen: increment"):
+            with acu.profile(kernel_name="incremen"):
+                device.launch()
+        with pytest.raises(ZeroDivisionError), acu.profile() as report:
+            with pytest.raises(acu.Error, match="cannot overlap"), acu.profile():
+                pass
+            device.launch()
+            1 / 0
+        assert (len(report.kernels), report.partial, device.count()) == (1, None, 2)
+    """
+    run_python(either, source)
+
+
+def test_ctrl_c_ends_the_block_and_frees_the_counters(double):
+    source = """
+        import acu, fcntl, time
+        device = devices.start()
+        with pytest.raises(KeyboardInterrupt), acu.profile(metrics=PASSES) as report:
+            device.launch()
+            device.count()
+            print(flush=True)
+            time.sleep(100)
+        with open("counters") as counters:
+            fcntl.flock(counters, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with acu.profile(metrics=PASSES) as later:
+            device.launch()
+        assert report.partial is None and device.count() == 2
+        assert report.kernels[0].metrics[THROUGHPUT] and later.kernels[0].metrics[THROUGHPUT]
+    """
+    command = "env", "--default-signal=INT", *write_program(double, source)
+    process = double.start(*command, env=environment(double), start_new_session=True)
+    process.stdout.readline()
+    os.killpg(process.pid, signal.SIGINT)
+    run = finish(process)
+    assert run.status == 0, run.err
+
+
+def test_a_forked_child_neither_holds_up_nor_ends_the_block(double):
+    source = """
+        import acu
+        device = devices.start()
+        release, hold = os.pipe()
+        with acu.profile(metrics=DURATION) as report:
+            device.launch()
+            if not (leaver := os.fork()):
+                sys.exit()
+            assert os.waitpid(leaver, 0)[1] == 0
+            if not os.fork():
+                os.close(hold)
+                os.read(release, 1)
+                os._exit(0)
+            device.launch()
+        assert (len(report.kernels), report.partial) == (2, None)
+    """
+    run_python(double, source)
+
+
+def test_a_killed_process_leaves_no_acu_behind(pocl):
+    source = """
+        import acu
+        with acu.profile():
+            print(open(f"/proc/self/task/{os.getpid()}/children").read(), flush=True)
+            os.kill(os.getpid(), 9)
+    """
+    (client,) = pocl.run(*write_program(pocl, source), env=environment(pocl)).out.split()
+    wait_until(lambda: not os.path.exists(f"/proc/{client}/fd/0"))
+
+
+def test_blocks_leave_no_threads_or_descriptors(either):
+    source = """
+        import acu
+        device = devices.start()
+        def block(mode):
+            with acu.profile(mode=mode, metrics="dram__bytes.sum" if mode == "profile" else None):
+                device.launch()
+            return [len(os.listdir(f"/proc/self/{name}")) for name in ("fd", "task")]
+        seen = [block(mode) for mode in ["profile", "trace"] * 4]
+        # A thread that has been joined stays listed for a moment.
+        for counts in zip(*seen):
+            assert min(counts[-4:]) <= max(counts[:2]), seen
+    """
+    run_python(either, source)
+
+
+def test_under_acu_a_block_is_refused_and_the_outer_report_is_whole(double):
+    source = """
+        import acu
+        device = devices.start()
+        with pytest.raises(acu.Error, match="profiled already"), acu.profile():
+            pass
+        device.launch()
+    """
+    program = write_program(double, source)
+    run = double.acu("--metrics=ppu__time_duration.sum", *program, env=environment(double))
+    assert (run.status, len(run.kernels)) == (0, 1), run.err
+
+
+def test_a_block_uses_the_service(double, serve):
+    service = serve(double)
+    source = """
+        import acu
+        device = devices.start()
+        with acu.profile(metrics=PASSES) as report:
+            device.launch()
+        assert report.kernels[0].metrics[THROUGHPUT] > 0
+    """
+    run_python(double, source, ACU_SOCKET=service.user(0).environment["ACU_SOCKET"])
+    assert "granted the lease" in service.log
+
+
+def test_a_sweep_ranks_its_configurations(pocl):
+    source = """
+        import acu
+        device = devices.start()
+        configs = [{"spins": 200000}, {"spins": 0}, {"blocks": 0, "wrong": 1}, {"spins": 10000}]
+        rows = acu.sweep(device.launch, configs, repeat=5, section="LaunchStats")
+        assert [row.config for row in rows.ranked()] == [configs[i] for i in (1, 3, 0, 2)]
+        assert [len(row.times_ns) for row in rows] == [5, 5, 0, 5] and rows.best is rows[1]
+        assert rows[2].time_ns is None and "TypeError" in rows[2].reason in repr(rows)
+        assert rows.to_pandas().dropna(subset="time_ns")["spins"].tolist() == [200000, 0, 10000]
+        assert device.count() == 3 * (1 + 5 + 1)
+        with pytest.raises(acu.Error, match="Every configuration fails. ZeroDivisionError"):
+            acu.sweep(lambda n: 1 / n, [0])
+        with pytest.raises(acu.UsageError, match="launch_count"):
+            acu.sweep(device.launch, [1], launch_count=1)
+    """
+    run_python(pocl, source)
+
+
+@pytest.mark.parametrize("follows", "10")
+def test_a_sweep_never_mixes_the_counters_of_two_configurations(double, follows):
+    source = """
+        import acu
+        device = devices.start()
+        def run(count):
+            device.launch(count=count)
+            device.launch(blocks=2, count=count)
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            rows = acu.sweep(run, [1, 2, 3], repeat=2, metrics=PASSES)
+        for row in rows:
+            assert [k.metrics[THREADS] for k in row.kernels] == [devices.BLOCK, 2 * devices.BLOCK]
+            assert row.metrics[THROUGHPUT] > 0
+            assert row.time_ns == sum(kernel.duration_ns for kernel in row.kernels)
+        print(json.dumps([str(x.message) for x in said]))
+    """
+    said = run_python(double, source, ACU_FOLLOW_CUDA=follows)
+    assert ["3 of the configurations" in text for text in said] == [True] * (follows == "0")
