@@ -15,7 +15,7 @@ static void layout_destroy(void *data)
 
 	g_ptr_array_unref(layout->sections);
 	g_ptr_array_unref(layout->metrics);
-	g_ptr_array_unref(layout->hidden);
+	g_array_unref(layout->columns);
 	g_clear_pointer(&layout->other_names, g_hash_table_unref);
 	g_free(layout);
 }
@@ -159,9 +159,18 @@ static bool narrow(const struct launch_reader *reader, const struct kernel_view 
 	return narrowed;
 }
 
+static int compare_columns(const void *a, const void *b, void *data)
+{
+	Acu__Column *const *columns = data;
+
+	return strcmp(columns[*(const guint *)a]->name, columns[*(const guint *)b]->name);
+}
+
 static void hide_unavailable_sections(struct page_layout *layout,
 				      const struct report_device *device)
 {
+	g_autoptr(GPtrArray) hidden = name_list_create();
+
 	for (guint i = layout->sections->len; i-- > 0;) {
 		const Acu__Section *section = layout->sections->pdata[i];
 		g_autoptr(GPtrArray) names = name_list_create();
@@ -172,9 +181,13 @@ static void hide_unavailable_sections(struct page_layout *layout,
 			is_shown |= device_has_metric(device, names->pdata[j]);
 		if (is_shown)
 			continue;
-		section_add_names(section, layout->hidden);
+		section_add_names(section, hidden);
 		g_ptr_array_remove_index(layout->sections, i);
 	}
+	for (guint i = 0; i < device->record->n_columns; i++)
+		if (!name_list_has(hidden, device->record->columns[i]->name))
+			g_array_append_val(layout->columns, i);
+	g_array_sort_with_data(layout->columns, compare_columns, device->record->columns);
 }
 
 static const struct page_layout *find_layout(struct launch_reader *reader,
@@ -186,7 +199,7 @@ static const struct page_layout *find_layout(struct launch_reader *reader,
 		return layout;
 	layout = g_new(struct page_layout, 1);
 	*layout = (struct page_layout){ reader->page, g_ptr_array_new(), g_ptr_array_new(),
-					name_list_create(),
+					g_array_new(false, false, sizeof(guint)),
 					.has_attributes = reader->has_attributes };
 	g_hash_table_insert(reader->layouts, (void *)view->device->record, layout);
 	for (size_t i = 0; i < view->session->n_sections; i++)

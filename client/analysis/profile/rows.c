@@ -1,6 +1,5 @@
 #include "client/analysis/profile/rows.h"
 
-#include "client/base/name_list.h"
 #include "client/sections/section.h"
 
 #define NAMED_METRICS_TITLE "Command line profiler metrics"
@@ -92,14 +91,15 @@ static void add_raw(GArray *groups, const struct kernel_view *view,
 	if (layout->is_narrowed) {
 		add_names(rows, view, layout);
 	} else {
-		for (size_t i = 0; i < device->record->n_columns; i++)
-			if (!name_list_has(layout->hidden, device->record->columns[i]->name))
-				add_row(rows, "", kernel_value_at(view, i));
+		for (guint i = 0; i < layout->columns->len; i++)
+			add_row(rows, "",
+				kernel_value_at(view, g_array_index(layout->columns, guint, i)));
 		for (guint i = 0; layout->has_attributes && i < device->attributes->len; i++)
 			add_row(rows, "",
 				g_array_index(device->attributes, struct metric_value, i));
 	}
-	g_array_sort(rows, compare_labels);
+	if (layout->is_narrowed || layout->has_attributes)
+		g_array_sort(rows, compare_labels);
 }
 
 GArray *page_groups(const struct kernel_view *view, const struct page_layout *layout)

@@ -14,8 +14,8 @@ struct page_layout {
 	/* Of Acu__Section, and of names. */
 	GPtrArray *sections;
 	GPtrArray *metrics;
-	/* The metrics of sections that are left out on this device. */
-	GPtrArray *hidden;
+	/* Of guint: the device's columns by name, without those of sections that it leaves out. */
+	GArray *columns;
 	/* By a name that was asked for, that of the column with its values. May be NULL. */
 	GHashTable *other_names;
 	/* If not, the raw page has all that the report holds. */
