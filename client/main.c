@@ -17,6 +17,8 @@
 /* The Python package puts one of these before all other options. */
 #define BLOCK_OPTION "--python-block"
 #define COLUMNS_OPTION "--python-columns"
+/* The same for the first launch only, which shows that a report and its options are sound. */
+#define CHECK_OPTION "--python-check"
 
 /* Otherwise a report could become descriptor 2, and take in our notices. */
 static void occupy_closed_standard_descriptors(void)
@@ -38,8 +40,8 @@ static int read_reports(struct command *command, GError **error)
 
 	if (!filter)
 		return EXIT_USAGE;
-	if (command->wants_columns && command->options->imports->len)
-		return columns_run(&command->streams, &rules, error);
+	if (command->wanted_rows && command->options->imports->len)
+		return columns_run(&command->streams, &rules, command->wanted_rows, error);
 	return (command->options->compared->len ? diff_run : import_run)(&command->streams, &rules,
 									 error);
 }
@@ -92,10 +94,13 @@ static int run_command(struct command *command, GError **error)
 
 static int run(struct options *options, int argc, char **argv, GError **error)
 {
-	struct command command = { options, .wants_columns = argc > 1 &&
-							     g_str_equal(argv[1], COLUMNS_OPTION) };
-	bool is_block = argc > 1 && g_str_equal(argv[1], BLOCK_OPTION);
-	int skipped = is_block || command.wants_columns;
+	const char *first = argc > 1 ? argv[1] : "";
+	struct command command = { options,
+				   .wanted_rows = g_str_equal(first, COLUMNS_OPTION)
+							  ? G_MAXUINT
+							  : g_str_equal(first, CHECK_OPTION) };
+	bool is_block = g_str_equal(first, BLOCK_OPTION);
+	int skipped = is_block || command.wanted_rows;
 
 	if (!options_parse(options, argc - skipped, argv + skipped, error) ||
 	    (is_block && !block_settle_options(options, error)))

@@ -30,6 +30,8 @@ struct frame {
 	GPtrArray *columns;
 	GHashTable *by_name;
 	guint row_count;
+	/* Reading may stop here. */
+	guint wanted_rows;
 	/* Nearly every row has the columns of the last, in the same order. */
 	guint next;
 };
@@ -191,7 +193,7 @@ static bool read_profile(struct frame *frame, const struct import_criteria *rule
 					stdout, .page = PAGE_RAW };
 
 	while (launch_reader_next_report(&reader))
-		while (launch_reader_next(&reader))
+		while (frame->row_count < frame->wanted_rows && launch_reader_next(&reader))
 			add_launch(frame, &reader);
 	return !reader.has_failed;
 }
@@ -206,7 +208,8 @@ static bool read_trace(struct frame *frame, const struct options *options, const
 	bool is_ready = event_filter_init(&filter, options, error);
 	int64_t base_ns = -1, earliest_ns = 0;
 
-	for (struct trace_batch batch; is_ready && trace_reader_next(reader, &batch);) {
+	for (struct trace_batch batch; is_ready && frame->row_count < frame->wanted_rows &&
+				       trace_reader_next(reader, &batch);) {
 		for (size_t i = 0; i < batch.event_count; i++) {
 			const struct trace_event *event = &batch.events[i];
 
@@ -220,7 +223,8 @@ static bool read_trace(struct frame *frame, const struct options *options, const
 		g_array_index(find_column(frame, "start_ns")->values, double, i) -=
 			(double)earliest_ns;
 
-	bool has_read = is_ready && trace_reader_has_read_all(reader);
+	bool has_read = is_ready && (frame->row_count >= frame->wanted_rows ||
+				     trace_reader_has_read_all(reader));
 	event_filter_finish(&filter);
 	trace_reader_destroy(reader);
 	return has_read;
@@ -253,12 +257,13 @@ static void write_frame(const struct frame *frame)
 	}
 }
 
-int columns_run(struct streams *streams, const struct import_criteria *rules, GError **error)
+int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows,
+		GError **error)
 {
 	g_autoptr(GArray) sources = report_sources_find(streams->options->imports);
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_destroy);
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-	struct frame frame = { columns, .by_name = by_name };
+	struct frame frame = { columns, by_name, .wanted_rows = wanted_rows };
 
 	if (sources->len != streams->options->imports->len ||
 	    !(report_kind_of((struct report_source *)sources->data) == REPORT_KIND_TRACE

@@ -12,8 +12,8 @@ struct command {
 	struct choice choice;
 	/* Its library is NULL for a command that needs none. */
 	struct metric_scope scope;
-	/* An import is for columns_run(). */
-	bool wants_columns;
+	/* If it is not 0, an import is for columns_run(). */
+	unsigned wanted_rows;
 };
 
 int clock_reset_run(const struct options *options, GError **error);
@@ -32,6 +32,7 @@ int rank_hook_run(char **argv, GError **error);
 
 struct import_criteria;
 
-int columns_run(struct streams *streams, const struct import_criteria *rules, GError **error);
+int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows,
+		GError **error);
 int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);
 int import_run(struct streams *streams, const struct import_criteria *rules, GError **error);

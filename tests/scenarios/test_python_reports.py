@@ -63,7 +63,12 @@ def test_a_frame_has_exactly_what_the_json_has(pocl):
                     else:
                         assert row[name] == value
         assert frame.attrs["units"][DURATION] == "nsecond"
-        assert report.to_pandas(kernel_name="nothing").empty
+        with pytest.warns(acu.ProfileWarning, match="The filters leave none"):
+            assert report.to_pandas(kernel_name="nothing").empty
+        made_up.write_report(pathlib.Path("cut.acurep"), launches, ended=False)
+        with pytest.warns(acu.ProfileWarning, match="is partial"):
+            assert len(acu.load("cut").to_pandas()) == 2
+        assert "is partial" in repr(acu.load("cut"))
 
         trace = acu.load(f"{REPORTS}/trace")
         keys = ["start_ns", "duration_ns", "kind", "name"]

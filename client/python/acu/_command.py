@@ -100,7 +100,9 @@ def warn(text: str) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
         __package__,
+        "acu_report",
         "contextlib",
+        "functools",
     ):
         level, frame = level + 1, frame.f_back
     for message in notices(text, WARNING):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pandas
 
 COLUMNS_OPTION = "--python-columns"
+CHECK_OPTION = "--python-check"
 
 
 def require_pandas() -> None:

@@ -72,9 +72,16 @@ class Report:
     def _words(self, options: Mapping[str, object]) -> list[str]:
         return _command.spell({**self._options, **options, "import": self.path})
 
+    def _read(self, *first: str, **options: object) -> bytes:
+        output, notices, _ = _command.call([*first, *self._words(options)])
+        # A new report's warnings came as it was made.
+        if not self._scratch:
+            _command.warn(notices)
+        return output
+
     def text(self, **options: object) -> str:
         """What `acu --import` prints with these options, such as page="source"."""
-        return _command.decode(_command.call(self._words(options))[0])
+        return _command.decode(self._read(**options))
 
     def json(self, **options: object) -> dict[str, Any]:
         """The same with --json. See docs/reference/formats.md."""
@@ -126,7 +133,7 @@ class Report:
         The frame's attrs have each metric's "units", and the "reasons" for its absent values.
         """
         _frame.require_pandas()
-        frame = _frame.frame_from(_command.call([_frame.COLUMNS_OPTION, *self._words(options)])[0])
+        frame = _frame.frame_from(self._read(_frame.COLUMNS_OPTION, **options))
         if "start_ns" in frame:
             return frame.sort_values("start_ns", kind="stable", ignore_index=True)
         return frame
@@ -142,7 +149,8 @@ class Report:
     def __repr__(self) -> str:
         if self._is_open:
             return "<acu.Report of a block that has not ended>"
-        return self.text(page="overview").rstrip("\n")
+        output, notices, _ = _command.call(self._words({"page": "overview"}))
+        return (_command.decode(output) + notices).rstrip("\n")
 
     def _repr_html_(self) -> str | None:
         if self._is_open or self.path.stat().st_size > _page.EMBEDDED_MAX_BYTES:
@@ -165,6 +173,5 @@ def load(path: _command.StrPath, **options: object) -> Report:
     if not found.is_file() and os.path.isfile(f"{found}{SUFFIX}"):
         found = Path(f"{found}{SUFFIX}")
     report = Report(found, options)
-    # This names a wrong file or option at once, and prints next to nothing.
-    _command.call([_frame.COLUMNS_OPTION, *report._words({"launch_count": 1})])
+    _command.call([_frame.CHECK_OPTION, *report._words({})])
     return report
