@@ -17,6 +17,6 @@ def test_links_stay_within_the_frame(tmp_path):
         browser.driver.switch_to.frame(0)
         assert "bound by kernels" in browser.settle().find("main").text
         browser.find("input").send_keys("uncoalesced")
-        assert "Stall" in browser.follow("barrier_stall").find("main").text
+        assert "Launch 9" in browser.follow("barrier_stall").find("main").text
         assert browser.driver.execute_script("return location.href").startswith("about:srcdoc#/ker")
         assert [x for x in browser.driver.get_log("browser") if x["level"] == "SEVERE"] == []
