@@ -64,14 +64,14 @@ bool cgroup_move(pid_t pid, const char *theirs, GError **error)
 	g_autofree char *ours = cgroup_read(pid);
 	bool has_joined = true;
 
+	if (strstr(theirs, ":/../") || strstr(theirs, ":/..\n"))
+		return fail(error, "the caller's control group is outside acud's namespace");
 	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
 		g_autofree char *folder = folder_in(theirs, controllers[i]);
 		g_autofree char *own = folder_in(ours, controllers[i]);
 
-		if (g_strcmp0(folder, own))
-			has_joined &=
-				folder ? enter(folder, pid, error)
-				       : fail(error, "it cannot see the caller's control group");
+		if (folder && g_strcmp0(folder, own))
+			has_joined &= enter(folder, pid, error);
 	}
 	return has_joined;
 }
@@ -98,8 +98,12 @@ bool cgroup_read_memory(const char *folder, struct cgroup_memory *memory)
 {
 	bool is_old =
 		g_str_has_prefix(folder, MOUNTS "/memory") && !access(MOUNTS "/memory/tasks", F_OK);
+	/* Above memory.high, the kernel slows a group's processes almost to a halt. */
+	int64_t high_bytes = read_number(folder, "memory.high");
 
 	memory->limit_bytes = read_number(folder, is_old ? "memory.limit_in_bytes" : "memory.max");
+	if (high_bytes > 0 && (memory->limit_bytes <= 0 || high_bytes < memory->limit_bytes))
+		memory->limit_bytes = high_bytes;
 	if (memory->limit_bytes <= 0 || memory->limit_bytes > LIMIT_MAX_BYTES)
 		return false;
 

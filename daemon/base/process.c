@@ -12,7 +12,10 @@
 /* Among the fields of /proc/PID/stat that follow the name. */
 #define FIELD_STATE 0
 #define FIELD_PARENT 1
+#define FIELD_FLAGS 6
 #define FIELD_START_TIME 19
+/* Linux's PF_EXITING. */
+#define FLAG_EXITING 4
 
 /* Among those of a line of /proc/PID/mountinfo. */
 #define MOUNT_DEVICE 2
@@ -34,6 +37,7 @@ bool process_read(pid_t pid, struct process_facts *facts)
 	*end = '\0';
 	g_strlcpy(facts->name, name + 1, sizeof(facts->name));
 	facts->has_ended = *fields[FIELD_STATE] == 'Z';
+	facts->is_ending = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & FLAG_EXITING;
 	facts->is_stopped = g_ascii_toupper(*fields[FIELD_STATE]) == 'T';
 	facts->parent = (pid_t)g_ascii_strtoll(fields[FIELD_PARENT], NULL, 10);
 	facts->start_time = g_ascii_strtoull(fields[FIELD_START_TIME], NULL, 10);

@@ -13,6 +13,8 @@ struct process_facts {
 	pid_t parent;
 	/* And waits to be reaped. */
 	bool has_ended;
+	/* It has begun to exit. Version 1 of the control groups then no longer shows its own. */
+	bool is_ending;
 	/* By a signal or a debugger. */
 	bool is_stopped;
 	/* In clock ticks. With the pid, it names one process for good. */

@@ -17,10 +17,10 @@ struct caller {
 	Acu__Rights rights;
 	/* The UUIDs of the devices that its job may not open. NULL until the worker has said. */
 	char **denied_devices;
+	/* A constant, set with them. */
+	const char *why_denied;
 	struct channel *worker;
 };
-
-#define WHY_DENIED "this job or user may not open the device"
 
 static inline bool caller_is_denied(const struct caller *caller, const char *uuid)
 {

@@ -2,8 +2,10 @@
 
 import json
 import os
+from pathlib import Path
 
-from cgroups import Group, groups_of
+import pytest
+from cgroups import MOUNTS, Group, groups_of
 from harness import ACU, finish, needs_plain_build
 from holding import ALICE, BOB, METRICS, THREE, hold, inputs
 from monitored import LISTEN
@@ -85,6 +87,59 @@ def test_a_job_gets_nothing_of_a_device_that_it_may_not_open(double, serve):
         assert "may not open" in inside.acu(reset, "--devices=1").error
         assert "device 1" not in inside.acu(reset).err and "device 1" in outside.acu(reset).err
         assert inputs(outside.acu(METRICS, *THREE)) == [0, 1, 2]
+
+
+def with_read_only_groups():
+    script = f"""for mount in $(findmnt -Rnlo TARGET {MOUNTS}); do
+        mount -o remount,bind,ro "$mount"; done; exec "$@"
+    """
+    return ["unshare", "--mount", "sh", "-ec", script, "sh"]
+
+
+@pytest.mark.parametrize("obstacle", ["read-only", "namespace", "pids"])
+def test_a_worker_that_cannot_join_its_job_gets_no_device(double, serve, obstacle):
+    with Group("") as home, Group("") as job:
+        prefix = {
+            "read-only": with_read_only_groups(),
+            "namespace": [*home.prefix, "unshare", "--cgroup"],
+            "pids": ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"],
+        }[obstacle]
+        service = serve(double, "[access]\nclocks = *\ndevice-counters = *", prefix=prefix)
+        alice = service.user(ALICE)
+        alice.prefix = job.prefix
+        for route in "context", "device":
+            run = alice.acu(METRICS, f"--counter-access={route}", "--clock-control=base", *THREE)
+            assert run.said == ["a = 3"] and not any(INPUT in x.values for x in run.kernels)
+            assert "could not join this job's control groups" in run.err
+        assert "could not join" in alice.acu("--clock-control=reset", "--devices=1").error
+        assert "stays outside its job" in service.log and "granted the lease" not in service.log
+        assert "increment" in alice.acu("--trace", *THREE).out
+        service.process.kill()
+        service.process.wait()
+
+
+@needs_plain_build
+@pytest.mark.parametrize("limit", ["memory.max", "memory.high"])
+def test_the_limits_of_version_2_make_a_queue_but_cached_files_do_not(double, serve, limit):
+    """The files are made up, as a kernel gives its memory controller to only one version."""
+    script = f'mount -t tmpfs groups {MOUNTS}; touch {MOUNTS}/cgroup.procs; exec "$@"'
+    service = serve(double, prefix=["unshare", "--mount", "sh", "-ec", script, "sh"])
+    mounts, own = Path(f"/proc/{service.process.pid}/root{MOUNTS}"), groups_of("self")
+    folder = mounts / ("memory" + own["memory"] if "memory" in own else own[""][1:])
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def write(cached):
+        kinds = f"anon 1\nfile {cached}\ninactive_file {cached // 2}\nactive_file {cached // 2}\n"
+        files = {"memory.max": "max", "memory.high": "max", limit: 1000 << 20}
+        for name, text in {**files, "memory.current": 900 << 20, "memory.stat": kinds}.items():
+            (folder / "new").write_text(f"{text}\n")
+            (folder / "new").rename(folder / name)
+
+    write(cached=0)
+    first, _ = hold(service.user(ALICE))
+    second = queue(service.user(BOB))
+    write(cached=400 << 20)
+    assert (inputs(finish(second)), inputs(finish(first, "\n"))) == ([0, 1, 2], [0, 1])
 
 
 def test_status_as_json_keeps_others_commands_private(double, serve):

@@ -240,7 +240,7 @@ static Acu__ClockOutcome *reset_device(const struct clocks *clocks, const struct
 
 	outcome.device = device->index;
 	if (caller_is_denied(caller, device->uuid)
-		    ? fail(&why, WHY_DENIED)
+		    ? fail(&why, "%s", caller->why_denied)
 		    : journal_reset(clocks->policy->state_folder, device, &why)) {
 		caller_log(caller, "clock reset granted on device %u", device->index);
 	} else {

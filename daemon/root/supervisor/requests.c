@@ -208,7 +208,8 @@ static int on_acquire(struct supervised *session, const Acu__LeaseRequest *reque
 		return -EPROTO;
 	if (!caller_is_denied(&session->caller, claim.uuid))
 		return lease_acquire(session->requests->leases, &claim);
-	caller_log(&session->caller, "refused the lease of %s: " WHY_DENIED, claim.uuid);
+	caller_log(&session->caller, "refused the lease of %s: %s", claim.uuid,
+		   session->caller.why_denied);
 	on_lease_event(&claim, ACU__LEASE_EVENT__STATE__DENIED);
 	return 0;
 }
@@ -237,6 +238,9 @@ static int on_denied(struct caller *caller, const Acu__DeniedDevices *denied)
 {
 	if (caller->denied_devices)
 		return -EPROTO;
+	caller->why_denied = denied->is_outside_job
+				     ? "acud could not join this job's control groups"
+				     : "this job or user may not open the device";
 	caller->denied_devices = g_new0(char *, denied->n_uuids + 1);
 	for (size_t i = 0; i < denied->n_uuids; i++)
 		caller->denied_devices[i] = g_strdup(denied->uuids[i]);

@@ -268,7 +268,7 @@ const char *watch_why_not_on_device(struct watch *watch, const struct caller *ca
 	if (!occupancy)
 		return WHY_UNMANAGED;
 	if (caller_is_denied(caller, uuid))
-		return WHY_DENIED;
+		return caller->why_denied;
 	occupancy_refresh(occupancy);
 	if (occupancy->failure)
 		return WHY_NO_LIST;

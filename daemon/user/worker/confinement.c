@@ -18,6 +18,7 @@
 #include "proto/support/failure.h"
 
 #define OOM_SCORE "500"
+#define OUTSIDE_FORMAT "acud: a worker of uid %u stays outside its job, and gets no device: %s\n"
 #define MOVE_POLL_NS (200 * NS_PER_US)
 /* How protobuf begins a ClientMessage of that kind. */
 #define COUNTING_TAG \
@@ -25,6 +26,20 @@
 
 /* The child that stays root to move the worker into its caller's job, or 0. */
 static pid_t mover;
+/* Only then does what the worker may open say what the job may. */
+static bool is_in_job;
+
+/* The caller may have ended and left its number to a stranger, or to another worker. */
+static char *read_groups_of(const struct credentials *caller)
+{
+	g_autofree char *groups = cgroup_read(caller->pid);
+	struct process_facts facts;
+
+	return process_read_uid(caller->pid) == caller->uid && process_read(caller->pid, &facts) &&
+			       !facts.is_ending && facts.parent != getppid()
+		       ? g_steal_pointer(&groups)
+		       : NULL;
+}
 
 static bool start_to_join_job(const struct credentials *caller, GError **why)
 {
@@ -33,24 +48,25 @@ static bool start_to_join_job(const struct credentials *caller, GError **why)
 		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
 	};
 	const pid_t worker = getpid();
-	g_autofree char *theirs = cgroup_read(caller->pid);
+	g_autofree char *theirs = read_groups_of(caller);
 	g_autofree char *ours = cgroup_read(worker);
 	GError *error = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(signals); i++)
 		signal(signals[i], SIG_IGN);
-	/* The caller may have ended, and left its number to a stranger. */
-	if (geteuid() || !theirs || !g_strcmp0(theirs, ours) ||
-	    process_read_uid(caller->pid) != caller->uid)
+	/* An ordinary user's service has nothing to give that its user lacks. */
+	is_in_job = geteuid() || (theirs && !g_strcmp0(theirs, ours));
+	if (!is_in_job && !theirs)
+		fprintf(stderr, OUTSIDE_FORMAT, caller->uid, "acud cannot see the caller");
+	if (is_in_job || !theirs)
 		return true;
 	mover = fork();
 	if (mover)
 		return mover > 0 || fail(why, "cannot join the job of uid %u: %s", caller->uid,
 					 g_strerror(errno));
 	if (!cgroup_move(worker, theirs, &error))
-		fprintf(stderr, "acud: the worker of uid %u stays outside its caller's job: %s\n",
-			caller->uid, error->message);
-	_exit(EXIT_SUCCESS);
+		fprintf(stderr, OUTSIDE_FORMAT, caller->uid, error->message);
+	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static bool become_caller(void)
@@ -90,18 +106,20 @@ static bool is_client_monitored(void)
 	       start[sizeof(start) - 1] == COUNTING_TAG;
 }
 
-/* False if it has not waited, as every process of a monitored job would be held up. */
-static bool await_move(void)
+/* But not for a monitored process, as each of a job's would be held up. It needs no device. */
+static void await_move(void)
 {
-	while (mover && !waitpid(mover, NULL, WNOHANG)) {
+	int status = EXIT_FAILURE;
+
+	while (mover && !waitpid(mover, &status, WNOHANG)) {
 		if (is_client_monitored()) {
 			signal(SIGCHLD, SIG_IGN);
 			waitpid(mover, NULL, WNOHANG);
-			return false;
+			return;
 		}
 		clock_sleep_ns(MOVE_POLL_NS);
 	}
-	return true;
+	is_in_job |= !status;
 }
 
 /* access() obeys control groups too, and unlike open() wakes no device. */
@@ -151,7 +169,7 @@ int confinement_on_devices(struct session *session, const Acu__MachineDevices *m
 		g_ptr_array_add(session->platform.listings,
 				list_devices_of(*backend, session->machine));
 
-	bool is_in_job = await_move();
+	await_move();
 	for (size_t i = 0; i < machine->n_devices; i++) {
 		const Acu__MachineDevice *device = machine->devices[i];
 
@@ -161,9 +179,18 @@ int confinement_on_devices(struct session *session, const Acu__MachineDevices *m
 		for (size_t j = 0; j < device->n_instances; j++)
 			g_ptr_array_add(uuids, device->instances[j]);
 	}
+	denied.is_outside_job = !is_in_job;
 	denied.n_uuids = uuids->len;
 	denied.uuids = (char **)uuids->pdata;
 	return ASK_SERVICE(session, DENIED, denied, &denied);
+}
+
+const char *confinement_explain_denial(void)
+{
+	return is_in_job ? "acud gives no counters of a device that acu's own job or user may not "
+			   "open."
+			 : "acud gives no counters, as it could not join this job's control groups "
+			   "to learn which devices the job may open; see its log.";
 }
 
 bool confinement_admits_paths(const struct session *session)

@@ -10,10 +10,13 @@
 bool confinement_enter(bool becomes_caller);
 
 /*
- * Tells the supervisor which of the machine's devices the job may not open, and numbers them as
- * the machine does. The driver would leave them out of its list here.
+ * Tells the supervisor which of the machine's devices the job may not open: all, if the worker is
+ * not in that job. Numbers them as the machine does, where the driver would leave some out.
  */
 int confinement_on_devices(struct session *session, const Acu__MachineDevices *machine);
+
+/* A sentence for the user, whose lease was denied. */
+const char *confinement_explain_denial(void);
 
 /*
  * Whether the worker may load libraries from folders that its client names. For a client in a

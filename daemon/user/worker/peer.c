@@ -11,6 +11,7 @@
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
 #include "daemon/user/worker/conditions.h"
+#include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/peer_lease.h"
 #include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
@@ -142,9 +143,7 @@ void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 			"A process kept others waiting for longer than acud's lease-seconds and "
 			"lost its lease. Their work may have disturbed its launches.");
 	if (event->state == ACU__LEASE_EVENT__STATE__DENIED)
-		recorder_note(session->recorder, false,
-			      "acud gives no counters of a device that acu's own job or user may "
-			      "not open.");
+		recorder_note(session->recorder, false, "%s", confinement_explain_denial());
 	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED)
 		recorder_progress(
 			session->recorder,
