@@ -10,6 +10,7 @@ daemon_dependencies = [proto, cc.find_library('iberty', has_headers: 'libiberty/
 daemon_sources += files('root/log.c', 'root/supervisor/listener.c',
   'root/supervisor/monitoring.c', 'root/supervisor/requests.c', 'root/supervisor/supervisor.c',
   'root/supervisor/admission.c', 'root/supervisor/status.c', 'root/supervisor/unit.c',
+  'root/supervisor/predecessors.c',
   'root/supervisor/workers.c', 'root/totals/card_sampler.c', 'root/totals/dispatch_table.c',
   'root/totals/profile_check.c', 'root/totals/totals.c', 'root/config/access_list.c',
   'root/config/config.c', 'root/config/counter_profile.c', 'root/config/endpoint.c',

@@ -1,5 +1,7 @@
 """A restart of the service costs no session anything."""
 
+import json
+import os
 import signal
 
 from harness import ACU, cuda_script, finish
@@ -40,6 +42,32 @@ def test_they_keep_device_wide_counters_and_locked_clocks(double, serve):
     service.start()
     assert "holds them" in service.user(BOB).acu("--clock-control=reset").err
     assert inputs(finish(process, "\n")) == [0, 1] and old.wait() == 0
+
+
+def test_the_new_acud_lists_them_and_can_end_them(double, serve):
+    service = serve(double)
+    held, olds = [], []
+    for _ in range(2):
+        held.append(hold(service.user_with_own_counters(ALICE))[0])
+        service.log_file.write_text("")
+        olds.append(retire(service))
+        service.start()
+    held.append(hold(service.user(BOB))[0])
+
+    sessions = sorted(service.status()["sessions"], key=lambda session: session["id"])
+    assert [(x["id"], x["pid"]) for x in sessions] == [(i, x.pid) for i, x in enumerate(held, 1)]
+    bobs = json.loads(service.user(BOB).acu("--status", "--json").out)["sessions"]
+    assert [(x["pid"], x["command"]) for x in bobs if x["uid"] == ALICE] == [(None, None)] * 2
+
+    assert "Only root" in service.user(BOB).acu("--end-session=1").error
+    assert service.user(0).acu("--end-session=1").status == 0 and olds[0].wait() == 0
+    assert "an administrator ran" in finish(held[0], "\n").err
+    olds[1].kill()
+    olds[1].wait()
+    finish(held[1], "\n")
+    assert [session["id"] for session in service.status()["sessions"]] == [3]
+    assert inputs(finish(held[2], "\n")) == [0, 1]
+    assert not any(name.endswith("status") for name in os.listdir(service.sessions))
 
 
 def test_a_second_signal_ends_them(double, serve):

@@ -31,7 +31,7 @@ def test_the_unit_is_confined(double):
     skip_unless("needs systemd", "systemd-analyze", "--version")
     unit = BUILD / "systemd/acud.service"
     run = double.run("systemd-analyze", "security", "--offline=true", unit)
-    assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.5
+    assert float(re.search(r"exposure level for acud.service: ([\d.]+)", run.out)[1]) <= 3.2
 
 
 def test_installing_again_keeps_the_configuration(double, folder):
@@ -90,6 +90,7 @@ def test_two_users_profile_and_the_service_outlives_a_kill_a_hang_and_a_restart(
     assert "Watchdog timeout" in read("journal")
     assert "0::/system.slice/job.scope\n" in read("worker-groups")
     assert "sessions that run on" in read("journal") and "WARNING" not in read("monitored.err")
+    assert re.search(r"other .* running .*scripted", read("status-after-restart"))
     assert re.search(r"^acu_kernel_dispatches_total.* 7$", read("metrics-after-restart"), re.M)
     assert "The service is installed, but nobody listens" in read("status-without")
 

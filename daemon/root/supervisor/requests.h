@@ -16,6 +16,8 @@ struct requests {
 	/* NULL unless metrics are served. */
 	struct dispatch_table *dispatches;
 	Acu__ServiceCounts service_counts;
+	/* Where earlier supervisors tell of their sessions. NULL if acud is embedded. */
+	const char *folder;
 	/* Of struct supervised, oldest first. */
 	GQueue sessions;
 	/* Of struct listed_device. Listing can take a second, so no worker may cause it at will. */

@@ -1,8 +1,11 @@
 #include "daemon/root/supervisor/status.h"
 
 #include "config.h"
+#include "daemon/root/supervisor/predecessors.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
+
+#define ONLY_ROOT "Only root may end another user's session."
 
 static uint64_t seconds_since(int64_t ns)
 {
@@ -14,7 +17,7 @@ static bool is_listed(const struct supervised *session)
 	return session->command && session->entry.state != UNDECLARED && !session->why_ended;
 }
 
-static void add_session(GPtrArray *sessions, const struct supervised *session, uid_t asker)
+static void add_session(GPtrArray *sessions, const struct supervised *session)
 {
 	Acu__SessionStatus *status = g_new(Acu__SessionStatus, 1);
 
@@ -22,15 +25,12 @@ static void add_session(GPtrArray *sessions, const struct supervised *session, u
 	status->id = session->caller.id;
 	status->uid = session->caller.uid;
 	status->seconds = seconds_since(session->arrived_ns);
-	status->is_private = asker && asker != session->caller.uid;
 	status->is_queued = session->entry.state == QUEUED;
 	status->is_monitored = session->entry.state == MONITORED;
 	status->memory_bytes = session->entry.memory.own_bytes;
-	if (!status->is_private) {
-		status->pid = session->caller.pid;
-		status->command = session->command;
-		status->job = session->job;
-	}
+	status->pid = session->caller.pid;
+	status->command = session->command;
+	status->job = session->job;
 	g_ptr_array_add(sessions, status);
 }
 
@@ -52,33 +52,94 @@ static void add_claim(GPtrArray *claims, const struct lease_claim *claim)
 	g_ptr_array_add(claims, status);
 }
 
-/* Only root and a session's own user learn its process and its command line. */
-static void send_status(const struct supervised *asker)
+/* Adds this supervisor's own to the two lists, and points `status` at them. */
+static void complete(Acu__Status *status, const struct requests *requests, GPtrArray *sessions,
+		     GPtrArray *claims)
 {
-	const struct requests *requests = asker->requests;
-	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) leases = lease_table_claims(requests->leases);
-	Acu__Status status = ACU__STATUS__INIT;
-	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
 
 	for (const GList *link = requests->sessions.head; link; link = link->next)
 		if (is_listed(link->data))
-			add_session(sessions, link->data, asker->caller.uid);
+			add_session(sessions, link->data);
 	for (guint i = 0; i < MIN(leases->len, STATUS_MAX_CLAIMS); i++)
 		add_claim(claims, leases->pdata[i]);
-	status.version = ACU_VERSION;
-	status.watch_method = (char *)watch_method(requests->watch);
+	status->version = ACU_VERSION;
+	status->n_sessions = sessions->len;
+	status->sessions = (Acu__SessionStatus **)sessions->pdata;
+	status->n_claims = MIN(claims->len, STATUS_MAX_CLAIMS);
+	status->claims = (Acu__ClaimStatus **)claims->pdata;
+}
+
+/* Only root and a session's own user learn its process and its command line. */
+static void keep_private(Acu__SessionStatus *session, uid_t asker)
+{
+	session->is_private = asker && asker != session->uid;
+	if (!session->is_private)
+		return;
+	session->pid = 0;
+	session->command = "";
+	session->job = NULL;
+}
+
+static void send_status(const struct supervised *asker, const GPtrArray *predecessors,
+			uint64_t ended)
+{
+	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
+	Acu__Status status = ACU__STATUS__INIT;
+	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
+
+	for (guint i = 0; i < predecessors->len; i++) {
+		const Acu__Status *theirs = ((struct predecessor *)predecessors->pdata[i])->status;
+
+		for (size_t j = 0; j < theirs->n_sessions; j++)
+			if (theirs->sessions[j]->id != ended)
+				g_ptr_array_add(sessions, g_memdup2(theirs->sessions[j],
+								    sizeof(Acu__SessionStatus)));
+		for (size_t j = 0; j < theirs->n_claims; j++)
+			g_ptr_array_add(claims,
+					g_memdup2(theirs->claims[j], sizeof(Acu__ClaimStatus)));
+	}
+	complete(&status, asker->requests, sessions, claims);
+	for (size_t i = 0; i < status.n_sessions; i++)
+		keep_private(status.sessions[i], asker->caller.uid);
+	status.watch_method = (char *)watch_method(asker->requests->watch);
 	status.rights = (Acu__Rights *)&asker->caller.rights;
-	status.n_sessions = sessions->len;
-	status.sessions = (Acu__SessionStatus **)sessions->pdata;
-	status.n_claims = claims->len;
-	status.claims = (Acu__ClaimStatus **)claims->pdata;
 	CALLER_SEND(&asker->caller, SERVICE, service, &answer);
 }
 
+static void mark_as_ended(struct supervised *session, uid_t asker)
+{
+	session->why_ended = asker == session->caller.uid
+				     ? "its user ran acu --end-session"
+				     : "an administrator ran acu --end-session";
+}
+
 /* Returns why not, or NULL. */
-static const char *end_session(const struct supervised *asker, uint64_t id)
+static const char *end_earlier_session(const GPtrArray *predecessors, uint64_t id, uid_t user)
+{
+	for (guint i = 0; i < predecessors->len; i++) {
+		const struct predecessor *predecessor = predecessors->pdata[i];
+
+		for (size_t j = 0; j < predecessor->status->n_sessions; j++) {
+			const Acu__SessionStatus *session = predecessor->status->sessions[j];
+
+			if (session->id != id)
+				continue;
+			if (user && user != session->uid)
+				return ONLY_ROOT;
+			return predecessors_ask_to_end(predecessor, id, user)
+				       ? NULL
+				       : "acud cannot reach the earlier acud that has this "
+					 "session.";
+		}
+	}
+	return "There is no such session; see acu --status.";
+}
+
+/* Returns why not, or NULL. */
+static const char *end_session(const struct supervised *asker, const GPtrArray *predecessors,
+			       uint64_t id)
 {
 	uid_t user = asker->caller.uid;
 
@@ -88,20 +149,20 @@ static const char *end_session(const struct supervised *asker, uint64_t id)
 		if (session->caller.id != id || !is_listed(session))
 			continue;
 		if (user && user != session->caller.uid)
-			return "Only root may end another user's session.";
+			return ONLY_ROOT;
 		if (session->entry.state == MONITORED)
 			return "That is a monitored process, which would only connect again.";
-		session->why_ended = user == session->caller.uid
-					     ? "its user ran acu --end-session"
-					     : "an administrator ran acu --end-session";
+		mark_as_ended(session, user);
 		return NULL;
 	}
-	return "There is no such session; see acu --status.";
+	return end_earlier_session(predecessors, id, user);
 }
 
 void status_answer(const struct supervised *asker, const Acu__StatusQuery *query)
 {
-	const char *why_not = query->end_session ? end_session(asker, query->end_session) : NULL;
+	g_autoptr(GPtrArray) predecessors = predecessors_read(asker->requests->folder);
+	const char *why_not =
+		query->end_session ? end_session(asker, predecessors, query->end_session) : NULL;
 	Acu__ServiceAnswer refusal =
 		MESSAGE_WITH(ACU__SERVICE_ANSWER, REFUSAL, refusal, (char *)why_not);
 
@@ -111,5 +172,20 @@ void status_answer(const struct supervised *asker, const Acu__StatusQuery *query
 	if (why_not)
 		CALLER_SEND(&asker->caller, SERVICE, service, &refusal);
 	else
-		send_status(asker);
+		send_status(asker, predecessors, query->end_session);
+}
+
+void status_exchange(struct requests *requests)
+{
+	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
+	Acu__Status status = ACU__STATUS__INIT;
+	uid_t asker;
+
+	for (GList *link = requests->sessions.head; link; link = link->next)
+		if (predecessors_is_asked_to_end(
+			    requests->folder, ((struct supervised *)link->data)->caller.id, &asker))
+			mark_as_ended(link->data, asker);
+	complete(&status, requests, sessions, claims);
+	predecessors_publish(requests->folder, &status);
 }

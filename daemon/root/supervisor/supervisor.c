@@ -10,6 +10,8 @@
 #include "daemon/root/config/endpoint.h"
 #include "daemon/root/supervisor/listener.h"
 #include "daemon/root/supervisor/monitoring.h"
+#include "daemon/root/supervisor/predecessors.h"
+#include "daemon/root/supervisor/status.h"
 #include "daemon/root/supervisor/unit.h"
 #include "daemon/root/supervisor/workers.h"
 #include "daemon/root/totals/profile_check.h"
@@ -19,6 +21,7 @@
 #define HANDOVER_POLL_US 20000
 /* Three seconds, for monitored processes to go between two batches. */
 #define HANDOVER_POLLS_MAX 150
+#define EXCHANGE_US 500000
 #define SIGNS_OF_LIFE_PER_WATCHDOG 4
 
 static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
@@ -45,6 +48,8 @@ struct supervisor {
 	/* From the stop until the sockets are free for the next acud. */
 	struct event *handover;
 	unsigned handover_polls;
+	/* From then on. */
+	struct event *exchange;
 };
 
 static struct config *read_config(const struct supervisor_options *options, GError **error)
@@ -113,6 +118,12 @@ static void reload(struct supervisor *supervisor)
 	log_line(LOG_INFO, "the configuration was reloaded");
 }
 
+static void exchange_status(int fd, short events, void *requests)
+{
+	(void)fd, (void)events;
+	status_exchange(requests);
+}
+
 static void hand_over(int fd, short events, void *data)
 {
 	struct supervisor *supervisor = data;
@@ -124,9 +135,14 @@ static void hand_over(int fd, short events, void *data)
 		return;
 	g_clear_pointer(&supervisor->handover, event_free);
 	g_clear_pointer(&supervisor->monitoring, monitoring_destroy);
+	/* The next acud numbers its sessions after these. */
+	status_exchange(&supervisor->requests);
 	listener_release(supervisor->listener);
 	if (!sessions->length)
 		return;
+	supervisor->exchange =
+		event_new(supervisor->loop, -1, EV_PERSIST, exchange_status, &supervisor->requests);
+	evtimer_add(supervisor->exchange, &(struct timeval){ .tv_usec = EXCHANGE_US });
 	log_line(LOG_INFO, "sessions that run on under process %d: %u; kill it to end them",
 		 getpid(), sessions->length);
 	unit_leave(&supervisor->unit);
@@ -203,13 +219,17 @@ static void supervisor_init(struct supervisor *supervisor, const struct supervis
 	}
 	requests_init(&supervisor->requests, supervisor->loop, config, supervisor->state_folder);
 	supervisor->requests.admission.queues = folder != NULL;
+	supervisor->requests.folder = folder;
 	workers_init(&supervisor->workers, supervisor->loop, &supervisor->requests, folder);
+	supervisor->workers.last_id = predecessors_last_id(folder);
 }
 
 static void supervisor_serve_and_finish(struct supervisor *supervisor)
 {
 	while (supervisor->arrivals || supervisor->handover || supervisor->workers.children.length)
 		event_base_loop(supervisor->loop, EVLOOP_ONCE);
+	g_clear_pointer(&supervisor->exchange, event_free);
+	predecessors_withdraw(supervisor->requests.folder);
 	workers_finish(&supervisor->workers);
 	requests_finish(&supervisor->requests);
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
