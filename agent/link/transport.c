@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <nanomsg/nn.h>
 #include <nanomsg/pair.h>
 #include <poll.h>
@@ -56,6 +57,20 @@ static bool fail_as(const char *why)
 	return false;
 }
 
+/* A namespace has its own copy of libc, which hears nothing of what the program's does. */
+static void settle_own_libc(void *library)
+{
+	char ***environment = dlsym(library, "environ");
+	int (*set_option)(int, int) = dlsym(library, "mallopt");
+
+	/* The program's setenv() may free that list. */
+	if (environment)
+		*environment = NULL;
+	/* The end of a session's thread would leave its arena behind. */
+	if (set_option)
+		set_option(M_ARENA_MAX, 1);
+}
+
 /*
  * nanomsg has one thread for all its sockets, which can see only one table of descriptors. So a
  * program that uses it must not get our copy, unless the loader has no room for another namespace.
@@ -66,11 +81,9 @@ void transport_load(void)
 		return;
 
 	void *library = dlmopen(LM_ID_NEWLM, NANOMSG_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-	char ***own_environment = library ? dlsym(library, "environ") : NULL;
 
-	/* Its copy of libc would go on reading a list that the program's setenv() frees. */
-	if (own_environment)
-		*own_environment = NULL;
+	if (library)
+		settle_own_libc(library);
 	if (!library && !dlopen(NANOMSG_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
 		library = library_open(NANOMSG_LIBRARY);
 	nanomsg.is_loaded =
