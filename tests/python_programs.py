@@ -20,10 +20,11 @@ warnings.filterwarnings("error", module="__main__")
 
 def environment(machine, **more):
     (machine.folder / "tmp %p").mkdir(exist_ok=True)
+    is_pocl = machine.environment.get("POCL_CACHE_DIR") == str(BUILD / "pocl-cache")
     return {
         "PYTHONPATH": f"{PACKAGE}:{TESTS / 'workloads'}:{TESTS}",
         "WORKLOADS": str(WORKLOADS),
-        "RUNTIME": "opencl" if "POCL_CACHE_DIR" in machine.environment else "cuda",
+        "RUNTIME": "opencl" if is_pocl else "cuda",
         "TMPDIR": str(machine.folder / "tmp %p"),
         **more,
     }

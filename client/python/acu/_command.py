@@ -27,7 +27,7 @@ WARNING = "==WARNING== "
 PROGRESS = "==PROF== "
 
 # Below a folder that holds the package: first as pip installs them, then as they are built.
-_LAYOUTS = (("bin/acu", "lib/acu"), ("client/acu", "agent"))
+_LAYOUTS = (("bin/acu", "libexec/acu"), ("client/acu", "agent"))
 _PACKAGE = Path(__file__).absolute().parent
 
 
