@@ -242,23 +242,23 @@ def test_a_block_uses_the_service(double, serve):
     assert "granted the lease" in service.log
 
 
-def test_a_sweep_ranks_its_configurations(pocl):
+def test_a_sweep_ranks_its_configurations(double):
     source = """
         import acu
         device = devices.start()
-        configs = [{"spins": 200000}, {"spins": 0}, {"blocks": 0, "wrong": 1}, {"spins": 10000}]
+        configs = [{"blocks": 512}, {"blocks": 1}, {"blocks": 2, "wrong": 1}, {"blocks": 64}]
         rows = acu.sweep(device.launch, configs, repeat=5, section="LaunchStats")
         assert [row.config for row in rows.ranked()] == [configs[i] for i in (1, 3, 0, 2)]
         assert [len(row.times_ns) for row in rows] == [5, 5, 0, 5] and rows.best is rows[1]
         assert rows[2].time_ns is None and "TypeError" in rows[2].reason in repr(rows)
-        assert rows.to_pandas().dropna(subset="time_ns")["spins"].tolist() == [200000, 0, 10000]
+        assert rows.to_pandas().dropna(subset="time_ns")["blocks"].tolist() == [512, 1, 64]
         assert device.count() == 3 * (1 + 5 + 1)
         with pytest.raises(acu.Error, match="Every configuration fails. ZeroDivisionError"):
             acu.sweep(lambda n: 1 / n, [0])
         with pytest.raises(acu.UsageError, match="launch_count"):
             acu.sweep(device.launch, [1], launch_count=1)
     """
-    run_python(pocl, source)
+    run_python(double, source)
 
 
 @pytest.mark.parametrize("follows", "10")

@@ -126,14 +126,14 @@ def test_run_profiles_a_program_and_names_each_failure(pocl):
     run_python(pocl, source)
 
 
-def test_the_timeout_keeps_what_was_measured_and_ends_the_whole_tree(pocl):
+def test_the_timeout_ends_the_whole_tree_and_starts_no_further_run(pocl):
     script = '"$0" launch:increment sync; (setsid sleep 1000 &); sleep 1000'
-    run = pocl.acu("--timeout=3", "--top=1", "sh", "-c", script, opencl_script("")[0])
-    assert run.status == 124 and "ended by --timeout 3" in run.err
+    run = pocl.acu("--timeout=1", "--top=1", "sh", "-c", script, opencl_script("")[0])
+    assert run.status == 124 and "ended by --timeout 1" in run.err
     assert "Running the program again" not in run.err
 
 
-def test_the_fixture_fails_a_test_whose_kernel_has_regressed(pocl):
+def test_the_fixture_fails_a_test_whose_kernel_has_regressed(double):
     source = """
         import os, devices, pytest
 
@@ -141,19 +141,19 @@ def test_the_fixture_fails_a_test_whose_kernel_has_regressed(pocl):
         def test_kernel(acu_baseline, name):
             device = devices.start()
             with acu_baseline():
-                device.launch(spins=int(os.environ["SPINS"]))
+                device.launch(int(os.environ["BLOCKS"]))
     """
-    (pocl.folder / "test_own.py").write_text(textwrap.dedent(source))
+    (double.folder / "test_own.py").write_text(textwrap.dedent(source))
 
-    def run_tests(spins, *options):
+    def run_tests(blocks, *options):
         command = sys.executable, "-m", "pytest", "-p", "pytest_acu", *options
-        return pocl.run(*command, env=environment(pocl, SPINS=str(spins))).out
+        return double.run(*command, env=environment(double, BLOCKS=str(blocks))).out
 
-    assert "Store one with --acu-record" in run_tests(0)
-    assert "2 passed" in run_tests(100000, "--acu-record")
-    assert len(list(pocl.folder.glob("acu-baselines/test_own/*.acurep"))) == 2
-    assert "2 passed" in run_tests(0)
-    said = run_tests(3000000, "-x")
+    assert "Store one with --acu-record" in run_tests(64)
+    assert "2 passed" in run_tests(64, "--acu-record")
+    assert len(list(double.folder.glob("acu-baselines/test_own/*.acurep"))) == 2
+    assert "2 passed" in run_tests(64)
+    said = run_tests(128, "-x")
     assert "1 failed" in said and re.search(r"has regressed(?s:.*)increment", said)
 
 

@@ -53,26 +53,21 @@ class Cuda:
 
 
 class OpenCl:
-    SOURCE = """kernel void increment(global uint *data, uint spins) {
-        volatile uint one = 1;
-        for (uint i = 0; i < spins; i++)
-            one = one * one;
-        data[get_global_id(0)] += one;
-    }"""
+    SOURCE = "kernel void increment(global uint *data) { data[get_global_id(0)]++; }"
 
     def __init__(self):
         import numpy
         import pyopencl
 
-        self.numpy, self.cl = numpy, pyopencl
+        self.cl = pyopencl
         context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices()[:1])
         self.queue = pyopencl.CommandQueue(context)
         self.host = numpy.zeros(SIZE, numpy.uint32)
         self.array = pyopencl.Buffer(context, pyopencl.mem_flags.COPY_HOST_PTR, hostbuf=self.host)
         self.kernel = pyopencl.Program(context, self.SOURCE).build().increment
 
-    def launch(self, blocks=1, spins=0):
-        self.kernel(self.queue, (blocks * BLOCK,), (BLOCK,), self.array, self.numpy.uint32(spins))
+    def launch(self, blocks=1):
+        self.kernel(self.queue, (blocks * BLOCK,), (BLOCK,), self.array)
 
     def count(self):
         self.cl.enqueue_copy(self.queue, self.host, self.array)
