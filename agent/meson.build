@@ -8,6 +8,7 @@ agent_dependencies = [proto_core, dl, threads,
 
 subdir('base')
 subdir('link')
+subdir('callers')
 subdir('trace')
 subdir('ranges')
 subdir('session')
@@ -24,6 +25,7 @@ agent = shared_library('acu-agent', agent_sources,
   dependencies: agent_dependencies,
   # An assertion would end the user's program, so only a build with the tests has them.
   c_args: get_option('tests') ? [] : ['-DNDEBUG'],
-  link_args: ['-Wl,--version-script=' + exports, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete',
+    '-static-libgcc'],
   link_depends: exports,
   install: true, install_dir: agent_dir)

@@ -22,7 +22,8 @@ proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
   link_with: static_library('proto-core', schema_code, 'frame.c', 'fd_passing.c', 'message.c',
-    'service_socket.c', 'filter/launch_filter.c', 'filter/pattern.c', 'filter/range_match.c',
+    'service_socket.c', 'filter/caller_match.c', 'filter/launch_filter.c',
+    'filter/pattern.c', 'filter/range_match.c',
     'support/job.c', 'support/library.c', 'support/rank.c',
     include_directories: root_include, pic: true,
     dependencies: protobuf_c.partial_dependency(compile_args: true, includes: true)))

@@ -34,6 +34,9 @@ enum lock_rank {
 	LOCK_THREAD_READER,
 	LOCK_NVTX_STRINGS,
 	LOCK_NVTX_SCHEMAS,
+	LOCK_CUDA_NODE_CALLERS,
+	LOCK_CALLERS,
+	LOCK_CALLER_ANNOUNCEMENT,
 
 	/* Held from a request to its reply. */
 	LOCK_LINK,

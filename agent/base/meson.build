@@ -1,3 +1,3 @@
 agent_sources += files(
-  'exit.c', 'host_memory.c', 'lock.c', 'mappings.c', 'private_thread.c', 'stderr_log.c',
-  'threads.c', 'ticker.c')
+  'exit.c', 'host_memory.c', 'lock.c', 'mappings.c', 'number_map.c', 'private_thread.c',
+  'stderr_log.c', 'threads.c', 'ticker.c')

@@ -8,6 +8,7 @@
 #include "agent/base/threads.h"
 #include "agent/cuda/intercept/dispatch.h"
 #include "agent/cuda/intercept/second_profiler.h"
+#include "agent/cuda/program/work_callers.h"
 #include "agent/cuda/replay/launch_info.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
@@ -123,6 +124,7 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 	if (is_entry && process.expects_blocks && process.session.kind == TRACE_SESSION &&
 	    thread->call.type->gives_work)
 		follow_traced_work(&thread->call);
+	work_callers_follow_call(thread->call.type, data, process.session.kind == TRACE_SESSION);
 	(is_entry ? dispatch_enter : dispatch_exit)(&process, &thread->call);
 }
 
@@ -137,11 +139,15 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 
 	if (is_forked_child)
 		return;
-	/* Our own calls load modules too. */
+	/* Our own calls load modules and clone graphs too. */
 	if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
 		modules_on_load(&process.program.modules, resource->resourceDescriptor);
 	} else if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
 		modules_on_unload(&process.program.modules, resource->resourceDescriptor);
+	} else if (is_resource && (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+				   id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)) {
+		work_callers_follow_node(resource->resourceDescriptor,
+					 id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
 	} else if (!thread->is_in_agent) {
 		thread->is_in_agent = true;
 		if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
@@ -175,6 +181,19 @@ static void watch_resource(CUpti_CallbackId id)
 	api.cuptiEnableCallback(1, process.calls.subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
 }
 
+static void watch_callers(const Acu__Welcome *welcome)
+{
+	if (welcome->settings->trace_kinds)
+		call_table_switch(&process.calls, CALLS_FOR_CALLERS, true);
+	/* A profile of whole graphs has no use for their nodes. */
+	else if (welcome->settings->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__NODE)
+		return;
+	if (api.cuptiGetGraphNodeId && !welcome->has_opaque_modules) {
+		watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+		watch_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+	}
+}
+
 /* Callbacks are never turned off for a later session, so that no call loses its exit. */
 static bool enable_callbacks(const Acu__Welcome *welcome)
 {
@@ -196,6 +215,8 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 			api_result_name(result));
 		return false;
 	}
+	if (settings->track_callers)
+		watch_callers(welcome);
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 	if (!welcome->has_opaque_modules && api_can_replay() && !only_traces) {

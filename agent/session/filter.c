@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "agent/base/lock.h"
+#include "agent/callers/callers.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 
@@ -28,6 +29,8 @@ static bool set_up(const Acu__Welcome *welcome)
 	session.settings = welcome->settings;
 	session.is_switched_on = !session.settings->wait_for_profiler_start;
 	ranges_join(NULL);
+	if (session.settings->track_callers)
+		callers_start(NULL);
 	return true;
 }
 
@@ -90,6 +93,9 @@ bool filter_needs_stream(void)
 bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
 		    struct launch *launch)
 {
+	if (!launch->caller && launch_filter_reads_callers(session.filter.rules))
+		launch->caller = callers_find(function->symbol);
+
 	const struct launch_facts facts = {
 		.name = &function->verdict,
 		.is_on_other_device = plan->is_excluded,
@@ -99,12 +105,15 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 		.grid = launch->grid,
 		.block = launch->block,
 		.thread_count = launch->thread_count,
+		.caller = launch->caller,
 	};
 
 	if (launch_filter_decide(&session.filter, &facts) != VERDICT_ACCEPTED)
 		return false;
 	if (session.settings->track_ranges)
 		launch->ranges = ranges_identify(session.filter.rules);
+	if (!launch->caller)
+		launch->caller = callers_find(function->symbol);
 	return true;
 }
 

@@ -21,7 +21,7 @@ bool filter_is_on_for_launch(void);
 /* Whether filter_accepts() reads the launch's stream. */
 bool filter_needs_stream(void);
 
-/* Counts the launch, and if it is accepted, sets its ranges. */
+/* Counts the launch, and if it is accepted, sets its ranges, and its caller unless it has one. */
 bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
 		    struct launch *launch);
 

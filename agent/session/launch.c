@@ -1,5 +1,6 @@
 #include "agent/session/launch.h"
 
+#include "agent/callers/callers.h"
 #include "proto/support/macros.h"
 
 struct launch launch_blank(void)
@@ -30,6 +31,8 @@ Acu__Launch launch_message(struct launch *launch)
 	message.resources = &launch->resources;
 	message.duration_ns = launch->duration_ns;
 	message.ranges = launch->ranges;
+	message.caller = caller_id(launch->caller);
+	caller_table_announce(message.caller);
 	message.is_unprofiled = launch->is_unprofiled;
 	message.unit = launch->unit;
 	message.kernel_count = launch->kernel_count;

@@ -19,6 +19,8 @@ struct launch {
 	Acu__Resources resources;
 	uint64_t duration_ns;
 	uint32_t ranges;
+	/* NULL if unknown. */
+	const Acu__Caller *caller;
 	bool is_unprofiled;
 	Acu__Unit unit;
 	uint32_t kernel_count;
@@ -31,5 +33,5 @@ struct launch {
 /* A launch with every resource unknown. */
 struct launch launch_blank(void);
 
-/* The message points into `launch`. */
+/* The message points into `launch`. Its caller is sent ahead, if it is new. */
 Acu__Launch launch_message(struct launch *launch);

@@ -11,6 +11,7 @@
 
 #include "agent/base/lock.h"
 #include "agent/base/threads.h"
+#include "agent/callers/callers.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
 #include "agent/session/timed_launches.h"
@@ -77,6 +78,7 @@ static int end_locked(void)
 		return -ENOTCONN;
 	for (size_t i = 0; i < process.runtime_count; i++)
 		process.runtimes[i]->end();
+	callers_stop();
 	ranges_end_session();
 	trace_close();
 	timed_launches_reset();
@@ -154,8 +156,11 @@ void session_borrow(char *const *command, void (*greet)(void))
 
 void session_join_trace(const Acu__Settings *settings)
 {
-	if (trace_join(settings))
-		ranges_join(settings->filter);
+	if (!trace_join(settings))
+		return;
+	ranges_join(settings->filter);
+	if (settings->track_callers)
+		callers_start(trace_has(ACU__TRACE_KIND__TRACE_OPERATOR) ? &trace_operators : NULL);
 }
 
 void session_finish_trace(void)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/callers/caller_table.h"
 #include "agent/link/link.h"
 #include "proto/support/hash.h"
 #include "proto/support/macros.h"
@@ -29,6 +30,7 @@ struct batch {
 	size_t text_bytes;
 	int64_t last_start_ns;
 	uint64_t last_correlation;
+	bool has_callers;
 	/* A site's place plus one, or 0. */
 	uint16_t slots[SLOTS];
 	struct site sites[SITES_MAX];
@@ -38,6 +40,7 @@ struct batch {
 	uint64_t durations[EVENTS_MAX];
 	int64_t correlation_steps[EVENTS_MAX];
 	uint64_t byte_counts[EVENTS_MAX];
+	uint32_t callers[EVENTS_MAX];
 	char text[TEXT_BYTES];
 };
 
@@ -123,6 +126,10 @@ bool batch_add(struct batch *batch, const struct trace_event *event)
 	batch->correlation_steps[at] = (int64_t)(event->correlation - batch->last_correlation);
 	if (kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL)
 		batch->byte_counts[batch->byte_count_count++] = event->bytes;
+	if (event->caller) {
+		batch->callers[at] = event->caller;
+		batch->has_callers = true;
+	}
 	batch->last_start_ns = event->start_ns;
 	batch->last_correlation = event->correlation;
 	batch->event_count++;
@@ -168,5 +175,9 @@ bool batch_to_message(struct batch *batch, Acu__TraceBatch *message)
 	message->correlation_steps = batch->correlation_steps;
 	message->n_byte_counts = batch->byte_count_count;
 	message->byte_counts = batch->byte_counts;
+	message->n_callers = batch->has_callers ? batch->event_count : 0;
+	message->callers = batch->callers;
+	for (size_t i = 0; i < message->n_callers; i++)
+		caller_table_announce(batch->callers[i]);
 	return true;
 }

@@ -34,4 +34,6 @@ struct trace_event {
 	int64_t end_ns;
 	uint64_t correlation;
 	uint64_t bytes;
+	/* The id of a caller, or 0. */
+	uint32_t caller;
 };

@@ -86,6 +86,20 @@ void trace_add(const struct trace_event *event)
 		outbox_add(event);
 }
 
+static void add_operator(const struct ended_operator *ended)
+{
+	trace_add(&(struct trace_event){
+		.traits = { .kind = ACU__TRACE_KIND__TRACE_OPERATOR, .thread = trace_thread() },
+		.name = ended->name,
+		.start_ns = trace_time_of(ended->start_ns),
+		.end_ns = trace_time_of(ended->end_ns),
+		.correlation = ended->correlation,
+		.caller = ended->caller,
+	});
+}
+
+const struct operator_sink trace_operators = { trace_is_on, add_operator };
+
 /* Leaves collection on, or off anew. */
 static void end_pause(bool is_on)
 {

@@ -1,6 +1,7 @@
 /* What this process traces, and when. Safe from any thread. */
 #pragma once
 
+#include "agent/callers/callers.h"
 #include "agent/trace/outbox.h"
 
 /* Each runtime calls this with its welcome, whose settings must last. True for the first. */
@@ -30,6 +31,9 @@ void trace_forget_thread(void);
 
 /* Adds the event if the session has its kind. */
 void trace_add(const struct trace_event *event);
+
+/* For callers_start(). */
+extern const struct operator_sink trace_operators;
 
 /* Marks the time since collection was switched off, if it is, as a gap. */
 void trace_finish(void);

@@ -90,6 +90,11 @@ void conflicts_warn_for_trace(const struct options *options)
 		notice(NOTICE_WARNING,
 		       "--devices and --kernel-name narrow only the page; the report has the whole "
 		       "trace.");
+	if (!options->imports->len && options->export_path &&
+	    (options->operator_name || options->module))
+		notice(NOTICE_WARNING,
+		       "--operator and --module narrow only the page; the report has the whole "
+		       "trace.");
 }
 
 static bool check_top(const struct options *options, GError **error)
@@ -99,6 +104,8 @@ static bool check_top(const struct options *options, GError **error)
 		{ "diff", options->compared->len },
 		{ "dry-run", options->dry_run },
 		{ "kernel-id", options->kernel_id },
+		{ "operator", options->operator_name },
+		{ "module", options->module },
 		{ "launch-count", options->launch_count },
 		{ "launch-skip", options->launch_skip },
 		{ "launch-skip-before-match", options->launch_skip_before_match },

@@ -165,6 +165,8 @@ Acu__Filter *filter_from_options(const struct options *options, GError **error)
 	rules.devices = (uint32_t *)devices->data;
 	rules.name_base = options->kernel_name_base;
 	rules.kernel_name = (char *)(options->kernel_name ? options->kernel_name : "");
+	rules.operator_name = (char *)(options->operator_name ? options->operator_name : "");
+	rules.module = (char *)(options->module ? options->module : "");
 	rules.n_includes = includes->len;
 	rules.includes = (Acu__RangeExpression **)includes->pdata;
 	rules.n_excludes = excludes->len;

@@ -48,6 +48,12 @@ const struct option_entry option_table[] = {
 	OPTION("kernel-id", 0, TEXT, kernel_id,
 	       .argument = "CONTEXT:STREAM:[regex:]NAME:INVOCATION",
 	       .help = "Only launches with these properties; an empty field allows any"),
+	OPTION("operator", 0, TEXT, operator_name, .argument = "NAME",
+	       .help = "Only launches within this PyTorch operator or its backward pass, such as "
+		       "aten::linear or regex:EXPRESSION"),
+	OPTION("module", 0, TEXT, module, .argument = "PATH",
+	       .help = "Only launches within this PyTorch module or its backward pass, such as "
+		       "layers.0.mlp or regex:EXPRESSION"),
 	OPTION("launch-count", 'c', NUMBER, launch_count, .minimum = 1, ANY_COUNT,
 	       .help = "At most N launches"),
 	OPTION("launch-skip", 's', NUMBER, launch_skip, ANY_COUNT,
@@ -142,6 +148,10 @@ const struct option_entry option_table[] = {
 	       .argument = "0|1|2|3|4|5|6|7|8|9|auto",
 	       .help = "Sample warps every 2^(7+N) cycles, or with auto as often as the buffer "
 		       "allows (default: auto)"),
+	OPTION("callers", 0, CHOICE, callers, .argument = "auto|yes|no",
+	       .help = "Record the operator, the module and the Python line, or the native "
+		       "function, that made each launch; with yes, the details page prints them "
+		       "(default: auto, in profiles but not in traces)"),
 	OPTION("import-source", 0, BOOLEAN, import_source,
 	       .help = "Keep the kernels' source files in the report (default: no)"),
 
@@ -149,8 +159,9 @@ const struct option_entry option_table[] = {
 	OPTION("trace", 0, FLAG, trace,
 	       .help = "Record what the host and the devices do, without counters or replay"),
 	OPTION("trace-kinds", 0, TEXT, trace_kinds, .argument = "KIND,...",
-	       .help = "Trace only some of kernel, copy, fill, runtime, driver, sync, range and "
-		       "context"),
+	       .help = "Trace only some of kernel, copy, fill, runtime, driver, sync, range, "
+		       "context "
+		       "and operator"),
 	OPTION("repeat-for", 0, TEXT, repeat_for, .argument = "SECONDS",
 	       .help = "Run the program once to warm up, then trace it again and again for this "
 		       "long"),
@@ -180,9 +191,10 @@ const struct option_entry option_table[] = {
 		       "line and instruction; for a trace, totals by name or every event; for "
 		       "either, the whole program on one screen (default: "
 		       "details, or summary, but overview on a terminal for over ten launches)"),
-	OPTION("group-by", 0, CHOICE, grouping, .argument = "kernel|range",
-	       .help = "Print the overview, with a row for each kernel or each NVTX range "
-		       "(default: kernel)"),
+	OPTION("group-by", 0, CHOICE, grouping, .argument = "kernel|operator|module|line|range",
+	       .help = "Print the overview, with a row for each kernel, PyTorch operator or "
+		       "module, "
+		       "calling line, or NVTX range (default: kernel)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),

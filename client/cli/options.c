@@ -230,6 +230,22 @@ static bool settle_grouping(struct options *options, GError **error)
 	       fail(error, "--group-by is for --page overview and --html.");
 }
 
+static bool settle_callers(struct options *options, GError **error)
+{
+	bool groups = options->grouping != GROUPING_KERNEL && options->grouping != GROUPING_RANGE;
+	const char *user = options->operator_name ? "operator"
+			   : options->module      ? "module"
+			   : groups               ? "group-by"
+						  : NULL;
+
+	if (user && options->callers == CALLERS_NO)
+		return fail(error, "--%s needs the callers, and cannot be used with --callers no.",
+			    user);
+	if (user)
+		options->callers = CALLERS_YES;
+	return true;
+}
+
 bool options_parse(struct options *options, int argc, char **argv, GError **error)
 {
 	struct parser parser = { options, argv + MIN(argc, 1), error, NULL };
@@ -270,7 +286,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	}
 	options->arguments = argv + MIN(argc, 1);
 	options->command = parser.next;
-	if (!settle_grouping(options, error))
+	if (!settle_grouping(options, error) || !settle_callers(options, error))
 		return false;
 	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
 			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;

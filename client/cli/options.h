@@ -22,6 +22,9 @@ enum page {
 };
 enum grouping {
 	GROUPING_KERNEL,
+	GROUPING_OPERATOR,
+	GROUPING_MODULE,
+	GROUPING_LINE,
 	GROUPING_RANGE,
 	GROUPING_COUNT
 };
@@ -29,6 +32,12 @@ enum grouping {
 enum sampling_interval {
 	SAMPLING_INTERVAL_AUTO = 10,
 	SAMPLING_INTERVAL_UNSET
+};
+/* In profiles they are recorded unless refused, and in traces if asked for. */
+enum callers_choice {
+	CALLERS_AUTO,
+	CALLERS_YES,
+	CALLERS_NO
 };
 enum clock_control {
 	CLOCK_CONTROL_NONE,
@@ -55,6 +64,8 @@ struct options {
 	const char *devices;
 	const char *kernel_name;
 	const char *kernel_id;
+	const char *operator_name;
+	const char *module;
 	guint64 launch_count;
 	guint64 launch_skip;
 	guint64 launch_skip_before_match;
@@ -68,6 +79,7 @@ struct options {
 	int kernel_name_base;
 	int ranges_cover_process;
 	bool track_ranges;
+	int callers;
 	bool profile_from_start;
 	bool ignore_profiler_calls;
 

@@ -8,7 +8,7 @@ static const char *const names[] = {
 	[ACU__TRACE_KIND__TRACE_FILL] = "fill",     [ACU__TRACE_KIND__TRACE_RUNTIME] = "runtime",
 	[ACU__TRACE_KIND__TRACE_DRIVER] = "driver", [ACU__TRACE_KIND__TRACE_SYNC] = "sync",
 	[ACU__TRACE_KIND__TRACE_RANGE] = "range",   [ACU__TRACE_KIND__TRACE_CONTEXT] = "context",
-	[ACU__TRACE_KIND__TRACE_GAP] = "gap",
+	[ACU__TRACE_KIND__TRACE_GAP] = "gap",       [ACU__TRACE_KIND__TRACE_OPERATOR] = "operator",
 };
 
 const char *trace_kind_name(Acu__TraceKind kind)
@@ -18,15 +18,15 @@ const char *trace_kind_name(Acu__TraceKind kind)
 
 static bool add_kind(uint32_t *kinds, const char *name, GError **error)
 {
-	for (unsigned kind = 0; kind < ACU__TRACE_KIND__TRACE_GAP; kind++) {
-		if (g_str_equal(name, names[kind])) {
+	for (unsigned kind = 0; kind < COUNT_OF(names); kind++) {
+		if (kind != ACU__TRACE_KIND__TRACE_GAP && g_str_equal(name, names[kind])) {
 			*kinds |= 1U << kind;
 			return true;
 		}
 	}
 	return fail(error,
-		    "--trace-kinds takes kernel, copy, fill, runtime, driver, sync, range and "
-		    "context, not '%s'.",
+		    "--trace-kinds takes kernel, copy, fill, runtime, driver, sync, range, context "
+		    "and operator, not '%s'.",
 		    name);
 }
 
@@ -35,6 +35,8 @@ bool trace_kinds_from_options(const struct options *options, uint32_t *kinds, GE
 	const uint32_t gaps = 1U << ACU__TRACE_KIND__TRACE_GAP;
 
 	*kinds = options->trace ? gaps | (gaps - 1) : 0;
+	if (options->trace && options->callers == CALLERS_YES)
+		*kinds |= 1U << ACU__TRACE_KIND__TRACE_OPERATOR;
 	if (!options->trace_kinds)
 		return true;
 

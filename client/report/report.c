@@ -125,6 +125,20 @@ static void device_destroy(void *data)
 	g_free(device);
 }
 
+static guint caller_hash(const void *data)
+{
+	const Acu__Caller *caller = data;
+
+	return caller->process * 1000003 + caller->id;
+}
+
+static gboolean callers_equal(const void *first, const void *second)
+{
+	const Acu__Caller *a = first, *b = second;
+
+	return a->process == b->process && a->id == b->id;
+}
+
 struct report *report_open(FILE *file, GError **error)
 {
 	struct record_reader reader;
@@ -141,6 +155,7 @@ struct report *report_open(FILE *file, GError **error)
 		.processes_by_id = g_hash_table_new(NULL, NULL),
 		.functions = g_hash_table_new(NULL, NULL),
 		.stall_reasons = g_hash_table_new(NULL, NULL),
+		.callers = g_hash_table_new(caller_hash, callers_equal),
 		.code = code_store_create(file),
 		.devices = g_ptr_array_new(),
 		.processes = g_ptr_array_new(),
@@ -155,6 +170,7 @@ void report_close(struct report *report)
 	g_hash_table_unref(report->processes_by_id);
 	g_hash_table_unref(report->functions);
 	g_hash_table_unref(report->stall_reasons);
+	g_hash_table_unref(report->callers);
 	code_store_destroy(report->code);
 	g_ptr_array_unref(report->devices);
 	g_ptr_array_unref(report->processes);
@@ -186,6 +202,9 @@ static bool remember(struct report *report, const Acu__Record *record)
 	case ACU__RECORD__KIND_FUNCTION:
 		g_hash_table_insert(report->functions, GUINT_TO_POINTER(record->function->id),
 				    record->function);
+		return true;
+	case ACU__RECORD__KIND_CALLER:
+		g_hash_table_add(report->callers, record->caller);
 		return true;
 	case ACU__RECORD__KIND_STALL_REASON:
 		g_hash_table_insert(report->stall_reasons,
@@ -243,6 +262,13 @@ const char *report_stall_reason(const struct report *report, uint32_t id)
 	return look_up(report->stall_reasons, id, "(lost)");
 }
 
+const Acu__Caller *report_caller(const struct report *report, uint32_t process, uint32_t id)
+{
+	return id ? g_hash_table_lookup(report->callers,
+					&(Acu__Caller){ .id = id, .process = process })
+		  : NULL;
+}
+
 /* Makes the next record of this kind the current one. */
 static bool read_up_to(struct report *report, Acu__Record__KindCase kind)
 {
@@ -269,6 +295,7 @@ bool report_next_kernel(struct report *report, struct kernel_view *view)
 			.function = report_function(report, kernel->function),
 			.kernel = kernel,
 			.report = report,
+			.caller = report_caller(report, kernel->process, kernel->caller),
 		};
 		if (view->device)
 			return true;

@@ -46,6 +46,8 @@ struct kernel_view {
 	const struct report *report;
 	/* Of struct advice. Set only for a printer that shows it, and otherwise NULL. */
 	const GArray *advice;
+	/* NULL if unknown. */
+	const Acu__Caller *caller;
 };
 
 struct metric_value {
@@ -79,6 +81,7 @@ struct report {
 	GHashTable *processes_by_id;
 	GHashTable *functions;
 	GHashTable *stall_reasons;
+	GHashTable *callers;
 	const Acu__End *end;
 	/* The text of the first note that makes the report partial, or NULL. */
 	char *first_loss;
@@ -101,6 +104,8 @@ const Acu__Process *report_process(const struct report *report, uint32_t id);
 const Acu__Device *report_device_record(const struct report *report, uint32_t id);
 const Acu__Function *report_function(const struct report *report, uint32_t id);
 const char *report_stall_reason(const struct report *report, uint32_t id);
+/* NULL for 0, or if its record is lost. */
+const Acu__Caller *report_caller(const struct report *report, uint32_t process, uint32_t id);
 
 /* These are complete once the last kernel has been read. */
 const struct clock_summary *report_clocks(const struct report *report, const Acu__Device *record);

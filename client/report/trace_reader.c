@@ -76,7 +76,7 @@ static struct trace_site join_site(const struct trace_report *origin, uint32_t p
 	struct trace_site site = { record, record->name, origin, report_process(report, process),
 				   .device = NULL };
 
-	if ((unsigned)record->kind > ACU__TRACE_KIND__TRACE_GAP)
+	if ((unsigned)record->kind > ACU__TRACE_KIND__TRACE_OPERATOR)
 		return (struct trace_site){ 0 };
 	if (trace_kind_is_device_work(record->kind) ||
 	    record->kind == ACU__TRACE_KIND__TRACE_CONTEXT)
@@ -94,20 +94,45 @@ static bool has_sound_columns(const Acu__TraceBatch *batch)
 
 	return count <= TRACE_BATCH_MAX_EVENTS && batch->n_sites <= TRACE_BATCH_MAX_EVENTS &&
 	       batch->n_start_steps == count && batch->n_durations == count &&
-	       batch->n_correlation_steps == count;
+	       batch->n_correlation_steps == count &&
+	       (!batch->n_callers || batch->n_callers == count);
+}
+
+static guint hash_pair(const void *key)
+{
+	return GPOINTER_TO_SIZE(key) % 2147483629;
+}
+
+/* The site that a stored one makes with a caller. Those that are `made` follow the stored ones. */
+static const struct trace_site *add_caller(struct trace_site *sites, size_t stored_count,
+					   GHashTable *made, uint32_t place,
+					   const Acu__Caller *caller)
+{
+	void *key = GSIZE_TO_POINTER((size_t)caller->id << 32 | place);
+	struct trace_site *site = g_hash_table_lookup(made, key);
+
+	if (site)
+		return site;
+	site = &sites[stored_count + g_hash_table_size(made)];
+	*site = sites[place];
+	site->caller = caller;
+	g_hash_table_insert(made, key, site);
+	return site;
 }
 
 /* False for a batch that contradicts itself. */
 static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 		   struct trace_batch *batch)
 {
+	g_autoptr(GHashTable) with_callers = g_hash_table_new(hash_pair, NULL);
 	struct trace_event event = { 0 };
 	size_t count = 0, kernel_count = 0, next_size = 0;
 
 	if (!has_sound_columns(stored))
 		return false;
 
-	struct trace_site *sites = (void *)g_array_set_size(reader->sites, stored->n_sites)->data;
+	struct trace_site *sites =
+		(void *)g_array_set_size(reader->sites, stored->n_sites + stored->n_callers)->data;
 	struct trace_event *events =
 		(void *)g_array_set_size(reader->events, stored->n_site_places)->data;
 	for (size_t i = 0; i < stored->n_sites; i++)
@@ -122,6 +147,13 @@ static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 		event.site = &sites[stored->site_places[i]];
 		if (!event.site->record)
 			continue;
+
+		const Acu__Caller *caller =
+			report_caller(reader->current->report, stored->process,
+				      stored->n_callers ? stored->callers[i] : 0);
+		if (caller)
+			event.site = add_caller(sites, stored->n_sites, with_callers,
+						stored->site_places[i], caller);
 		event.byte_count = 0;
 		if (trace_kind_moves_bytes(event.site->record->kind) &&
 		    next_size < stored->n_byte_counts)
@@ -132,7 +164,8 @@ static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 	reader->current->event_count += count;
 	reader->current->kernel_count += kernel_count;
 	trace_losses_add(&reader->current->dropped, stored);
-	*batch = (struct trace_batch){ sites, stored->n_sites, events, count };
+	*batch = (struct trace_batch){ sites, stored->n_sites + g_hash_table_size(with_callers),
+				       events, count };
 	return true;
 }
 

@@ -36,6 +36,9 @@ struct trace_site {
 	const Acu__Device *device;
 	/* Only for kernels. */
 	const Acu__Function *function;
+	/* Of device work and operators, or NULL. Events with different ones have different sites.
+	 */
+	const Acu__Caller *caller;
 };
 
 /* It ends by INT64_MAX. */

@@ -26,6 +26,7 @@ static const char *const causes[VERDICT_KINDS] = {
 	[VERDICT_EXCLUDED] = "inside the ranges of --",
 	[VERDICT_OTHER_NAME] = "rejected by --kernel-name",
 	[VERDICT_OTHER_ID] = "rejected by --kernel-id",
+	[VERDICT_OTHER_CALLER] = "rejected by --operator or --module",
 	[VERDICT_NOT_PICKED] = "not among those that --top picked from the first run",
 	[VERDICT_SKIPPED] = "matched, but skipped by --launch-skip",
 	[VERDICT_ENOUGH_SAMPLES] = "beyond --samples-per-kernel",
@@ -209,7 +210,10 @@ static void suggest_remedy(const struct options *options, const Acu__Filter *rul
 		explain_name(verdict, rules->kernel_name, rules->name_base, tally);
 	else if (verdict == VERDICT_OTHER_ID && rules->kernel_id)
 		explain_name(verdict, rules->kernel_id->name, rules->name_base, tally);
-	if (verdict == VERDICT_OTHER_NAME || verdict == VERDICT_OTHER_ID)
+	else if (verdict == VERDICT_OTHER_CALLER)
+		notice(NOTICE_WARNING, "acu --trace --group-by %s lists the names.",
+		       *rules->module ? "module" : "operator");
+	if (verdict >= VERDICT_OTHER_NAME && verdict <= VERDICT_OTHER_CALLER)
 		suggest_nodes(options, tally);
 }
 

@@ -139,6 +139,9 @@ static void renumber(Acu__Record *record, const struct record_ids *base)
 	case ACU__RECORD__KIND_PROCESS:
 		record->process->id += base->process;
 		break;
+	case ACU__RECORD__KIND_CALLER:
+		record->caller->process += base->process;
+		break;
 	case ACU__RECORD__KIND_FUNCTION:
 		record->function->id += base->function;
 		break;

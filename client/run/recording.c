@@ -111,8 +111,8 @@ static void count_events(struct recording *recording, const Acu__TraceBatch *bat
 
 bool recording_has_results(const struct recording *recording, uint32_t trace_kinds)
 {
-	for (size_t kind = 0; kind < ACU__TRACE_KIND__TRACE_CONTEXT; kind++)
-		if (recording->event_counts[kind])
+	for (size_t kind = 0; kind < G_N_ELEMENTS(recording->event_counts); kind++)
+		if (recording->event_counts[kind] && !(FRAME_KINDS >> kind & 1))
 			return true;
 	return recording->kernel_count || (trace_kinds == FRAME_KINDS &&
 					   recording->event_counts[ACU__TRACE_KIND__TRACE_CONTEXT]);

@@ -60,8 +60,10 @@ static void drop_kernel_filters(Acu__Filter *filter, const struct options *optio
 	warn_if_given(*filter->kernel_name, "kernel-name");
 	warn_if_given(filter->kernel_id, "kernel-id");
 	warn_if_given(filter->samples_per_kernel, "samples-per-kernel");
+	warn_if_given(*filter->operator_name, "operator");
+	warn_if_given(*filter->module, "module");
 	filter->n_excludes = 0;
-	filter->kernel_name = "";
+	filter->kernel_name = filter->operator_name = filter->module = "";
 	filter->kernel_id = NULL;
 	filter->samples_per_kernel = 0;
 }
@@ -133,6 +135,9 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.watchdog_seconds = options->watchdog_seconds;
 	settings.trace_kinds = trace_kinds;
 	settings.track_ranges |= trace_kinds >> ACU__TRACE_KIND__TRACE_RANGE & 1;
+	settings.track_callers = options->callers == CALLERS_YES ||
+				 (options->callers == CALLERS_AUTO && !trace_kinds) ||
+				 trace_kinds >> ACU__TRACE_KIND__TRACE_OPERATOR & 1;
 	if (trace_kinds)
 		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
 	else

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/filter/caller_match.h"
 #include "proto/filter/range_match.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
@@ -40,6 +41,10 @@ const char *launch_filter_init(struct launch_filter *filter, const Acu__Filter *
 	if (id && *id->invocation &&
 	    !(filter->invocation = pattern_compile(id->invocation, true, error)))
 		return "the invocation in --kernel-id";
+	if (!compile_name(rules->operator_name, &filter->operator_name, error))
+		return "--operator";
+	if (!compile_name(rules->module, &filter->module, error))
+		return "--module";
 	return NULL;
 }
 
@@ -48,6 +53,8 @@ void launch_filter_finish(struct launch_filter *filter)
 	pattern_destroy(filter->kernel_name);
 	pattern_destroy(filter->id_name);
 	pattern_destroy(filter->invocation);
+	pattern_destroy(filter->operator_name);
+	pattern_destroy(filter->module);
 }
 
 const char *function_name_in_base(const Acu__Function *function, Acu__Filter__NameBase base)
@@ -102,6 +109,22 @@ enum verdict launch_filter_judge_ranges(const Acu__Filter *rules, Acu__Range *co
 	    !range_any_matches(rules->includes, rules->n_includes, ranges, count))
 		return VERDICT_NOT_INCLUDED;
 	return VERDICT_ACCEPTED;
+}
+
+bool launch_filter_reads_callers(const Acu__Filter *rules)
+{
+	return *rules->operator_name || *rules->module;
+}
+
+bool launch_filter_has_caller(const struct launch_filter *filter, const Acu__Caller *caller)
+{
+	const Acu__Filter *rules = filter->rules;
+
+	if (!caller)
+		return !launch_filter_reads_callers(rules);
+	return (!*rules->operator_name ||
+		caller_match_operator(caller, rules->operator_name, filter->operator_name)) &&
+	       (!*rules->module || caller_match_module(caller, rules->module, filter->module));
 }
 
 bool launch_filter_has_device(const Acu__Filter *rules, uint32_t index)
@@ -230,6 +253,8 @@ static enum verdict judge(const struct launch_filter *filter, const struct launc
 		return VERDICT_OTHER_NAME;
 	if (!has_id)
 		return VERDICT_OTHER_ID;
+	if (!launch_filter_has_caller(filter, facts->caller))
+		return VERDICT_OTHER_CALLER;
 	if (!is_picked(filter, facts))
 		return VERDICT_NOT_PICKED;
 	if (counts->matched < rules->skip && counts->matched++ < rules->skip)

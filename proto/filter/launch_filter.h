@@ -20,6 +20,7 @@ enum verdict {
 	VERDICT_EXCLUDED,
 	VERDICT_OTHER_NAME,
 	VERDICT_OTHER_ID,
+	VERDICT_OTHER_CALLER,
 	VERDICT_NOT_PICKED,
 	VERDICT_SKIPPED,
 	VERDICT_ENOUGH_SAMPLES,
@@ -53,6 +54,8 @@ struct launch_filter {
 	struct pattern *kernel_name;
 	struct pattern *id_name;
 	struct pattern *invocation;
+	struct pattern *operator_name;
+	struct pattern *module;
 };
 
 struct launch_facts {
@@ -67,6 +70,8 @@ struct launch_facts {
 	const uint64_t *block;
 	/* Tells shapes apart where those two are unknown. */
 	uint64_t thread_count;
+	/* NULL if unknown. Only launch_filter_reads_callers() needs it. */
+	const Acu__Caller *caller;
 };
 
 /* How much of struct filter_counts these rules ever touch. */
@@ -83,6 +88,11 @@ bool launch_filter_judge_name(const struct launch_filter *filter, const Acu__Fun
 
 enum verdict launch_filter_judge_ranges(const Acu__Filter *rules, Acu__Range *const *ranges,
 					size_t count);
+
+bool launch_filter_reads_callers(const Acu__Filter *rules);
+
+/* `caller` may be NULL. */
+bool launch_filter_has_caller(const struct launch_filter *filter, const Acu__Caller *caller);
 
 bool launch_filter_has_device(const Acu__Filter *rules, uint32_t index);
 

@@ -24,3 +24,10 @@ static inline uint64_t hash_text(uint64_t hash, const char *text)
 	while (*text++);
 	return hash;
 }
+
+/* Not FNV: one step for the whole word, for lookups on the path of every launch. */
+static inline uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}

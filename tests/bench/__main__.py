@@ -18,7 +18,13 @@ from .monitoring_cost import monitoring_cost
 from .python_package import python_blocks, python_frame, python_sweep
 from .source_passes import source_passes
 from .start_up import start_up
-from .tracing_cost import against_floor, against_other_profilers, beside_a_busy_gpu, long_trace
+from .tracing_cost import (
+    against_floor,
+    against_other_profilers,
+    beside_a_busy_gpu,
+    long_trace,
+    with_callers,
+)
 
 TORCH_STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 
@@ -41,6 +47,7 @@ BENCHMARKS = {
     "trace-import": large_traces,
     "trace-floor": against_floor,
     "trace-torch": against_other_profilers,
+    "trace-callers": with_callers,
     "trace-long": long_trace,
     "trace-busy": beside_a_busy_gpu,
     "monitoring": monitoring_cost,

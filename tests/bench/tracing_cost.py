@@ -43,6 +43,25 @@ def against_other_profilers(machine):
     return ours - bare <= (min(proton, torch_profiler) - bare) / 2
 
 
+def with_callers(machine):
+    def seconds(*command):
+        return json.loads(succeed(machine.run(*command)).out.splitlines()[-1])["seconds"]
+
+    is_met = True
+    for case in "train", "generate":
+        program = [sys.executable, TESTS / "workloads/torch_callers.py", case]
+        bare, plain, ours, theirs = (
+            seconds(*program),
+            seconds(*TRACE, *program),
+            seconds(*TRACE, "--callers=yes", *program),
+            seconds(*program, "profile"),
+        )
+        print(f"  {case}: {bare:.4f} s bare, {plain:.4f} traced, {ours:.4f} with callers,")
+        print(f"    {theirs:.4f} under torch.profiler with stacks (target: less than that)")
+        is_met &= ours < theirs
+    return is_met
+
+
 def beside_a_busy_gpu(machine):
     variants = {"CUPTI's kernel records alone": KERNELS_FLOOR, "acu --trace": TRACE}
     (bare,) = best_seconds_on_busy_gpu(machine, [[]])

@@ -143,3 +143,11 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
 	*deviceId = 0;
 	return CUPTI_SUCCESS;
 }
+
+#ifndef PPU
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+	*nodeId = ((const struct node *)node)->id;
+	return CUPTI_SUCCESS;
+}
+#endif

@@ -97,6 +97,8 @@ struct executed_kernel {
 	const char *name;
 	unsigned blocks;
 	CUcontext context;
+	/* 0 outside a graph. */
+	uint64_t node_id;
 };
 
 struct driver_observer {
@@ -182,6 +184,8 @@ struct node {
 	unsigned threads;
 	CUDA_MEMSET_NODE_PARAMS fill;
 	bool is_disabled;
+	/* Of a graph's node. A clone has its own. */
+	uint64_t id;
 	/* Of a clone. */
 	const struct node *original;
 	void *argument_pointers[2];

@@ -22,14 +22,34 @@ static struct graph *new_graph(void)
 	return memset(&graphs[graph_count++ % GRAPHS_MAX], 0, sizeof(struct graph));
 }
 
+static void announce(CUpti_CallbackId id, struct node *node, const struct node *original)
+{
+	trace_resource(id, NULL,
+		       &(CUpti_GraphData){ .node = (CUgraphNode)node,
+					   .originalNode = (CUgraphNode)original,
+					   .nodeType = node->type });
+}
+
+static void number_node(struct node *node)
+{
+	static uint64_t last_id;
+
+	node->id = ++last_id;
+	announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node, NULL);
+}
+
 static struct graph *clone(CUgraph handle)
 {
 	const struct graph *original = (struct graph *)handle;
 	struct graph *copy = new_graph();
 
 	*copy = *original;
-	for (size_t i = 0; i < copy->count; i++)
+	for (size_t i = 0; i < copy->count; i++) {
 		copy->nodes[i].original = &original->nodes[i];
+		number_node(&copy->nodes[i]);
+		announce(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &copy->nodes[i],
+			 &original->nodes[i]);
+	}
 	return copy;
 }
 
@@ -47,7 +67,8 @@ bool graph_capture(CUstream stream, struct node node)
 {
 	if (!capturing_stream || stream != capturing_stream)
 		return false;
-	captured->nodes[captured->count++ % NODES_MAX] = node;
+	captured->nodes[captured->count % NODES_MAX] = node;
+	number_node(&captured->nodes[captured->count++ % NODES_MAX]);
 	return true;
 }
 

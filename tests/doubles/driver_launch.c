@@ -146,7 +146,8 @@ void node_execute(const struct node *node, bool is_in_graph, struct origin origi
 		origin,       (uint64_t)node->blocks * node->threads,
 		input,        memory_is_pinned(last_written),
 		is_in_graph,  node->kernel->name,
-		node->blocks, running_context
+		node->blocks, running_context,
+		node->id
 	};
 
 	if (driver_observer.on_kernel)

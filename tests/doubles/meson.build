@@ -29,6 +29,8 @@ management_double = shared_library('nvidia-ml', management_double_sources,
 shared_library('second-profiler', 'second_profiler.c', link_with: cupti_without_counters, link_args: '-Wl,-z,now',
   dependencies: cuda_headers)
 
+shared_library('torch_cpu', 'future_python.c', override_options: ['b_sanitize=none'])
+
 shared_library('layer', 'layer.c', dependencies: opencl_headers)
 
 # The PPU SDK, with what its documentation lists and no more. Tests lay these out as the SDK does.

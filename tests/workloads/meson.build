@@ -33,6 +33,13 @@ endforeach
 executable('scripted', 'scripted.c', 'scripted_sharing.c', link_with: script,
   include_directories: root_include, dependencies: [cuda_headers, driver_stub, threads])
 
+# Python is never built with a sanitizer.
+shared_library('launcher', 'launcher.c', dependencies: [cuda_headers, driver_stub],
+  override_options: ['b_sanitize=none'])
+
+executable('call-sites', 'call_sites.c', dependencies: [cuda_headers, driver_stub],
+  override_options: ['optimization=0'])
+
 executable('exits', 'exits.c', link_with: script, include_directories: root_include,
   dependencies: [cuda_headers, driver_stub])
 

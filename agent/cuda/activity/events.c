@@ -6,6 +6,7 @@
 
 #include "agent/cuda/activity/records.h"
 #include "agent/cuda/counters/device_plan.h"
+#include "agent/cuda/program/work_callers.h"
 #include "agent/trace/trace.h"
 
 #define BUFFER_BYTES (1 << 20)
@@ -32,14 +33,15 @@ static uintptr_t device_at(const struct events *events, uint32_t ordinal)
 }
 
 /* Every version of these records begins alike, so the oldest that has what we need serves. */
-#define DEVICE_EVENT(KIND_NAME, record)                                                       \
-	(struct trace_event)                                                                  \
-	{                                                                                     \
-		.traits = { device_plan_for_trace,   device_at(events, (record)->deviceId),   \
-			    (record)->contextId,     (record)->streamId,                      \
-			    .kind = KIND(KIND_NAME), .is_in_graph = (record)->graphId != 0 }, \
-		.start_ns = (int64_t)(record)->start, .end_ns = (int64_t)(record)->end,       \
-		.correlation = (record)->correlationId                                        \
+#define DEVICE_EVENT(KIND_NAME, record)                                                          \
+	(struct trace_event)                                                                     \
+	{                                                                                        \
+		.traits = { device_plan_for_trace,   device_at(events, (record)->deviceId),      \
+			    (record)->contextId,     (record)->streamId,                         \
+			    .kind = KIND(KIND_NAME), .is_in_graph = (record)->graphId != 0 },    \
+		.start_ns = (int64_t)(record)->start, .end_ns = (int64_t)(record)->end,          \
+		.correlation = (record)->correlationId,                                          \
+		.caller = work_callers_of_record((record)->correlationId, (record)->graphNodeId) \
 	}
 
 static struct trace_event from_kernel(const struct events *events,

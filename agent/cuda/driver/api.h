@@ -48,6 +48,7 @@
 	X(cuptiEnableCallback, REQUIRED)               \
 	X(cuptiGetCallbackName, REQUIRED)              \
 	X(cuptiGetContextId, OPTIONAL)                 \
+	X(cuptiGetGraphNodeId, OPTIONAL)               \
 	X(cuptiGetResultString, REQUIRED)              \
 	X(cuptiGetStreamIdEx, OPTIONAL)                \
 	X(cuptiGetVersion, REQUIRED)                   \

@@ -14,6 +14,8 @@ enum call_group {
 	CALLS_FOR_TRACES,
 	/* Those that give a GPU work, and those by which a program learns that it is done. */
 	CALLS_FOR_WORK,
+	/* The first of those. */
+	CALLS_FOR_CALLERS,
 	ALL_CALLS,
 };
 

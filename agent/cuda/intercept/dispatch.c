@@ -1,6 +1,7 @@
 #include "agent/cuda/intercept/dispatch.h"
 
 #include "agent/base/exit.h"
+#include "agent/callers/callers.h"
 #include "agent/cuda/activity/records.h"
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/kernels/cache.h"
@@ -260,6 +261,7 @@ bool dispatch_tick(struct cuda_process *process, bool is_asked)
 			  !process->expects_blocks;
 	}
 	if (is_done) {
+		callers_stop();
 		process->attachment = api_can_replay() ? DETACH_IS_DUE : DETACHED;
 		process->may_detach_at_launch = true;
 	}

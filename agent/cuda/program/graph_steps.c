@@ -1,6 +1,7 @@
 #include "agent/cuda/program/graph_steps.h"
 
 #include "agent/cuda/program/program.h"
+#include "agent/cuda/program/work_callers.h"
 
 #define CHILD_DEPTH_MAX 16
 
@@ -141,8 +142,11 @@ static bool read_launch(const struct reader *reader, CUgraphNode node)
 	};
 	struct kernel *kernel =
 		kernel_notice(reader->context->program, reader->context->handle, request.handle);
-	return kernel && kernel_inspect(reader->context->program, kernel, NULL) &&
-	       step_from_launch(&part, kernel, &request) && add_part(reader, part);
+	if (!kernel || !kernel_inspect(reader->context->program, kernel, NULL) ||
+	    !step_from_launch(&part, kernel, &request))
+		return false;
+	part.caller = work_callers_of_node(node);
+	return add_part(reader, part);
 }
 
 static bool read_fill(const struct reader *reader, CUgraphNode node)

@@ -42,6 +42,8 @@ struct step {
 	VECTOR(struct step) parts;
 	/* Why the graph must be neither waited for nor repeated. */
 	enum reason why_only_timed;
+	/* Of a graph's launch: who captured it, or NULL. */
+	const Acu__Caller *caller;
 
 	CUevent event;
 	pthread_t thread;

@@ -74,6 +74,7 @@ bool launch_info_passes_filter(const struct launch_info *info, struct launch *la
 	*launch = (struct launch){ .device = info->context->device->plan->device,
 				   .function = info->function->id,
 				   .context = info->context->id,
+				   .caller = info->caller,
 				   .stream = filter_needs_stream() ? stream_id_of(info) : 0,
 				   .grid = { config->gridDimX, config->gridDimY, config->gridDimZ },
 				   .block = { config->blockDimX, config->blockDimY,

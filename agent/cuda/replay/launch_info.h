@@ -14,6 +14,8 @@ struct launch_info {
 	struct context *context;
 	const struct kernel *kernel;
 	const struct function *function;
+	/* Of a graph's node: who captured it, or NULL. */
+	const Acu__Caller *caller;
 };
 
 /* False if the driver is bound to refuse the call. */

@@ -31,6 +31,7 @@ static bool choose_nodes(const struct launch_info *info, struct call *call)
 		node.kernel = part->kernel;
 		node.function = part->kernel->function;
 		node.request.config = part->config;
+		node.caller = part->caller;
 		if (launch_info_passes_filter(&node, &call->nodes[i].launch))
 			launch_info_describe(&node, &call->nodes[i].launch);
 		else

@@ -4,9 +4,9 @@
 
 #include "client/analysis/profile/labels.h"
 #include "client/code/owner.h"
+#include "client/report/caller.h"
 
 #define FURTHER_ROWS "(all further ones)"
-#define NO_RANGE "(no range)"
 #define PATH_MAX_BYTES 1024
 #define LAUNCHERS_MAX 256
 
@@ -14,7 +14,8 @@ static void row_destroy(void *data)
 {
 	struct overview_row *row = data;
 
-	g_hash_table_unref(row->launchers);
+	for (int kind = 0; kind < LAUNCHER_KIND_COUNT; kind++)
+		g_hash_table_unref(row->launchers[kind]);
 	g_array_unref(row->findings);
 	g_array_unref(row->members);
 	g_free(row);
@@ -22,8 +23,10 @@ static void row_destroy(void *data)
 
 void overview_init(struct overview *overview)
 {
-	*overview = (struct overview){ .namesake_counts = g_hash_table_new(NULL, NULL),
-				       .strings = g_string_chunk_new(BUFSIZ) };
+	*overview =
+		(struct overview){ .namesake_counts = g_hash_table_new(NULL, NULL),
+				   .caller_rows = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+				   .strings = g_string_chunk_new(BUFSIZ) };
 	for (int grouping = 0; grouping < GROUPING_COUNT; grouping++) {
 		overview->rows[grouping] = g_ptr_array_new_with_free_func(row_destroy);
 		overview->rows_by_name[grouping] = g_hash_table_new(g_str_hash, g_str_equal);
@@ -37,6 +40,7 @@ void overview_finish(struct overview *overview)
 		g_hash_table_unref(overview->rows_by_name[grouping]);
 	}
 	g_hash_table_unref(overview->namesake_counts);
+	g_hash_table_unref(overview->caller_rows);
 	g_string_chunk_free(overview->strings);
 }
 
@@ -51,6 +55,8 @@ void overview_note_report(struct overview *overview, const struct report *report
 	g_autoptr(GString) command = g_string_new(NULL);
 
 	overview->tracks_ranges |= session->settings && session->settings->track_ranges;
+	overview->tracks_callers |= session->settings && session->settings->track_callers;
+	g_hash_table_remove_all(overview->caller_rows);
 	if (overview->command)
 		return;
 	overview->is_block = session->is_block;
@@ -72,10 +78,11 @@ static struct overview_row *find_row(struct overview *overview, enum grouping gr
 	row = g_new(struct overview_row, 1);
 	*row = (struct overview_row){
 		.name = overview_keep(overview, is_further ? FURTHER_ROWS : name),
-		.launchers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.findings = g_array_new(false, false, sizeof(struct finding)),
 		.members = g_array_new(false, false, sizeof(struct member)),
 	};
+	for (int kind = 0; kind < LAUNCHER_KIND_COUNT; kind++)
+		row->launchers[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (function) {
 		row->function = is_further ? row->name : overview_keep(overview, function->name);
 		row->owner = is_further ? NULL : owner_of(function);
@@ -118,26 +125,78 @@ void figures_add(struct figures *sum, const struct figures *more)
 		sum->operations[kind] += more->operations[kind];
 }
 
-void overview_add(struct overview *overview, struct overview_row *kernel,
-		  struct overview_row *range, const struct figures *launch, bool is_listed)
+/* What a caller's launches count towards. The rows of kernels and ranges are left out. */
+struct caller_rows {
+	struct overview_row *rows[GROUPING_COUNT];
+	const char *launchers[GROUPING_COUNT];
+};
+
+static const char *keep_taken(struct overview *overview, char *text)
 {
-	struct overview_row *rows[GROUPING_COUNT] = {
-		kernel, range ? range : find_row(overview, GROUPING_RANGE, "", NULL)
-	};
+	const char *kept = overview_keep(overview, text);
+
+	g_free(text);
+	return kept;
+}
+
+static const struct caller_rows *find_caller(struct overview *overview, const Acu__Caller *caller)
+{
+	struct caller_rows *found = g_hash_table_lookup(overview->caller_rows, caller);
+
+	if (found)
+		return found;
+
+	g_autofree char *operator_name = caller_operator(caller);
+	g_autofree char *line = caller_line(caller, true);
+	found = g_new0(struct caller_rows, 1);
+	found->rows[GROUPING_OPERATOR] =
+		find_row(overview, GROUPING_OPERATOR, operator_name ? operator_name : "", NULL);
+	found->rows[GROUPING_MODULE] =
+		find_row(overview, GROUPING_MODULE, caller ? caller->module : "", NULL);
+	found->rows[GROUPING_LINE] = find_row(overview, GROUPING_LINE, line ? line : "", NULL);
+	if (line && g_str_equal(found->rows[GROUPING_LINE]->name, line))
+		found->rows[GROUPING_LINE]->short_name =
+			keep_taken(overview, caller_line(caller, false));
+	for (int grouping = 0; grouping < GROUPING_COUNT; grouping++)
+		found->launchers[grouping] =
+			keep_taken(overview, caller_brief(caller, grouping != GROUPING_OPERATOR,
+							  grouping != GROUPING_LINE));
+	g_hash_table_insert(overview->caller_rows, (void *)caller, found);
+	return found;
+}
+
+static void add_launcher(GHashTable *launchers, const char *launcher, double time_ns)
+{
+	double *launched_ns = launcher ? g_hash_table_lookup(launchers, launcher) : NULL;
+
+	if (launcher && !launched_ns && g_hash_table_size(launchers) < LAUNCHERS_MAX)
+		g_hash_table_insert(launchers, (char *)launcher, launched_ns = g_new0(double, 1));
+	if (launched_ns)
+		*launched_ns += time_ns;
+}
+
+void overview_add(struct overview *overview, struct overview_row *kernel,
+		  struct overview_row *range, const Acu__Caller *caller,
+		  const struct figures *launch, bool is_listed)
+{
+	struct caller_rows all = *find_caller(overview, caller);
 	const struct member member = { launch->timed_count ? launch->time_ns : NAN,
 				       overview->total.launch_count };
-	double *launched_ns = range ? g_hash_table_lookup(kernel->launchers, range) : NULL;
 
+	all.rows[GROUPING_KERNEL] = kernel;
+	all.rows[GROUPING_RANGE] = range ? range : find_row(overview, GROUPING_RANGE, "", NULL);
 	for (int grouping = 0; grouping < GROUPING_COUNT; grouping++) {
-		figures_add(&rows[grouping]->figures, launch);
+		struct overview_row *row = all.rows[grouping];
+
+		figures_add(&row->figures, launch);
+		add_launcher(row->launchers[LAUNCHER_CALLER], all.launchers[grouping],
+			     launch->time_ns);
 		if (is_listed)
-			g_array_append_val(rows[grouping]->members, member);
+			g_array_append_val(row->members, member);
 	}
 	figures_add(&overview->total, launch);
-	if (range && !launched_ns && g_hash_table_size(kernel->launchers) < LAUNCHERS_MAX)
-		g_hash_table_insert(kernel->launchers, range, launched_ns = g_new0(double, 1));
-	if (launched_ns)
-		*launched_ns += launch->time_ns;
+	add_launcher(kernel->launchers[LAUNCHER_RANGE], range ? range->name : NULL,
+		     launch->time_ns);
 }
 
 /* The few launches that --top has profiled stand for all that it has traced. */
@@ -186,8 +245,8 @@ void overview_conclude(struct overview *overview)
 		if (!((struct overview_row *)ranges->pdata[i])->figures.launch_count)
 			g_ptr_array_remove_index_fast(ranges, i);
 	g_hash_table_remove_all(overview->rows_by_name[GROUPING_RANGE]);
-	g_ptr_array_sort(kernels, compare_rows);
-	g_ptr_array_sort(ranges, compare_rows);
+	for (int grouping = 0; grouping < GROUPING_COUNT; grouping++)
+		g_ptr_array_sort(overview->rows[grouping], compare_rows);
 }
 
 GPtrArray *overview_label_rows(const struct overview *overview, enum grouping grouping,
@@ -195,12 +254,14 @@ GPtrArray *overview_label_rows(const struct overview *overview, enum grouping gr
 {
 	const GPtrArray *rows = overview->rows[grouping];
 	g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct kernel_names));
+	g_autofree char *none = g_strdup_printf("(no %s)", grouping_name(grouping));
 
 	for (guint i = 0; i < rows->len; i++) {
 		const struct overview_row *row = rows->pdata[i];
-		const char *name = row->function ? row->function
-				   : *row->name  ? row->name
-						 : NO_RANGE;
+		const char *name = row->function     ? row->function
+				   : row->short_name ? row->short_name
+				   : *row->name      ? row->name
+						     : none;
 
 		g_array_append_vals(names, &(struct kernel_names){ name, row->name }, 1);
 	}
@@ -209,27 +270,32 @@ GPtrArray *overview_label_rows(const struct overview *overview, enum grouping gr
 
 double overview_share_pct(const struct overview *overview, const struct overview_row *row)
 {
-	/* The ranges of --top hold only the launches that it has profiled. */
+	/* The other groups of --top hold only the launches that it has profiled. */
 	double whole_ns =
 		row->function || overview->is_trace ? overview->whole_ns : overview->profiled_ns;
 
 	return whole_ns > 0 ? 100 * row->figures.time_ns / whole_ns : NAN;
 }
 
-const struct overview_row *overview_launcher(const struct overview_row *kernel)
+bool overview_has_groups(const struct overview *overview, enum grouping grouping)
 {
-	const struct overview_row *best = NULL;
+	const GPtrArray *rows = overview->rows[grouping];
+
+	return rows->len > 1 || (rows->len && *((struct overview_row *)*rows->pdata)->name);
+}
+
+const char *overview_launcher(const struct overview_row *row, enum launcher_kind kind)
+{
+	const char *best = NULL;
 	double most_ns = -1;
 	GHashTableIter iterator;
 
-	g_hash_table_iter_init(&iterator, kernel->launchers);
-	for (void *key, *value; g_hash_table_iter_next(&iterator, &key, &value);) {
-		const struct overview_row *range = key;
+	g_hash_table_iter_init(&iterator, row->launchers[kind]);
+	for (void *name, *value; g_hash_table_iter_next(&iterator, &name, &value);) {
 		double own_ns = *(double *)value;
 
-		if (!best || own_ns > most_ns ||
-		    (own_ns == most_ns && strcmp(range->name, best->name) < 0)) {
-			best = range;
+		if (!best || own_ns > most_ns || (own_ns == most_ns && strcmp(name, best) < 0)) {
+			best = name;
 			most_ns = own_ns;
 		}
 	}
@@ -278,7 +344,10 @@ double figures_roof_pct(const struct figures *figures)
 
 const char *grouping_name(enum grouping grouping)
 {
-	return grouping == GROUPING_RANGE ? "range" : "kernel";
+	static const char *const names[GROUPING_COUNT] = { "kernel", "operator", "module", "line",
+							   "range" };
+
+	return names[grouping];
 }
 
 const char *bound_name(const struct overview *overview, enum bound bound)

@@ -4,7 +4,7 @@
 #include "client/analysis/profile/kernel_key.h"
 #include "client/cli/options.h"
 
-/* Further kernels or ranges share one row. */
+/* Further kernels or groups share one row. */
 #define OVERVIEW_ROWS_MAX 32768
 /* A host needs about this long to make a launch from Python. */
 #define LAUNCH_COST_NS 10000
@@ -70,15 +70,26 @@ struct finding {
 	uint64_t skipped_namesakes;
 };
 
+/* Where launches came from, in words. */
+enum launcher_kind {
+	/* The path of a range. Only kernels have these. */
+	LAUNCHER_RANGE,
+	/* The operator and the line, without what the row itself says. */
+	LAUNCHER_CALLER,
+	LAUNCHER_KIND_COUNT
+};
+
 struct overview_row {
-	/* A kernel's demangled name, or the path of a range; "" for what is in no range. */
+	/* A kernel's demangled name, an operator, a path or a line; "" for the launches without. */
 	const char *name;
-	/* These two are NULL for a range, and the second for the program's own kernels. */
+	/* Of a line: without its folder. Otherwise NULL. */
+	const char *short_name;
+	/* These two are only for a kernel, and the second is NULL for the program's own. */
 	const char *function;
 	const char *owner;
 	struct figures figures;
-	/* Of a kernel: its time in each range, by that row. */
-	GHashTable *launchers;
+	/* Its time for each launcher, by a kept text. */
+	GHashTable *launchers[LAUNCHER_KIND_COUNT];
 	/* Of struct finding, and of struct member. A trace lists only so many launches. */
 	GArray *findings;
 	GArray *members;
@@ -126,6 +137,7 @@ struct overview {
 	const char *command;
 	bool is_block;
 	bool tracks_ranges;
+	bool tracks_callers;
 
 	struct time_split time;
 
@@ -140,6 +152,8 @@ struct overview {
 
 	GHashTable *rows_by_name[GROUPING_COUNT];
 	GHashTable *namesake_counts;
+	/* By the callers of the report that is being read. */
+	GHashTable *caller_rows;
 	GStringChunk *strings;
 };
 
@@ -149,7 +163,7 @@ void overview_finish(struct overview *overview);
 /* Returns a copy that lasts as long as the overview. NULL stays NULL. */
 const char *overview_keep(struct overview *overview, const char *text);
 
-/* `name` is what to import, or NULL if the report is not kept. */
+/* After a report's last launch. `name` is what to import, or NULL if the report is not kept. */
 void overview_note_report(struct overview *overview, const struct report *report, const char *name);
 
 struct overview_row *overview_find_kernel(struct overview *overview, const Acu__Function *function);
@@ -158,9 +172,10 @@ struct overview_row *overview_find_range(struct overview *overview,
 					 const struct overview_row *outer, const char *domain,
 					 const char *name);
 
-/* `range` is NULL for a launch that is in none. */
+/* `range` and `caller` are NULL for a launch that has none. */
 void overview_add(struct overview *overview, struct overview_row *kernel,
-		  struct overview_row *range, const struct figures *launch, bool is_listed);
+		  struct overview_row *range, const Acu__Caller *caller,
+		  const struct figures *launch, bool is_listed);
 
 /* Call it once, after the last addition. The rest need it. */
 void overview_conclude(struct overview *overview);
@@ -172,8 +187,11 @@ GPtrArray *overview_label_rows(const struct overview *overview, enum grouping gr
 /* Of the time of all kernels. NaN if there is none. */
 double overview_share_pct(const struct overview *overview, const struct overview_row *row);
 
-/* The range in which most of a kernel's time was launched, or NULL. */
-const struct overview_row *overview_launcher(const struct overview_row *kernel);
+/* Whether any launch has a range, an operator and so on. */
+bool overview_has_groups(const struct overview *overview, enum grouping grouping);
+
+/* The one that launched most of the row's time, or NULL. */
+const char *overview_launcher(const struct overview_row *row, enum launcher_kind kind);
 
 /* The listed launch of the median time. NULL if none is timed. */
 const struct member *overview_typical(const struct overview_row *row);

@@ -208,5 +208,6 @@ void profile_totals_add(struct overview *overview, const struct launch_reader *r
 		overview->communication_ns += kernel->traced_count ? 0 : launch.time_ns;
 	else if (launch.timed_count && launch.time_ns < LAUNCH_COST_NS && !kernel->traced_count)
 		figures_add(&overview->brief, &launch);
-	overview_add(overview, kernel, find_range(overview, view->kernel), &launch, is_listed);
+	overview_add(overview, kernel, find_range(overview, view->kernel), view->caller, &launch,
+		     is_listed);
 }

@@ -131,6 +131,7 @@ static void add_launch(struct scan *scan, const struct trace_event *event)
 	if (!event_filter_admits(&scan->filter, event->site))
 		return;
 	overview_add(overview, overview_find_kernel(overview, event->site->function), range,
+		     event->site->caller,
 		     &(struct figures){ 1, 1, .time_ns = (double)event->duration_ns },
 		     scan->list && scan->list(scan->context, event, range));
 }
@@ -155,6 +156,7 @@ static void gather(struct scan *scan, struct trace_reader *reader, struct trace_
 			struct trace_event event = batch.events[i];
 
 			if (event.site->record->found_nothing ||
+			    event.site->record->kind == KIND(OPERATOR) ||
 			    is_on_other_device(scan, event.site))
 				continue;
 			device_time_expect(scan->device_time, &event);

@@ -58,6 +58,7 @@ static bool admits(struct launch_reader *reader, const struct kernel_view *view,
 		.by_ranges = launch_filter_judge_ranges(rules, kernel->ranges, kernel->n_ranges),
 		.context = kernel->context,
 		.stream = kernel->stream,
+		.caller = view->caller,
 		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
 		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};

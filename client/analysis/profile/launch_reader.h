@@ -26,6 +26,7 @@ struct launch_reader {
 	enum page page;
 	bool has_attributes;
 	bool has_advice;
+	bool prints_callers;
 
 	/* The current report and launch, and its rows, of struct page_group. */
 	struct report *report;

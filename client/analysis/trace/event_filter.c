@@ -58,6 +58,8 @@ bool event_filter_admits(struct event_filter *filter, const struct trace_site *s
 	    event_filter_hides_polling(filter, site) ||
 	    (site->device && !launch_filter_has_device(filter->rules, site->device->index)))
 		return false;
+	if (!launch_filter_has_caller(&filter->filter, site->caller))
+		return false;
 	return !*filter->rules->kernel_name ||
 	       (site->function && has_wanted_name(filter, site->function));
 }

@@ -22,5 +22,5 @@ void event_filter_finish(struct event_filter *filter);
 /* A call that found nothing to be finished, without --raw. */
 bool event_filter_hides_polling(const struct event_filter *filter, const struct trace_site *site);
 
-/* By kind, device and kernel name, and the above. Gaps always pass. Serves one reader. */
+/* By kind, device, caller and kernel name, and the above. Gaps always pass. Serves one reader. */
 bool event_filter_admits(struct event_filter *filter, const struct trace_site *site);

@@ -13,6 +13,7 @@
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
 #include "client/output/profile/details.h"
+#include "client/report/caller.h"
 #include "client/sections/section.h"
 
 /* The conditions of the run. They are complete once the last kernel has been read. */
@@ -212,8 +213,10 @@ static void put_value(struct report_page *page, struct json_writer *json, const 
 /* Opens a launch's entry in the index, with what profiles and traces both know. */
 static void begin_entry(struct report_page *page, const struct report *report,
 			const Acu__Process *process, const Acu__Function *function,
-			struct launch_shape shape)
+			struct launch_shape shape, const Acu__Caller *caller)
 {
+	g_autofree char *caller_text = caller_describe(caller);
+	g_autofree char *brief = caller_brief(caller, true, true);
 	struct json_writer *json = &page->kernels;
 	char text[FORMATTED_BYTES];
 	g_autofree char *description = g_strdup_printf(
@@ -225,6 +228,12 @@ static void begin_entry(struct report_page *page, const struct report *report,
 	json_count(json, "demangled", number_of_text(page, function->demangled));
 	json_count(json, "process", number_of_text(page, description));
 	json_string(json, "shape", launch_shape_describe(&shape, text));
+	json_open(json, "caller", "[");
+	if (caller_text) {
+		json_count(json, NULL, number_of_text(page, brief ? brief : caller_text));
+		json_count(json, NULL, number_of_text(page, caller_text));
+	}
+	json_close(json, "]");
 }
 
 static bool list_traced_launch(void *context, const struct trace_event *launch,
@@ -239,7 +248,7 @@ static bool list_traced_launch(void *context, const struct trace_event *launch,
 	if (page->document.kernel_count == 1)
 		page->origin_ns = launch->start_ns;
 	begin_entry(page, site->origin->report, site->process, site->function,
-		    launch_shape_of_site(site->record));
+		    launch_shape_of_site(site->record), site->caller);
 	json_count(json, "id", page->document.kernel_count - 1);
 	json_count(json, "start", launch->start_ns - page->origin_ns);
 	json_count(json, "stream", site->record->stream);
@@ -258,7 +267,7 @@ static void list_kernel(struct report_page *page, const struct kernel_view *view
 	const struct metric_value time = launch_time(view);
 
 	begin_entry(page, view->report, view->process, view->function,
-		    launch_shape_of_kernel(kernel));
+		    launch_shape_of_kernel(kernel), view->caller);
 	json_count(json, "id", kernel->id);
 	json_count(json, "run", page->run_count);
 	put_value(page, json, "duration", &time);

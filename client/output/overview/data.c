@@ -22,6 +22,7 @@ static const struct column columns[] = {
 	{ "Roof (%)", .json_key = "roof_pct" },
 	{ "Saving (ns)", .json_key = "saving_ns" },
 	{ "Range", .json_key = "range" },
+	{ "Launched By", .json_key = "launched_by" },
 	{ "Counted (ns)", .json_key = "counted_ns" },
 	{ "DRAM Bytes", .json_key = "dram_bytes" },
 	{ "FP32 Operations", .json_key = "fp32_operations" },
@@ -39,7 +40,6 @@ static void add_row(struct table *table, const struct overview *overview,
 		    const struct overview_row *row, const char *label)
 {
 	const struct figures *of = &row->figures;
-	const struct overview_row *launcher = overview_launcher(row);
 	enum bound bound = figures_bound(of);
 	bool is_counted = of->counted_ns > 0;
 	const struct cell cells[COUNT_OF(columns)] = {
@@ -52,7 +52,8 @@ static void add_row(struct table *table, const struct overview *overview,
 		TEXT_CELL(bound_name(overview, bound)),
 		number_if(true, figures_roof_pct(of)),
 		number_if(bound != BOUND_COUNT, of->saving_ns),
-		TEXT_CELL(launcher ? launcher->name : NULL),
+		TEXT_CELL(overview_launcher(row, LAUNCHER_RANGE)),
+		TEXT_CELL(overview_launcher(row, LAUNCHER_CALLER)),
 		number_if(is_counted, of->counted_ns),
 		number_if(is_counted, of->dram_bytes),
 		number_if(is_counted && overview->counts_work[WORK_FP32],

@@ -15,7 +15,8 @@
 /* What the columns take with their gaps, if their numbers are as long as they can be. */
 #define TIME_COLUMNS 29
 #define BOUND_COLUMNS 29
-#define LAST_COLUMNS 20
+
+#define LEAST_OPERATOR_COLUMNS 6
 
 static void append_line(GString *text, const char *indent, const char *content)
 {
@@ -56,25 +57,89 @@ static void append_verdict(GString *text, const struct overview *overview)
 	verdict_finish(&verdict);
 }
 
-/* A kernel's innermost range, or a range's traffic. For g_free(). */
-static char *describe_last(const struct overview_row *row)
-{
-	const struct overview_row *launcher = overview_launcher(row);
-	guint others = g_hash_table_size(row->launchers) - 1;
+/* What the table ends with. */
+enum last_column {
+	LAST_NONE,
+	LAST_RANGE,
+	LAST_CALLER,
+	LAST_TRAFFIC,
+};
 
-	if (!row->function)
+static const struct {
+	const char *heading;
+	size_t columns;
+} last_columns[] = {
+	[LAST_RANGE] = { "Range", 20 },
+	[LAST_CALLER] = { "Launched by", 30 },
+	[LAST_TRAFFIC] = { "DRAM", 20 },
+};
+
+/* Ranges that the user has named say more than a line, and less than an operator with its line. */
+static enum last_column choose_last(const struct overview *overview, enum grouping grouping)
+{
+	bool has_operators = overview_has_groups(overview, GROUPING_OPERATOR);
+
+	if (grouping != GROUPING_KERNEL && overview->total.counted_ns > 0)
+		return LAST_TRAFFIC;
+	if (grouping != GROUPING_KERNEL)
+		return has_operators ? LAST_CALLER : LAST_NONE;
+	if (!has_operators && overview_has_groups(overview, GROUPING_RANGE))
+		return LAST_RANGE;
+	return has_operators || overview_has_groups(overview, GROUPING_LINE) ? LAST_CALLER
+									     : LAST_NONE;
+}
+
+/* A line's number is at its end, so a caller loses its middle. For g_free(). */
+static char *cut_caller(const char *caller, size_t columns)
+{
+	const char *line = strrchr(caller, ' ');
+	size_t line_columns = line ? format_width(line) : 0;
+
+	if (!line || line_columns + LEAST_OPERATOR_COLUMNS > columns)
+		return format_cut(line && format_width(caller) > columns ? line + 1 : caller,
+				  columns);
+
+	g_autofree char *operator_name = g_strndup(caller, line - caller);
+	g_autofree char *cut = format_cut(operator_name, columns - line_columns);
+	return g_strconcat(cut, line, NULL);
+}
+
+/* For g_free(). */
+static char *describe_last(const struct overview_row *row, enum last_column last)
+{
+	enum launcher_kind kind = last == LAST_RANGE ? LAUNCHER_RANGE : LAUNCHER_CALLER;
+	const char *launcher = overview_launcher(row, kind);
+	guint others = g_hash_table_size(row->launchers[kind]) - 1;
+
+	if (last == LAST_TRAFFIC)
 		return row->figures.counted_ns > 0
 			       ? g_format_size(
 					 (guint64)fmin(fmax(row->figures.dram_bytes, 0), 1e18))
 			       : NULL;
-	if (!launcher)
+	if (!launcher || last == LAST_NONE)
 		return NULL;
 
-	const char *slash = strrchr(launcher->name, '/');
+	const char *slash = strrchr(launcher, '/');
 	g_autofree char *more = others ? g_strdup_printf(" +%u", others) : g_strdup("");
-	g_autofree char *name = format_cut(slash && slash[1] ? slash + 1 : launcher->name,
-					   LAST_COLUMNS - strlen("  ") - strlen(more));
+	size_t columns = last_columns[last].columns - strlen("  ") - strlen(more);
+	g_autofree char *name =
+		last == LAST_CALLER ? cut_caller(launcher, columns)
+				    : format_cut(slash && slash[1] ? slash + 1 : launcher, columns);
 	return g_strconcat(name, more, NULL);
+}
+
+static const char *why_no_groups(const struct overview *overview, enum grouping grouping)
+{
+	if (grouping == GROUPING_RANGE)
+		return overview->tracks_ranges || overview->is_trace
+			       ? "No launch was made within an NVTX range."
+			       : "The report has no ranges. Profile with --nvtx to record them.";
+	if (!overview->tracks_callers)
+		return "The report has no callers. Run the program with --callers yes to record "
+		       "them.";
+	return grouping == GROUPING_LINE       ? "No launch has a known line or function."
+	       : grouping == GROUPING_OPERATOR ? "No launch was made within an operator of PyTorch."
+					       : "No launch was made within a module of PyTorch.";
 }
 
 static void add_row(struct table *table, const struct overview *overview, const struct figures *of,
@@ -97,28 +162,25 @@ static void add_row(struct table *table, const struct overview *overview, const 
 
 static void append_rows(GString *text, const struct overview *overview, enum grouping grouping)
 {
-	const GPtrArray *rows = overview->rows[grouping], *ranges = overview->rows[GROUPING_RANGE];
-	bool is_by_kernel = grouping == GROUPING_KERNEL;
+	static const char *const headings[GROUPING_COUNT] = { "Kernel", "Operator", "Module",
+							      "Line", "Range" };
+	const GPtrArray *rows = overview->rows[grouping];
 	bool has_bounds = figures_bound(&overview->total) != BOUND_COUNT;
-	bool has_ranges =
-		ranges->len > 1 || (ranges->len && *((struct overview_row *)*ranges->pdata)->name);
-	bool has_last = is_by_kernel ? has_ranges : overview->total.counted_ns > 0;
+	enum last_column kind = choose_last(overview, grouping);
 	const struct column columns[] = {
-		TEXT_COLUMN(is_by_kernel ? "Kernel" : "Range"),
+		TEXT_COLUMN(headings[grouping]),
 		NUMBER_COLUMN("Launches"),
 		NUMBER_COLUMN("Time"),
 		NUMBER_COLUMN("Share"),
 		TEXT_COLUMN(has_bounds ? "Bound by" : NULL),
 		NUMBER_COLUMN(has_bounds ? "Roof" : NULL),
 		NUMBER_COLUMN(has_bounds ? "To gain" : NULL),
-		{ .text_heading = !has_last      ? NULL
-				  : is_by_kernel ? "Range"
-						 : "DRAM",
-		  .is_number = !is_by_kernel },
+		{ .text_heading = last_columns[kind].heading, .is_number = kind == LAST_TRAFFIC },
 	};
-	g_autoptr(GPtrArray) labels = overview_label_rows(
-		overview, grouping,
-		PAGE_COLUMNS - TIME_COLUMNS - has_bounds * BOUND_COLUMNS - has_last * LAST_COLUMNS);
+	g_autoptr(GPtrArray) labels =
+		overview_label_rows(overview, grouping,
+				    PAGE_COLUMNS - TIME_COLUMNS - has_bounds * BOUND_COLUMNS -
+					    last_columns[kind].columns);
 	g_autoptr(GString) lines = g_string_new(NULL);
 	struct table table = TEXT_TABLE(lines, columns);
 	guint shown = rows->len > TABLE_ROWS + 1 ? TABLE_ROWS : rows->len;
@@ -128,7 +190,7 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 	table_begin(&table);
 	for (guint i = 0; i < rows->len; i++) {
 		const struct overview_row *row = rows->pdata[i];
-		g_autofree char *last = i < shown ? describe_last(row) : NULL;
+		g_autofree char *last = i < shown ? describe_last(row, kind) : NULL;
 
 		if (i < shown) {
 			add_row(&table, overview, &row->figures, overview_share_pct(overview, row),
@@ -160,12 +222,12 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 
 		append_line(text, "", why);
 	}
-	if (!is_by_kernel && !has_ranges)
-		append_line(
-			text, "",
-			overview->tracks_ranges || overview->is_trace
-				? "No launch was made within an NVTX range."
-				: "The report has no ranges. Profile with --nvtx to record them.");
+	if (grouping != GROUPING_KERNEL && !overview_has_groups(overview, grouping))
+		append_line(text, "", why_no_groups(overview, grouping));
+	else if (grouping == GROUPING_KERNEL && overview_has_groups(overview, GROUPING_OPERATOR))
+		append_line(text, "",
+			    "--group-by operator, module or line adds the launches up by who made "
+			    "them.");
 }
 
 static void append_steps(GString *text, const struct overview *overview)

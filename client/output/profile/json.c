@@ -3,6 +3,7 @@
 
 #include "client/analysis/profile/rank_summary.h"
 #include "client/format/format.h"
+#include "client/output/profile/caller_json.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 
@@ -80,6 +81,7 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
+	caller_json_put(json, view->caller);
 	put_metrics(json, g_array_index(reader->groups, struct page_group, 0).rows);
 	details_put_advice(json, view, false);
 	code_json_put_kernel(code, json, view);

@@ -120,8 +120,8 @@ bool printout_run(FILE *out, const struct options *options, const struct import_
 	struct printout printout = {
 		/* JSON has no labels, and lists attributes with their device. */
 		{ rules, sources, count, out, options->json ? PAGE_RAW : options->page,
-		  !options->json,
-		  .has_advice = !options->summary && (is_details || options->json) },
+		  !options->json, .has_advice = !options->summary && (is_details || options->json),
+		  .prints_callers = options->callers == CALLERS_YES },
 		output_format_of(options),
 		options->summary,
 		.json.text = text,

@@ -6,6 +6,7 @@
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 #include "client/output/profile/source_page.h"
+#include "client/report/caller.h"
 #include "proto/text/printable.h"
 
 static void append_process(GString *text, const struct kernel_view *view)
@@ -29,6 +30,7 @@ void text_append_kernel(GString *text, const struct launch_reader *reader,
 	const struct kernel_view *view = &reader->view;
 	const Acu__Kernel *kernel = view->kernel;
 	const struct launch_shape shape = launch_shape_of_kernel(kernel);
+	g_autofree char *caller = reader->prints_callers ? caller_describe(view->caller) : NULL;
 	char remark[FORMATTED_BYTES];
 
 	if (view->process != previous)
@@ -40,6 +42,7 @@ void text_append_kernel(GString *text, const struct launch_reader *reader,
 		text, "Workload: ", format_workload(kernel->unit, kernel->kernel_count, remark));
 	format_append_line(text, "Built from: ", format_sources(kernel, remark));
 	format_append_line(text, "Shared with: ", format_sharing(kernel));
+	format_append_line(text, "Launched by: ", caller);
 	for (size_t i = 0; i < kernel->n_ranges; i++) {
 		g_autofree char *range = range_expression_for(kernel->ranges[i]);
 

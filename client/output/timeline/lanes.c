@@ -84,6 +84,8 @@ char *track_name(const struct track_key *key)
 		return g_strdup("Started ranges");
 	case LAYER_PUSHED_RANGES:
 		return g_strdup_printf("Thread %" PRIu64 " ranges", key->number);
+	case LAYER_OPERATORS:
+		return g_strdup_printf("Thread %" PRIu64 " operators", key->number);
 	case LAYER_CALLS:
 		return g_strdup_printf("Thread %" PRIu64 " calls", key->number);
 	case LAYER_CONTEXTS:
@@ -126,7 +128,7 @@ static const struct open_slice *top_of(struct lane *lane, uint64_t now_ns)
 /* A kernel that runs during another is no part of it, nor is a started range. */
 static struct lane *find_room(const struct track *track, uint64_t start_ns, uint64_t end_ns)
 {
-	bool nests = track->key.layer == LAYER_PUSHED_RANGES || track->key.layer == LAYER_CALLS;
+	bool nests = track->key.layer >= LAYER_PUSHED_RANGES && track->key.layer <= LAYER_CALLS;
 
 	for (guint i = 0; i < track->lanes->len; i++) {
 		struct lane *lane = track->lanes->pdata[i];

@@ -15,6 +15,7 @@ enum layer {
 	LAYER_GAPS,
 	LAYER_STARTED_RANGES,
 	LAYER_PUSHED_RANGES,
+	LAYER_OPERATORS,
 	LAYER_CALLS,
 	LAYER_CONTEXTS,
 	LAYER_STREAM,
@@ -22,7 +23,8 @@ enum layer {
 	LAYER_COUNT
 };
 
-#define LAYER_ORDER(layer) ((uint64_t)(layer)*LANES_MAX)
+/* Tracks of operators lie among those of pushed ranges. */
+#define LAYER_ORDER(layer) ((uint64_t)((layer) - ((layer) >= LAYER_OPERATORS)) * LANES_MAX)
 
 struct track_key {
 	uint32_t pid;

@@ -2,18 +2,24 @@
 
 #include "client/cli/trace_kinds.h"
 #include "client/format/format.h"
+#include "client/report/caller.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
 
 /*
- * Arrows lead from a range to a call, and from that to the device's work. Any number of events can
- * come between a call and its work, so their ends are matched by sorting under this key.
+ * Arrows lead from an operator or a range to a call, and from that to the device's work. Any number
+ * of events can come between a call and its work, so their ends are matched by sorting under this
+ * key.
  */
 struct arrow_key {
 	/* Any number of the process's own. */
 	uint32_t process;
 	uint64_t correlation;
 };
+
+/* Marks the key of an arrow from a forward operator, which takes a call's part, to its backward
+ * work. */
+#define NODE_KEY (1ULL << 62)
 
 /*
  * The sorter goes by start and then by falling duration. So an end's start is its correlation id,
@@ -69,8 +75,10 @@ void slices_draw_arrows(struct sorter *ends, const struct lanes *lanes, struct e
 		bool is_call = end.duration_ns % 2;
 		bool has_call =
 			end.start_ns == key.correlation && end.duration_ns / 2 == key.process;
+		bool is_node = end.start_ns & NODE_KEY;
 
-		if (is_call && !has_call) {
+		/* Operators that make no node carry the next one's id, so the last counts. */
+		if (is_call && (!has_call || (is_node && slice.anchor_ns > call.anchor_ns))) {
 			key = (struct arrow_key){ end.duration_ns / 2, end.start_ns };
 			call = slice;
 			range = (struct laid_slice){ end.tags[TAG_LANES] >> 32,
@@ -78,7 +86,7 @@ void slices_draw_arrows(struct sorter *ends, const struct lanes *lanes, struct e
 		} else if (!is_call && has_call) {
 			draw_arrow(writer, lanes, "caller", range, call);
 			range.lane = 0;
-			draw_arrow(writer, lanes, "launch", call, slice);
+			draw_arrow(writer, lanes, is_node ? "backward" : "launch", call, slice);
 		}
 	}
 }
@@ -128,6 +136,8 @@ static struct track_key track_of(const Acu__TraceSite *site, uint32_t pid)
 					   site->thread ? LAYER_PUSHED_RANGES
 							: LAYER_STARTED_RANGES,
 					   .number = site->thread };
+	case KIND(OPERATOR):
+		return (struct track_key){ pid, LAYER_OPERATORS, .number = site->thread };
 	case KIND(RUNTIME):
 	case KIND(DRIVER):
 	case KIND(SYNC):
@@ -149,6 +159,22 @@ static void put_shape(struct event_writer *writer, const char *key, const uint64
 		json_string(&writer->json, key, format_shape(sizes, count, text));
 }
 
+static void put_caller(struct event_writer *writer, const struct trace_site *site)
+{
+	const Acu__Caller *caller = site->caller;
+	g_autofree char *operator_name = caller_operator(caller);
+	g_autofree char *line = caller_line(caller, true);
+
+	if (operator_name && !g_str_equal(operator_name, site->name))
+		event_text(writer, "operator", operator_name);
+	if (*caller->shapes)
+		event_text(writer, "shapes", caller->shapes);
+	if (*caller->module)
+		event_text(writer, "module", caller->module);
+	if (line)
+		event_text(writer, "line", line);
+}
+
 static void put_args(struct event_writer *writer, const struct trace_event *event)
 {
 	const Acu__TraceSite *site = event->site->record;
@@ -156,7 +182,9 @@ static void put_args(struct event_writer *writer, const struct trace_event *even
 	if (site->kind == KIND(GAP))
 		event_text(writer, "cname", "terrible");
 	event_begin_args(writer);
-	if (event->correlation)
+	if (event->site->caller)
+		put_caller(writer, event->site);
+	if (event->correlation && site->kind != KIND(OPERATOR))
 		json_count(&writer->json, "id", event->correlation);
 	put_shape(writer, "grid", site->grid, site->n_grid);
 	put_shape(writer, "block", site->block, site->n_block);
@@ -234,6 +262,16 @@ static void draw_gap_on_devices(struct canvas *canvas, const struct trace_event 
 	}
 }
 
+/* The operator around a call, or else the range. */
+static struct laid_slice find_caller(struct lanes *lanes, struct track_key track, uint64_t now_ns)
+{
+	track.layer = LAYER_OPERATORS;
+
+	struct laid_slice around = lanes_innermost(lanes, &track, now_ns);
+	track.layer = LAYER_PUSHED_RANGES;
+	return around.lane ? around : lanes_innermost(lanes, &track, now_ns);
+}
+
 void slices_draw(struct canvas *canvas, const struct trace_event *event)
 {
 	if (!matters(canvas, event->site))
@@ -252,9 +290,12 @@ void slices_draw(struct canvas *canvas, const struct trace_event *event)
 			    event->duration_ns);
 		add_arrow_end(canvas->arrow_ends, key, false, slice, (struct laid_slice){ 0 });
 	} else if (track.layer == LAYER_CALLS && !site->found_nothing) {
-		track.layer = LAYER_PUSHED_RANGES;
 		add_arrow_end(canvas->arrow_ends, key, true, slice,
-			      lanes_innermost(canvas->lanes, &track, event->start_ns));
+			      find_caller(canvas->lanes, track, event->start_ns));
+	} else if (track.layer == LAYER_OPERATORS && key.correlation) {
+		add_arrow_end(canvas->arrow_ends,
+			      (struct arrow_key){ key.process, NODE_KEY | key.correlation / 2 },
+			      key.correlation % 2 == 0, slice, (struct laid_slice){ 0 });
 	} else if (track.layer == LAYER_GAPS) {
 		draw_gap_on_devices(canvas, event, group);
 	}

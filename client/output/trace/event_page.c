@@ -4,6 +4,7 @@
 #include "client/analysis/trace/trace_order.h"
 #include "client/cli/trace_kinds.h"
 #include "client/output/trace/trace_page.h"
+#include "client/report/caller.h"
 #include "proto/support/clock.h"
 
 /* JSON has the kind, the name and the domain earlier than the others do. */
@@ -31,6 +32,10 @@ static const struct column columns[] = {
 	{ .csv_heading = "Remark" },
 	{ .json_key = "in_graph" },
 	{ .json_key = "found_nothing" },
+	{ .json_key = "operator" },
+	{ .json_key = "shapes" },
+	{ .json_key = "module" },
+	{ .json_key = "line" },
 	{ .text_heading = "Name" },
 };
 
@@ -62,6 +67,10 @@ static const char *describe(struct trace_page *page, const struct trace_event *e
 		g_string_append_printf(text, ", %" PRIu64 " bytes", event->byte_count);
 	if (*remark_on(record))
 		g_string_append(g_string_append(text, ", "), remark_on(record));
+
+	g_autofree char *caller = caller_describe(event->site->caller);
+	if (caller)
+		g_string_append(g_string_append(text, "; by "), caller);
 	return text->str;
 }
 
@@ -71,12 +80,16 @@ static void print_event(struct trace_page *page, struct table *table,
 	const struct trace_site *site = event->site;
 	const Acu__TraceSite *record = site->record;
 	bool is_text = page->format == OUTPUT_TEXT;
+	const Acu__Caller *caller = page->format == OUTPUT_JSON ? site->caller : NULL;
+	g_autofree char *operator_name = caller_operator(caller);
+	g_autofree char *line = caller_line(caller, true);
+	bool has_id = event->correlation && record->kind != ACU__TRACE_KIND__TRACE_OPERATOR;
 	char start[FORMATTED_BYTES];
 	const struct cell cells[COUNT_OF(columns)] = {
 		TEXT_IF(is_text, format_start(event->start_ns, start)),
 		COUNT_CELL(event->start_ns),
 		COUNT_CELL(event->duration_ns),
-		{ event->correlation ? CELL_COUNT : CELL_UNKNOWN, .count = event->correlation },
+		{ has_id ? CELL_COUNT : CELL_UNKNOWN, .count = event->correlation },
 		COUNT_CELL(site->process->pid),
 		TEXT_CELL(report_host(site->origin->report, site->process)),
 		TEXT_CELL(trace_kind_name(record->kind)),
@@ -96,6 +109,10 @@ static void print_event(struct trace_page *page, struct table *table,
 		TEXT_CELL(remark_on(record)),
 		CELL_IF(record->is_in_graph, CELL_FLAG, .count = true),
 		CELL_IF(record->found_nothing, CELL_FLAG, .count = true),
+		TEXT_IF(operator_name, operator_name),
+		TEXT_IF(caller && *caller->shapes, caller->shapes),
+		TEXT_IF(caller && *caller->module, caller->module),
+		TEXT_IF(line, line),
 		TEXT_IF(is_text, describe(page, event)),
 	};
 

@@ -36,7 +36,7 @@ enum trace_category trace_category_of(Acu__TraceKind kind)
 {
 	if (kind == ACU__TRACE_KIND__TRACE_CONTEXT || kind == ACU__TRACE_KIND__TRACE_GAP)
 		return TRACE_CATEGORY_NONE;
-	if (kind == ACU__TRACE_KIND__TRACE_RANGE)
+	if (kind == ACU__TRACE_KIND__TRACE_RANGE || kind == ACU__TRACE_KIND__TRACE_OPERATOR)
 		return TRACE_CATEGORY_RANGES;
 	return trace_kind_is_device_work(kind) ? TRACE_CATEGORY_DEVICE : TRACE_CATEGORY_HOST;
 }

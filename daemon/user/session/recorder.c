@@ -390,6 +390,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.process = finished->process;
 	kernel.device = finished->device->id;
 	kernel.function = finished->function->id;
+	kernel.caller = launch->caller;
 	kernel.context = launch->context;
 	kernel.stream = launch->stream;
 	kernel.n_grid = launch->n_grid;

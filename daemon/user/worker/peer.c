@@ -10,6 +10,7 @@
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
+#include "daemon/user/worker/caller_record.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/peer_lease.h"
@@ -430,6 +431,9 @@ static int on_message(void *owner, void *data)
 		return on_function(peer, message->function);
 	case ACU__AGENT_MESSAGE__KIND_RANGE_LIST:
 		g_ptr_array_add(peer->range_lists, message_copy(&message->range_list->base));
+		return 0;
+	case ACU__AGENT_MESSAGE__KIND_CALLER:
+		caller_record(&peer->intake, message->caller);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_SEEN_RANGE:
 		filter_stats_add_range(&peer->session->filter_stats, message->seen_range);

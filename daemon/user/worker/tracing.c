@@ -26,7 +26,8 @@ bool tracing_is_sound(const Acu__TraceBatch *batch, unsigned device_count)
 		byte_counts += has_bytes(batch->sites[batch->site_places[i]]->kind);
 	}
 	return batch->n_start_steps == count && batch->n_durations == count &&
-	       batch->n_correlation_steps == count && batch->n_byte_counts == byte_counts;
+	       batch->n_correlation_steps == count && batch->n_byte_counts == byte_counts &&
+	       (!batch->n_callers || batch->n_callers == count);
 }
 
 static char *as_text(GPtrArray *owned, const char *bytes)

@@ -126,7 +126,8 @@ async function launchView(index, number, name, order, [asked, ...rest]) {
       kernelHeading(name, number, order, [page]),
       texts[listed.demangled] !== name &&
         html("code", { class: "signature" }, texts[listed.demangled]),
-      hint(facts.filter(Boolean).join(" · "))),
+      hint(facts.filter(Boolean).join(" · ")),
+      listed.caller.length > 0 && hint(`Launched by ${texts[listed.caller[1]]}`)),
     html("nav", { class: "tabs", "aria-label": "Launch" },
       ...["Charts", "Details", "Source"].map((label) => withAttributes(
         tab(label, address(label.toLowerCase()), label.toLowerCase() === page),

@@ -1,4 +1,4 @@
-// The whole program: the verdict, the next steps, a roofline, and a row for each kernel or range.
+// The whole program: the verdict, the next steps, a roofline, and a row for each group.
 "use strict";
 
 /** @type {[key: string, label: string, colour: string][]} */
@@ -8,7 +8,7 @@ const TIME_PARTS = [
   ["long_pauses_ns", "Long pauses", "shared"],
 ];
 
-const GROUPINGS = /** @type {const} */ (["kernel", "range"]);
+const GROUPINGS = /** @type {const} */ (["kernel", "operator", "module", "line", "range"]);
 
 /**
  * @param {number | null} value
@@ -165,6 +165,7 @@ function rowColumns(overview, rows, title) {
     ...measured("Roof", (row) => known(row.roof_pct, "%", why), "memory"),
     ...measured("To gain", (row) => known(row.saving_ns, "nsecond", why)),
     ...measured("DRAM", (row) => known(row.dram_bytes, "byte", why)),
+    ...worded("Launched by", (row) => row.launched_by),
     ...worded("Launched in", ({ range }) => range),
   ];
 }
@@ -197,7 +198,7 @@ function memberTable(row, launches) {
  */
 function rowTable({ overview }, launches, query) {
   const grouping = groupingOf(overview, query), rows = overview.groups[grouping];
-  const columns = rowColumns(overview, rows, grouping === "range" ? "Range" : "Kernel");
+  const columns = rowColumns(overview, rows, grouping[0].toUpperCase() + grouping.slice(1));
   const unfolded = () => addressValue("open").split("-").filter(Boolean);
 
   return {
@@ -255,7 +256,8 @@ function overviewPlace(index, launches) {
   const grouping = groupingOf(overview, query);
   const table = rowTable(index, launches, query);
   const groupings = html("nav", { class: "groupings", "aria-label": "Group by" },
-    ...GROUPINGS.map((name) =>
+    ...GROUPINGS.filter((name) => name === grouping || name === "kernel" || name === "range" ||
+      overview.groups[name].some((row) => row.name)).map((name) =>
       tab(`By ${name}`, makeAddress([], { group: name }), name === grouping)));
   const cards = [stepsCard(overview), programRoofline(overview, table.items)];
 

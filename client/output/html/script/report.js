@@ -66,6 +66,13 @@ function launchColumns(index, labels) {
     },
   };
   /** @type {TableColumn<number>} */
+  const callers = {
+    title: "Launched by",
+    kind: "words",
+    key: (i) => texts[kernels[i].caller[0]] || "",
+    cell: (i) => html("span", { title: texts[kernels[i].caller[1]] }, texts[kernels[i].caller[0]]),
+  };
+  /** @type {TableColumn<number>} */
   const starts = {
     title: "Start",
     kind: "number",
@@ -85,6 +92,7 @@ function launchColumns(index, labels) {
   const columns = [
     plain("ID", ({ id }) => id),
     names,
+    ...(kernels.some(({ caller }) => caller.length) ? [callers] : []),
     ...(hasProcesses ? [plain("Process", ({ process }) => texts[process])] : []),
     { ...plain("Grid x block", ({ shape }) => shape), key: (i) => shapeKey(kernels[i].shape) },
     ...(isTrace ? [plain("Stream", ({ stream }) => Number(stream)), starts] : []),
@@ -111,8 +119,9 @@ function launchTable(index, labels) {
     items: [...kernels.keys()],
     columns: launchColumns(index, labels),
     isFound: (i, matches) => {
-      const { id, name, demangled, process, ranges, shape } = kernels[i];
-      const numbers = [name, demangled, process, ...ranges, ...faultsOf(kernels[i]).flat()];
+      const { id, name, demangled, process, ranges, caller, shape } = kernels[i];
+      const numbers =
+        [name, demangled, process, ...ranges, ...caller, ...faultsOf(kernels[i]).flat()];
       return matches([`#${id}`, labels[i], shape, ...numbers.map((text) => texts[text])].join(" "));
     },
   };

@@ -13,6 +13,8 @@ interface ReportIndex {
   left_out: number;
 }
 
+type Grouping = "kernel" | "operator" | "module" | "line" | "range";
+
 interface Overview {
   kind: "profile" | "trace";
   verdict: { title: string; evidence: string[] };
@@ -29,8 +31,8 @@ interface Overview {
     kernel: number | null;
     launch: number | null;
   }[];
-  group_by: "kernel" | "range";
-  groups: Record<"kernel" | "range", Row[]>;
+  group_by: Grouping;
+  groups: Record<Grouping, Row[]>;
 }
 
 /** `members` and `typical` are indices into the index's `kernels`. */
@@ -45,6 +47,7 @@ interface Row {
   roof_pct: number | null;
   saving_ns: number | null;
   range: string | null;
+  launched_by: string | null;
   counted_ns: number | null;
   dram_bytes: number | null;
   fp32_operations: number | null;
@@ -54,7 +57,7 @@ interface Row {
   typical: number | null;
 }
 
-/** Names, the process, ranges and faults are indices into `texts`. */
+/** Names, the process, ranges, the caller and faults are indices into `texts`. */
 interface Listed {
   id: number;
   name: number;
@@ -62,6 +65,8 @@ interface Listed {
   process: number;
   shape: string;
   ranges: number[];
+  /** In brief and in full, or empty. */
+  caller: number[];
   duration: Packed;
   // Of a trace.
   start?: number;

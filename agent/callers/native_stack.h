@@ -1,0 +1,28 @@
+/* The calling thread's native frames, and the objects that the process has loaded. */
+#pragma once
+
+#include "agent/base/number_map.h"
+#include "agent/callers/description.h"
+
+/* One thread's memory of return addresses. Starts out zeroed. */
+struct native_places {
+	struct number_map by_address;
+	/* Stacks that were unwound, and which of a kernel's is replaced next. */
+	struct number_map walks;
+	unsigned next_walk;
+	uint64_t generation;
+};
+
+/*
+ * Adds the innermost function that is the program's, and its file. `kernel` may be NULL; nvcc gives
+ * its symbol to the stub that launches it.
+ */
+void native_stack_describe(struct native_places *places, const char *kernel,
+			   struct description *description);
+
+void native_places_finish(struct native_places *places);
+
+/* Changes whenever an object is loaded or unloaded. Never 0. */
+uint64_t native_stack_generation(void);
+
+bool native_stack_has_library(const char *file_name);

@@ -1,0 +1,59 @@
+"""Who launched it, against torch.profiler."""
+
+import json
+import sys
+from collections import Counter
+
+import pytest
+from callers import counts, groups, record
+from harness import TESTS, WORKLOADS
+
+PROGRAM = TESTS / "workloads/torch_callers.py"
+TRACE = ["--trace", "--callers=yes"]
+
+
+def run_case(cuda, options, case):
+    run = record(cuda, "--profile-from-start=no", *options, sys.executable, PROGRAM, case)
+    assert "acu cannot read" not in run.err and "no Python line" not in run.err
+    return json.loads(run.out.splitlines()[-1])
+
+
+def under_torch_profiler(cuda, case):
+    run = cuda.run(sys.executable, PROGRAM, case, "profile")
+    assert run.status == 0, run.err
+    return json.loads(run.out.splitlines()[-1])
+
+
+@pytest.mark.parametrize("case", ["train", "generate"])
+@pytest.mark.parametrize("options", [[], TRACE], ids=["profile", "trace"])
+def test_nearly_all_time_has_an_operator_and_a_line(cuda, options, case):
+    run_case(cuda, options, case)
+    for grouping in "operator", "line":
+        assert sum(row["share_pct"] for name, row in groups(cuda, grouping).items() if name) >= 99
+    assert all(name.startswith(f"{PROGRAM}:") for name in groups(cuda, "line") if name)
+    assert any(".layers.3." in name for name in groups(cuda, "module") if name)
+
+
+@pytest.mark.parametrize("case", ["train", "generate"])
+def test_alone_time_by_operator_agrees_with_torch_profiler(cuda, case):
+    theirs = under_torch_profiler(cuda, case)
+    seconds = run_case(cuda, TRACE, case)["seconds"]
+    print(f"{seconds:.4f} s with callers, {theirs['seconds']:.4f} s under torch.profiler")
+    ours = Counter()
+    for name, row in groups(cuda, "operator").items():
+        ours[(name or "").split(" (backward of ")[0]] += row["total_ns"]
+    whole = sum(theirs["operators"].values())
+    large = {name: ns for name, ns in theirs["operators"].items() if ns > whole / 100}
+    assert large and {name: ours[name] for name in large} == pytest.approx(large, rel=0.05)
+
+
+@pytest.mark.parametrize("options", [["--graph-profiling=node"], TRACE], ids=["profile", "trace"])
+def test_a_graph_keeps_the_names_of_its_capture(cuda, options):
+    run_case(cuda, options, "graph")
+    assert set(counts(cuda, "operator")) == {"aten::addmm", "aten::gelu"}
+    assert set(counts(cuda, "module")) == {"Sequential.0", "Sequential.1"}
+
+
+def test_nvccs_stubs_are_not_the_caller(cuda):
+    record(cuda, WORKLOADS / "accumulate")
+    assert list(counts(cuda, "line")) == [f"main ({WORKLOADS / 'accumulate'})"]
