@@ -90,6 +90,15 @@ class Slurm(Cluster):
     def __init__(self):
         super().__init__("slurmctld", "slurmd", "srun")
         self.login, self.node = self.add_hosts()
+        # It stands in for the plugin that confines each task to its own GPUs.
+        prolog = self.folder / "prolog"
+        prolog.write_text(
+            """#!/bin/sh
+            group=$(printenv "GROUP_OF_TASK_$SLURM_PROCID") || exit 0
+            echo "$SLURM_TASK_PID" >"$group/cgroup.procs"
+            """
+        )
+        prolog.chmod(0o755)
         configuration = self.folder / "slurm.conf"
         configuration.write_text(
             f"""ClusterName=test
@@ -103,6 +112,7 @@ class Slurm(Cluster):
             SlurmdPidFile={self.folder}/slurmd.pid
             ProctrackType=proctrack/linuxproc
             TaskPlugin=task/none
+            TaskProlog={prolog}
             MpiDefault=none
             MailProg=/bin/true
             SlurmdParameters=config_overrides

@@ -12,6 +12,7 @@
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
+#include "proto/support/hash.h"
 #include "proto/support/job.h"
 #include "proto/support/rank.h"
 
@@ -75,26 +76,29 @@ static void tell_of_failure(int log)
 	       g_get_host_name());
 }
 
-/* Slurm ends a step's processes together, so steps cannot share an acu. */
 static const char *step_of(const Acu__RankEvent *event)
 {
 	return event->process->job ? event->process->job->slurm_step : "";
 }
 
-static Acu__SessionGrant *join_host_acu(const Acu__HostPlan *plan, const Acu__RankEvent *event)
+static Acu__SessionGrant *join_host_acu(const Acu__HostPlan *plan, const Acu__RankEvent *event,
+					const GPtrArray *denied)
 {
+	struct rank_group group = { step_of(event), HASH_START };
 	Acu__SessionGrant *grant = NULL;
 	int log = memfd_create("acu-log", MFD_CLOEXEC), starts = 0;
 
+	for (guint i = 0; i < denied->len; i++)
+		group.devices = hash_text(group.devices, denied->pdata[i]);
 	for (int i = 0; !grant && i < ATTEMPTS_MAX && starts < STARTS_MAX; i++) {
-		int listener = rank_socket_listen(plan, step_of(event));
+		int listener = rank_socket_listen(plan, &group);
 
 		if (listener >= 0) {
 			starts++;
 			lseek(log, 0, SEEK_SET);
 			start_host_acu(plan, listener, log);
 		}
-		if (!(grant = rank_socket_ask(plan, step_of(event), event)))
+		if (!(grant = rank_socket_ask(plan, &group, event)))
 			clock_sleep_ns(PAUSE_NS);
 	}
 	if (!grant)
@@ -112,15 +116,27 @@ static bool is_within_reach(const Acu__SessionGrant *grant)
 	return true;
 }
 
+/* Outside the job, or in a step without GPUs, it may have fewer devices than the rank. */
+static bool may_first_acu_serve(const Acu__HostPlan *plan, GPtrArray *denied)
+{
+	for (size_t i = 0; i < plan->n_denied_nodes; i++)
+		if (!g_ptr_array_find_with_equal_func(denied, plan->denied_nodes[i], g_str_equal,
+						      NULL))
+			return false;
+	return true;
+}
+
 /* Returns the rank's environment, for g_strfreev(). */
 static char **join(const Acu__HostPlan *plan, const Acu__RankEvent *event)
 {
-	auto_message Acu__SessionGrant *grant = rank_socket_ask(plan, NULL, event);
+	g_autoptr(GPtrArray) denied = host_plan_list_denied_nodes();
+	auto_message Acu__SessionGrant *grant =
+		may_first_acu_serve(plan, denied) ? rank_socket_ask(plan, NULL, event) : NULL;
 	char **environment = g_get_environ();
 
 	if (!grant || !is_within_reach(grant)) {
 		message_free(grant);
-		grant = join_host_acu(plan, event);
+		grant = join_host_acu(plan, event, denied);
 	}
 	/* What is replaced are the values for the launcher's host. */
 	notice_mute(true);
@@ -162,7 +178,7 @@ static int run_under_slurm(const Acu__HostPlan *plan, Acu__RankEvent *event, GEr
 	event->will_tell_of_end = true;
 	event->has_ended = is_in_slurm_context("epilog_task");
 	if (event->has_ended) {
-		message_free(rank_socket_ask(plan, step_of(event), event));
+		rank_socket_tell_of_end(plan, step_of(event), event);
 	} else {
 		g_auto(GStrv) environment = join(plan, event);
 

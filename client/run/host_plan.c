@@ -1,5 +1,10 @@
 #include "client/run/host_plan.h"
 
+#include <errno.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include "client/base/name_list.h"
 #include "client/base/output_file.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
@@ -22,6 +27,20 @@ static char *variable_or_empty(const char *name)
 	return g_getenv(name) ? (char *)g_getenv(name) : "";
 }
 
+GPtrArray *host_plan_list_denied_nodes(void)
+{
+	GPtrArray *denied = name_list_create();
+	glob_t nodes = { 0 };
+
+	glob("/dev/{*,dri/*,nvidia-caps/*}", GLOB_BRACE, NULL, &nodes);
+	/* A file's mode would give EACCES. */
+	for (size_t i = 0; i < nodes.gl_pathc; i++)
+		if (access(nodes.gl_pathv[i], R_OK | W_OK) && errno == EPERM)
+			g_ptr_array_add(denied, g_strdup(nodes.gl_pathv[i]));
+	globfree(&nodes);
+	return denied;
+}
+
 Acu__HostPlan *host_plan_create(char **arguments, size_t count, Acu__Settings *settings,
 				const char *report)
 {
@@ -31,6 +50,7 @@ Acu__HostPlan *host_plan_create(char **arguments, size_t count, Acu__Settings *s
 	g_autofree char *beside = output_file_folder_of(report);
 	g_autofree char *place = g_canonicalize_filename(beside, folder);
 	g_autofree char *prefix = g_strdup_printf("%s/acu-%.8s.", place, token);
+	g_autoptr(GPtrArray) denied = host_plan_list_denied_nodes();
 	Acu__HostPlan plan = ACU__HOST_PLAN__INIT;
 
 	plan.protocol = PROTOCOL_VERSION;
@@ -43,6 +63,8 @@ Acu__HostPlan *host_plan_create(char **arguments, size_t count, Acu__Settings *s
 	plan.settings = settings;
 	plan.task_prolog = variable_or_empty(TASK_PROLOG);
 	plan.task_epilog = variable_or_empty(TASK_EPILOG);
+	plan.n_denied_nodes = denied->len;
+	plan.denied_nodes = (char **)denied->pdata;
 	return program && acu__host_plan__get_packed_size(&plan) <= PLAN_MAX_BYTES
 		       ? message_copy(&plan.base)
 		       : NULL;

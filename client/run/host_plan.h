@@ -25,6 +25,9 @@ char **host_plan_export(const Acu__HostPlan *plan, char **environment);
 /* The one in this process's environment, for message_free(), or NULL. */
 Acu__HostPlan *host_plan_import(void);
 
+/* The paths of the device nodes that this process's control groups keep it from. */
+GPtrArray *host_plan_list_denied_nodes(void);
+
 /* Takes the plan out of this process's environment. */
 void host_plan_withdraw(void);
 

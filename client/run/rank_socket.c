@@ -17,15 +17,26 @@
 #define PATIENCE_SECONDS 30
 
 /* Hosts may share a network namespace, as containers do. */
-static socklen_t make_address(struct sockaddr_un *address, const Acu__HostPlan *plan,
-			      const char *step)
+static char *make_prefix(const Acu__HostPlan *plan, const char *step)
 {
 	uint64_t place = hash_text(HASH_START, g_get_host_name());
 
+	return g_strdup_printf("acu-%.40s-%" G_GINT64_MODIFIER "x-", plan->token,
+			       step ? hash_text(place, step) : place);
+}
+
+static char *make_name(const Acu__HostPlan *plan, const struct rank_group *group)
+{
+	g_autofree char *prefix = make_prefix(plan, group ? group->step : NULL);
+
+	return group ? g_strdup_printf("%s%" G_GINT64_MODIFIER "x", prefix, group->devices)
+		     : g_strconcat(prefix, "first", NULL);
+}
+
+static socklen_t make_address(struct sockaddr_un *address, const char *name)
+{
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	g_snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-		   "acu-%.40s-%" G_GINT64_MODIFIER "x", plan->token,
-		   step ? hash_text(place, step) : place);
+	g_strlcpy(address->sun_path + 1, name, sizeof(address->sun_path) - 1);
 	return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1);
 }
 
@@ -53,10 +64,11 @@ static void *receive_packet(int fd, const ProtobufCMessageDescriptor *type, int 
 	return size > 0 ? message_unpack(type, bytes, size) : NULL;
 }
 
-int rank_socket_listen(const Acu__HostPlan *plan, const char *step)
+int rank_socket_listen(const Acu__HostPlan *plan, const struct rank_group *group)
 {
+	g_autofree char *name = make_name(plan, group);
 	struct sockaddr_un address;
-	socklen_t length = make_address(&address, plan, step);
+	socklen_t length = make_address(&address, name);
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	if (fd < 0 || (!bind(fd, (struct sockaddr *)&address, length) && !listen(fd, SOMAXCONN)))
@@ -65,11 +77,10 @@ int rank_socket_listen(const Acu__HostPlan *plan, const char *step)
 	return -1;
 }
 
-Acu__SessionGrant *rank_socket_ask(const Acu__HostPlan *plan, const char *step,
-				   const Acu__RankEvent *event)
+static Acu__SessionGrant *ask(const char *name, const Acu__RankEvent *event)
 {
 	struct sockaddr_un address;
-	socklen_t length = make_address(&address, plan, step);
+	socklen_t length = make_address(&address, name);
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	auto_message Acu__SessionMessage *answer = NULL;
 
@@ -83,6 +94,31 @@ Acu__SessionGrant *rank_socket_ask(const Acu__HostPlan *plan, const char *step,
 	return answer && answer->kind_case == ACU__SESSION_MESSAGE__KIND_GRANT
 		       ? g_steal_pointer(&answer->grant)
 		       : NULL;
+}
+
+Acu__SessionGrant *rank_socket_ask(const Acu__HostPlan *plan, const struct rank_group *group,
+				   const Acu__RankEvent *event)
+{
+	g_autofree char *name = make_name(plan, group);
+
+	return ask(name, event);
+}
+
+void rank_socket_tell_of_end(const Acu__HostPlan *plan, const char *step,
+			     const Acu__RankEvent *event)
+{
+	g_autofree char *prefix = make_prefix(plan, step);
+	g_autofree char *sockets = NULL;
+
+	g_file_get_contents("/proc/net/unix", &sockets, NULL, NULL);
+	/* Each connection has its listener's name too. */
+	g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (const char *found = sockets; found && (found = strstr(found, prefix)); found++) {
+		char *name = g_strndup(found, strcspn(found, "\n"));
+
+		if (g_hash_table_add(told, name))
+			message_free(ask(name, event));
+	}
 }
 
 static bool has_running_ranks(struct rank_server *server)
@@ -106,7 +142,7 @@ static void answer_rank(struct rank_server *server, int fd)
 		server->expects_end |= event->will_tell_of_end;
 		send_packet(fd, MESSAGE_OF(Acu__SessionMessage, ACU__SESSION_MESSAGE, GRANT, grant,
 					   (Acu__SessionGrant *)server->grant));
-	} else if (event && !has_running_ranks(server)) {
+	} else if (event && server->ranks->len && !has_running_ranks(server)) {
 		/* Slurm kills what is left of a step, so this waits until acu has exited. */
 		server->has_heard_last_end = true;
 		return;

@@ -10,12 +10,27 @@
 
 #include "session.pb-c.h"
 
-/* `step` is NULL for the acu that made the plan. Returns the socket, or -1 if it is taken. */
-int rank_socket_listen(const Acu__HostPlan *plan, const char *step);
+/* The ranks of a host that share an acu. */
+struct rank_group {
+	/* Slurm ends a step's processes together. */
+	const char *step;
+	/* A hash of those that they may not open, as a session gets only its own acu's devices. */
+	uint64_t devices;
+};
 
-/* Returns the grant for message_free(), or NULL. For a rank's end, it waits and returns NULL. */
-Acu__SessionGrant *rank_socket_ask(const Acu__HostPlan *plan, const char *step,
+/* `group` is NULL for the acu that made the plan. Returns the socket, or -1 if it is taken. */
+int rank_socket_listen(const Acu__HostPlan *plan, const struct rank_group *group);
+
+/* Returns the grant for message_free(), or NULL. */
+Acu__SessionGrant *rank_socket_ask(const Acu__HostPlan *plan, const struct rank_group *group,
 				   const Acu__RankEvent *event);
+
+/*
+ * Waits for each acu of the step that has no rank left. Slurm's epilog runs outside the task's
+ * control groups, so it cannot know which was the task's.
+ */
+void rank_socket_tell_of_end(const Acu__HostPlan *plan, const char *step,
+			     const Acu__RankEvent *event);
 
 struct rank_server {
 	const Acu__SessionGrant *grant;
