@@ -5,9 +5,11 @@ import re
 import shlex
 
 import pytest
+from cgroups import Group
 from cluster import OpenMpi, Slurm
 from harness import ACU, Machine, cuda_script, finish, opencl_script
 from jobs import Ring
+from service import with_device_node
 
 INPUT = "smsp__inst_executed.sum"
 ONE_PASS = f"--metrics={INPUT}"
@@ -238,6 +240,34 @@ def test_srun_around_acu_gives_each_rank_its_own_report_and_no_warning(slurm, do
     names = ["r.acurep", "r.rank1.acurep", "r.rank2.acurep"]
     assert files_in(double) == names
     assert [report_of(double, name)["kernels"][0]["rank"] for name in names] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("place", ["node", "login"])
+def test_tasks_with_devices_of_their_own_each_get_those_counters(slurm, double, serve, place):
+    """The double's node has the numbers of /dev/full, which acu and even tasks may not open."""
+    user = serve(double, prefix=with_device_node(0o666, minor=7)).user(0)
+    program = cuda_script("alloc:a sleep:300 launch:increment:a sync sleep:300")
+    with Group("devices") as without, Group("devices") as with_device:
+        without.write("devices.deny", "c 1:7 rwm")
+        groups = {f"GROUP_OF_TASK_{x}": (without, with_device)[x % 2].folder for x in range(4)}
+        acu = [*without.prefix, ACU, "-o", "r", ONE_PASS]
+        run = under(slurm, getattr(slurm, place), user, *acu, "srun", "-n4", *program, **groups)
+    report = report_of(user)
+    assert run.status == 0 and report["partial"] is None, run.err
+    assert files_in(user) == ["r.acurep"] and "running on device" not in run.err
+    assert sorted(
+        (k["rank"], k["metrics"].get(INPUT, {}).get("value")) for k in report["kernels"]
+    ) == [(0, None), (1, 0), (2, None), (3, 0)]
+
+
+def test_the_tasks_of_srun_get_locked_clocks_and_device_wide_counters(slurm, double, serve):
+    service = serve(double, "[access]\nclocks = *\ndevice-counters = *")
+    user = service.user(0)
+    acu = [ACU, "-o", "r", ONE_PASS, "--clock-control=base", "--counter-access=device"]
+    run = under(slurm, slurm.login, user, *acu, "srun", "-n1", *ONE_LAUNCH)
+    assert run.status == 0 and "WARNING" not in run.err, run.err
+    assert [k["metrics"][INPUT]["value"] for k in report_of(user)["kernels"]] == [0]
+    assert (service.shared / "clocks").read_text().endswith("lock 1\nreset 1\n")
 
 
 def test_a_launch_count_lets_the_tasks_of_srun_finish(slurm, double):

@@ -19,7 +19,7 @@
 	X(GRAPH_EMPTY, "its graph has no kernel to time") \
 	X(GRAPH_STRIDED, "its graph has a strided fill or copy, which cannot be replayed node by node") \
 	X(NODES_ON_PAGEABLE, "nodes are not replayed on a GPU that can reach ordinary host memory") \
-	X(LEASE_REFUSED, "another process kept the counters for too long") \
+	X(LEASE_REFUSED, "acud gave the process no turn on the counters") \
 	/* The driver or acud has said why; see counters_explain(). */ \
 	X(COUNTERS_REFUSED, "the counters were refused") \
 	X(START_FAILED, "the GPU failed as the counters started") \

@@ -50,13 +50,15 @@ static bool is_new(GHashTable *pids, unsigned limit, pid_t pid)
 	return g_hash_table_size(pids) < limit && g_hash_table_add(pids, GINT_TO_POINTER(pid));
 }
 
-static Acu__DeviceUser *describe(const struct known_process *process, uid_t reader, bool has_ended)
+static Acu__DeviceUser *describe(const struct owners *owners, const struct known_process *process,
+				 uid_t reader, bool has_ended)
 {
 	Acu__DeviceUser user = ACU__DEVICE_USER__INIT;
 
 	user.pid = process->pid;
 	user.has_ended = has_ended;
 	user.is_same_user = process->uid == reader;
+	user.launch = user.is_same_user ? owners_launch_of(owners, process->session) : 0;
 	if (user.is_same_user)
 		user.name = (ProtobufCBinaryData){ strlen(process->facts.name),
 						   (uint8_t *)process->facts.name };
@@ -82,8 +84,9 @@ void notifier_update(GHashTable *notifier, const struct caller *caller,
 		if (is_member ? is_new(told->members, MEMBERS_MAX, process->pid)
 			      : wants_neighbours && process->session != SESSION_OF_ACUD &&
 					is_new(told->neighbours, NEIGHBOURS_MAX, process->pid))
-			g_ptr_array_add(is_member ? members : neighbours,
-					describe(process, caller->uid, i >= present));
+			g_ptr_array_add(
+				is_member ? members : neighbours,
+				describe(occupancy->owners, process, caller->uid, i >= present));
 	}
 
 	/* The session has a context here, and yet none of the driver's pids was ever its own. */

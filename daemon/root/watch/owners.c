@@ -8,6 +8,7 @@ struct root {
 	uint64_t session;
 	pid_t pid;
 	uint64_t start_time;
+	uint64_t launch;
 };
 
 struct owners {
@@ -86,9 +87,47 @@ void owners_add_session(struct owners *owners, uint64_t session, pid_t client)
 
 	if (!process_read(client, &facts))
 		return;
-	g_array_append_vals(owners->roots, &(struct root){ session, client, facts.start_time }, 1);
+	g_array_append_vals(owners->roots, &(struct root){ session, client, facts.start_time, 0 },
+			    1);
 	if (owners->probes)
 		probes_mark(owners->probes, client, session);
+}
+
+static bool has_ended(const struct root *root)
+{
+	struct process_facts facts;
+
+	return !process_read(root->pid, &facts) || facts.start_time != root->start_time;
+}
+
+void owners_add_member(struct owners *owners, uint64_t session, uid_t user, pid_t pid)
+{
+	const struct known_process process = owners_identify(owners, pid, NULL);
+
+	if (process.uid != user || process.session == session || process.session == SESSION_OF_ACUD)
+		return;
+	for (guint i = owners->roots->len; i--;) {
+		const struct root *root = &g_array_index(owners->roots, struct root, i);
+
+		if (root->pid == pid || (root->session == session && has_ended(root)))
+			g_array_remove_index(owners->roots, i);
+	}
+	owners_add_session(owners, session, pid);
+}
+
+void owners_set_launch(struct owners *owners, uint64_t session, uint64_t launch)
+{
+	for (guint i = 0; i < owners->roots->len; i++)
+		if (g_array_index(owners->roots, struct root, i).session == session)
+			g_array_index(owners->roots, struct root, i).launch = launch;
+}
+
+uint64_t owners_launch_of(const struct owners *owners, uint64_t session)
+{
+	for (guint i = 0; i < owners->roots->len; i++)
+		if (g_array_index(owners->roots, struct root, i).session == session)
+			return g_array_index(owners->roots, struct root, i).launch;
+	return 0;
 }
 
 void owners_remove_session(struct owners *owners, uint64_t session)

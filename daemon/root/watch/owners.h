@@ -26,6 +26,11 @@ void owners_use_probes(struct owners *owners, struct probes *probes);
 
 /* The session's processes are `client` and its descendants, but for those of later sessions. */
 void owners_add_session(struct owners *owners, uint64_t session, pid_t client);
+/* Adds a process and its descendants, if it is that user's. */
+void owners_add_member(struct owners *owners, uint64_t session, uid_t user, pid_t pid);
+/* As in Acu__Job. It is 0 until it is set. */
+void owners_set_launch(struct owners *owners, uint64_t session, uint64_t launch);
+uint64_t owners_launch_of(const struct owners *owners, uint64_t session);
 void owners_remove_session(struct owners *owners, uint64_t session);
 
 /*

@@ -235,6 +235,11 @@ void watch_on_request(struct watch *watch, const struct caller *caller,
 		*request->device_uuid ? watch_find(watch, request->device_uuid) : NULL;
 	Acu__WatchEvent answer = ACU__WATCH_EVENT__INIT;
 
+	if (request->member) {
+		owners_add_member(watch->owners, caller->id, caller->uid, (pid_t)request->member);
+		owners_set_launch(watch->owners, caller->id, request->launch);
+		return;
+	}
 	look_where_opened(-1, 0, watch);
 	if (occupancy && !caller_is_denied(caller, request->device_uuid)) {
 		notifier_add_device(g_hash_table_lookup(watch->notifiers, caller), occupancy);

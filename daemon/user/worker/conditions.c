@@ -116,6 +116,9 @@ static bool is_of_own_launch(const struct conditions *conditions, const Acu__Dev
 
 	if (!conditions->launch || !user->is_same_user)
 		return false;
+	/* A worker has no capabilities, so it cannot read the environment of root's processes. */
+	if (user->launch)
+		return user->launch == conditions->launch;
 	/* One that has ended can no longer be told from a rank. */
 	if (user->has_ended || !g_file_get_contents(path, &text, &size, NULL) || !size)
 		return user->has_ended || !g_file_test(path, G_FILE_TEST_EXISTS);
@@ -146,7 +149,6 @@ static void note_neighbours(struct conditions *conditions, const Acu__WatchEvent
 
 	if (event->n_members)
 		keep_members(conditions, event);
-	/* A launcher such as srun has a daemon start the program, outside acu's descendants. */
 	for (size_t i = 0; i < event->n_neighbours; i++)
 		if (!has_agent(conditions, event->neighbours[i]) &&
 		    !is_of_own_launch(conditions, event->neighbours[i]))
@@ -216,9 +218,16 @@ void conditions_destroy(struct conditions *conditions)
 
 void conditions_on_process(struct conditions *conditions, pid_t pid, const Acu__Hello *hello)
 {
+	Acu__WatchRequest news = ACU__WATCH_REQUEST__INIT;
+
 	if (hello->job && hello->rank && hello->rank->count != 1)
 		conditions->launch = hello->job->launch;
 	g_hash_table_add(conditions->agents, GINT_TO_POINTER(pid));
+	/* A launcher such as srun has a daemon start the program, outside acu's descendants. */
+	news.member = pid;
+	news.launch = conditions->launch;
+	if (pid > 0)
+		ASK_SUPERVISOR(conditions->session, WATCH, watch, &news);
 }
 
 static void ask_for_a_look(struct conditions *conditions, char *uuid, struct waiter waiter)

@@ -145,6 +145,9 @@ void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 			"lost its lease. Their work may have disturbed its launches.");
 	if (event->state == ACU__LEASE_EVENT__STATE__DENIED)
 		recorder_note(session->recorder, false, "%s", confinement_explain_denial());
+	if (event->state == ACU__LEASE_EVENT__STATE__TIMED_OUT)
+		recorder_note(session->recorder, false,
+			      "Other processes kept the counters for too long.");
 	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED)
 		recorder_progress(
 			session->recorder,
