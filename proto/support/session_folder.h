@@ -1,6 +1,7 @@
 /*
  * The folder that a session's agents meet in. One that the service makes stays root's, and only the
- * two sockets in it belong to the user, who can therefore neither store data there nor plant a link.
+ * two sockets in it belong to the user, who can therefore neither store data there nor plant a
+ * link.
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 #define KERNEL_NAME "acu_trial"
 #define KERNEL_PTX                                                                                 \
 	".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry " KERNEL_NAME "() { ret; " \
-										      "}"
+	"}"
 
 #define DRIVER_FUNCTIONS(X)              \
 	X(cuCtxSynchronize, REQUIRED)    \
