@@ -1,12 +1,14 @@
 """The service under load. It runs on the doubles, as root."""
 
+import os
 import shlex
 import statistics
 import time
+from operator import sub
 
 from cgroups import Group
 from crowd import FIRST_UID, crowd_losses, is_whole, member_command
-from harness import ACU, cuda_script, double_machine, finish
+from harness import ACU, Machine, cuda_script, double_machine, finish, opencl_script
 from monitored import LISTEN
 from service import Service, public
 
@@ -65,25 +67,37 @@ def under_a_cap(machine):
     return whole == CROWD
 
 
+def added_milliseconds(user, option, program):
+    """Runs with and without the agent take turns, so that both meet the same load."""
+    line = shlex.join(map(public, program))
+    # A pause, as the kernel moves a process between groups faster soon after another.
+    script = f"""timed() {{
+            sleep 0.1; a=$(date +%s%N); env "$@" {line} >&2; echo $(($(date +%s%N) - a))
+        }}
+        for i in $(seq {PROCESSES}); do
+            timed -u CUDA_INJECTION64_PATH -u OPENCL_LAYERS; timed
+        done >times"""
+    succeed(user.run(ACU, option, "sh", "-c", script))
+    times = [int(x) / 1e6 for x in (user.folder / "times").read_text().split()]
+    return statistics.median(times[::2]), statistics.median(map(sub, times[1::2], times[::2]))
+
+
 def cost_per_process(machine):
     """What --trace and --monitor add to each process of a job that has its own control group."""
-    line = shlex.join(map(public, cuda_script("alloc:a launch:increment:a sync")))
-    timed = f"a=$(date +%s%N); {line}; echo $(($(date +%s%N) - a)) >>times"
-    with Service(double_machine(machine.folder), LISTEN) as service, Group("") as job:
-        user = service.user(FIRST_UID)
-        user.prefix = job.prefix
-
-        def milliseconds(*acu):
-            (user.folder / "times").unlink(missing_ok=True)
-            # A pause, as the kernel moves a process between groups faster soon after another.
-            loop = f"for i in $(seq {PROCESSES}); do sleep 0.1; {timed}; done"
-            succeed(user.run(*acu, "sh", "-c", loop))
-            return statistics.median(map(int, (user.folder / "times").read_text().split())) / 1e6
-
-        bare = milliseconds()
-        added = [milliseconds(ACU, option) - bare for option in ("--trace", "--monitor")]
-    print(
-        f"  bare {bare:.1f} ms; --trace adds {added[0]:.1f} and --monitor {added[1]:.1f}", end=" "
-    )
-    print(f"(target: {ADDED_MAX_MILLISECONDS})")
-    return max(added) < ADDED_MAX_MILLISECONDS
+    pocl = Machine(machine.folder, OCL_ICD_VENDORS="pocl.icd")
+    cases = {
+        "doubles": (double_machine(machine.folder), cuda_script("alloc:a launch:increment:a sync")),
+        "PoCL": (pocl, opencl_script("launch:increment sync")),
+    }
+    most = 0
+    for name, (devices, program) in cases.items():
+        with Service(devices, LISTEN + "[access]\nclocks = none") as service, Group("") as job:
+            user = service.user(FIRST_UID)
+            user.prefix = job.prefix
+            for option in "--trace", "--monitor":
+                bare, added = added_milliseconds(user, option, program)
+                load = os.getloadavg()[0]
+                print(f"  {name}: {option} adds {added:.1f} ms to {bare:.1f}, at load {load:.1f}")
+                most = max(most, added)
+    print(f"  target: {ADDED_MAX_MILLISECONDS} ms")
+    return most < ADDED_MAX_MILLISECONDS

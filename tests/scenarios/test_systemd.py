@@ -92,6 +92,8 @@ def test_two_users_profile_and_the_service_outlives_a_kill_a_hang_and_a_restart(
     assert "sessions that run on" in read("journal") and "WARNING" not in read("monitored.err")
     assert re.search(r"other .* running .*scripted", read("status-after-restart"))
     assert re.search(r"^acu_kernel_dispatches_total.* 7$", read("metrics-after-restart"), re.M)
+    assert "could not join this job's control groups" in read("narrow.err")
+    assert "narrow.scope/cgroup.procs: Permission denied" in read("journal")
     assert "The service is installed, but nobody listens" in read("status-without")
 
     assert read("clocks-before-kill").endswith("lock 1\n")
