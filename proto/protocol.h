@@ -49,6 +49,8 @@
 #define COUNTER_IMAGE_MAX_BYTES (1UL << 30)
 #define BATCH_MAX_LAUNCHES 1024
 #define REPLAY_WINDOW_MAX 1024
+/* A window is counted in spans of --replay-window launches, and may be a whole graph's nodes. */
+#define WINDOW_LAUNCHES_MAX 65536
 /* Of one launch in one source pass. Those of both passes fit a message. */
 #define SOURCE_VALUES_MAX 400000
 #define STALL_COUNTERS_MAX 128

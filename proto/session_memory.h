@@ -6,6 +6,7 @@
 /* Connected at one time. The memory is a file, and must fit a low limit on the size of files. */
 #define SESSION_MEMORY_PROCESSES 1024
 #define SESSION_MEMORY_SENDERS 3
+#define LAUNCH_BUFFER_BYTES 4088
 
 /* What the worker would miss if a process's link ended now. */
 struct process_flags {
@@ -15,10 +16,26 @@ struct process_flags {
 	atomic_bool is_link_broken;
 };
 
-/* Of the counts, only launch_filter_counts_bytes() exist. The flags follow those at once. */
+/*
+ * A message for each launch would slow the program's own run. Launches gather here instead, where
+ * the worker finds them if the process dies.
+ */
+struct launch_buffer {
+	/* How often the process has sent its contents. */
+	atomic_uint sent_count;
+	atomic_uint size;
+	/* Packed LaunchBatch messages, which together read as one. */
+	uint8_t bytes[LAUNCH_BUFFER_BYTES];
+};
+
+/*
+ * The flags follow launch_filter_counts_bytes() of the counts at once. Under a low limit on the
+ * size of files, the memory ends there.
+ */
 struct session_memory {
 	struct filter_counts counts;
 	struct process_flags room_for_flags[SESSION_MEMORY_PROCESSES];
+	struct launch_buffer launch_buffers[SESSION_MEMORY_PROCESSES];
 };
 
 static inline struct process_flags *session_memory_flags(struct session_memory *memory,

@@ -12,6 +12,7 @@ section_files = [
   'MemoryWorkloadAnalysis_Tables.section',
   'Occupancy.section',
   'Professional.section',
+  'Quick.section',
   'SchedulerStatistics.section',
   'SourceCounters.section',
   'SpeedOfLight.section',

@@ -199,10 +199,7 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 {
 	const Acu__Settings *settings = welcome->settings;
 	bool only_traces = settings->trace_kinds && !process.expects_blocks;
-	enum call_group group = only_traces ? CALLS_FOR_TRACES
-				: replay_mode_measures_ranges(settings->replay_mode)
-					? CALLS_FOR_RANGES
-					: CALLS_FOR_WINDOWS;
+	enum call_group group = only_traces ? CALLS_FOR_TRACES : CALLS_FOR_PROFILES;
 	CUptiResult result = process.attachment == UNATTACHED ? attach() : CUPTI_SUCCESS;
 
 	if (process.attachment == DETACHING || process.attachment == DETACHED) {

@@ -4,8 +4,10 @@ agent_sources += files(
   'intercept/memory_calls.c', 'intercept/profiler.c', 'intercept/second_profiler.c',
   'intercept/tracer.c',
   'replay/call_log.c', 'replay/hazard.c', 'replay/launch_info.c', 'replay/measurement.c',
-  'replay/nodes.c', 'replay/range.c', 'replay/rotation.c', 'replay/watchdog.c', 'replay/window.c',
-  'activity/call_names.c', 'activity/events.c', 'activity/records.c', 'activity/timing.c',
+  'replay/nodes.c', 'replay/passes.c', 'replay/range.c', 'replay/rotation.c', 'replay/spans.c',
+  'replay/trial.c', 'replay/watchdog.c', 'replay/window.c', 'replay/window_outcome.c',
+  'activity/call_names.c', 'activity/events.c', 'activity/kernel_times.c',
+  'activity/records.c', 'activity/timing.c',
   'snapshot/copy_store.c', 'snapshot/host_snapshot.c', 'snapshot/pageable.c', 'snapshot/reach.c',
   'snapshot/snapshot.c',
   'counters/counters.c', 'counters/device_plan.c', 'counters/device_wide.c',
@@ -15,6 +17,6 @@ agent_sources += files(
   'kernels/byte_restore.c', 'kernels/cache.c', 'kernels/hash.c',
   'program/call_lock.c', 'program/context.c', 'program/cubin.c', 'program/graph.c',
   'program/graph_steps.c', 'program/kernel.c', 'program/memory.c', 'program/modules.c',
-  'program/step.c', 'program/work_callers.c',
+  'program/pauses.c', 'program/step.c', 'program/work_callers.c',
   'driver/api.c', 'driver/reason.c')
 agent_dependencies += cuda_headers

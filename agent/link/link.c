@@ -62,6 +62,7 @@ static struct link_session {
 	VECTOR(Acu__WorkerReply *) replies;
 	/* Mapped after the first welcome. */
 	struct session_memory *memory;
+	struct launch_buffer *launch_buffer;
 	struct process_flags *_Atomic flags;
 	/* As of the last ack, and of the last that granted a lease. */
 	atomic_bool must_yield;
@@ -326,6 +327,10 @@ static void share_memory_job(void *data)
 		session.memory = mapped;
 		session.flags = session_memory_flags(mapped, welcome->settings->filter) +
 				welcome->slot % SESSION_MEMORY_PROCESSES;
+		if (welcome->has_launch_buffer)
+			session.launch_buffer =
+				&session.memory
+					 ->launch_buffers[welcome->slot % SESSION_MEMORY_PROCESSES];
 	}
 	if (fd >= 0)
 		close(fd);
@@ -453,6 +458,11 @@ void link_abandon_program(const char *why)
 	kill(getpid(), SIGKILL);
 	/* The first process of a pid namespace cannot kill itself. */
 	_exit(128 + SIGKILL);
+}
+
+struct launch_buffer *link_launch_buffer(void)
+{
+	return session.launch_buffer;
 }
 
 struct filter_counts *link_filter_counts(void)

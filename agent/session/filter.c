@@ -117,6 +117,17 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 	return true;
 }
 
+bool filter_may_accept(const struct function *function)
+{
+	const Acu__Filter *rules = session.filter.rules;
+	bool is_picked = !rules->n_picks;
+
+	for (size_t i = 0; i < rules->n_picks; i++)
+		is_picked |= rules->picks[i]->symbol_key == function->verdict.symbol_key;
+	return is_picked && function->verdict.matches_kernel_name &&
+	       function->verdict.matches_kernel_id;
+}
+
 void filter_take_back(void)
 {
 	launch_filter_take_back(&session.filter);

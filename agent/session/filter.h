@@ -25,6 +25,9 @@ bool filter_needs_stream(void);
 bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function,
 		    struct launch *launch);
 
+/* Whether its name lets any launch of it in. */
+bool filter_may_accept(const struct function *function);
+
 /* An accepted launch did not happen, or cannot be reported. */
 void filter_take_back(void);
 

@@ -67,6 +67,8 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "launch-skip", options->launch_skip },
 		{ "launch-skip-before-match", options->launch_skip_before_match },
 		{ "samples-per-kernel", options->samples_per_kernel },
+		{ "launch-last", options->launch_last },
+		{ "measure-each-launch", options->measures_each_launch },
 		{ "time-budget", options->time_budget },
 		{ options->include_option, options->imports->len && options->range_includes->len },
 		{ options->exclude_option, options->imports->len && options->range_excludes->len },
@@ -109,6 +111,7 @@ static bool check_top(const struct options *options, GError **error)
 		{ "launch-count", options->launch_count },
 		{ "launch-skip", options->launch_skip },
 		{ "launch-skip-before-match", options->launch_skip_before_match },
+		{ "launch-last", options->launch_last },
 		{ options->include_option, options->range_includes->len },
 		{ options->exclude_option, options->range_excludes->len },
 		{ 0 },
@@ -184,9 +187,16 @@ bool conflicts_check(const struct options *options, GError **error)
 			    options->page == PAGE_SOURCE ? "source" : "overview");
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
-	if (options->imports->len && (options->time_budget || !options->profile_from_start))
+
+	const char *needs_program = first_given((const struct given[]){
+		{ "time-budget", options->time_budget },
+		{ "profile-from-start no", !options->profile_from_start },
+		{ "launch-last", options->launch_last },
+		{ 0 },
+	});
+	if (options->imports->len && needs_program)
 		return fail(error,
 			    "--%s cannot be used with --import, as it needs a running program.",
-			    options->time_budget ? "time-budget" : "profile-from-start no");
+			    needs_program);
 	return check_trace(options, error) && check_diff(options, error);
 }

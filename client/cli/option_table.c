@@ -9,6 +9,7 @@
 #define ANY_COUNT .maximum = INT64_MAX
 #define TOP_COUNT_MAX 100
 #define WATCHDOG_MAX_SECONDS 1000000
+#define LAUNCH_LAST_MAX 1024
 #define REPLAY_HOST_MAX_MIB (1 << 30)
 
 const struct option_entry option_table[] = {
@@ -62,6 +63,8 @@ const struct option_entry option_table[] = {
 	       .help = "Skip the first N launches, whether they match or not"),
 	OPTION("samples-per-kernel", 0, NUMBER, samples_per_kernel, .minimum = 1, ANY_COUNT,
 	       .help = "At most N launches of each kernel and launch shape"),
+	OPTION("launch-last", 0, NUMBER, launch_last, .minimum = 1, .maximum = LAUNCH_LAST_MAX,
+	       .help = "Of the launches that the filters choose, keep the last N of each kernel"),
 	OPTION("time-budget", 0, TEXT, time_budget, .argument = "SECONDS",
 	       .help = "Stop profiling this long after the first profiled launch"),
 	OPTION("profile-from-start", 0, BOOLEAN, profile_from_start,
@@ -116,7 +119,7 @@ const struct option_entry option_table[] = {
 		       "PCCL and NVSHMEM; the item none drops those three"),
 	OPTION("watchdog", 0, NUMBER, watchdog_seconds, .argument = "SECONDS",
 	       .maximum = WATCHDOG_MAX_SECONDS,
-	       .help = "End the program when measured work is stuck this long; 0 never does "
+	       .help = "End the program when a replay is stuck this long; 0 never does "
 		       "(default: 60)"),
 	OPTION("dry-run", 0, FLAG, dry_run,
 	       .help = "Print the route, the passes and the runs that it would take, and run "
@@ -125,6 +128,8 @@ const struct option_entry option_table[] = {
 	       .maximum = REPLAY_WINDOW_MAX,
 	       .help = "Replay up to N launches together; 1 replays them one by one (default: "
 		       "256)"),
+	OPTION("measure-each-launch", 0, FLAG, measures_each_launch,
+	       .help = "Give every launch all passes, and take no values from an identical one"),
 	OPTION("replay-memory", 0, CHOICE, replay_memory, .argument = "all|reached",
 	       .help = "Replay only with a copy of all memory that could change, or with one of "
 		       "what "
@@ -144,6 +149,9 @@ const struct option_entry option_table[] = {
 		       "(default: auto, the first that works)"),
 
 	HEADING("Source code"),
+	OPTION("source-launches", 0, NUMBER, source_launches, .maximum = UINT32_MAX,
+	       .help = "Count instructions and sample warps in the first N launches of each kernel "
+		       "and shape; 0 takes all (default: 2)"),
 	OPTION("warp-sampling-interval", 0, CHOICE, sampling_interval,
 	       .argument = "0|1|2|3|4|5|6|7|8|9|auto",
 	       .help = "Sample warps every 2^(7+N) cycles, or with auto as often as the buffer "

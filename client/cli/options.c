@@ -10,6 +10,7 @@
 #include "proto/text/nearest.h"
 
 #define DEFAULT_REPLAY_WINDOW 256
+#define DEFAULT_SOURCE_LAUNCHES 2
 #define DEFAULT_WATCHDOG_SECONDS 60
 
 static void find_rank(struct options *options)
@@ -256,6 +257,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .include_option = "hgtx-include",
 				     .exclude_option = "hgtx-exclude",
 				     .replay_window = DEFAULT_REPLAY_WINDOW,
+				     .source_launches = DEFAULT_SOURCE_LAUNCHES,
 				     .replay_host_mib = REPLAY_HOST_MIB_UNSET,
 				     .match = ACU__SETTINGS__MATCH__GRID,
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,

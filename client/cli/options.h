@@ -70,6 +70,7 @@ struct options {
 	guint64 launch_skip;
 	guint64 launch_skip_before_match;
 	guint64 samples_per_kernel;
+	guint64 launch_last;
 	const char *time_budget;
 	GPtrArray *range_includes;
 	GPtrArray *range_excludes;
@@ -102,6 +103,8 @@ struct options {
 	int flush_caches;
 	int clock_control;
 	guint64 replay_window;
+	bool measures_each_launch;
+	guint64 source_launches;
 	/* An Acu__Settings__ReplayMemory. */
 	int replay_memory;
 	guint64 replay_host_mib;

@@ -77,7 +77,12 @@ char *format_workload(Acu__Unit unit, uint32_t kernel_count, char text[FORMATTED
 char *format_sources(const Acu__Kernel *kernel, char text[FORMATTED_BYTES])
 {
 	*text = '\0';
-	if (kernel->source_launches)
+	if (kernel->n_borrowed_columns)
+		snprintf(text, FORMATTED_BYTES,
+			 "this launch, and the slow counters of launch %" PRIu64
+			 ", which did the same work",
+			 kernel->identical_launch);
+	else if (kernel->source_launches)
 		snprintf(text, FORMATTED_BYTES, "%u launches of this %s", kernel->source_launches,
 			 kernel->unit == ACU__UNIT__KERNEL ? "kernel and shape"
 							   : format_unit(kernel->unit));

@@ -390,7 +390,21 @@ static const char *find_absence(const Acu__Kernel *kernel, size_t column)
 static struct metric_value display_name_of(const struct kernel_view *view)
 {
 	return (struct metric_value){ DISPLAY_NAME_METRIC, "", NAN, "it is text, not a number",
-				      view->device->record->name };
+				      .text = view->device->record->name };
+}
+
+static int compare_columns(const void *left, const void *right)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static bool is_borrowed(const Acu__Kernel *kernel, uint32_t column)
+{
+	return kernel->n_borrowed_columns &&
+	       bsearch(&column, kernel->borrowed_columns, kernel->n_borrowed_columns,
+		       sizeof(column), compare_columns);
 }
 
 struct metric_value kernel_value_at(const struct kernel_view *view, size_t column)
@@ -406,6 +420,7 @@ struct metric_value kernel_value_at(const struct kernel_view *view, size_t colum
 		value.value = view->kernel->values[column];
 	else
 		value.absence = find_absence(view->kernel, column);
+	value.is_borrowed = is_borrowed(view->kernel, column);
 	return value;
 }
 

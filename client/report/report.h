@@ -58,6 +58,8 @@ struct metric_value {
 	const char *absence;
 	/* For the one metric that is text. Where only numbers have a place, it is absent. */
 	const char *text;
+	/* It rests on counters of the kernel's identical launch. */
+	bool is_borrowed;
 };
 
 #define DISPLAY_NAME_METRIC "device__attribute_display_name"

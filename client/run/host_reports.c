@@ -100,6 +100,8 @@ static Acu__Record *await_record(struct host_report *report)
 static void renumber_kernel(Acu__Kernel *kernel, const struct record_ids *base)
 {
 	kernel->id += base->kernel;
+	if (kernel->n_borrowed_columns)
+		kernel->identical_launch += base->kernel;
 	kernel->process += base->process;
 	kernel->device += base->device;
 	kernel->function += base->function;

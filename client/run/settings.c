@@ -10,6 +10,7 @@
 #include "proto/support/failure.h"
 
 #define SAMPLING_VARIABLE "ASIGHT_FEATURE_PC_SAMPLING"
+#define QUICK_SET "quick"
 #define NO_DEFAULT_COLLECTIVES "none"
 
 static GPtrArray *list_collectives(const GPtrArray *lists)
@@ -87,8 +88,9 @@ static bool is_switched_off(const char *variable)
 
 static void choose_source_counters(Acu__Settings *settings, const struct options *options)
 {
-	bool are_wanted =
-		!options->metrics->len || options->sections->len || options->page == PAGE_SOURCE;
+	g_autofree char *sets = name_list_join(options->sets, ",");
+	bool is_brief = options->metrics->len || g_str_equal(sets, QUICK_SET);
+	bool are_wanted = !is_brief || options->sections->len || options->page == PAGE_SOURCE;
 
 	settings->count_instructions =
 		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
@@ -120,6 +122,13 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 		!options->profile_from_start && !options->ignore_profiler_calls;
 	settings.track_ranges = options->track_ranges || filter.n_includes || filter.n_excludes;
 	settings.replay_window = options->replay_window;
+	settings.last_launches = options->launch_last;
+	/* The launch that would lend its values, and those with source counters, might be left out.
+	 */
+	settings.shares_slow_counters = !options->measures_each_launch && !options->launch_last;
+	settings.source_launches = options->measures_each_launch || options->launch_last
+					   ? 0
+					   : options->source_launches;
 	settings.replay_memory = options->replay_memory;
 	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)
 		settings.replay_host_bytes =

@@ -117,6 +117,8 @@ static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
 		fill_in(top_metrics->ranking, ranked, kernel->values);
 		g_hash_table_add(top_metrics->profiled, ranked);
 	}
+	for (size_t i = 0; i < kernel->n_borrowed_columns; i++)
+		kernel->borrowed_columns[i] += FIGURE_COUNT;
 	for (size_t i = 0; i < kernel->n_absences; i++)
 		for (size_t j = 0; j < kernel->absences[i]->n_columns; j++)
 			kernel->absences[i]->columns[j] += FIGURE_COUNT;

@@ -48,6 +48,15 @@ struct counter_data {
 	bool has_all_passes;
 };
 
+#define FINGERPRINT_PARTS_MAX 8
+
+/* What tells whether two launches did the same work. Parts that are not in use are zero. */
+struct fingerprint {
+	double parts[FINGERPRINT_PARTS_MAX];
+	/* By how much each may differ in the other launch. */
+	double tolerances[FINGERPRINT_PARTS_MAX];
+};
+
 struct counter_operations {
 	/* False unless this full name can be collected. */
 	bool (*describe)(struct counter_source *source, const char *name,
@@ -76,6 +85,16 @@ struct counter_operations {
 	 */
 	bool (*spared_host_memory)(struct counter_source *source, const struct counter_data *data,
 				   size_t launch);
+	/*
+	 * Optional, after plan(). These plan just the counter behind spared_host_memory(), and just
+	 * the names that cost a launch next to nothing. The latter is false unless that saves time
+	 * and the chip can take fingerprints.
+	 */
+	bool (*plan_guard)(struct counter_source *source, struct pass_plan *plan);
+	bool (*plan_fast)(struct counter_source *source, struct pass_plan *plan);
+	/* With plan_fast(). Like evaluate(), with NaN for the slow names. */
+	bool (*evaluate_fast)(struct counter_source *source, const struct counter_data *data,
+			      size_t launch, double *values, struct fingerprint *fingerprint);
 	/* With evaluate(). NULL if merge() can be used. The reason lives as long as the source. */
 	const char *(*why_no_merging)(struct counter_source *source);
 	/* Adds a launch's passes to `merged`, which starts out empty and holds only that launch. */

@@ -7,6 +7,7 @@ from harness import TESTS, WORKLOADS, Machine
 
 from .against_stock import against_stock
 from .ballast import ballast
+from .default_options import generating, one_launch, synced, training, tuning
 from .device_route import device_route
 from .large_page import large_page
 from .large_reports import large_reports
@@ -37,6 +38,13 @@ BENCHMARKS = {
     "per-process": cost_per_process,
     "start-up": start_up,
     "filters": left_out_launches,
+    "training": lambda m: training(m, "default", 60),
+    "training-quick": lambda m: training(m, "quick", 100),
+    "synced": synced,
+    "synced-upload": lambda m: synced(m, "upload"),
+    "generate": generating,
+    "one-launch": one_launch,
+    "autotune": tuning,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,
     "device": device_route,

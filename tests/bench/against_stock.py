@@ -1,4 +1,4 @@
-"""acu against CUPTI's own kernel replay of the same counters."""
+"""acu against CUPTI's own kernel replay of the same counters, with every pass for each launch."""
 
 import os
 
@@ -14,7 +14,7 @@ LAUNCH_LIMIT = os.environ.get("BENCH_LAUNCHES")
 
 
 def measure_acu(machine, command, wait, set_name, env=COUNTERS_ONLY):
-    options = ["-f", "-o", "r", f"--profile-from-start={not wait}"]
+    options = ["-f", "-o", "r", f"--profile-from-start={not wait}", "--measure-each-launch"]
     if set_name:
         options += ["--set", set_name]
     else:
@@ -24,12 +24,12 @@ def measure_acu(machine, command, wait, set_name, env=COUNTERS_ONLY):
     return measure(machine, ACU, *options, *command, env=env)
 
 
-def measure_stock(machine, command, wait, counters):
+def measure_stock(machine, command, wait, counters, launch_limit=LAUNCH_LIMIT):
     environment = {
         "CUDA_INJECTION64_PATH": str(BUILD / "tests/bench/libstock-replay.so"),
         "STOCK_METRICS": ",".join(counters),
         **({"STOCK_WAIT": "1"} if wait else {}),
-        **({"STOCK_COUNT": LAUNCH_LIMIT} if LAUNCH_LIMIT else {}),
+        **({"STOCK_COUNT": str(launch_limit)} if launch_limit else {}),
     }
     return measure(machine, *command, env=environment)
 

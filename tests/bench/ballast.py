@@ -43,7 +43,7 @@ def run_sampled(machine, *command):
 
 
 def profile_beside(machine, gibibytes):
-    acu = [ACU, "-f", "-o", "r", "--metrics", ",".join(CORE_METRICS)]
+    acu = [ACU, "-f", "-o", "r", "--measure-each-launch", "--metrics", ",".join(CORE_METRICS)]
     run, peak = run_sampled(machine, *acu, WORKLOADS / "accumulate", LAUNCHES, gibibytes)
     seconds = figures_of(run)["seconds"]
     kernels, device = read_report(machine)

@@ -153,7 +153,9 @@ static void switch_kind(CUpti_ActivityKind kind, bool is_on)
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-	if (tool_is_enabled_anywhere(TOOL_PC_SAMPLING) &&
+	/* Whether the range profiler allows it too is not known, so nothing may rely on that. */
+	if ((tool_is_enabled_anywhere(TOOL_PC_SAMPLING) ||
+	     tool_is_enabled_anywhere(TOOL_RANGE_PROFILER)) &&
 	    kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
 		return CUPTI_ERROR_NOT_COMPATIBLE;
 	switch_kind(kind, true);

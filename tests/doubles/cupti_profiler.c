@@ -6,8 +6,9 @@
  *
  * DOUBLE_CHIP          the chip, if not GH100
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
+ * DOUBLE_START_LOG     a file that gets the capacity at each first start
  * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
- *                      extra_range: a launch goes unseen.
+ *                      extra_range: a launch goes unseen. slow_start: the first start takes 2 s.
  */
 #include "tests/doubles/cupti_double.h"
 
@@ -16,6 +17,7 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -24,7 +26,7 @@
 #include "proto/support/cupti_parameters.h"
 #include "tests/doubles/counter_image.h"
 
-#define RANGES_MAX 1024
+#define RANGES_MAX 1025
 
 static struct profiler {
 	CUpti_RangeProfiler_SetConfig_Params config;
@@ -165,6 +167,17 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pP
 	return result;
 }
 
+static void log_start(const struct profiler *profiler)
+{
+	const char *path = getenv("DOUBLE_START_LOG");
+	FILE *log = path ? fopen(path, "ae") : NULL;
+
+	if (!log)
+		return;
+	fprintf(log, "%zu\n", profiler->config.maxRangesPerPass);
+	fclose(log);
+}
+
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 {
 	struct profiler *profiler = use(pParams->pRangeProfilerObject);
@@ -172,6 +185,9 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 	if (flock(profiler->hardware, LOCK_EX | LOCK_NB))
 		return CUPTI_ERROR_HARDWARE_BUSY;
 	if (!profiler->capacity) {
+		if (has_fault("slow_start"))
+			sleep(2);
+		log_start(profiler);
 		profiler->capacity = profiler->config.maxRangesPerPass;
 		profiler->pass = profiler->config.passIndex;
 		profiler->has_user_ranges = profiler->config.range == CUPTI_UserRange;
@@ -242,7 +258,7 @@ static double value_of(const char *name, const struct range *range)
 		return range->has_touched_host;
 	if (range->passes != (1ULL << range->planned_passes) - 1)
 		return NAN;
-	if (!strcmp(name, "smsp__inst_executed.sum"))
+	if (!strcmp(name, "smsp__inst_executed.sum") || strstr(name, "sm__inst_executed_realtime"))
 		return range->input_varied ? -1.0 : range->input;
 	return 2;
 }

@@ -2,7 +2,8 @@
  * CUPTI's PC sampling and SASS metrics, with the habits that they show on an H100: sampling gives
  * nothing while the range profiler has the hardware, and keeps it from the range profiler once it
  * has taken it; it cannot place a kernel that first ran while it was disabled; and it stays full
- * after an overflow.
+ * after an overflow. A launch with sampling enabled may crash while another process has the
+ * hardware.
  *
  * Every kernel has three instructions, which each thread executes once. The second reaches memory,
  * and takes as many sectors as one more than the first number that the kernel read. Each thread
@@ -15,6 +16,7 @@
 #include <cupti_pcsampling.h>
 #include <cupti_sass_metrics.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -61,6 +63,7 @@ static struct sampler {
 } samplers[CONTEXTS_MAX];
 
 static struct kernels placed, lost, counts[CONTEXTS_MAX];
+/* Kernels that ran before any of these tools was used are not lost. */
 static bool is_watching;
 static uint32_t module_checksum;
 
@@ -78,13 +81,19 @@ static void add(struct kernels *kernels, const struct executed_kernel *kernel)
 
 	if (known)
 		known->threads += kernel->threads;
-	else
+	else if (kernels->count < sizeof(kernels->items) / sizeof(*kernels->items))
 		kernels->items[kernels->count++] = *kernel;
 }
 
 static void take_hardware(struct sampler *sampler)
 {
 	sampler->has_hardware = !flock(sampler->hardware, LOCK_EX | LOCK_NB);
+}
+
+static bool has_lost_hardware(const struct sampler *sampler)
+{
+	return !sampler->has_hardware && !tool_is_enabled_anywhere(TOOL_RANGE_PROFILER) &&
+	       (flock(sampler->hardware, LOCK_EX | LOCK_NB) || flock(sampler->hardware, LOCK_UN));
 }
 
 static uint64_t samples_of(const struct executed_kernel *kernel)
@@ -103,6 +112,8 @@ void inspect_kernel(const struct executed_kernel *kernel)
 		add(is_sampling_warps ? &placed : &lost, kernel);
 	if (is_sampling_warps && sampler->is_serial)
 		take_hardware(sampler);
+	if (is_sampling_warps && has_lost_hardware(sampler))
+		abort();
 	if (sampler->is_running && sampler->has_hardware) {
 		add(&sampler->sampled, kernel);
 		sampler->is_full |= samples_of(kernel) * SAMPLE_BYTES > sampler->buffer_bytes ||

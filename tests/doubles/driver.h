@@ -19,7 +19,10 @@
 	X(cuDevicePrimaryCtxRelease_v2) \
 	X(cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxRetain) \
+	X(cuEventElapsedTime) \
+	X(cuEventQuery) \
 	X(cuEventRecord) \
+	X(cuEventSynchronize) \
 	X(cuFuncSetAttribute) \
 	X(cuGraphAddMemAllocNode) \
 	X(cuGraphAddNode_v2) \
@@ -56,6 +59,7 @@
 	X(cuMemPoolSetAccess) \
 	X(cuMemPrefetchAsync_v2) \
 	X(cuMemSetAccess) \
+	X(cuMemcpyAsync) \
 	X(cuMemcpyDtoDAsync_v2) \
 	X(cuMemcpyDtoH_v2) \
 	X(cuMemcpyHtoD_v2) \
@@ -153,6 +157,8 @@ struct host_kernel {
 	size_t word_count;
 	/* All its words are one parameter. */
 	bool takes_struct;
+	/* It ends only once the first number of its array is 1. */
+	bool awaits_one;
 	/* Where it is loaded. */
 	CUcontext context;
 };

@@ -32,7 +32,8 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
 		(CUpti_ModuleResourceData){ ++last_id, fread(cubin, 1, CUBIN_MAX_BYTES, file),
 					    cubin };
 	fclose(file);
-	context->counter = (unsigned *)memory_allocate_unseen(sizeof(*context->counter));
+	/* A global need not fill the allocation that it lies in. */
+	context->counter = (unsigned *)memory_allocate_unseen(2 * sizeof(*context->counter));
 	*module = (CUmodule)context;
 	trace_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context, &context->module);
 	return LEAVE(CUDA_SUCCESS);
@@ -196,7 +197,10 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	node_take_arguments(&node, parameters, extra);
 	if (graph_capture(config->hStream, node))
 		return CUDA_SUCCESS;
-	return queue_add(config->hStream, (struct work){ .node = node });
+
+	const unsigned *awaited = node.kernel->awaits_one ? (unsigned *)node.arguments[0] : NULL;
+	return queue_add(config->hStream,
+			 (struct work){ .node = node, .awaited = awaited, .awaited_value = 1 });
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
@@ -234,4 +238,9 @@ CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)
 	if (graph_capture(hStream, (struct node){ .type = CU_GRAPH_NODE_TYPE_HOST }))
 		return LEAVE(CUDA_SUCCESS);
 	return LEAVE(queue_add(hStream, (struct work){ .function = fn, .argument = userData }));
+}
+
+CUresult cuFuncLoad(CUfunction function)
+{
+	return function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }

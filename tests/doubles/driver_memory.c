@@ -49,12 +49,13 @@ static CUresult add(CUdeviceptr *address, struct block new)
 	pthread_mutex_lock(&lock);
 	while (block < blocks + BLOCKS_MAX && block->size)
 		block++;
-	if (block < blocks + BLOCKS_MAX &&
-	    used_bytes[is_pinned] + new.size <= total_bytes(is_pinned)) {
-		if (!new.is_registered)
-			new.start = (CUdeviceptr)mmap(NULL, new.size, PROT_READ | PROT_WRITE,
-						      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-						      -1, 0);
+
+	bool has_room = block < blocks + BLOCKS_MAX &&
+			used_bytes[is_pinned] + new.size <= total_bytes(is_pinned);
+	if (has_room && !new.is_registered)
+		new.start = (CUdeviceptr)mmap(NULL, new.size, PROT_READ | PROT_WRITE,
+					      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (has_room && new.start != (CUdeviceptr)MAP_FAILED) {
 		*block = new;
 		*address = new.start;
 		used_bytes[is_pinned] += new.size;
@@ -311,12 +312,14 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
 			   CUstream hStream)
 {
 	ENTER(cuMemcpyDtoDAsync_v2, dstDevice, srcDevice, ByteCount, hStream);
-	return LEAVE(copy(dstDevice, srcDevice, ByteCount, hStream));
+	return LEAVE(find(srcDevice) ? copy(dstDevice, srcDevice, ByteCount, hStream)
+				     : CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
-	return cuMemcpyDtoDAsync(dst, src, ByteCount, hStream);
+	ENTER(cuMemcpyAsync, dst, src, ByteCount, hStream);
+	return LEAVE(copy(dst, src, ByteCount, hStream));
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,

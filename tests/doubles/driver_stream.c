@@ -1,10 +1,13 @@
 /* The driver double's calls for streams and events. */
 #include <stdlib.h>
 
+#include "proto/support/clock.h"
 #include "tests/doubles/driver_queue.h"
 
 struct CUevent_st {
 	struct position position;
+	/* As if the device did its work in no time. */
+	int64_t recorded_ns;
 };
 
 CUresult cuCtxSynchronize(void)
@@ -86,6 +89,8 @@ CUresult cuEventDestroy(CUevent hEvent)
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
 	ENTER(cuEventRecord, hEvent, hStream);
+	if (hEvent)
+		hEvent->recorded_ns = clock_now_ns();
 	return LEAVE(hEvent ? queue_mark(hStream, NULL, &hEvent->position)
 			    : CUDA_ERROR_INVALID_HANDLE);
 }
@@ -100,11 +105,20 @@ CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 
 CUresult cuEventQuery(CUevent hEvent)
 {
-	return query(&hEvent->position);
+	ENTER(cuEventQuery, hEvent);
+	return LEAVE(query(&hEvent->position));
 }
 
 CUresult cuEventSynchronize(CUevent hEvent)
 {
+	ENTER(cuEventSynchronize, hEvent);
 	queue_wait(&hEvent->position);
-	return context_status();
+	return LEAVE(context_status());
+}
+
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+{
+	ENTER(cuEventElapsedTime, pMilliseconds, hStart, hEnd);
+	*pMilliseconds = (float)((double)(hEnd->recorded_ns - hStart->recorded_ns) / NS_PER_MS);
+	return LEAVE(query(&hEnd->position));
 }

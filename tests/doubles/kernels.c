@@ -63,6 +63,22 @@ static unsigned linger(uint64_t address, uint64_t count, unsigned blocks)
 	return increment(address, count, blocks);
 }
 
+static unsigned hang_when_repeated(uint64_t address, uint64_t count, unsigned blocks)
+{
+	static unsigned runs;
+
+	while (runs++)
+		pause();
+	return increment(address, count, blocks);
+}
+
+static unsigned read_first(uint64_t address, uint64_t count, unsigned blocks)
+{
+	(void)count, (void)blocks;
+	last_written = address;
+	return *(unsigned *)address;
+}
+
 /* Behaves differently in a replay: given the same array as last time, it changes the other too. */
 static unsigned stray(uint64_t address, uint64_t masked_other, unsigned blocks)
 {
@@ -153,6 +169,10 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("fault", fault, 2),
 		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
 		KERNEL("linger", linger, 2),
+		{ "await_one", read_first, 2, .awaits_one = true },
+		KERNEL("hang_when_repeated", hang_when_repeated, 2),
+		KERNEL("read_once", read_first, 2),
+		KERNEL("work_by_first", read_first, 2),
 		KERNEL("stray", stray, 2),
 		KERNEL("acu_find_pointers", find_pointers, 1),
 		KERNEL("acu_restore_bytes", restore_bytes, 1),

@@ -23,6 +23,8 @@ class Record:
         self.name, self.demangled = fields["name"], fields["demangled"]
         self.grid, self.block = fields["grid"], fields["block"]
         self.passes, self.planned_passes = fields["passes"], planned_passes
+        self.is_repeat = "identical_launch" in fields
+        self.undisturbed_ns = fields.get("undisturbed_ns")
         rows = fields["metrics"].items()
         self.values = {name: row["value"] for name, row in rows if "value" in row}
         self.absences = {name: row["absent"] for name, row in rows if "absent" in row}
@@ -38,7 +40,8 @@ class Record:
 
     @property
     def has_all_passes(self):
-        return self.passes == self.planned_passes > 1
+        """Its own, or those of a launch that did the same work."""
+        return self.is_repeat or self.passes == self.planned_passes > 1
 
     @property
     def has_all_values(self):

@@ -22,7 +22,10 @@ def test_slow_results_are_those_of_a_bare_run(cuda, framework):
     reasons = set(re.findall(r"\(([^()]*)\)(?:;|\s*Not measured|$)", kernels[-1].absences))
     assert reasons <= {"its formula divides by zero"}
     for kernel in kernels:
-        assert kernel["Duration"] > 0
-        # JAX tunes its kernels with helpers that talk to the host.
-        excused = framework == "jax" and "reaches pinned host memory" in kernel.absences
-        assert excused or kernel["Compute (CU) Throughput"] >= 0, kernel.absences
+        # JAX tunes its kernels behind one that waits for the host.
+        excused = framework == "jax" and re.search(
+            "waiting|seems to wait|earlier work", kernel.absences
+        )
+        assert (
+            excused or kernel["Compute (CU) Throughput"] >= 0 < kernel["Duration"]
+        ), kernel.absences

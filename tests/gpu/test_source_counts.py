@@ -25,7 +25,14 @@ def kernels_of(machine, *arguments):
 
 def test_counts_equal_the_hardware_counter(cuda):
     cycles = "sm__cycles_active.sum"
-    options = [ONE_PASS, "--metrics", f"{INSTRUCTIONS},{cycles}", "-k", "accumulate"]
+    options = [
+        ONE_PASS,
+        "--metrics",
+        f"{INSTRUCTIONS},{cycles}",
+        "-k",
+        "accumulate",
+        "--source-launches=3",
+    ]
     _, kernels = kernels_of(cuda, *options, WORKLOADS / "accumulate", 3, 0)
     assert len(kernels) == 3
     for kernel in kernels:
@@ -52,7 +59,7 @@ def test_alone_a_long_kernel_is_sampled_without_an_overflow(cuda, interval):
 
 @pytest.mark.parametrize("case", ["cooperative", "cluster", "tma"])
 def test_special_kernels_keep_their_results(cuda, case):
-    run, kernels = kernels_of(cuda, ONE_PASS, HARD_CASES, case, "plain")
+    run, kernels = kernels_of(cuda, ONE_PASS, "--source-launches=0", HARD_CASES, case, "plain")
     assert "right" in run.out.splitlines()
     assert all(kernel["source_counters"]["samples"] for kernel in kernels)
 

@@ -1,7 +1,7 @@
 """Kernels that wait for another kernel, the host or another process never hang acu."""
 
 import pytest
-from profiles import HARD_CASES, INSTRUCTIONS, METRICS, THREADS, lines_of, profile_case, run_acu
+from profiles import COUNTERS, HARD_CASES, INSTRUCTIONS, METRICS, THREADS, lines_of, profile_case
 
 LAUNCH_THREADS = 128
 
@@ -28,12 +28,17 @@ def test_a_kernel_listed_as_a_collective_is_only_timed(cuda):
 @pytest.mark.parametrize(
     "case, kernel", [("two-streams", "wait_for_kernel"), ("host-flag", "wait_for_host")]
 )
-def test_slow_watchdog_names_the_kernel_and_the_mode(cuda, case, kernel):
-    run = run_acu(cuda, METRICS, "--watchdog=4", HARD_CASES, case)
-    assert run.status == 1
-    assert any(kernel in line for line in lines_of(run, "WARNING"))
-    assert any(kernel in line and "--replay-mode" in line for line in lines_of(run, "ERROR"))
-    assert "right" not in run.out
+def test_waiting_kernels_finish_with_default_options(cuda, case, kernel):
+    records = profile_case(cuda, [], HARD_CASES, case).records
+    assert {record.name for record in records} == {kernel}
+    assert all("wait" in record.absences[COUNTERS[-1]] for record in records)
+
+
+@pytest.mark.parametrize("form", ["events", "host", "kernel", "value", "callback"])
+def test_alone_a_program_does_not_notice_its_profile(cuda, form):
+    records = profile_case(cuda, [], HARD_CASES, "own-run", form).records
+    assert len(records) == {"events": 20, "callback": 1}.get(form, 2)
+    assert all(record.has_all_passes == (form == "events") for record in records)
 
 
 def test_slow_processes_that_wait_for_each_other_finish(cuda):

@@ -22,7 +22,11 @@ def assert_replayed(run, count):
     assert min(run.passes) > 1
 
 
-def assert_first_pass_only(kernel, reason):
-    assert kernel[DURATION] > 0
+def assert_not_replayed(kernel, reason):
     assert THROUGHPUT not in kernel.values
     assert reason in kernel.absences
+
+
+def assert_first_pass_only(kernel, reason):
+    assert kernel[DURATION] > 0
+    assert_not_replayed(kernel, reason)

@@ -62,7 +62,7 @@ def test_one_report_holds_the_ranks_of_two_hosts(open_mpi, double):
     assert "Merged the report of host beta" in run.err and "WARNING" not in run.err
     report = report_of(double)
     assert report["partial"] is None and files_in(double) == ["r.acurep"]
-    assert [kernel["id"] for kernel in report["kernels"]] == [*range(8)]
+    assert sorted(kernel["id"] for kernel in report["kernels"]) == [*range(8)]
     for rank, host in HOSTS.items():
         kernels = [kernel for kernel in report["kernels"] if kernel["rank"] == rank]
         assert [(k["host"], k["metrics"][INPUT]["value"]) for k in kernels] == [

@@ -89,7 +89,7 @@ def test_samples_stay_in_acud_while_another_user_is_on_the_device(double, serve)
 def test_a_pass_is_dropped_when_another_user_arrives_during_it(double, serve):
     service = serve(double, ALLOWED)
     script = cuda_script("alloc:a launch:increment:a say:up launch:linger:a print:a")
-    process = service.user(1001).start(ACU, DEVICE, METRICS, *script)
+    process = service.user(1001).start(ACU, DEVICE, METRICS, "--replay-mode=rotate", *script)
     assert process.stdout.readline() == "up\n"
     neighbour = service.user(1002).run(*cuda_script("alloc:a launch:increment:a sleep:300"))
     run = finish(process)

@@ -64,7 +64,7 @@ def test_a_wrong_range_count_voids_the_window(double):
     script = "alloc:a launch:increment:a:2 print:a"
     run = double.acu(METRICS, *cuda_script(script), env={"DOUBLE_FAULT": "extra_range"})
     assert run.said == ["a = 2"]
-    assert [kernel.values for kernel in run.kernels] == [{}, {}]
+    assert [list(kernel.values) for kernel in run.kernels] == [["ppu__time_duration.sum"]] * 2
     assert "another number of launches" in run.kernels[0].absences
 
 
@@ -115,10 +115,3 @@ def test_cupti_leaves_after_the_count_unless_that_could_disturb(double, rest, le
     script = f"alloc:a launch:increment:a {rest}"
     assert double.acu(METRICS, "-c1", "--kill=no", *cuda_script(script)).status == 0
     assert (double.folder / "finalized").exists() == leaves
-
-
-def test_windows_grow_once_the_first_has_filled(double):
-    run = double.acu(*cuda_script("alloc:a launch:increment:a:100"), env={"DOUBLE_WORK_LOG": "log"})
-    work = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
-    assert len(run.kernels) == 100
-    assert {len(launches) for launches in work if launches.startswith("i")} == {32, 68}

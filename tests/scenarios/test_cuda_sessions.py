@@ -1,5 +1,6 @@
 """Sessions that end and begin in a live CUDA process."""
 
+import pytest
 from harness import cuda_script
 from replay_checks import METRICS, assert_first_pass_only
 from sessions import LaterSession, traced, whole_report
@@ -31,6 +32,14 @@ def test_a_later_session_replays_with_what_was_allocated_in_between(cuda):
     assert "increment_hidden" in cuda.acu("-i", "r2", "--page=source").out
     r3.finish()
     assert len(traced(cuda, "r3", "kernel")) == 3
+
+
+@pytest.mark.parametrize("ending", ["session:end record:end", "sync record:end session:end"])
+def test_events_that_are_read_after_the_session_leave_out_its_pauses(double, ending):
+    # Each start of the counters takes 2 s.
+    script = cuda_script(f"alloc:a sync record:start launch:increment:a {ending} elapsed")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_FAULT": "slow_start"})
+    assert 0 <= int(run.out.split("microseconds ")[1].split()[0]) < 10**6
 
 
 def test_after_a_trace_memory_is_unknown_and_nothing_is_replayed(cuda):

@@ -250,7 +250,7 @@ def test_a_thread_that_never_stops_launching_does_not_keep_the_process_alive(cud
     "script",
     [
         "repeat context:0 sync done lap launch:increment:a sync",
-        "launch:increment:a launch:increment_global:a:17",
+        "launch:increment:a launch:increment_global:a:257",
     ],
     ids=["a thread that waits", "launches that are left out"],
 )

@@ -257,12 +257,21 @@ def test_the_list_of_collectives(double, names, timed):
     assert [THREADS not in kernel.values for kernel in run.kernels] == timed
 
 
-def test_the_watchdog_ends_the_program_and_keeps_the_report(cuda):
-    script = f"alloc:a {A} sync launch:linger:a print:a"
-    run = cuda.acu(METRICS, "--watchdog=1", "--json", *cuda_script(script))
-    assert run.status == 1 and "a = " not in run.out
-    assert re.search('Kernel "linger" .* --replay-mode range.* --watchdog 0', run.error)
-    assert '==WARNING== Kernel "linger"' in run.err
+@pytest.mark.parametrize("mode", ["kernel", "rotate"])
+def test_the_watchdog_never_ends_the_programs_own_run(cuda, mode):
+    options = [f"--metrics={THREADS}", "--section=LaunchStats", f"--replay-mode={mode}"]
+    switches = {"ASIGHT_FEATURE_PC_SAMPLING": "0", "ASIGHT_FEATURE_INSTRUCTION_COUNT": "0"}
+    script = cuda_script("alloc:a launch:linger:a print:a")
+    run = cuda.acu(*options, "--watchdog=1", *script, env=switches)
+    assert (run.status, run.said) == (0, ["a = 1"])
+
+
+def test_the_watchdog_ends_a_replay_that_hangs_and_keeps_the_report(double):
+    script = f"alloc:a {A} sync launch:hang_when_repeated:a sync say:early free:a say:late"
+    run = double.acu(METRICS, "--watchdog=1", "--json", *cuda_script(script))
+    assert run.status == 1 and "late" not in run.said
+    assert re.search('Kernel "hang_when.* --replay-mode range.* --watchdog 0', run.error)
+    assert '==WARNING== Kernel "hang_when_repeated"' in run.err
     report = report_in(run)
     assert report["partial"] and report["kernels"][0]["name"] == "increment"
 

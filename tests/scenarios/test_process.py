@@ -97,7 +97,13 @@ def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, r
     request.addfinalizer(leftovers.cleanup)
     double.environment.update(dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], leftovers.name))
     script = "alloc:a launch:increment:a wait"
-    holder = double.start(*with_device_node(0o666, minor=7), ACU, METRICS, *cuda_script(script))
+    holder = double.start(
+        *with_device_node(0o666, minor=7),
+        ACU,
+        METRICS,
+        "--replay-mode=rotate",
+        *cuda_script(script),
+    )
     assert holder.stdout.readline().startswith("waiting")
     everyone = [holder.pid]
     for pid in everyone:

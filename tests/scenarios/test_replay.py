@@ -4,7 +4,14 @@ import signal
 
 import pytest
 from harness import ACU, cuda_script, finish
-from replay_checks import METRICS, THREADS, assert_first_pass_only, assert_replayed, profile
+from replay_checks import (
+    METRICS,
+    THREADS,
+    assert_first_pass_only,
+    assert_not_replayed,
+    assert_replayed,
+    profile,
+)
 
 
 @pytest.mark.parametrize("kind", ["device", "pool", "mapped"])
@@ -31,7 +38,7 @@ def test_memory_that_other_processes_can_change_is_not_replayed(cuda, kind):
     assert bystander.absences == ""
     assert_first_pass_only(direct, "shared")
     for kernel in indirect, hidden:
-        assert_first_pass_only(kernel, "not replayed")
+        assert_not_replayed(kernel, "not replayed")
 
 
 @pytest.mark.parametrize("kind", ["pinned", "managed"])
@@ -48,20 +55,20 @@ def test_host_memory_rises_by_one_and_gets_every_pass(cuda, kind):
 def test_host_memory_that_no_argument_points_to_is_saved_once_it_is_found(cuda, kind, kernel):
     run = profile(cuda, f"alloc:a:{kind} point:a" + f" launch:{kernel}:a sync" * 3 + " print:a")
     assert run.said == ["a = 3"]
-    assert_first_pass_only(run.kernels[0], kind)
+    assert_not_replayed(run.kernels[0], kind)
     assert run.kernels[2].absences == ""
 
 
 def test_host_memory_is_not_rewound_under_a_busy_thread(cuda):
     run = profile(cuda, "alloc:a:pinned busy-thread launch:linger:a print:a")
     assert run.said == ["a = 1"]
-    assert_first_pass_only(run.kernels[0], "another thread")
+    assert_not_replayed(run.kernels[0], "another thread")
 
 
 def test_no_launch_is_replayed_while_a_thread_could_hide_a_write_to_managed_memory(cuda):
     run = profile(cuda, "alloc:m:managed alloc:a busy-thread launch:linger:a print:a")
     assert run.said == ["a = 1"]
-    assert_first_pass_only(run.kernels[0], "another thread")
+    assert_not_replayed(run.kernels[0], "another thread")
 
 
 def test_the_host_may_fill_pinned_memory_during_a_window(cuda):
@@ -79,7 +86,7 @@ def test_the_host_may_clear_what_a_launch_wrote(cuda, kind):
     cuda.environment["DOUBLE_EAGER"] = "1"
     run = profile(cuda, f"alloc:a:{kind} point:a launch:increment_indirect:a write:a:0 print:a")
     assert run.said == ["a = 0"]
-    assert_first_pass_only(run.kernels[0], kind)
+    assert_not_replayed(run.kernels[0], kind)
 
 
 def test_module_globals_are_restored_also_after_a_reload(cuda):

@@ -2,7 +2,14 @@
 
 import pytest
 from harness import cuda_script, needs_plain_build
-from replay_checks import INPUT, METRICS, THROUGHPUT, assert_first_pass_only, assert_replayed
+from replay_checks import (
+    INPUT,
+    METRICS,
+    THROUGHPUT,
+    assert_first_pass_only,
+    assert_not_replayed,
+    assert_replayed,
+)
 
 MIB = 1 << 20
 REACHED = "--replay-memory=reached"
@@ -112,7 +119,7 @@ def test_a_write_to_unsaved_memory_stops_the_replay_and_is_saved_next_time(doubl
 def test_a_kernel_that_keeps_failing_the_proof_gets_its_passes_from_later_launches(double):
     run = crowded(double, f"{BLANK} " + "launch:increment:z sync " * 12 + "print:z", REACHED)
     assert run.said == ["z = 12"]
-    assert_first_pass_only(run.kernels[0], "not replayed")
+    assert_not_replayed(run.kernels[0], "not replayed")
     assert THROUGHPUT in run.kernels[-1].values
 
 

@@ -1,5 +1,6 @@
 """The passes that sample warps and count instructions."""
 
+import fcntl
 import json
 
 import pytest
@@ -32,12 +33,21 @@ def test_each_launch_gets_its_own_counts_and_samples(double, choice):
     script = (
         "alloc:a launch:increment:a:2 fill:a:9 launch:advance:a sync launch:increment:a print:a"
     )
-    run, found = profile(double, script, choice)
+    run, found = profile(double, script, choice, "--source-launches=0")
     assert run.said == ["a = 11"] and inputs_of(found) == [0, 1, 9, 10]
     for counters in found:
         assert (counters["executed"], counters["thread_executed"]) == (96, 3 * THREADS)
         assert (counters["interval_cycles"], counters["samples"]) == (128, THREADS)
         assert counters["stalls"] == {"long_scoreboard": [768, 512], "selected": [256, 0]}
+
+
+@pytest.mark.parametrize("options, count", [([], 2), (["--source-launches=3"], 3)])
+def test_only_the_first_launches_of_a_kernel_and_shape_get_them(cuda, options, count):
+    script = "alloc:a alloc:b:device:8192 launch:increment:a sync launch:increment:a:4"
+    run, found = profile(cuda, script + " launch:increment:b print:a", ONE_PASS, *options)
+    assert run.said == ["a = 5"] and "WARNING" not in run.err
+    assert [not gaps_of(x) for x in found] == [True] * count + [False] * (5 - count) + [True]
+    assert "--source-launches" in gaps_of(found[4])["counts"]
 
 
 def test_metrics_alone_collect_neither(double):
@@ -53,13 +63,6 @@ def test_a_variable_switches_each_off(cuda, variable, gap):
     run, found = profile(cuda, script, "--set=default", env={f"ASIGHT_FEATURE_{variable}": "0"})
     assert run.said == ["a = 2"]
     assert [gaps_of(counters) for counters in found] == [{gap: "it was switched off"}] * 2
-
-
-@pytest.mark.parametrize("syncs, sampling, hints", [(21, "1", 1), (9, "1", 0), (21, "0", 0)])
-def test_a_program_that_makes_sampling_slow_is_told_once(double, syncs, sampling, hints):
-    script = "alloc:a" + " launch:increment:a sync" * syncs
-    run, _ = profile(double, script, env={"ASIGHT_FEATURE_PC_SAMPLING": sampling})
-    assert run.err.count("set ASIGHT_FEATURE_PC_SAMPLING=0") == hints
 
 
 def test_launches_can_be_timed_between_sampled_ones(cuda):
@@ -114,6 +117,21 @@ def test_a_kernel_whose_first_launch_was_left_out_says_why_it_has_no_samples(cud
     _, found = profile(cuda, script + " launch:increment:a")
     assert gaps_of(found[0]) == {} and list(gaps_of(found[1])) == ["samples"]
     assert "first ran unprofiled" in gaps_of(found[1])["samples"]
+
+
+@pytest.mark.parametrize("choice", [["-s3"], ["--kernel-id=::regex:.*:2"], ["--top=2"]])
+def test_a_kernel_that_first_ran_unprofiled_gets_samples(cuda, choice):
+    script = "alloc:a launch:increment:a sync launch:increment:a sync sleep:100"
+    _, found = profile(cuda, script + " launch:advance:a sync launch:advance:a", ONE_PASS, *choice)
+    assert found and [gaps_of(counters) for counters in found] == [{}] * len(found)
+
+
+@pytest.mark.parametrize("skip", ["-s0", "-s1"])
+def test_no_launch_runs_under_the_sampler_while_another_process_has_the_counters(double, skip):
+    with open(double.environment["DOUBLE_COUNTER_LOCK"], "a") as hardware:
+        fcntl.flock(hardware, fcntl.LOCK_EX)
+        run = double.acu(ONE_PASS, skip, *cuda_script("alloc:a launch:increment:a:2 print:a"))
+    assert run.said == ["a = 2"] and run.status == 0
 
 
 def test_work_that_is_still_held_at_exit_does_not_hold_the_program(cuda):
@@ -186,5 +204,7 @@ def test_a_whole_graph_is_not_counted(cuda):
 
 
 def test_nodes_get_both_in_each_stretch(cuda):
-    run, found = profile(cuda, GRAPH, ONE_PASS, "--graph-profiling=node", "--replay-window=2")
+    run, found = profile(
+        cuda, GRAPH, ONE_PASS, "--graph-profiling=node", "--replay-window=2", "--source-launches=0"
+    )
     assert run.said == ["a = 3"] and [gaps_of(counters) for counters in found] == [{}] * 3

@@ -226,7 +226,8 @@ static struct outcome evaluate_readings(char *metric, const struct reading *read
 			reading++;
 		counters[i] = reading->value;
 	}
-	evaluator_run(device->evaluator, &(struct measurement){ &launch, counters, "" }, values,
+	evaluator_run(device->evaluator,
+		      &(struct measurement){ &launch, counters, .missing_reason = "" }, values,
 		      reasons);
 	return (struct outcome){ values[0], reasons[0] };
 }
@@ -293,7 +294,8 @@ Test(cupti_metrics, a_true_recording_is_within_every_bound)
 	g_autofree const char **reasons = g_new(const char *, device->available->len);
 	const Acu__Launch launch = ACU__LAUNCH__INIT;
 
-	evaluator_run(device->evaluator, &(struct measurement){ &launch, counters, "" }, values,
+	evaluator_run(device->evaluator,
+		      &(struct measurement){ &launch, counters, .missing_reason = "" }, values,
 		      reasons);
 	for (guint i = 0; i < device->available->len; i++)
 		if (((struct metric *)device->available->pdata[i])->kind != METRIC_LAUNCH)

@@ -42,10 +42,11 @@ int main(int argc, char **argv)
 	auto start = std::chrono::steady_clock::now();
 	for (int i = 0; i < launches; i++)
 		accumulate<<<element_count / block_threads, block_threads>>>(x, y, element_count);
-	cudaError_t status = cudaDeviceSynchronize();
+	cudaError_t status = cudaMemcpy(&first, y, sizeof(first), cudaMemcpyDeviceToHost);
+	// A profiler may put its replays off until memory is freed.
+	cudaFree(x);
 	std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
 
-	cudaMemcpy(&first, y, sizeof(first), cudaMemcpyDeviceToHost);
 	printf("seconds %.6f\nresult %.0f\n", spent.count(), first);
 	return status || first != launches;
 }

@@ -65,8 +65,8 @@ torch.cuda.profiler.start()
 start = time.perf_counter()
 output = decode(model, output)
 torch.cuda.synchronize()
-spent = time.perf_counter() - start
 torch.cuda.profiler.stop()
+spent = time.perf_counter() - start
 
 logits = output.logits.cpu().float()
 assert logits.isfinite().all() and logits.std() > 0

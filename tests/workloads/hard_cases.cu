@@ -4,6 +4,7 @@
 #include "cases/diamond.h"
 #include "cases/host_memory.h"
 #include "cases/launch_kinds.h"
+#include "cases/own_run.h"
 #include "cases/rereading.h"
 #include "cases/waiting.h"
 
@@ -19,6 +20,7 @@ static const struct {
 	{ "two-streams", run_two_streams },
 	{ "host-flag", run_host_flag },
 	{ "two-processes", run_two_processes },
+	{ "own-run", run_own_run },
 	{ "diamond", run_diamond },
 	{ "rereading", run_rereading },
 };

@@ -69,6 +69,20 @@ extern "C" __global__ void linger(unsigned *data, size_t count)
 	add_one(data, count);
 }
 
+// Ends once the first number is 1.
+extern "C" __global__ void await_one(volatile unsigned *data, size_t)
+{
+	while (*data != 1)
+		continue;
+}
+
+// Reads its array as often as the first number says.
+extern "C" __global__ void work_by_first(volatile unsigned *data, size_t)
+{
+	for (unsigned left = *data; left; left--)
+		data[position()];
+}
+
 // No branch and no loop, so every warp runs each instruction once. It reads all and writes nothing.
 extern "C" __global__ void read_once(unsigned *data, size_t)
 {
@@ -101,4 +115,10 @@ extern "C" __global__ void increment_in_struct(span array)
 extern "C" __global__ void stray(unsigned *data, uintptr_t)
 {
 	add_one(data, STRAY_COUNT);
+}
+
+// Likewise, only in the double does a repeat never end.
+extern "C" __global__ void hang_when_repeated(unsigned *data, size_t count)
+{
+	add_one(data, count);
 }

@@ -12,8 +12,9 @@ newer_cubin = custom_target(output: 'newer.cubin', input: 'newer_kernels.cu',
 
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
-foreach program : ['accumulate', 'copies']
-  custom_target(output: program, input: program + '.cu', build_by_default: is_plain,
+foreach program : ['accumulate', 'copies', 'synced']
+  custom_target(output: program, input: program + '.cu', depend_files: 'checks.h',
+    build_by_default: is_plain,
     command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',
       '@INPUT@', '-o', '@OUTPUT@'])
 endforeach

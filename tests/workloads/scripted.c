@@ -50,6 +50,7 @@ static const char *launch_style = "plain";
 static unsigned shared_bytes;
 static CUgraph captured;
 static CUgraphExec graph;
+static CUevent events[2];
 static volatile unsigned *hold_flag;
 
 static struct array *array_named(const char *name)
@@ -226,6 +227,16 @@ static void run_mislaunch(char **arguments)
 
 	printf("refused %d\n",
 	       launch(function_named("increment"), array->address, array->count, 4096));
+}
+
+/* From an address that is neither the device's nor readable. */
+static void run_miscopy(char **arguments)
+{
+	const struct array *to = array_named(arguments[0]);
+	size_t bytes = to->count * sizeof(unsigned);
+	void *nothing = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	printf("refused %d\n", cuMemcpyDtoDAsync(to->address, (CUdeviceptr)nothing, bytes, stream));
 }
 
 static void run_print(char **arguments)
@@ -456,6 +467,49 @@ static void run_upload(char **arguments)
 	free(values);
 }
 
+/* From pinned memory, which the GPU reads when the stream gets there. */
+static void run_upload_later(char **arguments)
+{
+	const struct array *to = array_named(arguments[0]);
+
+	CHECK(cuMemcpyHtoDAsync(to->address, (void *)array_named(arguments[1])->address,
+				to->count * sizeof(unsigned), stream));
+}
+
+static void run_load(char **arguments)
+{
+	CHECK(cuFuncLoad(function_named(arguments[0])));
+}
+
+/* Records the first event, or with "end" the second. */
+static void run_record(char **arguments)
+{
+	CUevent *event = &events[!strcmp(arguments[0], "end")];
+
+	if (!*event)
+		CHECK(cuEventCreate(event, CU_EVENT_DEFAULT));
+	CHECK(cuEventRecord(*event, stream));
+}
+
+static void run_elapsed(char **arguments)
+{
+	float elapsed_ms;
+	(void)arguments;
+
+	CHECK(cuEventSynchronize(events[1]));
+	CHECK(cuEventElapsedTime(&elapsed_ms, events[0], events[1]));
+	printf("microseconds %.0f\n", elapsed_ms * 1000);
+}
+
+/* Like launch, between two events. Prints the microseconds between them. */
+static void run_events(char **arguments)
+{
+	run_record((char *[]){ "start" });
+	run_launch(arguments);
+	run_record((char *[]){ "end" });
+	run_elapsed(arguments);
+}
+
 static void do_nothing(void *unused)
 {
 	(void)unused;
@@ -547,6 +601,7 @@ int main(int argc, char **argv)
 		{ "free", run_free },
 		{ "launch", run_launch },
 		{ "mislaunch", run_mislaunch },
+		{ "miscopy", run_miscopy },
 		{ "stray", run_stray },
 		{ "prefetch", run_prefetch },
 		{ "context", run_context },
@@ -569,6 +624,11 @@ int main(int argc, char **argv)
 		{ "reload", run_reload },
 		{ "hand-over", run_hand_over },
 		{ "upload", run_upload },
+		{ "upload-later", run_upload_later },
+		{ "load", run_load },
+		{ "record", run_record },
+		{ "elapsed", run_elapsed },
+		{ "events", run_events },
 		{ "host-function", run_host_function },
 		{ "limit-memory", run_limit_memory },
 		{ "busy-thread", run_busy_thread },

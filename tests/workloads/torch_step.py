@@ -1,5 +1,6 @@
-"""One training step of a small transformer, between profiler start and stop."""
+"""Training steps of a small transformer, between profiler start and stop: torch_step.py [STEPS]"""
 
+import sys
 import time
 
 import torch
@@ -23,8 +24,10 @@ step()
 torch.cuda.synchronize()
 torch.cuda.profiler.start()
 start = time.perf_counter()
-loss = step()
+for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
+    loss = step()
 torch.cuda.synchronize()
-spent = time.perf_counter() - start
+# A profiler may put its replays off until here.
 torch.cuda.profiler.stop()
+spent = time.perf_counter() - start
 print(f"seconds {spent:.6f}\nresult {loss.item():.4f}")

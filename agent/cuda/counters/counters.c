@@ -4,6 +4,7 @@
 
 #include "agent/cuda/counters/route.h"
 #include "agent/cuda/kernels/cache.h"
+#include "agent/cuda/kernels/hash.h"
 #include "agent/link/link.h"
 #include "proto/support/clock.h"
 
@@ -26,9 +27,9 @@ static enum reason start_up(struct counters *counters)
 {
 	const struct route *route = route_of(counters);
 
-	if (counters->context->device->plan->samples_warps)
+	if (counters->setup.enables_sampler)
 		source_enable_sampler(&counters->source, counters->context,
-				      counters->counted == COUNT_KERNELS);
+				      counters->setup.counted == COUNT_KERNELS);
 	counters->is_stopped = false;
 
 	enum reason why = route->start_up ? route->start_up(counters) : NO_REASON;
@@ -36,28 +37,66 @@ static enum reason start_up(struct counters *counters)
 	return why;
 }
 
-enum reason counters_acquire(struct counters *counters, struct context *context,
-			     enum counted counted, unsigned capacity)
+static void shut_down(struct counters *counters, bool is_entered)
 {
-	const Acu__DevicePlan *plan = context->device->plan;
+	source_end_pass(&counters->source);
+	if (counters->setup.plan)
+		route_of(counters)->shut_down(counters, is_entered);
+	counters->setup.plan = NULL;
+	source_disable_sampler(&counters->source);
+	counters->is_in_pass = false;
+}
 
-	if (counters->context == context && counters->counted == counted)
-		return NO_REASON;
+static bool serves(const struct counter_setup *held, const struct counter_setup *wanted)
+{
+	return held->plan == wanted->plan && held->counted == wanted->counted &&
+	       held->capacity >= wanted->capacity &&
+	       held->enables_sampler == wanted->enables_sampler;
+}
+
+enum reason counters_why_not_now(const struct counters *counters)
+{
+	return clock_now_ns() < counters->retry_ns ? counters->last_failure : NO_REASON;
+}
+
+static enum reason take_lease(struct counters *counters, struct context *context)
+{
+	uint32_t device = context->device->plan->device;
+
 	counters_release(counters);
-	if (clock_now_ns() < counters->retry_ns)
+	if (counters_why_not_now(counters))
 		return counters->last_failure;
-	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, plan->device), NULL))
+	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, device), NULL))
 		return fail(counters, REASON_LEASE_REFUSED);
-
 	counters->context = context;
-	counters->counted = counted;
-	counters->capacity = capacity;
-	counters->next_pass = plan->pass;
 	counters->held_since_ns = clock_now_ns();
-	counters->source_pass = ACU__SOURCE_PASS__NO_SOURCE_PASS;
 	counters->is_refused_by_daemon = false;
+	return NO_REASON;
+}
 
-	enum reason why = start_up(counters);
+enum reason counters_pause(struct counters *counters, struct context *context)
+{
+	enum reason why = counters->context == context ? NO_REASON : take_lease(counters, context);
+
+	if (!why)
+		shut_down(counters, true);
+	return why;
+}
+
+enum reason counters_acquire(struct counters *counters, struct context *context,
+			     struct counter_setup setup)
+{
+	enum reason why;
+
+	if (counters->context == context && serves(&counters->setup, &setup))
+		return NO_REASON;
+	if ((why = counters_pause(counters, context)))
+		return why;
+	counters->setup = setup;
+	counters->capacity = setup.capacity;
+	counters->next_pass = setup.plan->pass;
+	counters->source_pass = ACU__SOURCE_PASS__NO_SOURCE_PASS;
+	why = start_up(counters);
 	if (!why)
 		return NO_REASON;
 	counters_release(counters);
@@ -75,17 +114,23 @@ void counters_release(struct counters *counters)
 		fail(counters, REASON_COUNTERS_REFUSED);
 
 	bool is_entered = context_enter(context->handle);
-	source_end_pass(&counters->source);
-	route_of(counters)->shut_down(counters, is_entered);
-	warp_sampler_disable(&counters->source.sampler);
+	shut_down(counters, is_entered);
 	if (is_entered) {
 		cache_release(context);
 		context_leave();
 	}
 	counters->context = NULL;
-	counters->is_in_pass = false;
 	link_send(AGENT_MESSAGE(LEASE_RELEASE, lease_release, &empty));
 	program_renew_exit_handler(context->program);
+}
+
+bool counters_are_wanted(void)
+{
+	Acu__Empty empty = ACU__EMPTY__INIT;
+	bool is_wanted;
+
+	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &is_wanted);
+	return is_wanted;
 }
 
 const char *counters_explain(struct counters *counters, enum reason reason)
@@ -126,9 +171,12 @@ bool counters_start_pass(struct counters *counters)
 {
 	if (counters->source_pass)
 		source_begin_pass(&counters->source, counters->context, counters->source_pass,
-				  counters->counted == COUNT_KERNELS);
-	return counters->is_in_pass =
-		       counters->source_pass || route_of(counters)->start_pass(counters);
+				  counters->setup.counted == COUNT_KERNELS);
+	counters->is_in_pass = counters->source_pass || route_of(counters)->start_pass(counters);
+	if (counters->is_in_pass && counters->context->hash_kernel &&
+	    counters_need_opening_launch(counters->setup.plan, counters->setup.counted))
+		hash_nothing(counters->context);
+	return counters->is_in_pass;
 }
 
 bool counters_stop_pass(struct counters *counters, bool is_first, unsigned launch_count)
@@ -165,7 +213,7 @@ static bool drop_range(struct counters *counters)
 
 bool counters_mark_kernel(struct counters *counters, enum kernel_mark mark)
 {
-	if (!counters->is_in_pass || counters->counted != COUNT_KERNELS ||
+	if (!counters->is_in_pass || counters->setup.counted != COUNT_KERNELS ||
 	    (!counters->source_pass && !route_of(counters)->drop_range))
 		return true;
 	if (!context_enter(counters->context->handle))

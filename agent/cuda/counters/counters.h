@@ -1,6 +1,7 @@
 /*
  * The process's hold on a device's counters: acud's lease and a route to them, which come and go
- * together. Starting them takes up to 0.5 s, so they are kept from one window to the next.
+ * together. Starting them takes up to 0.5 s, so they are kept between windows that are counted in
+ * place. A recorded window starts them anew for each of its plans.
  */
 #pragma once
 
@@ -26,11 +27,21 @@ struct counter_image {
 	size_t size;
 };
 
+struct counter_setup {
+	/* The device's own, or that of one of its groups. */
+	const Acu__DevicePlan *plan;
+	enum counted counted;
+	/* The most launches that a pass may count. */
+	unsigned capacity;
+	/* The passes are the program's own run; see source_enable_sampler(). */
+	bool enables_sampler;
+};
+
 struct counters {
 	/* The one that has them, or NULL. */
 	struct context *context;
-	enum counted counted;
-	/* The most launches that one window may measure. */
+	struct counter_setup setup;
+	/* The setup's, or less if that would take too much memory. */
 	unsigned capacity;
 	unsigned next_pass;
 	int64_t held_since_ns;
@@ -59,12 +70,21 @@ struct counters {
 	VECTOR(char *) refusals;
 };
 
-/* The context must be current. */
+/* After a failure they are not asked for again at once. Returns its reason until then. */
+enum reason counters_why_not_now(const struct counters *counters);
+
+/* Keeps the lease if it only takes another setup. The context must be current. */
 enum reason counters_acquire(struct counters *counters, struct context *context,
-			     enum counted counted, unsigned capacity);
+			     struct counter_setup setup);
+
+/* Holds the lease with the counters and the warp sampler off, so that kernels can be timed. */
+enum reason counters_pause(struct counters *counters, struct context *context);
 
 /* Safe whether or not they are held. */
 void counters_release(struct counters *counters);
+
+/* Asks acud whether another process waits for the lease. */
+bool counters_are_wanted(void);
 
 /* The words for a reason, which last until counters_finish(). NULL for NO_REASON. */
 const char *counters_explain(struct counters *counters, enum reason reason);
@@ -81,6 +101,13 @@ bool counters_rewind_to(struct counters *counters, unsigned pass);
  */
 void counters_choose(struct counters *counters, Acu__SourcePass source_pass);
 
+/* User ranges and device-wide counters would include the slow start of a pass's first launch. */
+static inline bool counters_need_opening_launch(const Acu__DevicePlan *plan, enum counted counted)
+{
+	return counted == COUNT_USER_RANGES || plan->is_device_wide;
+}
+
+/* Makes that launch, if the context has the agent's code. */
 bool counters_start_pass(struct counters *counters);
 
 /* `launch_count` matters only in the first pass since the rewind. */

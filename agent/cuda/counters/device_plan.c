@@ -142,6 +142,21 @@ bool device_plan_fetch(struct context *context)
 	return context->device && context->device->plan;
 }
 
+const Acu__DevicePlan *device_plan_of_group(struct device *device, Acu__CounterGroup group)
+{
+	Acu__WorkerReply **reply = &device->group_plans[group];
+	Acu__PlanRequest request = ACU__PLAN_REQUEST__INIT;
+
+	request.device = device->plan->device;
+	request.group = group;
+	if (!*reply)
+		*reply = link_call(AGENT_MESSAGE(PLAN_REQUEST, plan_request, &request));
+	return *reply && (*reply)->kind_case == ACU__WORKER_REPLY__KIND_PLAN &&
+			       (*reply)->plan->passes
+		       ? (*reply)->plan
+		       : NULL;
+}
+
 const Acu__DevicePlan *device_plan_for_trace(uintptr_t address)
 {
 	struct device *device = (struct device *)address;
@@ -154,7 +169,13 @@ const Acu__DevicePlan *device_plan_for_trace(uintptr_t address)
 void device_plan_forget_all(struct program *program)
 {
 	for (size_t i = 0; i < DEVICES_MAX; i++) {
-		message_free(program->devices[i].plan);
-		program->devices[i].plan = NULL;
+		struct device *device = &program->devices[i];
+
+		message_free(device->plan);
+		device->plan = NULL;
+		for (size_t group = 0; group < COUNT_OF(device->group_plans); group++) {
+			message_free(device->group_plans[group]);
+			device->group_plans[group] = NULL;
+		}
 	}
 }

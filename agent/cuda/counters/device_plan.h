@@ -9,6 +9,9 @@ struct device *device_plan_find_device(struct program *program, CUdevice ordinal
 /* Gives the context its device and that its plan, if that spoils no stream capture. */
 bool device_plan_fetch(struct context *context);
 
+/* For the fast counters or the guard. NULL if the device has no such plan. */
+const Acu__DevicePlan *device_plan_of_group(struct device *device, Acu__CounterGroup group);
+
 /* A trace_device_fn, for the address of a struct device. */
 const Acu__DevicePlan *device_plan_for_trace(uintptr_t address);
 

@@ -10,6 +10,8 @@
 
 /* The full set takes 2 MiB a launch on an H100, and a window holds 256 launches by default. */
 #define IMAGE_TARGET_BYTES (512UL << 20)
+/* It shows a launch that we did not see, which would shift all later ones. */
+#define SPARE_RANGES 1
 
 static enum reason explain(CUptiResult result, char refusal[REFUSAL_BYTES])
 {
@@ -72,7 +74,7 @@ static void image_free(struct counter_image *image)
 static CUptiResult image_create(struct counters *counters, struct counter_image *image,
 				unsigned launch_count)
 {
-	const Acu__DevicePlan *plan = counters->context->device->plan;
+	const Acu__DevicePlan *plan = counters->setup.plan;
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataSize_Params, size,
 			 .pRangeProfilerObject = counters->profiler,
 			 .pMetricNames = (const char **)plan->counters,
@@ -96,16 +98,16 @@ static CUptiResult image_create(struct counters *counters, struct counter_image 
 /* CUPTI fixes the capacity at the first start, but takes another image until the first stop. */
 static CUptiResult configure(struct counters *counters, const struct counter_image *image)
 {
-	const ProtobufCBinaryData *plan = &counters->context->device->plan->configuration;
+	const ProtobufCBinaryData *plan = &counters->setup.plan->configuration;
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_SetConfig_Params, parameters,
 			 .pRangeProfilerObject = counters->profiler, .configSize = plan->len,
 			 .pConfig = plan->data, .counterDataImageSize = image->size,
 			 .pCounterDataImage = image->bytes,
-			 .range = counters->counted == COUNT_USER_RANGES ? CUPTI_UserRange
-									 : CUPTI_AutoRange,
+			 .range = counters->setup.counted == COUNT_USER_RANGES ? CUPTI_UserRange
+									       : CUPTI_AutoRange,
 			 .passIndex = counters->next_pass, .replayMode = CUPTI_UserReplay,
-			 .maxRangesPerPass = counters->capacity, .numNestingLevels = 1,
-			 .minNestingLevel = 1, .targetNestingLevel = 1);
+			 .maxRangesPerPass = counters->capacity + SPARE_RANGES,
+			 .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
 
 	return api.cuptiRangeProfilerSetConfig(&parameters);
 }
@@ -127,10 +129,9 @@ static bool stop_pass(struct counters *counters, bool is_first, unsigned launch_
 {
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters,
 			 .pRangeProfilerObject = counters->profiler);
-	/* The spare range shows a launch that we did not see, which would shift all later ones. */
-	bool has_image =
-		!is_first || (!image_create(counters, &counters->image, launch_count + 1) &&
-			      !configure(counters, &counters->image));
+	bool has_image = !is_first ||
+			 (!image_create(counters, &counters->image, launch_count + SPARE_RANGES) &&
+			  !configure(counters, &counters->image));
 	bool stopped = !api.cuptiRangeProfilerStop(&parameters);
 
 	return !api.cuCtxSynchronize() && stopped && has_image;
@@ -168,7 +169,7 @@ static enum reason warm_up(struct counters *counters)
 
 static enum reason enable_and_warm_up(struct counters *counters)
 {
-	const Acu__DevicePlan *plan = counters->context->device->plan;
+	const Acu__DevicePlan *plan = counters->setup.plan;
 	CUptiResult result;
 
 	if ((result = enable(counters->context->handle, &counters->profiler)) ||

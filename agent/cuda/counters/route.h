@@ -24,7 +24,7 @@ extern const struct route range_profiler_route, device_wide_route;
 
 static inline void route_advance_pass(struct counters *counters)
 {
-	counters->next_pass = (counters->next_pass + 1) % counters->context->device->plan->passes;
+	counters->next_pass = (counters->next_pass + 1) % counters->setup.plan->passes;
 }
 
 /* Gives the chip's name if it can, and why this process cannot read counters if it cannot. */

@@ -66,6 +66,7 @@
 	X(cuCtxRecordEvent, REQUIRED)      \
 	X(cuEventCreate, REQUIRED)         \
 	X(cuEventDestroy, REQUIRED)        \
+	X(cuEventElapsedTime, OPTIONAL)    \
 	X(cuEventQuery, REQUIRED)          \
 	X(cuEventRecord, REQUIRED)         \
 	X(cuEventSynchronize, REQUIRED)    \
@@ -86,6 +87,7 @@
 	X(cuPointerGetAttribute, REQUIRED) \
 	X(cuStreamCreate, REQUIRED)        \
 	X(cuStreamDestroy, REQUIRED)       \
+	X(cuStreamQuery, REQUIRED)         \
 	X(cuStreamSynchronize, REQUIRED)   \
 	X(cuStreamWaitEvent, REQUIRED)
 

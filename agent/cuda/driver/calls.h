@@ -11,17 +11,19 @@ enum call_kind {
 	CALL_HARMLESS,
 	/* Harmless, once its hook has seen it. */
 	CALL_OBSERVED,
-	/* Harmless too, but a range is replayed with the order that they give to its work. */
+	/* Harmless too. Its result must leave out the time that the agent took. */
+	CALL_TIME_EVENTS,
+	/* Harmless too, but a replay may need the order that they give to the work. */
 	CALL_RECORD_EVENT,
 	CALL_JOIN_EVENT,
 	CALL_QUERY_EVENT,
 	CALL_QUERY_STREAM,
-	/* Closing, and they tell the program that earlier launches have finished. */
+	/* They tell the program that earlier launches have finished. */
 	CALL_WAIT_CONTEXT,
 	CALL_WAIT_EVENT,
 	CALL_WAIT_STREAM,
 	CALL_WAIT_COPY,
-	/* Closing: a copy that has the host at one end. */
+	/* A copy that has the host at one end. */
 	CALL_HOST_COPY,
 	/* Closing, and queues work that may wait for another process, so the lease goes back. */
 	CALL_FOREIGN_WORK,

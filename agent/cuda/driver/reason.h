@@ -10,6 +10,7 @@
 	X(EARLIER_WORK, "earlier work was still running, so the counters would have included it") \
 	X(OTHER_CAPTURE, "another stream was being captured, which measuring would have spoilt") \
 	X(COLLECTIVE, "it communicates with other GPUs, so it is only timed") \
+	X(KNOWN_TO_WAIT, "its kernel seems to wait for the program or for later work, so it is only timed") \
 	X(UNREAD_ARGUMENTS, "its arguments could not be read") \
 	X(NOT_TIMED, "CUPTI would not time it") \
 	X(UNFINISHED, "it had not finished when profiling ended") \
@@ -18,13 +19,14 @@
 	X(GRAPH_UNREAD, "its graph allocates memory, has conditions, or could not be read") \
 	X(GRAPH_EMPTY, "its graph has no kernel to time") \
 	X(GRAPH_STRIDED, "its graph has a strided fill or copy, which cannot be replayed node by node") \
+	X(GRAPH_TOO_LARGE, "its graph has over " STRINGIFY(WINDOW_LAUNCHES_MAX) " nodes, so it is only timed") \
 	X(NODES_ON_PAGEABLE, "nodes are not replayed on a GPU that can reach ordinary host memory") \
 	X(LEASE_REFUSED, "acud gave the process no turn on the counters") \
 	/* The driver or acud has said why; see counters_explain(). */ \
 	X(COUNTERS_REFUSED, "the counters were refused") \
 	X(START_FAILED, "the GPU failed as the counters started") \
 	X(FLUSH_FAILED, "the caches could not be flushed") \
-	X(FIRST_PASS_FAILED, "the GPU failed during the first pass") \
+	X(OWN_RUN_FAILED, "the GPU failed during the program's own run") \
 	X(REPLAY_FAILED, "a replay pass failed") \
 	X(MISCOUNTED, "CUPTI measured another number of launches than were made") \
 	X(MEMORY_NEEDED, "the program needed the memory that measuring it took") \
@@ -69,6 +71,11 @@
 	X(HOST_CHANGED, "not replayed, as pinned or managed memory changed that had not been saved") \
 	X(UNSAVED_CHANGED, "not replayed, as memory changed that had not been saved") \
 	X(USED_HOST, "not replayed, as it may have used pinned or ordinary host memory") \
+	X(NO_ROOM_FOR_LOG, "not replayed, as the driver had no room for its events or copies") \
+	X(UPLOAD_AHEAD, "not replayed, as it uploads what an unfinished download has yet to write") \
+	/* Because a replay, one launch at a time, might never end. */ \
+	X(MAY_WAIT_FOR_PROGRAM, "not replayed, as its work had not finished, and may have been waiting for the program") \
+	X(WAITS_FOR_LATER, "not replayed, as it or a launch before it waits for later work; see --replay-mode range") \
 	/* Because of what a range holds. */ \
 	X(RANGE_CALL, "not replayed, as it makes a call which a range must not") \
 	X(RANGE_MANAGED, "not replayed, as the program has managed memory") \
@@ -79,7 +86,6 @@
 	X(RANGE_TOO_LONG, "not replayed, as it has over " STRINGIFY(RANGE_STEPS_MAX) " calls") \
 	X(RANGE_COPIES_TOO_MUCH, "not replayed, as it copies over " STRINGIFY(RANGE_HOST_MIB_MAX) " MiB to and from the host") \
 	X(RANGE_BLOCKING_CALL, "not replayed, as another thread stayed in a call at its end") \
-	X(RANGE_NO_ROOM, "not replayed, as the driver had no room for its events or copies") \
 	/* It lacks instruction counts or warp samples. */ \
 	X(NO_COUNTS_OF_GRAPHS, WHY_NO_COUNTS_OF_GRAPHS) \
 	X(NO_COUNTS_OF_OVERLAP, WHY_NO_COUNTS_OF_OVERLAP) \

@@ -38,8 +38,6 @@ static const char *const harmless_names[] = {
 	"DriverGetVersion",
 	"EventCreate",
 	"EventDestroy_v2",
-	"EventElapsedTime",
-	"EventElapsedTime_v2",
 	"FuncGetAttribute",
 	"FuncGetModule",
 	"FuncGetName",
@@ -129,6 +127,8 @@ static const struct call_rule rules[] = {
 	RULE("MemcpyDtoHAsync_v2", HOST_COPY),
 	RULE("MemcpyHtoD_v2", HOST_COPY),
 	RULE("MemcpyHtoDAsync_v2", HOST_COPY),
+	RULE("EventElapsedTime", TIME_EVENTS),
+	RULE("EventElapsedTime_v2", TIME_EVENTS),
 	RULE("EventRecord", RECORD_EVENT),
 	RULE("EventRecordWithFlags", RECORD_EVENT),
 	RULE("StreamWaitEvent", JOIN_EVENT),
@@ -245,9 +245,7 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 	enum call_kind kind = type->rule->kind;
 
 	switch (group) {
-	case CALLS_FOR_WINDOWS:
-		return kind != CALL_HARMLESS && !call_orders(kind);
-	case CALLS_FOR_RANGES:
+	case CALLS_FOR_PROFILES:
 		return kind != CALL_HARMLESS;
 	case CALLS_FOR_TRACES:
 		return kind == CALL_PROFILER_START || kind == CALL_PROFILER_STOP ||

@@ -9,8 +9,7 @@ struct call_table {
 };
 
 enum call_group {
-	CALLS_FOR_WINDOWS,
-	CALLS_FOR_RANGES,
+	CALLS_FOR_PROFILES,
 	CALLS_FOR_TRACES,
 	/* Those that give a GPU work, and those by which a program learns that it is done. */
 	CALLS_FOR_WORK,

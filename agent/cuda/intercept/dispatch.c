@@ -96,6 +96,8 @@ static void follow_exit(struct program *program, const struct call *call)
 	program->memory.may_have_stale_globals |= rule->kind == CALL_UNLOAD;
 	if (call_result(call))
 		return;
+	if (rule->kind == CALL_TIME_EVENTS)
+		pauses_correct(&program->pauses, call->data->functionParams);
 	memory_forbid_replay(&program->memory, rule->forbids_replay);
 	if (rule->after && has_hooks(rule))
 		rule->after(program, call->data);
@@ -105,6 +107,14 @@ static void follow_exit(struct program *program, const struct call *call)
 static bool is_harmed_by_detaching(enum call_kind kind)
 {
 	return kind == CALL_BEGIN_CAPTURE || kind == CALL_FOREIGN_WORK;
+}
+
+/* The program may go on using its events after the session in which it was held up. */
+static void follow_event(struct program *program, const struct call *call)
+{
+	const struct step record = step_from_call(call->type, call->data);
+
+	pauses_note_event(&program->pauses, &record, program->capture_count);
 }
 
 void dispatch_enter(struct cuda_process *process, struct call *call)
@@ -120,6 +130,7 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 		tracer_enter_work(&process->session.tracer, call);
 		return;
 	}
+	call->held_since_ns = clock_now_ns();
 	call_lock_take_after_waiters(&program->lock);
 	if (!is_followed(process)) {
 		call->disposition = IGNORED;
@@ -134,6 +145,8 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 	call->disposition = PASSED_ON;
 	if (profiler_of(process))
 		profiler_enter(&process->session.profiler, call);
+	else if (kind == CALL_RECORD_EVENT && program->pauses.events)
+		follow_event(program, call);
 	if (call->holds_lock)
 		return;
 	follow_entry(program, call);
@@ -150,7 +163,7 @@ static bool prepare_to_detach(struct cuda_process *process, enum call_kind kind)
 
 	if (process->attachment != DETACH_IS_DUE || program->is_exiting ||
 	    !profiler_is_done(&process->session.profiler) || program->capture_count ||
-	    !call_lock_is_quiet(&program->lock) ||
+	    !call_lock_is_quiet(&program->lock) || pauses_may_need_correction(&program->pauses) ||
 	    !(call_waits(kind) || (call_launches(kind) && process->may_detach_at_launch)))
 		return false;
 	process->may_detach_at_launch = false;
@@ -178,6 +191,7 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 		call_lock_unmark(&program->lock);
 		return;
 	}
+	call->held_since_ns = clock_now_ns();
 	if (!call->holds_lock) {
 		call_lock_take(&program->lock);
 		call_lock_unmark(&program->lock);
@@ -295,7 +309,7 @@ void dispatch_process_exit(struct cuda_process *process)
 {
 	struct program *program = &process->program;
 
-	call_lock_take(&program->lock);
+	call_lock_take_after_waiters(&program->lock);
 
 	struct profiler *profiler = profiler_of(process);
 	program->is_exiting = true;
@@ -303,7 +317,8 @@ void dispatch_process_exit(struct cuda_process *process)
 		profiler->exiting_thread = pthread_self();
 		profiler->is_exit_waiting = true;
 		profiler_stand_down(profiler);
-		snapshot_finish(&profiler->measurement.snapshot);
+		if (profiler->measurement.phase == PHASE_IDLE)
+			snapshot_finish(&profiler->measurement.snapshot);
 	}
 	if (is_followed(process))
 		context_visit_all(program, instruction_counter_leave_device);
@@ -321,12 +336,16 @@ void dispatch_end_session(struct cuda_process *process)
 	struct cuda_session *session = &process->session;
 	struct program *program = &process->program;
 	enum session_kind kind = session->kind;
+	int64_t held_since_ns = clock_now_ns();
 
 	ticker_stop(&session->ticker);
 	call_lock_take_after_waiters(&program->lock);
 	call_lock_wait_for_other_calls(&program->lock);
-	if (profiler_of(process))
+	if (profiler_of(process)) {
 		profiler_stand_down(&session->profiler);
+		measurement_release(&session->profiler.measurement, true);
+		pauses_end(program, held_since_ns);
+	}
 	if (process->attachment == DETACH_IS_DUE)
 		process->attachment = ATTACHED;
 	session->kind = NO_SESSION;
@@ -334,6 +353,8 @@ void dispatch_end_session(struct cuda_process *process)
 	program->settings = NULL;
 	if (is_followed(process) && api.has_memory && records_drain(program, FLUSH_DRAIN_NS))
 		context_visit_all(program, cache_release);
+	/* Work is not followed until the next profile. */
+	pauses_note_work(&program->pauses, NULL);
 	/* They name the session's functions. */
 	kernel_forget_all(program);
 	call_lock_release(&program->lock);

@@ -36,13 +36,11 @@ static enum disposition take_during_capture(struct launch_info *info, struct lau
 
 /* Returns why the launch gets no counters, unless a window has admitted it. */
 static enum reason try_window(struct profiler *profiler, const struct launch_info *info,
-			      struct step *step)
+			      struct call *call)
 {
-	enum reason why = hazard_of_measuring(step);
+	enum reason why = hazard_of_measuring(&call->step);
 
-	if (why || (why = measurement_why_impossible(profiler->program)))
-		return why;
-	return window_admit_launch(&profiler->window, info->context, step, info->function->id);
+	return why ? why : window_admit_launch(&profiler->window, info->context, call);
 }
 
 static enum disposition take_timed(struct profiler *profiler, const struct launch_info *info,
@@ -51,10 +49,12 @@ static enum disposition take_timed(struct profiler *profiler, const struct launc
 	bool has_kernels = info->kernel || launch->kernel_count;
 
 	window_close(&profiler->window);
-	counters_release(&profiler->measurement.counters);
+	measurement_release(&profiler->measurement, false);
 	launch->missing_reason = counters_explain(&profiler->measurement.counters,
 						  why || has_kernels ? why : REASON_GRAPH_EMPTY);
-	if (!has_kernels)
+	/* Turning the records on takes long, and abandoned work may give up waiting meanwhile. */
+	if (!has_kernels || measurement_blocks_timing(&profiler->measurement) ||
+	    profiler->measurement.phase == PHASE_ABANDONED)
 		return DESCRIBED;
 	if (!timing_add(&profiler->timing, info->data->correlationId, launch)) {
 		launch->missing_reason = reason_text(REASON_NOT_TIMED);
@@ -76,7 +76,7 @@ static enum disposition measure(struct profiler *profiler, const struct launch_i
 
 		call->launch.kernel_count = info->kernel ? 0 : step_kernel_count(&call->step);
 		why = is_read ? call->step.why_only_timed : REASON_UNREAD_ARGUMENTS;
-		if (is_read && has_counters && !(why = try_window(profiler, info, &call->step)))
+		if (is_read && has_counters && !(why = try_window(profiler, info, call)))
 			return IN_WINDOW;
 		step_finish(&call->step);
 	}
@@ -101,7 +101,7 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 				      struct call *call)
 {
 	/* The wait releases the call lock, so what was looked up must be looked up again. */
-	if (info->context->device->plan->passes)
+	if (info->context->device->plan->passes && profiler->window.state != WINDOW_RECORDED)
 		call_lock_wait_for_other_calls(&profiler->program->lock);
 	info->kernel = NULL;
 	if (is_left_out_by_exit(profiler) || !launch_info_enter(info, call)) {
@@ -120,11 +120,11 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 static enum disposition take_rejected(struct profiler *profiler, const struct launch_info *info,
 				      struct call *call)
 {
-	if (!profiler->window.is_open || !info->kernel || info->kernel->is_collective ||
+	if (!window_is_open(&profiler->window) || !info->kernel || info->kernel->is_collective ||
 	    !step_from_launch(&call->step, info->kernel, &info->request))
 		return PASSED_ON;
 	call->launch.is_unprofiled = true;
-	if (window_admit_unprofiled(&profiler->window, info->context, &call->step))
+	if (window_admit_unprofiled(&profiler->window, info->context, call))
 		return IN_WINDOW;
 	step_finish(&call->step);
 	return PASSED_ON;
@@ -173,8 +173,12 @@ enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
 		return disposition;
 	window_close(&profiler->window);
 	/* A collective waits for other processes, which might be waiting for our lease. */
-	if (!info.kernel || info.kernel->is_collective || profiler->measurement.are_counters_due)
-		counters_release(&profiler->measurement.counters);
+	if (profiler->measurement.counters.context &&
+	    (!info.kernel || info.kernel->is_collective || profiler->measurement.are_counters_due))
+		measurement_release(&profiler->measurement, false);
+	if (info.is_first && info.kernel && !info.kernel->is_collective &&
+	    filter_may_accept(info.function))
+		measurement_prepare_sampler(&profiler->measurement, info.context);
 	launch_info_notice(&info);
 	return PASSED_ON;
 }

@@ -29,7 +29,7 @@ static void stand_down(struct profiler *profiler, enum reason why_void)
 {
 	window_close(&profiler->window);
 	range_cut_short(&profiler->range, why_void);
-	counters_release(&profiler->measurement.counters);
+	measurement_release(&profiler->measurement, false);
 }
 
 void profiler_stand_down(struct profiler *profiler)
@@ -43,7 +43,7 @@ static void make_room(struct profiler *profiler, size_t bytes)
 	struct program *program = profiler->program;
 	size_t free_bytes, total_bytes;
 
-	if (!(profiler->measurement.counters.context ||
+	if (!(profiler->measurement.counters.context || profiler->measurement.phase != PHASE_IDLE ||
 	      (program->settings->flush_caches && api.has_memory)) ||
 	    program->capture_count ||
 	    (!api.cuMemGetInfo(&free_bytes, &total_bytes) && free_bytes >= bytes &&
@@ -71,6 +71,7 @@ static void enter_foreign_work(struct profiler *profiler, const struct call *cal
 		range_meet_unsupported(&profiler->range, call);
 	else
 		stand_down(profiler, NO_REASON);
+	profiler->measurement.expects_blocked_work |= call_kind_of(call) == CALL_FOREIGN_WORK;
 }
 
 static void enter_unprofiled_launch(struct profiler *profiler, const struct call *call)
@@ -103,21 +104,15 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 
 	if (call_launches(kind))
 		return launch_call_enter(profiler, call);
-	if (measures_ranges && (call_transfers(kind) || call_waits(kind) || call_orders(kind)))
+	if (call_transfers(kind) || call_waits(kind) || call_orders(kind)) {
+		call->step = step_from_call(call->type, call->data);
+		if (!measures_ranges)
+			return window_admit_call(&profiler->window, call);
 		return range_enter(&profiler->range, call, NULL) ? call->disposition : PASSED_ON;
-	/* Their callbacks are on only if an earlier session measured ranges. */
-	if (call_orders(kind))
-		return HARMLESS_TO_WINDOW;
+	}
 
 	switch (kind) {
-	case CALL_FILL_8:
-	case CALL_FILL_16:
-	case CALL_FILL_32:
-	case CALL_COPY:
-		call->step = step_from_call(call->type, call->data->functionParams);
-		return window_admit_transfer(&profiler->window, call->data->context, &call->step)
-			       ? IN_WINDOW
-			       : PASSED_ON;
+	case CALL_TIME_EVENTS:
 	case CALL_HARMLESS:
 	case CALL_OBSERVED:
 	case CALL_ALLOCATE:
@@ -153,6 +148,20 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 	return PASSED_ON;
 }
 
+/* What comes after this on the GPU's clock is the program's again. */
+static void end_pause_on_entry(struct program *program, struct call *call)
+{
+	struct step_queue queue = step_queue_of(&call->step);
+	enum call_kind kind = call_kind_of(call);
+
+	pauses_end(program, call->held_since_ns);
+	if (kind == CALL_RECORD_EVENT)
+		pauses_note_event(&program->pauses, &call->step, program->capture_count);
+	else if (call->type->gives_work || kind == CALL_CLOSING || kind == CALL_FOREIGN_WORK)
+		pauses_note_work(&program->pauses, queue.context ? &queue : NULL);
+	call->work_count = program->pauses.work_count;
+}
+
 void profiler_enter(struct profiler *profiler, struct call *call)
 {
 	const struct call_rule *rule = call->type->rule;
@@ -162,11 +171,12 @@ void profiler_enter(struct profiler *profiler, struct call *call)
 	call->disposition = decide(profiler, call);
 	profiler->described_calls += call->disposition == DESCRIBED;
 	/* With no window to protect, a harmless call is not worth holding up other threads for. */
-	call->holds_lock = call->disposition == IN_WINDOW ||
-			   call->disposition == MEASURED_BY_NODE ||
-			   (call->disposition == HARMLESS_TO_WINDOW && profiler->window.is_open);
-	if (!call->holds_lock)
+	call->holds_lock =
+		call->disposition == IN_WINDOW || call->disposition == MEASURED_BY_NODE ||
+		(call->disposition == HARMLESS_TO_WINDOW && window_is_open(&profiler->window));
+	if (!call->holds_lock && call->disposition != RECORDED)
 		window_make_way(&profiler->window, rule->kind);
+	end_pause_on_entry(profiler->program, call);
 }
 
 void profiler_exit(struct profiler *profiler, struct call *call)
@@ -177,12 +187,16 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 
 	if (launch && call->is_unidentified && !has_failed)
 		filter_lose_launch();
+	if (!has_failed && call_waits(call_kind_of(call)))
+		pauses_note_wait(&program->pauses, &call->step, call->work_count);
 	switch (call->disposition) {
 	case IN_WINDOW:
-		if (has_failed && launch && !launch->is_unprofiled)
+		if (has_failed && !call->launch.is_unprofiled)
 			filter_take_back();
-		(has_failed ? window_cancel : window_commit)(&profiler->window, &call->step,
-							     launch);
+		window_end_launch(&profiler->window, call);
+		break;
+	case RECORDED:
+		window_end_call(&profiler->window, call);
 		break;
 	case DESCRIBED:
 		profiler->described_calls--;
@@ -212,16 +226,21 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 	if (program->settings->flush_caches && call_waits(call_kind_of(call)) &&
 	    profiler_is_done(profiler) && !program->capture_count && !program->may_be_blocked)
 		context_visit_all(program, cache_release);
+	pauses_end(program, call->held_since_ns);
 }
 
 void profiler_leave_context(struct profiler *profiler, const struct context *context)
 {
+	struct measurement *measurement = &profiler->measurement;
 	bool is_in_use = range_is_open(&profiler->range) ||
-			 profiler->measurement.counters.context == context;
+			 measurement->counters.context == context ||
+			 (measurement->phase != PHASE_IDLE && measurement->plan.context == context);
 
 	range_meet_context_end(&profiler->range, "the end of a context");
-	if (is_in_use)
-		stand_down(profiler, NO_REASON);
+	if (!is_in_use)
+		return;
+	stand_down(profiler, NO_REASON);
+	measurement_release(measurement, true);
 }
 
 void profiler_tick(struct profiler *profiler)
@@ -234,15 +253,15 @@ void profiler_tick(struct profiler *profiler)
 /* A thread that waits for quiet has a launch that is counted as accepted, but not yet made. */
 bool profiler_is_done(const struct profiler *profiler)
 {
-	return filter_is_spent(0) && !profiler->measurement.counters.context &&
-	       !range_is_open(&profiler->range) && !profiler->timing.is_on &&
-	       !profiler->program->lock.waiters;
+	return filter_is_spent(0) && !measurement_blocks_timing(&profiler->measurement) &&
+	       profiler->measurement.phase == PHASE_IDLE && !range_is_open(&profiler->range) &&
+	       !profiler->timing.is_on && !profiler->program->lock.waiters;
 }
 
 bool profiler_has_reported_all(const struct profiler *profiler)
 {
 	return !profiler->described_calls && !profiler->program->lock.waiters &&
-	       !profiler->window.is_open && !range_is_open(&profiler->range) &&
+	       !window_is_open(&profiler->window) && !range_is_open(&profiler->range) &&
 	       !timed_launches_are_waiting() && !records_are_being_flushed();
 }
 
@@ -251,5 +270,5 @@ void profiler_finish(struct profiler *profiler)
 	timing_stop(&profiler->timing);
 	records_close();
 	measurement_finish(&profiler->measurement);
-	rotations_finish(&profiler->window.rotations);
+	window_finish(&profiler->window);
 }

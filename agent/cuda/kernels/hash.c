@@ -90,7 +90,7 @@ _Static_assert(sizeof(struct hash_job) == 24, "the kernels step through jobs by 
 
 bool hash_prepare(struct context *context)
 {
-	if (!context->stream && api.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING))
+	if (!context_has_stream(context))
 		return false;
 	if (!context->job && api.cuMemAlloc(&context->job, JOB_ROOM_BYTES))
 		return false;

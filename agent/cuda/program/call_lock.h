@@ -1,6 +1,6 @@
 /*
- * The lock over the CUDA agent's state. A call that a window records holds it from entry to exit.
- * Any other call may block, so it only leaves a mark, and no window opens past a mark.
+ * The lock over the CUDA agent's state. A launch in a window holds it from entry to exit. A call
+ * that may block only leaves a mark, and no window opens or is replayed past a mark.
  */
 #pragma once
 

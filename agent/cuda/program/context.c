@@ -3,7 +3,9 @@
 #include "agent/cuda/program/program.h"
 #include "proto/support/clock.h"
 
-#define DRAIN_POLL_NS (20 * NS_PER_US)
+/* Even the shortest sleep is longer than many a launch, and would show in the program's timings. */
+#define SPIN_NS (2 * NS_PER_MS)
+#define POLL_NS (20 * NS_PER_US)
 
 struct context *context_find(struct program *program, CUcontext handle)
 {
@@ -65,6 +67,11 @@ CUcontext context_of_stream(CUstream stream, CUcontext current)
 										   : current;
 }
 
+bool context_has_stream(struct context *context)
+{
+	return context->stream || !api.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING);
+}
+
 CUfunction context_load_kernel(const char *source, const char *name)
 {
 	CUfunction kernel;
@@ -75,7 +82,20 @@ CUfunction context_load_kernel(const char *source, const char *name)
 	return kernel;
 }
 
-/* A context that has failed runs nothing more, so it counts as drained. */
+/* A context that has failed runs nothing more, so its work counts as finished. */
+bool context_await_event(CUevent event, int64_t wait_ns)
+{
+	for (int64_t begun_ns = clock_now_ns(); api.cuEventQuery(event) == CUDA_ERROR_NOT_READY;) {
+		int64_t waited_ns = clock_now_ns() - begun_ns;
+
+		if (waited_ns >= wait_ns)
+			return false;
+		if (waited_ns > SPIN_NS)
+			clock_sleep_ns(POLL_NS);
+	}
+	return true;
+}
+
 static bool drain_current(CUcontext handle, int64_t deadline_ns)
 {
 	CUevent event;
@@ -83,14 +103,10 @@ static bool drain_current(CUcontext handle, int64_t deadline_ns)
 	if (api.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
 		return true;
 
-	CUresult result = api.cuCtxRecordEvent(handle, event);
-	while (!result && (result = api.cuEventQuery(event)) == CUDA_ERROR_NOT_READY &&
-	       clock_now_ns() < deadline_ns) {
-		clock_sleep_ns(DRAIN_POLL_NS);
-		result = CUDA_SUCCESS;
-	}
+	bool is_drained = api.cuCtxRecordEvent(handle, event) ||
+			  context_await_event(event, deadline_ns - clock_now_ns());
 	api.cuEventDestroy(event);
-	return result != CUDA_ERROR_NOT_READY;
+	return is_drained;
 }
 
 bool context_drain_all(struct program *program, int64_t wait_ns)
@@ -105,5 +121,7 @@ bool context_drain_all(struct program *program, int64_t wait_ns)
 		context_leave();
 	}
 	program->may_be_blocked = !drained;
+	if (drained && call_lock_is_quiet(&program->lock))
+		pauses_note_idle(&program->pauses);
 	return drained;
 }

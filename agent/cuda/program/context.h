@@ -11,6 +11,8 @@ struct device {
 	CUdevice ordinal;
 	/* NULL until the present session's worker has heard of the device. */
 	Acu__DevicePlan *plan;
+	/* By Acu__CounterGroup, once they have been asked for. */
+	Acu__WorkerReply *group_plans[ACU__COUNTER_GROUP__GUARD_COUNTER + 1];
 	size_t cache_bytes;
 	/* Of all its compute units together, at their highest clock. */
 	double cycles_per_ns;
@@ -36,6 +38,9 @@ struct context {
 	/* Room for one job of any of these kernels. */
 	CUdeviceptr job;
 	CUdeviceptr eviction_buffer;
+	/* For comparing its clock with the host's; see pauses.c. */
+	CUevent clock_events[2];
+	int64_t clocks_started_ns;
 	/* CUPTI has state for counting instructions in it. */
 	bool has_counted_instructions;
 };
@@ -54,8 +59,15 @@ void context_leave(void);
 /* Work goes to the context of its stream, which need not be the current one. */
 CUcontext context_of_stream(CUstream stream, CUcontext current);
 
+/* Makes the private stream if need be. The context must be current. */
+bool context_has_stream(struct context *context);
+
 /* From PTX, into the current context. NULL if that fails. */
 CUfunction context_load_kernel(const char *source, const char *name);
 
-/* Polls, because work may be waiting for the very call that we are holding up. */
+/*
+ * Both poll, because work may be waiting for the very call that we are holding up. They are false
+ * if it has not finished in that time.
+ */
+bool context_await_event(CUevent event, int64_t wait_ns);
 bool context_drain_all(struct program *program, int64_t wait_ns);

@@ -6,6 +6,7 @@
 #include "agent/cuda/program/program.h"
 #include "agent/session/launch.h"
 #include "proto/filter/collective.h"
+#include "proto/support/hash.h"
 
 static int compare_kernels(const void *left, const void *right)
 {
@@ -44,6 +45,18 @@ static int attribute_of(CUfunction function, CUfunction_attribute attribute)
 	int value;
 
 	return api.cuFuncGetAttribute(&value, attribute, function) ? RESOURCE_UNKNOWN : value;
+}
+
+static uint64_t variant_of(const struct kernel *kernel)
+{
+	const int facts[] = { kernel->registers, kernel->static_shared_bytes, kernel->stack_bytes,
+			      attribute_of(kernel->loaded,
+					   CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) };
+	uint64_t variant = HASH_START;
+
+	for (size_t i = 0; i < COUNT_OF(facts); i++)
+		variant = hash_number(variant, facts[i]);
+	return variant;
 }
 
 struct global_search {
@@ -133,6 +146,7 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 	kernel->static_shared_bytes =
 		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+	kernel->variant = variant_of(kernel);
 	if (!api_can_replay())
 		return true;
 	modules_find_shape(&program->modules, name, &kernel->shape);

@@ -19,6 +19,8 @@ struct kernel {
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;
 	const struct function *function;
+	/* Tells apart the compiled variants that share its name. */
+	uint64_t variant;
 	int registers;
 	int static_shared_bytes;
 	int stack_bytes;

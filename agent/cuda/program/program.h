@@ -6,6 +6,7 @@
 #include "agent/cuda/program/kernel.h"
 #include "agent/cuda/program/memory.h"
 #include "agent/cuda/program/modules.h"
+#include "agent/cuda/program/pauses.h"
 
 /* Every ordinal is below this. */
 #define DEVICES_MAX 256
@@ -22,6 +23,7 @@ struct program {
 	struct modules modules;
 	struct kernels kernels;
 	VECTOR(struct graph) graphs;
+	struct pauses pauses;
 
 	/* Stream captures in progress. Meanwhile, nearly any driver call of ours would spoil them.
 	 */

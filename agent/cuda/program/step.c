@@ -156,8 +156,9 @@ static struct step step_from_transfer(enum call_kind kind, const void *parameter
 	}
 }
 
-struct step step_from_call(const struct call_type *type, const void *parameters)
+struct step step_from_call(const struct call_type *type, const CUpti_CallbackData *call)
 {
+	const void *parameters = call->functionParams;
 	const cuEventRecord_params *record = parameters;
 	const cuStreamWaitEvent_params *join = parameters;
 	/* Every fill and copy has its stream in this place. */
@@ -190,6 +191,8 @@ struct step step_from_call(const struct call_type *type, const void *parameters)
 		stream = type->is_asynchronous ? transfer->hStream : NULL;
 	}
 	step.config.hStream = call_resolve_stream(type, stream);
+	step.context = context_of_stream(stream, call->context);
+	step.thread = pthread_self();
 	return step;
 }
 

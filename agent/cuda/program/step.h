@@ -46,10 +46,37 @@ struct step {
 	const Acu__Caller *caller;
 
 	CUevent event;
+	CUcontext context;
 	pthread_t thread;
 	/* Of a launch or a graph in a window, or NULL. */
 	struct rotation *rotation;
 };
+
+/* Where a step's work is queued. */
+struct step_queue {
+	CUcontext context;
+	CUstream stream;
+	/* Only for a per-thread default stream. */
+	pthread_t thread;
+};
+
+static inline struct step_queue step_queue_of(const struct step *step)
+{
+	CUstream stream = step->config.hStream == CU_STREAM_LEGACY ? NULL : step->config.hStream;
+
+	return (struct step_queue){ step->context, stream,
+				    stream == CU_STREAM_PER_THREAD ? step->thread : 0 };
+}
+
+static inline bool step_queues_match(const struct step_queue *a, const struct step_queue *b)
+{
+	return a->context == b->context && a->stream == b->stream && a->thread == b->thread;
+}
+
+static inline bool step_is_work(const struct step *step)
+{
+	return call_launches(step->kind) || call_transfers(step->kind);
+}
 
 /* A step that is not a graph is its own one part. */
 static inline const struct step *step_first_part(const struct step *step)
@@ -71,7 +98,7 @@ bool step_from_launch(struct step *step, const struct kernel *kernel,
 		      const struct launch_request *request);
 
 /* For a call that orders, waits or transfers. */
-struct step step_from_call(const struct call_type *type, const void *parameters);
+struct step step_from_call(const struct call_type *type, const CUpti_CallbackData *call);
 
 unsigned step_kernel_count(const struct step *step);
 

@@ -17,7 +17,10 @@ enum disposition {
 	DESCRIBED,
 	TIMED,
 	TIMED_BY_NODE,
+	/* A launch in a window. */
 	IN_WINDOW,
+	/* Any other call of a recorded window. It may block, so it is logged at its exit. */
+	RECORDED,
 	IN_RANGE,
 	MEASURED_BY_NODE,
 };
@@ -31,9 +34,12 @@ struct call {
 	bool holds_lock;
 	/* It could not be put to the filters. If the driver takes it all the same, it is a loss. */
 	bool is_unidentified;
-	/* The numbers of the session, and for a range of the measurement, that it belongs to. */
+	/* The numbers of the session, and of the measurement, that it belongs to. */
 	uint64_t session;
 	uint64_t measurement;
+	/* When the present callback began, and the count of work that a wait covers. */
+	int64_t held_since_ns;
+	uint64_t work_count;
 	struct step step;
 	struct launch launch;
 	/* One for each part of a graph whose nodes are profiled. */

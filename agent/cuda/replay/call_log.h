@@ -13,11 +13,19 @@ struct stand_in {
 
 typedef VECTOR(struct stand_in) stand_ins;
 
+/* Host memory that a download writes to, some time after its call has returned. */
+struct download {
+	CUdeviceptr start;
+	size_t bytes;
+	struct step_queue queue;
+};
+
 struct call_log {
 	VECTOR(struct step) steps;
 	/* Of its copies to and from the host, and the pinned memory that stands in for that. */
 	size_t host_bytes;
 	unsigned char *staging;
+	VECTOR(struct download) downloads;
 	stand_ins events;
 	/* For per-thread default streams, which only their own threads can name. */
 	stand_ins streams;
@@ -29,16 +37,28 @@ bool call_log_reserve(struct call_log *log, size_t most_steps);
 /* Takes over the step. */
 void call_log_append(struct call_log *log, struct step *step);
 
-/* Makes a copy do without the program's host memory, which may have changed by the replay. */
-enum reason call_log_detach_from_host(struct call_log *log, const struct memory_map *map,
-				      struct step *step);
-
-/* Gives the steps their events, streams and host memory. The context must be current from here on.
+/*
+ * For a call that has returned, so that a wait comes after all that it waited for. A copy that
+ * blocked is followed by such a wait. False if the log is full.
  */
+bool call_log_append_call(struct call_log *log, const struct call_type *type, struct step *step,
+			  size_t most_steps);
+
+/*
+ * Makes a copy do without the program's host memory, which may have changed by the replay, within
+ * `most_bytes` for the whole log. A download that is not to be repeated becomes harmless.
+ */
+enum reason call_log_detach_from_host(struct call_log *log, const struct memory_map *map,
+				      struct step *step, size_t most_bytes, bool repeats_downloads);
+
+/* Gives the steps their host memory. The context must be current from here on. */
+bool call_log_stage(struct call_log *log);
+
+/* Gives them their events and streams too, as call_log_issue() needs. */
 bool call_log_prepare(struct call_log *log);
 
 /* On the program's own streams, so that what ran side by side does so again. */
-bool call_log_issue(const struct call_log *log);
+bool call_log_issue(const struct call_log *log, size_t first_step, size_t end_step);
 
 /* Whether a replay would run one of the launches differently after this setting. */
 bool call_log_depends_on_attribute(const struct call_log *log, CUfunction function,

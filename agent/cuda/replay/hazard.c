@@ -91,18 +91,28 @@ enum reason hazard_of_step(const struct context *context, const struct step *ste
 	return hazard ? hazard : context->program->memory.why_no_replay;
 }
 
-bool hazard_reaches_host(const struct context *context, const struct step *step)
+static bool reaches(const struct context *context, const struct step *step, enum region_kind kind)
 {
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
 		for (size_t i = 0; i < step_word_count(part); i++) {
 			const struct region *region =
 				memory_find(&context->program->memory, step_word(part, i));
 
-			if (region && memory_is_the_hosts(region))
+			if (region && region->kind == kind)
 				return true;
 		}
 	}
 	return false;
+}
+
+bool hazard_reaches_managed(const struct context *context, const struct step *step)
+{
+	return reaches(context, step, REGION_MANAGED);
+}
+
+bool hazard_reaches_host(const struct context *context, const struct step *step)
+{
+	return reaches(context, step, REGION_PINNED) || hazard_reaches_managed(context, step);
 }
 
 bool hazard_spares_transfer(const struct context *context, const struct step *step)

@@ -11,6 +11,7 @@ enum reason hazard_of_measuring(const struct step *step);
 
 /* Whether it points into pinned or managed memory. */
 bool hazard_reaches_host(const struct context *context, const struct step *step);
+bool hazard_reaches_managed(const struct context *context, const struct step *step);
 
 /* Whether a fill or copy stays within private GPU memory. */
 bool hazard_spares_transfer(const struct context *context, const struct step *step);

@@ -5,6 +5,11 @@
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "proto/protocol.h"
+#include "proto/support/clock.h"
+
+/* How long the GPU gets to go idle: a small part of what each of these takes. */
+#define BEFORE_PLANNING_NS (50 * NS_PER_MS)
+#define BEFORE_INSPECTING_NS (50 * NS_PER_US)
 
 bool launch_info_read(struct launch_info *info, struct program *program, const struct call *call)
 {
@@ -21,6 +26,8 @@ bool launch_info_find_context(struct launch_info *info)
 	CUcontext handle = context_of_stream(info->request.config.hStream, info->data->context);
 
 	info->context = handle ? context_find(info->program, handle) : NULL;
+	if (info->context && !(info->context->device && info->context->device->plan))
+		pauses_expect(info->program, BEFORE_PLANNING_NS);
 	return info->context && device_plan_fetch(info->context);
 }
 
@@ -38,9 +45,10 @@ bool launch_info_identify(struct launch_info *info)
 		return info->data->symbolName &&
 		       (info->function = function_intern(info->data->symbolName)) != NULL;
 	if (kernel && !kernel->function && context_enter(info->context->handle)) {
+		pauses_expect(info->program, BEFORE_INSPECTING_NS);
 		if (api_can_replay())
 			memory_drop_stale_globals(&info->program->memory);
-		kernel_inspect(info->program, kernel, info->data->symbolName);
+		info->is_first = kernel_inspect(info->program, kernel, info->data->symbolName);
 		context_leave();
 	}
 	info->kernel = kernel;

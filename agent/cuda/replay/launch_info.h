@@ -16,6 +16,8 @@ struct launch_info {
 	const struct function *function;
 	/* Of a graph's node: who captured it, or NULL. */
 	const Acu__Caller *caller;
+	/* The kernel has not been identified before. */
+	bool is_first;
 };
 
 /* False if the driver is bound to refuse the call. */

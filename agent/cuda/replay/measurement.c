@@ -3,10 +3,12 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/rotation.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
+#include "agent/session/window_launches.h"
 #include "proto/support/clock.h"
 
 #define IDLE_COUNTERS_NS (5 * NS_PER_SECOND)
@@ -14,14 +16,12 @@
 #define TURN_NS (3 * NS_PER_SECOND)
 #define IDLE_WANTED_COUNTERS_NS (20 * NS_PER_MS)
 #define DRAIN_NS (10 * NS_PER_SECOND)
-/* Work that outlasted one full wait is probably meant to keep running. */
-#define REPEATED_DRAIN_NS (2 * NS_PER_MS)
+/* For work that may be waiting for the program, the first time and once some has been. */
+#define SUSPICIOUS_DRAIN_NS (500 * NS_PER_MS)
+#define SHORT_DRAIN_NS (2 * NS_PER_MS)
+#define ABANDONED_DRAIN_NS (100 * NS_PER_US)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define USER_RANGES_MAX 32
-/* Where they start anew for every window, until one has been this large. It saves 0.3 s each. */
-#define SMALL_CAPACITY 32
-/* Code that is patched for counting can be this much slower. */
-#define PATCHED_SLOWDOWN 20
 #define EXPLANATION_BYTES (REFUSAL_BYTES + 64)
 
 void measurement_init(struct measurement *measurement, struct program *program,
@@ -69,32 +69,24 @@ enum reason measurement_why_impossible(const struct program *program)
 	return call_lock_is_quiet(&program->lock) ? NO_REASON : REASON_BLOCKING_CALL;
 }
 
-static bool has_had_its_turn(const struct measurement *measurement)
+bool measurement_has_had_its_turn(const struct measurement *measurement)
 {
 	return link_must_yield() || clock_now_ns() - measurement->counters.held_since_ns > TURN_NS;
 }
 
 /* Starting the counters takes longer the more launches they can hold. */
-static unsigned capacity_for(const struct measurement *measurement,
-			     const struct measurement_plan *plan)
+unsigned measurement_capacity(const struct measurement *measurement, enum counted counted)
 {
 	const Acu__Settings *settings = measurement->program->settings;
-	uint64_t size = settings->flush_caches ? 1 : settings->replay_window;
-	uint64_t count = settings->filter->count;
+	unsigned size = settings->flush_caches ? 1 : settings->replay_window;
 
-	if (plan->counted == COUNT_USER_RANGES && size > USER_RANGES_MAX)
-		size = USER_RANGES_MAX;
-	if (plan->context->device->plan->samples_warps && measurement_wants_replay(plan->context) &&
-	    plan->first_run != FIRST_RUN_UNCOUNTED && !measurement->has_large_windows &&
-	    size > SMALL_CAPACITY)
-		size = SMALL_CAPACITY;
-	return count && count < size / 2 ? 2 * count : size;
+	return counted == COUNT_USER_RANGES && size > USER_RANGES_MAX ? USER_RANGES_MAX : size;
 }
 
 void measurement_give_up(struct measurement *measurement, enum reason why)
 {
 	if (why && measurement_will_replay(measurement)) {
-		measurement->outlook = OUTLOOK_ONE_PASS;
+		measurement->outlook = OUTLOOK_OWN_RUN_ONLY;
 		measurement->missing_reason = why;
 	}
 }
@@ -112,20 +104,13 @@ void measurement_spoil(struct measurement *measurement, enum reason why)
 	measurement->must_release = true;
 }
 
-/* User ranges and device-wide counters would include the slow start of a pass's first launch. */
-static bool needs_opening_launch(const struct measurement *measurement)
-{
-	return measurement->plan.counted == COUNT_USER_RANGES ||
-	       device_plan_of(measurement)->is_device_wide;
-}
-
 static void prepare_memory(struct measurement *measurement, const struct step *first)
 {
 	const struct measurement_plan *plan = &measurement->plan;
 
 	measurement_give_up(measurement, plan->hazard);
 	if ((measurement_will_replay(measurement) || flushes_caches(measurement) ||
-	     needs_opening_launch(measurement)) &&
+	     counters_need_opening_launch(device_plan_of(measurement), plan->counted)) &&
 	    !hash_prepare(plan->context))
 		measurement_give_up(measurement, REASON_NO_AGENT_CODE);
 	if (measurement_will_replay(measurement))
@@ -136,43 +121,95 @@ static void prepare_memory(struct measurement *measurement, const struct step *f
 		snapshot_close(&measurement->snapshot);
 }
 
-/* Also before a replay, or write-backs of the snapshot would count as the first launch's. */
-static bool evict_caches(struct measurement *measurement)
+static enum reason acquire_for_own_run(struct measurement *measurement)
 {
+	const struct measurement_plan *plan = &measurement->plan;
+	uint64_t count = measurement->program->settings->filter->count;
+	unsigned size = measurement_capacity(measurement, plan->counted);
+
+	return counters_acquire(
+		&measurement->counters, plan->context,
+		(struct counter_setup){ device_plan_of(measurement), plan->counted,
+					count && count < size / 2 ? 2 * count : size,
+					device_plan_of(measurement)->samples_warps });
+}
+
+static enum reason start_counted_run(struct measurement *measurement, const struct step *first)
+{
+	struct counters *counters = &measurement->counters;
 	struct context *context = measurement->plan.context;
+	enum reason why = acquire_for_own_run(measurement);
 
-	if (!measurement_will_replay(measurement) && !flushes_caches(measurement))
-		return true;
-	return (context->hash_kernel && cache_evict(context)) || !flushes_caches(measurement);
-}
-
-static void choose_pass(struct measurement *measurement, Acu__SourcePass source_pass)
-{
-	counters_choose(&measurement->counters, source_pass);
-	watchdog_expect_slowdown(
-		&measurement->watchdog,
-		source_pass == ACU__SOURCE_PASS__COUNT_INSTRUCTIONS ? PATCHED_SLOWDOWN : 1);
-}
-
-static bool start_pass(struct measurement *measurement)
-{
-	if (!counters_start_pass(&measurement->counters))
-		return false;
-	if (needs_opening_launch(measurement) && measurement->plan.context->hash_kernel)
-		hash_nothing(measurement->plan.context);
-	return true;
-}
-
-static enum reason start_program_run(struct measurement *measurement)
-{
-	if (measurement->plan.first_run == FIRST_RUN_UNCOUNTED)
-		return measurement->missing_reason;
-	if (!counters_rewind_to(&measurement->counters, measurement->pass))
+	if (why)
+		return why;
+	measurement->pass = first->rotation
+				    ? rotation_choose_pass(first->rotation, counters->next_pass)
+				    : device_plan_of(measurement)->pass;
+	if (!counters_rewind_to(counters, measurement->pass))
 		return REASON_START_FAILED;
-	if (!evict_caches(measurement))
+	if (flushes_caches(measurement) && !(context->hash_kernel && cache_evict(context)))
 		return REASON_FLUSH_FAILED;
-	choose_pass(measurement, device_plan_of(measurement)->source_pass);
-	return start_pass(measurement) ? NO_REASON : refusal_or(measurement, REASON_START_FAILED);
+	counters_choose(counters, device_plan_of(measurement)->source_pass);
+	return counters_start_pass(counters) ? NO_REASON
+					     : refusal_or(measurement, REASON_START_FAILED);
+}
+
+/*
+ * The warp sampler is enabled only along with the counters, even where nothing is counted: a launch
+ * under it can crash the program while another process has them.
+ */
+static enum reason acquire_guard(struct measurement *measurement, struct context *context,
+				 bool enables_sampler)
+{
+	const Acu__DevicePlan *plan =
+		device_plan_of_group(context->device, ACU__COUNTER_GROUP__GUARD_COUNTER);
+
+	return counters_acquire(&measurement->counters, context,
+				(struct counter_setup){ plan ? plan : context->device->plan,
+							COUNT_USER_RANGES, 1, enables_sampler });
+}
+
+/* One range around the whole run, as that keeps its kernels concurrent and its calls quick. */
+static enum reason start_guard(struct measurement *measurement)
+{
+	struct counters *counters = &measurement->counters;
+
+	measurement->is_guarded = counters_rewind_to(counters, 0) &&
+				  counters_start_pass(counters) && counters_push_range(counters, 0);
+	return measurement->is_guarded ? NO_REASON : refusal_or(measurement, REASON_START_FAILED);
+}
+
+static enum reason start_undisturbed_run(struct measurement *measurement)
+{
+	bool needs_guard = snapshot_needs_guard(&measurement->snapshot);
+	bool enables_sampler =
+		device_plan_of(measurement)->samples_warps && !measurement->plan.is_likely_to_wait;
+
+	if (!needs_guard && !enables_sampler) {
+		counters_release(&measurement->counters);
+		return NO_REASON;
+	}
+
+	enum reason why = acquire_guard(measurement, measurement->plan.context, enables_sampler);
+	return why || !needs_guard ? why : start_guard(measurement);
+}
+
+static enum reason start_own_run(struct measurement *measurement, const struct step *first)
+{
+	if (measurement->plan.own_run == OWN_RUN_UNDISTURBED &&
+	    !measurement_will_replay(measurement))
+		measurement->plan.own_run = OWN_RUN_COUNTED;
+	if (measurement->plan.own_run == OWN_RUN_COUNTED)
+		return start_counted_run(measurement, first);
+	return measurement_will_replay(measurement) ? start_undisturbed_run(measurement)
+						    : measurement->missing_reason;
+}
+
+static bool stop_guard(struct measurement *measurement)
+{
+	bool is_popped = counters_pop_range(&measurement->counters);
+
+	return counters_stop_pass(&measurement->counters, true, 1) && is_popped;
 }
 
 static void clean_up(struct measurement *measurement, enum phase from)
@@ -181,45 +218,73 @@ static void clean_up(struct measurement *measurement, enum phase from)
 
 	call_log_clear(&measurement->log);
 	snapshot_close(&measurement->snapshot);
-	if (measurement->must_release || filter_is_spent(0) || counters->is_stopped ||
+	/* After a replay they are set up for something else than the next run needs. */
+	if (measurement->must_release || measurement->plan.own_run != OWN_RUN_COUNTED ||
+	    filter_is_spent(0) || counters->is_stopped ||
 	    !counters_rewind_to(counters, counters->next_pass))
 		counters_release(counters);
+	measurement->launches.count = 0;
+	measurement->is_guarded = measurement->has_spared_host = false;
 	measurement->are_counters_due = false;
 	measurement->closed_ns = clock_now_ns();
 	program_renew_exit_handler(measurement->program);
 	enter_phase(measurement, from, PHASE_IDLE);
 }
 
+static void clean_up_abandoned(struct measurement *measurement)
+{
+	if (measurement->phase != PHASE_ABANDONED)
+		return;
+
+	bool is_entered = context_enter(measurement->plan.context->handle);
+	if (measurement->is_guarded)
+		stop_guard(measurement);
+	clean_up(measurement, PHASE_ABANDONED);
+	if (is_entered)
+		context_leave();
+}
+
+static bool drain_earlier_work(struct measurement *measurement)
+{
+	int64_t wait_ns = !measurement->expects_blocked_work  ? DRAIN_NS
+			  : measurement->has_met_blocked_work ? SHORT_DRAIN_NS
+							      : SUSPICIOUS_DRAIN_NS;
+
+	measurement->expects_blocked_work = !context_drain_all(measurement->program, wait_ns);
+	measurement->has_met_blocked_work |= measurement->expects_blocked_work;
+	return !measurement->expects_blocked_work;
+}
+
 enum reason measurement_open(struct measurement *measurement, struct measurement_plan plan,
 			     const struct step *first)
 {
-	measurement->has_drained_in_vain =
-		!context_drain_all(measurement->program,
-				   measurement->has_drained_in_vain ? REPEATED_DRAIN_NS : DRAIN_NS);
-	if (measurement->has_drained_in_vain)
-		return REASON_EARLIER_WORK;
-	timing_stop(measurement->timing);
+	struct counters *counters = &measurement->counters;
+	enum reason why;
 
-	enum reason why = counters_acquire(&measurement->counters, plan.context, plan.counted,
-					   capacity_for(measurement, &plan));
-	if (why)
+	if (!drain_earlier_work(measurement))
+		return REASON_EARLIER_WORK;
+	pauses_expect(measurement->program, 0);
+	clean_up_abandoned(measurement);
+	timing_stop(measurement->timing);
+	if (counters->context && counters->context != plan.context)
+		counters_release(counters);
+	if ((why = counters_why_not_now(counters)))
 		return why;
+	if (!measurement_reserve_launch(measurement))
+		return REASON_NO_HOST_MEMORY;
 
 	enter_phase(measurement, PHASE_IDLE, PHASE_PROGRAM_RUN);
 	measurement->serial++;
 	measurement->plan = plan;
 	measurement->outlook =
-		measurement_wants_replay(plan.context) || plan.first_run == FIRST_RUN_UNCOUNTED
+		measurement_wants_replay(plan.context) || plan.own_run == OWN_RUN_NEVER_COUNTED
 			? OUTLOOK_REPLAY
-			: OUTLOOK_ONE_PASS;
+			: OUTLOOK_OWN_RUN_ONLY;
 	measurement->missing_reason = NO_REASON;
 	measurement->must_release = false;
+	measurement->pass = 0;
 	prepare_memory(measurement, first);
-	measurement->pass =
-		!measurement_will_replay(measurement) && first->rotation
-			? rotation_choose_pass(first->rotation, measurement->counters.next_pass)
-			: device_plan_of(measurement)->pass;
-	why = start_program_run(measurement);
+	why = start_own_run(measurement, first);
 	if (why) {
 		measurement->must_release = true;
 		clean_up(measurement, PHASE_PROGRAM_RUN);
@@ -229,151 +294,67 @@ enum reason measurement_open(struct measurement *measurement, struct measurement
 	return why;
 }
 
-void measurement_add_launch(struct measurement *measurement, struct launch *launch)
+bool measurement_reserve_launch(struct measurement *measurement)
 {
-	Acu__Launch message = launch_message(launch);
-
-	measurement->launch_count++;
-	link_send(AGENT_MESSAGE(WINDOW_LAUNCH, window_launch, &message));
+	return vector_reserve(&measurement->launches);
 }
 
-static void suspect_launch(const struct call_log *log, uint32_t place)
+void measurement_add_launch(struct measurement *measurement, struct launch *launch)
 {
-	for (size_t i = 0; i < log->steps.count; i++) {
-		const struct step *step = &log->steps.items[i];
-
-		if (call_launches(step->kind) && !place-- && step->rotation)
-			step->rotation->touches_host = true;
-	}
+	measurement->launches.items[measurement->launches.count++] =
+		(struct measured_launch){ measurement->log.steps.count - 1, launch->function,
+					  .is_profiled = !launch->is_unprofiled, .is_wanted = true,
+					  .shared_config_bytes = RESOURCE_UNKNOWN };
+	window_launches_add(launch);
 }
 
 static bool gpu_spared_host(void *data)
 {
 	struct measurement *measurement = data;
-	Acu__Empty empty = ACU__EMPTY__INIT;
+	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
 
-	if (measurement->plan.first_run == FIRST_RUN_UNCOUNTED ||
-	    !counters_send(&measurement->counters, measurement->launch_count))
+	check.is_one_range = true;
+	if (!counters_send(&measurement->counters, 1))
 		return false;
 
 	Acu__WorkerReply *reply =
-		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &empty));
-	const Acu__HostAccess *access =
-		reply && reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS
-			? reply->host_access
-			: NULL;
-	bool is_spared = access && !access->n_launches;
-
-	for (size_t i = 0; access && i < access->n_launches; i++)
-		suspect_launch(&measurement->log, access->launches[i]);
+		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
+	measurement->has_spared_host = reply &&
+				       reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
+				       !reply->host_access->n_ranges;
 	message_free(reply);
-	return is_spared;
+	return measurement->has_spared_host;
+}
+
+static bool end_own_run(struct measurement *measurement)
+{
+	if (measurement->plan.own_run == OWN_RUN_COUNTED)
+		return counters_stop_pass(&measurement->counters, true,
+					  measurement->launches.count);
+	return measurement->is_guarded ? stop_guard(measurement) : !api.cuCtxSynchronize();
 }
 
 /* Gives up unless it is proven that a replay can be undone. */
 static void prove(struct measurement *measurement)
 {
-	bool is_counted = measurement->plan.first_run != FIRST_RUN_UNCOUNTED;
-
 	if (measurement_will_replay(measurement))
 		measurement_give_up(measurement, snapshot_after_run(&measurement->snapshot));
-	if (is_counted
-		    ? !counters_stop_pass(&measurement->counters, true, measurement->launch_count)
-		    : api.cuCtxSynchronize() != CUDA_SUCCESS)
-		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
-	choose_pass(measurement, ACU__SOURCE_PASS__NO_SOURCE_PASS);
+	if (!end_own_run(measurement))
+		measurement_spoil(measurement, REASON_OWN_RUN_FAILED);
+	counters_choose(&measurement->counters, ACU__SOURCE_PASS__NO_SOURCE_PASS);
 	watchdog_disarm(&measurement->watchdog);
-	if (measurement_will_replay(measurement) && is_counted && !measurement->launch_count)
-		measurement->outlook = OUTLOOK_ONE_PASS;
+	if (measurement_will_replay(measurement) && !measurement->launches.count)
+		measurement->outlook = OUTLOOK_OWN_RUN_ONLY;
 	if (measurement_will_replay(measurement))
 		measurement_give_up(measurement, snapshot_seal(&measurement->snapshot,
 							       gpu_spared_host, measurement));
-}
-
-bool measurement_issue(struct measurement *measurement, const struct step *step)
-{
-	return (!step->kernel || counters_mark_kernel(&measurement->counters, KERNEL_BEGINS)) &&
-	       !step_issue(step, measurement->plan.context->stream) &&
-	       (!step->kernel || counters_mark_kernel(&measurement->counters, KERNEL_ENDS));
-}
-
-static bool issue_pass(struct measurement *measurement, const struct replay *replay, bool is_first)
-{
-	if (!link_is_up() || !snapshot_rewind(&measurement->snapshot) || !evict_caches(measurement))
-		return false;
-	if (replay->lead_in && (!replay->lead_in(replay->owner) ||
-				(flushes_caches(measurement) && !evict_caches(measurement))))
-		return false;
-	if (!start_pass(measurement))
-		return false;
-
-	bool is_issued = replay->issue(replay->owner);
-	bool is_stopped =
-		counters_stop_pass(&measurement->counters, is_first, measurement->launch_count);
-	return is_issued && (!replay->lead_out || replay->lead_out(replay->owner)) && is_stopped;
-}
-
-static bool replay_pass(struct measurement *measurement, const struct replay *replay, bool is_first)
-{
-	bool is_made = issue_pass(measurement, replay, is_first);
-
-	if (!is_made) {
-		api.cuCtxSynchronize();
-		measurement->must_release = true;
-	}
-	watchdog_disarm(&measurement->watchdog);
-	return is_made;
-}
-
-/* Returns how many passes, from the first, can be trusted. */
-static unsigned replay_counter_passes(struct measurement *measurement, const struct replay *replay)
-{
-	unsigned planned = device_plan_of(measurement)->passes;
-	unsigned passes = measurement->plan.first_run == FIRST_RUN_KEPT;
-
-	if (passes || counters_rewind_to(&measurement->counters, 0))
-		while (passes < planned && replay_pass(measurement, replay, !passes))
-			passes++;
-	if (passes == planned)
-		return passes;
-	measurement_spoil(measurement, REASON_REPLAY_FAILED);
-	/* A pass that acud withholds takes nothing from those before it. */
-	return measurement->counters.is_refused_by_daemon ? passes : 0;
-}
-
-/* Returns why launches may lack some of their values. */
-static enum reason replay_source_passes(struct measurement *measurement,
-					const struct replay *replay)
-{
-	const struct device *device = measurement->plan.context->device;
-	struct warp_intervals *intervals = &measurement->counters.source.intervals;
-	enum reason why = device->plan->counts_instructions ? replay->why_no_counts : NO_REASON;
-	Acu__Empty empty = ACU__EMPTY__INIT;
-	bool is_well = true;
-
-	link_send(AGENT_MESSAGE(PASSES_END, passes_end, &empty));
-	/* Counting goes first, so that the worker has the durations when warp sampling needs them.
-	 */
-	if (device->plan->counts_instructions && !why) {
-		choose_pass(measurement, ACU__SOURCE_PASS__COUNT_INSTRUCTIONS);
-		if (!replay_pass(measurement, replay, false))
-			why = REASON_PATCHED_RUN_FAILED;
-	}
-	if (device->plan->samples_warps)
-		warp_intervals_begin(intervals, device);
-	while (warp_intervals_advance(intervals)) {
-		choose_pass(measurement, ACU__SOURCE_PASS__SAMPLE_WARPS);
-		is_well = is_well && replay_pass(measurement, replay, false);
-	}
-	choose_pass(measurement, ACU__SOURCE_PASS__NO_SOURCE_PASS);
-	return is_well ? why : REASON_REPLAY_FAILED;
 }
 
 static char *explain(struct measurement *measurement, char text[EXPLANATION_BYTES])
 {
 	const char *words = counters_explain(&measurement->counters, measurement->missing_reason);
 	bool has_other_mode =
-		measurement->outlook == OUTLOOK_ONE_PASS &&
+		measurement->outlook == OUTLOOK_OWN_RUN_ONLY &&
 		measurement->program->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE;
 	const char *advice = has_other_mode ? "; --replay-mode app-range needs no replay" : "";
 
@@ -386,77 +367,140 @@ static char *explain(struct measurement *measurement, char text[EXPLANATION_BYTE
 	return words ? text : NULL;
 }
 
-static void replay_and_report(struct measurement *measurement, const struct replay *replay)
+/* Of the program's run, if that is all there is. */
+static unsigned send_own_pass(struct measurement *measurement)
 {
-	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
-	bool is_replayed = measurement_will_replay(measurement), lease_wanted;
-	char text[EXPLANATION_BYTES];
+	if (measurement->outlook == OUTLOOK_SPOILT ||
+	    measurement->plan.own_run != OWN_RUN_COUNTED ||
+	    device_plan_of(measurement)->source_pass || !measurement->launches.count)
+		return 0;
+	if (counters_send(&measurement->counters, measurement->launches.count))
+		return 1;
+	measurement_spoil(measurement, REASON_MISCOUNTED);
+	return 0;
+}
 
-	if (is_replayed)
-		end.passes = replay_counter_passes(measurement, replay);
-	else
-		end.passes = measurement->outlook != OUTLOOK_SPOILT &&
-			     measurement->plan.first_run != FIRST_RUN_UNCOUNTED &&
-			     !device_plan_of(measurement)->source_pass;
-	if (end.passes && measurement->launch_count &&
-	    !counters_send(&measurement->counters, measurement->launch_count)) {
-		measurement_spoil(measurement, REASON_MISCOUNTED);
-		end.passes = 0;
+static void report(struct measurement *measurement, Acu__WindowEnd end)
+{
+	size_t count = measurement->launches.count;
+	char text[EXPLANATION_BYTES];
+	bool lease_wanted;
+
+	end.undisturbed_ns = calloc(count + 1, sizeof(*end.undisturbed_ns));
+	end.skips_source = calloc(count + 1, sizeof(*end.skips_source));
+	end.shared_config_bytes = calloc(count + 1, sizeof(*end.shared_config_bytes));
+	for (size_t i = 0;
+	     end.undisturbed_ns && end.shared_config_bytes && end.skips_source && i < count; i++) {
+		const struct measured_launch *launch = &measurement->launches.items[i];
+
+		end.undisturbed_ns[end.n_undisturbed_ns++] = launch->undisturbed_ns;
+		end.shared_config_bytes[end.n_shared_config_bytes++] = launch->shared_config_bytes;
+		end.skips_source[end.n_skips_source++] = launch->skips_source;
 	}
-	if (measurement_will_replay(measurement))
-		end.source_missing_reason =
-			(char *)reason_text(replay_source_passes(measurement, replay));
-	if (is_replayed && !snapshot_restore(&measurement->snapshot))
-		link_abandon_program("a replay changed its memory, and that could not be undone");
 	end.first_pass = measurement->pass;
 	end.missing_reason = explain(measurement, text);
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
-	measurement->must_release |= lease_wanted && has_had_its_turn(measurement);
-	if (measurement->launch_count >= SMALL_CAPACITY && !measurement->has_large_windows) {
-		measurement->has_large_windows = true;
-		measurement->must_release |= measurement->counters.capacity == SMALL_CAPACITY;
-	}
-	measurement->launch_count = 0;
+	measurement->must_release |= lease_wanted && measurement_has_had_its_turn(measurement);
+	free(end.undisturbed_ns);
+	free(end.skips_source);
+	free(end.shared_config_bytes);
 }
 
 void measurement_close(struct measurement *measurement, const struct replay *replay)
 {
 	bool is_entered = context_enter(measurement->plan.context->handle);
 	bool was_to_replay = measurement_will_replay(measurement);
+	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
 
+	window_launches_send();
 	enter_phase(measurement, PHASE_PROGRAM_RUN, PHASE_PROOF);
 	prove(measurement);
-	if (was_to_replay && replay->after_proof)
+	if (was_to_replay)
 		replay->after_proof(replay->owner);
 
 	enter_phase(measurement, PHASE_PROOF, PHASE_REPLAY);
-	if (!replay->add_next_launches)
-		replay_and_report(measurement, replay);
-	while (replay->add_next_launches && replay->add_next_launches(replay->owner))
-		replay_and_report(measurement, replay);
+	if (measurement_will_replay(measurement)) {
+		end.source_missing_reason = (char *)reason_text(replay->make_passes(replay->owner));
+		if (!snapshot_restore(&measurement->snapshot))
+			link_abandon_program(
+				"a replay changed its memory, and that could not be undone");
+	} else {
+		end.passes = send_own_pass(measurement);
+	}
+	report(measurement, end);
 
 	clean_up(measurement, PHASE_REPLAY);
 	if (is_entered)
 		context_leave();
 }
 
+void measurement_abandon(struct measurement *measurement, enum reason why)
+{
+	enter_phase(measurement, PHASE_PROGRAM_RUN, PHASE_ABANDONED);
+	measurement_spoil(measurement, why);
+	measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+	call_log_clear(&measurement->log);
+	window_launches_send();
+	report(measurement, (Acu__WindowEnd)ACU__WINDOW_END__INIT);
+}
+
+void measurement_prepare_sampler(struct measurement *measurement, struct context *context)
+{
+	const struct warp_sampler *sampler = &measurement->counters.source.sampler;
+	const Acu__DevicePlan *plan = context->device->plan;
+	struct program *program = measurement->program;
+
+	if (!plan->samples_warps || !plan->passes || !measurement_wants_replay(context) ||
+	    (sampler->is_enabled && sampler->context == context->handle) || filter_is_spent(0) ||
+	    measurement->phase != PHASE_IDLE || measurement->expects_blocked_work ||
+	    measurement_why_impossible(program) || counters_why_not_now(&measurement->counters) ||
+	    !context_drain_all(program, SUSPICIOUS_DRAIN_NS) || !context_enter(context->handle))
+		return;
+	timing_stop(measurement->timing);
+	acquire_guard(measurement, context, true);
+	measurement->are_counters_due = false;
+	measurement->closed_ns = clock_now_ns();
+	context_leave();
+}
+
+bool measurement_blocks_timing(const struct measurement *measurement)
+{
+	return measurement->counters.context != NULL;
+}
+
+void measurement_release(struct measurement *measurement, bool must)
+{
+	struct program *program = measurement->program;
+
+	if (measurement->phase == PHASE_ABANDONED && !must &&
+	    (program->capture_count || !call_lock_is_quiet(&program->lock) ||
+	     !context_drain_all(program, ABANDONED_DRAIN_NS)))
+		return;
+	clean_up_abandoned(measurement);
+	counters_release(&measurement->counters);
+}
+
 void measurement_tick(struct measurement *measurement)
 {
-	Acu__Empty empty = ACU__EMPTY__INIT;
-	bool lease_wanted;
+	bool is_idle = measurement->phase == PHASE_IDLE;
 
 	snapshot_tick(&measurement->snapshot);
-	if (measurement->phase != PHASE_IDLE || !measurement->counters.context)
+	if (measurement->phase == PHASE_ABANDONED)
+		measurement_release(measurement, false);
+	if (!measurement->counters.context ||
+	    !(is_idle || measurement->plan.own_run != OWN_RUN_COUNTED))
 		return;
-	link_call_acknowledged(AGENT_MESSAGE(LEASE_CHECK, lease_check, &empty), &lease_wanted);
 
-	int64_t idle_ns = clock_now_ns() - measurement->closed_ns;
+	bool is_wanted = counters_are_wanted();
+	int64_t idle_ns = is_idle ? clock_now_ns() - measurement->closed_ns : 0;
 	measurement->are_counters_due =
-		idle_ns > (lease_wanted ? IDLE_WANTED_COUNTERS_NS : IDLE_COUNTERS_NS) ||
-		(lease_wanted && has_had_its_turn(measurement)) || filter_is_spent(0);
+		idle_ns > (is_wanted ? IDLE_WANTED_COUNTERS_NS : IDLE_COUNTERS_NS) ||
+		(is_wanted && measurement_has_had_its_turn(measurement)) ||
+		(is_idle && filter_is_spent(0));
 	/* Returning them waits for the GPU, which we must not do behind the program's back. */
-	if (measurement->are_counters_due && call_lock_is_quiet(&measurement->program->lock) &&
-	    context_drain_all(measurement->program, REPEATED_DRAIN_NS))
+	if (is_idle && measurement->are_counters_due &&
+	    call_lock_is_quiet(&measurement->program->lock) &&
+	    context_drain_all(measurement->program, SHORT_DRAIN_NS))
 		counters_release(&measurement->counters);
 }
 
@@ -464,4 +508,5 @@ void measurement_finish(struct measurement *measurement)
 {
 	counters_finish(&measurement->counters);
 	snapshot_finish(&measurement->snapshot);
+	free(measurement->launches.items);
 }

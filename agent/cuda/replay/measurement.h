@@ -11,58 +11,73 @@
 #include "agent/cuda/replay/watchdog.h"
 #include "agent/cuda/snapshot/snapshot.h"
 
-/* In this order, and from the last back to the first. */
+/* In this order, and from either of the last two back to the first. */
 enum phase {
 	PHASE_IDLE,
 	/* The program makes its calls, and they are recorded. */
 	PHASE_PROGRAM_RUN,
 	/* That run is checked for changes that a replay could not undo. */
 	PHASE_PROOF,
-	/* The other passes are made if they can be, and the launches are reported. */
+	/* The passes are made if they can be, and the launches are reported. */
 	PHASE_REPLAY,
+	/*
+	 * Instead of the last two: the run has not ended. Freeing the copies and the counters would
+	 * wait for it, so that is put off.
+	 */
+	PHASE_ABANDONED,
 };
 
 /* It only ever moves down this list. */
 enum outlook {
 	OUTLOOK_REPLAY,
-	OUTLOOK_ONE_PASS,
+	OUTLOOK_OWN_RUN_ONLY,
 	/* Not even the counters of the program's run can be trusted. */
 	OUTLOOK_SPOILT,
 };
 
-/* What becomes of the program's own run, if the work is replayed. */
-enum first_run {
-	FIRST_RUN_KEPT,
-	/* Its counters serve only the proof, since it ran at another pace than a replay does. */
-	FIRST_RUN_REDONE,
-	FIRST_RUN_UNCOUNTED,
+/* What is measured in the program's own run. */
+enum own_run {
+	/* One pass. If the work is replayed, that serves only the proof. */
+	OWN_RUN_COUNTED,
+	/* Nothing that would disturb it. Work that cannot be replayed is counted instead. */
+	OWN_RUN_UNDISTURBED,
+	/* Likewise, for work that cannot be counted in place. */
+	OWN_RUN_NEVER_COUNTED,
 };
 
 struct measurement_plan {
 	struct context *context;
 	enum counted counted;
-	enum first_run first_run;
+	enum own_run own_run;
 	/* Why the work must not be replayed. */
 	enum reason hazard;
 	/* See snapshot_open(). */
 	bool watches_host;
+	/* Then the warp sampler stays off, so that the launches behind it can be timed. */
+	bool is_likely_to_wait;
 };
 
-/* How the work is replayed. Each function gets `owner`, and all but `issue` are optional. */
+/* How the work is replayed. Each function gets `owner`. */
 struct replay {
 	void *owner;
 	/* After the proof of work that was to be replayed, whichever way it went. */
 	void (*after_proof)(void *owner);
-	/* For more launches than the counters hold: adds the next of them, or is false at the end.
-	 */
-	bool (*add_next_launches)(void *owner);
-	/* Issues the counted work once, and returns when it has finished. */
-	bool (*issue)(void *owner);
-	/* Work before and after it that is not counted. */
-	bool (*lead_in)(void *owner);
-	bool (*lead_out)(void *owner);
-	/* Why its instructions must not be counted. */
-	enum reason why_no_counts;
+	/* Returns why launches may lack their source counters. */
+	enum reason (*make_passes)(void *owner);
+};
+
+/* A kernel, a graph or a range that the worker has been told of. */
+struct measured_launch {
+	/* In the call log. */
+	size_t step;
+	uint32_t function;
+	bool is_profiled;
+	/* The passes that are being made are for it. */
+	bool is_wanted;
+	bool skips_source;
+	/* From a replay without counters, or 0. */
+	uint64_t undisturbed_ns;
+	int64_t shared_config_bytes;
 };
 
 struct measurement {
@@ -84,15 +99,22 @@ struct measurement {
 	const char *refused_call;
 	/* The pass that the program's own run collects. */
 	unsigned pass;
-	unsigned launch_count;
+	/* By place. */
+	VECTOR(struct measured_launch) launches;
+	/* An undisturbed run may have one range around it, which counts accesses to host memory. */
+	bool is_guarded;
+	bool has_spared_host;
 	bool must_release;
 
 	/* Between measurements. The counters are due when they should be returned but the GPU is
 	 * busy. */
 	int64_t closed_ns;
 	bool are_counters_due;
-	bool has_drained_in_vain;
-	bool has_large_windows;
+	/* Work has been queued that may be waiting for the program, and some once was. */
+	bool expects_blocked_work;
+	bool has_met_blocked_work;
+	/* Profiled launches so far that were not the first of their kernel and shape. */
+	uint64_t repeat_count;
 };
 
 void measurement_init(struct measurement *measurement, struct program *program,
@@ -113,7 +135,16 @@ static inline bool measurement_will_replay(const struct measurement *measurement
 	return measurement->phase != PHASE_IDLE && measurement->outlook == OUTLOOK_REPLAY;
 }
 
-/* Tells the worker of the next kernel or range that the counters see. */
+/* The most launches that one pass is to count. */
+unsigned measurement_capacity(const struct measurement *measurement, enum counted counted);
+
+/* Whether the counters have been held for long enough to hand them over. */
+bool measurement_has_had_its_turn(const struct measurement *measurement);
+
+/* Makes sure that measurement_add_launch() will succeed. */
+bool measurement_reserve_launch(struct measurement *measurement);
+
+/* Tells the worker of the next kernel, graph or range, whose step is the last in the log. */
 void measurement_add_launch(struct measurement *measurement, struct launch *launch);
 
 /* There will be no replay after all, unless `why` is NO_REASON. */
@@ -121,11 +152,20 @@ void measurement_give_up(struct measurement *measurement, enum reason why);
 
 void measurement_spoil(struct measurement *measurement, enum reason why);
 
-/* For a replay: issues a kernel, a fill or a copy on the private stream. */
-bool measurement_issue(struct measurement *measurement, const struct step *step);
-
 /* Ends the program's run, replays, restores, and returns once the launches are in the report. */
 void measurement_close(struct measurement *measurement, const struct replay *replay);
+
+/* Instead, for an undisturbed run whose work goes on: reports the launches without values. */
+void measurement_abandon(struct measurement *measurement, enum reason why);
+
+/* Between measurements, before a kernel's first launch that is not profiled. */
+void measurement_prepare_sampler(struct measurement *measurement, struct context *context);
+
+/* Whether the counters are held, so that launches cannot be timed. */
+bool measurement_blocks_timing(const struct measurement *measurement);
+
+/* Between measurements: returns the counters. Only if `must` does it wait for abandoned work. */
+void measurement_release(struct measurement *measurement, bool must);
 
 /* Returns counters that are idle or wanted, and copies that are idle. */
 void measurement_tick(struct measurement *measurement);

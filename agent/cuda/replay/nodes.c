@@ -4,7 +4,7 @@
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "agent/session/timed_launches.h"
-#include "proto/support/clock.h"
+#include "proto/protocol.h"
 
 struct node {
 	struct launch launch;
@@ -48,6 +48,8 @@ static enum reason why_not_replayed(const struct context *context, const struct 
 	for (size_t i = 0; !why && i < graph->parts.count; i++)
 		if (graph->parts.items[i].is_strided)
 			why = REASON_GRAPH_STRIDED;
+	if (!why && graph->parts.count > WINDOW_LAUNCHES_MAX)
+		why = REASON_GRAPH_TOO_LARGE;
 	if (!why && context->device->reaches_pageable_memory)
 		why = REASON_NODES_ON_PAGEABLE;
 	if (why || (why = measurement_why_impossible(context->program)))
@@ -65,7 +67,7 @@ static uint64_t key_of(const struct call *call, size_t index)
 
 static void time_nodes(struct measurement *measurement, struct call *call, enum reason why)
 {
-	counters_release(&measurement->counters);
+	measurement_release(measurement, false);
 	if (measurement->program->settings->flush_caches)
 		link_note_warm_caches(
 			"the nodes of a graph that is only timed run without a pause");
@@ -88,22 +90,14 @@ static void time_nodes(struct measurement *measurement, struct call *call, enum 
 static enum disposition measure(struct nodes *nodes, const struct launch_info *info,
 				struct call *call)
 {
-	struct measurement *measurement = nodes->window->measurement;
-	const struct measurement_plan plan = { info->context, COUNT_KERNELS, FIRST_RUN_UNCOUNTED,
-					       .watches_host = true };
 	enum reason why = NO_REASON;
 
 	window_close(nodes->window);
 	if (info->context->device->plan->passes &&
 	    !(why = why_not_replayed(info->context, &call->step)) &&
-	    !(why = measurement_open(measurement, plan, &call->step))) {
-		watchdog_arm(&measurement->watchdog,
-			     (struct watched_work){ info->function->id, .unit = ACU__UNIT__GRAPH },
-			     0);
-		nodes->started_ns = clock_now_ns();
+	    !(why = window_admit_nodes(nodes->window, info->context, &call->step)))
 		return MEASURED_BY_NODE;
-	}
-	time_nodes(measurement, call, why);
+	time_nodes(nodes->window->measurement, call, why);
 	return TIMED_BY_NODE;
 }
 
@@ -139,83 +133,21 @@ enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, stru
 	return disposition;
 }
 
-static bool issue_parts(const struct nodes *nodes, size_t first, size_t end)
-{
-	struct measurement *measurement = nodes->window->measurement;
-
-	for (size_t i = first; i < end; i++) {
-		const struct step *part = &nodes->call->step.parts.items[i];
-
-		if (part->kernel)
-			watchdog_arm(&measurement->watchdog,
-				     (struct watched_work){ part->kernel->function->id,
-							    ACU__UNIT__KERNEL, .is_node = true },
-				     nodes->expected_ns);
-		if (!measurement_issue(measurement, part))
-			return false;
-	}
-	return !api.cuStreamSynchronize(measurement->plan.context->stream);
-}
-
-static bool issue_earlier(void *owner)
-{
-	const struct nodes *nodes = owner;
-
-	return issue_parts(nodes, 0, nodes->first);
-}
-
-static bool issue_batch(void *owner)
-{
-	const struct nodes *nodes = owner;
-
-	return issue_parts(nodes, nodes->first, nodes->end);
-}
-
-static bool issue_later(void *owner)
-{
-	const struct nodes *nodes = owner;
-
-	return issue_parts(nodes, nodes->end, nodes->call->step.parts.count);
-}
-
-/* From the next chosen node to the last that the counters can hold with it. */
-static bool add_next_batch(void *owner)
-{
-	struct nodes *nodes = owner;
-	struct measurement *measurement = nodes->window->measurement;
-	struct call *call = nodes->call;
-	unsigned room = call_result(call) ? 0 : measurement->counters.capacity;
-
-	if (!nodes->end)
-		nodes->expected_ns = clock_now_ns() - nodes->started_ns;
-	while (nodes->end < call->step.parts.count && !is_chosen(call, nodes->end))
-		nodes->end++;
-	nodes->first = nodes->end;
-	for (size_t i = nodes->first; room && i < call->step.parts.count; i++) {
-		room -= call->step.parts.items[i].kernel != NULL;
-		if (is_chosen(call, i))
-			nodes->end = i + 1;
-	}
-	for (size_t i = nodes->first; i < nodes->end; i++)
-		if (call->step.parts.items[i].kernel)
-			measurement_add_launch(measurement, &call->nodes[i].launch);
-	return nodes->end > nodes->first;
-}
-
 void nodes_exit(struct nodes *nodes, struct call *call)
 {
-	for (size_t i = 0; call_result(call) && i < call->step.parts.count; i++) {
+	for (size_t i = 0; i < call->step.parts.count; i++) {
+		struct step *part = &call->step.parts.items[i];
+
+		if (!call_result(call) && call->disposition == MEASURED_BY_NODE)
+			window_add_node(nodes->window, part,
+					part->kernel ? &call->nodes[i].launch : NULL);
+		if (!call_result(call) || !part->kernel)
+			continue;
 		if (is_chosen(call, i))
 			filter_take_back();
-		if (call->disposition == TIMED_BY_NODE && call->step.parts.items[i].kernel)
+		if (call->disposition == TIMED_BY_NODE)
 			timed_launches_cancel(key_of(call, i));
 	}
-	if (call->disposition != MEASURED_BY_NODE)
-		return;
-	nodes->call = call;
-	nodes->end = 0;
-	measurement_close(nodes->window->measurement,
-			  &(struct replay){ nodes, .add_next_launches = add_next_batch,
-					    .issue = issue_batch, .lead_in = issue_earlier,
-					    .lead_out = issue_later });
+	if (call->disposition == MEASURED_BY_NODE)
+		window_end_nodes(nodes->window);
 }

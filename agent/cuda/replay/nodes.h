@@ -11,13 +11,6 @@
 struct nodes {
 	struct window *window;
 	bool has_explained_unread;
-	/* The launch that is measured. The counters hold only so many launches, so it goes in
-	 * batches. */
-	struct call *call;
-	size_t first;
-	size_t end;
-	int64_t started_ns;
-	int64_t expected_ns;
 };
 
 enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, struct call *call);

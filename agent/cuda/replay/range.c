@@ -2,6 +2,7 @@
 
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/hazard.h"
+#include "agent/cuda/replay/passes.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
 #include "agent/session/filter.h"
@@ -32,9 +33,11 @@ void range_meet_context_end(struct range *range, const char *call_name)
 
 static void watch(const struct range *range, bool is_idle, int64_t expected_ns)
 {
+	bool is_own = range->measurement->phase != PHASE_REPLAY;
+
 	watchdog_arm(&range->measurement->watchdog,
 		     (struct watched_work){ range->launch.function, ACU__UNIT__RANGE,
-					    .is_idle = is_idle },
+					    .is_own = is_own, .is_idle = is_idle },
 		     expected_ns);
 }
 
@@ -66,7 +69,7 @@ static enum reason start_counting(struct range *range)
 {
 	struct measurement *measurement = range->measurement;
 	const struct measurement_plan plan = { range->context, COUNT_USER_RANGES,
-					       .first_run = FIRST_RUN_REDONE };
+					       .own_run = OWN_RUN_COUNTED };
 	enum reason why = measurement_why_impossible(measurement->program);
 
 	if (why ||
@@ -106,7 +109,7 @@ static void begin(struct range *range, struct call *call, CUstream stream, const
 			range->launch.missing_reason =
 				counters_explain(counters, start_counting(range));
 		if (range->state == RANGE_TIMED) {
-			counters_release(counters);
+			measurement_release(range->measurement, false);
 			cache_evict_if_asked(info.context, stream);
 		}
 		if (!has_counters && !program->may_be_blocked)
@@ -123,8 +126,8 @@ static enum reason why_not_repeatable(const struct range *range, struct step *st
 
 	if (hazard_of_measuring(step))
 		return REASON_RANGE_ONLY_TIMED;
-	if ((why = call_log_detach_from_host(&measurement->log, &measurement->program->memory,
-					     step)) ||
+	if ((why = call_log_detach_from_host(&measurement->log, &measurement->program->memory, step,
+					     (size_t)RANGE_HOST_MIB_MAX << 20, true)) ||
 	    (why = hazard_of_step(range->context, step)))
 		return why;
 	if (hazard_reaches_host(range->context, step))
@@ -163,9 +166,6 @@ bool range_enter(struct range *range, struct call *call, struct launch_info *inf
 	const struct program *program = range->measurement->program;
 	const char *name;
 
-	if (!info)
-		call->step = step_from_call(call->type, call->data->functionParams);
-
 	CUstream stream = (info ? info->request.config : call->step.config).hStream;
 	if (range->state == RANGE_OUTSIDE && !program->capture_count &&
 	    (info || call_transfers(call_kind_of(call))) &&
@@ -183,16 +183,6 @@ bool range_enter(struct range *range, struct call *call, struct launch_info *inf
 	return false;
 }
 
-static void record(const struct range *range, struct step *step)
-{
-	if (!is_recording(range))
-		return;
-	if (call_log_reserve(&range->measurement->log, RANGE_STEPS_MAX))
-		call_log_append(&range->measurement->log, step);
-	else
-		measurement_give_up(range->measurement, REASON_RANGE_TOO_LONG);
-}
-
 static void count_kernels(struct range *range, const struct step *step)
 {
 	if (step->kernel && !range->launch.kernel_count) {
@@ -207,11 +197,8 @@ static void count_kernels(struct range *range, const struct step *step)
 	range->launch.kernel_count += step_kernel_count(step);
 }
 
-/* Steps are recorded as their calls return, so a wait comes after all that it waited for. */
 void range_exit(struct range *range, struct call *call)
 {
-	struct step wait = { CALL_WAIT_STREAM, .config.hStream = call->step.config.hStream,
-			     .thread = call->step.thread };
 	enum call_kind kind = call_kind_of(call);
 
 	if (!range_is_open(range) || call->measurement != range->measurement->serial)
@@ -220,9 +207,9 @@ void range_exit(struct range *range, struct call *call)
 	if (call_result(call))
 		return;
 	count_kernels(range, &call->step);
-	record(range, &call->step);
-	if ((kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY) && !call->type->is_asynchronous)
-		record(range, &wait);
+	if (is_recording(range) && !call_log_append_call(&range->measurement->log, call->type,
+							 &call->step, RANGE_STEPS_MAX))
+		measurement_give_up(range->measurement, REASON_RANGE_TOO_LONG);
 }
 
 static void prepare_log(void *owner)
@@ -230,17 +217,31 @@ static void prepare_log(void *owner)
 	const struct range *range = owner;
 
 	if (is_recording(range) && !call_log_prepare(&range->measurement->log))
-		measurement_give_up(range->measurement, REASON_RANGE_NO_ROOM);
+		measurement_give_up(range->measurement, REASON_NO_ROOM_FOR_LOG);
 }
 
 static bool issue_range(void *owner)
 {
 	const struct range *range = owner;
 	struct counters *counters = &range->measurement->counters;
+	const struct call_log *log = &range->measurement->log;
 
 	watch(range, false, range->lasted_ns);
-	return counters_push_range(counters, 0) && call_log_issue(&range->measurement->log) &&
+	return counters_push_range(counters, 0) && call_log_issue(log, 0, log->steps.count) &&
 	       counters_pop_range(counters);
+}
+
+static enum reason make_passes(void *owner)
+{
+	const struct range *range = owner;
+	const struct pass_work work = { owner, .issue = issue_range };
+
+	passes_count(range->measurement, &work, 0, 1);
+	if (!measurement_will_replay(range->measurement))
+		return NO_REASON;
+	return passes_read_source(range->measurement, &work,
+				  range->launch.may_overlap ? REASON_NO_COUNTS_OF_OVERLAP
+							    : NO_REASON);
 }
 
 static void end_counted(struct range *range, enum reason why_void)
@@ -250,16 +251,12 @@ static void end_counted(struct range *range, enum reason why_void)
 	if (why_void)
 		measurement_spoil(measurement, why_void);
 	if (!counters_pop_range(&measurement->counters))
-		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
+		measurement_spoil(measurement, REASON_OWN_RUN_FAILED);
 	range->lasted_ns = clock_now_ns() - range->begun_ns;
 	if (!call_lock_is_quiet(&measurement->program->lock))
 		measurement_give_up(measurement, REASON_RANGE_BLOCKING_CALL);
 	measurement_add_launch(measurement, &range->launch);
-	measurement_close(measurement,
-			  &(struct replay){ range, prepare_log, .issue = issue_range,
-					    .why_no_counts = range->launch.may_overlap
-								     ? REASON_NO_COUNTS_OF_OVERLAP
-								     : NO_REASON });
+	measurement_close(measurement, &(struct replay){ range, prepare_log, make_passes });
 }
 
 static void end_timed(struct range *range, enum reason why_void)

@@ -23,13 +23,17 @@ static uint64_t key_of(const struct context *context, const struct step *step)
 
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
 		const CUlaunchConfig *shape = &part->config;
-		const uint64_t facts[] = {
-			step->kind,       part->kernel ? part->kernel->function->id : 0,
-			part->bytes,      shape->gridDimX,
-			shape->gridDimY,  shape->gridDimZ,
-			shape->blockDimX, shape->blockDimY,
-			shape->blockDimZ, shape->sharedMemBytes
-		};
+		const uint64_t facts[] = { step->kind,
+					   part->kernel ? part->kernel->function->id : 0,
+					   part->kernel ? part->kernel->variant : 0,
+					   part->bytes,
+					   shape->gridDimX,
+					   shape->gridDimY,
+					   shape->gridDimZ,
+					   shape->blockDimX,
+					   shape->blockDimY,
+					   shape->blockDimZ,
+					   shape->sharedMemBytes };
 
 		for (size_t i = 0; i < COUNT_OF(facts); i++)
 			key = hash_number(key, facts[i]);
@@ -106,8 +110,8 @@ void rotation_note_outcome(struct rotation *rotation, uint64_t window, enum reas
 		rotation->failures = 0;
 		return;
 	}
-	rotation->failures += rotation->window != window;
-	rotation_add_pass(rotation, window, 0);
+	rotation->failures += rotation->failed_window != window;
+	rotation->failed_window = window;
 	if (rotation->failures >= FAILURES_MAX)
 		rotation->hazard = why;
 }

@@ -13,8 +13,22 @@ struct rotation {
 	bool touches_host;
 	/* Why replay has been given up for these launches. */
 	enum reason hazard;
+	/* How often one seemed to wait for the program or for later work. */
+	unsigned waits;
 	unsigned failures;
-	/* Launches in the latest window that had any. */
+	uint64_t failed_window;
+	/*
+	 * How many kernels and shapes, this one included, share the blame for a window that used
+	 * host memory. 0 if it is not among them.
+	 */
+	unsigned suspects;
+	bool has_spared_host;
+	/* The latest window that has counted it among its suspects. */
+	uint64_t suspect_window;
+	bool was_replayed;
+	/* Those that have had the source passes. */
+	unsigned source_launches;
+	/* Launches in the latest window that counted any in the program's own run. */
 	uint64_t window;
 	unsigned repeats;
 	unsigned missing;

@@ -29,11 +29,12 @@ void watchdog_tick(struct watchdog *watchdog)
 	hang.function = watchdog->work.function;
 	hang.unit = watchdog->work.unit;
 	hang.is_node = watchdog->work.is_node;
+	hang.is_own = watchdog->work.is_own;
 	hang.is_idle = watchdog->work.is_idle;
 	lock_release(&watchdog->lock, LOCK_CUDA_WATCHDOG);
 
 	hang.seconds = ticks / TICKS_PER_SECOND;
-	hang.is_final = !hang.is_idle && limit && ticks == limit;
+	hang.is_final = !hang.is_own && limit && ticks == limit;
 	/* Whether idleness holds up another process can change, so it is told again and again. */
 	if (hang.is_final || ticks == warning || (hang.is_idle && ticks && ticks % warning == 0))
 		link_send(AGENT_MESSAGE(HANG, hang, &hang));

@@ -10,7 +10,9 @@ struct watched_work {
 	Acu__Unit unit;
 	/* A node of a graph, replayed without the others. */
 	bool is_node;
-	/* An open range in which the program makes no call. That never ends the program. */
+	/* The program's own run, which is never ended. */
+	bool is_own;
+	/* Of that, an open range in which the program makes no call. */
 	bool is_idle;
 };
 

@@ -2,274 +2,508 @@
 
 #include "agent/base/exit.h"
 #include "agent/cuda/replay/hazard.h"
+#include "agent/cuda/replay/window_outcome.h"
+#include "agent/link/link.h"
 #include "agent/session/filter.h"
+#include "agent/session/window_launches.h"
 #include "proto/support/clock.h"
 
-#define STEPS_MAX 4096
-/* Starting and stopping a pass costs about as much as this many launches in it. */
-#define UNPROFILED_IN_A_ROW_MAX 16
+#define STEPS_MAX 32768
+#define UPLOAD_BYTES_MAX (256UL << 20)
+/* Each span of a window runs the work before it again, so there are few, and of short work. */
+#define SPANS_MAX 8
+#define WORK_OF_SPANS_NS (250 * NS_PER_MS)
+/* Another window costs about as much as this many launches in this one. */
+#define UNPROFILED_IN_RECORDED_MAX 256
+#define UNPROFILED_IN_COUNTED_MAX 16
+#define LAUNCHES_PER_MARKER 16
+/* What a launch may come to cost in one pass. */
+#define LAUNCH_IN_PASS_NS (1200 * NS_PER_US)
+
 #define IDLE_WINDOW_NS (500 * NS_PER_MS)
 /* Keeps others from waiting long for the lease, and the user for progress. */
-#define EXPECTED_REPLAY_MAX_NS (15 * NS_PER_SECOND)
+#define OLD_WINDOW_NS (10 * NS_PER_SECOND)
+
+/* How long work may make no progress before it is taken to be waiting for the program. */
+#define STALL_NS (10 * NS_PER_SECOND)
+#define LIKELY_STALL_NS (20 * NS_PER_MS)
+/* Enough to see that the GPU is idle already. */
+#define IDLE_CHECK_NS (200 * NS_PER_US)
+
+static const Acu__Settings *settings_of(const struct window *window)
+{
+	return window->measurement->program->settings;
+}
 
 static bool is_one_of_several_runs(const struct window *window)
 {
-	return window->measurement->program->settings->replay_mode ==
-	       ACU__SETTINGS__REPLAY_MODE__APPLICATION;
+	return settings_of(window)->replay_mode == ACU__SETTINGS__REPLAY_MODE__APPLICATION;
+}
+
+/* One block with a pointer to pinned memory is how benchmarks hold a stream back. */
+static bool is_likely_to_wait(const struct context *context, const struct step *step)
+{
+	return step->kernel && step->config.gridDimX == 1 && step->config.gridDimY == 1 &&
+	       step->config.gridDimZ == 1 && !hazard_reaches_managed(context, step);
 }
 
 static struct measurement_plan plan_for(struct window *window, struct context *context,
 					struct step *step)
 {
-	struct measurement_plan plan = { context, .counted = step->graph ? COUNT_USER_RANGES
-									 : COUNT_KERNELS };
+	struct measurement_plan plan = { context, step->graph ? COUNT_USER_RANGES : COUNT_KERNELS,
+					 .own_run = OWN_RUN_UNDISTURBED };
+	bool wants_replay = measurement_wants_replay(context);
 
-	if (context->device->plan->passes > 1 && !is_one_of_several_runs(window))
+	step->context = context->handle;
+	step->thread = pthread_self();
+	if ((wants_replay || context->device->plan->passes > 1) && !is_one_of_several_runs(window))
 		step->rotation = rotations_find(&window->rotations, context, step);
-	if (!measurement_wants_replay(context))
+	if (!wants_replay)
 		return plan;
 	plan.hazard = hazard_of_step(context, step);
 	if (!plan.hazard && step->rotation)
 		plan.hazard = step->rotation->hazard;
 	plan.watches_host = !plan.hazard && (hazard_reaches_host(context, step) ||
 					     (step->rotation && step->rotation->touches_host));
-	plan.first_run = plan.watches_host ? FIRST_RUN_REDONE : FIRST_RUN_KEPT;
+	plan.is_likely_to_wait = (plan.watches_host || hazard_reaches_host(context, step)) &&
+				 is_likely_to_wait(context, step);
+	/* Counters would hold its call up until it has finished. */
+	if (plan.is_likely_to_wait)
+		plan.own_run = OWN_RUN_NEVER_COUNTED;
 	return plan;
+}
+
+static size_t launches_max(const struct window *window)
+{
+	const struct measurement *measurement = window->measurement;
+	size_t span = measurement_capacity(measurement, measurement->plan.counted);
+	size_t spans =
+		window->mean_launch_ns ? WORK_OF_SPANS_NS / window->mean_launch_ns / span : 1;
+
+	if (window->state == WINDOW_COUNTED)
+		return measurement->counters.capacity;
+	return span * (spans < 1 ? 1 : spans > SPANS_MAX ? SPANS_MAX : spans);
+}
+
+static bool would_overrun_time_budget(const struct window *window)
+{
+	const struct measurement *measurement = window->measurement;
+	size_t launch_passes =
+		measurement->launches.count * measurement->plan.context->device->plan->passes;
+
+	return window->state == WINDOW_RECORDED && settings_of(window)->filter->time_budget_ms &&
+	       !filter_is_spent(0) && filter_is_spent((int64_t)launch_passes * LAUNCH_IN_PASS_NS);
+}
+
+static bool is_old(const struct window *window)
+{
+	return clock_now_ns() - window->opened_ns > OLD_WINDOW_NS ||
+	       window->measurement->are_counters_due;
 }
 
 static bool can_take(struct window *window, const struct step *step)
 {
 	struct measurement *measurement = window->measurement;
 
+	if (window->state == WINDOW_RECORDED)
+		return call_log_reserve(&measurement->log, STEPS_MAX) &&
+		       (!step_is_work(step) ||
+			snapshot_extend(&measurement->snapshot, step, false));
 	if (window->has_made_way && api.cuCtxSynchronize())
 		return false;
 	window->has_made_way = false;
-	return call_log_reserve(&measurement->log, STEPS_MAX) &&
-	       (!measurement_will_replay(measurement) ||
-		snapshot_extend(&measurement->snapshot, step, false));
+	return true;
 }
 
-static bool suits_open_window(const struct window *window, const struct measurement_plan *plan)
+static bool has_room_for_suspect(const struct window *window, const struct rotation *rotation)
 {
-	const struct measurement_plan *open = &window->measurement->plan;
+	return !rotation || !rotation->suspects ||
+	       rotation->suspect_window == window->measurement->serial ||
+	       window->suspects < (rotation->suspects + 1) / 2;
+}
 
-	return window->is_open && open->context == plan->context &&
-	       open->counted == plan->counted && !plan->watches_host;
+static bool can_take_launch(struct window *window, const struct measurement_plan *plan,
+			    const struct step *step)
+{
+	struct measurement *measurement = window->measurement;
+
+	return window_is_open(window) && measurement->plan.context == plan->context &&
+	       measurement->plan.counted == plan->counted && !plan->is_likely_to_wait &&
+	       (window->state == WINDOW_COUNTED ||
+		(!plan->watches_host && has_room_for_suspect(window, step->rotation))) &&
+	       measurement->launches.count < launches_max(window) && !is_old(window) &&
+	       !would_overrun_time_budget(window) && measurement_reserve_launch(measurement) &&
+	       can_take(window, step);
 }
 
 static bool suits_pass(const struct window *window, const struct step *step)
 {
 	const struct measurement *measurement = window->measurement;
 
-	return measurement_will_replay(measurement) || is_one_of_several_runs(window) ||
+	return window->state != WINDOW_COUNTED || is_one_of_several_runs(window) ||
+	       measurement->plan.context->device->plan->passes == 1 ||
 	       rotation_suits(step->rotation, measurement->serial, measurement->pass);
 }
 
-static void watch_step(const struct window *window, const struct step *step, int64_t expected_ns)
-{
-	struct watched_work work = { window->graph_function, .unit = ACU__UNIT__GRAPH };
-
-	if (step->kernel)
-		work = (struct watched_work){ step->kernel->function->id,
-					      .unit = ACU__UNIT__KERNEL };
-	if (call_launches(step->kind))
-		watchdog_arm(&window->measurement->watchdog, work, expected_ns);
-}
-
-static void mark_kernel(struct measurement *measurement, const struct step *step,
-			enum kernel_mark mark)
-{
-	if (step->kernel && !counters_mark_kernel(&measurement->counters, mark))
-		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
-}
-
-static bool admit(struct window *window, const struct step *step)
-{
-	window->admitted_ns = window->last_used_ns = clock_now_ns();
-	watch_step(window, step, 0);
-	mark_kernel(window->measurement, step, KERNEL_BEGINS);
-	return true;
-}
-
-enum reason window_admit_launch(struct window *window, struct context *context, struct step *step,
-				uint32_t function)
+static enum reason reopen(struct window *window, struct measurement_plan plan,
+			  const struct step *first)
 {
 	struct measurement *measurement = window->measurement;
-	const struct measurement_plan plan = plan_for(window, context, step);
+	enum reason why;
 
-	if (!suits_open_window(window, &plan) || measurement->plan.hazard != plan.hazard ||
-	    !suits_pass(window, step) || !can_take(window, step)) {
-		window_close(window);
-
-		enum reason why = call_log_reserve(&measurement->log, STEPS_MAX)
-					  ? measurement_open(measurement, plan, step)
-					  : REASON_NO_HOST_MEMORY;
-		if (why)
-			return why;
-		window->is_open = true;
-		window->busy_ns = 0;
-		window->has_made_way = false;
-	}
-	if (step->graph) {
-		window->graph_function = function;
-		/* Otherwise a graph's first launch would count the time that the upload takes. */
-		api.cuGraphUpload(step->graph, step->config.hStream);
-		if (!counters_push_range(&measurement->counters, measurement->launch_count))
-			measurement_spoil(measurement, REASON_START_FAILED);
-	}
-	admit(window, step);
+	window_close(window);
+	if ((why = measurement_why_impossible(measurement->program)))
+		return why;
+	if ((why = measurement_open(measurement, plan, first)))
+		return why;
+	window->state =
+		measurement->plan.own_run == OWN_RUN_COUNTED ? WINDOW_COUNTED : WINDOW_RECORDED;
+	window->opened_ns = window->last_used_ns = clock_now_ns();
+	window->has_made_way = window->has_nodes = window->has_untold_launches = false;
+	window->has_host_copies = false;
+	window->suspects = 0;
 	return NO_REASON;
 }
 
-bool window_admit_unprofiled(struct window *window, struct context *context, struct step *step)
+static void add_marker(struct window *window)
 {
-	const struct measurement_plan plan = plan_for(window, context, step);
+	CUevent event;
 
-	return (measurement_will_replay(window->measurement)
-			? !plan.hazard
-			: !hazard_reaches_host(context, step)) &&
-	       suits_open_window(window, &plan) &&
-	       window->unprofiled_in_a_row < UNPROFILED_IN_A_ROW_MAX && can_take(window, step) &&
-	       admit(window, step);
-}
-
-bool window_admit_transfer(struct window *window, CUcontext context, const struct step *step)
-{
-	const struct context *own = window->measurement->plan.context;
-
-	return window->is_open && own->handle == context && hazard_spares_transfer(own, step) &&
-	       can_take(window, step) && admit(window, step);
-}
-
-static bool is_full(const struct window *window)
-{
-	const struct measurement *measurement = window->measurement;
-	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
-	unsigned passes = plan->passes + plan->counts_instructions + plan->samples_warps;
-	int64_t replay_ns = window->busy_ns * (measurement_will_replay(measurement) ? passes : 1);
-
-	return measurement->launch_count >= measurement->counters.capacity ||
-	       replay_ns > EXPECTED_REPLAY_MAX_NS || filter_is_spent(replay_ns) ||
-	       measurement->plan.watches_host ||
-	       snapshot_needs_prompt_proof(&measurement->snapshot);
-}
-
-static void end_graph(struct measurement *measurement)
-{
-	bool is_entered = context_enter(measurement->plan.context->handle);
-
-	if (!counters_pop_range(&measurement->counters))
-		measurement_spoil(measurement, REASON_FIRST_PASS_FAILED);
-	if (is_entered)
-		context_leave();
-}
-
-void window_commit(struct window *window, struct step *step, struct launch *launch)
-{
-	struct measurement *measurement = window->measurement;
-	struct rotation *rotation = step->rotation;
-
-	if (step->kind == CALL_LAUNCH_GRAPH)
-		end_graph(measurement);
-	mark_kernel(measurement, step, KERNEL_ENDS);
-	watchdog_disarm(&measurement->watchdog);
-	call_log_append(&measurement->log, step);
-	window->last_used_ns = clock_now_ns();
-	window->busy_ns += window->last_used_ns - window->admitted_ns;
-	if (!launch)
+	if (!vector_reserve(&window->markers) || api.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
 		return;
-
-	window->unprofiled_in_a_row = launch->is_unprofiled ? window->unprofiled_in_a_row + 1 : 0;
-	if (rotation && !launch->is_unprofiled) {
-		launch->rotation = rotation->id;
-		if (!measurement_will_replay(measurement))
-			rotation_add_pass(rotation, measurement->serial, measurement->pass);
-	}
-	measurement_add_launch(measurement, launch);
-	window->has_untold_launches |= !launch->is_unprofiled;
-	if (is_full(window))
-		window_close(window);
+	api.cuCtxRecordEvent(window->measurement->plan.context->handle, event);
+	window->markers.items[window->markers.count++] = event;
 }
 
-void window_cancel(struct window *window, struct step *step, struct launch *launch)
+static bool begin_recorded_launch(struct window *window, const struct call *call)
 {
-	bool is_graph = step->kind == CALL_LAUNCH_GRAPH;
-
-	mark_kernel(window->measurement, step, KERNEL_WAS_NOT_LAUNCHED);
-	step_finish(step);
-	watchdog_disarm(&window->measurement->watchdog);
-	if (is_graph) {
-		/* The counters have pushed a range for the graph, which stays empty in every pass.
-		 */
-		launch->is_unprofiled = true;
-		window_commit(window, &(struct step){ .kind = CALL_LAUNCH_GRAPH }, launch);
-	} else if (window->measurement->plan.watches_host) {
-		window_close(window);
-	}
-}
-
-/* One at a time, on the private stream. */
-static bool issue_steps(void *owner)
-{
-	const struct window *window = owner;
 	struct measurement *measurement = window->measurement;
-	bool is_issued = true;
-	unsigned range = 0;
+	struct rotation *rotation = call->step.rotation;
 
-	for (size_t i = 0; is_issued && i < measurement->log.steps.count; i++) {
-		const struct step *step = &measurement->log.steps.items[i];
-
-		watch_step(window, step, window->busy_ns);
-		if (step->kind != CALL_LAUNCH_GRAPH)
-			is_issued = measurement_issue(measurement, step);
-		else
-			is_issued = counters_push_range(&measurement->counters, range++) &&
-				    (!step->graph || measurement_issue(measurement, step)) &&
-				    counters_pop_range(&measurement->counters);
+	if (rotation && rotation->suspects && rotation->suspect_window != measurement->serial) {
+		rotation->suspect_window = measurement->serial;
+		window->suspects++;
 	}
-	return is_issued;
+	if (measurement->launches.count % LAUNCHES_PER_MARKER == LAUNCHES_PER_MARKER - 1)
+		add_marker(window);
+	return call_log_reserve(&measurement->log, STEPS_MAX);
 }
 
-static void learn_from_proof(void *owner)
+static void begin_counted_launch(struct window *window, const struct call *call)
 {
-	const struct measurement *measurement = ((const struct window *)owner)->measurement;
+	struct measurement *measurement = window->measurement;
+	const struct step *step = &call->step;
 
-	for (size_t i = 0; i < measurement->log.steps.count; i++) {
-		struct rotation *rotation = measurement->log.steps.items[i].rotation;
+	watchdog_arm(&measurement->watchdog,
+		     (struct watched_work){ call->launch.function,
+					    step->graph ? ACU__UNIT__GRAPH : ACU__UNIT__KERNEL,
+					    .is_own = true },
+		     0);
+	/* Otherwise a graph's first launch would count the time that the upload takes. */
+	if (step->graph)
+		api.cuGraphUpload(step->graph, step->config.hStream);
+	if (!(step->graph ? counters_push_range(&measurement->counters, measurement->launches.count)
+			  : counters_mark_kernel(&measurement->counters, KERNEL_BEGINS)))
+		measurement_spoil(measurement, REASON_START_FAILED);
+}
 
-		if (!rotation)
-			continue;
-		rotation_note_outcome(rotation, measurement->serial, measurement->missing_reason);
-		rotation->touches_host |= measurement->missing_reason &&
-					  snapshot_needs_prompt_proof(&measurement->snapshot);
+static bool begin_launch(struct window *window, const struct call *call)
+{
+	window->last_used_ns = clock_now_ns();
+	if (window->state == WINDOW_RECORDED)
+		return begin_recorded_launch(window, call);
+	begin_counted_launch(window, call);
+	return true;
+}
+
+static bool is_known_to_wait(const struct step *step)
+{
+	return step->rotation && step->rotation->waits >= WAITS_MAX;
+}
+
+enum reason window_admit_launch(struct window *window, struct context *context, struct call *call)
+{
+	struct measurement *measurement = window->measurement;
+	struct step *step = &call->step;
+	const struct measurement_plan plan = plan_for(window, context, step);
+	enum reason why = NO_REASON;
+
+	if (is_known_to_wait(step)) {
+		window_close(window);
+		why = REASON_KNOWN_TO_WAIT;
+	} else if (measurement->plan.hazard != plan.hazard || !suits_pass(window, step) ||
+		   !can_take_launch(window, &plan, step)) {
+		why = reopen(window, plan, step);
 	}
+	if (why && (plan.is_likely_to_wait || is_known_to_wait(step)))
+		measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+	if (why)
+		return why;
+	return begin_launch(window, call) ? NO_REASON : REASON_NO_HOST_MEMORY;
+}
+
+bool window_admit_unprofiled(struct window *window, struct context *context, struct call *call)
+{
+	const struct measurement_plan plan = plan_for(window, context, &call->step);
+	bool is_recorded = window->state == WINDOW_RECORDED;
+	unsigned most = is_recorded && !filter_is_spent(0) ? UNPROFILED_IN_RECORDED_MAX
+							   : UNPROFILED_IN_COUNTED_MAX;
+
+	return (is_recorded ? !plan.hazard : !hazard_reaches_host(context, &call->step)) &&
+	       !is_known_to_wait(&call->step) && window->unprofiled_in_a_row < most &&
+	       can_take_launch(window, &plan, &call->step) && begin_launch(window, call);
+}
+
+static bool await_work(const struct window *window, int64_t stall_ns)
+{
+	for (size_t i = 0; i < window->markers.count; i++)
+		if (!context_await_event(window->markers.items[i], stall_ns))
+			return false;
+	return context_drain_all(window->measurement->program, stall_ns);
+}
+
+/* Returns why the work cannot be replayed now. Calls that overlap a window only copy or wait. */
+static enum reason await_quiet(struct window *window, int64_t stall_ns)
+{
+	struct call_lock *lock = &window->measurement->program->lock;
+
+	if (!await_work(window, stall_ns))
+		return REASON_MAY_WAIT_FOR_PROGRAM;
+	if (call_lock_is_quiet(lock))
+		return NO_REASON;
+	window->state = WINDOW_CLOSING;
+	if (!call_lock_wait_for_quiet(lock, STALL_NS))
+		return REASON_BLOCKING_CALL;
+	return await_work(window, stall_ns) ? NO_REASON : REASON_MAY_WAIT_FOR_PROGRAM;
+}
+
+/* False if the work has not finished, and is left to itself. */
+static bool close_recorded(struct window *window, int64_t stall_ns)
+{
+	struct measurement *measurement = window->measurement;
+	enum reason why = await_quiet(window, stall_ns);
+	struct window_outcome outcome = { measurement,
+					  clock_now_ns() - window->opened_ns,
+					  window->has_nodes,
+					  window->has_host_copies,
+					  window->blames_host_copies,
+					  window->mean_launch_ns };
+
+	while (window->markers.count)
+		api.cuEventDestroy(window->markers.items[--window->markers.count]);
+	if (why) {
+		measurement->program->may_be_blocked = true;
+		measurement_abandon(measurement, why);
+	} else {
+		window_outcome_close(&outcome);
+	}
+	window->blames_host_copies = outcome.blames_host_copies;
+	window->mean_launch_ns = outcome.mean_launch_ns;
+	window->has_closed_before = true;
+	window->state = WINDOW_CLOSED;
+	return !why;
 }
 
 void window_close(struct window *window)
 {
-	if (!window->is_open)
-		return;
-
-	bool has_graphs = window->measurement->plan.counted == COUNT_USER_RANGES;
-	measurement_close(window->measurement,
-			  &(struct replay){ window, learn_from_proof, .issue = issue_steps,
-					    .why_no_counts = has_graphs ? REASON_NO_COUNTS_OF_GRAPHS
-									: NO_REASON });
-	window->is_open = false;
+	if (window->state == WINDOW_RECORDED) {
+		close_recorded(window, STALL_NS);
+	} else if (window->state == WINDOW_COUNTED) {
+		measurement_close(window->measurement, NULL);
+		window->state = WINDOW_CLOSED;
+	}
 }
 
-/* In the first run, a launch's line of progress comes before what the program prints next. */
+static void close_if_idle(struct window *window)
+{
+	struct program *program = window->measurement->program;
+	bool may_be_blocked = program->may_be_blocked;
+
+	if (call_lock_is_quiet(&program->lock) && context_drain_all(program, IDLE_CHECK_NS))
+		window_close(window);
+	else
+		program->may_be_blocked = may_be_blocked;
+}
+
+/* Once the launch call has returned, the host could hide a write to its memory from the proof. */
+static void close_before_return(struct window *window, const struct step *step)
+{
+	struct rotation *rotation = step->rotation;
+	bool is_likely = window->measurement->plan.is_likely_to_wait;
+	bool has_finished = close_recorded(window, is_likely ? LIKELY_STALL_NS : STALL_NS);
+
+	if (rotation && !has_finished)
+		rotation->waits += is_likely ? 1 : WAITS_MAX;
+}
+
+static void end_recorded_launch(struct window *window, struct call *call)
+{
+	struct measurement *measurement = window->measurement;
+	const struct step *last = &call->step;
+
+	if (!call_result(call)) {
+		call_log_append(&measurement->log, &call->step);
+		measurement_add_launch(measurement, &call->launch);
+		last = &measurement->log.steps.items[measurement->log.steps.count - 1];
+	}
+	if (measurement->plan.watches_host || snapshot_needs_prompt_proof(&measurement->snapshot))
+		close_before_return(window, last);
+}
+
+static void end_counted_launch(struct window *window, struct call *call)
+{
+	struct measurement *measurement = window->measurement;
+	struct counters *counters = &measurement->counters;
+	bool is_graph = call->step.graph, has_failed = call_result(call);
+	bool is_entered = context_enter(measurement->plan.context->handle);
+
+	if (!(is_graph ? counters_pop_range(counters)
+		       : counters_mark_kernel(counters,
+					      has_failed ? KERNEL_WAS_NOT_LAUNCHED : KERNEL_ENDS)))
+		measurement_spoil(measurement, REASON_OWN_RUN_FAILED);
+	if (is_entered)
+		context_leave();
+	watchdog_disarm(&measurement->watchdog);
+	/* The range that was pushed for a graph stays, empty. */
+	if (has_failed && !is_graph)
+		return;
+	call->launch.is_unprofiled |= has_failed;
+	if (!call->launch.is_unprofiled)
+		rotation_add_pass(call->step.rotation, measurement->serial, measurement->pass);
+	measurement_add_launch(measurement, &call->launch);
+	if (measurement->launches.count >= counters->capacity || filter_is_spent(0))
+		window_close(window);
+}
+
+void window_end_launch(struct window *window, struct call *call)
+{
+	struct launch *launch = &call->launch;
+
+	window->unprofiled_in_a_row = launch->is_unprofiled ? window->unprofiled_in_a_row + 1 : 0;
+	window->last_used_ns = clock_now_ns();
+	window->has_untold_launches |= !launch->is_unprofiled;
+	if (call->step.rotation && !launch->is_unprofiled)
+		launch->rotation = call->step.rotation->id;
+	(window->state == WINDOW_RECORDED ? end_recorded_launch : end_counted_launch)(window, call);
+}
+
+enum reason window_admit_nodes(struct window *window, struct context *context, struct step *graph)
+{
+	enum reason why =
+		reopen(window,
+		       (struct measurement_plan){ context, COUNT_KERNELS, OWN_RUN_NEVER_COUNTED,
+						  .watches_host = true },
+		       graph);
+
+	window->has_nodes = !why;
+	return why;
+}
+
+void window_add_node(struct window *window, struct step *part, struct launch *launch)
+{
+	struct measurement *measurement = window->measurement;
+
+	if (!call_log_reserve(&measurement->log, SIZE_MAX) ||
+	    !measurement_reserve_launch(measurement)) {
+		measurement_give_up(measurement, REASON_NO_MEMORY_TO_REPLAY);
+		filter_lose_launch();
+		return;
+	}
+	part->config.hStream = NULL;
+	if (launch)
+		part->rotation =
+			rotations_find(&window->rotations, measurement->plan.context, part);
+	if (launch && part->rotation)
+		launch->rotation = part->rotation->id;
+	call_log_append(&measurement->log, part);
+	if (launch)
+		measurement_add_launch(measurement, launch);
+}
+
+void window_end_nodes(struct window *window)
+{
+	/* A graph that is profiled node by node has nothing in it that waits for the program. */
+	close_recorded(window, INT64_MAX / 2);
+}
+
+static bool can_record_transfer(struct window *window, struct step *step)
+{
+	struct measurement *measurement = window->measurement;
+	struct context *context = measurement->plan.context;
+
+	if (step->context != context->handle || !context_enter(context->handle))
+		return false;
+
+	bool can = !call_log_detach_from_host(&measurement->log, &measurement->program->memory,
+					      step, UPLOAD_BYTES_MAX, false) &&
+		   hazard_spares_transfer(context, step);
+	bool is_host_copy = step->arguments || !step_is_work(step);
+	can = can && !(is_host_copy && window->blames_host_copies) && can_take(window, step);
+	window->has_host_copies |= can && is_host_copy;
+	context_leave();
+	return can;
+}
+
+enum disposition window_admit_call(struct window *window, struct call *call)
+{
+	const struct context *context = window->measurement->plan.context;
+	enum call_kind kind = call_kind_of(call);
+	struct step *step = &call->step;
+
+	if (window->state == WINDOW_RECORDED) {
+		call->measurement = window->measurement->serial;
+		return (call_transfers(kind) ? can_record_transfer(window, step)
+					     : can_take(window, step))
+			       ? RECORDED
+			       : PASSED_ON;
+	}
+	if (call_orders(kind))
+		return HARMLESS_TO_WINDOW;
+	return window->state == WINDOW_COUNTED && !call_waits(kind) && kind != CALL_HOST_COPY &&
+			       step->context == context->handle &&
+			       hazard_spares_transfer(context, step) && can_take(window, step)
+		       ? HARMLESS_TO_WINDOW
+		       : PASSED_ON;
+}
+
+/* A launch's line of progress comes before what the program prints after waiting for it. */
 static void await_progress(struct window *window)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 
-	if (!window->is_open || !window->has_untold_launches)
+	if (!window_is_open(window) || !window->has_untold_launches)
 		return;
 
 	const Acu__DevicePlan *plan = window->measurement->plan.context->device->plan;
 	window->has_untold_launches = false;
+	window_launches_send();
 	if (!plan->pass && !plan->source_pass)
 		link_call_acknowledged(AGENT_MESSAGE(PROGRESS_CHECK, progress_check, &empty), NULL);
+}
+
+/* The first is short, so that a program which crashes after its first wait has some counters. */
+static bool is_due_at_wait(const struct window *window)
+{
+	return !window->has_closed_before || filter_is_spent(0) || is_old(window) ||
+	       window->measurement->launches.count >= launches_max(window) * 3 / 4;
+}
+
+void window_end_call(struct window *window, struct call *call)
+{
+	struct measurement *measurement = window->measurement;
+
+	if (!window_is_open(window) || call->measurement != measurement->serial ||
+	    call_result(call))
+		return;
+	if (call->step.context == measurement->plan.context->handle &&
+	    !call_log_append_call(&measurement->log, call->type, &call->step, SIZE_MAX))
+		measurement_give_up(measurement, REASON_NO_MEMORY_TO_REPLAY);
+	window->last_used_ns = clock_now_ns();
+	if (window->state != WINDOW_RECORDED || !call_waits(call_kind_of(call)))
+		return;
+	if (exit_may_be_abrupt() || is_due_at_wait(window))
+		close_if_idle(window);
+	await_progress(window);
 }
 
 void window_make_way(struct window *window, enum call_kind kind)
@@ -287,6 +521,16 @@ void window_make_way(struct window *window, enum call_kind kind)
 
 void window_tick(struct window *window)
 {
-	if (filter_is_spent(0) || clock_now_ns() - window->last_used_ns > IDLE_WINDOW_NS)
+	bool is_due = filter_is_spent(0) || clock_now_ns() - window->last_used_ns > IDLE_WINDOW_NS;
+
+	if (window->state == WINDOW_RECORDED && (is_due || is_old(window)))
+		close_if_idle(window);
+	else if (window->state == WINDOW_COUNTED && is_due)
 		window_close(window);
+}
+
+void window_finish(struct window *window)
+{
+	rotations_finish(&window->rotations);
+	free(window->markers.items);
 }

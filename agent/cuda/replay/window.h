@@ -1,45 +1,77 @@
 /*
- * Window replay. The program's own run of some launches is the first counter pass; the window is
- * then replayed whole for each further pass. All of this needs the call lock.
+ * A window is a run of the program's launches that are measured together. Where they can be
+ * replayed, the program's calls go through as it made them, and are recorded; all passes come
+ * later. Otherwise the launches are counted in place, for one pass. All of this needs the call
+ * lock.
  */
 #pragma once
 
+#include "agent/cuda/replay/call.h"
 #include "agent/cuda/replay/measurement.h"
 #include "agent/cuda/replay/rotation.h"
+
+enum window_state {
+	WINDOW_CLOSED,
+	WINDOW_RECORDED,
+	WINDOW_COUNTED,
+	/* A recorded one waits for other threads' calls to return, without the call lock. */
+	WINDOW_CLOSING,
+};
 
 struct window {
 	struct measurement *measurement;
 	struct rotations rotations;
-	bool is_open;
-	uint32_t graph_function;
+	enum window_state state;
+	bool has_nodes;
+	bool has_host_copies;
+	/* They close windows until a launch has taken the blame; see window_outcome.c. */
+	bool blames_host_copies;
 	unsigned unprofiled_in_a_row;
-	/* Copies that it did not record may still be running. */
+	/* Different kernels and shapes in it that may use host memory; see window_outcome.c. */
+	unsigned suspects;
+	/* Events behind every few launches, which show that a long queue is moving. */
+	VECTOR(CUevent) markers;
+	/* In a counted one: copies that it did not admit may still be running. */
 	bool has_made_way;
 	/* The program may print before acu has told the user of some launch. */
 	bool has_untold_launches;
-	int64_t admitted_ns;
-	int64_t busy_ns;
+	int64_t opened_ns;
 	int64_t last_used_ns;
+	/* Of the last window that was replayed; 0 before the first. */
+	int64_t mean_launch_ns;
+	bool has_closed_before;
 };
 
+static inline bool window_is_open(const struct window *window)
+{
+	return window->state != WINDOW_CLOSED;
+}
+
 /*
- * Makes room for a launch of a kernel or a graph that is about to happen, closing and opening
- * windows as needed. Returns why it cannot be measured. The context must be current.
+ * Makes room for the call's launch of a kernel or a graph, closing and opening windows as needed.
+ * Returns why it cannot be measured. The context must be current.
  */
-enum reason window_admit_launch(struct window *window, struct context *context, struct step *step,
-				uint32_t function);
+enum reason window_admit_launch(struct window *window, struct context *context, struct call *call);
 
-/* Likewise for a launch that is not profiled, a fill or a copy. If false, close the window. */
-bool window_admit_unprofiled(struct window *window, struct context *context, struct step *step);
-bool window_admit_transfer(struct window *window, CUcontext context, const struct step *step);
+/* Likewise for a launch that is not profiled. If false, close the window. */
+bool window_admit_unprofiled(struct window *window, struct context *context, struct call *call);
 
-/* The admitted call has succeeded. Takes over the step. `launch` is NULL for a transfer. */
-void window_commit(struct window *window, struct step *step, struct launch *launch);
+/* At the exit of an admitted launch call, whether it has succeeded or not. */
+void window_end_launch(struct window *window, struct call *call);
 
-/* It has failed. Takes over the step too. */
-void window_cancel(struct window *window, struct step *step, struct launch *launch);
+/* A graph whose nodes are profiled is a window of its own. Add its parts, then end it. */
+enum reason window_admit_nodes(struct window *window, struct context *context, struct step *graph);
+/* Takes over the part. `launch` is NULL unless it is a kernel. */
+void window_add_node(struct window *window, struct step *part, struct launch *launch);
+void window_end_nodes(struct window *window);
 
-/* A call that is not recorded is about to happen. Closes the window unless it can do without. */
+/* For a call whose step transfers, waits or orders. */
+enum disposition window_admit_call(struct window *window, struct call *call);
+
+/* At the exit of one that is RECORDED. */
+void window_end_call(struct window *window, struct call *call);
+
+/* Any other call is about to happen. Closes the window unless it can do without. */
 void window_make_way(struct window *window, enum call_kind kind);
 
 /* Replays, restores, and returns once the launches are in the report. */
@@ -47,3 +79,5 @@ void window_close(struct window *window);
 
 /* Closes a window that the program has left open. */
 void window_tick(struct window *window);
+
+void window_finish(struct window *window);

@@ -9,6 +9,8 @@
 #define MISSED_WRITES_MAX 4096
 /* What the launches change is put back in every pass, so its copies should be on the device. */
 #define SPARED_SHARE 4
+#define BUSY_CHECK_NS (10 * NS_PER_MS)
+#define BUSY_SHARE 10
 #define IDLE_HOST_COPIES_NS (30 * NS_PER_SECOND)
 
 /* Declares `piece`. */
@@ -21,7 +23,7 @@ static const struct memory_map *map_of(const struct snapshot *snapshot)
 	return &snapshot->context->program->memory;
 }
 
-static bool saves_all(const struct snapshot *snapshot)
+bool snapshot_saves_all(const struct snapshot *snapshot)
 {
 	return snapshot->context->program->settings->replay_memory ==
 	       ACU__SETTINGS__REPLAY_MEMORY__MEMORY_ALL;
@@ -77,8 +79,9 @@ static bool add_region(struct snapshot *snapshot, const struct region *region, b
 	bool is_managed = region->kind == REGION_MANAGED;
 	CUdeviceptr staging = is_managed ? copy_store_allocate(&snapshot->store, region->size) : 0;
 	/* No argument points to globals. */
-	bool is_wanted = is_managed || (region->kind == REGION_PRIVATE &&
-					(saves_all(snapshot) || region->is_global || is_new));
+	bool is_wanted =
+		is_managed || (region->kind == REGION_PRIVATE &&
+			       (snapshot_saves_all(snapshot) || region->is_global || is_new));
 
 	if (is_managed && !staging)
 		return false;
@@ -107,6 +110,16 @@ static bool is_unprovable(const struct snapshot *snapshot, const struct region *
 	       (region->is_exported && (region->kind == REGION_MANAGED || snapshot->watches_host));
 }
 
+/* A global can become known a second time, with other bounds, when it has changed already. */
+static bool has_piece_in(const struct snapshot *snapshot, const struct region *region)
+{
+	EACH_PIECE (snapshot)
+		if (piece->live < region->start + region->size &&
+		    region->start < piece->live + piece->size)
+			return true;
+	return false;
+}
+
 static enum reason add_regions(struct snapshot *snapshot, bool is_opening)
 {
 	const struct memory_map *map = map_of(snapshot);
@@ -120,10 +133,11 @@ static enum reason add_regions(struct snapshot *snapshot, bool is_opening)
 		    !memory_is_visible(region, snapshot->context) ||
 		    host_snapshot_covers(&snapshot->host, region))
 			continue;
-		if (saves_all(snapshot) && is_unprovable(snapshot, region))
+		if (snapshot_saves_all(snapshot) && is_unprovable(snapshot, region))
 			return REASON_HAS_SHARED;
 		/* Hashing takes a launch, which a pass in progress would count. */
-		if ((!is_opening && region->kind != REGION_PRIVATE) ||
+		if ((!is_opening &&
+		     (region->kind != REGION_PRIVATE || has_piece_in(snapshot, region))) ||
 		    !add_region(snapshot, region, !is_opening))
 			return REASON_NO_ROOM;
 	}
@@ -215,6 +229,25 @@ static bool holds_pageable_pointers(struct snapshot *snapshot)
 					   snapshot->pieces.count);
 }
 
+/* Another thread could undo a write to such memory before its hash is taken. */
+static bool hashes_host_memory(const struct snapshot *snapshot)
+{
+	return has_kind(snapshot, REGION_MANAGED) ||
+	       (snapshot->watches_host && has_kind(snapshot, REGION_PINNED));
+}
+
+/* The proof would then fail too, and the launch is better counted in place. */
+static bool are_others_busy(const struct snapshot *snapshot)
+{
+	int64_t begun_ns = clock_now_ns(), before_ns;
+
+	if ((!snapshot->host.jobs.count && !hashes_host_memory(snapshot)) ||
+	    (before_ns = threads_others_time_ns()) < 0)
+		return false;
+	clock_sleep_ns(BUSY_CHECK_NS);
+	return threads_others_time_ns() - before_ns > (clock_now_ns() - begun_ns) / BUSY_SHARE;
+}
+
 enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 			  const struct step *first, bool watches_host)
 {
@@ -234,6 +267,8 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	if (why || (why = add_regions(snapshot, true)))
 		return why;
 	snapshot->opening_count = snapshot->pieces.count;
+	if (are_others_busy(snapshot))
+		return REASON_OTHER_THREAD;
 	if (!hash_pieces(snapshot, is_hashed))
 		return REASON_CHECK_FAILED;
 	EACH_PIECE (snapshot) {
@@ -243,11 +278,11 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	copy_store_drop_unused(&snapshot->store);
 	if (context->device->reaches_pageable_memory && holds_pageable_pointers(snapshot))
 		return REASON_PAGEABLE_POINTERS;
-	if (!saves_all(snapshot))
+	if (!snapshot_saves_all(snapshot))
 		want_reached_pieces(snapshot, first);
 	if (save_wanted(snapshot, BEFORE, snapshot->store.device_room / SPARED_SHARE))
 		return NO_REASON;
-	return saves_all(snapshot) ? REASON_NO_ROOM_FOR_ALL : REASON_NO_ROOM;
+	return snapshot_saves_all(snapshot) ? REASON_NO_ROOM_FOR_ALL : REASON_NO_ROOM;
 }
 
 /* Earlier steps may still be running, and if they write to such a piece, the proof fails. */
@@ -267,11 +302,11 @@ bool snapshot_extend(struct snapshot *snapshot, const struct step *step, bool ta
 	size_t old_count = snapshot->pieces.count;
 	uint64_t old_serial = snapshot->last_serial;
 
-	if (saves_all(snapshot) && old_serial == map_of(snapshot)->last_serial)
+	if (snapshot_saves_all(snapshot) && old_serial == map_of(snapshot)->last_serial)
 		return true;
 
 	bool is_extended = !add_regions(snapshot, false);
-	if (is_extended && !saves_all(snapshot)) {
+	if (is_extended && !snapshot_saves_all(snapshot)) {
 		struct reach reach = reach_of_pieces(snapshot);
 
 		is_extended = reach_want_step(&reach, step) || takes_part;
@@ -295,11 +330,10 @@ bool snapshot_needs_prompt_proof(const struct snapshot *snapshot)
 	return has_kind(snapshot, REGION_MANAGED);
 }
 
-/* Another thread could undo a write to such memory before its hash is taken. */
-static bool hashes_host_memory(const struct snapshot *snapshot)
+bool snapshot_needs_guard(const struct snapshot *snapshot)
 {
-	return has_kind(snapshot, REGION_MANAGED) ||
-	       (snapshot->watches_host && has_kind(snapshot, REGION_PINNED));
+	return (has_kind(snapshot, REGION_PINNED) && !snapshot->watches_host) ||
+	       snapshot->context->device->reaches_pageable_memory;
 }
 
 static bool other_threads_were_idle(const struct snapshot *snapshot)
@@ -379,6 +413,8 @@ static enum reason find_unsaved_changes(struct snapshot *snapshot)
 enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(void *data),
 			  void *data)
 {
+	size_t free_bytes, total_bytes;
+
 	if (!hash_pieces(snapshot, is_hashed))
 		return REASON_CHECK_FAILED;
 	EACH_PIECE (snapshot)
@@ -387,13 +423,11 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 		return REASON_CHECK_FAILED;
 
 	enum reason why = find_unsaved_changes(snapshot);
-	bool reaches_host = (has_kind(snapshot, REGION_PINNED) && !snapshot->watches_host) ||
-			    snapshot->context->device->reaches_pageable_memory;
 
 	if (!why && hashes_host_memory(snapshot) && !other_threads_were_idle(snapshot))
 		why = REASON_OTHER_THREAD;
 	/* Once a launch call has returned, the host may have put back what the launch wrote. */
-	if (!why && reaches_host && !gpu_spared_host(data))
+	if (!why && snapshot_needs_guard(snapshot) && !gpu_spared_host(data))
 		why = REASON_USED_HOST;
 	if (why)
 		return why;
@@ -401,6 +435,10 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 		piece->copy[AFTER] = piece->copy[BEFORE];
 		piece->is_wanted = piece->hash[AFTER] != piece->hash[BEFORE];
 	}
+	/* The program may have allocated memory since the snapshot opened. */
+	if (!api.cuMemGetInfo(&free_bytes, &total_bytes) &&
+	    snapshot->store.device_room > free_bytes / 2)
+		snapshot->store.device_room = free_bytes / 2;
 	return save_wanted(snapshot, AFTER, 0) ? NO_REASON : REASON_NO_ROOM;
 }
 

@@ -31,33 +31,39 @@ struct snapshot {
 };
 
 /*
- * Call it with the GPU idle, before the first pass starts. With `watches_host`, pinned and managed
+ * Call it with the GPU idle, before the program's own run. With `watches_host`, pinned and managed
  * memory is saved or hashed too, and the snapshot must be closed before the step's call returns.
  */
 enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 			  const struct step *first, bool watches_host);
 
 /*
- * In the first pass, saves what a further step can reach. False if there is no room for it all, or
+ * During that run, saves what a further step can reach. False if there is no room for it all, or
  * with `takes_part` only if there is none for what is sure to be needed.
  */
 bool snapshot_extend(struct snapshot *snapshot, const struct step *step, bool takes_part);
 
+/* Otherwise some memory has no copy, and is right only after the whole of the work has run. */
+bool snapshot_saves_all(const struct snapshot *snapshot);
+
 /* Whether the host could hide a write from the proof, once the launch call has returned. */
 bool snapshot_needs_prompt_proof(const struct snapshot *snapshot);
+
+/* Whether launches can reach host memory that is not watched, so that only a counter can tell. */
+bool snapshot_needs_guard(const struct snapshot *snapshot);
 
 /* Call these right around the program's own run. They make no launch. */
 enum reason snapshot_before_run(struct snapshot *snapshot);
 enum reason snapshot_after_run(struct snapshot *snapshot);
 
 /*
- * After the first pass: proves that only saved memory changed, and keeps what that pass left.
- * If launches can reach host memory, `gpu_spared_host` is asked whether they left it alone.
+ * After it: proves that only saved memory changed, and keeps what the run left.
+ * If it needs the guard, `gpu_spared_host` is asked whether they left it alone.
  */
 enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(void *data),
 			  void *data);
 
-/* Back to before the first pass. */
+/* Back to before the program's own run. */
 bool snapshot_rewind(struct snapshot *snapshot);
 
 /* Back to after it. False if the replay has left a mark that cannot be undone. */

@@ -10,9 +10,20 @@ static bool samples_warps(const struct source *source)
 
 bool source_enable_sampler(struct source *source, const struct context *context, bool of_kernels)
 {
+	if (source->sampler.context != context->handle)
+		source_disable_sampler(source);
 	return warp_sampler_enable(&source->sampler, context->handle,
 				   warp_intervals_current(&source->intervals, context->device),
 				   of_kernels);
+}
+
+void source_disable_sampler(struct source *source)
+{
+	bool is_entered = source->sampler.is_enabled && context_enter(source->sampler.context);
+
+	warp_sampler_disable(&source->sampler);
+	if (is_entered)
+		context_leave();
 }
 
 void source_begin_pass(struct source *source, struct context *context, Acu__SourcePass pass,

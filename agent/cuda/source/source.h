@@ -21,9 +21,13 @@ struct source {
 
 /*
  * CUPTI can place a function's warp samples only if sampling was enabled at its first launch. Call
- * this just before the range profiler starts, which then keeps the hardware from the sampler.
+ * this before the range profiler starts. For single kernels that must follow at once, as it then
+ * keeps the hardware from the sampler.
  */
 bool source_enable_sampler(struct source *source, const struct context *context, bool of_kernels);
+
+/* In whichever context it is enabled. */
+void source_disable_sampler(struct source *source);
 
 /* `of_kernels` is false where all the work between two marks is measured as one. */
 void source_begin_pass(struct source *source, struct context *context, Acu__SourcePass pass,

@@ -49,6 +49,12 @@ void warp_intervals_begin(struct warp_intervals *intervals, const struct device 
 		forget_window(intervals);
 }
 
+void warp_intervals_leave_out(struct warp_intervals *intervals, size_t place)
+{
+	if (intervals->reply && place < intervals->reply->durations->n_launches)
+		intervals->reply->durations->launches[place] = 0;
+}
+
 bool warp_intervals_advance(struct warp_intervals *intervals)
 {
 	struct warp_interval next = { .exponent = SAMPLING_EXPONENT_MAX + 1 };

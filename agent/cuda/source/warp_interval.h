@@ -22,6 +22,9 @@ struct warp_intervals {
 /* Asks the worker how long the window's launches took. Otherwise the plan's longest stands in. */
 void warp_intervals_begin(struct warp_intervals *intervals, const struct device *device);
 
+/* After that: the launch at this place is not to be sampled. */
+void warp_intervals_leave_out(struct warp_intervals *intervals, size_t place);
+
 /* Moves on to the next pass. False once every launch has had its pass. */
 bool warp_intervals_advance(struct warp_intervals *intervals);
 

@@ -8,6 +8,9 @@
 
 struct metric_value launch_time(const struct kernel_view *view)
 {
+	if (view->kernel->undisturbed_ns)
+		return (struct metric_value){ DURATION_METRIC, "nsecond",
+					      .value = (double)view->kernel->undisturbed_ns };
 	return kernel_value(view, DURATION_METRIC);
 }
 

@@ -102,7 +102,7 @@ struct summary_entry *summary_count_launch(struct summary *summary, const struct
 				   summary->ranks ? 0 : view->device->record->index);
 
 	entry->launch_count++;
-	entry->combined_count += view->kernel->source_launches != 0;
+	entry->combined_count += view->kernel->source_launches || view->kernel->n_borrowed_columns;
 	return entry;
 }
 

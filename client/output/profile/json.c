@@ -53,6 +53,8 @@ static void put_metrics(struct json_writer *json, const GArray *rows)
 		} else {
 			json_number(json, "value", value->value);
 			json_string(json, "unit", value->unit);
+			if (value->is_borrowed)
+				json_flag(json, "borrowed", true);
 		}
 		json_close(json, "}");
 	}
@@ -79,6 +81,10 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 	put_workload(json, kernel->unit, kernel->kernel_count);
 	json_count(json, "passes", kernel->passes);
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
+	if (kernel->undisturbed_ns)
+		json_count(json, "undisturbed_ns", kernel->undisturbed_ns);
+	if (kernel->n_borrowed_columns)
+		json_count(json, "identical_launch", kernel->identical_launch);
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
 	caller_json_put(json, view->caller);

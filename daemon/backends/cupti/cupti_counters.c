@@ -5,6 +5,7 @@
 
 #include "daemon/backends/cupti/combiner.h"
 #include "daemon/backends/cupti/cupti_host.h"
+#include "daemon/backends/cupti/fast_counters.h"
 
 /* Those that the shipped definitions are checked against, and the smaller ones of their kinds. */
 #define FAMILIAR_CHIPS "^(GA10|AD10|GH10|GB1[01]|GB20)[0-9]$"
@@ -27,6 +28,9 @@ struct cupti_counters {
 	const char **names;
 	bool *is_throughput;
 	size_t count;
+	struct fast_counters fast;
+	/* Of all plans that were made. */
+	GPtrArray *configurations;
 };
 
 static const char *portable_unit_word(const char *word)
@@ -176,14 +180,11 @@ static void remember_names(struct cupti_counters *counters, const char **names, 
 			properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
 }
 
-static bool schedule(struct cupti_counters *counters, bool with_guard, struct pass_plan *result,
-		     GError **error)
+static bool make_plan(struct cupti_counters *counters, const char *const *names, size_t count,
+		      struct pass_plan *result, GError **error)
 {
 	struct cupti_host *host = &counters->host;
-	const char *const *names = counters->guarded_names + !with_guard;
-	size_t count = counters->count + with_guard;
 
-	counters->has_guard = with_guard;
 	if (!cupti_host_plan(host, names, count, error))
 		return false;
 	result->passes = host->passes;
@@ -191,7 +192,16 @@ static bool schedule(struct cupti_counters *counters, bool with_guard, struct pa
 	result->configuration_bytes = host->configuration_bytes;
 	result->names = names;
 	result->name_count = count;
+	g_ptr_array_add(counters->configurations, g_steal_pointer(&host->configuration));
 	return true;
+}
+
+static bool schedule(struct cupti_counters *counters, bool with_guard, struct pass_plan *result,
+		     GError **error)
+{
+	counters->has_guard = with_guard;
+	return make_plan(counters, counters->guarded_names + !with_guard,
+			 counters->count + with_guard, result, error);
 }
 
 static bool plan(struct counter_source *source, const char **names, size_t count,
@@ -208,6 +218,23 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	    (!schedule(counters, false, result, NULL) || result->passes > 1))
 		return schedule(counters, true, result, error);
 	return true;
+}
+
+static bool plan_guard(struct counter_source *source, struct pass_plan *result)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	return counters->has_guard && make_plan(counters, counters->guarded_names, 1, result, NULL);
+}
+
+static bool plan_fast(struct counter_source *source, struct pass_plan *result)
+{
+	struct cupti_counters *counters = (struct cupti_counters *)source;
+	struct fast_counters *fast = &counters->fast;
+
+	return fast_counters_choose(fast, &counters->host, counters->names, counters->count) &&
+	       make_plan(counters, (const char *const *)fast->names->pdata, fast->names->len,
+			 result, NULL);
 }
 
 static bool go_together(struct cupti_counters *counters, const char *first, const char *second)
@@ -255,6 +282,15 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 	return true;
 }
 
+static bool evaluate_fast(struct counter_source *source, const struct counter_data *data,
+			  size_t launch, double *values, struct fingerprint *fingerprint)
+{
+	const struct cupti_counters *counters = (struct cupti_counters *)source;
+
+	return fast_counters_evaluate(&counters->fast, &counters->host, data, launch,
+				      counters->names, counters->count, values, fingerprint);
+}
+
 static bool spared_host_memory(struct counter_source *source, const struct counter_data *data,
 			       size_t launch)
 {
@@ -289,6 +325,8 @@ static void destroy(struct counter_source *source)
 	struct cupti_counters *counters = (struct cupti_counters *)source;
 
 	cupti_host_close(&counters->host);
+	fast_counters_finish(&counters->fast);
+	g_ptr_array_unref(counters->configurations);
 	g_ptr_array_unref(counters->withdrawn_units);
 	g_string_chunk_free(counters->strings);
 	g_free(counters->guarded_names);
@@ -310,6 +348,9 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 		.withdraw_conflicts = withdraw_conflicts,
 		.evaluate = evaluate,
 		.spared_host_memory = spared_host_memory,
+		.plan_guard = plan_guard,
+		.plan_fast = plan_fast,
+		.evaluate_fast = evaluate_fast,
 		.why_no_merging = why_no_merging,
 		.merge = merge,
 		.destroy = destroy,
@@ -318,6 +359,7 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 
 	counters->source.operations = &operations;
 	counters->withdrawn_units = g_ptr_array_new();
+	counters->configurations = g_ptr_array_new_with_free_func(g_free);
 	counters->strings = g_string_chunk_new(BUFSIZ);
 	counters->library_path = setup->tools_library;
 	if (!cupti_host_open(&counters->host, setup->tools_library, device->chip,

@@ -253,6 +253,23 @@ void device_destroy(struct device *device)
 	g_free(device);
 }
 
+const struct pass_plan *device_plan_group(struct device *device, Acu__CounterGroup group)
+{
+	struct pass_plan *plan = &device->groups[group].plan;
+
+	if (device->plan.passes && !device->groups[group].is_tried) {
+		const struct counter_operations *operations = device->counters->operations;
+		bool (*make)(struct counter_source *, struct pass_plan *) =
+			group == ACU__COUNTER_GROUP__FAST_COUNTERS ? operations->plan_fast
+								   : operations->plan_guard;
+
+		if (make)
+			make(device->counters, plan);
+	}
+	device->groups[group].is_tried = true;
+	return plan;
+}
+
 const char *device_route(const struct device *device)
 {
 	if (!device->plan.passes)

@@ -50,6 +50,11 @@ struct device {
 	GPtrArray *unavailable;
 	struct evaluator *evaluator;
 	struct pass_plan plan;
+	/* By Acu__CounterGroup; see device_plan_group(). */
+	struct {
+		bool is_tried;
+		struct pass_plan plan;
+	} groups[ACU__COUNTER_GROUP__GUARD_COUNTER + 1];
 	struct source_plan source;
 	/* Among the evaluator's counters, if there are source passes. */
 	unsigned duration_place;
@@ -61,6 +66,9 @@ struct device *device_create(const struct route_question *route, struct device_p
 void device_destroy(struct device *device);
 
 bool device_is_excluded(const Acu__SessionRequest *request, struct device_place place);
+
+/* The fast counters or the guard, planned when first asked for. It may have no passes. */
+const struct pass_plan *device_plan_group(struct device *device, Acu__CounterGroup group);
 
 /* "context", "device", "process" or "none". */
 const char *device_route(const struct device *device);

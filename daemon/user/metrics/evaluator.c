@@ -16,6 +16,7 @@ struct step {
 	const struct step *maximum;
 	double value;
 	const char *reason;
+	bool is_borrowed;
 	/* The latest reason that quotes a reading. */
 	char *own_reason;
 };
@@ -111,8 +112,10 @@ const GPtrArray *evaluator_counters(const struct evaluator *evaluator)
 static void compute(struct step *step)
 {
 	step->reason = "its formula divides by zero";
+	step->is_borrowed = false;
 	for (guint i = 0; i < step->metric->operands->len; i++) {
 		step->operand_values[i] = step->operands[i]->value;
+		step->is_borrowed |= step->operands[i]->is_borrowed;
 		if (isnan(step->operand_values[i]))
 			step->reason = step->operands[i]->reason;
 	}
@@ -145,6 +148,8 @@ static void read_measured(struct step *step, const struct measurement *measureme
 		step->value = (double)launch->duration_ns;
 	else if (measurement->counters && step->counter != NO_COUNTER)
 		step->value = measurement->counters[step->counter];
+	step->is_borrowed = measurement->is_borrowed && step->counter != NO_COUNTER &&
+			    measurement->is_borrowed[step->counter];
 	/* No launch takes no time. */
 	if (is_duration && step->value <= 0)
 		step->value = NAN;
@@ -211,4 +216,11 @@ void evaluator_run(struct evaluator *evaluator, const struct measurement *measur
 		values[i] = step->value;
 		reasons[i] = isnan(step->value) ? step->reason : NULL;
 	}
+}
+
+bool evaluator_is_borrowed(const struct evaluator *evaluator, size_t place)
+{
+	const struct step *step = evaluator->results->pdata[place];
+
+	return step->is_borrowed && !isnan(step->value);
 }

@@ -9,6 +9,8 @@ struct measurement {
 	const double *counters;
 	/* Why counters or the duration are missing. */
 	const char *missing_reason;
+	/* Likewise: which of them are those of an identical launch; or NULL. */
+	const bool *is_borrowed;
 };
 
 /* `metrics` are available ones. `duration_counter` may be NULL. */
@@ -25,3 +27,6 @@ const GPtrArray *evaluator_counters(const struct evaluator *evaluator);
 /* Gives each metric a value, or NaN and a reason that lasts until the next run. */
 void evaluator_run(struct evaluator *evaluator, const struct measurement *measurement,
 		   double *values, const char **reasons);
+
+/* After a run: whether the value at this place rests on a borrowed counter. */
+bool evaluator_is_borrowed(const struct evaluator *evaluator, size_t place);

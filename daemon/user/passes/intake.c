@@ -62,12 +62,12 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 void intake_announce(struct intake *intake, struct finished_launch *launch)
 {
 	struct session *session = intake->session;
+	bool gets_one_pass = session->runs && device_runs_needed(launch->device) <= 1;
 
-	if (session->runs && !is_in_later_run(session) && !launch->is_announced &&
+	if (!is_in_later_run(session) && !launch->is_announced &&
 	    !launch->measurement.launch->is_unprofiled)
-		recorder_announce(
-			session->recorder, launch,
-			device_runs_needed(launch->device) > 1 ? launch->device->plan.passes : 1);
+		recorder_announce(session->recorder, launch,
+				  gets_one_pass ? 1 : launch->device->plan.passes);
 }
 
 void intake_add(struct intake *intake, struct finished_launch launch,
@@ -79,7 +79,8 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 
 	launch.process = intake->process;
 	session->run_launch_count++;
-	intake_announce(intake, &launch);
+	if (session->runs)
+		intake_announce(intake, &launch);
 	if (session->runs && device_runs_needed(launch.device) > 1) {
 		runs_add(session->runs, intake->across_runs, &launch, collected);
 		return;
@@ -88,17 +89,13 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 	if (is_in_later_run(session))
 		return;
 
-	if (collected && collected->values)
-		values = g_memdup2(collected->values,
-				   sizeof(double) *
-					   evaluator_counters(launch.device->evaluator)->len);
-	else if (collected)
+	if (collected)
 		values = counters_evaluate(launch.device, &collected->data, collected->place);
 	if (values) {
 		launch.passes = collected->passes;
 		missing_reason = supplement(intake, &launch, collected, values);
-		launch.measurement =
-			(struct measurement){ launch.measurement.launch, values, missing_reason };
+		launch.measurement = (struct measurement){ launch.measurement.launch, values,
+							   .missing_reason = missing_reason };
 	} else if (collected) {
 		launch.measurement.missing_reason = WHY_UNREADABLE;
 	}

@@ -15,8 +15,6 @@ struct intake {
 	/* Set under application replay. */
 	struct run_process *across_runs;
 	GHashTable *rotations;
-	/* Windows of few launches that were replayed for warp samples. */
-	unsigned costly_windows;
 	/* The device whose process counters the worker reads from outside, or NULL. */
 	const struct device *attached;
 	void *attachment;
@@ -28,7 +26,7 @@ void intake_finish(struct intake *intake);
 /* Call once, before any launch. */
 void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello);
 
-/* Under application replay, tells the user of a launch of the first run, once. */
+/* Tells the user of a launch whose passes are still to come, once and only in the first run. */
 void intake_announce(struct intake *intake, struct finished_launch *launch);
 
 /* `collected` is NULL for a launch that has no counter data, or has its values already. */

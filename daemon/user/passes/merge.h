@@ -10,8 +10,6 @@ struct collected {
 	size_t place;
 	unsigned first_pass;
 	unsigned passes;
-	/* What counters_evaluate() gives, if that is known already. */
-	const double *values;
 };
 
 struct merge {

@@ -1,48 +1,77 @@
 #include "daemon/user/passes/window.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
 
-/* Below this, starting the counters again takes longer than all the passes. */
-#define FEW_LAUNCHES 32
-#define COSTLY_WINDOWS_BEFORE_HINT 10
+#define WHY_SKIPS_SOURCE \
+	"only the first launches of each kernel and shape get them; see --source-launches"
+
+struct window_launch {
+	/* It owns its Acu__Launch. */
+	struct finished_launch finished;
+	/* From a replay, as counters_evaluate() gives them; or NULL. */
+	double *values;
+	/* Of the plan with all counters. 0 while the values are only the fast ones. */
+	unsigned passes;
+	bool is_unreadable;
+	struct fingerprint fingerprint;
+	/* Its own if `is_original`, or else that of the launch that it repeats; or NULL. */
+	struct original *original;
+	bool is_original;
+};
 
 static void release_launch(void *data)
 {
-	message_free((void *)((struct finished_launch *)data)->measurement.launch);
+	struct window_launch *launch = data;
+
+	message_free((void *)launch->finished.measurement.launch);
+	g_free(launch->values);
+	g_clear_pointer(&launch->original, original_release);
 }
 
 void window_init(struct window *window)
 {
 	*window = (struct window){
-		.launches = g_array_new(false, false, sizeof(struct finished_launch)),
+		.launches = g_array_new(false, false, sizeof(struct window_launch)),
 		.sources = g_array_new(false, true, sizeof(struct source_counters)),
-		.values = g_ptr_array_new_with_free_func(g_free),
 	};
 	g_array_set_clear_func(window->sources, (GDestroyNotify)source_counters_finish);
 	g_array_set_clear_func(window->launches, release_launch);
+	repeats_init(&window->repeats);
 }
 
 void window_finish(struct window *window)
 {
 	g_array_unref(window->launches);
 	g_array_unref(window->sources);
-	g_ptr_array_unref(window->values);
 	pages_free(window->image, window->image_bytes);
+	repeats_finish(&window->repeats);
+}
+
+static struct window_launch *launch_at(const struct window *window, guint place)
+{
+	return &g_array_index(window->launches, struct window_launch, place);
+}
+
+static bool is_profiled(const struct window_launch *launch)
+{
+	return !launch->finished.measurement.launch->is_unprofiled;
 }
 
 int window_add_launch(struct window *window, const struct finished_launch *launch)
 {
-	struct finished_launch kept = *launch;
+	struct window_launch kept = { .finished = *launch };
+	struct measurement *measurement = &kept.finished.measurement;
 
-	if (window->launches->len >= REPLAY_WINDOW_MAX || !launch->device->plan.passes ||
+	if (window->launches->len >= WINDOW_LAUNCHES_MAX || !launch->device->plan.passes ||
 	    !launch->device->counters->operations->evaluate)
 		return -EPROTO;
-	kept.measurement.launch = message_copy(&launch->measurement.launch->base);
-	kept.measurement.missing_reason = kept.measurement.launch->missing_reason;
+	measurement->launch = message_copy(&launch->measurement.launch->base);
+	measurement->missing_reason = measurement->launch->missing_reason;
 	g_array_append_val(window->launches, kept);
 	return 0;
 }
@@ -65,7 +94,51 @@ int window_add_counters(struct window *window, const Acu__CounterChunk *chunk)
 	return 0;
 }
 
-static struct source_counters *source_at(struct window *window, uint32_t place)
+static bool has_whole_image(const struct window *window)
+{
+	return window->image && window->received_bytes == window->image_bytes;
+}
+
+static double *evaluate_fast(struct window_launch *launch, const struct counter_data *data,
+			     size_t range)
+{
+	const struct device *device = launch->finished.device;
+	double *values = g_new(double, evaluator_counters(device->evaluator)->len);
+
+	if (device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes &&
+	    device->counters->operations->evaluate_fast(device->counters, data, range, values,
+							&launch->fingerprint))
+		return values;
+	g_free(values);
+	return NULL;
+}
+
+int window_add_span(struct window *window, const Acu__Span *span)
+{
+	bool is_fast = span->group == ACU__COUNTER_GROUP__FAST_COUNTERS;
+
+	if (!has_whole_image(window) || (uint64_t)span->first + span->count > window->launches->len)
+		return -EPROTO;
+	for (guint i = 0; i < span->count; i++) {
+		struct window_launch *launch = launch_at(window, span->first + i);
+		const struct device *device = launch->finished.device;
+		const struct counter_data data = { window->image, window->image_bytes,
+						   span->passes >= device->plan.passes };
+
+		if (!is_profiled(launch))
+			continue;
+		g_free(launch->values);
+		launch->values = is_fast ? evaluate_fast(launch, &data, i)
+					 : counters_evaluate(device, &data, i);
+		launch->is_unreadable = !launch->values;
+		launch->passes = is_fast ? 0 : MIN(span->passes, device->plan.passes);
+	}
+	/* The image is kept, as fresh pages would slow the next one down. */
+	window->received_bytes = 0;
+	return 0;
+}
+
+static struct source_counters *source_at(const struct window *window, uint32_t place)
 {
 	if (place >= window->sources->len)
 		g_array_set_size(window->sources, place + 1);
@@ -74,116 +147,168 @@ static struct source_counters *source_at(struct window *window, uint32_t place)
 
 void window_add_source(struct window *window, uint32_t place, const struct source_counters *source)
 {
-	if (place < REPLAY_WINDOW_MAX)
+	if (place < WINDOW_LAUNCHES_MAX)
 		source_counters_add(source_at(window, place), source);
 }
 
-static bool has_whole_image(const struct window *window)
-{
-	return window->image && window->received_bytes == window->image_bytes;
-}
-
-GArray *window_check_host_access(struct window *window)
+GArray *window_check_host_access(struct window *window, bool is_one_range)
 {
 	const struct counter_data data = { window->image, window->image_bytes, false };
 	GArray *unproven = g_array_new(false, false, sizeof(uint32_t));
 
-	for (uint32_t i = 0; i < window->launches->len; i++) {
+	for (uint32_t i = 0; i < (is_one_range ? 1 : window->launches->len); i++) {
 		struct counter_source *counters =
-			g_array_index(window->launches, struct finished_launch, i).device->counters;
+			has_whole_image(window) && window->launches->len
+				? launch_at(window, i)->finished.device->counters
+				: NULL;
 
-		if (!has_whole_image(window) ||
-		    !counters->operations->spared_host_memory(counters, &data, i))
+		if (!counters || !counters->operations->spared_host_memory(counters, &data, i))
 			g_array_append_val(unproven, i);
 	}
-	/* The same image comes again with all its passes, and fresh pages would slow that down. */
 	window->received_bytes = 0;
 	return unproven;
 }
 
-static const struct finished_launch *launch_at(const struct window *window, guint place)
+GArray *window_find_repeats(struct window *window)
 {
-	return &g_array_index(window->launches, struct finished_launch, place);
+	GArray *are_repeats = g_array_new(false, false, sizeof(protobuf_c_boolean));
+
+	for (guint i = 0; i < window->launches->len; i++) {
+		struct window_launch *launch = launch_at(window, i);
+
+		if (launch->values && !launch->passes && !launch->original &&
+		    launch->finished.measurement.launch->rotation)
+			launch->original =
+				repeats_match(&window->repeats, &launch->finished,
+					      &launch->fingerprint, &launch->is_original);
+
+		protobuf_c_boolean is_repeat = launch->original && !launch->is_original;
+		g_array_append_val(are_repeats, is_repeat);
+	}
+	return are_repeats;
 }
 
-bool window_evaluate_one(struct window *window)
-{
-	const struct counter_data data = { window->image, window->image_bytes, true };
-	guint place = window->values->len;
-
-	if (!has_whole_image(window) || place == window->launches->len)
-		return false;
-
-	const struct finished_launch *launch = launch_at(window, place);
-	g_ptr_array_add(window->values, launch->measurement.launch->is_unprofiled
-						? NULL
-						: counters_evaluate(launch->device, &data, place));
-	return true;
-}
-
-static const double *values_at(const struct window *window, guint place)
-{
-	return place < window->values->len ? window->values->pdata[place] : NULL;
-}
-
-GArray *window_durations(struct window *window)
+GArray *window_durations(const struct window *window)
 {
 	GArray *durations = g_array_new(false, false, sizeof(uint64_t));
 
-	while (window_evaluate_one(window))
-		continue;
 	for (guint i = 0; i < window->launches->len; i++) {
-		const struct finished_launch *launch = launch_at(window, i);
+		const struct window_launch *launch = launch_at(window, i);
 		uint64_t duration_ns =
-			launch->measurement.launch->is_unprofiled
-				? 0
-				: MAX(device_duration_ns(launch->device, values_at(window, i)), 1);
+			is_profiled(launch)
+				? MAX(device_duration_ns(launch->finished.device, launch->values),
+				      1)
+				: 0;
 
 		g_array_append_val(durations, duration_ns);
 	}
 	return durations;
 }
 
-static void hint_at_sampling_cost(const struct window *window, struct intake *intake)
+/* Fills the gaps between its fast counters. Returns which those are, for g_free(), or NULL. */
+static bool *borrow(struct window_launch *launch)
 {
-	if (window->launches->len < FEW_LAUNCHES &&
-	    source_plan_samples_warps(&launch_at(window, 0)->device->source) &&
-	    ++intake->costly_windows == COSTLY_WINDOWS_BEFORE_HINT)
-		recorder_progress(intake->session->recorder,
-				  "This program often pauses between launches, and warp sampling "
-				  "then restarts the counters. To go faster, choose launches with "
-				  "-k or -c, or set ASIGHT_FEATURE_PC_SAMPLING=0");
+	const struct original *original = launch->original;
+	size_t count = evaluator_counters(launch->finished.device->evaluator)->len;
+
+	if (!launch->values || launch->passes || !original || !original->values)
+		return NULL;
+
+	bool *is_borrowed = g_new(bool, count);
+	for (size_t i = 0; i < count; i++)
+		if ((is_borrowed[i] = isnan(launch->values[i])))
+			launch->values[i] = original->values[i];
+	launch->finished.identical_launch = original->id;
+	return is_borrowed;
+}
+
+static void keep_as_original(struct window_launch *launch, const struct intake *intake)
+{
+	const struct device *device = launch->finished.device;
+	struct original *original = launch->original;
+
+	original->has_failed = !launch->values || launch->passes < device->plan.passes;
+	original->id = recorder_id_of(intake->session->recorder, &launch->finished);
+	if (!original->has_failed)
+		original->values =
+			g_memdup2(launch->values,
+				  sizeof(double) * evaluator_counters(device->evaluator)->len);
+}
+
+static void record_replayed(struct window_launch *launch, struct intake *intake)
+{
+	struct finished_launch *finished = &launch->finished;
+	const struct device *device = finished->device;
+	g_autofree bool *is_borrowed = borrow(launch);
+
+	finished->passes = launch->passes
+				   ? launch->passes
+				   : device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes;
+	finished->measurement.counters = launch->values;
+	finished->measurement.is_borrowed = is_borrowed;
+	if (is_borrowed || launch->passes == device->plan.passes)
+		finished->measurement.missing_reason = "";
+	intake_add(intake, *finished, NULL);
+}
+
+static void record_launch(const struct window *window, guint place, struct intake *intake,
+			  const Acu__WindowEnd *end)
+{
+	struct window_launch *launch = launch_at(window, place);
+	struct finished_launch *finished = &launch->finished;
+	Acu__Launch *own = (Acu__Launch *)finished->measurement.launch;
+	struct source_counters *source = source_at(window, place);
+	unsigned planned = finished->device->plan.passes;
+	bool has_data = end->passes && has_whole_image(window);
+	const struct collected collected = {
+		.data = { window->image, window->image_bytes, end->passes >= planned },
+		.place = place,
+		.first_pass = end->first_pass,
+		.passes = MIN(end->passes, planned),
+	};
+
+	if (launch->is_unreadable || (end->passes && !has_data && !launch->values))
+		finished->measurement.missing_reason = WHY_UNREADABLE;
+	else if (*end->missing_reason)
+		finished->measurement.missing_reason = end->missing_reason;
+	if (place < end->n_skips_source && end->skips_source[place])
+		source_counters_explain(source, WHY_SKIPS_SOURCE);
+	source_counters_explain(source, end->source_missing_reason);
+	source_counters_explain(source, finished->measurement.missing_reason);
+	finished->source = source;
+	if (place < end->n_undisturbed_ns)
+		finished->undisturbed_ns = end->undisturbed_ns[place];
+	if (place < end->n_shared_config_bytes && end->shared_config_bytes[place] >= 0 &&
+	    own->resources)
+		own->resources->shared_config_bytes = end->shared_config_bytes[place];
+	if (launch->is_original)
+		keep_as_original(launch, intake);
+	if (launch->values) {
+		record_replayed(launch, intake);
+		return;
+	}
+	if (!has_data && finished->undisturbed_ns) {
+		own->duration_ns = finished->undisturbed_ns;
+		finished->passes = 1;
+	}
+	intake_add(intake, *finished, has_data ? &collected : NULL);
+}
+
+void window_announce(struct window *window, struct intake *intake)
+{
+	while (window->announced_count < window->launches->len)
+		intake_announce(intake, &launch_at(window, window->announced_count++)->finished);
 }
 
 void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end)
 {
-	bool has_data = end->passes && has_whole_image(window);
-
-	if (has_data && window->launches->len && !intake->across_runs)
-		hint_at_sampling_cost(window, intake);
-	for (guint i = 0; i < window->launches->len; i++) {
-		struct finished_launch launch =
-			g_array_index(window->launches, struct finished_launch, i);
-		unsigned planned = launch.device->plan.passes;
-		const struct collected collected = {
-			.data = { window->image, window->image_bytes, end->passes >= planned },
-			.place = i,
-			.first_pass = end->first_pass,
-			.passes = MIN(end->passes, planned),
-			.values = values_at(window, i),
-		};
-
-		if (launch.measurement.launch->is_unprofiled)
-			continue;
-		if (end->passes && !has_data)
-			launch.measurement.missing_reason = WHY_UNREADABLE;
-		else if (*end->missing_reason)
-			launch.measurement.missing_reason = end->missing_reason;
-		source_counters_explain(source_at(window, i), end->source_missing_reason);
-		source_counters_explain(source_at(window, i), launch.measurement.missing_reason);
-		launch.source = source_at(window, i);
-		intake_add(intake, launch, has_data ? &collected : NULL);
-	}
-	window_finish(window);
-	window_init(window);
+	for (guint i = 0; i < window->launches->len; i++)
+		if (is_profiled(launch_at(window, i)))
+			record_launch(window, i, intake, end);
+	window->announced_count = 0;
+	g_array_set_size(window->launches, 0);
+	g_array_set_size(window->sources, 0);
+	pages_free(window->image, window->image_bytes);
+	window->image = NULL;
+	window->image_bytes = window->received_bytes = 0;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "proto/message.h"
@@ -33,13 +34,19 @@ static struct session_memory *create_memory(int *fd, size_t used_bytes)
 bool filter_stats_init(struct filter_stats *filter_stats, const Acu__Filter *rules, GError **error)
 {
 	char cause[PATTERN_ERROR_BYTES];
+	struct rlimit limit;
 
 	filter_stats->functions = g_ptr_array_new();
 	filter_stats->ranges = g_ptr_array_new_with_free_func(message_free);
 
-	filter_stats->memory = create_memory(
-		&filter_stats->counts_fd, SESSION_MEMORY_PROCESSES * sizeof(struct process_flags) +
-						  launch_filter_counts_bytes(rules));
+	filter_stats->has_launch_buffers =
+		!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= sizeof(struct session_memory);
+	filter_stats->memory =
+		create_memory(&filter_stats->counts_fd,
+			      filter_stats->has_launch_buffers
+				      ? sizeof(struct session_memory)
+				      : SESSION_MEMORY_PROCESSES * sizeof(struct process_flags) +
+						launch_filter_counts_bytes(rules));
 	if (!filter_stats->memory)
 		return fail(error, "acud cannot share the filters' counts: %s.", g_strerror(errno));
 	filter_stats->processes = session_memory_flags(filter_stats->memory, rules);

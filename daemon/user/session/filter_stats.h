@@ -12,6 +12,7 @@ struct filter_stats {
 	int counts_fd;
 	struct session_memory *memory;
 	struct process_flags *processes;
+	bool has_launch_buffers;
 	/* Of Acu__Function, which the recorder owns, and of Acu__Range. */
 	GPtrArray *functions;
 	size_t function_bytes;

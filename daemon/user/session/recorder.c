@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/demangle.h"
+#include "daemon/user/session/last_launches.h"
 #include "proto/message.h"
 #include "proto/support/job.h"
 
@@ -21,6 +22,8 @@ struct recorder {
 	GPtrArray *stall_reasons;
 	GHashTable *notes;
 	GTree *launches_by_missing_reason;
+	/* NULL unless only the last launches are kept. */
+	struct last_launches *last;
 };
 
 static int compare_text(const void *a, const void *b, void *unused)
@@ -52,7 +55,13 @@ void recorder_destroy(struct recorder *recorder)
 	g_ptr_array_unref(recorder->stall_reasons);
 	g_hash_table_unref(recorder->notes);
 	g_tree_unref(recorder->launches_by_missing_reason);
+	g_clear_pointer(&recorder->last, last_launches_destroy);
 	g_free(recorder);
+}
+
+void recorder_keep_last(struct recorder *recorder, unsigned count)
+{
+	recorder->last = last_launches_create(count);
 }
 
 void recorder_progress(struct recorder *recorder, const char *format, ...)
@@ -152,7 +161,7 @@ void recorder_hang(struct recorder *recorder, const Acu__Hang *hang, const Acu__
 		g_strdup_printf("%s of process %d has not finished in %u s%s. %s%s", work, pid,
 				hang->seconds, hang->is_final ? ", so acu ends the program" : "",
 				suggest_way_out(hang, settings->replay_mode),
-				settings->watchdog_seconds && !hang->is_idle
+				settings->watchdog_seconds && !hang->is_own
 					? " If it is merely long, use --watchdog 0."
 					: "");
 
@@ -324,7 +333,8 @@ void recorder_use_function(struct recorder *recorder, const Acu__Function *funct
 }
 
 static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
-						 const struct finished_launch *finished)
+						 const struct finished_launch *finished,
+						 const char *shortfalls[2])
 {
 	const struct source_plan *plan = &finished->device->source;
 	struct source_counters source = { 0 };
@@ -337,10 +347,8 @@ static Acu__SourceCounters *make_source_counters(struct recorder *recorder,
 		source.samples.missing_reason = plan->why_no_warp_samples;
 	source_counters_explain(&source, finished->measurement.missing_reason);
 	source_counters_explain(&source, "it was not run again for this");
-	if (source.counts.has_failed)
-		count_incomplete(recorder, source.counts.missing_reason);
-	if (source.samples.has_failed)
-		count_incomplete(recorder, source.samples.missing_reason);
+	shortfalls[0] = source.counts.has_failed ? source.counts.missing_reason : NULL;
+	shortfalls[1] = source.samples.has_failed ? source.samples.missing_reason : NULL;
 	for (guint i = 0; source.entries && i < source.entries->len; i++)
 		recorder_use_function(
 			recorder, g_array_index(source.entries, struct source_entry, i).function);
@@ -359,9 +367,33 @@ static void tell_of_launch(struct recorder *recorder, const Acu__Function *funct
 
 void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes)
 {
+	if (recorder->last)
+		return;
 	launch->is_announced = true;
 	launch->id = recorder->next_kernel_id++;
 	tell_of_launch(recorder, launch->function, launch->id, passes);
+}
+
+uint64_t recorder_id_of(const struct recorder *recorder, const struct finished_launch *launch)
+{
+	return launch->is_announced ? launch->id : recorder->next_kernel_id;
+}
+
+static void record_launch(struct recorder *recorder, const struct launch_record *record,
+			  bool is_announced)
+{
+	Acu__Kernel *kernel = record->kernel;
+
+	for (size_t i = 0; i < COUNT_OF(record->shortfalls); i++)
+		if (record->shortfalls[i])
+			count_incomplete(recorder, record->shortfalls[i]);
+	recorder_use_function(recorder, record->function);
+	recorder->kernel_count++;
+	if (!is_announced)
+		kernel->id = recorder->next_kernel_id++;
+	RECORD(recorder, KERNEL, kernel, kernel);
+	if (!is_announced)
+		tell_of_launch(recorder, record->function, kernel->id, kernel->passes);
 }
 
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
@@ -372,21 +404,20 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	g_autofree double *values = g_new(double, count);
 	g_autofree const char **reasons = g_new(const char *, count);
 	Acu__Kernel kernel = ACU__KERNEL__INIT;
+	struct launch_record record = { &kernel, .function = finished->function };
 
 	evaluator_run(finished->device->evaluator, &finished->measurement, values, reasons);
 	g_autoptr(GPtrArray) absences = group_absences(reasons, count);
 	if (g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
-		count_incomplete(recorder, missing_reason);
-
-	recorder_use_function(recorder, finished->function);
+		record.shortfalls[0] = missing_reason;
 	if (finished->device->source.is_made)
-		kernel.source_counters = make_source_counters(recorder, finished);
+		kernel.source_counters =
+			make_source_counters(recorder, finished, record.shortfalls + 1);
 	if (finished->ranges) {
 		kernel.n_ranges = finished->ranges->n_ranges;
 		kernel.ranges = finished->ranges->ranges;
 	}
-	recorder->kernel_count++;
-	kernel.id = finished->is_announced ? finished->id : recorder->next_kernel_id++;
+	kernel.id = finished->id;
 	kernel.process = finished->process;
 	kernel.device = finished->device->id;
 	kernel.function = finished->function->id;
@@ -401,15 +432,23 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.kernel_count = launch->kernel_count;
 	kernel.passes = finished->passes;
 	kernel.source_launches = finished->source_launches;
+	kernel.undisturbed_ns = finished->undisturbed_ns;
+	kernel.borrowed_columns = g_new(uint32_t, count);
+	for (size_t i = 0; finished->measurement.is_borrowed && i < count; i++)
+		if (evaluator_is_borrowed(finished->device->evaluator, i))
+			kernel.borrowed_columns[kernel.n_borrowed_columns++] = i;
+	kernel.identical_launch = kernel.n_borrowed_columns ? finished->identical_launch : 0;
 	kernel.is_under_mps = finished->device->is_under_mps;
 	kernel.n_values = count;
 	kernel.values = values;
 	kernel.n_absences = absences->len;
 	kernel.absences = (Acu__Absence **)absences->pdata;
-	RECORD(recorder, KERNEL, kernel, &kernel);
+	if (recorder->last)
+		last_launches_add(recorder->last, &record);
+	else
+		record_launch(recorder, &record, finished->is_announced);
 	message_free(kernel.source_counters);
-	if (!finished->is_announced)
-		tell_of_launch(recorder, finished->function, kernel.id, kernel.passes);
+	g_free(kernel.borrowed_columns);
 }
 
 static gboolean note_missing_reason(void *reason, void *count, void *data)
@@ -423,5 +462,9 @@ static gboolean note_missing_reason(void *reason, void *count, void *data)
 
 void recorder_summarise(struct recorder *recorder)
 {
+	g_autoptr(GPtrArray) held = recorder->last ? last_launches_list(recorder->last) : NULL;
+
+	for (guint i = 0; held && i < held->len; i++)
+		record_launch(recorder, held->pdata[i], false);
 	g_tree_foreach(recorder->launches_by_missing_reason, note_missing_reason, recorder);
 }

@@ -17,6 +17,10 @@
 struct recorder *recorder_create(struct channel *client);
 void recorder_destroy(struct recorder *recorder);
 
+/* From now on, launches wait for recorder_summarise(), and only the last of each kernel get there.
+ */
+void recorder_keep_last(struct recorder *recorder, unsigned count);
+
 /* For the user's eyes only. */
 PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *format, ...);
 
@@ -59,6 +63,10 @@ struct finished_launch {
 	unsigned passes;
 	/* 0 unless some values come from other launches. */
 	unsigned source_launches;
+	/* The id of the launch that the measurement's borrowed counters are from. */
+	uint64_t identical_launch;
+	/* From a replay without counters, or 0. */
+	uint64_t undisturbed_ns;
 	/* NULL if no source pass has seen it. */
 	const struct source_counters *source;
 	/* Set by recorder_announce(). */
@@ -69,9 +77,12 @@ struct finished_launch {
 /* Numbers a launch and tells the user of it, ahead of its record. */
 void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes);
 
+/* The id that the launch has, or gets if it is recorded next. */
+uint64_t recorder_id_of(const struct recorder *recorder, const struct finished_launch *launch);
+
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished);
 
-/* Notes how many launches fell short for each reason. */
+/* Records the launches that were held, and notes how many fell short for each reason. */
 void recorder_summarise(struct recorder *recorder);
 
 /* A warning, or the end of the session if the hang is final. */

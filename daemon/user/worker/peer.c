@@ -18,6 +18,7 @@
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/telemetry.h"
 #include "daemon/user/worker/tracing.h"
+#include "daemon/user/worker/window_messages.h"
 #include "proto/support/library.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
@@ -58,8 +59,9 @@ struct peer {
 	GPtrArray *range_lists;
 	struct source_ids source_ids;
 	struct window window;
-	/* Evaluates the window between messages, while the agent makes its source passes. */
-	struct event *head_start;
+	/* NULL if the session has none. */
+	struct launch_buffer *launch_buffer;
+	unsigned received_buffers;
 	uint32_t outstanding;
 };
 
@@ -161,28 +163,47 @@ void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 		refuse(peer, "no lease");
 }
 
+static Acu__DevicePlan message_of_plan(const struct device *device, const struct pass_plan *passes)
+{
+	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
+
+	plan.device = device->id;
+	plan.passes = passes->passes;
+	plan.is_device_wide = passes->is_device_wide;
+	plan.configuration.data = (uint8_t *)passes->configuration;
+	plan.configuration.len = passes->configuration_bytes;
+	plan.n_counters = passes->name_count;
+	plan.counters = (char **)passes->names;
+	return plan;
+}
+
 static void send_plan(struct session *session, size_t token)
 {
 	struct peer *peer = find(session, token);
-	Acu__DevicePlan plan = ACU__DEVICE_PLAN__INIT;
 
 	if (!peer)
 		return;
 
 	const struct device *device = g_steal_pointer(&peer->unplanned);
-	plan.device = device->id;
+	Acu__DevicePlan plan = message_of_plan(device, &device->plan);
 	plan.is_excluded = device->is_excluded;
-	plan.passes = device->plan.passes;
-	plan.is_device_wide = device->plan.is_device_wide;
 	plan.samples_warps = source_plan_samples_warps(&device->source);
 	plan.counts_instructions = source_plan_counts(&device->source);
 	if (session->runs)
 		runs_adapt_plan(session->runs, device, &plan);
-	plan.configuration.data = (uint8_t *)device->plan.configuration;
-	plan.configuration.len = device->plan.configuration_bytes;
-	plan.n_counters = device->plan.name_count;
-	plan.counters = (char **)device->plan.names;
 	TELL_AGENT(peer->channel, PLAN, plan, &plan);
+}
+
+static int on_plan_request(struct peer *peer, const Acu__PlanRequest *request)
+{
+	if (request->device >= peer->session->devices->len ||
+	    (request->group != ACU__COUNTER_GROUP__FAST_COUNTERS &&
+	     request->group != ACU__COUNTER_GROUP__GUARD_COUNTER))
+		return -EPROTO;
+
+	struct device *device = peer->session->devices->pdata[request->device];
+	Acu__DevicePlan plan = message_of_plan(device, device_plan_group(device, request->group));
+	return TELL_AGENT(peer->channel, PLAN, plan, &plan);
 }
 
 static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
@@ -279,10 +300,32 @@ static int on_window_launch(struct peer *peer, const Acu__Launch *launch)
 {
 	struct finished_launch finished;
 
-	if (!identify(peer, launch, &finished))
-		return -EPROTO;
-	intake_announce(&peer->intake, &finished);
-	return window_add_launch(&peer->window, &finished);
+	return identify(peer, launch, &finished) ? window_add_launch(&peer->window, &finished)
+						 : -EPROTO;
+}
+
+static int on_window_launches(struct peer *peer, const uint8_t *bytes, size_t size)
+{
+	auto_message Acu__LaunchBatch *batch =
+		message_unpack(&acu__launch_batch__descriptor, bytes, size);
+	int error = batch ? 0 : -EPROTO;
+
+	peer->received_buffers++;
+	for (size_t i = 0; !error && i < batch->n_launches; i++)
+		error = on_window_launch(peer, batch->launches[i]);
+	return error;
+}
+
+/* From a copy, as a process that was dropped may live on and write to it. */
+static void take_unsent_launches(struct peer *peer)
+{
+	struct launch_buffer buffer;
+
+	if (!peer->launch_buffer)
+		return;
+	memcpy(&buffer, peer->launch_buffer, sizeof(buffer));
+	if (buffer.sent_count == peer->received_buffers && buffer.size <= sizeof(buffer.bytes))
+		on_window_launches(peer, buffer.bytes, buffer.size);
 }
 
 static int on_source_values(struct peer *peer, const Acu__SourceValues *values)
@@ -295,35 +338,6 @@ static int on_source_values(struct peer *peer, const Acu__SourceValues *values)
 		window_add_source(&peer->window, values->place, &source);
 	source_counters_finish(&source);
 	return is_sound ? 0 : -EPROTO;
-}
-
-static void take_head_start(int fd, short events, void *data)
-{
-	struct peer *peer = data;
-	(void)fd, (void)events;
-
-	if (window_evaluate_one(&peer->window))
-		event_add(peer->head_start, &(struct timeval){ 0 });
-}
-
-static int on_durations_check(struct peer *peer)
-{
-	g_autoptr(GArray) launches = window_durations(&peer->window);
-	Acu__Durations durations = ACU__DURATIONS__INIT;
-
-	durations.n_launches = launches->len;
-	durations.launches = (void *)launches->data;
-	return TELL_AGENT(peer->channel, DURATIONS, durations, &durations);
-}
-
-static int on_host_access_check(struct peer *peer)
-{
-	g_autoptr(GArray) unproven = window_check_host_access(&peer->window);
-	Acu__HostAccess access = ACU__HOST_ACCESS__INIT;
-
-	access.n_launches = unproven->len;
-	access.launches = (uint32_t *)unproven->data;
-	return TELL_AGENT(peer->channel, HOST_ACCESS, host_access, &access);
 }
 
 static int on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start)
@@ -404,6 +418,11 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
 	welcome.slot = peer->flags - session->filter_stats.processes;
+	welcome.has_launch_buffer = session->filter_stats.has_launch_buffers;
+	if (welcome.has_launch_buffer && !peer->launch_buffer) {
+		peer->launch_buffer = &session->filter_stats.memory->launch_buffers[welcome.slot];
+		peer->launch_buffer->sent_count = peer->launch_buffer->size = 0;
+	}
 	welcome.binary_folder = session->request->binary_folder;
 	welcome.driver_library = (char *)usable->driver_library;
 	welcome.tools_library = (char *)usable->tools_library;
@@ -450,21 +469,16 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_LEASE_RELEASE:
 		peer_lease_release(&peer->lease, NO_LEASE);
 		return 0;
+	case ACU__AGENT_MESSAGE__KIND_PLAN_REQUEST:
+		return on_plan_request(peer, message->plan_request);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_LAUNCH:
 		return on_window_launch(peer, message->window_launch);
-	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
-		return window_add_counters(&peer->window, message->counters);
+	case ACU__AGENT_MESSAGE__KIND_WINDOW_LAUNCHES:
+		return on_window_launches(peer, message->window_launches.data,
+					  message->window_launches.len);
 	case ACU__AGENT_MESSAGE__KIND_SOURCE_VALUES:
 		return on_source_values(peer, message->source_values);
-	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
-		take_head_start(-1, 0, peer);
-		return 0;
-	case ACU__AGENT_MESSAGE__KIND_DURATIONS_CHECK:
-		return on_durations_check(peer);
-	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
-		return on_host_access_check(peer);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
-		event_del(peer->head_start);
 		window_record(&peer->window, &peer->intake, message->window_end);
 		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_SAMPLING:
@@ -485,6 +499,7 @@ static int on_message(void *owner, void *data)
 		peer->phase = PROFILING;
 		return acknowledge(peer);
 	case ACU__AGENT_MESSAGE__KIND_PROGRESS_CHECK:
+		window_announce(&peer->window, &peer->intake);
 		return acknowledge_when_stored(peer);
 	case ACU__AGENT_MESSAGE__KIND_NOTE:
 		recorder_add_note(recorder, message->note);
@@ -497,7 +512,7 @@ static int on_message(void *owner, void *data)
 			       message->fatal_error);
 		return acknowledge_when_stored(peer);
 	default:
-		return -EPROTO;
+		return window_messages_take(&peer->window, peer->channel, message);
 	}
 }
 
@@ -541,7 +556,6 @@ void peer_accept(struct session *session, int fd)
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
-	peer->head_start = evtimer_new(session->loop, take_head_start, peer);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->relay =
 		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
@@ -594,12 +608,12 @@ void peer_destroy(void *data)
 	struct peer *peer = data;
 	Acu__WindowEnd end = ACU__WINDOW_END__INIT;
 
+	take_unsent_launches(peer);
 	if (peer->phase != AWAITING_HELLO)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
 	peer_lease_finish(&peer->lease);
-	event_free(peer->head_start);
 	window_finish(&peer->window);
 	intake_finish(&peer->intake);
 	if (peer->pidfd >= 0) {

@@ -131,6 +131,8 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (session->request || !request->settings || !request->settings->filter)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
+	if (request->settings->last_launches)
+		recorder_keep_last(session->recorder, request->settings->last_launches);
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);

@@ -1,0 +1,290 @@
+#include "agent/cuda/replay/spans.h"
+
+#include "agent/cuda/counters/device_plan.h"
+#include "agent/cuda/replay/passes.h"
+#include "agent/cuda/replay/rotation.h"
+#include "agent/link/link.h"
+#include "proto/support/clock.h"
+
+/* With fewer in a process, starting the fast counters takes longer than it saves. */
+#define REPEATS_MIN 32
+
+/* What one pass costs on an H100: to start and stop, and for each launch that it counts. */
+struct pass_cost {
+	int64_t fixed_ns;
+	int64_t launch_ns;
+};
+
+static const struct pass_cost fast_cost = { 10 * NS_PER_MS, 100 * NS_PER_US };
+static const struct pass_cost slow_cost = { 25 * NS_PER_MS, 1200 * NS_PER_US };
+
+struct spans {
+	struct measurement *measurement;
+	struct spans_request request;
+	struct measured_launch *launches;
+	/* The places of the present span. */
+	size_t first;
+	size_t end;
+};
+
+static const struct step *step_of(const struct spans *spans, size_t place)
+{
+	return &spans->measurement->log.steps.items[spans->launches[place].step];
+}
+
+static void watch(const struct spans *spans, const struct step *step)
+{
+	if (call_launches(step->kind))
+		watchdog_arm(
+			&spans->measurement->watchdog,
+			(struct watched_work){ step->kernel ? step->kernel->function->id
+							    : spans->launches->function,
+					       step->kernel ? ACU__UNIT__KERNEL : ACU__UNIT__GRAPH,
+					       .is_node = spans->request.are_nodes },
+			spans->request.expected_ns);
+}
+
+/* One stream keeps the order, so the program's waits and events are left out. */
+static bool issue_steps(const struct spans *spans, size_t first_step, size_t end_step)
+{
+	for (size_t i = first_step; i < end_step; i++) {
+		const struct step *step = &spans->measurement->log.steps.items[i];
+
+		watch(spans, step);
+		if (step_is_work(step) &&
+		    step_issue(step, spans->measurement->plan.context->stream))
+			return false;
+	}
+	return true;
+}
+
+static bool issue_launch(const struct spans *spans, size_t place)
+{
+	struct counters *counters = &spans->measurement->counters;
+	size_t step = spans->launches[place].step;
+
+	counters->source.place = place;
+	if (!counters->is_in_pass || (counters->source_pass && !spans->launches[place].is_wanted))
+		return issue_steps(spans, step, step + 1);
+	if (counters->setup.counted == COUNT_USER_RANGES)
+		return counters_push_range(counters, place - spans->first) &&
+		       issue_steps(spans, step, step + 1) && counters_pop_range(counters);
+	return counters_mark_kernel(counters, KERNEL_BEGINS) &&
+	       issue_steps(spans, step, step + 1) && counters_mark_kernel(counters, KERNEL_ENDS);
+}
+
+static bool issue_span(void *owner)
+{
+	const struct spans *spans = owner;
+	const struct measured_launch *launches = spans->launches;
+
+	for (size_t i = spans->first; i < spans->end; i++)
+		if ((i > spans->first &&
+		     !issue_steps(spans, launches[i - 1].step + 1, launches[i].step)) ||
+		    !issue_launch(spans, i))
+			return false;
+	return true;
+}
+
+static bool issue_earlier(void *owner)
+{
+	const struct spans *spans = owner;
+
+	return issue_steps(spans, 0, spans->launches[spans->first].step) &&
+	       !api.cuStreamSynchronize(spans->measurement->plan.context->stream);
+}
+
+static bool issue_later(void *owner)
+{
+	const struct spans *spans = owner;
+
+	return issue_steps(spans, spans->launches[spans->end - 1].step + 1,
+			   spans->measurement->log.steps.count) &&
+	       !api.cuStreamSynchronize(spans->measurement->plan.context->stream);
+}
+
+static struct pass_work work_of(struct spans *spans)
+{
+	return (struct pass_work){ spans, issue_span, issue_earlier,
+				   snapshot_saves_all(&spans->measurement->snapshot)
+					   ? NULL
+					   : issue_later };
+}
+
+/* Makes the span reach from the first wanted launch to the last. False if there is none. */
+static bool span_all_wanted(struct spans *spans)
+{
+	spans->first = spans->end = 0;
+	for (size_t i = spans->request.launch_end; i > 0; i--) {
+		if (!spans->launches[i - 1].is_wanted)
+			continue;
+		spans->first = i - 1;
+		spans->end = spans->end ? spans->end : i;
+	}
+	return spans->end > 0;
+}
+
+/* It takes in unwanted launches where that costs less than another span would. */
+static bool advance_span(struct spans *spans, struct pass_cost cost, size_t capacity)
+{
+	size_t begin = spans->end;
+	int64_t earlier_ns = 0;
+
+	spans->first = spans->end = 0;
+	for (size_t i = 0; i < spans->request.launch_end; i++) {
+		bool is_wanted = i >= begin && spans->launches[i].is_wanted;
+
+		if (is_wanted && spans->end &&
+		    (i - spans->first >= capacity ||
+		     (int64_t)(i - spans->end) * cost.launch_ns > cost.fixed_ns + earlier_ns))
+			break;
+		if (is_wanted) {
+			spans->first = spans->end ? spans->first : i;
+			spans->end = i + 1;
+		}
+		earlier_ns += (int64_t)spans->launches[i].undisturbed_ns;
+	}
+	return spans->end > 0;
+}
+
+static size_t longest_span(struct spans spans, struct pass_cost cost)
+{
+	size_t most = measurement_capacity(spans.measurement, spans.measurement->plan.counted);
+	size_t longest = 0;
+
+	for (spans.end = 0; advance_span(&spans, cost, most);)
+		if (spans.end - spans.first > longest)
+			longest = spans.end - spans.first;
+	return longest;
+}
+
+static bool acquire(const struct spans *spans, const Acu__DevicePlan *plan, size_t launch_count)
+{
+	struct measurement *measurement = spans->measurement;
+	const struct counter_setup setup = { plan, measurement->plan.counted,
+					     .capacity = launch_count };
+	enum reason why =
+		counters_acquire(&measurement->counters, measurement->plan.context, setup);
+
+	if (why)
+		measurement_spoil(measurement, why);
+	return !why;
+}
+
+static void count_wanted(struct spans *spans, const Acu__DevicePlan *plan, struct pass_cost cost)
+{
+	struct measurement *measurement = spans->measurement;
+	const struct pass_work work = work_of(spans);
+
+	if (!span_all_wanted(spans))
+		return;
+
+	size_t longest = longest_span(*spans, cost), last_end = spans->end;
+	spans->end = 0;
+	while (measurement_will_replay(measurement) && spans->end < last_end &&
+	       acquire(spans, plan, longest) &&
+	       advance_span(spans, cost, measurement->counters.capacity)) {
+		passes_count(measurement, &work, spans->first, spans->end - spans->first);
+		if (spans->end < last_end && measurement_has_had_its_turn(measurement) &&
+		    counters_are_wanted())
+			counters_release(&measurement->counters);
+	}
+}
+
+/* With --launch-last, a later launch of the same kernel would only push it out of the report. */
+static bool is_chosen(const struct spans *spans, size_t place)
+{
+	uint32_t kept = spans->measurement->program->settings->last_launches, later = 0;
+
+	for (size_t i = place + 1; later < kept && i < spans->request.launch_end; i++)
+		later += spans->launches[i].is_profiled &&
+			 spans->launches[i].function == spans->launches[place].function;
+	return spans->launches[place].is_profiled && place < spans->request.launch_end &&
+	       (!kept || later < kept);
+}
+
+/* Returns whether any is a repeat. */
+static bool want_chosen(const struct spans *spans)
+{
+	uint64_t earlier_repeats = spans->measurement->repeat_count;
+
+	for (size_t i = 0; i < spans->measurement->launches.count; i++) {
+		struct rotation *rotation = step_of(spans, i)->rotation;
+
+		spans->launches[i].is_wanted = is_chosen(spans, i);
+		if (spans->launches[i].is_wanted && rotation) {
+			spans->measurement->repeat_count += rotation->was_replayed;
+			rotation->was_replayed = true;
+		}
+	}
+	return spans->measurement->repeat_count > earlier_repeats;
+}
+
+static void leave_out_repeats(struct spans *spans)
+{
+	struct measurement *measurement = spans->measurement;
+	const Acu__DevicePlan *plan = device_plan_of_group(measurement->plan.context->device,
+							   ACU__COUNTER_GROUP__FAST_COUNTERS);
+	Acu__Empty empty = ACU__EMPTY__INIT;
+
+	if (!plan)
+		return;
+	count_wanted(spans, plan, fast_cost);
+
+	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(REPEATS_CHECK, repeats_check, &empty));
+	if (reply && reply->kind_case == ACU__WORKER_REPLY__KIND_REPEATS)
+		for (size_t i = 0;
+		     i < reply->repeats->n_launches && i < measurement->launches.count; i++)
+			spans->launches[i].is_wanted &= !reply->repeats->launches[i];
+	message_free(reply);
+}
+
+static void want_first_few(const struct spans *spans)
+{
+	uint32_t most = spans->measurement->program->settings->source_launches;
+
+	for (size_t i = 0; i < spans->measurement->launches.count; i++) {
+		struct measured_launch *launch = &spans->launches[i];
+		struct rotation *rotation = step_of(spans, i)->rotation;
+
+		launch->is_wanted = is_chosen(spans, i);
+		if (!launch->is_wanted || !most || !rotation)
+			continue;
+		launch->skips_source = rotation->source_launches == most;
+		launch->is_wanted = !launch->skips_source;
+		rotation->source_launches += launch->is_wanted;
+	}
+}
+
+static void time_launches(struct spans *spans)
+{
+	const struct pass_work work = work_of(spans);
+
+	spans->first = 0;
+	spans->end = spans->request.launch_end;
+	if (spans->end)
+		passes_time(spans->measurement, &work, spans->end);
+}
+
+enum reason spans_replay(struct measurement *measurement, struct spans_request request)
+{
+	struct spans spans = { measurement, request, .launches = measurement->launches.items };
+	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
+	const struct pass_work work = work_of(&spans);
+
+	time_launches(&spans);
+	if (want_chosen(&spans) && measurement->repeat_count >= REPEATS_MIN &&
+	    measurement->program->settings->shares_slow_counters)
+		leave_out_repeats(&spans);
+	count_wanted(&spans, plan, slow_cost);
+	if (!measurement_will_replay(measurement) ||
+	    !(plan->counts_instructions || plan->samples_warps))
+		return NO_REASON;
+	want_first_few(&spans);
+	if (!span_all_wanted(&spans))
+		return NO_REASON;
+	return passes_read_source(measurement, &work,
+				  measurement->plan.counted == COUNT_USER_RANGES
+					  ? REASON_NO_COUNTS_OF_GRAPHS
+					  : NO_REASON);
+}

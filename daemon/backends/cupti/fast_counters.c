@@ -1,0 +1,98 @@
+#include "daemon/backends/cupti/fast_counters.h"
+
+#include <math.h>
+
+#include "proto/support/macros.h"
+
+/* The parts of a fingerprint, and how far they may differ: by a share, and by an amount. */
+static const struct part {
+	const char *name;
+	/* It streams only as the copy in a sampling group. */
+	bool is_of_group;
+	bool is_optional;
+	double share;
+	double amount;
+} parts[] = {
+	/* Slow counters that are shares of the elapsed time hold only if that is alike too. */
+	{ "gpu__time_duration.sum", .share = 0.15, .amount = 2000 },
+	/* It shows the pattern of accesses. What L1 catches varies with where blocks run. */
+	{ "lts__t_sectors_srcunit_tex.sum", .share = 0.1, .amount = 64 },
+	{ "sm__inst_executed_realtime.sum", true, .share = 0.01 },
+	{ "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01 },
+	{ "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01 },
+};
+
+G_STATIC_ASSERT(COUNT_OF(parts) <= FINGERPRINT_PARTS_MAX);
+
+/* All of L2's are fast, but only those that tell what it held are worth their passes. */
+static bool is_fast(const char *name)
+{
+	static const char *const starts[] = { "dram__",       "lts__t_sectors", "lts__t_sector_",
+					      "gpc__cycles_", "gpu__time_",     "gpu__dram_" };
+
+	for (size_t i = 0; i < COUNT_OF(starts); i++)
+		if (g_str_has_prefix(name, starts[i]))
+			return true;
+	return strstr(name, "Triage") != NULL;
+}
+
+/* For g_free(). NULL if the chip lacks it. */
+static char *find_part(const struct cupti_host *host, const struct part *part)
+{
+	/* A chip without the group may need a slow pass for it, which is still one instead of all.
+	 */
+	static const char *const groups[] = { "TPC.TriageCompute.", "" };
+
+	for (size_t i = 0; i < (part->is_of_group ? COUNT_OF(groups) : 1); i++) {
+		g_autofree char *name =
+			g_strconcat(part->is_of_group ? groups[i] : "", part->name, NULL);
+
+		if (cupti_host_lists(host, name))
+			return g_steal_pointer(&name);
+	}
+	return NULL;
+}
+
+bool fast_counters_choose(struct fast_counters *fast, const struct cupti_host *host,
+			  const char *const *names, size_t count)
+{
+	*fast = (struct fast_counters){ .names = g_ptr_array_new_with_free_func(g_free) };
+	for (char *name; fast->part_count < COUNT_OF(parts) &&
+			 (name = find_part(host, &parts[fast->part_count]));
+	     fast->part_count++)
+		g_ptr_array_add(fast->names, name);
+	for (size_t i = 0; i < count; i++)
+		if (is_fast(names[i]))
+			g_ptr_array_add(fast->names, g_strdup(names[i]));
+	return (fast->part_count == COUNT_OF(parts) || parts[fast->part_count].is_optional) &&
+	       fast->names->len < fast->part_count + count;
+}
+
+bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti_host *host,
+			    const struct counter_data *data, size_t launch,
+			    const char *const *names, size_t count, double *values,
+			    struct fingerprint *fingerprint)
+{
+	g_autofree double *read = g_new(double, fast->names->len);
+	const double *next = read;
+
+	if (!cupti_host_evaluate(host, data, launch, (const char *const *)fast->names->pdata,
+				 fast->names->len, read))
+		return false;
+	*fingerprint = (struct fingerprint){ 0 };
+	for (size_t i = 0; i < fast->part_count; i++, next++) {
+		fingerprint->parts[i] = *next;
+		fingerprint->tolerances[i] = fmax(parts[i].share * *next, parts[i].amount);
+	}
+	for (size_t i = 0; i < count; i++) {
+		double value = is_fast(names[i]) ? *next++ : NAN;
+
+		values[i] = isfinite(value) ? value : NAN;
+	}
+	return true;
+}
+
+void fast_counters_finish(struct fast_counters *fast)
+{
+	g_clear_pointer(&fast->names, g_ptr_array_unref);
+}

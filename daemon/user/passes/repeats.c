@@ -1,0 +1,93 @@
+#include "daemon/user/passes/repeats.h"
+
+#include <math.h>
+
+/* One kernel and shape may serve many problems, such as the matrix products of a model. */
+#define ORIGINALS_OF_KERNEL_MAX 64
+/* With the full set, one takes about 8 KB. */
+#define ORIGINALS_MAX 8192
+
+static void original_finish(void *original)
+{
+	g_free(((struct original *)original)->values);
+}
+
+void original_release(void *original)
+{
+	g_rc_box_release_full(original, original_finish);
+}
+
+void repeats_init(struct repeats *repeats)
+{
+	*repeats = (struct repeats){ .originals = g_hash_table_new_full(
+					     NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref) };
+}
+
+void repeats_finish(struct repeats *repeats)
+{
+	g_hash_table_unref(repeats->originals);
+}
+
+/* In tolerances, of the part that differs most. A part that is missing is infinitely far. */
+static double distance(const struct fingerprint *original, const struct fingerprint *other)
+{
+	double greatest = 0;
+
+	for (size_t i = 0; i < FINGERPRINT_PARTS_MAX; i++) {
+		double difference = fabs(original->parts[i] - other->parts[i]);
+
+		if (isnan(difference))
+			return INFINITY;
+		if (difference > 0)
+			greatest = fmax(greatest, difference / original->tolerances[i]);
+	}
+	return greatest;
+}
+
+static struct original *find_closest(const GPtrArray *originals,
+				     const struct fingerprint *fingerprint)
+{
+	struct original *closest = NULL;
+	double least = 1;
+
+	for (guint i = 0; i < originals->len; i++) {
+		struct original *original = originals->pdata[i];
+		double own = distance(&original->fingerprint, fingerprint);
+
+		if (!original->has_failed && own <= least) {
+			closest = original;
+			least = own;
+		}
+	}
+	return closest;
+}
+
+struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
+			       const struct fingerprint *fingerprint, bool *is_new)
+{
+	void *key = GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
+				     launch->measurement.launch->rotation);
+	GPtrArray *originals = g_hash_table_lookup(repeats->originals, key);
+	struct original *original = originals ? find_closest(originals, fingerprint) : NULL;
+
+	*is_new = !original;
+	if (original)
+		return g_rc_box_acquire(original);
+
+	original = g_rc_box_new0(struct original);
+	original->fingerprint = *fingerprint;
+	if (originals &&
+	    (originals->len == ORIGINALS_OF_KERNEL_MAX || repeats->count == ORIGINALS_MAX)) {
+		g_ptr_array_remove_index(originals, 0);
+		repeats->count--;
+	}
+	if (repeats->count == ORIGINALS_MAX)
+		return original;
+	if (!originals) {
+		originals = g_ptr_array_new_with_free_func(original_release);
+		g_hash_table_insert(repeats->originals, key, originals);
+	}
+	g_ptr_array_add(originals, g_rc_box_acquire(original));
+	repeats->count++;
+	return original;
+}

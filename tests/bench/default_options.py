@@ -1,0 +1,80 @@
+"""Whole programs under the options that users type."""
+
+import sys
+
+from harness import ACU, TESTS, WORKLOADS
+
+from .against_stock import collected_metrics, measure_stock, show
+from .measuring import measure, read_report
+from .native_counters import native_counters
+
+PROFILE = [ACU, "-f", "-o", "r"]
+LAUNCH_MS = 5
+# Stock replay takes a third of a second for each.
+STOCK_LAUNCHES = 64
+TUNING_RUNS = 5
+
+
+def show_launches(machine, run):
+    """Returns the milliseconds for each launch, or infinity unless all have their counters."""
+    kernels, device = read_report(machine)
+    own = sum(kernel["passes"] == device["passes"] for kernel in kernels)
+    repeats = sum("identical_launch" in kernel for kernel in kernels)
+    each_ms = 1000 * run["seconds"] / len(kernels)
+    print(f"  of {len(kernels)} launches, {own} have every pass and {repeats} repeat one that has")
+    return each_ms if own + repeats == len(kernels) else float("inf")
+
+
+def training(machine, set_name, speedup):
+    command = [sys.executable, TESTS / "workloads/torch_step.py", 10]
+    bare = show("bare", measure(machine, *command))
+    options = ["--profile-from-start=off", f"--set={set_name}"]
+    acu = show("acu", measure(machine, *PROFILE, *options, *command))
+    each_ms = show_launches(machine, acu)
+    kernels, device = read_report(machine)
+    counters = native_counters(machine, device["chip"], set_name, collected_metrics(kernels))
+    stock = show("stock", measure_stock(machine, command, True, counters, STOCK_LAUNCHES))
+    stock_ms = 1000 * (stock["seconds"] - bare["seconds"]) / stock["launches"]
+    print(f"  {each_ms:.2f} ms a launch (target: {LAUNCH_MS}); stock takes {stock_ms:.0f}")
+    print(f"  {stock_ms / each_ms:.0f} times as fast as stock (target: {speedup})")
+    return acu["result"] == bare["result"] and each_ms <= min(LAUNCH_MS, stock_ms / speedup)
+
+
+def synced(machine, *form):
+    command = [WORKLOADS / "synced", 1000, *form]
+    bare = show("bare", measure(machine, *command))
+    acu = show("acu", measure(machine, *PROFILE, *command))
+    each_ms = show_launches(machine, acu)
+    print(f"  {each_ms:.2f} ms a launch (target: {LAUNCH_MS})")
+    print(f"  events read {acu['event_us']} us, and {bare['event_us']} bare (target: 10% or 5 us)")
+    is_timed_alike = abs(acu["event_us"] - bare["event_us"]) <= max(5, 0.1 * bare["event_us"])
+    return each_ms <= LAUNCH_MS and is_timed_alike
+
+
+def generating(machine):
+    command = [sys.executable, TESTS / "workloads/generate.py"]
+    # The first run fills the file cache.
+    bare = show("bare", [measure(machine, *command) for _ in range(2)][-1])
+    acu = show("acu", measure(machine, *PROFILE, *command))
+    is_whole = show_launches(machine, acu) < float("inf")
+    print(f"  the whole command takes {acu['wall'] / bare['wall']:.1f} times as long (target: 3)")
+    return is_whole and acu["result"] == bare["result"] and acu["wall"] <= 3 * bare["wall"]
+
+
+def one_launch(machine):
+    command = [WORKLOADS / "accumulate", 0, 0]
+    rounds = [[measure(machine, *x, *command)["wall"] for x in ([], PROFILE)] for _ in range(3)]
+    bare, acu = (min(seconds) for seconds in zip(*rounds))
+    print(f"  bare {bare:.2f} s; acu adds {acu - bare:.2f} s (target: 1.2)")
+    return acu - bare <= 1.2
+
+
+def tuning(machine):
+    command = [sys.executable, TESTS / "workloads/autotune.py"]
+    bare = measure(machine, *command)
+    choices = [measure(machine, *PROFILE, *command)["warps"] for _ in range(TUNING_RUNS)]
+    losses = [bare[f"us_{warps:.0f}"] / bare[f"us_{bare['warps']:.0f}"] - 1 for warps in choices]
+    print(
+        "  the choices are slower than the best by", *(f"{x:.0%}" for x in losses), "(target: 10%)"
+    )
+    return max(losses) <= 0.1

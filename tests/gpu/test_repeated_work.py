@@ -1,0 +1,50 @@
+"""What repeats borrow, and their durations without counters, hold on real models."""
+
+import json
+import sys
+
+import pytest
+from harness import TESTS
+from profiles import COUNTERS, profile
+
+SLOW = [
+    COUNTERS[-1],
+    "cu__warps_active.avg.pct_of_peak_sustained_active",
+    "kvd__transaction_hit_rate.pct",
+]
+WORKLOADS = {
+    "training": ["--profile-from-start=off", sys.executable, TESTS / "workloads/torch_step.py", 3],
+    "decoding": ["-s1900", "-c600", sys.executable, TESTS / "workloads/generate.py"],
+}
+LONG_NS = 10_000
+
+
+def is_close(borrowed, own):
+    """Within 3% of it, or for a small percentage, within half a point."""
+    return all(
+        borrowed.values[name] == pytest.approx(own.values[name], rel=0.03, abs=0.5)
+        for name in SLOW
+        if name in borrowed.values and name in own.values
+    )
+
+
+@pytest.mark.parametrize("workload", WORKLOADS)
+def test_alone_borrowed_values_are_those_of_the_launch_itself(cuda, workload):
+    shared, alone = (
+        profile(cuda, "--set=quick", *options, *WORKLOADS[workload], print_records=False).records
+        for options in ([], ["--measure-each-launch"])
+    )
+    assert [record.name for record in shared] == [record.name for record in alone]
+    pairs = [(x, y) for x, y in zip(shared, alone) if x.is_repeat and x.undisturbed_ns > LONG_NS]
+    close = sum(is_close(*pair) for pair in pairs)
+    print(close, "of", len(pairs), "long repeats are close")
+    assert close >= 0.95 * len(pairs) > 0
+
+
+def test_alone_undisturbed_durations_add_up_as_in_a_trace(cuda):
+    records = profile(cuda, "--set=quick", *WORKLOADS["training"], print_records=False).records
+    assert cuda.acu("--trace", "-o", "t", *WORKLOADS["training"]).status == 0
+    (report,) = json.loads(cuda.acu("-i", "t", "--page=trace", "--json").out)["reports"]
+    durations = [x["duration_ns"] for x in report["events"] if x["kind"] == "kernel"]
+    assert len(durations) == len(records)
+    assert sum(x.undisturbed_ns for x in records) == pytest.approx(sum(durations), rel=0.1)

@@ -1,0 +1,128 @@
+"""The program's own run goes as it does bare. Runs on the driver double and on a real GPU."""
+
+import json
+import signal
+
+import pytest
+from harness import cuda_script
+from replay_checks import DURATION, INPUT, METRICS, assert_not_replayed, assert_replayed, profile
+
+# The first window ends at the first wait.
+FIRST_WINDOW = "alloc:z launch:advance:z sync"
+# With pinned memory in the process, a counter has to show that launches left it alone.
+PINNED = pytest.mark.parametrize("pinned", ["", "alloc:p:pinned"], ids=["no pinned", "pinned"])
+
+
+def kernels_of(machine, report):
+    return json.loads(machine.acu("-i", report, "--json").out)["reports"][0]["kernels"]
+
+
+@PINNED
+def test_a_window_stays_open_across_waits_uploads_and_downloads(double, pinned):
+    turns = " ".join(f"upload:a:{n} launch:increment:a print:a" for n in (10, 20, 30))
+    script = cuda_script(f"{pinned} {FIRST_WINDOW} alloc:a {turns}")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
+    assert run.said == ["a = 11", "a = 21", "a = 31"]
+    assert [kernel[INPUT] for kernel in run.kernels[1:]] == [10, 20, 30]
+    work = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
+    assert {launches for launches in work if "i" in launches and "\n" not in launches} == {"iii"}
+
+
+def test_an_upload_is_replayed_with_the_bytes_that_it_had(cuda):
+    turns = " ".join(f"write:p:{n} upload-later:a:p launch:work_by_first:a sync" for n in (500, 1))
+    run = profile(cuda, f"{FIRST_WINDOW} alloc:a alloc:p:pinned sync {turns} print:p")
+    assert run.said == ["p = 1"]
+    assert run.kernels[1][INPUT] > 10 * run.kernels[2][INPUT]
+
+
+def test_an_upload_behind_a_download_is_not_replayed_with_the_bytes_from_before(cuda):
+    work = "fill:a:500 launch:read_once:a copy:p:a upload-later:b:p launch:work_by_first:b"
+    script = f"{FIRST_WINDOW} alloc:a alloc:b alloc:p:pinned sync {work} launch:work_by_first:a"
+    run = profile(cuda, script + " print:b")
+    assert run.said == ["b = 500"] and run.kernels[2][INPUT] == run.kernels[3][INPUT]
+
+
+def test_a_global_that_is_looked_up_in_a_window_is_rewound_to_its_start(double):
+    turn = "launch:increment_global:z print:counter"
+    run = profile(double, f"{FIRST_WINDOW} {turn} {turn}")
+    assert run.said == ["counter = 1", "counter = 2"]
+    assert [kernel[INPUT] for kernel in run.kernels[1:]] == [0, 1]
+
+
+def test_a_copy_from_no_memory_fails_as_it_does_bare(cuda):
+    run = profile(cuda, f"{FIRST_WINDOW} alloc:a launch:increment:a miscopy:a print:a")
+    assert run.said == ["refused 1", "a = 1"]
+    assert_replayed(run, 2)
+
+
+@PINNED
+def test_each_launch_has_its_undisturbed_duration(cuda, pinned):
+    script = f"{pinned} alloc:a alloc:l:device:67108864 launch:increment:a launch:increment:l"
+    profile(cuda, script + " launch:increment:a print:a", "-o", "r")
+    first, long, last = [kernel["undisturbed_ns"] for kernel in kernels_of(cuda, "r")]
+    assert 0 < 3 * max(first, last) < long
+
+
+@PINNED
+def test_events_leave_out_the_time_that_acu_took(double, pinned):
+    # Each start of the counters takes 2 s, and the fourth launch closes a window.
+    script = cuda_script(f"{pinned} alloc:a sync events:increment:a:4")
+    environment = {"DOUBLE_FAULT": "slow_start"}
+    run = double.acu(
+        "--metrics", METRICS, "--replay-window=3", "-c4", "--kill=no", *script, env=environment
+    )
+    assert 0 <= int(run.out.split("microseconds ")[1].split()[0]) < 10**6
+    assert_replayed(run, 4)
+
+
+def test_a_kernel_that_waits_for_the_host_finishes(cuda):
+    turn = "write:p:0 launch:await_one:p launch:increment:a write:p:1 sync"
+    script = f"load:increment alloc:a alloc:p:pinned:1024 sync {turn} {turn} {turn}"
+    run = profile(cuda, script + " launch:increment:a print:a")
+    assert run.said == ["a = 4"]
+    waiters = [kernel for kernel in run.kernels if kernel.name == "await_one"]
+    assert len(waiters) == 3 and len(run.kernels) == 7
+    for kernel in waiters:
+        assert_not_replayed(kernel, "for the program")
+    assert waiters[-1][DURATION] > 0 and run.kernels[-1].absences == ""
+
+
+@pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
+def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
+    work = f"stream:1 launch:increment:a launch:await_one:f stream:2 {release} sync"
+    run = profile(cuda, f"load:await_one alloc:a alloc:f:device:1024 sync {work} print:f print:a")
+    assert run.said == ["f = 1", "a = 1"]
+    assert run.kernels[0].absences == ""
+    for kernel in run.kernels[1:]:
+        assert_not_replayed(kernel, "waits for later work")
+
+
+def test_a_window_whose_work_waits_for_a_closing_call_is_given_up(cuda):
+    script = f"{FIRST_WINDOW} load:increment alloc:a alloc:f:device:1024 sync"
+    script += " stream:2 launch:increment:a stream:1 launch:await_one:f stream:2 events:increment:a"
+    run = profile(
+        cuda, script + " host-function fill:f:1 sync launch:increment:a print:a", "-o", "r"
+    )
+    assert run.said[-1] == "a = 3"
+    kernels = {kernel["id"]: kernel for kernel in kernels_of(cuda, "r")}
+    assert sorted(kernels) == list(range(5)) and run.err.count("Profiling") == 5
+    assert kernels[2]["name"] == "await_one"
+    assert "for the program" in kernels[2]["metrics"][INPUT]["absent"]
+    assert "value" in kernels[4]["metrics"][INPUT]
+
+
+def test_the_launch_that_uses_hidden_host_memory_is_found_among_others(cuda):
+    others = "launch:increment:b launch:advance:b launch:increment_global:b"
+    turn = f"{others} launch:increment_indirect:a sync reload"
+    run = profile(cuda, f"alloc:a:pinned point:a alloc:b {f'{turn} ' * 6} print:a print:b")
+    assert run.said == ["a = 6", "b = 12"]
+    assert [kernel.absences for kernel in run.kernels[-4:]] == [""] * 4
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_killed_program_leaves_every_launch(cuda, count):
+    script = f"{FIRST_WINDOW} alloc:a launch:increment:a:{count} raise:{signal.SIGKILL:d}"
+    cuda.acu("--metrics", METRICS, "-o", "r", *cuda_script(script))
+    report = cuda.acu("-i", "r")
+    assert len(report.kernels) == 1 + count and report.kernels[0].absences == ""
+    assert "the process ended before" in report.kernels[-1].absences

@@ -1,0 +1,84 @@
+"""A launch that repeats another's work takes that one's slow counters, and says so."""
+
+import json
+
+import pytest
+from harness import cuda_script
+from replay_checks import DURATION, INPUT, METRICS
+
+DRAM = "dram__bytes_read.sum"
+# The kernel's work depends on the first number of its array.
+TURNS = " ".join(f"fill:a:{rounds} launch:work_by_first:a:20" for rounds in (100, 400, 100))
+
+
+def profile(machine, script, *options):
+    run = machine.acu(
+        "-f", "-o", "r", f"--metrics={METRICS},{DRAM}", *options, *cuda_script(script)
+    )
+    assert run.status == 0 and "lack some" not in run.err, run.err
+    return json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+
+
+def values_of(kernels, name):
+    return [kernel["metrics"][name]["value"] for kernel in kernels]
+
+
+def test_repeats_have_the_values_that_they_have_by_themselves(cuda):
+    kernels = profile(cuda, f"alloc:a {TURNS} sync")
+    alone = profile(cuda, f"alloc:a {TURNS} sync", "--measure-each-launch")
+    assert values_of(kernels, INPUT) == values_of(alone, INPUT)
+    assert len(set(values_of(alone, INPUT))) == 2
+    assert not any("identical_launch" in kernel for kernel in alone)
+
+    repeats = [kernel for kernel in kernels if "identical_launch" in kernel]
+    assert len(repeats) >= 20
+    for kernel in repeats:
+        original = kernels[kernel["identical_launch"]]
+        assert "identical_launch" not in original
+        assert original["metrics"][INPUT]["value"] == kernel["metrics"][INPUT]["value"]
+        borrowed = [kernel["metrics"][x].get("borrowed", False) for x in (INPUT, DRAM, DURATION)]
+        assert borrowed == [True, False, False]
+
+
+def test_the_page_names_the_launch_that_lent_its_counters(double):
+    profile(double, f"alloc:a {TURNS} sync")
+    page = double.acu("-i", "r").out
+    assert page.count("the slow counters of launch 0, which did the same work") == 20
+    assert page.count("the slow counters of launch 20, which did the same work") == 19
+
+
+def test_later_windows_of_repeats_take_only_the_fast_passes(double):
+    kernels = profile(double, "alloc:a fill:a:7 launch:work_by_first:a:1000")
+    assert [kernel.get("identical_launch") for kernel in kernels] == [None] + [0] * 999
+    assert set(values_of(kernels, INPUT)) == {7}
+    assert kernels[-1]["passes"] < kernels[0]["passes"]
+
+
+def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(double):
+    script = cuda_script("alloc:a fill:a:7 launch:work_by_first:a:200 launch:increment:a")
+    run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})
+    assert [kernel[INPUT] for kernel in run.kernels] == [7] * 201
+    # Each has a spare range.
+    assert (double.folder / "starts").read_text().split() == ["202", "2"]
+
+
+def test_launches_whose_work_changes_are_all_measured(double):
+    kernels = profile(double, "alloc:a launch:increment:a:80")
+    assert values_of(kernels, INPUT) == list(range(80))
+    assert not any("identical_launch" in kernel for kernel in kernels)
+
+
+@pytest.mark.parametrize("mode", ["kernel", "application"])
+def test_launch_last_keeps_the_last_launches_of_each_kernel(double, mode):
+    script = "alloc:a launch:increment:a:3 sync launch:advance:a:4 launch:increment:a:300"
+    kernels = profile(
+        double, script + " launch:advance:a", "--launch-last=2", f"--replay-mode={mode}"
+    )
+    assert [kernel["id"] for kernel in kernels] == [0, 1, 2, 3]
+    assert [kernel["name"] for kernel in kernels] == [
+        "advance",
+        "increment",
+        "increment",
+        "advance",
+    ]
+    assert values_of(kernels, INPUT) == [6, 305, 306, 307]
