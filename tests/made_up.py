@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 HEADER = b"\x89ACUREP\n" + struct.pack("<I", 1)
 SESSION, DEVICE, PROCESS, FUNCTION, KERNEL, NOTE, END, STALL_REASON, CODE, SOURCE = range(1, 11)
+CALLER = 13
 DURATION = "ppu__time_duration.sum"
 
 
@@ -54,6 +55,7 @@ class Launch:
     grid: int = 1
     metrics: dict = field(default_factory=dict)
     source_counters: object = None
+    caller: int = 0
 
     @property
     def values(self):
@@ -70,7 +72,7 @@ def kernel_record(number, launch, function, columns):
     kernel = {1: number, 4: function, 7: [launch.grid, 1, 1], 8: [32, 1, 1], 9: 1}
     kernel[10] = [math.nan if isinstance(x, str) else float(x) for x in values]
     kernel[11] = [{1: x, 2: i} for i, x in enumerate(values) if isinstance(x, str)]
-    return record(KERNEL, {**kernel, 16: launch.source_counters or []})
+    return record(KERNEL, {**kernel, 16: launch.source_counters or [], 60: launch.caller or []})
 
 
 def write_report(path, launches, device="Made-up GPU", units=None, more=b"", ended=True, **session):

@@ -6,7 +6,7 @@ import re
 import pytest
 from browser import Browser
 from harness import TESTS, Machine, cuda_script, opencl_script
-from made_up import CODE, DURATION, NOTE, SOURCE, STALL_REASON, Launch, record, write_report
+from made_up import CALLER, CODE, DURATION, NOTE, SOURCE, STALL_REASON, Launch, record, write_report
 from made_up_traces import Event, write_trace
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
@@ -382,3 +382,19 @@ def test_the_program_s_roofline_has_the_tensor_ceiling(show, tmp_path):
     assert 0 < point["y"] + point["height"] / 2 - roof["y"] < 30 and point["x"] > roof["x"]
     page.find("circle").click()
     assert page.settle().texts("h1") == ["product"]
+
+
+def test_the_page_says_who_launched_it(show, tmp_path):
+    caller = {1: 1, 3: ["aten::linear", "aten::addmm"], 4: "f32[8]", 7: HOSTILE}
+    callers = record(CALLER, {**caller, 8: "/src/model.py", 9: 42, 10: "forward"})
+    write_report(tmp_path / "r", [Launch("gemm", caller=1), Launch("fill", 10)], more=callers)
+    page = show("-i", "r")
+    assert "addmm model.py:42" in page.texts("tbody td")
+    assert page.follow("By line").texts(".fold") == ["model.py:42 (forward)", "(no line)"]
+    assert page.follow("By operator").texts(".fold") == ["aten::addmm", "(no operator)"]
+    assert page.follow("By module").texts(".fold") == [SPELLED, "(no module)"]
+    page.open(tmp_path / "page.html", "#/?q=aten::linear")
+    assert page.texts(".fold") == ["gemm"]
+    page.open(tmp_path / "page.html", "#/kernel/0")
+    whole = f"aten::linear > aten::addmm(f32[8]), in {SPELLED}, at /src/model.py:42 (forward)"
+    assert f"Launched by {whole}" in page.find("#view").text

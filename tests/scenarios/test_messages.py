@@ -43,7 +43,7 @@ def test_a_colon_in_the_installations_path_is_named(pocl):
 
 @pytest.mark.parametrize(
     "option, expected",
-    [("--rule", ".rules file"), ("--mule", "See acu --help"), ("--hlep", "mean --help?")],
+    [("--rule", ".rules file"), ("--donkey", "See acu --help"), ("--hlep", "mean --help?")],
 )
 def test_only_a_near_option_is_suggested(double, option, expected):
     assert expected in double.acu(option, "x", "true").error

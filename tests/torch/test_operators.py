@@ -7,6 +7,7 @@ import os
 import pytest
 from callers import counts, launches, line_of, read, record
 from harness import TESTS, WORKLOADS
+from python_programs import environment
 from timelines import trace_timeline
 
 PROGRAM = TESTS / "workloads/torch_on_double.py"
@@ -110,3 +111,9 @@ def test_custom_functions_and_checkpoints_have_their_own_lines(double, python):
     first, again = [x for x in callers if x["operators"][-1:] == ["aten::gelu"]]
     assert first["module"] == again["module"] == "Block.mlp.1"
     assert again["forward_operators"] and not first["forward_operators"]
+
+
+def test_each_block_of_a_program_has_its_callers(double, python):
+    run = double.run(*program(python, "blocks"), env=environment(double))
+    assert run.out.splitlines()[:4] == ["2 None"] * 4, run.err
+    assert run.status == 0, run.err

@@ -1,6 +1,6 @@
 """A model on the CPU whose every new tensor is a launch; see launcher.c, which must be preloaded.
 
-    torch_on_double.py BINARY train|engine|graph|custom [profile]
+    torch_on_double.py BINARY train|engine|graph|custom|blocks [profile]
 
 With `profile` nothing is launched, and it prints which operator torch.profiler charges with how
 many bytes. Lines that tests look for end with a comment.
@@ -11,6 +11,7 @@ import ctypes
 import json
 import sys
 import tempfile
+import threading
 
 import torch
 from torch import nn
@@ -102,6 +103,23 @@ def custom():
     return loss
 
 
+def blocks():
+    """Sessions come and go while another thread is inside operators, even as Python shuts down."""
+    import acu
+
+    def spin(x):
+        while True:
+            x.mul_(1)
+
+    threading.Thread(target=spin, args=[torch.zeros(8)], daemon=True).start()
+    for options in [{"metrics": "ppu__time_duration.sum"}, {"mode": "trace", "callers": "yes"}] * 2:
+        loss = model(tokens)
+        with acu.profile(module="embed", **options) as report:
+            model(tokens).backward(one)
+        print(len(report.kernels), report.partial)
+    return loss
+
+
 def bytes_by_operator(work):
     with torch.profiler.profile(profile_memory=True) as profile:
         work()
@@ -125,7 +143,8 @@ torch.backends.mkldnn.enabled = False
 model, tokens = Net(), torch.randint(100, (4, 8))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
 seed, one = torch.ones((), requires_grad=True), torch.ones(())
-work = {"train": train, "engine": lambda: train(ENGINE_DEPTH), "graph": graph, "custom": custom}
+work = {case.__name__: case for case in (train, graph, custom, blocks)}
+work["engine"] = lambda: train(ENGINE_DEPTH)
 if sys.argv[3:] == ["profile"]:
     print(json.dumps(bytes_by_operator(work[sys.argv[2]])))
 else:

@@ -15,6 +15,8 @@
 /* What the columns take with their gaps, if their numbers are as long as they can be. */
 #define TIME_COLUMNS 29
 #define BOUND_COLUMNS 29
+/* What callers get of the room that the bounds leave. */
+#define SPARE_COLUMNS 10
 
 #define LEAST_OPERATOR_COLUMNS 6
 
@@ -105,7 +107,7 @@ static char *cut_caller(const char *caller, size_t columns)
 }
 
 /* For g_free(). */
-static char *describe_last(const struct overview_row *row, enum last_column last)
+static char *describe_last(const struct overview_row *row, enum last_column last, size_t width)
 {
 	enum launcher_kind kind = last == LAST_RANGE ? LAUNCHER_RANGE : LAUNCHER_CALLER;
 	const char *launcher = overview_launcher(row, kind);
@@ -121,7 +123,7 @@ static char *describe_last(const struct overview_row *row, enum last_column last
 
 	const char *slash = strrchr(launcher, '/');
 	g_autofree char *more = others ? g_strdup_printf(" +%u", others) : g_strdup("");
-	size_t columns = last_columns[last].columns - strlen("  ") - strlen(more);
+	size_t columns = width - strlen("  ") - strlen(more);
 	g_autofree char *name =
 		last == LAST_CALLER ? cut_caller(launcher, columns)
 				    : format_cut(slash && slash[1] ? slash + 1 : launcher, columns);
@@ -167,6 +169,8 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 	const GPtrArray *rows = overview->rows[grouping];
 	bool has_bounds = figures_bound(&overview->total) != BOUND_COUNT;
 	enum last_column kind = choose_last(overview, grouping);
+	size_t last_width =
+		last_columns[kind].columns + (kind == LAST_CALLER && !has_bounds) * SPARE_COLUMNS;
 	const struct column columns[] = {
 		TEXT_COLUMN(headings[grouping]),
 		NUMBER_COLUMN("Launches"),
@@ -177,10 +181,9 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 		NUMBER_COLUMN(has_bounds ? "To gain" : NULL),
 		{ .text_heading = last_columns[kind].heading, .is_number = kind == LAST_TRAFFIC },
 	};
-	g_autoptr(GPtrArray) labels =
-		overview_label_rows(overview, grouping,
-				    PAGE_COLUMNS - TIME_COLUMNS - has_bounds * BOUND_COLUMNS -
-					    last_columns[kind].columns);
+	g_autoptr(GPtrArray) labels = overview_label_rows(
+		overview, grouping,
+		PAGE_COLUMNS - TIME_COLUMNS - has_bounds * BOUND_COLUMNS - last_width);
 	g_autoptr(GString) lines = g_string_new(NULL);
 	struct table table = TEXT_TABLE(lines, columns);
 	guint shown = rows->len > TABLE_ROWS + 1 ? TABLE_ROWS : rows->len;
@@ -190,7 +193,7 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 	table_begin(&table);
 	for (guint i = 0; i < rows->len; i++) {
 		const struct overview_row *row = rows->pdata[i];
-		g_autofree char *last = i < shown ? describe_last(row, kind) : NULL;
+		g_autofree char *last = i < shown ? describe_last(row, kind, last_width) : NULL;
 
 		if (i < shown) {
 			add_row(&table, overview, &row->figures, overview_share_pct(overview, row),
