@@ -6,6 +6,7 @@
 #include "agent/callers/callers.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
+#include "proto/filter/variant.h"
 
 /* Held while a runtime joins. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -105,6 +106,7 @@ bool filter_accepts(const Acu__DevicePlan *plan, const struct function *function
 		.grid = launch->grid,
 		.block = launch->block,
 		.thread_count = launch->thread_count,
+		.registers = variant_registers(launch->resources.registers_per_thread),
 		.caller = launch->caller,
 	};
 

@@ -149,6 +149,7 @@ static bool complete_site(struct site *site)
 	message->context = traits->context;
 	message->stream = traits->stream;
 	message->thread = traits->thread;
+	message->registers = traits->registers;
 	message->n_grid = traits->grid[0] ? COUNT_OF(traits->grid) : 0;
 	message->grid = traits->grid;
 	message->n_block = traits->block[0] ? COUNT_OF(traits->block) : 0;

@@ -19,7 +19,8 @@ struct trace_traits {
 	uint64_t grid[3];
 	uint64_t block[3];
 	uint32_t thread;
-	uint16_t kind;
+	uint8_t registers;
+	uint8_t kind;
 	bool is_in_graph;
 	bool found_nothing;
 };

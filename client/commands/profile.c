@@ -64,6 +64,7 @@ static Acu__Pick *pick_launches(struct ranked_kernel *kernel, uint64_t samples)
 	Acu__Pick pick = ACU__PICK__INIT;
 
 	pick.symbol_key = hash_text(HASH_START, kernel->mangled);
+	pick.registers = kernel->has_variants ? kernel->registers : 0;
 	pick.n_grid = kernel->shape.n_grid;
 	pick.n_block = kernel->shape.n_block;
 	pick.grid = kernel->shape.grid;
@@ -104,7 +105,7 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 {
 	struct options options = *plan.options;
 	guint count = ranking->kernels->len;
-	g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) profiled = g_hash_table_new(NULL, NULL);
 
 	if (!count && !options.has_other_ranks) {
@@ -120,7 +121,7 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
-	plan.top_metrics = &(struct top_metrics){ ranking, by_function, profiled };
+	plan.top_metrics = &(struct top_metrics){ ranking, symbols, profiled };
 	narrow_to(plan.settings, ranking);
 	return session_run(&plan, error);
 }

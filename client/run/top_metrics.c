@@ -107,8 +107,11 @@ static void fill_in(const struct kernel_ranking *ranking, const struct ranked_ke
 
 static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
 {
+	const char *symbol =
+		g_hash_table_lookup(top_metrics->symbols, GUINT_TO_POINTER(kernel->function));
 	struct ranked_kernel *ranked =
-		g_hash_table_lookup(top_metrics->by_function, GUINT_TO_POINTER(kernel->function));
+		symbol ? kernel_ranking_find(top_metrics->ranking, symbol, kernel->registers)
+		       : NULL;
 
 	kernel->values = make_room(kernel->values, &kernel->n_values, sizeof(double));
 	for (size_t i = 0; i < FIGURE_COUNT; i++)
@@ -127,9 +130,8 @@ static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
 void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record)
 {
 	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
-		g_hash_table_insert(
-			top_metrics->by_function, GUINT_TO_POINTER(record->function->id),
-			kernel_ranking_find(top_metrics->ranking, record->function->mangled));
+		g_hash_table_insert(top_metrics->symbols, GUINT_TO_POINTER(record->function->id),
+				    g_strdup(record->function->mangled));
 	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
 		extend_device(record->device);
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL)

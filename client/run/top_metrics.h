@@ -5,8 +5,8 @@
 
 struct top_metrics {
 	const struct kernel_ranking *ranking;
-	/* Of struct ranked_kernel by function id, and a set of those that have been profiled. */
-	GHashTable *by_function;
+	/* By function id; and a set of the ranked kernels that have been profiled. */
+	GHashTable *symbols;
 	GHashTable *profiled;
 };
 

@@ -77,6 +77,8 @@ struct backend {
 	unsigned (*count_devices)(void);
 	/* Optional. */
 	struct allocation_units (*allocation_units)(const Acu__DeviceReport *device);
+	/* Optional. Does the part of open_counters() that needs no device, ahead of time. */
+	void (*prepare_counters)(const struct backend_setup *setup);
 	struct counter_source *(*open_counters)(const struct backend_setup *setup,
 						const Acu__DeviceReport *device, GError **error);
 	/*

@@ -171,7 +171,8 @@ static bool matches_id(const struct launch_filter *filter, const struct launch_f
 
 static uint64_t shape_key(const struct launch_facts *facts)
 {
-	uint64_t key = hash_number(facts->name->symbol_key, facts->thread_count);
+	uint64_t key = hash_number(hash_number(facts->name->symbol_key, facts->thread_count),
+				   facts->registers);
 
 	for (size_t i = 0; facts->grid && facts->block && i < 3; i++)
 		key = hash_number(hash_number(key, facts->grid[i]), facts->block[i]);
@@ -193,11 +194,13 @@ static bool is_picked(const struct launch_filter *filter, const struct launch_fa
 		const Acu__Pick *pick = filter->rules->picks[i];
 
 		if (pick->symbol_key != facts->name->symbol_key ||
+		    (pick->registers && pick->registers != facts->registers) ||
 		    !has_extents(facts->grid, pick->grid, pick->n_grid) ||
 		    !has_extents(facts->block, pick->block, pick->n_block))
 			continue;
 
-		uint64_t number = count_repeat(filter->counts, pick->symbol_key);
+		uint64_t number = count_repeat(filter->counts,
+					       hash_number(pick->symbol_key, pick->registers));
 		return number > pick->skip && number - pick->skip <= pick->count;
 	}
 	return !filter->rules->n_picks;

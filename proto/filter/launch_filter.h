@@ -70,6 +70,8 @@ struct launch_facts {
 	const uint64_t *block;
 	/* Tells shapes apart where those two are unknown. */
 	uint64_t thread_count;
+	/* By variant_registers(). */
+	uint32_t registers;
 	/* NULL if unknown. Only launch_filter_reads_callers() needs it. */
 	const Acu__Caller *caller;
 };

@@ -37,7 +37,9 @@ def training(machine, set_name, speedup):
     stock_ms = 1000 * (stock["seconds"] - bare["seconds"]) / stock["launches"]
     print(f"  {each_ms:.2f} ms a launch (target: {LAUNCH_MS}); stock takes {stock_ms:.0f}")
     print(f"  {stock_ms / each_ms:.0f} times as fast as stock (target: {speedup})")
-    return acu["result"] == bare["result"] and each_ms <= min(LAUNCH_MS, stock_ms / speedup)
+    # The backward pass adds in no fixed order.
+    is_same = abs(acu["result"] - bare["result"]) < 0.001
+    return is_same and each_ms <= min(LAUNCH_MS, stock_ms / speedup)
 
 
 def synced(machine, *form):

@@ -5,6 +5,8 @@ import re
 from .measuring import succeed
 
 NAME = re.compile(r"[a-z]\w*__[\w.]+")
+# A suffix behind brackets belongs to each name inside.
+WITH_SUFFIX = re.compile(r"\((.*)\)(\.[\w.]+)")
 DURATION, DURATION_COUNTER = "timer__duration", "gpu__time_duration.sum"
 
 
@@ -15,9 +17,15 @@ def describe(machine, chip, choice):
     return {row[0]: (row[3], row[4]) for row in rows if NAME.fullmatch(row[0])}
 
 
+def operands_of(formula):
+    bracketed = WITH_SUFFIX.fullmatch(formula)
+    names, suffix = bracketed.groups() if bracketed else (formula, "")
+    return [name + suffix for name in NAME.findall(names)]
+
+
 def add_operands(machine, chip, described):
     while True:
-        operands = {name for _, formula in described.values() for name in NAME.findall(formula)}
+        operands = {name for _, formula in described.values() for name in operands_of(formula)}
         unknown = operands - {*described, DURATION}
         if not unknown:
             return
@@ -32,7 +40,7 @@ def counters_behind(name, described):
     # Properties of the launch and of the device have no suffix, and need no counter.
     if match == "native" and "." in name:
         return [name]
-    return [x for operand in NAME.findall(formula) for x in counters_behind(operand, described)]
+    return [x for operand in operands_of(formula) for x in counters_behind(operand, described)]
 
 
 def native_counters(machine, chip, set_name, collected):

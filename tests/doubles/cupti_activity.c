@@ -71,6 +71,7 @@ void activity_on_kernel(const struct executed_kernel *kernel)
 			    .correlationId = kernel->origin.correlation_id,
 			    .graphId = kernel->is_in_graph,
 			    .name = kernel->name,
+			    .registersPerThread = kernel->registers,
 			    .graphNodeId = kernel->node_id,
 			    .gridX = (int)kernel->blocks,
 			    .gridY = 1,

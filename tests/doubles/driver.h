@@ -103,6 +103,7 @@ struct executed_kernel {
 	CUcontext context;
 	/* 0 outside a graph. */
 	uint64_t node_id;
+	unsigned registers;
 };
 
 struct driver_observer {
@@ -161,6 +162,7 @@ struct host_kernel {
 	bool awaits_one;
 	/* Where it is loaded. */
 	CUcontext context;
+	unsigned registers;
 };
 
 struct CUctx_st {

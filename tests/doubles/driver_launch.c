@@ -57,17 +57,21 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
 	return context_status();
 }
 
+/* "increment@N" is a variant of that kernel, with N registers. */
 static CUfunction load_function(CUcontext context, const char *name)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	struct host_kernel kernel = host_kernel_find(name);
+	const char *variant = strchr(name, '@');
+	struct host_kernel kernel = host_kernel_find(variant ? "increment" : name);
 	size_t i = 0;
 
 	if (!kernel.run)
 		return NULL;
 	kernel.context = context;
+	kernel.registers = variant ? strtoul(variant + 1, NULL, 10) : REGISTERS_PER_THREAD;
 	pthread_mutex_lock(&lock);
-	while (i < context->function_count && strcmp(context->functions[i].name, name))
+	while (i < context->function_count && (strcmp(context->functions[i].name, kernel.name) ||
+					       context->functions[i].registers != kernel.registers))
 		i++;
 	if (i == context->function_count && i < FUNCTIONS_MAX)
 		context->functions[context->function_count++] = kernel;
@@ -105,8 +109,9 @@ CUresult cuFuncGetName(const char **name, CUfunction hfunc)
 
 CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
 {
-	(void)hfunc;
-	*pi = attrib == CU_FUNC_ATTRIBUTE_NUM_REGS ? REGISTERS_PER_THREAD : 0;
+	const struct host_kernel *kernel = (const void *)hfunc;
+
+	*pi = attrib == CU_FUNC_ATTRIBUTE_NUM_REGS ? (int)kernel->registers : 0;
 	return CUDA_SUCCESS;
 }
 
@@ -148,7 +153,7 @@ void node_execute(const struct node *node, bool is_in_graph, struct origin origi
 		input,        memory_is_pinned(last_written),
 		is_in_graph,  node->kernel->name,
 		node->blocks, running_context,
-		node->id
+		node->id,     node->kernel->registers
 	};
 
 	if (driver_observer.on_kernel)

@@ -52,6 +52,7 @@ static struct trace_event from_kernel(const struct events *events,
 				    kernel->blockX, kernel->blockY, kernel->blockZ };
 
 	event.name = kernel->name ? kernel->name : "";
+	event.traits.registers = (uint8_t)kernel->registersPerThread;
 	for (size_t i = 0; i < 3; i++) {
 		event.traits.grid[i] = extents[i];
 		event.traits.block[i] = extents[3 + i];
@@ -105,7 +106,7 @@ static struct trace_event from_call(struct events *events, const CUpti_ActivityA
 {
 	bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
 	const struct call_name *known = call_names_find(&events->call_names, is_driver, call->cbid);
-	uint16_t kind = is_driver ? KIND(DRIVER) : KIND(RUNTIME);
+	uint8_t kind = is_driver ? KIND(DRIVER) : KIND(RUNTIME);
 
 	if (call->threadId == events->own_thread || outbox_is_own_thread(call->threadId))
 		return (struct trace_event){ 0 };

@@ -88,8 +88,10 @@ bool launch_info_passes_filter(const struct launch_info *info, struct launch *la
 				   .block = { config->blockDimX, config->blockDimY,
 					      config->blockDimZ },
 				   .resources = ACU__RESOURCES__INIT };
-	if (info->kernel)
+	if (info->kernel) {
 		kernel_correct_shape(info->kernel, launch->grid, launch->block);
+		launch->resources.registers_per_thread = info->kernel->registers;
+	}
 	if (!filter_accepts(info->context->device->plan, info->function, launch))
 		return false;
 	link_expect_more(LINK_CUDA);

@@ -16,7 +16,7 @@ struct pass_cost {
 };
 
 static const struct pass_cost fast_cost = { 10 * NS_PER_MS, 100 * NS_PER_US };
-static const struct pass_cost slow_cost = { 25 * NS_PER_MS, 1200 * NS_PER_US };
+static const struct pass_cost slow_cost = { 25 * NS_PER_MS, 700 * NS_PER_US };
 
 struct spans {
 	struct measurement *measurement;

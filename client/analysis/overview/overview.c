@@ -92,9 +92,14 @@ static struct overview_row *find_row(struct overview *overview, enum grouping gr
 	return row;
 }
 
-struct overview_row *overview_find_kernel(struct overview *overview, const Acu__Function *function)
+struct overview_row *overview_find_kernel(struct overview *overview, const Acu__Function *function,
+					  uint32_t variant)
 {
-	return find_row(overview, GROUPING_KERNEL, function->demangled, function);
+	g_autofree char *name =
+		variant ? g_strdup_printf("%s, variant %u", function->demangled, variant + 1)
+			: NULL;
+
+	return find_row(overview, GROUPING_KERNEL, name ? name : function->demangled, function);
 }
 
 struct overview_row *overview_find_range(struct overview *overview,

@@ -166,7 +166,8 @@ const char *overview_keep(struct overview *overview, const char *text);
 /* After a report's last launch. `name` is what to import, or NULL if the report is not kept. */
 void overview_note_report(struct overview *overview, const struct report *report, const char *name);
 
-struct overview_row *overview_find_kernel(struct overview *overview, const Acu__Function *function);
+struct overview_row *overview_find_kernel(struct overview *overview, const Acu__Function *function,
+					  uint32_t variant);
 /* The row of a range that lies within `outer`, which may be NULL. */
 struct overview_row *overview_find_range(struct overview *overview,
 					 const struct overview_row *outer, const char *domain,

@@ -194,7 +194,8 @@ void profile_totals_add(struct overview *overview, const struct launch_reader *r
 {
 	const struct kernel_view *view = &reader->view;
 	const struct metric_value time = launch_time(view);
-	struct overview_row *kernel = overview_find_kernel(overview, view->function);
+	struct overview_row *kernel =
+		overview_find_kernel(overview, view->function, view->kernel->variant);
 	struct figures launch = { 1, !time.absence,
 				  .time_ns = time.absence ? 0 : MAX(time.value, 0) };
 

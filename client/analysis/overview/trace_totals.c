@@ -130,10 +130,12 @@ static void add_launch(struct scan *scan, const struct trace_event *event)
 	overview->whole_ns += (double)event->duration_ns;
 	if (!event_filter_admits(&scan->filter, event->site))
 		return;
-	overview_add(overview, overview_find_kernel(overview, event->site->function), range,
-		     event->site->caller,
-		     &(struct figures){ 1, 1, .time_ns = (double)event->duration_ns },
-		     scan->list && scan->list(scan->context, event, range));
+	overview_add(
+		overview,
+		overview_find_kernel(overview, event->site->function, event->site->record->variant),
+		range, event->site->caller,
+		&(struct figures){ 1, 1, .time_ns = (double)event->duration_ns },
+		scan->list && scan->list(scan->context, event, range));
 }
 
 static bool is_read_later(const struct trace_site *site)

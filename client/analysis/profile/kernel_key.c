@@ -1,6 +1,8 @@
 #include "client/analysis/profile/kernel_key.h"
 
-G_STATIC_ASSERT(sizeof(struct launch_shape) == 6 * sizeof(uint64_t) + 4 * sizeof(uint32_t));
+#include <inttypes.h>
+
+G_STATIC_ASSERT(sizeof(struct launch_shape) == 7 * sizeof(uint64_t) + 4 * sizeof(uint32_t));
 
 static uint32_t copy_extents(uint64_t copy[3], const uint64_t *extents, size_t count)
 {
@@ -12,7 +14,9 @@ static uint32_t copy_extents(uint64_t copy[3], const uint64_t *extents, size_t c
 
 struct launch_shape launch_shape_of_kernel(const Acu__Kernel *kernel)
 {
-	struct launch_shape shape = { .unit = kernel->unit, .kernel_count = kernel->kernel_count };
+	struct launch_shape shape = { .unit = kernel->unit,
+				      .kernel_count = kernel->kernel_count,
+				      .variant = kernel->variant };
 
 	shape.n_grid = copy_extents(shape.grid, kernel->grid, kernel->n_grid);
 	shape.n_block = copy_extents(shape.block, kernel->block, kernel->n_block);
@@ -22,7 +26,7 @@ struct launch_shape launch_shape_of_kernel(const Acu__Kernel *kernel)
 /* A filter can pick launches only by both, so one alone is no shape. */
 struct launch_shape launch_shape_of_site(const Acu__TraceSite *site)
 {
-	struct launch_shape shape = { .unit = ACU__UNIT__KERNEL };
+	struct launch_shape shape = { .unit = ACU__UNIT__KERNEL, .variant = site->variant };
 
 	if (site->n_grid == site->n_block) {
 		shape.n_grid = copy_extents(shape.grid, site->grid, site->n_grid);
@@ -42,9 +46,13 @@ char *launch_shape_format(const struct launch_shape *shape, char text[FORMATTED_
 
 char *launch_shape_describe(const struct launch_shape *shape, char text[FORMATTED_BYTES])
 {
-	return shape->unit == ACU__UNIT__KERNEL
-		       ? launch_shape_format(shape, text)
-		       : format_workload(shape->unit, shape->kernel_count, text);
+	char variant[FORMATTED_BYTES];
+
+	if (shape->unit != ACU__UNIT__KERNEL)
+		return format_workload(shape->unit, shape->kernel_count, text);
+	g_snprintf(variant, sizeof(variant), ", variant %" PRIu64, shape->variant + 1);
+	g_strlcat(launch_shape_format(shape, text), shape->variant ? variant : "", FORMATTED_BYTES);
+	return text;
 }
 
 GBytes *kernel_key_create(const Acu__Function *function, struct launch_shape shape)

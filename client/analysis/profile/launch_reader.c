@@ -59,6 +59,7 @@ static bool admits(struct launch_reader *reader, const struct kernel_view *view,
 		.context = kernel->context,
 		.stream = kernel->stream,
 		.caller = view->caller,
+		.registers = kernel->registers,
 		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
 		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};

@@ -12,15 +12,39 @@ struct scan {
 	struct duration_totals *by_kernel;
 	struct duration_totals *by_shape;
 	struct sorter *typical_durations;
+	/* Of symbols. */
+	GHashTable *with_variants;
 };
 
-struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking, const char *mangled)
+struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking, const char *mangled,
+					  uint32_t registers)
 {
-	for (guint i = 0; i < ranking->kernels->len; i++)
-		if (g_str_equal(g_array_index(ranking->kernels, struct ranked_kernel, i).mangled,
-				mangled))
-			return &g_array_index(ranking->kernels, struct ranked_kernel, i);
+	for (guint i = 0; i < ranking->kernels->len; i++) {
+		struct ranked_kernel *kernel =
+			&g_array_index(ranking->kernels, struct ranked_kernel, i);
+
+		if (g_str_equal(kernel->mangled, mangled) &&
+		    (!kernel->has_variants || kernel->registers == registers))
+			return kernel;
+	}
 	return NULL;
+}
+
+/* The numbers of variants depend on their order, which the second run does not keep. */
+static struct launch_shape shape_of(const Acu__TraceSite *site)
+{
+	struct launch_shape shape = launch_shape_of_site(site);
+
+	shape.variant = site->registers;
+	return shape;
+}
+
+static void add_total(struct duration_totals *totals, const struct trace_site *site,
+		      struct launch_shape shape, const struct durations *sum)
+{
+	g_autoptr(GBytes) key = kernel_key_create(site->function, shape);
+
+	duration_totals_add(totals, 0, g_bytes_get_data(key, NULL), g_bytes_get_size(key), sum);
 }
 
 static void add_totals(struct scan *scan, struct event_filter *filter,
@@ -41,12 +65,11 @@ static void add_totals(struct scan *scan, struct event_filter *filter,
 		if (!sums[i].count || !event_filter_admits(filter, site))
 			continue;
 
-		g_autoptr(GBytes) key =
-			kernel_key_create(site->function, launch_shape_of_site(site->record));
-		duration_totals_add(scan->by_kernel, 0, site->function->mangled,
-				    strlen(site->function->mangled) + 1, &sums[i]);
-		duration_totals_add(scan->by_shape, 0, g_bytes_get_data(key, NULL),
-				    g_bytes_get_size(key), &sums[i]);
+		if (site->record->variant)
+			g_hash_table_add(scan->with_variants, g_strdup(site->function->mangled));
+		add_total(scan->by_kernel, site,
+			  (struct launch_shape){ .variant = site->record->registers }, &sums[i]);
+		add_total(scan->by_shape, site, shape_of(site->record), &sums[i]);
 	}
 	g_free(sums);
 }
@@ -54,8 +77,9 @@ static void add_totals(struct scan *scan, struct event_filter *filter,
 /* Completes the site's kernel, if it is ranked. Returns its rank from 1 if the shape is typical. */
 static uint32_t visit_site(struct kernel_ranking *ranking, const struct trace_site *site)
 {
-	struct ranked_kernel *kernel = kernel_ranking_find(ranking, site->function->mangled);
-	const struct launch_shape shape = launch_shape_of_site(site->record);
+	struct ranked_kernel *kernel =
+		kernel_ranking_find(ranking, site->function->mangled, site->record->registers);
+	const struct launch_shape shape = shape_of(site->record);
 
 	if (!kernel)
 		return 0;
@@ -120,7 +144,12 @@ static bool pick_kernels(struct scan *scan, GError **error)
 	duration_totals_conclude(scan->by_kernel, NULL, NULL);
 	while (kernels->len < scan->options->top_count &&
 	       (total = duration_totals_next(scan->by_kernel))) {
-		struct ranked_kernel kernel = { g_strdup(total->key), .all = total->durations };
+		const struct kernel_key *key = (const void *)total->key;
+		struct ranked_kernel kernel = {
+			g_strdup(key->mangled), .registers = key->shape.variant,
+			.has_variants = g_hash_table_contains(scan->with_variants, key->mangled),
+			.all = total->durations
+		};
 
 		g_array_append_val(kernels, kernel);
 	}
@@ -132,7 +161,8 @@ static bool pick_shapes(struct scan *scan, GError **error)
 	duration_totals_conclude(scan->by_shape, NULL, NULL);
 	for (const struct total *total; (total = duration_totals_next(scan->by_shape));) {
 		const struct kernel_key *key = (const void *)total->key;
-		struct ranked_kernel *kernel = kernel_ranking_find(scan->ranking, key->mangled);
+		struct ranked_kernel *kernel =
+			kernel_ranking_find(scan->ranking, key->mangled, key->shape.variant);
 
 		if (!kernel || kernel->of_shape.count)
 			continue;
@@ -170,12 +200,15 @@ static void ranked_kernel_clear(void *data)
 bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_source *trace,
 			 const struct options *options, GError **error)
 {
+	g_autoptr(GHashTable) with_variants =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct scan scan = { ranking,
 			     trace,
 			     options,
 			     duration_totals_create(DURATION_TOTALS_HELD_BYTES),
 			     duration_totals_create(DURATION_TOTALS_HELD_BYTES),
-			     sorter_create(SORTER_RUN_LENGTH) };
+			     sorter_create(SORTER_RUN_LENGTH),
+			     with_variants };
 
 	*ranking = (struct kernel_ranking){ .kernels = g_array_new(false, false,
 								   sizeof(struct ranked_kernel)) };

@@ -9,6 +9,9 @@
 struct ranked_kernel {
 	char *mangled;
 	char *demangled;
+	/* As in Acu__Kernel, and whether the trace has others of this name. */
+	uint32_t registers;
+	bool has_variants;
 	struct durations all;
 	bool is_in_graph;
 	/* The shape whose launches take the most time. */
@@ -31,6 +34,6 @@ bool kernel_ranking_make(struct kernel_ranking *ranking, const struct report_sou
 			 const struct options *options, GError **error);
 void kernel_ranking_finish(struct kernel_ranking *ranking);
 
-/* NULL if it is not among them. */
-struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking,
-					  const char *mangled);
+/* NULL if it is not among them. Registers count only for a kernel that has variants. */
+struct ranked_kernel *kernel_ranking_find(const struct kernel_ranking *ranking, const char *mangled,
+					  uint32_t registers);

@@ -81,6 +81,8 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 	put_workload(json, kernel->unit, kernel->kernel_count);
 	json_count(json, "passes", kernel->passes);
 	json_count(json, "source_launches", MAX(kernel->source_launches, 1));
+	if (kernel->variant)
+		json_count(json, "variant", kernel->variant + 1);
 	if (kernel->undisturbed_ns)
 		json_count(json, "undisturbed_ns", kernel->undisturbed_ns);
 	if (kernel->n_borrowed_columns)
@@ -129,6 +131,8 @@ static void put_summary_entry(struct json_writer *json, const struct summary *su
 	else
 		json_count(json, "device", entry->device);
 	put_workload(json, shape->unit, shape->kernel_count);
+	if (shape->variant)
+		json_count(json, "variant", shape->variant + 1);
 	json_count(json, "invocations", entry->launch_count);
 	json_count(json, "combined_invocations", entry->combined_count);
 	json_open(json, "metrics", "{");

@@ -94,6 +94,16 @@ static const char *find_chip(struct backend_setup *setup, const char *chip, GErr
 	return found;
 }
 
+/* The first catalogue takes long to open, whichever chip it is of. */
+static void prepare_counters(const struct backend_setup *setup)
+{
+	struct cupti_host host = { 0 };
+
+	cupti_host_open(&host, setup->tools_library, "GA100", CUPTI_PROFILER_TYPE_RANGE_PROFILER,
+			NULL);
+	cupti_host_close(&host);
+}
+
 static const struct management_library nvml = {
 	.path = "libnvidia-ml.so.1",
 	.symbol_prefix = "nvml",
@@ -126,6 +136,7 @@ const struct backend cuda_backend = {
 	.probe = probe,
 	.add_devices = add_devices,
 	.allocation_units = allocation_units,
+	.prepare_counters = prepare_counters,
 	.open_counters = cupti_counters_open,
 	.find_chip = find_chip,
 	.sampling = &cupti_sampling,

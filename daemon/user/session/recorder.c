@@ -4,10 +4,12 @@
 
 #include "daemon/base/demangle.h"
 #include "daemon/user/session/last_launches.h"
+#include "proto/filter/variant.h"
 #include "proto/message.h"
 #include "proto/support/job.h"
 
 #define NOTES_MAX 256
+#define VARIANTS_MAX 256
 #define NAME_BYTES_SHOWN 200
 
 struct recorder {
@@ -18,6 +20,8 @@ struct recorder {
 	GHashTable *functions_by_symbol;
 	/* Those that a kernel has used, and that are therefore in the report. */
 	GHashTable *recorded_functions;
+	/* By device and function: a GArray of the registers that each variant has. */
+	GHashTable *variants;
 	/* Of names, by id. */
 	GPtrArray *stall_reasons;
 	GHashTable *notes;
@@ -41,6 +45,7 @@ struct recorder *recorder_create(struct channel *client)
 		.functions_by_symbol =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free),
 		.recorded_functions = g_hash_table_new(NULL, NULL),
+		.variants = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.launches_by_missing_reason = g_tree_new_full(compare_text, NULL, g_free, NULL),
@@ -52,6 +57,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	g_hash_table_unref(recorder->functions_by_symbol);
 	g_hash_table_unref(recorder->recorded_functions);
+	g_hash_table_unref(recorder->variants);
 	g_ptr_array_unref(recorder->stall_reasons);
 	g_hash_table_unref(recorder->notes);
 	g_tree_unref(recorder->launches_by_missing_reason);
@@ -263,6 +269,23 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 	return known;
 }
 
+uint32_t recorder_variant(struct recorder *recorder, uint32_t device, const Acu__Function *function,
+			  uint32_t registers)
+{
+	void *key = GSIZE_TO_POINTER((size_t)device << 32 | function->id);
+	GArray *known = g_hash_table_lookup(recorder->variants, key);
+	guint variant = 0;
+
+	if (!known)
+		g_hash_table_insert(recorder->variants, key,
+				    known = g_array_new(false, false, sizeof(registers)));
+	while (variant < known->len && g_array_index(known, uint32_t, variant) != registers)
+		variant++;
+	if (variant == known->len && variant < VARIANTS_MAX)
+		g_array_append_val(known, registers);
+	return variant;
+}
+
 static void absence_destroy(void *data)
 {
 	Acu__Absence *absence = data;
@@ -421,6 +444,10 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.process = finished->process;
 	kernel.device = finished->device->id;
 	kernel.function = finished->function->id;
+	kernel.registers =
+		variant_registers(launch->resources ? launch->resources->registers_per_thread : 0);
+	kernel.variant =
+		recorder_variant(recorder, kernel.device, finished->function, kernel.registers);
 	kernel.caller = launch->caller;
 	kernel.context = launch->context;
 	kernel.stream = launch->stream;

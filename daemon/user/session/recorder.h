@@ -50,6 +50,10 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 /* Puts it in the report, unless it is there. */
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
 
+/* Numbers the variants of a function on a device, from 0. Takes variant_registers(). */
+uint32_t recorder_variant(struct recorder *recorder, uint32_t device, const Acu__Function *function,
+			  uint32_t registers);
+
 /* The same name gives the same id. */
 uint32_t recorder_stall_reason(struct recorder *recorder, const char *name);
 

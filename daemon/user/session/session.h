@@ -39,6 +39,8 @@ struct session {
 	GHashTable *peers;
 	/* Of struct peer_lease, one for each peer. */
 	GPtrArray *leases;
+	/* The catalogue of counters has been loaded ahead of the first device. */
+	bool is_prepared;
 	/* acu is stopped, or about to be. */
 	bool is_suspended;
 	size_t last_token;

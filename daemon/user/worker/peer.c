@@ -23,6 +23,7 @@
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
+#define AFTER_WELCOME_US 1000
 
 /* How far the agent has come. */
 enum phase {
@@ -42,6 +43,8 @@ struct peer {
 	pid_t own_thread, thread;
 	int pidfd;
 	struct event *death;
+	struct event *preparation;
+	const struct backend_setup *usable;
 	enum phase phase;
 	/* Set after its hello. */
 	struct process_flags *flags;
@@ -214,8 +217,8 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 	peer->unplanned = session_add_device(peer->session, report, inspection);
 	if (!peer->unplanned)
 		return -EPROTO;
-	/* Three quarters of the 100 MiB that the catalogue writes to are zeros. */
-	if (peer->unplanned->id == known && peer->unplanned->counters)
+	if (peer->unplanned->id == known && peer->unplanned->counters &&
+	    !peer->session->is_prepared)
 		zero_pages_release(NVPERF_LIBRARY);
 	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
@@ -384,6 +387,25 @@ static struct process_flags *take_slot(struct session *session)
 	return NULL;
 }
 
+/* While the program makes its context, which takes longer than this. */
+static void prepare_for_device(int fd, short events, void *data)
+{
+	const struct peer *peer = data;
+	struct session *session = peer->session;
+	(void)fd, (void)events;
+
+	if (session->devices->len || session->is_prepared ||
+	    !peer->usable->backend->prepare_counters ||
+	    session->request->settings->counter_access ==
+		    ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
+		return;
+	session->is_prepared = true;
+	peer->usable->backend->prepare_counters(peer->usable);
+	/* Three quarters of the 100 MiB that the catalogue writes to are zeros. */
+	zero_pages_release(NVPERF_LIBRARY);
+	platform_count_listed(&session->platform, &(uint32_t){ 0 });
+}
+
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
 {
 	struct session *session = peer->session;
@@ -415,6 +437,9 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		conditions_on_process(session->conditions, peer->pid, hello);
 	}
 	peer->phase = session->request->settings->trace_kinds ? TRACING : PROFILING;
+	peer->usable = usable;
+	if (peer->phase == PROFILING)
+		evtimer_add(peer->preparation, &(struct timeval){ .tv_usec = AFTER_WELCOME_US });
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
 	welcome.slot = peer->flags - session->filter_stats.processes;
@@ -559,6 +584,7 @@ void peer_accept(struct session *session, int fd)
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->relay =
 		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
+	peer->preparation = evtimer_new(session->loop, prepare_for_device, peer);
 	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
 	if (peer->pidfd >= 0) {
 		peer->death = event_new(session->loop, peer->pidfd, EV_READ, on_death, peer);
@@ -620,6 +646,7 @@ void peer_destroy(void *data)
 		event_free(peer->death);
 		close(peer->pidfd);
 	}
+	event_free(peer->preparation);
 	channel_destroy(peer->channel);
 	message_free(peer->inspected);
 	g_ptr_array_unref(peer->functions);

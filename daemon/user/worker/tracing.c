@@ -1,6 +1,7 @@
 #include "daemon/user/worker/tracing.h"
 
 #include "proto/filter/collective.h"
+#include "proto/filter/variant.h"
 
 static bool has_bytes(Acu__TraceKind kind)
 {
@@ -52,6 +53,9 @@ static Acu__TraceSite *translate(struct session *session, const Acu__TraceSite *
 	const Acu__Function *function = recorder_function(session->recorder, given->name);
 	recorder_use_function(session->recorder, function);
 	site->function = function->id;
+	site->registers = variant_registers(given->registers);
+	site->variant =
+		recorder_variant(session->recorder, site->device, function, site->registers);
 	site->is_communication = collective_is_listed(session->request->settings, given->name);
 	return site;
 }
