@@ -86,8 +86,9 @@ static int run_command(struct command *command, GError **error)
 	if (options->dry_run)
 		return run_with_library(command, dry_run_run, error);
 	if (*options->command)
-		return options->trace ? profile_run(command, error)
-				      : run_with_library(command, profile_run, error);
+		return options->trace && !options->live
+			       ? profile_run(command, error)
+			       : run_with_library(command, profile_run, error);
 	failure_set(error, "No program to profile was given. See acu --help.");
 	return EXIT_USAGE;
 }

@@ -1,6 +1,6 @@
 client_sources = files(
   'analysis/overview/device_time.c', 'analysis/overview/next_steps.c',
-  'analysis/overview/overview.c', 'analysis/overview/profile_totals.c',
+  'analysis/overview/live_totals.c', 'analysis/overview/overview.c', 'analysis/overview/profile_totals.c',
   'analysis/overview/trace_totals.c', 'analysis/overview/verdict.c',
   'analysis/profile/labels.c',
   'analysis/profile/advisor.c', 'analysis/profile/launch_reader.c', 'analysis/profile/kernel_key.c',

@@ -24,7 +24,8 @@ subdir('root/bpf')
 daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_record.c', 'user/worker/conditions.c',
   'user/worker/dispatch_counts.c', 'user/worker/peer.c',
   'user/worker/confinement.c', 'user/worker/peer_lease.c', 'user/worker/suspension.c',
-  'user/worker/relay.c',
+  'user/worker/relay.c', 'user/worker/live.c', 'user/live/attribution.c', 'user/live/estimates.c',
+  'user/live/join.c', 'user/live/tracks.c', 'user/devices/live_counters.c',
   'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
   'user/worker/window_messages.c',
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/device_count.c',
@@ -47,7 +48,7 @@ if have_cuda
     'backends/cuda/counter_trial.c', 'backends/cuda/cupti_search.c',
     'backends/ppu/ppu.c', 'backends/cubin/binary.c', 'backends/cubin/cuda_code.c',
     'backends/cubin/disassembly.c', 'backends/cubin/line_table.c', 'backends/cupti/combiner.c',
-    'backends/cupti/fast_counters.c',
+    'backends/cupti/bursts.c', 'backends/cupti/fast_counters.c',
     'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',
     'backends/cupti/cupti_sampling.c', 'backends/cupti/sample_plan.c',
     'backends/nvml/managed_gpu.c', 'backends/nvml/management.c')

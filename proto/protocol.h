@@ -66,3 +66,11 @@
 /* Counting patches each kernel as it is launched, which may wait for those that are running. */
 #define WHY_NO_COUNTS_OF_OVERLAP "a range with a graph or with several streams is not counted"
 #define WHY_NO_COUNTS_OF_GRAPHS "a whole graph is not counted; see --graph-profiling node"
+
+/* Live counters: the bounds of the interval, and the most samples of a burst. */
+#define LIVE_INTERVAL_MIN_NS 1000
+#define LIVE_INTERVAL_MAX_NS 1000000
+#define BURST_SAMPLES_MAX 4096
+/* So many launches of a device get a record, and after that only those that a burst has measured.
+ */
+#define LIVE_LAUNCHES_MAX 100000

@@ -28,6 +28,14 @@ struct launch_buffer {
 	uint8_t bytes[LAUNCH_BUFFER_BYTES];
 };
 
+/* In a live session. */
+struct live_flags {
+	/* Set by each launch, so that acud samples only while there is work. */
+	atomic_bool has_new_work;
+	/* Cleared by an agent that waits for a burst. The worker sets it even if none will come. */
+	atomic_bool is_answered;
+};
+
 /*
  * The flags follow launch_filter_counts_bytes() of the counts at once. Under a low limit on the
  * size of files, the memory ends there.
@@ -36,6 +44,7 @@ struct session_memory {
 	struct filter_counts counts;
 	struct process_flags room_for_flags[SESSION_MEMORY_PROCESSES];
 	struct launch_buffer launch_buffers[SESSION_MEMORY_PROCESSES];
+	struct live_flags live;
 };
 
 static inline struct process_flags *session_memory_flags(struct session_memory *memory,

@@ -7,6 +7,7 @@ section_files = [
   'InstructionStatistics.section',
   'InternalDebug.section',
   'LaunchStatistics.section',
+  'Live.section',
   'MemoryWorkloadAnalysis.section',
   'MemoryWorkloadAnalysis_Chart.section',
   'MemoryWorkloadAnalysis_Tables.section',

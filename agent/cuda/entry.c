@@ -184,7 +184,7 @@ static void watch_resource(CUpti_CallbackId id)
 static void watch_callers(const Acu__Welcome *welcome)
 {
 	if (welcome->settings->trace_kinds)
-		call_table_switch(&process.calls, CALLS_FOR_CALLERS, true);
+		call_table_switch(&process.calls, CALLS_THAT_GIVE_WORK, true);
 	/* A profile of whole graphs has no use for their nodes. */
 	else if (welcome->settings->graph_profiling != ACU__SETTINGS__GRAPH_PROFILING__NODE)
 		return;

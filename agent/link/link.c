@@ -465,6 +465,11 @@ struct launch_buffer *link_launch_buffer(void)
 	return session.launch_buffer;
 }
 
+struct live_flags *link_live_flags(void)
+{
+	return session.launch_buffer ? &session.memory->live : NULL;
+}
+
 struct filter_counts *link_filter_counts(void)
 {
 	return &session.memory->counts;

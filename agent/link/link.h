@@ -87,6 +87,9 @@ _Noreturn void link_abandon_program(const char *why);
 /* The session's counts of launches. Only after a welcome from a session. */
 struct filter_counts *link_filter_counts(void);
 
+/* NULL if the shared memory has no room for them. */
+struct live_flags *link_live_flags(void);
+
 /* Likewise. NULL if the session has none. */
 struct launch_buffer *link_launch_buffer(void);
 

@@ -1,2 +1,2 @@
 agent_sources += files(
-  'batch.c', 'delivery.c', 'dispatch_counts.c', 'outbox.c', 'trace.c')
+  'batch.c', 'delivery.c', 'dispatch_counts.c', 'live.c', 'outbox.c', 'trace.c')

@@ -79,6 +79,8 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "import-source", options->import_source },
 	};
 
+	if (options->live)
+		return;
 	for (size_t i = 0; i < COUNT_OF(ignored); i++)
 		if (ignored[i].is_given)
 			notice(NOTICE_WARNING, "Option --%s has no effect on a %strace.",
@@ -125,10 +127,41 @@ static bool check_top(const struct options *options, GError **error)
 		    refused);
 }
 
+static bool check_live(const struct options *options, GError **error)
+{
+	const char *refused = first_given((const struct given[]){
+		{ "import", options->imports->len },
+		{ "diff", options->compared->len },
+		{ "top", options->top_count },
+		{ "repeat-for", options->repeat_for },
+		{ "replay-mode", options->replay_mode },
+		{ "page source", options->page == PAGE_SOURCE },
+		{ "cache-control", options->flush_caches },
+		{ "counter-access", options->counter_access },
+		{ "graph-profiling", options->graph_profiling },
+		{ "launch-last", options->launch_last },
+		{ "time-budget", options->time_budget },
+		{ "measure-each-launch", options->measures_each_launch },
+		{ "warp-sampling-interval", options->sampling_interval != SAMPLING_INTERVAL_UNSET },
+		{ 0 },
+	});
+
+	return !refused ||
+	       fail(error,
+		    "--%s cannot be used with --live, which watches one run of a program as it is.",
+		    refused);
+}
+
 static bool check_trace(const struct options *options, GError **error)
 {
 	uint32_t kinds;
 
+	if (options->pm_sampling_interval_ns && !options->live)
+		return fail(error, "--pm-sampling-interval needs --live.");
+	if (options->live)
+		return check_live(options, error) &&
+		       (!options->trace || conflicts_check_trace(options, error)) &&
+		       trace_kinds_from_options(options, &kinds, error);
 	if (options->trace)
 		return conflicts_check_trace(options, error) &&
 		       trace_kinds_from_options(options, &kinds, error);

@@ -179,6 +179,14 @@ const struct option_entry option_table[] = {
 	       .help = "Trace the program, then run it again and profile typical launches of the N "
 		       "kernels that took the most time"),
 
+	HEADING("Live counters"),
+	OPTION("live", 0, FLAG, live,
+	       .help = "Trace the program at full speed, and give its kernels counters from "
+		       "samples of the whole device"),
+	OPTION("pm-sampling-interval", 0, NUMBER, pm_sampling_interval_ns,
+	       .minimum = LIVE_INTERVAL_MIN_NS, .maximum = LIVE_INTERVAL_MAX_NS,
+	       .help = "With --live, the nanoseconds between two samples (default: 4000)"),
+
 	HEADING("Monitoring"),
 	OPTION("monitor", 0, FLAG, monitor,
 	       .help = "Only count the program's kernels, for the metrics that acud serves"),

@@ -119,9 +119,8 @@ static bool apply(struct parser *parser, const struct option_entry *entry, char 
 /* For an option of the vendor's tool that acu lacks, where a near name would mislead. */
 static const char *why_unsupported(const char *name)
 {
-	if (g_str_equal(name, "pm-sampling-interval") ||
-	    g_str_equal(name, "disable-pm-warp-sampling"))
-		return "acu does not sample counters over the course of a launch";
+	if (g_str_equal(name, "disable-pm-warp-sampling"))
+		return "acu never samples warps along with counters";
 	if (g_str_equal(name, "rule") || g_str_equal(name, "list-rules") ||
 	    g_str_equal(name, "apply-rules"))
 		return "acu applies the rules of each section that it collects. Put your own "
@@ -290,8 +289,9 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->command = parser.next;
 	if (!settle_grouping(options, error) || !settle_callers(options, error))
 		return false;
-	options->trace |= options->trace_kinds || options->repeat_for || options->timeline_path ||
-			  options->page == PAGE_SUMMARY || options->page == PAGE_TRACE;
+	options->trace |= (!options->live && (options->trace_kinds || options->timeline_path)) ||
+			  options->repeat_for || options->page == PAGE_SUMMARY ||
+			  options->page == PAGE_TRACE;
 	if (options->has_other_ranks && replay_mode_reruns(options->replay_mode) && !options->trace)
 		replay_within_one_run(options);
 	return check_monitoring(options, parser.foreign_to_monitoring, error) &&

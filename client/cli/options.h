@@ -113,6 +113,9 @@ struct options {
 
 	/* Also set by the options that only a trace has. */
 	bool trace;
+	bool live;
+	/* 0 unless given. */
+	guint64 pm_sampling_interval_ns;
 	const char *trace_kinds;
 	const char *repeat_for;
 	guint64 top_count;

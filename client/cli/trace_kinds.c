@@ -3,6 +3,8 @@
 #include "client/base/name_list.h"
 #include "proto/support/failure.h"
 
+#define KIND(NAME) (1U << ACU__TRACE_KIND__TRACE_##NAME)
+
 static const char *const names[] = {
 	[ACU__TRACE_KIND__TRACE_KERNEL] = "kernel", [ACU__TRACE_KIND__TRACE_COPY] = "copy",
 	[ACU__TRACE_KIND__TRACE_FILL] = "fill",     [ACU__TRACE_KIND__TRACE_RUNTIME] = "runtime",
@@ -32,16 +34,20 @@ static bool add_kind(uint32_t *kinds, const char *name, GError **error)
 
 bool trace_kinds_from_options(const struct options *options, uint32_t *kinds, GError **error)
 {
-	const uint32_t gaps = 1U << ACU__TRACE_KIND__TRACE_GAP;
+	const uint32_t gaps = KIND(GAP);
+	/* Calls cost the program most, and samples are shared out without them. */
+	uint32_t needed = options->live
+				  ? gaps | KIND(KERNEL) | KIND(COPY) | KIND(FILL) | KIND(CONTEXT)
+				  : gaps;
 
-	*kinds = options->trace ? gaps | (gaps - 1) : 0;
-	if (options->trace && options->callers == CALLERS_YES)
-		*kinds |= 1U << ACU__TRACE_KIND__TRACE_OPERATOR;
+	*kinds = options->trace ? gaps | (gaps - 1) : options->live ? needed : 0;
+	if (*kinds && options->callers == CALLERS_YES)
+		*kinds |= KIND(OPERATOR);
 	if (!options->trace_kinds)
 		return true;
 
 	g_autoptr(GPtrArray) chosen = name_list_split(options->trace_kinds);
-	*kinds = gaps;
+	*kinds = needed;
 	for (guint i = 0; i < chosen->len; i++)
 		if (!add_kind(kinds, chosen->pdata[i], error))
 			return false;

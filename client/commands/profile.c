@@ -162,7 +162,7 @@ static int serve_host(struct command *command, GError **error)
 	}
 
 	Acu__Settings *settings = served->settings;
-	bool is_trace = settings->trace_kinds;
+	bool is_trace = settings->trace_kinds && !settings->live_interval_ns;
 	settings->replay_mode = replay_mode_within_one_run(settings->replay_mode);
 	if (is_trace || selection_make(&selection, &command->choice, &command->scope, error))
 		status = session_run(&(struct session_plan){ command->options, settings,
@@ -182,12 +182,13 @@ int profile_run(struct command *command, GError **error)
 		return serve_host(command, error);
 
 	const struct options *options = command->options;
+	bool is_trace = options->trace && !options->live;
 	struct output_file report = OUTPUT_FILE_NONE;
 	struct selection selection;
 	struct session_plan plan = { options,
 				     NULL,
 				     command->scope.library,
-				     options->trace ? NULL : &selection,
+				     is_trace ? NULL : &selection,
 				     &command->streams,
 				     .report = &report };
 	int status = EXIT_USAGE;
@@ -196,16 +197,16 @@ int profile_run(struct command *command, GError **error)
 	if (!seconds_from_option("--timeout", options->timeout, &timeout_ms, error))
 		return EXIT_USAGE;
 	plan.deadline_ns = timeout_ms ? clock_now_ns() + (int64_t)timeout_ms * NS_PER_MS : 0;
-	if (options->trace)
+	if (is_trace)
 		conflicts_warn_for_trace(options);
-	if (options->trace || selection_make(&selection, &command->choice, &command->scope, error))
+	if (is_trace || selection_make(&selection, &command->choice, &command->scope, error))
 		plan.settings = settings_from_options(options, error);
 	if (plan.settings)
 		status = plan.selection && options->top_count ? run_top(&plan, error)
 							      : session_run(&plan, error);
 	output_file_close(&report);
 	message_free(plan.settings);
-	if (!options->trace)
+	if (!is_trace)
 		selection_finish(&selection);
 	return status;
 }

@@ -331,6 +331,11 @@ bool session_is_trace(const Acu__Session *session)
 	return session->settings && session->settings->trace_kinds;
 }
 
+bool session_is_live(const Acu__Session *session)
+{
+	return session->settings && session->settings->live_interval_ns;
+}
+
 char *report_why_partial(const struct report *report)
 {
 	if (report->reader.error)

@@ -121,7 +121,9 @@ void note_show(const Acu__Note *note);
 void report_show_notes(const struct report *report);
 void report_warn_if_partial(const struct report *report, const char *name);
 
+/* A live session is a trace too, and has launches with counters beside its events. */
 bool session_is_trace(const Acu__Session *session);
+bool session_is_live(const Acu__Session *session);
 
 /* Where the process ran. Older reports know only where acu did. */
 const char *report_host(const struct report *report, const Acu__Process *process);

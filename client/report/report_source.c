@@ -133,6 +133,8 @@ enum report_kind report_kind_of(const struct report_source *source)
 	bool is_trace = record->kind_case == ACU__RECORD__KIND_SESSION
 				? session_is_trace(record->session)
 				: record->kind_case == ACU__RECORD__KIND_TRACE;
+	bool is_live =
+		record->kind_case == ACU__RECORD__KIND_SESSION && session_is_live(record->session);
 	message_free(record);
-	return is_trace ? REPORT_KIND_TRACE : REPORT_KIND_PROFILE;
+	return is_live ? REPORT_KIND_LIVE : is_trace ? REPORT_KIND_TRACE : REPORT_KIND_PROFILE;
 }

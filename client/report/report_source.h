@@ -16,7 +16,9 @@ struct report_source {
 enum report_kind {
 	REPORT_KIND_UNKNOWN,
 	REPORT_KIND_PROFILE,
-	REPORT_KIND_TRACE
+	REPORT_KIND_TRACE,
+	/* It is read as a profile, unless a trace is asked for. */
+	REPORT_KIND_LIVE
 };
 
 /* Of struct report_source, for g_array_unref(). What is not a report gets an error line. */

@@ -156,6 +156,9 @@ static void renumber(Acu__Record *record, const struct record_ids *base)
 	case ACU__RECORD__KIND_TELEMETRY:
 		record->telemetry->device += base->device;
 		break;
+	case ACU__RECORD__KIND_TRACKS:
+		record->tracks->device += base->device;
+		break;
 	case ACU__RECORD__KIND_KERNEL:
 		renumber_kernel(record->kernel, base);
 		break;

@@ -396,8 +396,17 @@ static bool print_results(const struct session *session, GError **error)
 	if (!source.file)
 		return fail(error, "Cannot read the report back: %s.", g_strerror(errno));
 
-	bool printed =
-		results_write(session->plan->streams, &(struct import_criteria){ 0 }, &source, 1);
+	/* A live report has every launch within its ranges, and the other filters narrow its pages.
+	 */
+	auto_message Acu__Filter *filter =
+		options->live ? filter_from_options(options, NULL) : NULL;
+	Acu__Filter by_launch = filter ? *filter : (Acu__Filter)ACU__FILTER__INIT;
+
+	by_launch.n_includes = by_launch.n_excludes = 0;
+
+	bool printed = results_write(
+		session->plan->streams,
+		&(struct import_criteria){ .filter = filter ? &by_launch : NULL }, &source, 1);
 	fclose(source.file);
 	return printed;
 }

@@ -10,6 +10,7 @@
 #include "proto/support/failure.h"
 
 #define SAMPLING_VARIABLE "ASIGHT_FEATURE_PC_SAMPLING"
+#define DEFAULT_LIVE_INTERVAL_NS 4000
 #define QUICK_SET "quick"
 #define NO_DEFAULT_COLLECTIVES "none"
 
@@ -147,10 +148,16 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.track_callers = options->callers == CALLERS_YES ||
 				 (options->callers == CALLERS_AUTO && !trace_kinds) ||
 				 trace_kinds >> ACU__TRACE_KIND__TRACE_OPERATOR & 1;
-	if (trace_kinds)
+	if (options->live) {
+		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE;
+		settings.live_interval_ns = options->pm_sampling_interval_ns
+						    ? options->pm_sampling_interval_ns
+						    : DEFAULT_LIVE_INTERVAL_NS;
+	} else if (trace_kinds) {
 		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
-	else
+	} else {
 		choose_source_counters(&settings, options);
+	}
 	settings.n_collectives = collectives->len;
 	settings.collectives = (char **)collectives->pdata;
 	return message_copy(&settings.base);

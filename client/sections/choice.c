@@ -35,10 +35,12 @@ bool choice_init(struct choice *choice, const struct options *options, GError **
 {
 	bool has_names = options->sections->len || options->metrics->len;
 
-	*choice = (struct choice){ has_names ? NULL : last_or(options->sets, DEFAULT_SET),
-				   name_list_split(last_or(options->sections, "")),
-				   name_list_split(last_or(options->metrics, "")),
-				   .is_explicit = has_names || options->sets->len };
+	*choice = (struct choice){
+		has_names ? NULL : last_or(options->sets, options->live ? LIVE_SET : DEFAULT_SET),
+		name_list_split(last_or(options->sections, "")),
+		name_list_split(last_or(options->metrics, "")),
+		.is_explicit = has_names || options->sets->len
+	};
 	if (has_names && !choice->section_items->len && !choice->metric_items->len)
 		return fail(error, options->metrics->len ? "--metrics names no metric."
 							 : "--section names no section.");

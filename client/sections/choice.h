@@ -4,6 +4,7 @@
 #include "client/cli/options.h"
 
 #define DEFAULT_SET "default"
+#define LIVE_SET "live"
 
 struct choice {
 	/* NULL if sections or metrics were named instead. */

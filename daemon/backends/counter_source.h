@@ -39,6 +39,8 @@ struct pass_plan {
 	size_t name_count;
 	/* acud reads the counters, so the agent needs neither configuration nor names. */
 	bool is_device_wide;
+	/* Instead: acud samples them beside a trace, and the agent takes no part. */
+	bool is_live;
 };
 
 struct counter_data {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/backends/backend.h"
+#include "sampling.pb-c.h"
 
 #define SAMPLING_PASS_MAX_COUNTERS 256
 
@@ -18,6 +19,14 @@ struct sampling_operations {
 	const char *(*approximation)(const char *name);
 	/* One that is zero only if a launch touched no host memory, or NULL. */
 	const char *(*host_access_counter)(struct sampling_catalogue *catalogue);
+	/* For g_free(): a stem that counts the same and is cheaper to sample, if the chip has it.
+	 */
+	char *(*live_twin)(const char *chip, const char *stem);
+	/* What tracing adds to this stem's count for each warp of a launch; NaN if that is unknown.
+	 */
+	double (*tracing_bias)(const char *chip, const char *stem);
+	/* The stem that tells when the compute units have work. */
+	const char *activity_stem;
 
 	/* For the sampler. The chip's name lives as long as the device. Errors are clauses. */
 	struct sampled_device *(*open_device)(const struct backend_setup *setup, const char *uuid,
@@ -40,6 +49,13 @@ struct sampling_operations {
 	/* Since the last reading. Without `seconds` there are no values yet. */
 	bool (*read_totals)(struct sampled_device *device, double *values, double *seconds,
 			    GError **error);
+	/* For live counters. Programs them if need be, and tells how long the burst is to last. */
+	bool (*start_burst)(struct sampled_device *device, const char *const *names, size_t count,
+			    const Acu__BurstShape *shape, int64_t *length_ns, GError **error);
+	bool (*stop_burst)(struct sampled_device *device, GError **error);
+	/* Fills arrays of int64_t and of double, as in Acu__SamplingAnswer. */
+	bool (*read_burst)(struct sampled_device *device, GArray *times, GArray *values,
+			   GError **error);
 	/* Leaves the counters to others, at any point. */
 	void (*free_counters)(struct sampled_device *device);
 	void (*close_device)(struct sampled_device *device);

@@ -13,6 +13,11 @@ struct range {
 	unsigned input;
 	bool has_touched_host;
 	bool input_varied;
+	/* Only in a sample of a burst: its times, and the parts of kernels that fall into it. */
+	int64_t start_ns;
+	int64_t end_ns;
+	double busy_ns;
+	double burst_threads;
 };
 
 struct image {

@@ -218,9 +218,9 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *pParams)
 		struct range *range = &image->ranges[i];
 
 		if (i == image->count) {
-			*range = (struct range){ kernel->threads,          0,
-						 profiler->passes,         kernel->input,
-						 kernel->has_touched_host, false };
+			*range =
+				(struct range){ kernel->threads, 0, profiler->passes, kernel->input,
+						.has_touched_host = kernel->has_touched_host };
 			image->count++;
 		}
 		range->passes |= 1ULL << profiler->pass;
@@ -245,9 +245,31 @@ cuptiRangeProfilerGetCounterDataInfo(CUpti_RangeProfiler_GetCounterDataInfo_Para
 	return CUPTI_SUCCESS;
 }
 
+/* Every unit comes twice, at 1 GHz. A thread reads 4 bytes, and a warp executes 12 instructions. */
+static double value_of_sample(const char *name, const struct range *sample)
+{
+	const double tracing_instructions = 8;
+	double unit_peak = strstr(name, "__cycles_") ? 1 : 64;
+
+	if (strstr(name, ".peak_sustained"))
+		return strstr(name, ".sum.") ? 2 * unit_peak : unit_peak;
+	if (strstr(name, ".per_second"))
+		return 1e9;
+	if (strstr(name, "__cycles_active"))
+		return 2 * sample->busy_ns;
+	if (strstr(name, "__warps_active"))
+		return 2 * 16 * sample->busy_ns;
+	if (strstr(name, "__inst_executed"))
+		return (12 + tracing_instructions) * sample->burst_threads / 32;
+	return strstr(name, "dram__bytes") && !strstr(name, "write") ? 4 * sample->burst_threads
+								     : 0;
+}
+
 /* The first pass has the duration and the threads. Instructions stand for the kernel's input. */
 static double value_of(const char *name, const struct range *range)
 {
+	if (range->end_ns)
+		return value_of_sample(name, range);
 	if (!(range->passes & 1))
 		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))

@@ -3,7 +3,8 @@
  * process, takes one configuration of one pass, and shares the hardware with the range profiler.
  * The kernels in the device's log make one sample. The first sample after a start has all the
  * kernels since the last stop. At a monitor's long interval, idle samples follow the clock,
- * and those that do not fit the image are lost.
+ * and those that do not fit the image are lost. At a burst's short one, all follow the clock, and
+ * kernels are spread over them as their activity records say.
  *
  * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
  *               sampler_hang: it never stops. mute_unit: no sample is ever complete.
@@ -18,12 +19,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/support/clock.h"
 #include "proto/support/cupti_parameters.h"
 #include "tests/doubles/counter_image.h"
+
+#define BURST_INTERVAL_MAX_NS 100000
 
 static struct sampler {
 	int hardware;
@@ -32,6 +36,7 @@ static struct sampler {
 	bool has_given_first;
 	int64_t interval_ns;
 	int64_t sampled_until_ns;
+	int64_t stopped_ns;
 	off_t start;
 	off_t next;
 	/* Negative while it runs. */
@@ -113,6 +118,7 @@ CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
 	while (has_fault("sampler_hang"))
 		pause();
 	sampler.end = lseek(sampler.log, 0, SEEK_END);
+	sampler.stopped_ns = clock_now_ns();
 	return CUPTI_SUCCESS;
 }
 
@@ -144,6 +150,45 @@ static bool add_next_kernel(struct range *sample, off_t end)
 	return true;
 }
 
+static void spread_kernel(struct image *image, const struct executed_kernel *kernel)
+{
+	int64_t start_ns = (int64_t)kernel->origin.time_ns;
+	int64_t duration_ns = BASE_DURATION_NS + (int64_t)kernel->threads;
+	int64_t first = (start_ns - image->ranges->start_ns) / sampler.interval_ns;
+
+	for (size_t i = first > 0 ? first : 0;
+	     i < image->count && image->ranges[i].start_ns < start_ns + duration_ns; i++) {
+		struct range *sample = &image->ranges[i];
+		double ns = MIN((double)(sample->end_ns - start_ns), (double)duration_ns) -
+			    MAX((double)(sample->start_ns - start_ns), 0);
+
+		sample->busy_ns = MIN(sample->busy_ns + ns, (double)sampler.interval_ns);
+		sample->burst_threads += (double)kernel->threads * ns / (double)duration_ns;
+	}
+}
+
+/* DOUBLE_CLOCK_SKEW_NS makes the samples' times this much later than they should be. */
+static void decode_burst(struct image *image, size_t room)
+{
+	const char *skew = getenv("DOUBLE_CLOCK_SKEW_NS");
+	int64_t from_ns = sampler.sampled_until_ns - sampler.interval_ns;
+	struct executed_kernel kernel;
+
+	for (; image->count < room && from_ns < sampler.stopped_ns; from_ns += sampler.interval_ns)
+		image->ranges[image->count++] =
+			(struct range){ .start_ns = from_ns,
+					.end_ns = from_ns + sampler.interval_ns };
+	/* A kernel runs later than its record says, so the log is read to its end. */
+	for (off_t at = sampler.start;
+	     pread(sampler.log, &kernel, sizeof(kernel), at) == sizeof(kernel);
+	     at += sizeof(kernel))
+		spread_kernel(image, &kernel);
+	for (size_t i = 0; skew && i < image->count; i++) {
+		image->ranges[i].start_ns += strtol(skew, NULL, 10);
+		image->ranges[i].end_ns += strtol(skew, NULL, 10);
+	}
+}
+
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParams)
 {
 	struct image *image = (struct image *)pParams->pCounterDataImage;
@@ -151,6 +196,12 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 
 	if (sampler.configurations != 1)
 		return CUPTI_SUCCESS;
+	pParams->overflow = has_fault("overflow");
+	if (sampler.interval_ns <= BURST_INTERVAL_MAX_NS) {
+		decode_burst(image, room);
+		return CUPTI_SUCCESS;
+	}
+
 	bool is_first = !sampler.has_given_first;
 	if (is_first) {
 		while (add_next_kernel(image->ranges, sampler.start))
@@ -168,7 +219,6 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 	while (image->count > is_first &&
 	       add_next_kernel(&image->ranges[image->count - 1], sampler.end))
 		continue;
-	pParams->overflow = has_fault("overflow");
 	pParams->decodeStopReason = image->count == room
 					    ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
 					    : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
@@ -185,7 +235,12 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 CUptiResult
 cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *pParams)
 {
-	pParams->startTimestamp = NS_PER_SECOND + pParams->sampleIndex * sampler.interval_ns;
+	const struct image *image = (const struct image *)pParams->pCounterDataImage;
+	int64_t own_ns = image->ranges[pParams->sampleIndex].start_ns;
+
+	pParams->startTimestamp =
+		own_ns ? (uint64_t)own_ns
+		       : NS_PER_SECOND + pParams->sampleIndex * sampler.interval_ns;
 	pParams->endTimestamp = pParams->startTimestamp + sampler.interval_ns;
 	return CUPTI_SUCCESS;
 }

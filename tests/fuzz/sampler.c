@@ -73,6 +73,31 @@ static bool read_totals(struct sampled_device *device, double *values, double *s
 	return is_read;
 }
 
+static bool start_burst(struct sampled_device *device, const char *const *names, size_t count,
+			const Acu__BurstShape *shape, int64_t *length_ns, GError **error)
+{
+	g_assert(shape->counts <= count && count <= SAMPLING_PASS_MAX_COUNTERS);
+	*length_ns = 0;
+	return program(device, names, count, error) && start(device, error);
+}
+
+static bool stop_burst(struct sampled_device *device, GError **error)
+{
+	g_assert(device->is_running);
+	device->is_running = false;
+	return may_fail(device, error);
+}
+
+static bool read_burst(struct sampled_device *device, GArray *times, GArray *values, GError **error)
+{
+	double pass = device->pass;
+
+	g_assert(!device->is_running && !times->len);
+	for (size_t i = 0; i < device->counter_count; i++)
+		g_array_append_val(values, pass);
+	return may_fail(device, error);
+}
+
 static int on_answer(void *owner, void *message)
 {
 	struct sampled_device *device = owner;
@@ -99,9 +124,14 @@ static void ask(struct channel *channel, struct choices *choices)
 	Acu__SamplingRequest *composed =
 		message_unpack(&acu__sampling_request__descriptor, bytes->data, bytes->len);
 	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+	Acu__BurstShape burst = ACU__BURST_SHAPE__INIT;
 	char *names[2 * UINT8_MAX];
 
-	request.action = choose(choices) % (ACU__SAMPLING_ACTION__READ_TOTALS + 2);
+	request.action = choose(choices) % (ACU__SAMPLING_ACTION__READ_BURST + 2);
+	burst.interval_ns = 100 * choose(choices);
+	burst.sample_count = choose(choices);
+	burst.counts = choose(choices);
+	request.burst = choose(choices) ? &burst : NULL;
 	request.counters = names;
 	request.n_counters = 2 * (size_t)choose(choices);
 	for (size_t i = 0; i < request.n_counters; i++)
@@ -120,6 +150,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.plan_totals = program,
 		.start_totals = start,
 		.read_totals = read_totals,
+		.start_burst = start_burst,
+		.stop_burst = stop_burst,
+		.read_burst = read_burst,
 		.free_counters = free_counters,
 		.close_device = free_counters,
 	};

@@ -213,20 +213,32 @@ CUptiResult events_switch(const struct events *events, bool is_on)
 	return first_failure;
 }
 
-void events_add_context(const struct events *events, const struct context *context, bool is_created)
+static void add_instant(const struct events *events, CUcontext context, uint64_t id,
+			const char *name)
 {
 	int64_t now_ns = trace_now_ns();
 	uint32_t ordinal;
 
-	if (trace_is_on() && api.cuptiGetDeviceId &&
-	    !api.cuptiGetDeviceId(context->handle, &ordinal))
+	if (api.cuptiGetDeviceId && !api.cuptiGetDeviceId(context, &ordinal))
 		trace_add(&(struct trace_event){
-			.traits = { device_plan_for_trace, device_at(events, ordinal), context->id,
+			.traits = { device_plan_for_trace, device_at(events, ordinal), id,
 				    .kind = KIND(CONTEXT) },
-			.name = is_created ? "context created" : "context destroyed",
+			.name = name,
 			.start_ns = now_ns,
 			.end_ns = now_ns,
 		});
+}
+
+void events_add_context(const struct events *events, const struct context *context, bool is_created)
+{
+	if (trace_is_on())
+		add_instant(events, context->handle, context->id,
+			    is_created ? "context created" : "context destroyed");
+}
+
+void events_add_live_start(const struct events *events, CUcontext context, uint64_t id)
+{
+	add_instant(events, context, id, "sampling asked for");
 }
 
 void events_close(struct events *events)

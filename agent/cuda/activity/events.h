@@ -26,4 +26,7 @@ CUptiResult events_switch(const struct events *events, bool is_on);
 void events_add_context(const struct events *events, const struct context *context,
 			bool is_created);
 
+/* It has the device introduced to the worker, even while the trace is off. */
+void events_add_live_start(const struct events *events, CUcontext context, uint64_t id);
+
 void events_close(struct events *events);

@@ -253,7 +253,7 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 		       kind == CALL_FOREIGN_WORK || kind == CALL_DESTROY_CONTEXT;
 	case CALLS_FOR_WORK:
 		return type->gives_work || type->may_wait;
-	case CALLS_FOR_CALLERS:
+	case CALLS_THAT_GIVE_WORK:
 		return type->gives_work;
 	default:
 		return true;

@@ -14,7 +14,7 @@ enum call_group {
 	/* Those that give a GPU work, and those by which a program learns that it is done. */
 	CALLS_FOR_WORK,
 	/* The first of those. */
-	CALLS_FOR_CALLERS,
+	CALLS_THAT_GIVE_WORK,
 	ALL_CALLS,
 };
 

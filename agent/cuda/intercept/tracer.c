@@ -4,6 +4,7 @@
 #include "agent/cuda/activity/records.h"
 #include "agent/session/session.h"
 #include "agent/trace/delivery.h"
+#include "agent/trace/live.h"
 #include "agent/trace/trace.h"
 
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
@@ -36,6 +37,8 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 			       api_result_name(result));
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
+	else if (program->settings->live_interval_ns)
+		call_table_switch(calls, CALLS_THAT_GIVE_WORK, true);
 	(tracer->follows_work ? delivery_has_all_work : delivery_expect_work)(LINK_CUDA);
 	return true;
 }
@@ -52,10 +55,25 @@ static void resume_during_exit(struct tracer *tracer)
 	program_renew_exit_handler(tracer->program);
 }
 
+/* The first launch is slow anyway, as its module is loaded. No later one waits. */
+static void await_sampler(struct tracer *tracer, const struct call *call)
+{
+	if (!call->data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
+		return;
+	events_add_live_start(&tracer->events, call->data->context, call->data->contextUid);
+	live_await_sampler(trace_is_on());
+}
+
 void tracer_enter_work(struct tracer *tracer, const struct call *call)
 {
 	if (!call->type->gives_work)
 		return;
+	if (tracer->program->settings->live_interval_ns && call_launches(call_kind_of(call))) {
+		if (!tracer->has_awaited_sampler)
+			await_sampler(tracer, call);
+		else if (trace_is_on())
+			live_note_work();
+	}
 	tracer->begun++;
 	if (!trace_is_on())
 		return;
@@ -96,6 +114,11 @@ void tracer_exit(struct tracer *tracer, const struct call *call)
 
 void tracer_after_exit(struct tracer *tracer, const struct call *call)
 {
+	/* The program has said where the work that matters begins. */
+	if (call_kind_of(call) == CALL_PROFILER_START && tracer->has_awaited_sampler &&
+	    trace_is_on() && tracer->program->settings->wait_for_profiler_start &&
+	    !atomic_exchange(&tracer->has_started, true))
+		live_await_sampler(true);
 	if (call_kind_of(call) == CALL_DESTROY_CONTEXT && tracer->follows_work && !exit_has_begun())
 		delivery_after_wait(tracer->ticker);
 }

@@ -20,6 +20,9 @@ struct tracer {
 	/* The thread whose exit handler has asked for the last events, or 0. */
 	atomic_uint exiting_thread;
 	bool was_busy;
+	/* In a live session: at the first launch, and at the first call of the profiler's start. */
+	atomic_bool has_awaited_sampler;
+	atomic_bool has_started;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a

@@ -103,6 +103,12 @@ static void add_trace_steps(GArray *steps, const struct overview *overview, cons
 
 		g_array_append_val(steps, step);
 	}
+}
+
+static void add_time_steps(GArray *steps, const struct overview *overview)
+{
+	const double *ns = overview->time.ns;
+
 	for (enum time_part part = TIME_COMMUNICATION;
 	     !overview->time.absence && part < TIME_PART_COUNT; part++) {
 		const struct next_step step = {
@@ -185,6 +191,9 @@ static void add_profile_steps(GArray *steps, const struct overview *overview,
 
 	for (guint i = 0; i < labels->len; i++)
 		add_kernel_step(steps, overview, i, labels->pdata[i]);
+	/* Its trace knows what these cost. */
+	if (overview->is_live)
+		return;
 	if (brief->launch_count > 1) {
 		step.title = g_strdup(remedies[TIME_SHORT_PAUSES].title);
 		step.text = g_strdup_printf("%" PRIu64 " launches run for under %d us each. %s",
@@ -222,17 +231,20 @@ static int compare_steps(const void *first, const void *second)
 GArray *next_steps_choose(const struct overview *overview, const GPtrArray *labels)
 {
 	GArray *steps = g_array_new(false, false, sizeof(struct next_step));
-	double whole_ns = overview->is_trace ? time_split_steady_ns(&overview->time)
-					     : overview->total.time_ns;
+	bool has_time = overview->is_trace || overview->is_live;
+	double whole_ns =
+		has_time ? time_split_steady_ns(&overview->time) : overview->total.time_ns;
 
 	g_array_set_clear_func(steps, step_clear);
 	(overview->is_trace ? add_trace_steps : add_profile_steps)(steps, overview, labels);
+	if (has_time)
+		add_time_steps(steps, overview);
 	for (guint i = steps->len; i-- > 0;)
 		if (!(g_array_index(steps, struct next_step, i).stake_ns > LEAST_SHARE * whole_ns))
 			g_array_remove_index(steps, i);
 	g_array_sort(steps, compare_steps);
 	g_array_set_size(steps, MIN(steps->len, NEXT_STEPS_MAX));
-	if (!overview->is_trace && steps->len < NEXT_STEPS_MAX && overview->total.time_ns > 0 &&
+	if (!has_time && steps->len < NEXT_STEPS_MAX && overview->total.time_ns > 0 &&
 	    overview->brief.launch_count <= 1) {
 		const struct next_step step = { g_strdup("See the whole run"),
 						g_strdup("A trace tells whether the host, copies "

@@ -123,6 +123,8 @@ struct time_split {
 
 struct overview {
 	bool is_trace;
+	/* It is of launches with counters, but has the split of time too. */
+	bool is_live;
 	bool is_nvidia;
 	/* Of struct overview_row; once concluded, the greatest time first. */
 	GPtrArray *rows[GROUPING_COUNT];

@@ -90,7 +90,8 @@ static void tell_of_bounds(struct verdict_text *verdict, const struct overview *
 		rest.bound_ns[bound] = 0;
 	}
 	if (shares->len)
-		SAY(verdict, "What bounds that time: %s.", shares->str);
+		SAY(verdict, "What bounds %s: %s.", overview->is_live ? "the kernels" : "that time",
+		    shares->str);
 }
 
 /* Replay hides the pauses, but launches that are shorter than their making must leave some. */
@@ -130,7 +131,9 @@ static void judge_profile(struct verdict_text *verdict, const struct overview *o
 void verdict_init(struct verdict_text *verdict, const struct overview *overview)
 {
 	*verdict = (struct verdict_text){ .evidence = name_list_create() };
-	(overview->is_trace ? judge_trace : judge_profile)(verdict, overview);
+	(overview->is_trace || overview->is_live ? judge_trace : judge_profile)(verdict, overview);
+	if (overview->is_live)
+		tell_of_bounds(verdict, overview);
 }
 
 void verdict_finish(struct verdict_text *verdict)

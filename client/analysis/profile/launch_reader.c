@@ -223,7 +223,8 @@ static void end_report(struct launch_reader *reader)
 {
 	const char *name = launch_reader_source(reader)->name;
 
-	if (!reader->error && session_is_trace(reader->report->session))
+	if (!reader->error && session_is_trace(reader->report->session) &&
+	    !session_is_live(reader->report->session))
 		failure_set(&reader->error,
 			    "%s holds a trace, not a profile. Show it with --page summary or "
 			    "--page trace.",

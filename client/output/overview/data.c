@@ -137,7 +137,7 @@ static void put_steps(struct json_writer *json, const struct overview *overview)
 
 static void put_time(struct json_writer *json, const struct overview *overview)
 {
-	if (!overview->is_trace || overview->time.absence) {
+	if (!(overview->is_trace || overview->is_live) || overview->time.absence) {
 		json_literal(json, "time", "null");
 		return;
 	}
@@ -152,7 +152,10 @@ void overview_put_findings(struct json_writer *json, const struct overview *over
 	struct verdict_text verdict;
 
 	verdict_init(&verdict, overview);
-	json_string(json, "kind", overview->is_trace ? "trace" : "profile");
+	json_string(json, "kind",
+		    overview->is_trace  ? "trace"
+		    : overview->is_live ? "live"
+					: "profile");
 	json_open(json, "verdict", "{");
 	json_string(json, "bound", verdict.bound);
 	json_string(json, "title", verdict.title);

@@ -44,6 +44,8 @@ struct gauged_device {
 	uint64_t unread_since_ns[COUNT_OF(gauges)];
 	struct place unread_places[COUNT_OF(gauges)];
 	bool has_values[COUNT_OF(gauges)];
+	/* The track that shows when bursts of live samples were taken. */
+	struct place bursts;
 };
 
 struct counters {
@@ -198,6 +200,48 @@ static void put_samples(const struct counters *counters, struct gauged_device *d
 	}
 }
 
+/* A viewer draws a value until the next, so equal ones are left out and the last is followed by 0.
+ */
+static void put_track(const struct counters *counters, struct gauged_device *device,
+		      const Acu__CounterTrack *track, const uint64_t *times_ns, size_t count)
+{
+	const char *unit = *track->unit ? track->unit : "value";
+	float shown = NAN;
+
+	for (size_t i = 0; i < MIN(count, track->n_values); i++) {
+		if (isfinite(track->values[i]) && track->values[i] != shown)
+			put_value(counters, device, track->metric, unit, times_ns[i],
+				  shown = track->values[i]);
+	}
+	if (!isnan(shown) && shown != 0)
+		put_value(counters, device, track->metric, unit, times_ns[count], 0);
+}
+
+static void put_burst(const struct counters *counters, struct gauged_device *device,
+		      const Acu__CounterTracks *burst)
+{
+	struct event_writer *writer = counters->writer;
+	g_autofree uint64_t *times_ns = g_new(uint64_t, burst->n_time_steps);
+	size_t count = burst->n_time_steps - 1;
+
+	for (size_t i = 0; i < burst->n_time_steps; i++) {
+		times_ns[i] = (i ? times_ns[i - 1] : 0) + (uint64_t)burst->time_steps[i];
+		if (times_ns[i] < (i ? times_ns[i - 1] : writer->origin_ns) ||
+		    times_ns[i] > INT64_MAX)
+			return;
+	}
+	for (size_t i = 0; burst->n_time_steps > 1 && i < burst->n_tracks; i++)
+		put_track(counters, device, burst->tracks[i], times_ns, count);
+	if (burst->n_time_steps < 2 || !device->pid)
+		return;
+	if (!device->bursts.tid)
+		device->bursts =
+			event_add_thread(writer, device->pid, "Live counters", COUNT_OF(gauges));
+	event_begin(writer, 'X', "burst", "sampled", device->bursts, times_ns[0]);
+	event_microseconds(writer, "dur", times_ns[count] - times_ns[0]);
+	event_end(writer);
+}
+
 static void conclude(const struct counters *counters, struct gauged_device *device,
 		     struct json_writer *json)
 {
@@ -227,12 +271,16 @@ bool counters_write(struct event_writer *writer, struct json_writer *json,
 	bool has_read = file && record_reader_init(&reader, file, error);
 
 	for (Acu__Record *record;
-	     has_read && (record = record_reader_next(&reader, RECORD_KIND(TELEMETRY)));
+	     has_read &&
+	     (record = record_reader_next(&reader, RECORD_KIND(TELEMETRY) | RECORD_KIND(TRACKS)));
 	     message_free(record)) {
-		struct gauged_device *device =
-			find_or_add_device(&counters, record->telemetry->device);
+		bool is_burst = record->kind_case == ACU__RECORD__KIND_TRACKS;
+		struct gauged_device *device = find_or_add_device(
+			&counters, is_burst ? record->tracks->device : record->telemetry->device);
 
-		if (device)
+		if (device && is_burst)
+			put_burst(&counters, device, record->tracks);
+		else if (device)
 			put_samples(&counters, device, record->telemetry);
 	}
 	report_source_close(report->source, file);

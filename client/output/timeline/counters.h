@@ -1,4 +1,4 @@
-/* Counter tracks, from a report's Telemetry records. */
+/* Counter tracks, from a report's Telemetry and CounterTracks records. */
 #pragma once
 
 #include "client/format/json_writer.h"

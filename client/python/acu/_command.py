@@ -63,13 +63,12 @@ def spell(options: Mapping[str, object]) -> list[str]:
 
 
 def spell_recording(mode: str, options: Mapping[str, object], report: Path) -> list[str]:
-    if mode not in ("profile", "trace"):
-        raise UsageError(f"mode takes 'profile' or 'trace', not {mode!r}.")
+    if mode not in ("profile", "live", "trace"):
+        raise UsageError(f"mode takes 'profile', 'live' or 'trace', not {mode!r}.")
     if {"export", "log_file"} & options.keys():
         raise UsageError("export and log_file are for the command. Use the report's save().")
-    return spell({**options, "trace": mode == "trace" or options.get("trace")}) + [
-        f"--export={literal(report)}"
-    ]
+    flag = {} if mode == "profile" else {mode: True}
+    return spell({**options, **flag}) + [f"--export={literal(report)}"]
 
 
 def literal(path: Path) -> str:

@@ -99,7 +99,7 @@ class Report:
 
     @property
     def kind(self) -> str:
-        """Either "profile" or "trace"."""
+        """One of "profile", "live" and "trace"."""
         return str(self.overview["kind"])
 
     @property

@@ -1,15 +1,10 @@
-/* Device-wide counters through CUPTI's PM sampling: around each launch, or for monitoring. */
-#include <cupti_pmsampling.h>
-#include <cupti_profiler_target.h>
-#include <cupti_target.h>
-
-#include "daemon/backends/cupti/combiner.h"
-#include "daemon/backends/cupti/sample_plan.h"
+/* Device-wide counters through CUPTI's PM sampling: around each launch, and for monitoring. */
+#include "daemon/backends/cupti/bursts.h"
+#include "daemon/backends/cupti/sampled_device.h"
 #include "proto/support/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"
-#include "proto/support/library.h"
 
 #define INTERVAL_NS (200 * NS_PER_US)
 /* Long enough for the open sample to close. */
@@ -28,59 +23,7 @@
 #define SLOWEST_CYCLE_NS 8
 #define FASTEST_CYCLES_PER_NS 2
 
-#define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
-#define WHY_UNREAD "the device-wide samples could not be read"
-
-#define DRIVER_FUNCTIONS(X)           \
-	X(cuInit, REQUIRED)           \
-	X(cuDeviceGetCount, REQUIRED) \
-	X(cuDeviceGetUuid_v2, REQUIRED)
-
-#define SAMPLING_FUNCTIONS(X)                                  \
-	X(cuptiProfilerInitialize, REQUIRED)                   \
-	X(cuptiDeviceGetChipName, REQUIRED)                    \
-	X(cuptiPmSamplingEnable, REQUIRED)                     \
-	X(cuptiPmSamplingDisable, REQUIRED)                    \
-	X(cuptiPmSamplingSetConfig, REQUIRED)                  \
-	X(cuptiPmSamplingStart, REQUIRED)                      \
-	X(cuptiPmSamplingStop, REQUIRED)                       \
-	X(cuptiPmSamplingDecodeData, REQUIRED)                 \
-	X(cuptiPmSamplingGetCounterDataSize, REQUIRED)         \
-	X(cuptiPmSamplingCounterDataImageInitialize, REQUIRED) \
-	X(cuptiPmSamplingCounterDataGetSampleInfo, REQUIRED)   \
-	X(cuptiPmSamplingGetCounterDataInfo, REQUIRED)
-
-struct sampling_api {
-	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
-	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
-};
-
-struct sampled_device {
-	struct sampling_api api;
-	CUdevice ordinal;
-	struct sampling_catalogue *catalogue;
-	struct combiner *combiner;
-	/* NULL while the counters are free. */
-	CUpti_PmSampling_Object *sampler;
-	bool is_running;
-	/* The first sample after a start has all that the GPU did since the last stop. */
-	bool awaits_first_sample;
-	bool has_timer;
-	/* Without a timer, the shortest that it can be. */
-	int64_t interval_ns;
-	/* When the samples were last taken out, or began. */
-	int64_t drained_ns;
-	GByteArray *samples;
-	/* In samples: what the image holds, and what this run has needed so far. */
-	int64_t capacity, needed;
-	GByteArray *sum;
-	size_t summed_count;
-	int64_t summed_ns;
-	/* Samples that a unit has yet to report to. */
-	size_t incomplete_count;
-};
-
-static bool check(const struct sampled_device *device, CUptiResult result, GError **error)
+bool sampled_device_check(const struct sampled_device *device, CUptiResult result, GError **error)
 {
 	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
 		return fail(error,
@@ -92,7 +35,7 @@ static bool check(const struct sampled_device *device, CUptiResult result, GErro
 	return cupti_host_check(&device->catalogue->host, result, "sample the counters", error);
 }
 
-static CUptiResult halt(struct sampled_device *device)
+CUptiResult sampled_device_halt(struct sampled_device *device)
 {
 	CUPTI_PARAMETERS(CUpti_PmSampling_Stop_Params, end, .pPmSamplingObject = device->sampler);
 	bool was_running = device->is_running;
@@ -101,19 +44,20 @@ static CUptiResult halt(struct sampled_device *device)
 	return was_running ? device->api.cuptiPmSamplingStop(&end) : CUPTI_SUCCESS;
 }
 
-static void free_counters(struct sampled_device *device)
+void sampled_device_free_counters(struct sampled_device *device)
 {
 	CUPTI_PARAMETERS(CUpti_PmSampling_Disable_Params, end,
 			 .pPmSamplingObject = device->sampler);
 
-	halt(device);
+	sampled_device_halt(device);
 	if (device->sampler)
 		device->api.cuptiPmSamplingDisable(&end);
 	device->sampler = NULL;
+	device->burst.interval_ns = 0;
 }
 
 /* A sampler takes one configuration: after a second, it yields no samples. */
-static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
+static CUptiResult enable(struct sampled_device *device, int64_t interval_ns, size_t buffer_bytes)
 {
 	const struct sampling_catalogue *catalogue = device->catalogue;
 	CUPTI_PARAMETERS(CUpti_PmSampling_Enable_Params, begin, .deviceIndex = device->ordinal);
@@ -128,8 +72,7 @@ static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
 	CUPTI_PARAMETERS(
 		CUpti_PmSampling_SetConfig_Params, config, .pPmSamplingObject = device->sampler,
 		.configSize = catalogue->host.configuration_bytes,
-		.pConfig = catalogue->host.configuration,
-		.hardwareBufferSize = HARDWARE_BUFFER_BYTES,
+		.pConfig = catalogue->host.configuration, .hardwareBufferSize = buffer_bytes,
 		.samplingInterval = device->has_timer ? interval_ns : cycles,
 		.triggerMode = device->has_timer
 				       ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL
@@ -141,22 +84,14 @@ static CUptiResult enable(struct sampled_device *device, int64_t interval_ns)
 	device->interval_ns = device->has_timer ? interval_ns : cycles / FASTEST_CYCLES_PER_NS;
 	device->capacity = 0;
 	if ((result = device->api.cuptiPmSamplingSetConfig(&config)))
-		free_counters(device);
+		sampled_device_free_counters(device);
 	return result;
 }
 
-static CUptiResult size_image(struct sampled_device *device)
+CUptiResult sampled_device_size_image(struct sampled_device *device, int64_t capacity)
 {
 	const GPtrArray *names = device->catalogue->names;
-	int64_t now = clock_now_ns(), span_ns = now - device->drained_ns;
 
-	device->drained_ns = now;
-	if (device->is_running)
-		span_ns += MAX(DECODE_DELAY_NS, span_ns / 2);
-	device->needed = CLAMP(span_ns / device->interval_ns + SAMPLES_AT_THE_ENDS, device->needed,
-			       IMAGE_MAX_SAMPLES);
-
-	int64_t capacity = (device->needed / IMAGE_STEP_SAMPLES + 1) * IMAGE_STEP_SAMPLES;
 	if (capacity == device->capacity)
 		return CUPTI_SUCCESS;
 
@@ -171,23 +106,42 @@ static CUptiResult size_image(struct sampled_device *device)
 	return result;
 }
 
-static bool program(struct sampled_device *device, const char *const *names, size_t count,
-		    GError **error)
+static CUptiResult size_image_by_time(struct sampled_device *device)
+{
+	int64_t now = clock_now_ns(), span_ns = now - device->drained_ns;
+
+	device->drained_ns = now;
+	if (device->is_running)
+		span_ns += MAX(DECODE_DELAY_NS, span_ns / 2);
+	device->needed = CLAMP(span_ns / device->interval_ns + SAMPLES_AT_THE_ENDS, device->needed,
+			       IMAGE_MAX_SAMPLES);
+	return sampled_device_size_image(device, (device->needed / IMAGE_STEP_SAMPLES + 1) *
+							 IMAGE_STEP_SAMPLES);
+}
+
+bool sampled_device_program(struct sampled_device *device, const char *const *names, size_t count,
+			    int64_t interval_ns, size_t buffer_bytes, GError **error)
 {
 	int64_t deadline = clock_now_ns() + BUSY_WAIT_NS;
 	CUptiResult result;
 
-	if (device->sampler && !device->is_running &&
-	    sample_plan_is_for(device->catalogue, names, count))
-		return true;
-	free_counters(device);
+	sampled_device_free_counters(device);
 	if (!sample_plan(device->catalogue, names, count))
 		return fail(error,
 			    "those counters are not in the catalogue, or do not fit one pass");
-	while ((result = enable(device, INTERVAL_NS)) == CUPTI_ERROR_HARDWARE_BUSY &&
+	while ((result = enable(device, interval_ns, buffer_bytes)) == CUPTI_ERROR_HARDWARE_BUSY &&
 	       clock_now_ns() < deadline)
 		clock_sleep_ns(BUSY_POLL_NS);
-	return check(device, result, error);
+	return sampled_device_check(device, result, error);
+}
+
+static bool program(struct sampled_device *device, const char *const *names, size_t count,
+		    GError **error)
+{
+	return (device->sampler && !device->is_running && !device->burst.interval_ns &&
+		sample_plan_is_for(device->catalogue, names, count)) ||
+	       sampled_device_program(device, names, count, INTERVAL_NS, HARDWARE_BUFFER_BYTES,
+				      error);
 }
 
 static void forget_sum(struct sampled_device *device)
@@ -229,16 +183,15 @@ static bool start(struct sampled_device *device, GError **error)
 	device->awaits_first_sample = true;
 	device->drained_ns = clock_now_ns();
 	device->needed = 0;
-	device->is_running = check(device, device->api.cuptiPmSamplingStart(&begin), error);
+	device->is_running =
+		sampled_device_check(device, device->api.cuptiPmSamplingStart(&begin), error);
 	wait_for_open_sample(device);
 	return device->is_running;
 }
 
-static bool drain(struct sampled_device *device, GError **error)
+bool sampled_device_decode(struct sampled_device *device, size_t *count, bool *is_full,
+			   GError **error)
 {
-	if (!check(device, size_image(device), error))
-		return false;
-
 	const struct sampling_api *api = &device->api;
 	const struct counter_data data = { device->samples->data, device->samples->len, true };
 	CUPTI_PARAMETERS(CUpti_PmSampling_CounterDataImage_Initialize_Params, blank,
@@ -255,23 +208,36 @@ static bool drain(struct sampled_device *device, GError **error)
 		result = api->cuptiPmSamplingDecodeData(&decode);
 	if (decode.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY)
 		return fail(error, "the buffer of device-wide samples overflowed");
-	if (!check(device, result, error) ||
-	    !check(device, api->cuptiPmSamplingGetCounterDataInfo(&info), error))
+	if (!sampled_device_check(device, result, error) ||
+	    !sampled_device_check(device, api->cuptiPmSamplingGetCounterDataInfo(&info), error))
 		return false;
-	if (decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL)
-		return fail(error, "acud was held up, and lost device-wide samples");
-	device->incomplete_count =
-		info.numPopulatedSamples - MIN(info.numPopulatedSamples, info.numCompletedSamples);
+	*is_full =
+		decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
+	*count = info.numCompletedSamples;
+	device->incomplete_count = info.numPopulatedSamples - MIN(info.numPopulatedSamples, *count);
+	return true;
+}
 
-	size_t first = MIN((size_t)device->awaits_first_sample, info.numCompletedSamples);
-	int64_t span_ns = span_of(device, first, info.numCompletedSamples);
+static bool drain(struct sampled_device *device, GError **error)
+{
+	size_t count = 0;
+	bool is_full = false;
+
+	if (!sampled_device_check(device, size_image_by_time(device), error) ||
+	    !sampled_device_decode(device, &count, &is_full, error))
+		return false;
+	if (is_full)
+		return fail(error, "acud was held up, and lost device-wide samples");
+
+	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	size_t first = MIN((size_t)device->awaits_first_sample, count);
+	int64_t span_ns = span_of(device, first, count);
 	if (span_ns < 0)
 		return fail(error, WHY_UNREAD);
-	device->awaits_first_sample &= !info.numCompletedSamples;
-	device->summed_count += info.numCompletedSamples - first;
+	device->awaits_first_sample &= !count;
+	device->summed_count += count - first;
 	device->summed_ns += span_ns;
-	return combiner_sum(device->combiner, device->sum, &data, first,
-			    info.numCompletedSamples) ||
+	return combiner_sum(device->combiner, device->sum, &data, first, count) ||
 	       fail(error, "the device-wide samples could not be added up");
 }
 
@@ -279,7 +245,8 @@ static bool stop(struct sampled_device *device, double *values, GError **error)
 {
 	/* Stopping drops the open sample, which may hold the kernel's end. */
 	wait_for_open_sample(device);
-	if (!check(device, halt(device), error) || !drain(device, error))
+	if (!sampled_device_check(device, sampled_device_halt(device), error) ||
+	    !drain(device, error))
 		return false;
 	if (!device->summed_count)
 		return fail(error, WHY_INCOMPLETE);
@@ -292,13 +259,15 @@ static bool stop(struct sampled_device *device, double *values, GError **error)
 static bool plan_totals(struct sampled_device *device, const char *const *names, size_t count,
 			GError **error)
 {
-	free_counters(device);
+	sampled_device_free_counters(device);
 	return sample_plan_totals(device->catalogue, names, count, error);
 }
 
 static bool start_totals(struct sampled_device *device, GError **error)
 {
-	return check(device, enable(device, TOTALS_INTERVAL_NS), error) && start(device, error);
+	return sampled_device_check(
+		       device, enable(device, TOTALS_INTERVAL_NS, HARDWARE_BUFFER_BYTES), error) &&
+	       start(device, error);
 }
 
 static bool read_totals(struct sampled_device *device, double *values, double *seconds,
@@ -349,15 +318,15 @@ static bool prepare(struct sampled_device *device, const struct backend_setup *s
 
 	CUPTI_PARAMETERS(CUpti_Profiler_Initialize_Params, begin, .pPriv = NULL);
 	CUPTI_PARAMETERS(CUpti_Device_GetChipName_Params, name, .deviceIndex = device->ordinal);
-	return check(device, device->api.cuptiProfilerInitialize(&begin), error) &&
-	       check(device, device->api.cuptiDeviceGetChipName(&name), error) &&
+	return sampled_device_check(device, device->api.cuptiProfilerInitialize(&begin), error) &&
+	       sampled_device_check(device, device->api.cuptiDeviceGetChipName(&name), error) &&
 	       (device->catalogue = sample_catalogue_open(setup, name.pChipName, error)) &&
 	       (device->combiner = combiner_open(setup->tools_library, error));
 }
 
 static void close_device(struct sampled_device *device)
 {
-	free_counters(device);
+	sampled_device_free_counters(device);
 	g_clear_pointer(&device->catalogue, sample_catalogue_close);
 	g_free(device->combiner);
 	g_byte_array_unref(device->samples);
@@ -388,6 +357,9 @@ const struct sampling_operations cupti_sampling = {
 	.close_catalogue = sample_catalogue_close,
 	.approximation = sample_approximation,
 	.host_access_counter = sample_host_access_counter,
+	.live_twin = burst_twin,
+	.tracing_bias = burst_tracing_bias,
+	.activity_stem = "sm__cycles_active",
 	.open_device = open_device,
 	.program = program,
 	.start = start,
@@ -396,6 +368,9 @@ const struct sampling_operations cupti_sampling = {
 	.plan_totals = plan_totals,
 	.start_totals = start_totals,
 	.read_totals = read_totals,
-	.free_counters = free_counters,
+	.start_burst = burst_start,
+	.stop_burst = burst_stop,
+	.read_burst = burst_read,
+	.free_counters = sampled_device_free_counters,
 	.close_device = close_device,
 };

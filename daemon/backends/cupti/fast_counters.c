@@ -4,6 +4,8 @@
 
 #include "proto/support/macros.h"
 
+#define INSTRUCTIONS_PART 2
+
 /* The parts of a fingerprint, and how far they may differ: by a share, and by an amount. */
 static const struct part {
 	const char *name;
@@ -12,14 +14,19 @@ static const struct part {
 	bool is_optional;
 	double share;
 	double amount;
+	/* And by this much for each instruction. */
+	double per_instruction;
 } parts[] = {
 	/* Slow counters that are shares of the elapsed time hold only if that is alike too. */
 	{ "gpu__time_duration.sum", .share = 0.15, .amount = 2000 },
-	/* It shows the pattern of accesses. What L1 catches varies with where blocks run. */
-	{ "lts__t_sectors_srcunit_tex.sum", .share = 0.1, .amount = 64 },
-	{ "sm__inst_executed_realtime.sum", true, .share = 0.01 },
+	/* It shows the pattern of accesses. What L1 catches and clusters share varies with timing.
+	 */
+	{ "lts__t_sectors_srcunit_tex.sum", .share = 0.2, .amount = 64 },
+	[INSTRUCTIONS_PART] = { "sm__inst_executed_realtime.sum", true, .share = 0.01 },
 	{ "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01 },
-	{ "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01 },
+	/* The pipe also takes some moves, of which a reduction has more or fewer. */
+	{ "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01,
+	  .per_instruction = 0.002 },
 };
 
 G_STATIC_ASSERT(COUNT_OF(parts) <= FINGERPRINT_PARTS_MAX);
@@ -30,6 +37,9 @@ static bool is_fast(const char *name)
 	static const char *const starts[] = { "dram__",       "lts__t_sectors", "lts__t_sector_",
 					      "gpc__cycles_", "gpu__time_",     "gpu__dram_" };
 
+	/* L2 counts one kind of sector in a pass, and this one is only a part of its throughput. */
+	if (g_str_has_prefix(name, "lts__t_sectors.avg.pct_"))
+		return false;
 	for (size_t i = 0; i < COUNT_OF(starts); i++)
 		if (g_str_has_prefix(name, starts[i]))
 			return true;
@@ -82,7 +92,9 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 	*fingerprint = (struct fingerprint){ 0 };
 	for (size_t i = 0; i < fast->part_count; i++, next++) {
 		fingerprint->parts[i] = *next;
-		fingerprint->tolerances[i] = fmax(parts[i].share * *next, parts[i].amount);
+		fingerprint->tolerances[i] =
+			fmax(parts[i].share * *next,
+			     parts[i].amount + parts[i].per_instruction * read[INSTRUCTIONS_PART]);
 	}
 	for (size_t i = 0; i < count; i++) {
 		double value = is_fast(names[i]) ? *next++ : NAN;

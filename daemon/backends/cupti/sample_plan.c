@@ -85,6 +85,12 @@ bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *
 	return is_same;
 }
 
+const char *const *sample_plan_names(const struct sampling_catalogue *catalogue, size_t *count)
+{
+	*count = catalogue->names->len - COUNT_OF(busy_counters);
+	return (const char *const *)catalogue->names->pdata + COUNT_OF(busy_counters);
+}
+
 static bool has_any(const char *text, const char *const *parts)
 {
 	while (*parts && !strstr(text, *parts))
@@ -244,9 +250,8 @@ bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const 
 bool sample_evaluate_totals(const struct sampling_catalogue *catalogue,
 			    const struct counter_data *sum, double *values)
 {
-	const GPtrArray *names = catalogue->names;
+	size_t count;
+	const char *const *names = sample_plan_names(catalogue, &count);
 
-	return cupti_host_evaluate(&catalogue->host, sum, 0,
-				   (const char **)names->pdata + COUNT_OF(busy_counters),
-				   names->len - COUNT_OF(busy_counters), values);
+	return cupti_host_evaluate(&catalogue->host, sum, 0, names, count, values);
 }

@@ -28,6 +28,9 @@ bool sample_plan(struct sampling_catalogue *catalogue, const char *const *names,
 bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *const *names,
 			size_t count);
 
+/* Those of the last plan that were asked for. */
+const char *const *sample_plan_names(const struct sampling_catalogue *catalogue, size_t *count);
+
 /* One value for each name that was asked for, from the sum of a launch's samples. */
 bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
 		     double *values);

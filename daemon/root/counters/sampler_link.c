@@ -125,20 +125,34 @@ static void start(struct sampler_link *link)
 		link->channel = channel_create(link->loop, fd, &handlers, link);
 }
 
-void sampler_link_ask(struct sampler_link *link, Acu__SamplingAction action, char **counters,
-		      size_t count)
+void sampler_link_forward(struct sampler_link *link, const Acu__SamplingRequest *given)
 {
 	Acu__SamplingRequest request = ACU__SAMPLING_REQUEST__INIT;
+	Acu__BurstShape burst = ACU__BURST_SHAPE__INIT;
 	bool is_first = !link->unanswered++;
 
-	request.action = action;
-	request.counters = counters;
-	request.n_counters = count;
+	request.action = given->action;
+	request.counters = given->counters;
+	request.n_counters = given->n_counters;
+	if (given->burst) {
+		burst.interval_ns = given->burst->interval_ns;
+		burst.sample_count = given->burst->sample_count;
+		burst.counts = given->burst->counts;
+		request.burst = &burst;
+	}
 	if (!link->channel && is_first)
 		start(link);
 	channel_send(link->channel, &request.base);
 	if (is_first)
 		set_deadline(link);
+}
+
+void sampler_link_ask(struct sampler_link *link, Acu__SamplingAction action, char **counters,
+		      size_t count)
+{
+	sampler_link_forward(link, &(Acu__SamplingRequest){ .action = action,
+							    .counters = counters,
+							    .n_counters = count });
 }
 
 void sampler_link_keep(struct sampler_link *link, bool is_kept)

@@ -20,6 +20,7 @@ struct sampler_link *sampler_link_create(struct event_base *loop, const char *uu
 void sampler_link_destroy(struct sampler_link *link);
 
 /* The request is built anew, so that nothing else of a worker's message reaches the sampler. */
+void sampler_link_forward(struct sampler_link *link, const Acu__SamplingRequest *given);
 void sampler_link_ask(struct sampler_link *link, Acu__SamplingAction action, char **counters,
 		      size_t count);
 

@@ -75,7 +75,8 @@ static const char *conclude_step(const struct device_sampler *sampler, const str
 	if (!lease || lease->serial != step->lease_serial)
 		return WHY_NO_LEASE;
 	lease->is_waiting = false;
-	if (step->action != ACU__SAMPLING_ACTION__END_PASS)
+	if (step->action != ACU__SAMPLING_ACTION__END_PASS &&
+	    step->action != ACU__SAMPLING_ACTION__READ_BURST)
 		return NULL;
 
 	const char *why = check_guard(lease);
@@ -126,11 +127,13 @@ static struct device_sampler *sampler_of(struct samplers *samplers, const char *
 	return sampler;
 }
 
-static void send_step(struct device_sampler *sampler, struct step step, char **counters,
-		      size_t count)
+/* `request` is NULL for a step that has nothing but its action. */
+static void send_step(struct device_sampler *sampler, struct step step,
+		      const Acu__SamplingRequest *request)
 {
 	g_queue_push_tail(&sampler->pending_steps, g_memdup2(&step, sizeof(step)));
-	sampler_link_ask(sampler->link, step.action, counters, count);
+	sampler_link_forward(sampler->link,
+			     request ? request : &(Acu__SamplingRequest){ .action = step.action });
 }
 
 static const char *why_not_allowed(struct samplers *samplers, const struct caller *caller,
@@ -162,7 +165,7 @@ static int inspect(struct samplers *samplers, const struct caller *caller,
 	if (waiting >= SESSION_MAX_PENDING_STEPS)
 		return -ENOSPC;
 	caller_log(caller, "device-wide counters granted");
-	send_step(sampler, (struct step){ caller, request->ticket, 0, request->action }, NULL, 0);
+	send_step(sampler, (struct step){ caller, request->ticket, 0, request->action }, NULL);
 	return 0;
 }
 
@@ -184,11 +187,18 @@ static const char *begin_pass(struct samplers *samplers, struct lease *lease, co
 	return why;
 }
 
+static bool begins_pass(Acu__SamplingAction action)
+{
+	return action == ACU__SAMPLING_ACTION__BEGIN_PASS ||
+	       action == ACU__SAMPLING_ACTION__START_BURST;
+}
+
 static bool is_well_formed(const Acu__SamplingRequest *request)
 {
-	if (request->action != ACU__SAMPLING_ACTION__BEGIN_PASS)
+	if (!begins_pass(request->action))
 		return !request->n_counters &&
-		       (unsigned)request->action <= ACU__SAMPLING_ACTION__FREE_COUNTERS;
+		       ((unsigned)request->action <= ACU__SAMPLING_ACTION__FREE_COUNTERS ||
+			request->action == ACU__SAMPLING_ACTION__READ_BURST);
 	for (size_t i = 0; i < request->n_counters; i++)
 		if (strlen(request->counters[i]) > COUNTER_NAME_MAX_BYTES)
 			return false;
@@ -211,7 +221,7 @@ int samplers_on_request(struct samplers *samplers, const struct caller *caller,
 		why = WHY_NO_LEASE;
 	else if (lease->is_waiting)
 		return -EPROTO;
-	else if (request->action == ACU__SAMPLING_ACTION__BEGIN_PASS)
+	else if (begins_pass(request->action))
 		why = begin_pass(samplers, lease, request->device_uuid);
 	else if (frees ? !lease->sampler : !lease->guard)
 		why = "no pass has begun";
@@ -222,7 +232,7 @@ int samplers_on_request(struct samplers *samplers, const struct caller *caller,
 	lease->is_waiting = true;
 	send_step(lease->sampler,
 		  (struct step){ caller, request->ticket, lease->serial, request->action },
-		  request->counters, request->n_counters);
+		  request);
 	return 0;
 }
 
@@ -244,7 +254,7 @@ void samplers_on_lease(struct samplers *samplers, const struct caller *caller, u
 		return;
 	if (last && last->sampler) {
 		send_step(last->sampler,
-			  (struct step){ .action = ACU__SAMPLING_ACTION__FREE_COUNTERS }, NULL, 0);
+			  (struct step){ .action = ACU__SAMPLING_ACTION__FREE_COUNTERS }, NULL);
 		sampler_link_keep(last->sampler->link, false);
 	}
 	if (is_held)

@@ -9,6 +9,7 @@
 
 #include "proto/channel.h"
 #include "proto/protocol.h"
+#include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/library.h"
 #include "proto/support/spawn.h"
@@ -28,6 +29,8 @@ enum stage {
 	IN_LAUNCH,
 	BEFORE_TOTALS,
 	IN_TOTALS,
+	IN_BURST,
+	AFTER_BURST,
 };
 
 struct sampler {
@@ -41,6 +44,9 @@ struct sampler {
 	size_t counter_count;
 	/* Of double. */
 	GArray *values;
+	/* Of int64_t. */
+	GArray *times;
+	int64_t burst_end_ns;
 };
 
 static bool is_safe(const struct stat *status)
@@ -127,12 +133,24 @@ static void enter(struct sampler *sampler, enum stage stage)
 		event_del(sampler->drain_timer);
 }
 
+static void stop_burst(struct sampler *sampler)
+{
+	bool is_stopped =
+		sampler->source.operations->stop_burst(sampler->source.device, &sampler->failure);
+
+	enter(sampler, is_stopped ? AFTER_BURST : BETWEEN_PASSES);
+}
+
 static void on_drain_timer(int fd, short events, void *data)
 {
 	struct sampler *sampler = data;
 	Acu__SamplingAnswer alarm = ACU__SAMPLING_ANSWER__INIT;
 	(void)fd, (void)events;
 
+	if (sampler->stage == IN_BURST) {
+		stop_burst(sampler);
+		return;
+	}
 	if (sampler->source.operations->drain(sampler->source.device, &sampler->failure))
 		return;
 	/* The next reading may be an hour away. */
@@ -216,6 +234,53 @@ static void read_totals(struct sampler *sampler, Acu__SamplingAnswer *answer)
 		answer->n_values = sampler->values->len;
 }
 
+static bool is_sound(const Acu__SamplingRequest *request)
+{
+	const Acu__BurstShape *shape = request->burst;
+
+	return shape && shape->interval_ns >= LIVE_INTERVAL_MIN_NS &&
+	       shape->interval_ns <= LIVE_INTERVAL_MAX_NS && shape->sample_count && shape->counts &&
+	       shape->counts <= request->n_counters &&
+	       request->n_counters <= SAMPLING_PASS_MAX_COUNTERS;
+}
+
+/* The timer ends it, as the hardware's buffer must not depend on a worker's punctuality. */
+static void start_burst(struct sampler *sampler, const Acu__SamplingRequest *request)
+{
+	int64_t length_ns;
+
+	forget_pass(sampler);
+	if (!is_sound(request)) {
+		failure_set(&sampler->failure, "the shape of a burst is out of bounds");
+	} else if (sampler->source.operations->start_burst(
+			   sampler->source.device, (const char *const *)request->counters,
+			   request->n_counters, request->burst, &length_ns, &sampler->failure)) {
+		sampler->stage = IN_BURST;
+		sampler->burst_end_ns = clock_now_ns() + length_ns;
+		event_base_update_cache_time(sampler->loop);
+		event_add(sampler->drain_timer,
+			  &(struct timeval){ length_ns / NS_PER_SECOND,
+					     length_ns % NS_PER_SECOND / NS_PER_US });
+	}
+}
+
+static void read_burst(struct sampler *sampler, Acu__SamplingAnswer *answer)
+{
+	if (sampler->stage == IN_BURST) {
+		clock_sleep_ns(MAX(sampler->burst_end_ns - clock_now_ns(), 0));
+		stop_burst(sampler);
+	}
+	g_array_set_size(sampler->times, 0);
+	if (!advance(sampler, AFTER_BURST, BETWEEN_PASSES) ||
+	    !sampler->source.operations->read_burst(sampler->source.device, sampler->times,
+						    sampler->values, &sampler->failure))
+		return;
+	answer->n_times = sampler->times->len;
+	answer->times = (void *)sampler->times->data;
+	answer->n_values = sampler->values->len;
+	answer->values = (void *)sampler->values->data;
+}
+
 static void take_step(struct sampler *sampler, const Acu__SamplingRequest *request,
 		      Acu__SamplingAnswer *answer)
 {
@@ -223,6 +288,12 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 	case ACU__SAMPLING_ACTION__INSPECT:
 		answer->chip = (char *)sampler->source.chip;
 		return;
+	case ACU__SAMPLING_ACTION__START_BURST:
+		start_burst(sampler, request);
+		break;
+	case ACU__SAMPLING_ACTION__READ_BURST:
+		read_burst(sampler, answer);
+		break;
 	case ACU__SAMPLING_ACTION__START_TOTALS:
 		start_totals(sampler);
 		break;
@@ -286,6 +357,7 @@ struct sampler *sampler_create(struct event_base *loop, int fd, struct sampler_s
 		.drain_timer = event_new(loop, -1, EV_PERSIST, on_drain_timer, sampler),
 		.source = source,
 		.values = g_array_new(false, false, sizeof(double)),
+		.times = g_array_new(false, false, sizeof(int64_t)),
 	};
 	return sampler;
 }
@@ -297,6 +369,7 @@ void sampler_destroy(struct sampler *sampler)
 	channel_destroy(sampler->supervisor);
 	event_free(sampler->drain_timer);
 	g_array_unref(sampler->values);
+	g_array_unref(sampler->times);
 	g_clear_error(&sampler->source.why_no_device);
 	g_clear_error(&sampler->failure);
 	g_free(sampler);

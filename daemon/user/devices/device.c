@@ -1,5 +1,6 @@
 #include "daemon/user/devices/device.h"
 
+#include "daemon/user/devices/live_counters.h"
 #include "daemon/user/devices/sampled_counters.h"
 #include "proto/filter/launch_filter.h"
 #include "proto/message.h"
@@ -16,13 +17,15 @@ bool route_needs_inspection(const struct route_question *question)
 }
 
 /* The error is a clause. */
-static struct counter_source *route_open(const struct route_question *question, GError **error)
+static struct counter_source *route_open(const struct route_question *question, bool is_live,
+					 GError **error)
 {
 	const struct backend *backend = question->usable->backend;
 	const char *refusal = question->report->counter_refusal;
 
 	if (question->inspection && !*question->inspection->refusal)
-		return sampled_counters_open(question->usable, question->report, error);
+		return (is_live ? live_counters_open
+				: sampled_counters_open)(question->usable, question->report, error);
 	if (question->inspection)
 		failure_set(error, "%s%s%s", refusal,
 			    *refusal ? "; and acud does not read them instead, as " : "",
@@ -231,7 +234,9 @@ struct device *device_create(const struct route_question *route, struct device_p
 	if (request->settings && request->settings->needs_no_counters)
 		failure_set(&error, WHY_NONE_NEEDED);
 	else if (!device->is_excluded)
-		device->counters = route_open(&complete, &error);
+		device->counters = route_open(
+			&complete, request->settings && request->settings->live_interval_ns,
+			&error);
 	device->source = source_plan_make(route, request->settings, NULL);
 	device->plan.is_replayed_anyway = source_pass_count(device);
 	if (device->counters && plan_passes(device, request, &error))
@@ -274,6 +279,8 @@ const char *device_route(const struct device *device)
 {
 	if (!device->plan.passes)
 		return "none";
+	if (device->plan.is_live)
+		return "live";
 	if (device->plan.is_device_wide)
 		return "device";
 	return device->counters->operations->attach ? "process" : "context";

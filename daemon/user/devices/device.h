@@ -70,7 +70,7 @@ bool device_is_excluded(const Acu__SessionRequest *request, struct device_place 
 /* The fast counters or the guard, planned when first asked for. It may have no passes. */
 const struct pass_plan *device_plan_group(struct device *device, Acu__CounterGroup group);
 
-/* "context", "device", "process" or "none". */
+/* "context", "device", "live", "process" or "none". */
 const char *device_route(const struct device *device);
 
 /* Under application replay: one for each pass, then one to sample and one to count. */

@@ -18,6 +18,7 @@ struct recorder {
 	uint64_t next_kernel_id;
 	uint32_t process_count;
 	GHashTable *functions_by_symbol;
+	GPtrArray *functions_by_id;
 	/* Those that a kernel has used, and that are therefore in the report. */
 	GHashTable *recorded_functions;
 	/* By device and function: a GArray of the registers that each variant has. */
@@ -28,6 +29,7 @@ struct recorder {
 	GTree *launches_by_missing_reason;
 	/* NULL unless only the last launches are kept. */
 	struct last_launches *last;
+	bool is_quiet;
 };
 
 static int compare_text(const void *a, const void *b, void *unused)
@@ -44,6 +46,7 @@ struct recorder *recorder_create(struct channel *client)
 		.client = client,
 		.functions_by_symbol =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, message_free),
+		.functions_by_id = g_ptr_array_new(),
 		.recorded_functions = g_hash_table_new(NULL, NULL),
 		.variants = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
@@ -56,6 +59,7 @@ struct recorder *recorder_create(struct channel *client)
 void recorder_destroy(struct recorder *recorder)
 {
 	g_hash_table_unref(recorder->functions_by_symbol);
+	g_ptr_array_unref(recorder->functions_by_id);
 	g_hash_table_unref(recorder->recorded_functions);
 	g_hash_table_unref(recorder->variants);
 	g_ptr_array_unref(recorder->stall_reasons);
@@ -68,6 +72,11 @@ void recorder_destroy(struct recorder *recorder)
 void recorder_keep_last(struct recorder *recorder, unsigned count)
 {
 	recorder->last = last_launches_create(count);
+}
+
+void recorder_keep_quiet(struct recorder *recorder)
+{
+	recorder->is_quiet = true;
 }
 
 void recorder_progress(struct recorder *recorder, const char *format, ...)
@@ -266,7 +275,13 @@ const Acu__Function *recorder_function(struct recorder *recorder, const char *sy
 	function.name = name;
 	known = message_copy(&function.base);
 	g_hash_table_insert(recorder->functions_by_symbol, g_strdup(symbol), known);
+	g_ptr_array_add(recorder->functions_by_id, known);
 	return known;
+}
+
+const Acu__Function *recorder_function_by_id(const struct recorder *recorder, uint32_t id)
+{
+	return recorder->functions_by_id->pdata[id];
 }
 
 uint32_t recorder_variant(struct recorder *recorder, uint32_t device, const Acu__Function *function,
@@ -415,7 +430,7 @@ static void record_launch(struct recorder *recorder, const struct launch_record 
 	if (!is_announced)
 		kernel->id = recorder->next_kernel_id++;
 	RECORD(recorder, KERNEL, kernel, kernel);
-	if (!is_announced)
+	if (!is_announced && !recorder->is_quiet)
 		tell_of_launch(recorder, record->function, kernel->id, kernel->passes);
 }
 
@@ -431,7 +446,8 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 
 	evaluator_run(finished->device->evaluator, &finished->measurement, values, reasons);
 	g_autoptr(GPtrArray) absences = group_absences(reasons, count);
-	if (g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
+	if (!finished->is_short_by_design &&
+	    g_ptr_array_find_with_equal_func(absences, missing_reason, has_reason, NULL))
 		record.shortfalls[0] = missing_reason;
 	if (finished->device->source.is_made)
 		kernel.source_counters =

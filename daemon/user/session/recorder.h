@@ -21,6 +21,9 @@ void recorder_destroy(struct recorder *recorder);
  */
 void recorder_keep_last(struct recorder *recorder, unsigned count);
 
+/* From now on, launches get no line of progress. */
+void recorder_keep_quiet(struct recorder *recorder);
+
 /* For the user's eyes only. */
 PRINTF_LIKE(2) void recorder_progress(struct recorder *recorder, const char *format, ...);
 
@@ -46,6 +49,7 @@ void recorder_device(struct recorder *recorder, const struct device *device);
 
 /* The same symbol gives the same record, which the recorder owns. */
 const Acu__Function *recorder_function(struct recorder *recorder, const char *symbol);
+const Acu__Function *recorder_function_by_id(const struct recorder *recorder, uint32_t id);
 
 /* Puts it in the report, unless it is there. */
 void recorder_use_function(struct recorder *recorder, const Acu__Function *function);
@@ -73,6 +77,8 @@ struct finished_launch {
 	uint64_t undisturbed_ns;
 	/* NULL if no source pass has seen it. */
 	const struct source_counters *source;
+	/* What it lacks is not worth a warning. */
+	bool is_short_by_design;
 	/* Set by recorder_announce(). */
 	bool is_announced;
 	uint64_t id;

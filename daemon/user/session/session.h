@@ -31,6 +31,8 @@ struct session {
 	struct spill *spill;
 	/* NULL except under application replay. */
 	struct runs *runs;
+	/* NULL except in a live session. */
+	struct live *live;
 	/* Launches measured since the program was last started. */
 	uint64_t run_launch_count;
 	/* Of struct device, by id. */

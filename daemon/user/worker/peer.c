@@ -13,6 +13,7 @@
 #include "daemon/user/worker/caller_record.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
+#include "daemon/user/worker/live.h"
 #include "daemon/user/worker/peer_lease.h"
 #include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
@@ -220,6 +221,8 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 	if (peer->unplanned->id == known && peer->unplanned->counters &&
 	    !peer->session->is_prepared)
 		zero_pages_release(NVPERF_LIBRARY);
+	if (peer->unplanned->id == known && peer->session->live)
+		live_add_device(peer->session->live, peer->unplanned);
 	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
 	conditions_prepare(peer->session->conditions, peer->unplanned, peer->token, send_plan);
 	return 0;
@@ -438,7 +441,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	}
 	peer->phase = session->request->settings->trace_kinds ? TRACING : PROFILING;
 	peer->usable = usable;
-	if (peer->phase == PROFILING)
+	if (peer->phase == PROFILING || session->live)
 		evtimer_add(peer->preparation, &(struct timeval){ .tv_usec = AFTER_WELCOME_US });
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;

@@ -2,6 +2,7 @@
 
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/worker/conditions.h"
+#include "daemon/user/worker/live.h"
 #include "daemon/user/worker/telemetry.h"
 #include "proto/support/failure.h"
 
@@ -31,6 +32,8 @@ static bool record_the_rest(struct shutdown *shutdown)
 	struct session *session = shutdown->session;
 
 	if (!shutdown->has_recorded_all && !(session->runs && runs_record_some(session->runs))) {
+		if (session->live)
+			live_conclude(session->live);
 		telemetry_conclude(session->telemetry);
 		recorder_summarise(session->recorder);
 		shutdown->has_recorded_all = true;
@@ -44,6 +47,10 @@ static void conclude(int fd, short events, void *data)
 	struct session *session = shutdown->session;
 	(void)fd, (void)events;
 
+	if (session->live && !live_stop(session->live)) {
+		evtimer_add(shutdown->conclusion, &(struct timeval){ .tv_usec = FLUSH_POLL_US });
+		return;
+	}
 	if (!record_the_rest(shutdown)) {
 		evtimer_add(shutdown->conclusion, &(struct timeval){ 0 });
 		return;

@@ -1,5 +1,6 @@
 #include "daemon/user/worker/tracing.h"
 
+#include "daemon/user/worker/live.h"
 #include "proto/filter/collective.h"
 #include "proto/filter/variant.h"
 
@@ -74,5 +75,7 @@ bool tracing_record(struct session *session, uint32_t process, const Acu__TraceB
 	record.process = process;
 	record.sites = (Acu__TraceSite **)sites->pdata;
 	RECORD(session, TRACE, trace, &record);
+	if (session->live)
+		live_add_batch(session->live, &record);
 	return true;
 }

@@ -9,6 +9,7 @@
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/dispatch_counts.h"
+#include "daemon/user/worker/live.h"
 #include "daemon/user/worker/peer.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/suspension.h"
@@ -133,6 +134,10 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	session->request = message_copy(&request->base);
 	if (request->settings->last_launches)
 		recorder_keep_last(session->recorder, request->settings->last_launches);
+	if (request->settings->live_interval_ns) {
+		session->live = live_create(session);
+		recorder_keep_quiet(session->recorder);
+	}
 	if (replay_mode_reruns(request->settings->replay_mode))
 		session->runs =
 			runs_create(session->request->settings, session->recorder, session->spill);
@@ -216,7 +221,8 @@ static int ask_for_admission(struct worker *worker, const Acu__ClientMessage *me
 		job = message->request->job;
 		admission.is_rank = message->request->is_rank;
 		admission.needs_counters =
-			settings && !settings->needs_no_counters && !settings->trace_kinds &&
+			settings && !settings->needs_no_counters &&
+			(!settings->trace_kinds || settings->live_interval_ns) &&
 			settings->counter_access != ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
 	}
 	worker->unadmitted = message_copy(&message->base);
@@ -364,14 +370,17 @@ static int on_supervisor_message(void *owner, void *data)
 	case ACU__SUPERVISOR_MESSAGE__KIND_SERVICE:
 		return on_service_answer(worker, message->service);
 	case ACU__SUPERVISOR_MESSAGE__KIND_LEASE:
-		peer_on_lease_event(session, message->lease);
+		if (!live_on_lease_event(session->live, message->lease))
+			peer_on_lease_event(session, message->lease);
 		return 0;
 	case ACU__SUPERVISOR_MESSAGE__KIND_CLOCKS:
 		return conditions_on_clocks(session->conditions, message->clocks);
 	case ACU__SUPERVISOR_MESSAGE__KIND_WATCH:
 		return conditions_on_watch(session->conditions, message->watch);
 	case ACU__SUPERVISOR_MESSAGE__KIND_SAMPLING:
-		return peer_on_samples(session, message->sampling);
+		return live_on_samples(session->live, message->sampling)
+			       ? 0
+			       : peer_on_samples(session, message->sampling);
 	case ACU__SUPERVISOR_MESSAGE__KIND_COUNTED:
 		return session->dispatch_counts
 			       ? dispatch_counts_on_counted(session->dispatch_counts)
@@ -400,6 +409,7 @@ void worker_destroy(struct worker *worker)
 	agent_listener_finish(&worker->agent_listener);
 	suspension_finish(&worker->suspension);
 	g_hash_table_unref(session->peers);
+	g_clear_pointer(&session->live, live_destroy);
 	g_ptr_array_unref(session->leases);
 	g_clear_pointer(&session->runs, runs_destroy);
 	dispatch_counts_destroy(session->dispatch_counts);

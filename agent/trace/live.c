@@ -1,0 +1,33 @@
+#include "agent/trace/live.h"
+
+#include "agent/link/link.h"
+#include "agent/trace/delivery.h"
+#include "proto/session_memory.h"
+#include "proto/support/clock.h"
+
+/* Starting the sampler takes about a second. */
+#define PATIENCE_NS (5 * NS_PER_SECOND)
+#define POLL_NS (100 * NS_PER_US)
+
+void live_note_work(void)
+{
+	struct live_flags *flags = link_live_flags();
+
+	if (flags && !flags->has_new_work)
+		flags->has_new_work = true;
+}
+
+void live_await_sampler(bool has_work)
+{
+	struct live_flags *flags = link_live_flags();
+	int64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+
+	if (!flags)
+		return;
+	if (has_work)
+		live_note_work();
+	flags->is_answered = false;
+	delivery_hurry();
+	while (!flags->is_answered && link_is_up() && clock_now_ns() < deadline_ns)
+		clock_sleep_ns(POLL_NS);
+}

@@ -1,0 +1,84 @@
+/* A GPU in the sampler's process, and the steps that all ways of sampling it share. */
+#pragma once
+
+#include <cupti_pmsampling.h>
+#include <cupti_profiler_target.h>
+#include <cupti_target.h>
+
+#include "daemon/backends/cupti/combiner.h"
+#include "daemon/backends/cupti/sample_plan.h"
+#include "proto/support/library.h"
+
+#define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
+#define WHY_UNREAD "the device-wide samples could not be read"
+
+#define DRIVER_FUNCTIONS(X)           \
+	X(cuInit, REQUIRED)           \
+	X(cuDeviceGetCount, REQUIRED) \
+	X(cuDeviceGetUuid_v2, REQUIRED)
+
+#define SAMPLING_FUNCTIONS(X)                                  \
+	X(cuptiProfilerInitialize, REQUIRED)                   \
+	X(cuptiGetTimestamp, REQUIRED)                         \
+	X(cuptiDeviceGetChipName, REQUIRED)                    \
+	X(cuptiPmSamplingEnable, REQUIRED)                     \
+	X(cuptiPmSamplingDisable, REQUIRED)                    \
+	X(cuptiPmSamplingSetConfig, REQUIRED)                  \
+	X(cuptiPmSamplingStart, REQUIRED)                      \
+	X(cuptiPmSamplingStop, REQUIRED)                       \
+	X(cuptiPmSamplingDecodeData, REQUIRED)                 \
+	X(cuptiPmSamplingGetCounterDataSize, REQUIRED)         \
+	X(cuptiPmSamplingCounterDataImageInitialize, REQUIRED) \
+	X(cuptiPmSamplingCounterDataGetSampleInfo, REQUIRED)   \
+	X(cuptiPmSamplingGetCounterDataInfo, REQUIRED)
+
+struct sampling_api {
+	DRIVER_FUNCTIONS(LIBRARY_MEMBER)
+	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
+};
+
+struct sampled_device {
+	struct sampling_api api;
+	CUdevice ordinal;
+	struct sampling_catalogue *catalogue;
+	struct combiner *combiner;
+	/* NULL while the counters are free. */
+	CUpti_PmSampling_Object *sampler;
+	bool is_running;
+	/* The first sample after a start has all that the GPU did since the last stop. */
+	bool awaits_first_sample;
+	bool has_timer;
+	/* Without a timer, the shortest that it can be. */
+	int64_t interval_ns;
+	/* When the samples were last taken out, or began. */
+	int64_t drained_ns;
+	GByteArray *samples;
+	/* In samples: what the image holds, and what this run has needed so far. */
+	int64_t capacity, needed;
+	GByteArray *sum;
+	size_t summed_count;
+	int64_t summed_ns;
+	/* Samples that a unit has yet to report to. */
+	size_t incomplete_count;
+	/* What the sampler is enabled for. Its interval is 0 unless that is bursts. */
+	Acu__BurstShape burst;
+	/* By CUPTI's clock. */
+	uint64_t burst_started_ns;
+};
+
+/* Turns a result into a clause. */
+bool sampled_device_check(const struct sampled_device *device, CUptiResult result, GError **error);
+
+/* Plans the names and takes the counters. It waits a while for another holder to let go. */
+bool sampled_device_program(struct sampled_device *device, const char *const *names, size_t count,
+			    int64_t interval_ns, size_t buffer_bytes, GError **error);
+
+/* Makes the image hold this many samples. */
+CUptiResult sampled_device_size_image(struct sampled_device *device, int64_t capacity);
+
+/* Moves the hardware's samples into the image. Those that do not fit are lost. */
+bool sampled_device_decode(struct sampled_device *device, size_t *count, bool *is_full,
+			   GError **error);
+
+CUptiResult sampled_device_halt(struct sampled_device *device);
+void sampled_device_free_counters(struct sampled_device *device);

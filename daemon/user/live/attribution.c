@@ -1,0 +1,201 @@
+#include "daemon/user/live/attribution.h"
+
+#include <math.h>
+
+#define SHIFT_STEP_NS 500
+#define SHIFT_STEPS 128
+/* A shift has to leave no more than this of the mismatch, as regular work fits at many. */
+#define SHIFT_GAIN 0.7
+/* A sample this near to work may hold its counts, and gives them to it unless other work is there.
+ */
+#define SLACK_NS 1000
+#define SLACK_WEIGHT_NS 0.001
+#define FIT_ROUNDS 30
+/* Bounds the work on a device that runs hundreds of kernels at once. */
+#define PIECES_MAX (1 << 18)
+
+/* The part of one share in one sample. */
+struct piece {
+	uint32_t sample;
+	uint32_t share;
+	uint32_t group;
+	double ns;
+};
+
+struct interval {
+	int64_t start_ns;
+	int64_t end_ns;
+};
+
+static GArray *list_busy_times(const struct share *shares, size_t count)
+{
+	GArray *busy = g_array_new(false, false, sizeof(struct interval));
+	struct interval *last = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (last && shares[i].start_ns <= last->end_ns) {
+			last->end_ns = MAX(last->end_ns, shares[i].end_ns);
+			continue;
+		}
+		g_array_append_vals(busy,
+				    &(struct interval){ shares[i].start_ns, shares[i].end_ns }, 1);
+		last = &g_array_index(busy, struct interval, busy->len - 1);
+	}
+	return busy;
+}
+
+/* What a least-squares fit of the activity to the busy time leaves unexplained. */
+static double mismatch(const struct burst *burst, const GArray *busy, int64_t shift_ns)
+{
+	const struct interval *next = (const void *)busy->data, *end = next + busy->len;
+	double products = 0, busy_squares = 0, activity_squares = 0;
+
+	for (size_t i = 0; i < burst->sample_count; i++) {
+		int64_t from = burst->times[i] + shift_ns, to = burst->times[i + 1] + shift_ns;
+		double activity = burst->values[i * burst->counts], busy_ns = 0;
+
+		while (next < end && next->end_ns <= from)
+			next++;
+		for (const struct interval *at = next; at < end && at->start_ns < to; at++)
+			busy_ns += (double)(MIN(to, at->end_ns) - MAX(from, at->start_ns));
+		products += activity * busy_ns;
+		busy_squares += busy_ns * busy_ns;
+		activity_squares += activity * activity;
+	}
+	return activity_squares - (busy_squares > 0 ? products * products / busy_squares : 0);
+}
+
+int64_t attribution_align(const struct burst *burst, const struct share *shares, size_t count,
+			  int64_t last_shift_ns)
+{
+	if (!count)
+		return last_shift_ns;
+
+	g_autoptr(GArray) busy = list_busy_times(shares, count);
+	int64_t best_ns = last_shift_ns;
+	double least = mismatch(burst, busy, best_ns), to_beat = SHIFT_GAIN * least;
+
+	for (int step = 1; step <= 2 * SHIFT_STEPS; step++) {
+		int64_t distance_ns = (int64_t)(step + 1) / 2 * SHIFT_STEP_NS;
+		int64_t shift_ns = last_shift_ns + (step % 2 ? distance_ns : -distance_ns);
+		double own = mismatch(burst, busy, shift_ns);
+		bool is_neighbour =
+			best_ns != last_shift_ns && llabs(shift_ns - best_ns) == SHIFT_STEP_NS;
+
+		if (own < (is_neighbour ? least : to_beat)) {
+			best_ns = shift_ns;
+			least = own;
+			to_beat = SHIFT_GAIN * own;
+		}
+	}
+	return best_ns;
+}
+
+/* Returns how many groups of shares there are. */
+static size_t cut_into_pieces(const struct burst *burst, const struct share *shares, size_t count,
+			      GArray *pieces)
+{
+	g_autoptr(GHashTable) groups = g_hash_table_new(g_int64_hash, g_int64_equal);
+	uint32_t first = 0;
+
+	for (uint32_t i = 0; i < count && pieces->len < PIECES_MAX; i++) {
+		const struct share *share = &shares[i];
+		uint32_t group = GPOINTER_TO_UINT(g_hash_table_lookup(groups, &share->key));
+
+		if (!group)
+			g_hash_table_insert(
+				groups, (void *)&share->key,
+				GUINT_TO_POINTER(group = g_hash_table_size(groups) + 1));
+		while (first < burst->sample_count &&
+		       burst->times[first + 1] <= share->start_ns - SLACK_NS)
+			first++;
+		for (uint32_t at = first;
+		     at < burst->sample_count && burst->times[at] < share->end_ns + SLACK_NS;
+		     at++) {
+			int64_t ns = MIN(share->end_ns, burst->times[at + 1]) -
+				     MAX(share->start_ns, burst->times[at]);
+
+			g_array_append_vals(pieces,
+					    &(struct piece){ at, i, group - 1,
+							     MAX((double)ns, SLACK_WEIGHT_NS) },
+					    1);
+		}
+	}
+	if (pieces->len >= PIECES_MAX)
+		g_array_set_size(pieces, 0);
+	return g_hash_table_size(groups);
+}
+
+static void measure_times(const struct burst *burst, struct share *shares, size_t count,
+			  const GArray *pieces)
+{
+	const struct piece *all = (const void *)pieces->data;
+	g_autofree double *work_ns = g_new0(double, burst->sample_count);
+	struct share *longest = NULL;
+
+	for (guint i = 0; i < pieces->len; i++)
+		work_ns[all[i].sample] += all[i].ns;
+	for (guint i = 0; i < pieces->len; i++) {
+		shares[all[i].share].covered_ns += all[i].ns;
+		shares[all[i].share].resolved_ns += all[i].ns * all[i].ns / work_ns[all[i].sample];
+	}
+	for (struct share *share = shares; share < shares + count; share++) {
+		if (longest && share->start_ns < longest->end_ns) {
+			double both_ns =
+				(double)(MIN(share->end_ns, longest->end_ns) - share->start_ns);
+
+			share->overlapped_ns += both_ns;
+			longest->overlapped_ns += both_ns;
+		}
+		if (!longest || share->end_ns > longest->end_ns)
+			longest = share;
+	}
+}
+
+/*
+ * Expectation maximisation: a sample is split by the rates of the groups in it, and each group's
+ * rate is then what it got over its time. Splitting by time alone would smear a busy neighbour.
+ */
+static void share_out_count(const struct burst *burst, size_t column, struct share *shares,
+			    const GArray *pieces, size_t group_count)
+{
+	const struct piece *all = (const void *)pieces->data;
+	g_autofree double *rates = g_new(double, group_count), *got = g_new(double, group_count);
+	g_autofree double *group_ns = g_new0(double, group_count);
+	g_autofree double *expected = g_new(double, burst->sample_count);
+
+	for (guint i = 0; i < pieces->len; i++) {
+		rates[all[i].group] = 1;
+		group_ns[all[i].group] += all[i].ns;
+	}
+	for (int round = FIT_ROUNDS; round >= 0; round--) {
+		memset(expected, 0, burst->sample_count * sizeof(*expected));
+		memset(got, 0, group_count * sizeof(*got));
+		for (guint i = 0; i < pieces->len; i++)
+			expected[all[i].sample] += rates[all[i].group] * all[i].ns;
+		for (const struct piece *piece = all; piece < all + pieces->len; piece++) {
+			double count = burst->values[piece->sample * burst->counts + column];
+			double part = count == 0 ? 0
+						 : count * rates[piece->group] * piece->ns /
+							   expected[piece->sample];
+
+			got[piece->group] += part;
+			if (!round)
+				shares[piece->share].counts[column] += part;
+		}
+		for (size_t group = 0; group < group_count; group++)
+			rates[group] = group_ns[group] > 0 ? got[group] / group_ns[group] : 0;
+	}
+}
+
+void attribution_share_out(const struct burst *burst, struct share *shares, size_t count)
+{
+	g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
+	size_t group_count = cut_into_pieces(burst, shares, count, pieces);
+
+	if (!pieces->len)
+		return;
+	measure_times(burst, shares, count, pieces);
+	for (size_t column = 0; column < burst->counts; column++)
+		share_out_count(burst, column, shares, pieces, group_count);
+}

@@ -1,0 +1,42 @@
+/* Shares the samples of a burst out among the work that ran during it. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+struct burst {
+	size_t sample_count;
+	/* For each sample. The first is the compute units' activity. */
+	size_t counts;
+	/* One more than there are samples: where each starts, and where the last ends. */
+	int64_t *times;
+	/* The counts of each sample, and then the steady values. */
+	double *values;
+};
+
+/* A kernel, a copy or a fill. */
+struct share {
+	int64_t start_ns;
+	int64_t end_ns;
+	/* Work with the same key is expected to count at the same rates. */
+	uint64_t key;
+
+	/* Results. Its time in the burst, and the parts of that in samples that held nothing else.
+	 */
+	double covered_ns;
+	double resolved_ns;
+	/* The time for which other work really ran beside it. */
+	double overlapped_ns;
+	/* The caller gives it room for the burst's counts, zeroed. */
+	double *counts;
+};
+
+/*
+ * Two processes turn the device's clock into the host's, and may come to differ. Returns what to
+ * add to the burst's times so that its activity matches the work. `shares` are in order of their
+ * starts.
+ */
+int64_t attribution_align(const struct burst *burst, const struct share *shares, size_t count,
+			  int64_t last_shift_ns);
+
+void attribution_share_out(const struct burst *burst, struct share *shares, size_t count);

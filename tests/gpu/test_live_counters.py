@@ -1,0 +1,72 @@
+"""--live against arithmetic and against replay."""
+
+import statistics
+import sys
+from collections import defaultdict
+
+import pytest
+from harness import TESTS, WORKLOADS
+from profiles import profile
+
+DURATION = "ppu__time_duration.sum"
+INSTRUCTIONS = "cu__inst_executed.sum"
+READ = "dram__bytes_read.sum"
+BYTES = "dram__bytes.sum"
+TENSOR = "sm__pipe_tensor_cycles_active.sum"
+OCCUPANCY = "cu__warps_active.avg.pct_of_peak_sustained_active"
+ESTIMATED_FROM = "live__estimated_from.sum"
+ELEMENTS = 1 << 24
+STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
+COMPARED = [BYTES, TENSOR, OCCUPANCY]
+
+
+def test_alone_live_counts_follow_from_arithmetic(cuda):
+    command = [WORKLOADS / "accumulate", 3000, 0]
+    (replayed,) = profile(
+        cuda, "-k", "accumulate", "-c", 1, "--kill=no", f"--metrics={INSTRUCTIONS}", *command
+    ).records
+    records = profile(cuda, "--live", *command, print_records=False).records
+    launches = [record for record in records if record.name == "accumulate"]
+    assert len(launches) == 3000 and {x[ESTIMATED_FROM] > 0 for x in launches} == {False, True}
+    for name, expected in (READ, 8 * ELEMENTS), (INSTRUCTIONS, replayed[INSTRUCTIONS]):
+        median = statistics.median(launch[name] for launch in launches)
+        print(name, median / expected)
+        assert median == pytest.approx(expected, rel=0.01)
+
+
+def means_by_kernel(records, name):
+    values = defaultdict(list)
+    for record in records:
+        if name in record.values:
+            values[record.demangled].append(record[name])
+    return {kernel: statistics.mean(own) for kernel, own in values.items()}
+
+
+def main_kernels(records):
+    """Those that make up 90% of the time."""
+    times = defaultdict(float)
+    for record in records:
+        times[record.demangled] += record[DURATION]
+    left = 0.9 * sum(times.values())
+    for kernel in sorted(times, key=times.get, reverse=True):
+        if left > 0:
+            yield kernel
+        left -= times[kernel]
+
+
+def test_alone_live_counts_agree_with_replay(cuda):
+    options = ["--profile-from-start=off", "--metrics=" + ",".join([DURATION, *COMPARED])]
+    replayed = profile(cuda, *options, "--measure-each-launch", *STEP, 2, print_records=False)
+    step = replayed.records[len(replayed.records) // 2 :]
+    live = profile(cuda, "--live", *options, *STEP, 100, print_records=False).records
+    assert len(live) == 100 * len(step)
+    for name in COMPARED:
+        truth, found = means_by_kernel(step, name), means_by_kernel(live, name)
+        by_kernel = sorted(abs(found[x] / truth[x] - 1) for x in main_kernels(live) if truth[x] > 1)
+        singles = [
+            abs(record[name] / twin[name] - 1)
+            for record, twin in zip(live, step * 100)
+            if record[DURATION] > 20_000 and name in record.values and twin[name] > 1
+        ]
+        print(name, *(f"{x:.1%}" for x in by_kernel), f"singles {statistics.median(singles):.1%}")
+        assert statistics.median(by_kernel) < 0.03 and statistics.median(singles) < 0.02
