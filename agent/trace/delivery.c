@@ -32,6 +32,7 @@ static struct delivery_session {
 	_Atomic int64_t repaid_ns;
 	/* One wait in vain is enough for an exit. */
 	atomic_bool has_given_up;
+	atomic_bool has_waited;
 } session;
 
 void delivery_expect_work(enum link_sender runtime)
@@ -96,14 +97,18 @@ static void deliver_within_budget(struct ticker *collector)
 {
 	const struct budget *budget = exit_may_be_abrupt() ? &abrupt_budget : &usual_budget;
 	int64_t start_ns = clock_now_ns();
-	int64_t deadline_ns = start_ns + WAIT_PATIENCE_NS;
+	/* The worker has yet to ask the driver about the device, which others may keep busy. */
+	bool is_first = exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&
+			!atomic_exchange(&session.has_waited, true);
+	int64_t deadline_ns = start_ns + (is_first ? EXIT_PATIENCE_NS : WAIT_PATIENCE_NS);
 
 	if (session.repaid_ns - start_ns > budget->burst_ns * budget->ns_per_ns)
 		return;
 	if (await_tick(collector, deadline_ns))
 		await_tick(&sender, deadline_ns);
-	session.repaid_ns = (session.repaid_ns > start_ns ? session.repaid_ns : start_ns) +
-			    (clock_now_ns() - start_ns) * budget->ns_per_ns;
+	if (!is_first)
+		session.repaid_ns = (session.repaid_ns > start_ns ? session.repaid_ns : start_ns) +
+				    (clock_now_ns() - start_ns) * budget->ns_per_ns;
 }
 
 void delivery_after_wait(struct ticker *collector)

@@ -241,7 +241,7 @@ def test_a_cuda_process_that_vanishes_before_its_wait_makes_the_profile_partial(
 def test_a_thread_that_never_stops_launching_does_not_keep_the_process_alive(cuda, options):
     script = "alloc:a repeat context:0 launch:increment:a done lap:3 say:bye exit"
     run = cuda.acu("-o", "r", *options, *cuda_script(script))
-    assert (run.status, run.said) == (0, ["bye"])
+    assert (run.status, run.said) == (0, ["bye"]), run.err
     report = cuda.acu("-i", "r", "--page=raw")
     assert len(report.kernels) >= 3
 

@@ -125,7 +125,7 @@ def test_mistakes_are_named_and_leave_the_process_healthy(either):
             ({"kernel_nam3": "a"}, "Did you mean --kernel-name"),
             ({"set": "nothing"}, "nothing"),
             ({"launch_count": -1}, "takes a number"),
-            ({"mode": "fast"}, "'profile' or 'trace'"),
+            ({"mode": "fast"}, "'live' or 'trace'"),
             ({"replay_mode": "application"}, "acu.run"),
             ({"top": 3}, "acu.run"),
             ({"export": "r"}, "save"),

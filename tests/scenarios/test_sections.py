@@ -77,9 +77,9 @@ def derived(identifier, **expressions):
 def test_sets_grow_and_show_their_passes(double):
     headings, *rows = table(double.acu("--list-sets", "--chip", "gh100").out)
     assert headings == ["Identifier", "Sections", "Enabled", "Estimated Metrics", "Passes (GH100)"]
-    assert [row[0] for row in rows] == ["default", "detailed", "full", "quick", "systems"]
-    assert [row[2] for row in rows] == ["yes", "no", "no", "no", "no"]
-    default, detailed, full, quick, systems = (int(row[4]) for row in rows)
+    assert [row[0] for row in rows] == ["default", "detailed", "full", "live", "quick", "systems"]
+    assert [row[2] for row in rows] == ["yes"] + ["no"] * 5
+    default, detailed, full, _, quick, systems = (int(row[4]) for row in rows)
     assert systems == 1 < quick < default < detailed <= full
 
 

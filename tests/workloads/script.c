@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define EXIT_SCRIPT_FAILED 99
+#define CUDA_DEINITIALIZED 4
 
 /* Commands between "fork" and "join" run in a child. */
 static bool is_child;
@@ -42,6 +43,9 @@ __attribute__((visibility("default"))) int __lsan_is_turned_off(void)
 
 void script_fail(const char *what, long status)
 {
+	/* The driver has shut down for the main thread's exit, whose status must stand. */
+	while (status == CUDA_DEINITIALIZED && gettid() != getpid())
+		pause();
 	fprintf(stderr, "script: %s failed with %ld\n", what, status);
 	_exit(EXIT_SCRIPT_FAILED);
 }

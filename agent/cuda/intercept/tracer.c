@@ -8,8 +8,8 @@
 #include "agent/trace/trace.h"
 
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
-/* After a wait: more than another process's turn on the GPU, unless that was last in vain. */
-#define WAIT_DRAIN_NS (5 * NS_PER_MS)
+/* After a wait: more than a few processes' turns on the GPU, unless that was last in vain. */
+#define WAIT_DRAIN_NS (25 * NS_PER_MS)
 #define BUSY_DRAIN_NS (250 * NS_PER_US)
 
 static void follow_work(struct tracer *tracer)

@@ -4,7 +4,14 @@
 
 #include "proto/support/macros.h"
 
-#define INSTRUCTIONS_PART 2
+enum {
+	DURATION,
+	L2_HITS,
+	L2_MISSES,
+	INSTRUCTIONS,
+	FMA_INSTRUCTIONS,
+	TENSOR_CYCLES
+};
 
 /* The parts of a fingerprint, and how far they may differ: by a share, and by an amount. */
 static const struct part {
@@ -14,19 +21,22 @@ static const struct part {
 	bool is_optional;
 	double share;
 	double amount;
-	/* And by this much for each instruction. */
+	/* And by this much for each instruction, as some moves take whichever pipe is free. */
 	double per_instruction;
 } parts[] = {
 	/* Slow counters that are shares of the elapsed time hold only if that is alike too. */
-	{ "gpu__time_duration.sum", .share = 0.15, .amount = 2000 },
-	/* It shows the pattern of accesses. What L1 catches and clusters share varies with timing.
+	[DURATION] = { "gpu__time_duration.sum", .share = 0.15, .amount = 2000 },
+	/*
+	 * Only their sum counts, which shows the pattern of accesses. It varies with what L1
+	 * catches and clusters share. Any other count of L2's would cost a pass of its own.
 	 */
-	{ "lts__t_sectors_srcunit_tex.sum", .share = 0.2, .amount = 64 },
-	[INSTRUCTIONS_PART] = { "sm__inst_executed_realtime.sum", true, .share = 0.01 },
-	{ "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01 },
-	/* The pipe also takes some moves, of which a reduction has more or fewer. */
-	{ "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01,
-	  .per_instruction = 0.002 },
+	[L2_HITS] = { "lts__t_sectors_lookup_hit.sum", .share = 0.25, .amount = 8192 },
+	[L2_MISSES] = { "lts__t_sectors_lookup_miss.sum", .share = 0 },
+	[INSTRUCTIONS] = { "sm__inst_executed_realtime.sum", true, .share = 0.01 },
+	[FMA_INSTRUCTIONS] = { "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01,
+			       .per_instruction = 0.01 },
+	[TENSOR_CYCLES] = { "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01,
+			    .per_instruction = 0.01 },
 };
 
 G_STATIC_ASSERT(COUNT_OF(parts) <= FINGERPRINT_PARTS_MAX);
@@ -90,11 +100,13 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 				 fast->names->len, read))
 		return false;
 	*fingerprint = (struct fingerprint){ 0 };
+	read[L2_HITS] += read[L2_MISSES];
+	read[L2_MISSES] = 0;
 	for (size_t i = 0; i < fast->part_count; i++, next++) {
 		fingerprint->parts[i] = *next;
 		fingerprint->tolerances[i] =
 			fmax(parts[i].share * *next,
-			     parts[i].amount + parts[i].per_instruction * read[INSTRUCTIONS_PART]);
+			     parts[i].amount + parts[i].per_instruction * read[INSTRUCTIONS]);
 	}
 	for (size_t i = 0; i < count; i++) {
 		double value = is_fast(names[i]) ? *next++ : NAN;

@@ -273,7 +273,7 @@ static double value_of(const struct recipe *recipe, const struct live_reading *r
 	double added = isnan(recipe->tracing_bias) ? 0 : recipe->tracing_bias * reading->warps;
 	double sum = recipe->is_clock ? elapsed * in[INPUT_PEAK] : in[INPUT_COUNT] - added;
 	const double values[] = {
-		[FORM_COUNT] = sum / units,
+		[FORM_COUNT] = round(sum) / units,
 		[FORM_PER_SECOND] = sum / units / seconds,
 		[FORM_PER_CYCLE_ELAPSED] = sum / units / elapsed,
 		[FORM_PER_CYCLE_ACTIVE] = sum / units / active,

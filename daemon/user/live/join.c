@@ -219,7 +219,9 @@ static void evaluate(struct join *join, const struct work *work, struct finished
 	launch->source_launches = reading.estimated_from;
 	launch->passes = reading.row != NULL;
 	if (reading.row)
-		launch->measurement.missing_reason = "no sample holds this value of it";
+		launch->measurement.missing_reason = work->row
+							     ? "the samples do not give this value"
+							     : "its values are an estimate";
 	else if (work->why_no_row)
 		launch->measurement.missing_reason = work->why_no_row;
 	else
