@@ -44,7 +44,7 @@ def test_alone_borrowed_values_are_those_of_the_launch_itself(cuda, workload):
 def test_alone_undisturbed_durations_add_up_as_in_a_trace(cuda):
     records = profile(cuda, "--set=quick", *WORKLOADS["training"], print_records=False).records
     assert cuda.acu("--trace", "-o", "t", *WORKLOADS["training"]).status == 0
-    (report,) = json.loads(cuda.acu("-i", "t", "--page=trace", "--json").out)["reports"]
-    durations = [x["duration_ns"] for x in report["events"] if x["kind"] == "kernel"]
+    events = json.loads(cuda.acu("-i", "t", "--page=trace", "--json").out)["events"]
+    durations = [x["duration_ns"] for x in events if x["kind"] == "kernel"]
     assert len(durations) == len(records)
     assert sum(x.undisturbed_ns for x in records) == pytest.approx(sum(durations), rel=0.1)

@@ -18,7 +18,8 @@ def profile(machine, script, *options):
 
 def assert_replayed(run, count):
     assert len(run.kernels) == count
-    assert [kernel.absences for kernel in run.kernels] == [""] * count
+    absences = [kernel.absences for kernel in run.kernels]
+    assert absences == [""] * count, absences
     assert min(run.passes) > 1
 
 

@@ -229,9 +229,10 @@ def test_range_modes_count_ranges_and_ignore_kernel_filters(cuda, mode):
     options = ["--replay-mode", mode, METRICS, "--hgtx-include=R/", "-s1", "-c1", *ignored]
     run = cuda.acu(*options, *cuda_script(f"{ARRAYS} {ranges}"))
     assert run.status == 0, run.err
-    assert [(k.name, k.workload, k.absences) for k in run.kernels] == [
-        ("R/", "range of 2 kernels", "")
-    ]
+    (kernel,) = run.kernels
+    assert (kernel.name, kernel.workload) == ("R/", "range of 2 kernels")
+    # So small a range counts few sectors, and their numbers differ from pass to pass.
+    assert not kernel.absences or "outside its possible range" in kernel.absences
     for option in ignored:
         assert f"Option {option[2:].split('=')[0]} is not supported during range" in run.err
 

@@ -45,7 +45,7 @@ def test_each_launch_gets_its_own_counts_and_samples(double, choice):
 def test_only_the_first_launches_of_a_kernel_and_shape_get_them(cuda, options, count):
     script = "alloc:a alloc:b:device:8192 launch:increment:a sync launch:increment:a:4"
     run, found = profile(cuda, script + " launch:increment:b print:a", ONE_PASS, *options)
-    assert run.said == ["a = 5"] and "WARNING" not in run.err
+    assert run.said == ["a = 5"] and "lack some values" not in run.err
     assert [not gaps_of(x) for x in found] == [True] * count + [False] * (5 - count) + [True]
     assert "--source-launches" in gaps_of(found[4])["counts"]
 

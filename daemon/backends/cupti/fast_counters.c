@@ -34,9 +34,9 @@ static const struct part {
 	[L2_MISSES] = { "lts__t_sectors_lookup_miss.sum", .share = 0 },
 	[INSTRUCTIONS] = { "sm__inst_executed_realtime.sum", true, .share = 0.01 },
 	[FMA_INSTRUCTIONS] = { "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01,
-			       .per_instruction = 0.01 },
+			       .amount = 32, .per_instruction = 0.01 },
 	[TENSOR_CYCLES] = { "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01,
-			    .per_instruction = 0.01 },
+			    .amount = 32, .per_instruction = 0.01 },
 };
 
 G_STATIC_ASSERT(COUNT_OF(parts) <= FINGERPRINT_PARTS_MAX);
