@@ -52,7 +52,7 @@ struct counter_data {
 
 #define FINGERPRINT_PARTS_MAX 8
 
-/* What tells whether two launches did the same work. Parts that are not in use are zero. */
+/* What tells whether two launches did the same work: the duration first, unused parts zero. */
 struct fingerprint {
 	double parts[FINGERPRINT_PARTS_MAX];
 	/* By how much each may differ in the other launch. */

@@ -55,5 +55,5 @@ def test_a_graph_keeps_the_names_of_its_capture(cuda, options):
 
 
 def test_nvccs_stubs_are_not_the_caller(cuda):
-    record(cuda, WORKLOADS / "accumulate")
+    record(cuda, WORKLOADS / "accumulate", 1, 0)
     assert list(counts(cuda, "line")) == [f"main ({WORKLOADS / 'accumulate'})"]

@@ -205,3 +205,8 @@ def test_the_live_set_fits_one_pass_on_other_chips(double, chip):
     live(double, f"{ARRAY} {LAUNCH}", LONG_BURSTS, env={"DOUBLE_CHIP": chip})
     (launch,) = launches(double)
     assert {name: why for name, why in launch.items() if "live counters" in str(why)} == {}
+
+
+def test_a_profile_says_that_only_live_reports_have_a_resolution(double):
+    run = double.acu("-o", "r", "--section=Live", *cuda_script(f"{ARRAY} {LAUNCH}"))
+    assert run.status == 0 and launches(double)[0][RESOLUTION] == "only --live gives it"

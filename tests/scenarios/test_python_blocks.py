@@ -280,3 +280,19 @@ def test_a_sweep_never_mixes_the_counters_of_two_configurations(double, follows)
     """
     said = run_python(double, source, ACU_FOLLOW_CUDA=follows)
     assert ["3 of the configurations" in text for text in said] == [True] * (follows == "0")
+
+
+def test_a_live_block_has_counters_and_a_trace(double):
+    source = """
+        import acu
+        device = devices.start()
+        device.launch()
+        with acu.profile(mode="live", pm_sampling_interval=100000) as report:
+            device.launch(4)
+            device.call("cuCtxSynchronize")
+        (kernel,) = report.kernels
+        assert kernel.metrics.reason("dram__bytes_read.sum") is None
+        assert report.kind == "live" and "increment" in report.text(page="summary")
+        assert kernel.metrics["dram__bytes_read.sum"] == pytest.approx(4 * 4 * devices.BLOCK)
+    """
+    run_python(double, source)

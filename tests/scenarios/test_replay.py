@@ -7,6 +7,7 @@ from harness import ACU, cuda_script, finish
 from replay_checks import (
     METRICS,
     THREADS,
+    THROUGHPUT,
     assert_first_pass_only,
     assert_not_replayed,
     assert_replayed,
@@ -229,7 +230,9 @@ def test_a_context_follows_one_that_has_ended(cuda):
 def test_threads_with_a_context_each(cuda):
     run = cuda.acu(*cuda_script("threads:ab:own"))
     assert (run.status, sorted(run.said)) == (0, ["a = 10", "b = 10"])
-    assert_replayed(run, 20)
+    # So small a kernel may look nothing up in a cache, and then has no hit rate.
+    assert len(run.kernels) == 20 and min(run.passes) > 1
+    assert all(THROUGHPUT in kernel.values for kernel in run.kernels)
 
 
 def test_work_that_waits_for_the_host_does_not_hang(cuda):

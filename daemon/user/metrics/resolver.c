@@ -8,6 +8,7 @@
 #include "proto/support/macros.h"
 
 #define DEFINITION_MAX_DEPTH 32
+#define LIVE_PREFIX "live__"
 
 struct resolver {
 	struct resolver_inputs inputs;
@@ -115,6 +116,8 @@ static void resolve_counter(const struct resolver *resolver, struct metric *metr
 		metric->approximate = found.approximate ? found.approximate : "";
 		metric->needs_patched_code = found.needs_patched_code;
 	} else {
+		if (g_str_has_prefix(metric->name, LIVE_PREFIX))
+			found.why_withdrawn = "only --live gives it";
 		metric->is_withdrawn = found.why_withdrawn != NULL;
 		metric->why_unavailable =
 			found.why_withdrawn ? found.why_withdrawn : counters->why_unlisted;

@@ -17,6 +17,22 @@ void original_release(void *original)
 	g_rc_box_release_full(original, original_finish);
 }
 
+/* Busy cycles and resident warps grow with the time, so their rates stay as they are. */
+static bool is_rate_of_work(const char *name)
+{
+	return (g_str_has_suffix(name, "_elapsed") || g_str_has_suffix(name, ".per_second")) &&
+	       !strstr(name, "__cycles_") && !strstr(name, "warps_");
+}
+
+double original_lend(const struct original *original, const struct fingerprint *borrower,
+		     const char *name, double value)
+{
+	double scaled = value * original->fingerprint.parts[0] / borrower->parts[0];
+	bool is_possible = isfinite(scaled) && !(strstr(name, ".pct_") && scaled > 100);
+
+	return is_rate_of_work(name) && is_possible ? scaled : value;
+}
+
 void repeats_init(struct repeats *repeats)
 {
 	*repeats = (struct repeats){ .originals = g_hash_table_new_full(

@@ -30,4 +30,11 @@ void repeats_finish(struct repeats *repeats);
 struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
 			       const struct fingerprint *fingerprint, bool *is_new);
 
+/*
+ * The original's value of a counter, for a launch that repeats it. The same work in another time
+ * has other rates.
+ */
+double original_lend(const struct original *original, const struct fingerprint *borrower,
+		     const char *name, double value);
+
 void original_release(void *original);

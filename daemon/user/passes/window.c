@@ -209,15 +209,16 @@ GArray *window_durations(const struct window *window)
 static bool *borrow(struct window_launch *launch)
 {
 	const struct original *original = launch->original;
-	size_t count = evaluator_counters(launch->finished.device->evaluator)->len;
+	const GPtrArray *names = evaluator_counters(launch->finished.device->evaluator);
 
 	if (!launch->values || launch->passes || !original || !original->values)
 		return NULL;
 
-	bool *is_borrowed = g_new(bool, count);
-	for (size_t i = 0; i < count; i++)
+	bool *is_borrowed = g_new(bool, names->len);
+	for (guint i = 0; i < names->len; i++)
 		if ((is_borrowed[i] = isnan(launch->values[i])))
-			launch->values[i] = original->values[i];
+			launch->values[i] = original_lend(original, &launch->fingerprint,
+							  names->pdata[i], original->values[i]);
 	launch->finished.identical_launch = original->id;
 	return is_borrowed;
 }

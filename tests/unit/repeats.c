@@ -1,0 +1,51 @@
+#include <criterion/criterion.h>
+
+#include "daemon/user/passes/repeats.h"
+
+static double lent_to_a_shorter_launch(const char *name, double value)
+{
+	const struct original original = { .fingerprint.parts = { 10000 } };
+
+	return original_lend(&original, &(struct fingerprint){ .parts = { 8000 } }, name, value);
+}
+
+Test(repeats, a_borrowed_rate_is_over_the_borrower_s_duration)
+{
+	static const char *const rates[] = {
+		"sm__throughput.avg.pct_of_peak_sustained_elapsed",
+		"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+		"sm__inst_executed.sum.per_cycle_elapsed",
+		"l1tex__t_bytes.sum.per_second",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(rates); i++) {
+		double value = lent_to_a_shorter_launch(rates[i], 40);
+
+		cr_expect_eq(value, 50, "%s", rates[i]);
+	}
+}
+
+Test(repeats, other_borrowed_values_stay)
+{
+	static const char *const others[] = {
+		"sm__inst_executed.sum",
+		"sm__inst_executed.avg.pct_of_peak_sustained_active",
+		"sm__cycles_active.avg.pct_of_peak_sustained_elapsed",
+		"sm__cycles_elapsed.avg.per_second",
+		"sm__warps_active.avg.per_cycle_elapsed",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		double value = lent_to_a_shorter_launch(others[i], 40);
+
+		cr_expect_eq(value, 40, "%s", others[i]);
+	}
+}
+
+Test(repeats, a_borrowed_share_does_not_pass_the_peak)
+{
+	double value =
+		lent_to_a_shorter_launch("sm__throughput.avg.pct_of_peak_sustained_elapsed", 95);
+
+	cr_expect_eq(value, 95);
+}
