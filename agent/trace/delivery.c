@@ -56,11 +56,15 @@ static bool on_tick(bool is_asked)
 {
 	Acu__Empty empty = ACU__EMPTY__INIT;
 	bool is_whole = is_asked && !session.expected_work;
+	uint64_t deliveries = outbox_counts()->deliveries;
 	bool flushes = is_asked || clock_now_ns() >= session.flush_ns;
 
 	if (flushes)
 		session.flush_ns = clock_now_ns() + session.flush_interval_ns;
 	outbox_send(flushes);
+	/* The service takes each batch for a sign that more will come. */
+	if (link_is_for_dispatch_counts() && outbox_counts()->deliveries != deliveries)
+		session.is_end_expected = true;
 	if (is_whole && atomic_exchange(&session.is_end_expected, false))
 		link_call_acknowledged(AGENT_MESSAGE(TRACE_END, trace_end, &empty), NULL);
 	return link_is_up();

@@ -13,8 +13,10 @@
 
 #define PACKET_MAX_BYTES (64 << 10)
 #define LOOK_INTERVAL_US 50000
-/* For a rank's first word, and for a launcher's word of its end, which a user can turn off. */
+/* For a rank's first word. */
 #define PATIENCE_SECONDS 30
+/* For a launcher's word of the last rank's end, which a user can turn off. */
+#define END_PATIENCE_SECONDS 3
 
 /* Hosts may share a network namespace, as containers do. */
 static char *make_prefix(const Acu__HostPlan *plan, const char *step)
@@ -206,7 +208,9 @@ int rank_server_wait(struct rank_server *server, int signal_fd)
 		if (has_running_ranks(server))
 			last_seen_ns = clock_now_ns();
 		else if ((server->ranks->len && !server->expects_end) ||
-			 clock_now_ns() - last_seen_ns > PATIENCE_SECONDS * NS_PER_SECOND)
+			 clock_now_ns() - last_seen_ns >
+				 (server->ranks->len ? END_PATIENCE_SECONDS : PATIENCE_SECONDS) *
+					 NS_PER_SECOND)
 			break;
 	}
 	return 0;

@@ -39,6 +39,7 @@ bool process_read(pid_t pid, struct process_facts *facts)
 	facts->has_ended = *fields[FIELD_STATE] == 'Z';
 	facts->is_ending = g_ascii_strtoull(fields[FIELD_FLAGS], NULL, 10) & FLAG_EXITING;
 	facts->is_stopped = g_ascii_toupper(*fields[FIELD_STATE]) == 'T';
+	facts->is_traced = *fields[FIELD_STATE] == 't';
 	facts->parent = (pid_t)g_ascii_strtoll(fields[FIELD_PARENT], NULL, 10);
 	facts->start_time = g_ascii_strtoull(fields[FIELD_START_TIME], NULL, 10);
 	return true;

@@ -17,6 +17,8 @@ struct process_facts {
 	bool is_ending;
 	/* By a signal or a debugger. */
 	bool is_stopped;
+	/* By the latter. */
+	bool is_traced;
 	/* In clock ticks. With the pid, it names one process for good. */
 	uint64_t start_time;
 	/* Chosen by the process itself. */

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from cgroups import MOUNTS, Group, groups_of
-from harness import ACU, finish, needs_plain_build
+from harness import ACU, cuda_script, finish, needs_plain_build
 from holding import ALICE, BOB, METRICS, THREE, hold, inputs
 from monitored import LISTEN
 from replay_checks import INPUT
@@ -14,6 +14,12 @@ from service import process_status, wait_until, with_device_node
 
 ROOM_FOR_ONE = "[limits]\nmemory-mib = 200\n"
 CAROL = 61003
+
+
+def ranks(count):
+    return [
+        {"OMPI_COMM_WORLD_RANK": str(x), "OMPI_COMM_WORLD_SIZE": str(count)} for x in range(count)
+    ]
 
 
 def queue(user, *options, **environment):
@@ -38,11 +44,28 @@ def test_sessions_queue_for_memory_and_users_without_one_go_first(double, serve)
 
 
 @needs_plain_build
-def test_a_rank_does_not_wait_for_its_own_job(double, serve):
-    service = serve(double, ROOM_FOR_ONE)
-    ranks = [{"OMPI_COMM_WORLD_RANK": x, "OMPI_COMM_WORLD_SIZE": "2"} for x in "01"]
-    held = [hold(service.user(ALICE), env=rank)[0] for rank in ranks]
-    assert [inputs(finish(process, "\n")) for process in held] == [[0, 1]] * 2
+def test_ranks_run_together_within_their_job_s_memory(double, serve):
+    service = serve(double)
+    script = cuda_script("alloc:a launch:increment:a sync wait")
+    with Group("memory") as job:
+        job.limit_memory(800)
+        alice = service.user(ALICE)
+        alice.prefix = job.prefix
+        started = [alice.start(ACU, METRICS, *script, env=rank) for rank in ranks(8)]
+        assert all(process.stdout.readline().startswith("waiting") for process in started)
+        assert [inputs(finish(process, "\n")) for process in started] == [[0]] * 8
+        assert job.peak_mebibytes() < 700
+
+
+@needs_plain_build
+def test_a_rank_without_room_runs_unprofiled_and_leaves_room_for_others(double, serve):
+    service = serve(double, "[limits]\nmemory-mib = 300\n")
+    first, second = ranks(2)
+    holder, _ = hold(service.user(ALICE), env=first)
+    run = service.user(ALICE).acu(METRICS, *THREE, env=second)
+    assert (run.status, run.out) == (0, "a = 3\n") and "no room for another rank" in run.err
+    assert "Waiting for other" not in service.user(BOB).acu(METRICS, *THREE).err
+    assert inputs(finish(holder, "\n")) == [0, 1]
 
 
 @needs_plain_build

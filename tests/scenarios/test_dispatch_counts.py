@@ -92,7 +92,7 @@ def test_each_job_and_pod_has_series_of_its_own(double, serve):
 
 def test_opencl_dispatches_are_counted(pocl, serve):
     service = serve(pocl, LISTEN)
-    script = "launch:increment:4096:64:40 launch:increment:4096:32:2 print"
+    script = "launch:increment:4096:64:40 sync launch:increment:4096:32:2 print"
     run = service.user(USER).acu("--monitor", *opencl_script(script))
     assert (run.status, run.out, run.err) == (0, "data = 42\n", "")
     assert service.metrics().by("card", "acu_kernel_dispatches_total") == {"0": 42}

@@ -1,6 +1,7 @@
 """A job that does not run keeps nobody from the counters, or is named if it does."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -59,6 +60,32 @@ def test_a_job_that_is_resumed_before_it_has_stopped_runs_on(double, serve):
     wait_until(lambda: is_stopped(target) and not int(process_status(holder.pid)["ShdPnd"], 16))
     os.killpg(holder.pid, signal.SIGCONT)
     os.kill(worker, signal.SIGCONT)
+    assert inputs(finish(holder, "\n")) == [0, 1]
+
+
+def test_a_rank_that_its_launcher_stops_gives_the_counters_back(double, serve):
+    service = serve(double)
+    rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
+    holder, target = hold(service.user(ALICE), process_group=0, env=rank)
+    os.killpg(holder.pid, signal.SIGSTOP)
+    wait_until(lambda: service.states("leases") == [] and is_stopped(target))
+    assert inputs(service.user(BOB).acu(METRICS, *THREE)) == [0, 1, 2]
+    assert is_stopped(target)
+    os.killpg(holder.pid, signal.SIGCONT)
+    assert inputs(finish(holder, "\n")) == [0, 1]
+
+
+def test_a_job_whose_script_slurm_stops_gives_the_counters_back(double, serve):
+    """With control groups, Slurm's SIGTSTP reaches only the step's own tasks."""
+    service = serve(double)
+    alice = service.user(ALICE)
+    step_daemon = shutil.copy("/bin/sh", alice.folder / "slurmstepd")
+    alice.prefix = [step_daemon, "-c", '"$@"; exit', "-", "sh", "-c", '"$@"; exit', "-"]
+    holder, target = hold(alice)
+    script = int(process_status(int(process_status(target)["PPid"]))["PPid"])
+    os.kill(script, signal.SIGSTOP)
+    wait_until(lambda: service.states("leases") == [])
+    os.kill(script, signal.SIGCONT)
     assert inputs(finish(holder, "\n")) == [0, 1]
 
 

@@ -11,6 +11,10 @@
 
 /* A worker peaks at 120 MiB while CUPTI's catalogue loads. The rest is for acu and the program. */
 #define COUNTERS_RESERVE_BYTES (160LL << 20)
+/* Ranks start together, but their workers load it one at a time. */
+#define RANK_RESERVE_BYTES (48LL << 20)
+/* The ranks that run may be waiting for it, so after this it runs unprofiled. */
+#define RANK_PATIENCE_NS (5 * NS_PER_SECOND)
 #define PLAIN_RESERVE_BYTES (16LL << 20)
 /* Real memory is never given out to the last byte: sessions grow, and waiting ones take some. */
 #define MARGIN_FRACTION 8
@@ -78,7 +82,8 @@ static struct pool *pool_at(GHashTable *pools, const struct config *config,
 
 static void charge(GHashTable *pools, const struct config *config, const struct entry *entry)
 {
-	int64_t to_come = MAX(entry->reserve_bytes - entry->memory.peak_bytes, 0);
+	int64_t taken_bytes = entry->is_rank ? entry->memory.own_bytes : entry->memory.peak_bytes;
+	int64_t to_come = MAX(entry->reserve_bytes - taken_bytes, 0);
 
 	for (guint i = 0; i < entry->pools->len; i++) {
 		struct pool *pool = pool_at(pools, config, entry, i);
@@ -100,14 +105,14 @@ static const char *find_shortage(GHashTable *pools, const struct config *config,
 					     "the memory that this job or user may take" };
 	const struct pool *own = pool_at(pools, config, entry, USERS_POOL);
 
-	/* The rank that runs would wait for this one for ever. */
-	if (entry->is_rank && own->runs_a_rank)
-		return NULL;
+	int64_t peak_bytes = entry->reserve_bytes == RANK_RESERVE_BYTES ? COUNTERS_RESERVE_BYTES
+									: entry->reserve_bytes;
+
 	for (guint i = 0; i < entry->pools->len; i++) {
 		const struct pool *pool = pool_at(pools, config, entry, i);
 		/* A user's further sessions leave room for someone else's first. */
-		int64_t needed = entry->reserve_bytes +
-				 (own->running && i != USERS_POOL ? COUNTERS_RESERVE_BYTES : 0);
+		int64_t needed =
+			peak_bytes + (own->running && i != USERS_POOL ? COUNTERS_RESERVE_BYTES : 0);
 
 		if (pool->running && pool->room_bytes < needed)
 			return words[MIN(i, COUNT_OF(words) - 1)];
@@ -122,13 +127,31 @@ static void admit(struct entry *entry, enum entry_state state)
 	ANSWER(entry, ADMITTED, admitted, true);
 }
 
+static void refuse(struct entry *entry, const char *why)
+{
+	g_autofree char *text = g_strdup_printf("acud cannot start a session: %s.", why);
+
+	entry->is_refused = true;
+	caller_log(entry->caller, "refused a session: %s", why);
+	ANSWER(entry, REFUSAL, refusal, text);
+}
+
 static void try_to_admit(GHashTable *pools, const struct config *config, struct entry *entry)
 {
 	const char *shortage = find_shortage(pools, config, entry);
+	bool is_awaited = entry->is_rank && pool_at(pools, config, entry, USERS_POOL)->runs_a_rank;
 
+	if (entry->is_refused)
+		return;
+	if (!is_awaited || !entry->awaited_ns)
+		entry->awaited_ns = is_awaited ? clock_now_ns() : 0;
 	if (!shortage) {
 		admit(entry, RUNNING);
 		charge(pools, config, entry);
+	} else if (is_awaited && clock_now_ns() - entry->awaited_ns > RANK_PATIENCE_NS) {
+		g_autofree char *why = g_strdup_printf("%s has no room for another rank", shortage);
+
+		refuse(entry, why);
 	} else if (!entry->was_told) {
 		entry->was_told = true;
 		caller_log(entry->caller, "queued for %s", shortage);
@@ -194,11 +217,7 @@ bool admission_request(struct admission *admission, struct entry *entry,
 		check_numbers(admission, entry->caller->uid, request->is_monitored);
 
 	if (why_not) {
-		g_autofree char *text =
-			g_strdup_printf("acud cannot start a session: %s.", why_not);
-
-		caller_log(entry->caller, "refused a session: %s", why_not);
-		ANSWER(entry, REFUSAL, refusal, text);
+		refuse(entry, why_not);
 		return false;
 	}
 	entry->pools = g_ptr_array_new_with_free_func(g_free);
@@ -211,8 +230,9 @@ bool admission_request(struct admission *admission, struct entry *entry,
 	}
 	g_ptr_array_add(entry->pools, g_strdup(POOL_OF_MACHINE));
 	cgroup_list_memory_limits(entry->worker, entry->pools);
-	entry->reserve_bytes =
-		request->needs_counters ? COUNTERS_RESERVE_BYTES : PLAIN_RESERVE_BYTES;
+	entry->reserve_bytes = !request->needs_counters ? PLAIN_RESERVE_BYTES
+			       : request->is_rank       ? RANK_RESERVE_BYTES
+							: COUNTERS_RESERVE_BYTES;
 	entry->is_rank = request->is_rank;
 	entry->state = QUEUED;
 	admission_advance(admission);

@@ -25,7 +25,10 @@ struct entry {
 	/* What it is expected to take at most while it starts. */
 	int64_t reserve_bytes;
 	bool is_rank;
+	/* Since when this queued rank has had others running, or 0. */
+	int64_t awaited_ns;
 	bool was_told;
+	bool is_refused;
 	/* The names of the pools of memory that it draws on. */
 	GPtrArray *pools;
 };

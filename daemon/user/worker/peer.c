@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "daemon/base/process.h"
-#include "daemon/base/zero_pages.h"
 #include "daemon/user/passes/runs.h"
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
 #include "daemon/user/worker/caller_record.h"
+#include "daemon/user/worker/catalogue.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
 #include "daemon/user/worker/live.h"
@@ -20,7 +20,6 @@
 #include "daemon/user/worker/telemetry.h"
 #include "daemon/user/worker/tracing.h"
 #include "daemon/user/worker/window_messages.h"
-#include "proto/support/library.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -56,6 +55,7 @@ struct peer {
 	/* Before that, its report, while the supervisor inspects it. */
 	Acu__DeviceReport *inspected;
 	struct peer_lease lease;
+	bool has_queued;
 	struct relay relay;
 	struct intake intake;
 	/* Of Acu__Function and of Acu__RangeList, by the agent's own numbers. */
@@ -154,11 +154,13 @@ void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 	if (event->state == ACU__LEASE_EVENT__STATE__TIMED_OUT)
 		recorder_note(session->recorder, false,
 			      "Other processes kept the counters for too long.");
-	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED)
+	if (peer && event->state == ACU__LEASE_EVENT__STATE__QUEUED && !peer->has_queued) {
+		peer->has_queued = true;
 		recorder_progress(
 			session->recorder,
 			"Process %d waits for the counters, which another process is using",
 			peer->shown_pid);
+	}
 	if (!peer || !peer_lease_on_event(&peer->lease, event))
 		return;
 	if (peer_lease_is_held(&peer->lease))
@@ -214,13 +216,14 @@ static int plan_device(struct peer *peer, const Acu__DeviceReport *report,
 		       const Acu__SamplingAnswer *inspection)
 {
 	guint known = peer->session->devices->len;
+	bool may_load = !peer->session->is_prepared && !known;
+	int turn = may_load ? catalogue_begin_loading(peer->session) : -1;
 
 	peer->unplanned = session_add_device(peer->session, report, inspection);
+	if (may_load)
+		catalogue_end_loading(turn);
 	if (!peer->unplanned)
 		return -EPROTO;
-	if (peer->unplanned->id == known && peer->unplanned->counters &&
-	    !peer->session->is_prepared)
-		zero_pages_release(NVPERF_LIBRARY);
 	if (peer->unplanned->id == known && peer->session->live)
 		live_add_device(peer->session->live, peer->unplanned);
 	telemetry_add(peer->session->telemetry, peer->unplanned, peer->pid);
@@ -403,9 +406,10 @@ static void prepare_for_device(int fd, short events, void *data)
 		    ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
 		return;
 	session->is_prepared = true;
+
+	int turn = catalogue_begin_loading(session);
 	peer->usable->backend->prepare_counters(peer->usable);
-	/* Three quarters of the 100 MiB that the catalogue writes to are zeros. */
-	zero_pages_release(NVPERF_LIBRARY);
+	catalogue_end_loading(turn);
 	platform_count_listed(&session->platform, &(uint32_t){ 0 });
 }
 

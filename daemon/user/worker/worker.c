@@ -132,6 +132,7 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (session->request || !request->settings || !request->settings->filter)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
+	suspension_start_watch(&worker->suspension);
 	if (request->settings->last_launches)
 		recorder_keep_last(session->recorder, request->settings->last_launches);
 	if (request->settings->live_interval_ns) {
