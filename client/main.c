@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "client/analysis/profile/launch_reader.h"
+#include "client/attach/agents.h"
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
@@ -114,6 +115,11 @@ static int run(struct options *options, int argc, char **argv, GError **error)
 		puts("acu " ACU_VERSION);
 		return EXIT_SUCCESS;
 	}
+
+	g_auto(GStrv) attached =
+		options->pid ? agents_read_command((pid_t)options->pid, error) : NULL;
+	if (options->pid && !(options->command = attached))
+		return EXIT_FAILURE;
 	streams_init(&command.streams, options);
 
 	int status = choice_init(&command.choice, options, error) ? run_command(&command, error)

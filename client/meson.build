@@ -8,6 +8,7 @@ client_sources = files(
   'analysis/trace/busy_time.c', 'analysis/trace/duration_totals.c', 'analysis/trace/event_filter.c',
   'analysis/trace/kernel_ranking.c', 'analysis/trace/scratch.c', 'analysis/trace/sorter.c',
   'analysis/trace/trace_order.c',
+  'attach/agents.c', 'attach/injection.c', 'attach/loader.S', 'attach/mappings.c',
   'base/name_list.c', 'base/notice.c', 'base/output_file.c',
   'cli/conflicts.c', 'cli/filter_options.c', 'cli/option_table.c', 'cli/options.c',
   'cli/range_expression.c', 'cli/streams.c', 'cli/trace_kinds.c',

@@ -21,8 +21,9 @@ endforeach
 proto_core = declare_dependency(
   sources: schema_headers,
   include_directories: [root_include, include_directories('.')],
-  link_with: static_library('proto-core', schema_code, 'frame.c', 'fd_passing.c', 'message.c',
-    'service_socket.c', 'filter/caller_match.c', 'filter/launch_filter.c',
+  link_with: static_library('proto-core', schema_code, 'attach_socket.c', 'frame.c',
+    'fd_passing.c', 'message.c', 'service_socket.c',
+    'filter/caller_match.c', 'filter/launch_filter.c',
     'filter/pattern.c', 'filter/range_match.c',
     'support/job.c', 'support/library.c', 'support/rank.c',
     include_directories: root_include, pic: true,

@@ -12,13 +12,17 @@
 #include "agent/cuda/replay/launch_info.h"
 #include "agent/link/link.h"
 #include "agent/ranges/ranges.h"
+#include "agent/session/attachment.h"
 #include "agent/session/filter.h"
 #include "agent/session/session.h"
 #include "proto/replay_mode.h"
 
 #define DRIVER_LIBRARY "libcuda.so.1"
 
+#define CAPTURE_PATIENCE_NS (10 * NS_PER_SECOND)
+
 int InitializeInjection(void);
+void acu_attach_listen(void);
 
 struct thread_state {
 	/* Driver calls in progress. Ours, and CUPTI's, are nested in the program's. */
@@ -50,6 +54,8 @@ static void on_fork(void)
 
 static void on_exit_of_process(void)
 {
+	attachment_stop_for_exit();
+
 	struct thread_state *thread = this_thread();
 	enum session_kind kind = process.session.kind;
 
@@ -62,7 +68,7 @@ static void on_exit_of_process(void)
 		tracer_on_process_exit(&process.session.tracer);
 	} else {
 		if (kind == PROFILE_SESSION && !process.program.is_exiting &&
-		    process.attachment != DETACHED)
+		    process.subscription != HAS_LEFT)
 			second_profiler_warn();
 		dispatch_process_exit(&process);
 	}
@@ -79,7 +85,7 @@ static bool on_watchdog_tick(bool is_asked)
 {
 	(void)is_asked;
 	watchdog_tick(&process.session.profiler.measurement.watchdog);
-	return process.attachment != DETACHED;
+	return process.subscription != HAS_LEFT;
 }
 
 static void on_annotation(void)
@@ -112,11 +118,20 @@ static void follow_traced_work(const struct call *call)
 	call_lock_release(&program->lock);
 }
 
+/* Such a call needs no exit, and may have had none, as its callback was turned off meanwhile. */
+static bool is_from_earlier_session(const struct call *call)
+{
+	return (call->disposition == TRACED || call->disposition == IGNORED) &&
+	       call->session != process.session.serial;
+}
+
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			   const CUpti_CallbackData *data)
 {
 	bool is_entry = data->callbackSite == CUPTI_API_ENTER;
 
+	if (is_entry && thread->call_depth && is_from_earlier_session(&thread->call))
+		thread->call_depth = 0;
 	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
 	thread->call.type = call_table_find(&process.calls, id);
@@ -161,7 +176,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 	errno = saved_errno;
 }
 
-static CUptiResult attach(void)
+static CUptiResult subscribe(void)
 {
 	CUpti_SubscriberHandle subscriber;
 	struct thread_name own = threads_claim_new();
@@ -171,8 +186,7 @@ static CUptiResult attach(void)
 	if (result)
 		return result;
 	call_table_init(&process.calls, subscriber);
-	process.attachment = ATTACHED;
-	pthread_atfork(NULL, NULL, on_fork);
+	process.subscription = SUBSCRIBED;
 	return CUPTI_SUCCESS;
 }
 
@@ -194,15 +208,15 @@ static void watch_callers(const Acu__Welcome *welcome)
 	}
 }
 
-/* Callbacks are never turned off for a later session, so that no call loses its exit. */
+/* A profile's callbacks stay on for later sessions, so that no call loses its exit. */
 static bool enable_callbacks(const Acu__Welcome *welcome)
 {
 	const Acu__Settings *settings = welcome->settings;
 	bool only_traces = settings->trace_kinds && !process.expects_blocks;
 	enum call_group group = only_traces ? CALLS_FOR_TRACES : CALLS_FOR_PROFILES;
-	CUptiResult result = process.attachment == UNATTACHED ? attach() : CUPTI_SUCCESS;
+	CUptiResult result = process.subscription == NOT_SUBSCRIBED ? subscribe() : CUPTI_SUCCESS;
 
-	if (process.attachment == DETACHING || process.attachment == DETACHED) {
+	if (process.subscription == LEAVING || process.subscription == HAS_LEFT) {
 		link_note_unprofiled("CUPTI has left it, at the end of an earlier session");
 		return false;
 	}
@@ -242,7 +256,7 @@ static enum session_kind open_session(const Acu__Welcome *welcome)
 
 static void warn_of_late_start(const Acu__Settings *settings)
 {
-	if (process.program.memory.why_no_replay == REASON_LATE_START &&
+	if (process.program.memory.why_no_replay == REASON_LATE_START && !settings->trace_kinds &&
 	    settings->counter_access != ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
 		link_note(
 			"CUDA started before acu could follow its memory, so nothing is replayed. "
@@ -250,16 +264,53 @@ static void warn_of_late_start(const Acu__Settings *settings)
 			"replay, import acu before the first use of CUDA.");
 }
 
+/* CUPTI may be on its way out, after an attachment. Returns whether it has gone, or never came. */
+static bool keep_cupti(void)
+{
+	struct late_start *late_start = &process.late_start;
+
+	call_lock_take_after_waiters(&process.program.lock);
+	if (process.subscription == LEAVING_IS_DUE && late_start->is_temporary)
+		process.subscription = SUBSCRIBED;
+	call_lock_release(&process.program.lock);
+	while (process.subscription == LEAVING && late_start->is_temporary)
+		clock_sleep_ns(NS_PER_MS);
+	return process.subscription == NOT_SUBSCRIBED;
+}
+
+static bool subscribe_late(const Acu__Welcome *welcome)
+{
+	struct program *program = &process.program;
+
+	if (!api_can_replay()) {
+		link_note_unprofiled("attaching needs CUPTI 12.6, and %s", api.why_no_replay);
+		return false;
+	}
+	call_lock_take(&program->lock);
+	late_start_begin(&process.late_start, program);
+	process.late_start.is_temporary = !process.expects_blocks;
+	call_lock_release(&program->lock);
+
+	bool is_enabled = enable_callbacks(welcome);
+	program_renew_exit_handler(program);
+	return is_enabled && call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
+}
+
 static void begin(void)
 {
 	struct cuda_session *session = &process.session;
 	const Acu__Welcome *welcome = is_forked_child ? NULL : link_greet("cuda");
+	bool is_attached = attachment_is_active();
 
-	if (!welcome || (!welcome->settings->trace_kinds && !filter_join(welcome)) ||
-	    !api_load(welcome) || !enable_callbacks(welcome))
+	if (!welcome ||
+	    (!welcome->settings->trace_kinds && (is_attached || !filter_join(welcome))) ||
+	    !api_load(welcome) ||
+	    !(keep_cupti() && is_attached ? subscribe_late(welcome) : enable_callbacks(welcome)))
 		return;
 	call_lock_take(&process.program.lock);
-	session->kind = open_session(welcome);
+	process.late_start.is_temporary &= !process.expects_blocks;
+	if (!is_attached || late_start_settle(&process.late_start, &process.program))
+		session->kind = open_session(welcome);
 	if (session->kind == NO_SESSION)
 		process.program.settings = NULL;
 	call_lock_release(&process.program.lock);
@@ -271,6 +322,8 @@ static void begin(void)
 	ticker_start(&session->ticker, session->kind == TRACE_SESSION ? TRACER_TICK_NS : TICK_NS,
 		     on_tick);
 	if (session->kind == TRACE_SESSION) {
+		if (is_attached && welcome->settings->live_interval_ns)
+			tracer_await_sampler(&session->tracer);
 		if (welcome->settings->filter->n_includes || welcome->settings->filter->n_excludes)
 			ranges_watch(on_annotation);
 		return;
@@ -281,6 +334,27 @@ static void begin(void)
 		ranges_watch(on_annotation);
 }
 
+/* The program does not know of it, and should then run as fast as before. */
+static void end_attachment(void)
+{
+	struct program *program = &process.program;
+
+	/* While the session lasts, the program's launches do not wait for the call lock. */
+	if (process.session.kind == TRACE_SESSION) {
+		ticker_stop(&process.session.ticker);
+		tracer_stop(&process.session.tracer, clock_now_ns() + CAPTURE_PATIENCE_NS);
+		/* A monitored process keeps CUPTI, and needs these only if it was forked. */
+		if (!process.late_start.is_temporary && !process.expects_blocks &&
+		    !exit_may_be_abrupt())
+			call_table_switch(&process.calls, CALLS_FOR_WORK, false);
+	}
+	dispatch_end_session(&process);
+	call_lock_take(&program->lock);
+	if (process.late_start.is_temporary && process.subscription == SUBSCRIBED)
+		process.subscription = LEAVING_IS_DUE;
+	call_lock_release(&program->lock);
+}
+
 static void end(void)
 {
 	struct thread_state *thread = this_thread();
@@ -288,7 +362,10 @@ static void end(void)
 	if (is_forked_child)
 		return;
 	thread->is_in_agent = true;
-	dispatch_end_session(&process);
+	if (attachment_is_active())
+		end_attachment();
+	else
+		dispatch_end_session(&process);
 	thread->is_in_agent = false;
 }
 
@@ -306,12 +383,15 @@ static void inject(void)
 	static const struct runtime runtime = { begin, end };
 
 	program_init(&process.program, on_exit_of_process);
+	pthread_atfork(NULL, NULL, on_fork);
 	session_add_runtime(&runtime);
 	if (borrowed_command)
 		session_borrow(borrowed_command, follow_without_session);
 	/* A later session could not learn of the allocations that come before it. */
-	if (process.attachment == UNATTACHED)
+	if (process.subscription == NOT_SUBSCRIBED)
 		memory_forbid_replay(&process.program.memory, REASON_LATE_START);
+	if (link_is_for_dispatch_counts())
+		acu_attach_listen();
 }
 
 int InitializeInjection(void)
@@ -331,16 +411,30 @@ void cuda_expect_blocks(char *const *command)
 	borrowed_command = command;
 }
 
-void cuda_inject_if_started(void)
+static bool has_started(void)
 {
 	void *driver = dlopen(DRIVER_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
 	CUresult (*count_devices)(int *) = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+	/* It fails until cuInit() has been called, and in a child that was forked after that. */
+	bool is_answered = count_devices && !count_devices(&(int){ 0 });
 
-	/* It fails until cuInit() has been called. */
-	if (count_devices && !count_devices(&(int){ 0 })) {
+	if (driver)
+		dlclose(driver);
+	return is_answered && !is_forked_child;
+}
+
+void cuda_inject_if_started(void)
+{
+	if (has_started()) {
 		borrowed_command = NULL;
 		InitializeInjection();
 	}
-	if (driver)
-		dlclose(driver);
+}
+
+void acu_attach_listen(void)
+{
+	static const struct attachable runtime = { has_started, cuda_inject_if_started };
+
+	atexit(attachment_stop_for_exit);
+	attachment_listen(&runtime);
 }

@@ -1,7 +1,7 @@
 agent_sources += files(
   'entry.c',
-  'intercept/call_table.c', 'intercept/dispatch.c', 'intercept/launch_call.c',
-  'intercept/memory_calls.c', 'intercept/profiler.c', 'intercept/second_profiler.c',
+  'intercept/call_table.c', 'intercept/dispatch.c', 'intercept/late_start.c',
+  'intercept/launch_call.c', 'intercept/memory_calls.c', 'intercept/profiler.c', 'intercept/second_profiler.c',
   'intercept/tracer.c',
   'replay/call_log.c', 'replay/hazard.c', 'replay/launch_info.c', 'replay/measurement.c',
   'replay/nodes.c', 'replay/passes.c', 'replay/range.c', 'replay/rotation.c', 'replay/spans.c',

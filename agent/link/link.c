@@ -284,6 +284,11 @@ int link_open(const char *path)
 	return error;
 }
 
+void link_follow_environment(void)
+{
+	session.state = LINK_UNTRIED;
+}
+
 void link_stop_reconnecting(void)
 {
 	session.reconnection.is_called_off = true;

@@ -29,10 +29,12 @@ bool link_has_session(void);
 /* In a child that was forked after the link's first use. It can never have one. */
 bool link_is_disowned(void);
 
-/* These two are for session.c. Returns 0 or a negative errno. */
+/* These three are for session.c. Returns 0 or a negative errno. */
 int link_open(const char *path);
 /* Returns once the worker has all that was sent, and frees the welcomes and the shared memory. */
 void link_close(void);
+/* Between sessions: the next greeting connects as the first one does. */
+void link_follow_environment(void);
 
 /* Whether the environment asks for dispatch counts, and no session of acu has the process. */
 bool link_wants_dispatch_counts(void);

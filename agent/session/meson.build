@@ -1,3 +1,3 @@
 agent_sources += files(
-  'device_report.c', 'filter.c', 'function.c', 'launch.c', 'session.c', 'timed_launches.c',
-  'window_launches.c')
+  'attachment.c', 'device_report.c', 'filter.c', 'function.c', 'launch.c', 'session.c',
+  'timed_launches.c', 'window_launches.c')

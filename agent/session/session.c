@@ -54,6 +54,13 @@ void session_add_runtime(const struct runtime *runtime)
 	lock_release(&process.lock, LOCK_SESSION);
 }
 
+static void begin_runtimes(void)
+{
+	ranges_begin_session();
+	for (size_t i = 0; i < process.runtime_count; i++)
+		process.runtimes[i]->begin();
+}
+
 static int begin_locked(const char *socket_path)
 {
 	if (link_is_disowned())
@@ -62,12 +69,9 @@ static int begin_locked(const char *socket_path)
 		return -EBUSY;
 
 	int error = link_open(socket_path);
-	if (error)
-		return error;
-	ranges_begin_session();
-	for (size_t i = 0; i < process.runtime_count; i++)
-		process.runtimes[i]->begin();
-	return 0;
+	if (!error)
+		begin_runtimes();
+	return error;
 }
 
 static int end_locked(void)
@@ -103,6 +107,16 @@ int acu_session_end(void)
 	int error = end_locked();
 	lock_release(&process.lock, LOCK_SESSION);
 	return error;
+}
+
+void session_resume_dispatch_counts(void)
+{
+	take_lock();
+	if (!link_has_session()) {
+		link_follow_environment();
+		begin_runtimes();
+	}
+	lock_release(&process.lock, LOCK_SESSION);
 }
 
 /* Out of the terminal's reach, with `fd` for its input and output. Returns 0 if that fails. */

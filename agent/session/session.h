@@ -30,6 +30,9 @@ void session_add_runtime(const struct runtime *runtime);
  */
 void session_borrow(char *const *command, void (*greet)(void));
 
+/* After a session that interrupted them. */
+void session_resume_dispatch_counts(void);
+
 /* Each runtime calls this with the settings of its welcome, if they ask for a trace. */
 void session_join_trace(const Acu__Settings *settings);
 

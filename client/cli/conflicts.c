@@ -21,6 +21,7 @@ static const char *first_given(const struct given *options)
 static const char *option_that_asks_for_trace(const struct options *options)
 {
 	return first_given((const struct given[]){
+		{ "pid", options->pid && !options->live },
 		{ "timeline", options->timeline_path },
 		{ "repeat-for", options->repeat_for },
 		{ "trace-kinds", options->trace_kinds },
@@ -170,6 +171,29 @@ static bool check_trace(const struct options *options, GError **error)
 	return !options->top_count || check_top(options, error);
 }
 
+static bool check_pid(const struct options *options, GError **error)
+{
+	const char *refused = first_given((const struct given[]){
+		{ "import", options->imports->len },
+		{ "diff", options->compared->len },
+		{ "dry-run", options->dry_run },
+		{ "repeat-for", options->repeat_for },
+		{ "timeout", options->timeout },
+		{ options->include_option, options->range_includes->len },
+		{ options->exclude_option, options->range_excludes->len },
+		{ 0 },
+	});
+
+	if (!options->pid)
+		return !options->duration ||
+		       fail(error,
+			    "--duration needs --pid. --timeout ends a program that acu runs.");
+	if (*options->command)
+		return fail(error, "--pid names a running process, so acu cannot run '%s' too.",
+			    *options->command);
+	return !refused || fail(error, "--%s cannot be used with --pid.", refused);
+}
+
 static bool check_diff(const struct options *options, GError **error)
 {
 	guint count = options->compared->len;
@@ -231,5 +255,6 @@ bool conflicts_check(const struct options *options, GError **error)
 		return fail(error,
 			    "--%s cannot be used with --import, as it needs a running program.",
 			    needs_program);
-	return check_trace(options, error) && check_diff(options, error);
+	return check_pid(options, error) && check_trace(options, error) &&
+	       check_diff(options, error);
 }

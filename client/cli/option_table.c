@@ -187,6 +187,13 @@ const struct option_entry option_table[] = {
 	       .minimum = LIVE_INTERVAL_MIN_NS, .maximum = LIVE_INTERVAL_MAX_NS,
 	       .help = "With --live, the nanoseconds between two samples (default: 4000)"),
 
+	HEADING("A running process"),
+	OPTION("pid", 0, NUMBER, pid, .minimum = 1, .maximum = INT32_MAX,
+	       .help = "Trace this process and its descendants instead of running a program, or "
+		       "with --live also count their kernels"),
+	OPTION("duration", 0, TEXT, duration, .argument = "SECONDS",
+	       .help = "With --pid, let go of them after this long (default: at Ctrl-C)"),
+
 	HEADING("Monitoring"),
 	OPTION("monitor", 0, FLAG, monitor,
 	       .help = "Only count the program's kernels, for the metrics that acud serves"),

@@ -289,7 +289,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	options->command = parser.next;
 	if (!settle_grouping(options, error) || !settle_callers(options, error))
 		return false;
-	options->trace |= (!options->live && (options->trace_kinds || options->timeline_path)) ||
+	options->trace |= (!options->live &&
+			   (options->trace_kinds || options->timeline_path || options->pid)) ||
 			  options->repeat_for || options->page == PAGE_SUMMARY ||
 			  options->page == PAGE_TRACE;
 	if (options->has_other_ranks && replay_mode_reruns(options->replay_mode) && !options->trace)

@@ -84,6 +84,9 @@ struct options {
 	bool profile_from_start;
 	bool ignore_profiler_calls;
 
+	/* 0 unless acu attaches to a running process, whose `command` that then is. */
+	guint64 pid;
+	const char *duration;
 	const char *timeout;
 	bool kill;
 	bool check_exit_code;

@@ -283,6 +283,8 @@ static bool explain_unlisted_agent(const Acu__SessionGrant *grant)
 static void explain_silence(const struct options *options, const Acu__SessionGrant *grant)
 {
 	notice(NOTICE_WARNING, "No device work was seen.");
+	if (!grant)
+		return;
 	if (is_seen_to_clear_environment(options->command)) {
 		notice(NOTICE_WARNING,
 		       "%s clears the environment, through which acu reaches the program. Put acu "

@@ -4,6 +4,7 @@
 #include "client/cli/options.h"
 #include "session.pb-c.h"
 
+/* `grant` is NULL if it is known that the agent was not kept from the program. */
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
 			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally);
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,

@@ -37,7 +37,7 @@ static void add_children(GArray *found, const GArray *processes, pid_t parent)
 }
 
 /* Of pid_t, parents first, for g_array_unref(). Leaves out the process session `excluded`. */
-static GArray *list_descendants(pid_t excluded)
+static GArray *list_descendants_of(pid_t root, pid_t excluded)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct process));
 	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
@@ -47,7 +47,7 @@ static GArray *list_descendants(pid_t excluded)
 	for (const char *name; listing && (name = g_dir_read_name(listing));)
 		if (read_process(name, excluded, &process))
 			g_array_append_val(processes, process);
-	add_children(found, processes, getpid());
+	add_children(found, processes, root);
 
 	/* The listing is not one instant, so a reused pid could otherwise make a loop. */
 	for (guint i = 0; i < found->len && found->len < processes->len; i++)
@@ -55,9 +55,17 @@ static GArray *list_descendants(pid_t excluded)
 	return found;
 }
 
+GArray *process_tree_list(pid_t root, bool is_alone)
+{
+	GArray *pids =
+		is_alone ? g_array_new(false, false, sizeof(pid_t)) : list_descendants_of(root, -1);
+
+	return g_array_prepend_val(pids, root);
+}
+
 static void signal_descendants(pid_t excluded, int signal_number)
 {
-	g_autoptr(GArray) pids = list_descendants(excluded);
+	g_autoptr(GArray) pids = list_descendants_of(getpid(), excluded);
 
 	for (guint i = 0; i < pids->len; i++)
 		kill(g_array_index(pids, pid_t, i), signal_number);
@@ -83,7 +91,7 @@ static void reap(struct process_tree *tree)
 	if (tree->is_killing)
 		process_tree_kill(tree);
 	if (target->has_ended) {
-		g_autoptr(GArray) left = list_descendants(tree->daemon);
+		g_autoptr(GArray) left = list_descendants_of(getpid(), tree->daemon);
 
 		tree->is_done = !left->len || (tree->waits_only_for_target && !tree->is_killing);
 	}

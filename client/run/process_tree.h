@@ -28,3 +28,6 @@ bool process_tree_restart(struct process_tree *tree, int signal_fd);
 
 /* Kills the whole tree, and whatever it manages to start meanwhile. */
 void process_tree_kill(struct process_tree *tree);
+
+/* Of pid_t, for g_array_unref(): any process, and its descendants unless `is_alone`. */
+GArray *process_tree_list(pid_t root, bool is_alone);

@@ -173,6 +173,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.job = job_find(&job, environ);
 	session.settings = settings;
 	session.is_block = recording->is_block;
+	session.attached_pid = recording->attached_pid;
 	if (selection) {
 		session.n_sections = selection->sections->len;
 		session.sections = (Acu__Section **)selection->sections->pdata;

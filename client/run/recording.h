@@ -54,6 +54,7 @@ struct recording {
 	/* Only under --top. */
 	struct top_metrics *top_metrics;
 	bool is_block;
+	uint32_t attached_pid;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
 	/* The session was ended by an error, which the report holds. */

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/attach/agents.h"
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/cli/filter_options.h"
@@ -40,6 +41,10 @@ struct session {
 	struct target target;
 	struct recording recording;
 	struct process_tree tree;
+	/* Under --pid, in their place. */
+	struct agents agents;
+	uint64_t duration_ms;
+	bool have_agents_ended;
 	off_t input_mark;
 	struct binary_folder binaries;
 	/* NULL if acu keeps to its own descendants. */
@@ -58,13 +63,18 @@ struct session {
 /* It loads no agent. */
 static const Acu__SessionGrant no_grant = ACU__SESSION_GRANT__INIT;
 
+static bool runs_program(const struct session *session)
+{
+	return !session->plan->served && !session->options->is_block && !session->options->pid;
+}
+
 /* acud has every launch by now, and the agent is still waiting to hear so. */
 static void kill_if_complete(struct session *session, uint64_t launch_count)
 {
 	uint64_t count = session->plan->settings->filter->count;
 
 	if (!count || launch_count < count || !session->options->kill || session->tree.is_killing ||
-	    session->tree.is_done || session->plan->served)
+	    session->tree.is_done || !runs_program(session))
 		return;
 	/* Other hosts count for themselves, and a launcher's daemons are beyond acu's signals. */
 	if (session->host_plan &&
@@ -87,7 +97,7 @@ static void abort_session(struct session *session, const char *why)
 {
 	recording_abort(&session->recording, why);
 	rank_server_kill(&session->ranks);
-	if (!session->tree.is_done && !session->plan->served)
+	if (!session->tree.is_done && runs_program(session))
 		process_tree_kill(&session->tree);
 }
 
@@ -126,7 +136,9 @@ static void on_loss(void *owner)
 
 	if (!session->recording.has_failed)
 		notice(NOTICE_ERROR, "acud has ended %s. The program goes on unprofiled.",
-		       session->connection.is_dismissed ? "the session" : "unexpectedly");
+		       session->connection.is_dismissed
+			       ? "the session"
+			       : "unexpectedly, or a limit on memory has ended its worker");
 }
 
 static bool request_session(struct session *session, GError **error)
@@ -199,21 +211,22 @@ static void plan_for_hosts(struct session *session)
 static int start_target(struct session *session, GError **error)
 {
 	bool has_files = session->recording.file.fd >= 0;
-	bool is_block = session->options->is_block;
+	bool is_running = !runs_program(session);
 
-	if (is_block) {
-		session->target.pid = getppid();
+	if (is_running) {
+		session->target.pid =
+			session->options->pid ? (pid_t)session->options->pid : getppid();
 	} else {
 		session->input_mark = target_input_mark();
 		plan_for_hosts(session);
 	}
-	if (!(is_block || fork_target(session, error)) ||
+	if (!(is_running || fork_target(session, error)) ||
 	    !(has_files || claim_files(session, error)))
 		return EXIT_FAILURE;
 
 	notice_catch_up();
 
-	int status = is_block ? 0 : target_release(&session->target, error);
+	int status = is_running ? 0 : target_release(&session->target, error);
 	if (!status) {
 		if (!has_files)
 			streams_begin(session->plan->streams);
@@ -343,14 +356,19 @@ static bool has_results(const struct session *session)
 
 static void explain_lack(const struct session *session)
 {
+	bool may_have_missed = !session->options->pid &&
+			       !host_plan_is_launcher(session->options->command[0]) &&
+			       !session->recording.next_ids.process;
+	const Acu__SessionGrant *grant = may_have_missed ? session->grant : NULL;
+
 	if (session->options->repeat_for && !session->recording.repetitions)
 		notice(NOTICE_WARNING,
 		       "The run to warm up did not end well, so nothing was traced.");
 	else if (session->plan->settings->trace_kinds)
-		explain_empty_trace(session->options, session->plan->settings, session->grant);
+		explain_empty_trace(session->options, session->plan->settings, grant);
 	else
-		explain_empty_result(session->options, session->plan->settings->filter,
-				     session->grant, session->tally);
+		explain_empty_result(session->options, session->plan->settings->filter, grant,
+				     session->tally);
 }
 
 static void announce_end(const struct session *session)
@@ -361,6 +379,11 @@ static void announce_end(const struct session *session)
 
 	if (session->options->is_block)
 		notice(NOTICE_PROGRESS, "The block has ended");
+	else if (session->options->pid)
+		notice(NOTICE_PROGRESS,
+		       session->have_agents_ended ? "The work of process %d has ended"
+						  : "Process %d runs on without acu",
+		       session->target.pid);
 	else if (was_killed_by_us(session))
 		notice(NOTICE_PROGRESS, "Process %d terminated by acu", session->target.pid);
 	else if (WIFSIGNALED(status))
@@ -454,8 +477,28 @@ static void add_other_hosts(struct session *session, int signal_fd)
 		message_free(session->tally);
 		session->tally = g_steal_pointer(&tally);
 	}
-	if (!session->options->has_other_ranks && !was_killed_by_us(session))
-		host_reports_note_missing_ranks(&session->recording, session->host_plan);
+	if (session->options->has_other_ranks || !runs_program(session) ||
+	    was_killed_by_us(session))
+		return;
+	host_reports_note_missing_ranks(&session->recording, session->host_plan);
+	if (host_plan_is_launcher(session->options->command[0]) &&
+	    !session->recording.started_ranks->len && !session->recording.next_ids.process)
+		recording_note_partial(
+			&session->recording,
+			"No rank of the job has reached acu. Each host needs acu at the same path, "
+			"and the launcher must not be given a task prolog or fork agent of its "
+			"own.");
+}
+
+static void trace_attached(struct session *session, int signal_fd)
+{
+	const GPtrArray *refusals = session->agents.refusals;
+
+	session->have_agents_ended =
+		agents_trace(&session->agents, session->loop, session->grant->agent_socket,
+			     session->duration_ms, signal_fd);
+	for (guint i = 0; i < refusals->len; i++)
+		recording_note_partial(&session->recording, "%s", (char *)refusals->pdata[i]);
 }
 
 static void run_to_end(struct session *session, int signal_fd)
@@ -468,6 +511,8 @@ static void run_to_end(struct session *session, int signal_fd)
 		evtimer_add(deadline, &left);
 	if (session->options->is_block)
 		session->tree.interruption = block_wait(session->loop, session->grant, signal_fd);
+	else if (session->options->pid)
+		trace_attached(session, signal_fd);
 	else
 		do
 			process_tree_wait(&session->tree, session->loop, signal_fd);
@@ -554,13 +599,13 @@ static int run_in_session(struct session *session, GError **error)
 			       : EXIT_USAGE;
 	binary_folder_remove(&session->binaries);
 	/* A login node has no device. A refusal has nothing but its words. */
-	if (!session->options->own_host_only &&
+	if (runs_program(session) && !session->options->own_host_only &&
 	    host_plan_is_launcher(session->options->command[0]) &&
 	    g_str_has_prefix((*error)->message, NOTHING_TO_PROFILE)) {
 		go_on_without_session(session, error);
 		return run_target(session, error);
 	}
-	if (!session->options->has_other_ranks)
+	if (!session->options->has_other_ranks || session->options->pid)
 		return EXIT_FAILURE;
 
 	/* A rank may get no session, as on a node that has no device. */
@@ -578,6 +623,20 @@ static int run_in_session(struct session *session, GError **error)
 	return run_target(session, error);
 }
 
+/* Returns 0, or an exit status. */
+static int find_target(struct session *session, GError **error)
+{
+	const struct options *options = session->options;
+
+	if (!options->pid)
+		return options->is_block
+			       ? 0
+			       : target_find(&session->target, options->command[0], error);
+
+	g_autoptr(GArray) pids = process_tree_list((pid_t)options->pid, options->application_only);
+	return agents_reach(&session->agents, pids, error) ? 0 : EXIT_FAILURE;
+}
+
 int session_run(const struct session_plan *plan, GError **error)
 {
 	struct session session = {
@@ -587,22 +646,23 @@ int session_run(const struct session_plan *plan, GError **error)
 		.connection = { .on_message = on_message, .on_loss = on_loss, .owner = &session },
 		.recording = { .file = *plan->report,
 			       .top_metrics = plan->top_metrics,
-			       .is_block = plan->options->is_block },
+			       .is_block = plan->options->is_block,
+			       .attached_pid = plan->options->pid },
 	};
 
 	if (!seconds_from_option("--repeat-for", plan->options->repeat_for, &session.repeat_ms,
+				 error) ||
+	    !seconds_from_option("--duration", plan->options->duration, &session.duration_ms,
 				 error))
 		return EXIT_USAGE;
 	session.loop = event_base_new();
 	recording_init(&session.recording);
 
-	int status = plan->served ? serve_host(&session, error)
-		     : plan->options->is_block
-			     ? 0
-			     : target_find(&session.target, plan->options->command[0], error);
+	int status = plan->served ? serve_host(&session, error) : find_target(&session, error);
 	if (!status && !plan->served)
 		status = run_in_session(&session, error);
 	target_finish(&session.target);
+	agents_finish(&session.agents);
 	connection_close(&session.connection);
 	binary_folder_remove(&session.binaries);
 	*plan->report = session.recording.file;

@@ -6,6 +6,7 @@ import tempfile
 from harness import TESTS, WORKLOADS, Machine
 
 from .against_stock import against_stock
+from .attachment_cost import attachment_cost
 from .ballast import ballast
 from .default_options import generating, one_launch, synced, training, tuning
 from .device_route import device_route
@@ -61,6 +62,7 @@ BENCHMARKS = {
     "trace-busy": beside_a_busy_gpu,
     "live-training": lambda m: live_cost(m, "torch_step.py", 100),
     "live-decode": lambda m: live_cost(m, "graph_decode.py", 3000),
+    "attachment": attachment_cost,
     "monitoring": monitoring_cost,
     "python-blocks": python_blocks,
     "python-sweep": python_sweep,

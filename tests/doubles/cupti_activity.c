@@ -172,6 +172,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
 	(void)flag;
+	graph_spoil_capture();
 	/* A real device goes on working between flushes. */
 	queue_poll_context(NULL);
 	pthread_mutex_lock(&lock);

@@ -78,6 +78,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 /* Leaves a file behind, so that a test can tell. */
 CUptiResult cuptiFinalize(void)
 {
+	graph_spoil_capture();
 	queue_wait_for_context(NULL);
 	memset(is_enabled, 0, sizeof(is_enabled));
 	driver_observer.on_callback = NULL;

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/support/clock.h"
 
@@ -25,14 +26,18 @@
 #define REGISTERS_PER_CU 65536
 #endif
 
-static bool is_initialised;
+/* A forked child has to begin anew. */
+static pid_t initialised_pid;
 struct driver_observer driver_observer;
 _Thread_local struct origin current_origin;
 
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-	if (driver_observer.on_callback)
-		driver_observer.on_callback(domain, id, data);
+	/* Another thread may be in cuptiFinalize(). */
+	__auto_type on_callback = __atomic_load_n(&driver_observer.on_callback, __ATOMIC_SEQ_CST);
+
+	if (on_callback)
+		on_callback(domain, id, data);
 }
 
 void trace_enter(struct traced_call *call, CUpti_CallbackId id, const char *name,
@@ -105,8 +110,8 @@ CUresult cuInit(unsigned Flags)
 		raise(SIGKILL);
 	if (failure)
 		return (CUresult)strtol(failure, NULL, 10);
-	is_initialised = !inject || inject();
-	return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+	initialised_pid = !inject || inject() ? getpid() : 0;
+	return initialised_pid ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }
 
 CUresult cuDriverGetVersion(int *driverVersion)
@@ -148,7 +153,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 CUresult cuDeviceGetCount(int *count)
 {
 	*count = 1;
-	return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+	return initialised_pid == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)

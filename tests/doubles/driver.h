@@ -204,6 +204,8 @@ void node_execute(const struct node *node, bool is_in_graph, struct origin origi
 
 /* False unless the stream is being captured. */
 bool graph_capture(CUstream stream, struct node node);
+/* For whatever waits for a whole context. */
+void graph_spoil_capture(void);
 
 /* Its `run` is NULL if there is none. */
 struct host_kernel host_kernel_find(const char *name);

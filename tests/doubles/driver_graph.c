@@ -1,4 +1,5 @@
 /* The driver double's graphs. Each is a chain, whose nodes it lists from the last to the first. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "tests/doubles/driver_queue.h"
@@ -16,6 +17,7 @@ static struct graph graphs[GRAPHS_MAX];
 static size_t graph_count;
 static CUstream capturing_stream;
 static struct graph *captured;
+static atomic_bool is_capture_spoilt;
 
 static struct graph *new_graph(void)
 {
@@ -72,9 +74,15 @@ bool graph_capture(CUstream stream, struct node node)
 	return true;
 }
 
+void graph_spoil_capture(void)
+{
+	is_capture_spoilt = true;
+}
+
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 {
 	ENTER(cuStreamBeginCapture_v2, hStream, mode);
+	is_capture_spoilt = false;
 	capturing_stream = hStream;
 	captured = new_graph();
 	return LEAVE(CUDA_SUCCESS);
@@ -93,7 +101,7 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 	ENTER(cuStreamEndCapture, hStream, phGraph);
 	capturing_stream = NULL;
 	*phGraph = (CUgraph)captured;
-	return LEAVE(CUDA_SUCCESS);
+	return LEAVE(is_capture_spoilt ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS);
 }
 
 CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)

@@ -99,6 +99,7 @@ CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
 {
 	if (!hEvent || !hCtx->is_alive)
 		return CUDA_ERROR_INVALID_HANDLE;
+	graph_spoil_capture();
 	hEvent->position = queue_end_of_context(hCtx);
 	return CUDA_SUCCESS;
 }

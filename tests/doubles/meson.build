@@ -44,3 +44,5 @@ shared_library('ppu-hgml', management_double_sources,
 shared_module('shallow-dlopen', 'shallow_dlopen.c', dependencies: dl,
   include_directories: root_include, c_args: '-DCUPTI_FOLDER="@0@"'.format(cupti_folder),
   override_options: ['b_sanitize=none'])
+
+shared_module('fatal-ptrace', 'fatal_ptrace.c', override_options: ['b_sanitize=none'])

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 
 import pytest
 from cgroups import Group
@@ -275,3 +276,35 @@ def test_a_launch_count_lets_the_tasks_of_srun_finish(slurm, double):
     run = under(slurm, slurm.node, double, ACU, "-c1", "-o", "r", ONE_PASS, "srun", "-n2", *program)
     assert (run.status, run.said) == (0, ["finished"] * 2), run.err
     assert len(report_of(double)["kernels"]) == 1
+
+
+def test_a_job_whose_ranks_all_miss_acu_is_partial(slurm, double):
+    srun = "srun", "--task-prolog=/bin/true", "-n2", "true"
+    run = under(slurm, slurm.login, double, ACU, "-o", "r", ONE_PASS, *srun)
+    assert "No rank of the job has reached acu" in report_of(double)["partial"]
+    assert "cleared environment" not in run.err
+
+
+@pytest.mark.parametrize("shape", ["script", "around srun", "from the login node"])
+def test_a_job_that_slurm_suspends_gives_the_counters_back(slurm, double, serve, shape):
+    service = serve(double)
+    user = service.user(0)
+    rounds = "launch:increment:a sync sleep:20 " * 200
+    program = cuda_script(f"alloc:a launch:increment:a sync say:up {rounds} print:a")
+    acu = [ACU, "-o", "r", ONE_PASS]
+    script = ["srun", "-u", "sh", "-c", '"$@"; true', "-", *acu, *program]
+    command = script if shape == "script" else [*acu, "srun", "-u", *program]
+    host = slurm.login if "login" in shape else slurm.node
+    job = user.start(*host.enter(user.folder), *command, env=slurm.environment)
+    assert job.stdout.readline() == "up\n"
+    job_id = slurm.ask("squeue", "-ho", "%i", "--states=running")
+    slurm.ask("scontrol", "suspend", job_id)
+    try:
+        time.sleep(2.5)
+        assert service.states("leases") == []
+        other = service.user(61002).acu(ONE_PASS, *ONE_LAUNCH)
+        assert [kernel.values.get(INPUT) for kernel in other.kernels] == [0], other.err
+    finally:
+        slurm.ask("scontrol", "resume", job_id)
+    assert finish(job).said == ["a = 201"]
+    assert [k["metrics"][INPUT]["value"] for k in report_of(user)["kernels"]] == [*range(201)]

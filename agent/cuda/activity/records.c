@@ -104,9 +104,14 @@ void records_await_flushes(void)
 
 bool records_flush_all(const struct program *program)
 {
-	if (program->capture_count || program->may_be_blocked)
-		return false;
-	api.cuptiActivityFlushAll(0);
-	api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-	return true;
+	/* A capture counts itself before it waits for flushes, so one of us sees the other. */
+	records.flushes++;
+
+	bool is_safe = !program->capture_count && !program->may_be_blocked;
+	if (is_safe) {
+		api.cuptiActivityFlushAll(0);
+		api.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	}
+	records.flushes--;
+	return is_safe;
 }

@@ -35,6 +35,9 @@ static void *open_cupti(const Acu__Welcome *welcome)
 
 bool api_load(const Acu__Welcome *welcome)
 {
+	if (api.is_loaded && welcome->settings->trace_kinds)
+		return true;
+
 	void *driver = library_open(welcome->driver_library);
 	void *cupti = driver ? open_cupti(welcome) : NULL;
 

@@ -7,15 +7,16 @@
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/source/instruction_counter.h"
 #include "agent/link/link.h"
+#include "agent/session/attachment.h"
 #include "agent/session/timed_launches.h"
 
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
-#define DETACH_DRAIN_NS (200 * NS_PER_US)
-#define DETACH_WAIT_NS (2 * NS_PER_SECOND)
+#define LEAVING_DRAIN_NS (200 * NS_PER_US)
+#define LEAVING_WAIT_NS (2 * NS_PER_SECOND)
 
 static bool is_followed(const struct cuda_process *process)
 {
-	return process->attachment == ATTACHED || process->attachment == DETACH_IS_DUE;
+	return process->subscription == SUBSCRIBED || process->subscription == LEAVING_IS_DUE;
 }
 
 /* Needs the call lock. NULL outside a profile. */
@@ -58,8 +59,9 @@ static bool has_hooks(const struct call_rule *rule)
 }
 
 /* What the call changes in the program, whatever the session makes of it. */
-static void follow_entry(struct program *program, const struct call *call)
+static void follow_entry(struct cuda_process *process, const struct call *call)
 {
+	struct program *program = &process->program;
 	const struct call_rule *rule = call->type->rule;
 	struct launch_info info;
 
@@ -69,6 +71,9 @@ static void follow_entry(struct program *program, const struct call *call)
 		program->capture_count++;
 	else if (rule->kind == CALL_FOREIGN_WORK)
 		program->may_be_blocked = api_can_replay();
+	else if (call_launches(rule->kind) &&
+		 (process->late_start.is_temporary || process->late_start.looks_for_captures))
+		late_start_follow(&process->late_start, program, call);
 	else if (call_launches(rule->kind) && !program->settings &&
 		 launch_info_read(&info, program, call))
 		launch_info_notice(&info);
@@ -104,7 +109,7 @@ static void follow_exit(struct program *program, const struct call *call)
 }
 
 /* CUPTI waits for the GPU as it leaves, which would spoil a capture and hang on blocked work. */
-static bool is_harmed_by_detaching(enum call_kind kind)
+static bool is_harmed_by_leaving(enum call_kind kind)
 {
 	return kind == CALL_BEGIN_CAPTURE || kind == CALL_FOREIGN_WORK;
 }
@@ -135,8 +140,8 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 	if (!is_followed(process)) {
 		call->disposition = IGNORED;
 		call_lock_release(&program->lock);
-		for (int64_t end = clock_now_ns() + DETACH_WAIT_NS;
-		     is_harmed_by_detaching(kind) && process->attachment == DETACHING &&
+		for (int64_t end = clock_now_ns() + LEAVING_WAIT_NS;
+		     is_harmed_by_leaving(kind) && process->subscription == LEAVING &&
 		     clock_now_ns() < end;)
 			clock_sleep_ns(NS_PER_MS);
 		return;
@@ -149,29 +154,32 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 		follow_event(program, call);
 	if (call->holds_lock)
 		return;
-	follow_entry(program, call);
+	follow_entry(process, call);
 	call_lock_mark(&program->lock);
 	release_and_collect(process, kind == CALL_DESTROY_CONTEXT);
-	if (is_harmed_by_detaching(kind) || kind == CALL_DESTROY_CONTEXT)
+	if (is_harmed_by_leaving(kind) || kind == CALL_DESTROY_CONTEXT)
 		records_await_flushes();
 }
 
 /* Needs the call lock. If true, release it and call cuptiFinalize(). */
-static bool prepare_to_detach(struct cuda_process *process, enum call_kind kind)
+static bool prepare_to_leave(struct cuda_process *process, enum call_kind kind)
 {
 	struct program *program = &process->program;
 
-	if (process->attachment != DETACH_IS_DUE || program->is_exiting ||
-	    !profiler_is_done(&process->session.profiler) || program->capture_count ||
-	    !call_lock_is_quiet(&program->lock) || pauses_may_need_correction(&program->pauses) ||
-	    !(call_waits(kind) || (call_launches(kind) && process->may_detach_at_launch)))
+	if (process->subscription != LEAVING_IS_DUE || program->is_exiting)
 		return false;
-	process->may_detach_at_launch = false;
-	if (!context_drain_all(program, DETACH_DRAIN_NS))
+	if (process->late_start.is_temporary)
+		return (call_waits(kind) || call_launches(kind)) &&
+		       late_start_prepare_to_leave(&process->late_start, program);
+	if (!profiler_is_done(&process->session.profiler) || program->capture_count ||
+	    !call_lock_is_quiet(&program->lock) || pauses_may_need_correction(&program->pauses) ||
+	    !(call_waits(kind) || (call_launches(kind) && process->may_leave_at_launch)))
+		return false;
+	process->may_leave_at_launch = false;
+	if (!context_drain_all(program, LEAVING_DRAIN_NS))
 		return false;
 	context_visit_all(program, instruction_counter_leave_device);
 	snapshot_finish(&process->session.profiler.measurement.snapshot);
-	process->attachment = DETACHING;
 	return true;
 }
 
@@ -187,7 +195,7 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 		return;
 	/* A program may make millions of launches that the filters leave out. */
 	if (call->disposition == PASSED_ON && call_launches(kind) && !call->nodes &&
-	    !call->is_unidentified && process->attachment == ATTACHED) {
+	    !call->is_unidentified && process->subscription == SUBSCRIBED) {
 		call_lock_unmark(&program->lock);
 		return;
 	}
@@ -206,13 +214,17 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 	call->nodes = NULL;
 	follow_exit(program, call);
 
-	bool detaches = prepare_to_detach(process, kind);
+	bool leaves = prepare_to_leave(process, kind);
+	if (leaves)
+		process->subscription = LEAVING;
 	release_and_collect(process, call_waits(kind));
 	if (is_traced)
 		tracer_after_exit(&session->tracer, call);
-	if (detaches) {
+	if (leaves) {
 		api.cuptiFinalize();
-		process->attachment = DETACHED;
+		session->serial++;
+		process->subscription =
+			process->late_start.is_temporary ? NOT_SUBSCRIBED : HAS_LEFT;
 	}
 }
 
@@ -252,7 +264,7 @@ void dispatch_annotation(struct cuda_process *process)
 /* Without counters, turning the callbacks off is enough. */
 static void stop_following(struct cuda_process *process)
 {
-	process->attachment = DETACHED;
+	process->subscription = HAS_LEFT;
 	call_table_switch(&process->calls, ALL_CALLS, false);
 }
 
@@ -264,7 +276,8 @@ bool dispatch_tick(struct cuda_process *process, bool is_asked)
 
 	if (process->session.kind == TRACE_SESSION) {
 		is_done = !tracer_tick(&process->session.tracer, is_asked);
-		if (is_done && !exit_has_begun() && !process->expects_blocks)
+		if (is_done && !exit_has_begun() && !process->expects_blocks &&
+		    !attachment_is_possible())
 			stop_following(process);
 		return !is_done;
 	}
@@ -276,8 +289,8 @@ bool dispatch_tick(struct cuda_process *process, bool is_asked)
 	}
 	if (is_done) {
 		callers_stop();
-		process->attachment = api_can_replay() ? DETACH_IS_DUE : DETACHED;
-		process->may_detach_at_launch = true;
+		process->subscription = api_can_replay() ? LEAVING_IS_DUE : HAS_LEFT;
+		process->may_leave_at_launch = true;
 	}
 
 	bool goes_on = is_followed(process) && !program->is_exiting;
@@ -346,8 +359,8 @@ void dispatch_end_session(struct cuda_process *process)
 		measurement_release(&session->profiler.measurement, true);
 		pauses_end(program, held_since_ns);
 	}
-	if (process->attachment == DETACH_IS_DUE)
-		process->attachment = ATTACHED;
+	if (process->subscription == LEAVING_IS_DUE)
+		process->subscription = SUBSCRIBED;
 	session->kind = NO_SESSION;
 	session->serial++;
 	program->settings = NULL;

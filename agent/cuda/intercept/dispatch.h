@@ -1,19 +1,20 @@
 /* The root of the CUDA agent's state, and the way of each event from there to the session. */
 #pragma once
 
+#include "agent/cuda/intercept/late_start.h"
 #include "agent/cuda/intercept/profiler.h"
 #include "agent/cuda/intercept/tracer.h"
 
-enum attachment {
-	UNATTACHED,
-	ATTACHED,
+enum subscription {
+	NOT_SUBSCRIBED,
+	SUBSCRIBED,
 	/* Nothing more will be profiled. Callbacks that are merely off leave every launch slower.
 	 */
-	DETACH_IS_DUE,
+	LEAVING_IS_DUE,
 	/* cuptiFinalize() is running. */
-	DETACHING,
-	/* For good: the program runs as it would without us. */
-	DETACHED,
+	LEAVING,
+	/* For good, after a profile: the program runs as it would without us. */
+	HAS_LEFT,
 };
 
 enum session_kind {
@@ -35,11 +36,12 @@ struct cuda_session {
 struct cuda_process {
 	struct program program;
 	struct call_table calls;
-	_Atomic enum attachment attachment;
-	/* A program that keeps the GPU busy pays for one try at detaching each tick. */
-	bool may_detach_at_launch;
+	_Atomic enum subscription subscription;
+	/* A program that keeps the GPU busy pays for one try at leaving each tick. */
+	bool may_leave_at_launch;
 	/* More sessions may come, so CUPTI stays. */
 	bool expects_blocks;
+	struct late_start late_start;
 	struct cuda_session session;
 };
 

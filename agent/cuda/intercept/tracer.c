@@ -2,6 +2,7 @@
 
 #include "agent/base/exit.h"
 #include "agent/cuda/activity/records.h"
+#include "agent/session/attachment.h"
 #include "agent/session/session.h"
 #include "agent/trace/delivery.h"
 #include "agent/trace/live.h"
@@ -61,6 +62,19 @@ static void await_sampler(struct tracer *tracer, const struct call *call)
 	if (!call->data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
 		return;
 	events_add_live_start(&tracer->events, call->data->context, call->data->contextUid);
+	if (!attachment_is_active())
+		live_await_sampler(trace_is_on());
+}
+
+void tracer_await_sampler(struct tracer *tracer)
+{
+	struct program *program = tracer->program;
+
+	call_lock_take(&program->lock);
+	for (size_t i = 0; i < program->contexts.count; i++)
+		events_add_live_start(&tracer->events, program->contexts.items[i]->handle,
+				      program->contexts.items[i]->id);
+	call_lock_release(&program->lock);
 	live_await_sampler(trace_is_on());
 }
 
@@ -116,7 +130,8 @@ void tracer_after_exit(struct tracer *tracer, const struct call *call)
 {
 	/* The program has said where the work that matters begins. */
 	if (call_kind_of(call) == CALL_PROFILER_START && tracer->has_awaited_sampler &&
-	    trace_is_on() && tracer->program->settings->wait_for_profiler_start &&
+	    !attachment_is_active() && trace_is_on() &&
+	    tracer->program->settings->wait_for_profiler_start &&
 	    !atomic_exchange(&tracer->has_started, true))
 		live_await_sampler(true);
 	if (call_kind_of(call) == CALL_DESTROY_CONTEXT && tracer->follows_work && !exit_has_begun())
@@ -144,16 +159,20 @@ static void declare_collected(struct tracer *tracer, unsigned begun)
 		delivery_expect_work(LINK_CUDA);
 }
 
-/* False if the GPU is still at work. */
-static bool stop_and_collect(struct tracer *tracer)
+/* False if the GPU is still at work. Until `deadline_ns`, it waits for captures to end. */
+static bool stop_and_collect(struct tracer *tracer, int64_t deadline_ns)
 {
-	call_lock_take(&tracer->program->lock);
-	tracer->is_stopped = true;
-	events_switch(&tracer->events, false);
-	records_drain(tracer->program, FINAL_DRAIN_NS);
-	call_lock_release(&tracer->program->lock);
-	if (records_flush_all(tracer->program))
-		return true;
+	for (bool is_last = false; !is_last; clock_sleep_ns(NS_PER_MS)) {
+		is_last = clock_now_ns() >= deadline_ns || attachment_is_stopped();
+		call_lock_take(&tracer->program->lock);
+		if (!atomic_exchange(&tracer->is_stopped, true))
+			events_switch(&tracer->events, false);
+
+		bool is_drained = records_drain(tracer->program, FINAL_DRAIN_NS);
+		call_lock_release(&tracer->program->lock);
+		if ((is_drained || is_last) && records_flush_all(tracer->program))
+			return true;
+	}
 	link_note("A process's trace ended while its GPU was at work, so its last events are "
 		  "missing.");
 	return false;
@@ -164,7 +183,7 @@ static void collect_at_exit(struct tracer *tracer)
 	follow_work(tracer);
 
 	unsigned begun = tracer->begun;
-	if (stop_and_collect(tracer)) {
+	if (stop_and_collect(tracer, 0)) {
 		if (tracer->due_kernels > tracer->events.kernel_count)
 			outbox_count_lost(tracer->due_kernels - tracer->events.kernel_count, 0, 0);
 		declare_collected(tracer, begun);
@@ -210,9 +229,16 @@ void tracer_on_process_exit(struct tracer *tracer)
 		delivery_after_wait(tracer->ticker);
 }
 
+void tracer_stop(struct tracer *tracer, int64_t deadline_ns)
+{
+	if (!tracer->is_stopped)
+		tracer->has_all_work = stop_and_collect(tracer, deadline_ns);
+}
+
 void tracer_finish(struct tracer *tracer)
 {
-	if (!tracer->is_stopped && stop_and_collect(tracer))
+	tracer_stop(tracer, 0);
+	if (tracer->has_all_work)
 		delivery_has_all_work(LINK_CUDA);
 	events_close(&tracer->events);
 	delivery_drain();

@@ -20,6 +20,8 @@ struct tracer {
 	/* The thread whose exit handler has asked for the last events, or 0. */
 	atomic_uint exiting_thread;
 	bool was_busy;
+	/* After tracer_stop(). */
+	bool has_all_work;
 	/* In a live session: at the first launch, and at the first call of the profiler's start. */
 	atomic_bool has_awaited_sampler;
 	atomic_bool has_started;
@@ -42,6 +44,9 @@ struct tracer {
 bool tracer_start(struct tracer *tracer, struct program *program, const struct call_table *calls,
 		  struct ticker *ticker);
 
+/* In a live attachment, the agent's own thread waits for it, and the program does not. */
+void tracer_await_sampler(struct tracer *tracer);
+
 /* For calls that give work or may wait. They need no lock. */
 void tracer_enter_work(struct tracer *tracer, const struct call *call);
 void tracer_exit_work(struct tracer *tracer, const struct call *call);
@@ -59,5 +64,7 @@ bool tracer_tick(struct tracer *tracer, bool is_asked);
 /* For each run of the exit handler. It takes no lock, as exit() may come from a signal handler. */
 void tracer_on_process_exit(struct tracer *tracer);
 
-/* As the session ends, once the ticker has stopped. */
+/* As the session ends, once the ticker has stopped. Waits for captures until the deadline. */
+void tracer_stop(struct tracer *tracer, int64_t deadline_ns);
+/* Stops it if need be, and delivers the rest. */
 void tracer_finish(struct tracer *tracer);

@@ -58,6 +58,11 @@ static char *command_to_run(const struct overview *overview, const char *options
 				       strstr(options, "--timeline") ? "timeline=\"timeline.json\""
 				       : strstr(options, "--trace")  ? "mode=\"trace\""
 								     : "");
+	/* Nothing is replayed in a process that acu has not started. */
+	if (overview->attached_pid)
+		return g_strdup_printf("acu %s --pid %u --duration 5",
+				       strstr(options, "--top") ? "--live" : options,
+				       overview->attached_pid);
 	return make_command(options, overview->command ? overview->command : "", "PROGRAM", "");
 }
 

@@ -138,6 +138,7 @@ struct overview {
 	const char *report;
 	const char *command;
 	bool is_block;
+	uint32_t attached_pid;
 	bool tracks_ranges;
 	bool tracks_callers;
 

@@ -67,7 +67,8 @@ static void judge_trace(struct verdict_text *verdict, const struct overview *ove
 		SAY(verdict, "It waits %s for the host in %" PRIu64 " long pause%s of up to %s.",
 		    TIME_TEXT(ns[TIME_LONG_PAUSES]), time->long_pause_count,
 		    time->long_pause_count == 1 ? "" : "s", TIME_TEXT(time->longest_pause_ns));
-	SAY(verdict, "Start-up takes another %s.", TIME_TEXT(ns[TIME_START_UP]));
+	if (ns[TIME_START_UP] > 0)
+		SAY(verdict, "Start-up takes another %s.", TIME_TEXT(ns[TIME_START_UP]));
 	if (time->user_count > 1)
 		SAY(verdict, "These are sums over %u processes or devices.", time->user_count);
 	if (time->lacks_copies)

@@ -1,0 +1,76 @@
+#include "agent/cuda/intercept/late_start.h"
+
+#include "agent/cuda/replay/launch_info.h"
+#include "agent/link/link.h"
+#include "agent/session/attachment.h"
+#include "proto/support/clock.h"
+
+/* CUDA has no way to ask for captures, so one that launches nothing for this long goes unseen. */
+#define SEARCH_NS NS_PER_SECOND
+#define SETTLE_SECONDS 10
+#define LEAVING_WAIT_NS (500 * NS_PER_MS)
+#define LEAVING_PAUSE_FACTOR 100
+
+void late_start_begin(struct late_start *start, struct program *program)
+{
+	*start = (struct late_start){ .looks_for_captures = true };
+	program->may_be_blocked = true;
+}
+
+void late_start_follow(struct late_start *start, struct program *program, const struct call *call)
+{
+	CUstreamCaptureStatus status;
+	struct launch_info info;
+
+	if (call->data->context)
+		context_find(program, call->data->context);
+	if (start->looks_for_captures && !program->capture_count &&
+	    launch_info_read(&info, program, call) &&
+	    !api.cuStreamIsCapturing(info.request.config.hStream, &status) &&
+	    status != CU_STREAM_CAPTURE_STATUS_NONE) {
+		program->capture_count++;
+		start->found_ns = clock_now_ns();
+	}
+}
+
+bool late_start_settle(struct late_start *start, struct program *program)
+{
+	int64_t deadline_ns = clock_now_ns() + SETTLE_SECONDS * NS_PER_SECOND;
+
+	start->found_ns = clock_now_ns();
+	while (program->capture_count ||
+	       (start->looks_for_captures && clock_now_ns() - start->found_ns < SEARCH_NS)) {
+		if (attachment_is_stopped())
+			return false;
+		if (clock_now_ns() > deadline_ns) {
+			link_note_unprofiled("it has been capturing a graph for %d s",
+					     SETTLE_SECONDS);
+			return false;
+		}
+		call_lock_release(&program->lock);
+		clock_sleep_ns(NS_PER_MS);
+		call_lock_take(&program->lock);
+	}
+	start->looks_for_captures = false;
+	return true;
+}
+
+bool late_start_prepare_to_leave(struct late_start *start, struct program *program)
+{
+	int64_t begun_ns = clock_now_ns();
+
+	if (begun_ns < start->next_leaving_ns || program->capture_count)
+		return false;
+	/* The wait releases the lock, and other threads are not to try too. */
+	start->next_leaving_ns = INT64_MAX;
+
+	bool is_idle = call_lock_wait_for_quiet(&program->lock, LEAVING_WAIT_NS) &&
+		       !program->capture_count && !program->is_exiting &&
+		       context_drain_all(program, LEAVING_WAIT_NS);
+	int64_t now_ns = clock_now_ns();
+
+	start->next_leaving_ns = now_ns + LEAVING_PAUSE_FACTOR * (now_ns - begun_ns);
+	while (is_idle && program->contexts.count)
+		context_forget(program, program->contexts.items[0]->handle);
+	return is_idle;
+}

@@ -1,0 +1,28 @@
+"""--pid on a busy, threaded PyTorch process with graphs, which checks its own results."""
+
+import json
+import time
+
+from attaching import TORCH_SERVER, ask, attach, kernels_of, serving
+from harness import ACU, finish
+
+
+def test_fifty_attachments_in_a_row(cuda):
+    with serving(cuda, *TORCH_SERVER) as server:
+        for _ in range(50):
+            run = attach(cuda, server, "--trace-kinds=kernel", seconds=0.1)
+            assert run.status == 0 and "WARNING" not in run.err, run.err
+        assert {bool(x.get("in_graph")) for x in kernels_of(cuda)} == {False, True}
+
+
+def test_alone_acu_is_killed_at_every_stage_of_a_live_attachment(cuda):
+    with serving(cuda, *TORCH_SERVER) as server:
+        for delay in 0.01, 0.03, 0.1, 0.3, 0.8, 1.3, 1.8, 2.3, 2.8, 3.3:
+            acu = cuda.start(ACU, "--live", f"--pid={server.pid}", "--duration=0.5")
+            time.sleep(delay)
+            acu.kill()
+            finish(acu)
+        ask(server)
+        assert attach(cuda, server, "--live", seconds=1).status == 0
+        overview = json.loads(cuda.acu("-i", "r", "--page=overview", "--json").out)
+        assert overview["kind"] == "live" and overview["rows"][0]["bound"]

@@ -1,0 +1,189 @@
+"""--pid traces a running process, which goes on as if nothing had happened."""
+
+import contextlib
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from attaching import SERVER, ask, attach, kernels_of, serving
+from harness import ACU, cuda_script, finish, needs_plain_build
+from monitored import LISTEN
+from service import wait_until
+
+DISPATCHES = "acu_kernel_dispatches_total"
+
+
+@contextlib.contextmanager
+def waiting(machine, *launcher):
+    """It is sanitized if acu is."""
+    script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a print:a")
+    process = machine.start(*launcher, *script)
+    assert process.stdout.readline().startswith("waiting")
+    try:
+        yield process
+    finally:
+        run = finish(process, "\n")
+    assert (run.status, run.out) == (0, "a = 2\n"), run.err
+
+
+def thread_names(process):
+    return [(x / "comm").read_text().strip() for x in Path(f"/proc/{process.pid}/task").iterdir()]
+
+
+@needs_plain_build
+def test_a_server_and_its_worker_are_traced(cuda):
+    with serving(cuda, *SERVER, "worker") as server:
+        run = attach(cuda, server, seconds=0.5)
+        assert run.status == 0 and "Attached to 2 processes" in run.err, run.err
+        assert "WARNING" not in run.err and f"Process {server.pid} runs on" in run.err
+        kernels = kernels_of(cuda)
+        assert len({x["pid"] for x in kernels}) == 2
+        assert {bool(x.get("in_graph")) for x in kernels} == {False, True}
+        unsaved = cuda.acu(f"--pid={server.pid}", "--duration=0.3", "--page=overview")
+        assert f"--pid {server.pid} --duration" in unsaved.out
+        assert attach(cuda, server, "--target-processes=application-only").status == 0
+        assert {x["pid"] for x in kernels_of(cuda)} == {server.pid}
+
+
+@needs_plain_build
+def test_cupti_leaves_after_each_attachment(double):
+    finalized = double.folder / "finalized"
+    with serving(double) as server:
+        for _ in range(4):
+            assert attach(double, server).status == 0 and kernels_of(double)
+            wait_until(finalized.exists)
+            finalized.unlink()
+            ask(server)
+        wait_until(lambda: thread_names(server).count("acu-agent") == 2)
+
+
+@needs_plain_build
+def test_live_counters_of_a_running_process(double):
+    with serving(double) as server:
+        run = attach(double, server, "--live", "--pm-sampling-interval=100000", seconds=1)
+        assert run.status == 0 and "WARNING" not in run.err, run.err
+        (report,) = json.loads(double.acu("-i", "r", "--json").out)["reports"]
+        values = [x["metrics"]["dram__bytes_read.sum"].get("value") for x in report["kernels"]]
+        assert pytest.approx(4 * 64) in values
+
+
+@needs_plain_build
+def test_a_capture_that_began_before_is_left_to_end(cuda):
+    with serving(cuda, CAPTURE_SECONDS="2") as server:
+        time.sleep(0.2)
+        assert attach(cuda, server).status == 0 and kernels_of(cuda)
+
+
+@needs_plain_build
+def test_killing_acu_at_any_time_harms_nothing(cuda):
+    for delays in [0.004 * i for i in range(12)], [0.3, 0.8, 1.2, 1.5]:
+        with serving(cuda) as server:
+            for delay in delays:
+                acu = cuda.start(ACU, f"--pid={server.pid}", "--duration=0.3")
+                time.sleep(delay)
+                acu.kill()
+                finish(acu)
+                ask(server)
+            wait_until(lambda: attach(cuda, server).status == 0)
+            assert kernels_of(cuda)
+
+
+@needs_plain_build
+@pytest.mark.parametrize("step", ["SEIZE", "INTERRUPT", "GETREGS", "SETREGS"])
+def test_acu_may_die_after_any_step_of_the_injection(double, step):
+    with serving(double) as server:
+        preload = {"LD_PRELOAD": "libfatal-ptrace.so", "DOUBLE_DIE_AFTER": step}
+        assert double.acu(f"--pid={server.pid}", env=preload).status == -signal.SIGKILL
+        ask(server)
+        assert attach(double, server).status == 0
+
+
+@needs_plain_build
+def test_without_a_duration_it_ends_at_an_interrupt_or_with_the_process(double):
+    with serving(double) as server:
+        for is_interrupted in True, False:
+            acu = double.start(ACU, "-f", "-o", "r", f"--pid={server.pid}")
+            while "Attached" not in acu.stderr.readline():
+                assert acu.poll() is None
+            assert "another acu has it" in attach(double, server, "-o", "other").error
+            time.sleep(0.1)
+            if is_interrupted:
+                acu.send_signal(signal.SIGINT)
+            else:
+                server.stdin.close()
+                server.stdin = None
+            assert finish(acu).status == 0 and kernels_of(double)
+
+
+@needs_plain_build
+def test_a_monitored_process_needs_no_ptrace_and_is_counted_again(double, serve):
+    service = serve(double, LISTEN)
+    user = service.user(0)
+    with serving(user, ACU, "--monitor", *SERVER) as server:
+        for _ in range(10):
+            options = f"--pid={server.pid}", "--duration=0.05", "-f", "-o", "r"
+            preload = {"LD_PRELOAD": "libfatal-ptrace.so", "DOUBLE_DIE_AFTER": "SEIZE"}
+            assert user.acu(*options, env=preload).status == 0 and kernels_of(user)
+        before = service.metrics().value(DISPATCHES, kernel="increment")
+        wait_until(lambda: service.metrics().value(DISPATCHES, kernel="increment") > before + 100)
+        assert service.metrics().value("acu_kernel_unfinished_processes_total") == 0
+        assert not (user.folder / "finalized").exists()
+
+
+def test_an_idle_process_gives_an_empty_trace(double):
+    with waiting(double) as process:
+        run = attach(double, process, seconds=0.1)
+        assert run.status == 3 and "No device work was seen" in run.err
+
+
+def test_a_process_that_has_not_started_cuda_is_left_alone(double):
+    process = double.start("sleep", "100")
+    assert "has not started CUDA" in attach(double, process).error
+    assert thread_names(process) == ["sleep"] and not (double.folder / "r.acurep").exists()
+    process.kill()
+    finish(process)
+    assert f"There is no process {process.pid}" in attach(double, process).error
+
+
+def test_a_stopped_process_is_left_alone(double):
+    with waiting(double) as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        assert "it is stopped; continue it first" in attach(double, process).error
+        process.send_signal(signal.SIGCONT)
+
+
+def test_a_process_under_acu_is_left_alone(double):
+    with waiting(double, ACU, "--trace", "-o", "first") as process:
+        assert "another acu has it" in attach(double, process).error
+
+
+def test_a_process_with_a_profiler_of_its_own_is_left_alone(double):
+    with waiting(double, "env", "DOUBLE_HAS_SUBSCRIBER=1") as process:
+        run = attach(double, process, seconds=0.1)
+        assert run.status == 3 and "Another profiler may be loaded" in run.err
+
+
+def test_another_user_s_process_is_refused(double, serve):
+    service = serve(double, "")
+    with waiting(service.user(1001)) as process:
+        for machine in service.user(1002), double:
+            assert "Run acu as the user who runs it" in attach(machine, process).error
+
+
+@pytest.mark.parametrize(
+    "arguments, complaint",
+    [
+        ("--duration=1 true", "--duration needs --pid"),
+        ("--pid=1 true", "cannot run 'true' too"),
+        ("--pid=1 --replay-mode=range", "cannot be used with --pid"),
+        ("--pid=1 --nvtx-include=a/", "--nvtx-include cannot be used with --pid"),
+        ("--pid=SELF --duration=soon", "--duration takes seconds"),
+    ],
+)
+def test_options_that_do_not_fit(double, arguments, complaint):
+    run = double.acu(*arguments.replace("SELF", str(os.getpid())).split())
+    assert run.status == 2 and complaint in run.error
