@@ -23,11 +23,11 @@ may_work, is_done = threading.Event(), threading.Event()
 turns = [threading.Lock() for _ in range(3)]
 
 
-def run_eagerly(stream: torch.cuda.Stream) -> torch.Tensor:
+def run_eagerly(stream):
     return model(batch)
 
 
-def run_as_graph(stream: torch.cuda.Stream) -> torch.Tensor:
+def run_as_graph(stream):
     model(batch)
     graph = torch.cuda.CUDAGraph()
     # torch.cuda.graph() would wait for the whole device, which the other threads keep busy.
@@ -40,7 +40,7 @@ def run_as_graph(stream: torch.cuda.Stream) -> torch.Tensor:
     return result.clone()
 
 
-def work(place: int) -> None:
+def work(place):
     stream = torch.cuda.Stream()
     with torch.cuda.stream(stream):
         while may_work.wait() and not is_done.is_set():
@@ -49,7 +49,7 @@ def work(place: int) -> None:
                 assert torch.equal(result, expected)
 
 
-def time_launches() -> float:
+def time_launches():
     counter = torch.zeros(1, device="cuda")
     start = time.perf_counter()
     for _ in range(TIMED_LAUNCHES):
@@ -58,7 +58,7 @@ def time_launches() -> float:
     return (time.perf_counter() - start) / TIMED_LAUNCHES
 
 
-def fail(failure: threading.ExceptHookArgs) -> None:
+def fail(failure):
     print(failure, file=sys.stderr)
     os._exit(9)
 
