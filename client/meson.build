@@ -25,6 +25,7 @@ client_sources = files(
   'output/overview/data.c', 'output/overview/printout.c', 'output/overview/text.c',
   'output/profile/caller_json.c', 'output/profile/code_json.c', 'output/profile/conditions_json.c', 'output/profile/csv.c',
   'output/profile/details.c', 'output/profile/json.c', 'output/profile/printout.c',
+  'output/profile/series_page.c',
   'output/profile/source_page.c', 'output/profile/summary_page.c', 'output/profile/text.c',
   'output/results.c',
   'output/timeline/counters.c', 'output/timeline/event_writer.c', 'output/timeline/groups.c',

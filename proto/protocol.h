@@ -35,6 +35,9 @@
 /* Makes a metric's name of an Attribute's. */
 #define ATTRIBUTE_PREFIX "device__attribute_"
 
+/* Before a metric's name, it asks for its series over the course of each launch too. */
+#define SERIES_PREFIX "pmsampling:"
+
 /* A binary in SessionRequest.binary_folder, by its checksum. It is whole once it has this name. */
 #define BINARY_FILE_FORMAT "%08x.bin"
 

@@ -12,6 +12,7 @@ section_files = [
   'MemoryWorkloadAnalysis_Chart.section',
   'MemoryWorkloadAnalysis_Tables.section',
   'Occupancy.section',
+  'PmSampling.section',
   'Professional.section',
   'Quick.section',
   'SchedulerStatistics.section',

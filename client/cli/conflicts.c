@@ -38,6 +38,7 @@ bool conflicts_check_trace(const struct options *options, GError **error)
 		{ "page details", options->page == PAGE_DETAILS },
 		{ "page raw", options->page == PAGE_RAW },
 		{ "page source", options->page == PAGE_SOURCE },
+		{ "page series", options->page == PAGE_SERIES },
 		{ "print-summary", options->summary },
 		{ "diff", options->compared->len },
 		{ "dry-run", options->dry_run },
@@ -78,6 +79,7 @@ void conflicts_warn_for_trace(const struct options *options)
 		{ "counter-access", options->counter_access },
 		{ "warp-sampling-interval", options->sampling_interval != SAMPLING_INTERVAL_UNSET },
 		{ "import-source", options->import_source },
+		{ "pm-sampling-interval", options->pm_sampling_interval_ns },
 	};
 
 	if (options->live)
@@ -137,6 +139,7 @@ static bool check_live(const struct options *options, GError **error)
 		{ "repeat-for", options->repeat_for },
 		{ "replay-mode", options->replay_mode },
 		{ "page source", options->page == PAGE_SOURCE },
+		{ "page series", options->page == PAGE_SERIES },
 		{ "cache-control", options->flush_caches },
 		{ "counter-access", options->counter_access },
 		{ "graph-profiling", options->graph_profiling },
@@ -157,8 +160,6 @@ static bool check_trace(const struct options *options, GError **error)
 {
 	uint32_t kinds;
 
-	if (options->pm_sampling_interval_ns && !options->live)
-		return fail(error, "--pm-sampling-interval needs --live.");
 	if (options->live)
 		return check_live(options, error) &&
 		       (!options->trace || conflicts_check_trace(options, error)) &&
@@ -239,9 +240,15 @@ bool conflicts_check(const struct options *options, GError **error)
 			    options->doctor ? "doctor" : "end-session");
 	if (options->imports->len && options->export_path)
 		return fail(error, "--export cannot be used with --import; copy the file instead.");
-	if ((options->page == PAGE_SOURCE || options->page == PAGE_OVERVIEW) && options->summary)
-		return fail(error, "--print-summary cannot be used with --page %s.",
-			    options->page == PAGE_SOURCE ? "source" : "overview");
+
+	const char *page = first_given((const struct given[]){
+		{ "source", options->page == PAGE_SOURCE },
+		{ "overview", options->page == PAGE_OVERVIEW },
+		{ "series", options->page == PAGE_SERIES },
+		{ 0 },
+	});
+	if (page && options->summary)
+		return fail(error, "--print-summary cannot be used with --page %s.", page);
 	if (options->imports->len && options->dry_run)
 		return fail(error, "--dry-run cannot be used with --import.");
 

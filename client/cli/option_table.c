@@ -21,7 +21,8 @@ const struct option_entry option_table[] = {
 		       "set"),
 	OPTION("metrics", 0, LIST, metrics, .argument = "A,B,...",
 	       .help = "Collect these metrics instead of a set: portable or native names, "
-		       "regex:EXPRESSION, group:NAME or breakdown:METRIC"),
+		       "regex:EXPRESSION, group:NAME, breakdown:METRIC, or pmsampling:METRIC for "
+		       "its series too"),
 	OPTION("section-folder", 0, LIST, section_folders, .argument = "FOLDER",
 	       .help = "Also read the section files in this folder"),
 	OPTION("section-folder-recursive", 0, LIST, recursive_section_folders, .argument = "FOLDER",
@@ -179,13 +180,18 @@ const struct option_entry option_table[] = {
 	       .help = "Trace the program, then run it again and profile typical launches of the N "
 		       "kernels that took the most time"),
 
-	HEADING("Live counters"),
+	HEADING("Counters over time"),
 	OPTION("live", 0, FLAG, live,
 	       .help = "Trace the program at full speed, and give its kernels counters from "
 		       "samples of the whole device"),
 	OPTION("pm-sampling-interval", 0, NUMBER, pm_sampling_interval_ns,
-	       .minimum = LIVE_INTERVAL_MIN_NS, .maximum = LIVE_INTERVAL_MAX_NS,
-	       .help = "With --live, the nanoseconds between two samples (default: 4000)"),
+	       .maximum = LIVE_INTERVAL_MAX_NS,
+	       .help = "The nanoseconds between two samples, at least 1000, with --live (default: "
+		       "4000) "
+		       "or for the series of pmsampling: metrics (default: 2000, or more for a "
+		       "long launch)"),
+	OPTION("disable-pm-warp-sampling", 0, FLAG, disables_warp_sampling,
+	       .help = "Sample no warps"),
 
 	HEADING("A running process"),
 	OPTION("pid", 0, NUMBER, pid, .minimum = 1, .maximum = INT32_MAX,
@@ -209,10 +215,12 @@ const struct option_entry option_table[] = {
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
-	OPTION("page", 0, CHOICE, page, .argument = "details|raw|source|summary|trace|overview",
+	OPTION("page", 0, CHOICE, page,
+	       .argument = "details|raw|source|summary|trace|overview|series",
 	       .help = "Print sections with labels, every metric by name, or counts for each "
 		       "line and instruction; for a trace, totals by name or every event; for "
-		       "either, the whole program on one screen (default: "
+		       "either, the whole program on one screen; or the samples of pmsampling: "
+		       "metrics (default: "
 		       "details, or summary, but overview on a terminal for over ten launches)"),
 	OPTION("group-by", 0, CHOICE, grouping, .argument = "kernel|operator|module|line|range",
 	       .help = "Print the overview, with a row for each kernel, PyTorch operator or "

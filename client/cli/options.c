@@ -119,8 +119,6 @@ static bool apply(struct parser *parser, const struct option_entry *entry, char 
 /* For an option of the vendor's tool that acu lacks, where a near name would mislead. */
 static const char *why_unsupported(const char *name)
 {
-	if (g_str_equal(name, "disable-pm-warp-sampling"))
-		return "acu never samples warps along with counters";
 	if (g_str_equal(name, "rule") || g_str_equal(name, "list-rules") ||
 	    g_str_equal(name, "apply-rules"))
 		return "acu applies the rules of each section that it collects. Put your own "

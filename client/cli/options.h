@@ -18,6 +18,7 @@ enum page {
 	PAGE_SUMMARY,
 	PAGE_TRACE,
 	PAGE_OVERVIEW,
+	PAGE_SERIES,
 	PAGE_UNSET
 };
 enum grouping {
@@ -119,6 +120,7 @@ struct options {
 	bool live;
 	/* 0 unless given. */
 	guint64 pm_sampling_interval_ns;
+	bool disables_warp_sampling;
 	const char *trace_kinds;
 	const char *repeat_for;
 	guint64 top_count;

@@ -97,11 +97,11 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 		are_wanted && !is_switched_off("ASIGHT_FEATURE_INSTRUCTION_COUNT");
 	settings->sample_warps =
 		(are_wanted || options->sampling_interval != SAMPLING_INTERVAL_UNSET) &&
-		!is_switched_off(SAMPLING_VARIABLE);
+		!is_switched_off(SAMPLING_VARIABLE) && !options->disables_warp_sampling;
 	if (options->sampling_interval != SAMPLING_INTERVAL_UNSET && !settings->sample_warps)
-		notice(NOTICE_WARNING,
-		       "Option --warp-sampling-interval has no effect, as " SAMPLING_VARIABLE
-		       " is 0.");
+		notice(NOTICE_WARNING, "Option --warp-sampling-interval has no effect, as %s.",
+		       options->disables_warp_sampling ? "--disable-pm-warp-sampling is given"
+						       : SAMPLING_VARIABLE " is 0");
 	if (options->sampling_interval < SAMPLING_INTERVAL_AUTO)
 		settings->sampling_interval_cycles =
 			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);
@@ -150,13 +150,15 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 				 trace_kinds >> ACU__TRACE_KIND__TRACE_OPERATOR & 1;
 	if (options->live) {
 		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_DEVICE;
-		settings.live_interval_ns = options->pm_sampling_interval_ns
-						    ? options->pm_sampling_interval_ns
-						    : DEFAULT_LIVE_INTERVAL_NS;
+		settings.live_interval_ns =
+			options->pm_sampling_interval_ns
+				? MAX(options->pm_sampling_interval_ns, LIVE_INTERVAL_MIN_NS)
+				: DEFAULT_LIVE_INTERVAL_NS;
 	} else if (trace_kinds) {
 		settings.counter_access = ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE;
 	} else {
 		choose_source_counters(&settings, options);
+		settings.series_interval_ns = options->pm_sampling_interval_ns;
 	}
 	settings.n_collectives = collectives->len;
 	settings.collectives = (char **)collectives->pdata;

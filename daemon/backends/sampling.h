@@ -27,6 +27,8 @@ struct sampling_operations {
 	double (*tracing_bias)(const char *chip, const char *stem);
 	/* The stem that tells when the compute units have work. */
 	const char *activity_stem;
+	/* A counter that tells when the device is busy, and fits any pass. */
+	const char *busy_counter;
 
 	/* For the sampler. The chip's name lives as long as the device. Errors are clauses. */
 	struct sampled_device *(*open_device)(const struct backend_setup *setup, const char *uuid,

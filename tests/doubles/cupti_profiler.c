@@ -255,6 +255,8 @@ static double value_of_sample(const char *name, const struct range *sample)
 		return strstr(name, ".sum.") ? 2 * unit_peak : unit_peak;
 	if (strstr(name, ".per_second"))
 		return 1e9;
+	if (strstr(name, ".pct_of_peak_"))
+		return 50 * sample->busy_ns / (double)(sample->end_ns - sample->start_ns);
 	if (strstr(name, "__cycles_active"))
 		return 2 * sample->busy_ns;
 	if (strstr(name, "__warps_active"))

@@ -67,6 +67,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{ .page = PAGE_DETAILS, .csv = true },
 		{ .page = PAGE_RAW, .csv = true },
 		{ .json = true },
+		{ .page = PAGE_SERIES },
+		{ .page = PAGE_SERIES, .csv = true },
 		{ .page = PAGE_SOURCE },
 		{ .page = PAGE_SOURCE, .csv = true },
 		{ .page = PAGE_SOURCE, .json = true },

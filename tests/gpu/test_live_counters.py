@@ -1,5 +1,6 @@
 """--live against arithmetic and against replay."""
 
+import json
 import statistics
 import sys
 from collections import defaultdict
@@ -18,6 +19,21 @@ ESTIMATED_FROM = "live__estimated_from.sum"
 ELEMENTS = 1 << 24
 STEP = [sys.executable, TESTS / "workloads/torch_step.py"]
 COMPARED = [BYTES, TENSOR, OCCUPANCY]
+
+
+def test_alone_a_launch_s_series_adds_up_to_its_counters(cuda):
+    options = "-k", "accumulate", "-c", 3, "--kill=no", "--cache-control=all", "-o", "r"
+    metrics = f"--metrics=pmsampling:{READ},pmsampling:{INSTRUCTIONS}"
+    assert cuda.acu(*options, metrics, WORKLOADS / "accumulate", 3, 0).status == 0
+    kernels = json.loads(cuda.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    assert len(kernels) == 3
+    for kernel in kernels:
+        interval_ns, tracks = kernel["series"]["interval_ns"], kernel["series"]["metrics"]
+        for name in READ, INSTRUCTIONS:
+            whole = kernel["metrics"][f"pmsampling:{name}"]["value"]
+            assert sum(tracks[name]["values"]) == pytest.approx(whole, rel=0.02)
+        length_ns = interval_ns * len(tracks[READ]["values"])
+        assert length_ns == pytest.approx(kernel["undisturbed_ns"], rel=0.15)
 
 
 def test_alone_live_counts_follow_from_arithmetic(cuda):

@@ -21,7 +21,7 @@ def refusal(machine, *options, **keywords):
     "options, message",
     [
         (["--metrcs=a"], "Unknown option --metrcs. Did you mean --metrics?"),
-        (["--pm-sampling-interval", "1000"], "--pm-sampling-interval needs --live"),
+        (["--live", "--page", "series"], "--page series cannot be used with --live"),
         (["--live", "--replay-mode", "range"], "--replay-mode cannot be used with --live"),
         (["--stats-rule=mine.py"], "not supported: acu runs no Python rules"),
         (["--warp-sampling-interval=10"], "takes 0|1|2|3|4|5|6|7|8|9|auto"),

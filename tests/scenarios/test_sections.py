@@ -329,7 +329,7 @@ def test_nvidias_names_for_launch_statistics_and_attributes(double):
 
 
 def test_a_name_of_the_wrong_form_is_told_the_right_one(double):
-    names = "sm__throughput cu__throughput l2__transaction_hit_rate pmsampling:dram__bytes.sum"
+    names = "sm__throughput cu__throughput l2__transaction_hit_rate"
     rows = "".join(f'Metrics {{ Name: "{x}" }}' for x in [*names.split(), "dram__bytes.sum"])
     folder = write_sections(double, d=f'Identifier: "D" Header {{ {rows} }}')
     run = double.acu(folder, "--section=D", *ONE_LAUNCH)
@@ -339,7 +339,6 @@ def test_a_name_of_the_wrong_form_is_told_the_right_one(double):
         f"cu__throughput.avg.{PEAK}".upper(),
         "L2__TRANSACTION_HIT_RATE.PCT",
     ]
-    assert "does not sample counters over the course of a launch" in run.err
 
 
 def test_asking_for_an_unknown_name_spares_a_definition_that_tries_it_first(double):

@@ -55,7 +55,8 @@ bool measurement_wants_replay(const struct context *context)
 	const Acu__DevicePlan *plan = context->device->plan;
 	Acu__Settings__ReplayMode mode = context->program->settings->replay_mode;
 
-	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions) &&
+	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions ||
+		plan->series_passes) &&
 	       (mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
 		mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }

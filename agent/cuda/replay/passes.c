@@ -90,6 +90,17 @@ void passes_time(struct measurement *measurement, const struct pass_work *work, 
 	watchdog_disarm(&measurement->watchdog);
 }
 
+bool passes_run_uncounted(struct measurement *measurement, const struct pass_work *work)
+{
+	bool is_run = link_is_up() && snapshot_rewind(&measurement->snapshot) &&
+		      evict_caches(measurement) && work->lead_in(work->owner) &&
+		      work->issue(work->owner) && (!work->lead_out || work->lead_out(work->owner));
+
+	is_run = !api.cuCtxSynchronize() && is_run;
+	watchdog_disarm(&measurement->watchdog);
+	return is_run;
+}
+
 void passes_count(struct measurement *measurement, const struct pass_work *work, size_t first,
 		  size_t count)
 {

@@ -16,6 +16,9 @@ struct pass_work {
 /* With the counters paused: gives each of the first `count` launches its undisturbed duration. */
 void passes_time(struct measurement *measurement, const struct pass_work *work, size_t count);
 
+/* With the counters paused: a replay that reads none of its own. `work` has a lead-in. */
+bool passes_run_uncounted(struct measurement *measurement, const struct pass_work *work);
+
 /*
  * Makes every pass of the counters' setup over `count` launches from the place `first`, and sends
  * the data. Spoils the measurement if that fails.

@@ -1,6 +1,8 @@
 #include "agent/cuda/replay/spans.h"
 
 #include "agent/cuda/counters/device_plan.h"
+#include "agent/cuda/counters/series.h"
+#include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/passes.h"
 #include "agent/cuda/replay/rotation.h"
 #include "agent/link/link.h"
@@ -8,6 +10,8 @@
 
 /* With fewer in a process, starting the fast counters takes longer than it saves. */
 #define REPEATS_MIN 32
+/* A burst can be over before a process that was held up has made its launch. */
+#define SERIES_ATTEMPTS 3
 
 /* What one pass costs on an H100: to start and stop, and for each launch that it counts. */
 struct pass_cost {
@@ -25,6 +29,10 @@ struct spans {
 	/* The places of the present span. */
 	size_t first;
 	size_t end;
+	/* While series are taken: the pass, and whether a launch has missed its burst. */
+	bool takes_series;
+	unsigned series_pass;
+	bool has_missed;
 };
 
 static const struct step *step_of(const struct spans *spans, size_t place)
@@ -58,12 +66,32 @@ static bool issue_steps(const struct spans *spans, size_t first_step, size_t end
 	return true;
 }
 
-static bool issue_launch(const struct spans *spans, size_t place)
+static bool issue_in_burst(struct spans *spans, size_t place)
+{
+	struct measurement *measurement = spans->measurement;
+	const struct measured_launch *launch = &spans->launches[place];
+
+	if (api.cuCtxSynchronize() || (measurement->program->settings->flush_caches &&
+				       !cache_evict(measurement->plan.context)))
+		return false;
+	watchdog_disarm(&measurement->watchdog);
+
+	bool is_sampled = series_begin_launch(spans->series_pass, place, launch->undisturbed_ns);
+	bool has_run =
+		issue_steps(spans, launch->step, launch->step + 1) && !api.cuCtxSynchronize();
+	watchdog_disarm(&measurement->watchdog);
+	spans->has_missed |= is_sampled && !series_end_launch();
+	return has_run;
+}
+
+static bool issue_launch(struct spans *spans, size_t place)
 {
 	struct counters *counters = &spans->measurement->counters;
 	size_t step = spans->launches[place].step;
 
 	counters->source.place = place;
+	if (spans->takes_series && spans->launches[place].is_wanted)
+		return issue_in_burst(spans, place);
 	if (!counters->is_in_pass || (counters->source_pass && !spans->launches[place].is_wanted))
 		return issue_steps(spans, step, step + 1);
 	if (counters->setup.counted == COUNT_USER_RANGES)
@@ -75,7 +103,7 @@ static bool issue_launch(const struct spans *spans, size_t place)
 
 static bool issue_span(void *owner)
 {
-	const struct spans *spans = owner;
+	struct spans *spans = owner;
 	const struct measured_launch *launches = spans->launches;
 
 	for (size_t i = spans->first; i < spans->end; i++)
@@ -266,25 +294,54 @@ static void time_launches(struct spans *spans)
 		passes_time(spans->measurement, &work, spans->end);
 }
 
+static enum reason read_source(struct spans *spans)
+{
+	const struct pass_work work = work_of(spans);
+
+	want_first_few(spans);
+	if (!span_all_wanted(spans))
+		return NO_REASON;
+	return passes_read_source(spans->measurement, &work,
+				  spans->measurement->plan.counted == COUNT_USER_RANGES
+					  ? REASON_NO_COUNTS_OF_GRAPHS
+					  : NO_REASON);
+}
+
+static void take_series(struct spans *spans, unsigned pass_count)
+{
+	struct measurement *measurement = spans->measurement;
+	const struct pass_work work = work_of(spans);
+
+	for (size_t i = 0; i < measurement->launches.count; i++)
+		spans->launches[i].is_wanted = is_chosen(spans, i);
+
+	bool is_well = span_all_wanted(spans) &&
+		       !counters_pause(&measurement->counters, measurement->plan.context);
+	spans->takes_series = true;
+	for (; is_well && spans->series_pass < pass_count; spans->series_pass++) {
+		spans->has_missed = true;
+		for (int i = 0; is_well && spans->has_missed && i < SERIES_ATTEMPTS; i++) {
+			spans->has_missed = false;
+			is_well = passes_run_uncounted(measurement, &work);
+		}
+	}
+}
+
 enum reason spans_replay(struct measurement *measurement, struct spans_request request)
 {
 	struct spans spans = { measurement, request, .launches = measurement->launches.items };
 	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
-	const struct pass_work work = work_of(&spans);
+	enum reason why = NO_REASON;
 
 	time_launches(&spans);
 	if (want_chosen(&spans) && measurement->repeat_count >= REPEATS_MIN &&
 	    measurement->program->settings->shares_slow_counters)
 		leave_out_repeats(&spans);
 	count_wanted(&spans, plan, slow_cost);
-	if (!measurement_will_replay(measurement) ||
-	    !(plan->counts_instructions || plan->samples_warps))
-		return NO_REASON;
-	want_first_few(&spans);
-	if (!span_all_wanted(&spans))
-		return NO_REASON;
-	return passes_read_source(measurement, &work,
-				  measurement->plan.counted == COUNT_USER_RANGES
-					  ? REASON_NO_COUNTS_OF_GRAPHS
-					  : NO_REASON);
+	if (measurement_will_replay(measurement) &&
+	    (plan->counts_instructions || plan->samples_warps))
+		why = read_source(&spans);
+	if (measurement_will_replay(measurement) && plan->series_passes)
+		take_series(&spans, plan->series_passes);
+	return why;
 }

@@ -4,7 +4,7 @@ page_parts = {
   'html_style': files('style/page.css', 'style/charts.css', 'style/source.css'),
   'html_script': files('script/dom.js', 'script/format.js', 'script/records.js',
     'script/address.js', 'script/table.js',
-    'script/bars.js', 'script/stalls.js', 'script/roofline.js', 'script/memory.js',
+    'script/bars.js', 'script/stalls.js', 'script/roofline.js', 'script/memory.js', 'script/series.js',
     'script/charts.js', 'script/advice.js', 'script/details.js', 'script/rows.js',
     'script/source.js', 'script/run.js', 'script/launch.js', 'script/report.js', 'script/diff.js',
     'script/overview.js', 'script/main.js'),

@@ -14,6 +14,7 @@
 #include "client/output/profile/code_json.h"
 #include "client/output/profile/conditions_json.h"
 #include "client/output/profile/details.h"
+#include "client/output/profile/series_page.h"
 #include "client/report/caller.h"
 #include "client/sections/section.h"
 
@@ -318,6 +319,7 @@ static void put_kernel(struct report_page *page, const struct kernel_view *view,
 	for (guint i = 0; i < rows->len; i++)
 		put_value(page, json, NULL, &g_array_index(rows, struct page_row, i).value);
 	json_close(json, "]");
+	series_page_put_json(json, view->kernel->series);
 	details_put_advice(json, view, true);
 	code_json_put_kernel(page->code, json, view);
 	document_store(&page->document, "kernel", page->document.kernel_count - 1);

@@ -6,6 +6,7 @@
 #include "client/format/table.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/series_page.h"
 #include "client/output/profile/source_page.h"
 #include "proto/protocol.h"
 
@@ -137,8 +138,9 @@ GPtrArray *csv_begin(GString *text, struct launch_reader scan)
 {
 	GPtrArray *columns = scan.page == PAGE_RAW ? find_columns(&scan) : NULL;
 
-	if (scan.page == PAGE_SOURCE) {
-		source_page_append_csv_headings(text);
+	if (scan.page == PAGE_SOURCE || scan.page == PAGE_SERIES) {
+		(scan.page == PAGE_SOURCE ? source_page_append_csv_headings
+					  : series_page_append_csv_headings)(text);
 		return NULL;
 	}
 	table_add_part(&CSV_TABLE(text, launch_columns), NULL);
@@ -155,6 +157,8 @@ void csv_append_kernel(GString *text, const struct launch_reader *reader, const 
 {
 	if (reader->page == PAGE_SOURCE)
 		source_page_append_csv(text, &reader->view);
+	else if (reader->page == PAGE_SERIES)
+		series_page_append_csv(text, &reader->view);
 	else if (columns)
 		print_wide(text, &reader->view, reader->groups, columns);
 	else

@@ -6,6 +6,7 @@
 #include "client/output/profile/caller_json.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/series_page.h"
 
 static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
 {
@@ -91,6 +92,7 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 	put_ranges(json, kernel);
 	caller_json_put(json, view->caller);
 	put_metrics(json, g_array_index(reader->groups, struct page_group, 0).rows);
+	series_page_put_json(json, kernel->series);
 	details_put_advice(json, view, false);
 	code_json_put_kernel(code, json, view);
 	json_close(json, "}");

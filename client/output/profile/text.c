@@ -5,6 +5,7 @@
 #include "client/format/format.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
+#include "client/output/profile/series_page.h"
 #include "client/output/profile/source_page.h"
 #include "client/report/caller.h"
 #include "proto/text/printable.h"
@@ -50,6 +51,8 @@ void text_append_kernel(GString *text, const struct launch_reader *reader,
 	}
 	if (reader->page == PAGE_SOURCE)
 		source_page_append(text, view);
+	else if (reader->page == PAGE_SERIES)
+		series_page_append(text, view);
 	else
 		details_append(text, NULL, view, reader->groups);
 }

@@ -360,6 +360,7 @@ const struct sampling_operations cupti_sampling = {
 	.live_twin = burst_twin,
 	.tracing_bias = burst_tracing_bias,
 	.activity_stem = "sm__cycles_active",
+	.busy_counter = "gr__cycles_active.avg",
 	.open_device = open_device,
 	.program = program,
 	.start = start,

@@ -8,7 +8,7 @@
 #define SUM ".sum"
 /* Earlier ones sample neither the bytes of DRAM nor the sectors of L2. */
 #define RELEASE_WITH_BYTES 12090
-#define WHY_NO_SUCH "the device route cannot sample it"
+#define WHY_NO_SUCH "acud cannot sample it"
 
 enum {
 	BUSY_CYCLES,

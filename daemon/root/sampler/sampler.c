@@ -17,6 +17,8 @@
 
 #define DRAIN_INTERVAL_US 20000
 #define TOTALS_DRAIN_SECONDS 2
+/* Stopping drops the open sample, and chips without a timer take longer over each. */
+#define CLOSING_SAMPLES 16L
 
 /* Whoever owns acud's own file can run code in it anyway. */
 static uid_t installer;
@@ -47,6 +49,8 @@ struct sampler {
 	/* Of int64_t. */
 	GArray *times;
 	int64_t burst_end_ns;
+	/* The longest that a reading waits for that. */
+	int64_t burst_wait_ns;
 };
 
 static bool is_safe(const struct stat *status)
@@ -257,6 +261,9 @@ static void start_burst(struct sampler *sampler, const Acu__SamplingRequest *req
 			   request->n_counters, request->burst, &length_ns, &sampler->failure)) {
 		sampler->stage = IN_BURST;
 		sampler->burst_end_ns = clock_now_ns() + length_ns;
+		sampler->burst_wait_ns = request->burst->ends_when_read
+						 ? CLOSING_SAMPLES * request->burst->interval_ns
+						 : length_ns;
 		event_base_update_cache_time(sampler->loop);
 		event_add(sampler->drain_timer,
 			  &(struct timeval){ length_ns / NS_PER_SECOND,
@@ -267,7 +274,8 @@ static void start_burst(struct sampler *sampler, const Acu__SamplingRequest *req
 static void read_burst(struct sampler *sampler, Acu__SamplingAnswer *answer)
 {
 	if (sampler->stage == IN_BURST) {
-		clock_sleep_ns(MAX(sampler->burst_end_ns - clock_now_ns(), 0));
+		clock_sleep_ns(
+			CLAMP(sampler->burst_end_ns - clock_now_ns(), 0, sampler->burst_wait_ns));
 		stop_burst(sampler);
 	}
 	g_array_set_size(sampler->times, 0);

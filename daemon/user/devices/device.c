@@ -106,9 +106,15 @@ static unsigned source_pass_count(const struct device *device)
 	return source_plan_counts(&device->source) + source_plan_samples_warps(&device->source);
 }
 
-static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
+unsigned device_series_passes(const struct device *device)
 {
-	const struct resolver_inputs inputs = {
+	return device->series ? device->series->passes : 0;
+}
+
+static struct resolver_inputs inputs_of(const struct device *device,
+					const Acu__SessionRequest *request)
+{
+	return (struct resolver_inputs){
 		.definitions = request->definitions,
 		.definition_count = request->n_definitions,
 		.device = device->report,
@@ -117,6 +123,11 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 		.counters = device->counters,
 		.why_no_counters = device->why_no_counters,
 	};
+}
+
+static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
+{
+	const struct resolver_inputs inputs = inputs_of(device, request);
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 
 	device->resolver = resolver_create(&inputs);
@@ -135,8 +146,8 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 				   resolver_find(device->resolver, launch_metrics[i].name));
 	device->evaluator = evaluator_create(device->available, &device->limits,
 					     device->counters ? inputs.duration_counter : NULL);
-	/* Source passes follow a pass of counters, which shows that a replay is safe. */
-	if (source_pass_count(device))
+	/* Source passes and series follow a pass of counters, which shows that a replay is safe. */
+	if (source_pass_count(device) || device_series_passes(device))
 		device->duration_place =
 			evaluator_add_counter(device->evaluator, inputs.duration_counter);
 }
@@ -238,13 +249,18 @@ struct device *device_create(const struct route_question *route, struct device_p
 			&complete, request->settings && request->settings->live_interval_ns,
 			&error);
 	device->source = source_plan_make(route, request->settings, NULL);
-	device->plan.is_replayed_anyway = source_pass_count(device);
+	if (device->counters)
+		device->series =
+			series_plan_create(route->usable, request, inputs_of(device, request));
+	device->plan.is_replayed_anyway = source_pass_count(device) || device_series_passes(device);
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
 	device->plan = (struct pass_plan){ 0 };
 	device->why_no_counters = g_strdup(error ? error->message : "--devices leaves it out");
 	device->source = source_plan_make(route, request->settings, device->why_no_counters);
+	g_clear_pointer(&device->series, series_plan_destroy);
+	device->series = series_plan_create(route->usable, request, inputs_of(device, request));
 	resolve_metrics(device, request);
 	return device;
 }
@@ -253,6 +269,7 @@ void device_destroy(struct device *device)
 {
 	close_counters(device);
 	forget_metrics(device);
+	g_clear_pointer(&device->series, series_plan_destroy);
 	g_free(device->why_no_counters);
 	message_free(device->report);
 	g_free(device);

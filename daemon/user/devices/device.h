@@ -1,8 +1,7 @@
 /* A device in a session: its metrics, and the passes that measure them. */
 #pragma once
 
-#include "daemon/user/devices/platform.h"
-#include "daemon/user/metrics/evaluator.h"
+#include "daemon/user/devices/series_plan.h"
 #include "sampling.pb-c.h"
 
 /* What decides the route to a device's counters. */
@@ -56,6 +55,8 @@ struct device {
 		struct pass_plan plan;
 	} groups[ACU__COUNTER_GROUP__GUARD_COUNTER + 1];
 	struct source_plan source;
+	/* NULL if no series are asked for. */
+	struct series_plan *series;
 	/* Among the evaluator's counters, if there are source passes. */
 	unsigned duration_place;
 };
@@ -69,6 +70,8 @@ bool device_is_excluded(const Acu__SessionRequest *request, struct device_place 
 
 /* The fast counters or the guard, planned when first asked for. It may have no passes. */
 const struct pass_plan *device_plan_group(struct device *device, Acu__CounterGroup group);
+
+unsigned device_series_passes(const struct device *device);
 
 /* "context", "device", "live", "process" or "none". */
 const char *device_route(const struct device *device);

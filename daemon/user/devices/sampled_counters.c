@@ -26,6 +26,8 @@ struct sampled_counters {
 	/* One for each name that was asked for. */
 	GArray *places;
 	bool has_guard;
+	/* NULL, or the first name of each pass. */
+	const char *leader;
 };
 
 static const GPtrArray *names_of(const struct sampled_counters *counters, unsigned pass)
@@ -73,12 +75,14 @@ static struct place find_place(struct sampled_counters *counters, const char *na
 			g_ptr_array_add(counters->passes, g_ptr_array_new());
 
 		GPtrArray *names = counters->passes->pdata[place.pass];
+		bool is_new = !names->len;
+		if (is_new && counters->leader)
+			g_ptr_array_add(names, (char *)counters->leader);
 		if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, &place.column))
 			return place;
 		place.column = names->len;
 		g_ptr_array_add(names, (char *)name);
-		if (names->len == 1 ||
-		    fit_one_pass(counters, (const char **)names->pdata, names->len))
+		if (is_new || fit_one_pass(counters, (const char **)names->pdata, names->len))
 			return place;
 		g_ptr_array_remove_index(names, place.column);
 	}
@@ -92,7 +96,8 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	(void)error;
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
-	counters->has_guard = guard && !fit_one_pass(counters, names, count);
+	counters->has_guard = guard && !counters->leader &&
+			      (result->is_replayed_anyway || !fit_one_pass(counters, names, count));
 	if (counters->has_guard)
 		find_place(counters, guard);
 	for (size_t i = 0; i < count; i++) {
@@ -236,6 +241,11 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 	counters->source.why_unlisted = counters->known->why_unlisted;
 	counters->source.is_unfamiliar = counters->known->is_unfamiliar;
 	return &counters->source;
+}
+
+void sampled_counters_lead_with(struct counter_source *source, const char *name)
+{
+	((struct sampled_counters *)source)->leader = name;
 }
 
 const GPtrArray *sampled_counters_pass(const struct counter_source *source, unsigned pass)

@@ -451,7 +451,7 @@ static const struct metric *unknown(struct resolver *resolver, const char *name,
 	return metric;
 }
 
-const struct metric *resolver_find(struct resolver *resolver, const char *name)
+static const struct metric *find_or_explain(struct resolver *resolver, const char *name)
 {
 	const struct metric *metric = find(resolver, name);
 	const char *suffix;
@@ -470,6 +470,38 @@ const struct metric *resolver_find(struct resolver *resolver, const char *name)
 	    !find_definition(resolver, metric->missing_operand, &suffix) && !*definition->lacking)
 		return unknown(resolver, name, metric->missing_operand);
 	return metric;
+}
+
+/* Beside its series, such a name has the value of the whole launch. */
+static const struct metric *find_with_series(struct resolver *resolver, const char *name)
+{
+	struct metric *metric = g_hash_table_lookup(resolver->defined, name);
+
+	if (metric)
+		return metric;
+
+	const struct metric *whole = find_or_explain(resolver, name + strlen(SERIES_PREFIX));
+	if (whole->kind == METRIC_UNAVAILABLE) {
+		metric = metric_create(resolver, name);
+		metric->why_unavailable = whole->why_unavailable;
+		metric->is_mistake = whole->is_mistake;
+		metric->needs_device = whole->needs_device;
+		metric->is_withdrawn = whole->is_withdrawn;
+	} else {
+		metric = try_alternative(resolver, name, whole->name, "");
+		metric->unit = whole->unit;
+		metric->type = whole->type;
+		metric->description = whole->description;
+		metric->approximate = whole->approximate;
+	}
+	g_hash_table_insert(resolver->defined, (char *)metric->name, metric);
+	return metric;
+}
+
+const struct metric *resolver_find(struct resolver *resolver, const char *name)
+{
+	return g_str_has_prefix(name, SERIES_PREFIX) ? find_with_series(resolver, name)
+						     : find_or_explain(resolver, name);
 }
 
 struct resolver *resolver_create(const struct resolver_inputs *inputs)

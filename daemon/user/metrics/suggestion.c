@@ -3,8 +3,6 @@
 #include "proto/support/macros.h"
 #include "proto/text/nearest.h"
 
-#define PM_SAMPLING_PREFIX "pmsampling:"
-
 /* `names` keeps the candidate, which `nearest` only points to. */
 static void offer(struct nearest *nearest, GPtrArray *names, const char *stem, const char *suffix)
 {
@@ -85,8 +83,6 @@ char *suggestion_explain(const struct resolver_inputs *inputs, const char *name,
 				       ? g_strdup("unknown name")
 				       : g_strdup_printf("it reads the unknown name %s", culprit);
 
-	if (g_str_has_prefix(culprit, PM_SAMPLING_PREFIX))
-		return g_strdup("acu does not sample counters over the course of a launch");
 	if (suffix)
 		return g_strdup_printf("%s; it needs a suffix, as in %s%s", why, culprit, suffix);
 

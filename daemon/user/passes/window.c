@@ -22,6 +22,7 @@ struct window_launch {
 	/* Its own if `is_original`, or else that of the launch that it repeats; or NULL. */
 	struct original *original;
 	bool is_original;
+	struct series series;
 };
 
 static void release_launch(void *data)
@@ -30,6 +31,7 @@ static void release_launch(void *data)
 
 	message_free((void *)launch->finished.measurement.launch);
 	g_free(launch->values);
+	series_finish(&launch->series);
 	g_clear_pointer(&launch->original, original_release);
 }
 
@@ -151,6 +153,14 @@ void window_add_source(struct window *window, uint32_t place, const struct sourc
 		source_counters_add(source_at(window, place), source);
 }
 
+struct series *window_series(const struct window *window, uint32_t place,
+			     const struct device *device)
+{
+	return place < window->launches->len && launch_at(window, place)->finished.device == device
+		       ? &launch_at(window, place)->series
+		       : NULL;
+}
+
 GArray *window_check_host_access(struct window *window, bool is_one_range)
 {
 	const struct counter_data data = { window->image, window->image_bytes, false };
@@ -247,6 +257,7 @@ static void record_replayed(struct window_launch *launch, struct intake *intake)
 				   : device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes;
 	finished->measurement.counters = launch->values;
 	finished->measurement.is_borrowed = is_borrowed;
+	finished->series = &launch->series;
 	if (is_borrowed || launch->passes == device->plan.passes)
 		finished->measurement.missing_reason = "";
 	intake_add(intake, *finished, NULL);

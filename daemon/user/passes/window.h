@@ -30,6 +30,10 @@ int window_add_span(struct window *window, const Acu__Span *span);
 /* A place beyond the window is ignored. */
 void window_add_source(struct window *window, uint32_t place, const struct source_counters *source);
 
+/* NULL unless the window has a launch on that device there. It lasts until the next is added. */
+struct series *window_series(const struct window *window, uint32_t place,
+			     const struct device *device);
+
 /* Of uint32_t, as in Acu__HostAccess. Drops the counter data too. */
 GArray *window_check_host_access(struct window *window, bool is_one_range);
 

@@ -434,6 +434,20 @@ static void record_launch(struct recorder *recorder, const struct launch_record 
 		tell_of_launch(recorder, record->function, kernel->id, kernel->passes);
 }
 
+static Acu__Series *make_series(struct recorder *recorder, const struct finished_launch *finished)
+{
+	const char *missing_reason = finished->measurement.missing_reason;
+	Acu__Series *series = series_to_message(
+		finished->series, finished->device->series, finished->measurement.launch,
+		missing_reason && *missing_reason ? missing_reason : "it was not replayed");
+
+	for (size_t i = 0; i < series->n_tracks; i++)
+		if (*series->tracks[i]->absence)
+			recorder_note(recorder, false, "Some series over time are missing: %s.",
+				      series->tracks[i]->absence);
+	return series;
+}
+
 void recorder_kernel(struct recorder *recorder, const struct finished_launch *finished)
 {
 	const Acu__Launch *launch = finished->measurement.launch;
@@ -452,6 +466,8 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	if (finished->device->source.is_made)
 		kernel.source_counters =
 			make_source_counters(recorder, finished, record.shortfalls + 1);
+	if (finished->device->series)
+		kernel.series = make_series(recorder, finished);
 	if (finished->ranges) {
 		kernel.n_ranges = finished->ranges->n_ranges;
 		kernel.ranges = finished->ranges->ranges;
@@ -491,6 +507,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	else
 		record_launch(recorder, &record, finished->is_announced);
 	message_free(kernel.source_counters);
+	message_free(kernel.series);
 	g_free(kernel.borrowed_columns);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/user/devices/device.h"
+#include "daemon/user/session/series.h"
 #include "daemon/user/session/source_counters.h"
 #include "proto/channel.h"
 #include "proto/message.h"
@@ -77,6 +78,8 @@ struct finished_launch {
 	uint64_t undisturbed_ns;
 	/* NULL if no source pass has seen it. */
 	const struct source_counters *source;
+	/* NULL if no burst was taken of it. */
+	const struct series *series;
 	/* What it lacks is not worth a warning. */
 	bool is_short_by_design;
 	/* Set by recorder_announce(). */

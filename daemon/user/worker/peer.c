@@ -195,6 +195,7 @@ static void send_plan(struct session *session, size_t token)
 	plan.is_excluded = device->is_excluded;
 	plan.samples_warps = source_plan_samples_warps(&device->source);
 	plan.counts_instructions = source_plan_counts(&device->source);
+	plan.series_passes = device_series_passes(device);
 	if (session->runs)
 		runs_adapt_plan(session->runs, device, &plan);
 	TELL_AGENT(peer->channel, PLAN, plan, &plan);
@@ -589,8 +590,10 @@ void peer_accept(struct session *session, int fd)
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
-	peer->relay =
-		(struct relay){ .session = session, .agent = peer->channel, .ticket = peer->token };
+	peer->relay = (struct relay){ .session = session,
+				      .agent = peer->channel,
+				      .ticket = peer->token,
+				      .window = &peer->window };
 	peer->preparation = evtimer_new(session->loop, prepare_for_device, peer);
 	peer->pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
 	if (peer->pidfd >= 0) {

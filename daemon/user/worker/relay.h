@@ -1,16 +1,18 @@
-/* Passes one agent's steps on the device route to the supervisor, and the samples back. */
+/* Passes one agent's steps on the device route, and for series, to the supervisor and back. */
 #pragma once
 
-#include "daemon/user/session/session.h"
+#include "daemon/user/passes/window.h"
 
 struct relay {
 	struct session *session;
 	struct channel *agent;
 	uint64_t ticket;
+	const struct window *window;
 	/* The device of the step that is with the supervisor, or NULL. */
 	const struct device *device;
 	Acu__SamplingAction action;
 	unsigned pass;
+	uint32_t place;
 };
 
 /* The answer is not for relay_answer(). */

@@ -162,6 +162,7 @@ async function chartsPage(launch) {
     ["Instruction mix", instructionMixChart(launch)],
     ["Use of the pipes", pipeChart(launch)],
   ];
+  if (launch.series) charts.unshift(["Over time", seriesChart(launch.series)]);
   /** @type {[string, Child][]} */
   const missing = charts.flatMap(([title, chart]) => (typeof chart === "string" ?
     [/** @type {[string, Child]} */ ([title, chart])] : []));

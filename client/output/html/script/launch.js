@@ -10,6 +10,7 @@
  * @property {Layout} layout
  * @property {Advice[]} advice
  * @property {SourceCounters} counters
+ * @property {Series | undefined} series
  * @property {(name: string) => boolean} has Whether the report knows the metric.
  * @property {(name: string) => Metric} metric
  */
@@ -64,6 +65,7 @@ function makeLaunch(index, number, record, layout) {
     layout,
     advice: record.advice,
     counters: record.source_counters,
+    series: record.series,
     has: (name) => metrics.has(name),
     metric: (name) => metrics.get(name) || { ...missing, name },
   };

@@ -159,6 +159,18 @@ interface KernelRecord {
   values: Packed[];
   advice: Advice[];
   source_counters: SourceCounters;
+  series?: Series;
+}
+
+interface Series {
+  interval_ns: number | null;
+  metrics: Record<string, SeriesTrack>;
+}
+
+interface SeriesTrack {
+  unit?: string;
+  values?: (number | null)[];
+  absent?: string;
 }
 
 interface Advice {

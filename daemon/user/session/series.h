@@ -1,0 +1,28 @@
+/* A launch's samples over time, from one burst for each pass of the device's series plan. */
+#pragma once
+
+#include "daemon/user/devices/device.h"
+
+/* Starts out zeroed. */
+struct series {
+	/* For each pass, NULL or a GArray with a row of doubles for each sample. */
+	GPtrArray *passes;
+	uint32_t interval_ns;
+	/* Of the last pass that failed. */
+	char *why_missing;
+};
+
+void series_finish(struct series *series);
+
+/* `least_ns` may be 0. A launch gets at most about 800 samples. */
+uint32_t series_choose_interval(uint32_t least_ns, uint64_t duration_ns);
+
+bool series_has_pass(const struct series *series, unsigned pass);
+
+/* Takes the launch's part of an answer to READ_BURST, or else notes why that failed. */
+bool series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
+		      const Acu__SamplingAnswer *answer);
+
+/* For message_free(). `series` may be NULL, and `why_none` is for a launch that had no burst. */
+Acu__Series *series_to_message(const struct series *series, const struct series_plan *plan,
+			       const Acu__Launch *launch, const char *why_none);
