@@ -1,6 +1,7 @@
 """The HTML page in headless Chromium, mostly on reports that were recorded on an H100."""
 
 import json
+import lzma
 import re
 
 import pytest
@@ -398,3 +399,31 @@ def test_the_page_says_who_launched_it(show, tmp_path):
     page.open(tmp_path / "page.html", "#/kernel/0")
     whole = f"aten::linear > aten::addmm(f32[8]), in {SPELLED}, at /src/model.py:42 (forward)"
     assert f"Launched by {whole}" in page.find("#view").text
+
+
+def test_a_model_that_was_recorded_on_an_h200(show, tmp_path):
+    packed = (TESTS / "data/reports/generate.acurep.xz").read_bytes()
+    (tmp_path / "r.acurep").write_bytes(lzma.decompress(packed))
+    page = show("-i", "r")
+    assert page.texts("h1") == ["Probably bound by launches"]
+    names = page.texts(".fold")
+    assert len(set(names)) == len(names) == 72 and "vectorized_elementwise_kernel" not in names
+    # 132 SMs do 256 operations a cycle at up to 1.98 GHz.
+    peak = float(re.search(r"FP32 ([\d.]+) TFLOP/s", cards(page)["Roofline"])[1])
+    assert 55 < peak < 67 and "Tensor " in cards(page)["Roofline"]
+
+    assert page.follow("By operator").texts(".fold")[0] == "aten::mm"
+    assert page.follow("By line").texts(".fold")[0].startswith("generate.py:25")
+    page.follow("By kernel").follow("The grid is too small")
+    assert "aten::mm(bf16[1,2048] bf16[2048,5632])" in page.find("#view").text
+    assert "larger batch" in cards(page)["Advice"] and "launch_bounds" not in cards(page)["Advice"]
+
+
+def test_a_launch_s_series_are_charted(show, double):
+    options = "--section=PmSampling", "--pm-sampling-interval=100000"
+    double.acu("-o", "r", *options, *cuda_script("alloc:a:device:4000000 launch:increment:a"))
+    page = show("-i", "r", address="#/kernel/0")
+    assert "a sample of 100.00 µs" in cards(page)["Over time"]
+    chart = "svg[aria-label^=cu__inst_executed]"
+    outline, frame = (page.find(f"{chart} {part}").rect for part in ("path", "rect"))
+    assert outline["height"] == pytest.approx(frame["height"] / 2, abs=2)

@@ -147,7 +147,9 @@ struct overview {
 	/* Of a profile: the collectives, and the launches that are shorter than LAUNCH_COST_NS. */
 	double communication_ns;
 	struct figures brief;
-	/* The greatest of any launch, in a second; 0 if unknown. */
+	/* In a second, or 0: those of a launch that took `peaks_ns`, and any launch's for tensors.
+	 */
+	double peaks_ns;
 	double dram_peak;
 	double peaks[WORK_KIND_COUNT];
 	/* Whether any launch has a count of these operations. */

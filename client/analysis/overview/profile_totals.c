@@ -86,9 +86,13 @@ static void add_work(struct overview *overview, const struct kernel_view *view,
 	double bytes = value_of(view, "dram__bytes.sum"), busy_pct = value_of(view, TENSOR_BUSY);
 	double *peaks = overview->peaks;
 
-	overview->dram_peak = fmax(overview->dram_peak, value_of(view, "roofline__dram_peak"));
-	peaks[WORK_FP32] = fmax(peaks[WORK_FP32], value_of(view, "roofline__fp32_peak"));
-	peaks[WORK_FP64] = fmax(peaks[WORK_FP64], value_of(view, "roofline__fp64_peak"));
+	/* A short launch holds too few cycles to tell the clock. */
+	if (launch->time_ns > overview->peaks_ns && value_of(view, "roofline__dram_peak") > 0) {
+		overview->peaks_ns = launch->time_ns;
+		overview->dram_peak = value_of(view, "roofline__dram_peak");
+		peaks[WORK_FP32] = fmax(value_of(view, "roofline__fp32_peak"), 0);
+		peaks[WORK_FP64] = fmax(value_of(view, "roofline__fp64_peak"), 0);
+	}
 	/* The peak depends on the type, and is what the cores do in the time that they are busy. */
 	if (busy_pct >= LEAST_TENSOR_PCT)
 		peaks[WORK_TENSOR] =
