@@ -119,13 +119,21 @@ void definitions_add_names(const struct definitions *definitions, GPtrArray *nam
 	}
 }
 
+/* The first that a replay can use: those for live counters only approximate it. */
+static const char *usual_expression(const Acu__MetricDefinition *definition)
+{
+	for (size_t i = 0; definition && i < definition->n_expression; i++)
+		if (!strstr(definition->expression[i], "live__"))
+			return definition->expression[i];
+	return "";
+}
+
 static char *renamed_by_definition(const struct definitions *definitions, const char *name)
 {
 	const char *suffix =
 		g_hash_table_contains(definitions->by_name, name) ? "" : strchrnul(name, '.');
 	g_autofree char *stem = g_strndup(name, strlen(name) - strlen(suffix));
-	const Acu__MetricDefinition *definition = g_hash_table_lookup(definitions->by_name, stem);
-	const char *first = definition && definition->n_expression ? definition->expression[0] : "";
+	const char *first = usual_expression(g_hash_table_lookup(definitions->by_name, stem));
 
 	if (!g_ascii_isalpha(*first) || first[strspn(first, METRIC_NAME_CHARACTERS)] ||
 	    g_str_equal(first, stem))
@@ -155,9 +163,8 @@ bool definitions_add_breakdown(const struct definitions *definitions, const char
 	for (guint i = 0; i < definitions->list->len; i++) {
 		const Acu__MetricDefinition *definition = definitions->list->pdata[i];
 
-		if (!definition->n_breakdown ||
-		    !(g_str_equal(definition->name, stem) ||
-		      (definition->n_expression && g_str_equal(definition->expression[0], stem))))
+		if (!definition->n_breakdown || !(g_str_equal(definition->name, stem) ||
+						  g_str_equal(usual_expression(definition), stem)))
 			continue;
 		if (!*suffix && definition->n_suffix)
 			suffix = definition->suffix[0];

@@ -66,6 +66,7 @@ def test_an_import_knows_a_values_other_names(double):
     pairs = {
         "gpu__time_duration.sum": DURATION,
         INPUT: "pu__inst_executed.sum",
+        f"sm__throughput.{OF_PEAK}": f"cu__throughput.{OF_PEAK}",
         "launch__waves_per_multiprocessor": "launch__waves_per_cu",
         "device__attribute_multiprocessor_count": "device__attribute_cu_count",
         f"cu__pipe_falu_fp64_cycles_active.{OF_PEAK}": f"sm__pipe_fp64_cycles_active.{OF_PEAK}",
