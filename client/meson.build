@@ -29,6 +29,7 @@ client_sources = files(
   'output/profile/source_page.c', 'output/profile/summary_page.c', 'output/profile/text.c',
   'output/results.c',
   'output/timeline/counters.c', 'output/timeline/event_writer.c', 'output/timeline/groups.c',
+  'output/timeline/iterations.c',
   'output/timeline/lanes.c', 'output/timeline/overlap.c', 'output/timeline/slices.c',
   'output/timeline/timeline.c',
   'output/trace/event_page.c', 'output/trace/printout.c', 'output/trace/summary_page.c',

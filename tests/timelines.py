@@ -57,14 +57,23 @@ class Timeline:
         assert [x["id"] for x in starts] == [x["id"] for x in ends]
         return [(self.slice_at(a), self.slice_at(b)) for a, b in zip(starts, ends)]
 
-    @property
-    def counters(self):
+    def series(self, of_memory):
         """Lists of (time, value) by name."""
         found = defaultdict(list)
         for x in self.of("C"):
             (value,) = x["args"].values()
-            found[x["name"]].append((round(x["ts"] * 1000), float(value)))
+            if (x.get("cat") == "memory") == of_memory:
+                found[x["name"]].append((round(x["ts"] * 1000), float(value)))
         return dict(found)
+
+    @property
+    def counters(self):
+        return self.series(of_memory=False)
+
+    @property
+    def allocated(self):
+        """The successive amounts of each kind of memory."""
+        return {name: [x for _, x in found] for name, found in self.series(of_memory=True).items()}
 
     def values(self, counter):
         return [value for _, value in self.counters[counter]]

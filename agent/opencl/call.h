@@ -24,6 +24,7 @@ enum role {
 	WAIT,
 	POLL,
 	NEW_CONTEXT,
+	NEW_MEMORY,
 	/* These enqueue a command, whose wait list comes before its event. */
 	COPY,
 	BOX_COPY,

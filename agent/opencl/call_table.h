@@ -31,14 +31,14 @@
 	X(clBuildProgram, PLAIN)                                                           \
 	X(clCloneKernel, PLAIN)                                                            \
 	X(clCompileProgram, PLAIN)                                                         \
-	X(clCreateBuffer, PLAIN)                                                           \
-	X(clCreateBufferWithProperties, PLAIN)                                             \
+	X(clCreateBuffer, NEW_MEMORY)                                                      \
+	X(clCreateBufferWithProperties, NEW_MEMORY)                                        \
 	X(clCreateCommandQueue, PLAIN)                                                     \
 	X(clCreateCommandQueueWithProperties, PLAIN)                                       \
-	X(clCreateImage, PLAIN)                                                            \
-	X(clCreateImage2D, PLAIN)                                                          \
-	X(clCreateImage3D, PLAIN)                                                          \
-	X(clCreateImageWithProperties, PLAIN)                                              \
+	X(clCreateImage, NEW_MEMORY)                                                       \
+	X(clCreateImage2D, NEW_MEMORY)                                                     \
+	X(clCreateImage3D, NEW_MEMORY)                                                     \
+	X(clCreateImageWithProperties, NEW_MEMORY)                                         \
 	X(clCreateKernel, PLAIN)                                                           \
 	X(clCreateKernelsInProgram, PLAIN)                                                 \
 	X(clCreatePipe, PLAIN)                                                             \

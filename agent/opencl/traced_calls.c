@@ -127,19 +127,81 @@ static void count_kernels(const struct call *call, cl_event event, const struct 
 	next.clReleaseEvent(event);
 }
 
-static void add_context(cl_context context, int64_t now_ns)
+/* An instant on the context's first device. It has no name if that is unknown. */
+static struct trace_event instant_in(cl_context context, Acu__TraceKind kind, const char *name,
+				     int64_t now_ns)
 {
 	cl_device_id devices[64];
 
-	if (context &&
-	    !next.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(devices), devices, NULL))
-		trace_add(&(struct trace_event){
-			.traits = { find_device, (uintptr_t)opencl_root_device(devices[0]),
-				    queue_number_context(context), .kind = KIND(CONTEXT) },
-			.name = "context created",
-			.start_ns = now_ns,
-			.end_ns = now_ns,
-		});
+	if (!context ||
+	    next.clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(devices), devices, NULL))
+		return (struct trace_event){ 0 };
+	return (struct trace_event){
+		.traits = { find_device, (uintptr_t)opencl_root_device(devices[0]),
+			    queue_number_context(context), .kind = kind },
+		.name = name,
+		.start_ns = now_ns,
+		.end_ns = now_ns,
+	};
+}
+
+static void add_context(cl_context context, int64_t now_ns)
+{
+	const struct trace_event event =
+		instant_in(context, KIND(CONTEXT), "context created", now_ns);
+
+	if (event.name)
+		trace_add(&event);
+}
+
+struct allocation {
+	struct trace_event event;
+	unsigned session;
+};
+
+static void CL_CALLBACK on_release(cl_mem memory, void *data)
+{
+	struct allocation *allocation = data;
+	struct trace_event *event = &allocation->event;
+	(void)memory;
+
+	if (opencl_session_enter(allocation->session)) {
+		event->traits.kind = KIND(RELEASE);
+		event->start_ns = event->end_ns = trace_now_ns();
+		event->correlation = 0;
+		if (trace_is_on())
+			trace_add(event);
+		opencl_session_leave();
+	}
+	free(allocation);
+}
+
+static void add_allocation(cl_mem memory, const struct trace_event *host, unsigned session)
+{
+	cl_context context;
+	cl_mem whole;
+	size_t bytes;
+
+	/* An image of a buffer has no memory of its own. */
+	if (!memory || !(trace_has(KIND(ALLOCATION)) || trace_has(KIND(RELEASE))) ||
+	    next.clGetMemObjectInfo(memory, CL_MEM_CONTEXT, sizeof(cl_context), &context, NULL) ||
+	    next.clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof(bytes), &bytes, NULL) ||
+	    next.clGetMemObjectInfo(memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &whole,
+				    NULL) ||
+	    whole)
+		return;
+
+	struct trace_event event =
+		instant_in(context, KIND(ALLOCATION), "device memory", host->end_ns);
+	struct allocation *allocation = event.name ? malloc(sizeof(*allocation)) : NULL;
+	if (!allocation)
+		return;
+	event.bytes = bytes;
+	event.correlation = host->correlation;
+	trace_add(&event);
+	*allocation = (struct allocation){ event, session };
+	if (next.clSetMemObjectDestructorCallback(memory, on_release, allocation))
+		free(allocation);
 }
 
 bool traced_call(struct call *call)
@@ -182,6 +244,8 @@ bool traced_call(struct call *call)
 	trace_add(&host);
 	if (role == NEW_CONTEXT)
 		add_context((cl_context)call->result, host.end_ns);
+	else if (role == NEW_MEMORY)
+		add_allocation((cl_mem)call->result, &host, session);
 	else if (event && counts_kernels)
 		count_kernels(call, event, &host);
 	else if (event)

@@ -8,6 +8,7 @@
 #include "proto/support/hash.h"
 #include "proto/support/macros.h"
 #include "proto/support/pages.h"
+#include "proto/trace_kind.h"
 
 #define EVENTS_MAX 32768
 #define SITES_MAX 1024
@@ -124,7 +125,7 @@ bool batch_add(struct batch *batch, const struct trace_event *event)
 	batch->durations[at] =
 		event->end_ns > event->start_ns ? event->end_ns - event->start_ns : 0;
 	batch->correlation_steps[at] = (int64_t)(event->correlation - batch->last_correlation);
-	if (kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL)
+	if (trace_kind_has_bytes(kind))
 		batch->byte_counts[batch->byte_count_count++] = event->bytes;
 	if (event->caller) {
 		batch->callers[at] = event->caller;

@@ -169,8 +169,7 @@ const struct option_entry option_table[] = {
 	       .help = "Record what the host and the devices do, without counters or replay"),
 	OPTION("trace-kinds", 0, TEXT, trace_kinds, .argument = "KIND,...",
 	       .help = "Trace only some of kernel, copy, fill, runtime, driver, sync, range, "
-		       "context "
-		       "and operator"),
+		       "context, operator, allocation and release"),
 	OPTION("repeat-for", 0, TEXT, repeat_for, .argument = "SECONDS",
 	       .help = "Run the program once to warm up, then trace it again and again for this "
 		       "long"),
@@ -182,7 +181,7 @@ const struct option_entry option_table[] = {
 
 	HEADING("Counters over time"),
 	OPTION("live", 0, FLAG, live,
-	       .help = "Trace the program at full speed, and give its kernels counters from "
+	       .help = "Trace the program at full speed, and give each launch counters from "
 		       "samples of the whole device"),
 	OPTION("pm-sampling-interval", 0, NUMBER, pm_sampling_interval_ns,
 	       .maximum = LIVE_INTERVAL_MAX_NS,

@@ -6,11 +6,18 @@
 #define KIND(NAME) (1U << ACU__TRACE_KIND__TRACE_##NAME)
 
 static const char *const names[] = {
-	[ACU__TRACE_KIND__TRACE_KERNEL] = "kernel", [ACU__TRACE_KIND__TRACE_COPY] = "copy",
-	[ACU__TRACE_KIND__TRACE_FILL] = "fill",     [ACU__TRACE_KIND__TRACE_RUNTIME] = "runtime",
-	[ACU__TRACE_KIND__TRACE_DRIVER] = "driver", [ACU__TRACE_KIND__TRACE_SYNC] = "sync",
-	[ACU__TRACE_KIND__TRACE_RANGE] = "range",   [ACU__TRACE_KIND__TRACE_CONTEXT] = "context",
-	[ACU__TRACE_KIND__TRACE_GAP] = "gap",       [ACU__TRACE_KIND__TRACE_OPERATOR] = "operator",
+	[ACU__TRACE_KIND__TRACE_KERNEL] = "kernel",
+	[ACU__TRACE_KIND__TRACE_COPY] = "copy",
+	[ACU__TRACE_KIND__TRACE_FILL] = "fill",
+	[ACU__TRACE_KIND__TRACE_RUNTIME] = "runtime",
+	[ACU__TRACE_KIND__TRACE_DRIVER] = "driver",
+	[ACU__TRACE_KIND__TRACE_SYNC] = "sync",
+	[ACU__TRACE_KIND__TRACE_RANGE] = "range",
+	[ACU__TRACE_KIND__TRACE_CONTEXT] = "context",
+	[ACU__TRACE_KIND__TRACE_GAP] = "gap",
+	[ACU__TRACE_KIND__TRACE_OPERATOR] = "operator",
+	[ACU__TRACE_KIND__TRACE_ALLOCATION] = "allocation",
+	[ACU__TRACE_KIND__TRACE_RELEASE] = "release",
 };
 
 const char *trace_kind_name(Acu__TraceKind kind)
@@ -26,10 +33,11 @@ static bool add_kind(uint32_t *kinds, const char *name, GError **error)
 			return true;
 		}
 	}
-	return fail(error,
-		    "--trace-kinds takes kernel, copy, fill, runtime, driver, sync, range, context "
-		    "and operator, not '%s'.",
-		    name);
+	return fail(
+		error,
+		"--trace-kinds takes kernel, copy, fill, runtime, driver, sync, range, context, "
+		"operator, allocation and release, not '%s'.",
+		name);
 }
 
 bool trace_kinds_from_options(const struct options *options, uint32_t *kinds, GError **error)
@@ -40,7 +48,9 @@ bool trace_kinds_from_options(const struct options *options, uint32_t *kinds, GE
 				  ? gaps | KIND(KERNEL) | KIND(COPY) | KIND(FILL) | KIND(CONTEXT)
 				  : gaps;
 
-	*kinds = options->trace ? gaps | (gaps - 1) : options->live ? needed : 0;
+	*kinds = options->trace  ? gaps | (gaps - 1) | KIND(ALLOCATION) | KIND(RELEASE)
+		 : options->live ? needed
+				 : 0;
 	if (*kinds && options->callers == CALLERS_YES)
 		*kinds |= KIND(OPERATOR);
 	if (!options->trace_kinds)

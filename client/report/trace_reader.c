@@ -59,16 +59,6 @@ static void end_report(struct trace_reader *reader)
 	g_ptr_array_remove_index(reader->reports, reader->reports->len - 1);
 }
 
-bool trace_kind_moves_bytes(Acu__TraceKind kind)
-{
-	return kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL;
-}
-
-bool trace_kind_is_device_work(Acu__TraceKind kind)
-{
-	return kind == ACU__TRACE_KIND__TRACE_KERNEL || trace_kind_moves_bytes(kind);
-}
-
 static struct trace_site join_site(const struct trace_report *origin, uint32_t process,
 				   const Acu__TraceSite *record)
 {
@@ -76,10 +66,9 @@ static struct trace_site join_site(const struct trace_report *origin, uint32_t p
 	struct trace_site site = { record, record->name, origin, report_process(report, process),
 				   .device = NULL };
 
-	if ((unsigned)record->kind > ACU__TRACE_KIND__TRACE_OPERATOR)
+	if ((unsigned)record->kind > TRACE_KIND_LAST)
 		return (struct trace_site){ 0 };
-	if (trace_kind_is_device_work(record->kind) ||
-	    record->kind == ACU__TRACE_KIND__TRACE_CONTEXT)
+	if (trace_kind_has_device(record->kind))
 		site.device = report_device_record(report, record->device);
 	if (record->kind == ACU__TRACE_KIND__TRACE_KERNEL) {
 		site.function = report_function(report, record->function);
@@ -155,7 +144,7 @@ static bool expand(struct trace_reader *reader, const Acu__TraceBatch *stored,
 			event.site = add_caller(sites, stored->n_sites, with_callers,
 						stored->site_places[i], caller);
 		event.byte_count = 0;
-		if (trace_kind_moves_bytes(event.site->record->kind) &&
+		if (trace_kind_has_bytes(event.site->record->kind) &&
 		    next_size < stored->n_byte_counts)
 			event.byte_count = stored->byte_counts[next_size++];
 		kernel_count += event.site->function != NULL;

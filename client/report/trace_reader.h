@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/report/report_source.h"
+#include "proto/trace_kind.h"
 
 /* A batch with more events or sites counts as damaged. */
 #define TRACE_BATCH_MAX_EVENTS (1 << 18)
@@ -32,7 +33,7 @@ struct trace_site {
 	const char *name;
 	const struct trace_report *origin;
 	const Acu__Process *process;
-	/* Only for kernels, copies, fills and contexts. */
+	/* See trace_kind_has_device(). */
 	const Acu__Device *device;
 	/* Only for kernels. */
 	const Acu__Function *function;
@@ -82,10 +83,6 @@ bool trace_reader_has_read_all(const struct trace_reader *reader);
 
 /* For each report with a name: its notes, what was dropped, and why it is partial or empty. */
 void trace_reader_show_notes(const struct trace_reader *reader);
-
-/* Copies and fills, and those and kernels. */
-bool trace_kind_moves_bytes(Acu__TraceKind kind);
-bool trace_kind_is_device_work(Acu__TraceKind kind);
 
 /* Warns if any were dropped. `kernel_count` is of those that were recorded. */
 void trace_losses_tell(const struct trace_losses *dropped, uint64_t kernel_count);

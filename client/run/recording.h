@@ -42,7 +42,7 @@ struct recording {
 	uint64_t kernel_count;
 	struct used_code used_code;
 	/* Of a trace, by kind. */
-	uint64_t event_counts[ACU__TRACE_KIND__TRACE_OPERATOR + 1];
+	uint64_t event_counts[TRACE_KIND_LAST + 1];
 	struct trace_losses dropped;
 	struct record_ids next_ids;
 	/* Of Acu__Process: the ranks that launchers' hooks told of, and those that used a device.

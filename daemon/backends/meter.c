@@ -7,6 +7,10 @@
 /* Later readings are lost while so many have not been taken. */
 #define READINGS_MAX 1024
 #define USERS_MAX 256
+#define CLOCK_CHANGES_MAX 65536
+/* Between two looks at the clock, and at least so many times as long as a look took. */
+#define CLOCK_PAUSE_US 1000
+#define CLOCK_PAUSE_FACTOR 50
 
 struct meter {
 	enum meter_scope scope;
@@ -23,6 +27,7 @@ struct meter {
 	GMutex lock;
 	GArray *users;
 	GArray *readings;
+	GArray *clock_changes;
 };
 
 static void meter_finish(void *data)
@@ -32,6 +37,7 @@ static void meter_finish(void *data)
 	g_free(meter->uuid);
 	g_array_unref(meter->users);
 	g_array_unref(meter->readings);
+	g_array_unref(meter->clock_changes);
 	g_mutex_clear(&meter->lock);
 	g_async_queue_unref(meter->stop_request);
 	g_async_queue_unref(meter->stop_notice);
@@ -62,11 +68,12 @@ static bool is_in_use(struct meter *meter, struct managed_device *device)
 	return is_found;
 }
 
-static void take_reading(struct meter *meter, struct managed_device *device)
+/* Returns the core clock. */
+static double take_reading(struct meter *meter, struct managed_device *device)
 {
 	struct meter_reading reading = { .time_ns = g_get_real_time() * NS_PER_US };
 
-	if (meter->scope == METER_ALL) {
+	if (meter->scope != METER_CLOCKS) {
 		device->operations->read_gauges(device, reading.gauges);
 		reading.memory = device->operations->read_memory(device);
 	} else {
@@ -80,6 +87,44 @@ static void take_reading(struct meter *meter, struct managed_device *device)
 		g_array_append_val(meter->readings, reading);
 	meter->why_no_readings = NULL;
 	g_mutex_unlock(&meter->lock);
+	return reading.gauges[GAUGE(CORE_MHZ)].value;
+}
+
+static double look_at_clock(struct meter *meter, struct managed_device *device, double last_mhz)
+{
+	struct gauge_reading gauges[GAUGE_COUNT];
+
+	device->operations->read_clock_gauges(device, gauges);
+
+	const struct clock_change change = { g_get_real_time() * NS_PER_US,
+					     gauges[GAUGE(CORE_MHZ)].value };
+	g_mutex_lock(&meter->lock);
+	if (change.mhz != last_mhz && !isnan(change.mhz) &&
+	    meter->clock_changes->len < CLOCK_CHANGES_MAX)
+		g_array_append_val(meter->clock_changes, change);
+	g_mutex_unlock(&meter->lock);
+	return change.mhz;
+}
+
+/* Waits for the next reading, and follows the clock unless `mhz` is NaN. False if it is to stop. */
+static bool pause_between(struct meter *meter, struct managed_device *device, double mhz)
+{
+	int64_t end_us = g_get_monotonic_time() + meter->pause_ms * G_TIME_SPAN_MILLISECOND;
+
+	for (int64_t step_us = CLOCK_PAUSE_US;;) {
+		int64_t left_us = MAX(end_us - g_get_monotonic_time(), 0);
+		bool is_last = isnan(mhz) || left_us <= step_us;
+
+		if (g_async_queue_timeout_pop(meter->stop_request, is_last ? left_us : step_us))
+			return false;
+		if (is_last)
+			return true;
+
+		int64_t start_us = g_get_monotonic_time();
+		mhz = look_at_clock(meter, device, mhz);
+		step_us = MAX(CLOCK_PAUSE_US,
+			      CLOCK_PAUSE_FACTOR * (g_get_monotonic_time() - start_us));
+	}
 }
 
 static void read_until_stopped(struct meter *meter)
@@ -87,6 +132,7 @@ static void read_until_stopped(struct meter *meter)
 	g_autoptr(GPtrArray) devices = backend_open_devices(meter->backend);
 	struct managed_device *device = backend_find_device(devices, meter->uuid);
 	bool may_read = !meter->needs_user;
+	double mhz;
 
 	if (!device) {
 		meter->why_no_readings = "no management library of its driver lists it";
@@ -94,10 +140,8 @@ static void read_until_stopped(struct meter *meter)
 	}
 	do {
 		may_read = may_read || is_in_use(meter, device);
-		if (may_read)
-			take_reading(meter, device);
-	} while (!g_async_queue_timeout_pop(meter->stop_request,
-					    meter->pause_ms * G_TIME_SPAN_MILLISECOND));
+		mhz = may_read ? take_reading(meter, device) : NAN;
+	} while (pause_between(meter, device, meter->scope == METER_TRACE ? mhz : NAN));
 }
 
 static void *run(void *data)
@@ -126,6 +170,7 @@ struct meter *meter_start(enum meter_scope scope, const struct backend *backend,
 	meter->users = g_array_new(false, false, sizeof(pid_t));
 	g_array_append_val(meter->users, user);
 	meter->readings = g_array_new(false, false, sizeof(struct meter_reading));
+	meter->clock_changes = g_array_new(false, false, sizeof(struct clock_change));
 	meter->why_no_readings = "the driver's management library did not answer";
 	meter->thread = g_thread_try_new("acud-meter", run, g_atomic_rc_box_acquire(meter), NULL);
 	if (!meter->thread) {
@@ -144,14 +189,24 @@ void meter_add_user(struct meter *meter, pid_t pid)
 	g_mutex_unlock(&meter->lock);
 }
 
-GArray *meter_take(struct meter *meter)
+static GArray *take(struct meter *meter, GArray **array)
 {
 	g_mutex_lock(&meter->lock);
 
-	GArray *readings = meter->readings;
-	meter->readings = g_array_new(false, false, sizeof(struct meter_reading));
+	GArray *taken = *array;
+	*array = g_array_new(false, false, g_array_get_element_size(taken));
 	g_mutex_unlock(&meter->lock);
-	return readings;
+	return taken;
+}
+
+GArray *meter_take(struct meter *meter)
+{
+	return take(meter, &meter->readings);
+}
+
+GArray *meter_take_clock_changes(struct meter *meter)
+{
+	return take(meter, &meter->clock_changes);
 }
 
 void meter_ask_to_stop(struct meter *meter)

@@ -10,8 +10,15 @@ struct meter_reading {
 	struct device_memory memory;
 };
 
+struct clock_change {
+	int64_t time_ns;
+	double mhz;
+};
+
 enum meter_scope {
 	METER_ALL,
+	/* Those, and each change of the core clock between two readings. */
+	METER_TRACE,
 	/* The clocks and their throttles. All else is NaN, without a reason. */
 	METER_CLOCKS,
 };
@@ -23,6 +30,8 @@ void meter_add_user(struct meter *meter, pid_t pid);
 
 /* Of struct meter_reading, for g_array_unref(): those since the last call. */
 GArray *meter_take(struct meter *meter);
+/* Likewise, of struct clock_change. */
+GArray *meter_take_clock_changes(struct meter *meter);
 
 /* The thread ends after the reading that it is taking, or its first. */
 void meter_ask_to_stop(struct meter *meter);

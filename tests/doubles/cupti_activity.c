@@ -5,11 +5,13 @@
  */
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "proto/support/clock.h"
+#include "proto/support/macros.h"
 #include "tests/doubles/cupti_double.h"
 
 union record {
@@ -18,6 +20,8 @@ union record {
 	CUpti_ActivityMemcpy6 copy;
 	CUpti_ActivityMemset3 fill;
 	CUpti_ActivityAPI call;
+	CUpti_ActivityMemory4 memory;
+	CUpti_ActivityUnifiedMemoryCounter2 migration;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -110,6 +114,64 @@ static void add_transfer(const CUpti_ActivityAPI *call, const void *parameters)
 					      .correlationId = call->correlationId } });
 }
 
+static void add_memory(const CUpti_ActivityAPI *call, CUpti_ActivityMemory4 memory,
+		       CUpti_ActivityMemoryOperationType operation)
+{
+	memory.kind = CUPTI_ACTIVITY_KIND_MEMORY2;
+	memory.memoryOperationType = operation;
+	memory.timestamp = call->end;
+	memory.correlationId = call->correlationId;
+	memory.contextId = context_index(context_current()) + 1;
+	add((union record){ .memory = memory });
+}
+
+/* Managed memory is said to migrate to the device as it is freed. */
+static void follow_memory(const CUpti_ActivityAPI *call, const void *parameters)
+{
+	static CUpti_ActivityMemory4 allocations[64];
+	static atomic_uint count;
+	const cuMemAlloc_v2_params *allocation = parameters;
+	bool is_managed = call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged;
+
+	if (call->returnValue || !is_enabled[CUPTI_ACTIVITY_KIND_MEMORY2])
+		return;
+	if (is_managed || call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2) {
+		CUpti_ActivityMemory4 *memory = &allocations[count++ % COUNT_OF(allocations)];
+
+		*memory = (CUpti_ActivityMemory4){
+			.memoryKind = is_managed ? CUPTI_ACTIVITY_MEMORY_KIND_MANAGED
+						 : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+			.address = *allocation->dptr,
+			.bytes = allocation->bytesize
+		};
+		add_memory(call, *memory, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
+	}
+	for (size_t i = 0;
+	     call->cbid == CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2 && i < COUNT_OF(allocations); i++) {
+		if (allocations[i].address != ((const cuMemFree_v2_params *)parameters)->dptr)
+			continue;
+		if (allocations[i].memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED)
+			add((union record){
+				.migration = {
+					CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+					CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+					allocations[i].bytes, call->start, .end = call->end } });
+		add_memory(call, allocations[i], CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
+		allocations[i].address = 0;
+	}
+}
+
+#ifndef PPU
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *config,
+					   uint32_t count)
+{
+	return config && count && !has_fault("no_migrations")
+		       ? CUPTI_SUCCESS
+		       : CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+}
+#endif
+
 void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
 	static _Thread_local uint64_t entered_ns;
@@ -130,6 +192,7 @@ void activity_on_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 					   .returnValue = *(CUresult *)call->functionReturnValue };
 	add((union record){ .call = record });
 	add_transfer(&record, call->functionParams);
+	follow_memory(&record, call->functionParams);
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)

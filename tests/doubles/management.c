@@ -11,9 +11,11 @@
  *                    hot: the device is throttled. held: so is it, but only by a clock setting.
  *                    instance: the driver double shows a MIG instance of the device.
  *                    cached: Linux has files in its memory. numa: that is node 0 of this machine.
+ *                    dip: the core clock falls for the 5th to 8th look at it.
  *                    lost: every gauge of the device fails.
  */
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -207,7 +209,10 @@ DEFINE(DeviceGetMemoryInfo_v2, void *device, struct management_memory *memory)
 
 DEFINE(DeviceGetClockInfo, void *device, unsigned type, unsigned *mhz)
 {
-	*mhz = type == 2 ? 2619 : is_set("held") ? 900 : 1095;
+	static atomic_uint looks;
+	bool is_in_dip = type != 2 && is_set("dip") && looks++ / 4 == 1;
+
+	*mhz = type == 2 ? 2619 : is_set("held") || is_in_dip ? 900 : 1095;
 	return answer_for(device);
 }
 

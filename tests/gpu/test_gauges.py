@@ -49,3 +49,11 @@ def test_alone_gauges_are_plausible_and_each_has_values_or_a_reason(cuda):
     kernels = [x for x in timeline.slices if x.name == "increment"]
     times = [time for time, _ in timeline.counters["Power"]]
     assert len(kernels) == 2000 and times[0] < kernels[-1].end < times[-1]
+
+
+def test_an_allocation_is_in_the_timeline_until_it_is_freed(cuda):
+    size = 256 << 20
+    timeline = trace_timeline(cuda, *cuda_script(f"alloc:a:device:{size} sync free:a"))
+    amounts = timeline.allocated["Device memory allocated"]
+    # The module has a few bytes of its own.
+    assert size <= max(amounts) < size * 1.01 and amounts[-1] < size * 0.01

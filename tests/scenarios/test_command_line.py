@@ -127,6 +127,7 @@ def test_the_agent_exports_only_its_entry_points(double):
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "InitializeInjectionNvtxExtension",
+        "acu_attach_listen",
         "acu_block_begin",
         "acu_block_prepare",
         "acu_range_end",

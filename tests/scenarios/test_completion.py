@@ -70,7 +70,7 @@ def test_the_options_are_those_of_help(press, double, program):
 
 def test_the_sets_are_those_of_the_files_and_never_run_as_commands(press, tmp_path):
     offered = press(f"acu --section-folder own --set {INSERT_ALL}")[4:]
-    assert sorted(offered) == ["default", "detailed", "full", "ours", "quick", "systems"]
+    assert sorted(offered) == ["default", "detailed", "full", "live", "ours", "quick", "systems"]
     assert not (tmp_path / "expanded").exists()
 
 

@@ -17,9 +17,9 @@ RECORDED = "tests/data/reports"
 FOR_CUDA = {"profiling.md", "replay.md", "results.md"}
 # Their commands tell a story about real kernels, or about a real machine.
 FOR_A_GPU = {"tutorial.md", "troubleshooting.md"}
-# These would start a daemon, or need the machine's own or its Slurm.
+# These would start a daemon, or need the machine's own, its Slurm or one of its processes.
 FOR_A_SERVICE = re.compile(
-    r"ACU_SOCKET=|acu --(status|end-session)|\bacud (?!--check-config)|\bsrun "
+    r"ACU_SOCKET=|acu --(status|end-session)|\bacud (?!--check-config)|\bsrun | --pid "
 )
 
 KERNEL = "increment"

@@ -232,7 +232,7 @@ def test_threads_with_a_context_each(cuda):
     assert (run.status, sorted(run.said)) == (0, ["a = 10", "b = 10"])
     # So small a kernel may look nothing up in a cache, and then has no hit rate.
     assert len(run.kernels) == 20 and min(run.passes) > 1
-    assert all(THROUGHPUT in kernel.values for kernel in run.kernels)
+    assert all(kernel["Compute (CU) Throughput"] > 0 for kernel in run.kernels)
 
 
 def test_work_that_waits_for_the_host_does_not_hang(cuda):

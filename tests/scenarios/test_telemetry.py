@@ -1,5 +1,7 @@
 """The gauges that a trace samples, against the doubles of NVML and HGML."""
 
+import itertools
+
 import pytest
 from harness import cuda_script
 from test_ppu import ppu  # noqa: F401
@@ -44,6 +46,11 @@ def test_the_used_device_is_sampled_and_nothing_is_set(double):
     (group,) = [name for name in timeline.groups if name.startswith("Gauges of ")]
     assert ", device 1 (" in group
     assert not (double.folder / "clocks").exists()
+
+
+def test_a_dip_of_the_clock_between_two_readings_is_shown(double):
+    clock = [mhz for _, mhz in sorted(sample(double, "dip").counters["Core clock"])]
+    assert [mhz for mhz, _ in itertools.groupby(clock)] == [1095, 900, 1095]
 
 
 def test_an_older_device_gives_what_it_has(double):

@@ -193,3 +193,43 @@ def test_an_opencl_program_has_arrows_and_no_gauges(pocl):
     timeline = trace_timeline(pocl, *opencl_script("launch:increment:64:64:2 sync"))
     assert arrow_names(timeline).count(("clEnqueueNDRangeKernel", "increment")) == 2
     assert not timeline.counters and "no management library" in timeline.absent["Power"]
+
+
+def test_memory_is_followed_by_its_kind(double):
+    script = "alloc:a:device:4096 alloc:b:device:8192 alloc:m:managed:65536 free:a free:m free:b"
+    timeline = trace_timeline(double, *cuda_script(script))
+    assert timeline.allocated == {
+        "Device memory allocated": [4096, 12288, 8192, 0],
+        "Managed memory allocated": [65536, 0],
+    }
+
+
+def test_opencl_buffers_are_followed(pocl):
+    timeline = trace_timeline(pocl, *opencl_script("launch:increment:64:64:2 sync"))
+    assert timeline.allocated["Device memory allocated"][0] == 16384
+
+
+MIGRATING = "alloc:m:managed:4194304 sync write:m:1 launch:increment:m sync free:m"
+
+
+def test_a_migration_is_a_copy(cuda):
+    timeline = trace_timeline(cuda, *cuda_script(MIGRATING))
+    moved = [x.args["bytes"] for x in timeline.slices if x.name == "migration, host to device"]
+    assert sum(moved) == 4194304
+
+
+def test_a_trace_is_whole_without_migrations(double):
+    run = double.acu("--trace", *cuda_script(MIGRATING), env={"DOUBLE_FAULT": "no_migrations"})
+    assert run.status == 0 and "WARNING" not in run.err
+    assert "Migrations of managed memory are not traced" in run.out + run.err
+    assert "increment" in run.out and "migration," not in run.out
+
+
+@pytest.mark.parametrize("steps, expected", [(5, 5), (2, 0)])
+def test_repeated_launches_are_iterations(cuda, steps, expected):
+    script = "alloc:a " + "launch:increment_global:a launch:increment:a:3 " * steps + "sync"
+    timeline = trace_timeline(cuda, *cuda_script(script))
+    found = timeline.track("Iterations")
+    assert [name for name, *_ in found] == [f"Iteration {i + 1}" for i in range(expected)]
+    starts = sorted(x.start for x in timeline.slices if x.name.startswith("increment"))
+    assert [start for _, start, _ in found] == starts[::4][:expected]

@@ -14,6 +14,7 @@
 #define BATCHED_COPIES_VERSION 26
 
 #define KIND(name) ACU__TRACE_KIND__TRACE_##name
+#define MIGRATION(way) CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_##way
 
 static const struct {
 	CUpti_ActivityKind activity;
@@ -102,6 +103,61 @@ static const char *name_of_copy(struct events *events, const CUpti_ActivityMemcp
 	return events->batch_name;
 }
 
+static const char *name_of_memory(CUpti_ActivityMemoryKind kind)
+{
+	switch (kind) {
+	case CUPTI_ACTIVITY_MEMORY_KIND_PINNED:
+		return "pinned memory";
+	case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
+	case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC:
+		return "managed memory";
+	case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
+	case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
+	case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY:
+		return "device memory";
+	default:
+		return NULL;
+	}
+}
+
+static struct trace_event from_memory(const struct events *events,
+				      const CUpti_ActivityMemory2 *memory)
+{
+	bool is_release =
+		memory->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+	/* Memory that is mapped or pooled need belong to no context. */
+	bool has_context = memory->contextId != CUPTI_INVALID_CONTEXT_ID;
+	uintptr_t device = device_at(events, memory->deviceId);
+
+	return (struct trace_event){
+		.traits = { device_plan_for_trace, device, has_context ? memory->contextId : 0,
+			    .kind = is_release ? KIND(RELEASE) : KIND(ALLOCATION) },
+		.name = device && memory->timestamp ? name_of_memory(memory->memoryKind) : NULL,
+		.start_ns = (int64_t)memory->timestamp,
+		.end_ns = (int64_t)memory->timestamp,
+		.correlation = memory->correlationId,
+		.bytes = memory->bytes,
+	};
+}
+
+static struct trace_event from_migration(const struct events *events,
+					 const CUpti_ActivityUnifiedMemoryCounter2 *migration)
+{
+	bool is_upload = migration->counterKind == MIGRATION(HTOD);
+	uintptr_t device = device_at(events, is_upload ? migration->dstId : migration->srcId);
+	const char *name = is_upload                                   ? "migration, host to device"
+			   : migration->counterKind == MIGRATION(DTOH) ? "migration, device to host"
+								       : "migration, peer to peer";
+
+	return (struct trace_event){
+		.traits = { device_plan_for_trace, device, .kind = KIND(COPY) },
+		.name = device ? name : NULL,
+		.start_ns = (int64_t)migration->start,
+		.end_ns = (int64_t)migration->end,
+		.bytes = migration->value,
+	};
+}
+
 static struct trace_event from_call(struct events *events, const CUpti_ActivityAPI *call)
 {
 	bool is_driver = call->kind == CUPTI_ACTIVITY_KIND_DRIVER;
@@ -139,6 +195,10 @@ static struct trace_event event_of(struct events *events, const CUpti_Activity *
 		return with_bytes(DEVICE_EVENT(COPY, peer_copy), "peer to peer", peer_copy->bytes);
 	case CUPTI_ACTIVITY_KIND_MEMSET:
 		return with_bytes(DEVICE_EVENT(FILL, fill), "fill", fill->bytes);
+	case CUPTI_ACTIVITY_KIND_MEMORY2:
+		return from_memory(events, (const void *)record);
+	case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+		return from_migration(events, (const void *)record);
 	case CUPTI_ACTIVITY_KIND_RUNTIME:
 	case CUPTI_ACTIVITY_KIND_DRIVER:
 		return from_call(events, (const void *)record);
@@ -178,6 +238,7 @@ CUptiResult events_open(struct events *events, struct program *program)
 
 	events->program = program;
 	events->kinds = program->settings->trace_kinds;
+	events->has_allocations = events->kinds & (1U << KIND(ALLOCATION) | 1U << KIND(RELEASE));
 	if (api.cuptiSetThreadIdType)
 		api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
 
@@ -197,16 +258,65 @@ static bool is_needed(const struct events *events, Acu__TraceKind kind)
 	return events->kinds & (1U << kind | also);
 }
 
-CUptiResult events_switch(const struct events *events, bool is_on)
+static CUptiResult switch_kind(CUpti_ActivityKind kind, bool is_on)
+{
+	return (is_on ? api.cuptiActivityEnable : api.cuptiActivityDisable)(kind);
+}
+
+/* A trace is whole without these. */
+static void switch_optional(bool *is_wanted, CUpti_ActivityKind kind, bool is_on, const char *name)
+{
+	CUptiResult result = *is_wanted ? switch_kind(kind, is_on) : CUPTI_SUCCESS;
+
+	if (!result || !is_on)
+		return;
+	*is_wanted = false;
+	link_note_routine("%s are not traced: CUPTI answers %s.", name, api_result_name(result));
+}
+
+static void switch_migrations(struct events *events, bool is_on)
+{
+	switch_optional(&events->has_migrations, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, is_on,
+			"Migrations of managed memory");
+}
+
+void events_add_migrations(struct events *events, bool is_on)
+{
+	CUpti_ActivityUnifiedMemoryCounterConfig ways[] = { { .kind = MIGRATION(HTOD) },
+							    { .kind = MIGRATION(DTOH) },
+							    { .kind = MIGRATION(DTOD) } };
+
+	if (events->has_tried_migrations || !is_needed(events, KIND(COPY)) ||
+	    !api.cuptiActivityConfigureUnifiedMemoryCounter)
+		return;
+	events->has_tried_migrations = events->has_migrations = true;
+	for (size_t i = 0; i < COUNT_OF(ways); i++) {
+		ways[i].scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
+		ways[i].enable = true;
+	}
+
+	CUptiResult result = api.cuptiActivityConfigureUnifiedMemoryCounter(ways, COUNT_OF(ways));
+	if (result) {
+		events->has_migrations = false;
+		link_note_routine("Migrations of managed memory are not traced: CUPTI answers %s.",
+				  api_result_name(result));
+	} else if (is_on) {
+		switch_migrations(events, true);
+	}
+}
+
+CUptiResult events_switch(struct events *events, bool is_on)
 {
 	CUptiResult first_failure = CUPTI_SUCCESS;
 
+	switch_optional(&events->has_allocations, CUPTI_ACTIVITY_KIND_MEMORY2, is_on,
+			"Allocations");
+	switch_migrations(events, is_on);
 	for (size_t i = 0; i < COUNT_OF(sources); i++) {
 		if (!is_needed(events, sources[i].kind))
 			continue;
 
-		CUptiResult result = (is_on ? api.cuptiActivityEnable
-					    : api.cuptiActivityDisable)(sources[i].activity);
+		CUptiResult result = switch_kind(sources[i].activity, is_on);
 		if (!first_failure)
 			first_failure = result;
 	}

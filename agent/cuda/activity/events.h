@@ -8,6 +8,10 @@ struct events {
 	struct program *program;
 	/* As trace_kinds in the settings. */
 	unsigned kinds;
+	/* Whether CUPTI is to record these too. */
+	bool has_allocations;
+	bool has_migrations;
+	bool has_tried_migrations;
 	int64_t clock_offset_ns;
 	/* Its driver calls are ours. */
 	atomic_uint own_thread;
@@ -20,7 +24,10 @@ struct events {
 CUptiResult events_open(struct events *events, struct program *program);
 
 /* Of the kinds that the session has. Work that is under way is still delivered. */
-CUptiResult events_switch(const struct events *events, bool is_on);
+CUptiResult events_switch(struct events *events, bool is_on);
+
+/* Once the program has managed memory, as following it slows the driver's handling of faults. */
+void events_add_migrations(struct events *events, bool is_on);
 
 /* Adds the beginning or the end of a context, which has no record of its own. */
 void events_add_context(const struct events *events, const struct context *context,

@@ -35,23 +35,24 @@
 	X(cuStreamGetCtx, OPTIONAL)                              \
 	X(cuStreamIsCapturing, REQUIRED)
 
-#define CUPTI_FUNCTIONS(X)                             \
-	X(cuptiActivityDisable, REQUIRED)              \
-	X(cuptiActivityEnable, REQUIRED)               \
-	X(cuptiActivityFlushAll, REQUIRED)             \
-	X(cuptiActivityGetNumDroppedRecords, OPTIONAL) \
-	X(cuptiGetDeviceId, OPTIONAL)                  \
-	X(cuptiGetTimestamp, OPTIONAL)                 \
-	X(cuptiSetThreadIdType, OPTIONAL)              \
-	X(cuptiActivityGetNextRecord, REQUIRED)        \
-	X(cuptiActivityRegisterCallbacks, REQUIRED)    \
-	X(cuptiEnableCallback, REQUIRED)               \
-	X(cuptiGetCallbackName, REQUIRED)              \
-	X(cuptiGetContextId, OPTIONAL)                 \
-	X(cuptiGetGraphNodeId, OPTIONAL)               \
-	X(cuptiGetResultString, REQUIRED)              \
-	X(cuptiGetStreamIdEx, OPTIONAL)                \
-	X(cuptiGetVersion, REQUIRED)                   \
+#define CUPTI_FUNCTIONS(X)                                      \
+	X(cuptiActivityConfigureUnifiedMemoryCounter, OPTIONAL) \
+	X(cuptiActivityDisable, REQUIRED)                       \
+	X(cuptiActivityEnable, REQUIRED)                        \
+	X(cuptiActivityFlushAll, REQUIRED)                      \
+	X(cuptiActivityGetNumDroppedRecords, OPTIONAL)          \
+	X(cuptiGetDeviceId, OPTIONAL)                           \
+	X(cuptiGetTimestamp, OPTIONAL)                          \
+	X(cuptiSetThreadIdType, OPTIONAL)                       \
+	X(cuptiActivityGetNextRecord, REQUIRED)                 \
+	X(cuptiActivityRegisterCallbacks, REQUIRED)             \
+	X(cuptiEnableCallback, REQUIRED)                        \
+	X(cuptiGetCallbackName, REQUIRED)                       \
+	X(cuptiGetContextId, OPTIONAL)                          \
+	X(cuptiGetGraphNodeId, OPTIONAL)                        \
+	X(cuptiGetResultString, REQUIRED)                       \
+	X(cuptiGetStreamIdEx, OPTIONAL)                         \
+	X(cuptiGetVersion, REQUIRED)                            \
 	X(cuptiSubscribe, REQUIRED)
 
 /* Enough to flush the caches. */

@@ -75,6 +75,7 @@ struct call_type {
 	bool gives_work;
 	bool launches_one_kernel;
 	bool may_wait;
+	bool allocates_managed;
 };
 
 /* The stream that such a call means by `stream`. */

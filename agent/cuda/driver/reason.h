@@ -9,7 +9,7 @@
 	X(BLOCKING_CALL, "another thread stayed in a blocking call, so it is only timed") \
 	X(EARLIER_WORK, "earlier work was still running, so the counters would have included it") \
 	X(OTHER_CAPTURE, "another stream was being captured, which measuring would have spoilt") \
-	X(COLLECTIVE, "it communicates with other GPUs, so it is only timed") \
+	X(COLLECTIVE, "it communicates with other GPUs, so it is only timed; --live gives it counters") \
 	X(KNOWN_TO_WAIT, "its kernel seems to wait for the program or for later work, so it is only timed") \
 	X(UNREAD_ARGUMENTS, "its arguments could not be read") \
 	X(NOT_TIMED, "CUPTI would not time it") \

@@ -216,6 +216,7 @@ static struct call_type classify(const char *full_name)
 		.gives_work = is_copy || begins_with(name, "Memset") ||
 			      begins_with(name, "GraphLaunch") ||
 			      (begins_with(name, "Launch") && !strstr(name, "HostFunc")),
+		.allocates_managed = begins_with(name, "MemAllocManaged"),
 		.launches_one_kernel = begins_with(name, "LaunchKernel"),
 		.may_wait = strstr(name, "Synchronize") || (is_copy && !is_asynchronous) ||
 			    begins_with(name, "EventQuery") || begins_with(name, "StreamQuery"),
@@ -255,6 +256,8 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 		return type->gives_work || type->may_wait;
 	case CALLS_THAT_GIVE_WORK:
 		return type->gives_work;
+	case CALLS_FOR_MIGRATIONS:
+		return type->allocates_managed;
 	default:
 		return true;
 	}

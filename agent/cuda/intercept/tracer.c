@@ -36,6 +36,8 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 	if (tracer->is_recording && (result = events_switch(&tracer->events, true)))
 		link_note_loss("Some kinds of event are not traced: CUPTI answers %s.",
 			       api_result_name(result));
+	if (trace_has(ACU__TRACE_KIND__TRACE_COPY))
+		call_table_switch(calls, CALLS_FOR_MIGRATIONS, true);
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
 	else if (program->settings->live_interval_ns)
@@ -124,6 +126,8 @@ void tracer_exit(struct tracer *tracer, const struct call *call)
 	if ((is_start || call_kind_of(call) == CALL_PROFILER_STOP) && !tracer->is_stopped &&
 	    trace_switch(is_start))
 		tracer_follow_switch(tracer);
+	if (call->type->allocates_managed && !call_result(call) && !tracer->is_stopped)
+		events_add_migrations(&tracer->events, tracer->is_recording);
 }
 
 void tracer_after_exit(struct tracer *tracer, const struct call *call)

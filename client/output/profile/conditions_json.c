@@ -77,10 +77,15 @@ static void put_device(struct json_writer *json, const Acu__Device *device,
 
 void conditions_json_put(struct json_writer *json, const struct report *report)
 {
-	const GPtrArray *devices = report->devices;
-
 	if (report->session->settings)
 		put_settings(json, report->session->settings);
+	conditions_json_put_devices(json, report);
+}
+
+void conditions_json_put_devices(struct json_writer *json, const struct report *report)
+{
+	const GPtrArray *devices = report->devices;
+
 	json_open(json, "devices", "[");
 	for (guint i = 0; i < devices->len; i++)
 		put_device(json, devices->pdata[i], report_clocks(report, devices->pdata[i]));

@@ -7,6 +7,9 @@
 /* Adds the members "settings" and "devices". Call it after the last kernel has been read. */
 void conditions_json_put(struct json_writer *json, const struct report *report);
 
+/* Only the second. */
+void conditions_json_put_devices(struct json_writer *json, const struct report *report);
+
 /* What was run, where, when and by which version. */
 void conditions_json_put_origin(struct json_writer *json, const struct report *report);
 

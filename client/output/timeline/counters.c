@@ -167,6 +167,20 @@ static void keep_reason(char **kept, const char *reason)
 	*kept = g_strdup(reason);
 }
 
+static void put_clock_changes(const struct counters *counters, struct gauged_device *device,
+			      const Acu__Telemetry *samples)
+{
+	uint64_t time_ns = 0;
+
+	for (size_t i = 0; i < MIN(samples->n_clock_time_steps, samples->n_clock_mhz); i++) {
+		time_ns += (uint64_t)samples->clock_time_steps[i];
+		if (time_ns >= counters->writer->origin_ns && time_ns <= INT64_MAX &&
+		    isfinite(samples->clock_mhz[i]))
+			put_value(counters, device, gauges[GAUGE(CORE_MHZ)].name,
+				  gauges[GAUGE(CORE_MHZ)].unit, time_ns, samples->clock_mhz[i]);
+	}
+}
+
 static void put_samples(const struct counters *counters, struct gauged_device *device,
 			const Acu__Telemetry *samples)
 {
@@ -183,6 +197,7 @@ static void put_samples(const struct counters *counters, struct gauged_device *d
 		keep_reason(&device->absences[gauge], by_gauge[gauge]->absence);
 	keep_reason(&device->absence, samples->absence);
 	device->interval_ms = MAX(device->interval_ms, samples->interval_ms);
+	put_clock_changes(counters, device, samples);
 
 	for (size_t i = 0; i < samples->n_time_steps; i++) {
 		time_ns += (uint64_t)samples->time_steps[i];

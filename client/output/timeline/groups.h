@@ -1,8 +1,8 @@
 /* The groups of tracks: one for each process, and one for each device that it uses. */
 #pragma once
 
+#include "client/output/timeline/iterations.h"
 #include "client/output/timeline/overlap.h"
-#include "client/report/trace_reader.h"
 
 struct group {
 	const struct trace_report *origin;
@@ -15,6 +15,9 @@ struct group {
 	uint32_t pid;
 	uint32_t process_pid;
 	struct overlap overlap;
+	struct iterations iterations;
+	/* Since the trace began, of device, managed and pinned memory. */
+	double allocated_bytes[3];
 };
 
 struct groups {

@@ -3,6 +3,7 @@
 #include "client/cli/trace_kinds.h"
 #include "client/format/format.h"
 #include "client/report/caller.h"
+#include "proto/support/macros.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
 
@@ -262,6 +263,28 @@ static void draw_gap_on_devices(struct canvas *canvas, const struct trace_event 
 	}
 }
 
+/* Memory from before the trace is unknown, so this is a change, which can be negative. */
+static void draw_allocated(struct event_writer *writer, struct group *device,
+			   const struct trace_event *event)
+{
+	static const char *const names[][2] = { { "device memory", "Device memory allocated" },
+						{ "managed memory", "Managed memory allocated" },
+						{ "pinned memory", "Pinned memory allocated" } };
+	double bytes = (double)event->byte_count;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (!g_str_equal(event->site->name, names[i][0]))
+			continue;
+		device->allocated_bytes[i] +=
+			event->site->record->kind == KIND(RELEASE) ? -bytes : bytes;
+		event_begin(writer, 'C', "memory", names[i][1],
+			    (struct place){ device->pid, device->pid }, event->start_ns);
+		event_begin_args(writer);
+		json_number(&writer->json, "net bytes", device->allocated_bytes[i]);
+		event_end(writer);
+	}
+}
+
 /* The operator around a call, or else the range. */
 static struct laid_slice find_caller(struct lanes *lanes, struct track_key track, uint64_t now_ns)
 {
@@ -283,6 +306,12 @@ void slices_draw(struct canvas *canvas, const struct trace_event *event)
 	const struct arrow_key key = { group->process_pid, event->correlation };
 	struct laid_slice slice = { 0 };
 
+	if (trace_kind_is_of_memory(site->kind)) {
+		draw_allocated(&canvas->writer, group, event);
+		return;
+	}
+	if (site->kind == KIND(KERNEL))
+		iterations_add(&group->iterations, event);
 	if (event_filter_admits(&canvas->filter, event->site))
 		slice = draw(canvas, event, &track);
 	if (trace_kind_is_device_work(site->kind)) {

@@ -83,8 +83,12 @@ static void write_slices(struct timeline *timeline)
 	while (!ferror(canvas->writer.out) && trace_order_next(timeline->order, &event))
 		slices_draw(canvas, &event);
 	json_open(&timeline->about, "overlap", "[");
-	for (guint i = 0; i < devices->len; i++)
-		end_overlap(&timeline->about, devices->pdata[i]);
+	for (guint i = 0; i < devices->len; i++) {
+		struct group *device = devices->pdata[i];
+
+		end_overlap(&timeline->about, device);
+		iterations_end(&device->iterations, &canvas->writer, device->pid);
+	}
 	json_close(&timeline->about, "]");
 	slices_draw_arrows(canvas->arrow_ends, canvas->lanes, &canvas->writer);
 	if (!trace_order_check(timeline->order, &error) ||

@@ -21,6 +21,7 @@ static void put_report(struct trace_page *page, const struct trace_report *read)
 	json_count(json, "dropped_kernels", read->dropped.kernels);
 	json_count(json, "dropped_others", read->dropped.others);
 	json_count(json, "dropped_unknown", read->dropped.unknown);
+	conditions_json_put_devices(json, read->report);
 	conditions_json_put_outcome(json, read->report);
 	json_close(json, "}");
 }

@@ -1,5 +1,6 @@
 /* A trace's summary page: a total for each name, and each table's busy time. */
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 
 #include "client/analysis/trace/busy_time.h"
@@ -265,6 +266,48 @@ static bool spans_hosts(const struct trace_summary *summary)
 	return false;
 }
 
+/* NaN if the device has not told. */
+static double attribute_of(const Acu__Device *device, const char *name)
+{
+	for (size_t i = 0; i < device->n_attributes; i++)
+		if (g_str_equal(device->attributes[i]->name, name))
+			return device->attributes[i]->value;
+	return NAN;
+}
+
+static void text_describe_device(GString *text, const Acu__Device *device)
+{
+	/* Memory moves data on both edges of its clock, which is in kHz. */
+	double bandwidth = 2e3 * attribute_of(device, "memory_clock_rate") *
+			   attribute_of(device, "global_memory_bus_width") / CHAR_BIT;
+	const struct {
+		const char *before, *format, *after;
+		double value;
+	} facts[] = {
+		{ "capability ", "%.1f", "",
+		  attribute_of(device, "compute_capability_major") +
+			  attribute_of(device, "compute_capability_minor") / 10 },
+		{ "", "%.0f", " compute units", attribute_of(device, "cu_count") },
+		{ "", "%.0f", " MHz", attribute_of(device, "clock_rate") / 1e3 },
+		{ "", "%.1f", " GiB", attribute_of(device, "total_memory") / (1 << 30) },
+		{ "", "%.0f", " GB/s", bandwidth / 1e9 },
+	};
+	const char *separator = "  (";
+	char number[FORMATTED_BYTES];
+
+	for (size_t i = 0; i < COUNT_OF(facts); i++) {
+		if (!(facts[i].value > 0))
+			continue;
+		g_string_append_printf(
+			text, "%s%s%s%s", separator, facts[i].before,
+			g_ascii_formatd(number, sizeof(number), facts[i].format, facts[i].value),
+			facts[i].after);
+		separator = ", ";
+	}
+	if (*separator == ',')
+		g_string_append(text, ")\n");
+}
+
 static void text_begin_table(struct trace_summary *summary, const struct trace_table *table)
 {
 	GString *text = g_string_append_c(summary->page->json.text, '\n');
@@ -286,6 +329,8 @@ static void text_begin_table(struct trace_summary *summary, const struct trace_t
 			format_time((double)busy_ns(summary, table), time),
 			format_share(share_of(summary, busy_ns(summary, table)), share));
 	g_string_append_c(text, '\n');
+	if (table->device)
+		text_describe_device(text, table->device);
 }
 
 static void json_begin_table(struct trace_summary *summary, const struct trace_table *table)

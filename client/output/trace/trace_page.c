@@ -34,7 +34,8 @@ static const char *highlight_colour(const struct highlight *highlight, uint64_t 
 
 enum trace_category trace_category_of(Acu__TraceKind kind)
 {
-	if (kind == ACU__TRACE_KIND__TRACE_CONTEXT || kind == ACU__TRACE_KIND__TRACE_GAP)
+	if (kind == ACU__TRACE_KIND__TRACE_CONTEXT || kind == ACU__TRACE_KIND__TRACE_GAP ||
+	    trace_kind_is_of_memory(kind))
 		return TRACE_CATEGORY_NONE;
 	if (kind == ACU__TRACE_KIND__TRACE_RANGE || kind == ACU__TRACE_KIND__TRACE_OPERATOR)
 		return TRACE_CATEGORY_RANGES;
@@ -92,7 +93,7 @@ void trace_page_add_row(struct trace_page *page, struct table *table, const stru
 struct cell trace_bytes_cell(Acu__TraceKind kind, bool is_known, uint64_t byte_count)
 {
 	return is_known ? COUNT_CELL(byte_count)
-			: CELL_IF(trace_kind_moves_bytes(kind), .kind = CELL_UNKNOWN);
+			: CELL_IF(trace_kind_has_bytes(kind), .kind = CELL_UNKNOWN);
 }
 
 GString *trace_page_describe(struct trace_page *page, const char *domain, const char *name)

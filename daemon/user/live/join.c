@@ -11,6 +11,7 @@
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
+#include "proto/trace_kind.h"
 
 /* Processes deliver their events at different times. */
 #define SETTLE_NS NS_PER_SECOND
@@ -342,9 +343,8 @@ void join_add_batch(struct join *join, const Acu__TraceBatch *batch)
 		uint64_t duration_ns = MAX(batch->durations[i], 1);
 
 		start_ns += (uint64_t)batch->start_steps[i];
-		if ((unsigned)site->kind > ACU__TRACE_KIND__TRACE_FILL ||
-		    site->device != join->device->id || start_ns > INT64_MAX / 4 ||
-		    duration_ns > INT64_MAX / 4)
+		if (!trace_kind_is_device_work(site->kind) || site->device != join->device->id ||
+		    start_ns > INT64_MAX / 4 || duration_ns > INT64_MAX / 4)
 			continue;
 
 		struct work work = work_of(join, site);
@@ -411,9 +411,9 @@ void join_conclude(struct join *join)
 		return;
 
 	g_autofree char *text = g_strdup_printf(
-		"Samples cover %.3g%% of the kernels' time on device %u: %" PRIu64
+		"On device %u, samples cover %.3g%% of the kernels' time: %" PRIu64
 		" launches have values of their own, and %" PRIu64 " their kernel's estimate",
-		100 * join->covered_ns / join->kernel_ns, join->device->index, join->measured_count,
+		join->device->index, 100 * join->covered_ns / join->kernel_ns, join->measured_count,
 		join->estimated_count);
 	recorder_routine_note(recorder, text);
 }

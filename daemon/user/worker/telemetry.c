@@ -91,6 +91,18 @@ static void send_readings(const struct telemetry *telemetry, struct metered_devi
 		if (fill_series(&series[gauge], device, readings))
 			listed[record.n_series++] = &series[gauge];
 	}
+
+	g_autoptr(GArray) changes = meter_take_clock_changes(device->meter);
+	const struct clock_change *change = (struct clock_change *)changes->data;
+	g_autofree int64_t *change_steps = g_new(int64_t, changes->len);
+	g_autofree float *change_mhz = g_new(float, changes->len);
+	for (guint i = 0; i < changes->len; i++) {
+		change_steps[i] = change[i].time_ns - (i ? change[i - 1].time_ns : 0);
+		change_mhz[i] = (float)change[i].mhz;
+	}
+	record.n_clock_time_steps = record.n_clock_mhz = changes->len;
+	record.clock_time_steps = change_steps;
+	record.clock_mhz = change_mhz;
 	record.device = device->id;
 	record.interval_ms = GAUGE_PAUSE_MS;
 	record.n_time_steps = readings->len;
@@ -141,8 +153,8 @@ void telemetry_add(struct telemetry *telemetry, const struct device *device, pid
 	}
 
 	/* An agent can name any device, so in the service only the driver's word shows its use. */
-	struct meter *meter = meter_start(is_for_trace ? METER_ALL : METER_CLOCKS, device->backend,
-					  device->report->uuid, pid,
+	struct meter *meter = meter_start(is_for_trace ? METER_TRACE : METER_CLOCKS,
+					  device->backend, device->report->uuid, pid,
 					  telemetry->session->is_of_service, GAUGE_PAUSE_MS);
 	struct metered_device added = { device->id, device->index, .meter = meter };
 

@@ -3,29 +3,20 @@
 #include "daemon/user/worker/live.h"
 #include "proto/filter/collective.h"
 #include "proto/filter/variant.h"
-
-static bool has_bytes(Acu__TraceKind kind)
-{
-	return kind == ACU__TRACE_KIND__TRACE_COPY || kind == ACU__TRACE_KIND__TRACE_FILL;
-}
-
-static bool is_on_device(Acu__TraceKind kind)
-{
-	return has_bytes(kind) || kind == ACU__TRACE_KIND__TRACE_KERNEL ||
-	       kind == ACU__TRACE_KIND__TRACE_CONTEXT;
-}
+#include "proto/trace_kind.h"
 
 bool tracing_is_sound(const Acu__TraceBatch *batch, unsigned device_count)
 {
 	size_t count = batch->n_site_places, byte_counts = 0;
 
 	for (size_t i = 0; i < batch->n_sites; i++)
-		if (is_on_device(batch->sites[i]->kind) && batch->sites[i]->device >= device_count)
+		if (trace_kind_has_device(batch->sites[i]->kind) &&
+		    batch->sites[i]->device >= device_count)
 			return false;
 	for (size_t i = 0; i < count; i++) {
 		if (batch->site_places[i] >= batch->n_sites)
 			return false;
-		byte_counts += has_bytes(batch->sites[batch->site_places[i]]->kind);
+		byte_counts += trace_kind_has_bytes(batch->sites[batch->site_places[i]]->kind);
 	}
 	return batch->n_start_steps == count && batch->n_durations == count &&
 	       batch->n_correlation_steps == count && batch->n_byte_counts == byte_counts &&
