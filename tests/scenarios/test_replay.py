@@ -7,7 +7,6 @@ from harness import ACU, cuda_script, finish
 from replay_checks import (
     METRICS,
     THREADS,
-    THROUGHPUT,
     assert_first_pass_only,
     assert_not_replayed,
     assert_replayed,
