@@ -49,7 +49,7 @@ if have_cuda
     'backends/cuda/counter_trial.c', 'backends/cuda/cupti_search.c',
     'backends/ppu/ppu.c', 'backends/cubin/binary.c', 'backends/cubin/cuda_code.c',
     'backends/cubin/disassembly.c', 'backends/cubin/line_table.c', 'backends/cupti/combiner.c',
-    'backends/cupti/bursts.c', 'backends/cupti/fast_counters.c',
+    'backends/cupti/bursts.c', 'backends/cupti/fast_counters.c', 'backends/cupti/pass_order.c',
     'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',
     'backends/cupti/cupti_sampling.c', 'backends/cupti/sample_plan.c',
     'backends/nvml/managed_gpu.c', 'backends/nvml/management.c')

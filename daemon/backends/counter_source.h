@@ -30,6 +30,8 @@ struct counter_description {
 struct pass_plan {
 	/* Set beforehand: launches are replayed even if this plan has one pass. */
 	bool is_replayed_anyway;
+	/* Likewise: work that cannot be replayed gets the first pass, and never another. */
+	bool may_end_after_first;
 	unsigned passes;
 	/* What the agent programs the hardware with. Lives as long as the source. */
 	const uint8_t *configuration;

@@ -16,6 +16,10 @@ int open_hardware(void);
 
 bool has_fault(const char *name);
 
+/* Of the plan that this process made last. */
+void first_pass_note_plan(const uint8_t *configuration, size_t bytes);
+bool first_pass_has(const char *metric);
+
 /* In the doubles that have source counters. */
 __attribute__((weak)) void inspect_kernel(const struct executed_kernel *kernel);
 __attribute__((weak)) void inspect_module(const CUpti_ModuleResourceData *module);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "proto/support/cupti_parameters.h"
+#include "tests/doubles/cupti_double.h"
 
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
@@ -33,6 +34,7 @@ CUptiResult cuptiProfilerHostGetConfigImage(CUpti_Profiler_Host_GetConfigImage_P
 
 	if (!result)
 		result = REAL(cuptiProfilerHostGetNumOfPasses)(&plan);
+	first_pass_note_plan(image.pConfigImage, image.configImageSize);
 	memcpy(image.pConfigImage + image.configImageSize, &plan.numOfPasses, sizeof(size_t));
 	return result;
 }

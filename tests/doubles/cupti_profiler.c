@@ -7,6 +7,7 @@
  * DOUBLE_CHIP          the chip, if not GH100
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
  * DOUBLE_START_LOG     a file that gets the capacity at each first start
+ * DOUBLE_REAL_PASSES   if set, a first pass has what the real plan puts there
  * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
  *                      extra_range: a launch goes unseen. slow_start: the first start takes 2 s.
  */
@@ -270,6 +271,8 @@ static double value_of_sample(const char *name, const struct range *sample)
 /* The first pass has the duration and the threads. Instructions stand for the kernel's input. */
 static double value_of(const char *name, const struct range *range)
 {
+	bool has_real_passes = getenv("DOUBLE_REAL_PASSES");
+
 	if (range->end_ns)
 		return value_of_sample(name, range);
 	if (!(range->passes & 1))
@@ -279,8 +282,10 @@ static double value_of(const char *name, const struct range *range)
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
 	if (strstr(name, "aperture_sysmem"))
-		return range->has_touched_host;
-	if (range->passes != (1ULL << range->planned_passes) - 1)
+		return !has_real_passes || first_pass_has(name) ? (double)range->has_touched_host
+								: NAN;
+	if (range->passes != (1ULL << range->planned_passes) - 1 &&
+	    !(has_real_passes && first_pass_has(name)))
 		return NAN;
 	if (!strcmp(name, "smsp__inst_executed.sum") || strstr(name, "sm__inst_executed_realtime"))
 		return range->input_varied ? -1.0 : range->input;

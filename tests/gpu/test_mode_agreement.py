@@ -3,7 +3,7 @@
 from statistics import median
 
 import pytest
-from harness import WORKLOADS
+from harness import WORKLOADS, cuda_script
 from profiles import INSTRUCTIONS, METRICS, profile
 
 DRAM_READ = "dram__bytes_read.sum"
@@ -33,3 +33,17 @@ def test_a_mode_agrees_with_kernel_replay(cuda, mode):
     instructions, read = profile_accumulate(cuda, mode)
     assert instructions == expected_instructions and len(instructions) == 1
     assert read == pytest.approx(expected_read, rel=0.02)
+
+
+def test_a_range_that_cannot_be_replayed_counts_what_a_replayed_one_does(cuda):
+    names = [INSTRUCTIONS, DRAM_READ, "cu__throughput.avg.pct_of_peak_sustained_elapsed"]
+    options = "--replay-mode=range", "--metrics", ",".join(names)
+    # The two kernels have the same code, and the array is larger than any cache.
+    ranges = [
+        f"profiler:start launch:{x}:a profiler:stop" for x in ("increment", "ncclDevKernel_Sum")
+    ]
+    run = cuda.acu(*options, *cuda_script(f"alloc:a:device:{512 << 20} {' '.join(ranges)}"))
+    replayed, collective = run.kernels
+    assert run.passes[0] > run.passes[1] == 1
+    assert collective[INSTRUCTIONS] == replayed[INSTRUCTIONS]
+    assert collective[DRAM_READ] == pytest.approx(512 << 20, rel=0.1)

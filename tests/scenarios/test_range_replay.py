@@ -159,3 +159,23 @@ def test_a_range_that_waits_for_another_process_gives_up_its_lease(double):
     run = double.acu("--metrics", METRICS, RANGE, "--watchdog=4", "sh", "-c", pipeline)
     assert run.status == 0 and "a = 1" in run.err and len(run.kernels) == 2
     assert "define ranges in only one of the two" in run.err
+
+
+@pytest.mark.parametrize("chip", ["GA100", "GA102", "GH100", "GB100", "GB202"])
+def test_an_all_reduce_gets_what_live_counters_would_give(double, chip):
+    script = cuda_script("alloc:a " + between_marks("launch:ncclDevKernel_Sum:a"))
+    real = {"DOUBLE_CHIP": chip, "DOUBLE_REAL_PASSES": "1"}
+    run = double.acu(RANGE, "--set=full", "--page=raw", *script, env=real)
+    assert run.passes == [1]
+    assert set(run.kernels[0].values) >= {
+        "dram__bytes_read.sum",
+        "dram__bytes_write.sum",
+        "ppu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
+        "llc__lookup_sectors.sum",
+        "cu__inst_executed.sum",
+        "cu__cycles_active.avg",
+        "cu__warps_active.avg.pct_of_peak_sustained_active",
+        "cu__we_pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
+    }
+    # Its parts are in other passes, and the largest of some of them would be a wrong value.
+    assert "cu__throughput.avg.pct_of_peak_sustained_elapsed" not in run.kernels[0].values

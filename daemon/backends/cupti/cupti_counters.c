@@ -6,6 +6,7 @@
 #include "daemon/backends/cupti/combiner.h"
 #include "daemon/backends/cupti/cupti_host.h"
 #include "daemon/backends/cupti/fast_counters.h"
+#include "daemon/backends/cupti/pass_order.h"
 
 /* Those that the shipped definitions are checked against, and the smaller ones of their kinds. */
 #define FAMILIAR_CHIPS "^(GA10|AD10|GH10|GB1[01]|GB20)[0-9]$"
@@ -25,8 +26,11 @@ struct cupti_counters {
 	bool has_guard;
 	/* The guard, then `names` in the order in which they are scheduled. */
 	const char **guarded_names;
+	/* Of those, how many have the first pass to themselves. 0 if that is left to CUPTI. */
+	size_t first_count;
 	const char **names;
-	bool *is_throughput;
+	/* With passes missing, CUPTI gives a throughput as the maximum of the parts it has. */
+	bool *needs_all_passes;
 	size_t count;
 	struct fast_counters fast;
 	/* Of all plans that were made. */
@@ -139,15 +143,6 @@ static void list_stems(struct counter_source *source, GPtrArray *stems)
 }
 
 /*
- * CUPTI fills passes in the order of the names, and a launch takes another time in each pass. These
- * ratios are often near their limit, so they go early, while one pass has room for all their parts.
- */
-static bool goes_early(const char *name)
-{
-	return strstr(name, "__warps_active.") || strstr(name, "_hit_rate.");
-}
-
-/*
  * The guard. It goes first, so that it lands in the first pass. Blackwell reaches the host through
  * a cache of its own, past the counters of the other.
  */
@@ -159,33 +154,40 @@ static const char *host_access_counter(const struct cupti_host *host)
 						 : "lts__t_sectors_srcunit_tex_aperture_sysmem.sum";
 }
 
-static void remember_names(struct cupti_counters *counters, const char **names, size_t count)
+static void remember_names(struct cupti_counters *counters, const char **names, size_t count,
+			   bool may_end_after_first)
 {
 	CUpti_Profiler_Host_GetMetricProperties_Params properties;
-	const char **next = counters->guarded_names =
-		g_renew(const char *, counters->guarded_names, count + 1);
+	GPtrArray *ordered = g_ptr_array_new();
 
-	*next++ = host_access_counter(&counters->host);
-	for (int is_early = true; is_early >= false; is_early--)
-		for (size_t i = 0; i < count; i++)
-			if (goes_early(names[i]) == is_early)
-				*next++ = names[i];
+	g_ptr_array_add(ordered, (char *)host_access_counter(&counters->host));
+	if (may_end_after_first)
+		pass_order_add_essentials(&counters->host, names, count, ordered);
+	counters->first_count = ordered->len > 1 ? ordered->len : 0;
+	pass_order_add_rest(names, count, counters->first_count, ordered);
 	g_free(counters->names);
 	counters->names = g_memdup2(names, count * sizeof(*names));
-	counters->is_throughput = g_renew(bool, counters->is_throughput, count);
+	counters->needs_all_passes = g_renew(bool, counters->needs_all_passes, count);
 	counters->count = count;
-	for (size_t i = 0; i < count; i++)
-		counters->is_throughput[i] =
+	for (size_t i = 0; i < count; i++) {
+		guint place;
+
+		counters->needs_all_passes[i] =
 			cupti_host_look_up(&counters->host, names[i], &properties) &&
-			properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT;
+			properties.metricType == CUPTI_METRIC_TYPE_THROUGHPUT &&
+			g_ptr_array_find(ordered, names[i], &place) &&
+			place >= counters->first_count;
+	}
+	g_free(counters->guarded_names);
+	counters->guarded_names = (const char **)g_ptr_array_free(ordered, false);
 }
 
 static bool make_plan(struct cupti_counters *counters, const char *const *names, size_t count,
-		      struct pass_plan *result, GError **error)
+		      size_t first_count, struct pass_plan *result, GError **error)
 {
 	struct cupti_host *host = &counters->host;
 
-	if (!cupti_host_plan(host, names, count, error))
+	if (!cupti_host_plan_in_two(host, names, count, first_count ? first_count : count, error))
 		return false;
 	result->passes = host->passes;
 	result->configuration = host->configuration;
@@ -200,8 +202,9 @@ static bool schedule(struct cupti_counters *counters, bool with_guard, struct pa
 		     GError **error)
 {
 	counters->has_guard = with_guard;
-	return make_plan(counters, counters->guarded_names + !with_guard,
-			 counters->count + with_guard, result, error);
+	return make_plan(
+		counters, counters->guarded_names + !with_guard, counters->count + with_guard,
+		counters->first_count ? counters->first_count - !with_guard : 0, result, error);
 }
 
 static bool plan(struct counter_source *source, const char **names, size_t count,
@@ -209,7 +212,7 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
 
-	remember_names(counters, names, count);
+	remember_names(counters, names, count, result->may_end_after_first);
 	if (!schedule(counters, true, result, NULL))
 		return schedule(counters, false, result, error);
 
@@ -224,7 +227,8 @@ static bool plan_guard(struct counter_source *source, struct pass_plan *result)
 {
 	struct cupti_counters *counters = (struct cupti_counters *)source;
 
-	return counters->has_guard && make_plan(counters, counters->guarded_names, 1, result, NULL);
+	return counters->has_guard &&
+	       make_plan(counters, counters->guarded_names, 1, 0, result, NULL);
 }
 
 static bool plan_fast(struct counter_source *source, struct pass_plan *result)
@@ -233,7 +237,7 @@ static bool plan_fast(struct counter_source *source, struct pass_plan *result)
 	struct fast_counters *fast = &counters->fast;
 
 	return fast_counters_choose(fast, &counters->host, counters->names, counters->count) &&
-	       make_plan(counters, (const char *const *)fast->names->pdata, fast->names->len,
+	       make_plan(counters, (const char *const *)fast->names->pdata, fast->names->len, 0,
 			 result, NULL);
 }
 
@@ -274,10 +278,9 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 	if (!cupti_host_evaluate(&counters->host, data, launch, counters->names, counters->count,
 				 values))
 		return false;
-
-	/* With passes missing, CUPTI gives a throughput as the maximum of the parts it has. */
 	for (size_t i = 0; i < counters->count; i++)
-		if (!isfinite(values[i]) || (!data->has_all_passes && counters->is_throughput[i]))
+		if (!isfinite(values[i]) ||
+		    (!data->has_all_passes && counters->needs_all_passes[i]))
 			values[i] = NAN;
 	return true;
 }
@@ -331,7 +334,7 @@ static void destroy(struct counter_source *source)
 	g_string_chunk_free(counters->strings);
 	g_free(counters->guarded_names);
 	g_free(counters->names);
-	g_free(counters->is_throughput);
+	g_free(counters->needs_all_passes);
 	g_free(counters->combiner);
 	g_clear_error(&counters->why_no_combiner);
 	g_free(counters);

@@ -155,26 +155,41 @@ bool cupti_host_lists(const struct cupti_host *host, const char *name)
 	return g_ptr_array_find_with_equal_func(suffixes, suffix, g_str_equal, NULL);
 }
 
+static bool add_names(struct cupti_host *host, const char *const *names, size_t count,
+		      GError **error)
+{
+	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
+			 .pHostObject = host->object, .ppMetricNames = (const char **)names,
+			 .numMetrics = count);
+
+	return cupti_host_check(host, host->api.cuptiProfilerHostConfigAddMetrics(&add), PLANNING,
+				error);
+}
+
 bool cupti_host_accepts(struct cupti_host *host, const char *const *names, size_t count,
 			GError **error)
 {
 	if (host->has_plan && !cupti_host_check(host, reopen_object(host), PLANNING, error))
 		return false;
 	host->has_plan = true;
-
-	CUPTI_PARAMETERS(CUpti_Profiler_Host_ConfigAddMetrics_Params, add,
-			 .pHostObject = host->object, .ppMetricNames = (const char **)names,
-			 .numMetrics = count);
-	return cupti_host_check(host, host->api.cuptiProfilerHostConfigAddMetrics(&add), PLANNING,
-				error);
+	return add_names(host, names, count, error);
 }
 
 bool cupti_host_plan(struct cupti_host *host, const char *const *names, size_t count,
 		     GError **error)
 {
+	return cupti_host_plan_in_two(host, names, count, count, error);
+}
+
+/* CUPTI places the names of one call before it sees those of the next. */
+bool cupti_host_plan_in_two(struct cupti_host *host, const char *const *names, size_t count,
+			    size_t first_count, GError **error)
+{
 	const struct host_api *api = &host->api;
 
-	if (!cupti_host_accepts(host, names, count, error))
+	if (!cupti_host_accepts(host, names, first_count, error) ||
+	    (first_count < count &&
+	     !add_names(host, names + first_count, count - first_count, error)))
 		return false;
 
 	CUPTI_PARAMETERS(CUpti_Profiler_Host_GetConfigImageSize_Params, size,

@@ -76,5 +76,9 @@ bool cupti_host_accepts(struct cupti_host *host, const char *const *names, size_
 bool cupti_host_plan(struct cupti_host *host, const char *const *names, size_t count,
 		     GError **error);
 
+/* Likewise, and the first names get the passes that they would get by themselves. */
+bool cupti_host_plan_in_two(struct cupti_host *host, const char *const *names, size_t count,
+			    size_t first_count, GError **error);
+
 bool cupti_host_evaluate(const struct cupti_host *host, const struct counter_data *data,
 			 size_t range, const char *const *names, size_t count, double *values);

@@ -253,6 +253,9 @@ struct device *device_create(const struct route_question *route, struct device_p
 		device->series =
 			series_plan_create(route->usable, request, inputs_of(device, request));
 	device->plan.is_replayed_anyway = source_pass_count(device) || device_series_passes(device);
+	device->plan.may_end_after_first =
+		request->settings &&
+		request->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE;
 	if (device->counters && plan_passes(device, request, &error))
 		return device;
 	close_counters(device);
