@@ -179,3 +179,9 @@ def test_an_all_reduce_gets_what_live_counters_would_give(double, chip):
     }
     # Its parts are in other passes, and the largest of some of them would be a wrong value.
     assert "cu__throughput.avg.pct_of_peak_sustained_elapsed" not in run.kernels[0].values
+
+
+def test_metrics_that_fit_one_pass_keep_to_it(double):
+    metrics = "--metrics=dram__bytes_read.sum,l1tex__t_bytes.sum"
+    script = cuda_script("alloc:a " + between_marks("launch:increment:a"))
+    assert double.acu(RANGE, metrics, *script).passes == [1]

@@ -161,7 +161,8 @@ static void remember_names(struct cupti_counters *counters, const char **names, 
 	GPtrArray *ordered = g_ptr_array_new();
 
 	g_ptr_array_add(ordered, (char *)host_access_counter(&counters->host));
-	if (may_end_after_first)
+	if (may_end_after_first &&
+	    !(cupti_host_plan(&counters->host, names, count, NULL) && counters->host.passes == 1))
 		pass_order_add_essentials(&counters->host, names, count, ordered);
 	counters->first_count = ordered->len > 1 ? ordered->len : 0;
 	pass_order_add_rest(names, count, counters->first_count, ordered);
