@@ -108,3 +108,14 @@ def test_a_back_end_without_samples_says_so(pocl):
         "--page=series", "--metrics=pmsampling:cpu__time.sum", *opencl_script("launch:increment")
     )
     assert "back end cannot sample counters" in run.out
+
+
+def test_a_series_without_its_beginning_is_absent(double):
+    early = {"DOUBLE_CLOCK_SKEW_NS": str(-8 * INTERVAL)}
+    run = profile(double, "launch:increment:a", *SAMPLED, env=early)
+    found = kernels(double)[0]["series"]["metrics"][READ]
+    # A slow machine may begin the launch late enough after all.
+    if "values" in found:
+        assert sum(found["values"]) == pytest.approx(4 * THREADS, rel=1e-5)
+    else:
+        assert "no burst of samples held all of it" in run.err

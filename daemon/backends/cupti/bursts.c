@@ -14,6 +14,7 @@
 #define BURST_MAX_NS (500 * NS_PER_MS)
 /* A clock is read from so many samples, as one alone holds too few cycles. */
 #define STEADY_SAMPLES 32
+#define LEAD_IN_SAMPLES 4
 /* Measured with CUPTI 13.0. */
 #define GH100_TRACING_INSTRUCTIONS 8
 
@@ -68,6 +69,9 @@ bool burst_start(struct sampled_device *device, const char *const *names, size_t
 	device->api.cuptiGetTimestamp(&device->burst_started_ns);
 	device->is_running =
 		sampled_device_check(device, device->api.cuptiPmSamplingStart(&begin), error);
+	/* An idle sample, after the one that is dropped, shows that a series has its beginning. */
+	if (shape->ends_when_read)
+		clock_sleep_ns(LEAD_IN_SAMPLES * (int64_t)shape->interval_ns);
 	return device->is_running;
 }
 

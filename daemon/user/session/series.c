@@ -64,7 +64,7 @@ bool series_add_burst(struct series *series, const struct series_plan *plan, uns
 		first++;
 	while (first < end && !(answer->values[(end - 1) * columns] > 0))
 		end--;
-	if (first == end || end == count)
+	if (!first || first == end || end == count)
 		return miss(series, "no burst of samples held all of it");
 
 	GArray *rows = g_array_new(false, false, sizeof(double));
