@@ -6,6 +6,7 @@
 #include "trace.pb-c.h"
 
 #define TRACE_KIND_LAST ACU__TRACE_KIND__TRACE_RELEASE
+#define TRACE_CONTEXT_DESTROYED "context destroyed"
 
 static inline bool trace_kind_is_of_memory(Acu__TraceKind kind)
 {
@@ -28,4 +29,10 @@ static inline bool trace_kind_has_device(Acu__TraceKind kind)
 static inline bool trace_kind_is_device_work(Acu__TraceKind kind)
 {
 	return (unsigned)kind <= ACU__TRACE_KIND__TRACE_FILL;
+}
+
+/* The driver moves managed memory by itself, in no context or stream. */
+static inline bool trace_site_is_migration(const Acu__TraceSite *site)
+{
+	return site->kind == ACU__TRACE_KIND__TRACE_COPY && !site->context && !site->stream;
 }

@@ -119,7 +119,8 @@ def check_in_perfetto(driver, path, timeline):
     arrows = """select a.name as w, a.ts as x, b.name as y, b.ts as z
         from flow join slice a on a.id = slice_out join slice b on b.id = slice_in"""
     assert ask(arrows) == expected_arrows(timeline)
-    assert ask("select ts, value from counter") == Counter(sum(timeline.counters.values(), []))
+    series = [*timeline.counters.values(), *timeline.series(of_memory=True).values()]
+    assert ask("select ts, value from counter") == Counter(sum(series, []))
     assert ask("select name from process where name is not null") == Counter(zip(timeline.groups))
 
 

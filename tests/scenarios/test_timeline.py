@@ -204,6 +204,18 @@ def test_memory_is_followed_by_its_kind(double):
     }
 
 
+def test_memory_is_counted_anew_after_a_pause(double):
+    turn = "profiler:start alloc:a:device:8192 launch:increment:a sync profiler:stop free:a "
+    timeline = trace_timeline(double, "--profile-from-start=no", *cuda_script(turn * 3))
+    assert max(timeline.allocated["Device memory allocated"]) == 8192
+
+
+def test_a_context_takes_its_memory_along(double):
+    script = "alloc:a:device:4096 context:1 alloc:b:device:8192 destroy:1"
+    timeline = trace_timeline(double, *cuda_script(script))
+    assert timeline.allocated["Device memory allocated"] == [4096, 12288, 4096]
+
+
 def test_opencl_buffers_are_followed(pocl):
     timeline = trace_timeline(pocl, *opencl_script("launch:increment:64:64:2 sync"))
     assert timeline.allocated["Device memory allocated"][0] == 16384
@@ -215,7 +227,7 @@ MIGRATING = "alloc:m:managed:4194304 sync write:m:1 launch:increment:m sync free
 def test_a_migration_is_a_copy(cuda):
     timeline = trace_timeline(cuda, *cuda_script(MIGRATING))
     moved = [x.args["bytes"] for x in timeline.slices if x.name == "migration, host to device"]
-    assert sum(moved) == 4194304
+    assert sum(moved) == 4194304 and timeline.track("Migrations")
 
 
 def test_a_trace_is_whole_without_migrations(double):
@@ -233,3 +245,9 @@ def test_repeated_launches_are_iterations(cuda, steps, expected):
     assert [name for name, *_ in found] == [f"Iteration {i + 1}" for i in range(expected)]
     starts = sorted(x.start for x in timeline.slices if x.name.startswith("increment"))
     assert [start for _, start, _ in found] == starts[::4][:expected]
+
+
+def test_a_kernel_around_the_loop_is_no_iteration(double):
+    steps = "launch:increment_global:a launch:increment:a:3 " * 20
+    script = f"alloc:a launch:advance:a:5 {steps} launch:advance:a sync"
+    assert len(trace_timeline(double, *cuda_script(script)).track("Iterations")) == 19

@@ -8,6 +8,7 @@
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/program/work_callers.h"
 #include "agent/trace/trace.h"
+#include "proto/trace_kind.h"
 
 #define BUFFER_BYTES (1 << 20)
 /* CUDA 12.8, from which on a record of a copy ends with their number. */
@@ -343,7 +344,7 @@ void events_add_context(const struct events *events, const struct context *conte
 {
 	if (trace_is_on())
 		add_instant(events, context->handle, context->id,
-			    is_created ? "context created" : "context destroyed");
+			    is_created ? "context created" : TRACE_CONTEXT_DESTROYED);
 }
 
 void events_add_live_start(const struct events *events, CUcontext context, uint64_t id)

@@ -20,6 +20,7 @@ static void group_destroy(void *data)
 	struct group *group = data;
 
 	g_clear_pointer(&group->devices, g_ptr_array_unref);
+	allocated_finish(&group->allocated);
 	g_free(group);
 }
 

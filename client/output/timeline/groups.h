@@ -1,6 +1,7 @@
 /* The groups of tracks: one for each process, and one for each device that it uses. */
 #pragma once
 
+#include "client/output/timeline/allocated.h"
 #include "client/output/timeline/iterations.h"
 #include "client/output/timeline/overlap.h"
 
@@ -16,8 +17,7 @@ struct group {
 	uint32_t process_pid;
 	struct overlap overlap;
 	struct iterations iterations;
-	/* Since the trace began, of device, managed and pinned memory. */
-	double allocated_bytes[3];
+	struct allocated allocated;
 };
 
 struct groups {

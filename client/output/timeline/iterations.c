@@ -16,9 +16,12 @@ struct marker {
 	/* These count launches. */
 	uint64_t first_place;
 	uint64_t last_place;
+	uint64_t last_gap;
+	/* Of the gaps that were the same as the one before: the latest, their number and their sum.
+	 */
 	uint64_t period;
-	/* How often its period was the same as the time before. */
 	uint64_t regular_count;
+	uint64_t regular_span;
 };
 
 static void marker_destroy(void *marker)
@@ -55,8 +58,14 @@ void iterations_add(struct iterations *iterations, const struct trace_event *eve
 	if (!marker)
 		return;
 	if (marker->count++) {
-		marker->regular_count += place - marker->last_place == marker->period;
-		marker->period = place - marker->last_place;
+		uint64_t gap = place - marker->last_place;
+
+		if (gap == marker->last_gap) {
+			marker->period = gap;
+			marker->regular_count++;
+			marker->regular_span += gap;
+		}
+		marker->last_gap = gap;
 	}
 	marker->last_place = place;
 	if (marker->starts_ns->len <= ITERATIONS_MAX)
@@ -67,7 +76,7 @@ static bool is_suitable(const struct iterations *iterations, const struct marker
 {
 	return marker->count >= ITERATIONS_MIN && marker->period > 1 &&
 	       (double)marker->regular_count >= REGULAR_SHARE * (double)(marker->count - 2) &&
-	       (double)(marker->count * marker->period) >=
+	       (double)(marker->regular_span + 2 * marker->period) >=
 		       COVERED_SHARE * (double)iterations->launch_count;
 }
 

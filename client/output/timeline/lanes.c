@@ -90,6 +90,8 @@ char *track_name(const struct track_key *key)
 		return g_strdup_printf("Thread %" PRIu64 " calls", key->number);
 	case LAYER_CONTEXTS:
 		return g_strdup("Contexts");
+	case LAYER_MIGRATIONS:
+		return g_strdup("Migrations");
 	default:
 		return g_strdup_printf("Context %" PRIu64 ", stream %" PRIu64 " %s", key->context,
 				       key->number,

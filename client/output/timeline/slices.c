@@ -3,7 +3,6 @@
 #include "client/cli/trace_kinds.h"
 #include "client/format/format.h"
 #include "client/report/caller.h"
-#include "proto/support/macros.h"
 
 #define KIND(NAME) ACU__TRACE_KIND__TRACE_##NAME
 
@@ -127,6 +126,8 @@ void slices_expect(struct canvas *canvas, const struct trace_event *event)
 
 static struct track_key track_of(const Acu__TraceSite *site, uint32_t pid)
 {
+	if (trace_site_is_migration(site))
+		return (struct track_key){ pid, .layer = LAYER_MIGRATIONS };
 	switch (site->kind) {
 	case KIND(GAP):
 		return (struct track_key){ pid, .layer = LAYER_GAPS };
@@ -259,29 +260,8 @@ static void draw_gap_on_devices(struct canvas *canvas, const struct trace_event 
 		const struct track_key track = track_of(gap->site->record, device->pid);
 
 		draw(canvas, gap, &track);
+		allocated_restart(&device->allocated, &canvas->writer, device->pid, gap->start_ns);
 		overlap_add(&device->overlap, ACTIVITY_UNKNOWN, gap->start_ns, gap->duration_ns);
-	}
-}
-
-/* Memory from before the trace is unknown, so this is a change, which can be negative. */
-static void draw_allocated(struct event_writer *writer, struct group *device,
-			   const struct trace_event *event)
-{
-	static const char *const names[][2] = { { "device memory", "Device memory allocated" },
-						{ "managed memory", "Managed memory allocated" },
-						{ "pinned memory", "Pinned memory allocated" } };
-	double bytes = (double)event->byte_count;
-
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		if (!g_str_equal(event->site->name, names[i][0]))
-			continue;
-		device->allocated_bytes[i] +=
-			event->site->record->kind == KIND(RELEASE) ? -bytes : bytes;
-		event_begin(writer, 'C', "memory", names[i][1],
-			    (struct place){ device->pid, device->pid }, event->start_ns);
-		event_begin_args(writer);
-		json_number(&writer->json, "net bytes", device->allocated_bytes[i]);
-		event_end(writer);
 	}
 }
 
@@ -307,9 +287,11 @@ void slices_draw(struct canvas *canvas, const struct trace_event *event)
 	struct laid_slice slice = { 0 };
 
 	if (trace_kind_is_of_memory(site->kind)) {
-		draw_allocated(&canvas->writer, group, event);
+		allocated_add(&group->allocated, &canvas->writer, group->pid, event);
 		return;
 	}
+	if (site->kind == KIND(CONTEXT) && g_str_equal(site->name, TRACE_CONTEXT_DESTROYED))
+		allocated_end_context(&group->allocated, &canvas->writer, group->pid, event);
 	if (site->kind == KIND(KERNEL))
 		iterations_add(&group->iterations, event);
 	if (event_filter_admits(&canvas->filter, event->site))

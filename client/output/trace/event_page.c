@@ -84,6 +84,7 @@ static void print_event(struct trace_page *page, struct table *table,
 	g_autofree char *operator_name = caller_operator(caller);
 	g_autofree char *line = caller_line(caller, true);
 	bool has_id = event->correlation && record->kind != ACU__TRACE_KIND__TRACE_OPERATOR;
+	bool is_migration = trace_site_is_migration(record);
 	char start[FORMATTED_BYTES];
 	const struct cell cells[COUNT_OF(columns)] = {
 		TEXT_IF(is_text, format_start(event->start_ns, start)),
@@ -98,10 +99,10 @@ static void print_event(struct trace_page *page, struct table *table,
 		COUNT_IF(record->thread, record->thread),
 		TEXT_IF(record->kind == ACU__TRACE_KIND__TRACE_RANGE, record->domain),
 		COUNT_IF(site->device, site->device->index),
-		COUNT_IF(site->device &&
+		COUNT_IF(site->device && !is_migration &&
 				 (record->context || !trace_kind_is_of_memory(record->kind)),
 			 record->context),
-		COUNT_IF(trace_kind_is_device_work(record->kind), record->stream),
+		COUNT_IF(trace_kind_is_device_work(record->kind) && !is_migration, record->stream),
 		TEXT_CELL(trace_kind_name(record->kind)),
 		TEXT_CELL(record->domain),
 		TEXT_CELL(site->name),
