@@ -13,7 +13,8 @@ TORCH_SERVER = [sys.executable, TESTS / "workloads/torch_server.py"]
 
 @contextlib.contextmanager
 def serving(machine, *command, **variables):
-    process = machine.start(*(command or SERVER), env=environment(machine, **variables))
+    variables = environment(machine, DOUBLE_THREAD="1", **variables)
+    process = machine.start(*(command or SERVER), env=variables)
     try:
         assert process.stdout.readline() == "up\n", process.stderr.read()
         yield process

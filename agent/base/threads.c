@@ -14,9 +14,7 @@
 #include "agent/base/private_thread.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
-
-#define DRIVER_PREFIX "cuda"
-#define DRIVER_DIGITS 11
+#include "proto/support/driver_thread.h"
 
 static struct {
 	pthread_mutex_t lock;
@@ -53,11 +51,7 @@ bool threads_start(pthread_t *thread, void *(*run)(void *data), void *data)
 
 static bool is_a_tools_name(const char *name)
 {
-	const char *rest = name + strlen(DRIVER_PREFIX);
-
-	if (strncmp(name, DRIVER_PREFIX, strlen(DRIVER_PREFIX)))
-		return !strcmp(name, AGENT_THREAD_NAME "\n");
-	return !strcmp(rest, "-EvtHandlr\n") || strspn(rest, "0123456789abcdef") == DRIVER_DIGITS;
+	return is_driver_thread(name) || !strcmp(name, AGENT_THREAD_NAME "\n");
 }
 
 static bool is_the_programs(pid_t thread)

@@ -8,6 +8,7 @@
 
 #include "client/attach/injection.h"
 #include "client/attach/mappings.h"
+#include "client/attach/process.h"
 #include "client/base/notice.h"
 #include "proto/attach_socket.h"
 #include "proto/support/clock.h"
@@ -116,25 +117,26 @@ static int try_to_connect(pid_t pid)
 	return -1;
 }
 
-static bool is_stopped(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-	g_autofree char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, "\nState:\tT");
-}
-
+/* False without a reason if it has not started CUDA. */
 static bool may_load_agent(pid_t pid, const char *library, GError **why)
 {
+	g_autoptr(GArray) driver_threads = process_list_driver_threads(pid);
+
+	if (!driver_threads->len)
+		return false;
+	if (process_is_filtered(pid))
+		return fail(why,
+			    "it has a seccomp filter that acu has not, which might end it; start "
+			    "it under acu --monitor");
 	return (is_shared(pid, "/proc/self/ns/pid", "ns/", "pid") &&
 		is_shared(pid, "/proc/self/ns/net", "ns/", "net") && sees_file(pid, library)) ||
 	       fail(why, "it runs in another container or sandbox; run acu in there");
 }
 
-/* Returns -1 with a clause. */
+/* Returns -1 with a clause, or without one if it has not started CUDA. */
 static int connect_to(pid_t pid, const char *library, GError **why)
 {
-	if (is_stopped(pid)) {
+	if (process_is_stopped(pid)) {
 		failure_set(why, "it is stopped; continue it first");
 		return -1;
 	}
@@ -145,7 +147,9 @@ static int connect_to(pid_t pid, const char *library, GError **why)
 	for (int64_t end_ns = clock_now_ns() + LOADING_SECONDS * NS_PER_SECOND;
 	     (fd = try_to_connect(pid)) < 0 && clock_now_ns() < end_ns && !kill(pid, 0);)
 		clock_sleep_ns(NS_PER_MS);
-	if (fd < 0)
+	if (fd < 0 && kill(pid, 0))
+		failure_set(why, "it has ended");
+	else if (fd < 0)
 		failure_set(
 			why,
 			"it has not loaded acu's agent within %d s; start it under acu --monitor",
@@ -195,7 +199,7 @@ static void reach(struct agents *agents, pid_t pid, const char *library)
 		return;
 
 	const struct agent agent = { agents, pid, .fd = connect_to(pid, library, &why) };
-	int answer = why ? 0 : receive_answer(agent.fd);
+	int answer = why ? 0 : agent.fd < 0 ? ENODEV : receive_answer(agent.fd);
 	if (!why && !answer) {
 		g_ptr_array_add(agents->list, g_memdup2(&agent, sizeof(agent)));
 		return;

@@ -28,8 +28,8 @@ bool injection_start(pid_t pid, const char *agent, GError **error)
 
 #include "client/attach/loader.h"
 #include "client/attach/mappings.h"
+#include "client/attach/process.h"
 #include "proto/attach_socket.h"
-#include "proto/protocol.h"
 #include "proto/support/clock.h"
 
 #define SEARCH_SECONDS 3
@@ -55,43 +55,33 @@ static bool is_plain_wait(uint64_t number, uint64_t second_argument)
 {
 	return number == SYS_poll || number == SYS_ppoll || number == SYS_select ||
 	       number == SYS_pselect6 || number == SYS_nanosleep || number == SYS_clock_nanosleep ||
-	       number == SYS_restart_syscall || number == SYS_read || number == SYS_wait4 ||
+	       number == SYS_restart_syscall ||
 	       (number == SYS_futex && (second_argument & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
 }
 
-/* For g_free(), or NULL. */
-static char *read_thread_file(pid_t pid, const char *thread, const char *name)
+static bool seems_to_wait(pid_t pid, pid_t thread)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/task/%s/%s", pid, thread, name);
-	char *text = NULL;
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/syscall", pid, thread);
+	g_autofree char *call = NULL;
+	g_auto(GStrv) words =
+		g_strsplit(g_file_get_contents(path, &call, NULL, NULL) ? call : "", " ", 4);
 
-	g_file_get_contents(path, &text, NULL, NULL);
-	return text;
-}
-
-/* The agent's threads may be in another copy of the C library. */
-static bool seems_suitable(pid_t pid, const char *thread)
-{
-	g_autofree char *call = read_thread_file(pid, thread, "syscall");
-	g_autofree char *name = read_thread_file(pid, thread, "comm");
-	g_auto(GStrv) words = g_strsplit(call ? call : "", " ", 4);
-
-	return name && !g_str_has_prefix(name, AGENT_THREAD_NAME) && g_strv_length(words) == 4 &&
+	return g_strv_length(words) == 4 &&
 	       is_plain_wait(strtoull(words[0], NULL, 10), strtoull(words[2], NULL, 16));
 }
 
-/* The main thread comes last, as programs wait for their signals there. 0 if none suits. */
+/*
+ * 0 if none waits. The program's own threads are never used: one may have a tiny stack, or count on
+ * a signal to end its wait.
+ */
 static pid_t find_waiting_thread(pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-	pid_t found = 0;
+	g_autoptr(GArray) threads = process_list_driver_threads(pid);
 
-	for (const char *name;
-	     threads && (!found || found == pid) && (name = g_dir_read_name(threads));)
-		if (seems_suitable(pid, name))
-			found = (pid_t)strtol(name, NULL, 10);
-	return found;
+	for (guint i = 0; i < threads->len; i++)
+		if (seems_to_wait(pid, g_array_index(threads, pid_t, i)))
+			return g_array_index(threads, pid_t, i);
+	return 0;
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -203,13 +193,11 @@ static uint64_t write_loader(const struct injection *injection, uint64_t near, G
 	return address;
 }
 
-/* A socket with a timeout gives EINTR for a mere stop. */
 static bool was_asleep(const struct user_regs_struct *registers)
 {
 	int64_t result = (int64_t)registers->rax;
 
-	return result == RESTART_SYS || result == RESTART_NO_HANDLER || result == RESTART_BLOCK ||
-	       result == -EINTR;
+	return result == RESTART_SYS || result == RESTART_NO_HANDLER || result == RESTART_BLOCK;
 }
 
 /* The loader ends by issuing the interrupted call again, as the kernel would have. */
@@ -274,7 +262,7 @@ static bool divert_any_thread(const struct injection *injection, GError **error)
 			return true;
 	}
 	return !*error &&
-	       fail(error, "none of its threads came to a safe place in %d s; " OR_MONITOR,
+	       fail(error, "no thread of its CUDA driver came to a safe place in %d s; " OR_MONITOR,
 		    SEARCH_SECONDS);
 }
 

@@ -2,6 +2,7 @@
  * The driver double's one device, and its callbacks.
  *
  * DOUBLE_PAGEABLE  the device reaches ordinary host memory, and no counter shows it
+ * DOUBLE_THREAD    it starts a thread, as the real driver does
  * DOUBLE_FAILING   NAME:N refuses the Nth launch of a kernel, or the Nth copy if NAME is "copy".
  *                  NAME:N+ refuses all later ones too.
  */
@@ -9,6 +10,8 @@
 
 #include <cudaProfiler.h>
 #include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -98,6 +101,28 @@ bool is_made_to_fail(const char *name)
 	return number == first || (number > first && *rest == '+');
 }
 
+static void *await_events(void *unused)
+{
+	while (!poll(NULL, 0, 100))
+		;
+	/* A mere stop must not cut its wait short. */
+	abort();
+	return unused;
+}
+
+static void start_thread(void)
+{
+	sigset_t all, previous;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	pthread_create(&thread, NULL, await_events, NULL);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	pthread_setname_np(thread, "cuda-EvtHandlr");
+	pthread_detach(thread);
+}
+
 CUresult cuInit(unsigned Flags)
 {
 	const char *path = getenv(INJECTION_VARIABLE);
@@ -110,6 +135,8 @@ CUresult cuInit(unsigned Flags)
 		raise(SIGKILL);
 	if (failure)
 		return (CUresult)strtol(failure, NULL, 10);
+	if (getenv("DOUBLE_THREAD") && initialised_pid != getpid())
+		start_thread();
 	initialised_pid = !inject || inject() ? getpid() : 0;
 	return initialised_pid ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
 }

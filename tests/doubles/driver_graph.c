@@ -7,6 +7,8 @@
 #define GRAPHS_MAX 64
 #define NODES_MAX 64
 
+#define CAPTURES_MAX 4
+
 /* Also an executable one. */
 struct graph {
 	struct node nodes[NODES_MAX];
@@ -15,9 +17,21 @@ struct graph {
 
 static struct graph graphs[GRAPHS_MAX];
 static size_t graph_count;
-static CUstream capturing_stream;
-static struct graph *captured;
-static atomic_bool is_capture_spoilt;
+static struct capture {
+	CUstream stream;
+	struct graph *graph;
+	cuuint64_t id;
+	atomic_bool is_spoilt;
+} captures[CAPTURES_MAX];
+
+/* NULL stands for a free place. */
+static struct capture *capture_of(CUstream stream)
+{
+	for (size_t i = 0; i < CAPTURES_MAX; i++)
+		if (captures[i].stream == stream)
+			return &captures[i];
+	return NULL;
+}
 
 static struct graph *new_graph(void)
 {
@@ -67,8 +81,10 @@ static struct node *find_in_clone(void *graph, CUgraphNode original)
 
 bool graph_capture(CUstream stream, struct node node)
 {
-	if (!capturing_stream || stream != capturing_stream)
+	if (!stream || !capture_of(stream))
 		return false;
+
+	struct graph *captured = capture_of(stream)->graph;
 	captured->nodes[captured->count % NODES_MAX] = node;
 	number_node(&captured->nodes[captured->count++ % NODES_MAX]);
 	return true;
@@ -76,32 +92,51 @@ bool graph_capture(CUstream stream, struct node node)
 
 void graph_spoil_capture(void)
 {
-	is_capture_spoilt = true;
+	for (size_t i = 0; i < CAPTURES_MAX; i++)
+		captures[i].is_spoilt = true;
 }
 
 CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)
 {
+	static _Atomic cuuint64_t last_id;
+
 	ENTER(cuStreamBeginCapture_v2, hStream, mode);
-	is_capture_spoilt = false;
-	capturing_stream = hStream;
-	captured = new_graph();
+	*capture_of(NULL) = (struct capture){ hStream, new_graph(), .id = ++last_id };
 	return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
-	*captureStatus = capturing_stream && hStream == capturing_stream
-				 ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-				 : CU_STREAM_CAPTURE_STATUS_NONE;
+	*captureStatus = hStream && capture_of(hStream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+							: CU_STREAM_CAPTURE_STATUS_NONE;
 	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+				   cuuint64_t *id_out, CUgraph *graph_out,
+				   const CUgraphNode **dependencies_out,
+				   const CUgraphEdgeData **edgeData_out,
+				   size_t *numDependencies_out)
+{
+	if (graph_out || dependencies_out || edgeData_out || numDependencies_out)
+		return CUDA_ERROR_NOT_SUPPORTED;
+	if (hStream && capture_of(hStream))
+		*id_out = capture_of(hStream)->id;
+	return cuStreamIsCapturing(hStream, captureStatus_out);
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)
 {
 	ENTER(cuStreamEndCapture, hStream, phGraph);
-	capturing_stream = NULL;
-	*phGraph = (CUgraph)captured;
-	return LEAVE(is_capture_spoilt ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS);
+
+	struct capture *capture = hStream ? capture_of(hStream) : NULL;
+	if (!capture)
+		return LEAVE(CUDA_ERROR_ILLEGAL_STATE);
+
+	bool is_spoilt = capture->is_spoilt;
+	*phGraph = (CUgraph)capture->graph;
+	capture->stream = NULL;
+	return LEAVE(is_spoilt ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS);
 }
 
 CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)

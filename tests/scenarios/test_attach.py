@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -20,7 +21,7 @@ DISPATCHES = "acu_kernel_dispatches_total"
 def waiting(machine, *launcher):
     """It is sanitized if acu is."""
     script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a print:a")
-    process = machine.start(*launcher, *script)
+    process = machine.start(*launcher, *script, env={"DOUBLE_THREAD": "1"})
     assert process.stdout.readline().startswith("waiting")
     try:
         yield process
@@ -75,6 +76,47 @@ def test_a_capture_that_began_before_is_left_to_end(cuda):
     with serving(cuda, CAPTURE_SECONDS="2") as server:
         time.sleep(0.2)
         assert attach(cuda, server).status == 0 and kernels_of(cuda)
+
+
+TWO_CAPTURES = """
+import ctypes, threading, time
+import devices
+gpu, function, results = devices.Cuda(), ctypes.c_void_p(), []
+gpu.call("cuModuleGetFunction", ctypes.byref(function), gpu.module, b"increment")
+count = ctypes.c_size_t(devices.BLOCK)
+arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, (gpu.array, count)))
+has_begun = threading.Barrier(3)
+
+def capture(launches):
+    stream, graph = ctypes.c_void_p(), ctypes.c_void_p()
+    gpu.call("cuCtxSetCurrent", gpu.context)
+    gpu.call("cuStreamCreate", ctypes.byref(stream), 1)
+    gpu.call("cuStreamBeginCapture_v2", stream, 1)
+    has_begun.wait()
+    for _ in range(launches):
+        gpu.call("cuLaunchKernel", function, 1, 1, 1, 64, 1, 1, 0, stream, arguments, None)
+        time.sleep(0.1)
+    gpu.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+
+for launches in 15, 30:
+    threading.Thread(target=capture, args=[launches]).start()
+    time.sleep(0.05)
+has_begun.wait()
+print("up", flush=True)
+open(0).read()
+"""
+
+
+@needs_plain_build
+def test_so_are_two_that_overlap(cuda):
+    with serving(cuda, sys.executable, "-c", TWO_CAPTURES) as server:
+        assert "Attached to 1 process" in attach(cuda, server).err
+
+
+@needs_plain_build
+def test_migrations_are_asked_for_as_the_memory_may_be_from_before(double):
+    with serving(double, DOUBLE_FAULT="no_migrations") as server:
+        assert "Migrations of managed memory are not traced" in attach(double, server).err
 
 
 @needs_plain_build
@@ -146,6 +188,31 @@ def test_a_process_that_has_not_started_cuda_is_left_alone(double):
     process.kill()
     finish(process)
     assert f"There is no process {process.pid}" in attach(double, process).error
+
+
+@needs_plain_build
+def test_so_is_one_that_has_only_loaded_the_driver(double):
+    program = "import ctypes; ctypes.CDLL('libcuda.so.1'); print('up', flush=True); open(0).read()"
+    with serving(double, sys.executable, "-c", program) as process:
+        assert "has not started CUDA" in attach(double, process).error
+        assert len(thread_names(process)) == 1
+
+
+FILTERED = """
+import ctypes, os, struct, sys
+libc = ctypes.CDLL(None)
+allow_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+NO_NEW_PRIVILEGES, SECCOMP, FILTER = 38, 22, 2
+assert not libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+assert not libc.prctl(SECCOMP, FILTER, struct.pack("HP", 1, ctypes.addressof(allow_all)), 0, 0)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+def test_a_process_with_a_seccomp_filter_is_left_alone(double):
+    with waiting(double, sys.executable, "-c", FILTERED) as process:
+        assert "seccomp filter" in attach(double, process).error
+        assert "acu-agent" not in thread_names(process)
 
 
 def test_a_stopped_process_is_left_alone(double):

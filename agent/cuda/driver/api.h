@@ -32,6 +32,7 @@
 	X(cuKernelGetFunction, OPTIONAL)                         \
 	X(cuOccupancyMaxActiveBlocksPerMultiprocessor, OPTIONAL) \
 	X(cuStreamGetAttribute, OPTIONAL)                        \
+	X(cuStreamGetCaptureInfo_v3, OPTIONAL)                   \
 	X(cuStreamGetCtx, OPTIONAL)                              \
 	X(cuStreamIsCapturing, REQUIRED)
 

@@ -69,6 +69,8 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 		kernel_forget_all(program);
 	else if (rule->kind == CALL_BEGIN_CAPTURE)
 		program->capture_count++;
+	else if (rule->kind == CALL_END_CAPTURE)
+		late_start_follow_capture(&process->late_start, program, call);
 	else if (rule->kind == CALL_FOREIGN_WORK)
 		program->may_be_blocked = api_can_replay();
 	else if (call_launches(rule->kind) &&
@@ -213,6 +215,8 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 	free(call->nodes);
 	call->nodes = NULL;
 	follow_exit(program, call);
+	if (kind == CALL_BEGIN_CAPTURE && !call_result(call))
+		late_start_follow_capture(&process->late_start, program, call);
 
 	bool leaves = prepare_to_leave(process, kind);
 	if (leaves)

@@ -13,33 +13,57 @@
 
 void late_start_begin(struct late_start *start, struct program *program)
 {
+	free(start->captures.items);
 	*start = (struct late_start){ .looks_for_captures = true };
 	program->may_be_blocked = true;
 }
 
-void late_start_follow(struct late_start *start, struct program *program, const struct call *call)
+/* True the first time that it sees a capture. Without ids, each of its streams passes for one. */
+static bool meets_new_capture(struct late_start *start, CUstream stream)
 {
 	CUstreamCaptureStatus status;
+	cuuint64_t id = (uintptr_t)stream;
+
+	if (!start->looks_for_captures || api.cuStreamIsCapturing(stream, &status) ||
+	    status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+		return false;
+	if (api.cuStreamGetCaptureInfo_v3)
+		api.cuStreamGetCaptureInfo_v3(stream, &status, &id, NULL, NULL, NULL, NULL);
+	for (size_t i = 0; i < start->captures.count; i++)
+		if (start->captures.items[i] == id)
+			return false;
+	/* A capture that is counted twice only makes the attachment fail. */
+	(void)vector_push(&start->captures, id);
+	return true;
+}
+
+void late_start_follow(struct late_start *start, struct program *program, const struct call *call)
+{
 	struct launch_info info;
 
 	if (call->data->context)
 		context_find(program, call->data->context);
-	if (start->looks_for_captures && !program->capture_count &&
-	    launch_info_read(&info, program, call) &&
-	    !api.cuStreamIsCapturing(info.request.config.hStream, &status) &&
-	    status != CU_STREAM_CAPTURE_STATUS_NONE) {
+	if (start->looks_for_captures && launch_info_read(&info, program, call))
+		program->capture_count += meets_new_capture(start, info.request.config.hStream);
+}
+
+void late_start_follow_capture(struct late_start *start, struct program *program,
+			       const struct call *call)
+{
+	/* Each of these calls takes the stream first. */
+	CUstream stream =
+		call_resolve_stream(call->type, *(const CUstream *)call->data->functionParams);
+
+	if (meets_new_capture(start, stream) && call_kind_of(call) == CALL_END_CAPTURE)
 		program->capture_count++;
-		start->found_ns = clock_now_ns();
-	}
 }
 
 bool late_start_settle(struct late_start *start, struct program *program)
 {
-	int64_t deadline_ns = clock_now_ns() + SETTLE_SECONDS * NS_PER_SECOND;
+	int64_t begun_ns = clock_now_ns(), deadline_ns = begun_ns + SETTLE_SECONDS * NS_PER_SECOND;
 
-	start->found_ns = clock_now_ns();
 	while (program->capture_count ||
-	       (start->looks_for_captures && clock_now_ns() - start->found_ns < SEARCH_NS)) {
+	       (start->looks_for_captures && clock_now_ns() - begun_ns < SEARCH_NS)) {
 		if (attachment_is_stopped())
 			return false;
 		if (clock_now_ns() > deadline_ns) {

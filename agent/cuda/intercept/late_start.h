@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/base/vector.h"
 #include "agent/cuda/program/program.h"
 #include "agent/cuda/replay/call.h"
 
@@ -12,8 +13,8 @@ struct late_start {
 	/* CUPTI came for an attachment, and is to leave after it. */
 	bool is_temporary;
 	bool looks_for_captures;
-	/* When the search began, or last found one. */
-	int64_t found_ns;
+	/* The ids of those that the program's count has held during the search. */
+	VECTOR(uint64_t) captures;
 	int64_t next_leaving_ns;
 };
 
@@ -22,6 +23,10 @@ void late_start_begin(struct late_start *start, struct program *program);
 
 /* For each launch outside a session. */
 void late_start_follow(struct late_start *start, struct program *program, const struct call *call);
+
+/* Once a capture has begun, and before one ends. */
+void late_start_follow_capture(struct late_start *start, struct program *program,
+			       const struct call *call);
 
 /*
  * Waits until every capture is known and none is in progress, and releases the lock meanwhile.

@@ -38,6 +38,9 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 			       api_result_name(result));
 	if (trace_has(ACU__TRACE_KIND__TRACE_COPY))
 		call_table_switch(calls, CALLS_FOR_MIGRATIONS, true);
+	/* The program may have managed memory from before. */
+	if (attachment_is_active())
+		events_add_migrations(&tracer->events, tracer->is_recording);
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
 	else if (program->settings->live_interval_ns)
