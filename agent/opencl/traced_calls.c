@@ -1,6 +1,7 @@
 #include "agent/opencl/traced_calls.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "agent/base/exit.h"
