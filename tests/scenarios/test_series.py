@@ -119,3 +119,10 @@ def test_a_series_without_its_beginning_is_absent(double):
         assert sum(found["values"]) == pytest.approx(4 * THREADS, rel=1e-5)
     else:
         assert "no burst of samples held all of it" in run.err
+
+
+def test_a_launch_waits_for_the_first_samples(double):
+    early = {"DOUBLE_CLOCK_SKEW_NS": str(-2 * INTERVAL)}
+    assert "WARNING" not in profile(double, "launch:increment:b:5", *SAMPLED, env=early).err
+    for kernel in kernels(double):
+        assert sum(values(kernel, READ)) == pytest.approx(2 * THREADS, rel=1e-5)

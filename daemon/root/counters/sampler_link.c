@@ -138,6 +138,7 @@ void sampler_link_forward(struct sampler_link *link, const Acu__SamplingRequest 
 		burst.interval_ns = given->burst->interval_ns;
 		burst.sample_count = given->burst->sample_count;
 		burst.counts = given->burst->counts;
+		burst.ends_when_read = given->burst->ends_when_read;
 		request.burst = &burst;
 	}
 	if (!link->channel && is_first)
