@@ -112,12 +112,26 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 	return CUPTI_SUCCESS;
 }
 
+/* A wait for it may return before the time that it is said to take. */
+static void await_last_kernel(void)
+{
+	struct executed_kernel kernel;
+
+	if (sampler.end > sampler.start &&
+	    pread(sampler.log, &kernel, sizeof(kernel), sampler.end - (off_t)sizeof(kernel)) > 0)
+		clock_sleep_ns(MAX((int64_t)(kernel.origin.time_ns + kernel.threads) +
+					   2 * sampler.interval_ns - clock_now_ns(),
+				   0));
+}
+
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
 {
 	(void)pParams;
 	while (has_fault("sampler_hang"))
 		pause();
 	sampler.end = lseek(sampler.log, 0, SEEK_END);
+	if (sampler.interval_ns <= BURST_INTERVAL_MAX_NS)
+		await_last_kernel();
 	sampler.stopped_ns = clock_now_ns();
 	return CUPTI_SUCCESS;
 }
