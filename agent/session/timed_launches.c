@@ -1,6 +1,7 @@
 #include "agent/session/timed_launches.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "agent/base/lock.h"
 #include "agent/base/vector.h"
@@ -37,6 +38,8 @@ static struct timed_session {
 	VECTOR(struct entry) entries;
 	/* Launches mostly finish in order, so each search starts where the last one ended. */
 	size_t cursor;
+	/* Taken from the entries, and not yet acknowledged. */
+	atomic_bool has_batch_under_way;
 	/* Under delivery_lock: whether the worker knows that a death now would lose launches. */
 	bool worker_expects_more;
 } session;
@@ -135,7 +138,7 @@ void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes)
 bool timed_launches_are_waiting(void)
 {
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
-	bool waiting = session.entries.count > 0;
+	bool waiting = session.entries.count > 0 || session.has_batch_under_way;
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	return waiting;
 }
@@ -157,6 +160,7 @@ static size_t take_completed(struct launch *taken, uint32_t *left)
 	}
 	session.entries.count = *left = kept;
 	session.cursor = 0;
+	session.has_batch_under_way = count > 0;
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 	return count;
 }
@@ -176,6 +180,7 @@ static size_t deliver_batch(void)
 	else if (session.worker_expects_more && !batch.outstanding)
 		link_send(AGENT_MESSAGE(BATCH, batch, &batch));
 	session.worker_expects_more = batch.outstanding > 0;
+	session.has_batch_under_way = false;
 	return batch.n_launches;
 }
 

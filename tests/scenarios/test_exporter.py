@@ -109,8 +109,11 @@ def prometheus(machine, services):
     with log.open("w") as file:
         server = machine.start("prometheus", *options, stderr=file)
     try:
+        # It may be ready before it has said where it listens.
+        address = re.compile(r"address=127.0.0.1:([1-9]\d*)")
         wait_until(lambda: "ready to receive" in log.read_text() or server.poll())
-        port = int(re.search(r"address=127.0.0.1:([1-9]\d*)", log.read_text())[1])
+        wait_until(lambda: address.search(log.read_text()))
+        port = int(address.search(log.read_text())[1])
 
         def query(expression):
             path = "/api/v1/query?" + urllib.parse.urlencode({"query": expression})
