@@ -249,7 +249,8 @@ def test_a_thread_that_never_stops_launching_does_not_keep_the_process_alive(cud
 @pytest.mark.parametrize(
     "script",
     [
-        "repeat context:0 sync done lap launch:increment:a sync",
+        # The window closes at the first wait that has the program to itself.
+        "repeat context:0 sync done lap launch:increment:a sync lap:3",
         "launch:increment:a launch:increment_global:a:257",
     ],
     ids=["a thread that waits", "launches that are left out"],
