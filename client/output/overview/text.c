@@ -169,8 +169,8 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 	const GPtrArray *rows = overview->rows[grouping];
 	bool has_bounds = figures_bound(&overview->total) != BOUND_COUNT;
 	enum last_column kind = choose_last(overview, grouping);
-	size_t last_width =
-		last_columns[kind].columns + (kind == LAST_CALLER && !has_bounds) * SPARE_COLUMNS;
+	size_t last_width = last_columns[kind].columns +
+			    (kind == LAST_CALLER && !has_bounds ? SPARE_COLUMNS : 0);
 	const struct column columns[] = {
 		TEXT_COLUMN(headings[grouping]),
 		NUMBER_COLUMN("Launches"),

@@ -323,6 +323,7 @@ static void append_assembly_view(struct page_state *page)
 		append_function(page, &listing->functions[i]);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 void source_page_append(GString *text, const struct kernel_view *view)
 {
 	g_autoptr(Listing) listing = listing_create(view, LISTING_WHOLE);
@@ -344,6 +345,7 @@ void source_page_append(GString *text, const struct kernel_view *view)
 	append_assembly_view(&page);
 	g_string_append_c(text, '\n');
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static const struct column csv_columns[] = {
 	CSV_COLUMN("ID"),

@@ -232,6 +232,7 @@ static void put_track(const struct counters *counters, struct gauged_device *dev
 		put_value(counters, device, track->metric, unit, times_ns[count], 0);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 static void put_burst(const struct counters *counters, struct gauged_device *device,
 		      const Acu__CounterTracks *burst)
 {
@@ -256,6 +257,7 @@ static void put_burst(const struct counters *counters, struct gauged_device *dev
 	event_microseconds(writer, "dur", times_ns[count] - times_ns[0]);
 	event_end(writer);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static void conclude(const struct counters *counters, struct gauged_device *device,
 		     struct json_writer *json)

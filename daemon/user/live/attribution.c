@@ -126,6 +126,7 @@ static size_t cut_into_pieces(const struct burst *burst, const struct share *sha
 	return g_hash_table_size(groups);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 static void measure_times(const struct burst *burst, struct share *shares, size_t count,
 			  const GArray *pieces)
 {
@@ -151,6 +152,7 @@ static void measure_times(const struct burst *burst, struct share *shares, size_
 			longest = share;
 	}
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 /*
  * Expectation maximisation: a sample is split by the rates of the groups in it, and each group's

@@ -199,6 +199,7 @@ static double warps_of(const struct work *work)
 	return (double)work->grid[0] * work->grid[1] * work->grid[2] * ceil(threads / WARP_THREADS);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 /* Gives the launch its counters, or the reason why it has none. */
 static void evaluate(struct join *join, const struct work *work, struct finished_launch *launch,
 		     double *counters)
@@ -263,6 +264,7 @@ static void record_launch(struct join *join, const struct work *work)
 	join->recorded_count++;
 	recorder_kernel(join->session->recorder, &finished);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static int compare_starts(const void *first, const void *second)
 {

@@ -38,6 +38,7 @@ static void fill(const struct device *device, const struct burst *burst, Acu__Co
 	}
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 void tracks_record(struct session *session, const struct device *device, const struct burst *burst)
 {
 	g_autofree float *values = g_new(float, TRACKS_MAX * burst->sample_count);
@@ -68,3 +69,4 @@ void tracks_record(struct session *session, const struct device *device, const s
 	record.tracks = list;
 	RECORD(session, TRACKS, tracks, &record);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -79,6 +79,7 @@ bool series_add_burst(struct series *series, const struct series_plan *plan, uns
 	return true;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 /* As counter data in which each sample is a launch. Returns their number. */
 static size_t join_passes(const struct series *series, const struct series_plan *plan,
 			  GByteArray *data)
@@ -126,6 +127,7 @@ static float *evaluate(const struct series *series, const struct series_plan *pl
 	}
 	return values;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static bool has_number(const float *values, size_t count)
 {
@@ -134,6 +136,7 @@ static bool has_number(const float *values, size_t count)
 	return count > 0;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
 Acu__Series *series_to_message(const struct series *series, const struct series_plan *plan,
 			       const Acu__Launch *launch, const char *why_none)
 {
@@ -167,3 +170,4 @@ Acu__Series *series_to_message(const struct series *series, const struct series_
 	message.tracks = (Acu__CounterTrack **)list->pdata;
 	return message_copy(&message.base);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
