@@ -36,7 +36,8 @@ daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_reco
   'user/passes/window.c', 'user/session/filter_stats.c', 'user/session/last_launches.c',
   'user/session/recorder.c',
   'user/session/session.c', 'user/session/source_counters.c', 'user/devices/device.c',
-  'user/devices/platform.c', 'user/devices/sampled_counters.c', 'user/devices/series_plan.c',
+  'user/devices/platform.c', 'user/devices/sampled_counters.c',
+  'user/devices/sampled_source.c', 'user/devices/series_plan.c',
   'user/session/series.c', 'user/metrics/evaluator.c',
   'user/metrics/launch_metrics.c', 'user/metrics/resolver.c', 'user/metrics/suggestion.c')
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/backends/sampling.h"
+#include "daemon/user/devices/sampled_source.h"
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
 
@@ -76,12 +77,8 @@ struct recipe {
 };
 
 struct live_counters {
-	struct counter_source source;
-	const struct backend *backend;
+	struct sampled_source base;
 	const char *chip;
-	struct sampling_catalogue *catalogue;
-	/* The context route's, which knows every counter's name, unit and description. */
-	struct counter_source *known;
 	GStringChunk *strings;
 	/* What the names that were described so far need. It fits one pass. */
 	GPtrArray *claimed;
@@ -99,12 +96,12 @@ static const char *join(struct live_counters *counters, const char *first, const
 
 static bool can_sample(struct live_counters *counters, const char *name)
 {
-	return !counters->backend->sampling->why_not_sampled(counters->catalogue, name);
+	return !counters->base.backend->sampling->why_not_sampled(counters->base.catalogue, name);
 }
 
 static const char *choose_stem(struct live_counters *counters, const char *stem)
 {
-	g_autofree char *twin = counters->backend->sampling->live_twin(counters->chip, stem);
+	g_autofree char *twin = counters->base.backend->sampling->live_twin(counters->chip, stem);
 
 	return join(counters,
 		    twin && can_sample(counters, join(counters, twin, ".sum")) ? twin : stem, "");
@@ -119,7 +116,7 @@ static void choose_inputs(struct live_counters *counters, const char *stem, stru
 	bool is_plain = !recipe->is_mean && recipe->form <= FORM_PER_SECOND;
 
 	recipe->is_clock = g_str_has_suffix(stem, "__cycles_elapsed");
-	recipe->tracing_bias = counters->backend->sampling->tracing_bias(counters->chip, stem);
+	recipe->tracing_bias = counters->base.backend->sampling->tracing_bias(counters->chip, stem);
 	if (!recipe->is_clock)
 		recipe->inputs[INPUT_COUNT] = join(counters, sampled, ".sum");
 	if (!is_plain || recipe->is_clock) {
@@ -145,7 +142,8 @@ static bool make_recipe(struct live_counters *counters, const char *name, struct
 	for (size_t i = 0; i < COUNT_OF(own_names); i++)
 		if (g_str_equal(name, own_names[i].name))
 			recipe->form = own_names[i].form;
-	if (recipe->form != FORM_DURATION || !g_strcmp0(name, counters->backend->duration_counter))
+	if (recipe->form != FORM_DURATION ||
+	    !g_strcmp0(name, counters->base.backend->duration_counter))
 		return true;
 	if (!rollup || !(g_str_has_prefix(rollup, ".sum") || g_str_has_prefix(rollup, ".avg")))
 		return false;
@@ -187,8 +185,8 @@ static const char *claim(struct live_counters *counters, const struct recipe *re
 			add_name(claimed, input);
 	}
 	if (!why && claimed->len > before &&
-	    !counters->backend->sampling->fit_one_pass(counters->catalogue,
-						       (const char **)claimed->pdata, claimed->len))
+	    !counters->base.backend->sampling->fit_one_pass(
+		    counters->base.catalogue, (const char **)claimed->pdata, claimed->len))
 		why = WHY_NO_ROOM;
 	if (why)
 		g_ptr_array_set_size(claimed, (int)before);
@@ -207,27 +205,13 @@ static bool describe(struct counter_source *source, const char *name,
 			return true;
 		}
 	}
-	if (!counters->known->operations->describe(counters->known, name, description))
+	if (!counters->base.known->operations->describe(counters->base.known, name, description))
 		return false;
 	description->why_withdrawn =
 		make_recipe(counters, name, &recipe) ? claim(counters, &recipe) : WHY_NOT_SAMPLED;
 	if (isnan(recipe.tracing_bias))
 		description->approximate = "it includes the few that tracing adds to each warp";
 	return !description->why_withdrawn;
-}
-
-static void list_stems(struct counter_source *source, GPtrArray *stems)
-{
-	struct counter_source *known = ((struct live_counters *)source)->known;
-
-	known->operations->list_stems(known, stems);
-}
-
-static void list_suffixes(struct counter_source *source, const char *stem, GPtrArray *suffixes)
-{
-	struct counter_source *known = ((struct live_counters *)source)->known;
-
-	known->operations->list_suffixes(known, stem, suffixes);
 }
 
 static void place_inputs(struct live_counters *counters, enum input first, enum input end)
@@ -307,10 +291,7 @@ static void destroy(struct counter_source *source)
 {
 	struct live_counters *counters = (struct live_counters *)source;
 
-	if (counters->known)
-		counters->known->operations->destroy(counters->known);
-	if (counters->catalogue)
-		counters->backend->sampling->close_catalogue(counters->catalogue);
+	sampled_source_close(&counters->base);
 	g_string_chunk_free(counters->strings);
 	g_ptr_array_unref(counters->claimed);
 	g_ptr_array_unref(counters->columns.names);
@@ -323,8 +304,8 @@ struct counter_source *live_counters_open(const struct backend_setup *usable,
 {
 	static const struct counter_operations operations = {
 		.describe = describe,
-		.list_stems = list_stems,
-		.list_suffixes = list_suffixes,
+		.list_stems = sampled_source_list_stems,
+		.list_suffixes = sampled_source_list_suffixes,
 		.plan = plan,
 		.destroy = destroy,
 	};
@@ -332,23 +313,17 @@ struct counter_source *live_counters_open(const struct backend_setup *usable,
 	struct live_counters *counters = g_new(struct live_counters, 1);
 
 	*counters = (struct live_counters){
-		.source.operations = &operations,
-		.backend = usable->backend,
+		.base.source.operations = &operations,
 		.chip = g_intern_string(device->chip),
-		.known = usable->backend->open_counters(usable, device, error),
 		.strings = g_string_chunk_new(BUFSIZ),
 		.claimed = g_ptr_array_new(),
 		.columns.names = g_ptr_array_new(),
 		.recipes = g_array_new(false, false, sizeof(struct recipe)),
 	};
-	if (counters->known)
-		counters->catalogue = sampling->open_catalogue(usable, device->chip, error);
-	if (!counters->catalogue) {
-		destroy(&counters->source);
+	if (!sampled_source_open(&counters->base, usable, device, error)) {
+		destroy(&counters->base.source);
 		return NULL;
 	}
 	add_name(counters->claimed, join(counters, sampling->activity_stem, ".sum"));
-	counters->source.why_unlisted = counters->known->why_unlisted;
-	counters->source.is_unfamiliar = counters->known->is_unfamiliar;
-	return &counters->source;
+	return &counters->base.source;
 }

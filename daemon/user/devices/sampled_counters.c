@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/backends/sampling.h"
+#include "daemon/user/devices/sampled_source.h"
 
 /* Counter data is a run of these, each followed by one row of values for every launch. */
 struct block {
@@ -16,11 +17,7 @@ struct place {
 };
 
 struct sampled_counters {
-	struct counter_source source;
-	const struct backend *backend;
-	struct sampling_catalogue *catalogue;
-	/* The context route's, which knows every counter's name, unit and description. */
-	struct counter_source *known;
+	struct sampled_source base;
 	/* Of arrays of names. */
 	GPtrArray *passes;
 	/* One for each name that was asked for. */
@@ -39,32 +36,19 @@ static bool describe(struct counter_source *source, const char *name,
 		     struct counter_description *description)
 {
 	struct sampled_counters *counters = (struct sampled_counters *)source;
-	const struct sampling_operations *sampling = counters->backend->sampling;
+	const struct sampling_operations *sampling = counters->base.backend->sampling;
 
-	if (!counters->known->operations->describe(counters->known, name, description))
+	if (!counters->base.known->operations->describe(counters->base.known, name, description))
 		return false;
-	description->why_withdrawn = sampling->why_not_sampled(counters->catalogue, name);
+	description->why_withdrawn = sampling->why_not_sampled(counters->base.catalogue, name);
 	description->approximate = sampling->approximation(name);
 	return !description->why_withdrawn;
 }
 
-static void list_stems(struct counter_source *source, GPtrArray *stems)
-{
-	struct counter_source *known = ((struct sampled_counters *)source)->known;
-
-	known->operations->list_stems(known, stems);
-}
-
-static void list_suffixes(struct counter_source *source, const char *stem, GPtrArray *suffixes)
-{
-	struct counter_source *known = ((struct sampled_counters *)source)->known;
-
-	known->operations->list_suffixes(known, stem, suffixes);
-}
-
 static bool fit_one_pass(struct sampled_counters *counters, const char *const *names, size_t count)
 {
-	return counters->backend->sampling->fit_one_pass(counters->catalogue, names, count);
+	return counters->base.backend->sampling->fit_one_pass(counters->base.catalogue, names,
+							      count);
 }
 
 /* The first pass with room for it. Each name fits a pass by itself, or describe() had failed. */
@@ -92,7 +76,8 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 		 struct pass_plan *result, GError **error)
 {
 	struct sampled_counters *counters = (struct sampled_counters *)source;
-	const char *guard = counters->backend->sampling->host_access_counter(counters->catalogue);
+	const char *guard =
+		counters->base.backend->sampling->host_access_counter(counters->base.catalogue);
 	(void)error;
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
@@ -199,10 +184,7 @@ static void destroy(struct counter_source *source)
 {
 	struct sampled_counters *counters = (struct sampled_counters *)source;
 
-	if (counters->known)
-		counters->known->operations->destroy(counters->known);
-	if (counters->catalogue)
-		counters->backend->sampling->close_catalogue(counters->catalogue);
+	sampled_source_close(&counters->base);
 	g_ptr_array_unref(counters->passes);
 	g_array_unref(counters->places);
 	g_free(counters);
@@ -213,8 +195,8 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 {
 	static const struct counter_operations operations = {
 		.describe = describe,
-		.list_stems = list_stems,
-		.list_suffixes = list_suffixes,
+		.list_stems = sampled_source_list_stems,
+		.list_suffixes = sampled_source_list_suffixes,
 		.plan = plan,
 		.evaluate = evaluate,
 		.spared_host_memory = spared_host_memory,
@@ -225,22 +207,15 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 	struct sampled_counters *counters = g_new(struct sampled_counters, 1);
 
 	*counters = (struct sampled_counters){
-		.source.operations = &operations,
-		.backend = usable->backend,
-		.known = usable->backend->open_counters(usable, device, error),
+		.base.source.operations = &operations,
 		.passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
 		.places = g_array_new(false, false, sizeof(struct place)),
 	};
-	if (counters->known)
-		counters->catalogue =
-			usable->backend->sampling->open_catalogue(usable, device->chip, error);
-	if (!counters->catalogue) {
-		destroy(&counters->source);
+	if (!sampled_source_open(&counters->base, usable, device, error)) {
+		destroy(&counters->base.source);
 		return NULL;
 	}
-	counters->source.why_unlisted = counters->known->why_unlisted;
-	counters->source.is_unfamiliar = counters->known->is_unfamiliar;
-	return &counters->source;
+	return &counters->base.source;
 }
 
 void sampled_counters_lead_with(struct counter_source *source, const char *name)
