@@ -15,6 +15,8 @@ DURATION, THREADS = "ppu__time_duration.sum", "sm__threads_launched.sum"
 THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
 PASSES = [DURATION, THREADS, "smsp__inst_executed.sum", THROUGHPUT]
 warnings.filterwarnings("error", module="__main__")
+# Other tests may share a real GPU.
+warnings.filterwarnings("ignore", " *(Applications running|Running application)")
 """
 
 

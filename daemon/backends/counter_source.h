@@ -39,6 +39,8 @@ struct pass_plan {
 	/* The names that were asked for, and any that the source adds. */
 	const char *const *names;
 	size_t name_count;
+	/* The agent must bound each kernel, as it does a graph. */
+	bool needs_user_ranges;
 	/* acud reads the counters, so the agent needs neither configuration nor names. */
 	bool is_device_wide;
 	/* Instead: acud samples them beside a trace, and the agent takes no part. */
@@ -60,6 +62,21 @@ struct fingerprint {
 	/* By how much each may differ in the other launch. */
 	double tolerances[FINGERPRINT_PARTS_MAX];
 };
+
+/* A counter of a fingerprint, and how far it may differ: by a share, and by an amount. */
+struct fingerprint_part {
+	const char *name;
+	double share;
+	double amount;
+	/* And by this much for each instruction, as some moves take whichever pipe is free. */
+	double per_instruction;
+};
+
+static inline double fingerprint_tolerance(const struct fingerprint_part *part, double value,
+					   double instructions)
+{
+	return MAX(part->share * value, part->amount + part->per_instruction * instructions);
+}
 
 struct counter_operations {
 	/* False unless this full name can be collected. */

@@ -25,6 +25,10 @@ struct sampling_operations {
 	/* What tracing adds to this stem's count for each warp of a launch; NaN if that is unknown.
 	 */
 	double (*tracing_bias)(const char *chip, const char *stem);
+	/* Up to one without a name. The duration comes first, then the count of instructions. */
+	const struct fingerprint_part *fingerprint;
+	/* Whether each launch should have its own, as it depends on what the caches hold. */
+	bool (*is_fast)(const char *name);
 	/* The stem that tells when the compute units have work. */
 	const char *activity_stem;
 	/* A counter that tells when the device is busy, and fits any pass. */
@@ -36,18 +40,24 @@ struct sampling_operations {
 	/* Takes only names of the catalogue. Nothing that was counted before remains. */
 	bool (*program)(struct sampled_device *device, const char *const *names, size_t count,
 			GError **error);
-	bool (*start)(struct sampled_device *device, GError **error);
-	/* Empties the hardware's buffer during a long launch. */
-	bool (*drain)(struct sampled_device *device, GError **error);
-	/* One value for each name, as if only the time in which the device was busy had passed. */
-	bool (*stop)(struct sampled_device *device, double *values, GError **error);
+	/* The GPU must be idle at both. The samples then run until end_pass(). */
+	bool (*begin_launch)(struct sampled_device *device, GError **error);
+	void (*end_launch)(struct sampled_device *device, bool is_kept);
+	/*
+	 * Both add a row of doubles for each kept launch whose samples are in: one value for each
+	 * name, as if only the time in which the device was busy had passed. The first empties the
+	 * hardware's buffer, and must come every few dozen milliseconds.
+	 */
+	bool (*drain_pass)(struct sampled_device *device, GArray *values, GError **error);
+	bool (*end_pass)(struct sampled_device *device, GArray *values, GError **error);
 	/*
 	 * For monitoring: sums over long times. Planning needs no lease, and names what is amiss.
 	 */
 	bool (*plan_totals)(struct sampled_device *device, const char *const *names, size_t count,
 			    GError **error);
-	/* Waits for no other holder. drain() must follow every few seconds. */
+	/* Waits for no other holder. drain_totals() must follow every few seconds. */
 	bool (*start_totals)(struct sampled_device *device, GError **error);
+	bool (*drain_totals)(struct sampled_device *device, GError **error);
 	/* Since the last reading. Without `seconds` there are no values yet. */
 	bool (*read_totals)(struct sampled_device *device, double *values, double *seconds,
 			    GError **error);

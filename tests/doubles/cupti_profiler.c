@@ -8,7 +8,8 @@
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
  * DOUBLE_START_LOG     a file that gets the capacity at each first start
  * DOUBLE_REAL_PASSES   if set, a first pass has what the real plan puts there
- * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
+ * DOUBLE_DRIVER_VERSION  from 14000, automatic ranges miss every kernel, and user ranges are half
+ * idle DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
  *                      extra_range: a launch goes unseen. slow_start: the first start takes 2 s.
  */
 #include "tests/doubles/cupti_double.h"
@@ -57,6 +58,13 @@ static void add_range(struct profiler *profiler, const struct executed_kernel *k
 		profiler->kernels[profiler->count++] = *kernel;
 }
 
+static bool is_older_than_driver(void)
+{
+	const char *driver = getenv("DOUBLE_DRIVER_VERSION");
+
+	return driver && strtol(driver, NULL, 10) >= 14000;
+}
+
 static void take_kernel(const struct executed_kernel *kernel)
 {
 	struct profiler *profiler = running;
@@ -65,7 +73,8 @@ static void take_kernel(const struct executed_kernel *kernel)
 		return;
 	if (!profiler->has_user_ranges) {
 		profiler->has_failed |= kernel->is_in_graph;
-		add_range(profiler, kernel);
+		if (!is_older_than_driver())
+			add_range(profiler, kernel);
 	} else if (profiler->is_in_range) {
 		struct executed_kernel *sum = &profiler->kernels[profiler->count - 1];
 
@@ -278,7 +287,9 @@ static double value_of(const char *name, const struct range *range)
 	if (!(range->passes & 1))
 		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))
-		return (double)(BASE_DURATION_NS + range->threads);
+		return (double)(BASE_DURATION_NS + range->threads) * (1 + is_older_than_driver());
+	if (!strncmp(name, "gr__cycles_", strlen("gr__cycles_")) && is_older_than_driver())
+		return strstr(name, "_active") ? 1 : 2;
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
 	if (strstr(name, "aperture_sysmem"))

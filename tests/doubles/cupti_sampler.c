@@ -1,12 +1,11 @@
 /*
  * CUPTI's PM sampling, with the habits that it shows on an H100: it sees the kernels of every
  * process, takes one configuration of one pass, and shares the hardware with the range profiler.
- * The kernels in the device's log make one sample. The first sample after a start has all the
- * kernels since the last stop. At a monitor's long interval, idle samples follow the clock,
- * and those that do not fit the image are lost. At a burst's short one, all follow the clock, and
- * kernels are spread over them as their activity records say.
+ * The first sample after a start has all the kernels since the last stop. Samples follow the clock,
+ * and those that do not fit the image are lost. A kernel of the device's log is in the sample in
+ * whose time it ran, but in a burst it is spread over them as its activity record says.
  *
- * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: the second start is fatal.
+ * DOUBLE_FAULT  overflow: samples are lost. sampler_crash: decoding is fatal.
  *               sampler_hang: it never stops. mute_unit: no sample is ever complete.
  */
 #include "tests/doubles/cupti_double.h"
@@ -54,9 +53,11 @@ static int open_log(int flags)
 
 void log_kernel(const struct executed_kernel *kernel)
 {
+	struct executed_kernel logged = *kernel;
 	int log = open_log(O_WRONLY | O_APPEND);
 
-	if (log >= 0 && (write(log, kernel, sizeof(*kernel)) < 0 || close(log)))
+	logged.logged_ns = clock_now_ns();
+	if (log >= 0 && (write(log, &logged, sizeof(logged)) < 0 || close(log)))
 		abort();
 }
 
@@ -100,11 +101,7 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *pParams)
 
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 {
-	static unsigned starts;
 	(void)pParams;
-
-	if (++starts == 2 && has_fault("sampler_crash"))
-		raise(SIGKILL);
 	sampler.has_given_first = false;
 	sampler.sampled_until_ns = clock_now_ns();
 	sampler.start = lseek(sampler.log, 0, SEEK_END);
@@ -150,12 +147,13 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(
 	return CUPTI_SUCCESS;
 }
 
-static bool add_next_kernel(struct range *sample, off_t end)
+static bool add_next_kernel(struct range *sample, off_t end, int64_t end_ns)
 {
 	struct executed_kernel kernel;
 
 	if (sampler.next == end ||
-	    pread(sampler.log, &kernel, sizeof(kernel), sampler.next) != sizeof(kernel))
+	    pread(sampler.log, &kernel, sizeof(kernel), sampler.next) != sizeof(kernel) ||
+	    kernel.logged_ns >= end_ns)
 		return false;
 	sampler.next += sizeof(kernel);
 	sample->threads += kernel.threads;
@@ -208,6 +206,8 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 	struct image *image = (struct image *)pParams->pCounterDataImage;
 	size_t room = (pParams->counterDataImageSize - sizeof(*image)) / sizeof(struct range);
 
+	if (has_fault("sampler_crash"))
+		raise(SIGKILL);
 	if (sampler.configurations != 1)
 		return CUPTI_SUCCESS;
 	pParams->overflow = has_fault("overflow");
@@ -216,23 +216,25 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 		return CUPTI_SUCCESS;
 	}
 
-	bool is_first = !sampler.has_given_first;
-	if (is_first) {
-		while (add_next_kernel(image->ranges, sampler.start))
+	if (!sampler.has_given_first) {
+		while (add_next_kernel(image->ranges, sampler.start, INT64_MAX))
 			continue;
 		image->count++;
 		sampler.has_given_first = true;
 	}
-	/* Those of idle time. */
-	image->count += sampler.interval_ns < NS_PER_MS;
-	while (sampler.interval_ns >= NS_PER_MS &&
-	       sampler.sampled_until_ns + sampler.interval_ns <= clock_now_ns()) {
+	for (int64_t end_ns = sampler.end < 0 ? clock_now_ns() : sampler.stopped_ns;
+	     sampler.sampled_until_ns + sampler.interval_ns <= end_ns && image->count < room;) {
+		struct range *sample = &image->ranges[image->count];
+		bool is_busy = false;
+
+		sample->start_ns = sampler.sampled_until_ns;
 		sampler.sampled_until_ns += sampler.interval_ns;
-		image->count += image->count < room;
+		while (add_next_kernel(sample, sampler.end, sampler.sampled_until_ns))
+			is_busy = true;
+		/* A test's sampler may be held up for longer than a real one. */
+		image->count += is_busy || image->count < room - room / 64 ||
+				sampler.interval_ns >= NS_PER_MS;
 	}
-	while (image->count > is_first &&
-	       add_next_kernel(&image->ranges[image->count - 1], sampler.end))
-		continue;
 	pParams->decodeStopReason = image->count == room
 					    ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
 					    : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;

@@ -104,6 +104,8 @@ struct executed_kernel {
 	/* 0 outside a graph. */
 	uint64_t node_id;
 	unsigned registers;
+	/* Only in the log: when it really ran. */
+	int64_t logged_ns;
 };
 
 struct driver_observer {

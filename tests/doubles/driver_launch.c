@@ -153,7 +153,7 @@ void node_execute(const struct node *node, bool is_in_graph, struct origin origi
 		input,        memory_is_pinned(last_written),
 		is_in_graph,  node->kernel->name,
 		node->blocks, running_context,
-		node->id,     node->kernel->registers
+		node->id,     .registers = node->kernel->registers
 	};
 
 	if (driver_observer.on_kernel)

@@ -15,7 +15,9 @@ struct sampled_device {
 	struct choices *choices;
 	size_t counter_count;
 	unsigned pass;
+	unsigned kept_count;
 	bool is_running;
+	bool is_in_launch;
 	bool awaits_answer;
 };
 
@@ -26,8 +28,8 @@ static bool may_fail(struct sampled_device *device, GError **error)
 
 static void free_counters(struct sampled_device *device)
 {
-	device->counter_count = 0;
-	device->is_running = false;
+	device->counter_count = device->kept_count = 0;
+	device->is_running = device->is_in_launch = false;
 }
 
 static bool program(struct sampled_device *device, const char *const *names, size_t count,
@@ -47,30 +49,55 @@ static bool start(struct sampled_device *device, GError **error)
 	return device->is_running;
 }
 
-static bool drain(struct sampled_device *device, GError **error)
+static bool begin_launch(struct sampled_device *device, GError **error)
+{
+	g_assert(!device->is_in_launch);
+	device->is_in_launch = true;
+	return device->is_running || start(device, error);
+}
+
+static void end_launch(struct sampled_device *device, bool is_kept)
+{
+	g_assert(device->is_running && device->is_in_launch);
+	device->is_in_launch = false;
+	device->kept_count += is_kept;
+}
+
+static bool drain_pass(struct sampled_device *device, GArray *values, GError **error)
+{
+	double pass = device->pass;
+
+	g_assert(device->is_running);
+	for (; device->kept_count; device->kept_count--)
+		for (size_t i = 0; i < device->counter_count; i++)
+			g_array_append_val(values, pass);
+	return may_fail(device, error);
+}
+
+static bool end_pass(struct sampled_device *device, GArray *values, GError **error)
+{
+	bool is_drained = drain_pass(device, values, error);
+
+	g_assert(!device->is_in_launch);
+	device->is_running = false;
+	return is_drained;
+}
+
+static bool drain_totals(struct sampled_device *device, GError **error)
 {
 	(void)error;
 	g_assert(device->is_running);
 	return true;
 }
 
-static bool stop(struct sampled_device *device, double *values, GError **error)
-{
-	g_assert(device->is_running);
-	device->is_running = false;
-	for (size_t i = 0; i < device->counter_count; i++)
-		values[i] = device->pass;
-	return may_fail(device, error);
-}
-
 static bool read_totals(struct sampled_device *device, double *values, double *seconds,
 			GError **error)
 {
-	bool is_read = stop(device, values, error);
-
-	device->is_running = true;
+	g_assert(device->is_running);
+	for (size_t i = 0; i < device->counter_count; i++)
+		values[i] = device->pass;
 	*seconds = choose(device->choices);
-	return is_read;
+	return may_fail(device, error);
 }
 
 static bool start_burst(struct sampled_device *device, const char *const *names, size_t count,
@@ -144,9 +171,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct sampling_operations operations = {
 		.program = program,
-		.start = start,
-		.drain = drain,
-		.stop = stop,
+		.begin_launch = begin_launch,
+		.end_launch = end_launch,
+		.drain_pass = drain_pass,
+		.end_pass = end_pass,
+		.drain_totals = drain_totals,
 		.plan_totals = program,
 		.start_totals = start,
 		.read_totals = read_totals,

@@ -7,9 +7,11 @@ import pytest
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "serial: has `alone` or `slow` in its name")
+    config.addinivalue_line("markers", "serial: cannot share the GPU or its counters")
 
 
 def pytest_itemcollected(item):
-    if item.path.parent == Path(__file__).parent and re.search("_(alone|slow)_", item.name):
+    # Once the watchdog has spoken, a process keeps the counters without its lease.
+    names = "_(alone|slow)_" if item.path.parent == Path(__file__).parent else "_watchdog_"
+    if re.search(names, item.name):
         item.add_marker(pytest.mark.serial)

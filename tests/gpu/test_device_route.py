@@ -54,6 +54,15 @@ def test_alone_the_device_route_agrees_with_the_context_route(cuda, service):
             assert ours[name] == pytest.approx(theirs[name], rel=0.15), name
 
 
+def test_alone_each_of_many_short_launches_gets_its_own_samples(cuda):
+    """A launch that got its neighbour's samples would have another count."""
+    turn = "launch:increment:a launch:increment:b fill:b:1 "
+    script = cuda_script(f"alloc:a alloc:b:device:1048576 {turn * 1000}")
+    run = profile(cuda, DEVICE, f"--metrics={INSTRUCTIONS}", *script, print_records=False)
+    small, large, *rest = (record[INSTRUCTIONS] for record in run.records)
+    assert 0 < small < large and rest == [small, large] * 999
+
+
 def test_alone_the_default_set_has_a_value_or_a_reason_for_every_row(cuda, service):
     user = service.user(1001)
     result = profile(user, DEVICE, *ACCUMULATE)

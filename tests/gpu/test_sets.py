@@ -22,9 +22,8 @@ def test_the_full_set_has_a_value_or_a_reason_for_every_row(cuda):
     kernel = profile(cuda, "--set=full", WORKLOADS / "accumulate", 2, 0)[-1]
     absent = {name: row["absent"] for name, row in kernel["metrics"].items() if "absent" in row}
     print(kernel["passes"], "passes;", len(kernel["metrics"]), "metrics; absent:", absent)
-    assert all(
-        name.startswith("icnl") or "no such warp state" in reason for name, reason in absent.items()
-    )
+    unexpected = {name: why for name, why in absent.items() if not why.startswith("this hardware")}
+    assert [name for name in unexpected if not name.startswith("icnl")] == [], unexpected
 
 
 def test_the_warp_states_add_up(cuda):

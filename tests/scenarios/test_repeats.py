@@ -40,6 +40,15 @@ def test_repeats_have_the_values_that_they_have_by_themselves(cuda):
         assert borrowed == [True, False, False]
 
 
+def test_the_device_route_counts_a_repeat_in_one_pass(double):
+    script = "alloc:a " + " ".join(f"fill:a:{x} launch:work_by_first:a:40" for x in (100, 400))
+    kernels = profile(double, script, "--counter-access=device")
+    assert values_of(kernels, INPUT) == [100] * 40 + [400] * 40
+    assert [x.get("identical_launch") for x in kernels] == [None] + [0] * 39 + [None] + [40] * 39
+    assert kernels[0]["passes"] > kernels[1]["passes"] == 1
+    assert not any(x["metrics"][name].get("borrowed") for x in kernels for name in (DRAM, DURATION))
+
+
 def test_the_page_names_the_launch_that_lent_its_counters(double):
     profile(double, f"alloc:a {TURNS} sync")
     page = double.acu("-i", "r").out

@@ -129,6 +129,24 @@ def test_private_daemons_name_a_stopped_holder_too(tmp_path):
     assert inputs(finish(holder, "\n")) == [0]
 
 
+def test_a_holder_whose_work_hangs_is_named_by_another_daemon(tmp_path):
+    double = double_machine(tmp_path)
+    script = cuda_script("alloc:a profiler:start launch:await_one:a sync profiler:stop")
+    options = METRICS, "--replay-mode=range", "--watchdog=1"
+    holder = double.start(*with_device_node(0o666, minor=5), ACU, *options, *script)
+    lines = iter(holder.stderr.readline, "")
+    target = int(next(x for x in lines if "Connected to process" in x).split()[4])
+    assert any("==WARNING== Range" in x for x in lines)
+    try:
+        run = double.run(
+            "nsenter", f"--target={holder.pid}", "--mount", "--wd", ACU, METRICS, *THREE
+        )
+    finally:
+        os.kill(target, signal.SIGKILL)
+        finish(holder)
+    assert f"process {target} of root holds the counters beyond its lease" in run.err
+
+
 def test_a_stopped_waiter_is_passed_over_and_served_later(double, serve):
     service = serve(double)
     in_a_range = cuda_script("alloc:a profiler:start launch:increment:a wait profiler:stop")

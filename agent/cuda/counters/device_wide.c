@@ -23,6 +23,7 @@ static bool take_step(struct counters *counters, Acu__SamplingAction action)
 
 	step.action = action;
 	step.pass = counters->next_pass;
+	step.is_fast = counters->setup.plan != counters->context->device->plan;
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(SAMPLING, sampling, &step));
 	bool is_taken = reply && reply->kind_case == ACU__WORKER_REPLY__KIND_SAMPLES &&

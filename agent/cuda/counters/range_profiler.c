@@ -103,8 +103,8 @@ static CUptiResult configure(struct counters *counters, const struct counter_ima
 			 .pRangeProfilerObject = counters->profiler, .configSize = plan->len,
 			 .pConfig = plan->data, .counterDataImageSize = image->size,
 			 .pCounterDataImage = image->bytes,
-			 .range = counters->setup.counted == COUNT_USER_RANGES ? CUPTI_UserRange
-									       : CUPTI_AutoRange,
+			 .range = counters_use_ranges(&counters->setup) ? CUPTI_UserRange
+									: CUPTI_AutoRange,
 			 .passIndex = counters->next_pass, .replayMode = CUPTI_UserReplay,
 			 .maxRangesPerPass = counters->capacity + SPARE_RANGES,
 			 .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);

@@ -29,6 +29,8 @@
 	X(cuptiRangeProfilerCounterDataImageInitialize, REQUIRED) \
 	X(cuptiRangeProfilerSetConfig, REQUIRED)                  \
 	X(cuptiRangeProfilerStart, REQUIRED)                      \
+	X(cuptiRangeProfilerPushRange, REQUIRED)                  \
+	X(cuptiRangeProfilerPopRange, REQUIRED)                   \
 	X(cuptiRangeProfilerStop, REQUIRED)                       \
 	X(cuptiRangeProfilerDecodeData, REQUIRED)
 
@@ -42,6 +44,7 @@ struct trial {
 	CUfunction kernel;
 	CUpti_RangeProfiler_Object *profiler;
 	struct cupti_host host;
+	bool needs_user_range;
 	uint8_t *image;
 	size_t image_bytes;
 };
@@ -105,6 +108,23 @@ static CUptiResult create_image(struct trial *trial)
 	return trial->api.cuptiRangeProfilerCounterDataImageInitialize(&blank);
 }
 
+/* If any of it fails, the counter shows that. */
+static void launch(const struct trial *trial)
+{
+	const struct trial_api *api = &trial->api;
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PushRange_Params, push,
+			 .pRangeProfilerObject = trial->profiler, .pRangeName = KERNEL_NAME);
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PopRange_Params, pop,
+			 .pRangeProfilerObject = trial->profiler);
+
+	if (trial->needs_user_range)
+		api->cuptiRangeProfilerPushRange(&push);
+	api->cuLaunchKernel(trial->kernel, 1, 1, 1, TRIAL_THREADS, 1, 1, 0, NULL, NULL, NULL);
+	api->cuCtxSynchronize();
+	if (trial->needs_user_range)
+		api->cuptiRangeProfilerPopRange(&pop);
+}
+
 /* Only the start finds out that someone else has the hardware. */
 static CUptiResult run_pass(const struct trial *trial)
 {
@@ -114,8 +134,9 @@ static CUptiResult run_pass(const struct trial *trial)
 		.pRangeProfilerObject = trial->profiler,
 		.configSize = trial->host.configuration_bytes, .pConfig = trial->host.configuration,
 		.counterDataImageSize = trial->image_bytes, .pCounterDataImage = trial->image,
-		.range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1,
-		.numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
+		.range = trial->needs_user_range ? CUPTI_UserRange : CUPTI_AutoRange,
+		.replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1, .numNestingLevels = 1,
+		.minNestingLevel = 1, .targetNestingLevel = 1);
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, start,
 			 .pRangeProfilerObject = trial->profiler);
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop,
@@ -127,8 +148,7 @@ static CUptiResult run_pass(const struct trial *trial)
 	if ((result = api->cuptiRangeProfilerSetConfig(&configuration)) ||
 	    (result = api->cuptiRangeProfilerStart(&start)))
 		return result;
-	/* If it fails, the counter shows that. */
-	api->cuLaunchKernel(trial->kernel, 1, 1, 1, TRIAL_THREADS, 1, 1, 0, NULL, NULL, NULL);
+	launch(trial);
 	result = api->cuptiRangeProfilerStop(&stop);
 	api->cuCtxSynchronize();
 	return result ? result : api->cuptiRangeProfilerDecodeData(&decode);
@@ -156,8 +176,8 @@ static void trial_finish(struct trial *trial)
 	g_free(trial->image);
 }
 
-CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext context, CUdevice device,
-			      GError **why)
+CUptiResult counter_trial_run(const struct backend_setup *setup, int driver_release,
+			      CUcontext context, CUdevice device, GError **why)
 {
 	const char *chip = NULL, *result_name = "an unknown error", *missing;
 	struct trial trial = { 0 };
@@ -174,6 +194,7 @@ CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext conte
 	if (!result &&
 	    (!load_kernel(&trial, why) || !plan(&trial, setup->tools_library, chip, why)))
 		result = CUPTI_ERROR_NOT_COMPATIBLE;
+	trial.needs_user_range = RELEASE_NEEDS_USER_RANGES(trial.host.release, driver_release);
 	if (!result && !(result = create_image(&trial)) && !(result = run_pass(&trial)) &&
 	    !check_value(&trial, why))
 		result = CUPTI_ERROR_NOT_COMPATIBLE;

@@ -46,7 +46,8 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 		return BACKEND_ABSENT;
 	}
 	setup->driver_library = DRIVER_LIBRARY;
-	setup->tools_library = cupti_search(bind_driver(&api), why);
+	setup->driver_release = bind_driver(&api);
+	setup->tools_library = cupti_search(setup->driver_release, why);
 	if (setup->tools_library)
 		return BACKEND_USABLE;
 	return cupti_search_named() ? BACKEND_BROKEN : BACKEND_INCOMPLETE;

@@ -1,15 +1,13 @@
-/* Device-wide counters through CUPTI's PM sampling: around each launch, and for monitoring. */
+/* Device-wide counters through CUPTI's PM sampling: the device, and monitoring's totals. */
 #include "daemon/backends/cupti/bursts.h"
+#include "daemon/backends/cupti/fast_counters.h"
+#include "daemon/backends/cupti/launch_samples.h"
 #include "daemon/backends/cupti/sampled_device.h"
 #include "proto/support/counters_busy.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 #include "proto/support/gpu_uuid.h"
 
-#define INTERVAL_NS (200 * NS_PER_US)
-/* Long enough for the open sample to close. */
-#define SAMPLE_WAIT_NS (2 * INTERVAL_NS)
-#define HARDWARE_BUFFER_BYTES (64 << 20)
 /* An image costs time by its size, and CUPTI throws away the samples that do not fit it. */
 #define IMAGE_STEP_SAMPLES 64
 #define IMAGE_MAX_SAMPLES 4096
@@ -20,7 +18,6 @@
 #define TOTALS_INTERVAL_NS (10 * NS_PER_MS)
 /* These sample by the cycles of a clock that varies, from about 0.2 to 2 GHz. */
 #define CHIPS_WITHOUT_TIMER "^(TU1|GA100)"
-#define SLOWEST_CYCLE_NS 8
 #define FASTEST_CYCLES_PER_NS 2
 
 bool sampled_device_check(const struct sampled_device *device, CUptiResult result, GError **error)
@@ -135,25 +132,11 @@ bool sampled_device_program(struct sampled_device *device, const char *const *na
 	return sampled_device_check(device, result, error);
 }
 
-static bool program(struct sampled_device *device, const char *const *names, size_t count,
-		    GError **error)
-{
-	return (device->sampler && !device->is_running && !device->burst.interval_ns &&
-		sample_plan_is_for(device->catalogue, names, count)) ||
-	       sampled_device_program(device, names, count, INTERVAL_NS, HARDWARE_BUFFER_BYTES,
-				      error);
-}
-
-static void forget_sum(struct sampled_device *device)
+void sampled_device_forget_sum(struct sampled_device *device)
 {
 	g_byte_array_set_size(device->sum, 0);
 	device->summed_count = 0;
 	device->summed_ns = 0;
-}
-
-static void wait_for_open_sample(const struct sampled_device *device)
-{
-	clock_sleep_ns(device->has_timer ? SAMPLE_WAIT_NS : SLOWEST_CYCLE_NS * INTERVAL_NS);
 }
 
 /* The time that these samples of the image cover, or a negative number. */
@@ -174,18 +157,17 @@ static int64_t span_of(const struct sampled_device *device, size_t first, size_t
 	return (int64_t)(latest.endTimestamp - earliest.startTimestamp);
 }
 
-static bool start(struct sampled_device *device, GError **error)
+bool sampled_device_start(struct sampled_device *device, GError **error)
 {
 	CUPTI_PARAMETERS(CUpti_PmSampling_Start_Params, begin,
 			 .pPmSamplingObject = device->sampler);
 
-	forget_sum(device);
+	sampled_device_forget_sum(device);
 	device->awaits_first_sample = true;
 	device->drained_ns = clock_now_ns();
 	device->needed = 0;
 	device->is_running =
 		sampled_device_check(device, device->api.cuptiPmSamplingStart(&begin), error);
-	wait_for_open_sample(device);
 	return device->is_running;
 }
 
@@ -218,42 +200,43 @@ bool sampled_device_decode(struct sampled_device *device, size_t *count, bool *i
 	return true;
 }
 
-static bool drain(struct sampled_device *device, GError **error)
+bool sampled_device_take_samples(struct sampled_device *device, size_t *first, size_t *end,
+				 GError **error)
 {
-	size_t count = 0;
 	bool is_full = false;
 
 	if (!sampled_device_check(device, size_image_by_time(device), error) ||
-	    !sampled_device_decode(device, &count, &is_full, error))
+	    !sampled_device_decode(device, end, &is_full, error))
 		return false;
 	if (is_full)
 		return fail(error, "acud was held up, and lost device-wide samples");
+	*first = MIN((size_t)device->awaits_first_sample, *end);
+	device->awaits_first_sample &= !*end;
+	return true;
+}
 
+bool sampled_device_add_to_sum(struct sampled_device *device, size_t first, size_t end,
+			       GError **error)
+{
 	const struct counter_data data = { device->samples->data, device->samples->len, true };
-	size_t first = MIN((size_t)device->awaits_first_sample, count);
-	int64_t span_ns = span_of(device, first, count);
-	if (span_ns < 0)
-		return fail(error, WHY_UNREAD);
-	device->awaits_first_sample &= !count;
-	device->summed_count += count - first;
-	device->summed_ns += span_ns;
-	return combiner_sum(device->combiner, device->sum, &data, first, count) ||
+
+	device->summed_count += end - first;
+	return combiner_sum(device->combiner, device->sum, &data, first, end) ||
 	       fail(error, "the device-wide samples could not be added up");
 }
 
-static bool stop(struct sampled_device *device, double *values, GError **error)
+static bool drain_totals(struct sampled_device *device, GError **error)
 {
-	/* Stopping drops the open sample, which may hold the kernel's end. */
-	wait_for_open_sample(device);
-	if (!sampled_device_check(device, sampled_device_halt(device), error) ||
-	    !drain(device, error))
+	size_t first = 0, end = 0;
+
+	if (!sampled_device_take_samples(device, &first, &end, error))
 		return false;
-	if (!device->summed_count)
-		return fail(error, WHY_INCOMPLETE);
-	return sample_evaluate(device->catalogue,
-			       &(struct counter_data){ device->sum->data, device->sum->len, true },
-			       values) ||
-	       fail(error, WHY_UNREAD);
+
+	int64_t span_ns = span_of(device, first, end);
+	if (span_ns < 0)
+		return fail(error, WHY_UNREAD);
+	device->summed_ns += span_ns;
+	return sampled_device_add_to_sum(device, first, end, error);
 }
 
 static bool plan_totals(struct sampled_device *device, const char *const *names, size_t count,
@@ -266,14 +249,14 @@ static bool plan_totals(struct sampled_device *device, const char *const *names,
 static bool start_totals(struct sampled_device *device, GError **error)
 {
 	return sampled_device_check(
-		       device, enable(device, TOTALS_INTERVAL_NS, HARDWARE_BUFFER_BYTES), error) &&
-	       start(device, error);
+		       device, enable(device, TOTALS_INTERVAL_NS, DRAINED_BUFFER_BYTES), error) &&
+	       sampled_device_start(device, error);
 }
 
 static bool read_totals(struct sampled_device *device, double *values, double *seconds,
 			GError **error)
 {
-	if (!drain(device, error))
+	if (!drain_totals(device, error))
 		return false;
 	if (device->incomplete_count > SAMPLES_AT_THE_ENDS)
 		return fail(error, WHY_INCOMPLETE);
@@ -282,7 +265,7 @@ static bool read_totals(struct sampled_device *device, double *values, double *s
 	bool is_read =
 		!device->summed_count || sample_evaluate_totals(device->catalogue, &sum, values);
 	*seconds = (double)device->summed_ns / NS_PER_SECOND;
-	forget_sum(device);
+	sampled_device_forget_sum(device);
 	return is_read || fail(error, WHY_UNREAD);
 }
 
@@ -331,6 +314,7 @@ static void close_device(struct sampled_device *device)
 	g_free(device->combiner);
 	g_byte_array_unref(device->samples);
 	g_byte_array_unref(device->sum);
+	g_array_unref(device->launches);
 	g_free(device);
 }
 
@@ -341,6 +325,7 @@ static struct sampled_device *open_device(const struct backend_setup *setup, con
 
 	device->samples = g_byte_array_new();
 	device->sum = g_byte_array_new();
+	device->launches = g_array_new(false, false, sizeof(struct launch_bounds));
 	if (!prepare(device, setup, uuid, error)) {
 		close_device(device);
 		return NULL;
@@ -359,15 +344,19 @@ const struct sampling_operations cupti_sampling = {
 	.host_access_counter = sample_host_access_counter,
 	.live_twin = burst_twin,
 	.tracing_bias = burst_tracing_bias,
+	.fingerprint = sampled_fingerprint,
+	.is_fast = fast_counters_include,
 	.activity_stem = "sm__cycles_active",
 	.busy_counter = "gr__cycles_active.avg",
 	.open_device = open_device,
-	.program = program,
-	.start = start,
-	.drain = drain,
-	.stop = stop,
+	.program = launch_samples_program,
+	.begin_launch = launch_samples_begin,
+	.end_launch = launch_samples_end,
+	.drain_pass = launch_samples_drain,
+	.end_pass = launch_samples_finish,
 	.plan_totals = plan_totals,
 	.start_totals = start_totals,
+	.drain_totals = drain_totals,
 	.read_totals = read_totals,
 	.start_burst = burst_start,
 	.stop_burst = burst_stop,

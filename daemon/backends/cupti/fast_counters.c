@@ -2,7 +2,19 @@
 
 #include <math.h>
 
+#include "daemon/backends/cupti/busy_time.h"
 #include "proto/support/macros.h"
+
+/* clang-format off */
+/* Slow counters that are shares of the elapsed time hold only if that is alike too. */
+#define DURATION_PART { "gpu__time_duration.sum", .share = 0.15, .amount = 2000 }
+/* L2's traffic shows the pattern of accesses. It varies with what L1 catches and clusters share. */
+#define SECTORS_PART(name) { name, .share = 0.25, .amount = 8192 }
+#define INSTRUCTIONS_PART { "sm__inst_executed_realtime.sum", .share = 0.01 }
+#define PIPE_PART(name) { name, .share = 0.01, .amount = 32, .per_instruction = 0.01 }
+/* clang-format on */
+#define FMA_PART PIPE_PART("sm__inst_executed_pipe_fma_realtime.sum")
+#define TENSOR_PART PIPE_PART("sm__pipe_tensor_cycles_active_realtime.sum")
 
 enum {
 	DURATION,
@@ -13,36 +25,31 @@ enum {
 	TENSOR_CYCLES
 };
 
-/* The parts of a fingerprint, and how far they may differ: by a share, and by an amount. */
 static const struct part {
-	const char *name;
+	struct fingerprint_part counter;
 	/* It streams only as the copy in a sampling group. */
 	bool is_of_group;
 	bool is_optional;
-	double share;
-	double amount;
-	/* And by this much for each instruction, as some moves take whichever pipe is free. */
-	double per_instruction;
 } parts[] = {
-	/* Slow counters that are shares of the elapsed time hold only if that is alike too. */
-	[DURATION] = { "gpu__time_duration.sum", .share = 0.15, .amount = 2000 },
-	/*
-	 * Only their sum counts, which shows the pattern of accesses. It varies with what L1
-	 * catches and clusters share. Any other count of L2's would cost a pass of its own.
-	 */
-	[L2_HITS] = { "lts__t_sectors_lookup_hit.sum", .share = 0.25, .amount = 8192 },
-	[L2_MISSES] = { "lts__t_sectors_lookup_miss.sum", .share = 0 },
-	[INSTRUCTIONS] = { "sm__inst_executed_realtime.sum", true, .share = 0.01 },
-	[FMA_INSTRUCTIONS] = { "sm__inst_executed_pipe_fma_realtime.sum", true, true, .share = 0.01,
-			       .amount = 32, .per_instruction = 0.01 },
-	[TENSOR_CYCLES] = { "sm__pipe_tensor_cycles_active_realtime.sum", true, true, .share = 0.01,
-			    .amount = 32, .per_instruction = 0.01 },
+	[DURATION] = { .counter = DURATION_PART },
+	/* Only their sum counts. Any other count of L2's would cost a pass of its own. */
+	[L2_HITS] = { .counter = SECTORS_PART("lts__t_sectors_lookup_hit.sum") },
+	[L2_MISSES] = { .counter.name = "lts__t_sectors_lookup_miss.sum" },
+	[INSTRUCTIONS] = { INSTRUCTIONS_PART, .is_of_group = true },
+	[FMA_INSTRUCTIONS] = { FMA_PART, true, true },
+	[TENSOR_CYCLES] = { TENSOR_PART, true, true },
 };
 
+const struct fingerprint_part sampled_fingerprint[] = {
+	DURATION_PART, INSTRUCTIONS_PART, SECTORS_PART("lts__t_sectors.sum"),
+	TENSOR_PART,   FMA_PART,          { 0 },
+};
+
+G_STATIC_ASSERT(COUNT_OF(sampled_fingerprint) <= FINGERPRINT_PARTS_MAX);
 G_STATIC_ASSERT(COUNT_OF(parts) <= FINGERPRINT_PARTS_MAX);
 
 /* All of L2's are fast, but only those that tell what it held are worth their passes. */
-static bool is_fast(const char *name)
+bool fast_counters_include(const char *name)
 {
 	static const char *const starts[] = { "dram__",       "lts__t_sectors", "lts__t_sector_",
 					      "gpc__cycles_", "gpu__time_",     "gpu__dram_" };
@@ -65,7 +72,7 @@ static char *find_part(const struct cupti_host *host, const struct part *part)
 
 	for (size_t i = 0; i < (part->is_of_group ? COUNT_OF(groups) : 1); i++) {
 		g_autofree char *name =
-			g_strconcat(part->is_of_group ? groups[i] : "", part->name, NULL);
+			g_strconcat(part->is_of_group ? groups[i] : "", part->counter.name, NULL);
 
 		if (cupti_host_lists(host, name))
 			return g_steal_pointer(&name);
@@ -82,10 +89,17 @@ bool fast_counters_choose(struct fast_counters *fast, const struct cupti_host *h
 	     fast->part_count++)
 		g_ptr_array_add(fast->names, name);
 	for (size_t i = 0; i < count; i++)
-		if (is_fast(names[i]))
+		if (fast_counters_include(names[i]))
 			g_ptr_array_add(fast->names, g_strdup(names[i]));
 	return (fast->part_count == COUNT_OF(parts) || parts[fast->part_count].is_optional) &&
 	       fast->names->len < fast->part_count + count;
+}
+
+void fast_counters_scale_to_busy_time(struct fast_counters *fast)
+{
+	fast->is_in_busy_time = true;
+	for (size_t i = 0; i < BUSY_COUNTER_COUNT; i++)
+		g_ptr_array_add(fast->names, g_strdup(busy_counters[i]));
 }
 
 bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti_host *host,
@@ -96,8 +110,9 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 	g_autofree double *read = g_new(double, fast->names->len);
 	const double *next = read;
 
-	if (!cupti_host_evaluate(host, data, launch, (const char *const *)fast->names->pdata,
-				 fast->names->len, read))
+	if (!(fast->is_in_busy_time ? busy_time_evaluate : cupti_host_evaluate)(
+		    host, data, launch, (const char *const *)fast->names->pdata, fast->names->len,
+		    read))
 		return false;
 	*fingerprint = (struct fingerprint){ 0 };
 	read[L2_HITS] += read[L2_MISSES];
@@ -105,11 +120,10 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 	for (size_t i = 0; i < fast->part_count; i++, next++) {
 		fingerprint->parts[i] = *next;
 		fingerprint->tolerances[i] =
-			fmax(parts[i].share * *next,
-			     parts[i].amount + parts[i].per_instruction * read[INSTRUCTIONS]);
+			fingerprint_tolerance(&parts[i].counter, *next, read[INSTRUCTIONS]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		double value = is_fast(names[i]) ? *next++ : NAN;
+		double value = fast_counters_include(names[i]) ? *next++ : NAN;
 
 		values[i] = isfinite(value) ? value : NAN;
 	}

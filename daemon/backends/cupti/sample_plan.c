@@ -1,7 +1,6 @@
 #include "daemon/backends/cupti/sample_plan.h"
 
-#include <math.h>
-
+#include "daemon/backends/cupti/busy_time.h"
 #include "proto/support/failure.h"
 #include "proto/text/nearest.h"
 
@@ -9,16 +8,6 @@
 /* Earlier ones sample neither the bytes of DRAM nor the sectors of L2. */
 #define RELEASE_WITH_BYTES 12090
 #define WHY_NO_SUCH "acud cannot sample it"
-
-enum {
-	BUSY_CYCLES,
-	ALL_CYCLES
-};
-
-static const char *const busy_counters[] = {
-	[BUSY_CYCLES] = "gr__cycles_active.sum",
-	[ALL_CYCLES] = "gr__cycles_elapsed.sum",
-};
 
 struct sampling_catalogue *sample_catalogue_open(const struct backend_setup *setup,
 						 const char *chip, GError **error)
@@ -91,23 +80,11 @@ const char *const *sample_plan_names(const struct sampling_catalogue *catalogue,
 	return (const char *const *)catalogue->names->pdata + COUNT_OF(busy_counters);
 }
 
-static bool has_any(const char *text, const char *const *parts)
-{
-	while (*parts && !strstr(text, *parts))
-		parts++;
-	return *parts != NULL;
-}
-
 const char *sample_why_not(struct sampling_catalogue *catalogue, const char *name)
 {
-	static const char *const marks_of_idle_time[] = { "idle",         "inactive",
-							  "_frame",       "_region",
-							  "__time_start", "__time_end",
-							  "_measured_",   NULL };
-
 	if (!is_listed(catalogue, name))
 		return WHY_NO_SUCH;
-	if (has_any(name, marks_of_idle_time))
+	if (busy_time_spoils(name))
 		return "on the device route it would include the time between launches";
 	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
 }
@@ -127,24 +104,11 @@ const char *sample_host_access_counter(struct sampling_catalogue *catalogue)
 	return NULL;
 }
 
-/* The samples cover idle time too. This is the power of the elapsed time in a value. */
-static int time_exponent(const char *name)
-{
-	const char *suffix = cupti_suffix_of(name);
-	bool counts_time = strstr(name, "__cycles_elapsed.") || strstr(name, "__time_duration.");
-
-	if (strstr(suffix, ".peak_sustained"))
-		counts_time = strstr(suffix, ".peak_sustained_elapsed") != NULL;
-	return counts_time -
-	       has_any(suffix, (const char *[]){ ".pct_of_peak_sustained_elapsed",
-						 ".per_cycle_elapsed", ".per_second", NULL });
-}
-
 const char *sample_approximation(const char *name)
 {
 	if (strstr(name, "Triage"))
 		return "on the device route it is made of only the parts that fit one pass";
-	if (time_exponent(name))
+	if (busy_time_scales(name))
 		return "on the device route, time is that in which the GPU was busy, the launch's "
 		       "overhead included";
 	return NULL;
@@ -153,20 +117,10 @@ const char *sample_approximation(const char *name)
 bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
 		     double *values)
 {
-	const GPtrArray *names = catalogue->names;
-	g_autofree double *all = g_new(double, names->len);
+	size_t count;
+	const char *const *names = sample_plan_names(catalogue, &count);
 
-	if (!cupti_host_evaluate(&catalogue->host, sum, 0, (const char **)names->pdata, names->len,
-				 all))
-		return false;
-
-	double busy_share = all[BUSY_CYCLES] > 0 ? all[BUSY_CYCLES] / all[ALL_CYCLES] : NAN;
-	for (guint i = COUNT_OF(busy_counters); i < names->len; i++) {
-		double value = all[i] * pow(busy_share, time_exponent(names->pdata[i]));
-
-		*values++ = isfinite(value) ? value : NAN;
-	}
-	return true;
+	return busy_time_evaluate(&catalogue->host, sum, 0, names, count, values);
 }
 
 static bool check_total(const struct sampling_catalogue *catalogue, const char *name,
@@ -178,7 +132,7 @@ static bool check_total(const struct sampling_catalogue *catalogue, const char *
 
 	if (g_hash_table_contains(catalogue->stems, stem))
 		return (g_str_equal(cupti_suffix_of(name), SUM) && is_listed(catalogue, name) &&
-			!has_any(name, (const char *[]){ "__time_start", "__time_end", NULL })) ||
+			!strstr(name, "__time_start") && !strstr(name, "__time_end")) ||
 		       fail(error, "%s does not add up over time; only a counter's " SUM " does",
 			    name);
 	nearest_init(&nearest, stem);

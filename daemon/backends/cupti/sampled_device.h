@@ -9,6 +9,9 @@
 #include "daemon/backends/cupti/sample_plan.h"
 #include "proto/support/library.h"
 
+/* The hardware's, where it is emptied as the samples run. */
+#define DRAINED_BUFFER_BYTES (64 << 20)
+
 #define WHY_INCOMPLETE "one of the counters gives no samples on this GPU"
 #define WHY_UNREAD "the device-wide samples could not be read"
 
@@ -37,6 +40,13 @@ struct sampling_api {
 	SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 };
 
+/* By CUPTI's clock, in the idle time to either side of a launch. */
+struct launch_bounds {
+	uint64_t begin_ns;
+	uint64_t end_ns;
+	bool is_kept;
+};
+
 struct sampled_device {
 	struct sampling_api api;
 	CUdevice ordinal;
@@ -60,6 +70,8 @@ struct sampled_device {
 	int64_t summed_ns;
 	/* Samples that a unit has yet to report to. */
 	size_t incomplete_count;
+	/* Of struct launch_bounds: the launches of this pass whose samples are not all in yet. */
+	GArray *launches;
 	/* What the sampler is enabled for. Its interval is 0 unless that is bursts. */
 	Acu__BurstShape burst;
 	/* By CUPTI's clock. */
@@ -79,6 +91,15 @@ CUptiResult sampled_device_size_image(struct sampled_device *device, int64_t cap
 /* Moves the hardware's samples into the image. Those that do not fit are lost. */
 bool sampled_device_decode(struct sampled_device *device, size_t *count, bool *is_full,
 			   GError **error);
+
+/* For samples that are taken out as they run, and added up. Starting empties the sum. */
+bool sampled_device_start(struct sampled_device *device, GError **error);
+/* Decodes those since the last time, and fails if any is lost. */
+bool sampled_device_take_samples(struct sampled_device *device, size_t *first, size_t *end,
+				 GError **error);
+bool sampled_device_add_to_sum(struct sampled_device *device, size_t first, size_t end,
+			       GError **error);
+void sampled_device_forget_sum(struct sampled_device *device);
 
 CUptiResult sampled_device_halt(struct sampled_device *device);
 void sampled_device_free_counters(struct sampled_device *device);

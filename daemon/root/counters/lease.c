@@ -84,18 +84,19 @@ static void tell_with_keeper(const struct device_queue *queue, struct lease_clai
 			     Acu__LeaseEvent__State state)
 {
 	const struct lease_claim *ours = g_queue_peek_tail((GQueue *)&queue->forfeits);
+	pid_t foreign = ours ? 0 : node_lock_find_process(queue->node, NODE_KEEPER);
 	Acu__CounterKeeper keeper = ACU__COUNTER_KEEPER__INIT;
 
 	if (ours) {
 		keeper.pid = ours->pid;
 		keeper.uid = ours->user;
 		keeper.is_stopped = is_stopped(queue, ours);
-	} else if ((keeper.pid = node_lock_find_process(queue->node, NODE_KEEPER)) ||
+	} else if ((keeper.pid = foreign) ||
 		   (keeper.pid = node_lock_find_process(queue->node, NODE_HOLDER))) {
 		keeper.uid = process_read_uid((pid_t)keeper.pid);
 		keeper.is_stopped = process_is_halted((pid_t)keeper.pid);
 	}
-	claim->keeper = ours || keeper.is_stopped ? &keeper : NULL;
+	claim->keeper = ours || foreign || keeper.is_stopped ? &keeper : NULL;
 	tell(queue, claim, state);
 	claim->keeper = NULL;
 }
@@ -416,5 +417,19 @@ void lease_release(struct lease_table *table, const void *owner, uint64_t ticket
 		}
 		if (queue->claims.length < length)
 			advance(queue);
+	}
+}
+
+void lease_forfeit(struct lease_table *table, const void *owner, uint64_t ticket)
+{
+	for (guint i = 0; i < table->queues->len; i++) {
+		struct device_queue *queue = table->queues->pdata[i];
+		struct lease_claim *head = g_queue_peek_head(&queue->claims);
+
+		if (!head || !head->is_held || head->owner != owner || head->ticket != ticket)
+			continue;
+		head->told = ACU__LEASE_EVENT__STATE__EXPIRED;
+		take_away(queue, head);
+		advance(queue);
 	}
 }

@@ -74,3 +74,6 @@ int lease_acquire(struct lease_table *table, const struct lease_claim *request);
 
 /* Gives the lease back or leaves the queue. */
 void lease_release(struct lease_table *table, const void *owner, uint64_t ticket);
+
+/* Ends the turn without a notice. Later holders are told who has kept the counters. */
+void lease_forfeit(struct lease_table *table, const void *owner, uint64_t ticket);

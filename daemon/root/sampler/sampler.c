@@ -16,6 +16,8 @@
 #include "sampling.pb-c.h"
 
 #define DRAIN_INTERVAL_US 20000
+/* With room for launches that the driver refuses. */
+#define PASS_LAUNCHES_MAX (2 * REPLAY_WINDOW_MAX)
 #define TOTALS_DRAIN_SECONDS 2
 /* Stopping drops the open sample, and chips without a timer take longer over each. */
 #define CLOSING_SAMPLES 16L
@@ -27,6 +29,7 @@ static char *offender;
 
 enum stage {
 	BETWEEN_PASSES,
+	BEFORE_LAUNCHES,
 	BETWEEN_LAUNCHES,
 	IN_LAUNCH,
 	BEFORE_TOTALS,
@@ -44,6 +47,7 @@ struct sampler {
 	/* Spoils the rest of the pass. */
 	GError *failure;
 	size_t counter_count;
+	unsigned launch_count;
 	/* Of double. */
 	GArray *values;
 	/* Of int64_t. */
@@ -125,9 +129,19 @@ static void open_device(struct sampler_source *source, const char *uuid)
 	}
 }
 
+static bool is_sampling_launches(const struct sampler *sampler)
+{
+	return sampler->stage == IN_LAUNCH || sampler->stage == BETWEEN_LAUNCHES;
+}
+
 static void enter(struct sampler *sampler, enum stage stage)
 {
+	bool was_in_pass = is_sampling_launches(sampler);
+
 	sampler->stage = stage;
+	/* Adding the timer anew would put it off for as long as launches keep coming. */
+	if (was_in_pass && is_sampling_launches(sampler))
+		return;
 	if (stage == IN_LAUNCH)
 		event_add(sampler->drain_timer, &(struct timeval){ .tv_usec = DRAIN_INTERVAL_US });
 	else if (stage == IN_TOTALS)
@@ -155,7 +169,11 @@ static void on_drain_timer(int fd, short events, void *data)
 		stop_burst(sampler);
 		return;
 	}
-	if (sampler->source.operations->drain(sampler->source.device, &sampler->failure))
+	if (sampler->stage == IN_TOTALS
+		    ? sampler->source.operations->drain_totals(sampler->source.device,
+							       &sampler->failure)
+		    : sampler->source.operations->drain_pass(sampler->source.device,
+							     sampler->values, &sampler->failure))
 		return;
 	/* The next reading may be an hour away. */
 	alarm.is_alarm = true;
@@ -168,6 +186,7 @@ static void forget_pass(struct sampler *sampler)
 {
 	g_clear_error(&sampler->failure);
 	g_array_set_size(sampler->values, 0);
+	sampler->launch_count = 0;
 	enter(sampler, BETWEEN_PASSES);
 }
 
@@ -184,7 +203,7 @@ static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *requ
 	else if ((is_for_totals ? operations->plan_totals : operations->program)(
 			 sampler->source.device, (const char *const *)request->counters,
 			 request->n_counters, &sampler->failure))
-		enter(sampler, is_for_totals ? BEFORE_TOTALS : BETWEEN_LAUNCHES);
+		enter(sampler, is_for_totals ? BEFORE_TOTALS : BEFORE_LAUNCHES);
 }
 
 /* False if the pass is spoilt, by this step or an earlier one. */
@@ -198,24 +217,33 @@ static bool advance(struct sampler *sampler, enum stage from, enum stage to)
 
 static void begin_launch(struct sampler *sampler)
 {
-	if (!advance(sampler, BETWEEN_LAUNCHES, IN_LAUNCH))
+	if (!advance(sampler, sampler->launch_count ? BETWEEN_LAUNCHES : BEFORE_LAUNCHES,
+		     IN_LAUNCH))
 		return;
-	if (sampler->values->len >= REPLAY_WINDOW_MAX * sampler->counter_count)
+	if (++sampler->launch_count > PASS_LAUNCHES_MAX)
 		failure_set(&sampler->failure, "a pass holds at most %d launches",
-			    REPLAY_WINDOW_MAX);
+			    PASS_LAUNCHES_MAX);
 	if (sampler->failure ||
-	    !sampler->source.operations->start(sampler->source.device, &sampler->failure))
+	    !sampler->source.operations->begin_launch(sampler->source.device, &sampler->failure))
 		enter(sampler, BETWEEN_PASSES);
 }
 
 static void end_launch(struct sampler *sampler, bool is_kept)
 {
-	double row[SAMPLING_PASS_MAX_COUNTERS];
+	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES))
+		sampler->source.operations->end_launch(sampler->source.device, is_kept);
+}
 
-	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES) &&
-	    sampler->source.operations->stop(sampler->source.device, row, &sampler->failure) &&
-	    is_kept)
-		g_array_append_vals(sampler->values, row, sampler->counter_count);
+static void end_pass(struct sampler *sampler, Acu__SamplingAnswer *answer)
+{
+	if (!advance(sampler, sampler->launch_count ? BETWEEN_LAUNCHES : BEFORE_LAUNCHES,
+		     BETWEEN_PASSES) ||
+	    !sampler->launch_count ||
+	    !sampler->source.operations->end_pass(sampler->source.device, sampler->values,
+						  &sampler->failure))
+		return;
+	answer->n_values = sampler->values->len;
+	answer->values = (void *)sampler->values->data;
 }
 
 static void start_totals(struct sampler *sampler)
@@ -322,10 +350,7 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 		end_launch(sampler, request->action == ACU__SAMPLING_ACTION__END_LAUNCH);
 		break;
 	case ACU__SAMPLING_ACTION__END_PASS:
-		if (advance(sampler, BETWEEN_LAUNCHES, BETWEEN_PASSES)) {
-			answer->n_values = sampler->values->len;
-			answer->values = (void *)sampler->values->data;
-		}
+		end_pass(sampler, answer);
 		break;
 	default:
 		forget_pass(sampler);

@@ -312,6 +312,9 @@ int requests_answer(struct supervised *session, const Acu__SupervisorRequest *re
 	case ACU__SUPERVISOR_REQUEST__KIND_RELEASE:
 		lease_release(requests->leases, session, request->release);
 		return 0;
+	case ACU__SUPERVISOR_REQUEST__KIND_FORFEIT:
+		lease_forfeit(requests->leases, session, request->forfeit);
+		return 0;
 	case ACU__SUPERVISOR_REQUEST__KIND_CLOCKS:
 		return clocks_on_request(requests->clocks, caller, request->clocks);
 	case ACU__SUPERVISOR_REQUEST__KIND_WATCH:

@@ -25,6 +25,15 @@ struct sampled_counters {
 	bool has_guard;
 	/* NULL, or the first name of each pass. */
 	const char *leader;
+	/* The fast counters are one more pass, after the plan's. It begins with these parts. */
+	const struct fingerprint_part *parts[FINGERPRINT_PARTS_MAX];
+	size_t part_count;
+};
+
+/* A fingerprint needs these two parts, which come first. */
+enum {
+	DURATION,
+	INSTRUCTIONS
 };
 
 static const GPtrArray *names_of(const struct sampled_counters *counters, unsigned pass)
@@ -94,6 +103,46 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	return true;
 }
 
+static const char *name_at(const struct sampled_counters *counters, guint index)
+{
+	struct place place = g_array_index(counters->places, struct place, index);
+
+	return names_of(counters, place.pass)->pdata[place.column];
+}
+
+static bool add_if_it_fits(struct sampled_counters *counters, GPtrArray *names, const char *name)
+{
+	if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+		return false;
+	g_ptr_array_add(names, (char *)name);
+	if (fit_one_pass(counters, (const char **)names->pdata, names->len))
+		return true;
+	g_ptr_array_set_size(names, (int)names->len - 1);
+	return false;
+}
+
+static bool plan_fast(struct counter_source *source, struct pass_plan *result)
+{
+	struct sampled_counters *counters = (struct sampled_counters *)source;
+	const struct sampling_operations *sampling = counters->base.backend->sampling;
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	if (counters->passes->len < 2)
+		return false;
+	for (size_t i = 0; sampling->fingerprint[i].name; i++) {
+		if (add_if_it_fits(counters, names, sampling->fingerprint[i].name))
+			counters->parts[counters->part_count++] = &sampling->fingerprint[i];
+		else if (i <= INSTRUCTIONS)
+			return false;
+	}
+	for (guint i = 0; i < counters->places->len; i++)
+		if (sampling->is_fast(name_at(counters, i)))
+			add_if_it_fits(counters, names, name_at(counters, i));
+	g_ptr_array_add(counters->passes, g_steal_pointer(&names));
+	*result = (struct pass_plan){ .passes = 1, .is_device_wide = true };
+	return true;
+}
+
 /* For each pass, this launch's row or NULL. NULL for bad data, which has been in the target. */
 static GPtrArray *find_rows(const struct sampled_counters *counters,
 			    const struct counter_data *data, size_t launch)
@@ -139,6 +188,33 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 		return false;
 	for (guint i = 0; i < counters->places->len; i++)
 		values[i] = value_at(rows, g_array_index(counters->places, struct place, i));
+	return true;
+}
+
+static bool evaluate_fast(struct counter_source *source, const struct counter_data *data,
+			  size_t launch, double *values, struct fingerprint *fingerprint)
+{
+	const struct sampled_counters *counters = (struct sampled_counters *)source;
+	g_autoptr(GPtrArray) rows = find_rows(counters, data, launch);
+	struct place place = { counters->passes->len - 1, INSTRUCTIONS };
+
+	if (!rows)
+		return false;
+
+	double instructions = value_at(rows, place);
+	*fingerprint = (struct fingerprint){ 0 };
+	for (place.column = 0; place.column < counters->part_count; place.column++) {
+		double value = fingerprint->parts[place.column] = value_at(rows, place);
+
+		fingerprint->tolerances[place.column] =
+			fingerprint_tolerance(counters->parts[place.column], value, instructions);
+	}
+	for (guint i = 0; i < counters->places->len; i++)
+		values[i] = g_ptr_array_find_with_equal_func(counters->passes->pdata[place.pass],
+							     name_at(counters, i), g_str_equal,
+							     &place.column)
+				    ? value_at(rows, place)
+				    : NAN;
 	return true;
 }
 
@@ -200,6 +276,8 @@ struct counter_source *sampled_counters_open(const struct backend_setup *usable,
 		.plan = plan,
 		.evaluate = evaluate,
 		.spared_host_memory = spared_host_memory,
+		.plan_fast = plan_fast,
+		.evaluate_fast = evaluate_fast,
 		.why_no_merging = why_no_merging,
 		.merge = merge,
 		.destroy = destroy,

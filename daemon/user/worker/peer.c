@@ -130,7 +130,7 @@ static int on_hang(struct peer *peer, const Acu__Hang *hang)
 		      peer->shown_pid, peer->session->request->settings);
 	/* The process that it waits for may be next in the queue. */
 	if (holds_lease)
-		peer_lease_release(&peer->lease, LEASE_FORFEIT);
+		peer_lease_forfeit(&peer->lease);
 	return 0;
 }
 
@@ -176,6 +176,7 @@ static Acu__DevicePlan message_of_plan(const struct device *device, const struct
 	plan.device = device->id;
 	plan.passes = passes->passes;
 	plan.is_device_wide = passes->is_device_wide;
+	plan.needs_user_ranges = passes->needs_user_ranges;
 	plan.configuration.data = (uint8_t *)passes->configuration;
 	plan.configuration.len = passes->configuration_bytes;
 	plan.n_counters = passes->name_count;

@@ -52,6 +52,12 @@ void peer_lease_release(struct peer_lease *lease, enum lease_phase next)
 		evtimer_del(lease->retry);
 }
 
+void peer_lease_forfeit(struct peer_lease *lease)
+{
+	ASK_SUPERVISOR(lease->session, FORFEIT, forfeit, lease->ticket);
+	lease->phase = LEASE_FORFEIT;
+}
+
 static bool must_park(const struct peer_lease *lease)
 {
 	const struct session *session = lease->session;

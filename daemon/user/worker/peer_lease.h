@@ -37,8 +37,11 @@ void peer_lease_finish(struct peer_lease *lease);
 /* Returns -EPROTO for an unknown device, and while an earlier claim stands. */
 int peer_lease_request(struct peer_lease *lease, uint32_t device_id);
 
-/* Gives up any claim. `next` is NO_LEASE, or LEASE_FORFEIT if the agent does not know yet. */
+/* Gives up any claim. `next` is NO_LEASE, or LEASE_PARKED to ask again later. */
 void peer_lease_release(struct peer_lease *lease, enum lease_phase next);
+
+/* Gives up a lease that is held, without the agent's knowing. */
+void peer_lease_forfeit(struct peer_lease *lease);
 
 /* Returns whether the event answers the request, for which the agent waits. */
 bool peer_lease_on_event(struct peer_lease *lease, const Acu__LeaseEvent *event);

@@ -90,13 +90,14 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 		return take_series_step(relay, device, step);
 	if (relay->device || !device || !device->plan.is_device_wide ||
 	    step->pass >= device->plan.passes || step->action <= ACU__SAMPLING_ACTION__INSPECT ||
-	    step->action > ACU__SAMPLING_ACTION__FREE_COUNTERS)
+	    step->action > ACU__SAMPLING_ACTION__FREE_COUNTERS ||
+	    (step->is_fast && !device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes))
 		return -EPROTO;
 	relay->device = device;
 	relay->action = step->action;
-	relay->pass = step->pass;
+	relay->pass = step->is_fast ? device->plan.passes : step->pass;
 	return ask(relay, device->report->uuid, step->action,
-		   begins_pass ? sampled_counters_pass(device->counters, step->pass) : NULL, NULL);
+		   begins_pass ? sampled_counters_pass(device->counters, relay->pass) : NULL, NULL);
 }
 
 int relay_answer(struct relay *relay, const Acu__SamplingAnswer *answer, char *keeper)

@@ -1,0 +1,119 @@
+#include "daemon/backends/cupti/launch_samples.h"
+
+#include "daemon/backends/cupti/sampled_device.h"
+#include "proto/support/clock.h"
+#include "proto/support/cupti_parameters.h"
+#include "proto/support/failure.h"
+
+#define INTERVAL_NS (200 * NS_PER_US)
+/* A chip without a timer counts cycles, which take up to this long. */
+#define SLOWEST_CYCLE_NS 8
+#define STILL_RUNNING UINT64_MAX
+
+bool launch_samples_program(struct sampled_device *device, const char *const *names, size_t count,
+			    GError **error)
+{
+	g_array_set_size(device->launches, 0);
+	return (device->sampler && !device->is_running && !device->burst.interval_ns &&
+		sample_plan_is_for(device->catalogue, names, count)) ||
+	       sampled_device_program(device, names, count, INTERVAL_NS, DRAINED_BUFFER_BYTES,
+				      error);
+}
+
+/* Keeps the GPU idle, and returns a time that no sample with work in it reaches from either side.
+ */
+static uint64_t wait_out_gap(const struct sampled_device *device)
+{
+	int64_t gap_ns = (device->has_timer ? 2 : SLOWEST_CYCLE_NS) * INTERVAL_NS;
+	uint64_t now_ns = 0;
+
+	device->api.cuptiGetTimestamp(&now_ns);
+	clock_sleep_ns(gap_ns);
+	return now_ns + gap_ns / 2;
+}
+
+static struct launch_bounds *launch_at(const struct sampled_device *device, guint place)
+{
+	return &g_array_index(device->launches, struct launch_bounds, place);
+}
+
+bool launch_samples_begin(struct sampled_device *device, GError **error)
+{
+	if (!device->is_running && !sampled_device_start(device, error))
+		return false;
+
+	const struct launch_bounds bounds = { wait_out_gap(device), .end_ns = STILL_RUNNING };
+	g_array_append_val(device->launches, bounds);
+	return true;
+}
+
+void launch_samples_end(struct sampled_device *device, bool is_kept)
+{
+	struct launch_bounds *bounds = launch_at(device, device->launches->len - 1);
+
+	bounds->end_ns = wait_out_gap(device);
+	bounds->is_kept = is_kept;
+}
+
+static bool evaluate_oldest(struct sampled_device *device, GArray *values, GError **error)
+{
+	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	double row[SAMPLING_PASS_MAX_COUNTERS];
+	size_t count;
+
+	if (!device->summed_count)
+		return fail(error, WHY_INCOMPLETE);
+	if (!sample_evaluate(device->catalogue, &sum, row))
+		return fail(error, WHY_UNREAD);
+	sample_plan_names(device->catalogue, &count);
+	if (launch_at(device, 0)->is_kept)
+		g_array_append_vals(values, row, count);
+	g_array_remove_index(device->launches, 0);
+	sampled_device_forget_sum(device);
+	return true;
+}
+
+/* The first of the samples from `first` on whose middle is not before the time, or else `end`. */
+static size_t find_sample(const struct sampled_device *device, size_t first, size_t end,
+			  uint64_t time_ns)
+{
+	CUPTI_PARAMETERS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, sample,
+			 .pPmSamplingObject = device->sampler,
+			 .pCounterDataImage = device->samples->data,
+			 .counterDataImageSize = device->samples->len, .sampleIndex = first);
+
+	while (sample.sampleIndex < end &&
+	       (device->api.cuptiPmSamplingCounterDataGetSampleInfo(&sample) ||
+		sample.startTimestamp / 2 + sample.endTimestamp / 2 < time_ns))
+		sample.sampleIndex++;
+	return sample.sampleIndex;
+}
+
+bool launch_samples_drain(struct sampled_device *device, GArray *values, GError **error)
+{
+	size_t next = 0, end = 0;
+
+	if (!sampled_device_take_samples(device, &next, &end, error))
+		return false;
+	while (device->launches->len && next < end) {
+		size_t first = find_sample(device, next, end, launch_at(device, 0)->begin_ns);
+
+		next = find_sample(device, first, end, launch_at(device, 0)->end_ns);
+		if ((first < next && !sampled_device_add_to_sum(device, first, next, error)) ||
+		    (next < end && !evaluate_oldest(device, values, error)))
+			return false;
+	}
+	return true;
+}
+
+/* Stopping drops the open sample, but that lies in the gap after the last launch. */
+bool launch_samples_finish(struct sampled_device *device, GArray *values, GError **error)
+{
+	if (!sampled_device_check(device, sampled_device_halt(device), error) ||
+	    !launch_samples_drain(device, values, error))
+		return false;
+	while (device->launches->len)
+		if (!evaluate_oldest(device, values, error))
+			return false;
+	return true;
+}

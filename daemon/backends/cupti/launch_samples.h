@@ -1,0 +1,15 @@
+/*
+ * The device route. Samples run through a whole pass, since starting and stopping them takes 3 ms.
+ * The GPU idles for a moment between launches, and each launch gets the samples of its time.
+ */
+#pragma once
+
+#include "daemon/backends/sampling.h"
+
+/* As in sampling_operations. */
+bool launch_samples_program(struct sampled_device *device, const char *const *names, size_t count,
+			    GError **error);
+bool launch_samples_begin(struct sampled_device *device, GError **error);
+void launch_samples_end(struct sampled_device *device, bool is_kept);
+bool launch_samples_drain(struct sampled_device *device, GArray *values, GError **error);
+bool launch_samples_finish(struct sampled_device *device, GArray *values, GError **error);
