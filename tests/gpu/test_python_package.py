@@ -7,8 +7,9 @@ from python_programs import misranked_pairs, run_with_torch
 pytestmark = pytest.mark.parametrize("start", ["early", "late"])
 
 
-def test_alone_a_hundred_blocks_count_right_and_leave_nothing(cuda, start):
+def test_slow_a_hundred_blocks_count_right_and_leave_nothing(cuda, start):
     result = run_with_torch(cuda, start, "blocks")
+    print("growth in MB, on the host and on the device:", result["growth_mb"])
     assert result["added"] == [1200] and result["graph_is_right"]
     for block in result["seen"]:
         assert all(block[name] for name in COUNTERS), block

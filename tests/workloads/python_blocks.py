@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 
+import pynvml
 import torch
 import triton
 import triton.language as tl
@@ -49,10 +50,12 @@ def speeds():
 
 
 def megabytes():
-    free, total = torch.cuda.mem_get_info()
+    pynvml.nvmlInit()
+    processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
+    (on_device,) = [x.usedGpuMemory for x in processes if x.pid == os.getpid()]
     with open("/proc/self/statm") as pages:
         resident = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return resident / 1e6, (total - free) / 1e6
+    return resident / 1e6, on_device / 1e6
 
 
 def blocks():
