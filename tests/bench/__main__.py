@@ -15,7 +15,7 @@ from .large_reports import large_reports
 from .large_timeline import large_timeline
 from .large_traces import large_traces
 from .left_out_launches import left_out_launches
-from .live_cost import live_cost
+from .live_cost import live_cost, live_memory
 from .many_sessions import cost_per_process, many_sessions, under_a_cap
 from .monitoring_cost import monitoring_cost
 from .python_package import python_blocks, python_frame, python_sweep
@@ -63,6 +63,7 @@ BENCHMARKS = {
     "trace-busy": beside_a_busy_gpu,
     "live-training": lambda m: live_cost(m, "torch_step.py", 100),
     "live-decode": lambda m: live_cost(m, "graph_decode.py", 3000),
+    "live-memory": live_memory,
     "attachment": attachment_cost,
     "monitoring": monitoring_cost,
     "python-blocks": python_blocks,

@@ -4,7 +4,8 @@ import sys
 
 from harness import ACU, TESTS
 
-from .measuring import measure
+from .ballast import run_sampled
+from .measuring import measure, succeed
 
 OPTIONS = ["-f", "-o", "r", "--profile-from-start=off"]
 SLOWDOWN = 0.02
@@ -22,3 +23,14 @@ def live_cost(machine, workload, count):
     print(f"  {live['seconds']:.3f} s, {slowdown:+.1%} over a trace (target: {SLOWDOWN:.0%})")
     print(f"  the rest of the command takes {later:.1f} s longer (target: {READY_SECONDS})")
     return slowdown <= SLOWDOWN and later <= READY_SECONDS
+
+
+def live_memory(machine):
+    peaks = []
+    for steps in 200, 2000:
+        command = [sys.executable, TESTS / "workloads/torch_step.py", steps]
+        run, peak = run_sampled(machine, ACU, "--live", *OPTIONS, *command)
+        print(f"  {steps} steps: {peak >> 20} MiB in acu, acud and the program together")
+        print("   ", *(x for x in succeed(run).err.splitlines() if "Samples cover" in x))
+        peaks.append(peak)
+    return peaks[1] < 1.1 * peaks[0]
