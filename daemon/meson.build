@@ -51,7 +51,7 @@ if have_cuda
     'backends/ppu/ppu.c', 'backends/cubin/binary.c', 'backends/cubin/cuda_code.c',
     'backends/cubin/disassembly.c', 'backends/cubin/line_table.c', 'backends/cupti/combiner.c',
     'backends/cupti/bursts.c', 'backends/cupti/fast_counters.c', 'backends/cupti/pass_order.c',
-    'backends/cupti/busy_time.c', 'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',
+    'backends/cupti/cupti_counters.c', 'backends/cupti/cupti_host.c',
     'backends/cupti/cupti_sampling.c', 'backends/cupti/launch_samples.c',
     'backends/cupti/sample_plan.c',
     'backends/nvml/managed_gpu.c', 'backends/nvml/management.c')

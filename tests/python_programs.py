@@ -16,7 +16,7 @@ THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
 PASSES = [DURATION, THREADS, "smsp__inst_executed.sum", THROUGHPUT]
 warnings.filterwarnings("error", module="__main__")
 # Other tests may share a real GPU.
-warnings.filterwarnings("ignore", " *(Applications running|Running application)")
+warnings.filterwarnings("ignore", " *(Applications running|Running application|More applications)")
 """
 
 

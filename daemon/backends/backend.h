@@ -23,8 +23,6 @@ struct backend_setup {
 	const struct backend *backend;
 	const char *driver_library;
 	const char *tools_library;
-	/* As in cupti_release.h. Only probe() sets it. */
-	int driver_release;
 };
 
 /* How a device is connected. A field is 0 if unknown. */

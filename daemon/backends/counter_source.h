@@ -39,8 +39,6 @@ struct pass_plan {
 	/* The names that were asked for, and any that the source adds. */
 	const char *const *names;
 	size_t name_count;
-	/* The agent must bound each kernel, as it does a graph. */
-	bool needs_user_ranges;
 	/* acud reads the counters, so the agent needs neither configuration nor names. */
 	bool is_device_wide;
 	/* Instead: acud samples them beside a trace, and the agent takes no part. */

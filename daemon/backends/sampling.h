@@ -40,16 +40,17 @@ struct sampling_operations {
 	/* Takes only names of the catalogue. Nothing that was counted before remains. */
 	bool (*program)(struct sampled_device *device, const char *const *names, size_t count,
 			GError **error);
-	/* The GPU must be idle at both. The samples then run until end_pass(). */
-	bool (*begin_launch)(struct sampled_device *device, GError **error);
-	void (*end_launch)(struct sampled_device *device, bool is_kept);
 	/*
-	 * Both add a row of doubles for each kept launch whose samples are in: one value for each
-	 * name, as if only the time in which the device was busy had passed. The first empties the
-	 * hardware's buffer, and must come every few dozen milliseconds.
+	 * Those with `values` may add a row of doubles for each kept launch that has ended: one for
+	 * each name, as if only the time in which the device was busy had passed. The GPU must be
+	 * idle as a launch begins and ends.
 	 */
-	bool (*drain_pass)(struct sampled_device *device, GArray *values, GError **error);
-	bool (*end_pass)(struct sampled_device *device, GArray *values, GError **error);
+	bool (*begin_launch)(struct sampled_device *device, GArray *values, GError **error);
+	/* Empties the hardware's buffer during a long launch. */
+	bool (*drain_launch)(struct sampled_device *device, GArray *values, GError **error);
+	void (*end_launch)(struct sampled_device *device, bool is_kept);
+	/* Between launches. Stops the samples until the next, and adds all rows that are due. */
+	bool (*pause)(struct sampled_device *device, GArray *values, GError **error);
 	/*
 	 * For monitoring: sums over long times. Planning needs no lease, and names what is amiss.
 	 */

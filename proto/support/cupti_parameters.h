@@ -1,5 +1,8 @@
 #pragma once
 
+/* By cuptiGetVersion(). Before 13.0, automatic ranges count only kernels inside a pushed range. */
+#define CUPTI_NEEDS_OUTER_RANGE(interface) ((interface) < 130000)
+
 /* Declares one of CUPTI's size-tagged parameter structs. */
 #define CUPTI_PARAMETERS(type, name, ...) \
 	type name = { .structSize = type##_STRUCT_SIZE, __VA_ARGS__ }

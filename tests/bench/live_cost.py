@@ -27,7 +27,7 @@ def live_cost(machine, workload, count):
 
 def live_memory(machine):
     peaks = []
-    for steps in 200, 2000:
+    for steps in 100, 1000:
         command = [sys.executable, TESTS / "workloads/torch_step.py", steps]
         run, peak = run_sampled(machine, ACU, "--live", *OPTIONS, *command)
         print(f"  {steps} steps: {peak >> 20} MiB in acu, acud and the program together")

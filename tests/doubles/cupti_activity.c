@@ -228,6 +228,13 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+	pthread_mutex_lock(&lock);
+	/* Migrations that have not been flushed are lost. */
+	for (size_t at = 0; at < buffer_used; at += sizeof(union record))
+		if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER &&
+		    ((union record *)(buffer + at))->any.kind == kind)
+			((union record *)(buffer + at))->any.kind = CUPTI_ACTIVITY_KIND_INVALID;
+	pthread_mutex_unlock(&lock);
 	switch_kind(kind, false);
 	return CUPTI_SUCCESS;
 }

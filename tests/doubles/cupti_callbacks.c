@@ -119,7 +119,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-	*version = INTERFACE_VERSION;
+	*version = getenv("DOUBLE_CUPTI_12") ? 26 : INTERFACE_VERSION;
 	return CUPTI_SUCCESS;
 }
 

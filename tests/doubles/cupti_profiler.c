@@ -5,11 +5,11 @@
  * are the real CUPTI's.
  *
  * DOUBLE_CHIP          the chip, if not GH100
+ * DOUBLE_CUPTI_12      if set, it is 12.8, whose automatic ranges need a pushed one around them
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
  * DOUBLE_START_LOG     a file that gets the capacity at each first start
  * DOUBLE_REAL_PASSES   if set, a first pass has what the real plan puts there
- * DOUBLE_DRIVER_VERSION  from 14000, automatic ranges miss every kernel, and user ranges are half
- * idle DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
+ * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
  *                      extra_range: a launch goes unseen. slow_start: the first start takes 2 s.
  */
 #include "tests/doubles/cupti_double.h"
@@ -58,13 +58,6 @@ static void add_range(struct profiler *profiler, const struct executed_kernel *k
 		profiler->kernels[profiler->count++] = *kernel;
 }
 
-static bool is_older_than_driver(void)
-{
-	const char *driver = getenv("DOUBLE_DRIVER_VERSION");
-
-	return driver && strtol(driver, NULL, 10) >= 14000;
-}
-
 static void take_kernel(const struct executed_kernel *kernel)
 {
 	struct profiler *profiler = running;
@@ -73,7 +66,7 @@ static void take_kernel(const struct executed_kernel *kernel)
 		return;
 	if (!profiler->has_user_ranges) {
 		profiler->has_failed |= kernel->is_in_graph;
-		if (!is_older_than_driver())
+		if (profiler->is_in_range || !getenv("DOUBLE_CUPTI_12"))
 			add_range(profiler, kernel);
 	} else if (profiler->is_in_range) {
 		struct executed_kernel *sum = &profiler->kernels[profiler->count - 1];
@@ -88,9 +81,11 @@ CUptiResult cuptiRangeProfilerPushRange(CUpti_RangeProfiler_PushRange_Params *pP
 {
 	struct profiler *profiler = use(pParams->pRangeProfilerObject);
 
-	if (!profiler->has_user_ranges || !count_kernel || profiler->is_in_range)
+	if (!(profiler->has_user_ranges || getenv("DOUBLE_CUPTI_12")) || !count_kernel ||
+	    profiler->is_in_range)
 		return CUPTI_ERROR_INVALID_OPERATION;
-	add_range(profiler, &(struct executed_kernel){ 0 });
+	if (profiler->has_user_ranges)
+		add_range(profiler, &(struct executed_kernel){ 0 });
 	profiler->is_in_range = true;
 	return CUPTI_SUCCESS;
 }
@@ -100,6 +95,8 @@ CUptiResult cuptiRangeProfilerPopRange(CUpti_RangeProfiler_PopRange_Params *pPar
 	struct profiler *profiler = use(pParams->pRangeProfilerObject);
 	bool was_in_range = profiler->is_in_range;
 
+	if (!profiler->has_user_ranges)
+		queue_poll_context(profiler->context);
 	profiler->is_in_range = false;
 	return was_in_range ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_OPERATION;
 }
@@ -267,6 +264,9 @@ static double value_of_sample(const char *name, const struct range *sample)
 		return 1e9;
 	if (strstr(name, ".pct_of_peak_"))
 		return 50 * sample->busy_ns / (double)(sample->end_ns - sample->start_ns);
+	/* As on an H200, taking a sample keeps the device a little busy. */
+	if (strstr(name, "gr__cycles_active"))
+		return 2 * (sample->busy_ns > 300 ? sample->busy_ns : 300);
 	if (strstr(name, "__cycles_active"))
 		return 2 * sample->busy_ns;
 	if (strstr(name, "__warps_active"))
@@ -287,9 +287,7 @@ static double value_of(const char *name, const struct range *range)
 	if (!(range->passes & 1))
 		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))
-		return (double)(BASE_DURATION_NS + range->threads) * (1 + is_older_than_driver());
-	if (!strncmp(name, "gr__cycles_", strlen("gr__cycles_")) && is_older_than_driver())
-		return strstr(name, "_active") ? 1 : 2;
+		return (double)(BASE_DURATION_NS + range->threads);
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
 	if (strstr(name, "aperture_sysmem"))

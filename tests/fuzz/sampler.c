@@ -49,8 +49,9 @@ static bool start(struct sampled_device *device, GError **error)
 	return device->is_running;
 }
 
-static bool begin_launch(struct sampled_device *device, GError **error)
+static bool begin_launch(struct sampled_device *device, GArray *values, GError **error)
 {
+	(void)values;
 	g_assert(!device->is_in_launch);
 	device->is_in_launch = true;
 	return device->is_running || start(device, error);
@@ -63,7 +64,7 @@ static void end_launch(struct sampled_device *device, bool is_kept)
 	device->kept_count += is_kept;
 }
 
-static bool drain_pass(struct sampled_device *device, GArray *values, GError **error)
+static bool drain_launch(struct sampled_device *device, GArray *values, GError **error)
 {
 	double pass = device->pass;
 
@@ -74,9 +75,9 @@ static bool drain_pass(struct sampled_device *device, GArray *values, GError **e
 	return may_fail(device, error);
 }
 
-static bool end_pass(struct sampled_device *device, GArray *values, GError **error)
+static bool pause_samples(struct sampled_device *device, GArray *values, GError **error)
 {
-	bool is_drained = drain_pass(device, values, error);
+	bool is_drained = !device->is_running || drain_launch(device, values, error);
 
 	g_assert(!device->is_in_launch);
 	device->is_running = false;
@@ -173,8 +174,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.program = program,
 		.begin_launch = begin_launch,
 		.end_launch = end_launch,
-		.drain_pass = drain_pass,
-		.end_pass = end_pass,
+		.drain_launch = drain_launch,
+		.pause = pause_samples,
 		.drain_totals = drain_totals,
 		.plan_totals = program,
 		.start_totals = start,

@@ -5,15 +5,13 @@ import time
 
 from attaching import TORCH_SERVER, ask, attach, kernels_of, serving
 from harness import ACU, finish
-from profiles import lines_of
 
 
-def test_fifty_attachments_in_a_row(cuda):
+def test_alone_fifty_attachments_in_a_row(cuda):
     with serving(cuda, *TORCH_SERVER) as server:
         for _ in range(50):
             run = attach(cuda, server, "--trace-kinds=kernel", seconds=0.1)
-            warnings = [x for x in lines_of(run, "WARNING") if "pplication" not in x]
-            assert (run.status, warnings) == (0, []), run.err
+            assert run.status == 0 and "WARNING" not in run.err, run.err
         assert {bool(x.get("in_graph")) for x in kernels_of(cuda)} == {False, True}
 
 

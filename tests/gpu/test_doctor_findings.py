@@ -33,7 +33,8 @@ def test_alone_an_idle_gpu_has_no_problem(cuda):
 
 
 def test_alone_another_acu_is_left_in_peace(cuda):
-    findings, _ = checkup_beside(cuda, cuda.start(ACU, METRICS, *LAUNCH_AND_WAIT))
+    holder = cuda.start(ACU, METRICS, "--replay-mode=rotate", *LAUNCH_AND_WAIT)
+    findings, _ = checkup_beside(cuda, holder)
     assert not findings.problems and "another acu has them" in findings.notes["counters"]
 
 

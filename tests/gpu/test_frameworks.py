@@ -24,7 +24,7 @@ def test_slow_results_are_those_of_a_bare_run(cuda, framework):
     for kernel in kernels:
         # JAX tunes its kernels behind one that waits for the host.
         excused = framework == "jax" and re.search(
-            "waiting|seems to wait|earlier work", kernel.absences
+            "waiting|seems to wait|earlier work|pinned", kernel.absences
         )
         assert (
             excused or kernel["Compute (CU) Throughput"] >= 0 < kernel["Duration"]

@@ -41,7 +41,7 @@ def test_a_brief_random_program_is_whole_with_default_options(cuda, seed):
         ("with-managed", 4, "node"),
     ],
 )
-def test_a_random_program_keeps_its_results(cuda, form, seed, graphs):
+def test_slow_a_random_program_keeps_its_results(cuda, form, seed, graphs):
     _, records, _ = profile_random(cuda, form, seed, METRICS, f"--graph-profiling={graphs}")
     complete = [record for record in records if record.is_complete]
     print(len(complete), "of", len(records), "records are complete")

@@ -19,11 +19,11 @@ WORKLOADS = {
 LONG_NS = 10_000
 
 
-def is_close(borrowed, own):
+def is_close(borrowed, own, names=SLOW):
     """Within 3% of it, or for a small percentage, within half a point."""
     return all(
         borrowed.values[name] == pytest.approx(own.values[name], rel=0.03, abs=0.5)
-        for name in SLOW
+        for name in names
         if name in borrowed.values and name in own.values
     )
 
@@ -38,6 +38,7 @@ def test_alone_borrowed_values_are_those_of_the_launch_itself(cuda, workload):
     pairs = [(x, y) for x, y in zip(shared, alone) if x.is_repeat and x.undisturbed_ns > LONG_NS]
     close = sum(is_close(*pair) for pair in pairs)
     print(close, "of", len(pairs), "long repeats are close")
+    print({name: sum(is_close(*pair, [name]) for pair in pairs) for name in SLOW})
     assert close >= 0.95 * len(pairs) > 0
 
 

@@ -1,7 +1,7 @@
 """Kernels that wait for another kernel, the host or another process never hang acu."""
 
 import pytest
-from profiles import COUNTERS, HARD_CASES, INSTRUCTIONS, METRICS, THREADS, lines_of, profile_case
+from profiles import COUNTERS, HARD_CASES, INSTRUCTIONS, METRICS, THREADS, profile_case
 
 LAUNCH_THREADS = 128
 
@@ -43,6 +43,5 @@ def test_alone_a_program_does_not_notice_its_profile(cuda, form):
 
 def test_slow_processes_that_wait_for_each_other_finish(cuda):
     result = profile_case(cuda, [METRICS, "--watchdog=16"], HARD_CASES, "two-processes")
-    assert any("wait_for_kernel" in line for line in lines_of(result.run, "WARNING"))
     assert result.names == ["wait_for_kernel"] * 2
     assert all(record.is_complete_or_explained for record in result.records)

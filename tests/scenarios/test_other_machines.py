@@ -10,7 +10,7 @@ import pytest
 from checkups import read_findings
 from harness import ACU, BUILD, DOUBLES, TESTS, WORKLOADS, cuda_script, opencl_script
 from monitored import EVENTS, SAMPLED, counting, settled_count, wait_for_sampler
-from replay_checks import DURATION, THREADS, THROUGHPUT, assert_replayed, profile
+from replay_checks import THREADS, assert_replayed, profile
 from service import skip_unless
 
 PACKAGES = "lib/python3.12/site-packages"
@@ -64,24 +64,18 @@ def test_the_cupti_that_suits_the_driver_is_taken(bare):
 
 
 @pytest.mark.parametrize("mode", ["kernel", "application", "rotate"])
-@pytest.mark.parametrize("count", [12, 40])
-def test_a_cupti_that_is_older_than_the_driver_counts_each_kernel(double, mode, count):
-    script = f"alloc:a launch:increment:a mislaunch:a launch:increment:a:{count} print:a"
-    expected = profile(double, script, f"--replay-mode={mode}")
-    double.environment["DOUBLE_DRIVER_VERSION"] = "14000"
-    run = profile(double, script, f"--replay-mode={mode}")
-    assert set(run.said) == set(expected.said) and "older than the driver" in run.err
-    for name in THREADS, DURATION:
-        assert run.kernels[-1][name] == expected.kernels[-1][name]
-    # The double's ranges are half idle.
-    assert run.kernels[-1][THROUGHPUT] == 2 * expected.kernels[-1][THROUGHPUT]
-    assert len(run.kernels) == count + 1
+def test_cupti_12_counts_each_kernel(double, mode):
+    script = "alloc:a launch:increment:a mislaunch:a launch:increment:a:40"
+    expected = profile(double, script, f"--replay-mode={mode}").kernels
+    double.environment["DOUBLE_CUPTI_12"] = "1"
+    kernels = profile(double, script, f"--replay-mode={mode}").kernels
+    assert [x.values for x in kernels] == [x.values for x in expected]
+    assert (len(kernels), kernels[-1][THREADS], kernels[-1].absences) == (41, 1024, "")
 
 
-def test_the_doctor_counts_with_a_cupti_that_is_older_than_the_driver(double):
-    run = double.acu("--doctor", env={"DOUBLE_DRIVER_VERSION": "14000"})
-    assert run.status == 0 and "pip install nvidia-cuda-cupti" in run.out
-    assert "counted the 256 threads" in run.out
+def test_the_doctor_counts_with_cupti_12(double):
+    findings = read_findings(double.acu("--doctor", env={"DOUBLE_CUPTI_12": "1"}))
+    assert findings.fine["CUPTI"].startswith("12.8") and not findings.problems
 
 
 def test_one_with_counters_goes_first_and_a_named_toolkit_before_all(bare):

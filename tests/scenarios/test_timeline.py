@@ -224,8 +224,11 @@ def test_opencl_buffers_are_followed(pocl):
 MIGRATING = "alloc:m:managed:4194304 sync write:m:1 launch:increment:m sync free:m"
 
 
-def test_a_migration_is_a_copy(cuda):
-    timeline = trace_timeline(cuda, *cuda_script(MIGRATING))
+@pytest.mark.parametrize(
+    "script", [MIGRATING, f"{MIGRATING} profiler:stop sleep:20 {MIGRATING}"], ids=["all", "stopped"]
+)
+def test_a_migration_is_a_copy(cuda, script):
+    timeline = trace_timeline(cuda, *cuda_script(script))
     moved = [x.args["bytes"] for x in timeline.slices if x.name == "migration, host to device"]
     assert sum(moved) == 4194304 and timeline.track("Migrations")
 

@@ -141,6 +141,16 @@ static struct trace_event from_memory(const struct events *events,
 	};
 }
 
+static bool was_on_at(const struct events *events, int64_t time_ns)
+{
+	uint64_t count = events->switch_count;
+
+	for (uint64_t i = count; i > 0 && count - i < SWITCH_TIMES_MAX; i--)
+		if (events->switch_times[(i - 1) % SWITCH_TIMES_MAX] <= time_ns)
+			return i % 2;
+	return count > SWITCH_TIMES_MAX;
+}
+
 static struct trace_event from_migration(const struct events *events,
 					 const CUpti_ActivityUnifiedMemoryCounter2 *migration)
 {
@@ -152,7 +162,10 @@ static struct trace_event from_migration(const struct events *events,
 
 	return (struct trace_event){
 		.traits = { device_plan_for_trace, device, .kind = KIND(COPY) },
-		.name = device ? name : NULL,
+		.name = device && was_on_at(events,
+					    (int64_t)migration->end + events->clock_offset_ns)
+				? name
+				: NULL,
 		.start_ns = (int64_t)migration->start,
 		.end_ns = (int64_t)migration->end,
 		.bytes = migration->value,
@@ -264,24 +277,20 @@ static CUptiResult switch_kind(CUpti_ActivityKind kind, bool is_on)
 	return (is_on ? api.cuptiActivityEnable : api.cuptiActivityDisable)(kind);
 }
 
-/* A trace is whole without these. */
-static void switch_optional(bool *is_wanted, CUpti_ActivityKind kind, bool is_on, const char *name)
+/* A trace is whole without them. */
+static void switch_allocations(struct events *events, bool is_on)
 {
-	CUptiResult result = *is_wanted ? switch_kind(kind, is_on) : CUPTI_SUCCESS;
+	CUptiResult result = events->has_allocations
+				     ? switch_kind(CUPTI_ACTIVITY_KIND_MEMORY2, is_on)
+				     : CUPTI_SUCCESS;
 
 	if (!result || !is_on)
 		return;
-	*is_wanted = false;
-	link_note_routine("%s are not traced: CUPTI answers %s.", name, api_result_name(result));
+	events->has_allocations = false;
+	link_note_routine("Allocations are not traced: CUPTI answers %s.", api_result_name(result));
 }
 
-static void switch_migrations(struct events *events, bool is_on)
-{
-	switch_optional(&events->has_migrations, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, is_on,
-			"Migrations of managed memory");
-}
-
-void events_add_migrations(struct events *events, bool is_on)
+void events_add_migrations(struct events *events)
 {
 	CUpti_ActivityUnifiedMemoryCounterConfig ways[] = { { .kind = MIGRATION(HTOD) },
 							    { .kind = MIGRATION(DTOH) },
@@ -290,29 +299,30 @@ void events_add_migrations(struct events *events, bool is_on)
 	if (events->has_tried_migrations || !is_needed(events, KIND(COPY)) ||
 	    !api.cuptiActivityConfigureUnifiedMemoryCounter)
 		return;
-	events->has_tried_migrations = events->has_migrations = true;
+	events->has_tried_migrations = true;
 	for (size_t i = 0; i < COUNT_OF(ways); i++) {
 		ways[i].scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES;
 		ways[i].enable = true;
 	}
 
 	CUptiResult result = api.cuptiActivityConfigureUnifiedMemoryCounter(ways, COUNT_OF(ways));
-	if (result) {
-		events->has_migrations = false;
+	if (!result)
+		result = switch_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
+	events->has_migrations = !result;
+	if (result)
 		link_note_routine("Migrations of managed memory are not traced: CUPTI answers %s.",
 				  api_result_name(result));
-	} else if (is_on) {
-		switch_migrations(events, true);
-	}
 }
 
 CUptiResult events_switch(struct events *events, bool is_on)
 {
 	CUptiResult first_failure = CUPTI_SUCCESS;
 
-	switch_optional(&events->has_allocations, CUPTI_ACTIVITY_KIND_MEMORY2, is_on,
-			"Allocations");
-	switch_migrations(events, is_on);
+	switch_allocations(events, is_on);
+	if (events->switch_count % 2 != is_on) {
+		events->switch_times[events->switch_count % SWITCH_TIMES_MAX] = trace_now_ns();
+		events->switch_count++;
+	}
 	for (size_t i = 0; i < COUNT_OF(sources); i++) {
 		if (!is_needed(events, sources[i].kind))
 			continue;
@@ -354,6 +364,8 @@ void events_add_live_start(const struct events *events, CUcontext context, uint6
 
 void events_close(struct events *events)
 {
+	if (events->has_migrations)
+		switch_kind(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, false);
 	records_close();
 	call_names_finish(&events->call_names);
 }

@@ -4,6 +4,8 @@
 #include "agent/cuda/activity/call_names.h"
 #include "agent/cuda/program/program.h"
 
+#define SWITCH_TIMES_MAX 256
+
 struct events {
 	struct program *program;
 	/* As trace_kinds in the settings. */
@@ -12,6 +14,12 @@ struct events {
 	bool has_allocations;
 	bool has_migrations;
 	bool has_tried_migrations;
+	/*
+	 * CUPTI drops the latest migrations when their records are turned off, so they stay on, and
+	 * these tell which to keep: when the trace went on, off, on and so forth, in a ring.
+	 */
+	_Atomic int64_t switch_times[SWITCH_TIMES_MAX];
+	_Atomic uint64_t switch_count;
 	int64_t clock_offset_ns;
 	/* Its driver calls are ours. */
 	atomic_uint own_thread;
@@ -27,7 +35,7 @@ CUptiResult events_open(struct events *events, struct program *program);
 CUptiResult events_switch(struct events *events, bool is_on);
 
 /* Once the program has managed memory, as following it slows the driver's handling of faults. */
-void events_add_migrations(struct events *events, bool is_on);
+void events_add_migrations(struct events *events);
 
 /* Adds the beginning or the end of a context, which has no record of its own. */
 void events_add_context(const struct events *events, const struct context *context,

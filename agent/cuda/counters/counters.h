@@ -101,16 +101,10 @@ bool counters_rewind_to(struct counters *counters, unsigned pass);
  */
 void counters_choose(struct counters *counters, Acu__SourcePass source_pass);
 
-/* If so, kernels take counters_push_range() and counters_pop_range() in place of their marks. */
-static inline bool counters_use_ranges(const struct counter_setup *setup)
-{
-	return setup->counted == COUNT_USER_RANGES || setup->plan->needs_user_ranges;
-}
-
 /* User ranges and device-wide counters would include the slow start of a pass's first launch. */
 static inline bool counters_need_opening_launch(const Acu__DevicePlan *plan, enum counted counted)
 {
-	return counted == COUNT_USER_RANGES || plan->needs_user_ranges || plan->is_device_wide;
+	return counted == COUNT_USER_RANGES || plan->is_device_wide;
 }
 
 /* Makes that launch, if the context has the agent's code. */

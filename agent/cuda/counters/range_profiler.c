@@ -103,8 +103,8 @@ static CUptiResult configure(struct counters *counters, const struct counter_ima
 			 .pRangeProfilerObject = counters->profiler, .configSize = plan->len,
 			 .pConfig = plan->data, .counterDataImageSize = image->size,
 			 .pCounterDataImage = image->bytes,
-			 .range = counters_use_ranges(&counters->setup) ? CUPTI_UserRange
-									: CUPTI_AutoRange,
+			 .range = counters->setup.counted == COUNT_USER_RANGES ? CUPTI_UserRange
+									       : CUPTI_AutoRange,
 			 .passIndex = counters->next_pass, .replayMode = CUPTI_UserReplay,
 			 .maxRangesPerPass = counters->capacity + SPARE_RANGES,
 			 .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
@@ -120,26 +120,56 @@ static CUptiResult start(struct counters *counters)
 	return api.cuptiRangeProfilerStart(&parameters);
 }
 
+static bool push(struct counters *counters, unsigned index)
+{
+	char name[sizeof("4294967295")];
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PushRange_Params, parameters,
+			 .pRangeProfilerObject = counters->profiler, .pRangeName = name);
+
+	snprintf(name, sizeof(name), "%u", index);
+	return !api.cuptiRangeProfilerPushRange(&parameters);
+}
+
+static bool pop(struct counters *counters)
+{
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_PopRange_Params, parameters,
+			 .pRangeProfilerObject = counters->profiler);
+
+	return !api.cuptiRangeProfilerPopRange(&parameters);
+}
+
+static bool needs_outer_range(const struct counters *counters)
+{
+	return counters->setup.counted == COUNT_KERNELS && CUPTI_NEEDS_OUTER_RANGE(api.version);
+}
+
 static bool start_pass(struct counters *counters)
 {
-	return !start(counters);
+	return !start(counters) && (!needs_outer_range(counters) || push(counters, 0));
+}
+
+static bool stop(struct counters *counters)
+{
+	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters,
+			 .pRangeProfilerObject = counters->profiler);
+	bool is_stopped = !api.cuptiRangeProfilerStop(&parameters);
+
+	return !api.cuCtxSynchronize() && is_stopped;
 }
 
 static bool stop_pass(struct counters *counters, bool is_first, unsigned launch_count)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters,
-			 .pRangeProfilerObject = counters->profiler);
+	bool is_popped = !needs_outer_range(counters) || pop(counters);
 	bool has_image = !is_first ||
 			 (!image_create(counters, &counters->image, launch_count + SPARE_RANGES) &&
 			  !configure(counters, &counters->image));
-	bool stopped = !api.cuptiRangeProfilerStop(&parameters);
 
-	return !api.cuCtxSynchronize() && stopped && has_image;
+	return stop(counters) && is_popped && has_image;
 }
 
 static bool stop_empty_pass(struct counters *counters)
 {
-	bool has_ended = stop_pass(counters, false, 0);
+	bool has_ended = stop(counters);
 
 	route_advance_pass(counters);
 	return has_ended;
@@ -220,27 +250,20 @@ static bool rewind_to(struct counters *counters, unsigned pass)
 	bool is_ready = !configure(counters, &counters->placeholder);
 	image_free(&counters->image);
 	while (is_ready && counters->next_pass != pass)
-		is_ready = start_pass(counters) && stop_empty_pass(counters);
+		is_ready = !start(counters) && stop_empty_pass(counters);
 	return is_ready;
 }
 
 static bool push_range(struct counters *counters, unsigned index)
 {
-	char name[sizeof("4294967295")];
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_PushRange_Params, parameters,
-			 .pRangeProfilerObject = counters->profiler, .pRangeName = name);
-
-	snprintf(name, sizeof(name), "%u", index);
-	return !api.cuCtxSynchronize() && !api.cuptiRangeProfilerPushRange(&parameters);
+	return !api.cuCtxSynchronize() && push(counters, index);
 }
 
 static bool pop_range(struct counters *counters)
 {
-	CUPTI_PARAMETERS(CUpti_RangeProfiler_PopRange_Params, parameters,
-			 .pRangeProfilerObject = counters->profiler);
 	bool has_finished = !api.cuCtxSynchronize();
 
-	return !api.cuptiRangeProfilerPopRange(&parameters) && has_finished;
+	return pop(counters) && has_finished;
 }
 
 static bool decode_and_check(struct counters *counters, unsigned launch_count)

@@ -40,7 +40,7 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 		call_table_switch(calls, CALLS_FOR_MIGRATIONS, true);
 	/* The program may have managed memory from before. */
 	if (attachment_is_active())
-		events_add_migrations(&tracer->events, tracer->is_recording);
+		events_add_migrations(&tracer->events);
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
 	else if (program->settings->live_interval_ns)
@@ -130,7 +130,7 @@ void tracer_exit(struct tracer *tracer, const struct call *call)
 	    trace_switch(is_start))
 		tracer_follow_switch(tracer);
 	if (call->type->allocates_managed && !call_result(call) && !tracer->is_stopped)
-		events_add_migrations(&tracer->events, tracer->is_recording);
+		events_add_migrations(&tracer->events);
 }
 
 void tracer_after_exit(struct tracer *tracer, const struct call *call)

@@ -94,7 +94,7 @@ static bool issue_launch(struct spans *spans, size_t place)
 		return issue_in_burst(spans, place);
 	if (!counters->is_in_pass || (counters->source_pass && !spans->launches[place].is_wanted))
 		return issue_steps(spans, step, step + 1);
-	if (counters_use_ranges(&counters->setup))
+	if (counters->setup.counted == COUNT_USER_RANGES)
 		return counters_push_range(counters, place - spans->first) &&
 		       issue_steps(spans, step, step + 1) && counters_pop_range(counters);
 	return counters_mark_kernel(counters, KERNEL_BEGINS) &&

@@ -202,9 +202,8 @@ static void begin_counted_launch(struct window *window, const struct call *call)
 	/* Otherwise a graph's first launch would count the time that the upload takes. */
 	if (step->graph)
 		api.cuGraphUpload(step->graph, step->config.hStream);
-	if (!(counters_use_ranges(&measurement->counters.setup)
-		      ? counters_push_range(&measurement->counters, measurement->launches.count)
-		      : counters_mark_kernel(&measurement->counters, KERNEL_BEGINS)))
+	if (!(step->graph ? counters_push_range(&measurement->counters, measurement->launches.count)
+			  : counters_mark_kernel(&measurement->counters, KERNEL_BEGINS)))
 		measurement_spoil(measurement, REASON_START_FAILED);
 }
 
@@ -355,18 +354,18 @@ static void end_counted_launch(struct window *window, struct call *call)
 {
 	struct measurement *measurement = window->measurement;
 	struct counters *counters = &measurement->counters;
-	bool has_range = counters_use_ranges(&counters->setup), has_failed = call_result(call);
+	bool is_graph = call->step.graph, has_failed = call_result(call);
 	bool is_entered = context_enter(measurement->plan.context->handle);
 
-	if (!(has_range ? counters_pop_range(counters)
-			: counters_mark_kernel(counters,
-					       has_failed ? KERNEL_WAS_NOT_LAUNCHED : KERNEL_ENDS)))
+	if (!(is_graph ? counters_pop_range(counters)
+		       : counters_mark_kernel(counters,
+					      has_failed ? KERNEL_WAS_NOT_LAUNCHED : KERNEL_ENDS)))
 		measurement_spoil(measurement, REASON_OWN_RUN_FAILED);
 	if (is_entered)
 		context_leave();
 	watchdog_disarm(&measurement->watchdog);
-	/* The range that was pushed stays, empty. */
-	if (has_failed && !has_range)
+	/* The range that was pushed for a graph stays, empty. */
+	if (has_failed && !is_graph)
 		return;
 	call->launch.is_unprofiled |= has_failed;
 	if (!call->launch.is_unprofiled)

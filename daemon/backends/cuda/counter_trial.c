@@ -20,6 +20,7 @@
 	X(cuModuleGetFunction, REQUIRED) \
 	X(cuModuleLoadData, REQUIRED)
 #define TRIAL_FUNCTIONS(X)                                        \
+	X(cuptiGetVersion, REQUIRED)                              \
 	X(cuptiGetResultString, REQUIRED)                         \
 	X(cuptiProfilerInitialize, REQUIRED)                      \
 	X(cuptiDeviceGetChipName, REQUIRED)                       \
@@ -44,7 +45,6 @@ struct trial {
 	CUfunction kernel;
 	CUpti_RangeProfiler_Object *profiler;
 	struct cupti_host host;
-	bool needs_user_range;
 	uint8_t *image;
 	size_t image_bytes;
 };
@@ -116,12 +116,13 @@ static void launch(const struct trial *trial)
 			 .pRangeProfilerObject = trial->profiler, .pRangeName = KERNEL_NAME);
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_PopRange_Params, pop,
 			 .pRangeProfilerObject = trial->profiler);
+	uint32_t interface = 0;
 
-	if (trial->needs_user_range)
+	api->cuptiGetVersion(&interface);
+	if (CUPTI_NEEDS_OUTER_RANGE(interface))
 		api->cuptiRangeProfilerPushRange(&push);
 	api->cuLaunchKernel(trial->kernel, 1, 1, 1, TRIAL_THREADS, 1, 1, 0, NULL, NULL, NULL);
-	api->cuCtxSynchronize();
-	if (trial->needs_user_range)
+	if (CUPTI_NEEDS_OUTER_RANGE(interface))
 		api->cuptiRangeProfilerPopRange(&pop);
 }
 
@@ -134,9 +135,8 @@ static CUptiResult run_pass(const struct trial *trial)
 		.pRangeProfilerObject = trial->profiler,
 		.configSize = trial->host.configuration_bytes, .pConfig = trial->host.configuration,
 		.counterDataImageSize = trial->image_bytes, .pCounterDataImage = trial->image,
-		.range = trial->needs_user_range ? CUPTI_UserRange : CUPTI_AutoRange,
-		.replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1, .numNestingLevels = 1,
-		.minNestingLevel = 1, .targetNestingLevel = 1);
+		.range = CUPTI_AutoRange, .replayMode = CUPTI_UserReplay, .maxRangesPerPass = 1,
+		.numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1);
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Start_Params, start,
 			 .pRangeProfilerObject = trial->profiler);
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, stop,
@@ -176,8 +176,8 @@ static void trial_finish(struct trial *trial)
 	g_free(trial->image);
 }
 
-CUptiResult counter_trial_run(const struct backend_setup *setup, int driver_release,
-			      CUcontext context, CUdevice device, GError **why)
+CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext context, CUdevice device,
+			      GError **why)
 {
 	const char *chip = NULL, *result_name = "an unknown error", *missing;
 	struct trial trial = { 0 };
@@ -194,7 +194,6 @@ CUptiResult counter_trial_run(const struct backend_setup *setup, int driver_rele
 	if (!result &&
 	    (!load_kernel(&trial, why) || !plan(&trial, setup->tools_library, chip, why)))
 		result = CUPTI_ERROR_NOT_COMPATIBLE;
-	trial.needs_user_range = RELEASE_NEEDS_USER_RANGES(trial.host.release, driver_release);
 	if (!result && !(result = create_image(&trial)) && !(result = run_pass(&trial)) &&
 	    !check_value(&trial, why))
 		result = CUPTI_ERROR_NOT_COMPATIBLE;

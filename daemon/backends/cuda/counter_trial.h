@@ -8,5 +8,5 @@
 #define TRIAL_THREADS 256
 
 /* The context must be current. Sets `why`, a clause, unless the counter is TRIAL_THREADS. */
-CUptiResult counter_trial_run(const struct backend_setup *setup, int driver_release,
-			      CUcontext context, CUdevice device, GError **why);
+CUptiResult counter_trial_run(const struct backend_setup *setup, CUcontext context, CUdevice device,
+			      GError **why);

@@ -46,8 +46,7 @@ static enum backend_state probe(struct backend_setup *setup, GError **why)
 		return BACKEND_ABSENT;
 	}
 	setup->driver_library = DRIVER_LIBRARY;
-	setup->driver_release = bind_driver(&api);
-	setup->tools_library = cupti_search(setup->driver_release, why);
+	setup->tools_library = cupti_search(bind_driver(&api), why);
 	if (setup->tools_library)
 		return BACKEND_USABLE;
 	return cupti_search_named() ? BACKEND_BROKEN : BACKEND_INCOMPLETE;

@@ -137,10 +137,6 @@ static bool check_cupti(const struct checks *checks)
 	else
 		FOUND_FINE(checks->findings, "CUPTI", RELEASE_FORMAT ", in %s",
 			   RELEASE_PARTS(release), path);
-	if (release && RELEASE_NEEDS_USER_RANGES(release, checks->driver_version))
-		FOUND_NOTE(checks->findings, "CUPTI",
-			   "Run pip install nvidia-cuda-cupti, which acu then prefers.",
-			   "it is older than the driver, so times and throughputs are approximate");
 	return release && !is_too_new;
 }
 
@@ -184,8 +180,7 @@ static void try_counters(const struct checks *checks, CUdevice device, const cha
 	    !succeeded(checks, checks->api.cuCtxSetCurrent(context)))
 		return;
 
-	CUptiResult result =
-		counter_trial_run(checks->setup, checks->driver_version, context, device, &why);
+	CUptiResult result = counter_trial_run(checks->setup, context, device, &why);
 	g_autofree char *suspects = result == CUPTI_ERROR_HARDWARE_BUSY ? name_suspects() : NULL;
 	if (!result)
 		FOUND_FINE(findings, "counters",

@@ -18,7 +18,7 @@
 enum fitness {
 	UNFIT,
 	ONLY_TIMES,
-	/* It knows neither the driver's newest calls, nor where its kernels begin and end. */
+	/* It does not know the driver's newest calls. */
 	OF_OLDER_MAJOR,
 	FIT,
 };

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/backends/cupti/busy_time.h"
 #include "daemon/backends/cupti/combiner.h"
 #include "daemon/backends/cupti/cupti_host.h"
 #include "daemon/backends/cupti/fast_counters.h"
@@ -24,12 +23,9 @@ struct cupti_counters {
 	/* The hardware units, such as "nvlrx", whose counters are withdrawn. */
 	GPtrArray *withdrawn_units;
 	GStringChunk *strings;
-	/* Then every plan but the guard's has the busy counters. */
-	bool needs_user_ranges;
 	bool has_guard;
-	/* The guard, then all other names in the order in which they are scheduled. */
+	/* The guard, then `names` in the order in which they are scheduled. */
 	const char **guarded_names;
-	size_t guarded_count;
 	/* Of those, how many have the first pass to themselves. 0 if that is left to CUPTI. */
 	size_t first_count;
 	const char **names;
@@ -123,14 +119,6 @@ static bool describe(struct counter_source *source, const char *name,
 			"CUPTI cannot collect it together with the others; ask for it by itself";
 		return false;
 	}
-	if (counters->needs_user_ranges && busy_time_spoils(name)) {
-		description->why_withdrawn = "it needs a CUPTI that is as new as the driver";
-		return false;
-	}
-	if (counters->needs_user_ranges && busy_time_scales(name))
-		description->approximate =
-			"with a CUPTI that is older than the driver, time is that "
-			"in which the GPU was busy, the launch's overhead included";
 	description->type = types[properties.metricType];
 	/* A peak is a property of the chip, and is there without counting. */
 	description->needs_patched_code =
@@ -173,14 +161,10 @@ static void remember_names(struct cupti_counters *counters, const char **names, 
 	GPtrArray *ordered = g_ptr_array_new();
 
 	g_ptr_array_add(ordered, (char *)host_access_counter(&counters->host));
-	for (size_t i = 0; counters->needs_user_ranges && i < BUSY_COUNTER_COUNT; i++)
-		g_ptr_array_add(ordered, (char *)busy_counters[i]);
-
-	guint own_count = ordered->len;
 	if (may_end_after_first &&
 	    !(cupti_host_plan(&counters->host, names, count, NULL) && counters->host.passes == 1))
 		pass_order_add_essentials(&counters->host, names, count, ordered);
-	counters->first_count = ordered->len > own_count ? ordered->len : 0;
+	counters->first_count = ordered->len > 1 ? ordered->len : 0;
 	pass_order_add_rest(names, count, counters->first_count, ordered);
 	g_free(counters->names);
 	counters->names = g_memdup2(names, count * sizeof(*names));
@@ -196,7 +180,6 @@ static void remember_names(struct cupti_counters *counters, const char **names, 
 			place >= counters->first_count;
 	}
 	g_free(counters->guarded_names);
-	counters->guarded_count = ordered->len;
 	counters->guarded_names = (const char **)g_ptr_array_free(ordered, false);
 }
 
@@ -212,7 +195,6 @@ static bool make_plan(struct cupti_counters *counters, const char *const *names,
 	result->configuration_bytes = host->configuration_bytes;
 	result->names = names;
 	result->name_count = count;
-	result->needs_user_ranges = counters->needs_user_ranges;
 	g_ptr_array_add(counters->configurations, g_steal_pointer(&host->configuration));
 	return true;
 }
@@ -221,10 +203,9 @@ static bool schedule(struct cupti_counters *counters, bool with_guard, struct pa
 		     GError **error)
 {
 	counters->has_guard = with_guard;
-	return make_plan(counters, counters->guarded_names + !with_guard,
-			 counters->guarded_count - !with_guard,
-			 counters->first_count ? counters->first_count - !with_guard : 0, result,
-			 error);
+	return make_plan(
+		counters, counters->guarded_names + !with_guard, counters->count + with_guard,
+		counters->first_count ? counters->first_count - !with_guard : 0, result, error);
 }
 
 static bool plan(struct counter_source *source, const char **names, size_t count,
@@ -256,11 +237,8 @@ static bool plan_fast(struct counter_source *source, struct pass_plan *result)
 	struct cupti_counters *counters = (struct cupti_counters *)source;
 	struct fast_counters *fast = &counters->fast;
 
-	if (!fast_counters_choose(fast, &counters->host, counters->names, counters->count))
-		return false;
-	if (counters->needs_user_ranges)
-		fast_counters_scale_to_busy_time(fast);
-	return make_plan(counters, (const char *const *)fast->names->pdata, fast->names->len, 0,
+	return fast_counters_choose(fast, &counters->host, counters->names, counters->count) &&
+	       make_plan(counters, (const char *const *)fast->names->pdata, fast->names->len, 0,
 			 result, NULL);
 }
 
@@ -298,8 +276,8 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 {
 	const struct cupti_counters *counters = (struct cupti_counters *)source;
 
-	if (!(counters->needs_user_ranges ? busy_time_evaluate : cupti_host_evaluate)(
-		    &counters->host, data, launch, counters->names, counters->count, values))
+	if (!cupti_host_evaluate(&counters->host, data, launch, counters->names, counters->count,
+				 values))
 		return false;
 	for (size_t i = 0; i < counters->count; i++)
 		if (!isfinite(values[i]) ||
@@ -397,8 +375,6 @@ struct counter_source *cupti_counters_open(const struct backend_setup *setup,
 	g_autofree char *why =
 		g_strdup_printf("CUPTI " RELEASE_FORMAT " lists no such counter for %s",
 				RELEASE_PARTS(counters->host.release), device->chip);
-	counters->needs_user_ranges =
-		RELEASE_NEEDS_USER_RANGES(counters->host.release, setup->driver_release);
 	counters->source.why_unlisted = g_string_chunk_insert(counters->strings, why);
 	counters->source.is_unfamiliar = counters->host.release > RELEASE_NEWEST ||
 					 !g_regex_match_simple(FAMILIAR_CHIPS, device->chip, 0, 0);

@@ -8,9 +8,6 @@
 #define RELEASE_FORMAT "%d.%d"
 #define RELEASE_PARTS(release) (release) / 1000, (release) % 1000 / 10
 
-/* Under a driver of a later major release, CUPTI's automatic ranges miss every kernel. */
-#define RELEASE_NEEDS_USER_RANGES(cupti, driver) ((cupti) / 1000 < (driver) / 1000)
-
 /* From cuptiGetVersion(). 0 for one that is older than RELEASE_OLDEST. */
 static inline int cupti_release_of(unsigned interface)
 {

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "daemon/backends/cupti/busy_time.h"
 #include "proto/support/macros.h"
 
 /* clang-format off */
@@ -95,13 +94,6 @@ bool fast_counters_choose(struct fast_counters *fast, const struct cupti_host *h
 	       fast->names->len < fast->part_count + count;
 }
 
-void fast_counters_scale_to_busy_time(struct fast_counters *fast)
-{
-	fast->is_in_busy_time = true;
-	for (size_t i = 0; i < BUSY_COUNTER_COUNT; i++)
-		g_ptr_array_add(fast->names, g_strdup(busy_counters[i]));
-}
-
 bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti_host *host,
 			    const struct counter_data *data, size_t launch,
 			    const char *const *names, size_t count, double *values,
@@ -110,9 +102,8 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 	g_autofree double *read = g_new(double, fast->names->len);
 	const double *next = read;
 
-	if (!(fast->is_in_busy_time ? busy_time_evaluate : cupti_host_evaluate)(
-		    host, data, launch, (const char *const *)fast->names->pdata, fast->names->len,
-		    read))
+	if (!cupti_host_evaluate(host, data, launch, (const char *const *)fast->names->pdata,
+				 fast->names->len, read))
 		return false;
 	*fingerprint = (struct fingerprint){ 0 };
 	read[L2_HITS] += read[L2_MISSES];

@@ -11,7 +11,6 @@ struct fast_counters {
 	/* The parts of the fingerprint, then those of the given names that are fast. */
 	GPtrArray *names;
 	size_t part_count;
-	bool is_in_busy_time;
 };
 
 /* See sampling_operations. */
@@ -22,9 +21,6 @@ bool fast_counters_include(const char *name);
 /* False if no name is slow, or if the chip lacks a part of the fingerprint. */
 bool fast_counters_choose(struct fast_counters *fast, const struct cupti_host *host,
 			  const char *const *names, size_t count);
-
-/* After the choice; see busy_time.h. */
-void fast_counters_scale_to_busy_time(struct fast_counters *fast);
 
 /* `values` has one for each of the names that were given, and NaN for the slow ones. */
 bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti_host *host,

@@ -1,30 +1,39 @@
 #include "daemon/backends/cupti/launch_samples.h"
 
+#include <math.h>
+
 #include "daemon/backends/cupti/sampled_device.h"
 #include "proto/support/clock.h"
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/failure.h"
 
-#define INTERVAL_NS (200 * NS_PER_US)
+/* Decoding a sample takes up to half as long. */
+#define INTERVAL_NS (400 * NS_PER_US)
+/* Longer than a sample. The way of the messages adds to it. */
+#define GAP_NS (INTERVAL_NS + 100 * NS_PER_US)
 /* A chip without a timer counts cycles, which take up to this long. */
-#define SLOWEST_CYCLE_NS 8
+#define SLOWEST_CYCLE_NS 4
+/* Decoding waits for a burst's end, as it would hold up the launches and so make more samples. */
+#define BURST_NS (60 * NS_PER_MS)
+/* Measured: 0.1%. More is another process's work. */
+#define IDLE_SHARE_MAX 0.005
 #define STILL_RUNNING UINT64_MAX
 
 bool launch_samples_program(struct sampled_device *device, const char *const *names, size_t count,
 			    GError **error)
 {
 	g_array_set_size(device->launches, 0);
+	device->idle_share = NAN;
 	return (device->sampler && !device->is_running && !device->burst.interval_ns &&
 		sample_plan_is_for(device->catalogue, names, count)) ||
 	       sampled_device_program(device, names, count, INTERVAL_NS, DRAINED_BUFFER_BYTES,
 				      error);
 }
 
-/* Keeps the GPU idle, and returns a time that no sample with work in it reaches from either side.
- */
+/* Keeps the GPU idle. Returns a time that lies beyond the middle of any sample with work in it. */
 static uint64_t wait_out_gap(const struct sampled_device *device)
 {
-	int64_t gap_ns = (device->has_timer ? 2 : SLOWEST_CYCLE_NS) * INTERVAL_NS;
+	int64_t gap_ns = (device->has_timer ? 1 : SLOWEST_CYCLE_NS) * GAP_NS;
 	uint64_t now_ns = 0;
 
 	device->api.cuptiGetTimestamp(&now_ns);
@@ -37,9 +46,21 @@ static struct launch_bounds *launch_at(const struct sampled_device *device, guin
 	return &g_array_index(device->launches, struct launch_bounds, place);
 }
 
-bool launch_samples_begin(struct sampled_device *device, GError **error)
+static bool start_burst(struct sampled_device *device, GError **error)
 {
-	if (!device->is_running && !sampled_device_start(device, error))
+	if (!sampled_device_start(device, error))
+		return false;
+	device->started_ns = clock_now_ns();
+	/* The first sample is dropped, and the second must be idle. */
+	wait_out_gap(device);
+	return true;
+}
+
+bool launch_samples_begin(struct sampled_device *device, GArray *values, GError **error)
+{
+	if ((clock_now_ns() - device->started_ns > BURST_NS &&
+	     !launch_samples_pause(device, values, error)) ||
+	    (!device->is_running && !start_burst(device, error)))
 		return false;
 
 	const struct launch_bounds bounds = { wait_out_gap(device), .end_ns = STILL_RUNNING };
@@ -63,7 +84,8 @@ static bool evaluate_oldest(struct sampled_device *device, GArray *values, GErro
 
 	if (!device->summed_count)
 		return fail(error, WHY_INCOMPLETE);
-	if (!sample_evaluate(device->catalogue, &sum, row))
+	if (!sample_evaluate(device->catalogue, &sum,
+			     device->idle_share <= IDLE_SHARE_MAX ? device->idle_share : 0, row))
 		return fail(error, WHY_UNREAD);
 	sample_plan_names(device->catalogue, &count);
 	if (launch_at(device, 0)->is_kept)
@@ -95,6 +117,14 @@ bool launch_samples_drain(struct sampled_device *device, GArray *values, GError 
 
 	if (!sampled_device_take_samples(device, &next, &end, error))
 		return false;
+	/* Only a burst's first reading drops a sample. */
+	if (next && next < end)
+		device->idle_share =
+			fmin(device->idle_share,
+			     sample_busy_share(device->catalogue,
+					       &(struct counter_data){ device->samples->data,
+								       device->samples->len, true },
+					       next));
 	while (device->launches->len && next < end) {
 		size_t first = find_sample(device, next, end, launch_at(device, 0)->begin_ns);
 
@@ -107,8 +137,10 @@ bool launch_samples_drain(struct sampled_device *device, GArray *values, GError 
 }
 
 /* Stopping drops the open sample, but that lies in the gap after the last launch. */
-bool launch_samples_finish(struct sampled_device *device, GArray *values, GError **error)
+bool launch_samples_pause(struct sampled_device *device, GArray *values, GError **error)
 {
+	if (!device->is_running)
+		return true;
 	if (!sampled_device_check(device, sampled_device_halt(device), error) ||
 	    !launch_samples_drain(device, values, error))
 		return false;

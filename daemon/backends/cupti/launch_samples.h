@@ -1,6 +1,6 @@
 /*
- * The device route. Samples run through a whole pass, since starting and stopping them takes 3 ms.
- * The GPU idles for a moment between launches, and each launch gets the samples of its time.
+ * The device route. Starting and stopping the samples takes 3 ms, so one burst covers many
+ * launches. The GPU idles for a moment between them, and each gets the samples of its time.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* As in sampling_operations. */
 bool launch_samples_program(struct sampled_device *device, const char *const *names, size_t count,
 			    GError **error);
-bool launch_samples_begin(struct sampled_device *device, GError **error);
+bool launch_samples_begin(struct sampled_device *device, GArray *values, GError **error);
 void launch_samples_end(struct sampled_device *device, bool is_kept);
 bool launch_samples_drain(struct sampled_device *device, GArray *values, GError **error);
-bool launch_samples_finish(struct sampled_device *device, GArray *values, GError **error);
+bool launch_samples_pause(struct sampled_device *device, GArray *values, GError **error);

@@ -1,6 +1,7 @@
 #include "daemon/backends/cupti/sample_plan.h"
 
-#include "daemon/backends/cupti/busy_time.h"
+#include <math.h>
+
 #include "proto/support/failure.h"
 #include "proto/text/nearest.h"
 
@@ -8,6 +9,16 @@
 /* Earlier ones sample neither the bytes of DRAM nor the sectors of L2. */
 #define RELEASE_WITH_BYTES 12090
 #define WHY_NO_SUCH "acud cannot sample it"
+
+enum {
+	BUSY_CYCLES,
+	ALL_CYCLES
+};
+
+static const char *const busy_counters[] = {
+	[BUSY_CYCLES] = "gr__cycles_active.sum",
+	[ALL_CYCLES] = "gr__cycles_elapsed.sum",
+};
 
 struct sampling_catalogue *sample_catalogue_open(const struct backend_setup *setup,
 						 const char *chip, GError **error)
@@ -80,11 +91,23 @@ const char *const *sample_plan_names(const struct sampling_catalogue *catalogue,
 	return (const char *const *)catalogue->names->pdata + COUNT_OF(busy_counters);
 }
 
+static bool has_any(const char *text, const char *const *parts)
+{
+	while (*parts && !strstr(text, *parts))
+		parts++;
+	return *parts != NULL;
+}
+
 const char *sample_why_not(struct sampling_catalogue *catalogue, const char *name)
 {
+	static const char *const marks_of_idle_time[] = { "idle",         "inactive",
+							  "_frame",       "_region",
+							  "__time_start", "__time_end",
+							  "_measured_",   NULL };
+
 	if (!is_listed(catalogue, name))
 		return WHY_NO_SUCH;
-	if (busy_time_spoils(name))
+	if (has_any(name, marks_of_idle_time))
 		return "on the device route it would include the time between launches";
 	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
 }
@@ -104,23 +127,55 @@ const char *sample_host_access_counter(struct sampling_catalogue *catalogue)
 	return NULL;
 }
 
+/* The samples cover idle time too. This is the power of the elapsed time in a value. */
+static int time_exponent(const char *name)
+{
+	const char *suffix = cupti_suffix_of(name);
+	bool counts_time = strstr(name, "__cycles_elapsed.") || strstr(name, "__time_duration.");
+
+	if (strstr(suffix, ".peak_sustained"))
+		counts_time = strstr(suffix, ".peak_sustained_elapsed") != NULL;
+	return counts_time -
+	       has_any(suffix, (const char *[]){ ".pct_of_peak_sustained_elapsed",
+						 ".per_cycle_elapsed", ".per_second", NULL });
+}
+
 const char *sample_approximation(const char *name)
 {
 	if (strstr(name, "Triage"))
 		return "on the device route it is made of only the parts that fit one pass";
-	if (busy_time_scales(name))
+	if (time_exponent(name))
 		return "on the device route, time is that in which the GPU was busy, the launch's "
 		       "overhead included";
 	return NULL;
 }
 
-bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
-		     double *values)
+double sample_busy_share(const struct sampling_catalogue *catalogue,
+			 const struct counter_data *data, size_t sample)
 {
+	double cycles[COUNT_OF(busy_counters)];
+
+	return cupti_host_evaluate(&catalogue->host, data, sample, busy_counters, COUNT_OF(cycles),
+				   cycles)
+		       ? cycles[BUSY_CYCLES] / cycles[ALL_CYCLES]
+		       : NAN;
+}
+
+bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
+		     double idle_share, double *values)
+{
+	double share = (sample_busy_share(catalogue, sum, 0) - idle_share) / (1 - idle_share);
 	size_t count;
 	const char *const *names = sample_plan_names(catalogue, &count);
 
-	return busy_time_evaluate(&catalogue->host, sum, 0, names, count, values);
+	if (!cupti_host_evaluate(&catalogue->host, sum, 0, names, count, values))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		double value = values[i] * pow(share > 0 ? share : NAN, time_exponent(names[i]));
+
+		values[i] = isfinite(value) ? value : NAN;
+	}
+	return true;
 }
 
 static bool check_total(const struct sampling_catalogue *catalogue, const char *name,
@@ -132,7 +187,7 @@ static bool check_total(const struct sampling_catalogue *catalogue, const char *
 
 	if (g_hash_table_contains(catalogue->stems, stem))
 		return (g_str_equal(cupti_suffix_of(name), SUM) && is_listed(catalogue, name) &&
-			!strstr(name, "__time_start") && !strstr(name, "__time_end")) ||
+			!has_any(name, (const char *[]){ "__time_start", "__time_end", NULL })) ||
 		       fail(error, "%s does not add up over time; only a counter's " SUM " does",
 			    name);
 	nearest_init(&nearest, stem);

@@ -31,9 +31,16 @@ bool sample_plan_is_for(const struct sampling_catalogue *catalogue, const char *
 /* Those of the last plan that were asked for. */
 const char *const *sample_plan_names(const struct sampling_catalogue *catalogue, size_t *count);
 
-/* One value for each name that was asked for, from the sum of a launch's samples. */
+/* The share of its time in which the GPU was busy, or NaN. */
+double sample_busy_share(const struct sampling_catalogue *catalogue,
+			 const struct counter_data *data, size_t sample);
+
+/*
+ * One value for each name that was asked for, from the sum of a launch's samples. `idle_share` is
+ * the busy share of a sample without work.
+ */
 bool sample_evaluate(const struct sampling_catalogue *catalogue, const struct counter_data *sum,
-		     double *values);
+		     double idle_share, double *values);
 
 /* As sample_plan(), for counts that are added up over time. A bare stem stands for its sum. */
 bool sample_plan_totals(struct sampling_catalogue *catalogue, const char *const *names,

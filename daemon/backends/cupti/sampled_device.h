@@ -72,6 +72,9 @@ struct sampled_device {
 	size_t incomplete_count;
 	/* Of struct launch_bounds: the launches of this pass whose samples are not all in yet. */
 	GArray *launches;
+	int64_t started_ns;
+	/* Taking a sample keeps the GPU busy too: for this share of the time, or NaN if unknown. */
+	double idle_share;
 	/* What the sampler is enabled for. Its interval is 0 unless that is bursts. */
 	Acu__BurstShape burst;
 	/* By CUPTI's clock. */

@@ -29,7 +29,6 @@ static char *offender;
 
 enum stage {
 	BETWEEN_PASSES,
-	BEFORE_LAUNCHES,
 	BETWEEN_LAUNCHES,
 	IN_LAUNCH,
 	BEFORE_TOTALS,
@@ -129,20 +128,10 @@ static void open_device(struct sampler_source *source, const char *uuid)
 	}
 }
 
-static bool is_sampling_launches(const struct sampler *sampler)
-{
-	return sampler->stage == IN_LAUNCH || sampler->stage == BETWEEN_LAUNCHES;
-}
-
 static void enter(struct sampler *sampler, enum stage stage)
 {
-	bool was_in_pass = is_sampling_launches(sampler);
-
 	sampler->stage = stage;
-	/* Adding the timer anew would put it off for as long as launches keep coming. */
-	if (was_in_pass && is_sampling_launches(sampler))
-		return;
-	if (stage == IN_LAUNCH)
+	if (stage == IN_LAUNCH || (stage == BETWEEN_LAUNCHES && sampler->launch_count))
 		event_add(sampler->drain_timer, &(struct timeval){ .tv_usec = DRAIN_INTERVAL_US });
 	else if (stage == IN_TOTALS)
 		event_add(sampler->drain_timer,
@@ -159,6 +148,19 @@ static void stop_burst(struct sampler *sampler)
 	enter(sampler, is_stopped ? AFTER_BURST : BETWEEN_PASSES);
 }
 
+static bool drain(struct sampler *sampler)
+{
+	const struct sampler_source *source = &sampler->source;
+
+	if (sampler->stage == IN_TOTALS)
+		return source->operations->drain_totals(source->device, &sampler->failure);
+	if (sampler->stage == IN_LAUNCH)
+		return source->operations->drain_launch(source->device, sampler->values,
+							&sampler->failure);
+	event_del(sampler->drain_timer);
+	return source->operations->pause(source->device, sampler->values, &sampler->failure);
+}
+
 static void on_drain_timer(int fd, short events, void *data)
 {
 	struct sampler *sampler = data;
@@ -169,11 +171,7 @@ static void on_drain_timer(int fd, short events, void *data)
 		stop_burst(sampler);
 		return;
 	}
-	if (sampler->stage == IN_TOTALS
-		    ? sampler->source.operations->drain_totals(sampler->source.device,
-							       &sampler->failure)
-		    : sampler->source.operations->drain_pass(sampler->source.device,
-							     sampler->values, &sampler->failure))
+	if (drain(sampler))
 		return;
 	/* The next reading may be an hour away. */
 	alarm.is_alarm = true;
@@ -203,7 +201,7 @@ static void begin_pass(struct sampler *sampler, const Acu__SamplingRequest *requ
 	else if ((is_for_totals ? operations->plan_totals : operations->program)(
 			 sampler->source.device, (const char *const *)request->counters,
 			 request->n_counters, &sampler->failure))
-		enter(sampler, is_for_totals ? BEFORE_TOTALS : BEFORE_LAUNCHES);
+		enter(sampler, is_for_totals ? BEFORE_TOTALS : BETWEEN_LAUNCHES);
 }
 
 /* False if the pass is spoilt, by this step or an earlier one. */
@@ -217,15 +215,20 @@ static bool advance(struct sampler *sampler, enum stage from, enum stage to)
 
 static void begin_launch(struct sampler *sampler)
 {
-	if (!advance(sampler, sampler->launch_count ? BETWEEN_LAUNCHES : BEFORE_LAUNCHES,
-		     IN_LAUNCH))
+	if (!advance(sampler, BETWEEN_LAUNCHES, IN_LAUNCH))
 		return;
 	if (++sampler->launch_count > PASS_LAUNCHES_MAX)
 		failure_set(&sampler->failure, "a pass holds at most %d launches",
 			    PASS_LAUNCHES_MAX);
 	if (sampler->failure ||
-	    !sampler->source.operations->begin_launch(sampler->source.device, &sampler->failure))
+	    !sampler->source.operations->begin_launch(sampler->source.device, sampler->values,
+						      &sampler->failure)) {
 		enter(sampler, BETWEEN_PASSES);
+		return;
+	}
+	/* That may have taken longer than the timer does. */
+	event_base_update_cache_time(sampler->loop);
+	enter(sampler, IN_LAUNCH);
 }
 
 static void end_launch(struct sampler *sampler, bool is_kept)
@@ -236,11 +239,9 @@ static void end_launch(struct sampler *sampler, bool is_kept)
 
 static void end_pass(struct sampler *sampler, Acu__SamplingAnswer *answer)
 {
-	if (!advance(sampler, sampler->launch_count ? BETWEEN_LAUNCHES : BEFORE_LAUNCHES,
-		     BETWEEN_PASSES) ||
-	    !sampler->launch_count ||
-	    !sampler->source.operations->end_pass(sampler->source.device, sampler->values,
-						  &sampler->failure))
+	if (!advance(sampler, BETWEEN_LAUNCHES, BETWEEN_PASSES) ||
+	    !sampler->source.operations->pause(sampler->source.device, sampler->values,
+					       &sampler->failure))
 		return;
 	answer->n_values = sampler->values->len;
 	answer->values = (void *)sampler->values->data;

@@ -65,8 +65,7 @@ static void check_backend(struct findings *findings, const Acu__BackendProbe *pr
 			  bool is_any_present)
 {
 	const struct backend *backend = backend_find(probe->name);
-	struct backend_setup setup = { backend, probe->driver_library,
-				       .tools_library = probe->tools_library };
+	struct backend_setup setup = { backend, probe->driver_library, probe->tools_library };
 	/* A container brings its own. */
 	bool is_elsewhere = *probe->tools_library && access(probe->tools_library, R_OK);
 	g_autoptr(GError) why = NULL;

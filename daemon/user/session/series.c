@@ -9,6 +9,10 @@
 #define DEFAULT_INTERVAL_NS 2000
 /* The rest of a burst is for the time that the launch takes to begin. */
 #define LAUNCH_SAMPLES_MAX 800
+#define IDLE_VARIATION 1.25
+/* Of the way from the idlest sample to the busiest. */
+#define BUSY_SHARE 0.25
+#define SLOWDOWN_MAX 1.2
 
 static void free_rows(void *rows)
 {
@@ -50,22 +54,51 @@ static bool miss(struct series *series, const char *why)
 	return false;
 }
 
+/*
+ * The launch ran alone, so the device's activity in the first column shows where it lies. Taking a
+ * sample can keep the device a little busy too. False unless idle samples lie to either side.
+ */
+static bool find_launch(const double *values, size_t columns, size_t count, size_t *first,
+			size_t *end)
+{
+	double least = INFINITY, most = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		least = fmin(least, values[i * columns]);
+		most = fmax(most, values[i * columns]);
+	}
+
+	double idle = IDLE_VARIATION * least,
+	       busy = fmax(idle, least + BUSY_SHARE * (most - least));
+	for (*first = 0; *first < count && !(values[*first * columns] > busy);)
+		++*first;
+	for (*end = count; *end > *first && !(values[(*end - 1) * columns] > busy);)
+		--*end;
+	if (*first == *end)
+		return false;
+	*first -= *first && values[(*first - 1) * columns] > idle;
+	*end += *end < count && values[*end * columns] > idle;
+	return *first && *end < count;
+}
+
 bool series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
 		      const Acu__SamplingAnswer *answer)
 {
 	size_t columns = sampled_counters_pass(plan->counters, pass)->len;
-	size_t count = answer->n_values / columns, first = 0, end = count;
+	size_t count = answer->n_values / columns, first, end;
 
 	if (*answer->refusal || answer->n_times != count + 1)
 		return miss(series,
 			    *answer->refusal ? answer->refusal : "the sampler gave no samples");
-	/* The launch ran alone, so the device's activity shows where it lies. */
-	while (first < end && !(answer->values[first * columns] > 0))
-		first++;
-	while (first < end && !(answer->values[(end - 1) * columns] > 0))
-		end--;
-	if (!first || first == end || end == count)
+	if (!find_launch(answer->values, columns, count, &first, &end))
 		return miss(series, "no burst of samples held all of it");
+	/* The first launch after the counters are programmed is slow to start. */
+	if (series->retried_passes <= pass && series->expected_ns && end - first > 2 &&
+	    (double)(answer->times[end - 1] - answer->times[first + 1]) >
+		    SLOWDOWN_MAX * (double)series->expected_ns) {
+		series->retried_passes = pass + 1;
+		return miss(series, "it was slow to start in its only burst of samples");
+	}
 
 	GArray *rows = g_array_new(false, false, sizeof(double));
 	g_array_append_vals(rows, answer->values + first * columns, (end - first) * columns);

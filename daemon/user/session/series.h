@@ -8,6 +8,9 @@ struct series {
 	/* For each pass, NULL or a GArray with a row of doubles for each sample. */
 	GPtrArray *passes;
 	uint32_t interval_ns;
+	/* The launch's duration, or 0. A pass in which it takes much longer is tried once more. */
+	uint64_t expected_ns;
+	unsigned retried_passes;
 	/* Of the last pass that failed. */
 	char *why_missing;
 };

@@ -62,10 +62,6 @@ static void note_limitations(struct session *session, const struct device *devic
 	if (device->backend->lacks_cache_control && !device->is_excluded &&
 	    session->request->settings->flush_caches)
 		recorder_warm_caches(session->recorder, "OpenCL has no way to do that");
-	if (device->plan.needs_user_ranges)
-		recorder_note(session->recorder, false,
-			      "CUPTI is older than the driver, so times and throughputs are "
-			      "approximate. Run acu --doctor for the remedy.");
 	if (device->plan.is_device_wide && *device->report->counter_refusal)
 		recorder_note(session->recorder, false,
 			      "On %s, %s. acud reads device-wide counters instead, which give "

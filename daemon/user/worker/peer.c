@@ -176,7 +176,6 @@ static Acu__DevicePlan message_of_plan(const struct device *device, const struct
 	plan.device = device->id;
 	plan.passes = passes->passes;
 	plan.is_device_wide = passes->is_device_wide;
-	plan.needs_user_ranges = passes->needs_user_ranges;
 	plan.configuration.data = (uint8_t *)passes->configuration;
 	plan.configuration.len = passes->configuration_bytes;
 	plan.n_counters = passes->name_count;

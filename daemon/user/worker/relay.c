@@ -30,7 +30,7 @@ int relay_inspect(const struct relay *relay, const char *uuid)
 static int start_burst(struct relay *relay, const struct device *device,
 		       const Acu__SamplingStep *step)
 {
-	const struct series *series = window_series(relay->window, step->place, device);
+	struct series *series = window_series(relay->window, step->place, device);
 	Acu__BurstShape shape = ACU__BURST_SHAPE__INIT;
 
 	if (!series || step->pass >= device->series->passes)
@@ -47,6 +47,7 @@ static int start_burst(struct relay *relay, const struct device *device,
 	relay->device = device;
 	relay->pass = step->pass;
 	relay->place = step->place;
+	series->expected_ns = step->duration_ns;
 	return ask(relay, device->report->uuid, step->action, names, &shape);
 }
 
