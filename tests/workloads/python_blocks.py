@@ -19,6 +19,8 @@ import triton.language as tl
 
 THREADS, INSTRUCTIONS = "sm__threads_launched.sum", "smsp__inst_executed.sum"
 THROUGHPUT = "cu__throughput.avg.pct_of_peak_sustained_elapsed"
+# It takes a second pass.
+HIT_RATE = "lts__t_sector_hit_rate.pct"
 SIZE = 1 << 24
 
 
@@ -62,8 +64,8 @@ def blocks():
     """A hundred, each with enough launches for all passes even without replay."""
     seen, memory, start = [], [], int(counts[0])
     for _ in range(100):
-        with acu.profile(metrics=[THREADS, INSTRUCTIONS, THROUGHPUT]) as report:
-            for _ in range(12):
+        with acu.profile(metrics=[THREADS, INSTRUCTIONS, HIT_RATE]) as report:
+            for _ in range(4):
                 launch()
         graph.replay()
         last = report.kernels[-1]
