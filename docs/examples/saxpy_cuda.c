@@ -15,27 +15,28 @@
 #define CALL(function, ...) \
 	check(#function, ((__typeof__(function) *)dlsym(driver, NAME_OF(function)))(__VA_ARGS__))
 
-static const char kernel[] = ".version 7.0\n"
-			     ".target sm_70\n"
-			     ".address_size 64\n"
-			     ".entry saxpy(.param .f32 a, .param .u64 x, .param .u64 y) {\n"
-			     "	.reg .u32 %block, %size, %i;\n"
-			     "	.reg .u64 %x, %y;\n"
-			     "	.reg .f32 %a, %xi, %yi;\n"
-			     "	ld.param.f32 %a, [a];\n"
-			     "	ld.param.u64 %x, [x];\n"
-			     "	ld.param.u64 %y, [y];\n"
-			     "	mov.u32 %block, %ctaid.x;\n"
-			     "	mov.u32 %size, %ntid.x;\n"
-			     "	mov.u32 %i, %tid.x;\n"
-			     "	mad.lo.u32 %i, %block, %size, %i;\n"
-			     "	mad.wide.u32 %x, %i, 4, %x;\n"
-			     "	mad.wide.u32 %y, %i, 4, %y;\n"
-			     "	ld.global.f32 %xi, [%x];\n"
-			     "	ld.global.f32 %yi, [%y];\n"
-			     "	fma.rn.f32 %yi, %a, %xi, %yi;\n"
-			     "	st.global.f32 [%y], %yi;\n"
-			     "}\n";
+static const char kernel[] =
+	".version 7.0\n"
+	".target sm_70\n"
+	".address_size 64\n"
+	".visible .entry saxpy(.param .f32 a, .param .u64 x, .param .u64 y) {\n"
+	"	.reg .u32 %block, %size, %i;\n"
+	"	.reg .u64 %x, %y;\n"
+	"	.reg .f32 %a, %xi, %yi;\n"
+	"	ld.param.f32 %a, [a];\n"
+	"	ld.param.u64 %x, [x];\n"
+	"	ld.param.u64 %y, [y];\n"
+	"	mov.u32 %block, %ctaid.x;\n"
+	"	mov.u32 %size, %ntid.x;\n"
+	"	mov.u32 %i, %tid.x;\n"
+	"	mad.lo.u32 %i, %block, %size, %i;\n"
+	"	mad.wide.u32 %x, %i, 4, %x;\n"
+	"	mad.wide.u32 %y, %i, 4, %y;\n"
+	"	ld.global.f32 %xi, [%x];\n"
+	"	ld.global.f32 %yi, [%y];\n"
+	"	fma.rn.f32 %yi, %a, %xi, %yi;\n"
+	"	st.global.f32 [%y], %yi;\n"
+	"}\n";
 
 static void check(const char *call, CUresult result)
 {

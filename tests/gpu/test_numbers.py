@@ -1,7 +1,7 @@
 """Counters against arithmetic. The GPU must have no other work."""
 
 import pytest
-from harness import WORKLOADS, cuda_script
+from harness import BUILD, WORKLOADS, cuda_script
 from profiles import instructions_until_exit
 
 GIB = 1 << 30
@@ -39,6 +39,12 @@ def test_the_default_set_has_every_value(cuda):
     assert kernel["FP32 Operations"] == 1 << 24
     assert kernel["Theoretical Occupancy"] == 100
     assert 50 < kernel["DRAM Throughput"] < 100
+
+
+def test_the_example_that_needs_no_nvcc_runs(cuda):
+    run = cuda.acu(BUILD / "docs/examples/saxpy-cuda")
+    (kernel,) = run.kernels
+    assert (run.status, kernel.name, kernel["FP32 Operations"]) == (0, "saxpy", 2 << 24)
 
 
 def test_our_occupancy_limits_agree_with_the_driver(cuda):

@@ -103,7 +103,7 @@ def test_a_metric_that_cannot_be_sampled_says_so(double):
     others = ["sm__throughput.avg.pct_of_peak_sustained_elapsed", "pcie__read_bytes.sum"]
     live(double, f"{ARRAY} {LAUNCH}", LONG_BURSTS, "--metrics=" + ",".join(others))
     (launch,) = launches(double)
-    assert [launch[name] for name in others] == ["live counters cannot sample it", 0]
+    assert [launch[name] for name in others] == ["acud cannot sample it", 0]
 
 
 def test_filters_narrow_the_pages(double):

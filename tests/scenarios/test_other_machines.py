@@ -73,6 +73,13 @@ def test_cupti_12_counts_each_kernel(double, mode):
     assert (len(kernels), kernels[-1][THREADS], kernels[-1].absences) == (41, 1024, "")
 
 
+@pytest.mark.parametrize("way", ["--live", "--counter-access=device"])
+def test_a_counter_that_cupti_12_cannot_sample_names_the_release_that_may(double, way):
+    options = way, "--page=raw", "--metrics=smsp__sass_inst_executed.sum,dram__bytes_read.sum"
+    run = double.acu(*options, *LAUNCH, env={"DOUBLE_CUPTI_12": "1"})
+    assert "12.9 added many counters" in run.out
+
+
 def test_the_doctor_counts_with_cupti_12(double):
     findings = read_findings(double.acu("--doctor", env={"DOUBLE_CUPTI_12": "1"}))
     assert findings.fine["CUPTI"].startswith("12.8") and not findings.problems

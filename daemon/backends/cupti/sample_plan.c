@@ -106,9 +106,11 @@ const char *sample_why_not(struct sampling_catalogue *catalogue, const char *nam
 							  "_measured_",   NULL };
 
 	if (!is_listed(catalogue, name))
-		return WHY_NO_SUCH;
+		return catalogue->host.release < RELEASE_WITH_BYTES ? WHY_NO_SUCH
+			       " with this CUPTI; 12.9 added many counters"
+								    : WHY_NO_SUCH;
 	if (has_any(name, marks_of_idle_time))
-		return "on the device route it would include the time between launches";
+		return "its samples would include the time between launches";
 	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
 }
 

@@ -8,7 +8,7 @@
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
 
-#define WHY_NOT_SAMPLED "live counters cannot sample it"
+#define WHY_NOT_SAMPLED "acud cannot sample it"
 #define WHY_NO_ROOM "live counters have one pass, and it does not fit beside those before it"
 
 enum form {
@@ -178,10 +178,10 @@ static const char *claim(struct live_counters *counters, const struct recipe *re
 	for (size_t i = 0; !why && i < INPUT_KINDS; i++) {
 		const char *input = recipe->inputs[i];
 
-		if (input && !g_ptr_array_find(claimed, input, NULL) &&
-		    !can_sample(counters, input))
-			why = WHY_NOT_SAMPLED;
-		else if (input)
+		if (input && !g_ptr_array_find(claimed, input, NULL))
+			why = counters->base.backend->sampling->why_not_sampled(
+				counters->base.catalogue, input);
+		if (input && !why)
 			add_name(claimed, input);
 	}
 	if (!why && claimed->len > before &&
