@@ -47,16 +47,19 @@ void trace_forget_thread(void)
 	own_thread = 0;
 }
 
+static int64_t monotonic_now_ns(const void *unused)
+{
+	(void)unused;
+	return clock_now_ns();
+}
+
 bool trace_join(const Acu__Settings *session_settings)
 {
-	struct timespec now;
-
 	lock_take(&lock, LOCK_TRACE);
 	bool is_first = !session.settings;
 	if (is_first) {
 		session.settings = session_settings;
-		clock_gettime(CLOCK_REALTIME, &now);
-		session.epoch_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec - clock_now_ns();
+		session.epoch_ns = clock_offset_ns(clock_realtime_ns, monotonic_now_ns, NULL);
 		session.is_stopped = session.settings->wait_for_profiler_start;
 		session.is_outside_ranges = session.settings->filter->n_includes;
 		session.off_since_ns =

@@ -25,7 +25,7 @@ struct sampling_operations {
 	/* What tracing adds to this stem's count for each warp of a launch; NaN if that is unknown.
 	 */
 	double (*tracing_bias)(const char *chip, const char *stem);
-	/* Up to one without a name. The duration comes first, then the count of instructions. */
+	/* Up to one without a name. The duration, instructions and sectors come first. */
 	const struct fingerprint_part *fingerprint;
 	/* Whether each launch should have its own, as it depends on what the caches hold. */
 	bool (*is_fast)(const char *name);
@@ -48,7 +48,7 @@ struct sampling_operations {
 	bool (*begin_launch)(struct sampled_device *device, GArray *values, GError **error);
 	/* Empties the hardware's buffer during a long launch. */
 	bool (*drain_launch)(struct sampled_device *device, GArray *values, GError **error);
-	void (*end_launch)(struct sampled_device *device, bool is_kept);
+	void (*end_launch)(struct sampled_device *device, bool is_kept, bool is_kernel);
 	/* Between launches. Stops the samples until the next, and adds all rows that are due. */
 	bool (*pause)(struct sampled_device *device, GArray *values, GError **error);
 	/*

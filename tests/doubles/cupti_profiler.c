@@ -288,6 +288,8 @@ static double value_of(const char *name, const struct range *range)
 		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))
 		return (double)(BASE_DURATION_NS + range->threads);
+	if (!strcmp(name, "gr__cycles_active.sum") && !range->threads)
+		return 0;
 	if (!strcmp(name, "sm__threads_launched.sum"))
 		return (double)range->threads;
 	if (strstr(name, "aperture_sysmem"))

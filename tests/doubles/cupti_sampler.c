@@ -180,9 +180,15 @@ static void spread_kernel(struct image *image, const struct executed_kernel *ker
 }
 
 /* DOUBLE_CLOCK_SKEW_NS makes the samples' times this much later than they should be. */
-static void decode_burst(struct image *image, size_t room)
+static int64_t skew_ns(void)
 {
 	const char *skew = getenv("DOUBLE_CLOCK_SKEW_NS");
+
+	return skew ? strtol(skew, NULL, 10) : 0;
+}
+
+static void decode_burst(struct image *image, size_t room)
+{
 	int64_t from_ns = sampler.sampled_until_ns - sampler.interval_ns;
 	struct executed_kernel kernel;
 
@@ -195,9 +201,9 @@ static void decode_burst(struct image *image, size_t room)
 	     pread(sampler.log, &kernel, sizeof(kernel), at) == sizeof(kernel);
 	     at += sizeof(kernel))
 		spread_kernel(image, &kernel);
-	for (size_t i = 0; skew && i < image->count; i++) {
-		image->ranges[i].start_ns += strtol(skew, NULL, 10);
-		image->ranges[i].end_ns += strtol(skew, NULL, 10);
+	for (size_t i = 0; i < image->count; i++) {
+		image->ranges[i].start_ns += skew_ns();
+		image->ranges[i].end_ns += skew_ns();
 	}
 }
 
@@ -227,7 +233,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *pParam
 		struct range *sample = &image->ranges[image->count];
 		bool is_busy = false;
 
-		sample->start_ns = sampler.sampled_until_ns;
+		sample->start_ns = sampler.sampled_until_ns + skew_ns();
 		sampler.sampled_until_ns += sampler.interval_ns;
 		while (add_next_kernel(sample, sampler.end, sampler.sampled_until_ns))
 			is_busy = true;

@@ -57,8 +57,9 @@ static bool begin_launch(struct sampled_device *device, GArray *values, GError *
 	return device->is_running || start(device, error);
 }
 
-static void end_launch(struct sampled_device *device, bool is_kept)
+static void end_launch(struct sampled_device *device, bool is_kept, bool is_kernel)
 {
+	(void)is_kernel;
 	g_assert(device->is_running && device->is_in_launch);
 	device->is_in_launch = false;
 	device->kept_count += is_kept;

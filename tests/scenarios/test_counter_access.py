@@ -107,6 +107,13 @@ def test_a_failing_sampler_harms_nothing(double, fault, reason):
     assert_only_timed(run, reason)
 
 
+@pytest.mark.parametrize("skew_ns", ["-2000000", "2000000"])
+def test_samples_with_wrong_times_are_not_given_to_other_launches(double, skew_ns):
+    run = double.acu(DEVICE, METRICS, *THREE_LAUNCHES, env={"DOUBLE_CLOCK_SKEW_NS": skew_ns})
+    assert all(value in (None, place) for place, value in enumerate(inputs_of(run)))
+    assert run.said == ["a = 3"] and len(run.kernels) == 3
+
+
 def test_a_killed_target_leaves_the_counters_free(double, serve):
     service = serve(double, ALLOWED)
     user = service.user(1001)

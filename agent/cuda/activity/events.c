@@ -246,10 +246,17 @@ static void count_dropped(size_t count)
 	outbox_count_lost(0, 0, count);
 }
 
-CUptiResult events_open(struct events *events, struct program *program)
+/* 0 if it fails. */
+static int64_t cupti_now_ns(const void *unused)
 {
 	uint64_t now_ns;
+	(void)unused;
 
+	return api.cuptiGetTimestamp(&now_ns) ? 0 : (int64_t)now_ns;
+}
+
+CUptiResult events_open(struct events *events, struct program *program)
+{
 	events->program = program;
 	events->kinds = program->settings->trace_kinds;
 	events->has_allocations = events->kinds & (1U << KIND(ALLOCATION) | 1U << KIND(RELEASE));
@@ -258,10 +265,8 @@ CUptiResult events_open(struct events *events, struct program *program)
 
 	CUptiResult result = records_open(
 		(struct record_reader){ take_record, count_dropped, events, BUFFER_BYTES });
-	/* The first call of cuptiGetTimestamp() is slow. */
-	for (int i = 0; i < 2; i++)
-		if (api.cuptiGetTimestamp && !api.cuptiGetTimestamp(&now_ns))
-			events->clock_offset_ns = trace_now_ns() - (int64_t)now_ns;
+	if (api.cuptiGetTimestamp && cupti_now_ns(NULL))
+		events->clock_offset_ns = clock_offset_ns(trace_now_ns, cupti_now_ns, NULL);
 	return result;
 }
 
@@ -314,15 +319,11 @@ void events_add_migrations(struct events *events)
 				  api_result_name(result));
 }
 
-CUptiResult events_switch(struct events *events, bool is_on)
+static CUptiResult switch_kinds(struct events *events, bool is_on)
 {
 	CUptiResult first_failure = CUPTI_SUCCESS;
 
 	switch_allocations(events, is_on);
-	if (events->switch_count % 2 != is_on) {
-		events->switch_times[events->switch_count % SWITCH_TIMES_MAX] = trace_now_ns();
-		events->switch_count++;
-	}
 	for (size_t i = 0; i < COUNT_OF(sources); i++) {
 		if (!is_needed(events, sources[i].kind))
 			continue;
@@ -332,6 +333,20 @@ CUptiResult events_switch(struct events *events, bool is_on)
 			first_failure = result;
 	}
 	return first_failure;
+}
+
+CUptiResult events_switch(struct events *events, bool is_on)
+{
+	if (events->switch_count % 2 != is_on) {
+		events->switch_times[events->switch_count % SWITCH_TIMES_MAX] = trace_now_ns();
+		events->switch_count++;
+	}
+	return switch_kinds(events, is_on);
+}
+
+void events_stop(struct events *events)
+{
+	switch_kinds(events, false);
 }
 
 static void add_instant(const struct events *events, CUcontext context, uint64_t id,

@@ -34,6 +34,9 @@ CUptiResult events_open(struct events *events, struct program *program);
 /* Of the kinds that the session has. Work that is under way is still delivered. */
 CUptiResult events_switch(struct events *events, bool is_on);
 
+/* Like turning them off, but work that is under way keeps its later migrations too. */
+void events_stop(struct events *events);
+
 /* Once the program has managed memory, as following it slows the driver's handling of faults. */
 void events_add_migrations(struct events *events);
 

@@ -143,11 +143,6 @@ static bool needs_outer_range(const struct counters *counters)
 	return counters->setup.counted == COUNT_KERNELS && CUPTI_NEEDS_OUTER_RANGE(api.version);
 }
 
-static bool start_pass(struct counters *counters)
-{
-	return !start(counters) && (!needs_outer_range(counters) || push(counters, 0));
-}
-
 static bool stop(struct counters *counters)
 {
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_Stop_Params, parameters,
@@ -155,6 +150,16 @@ static bool stop(struct counters *counters)
 	bool is_stopped = !api.cuptiRangeProfilerStop(&parameters);
 
 	return !api.cuCtxSynchronize() && is_stopped;
+}
+
+static bool start_pass(struct counters *counters)
+{
+	if (start(counters))
+		return false;
+	if (!needs_outer_range(counters) || push(counters, 0))
+		return true;
+	stop(counters);
+	return false;
 }
 
 static bool stop_pass(struct counters *counters, bool is_first, unsigned launch_count)

@@ -173,7 +173,7 @@ static bool stop_and_collect(struct tracer *tracer, int64_t deadline_ns)
 		is_last = clock_now_ns() >= deadline_ns || attachment_is_stopped();
 		call_lock_take(&tracer->program->lock);
 		if (!atomic_exchange(&tracer->is_stopped, true))
-			events_switch(&tracer->events, false);
+			events_stop(&tracer->events);
 
 		bool is_drained = records_drain(tracer->program, FINAL_DRAIN_NS);
 		call_lock_release(&tracer->program->lock);

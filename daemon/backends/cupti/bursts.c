@@ -80,21 +80,19 @@ bool burst_stop(struct sampled_device *device, GError **error)
 	return sampled_device_check(device, sampled_device_halt(device), error);
 }
 
-/* CUPTI's clock need not be the one that counts from 1970. */
-static int64_t clock_offset_ns(const struct sampled_device *device)
+static int64_t cupti_now_ns(const void *device)
 {
-	struct timespec now;
-	uint64_t own_ns = 0;
+	uint64_t now_ns = 0;
 
-	device->api.cuptiGetTimestamp(&own_ns);
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec - (int64_t)own_ns;
+	((const struct sampled_device *)device)->api.cuptiGetTimestamp(&now_ns);
+	return (int64_t)now_ns;
 }
 
 /* Returns the first sample of the run that has no gap. Earlier ones may be of another's time. */
 static size_t read_times(const struct sampled_device *device, size_t count, GArray *times)
 {
-	int64_t offset_ns = clock_offset_ns(device);
+	/* CUPTI's clock need not be the one that counts from 1970. */
+	int64_t offset_ns = clock_offset_ns(clock_realtime_ns, cupti_now_ns, device);
 	size_t first = 0;
 
 	for (size_t i = 1; i < count; i++) {

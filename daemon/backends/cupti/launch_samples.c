@@ -15,8 +15,9 @@
 #define SLOWEST_CYCLE_NS 4
 /* Decoding waits for a burst's end, as it would hold up the launches and so make more samples. */
 #define BURST_NS (60 * NS_PER_MS)
-/* Measured: 0.1%. More is another process's work. */
-#define IDLE_SHARE_MAX 0.005
+/* Measured: 0.09%, give or take a thirtieth. More is some other work. */
+#define IDLE_SHARE_MAX 0.0015
+#define IDLE_VARIATION 1.05
 #define STILL_RUNNING UINT64_MAX
 
 bool launch_samples_program(struct sampled_device *device, const char *const *names, size_t count,
@@ -68,24 +69,30 @@ bool launch_samples_begin(struct sampled_device *device, GArray *values, GError 
 	return true;
 }
 
-void launch_samples_end(struct sampled_device *device, bool is_kept)
+void launch_samples_end(struct sampled_device *device, bool is_kept, bool is_kernel)
 {
 	struct launch_bounds *bounds = launch_at(device, device->launches->len - 1);
 
 	bounds->end_ns = wait_out_gap(device);
 	bounds->is_kept = is_kept;
+	bounds->is_kernel = is_kept && is_kernel;
 }
 
 static bool evaluate_oldest(struct sampled_device *device, GArray *values, GError **error)
 {
 	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	double idle_share = device->idle_share <= IDLE_SHARE_MAX ? device->idle_share : 0;
 	double row[SAMPLING_PASS_MAX_COUNTERS];
 	size_t count;
 
 	if (!device->summed_count)
 		return fail(error, WHY_INCOMPLETE);
-	if (!sample_evaluate(device->catalogue, &sum,
-			     device->idle_share <= IDLE_SHARE_MAX ? device->idle_share : 0, row))
+	/* Then its neighbours may have its samples. */
+	if (launch_at(device, 0)->is_kernel &&
+	    sample_busy_share(device->catalogue, &sum, 0) <= IDLE_VARIATION * idle_share)
+		return fail(error,
+			    "the times of the device-wide samples do not match the launches");
+	if (!sample_evaluate(device->catalogue, &sum, idle_share, row))
 		return fail(error, WHY_UNREAD);
 	sample_plan_names(device->catalogue, &count);
 	if (launch_at(device, 0)->is_kept)

@@ -45,6 +45,7 @@ struct launch_bounds {
 	uint64_t begin_ns;
 	uint64_t end_ns;
 	bool is_kept;
+	bool is_kernel;
 };
 
 struct sampled_device {

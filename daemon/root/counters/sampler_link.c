@@ -132,6 +132,7 @@ void sampler_link_forward(struct sampler_link *link, const Acu__SamplingRequest 
 	bool is_first = !link->unanswered++;
 
 	request.action = given->action;
+	request.is_kernel = given->is_kernel;
 	request.counters = given->counters;
 	request.n_counters = given->n_counters;
 	if (given->burst) {

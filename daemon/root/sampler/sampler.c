@@ -231,10 +231,12 @@ static void begin_launch(struct sampler *sampler)
 	enter(sampler, IN_LAUNCH);
 }
 
-static void end_launch(struct sampler *sampler, bool is_kept)
+static void end_launch(struct sampler *sampler, const Acu__SamplingRequest *request)
 {
 	if (advance(sampler, IN_LAUNCH, BETWEEN_LAUNCHES))
-		sampler->source.operations->end_launch(sampler->source.device, is_kept);
+		sampler->source.operations->end_launch(
+			sampler->source.device, request->action == ACU__SAMPLING_ACTION__END_LAUNCH,
+			request->is_kernel);
 }
 
 static void end_pass(struct sampler *sampler, Acu__SamplingAnswer *answer)
@@ -348,7 +350,7 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 		break;
 	case ACU__SAMPLING_ACTION__END_LAUNCH:
 	case ACU__SAMPLING_ACTION__DROP_LAUNCH:
-		end_launch(sampler, request->action == ACU__SAMPLING_ACTION__END_LAUNCH);
+		end_launch(sampler, request);
 		break;
 	case ACU__SAMPLING_ACTION__END_PASS:
 		end_pass(sampler, answer);

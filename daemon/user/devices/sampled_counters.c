@@ -30,10 +30,11 @@ struct sampled_counters {
 	size_t part_count;
 };
 
-/* A fingerprint needs these two parts, which come first. */
+/* A fingerprint needs these parts, which come first. */
 enum {
 	DURATION,
-	INSTRUCTIONS
+	INSTRUCTIONS,
+	SECTORS
 };
 
 static const GPtrArray *names_of(const struct sampled_counters *counters, unsigned pass)
@@ -132,7 +133,7 @@ static bool plan_fast(struct counter_source *source, struct pass_plan *result)
 	for (size_t i = 0; sampling->fingerprint[i].name; i++) {
 		if (add_if_it_fits(counters, names, sampling->fingerprint[i].name))
 			counters->parts[counters->part_count++] = &sampling->fingerprint[i];
-		else if (i <= INSTRUCTIONS)
+		else if (i <= SECTORS)
 			return false;
 	}
 	for (guint i = 0; i < counters->places->len; i++)

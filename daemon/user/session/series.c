@@ -44,14 +44,13 @@ static const GArray *rows_of(const struct series *series, unsigned pass)
 
 bool series_has_pass(const struct series *series, unsigned pass)
 {
-	return rows_of(series, pass) != NULL;
+	return rows_of(series, pass) && !(series->is_slow && series->retried_passes == pass + 1);
 }
 
-static bool miss(struct series *series, const char *why)
+static char *miss(struct series *series, const char *why)
 {
 	g_free(series->why_missing);
-	series->why_missing = g_strdup(why);
-	return false;
+	return series->why_missing = g_strdup(why);
 }
 
 /*
@@ -81,8 +80,8 @@ static bool find_launch(const double *values, size_t columns, size_t count, size
 	return *first && *end < count;
 }
 
-bool series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
-		      const Acu__SamplingAnswer *answer)
+char *series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
+		       const Acu__SamplingAnswer *answer)
 {
 	size_t columns = sampled_counters_pass(plan->counters, pass)->len;
 	size_t count = answer->n_values / columns, first, end;
@@ -92,13 +91,6 @@ bool series_add_burst(struct series *series, const struct series_plan *plan, uns
 			    *answer->refusal ? answer->refusal : "the sampler gave no samples");
 	if (!find_launch(answer->values, columns, count, &first, &end))
 		return miss(series, "no burst of samples held all of it");
-	/* The first launch after the counters are programmed is slow to start. */
-	if (series->retried_passes <= pass && series->expected_ns && end - first > 2 &&
-	    (double)(answer->times[end - 1] - answer->times[first + 1]) >
-		    SLOWDOWN_MAX * (double)series->expected_ns) {
-		series->retried_passes = pass + 1;
-		return miss(series, "it was slow to start in its only burst of samples");
-	}
 
 	GArray *rows = g_array_new(false, false, sizeof(double));
 	g_array_append_vals(rows, answer->values + first * columns, (end - first) * columns);
@@ -109,7 +101,16 @@ bool series_add_burst(struct series *series, const struct series_plan *plan, uns
 	free_rows(series->passes->pdata[pass]);
 	series->passes->pdata[pass] = rows;
 	series->interval_ns = (answer->times[end] - answer->times[first]) / (int64_t)(end - first);
-	return true;
+
+	/* The first launch after the counters are programmed is slow to start. */
+	series->is_slow = series->retried_passes <= pass && series->expected_ns &&
+			  end - first > 2 &&
+			  (double)(answer->times[end - 1] - answer->times[first + 1]) >
+				  SLOWDOWN_MAX * (double)series->expected_ns;
+	if (!series->is_slow)
+		return "";
+	series->retried_passes = pass + 1;
+	return "it was slow to start";
 }
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */

@@ -11,6 +11,8 @@ struct series {
 	/* The launch's duration, or 0. A pass in which it takes much longer is tried once more. */
 	uint64_t expected_ns;
 	unsigned retried_passes;
+	/* The last of those has only its slow rows so far. */
+	bool is_slow;
 	/* Of the last pass that failed. */
 	char *why_missing;
 };
@@ -22,9 +24,9 @@ uint32_t series_choose_interval(uint32_t least_ns, uint64_t duration_ns);
 
 bool series_has_pass(const struct series *series, unsigned pass);
 
-/* Takes the launch's part of an answer to READ_BURST, or else notes why that failed. */
-bool series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
-		      const Acu__SamplingAnswer *answer);
+/* Takes the launch's part of an answer to READ_BURST. Returns why to try again, or "". */
+char *series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
+		       const Acu__SamplingAnswer *answer);
 
 /* For message_free(). `series` may be NULL, and `why_none` is for a launch that had no burst. */
 Acu__Series *series_to_message(const struct series *series, const struct series_plan *plan,

@@ -54,7 +54,11 @@ void peer_lease_release(struct peer_lease *lease, enum lease_phase next)
 
 void peer_lease_forfeit(struct peer_lease *lease)
 {
-	ASK_SUPERVISOR(lease->session, FORFEIT, forfeit, lease->ticket);
+	/* There the counters are acud's, and go with the lease. */
+	if (lease->device->plan.is_device_wide)
+		peer_lease_release(lease, NO_LEASE);
+	else
+		ASK_SUPERVISOR(lease->session, FORFEIT, forfeit, lease->ticket);
 	lease->phase = LEASE_FORFEIT;
 }
 

@@ -15,6 +15,7 @@ static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction 
 	question.device_uuid = (char *)uuid;
 	question.action = action;
 	question.burst = burst;
+	question.is_kernel = relay->is_kernel;
 	if (counters) {
 		question.n_counters = counters->len;
 		question.counters = (char **)counters->pdata;
@@ -77,10 +78,9 @@ static char *take_series_answer(const struct relay *relay, const struct device *
 {
 	struct series *series = window_series(relay->window, relay->place, device);
 
-	if (!series || (relay->action == ACU__SAMPLING_ACTION__START_BURST && !*answer->refusal) ||
-	    series_add_burst(series, device->series, relay->pass, answer))
+	if (!series || (relay->action == ACU__SAMPLING_ACTION__START_BURST && !*answer->refusal))
 		return "";
-	return series->why_missing;
+	return series_add_burst(series, device->series, relay->pass, answer);
 }
 
 int relay_step(struct relay *relay, const struct device *device, const Acu__SamplingStep *step)
@@ -96,6 +96,7 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 		return -EPROTO;
 	relay->device = device;
 	relay->action = step->action;
+	relay->is_kernel = step->is_kernel;
 	relay->pass = step->is_fast ? device->plan.passes : step->pass;
 	return ask(relay, device->report->uuid, step->action,
 		   begins_pass ? sampled_counters_pass(device->counters, relay->pass) : NULL, NULL);

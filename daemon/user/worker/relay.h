@@ -13,6 +13,7 @@ struct relay {
 	Acu__SamplingAction action;
 	unsigned pass;
 	uint32_t place;
+	bool is_kernel;
 };
 
 /* The answer is not for relay_answer(). */
