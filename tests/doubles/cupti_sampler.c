@@ -99,12 +99,20 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *pParams)
 		       : CUPTI_SUCCESS;
 }
 
+/* A record that crosses a page shows in the file's size before it is whole. */
+static off_t end_of_log(void)
+{
+	off_t size = lseek(sampler.log, 0, SEEK_END);
+
+	return size - size % (off_t)sizeof(struct executed_kernel);
+}
+
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *pParams)
 {
 	(void)pParams;
 	sampler.has_given_first = false;
 	sampler.sampled_until_ns = clock_now_ns();
-	sampler.start = lseek(sampler.log, 0, SEEK_END);
+	sampler.start = end_of_log();
 	sampler.end = -1;
 	return CUPTI_SUCCESS;
 }
@@ -126,7 +134,7 @@ CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *pParams)
 	(void)pParams;
 	while (has_fault("sampler_hang"))
 		pause();
-	sampler.end = lseek(sampler.log, 0, SEEK_END);
+	sampler.end = end_of_log();
 	if (sampler.interval_ns <= BURST_INTERVAL_MAX_NS)
 		await_last_kernel();
 	sampler.stopped_ns = clock_now_ns();
