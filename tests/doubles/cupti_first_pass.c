@@ -1,22 +1,82 @@
-/* Asks the real libnvperf_host.so which metrics a plan completes in its first pass. */
+/*
+ * Asks the real libnvperf_host.so which metrics a plan completes in its first pass. As in nvperf.h,
+ * the calls are declared here, since later headers lack them.
+ */
 #include <dlfcn.h>
-#include <nvperf_cuda_host.h>
-#include <nvperf_host.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/backends/cupti/nvperf.h"
 #include "tests/doubles/cupti_double.h"
 
 #define DEPENDENCIES_MAX 1024
+#define REQUEST_BYTES (offsetof(struct request, submetric) + sizeof(uint16_t))
 
-#define ASK(function, name, ...)                                                                \
-	function##_Params name = { function##_Params_STRUCT_SIZE, __VA_ARGS__ };                \
-	if (((__typeof__(function) *)dlsym(dlopen("libnvperf_host.so", RTLD_NOW | RTLD_NOLOAD), \
-					   #function))(&name))                                  \
-	abort()
+struct scratch_size {
+	struct nvperf_header header;
+	const char *chip;
+	const uint8_t *availability;
+	size_t bytes;
+};
+
+struct evaluator_start {
+	struct nvperf_header header;
+	uint8_t *scratch;
+	size_t scratch_bytes;
+	const char *chip;
+	const uint8_t *availability;
+	const uint8_t *image;
+	size_t image_bytes;
+	void *evaluator;
+};
+
+struct counter_passes {
+	struct nvperf_header header;
+	const uint8_t *plan;
+	size_t plan_bytes;
+	const char *name;
+	size_t *passes;
+	size_t count;
+};
+
+struct request {
+	size_t metric;
+	uint8_t type;
+	uint8_t rollup;
+	uint16_t submetric;
+};
+
+struct conversion {
+	struct nvperf_header header;
+	void *evaluator;
+	const char *name;
+	struct request *request;
+	size_t request_bytes;
+};
+
+struct dependencies {
+	struct nvperf_header header;
+	void *evaluator;
+	const struct request *requests;
+	size_t request_count;
+	size_t request_bytes;
+	size_t request_stride;
+	const char **names;
+	size_t count;
+	const char **optional_names;
+	size_t optional_count;
+};
 
 static uint8_t *plan;
 static size_t plan_bytes;
+
+static void ask(const char *name, void *parameters)
+{
+	int (*function)(void *) = dlsym(dlopen("libnvperf_host.so", RTLD_NOW | RTLD_NOLOAD), name);
+
+	if (!function || function(parameters))
+		abort();
+}
 
 void first_pass_note_plan(const uint8_t *configuration, size_t bytes)
 {
@@ -24,25 +84,28 @@ void first_pass_note_plan(const uint8_t *configuration, size_t bytes)
 	plan_bytes = bytes;
 }
 
-static struct NVPW_MetricsEvaluator *open_evaluator(void)
+static void *open_evaluator(void)
 {
 	static uint8_t *scratch;
-	ASK(NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize, size,
-	    .pChipName = double_chip());
+	NVPERF_PARAMETERS(scratch_size, bytes, size, .chip = double_chip());
 
-	scratch = malloc(size.scratchBufferSize);
-	ASK(NVPW_CUDA_MetricsEvaluator_Initialize, start, .pScratchBuffer = scratch,
-	    .scratchBufferSize = size.scratchBufferSize, .pChipName = double_chip());
-	return start.pMetricsEvaluator;
+	ask("NVPW_CUDA_MetricsEvaluator_CalculateScratchBufferSize", &size);
+	scratch = malloc(size.bytes);
+
+	NVPERF_PARAMETERS(evaluator_start, evaluator, start, .scratch = scratch,
+			  .scratch_bytes = size.bytes, .chip = double_chip());
+	ask("NVPW_CUDA_MetricsEvaluator_Initialize", &start);
+	return start.evaluator;
 }
 
 static bool has_raw_counter(const char *name)
 {
 	size_t passes[DEPENDENCIES_MAX];
-	ASK(NVPW_Config_GetRawCounterInfo, info, .pConfig = plan, .configSize = plan_bytes,
-	    .pRawCounterName = name, .pPassIndices = passes, .numPassIndices = DEPENDENCIES_MAX);
+	NVPERF_PARAMETERS(counter_passes, count, found, plan, plan_bytes, name, passes,
+			  DEPENDENCIES_MAX);
 
-	for (size_t i = 0; i < info.numPassIndices; i++)
+	ask("NVPW_Config_GetRawCounterInfo", &found);
+	for (size_t i = 0; i < found.count; i++)
 		if (!passes[i])
 			return true;
 	return false;
@@ -50,21 +113,20 @@ static bool has_raw_counter(const char *name)
 
 bool first_pass_has(const char *metric)
 {
-	static struct NVPW_MetricsEvaluator *evaluator;
+	static void *evaluator;
 	const char *needed[DEPENDENCIES_MAX];
-	NVPW_MetricEvalRequest request;
+	struct request request;
 
 	if (!evaluator)
 		evaluator = open_evaluator();
-	ASK(NVPW_MetricsEvaluator_ConvertMetricNameToMetricEvalRequest, conversion,
-	    .pMetricsEvaluator = evaluator, .pMetricName = metric, .pMetricEvalRequest = &request,
-	    .metricEvalRequestStructSize = NVPW_MetricEvalRequest_STRUCT_SIZE);
-	ASK(NVPW_MetricsEvaluator_GetMetricRawDependencies, found, .pMetricsEvaluator = evaluator,
-	    .pMetricEvalRequests = &request, .numMetricEvalRequests = 1,
-	    .metricEvalRequestStructSize = NVPW_MetricEvalRequest_STRUCT_SIZE,
-	    .metricEvalRequestStrideSize = sizeof(request), .ppRawDependencies = needed,
-	    .numRawDependencies = DEPENDENCIES_MAX);
-	for (size_t i = 0; i < found.numRawDependencies; i++)
+
+	NVPERF_PARAMETERS(conversion, request_bytes, conversion, evaluator, metric, &request,
+			  REQUEST_BYTES);
+	NVPERF_PARAMETERS(dependencies, optional_count, found, evaluator, &request, 1,
+			  REQUEST_BYTES, sizeof(request), needed, .count = DEPENDENCIES_MAX);
+	ask("NVPW_MetricsEvaluator_ConvertMetricNameToMetricEvalRequest", &conversion);
+	ask("NVPW_MetricsEvaluator_GetMetricRawDependencies", &found);
+	for (size_t i = 0; i < found.count; i++)
 		if (!has_raw_counter(needed[i]))
 			return false;
 	return true;
