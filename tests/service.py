@@ -13,6 +13,7 @@ import re
 import shutil
 import signal
 import socket
+import stat
 import subprocess
 import tempfile
 import time
@@ -77,6 +78,15 @@ def public_folder():
     return folder
 
 
+def private_libraries():
+    """The real CUPTI that its double needs, if that was fetched to where only root can look."""
+    listing = subprocess.check_output(["ldd", DOUBLES / "libcupti-double.so"], text=True)
+    cupti = Path(re.search(r"libcupti\.so\.\d+ => (.*) \(", listing)[1])
+    if all(folder.stat().st_mode & stat.S_IXOTH for folder in cupti.resolve().parents):
+        return []
+    return [cupti, *cupti.parent.glob("libnvperf_*.so")]
+
+
 @functools.cache
 def public_build():
     """The checkout may lie where only root can look."""
@@ -88,6 +98,8 @@ def public_build():
                 copy = folder / file.relative_to(BUILD)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
+    for library in private_libraries() if DOUBLES.exists() else []:
+        shutil.copy(library, folder / DOUBLES.relative_to(BUILD))
     shutil.copy(SUPPRESSIONS, folder)
     for path in folder.rglob("*"):
         path.chmod(0o755)
