@@ -20,6 +20,8 @@
 #define VISITS_MAX 512
 #define ENTRIES_MAX 65536
 #define KNOWN_MAX 65536
+/* A search may fail only because another thread was changing the module. */
+#define SEARCHES_MAX 8
 #define NAME_CHARACTERS_MAX 96
 #define PATH_BYTES 256
 
@@ -47,6 +49,8 @@ struct route {
 struct known_pair {
 	const char *parent, *child;
 	struct route route;
+	/* How many searches in a row have found nothing. */
+	unsigned misses;
 };
 
 /* A copy of a dictionary's entries, and where they came from. */
@@ -269,8 +273,10 @@ static const char *path_between(struct number_map *known, const char *parent, co
 {
 	uint64_t key = hash_word(hash_word(HASH_START, (uintptr_t)parent), (uintptr_t)child);
 	struct known_pair *pair = number_map_find(known, key);
+	bool is_same =
+		pair && pair->parent == parent && pair->child == child && still_holds(&pair->route);
 
-	if (pair && pair->parent == parent && pair->child == child && still_holds(&pair->route))
+	if (is_same && (!pair->misses || pair->misses == SEARCHES_MAX))
 		return pair->route.path;
 	if (!pair && known->count == KNOWN_MAX)
 		number_map_clear(known, free);
@@ -281,6 +287,7 @@ static const char *path_between(struct number_map *known, const char *parent, co
 	pair->parent = parent;
 	pair->child = child;
 	find_route(pair);
+	pair->misses = *pair->route.path ? 0 : 1 + (is_same ? pair->misses : 0);
 	return pair->route.path;
 }
 
