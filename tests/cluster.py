@@ -88,6 +88,7 @@ class Slurm(Cluster):
     """slurmctld and one slurmd on beta. alpha is a login node."""
 
     def __init__(self):
+        skip_unless("slurmd needs control groups", "grep", "-q", " /sys/fs/cgroup", "/proc/mounts")
         super().__init__("slurmctld", "slurmd", "srun")
         self.login, self.node = self.add_hosts()
         # It stands in for the plugin that confines each task to its own GPUs.

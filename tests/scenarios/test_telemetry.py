@@ -17,8 +17,8 @@ def constants(timeline):
     return {name: found.pop() for name, found in values.items() if len(found) == 1}
 
 
-def sample(machine, settings="", **environment):
-    return trace_timeline(machine, *PROGRAM, env={"DOUBLE_MANAGEMENT": settings, **environment})
+def sample(machine, settings="", program=PROGRAM, **environment):
+    return trace_timeline(machine, *program, env={"DOUBLE_MANAGEMENT": settings, **environment})
 
 
 def test_the_used_device_is_sampled_and_nothing_is_set(double):
@@ -54,7 +54,8 @@ def test_a_dip_of_the_clock_between_two_readings_is_shown(double):
 
 
 def test_an_older_device_gives_what_it_has(double):
-    timeline = sample(double, "older flaky")
+    # It takes two readings, even on a busy machine.
+    timeline = sample(double, "older flaky", [*PROGRAM, "sleep:1000"])
     found = constants(timeline)
     assert (found["Power"], found["PCIe sent"], found["PCIe received"]) == (250, 1.024, 2.048)
     assert timeline.absent == {
