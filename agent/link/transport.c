@@ -46,10 +46,15 @@ static const struct library_symbol symbols[] = { NANOMSG_FUNCTIONS(NANOMSG_SYMBO
 
 static struct {
 	int pair;
+	/*
+	 * A copy of transport_connect()'s, until the first reply. nanomsg overlooks an end that
+	 * comes along with the worker's greeting, and would then wait for ever.
+	 */
+	int handshake;
 	/* What count_breaks() gave once the connection stood. */
 	uint64_t earlier_breaks;
 	const char *failure;
-} session = { .pair = -1, .failure = "" };
+} session = { .pair = -1, .handshake = -1, .failure = "" };
 
 static bool fail_as(const char *why)
 {
@@ -131,11 +136,24 @@ static uint64_t count_breaks(void)
 	       nanomsg.nn_get_statistic(session.pair, NN_STAT_CONNECT_ERRORS);
 }
 
+static bool has_handshake_ended(void)
+{
+	return poll(&(struct pollfd){ .fd = session.handshake, .events = POLLRDHUP }, 1, 0) > 0;
+}
+
+static void close_handshake(void)
+{
+	if (session.handshake >= 0)
+		close(session.handshake);
+	session.handshake = -1;
+}
+
 bool transport_connect(const char *path, int handshake, int64_t deadline)
 {
 	if (!nanomsg.is_loaded)
 		return fail_as(NANOMSG_LIBRARY " cannot be loaded");
-	if (!has_spare_descriptors(handshake))
+	session.handshake = fcntl(handshake, F_DUPFD_CLOEXEC, 0);
+	if (!has_spare_descriptors(session.handshake))
 		return fail_as("the limit on open files is too low");
 	if (!open_socket(path))
 		return fail_as("nanomsg cannot make a socket");
@@ -143,7 +161,7 @@ bool transport_connect(const char *path, int handshake, int64_t deadline)
 	/* nanomsg starts anew whenever a busy worker has not greeted it within a second. */
 	struct nn_pollfd ready = { .fd = session.pair, .events = NN_POLLOUT };
 	while (nanomsg.nn_poll(&ready, 1, WAIT_SLICE_MS) <= 0) {
-		if (poll(&(struct pollfd){ .fd = handshake, .events = POLLRDHUP }, 1, 0) > 0)
+		if (has_handshake_ended())
 			return fail_as(TRANSPORT_GONE);
 		if (clock_now_ns() >= deadline)
 			return fail_as(TRANSPORT_SILENT);
@@ -157,7 +175,7 @@ static bool may_retry(int64_t deadline)
 	int number = nanomsg.nn_errno();
 
 	if ((number != ETIMEDOUT && number != EAGAIN && number != EINTR) ||
-	    count_breaks() != session.earlier_breaks)
+	    count_breaks() != session.earlier_breaks || has_handshake_ended())
 		return fail_as(TRANSPORT_GONE);
 	return clock_now_ns() < deadline || fail_as(TRANSPORT_SILENT);
 }
@@ -190,6 +208,7 @@ void *transport_receive(const ProtobufCMessageDescriptor *type, int64_t deadline
 	while ((size = nanomsg.nn_recv(session.pair, &body, NN_MSG, 0)) < 0)
 		if (!may_retry(deadline))
 			return NULL;
+	close_handshake();
 
 	void *message = message_unpack(type, body, size);
 	nanomsg.nn_freemsg(body);
@@ -203,6 +222,7 @@ void transport_close(void)
 	if (session.pair >= 0)
 		nanomsg.nn_close(session.pair);
 	session.pair = -1;
+	close_handshake();
 }
 
 const char *transport_failure(void)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from attaching import SERVER, ask, attach, kernels_of, serving
-from harness import ACU, cuda_script, finish, needs_plain_build
+from harness import ACU, TIMEOUT, cuda_script, finish, needs_plain_build
 from monitored import LISTEN
 from service import wait_until
 
@@ -129,8 +129,10 @@ def test_killing_acu_at_any_time_harms_nothing(cuda):
                 acu.kill()
                 finish(acu)
                 ask(server)
-            wait_until(lambda: attach(cuda, server).status == 0)
-            assert kernels_of(cuda)
+            deadline = time.monotonic() + TIMEOUT
+            while "another acu has it" in (run := attach(cuda, server)).err:
+                assert time.monotonic() < deadline
+            assert run.status == 0 and kernels_of(cuda), run.err
 
 
 @needs_plain_build

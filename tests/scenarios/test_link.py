@@ -6,6 +6,7 @@ import pty
 import re
 import shlex
 import signal
+import socket
 import subprocess
 import termios
 import time
@@ -13,7 +14,7 @@ import time
 import pytest
 from harness import ACU, WORKLOADS, cuda_script, finish
 from monitored import LISTEN
-from service import wait_until
+from service import GREETING, process_status, wait_until
 
 DURATION = "ppu__time_duration.sum"
 TIMED = f"--metrics={DURATION}"
@@ -114,6 +115,26 @@ def test_a_reader_that_has_left_costs_nothing(double):
     os.close(reader)
     os.close(writer)
     assert finish(process, "\n").status == 0 and launches_in_whole_report(double) == 2000
+
+
+def test_a_worker_that_dies_as_it_greets_does_not_hang_the_program(double):
+    script = cuda_script("alloc:a launch:increment:a print:a")
+    start = "sh", "-c", 'echo $$; ACU_AGENT_SOCKET=$PWD/worker exec "$@"', "-"
+    with socket.socket(socket.AF_UNIX) as worker:
+        worker.bind(str(double.folder / "worker"))
+        worker.listen()
+        acu = double.start(ACU, *start, *script)
+        target = int(acu.stdout.readline())
+        with worker.accept()[0], worker.accept()[0] as link:
+            assert link.recv(len(GREETING)) == GREETING
+            # So it learns of the greeting and of the end at once.
+            os.kill(target, signal.SIGSTOP)
+            wait_until(lambda: process_status(target)["State"].startswith("T"))
+            link.sendall(GREETING)
+            link.close()
+            os.kill(target, signal.SIGCONT)
+            time.sleep(0.5)
+    assert finish(acu).said == ["a = 1"]
 
 
 def test_a_worker_that_is_slow_to_greet_is_waited_for(double):
