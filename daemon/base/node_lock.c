@@ -44,6 +44,12 @@ bool node_lock_try(int fd)
 	return is_taken;
 }
 
+void node_lock_wait(int fd)
+{
+	flock(fd, LOCK_UN);
+	show(fd, WAITING, true);
+}
+
 bool node_lock_try_as_standby(int fd)
 {
 	bool is_taken = !node_lock_is_wanted(fd) && take(fd);

@@ -14,6 +14,9 @@ int node_lock_open(const char *path);
 /* On failure, other daemons see this one as waiting. */
 bool node_lock_try(int fd);
 
+/* Shows this daemon as waiting, and leaves the turn to others. */
+void node_lock_wait(int fd);
+
 /* For monitoring, which neither waits nor goes before a daemon that does. */
 bool node_lock_try_as_standby(int fd);
 
@@ -28,6 +31,8 @@ enum node_role {
 	NODE_HOLDER = 1,
 	/* It has lost its turn, and may still have the counters. */
 	NODE_KEEPER,
+	/* A keeper that has left its turn to its own user's processes. Other users wait for it. */
+	NODE_BUSY_KEEPER,
 };
 
 void node_lock_show_process(int fd, enum node_role role, pid_t pid, bool is_shown);

@@ -129,14 +129,34 @@ def test_private_daemons_name_a_stopped_holder_too(tmp_path):
     assert inputs(finish(holder, "\n")) == [0]
 
 
-def test_a_holder_whose_work_hangs_is_named_by_another_daemon(tmp_path):
-    double = double_machine(tmp_path)
+def hang(machine, *launcher):
+    """Returns acu and its program's pid, once the watchdog has named a range that goes on."""
     script = cuda_script("alloc:a profiler:start launch:await_one:a sync profiler:stop")
     options = METRICS, "--replay-mode=range", "--watchdog=1"
-    holder = double.start(*with_device_node(0o666, minor=5), ACU, *options, *script)
+    holder = machine.start(*launcher, ACU, *options, *script)
     lines = iter(holder.stderr.readline, "")
     target = int(next(x for x in lines if "Connected to process" in x).split()[4])
     assert any("==WARNING== Range" in x for x in lines)
+    return holder, target
+
+
+def test_long_work_costs_no_other_user_the_counters(double, serve):
+    service = serve(double)
+    holder, target = hang(service.user(ALICE))
+    try:
+        other = service.user(BOB).start(ACU, METRICS, *THREE)
+        assert any("waits for the counters" in line for line in other.stderr)
+        own = service.user(ALICE).acu(METRICS, *THREE)
+        assert "holds the counters beyond its lease" in own.err and other.poll() is None
+    finally:
+        os.kill(target, signal.SIGKILL)
+        finish(holder)
+    assert inputs(finish(other)) == [0, 1, 2]
+
+
+def test_a_holder_whose_work_hangs_is_named_by_another_daemon(tmp_path):
+    double = double_machine(tmp_path)
+    holder, target = hang(double, *with_device_node(0o666, minor=5))
     try:
         run = double.run(
             "nsenter", f"--target={holder.pid}", "--mount", "--wd", ACU, METRICS, *THREE

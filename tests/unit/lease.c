@@ -170,6 +170,59 @@ Test(lease, expires_only_while_it_is_wanted)
 	lease_table_destroy(table);
 }
 
+Test(lease, only_its_own_user_goes_past_a_holder_that_hangs)
+{
+	struct lease_table *table = lease_table_create(loop, &patient);
+
+	for (uint64_t ticket = 0; ticket < 3; ticket++)
+		acquire(table, ticket == 1, ticket, "a");
+	lease_forfeit(table, NULL, 0);
+	cr_assert(states[1] == QUEUED && states[2] == WANTED);
+	lease_release(table, NULL, 2);
+	cr_assert(states[1] == QUEUED && holder_count == 0);
+	lease_release(table, NULL, 0);
+	run_until(1, GRANTED);
+	lease_table_destroy(table);
+}
+
+Test(lease, so_it_is_in_another_daemon)
+{
+	struct lease_table *tables[3];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		tables[i] = lease_table_create(loop, &patient);
+	lease_acquire(tables[0], &(struct lease_claim){
+					 .user = getuid(), .uuid = "with node", .pid = getpid() });
+	lease_forfeit(tables[0], NULL, 0);
+	acquire(tables[1], getuid() + 1, 1, "with node");
+	acquire(tables[2], getuid(), 2, "with node");
+	run_until(2, WANTED);
+	lease_release(tables[2], NULL, 2);
+	event_base_loopexit(loop, &(struct timeval){ .tv_usec = 90000 });
+	event_base_dispatch(loop);
+	cr_assert_eq(states[1], QUEUED);
+
+	lease_release(tables[0], NULL, 0);
+	run_until(1, GRANTED);
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		lease_table_destroy(tables[i]);
+}
+
+Test(lease, a_holder_that_hangs_for_good_is_waited_for_once)
+{
+	struct lease_table *table = lease_table_create(loop, &strict);
+
+	acquire(table, 0, 0, "a");
+	lease_forfeit(table, NULL, 0);
+	acquire(table, 1, 1, "a");
+	cr_assert_eq(states[1], QUEUED);
+	run_until(1, GRANTED);
+	lease_release(table, NULL, 1);
+	acquire(table, 2, 2, "a");
+	cr_assert_eq(states[2], GRANTED);
+	lease_table_destroy(table);
+}
+
 Test(lease, one_user_cannot_use_up_the_table)
 {
 	struct lease_table *table = lease_table_create(loop, &patient);

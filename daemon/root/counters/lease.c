@@ -24,6 +24,10 @@ struct device_queue {
 	char *uuid;
 	GQueue claims;
 	GQueue forfeits;
+	/* Whose busy keeper other users wait for, or UID_UNKNOWN; and whether another daemon has
+	 * it. */
+	uid_t busy_user;
+	bool is_busy_elsewhere;
 	/* When the holder, ours or another daemon's, was last checked, and since when it is
 	 * stopped. */
 	int64_t checked_ns, stopped_ns;
@@ -133,8 +137,17 @@ static void end_turn(struct device_queue *queue, struct lease_claim *claim)
 		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
 }
 
+static void set_busy(const struct device_queue *queue, struct lease_claim *claim, bool is_busy)
+{
+	claim->is_busy = is_busy;
+	claim->deadline_ns = INT64_MAX;
+	node_lock_show_process(queue->node, NODE_BUSY_KEEPER, claim->pid, is_busy);
+}
+
 static void drop(struct device_queue *queue, struct lease_claim *claim)
 {
+	if (claim->is_busy)
+		set_busy(queue, claim, false);
 	if (claim->is_held)
 		end_turn(queue, claim);
 	if (claim->is_forfeit)
@@ -171,11 +184,58 @@ static void drop_overdue(struct device_queue *queue, int64_t now)
 	}
 }
 
-static bool claim_node(struct device_queue *queue, int64_t now)
+static bool waits_for_keeper(const struct device_queue *queue, const struct lease_claim *claim)
+{
+	return queue->busy_user != UID_UNKNOWN && claim->user != queue->busy_user &&
+	       !claim->standby;
+}
+
+static bool is_keeper_awaited(const struct device_queue *queue, const struct lease_claim *keeper)
+{
+	for (const GList *link = queue->claims.head; link; link = link->next) {
+		const struct lease_claim *claim = link->data;
+
+		if (!claim->standby && claim->user != keeper->user)
+			return true;
+	}
+	return node_lock_is_wanted(queue->node);
+}
+
+/* A busy keeper has as long as a holder, once someone waits. Nobody waits for a stopped one. */
+static void find_busy_keeper(struct device_queue *queue, int64_t now)
+{
+	pid_t foreign = node_lock_find_process(queue->node, NODE_BUSY_KEEPER);
+
+	queue->is_busy_elsewhere = foreign && !process_is_halted(foreign);
+	queue->busy_user = queue->is_busy_elsewhere ? process_read_uid(foreign) : UID_UNKNOWN;
+	for (GList *link = queue->forfeits.head; link; link = link->next) {
+		struct lease_claim *keeper = link->data;
+
+		if (!keeper->is_busy)
+			continue;
+		keeper->deadline_ns = is_keeper_awaited(queue, keeper)
+					      ? MIN(keeper->deadline_ns,
+						    now + queue->table->policy->hold_ms * NS_PER_MS)
+					      : INT64_MAX;
+		if (now >= keeper->deadline_ns) {
+			set_busy(queue, keeper, false);
+		} else if (!is_stopped(queue, keeper)) {
+			queue->busy_user = keeper->user;
+			queue->is_busy_elsewhere = false;
+		}
+	}
+}
+
+static bool claim_node(struct device_queue *queue, const struct lease_claim *head, int64_t now)
 {
 	const struct lease_table *table = queue->table;
 
-	if (node_lock_try(queue->node)) {
+	if (waits_for_keeper(queue, head)) {
+		node_lock_wait(queue->node);
+		/* Anyone can show a keeper, so another daemon's is waited for as its lock is. */
+		if (!queue->is_busy_elsewhere)
+			return false;
+	} else if (node_lock_try(queue->node)) {
 		queue->blocked_ns = 0;
 		g_hash_table_remove(table->overruled, queue->uuid);
 		return true;
@@ -206,12 +266,14 @@ static bool claim_node_as_standby(struct device_queue *queue, int64_t now)
 	return false;
 }
 
-static gint compare_precedence(const void *first, const void *second, void *unused)
+static int precedence_of(const struct device_queue *queue, const struct lease_claim *claim)
 {
-	const struct lease_claim *one = first, *other = second;
-	(void)unused;
+	return claim->is_held ? 0 : claim->standby ? 2 : waits_for_keeper(queue, claim);
+}
 
-	return (one->standby && !one->is_held) - (other->standby && !other->is_held);
+static gint compare_precedence(const void *first, const void *second, void *queue)
+{
+	return precedence_of(queue, first) - precedence_of(queue, second);
 }
 
 static bool has_waiters(const struct device_queue *queue)
@@ -226,7 +288,7 @@ static void serve_head(struct device_queue *queue, struct lease_claim *head, int
 	const struct lease_policy *policy = queue->table->policy;
 
 	if (!head->is_held && now >= queue->next_try_ns &&
-	    (head->standby ? claim_node_as_standby : claim_node)(queue, now)) {
+	    (head->standby ? claim_node_as_standby(queue, now) : claim_node(queue, head, now))) {
 		head->is_held = true;
 		head->waited_ns = now - head->since_ns;
 		head->since_ns = now;
@@ -251,8 +313,9 @@ static void serve_head(struct device_queue *queue, struct lease_claim *head, int
 
 static void advance(struct device_queue *queue)
 {
+	find_busy_keeper(queue, clock_now_ns());
 	/* The sort is stable. */
-	g_queue_sort(&queue->claims, compare_precedence, NULL);
+	g_queue_sort(&queue->claims, compare_precedence, queue);
 
 	struct lease_claim *head = g_queue_peek_head(&queue->claims);
 	if (head)
@@ -429,6 +492,7 @@ void lease_forfeit(struct lease_table *table, const void *owner, uint64_t ticket
 		if (!head || !head->is_held || head->owner != owner || head->ticket != ticket)
 			continue;
 		head->told = ACU__LEASE_EVENT__STATE__EXPIRED;
+		set_busy(queue, head, true);
 		take_away(queue, head);
 		advance(queue);
 	}

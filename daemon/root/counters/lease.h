@@ -35,6 +35,8 @@ struct lease_claim {
 	bool is_held;
 	/* The lease was taken away. It stays listed until it is released. */
 	bool is_forfeit;
+	/* Forfeit, and other users still wait for it to finish. */
+	bool is_busy;
 	/* While it is told of a grant or an expiry: who may have the counters without a lease. */
 	Acu__CounterKeeper *keeper;
 	/* When it began to wait, or to hold. */
@@ -75,5 +77,9 @@ int lease_acquire(struct lease_table *table, const struct lease_claim *request);
 /* Gives the lease back or leaves the queue. */
 void lease_release(struct lease_table *table, const void *owner, uint64_t ticket);
 
-/* Ends the turn without a notice. Later holders are told who has kept the counters. */
+/*
+ * Ends the turn without a notice, for a holder that may be waiting for another of its user's
+ * processes. Those go first, and are told who has kept the counters. Other users wait as for a
+ * holder.
+ */
 void lease_forfeit(struct lease_table *table, const void *owner, uint64_t ticket);

@@ -128,7 +128,7 @@ static int on_hang(struct peer *peer, const Acu__Hang *hang)
 		return 0;
 	recorder_hang(peer->session->recorder, hang, peer->functions->pdata[hang->function],
 		      peer->shown_pid, peer->session->request->settings);
-	/* The process that it waits for may be next in the queue. */
+	/* The process that it waits for may be in the queue. */
 	if (holds_lease)
 		peer_lease_forfeit(&peer->lease);
 	return 0;
