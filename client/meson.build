@@ -40,7 +40,7 @@ client_sources = files(
   'rules/scope.c', 'rules/template.c',
   'run/binary_folder.c', 'run/decoding.c', 'run/explanation.c', 'run/process_tree.c',
   'run/recording.c', 'run/session.c', 'run/settings.c', 'run/signals.c', 'run/target.c',
-  'run/block.c', 'run/device_check.c',
+  'run/block.c', 'run/device_check.c', 'run/hosts.c', 'run/outcome.c', 'run/runs.c', 'run/worker.c',
   'run/host_plan.c', 'run/host_reports.c', 'run/rank_socket.c', 'run/top_metrics.c',
   'sections/choice.c', 'sections/definitions.c', 'sections/library.c', 'sections/metric_list.c',
   'sections/roofline.c',

@@ -1,29 +1,7 @@
 /* Runs a program under a session, from the first check to the printed page. */
 #pragma once
 
-#include "client/cli/streams.h"
-#include "client/run/top_metrics.h"
-#include "client/sections/selection.h"
-
-/* With --top, two sessions share their files. */
-struct session_plan {
-	const struct options *options;
-	Acu__Settings *settings;
-	/* These two are NULL for a trace. */
-	const struct section_library *library;
-	const struct selection *selection;
-	struct streams *streams;
-	/* The first session claims it and the streams, and each empties it. */
-	struct output_file *report;
-	/* Another session follows, whose results are the ones to show. */
-	bool is_preliminary;
-	/* Only under --top. */
-	struct top_metrics *top_metrics;
-	/* Set if acu runs no program, but holds the session of one host for another acu. */
-	const Acu__HostPlan *served;
-	/* When --timeout ends the program, or 0. */
-	int64_t deadline_ns;
-};
+#include "client/run/session_plan.h"
 
 /* Returns acu's exit status, or a signal's number negated if the target died of it. */
 int session_run(const struct session_plan *plan, GError **error);
