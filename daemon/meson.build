@@ -23,6 +23,7 @@ subdir('root/bpf')
 # The processes with a user's rights: the workers, and the helpers that acu starts.
 daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_record.c', 'user/worker/catalogue.c', 'user/worker/conditions.c',
   'user/worker/dispatch_counts.c', 'user/worker/peer.c',
+  'user/worker/peer_devices.c', 'user/worker/peer_launches.c',
   'user/worker/confinement.c', 'user/worker/peer_lease.c', 'user/worker/suspension.c',
   'user/worker/relay.c', 'user/worker/live.c', 'user/live/attribution.c', 'user/live/estimates.c',
   'user/live/join.c', 'user/live/tracks.c', 'user/devices/live_counters.c',

@@ -4,6 +4,7 @@
 #include "daemon/backends/backend.h"
 #include "sampling.pb-c.h"
 
+#define WHY_NOT_SAMPLED "acud cannot sample it"
 #define SAMPLING_PASS_MAX_COUNTERS 256
 
 struct sampling_operations {

@@ -66,7 +66,7 @@ bool burst_start(struct sampled_device *device, const char *const *names, size_t
 	device->burst = *shape;
 	device->burst.sample_count = MIN(shape->sample_count, device->needed);
 	*length_ns = (int64_t)device->burst.sample_count * shape->interval_ns;
-	device->api.cuptiGetTimestamp(&device->burst_started_ns);
+	device->burst_started_ns = sampled_device_now_ns(device);
 	device->is_running =
 		sampled_device_check(device, device->api.cuptiPmSamplingStart(&begin), error);
 	/* An idle sample, after the one that is dropped, shows that a series has its beginning. */
@@ -80,19 +80,10 @@ bool burst_stop(struct sampled_device *device, GError **error)
 	return sampled_device_check(device, sampled_device_halt(device), error);
 }
 
-static int64_t cupti_now_ns(const void *device)
-{
-	uint64_t now_ns = 0;
-
-	((const struct sampled_device *)device)->api.cuptiGetTimestamp(&now_ns);
-	return (int64_t)now_ns;
-}
-
 /* Returns the first sample of the run that has no gap. Earlier ones may be of another's time. */
 static size_t read_times(const struct sampled_device *device, size_t count, GArray *times)
 {
-	/* CUPTI's clock need not be the one that counts from 1970. */
-	int64_t offset_ns = clock_offset_ns(clock_realtime_ns, cupti_now_ns, device);
+	int64_t offset_ns = clock_offset_ns(clock_realtime_ns, sampled_device_now_ns, device);
 	size_t first = 0;
 
 	for (size_t i = 1; i < count; i++) {
@@ -123,7 +114,7 @@ static size_t read_times(const struct sampled_device *device, size_t count, GArr
 static bool read_values(const struct sampled_device *device, size_t first, size_t count,
 			GArray *values)
 {
-	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	const struct counter_data data = sampled_data_of(device->samples);
 	const struct cupti_host *host = &device->catalogue->host;
 	size_t name_count, counts = device->burst.counts, taken = MIN(count, STEADY_SAMPLES);
 	const char *const *names = sample_plan_names(device->catalogue, &name_count);

@@ -175,7 +175,7 @@ bool sampled_device_decode(struct sampled_device *device, size_t *count, bool *i
 			   GError **error)
 {
 	const struct sampling_api *api = &device->api;
-	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	const struct counter_data data = sampled_data_of(device->samples);
 	CUPTI_PARAMETERS(CUpti_PmSampling_CounterDataImage_Initialize_Params, blank,
 			 .pPmSamplingObject = device->sampler, .counterDataSize = data.size,
 			 .pCounterData = device->samples->data);
@@ -218,7 +218,7 @@ bool sampled_device_take_samples(struct sampled_device *device, size_t *first, s
 bool sampled_device_add_to_sum(struct sampled_device *device, size_t first, size_t end,
 			       GError **error)
 {
-	const struct counter_data data = { device->samples->data, device->samples->len, true };
+	const struct counter_data data = sampled_data_of(device->samples);
 
 	device->summed_count += end - first;
 	return combiner_sum(device->combiner, device->sum, &data, first, end) ||
@@ -261,7 +261,7 @@ static bool read_totals(struct sampled_device *device, double *values, double *s
 	if (device->incomplete_count > SAMPLES_AT_THE_ENDS)
 		return fail(error, WHY_INCOMPLETE);
 
-	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	const struct counter_data sum = sampled_data_of(device->sum);
 	bool is_read =
 		!device->summed_count || sample_evaluate_totals(device->catalogue, &sum, values);
 	*seconds = (double)device->summed_ns / NS_PER_SECOND;

@@ -35,9 +35,8 @@ bool launch_samples_program(struct sampled_device *device, const char *const *na
 static uint64_t wait_out_gap(const struct sampled_device *device)
 {
 	int64_t gap_ns = (device->has_timer ? 1 : SLOWEST_CYCLE_NS) * GAP_NS;
-	uint64_t now_ns = 0;
+	int64_t now_ns = sampled_device_now_ns(device);
 
-	device->api.cuptiGetTimestamp(&now_ns);
 	clock_sleep_ns(gap_ns);
 	return now_ns + gap_ns / 2;
 }
@@ -80,7 +79,7 @@ void launch_samples_end(struct sampled_device *device, bool is_kept, bool is_ker
 
 static bool evaluate_oldest(struct sampled_device *device, GArray *values, GError **error)
 {
-	const struct counter_data sum = { device->sum->data, device->sum->len, true };
+	const struct counter_data sum = sampled_data_of(device->sum);
 	double idle_share = device->idle_share <= IDLE_SHARE_MAX ? device->idle_share : 0;
 	double row[SAMPLING_PASS_MAX_COUNTERS];
 	size_t count;
@@ -124,14 +123,12 @@ bool launch_samples_drain(struct sampled_device *device, GArray *values, GError 
 
 	if (!sampled_device_take_samples(device, &next, &end, error))
 		return false;
+
+	const struct counter_data samples = sampled_data_of(device->samples);
 	/* Only a burst's first reading drops a sample. */
 	if (next && next < end)
-		device->idle_share =
-			fmin(device->idle_share,
-			     sample_busy_share(device->catalogue,
-					       &(struct counter_data){ device->samples->data,
-								       device->samples->len, true },
-					       next));
+		device->idle_share = fmin(device->idle_share,
+					  sample_busy_share(device->catalogue, &samples, next));
 	while (device->launches->len && next < end) {
 		size_t first = find_sample(device, next, end, launch_at(device, 0)->begin_ns);
 

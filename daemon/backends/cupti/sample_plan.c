@@ -8,7 +8,6 @@
 #define SUM ".sum"
 /* Earlier ones sample neither the bytes of DRAM nor the sectors of L2. */
 #define RELEASE_WITH_BYTES 12090
-#define WHY_NO_SUCH "acud cannot sample it"
 
 enum {
 	BUSY_CYCLES,
@@ -106,12 +105,12 @@ const char *sample_why_not(struct sampling_catalogue *catalogue, const char *nam
 							  "_measured_",   NULL };
 
 	if (!is_listed(catalogue, name))
-		return catalogue->host.release < RELEASE_WITH_BYTES ? WHY_NO_SUCH
+		return catalogue->host.release < RELEASE_WITH_BYTES ? WHY_NOT_SAMPLED
 			       " with this CUPTI; 12.9 added many counters"
-								    : WHY_NO_SUCH;
+								    : WHY_NOT_SAMPLED;
 	if (has_any(name, marks_of_idle_time))
 		return "its samples would include the time between launches";
-	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NO_SUCH;
+	return sample_plan(catalogue, &name, 1) ? NULL : WHY_NOT_SAMPLED;
 }
 
 /* Blackwell's come first, as it reaches the host past the counters of the other cache. */

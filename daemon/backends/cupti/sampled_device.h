@@ -82,6 +82,20 @@ struct sampled_device {
 	uint64_t burst_started_ns;
 };
 
+/* By CUPTI's clock, which need not be the one that counts from 1970. */
+static inline int64_t sampled_device_now_ns(const void *device)
+{
+	uint64_t now_ns = 0;
+
+	((const struct sampled_device *)device)->api.cuptiGetTimestamp(&now_ns);
+	return (int64_t)now_ns;
+}
+
+static inline struct counter_data sampled_data_of(const GByteArray *image)
+{
+	return (struct counter_data){ image->data, image->len, true };
+}
+
 /* Turns a result into a clause. */
 bool sampled_device_check(const struct sampled_device *device, CUptiResult result, GError **error);
 

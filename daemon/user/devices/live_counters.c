@@ -8,7 +8,6 @@
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
 
-#define WHY_NOT_SAMPLED "acud cannot sample it"
 #define WHY_NO_ROOM "live counters have one pass, and it does not fit beside those before it"
 
 enum form {

@@ -61,6 +61,17 @@ static bool fit_one_pass(struct sampled_counters *counters, const char *const *n
 							      count);
 }
 
+static bool add_if_it_fits(struct sampled_counters *counters, GPtrArray *names, const char *name)
+{
+	if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+		return false;
+	g_ptr_array_add(names, (char *)name);
+	if (fit_one_pass(counters, (const char **)names->pdata, names->len))
+		return true;
+	g_ptr_array_set_size(names, (int)names->len - 1);
+	return false;
+}
+
 /* The first pass with room for it. Each name fits a pass by itself, or describe() had failed. */
 static struct place find_place(struct sampled_counters *counters, const char *name)
 {
@@ -75,10 +86,10 @@ static struct place find_place(struct sampled_counters *counters, const char *na
 		if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, &place.column))
 			return place;
 		place.column = names->len;
-		g_ptr_array_add(names, (char *)name);
-		if (is_new || fit_one_pass(counters, (const char **)names->pdata, names->len))
+		if (is_new)
+			g_ptr_array_add(names, (char *)name);
+		if (is_new || add_if_it_fits(counters, names, name))
 			return place;
-		g_ptr_array_remove_index(names, place.column);
 	}
 }
 
@@ -109,17 +120,6 @@ static const char *name_at(const struct sampled_counters *counters, guint index)
 	struct place place = g_array_index(counters->places, struct place, index);
 
 	return names_of(counters, place.pass)->pdata[place.column];
-}
-
-static bool add_if_it_fits(struct sampled_counters *counters, GPtrArray *names, const char *name)
-{
-	if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-		return false;
-	g_ptr_array_add(names, (char *)name);
-	if (fit_one_pass(counters, (const char **)names->pdata, names->len))
-		return true;
-	g_ptr_array_set_size(names, (int)names->len - 1);
-	return false;
 }
 
 static bool plan_fast(struct counter_source *source, struct pass_plan *result)

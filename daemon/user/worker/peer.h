@@ -13,6 +13,3 @@ void peer_destroy(void *data);
 void peer_on_stored(struct session *session, size_t token);
 
 void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event);
-
-/* Returns a negative errno for what no supervisor sends. */
-int peer_on_samples(struct session *session, const Acu__SamplingAnswer *answer);

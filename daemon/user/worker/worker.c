@@ -11,6 +11,7 @@
 #include "daemon/user/worker/dispatch_counts.h"
 #include "daemon/user/worker/live.h"
 #include "daemon/user/worker/peer.h"
+#include "daemon/user/worker/peer_devices.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/suspension.h"
 #include "daemon/user/worker/telemetry.h"
