@@ -81,7 +81,8 @@ static int run_command(struct command *command, GError **error)
 	    options->query_metrics)
 		return run_with_library(command, listings_run, error);
 	if (options->imports->len || options->compared->len)
-		return command->choice.is_explicit || section_folders_are_named(options)
+		return command->choice.is_explicit || options->conditions->len ||
+				       section_folders_are_named(options)
 			       ? run_with_library(command, read_reports, error)
 			       : read_reports(command, error);
 	if (options->dry_run)

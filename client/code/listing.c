@@ -178,6 +178,9 @@ static void explain_absences(struct listing *listing, const struct kernel_view *
 	} else if (settings && (settings->count_instructions || settings->sample_warps)) {
 		listing->why_no_counts = listing->why_no_samples =
 			"not available on this back end or route";
+	} else if (session_is_live(view->session)) {
+		listing->why_no_counts = listing->why_no_samples =
+			"they take replay, so profile without --live";
 	} else {
 		listing->why_no_counts = "not asked for; add --page source when profiling";
 		listing->why_no_samples = "not asked for; add --warp-sampling-interval auto";

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
+import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,8 +63,8 @@ class IAction:
 
     NameBase_FUNCTION, NameBase_DEMANGLED, NameBase_MANGLED = range(3)
 
-    def __init__(self, context: IContext, kernel: acu.Kernel) -> None:
-        self._context, self._kernel = context, kernel
+    def __init__(self, context: IContext, kernel: acu.Kernel, place: int) -> None:
+        self._context, self._kernel, self._place = context, kernel, place
 
     def name(self, base: int = NameBase_FUNCTION) -> str:
         return str(self._kernel.json[("name", "demangled", "mangled")[base]])
@@ -79,14 +81,22 @@ class IAction:
         return {name: self[name] for name in self}
 
     def metric_by_name(self, name: str) -> IMetric | None:
-        return self[name] if name in self._metrics else None
+        metrics = self._metrics_with(name)
+        return IMetric(metrics, name) if name in metrics else None
+
+    def _metrics_with(self, name: str) -> acu.Metrics:
+        """The report may have the value under another name, which only the command knows."""
+        if name in self._metrics or not re.fullmatch(r"[\w.]+", name):
+            return self._metrics
+        found = self._context._look_up(name)[self._place]
+        return acu.Metrics(found) if name in found else self._metrics
 
     def source_files(self) -> dict[str, str]:
         """By path, the text of the report's sources. It is empty without --import-source yes."""
         return dict(self._context._sources)
 
     def __getitem__(self, name: str) -> IMetric:
-        return IMetric(self._metrics, name)
+        return IMetric(self._metrics_with(name), name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._metrics)
@@ -115,10 +125,11 @@ class IContext(list[IRange]):
         if report.kind == "trace":
             raise acu.Error(f"{report.path} holds a trace, not a profile. Use acu.load().")
         self._report = report
+        self._looked_up: dict[str, list[dict[str, dict[str, Any]]]] = {}
         streams: dict[tuple[object, ...], IRange] = {}
-        for kernel in report.kernels:
+        for place, kernel in enumerate(report.kernels):
             key = tuple(kernel.json[x] for x in ("host", "pid", "device", "context", "stream"))
-            streams.setdefault(key, IRange()).append(IAction(self, kernel))
+            streams.setdefault(key, IRange()).append(IAction(self, kernel, place))
         super().__init__(streams.values())
 
     @functools.cached_property
@@ -136,6 +147,15 @@ class IContext(list[IRange]):
     def _sources(self) -> dict[str, str]:
         sources = self._report.json(page="source")["reports"][0]["sources"]
         return {x["path"]: "".join(f"{line}\n" for line in x.get("lines", ())) for x in sources}
+
+    def _look_up(self, name: str) -> list[dict[str, dict[str, Any]]]:
+        """For each launch, what `--metrics name` gives."""
+        if name not in self._looked_up:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                kernels = self._report.json(metrics=name)["reports"][0]["kernels"]
+            self._looked_up[name] = [kernel["metrics"] for kernel in kernels]
+        return self._looked_up[name]
 
     def num_ranges(self) -> int:
         return len(self)

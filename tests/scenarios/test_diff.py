@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import TESTS, Machine, cuda_script
+from harness import TESTS, Machine, cuda_script, opencl_script
 from made_up import DURATION, Launch, write_report
 from made_up_traces import Event, write_trace
 from recordings import REPORTS, rename_kernels
@@ -248,6 +248,22 @@ def test_advice_has_not_gone_where_its_inputs_were_not_measured(tmp_path):
     write_report(tmp_path / "b", [Launch("uncoalesced")])
     run = Machine(tmp_path).acu("--diff", REPORTS / "faults", "b", "-k", "uncoalesced")
     assert "What changed" in run.out and "Advice" not in run.out and "Excess" not in run.out
+
+
+def test_nor_has_it_where_its_section_was_left_out(pocl):
+    script = opencl_script("launch:spin:64:64 sync")
+    assert "[SmallGrid]" in pocl.acu("-o", "a", "--page=details", *script).out
+    pocl.acu("-o", "b", f"--metrics={DURATION}", *script)
+    assert "Advice" not in pocl.acu("--diff", "a", "b").out + pocl.acu("--diff", "b", "a").out
+
+
+def test_a_condition_finds_a_metric_under_its_native_name(tmp_path):
+    reports = REPORTS / "faults", REPORTS / "faults"
+    for condition, status in (">+5%", 0), (">=+0%", FAILED):
+        run = Machine(tmp_path).acu(
+            "--diff", *reports, f"--fail-if=gpu__time_duration.sum{condition}"
+        )
+        assert run.status == status, run.err
 
 
 def test_two_traces(tmp_path):

@@ -188,7 +188,9 @@ def test_an_import_is_narrowed_by_metrics_and_filters(saved):
     assert (
         f"nearest that was is {DURATION.upper()}" in imported("--metrics=ppu__time_duraton.sum").err
     )
-    assert "In this report: There is no section" in imported("--section=Icnlink").error
+    assert "recorded without that section. It has the" in imported("--section=Icnlink").error
+    assert "recorded without that set" in imported("--set=quick").error
+    assert "There is no section 'Nothing'" in imported("--section=Nothing").error
 
 
 def test_one_bad_report_does_not_stop_the_others(saved):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import lzma
 import os
 import pty
 import re
@@ -299,3 +300,57 @@ def test_a_step_names_the_report_only_if_it_is_kept(pocl):
 def test_wrong_use(machine, words, complaint):
     run = machine.acu(*words.split())
     assert run.status == 2 and complaint in run.error
+
+
+def test_a_few_launches_of_each_kernel_do_not_pass_for_the_whole_run(double):
+    script = cuda_script("alloc:a launch:increment:a:30 alloc:b launch:read_once:b")
+    double.acu("-o", "whole", *script)
+    double.acu("-o", "thin", "--samples-per-kernel=2", *script)
+    double.acu("-o", "last", "--launch-last=1", *script)
+    double.acu("-o", "top", "--top=2", *script)
+    for report, *options in ["thin"], ["last"], ["whole", "--samples-per-kernel=2"]:
+        found = overview(double, *options, report=report)
+        assert "not those of the whole run" in found["verdict"]["evidence"][0]
+        assert found["next_steps"][0]["command"].startswith("acu --trace")
+    for report in "whole", "top":
+        assert "of the whole run" not in str(overview(double, report=report))
+        assert rows(double, report=report)["increment"]["launches"] == 30
+
+
+def test_launches_that_overlap_keep_their_average(machine):
+    both = ("kernel", "a", 0, 4), ("kernel", "b", 0, 4)
+    write_trace(machine.folder / "r", steps(50, 20, *both))
+    assert "run for 4.00 us on average" in " ".join(overview(machine)["verdict"]["evidence"])
+
+
+def test_a_live_report_without_counters_leads_to_a_profile(pocl):
+    pocl.acu("--live", "-o", "r", *opencl_script("launch:spin:64:64:3 sync"))
+    assert "--top" in overview(pocl)["next_steps"][0]["command"]
+    assert "profile without --live" in pocl.acu("-i", "r", "--page=source").out
+
+
+def unpack_model(machine):
+    packed = (REPORTS / "generate.acurep.xz").read_bytes()
+    (machine.folder / "r").write_bytes(lzma.decompress(packed))
+
+
+def test_a_shortened_module_keeps_its_layer(machine):
+    unpack_model(machine)
+    text = machine.acu("-i", "r", "--group-by=module").out
+    assert re.search(r"^\.\.\.layers\.0\.post_attention_layernorm ", text, re.M)
+    assert " #2" not in text
+
+
+@pytest.mark.parametrize(
+    "label, name",
+    [("splitKreduce", "splitKreduce_kernel"), ("reduce_kernel<MeanOps>", "reduce_kernel")],
+)
+def test_a_label_in_place_of_a_name_is_told_the_name(machine, label, name):
+    unpack_model(machine)
+    run = machine.acu("-i", "r", "-k", label, "--page=overview")
+    assert f"the nearest kernel is {name}." in run.err and "there is no launch" in run.out
+
+
+def test_filters_that_leave_nothing_of_a_trace_are_named(machine):
+    write_trace(machine.folder / "r", steps(3, 20, ("kernel", "a", 0, 4)))
+    assert "filters leave none" in machine.acu("-i", "r", "-kb", "--page=overview").err

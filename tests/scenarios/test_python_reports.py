@@ -178,6 +178,8 @@ def test_the_vendors_calls_read_a_report(pocl):
         assert "H100" in action["device__attribute_display_name"].as_string()
         assert action["device__attribute_cu_count"].value() == 132
         assert action.metric_by_name("nothing") is None
+        last = context[0][-1]
+        assert last.metric_by_name("gpu__time_duration.sum").value() == last[DURATION].value()
         assert DURATION in action.metric_names() and set(action.metrics()) == set(action)
         assert "__global__" in action.source_files()["/src/acu/faults.cu"]
 

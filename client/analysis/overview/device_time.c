@@ -152,7 +152,10 @@ static void add_work(struct time_split *split, struct user *user, const struct t
 		if (part < TIME_COPIES)
 			split->ns[part + 1] -= more_ns;
 	}
-	split->steady_launches += site->function != NULL;
+	if (site->function) {
+		split->steady_launches++;
+		split->steady_launches_ns += (double)event->duration_ns;
+	}
 }
 
 void device_time_add(struct device_time *device_time, const struct trace_event *event)

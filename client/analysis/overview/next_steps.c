@@ -242,15 +242,29 @@ GArray *next_steps_choose(const struct overview *overview, const GPtrArray *labe
 
 	g_array_set_clear_func(steps, step_clear);
 	(overview->is_trace ? add_trace_steps : add_profile_steps)(steps, overview, labels);
+	/* Without counters, a live report is only a trace. */
+	if (overview->is_live && figures_bound(&overview->total) == BOUND_COUNT &&
+	    !overview->attached_pid && !steps->len)
+		add_trace_steps(steps, overview, labels);
 	if (has_time)
 		add_time_steps(steps, overview);
 	for (guint i = steps->len; i-- > 0;)
 		if (!(g_array_index(steps, struct next_step, i).stake_ns > LEAST_SHARE * whole_ns))
 			g_array_remove_index(steps, i);
 	g_array_sort(steps, compare_steps);
+	if (overview->is_thinned && labels->len > 1) {
+		const struct next_step step = { g_strdup("Find the costliest kernels first"),
+						g_strdup("A trace counts all launches, and the "
+							 "steps below count only these."),
+						NAN,
+						command_to_run(overview, "--trace --page overview"),
+						.kernel = -1 };
+
+		g_array_prepend_val(steps, step);
+	}
 	g_array_set_size(steps, MIN(steps->len, NEXT_STEPS_MAX));
 	if (!has_time && steps->len < NEXT_STEPS_MAX && overview->total.time_ns > 0 &&
-	    overview->brief.launch_count <= 1) {
+	    !(overview->is_thinned && labels->len > 1) && overview->brief.launch_count <= 1) {
 		const struct next_step step = { g_strdup("See the whole run"),
 						g_strdup("A trace tells whether the host, copies "
 							 "or these kernels take its time."),

@@ -255,11 +255,23 @@ void overview_conclude(struct overview *overview)
 		g_ptr_array_sort(overview->rows[grouping], compare_rows);
 }
 
+/* Drops outer modules until the path fits, as a layer's number is in its middle. */
+static char *shorten_module(const char *path, size_t columns)
+{
+	const char *rest = path;
+
+	while (format_width(rest) + (rest == path ? 0 : strlen("...")) > columns &&
+	       strchr(rest, '.'))
+		rest = strchr(rest, '.') + 1;
+	return g_strconcat(rest == path ? "" : "...", rest, NULL);
+}
+
 GPtrArray *overview_label_rows(const struct overview *overview, enum grouping grouping,
 			       size_t columns)
 {
 	const GPtrArray *rows = overview->rows[grouping];
 	g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct kernel_names));
+	g_autoptr(GPtrArray) shortened = g_ptr_array_new_with_free_func(g_free);
 	g_autofree char *none = g_strdup_printf("(no %s)", grouping_name(grouping));
 
 	for (guint i = 0; i < rows->len; i++) {
@@ -269,6 +281,10 @@ GPtrArray *overview_label_rows(const struct overview *overview, enum grouping gr
 				   : *row->name      ? row->name
 						     : none;
 
+		if (grouping == GROUPING_MODULE) {
+			g_ptr_array_add(shortened, shorten_module(name, columns));
+			name = shortened->pdata[i];
+		}
 		g_array_append_vals(names, &(struct kernel_names){ name, row->name }, 1);
 	}
 	return labels_make(names, columns);

@@ -113,6 +113,8 @@ enum time_part {
 struct time_split {
 	double ns[TIME_PART_COUNT];
 	uint64_t steady_launches;
+	/* The sum of their durations, which may overlap. */
+	double steady_launches_ns;
 	uint64_t long_pause_count;
 	double longest_pause_ns;
 	uint32_t user_count;
@@ -126,6 +128,8 @@ struct overview {
 	/* It is of launches with counters, but has the split of time too. */
 	bool is_live;
 	bool is_nvidia;
+	/* It has a few launches of each kernel, and nothing says how many more there were. */
+	bool is_thinned;
 	/* Of struct overview_row; once concluded, the greatest time first. */
 	GPtrArray *rows[GROUPING_COUNT];
 	struct figures total;

@@ -193,6 +193,11 @@ static void take_traced_totals(struct overview *overview, struct overview_row *k
 	overview->whole_ns = MAX(overview->whole_ns, total_ns * 100 / share_pct);
 }
 
+static bool thins_launches(const Acu__Filter *filter)
+{
+	return filter && (filter->samples_per_kernel || filter->n_picks);
+}
+
 void profile_totals_add(struct overview *overview, const struct launch_reader *reader,
 			bool is_listed)
 {
@@ -205,6 +210,10 @@ void profile_totals_add(struct overview *overview, const struct launch_reader *r
 
 	overview->is_nvidia |= terms_are_nvidia(view->device->record);
 	take_traced_totals(overview, kernel, view);
+	overview->is_thinned |=
+		!kernel->traced_count &&
+		(thins_launches(reader->rules->filter) ||
+		 (view->session->settings && thins_launches(view->session->settings->filter)));
 	add_bound(overview, view, &launch);
 	add_work(overview, view, &launch);
 	add_findings(overview, kernel, reader, &launch);

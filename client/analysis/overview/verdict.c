@@ -62,7 +62,7 @@ static void judge_trace(struct verdict_text *verdict, const struct overview *ove
 		    "It waits %s in short pauses between %" PRIu64
 		    " launches, which run for %s on average.",
 		    TIME_TEXT(ns[TIME_SHORT_PAUSES]), time->steady_launches,
-		    TIME_TEXT(ns[TIME_KERNELS] / (double)time->steady_launches));
+		    TIME_TEXT(time->steady_launches_ns / (double)time->steady_launches));
 	if (ns[TIME_LONG_PAUSES] >= LEAST_NAMED_SHARE * steady_ns)
 		SAY(verdict, "It waits %s for the host in %" PRIu64 " long pause%s of up to %s.",
 		    TIME_TEXT(ns[TIME_LONG_PAUSES]), time->long_pause_count,
@@ -101,7 +101,9 @@ static void judge_profile(struct verdict_text *verdict, const struct overview *o
 	const struct figures *total = &overview->total;
 
 	if (!(total->time_ns > 0)) {
-		verdict->title = g_strdup("No verdict, as no launch was timed");
+		verdict->title = g_strdup_printf("No verdict, as %s",
+						 total->launch_count ? "no launch was timed"
+								     : "there is no launch");
 		return;
 	}
 
@@ -135,6 +137,10 @@ void verdict_init(struct verdict_text *verdict, const struct overview *overview)
 	(overview->is_trace || overview->is_live ? judge_trace : judge_profile)(verdict, overview);
 	if (overview->is_live)
 		tell_of_bounds(verdict, overview);
+	if (overview->is_thinned)
+		g_ptr_array_insert(verdict->evidence, 0,
+				   g_strdup("These are only a few launches of each kernel, so the "
+					    "shares are not those of the whole run."));
 }
 
 void verdict_finish(struct verdict_text *verdict)

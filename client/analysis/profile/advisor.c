@@ -21,6 +21,7 @@ struct advisor {
 	/* For the current launch. */
 	struct listing *listing;
 	GArray *advice;
+	GPtrArray *refuted;
 };
 
 static const Acu__Rulebook no_rules = ACU__RULEBOOK__INIT;
@@ -41,12 +42,14 @@ struct advisor *advisor_create(const struct section_library *library)
 	advisor->library = library;
 	advisor->advice = g_array_new(false, false, sizeof(struct advice));
 	g_array_set_clear_func(advisor->advice, advice_clear);
+	advisor->refuted = g_ptr_array_new();
 	return advisor;
 }
 
 static void forget_launch(struct advisor *advisor)
 {
 	g_array_set_size(advisor->advice, 0);
+	g_ptr_array_set_size(advisor->refuted, 0);
 	g_clear_pointer(&advisor->listing, listing_destroy);
 }
 
@@ -63,6 +66,7 @@ void advisor_destroy(struct advisor *advisor)
 	if (advisor->library == &advisor->own_library)
 		section_library_finish(&advisor->own_library);
 	g_array_unref(advisor->advice);
+	g_ptr_array_unref(advisor->refuted);
 	g_free(advisor);
 }
 
@@ -108,12 +112,21 @@ static bool is_answered(const GArray *advice, const Acu__Rule *rule)
 	return false;
 }
 
-static bool holds(const Acu__Rule *rule, struct scope *scope)
+/* A rule that lacks an input neither holds nor is refuted, unless another condition fails. */
+static bool holds(struct advisor *advisor, const Acu__Rule *rule, struct scope *scope)
 {
-	for (size_t i = 0; i < rule->n_when; i++)
-		if (!(fabs(scope_evaluate(scope, rule->when[i])) > 0))
+	bool is_known = true;
+
+	for (size_t i = 0; i < rule->n_when; i++) {
+		double value = scope_evaluate(scope, rule->when[i]);
+
+		if (value == 0) {
+			g_ptr_array_add(advisor->refuted, (void *)rule);
 			return false;
-	return true;
+		}
+		is_known &= !isnan(value);
+	}
+	return is_known;
 }
 
 static double weigh(const struct scope *launch, const GPtrArray *instructions, const char *weight)
@@ -192,7 +205,7 @@ static void apply(struct advisor *advisor, const Acu__Rule *rule, struct scope *
 	struct advice advice = { .rule = rule, .section = find_section(rule, sections) };
 
 	if ((rule->n_section && !advice.section) || is_answered(advisor->advice, rule) ||
-	    !holds(rule, scope))
+	    !holds(advisor, rule, scope))
 		return;
 	advice.title = template_fill(rule->title, read_number, scope, NULL);
 	advice.evidence = template_fill(rule->evidence, read_number, scope, NULL);
@@ -223,4 +236,9 @@ const GArray *advisor_advise(struct advisor *advisor, const struct kernel_view *
 		apply(advisor, advisor->rules->rules[i], &scope, sections);
 	scope_finish(&scope);
 	return advisor->advice;
+}
+
+const GPtrArray *advisor_list_refuted(const struct advisor *advisor)
+{
+	return advisor->refuted;
 }

@@ -39,3 +39,6 @@ void advisor_forget_report(struct advisor *advisor);
  */
 const GArray *advisor_advise(struct advisor *advisor, const struct kernel_view *view,
 			     const GPtrArray *sections);
+
+/* Of Acu__Rule: those that the last launch had the values for, and that did not hold. */
+const GPtrArray *advisor_list_refuted(const struct advisor *advisor);

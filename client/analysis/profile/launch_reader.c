@@ -16,7 +16,7 @@ static void layout_destroy(void *data)
 	g_ptr_array_unref(layout->sections);
 	g_ptr_array_unref(layout->metrics);
 	g_array_unref(layout->columns);
-	g_clear_pointer(&layout->other_names, g_hash_table_unref);
+	g_hash_table_unref(layout->other_names);
 	g_free(layout);
 }
 
@@ -113,7 +113,6 @@ static void find_missing(struct page_layout *layout, const struct definitions *d
 			 const struct report_device *device, const struct metric_list *wanted,
 			 const GPtrArray *present)
 {
-	layout->other_names = g_hash_table_new(g_str_hash, g_str_equal);
 	for (guint i = 0; i < wanted->names->len; i++) {
 		char *name = wanted->names->pdata[i];
 
@@ -131,6 +130,30 @@ static void find_missing(struct page_layout *layout, const struct definitions *d
 	}
 }
 
+/* A set or a section that acu knows is no slip of the pen. */
+static void explain_missing_section(const struct launch_reader *reader, const GPtrArray *recorded,
+				    GError **error)
+{
+	const struct choice *choice = reader->rules->choice;
+	const char *name = launch_reader_source(reader)->name;
+	g_autoptr(GPtrArray) known =
+		choice_pick_sections(choice, reader->rules->library->sections, NULL);
+	g_autoptr(GPtrArray) identifiers = name_list_create();
+
+	if (!known) {
+		g_prefix_error(error, "In %s: ", name ? name : "this report");
+		return;
+	}
+	for (guint i = 0; i < recorded->len; i++)
+		name_list_add(identifiers, ((Acu__Section *)recorded->pdata[i])->identifier);
+
+	g_autofree char *list = name_list_join(identifiers, ", ");
+	g_clear_error(error);
+	failure_set(error, "%s was recorded without that %s. It has %s%s.",
+		    name ? name : "The report", choice->set ? "set" : "section",
+		    *list ? "the sections " : "no sections", list);
+}
+
 static bool narrow(const struct launch_reader *reader, const struct kernel_view *view,
 		   struct page_layout *layout, GError **error)
 {
@@ -142,7 +165,7 @@ static bool narrow(const struct launch_reader *reader, const struct kernel_view 
 	struct metric_list wanted;
 
 	if (!sections) {
-		g_prefix_error(error, "In this report: ");
+		explain_missing_section(reader, layout->sections, error);
 		return false;
 	}
 	metric_list_init(&wanted);
@@ -200,9 +223,12 @@ static const struct page_layout *find_layout(struct launch_reader *reader,
 	if (layout)
 		return layout;
 	layout = g_new(struct page_layout, 1);
-	*layout = (struct page_layout){ reader->page, g_ptr_array_new(), g_ptr_array_new(),
+	*layout = (struct page_layout){ reader->page,
+					g_ptr_array_new(),
+					g_ptr_array_new(),
 					g_array_new(false, false, sizeof(guint)),
-					.has_attributes = reader->has_attributes };
+					.has_attributes = reader->has_attributes,
+					.other_names = g_hash_table_new(g_str_hash, g_str_equal) };
 	g_hash_table_insert(reader->layouts, (void *)view->device->record, layout);
 	for (size_t i = 0; i < view->session->n_sections; i++)
 		g_ptr_array_add(layout->sections, view->session->sections[i]);
@@ -217,6 +243,37 @@ static const struct page_layout *find_layout(struct launch_reader *reader,
 const struct report_source *launch_reader_source(const struct launch_reader *reader)
 {
 	return &reader->sources[reader->next_source - 1];
+}
+
+/* The overview's labels may have template arguments, and lack a part of the name. */
+static const char *find_meant_kernel(const struct launch_reader *reader)
+{
+	const char *wanted = reader->rules->filter ? reader->rules->filter->kernel_name : "";
+	g_autofree char *stem = g_strndup(wanted, strcspn(wanted, "<(. "));
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, reader->verdicts);
+	for (void *function, *verdict; g_hash_table_iter_next(&iterator, &function, &verdict);) {
+		if (((Acu__NameVerdict *)verdict)->matches_kernel_name)
+			return NULL;
+		g_ptr_array_add(names, ((Acu__Function *)function)->name);
+	}
+	name_list_sort(names);
+	for (guint i = 0; *stem && i < names->len; i++)
+		if (g_str_has_prefix(names->pdata[i], stem))
+			return names->pdata[i];
+	return name_list_nearest(names, stem);
+}
+
+static void tell_of_no_launches(const struct launch_reader *reader, const char *name)
+{
+	const char *meant = find_meant_kernel(reader);
+
+	notice(NOTICE_WARNING,
+	       "The filters leave none of the %" G_GUINT64_FORMAT " launches in %s%s%s.",
+	       reader->held_count, name, meant ? "; the nearest kernel is " : "",
+	       meant ? meant : "");
 }
 
 static void end_report(struct launch_reader *reader)
@@ -237,10 +294,7 @@ static void end_report(struct launch_reader *reader)
 		if (!reader->held_count)
 			notice(NOTICE_WARNING, "The report %s holds no launches.", name);
 		else if (!reader->taken_count)
-			notice(NOTICE_WARNING,
-			       "The filters leave none of the %" G_GUINT64_FORMAT
-			       " launches in %s.",
-			       reader->held_count, name);
+			tell_of_no_launches(reader, name);
 		report_warn_if_partial(reader->report, name);
 	}
 	g_clear_error(&reader->error);
@@ -297,4 +351,28 @@ bool launch_reader_next(struct launch_reader *reader)
 		return true;
 	}
 	return false;
+}
+
+struct metric_value launch_reader_find_value(struct launch_reader *reader, const char *name)
+{
+	const struct kernel_view *view = &reader->view;
+	struct page_layout *layout = g_hash_table_lookup(reader->layouts, view->device->record);
+	struct metric_value value = kernel_value(view, name);
+
+	if (value.name || !reader->rules->library)
+		return value;
+	if (!g_hash_table_contains(layout->other_names, name)) {
+		g_autoptr(GPtrArray) present = names_in_report(view->device);
+
+		g_hash_table_insert(layout->other_names, (char *)name,
+				    (char *)find_other_name(&reader->rules->library->definitions,
+							    view->device, present, name));
+	}
+
+	const char *other = g_hash_table_lookup(layout->other_names, name);
+	if (other) {
+		value = kernel_value(view, other);
+		value.name = name;
+	}
+	return value;
 }

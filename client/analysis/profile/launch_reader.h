@@ -53,3 +53,6 @@ bool launch_reader_next(struct launch_reader *reader);
 
 /* Of the current report. */
 const struct report_source *launch_reader_source(const struct launch_reader *reader);
+
+/* As kernel_value(), but with a library also by another name. `name` must outlive the report. */
+struct metric_value launch_reader_find_value(struct launch_reader *reader, const char *name);

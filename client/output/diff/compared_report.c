@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "client/analysis/overview/trace_totals.h"
+#include "client/analysis/profile/advisor.h"
 #include "client/analysis/profile/labels.h"
 #include "client/base/notice.h"
 #include "client/format/terms.h"
@@ -67,11 +68,14 @@ static void add_unless_listed(GArray *rows, struct metric_value value)
 	g_array_append_vals(rows, &(struct page_row){ value.name, value }, 1);
 }
 
-static void take_kernel(struct compared_report *compared, const struct kernel_view *view,
-			const GArray *groups, const GPtrArray *needed)
+static void take_kernel(struct compared_report *compared, struct launch_reader *reader,
+			const GPtrArray *needed)
 {
+	const struct kernel_view *view = &reader->view;
+	const GArray *groups = reader->groups;
+
 	for (guint i = 0; i < needed->len; i++) {
-		struct metric_value value = kernel_value(view, needed->pdata[i]);
+		struct metric_value value = launch_reader_find_value(reader, needed->pdata[i]);
 
 		if (value.name)
 			add_unless_listed(g_array_index(groups, struct page_group, 0).rows, value);
@@ -81,7 +85,8 @@ static void take_kernel(struct compared_report *compared, const struct kernel_vi
 	compared->launch_count++;
 	if (!g_hash_table_contains(compared->findings, entry))
 		g_hash_table_insert(compared->findings, entry, findings_create());
-	findings_add(g_hash_table_lookup(compared->findings, entry), view);
+	findings_add(g_hash_table_lookup(compared->findings, entry), view,
+		     advisor_list_refuted(reader->advisor));
 }
 
 static void add_clocks(struct compared_report *compared, const struct clock_summary *clocks)
@@ -121,7 +126,7 @@ static bool read_profile(struct compared_report *compared, struct launch_reader 
 				describe_device(compared, view->device->record);
 				label_metrics(compared, view);
 			}
-			take_kernel(compared, view, reader->groups, needed);
+			take_kernel(compared, reader, needed);
 		}
 		end_report(compared, reader->report);
 	}

@@ -15,12 +15,14 @@ struct findings;
 struct findings *findings_create(void);
 void findings_destroy(void *findings);
 
-/* The view must have its advice. */
-void findings_add(struct findings *findings, const struct kernel_view *view);
+/* The view must have its advice. `refuted` is by advisor_list_refuted(). */
+void findings_add(struct findings *findings, const struct kernel_view *view,
+		  const GPtrArray *refuted);
 
 /*
  * "TITLE [RULE]" for each fault that most launches in `findings` have, and few in `other`. For
- * g_ptr_array_unref(). It is empty if either is NULL, or one lacks what rules read.
+ * g_ptr_array_unref(). It is empty if either is NULL. A rule that `other` had no values for is left
+ * out.
  */
 GPtrArray *findings_beyond(const struct findings *findings, const struct findings *other);
 

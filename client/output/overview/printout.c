@@ -94,6 +94,8 @@ static bool read_traces(struct overview *overview, struct trace_reader *reader,
 
 	if (!trace_totals_read(overview, reader, options, NULL, NULL, &error))
 		notice(NOTICE_ERROR, "%s", error->message);
+	else if (overview->whole_ns > 0 && !overview->total.launch_count)
+		notice(NOTICE_WARNING, "The filters leave none of the trace's launches.");
 	for (guint i = 0; i < reader->reports->len; i++)
 		put_report(json, ((struct trace_report *)reader->reports->pdata[i])->report);
 	trace_reader_show_notes(reader);
