@@ -237,21 +237,34 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 	return true;
 }
 
-static enum session_kind open_session(const Acu__Welcome *welcome)
+/* Needs the call lock, and releases it meanwhile. */
+static bool start_trace(const Acu__Settings *settings)
 {
 	struct cuda_session *session = &process.session;
+	struct program *program = &process.program;
 
-	process.program.settings = welcome->settings;
-	if (!welcome->settings->trace_kinds) {
-		profiler_init(&session->profiler, &process.program, welcome->binary_folder);
-		return PROFILE_SESSION;
-	}
 	/* A plain trace does not notice allocations, or the kernels that run. */
 	if (!process.expects_blocks)
-		memory_forbid_replay(&process.program.memory, REASON_UNTRACKED_MEMORY);
-	return tracer_start(&session->tracer, &process.program, &process.calls, &session->ticker)
-		       ? TRACE_SESSION
-		       : NO_SESSION;
+		memory_forbid_replay(&program->memory, REASON_UNTRACKED_MEMORY);
+	session->is_starting = true;
+	call_lock_release(&program->lock);
+
+	bool has_started =
+		tracer_start(&session->tracer, program, settings, &process.calls, &session->ticker);
+	call_lock_take(&program->lock);
+	session->is_starting = false;
+	return has_started;
+}
+
+static enum session_kind open_session(const Acu__Welcome *welcome)
+{
+	if (welcome->settings->trace_kinds && !start_trace(welcome->settings))
+		return NO_SESSION;
+	process.program.settings = welcome->settings;
+	if (welcome->settings->trace_kinds)
+		return TRACE_SESSION;
+	profiler_init(&process.session.profiler, &process.program, welcome->binary_folder);
+	return PROFILE_SESSION;
 }
 
 static void warn_of_late_start(const Acu__Settings *settings)
@@ -311,8 +324,6 @@ static void begin(void)
 	process.late_start.is_temporary &= !process.expects_blocks;
 	if (!is_attached || late_start_settle(&process.late_start, &process.program))
 		session->kind = open_session(welcome);
-	if (session->kind == NO_SESSION)
-		process.program.settings = NULL;
 	call_lock_release(&process.program.lock);
 	if (session->kind == NO_SESSION)
 		return;

@@ -63,6 +63,7 @@ static struct link_session {
 	/* Mapped after the first welcome. */
 	struct session_memory *memory;
 	struct launch_buffer *launch_buffer;
+	struct live_flags *_Atomic live_flags;
 	struct process_flags *_Atomic flags;
 	/* As of the last ack, and of the last that granted a lease. */
 	atomic_bool must_yield;
@@ -332,10 +333,12 @@ static void share_memory_job(void *data)
 		session.memory = mapped;
 		session.flags = session_memory_flags(mapped, welcome->settings->filter) +
 				welcome->slot % SESSION_MEMORY_PROCESSES;
-		if (welcome->has_launch_buffer)
+		if (welcome->has_launch_buffer) {
 			session.launch_buffer =
 				&session.memory
 					 ->launch_buffers[welcome->slot % SESSION_MEMORY_PROCESSES];
+			session.live_flags = &session.memory->live;
+		}
 	}
 	if (fd >= 0)
 		close(fd);
@@ -472,7 +475,7 @@ struct launch_buffer *link_launch_buffer(void)
 
 struct live_flags *link_live_flags(void)
 {
-	return session.launch_buffer ? &session.memory->live : NULL;
+	return session.live_flags;
 }
 
 struct filter_counts *link_filter_counts(void)

@@ -11,6 +11,7 @@
 #include "agent/link/link.h"
 #include "agent/session/session.h"
 #include "proto/attach_socket.h"
+#include "proto/service_socket.h"
 #include "proto/support/clock.h"
 
 #define BACKLOG 8
@@ -26,6 +27,8 @@ struct listener {
 	/* 0 for none. */
 	int64_t deadline_ns;
 	struct attach_request request;
+	/* Dispatch counts are to resume, once the service is back. */
+	bool awaits_service;
 };
 
 static struct {
@@ -71,12 +74,29 @@ static int accept_own_user(const struct listener *listener)
 	return fd;
 }
 
+static bool has_client(const struct listener *listener)
+{
+	return poll(&(struct pollfd){ listener->fd, .events = POLLIN }, 1, POLL_MS) > 0;
+}
+
+static bool reaches_service(void)
+{
+	int fd = service_socket_path() ? service_socket_connect(service_socket_path(), 1) : -1;
+
+	return fd >= 0 && !close(fd);
+}
+
+/* Ends with a client, or without one as the service is back. */
 static void accept_job(void *data)
 {
 	struct listener *listener = data;
 
+	listener->client = -1;
 	do
-		listener->client = accept_own_user(listener);
+		if (!listener->awaits_service || has_client(listener))
+			listener->client = accept_own_user(listener);
+		else if (reaches_service())
+			return;
 	while (listener->client < 0);
 }
 
@@ -130,10 +150,22 @@ static bool counts_dispatches(void)
 	return link_is_for_dispatch_counts() || link_wants_dispatch_counts();
 }
 
+static void resume_dispatch_counts(struct listener *listener)
+{
+	listener->awaits_service = false;
+	if (!begin_switch())
+		return;
+	if (link_is_for_dispatch_counts() && !link_is_up())
+		acu_session_end();
+	session_resume_dispatch_counts();
+	process.is_switching = false;
+}
+
 static void hold_session(struct listener *listener)
 {
 	const struct attach_request *request = &listener->request;
-	bool was_counting = link_is_for_dispatch_counts() && link_is_up();
+	bool was_counting =
+		listener->awaits_service || (link_is_for_dispatch_counts() && link_is_up());
 
 	if (!begin_switch())
 		return;
@@ -153,9 +185,11 @@ static void hold_session(struct listener *listener)
 	if (!listener->answer)
 		acu_session_end();
 	process.is_active = false;
-	if (was_counting)
-		session_resume_dispatch_counts();
 	process.is_switching = false;
+	if (!was_counting)
+		return;
+	resume_dispatch_counts(listener);
+	listener->awaits_service = !link_is_up();
 }
 
 static int why_not_now(void)
@@ -179,6 +213,10 @@ static void *serve(void *unused)
 	private_thread_run(&listener.private, bind_job, &listener);
 	while (listener.fd >= 0) {
 		private_thread_run(&listener.private, accept_job, &listener);
+		if (listener.client < 0) {
+			resume_dispatch_counts(&listener);
+			continue;
+		}
 		listener.answer = why_not_now();
 		listener.deadline_ns = 0;
 		private_thread_run(&listener.private, answer_job, &listener);

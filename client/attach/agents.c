@@ -270,9 +270,9 @@ static guint count_before(const struct agents *agents, enum stage stage)
 	return count;
 }
 
-/* Returns whether all have come so far. 0 ms set no limit. */
+/* Returns whether all have come so far. 0 ms set no limit, and `is_lost` may be NULL. */
 static bool await_stage(const struct agents *agents, struct event_base *loop, enum stage stage,
-			uint64_t limit_ms, const bool *is_interrupted)
+			uint64_t limit_ms, const bool *is_interrupted, const bool *is_lost)
 {
 	bool is_over = false;
 	const struct timeval limit = { (time_t)(limit_ms / 1000), (long)(limit_ms % 1000 * 1000) };
@@ -280,14 +280,28 @@ static bool await_stage(const struct agents *agents, struct event_base *loop, en
 
 	if (limit_ms)
 		evtimer_add(timeout, &limit);
-	while (count_before(agents, stage) && !is_over && !*is_interrupted)
+	while (count_before(agents, stage) && !is_over && !*is_interrupted &&
+	       !(is_lost && *is_lost))
 		event_base_loop(loop, EVLOOP_ONCE);
 	event_free(timeout);
 	return !count_before(agents, stage);
 }
 
+/* Its worker has not heard of it, and so cannot tell that it is missing. */
+static void give_up_on_silent(struct agents *agents, const char *why)
+{
+	for (guint i = agents->list->len; i-- > 0;) {
+		const struct agent *agent = agents->list->pdata[i];
+
+		if (agent->stage == BEGINNING) {
+			add_refusal(agents, agent->pid, why);
+			g_ptr_array_remove_index(agents->list, i);
+		}
+	}
+}
+
 bool agents_trace(struct agents *agents, struct event_base *loop, const char *agent_socket,
-		  uint64_t duration_ms, int signal_fd)
+		  uint64_t duration_ms, int signal_fd, const bool *is_session_lost)
 {
 	const uint64_t answer_ms = ANSWER_SECONDS * 1000UL;
 	struct attach_request request = { .limit_ms = duration_ms ? duration_ms + answer_ms : 0 };
@@ -304,18 +318,23 @@ bool agents_trace(struct agents *agents, struct event_base *loop, const char *ag
 		agent->input = event_new(loop, agent->fd, EV_READ | EV_PERSIST, on_input, agent);
 		event_add(agent->input, NULL);
 	}
-	await_stage(agents, loop, TRACING, answer_ms, &is_interrupted);
+	await_stage(agents, loop, TRACING, answer_ms, &is_interrupted, is_session_lost);
+	if (!*is_session_lost)
+		give_up_on_silent(agents, is_interrupted
+						  ? "acu was interrupted before its trace began"
+						  : describe_answer(ETIMEDOUT));
 
 	guint count = count_before(agents, ENDED);
-	if (count && !is_interrupted)
+	if (count && !is_interrupted && !*is_session_lost)
 		notice(NOTICE_PROGRESS, "Attached to %u process%s%s", count, count == 1 ? "" : "es",
 		       duration_ms ? "" : "; Ctrl-C ends the trace");
 
-	bool have_ended = await_stage(agents, loop, ENDED, duration_ms, &is_interrupted);
+	bool have_ended =
+		await_stage(agents, loop, ENDED, duration_ms, &is_interrupted, is_session_lost);
 	for (guint i = 0; i < agents->list->len; i++)
 		shutdown(((struct agent *)agents->list->pdata[i])->fd, SHUT_WR);
 	is_interrupted = false;
-	await_stage(agents, loop, ENDED, answer_ms, &is_interrupted);
+	await_stage(agents, loop, ENDED, answer_ms, &is_interrupted, NULL);
 	event_free(signals);
 	g_ptr_array_set_size(agents->list, 0);
 	return count && have_ended;

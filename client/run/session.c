@@ -91,7 +91,7 @@ static void trace_attached(struct session *session, int signal_fd)
 
 	session->have_agents_ended =
 		agents_trace(&session->agents, session->loop, session->grant->agent_socket,
-			     session->duration_ms, signal_fd);
+			     session->duration_ms, signal_fd, &session->is_lost);
 	for (guint i = 0; i < refusals->len; i++)
 		recording_note_partial(&session->recording, "%s", (char *)refusals->pdata[i]);
 }

@@ -15,6 +15,8 @@ struct session {
 	const struct session_plan *plan;
 	struct event_base *loop;
 	struct connection connection;
+	/* acud has ended it, or has died. */
+	bool is_lost;
 	Acu__SessionGrant *grant;
 	/* NULL if acud did not see the session through. */
 	Acu__FilterStats *tally;

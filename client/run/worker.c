@@ -69,6 +69,7 @@ void worker_on_loss(void *owner)
 {
 	struct session *session = owner;
 
+	session->is_lost = true;
 	if (!session->recording.has_failed)
 		notice(NOTICE_ERROR, "acud has ended %s. The program goes on unprofiled.",
 		       session->connection.is_dismissed

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import sys
 import time
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import pytest
 from attaching import SERVER, ask, attach, kernels_of, serving
-from harness import ACU, TIMEOUT, cuda_script, finish, needs_plain_build
+from harness import ACU, TIMEOUT, WORKLOADS, cuda_script, finish, needs_plain_build
 from monitored import LISTEN
+from python_programs import environment
 from service import wait_until
 
 DISPATCHES = "acu_kernel_dispatches_total"
@@ -117,6 +119,105 @@ def test_so_are_two_that_overlap(cuda):
 def test_migrations_are_asked_for_as_the_memory_may_be_from_before(double):
     with serving(double, DOUBLE_FAULT="no_migrations") as server:
         assert "Migrations of managed memory are not traced" in attach(double, server).err
+
+
+HELD_BACK = """
+import ctypes, devices
+gpu, held, other, flag = devices.Cuda(), *(ctypes.c_void_p() for _ in range(3))
+for stream in held, other:
+    gpu.call("cuStreamCreate", ctypes.byref(stream), 1)
+gpu.call("cuMemHostAlloc", ctypes.byref(flag), ctypes.c_size_t(4), 2)
+word = ctypes.c_uint.from_address(flag.value)
+word.value = 0
+gpu.call("cuStreamWaitValue32_v2", held, flag, 1, 1)
+print("up", flush=True)
+open(0).read()
+gpu.call("cuStreamSynchronize", other)
+word.value = 1
+gpu.call("cuStreamSynchronize", held)
+"""
+
+
+@needs_plain_build
+def test_cupti_stays_while_older_work_waits_for_the_host(cuda):
+    with serving(cuda, sys.executable, "-c", HELD_BACK) as server:
+        assert "Attached to 1 process" in attach(cuda, server).err
+
+
+def start_attaching(machine, server, *options):
+    """Returns acu once the agent has begun to look for captures."""
+    acu = machine.start(ACU, "-f", "-o", "r", f"--pid={server.pid}", "--duration=0.3", *options)
+    while "Connected to process" not in acu.stderr.readline():
+        assert acu.poll() is None
+    return acu
+
+
+LOADING = f"""
+import ctypes, devices
+gpu = devices.Cuda()
+print("up", flush=True)
+input()
+ctypes.CDLL("{WORKLOADS}/libbusy.so")
+print("ok", flush=True)
+open(0).read()
+"""
+
+
+@needs_plain_build
+def test_a_library_s_constructor_may_call_the_driver_as_the_trace_begins(cuda):
+    with serving(cuda, sys.executable, "-c", LOADING) as server:
+        acu = start_attaching(cuda, server, "--callers=yes")
+        time.sleep(0.5)
+        print(file=server.stdin, flush=True)
+        assert "Attached to 1 process" in finish(acu).err
+        assert server.stdout.readline() == "ok\n"
+
+
+@needs_plain_build
+def test_an_acu_that_is_stopped_as_the_trace_begins_stops_nothing_else(double):
+    with serving(double, DOUBLE_FAULT="no_migrations") as server:
+        acu = start_attaching(double, server)
+        acu.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(1.5)
+            print(file=server.stdin, flush=True)
+            assert select.select([server.stdout], [], [], TIMEOUT)[0]
+        finally:
+            acu.send_signal(signal.SIGCONT)
+        assert server.stdout.readline() == "ok\n" and finish(acu).status == 0
+
+
+@needs_plain_build
+def test_a_process_whose_trace_never_begins_makes_the_report_partial(double, serve):
+    service = serve(double, LISTEN)
+    user = service.user(0)
+    with serving(user, ACU, "--monitor", *SERVER, "worker") as server:
+        wait_until(lambda: len(service.workers(0)) == 2)
+        stalled = service.workers(0)[0]
+        os.kill(stalled, signal.SIGSTOP)
+        try:
+            acu = start_attaching(user, server)
+            acu.send_signal(signal.SIGINT)
+            finish(acu)
+        finally:
+            os.kill(stalled, signal.SIGCONT)
+    assert "before its trace began" in user.acu("-i", "r").err
+
+
+@needs_plain_build
+def test_a_restart_of_acud_ends_the_attachment_and_the_counts_come_back(double, serve):
+    service = serve(double, LISTEN)
+    user = service.user(0)
+    server = user.start(ACU, "--monitor", *SERVER, env=environment(user, DOUBLE_THREAD="1"))
+    assert server.stdout.readline() == "up\n"
+    acu = user.start(ACU, "-o", "r", f"--pid={server.pid}")
+    while "Attached" not in acu.stderr.readline():
+        assert acu.poll() is None
+    service.stop()
+    assert "acud has ended the session" in finish(acu).err
+    service.start()
+    wait_until(lambda: service.metrics().value(DISPATCHES, kernel="increment"))
+    assert finish(server).status == 0
 
 
 @needs_plain_build

@@ -337,7 +337,7 @@ def unpack_model(machine):
 def test_a_shortened_module_keeps_its_layer(machine):
     unpack_model(machine)
     text = machine.acu("-i", "r", "--group-by=module").out
-    assert re.search(r"^\.\.\.layers\.0\.post_attention_layernorm ", text, re.M)
+    assert re.search(r"^\.\.\.model\.layers\.3\.input_layernorm ", text, re.M)
     assert " #2" not in text
 
 

@@ -203,7 +203,9 @@ Test(lease, so_it_is_in_another_daemon)
 	cr_assert_eq(states[1], QUEUED);
 
 	lease_release(tables[0], NULL, 0);
-	run_until(1, GRANTED);
+	acquire(tables[0], getuid(), 3, "with node");
+	run_until(1, WANTED);
+	cr_assert_eq(states[3], QUEUED);
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		lease_table_destroy(tables[i]);
 }

@@ -58,3 +58,6 @@ executable('descriptors', 'descriptors.c', link_with: script, include_directorie
 
 executable('link-user', 'link_user.c', objects: agent.extract_all_objects(recursive: false),
   dependencies: agent_dependencies)
+
+shared_module('busy', 'busy_library.c', dependencies: [cuda_headers, driver_stub],
+  override_options: ['b_sanitize=none'])

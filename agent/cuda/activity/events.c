@@ -255,10 +255,10 @@ static int64_t cupti_now_ns(const void *unused)
 	return api.cuptiGetTimestamp(&now_ns) ? 0 : (int64_t)now_ns;
 }
 
-CUptiResult events_open(struct events *events, struct program *program)
+CUptiResult events_open(struct events *events, struct program *program, unsigned kinds)
 {
 	events->program = program;
-	events->kinds = program->settings->trace_kinds;
+	events->kinds = kinds;
 	events->has_allocations = events->kinds & (1U << KIND(ALLOCATION) | 1U << KIND(RELEASE));
 	if (api.cuptiSetThreadIdType)
 		api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);

@@ -29,7 +29,7 @@ struct events {
 	char batch_name[64];
 };
 
-CUptiResult events_open(struct events *events, struct program *program);
+CUptiResult events_open(struct events *events, struct program *program, unsigned kinds);
 
 /* Of the kinds that the session has. Work that is under way is still delivered. */
 CUptiResult events_switch(struct events *events, bool is_on);

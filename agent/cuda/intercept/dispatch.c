@@ -12,7 +12,8 @@
 
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
 #define LEAVING_DRAIN_NS (200 * NS_PER_US)
-#define LEAVING_WAIT_NS (2 * NS_PER_SECOND)
+/* For CUPTI's start or its leaving, which may in turn be waiting for the caller. */
+#define SWITCH_WAIT_NS (2 * NS_PER_SECOND)
 
 static bool is_followed(const struct cuda_process *process)
 {
@@ -124,6 +125,33 @@ static void follow_event(struct program *program, const struct call *call)
 	pauses_note_event(&program->pauses, &record, program->capture_count);
 }
 
+/* Needs the call lock, and releases it meanwhile. */
+static void await_start(struct cuda_process *process)
+{
+	for (int64_t end = clock_now_ns() + SWITCH_WAIT_NS;
+	     process->session.is_starting && clock_now_ns() < end;) {
+		call_lock_release(&process->program.lock);
+		clock_sleep_ns(NS_PER_MS);
+		call_lock_take_after_waiters(&process->program.lock);
+	}
+}
+
+/* A context from before an attachment shows only in calls, and a drain must know it. */
+static void notice_context(struct cuda_process *process, struct call *call)
+{
+	CUcontext context = call->data->context;
+
+	if (!process->late_start.is_temporary || !context ||
+	    (context == call->noticed_context && call->session == call->noticed_session))
+		return;
+	call_lock_take(&process->program.lock);
+	if (is_followed(process) && context_find(&process->program, context)) {
+		call->noticed_context = context;
+		call->noticed_session = call->session;
+	}
+	call_lock_release(&process->program.lock);
+}
+
 void dispatch_enter(struct cuda_process *process, struct call *call)
 {
 	struct program *program = &process->program;
@@ -131,6 +159,7 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 
 	call->holds_lock = call->is_unidentified = false;
 	call->session = process->session.serial;
+	notice_context(process, call);
 	if (process->session.kind == TRACE_SESSION &&
 	    (call->type->gives_work || call->type->may_wait)) {
 		call->disposition = TRACED;
@@ -139,10 +168,12 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 	}
 	call->held_since_ns = clock_now_ns();
 	call_lock_take_after_waiters(&program->lock);
+	if (kind == CALL_BEGIN_CAPTURE)
+		await_start(process);
 	if (!is_followed(process)) {
 		call->disposition = IGNORED;
 		call_lock_release(&program->lock);
-		for (int64_t end = clock_now_ns() + LEAVING_WAIT_NS;
+		for (int64_t end = clock_now_ns() + SWITCH_WAIT_NS;
 		     is_harmed_by_leaving(kind) && process->subscription == LEAVING &&
 		     clock_now_ns() < end;)
 			clock_sleep_ns(NS_PER_MS);

@@ -27,6 +27,8 @@ struct cuda_session {
 	_Atomic enum session_kind kind;
 	/* Counts up, so that a call can tell that the session in which it began has ended. */
 	_Atomic uint64_t serial;
+	/* CUPTI is being told to record, which no capture should overlap. Needs the call lock. */
+	bool is_starting;
 	struct ticker ticker;
 	struct ticker watchdog_ticker;
 	struct profiler profiler;

@@ -1,6 +1,6 @@
 /*
  * CUPTI's coming and going in a program that is at work. Contexts and stream captures that began
- * before it came show only in the launches that use them.
+ * before it came show only in the calls that use them.
  */
 #pragma once
 
@@ -8,10 +8,10 @@
 #include "agent/cuda/program/program.h"
 #include "agent/cuda/replay/call.h"
 
-/* All of it needs the call lock. */
+/* All of it needs the call lock, except to read `is_temporary`. */
 struct late_start {
 	/* CUPTI came for an attachment, and is to leave after it. */
-	bool is_temporary;
+	atomic_bool is_temporary;
 	bool looks_for_captures;
 	/* The ids of those that the program's count has held during the search. */
 	VECTOR(uint64_t) captures;

@@ -20,13 +20,15 @@ static void follow_work(struct tracer *tracer)
 			!call_table_switch(tracer->calls, CALLS_FOR_WORK, true).refused;
 }
 
-bool tracer_start(struct tracer *tracer, struct program *program, const struct call_table *calls,
-		  struct ticker *ticker)
+bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
+		  const struct call_table *calls, struct ticker *ticker)
 {
-	*tracer = (struct tracer){ program, calls, .ticker = ticker };
-	session_join_trace(program->settings);
+	*tracer =
+		(struct tracer){ program, calls, ticker, .is_live = settings->live_interval_ns != 0,
+				 .waits_for_profiler_start = settings->wait_for_profiler_start };
+	session_join_trace(settings);
 
-	CUptiResult result = events_open(&tracer->events, program);
+	CUptiResult result = events_open(&tracer->events, program, settings->trace_kinds);
 	if (result) {
 		link_note_unprofiled("CUPTI gives no activity records (%s)",
 				     api_result_name(result));
@@ -43,7 +45,7 @@ bool tracer_start(struct tracer *tracer, struct program *program, const struct c
 		events_add_migrations(&tracer->events);
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
-	else if (program->settings->live_interval_ns)
+	else if (tracer->is_live)
 		call_table_switch(calls, CALLS_THAT_GIVE_WORK, true);
 	(tracer->follows_work ? delivery_has_all_work : delivery_expect_work)(LINK_CUDA);
 	return true;
@@ -87,7 +89,7 @@ void tracer_enter_work(struct tracer *tracer, const struct call *call)
 {
 	if (!call->type->gives_work)
 		return;
-	if (tracer->program->settings->live_interval_ns && call_launches(call_kind_of(call))) {
+	if (tracer->is_live && call_launches(call_kind_of(call))) {
 		if (!tracer->has_awaited_sampler)
 			await_sampler(tracer, call);
 		else if (trace_is_on())
@@ -137,8 +139,7 @@ void tracer_after_exit(struct tracer *tracer, const struct call *call)
 {
 	/* The program has said where the work that matters begins. */
 	if (call_kind_of(call) == CALL_PROFILER_START && tracer->has_awaited_sampler &&
-	    !attachment_is_active() && trace_is_on() &&
-	    tracer->program->settings->wait_for_profiler_start &&
+	    !attachment_is_active() && trace_is_on() && tracer->waits_for_profiler_start &&
 	    !atomic_exchange(&tracer->has_started, true))
 		live_await_sampler(true);
 	if (call_kind_of(call) == CALL_DESTROY_CONTEXT && tracer->follows_work && !exit_has_begun())

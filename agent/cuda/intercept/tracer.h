@@ -13,6 +13,9 @@ struct tracer {
 	const struct call_table *calls;
 	/* Its thread calls tracer_tick(). */
 	struct ticker *ticker;
+	/* Copied from the settings, which a call may outlive. */
+	bool is_live;
+	bool waits_for_profiler_start;
 	struct events events;
 	atomic_bool is_stopped;
 	/* What CUPTI was last told of trace_is_on(). */
@@ -40,9 +43,12 @@ struct tracer {
 	_Atomic uint64_t due_kernels;
 };
 
-/* Tells the worker why, if it fails. */
-bool tracer_start(struct tracer *tracer, struct program *program, const struct call_table *calls,
-		  struct ticker *ticker);
+/*
+ * Tells the worker why, if it fails. Call it without the call lock: it uses the loader, whose lock
+ * a library's constructor may hold as it calls the driver.
+ */
+bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
+		  const struct call_table *calls, struct ticker *ticker);
 
 /* In a live attachment, the agent's own thread waits for it, and the program does not. */
 void tracer_await_sampler(struct tracer *tracer);

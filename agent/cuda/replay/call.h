@@ -40,6 +40,9 @@ struct call {
 	/* When the present callback began, and the count of work that a wait covers. */
 	int64_t held_since_ns;
 	uint64_t work_count;
+	/* The context that the thread has last made known, and in which session. */
+	CUcontext noticed_context;
+	uint64_t noticed_session;
 	struct step step;
 	struct launch launch;
 	/* One for each part of a graph whose nodes are profiled. */

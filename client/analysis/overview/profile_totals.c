@@ -198,6 +198,14 @@ static bool thins_launches(const Acu__Filter *filter)
 	return filter && (filter->samples_per_kernel || filter->n_picks);
 }
 
+static bool is_thinned(const struct launch_reader *reader)
+{
+	const Acu__Settings *recorded = reader->view.session->settings;
+
+	return thins_launches(reader->rules->filter) ||
+	       (recorded && (recorded->last_launches || thins_launches(recorded->filter)));
+}
+
 void profile_totals_add(struct overview *overview, const struct launch_reader *reader,
 			bool is_listed)
 {
@@ -210,10 +218,7 @@ void profile_totals_add(struct overview *overview, const struct launch_reader *r
 
 	overview->is_nvidia |= terms_are_nvidia(view->device->record);
 	take_traced_totals(overview, kernel, view);
-	overview->is_thinned |=
-		!kernel->traced_count &&
-		(thins_launches(reader->rules->filter) ||
-		 (view->session->settings && thins_launches(view->session->settings->filter)));
+	overview->is_thinned |= !kernel->traced_count && is_thinned(reader);
 	add_bound(overview, view, &launch);
 	add_work(overview, view, &launch);
 	add_findings(overview, kernel, reader, &launch);

@@ -146,6 +146,8 @@ static void set_busy(const struct device_queue *queue, struct lease_claim *claim
 
 static void drop(struct device_queue *queue, struct lease_claim *claim)
 {
+	if (claim->is_busy && node_lock_is_wanted(queue->node))
+		queue->next_try_ns = clock_now_ns() + HANDOVER_NS;
 	if (claim->is_busy)
 		set_busy(queue, claim, false);
 	if (claim->is_held)
