@@ -8,6 +8,7 @@
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
 #include "client/cli/filter_options.h"
+#include "client/output/overview/printout.h"
 #include "client/run/host_plan.h"
 #include "client/run/session.h"
 #include "client/run/settings.h"
@@ -126,6 +127,18 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	return session_run(&plan, error);
 }
 
+/* Unlike the other pages, the overview serves a trace as well as a profile. */
+static void show_overview_of_trace(const struct session_plan *plan)
+{
+	const struct report_source trace = { .file = fdopen(dup(plan->report->fd), "r"),
+					     .path = plan->report->path };
+
+	if (!trace.file)
+		return;
+	overview_printout_run(plan->streams->page, plan->options, true, NULL, &trace, 1);
+	fclose(trace.file);
+}
+
 static int run_top(const struct session_plan *plan, GError **error)
 {
 	struct kernel_ranking ranking = { 0 };
@@ -142,6 +155,8 @@ static int run_top(const struct session_plan *plan, GError **error)
 	} else if (plan->streams->page) {
 		notice(NOTICE_WARNING, "The program is not run again, so nothing is profiled.%s",
 		       plan->report->path ? " The report holds the trace." : "");
+		if (plan->options->page == PAGE_OVERVIEW)
+			show_overview_of_trace(plan);
 	}
 	kernel_ranking_finish(&ranking);
 	return status;

@@ -1,4 +1,4 @@
-"""Four layers of a network, each a matrix product and a Triton kernel. See docs/tutorial.md."""
+"""Four layers of a network, each a matrix product and a Triton kernel, for the tutorial."""
 
 import torch
 import triton

@@ -354,3 +354,12 @@ def test_a_label_in_place_of_a_name_is_told_the_name(machine, label, name):
 def test_filters_that_leave_nothing_of_a_trace_are_named(machine):
     write_trace(machine.folder / "r", steps(3, 20, ("kernel", "a", 0, 4)))
     assert "filters leave none" in machine.acu("-i", "r", "-kb", "--page=overview").err
+
+
+def test_top_gives_the_verdict_of_its_trace_if_the_first_run_fails(double):
+    script = cuda_script("alloc:a launch:increment:a:20 sync")
+    run = double.acu(
+        "--top=5", "--page=overview", "--json", "sh", "-c", '"$@"; exit 7', "-", *script
+    )
+    found = json.loads(run.out)
+    assert (run.status, found["kind"], found["rows"][0]["launches"]) == (7, "trace", 20)

@@ -218,10 +218,12 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 			    "Roof is how near its peak the busiest unit runs, and To gain is the "
 			    "time that reaching it would save.");
 	if (overview->why_no_bound) {
-		g_autofree char *why = g_strdup_printf("%s: %s.",
-						       has_bounds ? "Some launches have no bound"
-								  : "No launch has a bound",
-						       overview->why_no_bound);
+		g_autofree char *why =
+			g_strdup_printf("%s: %s.",
+					has_bounds ? "Some launches have no bound"
+						   : "Nothing shows what bounds the launches, as a "
+						     "throughput is absent",
+					overview->why_no_bound);
 
 		append_line(text, "", why);
 	}
