@@ -53,11 +53,23 @@ static char *miss(struct series *series, const char *why)
 	return series->why_missing = g_strdup(why);
 }
 
-/*
- * The launch ran alone, so the device's activity in the first column shows where it lies. Taking a
- * sample can keep the device a little busy too. False unless idle samples lie to either side.
- */
-static bool find_launch(const double *values, size_t columns, size_t count, size_t *first,
+/* Whether a counter has more in that row than in any that lies further from the launch. */
+static bool stands_out(const double *values, size_t columns, size_t count, size_t row, size_t first,
+		       size_t end)
+{
+	for (size_t column = 1; column < columns; column++) {
+		double most = 0;
+
+		for (size_t i = 0; i < count; i++)
+			if (i + 1 < first || i > end)
+				most = fmax(most, values[i * columns + column]);
+		if (values[row * columns + column] > IDLE_VARIATION * most)
+			return true;
+	}
+	return false;
+}
+
+bool series_find_launch(const double *values, size_t columns, size_t count, size_t *first,
 			size_t *end)
 {
 	double least = INFINITY, most = 0;
@@ -75,8 +87,15 @@ static bool find_launch(const double *values, size_t columns, size_t count, size
 		--*end;
 	if (*first == *end)
 		return false;
-	*first -= *first && values[(*first - 1) * columns] > idle;
-	*end += *end < count && values[*end * columns] > idle;
+
+	/* A small part of the launch is lost in that activity, but shows in the other counters. */
+	bool begins_before =
+		*first && (values[(*first - 1) * columns] > idle ||
+			   stands_out(values, columns, count, *first - 1, *first, *end));
+	bool ends_after = *end < count && (values[*end * columns] > idle ||
+					   stands_out(values, columns, count, *end, *first, *end));
+	*first -= begins_before;
+	*end += ends_after;
 	return *first && *end < count;
 }
 
@@ -89,7 +108,7 @@ char *series_add_burst(struct series *series, const struct series_plan *plan, un
 	if (*answer->refusal || answer->n_times != count + 1)
 		return miss(series,
 			    *answer->refusal ? answer->refusal : "the sampler gave no samples");
-	if (!find_launch(answer->values, columns, count, &first, &end))
+	if (!series_find_launch(answer->values, columns, count, &first, &end))
 		return miss(series, "no burst of samples held all of it");
 
 	GArray *rows = g_array_new(false, false, sizeof(double));

@@ -24,6 +24,13 @@ uint32_t series_choose_interval(uint32_t least_ns, uint64_t duration_ns);
 
 bool series_has_pass(const struct series *series, unsigned pass);
 
+/*
+ * The launch ran alone, so the device's activity in the first column shows where it lies. Taking a
+ * sample can keep the device a little busy too. False unless idle samples lie to either side.
+ */
+bool series_find_launch(const double *values, size_t columns, size_t count, size_t *first,
+			size_t *end);
+
 /* Takes the launch's part of an answer to READ_BURST. Returns why to try again, or "". */
 char *series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
 		       const Acu__SamplingAnswer *answer);
