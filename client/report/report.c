@@ -275,6 +275,9 @@ static bool read_up_to(struct report *report, Acu__Record__KindCase kind)
 	for (;;) {
 		message_free(report->current);
 		report->current = record_reader_next(&report->reader, RECORD_KINDS_ALL);
+		if (report->current && report->current->kind_case == ACU__RECORD__KIND_TRACE)
+			report->has_dropped |= report->current->trace->dropped_kernels ||
+					       report->current->trace->dropped_unknown;
 		if (!report->current || report->current->kind_case == kind)
 			return report->current != NULL;
 		if (remember(report, report->current))
@@ -349,7 +352,7 @@ char *report_why_partial(const struct report *report)
 		return g_strdup_printf("the program was ended by signal %d (%s)",
 				       report->end->signal, g_strsignal(report->end->signal));
 	if (!report->first_loss)
-		return NULL;
+		return report->has_dropped ? g_strdup("events were dropped from it") : NULL;
 
 	int length = (int)strlen(report->first_loss) - g_str_has_suffix(report->first_loss, ".");
 	return g_strdup_printf("profiling was cut short (%.*s)", length, report->first_loss);

@@ -87,6 +87,8 @@ struct report {
 	const Acu__End *end;
 	/* The text of the first note that makes the report partial, or NULL. */
 	char *first_loss;
+	/* Events that are or may be launches. */
+	bool has_dropped;
 	Acu__Record *current;
 };
 

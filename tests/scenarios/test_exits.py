@@ -99,7 +99,7 @@ def test_a_handler_may_wait_for_what_main_has_left_running(pocl):
 def test_a_late_launch_that_never_runs_is_not_lost_in_silence(pocl, way):
     program = late_opencl(way, "hold launch:increment")
     trace = Trace(pocl, program)
-    assert (trace.dropped, trace.is_partial) == ((0, True) if "last" in way else (1, False))
+    assert (trace.dropped, trace.is_partial) == (0 if "last" in way else 1, True)
     (pocl.folder / "r.acurep").unlink()
     report = profile(pocl, DURATION, program)
     assert "is partial" in report.err if "last" in way else len(report.kernels) == 2

@@ -169,8 +169,6 @@ static bool read_trace(struct compared_report *compared, const struct report_sou
 
 		trace_reader_show_notes(reader);
 		end_report(compared, read->report);
-		if (!compared->why_partial && (read->dropped.kernels || read->dropped.unknown))
-			compared->why_partial = "events were dropped from it";
 	}
 	g_hash_table_insert(compared->descriptions, DURATION_METRIC,
 			    "Time from the start of the launch to its end");
