@@ -20,6 +20,11 @@
 #define COLUMNS_OPTION "--python-columns"
 /* The same for the first launch only, which shows that a report and its options are sound. */
 #define CHECK_OPTION "--python-check"
+/*
+ * It comes even before those, with a descriptor that gets the exit status as a line. A program that
+ * ignores SIGCHLD cannot learn that from wait().
+ */
+#define STATUS_OPTION "--python-status="
 
 /* Otherwise a report could become descriptor 2, and take in our notices. */
 static void occupy_closed_standard_descriptors(void)
@@ -108,6 +113,8 @@ static int run(struct options *options, int argc, char **argv, GError **error)
 	if (!options_parse(options, argc - skipped, argv + skipped, error) ||
 	    (is_block && !block_settle_options(options, error)))
 		return EXIT_USAGE;
+	if (is_block)
+		block_leave_parent(options);
 	if (options->help || argc < 2) {
 		option_table_print_help();
 		return EXIT_SUCCESS;
@@ -129,6 +136,19 @@ static int run(struct options *options, int argc, char **argv, GError **error)
 	return streams_finish(&command.streams, error) || status ? status : EXIT_FAILURE;
 }
 
+/* Returns -1 if there is none. */
+static int take_status_option(int *argc, char ***argv)
+{
+	if (*argc < 2 || !g_str_has_prefix((*argv)[1], STATUS_OPTION))
+		return -1;
+
+	int fd = (int)g_ascii_strtoll((*argv)[1] + strlen(STATUS_OPTION), NULL, 10);
+	(*argv)[1] = (*argv)[0];
+	++*argv;
+	--*argc;
+	return fcntl(fd, F_SETFD, FD_CLOEXEC) ? -1 : fd;
+}
+
 int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
@@ -136,11 +156,14 @@ int main(int argc, char **argv)
 
 	occupy_closed_standard_descriptors();
 
+	int status_fd = take_status_option(&argc, &argv);
 	int status = rank_hook_is_asked_for(argc, argv) ? rank_hook_run(argv, &error)
 							: run(&options, argc, argv, &error);
 	options_finish(&options);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);
+	if (status_fd >= 0)
+		dprintf(status_fd, "%d\n", status);
 	if (status >= 0)
 		return status;
 	signals_die_of(-status);

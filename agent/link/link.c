@@ -50,6 +50,8 @@ static struct {
 	struct private_thread thread;
 	pthread_once_t once;
 	bool is_forked_child;
+	/* Where the last session's memory was, and the next one's goes. */
+	void *vacated;
 } process = { PTHREAD_MUTEX_INITIALIZER, .once = PTHREAD_ONCE_INIT };
 
 static struct link_session {
@@ -307,9 +309,10 @@ void link_close(void)
 		private_thread_run(&process.thread, close_job, NULL);
 	private_thread_stop(&process.thread);
 	/* A thread may just have read the flags' address, so it must stay writable. */
-	if (session.memory)
-		(void)mmap(session.memory, sizeof(*session.memory), PROT_READ | PROT_WRITE,
-			   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (session.memory &&
+	    mmap(session.memory, sizeof(*session.memory), PROT_READ | PROT_WRITE,
+		 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED)
+		process.vacated = session.memory;
 	while (session.replies.count)
 		message_free(session.replies.items[--session.replies.count]);
 	free(session.replies.items);
@@ -323,10 +326,12 @@ static void share_memory_job(void *data)
 	struct exchange *greeting = data;
 	const Acu__Welcome *welcome = greeting->reply->welcome;
 	int fd = fd_passing_fetch(welcome->counts_path);
-	void *mapped = fd < 0 ? MAP_FAILED
-			      : mmap(NULL, sizeof(*session.memory), PROT_READ | PROT_WRITE,
-				     MAP_SHARED, fd, 0);
+	void *mapped =
+		fd < 0 ? MAP_FAILED
+		       : mmap(process.vacated, sizeof(*session.memory), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | (process.vacated ? MAP_FIXED : 0), fd, 0);
 
+	process.vacated = NULL;
 	if (mapped == MAP_FAILED) {
 		greeting->sharing_error = errno;
 	} else {

@@ -168,6 +168,7 @@ struct options {
 
 	/* acu runs no program, and `command` is its parent's. See client/run/block.h. */
 	bool is_block;
+	pid_t block_pid;
 
 	/* What follows acu's own name. */
 	char **arguments;

@@ -31,6 +31,13 @@ bool block_settle_options(struct options *options, GError **error)
 		    refused, options->timeout ? ", or --time-budget" : "");
 }
 
+void block_leave_parent(struct options *options)
+{
+	options->block_pid = getppid();
+	if (fork() > 0)
+		_exit(EXIT_SUCCESS);
+}
+
 static void on_input(int fd, short events, void *block)
 {
 	(void)fd, (void)events;

@@ -59,8 +59,8 @@ static int start_target(struct session *session, GError **error)
 	bool is_running = !session_runs_program(session);
 
 	if (is_running) {
-		session->target.pid =
-			session->options->pid ? (pid_t)session->options->pid : getppid();
+		session->target.pid = session->options->pid ? (pid_t)session->options->pid
+							    : session->options->block_pid;
 	} else {
 		session->input_mark = target_input_mark();
 		hosts_plan(session);

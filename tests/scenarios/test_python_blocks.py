@@ -189,11 +189,125 @@ def test_a_forked_child_neither_holds_up_nor_ends_the_block(double):
     run_python(double, source)
 
 
+def test_a_block_may_wait_for_all_its_children(double):
+    source = """
+        import acu
+        device = devices.start()
+        with acu.profile(metrics=DURATION) as report:
+            device.launch()
+            child = os.fork() or os._exit(0)
+            assert os.wait()[0] == child
+            with pytest.raises(ChildProcessError):
+                os.wait()
+        assert [x.json["pid"] for x in report.kernels] == [os.getpid()]
+    """
+    run_python(double, source)
+
+
+def test_a_fork_as_the_block_starts_does_not_hold_up_its_end(double):
+    source = """
+        import acu, socket
+        device, (release, hold), make_pair = devices.start(), os.pipe(), socket.socketpair
+
+        def make_pair_and_fork():
+            pair = make_pair()
+            if not os.fork():
+                os.close(hold)
+                os.read(release, 1)
+                os._exit(0)
+            return pair
+
+        socket.socketpair = make_pair_and_fork
+        with acu.profile(metrics=DURATION) as report:
+            device.launch()
+        assert len(report.kernels) == 1
+    """
+    run_python(double, source)
+
+
+def test_failures_show_although_sigchld_is_ignored(pocl):
+    source = """
+        import acu, signal
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        same = [f"{REPORTS}/faults"] * 2
+        assert acu.diff(*same, fail_if=f"{DURATION}>=+0%").result == "failed"
+        with pytest.raises(acu.Error, match="status 7"):
+            acu.run(["sh", "-c", "exit 7"])
+        with pytest.raises(acu.NothingProfiled), acu.profile():
+            pass
+    """
+    run_python(pocl, source)
+
+
+def test_ctrl_c_as_the_block_ends_leaves_its_report_whole(double):
+    source = """
+        import acu
+        device, end = devices.start(), acu._agent.end
+
+        def end_and_interrupt():
+            end()
+            raise KeyboardInterrupt
+
+        acu._agent.end = end_and_interrupt
+        with pytest.raises(KeyboardInterrupt), acu.profile(metrics=DURATION) as report:
+            device.launch()
+        assert (len(report.kernels), report.partial) == (1, None)
+    """
+    run_python(double, source)
+
+
+def test_blocks_use_up_no_address_space(double):
+    source = """
+        import acu
+        device, sizes = devices.start(), []
+        for _ in range(14):
+            with acu.profile(metrics=DURATION):
+                device.launch()
+            sizes.append(int(open("/proc/self/statm").read().split()[0]) * 4096)
+        assert min(b - a for a, b in zip(sizes[3:], sizes[4:])) < 1 << 20, sizes
+    """
+    run_python(double, source)
+
+
+def test_a_configuration_that_fails_costs_the_others_nothing(double):
+    source = """
+        import acu, collections, weakref
+        device, calls, buffers = devices.start(), collections.Counter(), weakref.WeakSet()
+
+        class Buffer:
+            pass
+
+        def run(fails_at):
+            assert not buffers, "out of memory"
+            buffers.add(buffer := Buffer())
+            calls[fails_at] += 1
+            if calls[fails_at] == fails_at:
+                raise ValueError(buffer.__class__.__name__)
+            device.launch()
+
+        rows = acu.sweep(run, [1, 3, 5, 99], repeat=3, metrics=DURATION)
+        assert [x.reason for x in rows] == ["ValueError: Buffer"] * 3 + [None]
+        assert [len(x.times_ns) for x in rows] == [0, 0, 0, 3]
+    """
+    run_python(double, source)
+
+
+def test_a_sweep_warns_of_calls_that_differ(double):
+    source = """
+        import acu, itertools
+        device, counts = devices.start(), itertools.count(1)
+        run = lambda _: [device.launch() for _ in range(next(counts))]
+        with pytest.warns(acu.ProfileWarning, match="differ in their launches"):
+            acu.sweep(run, [0], metrics=DURATION)
+    """
+    run_python(double, source)
+
+
 def test_a_killed_process_leaves_no_acu_behind(pocl):
     source = """
         import acu
         with acu.profile():
-            print(open(f"/proc/self/task/{os.getpid()}/children").read(), flush=True)
+            os.system(f"pgrep --full 'python-bloc[k].*{os.getcwd()}'")
             os.kill(os.getpid(), 9)
     """
     (client,) = pocl.run(*write_program(pocl, source), env=environment(pocl)).out.split()

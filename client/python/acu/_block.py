@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import threading
@@ -13,7 +14,7 @@ from . import _agent, _command
 from ._errors import Error
 from ._report import Report, Scratch
 
-_SOCKET_PATH_BYTES = 256
+_STANDARD_OUTPUT = 1
 _END_SECONDS = 5
 
 # The agent has one session at a time.
@@ -28,39 +29,58 @@ class _Client:
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(None)
         theirs.setblocking(True)
-        command = [_command.installation().command, _agent.BLOCK_OPTION, *words]
+        self._received = b""
+        self._has_ended = False
         with theirs, open(self._notices, "wb") as notices:
+            words = [_agent.BLOCK_OPTION, *words, "--", *_agent.program()]
             # In a session of its own, Ctrl-C does not reach it.
-            self._process = subprocess.Popen(
-                [*command, "--", *_agent.program()],
+            self._first_process = subprocess.Popen(
+                _command.command_line(_STANDARD_OUTPUT, words),
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=notices,
                 start_new_session=True,
             )
 
+    def _receive(self) -> None:
+        """Its last line is its status. The channel may never end, as a fork can have a copy."""
+        more = self._channel.recv(1 << 16)
+        self._received += more
+        self._has_ended = not more or more.endswith(b"\n")
+
     def await_socket(self) -> bytes:
-        path = self._channel.recv(_SOCKET_PATH_BYTES)
-        if not path.endswith(b"\0"):
+        self._first_process.wait()
+        while b"\0" not in self._received and not self._has_ended:
+            self._receive()
+        if self._has_ended:
             raise _command.failure(*self.finish())
-        return path
+        return self._received
+
+    def _await_end(self) -> None:
+        # Unlike closing, this reaches it even if a forked child has a copy of the channel.
+        self._channel.shutdown(socket.SHUT_WR)
+        while not self._has_ended:
+            self._receive()
 
     def finish(self) -> tuple[int, str]:
         """Returns its status and its notices."""
-        # Unlike closing, this reaches it even if a forked child has a copy of the channel.
-        self._channel.shutdown(socket.SHUT_WR)
-        while self._channel.recv(1 << 16):
-            continue
-        return self._process.wait(), _command.decode(self._notices.read_bytes())
+        self._await_end()
+        status = _command.status_from(self._received.rpartition(b"\0")[2])
+        return status, _command.decode(self._notices.read_bytes())
 
     def close(self) -> None:
+        group = self._first_process.pid
+        self._channel.settimeout(_END_SECONDS)
+        for number in signal.SIGTERM, signal.SIGKILL:
+            if not self._has_ended:
+                with contextlib.suppress(ProcessLookupError, socket.timeout):
+                    os.killpg(group, number)
+                    self._await_end()
         self._channel.close()
-        self._process.terminate()
-        try:
-            self._process.wait(_END_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        self._first_process.wait()
+        # The first process of a container gets it back as a child.
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(-group, 0)
 
 
 @contextlib.contextmanager
@@ -81,12 +101,15 @@ def _session(
             yield
         finally:
             if has_begun and os.getpid() == pid:
-                _agent.end()
-                status, notices = client.finish()
-                report._is_open = False
+                # The wait for the device is here, and Ctrl-C is raised only after it.
+                try:
+                    _agent.end()
+                finally:
+                    status, notices = client.finish()
     finally:
         if os.getpid() == pid:
             client.close()
+            report._is_open = False
     if os.getpid() != pid:
         return
     if status:

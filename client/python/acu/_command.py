@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -108,11 +110,27 @@ def warn(text: str) -> None:
         warnings.warn(message, ProfileWarning, stacklevel=level)
 
 
+def command_line(status_fd: int, words: Sequence[str]) -> list[str]:
+    """acu writes its status there, as wait() gives 0 to a program that ignores SIGCHLD."""
+    return [installation().command, f"--python-status={status_fd}", *words]
+
+
+def status_from(line: bytes, waited: int = 0) -> int:
+    """An acu that was killed has written none."""
+    return int(line) if line.endswith(b"\n") else waited or -signal.SIGKILL
+
+
 def call(words: Sequence[str], accepted: Collection[int] = (0,)) -> tuple[bytes, str, int]:
     """Returns the output, the notices and the status."""
-    done = subprocess.run(
-        [installation().command, *words], stdin=subprocess.DEVNULL, capture_output=True
-    )
-    if done.returncode not in accepted:
-        raise failure(done.returncode, decode(done.stderr))
-    return done.stdout, decode(done.stderr), done.returncode
+    with tempfile.TemporaryFile() as told:
+        done = subprocess.run(
+            command_line(told.fileno(), words),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            pass_fds=[told.fileno()],
+        )
+        told.seek(0)
+        status = status_from(told.read(), done.returncode)
+    if status not in accepted:
+        raise failure(status, decode(done.stderr))
+    return done.stdout, decode(done.stderr), status

@@ -6,6 +6,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 
@@ -69,17 +70,20 @@ def run(
     words = _command.spell_recording(mode, {**options, "timeout": timeout}, scratch.report)
     words += [f"--log-file={_command.literal(log)}", "--", *(os.fspath(x) for x in program)]
     start = time.monotonic()
-    with open(scratch.output, "wb") as output:
+    with open(scratch.output, "wb") as output, tempfile.TemporaryFile() as told:
         process = subprocess.Popen(
-            [_command.installation().command, *words],
+            _command.command_line(told.fileno(), words),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             cwd=cwd,
             env=env,
             start_new_session=True,
+            pass_fds=[told.fileno()],
         )
-    status = _wait(process)
+        waited = _wait(process)
+        told.seek(0)
+        status = _command.status_from(told.read(), waited)
     notices = _command.decode(log.read_bytes()) if log.exists() else ""
     report = Report(scratch.report, scratch=scratch)
     if not status:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -96,29 +97,42 @@ class Sweep(list[SweepRow]):
         )
 
 
+def _release_locals(error: BaseException | None) -> None:
+    """They may hold the memory that the next configuration needs."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
 class _Sweeper:
     def __init__(self, run: Callable[..., object], rows: Sweep, options: dict[str, object]) -> None:
         self.run, self.rows, self.options = run, rows, options
+        self.errors: dict[int, Exception] = {}
 
-    def call(self, row: SweepRow) -> None:
-        if isinstance(row.config, Mapping):
-            self.run(**row.config)
-        else:
-            self.run(row.config)
+    def call(self, place: int) -> None:
+        """A configuration that raises gets its reason, and is not called again."""
+        row = self.rows[place]
+        try:
+            if place in self.errors:
+                return
+            if isinstance(row.config, Mapping):
+                self.run(**row.config)
+            else:
+                self.run(row.config)
+        except Exception as error:
+            row.reason, row.times_ns = f"{type(error).__name__}: {error}", []
+            _release_locals(error)
+            self.errors[place] = error
 
-    def warm_up(self) -> list[int]:
-        """Returns the places of the rows that work."""
-        first_error = None
-        for row in self.rows:
-            try:
-                self.call(row)
-            except Exception as error:
-                row.reason = f"{type(error).__name__}: {error}"
-                first_error = first_error or error
-        places = [place for place, row in enumerate(self.rows) if row.reason is None]
+    def working_places(self) -> list[int]:
+        places = [place for place in range(len(self.rows)) if place not in self.errors]
         if not places:
-            raise Error(f"Every configuration fails. {self.rows[0].reason}") from first_error
+            raise Error(f"Every configuration fails. {self.rows[0].reason}") from self.errors[0]
         return places
+
+    def warm_up(self) -> None:
+        for place in range(len(self.rows)):
+            self.call(place)
 
     def measure(
         self,
@@ -132,7 +146,7 @@ class _Sweeper:
         with record((), "profile", {**options, "nvtx": True}, on_notices) as report:
             for name, (place, _) in names.items():
                 with _agent.named_range(name):
-                    self.call(self.rows[place])
+                    self.call(place)
         if report.partial:
             raise Error(f"The sweep lacks launches: {report.partial}")
         for kernel in report.kernels:
@@ -146,14 +160,21 @@ class _Sweeper:
         options.update(metrics=_command.DURATION, counter_access="none")
         # In turns, so that a drift of the clocks favours none.
         calls = [(place, number) for number in range(repeat) for place in places]
+        counts = defaultdict(set)
         for (place, _), kernels in self.measure(calls, options, _command.warn)[1].items():
             row = self.rows[place]
+            counts[place].add(len(kernels))
             row.times_ns.append(sum(kernel.duration_ns or 0 for kernel in kernels))
             for kernel in kernels:
                 row.reason = row.reason or kernel.metrics.reason(_command.DURATION)
         for row in self.rows:
             if row.reason or not row.times_ns:
                 row.times_ns, row.reason = [], row.reason or "no launch was profiled"
+        if any(len(counts[place]) > 1 for place in self.working_places()):
+            _command.warn(
+                f"{_command.WARNING}Calls of one configuration differ in their launches. If "
+                "another thread launches meanwhile, leave its kernels out with kernel_name."
+            )
 
     def count(self, places: Sequence[int]) -> None:
         notices: list[str] = []
@@ -167,7 +188,7 @@ class _Sweeper:
             if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in kernels):
                 calls = [(place, number) for number in range(max(passes.values()))]
                 kernels = self.measure(calls, self.options, notices.append)[1][calls[-1]]
-            self.rows[place].kernels = kernels
+            self.rows[place].kernels = [] if place in self.errors else kernels
         # Otherwise they tell of values that later repeats have supplied.
         if len(notices) == 1:
             _command.warn(notices[0])
@@ -188,7 +209,7 @@ def sweep(
     """Calls run(config), or run(**config) for a mapping, and measures its launches.
 
     Each configuration is called once to warm up, `repeat` times for its time, and again for the
-    counters that the options choose. One that raises as it warms up gets a reason and no time.
+    counters that the options choose. One that raises gets a reason and no time.
     """
     if repeat < 1:
         raise UsageError(f"repeat takes a number from 1, not {repeat}.")
@@ -198,7 +219,7 @@ def sweep(
     if not rows:
         raise UsageError("A sweep needs at least one configuration.")
     sweeper = _Sweeper(run, rows, options)
-    places = sweeper.warm_up()
-    sweeper.time(places, repeat)
-    sweeper.count(places)
+    sweeper.warm_up()
+    sweeper.time(sweeper.working_places(), repeat)
+    sweeper.count(sweeper.working_places())
     return rows
