@@ -45,6 +45,15 @@ void lock_take(pthread_mutex_t *mutex, enum lock_rank rank)
 	pthread_mutex_lock(mutex);
 }
 
+bool lock_try(pthread_mutex_t *mutex, enum lock_rank rank)
+{
+	(void)rank;
+	if (pthread_mutex_trylock(mutex))
+		return false;
+	assert(count_as_held(rank));
+	return true;
+}
+
 void lock_release(pthread_mutex_t *mutex, enum lock_rank rank)
 {
 	(void)rank;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /* A thread that holds a lock takes only later ones, or a recursive one again. */
 enum lock_rank {
@@ -44,4 +45,5 @@ enum lock_rank {
 };
 
 void lock_take(pthread_mutex_t *mutex, enum lock_rank rank);
+bool lock_try(pthread_mutex_t *mutex, enum lock_rank rank);
 void lock_release(pthread_mutex_t *mutex, enum lock_rank rank);

@@ -174,6 +174,12 @@ bool callers_are_on(void)
 	return process.is_on;
 }
 
+void callers_look_for_torch(void)
+{
+	if (process.is_on)
+		torch_observe(&observer);
+}
+
 const Acu__Caller *callers_find(const char *kernel)
 {
 	struct thread *thread = process.is_on ? this_thread() : NULL;
@@ -182,6 +188,5 @@ const Acu__Caller *callers_find(const char *kernel)
 		return NULL;
 	for (size_t i = 0; i < thread->operators.depth; i++)
 		thread->operators.stack[i].has_launched = true;
-	torch_observe(&observer);
 	return identify(thread, kernel);
 }

@@ -30,6 +30,12 @@ void callers_stop(void);
 
 bool callers_are_on(void);
 
+/*
+ * Before each launch, as PyTorch may be loaded late. It may wait for the loader, so hold no lock
+ * that a library's constructor could need.
+ */
+void callers_look_for_torch(void);
+
 /* For a launch on this thread now. `kernel` is its symbol, or NULL. NULL if nothing is known. */
 const Acu__Caller *callers_find(const char *kernel);
 

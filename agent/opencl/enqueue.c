@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/callers/callers.h"
 #include "agent/opencl/commands.h"
 #include "agent/opencl/device.h"
 #include "agent/opencl/isolation.h"
@@ -119,6 +120,7 @@ bool enqueue_profiled(struct call *call)
 {
 	if (call->rule->role < RANGE_KERNEL || !opencl_session_enter(opencl_session_for_profile()))
 		return false;
+	callers_look_for_torch();
 	if (call->rule->role == COMMAND_BUFFER)
 		profile_outside(call, call->kernels, call->kernel_count, IN_COMMAND_BUFFER);
 	else if (call->rule->role == NATIVE_KERNEL)

@@ -94,6 +94,7 @@ static void follow_command(const struct call *call, cl_event event, cl_event mar
 	cl_kernel kernel = (cl_kernel)call->words[1];
 
 	command.start_marker = marker;
+	callers_look_for_torch();
 	traced->caller = caller_id(callers_find(NULL));
 	traced->name = call->rule->command;
 	traced->bytes = size_of(call);

@@ -245,7 +245,15 @@ CUresult cuGraphExecUpdate(CUgraphExec hGraphExec, CUgraph hGraph,
 			   CUgraphExecUpdateResultInfo *resultInfo)
 {
 	ENTER(cuGraphExecUpdate_v2, hGraphExec, hGraph, resultInfo);
-	*(struct graph *)hGraphExec = *(struct graph *)hGraph;
+
+	struct graph *executable = (struct graph *)hGraphExec, before = *executable;
+	*executable = *(struct graph *)hGraph;
+	/* Its nodes still go by the handles of the graph that it was made from, and stay disabled.
+	 */
+	for (size_t i = 0; i < before.count && i < executable->count; i++) {
+		executable->nodes[i].original = before.nodes[i].original;
+		executable->nodes[i].is_disabled = before.nodes[i].is_disabled;
+	}
 	return LEAVE(CUDA_SUCCESS);
 }
 

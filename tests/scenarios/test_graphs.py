@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness import cuda_script
+from driver_programs import profile_source
+from harness import cuda_script, needs_plain_build
 from replay_checks import (
     DURATION,
     INPUT,
@@ -157,3 +158,30 @@ def test_launches_beside_a_capture_are_in_the_report(cuda, before):
     assert (first.name, second.name, graph.name) == ("increment", "increment", "graph")
     assert "being captured" in first.absences and graph.absences == ""
     assert "is partial" not in run.err
+
+
+@needs_plain_build
+def test_a_node_that_was_disabled_between_updates_is_no_launch(double):
+    source = """
+        stream, result, nodes = new("cuStreamCreate", 1), (c_void_p * 8)(), (c_void_p * 2)()
+
+        def capture():
+            graph = c_void_p()
+            call("cuStreamBeginCapture_v2", stream, 0)
+            launch("increment", gpu.array, stream)
+            launch("increment_global", gpu.array, stream)
+            call("cuStreamEndCapture", stream, byref(graph))
+            return graph
+
+        first = capture()
+        executable = new("cuGraphInstantiateWithFlags", first, c_uint64())
+        call("cuGraphGetNodes", first, nodes, byref(c_size_t(2)))
+        call("cuGraphExecUpdate_v2", executable, capture(), result)
+        call("cuGraphNodeSetEnabled", executable, c_void_p(nodes[0]), 0)
+        call("cuGraphExecUpdate_v2", executable, capture(), result)
+        call("cuGraphLaunch", executable, stream)
+        call("cuCtxSynchronize")
+        assert gpu.count() + gpu.global_count() == 1
+    """
+    run = profile_source(double, source, "--graph-profiling=node")
+    assert not run.kernels and "nodes of a graph launch are not profiled" in run.err

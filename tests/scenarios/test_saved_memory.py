@@ -1,6 +1,7 @@
 """What has a copy during a replay, on a device of 100 MiB, and what a failed restore does."""
 
 import pytest
+from driver_programs import profile_source
 from harness import cuda_script, needs_plain_build
 from replay_checks import (
     INPUT,
@@ -128,3 +129,29 @@ def test_our_copies_never_make_an_allocation_fail(double, saved):
     script = f"{BLANK} alloc:a:device:{4 * MIB} launch:increment:a alloc:b:device:{35 * MIB}"
     run = crowded(double, f"{script} print:a", f"--replay-memory={saved}")
     assert (run.status, run.said) == (0, ["a = 1"])
+
+
+@needs_plain_build
+def test_nor_do_those_of_a_kernel_that_still_waits_for_the_host(double):
+    source = f"""
+        size, stream = c_size_t({40 * MIB}), new("cuStreamCreate", 1)
+        call("cuMemcpyHtoD_v2", new("cuMemAlloc_v2", size), os.urandom(size.value), size)
+        flag = new("cuMemHostAlloc", c_size_t(256), 2)
+        launch("await_one", flag, stream, count=1)
+        new("cuMemAlloc_v2", c_size_t({70 * MIB}))
+        ctypes.c_uint.from_address(flag.value).value = 1
+        call("cuCtxSynchronize")
+    """
+    profile_source(double, source, f"--metrics={METRICS}", DOUBLE_MEMORY_MIB="128")
+
+
+@needs_plain_build
+def test_copies_of_new_memory_leave_half_of_what_is_free_by_then(double):
+    source = f"""
+        free, total = c_size_t(), c_size_t()
+        launch("increment", gpu.array)
+        launch("increment", new("cuMemAlloc_v2", c_size_t({500 * MIB})))
+        call("cuMemGetInfo_v2", byref(free), byref(total))
+        assert free.value > (total.value - {500 * MIB}) // 2 - {MIB}, free
+    """
+    profile_source(double, source, f"--metrics={METRICS}", DOUBLE_MEMORY_MIB="1024")

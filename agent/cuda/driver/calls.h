@@ -76,6 +76,8 @@ struct call_type {
 	bool launches_one_kernel;
 	bool may_wait;
 	bool allocates_managed;
+	/* A copy in any direction, which waits for nothing if that is within the device. */
+	bool may_return_early;
 };
 
 /* The stream that such a call means by `stream`. */

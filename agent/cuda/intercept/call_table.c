@@ -209,8 +209,11 @@ static struct call_type classify(const char *full_name)
 
 	if (!suffix)
 		suffix = strstr(name, "_ptds");
+
+	size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
 	return (struct call_type){
-		.rule = find_rule(name, suffix ? (size_t)(suffix - name) : strlen(name)),
+		.rule = find_rule(name, length),
+		.may_return_early = is_named(name, length, "Memcpy"),
 		.uses_per_thread_stream = suffix != NULL,
 		.is_asynchronous = is_asynchronous,
 		.gives_work = is_copy || begins_with(name, "Memset") ||

@@ -66,6 +66,9 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 	const struct call_rule *rule = call->type->rule;
 	struct launch_info info;
 
+	/* A context from before an attachment shows only in calls, and a drain must know it. */
+	if (process->late_start.is_temporary && call->data->context)
+		context_find(program, call->data->context);
 	if (rule->kind == CALL_UNLOAD || rule->kind == CALL_DESTROY_CONTEXT)
 		kernel_forget_all(program);
 	else if (rule->kind == CALL_BEGIN_CAPTURE)
@@ -136,15 +139,15 @@ static void await_start(struct cuda_process *process)
 	}
 }
 
-/* A context from before an attachment shows only in calls, and a drain must know it. */
-static void notice_context(struct cuda_process *process, struct call *call)
+/* A traced call never waits for the lock, which the end of a trace holds while the GPU drains. */
+static void try_to_notice_context(struct cuda_process *process, struct call *call)
 {
 	CUcontext context = call->data->context;
 
 	if (!process->late_start.is_temporary || !context ||
-	    (context == call->noticed_context && call->session == call->noticed_session))
+	    (context == call->noticed_context && call->session == call->noticed_session) ||
+	    !call_lock_try(&process->program.lock))
 		return;
-	call_lock_take(&process->program.lock);
 	if (is_followed(process) && context_find(&process->program, context)) {
 		call->noticed_context = context;
 		call->noticed_session = call->session;
@@ -159,10 +162,10 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 
 	call->holds_lock = call->is_unidentified = false;
 	call->session = process->session.serial;
-	notice_context(process, call);
 	if (process->session.kind == TRACE_SESSION &&
 	    (call->type->gives_work || call->type->may_wait)) {
 		call->disposition = TRACED;
+		try_to_notice_context(process, call);
 		tracer_enter_work(&process->session.tracer, call);
 		return;
 	}

@@ -79,6 +79,7 @@ static enum disposition measure(struct profiler *profiler, const struct launch_i
 		if (is_read && has_counters && !(why = try_window(profiler, info, call)))
 			return IN_WINDOW;
 		step_finish(&call->step);
+		profiler->measurement.expects_blocked_work |= why == REASON_GRAPH_WAITS;
 	}
 	return take_timed(profiler, info, &call->launch, why);
 }
@@ -102,7 +103,7 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 {
 	/* The wait releases the call lock, so what was looked up must be looked up again. */
 	if (info->context->device->plan->passes && profiler->window.state != WINDOW_RECORDED)
-		call_lock_wait_for_other_calls(&profiler->program->lock);
+		measurement_wait_for_other_calls(&profiler->measurement);
 	info->kernel = NULL;
 	if (is_left_out_by_exit(profiler) || !launch_info_enter(info, call)) {
 		filter_take_back();

@@ -187,8 +187,8 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 
 	if (launch && call->is_unidentified && !has_failed)
 		filter_lose_launch();
-	if (!has_failed && call_waits(call_kind_of(call)))
-		pauses_note_wait(&program->pauses, &call->step, call->work_count);
+	if (!has_failed && call_waits(call_kind_of(call)) && !call->type->may_return_early)
+		pauses_note_wait(program, &call->step, call->work_count);
 	switch (call->disposition) {
 	case IN_WINDOW:
 		if (has_failed && !call->launch.is_unprofiled)

@@ -12,6 +12,11 @@ void call_lock_take(struct call_lock *lock)
 	lock_take(&lock->mutex, LOCK_CUDA_CALLS);
 }
 
+bool call_lock_try(struct call_lock *lock)
+{
+	return lock_try(&lock->mutex, LOCK_CUDA_CALLS);
+}
+
 void call_lock_release(struct call_lock *lock)
 {
 	lock_release(&lock->mutex, LOCK_CUDA_CALLS);

@@ -26,6 +26,7 @@ struct call_lock {
 	}
 
 void call_lock_take(struct call_lock *lock);
+bool call_lock_try(struct call_lock *lock);
 void call_lock_release(struct call_lock *lock);
 
 /* Like call_lock_take(), but lets the threads that wait for quiet go first. */

@@ -84,7 +84,8 @@ static void after_update(struct program *program, const CUpti_CallbackData *call
 
 	drop_copy(graph);
 	/* Nodes stay disabled, and nothing says which of the new graph's they are. */
-	if (graph && !graph->disabled.count && api.cuGraphClone(&graph->copy, parameters->hGraph))
+	if (graph && !graph->disabled.count && !graph->has_unknown_disabled &&
+	    api.cuGraphClone(&graph->copy, parameters->hGraph))
 		graph->copy = NULL;
 }
 
@@ -115,7 +116,12 @@ static bool set_enabled(struct graph *graph, CUgraphNode node, const void *param
 
 static void after_set_enabled(struct program *program, const CUpti_CallbackData *call)
 {
+	const cuGraphNodeSetEnabled_params *parameters = call->functionParams;
+	struct graph *graph = graph_of(program, call);
+
 	follow(program, call, set_enabled);
+	if (graph && !graph->copy && !parameters->isEnabled)
+		graph->has_unknown_disabled = true;
 }
 
 /* Defines after_NAME(), which makes the same change to the copy. */

@@ -13,6 +13,8 @@ struct graph {
 	CUgraph copy;
 	/* Nodes of the copy. */
 	VECTOR(CUgraphNode) disabled;
+	/* A node was disabled that the copy could not be told of. */
+	bool has_unknown_disabled;
 };
 
 /* Ends with a rule that has no name. */

@@ -51,16 +51,18 @@ void pauses_note_work(struct pauses *pauses, const struct step_queue *queue)
 	pauses->work_count++;
 }
 
-void pauses_note_wait(struct pauses *pauses, const struct step *wait, uint64_t work_count)
+void pauses_note_wait(struct program *program, const struct step *wait, uint64_t work_count)
 {
+	struct pauses *pauses = &program->pauses;
 	const struct event *event = wait->event ? find_event(pauses, wait->event) : NULL;
 	struct step_queue queue = event ? event->queue : step_queue_of(wait);
 
 	if (wait->event)
 		work_count = event && !event->is_in_capture ? event->work_count : UINT64_MAX;
 	if (work_count == pauses->work_count &&
-	    (wait->kind == CALL_WAIT_CONTEXT ||
-	     (!pauses->has_several_streams && step_queues_match(&queue, &pauses->queue))))
+	    (wait->kind == CALL_WAIT_CONTEXT
+		     ? program->contexts.count <= 1
+		     : !pauses->has_several_streams && step_queues_match(&queue, &pauses->queue)))
 		pauses_note_idle(pauses);
 }
 

@@ -27,7 +27,7 @@ void pauses_note_idle(struct pauses *pauses);
 void pauses_note_work(struct pauses *pauses, const struct step_queue *queue);
 
 /* The program's wait has returned. `work_count` is as it was when the wait began. */
-void pauses_note_wait(struct pauses *pauses, const struct step *wait, uint64_t work_count);
+void pauses_note_wait(struct program *program, const struct step *wait, uint64_t work_count);
 
 /* Before slow work that does not wait for the GPU itself: finds out whether that is idle. */
 void pauses_expect(struct program *program, int64_t wait_ns);

@@ -33,6 +33,7 @@ void work_callers_follow_call(const struct call_type *type, const CUpti_Callback
 	own_call.gives_work = data->callbackSite == CUPTI_API_ENTER && callers_are_on();
 	if (!own_call.gives_work)
 		return;
+	callers_look_for_torch();
 	own_call.kernel = type->launches_one_kernel || type->rule->kind == CALL_LAUNCH_COOPERATIVE
 				  ? data->symbolName
 				  : NULL;

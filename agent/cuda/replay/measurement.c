@@ -117,7 +117,7 @@ static void prepare_memory(struct measurement *measurement, const struct step *f
 	if (measurement_will_replay(measurement))
 		measurement_give_up(measurement,
 				    snapshot_open(&measurement->snapshot, plan->context, first,
-						  plan->watches_host));
+						  plan->watches_host, plan->is_likely_to_wait));
 	if (!measurement_will_replay(measurement))
 		snapshot_close(&measurement->snapshot);
 }
@@ -245,13 +245,27 @@ static void clean_up_abandoned(struct measurement *measurement)
 		context_leave();
 }
 
+static int64_t patience_ns(const struct measurement *measurement)
+{
+	return !measurement->expects_blocked_work  ? DRAIN_NS
+	       : measurement->has_met_blocked_work ? SHORT_DRAIN_NS
+						   : SUSPICIOUS_DRAIN_NS;
+}
+
+void measurement_wait_for_other_calls(struct measurement *measurement)
+{
+	struct call_lock *lock = &measurement->program->lock;
+
+	if (!measurement->expects_blocked_work)
+		call_lock_wait_for_other_calls(lock);
+	else if (!call_lock_wait_for_quiet(lock, patience_ns(measurement)))
+		measurement->has_met_blocked_work = true;
+}
+
 static bool drain_earlier_work(struct measurement *measurement)
 {
-	int64_t wait_ns = !measurement->expects_blocked_work  ? DRAIN_NS
-			  : measurement->has_met_blocked_work ? SHORT_DRAIN_NS
-							      : SUSPICIOUS_DRAIN_NS;
-
-	measurement->expects_blocked_work = !context_drain_all(measurement->program, wait_ns);
+	measurement->expects_blocked_work =
+		!context_drain_all(measurement->program, patience_ns(measurement));
 	measurement->has_met_blocked_work |= measurement->expects_blocked_work;
 	return !measurement->expects_blocked_work;
 }

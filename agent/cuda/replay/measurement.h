@@ -172,3 +172,7 @@ void measurement_tick(struct measurement *measurement);
 
 /* Once it is idle. */
 void measurement_finish(struct measurement *measurement);
+
+/* As call_lock_wait_for_other_calls(), but briefly if they may wait for work that the program
+ * holds. */
+void measurement_wait_for_other_calls(struct measurement *measurement);

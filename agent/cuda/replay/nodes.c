@@ -117,7 +117,7 @@ enum disposition nodes_enter(struct nodes *nodes, struct launch_info *info, stru
 
 	if (filter_is_spent(0))
 		return PASSED_ON;
-	call_lock_wait_for_other_calls(&info->program->lock);
+	measurement_wait_for_other_calls(nodes->window->measurement);
 	if (info->program->capture_count)
 		return leave_unread(nodes, REASON_OTHER_CAPTURE);
 	if (!launch_info_enter(info, call))

@@ -91,7 +91,7 @@ static void begin(struct range *range, struct call *call, CUstream stream, const
 	struct launch_info info = { program, call->data, .request.config.hStream = stream };
 
 	/* During the wait, another thread may begin the range, or a capture. */
-	call_lock_wait_for_other_calls(&program->lock);
+	measurement_wait_for_other_calls(range->measurement);
 	if (range->state != RANGE_OUTSIDE || program->capture_count)
 		return;
 	info.function = launch_info_find_context(&info) ? function_intern(name) : NULL;

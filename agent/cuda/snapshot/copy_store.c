@@ -130,7 +130,8 @@ const struct copy *copy_store_plan(struct copy_store *store, CUdeviceptr source,
 				   struct content content, size_t spared_bytes)
 {
 	const struct copy *known = copy_store_find(store, content);
-	bool is_for_host = device_bytes_of(content.size) + spared_bytes > store->device_room;
+	bool is_for_host = device_bytes_of(content.size) + spared_bytes > store->device_room ||
+			   (store->prefers_host && host_has_room(store, content.size));
 
 	if (known || (is_for_host && !host_has_room(store, content.size)))
 		return known;

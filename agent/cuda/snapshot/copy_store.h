@@ -42,6 +42,8 @@ struct copy_store {
 	size_t host_bytes;
 	size_t host_limit;
 	bool knows_host_limit;
+	/* Copies go to the device only once the host has no room. */
+	bool prefers_host;
 	/* As replay_host_bytes in the settings. */
 	int64_t chosen_host_limit;
 };

@@ -249,7 +249,7 @@ static bool are_others_busy(const struct snapshot *snapshot)
 }
 
 enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
-			  const struct step *first, bool watches_host)
+			  const struct step *first, bool watches_host, bool prefers_host)
 {
 	size_t free_bytes, total_bytes;
 
@@ -280,9 +280,23 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 		return REASON_PAGEABLE_POINTERS;
 	if (!snapshot_saves_all(snapshot))
 		want_reached_pieces(snapshot, first);
-	if (save_wanted(snapshot, BEFORE, snapshot->store.device_room / SPARED_SHARE))
+	snapshot->store.prefers_host = prefers_host;
+
+	bool is_saved = save_wanted(snapshot, BEFORE, snapshot->store.device_room / SPARED_SHARE);
+	snapshot->store.prefers_host = false;
+	if (is_saved)
 		return NO_REASON;
 	return snapshot_saves_all(snapshot) ? REASON_NO_ROOM_FOR_ALL : REASON_NO_ROOM;
+}
+
+/* The program may have allocated memory since the snapshot opened. */
+static void limit_device_room(struct snapshot *snapshot)
+{
+	size_t free_bytes, total_bytes;
+
+	if (!api.cuMemGetInfo(&free_bytes, &total_bytes) &&
+	    snapshot->store.device_room > free_bytes / 2)
+		snapshot->store.device_room = free_bytes / 2;
 }
 
 /* Earlier steps may still be running, and if they write to such a piece, the proof fails. */
@@ -304,6 +318,8 @@ bool snapshot_extend(struct snapshot *snapshot, const struct step *step, bool ta
 
 	if (snapshot_saves_all(snapshot) && old_serial == map_of(snapshot)->last_serial)
 		return true;
+	if (old_serial != map_of(snapshot)->last_serial)
+		limit_device_room(snapshot);
 
 	bool is_extended = !add_regions(snapshot, false);
 	if (is_extended && !snapshot_saves_all(snapshot)) {
@@ -413,8 +429,6 @@ static enum reason find_unsaved_changes(struct snapshot *snapshot)
 enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(void *data),
 			  void *data)
 {
-	size_t free_bytes, total_bytes;
-
 	if (!hash_pieces(snapshot, is_hashed))
 		return REASON_CHECK_FAILED;
 	EACH_PIECE (snapshot)
@@ -435,10 +449,7 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 		piece->copy[AFTER] = piece->copy[BEFORE];
 		piece->is_wanted = piece->hash[AFTER] != piece->hash[BEFORE];
 	}
-	/* The program may have allocated memory since the snapshot opened. */
-	if (!api.cuMemGetInfo(&free_bytes, &total_bytes) &&
-	    snapshot->store.device_room > free_bytes / 2)
-		snapshot->store.device_room = free_bytes / 2;
+	limit_device_room(snapshot);
 	return save_wanted(snapshot, AFTER, 0) ? NO_REASON : REASON_NO_ROOM;
 }
 

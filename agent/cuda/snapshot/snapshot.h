@@ -33,9 +33,10 @@ struct snapshot {
 /*
  * Call it with the GPU idle, before the program's own run. With `watches_host`, pinned and managed
  * memory is saved or hashed too, and the snapshot must be closed before the step's call returns.
+ * `prefers_host` is for work that may be abandoned, as device memory cannot be freed until it ends.
  */
 enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
-			  const struct step *first, bool watches_host);
+			  const struct step *first, bool watches_host, bool prefers_host);
 
 /*
  * During that run, saves what a further step can reach. False if there is no room for it all, or
