@@ -20,8 +20,8 @@
 #define VISITS_MAX 512
 #define ENTRIES_MAX 65536
 #define KNOWN_MAX 65536
-/* A search may fail only because another thread was changing the module. */
-#define SEARCHES_MAX 8
+/* A search may fail only because another thread was changing the module. Later ones get rarer. */
+#define EAGER_SEARCHES 8
 #define NAME_CHARACTERS_MAX 96
 #define PATH_BYTES 256
 
@@ -49,8 +49,8 @@ struct route {
 struct known_pair {
 	const char *parent, *child;
 	struct route route;
-	/* How many searches in a row have found nothing. */
-	unsigned misses;
+	/* How many launches in a row have had no name for it. */
+	uint64_t misses;
 };
 
 /* A copy of a dictionary's entries, and where they came from. */
@@ -276,8 +276,12 @@ static const char *path_between(struct number_map *known, const char *parent, co
 	bool is_same =
 		pair && pair->parent == parent && pair->child == child && still_holds(&pair->route);
 
-	if (is_same && (!pair->misses || pair->misses == SEARCHES_MAX))
+	if (is_same && !pair->misses)
 		return pair->route.path;
+	if (is_same && pair->misses > EAGER_SEARCHES && (pair->misses & (pair->misses - 1))) {
+		pair->misses++;
+		return "";
+	}
 	if (!pair && known->count == KNOWN_MAX)
 		number_map_clear(known, free);
 	if (!pair && (!(pair = malloc(sizeof(*pair))) || !number_map_put(known, key, pair))) {

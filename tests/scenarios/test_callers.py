@@ -63,7 +63,7 @@ def test_modules_go_by_the_names_that_they_have_at_the_launch(double, python):
 def test_another_thread_may_change_a_module_meanwhile(double, python):
     record(double, "--trace", "--callers=yes", *program("changing", python))
     found = counts(double, "module")
-    assert sum(found.values()) == 300 and found["Layer.q"] > 200
+    assert sum(found.values()) == 1000 and found["Layer.q"] > 400
     assert set(found) <= {"Layer.q", "Layer.Module"}
 
 

@@ -115,6 +115,8 @@ def changing():
         layer()
     done.set()
     thread.join()
+    for _ in range(700):
+        layer()
 
 
 def graph():
