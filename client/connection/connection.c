@@ -7,18 +7,22 @@
 #include "client/connection/daemon.h"
 #include "client/connection/suspension.h"
 #include "proto/protocol.h"
+#include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/layout.h"
 #include "proto/support/prefixes.h"
 #include "proto/support/session_folder.h"
 
 #define SILENCE_SECONDS 6
+#define LATE_NS (200 * NS_PER_MS)
 
 void connection_renew_patience(struct connection *connection)
 {
-	if (connection->is_asking)
-		evtimer_add(connection->patience,
-			    &(struct timeval){ .tv_sec = connection->patience_seconds });
+	if (!connection->is_asking)
+		return;
+	evtimer_add(connection->patience,
+		    &(struct timeval){ .tv_sec = connection->patience_seconds });
+	connection->due_ns = clock_now_ns() + connection->patience_seconds * NS_PER_SECOND;
 }
 
 static bool is_stream(Acu__SessionMessage__KindCase kind)
@@ -40,6 +44,8 @@ static int on_message(void *owner, void *data)
 		suspension_on_answer(connection);
 		return 0;
 	}
+	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS && !connection->on_message)
+		notice(NOTICE_PROGRESS, "%s", message->progress);
 	if (is_stream(message->kind_case))
 		return connection->on_message ? connection->on_message(connection->owner, message)
 					      : 0;
@@ -61,8 +67,14 @@ static void on_end(void *owner, int error)
 
 static void on_overdue(int fd, short events, void *data)
 {
+	struct connection *connection = data;
 	(void)fd, (void)events;
-	((struct connection *)data)->is_overdue = true;
+
+	/* A timer that is late shows that acu was stopped, and has not been listening. */
+	if (clock_now_ns() - connection->due_ns > LATE_NS)
+		connection_renew_patience(connection);
+	else
+		connection->is_overdue = true;
 }
 
 static void on_silence(int fd, short events, void *unused)
@@ -93,8 +105,10 @@ bool connection_open(struct connection *connection, struct event_base *loop, GEr
 
 void connection_close(struct connection *connection)
 {
-	if (!connection->loop)
+	if (!connection->loop) {
+		suspension_end(connection);
 		return;
+	}
 	g_clear_pointer(&connection->channel, channel_destroy);
 	g_clear_pointer(&connection->answer, message_free);
 	suspension_end(connection);
@@ -186,7 +200,7 @@ const Acu__SessionMessage *connection_start_session(struct connection *connectio
 	if (answer && *answer->grant->agent_socket && access(answer->grant->agent_socket, W_OK))
 		answer = offer_own_folder(connection, error);
 	if (answer)
-		suspension_start(connection);
+		suspension_start(connection, connection->loop);
 	return answer;
 }
 

@@ -24,6 +24,8 @@ struct connection {
 	int (*on_message)(void *owner, const Acu__SessionMessage *message);
 	/* Called when acud goes unasked. */
 	void (*on_loss)(void *owner);
+	/* Optional. Called at Ctrl-Z, and once acu goes on. */
+	void (*on_suspension)(void *owner, bool is_suspended);
 	void *owner;
 	/* 0 for CONNECTION_PATIENCE_SECONDS. */
 	int patience_seconds;
@@ -34,6 +36,7 @@ struct connection {
 	/* acud has ended the session on purpose, and has said why. */
 	bool is_dismissed;
 	struct event *patience;
+	int64_t due_ns;
 	/* Runs until the service has said anything. */
 	struct event *silence;
 	/* Set if acu has had to make it. */
@@ -43,7 +46,7 @@ struct connection {
 	Acu__SessionMessage *answer;
 };
 
-/* Reaches acud. Set the three callback fields first. Call connection_close() in any case. */
+/* Reaches acud. Set the callbacks and their owner first. Call connection_close() in any case. */
 bool connection_open(struct connection *connection, struct event_base *loop, GError **error);
 void connection_close(struct connection *connection);
 

@@ -16,6 +16,8 @@ struct suspension {
 
 static void tell_worker(struct connection *connection, bool is_suspended)
 {
+	if (connection->on_suspension)
+		connection->on_suspension(connection->owner, is_suspended);
 	connection_send(connection, CLIENT_MESSAGE(SUSPEND, suspend, is_suspended));
 }
 
@@ -43,11 +45,12 @@ static void on_stop(int number, short events, void *data)
 {
 	struct connection *connection = data;
 
+	if (!is_waiting(connection))
+		tell_worker(connection, true);
 	if (is_waiting(connection) || !connection->channel) {
 		stop_now(number, events, connection);
 		return;
 	}
-	tell_worker(connection, true);
 	evtimer_add(connection->suspension->patience,
 		    &(struct timeval){ .tv_sec = PATIENCE_SECONDS });
 }
@@ -71,9 +74,8 @@ void suspension_on_answer(struct connection *connection)
 		evtimer_add(connection->suspension->patience, &(struct timeval){ 0 });
 }
 
-void suspension_start(struct connection *connection)
+void suspension_start(struct connection *connection, struct event_base *loop)
 {
-	struct event_base *loop = connection->loop;
 	struct sigaction inherited;
 
 	/* The program must inherit a signal that is ignored. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "client/attach/process.h"
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/run/binary_folder.h"
@@ -14,6 +15,51 @@
 #include "client/run/signals.h"
 #include "client/run/worker.h"
 #include "proto/support/job.h"
+
+#define SUSPENSION_CHECK_US 100000
+
+/*
+ * For g_free(). The file is there while the first acu is stopped by Ctrl-Z. A rank's own state
+ * would not tell another host when the job is resumed, since its worker continues it for a moment.
+ */
+static char *path_of_suspension(const Acu__HostPlan *plan)
+{
+	return g_strdup_printf("%.*s-suspended", (int)strlen(plan->report_prefix) - 1,
+			       plan->report_prefix);
+}
+
+void hosts_on_suspension(void *owner, bool is_suspended)
+{
+	const Acu__HostPlan *plan = ((struct session *)owner)->host_plan;
+	g_autofree char *path = plan ? path_of_suspension(plan) : NULL;
+
+	if (path && !is_suspended)
+		unlink(path);
+	else if (path && host_reports_exist(plan))
+		g_file_set_contents(path, "", 0, NULL);
+}
+
+static bool has_stopped_rank(const struct rank_server *server)
+{
+	for (guint i = 0; i < server->running->len; i++)
+		if (process_is_stopped(g_array_index(server->running, pid_t, i)))
+			return true;
+	return false;
+}
+
+static void follow_suspension(int fd, short events, void *data)
+{
+	struct session *session = data;
+	g_autofree char *path = path_of_suspension(session->plan->served);
+	bool is_suspended =
+		(session->is_suspended || has_stopped_rank(&session->ranks)) && !access(path, F_OK);
+	(void)fd, (void)events;
+
+	if (is_suspended != session->is_suspended)
+		connection_send(&session->connection,
+				CLIENT_MESSAGE(SUSPEND, suspend, is_suspended));
+	session->is_suspended = is_suspended;
+}
 
 void hosts_plan(struct session *session)
 {
@@ -75,7 +121,13 @@ int hosts_serve(struct session *session, GError **error)
 	session->ranks =
 		(struct rank_server){ session->grant, .ranks = session->recording.started_ranks };
 	rank_server_start(&session->ranks, session->loop, listener);
-	worker_finish(session, rank_server_wait(&session->ranks, signal_fd), signal_fd);
+
+	struct event *check = event_new(session->loop, -1, EV_PERSIST, follow_suspension, session);
+	evtimer_add(check, &(struct timeval){ .tv_usec = SUSPENSION_CHECK_US });
+
+	int interruption = rank_server_wait(&session->ranks, signal_fd);
+	event_free(check);
+	worker_finish(session, interruption, signal_fd);
 	binary_folder_remove(&session->binaries);
 	recording_end(&session->recording, 0, session->tally ? session->tally : &none);
 	return EXIT_SUCCESS;

@@ -5,6 +5,9 @@
 
 void hosts_plan(struct session *session);
 
+/* For the connection to call. */
+void hosts_on_suspension(void *owner, bool is_suspended);
+
 void hosts_merge(struct session *session, int signal_fd);
 
 /* The ranks are not its children, and its report is for the first acu to merge. */

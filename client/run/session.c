@@ -98,12 +98,8 @@ static void trace_attached(struct session *session, int signal_fd)
 
 static void run_to_end(struct session *session, int signal_fd)
 {
-	struct event *deadline = evtimer_new(session->loop, on_deadline, session);
-	int64_t left_us = MAX(session->plan->deadline_ns - clock_now_ns(), 0) / NS_PER_US;
-	const struct timeval left = { left_us / G_USEC_PER_SEC, left_us % G_USEC_PER_SEC };
+	struct event *deadline = session_watch_deadline(session, on_deadline);
 
-	if (session->plan->deadline_ns)
-		evtimer_add(deadline, &left);
 	if (session->options->is_block)
 		session->tree.interruption = block_wait(session->loop, session->grant, signal_fd);
 	else if (session->options->pid)
@@ -158,6 +154,8 @@ static int run_in_session(struct session *session, GError **error)
 			       ? run_target(session, error)
 			       : EXIT_USAGE;
 	binary_folder_remove(&session->binaries);
+	if (session->has_timed_out)
+		return EXIT_TIMED_OUT;
 	/* A login node has no device. A refusal has nothing but its words. */
 	if (session_runs_program(session) && !session->options->own_host_only &&
 	    host_plan_is_launcher(session->options->command[0]) &&
@@ -205,6 +203,7 @@ int session_run(const struct session_plan *plan, GError **error)
 		.target.control = -1,
 		.connection = { .on_message = worker_on_message,
 				.on_loss = worker_on_loss,
+				.on_suspension = hosts_on_suspension,
 				.owner = &session },
 		.recording = { .file = *plan->report,
 			       .top_metrics = plan->top_metrics,

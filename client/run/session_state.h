@@ -9,6 +9,7 @@
 #include "client/run/recording.h"
 #include "client/run/session_plan.h"
 #include "client/run/target.h"
+#include "proto/support/clock.h"
 
 struct session {
 	const struct options *options;
@@ -40,6 +41,8 @@ struct session {
 	uint64_t repeat_ms;
 	int64_t repeat_end_ns;
 	bool has_timed_out;
+	/* On another host: its worker has been told that the job is suspended. */
+	bool is_suspended;
 };
 
 /* A grant that loads no agent. */
@@ -48,4 +51,16 @@ struct session {
 static inline bool session_runs_program(const struct session *session)
 {
 	return !session->plan->served && !session->options->is_block && !session->options->pid;
+}
+
+/* A timer for event_free(), which calls back with the session when --timeout is over. */
+static inline struct event *session_watch_deadline(struct session *session, event_callback_fn call)
+{
+	struct event *deadline = evtimer_new(session->loop, call, session);
+	int64_t left_us = MAX(session->plan->deadline_ns - clock_now_ns(), 0) / NS_PER_US;
+	const struct timeval left = { left_us / G_USEC_PER_SEC, left_us % G_USEC_PER_SEC };
+
+	if (session->plan->deadline_ns)
+		evtimer_add(deadline, &left);
+	return deadline;
 }

@@ -4,6 +4,7 @@
 
 #include "client/base/notice.h"
 #include "client/connection/connection.h"
+#include "client/connection/suspension.h"
 #include "client/run/binary_folder.h"
 #include "client/run/decoding.h"
 #include "client/run/host_reports.h"
@@ -13,6 +14,7 @@
 #include "client/run/settings.h"
 #include "client/run/target.h"
 #include "proto/protocol.h"
+#include "proto/support/failure.h"
 #include "proto/support/job.h"
 
 /* acud has every launch by now, and the agent is still waiting to hear so. */
@@ -77,6 +79,14 @@ void worker_on_loss(void *owner)
 			       : "unexpectedly, or a limit on memory has ended its worker");
 }
 
+static void on_deadline(int fd, short events, void *data)
+{
+	struct session *session = data;
+	(void)fd, (void)events;
+
+	session->has_timed_out = session->connection.is_overdue = true;
+}
+
 bool worker_request(struct session *session, GError **error)
 {
 	if (!connection_open(&session->connection, session->loop, error))
@@ -89,14 +99,24 @@ bool worker_request(struct session *session, GError **error)
 
 	request->job = job_find(&job, environ) ? message_copy(&job.message.base) : NULL;
 	request->is_rank = session->options->has_other_ranks || session->plan->served;
+	request->serves_host = session->plan->served != NULL;
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
 	if (session->plan->settings->count_instructions || session->plan->settings->sample_warps)
 		binary_folder_create(&session->binaries);
 	if (session->binaries.path)
 		request->binary_folder = strdup(session->binaries.path);
 
+	struct event *deadline = session_watch_deadline(session, on_deadline);
 	const Acu__SessionMessage *answer =
 		connection_start_session(&session->connection, request, error);
+	event_free(deadline);
+	if (!answer && session->has_timed_out) {
+		g_clear_error(error);
+		failure_set(error,
+			    "acud had not started the session within --timeout %s, so the program "
+			    "was not run.",
+			    session->options->timeout);
+	}
 	session->grant = answer ? message_copy(&answer->grant->base) : NULL;
 	return answer != NULL;
 }
@@ -104,6 +124,8 @@ bool worker_request(struct session *session, GError **error)
 void worker_go_on_without(struct session *session, GError **error)
 {
 	connection_close(&session->connection);
+	/* Other hosts still need to hear of Ctrl-Z. */
+	suspension_start(&session->connection, session->loop);
 	session->why_no_session = g_strdup((*error)->message);
 	session->grant = message_copy(&NO_GRANT.base);
 	g_clear_error(error);

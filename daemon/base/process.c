@@ -1,11 +1,14 @@
 #include "daemon/base/process.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/base/cgroup.h"
 #include "daemon/base/kernel_file.h"
+#include "proto/support/clock.h"
 
+#define REAP_PATIENCE_NS (500 * NS_PER_MS)
 /* Linux's PROC_PID_INIT_INO. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
 
@@ -185,4 +188,11 @@ struct process_memory process_read_memory(pid_t pid)
 
 	return (struct process_memory){ kernel_file_number(text, "RssAnon:") << 10,
 					kernel_file_number(text, "VmHWM:") << 10 };
+}
+
+void process_reap_briefly(pid_t pid)
+{
+	for (int64_t end_ns = clock_now_ns() + REAP_PATIENCE_NS;
+	     !waitpid(pid, NULL, WNOHANG) && clock_now_ns() < end_ns;)
+		clock_sleep_ns(NS_PER_MS);
 }

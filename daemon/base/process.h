@@ -1,4 +1,4 @@
-/* What /proc tells anyone about a process. Nothing here waits for the process or its memory. */
+/* What /proc tells anyone about a process. Nothing here waits for its memory. */
 #pragma once
 
 #include <glib.h>
@@ -30,6 +30,9 @@ bool process_read(pid_t pid, struct process_facts *facts);
 
 /* Whether it is stopped, or frozen with its job or container. */
 bool process_is_halted(pid_t pid);
+
+/* Reaps a child that has been killed, or gives up soon: one that is stuck in a driver dies late. */
+void process_reap_briefly(pid_t pid);
 
 /* UID_UNKNOWN if it cannot be seen, and if its real, effective and saved uids differ. */
 uid_t process_read_uid(pid_t pid);

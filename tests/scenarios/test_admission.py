@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -196,3 +197,42 @@ def test_root_or_its_user_ends_a_session_and_the_program_runs_on(double, serve):
         assert len(run.kernels) == 1
         assert "no such session" in service.user(0).acu(option).error
     assert "no session to end" in double.acu("--end-session=1").error
+
+
+@needs_plain_build
+def test_a_caller_that_is_stopped_in_the_queue_is_passed_over(double, serve):
+    service = serve(double, ROOM_FOR_ONE)
+    first, _ = hold(service.user(ALICE))
+    stopped, last = queue(service.user(BOB)), queue(service.user(CAROL))
+    stopped.send_signal(signal.SIGSTOP)
+    try:
+        finish(first, "\n")
+        assert inputs(finish(last)) == [0, 1, 2]
+    finally:
+        stopped.send_signal(signal.SIGCONT)
+    assert inputs(finish(stopped)) == [0, 1, 2]
+
+
+@needs_plain_build
+def test_the_timeout_holds_in_the_queue_and_a_query_says_that_it_waits(double, serve):
+    service = serve(double, ROOM_FOR_ONE)
+    first, _ = hold(service.user(ALICE))
+    run = service.user(BOB).acu(METRICS, "--timeout=1", *THREE)
+    assert (run.status, run.out) == (124, "") and "the program was not run" in run.error
+    query = service.user(BOB).start(ACU, "--query-metrics", "--section=Occupancy")
+    assert "Waiting for other sessions" in query.stderr.readline()
+    finish(first, "\n")
+    assert finish(query).status == 0
+
+
+@needs_plain_build
+def test_the_sessions_of_an_earlier_acud_count(double, serve):
+    service = serve(double, ROOM_FOR_ONE)
+    first, _ = hold(service.user(ALICE))
+    second, old = queue(service.user(BOB)), service.process
+    old.terminate()
+    wait_until(lambda: "sessions that run on" in service.log)
+    service.start()
+    third = queue(service.user(CAROL))
+    finish(first, "\n")
+    assert finish(second).status == finish(third).status == old.wait() == 0

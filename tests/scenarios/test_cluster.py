@@ -1,16 +1,18 @@
 """Jobs on several hosts, under the real Open MPI and the real Slurm."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import time
 
 import pytest
 from cgroups import Group
 from cluster import OpenMpi, Slurm
-from harness import ACU, Machine, cuda_script, finish, opencl_script
+from harness import ACU, Machine, cuda_script, finish, needs_plain_build, opencl_script
 from jobs import Ring
-from service import with_device_node
+from service import process_status, wait_until, with_device_node
 
 INPUT = "smsp__inst_executed.sum"
 ONE_PASS = f"--metrics={INPUT}"
@@ -308,3 +310,37 @@ def test_a_job_that_slurm_suspends_gives_the_counters_back(slurm, double, serve,
         slurm.ask("scontrol", "resume", job_id)
     assert finish(job).said == ["a = 201"]
     assert [k["metrics"][INPUT]["value"] for k in report_of(user)["kernels"]] == [*range(201)]
+
+
+def test_ctrl_z_gives_the_counters_back_on_every_host(open_mpi, double, serve):
+    alpha, beta = serve(double), serve(double)
+    user = alpha.user(0)
+    program = cuda_script("alloc:a " + "launch:increment:a sync sleep:100 " * 40)
+    command = ACU, "-o", "r", ONE_PASS, *open_mpi.mpirun(beta.environment, "alpha:1,beta:1")
+    job = user.start(*open_mpi.alpha.enter(user.folder), *command, *program, process_group=0)
+    wait_until(lambda: beta.states("leases") == ["holds"])
+    os.killpg(job.pid, signal.SIGTSTP)
+    try:
+        wait_until(lambda: process_status(job.pid)["State"].startswith("T"))
+        wait_until(lambda: alpha.states("leases") == beta.states("leases") == [])
+    finally:
+        os.killpg(job.pid, signal.SIGCONT)
+    assert finish(job).status == 0 and len(report_of(user)["kernels"]) == 80
+    assert not list(user.folder.glob("acu-*"))
+
+
+@needs_plain_build
+@pytest.mark.parametrize("limit, is_profiled", [(512, True), (280, False)])
+def test_a_task_never_waits_for_the_session_that_started_it(
+    slurm, double, serve, limit, is_profiled
+):
+    user = serve(double, prefix=with_device_node(0o666, minor=7)).user(0)
+    with Group("devices") as without, Group("memory") as job:
+        without.write("devices.deny", "c 1:7 rwm")
+        job.limit_memory(limit)
+        start = *slurm.node.enter(user.folder), *job.prefix, *without.prefix
+        environment = {**slurm.environment, "GROUP_OF_TASK_0": str(job.folder)}
+        user.run(*start, ACU, "-o", "r", ONE_PASS, "srun", "-n1", *ONE_LAUNCH, env=environment)
+    report = report_of(user)
+    has_counters = ["value" in x["metrics"][INPUT] for x in report["kernels"]]
+    assert (has_counters, report["partial"] is None) == ([is_profiled], is_profiled)

@@ -1,12 +1,17 @@
 """A restart of the service costs no session anything."""
 
+import ctypes
 import json
 import os
 import signal
 
+import pytest
 from harness import ACU, cuda_script, finish
 from holding import ALICE, BOB, METRICS, THREE, hold, inputs
+from monitored import counting, wait_for_sampler
 from service import wait_until, with_device_node
+
+PTRACE_SEIZE, WAIT_FOR_ALL_KINDS = 0x4206, 0x40000000
 
 
 def retire(service):
@@ -86,3 +91,23 @@ def test_a_name_that_nobody_has_grants_nothing_and_is_logged(double, serve):
     assert inputs(service.user(ALICE).acu(METRICS, *THREE)) == [0, 1, 2]
     for uid in BOB, 0:
         assert "profile no, device-counters no, clocks no" in service.user(uid).acu("--status").out
+
+
+@pytest.mark.parametrize("helper", ["acud-exporter", "acud-sampler"])
+def test_a_helper_that_cannot_die_holds_up_no_session(double, serve, helper):
+    service = serve(double, counting([["dram__bytes_read"]]))
+    wait_for_sampler(service, "1")
+    process = service.user(ALICE).start(
+        ACU, METRICS, *cuda_script("alloc:a wait launch:increment:a")
+    )
+    process.stdout.readline()
+    # A tracer keeps it from being reaped, as a driver does that has it asleep.
+    stuck = service.children(helper)[0]
+    assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, stuck, 0, 0) == 0
+    try:
+        old = retire(service)
+        assert finish(process, "\n").status == 0
+    finally:
+        os.kill(stuck, signal.SIGKILL)
+        os.waitpid(stuck, WAIT_FOR_ALL_KINDS)
+    assert old.wait() == 0

@@ -75,6 +75,22 @@ def test_a_rank_that_its_launcher_stops_gives_the_counters_back(double, serve):
     assert inputs(finish(holder, "\n")) == [0, 1]
 
 
+def test_so_does_a_busy_one_whose_acu_is_stopped_with_it(double, serve):
+    service = serve(double)
+    rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
+    script = cuda_script("alloc:a " + "launch:increment:a sync " * 1500 + "wait")
+    options = METRICS, "-o", "r", "--log-file=log"
+    process = service.user(ALICE).start(ACU, *options, *script, env=rank, process_group=0)
+    wait_until(lambda: service.states("leases") == ["holds"])
+    os.killpg(process.pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: service.states("leases") == [])
+    finally:
+        os.killpg(process.pid, signal.SIGCONT)
+    assert finish(process, "\n").status == 0
+    assert inputs(service.user(ALICE).acu("-i", "r")) == list(range(1500))
+
+
 def test_a_job_whose_script_slurm_stops_gives_the_counters_back(double, serve):
     """With control groups, Slurm's SIGTSTP reaches only the step's own tasks."""
     service = serve(double)

@@ -42,7 +42,8 @@ def _last_output(scratch: Scratch) -> str:
 def _failure(status: int, log: str, output: str, has_timed_out: bool) -> Error:
     endings = [x for x in _command.notices(log, _command.PROGRESS) if " terminated " in x]
     if has_timed_out:
-        return TimedOut("\n".join(_command.notices(log, _command.WARNING)))
+        causes = _command.notices(log, _command.WARNING) or _command.notices(output, _command.ERROR)
+        return TimedOut("\n".join(causes))
     if not endings or endings[-1].endswith((" status 0", " by acu")):
         # Errors from before the program's start, and after its end, are not in the log.
         return _command.failure(status, log if _command.ERROR in log else log + output)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "daemon/backends/backend.h"
+#include "daemon/base/process.h"
 #include "daemon/root/clocks/journal.h"
 #include "proto/support/failure.h"
 #include "proto/support/spawn.h"
@@ -156,7 +157,7 @@ void clocks_destroy(struct clocks *clocks)
 	g_hash_table_unref(clocks->locks);
 	g_clear_pointer(&clocks->devices, g_ptr_array_unref);
 	if (is_running(clocks->keeper) && !kill(clocks->keeper, SIGKILL))
-		waitpid(clocks->keeper, NULL, 0);
+		process_reap_briefly(clocks->keeper);
 	g_free(clocks);
 }
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "daemon/base/process.h"
 #include "proto/channel.h"
 #include "proto/support/spawn.h"
 
@@ -187,7 +188,7 @@ void sampler_link_destroy(struct sampler_link *link)
 {
 	stop(link);
 	for (guint i = 0; i < link->dying->len; i++)
-		waitpid(g_array_index(link->dying, GPid, i), NULL, 0);
+		process_reap_briefly(g_array_index(link->dying, GPid, i));
 	g_array_unref(link->dying);
 	event_free(link->reaper);
 	event_free(link->deadline);

@@ -7,6 +7,7 @@
 
 #include "daemon/base/cgroup.h"
 #include "daemon/base/kernel_file.h"
+#include "daemon/root/supervisor/predecessors.h"
 #include "proto/support/clock.h"
 
 /* A worker peaks at 120 MiB while CUPTI's catalogue loads. The rest is for acu and the program. */
@@ -66,18 +67,52 @@ static int64_t read_room(const struct config *config, guint place, const char *n
 		    : INT64_MAX;
 }
 
-static struct pool *pool_at(GHashTable *pools, const struct config *config,
-			    const struct entry *entry, guint place)
+static struct pool *find_pool(GHashTable *pools, const struct config *config, guint place,
+			      const char *name)
 {
-	char *name = entry->pools->pdata[place];
 	struct pool *pool = g_hash_table_lookup(pools, name);
 
 	if (!pool) {
 		pool = g_new0(struct pool, 1);
 		pool->room_bytes = read_room(config, place, name);
-		g_hash_table_insert(pools, name, pool);
+		g_hash_table_insert(pools, g_strdup(name), pool);
 	}
 	return pool;
+}
+
+static struct pool *pool_at(GHashTable *pools, const struct config *config,
+			    const struct entry *entry, guint place)
+{
+	return find_pool(pools, config, place, entry->pools->pdata[place]);
+}
+
+static void charge_earlier(GHashTable *pools, const struct config *config,
+			   const Acu__SessionStatus *session)
+{
+	g_autofree char *user = g_strdup_printf("%u", session->uid);
+	const char *const names[] = { user, POOL_OF_ALL, POOL_OF_MACHINE };
+
+	for (guint i = 0; i < COUNT_OF(names); i++) {
+		struct pool *pool = find_pool(pools, config, i, names[i]);
+
+		/* One that is still queued there came first. */
+		pool->room_bytes -= session->is_queued  ? COUNTERS_RESERVE_BYTES
+				    : i < MACHINES_POOL ? (int64_t)session->memory_bytes
+							: 0;
+		pool->running += !session->is_queued && !session->is_monitored;
+	}
+}
+
+static void charge_predecessors(GHashTable *pools, const struct admission *admission)
+{
+	g_autoptr(GPtrArray) predecessors = predecessors_read(admission->folder);
+
+	for (guint i = 0; i < predecessors->len; i++) {
+		const Acu__Status *status = ((struct predecessor *)predecessors->pdata[i])->status;
+
+		for (size_t j = 0; j < status->n_sessions; j++)
+			charge_earlier(pools, admission->config, status->sessions[j]);
+	}
 }
 
 static void charge(GHashTable *pools, const struct config *config, const struct entry *entry)
@@ -111,8 +146,9 @@ static const char *find_shortage(GHashTable *pools, const struct config *config,
 	for (guint i = 0; i < entry->pools->len; i++) {
 		const struct pool *pool = pool_at(pools, config, entry, i);
 		/* A user's further sessions leave room for someone else's first. */
-		int64_t needed =
-			peak_bytes + (own->running && i != USERS_POOL ? COUNTERS_RESERVE_BYTES : 0);
+		bool leaves_room = own->running && i != USERS_POOL &&
+				   !(entry->serves_host && i > MACHINES_POOL);
+		int64_t needed = peak_bytes + (leaves_room ? COUNTERS_RESERVE_BYTES : 0);
 
 		if (pool->running && pool->room_bytes < needed)
 			return words[MIN(i, COUNT_OF(words) - 1)];
@@ -139,9 +175,13 @@ static void refuse(struct entry *entry, const char *why)
 static void try_to_admit(GHashTable *pools, const struct config *config, struct entry *entry)
 {
 	const char *shortage = find_shortage(pools, config, entry);
-	bool is_awaited = entry->is_rank && pool_at(pools, config, entry, USERS_POOL)->runs_a_rank;
+	const struct pool *own = pool_at(pools, config, entry, USERS_POOL);
+	bool is_awaited =
+		(entry->is_rank && own->runs_a_rank) || (entry->serves_host && own->running);
 
-	if (entry->is_refused)
+	/* A caller that was stopped in the queue could not use its room. */
+	if (entry->is_refused ||
+	    (!shortage && entry->was_told && process_is_halted(entry->caller->pid)))
 		return;
 	if (!is_awaited || !entry->awaited_ns)
 		entry->awaited_ns = is_awaited ? clock_now_ns() : 0;
@@ -172,7 +212,9 @@ void admission_advance(struct admission *admission)
 	if (!first)
 		return;
 
-	g_autoptr(GHashTable) pools = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	g_autoptr(GHashTable) pools =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	charge_predecessors(pools, admission);
 	for (GList *link = admission->entries.head; link; link = link->next)
 		if (is_not_queued(link->data, NULL))
 			charge(pools, admission->config, link->data);
@@ -234,6 +276,7 @@ bool admission_request(struct admission *admission, struct entry *entry,
 			       : request->is_rank       ? RANK_RESERVE_BYTES
 							: COUNTERS_RESERVE_BYTES;
 	entry->is_rank = request->is_rank;
+	entry->serves_host = request->serves_host;
 	entry->state = QUEUED;
 	admission_advance(admission);
 	return true;

@@ -25,6 +25,7 @@ struct entry {
 	/* What it is expected to take at most while it starts. */
 	int64_t reserve_bytes;
 	bool is_rank;
+	bool serves_host;
 	/* Since when this queued rank has had others running, or 0. */
 	int64_t awaited_ns;
 	bool was_told;
@@ -39,6 +40,8 @@ struct admission {
 	GQueue entries;
 	/* A private acud has one session, which waits for nothing. */
 	bool queues;
+	/* Where earlier supervisors list their sessions, or NULL. */
+	const char *folder;
 };
 
 /* Answers the worker, now or in a later admission_advance(). False if it has refused. */

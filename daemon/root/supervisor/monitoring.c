@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "daemon/base/process.h"
 #include "daemon/root/totals/card_sampler.h"
 #include "daemon/root/totals/dispatch_table.h"
 #include "proto/support/clock.h"
@@ -163,7 +164,7 @@ void monitoring_destroy(struct monitoring *monitoring)
 	g_clear_pointer(&monitoring->exporter, channel_destroy);
 	if (monitoring->pid) {
 		kill(monitoring->pid, SIGKILL);
-		waitpid(monitoring->pid, NULL, 0);
+		process_reap_briefly(monitoring->pid);
 	}
 	event_free(monitoring->pause);
 	event_free(monitoring->restart);

@@ -49,7 +49,7 @@ static void add_predecessor(GPtrArray *predecessors, const char *stem, const cha
 					  sizeof(struct predecessor)));
 }
 
-GPtrArray *predecessors_read(const char *folder)
+static GPtrArray *read_folder(const char *folder, bool removes_own)
 {
 	GPtrArray *predecessors = g_ptr_array_new_with_free_func(predecessor_destroy);
 	g_autoptr(GDir) listing = folder ? g_dir_open(folder, 0, NULL) : NULL;
@@ -62,13 +62,17 @@ GPtrArray *predecessors_read(const char *folder)
 
 		g_autofree char *path = g_strconcat(folder, "/", name, NULL);
 		g_autofree char *stem = stem_of(folder, pid);
-		/* Nobody is its own predecessor. One that still runs publishes again. */
-		if (!stem || !g_str_has_prefix(path, stem) || pid == getpid())
+		if (!stem || !g_str_has_prefix(path, stem) || (pid == getpid() && removes_own))
 			unlink(path);
-		else if (g_str_equal(path + strlen(stem), STATUS_SUFFIX))
+		else if (pid != getpid() && g_str_equal(path + strlen(stem), STATUS_SUFFIX))
 			add_predecessor(predecessors, stem, path);
 	}
 	return predecessors;
+}
+
+GPtrArray *predecessors_read(const char *folder)
+{
+	return read_folder(folder, false);
 }
 
 uint64_t predecessors_last_id(const char *folder)
@@ -116,5 +120,5 @@ bool predecessors_is_asked_to_end(const char *folder, uint64_t session, uid_t *a
 
 void predecessors_withdraw(const char *folder)
 {
-	g_ptr_array_unref(predecessors_read(folder));
+	g_ptr_array_unref(read_folder(folder, true));
 }

@@ -219,7 +219,7 @@ static void supervisor_init(struct supervisor *supervisor, const struct supervis
 	}
 	requests_init(&supervisor->requests, supervisor->loop, config, supervisor->state_folder);
 	supervisor->requests.admission.queues = folder != NULL;
-	supervisor->requests.folder = folder;
+	supervisor->requests.folder = supervisor->requests.admission.folder = folder;
 	workers_init(&supervisor->workers, supervisor->loop, &supervisor->requests, folder);
 	supervisor->workers.last_id = predecessors_last_id(folder);
 }

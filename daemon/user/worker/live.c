@@ -33,6 +33,8 @@ struct live_device {
 	bool has_work;
 	bool is_primed;
 	bool is_priming;
+	/* Then a turn is of no use to it, as when another user is on the device. */
+	bool was_refused;
 	int64_t granted_ns;
 	int64_t started_ns;
 	int64_t next_ns;
@@ -90,7 +92,7 @@ static bool must_let_go(const struct live *live, const struct live_device *own, 
 	if (phase == LEASE_FORFEIT || live->is_stopped || live->session->is_suspended)
 		return phase != NO_LEASE;
 	if (phase == LEASE_WANTED)
-		return !own->has_work || now_ns - own->granted_ns > TURN_NS;
+		return !own->has_work || own->was_refused || now_ns - own->granted_ns > TURN_NS;
 	return phase == LEASE_HELD &&
 	       now_ns - MAX(own->started_ns, own->granted_ns) > IDLE_LEASE_NS;
 }
@@ -205,6 +207,8 @@ bool live_on_samples(struct live *live, const Acu__SamplingAnswer *answer)
 
 	if (!own || !own->step)
 		return own != NULL;
+	if (*answer->refusal || own->step == READING)
+		own->was_refused = *answer->refusal;
 	if (*answer->refusal && !(own->is_priming && own->step == READING)) {
 		lose_burst(live, own, answer->refusal);
 	} else if (own->step == STARTING) {

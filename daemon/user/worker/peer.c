@@ -23,10 +23,27 @@
 #define LAST_WORDS_US 200000
 #define AFTER_WELCOME_US 1000
 
+static void end_wait_for_barrier(void *token, void *data, void *unused)
+{
+	struct peer *peer = data;
+	(void)token, (void)unused;
+
+	if (peer->awaits_barrier)
+		peer_acknowledge(peer);
+	peer->awaits_barrier = false;
+}
+
 void peer_on_stored(struct session *session, size_t token)
 {
-	if (peer_find(session, token))
-		peer_acknowledge(peer_find(session, token));
+	struct peer *peer = peer_find(session, token);
+
+	if (peer && peer->barriers && !--peer->barriers)
+		end_wait_for_barrier(NULL, peer, NULL);
+}
+
+void peer_skip_barriers(struct session *session)
+{
+	g_hash_table_foreach(session->peers, end_wait_for_barrier, NULL);
 }
 
 static gboolean waits_for_lease(void *token, void *peer, void *holder)

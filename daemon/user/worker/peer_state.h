@@ -49,6 +49,9 @@ struct peer {
 	struct launch_buffer *launch_buffer;
 	unsigned received_buffers;
 	uint32_t outstanding;
+	/* That the client has yet to pass, and whether the agent waits for the last of them. */
+	unsigned barriers;
+	bool awaits_barrier;
 };
 
 static inline int peer_refuse(struct peer *peer, const char *why)
@@ -71,6 +74,8 @@ static inline int peer_acknowledge_when_stored(struct peer *peer)
 {
 	Acu__Barrier barrier = ACU__BARRIER__INIT;
 
+	peer->barriers++;
+	peer->awaits_barrier = true;
 	barrier.token = peer->token;
 	barrier.launch_count = peer->session->run_launch_count;
 	return TELL_CLIENT(peer->session, BARRIER, barrier, &barrier);

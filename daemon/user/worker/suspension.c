@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "daemon/base/process.h"
+#include "daemon/user/worker/peer.h"
 #include "daemon/user/worker/peer_lease.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -80,6 +81,9 @@ static void on_check(int fd, short events, void *data)
 		suspension_set(suspension, false);
 		return;
 	}
+	/* A holder cannot finish its window while it waits for an acu that is stopped too. */
+	if (is_stopped(session->client_pid))
+		peer_skip_barriers(session);
 	if (continue_holders(session->leases) && clock_now_ns() < suspension->deadline_ns)
 		return;
 	evtimer_del(suspension->check);

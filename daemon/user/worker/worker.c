@@ -222,6 +222,7 @@ static int ask_for_admission(struct worker *worker, const Acu__ClientMessage *me
 		command = g_strdup(message->request->command);
 		job = message->request->job;
 		admission.is_rank = message->request->is_rank;
+		admission.serves_host = message->request->serves_host;
 		admission.needs_counters =
 			settings && !settings->needs_no_counters &&
 			(!settings->trace_kinds || settings->live_interval_ns) &&
