@@ -142,11 +142,15 @@ static int take_status_option(int *argc, char ***argv)
 	if (*argc < 2 || !g_str_has_prefix((*argv)[1], STATUS_OPTION))
 		return -1;
 
-	int fd = (int)g_ascii_strtoll((*argv)[1] + strlen(STATUS_OPTION), NULL, 10);
+	int given = (int)g_ascii_strtoll((*argv)[1] + strlen(STATUS_OPTION), NULL, 10);
+	int fd = fcntl(given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (given > STDERR_FILENO)
+		close(given);
 	(*argv)[1] = (*argv)[0];
 	++*argv;
 	--*argc;
-	return fcntl(fd, F_SETFD, FD_CLOEXEC) ? -1 : fd;
+	return fd;
 }
 
 int main(int argc, char **argv)

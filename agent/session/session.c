@@ -119,7 +119,7 @@ void session_resume_dispatch_counts(void)
 	lock_release(&process.lock, LOCK_SESSION);
 }
 
-/* Out of the terminal's reach, with `fd` for its input and output. Returns 0 if that fails. */
+/* Out of the terminal's reach, with `fd` for its input. Returns 0 if that fails. */
 static pid_t spawn_client(char *const *command, int fd)
 {
 	posix_spawn_file_actions_t files;
@@ -128,7 +128,7 @@ static pid_t spawn_client(char *const *command, int fd)
 
 	posix_spawn_file_actions_init(&files);
 	posix_spawn_file_actions_adddup2(&files, fd, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&files, fd, STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -156,8 +156,9 @@ static void borrow_locked(char *const *command, void (*greet)(void))
 	}
 	shutdown(pair[0], SHUT_RDWR);
 	close(pair[0]);
-	if (pid)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	/* Its whole group, as the first process of a container gets acu's child back. */
+	while (pid && TEMP_FAILURE_RETRY(waitpid(-pid, NULL, 0)) > 0)
+		continue;
 }
 
 void session_borrow(char *const *command, void (*greet)(void))

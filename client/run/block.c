@@ -63,7 +63,7 @@ int block_wait(struct event_base *loop, const Acu__SessionGrant *grant, int sign
 
 	for (size_t i = 0; i < grant->n_environment; i++)
 		if (g_str_equal(grant->environment[i]->name, AGENT_SOCKET_VARIABLE))
-			dprintf(STDOUT_FILENO, "%s%c", grant->environment[i]->value, '\0');
+			dprintf(STDIN_FILENO, "%s%c", grant->environment[i]->value, '\0');
 	block.has_ended = event_add(input, NULL) != 0;
 	event_add(signals, NULL);
 	while (!block.has_ended && !block.interruption)

@@ -1,6 +1,6 @@
 /*
- * A session for a block of Python code, in the process that started acu. That process reads the
- * agent's socket from acu's output, and ends acu's input once its agent has left.
+ * A session for a block of Python code, in the process that started acu. acu's input is a socket,
+ * from which that process reads the agent's path, and which it shuts once its agent has left.
  */
 #pragma once
 

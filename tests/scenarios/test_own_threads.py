@@ -63,3 +63,19 @@ def test_a_launch_does_not_wait_out_a_thread_whose_work_it_is_to_release(double)
         assert stalls < 2 and gpu.count() == 6
     """
     assert len(profile_source(double, source, f"--metrics={METRICS}").kernels) == 6
+
+
+def test_held_work_that_has_ended_does_not_cut_a_later_wait_short(double):
+    source = """
+        stream, flag = new("cuStreamCreate", 1), new("cuMemHostAlloc", c_size_t(4), 2)
+        ctypes.c_uint.from_address(flag.value).value = 1
+        call("cuStreamWaitValue32_v2", stream, flag, 1, 1)
+        call("cuCtxSynchronize")
+        launch("linger", gpu.array, stream)
+        waiter = in_thread(lambda: call("cuStreamSynchronize", stream))
+        time.sleep(0.1)
+        launch("increment", gpu.array)
+        waiter.join()
+    """
+    (kernel,) = profile_source(double, source, f"--metrics={METRICS}", "-k", "increment").kernels
+    assert kernel.absences == ""

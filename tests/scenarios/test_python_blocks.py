@@ -256,6 +256,52 @@ def test_ctrl_c_as_the_block_ends_leaves_its_report_whole(double):
     run_python(double, source)
 
 
+def test_a_page_that_is_asked_for_and_closed_descriptors_confuse_nothing(double):
+    source = """
+        import acu
+        device = devices.start()
+        os.close(0)
+        with acu.profile("--page=details", metrics=DURATION) as report:
+            device.launch()
+        assert len(report.kernels) == 1
+    """
+    run_python(double, source)
+
+
+def test_a_container_s_first_process_is_left_no_zombie(double):
+    source = """
+        import ctypes
+        BECOME_REAPER = 36
+        assert not ctypes.CDLL(None).prctl(BECOME_REAPER, 1, 0, 0, 0)
+        import acu
+        device = devices.start()
+        with acu.profile(metrics=DURATION):
+            device.launch()
+        with pytest.raises(ChildProcessError):
+            os.wait()
+    """
+    run_python(double, source)
+
+
+def test_a_configuration_may_fail_in_its_further_passes(double):
+    source = """
+        import collections
+        device, calls = devices.start(), collections.Counter()
+        import acu
+
+        def run(fails_at):
+            calls[fails_at] += 1
+            assert calls[fails_at] != fails_at
+            device.launch()
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rows = acu.sweep(run, [99, 4], repeat=1, metrics=PASSES)
+        assert rows[0].metrics[THROUGHPUT] and rows[1].reason.startswith("AssertionError")
+    """
+    run_python(double, source)
+
+
 def test_blocks_use_up_no_address_space(double):
     source = """
         import acu

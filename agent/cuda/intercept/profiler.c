@@ -189,6 +189,8 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 		filter_lose_launch();
 	if (!has_failed && call_waits(call_kind_of(call)) && !call->type->may_return_early)
 		pauses_note_wait(program, &call->step, call->work_count);
+	if (call_waits(call_kind_of(call)) && program->pauses.idle_since_ns)
+		profiler->measurement.expects_blocked_work = false;
 	switch (call->disposition) {
 	case IN_WINDOW:
 		if (has_failed && !call->launch.is_unprofiled)

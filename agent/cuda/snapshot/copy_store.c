@@ -130,13 +130,14 @@ const struct copy *copy_store_plan(struct copy_store *store, CUdeviceptr source,
 				   struct content content, size_t spared_bytes)
 {
 	const struct copy *known = copy_store_find(store, content);
-	bool is_for_host = device_bytes_of(content.size) + spared_bytes > store->device_room ||
-			   (store->prefers_host && host_has_room(store, content.size));
+	bool fits_device = device_bytes_of(content.size) + spared_bytes <= store->device_room;
+	bool is_for_host =
+		!fits_device || (store->prefers_host && host_has_room(store, content.size));
 
 	if (known || (is_for_host && !host_has_room(store, content.size)))
 		return known;
 	return add(store, (struct copy){ content, source, .is_for_host = is_for_host,
-					 .is_findable = true });
+					 .is_kept = !fits_device, .is_findable = true });
 }
 
 const struct copy *copy_store_plan_unhashed(struct copy_store *store, CUdeviceptr source,
@@ -233,7 +234,7 @@ void copy_store_close(struct copy_store *store)
 {
 	copy_store_cancel(store);
 	for (size_t i = 0; i < store->copies.count; i++)
-		store->copies.items[i]->is_used = store->copies.items[i]->is_for_host;
+		store->copies.items[i]->is_used = store->copies.items[i]->is_kept;
 	copy_store_drop_unused(store);
 	while (store->buffers.count)
 		api.cuMemFree(store->buffers.items[--store->buffers.count]);

@@ -23,6 +23,8 @@ struct copy {
 	CUdeviceptr on_device;
 	uint8_t *on_host;
 	bool is_for_host;
+	/* It outlasts the store's closing, as the device had no room for it. */
+	bool is_kept;
 	/* By a piece, since the store was opened. */
 	bool is_used;
 	bool is_findable;

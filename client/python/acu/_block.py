@@ -14,7 +14,7 @@ from . import _agent, _command
 from ._errors import Error
 from ._report import Report, Scratch
 
-_STANDARD_OUTPUT = 1
+_STANDARD_INPUT = 0
 _END_SECONDS = 5
 
 # The agent has one session at a time.
@@ -35,9 +35,9 @@ class _Client:
             words = [_agent.BLOCK_OPTION, *words, "--", *_agent.program()]
             # In a session of its own, Ctrl-C does not reach it.
             self._first_process = subprocess.Popen(
-                _command.command_line(_STANDARD_OUTPUT, words),
+                _command.command_line(_STANDARD_INPUT, words),
                 stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
                 stderr=notices,
                 start_new_session=True,
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import functools
 import os
 import signal
@@ -11,7 +12,7 @@ import tempfile
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Union
+from typing import BinaryIO, NamedTuple, Union
 
 from ._errors import Error, NothingProfiled, ProfileWarning, UsageError
 
@@ -115,6 +116,12 @@ def command_line(status_fd: int, words: Sequence[str]) -> list[str]:
     return [installation().command, f"--python-status={status_fd}", *words]
 
 
+def status_file() -> BinaryIO:
+    """Above the standard descriptors, which the program may have closed."""
+    with tempfile.TemporaryFile() as file:
+        return open(fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 3), "rb", buffering=0)
+
+
 def status_from(line: bytes, waited: int = 0) -> int:
     """An acu that was killed has written none."""
     return int(line) if line.endswith(b"\n") else waited or -signal.SIGKILL
@@ -122,7 +129,7 @@ def status_from(line: bytes, waited: int = 0) -> int:
 
 def call(words: Sequence[str], accepted: Collection[int] = (0,)) -> tuple[bytes, str, int]:
     """Returns the output, the notices and the status."""
-    with tempfile.TemporaryFile() as told:
+    with status_file() as told:
         done = subprocess.run(
             command_line(told.fileno(), words),
             stdin=subprocess.DEVNULL,

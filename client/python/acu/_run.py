@@ -6,7 +6,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 
@@ -71,7 +70,7 @@ def run(
     words = _command.spell_recording(mode, {**options, "timeout": timeout}, scratch.report)
     words += [f"--log-file={_command.literal(log)}", "--", *(os.fspath(x) for x in program)]
     start = time.monotonic()
-    with open(scratch.output, "wb") as output, tempfile.TemporaryFile() as told:
+    with open(scratch.output, "wb") as output, _command.status_file() as told:
         process = subprocess.Popen(
             _command.command_line(told.fileno(), words),
             stdin=subprocess.DEVNULL,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _agent, _command, _frame
 from ._block import record
-from ._errors import Error, UsageError
+from ._errors import Error, NothingProfiled, UsageError
 from ._kernel import Kernel, Metrics
 from ._report import Report
 
@@ -143,10 +143,14 @@ class _Sweeper:
         """One session for all, as starting one costs far more than a call."""
         names = {f"sweep {place}.{number}": (place, number) for place, number in calls}
         launches = defaultdict(list)
-        with record((), "profile", {**options, "nvtx": True}, on_notices) as report:
-            for name, (place, _) in names.items():
-                with _agent.named_range(name):
-                    self.call(place)
+        try:
+            with record((), "profile", {**options, "nvtx": True}, on_notices) as report:
+                for name, (place, _) in names.items():
+                    with _agent.named_range(name):
+                        self.call(place)
+        except NothingProfiled:
+            if any(place not in self.errors for place, _ in calls):
+                raise
         if report.partial:
             raise Error(f"The sweep lacks launches: {report.partial}")
         for kernel in report.kernels:
@@ -190,8 +194,8 @@ class _Sweeper:
                 kernels = self.measure(calls, self.options, notices.append)[1][calls[-1]]
             self.rows[place].kernels = [] if place in self.errors else kernels
         # Otherwise they tell of values that later repeats have supplied.
-        if len(notices) == 1:
-            _command.warn(notices[0])
+        if len(notices) <= 1:
+            _command.warn("".join(notices))
         else:
             _command.warn(
                 f"{_command.WARNING}Launches of {len(notices) - 1} of the configurations could not "

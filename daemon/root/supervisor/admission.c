@@ -100,6 +100,8 @@ static void charge_earlier(GHashTable *pools, const struct config *config,
 				    : i < MACHINES_POOL ? (int64_t)session->memory_bytes
 							: 0;
 		pool->running += !session->is_queued && !session->is_monitored;
+		/* It may be one, and then waits for those that came here. */
+		pool->runs_a_rank |= !session->is_monitored;
 	}
 }
 
