@@ -34,6 +34,8 @@ struct live_flags {
 	atomic_bool has_new_work;
 	/* Cleared by an agent that waits for a burst. The worker sets it even if none will come. */
 	atomic_bool is_answered;
+	/* For each process: it has sent the work that had ended by this time of the trace. Or 0. */
+	_Atomic int64_t collected_ns[SESSION_MEMORY_PROCESSES];
 };
 
 /*

@@ -99,8 +99,9 @@ static void begin(const int64_t *record, bool is_backward)
 	int64_t sequence = record[process.sequence_place];
 	uint64_t thread = is_backward ? (uint64_t)record[process.forward_thread_place]
 				      : process.functions.thread();
-	/* Each thread numbers its nodes. The multiplier keeps their runs of numbers apart. */
-	uint64_t node = (thread * 0x10000a00001 + (uint64_t)sequence) % (1ULL << 51) + 1;
+	/* Each thread numbers its nodes. The multiplier keeps their runs apart, in its low bits
+	 * too. */
+	uint64_t node = (thread * 0x100000278dd + (uint64_t)sequence) % (1ULL << 51) + 1;
 
 	process.observer->begin(&(struct torch_call){ record, process.functions.name(record),
 						      is_backward, sequence < 0 ? 0 : node });

@@ -66,6 +66,7 @@ static struct link_session {
 	struct session_memory *memory;
 	struct launch_buffer *launch_buffer;
 	struct live_flags *_Atomic live_flags;
+	unsigned slot;
 	struct process_flags *_Atomic flags;
 	/* As of the last ack, and of the last that granted a lease. */
 	atomic_bool must_yield;
@@ -336,12 +337,11 @@ static void share_memory_job(void *data)
 		greeting->sharing_error = errno;
 	} else {
 		session.memory = mapped;
-		session.flags = session_memory_flags(mapped, welcome->settings->filter) +
-				welcome->slot % SESSION_MEMORY_PROCESSES;
+		session.slot = welcome->slot % SESSION_MEMORY_PROCESSES;
+		session.flags =
+			session_memory_flags(mapped, welcome->settings->filter) + session.slot;
 		if (welcome->has_launch_buffer) {
-			session.launch_buffer =
-				&session.memory
-					 ->launch_buffers[welcome->slot % SESSION_MEMORY_PROCESSES];
+			session.launch_buffer = &session.memory->launch_buffers[session.slot];
 			session.live_flags = &session.memory->live;
 		}
 	}
@@ -481,6 +481,11 @@ struct launch_buffer *link_launch_buffer(void)
 struct live_flags *link_live_flags(void)
 {
 	return session.live_flags;
+}
+
+unsigned link_slot(void)
+{
+	return session.slot;
 }
 
 struct filter_counts *link_filter_counts(void)

@@ -91,6 +91,8 @@ struct filter_counts *link_filter_counts(void);
 
 /* NULL if the shared memory has no room for them. */
 struct live_flags *link_live_flags(void);
+/* This process's place in the tables of the session's memory. */
+unsigned link_slot(void);
 
 /* Likewise. NULL if the session has none. */
 struct launch_buffer *link_launch_buffer(void);

@@ -2,6 +2,7 @@
 
 #include "agent/link/link.h"
 #include "agent/trace/delivery.h"
+#include "agent/trace/trace.h"
 #include "proto/session_memory.h"
 #include "proto/support/clock.h"
 
@@ -15,6 +16,17 @@ void live_note_work(void)
 
 	if (flags && !flags->has_new_work)
 		flags->has_new_work = true;
+}
+
+void live_note_collection(int64_t *previous_ns)
+{
+	struct live_flags *flags = link_live_flags();
+	int64_t now_ns = trace_now_ns();
+
+	if (flags)
+		flags->collected_ns[link_slot()] = *previous_ns ? *previous_ns : now_ns;
+	*previous_ns = now_ns;
+	delivery_hurry();
 }
 
 void live_await_sampler(bool has_work)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* For each launch while the trace is on. It costs a load, unless acud has asked anew. */
 void live_note_work(void);
@@ -11,3 +12,9 @@ void live_note_work(void);
  * An event of the device must be in the outbox, so that the worker learns of it.
  */
 void live_await_sampler(bool has_work);
+
+/*
+ * After each collection of finished work, and at the start. The worker is told of the one before,
+ * whose events it has by now. `previous_ns` starts out 0.
+ */
+void live_note_collection(int64_t *previous_ns);

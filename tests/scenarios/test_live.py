@@ -3,10 +3,13 @@
 import csv
 import json
 import os
+import shlex
 import signal
 
 import pytest
-from harness import ACU, cuda_script, finish, opencl_script
+from driver_programs import program
+from harness import ACU, cuda_script, finish, needs_plain_build, opencl_script
+from python_programs import environment
 from replay_checks import INPUT
 from service import wait_until
 
@@ -210,3 +213,37 @@ def test_the_live_set_fits_one_pass_on_other_chips(double, chip):
 def test_a_profile_says_that_only_live_reports_have_a_resolution(double):
     run = double.acu("-o", "r", "--section=Live", *cuda_script(f"{ARRAY} {LAUNCH}"))
     assert run.status == 0 and launches(double)[0][RESOLUTION] == "only --live gives it"
+
+
+LARGE_LAUNCH = """
+def launch_threads(name, threads):
+    function = new("cuModuleGetFunction", gpu.module, name.encode())
+    values = c_uint64(gpu.array.value), c_size_t(64)
+    arguments = (c_void_p * 2)(*map(ctypes.addressof, values))
+    call("cuLaunchKernel", function, threads // 1000, 1, 1, 1000, 1, 1, 0, None, arguments, None)
+"""
+STEADY = """
+for _ in range(400):
+    launch_threads("increment", 16000)
+    call("cuCtxSynchronize")
+    time.sleep(0.01)
+"""
+CAPTURING = """
+stream = new("cuStreamCreate", 1)
+call("cuStreamBeginCapture_v2", stream, 2)
+for _ in range(40):
+    launch_threads("read_once", 20_000_000)
+    time.sleep(0.02)
+time.sleep(3)
+call("cuStreamEndCapture", stream, byref(c_void_p()))
+call("cuCtxSynchronize")
+"""
+
+
+@needs_plain_build
+def test_no_launch_gets_the_counts_of_a_process_whose_trace_comes_late(double):
+    both = " & ".join(shlex.join(program(LARGE_LAUNCH + x)) for x in (STEADY, CAPTURING))
+    options = "--live", LONG_BURSTS, "-o", "r", "sh", "-c", f"{both}; wait"
+    assert double.acu(*options, env=environment(double, DOUBLE_EAGER="1")).status == 0
+    read = [x[READ] for x in launches(double, "-k", "increment")]
+    assert len(read) == 400 and max(x for x in read if not isinstance(x, str)) < 2 * 4 * 16000

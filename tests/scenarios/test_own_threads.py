@@ -1,7 +1,9 @@
 """The program's other threads and contexts go on as they do bare."""
 
+import re
+
 from driver_programs import profile_source
-from harness import DOUBLES, WORKLOADS, needs_plain_build
+from harness import DOUBLES, TESTS, WORKLOADS, needs_plain_build
 from replay_checks import METRICS
 
 pytestmark = needs_plain_build
@@ -79,3 +81,27 @@ def test_held_work_that_has_ended_does_not_cut_a_later_wait_short(double):
     """
     (kernel,) = profile_source(double, source, f"--metrics={METRICS}", "-k", "increment").kernels
     assert kernel.absences == ""
+
+
+def test_a_thread_s_writes_to_pinned_memory_outlast_a_replay_whose_result_varies(double):
+    header = (TESTS / "workloads/scripted.h").read_text()
+    mask = re.search(r"POINTER_MASK\s+(0x[0-9a-fA-F]+)", header)[1]
+    source = f"""
+        pool = new("cuMemHostAlloc", c_size_t(1 << 20), 2)
+        words, done = (ctypes.c_uint32 * (1 << 18)).from_address(pool.value), threading.Event()
+        ctypes.memset(pool, 0, 1 << 20)
+        written = []
+
+        def load():
+            while not done.wait(0.3):
+                written.append(100000 + len(written))
+                words[written[-1]] = 7
+
+        loader = in_thread(load)
+        launch("stray", pool, count=pool.value ^ {mask})
+        call("cuCtxSynchronize")
+        done.set()
+        loader.join()
+        assert written and all(words[x] == 7 for x in written) and words[0] == 1, words[0]
+    """
+    profile_source(double, source, f"--metrics={METRICS}", DOUBLE_FAULT="slow_start")

@@ -185,3 +185,33 @@ def test_metrics_that_fit_one_pass_keep_to_it(double):
     metrics = "--metrics=dram__bytes_read.sum,l1tex__t_bytes.sum"
     script = cuda_script("alloc:a " + between_marks("launch:increment:a"))
     assert double.acu(RANGE, metrics, *script).passes == [1]
+
+
+@pytest.mark.parametrize("metrics", [METRICS, "ppu__time_duration.sum"])
+def test_a_range_behind_held_work_ends_without_waiting_for_it(double, metrics):
+    script = "alloc:a sync hold stream:1 profiler:start launch:increment:a profiler:stop release"
+    options = "--replay-mode=range", f"--metrics={metrics}"
+    run = double.acu(*options, *cuda_script(f"{script} sync print:a"))
+    assert run.said == ["a = 1"] and "earlier work was still running" in run.kernels[0].absences
+
+
+@pytest.mark.parametrize(
+    "script, cause",
+    [
+        (
+            "context:1 alloc:b context:0 profiler:start launch:increment:a"
+            " context:1 launch:increment:b context:0",
+            "second context",
+        ),
+        (
+            "stream:1 graph:begin profiler:start stream:2 launch:increment:a"
+            " stream:1 launch:increment:a graph:end launch:increment:a",
+            "during a stream capture",
+        ),
+    ],
+)
+@pytest.mark.parametrize("mode", ["range", "app-range"])
+def test_a_range_that_leaves_out_launches_makes_the_report_partial(double, mode, script, cause):
+    program = cuda_script(f"alloc:a sync {script} profiler:stop")
+    double.acu("-o", "r", f"--replay-mode={mode}", f"--metrics={METRICS}", *program)
+    assert cause in double.acu("-i", "r").err.partition("is partial")[2]

@@ -117,3 +117,9 @@ def test_each_block_of_a_program_has_its_callers(double, python):
     run = double.run(*program(python, "blocks"), env=environment(double))
     assert run.out.splitlines()[:4] == ["2 None"] * 4, run.err
     assert run.status == 0, run.err
+
+
+def test_replicas_on_several_threads_keep_their_forward_calls(double, python):
+    record(double, *program(python, "replicas"))
+    products = find(callers_of(double), "AddmmBackward0", "aten::mm")
+    assert len(products) == 16 and all(x["module"] for x in products)

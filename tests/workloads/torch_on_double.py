@@ -1,6 +1,6 @@
 """A model on the CPU whose every new tensor is a launch; see launcher.c, which must be preloaded.
 
-    torch_on_double.py BINARY train|engine|graph|custom|blocks [profile]
+    torch_on_double.py BINARY train|engine|graph|custom|blocks|replicas [profile]
 
 With `profile` nothing is launched, and it prints which operator torch.profiler charges with how
 many bytes. Lines that tests look for end with a comment.
@@ -120,6 +120,18 @@ def blocks():
     return loss
 
 
+def replicas():
+    """As nn.DataParallel runs them: each on a new thread, which numbers its nodes from 0."""
+    losses = []
+    for _ in range(2):
+        thread = threading.Thread(target=lambda: losses.append(model(tokens)))
+        thread.start()
+        thread.join()
+    loss = sum(losses)
+    loss.backward(one)
+    return loss
+
+
 def bytes_by_operator(work):
     with torch.profiler.profile(profile_memory=True) as profile:
         work()
@@ -143,7 +155,7 @@ torch.backends.mkldnn.enabled = False
 model, tokens = Net(), torch.randint(100, (4, 8))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
 seed, one = torch.ones((), requires_grad=True), torch.ones(())
-work = {case.__name__: case for case in (train, graph, custom, blocks)}
+work = {case.__name__: case for case in (train, graph, custom, blocks, replicas)}
 work["engine"] = lambda: train(ENGINE_DEPTH)
 if sys.argv[3:] == ["profile"]:
     print(json.dumps(bytes_by_operator(work[sys.argv[2]])))

@@ -47,6 +47,8 @@ bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Set
 		follow_work(tracer);
 	else if (tracer->is_live)
 		call_table_switch(calls, CALLS_THAT_GIVE_WORK, true);
+	if (tracer->is_live)
+		live_note_collection(&tracer->collected_ns);
 	(tracer->follows_work ? delivery_has_all_work : delivery_expect_work)(LINK_CUDA);
 	return true;
 }
@@ -213,6 +215,8 @@ static void collect_finished(struct tracer *tracer)
 		events_switch(&tracer->events, false);
 	if (flushes)
 		records_flush();
+	if (flushes && tracer->is_live)
+		live_note_collection(&tracer->collected_ns);
 	if (flushes && is_all && tracer->due_kernels <= tracer->events.kernel_count)
 		declare_collected(tracer, begun);
 }

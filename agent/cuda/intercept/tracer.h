@@ -28,6 +28,7 @@ struct tracer {
 	/* In a live session: at the first launch, and at the first call of the profiler's start. */
 	atomic_bool has_awaited_sampler;
 	atomic_bool has_started;
+	int64_t collected_ns;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a

@@ -9,6 +9,9 @@
 #include "agent/session/timed_launches.h"
 #include "proto/support/clock.h"
 
+/* For earlier work that may be waiting for the program. */
+#define EARLIER_WORK_NS (500 * NS_PER_MS)
+
 static bool is_recording(const struct range *range)
 {
 	return range->state == RANGE_COUNTED && measurement_will_replay(range->measurement);
@@ -98,7 +101,8 @@ static void begin(struct range *range, struct call *call, CUstream stream, const
 	call->is_unidentified = !info.function || !context_enter(info.context->handle);
 	if (call->is_unidentified)
 		return;
-	range->state = RANGE_LEFT_OUT;
+	/* Its work on the chosen device may yet come. */
+	range->state = info.context->device->plan->is_excluded ? RANGE_OUTSIDE : RANGE_LEFT_OUT;
 	if (launch_info_passes_filter(&info, &range->launch)) {
 		bool has_counters = info.context->device->plan->passes > 0;
 
@@ -112,7 +116,9 @@ static void begin(struct range *range, struct call *call, CUstream stream, const
 			measurement_release(range->measurement, false);
 			cache_evict_if_asked(info.context, stream);
 		}
-		if (!has_counters && !program->may_be_blocked)
+		range->is_behind_work = range->state == RANGE_TIMED && program->may_be_blocked &&
+					!context_drain_all(program, EARLIER_WORK_NS);
+		if (!has_counters && !range->is_behind_work)
 			api.cuCtxSynchronize();
 		range->begun_ns = clock_now_ns();
 	}
@@ -135,6 +141,29 @@ static enum reason why_not_repeatable(const struct range *range, struct step *st
 	return snapshot_extend(&measurement->snapshot, step, true) ? NO_REASON : REASON_NO_ROOM;
 }
 
+static void meet_second_context(struct range *range)
+{
+	measurement_give_up(range->measurement, REASON_RANGE_SECOND_CONTEXT);
+	if (!range->has_told_of_context &&
+	    !range->measurement->program->settings->filter->n_devices)
+		link_note_loss("A range has work on a second context or device, which its values "
+			       "leave out.");
+	range->has_told_of_context = true;
+}
+
+/* What goes into the capture itself is no work. */
+static void meet_launch_beside_capture(struct range *range, CUstream stream)
+{
+	CUstreamCaptureStatus status;
+
+	if (range->has_told_of_capture || filter_is_spent(0) || !name_of_new_range(range, false) ||
+	    api.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE)
+		return;
+	link_note_loss("A range began during a stream capture, and leaves out its launches until "
+		       "the capture ended.");
+	range->has_told_of_capture = true;
+}
+
 static enum disposition take(struct range *range, struct call *call, struct launch_info *info,
 			     CUstream stream)
 {
@@ -143,7 +172,7 @@ static enum disposition take(struct range *range, struct call *call, struct laun
 
 	if (context_of_stream(stream, call->data->context) != range->context->handle) {
 		if (is_work)
-			measurement_give_up(measurement, REASON_RANGE_SECOND_CONTEXT);
+			meet_second_context(range);
 		return PASSED_ON;
 	}
 	if (!context_enter(range->context->handle))
@@ -167,6 +196,8 @@ bool range_enter(struct range *range, struct call *call, struct launch_info *inf
 	const char *name;
 
 	CUstream stream = (info ? info->request.config : call->step.config).hStream;
+	if (range->state == RANGE_OUTSIDE && program->capture_count && info)
+		meet_launch_beside_capture(range, stream);
 	if (range->state == RANGE_OUTSIDE && !program->capture_count &&
 	    (info || call_transfers(call_kind_of(call))) &&
 	    (name = name_of_new_range(range, info != NULL)))
@@ -261,6 +292,9 @@ static void end_counted(struct range *range, enum reason why_void)
 
 static void end_timed(struct range *range, enum reason why_void)
 {
+	/* A wait would hang if that work waits for the program, and would time it too. */
+	if (!why_void && range->is_behind_work)
+		why_void = REASON_EARLIER_WORK;
 	if (why_void)
 		range->launch.missing_reason = reason_text(why_void);
 	else if (!api.cuCtxSynchronize())

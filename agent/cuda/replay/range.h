@@ -32,6 +32,10 @@ struct range {
 	int64_t lasted_ns;
 	unsigned calls_under_way;
 	const char *ending_call;
+	/* It is only timed, and began before earlier work had finished. */
+	bool is_behind_work;
+	bool has_told_of_context;
+	bool has_told_of_capture;
 };
 
 static inline bool range_is_open(const struct range *range)

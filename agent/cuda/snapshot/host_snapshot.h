@@ -31,8 +31,9 @@ void host_snapshot_remember(struct host_snapshot *host, const struct region *reg
 enum reason host_snapshot_before_run(struct host_snapshot *host);
 enum reason host_snapshot_after_run(struct host_snapshot *host);
 
-bool host_snapshot_rewind(struct host_snapshot *host);
-bool host_snapshot_restore(struct host_snapshot *host);
+/* `others_time_ns` is what threads_others_time_ns() gave before the program's run. */
+bool host_snapshot_rewind(struct host_snapshot *host, int64_t others_time_ns);
+bool host_snapshot_restore(struct host_snapshot *host, int64_t others_time_ns);
 
 /* Safe whether or not it is open. */
 void host_snapshot_close(struct host_snapshot *host);

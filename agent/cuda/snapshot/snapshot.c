@@ -475,7 +475,8 @@ static bool put_back(struct snapshot *snapshot, bool (*is_chosen)(const struct p
 
 bool snapshot_rewind(struct snapshot *snapshot)
 {
-	return put_back(snapshot, is_private, BEFORE) && host_snapshot_rewind(&snapshot->host);
+	return put_back(snapshot, is_private, BEFORE) &&
+	       host_snapshot_rewind(&snapshot->host, snapshot->others_time_ns);
 }
 
 static bool is_as_after_run(struct snapshot *snapshot)
@@ -494,7 +495,8 @@ bool snapshot_restore(struct snapshot *snapshot)
 		has_kind(snapshot, REGION_MANAGED) && other_threads_were_idle(snapshot);
 
 	return put_back(snapshot, takes_managed ? is_ours_to_restore : is_private, AFTER) &&
-	       is_as_after_run(snapshot) && host_snapshot_restore(&snapshot->host);
+	       is_as_after_run(snapshot) &&
+	       host_snapshot_restore(&snapshot->host, snapshot->others_time_ns);
 }
 
 void snapshot_close(struct snapshot *snapshot)

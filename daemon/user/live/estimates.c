@@ -61,7 +61,7 @@ static struct estimate *find_closest(const GPtrArray *known, double duration_ns)
 }
 
 void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns, const double *row,
-		   double coverage, bool is_resolved)
+		   double coverage, bool is_resolved, bool is_first_part)
 {
 	GPtrArray *known = g_hash_table_lookup(estimates->by_key, &key);
 	struct estimate *estimate = find_closest(known, duration_ns);
@@ -80,9 +80,11 @@ void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns
 		estimate = g_malloc0(sizeof(*estimate) + estimates->row_length * sizeof(*row));
 		g_ptr_array_add(known, estimate);
 	}
-	estimate->launch_count++;
+	if (is_first_part || !estimate->launch_count) {
+		estimate->launch_count++;
+		estimate->duration_ns += duration_ns;
+	}
 	estimate->has_resolved |= is_resolved;
-	estimate->duration_ns += duration_ns;
 	estimate->coverage += coverage;
 	for (size_t i = 0; i < estimates->row_length; i++)
 		estimate->row[i] += i < estimates->counts ? row[i] : row[i] * coverage;

@@ -11,7 +11,7 @@ void estimates_destroy(struct estimates *estimates);
 
 /* `coverage` is the part of the launch, up to 1, that the row's counts are of. */
 void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns, const double *row,
-		   double coverage, bool is_resolved);
+		   double coverage, bool is_resolved, bool is_first_part);
 
 /* Fills `row`, and returns how many launches it rests on; or 0 if they are too few. */
 unsigned estimates_find(const struct estimates *estimates, uint64_t key, double duration_ns,

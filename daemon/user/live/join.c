@@ -56,6 +56,8 @@ struct work {
 	double *row;
 	const char *why_no_row;
 	bool is_recorded_late;
+	/* A long launch comes in several bursts, and counts once. */
+	bool is_in_estimate;
 };
 
 struct join {
@@ -140,9 +142,10 @@ static bool take_share(struct join *join, struct work *work, const struct share 
 		work->row = g_memdup2(share->counts, join->columns->names->len * sizeof(double));
 	if (is_alone && (is_whole || (coverage > 0 && duration_ns > LONG_SHARE * burst_ns))) {
 		estimates_add(join->estimates, work->key_in_order, duration_ns, share->counts,
-			      coverage, is_resolved);
+			      coverage, is_resolved, !work->is_in_estimate);
 		estimates_add(join->estimates, work->key, duration_ns, share->counts, coverage,
-			      is_resolved);
+			      is_resolved, !work->is_in_estimate);
+		work->is_in_estimate = true;
 	}
 	return is_resolved;
 }
@@ -336,7 +339,39 @@ static struct work work_of(const struct join *join, const Acu__TraceSite *site)
 	return work;
 }
 
-void join_add_batch(struct join *join, const Acu__TraceBatch *batch)
+/* Work that has yet to arrive may have run in them, and would be charged to its neighbours. */
+static void drop_bursts_between(struct join *join, int64_t from_ns, int64_t to_ns)
+{
+	for (GList *link = join->bursts.head, *next; link; link = next) {
+		struct burst *burst = link->data;
+		int64_t end_ns = burst->times[burst->sample_count];
+
+		next = link->next;
+		if (end_ns < from_ns || end_ns >= to_ns)
+			continue;
+		burst_destroy(burst);
+		g_queue_delete_link(&join->bursts, link);
+		join->burst_count--;
+		join_lose_burst(join, "another process's trace came too late");
+	}
+}
+
+static void advance_with_trace(struct join *join, int64_t collected_ns)
+{
+	bool is_crowded = join->work->len > HELD_WORK_MAX;
+	bool holds = !is_crowded && join->recorded_count + join->work->len < LIVE_LAUNCHES_MAX;
+	bool is_late = collected_ns < join->latest_ns - SETTLE_NS;
+	int64_t settled_ns = join->latest_ns - (is_crowded ? SETTLE_NS / 4 : SETTLE_NS);
+
+	if (!is_crowded && join->latest_ns - join->advanced_ns <= SETTLE_NS / 2)
+		return;
+	if (is_late && is_crowded)
+		drop_bursts_between(join, collected_ns, settled_ns);
+	advance(join, is_late && !is_crowded ? collected_ns : settled_ns,
+		join->latest_ns - (holds ? HOLD_NS : SETTLE_NS));
+}
+
+void join_add_batch(struct join *join, const Acu__TraceBatch *batch, int64_t collected_ns)
 {
 	uint64_t start_ns = 0;
 
@@ -358,12 +393,7 @@ void join_add_batch(struct join *join, const Acu__TraceBatch *batch)
 		join->latest_ns = MAX(join->latest_ns, work.start_ns);
 		join->kernel_ns += work.function ? (double)duration_ns : 0;
 	}
-
-	bool is_crowded = join->work->len > HELD_WORK_MAX;
-	bool holds = !is_crowded && join->recorded_count + join->work->len < LIVE_LAUNCHES_MAX;
-	if (is_crowded || join->latest_ns - join->advanced_ns > SETTLE_NS / 2)
-		advance(join, join->latest_ns - (is_crowded ? SETTLE_NS / 4 : SETTLE_NS),
-			join->latest_ns - (holds ? HOLD_NS : SETTLE_NS));
+	advance_with_trace(join, collected_ns);
 }
 
 bool join_add_burst(struct join *join, const Acu__SamplingAnswer *answer)

@@ -6,8 +6,11 @@
 struct join *join_create(struct session *session, const struct device *device);
 void join_destroy(struct join *join);
 
-/* Takes the device's work from a sound batch whose kernels have their functions. */
-void join_add_batch(struct join *join, const Acu__TraceBatch *batch);
+/*
+ * Takes the device's work from a sound batch whose kernels have their functions. Some process has
+ * yet to send its work from after `collected_ns`.
+ */
+void join_add_batch(struct join *join, const Acu__TraceBatch *batch, int64_t collected_ns);
 
 /* False for an answer to READ_BURST that contradicts itself. */
 bool join_add_burst(struct join *join, const Acu__SamplingAnswer *answer);

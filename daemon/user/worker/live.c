@@ -231,10 +231,35 @@ void live_add_device(struct live *live, const struct device *device)
 	evtimer_add(live->poll, &(struct timeval){ .tv_usec = POLL_US });
 }
 
+/* Up to when all processes have sent their work. One by itself sends it in order. */
+static int64_t find_collected_ns(const struct live *live)
+{
+	const struct live_flags *flags = flags_of(live);
+	int64_t least_ns = INT64_MAX;
+	unsigned count = 0;
+
+	for (size_t i = 0; flags && i < COUNT_OF(flags->collected_ns); i++) {
+		int64_t own_ns = flags->collected_ns[i];
+
+		count += own_ns > 0;
+		least_ns = own_ns > 0 ? MIN(least_ns, own_ns) : least_ns;
+	}
+	return count > 1 ? least_ns : INT64_MAX;
+}
+
+void live_forget_process(struct live *live, size_t slot)
+{
+	if (flags_of(live))
+		flags_of(live)->collected_ns[slot] = 0;
+}
+
 void live_add_batch(struct live *live, const Acu__TraceBatch *batch)
 {
+	int64_t collected_ns = find_collected_ns(live);
+
 	for (guint i = 0; i < live->devices->len; i++)
-		join_add_batch(((struct live_device *)live->devices->pdata[i])->join, batch);
+		join_add_batch(((struct live_device *)live->devices->pdata[i])->join, batch,
+			       collected_ns);
 }
 
 bool live_stop(struct live *live)

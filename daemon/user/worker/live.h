@@ -13,6 +13,9 @@ void live_add_device(struct live *live, const struct device *device);
 /* Takes a sound batch whose kernels have their functions. */
 void live_add_batch(struct live *live, const Acu__TraceBatch *batch);
 
+/* It has left, so its work is no longer waited for. */
+void live_forget_process(struct live *live, size_t slot);
+
 /* Both return false if the ticket is not one of theirs, or if `live` is NULL. */
 bool live_on_lease_event(struct live *live, const Acu__LeaseEvent *event);
 bool live_on_samples(struct live *live, const Acu__SamplingAnswer *answer);

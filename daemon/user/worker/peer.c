@@ -11,6 +11,7 @@
 #include "daemon/user/worker/catalogue.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
+#include "daemon/user/worker/live.h"
 #include "daemon/user/worker/peer_devices.h"
 #include "daemon/user/worker/peer_launches.h"
 #include "daemon/user/worker/peer_lease.h"
@@ -382,6 +383,9 @@ void peer_destroy(void *data)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
+	if (peer->flags && peer->session->live)
+		live_forget_process(peer->session->live,
+				    peer->flags - peer->session->filter_stats.processes);
 	peer_lease_finish(&peer->lease);
 	window_finish(&peer->window);
 	intake_finish(&peer->intake);
