@@ -456,3 +456,19 @@ def test_a_live_block_has_counters_and_a_trace(double):
         assert kernel.metrics["dram__bytes_read.sum"] == pytest.approx(4 * 4 * devices.BLOCK)
     """
     run_python(double, source)
+
+
+@pytest.mark.parametrize("mode", ["trace", "live"])
+def test_filters_narrow_a_block_that_records_every_launch(double, mode):
+    source = f"""
+        import acu
+        device = devices.start()
+        warnings.filterwarnings("ignore", ".*narrow only the page")
+        with acu.profile(mode="{mode}", kernel_name="read_once") as report:
+            device.launch()
+            device.launch(name="read_once")
+        assert [x.name for x in report.kernels] == ["read_once"]
+        assert len(acu.load(report.save("whole")).kernels) == 2
+        assert len(acu.diff("whole", report).json["kernels"]) == 1
+    """
+    run_python(double, source)

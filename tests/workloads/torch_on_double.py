@@ -104,19 +104,24 @@ def custom():
 
 
 def blocks():
-    """Sessions come and go while another thread is inside operators, even as Python shuts down."""
+    """Sessions come and go while another thread is inside operators."""
     import acu
 
     def spin(x):
-        while True:
+        while not done.is_set():
             x.mul_(1)
 
-    threading.Thread(target=spin, args=[torch.zeros(8)], daemon=True).start()
+    done = threading.Event()
+    spinner = threading.Thread(target=spin, args=[torch.zeros(8)], daemon=True)
+    spinner.start()
     for options in [{"metrics": "ppu__time_duration.sum"}, {"mode": "trace", "callers": "yes"}] * 2:
         loss = model(tokens)
         with acu.profile(module="embed", **options) as report:
             model(tokens).backward(one)
         print(len(report.kernels), report.partial)
+    # PyTorch aborts, with or without acu, if a thread is in an operator as Python shuts down.
+    done.set()
+    spinner.join()
     return loss
 
 

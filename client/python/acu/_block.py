@@ -128,7 +128,7 @@ def record(
 ) -> Iterator[Report]:
     scratch = Scratch()
     words = [*arguments, *_command.spell_recording(mode, options, scratch.report)]
-    report = Report(scratch.report, scratch=scratch)
+    report = Report(scratch.report, _command.late_filters(mode, options), scratch)
     report._is_open = True
     if not _turn.acquire(blocking=False):
         raise Error("Another block is being profiled in this process, and blocks cannot overlap.")

@@ -23,6 +23,10 @@ DURATION = "ppu__time_duration.sum"
 CHOICES = frozenset({"set", "section", "metrics"})
 # Other options are repeated for each item of a list.
 _WITH_COMMAS = frozenset({"metrics", "section", "devices", "collectives", "trace_kinds"})
+# A report of these modes holds every launch, and these options narrow it only as it is read.
+_TRACE_FILTERS = "devices kernel_name kernel_name_base module operator".split()
+_LIVE_FILTERS = "kernel_id launch_count launch_skip launch_skip_before_match samples_per_kernel"
+_LATE_FILTERS = {"trace": _TRACE_FILTERS, "live": _TRACE_FILTERS + _LIVE_FILTERS.split()}
 AGENT_FILE = "libacu-agent.so"
 
 ERROR = "==ERROR== "
@@ -72,6 +76,10 @@ def spell_recording(mode: str, options: Mapping[str, object], report: Path) -> l
         raise UsageError("export and log_file are for the command. Use the report's save().")
     flag = {} if mode == "profile" else {mode: True}
     return spell({**options, **flag}) + [f"--export={literal(report)}"]
+
+
+def late_filters(mode: str, options: Mapping[str, object]) -> dict[str, object]:
+    return {name: x for name, x in options.items() if name in _LATE_FILTERS.get(mode, ())}
 
 
 def literal(path: Path) -> str:

@@ -55,5 +55,8 @@ def diff(
     before: Report | _command.StrPath, after: Report | _command.StrPath, **options: object
 ) -> Diff:
     """Takes reports or their paths, and options such as fail_if="ppu__time_duration.sum>+5%"."""
-    first, second = (x if isinstance(x, Report) else load(x) for x in (before, after))
+    reports = [x for x in (before, after) if isinstance(x, Report)]
+    # A path is narrowed as the report beside it, or the other kernels would count as changes.
+    filters = reports[0]._options if reports else {}
+    first, second = (x if isinstance(x, Report) else load(x, **filters) for x in (before, after))
     return Diff(first, second, options)

@@ -85,7 +85,7 @@ def run(
         told.seek(0)
         status = _command.status_from(told.read(), waited)
     notices = _command.decode(log.read_bytes()) if log.exists() else ""
-    report = Report(scratch.report, scratch=scratch)
+    report = Report(scratch.report, _command.late_filters(mode, options), scratch)
     if not status:
         _command.warn(notices)
         return report
