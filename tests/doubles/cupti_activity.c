@@ -2,6 +2,7 @@
  * CUPTI's activity interface over the driver double. Its clock began at another time than ours.
  *
  * DOUBLE_ALARM  SIGALRM arrives while a launch call is being recorded, with a lock held.
+ * DOUBLE_LATE_RECORDS  A kernel that lasts for seconds gives its record only once it has ended.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -31,6 +32,7 @@ static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static uint8_t *buffer;
 static size_t buffer_size;
 static size_t buffer_used;
+static union record long_kernel;
 
 static void flush(void)
 {
@@ -69,23 +71,28 @@ void activity_on_kernel(const struct executed_kernel *kernel)
 {
 	if (!kernel->origin.is_timed)
 		return;
-	store((union record){
-		.kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-			    .contextId = context_index(kernel->context) + 1,
-			    .correlationId = kernel->origin.correlation_id,
-			    .graphId = kernel->is_in_graph,
-			    .name = kernel->name,
-			    .registersPerThread = kernel->registers,
-			    .graphNodeId = kernel->node_id,
-			    .gridX = (int)kernel->blocks,
-			    .gridY = 1,
-			    .gridZ = 1,
-			    .blockX = (int)(kernel->threads / kernel->blocks),
-			    .blockY = 1,
-			    .sharedMemoryExecuted = 32 << 10,
-			    .blockZ = 1,
-			    .start = kernel->origin.time_ns,
-			    .end = kernel->origin.time_ns + BASE_DURATION_NS + kernel->threads } });
+
+	const union record record = { .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+						  .contextId = context_index(kernel->context) + 1,
+						  .correlationId = kernel->origin.correlation_id,
+						  .graphId = kernel->is_in_graph,
+						  .name = kernel->name,
+						  .registersPerThread = kernel->registers,
+						  .graphNodeId = kernel->node_id,
+						  .gridX = (int)kernel->blocks,
+						  .gridY = 1,
+						  .gridZ = 1,
+						  .blockX = (int)(kernel->threads / kernel->blocks),
+						  .blockY = 1,
+						  .sharedMemoryExecuted = 32 << 10,
+						  .blockZ = 1,
+						  .start = kernel->origin.time_ns,
+						  .end = kernel->origin.time_ns + BASE_DURATION_NS +
+							 kernel->threads } };
+	if (kernel->threads > NS_PER_SECOND && getenv("DOUBLE_LATE_RECORDS"))
+		long_kernel = record;
+	else
+		store(record);
 }
 
 static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t bytes)
@@ -245,6 +252,10 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	graph_spoil_capture();
 	/* A real device goes on working between flushes. */
 	queue_poll_context(NULL);
+	if (long_kernel.any.kind && long_kernel.kernel.end <= (uint64_t)clock_now_ns()) {
+		store(long_kernel);
+		long_kernel.any.kind = CUPTI_ACTIVITY_KIND_INVALID;
+	}
 	pthread_mutex_lock(&lock);
 	flush();
 	pthread_mutex_unlock(&lock);

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 from harness import ACU, cuda_script, finish
@@ -93,6 +94,12 @@ def test_a_name_that_nobody_has_grants_nothing_and_is_logged(double, serve):
         assert "profile no, device-counters no, clocks no" in service.user(uid).acu("--status").out
 
 
+def is_lasting(pid):
+    """The samplers of the hidden GPU come and go."""
+    words = subprocess.getoutput(f"ps -o args= {pid}")
+    return words.startswith("acud --") and "GPU-hidden" not in words
+
+
 @pytest.mark.parametrize("helper", ["acud-exporter", "acud-sampler"])
 def test_a_helper_that_cannot_die_holds_up_no_session(double, serve, helper):
     service = serve(double, counting([["dram__bytes_read"]]))
@@ -102,7 +109,7 @@ def test_a_helper_that_cannot_die_holds_up_no_session(double, serve, helper):
     )
     process.stdout.readline()
     # A tracer keeps it from being reaped, as a driver does that has it asleep.
-    stuck = service.children(helper)[0]
+    (stuck,) = [x for x in service.children(helper) if is_lasting(x)]
     assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, stuck, 0, 0) == 0
     try:
         old = retire(service)

@@ -1,6 +1,6 @@
 unit_sources = files('channel.c', 'demangle.c', 'requests.c', 'document.c', 'expression.c', 'guard.c',
   'launch_metrics.c', 'lease.c', 'owners.c', 'message.c', 'monitoring.c', 'report.c', 'spill.c', 'rank_summary.c',
-  'estimates.c', 'repeats.c', 'series.c', 'text_format.c', 'trace.c', '../doubles/presence.c')
+  'alignment.c', 'estimates.c', 'repeats.c', 'series.c', 'text_format.c', 'trace.c', '../doubles/presence.c')
 unit_arguments = ['-DTESTS_FOLDER="@0@"'.format(meson.project_source_root() / 'tests')]
 
 unit_sources += files('cubin.c', 'chips.c', 'cupti_metrics.c', '../../agent/cuda/program/cubin.c')

@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-#define SHIFT_STEP_NS 500
-#define SHIFT_STEPS 128
-/* A shift has to leave no more than this of the mismatch, as regular work fits at many. */
-#define SHIFT_GAIN 0.7
 /* A sample this near to work may hold its counts, and gives them to it unless other work is there.
  */
 #define SLACK_NS 1000
@@ -21,75 +17,6 @@ struct piece {
 	uint32_t group;
 	double ns;
 };
-
-struct interval {
-	int64_t start_ns;
-	int64_t end_ns;
-};
-
-static GArray *list_busy_times(const struct share *shares, size_t count)
-{
-	GArray *busy = g_array_new(false, false, sizeof(struct interval));
-	struct interval *last = NULL;
-
-	for (size_t i = 0; i < count; i++) {
-		if (last && shares[i].start_ns <= last->end_ns) {
-			last->end_ns = MAX(last->end_ns, shares[i].end_ns);
-			continue;
-		}
-		g_array_append_vals(busy,
-				    &(struct interval){ shares[i].start_ns, shares[i].end_ns }, 1);
-		last = &g_array_index(busy, struct interval, busy->len - 1);
-	}
-	return busy;
-}
-
-/* What a least-squares fit of the activity to the busy time leaves unexplained. */
-static double mismatch(const struct burst *burst, const GArray *busy, int64_t shift_ns)
-{
-	const struct interval *next = (const void *)busy->data, *end = next + busy->len;
-	double products = 0, busy_squares = 0, activity_squares = 0;
-
-	for (size_t i = 0; i < burst->sample_count; i++) {
-		int64_t from = burst->times[i] + shift_ns, to = burst->times[i + 1] + shift_ns;
-		double activity = burst->values[i * burst->counts], busy_ns = 0;
-
-		while (next < end && next->end_ns <= from)
-			next++;
-		for (const struct interval *at = next; at < end && at->start_ns < to; at++)
-			busy_ns += (double)(MIN(to, at->end_ns) - MAX(from, at->start_ns));
-		products += activity * busy_ns;
-		busy_squares += busy_ns * busy_ns;
-		activity_squares += activity * activity;
-	}
-	return activity_squares - (busy_squares > 0 ? products * products / busy_squares : 0);
-}
-
-int64_t attribution_align(const struct burst *burst, const struct share *shares, size_t count,
-			  int64_t last_shift_ns)
-{
-	if (!count)
-		return last_shift_ns;
-
-	g_autoptr(GArray) busy = list_busy_times(shares, count);
-	int64_t best_ns = last_shift_ns;
-	double least = mismatch(burst, busy, best_ns), to_beat = SHIFT_GAIN * least;
-
-	for (int step = 1; step <= 2 * SHIFT_STEPS; step++) {
-		int64_t distance_ns = (int64_t)(step + 1) / 2 * SHIFT_STEP_NS;
-		int64_t shift_ns = last_shift_ns + (step % 2 ? distance_ns : -distance_ns);
-		double own = mismatch(burst, busy, shift_ns);
-		bool is_neighbour =
-			best_ns != last_shift_ns && llabs(shift_ns - best_ns) == SHIFT_STEP_NS;
-
-		if (own < (is_neighbour ? least : to_beat)) {
-			best_ns = shift_ns;
-			least = own;
-			to_beat = SHIFT_GAIN * own;
-		}
-	}
-	return best_ns;
-}
 
 /* Returns how many groups of shares there are. */
 static size_t cut_into_pieces(const struct burst *burst, const struct share *shares, size_t count,

@@ -21,6 +21,7 @@ struct share {
 	int64_t end_ns;
 	/* Work with the same key is expected to count at the same rates. */
 	uint64_t key;
+	bool is_kernel;
 
 	/* Results. Its time in the burst, and the parts of that in samples that held nothing else.
 	 */
@@ -31,13 +32,5 @@ struct share {
 	/* The caller gives it room for the burst's counts, zeroed. */
 	double *counts;
 };
-
-/*
- * Two processes turn the device's clock into the host's, and may come to differ. Returns what to
- * add to the burst's times so that its activity matches the work. `shares` are in order of their
- * starts.
- */
-int64_t attribution_align(const struct burst *burst, const struct share *shares, size_t count,
-			  int64_t last_shift_ns);
 
 void attribution_share_out(const struct burst *burst, struct share *shares, size_t count);

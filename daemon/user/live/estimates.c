@@ -70,7 +70,7 @@ void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns
 		/* A program that never repeats itself must not fill memory, or bar its later
 		 * kernels. */
 		if (g_hash_table_size(estimates->by_key) == KEYS_MAX)
-			g_hash_table_remove_all(estimates->by_key);
+			estimates_forget_all(estimates);
 		g_hash_table_insert(estimates->by_key, g_memdup2(&key, sizeof(key)),
 				    known = g_ptr_array_new_with_free_func(g_free));
 	}
@@ -88,6 +88,16 @@ void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns
 	estimate->coverage += coverage;
 	for (size_t i = 0; i < estimates->row_length; i++)
 		estimate->row[i] += i < estimates->counts ? row[i] : row[i] * coverage;
+}
+
+void estimates_forget(struct estimates *estimates, uint64_t key)
+{
+	g_hash_table_remove(estimates->by_key, &key);
+}
+
+void estimates_forget_all(struct estimates *estimates)
+{
+	g_hash_table_remove_all(estimates->by_key);
 }
 
 unsigned estimates_find(const struct estimates *estimates, uint64_t key, double duration_ns,

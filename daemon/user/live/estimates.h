@@ -13,6 +13,9 @@ void estimates_destroy(struct estimates *estimates);
 void estimates_add(struct estimates *estimates, uint64_t key, double duration_ns, const double *row,
 		   double coverage, bool is_resolved, bool is_first_part);
 
+void estimates_forget(struct estimates *estimates, uint64_t key);
+void estimates_forget_all(struct estimates *estimates);
+
 /* Fills `row`, and returns how many launches it rests on; or 0 if they are too few. */
 unsigned estimates_find(const struct estimates *estimates, uint64_t key, double duration_ns,
 			double *row);

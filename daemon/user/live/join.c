@@ -4,9 +4,12 @@
 #include <math.h>
 
 #include "daemon/user/devices/live_counters.h"
+#include "daemon/user/live/alignment.h"
 #include "daemon/user/live/attribution.h"
 #include "daemon/user/live/estimates.h"
+#include "daemon/user/live/overdue_work.h"
 #include "daemon/user/live/tracks.h"
+#include "daemon/user/live/work.h"
 #include "proto/filter/variant.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -25,40 +28,12 @@
 /* Beyond what alignment can shift. */
 #define MARGIN_NS NS_PER_MS
 #define RESOLVED_SHARE 0.8
-#define OVERLAPPED_SHARE 0.2
 /* A burst seldom holds the whole of a launch that is longer than this share of it. */
 #define LONG_SHARE 0.25
 #define WARP_THREADS 32
 
 #define WHY_UNSAMPLED "no burst of samples held it, or enough launches like it"
 #define WHY_SHORT "it is too short for the samples, and too few like it were sampled"
-#define WHY_OVERLAPPED "it ran beside other work, and too few like it were sampled alone"
-
-struct work {
-	int64_t start_ns;
-	int64_t end_ns;
-	/* Of its kernel and shape, and of those with the work before it, which shapes the caches.
-	 */
-	uint64_t key;
-	uint64_t key_in_order;
-	/* NULL for a copy or a fill. */
-	const Acu__Function *function;
-	uint64_t context;
-	uint64_t stream;
-	uint32_t grid[3];
-	uint32_t block[3];
-	uint32_t process;
-	uint32_t caller;
-	uint32_t registers;
-	float resolution_pct;
-	/* Its own counts and its burst's steady values, if it is well resolved. Otherwise why not.
-	 */
-	double *row;
-	const char *why_no_row;
-	bool is_recorded_late;
-	/* A long launch comes in several bursts, and counts once. */
-	bool is_in_estimate;
-};
 
 struct join {
 	struct session *session;
@@ -71,6 +46,10 @@ struct join {
 	GQueue bursts;
 	int64_t latest_ns;
 	int64_t advanced_ns;
+	/* The ends of the last joined burst, and of the last recorded launch that one had held. */
+	int64_t joined_ns;
+	int64_t final_ns;
+	bool has_mixed_values;
 	uint64_t last_key;
 	int64_t shift_ns;
 	unsigned burst_count, tracked_count, lost_count;
@@ -163,18 +142,20 @@ static void join_burst(struct join *join, struct burst *burst)
 
 		if (work->end_ns <= start_ns - MARGIN_NS)
 			continue;
-		g_array_append_vals(
-			shares,
-			&(struct share){ work->start_ns, work->end_ns, .key = work->key_in_order },
-			1);
+		g_array_append_vals(shares,
+				    &(struct share){ work->start_ns, work->end_ns,
+						     work->key_in_order,
+						     .is_kernel = work->function },
+				    1);
 		g_ptr_array_add(owners, work);
 	}
 	if (!shares->len)
 		return;
+	join->joined_ns = end_ns;
 
 	struct share *all = (void *)shares->data;
 	g_autofree double *rows = g_new0(double, shares->len *length);
-	join->shift_ns = attribution_align(burst, all, shares->len, join->shift_ns);
+	join->shift_ns = alignment_find_shift(burst, all, shares->len, join->shift_ns);
 	for (size_t i = 0; i <= burst->sample_count; i++)
 		burst->times[i] += join->shift_ns;
 	for (guint i = 0; i < shares->len; i++) {
@@ -281,6 +262,8 @@ static void put_in_order(struct join *join)
 	uint64_t previous = join->last_key;
 
 	g_array_sort(join->work, compare_starts);
+	join->has_mixed_values |=
+		!overdue_work_correct(join->work, join->estimates, join->final_ns);
 	for (guint i = 0; i < join->work->len; i++) {
 		work_at(join, i)->key_in_order = hash_number(work_at(join, i)->key, previous);
 		previous = work_at(join, i)->key;
@@ -307,6 +290,8 @@ static void advance(struct join *join, int64_t settled_ns, int64_t due_ns)
 		const struct work *work = work_at(join, done);
 
 		join->last_key = work->key;
+		if (work->is_in_estimate)
+			join->final_ns = MAX(join->final_ns, work->end_ns);
 		if (work->function &&
 		    (join->recorded_count < LIVE_LAUNCHES_MAX || work->is_recorded_late))
 			record_launch(join, work);
@@ -387,6 +372,7 @@ void join_add_batch(struct join *join, const Acu__TraceBatch *batch, int64_t col
 		struct work work = work_of(join, site);
 		work.start_ns = (int64_t)start_ns;
 		work.end_ns = (int64_t)(start_ns + duration_ns);
+		work.is_overdue = work.start_ns < join->joined_ns;
 		work.process = batch->process;
 		work.caller = batch->n_callers ? batch->callers[i] : 0;
 		g_array_append_val(join->work, work);
@@ -433,6 +419,11 @@ void join_conclude(struct join *join)
 		recorder_note(recorder, false, "On %s, %u of %u bursts of samples are missing: %s.",
 			      name, join->lost_count, join->lost_count + join->burst_count,
 			      join->why_lost);
+	if (join->has_mixed_values)
+		recorder_note(recorder, false,
+			      "On %s, the trace of some work came seconds late, as a very long "
+			      "kernel's does. Values of launches beside it may include its share.",
+			      name);
 	if (join->left_out_count)
 		recorder_note(recorder, false,
 			      "On %s, %" PRIu64
