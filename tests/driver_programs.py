@@ -17,11 +17,11 @@ def new(name, *arguments):
     call(name, byref(handle), *arguments)
     return handle
 
-def launch(name, array, stream=None, module=gpu.module, count=64):
+def launch(name, array, stream=None, module=gpu.module, count=64, blocks=1, threads=64):
     function = new("cuModuleGetFunction", module, name.encode())
     values = c_uint64(array.value), c_size_t(count)
     arguments = (c_void_p * 2)(*map(ctypes.addressof, values))
-    call("cuLaunchKernel", function, 1, 1, 1, 64, 1, 1, 0, stream, arguments, None)
+    call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, None)
 
 def in_thread(work):
     thread = threading.Thread(target=lambda: (call("cuCtxSetCurrent", gpu.context), work()))

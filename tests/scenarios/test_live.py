@@ -217,10 +217,7 @@ def test_a_profile_says_that_only_live_reports_have_a_resolution(double):
 
 LARGE_LAUNCH = """
 def launch_threads(name, threads):
-    function = new("cuModuleGetFunction", gpu.module, name.encode())
-    values = c_uint64(gpu.array.value), c_size_t(64)
-    arguments = (c_void_p * 2)(*map(ctypes.addressof, values))
-    call("cuLaunchKernel", function, threads // 1000, 1, 1, 1000, 1, 1, 0, None, arguments, None)
+    launch(name, gpu.array, blocks=threads // 1000, threads=1000)
 """
 STEADY = """
 for _ in range(400):

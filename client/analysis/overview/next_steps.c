@@ -233,12 +233,21 @@ static int compare_steps(const void *first, const void *second)
 	return (a->stake_ns < b->stake_ns) - (a->stake_ns > b->stake_ns);
 }
 
+static struct next_step step_to_trace(const struct overview *overview, const char *title,
+				      const char *why)
+{
+	return (struct next_step){ g_strdup(title), g_strdup(why), NAN,
+				   command_to_run(overview, "--trace --page overview"),
+				   .kernel = -1 };
+}
+
 GArray *next_steps_choose(const struct overview *overview, const GPtrArray *labels)
 {
 	GArray *steps = g_array_new(false, false, sizeof(struct next_step));
 	bool has_time = overview->is_trace || overview->is_live;
 	double whole_ns =
 		has_time ? time_split_steady_ns(&overview->time) : overview->total.time_ns;
+	bool lacks_shares = overview->is_thinned && labels->len > 1;
 
 	g_array_set_clear_func(steps, step_clear);
 	(overview->is_trace ? add_trace_steps : add_profile_steps)(steps, overview, labels);
@@ -252,25 +261,19 @@ GArray *next_steps_choose(const struct overview *overview, const GPtrArray *labe
 		if (!(g_array_index(steps, struct next_step, i).stake_ns > LEAST_SHARE * whole_ns))
 			g_array_remove_index(steps, i);
 	g_array_sort(steps, compare_steps);
-	if (overview->is_thinned && labels->len > 1) {
-		const struct next_step step = { g_strdup("Find the costliest kernels first"),
-						g_strdup("A trace counts all launches, and the "
-							 "steps below count only these."),
-						NAN,
-						command_to_run(overview, "--trace --page overview"),
-						.kernel = -1 };
+	if (lacks_shares) {
+		const struct next_step step = step_to_trace(
+			overview, "Find the costliest kernels first",
+			"A trace counts all launches, and the steps below count only these.");
 
 		g_array_prepend_val(steps, step);
 	}
 	g_array_set_size(steps, MIN(steps->len, NEXT_STEPS_MAX));
 	if (!has_time && steps->len < NEXT_STEPS_MAX && overview->total.time_ns > 0 &&
-	    !(overview->is_thinned && labels->len > 1) && overview->brief.launch_count <= 1) {
-		const struct next_step step = { g_strdup("See the whole run"),
-						g_strdup("A trace tells whether the host, copies "
-							 "or these kernels take its time."),
-						NAN,
-						command_to_run(overview, "--trace --page overview"),
-						.kernel = -1 };
+	    !lacks_shares && overview->brief.launch_count <= 1) {
+		const struct next_step step = step_to_trace(
+			overview, "See the whole run",
+			"A trace tells whether the host, copies or these kernels take its time.");
 
 		g_array_append_val(steps, step);
 	}
