@@ -10,8 +10,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "serial: cannot share the GPU or its counters")
 
 
-def pytest_itemcollected(item):
-    # Once the watchdog has spoken, a process keeps the counters without its lease.
-    names = "_(alone|slow)_" if item.path.parent == Path(__file__).parent else "_watchdog_"
-    if re.search(names, item.name):
-        item.add_marker(pytest.mark.serial)
+# Unlike the hooks for one item, this one also sees the tests of other folders.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # Once the watchdog has spoken, a process keeps the counters without its lease.
+        names = "_(alone|slow)_" if item.path.parent == Path(__file__).parent else "_watchdog_"
+        if re.search(names, item.name):
+            item.add_marker(pytest.mark.serial)

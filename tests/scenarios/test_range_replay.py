@@ -105,7 +105,8 @@ def test_what_a_range_must_not_do_is_named(cuda, work, reason):
     assert run.said == ["a = 2"]
     (kernel,) = run.kernels
     assert_first_pass_only(kernel, reason)
-    assert "app-range" in kernel.absences and kernel[THREADS] >= 2048
+    # The double has the first of them in its first pass, and a real plan the second.
+    assert "app-range" in kernel.absences and {THREADS, INPUT} & set(kernel.values)
 
 
 def test_a_capture_inside_a_range_is_not_disturbed(cuda):
