@@ -20,6 +20,8 @@
 #define DEFAULT_LIMIT_SECONDS 60
 #define QUIET_SECONDS 2
 #define JOBS_MAX 16
+/* While the program runs, each job has this many cores to it. */
+#define CORES_PER_EARLY_JOB 4
 /* A disassembler takes about as long to start as to list this many. */
 #define JOB_FUNCTIONS_MAX 16
 
@@ -106,7 +108,7 @@ struct job {
 	struct decoding *decoding;
 	GPid pid;
 	struct channel *channel;
-	struct used_function **functions;
+	const struct used_function *functions[JOB_FUNCTIONS_MAX];
 	size_t function_count;
 	Acu__DecodedFunction *answers[JOB_FUNCTIONS_MAX];
 };
@@ -120,7 +122,9 @@ struct decoding {
 	GPtrArray *functions;
 	guint next;
 	struct job jobs[JOBS_MAX];
-	unsigned running_count;
+	/* How many may run at a time, and the pids of those that do. */
+	unsigned width;
+	GArray *pids;
 	/* Why the rest is left undone, or NULL. */
 	const char *why_stopped;
 };
@@ -166,9 +170,13 @@ static void record_job(struct job *job, const char *why_missing)
 
 static void end_job(struct job *job, const char *why_missing)
 {
+	GArray *pids = job->decoding->pids;
+
 	g_clear_pointer(&job->channel, channel_destroy);
 	daemon_wait(job->pid);
-	job->decoding->running_count--;
+	for (guint i = pids->len; i > 0; i--)
+		if (g_array_index(pids, pid_t, i - 1) == job->pid)
+			g_array_remove_index_fast(pids, i - 1);
 	record_job(job, why_missing);
 }
 
@@ -187,6 +195,8 @@ static int on_answer(void *owner, void *message)
 	return -EPROTO;
 }
 
+static void start_jobs(struct decoding *decoding);
+
 static void on_job_end(void *owner, int error)
 {
 	struct job *job = owner;
@@ -194,6 +204,7 @@ static void on_job_end(void *owner, int error)
 	if (error)
 		kill(-job->pid, SIGKILL);
 	end_job(job, "the process that read its binary crashed");
+	start_jobs(job->decoding);
 }
 
 static void send_request(const struct job *job)
@@ -226,9 +237,9 @@ static void start_job(struct decoding *decoding, struct job *job)
 	size_t most = MIN(decoding->functions->len - decoding->next, JOB_FUNCTIONS_MAX);
 	g_autoptr(GError) error = NULL;
 
-	*job = (struct job){ decoding, .functions = rest };
-	while (job->function_count < most && rest[job->function_count]->binary == rest[0]->binary)
-		job->function_count++;
+	*job = (struct job){ .decoding = decoding };
+	for (size_t i = 0; i < most && rest[i]->binary == rest[0]->binary; i++)
+		job->functions[job->function_count++] = rest[i];
 	decoding->next += job->function_count;
 
 	int fd = daemon_spawn("--decode", &job->pid, &error);
@@ -237,23 +248,35 @@ static void start_job(struct decoding *decoding, struct job *job)
 		return;
 	}
 	job->channel = channel_create(decoding->loop, fd, &handlers, job);
-	decoding->running_count++;
+	g_array_append_val(decoding->pids, job->pid);
 	send_request(job);
 }
 
-static void run_jobs(struct decoding *decoding)
+static void start_jobs(struct decoding *decoding)
 {
-	/* With two at the least, one that hangs does not hold up all the others. */
-	unsigned width = CLAMP(g_get_num_processors(), 2, JOBS_MAX);
+	for (struct job *job = decoding->jobs; job < decoding->jobs + decoding->width; job++)
+		while (!job->channel && decoding->next < decoding->functions->len &&
+		       !decoding->why_stopped && !decoding->recording->has_failed)
+			start_job(decoding, job);
+}
 
-	while (!decoding->why_stopped) {
-		for (struct job *job = decoding->jobs; job < decoding->jobs + width; job++)
-			while (!job->channel && decoding->next < decoding->functions->len)
-				start_job(decoding, job);
-		if (!decoding->running_count)
-			return;
-		event_base_loop(decoding->loop, EVLOOP_ONCE);
-	}
+static int compare_functions(const void *first, const void *second)
+{
+	const struct used_function *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+void decoding_advance(struct decoding *decoding)
+{
+	GPtrArray *functions = decoding->functions;
+
+	if (decoding->next == functions->len)
+		return;
+	/* A job takes the neighbours that share a binary. */
+	qsort(functions->pdata + decoding->next, functions->len - decoding->next,
+	      sizeof(*functions->pdata), compare_functions);
+	start_jobs(decoding);
 }
 
 static void give_up_on_rest(struct decoding *decoding)
@@ -311,7 +334,7 @@ static struct timeval time_limit(void)
 
 static void run_within_limit(struct decoding *decoding, int signal_fd)
 {
-	struct event_base *loop = decoding->loop = event_base_new();
+	struct event_base *loop = decoding->loop;
 	struct event *signals =
 		event_new(loop, signal_fd, EV_READ | EV_PERSIST, on_signal, decoding);
 	struct event *limit = evtimer_new(loop, on_limit, decoding);
@@ -321,28 +344,42 @@ static void run_within_limit(struct decoding *decoding, int signal_fd)
 	event_add(signals, NULL);
 	evtimer_add(limit, &patience);
 	evtimer_add(long_wait, &(struct timeval){ .tv_sec = QUIET_SECONDS });
-	run_jobs(decoding);
+	/* With two at the least, one that hangs does not hold up all the others. */
+	decoding->width = CLAMP(g_get_num_processors(), 2, JOBS_MAX);
+	decoding_advance(decoding);
+	while (decoding->pids->len && !decoding->why_stopped)
+		event_base_loop(loop, EVLOOP_ONCE);
 	if (decoding->why_stopped)
 		give_up_on_rest(decoding);
 	event_free(long_wait);
 	event_free(limit);
 	event_free(signals);
-	event_base_free(loop);
 }
 
-void decoding_run(struct recording *recording, const char *folder, bool imports_sources,
-		  int signal_fd)
+struct decoding *decoding_create(struct recording *recording, struct event_base *loop,
+				 const char *folder, bool imports_sources, GArray *pids)
 {
-	g_autoptr(GPtrArray) functions = used_code_list(&recording->used_code);
-	struct decoding decoding = { recording, folder, .functions = functions };
+	struct decoding *decoding = g_new(struct decoding, 1);
 
-	if (!functions->len || recording->has_failed)
-		return;
-	if (!folder)
-		decoding.why_stopped = "acu could not make a folder in $TMPDIR, /tmp or /dev/shm";
-	decoding.files = (struct source_files){ recording, imports_sources,
-						.ids = g_hash_table_new_full(
-							g_str_hash, g_str_equal, g_free, NULL) };
-	run_within_limit(&decoding, signal_fd);
-	source_files_finish(&decoding.files);
+	*decoding = (struct decoding){
+		recording,
+		folder,
+		loop,
+		{ recording, imports_sources,
+		  .ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) },
+		.functions = recording->used_code.functions,
+		.width = MAX(MIN(g_get_num_processors(), JOBS_MAX) / CORES_PER_EARLY_JOB, 1),
+		.pids = pids,
+		.why_stopped =
+			folder ? NULL : "acu could not make a folder in $TMPDIR, /tmp or /dev/shm",
+	};
+	return decoding;
+}
+
+void decoding_complete(struct decoding *decoding, int signal_fd)
+{
+	if (decoding->pids->len || decoding->next < decoding->functions->len)
+		run_within_limit(decoding, signal_fd);
+	source_files_finish(&decoding->files);
+	g_free(decoding);
 }

@@ -15,7 +15,17 @@ struct process {
 	pid_t parent;
 };
 
-static bool read_process(const char *name, pid_t excluded, struct process *process)
+static bool is_helper(const struct process_tree *tree, pid_t pid)
+{
+	pid_t leader = getsid(pid);
+
+	for (guint i = 0; i < tree->decoders->len; i++)
+		if (g_array_index(tree->decoders, pid_t, i) == leader)
+			return true;
+	return leader == tree->daemon;
+}
+
+static bool read_process(const char *name, struct process *process)
 {
 	g_autofree char *path = g_build_filename("/proc", name, "stat", NULL);
 	g_autofree char *text = NULL;
@@ -26,7 +36,7 @@ static bool read_process(const char *name, pid_t excluded, struct process *proce
 	process->pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
 	/* The parent follows the name, in brackets, and the letter of the state. */
 	process->parent = (pid_t)g_ascii_strtoll(strrchr(text, ')') + strlen(") S"), NULL, 10);
-	return getsid(process->pid) != excluded;
+	return true;
 }
 
 static void add_children(GArray *found, const GArray *processes, pid_t parent)
@@ -36,8 +46,8 @@ static void add_children(GArray *found, const GArray *processes, pid_t parent)
 			g_array_append_val(found, g_array_index(processes, struct process, i).pid);
 }
 
-/* Of pid_t, parents first, for g_array_unref(). Leaves out the process session `excluded`. */
-static GArray *list_descendants_of(pid_t root, pid_t excluded)
+/* Of pid_t, parents first, for g_array_unref(). Leaves out the helpers of a `tree`. */
+static GArray *list_descendants_of(pid_t root, const struct process_tree *tree)
 {
 	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(struct process));
 	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
@@ -45,7 +55,7 @@ static GArray *list_descendants_of(pid_t root, pid_t excluded)
 	struct process process;
 
 	for (const char *name; listing && (name = g_dir_read_name(listing));)
-		if (read_process(name, excluded, &process))
+		if (read_process(name, &process) && !(tree && is_helper(tree, process.pid)))
 			g_array_append_val(processes, process);
 	add_children(found, processes, root);
 
@@ -57,15 +67,15 @@ static GArray *list_descendants_of(pid_t root, pid_t excluded)
 
 GArray *process_tree_list(pid_t root, bool is_alone)
 {
-	GArray *pids =
-		is_alone ? g_array_new(false, false, sizeof(pid_t)) : list_descendants_of(root, -1);
+	GArray *pids = is_alone ? g_array_new(false, false, sizeof(pid_t))
+				: list_descendants_of(root, NULL);
 
 	return g_array_prepend_val(pids, root);
 }
 
-static void signal_descendants(pid_t excluded, int signal_number)
+static void signal_descendants(const struct process_tree *tree, int signal_number)
 {
-	g_autoptr(GArray) pids = list_descendants_of(getpid(), excluded);
+	g_autoptr(GArray) pids = list_descendants_of(getpid(), tree);
 
 	for (guint i = 0; i < pids->len; i++)
 		kill(g_array_index(pids, pid_t, i), signal_number);
@@ -74,7 +84,7 @@ static void signal_descendants(pid_t excluded, int signal_number)
 void process_tree_kill(struct process_tree *tree)
 {
 	tree->is_killing = true;
-	signal_descendants(tree->daemon, SIGKILL);
+	signal_descendants(tree, SIGKILL);
 }
 
 static void reap(struct process_tree *tree)
@@ -91,7 +101,7 @@ static void reap(struct process_tree *tree)
 	if (tree->is_killing)
 		process_tree_kill(tree);
 	if (target->has_ended) {
-		g_autoptr(GArray) left = list_descendants_of(getpid(), tree->daemon);
+		g_autoptr(GArray) left = list_descendants_of(getpid(), tree);
 
 		tree->is_done = !left->len || (tree->waits_only_for_target && !tree->is_killing);
 	}
@@ -108,7 +118,7 @@ static void pass_on(struct process_tree *tree, const struct signalfd_siginfo *re
 
 	/* The terminal signals its whole foreground group, but not processes that have left it. */
 	if (tree->target->has_ended) {
-		signal_descendants(tree->daemon, number);
+		signal_descendants(tree, number);
 		tree->is_done |= tree->interruption != 0;
 	} else if (received->ssi_code != SI_KERNEL || number == SIGHUP) {
 		kill(tree->target->pid, number);

@@ -10,8 +10,10 @@
 
 struct process_tree {
 	struct target *target;
-	/* An embedded acud is our child too, in a process session of its own. */
+	/* An embedded acud and the decoders are our children too, each in a process session. */
 	pid_t daemon;
+	/* Of pid_t. */
+	GArray *decoders;
 	bool waits_only_for_target;
 
 	bool is_killing;

@@ -18,8 +18,8 @@ void recording_init(struct recording *recording)
 	recording->active_ranks = g_ptr_array_new_with_free_func(message_free);
 	recording->used_code =
 		(struct used_code){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-				    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
-							  NULL) };
+				    g_hash_table_new(g_int64_hash, g_int64_equal),
+				    g_ptr_array_new_with_free_func(g_free) };
 }
 
 void recording_finish(struct recording *recording)
@@ -28,7 +28,8 @@ void recording_finish(struct recording *recording)
 
 	g_ptr_array_unref(recording->started_ranks);
 	g_ptr_array_unref(recording->active_ranks);
-	g_hash_table_unref(used->functions);
+	g_hash_table_unref(used->known);
+	g_ptr_array_unref(used->functions);
 	g_hash_table_unref(used->backends);
 	g_hash_table_unref(used->symbols);
 }
@@ -44,9 +45,13 @@ static void note_kernel(struct used_code *used, const Acu__Kernel *kernel)
 			g_hash_table_lookup(used->backends, GUINT_TO_POINTER(kernel->device))
 		};
 
-		if (function.symbol && function.backend &&
-		    !g_hash_table_contains(used->functions, &function))
-			g_hash_table_add(used->functions, g_memdup2(&function, sizeof(function)));
+		if (!function.symbol || !function.backend ||
+		    g_hash_table_contains(used->known, &function))
+			continue;
+
+		struct used_function *kept = g_memdup2(&function, sizeof(function));
+		g_hash_table_add(used->known, kept);
+		g_ptr_array_add(used->functions, kept);
 	}
 }
 
@@ -60,24 +65,6 @@ static void used_code_note(struct used_code *used, const Acu__Record *record)
 				    (char *)g_intern_string(record->device->backend));
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL && record->kernel->source_counters)
 		note_kernel(used, record->kernel);
-}
-
-static int compare_functions(const void *first, const void *second)
-{
-	const struct used_function *a = *(void *const *)first, *b = *(void *const *)second;
-
-	return (a->key > b->key) - (a->key < b->key);
-}
-
-GPtrArray *used_code_list(const struct used_code *used)
-{
-	g_autoptr(GList) functions = g_hash_table_get_keys(used->functions);
-	GPtrArray *list = g_ptr_array_new();
-
-	for (const GList *link = functions; link; link = link->next)
-		g_ptr_array_add(list, link->data);
-	g_ptr_array_sort(list, compare_functions);
-	return list;
 }
 
 static void give_up(struct recording *recording, const char *cause)

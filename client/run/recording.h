@@ -24,12 +24,10 @@ struct used_code {
 	/* By the id of a function, and of a device. */
 	GHashTable *symbols;
 	GHashTable *backends;
-	/* A set of struct used_function. */
-	GHashTable *functions;
+	/* Of struct used_function: as a set, and as a list that grows at its end. */
+	GHashTable *known;
+	GPtrArray *functions;
 };
-
-/* Of struct used_function, by binary and then by id. For g_ptr_array_unref(). */
-GPtrArray *used_code_list(const struct used_code *used);
 
 /* For each kind of record, a number that its ids so far leave free when it is added to any. */
 struct record_ids {

@@ -124,9 +124,9 @@ static int run_target(struct session *session, GError **error)
 		return EXIT_FAILURE;
 	}
 	notice_begin_queueing();
-	session->tree = (struct process_tree){ &session->target, session->connection.daemon,
-					       .waits_only_for_target =
-						       session->options->waits_only_for_target };
+	session->tree.target = &session->target;
+	session->tree.daemon = session->connection.daemon;
+	session->tree.waits_only_for_target = session->options->waits_only_for_target;
 
 	int status = start_target(session, error);
 	if (!status)
@@ -217,6 +217,7 @@ int session_run(const struct session_plan *plan, GError **error)
 				 error))
 		return EXIT_USAGE;
 	session.loop = event_base_new();
+	session.tree.decoders = g_array_new(false, false, sizeof(pid_t));
 	recording_init(&session.recording);
 
 	int status = plan->served ? hosts_serve(&session, error) : find_target(&session, error);
@@ -229,6 +230,7 @@ int session_run(const struct session_plan *plan, GError **error)
 	*plan->report = session.recording.file;
 	rank_server_stop(&session.ranks);
 	recording_finish(&session.recording);
+	g_array_unref(session.tree.decoders);
 	message_free(session.host_plan);
 	g_free(session.why_no_session);
 	message_free(session.grant);

@@ -30,6 +30,8 @@ struct session {
 	bool have_agents_ended;
 	off_t input_mark;
 	struct binary_folder binaries;
+	/* NULL until there is code to read. */
+	struct decoding *decoding;
 	/* NULL if acu keeps to its own descendants. */
 	Acu__HostPlan *host_plan;
 	struct rank_server ranks;

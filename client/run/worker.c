@@ -35,11 +35,22 @@ static void kill_if_complete(struct session *session, uint64_t launch_count)
 	process_tree_kill(&session->tree);
 }
 
+static struct decoding *decoding_of(struct session *session)
+{
+	if (!session->decoding)
+		session->decoding =
+			decoding_create(&session->recording, session->loop, session->binaries.path,
+					session->options->import_source, session->tree.decoders);
+	return session->decoding;
+}
+
 static void pass_barrier(struct session *session, const Acu__Barrier *barrier)
 {
 	kill_if_complete(session, barrier->launch_count);
 	notice_catch_up();
 	connection_send(&session->connection, CLIENT_MESSAGE(STORED, stored, barrier->token));
+	if (session->recording.used_code.functions->len)
+		decoding_advance(decoding_of(session));
 }
 
 static void abort_session(struct session *session, const char *why)
@@ -174,6 +185,6 @@ void worker_finish(struct session *session, int interruption, int signal_fd)
 				       g_strsignal(interruption));
 	/* The device and its clocks are free for others meanwhile. */
 	connection_close(&session->connection);
-	decoding_run(&session->recording, session->binaries.path, session->options->import_source,
-		     signal_fd);
+	decoding_complete(decoding_of(session), signal_fd);
+	session->decoding = NULL;
 }

@@ -6,11 +6,11 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from harness import ACU, TESTS, WORKLOADS, cuda_script, finish
+from service import wait_until
 
 TOOLKITS = [Path(os.environ.get("CUDA_HOME", "/nonexistent")), Path("/usr/local/cuda")]
 # tests/run keeps it off PATH, where it would slow every scenario down.
@@ -141,9 +141,8 @@ def start_hanging(machine):
     (machine.folder / "tmp").mkdir()
     env = {**WITH_DOUBLE, "DOUBLE_DISASSEMBLER": "hang", "TMPDIR": str(machine.folder / "tmp")}
     acu = machine.start(ACU, *OPTIONS, *assemble(machine), env=env)
-    while not (machine.folder / "hanging").exists():
-        assert acu.poll() is None
-        time.sleep(0.01)
+    assert any("Reading assembly" in line for line in iter(acu.stderr.readline, ""))
+    wait_until((machine.folder / "hanging").exists)
     return acu, env
 
 
@@ -158,6 +157,21 @@ def test_an_interruption_skips_the_rest_and_leaves_nothing_behind(double):
     acu.send_signal(signal.SIGINT)
     assert "interrupted" in finish(acu).err and not binary_folders(double)
     assert places(imported(double)) == OWN_LINES
+
+
+def test_decoding_begins_beside_the_program_and_is_no_part_of_it(double):
+    env = {**WITH_DOUBLE, "DOUBLE_DISASSEMBLER": "hang", "ACU_DECODE_SECONDS": "3"}
+    acu = double.start(ACU, *OPTIONS, *assemble(double), "sync", "wait", env=env)
+    wait_until((double.folder / "hanging").exists)
+    run = finish(acu, "\n")
+    assert run.status == 0 and "left running" not in run.err
+    assert places(imported(double)) == OWN_LINES
+
+
+def test_killing_the_program_spares_the_decoders(double):
+    command = [*assemble(double), "sync", "launch:increment:a", "sync", "wait"]
+    run, report = profile(double, command, "-c3", env=WITH_DOUBLE)
+    assert "kills the program" in run.err and absent(report) == {}
 
 
 def test_the_next_session_removes_the_binaries_of_a_killed_one_only(double):
@@ -188,7 +202,8 @@ def test_a_program_that_dies_is_decoded_too(double):
 def test_a_lost_binary_is_named_as_the_cause(double, harm, reason):
     script = f'"$@"; for f in "$TMPDIR"/acu-binaries-*/*; do {harm}; done'
     command = ["sh", "-c", script, "sh", *cuda_script(SCRIPT)]
-    _, report = profile(double, command, env={"TMPDIR": str(double.folder)})
+    # The option keeps the launch, and so its decoding, until the end.
+    _, report = profile(double, command, "--launch-last=1", env={"TMPDIR": str(double.folder)})
     assert reason in absent(report)["lines"] and reason in absent(report)["assembly"]
 
 
