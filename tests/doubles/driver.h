@@ -16,6 +16,7 @@
 	X(cuCtxDestroy_v2) \
 	X(cuCtxEnablePeerAccess) \
 	X(cuCtxSynchronize) \
+	X(cuDevicePrimaryCtxGetState) \
 	X(cuDevicePrimaryCtxRelease_v2) \
 	X(cuDevicePrimaryCtxReset_v2) \
 	X(cuDevicePrimaryCtxRetain) \

@@ -77,6 +77,14 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 	return LEAVE(CUDA_SUCCESS);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
+{
+	ENTER(cuDevicePrimaryCtxGetState, dev, flags, active);
+	*flags = 0;
+	*active = contexts->is_alive;
+	return LEAVE(CUDA_SUCCESS);
+}
+
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
 {
 	ENTER(cuDevicePrimaryCtxRelease_v2, dev);

@@ -18,14 +18,21 @@ def kernels_of(machine, report):
 
 
 @PINNED
-def test_a_window_stays_open_across_waits_uploads_and_downloads(double, pinned):
-    turns = " ".join(f"upload:a:{n} launch:increment:a print:a" for n in (10, 20, 30))
+def test_a_window_stays_open_across_waits_copies_and_a_library_s_start(double, pinned):
+    turns = " ".join(f"upload:a:{n} launch:increment:a retain print:a" for n in (10, 20, 30))
     script = cuda_script(f"{pinned} {FIRST_WINDOW} alloc:a {turns}")
     run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
     assert run.said == ["a = 11", "a = 21", "a = 31"]
     assert [kernel[INPUT] for kernel in run.kernels[1:]] == [10, 20, 30]
     work = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
     assert {launches for launches in work if "i" in launches and "\n" not in launches} == {"iii"}
+
+
+def test_a_window_closes_before_the_primary_context_begins(cuda):
+    work = f"context:1 destroy:0 {FIRST_WINDOW} alloc:a launch:increment:a retain"
+    run = profile(cuda, f"{work} launch:increment:a print:a")
+    assert run.said == ["a = 2"]
+    assert_replayed(run, 3)
 
 
 def test_an_upload_is_replayed_with_the_bytes_that_it_had(cuda):

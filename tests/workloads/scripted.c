@@ -578,6 +578,15 @@ static void run_release(char **arguments)
 	*hold_flag = 1;
 }
 
+/* As the runtime in a library does when it starts. */
+static void run_retain(char **arguments)
+{
+	CUcontext primary;
+	(void)arguments;
+
+	CHECK(cuDevicePrimaryCtxRetain(&primary, 0));
+}
+
 static void run_reset(char **arguments)
 {
 	(void)arguments;
@@ -620,6 +629,7 @@ int main(int argc, char **argv)
 		{ "graph", run_graph },
 		{ "hold", run_hold },
 		{ "release", run_release },
+		{ "retain", run_retain },
 		{ "reset", run_reset },
 		{ "reload", run_reload },
 		{ "hand-over", run_hand_over },

@@ -25,6 +25,7 @@
 	X(cuDeviceGetAttribute, REQUIRED)                        \
 	X(cuDeviceGetName, REQUIRED)                             \
 	X(cuDeviceGetUuid_v2, OPTIONAL)                          \
+	X(cuDevicePrimaryCtxGetState, OPTIONAL)                  \
 	X(cuDeviceTotalMem, OPTIONAL)                            \
 	X(cuFuncGetAttribute, REQUIRED)                          \
 	X(cuFuncGetName, OPTIONAL)                               \

@@ -40,6 +40,8 @@ enum call_kind {
 	CALL_ALLOCATE,
 	CALL_SET_FUNCTION_ATTRIBUTE,
 	CALL_SET_KERNEL_ATTRIBUTE,
+	/* Harmless if the context is there, as when another library's runtime starts. */
+	CALL_RETAIN_CONTEXT,
 	CALL_BEGIN_CAPTURE,
 	CALL_END_CAPTURE,
 	CALL_UNLOAD,

@@ -163,6 +163,7 @@ static const struct call_rule rules[] = {
 	RULE("CtxDestroy", DESTROY_CONTEXT),
 	RULE("CtxDestroy_v2", DESTROY_CONTEXT),
 	RULE("CtxDetach", DESTROY_CONTEXT),
+	RULE("DevicePrimaryCtxRetain", RETAIN_CONTEXT),
 	RULE("DevicePrimaryCtxRelease", DESTROY_CONTEXT),
 	RULE("DevicePrimaryCtxRelease_v2", DESTROY_CONTEXT),
 	RULE("DevicePrimaryCtxReset", DESTROY_CONTEXT),

@@ -7,9 +7,12 @@
 #include "agent/session/filter.h"
 #include "agent/session/timed_launches.h"
 #include "proto/replay_mode.h"
+#include "proto/support/clock.h"
 
 /* The driver rounds allocations up and needs room for their page tables. */
 #define ALLOCATION_MARGIN_BYTES (256UL << 20)
+/* A blocking upload returns just before its end. Only from then on can pauses be counted. */
+#define UPLOAD_END_NS (50 * NS_PER_US)
 
 void profiler_init(struct profiler *profiler, struct program *program, const char *binary_folder)
 {
@@ -59,6 +62,19 @@ static enum disposition enter_set_attribute(struct profiler *profiler, const str
 {
 	if (!measurement_will_replay(&profiler->measurement) ||
 	    !call_log_depends_on_attribute(&profiler->measurement.log, function, attribute, value))
+		return HARMLESS_TO_WINDOW;
+	range_meet_unsupported(&profiler->range, call);
+	return PASSED_ON;
+}
+
+static enum disposition enter_retain(struct profiler *profiler, const struct call *call)
+{
+	const cuDevicePrimaryCtxRetain_params *parameters = call->data->functionParams;
+	unsigned flags;
+	int is_active;
+
+	if (api.cuDevicePrimaryCtxGetState &&
+	    !api.cuDevicePrimaryCtxGetState(parameters->dev, &flags, &is_active) && is_active)
 		return HARMLESS_TO_WINDOW;
 	range_meet_unsupported(&profiler->range, call);
 	return PASSED_ON;
@@ -123,6 +139,8 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 	case CALL_SET_KERNEL_ATTRIBUTE:
 		return enter_set_attribute(profiler, call, (CUfunction)kernel->kernel,
 					   kernel->attrib, kernel->val);
+	case CALL_RETAIN_CONTEXT:
+		return enter_retain(profiler, call);
 	case CALL_UNPROFILED_LAUNCH:
 		enter_unprofiled_launch(profiler, call);
 		break;
@@ -199,6 +217,8 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 		break;
 	case RECORDED:
 		window_end_call(&profiler->window, call);
+		if (call_kind_of(call) == CALL_HOST_COPY && !call->type->is_asynchronous)
+			pauses_expect(program, UPLOAD_END_NS);
 		break;
 	case DESCRIBED:
 		profiler->described_calls--;
