@@ -8,7 +8,7 @@ from harness import TESTS, WORKLOADS, Machine
 from .against_stock import against_stock
 from .attachment_cost import attachment_cost
 from .ballast import ballast
-from .default_options import generating, one_launch, synced, training, tuning
+from .default_options import generating, one_launch, rotation, synced, training, tuning
 from .device_route import device_route
 from .large_page import large_page
 from .large_reports import large_reports
@@ -47,6 +47,7 @@ BENCHMARKS = {
     "generate": generating,
     "one-launch": one_launch,
     "autotune": tuning,
+    "rotation": rotation,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,
     "device": lambda m: device_route(m, [*TORCH_STEP, 10], wait=True),

@@ -4,11 +4,12 @@ import sys
 from collections import Counter
 
 import pytest
-from harness import TESTS, Machine
+from harness import TESTS
 from monitored import LISTEN
 from profiles import METRICS, TORCH_CASES, lines_of, profile, profile_case, run_acu
 
 DECODER = [sys.executable, TESTS / "workloads/decoder.py"]
+DURATION = "ppu__time_duration.sum"
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 
@@ -36,27 +37,23 @@ def figures_of(run):
     return dict(line.split() for line in run.out.splitlines() if len(line.split()) == 2)
 
 
-@pytest.fixture(scope="module")
-def bare_decoder(tmp_path_factory):
-    bare = Machine(tmp_path_factory.mktemp("bare")).run(*DECODER, env=OFFLINE)
-    print("without acu:", bare.out, sep="\n")
+@pytest.mark.parametrize("saved, steps", [("all", 3), ("reached", 1)])
+def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda, saved, steps):
+    bare = cuda.run(*DECODER, steps, env=OFFLINE)
     assert bare.status == 0, bare.err
-    return figures_of(bare)
-
-
-@pytest.mark.parametrize("saved", ["all", "reached"])
-def test_alone_a_decoder_that_fills_the_gpu_gets_the_default_set(cuda, bare_decoder, saved):
     options = ["--profile-from-start=off", f"--replay-memory={saved}"]
-    result = profile(cuda, *options, *DECODER, env=OFFLINE, print_records=False)
+    result = profile(cuda, *options, *DECODER, steps, env=OFFLINE, print_records=False)
     figures = figures_of(result.run)
     print(len(result.records), "launches in", figures["seconds"], "s")
     print("launches by passes:", Counter(record.passes for record in result.records))
-    assert figures["digest"] == bare_decoder["digest"]
+    assert figures["digest"] == figures_of(bare)["digest"]
     assert float(figures["fullness"]) > 0.88
-    assert len(result.records) > 20 * int(figures["layers"])
-    # Whether the host has room for a copy of the weights depends on the machine.
+    assert len(result.records) > 20 * int(figures["layers"]) * steps
     lacking = [record for record in result.records if not record.has_all_passes]
     assert all(saved == "all" and record.absences for record in lacking)
+    share = sum(x[DURATION] for x in lacking) / sum(x[DURATION] for x in result.records)
+    print(f"{share:.1%} of the time lacks passes")
+    assert share <= 0.05
 
 
 def test_torch_profiler_survives_in_a_monitored_program(cuda, serve):

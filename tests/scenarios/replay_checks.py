@@ -1,5 +1,7 @@
 """What the tests of every kind of replay share."""
 
+import re
+
 from harness import cuda_script
 
 DURATION = "ppu__time_duration.sum"
@@ -31,3 +33,8 @@ def assert_not_replayed(kernel, reason):
 def assert_first_pass_only(kernel, reason):
     assert kernel[DURATION] > 0
     assert_not_replayed(kernel, reason)
+
+
+def assert_built_from_repeats(run, reason):
+    assert all(kernel.built_from and kernel.absences == "" for kernel in run.kernels)
+    assert re.search(f"from their repeats: .*{reason}", run.err)

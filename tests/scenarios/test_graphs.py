@@ -10,6 +10,7 @@ from replay_checks import (
     INPUT,
     METRICS,
     THREADS,
+    assert_built_from_repeats,
     assert_first_pass_only,
     assert_replayed,
     profile,
@@ -124,8 +125,7 @@ def test_a_graph_that_may_wait_for_others_is_only_timed(cuda, node, reason, mode
 def test_a_graph_that_prints_gets_its_passes_from_later_launches(cuda):
     run = profile(cuda, with_graph("launch:shout:a", "graph:launch:9 print:a"))
     assert run.said == ["shout"] * 9 + ["a = 9"]
-    assert_first_pass_only(run.kernels[0], "printf")
-    assert run.kernels[-1].absences == ""
+    assert_built_from_repeats(run, "printf")
 
 
 @pytest.mark.parametrize("mode, count", [("graph", 1), ("node", 3)])

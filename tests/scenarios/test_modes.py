@@ -163,21 +163,54 @@ def test_passes_rotate_over_launches_of_one_shape(cuda):
     script = f"{ARRAYS} " + f"{A} sync " * (passes + 1) + f"{B} print:a"
     run = cuda.acu(ROTATE, METRICS, *cuda_script(script))
     assert run.status == 0 and run.said == [f"a = {passes + 1}"]
-    first, *_, completing, later, other = run.kernels
-    for kernel in first, other:
-        assert kernel.built_from == "" and "more launches of this kernel" in kernel.absences
-    assert completing.built_from == f"{passes} launches of this kernel and shape"
+    *first_round, later, other = run.kernels
+    assert other.built_from == "" and "more launches of this kernel" in other.absences
+    for kernel in first_round:
+        assert kernel.built_from == f"{passes} launches of this kernel and shape"
     assert later.built_from == f"{passes + 1} launches of this kernel and shape"
-    assert completing.absences == later.absences == ""
+    assert {kernel.absences for kernel in [*first_round, later]} == {""}
     assert run.passes == [*range(1, passes + 1), passes, 1]
+
+
+def test_launches_keep_their_order_while_they_wait_for_a_round(double):
+    turn = f"{A} launch:ncclDevKernel_Sum:a push:R {B} pop sync "
+    script = f"{ARRAYS} launch:advance:a {turn * 3} launch:advance:b raise:9"
+    double.acu(ROTATE, METRICS, "--hgtx", "-o", "r", *cuda_script(script))
+    kernels = report_in(double.acu("-i", "r", "--json"))["kernels"]
+    assert [kernel["id"] for kernel in kernels] == list(range(11))
+    assert [kernel["passes"] for kernel in kernels[:10]] == [1] + [3, 1, 3] * 3
+    assert [bool(kernel["ranges"]) for kernel in kernels[1:10]] == [False, False, True] * 3
+
+
+def rotated(machine, script, *options, env=None):
+    metrics = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HIT_RATE}"
+    run = machine.acu(ROTATE, metrics, "-o", "r", *options, *cuda_script(script), env=env)
+    assert run.status == 0 and "lack some" not in run.err, run.err
+    return report_in(machine.acu("-i", "r", "--json"))["kernels"]
+
+
+def test_a_settled_loop_has_every_value(cuda):
+    kernels = rotated(cuda, f"{ARRAYS} {A}:400 {B}:20 {A}:400")
+    threads = [kernel["metrics"][THREADS]["value"] for kernel in kernels]
+    assert threads == [256] * 400 + [512] * 20 + [256] * 400
+    assert all(kernel["metrics"][DURATION]["value"] > 0 for kernel in kernels)
+
+
+@pytest.mark.parametrize("options, starts", [([], 4), (["--measure-each-launch"], 1)])
+def test_a_settled_loop_takes_fast_counters_and_renews_the_slow_ones(double, options, starts):
+    turns = (f"fill:a:{x} launch:work_by_first:a:{count}" for x, count in [(7, 1000), (9, 4000)])
+    kernels = rotated(double, "alloc:a " + " ".join(turns), *options, env={"DOUBLE_START_LOG": "s"})
+    assert len((double.folder / "s").read_text().split()) == starts
+    assert [kernels[i]["metrics"][INSTRUCTIONS]["value"] for i in (0, 999, -1)] == [7, 7, 9]
 
 
 def test_a_launch_that_cannot_be_replayed_falls_back_to_rotation(cuda):
     passes = count_passes(cuda)
-    run = cuda.acu(METRICS, *cuda_script("alloc:a " + "launch:shout:a sync " * passes + "print:a"))
-    assert run.said == ["shout"] * passes + [f"a = {passes}"]
-    assert re.search("printf.*; more launches", run.kernels[0].absences)
-    assert run.kernels[-1].absences == "" and run.kernels[-1].built_from
+    script = "alloc:a " + "launch:shout:a sync " * passes + "alloc:b:device:1024 launch:shout:b"
+    run = cuda.acu(METRICS, *cuda_script(f"{script} print:a"))
+    assert run.said == ["shout"] * (passes + 1) + [f"a = {passes}"]
+    assert re.search("printf.*; more launches", run.kernels[-1].absences)
+    assert all(kernel.absences == "" and kernel.built_from for kernel in run.kernels[:-1])
 
 
 def test_every_format_labels_values_of_other_launches(double):

@@ -98,9 +98,9 @@ def test_a_late_start_replays_nothing_and_says_so(cuda, start, follows):
             for _ in range(20):
                 device.launch(2)
         assert "nothing is replayed" in str(said[0].message) and said[0].filename == __file__
-        first, last = report.kernels[0].metrics, report.kernels[-1].metrics
-        assert first[THROUGHPUT] is None and "CUDA started before" in first.reason(THROUGHPUT)
-        assert last[THROUGHPUT] > 0 and last[THREADS] == 2 * devices.BLOCK
+        for kernel in report.kernels:
+            assert kernel.metrics[THROUGHPUT] > 0 and kernel.metrics[THREADS] == 2 * devices.BLOCK
+            assert kernel.json["source_launches"] > 1
         assert device.count() == 22
     """
     run_python(cuda, source, ACU_FOLLOW_CUDA=follows)

@@ -7,6 +7,7 @@ from replay_checks import (
     INPUT,
     METRICS,
     THROUGHPUT,
+    assert_built_from_repeats,
     assert_first_pass_only,
     assert_not_replayed,
     assert_replayed,
@@ -43,8 +44,7 @@ def test_blank_memory_takes_no_room(double):
 def test_without_room_for_everything_the_passes_come_from_repeats(double, budget):
     run = crowded(double, f"{FULL} alloc:a" + " launch:increment:a sync" * 12 + " print:a", budget)
     assert (run.status, run.said) == (0, ["a = 12"])
-    assert_first_pass_only(run.kernels[0], "no room")
-    assert run.kernels[-1].absences == ""
+    assert_built_from_repeats(run, "no room")
 
 
 def test_the_host_budget_leaves_room_under_a_limit_on_the_address_space(double):

@@ -1,10 +1,13 @@
-"""One decode step, between profiler start and stop, of a random Llama that fills the GPU.
+"""Decode steps, between profiler start and stop, of a random Llama that fills the GPU:
+
+    decoder.py [STEPS]
 
 Its size depends on the GPU's capacity alone, so that every run on a GPU computes the same.
 """
 
 import hashlib
 import math
+import sys
 import time
 
 import torch
@@ -63,7 +66,8 @@ free, total = torch.cuda.mem_get_info()
 
 torch.cuda.profiler.start()
 start = time.perf_counter()
-output = decode(model, output)
+for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
+    output = decode(model, output)
 torch.cuda.synchronize()
 torch.cuda.profiler.stop()
 spent = time.perf_counter() - start

@@ -130,8 +130,9 @@ static enum reason acquire_for_own_run(struct measurement *measurement)
 
 	return counters_acquire(
 		&measurement->counters, plan->context,
-		(struct counter_setup){ device_plan_of(measurement), plan->counted,
-					count && count < size / 2 ? 2 * count : size,
+		(struct counter_setup){ plan->fast_plan ? plan->fast_plan
+							: device_plan_of(measurement),
+					plan->counted, count && count < size / 2 ? 2 * count : size,
 					device_plan_of(measurement)->samples_warps });
 }
 
@@ -143,9 +144,10 @@ static enum reason start_counted_run(struct measurement *measurement, const stru
 
 	if (why)
 		return why;
-	measurement->pass = first->rotation
-				    ? rotation_choose_pass(first->rotation, counters->next_pass)
-				    : device_plan_of(measurement)->pass;
+	if (!measurement->plan.fast_plan)
+		measurement->pass =
+			first->rotation ? rotation_choose_pass(first->rotation, counters->next_pass)
+					: device_plan_of(measurement)->pass;
 	if (!counters_rewind_to(counters, measurement->pass))
 		return REASON_START_FAILED;
 	if (flushes_caches(measurement) && !(context->hash_kernel && cache_evict(context)))
@@ -413,6 +415,8 @@ static void report(struct measurement *measurement, Acu__WindowEnd end)
 		end.skips_source[end.n_skips_source++] = launch->skips_source;
 	}
 	end.first_pass = measurement->pass;
+	if (measurement->plan.fast_plan)
+		end.group = ACU__COUNTER_GROUP__FAST_COUNTERS;
 	end.missing_reason = explain(measurement, text);
 	link_call_acknowledged(AGENT_MESSAGE(WINDOW_END, window_end, &end), &lease_wanted);
 	measurement->must_release |= lease_wanted && measurement_has_had_its_turn(measurement);

@@ -49,6 +49,8 @@ struct measurement_plan {
 	struct context *context;
 	enum counted counted;
 	enum own_run own_run;
+	/* If the run is counted, these fast counters will do, in their first pass. Or NULL. */
+	const Acu__DevicePlan *fast_plan;
 	/* Why the work must not be replayed. */
 	enum reason hazard;
 	/* See snapshot_open(). */

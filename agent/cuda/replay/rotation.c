@@ -1,6 +1,7 @@
 #include "agent/cuda/replay/rotation.h"
 
 #include <search.h>
+#include <string.h>
 
 #include "proto/support/hash.h"
 
@@ -9,6 +10,10 @@
 #define FAILURES_MAX 3
 /* Keeps the passes that a launch borrows from being much older than it is. */
 #define REPEATS_MAX 16
+/* Changing to the fast counters and back costs about as much as this many slow launches. */
+#define NEEDLESS_MAX 256
+/* Then the slow passes are taken again, so that they follow a program whose work changes. */
+#define FAST_PER_SLOW 16
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -41,6 +46,13 @@ static uint64_t key_of(const struct context *context, const struct step *step)
 	return key;
 }
 
+static void begin_era(const struct rotations *rotations, struct rotation *rotation)
+{
+	rotation->era = rotations->era;
+	rotation->missing = rotation->pass_count;
+	memset(rotation->has_pass, 0, rotation->pass_count * sizeof(bool));
+}
+
 struct rotation *rotations_find(struct rotations *rotations, const struct context *context,
 				const struct step *step)
 {
@@ -48,8 +60,11 @@ struct rotation *rotations_find(struct rotations *rotations, const struct contex
 	uint64_t key = key_of(context, step);
 	struct rotation **found = tfind(&key, &rotations->known, compare_keys);
 
-	if (found)
+	if (found) {
+		if ((*found)->era != rotations->era)
+			begin_era(rotations, *found);
 		return *found;
+	}
 
 	struct rotation *rotation = rotations->count < ROTATIONS_MAX
 					    ? calloc(1, sizeof(*rotation) + passes * sizeof(bool))
@@ -58,7 +73,8 @@ struct rotation *rotations_find(struct rotations *rotations, const struct contex
 		return NULL;
 	rotation->key = key;
 	rotation->id = ++rotations->count;
-	rotation->missing = rotation->pass_count = passes;
+	rotation->pass_count = passes;
+	begin_era(rotations, rotation);
 	if (tsearch(rotation, &rotations->known, compare_keys))
 		return rotation;
 	free(rotation);
@@ -94,8 +110,27 @@ bool rotation_suits(const struct rotation *rotation, uint64_t window, unsigned p
 	return rotation->window != window || rotation->repeats < REPEATS_MAX;
 }
 
-void rotation_add_pass(struct rotation *rotation, uint64_t window, unsigned pass)
+bool rotations_are_settled(const struct rotations *rotations, const struct rotation *rotation)
 {
+	return rotations->fast_left && rotation && !rotation->missing;
+}
+
+void rotations_add_fast_pass(struct rotations *rotations)
+{
+	rotations->slow_count = rotations->needless_count = 0;
+	if (rotations->fast_left && !--rotations->fast_left)
+		rotations->era++;
+}
+
+void rotations_add_pass(struct rotations *rotations, struct rotation *rotation, uint64_t window,
+			unsigned pass)
+{
+	rotations->slow_count++;
+	rotations->needless_count =
+		rotation && !rotation->missing ? rotations->needless_count + 1 : 0;
+	rotations->fast_left = rotations->needless_count >= NEEDLESS_MAX
+				       ? FAST_PER_SLOW * rotations->slow_count
+				       : 0;
 	if (!rotation)
 		return;
 	rotation->repeats = rotation->window == window ? rotation->repeats + 1 : 1;

@@ -31,6 +31,8 @@ struct rotation {
 	/* Launches in the latest window that counted any in the program's own run. */
 	uint64_t window;
 	unsigned repeats;
+	/* See rotations.era. */
+	uint32_t era;
 	unsigned missing;
 	unsigned pass_count;
 	bool has_pass[];
@@ -40,6 +42,13 @@ struct rotations {
 	/* A tree, by key. */
 	void *known;
 	uint32_t count;
+	/* Launches with slow passes since the last fast one, and how many in a row needed none. */
+	uint64_t slow_count;
+	unsigned needless_count;
+	/* How many more launches may take only fast counters. */
+	uint64_t fast_left;
+	/* It moves on when they have, and every rotation then needs its passes anew. */
+	uint32_t era;
 };
 
 /* Lasts until rotations_finish(). NULL beyond the limit. */
@@ -53,7 +62,13 @@ unsigned rotation_choose_pass(const struct rotation *rotation, unsigned next);
 /* Whether a launch is well spent in a window that collects `pass`. */
 bool rotation_suits(const struct rotation *rotation, uint64_t window, unsigned pass);
 
-void rotation_add_pass(struct rotation *rotation, uint64_t window, unsigned pass);
+/* Whether the launch can do with fast counters, as the latest ones all had their passes. */
+bool rotations_are_settled(const struct rotations *rotations, const struct rotation *rotation);
+
+/* For a launch that has been counted in place. */
+void rotations_add_pass(struct rotations *rotations, struct rotation *rotation, uint64_t window,
+			unsigned pass);
+void rotations_add_fast_pass(struct rotations *rotations);
 
 /* `why` is the reason that a window with such a launch was not replayed after all. */
 void rotation_note_outcome(struct rotation *rotation, uint64_t window, enum reason why);

@@ -1,6 +1,7 @@
 #include "agent/cuda/replay/window.h"
 
 #include "agent/base/exit.h"
+#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/replay/hazard.h"
 #include "agent/cuda/replay/window_outcome.h"
 #include "agent/link/link.h"
@@ -47,6 +48,16 @@ static bool is_likely_to_wait(const struct context *context, const struct step *
 	       step->config.gridDimZ == 1 && !hazard_reaches_managed(context, step);
 }
 
+static const Acu__DevicePlan *fast_plan_for(const struct window *window, struct device *device,
+					    const struct step *step)
+{
+	return settings_of(window)->shares_slow_counters && !device->plan->is_device_wide &&
+			       device->plan->passes > 1 && !step->graph &&
+			       rotations_are_settled(&window->rotations, step->rotation)
+		       ? device_plan_of_group(device, ACU__COUNTER_GROUP__FAST_COUNTERS)
+		       : NULL;
+}
+
 static struct measurement_plan plan_for(struct window *window, struct context *context,
 					struct step *step)
 {
@@ -58,6 +69,7 @@ static struct measurement_plan plan_for(struct window *window, struct context *c
 	step->thread = pthread_self();
 	if ((wants_replay || context->device->plan->passes > 1) && !is_one_of_several_runs(window))
 		step->rotation = rotations_find(&window->rotations, context, step);
+	plan.fast_plan = fast_plan_for(window, context->device, step);
 	if (!wants_replay)
 		return plan;
 	plan.hazard = hazard_of_step(context, step);
@@ -136,13 +148,17 @@ static bool can_take_launch(struct window *window, const struct measurement_plan
 	       can_take(window, step);
 }
 
-static bool suits_pass(const struct window *window, const struct step *step)
+static bool suits_pass(const struct window *window, const struct measurement_plan *plan,
+		       const struct step *step)
 {
 	const struct measurement *measurement = window->measurement;
 
-	return window->state != WINDOW_COUNTED || is_one_of_several_runs(window) ||
-	       measurement->plan.context->device->plan->passes == 1 ||
-	       rotation_suits(step->rotation, measurement->serial, measurement->pass);
+	if (window->state != WINDOW_COUNTED || is_one_of_several_runs(window) ||
+	    measurement->plan.context->device->plan->passes == 1)
+		return true;
+	return plan->fast_plan == measurement->plan.fast_plan &&
+	       (plan->fast_plan ||
+		rotation_suits(step->rotation, measurement->serial, measurement->pass));
 }
 
 static enum reason reopen(struct window *window, struct measurement_plan plan,
@@ -231,7 +247,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 	if (is_known_to_wait(step)) {
 		window_close(window);
 		why = REASON_KNOWN_TO_WAIT;
-	} else if (measurement->plan.hazard != plan.hazard || !suits_pass(window, step) ||
+	} else if (measurement->plan.hazard != plan.hazard || !suits_pass(window, &plan, step) ||
 		   !can_take_launch(window, &plan, step)) {
 		why = reopen(window, plan, step);
 	}
@@ -368,8 +384,11 @@ static void end_counted_launch(struct window *window, struct call *call)
 	if (has_failed && !is_graph)
 		return;
 	call->launch.is_unprofiled |= has_failed;
-	if (!call->launch.is_unprofiled)
-		rotation_add_pass(call->step.rotation, measurement->serial, measurement->pass);
+	if (!call->launch.is_unprofiled && measurement->plan.fast_plan)
+		rotations_add_fast_pass(&window->rotations);
+	else if (!call->launch.is_unprofiled)
+		rotations_add_pass(&window->rotations, call->step.rotation, measurement->serial,
+				   measurement->pass);
 	measurement_add_launch(measurement, &call->launch);
 	if (measurement->launches.count >= counters->capacity || filter_is_spent(0))
 		window_close(window);

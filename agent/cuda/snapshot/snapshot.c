@@ -12,6 +12,8 @@
 #define BUSY_CHECK_NS (10 * NS_PER_MS)
 #define BUSY_SHARE 10
 #define IDLE_HOST_COPIES_NS (30 * NS_PER_SECOND)
+/* Finding no room takes a reading of all memory, which rotation must not pay for each window. */
+#define NO_ROOM_RETRY_NS (2 * NS_PER_SECOND)
 
 /* Declares `piece`. */
 #define EACH_PIECE(snapshot)                                 \
@@ -258,6 +260,8 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	memory_drop_stale_globals(&context->program->memory);
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
 		return REASON_CHECK_FAILED;
+	if (free_bytes <= snapshot->too_few_free_bytes && clock_now_ns() < snapshot->retry_ns)
+		return REASON_NO_ROOM_FOR_ALL;
 
 	/* The rest is for the program and for its neighbours. */
 	size_t room = snapshot->opening_room = free_bytes / 2;
@@ -286,7 +290,11 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	snapshot->store.prefers_host = false;
 	if (is_saved)
 		return NO_REASON;
-	return snapshot_saves_all(snapshot) ? REASON_NO_ROOM_FOR_ALL : REASON_NO_ROOM;
+	if (!snapshot_saves_all(snapshot))
+		return REASON_NO_ROOM;
+	snapshot->too_few_free_bytes = free_bytes;
+	snapshot->retry_ns = clock_now_ns() + NO_ROOM_RETRY_NS;
+	return REASON_NO_ROOM_FOR_ALL;
 }
 
 /* The program may have allocated memory since the snapshot opened. */

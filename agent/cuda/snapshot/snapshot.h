@@ -20,6 +20,9 @@ struct snapshot {
 	struct host_snapshot host;
 	size_t opening_room;
 	int64_t closed_ns;
+	/* From the last try that found no room for all copies. */
+	size_t too_few_free_bytes;
+	int64_t retry_ns;
 	/* Of the program's other threads, as its run began. */
 	int64_t others_time_ns;
 	/* Room for a job for each piece, here and on the GPU, so that restoring needs no more. */

@@ -271,6 +271,15 @@ static bool withdraw_conflicts(struct counter_source *source)
 	return of_context->len && of_device->len;
 }
 
+static void drop_unsound(const struct cupti_counters *counters, const struct counter_data *data,
+			 double *values)
+{
+	for (size_t i = 0; i < counters->count; i++)
+		if (!isfinite(values[i]) ||
+		    (!data->has_all_passes && counters->needs_all_passes[i]))
+			values[i] = NAN;
+}
+
 static bool evaluate(struct counter_source *source, const struct counter_data *data, size_t launch,
 		     double *values)
 {
@@ -279,10 +288,7 @@ static bool evaluate(struct counter_source *source, const struct counter_data *d
 	if (!cupti_host_evaluate(&counters->host, data, launch, counters->names, counters->count,
 				 values))
 		return false;
-	for (size_t i = 0; i < counters->count; i++)
-		if (!isfinite(values[i]) ||
-		    (!data->has_all_passes && counters->needs_all_passes[i]))
-			values[i] = NAN;
+	drop_unsound(counters, data, values);
 	return true;
 }
 
@@ -291,8 +297,11 @@ static bool evaluate_fast(struct counter_source *source, const struct counter_da
 {
 	const struct cupti_counters *counters = (struct cupti_counters *)source;
 
-	return fast_counters_evaluate(&counters->fast, &counters->host, data, launch,
-				      counters->names, counters->count, values, fingerprint);
+	if (!fast_counters_evaluate(&counters->fast, &counters->host, data, launch, counters->names,
+				    counters->count, values, fingerprint))
+		return false;
+	drop_unsound(counters, data, values);
+	return true;
 }
 
 static bool spared_host_memory(struct counter_source *source, const struct counter_data *data,

@@ -113,11 +113,8 @@ bool fast_counters_evaluate(const struct fast_counters *fast, const struct cupti
 		fingerprint->tolerances[i] =
 			fingerprint_tolerance(&parts[i].counter, *next, read[INSTRUCTIONS]);
 	}
-	for (size_t i = 0; i < count; i++) {
-		double value = fast_counters_include(names[i]) ? *next++ : NAN;
-
-		values[i] = isfinite(value) ? value : NAN;
-	}
+	for (size_t i = 0; i < count; i++)
+		values[i] = fast_counters_include(names[i]) ? *next++ : NAN;
 	return true;
 }
 

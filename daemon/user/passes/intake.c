@@ -4,7 +4,9 @@
 
 void intake_init(struct intake *intake, struct session *session)
 {
-	*intake = (struct intake){ .session = session, .rotations = rotations_create() };
+	*intake = (struct intake){ .session = session,
+				   .rotations = rotations_create(),
+				   .held.recorder = session->recorder };
 }
 
 static void detach(struct intake *intake)
@@ -15,6 +17,7 @@ static void detach(struct intake *intake)
 
 void intake_finish(struct intake *intake)
 {
+	held_launches_record_all(&intake->held);
 	detach(intake);
 	g_hash_table_unref(intake->rotations);
 }
@@ -36,7 +39,8 @@ void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
 
 /* Returns why values are still missing, for g_free(). */
 static char *supplement(struct intake *intake, struct finished_launch *launch,
-			const struct collected *collected, double *values)
+			const struct collected *collected, double *values,
+			struct round_state *round)
 {
 	const struct session *session = intake->session;
 	struct counter_source *counters = launch->device->counters;
@@ -47,15 +51,20 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 		return g_strdup(missing_reason);
 
 	const char *why = counters->operations->why_no_merging(counters);
-	if (!why)
-		why = rotations_supplement(intake->rotations, session->spill, launch, collected,
-					   values);
+	if (!why) {
+		*round = rotations_supplement(intake->rotations, session->spill, launch, collected,
+					      values);
+		why = round->why_gaps;
+	}
+	bool is_by_choice = !*missing_reason || session->request->settings->replay_mode ==
+							ACU__SETTINGS__REPLAY_MODE__ROTATE;
+	if (round->completed && !is_by_choice)
+		recorder_note(session->recorder, false,
+			      "Some launches take their passes from their repeats: %s.",
+			      missing_reason);
 	if (!why)
 		return g_strdup("");
-	if (!*missing_reason ||
-	    session->request->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__ROTATE)
-		return g_strdup(why);
-	return g_strconcat(missing_reason, "; ", why, NULL);
+	return is_by_choice ? g_strdup(why) : g_strconcat(missing_reason, "; ", why, NULL);
 }
 
 /* Scripts pair these lines with the output that the program writes between them. */
@@ -76,6 +85,7 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 	struct session *session = intake->session;
 	g_autofree double *values = NULL;
 	g_autofree char *missing_reason = NULL;
+	struct round_state round = { 0 };
 
 	launch.process = intake->process;
 	session->run_launch_count++;
@@ -89,17 +99,20 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 	if (is_in_later_run(session))
 		return;
 
-	if (collected)
+	if (collected && collected->is_fast)
+		values = counters_evaluate_fast(launch.device, &collected->data, collected->place,
+						&(struct fingerprint){ 0 });
+	else if (collected)
 		values = counters_evaluate(launch.device, &collected->data, collected->place);
 	if (values) {
 		launch.passes = collected->passes;
-		missing_reason = supplement(intake, &launch, collected, values);
+		missing_reason = supplement(intake, &launch, collected, values, &round);
 		launch.measurement = (struct measurement){ launch.measurement.launch, values,
 							   .missing_reason = missing_reason };
 	} else if (collected) {
 		launch.measurement.missing_reason = WHY_UNREADABLE;
 	}
-	recorder_kernel(session->recorder, &launch);
+	held_launches_add(&intake->held, &launch, round);
 }
 
 bool intake_start_process_counters(struct intake *intake, const struct device *device, pid_t pid,

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "daemon/user/passes/rotation.h"
+#include "daemon/user/passes/held_launches.h"
 #include "daemon/user/session/session.h"
 
 #define WHY_UNREADABLE "the counter data could not be read"
@@ -15,6 +15,7 @@ struct intake {
 	/* Set under application replay. */
 	struct run_process *across_runs;
 	GHashTable *rotations;
+	struct held_launches held;
 	/* The device whose process counters the worker reads from outside, or NULL. */
 	const struct device *attached;
 	void *attachment;

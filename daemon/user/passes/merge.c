@@ -12,6 +12,18 @@ double *counters_evaluate(const struct device *device, const struct counter_data
 		       : NULL;
 }
 
+double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,
+			       size_t place, struct fingerprint *fingerprint)
+{
+	g_autofree double *values = g_new(double, evaluator_counters(device->evaluator)->len);
+
+	return device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes &&
+			       device->counters->operations->evaluate_fast(
+				       device->counters, data, place, values, fingerprint)
+		       ? g_steal_pointer(&values)
+		       : NULL;
+}
+
 void merge_init(struct merge *merge, const struct device *device, struct spill *spill)
 {
 	*merge = (struct merge){ device, spill, .has_pass = g_new0(bool, device->plan.passes) };

@@ -10,6 +10,8 @@ struct collected {
 	size_t place;
 	unsigned first_pass;
 	unsigned passes;
+	/* They are passes of the fast counters, which cannot be merged with those of all. */
+	bool is_fast;
 };
 
 struct merge {
@@ -28,6 +30,10 @@ struct merge {
 /* One value for each counter of the device, for g_free(). NULL if the data cannot be read. */
 double *counters_evaluate(const struct device *device, const struct counter_data *data,
 			  size_t place);
+
+/* Likewise for the fast counters, with NaN for the others. */
+double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,
+			       size_t place, struct fingerprint *fingerprint);
 
 void merge_init(struct merge *merge, const struct device *device, struct spill *spill);
 void merge_finish(struct merge *merge);

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#define WHY_TOO_FEW "more launches of this kernel and shape would supply the remaining passes"
+#define WHY_TOO_MANY "passes rotate over only " STRINGIFY(ROTATIONS_MAX) " kernels and shapes"
+
 struct rotation {
 	struct merge round;
 	/* The latest complete round, if `has_whole`. */
@@ -54,38 +57,51 @@ static void borrow(struct finished_launch *launch, double *values, struct merge 
 	}
 }
 
-const char *rotations_supplement(GHashTable *rotations, struct spill *spill,
-				 struct finished_launch *launch, const struct collected *collected,
-				 double *values)
+static void begin_round(struct rotation *rotation, bool is_finished)
+{
+	struct merge ended = rotation->round;
+
+	merge_init(&rotation->round, ended.device, ended.spill);
+	if (!is_finished) {
+		merge_finish(&ended);
+		return;
+	}
+	if (rotation->has_whole)
+		merge_finish(&rotation->whole);
+	rotation->whole = ended;
+	rotation->has_whole = true;
+}
+
+struct round_state rotations_supplement(GHashTable *rotations, struct spill *spill,
+					struct finished_launch *launch,
+					const struct collected *collected, double *values)
 {
 	struct rotation *rotation = find_or_add(rotations, spill, launch);
 
 	if (!rotation)
-		return "passes rotate over only " STRINGIFY(ROTATIONS_MAX) " kernels and shapes";
+		return (struct round_state){ .why_gaps = WHY_TOO_MANY };
 
 	struct merge *round = &rotation->round;
-	bool is_added = merge_add(round, collected);
+	struct round_state state = { .has_launch =
+					     !collected->is_fast && merge_add(round, collected) };
 	bool is_finished = merge_is_complete(round) && !round->why_stuck;
 
 	if (rotation->has_whole && !is_finished)
 		borrow(launch, values, &rotation->whole, false);
 	else
-		borrow(launch, values, round, is_added);
-
-	const char *why_stuck = round->why_stuck;
-	if (is_finished) {
-		if (rotation->has_whole)
-			merge_finish(&rotation->whole);
-		rotation->whole = *round;
-		rotation->has_whole = true;
-	} else if (why_stuck) {
-		merge_finish(round);
+		borrow(launch, values, round, state.has_launch);
+	if (!rotation->has_whole && is_finished) {
+		state.completed = rotation;
+	} else if (!rotation->has_whole) {
+		state.awaited = round->why_stuck ? NULL : rotation;
+		state.why_gaps = round->why_stuck ? round->why_stuck : WHY_TOO_FEW;
 	}
-	if (is_finished || why_stuck)
-		merge_init(round, launch->device, spill);
-	if (rotation->has_whole)
-		return NULL;
-	return why_stuck
-		       ? why_stuck
-		       : "more launches of this kernel and shape would supply the remaining passes";
+	if (is_finished || round->why_stuck)
+		begin_round(rotation, is_finished);
+	return state;
+}
+
+void rotation_complete(struct round_state round, struct finished_launch *launch, double *values)
+{
+	borrow(launch, values, &round.awaited->whole, round.has_launch);
 }

@@ -101,20 +101,6 @@ static bool has_whole_image(const struct window *window)
 	return window->image && window->received_bytes == window->image_bytes;
 }
 
-static double *evaluate_fast(struct window_launch *launch, const struct counter_data *data,
-			     size_t range)
-{
-	const struct device *device = launch->finished.device;
-	double *values = g_new(double, evaluator_counters(device->evaluator)->len);
-
-	if (device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes &&
-	    device->counters->operations->evaluate_fast(device->counters, data, range, values,
-							&launch->fingerprint))
-		return values;
-	g_free(values);
-	return NULL;
-}
-
 int window_add_span(struct window *window, const Acu__Span *span)
 {
 	bool is_fast = span->group == ACU__COUNTER_GROUP__FAST_COUNTERS;
@@ -124,14 +110,17 @@ int window_add_span(struct window *window, const Acu__Span *span)
 	for (guint i = 0; i < span->count; i++) {
 		struct window_launch *launch = launch_at(window, span->first + i);
 		const struct device *device = launch->finished.device;
+		const struct pass_plan *plan =
+			is_fast ? &device->groups[span->group].plan : &device->plan;
 		const struct counter_data data = { window->image, window->image_bytes,
-						   span->passes >= device->plan.passes };
+						   span->passes >= plan->passes };
 
 		if (!is_profiled(launch))
 			continue;
 		g_free(launch->values);
-		launch->values = is_fast ? evaluate_fast(launch, &data, i)
-					 : counters_evaluate(device, &data, i);
+		launch->values =
+			is_fast ? counters_evaluate_fast(device, &data, i, &launch->fingerprint)
+				: counters_evaluate(device, &data, i);
 		launch->is_unreadable = !launch->values;
 		launch->passes = is_fast ? 0 : MIN(span->passes, device->plan.passes);
 	}
@@ -277,6 +266,7 @@ static void record_launch(const struct window *window, guint place, struct intak
 		.place = place,
 		.first_pass = end->first_pass,
 		.passes = MIN(end->passes, planned),
+		.is_fast = end->group == ACU__COUNTER_GROUP__FAST_COUNTERS,
 	};
 
 	if (launch->is_unreadable || (end->passes && !has_data && !launch->values))

@@ -1,0 +1,84 @@
+#include "daemon/user/passes/held_launches.h"
+
+struct held_launch {
+	/* It owns its launch, its ranges and its missing_reason. */
+	struct finished_launch finished;
+	double *values;
+	struct source_counters source;
+	struct round_state round;
+};
+
+static void hold(struct held_launches *held, struct finished_launch *launch,
+		 struct round_state round)
+{
+	struct held_launch *copy = g_new(struct held_launch, 1);
+	const struct measurement *measurement = &launch->measurement;
+	size_t count = evaluator_counters(launch->device->evaluator)->len;
+
+	if (!launch->is_announced)
+		recorder_announce(held->recorder, launch, launch->passes);
+	*copy = (struct held_launch){ *launch, .round = round };
+	copy->values = g_memdup2(measurement->counters, count * sizeof(double));
+	if (launch->source)
+		source_counters_add(&copy->source, launch->source);
+	copy->finished.measurement =
+		(struct measurement){ message_copy(&measurement->launch->base), copy->values,
+				      .missing_reason = g_strdup(measurement->missing_reason) };
+	copy->finished.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
+	copy->finished.source = &copy->source;
+	g_queue_push_tail(&held->queue, copy);
+}
+
+static void record_oldest(struct held_launches *held)
+{
+	g_autofree struct held_launch *oldest = g_queue_pop_head(&held->queue);
+
+	recorder_kernel(held->recorder, &oldest->finished);
+	message_free((void *)oldest->finished.measurement.launch);
+	message_free((void *)oldest->finished.ranges);
+	g_free((char *)oldest->finished.measurement.missing_reason);
+	source_counters_finish(&oldest->source);
+	g_free(oldest->values);
+}
+
+static void complete(struct held_launches *held, struct rotation *rotation)
+{
+	for (const GList *link = held->queue.head; link; link = link->next) {
+		struct held_launch *launch = link->data;
+
+		if (launch->round.awaited != rotation)
+			continue;
+		rotation_complete(launch->round, &launch->finished, launch->values);
+		*(char *)launch->finished.measurement.missing_reason = '\0';
+		launch->round.awaited = NULL;
+	}
+}
+
+static bool is_oldest_due(const struct held_launches *held)
+{
+	const struct held_launch *oldest = held->queue.head ? held->queue.head->data : NULL;
+
+	return oldest && (!oldest->round.awaited || held->queue.length > HELD_LAUNCHES_MAX);
+}
+
+void held_launches_add(struct held_launches *held, struct finished_launch *launch,
+		       struct round_state round)
+{
+	/* A replayed launch is too large to keep. */
+	if (launch->series)
+		held_launches_record_all(held);
+	if (round.completed)
+		complete(held, round.completed);
+	if (round.awaited || held->queue.length)
+		hold(held, launch, round);
+	else
+		recorder_kernel(held->recorder, launch);
+	while (is_oldest_due(held))
+		record_oldest(held);
+}
+
+void held_launches_record_all(struct held_launches *held)
+{
+	while (held->queue.length)
+		record_oldest(held);
+}
