@@ -7,6 +7,7 @@ import shlex
 
 import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
+from service import wait_until
 
 DURATION = "ppu__time_duration.sum"
 HIT_RATE = "lts__t_sector_hit_rate.pct"
@@ -202,6 +203,33 @@ def test_a_settled_loop_takes_fast_counters_and_renews_the_slow_ones(double, opt
     kernels = rotated(double, "alloc:a " + " ".join(turns), *options, env={"DOUBLE_START_LOG": "s"})
     assert len((double.folder / "s").read_text().split()) == starts
     assert [kernels[i]["metrics"][INSTRUCTIONS]["value"] for i in (0, 999, -1)] == [7, 7, 9]
+
+
+def test_slow_values_are_renewed_whole_although_new_shapes_keep_coming(double):
+    def step(number):
+        new = f"alloc:c:device:{4096 + 1024 * number} launch:increment:c free:c"
+        return f"{new} fill:b:0 launch:work_by_first:b:1200 launch:work_by_first:a:10"
+
+    script = f"{ARRAYS} fill:a:7 {step(0)} {step(1)} fill:a:9 " + " ".join(map(step, range(2, 8)))
+    double.acu(ROTATE, METRICS, "-o", "r", *cuda_script(script))
+    kernels = report_in(double.acu("-i", "r", "--json"))["kernels"]
+    inputs = [x["metrics"][INSTRUCTIONS]["value"] for x in kernels if x["grid"][0] == 1]
+    assert inputs[0] == 7 and inputs[-1] == 9 and set(inputs) == {7, 9}
+
+
+def test_launches_wait_for_a_round_only_while_the_program_launches(double):
+    script = cuda_script(f"{ARRAYS} launch:advance:a {B}:20 sync wait")
+    acu = double.start(ACU, ROTATE, METRICS, "-o", "r", *script)
+    assert acu.stdout.readline().startswith("waiting")
+    wait_until(lambda: len(double.acu("-i", "r").kernels) == 21)
+    assert finish(acu, "\n").status == 0
+
+
+def test_replayed_launches_wait_behind_one_that_rotates(double):
+    script = f"{ARRAYS} " + f"launch:shout:a fill:b:1 {B}:20 sync " * 3
+    run = double.acu(METRICS, *cuda_script(script))
+    assert [kernel.name for kernel in run.kernels] == (["shout"] + ["increment"] * 20) * 3
+    assert {kernel.absences for kernel in run.kernels} == {""}
 
 
 def test_a_launch_that_cannot_be_replayed_falls_back_to_rotation(cuda):

@@ -73,7 +73,8 @@ static enum disposition enter_retain(struct profiler *profiler, const struct cal
 	unsigned flags;
 	int is_active;
 
-	if (api.cuDevicePrimaryCtxGetState &&
+	/* Another thread's call may hold the driver's lock on that context, and wait for ours. */
+	if (api.cuDevicePrimaryCtxGetState && call_lock_is_quiet(&profiler->program->lock) &&
 	    !api.cuDevicePrimaryCtxGetState(parameters->dev, &flags, &is_active) && is_active)
 		return HARMLESS_TO_WINDOW;
 	range_meet_unsupported(&profiler->range, call);

@@ -12,8 +12,9 @@
 #define REPEATS_MAX 16
 /* Changing to the fast counters and back costs about as much as this many slow launches. */
 #define NEEDLESS_MAX 256
-/* Then the slow passes are taken again, so that they follow a program whose work changes. */
-#define FAST_PER_SLOW 16
+/* Slow passes are taken again, to follow work that changes, once that costs little beside. */
+#define FAST_PER_LENT_PASS 16
+#define FAST_MIN 4096
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -46,9 +47,12 @@ static uint64_t key_of(const struct context *context, const struct step *step)
 	return key;
 }
 
-static void begin_era(const struct rotations *rotations, struct rotation *rotation)
+static void enter_era(const struct rotations *rotations, struct rotation *rotation)
 {
 	rotation->era = rotations->era;
+	rotation->has_been_fast = false;
+	if (rotation->missing)
+		return;
 	rotation->missing = rotation->pass_count;
 	memset(rotation->has_pass, 0, rotation->pass_count * sizeof(bool));
 }
@@ -62,7 +66,7 @@ struct rotation *rotations_find(struct rotations *rotations, const struct contex
 
 	if (found) {
 		if ((*found)->era != rotations->era)
-			begin_era(rotations, *found);
+			enter_era(rotations, *found);
 		return *found;
 	}
 
@@ -74,7 +78,7 @@ struct rotation *rotations_find(struct rotations *rotations, const struct contex
 	rotation->key = key;
 	rotation->id = ++rotations->count;
 	rotation->pass_count = passes;
-	begin_era(rotations, rotation);
+	enter_era(rotations, rotation);
 	if (tsearch(rotation, &rotations->known, compare_keys))
 		return rotation;
 	free(rotation);
@@ -112,25 +116,25 @@ bool rotation_suits(const struct rotation *rotation, uint64_t window, unsigned p
 
 bool rotations_are_settled(const struct rotations *rotations, const struct rotation *rotation)
 {
-	return rotations->fast_left && rotation && !rotation->missing;
+	return rotations->needless_count >= NEEDLESS_MAX && rotation && !rotation->missing;
 }
 
-void rotations_add_fast_pass(struct rotations *rotations)
+void rotations_add_fast_pass(struct rotations *rotations, struct rotation *rotation)
 {
-	rotations->slow_count = rotations->needless_count = 0;
-	if (rotations->fast_left && !--rotations->fast_left)
-		rotations->era++;
+	rotations->lent_passes += rotation->has_been_fast ? 0 : rotation->pass_count;
+	rotation->has_been_fast = true;
+	if (++rotations->fast_count < FAST_MIN ||
+	    rotations->fast_count < FAST_PER_LENT_PASS * rotations->lent_passes)
+		return;
+	rotations->fast_count = rotations->lent_passes = 0;
+	rotations->era++;
 }
 
 void rotations_add_pass(struct rotations *rotations, struct rotation *rotation, uint64_t window,
 			unsigned pass)
 {
-	rotations->slow_count++;
 	rotations->needless_count =
 		rotation && !rotation->missing ? rotations->needless_count + 1 : 0;
-	rotations->fast_left = rotations->needless_count >= NEEDLESS_MAX
-				       ? FAST_PER_SLOW * rotations->slow_count
-				       : 0;
 	if (!rotation)
 		return;
 	rotation->repeats = rotation->window == window ? rotation->repeats + 1 : 1;

@@ -33,6 +33,7 @@ struct rotation {
 	unsigned repeats;
 	/* See rotations.era. */
 	uint32_t era;
+	bool has_been_fast;
 	unsigned missing;
 	unsigned pass_count;
 	bool has_pass[];
@@ -42,12 +43,13 @@ struct rotations {
 	/* A tree, by key. */
 	void *known;
 	uint32_t count;
-	/* Launches with slow passes since the last fast one, and how many in a row needed none. */
-	uint64_t slow_count;
+	/* How many launches in a row were counted although their rotation had every pass. */
 	unsigned needless_count;
-	/* How many more launches may take only fast counters. */
-	uint64_t fast_left;
-	/* It moves on when they have, and every rotation then needs its passes anew. */
+	/* Launches of this era with only fast counters, and the passes that their rotations have.
+	 */
+	uint64_t fast_count;
+	uint64_t lent_passes;
+	/* It moves on after many such launches, and complete rotations then begin anew. */
 	uint32_t era;
 };
 
@@ -68,7 +70,7 @@ bool rotations_are_settled(const struct rotations *rotations, const struct rotat
 /* For a launch that has been counted in place. */
 void rotations_add_pass(struct rotations *rotations, struct rotation *rotation, uint64_t window,
 			unsigned pass);
-void rotations_add_fast_pass(struct rotations *rotations);
+void rotations_add_fast_pass(struct rotations *rotations, struct rotation *rotation);
 
 /* `why` is the reason that a window with such a launch was not replayed after all. */
 void rotation_note_outcome(struct rotation *rotation, uint64_t window, enum reason why);

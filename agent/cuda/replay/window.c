@@ -385,7 +385,7 @@ static void end_counted_launch(struct window *window, struct call *call)
 		return;
 	call->launch.is_unprofiled |= has_failed;
 	if (!call->launch.is_unprofiled && measurement->plan.fast_plan)
-		rotations_add_fast_pass(&window->rotations);
+		rotations_add_fast_pass(&window->rotations, call->step.rotation);
 	else if (!call->launch.is_unprofiled)
 		rotations_add_pass(&window->rotations, call->step.rotation, measurement->serial,
 				   measurement->pass);

@@ -260,7 +260,8 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 	memory_drop_stale_globals(&context->program->memory);
 	if (api.cuMemGetInfo(&free_bytes, &total_bytes))
 		return REASON_CHECK_FAILED;
-	if (free_bytes <= snapshot->too_few_free_bytes && clock_now_ns() < snapshot->retry_ns)
+	if (context->device == snapshot->full_device &&
+	    free_bytes <= snapshot->too_few_free_bytes && clock_now_ns() < snapshot->retry_ns)
 		return REASON_NO_ROOM_FOR_ALL;
 
 	/* The rest is for the program and for its neighbours. */
@@ -292,6 +293,7 @@ enum reason snapshot_open(struct snapshot *snapshot, struct context *context,
 		return NO_REASON;
 	if (!snapshot_saves_all(snapshot))
 		return REASON_NO_ROOM;
+	snapshot->full_device = context->device;
 	snapshot->too_few_free_bytes = free_bytes;
 	snapshot->retry_ns = clock_now_ns() + NO_ROOM_RETRY_NS;
 	return REASON_NO_ROOM_FOR_ALL;

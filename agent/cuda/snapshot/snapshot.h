@@ -21,6 +21,7 @@ struct snapshot {
 	size_t opening_room;
 	int64_t closed_ns;
 	/* From the last try that found no room for all copies. */
+	const struct device *full_device;
 	size_t too_few_free_bytes;
 	int64_t retry_ns;
 	/* Of the program's other threads, as its run began. */

@@ -1,12 +1,22 @@
 #include "daemon/user/passes/held_launches.h"
 
+/* Beyond these, the oldest goes into the report as it is. */
+#define LAUNCHES_MAX 4096
+#define ENTRIES_MAX (1 << 20)
+#define IDLE_SECONDS 5
+
 struct held_launch {
-	/* It owns its launch, its ranges and its missing_reason. */
+	/* It owns its ranges, and what its measurement points to. */
 	struct finished_launch finished;
 	double *values;
 	struct source_counters source;
 	struct round_state round;
 };
+
+static size_t entry_count_of(const struct held_launch *launch)
+{
+	return launch->source.entries ? launch->source.entries->len : 0;
+}
 
 static void hold(struct held_launches *held, struct finished_launch *launch,
 		 struct round_state round)
@@ -23,9 +33,12 @@ static void hold(struct held_launches *held, struct finished_launch *launch,
 		source_counters_add(&copy->source, launch->source);
 	copy->finished.measurement =
 		(struct measurement){ message_copy(&measurement->launch->base), copy->values,
-				      .missing_reason = g_strdup(measurement->missing_reason) };
+				      g_strdup(measurement->missing_reason),
+				      g_memdup2(measurement->is_borrowed, count * sizeof(bool)) };
 	copy->finished.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
 	copy->finished.source = &copy->source;
+	copy->finished.series = NULL;
+	held->entry_count += entry_count_of(copy);
 	g_queue_push_tail(&held->queue, copy);
 }
 
@@ -37,6 +50,8 @@ static void record_oldest(struct held_launches *held)
 	message_free((void *)oldest->finished.measurement.launch);
 	message_free((void *)oldest->finished.ranges);
 	g_free((char *)oldest->finished.measurement.missing_reason);
+	g_free((bool *)oldest->finished.measurement.is_borrowed);
+	held->entry_count -= entry_count_of(oldest);
 	source_counters_finish(&oldest->source);
 	g_free(oldest->values);
 }
@@ -58,27 +73,48 @@ static bool is_oldest_due(const struct held_launches *held)
 {
 	const struct held_launch *oldest = held->queue.head ? held->queue.head->data : NULL;
 
-	return oldest && (!oldest->round.awaited || held->queue.length > HELD_LAUNCHES_MAX);
+	return oldest && (!oldest->round.awaited || held->queue.length > LAUNCHES_MAX ||
+			  held->entry_count > ENTRIES_MAX);
+}
+
+static void record_all(struct held_launches *held)
+{
+	while (held->queue.length)
+		record_oldest(held);
+}
+
+static void on_idle(int fd, short events, void *held)
+{
+	(void)fd, (void)events;
+	record_all(held);
+}
+
+void held_launches_init(struct held_launches *held, struct recorder *recorder,
+			struct event_base *loop)
+{
+	*held = (struct held_launches){ recorder, .idleness = evtimer_new(loop, on_idle, held) };
+}
+
+void held_launches_finish(struct held_launches *held)
+{
+	record_all(held);
+	event_free(held->idleness);
 }
 
 void held_launches_add(struct held_launches *held, struct finished_launch *launch,
 		       struct round_state round)
 {
-	/* A replayed launch is too large to keep. */
-	if (launch->series)
-		held_launches_record_all(held);
+	/* A series is too large to keep. */
+	if (launch->series && launch->device->series)
+		record_all(held);
 	if (round.completed)
 		complete(held, round.completed);
-	if (round.awaited || held->queue.length)
-		hold(held, launch, round);
-	else
+	if (!round.awaited && !held->queue.length) {
 		recorder_kernel(held->recorder, launch);
+		return;
+	}
+	hold(held, launch, round);
 	while (is_oldest_due(held))
 		record_oldest(held);
-}
-
-void held_launches_record_all(struct held_launches *held)
-{
-	while (held->queue.length)
-		record_oldest(held);
+	evtimer_add(held->idleness, &(struct timeval){ .tv_sec = IDLE_SECONDS });
 }

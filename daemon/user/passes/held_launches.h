@@ -4,18 +4,25 @@
  */
 #pragma once
 
-#include "daemon/user/passes/rotation.h"
+#include <event2/event.h>
 
-/* Beyond this, the oldest goes into the report as it is. */
-#define HELD_LAUNCHES_MAX 4096
+#include "daemon/user/passes/rotation.h"
 
 struct held_launches {
 	struct recorder *recorder;
 	GQueue queue;
+	/* Of their source counters. */
+	size_t entry_count;
+	/* A process that has stopped launching gets its launches recorded as they are. */
+	struct event *idleness;
 };
+
+void held_launches_init(struct held_launches *held, struct recorder *recorder,
+			struct event_base *loop);
+
+/* Records what is left. */
+void held_launches_finish(struct held_launches *held);
 
 /* Records the launch, or keeps a copy of it. `round` is what rotations_supplement() gave. */
 void held_launches_add(struct held_launches *held, struct finished_launch *launch,
 		       struct round_state round);
-
-void held_launches_record_all(struct held_launches *held);

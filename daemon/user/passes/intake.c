@@ -4,9 +4,8 @@
 
 void intake_init(struct intake *intake, struct session *session)
 {
-	*intake = (struct intake){ .session = session,
-				   .rotations = rotations_create(),
-				   .held.recorder = session->recorder };
+	*intake = (struct intake){ .session = session, .rotations = rotations_create() };
+	held_launches_init(&intake->held, session->recorder, session->loop);
 }
 
 static void detach(struct intake *intake)
@@ -17,7 +16,7 @@ static void detach(struct intake *intake)
 
 void intake_finish(struct intake *intake)
 {
-	held_launches_record_all(&intake->held);
+	held_launches_finish(&intake->held);
 	detach(intake);
 	g_hash_table_unref(intake->rotations);
 }

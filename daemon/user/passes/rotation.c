@@ -81,6 +81,10 @@ struct round_state rotations_supplement(GHashTable *rotations, struct spill *spi
 	if (!rotation)
 		return (struct round_state){ .why_gaps = WHY_TOO_MANY };
 
+	/* Its passes would be stale by the time that slow ones come again. */
+	if (collected->is_fast && rotation->has_whole && rotation->round.passes)
+		begin_round(rotation, false);
+
 	struct merge *round = &rotation->round;
 	struct round_state state = { .has_launch =
 					     !collected->is_fast && merge_add(round, collected) };
