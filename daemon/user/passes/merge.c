@@ -15,11 +15,12 @@ double *counters_evaluate(const struct device *device, const struct counter_data
 double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,
 			       size_t place, struct fingerprint *fingerprint)
 {
-	g_autofree double *values = g_new(double, evaluator_counters(device->evaluator)->len);
+	if (!device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes)
+		return NULL;
 
-	return device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes &&
-			       device->counters->operations->evaluate_fast(
-				       device->counters, data, place, values, fingerprint)
+	g_autofree double *values = g_new(double, evaluator_counters(device->evaluator)->len);
+	return device->counters->operations->evaluate_fast(device->counters, data, place, values,
+							   fingerprint)
 		       ? g_steal_pointer(&values)
 		       : NULL;
 }
