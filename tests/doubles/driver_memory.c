@@ -198,7 +198,7 @@ CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation l
 CUresult cuMemFree(CUdeviceptr dptr)
 {
 	ENTER(cuMemFree_v2, dptr);
-	return LEAVE(release_when_idle(dptr));
+	return LEAVE(dptr ? release_when_idle(dptr) : CUDA_SUCCESS);
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,

@@ -585,6 +585,7 @@ static void run_retain(char **arguments)
 	(void)arguments;
 
 	CHECK(cuDevicePrimaryCtxRetain(&primary, 0));
+	CHECK(cuMemFree(0));
 }
 
 static void run_reset(char **arguments)

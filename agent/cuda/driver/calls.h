@@ -38,6 +38,8 @@ enum call_kind {
 	CALL_COPY,
 	/* It joins the window if there is memory to spare. */
 	CALL_ALLOCATE,
+	/* Closing, unless it frees nothing, which is how libraries start their runtime. */
+	CALL_FREE,
 	CALL_SET_FUNCTION_ATTRIBUTE,
 	CALL_SET_KERNEL_ATTRIBUTE,
 	/* Harmless if the context is there, as when another library's runtime starts. */

@@ -140,6 +140,11 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 	case CALL_SET_KERNEL_ATTRIBUTE:
 		return enter_set_attribute(profiler, call, (CUfunction)kernel->kernel,
 					   kernel->attrib, kernel->val);
+	case CALL_FREE:
+		if (!((const cuMemFree_v2_params *)call->data->functionParams)->dptr)
+			return HARMLESS_TO_WINDOW;
+		range_meet_unsupported(&profiler->range, call);
+		break;
 	case CALL_RETAIN_CONTEXT:
 		return enter_retain(profiler, call);
 	case CALL_UNPROFILED_LAUNCH:
