@@ -39,12 +39,17 @@ def test_alone_time_by_operator_agrees_with_torch_profiler(cuda, case):
     theirs = under_torch_profiler(cuda, case)
     seconds = run_case(cuda, TRACE, case)["seconds"]
     print(f"{seconds:.4f} s with callers, {theirs['seconds']:.4f} s under torch.profiler")
-    ours = Counter()
+    times, launches = Counter(), Counter()
     for name, row in groups(cuda, "operator").items():
-        ours[(name or "").split(" (backward of ")[0]] += row["total_ns"]
+        operator = (name or "").split(" (backward of ")[0]
+        times[operator] += row["total_ns"]
+        launches[operator] += row["launches"]
     whole = sum(theirs["operators"].values())
     large = {name: ns for name, ns in theirs["operators"].items() if ns > whole / 100}
-    assert large and {name: ours[name] for name in large} == pytest.approx(large, rel=0.05)
+    print(*(f"{name} {times[name] / ns - 1:+.1%}" for name, ns in large.items()), sep="\n")
+    assert large and all(launches[name] == theirs["launches"][name] for name in large), launches
+    # The same kernel takes up to 6% more or less in another process, so the differences are summed.
+    assert sum(abs(times[name] - ns) for name, ns in theirs["operators"].items()) < 0.03 * whole
 
 
 @pytest.mark.parametrize("options", [["--graph-profiling=node"], TRACE], ids=["profile", "trace"])

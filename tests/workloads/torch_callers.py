@@ -3,7 +3,7 @@
     torch_callers.py train|generate|graph [profile]
 
 It prints the seconds that the work took. With `profile` that is under torch.profiler with stacks,
-and it also prints the nanoseconds of each operator's own kernels.
+and it also prints the nanoseconds and the number of each operator's own kernels.
 """
 
 import collections
@@ -60,7 +60,7 @@ def timed(work):
 torch.manual_seed(0)
 work = globals()[sys.argv[1]]()
 timed(work)
-operators = collections.Counter()
+operators, launches = collections.Counter(), collections.Counter()
 if sys.argv[2:] == ["profile"]:
     with torch.profiler.profile(with_stack=True, record_shapes=True) as profile:
         seconds = timed(work)
@@ -68,8 +68,9 @@ if sys.argv[2:] == ["profile"]:
         for kernel in event.kernels:
             if not kernel.name.startswith(("Memcpy", "Memset")):
                 operators[event.name] += 1000 * kernel.duration
+                launches[event.name] += 1
 else:
     torch.cuda.profiler.start()
     seconds = timed(work)
     torch.cuda.profiler.stop()
-print(json.dumps({"seconds": seconds, "operators": operators}))
+print(json.dumps({"seconds": seconds, "operators": operators, "launches": launches}))
