@@ -12,6 +12,7 @@ from profiles import METRICS, THREADS, read_records, run_acu
 
 KINDS = ["plain", "pooled", "vmm", "global", "pinned"]
 LAUNCH_THREADS = 4096
+EXIT_AT_ONCE, ENDING_COUNT = 5, 9
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("ACU_RANDOM_SEEDS", "1-9").split("-"))
 
 
@@ -25,9 +26,12 @@ def profile_random(machine, form, seed, *options):
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
-def test_a_brief_random_program_is_whole_with_default_options(cuda, seed):
+def test_a_brief_random_program_loses_no_launch_with_default_options(cuda, seed):
     launches, records, is_partial = profile_random(cuda, "brief", seed)
-    assert (len(records), is_partial) == (launches, False)
+    unread = any("the process ended" in why for x in records for why in x.absences.values())
+    assert (len(records), is_partial) == (launches, unread)
+    # _exit() leaves no time to measure the last window.
+    assert not unread or seed % ENDING_COUNT == EXIT_AT_ONCE
     assert all(record.has_all_passes or record.absences for record in records)
     assert not any("failed" in why for record in records for why in record.absences.values())
 
