@@ -72,6 +72,14 @@ static unsigned hang_when_repeated(uint64_t address, uint64_t count, unsigned bl
 	return increment(address, count, blocks);
 }
 
+/* As when another process faults while this one has the counters. */
+static unsigned fault_when_repeated(uint64_t address, uint64_t count, unsigned blocks)
+{
+	static unsigned runs;
+
+	return (runs++ ? fault : increment)(address, count, blocks);
+}
+
 static unsigned read_first(uint64_t address, uint64_t count, unsigned blocks)
 {
 	(void)count, (void)blocks;
@@ -171,6 +179,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("linger", linger, 2),
 		{ "await_one", read_first, 2, .awaits_one = true },
 		KERNEL("hang_when_repeated", hang_when_repeated, 2),
+		KERNEL("fault_when_repeated", fault_when_repeated, 2),
 		KERNEL("read_once", read_first, 2),
 		KERNEL("work_by_first", read_first, 2),
 		KERNEL("stray", stray, 2),

@@ -92,6 +92,11 @@ def test_the_program_is_stopped_if_the_gpu_fails_to_restore(double):
     assert_stopped(double, "alloc:a launch:increment:a", DOUBLE_FAILING="acu_hash:5+")
 
 
+def test_a_context_that_fails_in_a_replay_is_named_as_the_cause(double):
+    run = crowded(double, "alloc:a launch:fault_when_repeated:a print:a")
+    assert (run.status, run.said) == (1, []) and "context failed during a replay" in run.error
+
+
 @pytest.mark.parametrize("failing", ["acu_hash", "copy"])
 def test_no_single_failure_leaves_a_wrong_result(double, failing):
     outcomes = set()

@@ -122,3 +122,8 @@ extern "C" __global__ void hang_when_repeated(unsigned *data, size_t count)
 {
 	add_one(data, count);
 }
+
+extern "C" __global__ void fault_when_repeated(unsigned *data, size_t count)
+{
+	add_one(data, count);
+}

@@ -24,6 +24,11 @@
 #define USER_RANGES_MAX 32
 #define EXPLANATION_BYTES (REFUSAL_BYTES + 64)
 
+#define WHY_NOT_UNDONE "a replay changed its memory, and that could not be undone"
+#define WHY_CONTEXT_FAILED                                                                        \
+	"its context failed during a replay, by a fault of its own or of another process on the " \
+	"GPU"
+
 void measurement_init(struct measurement *measurement, struct program *program,
 		      struct timing *timing, const char *binary_folder)
 {
@@ -441,8 +446,8 @@ void measurement_close(struct measurement *measurement, const struct replay *rep
 	if (measurement_will_replay(measurement)) {
 		end.source_missing_reason = (char *)reason_text(replay->make_passes(replay->owner));
 		if (!snapshot_restore(&measurement->snapshot))
-			link_abandon_program(
-				"a replay changed its memory, and that could not be undone");
+			link_abandon_program(api.cuCtxSynchronize() ? WHY_CONTEXT_FAILED
+								    : WHY_NOT_UNDONE);
 	} else {
 		end.passes = send_own_pass(measurement);
 	}
