@@ -277,20 +277,6 @@ static void warn_of_late_start(const Acu__Settings *settings)
 			"replay, import acu before the first use of CUDA.");
 }
 
-/* CUPTI may be on its way out, after an attachment. Returns whether it has gone, or never came. */
-static bool keep_cupti(void)
-{
-	struct late_start *late_start = &process.late_start;
-
-	call_lock_take_after_waiters(&process.program.lock);
-	if (process.subscription == LEAVING_IS_DUE && late_start->is_temporary)
-		process.subscription = SUBSCRIBED;
-	call_lock_release(&process.program.lock);
-	while (process.subscription == LEAVING && late_start->is_temporary)
-		clock_sleep_ns(NS_PER_MS);
-	return process.subscription == NOT_SUBSCRIBED;
-}
-
 static bool subscribe_late(const Acu__Welcome *welcome)
 {
 	struct program *program = &process.program;
@@ -301,12 +287,22 @@ static bool subscribe_late(const Acu__Welcome *welcome)
 	}
 	call_lock_take(&program->lock);
 	late_start_begin(&process.late_start, program);
-	process.late_start.is_temporary = !process.expects_blocks;
+	process.late_start.has_older_contexts = !process.expects_blocks;
 	call_lock_release(&program->lock);
 
 	bool is_enabled = enable_callbacks(welcome);
 	program_renew_exit_handler(program);
-	return is_enabled && call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
+	return is_enabled;
+}
+
+static bool prepare_attachment(const Acu__Welcome *welcome)
+{
+	bool is_first = process.subscription == NOT_SUBSCRIBED;
+
+	if (!(is_first ? subscribe_late(welcome) : enable_callbacks(welcome)))
+		return false;
+	return !(is_first || process.late_start.has_older_contexts) ||
+	       call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
 }
 
 static void begin(void)
@@ -318,10 +314,10 @@ static void begin(void)
 	if (!welcome ||
 	    (!welcome->settings->trace_kinds && (is_attached || !filter_join(welcome))) ||
 	    !api_load(welcome) ||
-	    !(keep_cupti() && is_attached ? subscribe_late(welcome) : enable_callbacks(welcome)))
+	    !(is_attached ? prepare_attachment(welcome) : enable_callbacks(welcome)))
 		return;
 	call_lock_take(&process.program.lock);
-	process.late_start.is_temporary &= !process.expects_blocks;
+	process.late_start.has_older_contexts &= !process.expects_blocks;
 	if (!is_attached || late_start_settle(&process.late_start, &process.program))
 		session->kind = open_session(welcome);
 	call_lock_release(&process.program.lock);
@@ -345,25 +341,18 @@ static void begin(void)
 		ranges_watch(on_annotation);
 }
 
-/* The program does not know of it, and should then run as fast as before. */
+/* CUPTI stays: its leaving crashes a program that goes on with graphs. */
 static void end_attachment(void)
 {
-	struct program *program = &process.program;
-
 	/* While the session lasts, the program's launches do not wait for the call lock. */
 	if (process.session.kind == TRACE_SESSION) {
 		ticker_stop(&process.session.ticker);
 		tracer_stop(&process.session.tracer, clock_now_ns() + CAPTURE_PATIENCE_NS);
-		/* A monitored process keeps CUPTI, and needs these only if it was forked. */
-		if (!process.late_start.is_temporary && !process.expects_blocks &&
-		    !exit_may_be_abrupt())
+		/* Until the next attachment, only blocks and forked processes need these. */
+		if (!process.expects_blocks && !exit_may_be_abrupt())
 			call_table_switch(&process.calls, CALLS_FOR_WORK, false);
 	}
 	dispatch_end_session(&process);
-	call_lock_take(&program->lock);
-	if (process.late_start.is_temporary && process.subscription == SUBSCRIBED)
-		process.subscription = LEAVING_IS_DUE;
-	call_lock_release(&program->lock);
 }
 
 static void end(void)

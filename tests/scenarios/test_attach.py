@@ -52,14 +52,12 @@ def test_a_server_and_its_worker_are_traced(cuda):
 
 
 @needs_plain_build
-def test_cupti_leaves_after_each_attachment(double):
-    finalized = double.folder / "finalized"
+def test_cupti_stays_after_an_attachment_and_its_threads_go(double):
     with serving(double) as server:
         for _ in range(4):
             assert attach(double, server).status == 0 and kernels_of(double)
-            wait_until(finalized.exists)
-            finalized.unlink()
             ask(server)
+        assert not (double.folder / "finalized").exists()
         wait_until(lambda: thread_names(server).count("acu-agent") == 2)
 
 

@@ -109,6 +109,8 @@ def test_a_profiler_that_comes_after_the_count_is_welcome(double):
         ("sleep:300 launch:increment:a", True),
         ("stream:1 graph:begin sleep:300 launch:increment:a", False),
         ("hold sleep:300 launch:increment:a", False),
+        ("stream:1 graph:begin launch:increment:a graph:end graph:launch sleep:300 sync", False),
+        ("alloc:b alloc:c threads:bc sleep:300 launch:increment:a", False),
     ],
 )
 def test_cupti_leaves_after_the_count_unless_that_could_disturb(double, rest, leaves):

@@ -1,8 +1,9 @@
-"""Threads that run a model, eagerly and as graphs that they capture anew, until the input ends.
+"""Threads that run a model, eagerly and as new and old graphs, until the input ends.
 
 It says "up", and answers each line with the seconds that a launch takes. A wrong result ends it.
 """
 
+import collections
 import os
 import sys
 import threading
@@ -11,7 +12,7 @@ import time
 import torch
 from torch import nn
 
-WIDTH, REPLAYS, TIMED_LAUNCHES = 512, 200, 20000
+WIDTH, REPLAYS, KEPT_GRAPHS, TIMED_LAUNCHES = 512, 200, 40, 20000
 
 torch.manual_seed(0)
 model = nn.Sequential(*[x for _ in range(4) for x in (nn.Linear(WIDTH, WIDTH), nn.GELU())]).cuda()
@@ -21,6 +22,7 @@ expected = model(batch)
 torch.cuda.synchronize()
 may_work, is_done = threading.Event(), threading.Event()
 turns = [threading.Lock() for _ in range(3)]
+graphs = collections.deque(maxlen=KEPT_GRAPHS)
 
 
 def run_eagerly(stream):
@@ -34,6 +36,10 @@ def run_as_graph(stream):
     graph.capture_begin(capture_error_mode="thread_local")
     result = model(batch)
     graph.capture_end()
+    # A graph from during an attachment runs again after it.
+    graphs.append(graph)
+    graphs[0].replay()
+    stream.synchronize()
     for _ in range(REPLAYS):
         graph.replay()
     stream.synchronize()

@@ -80,6 +80,7 @@ struct call_type {
 	bool launches_one_kernel;
 	bool may_wait;
 	bool allocates_managed;
+	bool is_for_graphs;
 	/* A copy in any direction, which waits for nothing if that is within the device. */
 	bool may_return_early;
 };

@@ -221,6 +221,7 @@ static struct call_type classify(const char *full_name)
 			      begins_with(name, "GraphLaunch") ||
 			      (begins_with(name, "Launch") && !strstr(name, "HostFunc")),
 		.allocates_managed = begins_with(name, "MemAllocManaged"),
+		.is_for_graphs = begins_with(name, "Graph"),
 		.launches_one_kernel = begins_with(name, "LaunchKernel"),
 		.may_wait = strstr(name, "Synchronize") || (is_copy && !is_asynchronous) ||
 			    begins_with(name, "EventQuery") || begins_with(name, "StreamQuery"),

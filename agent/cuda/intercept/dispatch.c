@@ -67,7 +67,7 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 	struct launch_info info;
 
 	/* A context from before an attachment shows only in calls, and a drain must know it. */
-	if (process->late_start.is_temporary && call->data->context)
+	if (process->late_start.has_older_contexts && call->data->context)
 		context_find(program, call->data->context);
 	if (rule->kind == CALL_UNLOAD || rule->kind == CALL_DESTROY_CONTEXT)
 		kernel_forget_all(program);
@@ -78,7 +78,7 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 	else if (rule->kind == CALL_FOREIGN_WORK)
 		program->may_be_blocked = api_can_replay();
 	else if (call_launches(rule->kind) &&
-		 (process->late_start.is_temporary || process->late_start.looks_for_captures))
+		 (process->late_start.has_older_contexts || process->late_start.looks_for_captures))
 		late_start_follow(&process->late_start, program, call);
 	else if (call_launches(rule->kind) && !program->settings &&
 		 launch_info_read(&info, program, call))
@@ -144,7 +144,7 @@ static void try_to_notice_context(struct cuda_process *process, struct call *cal
 {
 	CUcontext context = call->data->context;
 
-	if (!process->late_start.is_temporary || !context ||
+	if (!process->late_start.has_older_contexts || !context ||
 	    (context == call->noticed_context && call->session == call->noticed_session) ||
 	    !call_lock_try(&process->program.lock))
 		return;
@@ -182,6 +182,9 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 			clock_sleep_ns(NS_PER_MS);
 		return;
 	}
+	if (!process->first_caller)
+		process->first_caller = call;
+	process->must_keep_cupti |= call->type->is_for_graphs || call != process->first_caller;
 	call->session = process->session.serial;
 	call->disposition = PASSED_ON;
 	if (profiler_of(process))
@@ -202,11 +205,9 @@ static bool prepare_to_leave(struct cuda_process *process, enum call_kind kind)
 {
 	struct program *program = &process->program;
 
-	if (process->subscription != LEAVING_IS_DUE || program->is_exiting)
+	if (process->subscription != LEAVING_IS_DUE || program->is_exiting ||
+	    process->must_keep_cupti)
 		return false;
-	if (process->late_start.is_temporary)
-		return (call_waits(kind) || call_launches(kind)) &&
-		       late_start_prepare_to_leave(&process->late_start, program);
 	if (!profiler_is_done(&process->session.profiler) || program->capture_count ||
 	    !call_lock_is_quiet(&program->lock) || pauses_may_need_correction(&program->pauses) ||
 	    !(call_waits(kind) || (call_launches(kind) && process->may_leave_at_launch)))
@@ -261,8 +262,7 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 	if (leaves) {
 		api.cuptiFinalize();
 		session->serial++;
-		process->subscription =
-			process->late_start.is_temporary ? NOT_SUBSCRIBED : HAS_LEFT;
+		process->subscription = HAS_LEFT;
 	}
 }
 

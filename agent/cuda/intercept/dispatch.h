@@ -41,6 +41,12 @@ struct cuda_process {
 	_Atomic enum subscription subscription;
 	/* A program that keeps the GPU busy pays for one try at leaving each tick. */
 	bool may_leave_at_launch;
+	/*
+	 * After cuptiFinalize(), a graph that CUPTI has timed writes to freed memory, and another
+	 * thread may be inside CUPTI meanwhile. The first thread is known by its call's address.
+	 */
+	bool must_keep_cupti;
+	const struct call *first_caller;
 	/* More sessions may come, so CUPTI stays. */
 	bool expects_blocks;
 	struct late_start late_start;

@@ -8,12 +8,9 @@
 /* CUDA has no way to ask for captures, so one that launches nothing for this long goes unseen. */
 #define SEARCH_NS NS_PER_SECOND
 #define SETTLE_SECONDS 10
-#define LEAVING_WAIT_NS (500 * NS_PER_MS)
-#define LEAVING_PAUSE_FACTOR 100
 
 void late_start_begin(struct late_start *start, struct program *program)
 {
-	free(start->captures.items);
 	*start = (struct late_start){ .looks_for_captures = true };
 	program->may_be_blocked = true;
 }
@@ -77,24 +74,4 @@ bool late_start_settle(struct late_start *start, struct program *program)
 	}
 	start->looks_for_captures = false;
 	return true;
-}
-
-bool late_start_prepare_to_leave(struct late_start *start, struct program *program)
-{
-	int64_t begun_ns = clock_now_ns();
-
-	if (begun_ns < start->next_leaving_ns || program->capture_count)
-		return false;
-	/* The wait releases the lock, and other threads are not to try too. */
-	start->next_leaving_ns = INT64_MAX;
-
-	bool is_idle = call_lock_wait_for_quiet(&program->lock, LEAVING_WAIT_NS) &&
-		       !program->capture_count && !program->is_exiting &&
-		       context_drain_all(program, LEAVING_WAIT_NS);
-	int64_t now_ns = clock_now_ns();
-
-	start->next_leaving_ns = now_ns + LEAVING_PAUSE_FACTOR * (now_ns - begun_ns);
-	while (is_idle && program->contexts.count)
-		context_forget(program, program->contexts.items[0]->handle);
-	return is_idle;
 }

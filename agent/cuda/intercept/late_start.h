@@ -1,5 +1,5 @@
 /*
- * CUPTI's coming and going in a program that is at work. Contexts and stream captures that began
+ * CUPTI's coming to a program that is at work. Contexts and stream captures that began
  * before it came show only in the calls that use them.
  */
 #pragma once
@@ -8,14 +8,13 @@
 #include "agent/cuda/program/program.h"
 #include "agent/cuda/replay/call.h"
 
-/* All of it needs the call lock, except to read `is_temporary`. */
+/* All of it needs the call lock, except to read `has_older_contexts`. */
 struct late_start {
-	/* CUPTI came for an attachment, and is to leave after it. */
-	atomic_bool is_temporary;
+	/* CUPTI came for an attachment, and no Python block follows the contexts. */
+	atomic_bool has_older_contexts;
 	bool looks_for_captures;
 	/* The ids of those that the program's count has held during the search. */
 	VECTOR(uint64_t) captures;
-	int64_t next_leaving_ns;
 };
 
 /* Before the callbacks are turned on. */
@@ -33,10 +32,3 @@ void late_start_follow_capture(struct late_start *start, struct program *program
  * Tells the worker if that does not happen.
  */
 bool late_start_settle(struct late_start *start, struct program *program);
-
-/*
- * Holds the program's calls until the GPU is idle, as cuptiFinalize() would wait for that without a
- * limit. If true, it has forgotten what would go stale. Tries that fail cost 1% of the time at
- * most.
- */
-bool late_start_prepare_to_leave(struct late_start *start, struct program *program);
