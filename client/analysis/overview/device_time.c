@@ -109,6 +109,8 @@ static struct user *find_user(struct process *process, const Acu__Device *device
 /* A program without kernels is at work from its first copy on. */
 static bool begins_steady_work(const struct device_time *device_time, const Acu__Function *function)
 {
+	if (device_time->split->has_no_start)
+		return true;
 	if (!function)
 		return !g_hash_table_size(device_time->kernel_ns);
 	return *(double *)g_hash_table_lookup(device_time->kernel_ns, function->mangled) >=
@@ -177,12 +179,13 @@ void device_time_add(struct device_time *device_time, const struct trace_event *
 	bool is_first = site->function && g_hash_table_add(user->launched, (void *)site->function);
 	if (user->is_steady) {
 		add_pause(split, process, user->covered[TIME_COPIES].end_ns, event->start_ns,
-			  is_first);
+			  is_first && !split->has_no_start);
 	} else if (begins_steady_work(device_time, site->function)) {
 		user->is_steady = true;
 		split->user_count++;
-		split->ns[TIME_START_UP] +=
-			(double)(event->start_ns - MIN(process->first_ns, event->start_ns));
+		if (!split->has_no_start)
+			split->ns[TIME_START_UP] +=
+				(double)(event->start_ns - MIN(process->first_ns, event->start_ns));
 	}
 	if (user->is_steady)
 		add_work(split, user, event);

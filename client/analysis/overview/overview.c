@@ -61,6 +61,7 @@ void overview_note_report(struct overview *overview, const struct report *report
 		return;
 	overview->is_block = session->is_block;
 	overview->attached_pid = session->attached_pid;
+	overview->time.has_no_start = session->attached_pid != 0;
 	for (size_t i = 0; i < session->n_command; i++)
 		format_append_word(command, session->command[i]);
 	overview->command = overview_keep(overview, command->str);

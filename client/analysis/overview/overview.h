@@ -121,6 +121,8 @@ struct time_split {
 	/* Why there is no split, or NULL. */
 	const char *absence;
 	bool lacks_copies;
+	/* The trace is of a process that was running, so no launch is known to be a first. */
+	bool has_no_start;
 };
 
 struct overview {

@@ -216,9 +216,9 @@ bool trace_totals_read(struct overview *overview, struct trace_reader *reader,
 	overview->is_trace = true;
 	if (is_read)
 		gather(&scan, reader, order);
+	note_reports(overview, reader->reports);
 	for (struct trace_event event; trace_order_next(order, &event);)
 		take_event(&scan, &event);
-	note_reports(overview, reader->reports);
 	is_read = is_read && trace_order_check(order, error);
 	trace_order_destroy(order);
 	device_time_destroy(scan.device_time);
