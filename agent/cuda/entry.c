@@ -118,20 +118,11 @@ static void follow_traced_work(const struct call *call)
 	call_lock_release(&program->lock);
 }
 
-/* Such a call needs no exit, and may have had none, as its callback was turned off meanwhile. */
-static bool is_from_earlier_session(const struct call *call)
-{
-	return (call->disposition == TRACED || call->disposition == IGNORED) &&
-	       call->session != process.session.serial;
-}
-
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			   const CUpti_CallbackData *data)
 {
 	bool is_entry = data->callbackSite == CUPTI_API_ENTER;
 
-	if (is_entry && thread->call_depth && is_from_earlier_session(&thread->call))
-		thread->call_depth = 0;
 	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
 	thread->call.type = call_table_find(&process.calls, id);
@@ -292,17 +283,7 @@ static bool subscribe_late(const Acu__Welcome *welcome)
 
 	bool is_enabled = enable_callbacks(welcome);
 	program_renew_exit_handler(program);
-	return is_enabled;
-}
-
-static bool prepare_attachment(const Acu__Welcome *welcome)
-{
-	bool is_first = process.subscription == NOT_SUBSCRIBED;
-
-	if (!(is_first ? subscribe_late(welcome) : enable_callbacks(welcome)))
-		return false;
-	return !(is_first || process.late_start.has_older_contexts) ||
-	       call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
+	return is_enabled && call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
 }
 
 static void begin(void)
@@ -314,7 +295,8 @@ static void begin(void)
 	if (!welcome ||
 	    (!welcome->settings->trace_kinds && (is_attached || !filter_join(welcome))) ||
 	    !api_load(welcome) ||
-	    !(is_attached ? prepare_attachment(welcome) : enable_callbacks(welcome)))
+	    !(is_attached && process.subscription == NOT_SUBSCRIBED ? subscribe_late(welcome)
+								    : enable_callbacks(welcome)))
 		return;
 	call_lock_take(&process.program.lock);
 	process.late_start.has_older_contexts &= !process.expects_blocks;
@@ -341,16 +323,16 @@ static void begin(void)
 		ranges_watch(on_annotation);
 }
 
-/* CUPTI stays: its leaving crashes a program that goes on with graphs. */
+/*
+ * CUPTI stays, since its leaving crashes a program that goes on with graphs. So do the callbacks,
+ * or a call in progress would lose its exit.
+ */
 static void end_attachment(void)
 {
 	/* While the session lasts, the program's launches do not wait for the call lock. */
 	if (process.session.kind == TRACE_SESSION) {
 		ticker_stop(&process.session.ticker);
 		tracer_stop(&process.session.tracer, clock_now_ns() + CAPTURE_PATIENCE_NS);
-		/* Until the next attachment, only blocks and forked processes need these. */
-		if (!process.expects_blocks && !exit_may_be_abrupt())
-			call_table_switch(&process.calls, CALLS_FOR_WORK, false);
 	}
 	dispatch_end_session(&process);
 }

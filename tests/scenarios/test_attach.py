@@ -47,6 +47,7 @@ def test_a_server_and_its_worker_are_traced(cuda):
         assert {bool(x.get("in_graph")) for x in kernels} == {False, True}
         unsaved = cuda.acu(f"--pid={server.pid}", "--duration=0.3", "--page=overview")
         assert f"--pid {server.pid} --duration" in unsaved.out
+        assert "Start-up" not in unsaved.out
         assert attach(cuda, server, "--target-processes=application-only").status == 0
         assert {x["pid"] for x in kernels_of(cuda)} == {server.pid}
 
@@ -137,7 +138,7 @@ gpu.call("cuStreamSynchronize", held)
 
 
 @needs_plain_build
-def test_cupti_stays_while_older_work_waits_for_the_host(cuda):
+def test_an_attachment_ends_while_older_work_waits_for_the_host(cuda):
     with serving(cuda, sys.executable, "-c", HELD_BACK) as server:
         assert "Attached to 1 process" in attach(cuda, server).err
 

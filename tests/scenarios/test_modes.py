@@ -217,7 +217,7 @@ def test_slow_values_are_renewed_whole_although_new_shapes_keep_coming(double):
     assert inputs[0] == 7 and inputs[-1] == 9 and set(inputs) == {7, 9}
 
 
-def test_launches_wait_for_a_round_only_while_the_program_launches(double):
+def test_launches_wait_for_a_round_only_while_results_come(double):
     script = cuda_script(f"{ARRAYS} launch:advance:a {B}:20 sync wait")
     acu = double.start(ACU, ROTATE, METRICS, "-o", "r", *script)
     assert acu.stdout.readline().startswith("waiting")

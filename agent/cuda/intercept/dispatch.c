@@ -77,8 +77,8 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 		late_start_follow_capture(&process->late_start, program, call);
 	else if (rule->kind == CALL_FOREIGN_WORK)
 		program->may_be_blocked = api_can_replay();
-	else if (call_launches(rule->kind) &&
-		 (process->late_start.has_older_contexts || process->late_start.looks_for_captures))
+	else if (call_launches(rule->kind) && (process->late_start.has_older_contexts ||
+					       late_start_is_searching(&process->late_start)))
 		late_start_follow(&process->late_start, program, call);
 	else if (call_launches(rule->kind) && !program->settings &&
 		 launch_info_read(&info, program, call))

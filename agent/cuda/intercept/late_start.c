@@ -11,8 +11,13 @@
 
 void late_start_begin(struct late_start *start, struct program *program)
 {
-	*start = (struct late_start){ .looks_for_captures = true };
+	*start = (struct late_start){ .search_end_ns = INT64_MAX };
 	program->may_be_blocked = true;
+}
+
+bool late_start_is_searching(const struct late_start *start)
+{
+	return start->search_end_ns && clock_now_ns() < start->search_end_ns;
 }
 
 /* True the first time that it sees a capture. Without ids, each of its streams passes for one. */
@@ -21,7 +26,7 @@ static bool meets_new_capture(struct late_start *start, CUstream stream)
 	CUstreamCaptureStatus status;
 	cuuint64_t id = (uintptr_t)stream;
 
-	if (!start->looks_for_captures || api.cuStreamIsCapturing(stream, &status) ||
+	if (!late_start_is_searching(start) || api.cuStreamIsCapturing(stream, &status) ||
 	    status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
 		return false;
 	if (api.cuStreamGetCaptureInfo_v3)
@@ -40,7 +45,7 @@ void late_start_follow(struct late_start *start, struct program *program, const 
 
 	if (call->data->context)
 		context_find(program, call->data->context);
-	if (start->looks_for_captures && launch_info_read(&info, program, call))
+	if (late_start_is_searching(start) && launch_info_read(&info, program, call))
 		program->capture_count += meets_new_capture(start, info.request.config.hStream);
 }
 
@@ -59,8 +64,10 @@ bool late_start_settle(struct late_start *start, struct program *program)
 {
 	int64_t begun_ns = clock_now_ns(), deadline_ns = begun_ns + SETTLE_SECONDS * NS_PER_SECOND;
 
-	while (program->capture_count ||
-	       (start->looks_for_captures && clock_now_ns() - begun_ns < SEARCH_NS)) {
+	/* Only now are the callbacks on. */
+	if (start->search_end_ns == INT64_MAX)
+		start->search_end_ns = begun_ns + SEARCH_NS;
+	while (program->capture_count || late_start_is_searching(start)) {
 		if (attachment_is_stopped())
 			return false;
 		if (clock_now_ns() > deadline_ns) {
@@ -72,6 +79,6 @@ bool late_start_settle(struct late_start *start, struct program *program)
 		clock_sleep_ns(NS_PER_MS);
 		call_lock_take(&program->lock);
 	}
-	start->looks_for_captures = false;
+	start->search_end_ns = 0;
 	return true;
 }

@@ -12,13 +12,16 @@
 struct late_start {
 	/* CUPTI came for an attachment, and no Python block follows the contexts. */
 	atomic_bool has_older_contexts;
-	bool looks_for_captures;
+	/* When the search for captures ends. It goes on even if the attachment does not. */
+	int64_t search_end_ns;
 	/* The ids of those that the program's count has held during the search. */
 	VECTOR(uint64_t) captures;
 };
 
 /* Before the callbacks are turned on. */
 void late_start_begin(struct late_start *start, struct program *program);
+
+bool late_start_is_searching(const struct late_start *start);
 
 /* For each launch outside a session. */
 void late_start_follow(struct late_start *start, struct program *program, const struct call *call);

@@ -3,7 +3,8 @@
 /* Beyond these, the oldest goes into the report as it is. */
 #define LAUNCHES_MAX 4096
 #define ENTRIES_MAX (1 << 20)
-#define IDLE_SECONDS 5
+/* Longer than a window may stay open and then be replayed. */
+#define IDLE_SECONDS 30
 
 struct held_launch {
 	/* It owns its ranges, and what its measurement points to. */

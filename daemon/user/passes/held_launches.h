@@ -13,7 +13,7 @@ struct held_launches {
 	GQueue queue;
 	/* Of their source counters. */
 	size_t entry_count;
-	/* A process that has stopped launching gets its launches recorded as they are. */
+	/* A process whose results have stopped coming gets its launches recorded as they are. */
 	struct event *idleness;
 };
 
