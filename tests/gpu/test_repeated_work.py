@@ -30,16 +30,19 @@ def is_close(borrowed, own, names=SLOW):
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_alone_borrowed_values_are_those_of_the_launch_itself(cuda, workload):
-    shared, alone = (
+    """Two runs differ even if each launch is measured, so a second such run is the control."""
+    shared, alone, control = (
         profile(cuda, "--set=quick", *options, *WORKLOADS[workload], print_records=False).records
-        for options in ([], ["--measure-each-launch"])
+        for options in ([], ["--measure-each-launch"], ["--measure-each-launch"])
     )
     assert [record.name for record in shared] == [record.name for record in alone]
-    pairs = [(x, y) for x, y in zip(shared, alone) if x.is_repeat and x.undisturbed_ns > LONG_NS]
-    close = sum(is_close(*pair) for pair in pairs)
-    print(close, "of", len(pairs), "long repeats are close")
-    print({name: sum(is_close(*pair, [name]) for pair in pairs) for name in SLOW})
-    assert close >= 0.95 * len(pairs) > 0
+    places = [i for i, x in enumerate(shared) if x.is_repeat and x.undisturbed_ns > LONG_NS]
+    borrowed, measured = (
+        sum(is_close(records[i], alone[i]) for i in places) for records in (shared, control)
+    )
+    print(f"of {len(places)} long repeats, {borrowed} are close, and {measured} in the control")
+    print({name: sum(is_close(shared[i], alone[i], [name]) for i in places) for name in SLOW})
+    assert borrowed >= 0.95 * measured > 0
 
 
 def test_alone_undisturbed_durations_add_up_as_in_a_trace(cuda):
