@@ -74,6 +74,11 @@ def test_a_launch_that_no_burst_held_has_the_reason(double):
     assert "no burst of samples held it" in launches(double)[1][READ]
 
 
+def test_no_burst_is_missed_once_the_program_has_left_the_device(double):
+    script = f"{ARRAY} {LAUNCH} sleep:1200 launch:increment:a destroy:0 sleep:300"
+    assert "samples are missing" not in live(double, script, LONG_BURSTS).err
+
+
 def test_launches_that_always_overlap_get_no_values(double):
     graph = "stream:1 graph:begin launch:increment:a launch:advance:a graph:end"
     live(double, f"{ARRAY} {graph} " + "graph:launch:1 sync sleep:1 " * 4, LONG_BURSTS)

@@ -4,6 +4,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/root/watch/notifier.h"
+#include "proto/protocol.h"
 
 #define ROUND_INTERVAL_US 200000
 #define OPENER_INTERVAL_US 20000
@@ -279,8 +280,7 @@ const char *watch_why_not_on_device(struct watch *watch, const struct caller *ca
 		return WHY_NO_LIST;
 	if (occupancy_sees_session(occupancy, caller->id))
 		return NULL;
-	return process_view_is_partial()
-		       ? "the driver lists no process of this session on the device; acud is in a "
-			 "container, where its pids may be the host's"
-		       : "the driver lists no process of this session on the device";
+	return process_view_is_partial() ? WHY_NOT_ON_DEVICE
+		       "; acud is in a container, where its pids may be the host's"
+					 : WHY_NOT_ON_DEVICE;
 }

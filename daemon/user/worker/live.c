@@ -33,6 +33,7 @@ struct live_device {
 	bool has_work;
 	bool is_primed;
 	bool is_priming;
+	bool has_ever_started;
 	/* Then a turn is of no use to it, as when another user is on the device. */
 	bool was_refused;
 	int64_t granted_ns;
@@ -151,8 +152,11 @@ static struct live_device *find(const struct live *live, uint64_t ticket)
 
 static void lose_burst(const struct live *live, struct live_device *own, const char *why)
 {
-	/* A program that has just ended is no longer on the device. */
-	if (own->step == READING || g_hash_table_size(live->session->peers))
+	/* A program leaves the device as it ends, some time before its agent goes. */
+	bool has_left = !g_hash_table_size(live->session->peers) ||
+			(own->has_ever_started && g_str_has_prefix(why, WHY_NOT_ON_DEVICE));
+
+	if (own->step == READING || !has_left)
 		join_lose_burst(own->join, why);
 	own->next_ns = clock_now_ns() + RETRY_NS;
 	own->step = NO_STEP;
@@ -212,6 +216,7 @@ bool live_on_samples(struct live *live, const Acu__SamplingAnswer *answer)
 	if (*answer->refusal && !(own->is_priming && own->step == READING)) {
 		lose_burst(live, own, answer->refusal);
 	} else if (own->step == STARTING) {
+		own->has_ever_started = true;
 		if (!own->is_priming)
 			answer_agents(live);
 		ask(live, own, READING);
