@@ -107,9 +107,9 @@ def test_printf_prints_once(cuda):
 def test_later_launches_supply_the_passes_of_a_kernel_that_is_not_replayed(cuda):
     run = profile(cuda, "alloc:a" + " launch:shout:a launch:increment:a" * 9 + " print:a")
     assert run.said == ["shout"] * 9 + ["a = 18"]
-    assert_first_pass_only(run.kernels[0], "printf")
-    assert run.kernels[-2].absences == ""
-    assert run.kernels[-2][THREADS] == 1024
+    assert "from their repeats: not replayed, as it calls printf" in run.err
+    assert [bool(kernel.built_from) for kernel in run.kernels] == [True, False] * 9
+    assert {(kernel.absences, kernel[THREADS]) for kernel in run.kernels} == {("", 1024)}
 
 
 def test_the_device_heap_ends_replay(cuda):
