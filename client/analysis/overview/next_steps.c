@@ -88,8 +88,6 @@ static void add_trace_steps(GArray *steps, const struct overview *overview, cons
 {
 	const GPtrArray *kernels = overview->rows[GROUPING_KERNEL];
 	const double *ns = overview->time.ns;
-	static const char *const verbs[] = { " takes", " and the other take",
-					     " and the others take" };
 	guint count = MIN(kernels->len, TOP_KERNELS);
 	double top_ns = 0;
 
@@ -102,7 +100,7 @@ static void add_trace_steps(GArray *steps, const struct overview *overview, cons
 				  : g_strdup("Profile the kernel"),
 			g_strdup_printf("%s%s %s of the kernels' time. Counters tell why.",
 					(char *)labels->pdata[0],
-					verbs[MIN(count, G_N_ELEMENTS(verbs)) - 1],
+					count > 1 ? " and the rest of them take" : " takes",
 					SHARE_TEXT(top_ns, overview->whole_ns)),
 			MIN(top_ns, ns[TIME_KERNELS] + ns[TIME_COMMUNICATION]),
 			command_to_run(overview, options), .kernel = 0
