@@ -48,7 +48,7 @@ def test_alone_time_by_operator_agrees_with_torch_profiler(cuda, case):
     large = {name: ns for name, ns in theirs["operators"].items() if ns > whole / 100}
     print(*(f"{name} {times[name] / ns - 1:+.1%}" for name, ns in large.items()), sep="\n")
     assert large and all(launches[name] == theirs["launches"][name] for name in large), launches
-    # The same kernel takes up to 6% more or less in another process, so the differences are summed.
+    assert {name: times[name] for name in large} == pytest.approx(large, rel=0.05)
     assert sum(abs(times[name] - ns) for name, ns in theirs["operators"].items()) < 0.03 * whole
 
 

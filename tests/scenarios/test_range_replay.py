@@ -107,6 +107,7 @@ def test_what_a_range_must_not_do_is_named(cuda, work, reason):
     assert_first_pass_only(kernel, reason)
     # The double has the first of them in its first pass, and a real plan the second.
     assert "app-range" in kernel.absences and {THREADS, INPUT} & set(kernel.values)
+    assert THREADS not in kernel.values or kernel[THREADS] >= 2048
 
 
 def test_a_capture_inside_a_range_is_not_disturbed(cuda):
