@@ -66,8 +66,10 @@
 #define MONITORED_KERNELS_PER_MESSAGE 64
 #define MONITORED_CARDS_MAX 256
 
-/* Counting patches each kernel as it is launched, which may wait for those that are running. */
+/* How the supervisor's refusal of samples begins, which the worker looks for. */
 #define WHY_NOT_ON_DEVICE "the driver lists no process of this session on the device"
+
+/* Counting patches each kernel as it is launched, which may wait for those that are running. */
 #define WHY_NO_COUNTS_OF_OVERLAP "a range with a graph or with several streams is not counted"
 #define WHY_NO_COUNTS_OF_GRAPHS "a whole graph is not counted; see --graph-profiling node"
 
