@@ -37,6 +37,7 @@ Acu__Launch launch_message(struct launch *launch)
 	message.unit = launch->unit;
 	message.kernel_count = launch->kernel_count;
 	message.rotation = launch->rotation;
+	message.ordinal = launch->ordinal;
 	message.may_overlap = launch->may_overlap;
 	message.missing_reason = (char *)launch->missing_reason;
 	return message;

@@ -25,6 +25,7 @@ struct launch {
 	Acu__Unit unit;
 	uint32_t kernel_count;
 	uint32_t rotation;
+	uint32_t ordinal;
 	bool may_overlap;
 	/* A string that outlives the launch, or NULL. */
 	const char *missing_reason;

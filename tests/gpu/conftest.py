@@ -15,6 +15,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     for item in items:
         # Once the watchdog has spoken, a process keeps the counters without its lease.
-        names = "_(alone|slow)_" if item.path.parent == Path(__file__).parent else "_watchdog_"
+        is_own = item.path.parent == Path(__file__).parent
+        names = "_(alone|slow)_" if is_own else "_watchdog_|^test_slow_"
         if re.search(names, item.name):
             item.add_marker(pytest.mark.serial)

@@ -91,3 +91,53 @@ def test_launch_last_keeps_the_last_launches_of_each_kernel(double, mode):
         "advance",
     ]
     assert values_of(kernels, INPUT) == [6, 305, 306, 307]
+
+
+def long_loop(*rounds):
+    return "alloc:a " + " ".join(f"fill:a:{x} launch:work_by_first:a:700 sync" for x in rounds)
+
+
+def test_slow_runs_of_an_application_leave_out_long_stretches_of_repeats(cuda):
+    kernels = profile(cuda, long_loop(100, 400, 100), "--replay-mode=application")
+    small, large = (kernels[place]["metrics"][INPUT]["value"] for place in (0, 700))
+    assert values_of(kernels, INPUT) == [small] * 700 + [large] * 700 + [small] * 700
+    assert large > 2 * small
+
+    repeats = [kernel for kernel in kernels if "identical_launch" in kernel]
+    print(len(repeats), "of", len(kernels), "launches borrow")
+    assert len(repeats) >= 1200
+    for kernel in repeats:
+        assert kernel["passes"] < kernels[kernel["identical_launch"]]["passes"]
+        borrowed = [kernel["metrics"][x].get("borrowed", False) for x in (INPUT, DRAM, DURATION)]
+        assert borrowed == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "script, option",
+    [
+        (long_loop(100, 400, 100), "--measure-each-launch"),
+        (long_loop(100, 400, 100), "--app-replay-mode=relaxed"),
+        ("alloc:a fill:a:100 launch:work_by_first:a:500", "--app-replay-mode=strict"),
+    ],
+    ids=["each", "relaxed", "short"],
+)
+def test_an_application_that_gains_nothing_has_no_fast_runs(double, script, option):
+    command = "-o", "r", "--replay-mode=application", f"--metrics={METRICS}", option
+    run = double.acu(*command, *cuda_script(script + " say:ran"))
+    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    assert {kernel["passes"] for kernel in kernels} == {len(run.said)}
+
+
+@pytest.mark.parametrize(
+    "option, measured, counted", [("--set=default", 4, 4), ("--source-launches=0", 2, 1400)]
+)
+def test_an_application_s_repeats_say_why_they_lack_source_counters(
+    double, option, measured, counted
+):
+    command = "-o", "r", "--replay-mode=application", option, *cuda_script(long_loop(100, 400))
+    assert double.acu(*command).status == 0
+    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    assert sum("identical_launch" not in kernel for kernel in kernels) == measured
+    sources = [kernel["source_counters"] for kernel in kernels]
+    assert sum("executed" in source for source in sources) == counted
+    assert sum("--source-launches" in str(source) for source in sources) == 1400 - counted

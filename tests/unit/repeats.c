@@ -6,7 +6,7 @@ static double lent_to_a_shorter_launch(const char *name, double value)
 {
 	const struct original original = { .fingerprint.parts = { 10000 } };
 
-	return original_lend(&original, &(struct fingerprint){ .parts = { 8000 } }, name, value);
+	return original_scale(&original, &(struct fingerprint){ .parts = { 8000 } }, name, value);
 }
 
 Test(repeats, a_borrowed_rate_is_over_the_borrower_s_duration)

@@ -157,6 +157,15 @@ const Acu__DevicePlan *device_plan_of_group(struct device *device, Acu__CounterG
 		       : NULL;
 }
 
+bool device_plan_skips(const Acu__DevicePlan *plan, uint32_t ordinal)
+{
+	size_t passed = 0;
+
+	while (passed < plan->n_skipped && plan->skipped[passed] <= ordinal)
+		passed++;
+	return passed % 2;
+}
+
 const Acu__DevicePlan *device_plan_for_trace(uintptr_t address)
 {
 	struct device *device = (struct device *)address;
@@ -173,6 +182,7 @@ void device_plan_forget_all(struct program *program)
 
 		message_free(device->plan);
 		device->plan = NULL;
+		device->launch_count = 0;
 		for (size_t group = 0; group < COUNT_OF(device->group_plans); group++) {
 			message_free(device->group_plans[group]);
 			device->group_plans[group] = NULL;

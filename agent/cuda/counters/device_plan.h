@@ -12,6 +12,9 @@ bool device_plan_fetch(struct context *context);
 /* For the fast counters or the guard. NULL if the device has no such plan. */
 const Acu__DevicePlan *device_plan_of_group(struct device *device, Acu__CounterGroup group);
 
+/* Whether this run of an application replay leaves the launch without counters. */
+bool device_plan_skips(const Acu__DevicePlan *plan, uint32_t ordinal);
+
 /* A trace_device_fn, for the address of a struct device. */
 const Acu__DevicePlan *device_plan_for_trace(uintptr_t address);
 

@@ -1,5 +1,6 @@
 #include "agent/cuda/intercept/launch_call.h"
 
+#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/hazard.h"
 #include "agent/link/link.h"
@@ -38,9 +39,15 @@ static enum disposition take_during_capture(struct launch_info *info, struct lau
 static enum reason try_window(struct profiler *profiler, const struct launch_info *info,
 			      struct call *call)
 {
+	struct device *device = info->context->device;
 	enum reason why = hazard_of_measuring(&call->step);
 
-	return why ? why : window_admit_launch(&profiler->window, info->context, call);
+	if (why)
+		return why;
+	call->launch.ordinal = ++device->launch_count;
+	return device_plan_skips(device->plan, call->launch.ordinal)
+		       ? REASON_SKIPPED_REPEAT
+		       : window_admit_launch(&profiler->window, info->context, call);
 }
 
 static enum disposition take_timed(struct profiler *profiler, const struct launch_info *info,

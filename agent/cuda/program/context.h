@@ -13,6 +13,8 @@ struct device {
 	Acu__DevicePlan *plan;
 	/* By Acu__CounterGroup, once they have been asked for. */
 	Acu__WorkerReply *group_plans[ACU__COUNTER_GROUP__GUARD_COUNTER + 1];
+	/* The last ordinal that a launch has got in this session. */
+	uint32_t launch_count;
 	size_t cache_bytes;
 	/* Of all its compute units together, at their highest clock. */
 	double cycles_per_ns;

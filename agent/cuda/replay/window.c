@@ -397,12 +397,18 @@ static void end_counted_launch(struct window *window, struct call *call)
 void window_end_launch(struct window *window, struct call *call)
 {
 	struct launch *launch = &call->launch;
+	/* In one of several runs no pass rotates, but acud compares the launches of each shape. */
+	const struct rotation *rotation =
+		is_one_of_several_runs(window)
+			? rotations_find(&window->rotations, window->measurement->plan.context,
+					 &call->step)
+			: call->step.rotation;
 
 	window->unprofiled_in_a_row = launch->is_unprofiled ? window->unprofiled_in_a_row + 1 : 0;
 	window->last_used_ns = clock_now_ns();
 	window->has_untold_launches |= !launch->is_unprofiled;
-	if (call->step.rotation && !launch->is_unprofiled)
-		launch->rotation = call->step.rotation->id;
+	if (rotation && !launch->is_unprofiled)
+		launch->rotation = rotation->id;
 	(window->state == WINDOW_RECORDED ? end_recorded_launch : end_counted_launch)(window, call);
 }
 

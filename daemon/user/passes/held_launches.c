@@ -7,9 +7,11 @@
 #define IDLE_SECONDS 30
 
 struct held_launch {
-	/* It owns its ranges, and what its measurement points to. */
+	/* A copy, which points to the members below. */
 	struct finished_launch finished;
 	double *values;
+	bool *is_borrowed;
+	char *missing_reason;
 	struct source_counters source;
 	struct round_state round;
 };
@@ -28,17 +30,16 @@ static void hold(struct held_launches *held, struct finished_launch *launch,
 
 	if (!launch->is_announced)
 		recorder_announce(held->recorder, launch, launch->passes);
-	*copy = (struct held_launch){ *launch, .round = round };
-	copy->values = g_memdup2(measurement->counters, count * sizeof(double));
+	*copy = (struct held_launch){ finished_launch_copy(launch),
+				      g_memdup2(measurement->counters, count * sizeof(double)),
+				      g_memdup2(measurement->is_borrowed, count * sizeof(bool)),
+				      g_strdup(measurement->missing_reason), .round = round };
 	if (launch->source)
 		source_counters_add(&copy->source, launch->source);
-	copy->finished.measurement =
-		(struct measurement){ message_copy(&measurement->launch->base), copy->values,
-				      g_strdup(measurement->missing_reason),
-				      g_memdup2(measurement->is_borrowed, count * sizeof(bool)) };
-	copy->finished.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
+	copy->finished.measurement.counters = copy->values;
+	copy->finished.measurement.is_borrowed = copy->is_borrowed;
+	copy->finished.measurement.missing_reason = copy->missing_reason;
 	copy->finished.source = &copy->source;
-	copy->finished.series = NULL;
 	held->entry_count += entry_count_of(copy);
 	g_queue_push_tail(&held->queue, copy);
 }
@@ -48,10 +49,9 @@ static void record_oldest(struct held_launches *held)
 	g_autofree struct held_launch *oldest = g_queue_pop_head(&held->queue);
 
 	recorder_kernel(held->recorder, &oldest->finished);
-	message_free((void *)oldest->finished.measurement.launch);
-	message_free((void *)oldest->finished.ranges);
-	g_free((char *)oldest->finished.measurement.missing_reason);
-	g_free((bool *)oldest->finished.measurement.is_borrowed);
+	finished_launch_free_copy(&oldest->finished);
+	g_free(oldest->missing_reason);
+	g_free(oldest->is_borrowed);
 	held->entry_count -= entry_count_of(oldest);
 	source_counters_finish(&oldest->source);
 	g_free(oldest->values);
@@ -65,7 +65,7 @@ static void complete(struct held_launches *held, struct rotation *rotation)
 		if (launch->round.awaited != rotation)
 			continue;
 		rotation_complete(launch->round, &launch->finished, launch->values);
-		*(char *)launch->finished.measurement.missing_reason = '\0';
+		launch->finished.measurement.missing_reason = "";
 		launch->round.awaited = NULL;
 	}
 }

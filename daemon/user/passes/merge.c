@@ -27,7 +27,16 @@ double *counters_evaluate_fast(const struct device *device, const struct counter
 
 void merge_init(struct merge *merge, const struct device *device, struct spill *spill)
 {
-	*merge = (struct merge){ device, spill, .has_pass = g_new0(bool, device->plan.passes) };
+	*merge = (struct merge){ device, spill, .plan = &device->plan,
+				 .has_pass = g_new0(bool, device->plan.passes) };
+}
+
+void merge_init_fast(struct merge *merge, const struct device *device, struct spill *spill)
+{
+	const struct pass_plan *plan = &device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan;
+
+	*merge = (struct merge){ device, spill, .plan = plan,
+				 .has_pass = g_new0(bool, plan->passes) };
 }
 
 void merge_finish(struct merge *merge)
@@ -39,19 +48,22 @@ void merge_finish(struct merge *merge)
 
 bool merge_is_complete(const struct merge *merge)
 {
-	return merge->passes == merge->device->plan.passes;
+	return merge->passes == merge->plan->passes;
 }
 
 static bool *place_of(const struct merge *merge, const struct collected *collected, unsigned step)
 {
-	return &merge->has_pass[(collected->first_pass + step) % merge->device->plan.passes];
+	return &merge->has_pass[(collected->first_pass + step) % merge->plan->passes];
 }
 
 static void evaluate(struct merge *merge, const GByteArray *image)
 {
 	const struct counter_data data = { image->data, image->len, merge_is_complete(merge) };
 
-	merge->values = counters_evaluate(merge->device, &data, 0);
+	merge->values =
+		merge->plan == &merge->device->plan
+			? counters_evaluate(merge->device, &data, 0)
+			: counters_evaluate_fast(merge->device, &data, 0, &merge->fingerprint);
 	if (!merge->values)
 		merge->why_stuck = WHY_REJECTED;
 }

@@ -18,11 +18,14 @@ struct merge {
 	const struct device *device;
 	struct spill *spill;
 	struct spill_slot slot;
+	/* The device's, or that of its fast counters. */
+	const struct pass_plan *plan;
 	bool *has_pass;
 	unsigned passes;
 	unsigned launches;
 	/* Of the passes so far; NULL until someone asks. */
 	double *values;
+	struct fingerprint fingerprint;
 	/* Why it takes no more passes although it lacks some, or NULL. */
 	const char *why_stuck;
 };
@@ -36,6 +39,7 @@ double *counters_evaluate_fast(const struct device *device, const struct counter
 			       size_t place, struct fingerprint *fingerprint);
 
 void merge_init(struct merge *merge, const struct device *device, struct spill *spill);
+void merge_init_fast(struct merge *merge, const struct device *device, struct spill *spill);
 void merge_finish(struct merge *merge);
 
 /* False, and nothing is added, if it has those passes already or is stuck. */

@@ -24,13 +24,39 @@ static bool is_rate_of_work(const char *name)
 	       !strstr(name, "__cycles_") && !strstr(name, "warps_");
 }
 
-double original_lend(const struct original *original, const struct fingerprint *borrower,
-		     const char *name, double value)
+double original_scale(const struct original *original, const struct fingerprint *borrower,
+		      const char *name, double value)
 {
 	double scaled = value * original->fingerprint.parts[0] / borrower->parts[0];
 	bool is_possible = isfinite(scaled) && !(strstr(name, ".pct_") && scaled > 100);
 
 	return is_rate_of_work(name) && is_possible ? scaled : value;
+}
+
+void original_keep(struct original *original, const struct finished_launch *launch,
+		   const double *values, const struct recorder *recorder)
+{
+	original->has_failed = !values;
+	original->id = recorder_id_of(recorder, launch);
+	original->values = g_memdup2(
+		values, sizeof(double) * evaluator_counters(launch->device->evaluator)->len);
+}
+
+bool *original_lend(const struct original *original, struct finished_launch *borrower,
+		    const struct fingerprint *fingerprint, double *values)
+{
+	const GPtrArray *names = evaluator_counters(borrower->device->evaluator);
+
+	if (!original->values)
+		return NULL;
+
+	bool *is_borrowed = g_new(bool, names->len);
+	for (guint i = 0; i < names->len; i++)
+		if ((is_borrowed[i] = isnan(values[i])))
+			values[i] = original_scale(original, fingerprint, names->pdata[i],
+						   original->values[i]);
+	borrower->identical_launch = original->id;
+	return is_borrowed;
 }
 
 void repeats_init(struct repeats *repeats)
@@ -87,11 +113,13 @@ struct original *repeats_match(struct repeats *repeats, const struct finished_la
 	struct original *original = originals ? find_closest(originals, fingerprint) : NULL;
 
 	*is_new = !original;
-	if (original)
+	if (original) {
+		original->launch_count++;
 		return g_rc_box_acquire(original);
+	}
 
 	original = g_rc_box_new0(struct original);
-	original->fingerprint = *fingerprint;
+	*original = (struct original){ *fingerprint, .launch_count = 1 };
 	if (originals &&
 	    (originals->len == ORIGINALS_OF_KERNEL_MAX || repeats->count == ORIGINALS_MAX)) {
 		g_ptr_array_remove_index(originals, 0);

@@ -4,6 +4,9 @@
 
 #include "daemon/user/session/recorder.h"
 
+#define WHY_SKIPS_SOURCE \
+	"only the first launches of each kernel and shape get them; see --source-launches"
+
 /* A launch that later ones may take their slow counters from. It is a GRcBox. */
 struct original {
 	struct fingerprint fingerprint;
@@ -12,6 +15,8 @@ struct original {
 	uint64_t id;
 	/* It did not get every pass after all. */
 	bool has_failed;
+	/* The launches that it has matched, itself included. */
+	uint64_t launch_count;
 };
 
 struct repeats {
@@ -30,11 +35,20 @@ void repeats_finish(struct repeats *repeats);
 struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
 			       const struct fingerprint *fingerprint, bool *is_new);
 
+/* Its value of a counter, for a launch that repeats it. The same work in another time has other
+ * rates. */
+double original_scale(const struct original *original, const struct fingerprint *borrower,
+		      const char *name, double value);
+
+/* Just before its launch is recorded. `values` is NULL unless that has every pass. */
+void original_keep(struct original *original, const struct finished_launch *launch,
+		   const double *values, const struct recorder *recorder);
+
 /*
- * The original's value of a counter, for a launch that repeats it. The same work in another time
- * has other rates.
+ * Fills the gaps between the fast counters of a launch that repeats it. Returns which those are,
+ * for g_free(), or NULL if it has nothing to lend.
  */
-double original_lend(const struct original *original, const struct fingerprint *borrower,
-		     const char *name, double value);
+bool *original_lend(const struct original *original, struct finished_launch *borrower,
+		    const struct fingerprint *fingerprint, double *values);
 
 void original_release(void *original);

@@ -2,19 +2,12 @@
 
 #include <inttypes.h>
 
-#include "daemon/user/passes/spill.h"
-#include "daemon/user/session/source_counters.h"
-#include "proto/message.h"
+#include "daemon/user/passes/skipped_repeats.h"
 #include "proto/protocol.h"
+#include "proto/support/clock.h"
 
 #define RECORDS_AT_ONCE 64
 #define NAME_BYTES_SHOWN 200
-
-/* A launch's source counters while it waits for further runs. The entries are in the spill file. */
-struct kept_counters {
-	struct source_counters head;
-	struct spill_slot slot;
-};
 
 struct run_process {
 	char *name;
@@ -26,18 +19,10 @@ struct run_process {
 	GHashTable *by_key;
 	/* Launches so far in the current run. */
 	uint64_t launch_count;
-};
-
-struct kept_launch {
-	/* Owns its launch and its ranges. */
-	struct finished_launch first;
-	struct run_process *process;
-	struct merge merge;
-	struct kept_counters source;
-	/* Why a run gave it no pass, or NULL. */
-	const char *missing_reason;
-	unsigned latest_run;
-	bool was_missed;
+	/* Its launches have come in another order, so their ordinals do not name them. */
+	bool is_unordered;
+	/* From skipped_repeats_choose(), or NULL. */
+	GHashTable *skipped;
 };
 
 /* Launches that only their order tells apart. */
@@ -53,6 +38,11 @@ struct runs {
 	struct spill *spill;
 	unsigned current;
 	unsigned needed;
+	/* So many runs after the first collect the fast counters. */
+	unsigned fast_count;
+	/* The most passes that they take on a device of the first run. */
+	unsigned fast_passes;
+	int64_t begun_ns;
 	bool has_diverged;
 	bool has_overflowed;
 	/* Why there is no run to count instructions, or NULL. */
@@ -68,60 +58,6 @@ struct runs {
 	uint64_t surplus_count;
 };
 
-static struct source_counters lost(const char *why)
-{
-	return (struct source_counters){ .counts.missing_reason = why,
-					 .samples.missing_reason = why };
-}
-
-/* For source_counters_finish(). */
-static struct source_counters kept_counters_read(const struct kept_counters *kept,
-						 const struct spill *spill)
-{
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	const char *why = spill_read(spill, &kept->slot, bytes);
-	struct source_counters source = kept->head;
-
-	if (why)
-		return lost(why);
-	source.entries = g_array_new(false, false, sizeof(struct source_entry));
-	g_array_append_vals(source.entries, bytes->data, bytes->len / sizeof(struct source_entry));
-	return source;
-}
-
-/* A pass that finds no room is kept as a missing_reason. */
-static void kept_counters_add(struct kept_counters *kept, struct spill *spill,
-			      const struct source_counters *added)
-{
-	if (!added->entries || !added->entries->len) {
-		source_counters_add(&kept->head, added);
-		return;
-	}
-
-	struct source_counters source = kept_counters_read(kept, spill);
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-
-	source_counters_add(&source, added);
-	g_byte_array_append(bytes, (uint8_t *)source.entries->data,
-			    source.entries->len * sizeof(struct source_entry));
-	source_counters_finish(&source);
-
-	const char *why = spill_write(spill, &kept->slot, bytes);
-	kept->head = why ? lost(why) : source;
-	if (why)
-		spill_release(spill, &kept->slot);
-}
-
-static void kept_destroy(void *data)
-{
-	struct kept_launch *kept = data;
-
-	merge_finish(&kept->merge);
-	message_free((void *)kept->first.measurement.launch);
-	message_free((void *)kept->first.ranges);
-	g_free(kept);
-}
-
 static void lookalikes_destroy(void *data)
 {
 	g_ptr_array_unref(((struct lookalikes *)data)->launches);
@@ -133,6 +69,7 @@ static void process_destroy(void *data)
 	struct run_process *process = data;
 
 	g_hash_table_unref(process->by_key);
+	g_clear_pointer(&process->skipped, g_hash_table_unref);
 	g_ptr_array_unref(process->launches);
 	g_free(process->name);
 	g_free(process);
@@ -148,10 +85,11 @@ struct runs *runs_create(const Acu__Settings *settings, struct recorder *recorde
 		.recorder = recorder,
 		.spill = spill,
 		.needed = 1,
+		.begun_ns = clock_now_ns(),
 		.processes =
 			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, process_destroy),
 		.namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.launches = g_ptr_array_new_with_free_func(kept_destroy),
+		.launches = g_ptr_array_new_with_free_func(kept_launch_destroy),
 	};
 	return runs;
 }
@@ -169,17 +107,53 @@ unsigned runs_current(const struct runs *runs)
 	return runs->current;
 }
 
-void runs_adapt_plan(const struct runs *runs, const struct device *device, Acu__DevicePlan *plan)
+static bool is_fast_run(const struct runs *runs)
 {
-	unsigned run = runs->current % device_runs_needed(device);
+	return runs->current && runs->current <= runs->fast_count;
+}
+
+/* It has no passes if the device's launches all get the slow ones. */
+static const struct pass_plan *fast_plan_of(const struct device *device)
+{
+	return &device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan;
+}
+
+const struct pass_plan *runs_choose_plan(struct runs *runs, struct device *device)
+{
+	if (!runs->current && runs->settings->shares_slow_counters &&
+	    !runs->settings->is_match_relaxed && !device->plan.is_device_wide &&
+	    runs->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__APPLICATION &&
+	    device_runs_needed(device) > 1)
+		runs->fast_passes =
+			MAX(runs->fast_passes,
+			    device_plan_group(device, ACU__COUNTER_GROUP__FAST_COUNTERS)->passes);
+	return is_fast_run(runs) && fast_plan_of(device)->passes ? fast_plan_of(device)
+								 : &device->plan;
+}
+
+void runs_adapt_plan(const struct runs *runs, const struct run_process *process,
+		     const struct device *device, Acu__DevicePlan *plan)
+{
+	unsigned run = runs->current > runs->fast_count
+			       ? (runs->current - runs->fast_count) % device_runs_needed(device)
+			       : 0;
+	const GArray *skipped = process->skipped ? g_hash_table_lookup(process->skipped,
+								       GUINT_TO_POINTER(device->id))
+						 : NULL;
 
 	plan->longest_launch_ns = runs->longest_launch_ns;
-	if (run < plan->passes)
+	if (is_fast_run(runs) && fast_plan_of(device)->passes)
+		plan->pass = (runs->current - 1) % plan->passes;
+	else if (run < plan->passes)
 		plan->pass = run;
 	else if (run == plan->passes && plan->samples_warps)
 		plan->source_pass = ACU__SOURCE_PASS__SAMPLE_WARPS;
 	else if (plan->counts_instructions && !runs->why_no_counts)
 		plan->source_pass = ACU__SOURCE_PASS__COUNT_INSTRUCTIONS;
+	if (skipped && (!plan->source_pass || runs->settings->source_launches)) {
+		plan->n_skipped = skipped->len;
+		plan->skipped = (void *)skipped->data;
+	}
 }
 
 /* All that a process tells of itself and that holds in every run. Order decides the rest. */
@@ -288,19 +262,13 @@ static struct kept_launch *keep(struct runs *runs, struct run_process *process,
 
 	g_autofree char *key = match_key(runs, launch);
 	struct lookalikes *lookalikes = g_hash_table_lookup(process->by_key, key);
-	struct kept_launch *kept = g_new(struct kept_launch, 1);
+	struct kept_launch *kept = kept_launch_create(launch, process, runs->spill);
 
 	if (!lookalikes) {
 		lookalikes = g_new(struct lookalikes, 1);
 		*lookalikes = (struct lookalikes){ .launches = g_ptr_array_new() };
 		g_hash_table_insert(process->by_key, g_steal_pointer(&key), lookalikes);
 	}
-	*kept = (struct kept_launch){ .first = *launch, .process = process };
-	kept->first.measurement =
-		(struct measurement){ .launch = message_copy(&launch->measurement.launch->base) };
-	kept->first.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
-	kept->first.source = NULL;
-	merge_init(&kept->merge, launch->device, runs->spill);
 	g_ptr_array_add(lookalikes->launches, kept);
 	g_ptr_array_add(process->launches, kept);
 	g_ptr_array_add(runs->launches, kept);
@@ -351,16 +319,43 @@ void runs_add(struct runs *runs, struct run_process *process, const struct finis
 	if (!kept)
 		return;
 	kept->latest_run = runs->current;
-	if (launch->source)
-		kept_counters_add(&kept->source, runs->spill, launch->source);
-	if (collected) {
-		merge_add(&kept->merge, collected);
-		plan_for_source_passes(runs, kept);
-		if (!runs->current)
-			runs->needed = MAX(runs->needed, device_runs_needed(launch->device));
-	} else if (*launch->measurement.missing_reason) {
-		kept->missing_reason = g_intern_string(launch->measurement.missing_reason);
+	process->is_unordered |=
+		launch->measurement.launch->ordinal != kept->first.measurement.launch->ordinal;
+	if (is_fast_run(runs)) {
+		if (collected && fast_plan_of(launch->device)->passes)
+			kept_launch_add_fast_pass(kept, collected);
+		return;
 	}
+	kept_launch_add(kept, launch, collected);
+	if (collected)
+		plan_for_source_passes(runs, kept);
+	if (collected && !runs->current)
+		runs->needed = MAX(runs->needed, device_runs_needed(launch->device));
+}
+
+/* The fast runs are made where they promise to save twice what they cost. */
+static void plan_fast_runs(struct runs *runs)
+{
+	int64_t run_ns = clock_now_ns() - runs->begun_ns - runs->launches->len * SLOW_LAUNCH_NS;
+	int64_t saving_ns = 0, cost_ns = runs->fast_passes * MAX(run_ns, 0);
+	struct run_process *process;
+	GHashTableIter each;
+
+	g_hash_table_iter_init(&each, runs->processes);
+	while (runs->fast_passes && g_hash_table_iter_next(&each, NULL, (void **)&process))
+		saving_ns += skipped_repeats_saving_ns(process->launches);
+	runs->fast_count = saving_ns > 2 * cost_ns ? runs->fast_passes : 0;
+	runs->needed += runs->fast_count;
+}
+
+static void choose_skipped(void *name, void *data, void *runs)
+{
+	struct run_process *process = data;
+	(void)name;
+
+	if (!process->is_unordered)
+		process->skipped = skipped_repeats_choose(
+			process->launches, ((struct runs *)runs)->settings->source_launches);
 }
 
 unsigned runs_advance(struct runs *runs)
@@ -379,35 +374,13 @@ unsigned runs_advance(struct runs *runs)
 	}
 	if (!runs->current && runs->why_no_counts)
 		runs->needed--;
+	if (!runs->current)
+		plan_fast_runs(runs);
+	else if (runs->current == runs->fast_count)
+		g_hash_table_foreach(runs->processes, choose_skipped, runs);
 	g_hash_table_remove_all(runs->namesakes);
 	runs->current++;
 	return runs->needed;
-}
-
-static void record(struct runs *runs, struct kept_launch *kept)
-{
-	struct finished_launch launch = kept->first;
-	struct merge *merge = &kept->merge;
-
-	launch.measurement.counters = merge_values(merge);
-	if (launch.measurement.counters)
-		launch.passes = merge->passes;
-	if (merge->why_stuck)
-		launch.measurement.missing_reason = merge->why_stuck;
-	else if (merge_is_complete(merge))
-		launch.measurement.missing_reason = "";
-	else if (kept->missing_reason)
-		launch.measurement.missing_reason = kept->missing_reason;
-	else
-		launch.measurement.missing_reason =
-			"the runs ended before every pass was collected";
-
-	struct source_counters source = kept_counters_read(&kept->source, runs->spill);
-	if (runs->why_no_counts && !source.counts.is_read)
-		source.counts.missing_reason = runs->why_no_counts;
-	launch.source = &source;
-	recorder_kernel(runs->recorder, &launch);
-	source_counters_finish(&source);
 }
 
 static void summarise(const struct runs *runs)
@@ -431,7 +404,7 @@ bool runs_record_some(struct runs *runs)
 		struct kept_launch *kept = runs->launches->pdata[runs->recorded];
 
 		if (!kept->was_missed)
-			record(runs, kept);
+			kept_launch_record(kept, runs->recorder, runs->why_no_counts);
 	}
 	if (end < runs->launches->len)
 		return true;

@@ -1,14 +1,10 @@
 #include "daemon/user/passes/window.h"
 
 #include <errno.h>
-#include <math.h>
 
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
-
-#define WHY_SKIPS_SOURCE \
-	"only the first launches of each kernel and shape get them; see --source-launches"
 
 struct window_launch {
 	/* It owns its Acu__Launch. */
@@ -204,42 +200,14 @@ GArray *window_durations(const struct window *window)
 	return durations;
 }
 
-/* Fills the gaps between its fast counters. Returns which those are, for g_free(), or NULL. */
-static bool *borrow(struct window_launch *launch)
-{
-	const struct original *original = launch->original;
-	const GPtrArray *names = evaluator_counters(launch->finished.device->evaluator);
-
-	if (!launch->values || launch->passes || !original || !original->values)
-		return NULL;
-
-	bool *is_borrowed = g_new(bool, names->len);
-	for (guint i = 0; i < names->len; i++)
-		if ((is_borrowed[i] = isnan(launch->values[i])))
-			launch->values[i] = original_lend(original, &launch->fingerprint,
-							  names->pdata[i], original->values[i]);
-	launch->finished.identical_launch = original->id;
-	return is_borrowed;
-}
-
-static void keep_as_original(struct window_launch *launch, const struct intake *intake)
-{
-	const struct device *device = launch->finished.device;
-	struct original *original = launch->original;
-
-	original->has_failed = !launch->values || launch->passes < device->plan.passes;
-	original->id = recorder_id_of(intake->session->recorder, &launch->finished);
-	if (!original->has_failed)
-		original->values =
-			g_memdup2(launch->values,
-				  sizeof(double) * evaluator_counters(device->evaluator)->len);
-}
-
 static void record_replayed(struct window_launch *launch, struct intake *intake)
 {
 	struct finished_launch *finished = &launch->finished;
 	const struct device *device = finished->device;
-	g_autofree bool *is_borrowed = borrow(launch);
+	g_autofree bool *is_borrowed = launch->original && !launch->passes
+					       ? original_lend(launch->original, finished,
+							       &launch->fingerprint, launch->values)
+					       : NULL;
 
 	finished->passes = launch->passes
 				   ? launch->passes
@@ -284,7 +252,9 @@ static void record_launch(const struct window *window, guint place, struct intak
 	    own->resources)
 		own->resources->shared_config_bytes = end->shared_config_bytes[place];
 	if (launch->is_original)
-		keep_as_original(launch, intake);
+		original_keep(launch->original, finished,
+			      launch->passes == planned ? launch->values : NULL,
+			      intake->session->recorder);
 	if (launch->values) {
 		record_replayed(launch, intake);
 		return;

@@ -403,6 +403,24 @@ static void tell_of_launch(struct recorder *recorder, const Acu__Function *funct
 			  passes, passes == 1 ? "" : "es");
 }
 
+struct finished_launch finished_launch_copy(const struct finished_launch *launch)
+{
+	struct finished_launch copy = *launch;
+
+	copy.measurement = (struct measurement){ message_copy(&launch->measurement.launch->base),
+						 .missing_reason = "" };
+	copy.ranges = launch->ranges ? message_copy(&launch->ranges->base) : NULL;
+	copy.source = NULL;
+	copy.series = NULL;
+	return copy;
+}
+
+void finished_launch_free_copy(struct finished_launch *copy)
+{
+	message_free((void *)copy->measurement.launch);
+	message_free((void *)copy->ranges);
+}
+
 void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes)
 {
 	if (recorder->last)

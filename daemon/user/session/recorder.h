@@ -87,6 +87,10 @@ struct finished_launch {
 	uint64_t id;
 };
 
+/* It owns its Acu__Launch and its ranges, and has no values, source counters or series. */
+struct finished_launch finished_launch_copy(const struct finished_launch *launch);
+void finished_launch_free_copy(struct finished_launch *copy);
+
 /* Numbers a launch and tells the user of it, ahead of its record. */
 void recorder_announce(struct recorder *recorder, struct finished_launch *launch, unsigned passes);
 

@@ -30,14 +30,17 @@ static void send_plan(struct session *session, size_t token)
 	if (!peer)
 		return;
 
-	const struct device *device = g_steal_pointer(&peer->unplanned);
-	Acu__DevicePlan plan = message_of_plan(device, &device->plan);
+	struct device *device = session->devices->pdata[peer->unplanned->id];
+	Acu__DevicePlan plan = message_of_plan(
+		device, session->runs ? runs_choose_plan(session->runs, device) : &device->plan);
+
+	peer->unplanned = NULL;
 	plan.is_excluded = device->is_excluded;
 	plan.samples_warps = source_plan_samples_warps(&device->source);
 	plan.counts_instructions = source_plan_counts(&device->source);
 	plan.series_passes = device_series_passes(device);
 	if (session->runs)
-		runs_adapt_plan(session->runs, device, &plan);
+		runs_adapt_plan(session->runs, peer->intake.across_runs, device, &plan);
 	TELL_AGENT(peer->channel, PLAN, plan, &plan);
 }
 

@@ -1,0 +1,85 @@
+#include "daemon/user/passes/skipped_repeats.h"
+
+/* Starting the counters again costs about as much as this many launches in a slow pass. */
+#define STRETCH_MIN 512
+
+static const Acu__Launch *message_of(const struct kept_launch *kept)
+{
+	return kept->first.measurement.launch;
+}
+
+int64_t skipped_repeats_saving_ns(const GPtrArray *launches)
+{
+	uint32_t shape_count = 0, repeat_count = 0;
+	int64_t saving_ns = 0;
+
+	for (guint i = 0; i < launches->len; i++) {
+		const struct kept_launch *kept = launches->pdata[i];
+		const Acu__Launch *launch = message_of(kept);
+
+		/* The agent numbers kernels and shapes as they first come. */
+		if (launch->ordinal && launch->rotation && launch->rotation <= shape_count &&
+		    ++repeat_count > STRETCH_MIN)
+			saving_ns += SLOW_LAUNCH_NS * (kept->first.device->plan.passes - 1);
+		shape_count = MAX(shape_count, launch->rotation);
+	}
+	return saving_ns;
+}
+
+static bool is_repeat(struct kept_launch *kept, struct repeats *repeats, unsigned spared)
+{
+	if (!kept->fast.plan || !merge_is_complete(&kept->fast) || !kept->fast.values ||
+	    !message_of(kept)->rotation || !message_of(kept)->ordinal)
+		return false;
+	kept->original =
+		repeats_match(repeats, &kept->first, &kept->fast.fingerprint, &kept->is_original);
+	return kept->original->launch_count > MAX(spared, 1);
+}
+
+/* Empties `stretch`, whose launches are neighbours on one device. */
+static void end_stretch(GPtrArray *stretch, GHashTable *bounds)
+{
+	if (stretch->len >= STRETCH_MIN) {
+		const struct kept_launch *first = stretch->pdata[0];
+		const uint32_t pair[] = { message_of(first)->ordinal,
+					  message_of(first)->ordinal + stretch->len };
+		void *device = GUINT_TO_POINTER(first->first.device->id);
+
+		if (!g_hash_table_contains(bounds, device))
+			g_hash_table_insert(bounds, device,
+					    g_array_new(false, false, sizeof(uint32_t)));
+		g_array_append_vals(g_hash_table_lookup(bounds, device), pair, COUNT_OF(pair));
+		for (guint i = 0; i < stretch->len; i++)
+			kept_launch_skip(stretch->pdata[i]);
+	}
+	g_ptr_array_set_size(stretch, 0);
+}
+
+static bool follows(const struct kept_launch *kept, const GPtrArray *stretch)
+{
+	const struct kept_launch *last = stretch->len ? stretch->pdata[stretch->len - 1] : NULL;
+
+	return last && last->first.device == kept->first.device &&
+	       message_of(last)->ordinal + 1 == message_of(kept)->ordinal;
+}
+
+GHashTable *skipped_repeats_choose(const GPtrArray *launches, unsigned spared)
+{
+	GHashTable *bounds = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GPtrArray) stretch = g_ptr_array_new();
+	struct repeats repeats;
+
+	repeats_init(&repeats);
+	for (guint i = 0; i < launches->len; i++) {
+		struct kept_launch *kept = launches->pdata[i];
+
+		if (!is_repeat(kept, &repeats, spared))
+			continue;
+		if (!follows(kept, stretch))
+			end_stretch(stretch, bounds);
+		g_ptr_array_add(stretch, kept);
+	}
+	end_stretch(stretch, bounds);
+	repeats_finish(&repeats);
+	return bounds;
+}
