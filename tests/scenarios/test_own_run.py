@@ -133,3 +133,20 @@ def test_a_killed_program_leaves_every_launch(cuda, count):
     report = cuda.acu("-i", "r")
     assert len(report.kernels) == 1 + count and report.kernels[0].absences == ""
     assert "the process ended before" in report.kernels[-1].absences
+
+
+@pytest.mark.parametrize("earlier, window", [("", "i"), ("alloc:q:pinned", "ii")])
+def test_a_window_stays_open_across_a_pinned_allocation_if_it_is_guarded(double, earlier, window):
+    work = "alloc:a launch:increment:a pin:p launch:increment:a print:a"
+    script = cuda_script(f"{earlier} {FIRST_WINDOW} {work}")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
+    assert run.said == ["a = 2"]
+    assert_replayed(run, 3)
+    log = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
+    assert {launches for launches in log if "i" in launches and "\n" not in launches} == {window}
+
+
+@PINNED
+def test_a_hidden_write_to_pinned_memory_that_is_new_to_the_window_happens_once(cuda, pinned):
+    work = "alloc:a launch:increment:a pin:n launch:increment_hidden:n sync print:n"
+    assert profile(cuda, f"{pinned} {FIRST_WINDOW} {work}").said == ["n = 1"]

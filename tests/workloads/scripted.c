@@ -137,6 +137,15 @@ static void run_alloc(char **arguments)
 		CHECK(cuMemsetD32Async(array->address, 0, array->count, stream));
 }
 
+static void run_pin(char **arguments)
+{
+	struct array *array = array_named(arguments[0]);
+
+	array->count = 1024;
+	array->address = allocate("pinned", array->count * sizeof(unsigned));
+	memset((void *)array->address, 0, array->count * sizeof(unsigned));
+}
+
 static void run_prefetch(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
@@ -607,6 +616,7 @@ int main(int argc, char **argv)
 	static const struct command commands[] = {
 		{ "alloc", run_alloc },
 		{ "call", run_call },
+		{ "pin", run_pin },
 		{ "point", run_point },
 		{ "free", run_free },
 		{ "launch", run_launch },

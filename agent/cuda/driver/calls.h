@@ -38,12 +38,8 @@ enum call_kind {
 	CALL_COPY,
 	/* It joins the window if there is memory to spare. */
 	CALL_ALLOCATE,
-	/* Closing, unless it frees nothing, which is how libraries start their runtime. */
-	CALL_FREE,
 	CALL_SET_FUNCTION_ATTRIBUTE,
 	CALL_SET_KERNEL_ATTRIBUTE,
-	/* Harmless if the context is there, as when another library's runtime starts. */
-	CALL_RETAIN_CONTEXT,
 	CALL_BEGIN_CAPTURE,
 	CALL_END_CAPTURE,
 	CALL_UNLOAD,
@@ -61,6 +57,8 @@ struct call_rule {
 	/* For what we track, under the call lock: on entry, and on exit after success. */
 	void (*before)(struct program *program, const CUpti_CallbackData *call);
 	void (*after)(struct program *program, const CUpti_CallbackData *call);
+	/* For a closing call that is harmless at times. It runs under the call lock. */
+	bool (*is_harmless)(struct program *program, const CUpti_CallbackData *call);
 	/* Once the call has succeeded, nothing is replayed, for this reason. */
 	enum reason forbids_replay;
 	/* How much GPU memory the call asks for. */

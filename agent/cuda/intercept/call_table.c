@@ -4,6 +4,7 @@
 
 #include "agent/cuda/intercept/memory_calls.h"
 #include "agent/cuda/program/graph.h"
+#include "agent/cuda/program/program.h"
 
 static const char *const harmless_names[] = {
 	"CtxGetApiVersion",
@@ -98,6 +99,18 @@ static const char *const harmless_names[] = {
 	"ThreadExchangeStreamCaptureMode",
 };
 
+/* As when another library's runtime starts. */
+static bool retains_active_context(struct program *program, const CUpti_CallbackData *call)
+{
+	const cuDevicePrimaryCtxRetain_params *parameters = call->functionParams;
+	unsigned flags;
+	int is_active;
+
+	/* Another thread's call may hold the driver's lock on that context, and wait for ours. */
+	return api.cuDevicePrimaryCtxGetState && call_lock_is_quiet(&program->lock) &&
+	       !api.cuDevicePrimaryCtxGetState(parameters->dev, &flags, &is_active) && is_active;
+}
+
 #define RULE(call_name, call_kind)                            \
 	{                                                     \
 		.name = (call_name), .kind = CALL_##call_kind \
@@ -163,7 +176,7 @@ static const struct call_rule rules[] = {
 	RULE("CtxDestroy", DESTROY_CONTEXT),
 	RULE("CtxDestroy_v2", DESTROY_CONTEXT),
 	RULE("CtxDetach", DESTROY_CONTEXT),
-	RULE("DevicePrimaryCtxRetain", RETAIN_CONTEXT),
+	{ "DevicePrimaryCtxRetain", .is_harmless = retains_active_context },
 	RULE("DevicePrimaryCtxRelease", DESTROY_CONTEXT),
 	RULE("DevicePrimaryCtxRelease_v2", DESTROY_CONTEXT),
 	RULE("DevicePrimaryCtxReset", DESTROY_CONTEXT),

@@ -184,7 +184,9 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 	}
 	if (!process->first_caller)
 		process->first_caller = call;
-	process->must_keep_cupti |= call->type->is_for_graphs || call != process->first_caller;
+	if (!process->must_keep_cupti &&
+	    (call->type->is_for_graphs || call != process->first_caller))
+		process->must_keep_cupti = true;
 	call->session = process->session.serial;
 	call->disposition = PASSED_ON;
 	if (profiler_of(process))
@@ -232,7 +234,8 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 		return;
 	/* A program may make millions of launches that the filters leave out. */
 	if (call->disposition == PASSED_ON && call_launches(kind) && !call->nodes &&
-	    !call->is_unidentified && process->subscription == SUBSCRIBED) {
+	    !call->is_unidentified &&
+	    (process->subscription == SUBSCRIBED || process->must_keep_cupti)) {
 		call_lock_unmark(&program->lock);
 		return;
 	}

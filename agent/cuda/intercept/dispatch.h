@@ -45,7 +45,7 @@ struct cuda_process {
 	 * After cuptiFinalize(), a graph that CUPTI has timed writes to freed memory, and another
 	 * thread may be inside CUPTI meanwhile. The first thread is known by its call's address.
 	 */
-	bool must_keep_cupti;
+	atomic_bool must_keep_cupti;
 	const struct call *first_caller;
 	/* More sessions may come, so CUPTI stays. */
 	bool expects_blocks;

@@ -2,6 +2,7 @@
 
 #include "agent/base/mappings.h"
 #include "agent/cuda/program/program.h"
+#include "proto/replay_mode.h"
 
 static size_t alloc_demand(const CUpti_CallbackData *call)
 {
@@ -324,20 +325,35 @@ static void after_green_context(struct program *program, const CUpti_CallbackDat
 	program->has_green_contexts = true;
 }
 
+/* That is how libraries start their runtime. */
+static bool frees_nothing(struct program *program, const CUpti_CallbackData *call)
+{
+	(void)program;
+	return !((const cuMemFree_v2_params *)call->functionParams)->dptr;
+}
+
+/* A window that cannot watch the new pinned memory closes at its next work, which a range cannot.
+ */
+static bool is_outside_ranges(struct program *program, const CUpti_CallbackData *call)
+{
+	(void)call;
+	return !replay_mode_measures_ranges(program->settings->replay_mode);
+}
+
 const struct call_rule memory_call_rules[] = {
 	{ "MemAlloc_v2", CALL_ALLOCATE, .after = after_alloc, .demand = alloc_demand },
 	{ "MemAllocPitch_v2", CALL_ALLOCATE, .after = after_alloc_pitch, .demand = pitch_demand },
 	{ "MemAllocAsync", .after = after_alloc_async, .demand = alloc_demand },
 	{ "MemAllocFromPoolAsync", .after = after_alloc_async, .demand = alloc_demand },
 	{ "MemAllocManaged", .after = after_alloc },
-	{ "MemAllocHost_v2", .after = after_alloc },
-	{ "MemHostAlloc", .after = after_alloc },
+	{ "MemAllocHost_v2", .after = after_alloc, .is_harmless = is_outside_ranges },
+	{ "MemHostAlloc", .after = after_alloc, .is_harmless = is_outside_ranges },
 	{ "MemHostRegister", .after = after_host_register },
 	{ "MemHostRegister_v2", .after = after_host_register },
 	{ "MemCreate", .demand = create_demand },
 	{ "MemMap", .after = after_map },
 	{ "MemSetAccess", .after = after_set_access },
-	{ "MemFree_v2", CALL_FREE, .before = before_free },
+	{ "MemFree_v2", .before = before_free, .is_harmless = frees_nothing },
 	{ "MemFreeAsync", .before = before_free },
 	{ "IpcCloseMemHandle", .before = before_free },
 	{ "MemFreeHost", .before = before_free_host },

@@ -67,20 +67,6 @@ static enum disposition enter_set_attribute(struct profiler *profiler, const str
 	return PASSED_ON;
 }
 
-static enum disposition enter_retain(struct profiler *profiler, const struct call *call)
-{
-	const cuDevicePrimaryCtxRetain_params *parameters = call->data->functionParams;
-	unsigned flags;
-	int is_active;
-
-	/* Another thread's call may hold the driver's lock on that context, and wait for ours. */
-	if (api.cuDevicePrimaryCtxGetState && call_lock_is_quiet(&profiler->program->lock) &&
-	    !api.cuDevicePrimaryCtxGetState(parameters->dev, &flags, &is_active) && is_active)
-		return HARMLESS_TO_WINDOW;
-	range_meet_unsupported(&profiler->range, call);
-	return PASSED_ON;
-}
-
 /* Such work may wait for another process, which might be waiting for our lease. */
 static void enter_foreign_work(struct profiler *profiler, const struct call *call)
 {
@@ -113,6 +99,7 @@ static void enter_capture(struct profiler *profiler, const struct call *call)
 
 static enum disposition decide(struct profiler *profiler, struct call *call)
 {
+	const struct call_rule *rule = call->type->rule;
 	const cuFuncSetAttribute_params *function = call->data->functionParams;
 	const cuKernelSetAttribute_params *kernel = call->data->functionParams;
 	bool measures_ranges =
@@ -121,6 +108,8 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 
 	if (call_launches(kind))
 		return launch_call_enter(profiler, call);
+	if (rule->is_harmless && rule->is_harmless(profiler->program, call->data))
+		return HARMLESS_TO_WINDOW;
 	if (call_transfers(kind) || call_waits(kind) || call_orders(kind)) {
 		call->step = step_from_call(call->type, call->data);
 		if (!measures_ranges)
@@ -140,13 +129,6 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 	case CALL_SET_KERNEL_ATTRIBUTE:
 		return enter_set_attribute(profiler, call, (CUfunction)kernel->kernel,
 					   kernel->attrib, kernel->val);
-	case CALL_FREE:
-		if (!((const cuMemFree_v2_params *)call->data->functionParams)->dptr)
-			return HARMLESS_TO_WINDOW;
-		range_meet_unsupported(&profiler->range, call);
-		break;
-	case CALL_RETAIN_CONTEXT:
-		return enter_retain(profiler, call);
 	case CALL_UNPROFILED_LAUNCH:
 		enter_unprofiled_launch(profiler, call);
 		break;
@@ -181,7 +163,8 @@ static void end_pause_on_entry(struct program *program, struct call *call)
 	pauses_end(program, call->held_since_ns);
 	if (kind == CALL_RECORD_EVENT)
 		pauses_note_event(&program->pauses, &call->step, program->capture_count);
-	else if (call->type->gives_work || kind == CALL_CLOSING || kind == CALL_FOREIGN_WORK)
+	else if (call->type->gives_work || kind == CALL_FOREIGN_WORK ||
+		 (kind == CALL_CLOSING && call->disposition != HARMLESS_TO_WINDOW))
 		pauses_note_work(&program->pauses, queue.context ? &queue : NULL);
 	call->work_count = program->pauses.work_count;
 }

@@ -137,6 +137,10 @@ static enum reason add_regions(struct snapshot *snapshot, bool is_opening)
 			continue;
 		if (snapshot_saves_all(snapshot) && is_unprovable(snapshot, region))
 			return REASON_HAS_SHARED;
+		/* The guard counts accesses to all host memory, however new. */
+		if (!is_opening && region->kind == REGION_PINNED && !snapshot->watches_host &&
+		    snapshot_needs_guard(snapshot))
+			continue;
 		/* Hashing takes a launch, which a pass in progress would count. */
 		if ((!is_opening &&
 		     (region->kind != REGION_PRIVATE || has_piece_in(snapshot, region))) ||
