@@ -30,6 +30,7 @@ static bool is_stream(Acu__SessionMessage__KindCase kind)
 	return kind == ACU__SESSION_MESSAGE__KIND_RECORD ||
 	       kind == ACU__SESSION_MESSAGE__KIND_BARRIER ||
 	       kind == ACU__SESSION_MESSAGE__KIND_ABORT ||
+	       kind == ACU__SESSION_MESSAGE__KIND_UPCOMING_CODE ||
 	       kind == ACU__SESSION_MESSAGE__KIND_PROGRESS;
 }
 

@@ -34,24 +34,28 @@ void recording_finish(struct recording *recording)
 	g_hash_table_unref(used->symbols);
 }
 
+void used_code_add(struct used_code *used, uint32_t device, uint32_t binary, uint32_t id)
+{
+	const struct used_function function = {
+		code_key(binary, id), binary, id,
+		g_hash_table_lookup(used->symbols, GUINT_TO_POINTER(id)),
+		g_hash_table_lookup(used->backends, GUINT_TO_POINTER(device))
+	};
+
+	if (!function.symbol || !function.backend || g_hash_table_contains(used->known, &function))
+		return;
+
+	struct used_function *kept = g_memdup2(&function, sizeof(function));
+	g_hash_table_add(used->known, kept);
+	g_ptr_array_add(used->functions, kept);
+}
+
 static void note_kernel(struct used_code *used, const Acu__Kernel *kernel)
 {
 	for (size_t i = 0; i < kernel->source_counters->n_functions; i++) {
 		const Acu__FunctionCounters *counters = kernel->source_counters->functions[i];
-		const struct used_function function = {
-			code_key(counters->binary, counters->function), counters->binary,
-			counters->function,
-			g_hash_table_lookup(used->symbols, GUINT_TO_POINTER(counters->function)),
-			g_hash_table_lookup(used->backends, GUINT_TO_POINTER(kernel->device))
-		};
 
-		if (!function.symbol || !function.backend ||
-		    g_hash_table_contains(used->known, &function))
-			continue;
-
-		struct used_function *kept = g_memdup2(&function, sizeof(function));
-		g_hash_table_add(used->known, kept);
-		g_ptr_array_add(used->functions, kept);
+		used_code_add(used, kernel->device, counters->binary, counters->function);
 	}
 }
 

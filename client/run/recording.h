@@ -29,6 +29,9 @@ struct used_code {
 	GPtrArray *functions;
 };
 
+/* Passes over a function that it has, or whose records have not come. */
+void used_code_add(struct used_code *used, uint32_t device, uint32_t binary, uint32_t id);
+
 /* For each kind of record, a number that its ids so far leave free when it is added to any. */
 struct record_ids {
 	uint64_t kernel;

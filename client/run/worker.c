@@ -53,6 +53,14 @@ static void pass_barrier(struct session *session, const Acu__Barrier *barrier)
 		decoding_advance(decoding_of(session));
 }
 
+static void decode_ahead(struct session *session, const Acu__UpcomingCode *code)
+{
+	for (size_t i = 0; i < MIN(code->n_binaries, code->n_functions); i++)
+		used_code_add(&session->recording.used_code, code->device, code->binaries[i],
+			      code->functions[i]);
+	decoding_advance(decoding_of(session));
+}
+
 static void abort_session(struct session *session, const char *why)
 {
 	recording_abort(&session->recording, why);
@@ -71,6 +79,8 @@ int worker_on_message(void *owner, const Acu__SessionMessage *message)
 		abort_session(session, message->abort);
 	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_BARRIER)
 		pass_barrier(session, message->barrier);
+	else if (message->kind_case == ACU__SESSION_MESSAGE__KIND_UPCOMING_CODE)
+		decode_ahead(session, message->upcoming_code);
 	/* Every repetition would say the same. */
 	else if (session->recording.repetitions <= 1)
 		notice(NOTICE_PROGRESS, "%s", message->progress);

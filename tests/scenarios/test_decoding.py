@@ -168,6 +168,16 @@ def test_decoding_begins_beside_the_program_and_is_no_part_of_it(double):
     assert places(imported(double)) == OWN_LINES
 
 
+def test_decoding_begins_before_the_replay_has_ended(double):
+    env = {**WITH_DOUBLE, "DOUBLE_DISASSEMBLER": "hang", "ACU_DECODE_SECONDS": "1"}
+    script = cuda_script("alloc:a launch:increment:a launch:hang_when_repeated:a sync")
+    acu = double.start(ACU, *OPTIONS, "--watchdog=0", *script, env=env)
+    wait_until((double.folder / "hanging").exists)
+    acu.terminate()
+    finish(acu)
+    assert not any("executed" in x["source_counters"] for x in imported(double)["kernels"])
+
+
 def test_killing_the_program_spares_the_decoders(double):
     command = [*assemble(double), "sync", "launch:increment:a", "sync", "wait"]
     run, report = profile(double, command, "-c3", env=WITH_DOUBLE)

@@ -78,22 +78,27 @@ void modules_find_shape(struct modules *modules, const char *kernel_name, struct
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
-void modules_hand_over(struct modules *modules, const char *kernel_name,
-		       void (*take)(void *data, const void *bytes, size_t size), void *data)
+uint32_t modules_hand_over(struct modules *modules, const char *kernel_name,
+			   uint32_t (*take)(void *data, const void *bytes, size_t size), void *data)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
-	unsigned calls = 0;
+	unsigned calls = 0, count = 0;
+	uint32_t checksum = 0;
 
 	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		const struct module module = modules->loaded.items[i];
 
-		if (module.is_handed_over || !has_kernel(&module.cubin, name_hash, &calls))
+		if (!has_kernel(&module.cubin, name_hash, &calls))
 			continue;
+		checksum = module.is_handed_over ? module.checksum
+						 : take(data, module.bytes, module.size);
 		modules->loaded.items[i].is_handed_over = true;
-		take(data, module.bytes, module.size);
+		modules->loaded.items[i].checksum = checksum;
+		count++;
 	}
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
+	return count == 1 ? checksum : 0;
 }
 
 void modules_reset_hand_over(struct modules *modules)

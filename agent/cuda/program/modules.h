@@ -13,6 +13,8 @@ struct module {
 	size_t size;
 	/* To the present session. */
 	bool is_handed_over;
+	/* What the taker named it then, or 0. */
+	uint32_t checksum;
 };
 
 struct modules {
@@ -36,9 +38,13 @@ bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned 
 void modules_find_shape(struct modules *modules, const char *kernel_name,
 			struct cubin_shape *shape);
 
-/* Shows each binary that has a kernel of this name, unless it has been shown before. */
-void modules_hand_over(struct modules *modules, const char *kernel_name,
-		       void (*take)(void *data, const void *bytes, size_t size), void *data);
+/*
+ * Shows each binary that has a kernel of this name, unless it has been shown before. `take` returns
+ * its checksum, or 0. So does this, if there is exactly one such binary.
+ */
+uint32_t modules_hand_over(struct modules *modules, const char *kernel_name,
+			   uint32_t (*take)(void *data, const void *bytes, size_t size),
+			   void *data);
 
 /* For the next session, which has been shown none. */
 void modules_reset_hand_over(struct modules *modules);

@@ -26,6 +26,7 @@ struct rotation {
 	/* The latest window that has counted it among its suspects. */
 	uint64_t suspect_window;
 	bool was_replayed;
+	bool is_code_announced;
 	/* Those that have had the source passes. */
 	unsigned source_launches;
 	/* Launches in the latest window that counted any in the program's own run. */

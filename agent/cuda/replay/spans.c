@@ -284,6 +284,25 @@ static void want_first_few(const struct spans *spans)
 	}
 }
 
+/* A disassembler takes about as long to start as a short window's passes do. */
+static void announce_code(const struct spans *spans, uint32_t device)
+{
+	VECTOR(const struct function *) functions = { 0 };
+
+	for (size_t i = 0; i < spans->request.launch_end; i++) {
+		const struct step *step = step_of(spans, i);
+
+		if (!spans->launches[i].is_profiled || !step->kernel || !step->rotation ||
+		    step->rotation->is_code_announced)
+			continue;
+		step->rotation->is_code_announced = vector_push(&functions, step->kernel->function);
+	}
+	if (functions.count)
+		values_announce(&spans->measurement->counters.source.values, device,
+				functions.items, functions.count);
+	free(functions.items);
+}
+
 static void time_launches(struct spans *spans)
 {
 	const struct pass_work work = work_of(spans);
@@ -331,15 +350,17 @@ enum reason spans_replay(struct measurement *measurement, struct spans_request r
 {
 	struct spans spans = { measurement, request, .launches = measurement->launches.items };
 	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
+	bool reads_source = plan->counts_instructions || plan->samples_warps;
 	enum reason why = NO_REASON;
 
+	if (reads_source && !measurement->program->settings->last_launches)
+		announce_code(&spans, plan->device);
 	time_launches(&spans);
 	if (want_chosen(&spans) && measurement->repeat_count >= REPEATS_MIN &&
 	    measurement->program->settings->shares_slow_counters)
 		leave_out_repeats(&spans);
 	count_wanted(&spans, plan, slow_cost);
-	if (measurement_will_replay(measurement) &&
-	    (plan->counts_instructions || plan->samples_warps))
+	if (measurement_will_replay(measurement) && reads_source)
 		why = read_source(&spans);
 	if (measurement_will_replay(measurement) && plan->series_passes)
 		take_series(&spans, plan->series_passes);

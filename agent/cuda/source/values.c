@@ -43,7 +43,7 @@ static bool find_checksum(int fd, size_t size, uint32_t *checksum)
  * cannot fault, and the file is named by the checksum of what it really holds. A failure
  * only costs lines and assembly.
  */
-static void save_binary(void *data, const void *bytes, size_t size)
+static uint32_t save_binary(void *data, const void *bytes, size_t size)
 {
 	struct values *values = data;
 	char draft[PATH_MAX], name[PATH_MAX];
@@ -51,25 +51,52 @@ static void save_binary(void *data, const void *bytes, size_t size)
 
 	if (snprintf(draft, sizeof(draft), "%s/draft-XXXXXX", values->binary_folder) >= PATH_MAX ||
 	    !has_room_for(values, size))
-		return;
+		return 0;
 
 	int fd = mkostemp(draft, O_CLOEXEC);
 	if (fd < 0)
-		return;
+		return 0;
 	if (write(fd, bytes, size) != (ssize_t)size || !find_checksum(fd, size, &checksum) ||
 	    snprintf(name, sizeof(name), "%s/" BINARY_FILE_FORMAT, values->binary_folder,
 		     checksum) < 0 ||
-	    rename(draft, name))
+	    rename(draft, name)) {
 		unlink(draft);
+		checksum = 0;
+	}
 	close(fd);
+	return checksum;
+}
+
+static uint32_t hand_over(struct values *values, const char *symbol)
+{
+	return *values->binary_folder && api.cuptiGetCubinCrc
+		       ? modules_hand_over(&values->program->modules, symbol, save_binary, values)
+		       : 0;
+}
+
+void values_announce(struct values *values, uint32_t device, const struct function **functions,
+		     size_t count)
+{
+	Acu__UpcomingCode code = ACU__UPCOMING_CODE__INIT;
+
+	code.device = device;
+	code.binaries = calloc(count, sizeof(*code.binaries));
+	code.functions = calloc(count, sizeof(*code.functions));
+	for (size_t i = 0; code.binaries && code.functions && i < count; i++)
+		if ((code.binaries[code.n_functions] = hand_over(values, functions[i]->symbol)))
+			code.functions[code.n_functions++] = functions[i]->id;
+	code.n_binaries = code.n_functions;
+	if (code.n_functions)
+		link_send(AGENT_MESSAGE(UPCOMING_CODE, upcoming_code, &code));
+	free(code.binaries);
+	free(code.functions);
 }
 
 static const struct function *find_function(struct values *values, const char *symbol)
 {
 	if (symbol == values->last_symbol)
 		return values->last_function;
-	if (*values->binary_folder && api.cuptiGetCubinCrc)
-		modules_hand_over(&values->program->modules, symbol, save_binary, values);
+	hand_over(values, symbol);
 	values->last_symbol = symbol;
 	return values->last_function = function_intern(symbol);
 }

@@ -25,6 +25,10 @@ struct values {
 	const struct function *last_function;
 };
 
+/* Lets acu begin to decode these kernels, ahead of their values. */
+void values_announce(struct values *values, uint32_t device, const struct function **functions,
+		     size_t count);
+
 void values_add(struct values *values, struct value value);
 
 /* Sends them, or else why they are missing, and forgets them. */

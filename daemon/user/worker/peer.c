@@ -245,6 +245,8 @@ static int on_message(void *owner, void *data)
 					       message->window_launches.len);
 	case ACU__AGENT_MESSAGE__KIND_SOURCE_VALUES:
 		return peer_on_source_values(peer, message->source_values);
+	case ACU__AGENT_MESSAGE__KIND_UPCOMING_CODE:
+		return peer_on_upcoming_code(peer, message->upcoming_code);
 	case ACU__AGENT_MESSAGE__KIND_WINDOW_END:
 		window_record(&peer->window, &peer->intake, message->window_end);
 		return peer_acknowledge_when_stored(peer);

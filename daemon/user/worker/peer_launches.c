@@ -99,6 +99,30 @@ int peer_on_source_values(struct peer *peer, const Acu__SourceValues *values)
 	return is_sound ? 0 : -EPROTO;
 }
 
+int peer_on_upcoming_code(struct peer *peer, const Acu__UpcomingCode *code)
+{
+	struct session *session = peer->session;
+	g_autofree uint32_t *ids = g_new(uint32_t, code->n_functions);
+	Acu__UpcomingCode passed_on = ACU__UPCOMING_CODE__INIT;
+
+	if (code->device >= session->devices->len || code->n_binaries != code->n_functions)
+		return -EPROTO;
+	for (size_t i = 0; i < code->n_functions; i++) {
+		if (code->functions[i] >= peer->functions->len)
+			return -EPROTO;
+
+		const Acu__Function *function = peer->functions->pdata[code->functions[i]];
+		recorder_use_function(session->recorder, function);
+		ids[i] = function->id;
+	}
+	passed_on.device = code->device;
+	passed_on.n_binaries = passed_on.n_functions = code->n_functions;
+	passed_on.binaries = code->binaries;
+	passed_on.functions = ids;
+	TELL_CLIENT(session, UPCOMING_CODE, upcoming_code, &passed_on);
+	return 0;
+}
+
 int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start)
 {
 	const GPtrArray *devices = peer->session->devices;

@@ -15,6 +15,7 @@ int peer_on_window_launches(struct peer *peer, const uint8_t *bytes, size_t size
 void peer_take_unsent_launches(struct peer *peer);
 
 int peer_on_source_values(struct peer *peer, const Acu__SourceValues *values);
+int peer_on_upcoming_code(struct peer *peer, const Acu__UpcomingCode *code);
 
 int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start);
 
