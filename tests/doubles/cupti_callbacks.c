@@ -52,13 +52,15 @@ static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 
 static void on_kernel(const struct executed_kernel *kernel)
 {
+	struct executed_kernel logged = *kernel;
+
 	if (count_kernel)
 		count_kernel(kernel);
 	if (inspect_kernel)
 		inspect_kernel(kernel);
 	if (log_kernel)
-		log_kernel(kernel);
-	activity_on_kernel(kernel);
+		log_kernel(&logged);
+	activity_on_kernel(&logged);
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,

@@ -9,7 +9,7 @@
 extern void (*count_kernel)(const struct executed_kernel *kernel);
 
 /* Likewise: shows a kernel to the samplers of other processes. */
-__attribute__((weak)) void log_kernel(const struct executed_kernel *kernel);
+__attribute__((weak)) void log_kernel(struct executed_kernel *kernel);
 
 /* The file that stands for the counter hardware. */
 int open_hardware(void);

@@ -42,23 +42,41 @@ static struct sampler {
 	off_t end;
 } sampler;
 
-static int open_log(int flags)
+static int open_beside_lock(const char *suffix, int flags)
 {
 	const char *lock = getenv("DOUBLE_COUNTER_LOCK");
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s.log", lock ? lock : "/nonexistent/");
+	snprintf(path, sizeof(path), "%s.%s", lock ? lock : "/nonexistent/", suffix);
 	return open(path, flags | O_CLOEXEC, 0666);
 }
 
-void log_kernel(const struct executed_kernel *kernel)
+/* A queued kernel has the time of its call, but cannot run in a burst that has been read. */
+void log_kernel(struct executed_kernel *kernel)
 {
-	struct executed_kernel logged = *kernel;
-	int log = open_log(O_WRONLY | O_APPEND);
+	int log = open_beside_lock("log", O_WRONLY | O_APPEND);
+	int bursts = log < 0 ? -1 : open_beside_lock("read", O_RDONLY);
+	uint64_t read_until_ns;
 
-	logged.logged_ns = clock_now_ns();
-	if (log >= 0 && (write(log, &logged, sizeof(logged)) < 0 || close(log)))
+	if (log < 0)
+		return;
+	flock(bursts, LOCK_SH);
+	kernel->logged_ns = clock_now_ns();
+	if (read(bursts, &read_until_ns, sizeof(read_until_ns)) > 0 &&
+	    kernel->origin.time_ns < read_until_ns)
+		kernel->origin.time_ns = kernel->logged_ns;
+	if (write(log, kernel, sizeof(*kernel)) < 0 || close(log))
 		abort();
+	close(bursts);
+}
+
+static void mark_burst_as_read(void)
+{
+	int bursts = open_beside_lock("read", O_WRONLY);
+
+	if (flock(bursts, LOCK_EX) || write(bursts, &sampler.stopped_ns, sizeof(int64_t)) < 0)
+		abort();
+	close(bursts);
 }
 
 CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *pParams)
@@ -68,7 +86,11 @@ CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *pParams)
 		close(sampler.hardware);
 		return CUPTI_ERROR_HARDWARE_BUSY;
 	}
-	sampler.log = open_log(O_RDONLY | O_CREAT);
+
+	int bursts = open_beside_lock("read", O_RDONLY | O_CREAT);
+	fchmod(bursts, 0666);
+	close(bursts);
+	sampler.log = open_beside_lock("log", O_RDONLY | O_CREAT);
 	fchmod(sampler.log, 0666);
 	pParams->pPmSamplingObject = (CUpti_PmSampling_Object *)&sampler;
 	return CUPTI_SUCCESS;
@@ -204,6 +226,7 @@ static void decode_burst(struct image *image, size_t room)
 		image->ranges[image->count++] =
 			(struct range){ .start_ns = from_ns,
 					.end_ns = from_ns + sampler.interval_ns };
+	mark_burst_as_read();
 	/* A kernel runs later than its record says, so the log is read to its end. */
 	for (off_t at = sampler.start;
 	     pread(sampler.log, &kernel, sizeof(kernel), at) == sizeof(kernel);

@@ -281,3 +281,10 @@ def test_no_launch_gets_the_counts_of_a_long_kernel_beside_it(double):
 @needs_plain_build
 def test_values_that_were_recorded_before_a_long_kernel_beside_them_get_a_warning(double):
     assert "may include its share" in run_beside_long_kernel(double, 8).err
+
+
+def test_a_launch_that_is_queued_across_the_end_of_a_burst_is_not_taken_to_read_nothing(double):
+    live(double, f"{ARRAY} " + "launch:increment:a sleep:40 sync " * 60)
+    values = [x[READ] for x in launches(double)]
+    assert len(values) == 60
+    assert all(isinstance(x, str) or x == pytest.approx(4 * THREADS, rel=0.001) for x in values)
