@@ -1,6 +1,7 @@
 """A launch that repeats another's work takes that one's slow counters, and says so."""
 
 import json
+import shlex
 
 import pytest
 from harness import cuda_script
@@ -129,7 +130,7 @@ def test_an_application_that_gains_nothing_has_no_fast_runs(double, script, opti
 
 
 @pytest.mark.parametrize(
-    "option, measured, counted", [("--set=default", 4, 4), ("--source-launches=0", 2, 1400)]
+    "option, measured, counted", [("--set=default", 5, 5), ("--source-launches=0", 3, 1400)]
 )
 def test_an_application_s_repeats_say_why_they_lack_source_counters(
     double, option, measured, counted
@@ -141,3 +142,33 @@ def test_an_application_s_repeats_say_why_they_lack_source_counters(
     sources = [kernel["source_counters"] for kernel in kernels]
     assert sum("executed" in source for source in sources) == counted
     assert sum("--source-launches" in str(source) for source in sources) == 1400 - counted
+
+
+LOOP = "alloc:a alloc:b fill:a:100 launch:work_by_first:a:1280"
+
+
+@pytest.mark.parametrize("ending, options", [("say:past sync", ["-c1200"]), ("vanish:0", [])])
+def test_an_application_s_slow_runs_end_as_its_first_did(double, ending, options):
+    command = "-o", "r", "--replay-mode=application", f"--metrics={METRICS}", *options
+    run = double.acu(*command, *cuda_script(f"{LOOP} {ending}"))
+    assert (run.status, run.said) == (0, []), run.err
+    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    assert set(values_of(kernels, INPUT)) == {100} and "identical_launch" in kernels[1000]
+
+
+@pytest.mark.parametrize("odd_run", [4, -1], ids=["of counters", "of source"])
+def test_a_slow_run_whose_launches_come_in_another_order_is_made_again(double, odd_run):
+    def replay(odd):
+        usual = f"{LOOP} launch:advance:b:9"
+        other = LOOP.replace("fill", "launch:advance:b:9 fill")
+        usual, other = (shlex.join(map(str, cuda_script(x))) for x in (usual, other))
+        choice = f"echo >>runs; if [ $(wc -l <runs) = {odd} ]; then {other}; else {usual}; fi"
+        (double.folder / "runs").write_text("")
+        run = double.acu("-f", "-o", "r", "--replay-mode=application", "sh", "-c", choice)
+        assert run.status == 0 and "lack some" not in run.err, run.err
+        kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+        facts = [(x["passes"], x["source_counters"].get("executed")) for x in kernels]
+        return len((double.folder / "runs").read_text()), facts
+
+    runs, facts = replay(0)
+    assert replay(odd_run % (runs + 1)) == (runs + 1, facts)

@@ -78,8 +78,12 @@ void kept_launch_add_fast_pass(struct kept_launch *kept, const struct collected 
 void kept_launch_add(struct kept_launch *kept, const struct finished_launch *launch,
 		     const struct collected *collected)
 {
-	if (launch->source)
-		kept_counters_add(&kept->source, kept->merge.spill, launch->source);
+	const struct source_counters *source = launch->source, *own = &kept->source.head;
+
+	/* A run may be made a second time. */
+	if (source && !(source->counts.is_read && own->counts.is_read) &&
+	    !(source->samples.is_read && own->samples.is_read))
+		kept_counters_add(&kept->source, kept->merge.spill, source);
 	if (kept->is_skipped)
 		return;
 	if (collected)
@@ -116,12 +120,12 @@ void kept_launch_record(struct kept_launch *kept, struct recorder *recorder,
 
 	launch.measurement.counters = merge_values(merge);
 	launch.measurement.is_borrowed = is_borrowed;
-	launch.measurement.missing_reason = is_borrowed ? "" : why_incomplete(kept);
+	launch.measurement.missing_reason =
+		kept->is_skipped ? kept->original->missing_reason : why_incomplete(kept);
 	if (launch.measurement.counters)
 		launch.passes = merge->passes;
 	if (kept->is_original)
-		original_keep(kept->original, &launch,
-			      *launch.measurement.missing_reason ? NULL : merge->values, recorder);
+		original_keep(kept->original, &launch, merge->values, recorder);
 	if (why_no_counts && !source.counts.is_read)
 		source.counts.missing_reason = why_no_counts;
 	if (kept->is_skipped)

@@ -37,6 +37,7 @@ void original_keep(struct original *original, const struct finished_launch *laun
 		   const double *values, const struct recorder *recorder)
 {
 	original->has_failed = !values;
+	original->missing_reason = g_intern_string(launch->measurement.missing_reason);
 	original->id = recorder_id_of(recorder, launch);
 	original->values = g_memdup2(
 		values, sizeof(double) * evaluator_counters(launch->device->evaluator)->len);

@@ -13,6 +13,8 @@ struct original {
 	/* One for each counter, once it is in the report. */
 	double *values;
 	uint64_t id;
+	/* Why they have gaps, or "". It lasts. */
+	const char *missing_reason;
 	/* It did not get every pass after all. */
 	bool has_failed;
 	/* The launches that it has matched, itself included. */
@@ -40,7 +42,7 @@ struct original *repeats_match(struct repeats *repeats, const struct finished_la
 double original_scale(const struct original *original, const struct fingerprint *borrower,
 		      const char *name, double value);
 
-/* Just before its launch is recorded. `values` is NULL unless that has every pass. */
+/* Just before its launch is recorded. `values` is NULL if it has none to lend. */
 void original_keep(struct original *original, const struct finished_launch *launch,
 		   const double *values, const struct recorder *recorder);
 

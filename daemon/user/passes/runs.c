@@ -40,7 +40,9 @@ struct runs {
 	unsigned needed;
 	/* So many runs after the first collect the fast counters. */
 	unsigned fast_count;
-	/* The most passes that they take on a device of the first run. */
+	/* Slow runs that had to be made a second time. */
+	unsigned redone_count;
+	/* The most passes that the fast ones take on a device of the first run. */
 	unsigned fast_passes;
 	int64_t begun_ns;
 	bool has_diverged;
@@ -135,7 +137,8 @@ void runs_adapt_plan(const struct runs *runs, const struct run_process *process,
 		     const struct device *device, Acu__DevicePlan *plan)
 {
 	unsigned run = runs->current > runs->fast_count
-			       ? (runs->current - runs->fast_count) % device_runs_needed(device)
+			       ? (runs->current - runs->fast_count - runs->redone_count) %
+					 device_runs_needed(device)
 			       : 0;
 	const GArray *skipped = process->skipped ? g_hash_table_lookup(process->skipped,
 								       GUINT_TO_POINTER(device->id))
@@ -358,6 +361,24 @@ static void choose_skipped(void *name, void *data, void *runs)
 			process->launches, ((struct runs *)runs)->settings->source_launches);
 }
 
+/* A process whose order has changed may have left out the wrong launches. */
+static void redo_if_unordered(struct runs *runs)
+{
+	bool is_redone = false;
+	struct run_process *process;
+	GHashTableIter each;
+
+	g_hash_table_iter_init(&each, runs->processes);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&process)) {
+		if (!process->is_unordered || !process->skipped)
+			continue;
+		is_redone |= g_hash_table_size(process->skipped) > 0;
+		g_clear_pointer(&process->skipped, g_hash_table_unref);
+	}
+	runs->redone_count += is_redone;
+	runs->needed += is_redone;
+}
+
 unsigned runs_advance(struct runs *runs)
 {
 	for (guint i = 0; i < runs->launches->len && !runs->has_diverged; i++) {
@@ -378,6 +399,8 @@ unsigned runs_advance(struct runs *runs)
 		plan_fast_runs(runs);
 	else if (runs->current == runs->fast_count)
 		g_hash_table_foreach(runs->processes, choose_skipped, runs);
+	else
+		redo_if_unordered(runs);
 	g_hash_table_remove_all(runs->namesakes);
 	runs->current++;
 	return runs->needed;

@@ -8,20 +8,28 @@ static const Acu__Launch *message_of(const struct kept_launch *kept)
 	return kept->first.measurement.launch;
 }
 
+static bool follows(const struct kept_launch *kept, const struct kept_launch *earlier)
+{
+	return earlier->first.device == kept->first.device &&
+	       message_of(earlier)->ordinal + 1 == message_of(kept)->ordinal;
+}
+
 int64_t skipped_repeats_saving_ns(const GPtrArray *launches)
 {
-	uint32_t shape_count = 0, repeat_count = 0;
+	uint32_t shape_count = 0, stretch_length = 0;
 	int64_t saving_ns = 0;
 
 	for (guint i = 0; i < launches->len; i++) {
 		const struct kept_launch *kept = launches->pdata[i];
-		const Acu__Launch *launch = message_of(kept);
-
+		uint32_t shape = message_of(kept)->rotation;
 		/* The agent numbers kernels and shapes as they first come. */
-		if (launch->ordinal && launch->rotation && launch->rotation <= shape_count &&
-		    ++repeat_count > STRETCH_MIN)
+		bool is_known = shape && shape <= shape_count;
+
+		stretch_length =
+			is_known && follows(kept, launches->pdata[i - 1]) ? stretch_length + 1 : 0;
+		if (stretch_length > STRETCH_MIN)
 			saving_ns += SLOW_LAUNCH_NS * (kept->first.device->plan.passes - 1);
-		shape_count = MAX(shape_count, launch->rotation);
+		shape_count = MAX(shape_count, shape);
 	}
 	return saving_ns;
 }
@@ -29,7 +37,8 @@ int64_t skipped_repeats_saving_ns(const GPtrArray *launches)
 static bool is_repeat(struct kept_launch *kept, struct repeats *repeats, unsigned spared)
 {
 	if (!kept->fast.plan || !merge_is_complete(&kept->fast) || !kept->fast.values ||
-	    !message_of(kept)->rotation || !message_of(kept)->ordinal)
+	    kept->missing_reason || kept->merge.why_stuck || !message_of(kept)->rotation ||
+	    !message_of(kept)->ordinal)
 		return false;
 	kept->original =
 		repeats_match(repeats, &kept->first, &kept->fast.fingerprint, &kept->is_original);
@@ -55,14 +64,6 @@ static void end_stretch(GPtrArray *stretch, GHashTable *bounds)
 	g_ptr_array_set_size(stretch, 0);
 }
 
-static bool follows(const struct kept_launch *kept, const GPtrArray *stretch)
-{
-	const struct kept_launch *last = stretch->len ? stretch->pdata[stretch->len - 1] : NULL;
-
-	return last && last->first.device == kept->first.device &&
-	       message_of(last)->ordinal + 1 == message_of(kept)->ordinal;
-}
-
 GHashTable *skipped_repeats_choose(const GPtrArray *launches, unsigned spared)
 {
 	GHashTable *bounds = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -70,12 +71,14 @@ GHashTable *skipped_repeats_choose(const GPtrArray *launches, unsigned spared)
 	struct repeats repeats;
 
 	repeats_init(&repeats);
-	for (guint i = 0; i < launches->len; i++) {
+	/* The last is counted, as that brings in the timed ones before -c or _exit() ends the run.
+	 */
+	for (guint i = 0; i + 1 < launches->len; i++) {
 		struct kept_launch *kept = launches->pdata[i];
 
 		if (!is_repeat(kept, &repeats, spared))
 			continue;
-		if (!follows(kept, stretch))
+		if (stretch->len && !follows(kept, stretch->pdata[stretch->len - 1]))
 			end_stretch(stretch, bounds);
 		g_ptr_array_add(stretch, kept);
 	}
