@@ -85,4 +85,9 @@ def test_alone_live_counts_agree_with_replay(cuda):
             if record[DURATION] > 20_000 and name in record.values and twin[name] > 1
         ]
         print(name, *(f"{x:.1%}" for x in by_kernel), f"singles {statistics.median(singles):.1%}")
+        for kernel in main_kernels(live):
+            if truth[kernel] > 1 and abs(found[kernel] / truth[kernel] - 1) > 0.03:
+                own = [x for x in step if x.demangled == kernel]
+                print(f"  {found[kernel]:.4g} for {truth[kernel]:.4g} in {own[0][DURATION]} ns:")
+                print("   ", kernel[:200], [f"{x[name]:.4g}" for x in own[:8]])
         assert statistics.median(by_kernel) < 0.03 and statistics.median(singles) < 0.02

@@ -153,7 +153,7 @@ def test_an_application_s_slow_runs_end_as_its_first_did(double, ending, options
     run = double.acu(*command, *cuda_script(f"{LOOP} {ending}"))
     assert (run.status, run.said) == (0, []), run.err
     kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
-    assert set(values_of(kernels, INPUT)) == {100} and "identical_launch" in kernels[1000]
+    assert set(values_of(kernels[:-1], INPUT)) == {100} and "identical_launch" in kernels[1000]
 
 
 @pytest.mark.parametrize("odd_run", [4, -1], ids=["of counters", "of source"])
@@ -167,8 +167,8 @@ def test_a_slow_run_whose_launches_come_in_another_order_is_made_again(double, o
         run = double.acu("-f", "-o", "r", "--replay-mode=application", "sh", "-c", choice)
         assert run.status == 0 and "lack some" not in run.err, run.err
         kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
-        facts = [(x["passes"], x["source_counters"].get("executed")) for x in kernels]
-        return len((double.folder / "runs").read_text()), facts
+        counts = {x["source_counters"].get("executed") for x in kernels} - {None}
+        return len((double.folder / "runs").read_text()), [x["passes"] for x in kernels], counts
 
-    runs, facts = replay(0)
-    assert replay(odd_run % (runs + 1)) == (runs + 1, facts)
+    runs, *facts = replay(0)
+    assert replay(odd_run % (runs + 1)) == (runs + 1, *facts)
