@@ -32,7 +32,7 @@ struct kept_launch {
 
 struct kept_launch *kept_launch_create(const struct finished_launch *launch,
 				       struct run_process *process, struct spill *spill);
-void kept_launch_destroy(void *kept);
+void kept_launch_destroy(void *data);
 
 void kept_launch_add_fast_pass(struct kept_launch *kept, const struct collected *collected);
 

@@ -102,7 +102,7 @@ int peer_on_source_values(struct peer *peer, const Acu__SourceValues *values)
 int peer_on_upcoming_code(struct peer *peer, const Acu__UpcomingCode *code)
 {
 	struct session *session = peer->session;
-	g_autofree uint32_t *ids = g_new(uint32_t, code->n_functions);
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint32_t));
 	Acu__UpcomingCode passed_on = ACU__UPCOMING_CODE__INIT;
 
 	if (code->device >= session->devices->len || code->n_binaries != code->n_functions)
@@ -113,12 +113,12 @@ int peer_on_upcoming_code(struct peer *peer, const Acu__UpcomingCode *code)
 
 		const Acu__Function *function = peer->functions->pdata[code->functions[i]];
 		recorder_use_function(session->recorder, function);
-		ids[i] = function->id;
+		g_array_append_val(ids, function->id);
 	}
 	passed_on.device = code->device;
 	passed_on.n_binaries = passed_on.n_functions = code->n_functions;
 	passed_on.binaries = code->binaries;
-	passed_on.functions = ids;
+	passed_on.functions = (void *)ids->data;
 	TELL_CLIENT(session, UPCOMING_CODE, upcoming_code, &passed_on);
 	return 0;
 }
