@@ -46,7 +46,8 @@ struct sampling_operations {
 	 * each name, as if only the time in which the device was busy had passed. The GPU must be
 	 * idle as a launch begins and ends.
 	 */
-	bool (*begin_launch)(struct sampled_device *device, GArray *values, GError **error);
+	bool (*begin_launch)(struct sampled_device *device, bool has_only_idled, GArray *values,
+			     GError **error);
 	/* Empties the hardware's buffer during a long launch. */
 	bool (*drain_launch)(struct sampled_device *device, GArray *values, GError **error);
 	void (*end_launch)(struct sampled_device *device, bool is_kept, bool is_kernel);

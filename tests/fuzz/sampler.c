@@ -49,8 +49,10 @@ static bool start(struct sampled_device *device, GError **error)
 	return device->is_running;
 }
 
-static bool begin_launch(struct sampled_device *device, GArray *values, GError **error)
+static bool begin_launch(struct sampled_device *device, bool has_only_idled, GArray *values,
+			 GError **error)
 {
+	(void)has_only_idled;
 	(void)values;
 	g_assert(!device->is_in_launch);
 	device->is_in_launch = true;

@@ -50,6 +50,13 @@ def test_the_device_route_counts_a_repeat_in_one_pass(double):
     assert not any(x["metrics"][name].get("borrowed") for x in kernels for name in (DRAM, DURATION))
 
 
+def test_the_device_route_passes_over_the_repeats_between_launches_that_it_counts(double):
+    turns = " ".join(f"fill:a:{100 * x} launch:work_by_first:a:20" for x in (1, 4, 1, 16))
+    kernels = profile(double, f"alloc:a {turns}", "--counter-access=device", "-s3")
+    assert values_of(kernels, INPUT) == [100] * 17 + [400] * 20 + [100] * 20 + [1600] * 20
+    assert [x["id"] for x in kernels if "identical_launch" not in x] == [0, 17, 57]
+
+
 def test_the_page_names_the_launch_that_lent_its_counters(double):
     profile(double, f"alloc:a {TURNS} sync")
     page = double.acu("-i", "r").out

@@ -189,7 +189,7 @@ bool counters_stop_pass(struct counters *counters, bool is_first, unsigned launc
 		source_end_pass(&counters->source);
 	else
 		route_advance_pass(counters);
-	counters->is_in_pass = false;
+	counters->is_in_pass = counters->has_only_idled = false;
 	return has_ended;
 }
 

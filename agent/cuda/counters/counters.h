@@ -47,6 +47,8 @@ struct counters {
 	int64_t held_since_ns;
 	Acu__SourcePass source_pass;
 	bool is_in_pass;
+	/* In a replay, no work has been queued since the last counted launch. */
+	bool has_only_idled;
 	/* By warp sampling. The next rewind then takes as long as acquiring them. */
 	bool is_stopped;
 

@@ -24,6 +24,7 @@ static bool take_step(struct counters *counters, Acu__SamplingAction action)
 	step.action = action;
 	step.pass = counters->next_pass;
 	step.is_kernel = counters->setup.counted == COUNT_KERNELS;
+	step.has_only_idled = counters->has_only_idled;
 	step.is_fast = counters->setup.plan != counters->context->device->plan;
 
 	Acu__WorkerReply *reply = link_call(AGENT_MESSAGE(SAMPLING, sampling, &step));

@@ -101,6 +101,25 @@ bool passes_run_uncounted(struct measurement *measurement, const struct pass_wor
 	return is_run;
 }
 
+bool passes_can_leave_out(const struct measurement *measurement)
+{
+	return measurement->plan.context->device->plan->is_device_wide;
+}
+
+static void send_span(struct measurement *measurement, Acu__Span span)
+{
+	span.n_is_left_out = passes_can_leave_out(measurement) ? span.count : 0;
+	span.is_left_out = calloc(span.n_is_left_out + 1, sizeof(*span.is_left_out));
+	if (!span.is_left_out) {
+		measurement_spoil(measurement, REASON_NO_HOST_MEMORY);
+		return;
+	}
+	for (size_t i = 0; i < span.n_is_left_out; i++)
+		span.is_left_out[i] = !measurement->launches.items[span.first + i].is_wanted;
+	link_send(AGENT_MESSAGE(SPAN, span, &span));
+	free(span.is_left_out);
+}
+
 void passes_count(struct measurement *measurement, const struct pass_work *work, size_t first,
 		  size_t count)
 {
@@ -123,7 +142,7 @@ void passes_count(struct measurement *measurement, const struct pass_work *work,
 			return;
 	}
 	if (counters_send(counters, count))
-		link_send(AGENT_MESSAGE(SPAN, span, &span));
+		send_span(measurement, span);
 	else
 		measurement_spoil(measurement, REASON_MISCOUNTED);
 }

@@ -29,6 +29,8 @@ struct spans {
 	/* The places of the present span. */
 	size_t first;
 	size_t end;
+	/* How many of those its passes count. */
+	size_t count;
 	/* While series are taken: the pass, and whether a launch has missed its burst. */
 	bool takes_series;
 	unsigned series_pass;
@@ -59,8 +61,10 @@ static bool issue_steps(const struct spans *spans, size_t first_step, size_t end
 		const struct step *step = &spans->measurement->log.steps.items[i];
 
 		watch(spans, step);
-		if (step_is_work(step) &&
-		    step_issue(step, spans->measurement->plan.context->stream))
+		if (!step_is_work(step))
+			continue;
+		spans->measurement->counters.has_only_idled = false;
+		if (step_issue(step, spans->measurement->plan.context->stream))
 			return false;
 	}
 	return true;
@@ -92,13 +96,18 @@ static bool issue_launch(struct spans *spans, size_t place)
 	counters->source.place = place;
 	if (spans->takes_series && spans->launches[place].is_wanted)
 		return issue_in_burst(spans, place);
-	if (!counters->is_in_pass || (counters->source_pass && !spans->launches[place].is_wanted))
+	if (!counters->is_in_pass ||
+	    (!spans->launches[place].is_wanted &&
+	     (counters->source_pass || passes_can_leave_out(spans->measurement))))
 		return issue_steps(spans, step, step + 1);
-	if (counters->setup.counted == COUNT_USER_RANGES)
-		return counters_push_range(counters, place - spans->first) &&
-		       issue_steps(spans, step, step + 1) && counters_pop_range(counters);
-	return counters_mark_kernel(counters, KERNEL_BEGINS) &&
-	       issue_steps(spans, step, step + 1) && counters_mark_kernel(counters, KERNEL_ENDS);
+	counters->has_only_idled = counters->setup.counted == COUNT_USER_RANGES
+					   ? counters_push_range(counters, place - spans->first) &&
+						     issue_steps(spans, step, step + 1) &&
+						     counters_pop_range(counters)
+					   : counters_mark_kernel(counters, KERNEL_BEGINS) &&
+						     issue_steps(spans, step, step + 1) &&
+						     counters_mark_kernel(counters, KERNEL_ENDS);
+	return counters->has_only_idled;
 }
 
 static bool issue_span(void *owner)
@@ -156,19 +165,22 @@ static bool span_all_wanted(struct spans *spans)
 static bool advance_span(struct spans *spans, struct pass_cost cost, size_t capacity)
 {
 	size_t begin = spans->end;
+	bool leaves_out = passes_can_leave_out(spans->measurement);
 	int64_t earlier_ns = 0;
 
-	spans->first = spans->end = 0;
+	spans->first = spans->end = spans->count = 0;
 	for (size_t i = 0; i < spans->request.launch_end; i++) {
 		bool is_wanted = i >= begin && spans->launches[i].is_wanted;
+		size_t unwanted = spans->end && !leaves_out ? i - spans->end : 0;
 
 		if (is_wanted && spans->end &&
-		    (i - spans->first >= capacity ||
-		     (int64_t)(i - spans->end) * cost.launch_ns > cost.fixed_ns + earlier_ns))
+		    (spans->count + unwanted >= capacity ||
+		     (int64_t)unwanted * cost.launch_ns > cost.fixed_ns + earlier_ns))
 			break;
 		if (is_wanted) {
 			spans->first = spans->end ? spans->first : i;
 			spans->end = i + 1;
+			spans->count += unwanted + 1;
 		}
 		earlier_ns += (int64_t)spans->launches[i].undisturbed_ns;
 	}
@@ -181,8 +193,8 @@ static size_t longest_span(struct spans spans, struct pass_cost cost)
 	size_t longest = 0;
 
 	for (spans.end = 0; advance_span(&spans, cost, most);)
-		if (spans.end - spans.first > longest)
-			longest = spans.end - spans.first;
+		if (spans.count > longest)
+			longest = spans.count;
 	return longest;
 }
 

@@ -31,14 +31,18 @@ bool launch_samples_program(struct sampled_device *device, const char *const *na
 				      error);
 }
 
-/* Keeps the GPU idle. Returns a time that lies beyond the middle of any sample with work in it. */
-static uint64_t wait_out_gap(const struct sampled_device *device)
+static int64_t gap_ns(const struct sampled_device *device)
 {
-	int64_t gap_ns = (device->has_timer ? 1 : SLOWEST_CYCLE_NS) * GAP_NS;
+	return (device->has_timer ? 1 : SLOWEST_CYCLE_NS) * GAP_NS;
+}
+
+/* Keeps the GPU idle. Returns a time that lies beyond the middle of any sample with work in it. */
+static int64_t wait_out_gap(const struct sampled_device *device)
+{
 	int64_t now_ns = sampled_device_now_ns(device);
 
-	clock_sleep_ns(gap_ns);
-	return now_ns + gap_ns / 2;
+	clock_sleep_ns(gap_ns(device));
+	return now_ns + gap_ns(device) / 2;
 }
 
 static struct launch_bounds *launch_at(const struct sampled_device *device, guint place)
@@ -56,14 +60,22 @@ static bool start_burst(struct sampled_device *device, GError **error)
 	return true;
 }
 
-bool launch_samples_begin(struct sampled_device *device, GArray *values, GError **error)
+bool launch_samples_begin(struct sampled_device *device, bool has_only_idled, GArray *values,
+			  GError **error)
 {
-	if ((clock_now_ns() - device->started_ns > BURST_NS &&
-	     !launch_samples_pause(device, values, error)) ||
-	    (!device->is_running && !start_burst(device, error)))
+	if (clock_now_ns() - device->started_ns > BURST_NS &&
+	    !launch_samples_pause(device, values, error))
 		return false;
 
-	const struct launch_bounds bounds = { wait_out_gap(device), .end_ns = STILL_RUNNING };
+	/* The gap after the last launch then serves this one too. */
+	bool has_gap = has_only_idled && device->is_running;
+	if (!device->is_running && !start_burst(device, error))
+		return false;
+
+	const struct launch_bounds bounds = {
+		has_gap ? sampled_device_now_ns(device) - gap_ns(device) / 2 : wait_out_gap(device),
+		.end_ns = STILL_RUNNING
+	};
 	g_array_append_val(device->launches, bounds);
 	return true;
 }

@@ -134,6 +134,7 @@ void sampler_link_forward(struct sampler_link *link, const Acu__SamplingRequest 
 
 	request.action = given->action;
 	request.is_kernel = given->is_kernel;
+	request.has_only_idled = given->has_only_idled;
 	request.counters = given->counters;
 	request.n_counters = given->n_counters;
 	if (given->burst) {

@@ -213,16 +213,16 @@ static bool advance(struct sampler *sampler, enum stage from, enum stage to)
 	return !sampler->failure;
 }
 
-static void begin_launch(struct sampler *sampler)
+static void begin_launch(struct sampler *sampler, const Acu__SamplingRequest *request)
 {
 	if (!advance(sampler, BETWEEN_LAUNCHES, IN_LAUNCH))
 		return;
 	if (++sampler->launch_count > PASS_LAUNCHES_MAX)
 		failure_set(&sampler->failure, "a pass holds at most %d launches",
 			    PASS_LAUNCHES_MAX);
-	if (sampler->failure ||
-	    !sampler->source.operations->begin_launch(sampler->source.device, sampler->values,
-						      &sampler->failure)) {
+	if (sampler->failure || !sampler->source.operations->begin_launch(
+					sampler->source.device, request->has_only_idled,
+					sampler->values, &sampler->failure)) {
 		enter(sampler, BETWEEN_PASSES);
 		return;
 	}
@@ -346,7 +346,7 @@ static void take_step(struct sampler *sampler, const Acu__SamplingRequest *reque
 		begin_pass(sampler, request);
 		break;
 	case ACU__SAMPLING_ACTION__BEGIN_LAUNCH:
-		begin_launch(sampler);
+		begin_launch(sampler, request);
 		break;
 	case ACU__SAMPLING_ACTION__END_LAUNCH:
 	case ACU__SAMPLING_ACTION__DROP_LAUNCH:

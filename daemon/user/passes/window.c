@@ -103,7 +103,7 @@ int window_add_span(struct window *window, const Acu__Span *span)
 
 	if (!has_whole_image(window) || (uint64_t)span->first + span->count > window->launches->len)
 		return -EPROTO;
-	for (guint i = 0; i < span->count; i++) {
+	for (guint i = 0, next = 0; i < span->count; i++) {
 		struct window_launch *launch = launch_at(window, span->first + i);
 		const struct device *device = launch->finished.device;
 		const struct pass_plan *plan =
@@ -111,12 +111,16 @@ int window_add_span(struct window *window, const Acu__Span *span)
 		const struct counter_data data = { window->image, window->image_bytes,
 						   span->passes >= plan->passes };
 
+		if (i < span->n_is_left_out && span->is_left_out[i])
+			continue;
+
+		guint place = next++;
 		if (!is_profiled(launch))
 			continue;
 		g_free(launch->values);
 		launch->values =
-			is_fast ? counters_evaluate_fast(device, &data, i, &launch->fingerprint)
-				: counters_evaluate(device, &data, i);
+			is_fast ? counters_evaluate_fast(device, &data, place, &launch->fingerprint)
+				: counters_evaluate(device, &data, place);
 		launch->is_unreadable = !launch->values;
 		launch->passes = is_fast ? 0 : MIN(span->passes, device->plan.passes);
 	}

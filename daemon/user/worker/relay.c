@@ -16,6 +16,7 @@ static int ask(const struct relay *relay, const char *uuid, Acu__SamplingAction 
 	question.action = action;
 	question.burst = burst;
 	question.is_kernel = relay->is_kernel;
+	question.has_only_idled = relay->has_only_idled;
 	if (counters) {
 		question.n_counters = counters->len;
 		question.counters = (char **)counters->pdata;
@@ -97,6 +98,7 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 	relay->device = device;
 	relay->action = step->action;
 	relay->is_kernel = step->is_kernel;
+	relay->has_only_idled = step->has_only_idled;
 	relay->pass = step->is_fast ? device->plan.passes : step->pass;
 	return ask(relay, device->report->uuid, step->action,
 		   begins_pass ? sampled_counters_pass(device->counters, relay->pass) : NULL, NULL);

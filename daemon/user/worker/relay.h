@@ -14,6 +14,7 @@ struct relay {
 	unsigned pass;
 	uint32_t place;
 	bool is_kernel;
+	bool has_only_idled;
 };
 
 /* The answer is not for relay_answer(). */
