@@ -16,7 +16,8 @@ def profile(machine, script, *options):
     run = machine.acu(
         "-f", "-o", "r", f"--metrics={METRICS},{DRAM}", *options, *cuda_script(script)
     )
-    assert run.status == 0 and "lack some" not in run.err, run.err
+    print(*(line for line in run.err.splitlines() if "Profiling" not in line), sep="\n")
+    assert run.status == 0 and "lack some" not in run.err
     return json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
 
 

@@ -4,7 +4,6 @@
 
 #include "daemon/user/passes/skipped_repeats.h"
 #include "proto/protocol.h"
-#include "proto/support/clock.h"
 
 #define RECORDS_AT_ONCE 64
 #define NAME_BYTES_SHOWN 200

@@ -5,9 +5,10 @@
 #pragma once
 
 #include "daemon/user/passes/kept_launch.h"
+#include "proto/support/clock.h"
 
-/* What a slow pass costs each launch, on an H100. */
-#define SLOW_LAUNCH_NS INT64_C(1100000)
+/* What a slow run costs each launch on an H200, with its share of the changes of window. */
+#define SLOW_LAUNCH_NS (2 * NS_PER_MS)
 
 /* After the first run: what the slow runs would save if every launch of a shape did equal work. */
 int64_t skipped_repeats_saving_ns(const GPtrArray *launches);
