@@ -22,5 +22,6 @@ def test_slow_a_hundred_blocks_count_right_and_leave_nothing(cuda, start):
 
 def test_alone_a_sweep_counts_each_configuration_and_ranks_like_do_bench(cuda, start):
     result = run_with_torch(cuda, start, "counted-sweep")
+    print("do_bench:", result["do_bench_ns"], "acu:", result["ns"], "in", result["seconds"], "s")
     assert result["threads"] == result["expected_threads"]
     assert misranked_pairs(result) == []

@@ -16,6 +16,7 @@ INSTRUCTIONS = "smsp__inst_executed.sum"
 ADDITIONS = "sm__sass_thread_inst_executed_op_fadd_pred_on.sum"
 # Three passes on an H100, which keeps the runs few.
 METRICS = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HIT_RATE},{ADDITIONS}"
+IMPOSSIBLE_HIT_RATE = r" *Not measured: LTS\S+ \(\S+ read 10\d[.\d]*, outside [^()]*\)"
 APPLICATION = "--replay-mode=application"
 ROTATE = "--replay-mode=rotate"
 ARRAYS = "alloc:a:device:1024 alloc:b:device:2048"
@@ -57,7 +58,10 @@ def test_the_program_runs_once_for_each_pass(cuda):
     assert run.said == ["a = 2"] * passes
     assert [kernel[THREADS] for kernel in run.kernels] == [256, 512, 256]
     assert all(kernel[INSTRUCTIONS] >= 0 for kernel in run.kernels)
-    assert {(kernel.absences, kernel.built_from) for kernel in run.kernels} == {("", "")}
+    assert not any(kernel.built_from for kernel in run.kernels)
+    for kernel in run.kernels:
+        # L2 counts its hits and its sectors in two runs, so a rate near 100% can come out above.
+        assert not kernel.absences or re.fullmatch(IMPOSSIBLE_HIT_RATE, kernel.absences)
     assert f"Run {passes} of {passes}" in run.err
     assert run.err.count("is a pipe") == run.err.count("terminated") == 1
 

@@ -5,6 +5,7 @@
 With `late`, acu is imported only after PyTorch, Triton and a CUDA graph have run.
 """
 
+import functools
 import importlib
 import json
 import os
@@ -95,7 +96,8 @@ def latency():
 
 def sweep(**options):
     configs = [{"block": 32 << i, "warps": w} for i in range(0, 10, 2) for w in (1, 2, 4, 8)]
-    theirs = [1e6 * triton.testing.do_bench(lambda: launch(**config)) for config in configs]
+    bench = functools.partial(triton.testing.do_bench, return_mode="median")
+    theirs = [1e6 * bench(lambda: launch(**config)) for config in configs]
     start = time.perf_counter()
     rows = acu.sweep(launch, configs, **options)
     return {
