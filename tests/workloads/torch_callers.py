@@ -3,11 +3,13 @@
     torch_callers.py train|generate|graph [profile]
 
 It prints the seconds that the work took. With `profile` that is under torch.profiler with stacks,
-and it also prints the nanoseconds and the number of each operator's own kernels.
+and it also prints the nanoseconds and the number of each operator's own kernels. Generation first
+runs the function of torch that $LOADS_FIRST names, so that its own code lies elsewhere on the GPU.
 """
 
 import collections
 import json
+import os
 import sys
 import time
 
@@ -34,7 +36,10 @@ def generate():
     config = LlamaConfig(
         hidden_size=2048, intermediate_size=5632, num_hidden_layers=4, num_key_value_heads=4
     )
-    model = LlamaForCausalLM(config).cuda().bfloat16().eval()
+    model = LlamaForCausalLM(config).eval()
+    if os.environ.get("LOADS_FIRST"):
+        getattr(torch, os.environ["LOADS_FIRST"])(torch.ones(8, device="cuda"))
+    model = model.cuda().bfloat16()
     prompt = torch.randint(3, 32000, (1, 32)).cuda()
     options = dict(max_new_tokens=8, min_new_tokens=8, do_sample=False, pad_token_id=0)
     return lambda: model.generate(prompt, attention_mask=torch.ones_like(prompt), **options)
