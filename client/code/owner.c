@@ -17,7 +17,21 @@ static const struct {
 	{ "cuBLAS", "^(nvjet_|cublas|sm\\d+_xmma_gemm|cutlass::Kernel2?<cutlass_\\d+_|"
 		    "cutlass3x_sm\\d+_|(volta|turing|ampere)_\\w*gemm|magma_|gemv2[NT]_kernel|"
 		    "gemvNSP_kernel|gemmSN_|gemmk1_kernel|splitKreduce_kernel|"
-		    "std::enable_if<.*internal::gemvx::kernel|internal::gemvx::kernel)" },
+		    "std::enable_if<.*internal::gemvx::kernel|internal::gemvx::kernel|"
+		    ".*\\bcublas[A-Z]\\w*Params|(batch_)?trs[mv]_(l[nt]|left|right|batch)_|"
+		    "trmm\\w*_core|(batch_)?gemm_kernel(1x1|2x2|_64addr)|[sdcz]gemm_largek|syhe|"
+		    "symv_(lo|up)_|(t[bpr][ms]v|s[bp]h[bp]\\w+)_(tile_)?kernel|kernel_trsm_|"
+		    "cuds_|reduce_1Block_|(transpose|dgmm)_readWrite_|"
+		    "get(rf|ri)_(semiwarp|panel|kernelWarp|\\dx\\d))" },
+	{ "cuSOLVER", "^(cusolver|(kernel<|batch_)?(getrf|getf[24]|potr[fs]|geqr|ge[bh]d2|gebal_|"
+		      "or[gm]([qtb]r|ql)|sytrd|sytd2|syevj|gesvd|steqr|stedc|"
+		      "la(ed\\d|rf[bgt]|trd|swp|cpy|scl|nsy))|kernel::batched_|ipiv_|create_pivot|"
+		      "batch_(gemmnn|parallel_jacobi|trs[mv])_|gemv[cn]_template_kernel)" },
+	{ "cuSPARSE", "^(cusparse|d?bsr\\w+_(core|fast|slow)<)" },
+	{ "cuFFT", "^((regular|vector|prime|composite|multi)\\w*_fft\\w*<|[sd]p(Radix|Vector)\\d+|"
+		   "(pre|post)process\\w*C2C|(un|re)?pack[RC]2[RC]_)" },
+	{ "cuRAND", "^(curand|gen_(sequenced|mtgp|quasi)|generate_seed_|MT19937_)" },
+	{ "CuPy", "^cupyx?_" },
 	{ "NCCL", "^nccl(Dev)?Kernel" },
 };
 

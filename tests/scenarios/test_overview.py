@@ -201,6 +201,35 @@ def test_the_fp64_pipe_is_found_in_new_and_old_reports(machine, stem):
     assert rows(machine)["k"]["bound"] == "FP64"
 
 
+OWNERS = {
+    "void trsm_right_kernel<int, float, 256>(cublasTrsmParams<int, float>, float)": "cuBLAS",
+    "void trsv_ln_exec_up<float, 32u>(int, float const*)": "cuBLAS",
+    "void nrm2_kernel<float>(cublasNrm2Params<int, float, float>)": "cuBLAS",
+    "void kernel<getrf_wo_pivot_params_<float, 0, 256> >(int, int)": "cuSOLVER",
+    "void cusparse::csrmv_v3_kernel<int>(int)": "cuSPARSE",
+    "void regular_fft<2048u, EPT<8u> >(kernel_arguments_t<unsigned int>)": "cuFFT",
+    "void gen_sequenced<curandStateXORWOW, float>(float*)": "cuRAND",
+    "cupyx_scipy_ndimage_correlate_2d": "CuPy",
+    "nrm2_kernel(float const*)": None,
+    "solve(cublasOperation_t, float*)": None,
+    "organize_data(int*)": None,
+    "getflux_2d(float*)": None,
+}
+
+
+def test_a_library_s_kernels_are_told_from_a_program_s_own(machine):
+    write_report(machine.folder / "r", [Launch(name) for name in OWNERS])
+    assert {row["name"]: row["owner"] for row in overview(machine)["rows"]} == OWNERS
+
+
+def test_a_long_reason_for_missing_bounds_is_shown_whole(double):
+    script = cuda_script("alloc:a launch:increment:a")
+    options = "--page=overview", "--counter-access=context"
+    out = double.acu(*options, *script, env={"DOUBLE_FAULT": "privilege"}).out
+    check_fits(out)
+    assert re.search(r"absent: the driver keeps counters [^.]*=0\)\.", " ".join(out.split()))
+
+
 def test_advice_has_no_cliff(machine):
     launches = [in_dram(f"k{pct}", 50 * US, pct + 0.4) for pct in range(100)]
     write_report(machine.folder / "r", launches, sections=[{1: "SpeedOfLight"}])

@@ -225,7 +225,7 @@ static void append_rows(GString *text, const struct overview *overview, enum gro
 						     "throughput is absent",
 					overview->why_no_bound);
 
-		append_line(text, "", why);
+		append_paragraph(text, "", why, 2);
 	}
 	if (grouping != GROUPING_KERNEL && !overview_has_groups(overview, grouping))
 		append_line(text, "", why_no_groups(overview, grouping));
