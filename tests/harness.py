@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
+from hangs import describe_and_kill
 
 TESTS = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("ACU_BUILD", TESTS.parent / "build")).resolve()
@@ -131,6 +132,9 @@ def double_machine(folder):
 def finish(process, input=""):
     try:
         out, err = process.communicate(input, timeout=TIMEOUT)
+    except subprocess.TimeoutExpired as hang:
+        print("It had written:", hang.stdout, hang.stderr, describe_and_kill(process.pid), sep="\n")
+        raise
     finally:
         process.kill()
     assert not re.search("Sanitizer|runtime error:|CRITICAL", err or ""), err

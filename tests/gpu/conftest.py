@@ -17,5 +17,6 @@ def pytest_collection_modifyitems(items):
         # Once the watchdog has spoken, a process keeps the counters without its lease.
         is_own = item.path.parent == Path(__file__).parent
         names = "_(alone|slow)_" if is_own else "_watchdog_|^test_slow_"
-        if re.search(names, item.name):
+        # Attachments warn of any other process.
+        if re.search(names, item.name) or item.path.name == "test_attach.py":
             item.add_marker(pytest.mark.serial)
