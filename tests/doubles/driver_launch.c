@@ -50,9 +50,19 @@ CUresult cuModuleUnload(CUmodule hmod)
 	return LEAVE(CUDA_SUCCESS);
 }
 
+static void end_compiler(void)
+{
+	unsetenv("DOUBLE_WORK_LOG");
+}
+
+/* With DOUBLE_COLD_COMPILER, the first PTX loads a library whose exit handler ends the work log. */
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
+	static bool has_compiler;
 	(void)image;
+
+	if (getenv("DOUBLE_COLD_COMPILER") && !has_compiler)
+		has_compiler = !atexit(end_compiler);
 	*module = (CUmodule)context_current();
 	return context_status();
 }

@@ -150,3 +150,10 @@ def test_a_window_stays_open_across_a_pinned_allocation_if_it_is_guarded(double,
 def test_a_hidden_write_to_pinned_memory_that_is_new_to_the_window_happens_once(cuda, pinned):
     work = "alloc:a launch:increment:a pin:n launch:increment_hidden:n sync print:n"
     assert profile(cuda, f"{pinned} {FIRST_WINDOW} {work}").said == ["n = 1"]
+
+
+def test_the_last_window_is_replayed_before_the_driver_s_compiler_ends(double):
+    env = {"DOUBLE_COLD_COMPILER": "1", "DOUBLE_WORK_LOG": "log"}
+    run = double.acu("--metrics", METRICS, *cuda_script("alloc:a launch:increment:a"), env=env)
+    assert_replayed(run, 1)
+    assert (double.folder / "log").read_text().count("increment\n") > run.passes[0]

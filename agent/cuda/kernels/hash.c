@@ -1,5 +1,7 @@
 #include "agent/cuda/kernels/hash.h"
 
+#include "agent/cuda/program/program.h"
+
 #define JOB_ROOM_BYTES 256
 #define BLOCKS_PER_JOB 32
 #define THREADS_PER_BLOCK 256
@@ -94,8 +96,11 @@ bool hash_prepare(struct context *context)
 		return false;
 	if (!context->job && api.cuMemAlloc(&context->job, JOB_ROOM_BYTES))
 		return false;
-	if (!context->hash_kernel)
-		context->hash_kernel = context_load_kernel(kernel_source, "acu_hash");
+	if (context->hash_kernel)
+		return true;
+	context->hash_kernel = context_load_kernel(kernel_source, "acu_hash");
+	/* The driver may have loaded its compiler, which a replay at the exit still needs. */
+	program_renew_exit_handler(context->program);
 	return context->hash_kernel != NULL;
 }
 
