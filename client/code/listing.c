@@ -1,6 +1,5 @@
 #include "client/code/listing.h"
 
-#include "client/code/owner.h"
 #include "proto/protocol.h"
 
 #define IDLE_INSTRUCTIONS_MAX (1U << 20)
@@ -218,7 +217,7 @@ struct listing *listing_create(const struct kernel_view *view, enum listing_exte
 	/* A toolkit's own functions never have any, which the user cannot change. */
 	if (builder.has_lines)
 		listing->why_no_lines = NULL;
-	else if (listing->owner && listing->why_no_lines)
+	else if (listing->owner.name && listing->why_no_lines)
 		listing->why_no_lines = "the library that it belongs to comes without them";
 	listing->instruction_count = builder.instructions->len;
 	listing->instructions = (struct instruction *)g_array_free(builder.instructions, false);

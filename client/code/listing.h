@@ -1,6 +1,7 @@
 /* What one launch did at each instruction, joined with the assembly and the source line. */
 #pragma once
 
+#include "client/code/owner.h"
 #include "client/report/report.h"
 
 #define OPCODE_MAX_BYTES 24
@@ -60,7 +61,7 @@ struct listing {
 	size_t instruction_count;
 	struct code_counts total;
 	/* The library that the kernel belongs to, or NULL. */
-	const char *owner;
+	struct owner owner;
 
 	/* Clauses, or NULL for what is there. */
 	const char *why_no_counts;

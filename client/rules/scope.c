@@ -9,6 +9,7 @@
 #define SOURCE_OPERAND_PREFIX "source__"
 #define OWNER_OPERAND_PREFIX "owner__"
 #define ANY_LIBRARY "library"
+#define ANY_PRODUCT "product"
 #define OPERAND(field, origin)                                                            \
 	{                                                                                 \
 		SOURCE_OPERAND_PREFIX #field, offsetof(struct code_counts, field), origin \
@@ -50,6 +51,7 @@ bool scope_has_name(const char *name)
 {
 	return find_operand(name) || (g_str_has_prefix(name, OWNER_OPERAND_PREFIX) &&
 				      (g_str_equal(name, OWNER_OPERAND_PREFIX ANY_LIBRARY) ||
+				       g_str_equal(name, OWNER_OPERAND_PREFIX ANY_PRODUCT) ||
 				       owner_is_known(name + strlen(OWNER_OPERAND_PREFIX))));
 }
 
@@ -176,9 +178,12 @@ static double read_value(struct scope *scope, const Acu__RuleValue *value)
 	return *known;
 }
 
-static bool is_owned_by(const char *owner, const char *name)
+static bool is_owned_by(struct owner owner, const char *name)
 {
-	return owner && (g_str_equal(name, ANY_LIBRARY) || !g_ascii_strcasecmp(name, owner));
+	if (g_str_equal(name, ANY_PRODUCT))
+		return owner.multiplies;
+	return owner.name &&
+	       (g_str_equal(name, ANY_LIBRARY) || !g_ascii_strcasecmp(name, owner.name));
 }
 
 static double read_operand(struct scope *scope, const char *name)

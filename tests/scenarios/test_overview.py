@@ -207,19 +207,33 @@ OWNERS = {
     "void nrm2_kernel<float>(cublasNrm2Params<int, float, float>)": "cuBLAS",
     "void kernel<getrf_wo_pivot_params_<float, 0, 256> >(int, int)": "cuSOLVER",
     "void cusparse::csrmv_v3_kernel<int>(int)": "cuSPARSE",
-    "void regular_fft<2048u, EPT<8u> >(kernel_arguments_t<unsigned int>)": "cuFFT",
+    "void regular_fft<2048u, (padding_t)0>(kernel_arguments_t<unsigned int>)": "cuFFT",
     "void gen_sequenced<curandStateXORWOW, float>(float*)": "cuRAND",
     "cupyx_scipy_ndimage_correlate_2d": "CuPy",
     "nrm2_kernel(float const*)": None,
     "solve(cublasOperation_t, float*)": None,
     "organize_data(int*)": None,
-    "getflux_2d(float*)": None,
+    "void getrf_naive<float>(float*)": None,
+    "trsm_left_naive(float*)": None,
+    "curand_init_kernel(curandStateXORWOW*)": None,
+    "void multiply_fft<float>(float2*)": None,
+    "cusparse_to_dense(int*)": None,
 }
 
 
 def test_a_library_s_kernels_are_told_from_a_program_s_own(machine):
     write_report(machine.folder / "r", [Launch(name) for name in OWNERS])
     assert {row["name"]: row["owner"] for row in overview(machine)["rows"]} == OWNERS
+
+
+def test_only_a_library_s_products_are_advised_as_products(machine):
+    names = "nvjet_sm90_tst_64x8", "void nrm2_kernel<float>(cublasNrm2Params<int>)", "mine"
+    launches = [in_dram(name, 50 * US, 90) for name in names]
+    write_report(machine.folder / "r", launches, sections=[{1: "SpeedOfLight"}])
+    kernels = json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    steps = [kernel["advice"][0]["next_step"] for kernel in kernels]
+    assert ["join products" in step for step in steps] == [True, False, False]
+    assert ["fuse the operator" in step for step in steps] == [False, True, False]
 
 
 def test_a_long_reason_for_missing_bounds_is_shown_whole(double):

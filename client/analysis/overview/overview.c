@@ -87,7 +87,7 @@ static struct overview_row *find_row(struct overview *overview, enum grouping gr
 		row->launchers[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (function) {
 		row->function = is_further ? row->name : overview_keep(overview, function->name);
-		row->owner = is_further ? NULL : owner_of(function);
+		row->owner = is_further ? NULL : owner_of(function).name;
 	}
 	g_hash_table_insert(by_name, (char *)row->name, row);
 	g_ptr_array_add(overview->rows[grouping], row);

@@ -163,7 +163,7 @@ static void find_place(struct advice *advice, struct scope *launch)
 	const GPtrArray *found = NULL;
 
 	/* An offset in a library's binary is of no use to anybody who calls it. */
-	if (!(total > 0) || (launch->listing->owner && launch->listing->why_no_lines))
+	if (!(total > 0) || (launch->listing->owner.name && launch->listing->why_no_lines))
 		return;
 
 	g_autoptr(GArray) places = listing_by_place(launch->listing);
