@@ -24,7 +24,7 @@ def describe(pids):
     if shutil.which("gdb"):
         commands += (["gdb", "-batch", "-ex", "thread apply all bt", "-p", str(x)] for x in pids)
     limit = ["timeout", "-sKILL", str(DEBUGGER_SECONDS)]
-    options = dict(capture_output=True, text=True, errors="replace")
+    options = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     return "".join(subprocess.run([*limit, *x], **options).stdout for x in commands)
 
 

@@ -141,7 +141,9 @@ def test_a_reset_ends_a_range_and_is_named_if_launches_follow(cuda, rest, is_not
 @pytest.mark.parametrize("mode", ["range", "app-range"])
 def test_the_watchdog_only_warns_of_the_programs_own_run_of_a_range(cuda, mode):
     script = cuda_script("alloc:a " + between_marks("launch:linger:a sync say:finished"))
-    run = cuda.acu("--metrics", METRICS, f"--replay-mode={mode}", "--watchdog=1", *script)
+    # Each pass lingers for seconds, so there are only two.
+    metrics = "--metrics=lts__t_sector_hit_rate.pct"
+    run = cuda.acu(metrics, f"--replay-mode={mode}", "--watchdog=1", *script)
     assert run.status == 0 and '==WARNING== Range "range"' in run.err and "finished" in run.out
 
 
