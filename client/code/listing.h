@@ -60,7 +60,6 @@ struct listing {
 	struct instruction *instructions;
 	size_t instruction_count;
 	struct code_counts total;
-	/* The library that the kernel belongs to, or NULL. */
 	struct owner owner;
 
 	/* Clauses, or NULL for what is there. */

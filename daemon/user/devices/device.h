@@ -71,6 +71,12 @@ bool device_is_excluded(const Acu__SessionRequest *request, struct device_place 
 /* The fast counters or the guard, planned when first asked for. It may have no passes. */
 const struct pass_plan *device_plan_group(struct device *device, Acu__CounterGroup group);
 
+/* It has no passes unless device_plan_group() has planned some. */
+static inline const struct pass_plan *device_fast_plan(const struct device *device)
+{
+	return &device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan;
+}
+
 unsigned device_series_passes(const struct device *device);
 
 /* "context", "device", "live", "process" or "none". */

@@ -15,7 +15,7 @@ double *counters_evaluate(const struct device *device, const struct counter_data
 double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,
 			       size_t place, struct fingerprint *fingerprint)
 {
-	if (!device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes)
+	if (!device_fast_plan(device)->passes)
 		return NULL;
 
 	g_autofree double *values = g_new(double, evaluator_counters(device->evaluator)->len);
@@ -25,18 +25,21 @@ double *counters_evaluate_fast(const struct device *device, const struct counter
 		       : NULL;
 }
 
+static void begin(struct merge *merge, const struct device *device, struct spill *spill,
+		  const struct pass_plan *plan)
+{
+	*merge = (struct merge){ device, spill, .plan = plan,
+				 .has_pass = g_new0(bool, plan->passes) };
+}
+
 void merge_init(struct merge *merge, const struct device *device, struct spill *spill)
 {
-	*merge = (struct merge){ device, spill, .plan = &device->plan,
-				 .has_pass = g_new0(bool, device->plan.passes) };
+	begin(merge, device, spill, &device->plan);
 }
 
 void merge_init_fast(struct merge *merge, const struct device *device, struct spill *spill)
 {
-	const struct pass_plan *plan = &device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan;
-
-	*merge = (struct merge){ device, spill, .plan = plan,
-				 .has_pass = g_new0(bool, plan->passes) };
+	begin(merge, device, spill, device_fast_plan(device));
 }
 
 void merge_finish(struct merge *merge)

@@ -113,12 +113,6 @@ static bool is_fast_run(const struct runs *runs)
 	return runs->current && runs->current <= runs->fast_count;
 }
 
-/* It has no passes if the device's launches all get the slow ones. */
-static const struct pass_plan *fast_plan_of(const struct device *device)
-{
-	return &device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan;
-}
-
 const struct pass_plan *runs_choose_plan(struct runs *runs, struct device *device)
 {
 	if (!runs->current && runs->settings->shares_slow_counters &&
@@ -128,8 +122,8 @@ const struct pass_plan *runs_choose_plan(struct runs *runs, struct device *devic
 		runs->fast_passes =
 			MAX(runs->fast_passes,
 			    device_plan_group(device, ACU__COUNTER_GROUP__FAST_COUNTERS)->passes);
-	return is_fast_run(runs) && fast_plan_of(device)->passes ? fast_plan_of(device)
-								 : &device->plan;
+	return is_fast_run(runs) && device_fast_plan(device)->passes ? device_fast_plan(device)
+								     : &device->plan;
 }
 
 void runs_adapt_plan(const struct runs *runs, const struct run_process *process,
@@ -144,7 +138,7 @@ void runs_adapt_plan(const struct runs *runs, const struct run_process *process,
 						 : NULL;
 
 	plan->longest_launch_ns = runs->longest_launch_ns;
-	if (is_fast_run(runs) && fast_plan_of(device)->passes)
+	if (is_fast_run(runs) && device_fast_plan(device)->passes)
 		plan->pass = (runs->current - 1) % plan->passes;
 	else if (run < plan->passes)
 		plan->pass = run;
@@ -324,7 +318,7 @@ void runs_add(struct runs *runs, struct run_process *process, const struct finis
 	process->is_unordered |=
 		launch->measurement.launch->ordinal != kept->first.measurement.launch->ordinal;
 	if (is_fast_run(runs)) {
-		if (collected && fast_plan_of(launch->device)->passes)
+		if (collected && device_fast_plan(launch->device)->passes)
 			kept_launch_add_fast_pass(kept, collected);
 		return;
 	}

@@ -213,9 +213,7 @@ static void record_replayed(struct window_launch *launch, struct intake *intake)
 							       &launch->fingerprint, launch->values)
 					       : NULL;
 
-	finished->passes = launch->passes
-				   ? launch->passes
-				   : device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes;
+	finished->passes = launch->passes ? launch->passes : device_fast_plan(device)->passes;
 	finished->measurement.counters = launch->values;
 	finished->measurement.is_borrowed = is_borrowed;
 	finished->series = &launch->series;

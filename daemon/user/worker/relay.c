@@ -93,7 +93,7 @@ int relay_step(struct relay *relay, const struct device *device, const Acu__Samp
 	if (relay->device || !device || !device->plan.is_device_wide ||
 	    step->pass >= device->plan.passes || step->action <= ACU__SAMPLING_ACTION__INSPECT ||
 	    step->action > ACU__SAMPLING_ACTION__FREE_COUNTERS ||
-	    (step->is_fast && !device->groups[ACU__COUNTER_GROUP__FAST_COUNTERS].plan.passes))
+	    (step->is_fast && !device_fast_plan(device)->passes))
 		return -EPROTO;
 	relay->device = device;
 	relay->action = step->action;
