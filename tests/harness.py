@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from hangs import describe_and_kill
+from processes import describe_and_kill
 
 TESTS = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("ACU_BUILD", TESTS.parent / "build")).resolve()

@@ -55,11 +55,12 @@ static int open_beside_lock(const char *suffix, int flags)
 void log_kernel(struct executed_kernel *kernel)
 {
 	int log = open_beside_lock("log", O_WRONLY | O_APPEND);
-	int bursts = log < 0 ? -1 : open_beside_lock("read", O_RDONLY);
 	uint64_t read_until_ns;
 
 	if (log < 0)
 		return;
+
+	int bursts = open_beside_lock("read", O_RDONLY);
 	flock(bursts, LOCK_SH);
 	kernel->logged_ns = clock_now_ns();
 	if (read(bursts, &read_until_ns, sizeof(read_until_ns)) > 0 &&

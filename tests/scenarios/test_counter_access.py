@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
+from processes import children_of
 from replay_checks import DURATION, INPUT, THROUGHPUT
 from service import wait_until
 
@@ -31,10 +31,6 @@ def assert_only_timed(run, reason):
     assert (run.status, run.said) == (0, ["a = 3"]), run.err
     assert inputs_of(run) == [None] * 3
     assert reason in run.err + run.out
-
-
-def children_of(pid):
-    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
 
 
 def test_auto_falls_to_the_device_route(double, serve):
@@ -126,7 +122,7 @@ def test_a_new_sampler_takes_the_place_of_a_killed_one(double, serve):
     user = service.user(1001)
     user.acu(DEVICE, METRICS, *THREE_LAUNCHES)
     wait_until(lambda: len(children_of(service.process.pid)) == 1)
-    os.kill(int(children_of(service.process.pid)[0]), 9)
+    os.kill(children_of(service.process.pid)[0], 9)
     wait_until(lambda: not children_of(service.process.pid))
     assert inputs_of(user.acu(DEVICE, METRICS, *THREE_LAUNCHES)) == [0, 1, 2]
 

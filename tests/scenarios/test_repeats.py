@@ -12,13 +12,17 @@ DRAM = "dram__bytes_read.sum"
 TURNS = " ".join(f"fill:a:{rounds} launch:work_by_first:a:20" for rounds in (100, 400, 100))
 
 
+def recorded_kernels(machine):
+    return json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+
+
 def profile(machine, script, *options):
     run = machine.acu(
         "-f", "-o", "r", f"--metrics={METRICS},{DRAM}", *options, *cuda_script(script)
     )
     print(*(line for line in run.err.splitlines() if "Profiling" not in line), sep="\n")
     assert run.status == 0 and "lack some" not in run.err
-    return json.loads(machine.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    return recorded_kernels(machine)
 
 
 def values_of(kernels, name):
@@ -133,7 +137,7 @@ def test_slow_runs_of_an_application_leave_out_long_stretches_of_repeats(cuda):
 def test_an_application_that_gains_nothing_has_no_fast_runs(double, script, option):
     command = "-o", "r", "--replay-mode=application", f"--metrics={METRICS}", option
     run = double.acu(*command, *cuda_script(script + " say:ran"))
-    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    kernels = recorded_kernels(double)
     assert {kernel["passes"] for kernel in kernels} == {len(run.said)}
 
 
@@ -145,7 +149,7 @@ def test_an_application_s_repeats_say_why_they_lack_source_counters(
 ):
     command = "-o", "r", "--replay-mode=application", option, *cuda_script(long_loop(100, 400))
     assert double.acu(*command).status == 0
-    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    kernels = recorded_kernels(double)
     assert sum("identical_launch" not in kernel for kernel in kernels) == measured
     sources = [kernel["source_counters"] for kernel in kernels]
     assert sum("executed" in source for source in sources) == counted
@@ -160,7 +164,7 @@ def test_an_application_s_slow_runs_end_as_its_first_did(double, ending, options
     command = "-o", "r", "--replay-mode=application", f"--metrics={METRICS}", *options
     run = double.acu(*command, *cuda_script(f"{LOOP} {ending}"))
     assert (run.status, run.said) == (0, []), run.err
-    kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+    kernels = recorded_kernels(double)
     assert set(values_of(kernels[:-1], INPUT)) == {100} and "identical_launch" in kernels[1000]
 
 
@@ -174,7 +178,7 @@ def test_a_slow_run_whose_launches_come_in_another_order_is_made_again(double, o
         (double.folder / "runs").write_text("")
         run = double.acu("-f", "-o", "r", "--replay-mode=application", "sh", "-c", choice)
         assert run.status == 0 and "lack some" not in run.err, run.err
-        kernels = json.loads(double.acu("-i", "r", "--json").out)["reports"][0]["kernels"]
+        kernels = recorded_kernels(double)
         counts = {x["source_counters"].get("executed") for x in kernels} - {None}
         return len((double.folder / "runs").read_text()), [x["passes"] for x in kernels], counts
 

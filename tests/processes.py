@@ -1,4 +1,4 @@
-"""Describes and ends what a command that hung has started."""
+"""Finds what a command has started, and describes and ends that if it hangs."""
 
 import contextlib
 import os
@@ -10,12 +10,16 @@ from pathlib import Path
 DEBUGGER_SECONDS = 20
 
 
-def family_of(pid):
-    members = [pid]
+def children_of(pid):
+    children = []
     for path in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            members += (x for child in path.read_text().split() for x in family_of(int(child)))
-    return members
+            children += map(int, path.read_text().split())
+    return children
+
+
+def family_of(pid):
+    return [pid, *(member for child in children_of(pid) for member in family_of(child))]
 
 
 def describe(pids):
