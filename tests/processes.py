@@ -22,6 +22,17 @@ def family_of(pid):
     return [pid, *(member for child in children_of(pid) for member in family_of(child))]
 
 
+def worker_of(acu):
+    """Of its private acud."""
+
+    def daemons_below(pid):
+        names = {x: Path(f"/proc/{x}/comm").read_text() for x in children_of(pid)}
+        return [x for x, name in names.items() if name.startswith(("acud", "exe"))]
+
+    (worker,) = [x for supervisor in daemons_below(acu.pid) for x in daemons_below(supervisor)]
+    return worker
+
+
 def describe(pids):
     listed = ",".join(map(str, pids))
     commands = [["ps", "-L", "-o", "pid,tid,stat,time,wchan:24,comm", "-p", listed]]

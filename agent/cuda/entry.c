@@ -28,6 +28,7 @@ struct thread_state {
 	/* Driver calls in progress. Ours, and CUPTI's, are nested in the program's. */
 	unsigned call_depth;
 	bool is_in_agent;
+	bool watches_exit;
 	struct call call;
 };
 
@@ -73,6 +74,17 @@ static void on_exit_of_process(void)
 		dispatch_process_exit(&process);
 	}
 	thread->is_in_agent = false;
+}
+
+/*
+ * A replay needs parts of CUPTI and of the driver that add exit handlers as they load, which may be
+ * at any time. So the last one comes before all handlers, and no tick may begin one beside them.
+ */
+static void on_start_of_exit(void *unused)
+{
+	(void)unused;
+	if (process.session.kind == PROFILE_SESSION)
+		on_exit_of_process();
 }
 
 static bool on_tick(bool is_asked)
@@ -125,6 +137,10 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 
 	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
+	if (is_entry && !thread->watches_exit && process.session.kind == PROFILE_SESSION) {
+		thread->watches_exit = true;
+		exit_before_handlers(on_start_of_exit);
+	}
 	thread->call.type = call_table_find(&process.calls, id);
 	thread->call.data = data;
 	if (is_entry && process.expects_blocks && process.session.kind == TRACE_SESSION &&

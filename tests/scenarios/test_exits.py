@@ -216,6 +216,14 @@ def test_late_cuda_launches_are_profiled(cuda, script, options):
     assert [x[DURATION] > 0 for x in report.kernels] == [True] * (launches - ("-s1" in options))
 
 
+def test_the_last_window_is_replayed_before_a_handler_that_came_after_it(cuda):
+    """A library that loads within a window adds such a handler, and may be gone after it."""
+    script = "open launch sync launch later:handler vanish done"
+    assert cuda.acu("-o", "r", *cuda_program(script)).status == 0
+    report = cuda.acu("-i", "r")
+    assert [x.absences for x in report.kernels] == ["", ""] and "is partial" not in report.err
+
+
 def test_a_handler_may_end_the_context_that_was_measured(cuda):
     run = cuda.acu(*cuda_program("open launch sync later:handler close done launch sync"))
     assert (run.status, [x.absences for x in run.kernels]) == (0, ["", ""])

@@ -14,6 +14,7 @@ import time
 import pytest
 from harness import ACU, WORKLOADS, cuda_script, finish
 from monitored import LISTEN
+from processes import worker_of
 from service import GREETING, process_status, wait_until
 
 DURATION = "ppu__time_duration.sum"
@@ -34,14 +35,6 @@ def launches_in_whole_report(machine):
     report = report_of(machine)
     assert report["partial"] is None
     return len(report["kernels"])
-
-
-def worker_of(acu):
-    def children(pid):
-        return subprocess.getoutput(f"pgrep -P {pid} '^(acud|exe)'").split()
-
-    (worker,) = [x for monitor in children(acu.pid) for x in children(monitor)]
-    return int(worker)
 
 
 def foreign_lines(run):

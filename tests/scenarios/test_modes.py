@@ -342,6 +342,15 @@ def test_the_watchdog_ends_a_replay_that_hangs_and_keeps_the_report(double):
     assert report["partial"] and report["kernels"][0]["name"] == "increment"
 
 
+def test_a_replay_that_hangs_ends_though_acu_has_been_killed(double):
+    script = f"alloc:a {A} sync launch:hang_when_repeated:a sync free:a say:late"
+    acu = double.start(ACU, "--watchdog=2", *cuda_script(script))
+    assert any("has not finished" in line for line in iter(acu.stderr.readline, ""))
+    acu.kill()
+    run = finish(acu)
+    assert "was stopped: a replay does not end" in run.err and "late" not in run.said
+
+
 def test_a_dry_run_foretells_the_passes(cuda):
     passes = cuda.acu(*cuda_script(f"{ARRAYS} {A}")).passes[0]
     rows = forecast(cuda, APPLICATION, "-o", "r", "touch", "started")

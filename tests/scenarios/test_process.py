@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import ACU, TESTS, WORKLOADS, cuda_script, finish, needs_plain_build
+from processes import children_of
 from service import with_device_node
 
 METRICS = "--metrics=ppu__time_duration.sum,cu__throughput.avg.pct_of_peak_sustained_elapsed"
@@ -21,19 +22,15 @@ def shell_script(script):
     return " ".join(map(str, cuda_script(script)))
 
 
-def children(pid):
-    return [int(x) for x in subprocess.getoutput(f"pgrep -P {pid}").split()]
-
-
 def start_interruptible(double):
     """acu, once its target waits for a line, and the pids of everyone in the session."""
     process = double.start(ACU, METRICS, "-o", "r", *cuda_script(INTERRUPTED))
     target = int(process.stdout.readline().split()[1])
     (monitor,) = [
-        pid for pid in children(process.pid) if Path(f"/proc/{pid}/comm").read_text() == "acud\n"
+        pid for pid in children_of(process.pid) if Path(f"/proc/{pid}/comm").read_text() == "acud\n"
     ]
     pids = {"acu": process.pid, "target": target, "monitor": monitor}
-    return process, {**pids, "worker": children(monitor)[0]}
+    return process, {**pids, "worker": children_of(monitor)[0]}
 
 
 def test_streams_and_status_are_the_targets(double):
@@ -107,7 +104,7 @@ def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, r
     assert holder.stdout.readline().startswith("waiting")
     everyone = [holder.pid]
     for pid in everyone:
-        everyone += children(pid)
+        everyone += children_of(pid)
     try:
         for pid in everyone:
             os.kill(pid, signal.SIGSTOP)

@@ -3,11 +3,11 @@
 import json
 import os
 import signal
-import subprocess
 from collections import Counter
 
 import pytest
 from harness import ACU, cuda_script, finish, opencl_script
+from processes import worker_of
 
 
 def read(machine):
@@ -137,12 +137,7 @@ def start_and_signal_the_worker(machine, launches, number):
     script = f"alloc:a:device:4 launch:increment:a sleep:300 wait launch:increment:a:{launches}"
     process = machine.start(ACU, "--trace", "-o", "r", *cuda_script(script + " print:a wait"))
     assert process.stdout.readline().startswith("waiting")
-
-    def children(pid):
-        found = subprocess.run(["pgrep", "acud|exe", "-P", str(pid)], capture_output=True)
-        return list(map(int, found.stdout.split()))
-
-    (worker,) = [x for monitor in children(process.pid) for x in children(monitor)]
+    worker = worker_of(process)
     os.kill(worker, number)
     process.stdin.write("\n")
     process.stdin.flush()

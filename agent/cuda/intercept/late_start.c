@@ -7,11 +7,12 @@
 
 /* CUDA has no way to ask for captures, so one that launches nothing for this long goes unseen. */
 #define SEARCH_NS NS_PER_SECOND
+#define SEARCH_HAS_NO_END_YET INT64_MAX
 #define SETTLE_SECONDS 10
 
 void late_start_begin(struct late_start *start, struct program *program)
 {
-	*start = (struct late_start){ .search_end_ns = INT64_MAX };
+	*start = (struct late_start){ .search_end_ns = SEARCH_HAS_NO_END_YET };
 	program->may_be_blocked = true;
 }
 
@@ -65,7 +66,7 @@ bool late_start_settle(struct late_start *start, struct program *program)
 	int64_t begun_ns = clock_now_ns(), deadline_ns = begun_ns + SETTLE_SECONDS * NS_PER_SECOND;
 
 	/* Only now are the callbacks on. */
-	if (start->search_end_ns == INT64_MAX)
+	if (start->search_end_ns == SEARCH_HAS_NO_END_YET)
 		start->search_end_ns = begun_ns + SEARCH_NS;
 	while (program->capture_count || late_start_is_searching(start)) {
 		if (attachment_is_stopped())

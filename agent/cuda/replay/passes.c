@@ -109,8 +109,8 @@ bool passes_can_leave_out(const struct measurement *measurement)
 static void send_span(struct measurement *measurement, Acu__Span span)
 {
 	span.n_is_left_out = passes_can_leave_out(measurement) ? span.count : 0;
-	span.is_left_out = calloc(span.n_is_left_out + 1, sizeof(*span.is_left_out));
-	if (!span.is_left_out) {
+	if (span.n_is_left_out &&
+	    !(span.is_left_out = calloc(span.n_is_left_out, sizeof(*span.is_left_out)))) {
 		measurement_spoil(measurement, REASON_NO_HOST_MEMORY);
 		return;
 	}

@@ -88,6 +88,18 @@ static bool issue_in_burst(struct spans *spans, size_t place)
 	return has_run;
 }
 
+static bool issue_between_marks(const struct spans *spans, size_t place)
+{
+	struct counters *counters = &spans->measurement->counters;
+	size_t step = spans->launches[place].step;
+
+	if (counters->setup.counted == COUNT_USER_RANGES)
+		return counters_push_range(counters, place - spans->first) &&
+		       issue_steps(spans, step, step + 1) && counters_pop_range(counters);
+	return counters_mark_kernel(counters, KERNEL_BEGINS) &&
+	       issue_steps(spans, step, step + 1) && counters_mark_kernel(counters, KERNEL_ENDS);
+}
+
 static bool issue_launch(struct spans *spans, size_t place)
 {
 	struct counters *counters = &spans->measurement->counters;
@@ -100,14 +112,10 @@ static bool issue_launch(struct spans *spans, size_t place)
 	    (!spans->launches[place].is_wanted &&
 	     (counters->source_pass || passes_can_leave_out(spans->measurement))))
 		return issue_steps(spans, step, step + 1);
-	counters->has_only_idled = counters->setup.counted == COUNT_USER_RANGES
-					   ? counters_push_range(counters, place - spans->first) &&
-						     issue_steps(spans, step, step + 1) &&
-						     counters_pop_range(counters)
-					   : counters_mark_kernel(counters, KERNEL_BEGINS) &&
-						     issue_steps(spans, step, step + 1) &&
-						     counters_mark_kernel(counters, KERNEL_ENDS);
-	return counters->has_only_idled;
+	if (!issue_between_marks(spans, place))
+		return false;
+	counters->has_only_idled = true;
+	return true;
 }
 
 static bool issue_span(void *owner)

@@ -38,6 +38,9 @@ void watchdog_tick(struct watchdog *watchdog)
 	/* Whether idleness holds up another process can change, so it is told again and again. */
 	if (hang.is_final || ticks == warning || (hang.is_idle && ticks && ticks % warning == 0))
 		link_send(AGENT_MESSAGE(HANG, hang, &hang));
+	/* Without its acu, the program would keep the counters from everyone for good. */
+	if (hang.is_final && !link_is_up())
+		link_abandon_program("a replay does not end, and acu has gone");
 }
 
 void watchdog_arm(struct watchdog *watchdog, struct watched_work work, int64_t expected_ns)
