@@ -224,6 +224,11 @@ def test_the_last_window_is_replayed_before_a_handler_that_came_after_it(cuda):
     assert [x.absences for x in report.kernels] == ["", ""] and "is partial" not in report.err
 
 
+def test_the_last_window_is_replayed_though_the_driver_has_had_to_compile(cuda):
+    run = cuda.acu(*cuda_program("open launch"), env={"CUDA_CACHE_DISABLE": "1"})
+    assert (run.status, [x.absences for x in run.kernels]) == (0, [""])
+
+
 def test_a_handler_may_end_the_context_that_was_measured(cuda):
     run = cuda.acu(*cuda_program("open launch sync later:handler close done launch sync"))
     assert (run.status, [x.absences for x in run.kernels]) == (0, ["", ""])
