@@ -20,6 +20,10 @@
 #define LOADING_SECONDS 10
 /* An agent may wait for a capture to end, and then for the sampler or for the GPU. */
 #define ANSWER_SECONDS 30
+#define WHY_NOT_BEGUN                                                                     \
+	"its trace has not begun in " G_STRINGIFY(                                        \
+		ANSWER_SECONDS) " s. CUPTI first waits for the work that it has queued, " \
+				"so try again once that has ended"
 
 enum stage {
 	BEGINNING,
@@ -322,7 +326,7 @@ bool agents_trace(struct agents *agents, struct event_base *loop, const char *ag
 	if (!*is_session_lost)
 		give_up_on_silent(agents, is_interrupted
 						  ? "acu was interrupted before its trace began"
-						  : describe_answer(ETIMEDOUT));
+						  : WHY_NOT_BEGUN);
 
 	guint count = count_before(agents, ENDED);
 	if (count && !is_interrupted && !*is_session_lost)

@@ -138,9 +138,18 @@ gpu.call("cuStreamSynchronize", held)
 
 
 @needs_plain_build
-def test_an_attachment_ends_while_older_work_waits_for_the_host(cuda):
+def test_an_attachment_ends_while_older_work_waits_for_the_host(double):
+    """A real CUPTI gets so far only if it has been started before."""
+    with serving(double, sys.executable, "-c", HELD_BACK) as server:
+        assert "Attached to 1 process" in attach(double, server).err
+
+
+@needs_plain_build
+def test_a_process_can_release_such_work_while_cupti_waits_for_it(cuda):
     with serving(cuda, sys.executable, "-c", HELD_BACK) as server:
-        assert "Attached to 1 process" in attach(cuda, server).err
+        acu = start_attaching(cuda, server)
+        time.sleep(0.5)
+    assert "cannot be attached" not in finish(acu).err
 
 
 def start_attaching(machine, server, *options):

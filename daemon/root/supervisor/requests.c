@@ -307,6 +307,11 @@ int requests_answer(struct supervised *session, const Acu__SupervisorRequest *re
 		return -EPROTO;
 
 	switch (request->kind_case) {
+	case ACU__SUPERVISOR_REQUEST__KIND_EXPECT_LEASE:
+		if (!requests->devices)
+			list_devices_if_due(requests);
+		watch_expect_lease(requests->watch);
+		return 0;
 	case ACU__SUPERVISOR_REQUEST__KIND_ACQUIRE:
 		return on_acquire(session, request->acquire);
 	case ACU__SUPERVISOR_REQUEST__KIND_RELEASE:

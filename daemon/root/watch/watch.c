@@ -250,6 +250,12 @@ void watch_on_request(struct watch *watch, const struct caller *caller,
 	CALLER_SEND(caller, WATCH, watch, &answer);
 }
 
+void watch_expect_lease(struct watch *watch)
+{
+	if (open_devices(watch)->len)
+		start_probes(watch);
+}
+
 void watch_on_lease(struct watch *watch, const char *uuid, bool is_held)
 {
 	struct occupancy *occupancy = watch_find(watch, uuid);

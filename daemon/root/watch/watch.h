@@ -35,6 +35,9 @@ void watch_remove_session(struct watch *watch, const struct caller *caller);
 void watch_on_request(struct watch *watch, const struct caller *caller,
 		      const Acu__WatchRequest *request);
 
+/* Loads now what the first lease would have to wait for. */
+void watch_expect_lease(struct watch *watch);
+
 void watch_on_lease(struct watch *watch, const char *uuid, bool is_held);
 
 /* NULL if a process of the session is shown to have a context on the device. The reason lasts. */

@@ -141,6 +141,7 @@ static void prepare_for_device(int fd, short events, void *data)
 		    ACU__SETTINGS__COUNTER_ACCESS__ACCESS_NONE)
 		return;
 	session->is_prepared = true;
+	ASK_SUPERVISOR(session, EXPECT_LEASE, expect_lease, true);
 
 	int turn = catalogue_begin_loading(session);
 	peer->usable->backend->prepare_counters(peer->usable);
