@@ -28,7 +28,6 @@ struct thread_state {
 	/* Driver calls in progress. Ours, and CUPTI's, are nested in the program's. */
 	unsigned call_depth;
 	bool is_in_agent;
-	bool watches_exit;
 	struct call call;
 };
 
@@ -76,15 +75,14 @@ static void on_exit_of_process(void)
 	thread->is_in_agent = false;
 }
 
-/*
- * A replay needs parts of CUPTI and of the driver that add exit handlers as they load, which may be
- * at any time. So the last one comes before all handlers, and no tick may begin one beside them.
- */
 static void on_start_of_exit(void *unused)
 {
+	const struct thread_state *thread = this_thread();
 	(void)unused;
-	if (process.session.kind == PROFILE_SESSION)
-		on_exit_of_process();
+
+	if (!is_forked_child && !thread->is_in_agent && !thread->call_depth &&
+	    process.session.kind == PROFILE_SESSION)
+		dispatch_expect_exit(&process);
 }
 
 static bool on_tick(bool is_asked)
@@ -137,10 +135,6 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 
 	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
-	if (is_entry && !thread->watches_exit && process.session.kind == PROFILE_SESSION) {
-		thread->watches_exit = true;
-		exit_before_handlers(on_start_of_exit);
-	}
 	thread->call.type = call_table_find(&process.calls, id);
 	thread->call.data = data;
 	if (is_entry && process.expects_blocks && process.session.kind == TRACE_SESSION &&
@@ -164,6 +158,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 	/* Our own calls load modules and clone graphs too. */
 	if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
 		modules_on_load(&process.program.modules, resource->resourceDescriptor);
+		/* That may have loaded the driver's compiler, which a replay at the exit needs. */
+		if (process.session.kind == PROFILE_SESSION)
+			program_renew_exit_handler(&process.program);
 	} else if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
 		modules_on_unload(&process.program.modules, resource->resourceDescriptor);
 	} else if (is_resource && (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
@@ -382,6 +379,7 @@ static void inject(void)
 
 	program_init(&process.program, on_exit_of_process);
 	pthread_atfork(NULL, NULL, on_fork);
+	exit_before_handlers(on_start_of_exit);
 	session_add_runtime(&runtime);
 	if (borrowed_command)
 		session_borrow(borrowed_command, follow_without_session);

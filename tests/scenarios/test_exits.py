@@ -216,12 +216,29 @@ def test_late_cuda_launches_are_profiled(cuda, script, options):
     assert [x[DURATION] > 0 for x in report.kernels] == [True] * (launches - ("-s1" in options))
 
 
-def test_the_last_window_is_replayed_before_a_handler_that_came_after_it(cuda):
-    """A library that loads within a window adds such a handler, and may be gone after it."""
-    script = "open launch sync launch later:handler vanish done"
+def test_the_last_window_is_replayed_before_a_handler_that_a_module_s_load_has_added(cuda):
+    script = "open launch sync launch later:handler vanish done load"
     assert cuda.acu("-o", "r", *cuda_program(script)).status == 0
     report = cuda.acu("-i", "r")
     assert [x.absences for x in report.kernels] == ["", ""] and "is partial" not in report.err
+
+
+def test_an_idle_window_is_not_replayed_beside_a_handler(double):
+    script = "open launch later:handler sleep:1000 vanish done"
+    assert double.acu("-o", "r", *cuda_program(script), env={"DOUBLE_WORK_LOG": "log"}).status == 0
+    assert (double.folder / "log").read_text().count("increment\n") <= 1
+
+
+def test_a_handler_that_comes_before_acu_s_still_gets_counters(cuda):
+    run = cuda.acu(*cuda_program("open launch sync later:handler launch:2 sync done"))
+    assert [x.absences for x in run.kernels] == [""] * 3
+
+
+def test_a_handler_may_release_and_end_a_range(double):
+    work = "launch:increment:a hold later:handler release launch:increment:a sync profiler:stop"
+    options = "--replay-mode=app-range", "--metrics=sm__threads_launched.sum"
+    run = double.acu(*options, *cuda_script(f"alloc:a profiler:start {work} done"))
+    assert [x["sm__threads_launched.sum"] for x in run.kernels] == [2048]
 
 
 def test_the_last_window_is_replayed_though_the_driver_has_had_to_compile(cuda):

@@ -29,15 +29,21 @@ static void run_init(char **arguments)
 	CHECK(cuInit(0));
 }
 
-static void run_open(char **arguments)
+static void run_load(char **arguments)
 {
 	CUmodule module;
+	(void)arguments;
 
+	CHECK(cuModuleLoad(&module, cubin_path));
+	CHECK(cuModuleGetFunction(&kernel, module, "increment"));
+}
+
+static void run_open(char **arguments)
+{
 	run_init(arguments);
 	CHECK(cuDevicePrimaryCtxRetain(&context, 0));
 	CHECK(cuCtxSetCurrent(context));
-	CHECK(cuModuleLoad(&module, cubin_path));
-	CHECK(cuModuleGetFunction(&kernel, module, "increment"));
+	run_load(arguments);
 	CHECK(cuMemAlloc(&array, sizeof(unsigned[THREADS])));
 }
 
@@ -70,8 +76,13 @@ static void run_close(char **arguments)
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
-		{ "init", run_init }, { "open", run_open },   { "launch", run_launch },
-		{ "sync", run_sync }, { "close", run_close }, { 0 },
+		{ "init", run_init },
+		{ "open", run_open },
+		{ "launch", run_launch },
+		{ "sync", run_sync },
+		{ "close", run_close },
+		{ "load", run_load },
+		{ 0 },
 	};
 
 	if (argc < 2)

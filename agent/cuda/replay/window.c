@@ -548,7 +548,9 @@ void window_tick(struct window *window)
 {
 	bool is_due = filter_is_spent(0) || clock_now_ns() - window->last_used_ns > IDLE_WINDOW_NS;
 
-	if (window->state == WINDOW_RECORDED && (is_due || is_old(window)))
+	if (window->state == WINDOW_RECORDED &&
+	    (window->is_left_to_exit ? window->measurement->are_counters_due
+				     : is_due || is_old(window)))
 		close_if_idle(window);
 	else if (window->state == WINDOW_COUNTED && is_due)
 		window_close(window);
