@@ -241,6 +241,21 @@ def test_a_handler_may_release_and_end_a_range(double):
     assert [x["sm__threads_launched.sum"] for x in run.kernels] == [2048]
 
 
+WAITING_AT_EXIT = {
+    "kernel": ("fill:f:1", "alloc:f:device:1024 stream:1 launch:await_one:f stream:2"),
+    "range": ("release", "profiler:start launch:increment:a hold"),
+}
+
+
+@pytest.mark.parametrize("mode", WAITING_AT_EXIT)
+def test_slow_work_that_only_a_later_handler_releases_is_left_to_it(cuda, mode):
+    release, work = WAITING_AT_EXIT[mode]
+    script = f"later:handler {release} sync free:a say:bye done alloc:a {work}"
+    run = cuda.acu(f"--replay-mode={mode}", *cuda_script(script))
+    assert (run.status, run.said) == (0, ["bye"]), run.err
+    assert "may have been waiting for the program" in run.kernels[0].absences
+
+
 def test_the_last_window_is_replayed_though_the_driver_has_had_to_compile(cuda):
     run = cuda.acu(*cuda_program("open launch"), env={"CUDA_CACHE_DISABLE": "1"})
     assert (run.status, [x.absences for x in run.kernels]) == (0, [""])

@@ -381,6 +381,8 @@ void dispatch_process_exit(struct cuda_process *process)
 		profiler_stand_down(profiler);
 		if (profiler->measurement.phase == PHASE_IDLE)
 			snapshot_finish(&profiler->measurement.snapshot);
+		else
+			profiler->measurement.is_beyond_release = true;
 	}
 	if (is_followed(process))
 		context_visit_all(program, instruction_counter_leave_device);

@@ -496,6 +496,8 @@ void measurement_release(struct measurement *measurement, bool must)
 {
 	struct program *program = measurement->program;
 
+	if (measurement->is_beyond_release)
+		return;
 	if (measurement->phase == PHASE_ABANDONED && !must &&
 	    (program->capture_count || !call_lock_is_quiet(&program->lock) ||
 	     !context_drain_all(program, ABANDONED_DRAIN_NS)))

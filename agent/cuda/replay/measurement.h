@@ -107,6 +107,8 @@ struct measurement {
 	bool is_guarded;
 	bool has_spared_host;
 	bool must_release;
+	/* It was still abandoned at the exit. CUPTI may be gone before its work ends. */
+	bool is_beyond_release;
 
 	/* Between measurements. The counters are due when they should be returned but the GPU is
 	 * busy. */
@@ -157,7 +159,7 @@ void measurement_spoil(struct measurement *measurement, enum reason why);
 /* Ends the program's run, replays, restores, and returns once the launches are in the report. */
 void measurement_close(struct measurement *measurement, const struct replay *replay);
 
-/* Instead, for an undisturbed run whose work goes on: reports the launches without values. */
+/* Instead, for a run whose work goes on: reports the launches without values. */
 void measurement_abandon(struct measurement *measurement, enum reason why);
 
 /* Between measurements, before a kernel's first launch that is not profiled. */

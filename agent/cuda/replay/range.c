@@ -11,6 +11,8 @@
 
 /* For earlier work that may be waiting for the program. */
 #define EARLIER_WORK_NS (500 * NS_PER_MS)
+/* For a range's own work at the exit, which may be waiting for a later exit handler. */
+#define EXIT_DRAIN_NS (10 * NS_PER_SECOND)
 
 static bool is_recording(const struct range *range)
 {
@@ -303,10 +305,28 @@ static void end_timed(struct range *range, enum reason why_void)
 	timed_launches_report(&range->launch);
 }
 
+static void abandon(struct range *range, enum reason why)
+{
+	if (range->state == RANGE_TIMED) {
+		end_timed(range, why);
+	} else {
+		watchdog_disarm(&range->measurement->watchdog);
+		measurement_add_launch(range->measurement, &range->launch);
+		measurement_abandon(range->measurement, why);
+	}
+	range->state = RANGE_LEFT_OUT;
+}
+
 void range_cut_short(struct range *range, enum reason why_void)
 {
+	struct program *program = range->measurement->program;
+
 	if (!range_is_open(range))
 		return;
+	if (program->is_exiting && !context_drain_all(program, EXIT_DRAIN_NS)) {
+		abandon(range, REASON_MAY_WAIT_FOR_PROGRAM);
+		return;
+	}
 
 	bool is_entered = context_enter(range->context->handle);
 	watch(range, false, 0);
