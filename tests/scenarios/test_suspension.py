@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
+import time
 
 import pytest
 from cgroups import Group
-from harness import ACU, cuda_script, double_machine, finish
+from harness import ACU, cuda_script, double_machine, finish, needs_plain_build
 from holding import ALICE, BOB, METRICS, THREE, hold, inputs
-from replay_checks import INPUT
+from replay_checks import INPUT, THROUGHPUT
 from service import process_status, wait_until, with_device_node
 
 
@@ -168,6 +169,24 @@ def test_long_work_costs_no_other_user_the_counters(double, serve):
         os.kill(target, signal.SIGKILL)
         finish(holder)
     assert inputs(finish(other)) == [0, 1, 2]
+
+
+@needs_plain_build
+def test_a_long_wait_for_the_counters_costs_no_launch_its_later_passes(double, serve):
+    service = serve(double)
+    script = cuda_script("alloc:a launch:increment:a sync wait launch:increment:a:20")
+    options = f"{METRICS},{THROUGHPUT}", "--replay-mode=rotate"
+    waiter = service.user(BOB).start(ACU, *options, *script)
+    assert waiter.stdout.readline().startswith("waiting")
+    holder, target = hang(service.user(ALICE))
+    try:
+        print(file=waiter.stdin, flush=True)
+        # A process without results for 30 s would pass for idle.
+        time.sleep(31)
+    finally:
+        os.kill(target, signal.SIGKILL)
+        finish(holder)
+    assert [kernel.absences for kernel in finish(waiter).kernels] == [""] * 21
 
 
 def test_a_holder_whose_work_hangs_is_named_by_another_daemon(tmp_path):

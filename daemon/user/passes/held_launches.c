@@ -90,6 +90,19 @@ static void on_idle(int fd, short events, void *held)
 	record_all(held);
 }
 
+static void restart_idleness(struct held_launches *held)
+{
+	evtimer_del(held->idleness);
+	if (held->queue.length && !held->waits_for_lease)
+		evtimer_add(held->idleness, &(struct timeval){ .tv_sec = IDLE_SECONDS });
+}
+
+void held_launches_follow_lease(struct held_launches *held, bool is_waiting)
+{
+	held->waits_for_lease = is_waiting;
+	restart_idleness(held);
+}
+
 void held_launches_init(struct held_launches *held, struct recorder *recorder,
 			struct event_base *loop)
 {
@@ -117,5 +130,5 @@ void held_launches_add(struct held_launches *held, struct finished_launch *launc
 	hold(held, launch, round);
 	while (is_oldest_due(held))
 		record_oldest(held);
-	evtimer_add(held->idleness, &(struct timeval){ .tv_sec = IDLE_SECONDS });
+	restart_idleness(held);
 }

@@ -15,6 +15,7 @@ struct held_launches {
 	size_t entry_count;
 	/* A process whose results have stopped coming gets its launches recorded as they are. */
 	struct event *idleness;
+	bool waits_for_lease;
 };
 
 void held_launches_init(struct held_launches *held, struct recorder *recorder,
@@ -22,6 +23,9 @@ void held_launches_init(struct held_launches *held, struct recorder *recorder,
 
 /* Records what is left. */
 void held_launches_finish(struct held_launches *held);
+
+/* A process that waits for the counters is not idle, however long others keep them. */
+void held_launches_follow_lease(struct held_launches *held, bool is_waiting);
 
 /* Records the launch, or keeps a copy of it. `round` is what rotations_supplement() gave. */
 void held_launches_add(struct held_launches *held, struct finished_launch *launch,

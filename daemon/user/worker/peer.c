@@ -103,6 +103,7 @@ void peer_on_lease_event(struct session *session, const Acu__LeaseEvent *event)
 	}
 	if (!peer || !peer_lease_on_event(&peer->lease, event))
 		return;
+	held_launches_follow_lease(&peer->intake.held, false);
 	if (peer_lease_is_held(&peer->lease))
 		peer_acknowledge(peer);
 	else
@@ -231,6 +232,7 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_BATCH:
 		return peer_on_batch(peer, message->batch);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_DEVICE:
+		held_launches_follow_lease(&peer->intake.held, true);
 		return peer_lease_request(&peer->lease, message->lease_device);
 	case ACU__AGENT_MESSAGE__KIND_LEASE_CHECK:
 		return peer_acknowledge(peer);
