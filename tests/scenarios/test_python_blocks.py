@@ -283,6 +283,26 @@ def test_a_container_s_first_process_is_left_no_zombie(double):
     run_python(double, source)
 
 
+def test_only_configurations_of_unlike_shapes_share_their_further_passes(double):
+    source = """
+        device, calls = devices.start(), []
+        import acu
+
+        def run(name, blocks):
+            calls.append(name)
+            device.launch(blocks)
+
+        configs = [{"name": x, "blocks": n} for x, n in zip("abc", [1, 2, 1])]
+        with pytest.warns(acu.ProfileWarning, match="3 of the configurations"):
+            rows = acu.sweep(run, configs, repeat=1, metrics=PASSES)
+        passes = rows[0].kernel.json["passes"]
+        assert passes > 1 and "".join(calls) == "abc" * 3 + "ab" * passes + "c" * passes
+        assert [row.metrics[THREADS] for row in rows] == [64, 128, 64]
+        assert all(row.metrics[THROUGHPUT] for row in rows)
+    """
+    run_python(double, source)
+
+
 def test_a_configuration_may_fail_in_its_further_passes(double):
     source = """
         import collections

@@ -186,21 +186,40 @@ class _Sweeper:
         report, launches = self.measure(calls, self.options, notices.append)
         devices = report.json(launch_count=1)["reports"][0]["devices"]
         passes = {device["index"]: device["passes"] or 0 for device in devices}
+        kernels = {place: launches[place, 0] for place in places}
+        lacking = {
+            place: own
+            for place, own in kernels.items()
+            if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in own)
+        }
+        # Without replay, passes come from repeats, which must be the configuration's own.
+        for group in _group_unlike(lacking):
+            calls = [(place, number) for number in range(max(passes.values())) for place in group]
+            launches = self.measure(calls, self.options, notices.append)[1]
+            kernels.update({call[0]: launches[call] for call in calls[-len(group) :]})
         for place in places:
-            kernels = launches[place, 0]
-            # Without replay, passes come from repeats, which must be this configuration's own.
-            if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in kernels):
-                calls = [(place, number) for number in range(max(passes.values()))]
-                kernels = self.measure(calls, self.options, notices.append)[1][calls[-1]]
-            self.rows[place].kernels = [] if place in self.errors else kernels
+            self.rows[place].kernels = [] if place in self.errors else kernels[place]
         # Otherwise they tell of values that later repeats have supplied.
-        if len(notices) <= 1:
+        if not lacking:
             _command.warn("".join(notices))
         else:
             _command.warn(
-                f"{_command.WARNING}Launches of {len(notices) - 1} of the configurations could not "
+                f"{_command.WARNING}Launches of {len(lacking)} of the configurations could not "
                 "be replayed, so their counters come from their own further calls."
             )
+
+
+def _group_unlike(kernels: Mapping[int, Sequence[Kernel]]) -> list[list[int]]:
+    """Places with no kernel and shape in common can share a session, and its changes of pass."""
+    groups: list[tuple[list[int], set[object]]] = []
+    for place, own in kernels.items():
+        shapes = {(x.device, x.name, x.json.get("variant"), str(x.grid), str(x.block)) for x in own}
+        group = next((x for x in groups if x[1].isdisjoint(shapes)), None)
+        if not group:
+            groups.append(group := ([], set()))
+        group[0].append(place)
+        group[1].update(shapes)
+    return [places for places, _ in groups]
 
 
 def _lacks_own_passes(kernel: Kernel, passes: int) -> bool:
