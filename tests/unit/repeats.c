@@ -4,7 +4,7 @@
 
 static double lent_to_a_shorter_launch(const char *name, double value)
 {
-	const struct original original = { .fingerprint.parts = { 10000 } };
+	const struct original original = { .fingerprint.parts = { 11000 }, .duration_ns = 10000 };
 
 	return original_scale(&original, &(struct fingerprint){ .parts = { 8000 } }, name, value);
 }

@@ -27,10 +27,20 @@ static bool is_rate_of_work(const char *name)
 double original_scale(const struct original *original, const struct fingerprint *borrower,
 		      const char *name, double value)
 {
-	double scaled = value * original->fingerprint.parts[0] / borrower->parts[0];
+	double scaled = value * original->duration_ns / borrower->parts[0];
 	bool is_possible = isfinite(scaled) && !(strstr(name, ".pct_") && scaled > 100);
 
 	return is_rate_of_work(name) && is_possible ? scaled : value;
+}
+
+static double duration_among(const struct device *device, const double *values, double otherwise)
+{
+	const GPtrArray *names = evaluator_counters(device->evaluator);
+
+	for (guint i = 0; values && i < names->len; i++)
+		if (!g_strcmp0(names->pdata[i], device->backend->duration_counter) && values[i] > 0)
+			return values[i];
+	return otherwise;
 }
 
 void original_keep(struct original *original, const struct finished_launch *launch,
@@ -38,6 +48,8 @@ void original_keep(struct original *original, const struct finished_launch *laun
 {
 	original->has_failed = !values;
 	original->missing_reason = g_intern_string(launch->measurement.missing_reason);
+	original->duration_ns =
+		duration_among(launch->device, values, original->fingerprint.parts[0]);
 	original->id = recorder_id_of(recorder, launch);
 	original->values = g_memdup2(
 		values, sizeof(double) * evaluator_counters(launch->device->evaluator)->len);

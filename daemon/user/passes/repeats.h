@@ -12,6 +12,9 @@ struct original {
 	struct fingerprint fingerprint;
 	/* One for each counter, once it is in the report. */
 	double *values;
+	/* In the passes that gave those, if they have it. Its fingerprint's is from other passes.
+	 */
+	double duration_ns;
 	uint64_t id;
 	/* Why they have gaps, or "". It lasts. */
 	const char *missing_reason;
