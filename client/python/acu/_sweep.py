@@ -216,7 +216,8 @@ def _group_unlike(kernels: Mapping[int, Sequence[Kernel]]) -> list[list[int]]:
         shapes = {(x.device, x.name, x.json.get("variant"), str(x.grid), str(x.block)) for x in own}
         group = next((x for x in groups if x[1].isdisjoint(shapes)), None)
         if not group:
-            groups.append(group := ([], set()))
+            group = [], set()
+            groups.append(group)
         group[0].append(place)
         group[1].update(shapes)
     return [places for places, _ in groups]
