@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import ACU, TESTS, WORKLOADS, cuda_script, finish, needs_plain_build
-from processes import children_of
+from processes import children_of, family_of
 from service import with_device_node
 
 METRICS = "--metrics=ppu__time_duration.sum,cu__throughput.avg.pct_of_peak_sustained_elapsed"
@@ -102,9 +102,7 @@ def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, r
         *cuda_script(script),
     )
     assert holder.stdout.readline().startswith("waiting")
-    everyone = [holder.pid]
-    for pid in everyone:
-        everyone += children_of(pid)
+    everyone = family_of(holder.pid)
     try:
         for pid in everyone:
             os.kill(pid, signal.SIGSTOP)
