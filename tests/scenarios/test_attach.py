@@ -139,7 +139,7 @@ gpu.call("cuStreamSynchronize", held)
 
 @needs_plain_build
 def test_an_attachment_ends_while_older_work_waits_for_the_host(double):
-    """A real CUPTI gets so far only if it has been started before."""
+    """A real CUPTI would wait for that work as it starts."""
     with serving(double, sys.executable, "-c", HELD_BACK) as server:
         assert "Attached to 1 process" in attach(double, server).err
 
