@@ -11,6 +11,9 @@
 #define SECTORS_PART(name) { name, .share = 0.25, .amount = 8192 }
 #define INSTRUCTIONS_PART { "sm__inst_executed_realtime.sum", .share = 0.01 }
 #define PIPE_PART(name) { name, .share = 0.01, .amount = 32, .per_instruction = 0.01 }
+/* Stores hit L1 where a kernel writes what it has read, which neither count above shows. */
+#define STORE_HITS_PART { "l1tex__t_sectors_pipe_lsu_mem_global_op_st_lookup_hit.sum", \
+	.share = 0.05, .amount = 256, .per_instruction = 0.002 }
 /* clang-format on */
 #define FMA_PART PIPE_PART("sm__inst_executed_pipe_fma_realtime.sum")
 #define TENSOR_PART PIPE_PART("sm__pipe_tensor_cycles_active_realtime.sum")
@@ -21,7 +24,8 @@ enum {
 	L2_MISSES,
 	INSTRUCTIONS,
 	FMA_INSTRUCTIONS,
-	TENSOR_CYCLES
+	TENSOR_CYCLES,
+	L1_STORE_HITS
 };
 
 static const struct part {
@@ -37,6 +41,7 @@ static const struct part {
 	[INSTRUCTIONS] = { INSTRUCTIONS_PART, .is_of_group = true },
 	[FMA_INSTRUCTIONS] = { FMA_PART, true, true },
 	[TENSOR_CYCLES] = { TENSOR_PART, true, true },
+	[L1_STORE_HITS] = { STORE_HITS_PART, .is_optional = true },
 };
 
 const struct fingerprint_part sampled_fingerprint[] = {
