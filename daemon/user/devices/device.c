@@ -148,8 +148,7 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 					     device->counters ? inputs.duration_counter : NULL);
 	/* Source passes and series follow a pass of counters, which shows that a replay is safe. */
 	if (source_pass_count(device) || device_series_passes(device))
-		device->duration_place =
-			evaluator_add_counter(device->evaluator, inputs.duration_counter);
+		evaluator_add_counter(device->evaluator, inputs.duration_counter);
 }
 
 static void forget_metrics(struct device *device)
@@ -316,9 +315,13 @@ unsigned device_runs_needed(const struct device *device)
 
 uint64_t device_duration_ns(const struct device *device, const double *counters)
 {
-	double duration =
-		counters && source_pass_count(device) ? counters[device->duration_place] : 0;
+	GPtrArray *names = (GPtrArray *)evaluator_counters(device->evaluator);
+	const char *name = device->backend->duration_counter;
+	double duration = 0;
+	guint place;
 
+	if (counters && name && g_ptr_array_find_with_equal_func(names, name, g_str_equal, &place))
+		duration = counters[place];
 	return duration > 0 && duration < (double)INT64_MAX ? (uint64_t)duration : 0;
 }
 

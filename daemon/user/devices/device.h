@@ -57,8 +57,6 @@ struct device {
 	struct source_plan source;
 	/* NULL if no series are asked for. */
 	struct series_plan *series;
-	/* Among the evaluator's counters, if there are source passes. */
-	unsigned duration_place;
 };
 
 /* Never fails: what cannot be measured becomes unavailable. `request` must outlive the device. */
@@ -85,7 +83,7 @@ const char *device_route(const struct device *device);
 /* Under application replay: one for each pass, then one to sample and one to count. */
 unsigned device_runs_needed(const struct device *device);
 
-/* From the values of its counters, which may be NULL. 0 if unknown, or without source passes. */
+/* From the values of its counters, which may be NULL. 0 if they do not tell. */
 uint64_t device_duration_ns(const struct device *device, const double *counters);
 
 /* Whether another process's report describes this device, with the same access to it. */

@@ -33,23 +33,14 @@ double original_scale(const struct original *original, const struct fingerprint 
 	return is_rate_of_work(name) && is_possible ? scaled : value;
 }
 
-static double duration_among(const struct device *device, const double *values, double otherwise)
-{
-	const GPtrArray *names = evaluator_counters(device->evaluator);
-
-	for (guint i = 0; values && i < names->len; i++)
-		if (!g_strcmp0(names->pdata[i], device->backend->duration_counter) && values[i] > 0)
-			return values[i];
-	return otherwise;
-}
-
 void original_keep(struct original *original, const struct finished_launch *launch,
 		   const double *values, const struct recorder *recorder)
 {
+	uint64_t duration_ns = device_duration_ns(launch->device, values);
+
 	original->has_failed = !values;
 	original->missing_reason = g_intern_string(launch->measurement.missing_reason);
-	original->duration_ns =
-		duration_among(launch->device, values, original->fingerprint.parts[0]);
+	original->duration_ns = duration_ns ? (double)duration_ns : original->fingerprint.parts[0];
 	original->id = recorder_id_of(recorder, launch);
 	original->values = g_memdup2(
 		values, sizeof(double) * evaluator_counters(launch->device->evaluator)->len);
