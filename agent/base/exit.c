@@ -13,10 +13,6 @@
 /* More than the agent has callers. */
 #define END_FUNCTIONS_MAX 8
 
-/* What runs the destructors of C++'s thread_local objects. glibc has no header for them. */
-extern int add_thread_destructor(void (*function)(void *), void *argument,
-				 void *address_in_library) __asm__("__cxa_thread_atexit_impl");
-
 static struct {
 	atomic_bool has_begun;
 	atomic_bool has_ended;
@@ -51,13 +47,6 @@ bool exit_may_be_abrupt(void)
 		process.known_for = pid;
 	}
 	return process.may_be_abrupt;
-}
-
-void exit_before_handlers(void (*function)(void *unused))
-{
-	/* A forked child's first thread may have been any of its parent's. */
-	if (gettid() == getpid() && !exit_may_be_abrupt())
-		add_thread_destructor(function, NULL, &process);
 }
 
 void exit_begin(void)

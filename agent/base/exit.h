@@ -9,13 +9,6 @@
  */
 bool exit_may_be_abrupt(void);
 
-/*
- * Calls `function` as the calling thread begins exit(), before any exit handler. Only the first
- * thread of a program can have that, as the end of any other would call it too. It takes the
- * loader's lock.
- */
-void exit_before_handlers(void (*function)(void *unused));
-
 /* For each runtime's exit handler. */
 void exit_begin(void);
 

@@ -75,16 +75,6 @@ static void on_exit_of_process(void)
 	thread->is_in_agent = false;
 }
 
-static void on_start_of_exit(void *unused)
-{
-	const struct thread_state *thread = this_thread();
-	(void)unused;
-
-	if (!is_forked_child && !thread->is_in_agent && !thread->call_depth &&
-	    process.session.kind == PROFILE_SESSION)
-		dispatch_expect_exit(&process);
-}
-
 static bool on_tick(bool is_asked)
 {
 	this_thread()->is_in_agent = true;
@@ -379,7 +369,6 @@ static void inject(void)
 
 	program_init(&process.program, on_exit_of_process);
 	pthread_atfork(NULL, NULL, on_fork);
-	exit_before_handlers(on_start_of_exit);
 	session_add_runtime(&runtime);
 	if (borrowed_command)
 		session_borrow(borrowed_command, follow_without_session);

@@ -44,6 +44,8 @@ bool tool_is_enabled_anywhere(enum tool tool);
 unsigned tool_use(enum tool tool, CUcontext context);
 unsigned tool_disable(enum tool tool, CUcontext context);
 void tools_drop_sass_state(void);
+/* The first tool adds one, and the first start of the counters another. No tool outlasts either. */
+void tools_add_exit_handler(void);
 void tools_check_context_end(CUcontext context);
 
 const char *double_chip(void);

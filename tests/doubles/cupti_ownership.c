@@ -11,7 +11,7 @@ static bool is_enabled[CONTEXTS_MAX][TOOL_COUNT];
 /* SASS metrics keep state for a context, which goes with it only if they are enabled just then. */
 static bool has_sass_state[CONTEXTS_MAX];
 
-static bool has_exit_handler[TOOL_COUNT], has_shut_down[TOOL_COUNT];
+static bool has_exit_handler, has_shut_down;
 
 static void require(bool holds, enum tool tool, const char *complaint)
 {
@@ -27,20 +27,22 @@ static void require_current(enum tool tool, CUcontext context)
 	require(context == context_current(), tool, "another context is current");
 }
 
-/* Each tool adds an exit handler as it is first used. */
-static void shut_down(int status, void *tool)
+static void shut_down(void)
 {
-	(void)status;
-	has_shut_down[(uintptr_t)tool] = true;
-	if ((uintptr_t)tool == TOOL_SASS_METRICS)
-		tools_drop_sass_state();
+	has_shut_down = true;
+	tools_drop_sass_state();
+}
+
+void tools_add_exit_handler(void)
+{
+	has_exit_handler = !atexit(shut_down);
 }
 
 bool tool_enable(enum tool tool, CUcontext context)
 {
-	require(!has_shut_down[tool], tool, "its exit handler has run");
-	if (!has_exit_handler[tool])
-		has_exit_handler[tool] = !on_exit(shut_down, (void *)(uintptr_t)tool);
+	require(!has_shut_down, tool, "its exit handler has run");
+	if (!has_exit_handler)
+		tools_add_exit_handler();
 	if (tool != TOOL_SASS_METRICS)
 		require_current(tool, context);
 	if (tool_is_enabled(tool, context))
@@ -65,7 +67,7 @@ bool tool_is_enabled_anywhere(enum tool tool)
 unsigned tool_use(enum tool tool, CUcontext context)
 {
 	require_current(tool, context);
-	require(!has_shut_down[tool], tool, "its exit handler has run");
+	require(!has_shut_down, tool, "its exit handler has run");
 	require(tool_is_enabled(tool, context), tool, "it is not enabled in this context");
 	return context_index(context);
 }

@@ -46,6 +46,7 @@ static struct profiler {
 
 /* The one that has been started. */
 static struct profiler *running;
+static bool has_started;
 
 static struct profiler *use(CUpti_RangeProfiler_Object *object)
 {
@@ -192,6 +193,9 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 	if (flock(profiler->hardware, LOCK_EX | LOCK_NB))
 		return CUPTI_ERROR_HARDWARE_BUSY;
 	if (!profiler->capacity) {
+		if (!has_started)
+			tools_add_exit_handler();
+		has_started = true;
 		if (has_fault("slow_start"))
 			sleep(2);
 		log_start(profiler);

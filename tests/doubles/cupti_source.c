@@ -125,7 +125,9 @@ void inspect_kernel(const struct executed_kernel *kernel)
 
 void inspect_module(const CUpti_ModuleResourceData *module)
 {
-	module_checksum = crc32_z(0, (const uint8_t *)module->pCubin, module->cubinSize);
+	/* Modules from PTX have no binary here. */
+	if (module->cubinSize)
+		module_checksum = crc32_z(0, (const uint8_t *)module->pCubin, module->cubinSize);
 }
 
 CUptiResult cuptiGetCubinCrc(CUpti_GetCubinCrcParams *pParams)

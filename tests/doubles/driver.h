@@ -190,7 +190,7 @@ unsigned context_index(CUcontext context);
 struct node {
 	CUgraphNodeType type;
 	const struct host_kernel *kernel;
-	uint64_t arguments[2];
+	uint64_t arguments[20];
 	unsigned blocks;
 	unsigned threads;
 	CUDA_MEMSET_NODE_PARAMS fill;

@@ -64,6 +64,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
 	if (getenv("DOUBLE_COLD_COMPILER") && !has_compiler)
 		has_compiler = !atexit(end_compiler);
 	*module = (CUmodule)context_current();
+	trace_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED, context_current(),
+		       &(CUpti_ModuleResourceData){ .pCubin = image });
 	return context_status();
 }
 

@@ -171,6 +171,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("increment_hidden", increment_hidden, 2),
 		KERNEL("increment_global", increment_global, 2),
 		{ "increment_in_struct", increment, 2, .takes_struct = true },
+		{ "increment_in_long_struct", increment, 20, .takes_struct = true },
 		KERNEL("shout", shout, 2),
 		KERNEL("use_heap", increment, 2),
 		KERNEL("ncclDevKernel_Sum", increment, 2),

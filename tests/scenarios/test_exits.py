@@ -223,10 +223,21 @@ def test_the_last_window_is_replayed_before_a_handler_that_a_module_s_load_has_a
     assert [x.absences for x in report.kernels] == ["", ""] and "is partial" not in report.err
 
 
-def test_an_idle_window_is_not_replayed_beside_a_handler(double):
-    script = "open launch later:handler sleep:1000 vanish done"
-    assert double.acu("-o", "r", *cuda_program(script), env={"DOUBLE_WORK_LOG": "log"}).status == 0
-    assert (double.folder / "log").read_text().count("increment\n") <= 1
+EXITS = {
+    "first thread": "{}",
+    "other thread": "repeat {} done sleep:60000",
+    "forked process": "{} join",
+}
+
+
+@pytest.mark.parametrize("way", EXITS)
+@pytest.mark.parametrize("options, delay_ms", [([], 700), ([f"--metrics={L2}"], 650)], ids=str)
+def test_an_exit_may_begin_during_the_replay_of_an_idle_window(cuda, way, options, delay_ms):
+    start = "fork open launch " if "fork" in way else "open launch "
+    program = cuda_program(start + EXITS[way].format(f"sleep:{delay_ms} say:bye exit"))
+    run = cuda.acu("--page=raw", *options, *program, env={"DOUBLE_FAULT": "slow_start"})
+    assert (run.status, run.said) == (0, ["launched", "bye"]), run.err
+    assert [x.absences for x in run.kernels] == [""]
 
 
 def test_a_handler_that_comes_before_acu_s_still_gets_counters(cuda):
@@ -241,17 +252,20 @@ def test_a_handler_may_release_and_end_a_range(double):
     assert [x["sm__threads_launched.sum"] for x in run.kernels] == [2048]
 
 
+# The module puts acu's handler before the program's.
+HELD_RANGE = "release", "reload profiler:start launch:increment:a hold"
 WAITING_AT_EXIT = {
-    "kernel": ("fill:f:1", "alloc:f:device:1024 stream:1 launch:await_one:f stream:2"),
-    "range": ("release", "profiler:start launch:increment:a hold"),
+    "": ("fill:f:1", "alloc:f:device:1024 stream:1 launch:await_one:f stream:2"),
+    "--replay-mode=range": HELD_RANGE,
+    "--replay-mode=range --counter-access=none": HELD_RANGE,
 }
 
 
-@pytest.mark.parametrize("mode", WAITING_AT_EXIT)
-def test_slow_work_that_only_a_later_handler_releases_is_left_to_it(cuda, mode):
-    release, work = WAITING_AT_EXIT[mode]
+@pytest.mark.parametrize("options", WAITING_AT_EXIT)
+def test_slow_work_that_only_a_later_handler_releases_is_left_to_it(cuda, options):
+    release, work = WAITING_AT_EXIT[options]
     script = f"later:handler {release} sync free:a say:bye done alloc:a {work}"
-    run = cuda.acu(f"--replay-mode={mode}", *cuda_script(script))
+    run = cuda.acu(*options.split(), *cuda_script(script))
     assert (run.status, run.said) == (0, ["bye"]), run.err
     assert "may have been waiting for the program" in run.kernels[0].absences
 

@@ -157,3 +157,32 @@ def test_the_last_window_is_replayed_before_the_driver_s_compiler_ends(double):
     run = double.acu("--metrics", METRICS, *cuda_script("alloc:a launch:increment:a"), env=env)
     assert_replayed(run, 1)
     assert (double.folder / "log").read_text().count("increment\n") > run.passes[0]
+
+
+def starts_for(double, script):
+    """The room of each start of the counters, with default options."""
+    run = double.acu(*cuda_script(script), env={"DOUBLE_START_LOG": "starts"})
+    assert run.status == 0 and "WARNING" not in run.err, run.err
+    return [int(x) - 1 for x in (double.folder / "starts").read_text().split()]
+
+
+def test_a_short_window_starts_the_counters_once(double):
+    assert starts_for(double, "alloc:a launch:increment:a:3") == [8]
+
+
+def test_a_window_of_known_kernels_runs_without_the_counters(double):
+    assert starts_for(double, "alloc:a launch:increment:a sync launch:increment:a:3") == [8, 3]
+
+
+@pytest.mark.parametrize("count, starts", [(60, 1), (70, 2)])
+def test_the_counters_are_returned_once_no_new_kernel_has_come_for_long(double, count, starts):
+    script = f"alloc:a launch:increment:a:{count} launch:advance:a"
+    assert starts_for(double, script).count(8) == starts
+
+
+@pytest.mark.parametrize("queued", ["", "launch:linger:a"], ids=["idle", "busy"])
+def test_a_new_kernel_behind_many_known_ones_gets_its_warp_samples(cuda, queued):
+    script = f"alloc:a {queued} sync launch:increment:a:70 {queued} launch:advance:a print:a"
+    run = cuda.acu("-o", "r", "--section=LaunchStats", *cuda_script(script))
+    assert run.said == [f"a = {73 if queued else 71}"]
+    assert kernels_of(cuda, "r")[-1]["source_counters"]["samples"] > 0

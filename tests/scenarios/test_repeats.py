@@ -80,8 +80,8 @@ def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(dou
     script = cuda_script("alloc:a fill:a:7 launch:work_by_first:a:200 launch:increment:a")
     run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})
     assert [kernel[INPUT] for kernel in run.kernels] == [7] * 201
-    # Each has a spare range.
-    assert (double.folder / "starts").read_text().split() == ["202", "2"]
+    # Each has a spare range. The first is the process's first start.
+    assert (double.folder / "starts").read_text().split() == ["9", "202", "2"]
 
 
 def test_launches_whose_work_changes_are_all_measured(double):

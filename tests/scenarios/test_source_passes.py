@@ -208,3 +208,9 @@ def test_nodes_get_both_in_each_stretch(cuda):
         cuda, GRAPH, ONE_PASS, "--graph-profiling=node", "--replay-window=2", "--source-launches=0"
     )
     assert run.said == ["a = 3"] and [gaps_of(counters) for counters in found] == [{}] * 3
+
+
+def test_one_block_with_pinned_memory_in_long_arguments_gets_samples(cuda):
+    script = "alloc:a launch:increment:a sync alloc:p:pinned:1024 launch:increment_in_long_struct:p"
+    run, found = profile(cuda, script + " print:p")
+    assert run.said == ["p = 1"] and gaps_of(found[1]) == {}

@@ -111,6 +111,15 @@ extern "C" __global__ void increment_in_struct(span array)
 	add_one(array.data, array.count);
 }
 
+struct long_span : span {
+	uint64_t padding[18];
+};
+
+extern "C" __global__ void increment_in_long_struct(long_span array)
+{
+	add_one(array.data, array.count);
+}
+
 // Only the double can tell that a launch is repeated, and then changes the second array too.
 extern "C" __global__ void stray(unsigned *data, uintptr_t)
 {

@@ -182,10 +182,11 @@ static CUresult launch(CUfunction function, CUdeviceptr first, size_t count, uns
 	const CUlaunchConfig config = {
 		blocks, 1, 1, threads, 1, 1, shared_bytes, .hStream = stream
 	};
-	uint64_t packed[] = { first, count };
+	/* With room for the longest struct. */
+	uint64_t packed[20] = { first, count };
 	void *parameters[] = { &packed[0], &packed[1] };
 	void *extra[] = { CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE,
-			  &(size_t){ sizeof(packed) }, CU_LAUNCH_PARAM_END };
+			  &(size_t){ 2 * sizeof(*packed) }, CU_LAUNCH_PARAM_END };
 	int is_packed = !strcmp(launch_style, "packed");
 
 	if (!strcmp(launch_style, "ex"))

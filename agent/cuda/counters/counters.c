@@ -27,12 +27,14 @@ static enum reason start_up(struct counters *counters)
 {
 	const struct route *route = route_of(counters);
 
-	if (counters->setup.enables_sampler)
+	if (counters->setup.sampler)
 		source_enable_sampler(&counters->source, counters->context,
-				      counters->setup.counted == COUNT_KERNELS);
+				      counters->setup.sampler == SAMPLER_IN_COUNTED_RUN &&
+					      counters->setup.counted == COUNT_KERNELS);
 	counters->is_stopped = false;
 
 	enum reason why = route->start_up ? route->start_up(counters) : NO_REASON;
+	counters->context->program->has_started_counters |= route->start_up && !why;
 	program_renew_exit_handler(counters->context->program);
 	return why;
 }
@@ -42,16 +44,20 @@ static void shut_down(struct counters *counters, bool is_entered)
 	source_end_pass(&counters->source);
 	if (counters->setup.plan)
 		route_of(counters)->shut_down(counters, is_entered);
-	counters->setup.plan = NULL;
+	counters->setup = (struct counter_setup){ 0 };
 	source_disable_sampler(&counters->source);
 	counters->is_in_pass = false;
 }
 
-static bool serves(const struct counter_setup *held, const struct counter_setup *wanted)
+bool counters_serve(const struct counters *counters, const struct context *context,
+		    struct counter_setup setup)
 {
-	return held->plan == wanted->plan && held->counted == wanted->counted &&
-	       held->capacity >= wanted->capacity &&
-	       held->enables_sampler == wanted->enables_sampler;
+	const struct counter_setup *held = &counters->setup;
+
+	return counters->context == context && held->plan == setup.plan &&
+	       held->counted == setup.counted && held->capacity >= setup.capacity &&
+	       (held->sampler == setup.sampler ||
+		(held->sampler == SAMPLER_IDLE && !setup.sampler));
 }
 
 enum reason counters_why_not_now(const struct counters *counters)
@@ -88,7 +94,7 @@ enum reason counters_acquire(struct counters *counters, struct context *context,
 {
 	enum reason why;
 
-	if (counters->context == context && serves(&counters->setup, &setup))
+	if (counters_serve(counters, context, setup))
 		return NO_REASON;
 	if ((why = counters_pause(counters, context)))
 		return why;

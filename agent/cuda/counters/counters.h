@@ -1,7 +1,7 @@
 /*
  * The process's hold on a device's counters: acud's lease and a route to them, which come and go
  * together. Starting them takes up to 0.5 s, so they are kept between windows that are counted in
- * place. A recorded window starts them anew for each of its plans.
+ * place. A replay starts them anew for each plan that they are not set up for.
  */
 #pragma once
 
@@ -27,14 +27,22 @@ struct counter_image {
 	size_t size;
 };
 
+/* See source_enable_sampler(). */
+enum sampler_use {
+	SAMPLER_OFF,
+	/* The passes are the program's own run. */
+	SAMPLER_IN_COUNTED_RUN,
+	/* It only learns of new kernels, and leaves them concurrent. */
+	SAMPLER_IDLE,
+};
+
 struct counter_setup {
 	/* The device's own, or that of one of its groups. */
 	const Acu__DevicePlan *plan;
 	enum counted counted;
 	/* The most launches that a pass may count. */
 	unsigned capacity;
-	/* The passes are the program's own run; see source_enable_sampler(). */
-	bool enables_sampler;
+	enum sampler_use sampler;
 };
 
 struct counters {
@@ -74,6 +82,16 @@ struct counters {
 
 /* After a failure they are not asked for again at once. Returns its reason until then. */
 enum reason counters_why_not_now(const struct counters *counters);
+
+/* For a step that has failed, as acud may have been the cause. */
+static inline enum reason counters_refusal_or(const struct counters *counters, enum reason why)
+{
+	return counters->is_refused_by_daemon ? REASON_COUNTERS_REFUSED : why;
+}
+
+/* Whether counters_acquire() would have nothing to do. */
+bool counters_serve(const struct counters *counters, const struct context *context,
+		    struct counter_setup setup);
 
 /* Keeps the lease if it only takes another setup. The context must be current. */
 enum reason counters_acquire(struct counters *counters, struct context *context,

@@ -96,7 +96,7 @@
 	X(TOO_MANY_VALUES, "its code gives over " STRINGIFY(SOURCE_VALUES_MAX) " readings") \
 	X(WARPS_REFUSED, "CUPTI would not sample its warps") \
 	X(WARPS_OVERFLOWED, "its warp samples overflowed; try a longer --warp-sampling-interval") \
-	X(WARPS_UNPLACED, "CUPTI cannot place its warp samples, as it first ran unprofiled") \
+	X(WARPS_UNPLACED, "CUPTI cannot place its warp samples, as it first ran unprofiled or seemed to wait") \
 	X(WARPS_TOO_SHORT, "no warp was sampled, as it is shorter than the interval")
 /* clang-format on */
 

@@ -359,14 +359,6 @@ static void report_timed_launches(struct cuda_process *process)
 	link_expect_no_more(LINK_CUDA);
 }
 
-void dispatch_expect_exit(struct cuda_process *process)
-{
-	call_lock_take_after_waiters(&process->program.lock);
-	if (profiler_of(process))
-		process->session.profiler.window.is_left_to_exit = true;
-	call_lock_release(&process->program.lock);
-}
-
 void dispatch_process_exit(struct cuda_process *process)
 {
 	struct program *program = &process->program;

@@ -66,12 +66,6 @@ void dispatch_annotation(struct cuda_process *process);
 /* On the session's ticker. False once there is nothing more for it to do. */
 bool dispatch_tick(struct cuda_process *process, bool is_asked);
 
-/*
- * Before any exit handler, in a profile. Waits for a replay on the ticker and lets no other begin,
- * as it could add a handler of CUPTI's that would then run beside it.
- */
-void dispatch_expect_exit(struct cuda_process *process);
-
 /* For each run of the exit handler, in a profile. Later launches are only timed. */
 void dispatch_process_exit(struct cuda_process *process);
 

@@ -96,11 +96,8 @@ bool hash_prepare(struct context *context)
 		return false;
 	if (!context->job && api.cuMemAlloc(&context->job, JOB_ROOM_BYTES))
 		return false;
-	if (context->hash_kernel)
-		return true;
-	context->hash_kernel = context_load_kernel(kernel_source, "acu_hash");
-	/* The driver may have loaded its compiler, which a replay at the exit still needs. */
-	program_renew_exit_handler(context->program);
+	if (!context->hash_kernel)
+		context->hash_kernel = context_load_kernel(kernel_source, "acu_hash");
 	return context->hash_kernel != NULL;
 }
 

@@ -125,3 +125,13 @@ bool context_drain_all(struct program *program, int64_t wait_ns)
 		pauses_note_idle(&program->pauses);
 	return drained;
 }
+
+bool context_try_drain(struct program *program, int64_t wait_ns)
+{
+	bool may_be_blocked = program->may_be_blocked;
+
+	if (call_lock_is_quiet(&program->lock) && context_drain_all(program, wait_ns))
+		return true;
+	program->may_be_blocked = may_be_blocked;
+	return false;
+}

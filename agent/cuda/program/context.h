@@ -73,3 +73,6 @@ CUfunction context_load_kernel(const char *source, const char *name);
  */
 bool context_await_event(CUevent event, int64_t wait_ns);
 bool context_drain_all(struct program *program, int64_t wait_ns);
+
+/* Likewise if no other call is in progress, where a failure says only that the GPU is busy. */
+bool context_try_drain(struct program *program, int64_t wait_ns);

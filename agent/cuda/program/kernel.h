@@ -15,6 +15,8 @@ struct kernel {
 	CUcontext context;
 	/* As the program names it: a CUfunction or a CUkernel. */
 	CUfunction handle;
+	/* It has been launched with the warp sampler enabled; see source_enable_sampler(). */
+	bool is_known_to_sampler;
 
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;

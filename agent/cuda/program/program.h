@@ -35,6 +35,8 @@ struct program {
 	/* CUPTI's exit handlers may have run. Only its callbacks and activity records outlast them.
 	 */
 	bool is_exiting;
+	/* Their first start is the last use of CUPTI that adds exit handlers. */
+	bool has_started_counters;
 	void (*exit_handler)(void);
 };
 

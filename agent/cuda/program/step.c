@@ -116,7 +116,7 @@ static bool copy_arguments(struct step *step, const struct launch_request *reque
 	       copy_packed_arguments(step, request->extra);
 }
 
-bool step_from_launch(struct step *step, const struct kernel *kernel,
+bool step_from_launch(struct step *step, struct kernel *kernel,
 		      const struct launch_request *request)
 {
 	*step = (struct step){ .kind = CALL_LAUNCH, .kernel = kernel, .config = request->config };

@@ -23,7 +23,7 @@ struct step {
 	enum call_kind kind;
 
 	/* A launch. The stream in its configuration is that of any kind of step. */
-	const struct kernel *kernel;
+	struct kernel *kernel;
 	CUlaunchConfig config;
 	/* Also what an upload read. */
 	unsigned char *arguments;
@@ -94,7 +94,7 @@ bool launch_request_read(struct launch_request *request, enum call_kind kind,
 			 const void *parameters);
 
 /* False if the arguments are missing, or without memory. */
-bool step_from_launch(struct step *step, const struct kernel *kernel,
+bool step_from_launch(struct step *step, struct kernel *kernel,
 		      const struct launch_request *request);
 
 /* For a call that orders, waits or transfers. */

@@ -12,7 +12,7 @@ struct launch_info {
 	/* Set by launch_info_identify(). A graph has no kernel, nor has one first seen in a
 	 * capture. */
 	struct context *context;
-	const struct kernel *kernel;
+	struct kernel *kernel;
 	const struct function *function;
 	/* Of a graph's node: who captured it, or NULL. */
 	const Acu__Caller *caller;

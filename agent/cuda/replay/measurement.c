@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/rotation.h"
+#include "agent/cuda/replay/undisturbed.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "agent/session/window_launches.h"
@@ -15,7 +15,6 @@
 /* Handing the counters over takes about a second, so a busy process keeps them for a turn. */
 #define TURN_NS (3 * NS_PER_SECOND)
 #define IDLE_WANTED_COUNTERS_NS (20 * NS_PER_MS)
-#define DRAIN_NS (10 * NS_PER_SECOND)
 /* For work that may be waiting for the program, the first time and once some has been. */
 #define SUSPICIOUS_DRAIN_NS (500 * NS_PER_MS)
 #define SHORT_DRAIN_NS (2 * NS_PER_MS)
@@ -97,15 +96,10 @@ void measurement_give_up(struct measurement *measurement, enum reason why)
 	}
 }
 
-static enum reason refusal_or(const struct measurement *measurement, enum reason why)
-{
-	return measurement->counters.is_refused_by_daemon ? REASON_COUNTERS_REFUSED : why;
-}
-
 void measurement_spoil(struct measurement *measurement, enum reason why)
 {
 	if (measurement->outlook != OUTLOOK_SPOILT)
-		measurement->missing_reason = refusal_or(measurement, why);
+		measurement->missing_reason = counters_refusal_or(&measurement->counters, why);
 	measurement->outlook = OUTLOOK_SPOILT;
 	measurement->must_release = true;
 }
@@ -135,10 +129,11 @@ static enum reason acquire_for_own_run(struct measurement *measurement)
 
 	return counters_acquire(
 		&measurement->counters, plan->context,
-		(struct counter_setup){ plan->fast_plan ? plan->fast_plan
-							: device_plan_of(measurement),
-					plan->counted, count && count < size / 2 ? 2 * count : size,
-					device_plan_of(measurement)->samples_warps });
+		(struct counter_setup){
+			plan->fast_plan ? plan->fast_plan : device_plan_of(measurement),
+			plan->counted, count && count < size / 2 ? 2 * count : size,
+			device_plan_of(measurement)->samples_warps ? SAMPLER_IN_COUNTED_RUN
+								   : SAMPLER_OFF });
 }
 
 static enum reason start_counted_run(struct measurement *measurement, const struct step *first)
@@ -159,47 +154,7 @@ static enum reason start_counted_run(struct measurement *measurement, const stru
 		return REASON_FLUSH_FAILED;
 	counters_choose(counters, device_plan_of(measurement)->source_pass);
 	return counters_start_pass(counters) ? NO_REASON
-					     : refusal_or(measurement, REASON_START_FAILED);
-}
-
-/*
- * The warp sampler is enabled only along with the counters, even where nothing is counted: a launch
- * under it can crash the program while another process has them.
- */
-static enum reason acquire_guard(struct measurement *measurement, struct context *context,
-				 bool enables_sampler)
-{
-	const Acu__DevicePlan *plan =
-		device_plan_of_group(context->device, ACU__COUNTER_GROUP__GUARD_COUNTER);
-
-	return counters_acquire(&measurement->counters, context,
-				(struct counter_setup){ plan ? plan : context->device->plan,
-							COUNT_USER_RANGES, 1, enables_sampler });
-}
-
-/* One range around the whole run, as that keeps its kernels concurrent and its calls quick. */
-static enum reason start_guard(struct measurement *measurement)
-{
-	struct counters *counters = &measurement->counters;
-
-	measurement->is_guarded = counters_rewind_to(counters, 0) &&
-				  counters_start_pass(counters) && counters_push_range(counters, 0);
-	return measurement->is_guarded ? NO_REASON : refusal_or(measurement, REASON_START_FAILED);
-}
-
-static enum reason start_undisturbed_run(struct measurement *measurement)
-{
-	bool needs_guard = snapshot_needs_guard(&measurement->snapshot);
-	bool enables_sampler =
-		device_plan_of(measurement)->samples_warps && !measurement->plan.is_likely_to_wait;
-
-	if (!needs_guard && !enables_sampler) {
-		counters_release(&measurement->counters);
-		return NO_REASON;
-	}
-
-	enum reason why = acquire_guard(measurement, measurement->plan.context, enables_sampler);
-	return why || !needs_guard ? why : start_guard(measurement);
+					     : counters_refusal_or(counters, REASON_START_FAILED);
 }
 
 static enum reason start_own_run(struct measurement *measurement, const struct step *first)
@@ -209,15 +164,8 @@ static enum reason start_own_run(struct measurement *measurement, const struct s
 		measurement->plan.own_run = OWN_RUN_COUNTED;
 	if (measurement->plan.own_run == OWN_RUN_COUNTED)
 		return start_counted_run(measurement, first);
-	return measurement_will_replay(measurement) ? start_undisturbed_run(measurement)
+	return measurement_will_replay(measurement) ? undisturbed_begin(measurement, first)
 						    : measurement->missing_reason;
-}
-
-static bool stop_guard(struct measurement *measurement)
-{
-	bool is_popped = counters_pop_range(&measurement->counters);
-
-	return counters_stop_pass(&measurement->counters, true, 1) && is_popped;
 }
 
 static void clean_up(struct measurement *measurement, enum phase from)
@@ -246,7 +194,7 @@ static void clean_up_abandoned(struct measurement *measurement)
 
 	bool is_entered = context_enter(measurement->plan.context->handle);
 	if (measurement->is_guarded)
-		stop_guard(measurement);
+		undisturbed_stop_guard(measurement);
 	clean_up(measurement, PHASE_ABANDONED);
 	if (is_entered)
 		context_leave();
@@ -254,7 +202,7 @@ static void clean_up_abandoned(struct measurement *measurement)
 
 static int64_t patience_ns(const struct measurement *measurement)
 {
-	return !measurement->expects_blocked_work  ? DRAIN_NS
+	return !measurement->expects_blocked_work  ? STALL_NS
 	       : measurement->has_met_blocked_work ? SHORT_DRAIN_NS
 						   : SUSPICIOUS_DRAIN_NS;
 }
@@ -330,30 +278,13 @@ void measurement_add_launch(struct measurement *measurement, struct launch *laun
 	window_launches_add(launch);
 }
 
-static bool gpu_spared_host(void *data)
-{
-	struct measurement *measurement = data;
-	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
-
-	check.is_one_range = true;
-	if (!counters_send(&measurement->counters, 1))
-		return false;
-
-	Acu__WorkerReply *reply =
-		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
-	measurement->has_spared_host = reply &&
-				       reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
-				       !reply->host_access->n_ranges;
-	message_free(reply);
-	return measurement->has_spared_host;
-}
-
 static bool end_own_run(struct measurement *measurement)
 {
 	if (measurement->plan.own_run == OWN_RUN_COUNTED)
 		return counters_stop_pass(&measurement->counters, true,
 					  measurement->launches.count);
-	return measurement->is_guarded ? stop_guard(measurement) : !api.cuCtxSynchronize();
+	return measurement->is_guarded ? undisturbed_stop_guard(measurement)
+				       : !api.cuCtxSynchronize();
 }
 
 /* Gives up unless it is proven that a replay can be undone. */
@@ -368,8 +299,9 @@ static void prove(struct measurement *measurement)
 	if (measurement_will_replay(measurement) && !measurement->launches.count)
 		measurement->outlook = OUTLOOK_OWN_RUN_ONLY;
 	if (measurement_will_replay(measurement))
-		measurement_give_up(measurement, snapshot_seal(&measurement->snapshot,
-							       gpu_spared_host, measurement));
+		measurement_give_up(measurement,
+				    snapshot_seal(&measurement->snapshot, undisturbed_spared_host,
+						  measurement));
 }
 
 static char *explain(struct measurement *measurement, char text[EXPLANATION_BYTES])
@@ -481,7 +413,7 @@ void measurement_prepare_sampler(struct measurement *measurement, struct context
 	    !context_drain_all(program, SUSPICIOUS_DRAIN_NS) || !context_enter(context->handle))
 		return;
 	timing_stop(measurement->timing);
-	acquire_guard(measurement, context, true);
+	undisturbed_enable_sampler(measurement, context);
 	measurement->are_counters_due = false;
 	measurement->closed_ns = clock_now_ns();
 	context_leave();

@@ -11,6 +11,9 @@
 #include "agent/cuda/replay/watchdog.h"
 #include "agent/cuda/snapshot/snapshot.h"
 
+/* How long work may make no progress before it is taken to be waiting for the program. */
+#define STALL_NS (10 * NS_PER_SECOND)
+
 /* In this order, and from either of the last two back to the first. */
 enum phase {
 	PHASE_IDLE,
@@ -55,7 +58,7 @@ struct measurement_plan {
 	enum reason hazard;
 	/* See snapshot_open(). */
 	bool watches_host;
-	/* Then the warp sampler stays off, so that the launches behind it can be timed. */
+	/* For the host, so that the counters could not be returned meanwhile. */
 	bool is_likely_to_wait;
 };
 
@@ -106,6 +109,8 @@ struct measurement {
 	/* An undisturbed run may have one range around it, which counts accesses to host memory. */
 	bool is_guarded;
 	bool has_spared_host;
+	/* In such a run: launches since the last of a kernel that was new to the warp sampler. */
+	unsigned known_launches;
 	bool must_release;
 	/* It was still abandoned at the exit. CUPTI may be gone before its work ends. */
 	bool is_beyond_release;

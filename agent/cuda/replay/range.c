@@ -11,8 +11,6 @@
 
 /* For earlier work that may be waiting for the program. */
 #define EARLIER_WORK_NS (500 * NS_PER_MS)
-/* For a range's own work at the exit, which may be waiting for a later exit handler. */
-#define EXIT_DRAIN_NS (10 * NS_PER_SECOND)
 
 static bool is_recording(const struct range *range)
 {
@@ -323,7 +321,8 @@ void range_cut_short(struct range *range, enum reason why_void)
 
 	if (!range_is_open(range))
 		return;
-	if (program->is_exiting && !context_drain_all(program, EXIT_DRAIN_NS)) {
+	/* Its work may be waiting for a later exit handler. */
+	if (program->is_exiting && !context_drain_all(program, STALL_NS)) {
 		abandon(range, REASON_MAY_WAIT_FOR_PROGRAM);
 		return;
 	}

@@ -206,13 +206,18 @@ static size_t longest_span(struct spans spans, struct pass_cost cost)
 	return longest;
 }
 
+static struct counter_setup setup_for(const struct spans *spans, const Acu__DevicePlan *plan,
+				      size_t launch_count)
+{
+	return (struct counter_setup){ plan, spans->measurement->plan.counted,
+				       .capacity = launch_count };
+}
+
 static bool acquire(const struct spans *spans, const Acu__DevicePlan *plan, size_t launch_count)
 {
 	struct measurement *measurement = spans->measurement;
-	const struct counter_setup setup = { plan, measurement->plan.counted,
-					     .capacity = launch_count };
-	enum reason why =
-		counters_acquire(&measurement->counters, measurement->plan.context, setup);
+	enum reason why = counters_acquire(&measurement->counters, measurement->plan.context,
+					   setup_for(spans, plan, launch_count));
 
 	if (why)
 		measurement_spoil(measurement, why);
@@ -325,12 +330,13 @@ static void announce_code(const struct spans *spans, uint32_t device)
 
 static void time_launches(struct spans *spans)
 {
+	struct measurement *measurement = spans->measurement;
 	const struct pass_work work = work_of(spans);
 
 	spans->first = 0;
 	spans->end = spans->request.launch_end;
-	if (spans->end)
-		passes_time(spans->measurement, &work, spans->end);
+	if (spans->end && !counters_pause(&measurement->counters, measurement->plan.context))
+		passes_time(measurement, &work, spans->end);
 }
 
 static enum reason read_source(struct spans *spans)
@@ -372,16 +378,24 @@ enum reason spans_replay(struct measurement *measurement, struct spans_request r
 	const Acu__DevicePlan *plan = measurement->plan.context->device->plan;
 	bool reads_source = plan->counts_instructions || plan->samples_warps;
 	enum reason why = NO_REASON;
+	bool has_repeats = want_chosen(&spans) && measurement->repeat_count >= REPEATS_MIN &&
+			   measurement->program->settings->shares_slow_counters;
+	/* Timing stops the counters, so it waits if they can be used as they are. */
+	bool is_timed_last =
+		!has_repeats && counters_serve(&measurement->counters, measurement->plan.context,
+					       setup_for(&spans, plan, request.launch_end));
 
 	if (reads_source && !measurement->program->settings->last_launches)
 		announce_code(&spans, plan->device);
-	time_launches(&spans);
-	if (want_chosen(&spans) && measurement->repeat_count >= REPEATS_MIN &&
-	    measurement->program->settings->shares_slow_counters)
+	if (!is_timed_last)
+		time_launches(&spans);
+	if (has_repeats)
 		leave_out_repeats(&spans);
 	count_wanted(&spans, plan, slow_cost);
 	if (measurement_will_replay(measurement) && reads_source)
 		why = read_source(&spans);
+	if (measurement_will_replay(measurement) && is_timed_last)
+		time_launches(&spans);
 	if (measurement_will_replay(measurement) && plan->series_passes)
 		take_series(&spans, plan->series_passes);
 	return why;

@@ -2,7 +2,7 @@
  * Replays a window one launch at a time, on the private stream. A pass counts a span of
  * neighbouring launches, after the work that comes before it has run uncounted.
  *
- * The first replay only times the launches. Then repeats get the fast counters. Only those whose
+ * One replay only times the launches. Repeats get the fast counters. Only those whose
  * fingerprint is new get all counters, and only the first few of each kernel and shape get the
  * source passes.
  */
@@ -18,6 +18,5 @@ struct spans_request {
 	bool are_nodes;
 };
 
-/* Returns why launches may lack their source counters. The log must be staged, and the counters
- * paused. */
+/* Returns why launches may lack their source counters. The log must be staged. */
 enum reason spans_replay(struct measurement *measurement, struct spans_request request);

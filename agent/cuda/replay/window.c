@@ -3,6 +3,7 @@
 #include "agent/base/exit.h"
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/replay/hazard.h"
+#include "agent/cuda/replay/undisturbed.h"
 #include "agent/cuda/replay/window_outcome.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
@@ -25,8 +26,7 @@
 /* Keeps others from waiting long for the lease, and the user for progress. */
 #define OLD_WINDOW_NS (10 * NS_PER_SECOND)
 
-/* How long work may make no progress before it is taken to be waiting for the program. */
-#define STALL_NS (10 * NS_PER_SECOND)
+/* Instead of STALL_NS, for a launch that is likely to wait. */
 #define LIKELY_STALL_NS (20 * NS_PER_MS)
 /* Enough to see that the GPU is idle already. */
 #define IDLE_CHECK_NS (200 * NS_PER_US)
@@ -145,7 +145,8 @@ static bool can_take_launch(struct window *window, const struct measurement_plan
 		(!plan->watches_host && has_room_for_suspect(window, step->rotation))) &&
 	       measurement->launches.count < launches_max(window) && !is_old(window) &&
 	       !would_overrun_time_budget(window) && measurement_reserve_launch(measurement) &&
-	       can_take(window, step);
+	       can_take(window, step) &&
+	       (window->state == WINDOW_COUNTED || undisturbed_admit(measurement, step));
 }
 
 static bool suits_pass(const struct window *window, const struct measurement_plan *plan,
@@ -332,13 +333,8 @@ void window_close(struct window *window)
 
 static void close_if_idle(struct window *window)
 {
-	struct program *program = window->measurement->program;
-	bool may_be_blocked = program->may_be_blocked;
-
-	if (call_lock_is_quiet(&program->lock) && context_drain_all(program, IDLE_CHECK_NS))
+	if (context_try_drain(window->measurement->program, IDLE_CHECK_NS))
 		window_close(window);
-	else
-		program->may_be_blocked = may_be_blocked;
 }
 
 /* Once the launch call has returned, the host could hide a write to its memory from the proof. */
@@ -548,9 +544,7 @@ void window_tick(struct window *window)
 {
 	bool is_due = filter_is_spent(0) || clock_now_ns() - window->last_used_ns > IDLE_WINDOW_NS;
 
-	if (window->state == WINDOW_RECORDED &&
-	    (window->is_left_to_exit ? window->measurement->are_counters_due
-				     : is_due || is_old(window)))
+	if (window->state == WINDOW_RECORDED && (is_due || is_old(window)))
 		close_if_idle(window);
 	else if (window->state == WINDOW_COUNTED && is_due)
 		window_close(window);

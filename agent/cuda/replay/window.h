@@ -40,9 +40,6 @@ struct window {
 	/* Of the last window that was replayed; 0 before the first. */
 	int64_t mean_launch_ns;
 	bool has_closed_before;
-	/* The exit has begun, so a tick closes it only for a process that waits for the counters.
-	 */
-	bool is_left_to_exit;
 };
 
 static inline bool window_is_open(const struct window *window)

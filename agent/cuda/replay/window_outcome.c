@@ -85,7 +85,11 @@ static size_t prepare_replay(const struct window_outcome *outcome)
 {
 	struct measurement *measurement = outcome->measurement;
 	bool needs_trial = trial_is_needed(&measurement->log);
-	enum reason why = counters_pause(&measurement->counters, measurement->plan.context);
+	/* Counters that were idle in the run may yet serve the passes. */
+	bool may_serve = measurement->counters.context && !measurement->is_guarded && !needs_trial;
+	enum reason why =
+		may_serve ? NO_REASON
+			  : counters_pause(&measurement->counters, measurement->plan.context);
 
 	if (why)
 		measurement_spoil(measurement, why);

@@ -1,0 +1,137 @@
+#include "agent/cuda/replay/undisturbed.h"
+
+#include "agent/cuda/counters/device_plan.h"
+#include "agent/link/link.h"
+#include "proto/support/clock.h"
+
+/* A window of so few launches is replayed without another start. More room would slow this one. */
+#define IDLE_CAPACITY 8
+/* After so many launches of known kernels, the counters are returned. A tuner warms up longer. */
+#define KNOWN_LAUNCHES_MAX 64
+/* Starting and returning them waits for the GPU, whose work may be waiting for the program. */
+#define SWITCH_DRAIN_NS (20 * NS_PER_MS)
+/* In longer arguments, an address of pinned memory is mostly stack litter in the padding. */
+#define WAITER_ARGUMENT_BYTES_MAX 128
+
+static enum reason start_guard(struct measurement *measurement, enum sampler_use sampler)
+{
+	struct counters *counters = &measurement->counters;
+	struct context *context = measurement->plan.context;
+	const Acu__DevicePlan *plan =
+		device_plan_of_group(context->device, ACU__COUNTER_GROUP__GUARD_COUNTER);
+	enum reason why =
+		counters_acquire(counters, context,
+				 (struct counter_setup){ plan ? plan : context->device->plan,
+							 COUNT_USER_RANGES, 1, sampler });
+
+	if (why)
+		return why;
+	/* One range around the whole run keeps its kernels concurrent and its calls quick. */
+	measurement->is_guarded = counters_rewind_to(counters, 0) &&
+				  counters_start_pass(counters) && counters_push_range(counters, 0);
+	return measurement->is_guarded ? NO_REASON
+				       : counters_refusal_or(counters, REASON_START_FAILED);
+}
+
+/*
+ * The warp sampler is enabled only along with the counters: a launch under it can crash the program
+ * while another process has them.
+ */
+static enum reason start_idle(struct measurement *measurement, struct context *context,
+			      enum counted counted, enum sampler_use sampler)
+{
+	unsigned most = measurement_capacity(measurement, counted);
+
+	return counters_acquire(&measurement->counters, context,
+				(struct counter_setup){ context->device->plan, counted,
+							most < IDLE_CAPACITY ? most : IDLE_CAPACITY,
+							sampler });
+}
+
+void undisturbed_enable_sampler(struct measurement *measurement, struct context *context)
+{
+	start_idle(measurement, context, COUNT_KERNELS, SAMPLER_IDLE);
+}
+
+static bool has_sampler(const struct measurement *measurement)
+{
+	return measurement->counters.setup.sampler == SAMPLER_IDLE;
+}
+
+/* A graph may have been updated to hold other kernels. */
+static bool is_new(const struct step *step)
+{
+	return !step->kernel || !step->kernel->is_known_to_sampler;
+}
+
+static void note_launch(struct measurement *measurement, const struct step *step)
+{
+	measurement->known_launches = is_new(step) ? 0 : measurement->known_launches + 1;
+	if (step->kernel && has_sampler(measurement))
+		step->kernel->is_known_to_sampler = true;
+}
+
+enum reason undisturbed_begin(struct measurement *measurement, const struct step *first)
+{
+	const struct measurement_plan *plan = &measurement->plan;
+	const Acu__DevicePlan *passes = plan->context->device->plan;
+	bool may_hold = !plan->is_likely_to_wait ||
+			first->kernel->parameter_bytes > WAITER_ARGUMENT_BYTES_MAX;
+	enum sampler_use sampler = passes->samples_warps && may_hold ? SAMPLER_IDLE : SAMPLER_OFF;
+	/* A tick may replay this run, and must not add exit handlers that could run beside it. */
+	bool is_first_start = !measurement->program->has_started_counters &&
+			      !passes->is_device_wide && !plan->watches_host;
+	enum reason why = NO_REASON;
+
+	if (snapshot_needs_guard(&measurement->snapshot))
+		why = start_guard(measurement, sampler);
+	else if (is_first_start || (sampler && (is_new(first) || has_sampler(measurement))))
+		why = start_idle(measurement, plan->context, plan->counted, sampler);
+	else
+		counters_release(&measurement->counters);
+	measurement->known_launches = 0;
+	note_launch(measurement, first);
+	return why;
+}
+
+bool undisturbed_admit(struct measurement *measurement, const struct step *step)
+{
+	const struct measurement_plan *plan = &measurement->plan;
+
+	if (is_new(step) && plan->context->device->plan->samples_warps &&
+	    !has_sampler(measurement) &&
+	    (measurement->is_guarded || !context_try_drain(measurement->program, SWITCH_DRAIN_NS) ||
+	     start_idle(measurement, plan->context, plan->counted, SAMPLER_IDLE)))
+		return false;
+	note_launch(measurement, step);
+	if (measurement->known_launches == KNOWN_LAUNCHES_MAX && !measurement->is_guarded &&
+	    measurement->counters.context &&
+	    context_try_drain(measurement->program, SWITCH_DRAIN_NS))
+		counters_release(&measurement->counters);
+	return true;
+}
+
+bool undisturbed_stop_guard(struct measurement *measurement)
+{
+	bool is_popped = counters_pop_range(&measurement->counters);
+
+	return counters_stop_pass(&measurement->counters, true, 1) && is_popped;
+}
+
+bool undisturbed_spared_host(void *data)
+{
+	struct measurement *measurement = data;
+	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
+
+	check.is_one_range = true;
+	if (!counters_send(&measurement->counters, 1))
+		return false;
+
+	Acu__WorkerReply *reply =
+		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
+	measurement->has_spared_host = reply &&
+				       reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
+				       !reply->host_access->n_ranges;
+	message_free(reply);
+	return measurement->has_spared_host;
+}
