@@ -4,6 +4,7 @@
 
 #include "config.h"
 #include "daemon/base/helper.h"
+#include "proto/message.h"
 #include "proto/support/layout.h"
 
 extern const struct backend cuda_backend, opencl_backend, ppu_backend;
@@ -38,47 +39,24 @@ enum backend_state backend_probe(const struct backend *backend, struct backend_s
 	return state == BACKEND_USABLE && !agent ? BACKEND_BROKEN : state;
 }
 
-static void listed_device_destroy(void *data)
-{
-	struct listed_device *device = data;
-
-	g_free(device->uuid);
-	g_strfreev(device->instances);
-	g_free(device->node);
-	g_free(device);
-}
-
 GPtrArray *backend_list_devices(const struct backend *backend)
 {
-	GPtrArray *devices = g_ptr_array_new_with_free_func(listed_device_destroy);
+	GPtrArray *devices = g_ptr_array_new_with_free_func(message_free);
 
 	if (backend->add_devices)
 		backend->add_devices(devices, false);
 	for (guint i = 0; i < devices->len; i++)
-		((struct listed_device *)devices->pdata[i])->backend = backend;
+		((Acu__MachineDevice *)devices->pdata[i])->backend = g_strdup(backend->name);
 	return devices;
 }
 
 GPtrArray *backend_list_all_devices(void)
 {
-	GPtrArray *devices = g_ptr_array_new_with_free_func(listed_device_destroy);
+	GPtrArray *devices = g_ptr_array_new_with_free_func(message_free);
 
 	for (const struct backend *const *backend = backends; *backend; backend++)
 		g_ptr_array_extend_and_steal(devices, backend_list_devices(*backend));
 	return devices;
-}
-
-void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
-		      int link_count, struct topology topology)
-{
-	struct listed_device *device = g_new(struct listed_device, 1);
-
-	device->uuid = g_strdup(uuid);
-	device->instances = g_strdupv(instances);
-	device->node = g_strdup(node);
-	device->link_count = link_count;
-	device->topology = topology;
-	g_ptr_array_add(devices, device);
 }
 
 static void managed_device_destroy(void *data)

@@ -7,6 +7,7 @@
 #include "daemon/backends/counter_source.h"
 #include "daemon/backends/managed_device.h"
 #include "decoding.pb-c.h"
+#include "service.pb-c.h"
 
 enum backend_state {
 	BACKEND_USABLE,
@@ -23,26 +24,6 @@ struct backend_setup {
 	const struct backend *backend;
 	const char *driver_library;
 	const char *tools_library;
-};
-
-/* How a device is connected. A field is 0 if unknown. */
-struct topology {
-	/* Of its active links. A switch counts as one peer. */
-	unsigned peer_count;
-	unsigned link_megabytes_per_second;
-	unsigned pcie_generation;
-	unsigned pcie_lanes;
-};
-
-struct listed_device {
-	const struct backend *backend;
-	char *uuid;
-	/* The UUIDs by which programs know its MIG instances. */
-	GStrv instances;
-	char *node;
-	/* Active links to other devices, or -1 if unknown. */
-	int link_count;
-	struct topology topology;
 };
 
 /* How a compute unit hands out its registers and shared memory. */
@@ -69,8 +50,8 @@ struct backend {
 	/* Sets `why` unless the back end is usable. */
 	enum backend_state (*probe)(struct backend_setup *setup, GError **why);
 	/*
-	 * Optional. Adds the machine's devices in their stable order: through backend_list_add(),
-	 * or if it `opens` them, a struct managed_device for each that can be read.
+	 * Optional. Adds the machine's devices in their stable order: an Acu__MachineDevice for
+	 * each, or if it `opens` them, a struct managed_device for each that can be read.
 	 */
 	void (*add_devices)(GPtrArray *devices, bool opens);
 	/* Instead, for the last back end. It loads drivers, so only a helper calls it. */
@@ -119,12 +100,13 @@ const struct backend *backend_find(const char *name);
 enum backend_state backend_probe(const struct backend *backend, struct backend_setup *setup,
 				 GError **why);
 
-/* Of struct listed_device, for g_ptr_array_unref(). */
+/*
+ * Of Acu__MachineDevice, for g_ptr_array_unref(). `instances` are as in struct managed_device.
+ * `link_count` counts the active links to other devices, and is -1 if unknown.
+ */
 GPtrArray *backend_list_devices(const struct backend *backend);
 /* The same under every back end, so that a device's place is its number in --devices. */
 GPtrArray *backend_list_all_devices(void);
-void backend_list_add(GPtrArray *devices, const char *uuid, GStrv instances, const char *node,
-		      int link_count, struct topology topology);
 
 /*
  * Of struct managed_device, for g_ptr_array_unref(), under one back end or with NULL under all. The

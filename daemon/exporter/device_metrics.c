@@ -47,7 +47,7 @@ static const char *const throttle_names[] = {
 };
 
 struct card {
-	const struct listed_device *device;
+	const Acu__MachineDevice *device;
 	struct meter *meter;
 	struct meter_reading last;
 	bool is_up;
@@ -98,11 +98,12 @@ struct device_metrics *device_metrics_create(struct event_base *loop, unsigned i
 	metrics->stale_ns = NS_PER_SECOND * STALE_INTERVALS * interval_seconds;
 	metrics->due_ns = clock_now_ns() + metrics->stale_ns;
 	for (guint i = 0; i < metrics->devices->len; i++) {
-		const struct listed_device *device = metrics->cards[i].device =
+		const Acu__MachineDevice *device = metrics->cards[i].device =
 			metrics->devices->pdata[i];
 
-		metrics->cards[i].meter = meter_start(METER_ALL, device->backend, device->uuid, 0,
-						      false, interval_seconds * MS_PER_SECOND);
+		metrics->cards[i].meter =
+			meter_start(METER_ALL, backend_find(device->backend), device->uuid, 0,
+				    false, interval_seconds * MS_PER_SECOND);
 	}
 	/* A meter that nobody empties stops keeping its newest readings. */
 	event_add(event_new(loop, -1, EV_PERSIST, refresh, metrics),
@@ -128,7 +129,7 @@ static void write_identities(const struct device_metrics *metrics, GString *page
 
 		if (card->last.time_ns || clock_now_ns() >= metrics->due_ns)
 			family_add(&up, card->is_up, CARD_LABEL(i), "uuid", card->device->uuid,
-				   "backend", card->device->backend->name, NULL);
+				   "backend", card->device->backend, NULL);
 	}
 	for (guint i = 0; i < metrics->devices->len; i++)
 		if (metrics->cards[i].device->link_count >= 0)

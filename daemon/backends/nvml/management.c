@@ -4,6 +4,7 @@
 
 #include "daemon/backends/backend.h"
 #include "daemon/backends/nvml/management_api.h"
+#include "proto/message.h"
 #include "proto/support/library.h"
 
 #define UUID_BUFFER_BYTES 96
@@ -56,14 +57,13 @@ static void *link_function(const struct management_library *library, const char 
 	return dlsym(library_open(library->path), name);
 }
 
-static struct topology read_topology(const struct management_library *library,
-				     const struct management *api, void *device)
+static void read_topology(const struct management_library *library, const struct management *api,
+			  void *device, Acu__MachineDevice *listed)
 {
 	int (*get_peer)(void *, unsigned link, char *pci_info) =
 		link_function(library, "RemotePciInfo_v2");
 	g_autoptr(GHashTable) peers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct management_field speed = { .id = MANAGEMENT_FIELD_LINK_MEGABYTES_PER_SECOND };
-	struct topology topology = { 0 };
 	unsigned number;
 	int is_active;
 
@@ -75,17 +75,17 @@ static struct topology read_topology(const struct management_library *library,
 			continue;
 		if (get_peer && !get_peer(device, link, pci_info))
 			g_hash_table_add(peers, g_strndup(pci_info, PCI_ADDRESS_BYTES));
-		if (!topology.link_megabytes_per_second && api->DeviceGetFieldValues &&
+		if (!listed->link_megabytes_per_second && api->DeviceGetFieldValues &&
 		    !api->DeviceGetFieldValues(device, 1, &speed) && !speed.result)
-			topology.link_megabytes_per_second = speed.value.narrow;
+			listed->link_megabytes_per_second = speed.value.narrow;
 	}
-	topology.peer_count = g_hash_table_size(peers);
+	listed->peer_count = g_hash_table_size(peers);
 	if (api->DeviceGetMaxPcieLinkGeneration &&
 	    !api->DeviceGetMaxPcieLinkGeneration(device, &number))
-		topology.pcie_generation = number;
+		listed->pcie_generation = number;
 	if (api->DeviceGetMaxPcieLinkWidth && !api->DeviceGetMaxPcieLinkWidth(device, &number))
-		topology.pcie_lanes = number;
-	return topology;
+		listed->pcie_lanes = number;
+	listed->link_count = management_count_links(api, device);
 }
 
 static bool translates_pids(const struct management_library *library, const struct management *api)
@@ -138,10 +138,16 @@ static void add_device(const struct management_library *library, const struct ma
 	g_auto(GStrv) instances = list_instances(api, handle, *uuid);
 	/* A device that cannot be read still takes its place in the numbering. */
 	if (!opens) {
-		backend_list_add(devices, uuid, instances, node,
-				 *uuid ? management_count_links(api, handle) : -1,
-				 *uuid ? read_topology(library, api, handle)
-				       : (struct topology){ 0 });
+		Acu__MachineDevice listed = ACU__MACHINE_DEVICE__INIT;
+
+		listed.uuid = uuid;
+		listed.n_instances = g_strv_length(instances);
+		listed.instances = instances;
+		listed.node = node;
+		listed.link_count = -1;
+		if (*uuid)
+			read_topology(library, api, handle, &listed);
+		g_ptr_array_add(devices, message_copy(&listed.base));
 	} else if (*uuid && (device = managed_gpu_create(api, handle))) {
 		device->uuid = g_strdup(uuid);
 		device->instances = g_steal_pointer(&instances);

@@ -152,7 +152,7 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 
 	g_autoptr(GPtrArray) devices = config->profile ? backend_list_all_devices() : NULL;
 	for (guint card = 0; devices && card < devices->len; card++)
-		if (((struct listed_device *)devices->pdata[card])->backend->sampling)
+		if (backend_find(((Acu__MachineDevice *)devices->pdata[card])->backend)->sampling)
 			g_ptr_array_add(monitoring->cards,
 					card_sampler_create(loop, requests->leases, config,
 							    devices->pdata[card], card));

@@ -69,10 +69,10 @@ static bool is_stopped(const struct lease_claim *claim)
 	       process_is_halted(session->caller.pid);
 }
 
-static const struct listed_device *find_listed(const struct requests *requests, const char *uuid)
+static const Acu__MachineDevice *find_listed(const struct requests *requests, const char *uuid)
 {
 	for (guint i = 0; requests->devices && i < requests->devices->len; i++)
-		if (g_str_equal(((struct listed_device *)requests->devices->pdata[i])->uuid, uuid))
+		if (g_str_equal(((Acu__MachineDevice *)requests->devices->pdata[i])->uuid, uuid))
 			return requests->devices->pdata[i];
 	return NULL;
 }
@@ -93,36 +93,19 @@ static char *find_node(const struct lease_claim *claim)
 	if (!find_listed(requests, claim->uuid))
 		list_devices_if_due(requests);
 
-	const struct listed_device *device = find_listed(requests, claim->uuid);
+	const Acu__MachineDevice *device = find_listed(requests, claim->uuid);
 	return device ? g_strdup(device->node) : NULL;
 }
 
 void requests_send_devices(struct requests *requests, const struct caller *caller)
 {
-	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
 	Acu__MachineDevices list = ACU__MACHINE_DEVICES__INIT;
 	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, DEVICES, devices, &list);
 
 	if (!requests->devices || !requests->devices->len)
 		list_devices_if_due(requests);
-	for (guint i = 0; i < requests->devices->len; i++) {
-		const struct listed_device *listed = requests->devices->pdata[i];
-		Acu__MachineDevice device = ACU__MACHINE_DEVICE__INIT;
-
-		device.backend = (char *)listed->backend->name;
-		device.uuid = listed->uuid;
-		device.instances = listed->instances;
-		device.n_instances = listed->instances ? g_strv_length(listed->instances) : 0;
-		device.node = listed->node;
-		device.link_count = listed->link_count;
-		device.peer_count = listed->topology.peer_count;
-		device.link_megabytes_per_second = listed->topology.link_megabytes_per_second;
-		device.pcie_generation = listed->topology.pcie_generation;
-		device.pcie_lanes = listed->topology.pcie_lanes;
-		g_ptr_array_add(devices, g_memdup2(&device, sizeof(device)));
-	}
-	list.n_devices = devices->len;
-	list.devices = (Acu__MachineDevice **)devices->pdata;
+	list.n_devices = requests->devices->len;
+	list.devices = (Acu__MachineDevice **)requests->devices->pdata;
 	CALLER_SEND(caller, SERVICE, service, &answer);
 }
 

@@ -20,7 +20,7 @@ struct requests {
 	const char *folder;
 	/* Of struct supervised, oldest first. */
 	GQueue sessions;
-	/* Of struct listed_device. Listing can take a second, so no worker may cause it at will. */
+	/* Of Acu__MachineDevice. Listing can take a second, so no worker may cause it at will. */
 	GPtrArray *devices;
 	int64_t devices_listed_ns;
 };

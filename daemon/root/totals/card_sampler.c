@@ -214,7 +214,7 @@ static void on_answer(void *owner, const Acu__SamplingAnswer *answer)
 
 struct card_sampler *card_sampler_create(struct event_base *loop, struct lease_table *leases,
 					 const struct config *config,
-					 const struct listed_device *device, unsigned card)
+					 const Acu__MachineDevice *device, unsigned card)
 {
 	struct card_sampler *sampler = g_new(struct card_sampler, 1);
 

@@ -8,7 +8,7 @@
 /* The configuration need not last. */
 struct card_sampler *card_sampler_create(struct event_base *loop, struct lease_table *leases,
 					 const struct config *config,
-					 const struct listed_device *device, unsigned card);
+					 const Acu__MachineDevice *device, unsigned card);
 void card_sampler_destroy(struct card_sampler *sampler);
 
 /* Valid until the loop goes on. */

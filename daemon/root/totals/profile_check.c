@@ -43,10 +43,10 @@ bool profile_check(const struct counter_profile *profile, GError **error)
 	struct check check = { .profile = profile };
 
 	for (guint card = 0; card < devices->len; card++) {
-		const struct listed_device *device = devices->pdata[card];
+		const Acu__MachineDevice *device = devices->pdata[card];
 		g_autoptr(GPtrArray) sets = counter_profile_sets_of(profile, card);
 
-		if (!device->backend->sampling)
+		if (!backend_find(device->backend)->sampling)
 			continue;
 		checks[card] = (struct card_check){ &check, card, false };
 		g_ptr_array_add(cards, sampler_link_create(loop, device->uuid, on_answer, NULL,

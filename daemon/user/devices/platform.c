@@ -85,14 +85,26 @@ GPtrArray *platform_injection(const struct platform *platform, char *agent)
 	return variables;
 }
 
+static bool has_uuid(const Acu__MachineDevice *listed, const char *uuid)
+{
+	for (size_t i = 0; i < listed->n_instances; i++)
+		if (g_str_equal(listed->instances[i], uuid))
+			return true;
+	return g_str_equal(listed->uuid, uuid);
+}
+
 static struct device_place place_among(const GPtrArray *devices, const Acu__DeviceReport *device)
 {
 	for (guint i = 0; i < devices->len; i++) {
-		const struct listed_device *listed = devices->pdata[i];
+		const Acu__MachineDevice *listed = devices->pdata[i];
 
-		if (g_str_equal(listed->uuid, device->uuid) ||
-		    g_strv_contains((const char *const *)listed->instances, device->uuid))
-			return (struct device_place){ i, listed->link_count, listed->topology };
+		if (has_uuid(listed, device->uuid))
+			return (struct device_place){
+				i,
+				listed->link_count,
+				{ listed->peer_count, listed->link_megabytes_per_second,
+				  listed->pcie_generation, listed->pcie_lanes }
+			};
 	}
 	return (struct device_place){ device->ordinal, .link_count = -1 };
 }

@@ -26,6 +26,15 @@ struct backend_setup *platform_find(const struct platform *platform, const char 
 /* Of Acu__Variable, for g_ptr_array_unref(): those that have a program load `agent`. */
 GPtrArray *platform_injection(const struct platform *platform, char *agent);
 
+/* How a device is connected. A field is 0 if unknown. */
+struct topology {
+	/* Of its active links. A switch counts as one peer. */
+	unsigned peer_count;
+	unsigned link_megabytes_per_second;
+	unsigned pcie_generation;
+	unsigned pcie_lanes;
+};
+
 struct device_place {
 	/* The device's number on this machine, counted across back ends. */
 	unsigned index;

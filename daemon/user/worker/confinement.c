@@ -128,32 +128,13 @@ static bool is_denied(const char *node)
 	return access(node, R_OK | W_OK) && (errno == EPERM || errno == EACCES);
 }
 
-/* The list of instances, with its NULL, follows the struct in one block. */
-static struct listed_device *make_listed(const struct backend *backend,
-					 const Acu__MachineDevice *device)
-{
-	struct listed_device *listed =
-		g_malloc0(sizeof(*listed) + (device->n_instances + 1) * sizeof(char *));
-
-	*listed = (struct listed_device){ backend,
-					  device->uuid,
-					  (char **)(listed + 1),
-					  device->node,
-					  device->link_count,
-					  { device->peer_count, device->link_megabytes_per_second,
-					    device->pcie_generation, device->pcie_lanes } };
-	for (size_t i = 0; i < device->n_instances; i++)
-		listed->instances[i] = device->instances[i];
-	return listed;
-}
-
 static GPtrArray *list_devices_of(const struct backend *backend, const Acu__MachineDevices *machine)
 {
-	GPtrArray *listing = g_ptr_array_new_with_free_func(g_free);
+	GPtrArray *listing = g_ptr_array_new();
 
 	for (size_t i = 0; i < machine->n_devices; i++)
 		if (g_str_equal(machine->devices[i]->backend, backend->name))
-			g_ptr_array_add(listing, make_listed(backend, machine->devices[i]));
+			g_ptr_array_add(listing, machine->devices[i]);
 	return listing;
 }
 
