@@ -26,7 +26,7 @@ daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_reco
   'user/worker/peer_devices.c', 'user/worker/peer_launches.c',
   'user/worker/confinement.c', 'user/worker/peer_lease.c', 'user/worker/suspension.c',
   'user/worker/relay.c', 'user/worker/live.c', 'user/live/alignment.c', 'user/live/attribution.c',
-  'user/live/estimates.c', 'user/live/join.c', 'user/live/overdue_work.c',
+  'user/live/estimates.c', 'user/live/join.c',
   'user/live/tracks.c', 'user/devices/live_counters.c',
   'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
   'user/worker/window_messages.c',

@@ -7,9 +7,8 @@
 #include "daemon/user/live/alignment.h"
 #include "daemon/user/live/attribution.h"
 #include "daemon/user/live/estimates.h"
-#include "daemon/user/live/overdue_work.h"
+#include "daemon/user/live/intervals.h"
 #include "daemon/user/live/tracks.h"
-#include "daemon/user/live/work.h"
 #include "proto/filter/variant.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
@@ -28,12 +27,45 @@
 /* Beyond what alignment can shift. */
 #define MARGIN_NS NS_PER_MS
 #define RESOLVED_SHARE 0.8
+/* A launch still counts as alone with other work beside it for this share of its time. */
+#define OVERLAPPED_SHARE 0.2
 /* A burst seldom holds the whole of a launch that is longer than this share of it. */
 #define LONG_SHARE 0.25
 #define WARP_THREADS 32
 
 #define WHY_UNSAMPLED "no burst of samples held it, or enough launches like it"
+#define WHY_OVERLAPPED "it ran beside other work, and too few like it were sampled alone"
 #define WHY_SHORT "it is too short for the samples, and too few like it were sampled"
+
+/* A kernel, a copy or a fill from the trace, while it waits for its samples. */
+struct work {
+	int64_t start_ns;
+	int64_t end_ns;
+	/* Of its kernel and shape, and of those with the work before it, which shapes the caches.
+	 */
+	uint64_t key;
+	uint64_t key_in_order;
+	/* NULL for a copy or a fill. */
+	const Acu__Function *function;
+	uint64_t context;
+	uint64_t stream;
+	uint32_t grid[3];
+	uint32_t block[3];
+	uint32_t process;
+	uint32_t caller;
+	uint32_t registers;
+	float resolution_pct;
+	/* Its own counts and its burst's steady values, if it is well resolved. Otherwise why not.
+	 */
+	double *row;
+	const char *why_no_row;
+	bool is_recorded_late;
+	/* A long launch comes in several bursts, and counts once. */
+	bool is_in_estimate;
+	/* Bursts of its time were joined before it came, and others were charged with its counts.
+	 */
+	bool is_overdue;
+};
 
 struct join {
 	struct session *session;
@@ -257,13 +289,57 @@ static int compare_starts(const void *first, const void *second)
 	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
+static GArray *take_overdue_times(struct join *join)
+{
+	GArray *times = g_array_new(false, false, sizeof(struct interval));
+
+	for (guint i = 0; i < join->work->len; i++) {
+		struct work *work = work_at(join, i);
+
+		if (work->is_overdue)
+			intervals_add(times, work->start_ns, work->end_ns);
+		work->is_overdue = false;
+	}
+	return times;
+}
+
+/*
+ * A kernel's record comes only once it has ended, when those beside it have long seemed alone.
+ * Takes back the values and the estimates that include counts of such overdue work.
+ */
+static void correct_for_overdue_work(struct join *join)
+{
+	g_autoptr(GArray) times = take_overdue_times(join);
+
+	/* Launches that are recorded already may have such values. */
+	if (times->len && g_array_index(times, struct interval, 0).start_ns < join->final_ns) {
+		join->has_mixed_values = true;
+		estimates_forget_all(join->estimates);
+	}
+	for (guint i = 0, first = 0; first < times->len && i < join->work->len; i++) {
+		struct work *work = work_at(join, i);
+		int64_t overlapped_ns =
+			intervals_cover_ns(times, &first, work->start_ns, work->end_ns);
+
+		if (!work->is_in_estimate ||
+		    (double)overlapped_ns <=
+			    OVERLAPPED_SHARE * (double)(work->end_ns - work->start_ns))
+			continue;
+		estimates_forget(join->estimates, work->key_in_order);
+		estimates_forget(join->estimates, work->key);
+		g_clear_pointer(&work->row, g_free);
+		work->why_no_row = WHY_OVERLAPPED;
+		work->resolution_pct = NAN;
+		work->is_in_estimate = work->is_recorded_late = false;
+	}
+}
+
 static void put_in_order(struct join *join)
 {
 	uint64_t previous = join->last_key;
 
 	g_array_sort(join->work, compare_starts);
-	join->has_mixed_values |=
-		!overdue_work_correct(join->work, join->estimates, join->final_ns);
+	correct_for_overdue_work(join);
 	for (guint i = 0; i < join->work->len; i++) {
 		work_at(join, i)->key_in_order = hash_number(work_at(join, i)->key, previous);
 		previous = work_at(join, i)->key;
