@@ -20,4 +20,4 @@ void last_launches_destroy(struct last_launches *last);
 void last_launches_add(struct last_launches *last, const struct launch_record *record);
 
 /* Of struct launch_record, in the order in which they came. They are valid until the next call. */
-GPtrArray *last_launches_list(struct last_launches *last);
+const GList *last_launches_list(const struct last_launches *last);

@@ -26,17 +26,12 @@ struct recorder {
 	/* Of names, by id. */
 	GPtrArray *stall_reasons;
 	GHashTable *notes;
+	/* Its keys are interned. */
 	GTree *launches_by_missing_reason;
 	/* NULL unless only the last launches are kept. */
 	struct last_launches *last;
 	bool is_quiet;
 };
-
-static int compare_text(const void *a, const void *b, void *unused)
-{
-	(void)unused;
-	return strcmp(a, b);
-}
 
 struct recorder *recorder_create(struct channel *client)
 {
@@ -51,7 +46,7 @@ struct recorder *recorder_create(struct channel *client)
 		.variants = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.stall_reasons = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.launches_by_missing_reason = g_tree_new_full(compare_text, NULL, g_free, NULL),
+		.launches_by_missing_reason = g_tree_new((GCompareFunc)strcmp),
 	};
 	return recorder;
 }
@@ -345,8 +340,8 @@ static void count_incomplete(struct recorder *recorder, const char *missing_reas
 		g_tree_lookup(recorder->launches_by_missing_reason, missing_reason));
 
 	if (count || g_tree_nnodes(recorder->launches_by_missing_reason) < NOTES_MAX)
-		g_tree_insert(recorder->launches_by_missing_reason, g_strdup(missing_reason),
-			      GSIZE_TO_POINTER(count + 1));
+		g_tree_insert(recorder->launches_by_missing_reason,
+			      (char *)g_intern_string(missing_reason), GSIZE_TO_POINTER(count + 1));
 }
 
 uint32_t recorder_stall_reason(struct recorder *recorder, const char *name)
@@ -540,9 +535,9 @@ static gboolean note_missing_reason(void *reason, void *count, void *data)
 
 void recorder_summarise(struct recorder *recorder)
 {
-	g_autoptr(GPtrArray) held = recorder->last ? last_launches_list(recorder->last) : NULL;
+	const GList *held = recorder->last ? last_launches_list(recorder->last) : NULL;
 
-	for (guint i = 0; held && i < held->len; i++)
-		record_launch(recorder, held->pdata[i], false);
+	for (; held; held = held->next)
+		record_launch(recorder, held->data, false);
 	g_tree_foreach(recorder->launches_by_missing_reason, note_missing_reason, recorder);
 }
