@@ -26,7 +26,6 @@ typedef cl_int(CL_API_CALL *record_fn)(void *, cl_command_queue, const void *, c
 #define ENQUEUE "clEnqueueCommandBufferKHR"
 
 struct command_buffer {
-	void *handle;
 	cl_command_queue queue;
 	/* Each platform has functions of its own. */
 	cl_platform_id platform;
@@ -37,7 +36,7 @@ struct command_buffer {
 static struct {
 	/* Held while a kernel is recorded. */
 	pthread_mutex_t lock;
-	void *buffers;
+	struct number_map buffers;
 	uintptr_t (*handle_call)(struct call *call);
 } process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "agent/base/lock.h"
-#include "agent/base/vector.h"
+#include "agent/base/number_map.h"
 #include "agent/link/link.h"
 #include "agent/session/device_report.h"
 #include "proto/support/macros.h"
@@ -13,11 +13,6 @@
 #define PLATFORMS_MAX 32
 #define DEVICES_PER_PLATFORM_MAX 256
 #define NAME_BYTES 256
-
-struct known_device {
-	cl_device_id id;
-	Acu__DevicePlan *plan;
-};
 
 static const struct {
 	const char *name;
@@ -35,8 +30,9 @@ static const struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static struct devices_session {
-	VECTOR(struct known_device) devices;
+static struct {
+	/* Of Acu__DevicePlan, by device. */
+	struct number_map plans;
 } session;
 
 /* For queries of any width up to 64 bits. Zero if the driver does not tell. */
@@ -121,24 +117,20 @@ cl_device_id opencl_root_device(cl_device_id device)
 const Acu__DevicePlan *opencl_device_plan(cl_device_id device)
 {
 	device = opencl_root_device(device);
-
-	struct known_device found = { .id = device };
 	lock_take(&lock, LOCK_OPENCL_DEVICES);
-	for (size_t i = 0; i < session.devices.count; i++)
-		if (session.devices.items[i].id == device)
-			found = session.devices.items[i];
-	if (!found.plan && vector_reserve(&session.devices) && (found.plan = introduce(device)))
-		session.devices.items[session.devices.count++] = found;
+	Acu__DevicePlan *plan = number_map_find(&session.plans, (uintptr_t)device);
+	if (!plan && (plan = introduce(device)) &&
+	    !number_map_put(&session.plans, (uintptr_t)device, plan)) {
+		message_free(plan);
+		plan = NULL;
+	}
 	lock_release(&lock, LOCK_OPENCL_DEVICES);
-	return found.plan;
+	return plan;
 }
 
 void opencl_device_reset(void)
 {
 	lock_take(&lock, LOCK_OPENCL_DEVICES);
-	while (session.devices.count)
-		message_free(session.devices.items[--session.devices.count].plan);
-	free(session.devices.items);
-	session = (struct devices_session){ 0 };
+	number_map_clear(&session.plans, message_free);
 	lock_release(&lock, LOCK_OPENCL_DEVICES);
 }

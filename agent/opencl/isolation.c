@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "agent/base/lock.h"
-#include "agent/base/vector.h"
+#include "agent/base/number_map.h"
 #include "agent/link/link.h"
 #include "agent/opencl/commands.h"
 #include "proto/support/clock.h"
@@ -35,8 +35,8 @@ static struct {
 } process = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static struct isolation_session {
-	/* Waiting for these again would hold the program up at every launch. */
-	VECTOR(uint64_t) overdue_functions;
+	/* A set. Waiting for these again would hold the program up at every launch. */
+	struct number_map overdue_functions;
 	bool last_wait_failed;
 } session;
 
@@ -107,18 +107,10 @@ static bool start_counting(void)
 	return started;
 }
 
-static bool was_overdue(uint64_t function)
-{
-	for (size_t i = 0; i < session.overdue_functions.count; i++)
-		if (session.overdue_functions.items[i] == function)
-			return true;
-	return false;
-}
-
 /* Returns why the worker is not counting, or NULL. */
 static const char *begin_locked(const struct call *call, const struct launch *launch)
 {
-	if (was_overdue(launch->function))
+	if (number_map_find(&session.overdue_functions, launch->function))
 		return took_too_long;
 	current.is_disturbed = false;
 	current.restarted_ns = current.ended_ns = 0;
@@ -188,7 +180,7 @@ static void finish_locked(cl_command_queue queue, cl_event event, struct launch 
 	}
 	launch->missing_reason = has_ended ? "another launch ran beside it" : may_wait_for_host;
 	if (!has_ended && clock_now_ns() > deadline) {
-		(void)vector_push(&session.overdue_functions, launch->function);
+		number_map_put(&session.overdue_functions, launch->function, (void *)took_too_long);
 		launch->missing_reason = took_too_long;
 	}
 	commands_follow_launch(event, launch, true);
@@ -243,7 +235,7 @@ void isolation_run_outside(struct call *call, bool is_awaited, cl_event *event)
 
 void isolation_reset(void)
 {
-	free(session.overdue_functions.items);
+	number_map_clear(&session.overdue_functions, NULL);
 	session = (struct isolation_session){ 0 };
 }
 

@@ -17,24 +17,19 @@ struct queue {
 	size_t property_words;
 };
 
-struct context {
-	cl_context handle;
-	_Atomic uint64_t number;
-};
-
 static struct {
-	void *queues, *contexts;
+	/* Of struct queue, and of the number of each context. */
+	struct number_map queues, contexts;
 	_Atomic uint64_t queue_count, context_count;
 } process;
 
 uint64_t queue_number_context(cl_context handle)
 {
-	struct context *context = handles_add(&process.contexts, handle, sizeof(*context));
+	_Atomic uint64_t *number = handles_add(&process.contexts, handle, sizeof(*number));
 
-	if (context && !context->number)
-		atomic_compare_exchange_strong(&context->number, &(uint64_t){ 0 },
-					       ++process.context_count);
-	return context ? context->number : 0;
+	if (number && !*number)
+		atomic_compare_exchange_strong(number, &(uint64_t){ 0 }, ++process.context_count);
+	return number ? *number : 0;
 }
 
 static cl_command_queue remember(cl_context context, struct queue *created)
