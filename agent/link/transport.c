@@ -36,13 +36,10 @@
 	X(nn_errno, REQUIRED)      \
 	X(nn_get_statistic, REQUIRED)
 
-static struct nanomsg {
+static struct {
 	NANOMSG_FUNCTIONS(LIBRARY_MEMBER)
 	bool is_loaded;
 } nanomsg;
-
-#define NANOMSG_SYMBOL(function, need) LIBRARY_SYMBOL(struct nanomsg, function, need)
-static const struct library_symbol symbols[] = { NANOMSG_FUNCTIONS(NANOMSG_SYMBOL) };
 
 static struct {
 	int pair;
@@ -91,8 +88,7 @@ void transport_load(void)
 		settle_own_libc(library);
 	if (!library && !dlopen(NANOMSG_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
 		library = library_open(NANOMSG_LIBRARY);
-	nanomsg.is_loaded =
-		library && !library_bind(library, "", symbols, COUNT_OF(symbols), &nanomsg);
+	nanomsg.is_loaded = library && !LIBRARY_BIND(library, NANOMSG_FUNCTIONS, &nanomsg);
 }
 
 static bool has_spare_descriptors(int model)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "daemon/backends/nvml/management_api.h"
+#include "daemon/base/kernel_file.h"
 #include "proto/support/clock.h"
 #include "proto/support/macros.h"
 #include "proto/support/throttle.h"
@@ -119,15 +120,13 @@ static struct device_memory read_memory(struct managed_device *device)
 static uint64_t bytes_of_linux(const struct managed_gpu *gpu)
 {
 	static const char *const labels[] = { " FilePages:", " AnonPages:", " Slab:" };
-	g_autofree char *text = NULL;
 	uint64_t kib = 0;
 	unsigned node;
 
 	if (CALL(gpu, DeviceGetNumaNodeId, gpu->handle, &node))
 		return 0;
 
-	g_autofree char *path = g_strdup_printf("/sys/devices/system/node/node%u/meminfo", node);
-	g_file_get_contents(path, &text, NULL, NULL);
+	g_autofree char *text = kernel_file_read("/sys/devices/system/node/node%u/meminfo", node);
 	for (size_t i = 0; text && i < COUNT_OF(labels); i++) {
 		const char *line = strstr(text, labels[i]);
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/base/kernel_file.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 
@@ -124,9 +125,8 @@ static double thread_count_read(enum cpu_count kind, int event, pid_t pid, pid_t
 	if (kind == CPU_ELAPSED || kind >= CPU_CYCLES)
 		return NAN;
 
-	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, thread, files[kind]);
-	g_autofree char *text = NULL;
-	if (!g_file_get_contents(path, &text, NULL, NULL))
+	g_autofree char *text = kernel_file_read("/proc/%d/task/%d/%s", pid, thread, files[kind]);
+	if (!text)
 		return NAN;
 	if (kind == CPU_TIME)
 		return number_after(text, "");
@@ -203,13 +203,11 @@ static void thread_destroy(void *data)
 /* With no events and a start of zero, it is counted from its birth. */
 static struct thread *thread_create(pid_t pid, pid_t id)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", pid, id);
-	g_autofree char *name = NULL;
+	g_autofree char *name = kernel_file_read("/proc/%d/task/%d/comm", pid, id);
 	struct thread *thread = g_new0(struct thread, 1);
 
 	thread->id = id;
-	thread->is_ours = g_file_get_contents(path, &name, NULL, NULL) &&
-			  g_str_equal(name, AGENT_THREAD_NAME "\n");
+	thread->is_ours = !g_strcmp0(name, AGENT_THREAD_NAME "\n");
 	for (size_t i = 0; i < CPU_COUNT_KINDS; i++)
 		thread->events[i] = -1;
 	return thread;

@@ -94,21 +94,17 @@ static int on_status(struct worker *worker, const Acu__StatusQuery *query)
 static int on_query(struct session *session, const Acu__CatalogueQuery *query)
 {
 	g_autoptr(GError) error = NULL;
-	Acu__Catalogue *catalogue = catalogue_answer(query, &error);
-	int result = catalogue ? TELL_CLIENT(session, CATALOGUE, catalogue, catalogue)
-			       : TELL_CLIENT(session, REFUSAL, refusal, error->message);
+	auto_message Acu__Catalogue *catalogue = catalogue_answer(query, &error);
 
-	message_free(catalogue);
-	return result;
+	return catalogue ? TELL_CLIENT(session, CATALOGUE, catalogue, catalogue)
+			 : TELL_CLIENT(session, REFUSAL, refusal, error->message);
 }
 
 static int on_doctor(struct session *session)
 {
-	Acu__Diagnosis *diagnosis = diagnosis_make(session->rights);
-	int result = TELL_CLIENT(session, DIAGNOSIS, diagnosis, diagnosis);
+	auto_message Acu__Diagnosis *diagnosis = diagnosis_make(session->rights);
 
-	message_free(diagnosis);
-	return result;
+	return TELL_CLIENT(session, DIAGNOSIS, diagnosis, diagnosis);
 }
 
 static int on_dry_run(struct session *session, const Acu__DryRun *question)
@@ -118,11 +114,9 @@ static int on_dry_run(struct session *session, const Acu__DryRun *question)
 	if (!question->request || !question->request->settings)
 		return -EPROTO;
 
-	Acu__DryRunAnswer *dry_run = dry_run_make(question, &error);
-	int result = dry_run ? TELL_CLIENT(session, DRY_RUN, dry_run, dry_run)
-			     : TELL_CLIENT(session, REFUSAL, refusal, error->message);
-	message_free(dry_run);
-	return result;
+	auto_message Acu__DryRunAnswer *dry_run = dry_run_make(question, &error);
+	return dry_run ? TELL_CLIENT(session, DRY_RUN, dry_run, dry_run)
+		       : TELL_CLIENT(session, REFUSAL, refusal, error->message);
 }
 
 static int on_request(struct worker *worker, const Acu__SessionRequest *request)
