@@ -32,6 +32,10 @@ static inline bool caller_is_denied(const struct caller *caller, const char *uui
 	channel_send((caller)->worker, \
 		     MESSAGE_OF(Acu__SupervisorMessage, ACU__SUPERVISOR_MESSAGE, __VA_ARGS__))
 
+#define CALLER_ANSWER(caller, ...)            \
+	CALLER_SEND(caller, SERVICE, service, \
+		    &(Acu__ServiceAnswer)MESSAGE_WITH(ACU__SERVICE_ANSWER, __VA_ARGS__))
+
 /* For each grant and refusal. */
 #define caller_log(caller, format, ...)                                                         \
 	log_line(LOG_INFO, "uid %u, session %" PRIu64 ": " format, (caller)->uid, (caller)->id, \

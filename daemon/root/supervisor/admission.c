@@ -26,10 +26,6 @@
 #define POOL_OF_USER "memory-mib-per-user"
 #define POOL_OF_MACHINE "machine"
 
-#define ANSWER(entry, ...)                             \
-	CALLER_SEND((entry)->caller, SERVICE, service, \
-		    &(Acu__ServiceAnswer)MESSAGE_WITH(ACU__SERVICE_ANSWER, __VA_ARGS__))
-
 /* The places in `pools` of each entry. Those of control groups follow. */
 enum {
 	USERS_POOL,
@@ -162,7 +158,7 @@ static void admit(struct entry *entry, enum entry_state state)
 {
 	entry->state = state;
 	entry->admitted_ns = clock_now_ns();
-	ANSWER(entry, ADMITTED, admitted, true);
+	CALLER_ANSWER(entry->caller, ADMITTED, admitted, true);
 }
 
 static void refuse(struct entry *entry, const char *why)
@@ -171,7 +167,7 @@ static void refuse(struct entry *entry, const char *why)
 
 	entry->is_refused = true;
 	caller_log(entry->caller, "refused a session: %s", why);
-	ANSWER(entry, REFUSAL, refusal, text);
+	CALLER_ANSWER(entry->caller, REFUSAL, refusal, text);
 }
 
 static void try_to_admit(GHashTable *pools, const struct config *config, struct entry *entry)
@@ -197,7 +193,7 @@ static void try_to_admit(GHashTable *pools, const struct config *config, struct 
 	} else if (!entry->was_told) {
 		entry->was_told = true;
 		caller_log(entry->caller, "queued for %s", shortage);
-		ANSWER(entry, QUEUED, queued, (char *)shortage);
+		CALLER_ANSWER(entry->caller, QUEUED, queued, (char *)shortage);
 	}
 }
 

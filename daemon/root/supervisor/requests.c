@@ -100,13 +100,12 @@ static char *find_node(const struct lease_claim *claim)
 void requests_send_devices(struct requests *requests, const struct caller *caller)
 {
 	Acu__MachineDevices list = ACU__MACHINE_DEVICES__INIT;
-	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, DEVICES, devices, &list);
 
 	if (!requests->devices || !requests->devices->len)
 		list_devices_if_due(requests);
 	list.n_devices = requests->devices->len;
 	list.devices = (Acu__MachineDevice **)requests->devices->pdata;
-	CALLER_SEND(caller, SERVICE, service, &answer);
+	CALLER_ANSWER(caller, DEVICES, devices, &list);
 }
 
 void requests_init(struct requests *requests, struct event_base *loop, const struct config *config,

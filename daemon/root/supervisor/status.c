@@ -87,7 +87,6 @@ static void send_status(const struct supervised *asker, const GPtrArray *predece
 	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) claims = g_ptr_array_new_with_free_func(g_free);
 	Acu__Status status = ACU__STATUS__INIT;
-	Acu__ServiceAnswer answer = MESSAGE_WITH(ACU__SERVICE_ANSWER, STATUS, status, &status);
 
 	for (guint i = 0; i < predecessors->len; i++) {
 		const Acu__Status *theirs = ((struct predecessor *)predecessors->pdata[i])->status;
@@ -105,7 +104,7 @@ static void send_status(const struct supervised *asker, const GPtrArray *predece
 		keep_private(status.sessions[i], asker->caller.uid);
 	status.watch_method = (char *)watch_method(asker->requests->watch);
 	status.rights = (Acu__Rights *)&asker->caller.rights;
-	CALLER_SEND(&asker->caller, SERVICE, service, &answer);
+	CALLER_ANSWER(&asker->caller, STATUS, status, &status);
 }
 
 static void mark_as_ended(struct supervised *session, uid_t asker)
@@ -163,14 +162,12 @@ void status_answer(const struct supervised *asker, const Acu__StatusQuery *query
 	g_autoptr(GPtrArray) predecessors = predecessors_read(asker->requests->folder);
 	const char *why_not =
 		query->end_session ? end_session(asker, predecessors, query->end_session) : NULL;
-	Acu__ServiceAnswer refusal =
-		MESSAGE_WITH(ACU__SERVICE_ANSWER, REFUSAL, refusal, (char *)why_not);
 
 	if (query->end_session)
 		caller_log(&asker->caller, "%s the end of session %" PRIu64,
 			   why_not ? "refused" : "granted", query->end_session);
 	if (why_not)
-		CALLER_SEND(&asker->caller, SERVICE, service, &refusal);
+		CALLER_ANSWER(&asker->caller, REFUSAL, refusal, (char *)why_not);
 	else
 		send_status(asker, predecessors, query->end_session);
 }

@@ -86,14 +86,12 @@ static void close_session(struct child *child)
 static void dismiss(struct child *child, const char *why)
 {
 	const struct caller *caller = &child->session.caller;
-	Acu__ServiceAnswer answer =
-		MESSAGE_WITH(ACU__SERVICE_ANSWER, DISMISSAL, dismissal, (char *)why);
 
 	if (child->kill_ns)
 		return;
 	caller_log(caller, "dismissed: %s", why);
 	child->workers->requests->service_counts.dismissed_sessions++;
-	CALLER_SEND(caller, SERVICE, service, &answer);
+	CALLER_ANSWER(caller, DISMISSAL, dismissal, (char *)why);
 	close_session(child);
 }
 
@@ -107,7 +105,6 @@ void workers_dismiss_sessions(struct workers *workers, const char *why)
 bool workers_hand_over(struct workers *workers, bool is_last_call)
 {
 	static const char why[] = "acud is stopping";
-	Acu__ServiceAnswer handover = MESSAGE_WITH(ACU__SERVICE_ANSWER, HANDOVER, handover, true);
 	bool is_done = !workers->backlog.length;
 
 	for (struct arrival *arrival;
@@ -123,7 +120,7 @@ bool workers_hand_over(struct workers *workers, bool is_last_call)
 		if (is_last_call)
 			dismiss(child, why);
 		else if (state == MONITORED && !child->was_asked_to_go)
-			CALLER_SEND(&child->session.caller, SERVICE, service, &handover);
+			CALLER_ANSWER(&child->session.caller, HANDOVER, handover, true);
 		child->was_asked_to_go = state == MONITORED;
 	}
 	return is_done || is_last_call;
