@@ -29,7 +29,6 @@ daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_reco
   'user/live/estimates.c', 'user/live/join.c',
   'user/live/tracks.c', 'user/devices/live_counters.c',
   'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
-  'user/worker/window_messages.c',
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/device_count.c',
   'user/helpers/doctor.c',
   'user/queries/queries.c', 'user/passes/intake.c', 'user/passes/merge.c', 'user/passes/rotation.c',

@@ -18,7 +18,6 @@
 #include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
 #include "daemon/user/worker/tracing.h"
-#include "daemon/user/worker/window_messages.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -199,6 +198,59 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 	return TELL_AGENT(peer->channel, WELCOME, welcome, &welcome);
 }
 
+static int on_durations_check(struct peer *peer)
+{
+	g_autoptr(GArray) launches = window_durations(&peer->window);
+	Acu__Durations durations = ACU__DURATIONS__INIT;
+
+	durations.n_launches = launches->len;
+	durations.launches = (void *)launches->data;
+	return TELL_AGENT(peer->channel, DURATIONS, durations, &durations);
+}
+
+static int on_host_access_check(struct peer *peer, const Acu__HostAccessCheck *check)
+{
+	g_autoptr(GArray) unproven = window_check_host_access(&peer->window, check->is_one_range);
+	Acu__HostAccess access = ACU__HOST_ACCESS__INIT;
+
+	access.n_ranges = unproven->len;
+	access.ranges = (uint32_t *)unproven->data;
+	return TELL_AGENT(peer->channel, HOST_ACCESS, host_access, &access);
+}
+
+static int on_repeats_check(struct peer *peer)
+{
+	g_autoptr(GArray) launches = window_find_repeats(&peer->window);
+	Acu__Repeats repeats = ACU__REPEATS__INIT;
+
+	repeats.n_launches = launches->len;
+	repeats.launches = (void *)launches->data;
+	return TELL_AGENT(peer->channel, REPEATS, repeats, &repeats);
+}
+
+/* What an agent sends and asks while it replays a window. */
+static int on_window_message(struct peer *peer, const Acu__AgentMessage *message)
+{
+	const Acu__Span whole = { .count = peer->window.launches->len, .passes = UINT32_MAX };
+
+	switch (message->kind_case) {
+	case ACU__AGENT_MESSAGE__KIND_COUNTERS:
+		return window_add_counters(&peer->window, message->counters);
+	case ACU__AGENT_MESSAGE__KIND_SPAN:
+		return window_add_span(&peer->window, message->span);
+	case ACU__AGENT_MESSAGE__KIND_PASSES_END:
+		return window_add_span(&peer->window, &whole);
+	case ACU__AGENT_MESSAGE__KIND_REPEATS_CHECK:
+		return on_repeats_check(peer);
+	case ACU__AGENT_MESSAGE__KIND_DURATIONS_CHECK:
+		return on_durations_check(peer);
+	case ACU__AGENT_MESSAGE__KIND_HOST_ACCESS_CHECK:
+		return on_host_access_check(peer, message->host_access_check);
+	default:
+		return -EPROTO;
+	}
+}
+
 static int on_message(void *owner, void *data)
 {
 	struct peer *peer = owner;
@@ -284,7 +336,7 @@ static int on_message(void *owner, void *data)
 			       message->fatal_error);
 		return peer_acknowledge_when_stored(peer);
 	default:
-		return window_messages_take(&peer->window, peer->channel, message);
+		return on_window_message(peer, message);
 	}
 }
 
