@@ -21,14 +21,15 @@ daemon_sources += files('root/log.c', 'root/supervisor/listener.c',
 subdir('root/bpf')
 
 # The processes with a user's rights: the workers, and the helpers that acu starts.
-daemon_sources += files('user/worker/agent_listener.c', 'user/worker/caller_record.c', 'user/worker/catalogue.c', 'user/worker/conditions.c',
+daemon_sources += files('user/worker/agent_listener.c', 'user/worker/agent_records.c',
+  'user/worker/catalogue.c', 'user/worker/conditions.c',
   'user/worker/dispatch_counts.c', 'user/worker/peer.c',
   'user/worker/peer_devices.c', 'user/worker/peer_launches.c',
   'user/worker/confinement.c', 'user/worker/peer_lease.c', 'user/worker/suspension.c',
   'user/worker/relay.c', 'user/worker/live.c', 'user/live/alignment.c', 'user/live/attribution.c',
   'user/live/estimates.c', 'user/live/join.c',
   'user/live/tracks.c', 'user/devices/live_counters.c',
-  'user/worker/shutdown.c', 'user/worker/telemetry.c', 'user/worker/tracing.c',
+  'user/worker/shutdown.c', 'user/worker/telemetry.c',
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/device_count.c',
   'user/helpers/doctor.c',
   'user/queries/queries.c', 'user/passes/intake.c', 'user/passes/merge.c', 'user/passes/rotation.c',

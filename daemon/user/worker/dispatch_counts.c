@@ -5,7 +5,7 @@
 
 #include "daemon/base/demangle.h"
 #include "daemon/base/kernel_totals.h"
-#include "daemon/user/worker/tracing.h"
+#include "daemon/user/worker/agent_records.h"
 #include "proto/protocol.h"
 
 /* nanomsg forgets an answer if the connection ends before that has been read. */
@@ -140,7 +140,7 @@ static int on_batch(struct dispatch_counts *counts, const Acu__TraceBatch *batch
 {
 	Acu__Dispatches part = ACU__DISPATCHES__INIT;
 
-	if (!tracing_is_sound(batch, counts->device_count))
+	if (!agent_records_is_sound(batch, counts->device_count))
 		return -EPROTO;
 
 	g_autoptr(GPtrArray) totals = dispatch_sums_of(batch, counts->cards);

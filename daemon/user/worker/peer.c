@@ -7,7 +7,7 @@
 
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
-#include "daemon/user/worker/caller_record.h"
+#include "daemon/user/worker/agent_records.h"
 #include "daemon/user/worker/catalogue.h"
 #include "daemon/user/worker/conditions.h"
 #include "daemon/user/worker/confinement.h"
@@ -17,7 +17,6 @@
 #include "daemon/user/worker/peer_lease.h"
 #include "daemon/user/worker/relay.h"
 #include "daemon/user/worker/shutdown.h"
-#include "daemon/user/worker/tracing.h"
 
 /* Time to read a dead process's last messages when a forked child keeps its socket open. */
 #define LAST_WORDS_US 200000
@@ -276,7 +275,7 @@ static int on_message(void *owner, void *data)
 		g_ptr_array_add(peer->range_lists, message_copy(&message->range_list->base));
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_CALLER:
-		caller_record(&peer->intake, message->caller);
+		agent_records_add_caller(&peer->intake, message->caller);
 		return 0;
 	case ACU__AGENT_MESSAGE__KIND_SEEN_RANGE:
 		filter_stats_add_range(&peer->session->filter_stats, message->seen_range);
@@ -316,7 +315,7 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_END:
 		return peer_on_process_counters_end(peer, message->process_counters_end);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
-		return tracing_record(peer->session, peer->intake.process, message->trace)
+		return agent_records_add_trace(peer->session, peer->intake.process, message->trace)
 			       ? peer_acknowledge_when_stored(peer)
 			       : -EPROTO;
 	case ACU__AGENT_MESSAGE__KIND_TRACE_END:
