@@ -164,8 +164,8 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		return peer_refuse(peer, "another protocol version");
 	}
 	if (!usable && session->platform.incomplete)
-		recorder_note(session->recorder, true, "Process %d is not profiled: %s.", peer->pid,
-			      session->platform.why_incomplete);
+		recorder_note(session->recorder, true, "Process %d is not profiled: %s.",
+			      peer->shown_pid, session->platform.why_incomplete);
 	if (!usable)
 		return peer_refuse(peer, "no such back end");
 	if (!peer->flags && !(peer->flags = take_slot(session))) {
