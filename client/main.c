@@ -47,7 +47,7 @@ static int read_reports(struct command *command, GError **error)
 	if (!filter)
 		return EXIT_USAGE;
 	if (command->wanted_rows && command->options->imports->len)
-		return columns_run(&command->streams, &rules, command->wanted_rows, error);
+		return columns_run(&command->streams, &rules, command->wanted_rows);
 	return (command->options->compared->len ? diff_run : import_run)(&command->streams, &rules,
 									 error);
 }

@@ -199,17 +199,16 @@ static bool read_profile(struct frame *frame, const struct import_criteria *rule
 }
 
 /* Starts count from the first event, shown or not. A double cannot hold those since 1970. */
-static bool read_trace(struct frame *frame, const struct options *options, const GArray *sources,
-		       GError **error)
+static bool read_trace(struct frame *frame, const struct options *options, const GArray *sources)
 {
 	struct trace_reader *reader =
 		trace_reader_create((struct report_source *)sources->data, sources->len);
 	struct event_filter filter;
-	bool is_ready = event_filter_init(&filter, options, error);
 	int64_t base_ns = -1, earliest_ns = 0;
 
-	for (struct trace_batch batch; is_ready && frame->row_count < frame->wanted_rows &&
-				       trace_reader_next(reader, &batch);) {
+	event_filter_init(&filter, options);
+	for (struct trace_batch batch;
+	     frame->row_count < frame->wanted_rows && trace_reader_next(reader, &batch);) {
 		for (size_t i = 0; i < batch.event_count; i++) {
 			const struct trace_event *event = &batch.events[i];
 
@@ -223,8 +222,7 @@ static bool read_trace(struct frame *frame, const struct options *options, const
 		g_array_index(find_column(frame, "start_ns")->values, double, i) -=
 			(double)earliest_ns;
 
-	bool has_read = is_ready && (frame->row_count >= frame->wanted_rows ||
-				     trace_reader_has_read_all(reader));
+	bool has_read = frame->row_count >= frame->wanted_rows || trace_reader_has_read_all(reader);
 	event_filter_finish(&filter);
 	trace_reader_destroy(reader);
 	return has_read;
@@ -257,8 +255,7 @@ static void write_frame(const struct frame *frame)
 	}
 }
 
-int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows,
-		GError **error)
+int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows)
 {
 	g_autoptr(GArray) sources = report_sources_find(streams->options->imports);
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(column_destroy);
@@ -267,7 +264,7 @@ int columns_run(struct streams *streams, const struct import_criteria *rules, un
 
 	if (sources->len != streams->options->imports->len ||
 	    !(report_kind_of((struct report_source *)sources->data) == REPORT_KIND_TRACE
-		      ? read_trace(&frame, streams->options, sources, error)
+		      ? read_trace(&frame, streams->options, sources)
 		      : read_profile(&frame, rules, sources)))
 		return EXIT_FAILURE;
 	streams_begin(streams);

@@ -32,7 +32,6 @@ int rank_hook_run(char **argv, GError **error);
 
 struct import_criteria;
 
-int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows,
-		GError **error);
+int columns_run(struct streams *streams, const struct import_criteria *rules, unsigned wanted_rows);
 int diff_run(struct streams *streams, const struct import_criteria *rules, GError **error);
 int import_run(struct streams *streams, const struct import_criteria *rules, GError **error);

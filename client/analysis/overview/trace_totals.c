@@ -211,15 +211,14 @@ bool trace_totals_read(struct overview *overview, struct trace_reader *reader,
 			     threads,  g_new0(struct call, CALL_SLOTS),
 			     list,     context };
 	struct trace_order *order = trace_order_create(SORTER_RUN_LENGTH, TRACE_ORDER_SITE_BYTES);
-	bool is_read = event_filter_init(&scan.filter, options, error);
 
 	overview->is_trace = true;
-	if (is_read)
-		gather(&scan, reader, order);
+	event_filter_init(&scan.filter, options);
+	gather(&scan, reader, order);
 	note_reports(overview, reader->reports);
 	for (struct trace_event event; trace_order_next(order, &event);)
 		take_event(&scan, &event);
-	is_read = is_read && trace_order_check(order, error);
+	bool is_read = trace_order_check(order, error);
 	trace_order_destroy(order);
 	device_time_destroy(scan.device_time);
 	event_filter_finish(&scan.filter);

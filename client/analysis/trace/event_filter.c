@@ -5,18 +5,17 @@
 #include "client/cli/trace_kinds.h"
 #include "proto/message.h"
 
-bool event_filter_init(struct event_filter *filter, const struct options *options, GError **error)
+void event_filter_init(struct event_filter *filter, const struct options *options)
 {
 	char unused[PATTERN_ERROR_BYTES];
 
 	*filter = (struct event_filter){ .kinds = UINT32_MAX,
 					 .shows_polling = options->raw,
-					 .rules = filter_from_options(options, error),
+					 .rules = filter_from_options(options, NULL),
 					 .verdicts = g_hash_table_new(NULL, NULL) };
-	if (!filter->rules)
-		return false;
 	launch_filter_init(&filter->filter, filter->rules, NULL, unused);
-	return !options->trace_kinds || trace_kinds_from_options(options, &filter->kinds, error);
+	if (options->trace_kinds)
+		trace_kinds_from_options(options, &filter->kinds, NULL);
 }
 
 void event_filter_finish(struct event_filter *filter)

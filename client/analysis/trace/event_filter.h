@@ -15,8 +15,8 @@ struct event_filter {
 	bool has_warned;
 };
 
-/* Call event_filter_finish() whether or not it succeeds. */
-bool event_filter_init(struct event_filter *filter, const struct options *options, GError **error);
+/* The options must have passed filter_from_options(), as they do before any report is read. */
+void event_filter_init(struct event_filter *filter, const struct options *options);
 void event_filter_finish(struct event_filter *filter);
 
 /* A call that found nothing to be finished, without --raw. */

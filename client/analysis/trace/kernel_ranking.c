@@ -118,12 +118,12 @@ static bool read_trace(struct scan *scan,
 	struct trace_reader *reader = trace_reader_create(scan->trace, 1);
 	struct trace_batch batch;
 	struct event_filter filter;
-	bool is_read = event_filter_init(&filter, scan->options, error);
 
-	while (is_read && trace_reader_next(reader, &batch))
+	event_filter_init(&filter, scan->options);
+	while (trace_reader_next(reader, &batch))
 		add(scan, &filter, &batch);
-	is_read = is_read && (trace_reader_has_read_all(reader) ||
-			      fail(error, "Without the trace, no kernel can be ranked."));
+	bool is_read = trace_reader_has_read_all(reader) ||
+		       fail(error, "Without the trace, no kernel can be ranked.");
 	if (is_read) {
 		const struct trace_report *read = *reader->reports->pdata;
 		g_autofree char *why_partial = report_why_partial(read->report);

@@ -31,11 +31,10 @@ static uint64_t count_traced(const struct options *options, const struct report_
 {
 	struct trace_reader *reader = trace_reader_create(sources, source_count);
 	struct event_filter filter;
-	bool is_ready = event_filter_init(&filter, options, NULL);
 	uint64_t count = 0;
 
-	for (struct trace_batch batch;
-	     is_ready && count <= FEW_LAUNCHES && trace_reader_next(reader, &batch);)
+	event_filter_init(&filter, options);
+	for (struct trace_batch batch; count <= FEW_LAUNCHES && trace_reader_next(reader, &batch);)
 		for (size_t i = 0; i < batch.event_count; i++)
 			count += batch.events[i].site->function &&
 				 event_filter_admits(&filter, batch.events[i].site);

@@ -149,22 +149,9 @@ static void write_file(struct timeline *timeline, FILE *out)
 	fprintf(out, "%s\n],\"otherData\":{%s}}\n", events->str, about->str);
 }
 
-static bool read_and_write(struct timeline *timeline, struct streams *streams,
-			   bool is_second_reading)
-{
-	notice_mute(is_second_reading);
-	read_events(timeline);
-	trace_reader_show_notes(timeline->reader);
-	notice_mute(false);
-	if (timeline->reader->reports->len)
-		write_file(timeline, streams_begin_file(streams, STREAM_TIMELINE));
-	return !timeline->has_failed && trace_reader_has_read_all(timeline->reader);
-}
-
 bool timeline_write(struct streams *streams, const struct report_source *sources, size_t count,
 		    bool is_second_reading)
 {
-	g_autoptr(GError) error = NULL;
 	struct timeline timeline = {
 		.reader = trace_reader_create(sources, count),
 		.order = trace_order_create(SORTER_RUN_LENGTH, TRACE_ORDER_SITE_BYTES),
@@ -173,10 +160,15 @@ bool timeline_write(struct streams *streams, const struct report_source *sources
 
 	groups_init(&timeline.canvas.groups);
 
-	bool is_whole = event_filter_init(&timeline.canvas.filter, streams->options, &error) &&
-			read_and_write(&timeline, streams, is_second_reading);
-	if (error && !is_second_reading)
-		notice(NOTICE_ERROR, "%s", error->message);
+	event_filter_init(&timeline.canvas.filter, streams->options);
+	notice_mute(is_second_reading);
+	read_events(&timeline);
+	trace_reader_show_notes(timeline.reader);
+	notice_mute(false);
+	if (timeline.reader->reports->len)
+		write_file(&timeline, streams_begin_file(streams, STREAM_TIMELINE));
+
+	bool is_whole = !timeline.has_failed && trace_reader_has_read_all(timeline.reader);
 	event_filter_finish(&timeline.canvas.filter);
 	groups_finish(&timeline.canvas.groups);
 	trace_order_destroy(timeline.order);

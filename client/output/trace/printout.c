@@ -81,8 +81,8 @@ bool trace_printout_run(FILE *out, const struct options *options,
 			   !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb");
 	page->reader = trace_reader_create(sources, count);
 
-	bool is_printed = event_filter_init(&page->filter, options, &error) &&
-			  print_page(page, options->page, &error);
+	event_filter_init(&page->filter, options);
+	bool is_printed = print_page(page, options->page, &error);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);
 	event_filter_finish(&page->filter);
