@@ -42,7 +42,7 @@ static void open_next_report(struct trace_reader *reader)
 	if (!report)
 		return;
 	reader->current = g_new(struct trace_report, 1);
-	*reader->current = (struct trace_report){ source->name, source, .report = report };
+	*reader->current = (struct trace_report){ source, .report = report };
 	g_ptr_array_add(reader->reports, reader->current);
 }
 
@@ -50,12 +50,13 @@ static void end_report(struct trace_reader *reader)
 {
 	struct trace_report *ended = g_steal_pointer(&reader->current);
 	const Acu__Session *session = ended->report->session;
+	const char *name = ended->source->name;
 
 	g_clear_pointer(&ended->report->own_file, fclose);
 	/* Only a session whose record is lost has no host. */
 	if (!*session->host || session_is_trace(session) || ended->event_count)
 		return;
-	notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, ended->name ? ended->name : "The report");
+	notice(NOTICE_ERROR, PROFILE_IS_NO_TRACE, name ? name : "The report");
 	g_ptr_array_remove_index(reader->reports, reader->reports->len - 1);
 }
 
@@ -215,12 +216,13 @@ void trace_reader_show_notes(const struct trace_reader *reader)
 	for (guint i = 0; i < reader->reports->len; i++) {
 		const struct trace_report *read = reader->reports->pdata[i];
 
-		if (!read->name)
+		if (!read->source->name)
 			continue;
 		report_show_notes(read->report);
 		trace_losses_tell(&read->dropped, read->kernel_count);
 		if (!read->event_count)
-			notice(NOTICE_WARNING, "The report %s holds no events.", read->name);
-		report_warn_if_partial(read->report, read->name);
+			notice(NOTICE_WARNING, "The report %s holds no events.",
+			       read->source->name);
+		report_warn_if_partial(read->report, read->source->name);
 	}
 }

@@ -15,8 +15,6 @@ struct trace_losses {
 };
 
 struct trace_report {
-	/* As in struct report_source. */
-	const char *name;
 	const struct report_source *source;
 	/* For its session, devices, processes and notes. It outlives its file. */
 	struct report *report;
@@ -56,7 +54,8 @@ struct trace_event {
 struct trace_batch {
 	const struct trace_site *sites;
 	size_t site_count;
-	const struct trace_event *events;
+	/* Its reader may change these, or leave some out, before passing the batch on. */
+	struct trace_event *events;
 	size_t event_count;
 };
 

@@ -150,10 +150,9 @@ static bool is_on_other_device(const struct scan *scan, const struct trace_site 
 
 static void gather(struct scan *scan, struct trace_reader *reader, struct trace_order *order)
 {
-	g_autoptr(GArray) kept = g_array_new(false, false, sizeof(struct trace_event));
-
 	for (struct trace_batch batch; trace_reader_next(reader, &batch);) {
-		g_array_set_size(kept, 0);
+		size_t kept = 0;
+
 		for (size_t i = 0; i < batch.event_count; i++) {
 			struct trace_event event = batch.events[i];
 
@@ -163,10 +162,9 @@ static void gather(struct scan *scan, struct trace_reader *reader, struct trace_
 				continue;
 			device_time_expect(scan->device_time, &event);
 			event.start_ns += is_read_later(event.site) ? CLOCK_SLACK_NS : 0;
-			g_array_append_val(kept, event);
+			batch.events[kept++] = event;
 		}
-		batch.events = (struct trace_event *)kept->data;
-		batch.event_count = kept->len;
+		batch.event_count = kept;
 		trace_order_add(order, &batch);
 	}
 }

@@ -119,7 +119,7 @@ static void write_report(struct timeline *timeline, const struct trace_report *r
 	json_open(json, "gauges", "[");
 	if (!counters_write(&timeline->canvas.writer, json, read, &why)) {
 		notice(NOTICE_ERROR, "Cannot read the gauges of %s: %s.",
-		       read->name ? read->name : "the report", why->message);
+		       read->source->name ? read->source->name : "the report", why->message);
 		timeline->has_failed = true;
 	}
 	json_close(json, "]");

@@ -125,11 +125,11 @@ static void print_event(struct trace_page *page, struct table *table,
 /* Returns the start of the first event, shown or not, so that filters move no time. */
 static uint64_t gather(struct trace_page *page, struct trace_order *order)
 {
-	g_autoptr(GArray) shown = g_array_new(false, false, sizeof(struct trace_event));
 	uint64_t origin_ns = UINT64_MAX;
 
 	for (struct trace_batch batch; trace_reader_next(page->reader, &batch);) {
-		g_array_set_size(shown, 0);
+		size_t shown = 0;
+
 		for (size_t i = 0; i < batch.event_count; i++) {
 			const struct trace_event *event = &batch.events[i];
 			enum trace_category category = trace_category_of(event->site->record->kind);
@@ -137,12 +137,11 @@ static uint64_t gather(struct trace_page *page, struct trace_order *order)
 			origin_ns = MIN(origin_ns, event->start_ns);
 			if (!trace_page_admits(page, event))
 				continue;
-			g_array_append_vals(shown, event, 1);
+			batch.events[shown++] = *event;
 			if (category != TRACE_CATEGORY_NONE)
 				highlight_add(&page->highlight[category], event->duration_ns);
 		}
-		batch.events = (struct trace_event *)shown->data;
-		batch.event_count = shown->len;
+		batch.event_count = shown;
 		trace_order_add(order, &batch);
 	}
 	trace_page_conclude_highlight(page);
