@@ -18,7 +18,7 @@ client_sources = files(
   'commands/clock_reset.c', 'commands/diff.c', 'commands/dispatch_counts.c', 'commands/doctor.c',
   'commands/dry_run.c', 'commands/import.c', 'commands/listings.c', 'commands/profile.c',
   'commands/rank_hook.c', 'commands/status.c',
-  'connection/connection.c', 'connection/daemon.c', 'connection/suspension.c',
+  'connection/connection.c', 'connection/daemon.c',
   'format/format.c', 'format/json_writer.c', 'format/table.c', 'format/terms.c',
   'output/diff/change.c', 'output/diff/check.c', 'output/diff/compared_report.c',
   'output/diff/comparison.c', 'output/diff/findings.c', 'output/diff/json.c', 'output/diff/text.c',

@@ -1,11 +1,11 @@
 #include "client/connection/connection.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "client/base/notice.h"
 #include "client/connection/daemon.h"
-#include "client/connection/suspension.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
@@ -13,16 +13,95 @@
 #include "proto/support/prefixes.h"
 #include "proto/support/session_folder.h"
 
+/* At Ctrl-Z. The worker may be stopped itself. */
+#define SUSPENSION_PATIENCE_SECONDS (SUSPENSION_SECONDS + 1)
 #define SILENCE_SECONDS 6
 #define LATE_NS (200 * NS_PER_MS)
 
-void connection_renew_patience(struct connection *connection)
+static void renew_patience(struct connection *connection)
 {
 	if (!connection->is_asking)
 		return;
 	evtimer_add(connection->patience,
 		    &(struct timeval){ .tv_sec = connection->patience_seconds });
 	connection->due_ns = clock_now_ns() + connection->patience_seconds * NS_PER_SECOND;
+}
+
+static void tell_worker(struct connection *connection, bool is_suspended)
+{
+	if (connection->on_suspension)
+		connection->on_suspension(connection->owner, is_suspended);
+	connection_send(connection, CLIENT_MESSAGE(SUSPEND, suspend, is_suspended));
+}
+
+static void stop_now(int fd, short events, void *data)
+{
+	struct connection *connection = data;
+	(void)fd, (void)events;
+
+	evtimer_del(connection->suspension);
+	event_del(connection->stop);
+	raise(SIGTSTP);
+	event_add(connection->stop, NULL);
+	tell_worker(connection, false);
+	renew_patience(connection);
+}
+
+static bool is_about_to_stop(const struct connection *connection)
+{
+	return connection->suspension && evtimer_pending(connection->suspension, NULL);
+}
+
+/* A second Ctrl-Z does not wait. */
+static void on_stop(int number, short events, void *data)
+{
+	struct connection *connection = data;
+
+	if (!is_about_to_stop(connection))
+		tell_worker(connection, true);
+	if (is_about_to_stop(connection) || !connection->channel) {
+		stop_now(number, events, connection);
+		return;
+	}
+	evtimer_add(connection->suspension,
+		    &(struct timeval){ .tv_sec = SUSPENSION_PATIENCE_SECONDS });
+}
+
+/* Slurm follows up with SIGSTOP, so the job may be resumed before the answer has come. */
+static void on_continue(int number, short events, void *data)
+{
+	struct connection *connection = data;
+	(void)number, (void)events;
+
+	if (!is_about_to_stop(connection))
+		return;
+	evtimer_del(connection->suspension);
+	tell_worker(connection, false);
+}
+
+void connection_watch_suspension(struct connection *connection, struct event_base *loop)
+{
+	struct sigaction inherited;
+
+	/* The program must inherit a signal that is ignored. */
+	if (sigaction(SIGTSTP, NULL, &inherited) || inherited.sa_handler != SIG_DFL)
+		return;
+	connection->stop = evsignal_new(loop, SIGTSTP, on_stop, connection);
+	connection->go_on = evsignal_new(loop, SIGCONT, on_continue, connection);
+	connection->suspension = evtimer_new(loop, stop_now, connection);
+	event_add(connection->stop, NULL);
+	event_add(connection->go_on, NULL);
+}
+
+static void end_suspension_watch(struct connection *connection)
+{
+	bool is_due = is_about_to_stop(connection);
+
+	g_clear_pointer(&connection->stop, event_free);
+	g_clear_pointer(&connection->go_on, event_free);
+	g_clear_pointer(&connection->suspension, event_free);
+	if (is_due)
+		raise(SIGTSTP);
 }
 
 static bool is_stream(Acu__SessionMessage__KindCase kind)
@@ -40,9 +119,11 @@ static int on_message(void *owner, void *data)
 	const Acu__SessionMessage *message = data;
 
 	evtimer_del(connection->silence);
-	connection_renew_patience(connection);
+	renew_patience(connection);
 	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_SUSPENDED) {
-		suspension_on_answer(connection);
+		/* acu stops in the next turn of the loop, after any signal that has come by now. */
+		if (is_about_to_stop(connection))
+			evtimer_add(connection->suspension, &(struct timeval){ 0 });
 		return 0;
 	}
 	if (message->kind_case == ACU__SESSION_MESSAGE__KIND_PROGRESS && !connection->on_message)
@@ -73,7 +154,7 @@ static void on_overdue(int fd, short events, void *data)
 
 	/* A timer that is late shows that acu was stopped, and has not been listening. */
 	if (clock_now_ns() - connection->due_ns > LATE_NS)
-		connection_renew_patience(connection);
+		renew_patience(connection);
 	else
 		connection->is_overdue = true;
 }
@@ -106,13 +187,11 @@ bool connection_open(struct connection *connection, struct event_base *loop, GEr
 
 void connection_close(struct connection *connection)
 {
-	if (!connection->loop) {
-		suspension_end(connection);
-		return;
-	}
 	g_clear_pointer(&connection->channel, channel_destroy);
 	g_clear_pointer(&connection->answer, message_free);
-	suspension_end(connection);
+	end_suspension_watch(connection);
+	if (!connection->loop)
+		return;
 	event_free(connection->patience);
 	event_free(connection->silence);
 	if (connection->session_folder)
@@ -124,8 +203,7 @@ void connection_close(struct connection *connection)
 
 void connection_send(struct connection *connection, const Acu__ClientMessage *message)
 {
-	if (connection->channel)
-		channel_send(connection->channel, &message->base);
+	channel_send(connection->channel, &message->base);
 }
 
 const Acu__SessionMessage *connection_ask(struct connection *connection,
@@ -137,13 +215,13 @@ const Acu__SessionMessage *connection_ask(struct connection *connection,
 	sent.n_prefixes = prefixes_list()->len;
 	sent.prefixes = (char **)prefixes_list()->pdata;
 	g_clear_pointer(&connection->answer, message_free);
-	if (connection->channel && channel_send(connection->channel, &sent.base)) {
+	if (channel_send(connection->channel, &sent.base)) {
 		failure_set(error, "The request to acud is larger than %lu MiB.",
 			    MESSAGE_MAX_BYTES >> 20);
 		return NULL;
 	}
 	connection->is_asking = true;
-	connection_renew_patience(connection);
+	renew_patience(connection);
 	while (connection->channel && !connection->answer && !connection->is_overdue)
 		event_base_loop(connection->loop, EVLOOP_ONCE);
 	evtimer_del(connection->patience);
@@ -201,7 +279,7 @@ const Acu__SessionMessage *connection_start_session(struct connection *connectio
 	if (answer && *answer->grant->agent_socket && access(answer->grant->agent_socket, W_OK))
 		answer = offer_own_folder(connection, error);
 	if (answer)
-		suspension_start(connection, connection->loop);
+		connection_watch_suspension(connection, connection->loop);
 	return answer;
 }
 

@@ -41,8 +41,8 @@ struct connection {
 	struct event *silence;
 	/* Set if acu has had to make it. */
 	char *session_folder;
-	/* NULL without a session. */
-	struct suspension *suspension;
+	/* NULL without a session. The last is pending from SIGTSTP to the worker's answer. */
+	struct event *stop, *go_on, *suspension;
 	Acu__SessionMessage *answer;
 };
 
@@ -65,8 +65,11 @@ const Acu__SessionMessage *connection_start_session(struct connection *connectio
 						    const Acu__SessionRequest *request,
 						    GError **error);
 
-/* The wait for an answer, if there is one, begins anew. */
-void connection_renew_patience(struct connection *connection);
+/*
+ * Until the connection is closed, Ctrl-Z or a scheduler's SIGTSTP stops acu only once the program
+ * has given the counters back. A session's grant begins this.
+ */
+void connection_watch_suspension(struct connection *connection, struct event_base *loop);
 
 /* Connects for one question, as above. The answer is for message_free(). */
 Acu__SessionMessage *connection_ask_once(const Acu__ClientMessage *question,

@@ -4,7 +4,6 @@
 
 #include "client/base/notice.h"
 #include "client/connection/connection.h"
-#include "client/connection/suspension.h"
 #include "client/run/binary_folder.h"
 #include "client/run/decoding.h"
 #include "client/run/host_reports.h"
@@ -146,7 +145,7 @@ void worker_go_on_without(struct session *session, GError **error)
 {
 	connection_close(&session->connection);
 	/* Other hosts still need to hear of Ctrl-Z. */
-	suspension_start(&session->connection, session->loop);
+	connection_watch_suspension(&session->connection, session->loop);
 	session->why_no_session = g_strdup((*error)->message);
 	session->grant = message_copy(&NO_GRANT.base);
 	g_clear_error(error);
