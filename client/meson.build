@@ -1,6 +1,6 @@
 client_sources = files(
   'analysis/overview/device_time.c', 'analysis/overview/next_steps.c',
-  'analysis/overview/live_totals.c', 'analysis/overview/overview.c', 'analysis/overview/profile_totals.c',
+  'analysis/overview/overview.c', 'analysis/overview/profile_totals.c',
   'analysis/overview/trace_totals.c', 'analysis/overview/verdict.c',
   'analysis/profile/labels.c',
   'analysis/profile/advisor.c', 'analysis/profile/launch_reader.c', 'analysis/profile/kernel_key.c',
@@ -24,7 +24,7 @@ client_sources = files(
   'output/diff/comparison.c', 'output/diff/findings.c', 'output/diff/json.c', 'output/diff/text.c',
   'output/html/diff_page.c', 'output/html/document.c', 'output/html/report_page.c',
   'output/overview/data.c', 'output/overview/printout.c', 'output/overview/text.c',
-  'output/profile/caller_json.c', 'output/profile/code_json.c', 'output/profile/conditions_json.c', 'output/profile/csv.c',
+  'output/profile/code_json.c', 'output/profile/conditions_json.c', 'output/profile/csv.c',
   'output/profile/details.c', 'output/profile/json.c', 'output/profile/printout.c',
   'output/profile/series_page.c',
   'output/profile/source_page.c', 'output/profile/summary_page.c', 'output/profile/text.c',

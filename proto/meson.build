@@ -23,7 +23,7 @@ proto_core = declare_dependency(
   include_directories: [root_include, include_directories('.')],
   link_with: static_library('proto-core', schema_code, 'attach_socket.c', 'frame.c',
     'fd_passing.c', 'message.c', 'service_socket.c',
-    'filter/caller_match.c', 'filter/launch_filter.c',
+    'filter/launch_filter.c',
     'filter/pattern.c', 'filter/range_match.c',
     'support/job.c', 'support/library.c', 'support/rank.c',
     include_directories: root_include, pic: true,

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/filter/caller_match.h"
 #include "proto/filter/range_match.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
@@ -111,6 +110,44 @@ enum verdict launch_filter_judge_ranges(const Acu__Filter *rules, Acu__Range *co
 	return VERDICT_ACCEPTED;
 }
 
+/* A plain name may leave out the namespace. `pattern` is NULL for a plain name. */
+static bool any_matches(char *const *names, size_t count, const char *wanted,
+			const struct pattern *pattern)
+{
+	for (size_t i = 0; i < count; i++) {
+		const char *scope = strstr(names[i], "::");
+
+		if (pattern ? pattern_match(pattern, names[i]) == PATTERN_MATCHES
+			    : !strcmp(names[i], wanted) ||
+				      (scope && !strcmp(scope + strlen("::"), wanted)))
+			return true;
+	}
+	return false;
+}
+
+/* Any operator around the launch counts, and in a backward pass those of the forward call. */
+static bool matches_operator(const Acu__Caller *caller, const char *wanted,
+			     const struct pattern *pattern)
+{
+	return any_matches(caller->operators, caller->n_operators, wanted, pattern) ||
+	       any_matches(caller->forward_operators, caller->n_forward_operators, wanted, pattern);
+}
+
+/* A plain name is any run of whole parts of the path, so it takes in the modules below. */
+static bool matches_module(const Acu__Caller *caller, const char *wanted,
+			   const struct pattern *pattern)
+{
+	const char *path = caller->module;
+	size_t length = strlen(wanted);
+
+	if (pattern)
+		return *path && pattern_match(pattern, path) == PATTERN_MATCHES;
+	for (const char *at = path; *at && (at = strstr(at, wanted)); at++)
+		if ((at == path || at[-1] == '.') && (!at[length] || at[length] == '.'))
+			return true;
+	return false;
+}
+
 bool launch_filter_reads_callers(const Acu__Filter *rules)
 {
 	return *rules->operator_name || *rules->module;
@@ -123,8 +160,8 @@ bool launch_filter_has_caller(const struct launch_filter *filter, const Acu__Cal
 	if (!caller)
 		return !launch_filter_reads_callers(rules);
 	return (!*rules->operator_name ||
-		caller_match_operator(caller, rules->operator_name, filter->operator_name)) &&
-	       (!*rules->module || caller_match_module(caller, rules->module, filter->module));
+		matches_operator(caller, rules->operator_name, filter->operator_name)) &&
+	       (!*rules->module || matches_module(caller, rules->module, filter->module));
 }
 
 bool launch_filter_has_device(const Acu__Filter *rules, uint32_t index)

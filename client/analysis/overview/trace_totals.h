@@ -12,3 +12,9 @@ typedef bool launch_lister(void *context, const struct trace_event *launch,
 bool trace_totals_read(struct overview *overview, struct trace_reader *reader,
 		       const struct options *options, launch_lister *list, void *context,
 		       GError **error);
+/*
+ * Adds what the trace in a live report knows to the overview of its launches, before
+ * overview_conclude(). It does nothing unless all reports are live.
+ */
+void trace_totals_add_live(struct overview *overview, const struct options *options,
+			   const struct report_source *sources, size_t count);

@@ -1,5 +1,4 @@
 /* The records of a report's page; script/types.d.ts describes them. */
-#include "client/analysis/overview/live_totals.h"
 #include "client/analysis/overview/profile_totals.h"
 #include "client/analysis/overview/trace_totals.h"
 #include "client/analysis/profile/advisor.h"
@@ -414,7 +413,7 @@ bool report_page_write(FILE *out, const struct options *options, bool is_trace,
 				 : read_profiles(&page, &reader);
 	notice_mute(false);
 	if (!is_trace)
-		live_totals_add(&page.overview, options, sources, count);
+		trace_totals_add_live(&page.overview, options, sources, count);
 	json_string(index, "kind", "report");
 	put_overview(index, &page.overview, options->grouping);
 	move_list(index, "runs", &page.runs);

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "client/analysis/overview/live_totals.h"
 #include "client/analysis/overview/profile_totals.h"
 #include "client/analysis/overview/trace_totals.h"
 #include "client/analysis/trace/event_filter.h"
@@ -119,7 +118,7 @@ bool overview_printout_run(FILE *out, const struct options *options, bool is_tra
 				 : read_profiles(&overview, &profiles, &json);
 	json_close(&json, "]");
 	if (!is_trace)
-		live_totals_add(&overview, options, sources, count);
+		trace_totals_add_live(&overview, options, sources, count);
 	overview_conclude(&overview);
 	if (options->json) {
 		overview_put_findings(&json, &overview);

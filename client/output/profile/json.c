@@ -3,7 +3,6 @@
 
 #include "client/analysis/profile/rank_summary.h"
 #include "client/format/format.h"
-#include "client/output/profile/caller_json.h"
 #include "client/output/profile/details.h"
 #include "client/output/profile/printer.h"
 #include "client/output/profile/series_page.h"
@@ -19,6 +18,28 @@ static void put_ranges(struct json_writer *json, const Acu__Kernel *kernel)
 		json_close(json, "}");
 	}
 	json_close(json, "]");
+}
+
+static void put_known(struct json_writer *json, const char *key, const char *text)
+{
+	json_string(json, key, *text ? text : NULL);
+}
+
+static void put_caller(struct json_writer *json, const Acu__Caller *caller)
+{
+	if (!caller)
+		return;
+	json_open(json, "caller", "{");
+	json_strings(json, "operators", caller->operators, caller->n_operators);
+	put_known(json, "shapes", caller->shapes);
+	json_strings(json, "forward_operators", caller->forward_operators,
+		     caller->n_forward_operators);
+	put_known(json, "forward_shapes", caller->forward_shapes);
+	put_known(json, "module", caller->module);
+	put_known(json, "file", caller->file);
+	json_count_if(json, "line", caller->line, caller->line);
+	put_known(json, "function", caller->function);
+	json_close(json, "}");
 }
 
 static void put_workload(struct json_writer *json, Acu__Unit unit, uint32_t kernel_count)
@@ -90,7 +111,7 @@ void json_put_kernel(struct json_writer *json, struct code_json *code,
 		json_count(json, "identical_launch", kernel->identical_launch);
 	json_flag(json, "under_mps", kernel->is_under_mps);
 	put_ranges(json, kernel);
-	caller_json_put(json, view->caller);
+	put_caller(json, view->caller);
 	put_metrics(json, g_array_index(reader->groups, struct page_group, 0).rows);
 	series_page_put_json(json, kernel->series);
 	details_put_advice(json, view, false);
