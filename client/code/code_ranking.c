@@ -18,12 +18,6 @@ struct kind {
 	bool is_second_count;
 };
 
-struct candidate {
-	const struct instruction *place;
-	const char *subject;
-	uint64_t count;
-};
-
 static const struct kind kinds[] = {
 	{ "stalls", BY_PLACE_AND_STALL, "Samples", false },
 	{ "not_issued_stalls", BY_PLACE_AND_STALL, "Samples", true },
@@ -58,38 +52,22 @@ static uint64_t count_of(const struct kind *kind, const struct code_counts *coun
 	return kind->is_second_count ? counts->thread_executed : counts->executed;
 }
 
-static void offer(GArray *candidates, struct candidate candidate)
+static void offer(struct code_ranking *ranking, struct code_ranking_row row)
 {
-	if (candidate.count)
-		g_array_append_val(candidates, candidate);
+	if (row.count)
+		g_array_append_val(ranking->rows, row);
 }
 
-static int compare_candidates(const void *first, const void *second)
+static int compare_rows(const void *first, const void *second)
 {
-	const struct candidate *a = first, *b = second;
+	const struct code_ranking_row *a = first, *b = second;
 
 	return (a->count < b->count) - (a->count > b->count);
 }
 
-static void keep_greatest(struct code_ranking *ranking, GArray *candidates, uint64_t total,
-			  uint32_t limit)
-{
-	g_array_sort(candidates, compare_candidates);
-	for (guint i = 0; i < candidates->len && (!limit || i < limit); i++) {
-		const struct candidate *kept = &g_array_index(candidates, struct candidate, i);
-		const struct code_ranking_row row = {
-			kept->place ? instruction_location(kept->place) : NULL, kept->subject,
-			kept->count, 100.0 * (double)kept->count / (double)MAX(total, 1)
-		};
-
-		g_array_append_val(ranking->rows, row);
-	}
-}
-
 static void rank_places(struct code_ranking *ranking, const struct kind *kind,
-			const struct listing *listing, uint32_t limit)
+			const struct listing *listing)
 {
-	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	g_autoptr(GArray) places = listing_by_place(listing);
 
 	for (guint i = 0; i < places->len; i++) {
@@ -97,45 +75,37 @@ static void rank_places(struct code_ranking *ranking, const struct kind *kind,
 		const struct instruction *first = place->instructions->pdata[0];
 
 		if (kind->grouping == BY_PLACE)
-			offer(candidates,
-			      (struct candidate){ first, NULL, count_of(kind, &place->counts) });
+			offer(ranking, (struct code_ranking_row){ first, NULL,
+								  count_of(kind, &place->counts) });
 		for (guint j = 0; kind->grouping != BY_PLACE && j < place->stalls->len; j++) {
 			const struct stall_count *stall =
 				&g_array_index(place->stalls, struct stall_count, j);
 
-			offer(candidates,
-			      (struct candidate){ first, stall->reason,
-						  kind->is_second_count ? stall->not_issued_samples
-									: stall->samples });
+			offer(ranking, (struct code_ranking_row){
+					       first, stall->reason,
+					       kind->is_second_count ? stall->not_issued_samples
+								     : stall->samples });
 		}
 	}
-	keep_greatest(ranking, candidates, count_of(kind, &listing->total), limit);
 }
 
 static void rank_opcodes(struct code_ranking *ranking, const struct kind *kind,
-			 const struct listing *listing, uint32_t limit)
+			 const struct listing *listing)
 {
-	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	g_autoptr(GArray) opcodes = listing_by_opcode(listing);
-	uint64_t total = count_of(kind, &listing->total), unknown = total;
+	uint64_t unknown = count_of(kind, &listing->total);
 
 	for (guint i = 0; i < opcodes->len; i++) {
 		const struct opcode_total *opcode = &g_array_index(opcodes, struct opcode_total, i);
 
-		offer(candidates,
-		      (struct candidate){ NULL, opcode->opcode, count_of(kind, &opcode->counts) });
+		offer(ranking, (struct code_ranking_row){ NULL, opcode->opcode,
+							  count_of(kind, &opcode->counts) });
 		unknown -= count_of(kind, &opcode->counts);
 	}
 	if (opcodes->len)
-		offer(candidates, (struct candidate){ NULL, UNKNOWN_OPCODE, unknown });
+		offer(ranking, (struct code_ranking_row){ NULL, UNKNOWN_OPCODE, unknown });
 	else
 		ranking->absence = listing->why_no_assembly;
-	keep_greatest(ranking, candidates, total, limit);
-}
-
-static void row_clear(void *row)
-{
-	g_free(((struct code_ranking_row *)row)->location);
 }
 
 bool code_ranking_init(struct code_ranking *ranking, const struct listing *listing,
@@ -154,15 +124,18 @@ bool code_ranking_init(struct code_ranking *ranking, const struct listing *listi
 				       kind->counted,
 				       is_sampled ? "sample" : "inst",
 				       g_array_new(false, false, sizeof(struct code_ranking_row)),
+				       MAX(count_of(kind, &listing->total), 1),
 				       is_sampled ? listing_why_unsampled(listing)
 						  : listing->why_no_counts };
-	g_array_set_clear_func(ranking->rows, row_clear);
 	if (ranking->absence)
 		return true;
 	if (kind->grouping == BY_OPCODE)
-		rank_opcodes(ranking, kind, listing, table->rows);
+		rank_opcodes(ranking, kind, listing);
 	else
-		rank_places(ranking, kind, listing, table->rows);
+		rank_places(ranking, kind, listing);
+	g_array_sort(ranking->rows, compare_rows);
+	if (table->rows)
+		g_array_set_size(ranking->rows, MIN(ranking->rows->len, table->rows));
 	return true;
 }
 

@@ -8,11 +8,10 @@
 
 struct code_ranking_row {
 	/* NULL in a ranking that has no locations. */
-	char *location;
+	const struct instruction *place;
 	/* A stall reason or an opcode. NULL in a ranking that has no subject. */
 	const char *subject;
 	uint64_t count;
-	double percent;
 };
 
 struct code_ranking {
@@ -23,6 +22,8 @@ struct code_ranking {
 	const char *unit;
 	/* Of struct code_ranking_row, the greatest first. */
 	GArray *rows;
+	/* What their shares are of; at least 1. */
+	uint64_t total;
 	/* Why it has no rows, or NULL. */
 	const char *absence;
 };

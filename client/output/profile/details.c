@@ -211,8 +211,20 @@ static void put_metrics(const struct output *output, const char *label, const st
 	end_text_table(&table, label);
 }
 
-static void put_text_ranking(struct output *output, const char *label,
-			     const struct code_ranking *ranking)
+static void put_csv_ranked(const struct output *output, const char *label, const char *unit,
+			   const struct code_ranking_row *row, const char *location, double percent)
+{
+	g_autofree char *name = g_strconcat(label, ": ", row->subject ? row->subject : "",
+					    row->subject && location ? " at " : "", location, NULL);
+	g_autofree char *share_name = g_strconcat(name, " (share)", NULL);
+	const struct page_row rows[] = { { name, amount(unit, (double)row->count) },
+					 { share_name, amount("%", percent) } };
+
+	put_metrics(output, label, rows, COUNT_OF(rows));
+}
+
+static void put_ranking(const struct output *output, const char *label,
+			const struct code_ranking *ranking)
 {
 	const struct column columns[] = { TEXT_COLUMN(ranking->has_locations ? "Location" : NULL),
 					  TEXT_COLUMN(ranking->subject),
@@ -224,31 +236,18 @@ static void put_text_ranking(struct output *output, const char *label,
 	for (guint i = 0; i < ranking->rows->len; i++) {
 		const struct code_ranking_row *row =
 			&g_array_index(ranking->rows, struct code_ranking_row, i);
+		g_autofree char *location = row->place ? instruction_location(row->place) : NULL;
+		double percent = 100.0 * (double)row->count / (double)ranking->total;
 
-		table_add(&table,
-			  (struct cell[]){ TEXT_CELL(row->location), TEXT_CELL(row->subject),
-					   COUNT_CELL(row->count), NUMBER_IF(true, row->percent) });
+		if (output->launch)
+			put_csv_ranked(output, label, ranking->unit, row, location, percent);
+		else
+			table_add(&table,
+				  (struct cell[]){ TEXT_CELL(location), TEXT_CELL(row->subject),
+						   COUNT_CELL(row->count),
+						   NUMBER_IF(true, percent) });
 	}
 	end_text_table(&table, label);
-}
-
-static void put_csv_ranking(struct output *output, const char *label,
-			    const struct code_ranking *ranking)
-{
-	for (guint i = 0; i < ranking->rows->len; i++) {
-		const struct code_ranking_row *row =
-			&g_array_index(ranking->rows, struct code_ranking_row, i);
-		g_autofree char *name = g_strconcat(label, ": ", row->subject ? row->subject : "",
-						    row->subject && row->location ? " at " : "",
-						    row->location, NULL);
-		g_autofree char *share_name = g_strconcat(name, " (share)", NULL);
-
-		put_metrics(
-			output, label,
-			(struct page_row[]){ { name, amount(ranking->unit, (double)row->count) },
-					     { share_name, amount("%", row->percent) } },
-			2);
-	}
 }
 
 static void note_table(struct output *output, const char *label, const char *absence)
@@ -285,7 +284,7 @@ static void put_tables(struct output *output, const struct listing *listing,
 			put_sampling(output, label, listing);
 		if (!code_ranking_init(&ranking, listing, table))
 			continue;
-		(output->launch ? put_csv_ranking : put_text_ranking)(output, label, &ranking);
+		put_ranking(output, label, &ranking);
 		note_table(output, label, ranking.absence);
 		shows_locations |= ranking.rows->len && ranking.has_locations;
 		shows_opcodes |= ranking.rows->len && !ranking.has_locations;
