@@ -37,7 +37,7 @@ struct mention {
 struct rule_file {
 	const char *path;
 	Acu__Rulebook *content;
-	/* Of struct mention. NULL while a string is only checked. */
+	/* Of struct mention. */
 	GArray *mentions;
 	unsigned line;
 	/* Only while it is read: the line on which each block of these kinds starts. */
@@ -47,10 +47,8 @@ struct rule_file {
 
 static void add_mention(struct rule_file *file, enum mention_kind kind, const char *name)
 {
-	if (file->mentions)
-		g_array_append_vals(file->mentions,
-				    &(struct mention){ kind, g_intern_string(name), file->line },
-				    1);
+	g_array_append_vals(file->mentions,
+			    &(struct mention){ kind, g_intern_string(name), file->line }, 1);
 }
 
 /* A template_reader: NaN for a mistake. */
@@ -69,9 +67,16 @@ static double read_expression(void *file, const char *text, GError **error)
 	return 0;
 }
 
-static bool read_string(struct rule_file *file, const ProtobufCFieldDescriptor *field,
-			const char *value, GError **error)
+static bool visit(void *context, const ProtobufCFieldDescriptor *field, const char *value,
+		  unsigned line, GError **error)
 {
+	struct rule_file *file = context;
+
+	file->line = line;
+	if (IS_ONE_OF(field, "values"))
+		g_array_append_val(file->value_lines, line);
+	if (IS_ONE_OF(field, "rules"))
+		g_array_append_val(file->rule_lines, line);
 	if (IS_ONE_OF(field, "expression", "when", "weight"))
 		return !isnan(read_expression(file, value, error));
 	if (IS_ONE_OF(field, "title", "evidence", "next_step")) {
@@ -86,26 +91,6 @@ static bool read_string(struct rule_file *file, const ProtobufCFieldDescriptor *
 	return !IS_ONE_OF(field, "name", "identifier") ||
 	       (g_ascii_isalpha(*value) && !value[strspn(value, NAME_CHARACTERS)]) ||
 	       fail(error, "a name starts with a letter, and holds only letters, digits and '_'");
-}
-
-static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
-			     GError **error)
-{
-	return read_string(&(struct rule_file){ 0 }, field, value, error);
-}
-
-static void visit(void *context, const ProtobufCFieldDescriptor *field, const char *value,
-		  unsigned line)
-{
-	struct rule_file *file = context;
-
-	file->line = line;
-	if (value)
-		read_string(file, field, value, NULL);
-	else if (IS_ONE_OF(field, "values"))
-		g_array_append_val(file->value_lines, line);
-	else if (IS_ONE_OF(field, "rules"))
-		g_array_append_val(file->rule_lines, line);
 }
 
 static const char *value_mistake(const Acu__RuleValue *value, GHashTable *earlier)
@@ -172,9 +157,9 @@ static bool rule_file_read(struct rule_file *file, const char *path)
 		path, NULL,        g_array_new(false, false, sizeof(struct mention)),
 		0,    value_lines, rule_lines
 	};
-	file->content = section_file_parse(
-		path, &acu__rulebook__descriptor, COMPLAINT,
-		(struct text_format_hooks){ NULL, check_string, visit, .context = file });
+	file->content =
+		section_file_parse(path, &acu__rulebook__descriptor, COMPLAINT,
+				   (struct text_format_hooks){ .visit = visit, .context = file });
 	return file->content && is_complete(file);
 }
 

@@ -12,12 +12,13 @@
 /* Scripts look for these words. */
 #define PARSE_ERROR "Error parsing text-format HG.Profiler.ProfilerSection"
 
-static gboolean check_string(const ProtobufCFieldDescriptor *field, const char *value,
-			     GError **error)
+static bool check_string(void *unused, const ProtobufCFieldDescriptor *field, const char *value,
+			 unsigned line, GError **error)
 {
 	const ProtobufCMessageDescriptor *definition = &acu__metric_definition__descriptor;
 	g_autoptr(GError) why = NULL;
 
+	(void)unused, (void)line;
 	if (field ==
 	    protobuf_c_message_descriptor_get_field_by_name(&acu__code_table__descriptor, "kind"))
 		return code_ranking_check_kind(value, error);
@@ -55,7 +56,7 @@ void *section_file_read(const char *path, const ProtobufCMessageDescriptor *type
 	g_autoptr(GPtrArray) names = name_list_create();
 	void *message = section_file_parse(
 		path, type, PARSE_ERROR,
-		(struct text_format_hooks){ .check_string = check_string, .skipped_names = names });
+		(struct text_format_hooks){ .visit = check_string, .skipped_names = names });
 
 	if (!message || type != &acu__section__descriptor)
 		return message;

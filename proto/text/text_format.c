@@ -214,11 +214,14 @@ static void put_bytes(GString *wire, const ProtobufCFieldDescriptor *field, cons
 	g_string_append_len(wire, bytes->str, (gssize)bytes->len);
 }
 
-static void visit(const struct parser *parser, const ProtobufCFieldDescriptor *field,
-		  const char *value, struct text_position start)
+static bool visit(struct parser *parser, const ProtobufCFieldDescriptor *field, const char *value,
+		  struct text_position start)
 {
-	if (field && parser->hooks->visit)
-		parser->hooks->visit(parser->hooks->context, field, value, start.line);
+	const struct text_format_hooks *hooks = parser->hooks;
+	g_autoptr(GError) refusal = NULL;
+
+	return !hooks->visit || hooks->visit(hooks->context, field, value, start.line, &refusal) ||
+	       reject(parser, start, refusal->message);
 }
 
 static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *field,
@@ -226,7 +229,6 @@ static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *
 {
 	struct text_position start = parser->start;
 	g_autoptr(GString) joined = g_string_new(NULL);
-	g_autoptr(GError) refusal = NULL;
 
 	if (parser->kind != TOKEN_STRING)
 		return expected(parser, "a string in quotes");
@@ -235,14 +237,9 @@ static bool parse_string(struct parser *parser, const ProtobufCFieldDescriptor *
 		if (!advance(parser))
 			return false;
 	}
-	if (!field)
-		return true;
-	if (parser->hooks->check_string &&
-	    !parser->hooks->check_string(field, joined->str, &refusal))
-		return reject(parser, start, refusal->message);
-	visit(parser, field, joined->str, start);
-	put_bytes(wire, field, joined);
-	return true;
+	if (field)
+		put_bytes(wire, field, joined);
+	return !field || visit(parser, field, joined->str, start);
 }
 
 static bool parse_number(struct parser *parser, const ProtobufCFieldDescriptor *field,
@@ -279,8 +276,7 @@ static bool parse_block(struct parser *parser, const ProtobufCFieldDescriptor *f
 		return reject(
 			parser, opened,
 			"blocks are nested more than " STRINGIFY(TEXT_FORMAT_MAX_DEPTH) " deep");
-	visit(parser, field, NULL, opened);
-	if (!advance(parser))
+	if ((field && !visit(parser, field, NULL, opened)) || !advance(parser))
 		return false;
 	while (!at_symbol(parser, closing)) {
 		if (parser->kind == TOKEN_END)

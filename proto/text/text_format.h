@@ -6,18 +6,19 @@
 
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 #define TEXT_FORMAT_MAX_DEPTH 32
 
 struct text_format_hooks {
 	/* Gets each name of a field that was skipped, once, as a string for g_free(). */
 	GPtrArray *unknown_fields;
-	/* Optional. May refuse the value of a string field. */
-	gboolean (*check_string)(const ProtobufCFieldDescriptor *field, const char *value,
-				 GError **error);
-	/* Optional. Sees each string of a known field, and the start of each block as NULL. */
-	void (*visit)(void *context, const ProtobufCFieldDescriptor *field, const char *value,
-		      unsigned line);
+	/*
+	 * Optional. Sees each string of a known field, and the start of each block as NULL. It may
+	 * refuse either.
+	 */
+	bool (*visit)(void *context, const ProtobufCFieldDescriptor *field, const char *value,
+		      unsigned line, GError **error);
 	void *context;
 	/* Optional. Gets the value of each skipped field that is called Name, for g_free(). */
 	GPtrArray *skipped_names;
