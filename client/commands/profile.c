@@ -106,7 +106,6 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 {
 	struct options options = *plan.options;
 	guint count = ranking->kernels->len;
-	g_autoptr(GHashTable) symbols = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) profiled = g_hash_table_new(NULL, NULL);
 
 	if (!count && !options.has_other_ranks) {
@@ -122,7 +121,7 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
-	plan.top_metrics = &(struct top_metrics){ ranking, symbols, profiled };
+	plan.top_metrics = &(struct top_metrics){ ranking, profiled };
 	narrow_to(plan.settings, ranking);
 	return session_run(&plan, error);
 }

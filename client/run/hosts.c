@@ -110,8 +110,7 @@ int hosts_serve(struct session *session, GError **error)
 	if (!freopen("/dev/null", "r", stdin) ||
 	    !host_reports_open_own(&session->recording.file, served, error))
 		return EXIT_FAILURE;
-	recording_begin(&session->recording, session->options->command, session->plan->settings,
-			session->plan->selection);
+	recording_begin(&session->recording, session->plan);
 	if (!worker_request(session, error))
 		worker_go_on_without(session, error);
 	/* Nobody reads them from here on. */

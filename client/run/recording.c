@@ -129,7 +129,7 @@ static void note_ids(struct record_ids *next, const Acu__Record *record)
 void recording_add(struct recording *recording, Acu__Record *record)
 {
 	if (recording->top_metrics)
-		top_metrics_add_to(recording->top_metrics, record);
+		top_metrics_add_to(recording->top_metrics, record, recording->used_code.symbols);
 	if (!store(recording, record))
 		return;
 	used_code_note(&recording->used_code, record);
@@ -143,9 +143,9 @@ void recording_add(struct recording *recording, Acu__Record *record)
 		note_show(record->note);
 }
 
-void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
-		     const struct selection *selection)
+void recording_begin(struct recording *recording, const struct session_plan *plan)
 {
+	const struct selection *selection = plan->selection;
 	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) error = NULL;
 	Acu__Session session = ACU__SESSION__INIT;
@@ -154,7 +154,7 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 
 	if (number || !record_file_write_header(recording->file.fd, &error))
 		give_up(recording, number ? g_strerror(number) : error->message);
-	for (char **word = command; *word; word++)
+	for (char **word = plan->options->command; *word; word++)
 		g_ptr_array_add(words, g_utf8_make_valid(*word, -1));
 	session.tool_version = ACU_VERSION;
 	session.n_command = words->len;
@@ -162,9 +162,9 @@ void recording_begin(struct recording *recording, char **command, Acu__Settings 
 	session.host = (char *)g_get_host_name();
 	session.started_unix_us = g_get_real_time();
 	session.job = job_find(&job, environ);
-	session.settings = settings;
-	session.is_block = recording->is_block;
-	session.attached_pid = recording->attached_pid;
+	session.settings = plan->settings;
+	session.is_block = plan->options->is_block;
+	session.attached_pid = plan->options->pid;
 	if (selection) {
 		session.n_sections = selection->sections->len;
 		session.sections = (Acu__Section **)selection->sections->pdata;

@@ -3,8 +3,7 @@
 
 #include "client/base/output_file.h"
 #include "client/report/trace_reader.h"
-#include "client/run/top_metrics.h"
-#include "client/sections/selection.h"
+#include "client/run/session_plan.h"
 #include "proto/message.h"
 #include "proto/support/macros.h"
 
@@ -54,8 +53,6 @@ struct recording {
 	uint32_t repetitions;
 	/* Only under --top. */
 	struct top_metrics *top_metrics;
-	bool is_block;
-	uint32_t attached_pid;
 	/* The report could not be written, and the user has been told. */
 	bool has_failed;
 	/* The session was ended by an error, which the report holds. */
@@ -67,8 +64,7 @@ void recording_init(struct recording *recording);
 void recording_finish(struct recording *recording);
 
 /* None of these writes anything once the recording has failed. */
-void recording_begin(struct recording *recording, char **command, Acu__Settings *settings,
-		     const struct selection *selection);
+void recording_begin(struct recording *recording, const struct session_plan *plan);
 void recording_add(struct recording *recording, Acu__Record *record);
 PRINTF_LIKE(2) void recording_note_partial(struct recording *recording, const char *format, ...);
 void recording_abort(struct recording *recording, const char *text);

@@ -79,8 +79,7 @@ static int start_target(struct session *session, GError **error)
 			notice(NOTICE_PROGRESS, "Running the program once to warm up");
 		if (replay_mode_reruns(session->plan->settings->replay_mode))
 			notice(NOTICE_PROGRESS, "Run 1");
-		recording_begin(&session->recording, session->options->command,
-				session->plan->settings, session->plan->selection);
+		recording_begin(&session->recording, session->plan);
 	}
 	return status;
 }
@@ -205,10 +204,7 @@ int session_run(const struct session_plan *plan, GError **error)
 				.on_loss = worker_on_loss,
 				.on_suspension = hosts_on_suspension,
 				.owner = &session },
-		.recording = { .file = *plan->report,
-			       .top_metrics = plan->top_metrics,
-			       .is_block = plan->options->is_block,
-			       .attached_pid = plan->options->pid },
+		.recording = { .file = *plan->report, .top_metrics = plan->top_metrics },
 	};
 
 	if (!seconds_from_option("--repeat-for", plan->options->repeat_for, &session.repeat_ms,

@@ -105,10 +105,9 @@ static void fill_in(const struct kernel_ranking *ranking, const struct ranked_ke
 	values[FIGURE_MAXIMUM] = (double)ranked->of_shape.maximum_ns;
 }
 
-static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
+static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel, GHashTable *symbols)
 {
-	const char *symbol =
-		g_hash_table_lookup(top_metrics->symbols, GUINT_TO_POINTER(kernel->function));
+	const char *symbol = g_hash_table_lookup(symbols, GUINT_TO_POINTER(kernel->function));
 	struct ranked_kernel *ranked =
 		symbol ? kernel_ranking_find(top_metrics->ranking, symbol, kernel->registers)
 		       : NULL;
@@ -127,15 +126,12 @@ static void extend_kernel(struct top_metrics *top_metrics, Acu__Kernel *kernel)
 			kernel->absences[i]->columns[j] += FIGURE_COUNT;
 }
 
-void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record)
+void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record, GHashTable *symbols)
 {
-	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
-		g_hash_table_insert(top_metrics->symbols, GUINT_TO_POINTER(record->function->id),
-				    g_strdup(record->function->mangled));
-	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
+	if (record->kind_case == ACU__RECORD__KIND_DEVICE)
 		extend_device(record->device);
 	else if (record->kind_case == ACU__RECORD__KIND_KERNEL)
-		extend_kernel(top_metrics, record->kernel);
+		extend_kernel(top_metrics, record->kernel, symbols);
 }
 
 /* Takes `text` over. */

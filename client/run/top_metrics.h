@@ -5,16 +5,15 @@
 
 struct top_metrics {
 	const struct kernel_ranking *ranking;
-	/* By function id; and a set of the ranked kernels that have been profiled. */
-	GHashTable *symbols;
+	/* A set of the ranked kernels that have been profiled. */
 	GHashTable *profiled;
 };
 
 /* For message_free(): the section of those metrics. */
 Acu__Section *top_metrics_section(void);
 
-/* For a record that was unpacked, as its lists are reallocated. */
-void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record);
+/* For a record that was unpacked, as its lists are reallocated. `symbols` is by function id. */
+void top_metrics_add_to(struct top_metrics *top_metrics, Acu__Record *record, GHashTable *symbols);
 
 /* Of Acu__Note: the ranking, and the kernels of it that no record has been about. */
 GPtrArray *top_metrics_notes(const struct top_metrics *top_metrics);

@@ -232,6 +232,7 @@ static void put_ranking(const struct output *output, const char *label,
 					  NUMBER_COLUMN("Share (%)") };
 	struct table table = TEXT_TABLE(output->text, columns);
 
+	/* For CSV it gets no rows, and so is left out. */
 	table_begin(&table);
 	for (guint i = 0; i < ranking->rows->len; i++) {
 		const struct code_ranking_row *row =
