@@ -27,82 +27,6 @@
 
 #define IMPORTED_MAX_BYTES (64UL << 20)
 
-/* Each source file of a session gets one record, with its text if that is wanted. */
-struct source_files {
-	struct recording *recording;
-	bool are_imported;
-	/* By size and path. */
-	GHashTable *ids;
-	size_t imported_bytes;
-	unsigned left_out_count;
-	/* The first that could not be imported, and why. */
-	char *first_left_out;
-};
-
-/* Warns of files that could not be imported. */
-static void source_files_finish(struct source_files *files)
-{
-	if (files->left_out_count) {
-		g_autofree char *text =
-			g_strdup_printf("%u of %u source files could not be imported, such as %s.",
-					files->left_out_count, g_hash_table_size(files->ids),
-					files->first_left_out);
-		Acu__Note note = ACU__NOTE__INIT;
-
-		note.text = text;
-		recording_add(files->recording,
-			      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, NOTE, note, &note));
-	}
-	g_free(files->first_left_out);
-	g_hash_table_unref(files->ids);
-}
-
-static void record_file(struct source_files *files, Acu__SourceFile file)
-{
-	g_autoptr(GError) error = NULL;
-	/* Even if it is not imported, its checksum will tell a page whether it has changed. */
-	g_autofree char *text = source_text_read(&file, &error);
-
-	if (text && strlen(text) > IMPORTED_MAX_BYTES - files->imported_bytes)
-		failure_set(&error, "a report takes at most %lu MiB of sources",
-			    IMPORTED_MAX_BYTES >> 20);
-	if (files->are_imported && text && !error) {
-		file.text = text;
-		files->imported_bytes += strlen(text);
-	} else if (files->are_imported && !files->left_out_count++) {
-		files->first_left_out = g_strdup_printf("%s: %s", file.path, error->message);
-	}
-	recording_add(files->recording,
-		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, SOURCE_FILE, source_file, &file));
-}
-
-/* The build folder in "build/../a.cu" may be gone by the time that a page wants the file. */
-static char *resolve(const char *path)
-{
-	char *real = realpath(path, NULL);
-
-	if (real)
-		return real;
-	return g_path_is_absolute(path) ? g_canonicalize_filename(path, NULL) : g_strdup(path);
-}
-
-/* Records a file that is new. `compiled` has the path and the size that the binary gives. */
-static uint32_t source_files_id(struct source_files *files, const Acu__SourceFile *compiled)
-{
-	g_autofree char *path = resolve(compiled->path);
-	g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", compiled->size, path);
-	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(files->ids, key));
-	Acu__SourceFile file = *compiled;
-
-	if (id)
-		return id;
-	file.id = g_hash_table_size(files->ids) + 1;
-	file.path = path;
-	g_hash_table_insert(files->ids, g_steal_pointer(&key), GUINT_TO_POINTER(file.id));
-	record_file(files, file);
-	return file.id;
-}
-
 /* One child, at work on some functions of one binary. It is idle while it has no channel. */
 struct job {
 	struct decoding *decoding;
@@ -117,7 +41,6 @@ struct decoding {
 	struct recording *recording;
 	const char *folder;
 	struct event_base *loop;
-	struct source_files files;
 	/* Of struct used_function. Those before `next` have been given to jobs. */
 	GPtrArray *functions;
 	guint next;
@@ -127,14 +50,68 @@ struct decoding {
 	GArray *pids;
 	/* Why the rest is left undone, or NULL. */
 	const char *why_stopped;
+
+	/* Each source file gets one record, with its text if that is wanted. */
+	bool imports_sources;
+	/* By size and path. */
+	GHashTable *file_ids;
+	size_t imported_bytes;
+	unsigned left_out_count;
+	/* The first that could not be imported, and why. */
+	char *first_left_out;
 };
+
+static void record_file(struct decoding *decoding, Acu__SourceFile file)
+{
+	g_autoptr(GError) error = NULL;
+	/* Even if it is not imported, its checksum will tell a page whether it has changed. */
+	g_autofree char *text = source_text_read(&file, &error);
+
+	if (text && strlen(text) > IMPORTED_MAX_BYTES - decoding->imported_bytes)
+		failure_set(&error, "a report takes at most %lu MiB of sources",
+			    IMPORTED_MAX_BYTES >> 20);
+	if (decoding->imports_sources && text && !error) {
+		file.text = text;
+		decoding->imported_bytes += strlen(text);
+	} else if (decoding->imports_sources && !decoding->left_out_count++) {
+		decoding->first_left_out = g_strdup_printf("%s: %s", file.path, error->message);
+	}
+	recording_add(decoding->recording, RECORD(SOURCE_FILE, source_file, &file));
+}
+
+/* The build folder in "build/../a.cu" may be gone by the time that a page wants the file. */
+static char *resolve(const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	if (real)
+		return real;
+	return g_path_is_absolute(path) ? g_canonicalize_filename(path, NULL) : g_strdup(path);
+}
+
+/* Records a file that is new. `compiled` has the path and the size that the binary gives. */
+static uint32_t id_of_file(struct decoding *decoding, const Acu__SourceFile *compiled)
+{
+	g_autofree char *path = resolve(compiled->path);
+	g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", compiled->size, path);
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(decoding->file_ids, key));
+	Acu__SourceFile file = *compiled;
+
+	if (id)
+		return id;
+	file.id = g_hash_table_size(decoding->file_ids) + 1;
+	file.path = path;
+	g_hash_table_insert(decoding->file_ids, g_steal_pointer(&key), GUINT_TO_POINTER(file.id));
+	record_file(decoding, file);
+	return file.id;
+}
 
 static void renumber_files(struct decoding *decoding, Acu__DecodedFunction *answer)
 {
 	Acu__Code *code = answer->code;
 
 	for (size_t i = 0; i < answer->n_files; i++)
-		answer->files[i]->id = source_files_id(&decoding->files, answer->files[i]);
+		answer->files[i]->id = id_of_file(decoding, answer->files[i]);
 	for (size_t i = 0; i < code->n_files; i++)
 		code->files[i] = code->files[i] && code->files[i] <= answer->n_files
 					 ? answer->files[code->files[i] - 1]->id
@@ -156,8 +133,7 @@ static void record_code(struct decoding *decoding, const struct used_function *f
 		code.why_no_assembly = (char *)why_missing;
 	if (!code.n_lines && !*code.why_no_lines)
 		code.why_no_lines = (char *)why_missing;
-	recording_add(decoding->recording,
-		      &(Acu__Record)MESSAGE_WITH(ACU__RECORD, CODE, code, &code));
+	recording_add(decoding->recording, RECORD(CODE, code, &code));
 }
 
 static void record_job(struct job *job, const char *why_missing)
@@ -365,13 +341,13 @@ struct decoding *decoding_create(struct recording *recording, struct event_base 
 		recording,
 		folder,
 		loop,
-		{ recording, imports_sources,
-		  .ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) },
 		.functions = recording->used_code.functions,
 		.width = MAX(MIN(g_get_num_processors(), JOBS_MAX) / CORES_PER_EARLY_JOB, 1),
 		.pids = pids,
 		.why_stopped =
 			folder ? NULL : "acu could not make a folder in $TMPDIR, /tmp or /dev/shm",
+		.imports_sources = imports_sources,
+		.file_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	return decoding;
 }
@@ -380,6 +356,17 @@ void decoding_complete(struct decoding *decoding, int signal_fd)
 {
 	if (decoding->pids->len || decoding->next < decoding->functions->len)
 		run_within_limit(decoding, signal_fd);
-	source_files_finish(&decoding->files);
+	if (decoding->left_out_count) {
+		g_autofree char *text = g_strdup_printf(
+			"%u of %u source files could not be imported, such as %s.",
+			decoding->left_out_count, g_hash_table_size(decoding->file_ids),
+			decoding->first_left_out);
+		Acu__Note note = ACU__NOTE__INIT;
+
+		note.text = text;
+		recording_add(decoding->recording, RECORD(NOTE, note, &note));
+	}
+	g_free(decoding->first_left_out);
+	g_hash_table_unref(decoding->file_ids);
 	g_free(decoding);
 }

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "proto/attach_socket.h"
 #include "proto/message.h"
 #include "proto/support/clock.h"
 #include "proto/support/hash.h"
@@ -40,14 +41,6 @@ static socklen_t make_address(struct sockaddr_un *address, const char *name)
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	g_strlcpy(address->sun_path + 1, name, sizeof(address->sun_path) - 1);
 	return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1);
-}
-
-static bool has_own_user(int fd)
-{
-	struct ucred peer;
-
-	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
-	       peer.uid == geteuid();
 }
 
 static void send_packet(int fd, const ProtobufCMessage *message)
@@ -88,7 +81,7 @@ static Acu__SessionGrant *ask(const char *name, const Acu__RankEvent *event)
 
 	if (fd < 0)
 		return NULL;
-	if (!connect(fd, (struct sockaddr *)&address, length) && has_own_user(fd)) {
+	if (!connect(fd, (struct sockaddr *)&address, length) && attach_socket_has_peer(fd, 0)) {
 		send_packet(fd, &event->base);
 		answer = receive_packet(fd, &acu__session_message__descriptor, 0);
 	}
@@ -157,7 +150,7 @@ static void on_connection(int listener, short events, void *data)
 	struct rank_server *server = data;
 	int fd = events & EV_READ ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
 
-	if (fd >= 0 && has_own_user(fd))
+	if (fd >= 0 && attach_socket_has_peer(fd, 0))
 		answer_rank(server, fd);
 	else if (fd >= 0)
 		close(fd);

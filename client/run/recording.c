@@ -50,25 +50,21 @@ void used_code_add(struct used_code *used, uint32_t device, uint32_t binary, uin
 	g_ptr_array_add(used->functions, kept);
 }
 
-static void note_kernel(struct used_code *used, const Acu__Kernel *kernel)
-{
-	for (size_t i = 0; i < kernel->source_counters->n_functions; i++) {
-		const Acu__FunctionCounters *counters = kernel->source_counters->functions[i];
-
-		used_code_add(used, kernel->device, counters->binary, counters->function);
-	}
-}
-
 static void used_code_note(struct used_code *used, const Acu__Record *record)
 {
+	const Acu__SourceCounters *counters = record->kind_case == ACU__RECORD__KIND_KERNEL
+						      ? record->kernel->source_counters
+						      : NULL;
+
 	if (record->kind_case == ACU__RECORD__KIND_FUNCTION)
 		g_hash_table_insert(used->symbols, GUINT_TO_POINTER(record->function->id),
 				    (char *)g_intern_string(record->function->mangled));
 	else if (record->kind_case == ACU__RECORD__KIND_DEVICE)
 		g_hash_table_insert(used->backends, GUINT_TO_POINTER(record->device->id),
 				    (char *)g_intern_string(record->device->backend));
-	else if (record->kind_case == ACU__RECORD__KIND_KERNEL && record->kernel->source_counters)
-		note_kernel(used, record->kernel);
+	for (size_t i = 0; counters && i < counters->n_functions; i++)
+		used_code_add(used, record->kernel->device, counters->functions[i]->binary,
+			      counters->functions[i]->function);
 }
 
 static void give_up(struct recording *recording, const char *cause)
