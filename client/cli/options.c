@@ -37,19 +37,6 @@ static void *field_of(struct options *options, const struct option_entry *entry)
 	return (char *)options + entry->offset;
 }
 
-static bool read_boolean(const char *text, bool *value)
-{
-	static const char *const words[] = { "no", "yes", "off", "on", "0", "1", "false", "true" };
-
-	for (size_t i = 0; i < COUNT_OF(words); i++) {
-		if (!g_ascii_strcasecmp(text, words[i])) {
-			*value = i % 2;
-			return true;
-		}
-	}
-	return false;
-}
-
 static bool read_choice(const char *text, const char *choices, int *value)
 {
 	g_auto(GStrv) words = g_strsplit(choices, "|", -1);
@@ -61,6 +48,15 @@ static bool read_choice(const char *text, const char *choices, int *value)
 		}
 	}
 	return false;
+}
+
+static bool read_boolean(const char *text, bool *value)
+{
+	int place = 0;
+	bool is_read = read_choice(text, "no|yes|off|on|0|1|false|true", &place);
+
+	*value = place % 2;
+	return is_read;
 }
 
 static bool store(struct parser *parser, const struct option_entry *entry, char *text)

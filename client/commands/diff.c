@@ -90,9 +90,7 @@ static bool read_reports(struct comparison *comparison, const GArray *sources,
 
 	g_ptr_array_add(needed, DURATION_METRIC);
 	for (guint i = 0; i < comparison->checks->len; i++)
-		g_ptr_array_add(
-			needed,
-			g_array_index(comparison->checks, struct check, i).condition.metric);
+		g_ptr_array_add(needed, g_array_index(comparison->checks, struct check, i).metric);
 	for (int which = 0; which < REPORT_COUNT; which++)
 		has_read &=
 			compared_report_read(&comparison->reports[which],

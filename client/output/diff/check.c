@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "proto/support/failure.h"
 #include "proto/text/nearest.h"
 
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
 /* A change of exactly the bound, such as 1.05 against 1, must not turn on binary rounding. */
 #define RELATIVE_TOLERANCE 1e-12
 
@@ -21,35 +21,42 @@ static bool refuse(const char *text, const char *at, const char *cause, GError *
 	return fail(error, "--fail-if '%s', at character %td: %s.", text, at - text + 1, cause);
 }
 
-static bool parse_bound(struct condition *condition, const char *at, GError **error)
+static bool parse_bound(struct check *check, const char *at, GError **error)
 {
-	const char *text = condition->text;
+	const char *text = check->condition;
 	char *end;
 
 	if (*at != '+' && *at != '-')
 		return refuse(text, at, "expected a change with its sign, such as +5% or -1000",
 			      error);
-	condition->bound = g_ascii_strtod(at, &end);
+	check->bound = g_ascii_strtod(at, &end);
 	if (end == at || strspn(at, G_CSET_DIGITS "+-.eE") < (size_t)(end - at))
 		return refuse(text, at + 1, "expected a decimal number", error);
-	if (!isfinite(condition->bound))
+	if (!isfinite(check->bound))
 		return refuse(text, at + 1, "the number is too large", error);
 	at = skip_blanks(end);
-	condition->is_relative = *at == '%';
-	at = skip_blanks(at + condition->is_relative);
+	check->is_relative = *at == '%';
+	at = skip_blanks(at + check->is_relative);
 	return !*at || refuse(text, at,
-			      condition->is_relative
+			      check->is_relative
 				      ? "expected the end; give each condition its own --fail-if"
 				      : "expected % or the end; the number is in the metric's unit",
 			      error);
 }
 
-static bool condition_parse(struct condition *condition, const char *text, GError **error)
+static void remark_clear(void *remark)
+{
+	g_free(((struct remark *)remark)->text);
+}
+
+bool check_init(struct check *check, const char *text, GError **error)
 {
 	const char *at = skip_blanks(text);
-	size_t length = strspn(at, NAME_CHARACTERS);
+	size_t length = strspn(at, METRIC_NAME_CHARACTERS);
 
-	*condition = (struct condition){ .text = text, .metric = g_strndup(at, length) };
+	*check = (struct check){ text, g_strndup(at, length),
+				 .remarks = g_array_new(false, false, sizeof(struct remark)) };
+	g_array_set_clear_func(check->remarks, remark_clear);
 	if (!length)
 		return refuse(text, at, "expected a metric's name", error);
 	at = skip_blanks(at + length);
@@ -58,36 +65,24 @@ static bool condition_parse(struct condition *condition, const char *text, GErro
 			      *at ? "expected >, >=, < or <="
 				  : "expected >, >=, < or <=; a shell needs quotes around them",
 			      error);
-	condition->is_upper_bound = *at++ == '>';
-	condition->includes_bound = *at == '=';
-	return parse_bound(condition, skip_blanks(at + condition->includes_bound), error);
+	check->is_upper_bound = *at++ == '>';
+	check->includes_bound = *at == '=';
+	return parse_bound(check, skip_blanks(at + check->includes_bound), error);
 }
 
 /* The change must have a difference. */
-static bool condition_holds(const struct condition *condition, const struct change *change)
+static bool condition_holds(const struct check *check, const struct change *change)
 {
-	double amount = condition->is_relative ? change->percent : change->difference;
+	double amount = check->is_relative ? change->percent : change->difference;
 
-	if (fabs(amount - condition->bound) <= RELATIVE_TOLERANCE * fabs(condition->bound))
-		return condition->includes_bound;
-	return (amount > condition->bound) == condition->is_upper_bound;
-}
-
-static void remark_clear(void *remark)
-{
-	g_free(((struct remark *)remark)->text);
-}
-
-bool check_init(struct check *check, const char *condition, GError **error)
-{
-	*check = (struct check){ .remarks = g_array_new(false, false, sizeof(struct remark)) };
-	g_array_set_clear_func(check->remarks, remark_clear);
-	return condition_parse(&check->condition, condition, error);
+	if (fabs(amount - check->bound) <= RELATIVE_TOLERANCE * fabs(check->bound))
+		return check->includes_bound;
+	return (amount > check->bound) == check->is_upper_bound;
 }
 
 void check_finish(struct check *check)
 {
-	g_free(check->condition.metric);
+	g_free(check->metric);
 	g_array_unref(check->remarks);
 }
 
@@ -111,7 +106,7 @@ static void judge_change(struct check *check, int index, const struct pair *pair
 	const char *unit = change_unit(change);
 
 	check->judged_count++;
-	if (condition_holds(&check->condition, change))
+	if (condition_holds(check, change))
 		add_remark(check, CHECK_FAILED, index, "%s to %s%s%s (%s)",
 			   change_format_value(change, REPORT_A, a),
 			   change_format_value(change, REPORT_B, b), *unit ? " " : "", unit,
@@ -128,7 +123,7 @@ static void judge_change(struct check *check, int index, const struct pair *pair
 
 static void judge_pair(struct check *check, int index, const struct pair *pair)
 {
-	const struct change change = change_of(pair, check->condition.metric);
+	const struct change change = change_of(pair, check->metric);
 	const struct metric_value *a = &change.values[REPORT_A], *b = &change.values[REPORT_B];
 
 	if (!isnan(change.difference))
@@ -147,7 +142,7 @@ static void judge_pair(struct check *check, int index, const struct pair *pair)
 static bool check_metric(struct check *check, const struct compared_report reports[REPORT_COUNT],
 			 const struct pair *sample)
 {
-	const char *metric = check->condition.metric;
+	const char *metric = check->metric;
 	const struct change change = change_of(sample, metric);
 	struct nearest nearest;
 
@@ -206,12 +201,11 @@ static void announce_remark(const char *condition, const struct remark *remark, 
 void check_announce(const struct check *check, const GArray *pairs)
 {
 	for (guint i = 0; i < check->remarks->len; i++)
-		announce_remark(check->condition.text,
-				&g_array_index(check->remarks, struct remark, i), pairs);
+		announce_remark(check->condition, &g_array_index(check->remarks, struct remark, i),
+				pairs);
 	if (check->result == CHECK_PASSED)
-		notice(NOTICE_PROGRESS, "--fail-if '%s' passes for %u kernel%s",
-		       check->condition.text, check->judged_count,
-		       check->judged_count == 1 ? "" : "s");
+		notice(NOTICE_PROGRESS, "--fail-if '%s' passes for %u kernel%s", check->condition,
+		       check->judged_count, check->judged_count == 1 ? "" : "s");
 }
 
 const char *check_result_name(enum check_result result)

@@ -3,17 +3,6 @@
 
 #include "client/output/diff/change.h"
 
-/* METRIC, a comparison, and a signed change such as +5% or -1000. */
-struct condition {
-	/* As the user wrote it. */
-	const char *text;
-	char *metric;
-	bool is_upper_bound;
-	bool includes_bound;
-	bool is_relative;
-	double bound;
-};
-
 /* From best to worst. */
 enum check_result {
 	CHECK_PASSED,
@@ -29,7 +18,14 @@ struct remark {
 };
 
 struct check {
-	struct condition condition;
+	/* As the user wrote it: METRIC, a comparison, and a signed change such as +5% or -1000. */
+	const char *condition;
+	char *metric;
+	bool is_upper_bound;
+	bool includes_bound;
+	bool is_relative;
+	double bound;
+
 	enum check_result result;
 	/* Of struct remark. One that passed is a reservation about a kernel that was judged. */
 	GArray *remarks;
@@ -37,7 +33,7 @@ struct check {
 };
 
 /* The error gives the position in the condition, and the cause. Call check_finish() in any case. */
-bool check_init(struct check *check, const char *condition, GError **error);
+bool check_init(struct check *check, const char *text, GError **error);
 void check_finish(struct check *check);
 
 void check_evaluate(struct check *check, const struct compared_report reports[REPORT_COUNT],

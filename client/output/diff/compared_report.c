@@ -313,7 +313,7 @@ static void match_round(struct matcher *matcher, enum round round)
 
 static void add_alone(GArray *pairs, int which, const struct summary_entry *entry)
 {
-	struct pair pair = { .name = entry->short_name };
+	struct pair pair = { 0 };
 
 	pair.entries[which] = entry;
 	g_array_append_val(pairs, pair);

@@ -65,9 +65,7 @@ enum {
 };
 
 struct pair {
-	/* Without parameters. */
-	const char *name;
-	/* That tells the instances of a template apart. */
+	/* A short name that tells the instances of a template apart. */
 	char *label;
 	/* One is NULL for a kernel that only the other report has. */
 	const struct summary_entry *entries[REPORT_COUNT];

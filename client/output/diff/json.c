@@ -55,7 +55,7 @@ static void put_report(struct json_writer *json, const char *key,
 static void put_check(struct json_writer *json, const struct check *check)
 {
 	json_open(json, NULL, "\n{");
-	json_string(json, "condition", check->condition.text);
+	json_string(json, "condition", check->condition);
 	json_string(json, "result", check_result_name(check->result));
 	json_count(json, "judged", check->judged_count);
 	json_open(json, "remarks", "[");
@@ -148,7 +148,7 @@ void comparison_put_pair(struct json_writer *json, const struct pair *pair)
 {
 	const struct change duration = change_of_time(pair);
 
-	json_string(json, "name", pair->name);
+	json_string(json, "name", pair_subject(pair)->short_name);
 	json_string(json, "label", pair->label);
 	json_string(json, "match", pair_match(pair));
 	for (int which = 0; which < REPORT_COUNT; which++)

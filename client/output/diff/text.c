@@ -165,9 +165,8 @@ static bool is_shown(const struct comparison *comparison, const struct change *c
 	if (change->values[REPORT_A].absence || change->values[REPORT_B].absence)
 		return false;
 	for (guint i = 0; i < comparison->checks->len; i++)
-		if (g_str_equal(
-			    change->name,
-			    g_array_index(comparison->checks, struct check, i).condition.metric))
+		if (g_str_equal(change->name,
+				g_array_index(comparison->checks, struct check, i).metric))
 			return true;
 	if (comparison->is_narrowed)
 		return true;
