@@ -31,6 +31,8 @@ static const struct {
 };
 
 struct gauged_device {
+	struct event_writer *writer;
+	const char *host;
 	const Acu__Device *record;
 	/* 0 before its first value. */
 	uint32_t pid;
@@ -48,12 +50,6 @@ struct gauged_device {
 	struct place bursts;
 };
 
-struct counters {
-	struct event_writer *writer;
-	const struct report *report;
-	GPtrArray *devices;
-};
-
 static void device_destroy(void *data)
 {
 	struct gauged_device *device = data;
@@ -65,32 +61,33 @@ static void device_destroy(void *data)
 }
 
 /* NULL for more than a session can have. */
-static struct gauged_device *find_or_add_device(struct counters *counters, uint32_t id)
+static struct gauged_device *find_or_add_device(GPtrArray *devices, struct event_writer *writer,
+						const struct report *report, uint32_t id)
 {
-	const Acu__Device *record = report_device_record(counters->report, id);
+	const Acu__Device *record = report_device_record(report, id);
 
-	for (guint i = 0; i < counters->devices->len; i++)
-		if (((struct gauged_device *)counters->devices->pdata[i])->record == record)
-			return counters->devices->pdata[i];
-	if (counters->devices->len == DEVICES_MAX)
+	for (guint i = 0; i < devices->len; i++)
+		if (((struct gauged_device *)devices->pdata[i])->record == record)
+			return devices->pdata[i];
+	if (devices->len == DEVICES_MAX)
 		return NULL;
 
-	struct gauged_device *device = g_new0(struct gauged_device, 1);
-	device->record = record;
-	g_ptr_array_add(counters->devices, device);
+	struct gauged_device *device = g_new(struct gauged_device, 1);
+	*device = (struct gauged_device){ writer, report->session->host, .record = record };
+	g_ptr_array_add(devices, device);
 	return device;
 }
 
-static void put_value(const struct counters *counters, struct gauged_device *device,
-		      const char *name, const char *unit, uint64_t time_ns, double value)
+static void put_value(struct gauged_device *device, const char *name, const char *unit,
+		      uint64_t time_ns, double value)
 {
-	struct event_writer *writer = counters->writer;
+	struct event_writer *writer = device->writer;
 	char number[G_ASCII_DTOSTR_BUF_SIZE];
 
 	if (!device->pid) {
-		g_autofree char *title = g_strdup_printf(
-			"Gauges of %s, device %u (%s)", counters->report->session->host,
-			device->record->index, device->record->name);
+		g_autofree char *title =
+			g_strdup_printf("Gauges of %s, device %u (%s)", device->host,
+					device->record->index, device->record->name);
 
 		device->pid = event_add_process(writer, title);
 	}
@@ -101,27 +98,25 @@ static void put_value(const struct counters *counters, struct gauged_device *dev
 	event_end(writer);
 }
 
-static void put_throttles(const struct counters *counters, struct gauged_device *device,
-			  uint64_t time_ns, double value)
+static void put_throttles(struct gauged_device *device, uint64_t time_ns, double value)
 {
 	unsigned reasons = (unsigned)CLAMP(value, 0, UINT16_MAX);
 
-	put_value(counters, device, gauges[GAUGE(THROTTLES)].name, gauges[GAUGE(THROTTLES)].unit,
-		  time_ns, reasons != 0);
+	put_value(device, gauges[GAUGE(THROTTLES)].name, gauges[GAUGE(THROTTLES)].unit, time_ns,
+		  reasons != 0);
 	device->seen_throttles |= reasons;
 	for (unsigned i = 0; i < THROTTLE_COUNT; i++) {
 		if (!(device->seen_throttles >> i & 1))
 			continue;
 
 		g_autofree char *name = g_strconcat("Throttled ", throttle_cause(i), NULL);
-		put_value(counters, device, name, "now", time_ns, reasons >> i & 1);
+		put_value(device, name, "now", time_ns, reasons >> i & 1);
 	}
 }
 
-static void end_unread_time(const struct counters *counters, struct gauged_device *device,
-			    size_t gauge, uint64_t end_ns)
+static void end_unread_time(struct gauged_device *device, size_t gauge, uint64_t end_ns)
 {
-	struct event_writer *writer = counters->writer;
+	struct event_writer *writer = device->writer;
 	struct place *place = &device->unread_places[gauge];
 	uint64_t start_ns = device->unread_since_ns[gauge];
 
@@ -140,22 +135,21 @@ static void end_unread_time(const struct counters *counters, struct gauged_devic
 	event_end(writer);
 }
 
-static void put_reading(const struct counters *counters, struct gauged_device *device, size_t gauge,
-			uint64_t time_ns, double value)
+static void put_reading(struct gauged_device *device, size_t gauge, uint64_t time_ns, double value)
 {
-	if (time_ns < counters->writer->origin_ns)
+	if (time_ns < device->writer->origin_ns)
 		return;
 	if (!isfinite(value)) {
 		if (device->has_values[gauge] && !device->unread_since_ns[gauge])
 			device->unread_since_ns[gauge] = time_ns;
 		return;
 	}
-	end_unread_time(counters, device, gauge, time_ns);
+	end_unread_time(device, gauge, time_ns);
 	device->has_values[gauge] = true;
 	if (gauge == GAUGE(THROTTLES))
-		put_throttles(counters, device, time_ns, value);
+		put_throttles(device, time_ns, value);
 	else
-		put_value(counters, device, gauges[gauge].name, gauges[gauge].unit, time_ns,
+		put_value(device, gauges[gauge].name, gauges[gauge].unit, time_ns,
 			  value * gauges[gauge].scale);
 }
 
@@ -167,22 +161,20 @@ static void keep_reason(char **kept, const char *reason)
 	*kept = g_strdup(reason);
 }
 
-static void put_clock_changes(const struct counters *counters, struct gauged_device *device,
-			      const Acu__Telemetry *samples)
+static void put_clock_changes(struct gauged_device *device, const Acu__Telemetry *samples)
 {
 	uint64_t time_ns = 0;
 
 	for (size_t i = 0; i < MIN(samples->n_clock_time_steps, samples->n_clock_mhz); i++) {
 		time_ns += (uint64_t)samples->clock_time_steps[i];
-		if (time_ns >= counters->writer->origin_ns && time_ns <= INT64_MAX &&
+		if (time_ns >= device->writer->origin_ns && time_ns <= INT64_MAX &&
 		    isfinite(samples->clock_mhz[i]))
-			put_value(counters, device, gauges[GAUGE(CORE_MHZ)].name,
+			put_value(device, gauges[GAUGE(CORE_MHZ)].name,
 				  gauges[GAUGE(CORE_MHZ)].unit, time_ns, samples->clock_mhz[i]);
 	}
 }
 
-static void put_samples(const struct counters *counters, struct gauged_device *device,
-			const Acu__Telemetry *samples)
+static void put_samples(struct gauged_device *device, const Acu__Telemetry *samples)
 {
 	static const Acu__GaugeSeries no_series = ACU__GAUGE_SERIES__INIT;
 	const Acu__GaugeSeries *by_gauge[COUNT_OF(gauges)];
@@ -197,7 +189,7 @@ static void put_samples(const struct counters *counters, struct gauged_device *d
 		keep_reason(&device->absences[gauge], by_gauge[gauge]->absence);
 	keep_reason(&device->absence, samples->absence);
 	device->interval_ms = MAX(device->interval_ms, samples->interval_ms);
-	put_clock_changes(counters, device, samples);
+	put_clock_changes(device, samples);
 
 	for (size_t i = 0; i < samples->n_time_steps; i++) {
 		time_ns += (uint64_t)samples->time_steps[i];
@@ -207,7 +199,7 @@ static void put_samples(const struct counters *counters, struct gauged_device *d
 		for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++) {
 			const Acu__GaugeSeries *series = by_gauge[gauge];
 
-			put_reading(counters, device, gauge,
+			put_reading(device, gauge,
 				    series->is_mean ? device->last_sample_ns : time_ns,
 				    i < series->n_values ? series->values[i] : NAN);
 		}
@@ -217,26 +209,25 @@ static void put_samples(const struct counters *counters, struct gauged_device *d
 
 /* A viewer draws a value until the next, so equal ones are left out and the last is followed by 0.
  */
-static void put_track(const struct counters *counters, struct gauged_device *device,
-		      const Acu__CounterTrack *track, const uint64_t *times_ns, size_t count)
+static void put_track(struct gauged_device *device, const Acu__CounterTrack *track,
+		      const uint64_t *times_ns, size_t count)
 {
 	const char *unit = *track->unit ? track->unit : "value";
 	float shown = NAN;
 
 	for (size_t i = 0; i < MIN(count, track->n_values); i++) {
 		if (isfinite(track->values[i]) && track->values[i] != shown)
-			put_value(counters, device, track->metric, unit, times_ns[i],
+			put_value(device, track->metric, unit, times_ns[i],
 				  shown = track->values[i]);
 	}
 	if (!isnan(shown) && shown != 0)
-		put_value(counters, device, track->metric, unit, times_ns[count], 0);
+		put_value(device, track->metric, unit, times_ns[count], 0);
 }
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer does not know g_autofree */
-static void put_burst(const struct counters *counters, struct gauged_device *device,
-		      const Acu__CounterTracks *burst)
+static void put_burst(struct gauged_device *device, const Acu__CounterTracks *burst)
 {
-	struct event_writer *writer = counters->writer;
+	struct event_writer *writer = device->writer;
 	g_autofree uint64_t *times_ns = g_new(uint64_t, burst->n_time_steps);
 	size_t count = burst->n_time_steps - 1;
 
@@ -247,7 +238,7 @@ static void put_burst(const struct counters *counters, struct gauged_device *dev
 			return;
 	}
 	for (size_t i = 0; burst->n_time_steps > 1 && i < burst->n_tracks; i++)
-		put_track(counters, device, burst->tracks[i], times_ns, count);
+		put_track(device, burst->tracks[i], times_ns, count);
 	if (burst->n_time_steps < 2 || !device->pid)
 		return;
 	if (!device->bursts.tid)
@@ -259,8 +250,7 @@ static void put_burst(const struct counters *counters, struct gauged_device *dev
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-static void conclude(const struct counters *counters, struct gauged_device *device,
-		     struct json_writer *json)
+static void conclude(struct gauged_device *device, struct json_writer *json)
 {
 	json_open(json, NULL, "{");
 	json_count(json, "device", device->record->index);
@@ -269,7 +259,7 @@ static void conclude(const struct counters *counters, struct gauged_device *devi
 	for (size_t gauge = 0; gauge < COUNT_OF(gauges); gauge++) {
 		const char *why = device->absence ? device->absence : device->absences[gauge];
 
-		end_unread_time(counters, device, gauge, device->last_sample_ns);
+		end_unread_time(device, gauge, device->last_sample_ns);
 		if (why || !device->has_values[gauge])
 			json_string(json, gauges[gauge].name,
 				    why ? why : "there are too few samples");
@@ -282,7 +272,6 @@ bool counters_write(struct event_writer *writer, struct json_writer *json,
 		    const struct trace_report *report, GError **error)
 {
 	g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(device_destroy);
-	struct counters counters = { writer, report->report, devices };
 	FILE *file = report_source_open(report->source, error);
 	struct record_reader reader;
 	bool has_read = file && record_reader_init(&reader, file, error);
@@ -293,15 +282,16 @@ bool counters_write(struct event_writer *writer, struct json_writer *json,
 	     message_free(record)) {
 		bool is_burst = record->kind_case == ACU__RECORD__KIND_TRACKS;
 		struct gauged_device *device = find_or_add_device(
-			&counters, is_burst ? record->tracks->device : record->telemetry->device);
+			devices, writer, report->report,
+			is_burst ? record->tracks->device : record->telemetry->device);
 
 		if (device && is_burst)
-			put_burst(&counters, device, record->tracks);
+			put_burst(device, record->tracks);
 		else if (device)
-			put_samples(&counters, device, record->telemetry);
+			put_samples(device, record->telemetry);
 	}
 	report_source_close(report->source, file);
 	for (guint i = 0; i < devices->len; i++)
-		conclude(&counters, devices->pdata[i], json);
+		conclude(devices->pdata[i], json);
 	return has_read;
 }
