@@ -22,18 +22,15 @@ void metric_list_finish(struct metric_list *list)
 	g_ptr_array_unref(list->optional);
 }
 
-static GPtrArray *native_names(const struct metric_scope *scope)
+/* Adds the names with which acud answers the query, if it does. */
+static void add_native_names(GPtrArray *names, Acu__CatalogueQuery *query,
+			     const struct metric_scope *scope)
 {
-	Acu__CatalogueQuery query = ACU__CATALOGUE_QUERY__INIT;
-	GPtrArray *names = name_list_create();
-
-	query.with_native = true;
-
 	auto_message Acu__Catalogue *catalogue =
-		section_library_ask(&query, scope->library, scope->chip, NULL);
+		section_library_ask(query, scope->library, scope->chip, NULL);
+
 	for (size_t i = 0; catalogue && i < catalogue->n_columns; i++)
 		g_ptr_array_add(names, g_strdup(catalogue->columns[i]->name));
-	return names;
 }
 
 static bool add_matches(struct metric_list *list, const char *expression,
@@ -45,7 +42,11 @@ static bool add_matches(struct metric_list *list, const char *expression,
 					  known ? known : scope->candidates, error);
 
 	if (!count && known) {
-		g_autoptr(GPtrArray) native = native_names(scope);
+		g_autoptr(GPtrArray) native = name_list_create();
+		Acu__CatalogueQuery query = ACU__CATALOGUE_QUERY__INIT;
+
+		query.with_native = true;
+		add_native_names(native, &query, scope);
 
 		count = name_list_add_matches(list->names, expression, false, native, error);
 	}
@@ -154,10 +155,8 @@ static GPtrArray *full_names_of(const GPtrArray *items, const struct metric_scop
 	query.n_names = native->len;
 	query.names = (char **)native->pdata;
 
-	auto_message Acu__Catalogue *catalogue =
-		native->len ? section_library_ask(&query, scope->library, scope->chip, NULL) : NULL;
-	for (size_t i = 0; catalogue && i < catalogue->n_columns; i++)
-		g_ptr_array_add(names, g_strdup(catalogue->columns[i]->name));
+	if (native->len)
+		add_native_names(names, &query, scope);
 	return names;
 }
 

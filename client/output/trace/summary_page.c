@@ -129,39 +129,6 @@ static void count_row(const struct total *total, void *owner)
 	highlight_add(&summary->page->highlight[table->category], total->durations.total_ns);
 }
 
-/* Reads all of the page's events. Call trace_summary_finish() whether or not it succeeds. */
-static bool trace_summary_make(struct trace_summary *summary, struct trace_page *page,
-			       GError **error)
-{
-	struct trace_batch batch;
-
-	*summary = (struct trace_summary){
-		.page = page,
-		.tables = g_ptr_array_new_with_free_func(g_free),
-		.by_record = g_hash_table_new(NULL, NULL),
-		.by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.totals = duration_totals_create(DURATION_TOTALS_HELD_BYTES),
-		.busy_time = busy_time_create(),
-	};
-	add_table(summary, (struct trace_table){ .category = TRACE_CATEGORY_HOST });
-	add_table(summary, (struct trace_table){ .category = TRACE_CATEGORY_RANGES });
-	while (trace_reader_next(page->reader, &batch))
-		add_batch(summary, &batch);
-	duration_totals_conclude(summary->totals, count_row, summary);
-	trace_page_conclude_highlight(page);
-	return busy_time_conclude(summary->busy_time, error) &&
-	       duration_totals_check(summary->totals, error);
-}
-
-static void trace_summary_finish(struct trace_summary *summary)
-{
-	g_ptr_array_unref(summary->tables);
-	g_hash_table_unref(summary->by_record);
-	g_hash_table_unref(summary->by_identity);
-	duration_totals_destroy(summary->totals);
-	busy_time_destroy(summary->busy_time);
-}
-
 static const struct column columns[] = {
 	{ .csv_heading = "Table" },
 	{ .csv_heading = "Host Name" },
@@ -247,12 +214,11 @@ static void text_begin(struct trace_summary *summary)
 	const GPtrArray *reports = summary->page->reader->reports;
 	uint32_t runs = report_run_count(((struct trace_report *)*reports->pdata)->report);
 	GString *text = summary->page->json.text;
-	char time[FORMATTED_BYTES];
 
-	g_string_append_printf(text, "Wall time: %s", format_time((double)wall_ns(summary), time));
+	g_string_append_printf(text, "Wall time: %s", TIME_TEXT((double)wall_ns(summary)));
 	if (reports->len == 1 && runs > 1)
 		g_string_append_printf(text, " in %u runs, %s each", runs,
-				       format_time((double)wall_ns(summary) / runs, time));
+				       TIME_TEXT((double)wall_ns(summary) / runs));
 	g_string_append_c(text, '\n');
 }
 
@@ -311,7 +277,7 @@ static void text_describe_device(GString *text, const Acu__Device *device)
 static void text_begin_table(struct trace_summary *summary, const struct trace_table *table)
 {
 	GString *text = g_string_append_c(summary->page->json.text, '\n');
-	char time[FORMATTED_BYTES], share[FORMATTED_BYTES];
+	char share[FORMATTED_BYTES];
 
 	if (table->device) {
 		g_string_append_printf(text, "Device [%u] ", table->device->index);
@@ -326,7 +292,7 @@ static void text_begin_table(struct trace_summary *summary, const struct trace_t
 	if (table->category != TRACE_CATEGORY_RANGES)
 		g_string_append_printf(
 			text, " for %s, %s of the wall time",
-			format_time((double)busy_ns(summary, table), time),
+			TIME_TEXT((double)busy_ns(summary, table)),
 			format_share(share_of(summary, busy_ns(summary, table)), share));
 	g_string_append_c(text, '\n');
 	if (table->device)
@@ -404,12 +370,27 @@ static void print_tables(struct trace_summary *summary)
 
 bool summary_page_print(struct trace_page *page, GError **error)
 {
-	struct trace_summary summary;
-	bool is_made = trace_summary_make(&summary, page, error);
+	g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_record = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_identity =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct duration_totals *totals = duration_totals_create(DURATION_TOTALS_HELD_BYTES);
+	struct trace_summary summary = { page,        tables, by_record,
+					 by_identity, totals, .busy_time = busy_time_create() };
 
+	add_table(&summary, (struct trace_table){ .category = TRACE_CATEGORY_HOST });
+	add_table(&summary, (struct trace_table){ .category = TRACE_CATEGORY_RANGES });
+	for (struct trace_batch batch; trace_reader_next(page->reader, &batch);)
+		add_batch(&summary, &batch);
+	duration_totals_conclude(totals, count_row, &summary);
+	trace_page_conclude_highlight(page);
+
+	bool is_made = busy_time_conclude(summary.busy_time, error) &&
+		       duration_totals_check(totals, error);
 	if (is_made && trace_page_is_due(page))
 		print_tables(&summary);
-	is_made = is_made && duration_totals_check(summary.totals, error);
-	trace_summary_finish(&summary);
+	is_made = is_made && duration_totals_check(totals, error);
+	duration_totals_destroy(totals);
+	busy_time_destroy(summary.busy_time);
 	return is_made;
 }
