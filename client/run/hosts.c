@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "client/attach/process.h"
-#include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/run/binary_folder.h"
 #include "client/run/host_plan.h"
@@ -14,7 +13,6 @@
 #include "client/run/runs.h"
 #include "client/run/signals.h"
 #include "client/run/worker.h"
-#include "proto/support/job.h"
 
 #define SUSPENSION_CHECK_US 100000
 

@@ -2,7 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "client/base/exit_status.h"
 #include "client/base/notice.h"
 #include "client/connection/connection.h"
 #include "client/run/process_tree.h"

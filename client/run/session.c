@@ -23,9 +23,7 @@
 #include "client/run/worker.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
-#include "proto/support/clock.h"
 #include "proto/support/failure.h"
-#include "proto/support/job.h"
 
 static void on_deadline(int fd, short events, void *data)
 {

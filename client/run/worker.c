@@ -11,7 +11,6 @@
 #include "client/run/rank_socket.h"
 #include "client/run/recording.h"
 #include "client/run/settings.h"
-#include "client/run/target.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 #include "proto/support/job.h"

@@ -1,7 +1,6 @@
 #include "client/analysis/overview/verdict.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "client/base/name_list.h"
 

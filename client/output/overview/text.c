@@ -1,5 +1,4 @@
 /* The overview on one screen: at most 50 lines of 120 columns, whatever the report holds. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "client/analysis/overview/next_steps.h"
