@@ -60,6 +60,23 @@ static void read_as_trace(FILE *out, const struct report_source *source)
 	options_finish(&options);
 }
 
+/* Parsed options, as a live report's pages need their filters. */
+static void read_as_profile(FILE *out, const struct report_source *source, unsigned grouping)
+{
+	const struct import_criteria all = { 0 };
+	struct options options;
+
+	options_parse(&options, 1, (char *[]){ "acu", NULL }, NULL);
+	report_page_write(out, &options, false, &all, source, 1, false);
+	options.grouping = grouping;
+	for (int format = 0; format < 3; format++) {
+		options.csv = format == 1;
+		options.json = format == 2;
+		overview_printout_run(out, &options, false, &all, source, 1);
+	}
+	options_finish(&options);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct options formats[] = {
@@ -87,14 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct report_source source = { fmemopen(bytes, size, "r"), .name = "fuzzed" };
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		printout_run(nowhere, &formats[i], &(struct import_criteria){ 0 }, &source, 1);
-	for (int format = 0; format < 3; format++)
-		overview_printout_run(nowhere,
-				      &(struct options){ .csv = format == 1,
-							 .json = format == 2,
-							 .grouping = size % 2 },
-				      false, &(struct import_criteria){ 0 }, &source, 1);
-	report_page_write(nowhere, &formats[0], false, &(struct import_criteria){ 0 }, &source, 1,
-			  false);
+	read_as_profile(nowhere, &source, size % 2);
 	write_timeline(&source);
 	if (report_kind_of(&source) == REPORT_KIND_TRACE)
 		read_as_trace(nowhere, &source);
