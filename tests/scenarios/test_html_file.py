@@ -89,3 +89,9 @@ def test_a_job_that_does_not_start_leaves_no_file(double):
     for words in "./missing", "-i missing", "--diff missing missing":
         assert double.acu("--html=p", *words.split()).status != 0
     assert not (double.folder / "p").exists() and not (double.folder / "r.acurep").exists()
+
+
+def test_a_comparison_labels_the_metrics_that_only_its_first_report_has(machine):
+    assert machine.acu("--diff", RECORDED, "r", "--html=p").status == 0
+    labels = read_record(machine.folder / "p", "index-0")["labels"]
+    assert labels["ppu__time_duration.sum"] == "Duration"

@@ -18,9 +18,16 @@ static void put_descriptions(struct json_writer *json, const struct comparison *
 	}
 	json_close(json, "}");
 	json_open(json, "labels", "{");
-	g_autoptr(GList) names = g_hash_table_get_keys(comparison->reports[REPORT_B].labels);
-	for (const GList *link = names; link; link = link->next)
-		json_string(json, link->data, comparison_label(comparison, link->data)->text);
+	for (int which = 0; which < REPORT_COUNT; which++) {
+		g_autoptr(GList) names = g_hash_table_get_keys(comparison->reports[which].labels);
+
+		for (const GList *link = names; link; link = link->next)
+			if (which == REPORT_B ||
+			    !g_hash_table_contains(comparison->reports[REPORT_B].labels,
+						   link->data))
+				json_string(json, link->data,
+					    comparison_label(comparison, link->data)->text);
+	}
 	json_close(json, "}");
 }
 
