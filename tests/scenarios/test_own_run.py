@@ -1,10 +1,11 @@
 """The program's own run goes as it does bare. Runs on the driver double and on a real GPU."""
 
+import fcntl
 import json
 import signal
 
 import pytest
-from harness import cuda_script
+from harness import ACU, cuda_script, finish
 from replay_checks import DURATION, INPUT, METRICS, assert_not_replayed, assert_replayed, profile
 
 # The first window ends at the first wait.
@@ -170,8 +171,9 @@ def test_a_short_window_starts_the_counters_once(double):
     assert starts_for(double, "alloc:a launch:increment:a:3") == [8]
 
 
-def test_a_window_of_known_kernels_runs_without_the_counters(double):
-    assert starts_for(double, "alloc:a launch:increment:a sync launch:increment:a:3") == [8, 3]
+def test_a_loop_s_later_windows_run_without_the_counters(double):
+    script = "alloc:a fill:a:1 launch:work_by_first:a:70 sync launch:work_by_first:a:20"
+    assert starts_for(double, script).count(8) == 1
 
 
 @pytest.mark.parametrize("count, starts", [(60, 1), (70, 2)])
@@ -180,9 +182,43 @@ def test_the_counters_are_returned_once_no_new_kernel_has_come_for_long(double, 
     assert starts_for(double, script).count(8) == starts
 
 
-@pytest.mark.parametrize("queued", ["", "launch:linger:a"], ids=["idle", "busy"])
-def test_a_new_kernel_behind_many_known_ones_gets_its_warp_samples(cuda, queued):
-    script = f"alloc:a {queued} sync launch:increment:a:70 {queued} launch:advance:a print:a"
-    run = cuda.acu("-o", "r", "--section=LaunchStats", *cuda_script(script))
-    assert run.said == [f"a = {73 if queued else 71}"]
+LOOP = "alloc:a launch:advance:a:70"
+
+
+def test_a_kernel_that_the_filters_never_take_starts_no_counters(double):
+    script = cuda_script(f"{LOOP} launch:increment:a")
+    double.acu("-k", "advance", *script, env={"DOUBLE_START_LOG": "starts"})
+    assert (double.folder / "starts").read_text().split().count("9") == 1
+
+
+@pytest.mark.parametrize("between", ["", "sync", "mislaunch:a sync"])
+def test_a_new_kernel_behind_a_loop_gets_its_warp_samples(cuda, between):
+    script = cuda_script(f"{LOOP} {between} launch:increment:a print:a")
+    assert cuda.acu("-o", "r", "--section=LaunchStats", *script).said[-1] == "a = 71"
     assert kernels_of(cuda, "r")[-1]["source_counters"]["samples"] > 0
+
+
+def test_a_new_kernel_behind_a_loop_may_release_one_that_waits(cuda):
+    known = "load:increment alloc:f:device:1024 fill:f:1 launch:await_one:f sync fill:f:0"
+    pair = "stream:1 launch:await_one:f stream:2 launch:increment:f sync"
+    script = f"{known} {LOOP} sync {pair} print:f"
+    run = cuda.acu("-o", "r", "--section=LaunchStats", *cuda_script(script))
+    assert run.said == ["f = 1"]
+    assert "may have been waiting" not in run.err
+
+
+@pytest.mark.parametrize("count", [3, 9], ids=["timed last", "timed first"])
+def test_launches_keep_their_durations_if_their_counters_are_spoilt(double, count):
+    script = cuda_script(f"alloc:a launch:increment:a:{count}")
+    double.acu("-o", "r", *script, env={"DOUBLE_FAULT": "extra_range"})
+    assert ["undisturbed_ns" in kernel for kernel in kernels_of(double, "r")] == [True] * count
+
+
+def test_a_start_that_fails_in_mid_window_leaves_its_launches_their_durations(double):
+    script = cuda_script(f"{LOOP} sync wait launch:advance:a:2 launch:increment:a sync")
+    acu = double.start(ACU, "-o", "r", *script)
+    assert acu.stdout.readline().startswith("waiting")
+    with open(double.environment["DOUBLE_COUNTER_LOCK"], "a") as hardware:
+        fcntl.flock(hardware, fcntl.LOCK_EX)
+        assert finish(acu, "\n").status == 0
+    assert ["undisturbed_ns" in kernel for kernel in kernels_of(double, "r")] == [True] * 73

@@ -70,8 +70,8 @@ static enum reason take_lease(struct counters *counters, struct context *context
 	uint32_t device = context->device->plan->device;
 
 	counters_release(counters);
-	if (counters_why_not_now(counters))
-		return counters->last_failure;
+	if (counters_why_not_now(counters) == REASON_LEASE_REFUSED)
+		return REASON_LEASE_REFUSED;
 	if (!link_call_acknowledged(AGENT_MESSAGE(LEASE_DEVICE, lease_device, device), NULL))
 		return fail(counters, REASON_LEASE_REFUSED);
 	counters->context = context;
@@ -96,7 +96,7 @@ enum reason counters_acquire(struct counters *counters, struct context *context,
 
 	if (counters_serve(counters, context, setup))
 		return NO_REASON;
-	if ((why = counters_pause(counters, context)))
+	if ((why = counters_why_not_now(counters)) || (why = counters_pause(counters, context)))
 		return why;
 	counters->setup = setup;
 	counters->capacity = setup.capacity;

@@ -15,8 +15,7 @@
 /* Handing the counters over takes about a second, so a busy process keeps them for a turn. */
 #define TURN_NS (3 * NS_PER_SECOND)
 #define IDLE_WANTED_COUNTERS_NS (20 * NS_PER_MS)
-/* For work that may be waiting for the program, the first time and once some has been. */
-#define SUSPICIOUS_DRAIN_NS (500 * NS_PER_MS)
+/* Instead of SUSPICIOUS_DRAIN_NS, once some work has been found waiting. */
 #define SHORT_DRAIN_NS (2 * NS_PER_MS)
 #define ABANDONED_DRAIN_NS (100 * NS_PER_US)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
@@ -410,13 +409,12 @@ void measurement_prepare_sampler(struct measurement *measurement, struct context
 	    (sampler->is_enabled && sampler->context == context->handle) || filter_is_spent(0) ||
 	    measurement->phase != PHASE_IDLE || measurement->expects_blocked_work ||
 	    measurement_why_impossible(program) || counters_why_not_now(&measurement->counters) ||
-	    !context_drain_all(program, SUSPICIOUS_DRAIN_NS) || !context_enter(context->handle))
+	    !context_drain_all(program, SUSPICIOUS_DRAIN_NS))
 		return;
 	timing_stop(measurement->timing);
-	undisturbed_enable_sampler(measurement, context);
+	undisturbed_enable_sampler(measurement, context, COUNT_KERNELS);
 	measurement->are_counters_due = false;
 	measurement->closed_ns = clock_now_ns();
-	context_leave();
 }
 
 bool measurement_blocks_timing(const struct measurement *measurement)

@@ -13,6 +13,8 @@
 
 /* How long work may make no progress before it is taken to be waiting for the program. */
 #define STALL_NS (10 * NS_PER_SECOND)
+/* Likewise where that is likely, or where little is lost by going on. */
+#define SUSPICIOUS_DRAIN_NS (500 * NS_PER_MS)
 
 /* In this order, and from either of the last two back to the first. */
 enum phase {
@@ -109,8 +111,6 @@ struct measurement {
 	/* An undisturbed run may have one range around it, which counts accesses to host memory. */
 	bool is_guarded;
 	bool has_spared_host;
-	/* In such a run: launches since the last of a kernel that was new to the warp sampler. */
-	unsigned known_launches;
 	bool must_release;
 	/* It was still abandoned at the exit. CUPTI may be gone before its work ends. */
 	bool is_beyond_release;
@@ -122,6 +122,10 @@ struct measurement {
 	/* Work has been queued that may be waiting for the program, and some once was. */
 	bool expects_blocked_work;
 	bool has_met_blocked_work;
+	/* Recorded launches since the last of a new kernel, and whether they have done without the
+	 * counters. */
+	unsigned known_launches;
+	bool is_in_loop;
 	/* Profiled launches so far that were not the first of their kernel and shape. */
 	uint64_t repeat_count;
 };

@@ -394,7 +394,7 @@ enum reason spans_replay(struct measurement *measurement, struct spans_request r
 	count_wanted(&spans, plan, slow_cost);
 	if (measurement_will_replay(measurement) && reads_source)
 		why = read_source(&spans);
-	if (measurement_will_replay(measurement) && is_timed_last)
+	if (is_timed_last && measurement->missing_reason != REASON_REPLAY_FAILED)
 		time_launches(&spans);
 	if (measurement_will_replay(measurement) && plan->series_passes)
 		take_series(&spans, plan->series_passes);

@@ -2,14 +2,15 @@
 
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/link/link.h"
+#include "agent/session/filter.h"
 #include "proto/support/clock.h"
 
 /* A window of so few launches is replayed without another start. More room would slow this one. */
 #define IDLE_CAPACITY 8
 /* After so many launches of known kernels, the counters are returned. A tuner warms up longer. */
-#define KNOWN_LAUNCHES_MAX 64
-/* Starting and returning them waits for the GPU, whose work may be waiting for the program. */
-#define SWITCH_DRAIN_NS (20 * NS_PER_MS)
+#define LOOP_LAUNCHES 64
+/* Returning them waits for the GPU, whose work may be waiting for the program. */
+#define RETURN_DRAIN_NS (20 * NS_PER_MS)
 /* In longer arguments, an address of pinned memory is mostly stack litter in the padding. */
 #define WAITER_ARGUMENT_BYTES_MAX 128
 
@@ -48,27 +49,18 @@ static enum reason start_idle(struct measurement *measurement, struct context *c
 							sampler });
 }
 
-void undisturbed_enable_sampler(struct measurement *measurement, struct context *context)
-{
-	start_idle(measurement, context, COUNT_KERNELS, SAMPLER_IDLE);
-}
-
 static bool has_sampler(const struct measurement *measurement)
 {
 	return measurement->counters.setup.sampler == SAMPLER_IDLE;
 }
 
-/* A graph may have been updated to hold other kernels. */
-static bool is_new(const struct step *step)
+static bool is_new(const struct measurement *measurement, const struct step *step)
 {
-	return !step->kernel || !step->kernel->is_known_to_sampler;
-}
+	const struct kernel *kernel = step->kernel;
 
-static void note_launch(struct measurement *measurement, const struct step *step)
-{
-	measurement->known_launches = is_new(step) ? 0 : measurement->known_launches + 1;
-	if (step->kernel && has_sampler(measurement))
-		step->kernel->is_known_to_sampler = true;
+	/* A graph may have been updated to hold other kernels. */
+	return measurement->plan.context->device->plan->samples_warps &&
+	       (!kernel || (!kernel->is_known_to_sampler && filter_may_accept(kernel->function)));
 }
 
 enum reason undisturbed_begin(struct measurement *measurement, const struct step *first)
@@ -85,30 +77,45 @@ enum reason undisturbed_begin(struct measurement *measurement, const struct step
 
 	if (snapshot_needs_guard(&measurement->snapshot))
 		why = start_guard(measurement, sampler);
-	else if (is_first_start || (sampler && (is_new(first) || has_sampler(measurement))))
+	else if (is_first_start ||
+		 (sampler && (is_new(measurement, first) || !measurement->is_in_loop)))
 		why = start_idle(measurement, plan->context, plan->counted, sampler);
 	else
 		counters_release(&measurement->counters);
-	measurement->known_launches = 0;
-	note_launch(measurement, first);
 	return why;
 }
 
-bool undisturbed_admit(struct measurement *measurement, const struct step *step)
+bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step)
 {
-	const struct measurement_plan *plan = &measurement->plan;
+	return is_new(measurement, step) && !has_sampler(measurement) && !measurement->is_guarded;
+}
 
-	if (is_new(step) && plan->context->device->plan->samples_warps &&
-	    !has_sampler(measurement) &&
-	    (measurement->is_guarded || !context_try_drain(measurement->program, SWITCH_DRAIN_NS) ||
-	     start_idle(measurement, plan->context, plan->counted, SAMPLER_IDLE)))
-		return false;
-	note_launch(measurement, step);
-	if (measurement->known_launches == KNOWN_LAUNCHES_MAX && !measurement->is_guarded &&
-	    measurement->counters.context &&
-	    context_try_drain(measurement->program, SWITCH_DRAIN_NS))
+void undisturbed_enable_sampler(struct measurement *measurement, struct context *context,
+				enum counted counted)
+{
+	if (!context_enter(context->handle))
+		return;
+	start_idle(measurement, context, counted, SAMPLER_IDLE);
+	context_leave();
+}
+
+void undisturbed_begin_launch(struct measurement *measurement, const struct step *step)
+{
+	if (is_new(measurement, step)) {
+		measurement->known_launches = 0;
+		measurement->is_in_loop = false;
+	} else if (++measurement->known_launches % LOOP_LAUNCHES == 0 && !measurement->is_guarded &&
+		   measurement->counters.context &&
+		   context_try_drain(measurement->program, RETURN_DRAIN_NS)) {
 		counters_release(&measurement->counters);
-	return true;
+		measurement->is_in_loop = true;
+	}
+}
+
+void undisturbed_end_launch(const struct measurement *measurement, const struct step *step)
+{
+	if (step->kernel && has_sampler(measurement))
+		step->kernel->is_known_to_sampler = true;
 }
 
 bool undisturbed_stop_guard(struct measurement *measurement)

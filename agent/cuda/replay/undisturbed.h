@@ -9,11 +9,18 @@
 /* Starts or returns them, for a run whose `first` step is about to happen. */
 enum reason undisturbed_begin(struct measurement *measurement, const struct step *first);
 
-/* Likewise before each later launch. False if they cannot be started in the midst of this run. */
-bool undisturbed_admit(struct measurement *measurement, const struct step *step);
+/* Whether the launch would be its kernel's first, and the warp sampler would not see it. */
+bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step);
 
-/* Outside a run, before a kernel's first launch. The GPU must be idle. */
-void undisturbed_enable_sampler(struct measurement *measurement, struct context *context);
+/* Before such a launch, in a run or outside one. The GPU must be idle, and other threads quiet. */
+void undisturbed_enable_sampler(struct measurement *measurement, struct context *context,
+				enum counted counted);
+
+/* Before each launch of a run. Returns the counters once the program only repeats its kernels. */
+void undisturbed_begin_launch(struct measurement *measurement, const struct step *step);
+
+/* After each that has succeeded. */
+void undisturbed_end_launch(const struct measurement *measurement, const struct step *step);
 
 bool undisturbed_stop_guard(struct measurement *measurement);
 

@@ -127,6 +127,33 @@ static bool can_take(struct window *window, const struct step *step)
 	return true;
 }
 
+static bool await_work(const struct window *window, int64_t stall_ns)
+{
+	for (size_t i = 0; i < window->markers.count; i++)
+		if (!context_await_event(window->markers.items[i], stall_ns))
+			return false;
+	return context_drain_all(window->measurement->program, stall_ns);
+}
+
+/* False if the window has to close for that. Work that may be waiting for the launch is not waited
+ * for. */
+static bool prepare_sampler(struct window *window, const struct step *step)
+{
+	struct measurement *measurement = window->measurement;
+
+	if (!undisturbed_lacks_sampler(measurement, step) || measurement->expects_blocked_work)
+		return true;
+	if (!await_work(window, SUSPICIOUS_DRAIN_NS)) {
+		measurement->expects_blocked_work = true;
+		return true;
+	}
+	if (!call_lock_is_quiet(&measurement->program->lock))
+		return false;
+	undisturbed_enable_sampler(measurement, measurement->plan.context,
+				   measurement->plan.counted);
+	return true;
+}
+
 static bool has_room_for_suspect(const struct window *window, const struct rotation *rotation)
 {
 	return !rotation || !rotation->suspects ||
@@ -146,7 +173,7 @@ static bool can_take_launch(struct window *window, const struct measurement_plan
 	       measurement->launches.count < launches_max(window) && !is_old(window) &&
 	       !would_overrun_time_budget(window) && measurement_reserve_launch(measurement) &&
 	       can_take(window, step) &&
-	       (window->state == WINDOW_COUNTED || undisturbed_admit(measurement, step));
+	       (window->state == WINDOW_COUNTED || prepare_sampler(window, step));
 }
 
 static bool suits_pass(const struct window *window, const struct measurement_plan *plan,
@@ -197,6 +224,7 @@ static bool begin_recorded_launch(struct window *window, const struct call *call
 	struct measurement *measurement = window->measurement;
 	struct rotation *rotation = call->step.rotation;
 
+	undisturbed_begin_launch(measurement, &call->step);
 	if (rotation && rotation->suspects && rotation->suspect_window != measurement->serial) {
 		rotation->suspect_window = measurement->serial;
 		window->suspects++;
@@ -269,14 +297,6 @@ bool window_admit_unprofiled(struct window *window, struct context *context, str
 	return (is_recorded ? !plan.hazard : !hazard_reaches_host(context, &call->step)) &&
 	       !is_known_to_wait(&call->step) && window->unprofiled_in_a_row < most &&
 	       can_take_launch(window, &plan, &call->step) && begin_launch(window, call);
-}
-
-static bool await_work(const struct window *window, int64_t stall_ns)
-{
-	for (size_t i = 0; i < window->markers.count; i++)
-		if (!context_await_event(window->markers.items[i], stall_ns))
-			return false;
-	return context_drain_all(window->measurement->program, stall_ns);
 }
 
 /* Returns why the work cannot be replayed now. Calls that overlap a window only copy or wait. */
@@ -354,6 +374,7 @@ static void end_recorded_launch(struct window *window, struct call *call)
 	const struct step *last = &call->step;
 
 	if (!call_result(call)) {
+		undisturbed_end_launch(measurement, &call->step);
 		call_log_append(&measurement->log, &call->step);
 		measurement_add_launch(measurement, &call->launch);
 		last = &measurement->log.steps.items[measurement->log.steps.count - 1];
