@@ -121,7 +121,7 @@ def test_migrations_are_asked_for_as_the_memory_may_be_from_before(double):
 
 
 HELD_BACK = """
-import ctypes, devices
+import ctypes, devices, sys
 gpu, held, other, flag = devices.Cuda(), *(ctypes.c_void_p() for _ in range(3))
 for stream in held, other:
     gpu.call("cuStreamCreate", ctypes.byref(stream), 1)
@@ -130,10 +130,13 @@ word = ctypes.c_uint.from_address(flag.value)
 word.value = 0
 gpu.call("cuStreamWaitValue32_v2", held, flag, 1, 1)
 print("up", flush=True)
-open(0).read()
+is_asked = sys.stdin.readline()
 gpu.call("cuStreamSynchronize", other)
 word.value = 1
 gpu.call("cuStreamSynchronize", held)
+if is_asked:
+    print("released", flush=True)
+sys.stdin.read()
 """
 
 
@@ -149,7 +152,8 @@ def test_a_process_can_release_such_work_while_cupti_waits_for_it(cuda):
     with serving(cuda, sys.executable, "-c", HELD_BACK) as server:
         acu = start_attaching(cuda, server)
         time.sleep(0.5)
-    assert "cannot be attached" not in finish(acu).err
+        assert ask(server) == "released\n"
+        assert "cannot be attached" not in finish(acu).err
 
 
 def start_attaching(machine, server, *options):
