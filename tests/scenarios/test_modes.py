@@ -10,13 +10,12 @@ from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
 from service import wait_until
 
 DURATION = "ppu__time_duration.sum"
-HIT_RATE = "lts__t_sector_hit_rate.pct"
+HITS, MISSES = "lts__t_sectors_lookup_hit.sum", "lts__t_sectors_lookup_miss.sum"
 THREADS = "sm__threads_launched.sum"
 INSTRUCTIONS = "smsp__inst_executed.sum"
 ADDITIONS = "sm__sass_thread_inst_executed_op_fadd_pred_on.sum"
-# Three passes on an H100, which keeps the runs few.
-METRICS = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HIT_RATE},{ADDITIONS}"
-IMPOSSIBLE_HIT_RATE = r" *Not measured: LTS\S+ \(\S+ read 10\d[.\d]*, outside [^()]*\)"
+# Three passes on an H100, which keeps the runs few. A ratio across them could leave its range.
+METRICS = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{MISSES},{ADDITIONS}"
 APPLICATION = "--replay-mode=application"
 ROTATE = "--replay-mode=rotate"
 ARRAYS = "alloc:a:device:1024 alloc:b:device:2048"
@@ -59,9 +58,7 @@ def test_the_program_runs_once_for_each_pass(cuda):
     assert [kernel[THREADS] for kernel in run.kernels] == [256, 512, 256]
     assert all(kernel[INSTRUCTIONS] >= 0 for kernel in run.kernels)
     assert not any(kernel.built_from for kernel in run.kernels)
-    for kernel in run.kernels:
-        # L2 counts its hits and its sectors in two runs, so a rate near 100% can come out above.
-        assert not kernel.absences or re.fullmatch(IMPOSSIBLE_HIT_RATE, kernel.absences)
+    assert not any(kernel.absences for kernel in run.kernels)
     assert f"Run {passes} of {passes}" in run.err
     assert run.err.count("is a pipe") == run.err.count("terminated") == 1
 
@@ -112,7 +109,7 @@ def test_a_strict_mismatch_names_the_launch(double, later, place, found, expecte
     report = report_in(run)
     assert report["partial"] and any("Run 2 differs" in note for note in report["notes"])
     assert [kernel["metrics"][THREADS]["value"] for kernel in report["kernels"]] == [256, 512]
-    assert "runs ended" in report["kernels"][1]["metrics"][HIT_RATE]["absent"]
+    assert "runs ended" in report["kernels"][1]["metrics"][MISSES]["absent"]
 
 
 def test_relaxed_matching_reports_what_every_run_had(double):
@@ -188,7 +185,7 @@ def test_launches_keep_their_order_while_they_wait_for_a_round(double):
 
 
 def rotated(machine, script, *options, env=None):
-    metrics = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HIT_RATE}"
+    metrics = f"--metrics={DURATION},{THREADS},{INSTRUCTIONS},{HITS},{MISSES}"
     run = machine.acu(ROTATE, metrics, "-o", "r", *options, *cuda_script(script), env=env)
     assert run.status == 0 and "lack some" not in run.err, run.err
     return report_in(machine.acu("-i", "r", "--json"))["kernels"]
@@ -242,7 +239,8 @@ def test_a_launch_that_cannot_be_replayed_falls_back_to_rotation(cuda):
     run = cuda.acu(METRICS, *cuda_script(f"{script} print:a"))
     assert run.said == ["shout"] * (passes + 1) + [f"a = {passes}"]
     assert re.search("printf.*; more launches", run.kernels[-1].absences)
-    assert all(kernel.absences == "" and kernel.built_from for kernel in run.kernels[:-1])
+    earlier = [(kernel.absences, bool(kernel.built_from)) for kernel in run.kernels[:-1]]
+    assert earlier == [("", True)] * passes, run.err
 
 
 def test_every_format_labels_values_of_other_launches(double):
