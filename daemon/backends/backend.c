@@ -66,13 +66,33 @@ static void managed_device_destroy(void *data)
 	device->operations->destroy(device);
 }
 
+static unsigned count_devices_before(const struct backend *backend)
+{
+	unsigned count = 0;
+
+	for (const struct backend *const *earlier = backends; *earlier != backend; earlier++) {
+		g_autoptr(GPtrArray) devices = backend_list_devices(*earlier);
+
+		count += devices->len;
+	}
+	return count;
+}
+
 GPtrArray *backend_open_devices(const struct backend *only)
 {
 	GPtrArray *devices = g_ptr_array_new_with_free_func(managed_device_destroy);
 
-	for (const struct backend *const *backend = backends; *backend; backend++)
-		if ((*backend)->add_devices && (!only || *backend == only))
-			(*backend)->add_devices(devices, true);
+	for (const struct backend *const *backend = backends; *backend; backend++) {
+		guint first = devices->len;
+
+		if (!(*backend)->add_devices || (only && *backend != only))
+			continue;
+		(*backend)->add_devices(devices, true);
+
+		unsigned earlier = count_devices_before(*backend);
+		for (guint i = first; i < devices->len; i++)
+			((struct managed_device *)devices->pdata[i])->index += earlier;
+	}
 	return devices;
 }
 

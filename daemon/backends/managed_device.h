@@ -37,7 +37,7 @@ struct managed_device {
 	GStrv instances;
 	/* NULL if unknown. */
 	char *node;
-	/* Among the devices of its back end. */
+	/* Among the devices of all back ends, as users name it. */
 	unsigned index;
 	/*
 	 * The driver is known to give pids as the asking process sees them, and to leave out those

@@ -106,3 +106,11 @@ def test_the_listings_answer_for_the_ppu(ppu):
     assert {row["chip"] for row in page["catalogue"]} == {"ppu"}
     assert remarks["ppu__time_duration.sum"] is remarks["launch__occupancy_pct"] is None
     assert "no public interface" in remarks["ce__cycles_elapsed.max"]
+
+
+def test_a_machine_with_both_kinds_numbers_its_devices_once(double, ppu):
+    both = {"PPU_SDK": str(ppu.environment["PPU_SDK"])}
+    for device, native in (1, 1), (2, 0):
+        assert double.acu("--clock-control=reset", f"--devices={device}", env=both).status == 0
+        assert (double.folder / "clocks").read_text() == f"reset {native}\n"
+        (double.folder / "clocks").unlink()
