@@ -8,7 +8,7 @@
 #define WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 /* These bound the time that comparing takes. Numbers tell the rest apart. */
 #define WORDS_MAX 64
-#define RIVALS_MAX 64
+#define NAMESAKES_MAX 64
 #define TELLING_WORD_BYTES 9
 #define NAME_COLUMNS_MIN 16
 
@@ -100,12 +100,12 @@ static bool has_all(const GPtrArray *words, const GPtrArray *wanted)
 	return true;
 }
 
-/* Adds a word that the rival lacks, unless one is there. A type is taken before a number. */
-static void set_apart(GPtrArray *picked, const GPtrArray *own, const GPtrArray *rival)
+/* Adds a word that the namesake lacks, unless one is there. A type is taken before a number. */
+static void set_apart(GPtrArray *picked, const GPtrArray *own, const GPtrArray *namesake)
 {
 	for (int takes_numbers = 0; takes_numbers < 2; takes_numbers++)
-		for (guint i = 0; i < own->len && has_all(rival, picked); i++)
-			if (!name_list_has(rival, own->pdata[i]) &&
+		for (guint i = 0; i < own->len && has_all(namesake, picked); i++)
+			if (!name_list_has(namesake, own->pdata[i]) &&
 			    (takes_numbers || !g_ascii_isdigit(*(char *)own->pdata[i])))
 				g_ptr_array_add(picked, own->pdata[i]);
 }
@@ -119,7 +119,7 @@ static char *compose(const struct variant *variant, size_t columns)
 
 	if (telling)
 		g_ptr_array_add(picked, (char *)telling);
-	for (guint i = 0; i < MIN(variant->family->len, RIVALS_MAX); i++)
+	for (guint i = 0; i < MIN(variant->family->len, NAMESAKES_MAX); i++)
 		set_apart(picked, variant->words,
 			  ((struct variant *)variant->family->pdata[i])->words);
 	if (!picked->len)
