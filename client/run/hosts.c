@@ -5,13 +5,13 @@
 
 #include "client/attach/process.h"
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 #include "client/run/binary_folder.h"
 #include "client/run/host_plan.h"
 #include "client/run/host_reports.h"
 #include "client/run/rank_socket.h"
 #include "client/run/recording.h"
 #include "client/run/runs.h"
-#include "client/run/signals.h"
 #include "client/run/worker.h"
 
 #define SUSPENSION_CHECK_US 100000

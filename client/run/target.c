@@ -9,8 +9,8 @@
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 #include "client/run/host_plan.h"
-#include "client/run/signals.h"
 #include "proto/protocol.h"
 #include "proto/support/failure.h"
 

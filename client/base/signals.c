@@ -1,4 +1,4 @@
-#include "client/run/signals.h"
+#include "client/base/signals.h"
 
 #include <sys/resource.h>
 #include <sys/signalfd.h>
