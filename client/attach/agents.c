@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "client/attach/mappings.h"
 #include "client/attach/process.h"
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 #include "proto/attach_socket.h"
 #include "proto/support/clock.h"
 #include "proto/support/failure.h"
@@ -250,13 +250,8 @@ static void on_input(int fd, short events, void *data)
 
 static void on_signal(int fd, short events, void *is_interrupted)
 {
-	struct signalfd_siginfo received;
 	(void)events;
-
-	while (read(fd, &received, sizeof(received)) == sizeof(received))
-		*(bool *)is_interrupted |= received.ssi_signo == SIGINT ||
-					   received.ssi_signo == SIGTERM ||
-					   received.ssi_signo == SIGHUP;
+	*(bool *)is_interrupted |= signals_take_interruption(fd) != 0;
 }
 
 static void on_timeout(int fd, short events, void *is_over)

@@ -1,7 +1,6 @@
 #include "client/base/signals.h"
 
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "proto/support/macros.h"
@@ -26,6 +25,29 @@ int signals_capture(void)
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+bool signals_is_interruption(const struct signalfd_siginfo *received)
+{
+	int number = (int)received->ssi_signo;
+	struct sigaction action;
+
+	if (number != SIGHUP && number != SIGINT && number != SIGQUIT && number != SIGTERM)
+		return false;
+	sigaction(number, NULL, &action);
+	return action.sa_handler != SIG_IGN ||
+	       (number != SIGHUP && received->ssi_code != SI_KERNEL);
+}
+
+int signals_take_interruption(int fd)
+{
+	struct signalfd_siginfo received;
+	int interruption = 0;
+
+	while (read(fd, &received, sizeof(received)) > 0)
+		if (signals_is_interruption(&received))
+			interruption = (int)received.ssi_signo;
+	return interruption;
+}
+
 void signals_restore(void)
 {
 	sigaction(SIGCHLD, &original_child_action, NULL);
@@ -34,10 +56,7 @@ void signals_restore(void)
 
 void signals_release(int fd)
 {
-	struct signalfd_siginfo dropped;
-
-	while (read(fd, &dropped, sizeof(dropped)) > 0)
-		continue;
+	signals_take_interruption(fd);
 	close(fd);
 	signals_restore();
 }

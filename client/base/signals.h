@@ -1,12 +1,22 @@
-/* Takes signals through a descriptor, so that the target can inherit every disposition untouched.
- */
+/* Takes signals through a descriptor, so that the target inherits every disposition untouched. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/signalfd.h>
 
 /* Blocks the signals that acu passes on, and SIGCHLD. Returns a signalfd for them, or -1. */
 int signals_capture(void);
+
+/*
+ * Whether acu is to stop for this signal. What it was started to ignore counts only if somebody
+ * sent it on purpose: a script ends a background job with SIGINT, but nohup's job outlives a
+ * hangup.
+ */
+bool signals_is_interruption(const struct signalfd_siginfo *received);
+
+/* Drops the signals that are pending. Returns the last interruption among them, or 0. */
+int signals_take_interruption(int fd);
 
 /* Puts everything back as acu found it. Safe between fork() and exec(). */
 void signals_restore(void);

@@ -1,9 +1,9 @@
 #include "client/run/block.h"
 
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "client/base/signals.h"
 #include "proto/protocol.h"
 #include "proto/replay_mode.h"
 #include "proto/support/failure.h"
@@ -44,15 +44,10 @@ static void on_input(int fd, short events, void *block)
 	((struct block *)block)->has_ended = true;
 }
 
-static void on_signal(int fd, short events, void *data)
+static void on_signal(int fd, short events, void *block)
 {
-	struct block *block = data;
-	struct signalfd_siginfo received;
 	(void)events;
-
-	while (read(fd, &received, sizeof(received)) == sizeof(received))
-		if (received.ssi_signo == SIGTERM || received.ssi_signo == SIGINT)
-			block->interruption = (int)received.ssi_signo;
+	((struct block *)block)->interruption = signals_take_interruption(fd);
 }
 
 int block_wait(struct event_base *loop, const Acu__SessionGrant *grant, int signal_fd)

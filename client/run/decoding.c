@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 #include "client/connection/daemon.h"
 #include "client/report/source_text.h"
 #include "decoding.pb-c.h"
@@ -272,13 +272,9 @@ static void give_up_on_rest(struct decoding *decoding)
 
 static void on_signal(int fd, short events, void *data)
 {
-	struct signalfd_siginfo received;
 	(void)events;
-
-	while (read(fd, &received, sizeof(received)) == sizeof(received))
-		if (received.ssi_signo == SIGINT || received.ssi_signo == SIGTERM ||
-		    received.ssi_signo == SIGHUP || received.ssi_signo == SIGQUIT)
-			((struct decoding *)data)->why_stopped = "decoding was interrupted";
+	if (signals_take_interruption(fd))
+		((struct decoding *)data)->why_stopped = "decoding was interrupted";
 }
 
 static void on_limit(int fd, short events, void *data)

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "client/analysis/profile/rank_summary.h"
 #include "client/base/name_list.h"
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 #include "client/report/record_file.h"
 #include "proto/support/clock.h"
 
@@ -66,13 +66,9 @@ static bool is_worth_waiting(struct host_report *report, int64_t waited_ns)
 {
 	int fd = fileno(report->reader.file);
 	bool is_locked = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-	struct signalfd_siginfo received;
 
 	flock(fd, LOCK_UN);
-	while (read(report->signal_fd, &received, sizeof(received)) > 0)
-		report->is_interrupted |= received.ssi_signo == SIGINT ||
-					  received.ssi_signo == SIGTERM ||
-					  received.ssi_signo == SIGHUP;
+	report->is_interrupted |= signals_take_interruption(report->signal_fd) != 0;
 	return !report->is_interrupted && !report->reader.error &&
 	       waited_ns < (is_locked ? LOCKED_PATIENCE_NS : UNLOCKED_PATIENCE_NS);
 }

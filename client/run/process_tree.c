@@ -1,11 +1,11 @@
 #include "client/run/process_tree.h"
 
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "client/base/notice.h"
+#include "client/base/signals.h"
 
 /* Helpers that end with their parent, such as a resource tracker, are not worth a line. */
 #define QUIET_WAIT_SECONDS 2
@@ -113,7 +113,7 @@ static void pass_on(struct process_tree *tree, const struct signalfd_siginfo *re
 
 	if (number == SIGPIPE || number == SIGXFSZ)
 		return;
-	if (number != SIGUSR1 && number != SIGUSR2)
+	if (signals_is_interruption(received))
 		tree->interruption = number;
 
 	/* The terminal signals its whole foreground group, but not processes that have left it. */

@@ -2,11 +2,11 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "client/base/signals.h"
 #include "proto/attach_socket.h"
 #include "proto/message.h"
 #include "proto/support/clock.h"
@@ -190,14 +190,14 @@ int rank_server_wait(struct rank_server *server, int signal_fd)
 {
 	struct event_base *loop = event_get_base(server->listener);
 	int64_t last_seen_ns = clock_now_ns();
-	struct signalfd_siginfo received;
 
 	while (!server->has_heard_last_end) {
 		event_base_loopexit(loop, &(struct timeval){ .tv_usec = LOOK_INTERVAL_US });
 		event_base_dispatch(loop);
-		while (read(signal_fd, &received, sizeof(received)) > 0)
-			if (received.ssi_signo == SIGTERM || received.ssi_signo == SIGINT)
-				return (int)received.ssi_signo;
+
+		int interruption = signals_take_interruption(signal_fd);
+		if (interruption)
+			return interruption;
 		if (has_running_ranks(server))
 			last_seen_ns = clock_now_ns();
 		else if ((server->ranks->len && !server->expects_end) ||

@@ -262,7 +262,8 @@ def test_acu_may_die_after_any_step_of_the_injection(double, step):
 def test_without_a_duration_it_ends_at_an_interrupt_or_with_the_process(double):
     with serving(double) as server:
         for is_interrupted in True, False:
-            acu = double.start(ACU, "-f", "-o", "r", f"--pid={server.pid}")
+            # A script's background job starts with SIGINT ignored.
+            acu = double.start("env", "--ignore-signal=INT", ACU, "-fo", "r", f"--pid={server.pid}")
             while "Attached" not in acu.stderr.readline():
                 assert acu.poll() is None
             assert "another acu has it" in attach(double, server, "-o", "other").error

@@ -1,11 +1,13 @@
 """The target keeps its input, output, descriptors, signals and status; reports survive deaths."""
 
+import fcntl
 import os
 import resource
 import signal
 import subprocess
 import sys
 import tempfile
+import termios
 import time
 from pathlib import Path
 
@@ -184,3 +186,28 @@ def test_a_disk_that_fills_midway_keeps_what_was_written(double):
     assert run.said == ["a = 200"]
     report = double.acu("-i", "r")
     assert 0 < len(report.kernels) < 200 and "is partial" in report.err
+
+
+@pytest.mark.parametrize("mode", ["kernel", "application"])
+@pytest.mark.parametrize("ignored", ["HUP", "INT"])
+def test_a_hangup_under_nohup_or_ctrl_c_beside_a_background_job_costs_nothing(
+    double, request, mode, ignored
+):
+    keyboard, terminal = os.openpty()
+    request.addfinalizer(lambda: (os.close(keyboard), os.close(terminal)))
+    process = double.start(
+        *("env", f"--ignore-signal={ignored}", ACU, METRICS, f"--replay-mode={mode}", "-o", "r"),
+        *cuda_script(INTERRUPTED),
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+    )
+    assert process.stdout.readline().startswith("waiting")
+    if ignored == "HUP":
+        os.killpg(process.pid, signal.SIGHUP)
+    else:
+        os.write(keyboard, b"\x03")
+        assert os.read(keyboard, 2) == b"^C"
+    run = finish(process, "\n")
+    report = double.acu("-i", "r")
+    assert (run.status, run.said[-1], report.err) == (0, "a = 3", "")
+    assert [kernel.absences for kernel in report.kernels] == ["", "", ""]
