@@ -163,6 +163,8 @@ int main(int argc, char **argv)
 	int status_fd = take_status_option(&argc, &argv);
 	int status = rank_hook_is_asked_for(argc, argv) ? rank_hook_run(argv, &error)
 							: run(&options, argc, argv, &error);
+	if (!status && !failure_check_stdout(&error))
+		status = EXIT_FAILURE;
 	options_finish(&options);
 	if (error)
 		notice(NOTICE_ERROR, "%s", error->message);

@@ -13,6 +13,7 @@
 #include "daemon/user/helpers/helpers.h"
 #include "daemon/user/worker/worker.h"
 #include "proto/protocol.h"
+#include "proto/support/failure.h"
 
 /* getopt returns a letter, or this plus the row of a long option. */
 #define FIRST_LONG_CODE 256
@@ -85,6 +86,16 @@ static int run_with_number(int (*run)(int number), const char *text)
 									       : misuse(text);
 }
 
+static int finish_output(int status)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (failure_check_stdout(&error))
+		return status;
+	fprintf(stderr, "acud: %s\n", error->message);
+	return EXIT_FAILURE;
+}
+
 static int run_job(const struct daemon_options *options)
 {
 	if (options->embedded)
@@ -106,7 +117,7 @@ static int run_job(const struct daemon_options *options)
 	if (options->clock_keeper)
 		return clocks_run_keeper(options->clock_keeper);
 	if (options->check_config)
-		return supervisor_check_config(&options->supervisor);
+		return finish_output(supervisor_check_config(&options->supervisor));
 	if (options->recover)
 		return supervisor_recover(&options->supervisor);
 	return supervisor_run_service(&options->supervisor);
@@ -125,11 +136,11 @@ int main(int argc, char **argv)
 		     "The daemon behind acu. As a service it serves every user of the machine.");
 		option_print_help(daemon_option_table, daemon_option_count);
 		puts("\nSee man acud and man acud.conf.");
-		return EXIT_SUCCESS;
+		return finish_output(EXIT_SUCCESS);
 	}
 	if (options.version) {
 		puts("acud " ACU_VERSION);
-		return EXIT_SUCCESS;
+		return finish_output(EXIT_SUCCESS);
 	}
 	return optind < argc ? misuse(argv[optind]) : run_job(&options);
 }
