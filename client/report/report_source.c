@@ -6,16 +6,18 @@
 #include "client/base/report_format.h"
 #include "proto/message.h"
 #include "proto/support/failure.h"
+#include "proto/support/temporary.h"
 
 /* Some formats read a report twice, which a pipe does not allow. */
 static FILE *spool(FILE *pipe)
 {
-	FILE *copy = tmpfile();
+	int fd = temporary_file(NULL);
+	FILE *copy = fd < 0 ? NULL : fdopen(fd, "w+");
 	char block[BUFSIZ];
 
 	for (size_t size; copy && (size = fread(block, 1, sizeof(block), pipe));)
 		fwrite(block, 1, size, copy);
-	if (copy && (fflush(copy) || ferror(copy))) {
+	if (copy && (ferror(pipe) || fflush(copy) || ferror(copy))) {
 		fclose(copy);
 		copy = NULL;
 	}

@@ -8,8 +8,9 @@ import socket
 import subprocess
 
 import pytest
-from harness import ACU, TESTS, cuda_script, opencl_script
+from harness import ACU, TESTS, cuda_script, finish, opencl_script
 from made_up import Launch, write_report
+from service import wait_until
 
 TWO_KERNELS = cuda_script("alloc:a alloc:b:device:8192 launch:increment:a:2 launch:advance:b")
 DURATION = "ppu__time_duration.sum"
@@ -201,6 +202,14 @@ def test_one_bad_report_does_not_stop_the_others(saved):
 def test_a_report_from_a_pipe(saved):
     run = saved.run("sh", "-c", f"cat r.acurep | {ACU} -i /dev/stdin --csv --page raw")
     assert len(read_csv(run.out)) == 3
+
+
+def test_a_report_from_a_pipe_is_kept_with_acus_other_temporary_files(saved):
+    process = saved.start(ACU, "-i", "/dev/stdin")
+    nameless = re.compile(r"/acu-\w{6} \(deleted\)")
+    wait_until(lambda: nameless.search(saved.run("ls", "-l", f"/proc/{process.pid}/fd").out))
+    process.stdin.buffer.write((saved.folder / "r.acurep").read_bytes())
+    assert len(finish(process).kernels) == 3
 
 
 def test_csv_file(double):
