@@ -9,6 +9,7 @@
 
 #include "client/base/exit_status.h"
 #include "client/base/notice.h"
+#include "client/base/report_format.h"
 #include "client/base/signals.h"
 #include "client/run/host_plan.h"
 #include "proto/protocol.h"
@@ -62,9 +63,29 @@ char **target_export(char **environment, const Acu__Variable *variable)
 	return g_environ_setenv(environment, variable->name, joined, true);
 }
 
+/* What the user may have meant by a name that is no program's: a sentence after a space, or "". */
+static char *hint_for(const char *name)
+{
+	size_t variable_length = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+
+	if (g_file_test(name, G_FILE_TEST_IS_REGULAR)) {
+		if (g_str_has_suffix(name, REPORT_SUFFIX))
+			return g_strdup(" To read a report, put --import before it.");
+		return strchr(name, '/') ? g_strdup("")
+					 : g_strdup_printf(" Did you mean ./%s?", name);
+	}
+	if (variable_length && name[variable_length] == '=')
+		return g_strdup(" Set a variable before acu, or put env before it.");
+	if (strchr(name, ' ') && !g_file_test(name, G_FILE_TEST_EXISTS))
+		return g_strdup(" If that is a whole command, leave out the quotes.");
+	return g_strdup("");
+}
+
 static int cannot_run(const char *name, int number, GError **error)
 {
-	failure_set(error, "Cannot run %s: %s.", name, g_strerror(number));
+	g_autofree char *hint = hint_for(name);
+
+	failure_set(error, "Cannot run %s: %s.%s", name, g_strerror(number), hint);
 	return number == ENOENT ? EXIT_TARGET_NOT_FOUND : EXIT_TARGET_NOT_EXECUTABLE;
 }
 
@@ -80,11 +101,9 @@ int target_find(struct target *target, const char *name, GError **error)
 	target->program = g_find_program_in_path(name);
 	if (target->program)
 		return 0;
-	if (g_file_test(name, G_FILE_TEST_IS_REGULAR))
-		failure_set(error, "Cannot run %s: it is not on PATH. Did you mean ./%s?", name,
-			    name);
-	else
-		failure_set(error, "Cannot run %s: it is not on PATH.", name);
+
+	g_autofree char *hint = hint_for(name);
+	failure_set(error, "Cannot run %s: it is not on PATH.%s", name, hint);
 	return EXIT_TARGET_NOT_FOUND;
 }
 

@@ -4,7 +4,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ACU, BUILD, cuda_script
+from harness import ACU, BUILD, TESTS, cuda_script
+from service import ACUD
 
 ONE_LAUNCH = cuda_script("alloc:a launch:increment:a")
 DURATION = "--metrics=ppu__time_duration.sum"
@@ -71,10 +72,17 @@ def test_a_missing_driver(double):
         ("./plain", 126, "Permission denied"),
         ("./orphan", 127, "interpreter"),
         ("/", 126, "Is a directory"),
+        ("old.acurep", 127, "put --import before it"),
+        ("./old.acurep", 126, "put --import before it"),
+        ("CUDA_VISIBLE_DEVICES=1", 127, "Set a variable before acu"),
+        ("HF_HOME=/data", 127, "Set a variable before acu"),
+        ("python train.py", 127, "leave out the quotes"),
+        ("./train --steps=3", 127, "leave out the quotes"),
     ],
 )
 def test_a_target_that_cannot_run_costs_no_report(double, target, status, message):
     (double.folder / "plain").touch()
+    (double.folder / "old.acurep").touch()
     (double.folder / "orphan").write_text("#!/no/such/shell\n")
     (double.folder / "orphan").chmod(0o755)
     (double.folder / "old.acurep").write_text("precious")
@@ -137,3 +145,19 @@ def test_the_agent_exports_only_its_entry_points(double):
         "clGetLayerInfo",
         "clInitLayer",
     }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *([ACU, x] for x in "--help --version --status --doctor --monitor-environment".split()),
+        [ACU, "--list-sets"],
+        [ACU, "--dry-run", "true"],
+        *([ACUD, x] for x in ("--help", "--version")),
+        [ACUD, "--check-config", "--config", TESTS / "no-clocks.conf"],
+    ],
+    ids=lambda command: f"{command[0].name} {command[1]}",
+)
+def test_output_that_is_lost_is_a_failure(double, command):
+    run = double.run("sh", "-c", '"$@" >/dev/full', "sh", *command)
+    assert run.status == 1 and "Cannot write the output: No space left on device." in run.err
