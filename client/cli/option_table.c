@@ -120,8 +120,8 @@ const struct option_entry option_table[] = {
 		       "PCCL and NVSHMEM; the item none drops those three"),
 	OPTION("watchdog", 0, NUMBER, watchdog_seconds, .argument = "SECONDS",
 	       .maximum = WATCHDOG_MAX_SECONDS,
-	       .help = "End the program when a replay is stuck this long; 0 never does "
-		       "(default: 60)"),
+	       .help = "End the program when a replay is stuck this long; 0 never does (default: "
+		       "60)"),
 	OPTION("dry-run", 0, FLAG, dry_run,
 	       .help = "Print the route, the passes and the runs that it would take, and run "
 		       "nothing"),
@@ -133,8 +133,7 @@ const struct option_entry option_table[] = {
 	       .help = "Give every launch all passes, and take no values from an identical one"),
 	OPTION("replay-memory", 0, CHOICE, replay_memory, .argument = "all|reached",
 	       .help = "Replay only with a copy of all memory that could change, or with one of "
-		       "what "
-		       "the arguments point to, which cannot undo a write elsewhere (default: "
+		       "what the arguments point to, which cannot undo a write elsewhere (default: "
 		       "all)"),
 	OPTION("replay-host-memory", 0, NUMBER, replay_host_mib, .argument = "MIB",
 	       .maximum = REPLAY_HOST_MAX_MIB,
@@ -186,9 +185,8 @@ const struct option_entry option_table[] = {
 	OPTION("pm-sampling-interval", 0, NUMBER, pm_sampling_interval_ns,
 	       .maximum = LIVE_INTERVAL_MAX_NS,
 	       .help = "The nanoseconds between two samples, at least 1000, with --live (default: "
-		       "4000) "
-		       "or for the series of pmsampling: metrics (default: 2000, or more for a "
-		       "long launch)"),
+		       "4000) or for the series of pmsampling: metrics (default: 2000, or more for "
+		       "a long launch)"),
 	OPTION("disable-pm-warp-sampling", 0, FLAG, disables_warp_sampling,
 	       .help = "Sample no warps"),
 
@@ -208,23 +206,22 @@ const struct option_entry option_table[] = {
 	HEADING("Reports and output"),
 	OPTION("export", 'o', TEXT, export_path, .argument = "NAME",
 	       .help = "Write the report NAME.acurep, and print nothing unless asked. A file's "
-		       "name may "
-		       "hold %p (pid), %h (host), %i (first free number), %q{VARIABLE} and %%"),
+		       "name may hold %p (pid), %h (host), %i (first free number), %q{VARIABLE} "
+		       "and %%"),
 	OPTION("force-overwrite", 'f', FLAG, force_overwrite, .help = "Replace existing files"),
 	OPTION("import", 'i', LIST, imports, .argument = "REPORT",
 	       .help = "Print saved reports instead of running a program; the options that choose "
 		       "metrics and launches narrow them"),
 	OPTION("page", 0, CHOICE, page,
 	       .argument = "details|raw|source|summary|trace|overview|series",
-	       .help = "Print sections with labels, every metric by name, or counts for each "
-		       "line and instruction; for a trace, totals by name or every event; for "
-		       "either, the whole program on one screen; or the samples of pmsampling: "
-		       "metrics (default: "
-		       "details, or summary, but overview on a terminal for over ten launches)"),
+	       .help = "Print sections with labels, every metric by name, or counts for each line "
+		       "and instruction; for a trace, totals by name or every event; for either, "
+		       "the whole program on one screen; or the samples of pmsampling: metrics "
+		       "(default: details, or summary, but overview on a terminal for over ten "
+		       "launches)"),
 	OPTION("group-by", 0, CHOICE, grouping, .argument = "kernel|operator|module|line|range",
 	       .help = "Print the overview, with a row for each kernel, PyTorch operator or "
-		       "module, "
-		       "calling line, or NVTX range (default: kernel)"),
+		       "module, calling line, or NVTX range (default: kernel)"),
 	OPTION("print-summary", 0, CHOICE, summary, .argument = "none|per-kernel|ranks",
 	       .help = "Print the least, mean and greatest values of each kernel and launch shape, "
 		       "or their spread across ranks"),
@@ -239,8 +236,7 @@ const struct option_entry option_table[] = {
 		       "print nothing unless asked"),
 	OPTION("timeline", 0, TEXT, timeline_path, .argument = "FILE",
 	       .help = "Trace, and write a timeline for Perfetto or chrome://tracing; print "
-		       "nothing "
-		       "unless asked"),
+		       "nothing unless asked"),
 	OPTION("log-file", 0, TEXT, log_path, .argument = "FILE",
 	       .help = "Send acu's output to this file, or to stdout or stderr"),
 
