@@ -98,10 +98,11 @@ static void add_trace_steps(GArray *steps, const struct overview *overview, cons
 		const struct next_step step = {
 			count > 1 ? g_strdup_printf("Profile the %u costliest kernels", count)
 				  : g_strdup("Profile the kernel"),
-			g_strdup_printf("%s%s %s of the kernels' time. Counters tell why.",
-					(char *)labels->pdata[0],
-					count > 1 ? " and the rest of them take" : " takes",
-					SHARE_TEXT(top_ns, overview->whole_ns)),
+			g_strdup_printf(
+				count > 1 ? "Led by %s, they take %s of the kernels' time. "
+					    "Counters tell why."
+					  : "%s takes %s of the kernels' time. Counters tell why.",
+				(char *)labels->pdata[0], SHARE_TEXT(top_ns, overview->whole_ns)),
 			MIN(top_ns, ns[TIME_KERNELS] + ns[TIME_COMMUNICATION]),
 			command_to_run(overview, options), .kernel = 0
 		};
