@@ -17,6 +17,7 @@
 
 /* The Python package puts one of these before all other options. */
 #define BLOCK_OPTION "--python-block"
+#define PARSE_OPTION "--python-options"
 #define COLUMNS_OPTION "--python-columns"
 /* The same for the first launch only, which shows that a report and its options are sound. */
 #define CHECK_OPTION "--python-check"
@@ -100,7 +101,7 @@ static int run_command(struct command *command, GError **error)
 	return EXIT_USAGE;
 }
 
-static int run(struct options *options, int argc, char **argv, GError **error)
+static int run(struct options *options, int argc, char **argv, bool is_for_python, GError **error)
 {
 	const char *first = argc > 1 ? argv[1] : "";
 	struct command command = { options,
@@ -108,11 +109,15 @@ static int run(struct options *options, int argc, char **argv, GError **error)
 							  ? G_MAXUINT
 							  : g_str_equal(first, CHECK_OPTION) };
 	bool is_block = g_str_equal(first, BLOCK_OPTION);
-	int skipped = is_block || command.wanted_rows;
+	bool only_parses = g_str_equal(first, PARSE_OPTION);
+	int skipped = is_block || only_parses || command.wanted_rows;
 
 	if (!options_parse(options, argc - skipped, argv + skipped, error) ||
 	    (is_block && !block_settle_options(options, error)))
 		return EXIT_USAGE;
+	if (only_parses)
+		return parsed_options_run(options);
+	options->is_for_python = is_for_python;
 	if (is_block)
 		block_leave_parent(options);
 	if (options->help || argc < 2) {
@@ -161,8 +166,9 @@ int main(int argc, char **argv)
 	occupy_closed_standard_descriptors();
 
 	int status_fd = take_status_option(&argc, &argv);
-	int status = rank_hook_is_asked_for(argc, argv) ? rank_hook_run(argv, &error)
-							: run(&options, argc, argv, &error);
+	int status = rank_hook_is_asked_for(argc, argv)
+			     ? rank_hook_run(argv, &error)
+			     : run(&options, argc, argv, status_fd >= 0, &error);
 	if (!status && !failure_check_stdout(&error))
 		status = EXIT_FAILURE;
 	options_finish(&options);

@@ -14,7 +14,7 @@ client_sources = files(
   'cli/conflicts.c', 'cli/filter_options.c', 'cli/option_table.c', 'cli/options.c',
   'cli/range_expression.c', 'cli/streams.c', 'cli/trace_kinds.c',
   'code/code_ranking.c', 'code/listing.c', 'code/owner.c',
-  'commands/columns.c',
+  'commands/columns.c', 'commands/parsed_options.c',
   'commands/clock_reset.c', 'commands/diff.c', 'commands/dispatch_counts.c', 'commands/doctor.c',
   'commands/dry_run.c', 'commands/import.c', 'commands/listings.c', 'commands/profile.c',
   'commands/rank_hook.c', 'commands/status.c',

@@ -92,13 +92,13 @@ void conflicts_warn_for_trace(const struct options *options)
 					       ignored[i].name == options->exclude_option
 				       ? "saved "
 				       : "");
-	if (!options->imports->len && options->export_path &&
-	    (options->kernel_name || options->devices))
+	if (options->imports->len || !options->export_path || options->is_for_python)
+		return;
+	if (options->kernel_name || options->devices)
 		notice(NOTICE_WARNING,
 		       "--devices and --kernel-name narrow only the page; the report has the whole "
 		       "trace.");
-	if (!options->imports->len && options->export_path &&
-	    (options->operator_name || options->module))
+	if (options->operator_name || options->module)
 		notice(NOTICE_WARNING,
 		       "--operator and --module narrow only the page; the report has the whole "
 		       "trace.");

@@ -63,6 +63,7 @@ static bool store(struct parser *parser, const struct option_entry *entry, char 
 {
 	void *field = field_of(parser->options, entry);
 
+	g_ptr_array_add(parser->options->given, g_strconcat(entry->name, "=", text, NULL));
 	switch (entry->kind) {
 	case OPTION_FLAG:
 	case OPTION_BOOLEAN:
@@ -256,7 +257,8 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 				     .watchdog_seconds = DEFAULT_WATCHDOG_SECONDS,
 				     .sampling_interval = SAMPLING_INTERVAL_UNSET,
 				     .grouping = GROUPING_COUNT,
-				     .page = PAGE_UNSET };
+				     .page = PAGE_UNSET,
+				     .given = g_ptr_array_new_with_free_func(g_free) };
 	find_rank(options);
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST &&
@@ -295,6 +297,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 
 void options_finish(struct options *options)
 {
+	g_clear_pointer(&options->given, g_ptr_array_unref);
 	for (size_t i = 0; i < option_count; i++)
 		if (option_table[i].kind == OPTION_LIST)
 			g_clear_pointer((GPtrArray **)field_of(options, &option_table[i]),

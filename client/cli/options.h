@@ -170,6 +170,11 @@ struct options {
 	bool is_block;
 	pid_t block_pid;
 
+	/* The Python package runs acu, and itself narrows the report as it reads it. */
+	bool is_for_python;
+
+	/* Each option that was given, as NAME=VALUE with its full name. */
+	GPtrArray *given;
 	/* What follows acu's own name. */
 	char **arguments;
 	/* The target and its arguments, ending with NULL. */

@@ -19,6 +19,7 @@ struct command {
 int clock_reset_run(const struct options *options, GError **error);
 int dispatch_counts_run(const struct options *options, GError **error);
 int doctor_run(void);
+int parsed_options_run(const struct options *options);
 int status_run(const struct options *options, GError **error);
 
 int dry_run_run(struct command *command, GError **error);

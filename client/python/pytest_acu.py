@@ -19,7 +19,6 @@ import pytest
 if TYPE_CHECKING:
     import acu
 
-_DURATION = "ppu__time_duration.sum"
 _NAME_MAX = 100
 
 
@@ -50,7 +49,7 @@ def acu_baseline(
     is `path`, or else lies in acu-baselines beside the test's file. --acu-record stores it.
     """
     import acu
-    from acu._command import CHOICES
+    from acu._command import CHOICES, DURATION, values_of
 
     test_file = request.path
     test = request.node.nodeid.partition("::")[2].replace("::", ".")
@@ -73,17 +72,20 @@ def acu_baseline(
         is_recording = request.config.getoption("--acu-record")
         if not is_recording and not stored.is_file():
             pytest.fail(f"There is no report {stored}. Store one with --acu-record.", False)
-        if fail_if is None and mode == "profile" and not CHOICES & options.keys():
-            options["metrics"] = _DURATION
+        # A set would be ignored beside a metric.
+        if not fail_if and mode == "profile" and CHOICES & options.keys() != {"set"}:
+            options["metrics"] = [DURATION, *values_of(options.get("metrics") or ())]
         with acu.profile(mode=mode, **options) as report:
             yield report
+        # A new report is compared with itself, so that none is stored by which no run can pass.
+        before: acu.Report | Path = report if is_recording else stored
+        change = acu.diff(before, report, fail_if=fail_if or f"{DURATION}>+10%")
+        if not change.passed:
+            verdict = "has regressed from" if change.result == "failed" else "cannot be judged by"
+            baseline = "its own report" if is_recording else stored
+            pytest.fail(f"The block {verdict} {baseline}.\n\n{change}", False)
         if is_recording:
             stored.parent.mkdir(parents=True, exist_ok=True)
             report.save(stored)
-            return
-        change = acu.diff(stored, report, fail_if=fail_if or f"{_DURATION}>+10%")
-        if not change.passed:
-            verdict = "has regressed from" if change.result == "failed" else "cannot be judged by"
-            pytest.fail(f"The block {verdict} {stored}.\n\n{change}", False)
 
     return check

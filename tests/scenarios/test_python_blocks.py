@@ -483,12 +483,94 @@ def test_filters_narrow_a_block_that_records_every_launch(double, mode):
     source = f"""
         import acu
         device = devices.start()
-        warnings.filterwarnings("ignore", ".*narrow only the page")
         with acu.profile(mode="{mode}", kernel_name="read_once") as report:
             device.launch()
             device.launch(name="read_once")
         assert [x.name for x in report.kernels] == ["read_once"]
         assert len(acu.load(report.save("whole")).kernels) == 2
         assert len(acu.diff("whole", report).json["kernels"]) == 1
+    """
+    run_python(double, source)
+
+
+def test_filters_narrow_a_trace_however_it_is_asked_for(double):
+    source = """
+        import acu
+        device = devices.start()
+        for words, options in [
+            (["--trace", "-k", "read_once"], {}),
+            (["--trace-k=kernel", "-kincrement", "--kernel-name", "read_once"], {}),
+            ([], {"trace": True, "kernel_name": "read_once"}),
+        ]:
+            with acu.profile(*words, **options) as report:
+                device.launch()
+                device.launch(name="read_once")
+            assert (report.kind, [x.name for x in report.kernels]) == ("trace", ["read_once"])
+    """
+    run_python(double, source)
+
+
+def test_options_that_would_lose_the_measurement_are_refused_before_the_block(pocl):
+    source = """
+        import acu
+        for words, options, cause in [
+            (["-o", "saved"], {}, "Use the report's save"),
+            (["trace", "--set=full"], {}, "'trace' is neither an option"),
+            (["-h"], {}, "help is for the command"),
+            ([], {"dry_run": True}, "dry_run is for the command"),
+            ([], {"kernel_name": ["a", "b"]}, "kernel_name takes one value, not 2.*regex:"),
+        ]:
+            with pytest.raises(acu.UsageError, match=cause):
+                with acu.profile(*words, **options):
+                    pytest.fail("the block ran")
+    """
+    run_python(pocl, source)
+
+
+def test_a_page_or_a_grouping_changes_only_how_a_report_is_shown(pocl):
+    source = """
+        import acu
+        device = devices.start()
+        with acu.profile("--page", "raw") as raw:
+            device.launch()
+        assert DURATION in repr(raw) and raw._repr_html_() is None
+        with acu.profile(group_by="line") as grouped:
+            device.launch()
+        for report in grouped, acu.load(grouped.save("saved"), group_by="line"):
+            assert "devices.py:" in repr(report) and report.overview["group_by"] == "line"
+            assert [x.name for x in report.kernels] == list(report.to_pandas()["name"])
+            assert DURATION in report.text(page="raw") and acu.diff(raw, report).passed
+    """
+    run_python(pocl, source)
+
+
+def test_a_frame_without_rows_has_its_columns(pocl):
+    source = """
+        import acu
+        device = devices.start()
+        warnings.simplefilter("ignore", acu.ProfileWarning)
+        for mode in "profile", "trace":
+            with acu.profile(mode=mode) as report:
+                device.launch()
+            whole = report.to_pandas()
+            options = {"trace_kinds": "fill"} if mode == "trace" else {"kernel_name": "none"}
+            empty = report.to_pandas(**options)
+            assert len(empty) == 0 and list(empty.columns) == list(whole.columns)
+            assert acu.load(report.path, **options).kernels == []
+    """
+    run_python(pocl, source)
+
+
+def test_a_sweep_knows_the_longest_launch_whatever_it_measures(double):
+    source = """
+        import acu
+        device = devices.start()
+
+        def run(blocks):
+            device.launch()
+            device.launch(blocks)
+
+        best = acu.sweep(run, [512], repeat=1, metrics=THREADS).best
+        assert (best.kernel.grid[0], best.metrics[THREADS]) == (512, 512 * devices.BLOCK)
     """
     run_python(double, source)

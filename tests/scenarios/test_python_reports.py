@@ -157,6 +157,30 @@ def test_the_fixture_fails_a_test_whose_kernel_has_regressed(double):
     assert "1 failed" in said and re.search(r"has regressed(?s:.*)increment", said)
 
 
+def test_a_baseline_is_stored_only_if_a_run_can_pass_by_it(double):
+    source = """
+        import devices, pytest
+
+        CASES = {
+            "section": {"section": "LaunchStats"},
+            "malformed": {"fail_if": "slower"},
+            "unmeasured": {"section": "LaunchStats", "fail_if": "dram__bytes.sum>+1%"},
+        }
+
+        @pytest.mark.parametrize("case", CASES)
+        def test_kernel(acu_baseline, case):
+            device = devices.start()
+            with acu_baseline(**CASES[case]):
+                device.launch()
+    """
+    (double.folder / "test_own.py").write_text(textwrap.dedent(source))
+    for options in ["--acu-record"], []:
+        command = sys.executable, "-m", "pytest", "-p", "pytest_acu", *options
+        assert "2 failed, 1 passed" in double.run(*command, env=environment(double)).out
+    stored = double.folder.glob("acu-baselines/test_own/*")
+    assert [x.name for x in stored] == ["test_kernel[section].acurep"]
+
+
 def test_the_plugin_loads_no_agent_into_other_tests(pocl):
     (pocl.folder / "test_own.py").write_text(
         "import sys\ndef test(): assert 'acu' not in sys.modules"

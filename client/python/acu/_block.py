@@ -10,7 +10,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from . import _agent, _command
+from . import _agent, _command, _recording
 from ._errors import Error
 from ._report import Report, Scratch
 
@@ -127,8 +127,8 @@ def record(
     on_notices: Callable[[str], None],
 ) -> Iterator[Report]:
     scratch = Scratch()
-    words = [*arguments, *_command.spell_recording(mode, options, scratch.report)]
-    report = Report(scratch.report, _command.late_filters(mode, options), scratch)
+    words, reading_options = _recording.plan(arguments, mode, options, scratch.report)
+    report = Report(scratch.report, reading_options, scratch)
     report._is_open = True
     if not _turn.acquire(blocking=False):
         raise Error("Another block is being profiled in this process, and blocks cannot overlap.")

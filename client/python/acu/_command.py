@@ -21,12 +21,15 @@ StrPath = Union[str, "os.PathLike[str]"]
 DURATION = "ppu__time_duration.sum"
 # The options that choose what to measure.
 CHOICES = frozenset({"set", "section", "metrics"})
-# Other options are repeated for each item of a list.
+# Those that choose how a report is shown, and narrow nothing.
+VIEWS = frozenset({"page", "group_by"})
+# The options that take several values: between commas, or by being repeated.
 _WITH_COMMAS = frozenset({"metrics", "section", "devices", "collectives", "trace_kinds"})
-# A report of these modes holds every launch, and these options narrow it only as it is read.
-_TRACE_FILTERS = "devices kernel_name kernel_name_base module operator".split()
-_LIVE_FILTERS = "kernel_id launch_count launch_skip launch_skip_before_match samples_per_kernel"
-_LATE_FILTERS = {"trace": _TRACE_FILTERS, "live": _TRACE_FILTERS + _LIVE_FILTERS.split()}
+_REPEATED = frozenset(
+    "set section_folder section_folder_recursive hgtx_include hgtx_exclude nvtx_include "
+    "nvtx_exclude diff fail_if".split()
+)
+_TAKE_PATTERNS = frozenset({"kernel_name", "operator", "module"})
 AGENT_FILE = "libacu-agent.so"
 
 ERROR = "==ERROR== "
@@ -53,13 +56,20 @@ def installation() -> Installation:
     raise Error(f"The installation is incomplete: no folder above {_PACKAGE} has bin/acu.")
 
 
+def values_of(given: object) -> list[object]:
+    return list(given) if isinstance(given, (list, tuple, set, frozenset)) else [given]
+
+
 def spell(options: Mapping[str, object]) -> list[str]:
     """launch_count=3 is --launch-count=3. A list gives several values, and None gives none."""
     words = []
     for name, given in options.items():
-        values = list(given) if isinstance(given, (list, tuple, set, frozenset)) else [given]
+        values = values_of(given)
         if name in _WITH_COMMAS and len(values) > 1:
             values = [",".join(map(str, values))]
+        if name not in _REPEATED and len(values) > 1:
+            hint = ' "regex:a|b" matches several names.' if name in _TAKE_PATTERNS else ""
+            raise UsageError(f"{name} takes one value, not {len(values)}.{hint}")
         for value in values:
             if isinstance(value, bool):
                 value = "yes" if value else "no"
@@ -67,19 +77,6 @@ def spell(options: Mapping[str, object]) -> list[str]:
                 text = os.fsdecode(value) if isinstance(value, os.PathLike) else value
                 words.append(f"--{name.replace('_', '-')}={text}")
     return words
-
-
-def spell_recording(mode: str, options: Mapping[str, object], report: Path) -> list[str]:
-    if mode not in ("profile", "live", "trace"):
-        raise UsageError(f"mode takes 'profile', 'live' or 'trace', not {mode!r}.")
-    if {"export", "log_file"} & options.keys():
-        raise UsageError("export and log_file are for the command. Use the report's save().")
-    flag = {} if mode == "profile" else {mode: True}
-    return spell({**options, **flag}) + [f"--export={literal(report)}"]
-
-
-def late_filters(mode: str, options: Mapping[str, object]) -> dict[str, object]:
-    return {name: x for name, x in options.items() if name in _LATE_FILTERS.get(mode, ())}
 
 
 def literal(path: Path) -> str:

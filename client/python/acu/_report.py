@@ -55,7 +55,9 @@ class Report:
         scratch: Scratch | None = None,
     ) -> None:
         self._path = path
-        self._options = dict(options or {})
+        given = (options or {}).items()
+        self._options = {name: x for name, x in given if name not in _command.VIEWS}
+        self._view = {name: x for name, x in given if name in _command.VIEWS and x is not None}
         self._scratch = scratch
         self._identity = None if scratch else _identity(path)
         self._is_open = False
@@ -81,7 +83,8 @@ class Report:
 
     def text(self, **options: object) -> str:
         """What `acu --import` prints with these options, such as page="source"."""
-        return _command.decode(self._read(**options))
+        view = {} if {"print_summary", *_command.VIEWS} & options.keys() else self._view
+        return _command.decode(self._read(**view, **options))
 
     def json(self, **options: object) -> dict[str, Any]:
         """The same with --json. See docs/reference/formats.md."""
@@ -90,12 +93,12 @@ class Report:
 
     def html(self, **options: object) -> str:
         """The web page, which needs no other file."""
-        return _page.write(self._words(options))
+        return _page.write(self._words({"group_by": self._view.get("group_by"), **options}))
 
     @functools.cached_property
     def overview(self) -> dict[str, Any]:
         """The verdict, the next steps and a row for each kernel."""
-        return self.json(page="overview")
+        return self.json(page="overview", group_by=self._view.get("group_by"))
 
     @property
     def kind(self) -> str:
@@ -123,9 +126,10 @@ class Report:
     def kernels(self) -> list[Kernel]:
         """Every launch, in order. Those of a trace have only their duration."""
         if self.kind == "trace":
-            events = self.json(page="trace", trace_kinds="kernel")["events"]
+            kinds = self._options.get("trace_kinds") or "kernel"
+            events = self.json(page="trace", trace_kinds=kinds)["events"]
             return [kernel_from(event) for event in events if event["kind"] == "kernel"]
-        return [kernel_from(member) for member in self.json()["reports"][0]["kernels"]]
+        return [kernel_from(member) for member in self.json(page=None)["reports"][0]["kernels"]]
 
     def to_pandas(self, **options: object) -> pandas.DataFrame:
         """A row for each launch, or for each event of a trace. Absent values are NaN.
@@ -134,6 +138,12 @@ class Report:
         """
         _frame.require_pandas()
         frame = _frame.frame_from(self._read(_frame.COLUMNS_OPTION, **options))
+        if frame.empty:
+            # The columns come with the rows, so take them from one that no filter rejects.
+            given = {**self._options, **options}
+            chosen = {name: x for name, x in given.items() if name in _command.CHOICES}
+            words = _command.spell({**chosen, "import": self.path})
+            return _frame.frame_from(_command.call([_frame.CHECK_OPTION, *words])[0]).iloc[:0]
         if "start_ns" in frame:
             return frame.sort_values("start_ns", kind="stable", ignore_index=True)
         return frame
@@ -149,16 +159,18 @@ class Report:
     def __repr__(self) -> str:
         if self._is_open:
             return "<acu.Report of a block that has not ended>"
-        output, notices, _ = _command.call(self._words({"page": "overview"}))
+        output, notices, _ = _command.call(self._words({"page": "overview", **self._view}))
         return (_command.decode(output) + notices).rstrip("\n")
 
     def _repr_html_(self) -> str | None:
-        if self._is_open or self.path.stat().st_size > _page.EMBEDDED_MAX_BYTES:
+        if self._is_open or "page" in self._view:
+            return None
+        if self.path.stat().st_size > _page.EMBEDDED_MAX_BYTES:
             return None
         return _page.embed(self.html())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.path.read_bytes(), self._options)
+        return _restore, (self.path.read_bytes(), {**self._options, **self._view})
 
 
 def _restore(content: bytes, options: Mapping[str, object]) -> Report:
@@ -173,5 +185,5 @@ def load(path: _command.StrPath, **options: object) -> Report:
     if not found.is_file() and os.path.isfile(f"{found}{SUFFIX}"):
         found = Path(f"{found}{SUFFIX}")
     report = Report(found, options)
-    _command.call([_frame.CHECK_OPTION, *report._words({})])
+    _command.call([_frame.CHECK_OPTION, *report._words(report._view)])
     return report

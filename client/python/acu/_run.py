@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 
-from . import _command
+from . import _command, _recording
 from ._errors import Error, TimedOut
 from ._report import Report, Scratch
 
@@ -67,7 +67,8 @@ def run(
     scratch = Scratch()
     log = scratch.folder / "notices"
     program = [command] if isinstance(command, (str, os.PathLike)) else command
-    words = _command.spell_recording(mode, {**options, "timeout": timeout}, scratch.report)
+    options["timeout"] = timeout
+    words, reading_options = _recording.plan((), mode, options, scratch.report)
     words += [f"--log-file={_command.literal(log)}", "--", *(os.fspath(x) for x in program)]
     start = time.monotonic()
     with open(scratch.output, "wb") as output, _command.status_file() as told:
@@ -85,7 +86,7 @@ def run(
         told.seek(0)
         status = _command.status_from(told.read(), waited)
     notices = _command.decode(log.read_bytes()) if log.exists() else ""
-    report = Report(scratch.report, _command.late_filters(mode, options), scratch)
+    report = Report(scratch.report, reading_options, scratch)
     if not status:
         _command.warn(notices)
         return report

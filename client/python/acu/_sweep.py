@@ -38,6 +38,8 @@ class SweepRow:
     kernels: list[Kernel] = field(default_factory=list)
     #: Why there is no time, as for a configuration that does not compile.
     reason: str | None = None
+    # Of each launch of a timed call, since the counters that were chosen may lack the duration.
+    _durations_ns: list[float] = field(default_factory=list, init=False, repr=False)
 
     @property
     def time_ns(self) -> float | None:
@@ -47,7 +49,10 @@ class SweepRow:
     @property
     def kernel(self) -> Kernel | None:
         """The longest of the launches."""
-        return max(self.kernels, key=lambda x: x.duration_ns or 0) if self.kernels else None
+        durations = self._durations_ns
+        if len(durations) != len(self.kernels):
+            durations = [kernel.duration_ns or 0 for kernel in self.kernels]
+        return self.kernels[durations.index(max(durations))] if self.kernels else None
 
     @property
     def metrics(self) -> Metrics:
@@ -63,7 +68,10 @@ class Sweep(list[SweepRow]):
 
     @property
     def best(self) -> SweepRow:
-        return self.ranked()[0]
+        row = self.ranked()[0]
+        if row.time_ns is None:
+            raise Error(f"No configuration has a time: {row.reason}")
+        return row
 
     def to_pandas(self) -> pandas.DataFrame:
         """The members of a configuration that is a mapping each get a column."""
@@ -85,7 +93,7 @@ class Sweep(list[SweepRow]):
 
     def __repr__(self) -> str:
         lines = [("Time", "Slower", "Configuration", "Advice")]
-        fastest = self.best.time_ns if self else None
+        fastest = self.ranked()[0].time_ns if self else None
         for row in self.ranked():
             advice = row.kernel.advice[0].title if row.kernel and row.kernel.advice else ""
             time = "" if row.time_ns is None else f"{row.time_ns / 1000:.2f} us"
@@ -168,7 +176,8 @@ class _Sweeper:
         for (place, _), kernels in self.measure(calls, options, _command.warn)[1].items():
             row = self.rows[place]
             counts[place].add(len(kernels))
-            row.times_ns.append(sum(kernel.duration_ns or 0 for kernel in kernels))
+            row._durations_ns = [kernel.duration_ns or 0 for kernel in kernels]
+            row.times_ns.append(sum(row._durations_ns))
             for kernel in kernels:
                 row.reason = row.reason or kernel.metrics.reason(_command.DURATION)
         for row in self.rows:
