@@ -255,6 +255,26 @@ static cl_int CL_API_CALL set_user_event_status(cl_event event, cl_int execution
 	return status;
 }
 
+static bool is_last_reference_to_open_user_event(cl_event event)
+{
+	cl_command_type type;
+	cl_uint references;
+
+	return !next.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof(type), &type, NULL) &&
+	       type == CL_COMMAND_USER && !event_has_ended(event) &&
+	       !next.clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, sizeof(references),
+				    &references, NULL) &&
+	       references == 1;
+}
+
+/* Nobody can set a user event that is gone, so nothing waits for the program there. */
+static cl_int CL_API_CALL release_event(cl_event event)
+{
+	if (process.open_user_events > 0 && is_last_reference_to_open_user_event(event))
+		process.open_user_events--;
+	return next.clReleaseEvent(event);
+}
+
 static void *CL_API_CALL allocate_shared(cl_context context, cl_svm_mem_flags flags, size_t size,
 					 unsigned alignment)
 {
@@ -301,6 +321,7 @@ void isolation_install(cl_icd_dispatch *hooks)
 	sem_init(&process.command_ended, 0, 0);
 	hooks->clCreateUserEvent = create_user_event;
 	hooks->clSetUserEventStatus = set_user_event_status;
+	hooks->clReleaseEvent = release_event;
 	hooks->clSVMAlloc = allocate_shared;
 	hooks->clSetEventCallback = set_event_callback;
 }

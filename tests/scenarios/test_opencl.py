@@ -136,6 +136,12 @@ def test_launches_that_wait_for_the_program_are_only_timed(pocl):
     assert run.kernels[0][DURATION] > 0 and "waiting for the program" in run.kernels[0].absences
 
 
+def test_a_user_event_that_is_never_set_costs_no_counters_once_it_is_gone(pocl):
+    run = raw(pocl, "hold abandon launch:increment hold launch:increment release print")
+    assert run.said == ["data = 2"]
+    assert [CPU_TIME in kernel.values for kernel in run.kernels] == [True, False]
+
+
 def test_a_kernel_that_polls_host_memory_is_waited_for_once(pocl):
     raw(pocl, "poll task print", f"--metrics={DURATION}")  # Fills the compiler's cache.
     run = raw(pocl, "poll poll task", env={"ACU_OPENCL_WAIT_SECONDS": "2"})

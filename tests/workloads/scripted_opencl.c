@@ -345,6 +345,13 @@ static void run_hold(char **arguments)
 	gate = clCreateUserEvent(context, NULL);
 }
 
+static void run_abandon(char **arguments)
+{
+	(void)arguments;
+	CHECK(clReleaseEvent(gate));
+	gate = NULL;
+}
+
 static void run_release(char **arguments)
 {
 	(void)arguments;
@@ -414,6 +421,7 @@ int main(int argc, char **argv)
 		{ "inspect", run_inspect },
 		{ "time", run_time },
 		{ "hold", run_hold },
+		{ "abandon", run_abandon },
 		{ "release", run_release },
 		{ "callback", run_callback },
 		{ "until-alarm", run_until_alarm },
