@@ -120,6 +120,8 @@ static int run(struct options *options, int argc, char **argv, bool is_for_pytho
 	options->is_for_python = is_for_python;
 	if (is_block)
 		block_leave_parent(options);
+	else if (is_for_python)
+		signals_end_group_with_parent();
 	if (options->help || argc < 2) {
 		option_table_print_help();
 		return EXIT_SUCCESS;

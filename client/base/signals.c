@@ -1,5 +1,6 @@
 #include "client/base/signals.h"
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -59,6 +60,21 @@ void signals_release(int fd)
 	signals_take_interruption(fd);
 	close(fd);
 	signals_restore();
+}
+
+static void end_group(int unused)
+{
+	(void)unused;
+	kill(0, SIGTERM);
+}
+
+void signals_end_group_with_parent(void)
+{
+	if (getpgrp() != getpid())
+		return;
+	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = end_group, .sa_flags = SA_RESTART },
+		  NULL);
+	prctl(PR_SET_PDEATHSIG, SIGRTMIN);
 }
 
 void signals_die_of(int signal_number)

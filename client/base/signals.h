@@ -24,5 +24,8 @@ void signals_restore(void);
 /* Drops the signals that are pending, closes the descriptor and restores. */
 void signals_release(int fd);
 
+/* If acu leads its process group, the whole group gets SIGTERM when acu's parent ends. */
+void signals_end_group_with_parent(void);
+
 /* Ends acu by this signal, without a core file of its own. */
 void signals_die_of(int signal_number);

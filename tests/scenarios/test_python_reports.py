@@ -1,11 +1,13 @@
 """Reports in Python: acu.load(), run() and diff(), the fixture, the notebook and acu_report."""
 
+import os
 import re
 import sys
 import textwrap
 
-from harness import TESTS, needs_plain_build, opencl_script
-from python_programs import environment, run_python
+from harness import TESTS, finish, needs_plain_build, opencl_script
+from python_programs import environment, run_python, write_program
+from service import wait_until
 
 pytestmark = needs_plain_build
 
@@ -228,3 +230,16 @@ def test_the_notebook_runs_from_top_to_bottom(pocl):
         assert "1.00x" in shown["sweep"][0]["text/plain"]
     """
     run_python(pocl, source, HOME=str(pocl.folder))
+
+
+def test_a_program_ends_with_the_python_that_runs_it(pocl):
+    source = """
+        import acu
+        acu.run(["sh", "-c", "sleep 1000 & echo $PPID $! >pids.new; mv pids.new pids; wait"])
+    """
+    python = pocl.start(*write_program(pocl, source), env=environment(pocl))
+    wait_until((pocl.folder / "pids").exists)
+    python.kill()
+    finish(python)
+    for pid in (pocl.folder / "pids").read_text().split():
+        wait_until(lambda: not os.path.exists(f"/proc/{pid}/fd/0"))
