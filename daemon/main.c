@@ -35,6 +35,20 @@ static void prepare_process(void)
 	}
 }
 
+/*
+ * A scheduler sends these to every process of a job, whose acu then needs acud most. All that works
+ * for a session ends when acu hangs up.
+ */
+static void ignore_signals_to_jobs(void)
+{
+	static const int signals[] = {
+		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
+	};
+
+	for (size_t i = 0; i < COUNT_OF(signals); i++)
+		signal(signals[i], SIG_IGN);
+}
+
 static int misuse(const char *argument)
 {
 	if (argument)
@@ -98,6 +112,9 @@ static int finish_output(int status)
 
 static int run_job(const struct daemon_options *options)
 {
+	if (options->embedded || options->decoder || options->device_count ||
+	    options->service_worker || options->worker || options->sampler || options->clock_keeper)
+		ignore_signals_to_jobs();
 	if (options->embedded)
 		return run_with_number(supervisor_run_embedded, options->embedded);
 	if (options->doctor)

@@ -1,7 +1,9 @@
 """The target keeps its input, output, descriptors, signals and status; reports survive deaths."""
 
 import fcntl
+import itertools
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -14,7 +16,7 @@ from pathlib import Path
 import pytest
 from harness import ACU, TESTS, WORKLOADS, cuda_script, finish, needs_plain_build
 from processes import children_of, family_of
-from service import with_device_node
+from service import wait_until, with_device_node
 
 METRICS = "--metrics=ppu__time_duration.sum,cu__throughput.avg.pct_of_peak_sustained_elapsed"
 INTERRUPTED = "alloc:a launch:increment:a:2 sync wait launch:increment:a print:a"
@@ -33,6 +35,11 @@ def start_interruptible(double):
     ]
     pids = {"acu": process.pid, "target": target, "monitor": monitor}
     return process, {**pids, "worker": children_of(monitor)[0]}
+
+
+def session_folder_of(target):
+    variables = Path(f"/proc/{target}/environ").read_bytes()
+    return Path(os.fsdecode(re.search(rb"=(/[^\0]*/acud-\w{6})/", variables)[1]))
 
 
 def test_streams_and_status_are_the_targets(double):
@@ -138,11 +145,39 @@ def test_an_idle_window_is_reported_without_the_targets_help(double):
     assert finish(process, "\n").status == 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("victim", ["target", "acu", "monitor", "worker"])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_to_every_process_of_a_job_that_survives_it_costs_no_launch(double, number):
+    survivor = "env", f"--ignore-signal={number}", *cuda_script(INTERRUPTED)
+    process = double.start(ACU, METRICS, *survivor)
+    assert process.stdout.readline().startswith("waiting")
+    for pid in family_of(process.pid):
+        os.kill(pid, number)
+    run = finish(process, "\n")
+    assert (run.status, run.said) == (0, ["a = 3"])
+    assert [kernel.absences for kernel in run.kernels] == ["", "", ""]
+
+
+def test_a_job_that_its_scheduler_ends_keeps_the_passes_so_far(double):
+    process = double.start(ACU, "--replay-mode=application", "-o", "r", *cuda_script(INTERRUPTED))
+    assert process.stdout.readline().startswith("waiting")
+    time.sleep(1.5)  # The agent hands its launches over when it is idle.
+    for pid in family_of(process.pid):
+        os.kill(pid, signal.SIGTERM)
+    assert process.wait(30) == -signal.SIGTERM and "acud has ended" not in finish(process).err
+    assert len(double.acu("-i", "r").kernels) == 2
+
+
+@pytest.mark.parametrize(
+    "victim, number",
+    [
+        *itertools.product(["target", "acu"], [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]),
+        *itertools.product(["monitor", "worker"], [signal.SIGKILL]),
+    ],
+)
 def test_finished_kernels_survive_any_death(double, victim, number):
-    double.environment["XDG_RUNTIME_DIR"] = runtime = subprocess.getoutput("mktemp -d")
     process, pids = start_interruptible(double)
+    folder = session_folder_of(pids["target"])
+    assert folder.is_dir()
     os.kill(pids[victim], number)
     target_dies = victim == "target" or (victim == "acu" and number != signal.SIGKILL)
     if victim in ("monitor", "worker"):
@@ -156,11 +191,7 @@ def test_finished_kernels_survive_any_death(double, victim, number):
     report = double.acu("--import", "r.acurep")
     assert [kernel.absences for kernel in report.kernels[:2]] == ["", ""]
     assert "is partial" in report.err
-
-    deadline = time.monotonic() + 30
-    while os.listdir(runtime) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    os.rmdir(runtime)
+    wait_until(lambda: not folder.exists())
 
 
 def test_a_child_that_vanishes_with_launches_open_makes_the_report_partial(double):

@@ -24,6 +24,7 @@
 #define EXCHANGE_US 500000
 #define SIGNS_OF_LIFE_PER_WATCHDOG 4
 
+/* An embedded acud handles only the first. */
 static const int handled_signals[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP };
 
 struct supervisor {
@@ -178,7 +179,7 @@ static void on_signal(int number, short events, void *data)
 		workers_reap(&supervisor->workers);
 	else if (number == SIGHUP && supervisor->arrivals)
 		reload(supervisor);
-	else if (number != SIGHUP || !supervisor->listener)
+	else if (number != SIGHUP)
 		stop(supervisor, number == SIGINT);
 }
 
@@ -204,7 +205,7 @@ static void on_arrival(int fd, short events, void *data)
 	}
 }
 
-/* Takes over `config`. */
+/* Takes over `config`. `folder` is NULL for an embedded acud. */
 static void supervisor_init(struct supervisor *supervisor, const struct supervisor_options *options,
 			    struct config *config, const char *folder)
 {
@@ -215,7 +216,8 @@ static void supervisor_init(struct supervisor *supervisor, const struct supervis
 	for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
 		supervisor->signals[i] =
 			evsignal_new(supervisor->loop, handled_signals[i], on_signal, supervisor);
-		event_add(supervisor->signals[i], NULL);
+		if (folder || handled_signals[i] == SIGCHLD)
+			event_add(supervisor->signals[i], NULL);
 	}
 	requests_init(&supervisor->requests, supervisor->loop, config, supervisor->state_folder);
 	supervisor->requests.admission.queues = folder != NULL;

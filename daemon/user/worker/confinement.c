@@ -43,17 +43,11 @@ static char *read_groups_of(const struct credentials *caller)
 
 static bool start_to_join_job(const struct credentials *caller, GError **why)
 {
-	/* A scheduler sends these to all of a job, whose acu then needs its worker most. */
-	static const int signals[] = {
-		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2
-	};
 	const pid_t worker = getpid();
 	g_autofree char *theirs = read_groups_of(caller);
 	g_autofree char *ours = cgroup_read(worker);
 	GError *error = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(signals); i++)
-		signal(signals[i], SIG_IGN);
 	/* An ordinary user's service has nothing to give that its user lacks. */
 	is_in_job = geteuid() || (theirs && !g_strcmp0(theirs, ours));
 	if (!is_in_job && !theirs)
