@@ -37,14 +37,13 @@ void session_sockets_close(const struct session_sockets *sockets)
 char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
 			    GError **error)
 {
-	g_autofree char *folder =
-		parent ? temporary_folder_in(parent, PREFIX, FOLDER_MAX_BYTES)
-		       : temporary_folder(g_getenv("XDG_RUNTIME_DIR"), PREFIX, FOLDER_MAX_BYTES);
+	/* A logout removes $XDG_RUNTIME_DIR under a batch job, and scripts empty their $TMPDIR. */
+	g_autofree char *folder = parent ? temporary_folder_in(parent, PREFIX, FOLDER_MAX_BYTES)
+					 : temporary_folder("/tmp", PREFIX, FOLDER_MAX_BYTES);
 
 	if (!folder) {
 		failure_set(error, "cannot make a folder in %s: %s",
-			    parent ? parent : "$XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm",
-			    g_strerror(errno));
+			    parent ? parent : "/tmp, $TMPDIR or /dev/shm", g_strerror(errno));
 		return NULL;
 	}
 	*sockets = (struct session_sockets){ -1, -1 };

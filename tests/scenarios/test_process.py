@@ -5,12 +5,12 @@ import itertools
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import termios
-import time
 from pathlib import Path
 
 import pytest
@@ -98,10 +98,23 @@ def test_nothing_needs_a_home(double):
     assert [x.absences for x in run.kernels] == [""] and "==WARNING==" not in run.err
 
 
+def test_a_script_may_remove_its_temporary_folders_between_two_programs(double):
+    program = shell_script("alloc:a launch:increment:a")
+    with tempfile.TemporaryDirectory() as short:
+        own = dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], short)
+        run = double.acu(METRICS, "sh", "-c", f"{program}; rm -rf {short}/*; {program}", env=own)
+    assert [kernel.absences for kernel in run.kernels] == ["", ""]
+
+
+def test_a_report_is_partial_once_the_sessions_socket_is_removed(double):
+    process, pids = start_interruptible(double)
+    shutil.rmtree(session_folder_of(pids["target"]))
+    assert "was removed, so processes that began after that" in finish(process, "\n").err
+    assert "is partial" in double.acu("-i", "r").err
+
+
 def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, request):
-    leftovers = tempfile.TemporaryDirectory()
-    request.addfinalizer(leftovers.cleanup)
-    double.environment.update(dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], leftovers.name))
+    double.environment["TMPDIR"] = str(double.folder)
     script = "alloc:a launch:increment:a wait"
     holder = double.start(
         *with_device_node(0o666, minor=7),
@@ -110,7 +123,8 @@ def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, r
         "--replay-mode=rotate",
         *cuda_script(script),
     )
-    assert holder.stdout.readline().startswith("waiting")
+    folder = session_folder_of(int(holder.stdout.readline().removeprefix("waiting")))
+    request.addfinalizer(lambda: shutil.rmtree(folder))
     everyone = family_of(holder.pid)
     try:
         for pid in everyone:
@@ -160,9 +174,8 @@ def test_a_signal_to_every_process_of_a_job_that_survives_it_costs_no_launch(dou
 def test_a_job_that_its_scheduler_ends_keeps_the_passes_so_far(double):
     process = double.start(ACU, "--replay-mode=application", "-o", "r", *cuda_script(INTERRUPTED))
     assert process.stdout.readline().startswith("waiting")
-    time.sleep(1.5)  # The agent hands its launches over when it is idle.
-    for pid in family_of(process.pid):
-        os.kill(pid, signal.SIGTERM)
+    assert any('"increment" - 1' in line for line in process.stderr)
+    double.run("kill", "-TERM", *family_of(process.pid))
     assert process.wait(30) == -signal.SIGTERM and "acud has ended" not in finish(process).err
     assert len(double.acu("-i", "r").kernels) == 2
 
