@@ -2,27 +2,40 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unicode/ucnv.h>
 #include <unicode/ucsdet.h>
 #include <unicode/ustring.h>
 #include <unistd.h>
 
 #include "proto/support/failure.h"
 
+/*
+ * ICU is sure of UTF-8 only from four characters beyond ASCII on. With fewer, it takes English for
+ * Latin-1. So it is shown the text this often.
+ */
+#define SAMPLE_COPIES 4
+
 /* ICU recognises the encoding and decodes it. Returns UTF-8 for g_free(), or NULL. */
 static char *to_utf8(const char *bytes, int32_t size)
 {
 	UErrorCode status = U_ZERO_ERROR;
 	UCharsetDetector *detector = ucsdet_open(&status);
+	g_autoptr(GString) sample = g_string_new(NULL);
 	UChar *units = g_new0(UChar, size + 1);
 
-	ucsdet_setText(detector, bytes, size, &status);
+	for (int i = 0; i < SAMPLE_COPIES; i++)
+		g_string_append_len(sample, bytes, size);
+	ucsdet_setText(detector, sample->str, (int32_t)sample->len, &status);
 
 	const UCharsetMatch *match = ucsdet_detect(detector, &status);
-	int32_t length = match ? ucsdet_getUChars(match, units, size + 1, &status) : 0;
+	UConverter *converter = match ? ucnv_open(ucsdet_getName(match, &status), &status) : NULL;
+	int32_t length =
+		converter ? ucnv_toUChars(converter, units, size + 1, bytes, size, &status) : 0;
 	/* Text has no NUL, which would cut it short. */
-	bool is_text = match && U_SUCCESS(status) && u_strlen(units) == length;
+	bool is_text = converter && U_SUCCESS(status) && u_strlen(units) == length;
 	char *utf8 = is_text ? g_utf16_to_utf8(units, length, NULL, NULL, NULL) : NULL;
 
+	ucnv_close(converter);
 	ucsdet_close(detector);
 	g_free(units);
 	return utf8;

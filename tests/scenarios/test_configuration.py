@@ -38,6 +38,12 @@ def test_files_from_other_editors_read_like_clean_ones(double):
         assert check(double, variant).out == clean
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_character_beyond_ascii_among_english_words(double, encoding):
+    text = "# Users that are allowed to profile on this machine\n[access]\nprofile\u00a0= root\n"
+    assert "profile = 0\n" in check(double, text.encode(encoding)).out
+
+
 @pytest.mark.parametrize(
     "text, complaint",
     [
