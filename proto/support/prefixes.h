@@ -6,7 +6,8 @@
 
 #include <glib.h>
 
-#define PREFIXES_MAX 64
+/* Spack and Bazel put a folder on $PYTHONPATH for each package. */
+#define PREFIXES_MAX 4096
 
 /* Adds those of the command's Python. `command` may be empty. */
 void prefixes_add_own(char *const *command);

@@ -63,6 +63,15 @@ def test_the_cupti_that_suits_the_driver_is_taken(bare):
         assert chosen(bare, driver, VIRTUAL_ENV="venv") == expected
 
 
+def test_a_long_pythonpath_hides_no_cupti(bare):
+    installed = install(bare, f"conda/{WHEEL_13}", 130001)
+    folders = [bare.folder / f"package{i}" for i in range(500)]
+    for folder in folders:
+        folder.mkdir()
+    found = chosen(bare, 13010, CONDA_PREFIX="conda", PYTHONPATH=":".join(map(str, folders)))
+    assert found == f"13.0, in {installed}"
+
+
 @pytest.mark.parametrize("mode", ["kernel", "application", "rotate"])
 def test_cupti_12_counts_each_kernel(double, mode):
     script = "alloc:a launch:increment:a mislaunch:a launch:increment:a:40"
