@@ -4,7 +4,7 @@ import re
 
 import pytest
 from harness import TESTS, cuda_script
-from service import ACUD
+from service import ACUD, skip_unless
 
 SAMPLE = "# Ours\n[access]\nprofile = root, 1001 @root ; and nobody else\n\n[limits]\nsessions=7\n"
 
@@ -31,11 +31,27 @@ def test_files_from_other_editors_read_like_clean_ones(double):
         clean,
         "\ufeff" + SAMPLE.replace("\n", "\r\n"),
         SAMPLE.replace("7", '"7"'),
+        SAMPLE.replace("root, 1001 @root", '"root, 1001 @root"'),
+        SAMPLE.replace("root, 1001 @root", '"root", "1001" "@root"'),
+        SAMPLE.replace("root, 1001 @root", "'root',1001,'@root'").replace("7", "'7'"),
+        SAMPLE.replace("[access]", "[access]\nclocks = None"),
         SAMPLE.encode("utf-16"),
         SAMPLE.replace(" ", "\u00a0").replace("\n", "\n\t").rstrip(),
         SAMPLE.replace("[access]\nprofile", "[Access]\nPROFILE"),
     ]:
         assert check(double, variant).out == clean
+
+
+@pytest.mark.parametrize(
+    "who, granted", [('"@domain users"', "@4242"), ('root, "@domain users"', "0 @4242")]
+)
+def test_a_group_may_have_a_space_in_its_name(double, who, granted):
+    skip_unless("needs a mount namespace", "unshare", "--mount", "true")
+    (double.folder / "group").write_text("domain users:x:4242:\n")
+    (double.folder / "c").write_text(f"[access]\nprofile = {who}\n")
+    script = f"mount --bind group /etc/group; exec {ACUD} --check-config --config c"
+    run = double.run("unshare", "--mount", "sh", "-ec", script)
+    assert f"profile = {granted}\n" in run.out and not run.err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -7,6 +7,7 @@
 
 #define EVERYONE "*"
 #define NO_ONE "none"
+#define SEPARATORS " \t,"
 #define ID_MAX (G_MAXUINT32 - 1)
 
 void access_list_finish(struct access_list *access_list)
@@ -30,6 +31,11 @@ static bool look_up(const char *name, bool is_group, id_t *id)
 	return group || user;
 }
 
+static bool is_no_one(const char *word)
+{
+	return !g_ascii_strcasecmp(word, NO_ONE);
+}
+
 static bool add_member(struct access_list *access_list, const char *word, GPtrArray *warnings,
 		       GError **error)
 {
@@ -37,7 +43,7 @@ static bool add_member(struct access_list *access_list, const char *word, GPtrAr
 	GSList **list = is_group ? &access_list->groups : &access_list->users;
 	id_t id;
 
-	if (g_str_equal(word, EVERYONE) || g_str_equal(word, NO_ONE))
+	if (g_str_equal(word, EVERYONE) || is_no_one(word))
 		return fail(error, "'%s' must stand alone", word);
 	if (look_up(word + is_group, is_group, &id))
 		*list = g_slist_append(*list, GUINT_TO_POINTER(id));
@@ -52,16 +58,39 @@ static bool add_member(struct access_list *access_list, const char *word, GPtrAr
 	return true;
 }
 
+/* The groups of a directory service have spaces in their names. */
+static bool is_one_name(const char *text)
+{
+	id_t id;
+
+	return !strpbrk(text, SEPARATORS) || look_up(text + (*text == '@'), *text == '@', &id);
+}
+
+/* Quotes hold one name, or else a list. */
+static bool add_members(struct access_list *access_list, const char *text, GPtrArray *warnings,
+			GError **error)
+{
+	if (is_one_name(text))
+		return !*text || add_member(access_list, text, warnings, error);
+
+	g_auto(GStrv) words = g_strsplit_set(text, SEPARATORS, -1);
+	for (char **word = words; *word; word++)
+		if (**word && !add_member(access_list, *word, warnings, error))
+			return false;
+	return true;
+}
+
 bool access_list_parse(struct access_list *access_list, const char *value, GPtrArray *warnings,
 		       GError **error)
 {
-	g_auto(GStrv) words = g_strsplit_set(value, " \t,", -1);
-
 	access_list->is_everyone = g_str_equal(value, EVERYONE);
-	if (access_list->is_everyone || g_str_equal(value, NO_ONE))
+	if (access_list->is_everyone || is_no_one(value))
 		return true;
-	for (char **word = words; *word; word++)
-		if (**word && !add_member(access_list, *word, warnings, error))
+
+	g_auto(GStrv) parts = g_regex_split_simple(
+		"(?<![^" SEPARATORS "])(?|\"([^\"]*)\"|'([^']*)')", value, G_REGEX_RAW, 0);
+	for (char **part = parts; *part; part++)
+		if (!add_members(access_list, *part, warnings, error))
 			return false;
 	return true;
 }

@@ -181,7 +181,7 @@ static char *unquote(char *value)
 {
 	size_t length = strlen(value);
 
-	if (length < 2 || *value != '"' || value[length - 1] != '"')
+	if (length < 2 || !strchr("\"'", *value) || strchr(value + 1, *value) != value + length - 1)
 		return value;
 	value[length - 1] = '\0';
 	return value + 1;
