@@ -5,6 +5,8 @@ import re
 import shlex
 import signal
 import socket
+import subprocess
+import time
 
 import pytest
 from harness import ACU, DOUBLES, cuda_script, finish, opencl_script
@@ -193,6 +195,19 @@ def test_stopping_tells_sessions_why_and_leaves_nothing(double, serve):
     run = finish(process, "\n")
     assert run.said == ["a = 2"] and "acud was told to stop" in run.err
     assert not service.socket.exists() and not service.sessions.exists()
+
+
+def test_the_next_service_may_start_as_soon_as_the_last_is_told_to_stop(double, serve):
+    service = serve(double)
+    old = service.process
+    old.send_signal(signal.SIGSTOP)
+    old.terminate()
+    new = subprocess.Popen(service.command(), env=service.environment, stderr=subprocess.PIPE)
+    time.sleep(0.3)  # It finds the old one's socket.
+    old.send_signal(signal.SIGCONT)
+    service.process = new
+    assert old.wait(30) == 0 and any(b"is listening on" in line for line in new.stderr)
+    assert new.poll() is None and service.user(ALICE).acu("--status").status == 0
 
 
 def test_a_killed_service_starts_again_and_sweeps_up(double, serve):

@@ -9,12 +9,16 @@
 #include <unistd.h>
 
 #include "daemon/root/config/endpoint.h"
+#include "proto/support/clock.h"
 #include "proto/support/failure.h"
 #include "proto/support/session_folder.h"
 
 #define FOLDER_SUFFIX ".d"
 /* Leaves room for the path of a session's socket below it. */
 #define PATH_MAX_BYTES 80
+/* An acud that was just told to stop takes up to three seconds to hand over. */
+#define HANDOVER_WAIT_NS (4 * NS_PER_SECOND)
+#define HANDOVER_POLL_NS (10 * NS_PER_MS)
 
 static bool inherit(struct listener *listener, int fd, GError **error)
 {
@@ -53,6 +57,18 @@ static bool make_own_folder(const char *path, mode_t mode, bool may_be_shared, G
 	return true;
 }
 
+static bool goes_away(const char *path)
+{
+	int64_t deadline_ns = clock_now_ns() + HANDOVER_WAIT_NS;
+
+	while (!access(path, F_OK)) {
+		if (clock_now_ns() > deadline_ns)
+			return false;
+		clock_sleep_ns(HANDOVER_POLL_NS);
+	}
+	return true;
+}
+
 static bool remove_dead_socket(const struct sockaddr_un *address, GError **error)
 {
 	const char *path = address->sun_path;
@@ -68,7 +84,7 @@ static bool remove_dead_socket(const struct sockaddr_un *address, GError **error
 		       errno == ECONNREFUSED;
 	close(probe);
 	if (!is_dead)
-		return fail(error, "another daemon is listening on %s", path);
+		return goes_away(path) || fail(error, "another daemon is listening on %s", path);
 	unlink(path);
 	return true;
 }
@@ -111,9 +127,6 @@ bool listener_open(struct listener *listener, const char *path, const char *metr
 	for (int i = 0, count = sd_listen_fds(true); i < count; i++)
 		if (!inherit(listener, SD_LISTEN_FDS_START + i, error))
 			return false;
-	if (listener->metrics_fd < 0 && metrics_address &&
-	    (listener->metrics_fd = endpoint_open(metrics_address, error)) < 0)
-		return false;
 
 	bool inherited = listener->path != NULL;
 	if (!inherited)
@@ -130,17 +143,19 @@ bool listener_open(struct listener *listener, const char *path, const char *metr
 		return false;
 	remove_leftovers(folder);
 	listener->folder = g_steal_pointer(&folder);
-	return true;
+	return listener->metrics_fd >= 0 || !metrics_address ||
+	       (listener->metrics_fd = endpoint_open(metrics_address, error)) >= 0;
 }
 
 void listener_release(struct listener *listener)
 {
+	/* The next acud takes the port as soon as the path is free. */
+	if (listener->metrics_fd >= 0)
+		close(listener->metrics_fd);
 	if (listener->fd >= 0 && listener->was_bound)
 		unlink(listener->path);
 	if (listener->fd >= 0)
 		close(listener->fd);
-	if (listener->metrics_fd >= 0)
-		close(listener->metrics_fd);
 	listener->fd = listener->metrics_fd = -1;
 }
 
