@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		config = config_parse("fuzz", "[access]\ndevice-counters = 0\nclocks = none", NULL);
 		loop = event_base_new();
 		requests_init(&requests, loop, config, "/nonexistent");
-		requests.dispatches = dispatch_table_create((struct dispatch_limits){ 8, 4, 1 });
+		requests.dispatches = dispatch_table_create((struct dispatch_limits){ 8, 4, 1, 1 });
 	}
 	for (unsigned i = 0; i < SESSIONS; i++)
 		admit(&requests, &sessions[i], i, config);

@@ -32,7 +32,7 @@ static void expect_and_destroy(struct dispatch_table *table, const char *expecte
 Test(dispatch_table, caps_series_for_each_user_and_in_all_and_loses_no_count)
 {
 	struct dispatch_table *table =
-		dispatch_table_create((struct dispatch_limits){ 3, 2, INT64_MAX });
+		dispatch_table_create((struct dispatch_limits){ 3, 2, INT64_MAX, INT64_MAX });
 
 	add(table, 1, "a", 1);
 	add(table, 1, "b", 2);
@@ -46,17 +46,36 @@ Test(dispatch_table, caps_series_for_each_user_and_in_all_and_loses_no_count)
 
 Test(dispatch_table, lets_an_idle_series_make_room)
 {
-	struct dispatch_table *table = dispatch_table_create((struct dispatch_limits){ 1, 1, 0 });
+	struct dispatch_table *table =
+		dispatch_table_create((struct dispatch_limits){ 1, 1, 0, 0 });
 
 	add(table, 1, "a", 1);
 	add(table, 1, "b", 2);
 	expect_and_destroy(table, "b=2 ");
 }
 
+Test(dispatch_table, lets_the_series_of_a_job_go_sooner)
+{
+	struct dispatch_table *table =
+		dispatch_table_create((struct dispatch_limits){ 2, 2, INT64_MAX, 0 });
+	Acu__KernelTotal kernel = ACU__KERNEL_TOTAL__INIT, *kernels = &kernel;
+	Acu__Dispatches news = ACU__DISPATCHES__INIT;
+	Acu__Job job = ACU__JOB__INIT;
+
+	job.slurm_job = "7";
+	kernel.name = "b";
+	news.n_kernels = 1;
+	news.kernels = &kernels;
+	add(table, 1, "a", 1);
+	cr_assert(dispatch_table_add(table, 1, &job, &news));
+	add(table, 1, "c", 4);
+	expect_and_destroy(table, "a=1 c=4 ");
+}
+
 Test(dispatch_table, neither_wraps_around_nor_takes_bytes_that_would_spoil_a_scrape)
 {
 	struct dispatch_table *table =
-		dispatch_table_create((struct dispatch_limits){ 9, 9, INT64_MAX });
+		dispatch_table_create((struct dispatch_limits){ 9, 9, INT64_MAX, INT64_MAX });
 
 	cr_assert(add(table, 1, "a", UINT64_MAX) && add(table, 1, "a", 2));
 	cr_assert_not(add(table, 1, "\xff", 1));

@@ -10,6 +10,7 @@
 #include "proto/support/clock.h"
 #include "proto/support/spawn.h"
 
+#define JOB_SERIES_IDLE_NS (600 * NS_PER_SECOND)
 #define SERIES_IDLE_NS (NS_PER_SECOND * 24 * 3600)
 /* However many scrapes come, they take little of the loop that sessions share. */
 #define SCRAPE_PAUSE_US 50000
@@ -136,7 +137,7 @@ struct monitoring *monitoring_create(struct event_base *loop, struct requests *r
 
 	requests->dispatches = dispatch_table_create((struct dispatch_limits){
 		config->shows_kernel_names ? config->limits[LIMIT_KERNEL_SERIES] : 0,
-		config->limits[LIMIT_KERNEL_SERIES_PER_USER], SERIES_IDLE_NS });
+		config->limits[LIMIT_KERNEL_SERIES_PER_USER], SERIES_IDLE_NS, JOB_SERIES_IDLE_NS });
 	*monitoring = (struct monitoring){
 		loop,
 		requests,

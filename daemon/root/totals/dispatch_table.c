@@ -70,13 +70,15 @@ static void drop_idle_series(struct dispatch_table *table)
 {
 	int64_t now = clock_now_ns();
 
-	if (now - table->swept_ns < table->limits.idle_ns / SWEEPS_PER_IDLE_TIME)
+	if (now - table->swept_ns < table->limits.job_idle_ns / SWEEPS_PER_IDLE_TIME)
 		return;
 	table->swept_ns = now;
 	for (guint i = table->list->len; i--;) {
 		struct series *series = table->list->pdata[i];
+		int64_t idle_ns =
+			series->total.job ? table->limits.job_idle_ns : table->limits.idle_ns;
 
-		if (!is_named(&series->total) || now - series->grown_ns < table->limits.idle_ns)
+		if (!is_named(&series->total) || now - series->grown_ns < idle_ns)
 			continue;
 		change_share(table, series->founder, -1);
 		g_hash_table_remove(table->set, series);

@@ -15,6 +15,8 @@ struct dispatch_limits {
 	unsigned series_per_user;
 	/* A series that has not grown for so long may make room for a new one. */
 	int64_t idle_ns;
+	/* The same for a series of a job. Each job starts its own, and most soon end. */
+	int64_t job_idle_ns;
 };
 
 struct dispatch_table *dispatch_table_create(struct dispatch_limits limits);
