@@ -15,8 +15,11 @@
 #include "session.pb-c.h"
 
 #define CHECK_US 250000
-/* For a worker to end by itself. Its user can stop it, so the supervisor never waits for one. */
-#define PARTING_NS (3 * NS_PER_SECOND)
+/*
+ * For a worker to end by itself, which is longer than it tries to reach its client. Its user can
+ * stop it, so the supervisor never waits for one.
+ */
+#define PARTING_NS (4 * NS_PER_SECOND)
 /* Monitored processes are many, and their workers small. */
 #define CHECKS_PER_MONITORED_CHECK 16
 #define BACKLOG_MAX_PER_USER 1024
