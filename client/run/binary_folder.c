@@ -66,6 +66,7 @@ void binary_folder_create(struct binary_folder *folder)
 	g_autofree char *prefix =
 		g_strdup_printf("acu-binaries-%08x-", g_str_hash(g_get_host_name()));
 
+	/* Binaries are too large for $XDG_RUNTIME_DIR. */
 	g_autofree char *path = temporary_folder(NULL, prefix, PATH_MAX);
 	if (!path)
 		return;

@@ -98,7 +98,7 @@ static void check_agent_socket(struct session *session)
 {
 	const char *path = session->grant->agent_socket;
 
-	if (!session->is_lost && access(path, F_OK) && errno == ENOENT)
+	if (*path && !session->is_lost && access(path, F_OK) && errno == ENOENT)
 		recording_note_partial(
 			&session->recording,
 			"%s was removed, so processes that began after that are missing.", path);

@@ -37,13 +37,15 @@ void session_sockets_close(const struct session_sockets *sockets)
 char *session_folder_create(const char *parent, uid_t user, struct session_sockets *sockets,
 			    GError **error)
 {
-	/* A logout removes $XDG_RUNTIME_DIR under a batch job, and scripts empty their $TMPDIR. */
+	/* A batch job inherits this folder from a login, whose end removes it. */
+	const char *runtime = g_getenv("SLURM_JOB_ID") ? NULL : g_getenv("XDG_RUNTIME_DIR");
 	g_autofree char *folder = parent ? temporary_folder_in(parent, PREFIX, FOLDER_MAX_BYTES)
-					 : temporary_folder("/tmp", PREFIX, FOLDER_MAX_BYTES);
+					 : temporary_folder(runtime, PREFIX, FOLDER_MAX_BYTES);
 
 	if (!folder) {
 		failure_set(error, "cannot make a folder in %s: %s",
-			    parent ? parent : "/tmp, $TMPDIR or /dev/shm", g_strerror(errno));
+			    parent ? parent : "$XDG_RUNTIME_DIR, $TMPDIR, /tmp or /dev/shm",
+			    g_strerror(errno));
 		return NULL;
 	}
 	*sockets = (struct session_sockets){ -1, -1 };

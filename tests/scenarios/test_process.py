@@ -98,10 +98,10 @@ def test_nothing_needs_a_home(double):
     assert [x.absences for x in run.kernels] == [""] and "==WARNING==" not in run.err
 
 
-def test_a_script_may_remove_its_temporary_folders_between_two_programs(double):
+def test_a_batch_job_outlives_the_runtime_folder_of_a_login(double):
     program = shell_script("alloc:a launch:increment:a")
     with tempfile.TemporaryDirectory() as short:
-        own = dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], short)
+        own = {"XDG_RUNTIME_DIR": short, "SLURM_JOB_ID": "7"}
         run = double.acu(METRICS, "sh", "-c", f"{program}; rm -rf {short}/*; {program}", env=own)
     assert [kernel.absences for kernel in run.kernels] == ["", ""]
 
@@ -114,7 +114,9 @@ def test_a_report_is_partial_once_the_sessions_socket_is_removed(double):
 
 
 def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, request):
-    double.environment["TMPDIR"] = str(double.folder)
+    leftovers = tempfile.TemporaryDirectory()
+    request.addfinalizer(leftovers.cleanup)
+    double.environment.update(dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], leftovers.name))
     script = "alloc:a launch:increment:a wait"
     holder = double.start(
         *with_device_node(0o666, minor=7),
@@ -123,8 +125,7 @@ def test_a_waiter_is_told_and_goes_on_when_another_acu_is_killed_whole(double, r
         "--replay-mode=rotate",
         *cuda_script(script),
     )
-    folder = session_folder_of(int(holder.stdout.readline().removeprefix("waiting")))
-    request.addfinalizer(lambda: shutil.rmtree(folder))
+    assert holder.stdout.readline().startswith("waiting")
     everyone = family_of(holder.pid)
     try:
         for pid in everyone:
