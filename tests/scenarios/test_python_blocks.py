@@ -489,6 +489,9 @@ def test_filters_narrow_a_block_that_records_every_launch(double, mode):
         assert [x.name for x in report.kernels] == ["read_once"]
         assert len(acu.load(report.save("whole")).kernels) == 2
         assert len(acu.diff("whole", report).json["kernels"]) == 1
+        with acu.profile(mode="{mode}", devices=1, csv=False) as report:
+            device.launch()
+        assert acu.diff(acu.load(report.save("one"), devices=1), report).passed
     """
     run_python(double, source)
 
@@ -570,7 +573,7 @@ def test_a_sweep_knows_the_longest_launch_whatever_it_measures(double):
             device.launch()
             device.launch(blocks)
 
-        best = acu.sweep(run, [512], repeat=1, metrics=THREADS).best
+        best = acu.sweep(run, [512], repeat=1, metrics=THREADS, group_by="line").best
         assert (best.kernel.grid[0], best.metrics[THREADS]) == (512, 512 * devices.BLOCK)
     """
     run_python(double, source)

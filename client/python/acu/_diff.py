@@ -18,7 +18,7 @@ class Diff:
     """What changed from one report to another. It shows itself as `acu --diff` does."""
 
     def __init__(self, before: Report, after: Report, options: Mapping[str, object]) -> None:
-        if before._options != after._options:
+        if set(_command.spell(before._options)) != set(_command.spell(after._options)):
             raise UsageError("The reports are narrowed differently. Give the options to diff().")
         self.before, self.after = before, after
         self._options = {**before._options, **options}

@@ -17,6 +17,8 @@ _TRACE_FILTERS = "devices kernel_name kernel_name_base module operator".split()
 _LIVE_FILTERS = "kernel_id launch_count launch_skip launch_skip_before_match samples_per_kernel"
 _LATE_FILTERS = {"trace": _TRACE_FILTERS, "live": _TRACE_FILTERS + _LIVE_FILTERS.split()}
 
+# These may be given to say that they are off.
+_SWITCHES = "print_summary csv json raw dry_run".split()
 _REFUSED = {
     "export log_file": "Use the report's save()",
     "print_summary csv json raw": "Give it to the report's text()",
@@ -44,8 +46,9 @@ def plan(
     pairs = (word.split("=", 1) for word in parsed["given"])
     given = {name.replace("-", "_"): value for name, value in pairs}
     for names, advice in _REFUSED.items():
-        for name in sorted(given.keys() & names.split()):
-            raise UsageError(f"{name} is for the command. {advice}.")
+        for name in names.split():
+            if name in given and not (name in _SWITCHES and given[name] in ("no", "none")):
+                raise UsageError(f"{name} is for the command. {advice}.")
     kept = [*_command.VIEWS, *_LATE_FILTERS.get(parsed["mode"], ())]
     return Recording(
         [f"--export={_command.literal(report)}", *words],

@@ -193,7 +193,7 @@ class _Sweeper:
         notices: list[str] = []
         calls = [(place, 0) for place in places]
         report, launches = self.measure(calls, self.options, notices.append)
-        devices = report.json(launch_count=1)["reports"][0]["devices"]
+        devices = report.json(page=None, launch_count=1)["reports"][0]["devices"]
         passes = {device["index"]: device["passes"] or 0 for device in devices}
         kernels = {place: launches[place, 0] for place in places}
         lacking = {
