@@ -11,20 +11,18 @@
 
 /*
  * ICU is sure of UTF-8 only from four characters beyond ASCII on. With fewer, it takes English for
- * Latin-1. So it is shown the text this often.
+ * Latin-1. With these three after the text, one of its own is enough.
  */
-#define SAMPLE_COPIES 4
+#define UTF8_EVIDENCE "µµµ"
 
 /* ICU recognises the encoding and decodes it. Returns UTF-8 for g_free(), or NULL. */
 static char *to_utf8(const char *bytes, int32_t size)
 {
 	UErrorCode status = U_ZERO_ERROR;
 	UCharsetDetector *detector = ucsdet_open(&status);
-	g_autoptr(GString) sample = g_string_new(NULL);
+	g_autoptr(GString) sample = g_string_append(g_string_new_len(bytes, size), UTF8_EVIDENCE);
 	UChar *units = g_new0(UChar, size + 1);
 
-	for (int i = 0; i < SAMPLE_COPIES; i++)
-		g_string_append_len(sample, bytes, size);
 	ucsdet_setText(detector, sample->str, (int32_t)sample->len, &status);
 
 	const UCharsetMatch *match = ucsdet_detect(detector, &status);

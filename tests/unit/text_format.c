@@ -121,9 +121,11 @@ Test(text_file, reads_text_as_people_save_it)
 	ASSERT_DECODES("x\xC2\xA0y\xE2\x80\x8Bz", "x yz");
 	ASSERT_DECODES("\xFF\xFEx\0\r\0\n\0", "x\n");
 	ASSERT_DECODES("\xFE\xFF\0x\0\xE9", "xé");
-	ASSERT_DECODES("U\0n\0i\0t\0:\0 \0s\0", "Unit: s");
-	ASSERT_DECODES("\0U\0n\0i\0t\0:\0 \0s", "Unit: s");
+	ASSERT_DECODES("U\0n\0i\0t\0:\0 \0n\0s\0", "Unit: ns");
+	ASSERT_DECODES("\0U\0n\0i\0t\0:\0 \0n\0s", "Unit: ns");
 	ASSERT_DECODES("Label: \x93Time in \xB5s\x94", "Label: “Time in µs”");
 	ASSERT_DECODES("Label: \"Time in µs\"", "Label: \"Time in µs\"");
+	ASSERT_DECODES("The time that the kernel takes in µs",
+		       "The time that the kernel takes in µs");
 	cr_assert_null(text_decode("Label: \"a\0b\"", 12, NULL));
 }
