@@ -46,7 +46,10 @@ endif
 agent_dir = get_option('libdir') / 'acu'
 section_dir = get_option('datadir') / 'acu/sections'
 config_file = get_option('prefix') / get_option('sysconfdir') / 'acud.conf'
+subdir('sections')
+
 config = configuration_data()
+config.set_quoted('SHIPPED_SECTION_FILES', ' '.join(section_files))
 config.set_quoted('ACU_VERSION', meson.project_version())
 # A program finds these from the parent of its own folder, which need not be the prefix.
 bin_dir = get_option('prefix') / get_option('bindir')
@@ -64,7 +67,6 @@ subdir('proto')
 subdir('agent')
 subdir('daemon')
 subdir('client')
-subdir('sections')
 subdir('systemd')
 subdir('docs/examples')
 if get_option('tests')

@@ -5,7 +5,9 @@
 #include "client/code/code_ranking.h"
 #include "client/sections/roofline.h"
 #include "client/sections/section.h"
+#include "config.h"
 #include "proto/support/failure.h"
+#include "proto/support/layout.h"
 #include "proto/text/expression.h"
 #include "proto/text/text_file.h"
 
@@ -31,12 +33,23 @@ static bool check_string(void *unused, const ProtobufCFieldDescriptor *field, co
 	return !why || fail(error, "in this expression, at %s", why->message);
 }
 
+/* Every command reads these, and recognising their encoding would take most of its start. */
+static bool is_shipped(const char *path)
+{
+	g_autofree char *own = layout_find(LAYOUT_SECTIONS, NULL);
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *word = g_strconcat(" ", name, " ", NULL);
+
+	return !g_strcmp0(folder, own) && strstr(" " SHIPPED_SECTION_FILES " ", word);
+}
+
 void *section_file_parse(const char *path, const ProtobufCMessageDescriptor *type,
 			 const char *complaint, struct text_format_hooks hooks)
 {
 	g_autoptr(GPtrArray) unknown = name_list_create();
 	g_autoptr(GError) error = NULL;
-	g_autofree char *text = text_file_read(path, &error);
+	g_autofree char *text = text_file_read(path, is_shipped(path) ? "UTF-8" : NULL, &error);
 
 	hooks.unknown_fields = unknown;
 

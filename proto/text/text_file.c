@@ -15,26 +15,35 @@
  */
 #define UTF8_EVIDENCE "µµµ"
 
-/* ICU recognises the encoding and decodes it. Returns UTF-8 for g_free(), or NULL. */
-static char *to_utf8(const char *bytes, int32_t size)
+/* Returns a static string, or NULL. */
+static const char *recognise_encoding(const char *bytes, size_t size)
 {
 	UErrorCode status = U_ZERO_ERROR;
 	UCharsetDetector *detector = ucsdet_open(&status);
-	g_autoptr(GString) sample = g_string_append(g_string_new_len(bytes, size), UTF8_EVIDENCE);
-	UChar *units = g_new0(UChar, size + 1);
+	g_autoptr(GString) sample =
+		g_string_append(g_string_new_len(bytes, (gssize)size), UTF8_EVIDENCE);
 
 	ucsdet_setText(detector, sample->str, (int32_t)sample->len, &status);
 
 	const UCharsetMatch *match = ucsdet_detect(detector, &status);
-	UConverter *converter = match ? ucnv_open(ucsdet_getName(match, &status), &status) : NULL;
-	int32_t length =
-		converter ? ucnv_toUChars(converter, units, size + 1, bytes, size, &status) : 0;
+	const char *name = match ? g_intern_string(ucsdet_getName(match, &status)) : NULL;
+
+	ucsdet_close(detector);
+	return name;
+}
+
+/* Returns UTF-8 for g_free(), or NULL. */
+static char *to_utf8(const char *bytes, int32_t size, const char *encoding)
+{
+	UErrorCode status = U_ZERO_ERROR;
+	UChar *units = g_new0(UChar, size + 1);
+	UConverter *converter = ucnv_open(encoding, &status);
+	int32_t length = ucnv_toUChars(converter, units, size + 1, bytes, size, &status);
 	/* Text has no NUL, which would cut it short. */
-	bool is_text = converter && U_SUCCESS(status) && u_strlen(units) == length;
+	bool is_text = U_SUCCESS(status) && u_strlen(units) == length;
 	char *utf8 = is_text ? g_utf16_to_utf8(units, length, NULL, NULL, NULL) : NULL;
 
 	ucnv_close(converter);
-	ucsdet_close(detector);
 	g_free(units);
 	return utf8;
 }
@@ -46,9 +55,9 @@ static bool is_invisible(gunichar character)
 	return g_unichar_type(character) == G_UNICODE_FORMAT || character == dos_end_of_file;
 }
 
-char *text_decode(const char *bytes, size_t size, GError **error)
+static char *decode(const char *bytes, size_t size, const char *encoding, GError **error)
 {
-	g_autofree char *utf8 = to_utf8(bytes, (int32_t)size);
+	g_autofree char *utf8 = encoding ? to_utf8(bytes, (int32_t)size, encoding) : NULL;
 
 	if (!utf8) {
 		failure_set(error, "it is not text in UTF-8, UTF-16 or Windows-1252");
@@ -70,7 +79,12 @@ char *text_decode(const char *bytes, size_t size, GError **error)
 	return g_string_free(text, false);
 }
 
-char *text_file_read(const char *path, GError **error)
+char *text_decode(const char *bytes, size_t size, GError **error)
+{
+	return decode(bytes, size, recognise_encoding(bytes, size), error);
+}
+
+char *text_file_read(const char *path, const char *encoding, GError **error)
 {
 	struct stat status;
 	g_autofree char *bytes = NULL;
@@ -83,6 +97,7 @@ char *text_file_read(const char *path, GError **error)
 	else if (status.st_size > TEXT_FILE_MAX_BYTES)
 		failure_set(error, "it is larger than %d MiB", TEXT_FILE_MAX_BYTES >> 20);
 	else if (g_file_get_contents(path, &bytes, &size, error))
-		return text_decode(bytes, size, error);
+		return encoding ? decode(bytes, size, encoding, error)
+				: text_decode(bytes, size, error);
 	return NULL;
 }

@@ -12,5 +12,6 @@
  */
 char *text_decode(const char *bytes, size_t size, GError **error);
 
-/* text_decode() of a regular file. The error does not repeat the path. */
-char *text_file_read(const char *path, GError **error);
+/* The same for a regular file. `encoding` is NULL unless known. The error does not repeat the path.
+ */
+char *text_file_read(const char *path, const char *encoding, GError **error);

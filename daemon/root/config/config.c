@@ -283,7 +283,7 @@ struct config *config_parse(const char *name, const char *text, GError **error)
 
 struct config *config_read(const char *path, GError **error)
 {
-	g_autofree char *text = text_file_read(path, error);
+	g_autofree char *text = text_file_read(path, NULL, error);
 
 	if (text)
 		return config_parse(path, text, error);
