@@ -1,3 +1,4 @@
+import collections
 import contextlib
 
 import pytest
@@ -7,11 +8,26 @@ from service import Service, skip_unless
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real CUDA driver")
+    parser.addoption("--cases", type=int, metavar="N", help="at most N cases of each test")
+
+
+def spread_cases(items, most):
+    """Of each test's cases, at most so many, evenly from its first to its last."""
+    by_test = collections.defaultdict(list)
+    for item in items:
+        by_test[item.nodeid.partition("[")[0]].append(item)
+    return [
+        cases[place]
+        for cases in by_test.values()
+        for place in sorted({i * (len(cases) - 1) // max(most - 1, 1) for i in range(most)})
+    ]
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--gpu"):
         items[:] = [item for item in items if "cuda" in item.fixturenames]
+    if config.getoption("--cases"):
+        items[:] = spread_cases(items, config.getoption("--cases"))
 
 
 @pytest.fixture
