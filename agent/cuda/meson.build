@@ -11,7 +11,7 @@ agent_sources += files(
   'snapshot/copy_store.c', 'snapshot/host_snapshot.c', 'snapshot/pageable.c', 'snapshot/reach.c',
   'snapshot/snapshot.c',
   'counters/counters.c', 'counters/device_plan.c', 'counters/device_wide.c',
-  'counters/range_profiler.c', 'counters/series.c',
+  'counters/range_profiler.c', 'counters/selective_profiler.c', 'counters/series.c',
   'source/instruction_counter.c', 'source/source.c', 'source/values.c', 'source/warp_interval.c',
   'source/warp_sampler.c',
   'kernels/byte_restore.c', 'kernels/cache.c', 'kernels/hash.c',

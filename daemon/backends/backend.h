@@ -78,6 +78,9 @@ struct backend {
 	void (*decode)(struct helper *helper, const Acu__DecodeRequest *request);
 	/* The counter that holds a launch's duration in nanoseconds, or NULL. */
 	const char *duration_counter;
+	/* Optional. A launch's cycles by the compute units' own count, and by a fast counter. */
+	const char *slow_cycle_counter;
+	const char *fast_cycle_counter;
 	/* Its launches are measured one by one in the range modes too. */
 	bool lacks_range_replay;
 	/* Its agent cannot read the binaries of kernels. */

@@ -8,7 +8,14 @@
 /* Set by the range profiler, in the doubles that have one. */
 extern void (*count_kernel)(const struct executed_kernel *kernel);
 
-/* Likewise: shows a kernel to the samplers of other processes. */
+/* Of the older profiling interface, which the range profiler serves. */
+extern enum session_counting {
+	NO_SESSION,
+	SESSION_DISABLED,
+	SESSION_ENABLED
+} session_counting;
+
+/* In the same doubles: shows a kernel to the samplers of other processes. */
 __attribute__((weak)) void log_kernel(struct executed_kernel *kernel);
 
 /* The file that stands for the counter hardware. */

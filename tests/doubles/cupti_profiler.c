@@ -48,6 +48,8 @@ static struct profiler {
 static struct profiler *running;
 static bool has_started;
 
+enum session_counting session_counting;
+
 static struct profiler *use(CUpti_RangeProfiler_Object *object)
 {
 	return &profilers[tool_use(TOOL_RANGE_PROFILER, ((struct profiler *)object)->context)];
@@ -67,7 +69,8 @@ static void take_kernel(const struct executed_kernel *kernel)
 		return;
 	if (!profiler->has_user_ranges) {
 		profiler->has_failed |= kernel->is_in_graph;
-		if (profiler->is_in_range || !getenv("DOUBLE_CUPTI_12"))
+		if (session_counting ? session_counting == SESSION_ENABLED
+				     : profiler->is_in_range || !getenv("DOUBLE_CUPTI_12"))
 			add_range(profiler, kernel);
 	} else if (profiler->is_in_range) {
 		struct executed_kernel *sum = &profiler->kernels[profiler->count - 1];

@@ -10,7 +10,7 @@ driver_double = shared_library('cuda', driver_double_sources,
 
 foreach name, combiner : {'cupti-double': ['nvperf.c'], 'cupti-without-combiner': []}
   shared_library(name, cupti_core_sources, 'cupti_plans.c', 'cupti_profiler.c', 'cupti_sampler.c',
-    'cupti_first_pass.c', 'cupti_source.c', combiner, link_with: driver_double,
+    'cupti_first_pass.c', 'cupti_sessions.c', 'cupti_source.c', combiner, link_with: driver_double,
     dependencies: [double_dependencies, real_cupti, dependency('zlib')],
     # Unlike a RUNPATH, an RPATH also serves what the real CUPTI opens.
     link_args: ['-Wl,-Bsymbolic', '-Wl,--no-as-needed', '-Wl,--disable-new-dtags'],

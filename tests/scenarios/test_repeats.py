@@ -65,7 +65,7 @@ def test_the_device_route_passes_over_the_repeats_between_launches_that_it_count
 def test_the_page_names_the_launch_that_lent_its_counters(double):
     profile(double, f"alloc:a {TURNS} sync")
     page = double.acu("-i", "r").out
-    assert page.count("the slow counters of launch 0, which did the same work") == 20
+    assert page.count("the slow counters of launch 0, which did the same work") == 39
     assert page.count("the slow counters of launch 20, which did the same work") == 19
 
 
@@ -81,7 +81,40 @@ def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(dou
     run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})
     assert [kernel[INPUT] for kernel in run.kernels] == [7] * 201
     # Each has a spare range. The first is the process's first start.
-    assert (double.folder / "starts").read_text().split() == ["9", "202", "2"]
+    assert (double.folder / "starts").read_text().split() == ["9", "202", "3"]
+
+
+# The first window is the first launch. The second has twelve kinds of work, each five times.
+ROUNDS = [100 * 2**x for x in range(12)]
+SCATTERED = "alloc:a launch:read_once:a sync " + " ".join(
+    f"fill:a:{x} launch:work_by_first:a:5" for x in ROUNDS
+)
+
+
+@pytest.mark.parametrize("room", [256, 8])
+def test_slow_passes_give_each_launch_its_own_values_when_they_leave_others_out(cuda, room):
+    kernels = profile(cuda, SCATTERED, f"--replay-window={room}")[1:]
+    alone = profile(cuda, SCATTERED, "--measure-each-launch")[1:]
+    assert values_of(kernels, INPUT) == values_of(alone, INPUT)
+    assert len(set(values_of(alone, INPUT))) == len(ROUNDS)
+    assert sum("identical_launch" in kernel for kernel in kernels) >= 24
+
+
+@pytest.mark.parametrize(
+    "room, setting, slow_rooms",
+    [
+        (256, {}, [12]),
+        (256, {"DOUBLE_CUPTI_12": "1"}, [12]),
+        (8, {}, [8, 8]),
+        (256, {"DOUBLE_FAULT": "no_sessions"}, [12]),
+    ],
+)
+def test_slow_passes_count_only_the_launches_that_need_them(double, room, setting, slow_rooms):
+    double.environment.update(setting, DOUBLE_START_LOG="starts")
+    kernels = profile(double, SCATTERED, f"--replay-window={room}")[1:]
+    assert values_of(kernels, INPUT) == [x for x in ROUNDS for _ in range(5)]
+    rooms = [int(x) - 1 for x in (double.folder / "starts").read_text().split()]
+    assert rooms[1:] == [min(room, 60), *slow_rooms]
 
 
 def test_launches_whose_work_changes_are_all_measured(double):

@@ -1,12 +1,11 @@
 #include <criterion/criterion.h>
+#include <math.h>
 
 #include "daemon/user/passes/repeats.h"
 
 static double lent_to_a_shorter_launch(const char *name, double value)
 {
-	const struct original original = { .fingerprint.parts = { 11000 }, .duration_ns = 10000 };
-
-	return original_scale(&original, &(struct fingerprint){ .parts = { 8000 } }, name, value);
+	return speedup_scale((struct speedup){ 1.25, NAN }, name, value);
 }
 
 Test(repeats, a_borrowed_rate_is_over_the_borrower_s_duration)
@@ -23,6 +22,22 @@ Test(repeats, a_borrowed_rate_is_over_the_borrower_s_duration)
 
 		cr_expect_eq(value, 50, "%s", rates[i]);
 	}
+}
+
+Test(repeats, the_compute_units_rates_go_by_their_cycles_and_others_by_the_time)
+{
+	const struct speedup at_a_higher_clock = { 1.25, 1 };
+	const double values[] = {
+		speedup_scale(at_a_higher_clock, "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+			      40),
+		speedup_scale(at_a_higher_clock,
+			      "lts__throughput.avg.pct_of_peak_sustained_elapsed", 40),
+		speedup_scale(at_a_higher_clock, "l1tex__t_bytes.sum.per_second", 40),
+	};
+
+	cr_expect_eq(values[0], 40);
+	cr_expect_eq(values[1], 50);
+	cr_expect_eq(values[2], 50);
 }
 
 Test(repeats, other_borrowed_values_stay)

@@ -19,8 +19,9 @@ static enum reason fail(struct counters *counters, enum reason why)
 
 static const struct route *route_of(const struct counters *counters)
 {
-	return counters->context->device->plan->is_device_wide ? &device_wide_route
-							       : &range_profiler_route;
+	if (counters->context->device->plan->is_device_wide)
+		return &device_wide_route;
+	return counters->setup.is_selective ? &selective_profiler_route : &range_profiler_route;
 }
 
 static enum reason start_up(struct counters *counters)
@@ -56,6 +57,7 @@ bool counters_serve(const struct counters *counters, const struct context *conte
 
 	return counters->context == context && held->plan == setup.plan &&
 	       held->counted == setup.counted && held->capacity >= setup.capacity &&
+	       held->is_selective == setup.is_selective &&
 	       (held->sampler == setup.sampler ||
 		(held->sampler == SAMPLER_IDLE && !setup.sampler));
 }
@@ -103,6 +105,12 @@ enum reason counters_acquire(struct counters *counters, struct context *context,
 	counters->next_pass = setup.plan->pass;
 	counters->source_pass = ACU__SOURCE_PASS__NO_SOURCE_PASS;
 	why = start_up(counters);
+	if (why && setup.is_selective) {
+		route_of(counters)->shut_down(counters, true);
+		counters->setup.is_selective = false;
+		counters->was_refused_selection = true;
+		why = start_up(counters);
+	}
 	if (!why)
 		return NO_REASON;
 	counters_release(counters);

@@ -43,6 +43,9 @@ struct counter_setup {
 	/* The most launches that a pass may count. */
 	unsigned capacity;
 	enum sampler_use sampler;
+	/* Kernels without marks are not counted. Only for a replay, and cleared if CUPTI refuses.
+	 */
+	bool is_selective;
 };
 
 struct counters {
@@ -57,7 +60,7 @@ struct counters {
 	bool is_in_pass;
 	/* In a replay, no work has been queued since the last counted launch. */
 	bool has_only_idled;
-	/* By warp sampling. The next rewind then takes as long as acquiring them. */
+	/* By warp sampling, or after selective passes. The next rewind then starts them anew. */
 	bool is_stopped;
 
 	/* What was measured. */
@@ -67,6 +70,10 @@ struct counters {
 	struct counter_image placeholder;
 	CUpti_RangeProfiler_Object *profiler;
 	bool was_busy;
+	/* For the selective profiler. */
+	struct counter_image scratch;
+	bool has_session;
+	bool was_refused_selection;
 	struct source source;
 
 	/* acud has turned a step down since they were acquired. */
@@ -87,6 +94,12 @@ enum reason counters_why_not_now(const struct counters *counters);
 static inline enum reason counters_refusal_or(const struct counters *counters, enum reason why)
 {
 	return counters->is_refused_by_daemon ? REASON_COUNTERS_REFUSED : why;
+}
+
+/* Whether a selective setup is worth asking for. */
+static inline bool counters_can_select(const struct counters *counters)
+{
+	return api.has_selection && !counters->was_refused_selection;
 }
 
 /* Whether counters_acquire() would have nothing to do. */

@@ -10,16 +10,13 @@
 
 /* The full set takes 2 MiB a launch on an H100, and a window holds 256 launches by default. */
 #define IMAGE_TARGET_BYTES (512UL << 20)
-/* It shows a launch that we did not see, which would shift all later ones. */
-#define SPARE_RANGES 1
 
 static enum reason explain(CUptiResult result, char refusal[REFUSAL_BYTES])
 {
 	if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
 		snprintf(refusal, REFUSAL_BYTES,
 			 "the driver keeps counters for administrators (an administrator can load "
-			 "it "
-			 "with NVreg_RestrictProfilingToAdminUsers=0)");
+			 "it with NVreg_RestrictProfilingToAdminUsers=0)");
 	else if (result == CUPTI_ERROR_HARDWARE_BUSY)
 		snprintf(refusal, REFUSAL_BYTES, "%s",
 			 link_counter_keeper() ? link_counter_keeper() : WHY_BUSY);
@@ -202,18 +199,40 @@ static enum reason warm_up(struct counters *counters)
 	return stop_empty_pass(counters) ? NO_REASON : REASON_START_FAILED;
 }
 
-static enum reason enable_and_warm_up(struct counters *counters)
+static CUptiResult enable_and_fit_capacity(struct counters *counters)
 {
-	const Acu__DevicePlan *plan = counters->setup.plan;
 	CUptiResult result;
 
 	if ((result = enable(counters->context->handle, &counters->profiler)) ||
 	    (result = image_create(counters, &counters->placeholder, 1)))
-		return explain(result, counters->refusal);
+		return result;
 
 	size_t fitting = IMAGE_TARGET_BYTES / counters->placeholder.size + 1;
 	if (fitting < counters->capacity)
 		counters->capacity = fitting;
+	return CUPTI_SUCCESS;
+}
+
+bool range_profiler_create_image(struct counters *counters)
+{
+	image_free(&counters->image);
+
+	bool is_created =
+		!enable_and_fit_capacity(counters) &&
+		!image_create(counters, &counters->image, counters->capacity + SPARE_RANGES);
+	disable(counters->profiler);
+	counters->profiler = NULL;
+	image_free(&counters->placeholder);
+	return is_created;
+}
+
+static enum reason enable_and_warm_up(struct counters *counters)
+{
+	const Acu__DevicePlan *plan = counters->setup.plan;
+	CUptiResult result = enable_and_fit_capacity(counters);
+
+	if (result)
+		return explain(result, counters->refusal);
 	/*
 	 * CUPTI goes through the passes in a circle, and takes a place in it only at its first
 	 * start. So the pass which warms up is the one before the first that is wanted.
@@ -271,14 +290,18 @@ static bool pop_range(struct counters *counters)
 	return pop(counters) && has_finished;
 }
 
-static bool decode_and_check(struct counters *counters, unsigned launch_count)
+bool range_profiler_image_holds(const struct counter_image *image, unsigned launch_count)
 {
 	CUPTI_PARAMETERS(CUpti_RangeProfiler_GetCounterDataInfo_Params, info,
-			 .pCounterDataImage = counters->image.bytes,
-			 .counterDataImageSize = counters->image.size);
+			 .pCounterDataImage = image->bytes, .counterDataImageSize = image->size);
 
-	return decode(counters) && !api.cuptiRangeProfilerGetCounterDataInfo(&info) &&
+	return !api.cuptiRangeProfilerGetCounterDataInfo(&info) &&
 	       info.numTotalRanges == launch_count;
+}
+
+static bool decode_and_check(struct counters *counters, unsigned launch_count)
+{
+	return decode(counters) && range_profiler_image_holds(&counters->image, launch_count);
 }
 
 const struct route range_profiler_route = {

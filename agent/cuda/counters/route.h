@@ -3,6 +3,9 @@
 
 #include "agent/cuda/counters/counters.h"
 
+/* It shows a launch that we did not see, which would shift all later ones. */
+#define SPARE_RANGES 1
+
 /* As the functions of counters.h. */
 struct route {
 	/* Optional. Lowers the capacity if it has to. */
@@ -20,7 +23,7 @@ struct route {
 	bool (*decode)(struct counters *counters, unsigned launch_count);
 };
 
-extern const struct route range_profiler_route, device_wide_route;
+extern const struct route range_profiler_route, selective_profiler_route, device_wide_route;
 
 static inline void route_advance_pass(struct counters *counters)
 {
@@ -30,3 +33,7 @@ static inline void route_advance_pass(struct counters *counters)
 /* Gives the chip's name if it can, and why this process cannot read counters if it cannot. */
 void range_profiler_probe(CUcontext context, CUdevice device, const char **chip,
 			  char refusal[REFUSAL_BYTES]);
+
+/* Replaces the image with a blank one for the capacity, which it lowers if it has to. */
+bool range_profiler_create_image(struct counters *counters);
+bool range_profiler_image_holds(const struct counter_image *image, unsigned launch_count);

@@ -16,6 +16,7 @@ static const struct library_symbol memory_symbols[] = { MEMORY_FUNCTIONS(API_SYM
 static const struct library_symbol replay_driver_symbols[] = { REPLAY_DRIVER_FUNCTIONS(
 	API_SYMBOL) };
 static const struct library_symbol replay_cupti_symbols[] = { REPLAY_CUPTI_FUNCTIONS(API_SYMBOL) };
+static const struct library_symbol selection_symbols[] = { SELECTION_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol graph_symbols[] = { GRAPH_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol sampling_symbols[] = { WARP_SAMPLING_FUNCTIONS(API_SYMBOL) };
 static const struct library_symbol count_symbols[] = { INSTRUCTION_COUNT_FUNCTIONS(API_SYMBOL) };
@@ -54,6 +55,7 @@ bool api_load(const Acu__Welcome *welcome)
 		return false;
 	}
 	api.has_memory = !BIND(driver, memory_symbols);
+	api.has_selection = !BIND(cupti, selection_symbols);
 	api.has_graphs = !BIND(driver, graph_symbols);
 	api.has_warp_sampling = !BIND(cupti, sampling_symbols);
 	api.has_instruction_counts = !BIND(cupti, count_symbols);

@@ -110,6 +110,20 @@
 	X(cuptiRangeProfilerStart, REQUIRED)                      \
 	X(cuptiRangeProfilerStop, REQUIRED)
 
+/* Deprecated since CUPTI 13.0. Without them, a pass counts all of its kernels. */
+#define SELECTION_FUNCTIONS(X)                                               \
+	X(cuptiProfilerBeginPass, REQUIRED)                                  \
+	X(cuptiProfilerBeginSession, REQUIRED)                               \
+	X(cuptiProfilerCounterDataImageCalculateScratchBufferSize, REQUIRED) \
+	X(cuptiProfilerCounterDataImageInitializeScratchBuffer, REQUIRED)    \
+	X(cuptiProfilerDisableProfiling, REQUIRED)                           \
+	X(cuptiProfilerEnableProfiling, REQUIRED)                            \
+	X(cuptiProfilerEndPass, REQUIRED)                                    \
+	X(cuptiProfilerEndSession, REQUIRED)                                 \
+	X(cuptiProfilerFlushCounterData, REQUIRED)                           \
+	X(cuptiProfilerSetConfig, REQUIRED)                                  \
+	X(cuptiProfilerUnsetConfig, REQUIRED)
+
 /* Without all of these, graphs are not profiled. */
 #define GRAPH_FUNCTIONS(X)                         \
 	X(cuGraphChildGraphNodeGetGraph, REQUIRED) \
@@ -156,6 +170,7 @@ struct cuda_api {
 	MEMORY_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 	REPLAY_CUPTI_FUNCTIONS(LIBRARY_MEMBER)
+	SELECTION_FUNCTIONS(LIBRARY_MEMBER)
 	GRAPH_FUNCTIONS(LIBRARY_MEMBER)
 	WARP_SAMPLING_FUNCTIONS(LIBRARY_MEMBER)
 	INSTRUCTION_COUNT_FUNCTIONS(LIBRARY_MEMBER)
@@ -163,6 +178,7 @@ struct cuda_api {
 	/* From cuptiGetVersion(). */
 	uint32_t version;
 	bool has_memory;
+	bool has_selection;
 	bool has_graphs;
 	bool has_warp_sampling;
 	bool has_instruction_counts;

@@ -128,11 +128,12 @@ static enum reason acquire_for_own_run(struct measurement *measurement)
 
 	return counters_acquire(
 		&measurement->counters, plan->context,
-		(struct counter_setup){
-			plan->fast_plan ? plan->fast_plan : device_plan_of(measurement),
-			plan->counted, count && count < size / 2 ? 2 * count : size,
-			device_plan_of(measurement)->samples_warps ? SAMPLER_IN_COUNTED_RUN
-								   : SAMPLER_OFF });
+		(struct counter_setup){ plan->fast_plan ? plan->fast_plan
+							: device_plan_of(measurement),
+					plan->counted, count && count < size / 2 ? 2 * count : size,
+					.sampler = device_plan_of(measurement)->samples_warps
+							   ? SAMPLER_IN_COUNTED_RUN
+							   : SAMPLER_OFF });
 }
 
 static enum reason start_counted_run(struct measurement *measurement, const struct step *first)

@@ -103,7 +103,13 @@ bool passes_run_uncounted(struct measurement *measurement, const struct pass_wor
 
 bool passes_can_leave_out(const struct measurement *measurement)
 {
-	return measurement->plan.context->device->plan->is_device_wide;
+	return measurement->plan.context->device->plan->is_device_wide ||
+	       measurement->counters.setup.is_selective;
+}
+
+static bool is_left_out(const struct measurement *measurement, size_t place)
+{
+	return passes_can_leave_out(measurement) && !measurement->launches.items[place].is_wanted;
 }
 
 static void send_span(struct measurement *measurement, Acu__Span span)
@@ -115,7 +121,7 @@ static void send_span(struct measurement *measurement, Acu__Span span)
 		return;
 	}
 	for (size_t i = 0; i < span.n_is_left_out; i++)
-		span.is_left_out[i] = !measurement->launches.items[span.first + i].is_wanted;
+		span.is_left_out[i] = is_left_out(measurement, span.first + i);
 	link_send(AGENT_MESSAGE(SPAN, span, &span));
 	free(span.is_left_out);
 }
@@ -126,14 +132,17 @@ void passes_count(struct measurement *measurement, const struct pass_work *work,
 	struct counters *counters = &measurement->counters;
 	const Acu__DevicePlan *plan = counters->setup.plan;
 	Acu__Span span = ACU__SPAN__INIT;
+	size_t counted = 0;
 
 	span.first = first;
 	span.count = count;
+	for (size_t i = first; i < first + count; i++)
+		counted += !is_left_out(measurement, i);
 	if (plan != counters->context->device->plan)
 		span.group = ACU__COUNTER_GROUP__FAST_COUNTERS;
 	if (counters_rewind_to(counters, 0))
 		while (span.passes < plan->passes &&
-		       make_pass(measurement, work, !span.passes, count))
+		       make_pass(measurement, work, !span.passes, counted))
 			span.passes++;
 	if (span.passes < plan->passes) {
 		measurement_spoil(measurement, REASON_REPLAY_FAILED);
@@ -141,7 +150,7 @@ void passes_count(struct measurement *measurement, const struct pass_work *work,
 		if (!span.passes || !counters->is_refused_by_daemon)
 			return;
 	}
-	if (counters_send(counters, count))
+	if (counters_send(counters, counted))
 		send_span(measurement, span);
 	else
 		measurement_spoil(measurement, REASON_MISCOUNTED);

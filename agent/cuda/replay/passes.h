@@ -19,7 +19,7 @@ void passes_time(struct measurement *measurement, const struct pass_work *work, 
 /* With the counters paused: a replay that reads none of its own. `work` has a lead-in. */
 bool passes_run_uncounted(struct measurement *measurement, const struct pass_work *work);
 
-/* Whether only the wanted launches of a span are counted. CUPTI's own ranges take every one. */
+/* Whether the counters' setup counts only the wanted launches of a span. */
 bool passes_can_leave_out(const struct measurement *measurement);
 
 /*

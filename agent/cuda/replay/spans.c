@@ -12,6 +12,8 @@
 #define REPEATS_MIN 32
 /* A burst can be over before a process that was held up has made its launch. */
 #define SERIES_ATTEMPTS 3
+/* What a selective pass adds to each launch that it counts. */
+#define SELECTION_NS (50 * NS_PER_US)
 
 /* What one pass costs on an H100: to start and stop, and for each launch that it counts. */
 struct pass_cost {
@@ -31,6 +33,7 @@ struct spans {
 	size_t end;
 	/* How many of those its passes count. */
 	size_t count;
+	bool leaves_out;
 	/* While series are taken: the pass, and whether a launch has missed its burst. */
 	bool takes_series;
 	unsigned series_pass;
@@ -109,8 +112,7 @@ static bool issue_launch(struct spans *spans, size_t place)
 	if (spans->takes_series && spans->launches[place].is_wanted)
 		return issue_in_burst(spans, place);
 	if (!counters->is_in_pass ||
-	    (!spans->launches[place].is_wanted &&
-	     (counters->source_pass || passes_can_leave_out(spans->measurement))))
+	    (!spans->launches[place].is_wanted && (counters->source_pass || spans->leaves_out)))
 		return issue_steps(spans, step, step + 1);
 	if (!issue_between_marks(spans, place))
 		return false;
@@ -173,13 +175,12 @@ static bool span_all_wanted(struct spans *spans)
 static bool advance_span(struct spans *spans, struct pass_cost cost, size_t capacity)
 {
 	size_t begin = spans->end;
-	bool leaves_out = passes_can_leave_out(spans->measurement);
 	int64_t earlier_ns = 0;
 
 	spans->first = spans->end = spans->count = 0;
 	for (size_t i = 0; i < spans->request.launch_end; i++) {
 		bool is_wanted = i >= begin && spans->launches[i].is_wanted;
-		size_t unwanted = spans->end && !leaves_out ? i - spans->end : 0;
+		size_t unwanted = spans->end && !spans->leaves_out ? i - spans->end : 0;
 
 		if (is_wanted && spans->end &&
 		    (spans->count + unwanted >= capacity ||
@@ -213,14 +214,33 @@ static struct counter_setup setup_for(const struct spans *spans, const Acu__Devi
 				       .capacity = launch_count };
 }
 
-static bool acquire(const struct spans *spans, const Acu__DevicePlan *plan, size_t launch_count)
+/* For a span from the first wanted launch to the last. */
+static bool is_selection_worthwhile(const struct spans *spans, const Acu__DevicePlan *plan,
+				    struct pass_cost cost)
+{
+	const struct measurement *measurement = spans->measurement;
+	int64_t gain_ns = 0;
+
+	for (size_t i = spans->first; i < spans->end; i++)
+		gain_ns += spans->launches[i].is_wanted ? -SELECTION_NS : cost.launch_ns;
+	return gain_ns > 0 && measurement->plan.counted == COUNT_KERNELS &&
+	       counters_can_select(&measurement->counters) &&
+	       !counters_serve(&measurement->counters, measurement->plan.context,
+			       setup_for(spans, plan, spans->end - spans->first));
+}
+
+static bool acquire(struct spans *spans, const Acu__DevicePlan *plan, size_t launch_count)
 {
 	struct measurement *measurement = spans->measurement;
-	enum reason why = counters_acquire(&measurement->counters, measurement->plan.context,
-					   setup_for(spans, plan, launch_count));
+	struct counter_setup setup = setup_for(spans, plan, launch_count);
 
+	setup.is_selective = spans->leaves_out && !plan->is_device_wide;
+
+	enum reason why =
+		counters_acquire(&measurement->counters, measurement->plan.context, setup);
 	if (why)
 		measurement_spoil(measurement, why);
+	spans->leaves_out = passes_can_leave_out(measurement);
 	return !why;
 }
 
@@ -231,6 +251,7 @@ static void count_wanted(struct spans *spans, const Acu__DevicePlan *plan, struc
 
 	if (!span_all_wanted(spans))
 		return;
+	spans->leaves_out = plan->is_device_wide || is_selection_worthwhile(spans, plan, cost);
 
 	size_t longest = longest_span(*spans, cost), last_end = spans->end;
 	spans->end = 0;

@@ -20,10 +20,10 @@ static enum reason start_guard(struct measurement *measurement, enum sampler_use
 	struct context *context = measurement->plan.context;
 	const Acu__DevicePlan *plan =
 		device_plan_of_group(context->device, ACU__COUNTER_GROUP__GUARD_COUNTER);
-	enum reason why =
-		counters_acquire(counters, context,
-				 (struct counter_setup){ plan ? plan : context->device->plan,
-							 COUNT_USER_RANGES, 1, sampler });
+	enum reason why = counters_acquire(
+		counters, context,
+		(struct counter_setup){ plan ? plan : context->device->plan, COUNT_USER_RANGES, 1,
+					.sampler = sampler });
 
 	if (why)
 		return why;
@@ -46,7 +46,7 @@ static enum reason start_idle(struct measurement *measurement, struct context *c
 	return counters_acquire(&measurement->counters, context,
 				(struct counter_setup){ context->device->plan, counted,
 							most < IDLE_CAPACITY ? most : IDLE_CAPACITY,
-							sampler });
+							.sampler = sampler });
 }
 
 static bool has_sampler(const struct measurement *measurement)

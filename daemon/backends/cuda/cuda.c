@@ -145,4 +145,6 @@ const struct backend cuda_backend = {
 	.decode = cuda_code_decode,
 	.has_source_counters = true,
 	.duration_counter = "gpu__time_duration.sum",
+	.slow_cycle_counter = "sm__cycles_elapsed.avg",
+	.fast_cycle_counter = "gpc__cycles_elapsed.avg",
 };

@@ -1,5 +1,7 @@
 #include "daemon/user/devices/device.h"
 
+#include <math.h>
+
 #include "daemon/user/devices/live_counters.h"
 #include "daemon/user/devices/sampled_counters.h"
 #include "proto/filter/launch_filter.h"
@@ -125,6 +127,26 @@ static struct resolver_inputs inputs_of(const struct device *device,
 	};
 }
 
+bool counter_is_per_unit_cycle(const char *name)
+{
+	return g_str_has_suffix(name, "_elapsed") &&
+	       (g_str_has_prefix(name, "sm") || g_str_has_prefix(name, "l1tex__"));
+}
+
+/* They scale such rates for a launch that borrows them, and take no pass of their own. */
+static void add_cycle_counters(struct device *device)
+{
+	const GPtrArray *names = evaluator_counters(device->evaluator);
+	bool has_rate = false;
+
+	for (guint i = 0; i < names->len; i++)
+		has_rate |= counter_is_per_unit_cycle(names->pdata[i]);
+	if (!has_rate)
+		return;
+	evaluator_add_counter(device->evaluator, device->backend->slow_cycle_counter);
+	evaluator_add_counter(device->evaluator, device->backend->fast_cycle_counter);
+}
+
 static void resolve_metrics(struct device *device, const Acu__SessionRequest *request)
 {
 	const struct resolver_inputs inputs = inputs_of(device, request);
@@ -149,6 +171,8 @@ static void resolve_metrics(struct device *device, const Acu__SessionRequest *re
 	/* Source passes and series follow a pass of counters, which shows that a replay is safe. */
 	if (source_pass_count(device) || device_series_passes(device))
 		evaluator_add_counter(device->evaluator, inputs.duration_counter);
+	if (device->scales_by_cycles)
+		add_cycle_counters(device);
 }
 
 static void forget_metrics(struct device *device)
@@ -248,6 +272,8 @@ struct device *device_create(const struct route_question *route, struct device_p
 			&complete, request->settings && request->settings->live_interval_ns,
 			&error);
 	device->source = source_plan_make(route, request->settings, NULL);
+	device->scales_by_cycles = device->backend->fast_cycle_counter && !route->inspection &&
+				   request->settings && request->settings->shares_slow_counters;
 	if (device->counters)
 		device->series =
 			series_plan_create(route->usable, request, inputs_of(device, request));
@@ -313,15 +339,20 @@ unsigned device_runs_needed(const struct device *device)
 											   : runs;
 }
 
-uint64_t device_duration_ns(const struct device *device, const double *counters)
+double device_counter_value(const struct device *device, const double *counters, const char *name)
 {
 	GPtrArray *names = (GPtrArray *)evaluator_counters(device->evaluator);
-	const char *name = device->backend->duration_counter;
-	double duration = 0;
 	guint place;
 
 	if (counters && name && g_ptr_array_find_with_equal_func(names, name, g_str_equal, &place))
-		duration = counters[place];
+		return counters[place];
+	return NAN;
+}
+
+uint64_t device_duration_ns(const struct device *device, const double *counters)
+{
+	double duration = device_counter_value(device, counters, device->backend->duration_counter);
+
 	return duration > 0 && duration < (double)INT64_MAX ? (uint64_t)duration : 0;
 }
 

@@ -48,6 +48,8 @@ struct device {
 	GPtrArray *available;
 	GPtrArray *unavailable;
 	struct evaluator *evaluator;
+	/* Its counters may include the back end's two of cycles, for repeats. */
+	bool scales_by_cycles;
 	struct pass_plan plan;
 	/* By Acu__CounterGroup; see device_plan_group(). */
 	struct {
@@ -83,7 +85,11 @@ const char *device_route(const struct device *device);
 /* Under application replay: one for each pass, then one to sample and one to count. */
 unsigned device_runs_needed(const struct device *device);
 
-/* From the values of its counters, which may be NULL. 0 if they do not tell. */
+/* Whether the counter is over the elapsed cycles of the compute units. */
+bool counter_is_per_unit_cycle(const char *name);
+
+/* From the values of its counters, which may be NULL. NaN and 0 if they do not tell. */
+double device_counter_value(const struct device *device, const double *counters, const char *name);
 uint64_t device_duration_ns(const struct device *device, const double *counters);
 
 /* Whether another process's report describes this device, with the same access to it. */

@@ -24,10 +24,10 @@ static bool is_rate_of_work(const char *name)
 	       !strstr(name, "__cycles_") && !strstr(name, "warps_");
 }
 
-double original_scale(const struct original *original, const struct fingerprint *borrower,
-		      const char *name, double value)
+double speedup_scale(struct speedup speedup, const char *name, double value)
 {
-	double scaled = value * original->duration_ns / borrower->parts[0];
+	bool is_by_cycles = counter_is_per_unit_cycle(name) && speedup.in_cycles > 0;
+	double scaled = value * (is_by_cycles ? speedup.in_cycles : speedup.in_time);
 	bool is_possible = isfinite(scaled) && !(strstr(name, ".pct_") && scaled > 100);
 
 	return is_rate_of_work(name) && is_possible ? scaled : value;
@@ -49,16 +49,22 @@ void original_keep(struct original *original, const struct finished_launch *laun
 bool *original_lend(const struct original *original, struct finished_launch *borrower,
 		    const struct fingerprint *fingerprint, double *values)
 {
-	const GPtrArray *names = evaluator_counters(borrower->device->evaluator);
+	const struct device *device = borrower->device;
+	const GPtrArray *names = evaluator_counters(device->evaluator);
 
 	if (!original->values)
 		return NULL;
 
+	const struct speedup speedup = {
+		original->duration_ns / fingerprint->parts[0],
+		device_counter_value(device, original->values,
+				     device->backend->slow_cycle_counter) /
+			device_counter_value(device, values, device->backend->fast_cycle_counter)
+	};
 	bool *is_borrowed = g_new(bool, names->len);
 	for (guint i = 0; i < names->len; i++)
 		if ((is_borrowed[i] = isnan(values[i])))
-			values[i] = original_scale(original, fingerprint, names->pdata[i],
-						   original->values[i]);
+			values[i] = speedup_scale(speedup, names->pdata[i], original->values[i]);
 	borrower->identical_launch = original->id;
 	return is_borrowed;
 }

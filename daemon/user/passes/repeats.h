@@ -40,10 +40,14 @@ void repeats_finish(struct repeats *repeats);
 struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
 			       const struct fingerprint *fingerprint, bool *is_new);
 
-/* Its value of a counter, for a launch that repeats it. The same work in another time has other
- * rates. */
-double original_scale(const struct original *original, const struct fingerprint *borrower,
-		      const char *name, double value);
+/* How many times as fast a launch was as its original. In cycles, it may be NaN. */
+struct speedup {
+	double in_time;
+	double in_cycles;
+};
+
+/* The original's value of a counter, for that launch. Equal work in less time has higher rates. */
+double speedup_scale(struct speedup speedup, const char *name, double value);
 
 /* Just before its launch is recorded. `values` is NULL if it has none to lend. */
 void original_keep(struct original *original, const struct finished_launch *launch,
