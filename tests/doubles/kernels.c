@@ -91,11 +91,12 @@ static unsigned read_first(uint64_t address, uint64_t count, unsigned blocks)
 static unsigned stray(uint64_t address, uint64_t masked_other, unsigned blocks)
 {
 	static uint64_t last_address;
+	unsigned input = increment(address, STRAY_COUNT, blocks);
 
 	if (address == last_address)
 		increment_hidden(masked_other, STRAY_COUNT, blocks);
 	last_address = address;
-	return increment(address, STRAY_COUNT, blocks);
+	return input;
 }
 
 static unsigned restore_bytes(uint64_t address, uint64_t unused, unsigned blocks)

@@ -65,7 +65,7 @@ def test_a_launch_without_memory_for_the_agent_is_not_lost_in_silence(double, ro
     assert report.kernels or "is partial" in report.err
 
 
-@pytest.mark.parametrize("kind", ["device", "managed"])
+@pytest.mark.parametrize("kind", ["device", "managed", "pinned"])
 def test_a_write_that_only_the_replay_makes_is_undone(double, kind):
     run = crowded(double, f"{FULL} alloc:b:{kind}:1024 alloc:a:device:1024 stray:a:b print:b")
     assert (run.status, run.said) == (0, ["b = 0"])
@@ -86,6 +86,10 @@ def assert_stopped(double, script, *options, **environment):
 
 def test_the_program_is_stopped_if_it_strays_into_memory_with_no_copy(double):
     assert_stopped(double, f"{FULL} {STRAY}", REACHED)
+
+
+def test_the_program_is_stopped_if_it_strays_into_pinned_memory_while_a_thread_runs(double):
+    assert_stopped(double, "alloc:p:pinned:1024 alloc:a:device:1024 busy-thread stray:a:p")
 
 
 def test_the_program_is_stopped_if_the_gpu_fails_to_restore(double):

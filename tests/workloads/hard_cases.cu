@@ -14,6 +14,7 @@ static const struct {
 } cases[] = {
 	{ "compaction", run_compaction },
 	{ "neighbour", run_neighbour },
+	{ "late-write", run_late_write },
 	{ "cooperative", run_cooperative },
 	{ "cluster", run_cluster },
 	{ "tma", run_tma },

@@ -6,6 +6,7 @@
 #include "agent/cuda/kernels/cache.h"
 #include "agent/cuda/replay/rotation.h"
 #include "agent/cuda/replay/undisturbed.h"
+#include "agent/cuda/snapshot/pinned_copy.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "agent/session/window_launches.h"
@@ -362,6 +363,35 @@ static void report(struct measurement *measurement, Acu__WindowEnd end)
 	free(end.shared_config_bytes);
 }
 
+static bool has_replay_touched_host(void)
+{
+	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
+
+	check.is_of_replay = true;
+
+	Acu__WorkerReply *reply =
+		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
+	bool has_touched = reply && reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
+			   reply->host_access->n_ranges;
+	message_free(reply);
+	return has_touched;
+}
+
+/* Returns why launches may lack source counters. */
+static enum reason replay_and_restore(struct measurement *measurement, const struct replay *replay)
+{
+	struct snapshot *snapshot = &measurement->snapshot;
+	const struct pinned_copy pinned = measurement->has_spared_host
+						  ? pinned_copy_take(&snapshot->store)
+						  : (struct pinned_copy){ 0 };
+	enum reason why = replay->make_passes(replay->owner);
+
+	if (!snapshot_restore(snapshot) ||
+	    (pinned.context && has_replay_touched_host() && !pinned_copy_put_back(&pinned)))
+		link_abandon_program(api.cuCtxSynchronize() ? WHY_CONTEXT_FAILED : WHY_NOT_UNDONE);
+	return why;
+}
+
 void measurement_close(struct measurement *measurement, const struct replay *replay)
 {
 	bool is_entered = context_enter(measurement->plan.context->handle);
@@ -375,14 +405,11 @@ void measurement_close(struct measurement *measurement, const struct replay *rep
 		replay->after_proof(replay->owner);
 
 	enter_phase(measurement, PHASE_PROOF, PHASE_REPLAY);
-	if (measurement_will_replay(measurement)) {
-		end.source_missing_reason = (char *)reason_text(replay->make_passes(replay->owner));
-		if (!snapshot_restore(&measurement->snapshot))
-			link_abandon_program(api.cuCtxSynchronize() ? WHY_CONTEXT_FAILED
-								    : WHY_NOT_UNDONE);
-	} else {
+	if (measurement_will_replay(measurement))
+		end.source_missing_reason =
+			(char *)reason_text(replay_and_restore(measurement, replay));
+	else
 		end.passes = send_own_pass(measurement);
-	}
 	report(measurement, end);
 
 	clean_up(measurement, PHASE_REPLAY);

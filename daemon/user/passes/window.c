@@ -14,6 +14,7 @@ struct window_launch {
 	/* Of the plan with all counters. 0 while the values are only the fast ones. */
 	unsigned passes;
 	bool is_unreadable;
+	bool has_touched_host;
 	struct fingerprint fingerprint;
 	/* Its own if `is_original`, or else that of the launch that it repeats; or NULL. */
 	struct original *original;
@@ -115,6 +116,9 @@ int window_add_span(struct window *window, const Acu__Span *span)
 			continue;
 
 		guint place = next++;
+		launch->has_touched_host |= !is_fast && data.has_all_passes &&
+					    !device->counters->operations->spared_host_memory(
+						    device->counters, &data, place);
 		if (!is_profiled(launch))
 			continue;
 		g_free(launch->values);
@@ -166,6 +170,16 @@ GArray *window_check_host_access(struct window *window, bool is_one_range)
 	}
 	window->received_bytes = 0;
 	return unproven;
+}
+
+GArray *window_list_host_access_of_replay(const struct window *window)
+{
+	GArray *places = g_array_new(false, false, sizeof(uint32_t));
+
+	for (uint32_t i = 0; i < window->launches->len; i++)
+		if (launch_at(window, i)->has_touched_host)
+			g_array_append_val(places, i);
+	return places;
 }
 
 GArray *window_find_repeats(struct window *window)

@@ -34,8 +34,9 @@ void window_add_source(struct window *window, uint32_t place, const struct sourc
 struct series *window_series(const struct window *window, uint32_t place,
 			     const struct device *device);
 
-/* Of uint32_t, as in Acu__HostAccess. Drops the counter data too. */
+/* Both of uint32_t, as in Acu__HostAccess. The first drops the counter data too. */
 GArray *window_check_host_access(struct window *window, bool is_one_range);
+GArray *window_list_host_access_of_replay(const struct window *window);
 
 /* Of protobuf_c_boolean, as in Acu__Repeats. */
 GArray *window_find_repeats(struct window *window);

@@ -209,7 +209,9 @@ static int on_durations_check(struct peer *peer)
 
 static int on_host_access_check(struct peer *peer, const Acu__HostAccessCheck *check)
 {
-	g_autoptr(GArray) unproven = window_check_host_access(&peer->window, check->is_one_range);
+	g_autoptr(GArray) unproven =
+		check->is_of_replay ? window_list_host_access_of_replay(&peer->window)
+				    : window_check_host_access(&peer->window, check->is_one_range);
 	Acu__HostAccess access = ACU__HOST_ACCESS__INIT;
 
 	access.n_ranges = unproven->len;

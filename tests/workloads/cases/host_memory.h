@@ -77,3 +77,49 @@ static void run_neighbour(const char *)
 	expect_equal("the host's counter", shared->counter, counted);
 	expect_numbers("data", shared->data, numbers(block_threads, host_memory_launches));
 }
+
+static __device__ unsigned long long now_ns()
+{
+	unsigned long long time_ns;
+
+	asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time_ns));
+	return time_ns;
+}
+
+__device__ unsigned long long time_of_reading_ns;
+__device__ unsigned *overdue_flag;
+
+__global__ void read_clock()
+{
+	time_of_reading_ns = now_ns();
+}
+
+__global__ void check_deadline(unsigned long long deadline_ns)
+{
+	if (now_ns() > deadline_ns)
+		*overdue_flag = 1;
+}
+
+/* The program's own launch meets its deadline. A replay, which the free brings about, does not. */
+static void run_late_write(const char *)
+{
+	constexpr unsigned patience_us = 300000;
+	unsigned long long time_ns;
+	unsigned *flag, *spare;
+
+	CHECK(cudaMallocHost(&flag, sizeof(*flag)));
+	CHECK(cudaMalloc(&spare, sizeof(*spare)));
+	*flag = 0;
+	CHECK(cudaMemcpyToSymbol(overdue_flag, &flag, sizeof(flag)));
+	/* The first window ends at its first wait, and the next is open by the time of the reading.
+	 */
+	check_deadline<<<1, 1>>>(~0ULL);
+	finish_launches();
+	read_clock<<<1, 1>>>();
+	CHECK(cudaMemcpyFromSymbol(&time_ns, time_of_reading_ns, sizeof(time_ns)));
+	check_deadline<<<1, 1>>>(time_ns + 1000ULL * patience_us);
+	finish_launches();
+	usleep(patience_us);
+	CHECK(cudaFree(spare));
+	expect_equal("the flag", *flag, 0);
+}
