@@ -41,6 +41,7 @@ static void stop_now(int fd, short events, void *data)
 
 	evtimer_del(connection->suspension);
 	event_del(connection->stop);
+	connection->has_been_stopped = true;
 	raise(SIGTSTP);
 	event_add(connection->stop, NULL);
 	tell_worker(connection, false);
@@ -73,6 +74,7 @@ static void on_continue(int number, short events, void *data)
 	struct connection *connection = data;
 	(void)number, (void)events;
 
+	connection->has_been_stopped = true;
 	if (!is_about_to_stop(connection))
 		return;
 	evtimer_del(connection->suspension);

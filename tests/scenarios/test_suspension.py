@@ -52,6 +52,19 @@ def test_a_busy_program_is_suspended_again_and_again_and_loses_nothing(double, s
     assert inputs(finish(process, "\n")) == list(range(120))
 
 
+def test_a_session_that_ends_while_acu_is_suspended_gets_that_as_a_cause(double, serve):
+    service = serve(double)
+    holder, target = hold(service.user(ALICE), process_group=0)
+    (worker,) = service.workers(ALICE)
+    press_ctrl_z(holder, target)
+    os.kill(worker, signal.SIGKILL)
+    wait_until(lambda: not service.workers(ALICE))
+    os.killpg(holder.pid, signal.SIGCONT)
+    run = finish(holder, "\n")
+    assert run.said == ["a = 2"] and "while acu was suspended" in run.err
+    assert "Profiling ended early" in run.err
+
+
 def test_a_job_that_is_resumed_before_it_has_stopped_runs_on(double, serve):
     service = serve(double)
     holder, target = hold(service.user(ALICE), process_group=0)
