@@ -13,7 +13,7 @@ LAUNCH_MS = 5
 # Stock replay takes a third of a second for each.
 STOCK_LAUNCHES = 64
 TUNING_RUNS = 5
-GATHERING_STEPS = 20
+GATHERING_STEPS, ROTATED_STEPS = 20, 60
 
 
 def show_launches(machine, run):
@@ -85,15 +85,12 @@ def tuning(machine):
 
 def rotation(machine):
     """The first steps gather the passes, and later ones mostly take the fast counters."""
-    command = [sys.executable, TESTS / "workloads/torch_step.py"]
-    options = ["--profile-from-start=off", "--replay-mode=rotate"]
-    seconds, counts = [], []
-    for steps in GATHERING_STEPS, 5 * GATHERING_STEPS:
-        seconds.append(measure(machine, *PROFILE, *options, *command, steps)["seconds"])
-        kernels, device = read_report(machine)
-        counts.append(len(kernels))
+    command = [sys.executable, TESTS / "workloads/torch_step.py", ROTATED_STEPS, GATHERING_STEPS]
+    run = measure(machine, *PROFILE, "--profile-from-start=off", "--replay-mode=rotate", *command)
+    kernels, device = read_report(machine)
     is_whole = all(kernel["passes"] == device["passes"] for kernel in kernels)
-    later_ms = 1000 * (seconds[1] - seconds[0]) / (counts[1] - counts[0])
-    print(f"  {1000 * seconds[0] / counts[0]:.1f} ms a launch in the first steps,", end=" ")
-    print(f"and {later_ms:.2f} ms later (target: {LAUNCH_MS}); all are complete: {is_whole}")
+    first_count = len(kernels) * GATHERING_STEPS / ROTATED_STEPS
+    later_ms = 1000 * (run["seconds"] - run["first_seconds"]) / (len(kernels) - first_count)
+    print(f"  {1000 * run['first_seconds'] / first_count:.1f} ms a launch in the first steps,")
+    print(f"  and {later_ms:.2f} ms later (target: {LAUNCH_MS}); all are complete: {is_whole}")
     return is_whole and later_ms <= LAUNCH_MS

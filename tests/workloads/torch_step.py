@@ -1,4 +1,7 @@
-"""Training steps of a small transformer, between profiler start and stop: torch_step.py [STEPS]"""
+"""Training steps of a small transformer, between profiler start and stop.
+
+torch_step.py [STEPS [FIRST]], where the time of the FIRST steps is also printed.
+"""
 
 import sys
 import time
@@ -24,8 +27,10 @@ step()
 torch.cuda.synchronize()
 torch.cuda.profiler.start()
 start = time.perf_counter()
-for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1):
+for done in range(1, 1 + (int(sys.argv[1]) if sys.argv[1:] else 1)):
     loss = step()
+    if sys.argv[2:] == [str(done)]:
+        print(f"first_seconds {time.perf_counter() - start:.6f}")
 torch.cuda.synchronize()
 # A profiler may put its replays off until here.
 torch.cuda.profiler.stop()
