@@ -36,6 +36,8 @@ struct live_flags {
 	atomic_bool is_answered;
 	/* For each process: it has sent the work that had ended by this time of the trace. Or 0. */
 	_Atomic int64_t collected_ns[SESSION_MEMORY_PROCESSES];
+	/* Likewise: it lacks work that it launched at this time, though it has sent later work. */
+	_Atomic int64_t missing_ns[SESSION_MEMORY_PROCESSES];
 };
 
 /*

@@ -18,15 +18,35 @@ void live_note_work(void)
 		flags->has_new_work = true;
 }
 
-void live_note_collection(int64_t *previous_ns)
+void live_note_missing_work(int64_t missing_ns)
+{
+	struct live_flags *flags = link_live_flags();
+
+	if (flags && !flags->missing_ns[link_slot()])
+		flags->missing_ns[link_slot()] = missing_ns;
+}
+
+void live_note_collection(struct live_collection *previous, int64_t missing_ns)
 {
 	struct live_flags *flags = link_live_flags();
 	int64_t now_ns = trace_now_ns();
 
-	if (flags)
-		flags->collected_ns[link_slot()] = *previous_ns ? *previous_ns : now_ns;
-	*previous_ns = now_ns;
+	if (flags) {
+		flags->collected_ns[link_slot()] =
+			previous->collected_ns ? previous->collected_ns : now_ns;
+		flags->missing_ns[link_slot()] =
+			previous->missing_ns ? previous->missing_ns : missing_ns;
+	}
+	*previous = (struct live_collection){ now_ns, missing_ns };
 	delivery_hurry();
+}
+
+void live_note_all_work(void)
+{
+	struct live_flags *flags = link_live_flags();
+
+	if (flags)
+		flags->missing_ns[link_slot()] = 0;
 }
 
 void live_await_sampler(bool has_work)

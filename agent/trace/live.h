@@ -13,8 +13,20 @@ void live_note_work(void);
  */
 void live_await_sampler(bool has_work);
 
+/* As in struct live_flags. */
+struct live_collection {
+	int64_t collected_ns;
+	int64_t missing_ns;
+};
+
+/* Before events are added that have overtaken work from this time. 0 does nothing. */
+void live_note_missing_work(int64_t missing_ns);
+
 /*
  * After each collection of finished work, and at the start. The worker is told of the one before,
- * whose events it has by now. `previous_ns` starts out 0.
+ * whose events it has by now. `previous` starts out zeroed.
  */
-void live_note_collection(int64_t *previous_ns);
+void live_note_collection(struct live_collection *previous, int64_t missing_ns);
+
+/* Once the GPU has been drained for the last collection. */
+void live_note_all_work(void);

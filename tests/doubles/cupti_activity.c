@@ -2,7 +2,7 @@
  * CUPTI's activity interface over the driver double. Its clock began at another time than ours.
  *
  * DOUBLE_ALARM  SIGALRM arrives while a launch call is being recorded, with a lock held.
- * DOUBLE_LATE_RECORDS  A kernel that lasts for seconds gives its record only once it has ended.
+ * DOUBLE_LATE_RECORDS  A kernel that lasts for seconds holds a buffer back until it has ended.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -32,7 +32,7 @@ static CUpti_BuffersCallbackCompleteFunc complete_buffer;
 static uint8_t *buffer;
 static size_t buffer_size;
 static size_t buffer_used;
-static union record long_kernel;
+static union record *long_kernel;
 
 static void flush(void)
 {
@@ -89,10 +89,12 @@ void activity_on_kernel(const struct executed_kernel *kernel)
 						  .start = kernel->origin.time_ns,
 						  .end = kernel->origin.time_ns + BASE_DURATION_NS +
 							 kernel->threads } };
-	if (kernel->threads > NS_PER_SECOND && getenv("DOUBLE_LATE_RECORDS"))
-		long_kernel = record;
-	else
+	if (kernel->threads > NS_PER_SECOND && getenv("DOUBLE_LATE_RECORDS")) {
+		request_buffer((uint8_t **)&long_kernel, &(size_t){ 0 }, &(size_t){ 0 });
+		*long_kernel = record;
+	} else {
 		store(record);
+	}
 }
 
 static void add_copy(const CUpti_ActivityAPI *call, uint8_t direction, uint64_t bytes)
@@ -252,9 +254,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	graph_spoil_capture();
 	/* A real device goes on working between flushes. */
 	queue_poll_context(NULL);
-	if (long_kernel.any.kind && long_kernel.kernel.end <= (uint64_t)clock_now_ns()) {
-		store(long_kernel);
-		long_kernel.any.kind = CUPTI_ACTIVITY_KIND_INVALID;
+	if (long_kernel && long_kernel->kernel.end <= (uint64_t)clock_now_ns()) {
+		complete_buffer(NULL, 0, (uint8_t *)long_kernel, buffer_size, sizeof(*long_kernel));
+		long_kernel = NULL;
 	}
 	pthread_mutex_lock(&lock);
 	flush();

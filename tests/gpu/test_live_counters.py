@@ -73,7 +73,8 @@ def main_kernels(records):
 def test_alone_live_counts_agree_with_replay(cuda):
     options = ["--profile-from-start=off", "--metrics=" + ",".join([DURATION, *COMPARED])]
     replayed = profile(cuda, *options, "--measure-each-launch", *STEP, 2, print_records=False)
-    step = replayed.records[len(replayed.records) // 2 :]
+    half = len(replayed.records) // 2
+    control, step = replayed.records[:half], replayed.records[half:]
     live = profile(cuda, "--live", *options, *STEP, 100, print_records=False).records
     assert len(live) == 100 * len(step)
     for name in COMPARED:
@@ -85,9 +86,50 @@ def test_alone_live_counts_agree_with_replay(cuda):
             if record[DURATION] > 20_000 and name in record.values and twin[name] > 1
         ]
         print(name, *(f"{x:.1%}" for x in by_kernel), f"singles {statistics.median(singles):.1%}")
+        again = means_by_kernel(control, name)
+        errors = (abs(again[x] / truth[x] - 1) for x in main_kernels(live) if truth[x] > 1)
+        print("  in another replayed step:", *(f"{x:.1%}" for x in sorted(errors)))
         for kernel in main_kernels(live):
             if truth[kernel] > 1 and abs(found[kernel] / truth[kernel] - 1) > 0.03:
                 own = [x for x in step if x.demangled == kernel]
                 print(f"  {found[kernel]:.4g} for {truth[kernel]:.4g} in {own[0][DURATION]} ns:")
                 print("   ", kernel[:200], [f"{x[name]:.4g}" for x in own[:8]])
         assert statistics.median(by_kernel) < 0.03 and statistics.median(singles) < 0.02
+
+
+BESIDE_A_LONG_KERNEL = """
+import time, torch
+x, side = torch.ones(1 << 24, device="cuda"), torch.cuda.Stream()
+
+def add_for(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        x.add_(1)
+        torch.cuda.current_stream().synchronize()
+
+torch.cuda._sleep(1)
+x.mul_(1)
+add_for(0.1)
+with torch.cuda.stream(side):
+    torch.cuda._sleep(14_000_000_000)
+while not side.query():
+    x.mul_(1)
+    torch.cuda.current_stream().synchronize()
+    time.sleep(0.0002)
+add_for(1)
+"""
+
+
+def test_alone_no_launch_gets_the_counts_of_a_long_kernel_beside_it(cuda):
+    """It lasts 7 s or more, and its record comes only then."""
+    result = profile(
+        cuda, "--live", sys.executable, "-c", BESIDE_A_LONG_KERNEL, print_records=False
+    )
+    beside = [x for x in result.records if "MulFunctor" in x.demangled][1:-1]
+    alone = [x for x in result.records if "_add" in x.demangled]
+    print(
+        len(beside), "launches beside it;", sum(x.values.get(ESTIMATED_FROM) == 0 for x in beside)
+    )
+    assert "seconds late" not in result.run.err
+    assert len(beside) > 1000 and not any(x.values.get(ESTIMATED_FROM) == 0 for x in beside)
+    assert any(x.values.get(ESTIMATED_FROM) == 0 for x in alone)

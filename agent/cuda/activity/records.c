@@ -3,8 +3,18 @@
 #include "agent/base/lock.h"
 #include "agent/base/threads.h"
 #include "agent/link/link.h"
+#include "agent/trace/live.h"
+#include "agent/trace/trace.h"
 
 #define FLUSH_WAIT_NS NS_PER_SECOND
+#define LENT_BUFFERS_MAX 256
+
+/* One that CUPTI has. These need no lock, as CUPTI may hold its own as it asks for a buffer. */
+struct lent_buffer {
+	uint8_t *_Atomic bytes;
+	/* By the trace's clock, or 0. */
+	_Atomic int64_t lent_ns;
+};
 
 /* CUPTI's callbacks for buffers have no argument of ours, so this is not in the process's root. */
 static struct {
@@ -12,7 +22,49 @@ static struct {
 	struct record_reader reader;
 	atomic_size_t buffer_bytes;
 	atomic_uint flushes;
+	struct lent_buffer lent[LENT_BUFFERS_MAX];
+	/* When the newest of those that have come back was lent. */
+	_Atomic int64_t newest_returned_ns;
 } records = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static void note_lending(uint8_t *bytes)
+{
+	for (size_t i = 0; bytes && i < LENT_BUFFERS_MAX; i++) {
+		uint8_t *none = NULL;
+
+		if (atomic_compare_exchange_strong(&records.lent[i].bytes, &none, bytes)) {
+			records.lent[i].lent_ns = trace_now_ns();
+			return;
+		}
+	}
+}
+
+static void note_return(const uint8_t *bytes)
+{
+	for (size_t i = 0; i < LENT_BUFFERS_MAX; i++) {
+		if (records.lent[i].bytes != bytes)
+			continue;
+
+		int64_t lent_ns = atomic_exchange(&records.lent[i].lent_ns, 0);
+		records.lent[i].bytes = NULL;
+		if (lent_ns > records.newest_returned_ns)
+			records.newest_returned_ns = lent_ns;
+		return;
+	}
+}
+
+int64_t records_missing_since_ns(void)
+{
+	int64_t newest_ns = records.newest_returned_ns, oldest_ns = newest_ns;
+
+	for (size_t i = 0; i < LENT_BUFFERS_MAX; i++) {
+		int64_t lent_ns = records.lent[i].lent_ns;
+
+		if (lent_ns && lent_ns < oldest_ns)
+			oldest_ns = lent_ns;
+	}
+	return oldest_ns < newest_ns ? oldest_ns : 0;
+}
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
@@ -21,6 +73,7 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_re
 	*buffer = malloc(bytes);
 	*size = *buffer ? bytes : 0;
 	*most_records = 0;
+	note_lending(*buffer);
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
@@ -31,9 +84,12 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 	size_t dropped = 0;
 	(void)size;
 
+	note_return(buffer);
 	/* A forked child has no link, and the lock may be held there for good. */
 	if (link_is_up()) {
 		lock_take(&records.lock, LOCK_CUDA_RECORDS);
+		if (reader->take)
+			live_note_missing_work(records_missing_since_ns());
 		while (reader->take && used &&
 		       !api.cuptiActivityGetNextRecord(buffer, used, &record))
 			reader->take(reader->data, record);
@@ -58,6 +114,9 @@ CUptiResult records_open(struct record_reader reader)
 
 	set_reader(reader);
 	records.buffer_bytes = reader.buffer_bytes;
+	/* What an earlier reader has left is no work of this one's. */
+	for (size_t i = 0; i < LENT_BUFFERS_MAX; i++)
+		records.lent[i].lent_ns = 0;
 
 	CUptiResult result = api.cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
 	threads_stop_claiming(own);

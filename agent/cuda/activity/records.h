@@ -41,3 +41,9 @@ bool records_flush_all(const struct program *program);
 
 /* Needs the call lock. Whether the GPU went idle within this time, as far as can be told. */
 bool records_drain(struct program *program, int64_t wait_ns);
+
+/*
+ * A record is held back until its work has ended, while those in later buffers come. Returns the
+ * time of the trace from which on such work may be missing, or 0.
+ */
+int64_t records_missing_since_ns(void);

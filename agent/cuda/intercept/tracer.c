@@ -5,7 +5,6 @@
 #include "agent/session/attachment.h"
 #include "agent/session/session.h"
 #include "agent/trace/delivery.h"
-#include "agent/trace/live.h"
 #include "agent/trace/trace.h"
 
 #define FINAL_DRAIN_NS (2 * NS_PER_SECOND)
@@ -48,7 +47,7 @@ bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Set
 	else if (tracer->is_live)
 		call_table_switch(calls, CALLS_THAT_GIVE_WORK, true);
 	if (tracer->is_live)
-		live_note_collection(&tracer->collected_ns);
+		live_note_collection(&tracer->collection, 0);
 	(tracer->follows_work ? delivery_has_all_work : delivery_expect_work)(LINK_CUDA);
 	return true;
 }
@@ -180,8 +179,11 @@ static bool stop_and_collect(struct tracer *tracer, int64_t deadline_ns)
 
 		bool is_drained = records_drain(tracer->program, FINAL_DRAIN_NS);
 		call_lock_release(&tracer->program->lock);
-		if ((is_drained || is_last) && records_flush_all(tracer->program))
-			return true;
+		if (!(is_drained || is_last) || !records_flush_all(tracer->program))
+			continue;
+		if (is_drained)
+			live_note_all_work();
+		return true;
 	}
 	link_note("A process's trace ended while its GPU was at work, so its last events are "
 		  "missing.");
@@ -216,7 +218,7 @@ static void collect_finished(struct tracer *tracer)
 	if (flushes)
 		records_flush();
 	if (flushes && tracer->is_live)
-		live_note_collection(&tracer->collected_ns);
+		live_note_collection(&tracer->collection, records_missing_since_ns());
 	if (flushes && is_all && tracer->due_kernels <= tracer->events.kernel_count)
 		declare_collected(tracer, begun);
 }

@@ -5,6 +5,7 @@
 #include "agent/cuda/activity/events.h"
 #include "agent/cuda/intercept/call_table.h"
 #include "agent/cuda/replay/call.h"
+#include "agent/trace/live.h"
 
 #define TRACER_TICK_NS (200 * NS_PER_MS)
 
@@ -28,7 +29,7 @@ struct tracer {
 	/* In a live session: at the first launch, and at the first call of the profiler's start. */
 	atomic_bool has_awaited_sampler;
 	atomic_bool has_started;
-	int64_t collected_ns;
+	struct live_collection collection;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a

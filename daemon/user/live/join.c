@@ -35,6 +35,7 @@
 
 #define WHY_UNSAMPLED "no burst of samples held it, or enough launches like it"
 #define WHY_OVERLAPPED "it ran beside other work, and too few like it were sampled alone"
+#define WHY_UNTRACED "the trace of some work at that time came too late, or never"
 #define WHY_SHORT "it is too short for the samples, and too few like it were sampled"
 
 /* A kernel, a copy or a fill from the trace, while it waits for its samples. */
@@ -81,6 +82,8 @@ struct join {
 	/* The ends of the last joined burst, and of the last recorded launch that one had held. */
 	int64_t joined_ns;
 	int64_t final_ns;
+	/* A process has gone by this time, without the trace of some of its work. */
+	int64_t incomplete_ns;
 	bool has_mixed_values;
 	uint64_t last_key;
 	int64_t shift_ns;
@@ -413,8 +416,14 @@ static void drop_bursts_between(struct join *join, int64_t from_ns, int64_t to_n
 		burst_destroy(burst);
 		g_queue_delete_link(&join->bursts, link);
 		join->burst_count--;
-		join_lose_burst(join, "another process's trace came too late");
+		join_lose_burst(join, WHY_UNTRACED);
 	}
+}
+
+void join_drop_bursts_from(struct join *join, int64_t from_ns)
+{
+	drop_bursts_between(join, from_ns, INT64_MAX);
+	join->incomplete_ns = clock_realtime_ns();
 }
 
 static void advance_with_trace(struct join *join, int64_t collected_ns)
@@ -466,6 +475,10 @@ bool join_add_burst(struct join *join, const Acu__SamplingAnswer *answer)
 	if (answer->n_times < 2 ||
 	    answer->n_values != (count - 1) * counts + join->columns->names->len)
 		return false;
+	if (answer->times[0] < join->incomplete_ns) {
+		join_lose_burst(join, WHY_UNTRACED);
+		return true;
+	}
 	burst.times = g_memdup2(answer->times, answer->n_times * sizeof(*answer->times));
 	burst.values = g_memdup2(answer->values, answer->n_values * sizeof(*answer->values));
 	g_queue_push_tail(&join->bursts, g_memdup2(&burst, sizeof(burst)));

@@ -18,6 +18,9 @@ bool join_add_burst(struct join *join, const Acu__SamplingAnswer *answer);
 /* Counts a burst that gave nothing. The reason is a clause. */
 void join_lose_burst(struct join *join, const char *why);
 
+/* For a process that has gone without sending work that may have run from this time on. */
+void join_drop_bursts_from(struct join *join, int64_t from_ns);
+
 /* Whether further bursts would only pile up, as the trace is far behind. */
 bool join_is_full(const struct join *join);
 

@@ -236,26 +236,35 @@ void live_add_device(struct live *live, const struct device *device)
 	evtimer_add(live->poll, &(struct timeval){ .tv_usec = POLL_US });
 }
 
-/* Up to when all processes have sent their work. One by itself sends it in order. */
+/* Up to when all processes have sent their work. One by itself says if that is out of order. */
 static int64_t find_collected_ns(const struct live *live)
 {
 	const struct live_flags *flags = flags_of(live);
-	int64_t least_ns = INT64_MAX;
+	int64_t least_ns = INT64_MAX, missing_ns = INT64_MAX;
 	unsigned count = 0;
 
 	for (size_t i = 0; flags && i < COUNT_OF(flags->collected_ns); i++) {
-		int64_t own_ns = flags->collected_ns[i];
+		int64_t own_ns = flags->collected_ns[i], own_missing_ns = flags->missing_ns[i];
 
 		count += own_ns > 0;
 		least_ns = own_ns > 0 ? MIN(least_ns, own_ns) : least_ns;
+		missing_ns = own_missing_ns > 0 ? MIN(missing_ns, own_missing_ns) : missing_ns;
 	}
-	return count > 1 ? least_ns : INT64_MAX;
+	return count > 1 ? MIN(least_ns, missing_ns) : missing_ns;
 }
 
 void live_forget_process(struct live *live, size_t slot)
 {
-	if (flags_of(live))
-		flags_of(live)->collected_ns[slot] = 0;
+	struct live_flags *flags = flags_of(live);
+
+	if (!flags)
+		return;
+	flags->collected_ns[slot] = 0;
+
+	int64_t missing_ns = atomic_exchange(&flags->missing_ns[slot], 0);
+	for (guint i = 0; missing_ns > 0 && i < live->devices->len; i++)
+		join_drop_bursts_from(((struct live_device *)live->devices->pdata[i])->join,
+				      missing_ns);
 }
 
 void live_add_batch(struct live *live, const Acu__TraceBatch *batch)
