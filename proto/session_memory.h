@@ -38,6 +38,8 @@ struct live_flags {
 	_Atomic int64_t collected_ns[SESSION_MEMORY_PROCESSES];
 	/* Likewise: it lacks work that it launched at this time, though it has sent later work. */
 	_Atomic int64_t missing_ns[SESSION_MEMORY_PROCESSES];
+	/* It has that work by now, and sends it before it goes. */
+	atomic_bool has_all_work[SESSION_MEMORY_PROCESSES];
 };
 
 /*

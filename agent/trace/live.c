@@ -46,7 +46,7 @@ void live_note_all_work(void)
 	struct live_flags *flags = link_live_flags();
 
 	if (flags)
-		flags->missing_ns[link_slot()] = 0;
+		flags->has_all_work[link_slot()] = true;
 }
 
 void live_await_sampler(bool has_work)

@@ -108,7 +108,7 @@ enum reason counters_acquire(struct counters *counters, struct context *context,
 	if (why && setup.is_selective) {
 		route_of(counters)->shut_down(counters, true);
 		counters->setup.is_selective = false;
-		counters->was_refused_selection = true;
+		counters->has_selection_failed = true;
 		why = start_up(counters);
 	}
 	if (!why)

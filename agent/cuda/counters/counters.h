@@ -73,7 +73,7 @@ struct counters {
 	/* For the selective profiler. */
 	struct counter_image scratch;
 	bool has_session;
-	bool was_refused_selection;
+	bool has_selection_failed;
 	struct source source;
 
 	/* acud has turned a step down since they were acquired. */
@@ -99,7 +99,7 @@ static inline enum reason counters_refusal_or(const struct counters *counters, e
 /* Whether a selective setup is worth asking for. */
 static inline bool counters_can_select(const struct counters *counters)
 {
-	return api.has_selection && !counters->was_refused_selection;
+	return api.has_selection && !counters->has_selection_failed;
 }
 
 /* Whether counters_acquire() would have nothing to do. */

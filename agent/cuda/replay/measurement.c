@@ -102,6 +102,7 @@ void measurement_spoil(struct measurement *measurement, enum reason why)
 		measurement->missing_reason = counters_refusal_or(&measurement->counters, why);
 	measurement->outlook = OUTLOOK_SPOILT;
 	measurement->must_release = true;
+	measurement->counters.has_selection_failed |= measurement->counters.setup.is_selective;
 }
 
 static void prepare_memory(struct measurement *measurement, const struct step *first)
@@ -381,9 +382,11 @@ static bool has_replay_touched_host(void)
 static enum reason replay_and_restore(struct measurement *measurement, const struct replay *replay)
 {
 	struct snapshot *snapshot = &measurement->snapshot;
-	const struct pinned_copy pinned = measurement->has_spared_host
-						  ? pinned_copy_take(&snapshot->store)
-						  : (struct pinned_copy){ 0 };
+	/* A device-wide counter may show another process's accesses. */
+	bool can_tell =
+		measurement->has_spared_host && !device_plan_of(measurement)->is_device_wide;
+	const struct pinned_copy pinned =
+		can_tell ? pinned_copy_take(&snapshot->store) : (struct pinned_copy){ 0 };
 	enum reason why = replay->make_passes(replay->owner);
 
 	if (!snapshot_restore(snapshot) ||

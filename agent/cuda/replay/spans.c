@@ -224,6 +224,7 @@ static bool is_selection_worthwhile(const struct spans *spans, const Acu__Device
 	for (size_t i = spans->first; i < spans->end; i++)
 		gain_ns += spans->launches[i].is_wanted ? -SELECTION_NS : cost.launch_ns;
 	return gain_ns > 0 && measurement->plan.counted == COUNT_KERNELS &&
+	       measurement_capacity(measurement, COUNT_KERNELS) > 1 &&
 	       counters_can_select(&measurement->counters) &&
 	       !counters_serve(&measurement->counters, measurement->plan.context,
 			       setup_for(spans, plan, spans->end - spans->first));

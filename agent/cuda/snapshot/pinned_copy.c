@@ -9,12 +9,13 @@
 #define COPIED_BYTES_MAX (8UL << 30)
 #define CHUNK_BYTES (1UL << 20)
 
-/* Declares `region`. */
+/* Declares `region`. What is exported changes without a thread of this process. */
 #define EACH_PINNED(context)                                                               \
 	for (const struct region *region = (context)->program->memory.regions.items,       \
 				 *end = region + (context)->program->memory.regions.count; \
 	     region < end; region++)                                                       \
-		if (region->kind == REGION_PINNED && memory_is_visible(region, context))
+		if (region->kind == REGION_PINNED && !region->is_exported &&               \
+		    memory_is_visible(region, context))
 
 struct pinned_copy pinned_copy_take(struct copy_store *store)
 {

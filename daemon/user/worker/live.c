@@ -5,6 +5,7 @@
 #include "daemon/user/worker/peer_lease.h"
 #include "proto/protocol.h"
 #include "proto/support/clock.h"
+#include "proto/trace_kind.h"
 
 #define POLL_US 2000
 /* Enough to have the counters programmed before the work that is to be measured. */
@@ -40,6 +41,8 @@ struct live_device {
 	int64_t started_ns;
 	int64_t next_ns;
 	int64_t spent_ns;
+	/* By slot. */
+	bool has_process[SESSION_MEMORY_PROCESSES];
 };
 
 struct live {
@@ -237,20 +240,34 @@ void live_add_device(struct live *live, const struct device *device)
 }
 
 /* Up to when all processes have sent their work. One by itself says if that is out of order. */
-static int64_t find_collected_ns(const struct live *live)
+static int64_t find_collected_ns(const struct live *live, const struct live_device *own)
 {
 	const struct live_flags *flags = flags_of(live);
 	int64_t least_ns = INT64_MAX, missing_ns = INT64_MAX;
 	unsigned count = 0;
 
 	for (size_t i = 0; flags && i < COUNT_OF(flags->collected_ns); i++) {
-		int64_t own_ns = flags->collected_ns[i], own_missing_ns = flags->missing_ns[i];
+		int64_t own_ns = flags->collected_ns[i];
+		int64_t own_missing_ns = own->has_process[i] ? flags->missing_ns[i] : 0;
 
 		count += own_ns > 0;
 		least_ns = own_ns > 0 ? MIN(least_ns, own_ns) : least_ns;
 		missing_ns = own_missing_ns > 0 ? MIN(missing_ns, own_missing_ns) : missing_ns;
 	}
 	return count > 1 ? MIN(least_ns, missing_ns) : missing_ns;
+}
+
+void live_note_devices(struct live *live, size_t slot, const Acu__TraceBatch *batch)
+{
+	for (guint i = 0; i < live->devices->len; i++) {
+		struct live_device *own = live->devices->pdata[i];
+
+		for (size_t j = 0; !own->has_process[slot] && j < batch->n_sites; j++)
+			own->has_process[slot] =
+				batch->sites[j]->device == own->device->id &&
+				(trace_kind_is_device_work(batch->sites[j]->kind) ||
+				 batch->sites[j]->kind == ACU__TRACE_KIND__TRACE_CONTEXT);
+	}
 }
 
 void live_forget_process(struct live *live, size_t slot)
@@ -262,18 +279,23 @@ void live_forget_process(struct live *live, size_t slot)
 	flags->collected_ns[slot] = 0;
 
 	int64_t missing_ns = atomic_exchange(&flags->missing_ns[slot], 0);
-	for (guint i = 0; missing_ns > 0 && i < live->devices->len; i++)
-		join_drop_bursts_from(((struct live_device *)live->devices->pdata[i])->join,
-				      missing_ns);
+	bool is_lost = !atomic_exchange(&flags->has_all_work[slot], false) && missing_ns > 0;
+	for (guint i = 0; i < live->devices->len; i++) {
+		struct live_device *own = live->devices->pdata[i];
+
+		if (is_lost && own->has_process[slot])
+			join_drop_bursts_from(own->join, missing_ns);
+		own->has_process[slot] = false;
+	}
 }
 
 void live_add_batch(struct live *live, const Acu__TraceBatch *batch)
 {
-	int64_t collected_ns = find_collected_ns(live);
+	for (guint i = 0; i < live->devices->len; i++) {
+		const struct live_device *own = live->devices->pdata[i];
 
-	for (guint i = 0; i < live->devices->len; i++)
-		join_add_batch(((struct live_device *)live->devices->pdata[i])->join, batch,
-			       collected_ns);
+		join_add_batch(own->join, batch, find_collected_ns(live, own));
+	}
 }
 
 bool live_stop(struct live *live)

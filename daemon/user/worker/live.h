@@ -10,6 +10,9 @@ void live_destroy(struct live *live);
 /* For each device of the session, once. */
 void live_add_device(struct live *live, const struct device *device);
 
+/* Learns from any batch which devices the process in this slot uses. */
+void live_note_devices(struct live *live, size_t slot, const Acu__TraceBatch *batch);
+
 /* Takes a sound batch whose kernels have their functions. */
 void live_add_batch(struct live *live, const Acu__TraceBatch *batch);
 

@@ -148,6 +148,12 @@ static void prepare_for_device(int fd, short events, void *data)
 	platform_count_listed(&session->platform, &(uint32_t){ 0 });
 }
 
+/* Once it has flags. */
+static size_t slot_of(const struct peer *peer)
+{
+	return peer->flags - peer->session->filter_stats.processes;
+}
+
 static int on_hello(struct peer *peer, const Acu__Hello *hello)
 {
 	struct session *session = peer->session;
@@ -184,7 +190,7 @@ static int on_hello(struct peer *peer, const Acu__Hello *hello)
 		evtimer_add(peer->preparation, &(struct timeval){ .tv_usec = AFTER_WELCOME_US });
 	welcome.settings = session->request->settings;
 	welcome.counts_path = session->counts_path;
-	welcome.slot = peer->flags - session->filter_stats.processes;
+	welcome.slot = slot_of(peer);
 	welcome.has_launch_buffer = session->filter_stats.has_launch_buffers;
 	if (welcome.has_launch_buffer && !peer->launch_buffer) {
 		peer->launch_buffer = &session->filter_stats.memory->launch_buffers[welcome.slot];
@@ -317,6 +323,8 @@ static int on_message(void *owner, void *data)
 	case ACU__AGENT_MESSAGE__KIND_PROCESS_COUNTERS_END:
 		return peer_on_process_counters_end(peer, message->process_counters_end);
 	case ACU__AGENT_MESSAGE__KIND_TRACE:
+		if (peer->flags && peer->session->live)
+			live_note_devices(peer->session->live, slot_of(peer), message->trace);
 		return agent_records_add_trace(peer->session, peer->intake.process, message->trace)
 			       ? peer_acknowledge_when_stored(peer)
 			       : -EPROTO;
@@ -442,8 +450,7 @@ void peer_destroy(void *data)
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
 	if (peer->flags && peer->session->live)
-		live_forget_process(peer->session->live,
-				    peer->flags - peer->session->filter_stats.processes);
+		live_forget_process(peer->session->live, slot_of(peer));
 	peer_lease_finish(&peer->lease);
 	window_finish(&peer->window);
 	intake_finish(&peer->intake);
