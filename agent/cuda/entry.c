@@ -121,11 +121,18 @@ static void follow_traced_work(const struct call *call)
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			   const CUpti_CallbackData *data)
 {
+	const struct call_type *type = call_table_find(&process.calls, id);
 	bool is_entry = data->callbackSite == CUPTI_API_ENTER;
 
+	if (process.session.kind == TRACE_SESSION && call_launches(type->rule->kind) &&
+	    tracer_only_notes_launches(&process.session.tracer)) {
+		if (is_entry && !thread->call_depth)
+			tracer_note_launch(&process.session.tracer, data);
+		return;
+	}
 	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
 		return;
-	thread->call.type = call_table_find(&process.calls, id);
+	thread->call.type = type;
 	thread->call.data = data;
 	if (is_entry && process.expects_blocks && process.session.kind == TRACE_SESSION &&
 	    thread->call.type->gives_work)
@@ -243,8 +250,9 @@ static bool start_trace(const Acu__Settings *settings)
 	session->is_starting = true;
 	call_lock_release(&program->lock);
 
-	bool has_started =
-		tracer_start(&session->tracer, program, settings, &process.calls, &session->ticker);
+	bool has_started = tracer_start(
+		&session->tracer, program, settings, &process.calls, &session->ticker,
+		settings->track_callers || process.expects_blocks || attachment_is_active());
 	call_lock_take(&program->lock);
 	session->is_starting = false;
 	return has_started;

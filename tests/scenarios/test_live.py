@@ -74,6 +74,12 @@ def test_a_launch_that_no_burst_held_has_the_reason(double):
     assert "no burst of samples held it" in launches(double)[1][READ]
 
 
+def test_sampling_resumes_for_work_that_follows_a_pause(double):
+    first, second = (f"launch:{x}:a sleep:5 sync " * 20 for x in ("increment", "advance"))
+    live(double, f"{ARRAY} {first} sleep:1500 {second}")
+    assert 4 * THREADS in [x[READ] for x in launches(double, "-k", "advance")]
+
+
 def test_no_burst_is_missed_once_the_program_has_left_the_device(double):
     script = f"{ARRAY} {LAUNCH} sleep:1200 launch:increment:a destroy:0 sleep:300"
     assert "samples are missing" not in live(double, script, LONG_BURSTS).err

@@ -274,6 +274,8 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 		return type->gives_work || type->may_wait;
 	case CALLS_THAT_GIVE_WORK:
 		return type->gives_work;
+	case CALLS_THAT_LAUNCH:
+		return call_launches(kind);
 	case CALLS_FOR_MIGRATIONS:
 		return type->allocates_managed;
 	default:

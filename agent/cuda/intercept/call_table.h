@@ -15,6 +15,7 @@ enum call_group {
 	CALLS_FOR_WORK,
 	/* The first of those. */
 	CALLS_THAT_GIVE_WORK,
+	CALLS_THAT_LAUNCH,
 	CALLS_FOR_MIGRATIONS,
 	ALL_CALLS,
 };

@@ -20,11 +20,12 @@ static void follow_work(struct tracer *tracer)
 }
 
 bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
-		  const struct call_table *calls, struct ticker *ticker)
+		  const struct call_table *calls, struct ticker *ticker, bool follows_launches)
 {
 	*tracer =
 		(struct tracer){ program, calls, ticker, .is_live = settings->live_interval_ns != 0,
 				 .waits_for_profiler_start = settings->wait_for_profiler_start };
+	tracer->only_notes_launches = tracer->is_live && !follows_launches;
 	session_join_trace(settings);
 
 	CUptiResult result = events_open(&tracer->events, program, settings->trace_kinds);
@@ -45,7 +46,7 @@ bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Set
 	if (exit_may_be_abrupt())
 		follow_work(tracer);
 	else if (tracer->is_live)
-		call_table_switch(calls, CALLS_THAT_GIVE_WORK, true);
+		call_table_switch(calls, CALLS_THAT_LAUNCH, true);
 	if (tracer->is_live)
 		live_note_collection(&tracer->collection, 0);
 	(tracer->follows_work ? delivery_has_all_work : delivery_expect_work)(LINK_CUDA);
@@ -65,11 +66,11 @@ static void resume_during_exit(struct tracer *tracer)
 }
 
 /* The first launch is slow anyway, as its module is loaded. No later one waits. */
-static void await_sampler(struct tracer *tracer, const struct call *call)
+static void await_sampler(struct tracer *tracer, const CUpti_CallbackData *data)
 {
-	if (!call->data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
+	if (!data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
 		return;
-	events_add_live_start(&tracer->events, call->data->context, call->data->contextUid);
+	events_add_live_start(&tracer->events, data->context, data->contextUid);
 	if (!attachment_is_active())
 		live_await_sampler(trace_is_on());
 }
@@ -86,16 +87,24 @@ void tracer_await_sampler(struct tracer *tracer)
 	live_await_sampler(trace_is_on());
 }
 
+void tracer_note_launch(struct tracer *tracer, const CUpti_CallbackData *data)
+{
+	if (!tracer->has_awaited_sampler) {
+		await_sampler(tracer, data);
+	} else if (trace_is_on()) {
+		live_note_work();
+		if (tracer_only_notes_launches(tracer) &&
+		    !atomic_exchange(&tracer->has_noted_launch, true))
+			ticker_ask(tracer->ticker);
+	}
+}
+
 void tracer_enter_work(struct tracer *tracer, const struct call *call)
 {
 	if (!call->type->gives_work)
 		return;
-	if (tracer->is_live && call_launches(call_kind_of(call))) {
-		if (!tracer->has_awaited_sampler)
-			await_sampler(tracer, call);
-		else if (trace_is_on())
-			live_note_work();
-	}
+	if (tracer->is_live && call_launches(call_kind_of(call)))
+		tracer_note_launch(tracer, call->data);
 	tracer->begun++;
 	if (!trace_is_on())
 		return;
@@ -223,6 +232,23 @@ static void collect_finished(struct tracer *tracer)
 		declare_collected(tracer, begun);
 }
 
+/* Any launch may go unseen while they are muted, so that time counts as one of work. */
+static void mute_launches_while_busy(struct tracer *tracer)
+{
+	uint64_t kernels = tracer->events.kernel_count;
+	bool was_muted = tracer->are_launches_muted;
+
+	tracer->are_launches_muted =
+		was_muted ? kernels != tracer->seen_kernels : tracer->has_noted_launch;
+	tracer->seen_kernels = kernels;
+	if (was_muted && !tracer->are_launches_muted)
+		tracer->has_noted_launch = false;
+	if (was_muted != tracer->are_launches_muted)
+		call_table_switch(tracer->calls, CALLS_THAT_LAUNCH, was_muted);
+	if (was_muted && trace_is_on())
+		live_note_work();
+}
+
 bool tracer_tick(struct tracer *tracer, bool is_asked)
 {
 	tracer->events.own_thread = trace_thread();
@@ -230,6 +256,8 @@ bool tracer_tick(struct tracer *tracer, bool is_asked)
 		collect_at_exit(tracer);
 	else if (!tracer->is_stopped && (is_asked || !exit_has_begun()))
 		collect_finished(tracer);
+	if (tracer_only_notes_launches(tracer))
+		mute_launches_while_busy(tracer);
 	/* The records of calls come late, and must not wait for the next batch. */
 	if (!is_asked && exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&
 	    !outbox_is_empty())

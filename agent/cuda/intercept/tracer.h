@@ -30,6 +30,15 @@ struct tracer {
 	atomic_bool has_awaited_sampler;
 	atomic_bool has_started;
 	struct live_collection collection;
+	/*
+	 * The callbacks of launches serve only to tell acud that there is work. They would slow a
+	 * program that is bound by its launches, so they are off for as long as kernels' records
+	 * come.
+	 */
+	bool only_notes_launches;
+	atomic_bool has_noted_launch;
+	bool are_launches_muted;
+	uint64_t seen_kernels;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a
@@ -47,13 +56,22 @@ struct tracer {
 
 /*
  * Tells the worker why, if it fails. Call it without the call lock: it uses the loader, whose lock
- * a library's constructor may hold as it calls the driver.
+ * a library's constructor may hold as it calls the driver. With `follows_launches`, others need
+ * their callbacks.
  */
 bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
-		  const struct call_table *calls, struct ticker *ticker);
+		  const struct call_table *calls, struct ticker *ticker, bool follows_launches);
 
 /* In a live attachment, the agent's own thread waits for it, and the program does not. */
 void tracer_await_sampler(struct tracer *tracer);
+
+/* If so, a launch may lose its exit, and only tracer_note_launch() is for its entry. */
+static inline bool tracer_only_notes_launches(const struct tracer *tracer)
+{
+	return tracer->only_notes_launches && !tracer->follows_work;
+}
+
+void tracer_note_launch(struct tracer *tracer, const CUpti_CallbackData *data);
 
 /* For calls that give work or may wait. They need no lock. */
 void tracer_enter_work(struct tracer *tracer, const struct call *call);
