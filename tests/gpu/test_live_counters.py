@@ -98,7 +98,7 @@ def test_alone_live_counts_agree_with_replay(cuda):
 
 
 BESIDE_A_LONG_KERNEL = """
-import time, torch
+import threading, time, torch
 x, side = torch.ones(1 << 24, device="cuda"), torch.cuda.Stream()
 
 def add_for(seconds):
@@ -107,16 +107,22 @@ def add_for(seconds):
         x.add_(1)
         torch.cuda.current_stream().synchronize()
 
+def linger():
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(14_000_000_000)
+
 torch.cuda._sleep(1)
 x.mul_(1)
 add_for(0.1)
-with torch.cuda.stream(side):
-    torch.cuda._sleep(14_000_000_000)
+# CUPTI keeps one thread's records in order.
+thread = threading.Thread(target=linger)
+thread.start()
+thread.join()
 while not side.query():
     x.mul_(1)
     torch.cuda.current_stream().synchronize()
     time.sleep(0.0002)
-add_for(1)
+add_for(2)
 """
 
 

@@ -50,8 +50,9 @@ def test_the_device_route_counts_a_repeat_in_one_pass(double):
     script = "alloc:a " + " ".join(f"fill:a:{x} launch:work_by_first:a:40" for x in (100, 400))
     kernels = profile(double, script, "--counter-access=device")
     assert values_of(kernels, INPUT) == [100] * 40 + [400] * 40
-    assert [x.get("identical_launch") for x in kernels] == [None] + [0] * 39 + [None] + [40] * 39
-    assert kernels[0]["passes"] > kernels[1]["passes"] == 1
+    lenders = [None] * 2 + [1] * 38 + [None] + [40] * 39
+    assert [x.get("identical_launch") for x in kernels] == lenders
+    assert kernels[1]["passes"] > kernels[2]["passes"] == 1
     assert not any(x["metrics"][name].get("borrowed") for x in kernels for name in (DRAM, DURATION))
 
 
@@ -59,19 +60,20 @@ def test_the_device_route_passes_over_the_repeats_between_launches_that_it_count
     turns = " ".join(f"fill:a:{100 * x} launch:work_by_first:a:20" for x in (1, 4, 1, 16))
     kernels = profile(double, f"alloc:a {turns}", "--counter-access=device", "-s3")
     assert values_of(kernels, INPUT) == [100] * 17 + [400] * 20 + [100] * 20 + [1600] * 20
-    assert [x["id"] for x in kernels if "identical_launch" not in x] == [0, 17, 57]
+    assert [x["id"] for x in kernels if "identical_launch" not in x] == [0, 1, 17, 57]
 
 
 def test_the_page_names_the_launch_that_lent_its_counters(double):
     profile(double, f"alloc:a {TURNS} sync")
     page = double.acu("-i", "r").out
-    assert page.count("the slow counters of launch 0, which did the same work") == 39
+    assert page.count("the slow counters of launch 1, which did the same work") == 38
     assert page.count("the slow counters of launch 20, which did the same work") == 19
 
 
 def test_later_windows_of_repeats_take_only_the_fast_passes(double):
     kernels = profile(double, "alloc:a fill:a:7 launch:work_by_first:a:1000")
-    assert [kernel.get("identical_launch") for kernel in kernels] == [None] + [0] * 999
+    # The first launch of a replay meets empty caches, so the second is the one that lends.
+    assert [kernel.get("identical_launch") for kernel in kernels] == [None] * 2 + [1] * 998
     assert set(values_of(kernels, INPUT)) == {7}
     assert kernels[-1]["passes"] < kernels[0]["passes"]
 
@@ -81,7 +83,7 @@ def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(dou
     run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})
     assert [kernel[INPUT] for kernel in run.kernels] == [7] * 201
     # Each has a spare range. The first is the process's first start.
-    assert (double.folder / "starts").read_text().split() == ["9", "202", "3"]
+    assert (double.folder / "starts").read_text().split() == ["9", "202", "4"]
 
 
 # The first window is the first launch. The second has twelve kinds of work, each five times.
@@ -92,7 +94,7 @@ SCATTERED = "alloc:a launch:read_once:a sync " + " ".join(
 
 
 @pytest.mark.parametrize("room", [256, 8])
-def test_slow_passes_give_each_launch_its_own_values_when_they_leave_others_out(cuda, room):
+def test_each_launch_has_its_own_values_when_the_passes_leave_others_out(cuda, room):
     kernels = profile(cuda, SCATTERED, f"--replay-window={room}")[1:]
     alone = profile(cuda, SCATTERED, "--measure-each-launch")[1:]
     assert values_of(kernels, INPUT) == values_of(alone, INPUT)
@@ -103,13 +105,13 @@ def test_slow_passes_give_each_launch_its_own_values_when_they_leave_others_out(
 @pytest.mark.parametrize(
     "room, setting, slow_rooms",
     [
-        (256, {}, [12]),
-        (256, {"DOUBLE_CUPTI_12": "1"}, [12]),
+        (256, {}, [13]),
+        (256, {"DOUBLE_CUPTI_12": "1"}, [13]),
         (8, {}, [8, 8]),
-        (256, {"DOUBLE_FAULT": "no_sessions"}, [12]),
+        (256, {"DOUBLE_FAULT": "no_sessions"}, [13]),
     ],
 )
-def test_slow_passes_count_only_the_launches_that_need_them(double, room, setting, slow_rooms):
+def test_only_launches_that_need_them_get_the_slow_passes(double, room, setting, slow_rooms):
     double.environment.update(setting, DOUBLE_START_LOG="starts")
     kernels = profile(double, SCATTERED, f"--replay-window={room}")[1:]
     assert values_of(kernels, INPUT) == [x for x in ROUNDS for _ in range(5)]

@@ -114,20 +114,34 @@ static struct original *find_closest(const GPtrArray *originals,
 	return closest;
 }
 
+static void *key_of(const struct finished_launch *launch)
+{
+	return GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
+				launch->measurement.launch->rotation);
+}
+
+struct original *repeats_find(struct repeats *repeats, const struct finished_launch *launch,
+			      const struct fingerprint *fingerprint)
+{
+	const GPtrArray *originals = g_hash_table_lookup(repeats->originals, key_of(launch));
+	struct original *original = originals ? find_closest(originals, fingerprint) : NULL;
+
+	if (!original)
+		return NULL;
+	original->launch_count++;
+	return g_rc_box_acquire(original);
+}
+
 struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
 			       const struct fingerprint *fingerprint, bool *is_new)
 {
-	void *key = GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
-				     launch->measurement.launch->rotation);
-	GPtrArray *originals = g_hash_table_lookup(repeats->originals, key);
-	struct original *original = originals ? find_closest(originals, fingerprint) : NULL;
+	struct original *original = repeats_find(repeats, launch, fingerprint);
 
 	*is_new = !original;
-	if (original) {
-		original->launch_count++;
-		return g_rc_box_acquire(original);
-	}
+	if (original)
+		return original;
 
+	GPtrArray *originals = g_hash_table_lookup(repeats->originals, key_of(launch));
 	original = g_rc_box_new0(struct original);
 	*original = (struct original){ *fingerprint, .launch_count = 1 };
 	if (originals &&
@@ -139,7 +153,7 @@ struct original *repeats_match(struct repeats *repeats, const struct finished_la
 		return original;
 	if (!originals) {
 		originals = g_ptr_array_new_with_free_func(original_release);
-		g_hash_table_insert(repeats->originals, key, originals);
+		g_hash_table_insert(repeats->originals, key_of(launch), originals);
 	}
 	g_ptr_array_add(originals, g_rc_box_acquire(original));
 	repeats->count++;

@@ -33,10 +33,11 @@ struct repeats {
 void repeats_init(struct repeats *repeats);
 void repeats_finish(struct repeats *repeats);
 
-/*
- * Returns the closest original, or else the launch itself as a new one. Either is for
- * original_release().
- */
+/* Returns the closest original, for original_release(); or NULL. */
+struct original *repeats_find(struct repeats *repeats, const struct finished_launch *launch,
+			      const struct fingerprint *fingerprint);
+
+/* Likewise, but without one the launch itself becomes one. */
 struct original *repeats_match(struct repeats *repeats, const struct finished_launch *launch,
 			       const struct fingerprint *fingerprint, bool *is_new);
 

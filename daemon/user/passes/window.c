@@ -182,6 +182,19 @@ GArray *window_list_host_access_of_replay(const struct window *window)
 	return places;
 }
 
+static void match(struct window *window, struct window_launch *launch, bool may_lend)
+{
+	const struct finished_launch *finished = &launch->finished;
+
+	if (!launch->values || launch->passes || launch->original ||
+	    !finished->measurement.launch->rotation)
+		return;
+	launch->original = may_lend
+				   ? repeats_match(&window->repeats, finished, &launch->fingerprint,
+						   &launch->is_original)
+				   : repeats_find(&window->repeats, finished, &launch->fingerprint);
+}
+
 GArray *window_find_repeats(struct window *window)
 {
 	GArray *are_repeats = g_array_new(false, false, sizeof(protobuf_c_boolean));
@@ -189,11 +202,8 @@ GArray *window_find_repeats(struct window *window)
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct window_launch *launch = launch_at(window, i);
 
-		if (launch->values && !launch->passes && !launch->original &&
-		    launch->finished.measurement.launch->rotation)
-			launch->original =
-				repeats_match(&window->repeats, &launch->finished,
-					      &launch->fingerprint, &launch->is_original);
+		/* A replay begins with empty caches, which only its first launch meets. */
+		match(window, launch, i > 0 || window->launches->len == 1);
 
 		protobuf_c_boolean is_repeat = launch->original && !launch->is_original;
 		g_array_append_val(are_repeats, is_repeat);
