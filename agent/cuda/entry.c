@@ -20,6 +20,7 @@
 #define DRIVER_LIBRARY "libcuda.so.1"
 
 #define CAPTURE_PATIENCE_NS (10 * NS_PER_SECOND)
+#define MUTING_PATIENCE_NS (500 * NS_PER_MS)
 
 int InitializeInjection(void);
 void acu_attach_listen(void);
@@ -118,19 +119,32 @@ static void follow_traced_work(const struct call *call)
 	call_lock_release(&program->lock);
 }
 
+/* Follows the depth of calls. Only the entry and exit of an outermost one are handled. */
+static bool is_handled(struct thread_state *thread, const struct call_type *type, bool is_entry)
+{
+	bool is_for_work = call_is_for_work(type);
+
+	if (!thread->call_depth) {
+		thread->call_depth =
+			is_entry && (!is_for_work || call_table_open_work(&process.calls));
+		return thread->call_depth;
+	}
+	/* Only an outer call of the same group keeps such a call from being muted halfway. */
+	if (is_for_work && !call_is_for_work(thread->call.type))
+		return false;
+	thread->call_depth += is_entry ? 1 : -1;
+	if (!thread->call_depth && call_is_for_work(thread->call.type))
+		call_table_close_work(&process.calls);
+	return !thread->call_depth;
+}
+
 static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 			   const CUpti_CallbackData *data)
 {
 	const struct call_type *type = call_table_find(&process.calls, id);
 	bool is_entry = data->callbackSite == CUPTI_API_ENTER;
 
-	if (process.session.kind == TRACE_SESSION && call_launches(type->rule->kind) &&
-	    tracer_only_notes_launches(&process.session.tracer)) {
-		if (is_entry && !thread->call_depth)
-			tracer_note_launch(&process.session.tracer, data);
-		return;
-	}
-	if (is_entry ? thread->call_depth++ : !thread->call_depth || --thread->call_depth)
+	if (!is_handled(thread, type, is_entry))
 		return;
 	thread->call.type = type;
 	thread->call.data = data;
@@ -227,6 +241,8 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 			api_result_name(result));
 		return false;
 	}
+	if (process.late_start.has_older_contexts)
+		call_table_switch(&process.calls, CALLS_FOR_WORK, true);
 	if (settings->track_callers)
 		watch_callers(welcome);
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
@@ -294,7 +310,7 @@ static bool subscribe_late(const Acu__Welcome *welcome)
 
 	bool is_enabled = enable_callbacks(welcome);
 	program_renew_exit_handler(program);
-	return is_enabled && call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched;
+	return is_enabled;
 }
 
 static void begin(void)
@@ -334,16 +350,15 @@ static void begin(void)
 		ranges_watch(on_annotation);
 }
 
-/*
- * CUPTI stays, since its leaving crashes a program that goes on with graphs. So do the callbacks,
- * or a call in progress would lose its exit.
- */
+/* CUPTI stays, since its leaving crashes a program that goes on with graphs. */
 static void end_attachment(void)
 {
 	/* While the session lasts, the program's launches do not wait for the call lock. */
 	if (process.session.kind == TRACE_SESSION) {
 		ticker_stop(&process.session.ticker);
 		tracer_stop(&process.session.tracer, clock_now_ns() + CAPTURE_PATIENCE_NS);
+		if (!process.expects_blocks)
+			call_table_mute_work(&process.calls, MUTING_PATIENCE_NS);
 	}
 	dispatch_end_session(&process);
 }

@@ -1,5 +1,10 @@
-/* CUPTI's callback interface over the driver double. */
+/*
+ * CUPTI's callback interface over the driver double.
+ *
+ * DOUBLE_SWITCH_LOG  a file that gets 1 or 0 whenever the callback of a launch goes on or off
+ */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -88,11 +93,26 @@ CUptiResult cuptiFinalize(void)
 	return CUPTI_SUCCESS;
 }
 
+static void log_switch(bool is_on)
+{
+	const char *path = getenv("DOUBLE_SWITCH_LOG");
+	FILE *log = path ? fopen(path, "ae") : NULL;
+
+	if (!log)
+		return;
+	fprintf(log, "%d", is_on);
+	fclose(log);
+}
+
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
 				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
 	if (!subscriber || cbid >= CALLBACK_ID_END)
 		return CUPTI_ERROR_INVALID_PARAMETER;
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+	    cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
+	    is_enabled[domain][cbid] != (bool)enable)
+		log_switch(enable);
 	is_enabled[domain][cbid] = enable;
 	return CUPTI_SUCCESS;
 }

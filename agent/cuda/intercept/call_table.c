@@ -5,6 +5,9 @@
 #include "agent/cuda/intercept/memory_calls.h"
 #include "agent/cuda/program/graph.h"
 #include "agent/cuda/program/program.h"
+#include "proto/support/clock.h"
+
+#define MUTING_POLL_NS (100 * NS_PER_US)
 
 static const char *const harmless_names[] = {
 	"CtxGetApiVersion",
@@ -271,7 +274,7 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 		       kind == CALL_BEGIN_CAPTURE || kind == CALL_END_CAPTURE ||
 		       kind == CALL_FOREIGN_WORK || kind == CALL_DESTROY_CONTEXT;
 	case CALLS_FOR_WORK:
-		return type->gives_work || type->may_wait;
+		return call_is_for_work(type);
 	case CALLS_THAT_GIVE_WORK:
 		return type->gives_work;
 	case CALLS_THAT_LAUNCH:
@@ -283,10 +286,10 @@ static bool is_in_group(const struct call_type *type, enum call_group group)
 	}
 }
 
-struct switch_count call_table_switch(const struct call_table *table, enum call_group group,
-				      bool is_on)
+struct switch_count call_table_switch(struct call_table *table, enum call_group group, bool is_on)
 {
 	struct switch_count count = { 0 };
+	bool has_work = false;
 
 	/* One by one, since enabling a whole domain can hide the failure of single ids. */
 	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
@@ -297,6 +300,35 @@ struct switch_count call_table_switch(const struct call_table *table, enum call_
 			count.refused++;
 		else
 			count.switched++;
+		has_work |= call_is_for_work(&table->types[id]);
 	}
+	if (is_on && has_work)
+		table->is_work_muted = false;
 	return count;
+}
+
+/* A call counts itself before it looks, so either it sees the muting or that sees the call. */
+bool call_table_open_work(struct call_table *table)
+{
+	table->open_work_calls++;
+	if (!table->is_work_muted)
+		return true;
+	call_table_close_work(table);
+	return false;
+}
+
+void call_table_close_work(struct call_table *table)
+{
+	table->open_work_calls--;
+}
+
+bool call_table_mute_work(struct call_table *table, int64_t wait_ns)
+{
+	table->is_work_muted = true;
+	for (int64_t end_ns = clock_now_ns() + wait_ns; table->open_work_calls;
+	     clock_sleep_ns(MUTING_POLL_NS))
+		if (clock_now_ns() >= end_ns)
+			return false;
+	call_table_switch(table, CALLS_FOR_WORK, false);
+	return true;
 }

@@ -1,11 +1,16 @@
 /* Every driver call that CUPTI knows, with its rule, and which of them have their callbacks on. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "agent/cuda/driver/calls.h"
 
 struct call_table {
 	CUpti_SubscriberHandle subscriber;
 	struct call_type types[CALLBACK_ID_LIMIT];
+	/* For CALLS_FOR_WORK; see call_table_mute_work(). */
+	atomic_bool is_work_muted;
+	atomic_uint open_work_calls;
 };
 
 enum call_group {
@@ -30,5 +35,20 @@ void call_table_init(struct call_table *table, CUpti_SubscriberHandle subscriber
 /* Never NULL. */
 const struct call_type *call_table_find(const struct call_table *table, CUpti_CallbackId id);
 
-struct switch_count call_table_switch(const struct call_table *table, enum call_group group,
-				      bool is_on);
+/* Turning on any of CALLS_FOR_WORK ends their muting. */
+struct switch_count call_table_switch(struct call_table *table, enum call_group group, bool is_on);
+
+static inline bool call_is_for_work(const struct call_type *type)
+{
+	return type->gives_work || type->may_wait;
+}
+
+/* Around each outermost such call. If the first is false, ignore the call. */
+bool call_table_open_work(struct call_table *table);
+void call_table_close_work(struct call_table *table);
+
+/*
+ * Has such calls ignored from now on. Their callbacks cost a launch over a microsecond, so they go
+ * off too, once no call would lose its exit. False if that has not happened within the time.
+ */
+bool call_table_mute_work(struct call_table *table, int64_t wait_ns);

@@ -162,8 +162,7 @@ void dispatch_enter(struct cuda_process *process, struct call *call)
 
 	call->holds_lock = call->is_unidentified = false;
 	call->session = process->session.serial;
-	if (process->session.kind == TRACE_SESSION &&
-	    (call->type->gives_work || call->type->may_wait)) {
+	if (process->session.kind == TRACE_SESSION && call_is_for_work(call->type)) {
 		call->disposition = TRACED;
 		try_to_notice_context(process, call);
 		tracer_enter_work(&process->session.tracer, call);

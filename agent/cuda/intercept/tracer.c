@@ -11,6 +11,7 @@
 /* After a wait: more than a few processes' turns on the GPU, unless that was last in vain. */
 #define WAIT_DRAIN_NS (25 * NS_PER_MS)
 #define BUSY_DRAIN_NS (250 * NS_PER_US)
+#define MUTING_PATIENCE_NS NS_PER_MS
 
 static void follow_work(struct tracer *tracer)
 {
@@ -20,7 +21,7 @@ static void follow_work(struct tracer *tracer)
 }
 
 bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
-		  const struct call_table *calls, struct ticker *ticker, bool follows_launches)
+		  struct call_table *calls, struct ticker *ticker, bool follows_launches)
 {
 	*tracer =
 		(struct tracer){ program, calls, ticker, .is_live = settings->live_interval_ns != 0,
@@ -87,13 +88,18 @@ void tracer_await_sampler(struct tracer *tracer)
 	live_await_sampler(trace_is_on());
 }
 
-void tracer_note_launch(struct tracer *tracer, const CUpti_CallbackData *data)
+static bool only_notes_launches(const struct tracer *tracer)
+{
+	return tracer->only_notes_launches && !tracer->follows_work;
+}
+
+static void note_launch(struct tracer *tracer, const CUpti_CallbackData *data)
 {
 	if (!tracer->has_awaited_sampler) {
 		await_sampler(tracer, data);
 	} else if (trace_is_on()) {
 		live_note_work();
-		if (tracer_only_notes_launches(tracer) &&
+		if (only_notes_launches(tracer) &&
 		    !atomic_exchange(&tracer->has_noted_launch, true))
 			ticker_ask(tracer->ticker);
 	}
@@ -104,7 +110,7 @@ void tracer_enter_work(struct tracer *tracer, const struct call *call)
 	if (!call->type->gives_work)
 		return;
 	if (tracer->is_live && call_launches(call_kind_of(call)))
-		tracer_note_launch(tracer, call->data);
+		note_launch(tracer, call->data);
 	tracer->begun++;
 	if (!trace_is_on())
 		return;
@@ -232,19 +238,19 @@ static void collect_finished(struct tracer *tracer)
 		declare_collected(tracer, begun);
 }
 
-/* Any launch may go unseen while they are muted, so that time counts as one of work. */
 static void mute_launches_while_busy(struct tracer *tracer)
 {
 	uint64_t kernels = tracer->events.kernel_count;
-	bool was_muted = tracer->are_launches_muted;
+	bool was_muted = tracer->calls->is_work_muted;
 
-	tracer->are_launches_muted =
-		was_muted ? kernels != tracer->seen_kernels : tracer->has_noted_launch;
+	if (was_muted && kernels == tracer->seen_kernels) {
+		tracer->has_noted_launch = tracer->are_callbacks_off = false;
+		call_table_switch(tracer->calls, CALLS_THAT_LAUNCH, true);
+	} else if (tracer->has_noted_launch && !tracer->are_callbacks_off) {
+		tracer->are_callbacks_off = call_table_mute_work(tracer->calls, MUTING_PATIENCE_NS);
+	}
 	tracer->seen_kernels = kernels;
-	if (was_muted && !tracer->are_launches_muted)
-		tracer->has_noted_launch = false;
-	if (was_muted != tracer->are_launches_muted)
-		call_table_switch(tracer->calls, CALLS_THAT_LAUNCH, was_muted);
+	/* A launch may have gone unseen. */
 	if (was_muted && trace_is_on())
 		live_note_work();
 }
@@ -256,7 +262,7 @@ bool tracer_tick(struct tracer *tracer, bool is_asked)
 		collect_at_exit(tracer);
 	else if (!tracer->is_stopped && (is_asked || !exit_has_begun()))
 		collect_finished(tracer);
-	if (tracer_only_notes_launches(tracer))
+	if (only_notes_launches(tracer))
 		mute_launches_while_busy(tracer);
 	/* The records of calls come late, and must not wait for the next batch. */
 	if (!is_asked && exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&

@@ -11,7 +11,7 @@
 
 struct tracer {
 	struct program *program;
-	const struct call_table *calls;
+	struct call_table *calls;
 	/* Its thread calls tracer_tick(). */
 	struct ticker *ticker;
 	/* Copied from the settings, which a call may outlive. */
@@ -37,7 +37,7 @@ struct tracer {
 	 */
 	bool only_notes_launches;
 	atomic_bool has_noted_launch;
-	bool are_launches_muted;
+	bool are_callbacks_off;
 	uint64_t seen_kernels;
 
 	/*
@@ -60,18 +60,10 @@ struct tracer {
  * their callbacks.
  */
 bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Settings *settings,
-		  const struct call_table *calls, struct ticker *ticker, bool follows_launches);
+		  struct call_table *calls, struct ticker *ticker, bool follows_launches);
 
 /* In a live attachment, the agent's own thread waits for it, and the program does not. */
 void tracer_await_sampler(struct tracer *tracer);
-
-/* If so, a launch may lose its exit, and only tracer_note_launch() is for its entry. */
-static inline bool tracer_only_notes_launches(const struct tracer *tracer)
-{
-	return tracer->only_notes_launches && !tracer->follows_work;
-}
-
-void tracer_note_launch(struct tracer *tracer, const CUpti_CallbackData *data);
 
 /* For calls that give work or may wait. They need no lock. */
 void tracer_enter_work(struct tracer *tracer, const struct call *call);
