@@ -30,7 +30,7 @@ struct launch_buffer {
 
 /* In a live session. */
 struct live_flags {
-	/* Set by each launch, so that acud samples only while there is work. */
+	/* Set by agents, so that acud samples only while there is work. */
 	atomic_bool has_new_work;
 	/* Cleared by an agent that waits for a burst. The worker sets it even if none will come. */
 	atomic_bool is_answered;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* For each launch while the trace is on. It costs a load, unless acud has asked anew. */
+/* Whenever there is new or unfinished work. It costs a load, unless acud has asked anew. */
 void live_note_work(void);
 
 /*

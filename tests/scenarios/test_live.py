@@ -74,10 +74,10 @@ def test_a_launch_that_no_burst_held_has_the_reason(double):
     assert "no burst of samples held it" in launches(double)[1][READ]
 
 
-def test_launches_have_no_callback_while_busy_and_sampling_resumes_after_a_pause(double):
+def test_later_launches_have_no_callback_and_sampling_resumes_after_a_pause(double):
     first, second = (f"launch:{x}:a sleep:5 sync " * 20 for x in ("increment", "advance"))
     live(double, f"{ARRAY} {first} sleep:1500 {second}", env={"DOUBLE_SWITCH_LOG": "switches"})
-    assert (double.folder / "switches").read_text().startswith("1010")
+    assert (double.folder / "switches").read_text().startswith("10")
     assert 4 * THREADS in [x[READ] for x in launches(double, "-k", "advance")]
 
 

@@ -53,6 +53,14 @@ static void note_return(const uint8_t *bytes)
 	}
 }
 
+bool records_are_pending(void)
+{
+	for (size_t i = 0; i < LENT_BUFFERS_MAX; i++)
+		if (records.lent[i].lent_ns)
+			return true;
+	return false;
+}
+
 int64_t records_missing_since_ns(void)
 {
 	int64_t newest_ns = records.newest_returned_ns, oldest_ns = newest_ns;
@@ -74,6 +82,8 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_re
 	*size = *buffer ? bytes : 0;
 	*most_records = 0;
 	note_lending(*buffer);
+	/* CUPTI asks as the first work after a flush is launched. */
+	live_note_work();
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,

@@ -42,6 +42,9 @@ bool records_flush_all(const struct program *program);
 /* Needs the call lock. Whether the GPU went idle within this time, as far as can be told. */
 bool records_drain(struct program *program, int64_t wait_ns);
 
+/* Right after a flush, this shows that some work has not ended. */
+bool records_are_pending(void);
+
 /*
  * A record is held back until its work has ended, while those in later buffers come. Returns the
  * time of the trace from which on such work may be missing, or 0.

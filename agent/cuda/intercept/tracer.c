@@ -26,7 +26,7 @@ bool tracer_start(struct tracer *tracer, struct program *program, const Acu__Set
 	*tracer =
 		(struct tracer){ program, calls, ticker, .is_live = settings->live_interval_ns != 0,
 				 .waits_for_profiler_start = settings->wait_for_profiler_start };
-	tracer->only_notes_launches = tracer->is_live && !follows_launches;
+	tracer->is_to_mute_launches = tracer->is_live && !follows_launches;
 	session_join_trace(settings);
 
 	CUptiResult result = events_open(&tracer->events, program, settings->trace_kinds);
@@ -67,11 +67,11 @@ static void resume_during_exit(struct tracer *tracer)
 }
 
 /* The first launch is slow anyway, as its module is loaded. No later one waits. */
-static void await_sampler(struct tracer *tracer, const CUpti_CallbackData *data)
+static void await_sampler(struct tracer *tracer, const struct call *call)
 {
-	if (!data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
+	if (!call->data->context || atomic_exchange(&tracer->has_awaited_sampler, true))
 		return;
-	events_add_live_start(&tracer->events, data->context, data->contextUid);
+	events_add_live_start(&tracer->events, call->data->context, call->data->contextUid);
 	if (!attachment_is_active())
 		live_await_sampler(trace_is_on());
 }
@@ -88,29 +88,12 @@ void tracer_await_sampler(struct tracer *tracer)
 	live_await_sampler(trace_is_on());
 }
 
-static bool only_notes_launches(const struct tracer *tracer)
-{
-	return tracer->only_notes_launches && !tracer->follows_work;
-}
-
-static void note_launch(struct tracer *tracer, const CUpti_CallbackData *data)
-{
-	if (!tracer->has_awaited_sampler) {
-		await_sampler(tracer, data);
-	} else if (trace_is_on()) {
-		live_note_work();
-		if (only_notes_launches(tracer) &&
-		    !atomic_exchange(&tracer->has_noted_launch, true))
-			ticker_ask(tracer->ticker);
-	}
-}
-
 void tracer_enter_work(struct tracer *tracer, const struct call *call)
 {
 	if (!call->type->gives_work)
 		return;
-	if (tracer->is_live && call_launches(call_kind_of(call)))
-		note_launch(tracer, call->data);
+	if (tracer->is_live && !tracer->has_awaited_sampler && call_launches(call_kind_of(call)))
+		await_sampler(tracer, call);
 	tracer->begun++;
 	if (!trace_is_on())
 		return;
@@ -232,27 +215,12 @@ static void collect_finished(struct tracer *tracer)
 		events_switch(&tracer->events, false);
 	if (flushes)
 		records_flush();
+	if (flushes && records_are_pending())
+		live_note_work();
 	if (flushes && tracer->is_live)
 		live_note_collection(&tracer->collection, records_missing_since_ns());
 	if (flushes && is_all && tracer->due_kernels <= tracer->events.kernel_count)
 		declare_collected(tracer, begun);
-}
-
-static void mute_launches_while_busy(struct tracer *tracer)
-{
-	uint64_t kernels = tracer->events.kernel_count;
-	bool was_muted = tracer->calls->is_work_muted;
-
-	if (was_muted && kernels == tracer->seen_kernels) {
-		tracer->has_noted_launch = tracer->are_callbacks_off = false;
-		call_table_switch(tracer->calls, CALLS_THAT_LAUNCH, true);
-	} else if (tracer->has_noted_launch && !tracer->are_callbacks_off) {
-		tracer->are_callbacks_off = call_table_mute_work(tracer->calls, MUTING_PATIENCE_NS);
-	}
-	tracer->seen_kernels = kernels;
-	/* A launch may have gone unseen. */
-	if (was_muted && trace_is_on())
-		live_note_work();
 }
 
 bool tracer_tick(struct tracer *tracer, bool is_asked)
@@ -262,8 +230,10 @@ bool tracer_tick(struct tracer *tracer, bool is_asked)
 		collect_at_exit(tracer);
 	else if (!tracer->is_stopped && (is_asked || !exit_has_begun()))
 		collect_finished(tracer);
-	if (only_notes_launches(tracer))
-		mute_launches_while_busy(tracer);
+	if (tracer->is_to_mute_launches && tracer->has_awaited_sampler && !tracer->follows_work &&
+	    !exit_has_begun())
+		tracer->is_to_mute_launches =
+			!call_table_mute_work(tracer->calls, MUTING_PATIENCE_NS);
 	/* The records of calls come late, and must not wait for the next batch. */
 	if (!is_asked && exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&
 	    !outbox_is_empty())

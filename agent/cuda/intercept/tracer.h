@@ -30,15 +30,8 @@ struct tracer {
 	atomic_bool has_awaited_sampler;
 	atomic_bool has_started;
 	struct live_collection collection;
-	/*
-	 * The callbacks of launches serve only to tell acud that there is work. They would slow a
-	 * program that is bound by its launches, so they are off for as long as kernels' records
-	 * come.
-	 */
-	bool only_notes_launches;
-	atomic_bool has_noted_launch;
-	bool are_callbacks_off;
-	uint64_t seen_kernels;
+	/* Only the first launch needs its callback, as CUPTI's buffers tell of later work. */
+	bool is_to_mute_launches;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a

@@ -116,6 +116,9 @@ int window_add_span(struct window *window, const Acu__Span *span)
 			continue;
 
 		guint place = next++;
+		launch->has_touched_host = !is_fast && data.has_all_passes &&
+					   !device->counters->operations->spared_host_memory(
+						   device->counters, &data, place);
 		if (!is_profiled(launch))
 			continue;
 		g_free(launch->values);
@@ -123,9 +126,7 @@ int window_add_span(struct window *window, const Acu__Span *span)
 			is_fast ? counters_evaluate_fast(device, &data, place, &launch->fingerprint)
 				: counters_evaluate(device, &data, place);
 		launch->is_unreadable = !launch->values;
-		launch->has_touched_host = launch->values && !is_fast && data.has_all_passes &&
-					   !device->counters->operations->spared_host_memory(
-						   device->counters, &data, place);
+		launch->has_touched_host &= !launch->is_unreadable;
 		launch->passes = is_fast ? 0 : MIN(span->passes, device->plan.passes);
 	}
 	/* The image is kept, as fresh pages would slow the next one down. */
