@@ -75,10 +75,10 @@ def test_a_launch_that_no_burst_held_has_the_reason(double):
 
 
 def test_later_launches_have_no_callback_and_sampling_resumes_after_a_pause(double):
-    first, second = (f"launch:{x}:a sleep:5 sync " * 20 for x in ("increment", "advance"))
-    live(double, f"{ARRAY} {first} sleep:1500 {second}", env={"DOUBLE_SWITCH_LOG": "switches"})
+    script = f"{ARRAY} {LAUNCH} sleep:1200 " + "launch:advance:a sync sleep:20 " * 50
+    live(double, script, LONG_BURSTS, env={"DOUBLE_SWITCH_LOG": "switches"})
     assert (double.folder / "switches").read_text().startswith("10")
-    assert 4 * THREADS in [x[READ] for x in launches(double, "-k", "advance")]
+    assert pytest.approx(4 * THREADS) in [x[READ] for x in launches(double, "-k", "advance")]
 
 
 def test_no_burst_is_missed_once_the_program_has_left_the_device(double):
