@@ -8,7 +8,15 @@ from harness import TESTS, WORKLOADS, Machine
 from .against_stock import against_stock
 from .attachment_cost import attachment_cost
 from .ballast import ballast
-from .default_options import generating, one_launch, rotation, synced, training, tuning
+from .default_options import (
+    convolutions,
+    generating,
+    one_launch,
+    rotation,
+    synced,
+    training,
+    tuning,
+)
 from .device_route import device_route
 from .large_page import large_page
 from .large_reports import large_reports
@@ -45,6 +53,7 @@ BENCHMARKS = {
     "synced": synced,
     "synced-upload": lambda m: synced(m, "upload"),
     "generate": generating,
+    "resnet": convolutions,
     "one-launch": one_launch,
     "autotune": tuning,
     "rotation": rotation,

@@ -64,6 +64,15 @@ def generating(machine):
     return is_whole and acu["result"] == bare["result"] and acu["wall"] <= 3 * bare["wall"]
 
 
+def convolutions(machine):
+    command = [sys.executable, TESTS / "workloads/resnet.py"]
+    bare = show("bare", measure(machine, *command))
+    acu = show("acu", measure(machine, *PROFILE, *command))
+    each_ms = show_launches(machine, acu)
+    print(f"  {each_ms:.2f} ms a launch (target: {LAUNCH_MS})")
+    return acu["result"] == bare["result"] and each_ms <= LAUNCH_MS
+
+
 def one_launch(machine):
     command = [WORKLOADS / "accumulate", 0, 0]
     rounds = [[measure(machine, *x, *command)["wall"] for x in ([], PROFILE)] for _ in range(3)]

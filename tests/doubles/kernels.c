@@ -99,6 +99,11 @@ static unsigned stray(uint64_t address, uint64_t masked_other, unsigned blocks)
 	return input;
 }
 
+static unsigned stray_in_view(uint64_t address, uint64_t other, unsigned blocks)
+{
+	return stray(address, other ^ POINTER_MASK, blocks);
+}
+
 static unsigned restore_bytes(uint64_t address, uint64_t unused, unsigned blocks)
 {
 	struct byte_restore_job *job = (void *)address;
@@ -185,6 +190,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("read_once", read_first, 2),
 		KERNEL("work_by_first", read_first, 2),
 		KERNEL("stray", stray, 2),
+		KERNEL("stray_in_view", stray_in_view, 2),
 		KERNEL("acu_find_pointers", find_pointers, 1),
 		KERNEL("acu_restore_bytes", restore_bytes, 1),
 		KERNEL("acu_trial", do_nothing, 0),

@@ -126,6 +126,12 @@ extern "C" __global__ void stray(unsigned *data, uintptr_t)
 	add_one(data, STRAY_COUNT);
 }
 
+// The same, with a plain pointer to the second.
+extern "C" __global__ void stray_in_view(unsigned *data, unsigned *)
+{
+	add_one(data, STRAY_COUNT);
+}
+
 // Likewise, only in the double does a repeat never end.
 extern "C" __global__ void hang_when_repeated(unsigned *data, size_t count)
 {

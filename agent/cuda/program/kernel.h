@@ -17,6 +17,9 @@ struct kernel {
 	CUfunction handle;
 	/* It has been launched with the warp sampler enabled; see source_enable_sampler(). */
 	bool is_known_to_sampler;
+	/* See unused_pointers.h. A bit stands for every 64th word of the arguments. */
+	uint64_t unused_pinned_words;
+	unsigned pinned_doubts;
 
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;

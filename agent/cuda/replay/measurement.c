@@ -262,6 +262,7 @@ enum reason measurement_open(struct measurement *measurement, struct measurement
 		clean_up(measurement, PHASE_PROGRAM_RUN);
 	} else if (measurement_will_replay(measurement)) {
 		measurement_give_up(measurement, snapshot_before_run(&measurement->snapshot));
+		undisturbed_open_guard(measurement);
 	}
 	return why;
 }
@@ -292,12 +293,16 @@ static bool end_own_run(struct measurement *measurement)
 /* Gives up unless it is proven that a replay can be undone. */
 static void prove(struct measurement *measurement)
 {
-	if (measurement_will_replay(measurement))
-		measurement_give_up(measurement, snapshot_after_run(&measurement->snapshot));
 	if (!end_own_run(measurement))
 		measurement_spoil(measurement, REASON_OWN_RUN_FAILED);
+	if (measurement_will_replay(measurement))
+		measurement_give_up(measurement, snapshot_after_run(&measurement->snapshot));
 	counters_choose(&measurement->counters, ACU__SOURCE_PASS__NO_SOURCE_PASS);
 	watchdog_disarm(&measurement->watchdog);
+	/* The seal asks the guard itself, if it needs the answer. */
+	if (measurement->is_guarded && measurement->outlook != OUTLOOK_SPOILT &&
+	    !snapshot_needs_guard(&measurement->snapshot))
+		undisturbed_spared_host(measurement);
 	if (measurement_will_replay(measurement) && !measurement->launches.count)
 		measurement->outlook = OUTLOOK_OWN_RUN_ONLY;
 	if (measurement_will_replay(measurement))

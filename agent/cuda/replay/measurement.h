@@ -62,6 +62,8 @@ struct measurement_plan {
 	bool watches_host;
 	/* For the host, so that the counters could not be returned meanwhile. */
 	bool is_likely_to_wait;
+	/* Unless 0, the guard is to show whether these are used; see unused_pointers.h. */
+	uint64_t tried_words;
 };
 
 /* How the work is replayed. Each function gets `owner`. */

@@ -27,9 +27,7 @@ static enum reason start_guard(struct measurement *measurement, enum sampler_use
 
 	if (why)
 		return why;
-	/* One range around the whole run keeps its kernels concurrent and its calls quick. */
-	measurement->is_guarded = counters_rewind_to(counters, 0) &&
-				  counters_start_pass(counters) && counters_push_range(counters, 0);
+	measurement->is_guarded = counters_rewind_to(counters, 0) && counters_start_pass(counters);
 	return measurement->is_guarded ? NO_REASON
 				       : counters_refusal_or(counters, REASON_START_FAILED);
 }
@@ -75,7 +73,7 @@ enum reason undisturbed_begin(struct measurement *measurement, const struct step
 			      !passes->is_device_wide && !plan->watches_host;
 	enum reason why = NO_REASON;
 
-	if (snapshot_needs_guard(&measurement->snapshot))
+	if (snapshot_needs_guard(&measurement->snapshot) || plan->tried_words)
 		why = start_guard(measurement, sampler);
 	else if (is_first_start ||
 		 (sampler && (is_new(measurement, first) || !measurement->is_in_loop)))
@@ -83,6 +81,13 @@ enum reason undisturbed_begin(struct measurement *measurement, const struct step
 	else
 		counters_release(&measurement->counters);
 	return why;
+}
+
+/* One range around the whole run keeps its kernels concurrent and its calls quick. */
+void undisturbed_open_guard(struct measurement *measurement)
+{
+	if (measurement->is_guarded && !counters_push_range(&measurement->counters, 0))
+		measurement_spoil(measurement, REASON_START_FAILED);
 }
 
 bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step)

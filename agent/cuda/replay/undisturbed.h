@@ -9,6 +9,9 @@
 /* Starts or returns them, for a run whose `first` step is about to happen. */
 enum reason undisturbed_begin(struct measurement *measurement, const struct step *first);
 
+/* After that, and after the snapshot's last copy, which the guard might count. */
+void undisturbed_open_guard(struct measurement *measurement);
+
 /* Whether the launch would be its kernel's first, and the warp sampler would not see it. */
 bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step);
 

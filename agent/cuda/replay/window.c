@@ -4,6 +4,7 @@
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/replay/hazard.h"
 #include "agent/cuda/replay/undisturbed.h"
+#include "agent/cuda/replay/unused_pointers.h"
 #include "agent/cuda/replay/window_outcome.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
@@ -58,6 +59,26 @@ static const Acu__DevicePlan *fast_plan_for(const struct window *window, struct 
 		       : NULL;
 }
 
+static void plan_host_access(struct measurement_plan *plan, const struct step *step)
+{
+	const struct context *context = plan->context;
+	bool reaches_host = hazard_reaches_host(context, step);
+	bool touches_host = step->rotation && step->rotation->touches_host;
+
+	plan->watches_host = !plan->hazard && (reaches_host || touches_host);
+	plan->is_likely_to_wait =
+		(plan->watches_host || reaches_host) && is_likely_to_wait(context, step);
+	if (!plan->watches_host || touches_host || plan->is_likely_to_wait || !step->kernel ||
+	    context->device->plan->is_device_wide || hazard_reaches_managed(context, step))
+		return;
+
+	uint64_t words = unused_pointers_candidates(context, step);
+	if (unused_pointers_include(step->kernel, words))
+		plan->watches_host = false;
+	else if (unused_pointers_are_worth_a_trial(step->kernel))
+		plan->tried_words = words;
+}
+
 static struct measurement_plan plan_for(struct window *window, struct context *context,
 					struct step *step)
 {
@@ -75,10 +96,7 @@ static struct measurement_plan plan_for(struct window *window, struct context *c
 	plan.hazard = hazard_of_step(context, step);
 	if (!plan.hazard && step->rotation)
 		plan.hazard = step->rotation->hazard;
-	plan.watches_host = !plan.hazard && (hazard_reaches_host(context, step) ||
-					     (step->rotation && step->rotation->touches_host));
-	plan.is_likely_to_wait = (plan.watches_host || hazard_reaches_host(context, step)) &&
-				 is_likely_to_wait(context, step);
+	plan_host_access(&plan, step);
 	/* Counters would hold its call up until it has finished. */
 	if (plan.is_likely_to_wait)
 		plan.own_run = OWN_RUN_NEVER_COUNTED;
