@@ -19,7 +19,7 @@ struct kernel {
 	bool is_known_to_sampler;
 	/* See unused_pointers.h. A bit stands for every 64th word of the arguments. */
 	uint64_t unused_pinned_words;
-	unsigned pinned_doubts;
+	bool uses_pinned_memory;
 
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;

@@ -257,12 +257,13 @@ enum reason measurement_open(struct measurement *measurement, struct measurement
 	measurement->pass = 0;
 	prepare_memory(measurement, first);
 	why = start_own_run(measurement, first);
+	if (!why && measurement_will_replay(measurement)) {
+		measurement_give_up(measurement, snapshot_before_run(&measurement->snapshot));
+		why = undisturbed_open_guard(measurement);
+	}
 	if (why) {
 		measurement->must_release = true;
 		clean_up(measurement, PHASE_PROGRAM_RUN);
-	} else if (measurement_will_replay(measurement)) {
-		measurement_give_up(measurement, snapshot_before_run(&measurement->snapshot));
-		undisturbed_open_guard(measurement);
 	}
 	return why;
 }
@@ -290,6 +291,14 @@ static bool end_own_run(struct measurement *measurement)
 				       : !api.cuCtxSynchronize();
 }
 
+static bool gpu_spared_host(void *data)
+{
+	struct measurement *measurement = data;
+
+	return measurement->plan.tried_words ? measurement->has_spared_host
+					     : undisturbed_spared_host(measurement);
+}
+
 /* Gives up unless it is proven that a replay can be undone. */
 static void prove(struct measurement *measurement)
 {
@@ -299,16 +308,15 @@ static void prove(struct measurement *measurement)
 		measurement_give_up(measurement, snapshot_after_run(&measurement->snapshot));
 	counters_choose(&measurement->counters, ACU__SOURCE_PASS__NO_SOURCE_PASS);
 	watchdog_disarm(&measurement->watchdog);
-	/* The seal asks the guard itself, if it needs the answer. */
-	if (measurement->is_guarded && measurement->outlook != OUTLOOK_SPOILT &&
-	    !snapshot_needs_guard(&measurement->snapshot))
+	/* A trial needs the answer even if the launch is not replayed. */
+	if (measurement->plan.tried_words && measurement->is_guarded &&
+	    measurement->outlook != OUTLOOK_SPOILT)
 		undisturbed_spared_host(measurement);
 	if (measurement_will_replay(measurement) && !measurement->launches.count)
 		measurement->outlook = OUTLOOK_OWN_RUN_ONLY;
 	if (measurement_will_replay(measurement))
-		measurement_give_up(measurement,
-				    snapshot_seal(&measurement->snapshot, undisturbed_spared_host,
-						  measurement));
+		measurement_give_up(measurement, snapshot_seal(&measurement->snapshot,
+							       gpu_spared_host, measurement));
 }
 
 static char *explain(struct measurement *measurement, char text[EXPLANATION_BYTES])

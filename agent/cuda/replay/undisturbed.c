@@ -84,10 +84,11 @@ enum reason undisturbed_begin(struct measurement *measurement, const struct step
 }
 
 /* One range around the whole run keeps its kernels concurrent and its calls quick. */
-void undisturbed_open_guard(struct measurement *measurement)
+enum reason undisturbed_open_guard(struct measurement *measurement)
 {
-	if (measurement->is_guarded && !counters_push_range(&measurement->counters, 0))
-		measurement_spoil(measurement, REASON_START_FAILED);
+	return !measurement->is_guarded || counters_push_range(&measurement->counters, 0)
+		       ? NO_REASON
+		       : counters_refusal_or(&measurement->counters, REASON_START_FAILED);
 }
 
 bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step)
@@ -130,9 +131,8 @@ bool undisturbed_stop_guard(struct measurement *measurement)
 	return counters_stop_pass(&measurement->counters, true, 1) && is_popped;
 }
 
-bool undisturbed_spared_host(void *data)
+bool undisturbed_spared_host(struct measurement *measurement)
 {
-	struct measurement *measurement = data;
 	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
 
 	check.is_one_range = true;

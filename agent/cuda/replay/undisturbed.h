@@ -10,7 +10,7 @@
 enum reason undisturbed_begin(struct measurement *measurement, const struct step *first);
 
 /* After that, and after the snapshot's last copy, which the guard might count. */
-void undisturbed_open_guard(struct measurement *measurement);
+enum reason undisturbed_open_guard(struct measurement *measurement);
 
 /* Whether the launch would be its kernel's first, and the warp sampler would not see it. */
 bool undisturbed_lacks_sampler(const struct measurement *measurement, const struct step *step);
@@ -27,5 +27,5 @@ void undisturbed_end_launch(const struct measurement *measurement, const struct 
 
 bool undisturbed_stop_guard(struct measurement *measurement);
 
-/* Once the guard has stopped: asks the worker for what it counted. `data` is the measurement. */
-bool undisturbed_spared_host(void *data);
+/* Once the guard has stopped: asks the worker for what it counted. */
+bool undisturbed_spared_host(struct measurement *measurement);

@@ -3,8 +3,6 @@
 #include "agent/cuda/program/program.h"
 
 #define WORD_BITS 64
-/* A window that uses host memory has no values, so a kernel gets few chances to cause that. */
-#define DOUBTS_MAX 2
 
 uint64_t unused_pointers_candidates(const struct context *context, const struct step *step)
 {
@@ -20,24 +18,21 @@ uint64_t unused_pointers_candidates(const struct context *context, const struct 
 	return words;
 }
 
-bool unused_pointers_are_worth_a_trial(const struct kernel *kernel)
+void unused_pointers_end_trial(const struct call_log *log, uint64_t words, bool has_spared_host)
 {
-	return kernel->pinned_doubts < DOUBTS_MAX;
+	for (size_t i = 0; i < log->steps.count; i++) {
+		struct kernel *kernel = log->steps.items[i].kernel;
+
+		if (kernel && has_spared_host)
+			kernel->unused_pinned_words |= words;
+		else if (kernel)
+			kernel->uses_pinned_memory = true;
+	}
 }
 
-void unused_pointers_end_trial(struct kernel *kernel, uint64_t words, bool has_spared_host)
+void unused_pointers_forget(const struct call_log *log)
 {
-	if (has_spared_host)
-		kernel->unused_pinned_words |= words;
-	else
-		kernel->pinned_doubts = DOUBTS_MAX;
-}
-
-void unused_pointers_doubt(const struct context *context, const struct step *step)
-{
-	if (!step->kernel ||
-	    !unused_pointers_include(step->kernel, unused_pointers_candidates(context, step)))
-		return;
-	step->kernel->unused_pinned_words = 0;
-	step->kernel->pinned_doubts++;
+	for (size_t i = 0; i < log->steps.count; i++)
+		if (log->steps.items[i].kernel)
+			log->steps.items[i].kernel->unused_pinned_words = 0;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/cuda/program/step.h"
+#include "agent/cuda/replay/call_log.h"
 
 /* The words of a kernel's launch that point to pinned memory, as in struct kernel. */
 uint64_t unused_pointers_candidates(const struct context *context, const struct step *step);
@@ -15,8 +15,8 @@ static inline bool unused_pointers_include(const struct kernel *kernel, uint64_t
 	return words && !(words & ~kernel->unused_pinned_words);
 }
 
-bool unused_pointers_are_worth_a_trial(const struct kernel *kernel);
-void unused_pointers_end_trial(struct kernel *kernel, uint64_t words, bool has_spared_host);
+/* Once the guard has answered for a window that tried these words of its one launch. */
+void unused_pointers_end_trial(const struct call_log *log, uint64_t words, bool has_spared_host);
 
-/* For each step of a shared window that has used host memory. */
-void unused_pointers_doubt(const struct context *context, const struct step *step);
+/* For a window that has used host memory or got stuck: its kernels must be tried anew. */
+void unused_pointers_forget(const struct call_log *log);

@@ -1,11 +1,11 @@
 #include "agent/cuda/replay/window.h"
 
 #include "agent/base/exit.h"
-#include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/replay/hazard.h"
 #include "agent/cuda/replay/undisturbed.h"
 #include "agent/cuda/replay/unused_pointers.h"
 #include "agent/cuda/replay/window_outcome.h"
+#include "agent/cuda/replay/window_plan.h"
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "agent/session/window_launches.h"
@@ -40,67 +40,6 @@ static const Acu__Settings *settings_of(const struct window *window)
 static bool is_one_of_several_runs(const struct window *window)
 {
 	return settings_of(window)->replay_mode == ACU__SETTINGS__REPLAY_MODE__APPLICATION;
-}
-
-/* One block with a pointer to pinned memory is how benchmarks hold a stream back. */
-static bool is_likely_to_wait(const struct context *context, const struct step *step)
-{
-	return step->kernel && step->config.gridDimX == 1 && step->config.gridDimY == 1 &&
-	       step->config.gridDimZ == 1 && !hazard_reaches_managed(context, step);
-}
-
-static const Acu__DevicePlan *fast_plan_for(const struct window *window, struct device *device,
-					    const struct step *step)
-{
-	return settings_of(window)->shares_slow_counters && !device->plan->is_device_wide &&
-			       device->plan->passes > 1 && !step->graph &&
-			       rotations_are_settled(&window->rotations, step->rotation)
-		       ? device_plan_of_group(device, ACU__COUNTER_GROUP__FAST_COUNTERS)
-		       : NULL;
-}
-
-static void plan_host_access(struct measurement_plan *plan, const struct step *step)
-{
-	const struct context *context = plan->context;
-	bool reaches_host = hazard_reaches_host(context, step);
-	bool touches_host = step->rotation && step->rotation->touches_host;
-
-	plan->watches_host = !plan->hazard && (reaches_host || touches_host);
-	plan->is_likely_to_wait =
-		(plan->watches_host || reaches_host) && is_likely_to_wait(context, step);
-	if (!plan->watches_host || touches_host || plan->is_likely_to_wait || !step->kernel ||
-	    context->device->plan->is_device_wide || hazard_reaches_managed(context, step))
-		return;
-
-	uint64_t words = unused_pointers_candidates(context, step);
-	if (unused_pointers_include(step->kernel, words))
-		plan->watches_host = false;
-	else if (unused_pointers_are_worth_a_trial(step->kernel))
-		plan->tried_words = words;
-}
-
-static struct measurement_plan plan_for(struct window *window, struct context *context,
-					struct step *step)
-{
-	struct measurement_plan plan = { context, step->graph ? COUNT_USER_RANGES : COUNT_KERNELS,
-					 .own_run = OWN_RUN_UNDISTURBED };
-	bool wants_replay = measurement_wants_replay(context);
-
-	step->context = context->handle;
-	step->thread = pthread_self();
-	if ((wants_replay || context->device->plan->passes > 1) && !is_one_of_several_runs(window))
-		step->rotation = rotations_find(&window->rotations, context, step);
-	plan.fast_plan = fast_plan_for(window, context->device, step);
-	if (!wants_replay)
-		return plan;
-	plan.hazard = hazard_of_step(context, step);
-	if (!plan.hazard && step->rotation)
-		plan.hazard = step->rotation->hazard;
-	plan_host_access(&plan, step);
-	/* Counters would hold its call up until it has finished. */
-	if (plan.is_likely_to_wait)
-		plan.own_run = OWN_RUN_NEVER_COUNTED;
-	return plan;
 }
 
 static size_t launches_max(const struct window *window)
@@ -288,7 +227,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 {
 	struct measurement *measurement = window->measurement;
 	struct step *step = &call->step;
-	const struct measurement_plan plan = plan_for(window, context, step);
+	const struct measurement_plan plan = window_plan_make(&window->rotations, context, step);
 	enum reason why = NO_REASON;
 
 	if (is_known_to_wait(step)) {
@@ -307,7 +246,8 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 
 bool window_admit_unprofiled(struct window *window, struct context *context, struct call *call)
 {
-	const struct measurement_plan plan = plan_for(window, context, &call->step);
+	const struct measurement_plan plan =
+		window_plan_make(&window->rotations, context, &call->step);
 	bool is_recorded = window->state == WINDOW_RECORDED;
 	unsigned most = is_recorded && !filter_is_spent(0) ? UNPROFILED_IN_RECORDED_MAX
 							   : UNPROFILED_IN_COUNTED_MAX;
@@ -348,6 +288,7 @@ static bool close_recorded(struct window *window, int64_t stall_ns)
 		api.cuEventDestroy(window->markers.items[--window->markers.count]);
 	if (why) {
 		measurement->program->may_be_blocked = true;
+		unused_pointers_forget(&measurement->log);
 		measurement_abandon(measurement, why);
 	} else {
 		window_outcome_close(&outcome);

@@ -36,27 +36,17 @@ static bool blame_for_host_access(const struct measurement *measurement)
 	return count == 1;
 }
 
-static void learn_of_pointers(const struct measurement *measurement)
-{
-	const struct call_log *log = &measurement->log;
-
-	for (const struct step *step = log->steps.items; step < log->steps.items + log->steps.count;
-	     step++) {
-		if (measurement->plan.tried_words && step->kernel)
-			unused_pointers_end_trial(step->kernel, measurement->plan.tried_words,
-						  measurement->has_spared_host);
-		else if (measurement->missing_reason == REASON_USED_HOST)
-			unused_pointers_doubt(measurement->plan.context, step);
-	}
-}
-
 static void learn_from_proof(void *owner)
 {
 	struct window_outcome *outcome = owner;
 	const struct measurement *measurement = outcome->measurement;
 	enum reason why = measurement->missing_reason;
 
-	learn_of_pointers(measurement);
+	if (measurement->plan.tried_words && measurement->outlook != OUTLOOK_SPOILT)
+		unused_pointers_end_trial(&measurement->log, measurement->plan.tried_words,
+					  measurement->has_spared_host);
+	else if (why == REASON_USED_HOST)
+		unused_pointers_forget(&measurement->log);
 	/* A driver may make a copy with a kernel of its own, which the guard would count. */
 	if (why == REASON_USED_HOST && outcome->has_host_copies)
 		outcome->blames_host_copies = true;
