@@ -259,8 +259,8 @@ def test_no_launch_gets_the_counts_of_a_process_whose_trace_comes_late(double):
 
 
 BESIDE_LONG_KERNEL = """
-launch_threads("read_once", 8_000_000_000)
-end = time.monotonic() + 8
+launch_threads("read_once", {seconds} * 1_000_000_000)
+end = time.monotonic() + {seconds}
 while time.monotonic() < end - 0.5:
     launch_threads("increment", 16000)
     call("cuCtxSynchronize")
@@ -268,18 +268,38 @@ while time.monotonic() < end - 0.5:
 """
 
 
+# Under this limit, the agent has no shared memory in which to say that a record is missing.
+SMALL_FILES = ["prlimit", f"--fsize={3 << 20}"]
+
+
+def run_beside_long_kernel(machine, seconds, ending="time.sleep(0.6)", prefix=()):
+    source = LARGE_LAUNCH + BESIDE_LONG_KERNEL.format(seconds=seconds) + ending
+    variables = environment(machine, DOUBLE_EAGER="1", DOUBLE_LATE_RECORDS="1")
+    command = *prefix, ACU, "--live", LONG_BURSTS, "-o", "r", *program(source)
+    run = machine.run(*command, env=variables)
+    assert run.status == 0, run.err
+    return run
+
+
 @needs_plain_build
 @pytest.mark.parametrize(
-    "ending, reason", [("time.sleep(0.6)", "beside other work"), ("os._exit(0)", "or never")]
+    "seconds, options, reason",
+    [
+        (8, {}, "beside other work"),
+        (4, {"ending": "os._exit(0)"}, "or never"),
+        (4, {"prefix": SMALL_FILES}, "beside other work"),
+    ],
 )
-def test_no_launch_gets_the_counts_of_a_long_kernel_beside_it(double, ending, reason):
-    source = f"import os\n{LARGE_LAUNCH}{BESIDE_LONG_KERNEL}{ending}"
-    variables = environment(double, DOUBLE_EAGER="1", DOUBLE_LATE_RECORDS="1")
-    run = double.acu("--live", LONG_BURSTS, "-o", "r", *program(source), env=variables)
-    assert run.status == 0 and "seconds late" not in run.err, run.err
+def test_no_launch_gets_the_counts_of_a_long_kernel_beside_it(double, seconds, options, reason):
+    assert "seconds late" not in run_beside_long_kernel(double, seconds, **options).err
     read = [x[READ] for x in launches(double, "-k", "increment")]
     assert read and all(isinstance(x, str) for x in read)
     assert any(reason in x for x in read)
+
+
+@needs_plain_build
+def test_values_that_were_recorded_before_a_long_kernel_beside_them_get_a_warning(double):
+    assert "may include its share" in run_beside_long_kernel(double, 8, prefix=SMALL_FILES).err
 
 
 def test_a_launch_that_is_queued_across_the_end_of_a_burst_is_not_taken_to_read_nothing(double):

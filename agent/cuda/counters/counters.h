@@ -43,8 +43,7 @@ struct counter_setup {
 	/* The most launches that a pass may count. */
 	unsigned capacity;
 	enum sampler_use sampler;
-	/* Kernels without marks are not counted. Only for a replay, and cleared if CUPTI refuses.
-	 */
+	/* In a replay: only marked kernels count. It is cleared if CUPTI refuses. */
 	bool is_selective;
 };
 
