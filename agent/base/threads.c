@@ -114,6 +114,11 @@ int64_t threads_others_time_ns(void)
 	return query.others_ns;
 }
 
+bool threads_were_idle_since(int64_t others_time_ns)
+{
+	return others_time_ns >= 0 && others_time_ns == threads_others_time_ns();
+}
+
 void threads_stop_reader(void)
 {
 	lock_take(&reader.lock, LOCK_THREAD_READER);

@@ -19,6 +19,8 @@ bool threads_start(pthread_t *thread, void *(*run)(void *data), void *data);
 /* The processor time of the program's other threads. It stands still while none runs. -1 if
  * unknown. */
 int64_t threads_others_time_ns(void);
+/* For an earlier result of that. False if it cannot be told. */
+bool threads_were_idle_since(int64_t others_time_ns);
 
 /* Ends the thread that reads that time, until it is needed again. */
 void threads_stop_reader(void);

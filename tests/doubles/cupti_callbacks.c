@@ -93,14 +93,14 @@ CUptiResult cuptiFinalize(void)
 	return CUPTI_SUCCESS;
 }
 
-static void log_switch(bool is_on)
+void log_number(const char *variable, size_t number, const char *ending)
 {
-	const char *path = getenv("DOUBLE_SWITCH_LOG");
+	const char *path = getenv(variable);
 	FILE *log = path ? fopen(path, "ae") : NULL;
 
 	if (!log)
 		return;
-	fprintf(log, "%d", is_on);
+	fprintf(log, "%zu%s", number, ending);
 	fclose(log);
 }
 
@@ -112,7 +112,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
 	    cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
 	    is_enabled[domain][cbid] != (bool)enable)
-		log_switch(enable);
+		log_number("DOUBLE_SWITCH_LOG", (bool)enable, "");
 	is_enabled[domain][cbid] = enable;
 	return CUPTI_SUCCESS;
 }

@@ -23,6 +23,9 @@ int open_hardware(void);
 
 bool has_fault(const char *name);
 
+/* Appends to the file that the variable names, if it is set. */
+void log_number(const char *variable, size_t number, const char *ending);
+
 /* Of the plan that this process made last. */
 void first_pass_note_plan(const uint8_t *configuration, size_t bytes);
 bool first_pass_has(const char *metric);

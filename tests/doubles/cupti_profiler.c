@@ -178,17 +178,6 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *pP
 	return result;
 }
 
-static void log_start(const struct profiler *profiler)
-{
-	const char *path = getenv("DOUBLE_START_LOG");
-	FILE *log = path ? fopen(path, "ae") : NULL;
-
-	if (!log)
-		return;
-	fprintf(log, "%zu\n", profiler->config.maxRangesPerPass);
-	fclose(log);
-}
-
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 {
 	struct profiler *profiler = use(pParams->pRangeProfilerObject);
@@ -201,7 +190,7 @@ CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params *pParams)
 		has_started = true;
 		if (has_fault("slow_start"))
 			sleep(2);
-		log_start(profiler);
+		log_number("DOUBLE_START_LOG", profiler->config.maxRangesPerPass, "\n");
 		profiler->capacity = profiler->config.maxRangesPerPass;
 		profiler->pass = profiler->config.passIndex;
 		profiler->has_user_ranges = profiler->config.range == CUPTI_UserRange;

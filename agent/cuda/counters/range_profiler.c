@@ -62,12 +62,6 @@ void range_profiler_probe(CUcontext context, CUdevice device, const char **chip,
 		explain(result, refusal);
 }
 
-static void image_free(struct counter_image *image)
-{
-	pages_free(image->bytes, image->size);
-	*image = (struct counter_image){ 0 };
-}
-
 static CUptiResult image_create(struct counters *counters, struct counter_image *image,
 				unsigned launch_count)
 {
@@ -215,14 +209,14 @@ static CUptiResult enable_and_fit_capacity(struct counters *counters)
 
 bool range_profiler_create_image(struct counters *counters)
 {
-	image_free(&counters->image);
+	counter_image_free(&counters->image);
 
 	bool is_created =
 		!enable_and_fit_capacity(counters) &&
 		!image_create(counters, &counters->image, counters->capacity + SPARE_RANGES);
 	disable(counters->profiler);
 	counters->profiler = NULL;
-	image_free(&counters->placeholder);
+	counter_image_free(&counters->placeholder);
 	return is_created;
 }
 
@@ -253,8 +247,8 @@ static void shut_down(struct counters *counters, bool is_entered)
 {
 	if (is_entered)
 		disable(counters->profiler);
-	image_free(&counters->placeholder);
-	image_free(&counters->image);
+	counter_image_free(&counters->placeholder);
+	counter_image_free(&counters->image);
 	counters->profiler = NULL;
 }
 
@@ -272,7 +266,7 @@ static bool rewind_to(struct counters *counters, unsigned pass)
 		decode(counters);
 
 	bool is_ready = !configure(counters, &counters->placeholder);
-	image_free(&counters->image);
+	counter_image_free(&counters->image);
 	while (is_ready && counters->next_pass != pass)
 		is_ready = !start(counters) && stop_empty_pass(counters);
 	return is_ready;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/cuda/counters/counters.h"
+#include "proto/support/pages.h"
 
 /* It shows a launch that we did not see, which would shift all later ones. */
 #define SPARE_RANGES 1
@@ -28,6 +29,13 @@ extern const struct route range_profiler_route, selective_profiler_route, device
 static inline void route_advance_pass(struct counters *counters)
 {
 	counters->next_pass = (counters->next_pass + 1) % counters->setup.plan->passes;
+}
+
+/* For one from pages_allocate(). */
+static inline void counter_image_free(struct counter_image *image)
+{
+	pages_free(image->bytes, image->size);
+	*image = (struct counter_image){ 0 };
 }
 
 /* Gives the chip's name if it can, and why this process cannot read counters if it cannot. */

@@ -8,12 +8,6 @@
 #include "proto/support/cupti_parameters.h"
 #include "proto/support/pages.h"
 
-static void scratch_free(struct counters *counters)
-{
-	pages_free(counters->scratch.bytes, counters->scratch.size);
-	counters->scratch = (struct counter_image){ 0 };
-}
-
 static bool scratch_create(struct counters *counters)
 {
 	const struct counter_image *image = &counters->image;
@@ -66,7 +60,7 @@ static void end_session(struct counters *counters, bool is_entered)
 		api.cuptiProfilerEndSession(&session);
 	}
 	counters->has_session = false;
-	scratch_free(counters);
+	counter_image_free(&counters->scratch);
 }
 
 static enum reason start_up(struct counters *counters)

@@ -377,20 +377,6 @@ static void report(struct measurement *measurement, Acu__WindowEnd end)
 	free(end.shared_config_bytes);
 }
 
-static bool has_replay_touched_host(void)
-{
-	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
-
-	check.is_of_replay = true;
-
-	Acu__WorkerReply *reply =
-		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
-	bool has_touched = reply && reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
-			   reply->host_access->n_ranges;
-	message_free(reply);
-	return has_touched;
-}
-
 /* Returns why launches may lack source counters. */
 static enum reason replay_and_restore(struct measurement *measurement, const struct replay *replay)
 {
@@ -403,7 +389,7 @@ static enum reason replay_and_restore(struct measurement *measurement, const str
 	enum reason why = replay->make_passes(replay->owner);
 
 	if (!snapshot_restore(snapshot) ||
-	    (pinned.context && has_replay_touched_host() && !pinned_copy_put_back(&pinned)))
+	    (pinned.context && undisturbed_replay_touched_host() && !pinned_copy_put_back(&pinned)))
 		link_abandon_program(api.cuCtxSynchronize() ? WHY_CONTEXT_FAILED : WHY_NOT_UNDONE);
 	return why;
 }

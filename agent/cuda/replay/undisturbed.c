@@ -131,6 +131,19 @@ bool undisturbed_stop_guard(struct measurement *measurement)
 	return counters_stop_pass(&measurement->counters, true, 1) && is_popped;
 }
 
+/* Returns -1 if the worker does not answer. */
+static ssize_t count_host_accesses(Acu__HostAccessCheck *check)
+{
+	Acu__WorkerReply *reply =
+		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, check));
+	ssize_t count = reply && reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS
+				? (ssize_t)reply->host_access->n_ranges
+				: -1;
+
+	message_free(reply);
+	return count;
+}
+
 bool undisturbed_spared_host(struct measurement *measurement)
 {
 	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
@@ -138,12 +151,14 @@ bool undisturbed_spared_host(struct measurement *measurement)
 	check.is_one_range = true;
 	if (!counters_send(&measurement->counters, 1))
 		return false;
-
-	Acu__WorkerReply *reply =
-		link_call(AGENT_MESSAGE(HOST_ACCESS_CHECK, host_access_check, &check));
-	measurement->has_spared_host = reply &&
-				       reply->kind_case == ACU__WORKER_REPLY__KIND_HOST_ACCESS &&
-				       !reply->host_access->n_ranges;
-	message_free(reply);
+	measurement->has_spared_host = count_host_accesses(&check) == 0;
 	return measurement->has_spared_host;
+}
+
+bool undisturbed_replay_touched_host(void)
+{
+	Acu__HostAccessCheck check = ACU__HOST_ACCESS_CHECK__INIT;
+
+	check.is_of_replay = true;
+	return count_host_accesses(&check) > 0;
 }

@@ -29,3 +29,6 @@ bool undisturbed_stop_guard(struct measurement *measurement);
 
 /* Once the guard has stopped: asks the worker for what it counted. */
 bool undisturbed_spared_host(struct measurement *measurement);
+
+/* Likewise for the guard's counter in the slow passes of the run's replay. */
+bool undisturbed_replay_touched_host(void);

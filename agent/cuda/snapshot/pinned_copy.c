@@ -50,7 +50,7 @@ static bool put_back_chunk(const struct pinned_copy *copy, CUdeviceptr live, CUd
 		return false;
 	if (!memcmp(chunks, chunks + size, size))
 		return true;
-	return copy->others_time_ns >= 0 && copy->others_time_ns == threads_others_time_ns() &&
+	return threads_were_idle_since(copy->others_time_ns) &&
 	       !api.cuMemcpyAsync(live, saved, size, stream) && !api.cuStreamSynchronize(stream);
 }
 

@@ -366,12 +366,6 @@ bool snapshot_needs_guard(const struct snapshot *snapshot)
 	       snapshot->context->device->reaches_pageable_memory;
 }
 
-static bool other_threads_were_idle(const struct snapshot *snapshot)
-{
-	return snapshot->others_time_ns >= 0 &&
-	       snapshot->others_time_ns == threads_others_time_ns();
-}
-
 enum reason snapshot_before_run(struct snapshot *snapshot)
 {
 	if (snapshot->host.jobs.count || hashes_host_memory(snapshot))
@@ -383,7 +377,8 @@ enum reason snapshot_after_run(struct snapshot *snapshot)
 {
 	enum reason why = host_snapshot_after_run(&snapshot->host);
 
-	return !why && snapshot->host.jobs.count && !other_threads_were_idle(snapshot)
+	return !why && snapshot->host.jobs.count &&
+			       !threads_were_idle_since(snapshot->others_time_ns)
 		       ? REASON_OTHER_THREAD
 		       : why;
 }
@@ -452,7 +447,8 @@ enum reason snapshot_seal(struct snapshot *snapshot, bool (*gpu_spared_host)(voi
 
 	enum reason why = find_unsaved_changes(snapshot);
 
-	if (!why && hashes_host_memory(snapshot) && !other_threads_were_idle(snapshot))
+	if (!why && hashes_host_memory(snapshot) &&
+	    !threads_were_idle_since(snapshot->others_time_ns))
 		why = REASON_OTHER_THREAD;
 	/* Once a launch call has returned, the host may have put back what the launch wrote. */
 	if (!why && snapshot_needs_guard(snapshot) && !gpu_spared_host(data))
@@ -505,8 +501,8 @@ static bool is_as_after_run(struct snapshot *snapshot)
 bool snapshot_restore(struct snapshot *snapshot)
 {
 	/* What changed in managed memory is the replay's doing only if no thread has run. */
-	bool takes_managed =
-		has_kind(snapshot, REGION_MANAGED) && other_threads_were_idle(snapshot);
+	bool takes_managed = has_kind(snapshot, REGION_MANAGED) &&
+			     threads_were_idle_since(snapshot->others_time_ns);
 
 	return put_back(snapshot, takes_managed ? is_ours_to_restore : is_private, AFTER) &&
 	       is_as_after_run(snapshot) &&
