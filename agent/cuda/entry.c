@@ -235,14 +235,14 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 		link_note_unprofiled("CUPTI has left it, at the end of an earlier session");
 		return false;
 	}
-	if (result || !call_table_switch(&process.calls, group, true).switched) {
+	if (result || !call_table_switch(&process.calls, group, true).switched ||
+	    (process.late_start.has_older_contexts &&
+	     !call_table_switch(&process.calls, CALLS_FOR_WORK, true).switched)) {
 		link_note_unprofiled(
 			"CUPTI takes no callbacks (%s). Another profiler may be loaded in it",
 			api_result_name(result));
 		return false;
 	}
-	if (process.late_start.has_older_contexts)
-		call_table_switch(&process.calls, CALLS_FOR_WORK, true);
 	if (settings->track_callers)
 		watch_callers(welcome);
 	watch_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
