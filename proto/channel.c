@@ -25,6 +25,9 @@ struct channel {
 	struct passed_fds attached;
 	/* NULL unless descriptors are accepted. */
 	struct passed_fds *received;
+	/* Or -1; see channel_go_on_in_file(). */
+	int file;
+	off_t file_offset;
 	bool greeted;
 	const struct channel_handlers *handlers;
 	void *owner;
@@ -63,19 +66,28 @@ static long take_frame(struct channel *channel, const uint8_t *bytes, size_t siz
 	return error ? error : FRAME_HEADER_BYTES + body;
 }
 
+static ssize_t receive(struct channel *channel, uint8_t *bytes, size_t size)
+{
+	ssize_t count = channel->received
+				? fd_passing_receive(channel->fd, bytes, size, 0, channel->received)
+				: recv(channel->fd, bytes, size, 0);
+
+	if (channel->file < 0 || count > 0 || (count < 0 && errno != ECONNRESET))
+		return count;
+	count = pread(channel->file, bytes, size, channel->file_offset);
+	channel->file_offset += MAX(count, 0);
+	return count;
+}
+
 static void on_readable(int fd, short events, void *data)
 {
 	struct channel *channel = data;
 	GByteArray *input = channel->input;
 	size_t held = input->len;
-	(void)events;
+	(void)fd, (void)events;
 
 	g_byte_array_set_size(input, held + channel->limits.turn_bytes);
-	ssize_t received =
-		channel->received
-			? fd_passing_receive(fd, input->data + held, channel->limits.turn_bytes, 0,
-					     channel->received)
-			: recv(fd, input->data + held, channel->limits.turn_bytes, 0);
+	ssize_t received = receive(channel, input->data + held, channel->limits.turn_bytes);
 	int error = received < 0 ? errno : 0;
 	g_byte_array_set_size(input, held + MAX(received, 0));
 	if (error == EAGAIN || error == EINTR)
@@ -128,6 +140,7 @@ struct channel *channel_create(struct event_base *loop, int fd,
 		.input = g_byte_array_new(),
 		.limits = { READ_BYTES, MESSAGE_MAX_BYTES },
 		.output = evbuffer_new(),
+		.file = -1,
 		.handlers = handlers,
 		.owner = owner,
 	};
@@ -158,6 +171,17 @@ void channel_attach(struct channel *channel, struct passed_fds passed)
 void channel_accept_descriptors(struct channel *channel, struct passed_fds *passed)
 {
 	channel->received = passed;
+}
+
+void channel_go_on_in_file(struct channel *channel, int file)
+{
+	channel->file = file;
+}
+
+void channel_write_unsent(struct channel *channel, int file)
+{
+	while (evbuffer_get_length(channel->output) && evbuffer_write(channel->output, file) > 0)
+		continue;
 }
 
 void channel_set_handlers(struct channel *channel, const struct channel_handlers *handlers,
@@ -194,6 +218,8 @@ void channel_destroy(struct channel *channel)
 	g_byte_array_unref(channel->input);
 	evbuffer_free(channel->output);
 	passed_fds_close(&channel->attached);
+	if (channel->file >= 0)
+		close(channel->file);
 	close(channel->fd);
 	g_free(channel);
 }

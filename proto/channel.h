@@ -31,6 +31,12 @@ void channel_attach(struct channel *channel, struct passed_fds passed);
  * arrives. */
 void channel_accept_descriptors(struct channel *channel, struct passed_fds *passed);
 
+/* Takes over a file, in which the stream goes on once the peer has hung up. */
+void channel_go_on_in_file(struct channel *channel, int file);
+
+/* Puts what the socket has not taken into the peer's file. Nothing may be sent after this. */
+void channel_write_unsent(struct channel *channel, int file);
+
 /* For the messages after the present one. */
 void channel_set_handlers(struct channel *channel, const struct channel_handlers *handlers,
 			  void *owner);

@@ -1,6 +1,7 @@
 #include "client/connection/connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "proto/support/layout.h"
 #include "proto/support/prefixes.h"
 #include "proto/support/session_folder.h"
+#include "proto/support/temporary.h"
 
 /* At Ctrl-Z. The worker may be stopped itself. */
 #define SUSPENSION_PATIENCE_SECONDS (SUSPENSION_SECONDS + 1)
@@ -41,7 +43,6 @@ static void stop_now(int fd, short events, void *data)
 
 	evtimer_del(connection->suspension);
 	event_del(connection->stop);
-	connection->has_been_stopped = true;
 	raise(SIGTSTP);
 	event_add(connection->stop, NULL);
 	tell_worker(connection, false);
@@ -74,7 +75,6 @@ static void on_continue(int number, short events, void *data)
 	struct connection *connection = data;
 	(void)number, (void)events;
 
-	connection->has_been_stopped = true;
 	if (!is_about_to_stop(connection))
 		return;
 	evtimer_del(connection->suspension);
@@ -266,6 +266,18 @@ static const Acu__SessionMessage *offer_own_folder(struct connection *connection
 		ACU__SESSION_MESSAGE__KIND_GRANT, error);
 }
 
+/* A worker must end soon after its session, and a suspended acu reads nothing until much later. */
+static void offer_file_for_unsent(struct channel *channel)
+{
+	int file = channel ? temporary_file(NULL) : -1;
+
+	if (file < 0)
+		return;
+	channel_go_on_in_file(channel, file);
+	file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+	channel_attach(channel, (struct passed_fds){ { file }, file >= 0 });
+}
+
 const Acu__SessionMessage *connection_start_session(struct connection *connection,
 						    const Acu__SessionRequest *request,
 						    GError **error)
@@ -274,6 +286,7 @@ const Acu__SessionMessage *connection_start_session(struct connection *connectio
 	Acu__SessionRequest own = *request;
 
 	own.agent_library = agent;
+	offer_file_for_unsent(connection->channel);
 
 	const Acu__SessionMessage *answer =
 		connection_ask(connection, CLIENT_MESSAGE(REQUEST, request, &own),

@@ -35,8 +35,6 @@ struct connection {
 	bool is_garbled;
 	/* acud has ended the session on purpose, and has said why. */
 	bool is_dismissed;
-	/* acud does not wait long for a stopped acu to take those words. */
-	bool has_been_stopped;
 	struct event *patience;
 	int64_t due_ns;
 	/* Runs until the service has said anything. */

@@ -86,15 +86,6 @@ int worker_on_message(void *owner, const Acu__SessionMessage *message)
 	return session->recording.has_failed ? -EIO : 0;
 }
 
-static const char *describe_loss(const struct connection *connection)
-{
-	if (connection->is_dismissed)
-		return "the session";
-	return connection->has_been_stopped
-		       ? "the session while acu was suspended, or has ended unexpectedly"
-		       : "unexpectedly, or a limit on memory has ended its worker";
-}
-
 void worker_on_loss(void *owner)
 {
 	struct session *session = owner;
@@ -102,7 +93,9 @@ void worker_on_loss(void *owner)
 	session->is_lost = true;
 	if (!session->recording.has_failed)
 		notice(NOTICE_ERROR, "acud has ended %s. The program goes on unprofiled.",
-		       describe_loss(&session->connection));
+		       session->connection.is_dismissed
+			       ? "the session"
+			       : "unexpectedly, or a limit on memory has ended its worker");
 }
 
 static void on_deadline(int fd, short events, void *data)

@@ -52,17 +52,21 @@ def test_a_busy_program_is_suspended_again_and_again_and_loses_nothing(double, s
     assert inputs(finish(process, "\n")) == list(range(120))
 
 
-def test_a_session_that_ends_while_acu_is_suspended_gets_that_as_a_cause(double, serve):
+def test_a_session_that_is_ended_while_acu_is_suspended_loses_nothing(double, serve):
+    """Under application replay acud holds every launch, here more than a socket takes."""
     service = serve(double)
-    holder, target = hold(service.user(ALICE), process_group=0)
-    (worker,) = service.workers(ALICE)
-    press_ctrl_z(holder, target)
-    os.kill(worker, signal.SIGKILL)
+    alice = service.user(ALICE)
+    script = cuda_script("alloc:a launch:increment:a:3000 sync wait print:a")
+    options = METRICS, "--replay-mode=application", "-o", "r", "--log-file=log"
+    holder = alice.start(ACU, *options, *script, process_group=0)
+    press_ctrl_z(holder, int(holder.stdout.readline().split()[1]))
+    assert alice.acu(f"--end-session={service.status()['sessions'][0]['id']}").status == 0
     wait_until(lambda: not service.workers(ALICE))
     os.killpg(holder.pid, signal.SIGCONT)
-    run = finish(holder, "\n")
-    assert run.said == ["a = 2"] and "while acu was suspended" in run.err
-    assert "Profiling ended early" in run.err
+    assert finish(holder, "\n").said == ["a = 3000"]
+    assert "acud has ended the session." in (alice.folder / "log").read_text()
+    report = alice.acu("-i", "r")
+    assert inputs(report) == list(range(3000)) and "its user ran acu --end-session" in report.err
 
 
 def test_a_job_that_is_resumed_before_it_has_stopped_runs_on(double, serve):

@@ -28,6 +28,8 @@ struct worker {
 	struct agent_listener agent_listener;
 	/* From the client. */
 	struct passed_fds passed;
+	/* The client's file for what it has not read when the worker ends, or -1. */
+	int unsent_file;
 	struct suspension suspension;
 	bool has_asked_status;
 	/* What the client has asked for, until the supervisor lets the work begin. */
@@ -127,6 +129,8 @@ static int on_request(struct worker *worker, const Acu__SessionRequest *request)
 	if (session->request || !request->settings || !request->settings->filter)
 		return -EPROTO;
 	session->request = message_copy(&request->base);
+	if (worker->passed.count == 1)
+		worker->unsent_file = worker->passed.fds[--worker->passed.count];
 	suspension_start_watch(&worker->suspension);
 	if (request->settings->last_launches)
 		recorder_keep_last(session->recorder, request->settings->last_launches);
@@ -423,6 +427,8 @@ void worker_destroy(struct worker *worker)
 	message_free(session->machine);
 	message_free(worker->unadmitted);
 	event_free(worker->reminder);
+	if (worker->unsent_file >= 0)
+		close(worker->unsent_file);
 	channel_destroy(session->client);
 	channel_destroy(session->supervisor);
 	shutdown_destroy(session->shutdown);
@@ -442,6 +448,7 @@ struct worker *worker_create(struct event_base *loop, const char *folder,
 
 	agent_listener_init(&worker->agent_listener, session, folder, sockets.session);
 	session->loop = loop;
+	worker->unsent_file = -1;
 	worker->reminder = evtimer_new(loop, remind_of_queue, worker);
 	session->client = channel_create(loop, sockets.client, &client_handlers, worker);
 	channel_set_reading(session->client, false);
@@ -475,6 +482,8 @@ int worker_run(const char *folder, bool becomes_caller)
 	struct worker *worker = worker_create(loop, folder, sockets);
 	worker->session.is_of_service = becomes_caller;
 	event_base_dispatch(loop);
+	if (worker->unsent_file >= 0)
+		channel_write_unsent(worker->session.client, worker->unsent_file);
 
 	/* An embedded supervisor may be the one that died, and then nobody else sweeps up. */
 	if (!becomes_caller)
