@@ -2,6 +2,7 @@
  * CUPTI's callback interface over the driver double.
  *
  * DOUBLE_SWITCH_LOG  a file that gets 1 or 0 whenever the callback of a launch goes on or off
+ * DOUBLE_FAULT       no_work_callbacks: of the driver's calls, only cuProfilerStart gets one.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -109,6 +110,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 {
 	if (!subscriber || cbid >= CALLBACK_ID_END)
 		return CUPTI_ERROR_INVALID_PARAMETER;
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+	    cbid != CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && has_fault("no_work_callbacks"))
+		return CUPTI_ERROR_NOT_SUPPORTED;
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
 	    cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
 	    is_enabled[domain][cbid] != (bool)enable)

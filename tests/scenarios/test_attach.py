@@ -351,6 +351,13 @@ def test_a_process_with_a_profiler_of_its_own_is_left_alone(double):
         assert run.status == 3 and "Another profiler may be loaded" in run.err
 
 
+def test_so_is_one_whose_launches_cupti_will_not_show(double):
+    """An older stream capture would go unseen there."""
+    with waiting(double, "env", "DOUBLE_FAULT=no_work_callbacks") as process:
+        run = attach(double, process, seconds=0.1)
+        assert run.status == 3 and "CUPTI takes no callbacks" in run.err
+
+
 def test_another_user_s_process_is_refused(double, serve):
     service = serve(double, "")
     with waiting(service.user(1001)) as process:

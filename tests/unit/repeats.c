@@ -40,6 +40,42 @@ Test(repeats, the_compute_units_rates_go_by_their_cycles_and_others_by_the_time)
 	cr_expect_eq(values[2], 50);
 }
 
+Test(repeats, the_lender_s_time_and_cycles_are_those_of_its_slow_passes)
+{
+	enum {
+		DURATION,
+		SLOW_CYCLES,
+		FAST_CYCLES,
+		BYTE_RATE,
+		THROUGHPUT,
+		COUNT
+	};
+	static const char *const names[COUNT] = {
+		"gpu__time_duration.sum", "sm__cycles_elapsed.avg", "gpc__cycles_elapsed.avg",
+		"l1tex__t_bytes.sum.per_second", "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+	};
+	const struct backend backend = { .duration_counter = names[DURATION],
+					 .slow_cycle_counter = names[SLOW_CYCLES],
+					 .fast_cycle_counter = names[FAST_CYCLES] };
+	const struct device device = { .backend = &backend,
+				       .evaluator =
+					       evaluator_create(&(GPtrArray){ 0 }, NULL, NULL) };
+	struct finished_launch launch = { .device = &device, .is_announced = true };
+	struct original original = { .fingerprint.parts = { 11000 } };
+	double values[COUNT] = { 8000, NAN, 12000, NAN, NAN };
+
+	for (size_t i = 0; i < COUNT; i++)
+		evaluator_add_counter(device.evaluator, names[i]);
+	original_keep(&original, &launch, (double[COUNT]){ 10000, 18000, 19000, 40, 40 }, NULL);
+	g_free(original_lend(&original, &launch, &(struct fingerprint){ .parts = { 8000 } },
+			     values));
+	cr_expect_eq(values[DURATION], 8000);
+	cr_expect_eq(values[BYTE_RATE], 50);
+	cr_expect_eq(values[THROUGHPUT], 60);
+	g_free(original.values);
+	evaluator_destroy(device.evaluator);
+}
+
 Test(repeats, other_borrowed_values_stay)
 {
 	static const char *const others[] = {
