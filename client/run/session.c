@@ -1,7 +1,6 @@
 #include "client/run/session.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "client/attach/agents.h"
 #include "client/base/exit_status.h"
@@ -93,17 +92,6 @@ static void trace_attached(struct session *session, int signal_fd)
 		recording_note_partial(&session->recording, "%s", (char *)refusals->pdata[i]);
 }
 
-/* A process that finds no socket can tell nobody. A dismissed session's is gone with reason. */
-static void check_agent_socket(struct session *session)
-{
-	const char *path = session->grant->agent_socket;
-
-	if (*path && !session->is_lost && access(path, F_OK) && errno == ENOENT)
-		recording_note_partial(
-			&session->recording,
-			"%s was removed, so processes that began after that are missing.", path);
-}
-
 static void run_to_end(struct session *session, int signal_fd)
 {
 	struct event *deadline = session_watch_deadline(session, on_deadline);
@@ -117,7 +105,6 @@ static void run_to_end(struct session *session, int signal_fd)
 			process_tree_wait(&session->tree, session->loop, signal_fd);
 		while (runs_start_next(session, signal_fd));
 	event_free(deadline);
-	check_agent_socket(session);
 	worker_finish(session, session->tree.interruption, signal_fd);
 	hosts_merge(session, signal_fd);
 	recording_end(&session->recording, runs_wait_status(session), NULL);

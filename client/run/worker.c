@@ -1,6 +1,7 @@
 #include "client/run/worker.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "client/base/notice.h"
 #include "client/connection/connection.h"
@@ -156,11 +157,22 @@ const Acu__SessionMessage *worker_ask(struct session *session, const Acu__Client
 	g_autoptr(GError) error = NULL;
 	const Acu__SessionMessage *answer = NULL;
 
-	if (session->connection.channel)
+	if (session->connection.channel && !session->connection.is_dismissed)
 		answer = connection_ask(&session->connection, question, expected, &error);
 	if (error && !session->recording.has_failed)
 		notice(NOTICE_ERROR, "%s", error->message);
 	return answer;
+}
+
+/* A process that finds no socket can tell nobody. */
+static void check_agent_socket(struct session *session)
+{
+	const char *path = session->grant->agent_socket;
+
+	if (*path && access(path, F_OK) && errno == ENOENT)
+		recording_note_partial(
+			&session->recording,
+			"%s was removed, so processes that began after that are missing.", path);
 }
 
 static void finish_session(struct session *session)
@@ -171,6 +183,8 @@ static void finish_session(struct session *session)
 		worker_ask(session, CLIENT_MESSAGE(FINISH, finish, &empty),
 			   ACU__SESSION_MESSAGE__KIND_FINISHED);
 
+	if (answer)
+		check_agent_socket(session);
 	if (answer || session->why_no_session)
 		session->tally = message_copy(answer ? &answer->finished->base : &none.base);
 	if (session->why_no_session && session->recording.started_ranks->len)

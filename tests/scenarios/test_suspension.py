@@ -1,6 +1,7 @@
 """A job that does not run keeps nobody from the counters, or is named if it does."""
 
 import os
+import re
 import shutil
 import signal
 import time
@@ -57,16 +58,18 @@ def test_a_session_that_is_ended_while_acu_is_suspended_loses_nothing(double, se
     service = serve(double)
     alice = service.user(ALICE)
     script = cuda_script("alloc:a launch:increment:a:3000 sync wait print:a")
-    options = METRICS, "--replay-mode=application", "-o", "r", "--log-file=log"
+    options = f"{METRICS},{THROUGHPUT}", "--replay-mode=application", "-o", "r", "--log-file=log"
     holder = alice.start(ACU, *options, *script, process_group=0)
     press_ctrl_z(holder, int(holder.stdout.readline().split()[1]))
     assert alice.acu(f"--end-session={service.status()['sessions'][0]['id']}").status == 0
     wait_until(lambda: not service.workers(ALICE))
     os.killpg(holder.pid, signal.SIGCONT)
-    assert finish(holder, "\n").said == ["a = 3000"]
-    assert "acud has ended the session." in (alice.folder / "log").read_text()
-    report = alice.acu("-i", "r")
-    assert inputs(report) == list(range(3000)) and "its user ran acu --end-session" in report.err
+    run = finish(holder, "\n")
+    assert (run.status, run.said) == (1, ["a = 3000"])
+    log = (alice.folder / "log").read_text()
+    assert "its user ran acu --end-session" in log
+    assert not re.search("unexpectedly|before it had answered|was removed", log)
+    assert len(alice.acu("-i", "r").kernels) == 3000
 
 
 def test_a_job_that_is_resumed_before_it_has_stopped_runs_on(double, serve):
