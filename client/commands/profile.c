@@ -4,11 +4,14 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "client/analysis/overview/trace_totals.h"
 #include "client/base/exit_status.h"
+#include "client/base/name_list.h"
 #include "client/base/notice.h"
 #include "client/cli/conflicts.h"
 #include "client/cli/filter_options.h"
 #include "client/output/overview/printout.h"
+#include "client/run/explanation.h"
 #include "client/run/host_plan.h"
 #include "client/run/session.h"
 #include "client/run/settings.h"
@@ -26,7 +29,8 @@ static int trace_kernels(struct session_plan plan, GError **error)
 {
 	struct options options = *plan.options;
 
-	options.trace_kinds = "kernel";
+	/* Enough for a verdict. The host's calls would slow the program most. */
+	options.trace_kinds = "kernel,copy,fill,context";
 	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
 
 	auto_message Acu__Settings *settings = settings_from_options(&options, error);
@@ -39,13 +43,28 @@ static int trace_kernels(struct session_plan plan, GError **error)
 	return settings ? session_run(&plan, error) : EXIT_USAGE;
 }
 
+/* It has every kernel, so that the names can be listed if -k matches none. */
+static bool sum_up(struct overview *traced, const struct report_source *trace,
+		   struct options options, GError **error)
+{
+	struct trace_reader *reader = trace_reader_create(trace, 1);
+
+	options.kernel_name = NULL;
+
+	bool is_read = trace_totals_read(traced, reader, &options, NULL, NULL, error);
+	overview_conclude(traced);
+	trace_reader_destroy(reader);
+	return is_read;
+}
+
 /* One of several ranks goes on without kernels if that fails. */
-static bool rank_kernels(struct kernel_ranking *ranking, const struct session_plan *plan,
-			 GError **error)
+static bool read_trace(struct kernel_ranking *ranking, struct overview *traced,
+		       const struct session_plan *plan, GError **error)
 {
 	const struct report_source trace = { .file = fdopen(dup(plan->report->fd), "r") };
 	bool is_made = trace.file
-			       ? kernel_ranking_make(ranking, &trace, plan->options, error)
+			       ? kernel_ranking_make(ranking, &trace, plan->options, error) &&
+					 sum_up(traced, &trace, *plan->options, error)
 			       : fail(error, "Cannot read the trace back: %s.", g_strerror(errno));
 
 	if (trace.file)
@@ -101,17 +120,24 @@ static void narrow_to(Acu__Settings *settings, const struct kernel_ranking *rank
 	}
 }
 
+static void explain_no_rank(const struct overview *traced)
+{
+	const GPtrArray *rows = traced->rows[GROUPING_KERNEL];
+	g_autoptr(GPtrArray) names = name_list_create();
+
+	for (guint i = 0; i < rows->len; i++)
+		name_list_add(names, ((struct overview_row *)rows->pdata[i])->function);
+	explain_empty_ranking(names);
+}
+
 static int profile_ranked(struct session_plan plan, const struct kernel_ranking *ranking,
-			  GError **error)
+			  const struct overview *traced, GError **error)
 {
 	struct options options = *plan.options;
 	guint count = ranking->kernels->len;
 	g_autoptr(GHashTable) profiled = g_hash_table_new(NULL, NULL);
+	auto_message Acu__TimeSplit *time = time_split_to_message(&traced->time);
 
-	if (!count && !options.has_other_ranks) {
-		notice(NOTICE_WARNING, "The filters leave no kernel of the trace.");
-		return EXIT_NOTHING_PROFILED;
-	}
 	if (count)
 		notice(NOTICE_PROGRESS, "Running the program again, to profile %u kernel%s", count,
 		       count == 1 ? "" : "s");
@@ -121,7 +147,7 @@ static int profile_ranked(struct session_plan plan, const struct kernel_ranking 
 	/* A killed second run could leave half of the files that the first wrote whole. */
 	options.kill = false;
 	plan.options = &options;
-	plan.top_metrics = &(struct top_metrics){ ranking, profiled };
+	plan.top_metrics = &(struct top_metrics){ ranking, profiled, time };
 	narrow_to(plan.settings, ranking);
 	return session_run(&plan, error);
 }
@@ -141,22 +167,28 @@ static void show_overview_of_trace(const struct session_plan *plan)
 static int run_top(const struct session_plan *plan, GError **error)
 {
 	struct kernel_ranking ranking = { 0 };
+	struct overview traced;
 	off_t input_mark = target_input_mark();
 
+	overview_init(&traced);
 	g_ptr_array_insert(plan->selection->sections, 0, top_metrics_section());
 
 	int status = trace_kernels(*plan, error);
-	if (!status && !rank_kernels(&ranking, plan, error))
+	if (!status && !read_trace(&ranking, &traced, plan, error))
 		status = EXIT_FAILURE;
-	if (!status) {
+	if (!status && !ranking.kernels->len && !plan->options->has_other_ranks) {
+		explain_no_rank(&traced);
+		status = EXIT_NOTHING_PROFILED;
+	} else if (!status) {
 		target_input_rewind(input_mark);
-		status = profile_ranked(*plan, &ranking, error);
+		status = profile_ranked(*plan, &ranking, &traced, error);
 	} else if (plan->streams->page) {
 		notice(NOTICE_WARNING, "The program is not run again, so nothing is profiled.%s",
 		       plan->report->path ? " The report holds the trace." : "");
 		if (plan->options->page == PAGE_OVERVIEW)
 			show_overview_of_trace(plan);
 	}
+	overview_finish(&traced);
 	kernel_ranking_finish(&ranking);
 	return status;
 }

@@ -346,3 +346,10 @@ void explain_empty_trace(const struct options *options, const Acu__Settings *set
 	else
 		explain_silence(options, grant);
 }
+
+void explain_empty_ranking(const GPtrArray *names)
+{
+	notice(NOTICE_WARNING, names->len ? "The filters leave no kernel of the trace."
+					  : "The trace has no kernel to profile.");
+	list_names("Name", names);
+}

@@ -9,3 +9,6 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally);
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
 			 const Acu__SessionGrant *grant);
+
+/* Under --top. `names` are those of the kernels on the chosen devices. */
+void explain_empty_ranking(const GPtrArray *names);

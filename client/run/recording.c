@@ -161,6 +161,7 @@ void recording_begin(struct recording *recording, const struct session_plan *pla
 	session.settings = plan->settings;
 	session.is_block = plan->options->is_block;
 	session.attached_pid = plan->options->pid;
+	session.traced_time = plan->top_metrics ? plan->top_metrics->time : NULL;
 	if (selection) {
 		session.n_sections = selection->sections->len;
 		session.sections = (Acu__Section **)selection->sections->pdata;

@@ -7,6 +7,7 @@ struct top_metrics {
 	const struct kernel_ranking *ranking;
 	/* A set of the ranked kernels that have been profiled. */
 	GHashTable *profiled;
+	Acu__TimeSplit *time;
 };
 
 /* For message_free(): the section of those metrics. */

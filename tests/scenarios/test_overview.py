@@ -399,6 +399,28 @@ def test_filters_that_leave_nothing_of_a_trace_are_named(machine):
     assert "filters leave none" in machine.acu("-i", "r", "-kb", "--page=overview").err
 
 
+def test_top_keeps_the_verdict_of_its_trace(pocl):
+    script = opencl_script("launch:spin:64:64 sync sleep:100 " * 4)
+    for report in "r", "again":
+        pocl.acu("-o", report, "--top=1", *script)
+    found = overview(pocl)
+    assert (found["kind"], found["verdict"]["title"]) == ("profile", "Bound by the host")
+    assert found["time"]["long_pauses_ns"] >= 300_000 * US
+    assert found["time"]["kernels_ns"] == found["total_ns"]
+    assert found["next_steps"][0]["command"].startswith("acu --timeline")
+
+    both = overview(pocl, "-i", "again")
+    assert both["time"]["long_pauses_ns"] >= 600_000 * US
+    pocl.acu("-o", "plain", *script)
+    assert overview(pocl, "-i", "plain")["time"] is None
+
+
+def test_a_filter_leaves_the_shares_of_a_live_report_as_they_are(double):
+    script = cuda_script("alloc:a launch:increment:a:3 launch:read_once:a sync")
+    double.acu("--live", "-o", "r", *script)
+    assert rows(double, "-kread_once")["read_once"] == rows(double)["read_once"]
+
+
 def test_top_gives_the_verdict_of_its_trace_if_the_first_run_fails(double):
     script = cuda_script("alloc:a launch:increment:a:20 sync")
     run = double.acu(

@@ -34,8 +34,13 @@ def test_a_trace_imports_as_it_printed_and_ignores_the_launch_filters(cuda):
         ("--trace", None, "No device work was seen."),
         ("--trace --profile-from-start=no", "launch:increment:a", "a call of profiler start"),
         ("--trace-kinds=copy", "launch:increment:a", "were looked for: copy."),
-        ("--top=1", "", "so nothing is profiled"),
-        ("--top=1 -k other", "launch:increment:a", "The filters leave no kernel"),
+        ("--top=1", None, "so nothing is profiled"),
+        ("--top=1", "", "The trace has no kernel"),
+        (
+            "--top=1 -k other",
+            "launch:increment:a",
+            "of the trace.\n==WARNING== Name seen: increment",
+        ),
     ],
 )
 def test_an_empty_result_is_explained(double, options, script, reason):
@@ -171,7 +176,7 @@ def test_top_says_what_the_second_run_lacked(double):
 def test_top_keeps_the_trace_of_a_program_that_failed(double):
     run = double.acu("--top=1", "-o", "r", *cuda_script(f"{SMALL} launch:increment:a sync exit:9"))
     assert run.status == 9 and "The report holds the trace." in run.err
-    assert calls(double.acu("-i", "r", "--json"))[1] == {"increment": 1}
+    assert calls(double.acu("-i", "r", "--json"))[1] == {"fill": 1, "increment": 1}
 
 
 def test_top_works_through_opencl_where_the_runtime_chooses_the_shape(pocl):

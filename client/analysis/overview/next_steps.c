@@ -114,6 +114,8 @@ static void add_trace_steps(GArray *steps, const struct overview *overview, cons
 static void add_time_steps(GArray *steps, const struct overview *overview)
 {
 	const double *ns = overview->time.ns;
+	/* A report of --top has none of its trace's events. */
+	const char *trace = overview->is_top ? NULL : overview->report;
 
 	for (enum time_part part = TIME_COMMUNICATION;
 	     !overview->time.absence && part < TIME_PART_COUNT; part++) {
@@ -122,7 +124,7 @@ static void add_time_steps(GArray *steps, const struct overview *overview)
 			g_strdup(remedies[part].text ? remedies[part].text
 						     : launch_remedy(overview)),
 			ns[part],
-			command_to_show(overview, overview->report,
+			command_to_show(overview, trace,
 					part == TIME_COPIES || part == TIME_START_UP
 						? "--page summary"
 						: "--timeline timeline.json"),
@@ -198,7 +200,7 @@ static void add_profile_steps(GArray *steps, const struct overview *overview,
 	for (guint i = 0; i < labels->len; i++)
 		add_kernel_step(steps, overview, i, labels->pdata[i]);
 	/* Its trace knows what these cost. */
-	if (overview->is_live)
+	if (overview_has_time(overview))
 		return;
 	if (brief->launch_count > 1) {
 		step.title = g_strdup(remedies[TIME_SHORT_PAUSES].title);
@@ -245,7 +247,7 @@ static struct next_step step_to_trace(const struct overview *overview, const cha
 GArray *next_steps_choose(const struct overview *overview, const GPtrArray *labels)
 {
 	GArray *steps = g_array_new(false, false, sizeof(struct next_step));
-	bool has_time = overview->is_trace || overview->is_live;
+	bool has_time = overview_has_time(overview);
 	double whole_ns =
 		has_time ? time_split_steady_ns(&overview->time) : overview->total.time_ns;
 	bool lacks_shares = overview->is_thinned && labels->len > 1;

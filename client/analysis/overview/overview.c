@@ -5,6 +5,7 @@
 #include "client/analysis/profile/labels.h"
 #include "client/code/owner.h"
 #include "client/report/caller.h"
+#include "proto/message.h"
 
 #define FURTHER_ROWS "(all further ones)"
 #define PATH_MAX_BYTES 1024
@@ -49,6 +50,34 @@ const char *overview_keep(struct overview *overview, const char *text)
 	return text ? g_string_chunk_insert_const(overview->strings, text) : NULL;
 }
 
+Acu__TimeSplit *time_split_to_message(const struct time_split *time)
+{
+	Acu__TimeSplit message = ACU__TIME_SPLIT__INIT;
+	uint64_t parts_ns[TIME_PART_COUNT];
+
+	for (int part = 0; part < TIME_PART_COUNT; part++)
+		parts_ns[part] = (uint64_t)fmax(time->ns[part], 0);
+	message.n_parts_ns = TIME_PART_COUNT;
+	message.parts_ns = parts_ns;
+	message.steady_launches = time->steady_launches;
+	message.steady_launches_ns = (uint64_t)time->steady_launches_ns;
+	message.long_pause_count = time->long_pause_count;
+	message.longest_pause_ns = (uint64_t)time->longest_pause_ns;
+	message.user_count = time->user_count;
+	return message_copy(&message.base);
+}
+
+static void add_time_split(struct time_split *time, const Acu__TimeSplit *more)
+{
+	for (size_t part = 0; part < MIN(more->n_parts_ns, TIME_PART_COUNT); part++)
+		time->ns[part] += (double)more->parts_ns[part];
+	time->steady_launches += more->steady_launches;
+	time->steady_launches_ns += (double)more->steady_launches_ns;
+	time->long_pause_count += more->long_pause_count;
+	time->longest_pause_ns = fmax(time->longest_pause_ns, (double)more->longest_pause_ns);
+	time->user_count += more->user_count;
+}
+
 void overview_note_report(struct overview *overview, const struct report *report, const char *name)
 {
 	const Acu__Session *session = report->session;
@@ -57,6 +86,9 @@ void overview_note_report(struct overview *overview, const struct report *report
 	overview->tracks_ranges |= session->settings && session->settings->track_ranges;
 	overview->tracks_callers |= session->settings && session->settings->track_callers;
 	g_hash_table_remove_all(overview->caller_rows);
+	overview->is_top = session->traced_time && (overview->is_top || !overview->command);
+	if (overview->is_top)
+		add_time_split(&overview->time, session->traced_time);
 	if (overview->command)
 		return;
 	overview->is_block = session->is_block;

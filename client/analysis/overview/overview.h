@@ -127,8 +127,9 @@ struct time_split {
 
 struct overview {
 	bool is_trace;
-	/* It is of launches with counters, but has the split of time too. */
+	/* Both are of launches with counters, but have the split of time too. */
 	bool is_live;
+	bool is_top;
 	bool is_nvidia;
 	/* It has a few launches of each kernel, and nothing says how many more there were. */
 	bool is_thinned;
@@ -196,6 +197,12 @@ void overview_conclude(struct overview *overview);
 GPtrArray *overview_label_rows(const struct overview *overview, enum grouping grouping,
 			       size_t columns);
 
+/* Whether a trace stands behind it, though `time` may still be absent. */
+static inline bool overview_has_time(const struct overview *overview)
+{
+	return overview->is_trace || overview->is_live || overview->is_top;
+}
+
 /* Of the time of all kernels. NaN if there is none. */
 double overview_share_pct(const struct overview *overview, const struct overview_row *row);
 
@@ -218,3 +225,5 @@ const char *grouping_name(enum grouping grouping);
 /* NULL for BOUND_COUNT. */
 const char *bound_name(const struct overview *overview, enum bound bound);
 double time_split_steady_ns(const struct time_split *time);
+/* For message_free(). A report of --top keeps it, and overview_note_report() reads it. */
+Acu__TimeSplit *time_split_to_message(const struct time_split *time);

@@ -240,7 +240,6 @@ static void take_traced_totals(struct overview *overview, const struct overview 
 			row->traced_ns = whole->figures.time_ns;
 		}
 	}
-	overview->whole_ns = traced->whole_ns;
 }
 
 void trace_totals_add_live(struct overview *overview, const struct options *options,
@@ -256,6 +255,7 @@ void trace_totals_add_live(struct overview *overview, const struct options *opti
 	overview_init(&traced);
 	overview->is_live = trace_totals_read(&traced, reader, options, NULL, NULL, NULL);
 	overview->time = traced.time;
+	overview->whole_ns = traced.whole_ns;
 	if (overview->is_live && overview->total.launch_count >= LIVE_LAUNCHES_MAX)
 		take_traced_totals(overview, &traced);
 	overview_finish(&traced);

@@ -90,8 +90,8 @@ static void tell_of_bounds(struct verdict_text *verdict, const struct overview *
 		rest.bound_ns[bound] = 0;
 	}
 	if (shares->len)
-		SAY(verdict, "What bounds %s: %s.", overview->is_live ? "the kernels" : "that time",
-		    shares->str);
+		SAY(verdict, "What bounds %s: %s.",
+		    overview_has_time(overview) ? "the kernels" : "that time", shares->str);
 }
 
 /* Replay hides the pauses, but launches that are shorter than their making must leave some. */
@@ -133,8 +133,8 @@ static void judge_profile(struct verdict_text *verdict, const struct overview *o
 void verdict_init(struct verdict_text *verdict, const struct overview *overview)
 {
 	*verdict = (struct verdict_text){ .evidence = name_list_create() };
-	(overview->is_trace || overview->is_live ? judge_trace : judge_profile)(verdict, overview);
-	if (overview->is_live)
+	(overview_has_time(overview) ? judge_trace : judge_profile)(verdict, overview);
+	if (overview->is_live || overview->is_top)
 		tell_of_bounds(verdict, overview);
 	if (overview->is_thinned)
 		g_ptr_array_insert(verdict->evidence, 0,

@@ -137,7 +137,7 @@ static void put_steps(struct json_writer *json, const struct overview *overview)
 
 static void put_time(struct json_writer *json, const struct overview *overview)
 {
-	if (!(overview->is_trace || overview->is_live) || overview->time.absence) {
+	if (!overview_has_time(overview) || overview->time.absence) {
 		json_literal(json, "time", "null");
 		return;
 	}
