@@ -102,8 +102,9 @@ static void follow_command(const struct call *call, cl_event event, cl_event mar
 		traced->name = command.owned_name = name_of_buffer(call);
 	} else if (!traced->name) {
 		traced->name = command.owned_name = kernel_name_of(kernel);
-		kernel_shape_of(kernel, queue_device(call->queue), kernel_range_of(call),
-				traced->traits.grid, traced->traits.block);
+		traced->traits.thread_count =
+			kernel_shape_of(kernel, queue_device(call->queue), kernel_range_of(call),
+					traced->traits.grid, traced->traits.block);
 	}
 	commands_follow_traced(&command);
 }

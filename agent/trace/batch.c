@@ -67,7 +67,8 @@ static uint64_t hash_of(const struct trace_event *event)
 	const struct trace_traits *traits = &event->traits;
 	size_t length = strnlen(event->name, FUNCTION_NAME_MAX_BYTES);
 	uint64_t hash = hash_number(HASH_START + length,
-				    traits->stream + traits->thread + (traits->grid[0] << 16));
+				    traits->stream + traits->thread +
+					    ((traits->grid[0] + traits->thread_count) << 16));
 
 	for (size_t i = 0; i < length && i < HASHED_END_BYTES; i++)
 		hash = hash_byte(hash_byte(hash, event->name[i]), event->name[length - 1 - i]);
@@ -155,6 +156,7 @@ static bool complete_site(struct site *site)
 	message->grid = traits->grid;
 	message->n_block = traits->block[0] ? COUNT_OF(traits->block) : 0;
 	message->block = traits->block;
+	message->thread_count = message->n_grid ? 0 : traits->thread_count;
 	message->is_in_graph = traits->is_in_graph;
 	message->found_nothing = traits->found_nothing;
 	return plan || !traits->find_device;

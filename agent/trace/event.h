@@ -18,6 +18,7 @@ struct trace_traits {
 	/* All zero where there is none. */
 	uint64_t grid[3];
 	uint64_t block[3];
+	uint64_t thread_count;
 	uint32_t thread;
 	uint8_t registers;
 	uint8_t kind;

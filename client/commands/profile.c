@@ -89,6 +89,7 @@ static Acu__Pick *pick_launches(struct ranked_kernel *kernel, uint64_t samples)
 	pick.n_block = kernel->shape.n_block;
 	pick.grid = kernel->shape.grid;
 	pick.block = kernel->shape.block;
+	pick.thread_count = kernel->shape.thread_count;
 	pick.count = MIN(samples, MAX(kernel->of_shape.count - 1, 1));
 	pick.skip = (kernel->of_shape.count - pick.count + 1) / 2;
 	return message_copy(&pick.base);

@@ -232,6 +232,7 @@ static bool is_picked(const struct launch_filter *filter, const struct launch_fa
 
 		if (pick->symbol_key != facts->name->symbol_key ||
 		    (pick->registers && pick->registers != facts->registers) ||
+		    (pick->thread_count && pick->thread_count != facts->thread_count) ||
 		    !has_extents(facts->grid, pick->grid, pick->n_grid) ||
 		    !has_extents(facts->block, pick->block, pick->n_block))
 			continue;

@@ -184,3 +184,15 @@ def test_top_works_through_opencl_where_the_runtime_chooses_the_shape(pocl):
     launches = profiled(pocl.acu("--top=1", "--json", *script))
     assert [(x["name"], x["grid"]) for x, _ in launches] == [("spin", None)] * 2
     assert launches[0][1]["trace__launch_count"] == 5
+
+
+def test_threads_tell_shapes_apart_where_the_runtime_chooses_the_block(pocl):
+    script = opencl_script("launch:spin:1:0:4 launch:spin:256:0 " * 3 + "sync")
+    launches = profiled(pocl.acu("--top=1", "--json", *script))
+    assert [x["metrics"]["launch__thread_count"]["value"] for x, _ in launches] == [256] * 2
+    assert launches[0][1]["trace__shape_time_share.pct"] < 100
+
+    pocl.acu("-o", "r", *script)
+    summary = json.loads(pocl.acu("-i", "r", "--print-summary=per-kernel", "--json").out)["summary"]
+    assert {x["threads"]: x["invocations"] for x in summary} == {1: 12, 256: 3}
+    assert "256 threads" in pocl.acu("--diff", "r", "r").out

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-G_STATIC_ASSERT(sizeof(struct launch_shape) == 7 * sizeof(uint64_t) + 4 * sizeof(uint32_t));
+G_STATIC_ASSERT(sizeof(struct launch_shape) == 8 * sizeof(uint64_t) + 4 * sizeof(uint32_t));
 
 static uint32_t copy_extents(uint64_t copy[3], const uint64_t *extents, size_t count)
 {
@@ -16,7 +16,8 @@ struct launch_shape launch_shape_of_kernel(const Acu__Kernel *kernel)
 {
 	struct launch_shape shape = { .unit = kernel->unit,
 				      .kernel_count = kernel->kernel_count,
-				      .variant = kernel->variant };
+				      .variant = kernel->variant,
+				      .thread_count = kernel->thread_count };
 
 	shape.n_grid = copy_extents(shape.grid, kernel->grid, kernel->n_grid);
 	shape.n_block = copy_extents(shape.block, kernel->block, kernel->n_block);
@@ -26,7 +27,9 @@ struct launch_shape launch_shape_of_kernel(const Acu__Kernel *kernel)
 /* A filter can pick launches only by both, so one alone is no shape. */
 struct launch_shape launch_shape_of_site(const Acu__TraceSite *site)
 {
-	struct launch_shape shape = { .unit = ACU__UNIT__KERNEL, .variant = site->variant };
+	struct launch_shape shape = { .unit = ACU__UNIT__KERNEL,
+				      .variant = site->variant,
+				      .thread_count = site->thread_count };
 
 	if (site->n_grid == site->n_block) {
 		shape.n_grid = copy_extents(shape.grid, site->grid, site->n_grid);
@@ -51,7 +54,12 @@ char *launch_shape_describe(const struct launch_shape *shape, char text[FORMATTE
 	if (shape->unit != ACU__UNIT__KERNEL)
 		return format_workload(shape->unit, shape->kernel_count, text);
 	g_snprintf(variant, sizeof(variant), ", variant %" PRIu64, shape->variant + 1);
-	g_strlcat(launch_shape_format(shape, text), shape->variant ? variant : "", FORMATTED_BYTES);
+	if (shape->thread_count)
+		g_snprintf(text, FORMATTED_BYTES, "%" PRIu64 " thread%s", shape->thread_count,
+			   shape->thread_count == 1 ? "" : "s");
+	else
+		launch_shape_format(shape, text);
+	g_strlcat(text, shape->variant ? variant : "", FORMATTED_BYTES);
 	return text;
 }
 

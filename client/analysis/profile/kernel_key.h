@@ -15,6 +15,7 @@ struct launch_shape {
 	uint32_t kernel_count;
 	/* As in Acu__Kernel. */
 	uint64_t variant;
+	uint64_t thread_count;
 };
 
 struct kernel_key {
@@ -28,8 +29,8 @@ struct launch_shape launch_shape_of_site(const Acu__TraceSite *site);
 /* Returns `text`: "(8,1,1)x(256,1,1)". */
 char *launch_shape_format(const struct launch_shape *shape, char text[FORMATTED_BYTES]);
 
-/* The same for a kernel, with ", variant 2" for all but the first, and otherwise "graph of 3
- * kernels". */
+/* The same for a kernel, or "64 threads" if only that is known, with ", variant 2" for all but the
+ * first. Otherwise "graph of 3 kernels". */
 char *launch_shape_describe(const struct launch_shape *shape, char text[FORMATTED_BYTES]);
 
 /* The bytes of a struct kernel_key. */

@@ -154,6 +154,8 @@ static void put_summary_entry(struct json_writer *json, const struct summary *su
 	else
 		json_count(json, "device", entry->device);
 	put_workload(json, shape->unit, shape->kernel_count);
+	if (shape->thread_count)
+		json_count(json, "threads", shape->thread_count);
 	if (shape->variant)
 		json_count(json, "variant", shape->variant + 1);
 	json_count(json, "invocations", entry->launch_count);

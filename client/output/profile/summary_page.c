@@ -174,6 +174,9 @@ void summary_page_append_text(GString *text, const struct summary *summary)
 		format_append_line(
 			text, "Workload: ",
 			format_workload(entry->shape.unit, entry->shape.kernel_count, workload));
+		if (entry->shape.thread_count)
+			g_string_append_printf(text, INDENT "Threads: %" PRIu64 "\n",
+					       entry->shape.thread_count);
 		if (entry->shape.variant)
 			g_string_append_printf(text, INDENT "Variant: %" PRIu64 "\n",
 					       entry->shape.variant + 1);

@@ -32,7 +32,8 @@ static void marker_destroy(void *marker)
 
 static struct marker *find_or_add(struct iterations *iterations, const struct trace_site *site)
 {
-	uint64_t hash = hash_number(HASH_START, site->record->function);
+	uint64_t hash = hash_number(hash_number(HASH_START, site->record->function),
+				    site->record->thread_count);
 
 	for (size_t i = 0; i < site->record->n_grid; i++)
 		hash = hash_number(hash, site->record->grid[i]);

@@ -500,6 +500,7 @@ void recorder_kernel(struct recorder *recorder, const struct finished_launch *fi
 	kernel.grid = launch->grid;
 	kernel.n_block = launch->n_block;
 	kernel.block = launch->block;
+	kernel.thread_count = launch->n_grid ? 0 : launch->thread_count;
 	kernel.unit = launch->unit;
 	kernel.kernel_count = launch->kernel_count;
 	kernel.passes = finished->passes;
