@@ -245,7 +245,7 @@ const struct option_entry option_table[] = {
 	       .help = "Show what changed from report A to report B; the options that choose "
 		       "metrics and launches narrow both"),
 	OPTION("fail-if", 0, LIST, conditions, .argument = "CONDITION",
-	       .help = "Exit with 4 if a kernel changed so, as in 'ppu__time_duration.sum>+5%', or "
+	       .help = "Exit with 4 if a kernel changed so, as in 'duration>+5%', or "
 		       "with 5 if that cannot be judged; may be repeated"),
 
 	HEADING("About acu"),

@@ -140,6 +140,7 @@ static void add_launch(struct frame *frame, const struct launch_reader *reader)
 	const struct kernel_view *view = &reader->view;
 	const Acu__Kernel *kernel = view->kernel;
 	const GArray *rows = g_array_index(reader->groups, struct page_group, 0).rows;
+	const struct metric_value time = launch_time(view);
 
 	put_number(frame, "id", (double)kernel->id);
 	put_text(frame, "name", view->function->name);
@@ -152,6 +153,7 @@ static void add_launch(struct frame *frame, const struct launch_reader *reader)
 	put_number(frame, "stream", (double)kernel->stream);
 	put_text(frame, "unit", format_unit(kernel->unit));
 	put_number(frame, "source_launches", MAX(kernel->source_launches, 1));
+	put_number(frame, "duration_ns", time.absence ? NAN : time.value);
 	for (guint i = 0; i < rows->len; i++) {
 		const struct metric_value *value = &g_array_index(rows, struct page_row, i).value;
 

@@ -79,7 +79,7 @@ def acu_baseline(
             yield report
         # A new report is compared with itself, so that none is stored by which no run can pass.
         before: acu.Report | Path = report if is_recording else stored
-        change = acu.diff(before, report, fail_if=fail_if or f"{DURATION}>+10%")
+        change = acu.diff(before, report, fail_if=fail_if or "duration>+10%")
         if not change.passed:
             verdict = "has regressed from" if change.result == "failed" else "cannot be judged by"
             baseline = "its own report" if is_recording else stored

@@ -1,6 +1,7 @@
 """--diff and --fail-if."""
 
 import json
+import lzma
 import re
 
 import pytest
@@ -308,3 +309,11 @@ def test_wrong_use(tmp_path, words, status, complaint):
     (tmp_path / "r").symlink_to(TESTS / "data/reports/cpu.acurep")
     run = Machine(tmp_path).acu(*words.split())
     assert run.status == status and complaint in run.error and not run.out
+
+
+def test_the_condition_on_duration_judges_the_time_without_counters(tmp_path):
+    (tmp_path / "r").write_bytes(lzma.decompress((REPORTS / "generate.acurep.xz").read_bytes()))
+    options = "--diff", "r", "r", "-k", "nvjet_sm90_tst_8x64_64x16_4x1_v_bz_TNN"
+    for name, mean in ("duration", "5227.95"), (DURATION, "6292.86"):
+        run = Machine(tmp_path).acu(*options, f"--fail-if={name}>=+0")
+        assert run.status == FAILED and f"{mean} to {mean} nsecond" in run.err

@@ -47,6 +47,17 @@ def test_a_loaded_report_has_the_recorded_values(pocl):
     run_python(pocl, source)
 
 
+def test_durations_add_up_to_the_overview_s_total(pocl):
+    source = """
+        import acu, lzma, pathlib
+        pathlib.Path("r").write_bytes(lzma.open(f"{REPORTS}/generate.acurep.xz").read())
+        report = acu.load("r", metrics=DURATION)
+        assert sum(kernel.duration_ns for kernel in report.kernels) == 9_782_329
+        assert report.to_pandas()["duration_ns"].sum() == report.overview["total_ns"] == 9_782_329
+    """
+    run_python(pocl, source)
+
+
 def test_a_frame_has_exactly_what_the_json_has(pocl):
     source = """
         import acu, made_up, math, pathlib

@@ -195,4 +195,5 @@ def test_threads_tell_shapes_apart_where_the_runtime_chooses_the_block(pocl):
     pocl.acu("-o", "r", *script)
     summary = json.loads(pocl.acu("-i", "r", "--print-summary=per-kernel", "--json").out)["summary"]
     assert {x["threads"]: x["invocations"] for x in summary} == {1: 12, 256: 3}
+    assert len(pocl.acu("-i", "r", "--samples-per-kernel=1").kernels) == 2
     assert "256 threads" in pocl.acu("--diff", "r", "r").out

@@ -60,6 +60,7 @@ static bool admits(struct launch_reader *reader, const struct kernel_view *view,
 		.stream = kernel->stream,
 		.caller = view->caller,
 		.registers = kernel->registers,
+		.thread_count = kernel->thread_count,
 		.grid = kernel->n_grid == 3 ? kernel->grid : NULL,
 		.block = kernel->n_block == 3 ? kernel->block : NULL,
 	};

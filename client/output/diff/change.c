@@ -42,6 +42,8 @@ struct change change_of(const struct pair *pair, const char *name)
 {
 	struct change change = { .name = name };
 
+	if (g_str_equal(name, TIME_METRIC))
+		return change_of_time(pair);
 	if (!g_str_equal(name, LAUNCHES_METRIC))
 		return compare(pair, name, 0);
 	for (int which = 0; which < REPORT_COUNT; which++) {

@@ -16,7 +16,7 @@ struct change {
 	double percent;
 };
 
-/* `name` may be LAUNCHES_METRIC. */
+/* `name` may be LAUNCHES_METRIC or TIME_METRIC. */
 struct change change_of(const struct pair *pair, const char *name);
 
 /* Of the time that sums take. */

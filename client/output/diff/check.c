@@ -146,7 +146,7 @@ static bool check_metric(struct check *check, const struct compared_report repor
 	const struct change change = change_of(sample, metric);
 	struct nearest nearest;
 
-	if (change.counts[REPORT_A] || change.counts[REPORT_B])
+	if (change.counts[REPORT_A] || change.counts[REPORT_B] || g_str_equal(metric, TIME_METRIC))
 		return true;
 	nearest_init(&nearest, metric);
 	for (int which = 0; which < REPORT_COUNT; which++) {

@@ -6,8 +6,9 @@
 #include "client/analysis/profile/summary.h"
 #include "client/output/diff/findings.h"
 
-/* Not a metric of any device: how often a kernel was launched with one shape. */
+/* No device's metrics: how often a kernel was launched with one shape, and its launch_time(). */
 #define LAUNCHES_METRIC "launches"
+#define TIME_METRIC "duration"
 
 struct metric_label {
 	const char *text;

@@ -54,7 +54,7 @@ class Diff:
 def diff(
     before: Report | _command.StrPath, after: Report | _command.StrPath, **options: object
 ) -> Diff:
-    """Takes reports or their paths, and options such as fail_if="ppu__time_duration.sum>+5%"."""
+    """Takes reports or their paths, and options such as fail_if="duration>+5%"."""
     reports = [x for x in (before, after) if isinstance(x, Report)]
     # A path is narrowed as the report beside it, or the other kernels would count as changes.
     filters = reports[0]._options if reports else {}

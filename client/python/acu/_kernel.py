@@ -67,7 +67,8 @@ class Kernel:
 
     @property
     def duration_ns(self) -> float | None:
-        value = self.metrics.get(DURATION)
+        """Without counters, as the overview has it, if the launch was replayed."""
+        value = self.json.get("undisturbed_ns") or self.metrics.get(DURATION)
         return None if isinstance(value, str) else value
 
 
