@@ -68,8 +68,11 @@ static void add_conditional(struct chart *chart, GString *sum, const char *name,
 			       define(chart, present, lacking, ""));
 }
 
-/* Of a row and its options, the first whose filter the chip passes counts. */
-static void add_term(struct chart *chart, GString *sum, const Acu__Row *row)
+/*
+ * Of a row and its options, the first whose filter the chip passes counts. Returns an expression
+ * that is 1 if there is one, and otherwise 0, for g_free(); or NULL if the row always counts.
+ */
+static char *add_term(struct chart *chart, GString *sum, const Acu__Row *row)
 {
 	bool has_choice = row->n_options ||
 			  (row->filter && (row->filter->min_arch.len || row->filter->max_arch.len));
@@ -87,25 +90,41 @@ static void add_term(struct chart *chart, GString *sum, const Acu__Row *row)
 		g_string_append_printf(no_earlier, "(1 - %s) * ", own);
 		section_add_hidden_row(chart->section, name);
 	}
+	return has_choice ? g_strdup_printf("1 - %s1", no_earlier->str) : NULL;
+}
+
+/* For g_free(). It has no value on a chip for which none of the rows is meant. */
+static char *sum_of(struct chart *chart, Acu__Row *const *rows, size_t count)
+{
+	g_autoptr(GString) sum = g_string_new(NULL);
+	g_autoptr(GString) counted = g_string_new("0");
+	bool may_be_empty = true;
+
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *counts = add_term(chart, sum, rows[i]);
+
+		if (counts)
+			g_string_append_printf(counted, " + %s", define(chart, counts, NULL, ""));
+		may_be_empty &= counts != NULL;
+	}
+	return may_be_empty ? g_strdup_printf("(%s) / min(1, %s)", sum->str, counted->str)
+			    : g_strdup(sum->str);
 }
 
 /* NULL if the rate names nothing. */
 static char *expression_of(struct chart *chart, const Acu__Rate *rate)
 {
 	const Acu__RatePerCycle *product = rate ? rate->value_cycles_per_second_expression : NULL;
-	g_autoptr(GString) sum = g_string_new(NULL);
-	g_autoptr(GString) frequency = g_string_new(NULL);
 
-	if (rate && rate->metric) {
-		add_term(chart, sum, rate->metric);
-		return g_strdup(sum->str);
-	}
+	if (rate && rate->metric)
+		return sum_of(chart, &rate->metric, 1);
 	if (!product || !product->n_value_per_cycle_metrics || !product->cycles_per_second_metric)
 		return NULL;
-	for (size_t i = 0; i < product->n_value_per_cycle_metrics; i++)
-		add_term(chart, sum, product->value_per_cycle_metrics[i]);
-	add_term(chart, frequency, product->cycles_per_second_metric);
-	return g_strdup_printf("(%s) * (%s)", sum->str, frequency->str);
+
+	g_autofree char *sum =
+		sum_of(chart, product->value_per_cycle_metrics, product->n_value_per_cycle_metrics);
+	g_autofree char *frequency = sum_of(chart, &product->cycles_per_second_metric, 1);
+	return g_strdup_printf("(%s) * (%s)", sum, frequency);
 }
 
 static Acu__Row *add_row(struct chart *chart, const char *subject, const char *what, char *name)
