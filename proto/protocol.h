@@ -35,6 +35,9 @@
 /* Makes a metric's name of an Attribute's. */
 #define ATTRIBUTE_PREFIX "device__attribute_"
 
+/* NVIDIA's name for the duration, which every device answers to. */
+#define NATIVE_DURATION_METRIC "gpu__time_duration.sum"
+
 /* Before a metric's name, it asks for its series over the course of each launch too. */
 #define SERIES_PREFIX "pmsampling:"
 

@@ -131,6 +131,17 @@ static bool may_be_stem(const char *name, const struct metric_scope *scope)
 				    !g_str_has_prefix(name, ATTRIBUTE_PREFIX);
 }
 
+/* Some are defined only with their suffix, as the duration is. */
+static void add_defined_names(GPtrArray *names, const char *stem, GHashTable *definitions)
+{
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, definitions);
+	for (void *name; g_hash_table_iter_next(&iterator, &name, NULL);)
+		if (g_str_has_prefix(name, stem) && ((char *)name)[strlen(stem)] == '.')
+			g_ptr_array_add(names, g_strdup(name));
+}
+
 /* The full names of those items that are stems: a report's, or else the definitions' and the
  * chip's. */
 static GPtrArray *full_names_of(const GPtrArray *items, const struct metric_scope *scope)
@@ -149,8 +160,10 @@ static GPtrArray *full_names_of(const GPtrArray *items, const struct metric_scop
 		for (size_t j = 0; definition && j < definition->n_suffix; j++)
 			g_ptr_array_add(names,
 					g_strconcat(definition->name, definition->suffix[j], NULL));
-		if (!definition && may_be_stem(items->pdata[i], scope))
-			g_ptr_array_add(native, items->pdata[i]);
+		if (definition || !may_be_stem(items->pdata[i], scope))
+			continue;
+		g_ptr_array_add(native, items->pdata[i]);
+		add_defined_names(names, items->pdata[i], scope->library->definitions.by_name);
 	}
 	query.n_names = native->len;
 	query.names = (char **)native->pdata;

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import TESTS, cuda_script
+from harness import TESTS, cuda_script, opencl_script
 
 DURATION = "ppu__time_duration.sum"
 INPUT = "smsp__inst_executed.sum"
@@ -78,6 +78,18 @@ def test_an_import_knows_a_values_other_names(double):
         assert "WARNING" not in run.err
 
 
+def test_an_import_finds_a_sum_by_the_stem_of_another_name(double):
+    run = double.acu("-i", RECORDED, "-c1", "--metrics=gpu__time_duration,smsp__inst_executed")
+    assert set(run.kernels[0].values) == {"gpu__time_duration.sum", INPUT} and not run.err
+
+
+def test_nvidia_s_name_for_the_duration_serves_on_any_device(pocl):
+    run = pocl.acu(
+        f"--metrics=gpu__time_duration.sum,{DURATION}", *opencl_script("launch:spin:64:64 sync")
+    )
+    assert run.kernels[0]["gpu__time_duration.sum"] == run.kernels[0][DURATION] > 0
+
+
 def test_a_roofline_chart_collects_and_sums_what_it_names(double):
     options = ["--section-folder", TESTS / "data/sections", "--section=Roofs"]
     run = double.acu("-o", "r", "--page=details", *options, *ONE_LAUNCH)
@@ -87,6 +99,7 @@ def test_a_roofline_chart_collects_and_sums_what_it_names(double):
     assert values["Point: Arithmetic Intensity"] == 20
     assert values["Roof: Ridge Point"] == values["Roof: Work"] / values["Roof: Traffic"]
     assert "left out" not in run.err
+    assert "Old: Work" not in values and "Not measured" in run.out
     assert double.acu("-i", "r", "--page=raw").kernels[0]["sm__threads_launched.sum"] == 1024
 
 
@@ -115,6 +128,7 @@ def test_the_size_of_shared_memory_is_the_drivers_own(double):
     [
         ("sm__threads_launched", "avg max min sum"),
         ("lts__t_sector_hit_rate", "max_rate pct ratio"),
+        ("ppu__time_duration", "sum"),
         ("cu__throughput", OF_PEAK),
     ],
 )

@@ -5,9 +5,8 @@
 #include "client/base/notice.h"
 #include "client/sections/metric_list.h"
 #include "client/sections/section.h"
+#include "proto/protocol.h"
 #include "proto/support/failure.h"
-
-#define NATIVE_DURATION_METRIC "gpu__time_duration.sum"
 
 static void layout_destroy(void *data)
 {
@@ -121,6 +120,15 @@ static void find_missing(struct page_layout *layout, const struct definitions *d
 			continue;
 
 		const char *other = find_other_name(definitions, device, present, name);
+		if (!other && !strchr(name, '.')) {
+			g_autofree char *sum = g_strconcat(name, ".sum", NULL);
+
+			if ((other = find_other_name(definitions, device, present, sum))) {
+				g_free(name);
+				name = wanted->names->pdata[i] = g_steal_pointer(&sum);
+			}
+		}
+
 		const char *nearest = name_list_nearest(present, name);
 		if (other)
 			g_hash_table_insert(layout->other_names, name, (char *)other);

@@ -204,7 +204,7 @@ static const struct metric *find_native(struct resolver *resolver, const char *n
 	metric = metric_create(resolver, name);
 	g_hash_table_insert(resolver->native, (char *)metric->name, metric);
 
-	if (g_str_equal(name, DURATION_METRIC) ||
+	if (g_str_equal(name, DURATION_METRIC) || g_str_equal(name, NATIVE_DURATION_METRIC) ||
 	    !g_strcmp0(name, resolver->inputs.duration_counter)) {
 		resolve_duration(resolver, metric);
 	} else if (g_str_has_prefix(name, ATTRIBUTE_PREFIX)) {
