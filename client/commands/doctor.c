@@ -64,6 +64,15 @@ static void check_sections(struct doctor *doctor)
 		tell(doctor, PROBLEM, "acu", FIX_INSTALLATION, "%s", error->message);
 }
 
+static void check_agent_path(struct doctor *doctor)
+{
+	g_autofree char *agent = layout_find(LAYOUT_AGENT, NULL);
+
+	if (agent && strchr(agent, ':'))
+		tell(doctor, PROBLEM, "acu", "Install acu in a path without a colon.",
+		     "OpenCL's list of layers cannot name %s", agent);
+}
+
 static const char *fix_for(const struct connection *connection, const GError *error)
 {
 	if (connection->daemon != DAEMON_IS_SERVICE && connection->is_overdue)
@@ -209,6 +218,7 @@ int doctor_run(void)
 	struct doctor doctor = { .loop = event_base_new() };
 
 	check_sections(&doctor);
+	check_agent_path(&doctor);
 
 	auto_message Acu__Diagnosis *diagnosis = check_daemon(&doctor);
 	run_examiner(&doctor, diagnosis);

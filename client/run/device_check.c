@@ -3,8 +3,10 @@
 #include <signal.h>
 
 #include "client/base/notice.h"
+#include "client/cli/filter_options.h"
 #include "client/connection/daemon.h"
 #include "proto/channel.h"
+#include "proto/message.h"
 #include "proto/support/failure.h"
 
 #define PATIENCE_SECONDS 30
@@ -60,8 +62,10 @@ static size_t count_below(const Acu__Filter *filter, int64_t limit)
 	return count;
 }
 
-bool device_check(const Acu__Filter *filter, const Acu__SessionGrant *grant, GError **error)
+bool device_check(const struct options *options, const Acu__SessionGrant *grant, GError **error)
 {
+	auto_message Acu__Filter *filter = filter_from_options(options, NULL);
+
 	if (!grant->listed_devices ||
 	    count_below(filter, grant->listed_devices->count) == filter->n_devices)
 		return true;

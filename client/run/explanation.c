@@ -230,6 +230,9 @@ static void explain_missing_range(const struct options *options, const Acu__Filt
 		if ((counts_ranges(verdict) || verdict == VERDICT_OTHER_DEVICE) &&
 		    count_of(tally, verdict))
 			return;
+	/* A range was named, and the reason why it did not match has been given. */
+	if (count_of(tally, VERDICT_NOT_INCLUDED))
+		return;
 	notice(NOTICE_WARNING,
 	       "No range was defined. Put the work between profiler start and stop calls%s, or "
 	       "name an HGTX range with --hgtx-include.",

@@ -22,7 +22,8 @@ static bool has_results(const struct session *session)
 
 static void explain_lack(const struct session *session)
 {
-	bool may_have_missed = !session->options->pid &&
+	/* A program that failed has probably not come to its first launch. */
+	bool may_have_missed = !session->options->pid && !runs_wait_status(session) &&
 			       !host_plan_is_launcher(session->options->command[0]) &&
 			       !session->recording.next_ids.process;
 	const Acu__SessionGrant *grant = may_have_missed ? session->grant : NULL;

@@ -145,8 +145,7 @@ static int run_in_session(struct session *session, GError **error)
 			!host_plan_is_launcher(session->options->command[0]);
 
 	if (worker_request(session, error))
-		return !is_alone || device_check(session->plan->settings->filter, session->grant,
-						 error)
+		return !is_alone || device_check(session->options, session->grant, error)
 			       ? run_target(session, error)
 			       : EXIT_USAGE;
 	binary_folder_remove(&session->binaries);

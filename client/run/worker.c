@@ -120,6 +120,7 @@ bool worker_request(struct session *session, GError **error)
 	request->job = job_find(&job, environ) ? message_copy(&job.message.base) : NULL;
 	request->is_rank = session->options->has_other_ranks || session->plan->served;
 	request->serves_host = session->plan->served != NULL;
+	request->wants_listed_devices = session->options->devices != NULL;
 	request->command = strndup(command, STATUS_COMMAND_MAX_BYTES);
 	if (session->plan->settings->count_instructions || session->plan->settings->sample_warps)
 		binary_folder_create(&session->binaries);

@@ -15,7 +15,15 @@ def test_a_device_that_is_not_there_is_refused_before_the_program_runs(double, p
     assert (run.status, run.out) == (2, "") and "last is number 3" in run.error
     run = double.acu("--devices=1,4", DURATION, *ONE_LAUNCH, env=both)
     assert len(run.kernels) == 1 and "There is no device 4" in run.err
-    assert "last is number 0" in pocl.acu("--devices=1", "echo", "ran").error
+    for mode in "--set=quick", "--trace", "--top=1", "--live":
+        run = pocl.acu("--devices=1", mode, "echo", "ran")
+        assert "last is number 0" in run.error and not run.out
+
+
+def test_a_program_that_fails_at_once_is_not_blamed_on_its_environment(pocl):
+    for mode in "--set=quick", "--trace":
+        run = pocl.acu(mode, "false")
+        assert run.status == 1 and "No device work" in run.err and "environment" not in run.err
 
 
 def test_a_cleared_environment_is_not_blamed_on_drivers(pocl):
@@ -39,6 +47,8 @@ def test_a_colon_in_the_installations_path_is_named(pocl):
     (place / "sections").symlink_to(BUILD / "sections")
     run = pocl.run(place / "client/acu", *opencl_script("launch:increment"))
     assert run.status == 3 and "a path without a colon" in run.err and "driver" not in run.err
+    run = pocl.run(place / "client/acu", "--doctor")
+    assert run.status == 1 and "a path without a colon" in run.out
 
 
 @pytest.mark.parametrize(
@@ -56,6 +66,7 @@ def test_only_a_near_option_is_suggested(double, option, expected):
         "--nvtx-include=outr/",
         "--nvtx-exclude=outer/",
         "--nvtx-include=outer/ --top=1",
+        "--nvtx-include=outr/ --replay-mode=range",
         "--nvtx-exclude=outer/ --replay-mode=range",
     ],
 )

@@ -100,7 +100,8 @@ int agent_listener_grant(const struct agent_listener *listener)
 	granted.agent_socket = listener->socket_path;
 	granted.n_environment = environment->len;
 	granted.environment = (Acu__Variable **)environment->pdata;
-	if (settings->filter->n_devices && platform_count_listed(platform, &listed.count))
+	if (session->request->wants_listed_devices &&
+	    platform_count_listed(platform, &listed.count))
 		granted.listed_devices = &listed;
 	granted.n_unusable = platform->absent->len;
 	granted.unusable = (char **)platform->absent->pdata;
