@@ -1,6 +1,7 @@
 """Whole programs under the options that users type."""
 
 import sys
+from collections import Counter
 
 from harness import ACU, TESTS, WORKLOADS
 
@@ -23,7 +24,15 @@ def show_launches(machine, run):
     repeats = sum("identical_launch" in kernel for kernel in kernels)
     each_ms = 1000 * run["seconds"] / len(kernels)
     print(f"  of {len(kernels)} launches, {own} have every pass and {repeats} repeat one that has")
-    return each_ms if own + repeats == len(kernels) else float("inf")
+    if own + repeats == len(kernels):
+        return each_ms
+    reasons = Counter(
+        why for x in kernels for why in {row.get("absent") for row in x["metrics"].values()} if why
+    )
+    print(f"  that takes {each_ms:.2f} ms a launch, and values are absent from")
+    for why, count in reasons.most_common():
+        print(f"    {count}: {why}")
+    return float("inf")
 
 
 def training(machine, set_name, speedup):

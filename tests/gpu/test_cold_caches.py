@@ -1,7 +1,8 @@
 """--cache-control, seen in hit rates and DRAM bytes. Other work on the GPU would evict the data."""
 
 import pytest
-from profiles import HARD_CASES, METRICS, profile_case
+from harness import cuda_script
+from profiles import HARD_CASES, METRICS, profile, profile_case
 
 HIT_RATE, READ, WRITTEN = (
     "llc__requests_hit_rate.pct",
@@ -43,3 +44,12 @@ def test_alone_cache_control_without_counters_slows_a_kernel_whose_data_fits_the
     cold, warm = durations("all"), durations("none")
     print("cold", cold, "warm", warm)
     assert cold[LAUNCHES // 2] > warm[LAUNCHES // 2]
+
+
+def test_alone_passes_that_leave_launches_out_charge_no_writes_to_the_others(cuda):
+    """They start the counters through another interface, whose buffers could dirty the cache."""
+    size = 256 << 20
+    script = f"alloc:a:device:{size} alloc:b " + "launch:read_once:a launch:increment:b:3 " * 4
+    options = f"{METRICS},{WRITTEN}", "--kernel-name=read_once"
+    records = profile(cuda, *options, *cuda_script(script)).records
+    assert [record[WRITTEN] < size / 100 for record in records] == [True] * 4

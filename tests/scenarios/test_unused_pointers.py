@@ -65,3 +65,15 @@ def test_a_kernel_that_begins_to_use_it_writes_once_and_loses_one_window(double)
     """
     kernels = profile_source(double, PINNED + source, f"--metrics={METRICS}").kernels
     assert [bool(kernel.absences) for kernel in kernels] == [False, True, False, False, False]
+
+
+def test_launches_that_share_a_window_lend_their_counters(cuda):
+    """The first launch of a window lends nothing, so a window for each would leave no repeat."""
+    source = """
+        for _ in range(60):
+            launch("read_once", gpu.array, blocks=2, threads=32, count=pinned.value)
+        call("cuCtxSynchronize")
+    """
+    kernels = profile_source(cuda, PINNED + source, f"--metrics={METRICS}").kernels
+    assert [kernel.absences for kernel in kernels] == [""] * 60
+    assert sum("the same work" in kernel.built_from for kernel in kernels) >= 30
