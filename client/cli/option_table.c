@@ -127,7 +127,7 @@ const struct option_entry option_table[] = {
 		       "nothing"),
 	OPTION("replay-window", 0, NUMBER, replay_window, .minimum = 1,
 	       .maximum = REPLAY_WINDOW_MAX,
-	       .help = "Replay up to N launches together; 1 replays them one by one (default: "
+	       .help = "Count up to N launches in one pass; 1 counts them one by one (default: "
 		       "256)"),
 	OPTION("measure-each-launch", 0, FLAG, measures_each_launch,
 	       .help = "Give every launch all passes, and take no values from an identical one"),
