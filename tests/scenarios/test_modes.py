@@ -300,10 +300,12 @@ def test_range_modes_count_ranges_and_ignore_kernel_filters(cuda, mode):
         assert f"Option {option[2:].split('=')[0]} is not supported during range" in run.err
 
 
-@pytest.mark.parametrize("options", [[], ["--hgtx-include=R/"]])
-def test_a_program_without_ranges_is_told_how_to_define_one(double, options):
+@pytest.mark.parametrize(
+    "options, hint", [([], "No range was defined"), (["--hgtx-include=R/"], "No range was open")]
+)
+def test_a_program_without_ranges_is_told_so(double, options, hint):
     run = double.acu("--replay-mode=range", METRICS, *options, *cuda_script(f"{ARRAYS} {A}"))
-    assert run.status == 3 and "No range was defined" in run.err
+    assert run.status == 3 and hint in run.err
     assert re.search("1 launch was .*outside", run.err)
 
 
