@@ -6,6 +6,8 @@
 /* What the worker knows of one device. */
 struct told {
 	bool is_measured;
+	/* The session had a context on the device at the last look. */
+	bool was_there;
 	bool has_mps;
 	/* Sets of pids. */
 	GHashTable *members;
@@ -71,7 +73,7 @@ void notifier_update(GHashTable *notifier, const struct caller *caller,
 	g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(message_free);
 	g_autoptr(GPtrArray) neighbours = g_ptr_array_new_with_free_func(message_free);
 	struct told *told = told_of(notifier, occupancy);
-	bool wants_neighbours = told->is_measured && occupancy_sees_session(occupancy, caller->id);
+	bool is_there = occupancy_sees_session(occupancy, caller->id);
 	const guint present = occupancy->occupants->len;
 	Acu__WatchEvent event = ACU__WATCH_EVENT__INIT;
 
@@ -80,6 +82,9 @@ void notifier_update(GHashTable *notifier, const struct caller *caller,
 			i < present ? &g_array_index(occupancy->occupants, struct known_process, i)
 				    : &g_array_index(departed, struct known_process, i - present);
 		bool is_member = process->session == caller->id;
+		/* One that has come and gone since the last look may have met the session. */
+		bool wants_neighbours =
+			told->is_measured && (is_there || (i >= present && told->was_there));
 
 		if (is_member ? is_new(told->members, MEMBERS_MAX, process->pid)
 			      : wants_neighbours && process->session != SESSION_OF_ACUD &&
@@ -88,6 +93,7 @@ void notifier_update(GHashTable *notifier, const struct caller *caller,
 				is_member ? members : neighbours,
 				describe(occupancy->owners, process, caller->uid, i >= present));
 	}
+	told->was_there = is_there;
 
 	/* The session has a context here, and yet none of the driver's pids was ever its own. */
 	if (told->is_measured && !g_hash_table_size(told->members) &&
