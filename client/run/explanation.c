@@ -283,8 +283,10 @@ static bool explain_unlisted_agent(const Acu__SessionGrant *grant)
 	return false;
 }
 
-static void explain_silence(const struct options *options, const Acu__SessionGrant *grant)
+static void explain_silence(const struct options *options, struct silence silence)
 {
+	const Acu__SessionGrant *grant = silence.grant;
+
 	notice(NOTICE_WARNING, "No device work was seen.");
 	if (!grant)
 		return;
@@ -304,7 +306,7 @@ static void explain_silence(const struct options *options, const Acu__SessionGra
 	else if (options->application_only)
 		notice(NOTICE_WARNING,
 		       "If a child process does the work, use --target-processes all.");
-	else
+	else if (!silence.has_program_failed)
 		notice(NOTICE_WARNING,
 		       "acu cannot see a process that gets a cleared environment, as through env "
 		       "-i, sudo, ssh or a container. Start acu behind those.");
@@ -314,7 +316,7 @@ static void explain_silence(const struct options *options, const Acu__SessionGra
 }
 
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
-			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally)
+			  struct silence silence, const Acu__FilterStats *tally)
 {
 	notice(NOTICE_WARNING, "No launch was profiled.");
 	for (enum verdict verdict = 0; verdict < VERDICT_KINDS; verdict++) {
@@ -326,13 +328,13 @@ void explain_empty_result(const struct options *options, const Acu__Filter *rule
 		suggest_remedy(options, rules, verdict, tally);
 	}
 	if (!has_any(tally, VERDICT_ACCEPTED, VERDICT_KINDS - 1))
-		explain_silence(options, grant);
+		explain_silence(options, silence);
 	else if (replay_mode_measures_ranges(options->replay_mode))
 		explain_missing_range(options, tally);
 }
 
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
-			 const Acu__SessionGrant *grant)
+			 struct silence silence)
 {
 	notice(NOTICE_WARNING, "Nothing was traced.");
 	if (settings->wait_for_profiler_start)
@@ -347,7 +349,7 @@ void explain_empty_trace(const struct options *options, const Acu__Settings *set
 		notice(NOTICE_WARNING, "Only these kinds of event were looked for: %s.",
 		       options->trace_kinds);
 	else
-		explain_silence(options, grant);
+		explain_silence(options, silence);
 }
 
 void explain_empty_ranking(const GPtrArray *names)

@@ -4,11 +4,17 @@
 #include "client/cli/options.h"
 #include "session.pb-c.h"
 
-/* `grant` is NULL if it is known that the agent was not kept from the program. */
+/* What may explain that no work was seen at all. */
+struct silence {
+	/* NULL if it is known that the agent was not kept from the program. */
+	const Acu__SessionGrant *grant;
+	bool has_program_failed;
+};
+
 void explain_empty_result(const struct options *options, const Acu__Filter *rules,
-			  const Acu__SessionGrant *grant, const Acu__FilterStats *tally);
+			  struct silence silence, const Acu__FilterStats *tally);
 void explain_empty_trace(const struct options *options, const Acu__Settings *settings,
-			 const Acu__SessionGrant *grant);
+			 struct silence silence);
 
 /* Under --top. `names` are those of the kernels on the chosen devices. */
 void explain_empty_ranking(const GPtrArray *names);

@@ -22,19 +22,19 @@ static bool has_results(const struct session *session)
 
 static void explain_lack(const struct session *session)
 {
-	/* A program that failed has probably not come to its first launch. */
-	bool may_have_missed = !session->options->pid && !runs_wait_status(session) &&
+	bool may_have_missed = !session->options->pid &&
 			       !host_plan_is_launcher(session->options->command[0]) &&
 			       !session->recording.next_ids.process;
-	const Acu__SessionGrant *grant = may_have_missed ? session->grant : NULL;
+	const struct silence silence = { may_have_missed ? session->grant : NULL,
+					 runs_wait_status(session) != 0 };
 
 	if (session->options->repeat_for && !session->recording.repetitions)
 		notice(NOTICE_WARNING,
 		       "The run to warm up did not end well, so nothing was traced.");
 	else if (session->plan->settings->trace_kinds)
-		explain_empty_trace(session->options, session->plan->settings, grant);
+		explain_empty_trace(session->options, session->plan->settings, silence);
 	else
-		explain_empty_result(session->options, session->plan->settings->filter, grant,
+		explain_empty_result(session->options, session->plan->settings->filter, silence,
 				     session->tally);
 }
 

@@ -24,6 +24,7 @@ def test_a_program_that_fails_at_once_is_not_blamed_on_its_environment(pocl):
     for mode in "--set=quick", "--trace":
         run = pocl.acu(mode, "false")
         assert run.status == 1 and "No device work" in run.err and "environment" not in run.err
+        assert "env clears the environment" in pocl.acu(mode, "env", "-i", "/bin/false").err
 
 
 def test_a_cleared_environment_is_not_blamed_on_drivers(pocl):
