@@ -29,8 +29,8 @@ static int trace_kernels(struct session_plan plan, GError **error)
 {
 	struct options options = *plan.options;
 
-	/* Enough for a verdict. The host's calls would slow the program most. */
-	options.trace_kinds = "kernel,copy,fill,context";
+	/* The verdict needs calls too, as they show when code is loaded. */
+	options.trace_kinds = "kernel,copy,fill,runtime,driver";
 	options.replay_mode = ACU__SETTINGS__REPLAY_MODE__KERNEL;
 
 	auto_message Acu__Settings *settings = settings_from_options(&options, error);

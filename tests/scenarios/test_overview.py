@@ -400,7 +400,7 @@ def test_filters_that_leave_nothing_of_a_trace_are_named(machine):
 
 
 def test_top_keeps_the_verdict_of_its_trace(pocl):
-    script = opencl_script("launch:spin:64:64 sync sleep:100 " * 4)
+    script = opencl_script("launch:increment:64:64 sync sleep:100 " * 4)
     for report in "r", "again":
         pocl.acu("-o", report, "--top=1", *script)
     found = overview(pocl)
@@ -411,8 +411,16 @@ def test_top_keeps_the_verdict_of_its_trace(pocl):
 
     both = overview(pocl, "-i", "again")
     assert both["time"]["long_pauses_ns"] >= 600_000 * US
+    assert (both["launches"], both["total_ns"]) == (8, both["time"]["kernels_ns"])
+    assert both["rows"][0]["share_pct"] == pytest.approx(100)
     pocl.acu("-o", "plain", *script)
     assert overview(pocl, "-i", "plain")["time"] is None
+
+
+def test_top_takes_a_pause_that_loads_code_for_start_up(double):
+    script = "alloc:a launch:increment:a:3 sync sleep:200 reload launch:increment:a:3 sync"
+    double.acu("-o", "r", "--top=1", *cuda_script(script))
+    assert overview(double)["time"]["start_up_ns"] >= 200_000 * US
 
 
 def test_a_filter_leaves_the_shares_of_a_live_report_as_they_are(double):

@@ -176,7 +176,7 @@ def test_top_says_what_the_second_run_lacked(double):
 def test_top_keeps_the_trace_of_a_program_that_failed(double):
     run = double.acu("--top=1", "-o", "r", *cuda_script(f"{SMALL} launch:increment:a sync exit:9"))
     assert run.status == 9 and "The report holds the trace." in run.err
-    assert calls(double.acu("-i", "r", "--json"))[1] == {"fill": 1, "increment": 1}
+    assert calls(double.acu("-i", "r", "--json"))[1]["increment"] == 1
 
 
 def test_top_works_through_opencl_where_the_runtime_chooses_the_shape(pocl):
@@ -197,3 +197,4 @@ def test_threads_tell_shapes_apart_where_the_runtime_chooses_the_block(pocl):
     assert {x["threads"]: x["invocations"] for x in summary} == {1: 12, 256: 3}
     assert len(pocl.acu("-i", "r", "--samples-per-kernel=1").kernels) == 2
     assert "256 threads" in pocl.acu("--diff", "r", "r").out
+    assert '"256 threads"' in pocl.acu("-i", "r", "--print-summary=per-kernel", "--csv").out

@@ -52,3 +52,10 @@ def test_the_overview_has_a_row_for_each_variant(double):
         lines = double.acu(*mode, "--page=overview", *TUNED).out.splitlines()
         rows = [x for x in lines if x.startswith("increment")]
         assert len({x.split("  ")[0] for x in rows}) == len(rows) == 3, lines
+
+
+def test_the_pause_before_a_variant_s_first_launch_is_start_up(double):
+    script = "alloc:a launch:increment@24:a:4 sync sleep:200 launch:increment@64:a:4 sync"
+    double.acu("--trace-kinds=kernel", "-o", "r", *cuda_script(script))
+    time = json.loads(double.acu("-i", "r", "--page=overview", "--json").out)["time"]
+    assert time["start_up_ns"] >= 200_000_000

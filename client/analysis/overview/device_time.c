@@ -1,6 +1,7 @@
 #include "client/analysis/overview/device_time.h"
 
 #include "client/analysis/trace/busy_time.h"
+#include "proto/support/hash.h"
 
 /* A main kernel has this much of all kernels' time, or else the most. */
 #define MAIN_SHARE 0.05
@@ -14,7 +15,7 @@ struct user {
 	bool is_steady;
 	/* Of the kernels; of those and communication; and of all work. */
 	struct coverage covered[TIME_COPIES + 1];
-	/* A set of the Acu__Function records that it has launched. */
+	/* A set of hashes of the kernels that it has launched. A tuner compiles each variant. */
 	GHashTable *launched;
 };
 
@@ -176,7 +177,10 @@ void device_time_add(struct device_time *device_time, const struct trace_event *
 		return;
 
 	struct user *user = find_user(process, site->device);
-	bool is_first = site->function && g_hash_table_add(user->launched, (void *)site->function);
+	uint64_t kernel = hash_number(hash_number(HASH_START, (uintptr_t)site->function),
+				      site->record->variant);
+	bool is_first =
+		site->function && g_hash_table_add(user->launched, GSIZE_TO_POINTER(kernel));
 	if (user->is_steady) {
 		add_pause(split, process, user->covered[TIME_COPIES].end_ns, event->start_ns,
 			  is_first && !split->has_no_start);

@@ -86,10 +86,10 @@ void overview_note_report(struct overview *overview, const struct report *report
 	overview->tracks_ranges |= session->settings && session->settings->track_ranges;
 	overview->tracks_callers |= session->settings && session->settings->track_callers;
 	g_hash_table_remove_all(overview->caller_rows);
-	overview->is_top = session->traced_time && (overview->is_top || !overview->command);
+	overview->is_top = session->traced_time && (overview->is_top || !overview->report_count);
 	if (overview->is_top)
 		add_time_split(&overview->time, session->traced_time);
-	if (overview->command)
+	if (overview->report_count++)
 		return;
 	overview->is_block = session->is_block;
 	overview->attached_pid = session->attached_pid;

@@ -93,9 +93,10 @@ struct overview_row {
 	/* Of struct finding, and of struct member. A trace lists only so many launches. */
 	GArray *findings;
 	GArray *members;
-	/* In a report of --top: what the traced run had of the kernel. Otherwise 0. */
+	/* What the traced runs of --top had of the kernel, in the reports so far. Otherwise 0. */
 	double traced_ns;
 	uint64_t traced_count;
+	guint traced_reports;
 };
 
 /* The parts of steady work, and then what lies before and between it. */
@@ -139,6 +140,9 @@ struct overview {
 	/* What shares are of. Filters and --top can make it more than the total. */
 	double whole_ns;
 	double profiled_ns;
+	/* Those that have been noted, and how many of them `whole_ns` has the traced run of. */
+	guint report_count;
+	guint traced_reports;
 	/* Of the first launch that has no bound, or NULL. */
 	const char *why_no_bound;
 	/* Of the first report. */

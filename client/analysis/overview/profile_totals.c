@@ -188,9 +188,14 @@ static void take_traced_totals(struct overview *overview, struct overview_row *k
 
 	if (!(count >= 1 && count < (double)INT64_MAX && total_ns > 0 && share_pct > 0))
 		return;
-	kernel->traced_count = (uint64_t)count;
-	kernel->traced_ns = total_ns;
-	overview->whole_ns = MAX(overview->whole_ns, total_ns * 100 / share_pct);
+	/* Each launch repeats its report's totals. */
+	if (kernel->traced_reports <= overview->report_count) {
+		kernel->traced_count += (uint64_t)count;
+		kernel->traced_ns += total_ns;
+	}
+	if (overview->traced_reports <= overview->report_count)
+		overview->whole_ns += total_ns * 100 / share_pct;
+	kernel->traced_reports = overview->traced_reports = overview->report_count + 1;
 }
 
 static bool thins_launches(const Acu__Filter *filter)

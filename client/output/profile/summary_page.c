@@ -84,7 +84,9 @@ static void add_row(struct table *table, const struct summary_entry *entry,
 		COUNT_CELL(entry->fewest_launches),
 		COUNT_CELL(entry->most_launches),
 		TEXT_CELL(lacking),
-		TEXT_CELL(format_workload(shape->unit, shape->kernel_count, workload)),
+		TEXT_CELL(shape->thread_count || shape->variant
+				  ? launch_shape_describe(shape, workload)
+				  : format_workload(shape->unit, shape->kernel_count, workload)),
 		COUNT_CELL(entry->combined_count),
 		TEXT_CELL(row->absence),
 	};
