@@ -87,10 +87,10 @@ static char *origin_of(const struct definitions *definitions, const char *name)
 		definitions, g_str_equal(name, NATIVE_DURATION_METRIC) ? DURATION_METRIC : name);
 }
 
-/* A column of the device that has the same values under another name, or NULL. */
-static const char *find_other_name(const struct definitions *definitions,
-				   const struct report_device *device, const GPtrArray *present,
-				   const char *name)
+/* Notes a column of the device that has the same values as `name`, which the layout borrows. */
+static bool note_other_name(struct page_layout *layout, const struct definitions *definitions,
+			    const struct report_device *device, const GPtrArray *present,
+			    char *name)
 {
 	g_autofree char *wanted = origin_of(definitions, name);
 
@@ -103,10 +103,12 @@ static const char *find_other_name(const struct definitions *definitions,
 		g_autofree char *origin = origin_of(definitions, source);
 
 		if (!(column && *(*column)->unavailable) &&
-		    (g_str_equal(origin, wanted) || g_str_equal(source, name)))
-			return present->pdata[i];
+		    (g_str_equal(origin, wanted) || g_str_equal(source, name))) {
+			g_hash_table_insert(layout->other_names, name, present->pdata[i]);
+			return true;
+		}
 	}
-	return NULL;
+	return false;
 }
 
 static void find_missing(struct page_layout *layout, const struct definitions *definitions,
@@ -116,23 +118,20 @@ static void find_missing(struct page_layout *layout, const struct definitions *d
 	for (guint i = 0; i < wanted->names->len; i++) {
 		char *name = wanted->names->pdata[i];
 
-		if (name_list_has(present, name) || g_str_equal(name, DISPLAY_NAME_METRIC))
+		if (name_list_has(present, name) || g_str_equal(name, DISPLAY_NAME_METRIC) ||
+		    note_other_name(layout, definitions, device, present, name))
 			continue;
 
-		const char *other = find_other_name(definitions, device, present, name);
-		if (!other && !strchr(name, '.')) {
-			g_autofree char *sum = g_strconcat(name, ".sum", NULL);
-
-			if ((other = find_other_name(definitions, device, present, sum))) {
-				g_free(name);
-				name = wanted->names->pdata[i] = g_steal_pointer(&sum);
-			}
+		g_autofree char *sum = g_strconcat(name, ".sum", NULL);
+		if (!strchr(name, '.') &&
+		    note_other_name(layout, definitions, device, present, sum)) {
+			g_free(name);
+			wanted->names->pdata[i] = g_steal_pointer(&sum);
+			continue;
 		}
 
 		const char *nearest = name_list_nearest(present, name);
-		if (other)
-			g_hash_table_insert(layout->other_names, name, (char *)other);
-		else if (!name_list_has(wanted->optional, name))
+		if (!name_list_has(wanted->optional, name))
 			notice_about_metrics("Metric %s was not collected%s%s.", name,
 					     nearest ? "; the nearest that was is " : "",
 					     nearest ? nearest : "");
@@ -373,9 +372,9 @@ struct metric_value launch_reader_find_value(struct launch_reader *reader, const
 	if (!g_hash_table_contains(layout->other_names, name)) {
 		g_autoptr(GPtrArray) present = names_in_report(view->device);
 
-		g_hash_table_insert(layout->other_names, (char *)name,
-				    (char *)find_other_name(&reader->rules->library->definitions,
-							    view->device, present, name));
+		if (!note_other_name(layout, &reader->rules->library->definitions, view->device,
+				     present, (char *)name))
+			g_hash_table_insert(layout->other_names, (char *)name, NULL);
 	}
 
 	const char *other = g_hash_table_lookup(layout->other_names, name);
