@@ -24,6 +24,7 @@
 	X(cuEventQuery) \
 	X(cuEventRecord) \
 	X(cuEventSynchronize) \
+	X(cuFuncGetAttribute) \
 	X(cuFuncSetAttribute) \
 	X(cuGraphAddMemAllocNode) \
 	X(cuGraphAddNode_v2) \
@@ -38,6 +39,8 @@
 	X(cuImportExternalMemory) \
 	X(cuIpcGetMemHandle) \
 	X(cuIpcOpenMemHandle_v2) \
+	X(cuKernelGetAttribute) \
+	X(cuKernelSetAttribute) \
 	X(cuLaunchCooperativeKernel) \
 	X(cuLaunchHostFunc) \
 	X(cuLaunchKernel) \

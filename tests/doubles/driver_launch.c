@@ -12,7 +12,13 @@
 #define REGISTERS_PER_THREAD 40
 
 static char cubins[CONTEXTS_MAX][CUBIN_MAX_BYTES];
-static unsigned shared_limit = 48 << 10;
+/* Of all kernels. That of functions overrides the other once it is set. */
+static atomic_int kernel_shared_limit = 48 << 10, function_shared_limit = -1;
+
+static int shared_limit(void)
+{
+	return function_shared_limit < 0 ? kernel_shared_limit : function_shared_limit;
+}
 
 /* A context has one such module at a time. */
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
@@ -123,14 +129,34 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
 {
 	const struct host_kernel *kernel = (const void *)hfunc;
 
+	ENTER(cuFuncGetAttribute, pi, attrib, hfunc);
 	*pi = attrib == CU_FUNC_ATTRIBUTE_NUM_REGS ? (int)kernel->registers : 0;
-	return CUDA_SUCCESS;
+	if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+		*pi = shared_limit();
+	return LEAVE(CUDA_SUCCESS);
 }
 
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
 	ENTER(cuFuncSetAttribute, hfunc, attrib, value);
-	shared_limit = value;
+	if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+		function_shared_limit = value;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+/* A function's handle also serves as its kernel's. */
+CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)
+{
+	ENTER(cuKernelGetAttribute, pi, attrib, kernel, dev);
+	*pi = attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? kernel_shared_limit : 0;
+	return LEAVE(CUDA_SUCCESS);
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev)
+{
+	ENTER(cuKernelSetAttribute, attrib, val, kernel, dev);
+	if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+		kernel_shared_limit = val;
 	return LEAVE(CUDA_SUCCESS);
 }
 
@@ -209,7 +235,7 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (is_made_to_fail(node.kernel->name) || lacks_cache_policy(config, node.kernel->name))
 		return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-	if (node.threads > MAX_BLOCK_THREADS || config->sharedMemBytes > shared_limit)
+	if (node.threads > MAX_BLOCK_THREADS || config->sharedMemBytes > (unsigned)shared_limit())
 		return CUDA_ERROR_INVALID_VALUE;
 	node_take_arguments(&node, parameters, extra);
 	if (graph_capture(config->hStream, node))

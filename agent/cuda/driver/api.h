@@ -75,6 +75,9 @@
 	X(cuEventSynchronize, REQUIRED)    \
 	X(cuFuncGetModule, REQUIRED)       \
 	X(cuFuncGetParamInfo, REQUIRED)    \
+	X(cuFuncSetAttribute, REQUIRED)    \
+	X(cuKernelGetAttribute, REQUIRED)  \
+	X(cuKernelSetAttribute, REQUIRED)  \
 	X(cuLaunchKernelEx, REQUIRED)      \
 	X(cuMemFreeHost, REQUIRED)         \
 	X(cuMemGetAddressRange, REQUIRED)  \

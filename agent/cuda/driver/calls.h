@@ -9,7 +9,7 @@ enum call_kind {
 	CALL_CLOSING,
 	/* It neither changes what a kernel sees nor waits for the GPU, so it has no callback. */
 	CALL_HARMLESS,
-	/* Harmless, once its hook has seen it. */
+	/* Harmless, but it has a hook, or must not run beside a replay. */
 	CALL_OBSERVED,
 	/* Harmless too. Its result must leave out the time that the agent took. */
 	CALL_TIME_EVENTS,

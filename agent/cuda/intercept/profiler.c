@@ -57,11 +57,13 @@ static void make_room(struct profiler *profiler, size_t bytes)
 }
 
 static enum disposition enter_set_attribute(struct profiler *profiler, const struct call *call,
-					    CUfunction function, CUfunction_attribute attribute,
-					    int value)
+					    struct attribute_change change)
 {
-	if (!measurement_will_replay(&profiler->measurement) ||
-	    !call_log_depends_on_attribute(&profiler->measurement.log, function, attribute, value))
+	struct measurement *measurement = &profiler->measurement;
+
+	if (!measurement_will_replay(measurement) ||
+	    function_attributes_admit(&measurement->lowered_limits, &measurement->log,
+				      measurement->plan.context->device->ordinal, change))
 		return HARMLESS_TO_WINDOW;
 	range_meet_unsupported(&profiler->range, call);
 	return PASSED_ON;
@@ -124,11 +126,15 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 	case CALL_ALLOCATE:
 		return HARMLESS_TO_WINDOW;
 	case CALL_SET_FUNCTION_ATTRIBUTE:
-		return enter_set_attribute(profiler, call, function->hfunc, function->attrib,
-					   function->value);
+		return enter_set_attribute(profiler, call,
+					   (struct attribute_change){ function->hfunc, false,
+								      function->attrib,
+								      function->value });
 	case CALL_SET_KERNEL_ATTRIBUTE:
-		return enter_set_attribute(profiler, call, (CUfunction)kernel->kernel,
-					   kernel->attrib, kernel->val);
+		return enter_set_attribute(profiler, call,
+					   (struct attribute_change){ (CUfunction)kernel->kernel,
+								      true, kernel->attrib,
+								      kernel->val });
 	case CALL_UNPROFILED_LAUNCH:
 		enter_unprofiled_launch(profiler, call);
 		break;

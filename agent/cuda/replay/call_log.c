@@ -205,26 +205,6 @@ bool call_log_issue(const struct call_log *log, size_t first_step, size_t end_st
 	return true;
 }
 
-bool call_log_depends_on_attribute(const struct call_log *log, CUfunction function,
-				   CUfunction_attribute attribute, int value)
-{
-	for (size_t i = 0; i < log->steps.count; i++) {
-		const struct step *step = &log->steps.items[i];
-		int present;
-
-		if (!step->kernel ||
-		    (step->kernel->handle != function && step->kernel->loaded != function))
-			continue;
-		/* Libraries set the same value before every launch. */
-		if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-			return api.cuFuncGetAttribute(&present, attribute, step->kernel->loaded) ||
-			       present != value;
-		if (step->config.sharedMemBytes > (unsigned)value)
-			return true;
-	}
-	return false;
-}
-
 void call_log_clear(struct call_log *log)
 {
 	while (log->events.count)

@@ -60,8 +60,4 @@ bool call_log_prepare(struct call_log *log);
 /* On the program's own streams, so that what ran side by side does so again. */
 bool call_log_issue(const struct call_log *log, size_t first_step, size_t end_step);
 
-/* Whether a replay would run one of the launches differently after this setting. */
-bool call_log_depends_on_attribute(const struct call_log *log, CUfunction function,
-				   CUfunction_attribute attribute, int value);
-
 void call_log_clear(struct call_log *log);

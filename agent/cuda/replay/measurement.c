@@ -181,7 +181,7 @@ static void clean_up(struct measurement *measurement, enum phase from)
 	    filter_is_spent(0) || counters->is_stopped ||
 	    !counters_rewind_to(counters, counters->next_pass))
 		counters_release(counters);
-	measurement->launches.count = 0;
+	measurement->launches.count = measurement->lowered_limits.count = 0;
 	measurement->is_guarded = measurement->has_spared_host = false;
 	measurement->are_counters_due = false;
 	measurement->closed_ns = clock_now_ns();
@@ -386,8 +386,12 @@ static enum reason replay_and_restore(struct measurement *measurement, const str
 		measurement->has_spared_host && !device_plan_of(measurement)->is_device_wide;
 	const struct pinned_copy pinned =
 		can_tell ? pinned_copy_take(&snapshot->store) : (struct pinned_copy){ 0 };
-	enum reason why = replay->make_passes(replay->owner);
+	CUdevice device = measurement->plan.context->device->ordinal;
 
+	function_attributes_raise(&measurement->lowered_limits, device);
+
+	enum reason why = replay->make_passes(replay->owner);
+	function_attributes_put_back(&measurement->lowered_limits, device);
 	if (!snapshot_restore(snapshot) ||
 	    (pinned.context && undisturbed_replay_touched_host() && !pinned_copy_put_back(&pinned)))
 		link_abandon_program(api.cuCtxSynchronize() ? WHY_CONTEXT_FAILED : WHY_NOT_UNDONE);
@@ -495,4 +499,5 @@ void measurement_finish(struct measurement *measurement)
 	counters_finish(&measurement->counters);
 	snapshot_finish(&measurement->snapshot);
 	free(measurement->launches.items);
+	free(measurement->lowered_limits.items);
 }

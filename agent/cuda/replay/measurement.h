@@ -8,6 +8,7 @@
 #include "agent/cuda/activity/timing.h"
 #include "agent/cuda/counters/counters.h"
 #include "agent/cuda/replay/call_log.h"
+#include "agent/cuda/replay/function_attributes.h"
 #include "agent/cuda/replay/watchdog.h"
 #include "agent/cuda/snapshot/snapshot.h"
 
@@ -96,6 +97,7 @@ struct measurement {
 	struct snapshot snapshot;
 	struct watchdog watchdog;
 	struct call_log log;
+	lowered_limits lowered_limits;
 
 	enum phase phase;
 	/* Counts up from 1. */
