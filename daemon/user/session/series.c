@@ -13,6 +13,8 @@
 /* Of the way from the idlest sample to the busiest. */
 #define BUSY_SHARE 0.25
 #define SLOWDOWN_MAX 1.2
+/* Of a counter's highest sample, as the device reads a little to prepare a launch. */
+#define QUIET_SHARE 0.01
 
 static void free_rows(void *rows)
 {
@@ -53,19 +55,25 @@ static char *miss(struct series *series, const char *why)
 	return series->why_missing = g_strdup(why);
 }
 
-/* Whether a counter has more in that row than in any that lies further from the launch. */
+/* The most that a counter has in the rows that lie further from the launch than its neighbours. */
+static double background_of(const double *values, size_t columns, size_t count, size_t column,
+			    size_t first, size_t end)
+{
+	double most = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (i + 1 < first || i > end)
+			most = fmax(most, values[i * columns + column]);
+	return most;
+}
+
 static bool stands_out(const double *values, size_t columns, size_t count, size_t row, size_t first,
 		       size_t end)
 {
-	for (size_t column = 1; column < columns; column++) {
-		double most = 0;
-
-		for (size_t i = 0; i < count; i++)
-			if (i + 1 < first || i > end)
-				most = fmax(most, values[i * columns + column]);
-		if (values[row * columns + column] > IDLE_VARIATION * most)
+	for (size_t column = 1; column < columns; column++)
+		if (values[row * columns + column] >
+		    IDLE_VARIATION * background_of(values, columns, count, column, first, end))
 			return true;
-	}
 	return false;
 }
 
@@ -99,6 +107,27 @@ bool series_find_launch(const double *values, size_t columns, size_t count, size
 	return *first && *end < count;
 }
 
+size_t series_skip_wait(const double *values, size_t columns, size_t count, size_t first,
+			size_t end, size_t length)
+{
+	size_t start = end - first > length ? end - length : first;
+
+	for (size_t column = 1; column < columns; column++) {
+		double most = 0;
+
+		for (size_t i = first; i < end; i++)
+			most = fmax(most, values[i * columns + column]);
+
+		double quiet =
+			IDLE_VARIATION * background_of(values, columns, count, column, first, end) +
+			QUIET_SHARE * most;
+		for (size_t i = first; i < start; i++)
+			if (values[i * columns + column] > quiet)
+				start = i;
+	}
+	return start;
+}
+
 char *series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
 		       const Acu__SamplingAnswer *answer)
 {
@@ -111,6 +140,14 @@ char *series_add_burst(struct series *series, const struct series_plan *plan, un
 	if (!series_find_launch(answer->values, columns, count, &first, &end))
 		return miss(series, "no burst of samples held all of it");
 
+	bool is_slow = series->expected_ns && end - first > 2 &&
+		       (double)(answer->times[end - 1] - answer->times[first + 1]) >
+			       SLOWDOWN_MAX * (double)series->expected_ns;
+	series->interval_ns = (answer->times[end] - answer->times[first]) / (int64_t)(end - first);
+	if (is_slow && series->interval_ns)
+		first = series_skip_wait(answer->values, columns, count, first, end,
+					 series->expected_ns / series->interval_ns + 1);
+
 	GArray *rows = g_array_new(false, false, sizeof(double));
 	g_array_append_vals(rows, answer->values + first * columns, (end - first) * columns);
 	if (!series->passes) {
@@ -119,13 +156,9 @@ char *series_add_burst(struct series *series, const struct series_plan *plan, un
 	}
 	free_rows(series->passes->pdata[pass]);
 	series->passes->pdata[pass] = rows;
-	series->interval_ns = (answer->times[end] - answer->times[first]) / (int64_t)(end - first);
 
 	/* The first launch after the counters are programmed is slow to start. */
-	series->is_slow = series->retried_passes <= pass && series->expected_ns &&
-			  end - first > 2 &&
-			  (double)(answer->times[end - 1] - answer->times[first + 1]) >
-				  SLOWDOWN_MAX * (double)series->expected_ns;
+	series->is_slow = is_slow && series->retried_passes <= pass;
 	if (!series->is_slow)
 		return "";
 	series->retried_passes = pass + 1;

@@ -31,6 +31,13 @@ bool series_has_pass(const struct series *series, unsigned pass);
 bool series_find_launch(const double *values, size_t columns, size_t count, size_t *first,
 			size_t *end);
 
+/*
+ * The device also counts as active while a launch is slow to start. Returns the first of those rows
+ * in which another counter shows work, but leaves the launch at least its known `length` in rows.
+ */
+size_t series_skip_wait(const double *values, size_t columns, size_t count, size_t first,
+			size_t end, size_t length);
+
 /* Takes the launch's part of an answer to READ_BURST. Returns why to try again, or "". */
 char *series_add_burst(struct series *series, const struct series_plan *plan, unsigned pass,
 		       const Acu__SamplingAnswer *answer);
