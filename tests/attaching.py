@@ -20,7 +20,8 @@ def serving(machine, *command, **variables):
         yield process
     finally:
         run = finish(process)
-    assert (run.status, run.out, run.err) == (0, "", "")
+        # A server that has died explains any other failure.
+        assert (run.status, run.out, run.err) == (0, "", ""), run.err
 
 
 def attach(machine, process, *options, seconds=0.3):

@@ -20,7 +20,6 @@
 #define DRIVER_LIBRARY "libcuda.so.1"
 
 #define CAPTURE_PATIENCE_NS (10 * NS_PER_SECOND)
-#define MUTING_PATIENCE_NS (500 * NS_PER_MS)
 
 int InitializeInjection(void);
 void acu_attach_listen(void);
@@ -358,7 +357,7 @@ static void end_attachment(void)
 		ticker_stop(&process.session.ticker);
 		tracer_stop(&process.session.tracer, clock_now_ns() + CAPTURE_PATIENCE_NS);
 		if (!process.expects_blocks)
-			call_table_mute_work(&process.calls, MUTING_PATIENCE_NS);
+			call_table_mute_work(&process.calls);
 	}
 	dispatch_end_session(&process);
 }

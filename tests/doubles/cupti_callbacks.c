@@ -1,7 +1,8 @@
 /*
  * CUPTI's callback interface over the driver double.
  *
- * DOUBLE_SWITCH_LOG  a file that gets 1 or 0 whenever the callback of a launch goes on or off
+ * DOUBLE_SWITCH_LOG  a file that gets 1 as the callback of a launch goes on, 0 as it goes off at
+ *                    a call's exit, and 2 as it goes off where a launch may be in progress
  * DOUBLE_FAULT       no_work_callbacks: of the driver's calls, only cuProfilerStart gets one.
  */
 #include <fcntl.h>
@@ -27,6 +28,7 @@ void (*count_kernel)(const struct executed_kernel *kernel);
 
 static CUpti_CallbackFunc subscriber_callback;
 static bool is_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
+static _Thread_local bool is_in_exit;
 
 bool has_fault(const char *name)
 {
@@ -53,7 +55,10 @@ static void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 	if (inspect_module && domain == CUPTI_CB_DOMAIN_RESOURCE &&
 	    id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
 		inspect_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
+	is_in_exit = domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+		     ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_EXIT;
 	subscriber_callback(NULL, domain, id, data);
+	is_in_exit = false;
 }
 
 static void on_kernel(const struct executed_kernel *kernel)
@@ -116,7 +121,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 	if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
 	    cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
 	    is_enabled[domain][cbid] != (bool)enable)
-		log_number("DOUBLE_SWITCH_LOG", (bool)enable, "");
+		log_number("DOUBLE_SWITCH_LOG", enable ? 1 : is_in_exit ? 0 : 2, "");
 	is_enabled[domain][cbid] = enable;
 	return CUPTI_SUCCESS;
 }

@@ -12,7 +12,11 @@ def test_alone_fifty_attachments_in_a_row(cuda):
         for _ in range(50):
             run = attach(cuda, server, "--trace-kinds=kernel", seconds=0.1)
             assert run.status == 0 and "WARNING" not in run.err, run.err
-        assert {bool(x.get("in_graph")) for x in kernels_of(cuda)} == {False, True}
+        kernels = kernels_of(cuda)
+        assert {bool(x.get("in_graph")) for x in kernels} == {False, True}
+        # A thread that has lost a call's exit keeps one correlation id for good.
+        for stream in {x["stream"] for x in kernels}:
+            assert len({x["id"] for x in kernels if x["stream"] == stream}) > 1
 
 
 def test_alone_acu_is_killed_at_every_stage_of_a_live_attachment(cuda):

@@ -53,14 +53,14 @@ def test_a_server_and_its_worker_are_traced(cuda):
 
 
 @needs_plain_build
-def test_cupti_stays_after_an_attachment_and_its_threads_and_callbacks_go(double):
+def test_cupti_and_its_callbacks_stay_after_an_attachment_and_its_threads_go(double):
     with serving(double, DOUBLE_SWITCH_LOG="switches") as server:
         for _ in range(4):
             assert attach(double, server).status == 0 and kernels_of(double)
             ask(server)
         assert not (double.folder / "finalized").exists()
         wait_until(lambda: thread_names(server).count("acu-agent") == 2)
-        assert (double.folder / "switches").read_text() == "10" * 4
+        assert (double.folder / "switches").read_text() == "1"
 
 
 @needs_plain_build

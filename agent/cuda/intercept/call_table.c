@@ -5,9 +5,6 @@
 #include "agent/cuda/intercept/memory_calls.h"
 #include "agent/cuda/program/graph.h"
 #include "agent/cuda/program/program.h"
-#include "proto/support/clock.h"
-
-#define MUTING_POLL_NS (100 * NS_PER_US)
 
 static const char *const harmless_names[] = {
 	"CtxGetApiVersion",
@@ -323,13 +320,14 @@ void call_table_close_work(struct call_table *table)
 	table->open_work_calls--;
 }
 
-bool call_table_mute_work(struct call_table *table, int64_t wait_ns)
+void call_table_mute_work(struct call_table *table)
 {
 	table->is_work_muted = true;
-	for (int64_t end_ns = clock_now_ns() + wait_ns; table->open_work_calls;
-	     clock_sleep_ns(MUTING_POLL_NS))
-		if (clock_now_ns() >= end_ns)
-			return false;
-	call_table_switch(table, CALLS_FOR_WORK, false);
-	return true;
+}
+
+void call_table_turn_work_off(struct call_table *table)
+{
+	call_table_mute_work(table);
+	if (!table->open_work_calls)
+		call_table_switch(table, CALLS_FOR_WORK, false);
 }

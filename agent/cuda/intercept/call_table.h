@@ -47,8 +47,12 @@ static inline bool call_is_for_work(const struct call_type *type)
 bool call_table_open_work(struct call_table *table);
 void call_table_close_work(struct call_table *table);
 
+/* Has such calls ignored from now on. Their callbacks stay on. */
+void call_table_mute_work(struct call_table *table);
+
 /*
- * Has such calls ignored from now on. Their callbacks cost a launch over a microsecond, so they go
- * off too, once no call would lose its exit. False if that has not happened within the time.
+ * Also turns their callbacks off, which cost a launch over a microsecond, unless another such call
+ * is open. Only for the exit of one, and before any muting: CUPTI gives no new correlation ids to a
+ * thread whose callback went off during a call.
  */
-bool call_table_mute_work(struct call_table *table, int64_t wait_ns);
+void call_table_turn_work_off(struct call_table *table);

@@ -11,7 +11,6 @@
 /* After a wait: more than a few processes' turns on the GPU, unless that was last in vain. */
 #define WAIT_DRAIN_NS (25 * NS_PER_MS)
 #define BUSY_DRAIN_NS (250 * NS_PER_US)
-#define MUTING_PATIENCE_NS NS_PER_MS
 
 static void follow_work(struct tracer *tracer)
 {
@@ -105,6 +104,9 @@ void tracer_enter_work(struct tracer *tracer, const struct call *call)
 void tracer_exit_work(struct tracer *tracer, const struct call *call)
 {
 	tracer->ended += call->type->gives_work;
+	if (tracer->has_awaited_sampler && atomic_exchange(&tracer->is_to_mute_launches, false) &&
+	    !tracer->follows_work && !exit_has_begun())
+		call_table_turn_work_off(tracer->calls);
 	if (call_result(call) || tracer->is_stopped || !tracer->follows_work)
 		return;
 	if (call->type->launches_one_kernel && exit_has_begun() &&
@@ -230,10 +232,6 @@ bool tracer_tick(struct tracer *tracer, bool is_asked)
 		collect_at_exit(tracer);
 	else if (!tracer->is_stopped && (is_asked || !exit_has_begun()))
 		collect_finished(tracer);
-	if (tracer->is_to_mute_launches && tracer->has_awaited_sampler && !tracer->follows_work &&
-	    !exit_has_begun())
-		tracer->is_to_mute_launches =
-			!call_table_mute_work(tracer->calls, MUTING_PATIENCE_NS);
 	/* The records of calls come late, and must not wait for the next batch. */
 	if (!is_asked && exit_may_be_abrupt() && !link_is_for_dispatch_counts() &&
 	    !outbox_is_empty())

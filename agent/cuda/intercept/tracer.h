@@ -31,7 +31,7 @@ struct tracer {
 	atomic_bool has_started;
 	struct live_collection collection;
 	/* Only the first launch needs its callback, as CUPTI's buffers tell of later work. */
-	bool is_to_mute_launches;
+	atomic_bool is_to_mute_launches;
 
 	/*
 	 * Launches and waits are followed only where no exit handler will come after them: in a
