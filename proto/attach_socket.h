@@ -1,7 +1,8 @@
 /*
  * The socket on which an agent waits for `acu --pid`. The agent answers a connection with an int,
  * acu sends a request, and the agent answers that too. An answer is 0 or an errno. The session ends
- * when acu hangs up, and the agent hangs up once it has delivered everything.
+ * when acu hangs up. Once the agent has delivered everything, it answers ECANCELED and hangs up, so
+ * a hang-up without that is the end of the process.
  */
 #pragma once
 

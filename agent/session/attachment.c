@@ -133,7 +133,10 @@ static void receive_job(void *data)
 
 static void hang_up_job(void *data)
 {
-	close(((struct listener *)data)->client);
+	const struct listener *listener = data;
+
+	answer(listener->client, ECANCELED);
+	close(listener->client);
 }
 
 /* The exit handler sets its flag before it reads ours, so one of us sees the other. */

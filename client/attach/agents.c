@@ -29,6 +29,8 @@ enum stage {
 	BEGINNING,
 	TRACING,
 	ENDED,
+	/* Its process has ended too. */
+	GONE,
 };
 
 struct agent {
@@ -243,7 +245,7 @@ static void on_input(int fd, short events, void *data)
 
 	if (answer && agent->stage == BEGINNING)
 		add_refusal(agent->all, agent->pid, describe_answer(answer));
-	agent->stage = answer ? ENDED : TRACING;
+	agent->stage = !answer ? TRACING : answer == ESRCH ? GONE : ENDED;
 	if (answer)
 		event_del(agent->input);
 }
@@ -327,16 +329,16 @@ bool agents_trace(struct agents *agents, struct event_base *loop, const char *ag
 	if (count && !is_interrupted && !*is_session_lost)
 		notice(NOTICE_PROGRESS, "Attached to %u process%s%s", count, count == 1 ? "" : "es",
 		       duration_ms ? "" : "; Ctrl-C ends the trace");
-
-	bool have_ended =
-		await_stage(agents, loop, ENDED, duration_ms, &is_interrupted, is_session_lost);
+	await_stage(agents, loop, ENDED, duration_ms, &is_interrupted, is_session_lost);
 	for (guint i = 0; i < agents->list->len; i++)
 		shutdown(((struct agent *)agents->list->pdata[i])->fd, SHUT_WR);
 	is_interrupted = false;
 	await_stage(agents, loop, ENDED, answer_ms, &is_interrupted, NULL);
 	event_free(signals);
+
+	bool are_gone = count && !count_before(agents, GONE);
 	g_ptr_array_set_size(agents->list, 0);
-	return count && have_ended;
+	return are_gone;
 }
 
 void agents_finish(struct agents *agents)

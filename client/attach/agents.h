@@ -24,8 +24,8 @@ bool agents_reach(struct agents *agents, const GArray *pids, GError **error);
 
 /*
  * Runs the loop while they trace: for `duration_ms`, or with 0 until all have ended, or until a
- * signal or the loss of the session. Takes signals_capture()'s result. Returns whether the time was
- * cut short by their end.
+ * signal or the loss of the session. Takes signals_capture()'s result. Returns whether their
+ * processes have ended.
  */
 bool agents_trace(struct agents *agents, struct event_base *loop, const char *agent_socket,
 		  uint64_t duration_ms, int signal_fd, const bool *is_session_lost);

@@ -278,6 +278,21 @@ def test_without_a_duration_it_ends_at_an_interrupt_or_with_the_process(double):
 
 
 @needs_plain_build
+def test_a_process_that_dies_as_its_trace_ends_is_not_said_to_run_on(double):
+    server = double.start(*SERVER, env=environment(double, DOUBLE_THREAD="1"))
+    assert server.stdout.readline() == "up\n"
+    acu = double.start(ACU, "-o", "r", f"--pid={server.pid}", "--duration=1")
+    while "Attached" not in acu.stderr.readline():
+        assert acu.poll() is None
+    server.send_signal(signal.SIGSTOP)
+    time.sleep(1.5)
+    server.kill()
+    finish(server)
+    err = finish(acu).err
+    assert f"process {server.pid} has ended" in err and "without finishing its trace" in err
+
+
+@needs_plain_build
 def test_a_monitored_process_needs_no_ptrace_and_is_counted_again(double, serve):
     service = serve(double, LISTEN)
     user = service.user(0)
