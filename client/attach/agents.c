@@ -29,7 +29,7 @@ enum stage {
 	BEGINNING,
 	TRACING,
 	ENDED,
-	/* Its process has ended too. */
+	/* Its process has ended too, or it has refused. */
 	GONE,
 };
 
@@ -245,7 +245,7 @@ static void on_input(int fd, short events, void *data)
 
 	if (answer && agent->stage == BEGINNING)
 		add_refusal(agent->all, agent->pid, describe_answer(answer));
-	agent->stage = !answer ? TRACING : answer == ESRCH ? GONE : ENDED;
+	agent->stage = !answer ? TRACING : answer == ECANCELED ? ENDED : GONE;
 	if (answer)
 		event_del(agent->input);
 }

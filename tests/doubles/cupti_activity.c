@@ -3,6 +3,8 @@
  *
  * DOUBLE_ALARM  SIGALRM arrives while a launch call is being recorded, with a lock held.
  * DOUBLE_LATE_RECORDS  A kernel that lasts for seconds holds a buffer back until it has ended.
+ * DOUBLE_FAULT  launch_beside_stop: a launch is in progress as records go off, and its kernel
+ *               outlasts two flushes. stop_spoils_capture: records cannot go off during a capture.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -33,6 +35,8 @@ static uint8_t *buffer;
 static size_t buffer_size;
 static size_t buffer_used;
 static union record *long_kernel;
+static union record *last_kernel;
+static unsigned last_kernel_flushes;
 
 static void flush(void)
 {
@@ -235,8 +239,33 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 	return CUPTI_SUCCESS;
 }
 
+static void begin_last_kernel(void)
+{
+	request_buffer((uint8_t **)&last_kernel, &(size_t){ 0 }, &(size_t){ 0 });
+	*last_kernel = (union record){ .kernel = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+						   .contextId = 1,
+						   .name = "last" } };
+	last_kernel_flushes = 2;
+}
+
+static void flush_last_kernel(bool is_forced)
+{
+	if (!last_kernel || (!is_forced && last_kernel_flushes--))
+		return;
+	if (!is_forced) {
+		last_kernel->kernel.end = clock_now_ns();
+		last_kernel->kernel.start = last_kernel->kernel.end - BASE_DURATION_NS;
+	}
+	complete_buffer(NULL, 0, (uint8_t *)last_kernel, buffer_size, sizeof(*last_kernel));
+	last_kernel = NULL;
+}
+
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+	if (has_fault("stop_spoils_capture"))
+		graph_spoil_capture();
+	if (has_fault("launch_beside_stop") && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+		begin_last_kernel();
 	pthread_mutex_lock(&lock);
 	/* Migrations that have not been flushed are lost. */
 	for (size_t at = 0; at < buffer_used; at += sizeof(union record))
@@ -250,8 +279,8 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
-	(void)flag;
 	graph_spoil_capture();
+	flush_last_kernel(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	/* A real device goes on working between flushes. */
 	queue_poll_context(NULL);
 	if (long_kernel && long_kernel->kernel.end <= (uint64_t)clock_now_ns()) {

@@ -80,6 +80,20 @@ def test_a_capture_that_began_before_is_left_to_end(cuda):
         assert attach(cuda, server).status == 0 and kernels_of(cuda)
 
 
+@needs_plain_build
+def test_records_go_off_only_between_captures(double):
+    with serving(double, CAPTURE_SECONDS="0.4", DOUBLE_FAULT="stop_spoils_capture") as server:
+        assert attach(double, server, seconds=0.2).status == 0 and kernels_of(double)
+        ask(server)
+
+
+@needs_plain_build
+def test_a_launch_that_is_in_progress_at_the_end_keeps_its_record(double):
+    with serving(double, DOUBLE_FAULT="launch_beside_stop") as server:
+        assert "WARNING" not in attach(double, server).err
+        assert [x["name"] for x in kernels_of(double)].count("last") == 1
+
+
 TWO_CAPTURES = """
 import ctypes, threading, time
 import devices

@@ -11,6 +11,8 @@
 /* After a wait: more than a few processes' turns on the GPU, unless that was last in vain. */
 #define WAIT_DRAIN_NS (25 * NS_PER_MS)
 #define BUSY_DRAIN_NS (250 * NS_PER_US)
+/* A launch that is in progress as records go off may reach the GPU only after a drain. */
+#define SPARE_DRAINS 3
 
 static void follow_work(struct tracer *tracer)
 {
@@ -171,15 +173,27 @@ static void declare_collected(struct tracer *tracer, unsigned begun)
 /* False if the GPU is still at work. Until `deadline_ns`, it waits for captures to end. */
 static bool stop_and_collect(struct tracer *tracer, int64_t deadline_ns)
 {
+	struct program *program = tracer->program;
+	unsigned spare_drains = SPARE_DRAINS;
+
 	for (bool is_last = false; !is_last; clock_sleep_ns(NS_PER_MS)) {
 		is_last = clock_now_ns() >= deadline_ns || attachment_is_stopped();
-		call_lock_take(&tracer->program->lock);
-		if (!atomic_exchange(&tracer->is_stopped, true))
+		call_lock_take(&program->lock);
+		if ((is_last || !program->capture_count) &&
+		    !atomic_exchange(&tracer->is_stopped, true))
 			events_stop(&tracer->events);
 
-		bool is_drained = records_drain(tracer->program, FINAL_DRAIN_NS);
-		call_lock_release(&tracer->program->lock);
-		if (!(is_drained || is_last) || !records_flush_all(tracer->program))
+		bool is_drained = records_drain(program, FINAL_DRAIN_NS);
+		bool flushes =
+			is_drained && !is_last && spare_drains && records_prepare_flush(program);
+		call_lock_release(&program->lock);
+		if (flushes)
+			records_flush();
+		if (flushes && records_are_pending()) {
+			spare_drains--;
+			continue;
+		}
+		if (!(is_drained || is_last) || !records_flush_all(program))
 			continue;
 		if (is_drained)
 			live_note_all_work();
