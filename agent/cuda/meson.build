@@ -7,7 +7,7 @@ agent_sources += files(
   'replay/launch_info.c', 'replay/measurement.c',
   'replay/nodes.c', 'replay/passes.c', 'replay/range.c', 'replay/rotation.c', 'replay/spans.c',
   'replay/trial.c', 'replay/undisturbed.c', 'replay/unused_pointers.c', 'replay/watchdog.c',
-  'replay/window.c', 'replay/window_outcome.c', 'replay/window_plan.c',
+  'replay/wait_check.c', 'replay/window.c', 'replay/window_outcome.c', 'replay/window_plan.c',
   'activity/call_names.c', 'activity/events.c', 'activity/kernel_times.c',
   'activity/records.c', 'activity/timing.c',
   'snapshot/copy_store.c', 'snapshot/host_snapshot.c', 'snapshot/pageable.c',

@@ -34,7 +34,7 @@ def test_waiting_kernels_finish_with_default_options(cuda, case, kernel):
     assert all("wait" in record.absences[COUNTERS[-1]] for record in records)
 
 
-@pytest.mark.parametrize("form", ["events", "host", "kernel", "value", "callback"])
+@pytest.mark.parametrize("form", ["events", "host", "kernel", "printing", "value", "callback"])
 def test_alone_a_program_does_not_notice_its_profile(cuda, form):
     records = profile_case(cuda, [], HARD_CASES, "own-run", form).records
     assert len(records) == {"events": 20, "callback": 1}.get(form, 2)

@@ -6,7 +6,15 @@ import signal
 
 import pytest
 from harness import ACU, cuda_script, finish
-from replay_checks import DURATION, INPUT, METRICS, assert_not_replayed, assert_replayed, profile
+from replay_checks import (
+    DURATION,
+    INPUT,
+    METRICS,
+    assert_first_pass_only,
+    assert_not_replayed,
+    assert_replayed,
+    profile,
+)
 
 # The first window ends at the first wait.
 FIRST_WINDOW = "alloc:z launch:advance:z sync"
@@ -103,6 +111,29 @@ def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
     assert run.kernels[0].absences == ""
     for kernel in run.kernels[1:]:
         assert_not_replayed(kernel, "waits for later work")
+
+
+@pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
+@pytest.mark.parametrize(
+    "before",
+    ["", "fill:f:1 launch:await_one:f:3 sync", "stream:2 launch:increment:f:3 sync"],
+    ids=["at once", "after a warm-up", "with counters running"],
+)
+def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, before, release):
+    start = f"load:await_one load:increment alloc:f:device:1024 launch:use_heap:f sync {before}"
+    turn = f"fill:f:0 sync stream:1 launch:await_one:f stream:2 {release} sync print:f "
+    run = profile(cuda, f"{start} {turn * 3}")
+    assert run.said == ["f = 1"] * 3
+    *_, first, _, last = [kernel for kernel in run.kernels if kernel.name == "await_one"]
+    assert_first_pass_only(first, "calls malloc")
+    assert_first_pass_only(last, "seems to wait")
+
+
+def test_a_launch_that_the_filters_leave_out_may_wait_where_nothing_is_replayed(cuda):
+    start = "load:await_one alloc:f:device:1024 launch:use_heap:f stream:1 stream:2 launch:increment:f"
+    turn = "fill:f:0 launch:read_once:f:3 stream:1 launch:await_one:f stream:2 launch:increment:f"
+    run = profile(cuda, f"{start} sync {turn} sync print:f", "-k", "regex:heap|once|increment")
+    assert run.said == ["f = 1"] and len(run.kernels) == 6
 
 
 def test_a_window_whose_work_waits_for_a_closing_call_is_given_up(cuda):

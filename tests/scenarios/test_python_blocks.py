@@ -296,7 +296,8 @@ def test_only_configurations_of_unlike_shapes_share_their_further_passes(double)
         with pytest.warns(acu.ProfileWarning, match="3 of the configurations"):
             rows = acu.sweep(run, configs, repeat=1, metrics=PASSES)
         passes = rows[0].kernel.json["passes"]
-        assert passes > 1 and "".join(calls) == "abc" * 3 + "ab" * passes + "c" * passes
+        further = "ab" * (passes + 1) + "c" * (passes + 1)
+        assert passes > 1 and "".join(calls) == "abc" * 3 + further
         assert [row.metrics[THREADS] for row in rows] == [64, 128, 64]
         assert all(row.metrics[THROUGHPUT] for row in rows)
     """

@@ -78,6 +78,12 @@ static inline bool step_is_work(const struct step *step)
 	return call_launches(step->kind) || call_transfers(step->kind);
 }
 
+static inline bool step_is_one_block(const struct step *step)
+{
+	return step->kernel && step->config.gridDimX == 1 && step->config.gridDimY == 1 &&
+	       step->config.gridDimZ == 1;
+}
+
 /* A step that is not a graph is its own one part. */
 static inline const struct step *step_first_part(const struct step *step)
 {

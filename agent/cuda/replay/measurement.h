@@ -47,7 +47,7 @@ enum own_run {
 	OWN_RUN_COUNTED,
 	/* Nothing that would disturb it. Work that cannot be replayed is counted instead. */
 	OWN_RUN_UNDISTURBED,
-	/* Likewise, for work that cannot be counted in place. */
+	/* Likewise, for work that must not be counted in place. */
 	OWN_RUN_NEVER_COUNTED,
 };
 

@@ -6,6 +6,9 @@
 
 #include "agent/cuda/program/step.h"
 
+/* Once they have waited so often, the launches of a kernel and shape are only timed. */
+#define WAITS_MAX 2
+
 struct rotation {
 	uint64_t key;
 	uint32_t id;
@@ -15,6 +18,8 @@ struct rotation {
 	enum reason hazard;
 	/* How often one seemed to wait for the program or for later work. */
 	unsigned waits;
+	/* Where one has ended by itself; see wait_check.h. */
+	VECTOR(struct step_queue) checked_queues;
 	unsigned failures;
 	uint64_t failed_window;
 	/*

@@ -27,8 +27,6 @@
 /* Keeps others from waiting long for the lease, and the user for progress. */
 #define OLD_WINDOW_NS (10 * NS_PER_SECOND)
 
-/* Instead of STALL_NS, for a launch that is likely to wait. */
-#define LIKELY_STALL_NS (20 * NS_PER_MS)
 /* Enough to see that the GPU is idle already. */
 #define IDLE_CHECK_NS (200 * NS_PER_US)
 
@@ -125,8 +123,9 @@ static bool can_take_launch(struct window *window, const struct measurement_plan
 
 	return window_is_open(window) && measurement->plan.context == plan->context &&
 	       measurement->plan.counted == plan->counted && !plan->is_likely_to_wait &&
-	       (window->state == WINDOW_COUNTED ||
-		(!plan->watches_host && has_room_for_suspect(window, step->rotation))) &&
+	       (window->state == WINDOW_COUNTED
+			? plan->own_run != OWN_RUN_NEVER_COUNTED
+			: !plan->watches_host && has_room_for_suspect(window, step->rotation)) &&
 	       measurement->launches.count < launches_max(window) && !is_old(window) &&
 	       !would_overrun_time_budget(window) && measurement_reserve_launch(measurement) &&
 	       can_take(window, step) &&
@@ -228,6 +227,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 	struct measurement *measurement = window->measurement;
 	struct step *step = &call->step;
 	const struct measurement_plan plan = window_plan_make(&window->rotations, context, step);
+	uint64_t serial = measurement->serial;
 	enum reason why = NO_REASON;
 
 	if (is_known_to_wait(step)) {
@@ -239,6 +239,9 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 	}
 	if (why && (plan.is_likely_to_wait || is_known_to_wait(step)))
 		measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+	else if (why && plan.own_run == OWN_RUN_NEVER_COUNTED && measurement->serial != serial &&
+		 why == measurement->missing_reason)
+		window->check = wait_check_begin(context, call);
 	if (why)
 		return why;
 	return begin_launch(window, call) ? NO_REASON : REASON_NO_HOST_MEMORY;

@@ -9,6 +9,7 @@
 #include "agent/cuda/replay/call.h"
 #include "agent/cuda/replay/measurement.h"
 #include "agent/cuda/replay/rotation.h"
+#include "agent/cuda/replay/wait_check.h"
 
 enum window_state {
 	WINDOW_CLOSED,
@@ -22,6 +23,8 @@ struct window {
 	struct measurement *measurement;
 	struct rotations rotations;
 	enum window_state state;
+	/* Of a launch that no window has admitted. */
+	struct wait_check check;
 	bool has_nodes;
 	bool has_host_copies;
 	/* They close windows until a launch has taken the blame; see window_outcome.c. */
@@ -49,7 +52,7 @@ static inline bool window_is_open(const struct window *window)
 
 /*
  * Makes room for the call's launch of a kernel or a graph, closing and opening windows as needed.
- * Returns why it cannot be measured. The context must be current.
+ * Returns why it cannot be measured, and may then have begun `check`. The context must be current.
  */
 enum reason window_admit_launch(struct window *window, struct context *context, struct call *call);
 

@@ -4,9 +4,6 @@
 
 #include "agent/cuda/replay/measurement.h"
 
-/* So often, and the launches of a kernel and shape are only timed. */
-#define WAITS_MAX 2
-
 struct window_outcome {
 	struct measurement *measurement;
 	/* From its opening to the end of its work. */

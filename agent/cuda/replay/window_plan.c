@@ -3,12 +3,12 @@
 #include "agent/cuda/counters/device_plan.h"
 #include "agent/cuda/replay/hazard.h"
 #include "agent/cuda/replay/unused_pointers.h"
+#include "agent/cuda/replay/wait_check.h"
 
 /* One block with a pointer to pinned memory is how benchmarks hold a stream back. */
 static bool is_likely_to_wait(const struct context *context, const struct step *step)
 {
-	return step->kernel && step->config.gridDimX == 1 && step->config.gridDimY == 1 &&
-	       step->config.gridDimZ == 1 && !hazard_reaches_managed(context, step);
+	return step_is_one_block(step) && !hazard_reaches_managed(context, step);
 }
 
 static const Acu__DevicePlan *fast_plan_for(const struct rotations *rotations,
@@ -63,7 +63,8 @@ struct measurement_plan window_plan_make(struct rotations *rotations, struct con
 		plan.hazard = step->rotation->hazard;
 	plan_host_access(&plan, step);
 	/* Counters would hold its call up until it has finished. */
-	if (plan.is_likely_to_wait)
+	if (plan.is_likely_to_wait ||
+	    (context->device->plan->passes > 1 && !wait_check_has_passed(step)))
 		plan.own_run = OWN_RUN_NEVER_COUNTED;
 	return plan;
 }

@@ -201,9 +201,11 @@ class _Sweeper:
             for place, own in kernels.items()
             if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in own)
         }
-        # Without replay, passes come from repeats, which must be the configuration's own.
+        # Without replay, passes come from repeats, which must be the configuration's own. A
+        # session's first launch of each is only timed.
+        repeats = max(passes.values(), default=0) + 1
         for group in _group_unlike(lacking):
-            calls = [(place, number) for number in range(max(passes.values())) for place in group]
+            calls = [(place, number) for number in range(repeats) for place in group]
             launches = self.measure(calls, self.options, notices.append)[1]
             kernels.update({call[0]: launches[call] for call in calls[-len(group) :]})
         for place in places:

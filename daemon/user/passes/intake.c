@@ -36,7 +36,15 @@ void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
 		intake->across_runs = runs_identify_process(session->runs, hello);
 }
 
-/* Returns why values are still missing, for g_free(). */
+/* The agent has only checked that it ends by itself, so all its counters are borrowed. */
+static bool is_timed_in_rotation(const struct finished_launch *launch)
+{
+	const Acu__Launch *message = launch->measurement.launch;
+
+	return message->rotation && message->duration_ns && launch->device->plan.passes > 1;
+}
+
+/* Returns why values are still missing, for g_free(). `collected` may be NULL. */
 static char *supplement(struct intake *intake, struct finished_launch *launch,
 			const struct collected *collected, double *values,
 			struct round_state *round)
@@ -45,7 +53,7 @@ static char *supplement(struct intake *intake, struct finished_launch *launch,
 	struct counter_source *counters = launch->device->counters;
 	const char *missing_reason = launch->measurement.missing_reason;
 
-	if (collected->data.has_all_passes ||
+	if ((collected && collected->data.has_all_passes) ||
 	    (!launch->measurement.launch->rotation && !session->runs))
 		return g_strdup(missing_reason);
 
@@ -98,13 +106,15 @@ void intake_add(struct intake *intake, struct finished_launch launch,
 	if (is_in_later_run(session))
 		return;
 
-	if (collected && collected->is_fast)
+	if (is_timed_in_rotation(&launch))
+		values = counters_make_empty(launch.device);
+	else if (collected && collected->is_fast)
 		values = counters_evaluate_fast(launch.device, &collected->data, collected->place,
 						&(struct fingerprint){ 0 });
 	else if (collected)
 		values = counters_evaluate(launch.device, &collected->data, collected->place);
 	if (values) {
-		launch.passes = collected->passes;
+		launch.passes = collected ? collected->passes : launch.passes;
 		missing_reason = supplement(intake, &launch, collected, values, &round);
 		launch.measurement = (struct measurement){ launch.measurement.launch, values,
 							   .missing_reason = missing_reason };

@@ -1,5 +1,7 @@
 #include "daemon/user/passes/merge.h"
 
+#include <math.h>
+
 #define WHY_REJECTED "the counter data of its passes could not be combined"
 
 double *counters_evaluate(const struct device *device, const struct counter_data *data,
@@ -10,6 +12,16 @@ double *counters_evaluate(const struct device *device, const struct counter_data
 	return device->counters->operations->evaluate(device->counters, data, place, values)
 		       ? g_steal_pointer(&values)
 		       : NULL;
+}
+
+double *counters_make_empty(const struct device *device)
+{
+	guint count = evaluator_counters(device->evaluator)->len;
+	double *values = g_new(double, count);
+
+	for (guint i = 0; i < count; i++)
+		values[i] = NAN;
+	return values;
 }
 
 double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,

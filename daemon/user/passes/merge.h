@@ -34,7 +34,10 @@ struct merge {
 double *counters_evaluate(const struct device *device, const struct counter_data *data,
 			  size_t place);
 
-/* Likewise for the fast counters, with NaN for the others. */
+/* As many NaNs. */
+double *counters_make_empty(const struct device *device);
+
+/* Like counters_evaluate() for the fast counters, with NaN for the others. */
 double *counters_evaluate_fast(const struct device *device, const struct counter_data *data,
 			       size_t place, struct fingerprint *fingerprint);
 

@@ -81,13 +81,14 @@ struct round_state rotations_supplement(GHashTable *rotations, struct spill *spi
 	if (!rotation)
 		return (struct round_state){ .why_gaps = WHY_TOO_MANY };
 
+	bool is_fast = collected && collected->is_fast;
 	/* Its passes would be stale by the time that slow ones come again. */
-	if (collected->is_fast && rotation->has_whole && rotation->round.passes)
+	if (is_fast && rotation->has_whole && rotation->round.passes)
 		begin_round(rotation, false);
 
 	struct merge *round = &rotation->round;
 	struct round_state state = { .has_launch =
-					     !collected->is_fast && merge_add(round, collected) };
+					     collected && !is_fast && merge_add(round, collected) };
 	bool is_finished = merge_is_complete(round) && !round->why_stuck;
 
 	if (rotation->has_whole && !is_finished)

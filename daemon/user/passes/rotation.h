@@ -24,7 +24,7 @@ struct round_state {
 
 /*
  * Adds the launch's passes to its rotation, and fills the gaps in `values`, which are the launch's
- * own, from there.
+ * own, from there. `collected` is NULL for a launch that was only timed.
  */
 struct round_state rotations_supplement(GHashTable *rotations, struct spill *spill,
 					struct finished_launch *launch,

@@ -1,0 +1,29 @@
+/*
+ * A counted launch returns only once its kernel has ended, so a kernel that waits for later work
+ * would never end. Work that cannot be replayed is therefore counted in place only after one such
+ * launch, on the same stream, has been seen to end by itself. All of this needs the call lock.
+ */
+#pragma once
+
+#include "agent/cuda/replay/call.h"
+#include "agent/cuda/replay/measurement.h"
+#include "agent/cuda/replay/rotation.h"
+
+/* Instead of STALL_NS, for a launch that is likely to wait. */
+#define LIKELY_STALL_NS (20 * NS_PER_MS)
+
+/* From the entry to the exit of a launch call, which must hold the call lock meanwhile. */
+struct wait_check {
+	/* NULL if no launch is being checked. */
+	struct rotation *rotation;
+	struct step_queue queue;
+	int64_t patience_ns;
+};
+
+bool wait_check_has_passed(const struct step *step);
+
+/* For a launch that is about to be timed on an idle GPU. It borrows the counters of its repeats. */
+struct wait_check wait_check_begin(const struct context *context, struct call *call);
+
+/* Waits for the launch, if it was made. */
+void wait_check_end(struct wait_check *check, struct measurement *measurement, bool is_launched);
