@@ -10,12 +10,16 @@ from .measuring import measure, succeed
 OPTIONS = ["-f", "-o", "r", "--profile-from-start=off"]
 SLOWDOWN = 0.02
 READY_SECONDS = 3
+# Equal runs of a program that is bound by its launches differ by more than the target.
+ROUNDS = 5
 
 
 def live_cost(machine, workload, count):
     command = [sys.executable, TESTS / "workloads" / workload, count]
     modes = ["--trace-kinds=kernel", "--live"]
-    rounds = [[measure(machine, ACU, x, *OPTIONS, *command) for x in modes] for _ in range(2)]
+    rounds = [[measure(machine, ACU, x, *OPTIONS, *command) for x in modes] for _ in range(ROUNDS)]
+    for mode, runs in zip(modes, zip(*rounds)):
+        print(f"  {mode}:", *(f"{run['seconds']:.3f}" for run in runs), "s")
     traced, live = (min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds))
     slowdown = live["seconds"] / traced["seconds"] - 1
     # It includes the wait for the sampler at the first launch.

@@ -81,6 +81,7 @@
 	X(cuStreamBeginCapture_v2) \
 	X(cuStreamEndCapture) \
 	X(cuStreamQuery) \
+	X(cuStreamDestroy_v2) \
 	X(cuStreamSynchronize) \
 	X(cuStreamWaitEvent) \
 	X(cuStreamWaitValue32_v2) \

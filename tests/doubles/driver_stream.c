@@ -25,7 +25,8 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 
 CUresult cuStreamDestroy(CUstream hStream)
 {
-	return queue_destroy_stream(hStream);
+	ENTER(cuStreamDestroy_v2, hStream);
+	return LEAVE(queue_destroy_stream(hStream));
 }
 
 CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)

@@ -26,6 +26,12 @@ def kernels_of(machine, report):
     return json.loads(machine.acu("-i", report, "--json").out)["reports"][0]["kernels"]
 
 
+def windows_in_log(double):
+    """Each has an i for every launch of `increment` in it."""
+    log = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
+    return {launches for launches in log if "i" in launches and "\n" not in launches}
+
+
 @PINNED
 def test_a_window_stays_open_across_waits_copies_and_a_library_s_start(double, pinned):
     turns = " ".join(f"upload:a:{n} launch:increment:a retain print:a" for n in (10, 20, 30))
@@ -33,8 +39,19 @@ def test_a_window_stays_open_across_waits_copies_and_a_library_s_start(double, p
     run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
     assert run.said == ["a = 11", "a = 21", "a = 31"]
     assert [kernel[INPUT] for kernel in run.kernels[1:]] == [10, 20, 30]
-    work = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
-    assert {launches for launches in work if "i" in launches and "\n" not in launches} == {"iii"}
+    assert windows_in_log(double) == {"iii"}
+
+
+@pytest.mark.parametrize("stream, window", [(1, "i"), (2, "ii")])
+def test_a_window_stays_open_across_the_end_of_a_stream_that_it_has_not_used(
+    double, stream, window
+):
+    work = f"stream:1 launch:increment:a renew-stream:{stream} stream:1 launch:increment:b"
+    script = cuda_script(f"{FIRST_WINDOW} alloc:a alloc:b sync {work} sync print:a print:b")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
+    assert run.said == ["a = 1", "b = 1"]
+    assert_replayed(run, 3)
+    assert windows_in_log(double) == {window}
 
 
 def test_a_window_closes_before_the_primary_context_begins(cuda):
@@ -130,7 +147,9 @@ def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, before, re
 
 
 def test_a_launch_that_the_filters_leave_out_may_wait_where_nothing_is_replayed(cuda):
-    start = "load:await_one alloc:f:device:1024 launch:use_heap:f stream:1 stream:2 launch:increment:f"
+    start = (
+        "load:await_one alloc:f:device:1024 launch:use_heap:f stream:1 stream:2 launch:increment:f"
+    )
     turn = "fill:f:0 launch:read_once:f:3 stream:1 launch:await_one:f stream:2 launch:increment:f"
     run = profile(cuda, f"{start} sync {turn} sync print:f", "-k", "regex:heap|once|increment")
     assert run.said == ["f = 1"] and len(run.kernels) == 6
@@ -174,8 +193,7 @@ def test_a_window_stays_open_across_a_pinned_allocation_if_it_is_guarded(double,
     run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
     assert run.said == ["a = 2"]
     assert_replayed(run, 3)
-    log = (double.folder / "log").read_text().replace("increment\n", "i").split("acu_hash\n")
-    assert {launches for launches in log if "i" in launches and "\n" not in launches} == {window}
+    assert windows_in_log(double) == {window}
 
 
 @PINNED

@@ -369,6 +369,14 @@ static void run_stream(char **arguments)
 	stream = context->streams[script_number(arguments[0], 0) % STREAM_COUNT];
 }
 
+static void run_renew_stream(char **arguments)
+{
+	CUstream *renewed = &context->streams[script_number(arguments[0], 1) % STREAM_COUNT];
+
+	CHECK(cuStreamDestroy(*renewed));
+	CHECK(cuStreamCreate(renewed, CU_STREAM_DEFAULT));
+}
+
 static void run_shared(char **arguments)
 {
 	shared_bytes = script_number(arguments[0], 0);
@@ -630,6 +638,7 @@ int main(int argc, char **argv)
 		{ "threads", run_threads },
 		{ "style", run_style },
 		{ "stream", run_stream },
+		{ "renew-stream", run_renew_stream },
 		{ "shared", run_shared },
 		{ "fill", run_fill },
 		{ "time", run_time },

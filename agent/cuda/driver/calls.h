@@ -40,6 +40,8 @@ enum call_kind {
 	CALL_ALLOCATE,
 	CALL_SET_FUNCTION_ATTRIBUTE,
 	CALL_SET_KERNEL_ATTRIBUTE,
+	/* Closing, unless the window has no call on that stream. */
+	CALL_DESTROY_STREAM,
 	CALL_BEGIN_CAPTURE,
 	CALL_END_CAPTURE,
 	CALL_UNLOAD,

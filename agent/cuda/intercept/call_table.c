@@ -166,6 +166,8 @@ static const struct call_rule rules[] = {
 	RULE("OccupancyMaxPotentialBlockSize", OBSERVED),
 	RULE("OccupancyMaxPotentialBlockSizeWithFlags", OBSERVED),
 	RULE("OccupancyMaxPotentialClusterSize", OBSERVED),
+	RULE("StreamDestroy", DESTROY_STREAM),
+	RULE("StreamDestroy_v2", DESTROY_STREAM),
 	RULE("StreamBeginCapture", BEGIN_CAPTURE),
 	RULE("StreamBeginCapture_v2", BEGIN_CAPTURE),
 	RULE("StreamBeginCaptureToGraph", BEGIN_CAPTURE),

@@ -69,6 +69,17 @@ static enum disposition enter_set_attribute(struct profiler *profiler, const str
 	return PASSED_ON;
 }
 
+static enum disposition enter_destroy_stream(struct profiler *profiler, const struct call *call)
+{
+	const cuStreamDestroy_v2_params *parameters = call->data->functionParams;
+
+	if (profiler->window.state == WINDOW_RECORDED &&
+	    !call_log_uses_stream(&profiler->measurement.log, parameters->hStream))
+		return HARMLESS_TO_WINDOW;
+	range_meet_unsupported(&profiler->range, call);
+	return PASSED_ON;
+}
+
 /* Such work may wait for another process, which might be waiting for our lease. */
 static void enter_foreign_work(struct profiler *profiler, const struct call *call)
 {
@@ -135,6 +146,8 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 					   (struct attribute_change){ (CUfunction)kernel->kernel,
 								      true, kernel->attrib,
 								      kernel->val });
+	case CALL_DESTROY_STREAM:
+		return enter_destroy_stream(profiler, call);
 	case CALL_UNPROFILED_LAUNCH:
 		enter_unprofiled_launch(profiler, call);
 		break;
@@ -170,7 +183,8 @@ static void end_pause_on_entry(struct program *program, struct call *call)
 	if (kind == CALL_RECORD_EVENT)
 		pauses_note_event(&program->pauses, &call->step, program->capture_count);
 	else if (call->type->gives_work || kind == CALL_FOREIGN_WORK ||
-		 (kind == CALL_CLOSING && call->disposition != HARMLESS_TO_WINDOW))
+		 ((kind == CALL_CLOSING || kind == CALL_DESTROY_STREAM) &&
+		  call->disposition != HARMLESS_TO_WINDOW))
 		pauses_note_work(&program->pauses, queue.context ? &queue : NULL);
 	call->work_count = program->pauses.work_count;
 }

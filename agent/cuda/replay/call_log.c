@@ -205,6 +205,14 @@ bool call_log_issue(const struct call_log *log, size_t first_step, size_t end_st
 	return true;
 }
 
+bool call_log_uses_stream(const struct call_log *log, CUstream stream)
+{
+	for (size_t i = 0; i < log->steps.count; i++)
+		if (log->steps.items[i].config.hStream == stream)
+			return true;
+	return false;
+}
+
 void call_log_clear(struct call_log *log)
 {
 	while (log->events.count)

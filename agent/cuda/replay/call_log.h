@@ -51,6 +51,8 @@ bool call_log_append_call(struct call_log *log, const struct call_type *type, st
 enum reason call_log_detach_from_host(struct call_log *log, const struct memory_map *map,
 				      struct step *step, size_t most_bytes, bool repeats_downloads);
 
+bool call_log_uses_stream(const struct call_log *log, CUstream stream);
+
 /* Gives the steps their host memory. The context must be current from here on. */
 bool call_log_stage(struct call_log *log);
 
