@@ -135,6 +135,17 @@ void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes)
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
+void timed_launches_end_rotation(uint64_t key, const char *why)
+{
+	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
+	struct entry *entry = find(key);
+	if (entry) {
+		entry->launch.rotation = 0;
+		entry->launch.missing_reason = why;
+	}
+	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
+}
+
 bool timed_launches_are_waiting(void)
 {
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);

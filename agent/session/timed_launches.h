@@ -20,6 +20,9 @@ void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
 /* Before that, what the runtime tells of a kernel only once it has run. */
 void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes);
 
+/* The launch will have no repeats to borrow counters from, for this reason. */
+void timed_launches_end_rotation(uint64_t key, const char *why);
+
 /* The launch will have no duration. `why` must last. */
 void timed_launches_give_up(uint64_t key, const char *why);
 

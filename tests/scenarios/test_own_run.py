@@ -10,6 +10,7 @@ from replay_checks import (
     DURATION,
     INPUT,
     METRICS,
+    THREADS,
     assert_first_pass_only,
     assert_not_replayed,
     assert_replayed,
@@ -141,9 +142,23 @@ def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, before, re
     turn = f"fill:f:0 sync stream:1 launch:await_one:f stream:2 {release} sync print:f "
     run = profile(cuda, f"{start} {turn * 3}")
     assert run.said == ["f = 1"] * 3
-    *_, first, _, last = [kernel for kernel in run.kernels if kernel.name == "await_one"]
-    assert_first_pass_only(first, "calls malloc")
-    assert_first_pass_only(last, "seems to wait")
+    waiters = [kernel for kernel in run.kernels if kernel.name == "await_one"][-3:]
+    assert len(waiters) == 3
+    for kernel in waiters:
+        assert_first_pass_only(kernel, "seems to wait")
+
+
+@pytest.mark.parametrize(
+    "turn",
+    ["renew-stream:1 stream:1 launch:increment:a", "alloc:b:device:{}024 launch:increment:b"],
+    ids=["new streams", "new shapes"],
+)
+def test_a_kernel_is_not_checked_for_waiting_again_and_again(double, turn):
+    turns = " ".join(turn.format(n) for n in range(2, 22))
+    script = cuda_script(f"alloc:a launch:use_heap:a {turns}")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_START_LOG": "starts"})
+    assert len((double.folder / "starts").read_text().split()) == 1
+    assert [THREADS in kernel.values for kernel in run.kernels[2:]] == [True] * 19
 
 
 def test_a_launch_that_the_filters_leave_out_may_wait_where_nothing_is_replayed(cuda):

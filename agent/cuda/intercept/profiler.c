@@ -200,7 +200,7 @@ void profiler_enter(struct profiler *profiler, struct call *call)
 	/* With no window to protect, a harmless call is not worth holding up other threads for. */
 	call->holds_lock =
 		call->disposition == IN_WINDOW || call->disposition == MEASURED_BY_NODE ||
-		profiler->window.check.rotation ||
+		profiler->window.check.checked_forms ||
 		(call->disposition == HARMLESS_TO_WINDOW && window_is_open(&profiler->window));
 	if (!call->holds_lock && call->disposition != RECORDED)
 		window_make_way(&profiler->window, rule->kind);
@@ -219,7 +219,7 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 		pauses_note_wait(program, &call->step, call->work_count);
 	if (call_waits(call_kind_of(call)) && program->pauses.idle_since_ns)
 		profiler->measurement.expects_blocked_work = false;
-	wait_check_end(&profiler->window.check, &profiler->measurement, !has_failed);
+	wait_check_end(&profiler->window.check, &profiler->measurement, call);
 	switch (call->disposition) {
 	case IN_WINDOW:
 		if (has_failed && !call->launch.is_unprofiled)

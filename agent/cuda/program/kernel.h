@@ -20,6 +20,8 @@ struct kernel {
 	/* See unused_pointers.h. A bit stands for every 64th word of the arguments. */
 	uint64_t unused_pinned_words;
 	bool uses_pinned_memory;
+	/* A bit for each form of launch that has ended by itself; see wait_check.h. */
+	unsigned checked_forms;
 
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;

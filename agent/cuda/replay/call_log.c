@@ -210,6 +210,10 @@ bool call_log_uses_stream(const struct call_log *log, CUstream stream)
 	for (size_t i = 0; i < log->steps.count; i++)
 		if (log->steps.items[i].config.hStream == stream)
 			return true;
+	/* One whose call failed has no step. */
+	for (size_t i = 0; i < log->downloads.count; i++)
+		if (log->downloads.items[i].queue.stream == stream)
+			return true;
 	return false;
 }
 

@@ -85,17 +85,9 @@ struct rotation *rotations_find(struct rotations *rotations, const struct contex
 	return NULL;
 }
 
-static void rotation_destroy(void *data)
-{
-	struct rotation *rotation = data;
-
-	free(rotation->checked_queues.items);
-	free(rotation);
-}
-
 void rotations_finish(struct rotations *rotations)
 {
-	tdestroy(rotations->known, rotation_destroy);
+	tdestroy(rotations->known, free);
 }
 
 /* The first pass goes first, since it has the duration and there may be no second launch. */

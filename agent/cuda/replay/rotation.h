@@ -18,8 +18,8 @@ struct rotation {
 	enum reason hazard;
 	/* How often one seemed to wait for the program or for later work. */
 	unsigned waits;
-	/* Where one has ended by itself; see wait_check.h. */
-	VECTOR(struct step_queue) checked_queues;
+	/* Of a graph; see wait_check.h. */
+	unsigned checked_forms;
 	unsigned failures;
 	uint64_t failed_window;
 	/*

@@ -1,30 +1,42 @@
 #include "agent/cuda/replay/wait_check.h"
 
 #include "agent/cuda/replay/hazard.h"
+#include "agent/session/timed_launches.h"
 #include "proto/support/clock.h"
 
-/* A kernel that has ended by itself on so many streams is trusted on all. */
-#define QUEUES_MAX 64
+static unsigned *checked_forms_of(const struct step *step)
+{
+	if (step->kernel)
+		return &step->kernel->checked_forms;
+	return step->rotation ? &step->rotation->checked_forms : NULL;
+}
+
+/*
+ * A warm-up, which need not wait, often has one block or the default stream. Finer forms would
+ * cost much, as each check restarts the counters.
+ */
+static unsigned form_of(const struct step *step)
+{
+	return 1U << (2 * step_is_one_block(step) + !step_queue_of(step).stream);
+}
 
 bool wait_check_has_passed(const struct step *step)
 {
-	const struct rotation *rotation = step->rotation;
-	struct step_queue queue = step_queue_of(step);
+	const unsigned *checked_forms = checked_forms_of(step);
 
-	if (!rotation || rotation->waits)
-		return false;
-	for (size_t i = 0; i < rotation->checked_queues.count; i++)
-		if (step_queues_match(&rotation->checked_queues.items[i], &queue))
-			return true;
-	return rotation->checked_queues.count == QUEUES_MAX;
+	return checked_forms && *checked_forms & form_of(step) &&
+	       !(step->rotation && step->rotation->waits);
 }
 
 /* Holding a waiter up may make it give up, and giving up on a long kernel costs it its counters. */
 static int64_t patience_for(const struct context *context, const struct step *step)
 {
-	if (!step_queue_of(step).stream && !hazard_reaches_host(context, step))
+	/* Page faults make a first launch slow. */
+	bool is_managed = hazard_reaches_managed(context, step);
+
+	if (!step_queue_of(step).stream && (is_managed || !hazard_reaches_host(context, step)))
 		return STALL_NS;
-	return step_is_one_block(step) ? LIKELY_STALL_NS : SUSPICIOUS_DRAIN_NS;
+	return step_is_one_block(step) && !is_managed ? LIKELY_STALL_NS : SUSPICIOUS_DRAIN_NS;
 }
 
 struct wait_check wait_check_begin(const struct context *context, struct call *call)
@@ -32,23 +44,30 @@ struct wait_check wait_check_begin(const struct context *context, struct call *c
 	const struct step *step = &call->step;
 
 	call->launch.rotation = step->rotation ? step->rotation->id : 0;
-	return (struct wait_check){ step->rotation, step_queue_of(step),
+	return (struct wait_check){ checked_forms_of(step), form_of(step), step->rotation,
 				    patience_for(context, step) };
 }
 
-void wait_check_end(struct wait_check *check, struct measurement *measurement, bool is_launched)
+static void take_for_waiter(const struct wait_check *check, struct call *call)
 {
-	struct rotation *rotation = check->rotation;
+	*check->checked_forms = 0;
+	if (check->rotation)
+		check->rotation->waits = WAITS_MAX;
+	timed_launches_end_rotation(call->data->correlationId, reason_text(REASON_KNOWN_TO_WAIT));
+}
 
-	check->rotation = NULL;
-	if (!rotation || !is_launched)
-		return;
+void wait_check_end(struct wait_check *check, struct measurement *measurement, struct call *call)
+{
+	if (check->checked_forms && !call_result(call)) {
+		bool has_ended = context_drain_all(measurement->program, check->patience_ns);
 
-	bool has_ended = context_drain_all(measurement->program, check->patience_ns);
-	if (!has_ended)
-		measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
-	if (has_ended && !rotation->waits)
-		(void)vector_push(&rotation->checked_queues, check->queue);
-	else
-		rotation->waits = WAITS_MAX;
+		if (!has_ended)
+			measurement->expects_blocked_work = measurement->has_met_blocked_work =
+				true;
+		if (has_ended && !(check->rotation && check->rotation->waits))
+			*check->checked_forms |= check->form;
+		else
+			take_for_waiter(check, call);
+	}
+	check->checked_forms = NULL;
 }

@@ -1,7 +1,7 @@
 /*
  * A counted launch returns only once its kernel has ended, so a kernel that waits for later work
- * would never end. Work that cannot be replayed is therefore counted in place only after one such
- * launch, on the same stream, has been seen to end by itself. All of this needs the call lock.
+ * would never end. Work that cannot be replayed is therefore counted in place only after a launch
+ * like it has been seen to end by itself. All of this needs the call lock.
  */
 #pragma once
 
@@ -14,9 +14,11 @@
 
 /* From the entry to the exit of a launch call, which must hold the call lock meanwhile. */
 struct wait_check {
-	/* NULL if no launch is being checked. */
+	/* The kernel's or the graph's `checked_forms`. NULL if no launch is being checked. */
+	unsigned *checked_forms;
+	unsigned form;
+	/* May be NULL. */
 	struct rotation *rotation;
-	struct step_queue queue;
 	int64_t patience_ns;
 };
 
@@ -25,5 +27,5 @@ bool wait_check_has_passed(const struct step *step);
 /* For a launch that is about to be timed on an idle GPU. It borrows the counters of its repeats. */
 struct wait_check wait_check_begin(const struct context *context, struct call *call);
 
-/* Waits for the launch, if it was made. */
-void wait_check_end(struct wait_check *check, struct measurement *measurement, bool is_launched);
+/* At the exit of any call. Waits for the launch, if one is being checked and was made. */
+void wait_check_end(struct wait_check *check, struct measurement *measurement, struct call *call);
