@@ -141,6 +141,9 @@ CUptiResult cuptiRangeProfilerDisable(CUpti_RangeProfiler_Disable_Params *pParam
 {
 	struct profiler *profiler = use(pParams->pRangeProfilerObject);
 
+	/* Returning real counters waits too, but a mere probe does not. */
+	if (profiler->config.pCounterDataImage)
+		queue_wait_for_context(profiler->context);
 	tool_disable(TOOL_RANGE_PROFILER, profiler->context);
 	if (running == profiler)
 		count_kernel = NULL;

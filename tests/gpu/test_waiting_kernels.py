@@ -1,7 +1,8 @@
 """Kernels that wait for another kernel, the host or another process never hang acu."""
 
 import pytest
-from profiles import COUNTERS, HARD_CASES, INSTRUCTIONS, METRICS, THREADS, profile_case
+from harness import cuda_script
+from profiles import COUNTERS, HARD_CASES, INSTRUCTIONS, METRICS, THREADS, profile, profile_case
 
 LAUNCH_THREADS = 128
 
@@ -34,11 +35,20 @@ def test_waiting_kernels_finish_with_default_options(cuda, case, kernel):
     assert all("wait" in record.absences[COUNTERS[-1]] for record in records)
 
 
-@pytest.mark.parametrize("form", ["events", "host", "kernel", "printing", "value", "callback"])
+@pytest.mark.parametrize("form", ["events", "host", "kernel", "value", "callback"])
 def test_alone_a_program_does_not_notice_its_profile(cuda, form):
     records = profile_case(cuda, [], HARD_CASES, "own-run", form).records
     assert len(records) == {"events": 20, "callback": 1}.get(form, 2)
     assert all(record.has_all_passes == (form == "events") for record in records)
+
+
+def test_a_waiting_kernel_that_cannot_be_replayed_finishes_with_default_options(cuda):
+    start = "load:await_one load:increment alloc:f:device:1024 launch:use_heap:f sync"
+    turn = "fill:f:0 sync stream:1 launch:await_one:f stream:2 launch:increment:f sync "
+    result = profile(cuda, *cuda_script(f"{start} {turn * 3} print:f"))
+    waiters = [record for record in result.records if record.name == "await_one"]
+    assert result.run.said == ["f = 1"] and len(waiters) == 3
+    assert all("seems to wait" in record.absences[COUNTERS[-1]] for record in waiters)
 
 
 def test_slow_processes_that_wait_for_each_other_finish(cuda):

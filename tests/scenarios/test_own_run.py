@@ -161,13 +161,24 @@ def test_a_kernel_is_not_checked_for_waiting_again_and_again(double, turn):
     assert [THREADS in kernel.values for kernel in run.kernels[2:]] == [True] * 19
 
 
-def test_a_launch_that_the_filters_leave_out_may_wait_where_nothing_is_replayed(cuda):
-    start = (
-        "load:await_one alloc:f:device:1024 launch:use_heap:f stream:1 stream:2 launch:increment:f"
-    )
-    turn = "fill:f:0 launch:read_once:f:3 stream:1 launch:await_one:f stream:2 launch:increment:f"
-    run = profile(cuda, f"{start} sync {turn} sync print:f", "-k", "regex:heap|once|increment")
-    assert run.said == ["f = 1"] and len(run.kernels) == 6
+@pytest.mark.parametrize(
+    "before, options",
+    [
+        (
+            "launch:use_heap:f launch:increment:f sync fill:f:0 launch:read_once:f:3",
+            ["--metrics", METRICS, "-k", "regex:heap|once|increment"],
+        ),
+        ("", ["--section=SpeedOfLight", "-s", "1"]),
+    ],
+    ids=["after counted launches", "with counters held for warp samples"],
+)
+def test_slow_a_launch_that_the_filters_leave_out_may_wait_for_the_next(cuda, before, options):
+    start = f"load:await_one load:increment alloc:f:device:1024 sync stream:2 {before}"
+    pair = "stream:1 launch:await_one:f stream:2 launch:increment:f"
+    run = cuda.acu(*options, *cuda_script(f"{start} {pair} sync print:f"))
+    assert (run.status, run.said) == (0, ["f = 1"]), run.err
+    assert run.kernels[-1].name == "increment"
+    assert "earlier work was still running" in run.kernels[-1].absences
 
 
 def test_a_window_whose_work_waits_for_a_closing_call_is_given_up(cuda):

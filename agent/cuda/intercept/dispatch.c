@@ -370,7 +370,8 @@ void dispatch_process_exit(struct cuda_process *process)
 		profiler->exiting_thread = pthread_self();
 		profiler->is_exit_waiting = true;
 		profiler_stand_down(profiler);
-		if (profiler->measurement.phase == PHASE_IDLE)
+		if (profiler->measurement.phase == PHASE_IDLE &&
+		    !profiler->measurement.counters.context)
 			snapshot_finish(&profiler->measurement.snapshot);
 		else
 			profiler->measurement.is_beyond_release = true;

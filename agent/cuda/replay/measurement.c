@@ -456,15 +456,21 @@ bool measurement_blocks_timing(const struct measurement *measurement)
 	return measurement->counters.context != NULL;
 }
 
-void measurement_release(struct measurement *measurement, bool must)
+/* Releasing waits for the GPU, where even a launch that was not profiled may be waiting for us. */
+static bool would_release_block(struct measurement *measurement)
 {
 	struct program *program = measurement->program;
 
-	if (measurement->is_beyond_release)
-		return;
-	if (measurement->phase == PHASE_ABANDONED && !must &&
-	    (program->capture_count || !call_lock_is_quiet(&program->lock) ||
-	     !context_drain_all(program, ABANDONED_DRAIN_NS)))
+	if (measurement->phase == PHASE_ABANDONED)
+		return program->capture_count || !call_lock_is_quiet(&program->lock) ||
+		       !context_drain_all(program, ABANDONED_DRAIN_NS);
+	return measurement->counters.context &&
+	       (program->capture_count || !drain_earlier_work(measurement));
+}
+
+void measurement_release(struct measurement *measurement, bool must)
+{
+	if (measurement->is_beyond_release || (!must && would_release_block(measurement)))
 		return;
 	clean_up_abandoned(measurement);
 	counters_release(&measurement->counters);

@@ -116,7 +116,7 @@ struct measurement {
 	bool is_guarded;
 	bool has_spared_host;
 	bool must_release;
-	/* It was still abandoned at the exit. CUPTI may be gone before its work ends. */
+	/* It still met blocked work at the exit. CUPTI may be gone before that work ends. */
 	bool is_beyond_release;
 
 	/* Between measurements. The counters are due when they should be returned but the GPU is
@@ -181,7 +181,7 @@ void measurement_prepare_sampler(struct measurement *measurement, struct context
 /* Whether the counters are held, so that launches cannot be timed. */
 bool measurement_blocks_timing(const struct measurement *measurement);
 
-/* Between measurements: returns the counters. Only if `must` does it wait for abandoned work. */
+/* Between measurements: returns the counters. Only if `must` does it wait for blocked work. */
 void measurement_release(struct measurement *measurement, bool must);
 
 /* Returns counters that are idle or wanted, and copies that are idle. */

@@ -15,22 +15,10 @@ __global__ void spin(unsigned microseconds)
 }
 
 /* Waits for flags[0], and after 0.1 s sets flags[1] instead. */
-static __device__ void await_briefly(volatile unsigned *flags)
+__global__ void await_flag(volatile unsigned *flags)
 {
 	for (uint64_t start = nanoseconds_now(); !flags[0] && !flags[1];)
 		flags[1] = nanoseconds_now() - start > 100'000'000;
-}
-
-__global__ void await_flag(volatile unsigned *flags)
-{
-	await_briefly(flags);
-}
-
-/* It cannot be replayed. */
-__global__ void await_flag_and_print(volatile unsigned *flags)
-{
-	await_briefly(flags);
-	printf("flag %u\n", flags[0]);
 }
 
 __global__ void raise_flag(volatile unsigned *flags)
@@ -68,8 +56,7 @@ static void run_own_run(const char *form)
 	unsigned *flags, seen[2];
 	cudaFuncAttributes loaded;
 
-	for (void *kernel :
-	     { (void *)spin, (void *)await_flag, (void *)await_flag_and_print, (void *)raise_flag })
+	for (void *kernel : { (void *)spin, (void *)await_flag, (void *)raise_flag })
 		CHECK(cudaFuncGetAttributes(&loaded, kernel));
 	CHECK(strcmp(form, "host") ? cudaMalloc(&flags, sizeof(seen))
 				   : cudaMallocHost(&flags, sizeof(seen)));
@@ -86,9 +73,6 @@ static void run_own_run(const char *form)
 		*(volatile unsigned *)flags = 1;
 	} else if (!strcmp(form, "kernel")) {
 		await_flag<<<1, 1, 0, first>>>(flags);
-		raise_flag<<<1, 1, 0, second>>>(flags);
-	} else if (!strcmp(form, "printing")) {
-		await_flag_and_print<<<1, 1, 0, first>>>(flags);
 		raise_flag<<<1, 1, 0, second>>>(flags);
 	} else if (!strcmp(form, "value")) {
 		CHECK(cuStreamWaitValue32(first, (CUdeviceptr)flags, 1, CU_STREAM_WAIT_VALUE_GEQ));
