@@ -31,12 +31,12 @@ bool wait_check_has_passed(const struct step *step)
 /* Holding a waiter up may make it give up, and giving up on a long kernel costs it its counters. */
 static int64_t patience_for(const struct context *context, const struct step *step)
 {
-	/* Page faults make a first launch slow. */
-	bool is_managed = hazard_reaches_managed(context, step);
-
-	if (!step_queue_of(step).stream && (is_managed || !hazard_reaches_host(context, step)))
+	if (!step_queue_of(step).stream)
 		return STALL_NS;
-	return step_is_one_block(step) && !is_managed ? LIKELY_STALL_NS : SUSPICIOUS_DRAIN_NS;
+	/* Page faults make a first launch slow. */
+	return step_is_one_block(step) && !hazard_reaches_managed(context, step)
+		       ? LIKELY_STALL_NS
+		       : SUSPICIOUS_DRAIN_NS;
 }
 
 struct wait_check wait_check_begin(const struct context *context, struct call *call)
