@@ -16,11 +16,12 @@ ROUNDS = 5
 
 def live_cost(machine, workload, count):
     command = [sys.executable, TESTS / "workloads" / workload, count]
-    modes = ["--trace-kinds=kernel", "--live"]
+    # The second records what a live session does, and so tells that cost from the sampler's.
+    modes = ["--trace-kinds=kernel", "--trace-kinds=kernel,copy,fill,context", "--live"]
     rounds = [[measure(machine, ACU, x, *OPTIONS, *command) for x in modes] for _ in range(ROUNDS)]
     for mode, runs in zip(modes, zip(*rounds)):
         print(f"  {mode}:", *(f"{run['seconds']:.3f}" for run in runs), "s")
-    traced, live = (min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds))
+    traced, _, live = (min(runs, key=lambda run: run["seconds"]) for runs in zip(*rounds))
     slowdown = live["seconds"] / traced["seconds"] - 1
     # It includes the wait for the sampler at the first launch.
     later = (live["wall"] - live["seconds"]) - (traced["wall"] - traced["seconds"])
