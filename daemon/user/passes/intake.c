@@ -36,12 +36,16 @@ void intake_introduce(struct intake *intake, pid_t pid, const Acu__Hello *hello)
 		intake->across_runs = runs_identify_process(session->runs, hello);
 }
 
-/* The agent has only checked that it ends by itself, so all its counters are borrowed. */
+/*
+ * The agent has only checked that it ends by itself, so all its counters are borrowed. One that a
+ * replay has timed has lost its counters instead.
+ */
 static bool is_timed_in_rotation(const struct finished_launch *launch)
 {
 	const Acu__Launch *message = launch->measurement.launch;
 
-	return message->rotation && message->duration_ns && launch->device->plan.passes > 1;
+	return message->rotation && message->duration_ns && !launch->undisturbed_ns &&
+	       launch->device->plan.passes > 1;
 }
 
 /* Returns why values are still missing, for g_free(). `collected` may be NULL. */
