@@ -38,6 +38,7 @@ Acu__Launch launch_message(struct launch *launch)
 	message.kernel_count = launch->kernel_count;
 	message.rotation = launch->rotation;
 	message.ordinal = launch->ordinal;
+	message.begun_id = launch->begun_id;
 	message.may_overlap = launch->may_overlap;
 	message.missing_reason = (char *)launch->missing_reason;
 	return message;

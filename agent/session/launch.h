@@ -26,6 +26,7 @@ struct launch {
 	uint32_t kernel_count;
 	uint32_t rotation;
 	uint32_t ordinal;
+	uint32_t begun_id;
 	bool may_overlap;
 	/* A string that outlives the launch, or NULL. */
 	const char *missing_reason;

@@ -42,6 +42,7 @@ static struct timed_session {
 	atomic_bool has_batch_under_way;
 	/* Under delivery_lock: whether the worker knows that a death now would lose launches. */
 	bool worker_expects_more;
+	uint32_t begun_count;
 } session;
 
 static struct entry *find(uint64_t key)
@@ -58,30 +59,55 @@ static struct entry *find(uint64_t key)
 	return NULL;
 }
 
+/* Needs delivery_lock. */
+static void tell_of_start(struct launch *launch)
+{
+	Acu__LaunchBatch batch = ACU__LAUNCH_BATCH__INIT;
+	Acu__Launch message, *begun = &message;
+
+	batch.outstanding = 1;
+	if (launch->begun_id) {
+		message = launch_message(launch);
+		batch.begun = &begun;
+		batch.n_begun = 1;
+	}
+	session.worker_expects_more = link_send(AGENT_MESSAGE(BATCH, batch, &batch));
+}
+
 bool timed_launches_add(uint64_t key, const struct launch *launch)
 {
-	const struct entry entry = { .key = key, .launch = *launch };
-	Acu__LaunchBatch warning = ACU__LAUNCH_BATCH__INIT;
+	struct entry entry = { .key = key, .launch = *launch };
 
 	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
+	/* A message for each would slow a session that only times. One that wants counters is slow.
+	 */
+	if (launch->missing_reason && !launch->is_unprofiled)
+		entry.launch.begun_id = ++session.begun_count;
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	bool added = vector_push(&session.entries, entry);
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
-	if (added && !session.worker_expects_more) {
-		warning.outstanding = 1;
-		session.worker_expects_more = link_send(AGENT_MESSAGE(BATCH, batch, &warning));
-	}
+	if (added && (entry.launch.begun_id || !session.worker_expects_more))
+		tell_of_start(&entry.launch);
 	lock_release(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 	return added;
 }
 
 void timed_launches_cancel(uint64_t key)
 {
+	Acu__LaunchBatch batch = ACU__LAUNCH_BATCH__INIT;
+
+	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	struct entry *entry = find(key);
-	if (entry)
+	if (entry) {
 		entry->state = ENTRY_CANCELLED;
+		batch.cancelled = entry->launch.begun_id;
+	}
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
+	batch.outstanding = session.worker_expects_more;
+	if (batch.cancelled)
+		link_send(AGENT_MESSAGE(BATCH, batch, &batch));
+	lock_release(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 }
 
 static void give_up(struct entry *entry, const char *why)

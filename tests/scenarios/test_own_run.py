@@ -212,6 +212,22 @@ def test_a_killed_program_leaves_every_launch(cuda, count):
     assert "the process ended before" in report.kernels[-1].absences
 
 
+@pytest.mark.parametrize(
+    "work, names",
+    [
+        ("launch:shout:a", ["shout"]),
+        ("launch:shout:a:2 launch:use_heap:a", ["shout", "shout", "use_heap"]),
+        ("launch:ncclDevKernel_Sum:a:2", ["ncclDevKernel_Sum"] * 2),
+        ("launch:use_heap:a sync mislaunch:a launch:shout:a", ["use_heap", "shout"]),
+    ],
+)
+def test_a_killed_program_leaves_the_launches_that_were_to_be_only_timed(double, work, names):
+    double.acu("-o", "r", *cuda_script(f"alloc:a {work} raise:{signal.SIGKILL:d}"))
+    report = double.acu("-i", "r")
+    assert [kernel.name for kernel in report.kernels] == names
+    assert "is partial" in report.err
+
+
 @pytest.mark.parametrize("earlier, window", [("", "i"), ("alloc:q:pinned", "ii")])
 def test_a_window_stays_open_across_a_pinned_allocation_if_it_is_guarded(double, earlier, window):
     work = "alloc:a launch:increment:a pin:p launch:increment:a print:a"
@@ -287,6 +303,7 @@ def test_launches_keep_their_durations_if_their_counters_are_spoilt(double, coun
     script = cuda_script(f"alloc:a launch:increment:a:{count}")
     double.acu("-o", "r", *script, env={"DOUBLE_FAULT": "extra_range"})
     assert ["undisturbed_ns" in kernel for kernel in kernels_of(double, "r")] == [True] * count
+    assert "more launches" not in double.acu("-i", "r").err
 
 
 def test_a_start_that_fails_in_mid_window_leaves_its_launches_their_durations(double):

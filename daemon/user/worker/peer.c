@@ -389,6 +389,7 @@ void peer_accept(struct session *session, int fd)
 	peer->range_lists = g_ptr_array_new_with_free_func(message_free);
 	intake_init(&peer->intake, session);
 	window_init(&peer->window);
+	peer->begun_launches = peer_create_begun_launches();
 	peer->channel = channel_create(session->loop, fd, &handlers, peer);
 	peer->relay = (struct relay){ .session = session,
 				      .agent = peer->channel,
@@ -449,6 +450,7 @@ void peer_destroy(void *data)
 		note_losses(peer);
 	end.missing_reason = "the process ended before its counters were read";
 	window_record(&peer->window, &peer->intake, &end);
+	peer_finish_begun_launches(peer);
 	if (peer->flags && peer->session->live)
 		live_forget_process(peer->session->live, slot_of(peer));
 	peer_lease_finish(&peer->lease);

@@ -5,6 +5,7 @@
 #include "daemon/base/process.h"
 #include "daemon/user/passes/source_values.h"
 #include "daemon/user/passes/window.h"
+#include "proto/protocol.h"
 
 int peer_on_function(struct peer *peer, const Acu__FunctionName *name)
 {
@@ -43,13 +44,49 @@ static bool identify(const struct peer *peer, const Acu__Launch *launch,
 	return true;
 }
 
+static int compare_ids(const void *left, const void *right, void *unused)
+{
+	(void)unused;
+	return (left > right) - (left < right);
+}
+
+GTree *peer_create_begun_launches(void)
+{
+	return g_tree_new_full(compare_ids, NULL, NULL, message_free);
+}
+
+static gboolean record_begun(void *id, void *launch, void *data)
+{
+	struct peer *peer = data;
+	struct finished_launch finished;
+	(void)id;
+
+	if (identify(peer, launch, &finished)) {
+		finished.measurement.missing_reason = "the process ended before it was timed";
+		intake_add(&peer->intake, finished, NULL);
+	}
+	return false;
+}
+
+void peer_finish_begun_launches(struct peer *peer)
+{
+	g_tree_foreach(peer->begun_launches, record_begun, peer);
+	g_tree_unref(peer->begun_launches);
+}
+
 int peer_on_batch(struct peer *peer, const Acu__LaunchBatch *batch)
 {
+	GTree *begun = peer->begun_launches;
 	struct finished_launch finished;
 
+	for (size_t i = 0; i < batch->n_begun && g_tree_nnodes(begun) < WINDOW_LAUNCHES_MAX; i++)
+		g_tree_insert(begun, GUINT_TO_POINTER(batch->begun[i]->begun_id),
+			      message_copy(&batch->begun[i]->base));
+	g_tree_remove(begun, GUINT_TO_POINTER(batch->cancelled));
 	for (size_t i = 0; i < batch->n_launches; i++) {
 		if (!identify(peer, batch->launches[i], &finished))
 			return -EPROTO;
+		g_tree_remove(begun, GUINT_TO_POINTER(batch->launches[i]->begun_id));
 		intake_add(&peer->intake, finished, NULL);
 	}
 	peer->outstanding = batch->outstanding;

@@ -20,3 +20,8 @@ int peer_on_upcoming_code(struct peer *peer, const Acu__UpcomingCode *code);
 int peer_on_process_counters_start(struct peer *peer, const Acu__ProcessCountersStart *start);
 
 int peer_on_process_counters_end(struct peer *peer, const Acu__Launch *launch);
+
+GTree *peer_create_begun_launches(void);
+
+/* Records those that never got a result. */
+void peer_finish_begun_launches(struct peer *peer);

@@ -45,6 +45,8 @@ struct peer {
 	GPtrArray *range_lists;
 	struct source_ids source_ids;
 	struct window window;
+	/* Of Acu__Launch, by begun_id: timed launches that have no result yet. */
+	GTree *begun_launches;
 	/* NULL if the session has none. */
 	struct launch_buffer *launch_buffer;
 	unsigned received_buffers;
