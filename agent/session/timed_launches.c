@@ -79,8 +79,7 @@ bool timed_launches_add(uint64_t key, const struct launch *launch)
 	struct entry entry = { .key = key, .launch = *launch };
 
 	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
-	/* A message for each would slow a session that only times. One that wants counters is slow.
-	 */
+	/* Not for every launch, as a message each would slow a session that only times. */
 	if (launch->missing_reason && !launch->is_unprofiled)
 		entry.launch.begun_id = ++session.begun_count;
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);

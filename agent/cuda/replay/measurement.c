@@ -427,7 +427,7 @@ void measurement_abandon(struct measurement *measurement, enum reason why)
 {
 	enter_phase(measurement, PHASE_PROGRAM_RUN, PHASE_ABANDONED);
 	measurement_spoil(measurement, why);
-	measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+	measurement_note_blocked_work(measurement);
 	call_log_clear(&measurement->log);
 	window_launches_send();
 	report(measurement, (Acu__WindowEnd)ACU__WINDOW_END__INIT);

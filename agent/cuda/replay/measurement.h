@@ -152,6 +152,11 @@ static inline bool measurement_will_replay(const struct measurement *measurement
 	return measurement->phase != PHASE_IDLE && measurement->outlook == OUTLOOK_REPLAY;
 }
 
+static inline void measurement_note_blocked_work(struct measurement *measurement)
+{
+	measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+}
+
 /* The most launches that one pass is to count. */
 unsigned measurement_capacity(const struct measurement *measurement, enum counted counted);
 

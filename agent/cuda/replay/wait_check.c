@@ -62,8 +62,7 @@ void wait_check_end(struct wait_check *check, struct measurement *measurement, s
 		bool has_ended = context_drain_all(measurement->program, check->patience_ns);
 
 		if (!has_ended)
-			measurement->expects_blocked_work = measurement->has_met_blocked_work =
-				true;
+			measurement_note_blocked_work(measurement);
 		if (has_ended && !(check->rotation && check->rotation->waits))
 			*check->checked_forms |= check->form;
 		else

@@ -238,7 +238,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 		why = reopen(window, plan, step);
 	}
 	if (why && (plan.is_likely_to_wait || is_known_to_wait(step)))
-		measurement->expects_blocked_work = measurement->has_met_blocked_work = true;
+		measurement_note_blocked_work(measurement);
 	else if (why && plan.own_run == OWN_RUN_NEVER_COUNTED && measurement->serial != serial &&
 		 why == measurement->missing_reason)
 		window->check = wait_check_begin(context, call);
