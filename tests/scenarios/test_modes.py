@@ -227,15 +227,14 @@ def test_launches_wait_for_a_round_only_while_results_come(double):
 
 
 def test_replayed_launches_wait_behind_one_that_rotates(double):
-    script = f"{ARRAYS} " + f"launch:shout:a fill:b:1 {B}:20 sync " * 4
+    script = f"{ARRAYS} " + f"launch:shout:a fill:b:1 {B}:20 sync " * 3
     run = double.acu(METRICS, *cuda_script(script))
-    assert [kernel.name for kernel in run.kernels] == (["shout"] + ["increment"] * 20) * 4
+    assert [kernel.name for kernel in run.kernels] == (["shout"] + ["increment"] * 20) * 3
     assert {kernel.absences for kernel in run.kernels} == {""}
 
 
 def test_a_launch_that_cannot_be_replayed_falls_back_to_rotation(cuda):
-    # The first is only timed.
-    count = 1 + count_passes(cuda)
+    count = count_passes(cuda)
     script = "alloc:a " + "launch:shout:a sync " * count + "alloc:b:device:1024 launch:shout:b"
     run = cuda.acu(METRICS, *cuda_script(f"{script} print:a"))
     assert run.said == ["shout"] * (count + 1) + [f"a = {count}"]

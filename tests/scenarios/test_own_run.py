@@ -133,31 +133,54 @@ def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
 
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
 @pytest.mark.parametrize(
-    "before",
-    ["", "fill:f:1 launch:await_one:f:3 sync", "stream:2 launch:increment:f:3 sync"],
-    ids=["at once", "after a warm-up", "with counters running"],
+    "name, before",
+    [
+        ("await_one", ""),
+        ("await_one", "fill:f:1 sync stream:1 launch:await_one:f:3 sync"),
+        ("await_one", "stream:2 launch:increment:f:3 sync"),
+        ("nvjet_await_one", ""),
+        ("nvjet_await_one", "fill:f:1 launch:nvjet_await_one:f:3 sync"),
+    ],
+    ids=["at once", "after equal launches", "beside counters", "of a library", "after its warm-up"],
 )
-def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, before, release):
-    start = f"load:await_one load:increment alloc:f:device:1024 launch:use_heap:f sync {before}"
-    turn = f"fill:f:0 sync stream:1 launch:await_one:f stream:2 {release} sync print:f "
+def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, name, before, release):
+    start = f"load:{name} load:increment alloc:f:device:1024 launch:use_heap:f sync {before}"
+    turn = f"fill:f:0 sync stream:1 launch:{name}:f stream:2 {release} sync print:f "
     run = profile(cuda, f"{start} {turn * 3}")
     assert run.said == ["f = 1"] * 3
-    waiters = [kernel for kernel in run.kernels if kernel.name == "await_one"][-3:]
+    waiters = [kernel for kernel in run.kernels if kernel.name == name][-3:]
     assert len(waiters) == 3
     for kernel in waiters:
         assert_first_pass_only(kernel, "seems to wait")
 
 
+def test_only_a_kernel_that_polls_goes_without_counters_where_nothing_is_replayed(cuda):
+    start = "alloc:f:device:1024 launch:use_heap:f fill:f:1"
+    work = "launch:await_one:f:3 launch:nvjet_await_one:f:3 launch:read_once:f"
+    run = profile(cuda, f"{start} {work}")
+    # The library's kernel is counted once its first launch has ended by itself.
+    assert [THREADS in kernel.values for kernel in run.kernels] == [True] + [False] * 4 + [True] * 3
+    for kernel in run.kernels[1:4]:
+        assert_first_pass_only(kernel, "calls malloc on the GPU; only timed, as its code polls")
+        assert kernel[DURATION] > 0
+    rotated = profile(cuda, f"{start} {work}", "--replay-mode=rotate")
+    assert all(THREADS in kernel.values for kernel in rotated.kernels)
+
+
 @pytest.mark.parametrize(
     "turn",
-    ["renew-stream:1 stream:1 launch:increment:a", "alloc:b:device:{}024 launch:increment:b"],
+    [
+        "renew-stream:1 stream:1 launch:nvjet_await_one:a",
+        "alloc:b:device:{}024 fill:b:1 launch:nvjet_await_one:b",
+    ],
     ids=["new streams", "new shapes"],
 )
 def test_a_kernel_is_not_checked_for_waiting_again_and_again(double, turn):
     turns = " ".join(turn.format(n) for n in range(2, 22))
-    script = cuda_script(f"alloc:a launch:use_heap:a {turns}")
+    script = cuda_script(f"alloc:a launch:use_heap:a sync fill:a:1 sync {turns}")
     run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_START_LOG": "starts"})
-    assert len((double.folder / "starts").read_text().split()) == 1
+    # One is for the launch before them.
+    assert len((double.folder / "starts").read_text().split()) == 2
     assert [THREADS in kernel.values for kernel in run.kernels[2:]] == [True] * 19
 
 

@@ -127,8 +127,8 @@ def test_a_write_to_unsaved_memory_stops_the_replay_and_is_saved_next_time(doubl
 
 
 def test_a_kernel_that_keeps_failing_the_proof_gets_its_passes_from_later_launches(double):
-    run = crowded(double, f"{BLANK} " + "launch:increment:z sync " * 13 + "print:z", REACHED)
-    assert run.said == ["z = 13"]
+    run = crowded(double, f"{BLANK} " + "launch:increment:z sync " * 12 + "print:z", REACHED)
+    assert run.said == ["z = 12"]
     assert_not_replayed(run.kernels[0], "not replayed")
     assert THROUGHPUT in run.kernels[-1].values
 

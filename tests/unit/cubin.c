@@ -3,6 +3,8 @@
 #include <criterion/criterion.h>
 #include <glib.h>
 
+#include "agent/cuda/program/polling.h"
+
 static char *bytes;
 static gsize size;
 
@@ -18,11 +20,11 @@ static void tear_down(void)
 
 TestSuite(cubin, .init = set_up, .fini = tear_down);
 
-static int calls_of(const struct cubin *cubin, const char *name)
+static int traits_of(const struct cubin *cubin, const char *name)
 {
 	for (size_t i = 0; i < cubin->kernels.count; i++)
 		if (cubin->kernels.items[i].name_hash == cubin_hash_name(name))
-			return (int)cubin->kernels.items[i].calls;
+			return (int)cubin->kernels.items[i].traits;
 	return -1;
 }
 
@@ -32,10 +34,10 @@ Test(cubin, tells_kernels_of_one_module_apart)
 	bool has_counter = false;
 
 	cr_assert(cubin_parse(&cubin, bytes, size));
-	cr_assert_eq(calls_of(&cubin, "increment"), 0);
-	cr_assert_eq(calls_of(&cubin, "shout"), CUBIN_CALLS_PRINTF);
-	cr_assert_eq(calls_of(&cubin, "use_heap"), CUBIN_CALLS_MALLOC);
-	cr_assert_eq(calls_of(&cubin, "vprintf"), -1);
+	cr_assert_eq(traits_of(&cubin, "increment"), 0);
+	cr_assert_eq(traits_of(&cubin, "shout"), CUBIN_CALLS_PRINTF);
+	cr_assert_eq(traits_of(&cubin, "use_heap"), CUBIN_CALLS_MALLOC);
+	cr_assert_eq(traits_of(&cubin, "vprintf"), -1);
 	for (size_t i = 0; i < cubin.globals.count; i++)
 		has_counter |= g_str_equal(cubin.globals.items[i], "counter");
 	cr_assert(has_counter);
@@ -59,11 +61,57 @@ Test(cubin, reads_the_shapes_and_the_bulk_copies_of_newer_kernels)
 	g_free(bytes);
 	cr_assert(g_file_get_contents(NEWER_CUBIN, &bytes, &size, NULL));
 	cr_assert(cubin_parse(&cubin, bytes, size));
-	cr_assert_eq(calls_of(&cubin, "bulk_copy"), 0);
+	cr_assert_eq(traits_of(&cubin, "bulk_copy"), 0);
 	cr_assert_eq(cubin.shapes.count, 2);
 	assert_shape(&cubin, "increment", (uint32_t[]){ 256, 1, 1, 2, 1, 1 });
 	assert_shape(&cubin, "fixed_block", (uint32_t[]){ 32, 4, 2, 1, 1, 1 });
 	cubin_finish(&cubin);
+}
+
+Test(cubin, finds_the_kernels_that_poll_on_each_architecture)
+{
+	const unsigned architectures[] = { 75, 80, 90, 120 };
+	const char *const polling[] = { "on_volatile", "on_acquire",  "on_generic",
+					"on_fence",    "on_addition", "on_float",
+					"on_lock",     "in_function", "through_pointer",
+					"in_long_loop" };
+	const char *const others[] = { "plain_loop", "unused_atomics", "before_loop",
+				       "in_shared",  "on_clock",       "last_block" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(architectures); i++) {
+		g_autofree char *path =
+			g_strdup_printf(WORKLOADS_FOLDER "/polling-%u.cubin", architectures[i]);
+		struct cubin cubin;
+
+		g_free(bytes);
+		cr_assert(g_file_get_contents(path, &bytes, &size, NULL));
+		cr_assert(cubin_parse(&cubin, bytes, size));
+		for (size_t j = 0; j < G_N_ELEMENTS(polling); j++)
+			cr_expect_eq(traits_of(&cubin, polling[j]), CUBIN_POLLS, "%s in %s",
+				     polling[j], path);
+		for (size_t j = 0; j < G_N_ELEMENTS(others); j++)
+			cr_expect_eq(traits_of(&cubin, others[j]), 0, "%s in %s", others[j], path);
+		if (architectures[i] >= 100)
+			cr_expect_eq(traits_of(&cubin, "on_wide"), CUBIN_POLLS);
+		if (architectures[i] >= 90)
+			cr_expect_eq(traits_of(&cubin, "on_multicast"), CUBIN_POLLS);
+		cubin_finish(&cubin);
+	}
+}
+
+Test(cubin, suspects_any_code_of_an_unknown_architecture)
+{
+	cr_assert_not(polling_is_possible((struct machine_code){ "", 0, 90 }, true));
+	cr_assert(polling_is_possible((struct machine_code){ "", 0, 130 }, true));
+}
+
+Test(cubin, knows_libraries_by_their_own_kernels_only)
+{
+	cr_assert(polling_stays_within_launch("nvjet_sm90_tst_256x8_64x6_2x1_v_bz_TNT"));
+	cr_assert(polling_stays_within_launch("_ZN7cutlass7Kernel2I43cutlass_80_simt_sgemm"));
+	cr_assert(polling_stays_within_launch("_ZN3cub16DeviceScanKernelIlEEv"));
+	cr_assert_not(polling_stays_within_launch("_Z7consumePN3cub12KeyValuePairIifEE"));
+	cr_assert_not(polling_stays_within_launch("_ZN7cutlass13device_kernelINS_4gemm6kernel"));
 }
 
 Test(cubin, without_a_call_graph_suspects_every_kernel)
@@ -73,7 +121,7 @@ Test(cubin, without_a_call_graph_suspects_every_kernel)
 
 	name[1] = 'x';
 	cr_assert(cubin_parse(&cubin, bytes, size));
-	cr_assert_eq(calls_of(&cubin, "increment"), CUBIN_CALLS_PRINTF | CUBIN_CALLS_MALLOC);
+	cr_assert_eq(traits_of(&cubin, "increment"), CUBIN_CALLS_PRINTF | CUBIN_CALLS_MALLOC);
 	cubin_finish(&cubin);
 }
 

@@ -76,6 +76,13 @@ extern "C" __global__ void await_one(volatile unsigned *data, size_t)
 		continue;
 }
 
+// The same, under a name that acu takes for one of cuBLAS's.
+extern "C" __global__ void nvjet_await_one(volatile unsigned *data, size_t)
+{
+	while (*data != 1)
+		continue;
+}
+
 // Reads its array as often as the first number says.
 extern "C" __global__ void work_by_first(volatile unsigned *data, size_t)
 {

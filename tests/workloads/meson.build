@@ -10,6 +10,14 @@ newer_cubin = custom_target(output: 'newer.cubin', input: 'newer_kernels.cu',
   build_by_default: true,
   command: [nvcc, '-arch=sm_120', '-Werror=all-warnings', '-cubin', '@INPUT@', '-o', '@OUTPUT@'])
 
+# One for each way in which instructions are encoded.
+foreach architecture : ['75', '80', '90', '120']
+  custom_target(output: 'polling-' + architecture + '.cubin', input: 'polling_kernels.cu',
+    build_by_default: true,
+    command: [nvcc, '-arch=sm_' + architecture, '-Werror=all-warnings', '-cubin', '@INPUT@', '-o',
+      '@OUTPUT@'])
+endforeach
+
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
 foreach program : ['accumulate', 'copies', 'synced']

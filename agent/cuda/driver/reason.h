@@ -112,3 +112,6 @@ enum reason {
 
 /* NULL for NO_REASON. */
 const char *reason_text(enum reason reason);
+
+/* Likewise for work that is not replayed for this reason, and may wait for other work. */
+const char *reason_text_for_waiter(enum reason reason);

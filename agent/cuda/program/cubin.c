@@ -3,9 +3,12 @@
 #include <elf.h>
 #include <string.h>
 
+#include "agent/cuda/program/polling.h"
 #include "proto/support/hash.h"
 
 #define SYMBOL_IS_KERNEL 0x10
+/* From this version of the file's ABI on, the architecture is the second byte of its flags. */
+#define ABI_WITH_MOVED_ARCHITECTURE 8
 #define GLOBAL_SECTION_PREFIX ".nv.global"
 #define CALL_GRAPH_SECTION ".nv.callgraph"
 /* Entries after this marker are direct calls. Other markers start lists about function pointers. */
@@ -25,6 +28,8 @@ struct elf {
 	Elf64_Shdr section_names;
 	Elf64_Shdr symbols;
 	Elf64_Shdr symbol_names;
+	/* The symbols' sections, in a file with more than they can number. */
+	Elf64_Shdr large_indexes;
 	Elf64_Shdr call_graph;
 };
 
@@ -87,6 +92,8 @@ static bool find_sections(struct elf *elf)
 			return false;
 		if (section.sh_type == SHT_SYMTAB && !elf->symbols.sh_size)
 			elf->symbols = section;
+		if (section.sh_type == SHT_SYMTAB_SHNDX)
+			elf->large_indexes = section;
 		if (!strcmp(string_at(elf, &elf->section_names, section.sh_name),
 			    CALL_GRAPH_SECTION))
 			elf->call_graph = section;
@@ -112,7 +119,7 @@ static unsigned classify_import(const char *name)
 }
 
 /* Returns false if the graph cannot be trusted to show every call. */
-static bool spread_to_callers(const struct elf *elf, unsigned *calls, size_t symbol_count)
+static bool spread_to_callers(const struct elf *elf, unsigned *traits, size_t symbol_count)
 {
 	size_t count = elf->call_graph.sh_size / sizeof(struct call);
 
@@ -132,8 +139,8 @@ static bool spread_to_callers(const struct elf *elf, unsigned *calls, size_t sym
 			    (uint32_t)call.caller >= symbol_count ||
 			    (uint32_t)call.callee >= symbol_count)
 				return false;
-			spreading |= (calls[call.callee] & ~calls[call.caller]) != 0;
-			calls[call.caller] |= calls[call.callee];
+			spreading |= (traits[call.callee] & ~traits[call.caller]) != 0;
+			traits[call.caller] |= traits[call.callee];
 		}
 	}
 	return count > 0;
@@ -164,23 +171,58 @@ static bool add_global(struct cubin *cubin, const char *name)
 	return false;
 }
 
-static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *calls, size_t count)
+/* `index` is the symbol's own. */
+static bool read_section_of(const struct elf *elf, size_t index, const Elf64_Sym *symbol,
+			    Elf64_Shdr *section)
 {
+	Elf64_Word number = symbol->st_shndx;
+
+	return (number != SHN_XINDEX ||
+		(elf->large_indexes.sh_size &&
+		 read_item(elf, elf->large_indexes.sh_offset, index, &number, sizeof(number)))) &&
+	       read_section(elf, number, section);
+}
+
+static unsigned classify_function(const struct elf *elf, size_t index, const Elf64_Sym *symbol)
+{
+	bool is_moved = elf->header.e_ident[EI_ABIVERSION] >= ABI_WITH_MOVED_ARCHITECTURE;
+	bool is_kernel = symbol->st_other & SYMBOL_IS_KERNEL;
+	Elf64_Shdr section;
+
+	if (symbol->st_shndx == SHN_UNDEF)
+		return classify_import(string_at(elf, &elf->symbol_names, symbol->st_name));
+	if (!read_section_of(elf, index, symbol, &section) ||
+	    !is_inside(elf, section.sh_offset, section.sh_size))
+		return CUBIN_POLLS;
+	/* It is read along with the kernel that begins its section. */
+	if (!is_kernel && symbol->st_value > section.sh_addr)
+		return 0;
+
+	const struct machine_code code = { elf->bytes + section.sh_offset, section.sh_size,
+					   (uint8_t)(elf->header.e_flags >> 8 * is_moved) };
+	return polling_is_possible(code, is_kernel) ? CUBIN_POLLS : 0;
+}
+
+static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *traits, size_t count)
+{
+	unsigned of_callees = 0;
 	Elf64_Sym symbol;
 
-	for (size_t i = 0; i < count && read_symbol(elf, i, &symbol); i++)
-		if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
-			cubin->calls |= calls[i] =
-				classify_import(string_at(elf, &elf->symbol_names, symbol.st_name));
+	for (size_t i = 0; i < count && read_symbol(elf, i, &symbol); i++) {
+		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+			traits[i] = classify_function(elf, i, &symbol);
+		if (symbol.st_shndx == SHN_UNDEF || !(symbol.st_other & SYMBOL_IS_KERNEL))
+			of_callees |= traits[i];
+	}
 
-	bool is_exact = !cubin->calls || spread_to_callers(elf, calls, count);
+	bool is_exact = !of_callees || spread_to_callers(elf, traits, count);
 	for (size_t i = 0; i < count && read_symbol(elf, i, &symbol); i++) {
 		const char *name = string_at(elf, &elf->symbol_names, symbol.st_name);
 
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
 		    symbol.st_other & SYMBOL_IS_KERNEL) {
 			struct cubin_kernel kernel = { cubin_hash_name(name),
-						       is_exact ? calls[i] : cubin->calls };
+						       traits[i] | (is_exact ? 0 : of_callees) };
 
 			if (!vector_push(&cubin->kernels, kernel))
 				return false;
@@ -241,9 +283,10 @@ bool cubin_parse(struct cubin *cubin, const void *bytes, size_t size)
 		return false;
 
 	size_t count = elf.symbols.sh_size / sizeof(Elf64_Sym);
-	unsigned *calls = calloc(count + 1, sizeof(*calls));
-	bool parsed = calls && read_symbols(cubin, &elf, calls, count) && read_shapes(cubin, &elf);
-	free(calls);
+	unsigned *traits = calloc(count + 1, sizeof(*traits));
+	bool parsed =
+		traits && read_symbols(cubin, &elf, traits, count) && read_shapes(cubin, &elf);
+	free(traits);
 	if (!parsed)
 		cubin_finish(cubin);
 	return parsed;

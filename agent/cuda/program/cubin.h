@@ -5,17 +5,19 @@
 
 #include "agent/base/vector.h"
 
-/* What a kernel may call that has effects beyond the memory we can save. */
-enum cubin_call {
+/* What a kernel may do, by itself or in a call, that keeps it from being replayed or counted. */
+enum cubin_trait {
 	CUBIN_CALLS_PRINTF = 1 << 0,
 	CUBIN_CALLS_MALLOC = 1 << 1,
 	/* Launches from the GPU, and whatever else the driver provides. */
 	CUBIN_CALLS_DRIVER = 1 << 2,
+	/* See polling.h. */
+	CUBIN_POLLS = 1 << 3,
 };
 
 struct cubin_kernel {
 	size_t name_hash;
-	unsigned calls;
+	unsigned traits;
 };
 
 /* Of a kernel that is declared with __block_size__, whose launches count clusters. */
@@ -29,8 +31,6 @@ struct cubin {
 	VECTOR(struct cubin_shape) shapes;
 	VECTOR(struct cubin_kernel) kernels;
 	VECTOR(char *) globals;
-	/* Of all kernels together. */
-	unsigned calls;
 };
 
 /* Checks every offset. False for anything but a 64-bit ELF file with symbols, or without memory. */

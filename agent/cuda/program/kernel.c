@@ -3,6 +3,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "agent/cuda/program/polling.h"
 #include "agent/cuda/program/program.h"
 #include "agent/session/launch.h"
 #include "proto/filter/collective.h"
@@ -84,28 +85,36 @@ static bool is_mapped(const struct program *program, CUmodule module)
 	return false;
 }
 
-static enum reason inspect_binary(struct program *program, const struct kernel *kernel,
-				  const char *name)
+/* A kernel that calls the driver may launch any other. */
+static enum waiting waiting_of(unsigned traits, const char *name)
+{
+	if (!(traits & (CUBIN_POLLS | CUBIN_CALLS_DRIVER)))
+		return WAITING_IMPOSSIBLE;
+	return polling_stays_within_launch(name) ? WAITING_UNLIKELY : WAITING_POSSIBLE;
+}
+
+static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)
 {
 	struct global_search search = { &program->memory, .context = kernel->context };
-	unsigned calls;
+	unsigned traits;
 
 	if (api.cuFuncGetModule(&search.module, kernel->loaded))
 		return REASON_UNKNOWN_MODULE;
 	if (is_mapped(program, search.module))
 		search.module = NULL;
-	if (!modules_inspect(&program->modules, name, &calls, map_global, &search))
+	if (!modules_inspect(&program->modules, name, &traits, map_global, &search))
 		return program->memory.why_no_replay == REASON_LATE_START ? REASON_LATE_START
 									  : REASON_UNREAD_BINARY;
 	if (search.module)
 		(void)vector_push(&program->kernels.mapped_modules, search.module);
+	kernel->waiting = waiting_of(traits, name);
 
 	/* Any later launch may be handed a pointer into the heap. */
-	if (calls & CUBIN_CALLS_MALLOC)
+	if (traits & CUBIN_CALLS_MALLOC)
 		memory_forbid_replay(&program->memory, REASON_DEVICE_HEAP);
-	if (calls & CUBIN_CALLS_PRINTF)
+	if (traits & CUBIN_CALLS_PRINTF)
 		return REASON_CALLS_PRINTF;
-	if (calls & CUBIN_CALLS_DRIVER)
+	if (traits & CUBIN_CALLS_DRIVER)
 		return REASON_CALLS_DRIVER;
 	return NO_REASON;
 }
@@ -147,6 +156,7 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
 	kernel->variant = variant_of(kernel);
+	kernel->waiting = WAITING_UNLIKELY;
 	if (!api_can_replay())
 		return true;
 	modules_find_shape(&program->modules, name, &kernel->shape);

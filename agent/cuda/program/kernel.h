@@ -11,6 +11,14 @@ struct parameter {
 	size_t size;
 };
 
+/* For the host or for other work. In the order of the risk. */
+enum waiting {
+	WAITING_IMPOSSIBLE,
+	/* Its library is known, or its binary could not be read. */
+	WAITING_UNLIKELY,
+	WAITING_POSSIBLE,
+};
+
 struct kernel {
 	CUcontext context;
 	/* As the program names it: a CUfunction or a CUkernel. */
@@ -38,6 +46,7 @@ struct kernel {
 	size_t parameter_bytes;
 	/* Why it must run only once. */
 	enum reason hazard;
+	enum waiting waiting;
 };
 
 struct kernels {

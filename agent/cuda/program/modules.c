@@ -29,31 +29,31 @@ void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
-static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *calls)
+static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *traits)
 {
 	bool found = false;
 
 	for (size_t i = 0; i < cubin->kernels.count; i++) {
 		if (cubin->kernels.items[i].name_hash == name_hash) {
-			*calls |= cubin->kernels.items[i].calls;
+			*traits |= cubin->kernels.items[i].traits;
 			found = true;
 		}
 	}
 	return found;
 }
 
-bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *calls,
+bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *traits,
 		     void (*visit)(void *data, const char *global), void *data)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
 	bool found = false;
 
-	*calls = 0;
+	*traits = 0;
 	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		const struct cubin cubin = modules->loaded.items[i].cubin;
 
-		if (!has_kernel(&cubin, name_hash, calls))
+		if (!has_kernel(&cubin, name_hash, traits))
 			continue;
 		found = true;
 		for (size_t j = 0; j < cubin.globals.count; j++)
@@ -82,14 +82,14 @@ uint32_t modules_hand_over(struct modules *modules, const char *kernel_name,
 			   uint32_t (*take)(void *data, const void *bytes, size_t size), void *data)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
-	unsigned calls = 0, count = 0;
+	unsigned traits = 0, count = 0;
 	uint32_t checksum = 0;
 
 	lock_take(&modules->lock, LOCK_CUDA_MODULES);
 	for (size_t i = 0; i < modules->loaded.count; i++) {
 		const struct module module = modules->loaded.items[i];
 
-		if (!has_kernel(&module.cubin, name_hash, &calls))
+		if (!has_kernel(&module.cubin, name_hash, &traits))
 			continue;
 		checksum = module.is_handed_over ? module.checksum
 						 : take(data, module.bytes, module.size);

@@ -28,10 +28,10 @@ void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *
 
 /*
  * CUPTI does not say which binary a function came from, so every one that has a kernel of this name
- * counts. Reports each of their globals to `visit` and returns their calls in `calls`.
+ * counts. Reports each of their globals to `visit` and returns their traits in `traits`.
  * False if no binary has the name.
  */
-bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *calls,
+bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *traits,
 		     void (*visit)(void *data, const char *global), void *data);
 
 /* Leaves `shape` alone unless a kernel of this name has one. */

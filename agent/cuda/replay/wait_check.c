@@ -20,7 +20,17 @@ static unsigned form_of(const struct step *step)
 	return 1U << (2 * step_is_one_block(step) + !step_queue_of(step).stream);
 }
 
-bool wait_check_has_passed(const struct step *step)
+static enum waiting waiting_of(const struct step *step)
+{
+	enum waiting waiting = WAITING_IMPOSSIBLE;
+
+	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
+		if (part->kernel && part->kernel->waiting > waiting)
+			waiting = part->kernel->waiting;
+	return waiting;
+}
+
+static bool has_passed(const struct step *step)
 {
 	const unsigned *checked_forms = checked_forms_of(step);
 
@@ -28,10 +38,20 @@ bool wait_check_has_passed(const struct step *step)
 	       !(step->rotation && step->rotation->waits);
 }
 
-/* Holding a waiter up may make it give up, and giving up on a long kernel costs it its counters. */
+bool wait_check_is_needed(const struct context *context, const struct step *step)
+{
+	enum waiting waiting = waiting_of(step);
+
+	/* With one pass, the checked launch could borrow from no round. */
+	return waiting == WAITING_POSSIBLE ||
+	       (waiting == WAITING_UNLIKELY && context->device->plan->passes > 1 &&
+		!has_passed(step));
+}
+
+/* Holding a waiter up may make it give up, and giving up on a long kernel may cost it counters. */
 static int64_t patience_for(const struct context *context, const struct step *step)
 {
-	if (!step_queue_of(step).stream)
+	if (!step_queue_of(step).stream && waiting_of(step) != WAITING_POSSIBLE)
 		return STALL_NS;
 	/* Page faults make a first launch slow. */
 	return step_is_one_block(step) && !hazard_reaches_managed(context, step)
@@ -39,13 +59,16 @@ static int64_t patience_for(const struct context *context, const struct step *st
 		       : SUSPICIOUS_DRAIN_NS;
 }
 
-struct wait_check wait_check_begin(const struct context *context, struct call *call)
+struct wait_check wait_check_begin(const struct context *context, struct call *call,
+				   enum reason why)
 {
 	const struct step *step = &call->step;
 
 	call->launch.rotation = step->rotation ? step->rotation->id : 0;
-	return (struct wait_check){ checked_forms_of(step), form_of(step), step->rotation,
-				    patience_for(context, step) };
+	return (struct wait_check){
+		checked_forms_of(step), form_of(step), step->rotation, patience_for(context, step),
+		waiting_of(step) == WAITING_POSSIBLE ? reason_text_for_waiter(why) : NULL
+	};
 }
 
 static void take_for_waiter(const struct wait_check *check, struct call *call)
@@ -63,10 +86,13 @@ void wait_check_end(struct wait_check *check, struct measurement *measurement, s
 
 		if (!has_ended)
 			measurement_note_blocked_work(measurement);
-		if (has_ended && !(check->rotation && check->rotation->waits))
-			*check->checked_forms |= check->form;
-		else
+		if (!has_ended || (check->rotation && check->rotation->waits))
 			take_for_waiter(check, call);
+		else if (check->why_only_timed)
+			timed_launches_end_rotation(call->data->correlationId,
+						    check->why_only_timed);
+		else
+			*check->checked_forms |= check->form;
 	}
 	check->checked_forms = NULL;
 }

@@ -1,7 +1,8 @@
 /*
  * A counted launch returns only once its kernel has ended, so a kernel that waits for later work
- * would never end. Work that cannot be replayed is therefore counted in place only after a launch
- * like it has been seen to end by itself. All of this needs the call lock.
+ * would never end. Work that cannot be replayed is therefore only timed and watched if it can wait.
+ * Where that is merely unlikely, launches are counted once one like them has ended by itself. All
+ * of this needs the call lock.
  */
 #pragma once
 
@@ -20,12 +21,19 @@ struct wait_check {
 	/* May be NULL. */
 	struct rotation *rotation;
 	int64_t patience_ns;
+	/* Unless NULL, why its repeats will have no counters even if it ends by itself. */
+	const char *why_only_timed;
 };
 
-bool wait_check_has_passed(const struct step *step);
+/* Whether the launch must not be counted in place. */
+bool wait_check_is_needed(const struct context *context, const struct step *step);
 
-/* For a launch that is about to be timed on an idle GPU. It borrows the counters of its repeats. */
-struct wait_check wait_check_begin(const struct context *context, struct call *call);
+/*
+ * For a launch that is about to be timed on an idle GPU, as `why` keeps it from being replayed. It
+ * borrows the counters of its repeats.
+ */
+struct wait_check wait_check_begin(const struct context *context, struct call *call,
+				   enum reason why);
 
 /* At the exit of any call. Waits for the launch, if one is being checked and was made. */
 void wait_check_end(struct wait_check *check, struct measurement *measurement, struct call *call);

@@ -241,7 +241,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 		measurement_note_blocked_work(measurement);
 	else if (why && plan.own_run == OWN_RUN_NEVER_COUNTED && measurement->serial != serial &&
 		 why == measurement->missing_reason)
-		window->check = wait_check_begin(context, call);
+		window->check = wait_check_begin(context, call, why);
 	if (why)
 		return why;
 	return begin_launch(window, call) ? NO_REASON : REASON_NO_HOST_MEMORY;

@@ -63,8 +63,7 @@ struct measurement_plan window_plan_make(struct rotations *rotations, struct con
 		plan.hazard = step->rotation->hazard;
 	plan_host_access(&plan, step);
 	/* Counters would hold its call up until it has finished. */
-	if (plan.is_likely_to_wait ||
-	    (context->device->plan->passes > 1 && !wait_check_has_passed(step)))
+	if (plan.is_likely_to_wait || wait_check_is_needed(context, step))
 		plan.own_run = OWN_RUN_NEVER_COUNTED;
 	return plan;
 }

@@ -202,7 +202,7 @@ class _Sweeper:
             if any(_lacks_own_passes(kernel, passes[kernel.device]) for kernel in own)
         }
         # Without replay, passes come from repeats, which must be the configuration's own. A
-        # session's first launch of each is only timed.
+        # session's first launch of each may be only timed.
         repeats = max(passes.values(), default=0) + 1
         for group in _group_unlike(lacking):
             calls = [(place, number) for number in range(repeats) for place in group]

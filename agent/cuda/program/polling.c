@@ -1,0 +1,150 @@
+#include "agent/cuda/program/polling.h"
+
+#include <fnmatch.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "proto/support/macros.h"
+
+/* The encodings are not published. These are what nvdisasm shows. */
+#define OLDEST_ARCHITECTURE 75
+#define NEWEST_ARCHITECTURE 121
+#define ZERO_REGISTER 0xff
+#define INVALIDATE_ALL 4
+/* Of an opcode's form: its operand is a constant, not a register. */
+#define FORM_CONSTANT 4
+
+enum opcode {
+	CALL = 0x144,
+	BRA = 0x147,
+	BRX = 0x149,
+	JMP = 0x14a,
+	JMX = 0x14c,
+	BRXU = 0x158,
+	JMXU = 0x159,
+	LDG_WIDE = 0x17e,
+	LD = 0x180,
+	LDG = 0x181,
+	ATOM = 0x18a,
+	ATOM_CAS = 0x18b,
+	CCTL = 0x18f,
+	ATOM_FLOAT = 0x1a2,
+	ATOMG_FLOAT = 0x1a3,
+	LDGMC = 0x1a4,
+	LDGMC_FLOAT = 0x1a5,
+	ATOMG = 0x1a8,
+	ATOMG_CAS = 0x1a9,
+};
+
+struct instruction {
+	uint64_t words[2];
+};
+
+/* Within one word. */
+static uint64_t bits_of(const struct instruction *instruction, unsigned first, unsigned count)
+{
+	return instruction->words[first / 64] >> first % 64 & ((1ULL << count) - 1);
+}
+
+static bool is_strong_load(const struct instruction *load, unsigned architecture)
+{
+	enum {
+		WEAK = 0,
+		CONSTANT = 4,
+		WITHIN_BLOCK = 5
+	};
+	uint64_t order = bits_of(load, 77, 4);
+
+	return architecture < 80 ? bits_of(load, 80, 1) && bits_of(load, 77, 2)
+				 : order != WEAK && order != CONSTANT && order != WITHIN_BLOCK;
+}
+
+static bool sees_other_work(const struct instruction *instruction, unsigned architecture)
+{
+	switch (bits_of(instruction, 0, 9)) {
+	case LD:
+	case LDG:
+	case LDG_WIDE:
+		return is_strong_load(instruction, architecture);
+	case ATOM:
+	case ATOM_CAS:
+	case ATOM_FLOAT:
+	case ATOMG:
+	case ATOMG_CAS:
+	case ATOMG_FLOAT:
+	case LDGMC:
+	case LDGMC_FLOAT:
+		return bits_of(instruction, 16, 8) != ZERO_REGISTER;
+	case CCTL:
+		return bits_of(instruction, 87, 4) == INVALIDATE_ALL;
+	default:
+		return false;
+	}
+}
+
+/* In instructions, from the next one. */
+static int64_t distance_of(const struct instruction *branch, unsigned architecture)
+{
+	int64_t upper = (int64_t)bits_of(branch, 34, 30) - (int64_t)(bits_of(branch, 81, 1) << 30);
+
+	return (architecture < 90 ? upper : upper * 256 + (int64_t)bits_of(branch, 16, 8)) / 4;
+}
+
+bool polling_is_possible(struct machine_code code, bool is_kernel)
+{
+	int64_t count = (int64_t)(code.size / sizeof(struct instruction));
+	/* A kernel's own functions follow it in its section. */
+	int64_t last_read = -1, first_callee = is_kernel ? count : 0;
+
+	if (code.architecture < OLDEST_ARCHITECTURE || code.architecture > NEWEST_ARCHITECTURE)
+		return true;
+	for (int64_t i = 0; i < count; i++) {
+		struct instruction instruction;
+		/* Every loop through a read has a branch behind it that goes back past it. */
+		int64_t target = count;
+
+		memcpy(&instruction, code.bytes + i * sizeof(instruction), sizeof(instruction));
+		switch (bits_of(&instruction, 0, 9)) {
+		case BRA:
+			target = i + 1 + distance_of(&instruction, code.architecture);
+			break;
+		case BRX:
+		case BRXU:
+		case JMP:
+		case JMX:
+		case JMXU:
+			target = 0;
+			break;
+		case CALL:
+			target = i + 1;
+			if (bits_of(&instruction, 9, 3) == FORM_CONSTANT)
+				target += distance_of(&instruction, code.architecture);
+			first_callee = target < first_callee ? target : first_callee;
+			break;
+		default:
+			last_read =
+				sees_other_work(&instruction, code.architecture) ? i : last_read;
+		}
+		if (last_read >= 0 && (target <= last_read || first_callee <= last_read))
+			return true;
+	}
+	return false;
+}
+
+/* They share out tiles, or add up partial results. CUTLASS itself also has kernels that wait. */
+bool polling_stays_within_launch(const char *symbol)
+{
+	static const char *const patterns[] = {
+		/* cuBLAS, cuDNN and cuSPARSE */
+		"nvjet_*", "volta_*", "turing_*", "ampere_*", "*xmma*", "*cutlass_[0-9]*",
+		"*gemm_largek*", "*cublas*", "*cudnn*", "*cusparse*",
+		/* CUB, PyTorch and its compiler, FlashAttention, Marlin */
+		"_ZN3cub*", "_ZN14at_cuda_detail3cub*", "_ZN2at6native*", "triton_???_fused*",
+		"*N5flash*", "_ZN6marlin*"
+	};
+
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (!fnmatch(patterns[i], symbol, 0))
+			return true;
+	return false;
+}
