@@ -71,10 +71,10 @@ Test(cubin, reads_the_shapes_and_the_bulk_copies_of_newer_kernels)
 Test(cubin, finds_the_kernels_that_poll_on_each_architecture)
 {
 	const unsigned architectures[] = { 75, 80, 90, 120 };
-	const char *const polling[] = { "on_volatile", "on_acquire",  "on_generic",
-					"on_fence",    "on_addition", "on_float",
-					"on_lock",     "in_function", "through_pointer",
-					"in_long_loop" };
+	const char *const polling[] = { "on_volatile",  "on_acquire",  "on_generic",
+					"on_fence",     "on_addition", "on_float",
+					"on_lock",      "in_function", "through_pointer",
+					"in_long_loop", "on_surface" };
 	const char *const others[] = { "plain_loop", "unused_atomics", "before_loop",
 				       "in_shared",  "on_clock",       "last_block" };
 
@@ -99,6 +99,17 @@ Test(cubin, finds_the_kernels_that_poll_on_each_architecture)
 	}
 }
 
+Test(cubin, blames_a_kernel_for_those_that_it_may_launch)
+{
+	struct cubin cubin;
+
+	g_free(bytes);
+	cr_assert(g_file_get_contents(WORKLOADS_FOLDER "/nested.cubin", &bytes, &size, NULL));
+	cr_assert(cubin_parse(&cubin, bytes, size));
+	cr_assert_eq(traits_of(&cubin, "parent"), CUBIN_CALLS_DRIVER | CUBIN_POLLS);
+	cubin_finish(&cubin);
+}
+
 Test(cubin, suspects_any_code_of_an_unknown_architecture)
 {
 	cr_assert_not(polling_is_possible((struct machine_code){ "", 0, 90 }, true));
@@ -109,7 +120,11 @@ Test(cubin, knows_libraries_by_their_own_kernels_only)
 {
 	cr_assert(polling_stays_within_launch("nvjet_sm90_tst_256x8_64x6_2x1_v_bz_TNT"));
 	cr_assert(polling_stays_within_launch("_ZN7cutlass7Kernel2I43cutlass_80_simt_sgemm"));
+	cr_assert(polling_stays_within_launch("_ZN17cutlass__5x_cudnn6KernelINS_4conv"));
+	cr_assert(polling_stays_within_launch("_Z18sgemm_largek_lds64ILb0E"));
 	cr_assert(polling_stays_within_launch("_ZN3cub16DeviceScanKernelIlEEv"));
+	cr_assert_not(polling_stays_within_launch("_ZN3cub6detail8for_each13static_kernelI4spinE"));
+	cr_assert_not(polling_stays_within_launch("_Z7consumePVi17cublasOperation_t"));
 	cr_assert_not(polling_stays_within_launch("_Z7consumePN3cub12KeyValuePairIifEE"));
 	cr_assert_not(polling_stays_within_launch("_ZN7cutlass13device_kernelINS_4gemm6kernel"));
 }

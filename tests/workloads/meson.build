@@ -18,6 +18,10 @@ foreach architecture : ['75', '80', '90', '120']
       '@OUTPUT@'])
 endforeach
 
+custom_target(output: 'nested.cubin', input: 'nested_kernels.cu', build_by_default: true,
+  command: [nvcc, '-arch=sm_90', '-Werror=all-warnings', '-rdc=true', '-cubin', '@INPUT@', '-o',
+    '@OUTPUT@'])
+
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
 foreach program : ['accumulate', 'copies', 'synced']

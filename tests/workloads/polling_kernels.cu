@@ -44,6 +44,12 @@ KERNEL on_lock(int *flag)
 		continue;
 }
 
+KERNEL on_surface(cudaSurfaceObject_t flag)
+{
+	for (int seen = 0; !seen;)
+		asm volatile("suld.b.1d.cv.b32.trap {%0}, [%1, {0}];" : "=r"(seen) : "l"(flag));
+}
+
 #if __CUDA_ARCH__ >= 900
 KERNEL on_multicast(int *flag)
 {

@@ -205,7 +205,7 @@ static unsigned classify_function(const struct elf *elf, size_t index, const Elf
 
 static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *traits, size_t count)
 {
-	unsigned of_callees = 0;
+	unsigned of_callees = 0, of_all = 0;
 	Elf64_Sym symbol;
 
 	for (size_t i = 0; i < count && read_symbol(elf, i, &symbol); i++) {
@@ -213,6 +213,7 @@ static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *t
 			traits[i] = classify_function(elf, i, &symbol);
 		if (symbol.st_shndx == SHN_UNDEF || !(symbol.st_other & SYMBOL_IS_KERNEL))
 			of_callees |= traits[i];
+		of_all |= traits[i];
 	}
 
 	bool is_exact = !of_callees || spread_to_callers(elf, traits, count);
@@ -224,6 +225,9 @@ static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *t
 			struct cubin_kernel kernel = { cubin_hash_name(name),
 						       traits[i] | (is_exact ? 0 : of_callees) };
 
+			/* It may launch any of the others. */
+			if (kernel.traits & CUBIN_CALLS_DRIVER)
+				kernel.traits |= of_all & CUBIN_POLLS;
 			if (!vector_push(&cubin->kernels, kernel))
 				return false;
 		} else if (is_global(elf, &symbol) && !add_global(cubin, name)) {

@@ -85,12 +85,11 @@ static bool is_mapped(const struct program *program, CUmodule module)
 	return false;
 }
 
-/* A kernel that calls the driver may launch any other. */
 static enum waiting waiting_of(unsigned traits, const char *name)
 {
-	if (!(traits & (CUBIN_POLLS | CUBIN_CALLS_DRIVER)))
-		return WAITING_IMPOSSIBLE;
-	return polling_stays_within_launch(name) ? WAITING_UNLIKELY : WAITING_POSSIBLE;
+	if (traits & CUBIN_POLLS)
+		return polling_stays_within_launch(name) ? WAITING_UNLIKELY : WAITING_POSSIBLE;
+	return traits & CUBIN_CALLS_DRIVER ? WAITING_UNLIKELY : WAITING_IMPOSSIBLE;
 }
 
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)

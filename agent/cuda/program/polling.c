@@ -28,6 +28,7 @@ enum opcode {
 	ATOM = 0x18a,
 	ATOM_CAS = 0x18b,
 	CCTL = 0x18f,
+	SULD = 0x199,
 	ATOM_FLOAT = 0x1a2,
 	ATOMG_FLOAT = 0x1a3,
 	LDGMC = 0x1a4,
@@ -65,6 +66,7 @@ static bool sees_other_work(const struct instruction *instruction, unsigned arch
 	case LD:
 	case LDG:
 	case LDG_WIDE:
+	case SULD:
 		return is_strong_load(instruction, architecture);
 	case ATOM:
 	case ATOM_CAS:
@@ -131,16 +133,22 @@ bool polling_is_possible(struct machine_code code, bool is_kernel)
 	return false;
 }
 
-/* They share out tiles, or add up partial results. CUTLASS itself also has kernels that wait. */
+/*
+ * They share out tiles, or add up partial results. Patterns hold the start of a name, as the rest
+ * may be the user's types. CUTLASS has kernels that wait, and CUB's others run the user's code.
+ */
 bool polling_stays_within_launch(const char *symbol)
 {
 	static const char *const patterns[] = {
 		/* cuBLAS, cuDNN and cuSPARSE */
-		"nvjet_*", "volta_*", "turing_*", "ampere_*", "*xmma*", "*cutlass_[0-9]*",
-		"*gemm_largek*", "*cublas*", "*cudnn*", "*cusparse*",
-		/* CUB, PyTorch and its compiler, FlashAttention, Marlin */
-		"_ZN3cub*", "_ZN14at_cuda_detail3cub*", "_ZN2at6native*", "triton_???_fused*",
-		"*N5flash*", "_ZN6marlin*"
+		"nvjet_*", "volta_*", "turing_*", "ampere_*", "sm[0-9]*_xmma_*", "_ZN[0-9]xmma*",
+		"_ZN??xmma_*", "_ZN7cutlass?Kernel*I[0-9]*cutlass_*", "_ZN??cutlass__*",
+		"_Z???gemm_largek*", "cudnn_generated_*", "_ZN5cudnn*", "_ZN8cusparse*",
+		/* CUB's scans, selections and sorts */
+		"_ZN3cub*[0-9]Device*Kernel*", "_ZN14at_cuda_detail3cub*[0-9]Device*Kernel*",
+		/* PyTorch and its compiler, FlashAttention, Marlin */
+		"_ZN2at6native*", "triton_???_fused*", "_ZN5flash*",
+		"_ZN7cutlass13device_kernelIN5flash*", "_ZN6marlin*"
 	};
 
 	for (size_t i = 0; i < COUNT_OF(patterns); i++)

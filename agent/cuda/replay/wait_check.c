@@ -48,10 +48,10 @@ bool wait_check_is_needed(const struct context *context, const struct step *step
 		!has_passed(step));
 }
 
-/* Holding a waiter up may make it give up, and giving up on a long kernel may cost it counters. */
+/* Holding a waiter up may make it give up, and giving up on a long kernel costs it its counters. */
 static int64_t patience_for(const struct context *context, const struct step *step)
 {
-	if (!step_queue_of(step).stream && waiting_of(step) != WAITING_POSSIBLE)
+	if (!step_queue_of(step).stream)
 		return STALL_NS;
 	/* Page faults make a first launch slow. */
 	return step_is_one_block(step) && !hazard_reaches_managed(context, step)
