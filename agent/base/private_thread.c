@@ -9,6 +9,10 @@
 #include <unistd.h>
 
 #include "agent/base/threads.h"
+#include "proto/support/clock.h"
+
+/* Enough for an answer from the worker. */
+#define POLL_NS (500 * NS_PER_US)
 
 /* For kernels before 5.9. /proc/self would list the program's table. */
 static bool unshare_and_close_all(void)
@@ -51,6 +55,15 @@ static void await(sem_t *semaphore)
 		continue;
 }
 
+/* After a sleep, a virtual CPU can be slow enough for the program's next timed launch to show it. */
+static bool poll_briefly(sem_t *semaphore)
+{
+	for (int64_t deadline_ns = clock_now_ns() + POLL_NS; clock_now_ns() < deadline_ns;)
+		if (!sem_trywait(semaphore))
+			return true;
+	return false;
+}
+
 static void *serve(void *data)
 {
 	struct private_thread *thread = data;
@@ -80,7 +93,8 @@ bool private_thread_run(struct private_thread *thread, void (*job)(void *data), 
 	/* The job works on the caller's stack. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
 	sem_post(&thread->has_job);
-	await(&thread->is_done);
+	if (!poll_briefly(&thread->is_done))
+		await(&thread->is_done);
 	pthread_setcancelstate(cancellation, NULL);
 	errno = saved_errno;
 	return true;
