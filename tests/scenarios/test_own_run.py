@@ -240,11 +240,13 @@ def test_a_killed_program_leaves_every_launch(cuda, count):
     [
         ("launch:shout:a", ["shout"]),
         ("launch:shout:a:2 launch:use_heap:a", ["shout", "shout", "use_heap"]),
+        ("launch:use_heap:a launch:await_one:a:2", ["use_heap", "await_one", "await_one"]),
+        ("launch:use_heap:a launch:nvjet_await_one:a", ["use_heap", "nvjet_await_one"]),
         ("launch:ncclDevKernel_Sum:a:2", ["ncclDevKernel_Sum"] * 2),
         ("launch:use_heap:a sync mislaunch:a launch:shout:a", ["use_heap", "shout"]),
     ],
 )
-def test_a_killed_program_leaves_the_launches_that_were_to_be_only_timed(double, work, names):
+def test_a_killed_program_leaves_the_launches_that_were_not_to_be_replayed(double, work, names):
     double.acu("-o", "r", *cuda_script(f"alloc:a {work} raise:{signal.SIGKILL:d}"))
     report = double.acu("-i", "r")
     assert [kernel.name for kernel in report.kernels] == names
