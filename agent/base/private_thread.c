@@ -55,7 +55,7 @@ static void await(sem_t *semaphore)
 		continue;
 }
 
-/* After a sleep, a virtual CPU can be slow enough for the program's next timed launch to show it. */
+/* After a sleep, a virtual CPU can be so slow that the program's next timed launch shows it. */
 static bool poll_briefly(sem_t *semaphore)
 {
 	for (int64_t deadline_ns = clock_now_ns() + POLL_NS; clock_now_ns() < deadline_ns;)
