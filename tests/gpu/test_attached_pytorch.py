@@ -5,6 +5,7 @@ import time
 
 from attaching import TORCH_SERVER, ask, attach, kernels_of, serving
 from harness import ACU, finish
+from monitored import LISTEN
 
 
 def test_alone_fifty_attachments_in_a_row(cuda):
@@ -17,6 +18,15 @@ def test_alone_fifty_attachments_in_a_row(cuda):
         # A thread that has lost a call's exit keeps one correlation id for good.
         for stream in {x["stream"] for x in kernels}:
             assert len({x["id"] for x in kernels if x["stream"] == stream}) > 1
+
+
+def test_alone_a_monitored_process_is_attached_again_and_again(cuda, serve):
+    user = serve(cuda, LISTEN).user(0)
+    with serving(user, ACU, "--monitor", *TORCH_SERVER) as server:
+        for _ in range(3):
+            run = attach(user, server, seconds=0.1)
+            assert run.status == 0 and "WARNING" not in run.err, run.err
+            assert {bool(x.get("in_graph")) for x in kernels_of(user)} == {False, True}
 
 
 def test_alone_acu_is_killed_at_every_stage_of_a_live_attachment(cuda):

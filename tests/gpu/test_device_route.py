@@ -1,6 +1,7 @@
 """acud, as root, reads the counters for an ordinary user."""
 
 import re
+import statistics
 
 import pytest
 from harness import TESTS, WORKLOADS, cuda_script, finish
@@ -16,6 +17,8 @@ SHARES = [
     f"{stem}.avg.pct_of_peak_sustained_elapsed"
     for stem in ("cu__throughput", "ppu__compute_memory_throughput", "ppu__dram_throughput")
 ]
+# Far more than the L2 cache holds.
+ELEMENTS = 1 << 28
 ACCUMULATE = ["-k", "accumulate", WORKLOADS / "accumulate", 4, 0]
 
 
@@ -52,6 +55,13 @@ def test_alone_the_device_route_agrees_with_the_context_route(cuda, service):
         assert ours[OCCUPANCY] == pytest.approx(theirs[OCCUPANCY], rel=0.05)
         for name in DURATION, *SHARES:
             assert ours[name] == pytest.approx(theirs[name], rel=0.15), name
+
+
+def test_alone_the_service_gives_an_ordinary_user_live_counters(cuda, service):
+    command = cuda_script(f"alloc:a:device:{4 * ELEMENTS} launch:read_once:a:300 sync")
+    records = profile(service.user(1001), "--live", *command, print_records=False).records
+    assert len(records) == 300
+    assert statistics.median(x[READ] for x in records) == pytest.approx(4 * ELEMENTS, rel=0.05)
 
 
 def test_alone_each_of_many_short_launches_gets_its_own_samples(cuda):

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 
 import pytest
-from harness import TESTS, WORKLOADS
+from harness import TESTS, WORKLOADS, cuda_script
 from profiles import profile
 
 DURATION = "ppu__time_duration.sum"
@@ -48,6 +48,16 @@ def test_alone_live_counts_follow_from_arithmetic(cuda):
         median = statistics.median(launch[name] for launch in launches)
         print(name, median / expected)
         assert median == pytest.approx(expected, rel=0.01)
+
+
+def test_alone_live_counts_show_what_a_kernel_reads_over_pcie(cuda):
+    name = "pcie__read_bytes.sum"
+    command = cuda_script(f"alloc:p:pinned:{4 * ELEMENTS} launch:read_once:p:300 sync")
+    records = profile(cuda, "--live", f"--metrics={name}", *command, print_records=False).records
+    share = statistics.median(record[name] for record in records) / (4 * ELEMENTS)
+    print(name, share)
+    # The counter may include the packets' headers.
+    assert len(records) == 300 and 0.97 < share < 1.5
 
 
 def means_by_kernel(records, name):
