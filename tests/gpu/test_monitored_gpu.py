@@ -45,6 +45,17 @@ def test_alone_the_fastest_counters_do_not_wrap_around(cuda):
     assert instructions == pytest.approx(10_000 * 12_582_912, rel=0.001)
 
 
+def test_alone_monitoring_yields_to_a_live_session(cuda):
+    configuration = "[access]\ndevice-counters = 1001\n" + counting([READ])
+    with Service(cuda, configuration) as service:
+        wait_for_sampler(service, CARD)
+        result = profile(service.user(1001), "--live", ACCUMULATE, 300, 0, print_records=False)
+        # Each launch reads two arrays of 64 MiB.
+        assert result.records[-1]["dram__bytes_read.sum"] == pytest.approx(128 << 20, rel=0.05)
+        wait_for_sampler(service, CARD)
+        assert service.metrics().value(GAPS, card=CARD, reason="profile") > 0
+
+
 def test_alone_profiles_succeed_while_monitoring(cuda):
     configuration = "[access]\ndevice-counters = 1001\n" + counting([[READ], [CYCLES]], "periodic")
     options = [METRICS, "--section=LaunchStats", "-k", "accumulate", ACCUMULATE, 2, 0]

@@ -1,10 +1,11 @@
 """The shipped sections on a real GPU."""
 
 import json
+import re
 import sys
 
 import pytest
-from harness import TESTS, WORKLOADS
+from harness import TESTS, WORKLOADS, cuda_script
 
 # As in workloads/rooflines.py.
 SIDE = 4096
@@ -66,3 +67,36 @@ def test_counters_of_the_whole_device_work_by_themselves(cuda):
 
 def test_listings_find_the_chip(cuda):
     assert "Passes (G" in cuda.acu("--list-sets").out
+
+
+def test_the_size_of_shared_memory_holds_the_blocks_that_fit(cuda):
+    size, each = "launch__shared_mem_config_size", "launch__shared_mem_per_block_static"
+    blocks = "launch__occupancy_limit_shared_mem"
+    options = f"--metrics={size},{each},{blocks}", "-k", "much_shared_memory"
+    (kernel,) = profile(cuda, *options, WORKLOADS / "faults")
+    size, each, blocks = (kernel["metrics"][name]["value"] for name in (size, each, blocks))
+    print(size, each, blocks)
+    assert 0 < blocks * each <= size <= 256 << 10
+
+
+def test_the_topology_agrees_with_nvidia_smi(cuda):
+    kernel = cuda.acu("--section=Icnlink_Topology", WORKLOADS / "accumulate", 0, 0).kernels[0]
+    query = "--query-gpu=pcie.link.gen.max,pcie.link.width.max", "--format=csv,noheader"
+    pcie = cuda.run("nvidia-smi", "--id=0", *query).out
+    links = cuda.run("nvidia-smi", "nvlink", "--id=0", "--status").out
+    print(kernel.values, kernel.absences, pcie, links)
+    assert f"{kernel['PCIe Generation']:.0f}, {kernel['PCIe Lanes']:.0f}" == pcie.strip()
+    speeds = [1e9 * float(x) for x in re.findall(r"([\d.]+) GB/s", links)]
+    assert kernel.values.get("Active Links", 0) == len(speeds)
+    if speeds:
+        assert kernel["Bandwidth Of All Links"] == pytest.approx(sum(speeds), rel=0.01)
+
+
+def test_a_range_with_a_collective_gets_the_live_counters(cuda):
+    work = "profiler:start launch:ncclDevKernel_Sum:a profiler:stop"
+    script = cuda_script(f"alloc:a:device:{COPY_BYTES} sync {work}")
+    (whole,) = profile(cuda, "--replay-mode=range", "--set=full", *script)
+    values = {name: row["value"] for name, row in whole["metrics"].items() if "value" in row}
+    print(values)
+    assert whole["passes"] == 1 and values["cu__inst_executed.sum"] > COPY_BYTES / 4 / 32
+    assert values["dram__bytes_read.sum"] > 0.97 * COPY_BYTES
