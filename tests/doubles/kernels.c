@@ -185,6 +185,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
 		KERNEL("linger", linger, 2),
 		{ "await_one", read_first, 2, .awaits_one = true },
+		{ "await_copy", read_first, 2, .awaits_one = true },
 		{ "nvjet_await_one", read_first, 2, .awaits_one = true },
 		KERNEL("hang_when_repeated", hang_when_repeated, 2),
 		KERNEL("fault_when_repeated", fault_when_repeated, 2),

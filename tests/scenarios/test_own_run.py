@@ -140,8 +140,9 @@ def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
         ("await_one", "stream:2 launch:increment:f:3 sync"),
         ("nvjet_await_one", ""),
         ("nvjet_await_one", "fill:f:1 launch:nvjet_await_one:f:3 sync"),
+        ("await_copy", ""),
     ],
-    ids=["at once", "after equal launches", "beside counters", "of a library", "after its warm-up"],
+    ids=["at once", "after its like", "beside counters", "of a library", "warmed up", "by a race"],
 )
 def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, name, before, release):
     start = f"load:{name} load:increment alloc:f:device:1024 launch:use_heap:f sync {before}"

@@ -61,7 +61,7 @@ Test(cubin, reads_the_shapes_and_the_bulk_copies_of_newer_kernels)
 	g_free(bytes);
 	cr_assert(g_file_get_contents(NEWER_CUBIN, &bytes, &size, NULL));
 	cr_assert(cubin_parse(&cubin, bytes, size));
-	cr_assert_eq(traits_of(&cubin, "bulk_copy"), 0);
+	cr_assert_eq(traits_of(&cubin, "bulk_copy") & ~CUBIN_LOOPS, 0);
 	cr_assert_eq(cubin.shapes.count, 2);
 	assert_shape(&cubin, "increment", (uint32_t[]){ 256, 1, 1, 2, 1, 1 });
 	assert_shape(&cubin, "fixed_block", (uint32_t[]){ 32, 4, 2, 1, 1, 1 });
@@ -75,8 +75,9 @@ Test(cubin, finds_the_kernels_that_poll_on_each_architecture)
 					"on_fence",     "on_addition", "on_float",
 					"on_lock",      "in_function", "through_pointer",
 					"in_long_loop", "on_surface" };
-	const char *const others[] = { "plain_loop", "unused_atomics", "before_loop",
-				       "in_shared",  "on_clock",       "last_block" };
+	const char *const looping[] = { "plain_loop", "unused_atomics", "before_loop",
+					"in_shared",  "on_clock",       "on_uncached" };
+	const int polls = CUBIN_POLLS | CUBIN_LOOPS;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(architectures); i++) {
 		g_autofree char *path =
@@ -87,14 +88,18 @@ Test(cubin, finds_the_kernels_that_poll_on_each_architecture)
 		cr_assert(g_file_get_contents(path, &bytes, &size, NULL));
 		cr_assert(cubin_parse(&cubin, bytes, size));
 		for (size_t j = 0; j < G_N_ELEMENTS(polling); j++)
-			cr_expect_eq(traits_of(&cubin, polling[j]), CUBIN_POLLS, "%s in %s",
-				     polling[j], path);
-		for (size_t j = 0; j < G_N_ELEMENTS(others); j++)
-			cr_expect_eq(traits_of(&cubin, others[j]), 0, "%s in %s", others[j], path);
+			cr_expect_eq(traits_of(&cubin, polling[j]), polls, "%s in %s", polling[j],
+				     path);
+		for (size_t j = 0; j < G_N_ELEMENTS(looping); j++)
+			cr_expect_eq(traits_of(&cubin, looping[j]), CUBIN_LOOPS, "%s in %s",
+				     looping[j], path);
+		cr_expect_eq(traits_of(&cubin, "last_block"), 0, "%s", path);
+		if (architectures[i] >= 80)
+			cr_expect_eq(traits_of(&cubin, "on_copy"), CUBIN_LOOPS);
 		if (architectures[i] >= 100)
-			cr_expect_eq(traits_of(&cubin, "on_wide"), CUBIN_POLLS);
+			cr_expect_eq(traits_of(&cubin, "on_wide"), polls);
 		if (architectures[i] >= 90)
-			cr_expect_eq(traits_of(&cubin, "on_multicast"), CUBIN_POLLS);
+			cr_expect_eq(traits_of(&cubin, "on_multicast"), polls);
 		cubin_finish(&cubin);
 	}
 }
@@ -114,6 +119,7 @@ Test(cubin, suspects_any_code_of_an_unknown_architecture)
 {
 	cr_assert_not(polling_is_possible((struct machine_code){ "", 0, 90 }, true));
 	cr_assert(polling_is_possible((struct machine_code){ "", 0, 130 }, true));
+	cr_assert(polling_has_loop((struct machine_code){ "", 0, 130 }));
 }
 
 Test(cubin, knows_libraries_by_their_own_kernels_only)

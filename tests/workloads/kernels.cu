@@ -83,6 +83,21 @@ extern "C" __global__ void nvjet_await_one(volatile unsigned *data, size_t)
 		continue;
 }
 
+#if __CUDA_ARCH__ >= 800
+// The same without a volatile or atomic read, so that its code does not seem to poll.
+extern "C" __global__ void await_copy(unsigned *data, size_t)
+{
+	__shared__ __align__(16) volatile unsigned copy[4];
+
+	do
+		asm volatile("cp.async.cg.shared.global [%0], [%1], 16; cp.async.wait_all;"
+			     :
+			     : "l"(__cvta_generic_to_shared((void *)copy)), "l"(data)
+			     : "memory");
+	while (*copy != 1);
+}
+#endif
+
 // Reads its array as often as the first number says.
 extern "C" __global__ void work_by_first(volatile unsigned *data, size_t)
 {

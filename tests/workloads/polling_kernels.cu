@@ -106,6 +106,30 @@ KERNEL in_long_loop(volatile int *flag, float *sum)
 	*sum = value;
 }
 
+// These two are data races, which work because their reads pass the first cache by.
+KERNEL on_uncached(int *flag)
+{
+	for (int seen = 0; !seen; __syncthreads())
+		asm volatile("ld.global.L1::no_allocate.s32 %0, [%1];"
+			     : "=r"(seen)
+			     : "l"(flag)
+			     : "memory");
+}
+
+#if __CUDA_ARCH__ >= 800
+KERNEL on_copy(int *flag)
+{
+	__shared__ __align__(16) volatile int copy[4];
+
+	do
+		asm volatile("cp.async.cg.shared.global [%0], [%1], 16; cp.async.wait_all;"
+			     :
+			     : "l"(__cvta_generic_to_shared((void *)copy)), "l"(flag)
+			     : "memory");
+	while (!*copy);
+}
+#endif
+
 KERNEL plain_loop(float *sums, const float *__restrict__ terms, int count)
 {
 	for (int i = threadIdx.x; i < count; i += blockDim.x)

@@ -13,6 +13,7 @@ enum cubin_trait {
 	CUBIN_CALLS_DRIVER = 1 << 2,
 	/* See polling.h. */
 	CUBIN_POLLS = 1 << 3,
+	CUBIN_LOOPS = 1 << 4,
 };
 
 struct cubin_kernel {

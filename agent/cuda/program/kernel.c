@@ -89,7 +89,7 @@ static enum waiting waiting_of(unsigned traits, const char *name)
 {
 	if (traits & CUBIN_POLLS)
 		return polling_stays_within_launch(name) ? WAITING_UNLIKELY : WAITING_POSSIBLE;
-	return traits & CUBIN_CALLS_DRIVER ? WAITING_UNLIKELY : WAITING_IMPOSSIBLE;
+	return traits & (CUBIN_LOOPS | CUBIN_CALLS_DRIVER) ? WAITING_UNLIKELY : WAITING_IMPOSSIBLE;
 }
 
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)

@@ -14,7 +14,7 @@ struct parameter {
 /* For the host or for other work. In the order of the risk. */
 enum waiting {
 	WAITING_IMPOSSIBLE,
-	/* Its library is known, or not all of the code that it runs could be read. */
+	/* It has only plain loops, its library is known, or not all of its code could be read. */
 	WAITING_UNLIKELY,
 	WAITING_POSSIBLE,
 };

@@ -92,45 +92,75 @@ static int64_t distance_of(const struct instruction *branch, unsigned architectu
 	return (architecture < 90 ? upper : upper * 256 + (int64_t)bits_of(branch, 16, 8)) / 4;
 }
 
+static int64_t length_of(struct machine_code code)
+{
+	return (int64_t)(code.size / sizeof(struct instruction));
+}
+
+static struct instruction instruction_at(struct machine_code code, int64_t index)
+{
+	struct instruction instruction;
+
+	memcpy(&instruction, code.bytes + index * sizeof(instruction), sizeof(instruction));
+	return instruction;
+}
+
+/* The earliest instruction that this one may jump to; INT64_MAX if it is no branch. */
+static int64_t target_of(struct machine_code code, int64_t index)
+{
+	struct instruction instruction = instruction_at(code, index);
+
+	switch (bits_of(&instruction, 0, 9)) {
+	case BRA:
+		return index + 1 + distance_of(&instruction, code.architecture);
+	case BRX:
+	case BRXU:
+	case JMP:
+	case JMX:
+	case JMXU:
+		return 0;
+	default:
+		return INT64_MAX;
+	}
+}
+
+static bool is_known(unsigned architecture)
+{
+	return architecture >= OLDEST_ARCHITECTURE && architecture <= NEWEST_ARCHITECTURE;
+}
+
+bool polling_has_loop(struct machine_code code)
+{
+	/* A branch to itself reads nothing, and one ends every kernel. */
+	for (int64_t i = 0; i < length_of(code); i++)
+		if (target_of(code, i) < i)
+			return true;
+	return !is_known(code.architecture);
+}
+
 bool polling_is_possible(struct machine_code code, bool is_kernel)
 {
-	int64_t count = (int64_t)(code.size / sizeof(struct instruction));
 	/* A kernel's own functions follow it in its section. */
-	int64_t last_read = -1, first_callee = is_kernel ? count : 0;
+	int64_t last_read = -1, first_callee = is_kernel ? length_of(code) : 0;
 
-	if (code.architecture < OLDEST_ARCHITECTURE || code.architecture > NEWEST_ARCHITECTURE)
-		return true;
-	for (int64_t i = 0; i < count; i++) {
-		struct instruction instruction;
-		/* Every loop through a read has a branch behind it that goes back past it. */
-		int64_t target = count;
+	for (int64_t i = 0; i < length_of(code); i++) {
+		struct instruction instruction = instruction_at(code, i);
 
-		memcpy(&instruction, code.bytes + i * sizeof(instruction), sizeof(instruction));
-		switch (bits_of(&instruction, 0, 9)) {
-		case BRA:
-			target = i + 1 + distance_of(&instruction, code.architecture);
-			break;
-		case BRX:
-		case BRXU:
-		case JMP:
-		case JMX:
-		case JMXU:
-			target = 0;
-			break;
-		case CALL:
-			target = i + 1;
+		if (bits_of(&instruction, 0, 9) == CALL) {
+			int64_t callee = i + 1;
+
 			if (bits_of(&instruction, 9, 3) == FORM_CONSTANT)
-				target += distance_of(&instruction, code.architecture);
-			first_callee = target < first_callee ? target : first_callee;
-			break;
-		default:
-			last_read =
-				sees_other_work(&instruction, code.architecture) ? i : last_read;
+				callee += distance_of(&instruction, code.architecture);
+			first_callee = callee < first_callee ? callee : first_callee;
+		} else if (sees_other_work(&instruction, code.architecture)) {
+			last_read = i;
 		}
-		if (last_read >= 0 && (target <= last_read || first_callee <= last_read))
+		/* Every loop through a read has a branch behind it that goes back past it. */
+		if (last_read >= 0 &&
+		    (target_of(code, i) <= last_read || first_callee <= last_read))
 			return true;
 	}
-	return false;
+	return !is_known(code.architecture);
 }
 
 /*

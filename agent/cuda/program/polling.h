@@ -20,5 +20,11 @@ struct machine_code {
  */
 bool polling_is_possible(struct machine_code code, bool is_kernel);
 
+/*
+ * Without a loop, not even a data race can wait, as through an asynchronous copy or a read that
+ * misses the cache. True for an architecture whose instructions are unknown.
+ */
+bool polling_has_loop(struct machine_code code);
+
 /* Whether the kernel belongs to a library whose kernels poll only for their own thread blocks. */
 bool polling_stays_within_launch(const char *symbol);
