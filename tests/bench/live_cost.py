@@ -36,6 +36,6 @@ def live_memory(machine):
         command = [sys.executable, TESTS / "workloads/torch_step.py", steps]
         run, peak = run_sampled(machine, ACU, "--live", *OPTIONS, *command)
         print(f"  {steps} steps: {peak >> 20} MiB in acu, acud and the program together")
-        print("   ", *(x for x in succeed(run).err.splitlines() if "Samples cover" in x))
+        print("   ", *(x for x in succeed(run).err.splitlines() if "samples cover" in x))
         peaks.append(peak)
     return peaks[1] < 1.1 * peaks[0]

@@ -71,7 +71,8 @@ def test_launches_between_bursts_get_their_kernel_s_estimate(double):
 
 def test_a_launch_that_no_burst_held_has_the_reason(double):
     live(double, f"{ARRAY} alloc:b {LAUNCH} sleep:1200 launch:advance:b sync", LONG_BURSTS)
-    assert "no burst of samples held it" in launches(double)[1][READ]
+    reason = launches(double)[1][READ]
+    assert "no burst of samples held it" in reason and "run more steps" in reason
 
 
 def test_later_launches_have_no_callback_and_sampling_resumes_after_a_pause(double):

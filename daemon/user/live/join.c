@@ -33,7 +33,9 @@
 #define LONG_SHARE 0.25
 #define WARP_THREADS 32
 
-#define WHY_UNSAMPLED "no burst of samples held it, or enough launches like it"
+#define WHY_UNSAMPLED                                                                        \
+	"no burst of samples held it, or enough launches like it; run more steps, or raise " \
+	"--pm-sampling-interval"
 #define WHY_OVERLAPPED "it ran beside other work, and too few like it were sampled alone"
 #define WHY_UNTRACED "the trace of some work at that time came too late, or never"
 #define WHY_SHORT "it is too short for the samples, and too few like it were sampled"
