@@ -61,7 +61,7 @@ Test(cubin, reads_the_shapes_and_the_bulk_copies_of_newer_kernels)
 	g_free(bytes);
 	cr_assert(g_file_get_contents(NEWER_CUBIN, &bytes, &size, NULL));
 	cr_assert(cubin_parse(&cubin, bytes, size));
-	cr_assert_eq(traits_of(&cubin, "bulk_copy") & ~CUBIN_LOOPS, 0);
+	cr_assert_eq(traits_of(&cubin, "bulk_copy"), CUBIN_LOOPS);
 	cr_assert_eq(cubin.shapes.count, 2);
 	assert_shape(&cubin, "increment", (uint32_t[]){ 256, 1, 1, 2, 1, 1 });
 	assert_shape(&cubin, "fixed_block", (uint32_t[]){ 32, 4, 2, 1, 1, 1 });
