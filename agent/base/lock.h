@@ -38,6 +38,7 @@ enum lock_rank {
 	LOCK_CUDA_NODE_CALLERS,
 	LOCK_CALLERS,
 	LOCK_CALLER_ANNOUNCEMENT,
+	LOCK_CUDA_LAUNCHED_MODULES,
 
 	/* Held from a request to its reply. */
 	LOCK_LINK,

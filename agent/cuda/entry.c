@@ -171,6 +171,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 		/* That may have loaded the driver's compiler, which a replay at the exit needs. */
 		if (process.session.kind == PROFILE_SESSION)
 			program_renew_exit_handler(&process.program);
+	} else if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_PROFILED) {
+		launched_modules_add(&process.program.launched_modules,
+				     resource->resourceDescriptor);
 	} else if (is_resource && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
 		modules_on_unload(&process.program.modules, resource->resourceDescriptor);
 	} else if (is_resource && (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
@@ -249,6 +252,11 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 	if (!welcome->has_opaque_modules && api_can_replay() && !only_traces) {
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED);
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+		/* Between sessions too, where a graph's kernels are warmed up. */
+		if (process.program.has_missed_modules)
+			watch_resource(CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+	} else {
+		process.program.has_missed_modules = true;
 	}
 	return true;
 }
@@ -395,8 +403,10 @@ static void inject(void)
 	if (borrowed_command)
 		session_borrow(borrowed_command, follow_without_session);
 	/* A later session could not learn of the allocations that come before it. */
-	if (process.subscription == NOT_SUBSCRIBED)
+	if (process.subscription == NOT_SUBSCRIBED) {
 		memory_forbid_replay(&process.program.memory, REASON_LATE_START);
+		process.program.has_missed_modules = true;
+	}
 	if (link_is_for_dispatch_counts())
 		acu_attach_listen();
 }

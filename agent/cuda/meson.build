@@ -18,7 +18,8 @@ agent_sources += files(
   'source/warp_sampler.c',
   'kernels/byte_restore.c', 'kernels/cache.c', 'kernels/hash.c',
   'program/call_lock.c', 'program/context.c', 'program/cubin.c', 'program/graph.c',
-  'program/graph_steps.c', 'program/kernel.c', 'program/memory.c', 'program/modules.c',
-  'program/pauses.c', 'program/polling.c', 'program/step.c', 'program/work_callers.c',
+  'program/graph_steps.c', 'program/kernel.c', 'program/launched_modules.c',
+  'program/memory.c', 'program/modules.c', 'program/pauses.c', 'program/polling.c',
+  'program/step.c', 'program/work_callers.c',
   'driver/api.c', 'driver/reason.c')
 agent_dependencies += cuda_headers

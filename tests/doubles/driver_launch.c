@@ -240,6 +240,8 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction function, void *
 	node_take_arguments(&node, parameters, extra);
 	if (graph_capture(config->hStream, node))
 		return CUDA_SUCCESS;
+	trace_resource(CUPTI_CBID_RESOURCE_MODULE_PROFILED, node.kernel->context,
+		       &node.kernel->context->module);
 
 	const unsigned *awaited = node.kernel->awaits_one ? (unsigned *)node.arguments[0] : NULL;
 	return queue_add(config->hStream,

@@ -155,6 +155,26 @@ def test_a_kernel_that_waits_finishes_where_nothing_is_replayed(cuda, name, befo
         assert_first_pass_only(kernel, "seems to wait")
 
 
+@pytest.mark.parametrize("before", ["", "launch:use_heap:a"], ids=["replayed", "not replayed"])
+def test_a_kernel_that_waits_finishes_if_the_counters_fit_one_pass(cuda, before):
+    start = f"load:await_one alloc:a alloc:f:device:1024 {before} launch:increment:a:2 sync"
+    wait = "stream:1 launch:await_one:f stream:2 launch:increment:f sync"
+    script = f"{start} {wait} launch:increment:a:2 print:f print:a"
+    run = cuda.acu("--metrics", THREADS, *cuda_script(script))
+    assert (run.status, run.said) == (0, ["f = 1", f"a = {4 + bool(before)}"]), run.err
+    assert max(run.passes) == 1
+    counted = [THREADS in kernel.values for kernel in run.kernels[bool(before) :]]
+    assert counted == [True, True, False, False, True, True]
+    assert "wait" in run.kernels[-4].absences
+
+
+def test_a_kernel_that_polls_without_waiting_gets_its_one_pass(cuda):
+    script = "alloc:f:device:1024 launch:increment:f launch:await_one:f:2 launch:increment:f"
+    run = cuda.acu("--metrics", THREADS, *cuda_script(f"{script} print:f"))
+    assert (run.status, run.said) == (0, ["f = 2"]), run.err
+    assert [kernel[THREADS] for kernel in run.kernels] == [256] * 4
+
+
 def test_only_a_kernel_that_polls_goes_without_counters_where_nothing_is_replayed(cuda):
     start = "alloc:f:device:1024 launch:use_heap:f fill:f:1"
     work = "launch:await_one:f:3 launch:nvjet_await_one:f:3 launch:read_once:f"

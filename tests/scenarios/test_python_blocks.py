@@ -106,6 +106,58 @@ def test_a_late_start_replays_nothing_and_says_so(cuda, start, follows):
     run_python(cuda, source, ACU_FOLLOW_CUDA=follows)
 
 
+@pytest.mark.parametrize("earlier_launches", [0, 3])
+def test_a_kernel_from_before_a_late_start_may_wait_for_later_work(cuda, earlier_launches):
+    source = f"""
+        device = devices.start()
+        waiting, releasing = device.new_stream(), device.new_stream()
+        device.launch()
+        device.launch(name="await_one")
+        import acu
+        with pytest.warns(acu.ProfileWarning), acu.profile() as report:
+            for _ in range({earlier_launches}):
+                device.launch(name="await_one", stream=waiting)
+                device.call("cuCtxSynchronize")
+            device.clear()
+            device.launch(name="await_one", stream=waiting)
+            device.launch(stream=releasing)
+            device.call("cuCtxSynchronize")
+        assert device.count() == 1
+        waiters = [kernel for kernel in report.kernels if kernel.name == "await_one"]
+        assert all(kernel.duration_ns > 0 for kernel in waiters)
+        reasons = [kernel.json["metrics"][THROUGHPUT]["absent"] for kernel in waiters]
+        assert ["code polls" in why for why in reasons] == [True] * {earlier_launches} + [False]
+        assert "seems to wait" in reasons[-1]
+    """
+    run_python(cuda, source)
+
+
+def test_after_a_late_start_a_graph_is_counted_only_if_its_code_was_read(cuda):
+    source = """
+        device = devices.start()
+        stream = device.new_stream()
+        import acu
+
+        def last_launch_of(graph):
+            with pytest.warns(acu.ProfileWarning), acu.profile(metrics=PASSES) as report:
+                for _ in range(20):
+                    device.call("cuGraphLaunch", graph, stream)
+                    device.call("cuCtxSynchronize")
+            return report.kernels[-1]
+
+        with acu.profile(mode="trace"):
+            device.call("cuCtxSynchronize")
+        graph = device.capture("increment", stream)
+        unread = last_launch_of(graph)
+        assert unread.duration_ns > 0
+        assert "not read its code" in unread.json["metrics"][THROUGHPUT]["absent"]
+        device.launch()
+        assert last_launch_of(graph).metrics[THREADS] == devices.BLOCK
+        assert device.count() == 41
+    """
+    run_python(cuda, source)
+
+
 def test_a_block_that_saw_nothing_says_why(pocl):
     source = """
         device = devices.start()

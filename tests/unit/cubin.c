@@ -117,9 +117,11 @@ Test(cubin, blames_a_kernel_for_those_that_it_may_launch)
 
 Test(cubin, suspects_any_code_of_an_unknown_architecture)
 {
-	cr_assert_not(polling_is_possible((struct machine_code){ "", 0, 90 }, true));
-	cr_assert(polling_is_possible((struct machine_code){ "", 0, 130 }, true));
-	cr_assert(polling_has_loop((struct machine_code){ "", 0, 130 }));
+	struct polling known = polling_scan((struct machine_code){ "", 0, 90 }, true);
+	struct polling unknown = polling_scan((struct machine_code){ "", 0, 130 }, true);
+
+	cr_assert(!known.is_possible && !known.has_loop);
+	cr_assert(unknown.is_possible && unknown.has_loop);
 }
 
 Test(cubin, knows_libraries_by_their_own_kernels_only)

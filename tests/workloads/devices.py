@@ -17,7 +17,7 @@ class Cuda:
         self.call("cuCtxSetCurrent", self.context)
         self.module = self.load()
         self.call("cuMemAlloc_v2", ctypes.byref(self.array), ctypes.c_size_t(4 * SIZE))
-        self.call("cuMemcpyHtoD_v2", self.array, bytes(4 * SIZE), ctypes.c_size_t(4 * SIZE))
+        self.clear()
 
     def call(self, name, *arguments):
         result = getattr(self.driver, name)(*arguments)
@@ -29,12 +29,31 @@ class Cuda:
         self.call("cuModuleLoad", ctypes.byref(module), bytes(binary))
         return module
 
-    def launch(self, blocks=1, name="increment", count=None):
+    def launch(self, blocks=1, name="increment", count=None, stream=None):
         function, count = ctypes.c_void_p(), ctypes.c_size_t(count or blocks * BLOCK)
         self.call("cuCtxSetCurrent", self.context)
         self.call("cuModuleGetFunction", ctypes.byref(function), self.module, name.encode())
         arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, (self.array, count)))
-        self.call("cuLaunchKernel", function, blocks, 1, 1, BLOCK, 1, 1, 0, None, arguments, None)
+        self.call("cuLaunchKernel", function, blocks, 1, 1, BLOCK, 1, 1, 0, stream, arguments, None)
+
+    def new_stream(self):
+        """One that does not wait for the default stream."""
+        stream = ctypes.c_void_p()
+        self.call("cuStreamCreate", ctypes.byref(stream), 1)
+        return stream
+
+    def capture(self, name, stream):
+        """An executable graph of one launch."""
+        graph, executable = ctypes.c_void_p(), ctypes.c_void_p()
+        self.call("cuStreamBeginCapture_v2", stream, 0)
+        self.launch(name=name, stream=stream)
+        self.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+        self.call("cuGraphInstantiateWithFlags", ctypes.byref(executable), graph, ctypes.c_uint64())
+        return executable
+
+    def clear(self):
+        self.call("cuMemcpyHtoD_v2", self.array, bytes(4 * SIZE), ctypes.c_size_t(4 * SIZE))
+        self.call("cuCtxSynchronize")
 
     def read(self, address):
         value = ctypes.c_uint32()

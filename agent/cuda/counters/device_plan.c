@@ -183,6 +183,7 @@ void device_plan_forget_all(struct program *program)
 		message_free(device->plan);
 		device->plan = NULL;
 		device->launch_count = 0;
+		device->has_polling_kernel = false;
 		for (size_t group = 0; group < COUNT_OF(device->group_plans); group++) {
 			message_free(device->group_plans[group]);
 			device->group_plans[group] = NULL;

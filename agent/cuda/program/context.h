@@ -15,6 +15,8 @@ struct device {
 	Acu__WorkerReply *group_plans[ACU__COUNTER_GROUP__GUARD_COUNTER + 1];
 	/* The last ordinal that a launch has got in this session. */
 	uint32_t launch_count;
+	/* Of this session. Even one pass then comes from a replay, since counting could hang it. */
+	bool has_polling_kernel;
 	size_t cache_bytes;
 	/* Of all its compute units together, at their highest clock. */
 	double cycles_per_ns;

@@ -200,8 +200,8 @@ static unsigned classify_function(const struct elf *elf, size_t index, const Elf
 
 	const struct machine_code code = { elf->bytes + section.sh_offset, section.sh_size,
 					   (uint8_t)(elf->header.e_flags >> 8 * is_moved) };
-	return (polling_is_possible(code, is_kernel) ? CUBIN_POLLS : 0) |
-	       (polling_has_loop(code) ? CUBIN_LOOPS : 0);
+	const struct polling polling = polling_scan(code, is_kernel);
+	return (polling.is_possible ? CUBIN_POLLS : 0) | (polling.has_loop ? CUBIN_LOOPS : 0);
 }
 
 static bool read_symbols(struct cubin *cubin, const struct elf *elf, unsigned *traits, size_t count)

@@ -85,13 +85,6 @@ static bool is_mapped(const struct program *program, CUmodule module)
 	return false;
 }
 
-static enum waiting waiting_of(unsigned traits, const char *name)
-{
-	if (traits & CUBIN_POLLS)
-		return polling_stays_within_launch(name) ? WAITING_UNLIKELY : WAITING_POSSIBLE;
-	return traits & (CUBIN_LOOPS | CUBIN_CALLS_DRIVER) ? WAITING_UNLIKELY : WAITING_IMPOSSIBLE;
-}
-
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)
 {
 	struct global_search search = { &program->memory, .context = kernel->context };
@@ -106,7 +99,8 @@ static enum reason inspect_binary(struct program *program, struct kernel *kernel
 									  : REASON_UNREAD_BINARY;
 	if (search.module)
 		(void)vector_push(&program->kernels.mapped_modules, search.module);
-	kernel->waiting = waiting_of(traits, name);
+	kernel->traits = traits;
+	kernel->is_in_loaded_binary = true;
 
 	/* Any later launch may be handed a pointer into the heap. */
 	if (traits & CUBIN_CALLS_MALLOC)
@@ -155,7 +149,8 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 		attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
 	kernel->stack_bytes = attribute_of(kernel->loaded, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
 	kernel->variant = variant_of(kernel);
-	kernel->waiting = WAITING_UNLIKELY;
+	kernel->name_hash = cubin_hash_name(name);
+	kernel->polls_within_launch = polling_stays_within_launch(name);
 	if (!api_can_replay())
 		return true;
 	modules_find_shape(&program->modules, name, &kernel->shape);
@@ -163,6 +158,24 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 	if (!read_parameters(kernel))
 		kernel->hazard = REASON_UNKNOWN_PARAMETERS;
 	return true;
+}
+
+enum waiting kernel_waiting(struct program *program, const struct kernel *kernel)
+{
+	unsigned traits = kernel->traits;
+	bool is_read = kernel->is_in_loaded_binary;
+
+	if (program->has_missed_modules) {
+		is_read |= launched_modules_find(&program->launched_modules, kernel->name_hash,
+						 &traits);
+		/* What was read may be a namesake, until the kernel's own first launch. */
+		traits |= CUBIN_LOOPS;
+	}
+	if (!is_read || traits & CUBIN_POLLS)
+		return kernel->polls_within_launch ? WAITING_UNLIKELY
+		       : is_read                   ? WAITING_POSSIBLE
+						   : WAITING_UNKNOWN;
+	return traits & (CUBIN_LOOPS | CUBIN_CALLS_DRIVER) ? WAITING_UNLIKELY : WAITING_IMPOSSIBLE;
 }
 
 void kernel_correct_shape(const struct kernel *kernel, uint64_t grid[3], uint64_t block[3])

@@ -14,8 +14,10 @@ struct parameter {
 /* For the host or for other work. In the order of the risk. */
 enum waiting {
 	WAITING_IMPOSSIBLE,
-	/* It has only plain loops, its library is known, or not all of its code could be read. */
+	/* It has only plain loops, its library is known, or it calls the driver. */
 	WAITING_UNLIKELY,
+	/* Its code has not been read. */
+	WAITING_UNKNOWN,
 	WAITING_POSSIBLE,
 };
 
@@ -46,7 +48,11 @@ struct kernel {
 	size_t parameter_bytes;
 	/* Why it must run only once. */
 	enum reason hazard;
-	enum waiting waiting;
+	size_t name_hash;
+	/* Of every loaded binary that has its name; see cubin.h. */
+	unsigned traits;
+	bool is_in_loaded_binary;
+	bool polls_within_launch;
 };
 
 struct kernels {
@@ -62,6 +68,9 @@ struct kernel *kernel_notice(struct program *program, CUcontext context, CUfunct
 
 /* Also adds the globals of its module to the memory map. Its context must be current. */
 bool kernel_inspect(struct program *program, struct kernel *kernel, const char *fallback_name);
+
+/* For an inspected kernel. If its binary was loaded unseen, its first launch shows its code. */
+enum waiting kernel_waiting(struct program *program, const struct kernel *kernel);
 
 /* Turns the grid and the block of a launch call into those that the GPU runs. */
 void kernel_correct_shape(const struct kernel *kernel, uint64_t grid[3], uint64_t block[3]);

@@ -106,13 +106,12 @@ static struct instruction instruction_at(struct machine_code code, int64_t index
 }
 
 /* The earliest instruction that this one may jump to; INT64_MAX if it is no branch. */
-static int64_t target_of(struct machine_code code, int64_t index)
+static int64_t target_of(const struct instruction *instruction, int64_t index,
+			 unsigned architecture)
 {
-	struct instruction instruction = instruction_at(code, index);
-
-	switch (bits_of(&instruction, 0, 9)) {
+	switch (bits_of(instruction, 0, 9)) {
 	case BRA:
-		return index + 1 + distance_of(&instruction, code.architecture);
+		return index + 1 + distance_of(instruction, architecture);
 	case BRX:
 	case BRXU:
 	case JMP:
@@ -124,27 +123,17 @@ static int64_t target_of(struct machine_code code, int64_t index)
 	}
 }
 
-static bool is_known(unsigned architecture)
-{
-	return architecture >= OLDEST_ARCHITECTURE && architecture <= NEWEST_ARCHITECTURE;
-}
-
-bool polling_has_loop(struct machine_code code)
-{
-	/* A branch to itself reads nothing, and one ends every kernel. */
-	for (int64_t i = 0; i < length_of(code); i++)
-		if (target_of(code, i) < i)
-			return true;
-	return !is_known(code.architecture);
-}
-
-bool polling_is_possible(struct machine_code code, bool is_kernel)
+struct polling polling_scan(struct machine_code code, bool is_kernel)
 {
 	/* A kernel's own functions follow it in its section. */
 	int64_t last_read = -1, first_callee = is_kernel ? length_of(code) : 0;
+	bool is_unknown =
+		code.architecture < OLDEST_ARCHITECTURE || code.architecture > NEWEST_ARCHITECTURE;
+	struct polling found = { is_unknown, is_unknown };
 
-	for (int64_t i = 0; i < length_of(code); i++) {
+	for (int64_t i = 0; i < length_of(code) && !(found.is_possible && found.has_loop); i++) {
 		struct instruction instruction = instruction_at(code, i);
+		int64_t target = target_of(&instruction, i, code.architecture);
 
 		if (bits_of(&instruction, 0, 9) == CALL) {
 			int64_t callee = i + 1;
@@ -156,11 +145,12 @@ bool polling_is_possible(struct machine_code code, bool is_kernel)
 			last_read = i;
 		}
 		/* Every loop through a read has a branch behind it that goes back past it. */
-		if (last_read >= 0 &&
-		    (target_of(code, i) <= last_read || first_callee <= last_read))
-			return true;
+		found.is_possible |=
+			last_read >= 0 && (target <= last_read || first_callee <= last_read);
+		/* A branch to itself reads nothing, and one ends every kernel. */
+		found.has_loop |= target < i;
 	}
-	return !is_known(code.architecture);
+	return found;
 }
 
 /*

@@ -14,17 +14,15 @@ struct machine_code {
 	unsigned architecture;
 };
 
-/*
- * True if such a read may be repeated: it lies in a loop, or in a function that is called. Also
- * true for an architecture whose instructions are unknown.
- */
-bool polling_is_possible(struct machine_code code, bool is_kernel);
+struct polling {
+	/* Such a read may be repeated: it lies in a loop, or in a function that is called. */
+	bool is_possible;
+	/* Without one, not even a data race can wait, as through an asynchronous copy. */
+	bool has_loop;
+};
 
-/*
- * Without a loop, not even a data race can wait, as through an asynchronous copy or a read that
- * misses the cache. True for an architecture whose instructions are unknown.
- */
-bool polling_has_loop(struct machine_code code);
+/* Both are true for an architecture whose instructions are unknown. */
+struct polling polling_scan(struct machine_code code, bool is_kernel);
 
 /* Whether the kernel belongs to a library whose kernels poll only for their own thread blocks. */
 bool polling_stays_within_launch(const char *symbol);

@@ -4,6 +4,7 @@
 #include "agent/cuda/program/call_lock.h"
 #include "agent/cuda/program/graph.h"
 #include "agent/cuda/program/kernel.h"
+#include "agent/cuda/program/launched_modules.h"
 #include "agent/cuda/program/memory.h"
 #include "agent/cuda/program/modules.h"
 #include "agent/cuda/program/pauses.h"
@@ -11,7 +12,7 @@
 /* Every ordinal is below this. */
 #define DEVICES_MAX 256
 
-/* All of it needs the call lock, except `modules`. */
+/* All of it needs the call lock, except `modules` and `launched_modules`. */
 struct program {
 	struct call_lock lock;
 	/* Those of the present session, or NULL. */
@@ -21,6 +22,7 @@ struct program {
 	VECTOR(struct context *) contexts;
 	struct memory_map memory;
 	struct modules modules;
+	struct launched_modules launched_modules;
 	struct kernels kernels;
 	VECTOR(struct graph) graphs;
 	struct pauses pauses;
@@ -28,6 +30,8 @@ struct program {
 	/* Stream captures in progress. Meanwhile, nearly any driver call of ours would spoil them.
 	 */
 	atomic_uint capture_count;
+	/* Binaries may have been loaded unseen: before a late start, or during a plain trace. */
+	atomic_bool has_missed_modules;
 	/* Green contexts share a context's memory but not its queue of work. */
 	bool has_green_contexts;
 	/* Queued work may be waiting for the host. A drain sets or clears it. */
@@ -44,6 +48,7 @@ static inline void program_init(struct program *zeroed, void (*exit_handler)(voi
 {
 	zeroed->lock = (struct call_lock)CALL_LOCK_INITIALIZER;
 	zeroed->modules.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	zeroed->launched_modules.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	zeroed->exit_handler = exit_handler;
 }
 

@@ -60,7 +60,7 @@ bool measurement_wants_replay(const struct context *context)
 	Acu__Settings__ReplayMode mode = context->program->settings->replay_mode;
 
 	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions ||
-		plan->series_passes) &&
+		plan->series_passes || context->device->has_polling_kernel) &&
 	       (mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
 		mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }

@@ -20,14 +20,16 @@ static unsigned form_of(const struct step *step)
 	return 1U << (2 * step_is_one_block(step) + !step_queue_of(step).stream);
 }
 
-static enum waiting waiting_of(const struct step *step)
+static enum waiting waiting_of(struct program *program, const struct step *step)
 {
-	enum waiting waiting = WAITING_IMPOSSIBLE;
+	enum waiting worst = WAITING_IMPOSSIBLE;
 
-	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++)
-		if (part->kernel && part->kernel->waiting > waiting)
-			waiting = part->kernel->waiting;
-	return waiting;
+	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
+		enum waiting waiting = part->kernel ? kernel_waiting(program, part->kernel) : worst;
+
+		worst = waiting > worst ? waiting : worst;
+	}
+	return worst;
 }
 
 static bool has_passed(const struct step *step)
@@ -40,12 +42,12 @@ static bool has_passed(const struct step *step)
 
 bool wait_check_is_needed(const struct context *context, const struct step *step)
 {
-	enum waiting waiting = waiting_of(step);
+	enum waiting waiting = waiting_of(context->program, step);
 
 	/* With one pass, the checked launch could borrow from no round. */
-	return waiting == WAITING_POSSIBLE ||
-	       (waiting == WAITING_UNLIKELY && context->device->plan->passes > 1 &&
-		!has_passed(step));
+	if (context->device->plan->passes == 1)
+		return waiting == WAITING_POSSIBLE;
+	return waiting > WAITING_UNLIKELY || (waiting == WAITING_UNLIKELY && !has_passed(step));
 }
 
 /* Holding a waiter up may make it give up, and giving up on a long kernel costs it its counters. */
@@ -65,10 +67,24 @@ struct wait_check wait_check_begin(const struct context *context, struct call *c
 	const struct step *step = &call->step;
 
 	call->launch.rotation = step->rotation ? step->rotation->id : 0;
-	return (struct wait_check){
-		checked_forms_of(step), form_of(step), step->rotation, patience_for(context, step),
-		waiting_of(step) == WAITING_POSSIBLE ? reason_text_for_waiter(why) : NULL
-	};
+	return (struct wait_check){ .checked_forms = checked_forms_of(step),
+				    .form = form_of(step),
+				    .rotation = step->rotation,
+				    .patience_ns = patience_for(context, step),
+				    .kernel = step->kernel,
+				    .waiting = waiting_of(context->program, step),
+				    .why_not_replayed = why };
+}
+
+/* For a launch that has ended by itself. NULL if its repeats may be counted. */
+static const char *why_only_timed(const struct wait_check *check, struct program *program)
+{
+	enum waiting waiting =
+		check->kernel ? kernel_waiting(program, check->kernel) : check->waiting;
+
+	if (waiting == WAITING_POSSIBLE)
+		return reason_text_for_waiter(check->why_not_replayed);
+	return waiting == WAITING_UNKNOWN ? reason_text(REASON_UNREAD_CODE) : NULL;
 }
 
 static void take_for_waiter(const struct wait_check *check, struct call *call)
@@ -83,14 +99,14 @@ void wait_check_end(struct wait_check *check, struct measurement *measurement, s
 {
 	if (check->checked_forms && !call_result(call)) {
 		bool has_ended = context_drain_all(measurement->program, check->patience_ns);
+		const char *why = why_only_timed(check, measurement->program);
 
 		if (!has_ended)
 			measurement_note_blocked_work(measurement);
 		if (!has_ended || (check->rotation && check->rotation->waits))
 			take_for_waiter(check, call);
-		else if (check->why_only_timed)
-			timed_launches_end_rotation(call->data->correlationId,
-						    check->why_only_timed);
+		else if (why)
+			timed_launches_end_rotation(call->data->correlationId, why);
 		else
 			*check->checked_forms |= check->form;
 	}

@@ -21,8 +21,10 @@ struct wait_check {
 	/* May be NULL. */
 	struct rotation *rotation;
 	int64_t patience_ns;
-	/* Unless NULL, why its repeats will have no counters even if it ends by itself. */
-	const char *why_only_timed;
+	/* NULL for a graph. A kernel is judged again, as its launch may have shown its code. */
+	const struct kernel *kernel;
+	enum waiting waiting;
+	enum reason why_not_replayed;
 };
 
 /* Whether the launch must not be counted in place. */

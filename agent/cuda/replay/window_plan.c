@@ -48,8 +48,11 @@ struct measurement_plan window_plan_make(struct rotations *rotations, struct con
 {
 	struct measurement_plan plan = { context, step->graph ? COUNT_USER_RANGES : COUNT_KERNELS,
 					 .own_run = OWN_RUN_UNDISTURBED };
-	bool wants_replay = measurement_wants_replay(context);
 
+	if (context->device->plan->passes == 1 && wait_check_is_needed(context, step))
+		context->device->has_polling_kernel = true;
+
+	bool wants_replay = measurement_wants_replay(context);
 	step->context = context->handle;
 	step->thread = pthread_self();
 	if ((wants_replay || context->device->plan->passes > 1) &&
