@@ -124,19 +124,21 @@ static unsigned restore_bytes(uint64_t address, uint64_t unused, unsigned blocks
 	return 0;
 }
 
+#define HASH_FACTOR 0x100000001b3
+
 static unsigned hash_jobs(uint64_t table, uint64_t unused, unsigned blocks)
 {
 	(void)unused;
 	for (struct hash_job *job = (void *)table; job < (struct hash_job *)table + blocks; job++) {
-		for (size_t at = 0; at < job->size; at += sizeof(uint64_t)) {
-			uint64_t word = 0;
+		const char *at = (char *)job->from, *end = at + job->size;
+		uint64_t hash = job->result, word, rest = 0;
 
-			if (job->size - at >= sizeof(word))
-				memcpy(&word, (char *)job->from + at, sizeof(word));
-			else
-				memcpy(&word, (char *)job->from + at, job->size - at);
-			job->result = job->result * 0x100000001b3 + word;
+		for (; end - at >= (ptrdiff_t)sizeof(word); at += sizeof(word)) {
+			memcpy(&word, at, sizeof(word));
+			hash = hash * HASH_FACTOR + word;
 		}
+		memcpy(&rest, at, end - at);
+		job->result = hash * HASH_FACTOR + rest;
 	}
 	return 0;
 }
