@@ -33,6 +33,8 @@ struct pass_plan {
 	/* Likewise: work that cannot be replayed gets the first pass, and never another. */
 	bool may_end_after_first;
 	unsigned passes;
+	/* The guard was left out, so that one pass suffices. */
+	bool omits_guard;
 	/* What the agent programs the hardware with. Lives as long as the source. */
 	const uint8_t *configuration;
 	size_t configuration_bytes;

@@ -69,10 +69,11 @@ def test_listings_find_the_chip(cuda):
     assert "Passes (G" in cuda.acu("--list-sets").out
 
 
-def test_the_size_of_shared_memory_holds_the_blocks_that_fit(cuda):
+@pytest.mark.parametrize("counter", ["", ",dram__bytes_read.sum"], ids=["timed", "one pass"])
+def test_the_size_of_shared_memory_holds_the_blocks_that_fit(cuda, counter):
     size, each = "launch__shared_mem_config_size", "launch__shared_mem_per_block_static"
     blocks = "launch__occupancy_limit_shared_mem"
-    options = f"--metrics={size},{each},{blocks}", "-k", "much_shared_memory"
+    options = f"--metrics={size},{each},{blocks}{counter}", "-k", "much_shared_memory"
     (kernel,) = profile(cuda, *options, WORKLOADS / "faults")
     size, each, blocks = (kernel["metrics"][name]["value"] for name in (size, each, blocks))
     print(size, each, blocks)

@@ -175,6 +175,22 @@ def test_a_kernel_that_polls_without_waiting_gets_its_one_pass(cuda):
     assert [kernel[THREADS] for kernel in run.kernels] == [256] * 4
 
 
+def test_a_kernel_that_polls_takes_no_values_from_others_in_a_plan_without_the_guard(double):
+    script = "alloc:p:pinned alloc:f:device:1024 fill:f:1 launch:await_one:f launch:increment:f:8"
+    run = double.acu("--counter-access=device", "--metrics", INPUT, *cuda_script(script))
+    assert [kernel.values.get(INPUT) for kernel in run.kernels] == [None, *range(1, 9)]
+    assert "its code polls" in run.kernels[0].absences
+
+
+def test_a_kernel_that_polls_but_is_left_out_is_neither_counted_nor_a_cause_for_replay(double):
+    work = "fill:f:1 launch:increment:a launch:await_one:f launch:increment:a:2"
+    script = cuda_script(f"alloc:a alloc:f:device:1024 {work}")
+    options = "--metrics", THREADS, "-k", "increment"
+    run = double.acu(*options, *script, env={"DOUBLE_WORK_LOG": "log"})
+    assert [THREADS in kernel.values for kernel in run.kernels] == [True] * 3
+    assert (double.folder / "log").read_text().count("increment\n") == 3
+
+
 def test_only_a_kernel_that_polls_goes_without_counters_where_nothing_is_replayed(cuda):
     start = "alloc:f:device:1024 launch:use_heap:f fill:f:1"
     work = "launch:await_one:f:3 launch:nvjet_await_one:f:3 launch:read_once:f"

@@ -120,6 +120,8 @@ def test_the_size_of_shared_memory_is_the_drivers_own(double):
     name = "launch__shared_mem_config_size"
     assert double.acu("--metrics", name, *ONE_LAUNCH).kernels[0][name] == 32 << 10
     (kernel,) = double.acu(f"--metrics={name},{INPUT}", *ONE_LAUNCH).kernels
+    assert (kernel[name], kernel[INPUT]) == (32 << 10, 0)
+    (kernel,) = double.acu(f"--metrics={name},{INPUT}", "--replay-mode=rotate", *ONE_LAUNCH).kernels
     assert "timed without counters" in kernel.absences
 
 

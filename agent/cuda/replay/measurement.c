@@ -60,7 +60,8 @@ bool measurement_wants_replay(const struct context *context)
 	Acu__Settings__ReplayMode mode = context->program->settings->replay_mode;
 
 	return (plan->passes > 1 || plan->samples_warps || plan->counts_instructions ||
-		plan->series_passes || context->device->has_polling_kernel) &&
+		plan->series_passes || plan->needs_records ||
+		context->device->has_polling_kernel) &&
 	       (mode == ACU__SETTINGS__REPLAY_MODE__KERNEL ||
 		mode == ACU__SETTINGS__REPLAY_MODE__RANGE);
 }
@@ -118,6 +119,9 @@ static void prepare_memory(struct measurement *measurement, const struct step *f
 		measurement_give_up(measurement,
 				    snapshot_open(&measurement->snapshot, plan->context, first,
 						  plan->watches_host, plan->is_likely_to_wait));
+	if (measurement_will_replay(measurement) && device_plan_of(measurement)->omits_guard &&
+	    snapshot_needs_guard(&measurement->snapshot))
+		measurement_give_up(measurement, REASON_USED_HOST);
 	if (!measurement_will_replay(measurement))
 		snapshot_close(&measurement->snapshot);
 }

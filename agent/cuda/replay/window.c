@@ -226,10 +226,15 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 {
 	struct measurement *measurement = window->measurement;
 	struct step *step = &call->step;
-	const struct measurement_plan plan = window_plan_make(&window->rotations, context, step);
+	struct measurement_plan plan = window_plan_make(&window->rotations, context, step);
 	uint64_t serial = measurement->serial;
 	enum reason why = NO_REASON;
 
+	/* Later launches are replayed too, since every change of way restarts the counters. */
+	if (plan.own_run == OWN_RUN_NEVER_COUNTED && !measurement_wants_replay(context)) {
+		context->device->has_polling_kernel = true;
+		plan = window_plan_make(&window->rotations, context, step);
+	}
 	if (is_known_to_wait(step)) {
 		window_close(window);
 		why = REASON_KNOWN_TO_WAIT;

@@ -48,23 +48,22 @@ struct measurement_plan window_plan_make(struct rotations *rotations, struct con
 {
 	struct measurement_plan plan = { context, step->graph ? COUNT_USER_RANGES : COUNT_KERNELS,
 					 .own_run = OWN_RUN_UNDISTURBED };
-
-	if (context->device->plan->passes == 1 && wait_check_is_needed(context, step))
-		context->device->has_polling_kernel = true;
-
 	bool wants_replay = measurement_wants_replay(context);
+
 	step->context = context->handle;
 	step->thread = pthread_self();
 	if ((wants_replay || context->device->plan->passes > 1) &&
 	    context->program->settings->replay_mode != ACU__SETTINGS__REPLAY_MODE__APPLICATION)
 		step->rotation = rotations_find(rotations, context, step);
 	plan.fast_plan = fast_plan_for(rotations, context, step);
-	if (!wants_replay)
+	if (context->program->settings->replay_mode != ACU__SETTINGS__REPLAY_MODE__KERNEL)
 		return plan;
-	plan.hazard = hazard_of_step(context, step);
-	if (!plan.hazard && step->rotation)
-		plan.hazard = step->rotation->hazard;
-	plan_host_access(&plan, step);
+	if (wants_replay) {
+		plan.hazard = hazard_of_step(context, step);
+		if (!plan.hazard && step->rotation)
+			plan.hazard = step->rotation->hazard;
+		plan_host_access(&plan, step);
+	}
 	/* Counters would hold its call up until it has finished. */
 	if (plan.is_likely_to_wait || wait_check_is_needed(context, step))
 		plan.own_run = OWN_RUN_NEVER_COUNTED;

@@ -218,10 +218,10 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 		return schedule(counters, false, result, error);
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
-	if (result->passes == 2 && !result->is_replayed_anyway &&
-	    (!schedule(counters, false, result, NULL) || result->passes > 1))
-		return schedule(counters, true, result, error);
-	return true;
+	if (result->passes != 2 || result->is_replayed_anyway)
+		return true;
+	result->omits_guard = schedule(counters, false, result, NULL) && result->passes == 1;
+	return result->omits_guard || schedule(counters, true, result, error);
 }
 
 static bool plan_guard(struct counter_source *source, struct pass_plan *result)

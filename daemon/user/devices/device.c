@@ -190,6 +190,13 @@ static void close_counters(struct device *device)
 	device->counters = NULL;
 }
 
+static bool needs_records(const struct device *device, const Acu__Settings *settings)
+{
+	return settings && settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL &&
+	       !settings->live_interval_ns &&
+	       evaluator_has_launch_metric(device->evaluator, LAUNCH_SHARED_CONFIG);
+}
+
 /* Leaves nothing resolved if it fails. */
 static bool plan_passes(struct device *device, const Acu__SessionRequest *request, GError **error)
 {
@@ -197,6 +204,10 @@ static bool plan_passes(struct device *device, const Acu__SessionRequest *reques
 
 	for (bool may_retry = operations->withdraw_conflicts != NULL;; may_retry = false) {
 		resolve_metrics(device, request);
+		device->needs_records = needs_records(device, request->settings);
+		device->plan.is_replayed_anyway = device->needs_records ||
+						  source_pass_count(device) ||
+						  device_series_passes(device);
 
 		const GPtrArray *names = evaluator_counters(device->evaluator);
 		g_clear_error(error);
@@ -277,7 +288,6 @@ struct device *device_create(const struct route_question *route, struct device_p
 	if (device->counters)
 		device->series =
 			series_plan_create(route->usable, request, inputs_of(device, request));
-	device->plan.is_replayed_anyway = source_pass_count(device) || device_series_passes(device);
 	device->plan.may_end_after_first =
 		request->settings &&
 		request->settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__RANGE;

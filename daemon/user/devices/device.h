@@ -50,6 +50,8 @@ struct device {
 	struct evaluator *evaluator;
 	/* Its counters may include the back end's two of cycles, for repeats. */
 	bool scales_by_cycles;
+	/* A metric comes from the kernels' records, which counted launches do not leave. */
+	bool needs_records;
 	struct pass_plan plan;
 	/* By Acu__CounterGroup; see device_plan_group(). */
 	struct {

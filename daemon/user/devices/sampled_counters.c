@@ -102,8 +102,10 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 	(void)error;
 
 	/* The guard serves replay, so it must not be what makes a replay necessary. */
-	counters->has_guard = guard && !counters->leader &&
-			      (result->is_replayed_anyway || !fit_one_pass(counters, names, count));
+	bool omits_guard = guard && !counters->leader && !result->is_replayed_anyway &&
+			   fit_one_pass(counters, names, count);
+
+	counters->has_guard = guard && !counters->leader && !omits_guard;
 	if (counters->has_guard)
 		find_place(counters, guard);
 	for (size_t i = 0; i < count; i++) {
@@ -111,7 +113,9 @@ static bool plan(struct counter_source *source, const char **names, size_t count
 
 		g_array_append_val(counters->places, place);
 	}
-	*result = (struct pass_plan){ .passes = counters->passes->len, .is_device_wide = true };
+	*result = (struct pass_plan){ .passes = counters->passes->len,
+				      .omits_guard = omits_guard,
+				      .is_device_wide = true };
 	return true;
 }
 

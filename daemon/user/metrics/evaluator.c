@@ -176,6 +176,17 @@ static void check_bounds(struct step *step)
 				step->metric->name, reading, maximum);
 }
 
+bool evaluator_has_launch_metric(const struct evaluator *evaluator, enum launch_metric wanted)
+{
+	for (guint i = 0; i < evaluator->steps->len; i++) {
+		const struct metric *metric = ((struct step *)evaluator->steps->pdata[i])->metric;
+
+		if (metric->kind == METRIC_LAUNCH && metric->launch_metric == wanted)
+			return true;
+	}
+	return false;
+}
+
 static const char *why_no_launch_value(const Acu__Launch *launch, enum launch_metric metric)
 {
 	if (launch->unit == ACU__UNIT__KERNEL && metric == LAUNCH_SHARED_CONFIG)

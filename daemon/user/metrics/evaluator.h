@@ -24,6 +24,9 @@ unsigned evaluator_add_counter(struct evaluator *evaluator, const char *name);
 /* The names of the counters that the metrics need. */
 const GPtrArray *evaluator_counters(const struct evaluator *evaluator);
 
+/* As a metric, or as an operand of one. */
+bool evaluator_has_launch_metric(const struct evaluator *evaluator, enum launch_metric wanted);
+
 /* Gives each metric a value, or NaN and a reason that lasts until the next run. */
 void evaluator_run(struct evaluator *evaluator, const struct measurement *measurement,
 		   double *values, const char **reasons);

@@ -15,6 +15,7 @@ static Acu__DevicePlan message_of_plan(const struct device *device, const struct
 
 	plan.device = device->id;
 	plan.passes = passes->passes;
+	plan.omits_guard = passes->omits_guard;
 	plan.is_device_wide = passes->is_device_wide;
 	plan.configuration.data = (uint8_t *)passes->configuration;
 	plan.configuration.len = passes->configuration_bytes;
@@ -39,6 +40,7 @@ static void send_plan(struct session *session, size_t token)
 	plan.samples_warps = source_plan_samples_warps(&device->source);
 	plan.counts_instructions = source_plan_counts(&device->source);
 	plan.series_passes = device_series_passes(device);
+	plan.needs_records = device->needs_records;
 	if (session->runs)
 		runs_adapt_plan(session->runs, peer->intake.across_runs, device, &plan);
 	TELL_AGENT(peer->channel, PLAN, plan, &plan);
