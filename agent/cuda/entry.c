@@ -252,9 +252,7 @@ static bool enable_callbacks(const Acu__Welcome *welcome)
 	if (!welcome->has_opaque_modules && api_can_replay() && !only_traces) {
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_LOADED);
 		watch_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
-		/* Between sessions too, where a graph's kernels are warmed up. */
-		if (process.program.has_missed_modules)
-			watch_resource(CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+		process.needs_launched_modules = process.program.has_missed_modules;
 	} else {
 		process.program.has_missed_modules = true;
 	}
@@ -336,6 +334,7 @@ static void begin(void)
 	process.late_start.has_older_contexts &= !process.expects_blocks;
 	if (!is_attached || late_start_settle(&process.late_start, &process.program))
 		session->kind = open_session(welcome);
+	dispatch_watch_launched_modules(&process, session->kind != NO_SESSION);
 	call_lock_release(&process.program.lock);
 	if (session->kind == NO_SESSION)
 		return;

@@ -41,7 +41,7 @@ def test_a_hand_built_graph_and_its_updates(cuda, form, allowed_excess):
         assert_nodes_add_up(graph, own_nodes, allowed_excess)
 
 
-def test_a_whole_graph_has_no_count_that_needs_patched_code(cuda):
+def test_alone_a_whole_graph_has_no_count_that_needs_patched_code(cuda):
     integers = "smsp__sass_thread_inst_executed_op_integer_pred_on.sum"
     options = [f"--metrics={integers},roofline__fp32_flops,roofline__fp32_peak"]
     graphs, nodes = (

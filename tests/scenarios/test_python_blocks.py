@@ -125,35 +125,36 @@ def test_a_kernel_from_before_a_late_start_may_wait_for_later_work(cuda, earlier
         assert device.count() == 1
         waiters = [kernel for kernel in report.kernels if kernel.name == "await_one"]
         assert all(kernel.duration_ns > 0 for kernel in waiters)
-        reasons = [kernel.json["metrics"][THROUGHPUT]["absent"] for kernel in waiters]
+        reasons = [kernel.metrics.reason(THROUGHPUT) for kernel in waiters]
         assert ["code polls" in why for why in reasons] == [True] * {earlier_launches} + [False]
         assert "seems to wait" in reasons[-1]
     """
     run_python(cuda, source)
 
 
-def test_after_a_late_start_a_graph_is_counted_only_if_its_code_was_read(cuda):
+def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda):
     source = """
         device = devices.start()
         stream = device.new_stream()
+        device.launch()
         import acu
 
-        def last_launch_of(graph):
+        def launches_of(graph):
             with pytest.warns(acu.ProfileWarning), acu.profile(metrics=PASSES) as report:
                 for _ in range(20):
                     device.call("cuGraphLaunch", graph, stream)
                     device.call("cuCtxSynchronize")
-            return report.kernels[-1]
+            return report.kernels
 
         with acu.profile(mode="trace"):
             device.call("cuCtxSynchronize")
         graph = device.capture("increment", stream)
-        unread = last_launch_of(graph)
+        unread = launches_of(graph)[0]
         assert unread.duration_ns > 0
-        assert "not read its code" in unread.json["metrics"][THROUGHPUT]["absent"]
+        assert "not read its code" in unread.metrics.reason(THROUGHPUT)
         device.launch()
-        assert last_launch_of(graph).metrics[THREADS] == devices.BLOCK
-        assert device.count() == 41
+        assert all(kernel.metrics[THREADS] == devices.BLOCK for kernel in launches_of(graph)[1:])
+        assert device.count() == 42
     """
     run_python(cuda, source)
 

@@ -59,12 +59,33 @@ static bool has_hooks(const struct call_rule *rule)
 	return rule->serves_timing || api_can_replay();
 }
 
+void dispatch_watch_launched_modules(struct cuda_process *process, bool is_on)
+{
+	if (!process->needs_launched_modules || process->watches_launched_modules == is_on)
+		return;
+	api.cuptiEnableCallback(is_on, process->calls.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+				CUPTI_CBID_RESOURCE_MODULE_PROFILED);
+	process->watches_launched_modules = is_on;
+}
+
+/* Each kernel's binary is asked for only once, as the callback slows every launch. */
+static void follow_launch_without_session(struct cuda_process *process, const struct call *call)
+{
+	struct launch_info info;
+	struct kernel *kernel =
+		launch_info_read(&info, &process->program, call) ? launch_info_notice(&info) : NULL;
+
+	if (!kernel)
+		return;
+	dispatch_watch_launched_modules(process, !kernel->has_run_without_session);
+	kernel->has_run_without_session |= !process->program.capture_count;
+}
+
 /* What the call changes in the program, whatever the session makes of it. */
 static void follow_entry(struct cuda_process *process, const struct call *call)
 {
 	struct program *program = &process->program;
 	const struct call_rule *rule = call->type->rule;
-	struct launch_info info;
 
 	/* A context from before an attachment shows only in calls, and a drain must know it. */
 	if (process->late_start.has_older_contexts && call->data->context)
@@ -80,9 +101,8 @@ static void follow_entry(struct cuda_process *process, const struct call *call)
 	else if (call_launches(rule->kind) && (process->late_start.has_older_contexts ||
 					       late_start_is_searching(&process->late_start)))
 		late_start_follow(&process->late_start, program, call);
-	else if (call_launches(rule->kind) && !program->settings &&
-		 launch_info_read(&info, program, call))
-		launch_info_notice(&info);
+	else if (call_launches(rule->kind) && !program->settings)
+		follow_launch_without_session(process, call);
 	if (rule->before && has_hooks(rule))
 		rule->before(program, call->data);
 }

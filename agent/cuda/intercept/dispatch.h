@@ -49,9 +49,15 @@ struct cuda_process {
 	const struct call *first_caller;
 	/* More sessions may come, so CUPTI stays. */
 	bool expects_blocks;
+	/* See launched_modules.h. The second needs the call lock. */
+	atomic_bool needs_launched_modules;
+	bool watches_launched_modules;
 	struct late_start late_start;
 	struct cuda_session session;
 };
+
+/* Needs the call lock. Does nothing unless binaries were loaded unseen. */
+void dispatch_watch_launched_modules(struct cuda_process *process, bool is_on);
 
 /* For a thread's outermost call only, and always as a pair. */
 void dispatch_enter(struct cuda_process *process, struct call *call);

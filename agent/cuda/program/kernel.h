@@ -27,6 +27,7 @@ struct kernel {
 	CUfunction handle;
 	/* It has been launched with the warp sampler enabled; see source_enable_sampler(). */
 	bool is_known_to_sampler;
+	bool has_run_without_session;
 	/* See unused_pointers.h. A bit stands for every 64th word of the arguments. */
 	uint64_t unused_pinned_words;
 	bool uses_pinned_memory;

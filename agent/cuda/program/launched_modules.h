@@ -1,6 +1,6 @@
 /*
  * The GPU binaries that launches have come from. That is the only way to read one that was loaded
- * unseen: CUPTI shows it within each launch call, but not within a graph's.
+ * unseen: CUPTI shows it within each launch call, but only at times within a graph's.
  */
 #pragma once
 

@@ -136,8 +136,9 @@ bool launch_info_to_step(const struct launch_info *info, struct step *step)
 	return true;
 }
 
-void launch_info_notice(const struct launch_info *info)
+struct kernel *launch_info_notice(const struct launch_info *info)
 {
-	if (!info->kernel && info->request.handle && info->data->context)
-		kernel_notice(info->program, info->data->context, info->request.handle);
+	if (info->kernel || !info->request.handle || !info->data->context)
+		return NULL;
+	return kernel_notice(info->program, info->data->context, info->request.handle);
 }
