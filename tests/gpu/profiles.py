@@ -24,6 +24,7 @@ class Record:
         self.grid, self.block = fields["grid"], fields["block"]
         self.passes, self.planned_passes = fields["passes"], planned_passes
         self.is_repeat = "identical_launch" in fields
+        self.identical_launch = fields.get("identical_launch")
         self.undisturbed_ns = fields.get("undisturbed_ns")
         rows = fields["metrics"].items()
         self.values = {name: row["value"] for name, row in rows if "value" in row}

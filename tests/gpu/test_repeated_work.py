@@ -42,6 +42,16 @@ def test_alone_borrowed_values_are_those_of_the_launch_itself(cuda, workload):
     )
     print(f"of {len(places)} long repeats, {borrowed} are close, and {measured} in the control")
     print({name: sum(is_close(shared[i], alone[i], [name]) for i in places) for name in SLOW})
+    # If the lender differs as much between the runs, borrowing is not the cause.
+    far = {
+        x
+        for i in places
+        if not is_close(shared[i], alone[i])
+        for x in (i, shared[i].identical_launch)
+    }
+    for i in sorted(far):
+        values = [[run[i].values.get(name) for run in (shared, alone, control)] for name in SLOW]
+        print(i, "from", shared[i].identical_launch, shared[i].demangled[:60], values)
     assert borrowed >= 0.95 * measured > 0
 
 
