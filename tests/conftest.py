@@ -1,5 +1,6 @@
 import collections
 import contextlib
+from pathlib import Path
 
 import pytest
 from harness import BUILD, Machine, double_machine
@@ -9,6 +10,9 @@ from service import Service, skip_unless
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real CUDA driver")
     parser.addoption("--cases", type=int, metavar="N", help="at most N cases of each test")
+    parser.addoption(
+        "--passed", metavar="FILE", help="leave out the cases in this file, and add those that pass"
+    )
 
 
 def spread_cases(items, most):
@@ -28,6 +32,15 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if "cuda" in item.fixturenames]
     if config.getoption("--cases"):
         items[:] = spread_cases(items, config.getoption("--cases"))
+    if config.getoption("--passed"):
+        passed = set(Path(config.getoption("--passed")).read_text().splitlines())
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("--passed"):
+        with open(config.getoption("--passed"), "a") as passed:
+            passed.writelines(f"{x.nodeid}\n" for x in terminalreporter.stats.get("passed", []))
 
 
 @pytest.fixture

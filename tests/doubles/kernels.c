@@ -137,7 +137,8 @@ static unsigned hash_jobs(uint64_t table, uint64_t unused, unsigned blocks)
 			memcpy(&word, at, sizeof(word));
 			hash = hash * HASH_FACTOR + word;
 		}
-		memcpy(&rest, at, end - at);
+		if (at < end)
+			memcpy(&rest, at, end - at);
 		job->result = hash * HASH_FACTOR + rest;
 	}
 	return 0;
