@@ -132,8 +132,9 @@ def test_a_kernel_from_before_a_late_start_may_wait_for_later_work(cuda, earlier
     run_python(cuda, source)
 
 
-def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda):
-    source = """
+@pytest.mark.parametrize("has_namesake", [False, True])
+def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda, has_namesake):
+    source = f"""
         device = devices.start()
         stream = device.new_stream()
         device.launch()
@@ -148,10 +149,12 @@ def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda):
 
         with acu.profile(mode="trace"):
             device.call("cuCtxSynchronize")
+        if {has_namesake}:
+            device.load()
         graph = device.capture("increment", stream)
-        unread = launches_of(graph)[0]
-        assert unread.duration_ns > 0
-        assert "not read its code" in unread.metrics.reason(THROUGHPUT)
+        for unread in launches_of(graph):
+            assert unread.duration_ns > 0
+            assert "not read its code" in unread.metrics.reason(THROUGHPUT)
         device.launch()
         assert all(kernel.metrics[THREADS] == devices.BLOCK for kernel in launches_of(graph)[1:])
         assert device.count() == 42

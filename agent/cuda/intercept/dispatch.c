@@ -72,13 +72,9 @@ void dispatch_watch_launched_modules(struct cuda_process *process, bool is_on)
 static void follow_launch_without_session(struct cuda_process *process, const struct call *call)
 {
 	struct launch_info info;
-	struct kernel *kernel =
-		launch_info_read(&info, &process->program, call) ? launch_info_notice(&info) : NULL;
 
-	if (!kernel)
-		return;
-	dispatch_watch_launched_modules(process, !kernel->has_run_without_session);
-	kernel->has_run_without_session |= !process->program.capture_count;
+	if (launch_info_read(&info, &process->program, call) && info.request.handle)
+		dispatch_watch_launched_modules(process, launch_info_notice(&info));
 }
 
 /* What the call changes in the program, whatever the session makes of it. */

@@ -85,6 +85,21 @@ static bool is_mapped(const struct program *program, CUmodule module)
 	return false;
 }
 
+static void note_shown_module(struct program *program, const struct kernel *kernel)
+{
+	if (program->has_missed_modules && kernel->has_been_launched && kernel->module)
+		number_map_put(&program->kernels.shown_modules, (uintptr_t)kernel->module,
+			       kernel->module);
+}
+
+void kernel_note_launch(struct program *program, struct kernel *kernel)
+{
+	if (kernel->has_been_launched || program->capture_count)
+		return;
+	kernel->has_been_launched = true;
+	note_shown_module(program, kernel);
+}
+
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)
 {
 	struct global_search search = { &program->memory, .context = kernel->context };
@@ -92,6 +107,8 @@ static enum reason inspect_binary(struct program *program, struct kernel *kernel
 
 	if (api.cuFuncGetModule(&search.module, kernel->loaded))
 		return REASON_UNKNOWN_MODULE;
+	kernel->module = search.module;
+	note_shown_module(program, kernel);
 	if (is_mapped(program, search.module))
 		search.module = NULL;
 	if (!modules_inspect(&program->modules, name, &traits, map_global, &search))
@@ -160,7 +177,7 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 	return true;
 }
 
-enum waiting kernel_waiting(struct program *program, const struct kernel *kernel)
+enum waiting kernel_waiting(struct program *program, const struct kernel *kernel, bool is_in_graph)
 {
 	unsigned traits = kernel->traits;
 	bool is_read = kernel->is_in_loaded_binary;
@@ -168,8 +185,10 @@ enum waiting kernel_waiting(struct program *program, const struct kernel *kernel
 	if (program->has_missed_modules) {
 		is_read |= launched_modules_find(&program->launched_modules, kernel->name_hash,
 						 &traits);
-		/* What was read may be a namesake, until the kernel's own first launch. */
+		/* What was read may be a namesake, until a launch call shows its own module. */
 		traits |= CUBIN_LOOPS;
+		is_read &= !is_in_graph || number_map_find(&program->kernels.shown_modules,
+							   (uintptr_t)kernel->module);
 	}
 	if (!is_read || traits & CUBIN_POLLS)
 		return kernel->polls_within_launch ? WAITING_UNLIKELY

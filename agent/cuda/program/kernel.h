@@ -1,6 +1,7 @@
 /* What the agent knows about a function that the program launches. */
 #pragma once
 
+#include "agent/base/number_map.h"
 #include "agent/cuda/driver/reason.h"
 #include "agent/cuda/program/context.h"
 #include "agent/cuda/program/cubin.h"
@@ -27,7 +28,8 @@ struct kernel {
 	CUfunction handle;
 	/* It has been launched with the warp sampler enabled; see source_enable_sampler(). */
 	bool is_known_to_sampler;
-	bool has_run_without_session;
+	/* By a call of its own, rather than in a graph. */
+	bool has_been_launched;
 	/* See unused_pointers.h. A bit stands for every 64th word of the arguments. */
 	uint64_t unused_pinned_words;
 	bool uses_pinned_memory;
@@ -36,6 +38,8 @@ struct kernel {
 
 	/* The rest is set by kernel_inspect(). */
 	CUfunction loaded;
+	/* May be NULL. */
+	CUmodule module;
 	const struct function *function;
 	/* Tells apart the compiled variants that share its name. */
 	uint64_t variant;
@@ -62,6 +66,8 @@ struct kernels {
 	bool has_uninspected;
 	/* Modules whose globals are in the memory map. */
 	VECTOR(CUmodule) mapped_modules;
+	/* Modules whose code a launch has shown. One that reuses a handle is read as it loads. */
+	struct number_map shown_modules;
 };
 
 /* Makes no driver call, so it is safe in a capture. NULL without memory. */
@@ -70,8 +76,11 @@ struct kernel *kernel_notice(struct program *program, CUcontext context, CUfunct
 /* Also adds the globals of its module to the memory map. Its context must be current. */
 bool kernel_inspect(struct program *program, struct kernel *kernel, const char *fallback_name);
 
-/* For an inspected kernel. If its binary was loaded unseen, its first launch shows its code. */
-enum waiting kernel_waiting(struct program *program, const struct kernel *kernel);
+/* At the entry of its launch call. Makes no driver call. */
+void kernel_note_launch(struct program *program, struct kernel *kernel);
+
+/* For an inspected kernel. If its binary was loaded unseen, only a launch call shows its code. */
+enum waiting kernel_waiting(struct program *program, const struct kernel *kernel, bool is_in_graph);
 
 /* Turns the grid and the block of a launch call into those that the GPU runs. */
 void kernel_correct_shape(const struct kernel *kernel, uint64_t grid[3], uint64_t block[3]);

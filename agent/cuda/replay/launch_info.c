@@ -51,6 +51,8 @@ bool launch_info_identify(struct launch_info *info)
 		info->is_first = kernel_inspect(info->program, kernel, info->data->symbolName);
 		context_leave();
 	}
+	if (kernel)
+		kernel_note_launch(info->program, kernel);
 	info->kernel = kernel;
 	info->function = kernel ? kernel->function : NULL;
 	return info->function != NULL;
@@ -136,9 +138,15 @@ bool launch_info_to_step(const struct launch_info *info, struct step *step)
 	return true;
 }
 
-struct kernel *launch_info_notice(const struct launch_info *info)
+bool launch_info_notice(const struct launch_info *info)
 {
 	if (info->kernel || !info->request.handle || !info->data->context)
-		return NULL;
-	return kernel_notice(info->program, info->data->context, info->request.handle);
+		return false;
+
+	struct kernel *kernel =
+		kernel_notice(info->program, info->data->context, info->request.handle);
+	if (!kernel || kernel->has_been_launched)
+		return false;
+	kernel_note_launch(info->program, kernel);
+	return true;
 }

@@ -39,5 +39,8 @@ bool launch_info_passes_filter(const struct launch_info *info, struct launch *la
 void launch_info_describe(const struct launch_info *info, struct launch *launch);
 bool launch_info_to_step(const struct launch_info *info, struct step *step);
 
-/* The globals of a kernel that is not identified matter to later windows. Returns it, or NULL. */
-struct kernel *launch_info_notice(const struct launch_info *info);
+/*
+ * The globals of a kernel that is not identified matter to later windows. True if it has not been
+ * launched before.
+ */
+bool launch_info_notice(const struct launch_info *info);

@@ -25,7 +25,8 @@ static enum waiting waiting_of(struct program *program, const struct step *step)
 	enum waiting worst = WAITING_IMPOSSIBLE;
 
 	for (const struct step *part = step_first_part(step); part < step_parts_end(step); part++) {
-		enum waiting waiting = part->kernel ? kernel_waiting(program, part->kernel) : worst;
+		enum waiting waiting =
+			part->kernel ? kernel_waiting(program, part->kernel, part != step) : worst;
 
 		worst = waiting > worst ? waiting : worst;
 	}
@@ -80,7 +81,7 @@ struct wait_check wait_check_begin(const struct context *context, struct call *c
 static const char *why_only_timed(const struct wait_check *check, struct program *program)
 {
 	enum waiting waiting =
-		check->kernel ? kernel_waiting(program, check->kernel) : check->waiting;
+		check->kernel ? kernel_waiting(program, check->kernel, false) : check->waiting;
 
 	if (waiting == WAITING_POSSIBLE)
 		return reason_text_for_waiter(check->why_not_replayed);
