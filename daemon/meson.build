@@ -33,7 +33,7 @@ daemon_sources += files('user/worker/agent_listener.c', 'user/worker/agent_recor
   'user/worker/worker.c', 'user/helpers/decoder.c', 'user/helpers/device_count.c',
   'user/helpers/doctor.c',
   'user/queries/queries.c', 'user/passes/intake.c', 'user/passes/merge.c', 'user/passes/rotation.c',
-  'user/passes/kept_launch.c', 'user/passes/skipped_repeats.c',
+  'user/passes/kept_launch.c', 'user/passes/lenders.c', 'user/passes/skipped_repeats.c',
   'user/passes/repeats.c', 'user/passes/runs.c', 'user/passes/source_values.c', 'user/passes/spill.c',
   'user/passes/held_launches.c', 'user/passes/window.c',
   'user/session/filter_stats.c', 'user/session/last_launches.c',

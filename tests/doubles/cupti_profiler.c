@@ -7,6 +7,7 @@
  * DOUBLE_CHIP          the chip, if not GH100
  * DOUBLE_CUPTI_12      if set, it is 12.8, whose automatic ranges need a pushed one around them
  * DOUBLE_COUNTER_LOCK  the file that stands for the counter hardware
+ * DOUBLE_SLOW_INPUT    a kernel's input adds as many nanoseconds to its duration
  * DOUBLE_START_LOG     a file that gets the capacity at each first start
  * DOUBLE_REAL_PASSES   if set, a first pass has what the real plan puts there
  * DOUBLE_FAULT         privilege: counters are refused. admin_only: likewise, except to root.
@@ -286,7 +287,8 @@ static double value_of(const char *name, const struct range *range)
 	if (!(range->passes & 1))
 		return NAN;
 	if (!strcmp(name, "gpu__time_duration.sum"))
-		return (double)(BASE_DURATION_NS + range->threads);
+		return (double)(BASE_DURATION_NS + range->threads +
+				(getenv("DOUBLE_SLOW_INPUT") ? range->input : 0));
 	if (!strcmp(name, "gr__cycles_active.sum") && !range->threads)
 		return 0;
 	if (!strcmp(name, "sm__threads_launched.sum"))

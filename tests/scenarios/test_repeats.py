@@ -78,6 +78,27 @@ def test_later_windows_of_repeats_take_only_the_fast_passes(double):
     assert kernels[-1]["passes"] < kernels[0]["passes"]
 
 
+@pytest.mark.parametrize(
+    "options, ending, lender",
+    [
+        ([], "launch:increment:a", 3),
+        (["-kregex:work_by|increment"], "launch:increment:a", 3),
+        ([], "", 1),
+    ],
+    ids=["within the slow passes", "among unprofiled launches", "beyond the slow passes"],
+)
+def test_the_launch_of_the_median_duration_lends(double, options, ending, lender):
+    double.environment.update(DOUBLE_SLOW_INPUT="1")
+    inputs = [1003, 1006, 1001, 1003, 1000, 1005, 1002, 1004, 1003, 1003]
+    between = "launch:read_once:a " if options else ""
+    turns = " ".join(f"fill:a:{x} {between}launch:work_by_first:a" for x in inputs)
+    script = f"alloc:a {turns} launch:work_by_first:a:30 {ending}"
+    kernels = profile(double, script, *options)[:40]
+    lenders = [None if i in (0, lender) else lender for i in range(40)]
+    assert [kernel.get("identical_launch") for kernel in kernels] == lenders
+    assert values_of(kernels[1:], INPUT) == [inputs[lender]] * 39
+
+
 def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(double):
     script = cuda_script("alloc:a fill:a:7 launch:work_by_first:a:200 launch:increment:a")
     run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})

@@ -60,13 +60,13 @@ Test(repeats, the_lender_s_time_and_cycles_are_those_of_its_slow_passes)
 	const struct device device = { .backend = &backend,
 				       .evaluator =
 					       evaluator_create(&(GPtrArray){ 0 }, NULL, NULL) };
-	struct finished_launch launch = { .device = &device, .is_announced = true };
+	struct finished_launch launch = { .device = &device };
 	struct original original = { .fingerprint.parts = { 11000 } };
 	double values[COUNT] = { 8000, NAN, 12000, NAN, NAN };
 
 	for (size_t i = 0; i < COUNT; i++)
 		evaluator_add_counter(device.evaluator, names[i]);
-	original_keep(&original, &launch, (double[COUNT]){ 10000, 18000, 19000, 40, 40 }, NULL);
+	original_keep(&original, &launch, (double[COUNT]){ 10000, 18000, 19000, 40, 40 }, 0);
 	g_free(original_lend(&original, &launch, &(struct fingerprint){ .parts = { 8000 } },
 			     values));
 	cr_expect_eq(values[DURATION], 8000);

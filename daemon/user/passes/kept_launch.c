@@ -125,7 +125,8 @@ void kept_launch_record(struct kept_launch *kept, struct recorder *recorder,
 	if (launch.measurement.counters)
 		launch.passes = merge->passes;
 	if (kept->is_original)
-		original_keep(kept->original, &launch, merge->values, recorder);
+		original_keep(kept->original, &launch, merge->values,
+			      recorder_id_of(recorder, &launch));
 	if (why_no_counts && !source.counts.is_read)
 		source.counts.missing_reason = why_no_counts;
 	if (kept->is_skipped)

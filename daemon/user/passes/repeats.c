@@ -34,14 +34,14 @@ double speedup_scale(struct speedup speedup, const char *name, double value)
 }
 
 void original_keep(struct original *original, const struct finished_launch *launch,
-		   const double *values, const struct recorder *recorder)
+		   const double *values, uint64_t id)
 {
 	uint64_t duration_ns = device_duration_ns(launch->device, values);
 
 	original->has_failed = !values;
 	original->missing_reason = g_intern_string(launch->measurement.missing_reason);
 	original->duration_ns = duration_ns ? (double)duration_ns : original->fingerprint.parts[0];
-	original->id = recorder_id_of(recorder, launch);
+	original->id = id;
 	original->values = g_memdup2(
 		values, sizeof(double) * evaluator_counters(launch->device->evaluator)->len);
 }
@@ -118,6 +118,14 @@ static void *key_of(const struct finished_launch *launch)
 {
 	return GSIZE_TO_POINTER((size_t)launch->device->id << 32 |
 				launch->measurement.launch->rotation);
+}
+
+bool repeats_know(const struct repeats *repeats, const struct finished_launch *launch,
+		  const struct fingerprint *fingerprint)
+{
+	const GPtrArray *originals = g_hash_table_lookup(repeats->originals, key_of(launch));
+
+	return originals && find_closest(originals, fingerprint);
 }
 
 struct original *repeats_find(struct repeats *repeats, const struct finished_launch *launch,

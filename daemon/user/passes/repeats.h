@@ -1,5 +1,4 @@
-/* Finds, among a process's launches of one kernel and shape, an earlier one that did the same work.
- */
+/* Finds, among a process's launches of one kernel and shape, one that did the same work. */
 #pragma once
 
 #include "daemon/user/session/recorder.h"
@@ -7,7 +6,7 @@
 #define WHY_SKIPS_SOURCE \
 	"only the first launches of each kernel and shape get them; see --source-launches"
 
-/* A launch that later ones may take their slow counters from. It is a GRcBox. */
+/* A launch that others may take their slow counters from. It is a GRcBox. */
 struct original {
 	struct fingerprint fingerprint;
 	/* One for each counter, once it is in the report. */
@@ -33,6 +32,9 @@ struct repeats {
 void repeats_init(struct repeats *repeats);
 void repeats_finish(struct repeats *repeats);
 
+bool repeats_know(const struct repeats *repeats, const struct finished_launch *launch,
+		  const struct fingerprint *fingerprint);
+
 /* Returns the closest original, for original_release(); or NULL. */
 struct original *repeats_find(struct repeats *repeats, const struct finished_launch *launch,
 			      const struct fingerprint *fingerprint);
@@ -50,9 +52,9 @@ struct speedup {
 /* The original's value of a counter, for that launch. Equal work in less time has higher rates. */
 double speedup_scale(struct speedup speedup, const char *name, double value);
 
-/* Just before its launch is recorded. `values` is NULL if it has none to lend. */
+/* Before its launch is recorded as `id`. `values` is NULL if it has none to lend. */
 void original_keep(struct original *original, const struct finished_launch *launch,
-		   const double *values, const struct recorder *recorder);
+		   const double *values, uint64_t id);
 
 /*
  * Fills the gaps between the fast counters of a launch that repeats it. Returns which those are,

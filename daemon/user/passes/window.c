@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/user/passes/lenders.h"
 #include "proto/message.h"
 #include "proto/protocol.h"
 #include "proto/support/pages.h"
@@ -183,17 +184,43 @@ GArray *window_list_host_access_of_replay(const struct window *window)
 	return places;
 }
 
+static bool is_unmatched(const struct window_launch *launch)
+{
+	return launch->values && !launch->passes && !launch->original &&
+	       launch->finished.measurement.launch->rotation;
+}
+
 static void match(struct window *window, struct window_launch *launch, bool may_lend)
 {
 	const struct finished_launch *finished = &launch->finished;
 
-	if (!launch->values || launch->passes || launch->original ||
-	    !finished->measurement.launch->rotation)
+	if (!is_unmatched(launch))
 		return;
 	launch->original = may_lend
 				   ? repeats_match(&window->repeats, finished, &launch->fingerprint,
 						   &launch->is_original)
 				   : repeats_find(&window->repeats, finished, &launch->fingerprint);
+}
+
+static void match_lenders(struct window *window)
+{
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct lender_candidate));
+
+	for (guint i = 1; i < window->launches->len; i++) {
+		const struct window_launch *launch = launch_at(window, i);
+		const struct lender_candidate candidate = { i, &launch->finished,
+							    &launch->fingerprint };
+
+		if (is_unmatched(launch) &&
+		    !repeats_know(&window->repeats, candidate.launch, candidate.fingerprint))
+			g_array_append_val(candidates, candidate);
+	}
+
+	g_autoptr(GArray) lenders = lenders_choose(candidates);
+	for (guint i = 0; i < lenders->len; i++)
+		match(window,
+		      launch_at(window, g_array_index(lenders, struct lender_candidate, i).place),
+		      true);
 }
 
 GArray *window_find_repeats(struct window *window)
@@ -205,6 +232,8 @@ GArray *window_find_repeats(struct window *window)
 
 		/* A replay begins with empty caches, which only its first launch meets. */
 		match(window, launch, i > 0 || window->launches->len == 1);
+		if (i == 0)
+			match_lenders(window);
 
 		protobuf_c_boolean is_repeat = launch->original && !launch->is_original;
 		g_array_append_val(are_repeats, is_repeat);
@@ -247,6 +276,25 @@ static void record_replayed(struct window_launch *launch, struct intake *intake)
 	intake_add(intake, *finished, NULL);
 }
 
+/* Ahead of all records, as a launch may borrow from a later one. */
+static void keep_originals(const struct window *window, const struct recorder *recorder)
+{
+	uint64_t unannounced = 0;
+
+	for (guint i = 0; i < window->launches->len; i++) {
+		const struct window_launch *launch = launch_at(window, i);
+		const struct finished_launch *finished = &launch->finished;
+
+		if (launch->is_original)
+			original_keep(launch->original, finished,
+				      launch->passes == finished->device->plan.passes
+					      ? launch->values
+					      : NULL,
+				      recorder_id_of(recorder, finished) + unannounced);
+		unannounced += is_profiled(launch) && !finished->is_announced;
+	}
+}
+
 static void record_launch(const struct window *window, guint place, struct intake *intake,
 			  const Acu__WindowEnd *end)
 {
@@ -278,10 +326,6 @@ static void record_launch(const struct window *window, guint place, struct intak
 	if (place < end->n_shared_config_bytes && end->shared_config_bytes[place] >= 0 &&
 	    own->resources)
 		own->resources->shared_config_bytes = end->shared_config_bytes[place];
-	if (launch->is_original)
-		original_keep(launch->original, finished,
-			      launch->passes == planned ? launch->values : NULL,
-			      intake->session->recorder);
 	if (launch->values) {
 		record_replayed(launch, intake);
 		return;
@@ -301,6 +345,7 @@ void window_announce(struct window *window, struct intake *intake)
 
 void window_record(struct window *window, struct intake *intake, const Acu__WindowEnd *end)
 {
+	keep_originals(window, intake->session->recorder);
 	for (guint i = 0; i < window->launches->len; i++)
 		if (is_profiled(launch_at(window, i)))
 			record_launch(window, i, intake, end);

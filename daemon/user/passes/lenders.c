@@ -1,0 +1,75 @@
+#include "daemon/user/passes/lenders.h"
+
+/* With more, lenders would lie further apart, which costs spans where none can leave launches out.
+ */
+#define GROUP_MAX 9
+
+/* The first candidates that did one piece of work. */
+struct group {
+	struct lender_candidate members[GROUP_MAX];
+	size_t count;
+};
+
+static double duration_of(const struct lender_candidate *candidate)
+{
+	return candidate->fingerprint->parts[0];
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct lender_candidate *a = left, *b = right;
+
+	if (duration_of(a) != duration_of(b))
+		return duration_of(a) < duration_of(b) ? -1 : 1;
+	return a->place < b->place ? -1 : a->place > b->place;
+}
+
+/* The earliest member that has the median duration of those up to `last_place`. */
+static struct lender_candidate most_typical(struct group group, guint last_place)
+{
+	while (group.members[group.count - 1].place > last_place)
+		group.count--;
+	qsort(group.members, group.count, sizeof(*group.members), compare_candidates);
+
+	const struct lender_candidate *median = &group.members[(group.count - 1) / 2];
+	while (median > group.members && duration_of(median - 1) == duration_of(median))
+		median--;
+	return *median;
+}
+
+GArray *lenders_choose(const GArray *candidates)
+{
+	g_autoptr(GArray) groups = g_array_new(false, true, sizeof(struct group));
+	GArray *lenders = g_array_new(false, false, sizeof(struct lender_candidate));
+	struct repeats trial;
+	/* The slow passes must run up to here anyway. */
+	guint last_new_place = 0;
+
+	repeats_init(&trial);
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct lender_candidate *candidate =
+			&g_array_index(candidates, struct lender_candidate, i);
+		bool is_new;
+		struct original *first =
+			repeats_match(&trial, candidate->launch, candidate->fingerprint, &is_new);
+
+		if (is_new) {
+			first->id = groups->len;
+			g_array_set_size(groups, groups->len + 1);
+			last_new_place = candidate->place;
+		}
+
+		struct group *group = &g_array_index(groups, struct group, first->id);
+		if (group->count < GROUP_MAX)
+			group->members[group->count++] = *candidate;
+		original_release(first);
+	}
+	repeats_finish(&trial);
+	for (guint i = 0; i < groups->len; i++) {
+		struct lender_candidate lender =
+			most_typical(g_array_index(groups, struct group, i), last_new_place);
+
+		g_array_append_val(lenders, lender);
+	}
+	return lenders;
+}
