@@ -99,6 +99,13 @@ def test_the_launch_of_the_median_duration_lends(double, options, ending, lender
     assert values_of(kernels[1:], INPUT) == [inputs[lender]] * 39
 
 
+def test_each_kind_of_work_is_measured_once_even_beyond_the_limit_on_lenders(double):
+    inputs = [round(1000 * 1.03**x) for x in range(70)]
+    turns = " ".join(f"fill:a:{x} launch:work_by_first:a:2" for x in inputs)
+    kernels = profile(double, f"alloc:a launch:read_once:a {turns}")[1:]
+    assert values_of([x for x in kernels if "identical_launch" not in x], INPUT) == inputs
+
+
 def test_the_slow_counters_start_with_room_for_a_span_and_not_for_the_window(double):
     script = cuda_script("alloc:a fill:a:7 launch:work_by_first:a:200 launch:increment:a")
     run = double.acu(f"--metrics={METRICS}", *script, env={"DOUBLE_START_LOG": "starts"})

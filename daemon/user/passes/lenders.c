@@ -1,7 +1,6 @@
 #include "daemon/user/passes/lenders.h"
 
-/* With more, lenders would lie further apart, which costs spans where none can leave launches out.
- */
+/* With more, lenders lie further apart, which costs spans where none can leave launches out. */
 #define GROUP_MAX 9
 
 /* The first candidates that did one piece of work. */
@@ -25,7 +24,7 @@ static int compare_candidates(const void *left, const void *right)
 }
 
 /* The earliest member that has the median duration of those up to `last_place`. */
-static struct lender_candidate most_typical(struct group group, guint last_place)
+static guint most_typical(struct group group, guint last_place)
 {
 	while (group.members[group.count - 1].place > last_place)
 		group.count--;
@@ -34,13 +33,12 @@ static struct lender_candidate most_typical(struct group group, guint last_place
 	const struct lender_candidate *median = &group.members[(group.count - 1) / 2];
 	while (median > group.members && duration_of(median - 1) == duration_of(median))
 		median--;
-	return *median;
+	return median->place;
 }
 
-GArray *lenders_choose(const GArray *candidates)
+void lenders_choose(const GArray *candidates, guint *lenders)
 {
 	g_autoptr(GArray) groups = g_array_new(false, true, sizeof(struct group));
-	GArray *lenders = g_array_new(false, false, sizeof(struct lender_candidate));
 	struct repeats trial;
 	/* The slow passes must run up to here anyway. */
 	guint last_new_place = 0;
@@ -53,6 +51,7 @@ GArray *lenders_choose(const GArray *candidates)
 		struct original *first =
 			repeats_match(&trial, candidate->launch, candidate->fingerprint, &is_new);
 
+		/* In the trial, an original's id is that of its group. */
 		if (is_new) {
 			first->id = groups->len;
 			g_array_set_size(groups, groups->len + 1);
@@ -66,10 +65,8 @@ GArray *lenders_choose(const GArray *candidates)
 	}
 	repeats_finish(&trial);
 	for (guint i = 0; i < groups->len; i++) {
-		struct lender_candidate lender =
-			most_typical(g_array_index(groups, struct group, i), last_new_place);
+		const struct group *group = &g_array_index(groups, struct group, i);
 
-		g_array_append_val(lenders, lender);
+		lenders[group->members[0].place] = most_typical(*group, last_new_place);
 	}
-	return lenders;
 }

@@ -12,5 +12,8 @@ struct lender_candidate {
 	const struct fingerprint *fingerprint;
 };
 
-/* Both arrays are of struct lender_candidate. The candidates are in order of their places. */
-GArray *lenders_choose(const GArray *candidates);
+/*
+ * For the first candidate of each piece of work, puts the place of its lender at its own place in
+ * `lenders`. The candidates are in order of their places.
+ */
+void lenders_choose(const GArray *candidates, guint *lenders);

@@ -202,8 +202,10 @@ static void match(struct window *window, struct window_launch *launch, bool may_
 				   : repeats_find(&window->repeats, finished, &launch->fingerprint);
 }
 
-static void match_lenders(struct window *window)
+/* By place, for g_free(): the launch that is to lend to that one, or 0. */
+static guint *choose_lenders(const struct window *window)
 {
+	guint *lenders = g_new0(guint, window->launches->len);
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct lender_candidate));
 
 	for (guint i = 1; i < window->launches->len; i++) {
@@ -215,25 +217,22 @@ static void match_lenders(struct window *window)
 		    !repeats_know(&window->repeats, candidate.launch, candidate.fingerprint))
 			g_array_append_val(candidates, candidate);
 	}
-
-	g_autoptr(GArray) lenders = lenders_choose(candidates);
-	for (guint i = 0; i < lenders->len; i++)
-		match(window,
-		      launch_at(window, g_array_index(lenders, struct lender_candidate, i).place),
-		      true);
+	lenders_choose(candidates, lenders);
+	return lenders;
 }
 
 GArray *window_find_repeats(struct window *window)
 {
 	GArray *are_repeats = g_array_new(false, false, sizeof(protobuf_c_boolean));
+	g_autofree guint *lenders = choose_lenders(window);
 
 	for (guint i = 0; i < window->launches->len; i++) {
 		struct window_launch *launch = launch_at(window, i);
 
+		if (lenders[i])
+			match(window, launch_at(window, lenders[i]), true);
 		/* A replay begins with empty caches, which only its first launch meets. */
 		match(window, launch, i > 0 || window->launches->len == 1);
-		if (i == 0)
-			match_lenders(window);
 
 		protobuf_c_boolean is_repeat = launch->original && !launch->is_original;
 		g_array_append_val(are_repeats, is_repeat);
