@@ -118,6 +118,14 @@ static void follow_traced_work(const struct call *call)
 	call_lock_release(&program->lock);
 }
 
+/* The driver shows no code for a launch that it refuses. */
+static void follow_failed_launch(void)
+{
+	call_lock_take(&process.program.lock);
+	kernel_forget_launches(&process.program);
+	call_lock_release(&process.program.lock);
+}
+
 /* Follows the depth of calls. Only the entry and exit of an outermost one are handled. */
 static bool is_handled(struct thread_state *thread, const struct call_type *type, bool is_entry)
 {
@@ -151,7 +159,12 @@ static void on_driver_call(struct thread_state *thread, CUpti_CallbackId id,
 	    thread->call.type->gives_work)
 		follow_traced_work(&thread->call);
 	work_callers_follow_call(thread->call.type, data, process.session.kind == TRACE_SESSION);
+
+	bool hid_code = !is_entry && process.expects_blocks && process.needs_launched_modules &&
+			call_launches(call_kind_of(&thread->call)) && call_result(&thread->call);
 	(is_entry ? dispatch_enter : dispatch_exit)(&process, &thread->call);
+	if (hid_code)
+		follow_failed_launch();
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,

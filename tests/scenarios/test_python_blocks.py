@@ -132,8 +132,16 @@ def test_a_kernel_from_before_a_late_start_may_wait_for_later_work(cuda, earlier
     run_python(cuda, source)
 
 
-@pytest.mark.parametrize("has_namesake", [False, True])
-def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda, has_namesake):
+@pytest.mark.parametrize(
+    "prelude",
+    [
+        "pass",
+        "device.load()",
+        "device.load(); pytest.raises(AssertionError, device.launch, threads=4096)",
+    ],
+    ids=["alone", "beside a namesake", "after a refused launch"],
+)
+def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda, prelude):
     source = f"""
         device = devices.start()
         stream = device.new_stream()
@@ -149,8 +157,7 @@ def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda, 
 
         with acu.profile(mode="trace"):
             device.call("cuCtxSynchronize")
-        if {has_namesake}:
-            device.load()
+        {prelude}
         graph = device.capture("increment", stream)
         for unread in launches_of(graph):
             assert unread.duration_ns > 0

@@ -99,6 +99,16 @@ def test_the_launch_of_the_median_duration_lends(double, options, ending, lender
     assert values_of(kernels[1:], INPUT) == [inputs[lender]] * 39
 
 
+def test_the_first_launch_lends_if_the_median_could_not_serve_all_that_it_can(double):
+    double.environment.update(DOUBLE_SLOW_INPUT="1")
+    script = (
+        "alloc:a fill:a:1000 launch:work_by_first:a:2 fill:a:1008 launch:work_by_first:a:40 "
+        "launch:read_once:a fill:a:993 launch:work_by_first:a"
+    )
+    kernels = profile(double, script)
+    assert [x["id"] for x in kernels if "identical_launch" not in x] == [0, 1, 42]
+
+
 def test_each_kind_of_work_is_measured_once_even_beyond_the_limit_on_lenders(double):
     inputs = [round(1000 * 1.03**x) for x in range(70)]
     turns = " ".join(f"fill:a:{x} launch:work_by_first:a:2" for x in inputs)

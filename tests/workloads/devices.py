@@ -29,12 +29,14 @@ class Cuda:
         self.call("cuModuleLoad", ctypes.byref(module), bytes(binary))
         return module
 
-    def launch(self, blocks=1, name="increment", count=None, stream=None):
+    def launch(self, blocks=1, name="increment", count=None, stream=None, threads=BLOCK):
         function, count = ctypes.c_void_p(), ctypes.c_size_t(count or blocks * BLOCK)
         self.call("cuCtxSetCurrent", self.context)
         self.call("cuModuleGetFunction", ctypes.byref(function), self.module, name.encode())
         arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, (self.array, count)))
-        self.call("cuLaunchKernel", function, blocks, 1, 1, BLOCK, 1, 1, 0, stream, arguments, None)
+        self.call(
+            "cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, None
+        )
 
     def new_stream(self):
         """One that does not wait for the default stream."""

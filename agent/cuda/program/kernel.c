@@ -100,6 +100,18 @@ void kernel_note_launch(struct program *program, struct kernel *kernel)
 	note_shown_module(program, kernel);
 }
 
+static void forget_launch(const void *node, VISIT visit, int depth)
+{
+	(void)visit, (void)depth;
+	(*(struct kernel *const *)node)->has_been_launched = false;
+}
+
+void kernel_forget_launches(struct program *program)
+{
+	twalk(program->kernels.known, forget_launch);
+	number_map_clear(&program->kernels.shown_modules, NULL);
+}
+
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)
 {
 	struct global_search search = { &program->memory, .context = kernel->context };

@@ -79,6 +79,9 @@ bool kernel_inspect(struct program *program, struct kernel *kernel, const char *
 /* At the entry of its launch call. Makes no driver call. */
 void kernel_note_launch(struct program *program, struct kernel *kernel);
 
+/* Undoes that for every kernel, so that the next launch of each counts as its first. */
+void kernel_forget_launches(struct program *program);
+
 /* For an inspected kernel. If its binary was loaded unseen, only a launch call shows its code. */
 enum waiting kernel_waiting(struct program *program, const struct kernel *kernel, bool is_in_graph);
 

@@ -13,7 +13,7 @@ struct lender_candidate {
 };
 
 /*
- * For the first candidate of each piece of work, puts the place of its lender at its own place in
- * `lenders`. The candidates are in order of their places.
+ * The candidates are in order of their places. `lenders` is by place, and gets the place of the
+ * chosen launch at the first candidate of its work.
  */
 void lenders_choose(const GArray *candidates, guint *lenders);

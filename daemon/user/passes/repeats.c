@@ -96,6 +96,11 @@ static double distance(const struct fingerprint *original, const struct fingerpr
 	return greatest;
 }
 
+bool fingerprint_matches(const struct fingerprint *original, const struct fingerprint *other)
+{
+	return distance(original, other) <= 1;
+}
+
 static struct original *find_closest(const GPtrArray *originals,
 				     const struct fingerprint *fingerprint)
 {

@@ -32,6 +32,8 @@ struct repeats {
 void repeats_init(struct repeats *repeats);
 void repeats_finish(struct repeats *repeats);
 
+bool fingerprint_matches(const struct fingerprint *original, const struct fingerprint *other);
+
 bool repeats_know(const struct repeats *repeats, const struct finished_launch *launch,
 		  const struct fingerprint *fingerprint);
 
