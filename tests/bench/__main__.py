@@ -11,6 +11,7 @@ from .ballast import ballast
 from .default_options import (
     convolutions,
     generating,
+    jax_product,
     one_launch,
     rotation,
     synced,
@@ -56,6 +57,7 @@ BENCHMARKS = {
     "resnet": convolutions,
     "one-launch": one_launch,
     "autotune": tuning,
+    "jax": jax_product,
     "rotation": rotation,
     "accumulate": lambda m: against_stock(m, [WORKLOADS / "accumulate", 256, 0], 12, wait=False),
     "ballast": ballast,

@@ -14,6 +14,7 @@ LAUNCH_MS = 5
 # Stock replay takes a third of a second for each.
 STOCK_LAUNCHES = 64
 TUNING_RUNS = 5
+JAX_SECONDS = 60
 GATHERING_STEPS, ROTATED_STEPS = 20, 60
 
 
@@ -99,6 +100,19 @@ def tuning(machine):
         "  the choices are slower than the best by", *(f"{x:.0%}" for x in losses), "(target: 10%)"
     )
     return max(losses) <= 0.1
+
+
+def jax_product(machine):
+    """JAX times each candidate behind a kernel that waits, so some launches lack counters."""
+    command = [sys.executable, TESTS / "workloads/jax_product.py"]
+    # The first run fills the file cache.
+    bare = [measure(machine, *command) for _ in range(2)][-1]
+    acu = measure(machine, *PROFILE, *command)
+    kernels, device = read_report(machine)
+    print(f"  bare {bare['wall']:.1f} s; with acu {acu['wall']:.1f} s (target: {JAX_SECONDS})")
+    print("  launches by passes:", dict(Counter(kernel["passes"] for kernel in kernels)))
+    is_counted = kernels[-1]["passes"] == device["passes"] or "identical_launch" in kernels[-1]
+    return is_counted and acu["result"] == bare["result"] and acu["wall"] <= JAX_SECONDS
 
 
 def rotation(machine):

@@ -121,6 +121,20 @@ def test_a_kernel_that_waits_for_the_host_finishes(cuda):
     assert waiters[-1][DURATION] > 0 and run.kernels[-1].absences == ""
 
 
+def test_a_tuner_may_time_each_candidate_behind_a_kernel_that_waits(cuda):
+    """As JAX does: a candidate has its own module, a warm-up, and a flag that is then freed."""
+    timed = "launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
+    turn = f"reload launch:increment:a sync alloc:p:pinned:1024 sync {timed} unpin:p "
+    run = profile(cuda, "alloc:a " + turn * 4 + "print:a")
+    assert run.said[-1] == "a = 8"
+    assert [kernel.name for kernel in run.kernels] == ["increment", "await_one", "increment"] * 4
+    assert [kernel.absences for kernel in run.kernels[::3]] == [""] * 4
+    for kernel in run.kernels[1::3]:
+        assert_not_replayed(kernel, "for the program")
+    for kernel in run.kernels[2::3]:
+        assert_not_replayed(kernel, "earlier work")
+
+
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
 def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
     work = f"stream:1 launch:increment:a launch:await_one:f stream:2 {release} sync"

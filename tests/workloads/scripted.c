@@ -146,6 +146,11 @@ static void run_pin(char **arguments)
 	memset((void *)array->address, 0, array->count * sizeof(unsigned));
 }
 
+static void run_unpin(char **arguments)
+{
+	CHECK(cuMemFreeHost((void *)array_named(arguments[0])->address));
+}
+
 static void run_prefetch(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
@@ -626,6 +631,7 @@ int main(int argc, char **argv)
 		{ "alloc", run_alloc },
 		{ "call", run_call },
 		{ "pin", run_pin },
+		{ "unpin", run_unpin },
 		{ "point", run_point },
 		{ "free", run_free },
 		{ "launch", run_launch },
