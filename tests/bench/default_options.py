@@ -6,7 +6,7 @@ from collections import Counter
 from harness import ACU, TESTS, WORKLOADS
 
 from .against_stock import collected_metrics, measure_stock, show
-from .measuring import measure, read_report
+from .measuring import measure, measure_warm, read_report
 from .native_counters import native_counters
 
 PROFILE = [ACU, "-f", "-o", "r"]
@@ -66,8 +66,7 @@ def synced(machine, *form):
 
 def generating(machine):
     command = [sys.executable, TESTS / "workloads/generate.py"]
-    # The first run fills the file cache.
-    bare = show("bare", [measure(machine, *command) for _ in range(2)][-1])
+    bare = show("bare", measure_warm(machine, *command))
     acu = show("acu", measure(machine, *PROFILE, *command))
     is_whole = show_launches(machine, acu) < float("inf")
     print(f"  the whole command takes {acu['wall'] / bare['wall']:.1f} times as long (target: 3)")
@@ -105,8 +104,7 @@ def tuning(machine):
 def jax_product(machine):
     """JAX times each candidate behind a kernel that waits, so some launches lack counters."""
     command = [sys.executable, TESTS / "workloads/jax_product.py"]
-    # The first run fills the file cache.
-    bare = [measure(machine, *command) for _ in range(2)][-1]
+    bare = measure_warm(machine, *command)
     acu = measure(machine, *PROFILE, *command)
     kernels, device = read_report(machine)
     print(f"  bare {bare['wall']:.1f} s; with acu {acu['wall']:.1f} s (target: {JAX_SECONDS})")

@@ -27,6 +27,12 @@ def measure(machine, *command, env=None):
     return {**figures_of(run), "wall": time.perf_counter() - start}
 
 
+def measure_warm(machine, *command):
+    """Like measure, after a run that fills the file cache."""
+    measure(machine, *command)
+    return measure(machine, *command)
+
+
 def best_seconds_on_busy_gpu(machine, prefixes):
     """Of two runs with each prefix. They alternate, as the machine drifts."""
     command = [WORKLOADS / "accumulate", BUSY_LAUNCHES, 0]
