@@ -130,7 +130,8 @@ const struct option_entry option_table[] = {
 	       .help = "Count up to N launches in one pass; 1 counts them one by one (default: "
 		       "256)"),
 	OPTION("measure-each-launch", 0, FLAG, measures_each_launch,
-	       .help = "Give every launch all passes, and take no values from an identical one"),
+	       .help = "Give every launch all passes, even in JAX's tuning, and take no values "
+		       "from an identical one"),
 	OPTION("replay-memory", 0, CHOICE, replay_memory, .argument = "all|reached",
 	       .help = "Replay only with a copy of all memory that could change, or with one of "
 		       "what the arguments point to, which cannot undo a write elsewhere (default: "

@@ -107,6 +107,13 @@ static void choose_source_counters(Acu__Settings *settings, const struct options
 			1U << (SAMPLING_EXPONENT_MIN + options->sampling_interval);
 }
 
+/* Such a filter takes few launches, and each of them is meant to get counters. */
+static bool counts_launches(const struct options *options, const Acu__Filter *filter)
+{
+	return filter->count || filter->samples_per_kernel || filter->kernel_id ||
+	       options->top_count;
+}
+
 static Acu__Settings *settings_with(const struct options *options, Acu__Filter filter,
 				    uint32_t trace_kinds)
 {
@@ -130,6 +137,8 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.source_launches = options->measures_each_launch || options->launch_last
 					   ? 0
 					   : options->source_launches;
+	settings.only_times_tuning =
+		!options->measures_each_launch && !counts_launches(options, &filter);
 	settings.replay_memory = options->replay_memory;
 	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)
 		settings.replay_host_bytes =

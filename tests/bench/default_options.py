@@ -102,7 +102,7 @@ def tuning(machine):
 
 
 def jax_product(machine):
-    """JAX times each candidate behind a kernel that waits, so some launches lack counters."""
+    """The tuning is only timed, so the product itself is the one launch that must have counters."""
     command = [sys.executable, TESTS / "workloads/jax_product.py"]
     bare = measure_warm(machine, *command)
     acu = measure(machine, *PROFILE, *command)

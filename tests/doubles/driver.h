@@ -26,6 +26,7 @@
 	X(cuEventSynchronize) \
 	X(cuFuncGetAttribute) \
 	X(cuFuncSetAttribute) \
+	X(cuFuncSetCacheConfig) \
 	X(cuGraphAddMemAllocNode) \
 	X(cuGraphAddNode_v2) \
 	X(cuGraphExecDestroy) \

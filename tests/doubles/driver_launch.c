@@ -144,6 +144,12 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
 	return LEAVE(CUDA_SUCCESS);
 }
 
+CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
+{
+	ENTER(cuFuncSetCacheConfig, hfunc, config);
+	return LEAVE(CUDA_SUCCESS);
+}
+
 /* A function's handle also serves as its kernel's. */
 CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel, CUdevice dev)
 {

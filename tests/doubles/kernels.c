@@ -186,6 +186,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("ncclDevKernel_Sum", increment, 2),
 		KERNEL("fault", fault, 2),
 		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
+		KERNEL("_ZN15stream_executor3gpu26RedzoneAllocatorKernelImplEPjm", do_nothing, 2),
 		KERNEL("linger", linger, 2),
 		{ "await_one", read_first, 2, .awaits_one = true },
 		{ "await_copy", read_first, 2, .awaits_one = true },

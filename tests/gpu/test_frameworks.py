@@ -22,9 +22,9 @@ def test_slow_results_are_those_of_a_bare_run(cuda, framework):
     reasons = set(re.findall(r"\(([^()]*)\)(?:;|\s*Not measured|$)", kernels[-1].absences))
     assert reasons <= {"its formula divides by zero"}
     for kernel in kernels:
-        # JAX tunes its kernels behind one that waits for the host.
+        # JAX times its candidates behind a kernel that waits for the host.
         excused = framework == "jax" and re.search(
-            "waiting|seems to wait|earlier work|pinned", kernel.absences
+            "waiting|seems to wait|earlier work|XLA's tuning", kernel.absences
         )
         assert (
             excused or kernel["Compute (CU) Throughput"] >= 0 < kernel["Duration"]

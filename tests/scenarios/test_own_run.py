@@ -55,6 +55,18 @@ def test_a_window_stays_open_across_the_end_of_a_stream_that_it_has_not_used(
     assert windows_in_log(double) == {window}
 
 
+@pytest.mark.parametrize("function, window", [("increment", "i"), ("read_once", "ii")])
+def test_a_window_stays_open_across_the_cache_preference_of_a_kernel_that_it_lacks(
+    double, function, window
+):
+    work = f"launch:increment:a prefer-shared:{function} launch:increment:b"
+    script = cuda_script(f"{FIRST_WINDOW} alloc:a alloc:b sync {work} sync print:a print:b")
+    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
+    assert run.said == ["a = 1", "b = 1"]
+    assert_replayed(run, 3)
+    assert windows_in_log(double) == {window}
+
+
 def test_a_window_closes_before_the_primary_context_begins(cuda):
     work = f"context:1 destroy:0 {FIRST_WINDOW} alloc:a launch:increment:a retain"
     run = profile(cuda, f"{work} launch:increment:a print:a")
@@ -133,6 +145,17 @@ def test_a_tuner_may_time_each_candidate_behind_a_kernel_that_waits(cuda):
         assert_not_replayed(kernel, "for the program")
     for kernel in run.kernels[2::3]:
         assert_not_replayed(kernel, "earlier work")
+
+
+@pytest.mark.parametrize("options", [["-k", "increment"], ["-s", "1"]], ids=str)
+def test_a_launch_does_not_wait_for_a_waiting_kernel_that_the_filters_leave_out(cuda, options):
+    """Other earlier work is waited for until it has made no progress for 10 s."""
+    held = "record:start launch:await_one:p launch:increment:a record:end write:p:1 elapsed"
+    script = f"alloc:a pin:p:4 load:increment sync {held} launch:increment:a print:a"
+    run = profile(cuda, script, *options)
+    assert int(run.said[0].split()[1]) < 9e6 and run.said[1] == "a = 2"
+    assert_not_replayed(run.kernels[0], "earlier work")
+    assert run.kernels[1].absences == ""
 
 
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])

@@ -123,6 +123,14 @@ template <typename T, int Step> __global__ void advance(T *data, size_t count)
 template __global__ void advance<unsigned, 1>(unsigned *, size_t);
 } // namespace sample
 
+// acu takes it for one of the kernels with which XLA checks a candidate.
+namespace stream_executor::gpu
+{
+__global__ void RedzoneAllocatorKernelImpl(unsigned *, size_t)
+{
+}
+} // namespace stream_executor::gpu
+
 struct span {
 	unsigned *data;
 	size_t count;

@@ -141,7 +141,7 @@ static void run_pin(char **arguments)
 {
 	struct array *array = array_named(arguments[0]);
 
-	array->count = 1024;
+	array->count = script_number(arguments[1], 4096) / sizeof(unsigned);
 	array->address = allocate("pinned", array->count * sizeof(unsigned));
 	memset((void *)array->address, 0, array->count * sizeof(unsigned));
 }
@@ -390,6 +390,11 @@ static void run_shared(char **arguments)
 				 (int)shared_bytes));
 }
 
+static void run_prefer_shared(char **arguments)
+{
+	CHECK(cuFuncSetCacheConfig(function_named(arguments[0]), CU_FUNC_CACHE_PREFER_SHARED));
+}
+
 static void run_fill(char **arguments)
 {
 	const struct array *array = array_named(arguments[0]);
@@ -595,10 +600,22 @@ static void run_hold(char **arguments)
 				  CU_STREAM_WAIT_VALUE_EQ));
 }
 
+static void *release_later(void *milliseconds)
+{
+	usleep(script_number(milliseconds, 0) * 1000);
+	*hold_flag = 1;
+	return NULL;
+}
+
+/* At once, or from another thread after so many milliseconds. */
 static void run_release(char **arguments)
 {
-	(void)arguments;
-	*hold_flag = 1;
+	pthread_t thread;
+
+	if (!*arguments[0])
+		*hold_flag = 1;
+	else if (!pthread_create(&thread, NULL, release_later, arguments[0]))
+		pthread_detach(thread);
 }
 
 /* As the runtime in a library does when it starts. */
@@ -646,6 +663,7 @@ int main(int argc, char **argv)
 		{ "stream", run_stream },
 		{ "renew-stream", run_renew_stream },
 		{ "shared", run_shared },
+		{ "prefer-shared", run_prefer_shared },
 		{ "fill", run_fill },
 		{ "time", run_time },
 		{ "write", run_write },

@@ -40,6 +40,8 @@ enum call_kind {
 	CALL_ALLOCATE,
 	CALL_SET_FUNCTION_ATTRIBUTE,
 	CALL_SET_KERNEL_ATTRIBUTE,
+	/* Closing, unless the window has no launch of that function. */
+	CALL_SET_CACHE_CONFIG,
 	/* Closing, unless the window has no call on that stream. */
 	CALL_DESTROY_STREAM,
 	CALL_BEGIN_CAPTURE,
@@ -109,8 +111,13 @@ static inline bool call_launches(enum call_kind kind)
 	       kind == CALL_LAUNCH_GRAPH;
 }
 
+static inline bool call_fills(enum call_kind kind)
+{
+	return kind == CALL_FILL_8 || kind == CALL_FILL_16 || kind == CALL_FILL_32;
+}
+
 static inline bool call_transfers(enum call_kind kind)
 {
-	return kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY || kind == CALL_FILL_8 ||
-	       kind == CALL_FILL_16 || kind == CALL_FILL_32 || kind == CALL_COPY;
+	return kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY || kind == CALL_COPY ||
+	       call_fills(kind);
 }

@@ -156,6 +156,7 @@ static const struct call_rule rules[] = {
 	RULE("WaitExternalSemaphoresAsync", FOREIGN_WORK),
 	RULE("FuncSetAttribute", SET_FUNCTION_ATTRIBUTE),
 	RULE("KernelSetAttribute", SET_KERNEL_ATTRIBUTE),
+	RULE("FuncSetCacheConfig", SET_CACHE_CONFIG),
 	/* They would show a limit of shared memory that a replay has raised. */
 	RULE("FuncGetAttribute", OBSERVED),
 	RULE("KernelGetAttribute", OBSERVED),

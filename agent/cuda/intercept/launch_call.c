@@ -44,6 +44,9 @@ static enum reason try_window(struct profiler *profiler, const struct launch_inf
 
 	if (why)
 		return why;
+	if (tuning_is_check(&profiler->measurement, info->function) &&
+	    measurement_wants_replay(info->context))
+		return REASON_TUNING;
 	call->launch.ordinal = ++device->launch_count;
 	return device_plan_skips(device->plan, call->launch.ordinal)
 		       ? REASON_SKIPPED_REPEAT
@@ -165,8 +168,25 @@ static enum disposition decide(struct profiler *profiler, struct launch_info *in
 	call->is_unidentified = !launch_info_identify(info);
 	if (call->is_unidentified)
 		return PASSED_ON;
+	tuning_follow_launch(&profiler->window.tuning, &profiler->measurement, info->function);
 	return launch_info_passes_filter(info, &call->launch) ? take_accepted(profiler, info, call)
 							      : take_rejected(profiler, info, call);
+}
+
+/* A profiled launch behind such a one must not wait for it, as the host has yet to release it. */
+static bool waits_for_host(const struct launch_info *info)
+{
+	struct step step = { .kernel = info->kernel, .config = info->request.config };
+
+	if (!step_is_one_block(&step) || !info->kernel->function ||
+	    kernel_waiting(info->program, info->kernel, false) != WAITING_POSSIBLE ||
+	    !step_from_launch(&step, info->kernel, &info->request))
+		return false;
+
+	bool waits = hazard_reaches_host(info->context, &step) &&
+		     !hazard_reaches_managed(info->context, &step);
+	step_finish(&step);
+	return waits;
 }
 
 enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
@@ -187,6 +207,8 @@ enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
 	if (info.is_first && info.kernel && !info.kernel->is_collective &&
 	    filter_may_accept(info.function))
 		measurement_prepare_sampler(&profiler->measurement, info.context);
+	if (waits_for_host(&info))
+		measurement_note_blocked_work(&profiler->measurement);
 	launch_info_notice(&info);
 	return PASSED_ON;
 }

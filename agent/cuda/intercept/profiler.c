@@ -69,6 +69,19 @@ static enum disposition enter_set_attribute(struct profiler *profiler, const str
 	return PASSED_ON;
 }
 
+/* XLA makes this call before the first launch of each kernel that has shared memory. */
+static enum disposition enter_set_cache_config(struct profiler *profiler, const struct call *call)
+{
+	const cuFuncSetCacheConfig_params *parameters = call->data->functionParams;
+	const struct measurement *measurement = &profiler->measurement;
+
+	if (!measurement_will_replay(measurement) ||
+	    !call_log_uses_function(&measurement->log, parameters->hfunc))
+		return HARMLESS_TO_WINDOW;
+	range_meet_unsupported(&profiler->range, call);
+	return PASSED_ON;
+}
+
 static enum disposition enter_destroy_stream(struct profiler *profiler, const struct call *call)
 {
 	const cuStreamDestroy_v2_params *parameters = call->data->functionParams;
@@ -146,6 +159,8 @@ static enum disposition decide(struct profiler *profiler, struct call *call)
 					   (struct attribute_change){ (CUfunction)kernel->kernel,
 								      true, kernel->attrib,
 								      kernel->val });
+	case CALL_SET_CACHE_CONFIG:
+		return enter_set_cache_config(profiler, call);
 	case CALL_DESTROY_STREAM:
 		return enter_destroy_stream(profiler, call);
 	case CALL_UNPROFILED_LAUNCH:
@@ -218,7 +233,7 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 	if (!has_failed && call_waits(call_kind_of(call)) && !call->type->may_return_early)
 		pauses_note_wait(program, &call->step, call->work_count);
 	if (call_waits(call_kind_of(call)) && program->pauses.idle_since_ns)
-		profiler->measurement.expects_blocked_work = false;
+		measurement_note_idle_gpu(&profiler->measurement);
 	wait_check_end(&profiler->window.check, &profiler->measurement, call);
 	switch (call->disposition) {
 	case IN_WINDOW:

@@ -78,6 +78,13 @@ static inline bool step_is_work(const struct step *step)
 	return call_launches(step->kind) || call_transfers(step->kind);
 }
 
+/* `function` may be a CUkernel too. */
+static inline bool step_launches(const struct step *step, CUfunction function)
+{
+	return step->kernel &&
+	       (step->kernel->handle == function || step->kernel->loaded == function);
+}
+
 static inline bool step_is_one_block(const struct step *step)
 {
 	return step->kernel && step->config.gridDimX == 1 && step->config.gridDimY == 1 &&

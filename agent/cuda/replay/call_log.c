@@ -217,6 +217,17 @@ bool call_log_uses_stream(const struct call_log *log, CUstream stream)
 	return false;
 }
 
+bool call_log_uses_function(const struct call_log *log, CUfunction function)
+{
+	for (const struct step *step = log->steps.items; step < log->steps.items + log->steps.count;
+	     step++)
+		for (const struct step *part = step_first_part(step); part < step_parts_end(step);
+		     part++)
+			if (step_launches(part, function))
+				return true;
+	return false;
+}
+
 void call_log_clear(struct call_log *log)
 {
 	while (log->events.count)

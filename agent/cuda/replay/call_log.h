@@ -52,6 +52,7 @@ enum reason call_log_detach_from_host(struct call_log *log, const struct memory_
 				      struct step *step, size_t most_bytes, bool repeats_downloads);
 
 bool call_log_uses_stream(const struct call_log *log, CUstream stream);
+bool call_log_uses_function(const struct call_log *log, CUfunction function);
 
 /* Gives the steps their host memory. The context must be current from here on. */
 bool call_log_stage(struct call_log *log);

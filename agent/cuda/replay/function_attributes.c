@@ -39,8 +39,7 @@ bool function_attributes_admit(lowered_limits *limits, const struct call_log *lo
 		const struct step *step = &log->steps.items[i];
 		int present;
 
-		if (!step->kernel || (step->kernel->handle != change.function &&
-				      step->kernel->loaded != change.function))
+		if (!step_launches(step, change.function))
 			continue;
 		/* Libraries set the same value before every launch. */
 		if (change.attribute != LIMIT)

@@ -208,9 +208,17 @@ static void clean_up_abandoned(struct measurement *measurement)
 
 static int64_t patience_ns(const struct measurement *measurement)
 {
-	return !measurement->expects_blocked_work  ? STALL_NS
-	       : measurement->has_met_blocked_work ? SHORT_DRAIN_NS
-						   : SUSPICIOUS_DRAIN_NS;
+	if (!measurement->expects_blocked_work)
+		return STALL_NS;
+	return measurement->has_blocked_kernel || measurement->has_met_blocked_work
+		       ? SHORT_DRAIN_NS
+		       : SUSPICIOUS_DRAIN_NS;
+}
+
+static void note_failed_wait(struct measurement *measurement)
+{
+	measurement->expects_blocked_work = true;
+	measurement->has_met_blocked_work |= !measurement->has_blocked_kernel;
 }
 
 void measurement_wait_for_other_calls(struct measurement *measurement)
@@ -220,15 +228,15 @@ void measurement_wait_for_other_calls(struct measurement *measurement)
 	if (!measurement->expects_blocked_work)
 		call_lock_wait_for_other_calls(lock);
 	else if (!call_lock_wait_for_quiet(lock, patience_ns(measurement)))
-		measurement->has_met_blocked_work = true;
+		note_failed_wait(measurement);
 }
 
 static bool drain_earlier_work(struct measurement *measurement)
 {
-	measurement->expects_blocked_work =
-		!context_drain_all(measurement->program, patience_ns(measurement));
-	measurement->has_met_blocked_work |= measurement->expects_blocked_work;
-	return !measurement->expects_blocked_work;
+	bool is_drained = context_drain_all(measurement->program, patience_ns(measurement));
+
+	(is_drained ? measurement_note_idle_gpu : note_failed_wait)(measurement);
+	return is_drained;
 }
 
 enum reason measurement_open(struct measurement *measurement, struct measurement_plan plan,

@@ -120,6 +120,11 @@ static enum reason make_passes(void *owner)
 					       outcome->has_nodes };
 	if (!measurement_will_replay(measurement))
 		return NO_REASON;
+	if (outcome->is_tuning && request.launch_end == count) {
+		spans_time(measurement, request);
+		measurement_give_up(measurement, REASON_TUNING);
+		return NO_REASON;
+	}
 	if (request.launch_end == count || snapshot_saves_all(&measurement->snapshot))
 		why = spans_replay(measurement, request);
 	outcome->mean_launch_ns = time_of_work(outcome) / (int64_t)count;

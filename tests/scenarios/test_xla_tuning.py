@@ -1,0 +1,100 @@
+"""XLA's tuning is only timed, and the work after it is not. On the double and on a real GPU."""
+
+import pytest
+from driver_programs import profile_source
+from harness import needs_plain_build
+from replay_checks import METRICS, assert_first_pass_only, profile
+
+REASON = "part of XLA's tuning"
+CHECK_NAME = "RedzoneAllocatorKernelImpl"
+CHECK_SYMBOL = f"_ZN15stream_executor3gpu26{CHECK_NAME}EPjm"
+# The first window ends at the first wait, whatever follows.
+START = "alloc:a alloc:z launch:advance:z sync"
+# These calls are in the order in which JAX 0.11 makes them.
+CHECK = f"pin:q fill:q:0 launch:{CHECK_SYMBOL}:q sync unpin:q"
+TIMED = "pin:p:4 launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
+CANDIDATE = f"reload launch:increment:a sync {CHECK} {TIMED} unpin:p sync {CHECK}"
+# Earlier releases do not check the first run.
+UNCHECKED_CANDIDATE = f"reload launch:increment:a sync {TIMED} unpin:p sync {CHECK}"
+WINNER = "reload launch:increment:a host-function print:a"
+
+
+def named(run, name):
+    return [kernel for kernel in run.kernels if name in kernel.name]
+
+
+@pytest.mark.parametrize("options", [[], ["-k", "regex:incr|adv"], ["--launch-last", "9"]], ids=str)
+@pytest.mark.parametrize("candidate", [CANDIDATE, UNCHECKED_CANDIDATE], ids=["checked", "not"])
+def test_only_the_winner_gets_counters(cuda, candidate, options):
+    run = profile(cuda, f"{START} {CHECK} {f'{candidate} ' * 3} {WINNER}", *options)
+    assert run.said[-1] == "a = 7"
+    *candidates, winner = named(run, "increment")
+    assert len(candidates) == 6
+    for kernel in candidates[::2] + named(run, CHECK_NAME):
+        assert_first_pass_only(kernel, REASON)
+    assert winner.absences == "" and not winner.built_from
+
+
+def test_the_winner_has_warp_samples_although_it_first_ran_in_a_trial(cuda):
+    script = f"{START} {CHECK} launch:work_by_first:a sync {CHECK}"
+    run = profile(cuda, f"{script} fill:a:9999 launch:work_by_first:a sync", "--set=default")
+    assert_first_pass_only(named(run, "work_by_first")[0], REASON)
+    assert named(run, "work_by_first")[1].absences == ""
+    assert "warp samples" not in run.err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--measure-each-launch"],
+        ["-c", "99"],
+        ["--samples-per-kernel", "9"],
+        ["--top", "9"],
+        ["--kernel-id", ":::1"],
+    ],
+    ids=str,
+)
+def test_an_option_that_asks_for_certain_launches_gets_their_counters(cuda, options):
+    run = profile(cuda, f"{START} {CHECK} launch:increment:a sync {CHECK}", *options)
+    assert named(run, CHECK_NAME) and named(run, "increment")
+    assert {kernel.absences for kernel in run.kernels} == {""}
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ("", CHECK),
+        (CHECK, f"launch:{CHECK_SYMBOL}:z"),
+        (CHECK, "fill:z:1"),
+        (f"{CHECK} launch:advance:z host-function", CHECK),
+    ],
+    ids=["no check before", "the next tuning follows", "a plain fill", "a later window"],
+)
+def test_other_work_is_not_taken_for_a_trial(cuda, before, after):
+    run = profile(cuda, f"{START} {before} launch:increment:a sync {after} print:a")
+    assert run.said == ["a = 1"]
+    assert [kernel.absences for kernel in named(run, "increment")] == [""]
+
+
+@needs_plain_build
+def test_another_thread_s_work_is_not_taken_for_a_trial(cuda):
+    source = f"""
+        pinned = new("cuMemHostAlloc", c_size_t(256), 2)
+        launch("read_once", gpu.array)
+        call("cuCtxSynchronize")
+        launch("{CHECK_SYMBOL}", pinned)
+        in_thread(lambda: launch("increment", gpu.array)).join()
+        call("cuMemsetD32Async", pinned, 0, c_size_t(1), None)
+        call("cuCtxSynchronize")
+    """
+    run = profile_source(cuda, source, f"--metrics={METRICS}")
+    assert_first_pass_only(named(run, CHECK_NAME)[0], REASON)
+    assert [kernel.absences for kernel in named(run, "increment")] == [""]
+
+
+def test_a_launch_after_the_tuning_still_waits_for_earlier_work_that_takes_a_while(cuda):
+    """JAX queues a host function behind each upload, so the upload might be waiting for it."""
+    upload = "hold release:30"
+    run = profile(cuda, f"{START} {CHECK} {CANDIDATE} {upload} launch:increment:a print:a")
+    assert run.said[-1] == "a = 3"
+    assert run.kernels[-1].absences == ""
