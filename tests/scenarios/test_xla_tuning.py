@@ -66,9 +66,11 @@ def test_an_option_that_asks_for_certain_launches_gets_their_counters(cuda, opti
         ("", CHECK),
         (CHECK, f"launch:{CHECK_SYMBOL}:z"),
         (CHECK, "fill:z:1"),
+        (CHECK, "pin:p:4 launch:read_once:p"),
+        (f"{CHECK} launch:advance:z:8", CHECK),
         (f"{CHECK} launch:advance:z host-function", CHECK),
     ],
-    ids=["no check before", "the next tuning follows", "a plain fill", "a later window"],
+    ids=["no check", "the next tuning", "a plain fill", "no wait", "too long", "a later window"],
 )
 def test_other_work_is_not_taken_for_a_trial(cuda, before, after):
     run = profile(cuda, f"{START} {before} launch:increment:a sync {after} print:a")
@@ -92,9 +94,11 @@ def test_another_thread_s_work_is_not_taken_for_a_trial(cuda):
     assert [kernel.absences for kernel in named(run, "increment")] == [""]
 
 
-def test_a_launch_after_the_tuning_still_waits_for_earlier_work_that_takes_a_while(cuda):
+@pytest.mark.parametrize("options", [[], ["-k", "increment_global"]], ids=str)
+def test_a_launch_after_the_tuning_still_waits_for_earlier_work_that_takes_a_while(cuda, options):
     """JAX queues a host function behind each upload, so the upload might be waiting for it."""
-    upload = "hold release:30"
-    run = profile(cuda, f"{START} {CHECK} {CANDIDATE} {upload} launch:increment:a print:a")
-    assert run.said[-1] == "a = 3"
+    tuning = f"load:increment stream:1 fill:z:0 stream:2 {TIMED}"
+    script = f"{START} {tuning} hold release:30 launch:increment_global:a print:counter"
+    run = profile(cuda, script, *options)
+    assert run.kernels[-1].name == "increment_global"
     assert run.kernels[-1].absences == ""

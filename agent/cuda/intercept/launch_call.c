@@ -178,13 +178,11 @@ static bool waits_for_host(const struct launch_info *info)
 {
 	struct step step = { .kernel = info->kernel, .config = info->request.config };
 
-	if (!step_is_one_block(&step) || !info->kernel->function ||
-	    kernel_waiting(info->program, info->kernel, false) != WAITING_POSSIBLE ||
+	if (!hazard_may_hold_stream(info->program, &step) ||
 	    !step_from_launch(&step, info->kernel, &info->request))
 		return false;
 
-	bool waits = hazard_reaches_host(info->context, &step) &&
-		     !hazard_reaches_managed(info->context, &step);
+	bool waits = hazard_waits_for_host(info->context, &step);
 	step_finish(&step);
 	return waits;
 }

@@ -232,8 +232,11 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 		filter_lose_launch();
 	if (!has_failed && call_waits(call_kind_of(call)) && !call->type->may_return_early)
 		pauses_note_wait(program, &call->step, call->work_count);
+	/* A program releases a blocked kernel before it waits. */
+	if (call_waits(call_kind_of(call)))
+		profiler->measurement.has_blocked_kernel = false;
 	if (call_waits(call_kind_of(call)) && program->pauses.idle_since_ns)
-		measurement_note_idle_gpu(&profiler->measurement);
+		profiler->measurement.expects_blocked_work = false;
 	wait_check_end(&profiler->window.check, &profiler->measurement, call);
 	switch (call->disposition) {
 	case IN_WINDOW:

@@ -115,6 +115,18 @@ bool hazard_reaches_host(const struct context *context, const struct step *step)
 	return reaches(context, step, REGION_PINNED) || hazard_reaches_managed(context, step);
 }
 
+bool hazard_may_hold_stream(struct program *program, const struct step *step)
+{
+	return step_is_one_block(step) && step->kernel->function &&
+	       kernel_waiting(program, step->kernel, false) == WAITING_POSSIBLE;
+}
+
+bool hazard_waits_for_host(const struct context *context, const struct step *step)
+{
+	return hazard_may_hold_stream(context->program, step) &&
+	       reaches(context, step, REGION_PINNED) && !hazard_reaches_managed(context, step);
+}
+
 bool hazard_spares_transfer(const struct context *context, const struct step *step)
 {
 	return !hazard_of_part(context, step) && !hazard_reaches_host(context, step);

@@ -235,7 +235,10 @@ static bool drain_earlier_work(struct measurement *measurement)
 {
 	bool is_drained = context_drain_all(measurement->program, patience_ns(measurement));
 
-	(is_drained ? measurement_note_idle_gpu : note_failed_wait)(measurement);
+	if (is_drained)
+		measurement->expects_blocked_work = measurement->has_blocked_kernel = false;
+	else
+		note_failed_wait(measurement);
 	return is_drained;
 }
 

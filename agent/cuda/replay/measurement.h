@@ -123,7 +123,7 @@ struct measurement {
 	 * busy. */
 	int64_t closed_ns;
 	bool are_counters_due;
-	/* Until the GPU is next idle: work may be waiting for the program, or a kernel is. */
+	/* Work has been queued that may be waiting for the program, or a kernel that is. */
 	bool expects_blocked_work;
 	bool has_blocked_kernel;
 	/* Work that only might wait once did. A known kernel says nothing of such work. */
@@ -157,11 +157,6 @@ static inline bool measurement_will_replay(const struct measurement *measurement
 static inline void measurement_note_blocked_work(struct measurement *measurement)
 {
 	measurement->expects_blocked_work = measurement->has_blocked_kernel = true;
-}
-
-static inline void measurement_note_idle_gpu(struct measurement *measurement)
-{
-	measurement->expects_blocked_work = measurement->has_blocked_kernel = false;
 }
 
 /* The most launches that one pass is to count. */

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define XLA_NAMESPACE "_ZN15stream_executor3gpu"
+/* A candidate may take several kernels, as a convolution that changes layouts does. */
+#define TRIAL_LAUNCHES_MAX 8
 
 bool tuning_is_check(const struct measurement *measurement, const struct function *function)
 {
@@ -22,8 +24,10 @@ void tuning_follow_launch(struct tuning *tuning, const struct measurement *measu
 			  const struct function *function)
 {
 	if (tuning_is_check(measurement, function))
-		*tuning = (struct tuning){ pthread_self(), measurement->serial + 1 };
-	else if (tuning->next_measurement && !pthread_equal(tuning->thread, pthread_self()))
+		*tuning = (struct tuning){ pthread_self(),
+					   .next_measurement = measurement->serial + 1 };
+	else if (tuning->next_measurement && (++tuning->launch_count > TRIAL_LAUNCHES_MAX ||
+					      !pthread_equal(tuning->thread, pthread_self())))
 		tuning->next_measurement = 0;
 }
 

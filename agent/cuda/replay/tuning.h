@@ -14,8 +14,9 @@
 struct tuning {
 	/* It made the latest check. */
 	pthread_t thread;
-	/* The serial of the measurement after that, unless another thread has launched since. */
+	/* The serial of the measurement after that, or 0 once the launches since fit no trial. */
 	uint64_t next_measurement;
+	unsigned launch_count;
 };
 
 bool tuning_is_check(const struct measurement *measurement, const struct function *function);

@@ -222,10 +222,10 @@ static bool is_known_to_wait(const struct step *step)
 	return step->rotation && step->rotation->waits >= WAITS_MAX;
 }
 
-static void look_for_trial(struct window *window, const struct measurement_plan *plan,
+static void look_for_trial(struct window *window, const struct context *context,
 			   const struct step *next)
 {
-	if (plan->is_likely_to_wait || is_known_to_wait(next))
+	if (hazard_waits_for_host(context, next))
 		window->is_tuning = tuning_has_made_trial(&window->tuning, window->measurement);
 }
 
@@ -242,7 +242,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 		context->device->has_polling_kernel = true;
 		plan = window_plan_make(&window->rotations, context, step);
 	}
-	look_for_trial(window, &plan, step);
+	look_for_trial(window, context, step);
 	if (is_known_to_wait(step)) {
 		window_close(window);
 		why = REASON_KNOWN_TO_WAIT;
@@ -268,7 +268,7 @@ bool window_admit_unprofiled(struct window *window, struct context *context, str
 	unsigned most = is_recorded && !filter_is_spent(0) ? UNPROFILED_IN_RECORDED_MAX
 							   : UNPROFILED_IN_COUNTED_MAX;
 
-	look_for_trial(window, &plan, &call->step);
+	look_for_trial(window, context, &call->step);
 	return (is_recorded ? !plan.hazard : !hazard_reaches_host(context, &call->step)) &&
 	       !is_known_to_wait(&call->step) && window->unprofiled_in_a_row < most &&
 	       can_take_launch(window, &plan, &call->step) && begin_launch(window, call);
