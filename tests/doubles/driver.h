@@ -29,6 +29,7 @@
 	X(cuFuncSetCacheConfig) \
 	X(cuGraphAddMemAllocNode) \
 	X(cuGraphAddNode_v2) \
+	X(cuGraphExecChildGraphNodeSetParams) \
 	X(cuGraphExecDestroy) \
 	X(cuGraphExecKernelNodeSetParams_v2) \
 	X(cuGraphExecUpdate_v2) \
@@ -199,6 +200,7 @@ struct node {
 	unsigned blocks;
 	unsigned threads;
 	CUDA_MEMSET_NODE_PARAMS fill;
+	CUgraph child;
 	bool is_disabled;
 	/* Of a graph's node. A clone has its own. */
 	uint64_t id;

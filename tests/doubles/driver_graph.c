@@ -265,6 +265,49 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNod
 						nodeParams));
 }
 
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
+{
+	(void)flags;
+	*phGraph = (CUgraph)new_graph();
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+				  const CUgraphNode *dependencies, size_t numDependencies,
+				  CUgraph childGraph)
+{
+	struct graph *graph = (struct graph *)hGraph;
+	struct node *node = &graph->nodes[graph->count++ % NODES_MAX];
+	(void)dependencies, (void)numDependencies;
+
+	*node = (struct node){ CU_GRAPH_NODE_TYPE_GRAPH, .child = (CUgraph)clone(childGraph) };
+	number_node(node);
+	*phGraphNode = (CUgraphNode)node;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
+{
+	*phGraph = ((struct node *)hNode)->child;
+	return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)
+{
+	if (nodeParams->type != CU_GRAPH_NODE_TYPE_GRAPH)
+		return CUDA_ERROR_NOT_SUPPORTED;
+	((struct node *)hNode)->child = (CUgraph)clone(nodeParams->graph.graph);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+					    CUgraph childGraph)
+{
+	ENTER(cuGraphExecChildGraphNodeSetParams, hGraphExec, hNode, childGraph);
+	find_in_clone(hGraphExec, hNode)->child = (CUgraph)clone(childGraph);
+	return LEAVE(CUDA_SUCCESS);
+}
+
 CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled)
 {
 	ENTER(cuGraphNodeSetEnabled, hGraphExec, hNode, isEnabled);
@@ -282,6 +325,9 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 {
 	const struct graph *graph = (struct graph *)hGraphExec;
 
+	/* A child is its parent's only node. */
+	if (graph->nodes->child)
+		graph = (struct graph *)graph->nodes->child;
 	ENTER(cuGraphLaunch, hGraphExec, hStream);
 	CUresult result = context_status();
 	for (size_t i = 0; !result && i < graph->count; i++)
@@ -299,7 +345,6 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
 		return CUDA_ERROR_INVALID_VALUE;                        \
 	}
 
-REFUSED(cuGraphChildGraphNodeGetGraph, CUgraph, phGraph)
 REFUSED(cuGraphMemcpyNodeGetParams, CUDA_MEMCPY3D, nodeParams)
 REFUSED(cuGraphMemcpyNodeSetParams, const CUDA_MEMCPY3D, nodeParams)
 REFUSED(cuGraphMemsetNodeSetParams, const CUDA_MEMSET_NODE_PARAMS, nodeParams)

@@ -99,6 +99,36 @@ def test_changes_to_an_executable_graph_are_followed(cuda, mode):
     assert [count for count in threads(run) if count] == [1024, 1024, 2048]
 
 
+@needs_plain_build
+@pytest.mark.parametrize("mode", ["graph", "node"])
+def test_a_new_child_of_an_executable_graph_is_followed(cuda, mode):
+    """JAX gives its graphs a newly captured child whenever a library's arguments have moved."""
+    source = """
+        stream = gpu.new_stream()
+
+        def capture(blocks):
+            graph = c_void_p()
+            call("cuStreamBeginCapture_v2", stream, 0)
+            launch("increment", gpu.array, stream, blocks=blocks)
+            call("cuStreamEndCapture", stream, byref(graph))
+            return graph
+
+        parent = new("cuGraphCreate", 0)
+        node = new("cuGraphAddChildGraphNode", parent, None, c_size_t(0), capture(1))
+        executable = new("cuGraphInstantiateWithFlags", parent, c_uint64(0))
+        call("cuGraphLaunch", executable, stream)
+        for blocks in 2, 3:
+            child = capture(blocks)
+            call("cuGraphExecChildGraphNodeSetParams", executable, node, child)
+            call("cuGraphDestroy", child)
+            call("cuGraphLaunch", executable, stream)
+        call("cuCtxSynchronize")
+    """
+    run = profile_source(cuda, source, f"--metrics={METRICS}", f"--graph-profiling={mode}")
+    assert_replayed(run, 3)
+    assert threads(run) == [64, 128, 192]
+
+
 @pytest.mark.parametrize("mode", ["graph", "node"])
 @pytest.mark.parametrize("kind", ["pinned", "managed"])
 def test_a_graph_on_host_memory_replays(cuda, kind, mode):

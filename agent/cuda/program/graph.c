@@ -1,5 +1,7 @@
 #include "agent/cuda/program/graph.h"
 
+#include <string.h>
+
 #include "agent/cuda/program/program.h"
 
 /* Between sessions too, since the next one may want them. */
@@ -141,6 +143,25 @@ FOLLOW(set_copy, cuGraphExecMemcpyNodeSetParams_params, copyParams, cuGraphMemcp
 FOLLOW(set_fill, cuGraphExecMemsetNodeSetParams_params, memsetParams, cuGraphMemsetNodeSetParams)
 FOLLOW(set_node, cuGraphExecNodeSetParams_params, nodeParams, cuGraphNodeSetParams)
 
+/* JAX makes this change before most launches, for the kernels that it takes from libraries. */
+static bool set_child(struct graph *graph, CUgraphNode node, const void *parameters)
+{
+	const cuGraphExecChildGraphNodeSetParams_params *call = parameters;
+	CUgraphNodeParams child;
+	(void)graph;
+
+	/* The driver wants the rest of the union zeroed. */
+	memset(&child, 0, sizeof(child));
+	child.type = CU_GRAPH_NODE_TYPE_GRAPH;
+	child.graph.graph = call->childGraph;
+	return api.cuGraphNodeSetParams && !api.cuGraphNodeSetParams(node, &child);
+}
+
+static void after_set_child(struct program *program, const CUpti_CallbackData *call)
+{
+	follow(program, call, set_child);
+}
+
 const struct call_rule graph_call_rules[] = {
 	{ "GraphInstantiate", .after = after_instantiate, .serves_timing = true },
 	{ "GraphInstantiate_v2", .after = after_instantiate, .serves_timing = true },
@@ -155,7 +176,6 @@ const struct call_rule graph_call_rules[] = {
 	{ "GraphExecMemsetNodeSetParams", .after = after_set_fill, .serves_timing = true },
 	{ "GraphExecNodeSetParams", .after = after_set_node, .serves_timing = true },
 	{ "GraphExecKernelNodeSetParams", .after = after_unfollowed_change, .serves_timing = true },
-	{ "GraphExecChildGraphNodeSetParams", .after = after_unfollowed_change,
-	  .serves_timing = true },
+	{ "GraphExecChildGraphNodeSetParams", .after = after_set_child, .serves_timing = true },
 	{ 0 },
 };
