@@ -76,6 +76,10 @@
 #define WHY_NO_COUNTS_OF_OVERLAP "a range with a graph or with several streams is not counted"
 #define WHY_NO_COUNTS_OF_GRAPHS "a whole graph is not counted; see --graph-profiling node"
 
+/* The overview knows such launches by its start, so saved reports need that to stay. */
+#define WHY_TUNING_START "it is part of XLA's tuning"
+#define WHY_TUNING WHY_TUNING_START ", so it is only timed; --measure-each-launch gives it counters"
+
 /* Live counters: the bounds of the interval, and the most samples of a burst. */
 #define LIVE_INTERVAL_MIN_NS 1000
 #define LIVE_INTERVAL_MAX_NS 1000000

@@ -189,6 +189,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("_ZN15stream_executor3gpu26RedzoneAllocatorKernelImplEPjm", do_nothing, 2),
 		KERNEL("linger", linger, 2),
 		{ "await_one", read_first, 2, .awaits_one = true },
+		{ "_ZN15stream_executor3gpu11DelayKernelEPVjm", read_first, 2, .awaits_one = true },
 		{ "await_copy", read_first, 2, .awaits_one = true },
 		{ "nvjet_await_one", read_first, 2, .awaits_one = true },
 		KERNEL("hang_when_repeated", hang_when_repeated, 2),

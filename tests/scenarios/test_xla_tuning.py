@@ -1,8 +1,10 @@
 """XLA's tuning is only timed, and the work after it is not. On the double and on a real GPU."""
 
+import json
+
 import pytest
 from driver_programs import profile_source
-from harness import needs_plain_build
+from harness import cuda_script, needs_plain_build
 from replay_checks import METRICS, assert_first_pass_only, profile
 
 REASON = "part of XLA's tuning"
@@ -12,7 +14,8 @@ CHECK_SYMBOL = f"_ZN15stream_executor3gpu26{CHECK_NAME}EPjm"
 START = "alloc:a alloc:z launch:advance:z sync"
 # These calls are in the order in which JAX 0.11 makes them.
 CHECK = f"pin:q fill:q:0 launch:{CHECK_SYMBOL}:q sync unpin:q"
-TIMED = "pin:p:4 launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
+HOLD = "pin:p:4 launch:_ZN15stream_executor3gpu11DelayKernelEPVjm:p"
+TIMED = f"{HOLD} record:start launch:increment:a record:end write:p:1 elapsed"
 CANDIDATE = f"reload launch:increment:a sync {CHECK} {TIMED} unpin:p sync {CHECK}"
 # Earlier releases do not check the first run.
 UNCHECKED_CANDIDATE = f"reload launch:increment:a sync {TIMED} unpin:p sync {CHECK}"
@@ -30,9 +33,26 @@ def test_only_the_winner_gets_counters(cuda, candidate, options):
     assert run.said[-1] == "a = 7"
     *candidates, winner = named(run, "increment")
     assert len(candidates) == 6
-    for kernel in candidates[::2] + named(run, CHECK_NAME):
+    for kernel in candidates + named(run, "stream_executor"):
         assert_first_pass_only(kernel, REASON)
     assert winner.absences == "" and not winner.built_from
+
+
+def test_the_overview_leaves_the_tuning_out_and_still_names_the_right_launch(double):
+    script = cuda_script(f"alloc:a launch:increment:a sync {CHECK} {CANDIDATE} {CANDIDATE}")
+    script += "alloc:b:device:1048576 launch:increment:b".split()
+    assert "-k increment -s 5 -c 1" in double.acu("--page=overview", *script).out
+
+    assert double.acu("-o", "r", *script).status == 0
+    page = ["-i", "r", "--page=overview", "--json"]
+    overview = json.loads(double.acu(*page).out)
+    assert [overview["launches"], *(row["launches"] for row in overview["rows"])] == [2, 2]
+    assert overview["verdict"]["evidence"][-1].endswith("which this overview leaves out: 11.")
+    assert "-s 12 -c 1" in overview["next_steps"][0]["command"]
+    assert overview["next_steps"][0]["launch"] == 12
+
+    verdict = json.loads(double.acu(*page, "-k", "DelayKernel").out)["verdict"]
+    assert verdict["evidence"][-1].endswith("leaves out: 2.")
 
 
 def test_the_winner_has_warp_samples_although_it_first_ran_in_a_trial(cuda):

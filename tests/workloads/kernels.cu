@@ -123,11 +123,17 @@ template <typename T, int Step> __global__ void advance(T *data, size_t count)
 template __global__ void advance<unsigned, 1>(unsigned *, size_t);
 } // namespace sample
 
-// acu takes it for one of the kernels with which XLA checks a candidate.
+// acu takes them for the kernels with which XLA checks a candidate, and holds its stream back.
 namespace stream_executor::gpu
 {
 __global__ void RedzoneAllocatorKernelImpl(unsigned *, size_t)
 {
+}
+
+__global__ void DelayKernel(volatile unsigned *data, size_t)
+{
+	while (*data != 1)
+		continue;
 }
 } // namespace stream_executor::gpu
 

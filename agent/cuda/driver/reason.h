@@ -11,7 +11,7 @@
 	X(OTHER_CAPTURE, "another stream was being captured, which measuring would have spoilt") \
 	X(COLLECTIVE, "it communicates with other GPUs, so it is only timed; --live gives it counters") \
 	X(KNOWN_TO_WAIT, "its kernel seems to wait for the program or for later work, so it is only timed") \
-	X(TUNING, "it is part of XLA's tuning, so it is only timed; --measure-each-launch gives it counters") \
+	X(TUNING, WHY_TUNING) \
 	X(UNREAD_CODE, "only timed, as acu has not read its code, and counters would hang a wait for later work (if it has none, see --replay-mode rotate)") \
 	X(SKIPPED_REPEAT, "its process launched in another order in one run, where it was taken for a repeat") \
 	X(UNREAD_ARGUMENTS, "its arguments could not be read") \

@@ -44,9 +44,6 @@ static enum reason try_window(struct profiler *profiler, const struct launch_inf
 
 	if (why)
 		return why;
-	if (tuning_is_check(&profiler->measurement, info->function) &&
-	    measurement_wants_replay(info->context))
-		return REASON_TUNING;
 	call->launch.ordinal = ++device->launch_count;
 	return device_plan_skips(device->plan, call->launch.ordinal)
 		       ? REASON_SKIPPED_REPEAT

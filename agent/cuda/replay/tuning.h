@@ -1,8 +1,8 @@
 /*
- * XLA, which compiles for JAX, tunes each matrix product with dozens of candidate kernels. It
- * checks each candidate with kernels of its own, and frees pinned memory between any two steps, so
- * all of that would take four windows or more. Those checks and the candidates' trials are only
- * timed.
+ * XLA, which compiles for JAX, tunes each matrix product with dozens of candidate kernels. A
+ * candidate has a trial, which kernels of XLA's own then check, and runs again behind a kernel that
+ * holds its stream back. Pinned memory is freed between the steps, so each candidate would take
+ * four windows or more. All of these launches are only timed.
  *
  * Nothing marks the end of the tuning, and the same thread may go on to the program's real work. So
  * a trial is recorded like any other launch, and is told by the call that follows it.
@@ -17,13 +17,17 @@ struct tuning {
 	/* The serial of the measurement after that, or 0 once the launches since fit no trial. */
 	uint64_t next_measurement;
 	unsigned launch_count;
+	/* It has held its stream back since. */
+	bool has_held_stream;
 };
-
-bool tuning_is_check(const struct measurement *measurement, const struct function *function);
 
 /* For each launch, before a window admits it. */
 void tuning_follow_launch(struct tuning *tuning, const struct measurement *measurement,
 			  const struct function *function);
+
+/* Whether the launch is known beforehand to be part of the tuning. */
+bool tuning_includes(const struct tuning *tuning, const struct measurement *measurement,
+		     const struct step *step);
 
 /*
  * Whether the open window is a trial, given that this thread now fills pinned memory or holds its

@@ -243,7 +243,11 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 		plan = window_plan_make(&window->rotations, context, step);
 	}
 	look_for_trial(window, context, step);
-	if (is_known_to_wait(step)) {
+	if (measurement_wants_replay(context) &&
+	    tuning_includes(&window->tuning, measurement, step)) {
+		window_close(window);
+		why = REASON_TUNING;
+	} else if (is_known_to_wait(step)) {
 		window_close(window);
 		why = REASON_KNOWN_TO_WAIT;
 	} else if (measurement->plan.hazard != plan.hazard || !suits_pass(window, &plan, step) ||

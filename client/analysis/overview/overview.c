@@ -220,7 +220,7 @@ void overview_add(struct overview *overview, struct overview_row *kernel,
 {
 	struct caller_rows all = *find_caller(overview, caller);
 	const struct member member = { launch->timed_count ? launch->time_ns : NAN,
-				       overview->total.launch_count };
+				       overview_launch_number(overview) };
 
 	all.rows[GROUPING_KERNEL] = kernel;
 	all.rows[GROUPING_RANGE] = range ? range : find_row(overview, GROUPING_RANGE, "", NULL);

@@ -158,6 +158,8 @@ struct overview {
 	/* Of a profile: the collectives, and the launches that are shorter than LAUNCH_COST_NS. */
 	double communication_ns;
 	struct figures brief;
+	/* XLA's tuning, which is in no row and no total. */
+	struct figures tuning;
 	/* In a second, or 0: those of a launch that took `peaks_ns`, and any launch's for tensors.
 	 */
 	double peaks_ns;
@@ -188,6 +190,12 @@ struct overview_row *overview_find_kernel(struct overview *overview, const Acu__
 struct overview_row *overview_find_range(struct overview *overview,
 					 const struct overview_row *outer, const char *domain,
 					 const char *name);
+
+/* Of the launch that is added next. */
+static inline uint64_t overview_launch_number(const struct overview *overview)
+{
+	return overview->total.launch_count + overview->tuning.launch_count;
+}
 
 /* `range` and `caller` are NULL for a launch that has none. */
 void overview_add(struct overview *overview, struct overview_row *kernel,

@@ -5,6 +5,7 @@
 #include "client/analysis/profile/advisor.h"
 #include "client/format/terms.h"
 #include "proto/filter/collective.h"
+#include "proto/protocol.h"
 
 #define OF_PEAK ".avg.pct_of_peak_sustained_elapsed"
 #define TENSOR_BUSY "cu__we_pipe_tensor_cycles_active" OF_PEAK
@@ -126,15 +127,22 @@ static const char *keep_translated(struct overview *overview, const char *text)
 	return overview_keep(overview, translated);
 }
 
+/* Returns how many launches of that name came before. The name must be a kept one. */
+static size_t count_namesake(struct overview *overview, const char *name)
+{
+	void *key = (void *)name;
+	size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(overview->namesake_counts, key));
+
+	g_hash_table_insert(overview->namesake_counts, key, GSIZE_TO_POINTER(count + 1));
+	return count;
+}
+
 static void add_findings(struct overview *overview, struct overview_row *kernel,
 			 const struct launch_reader *reader, const struct figures *launch)
 {
 	const GArray *all = reader->view.advice;
-	void *function = (void *)kernel->function;
-	size_t namesakes =
-		GPOINTER_TO_SIZE(g_hash_table_lookup(overview->namesake_counts, function));
+	size_t namesakes = count_namesake(overview, kernel->function);
 
-	g_hash_table_insert(overview->namesake_counts, function, GSIZE_TO_POINTER(namesakes + 1));
 	for (guint i = 0; i < all->len; i++) {
 		const struct advice *advice = &g_array_index(all, struct advice, i);
 		const char *rule = advice->rule->identifier;
@@ -157,7 +165,7 @@ static void add_findings(struct overview *overview, struct overview_row *kernel,
 		finding->next_step = keep_translated(overview, advice->next_step);
 		finding->line = overview_keep(overview, line);
 		finding->longest_ns = launch->time_ns;
-		finding->number = overview->total.launch_count;
+		finding->number = overview_launch_number(overview);
 		finding->report = overview_keep(
 			overview, report_source_location(launch_reader_source(reader)));
 		finding->skipped = reader->held_count - 1;
@@ -211,16 +219,30 @@ static bool is_thinned(const struct launch_reader *reader)
 	       (recorded && (recorded->last_launches || thins_launches(recorded->filter)));
 }
 
+static bool is_tuning(const Acu__Kernel *kernel)
+{
+	for (size_t i = 0; i < kernel->n_absences; i++)
+		if (g_str_has_prefix(kernel->absences[i]->reason, WHY_TUNING_START))
+			return true;
+	return false;
+}
+
 void profile_totals_add(struct overview *overview, const struct launch_reader *reader,
 			bool is_listed)
 {
 	const struct kernel_view *view = &reader->view;
 	const struct metric_value time = launch_time(view);
-	struct overview_row *kernel =
-		overview_find_kernel(overview, view->function, view->kernel->variant);
 	struct figures launch = { 1, !time.absence,
 				  .time_ns = time.absence ? 0 : MAX(time.value, 0) };
 
+	if (is_tuning(view->kernel)) {
+		count_namesake(overview, overview_keep(overview, view->function->name));
+		figures_add(&overview->tuning, &launch);
+		return;
+	}
+
+	struct overview_row *kernel =
+		overview_find_kernel(overview, view->function, view->kernel->variant);
 	overview->is_nvidia |= terms_are_nvidia(view->device->record);
 	take_traced_totals(overview, kernel, view);
 	overview->is_thinned |= !kernel->traced_count && is_thinned(reader);
