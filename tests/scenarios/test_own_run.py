@@ -43,23 +43,19 @@ def test_a_window_stays_open_across_waits_copies_and_a_library_s_start(double, p
     assert windows_in_log(double) == {"iii"}
 
 
-@pytest.mark.parametrize("stream, window", [(1, "i"), (2, "ii")])
-def test_a_window_stays_open_across_the_end_of_a_stream_that_it_has_not_used(
-    double, stream, window
+@pytest.mark.parametrize(
+    "change, window",
+    [
+        ("renew-stream:1", "i"),
+        ("renew-stream:2", "ii"),
+        ("prefer-shared:increment", "i"),
+        ("prefer-shared:read_once", "ii"),
+    ],
+)
+def test_a_window_stays_open_across_a_change_to_a_stream_or_kernel_that_it_has_not_used(
+    double, change, window
 ):
-    work = f"stream:1 launch:increment:a renew-stream:{stream} stream:1 launch:increment:b"
-    script = cuda_script(f"{FIRST_WINDOW} alloc:a alloc:b sync {work} sync print:a print:b")
-    run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
-    assert run.said == ["a = 1", "b = 1"]
-    assert_replayed(run, 3)
-    assert windows_in_log(double) == {window}
-
-
-@pytest.mark.parametrize("function, window", [("increment", "i"), ("read_once", "ii")])
-def test_a_window_stays_open_across_the_cache_preference_of_a_kernel_that_it_lacks(
-    double, function, window
-):
-    work = f"launch:increment:a prefer-shared:{function} launch:increment:b"
+    work = f"stream:1 launch:increment:a {change} stream:1 launch:increment:b"
     script = cuda_script(f"{FIRST_WINDOW} alloc:a alloc:b sync {work} sync print:a print:b")
     run = double.acu("--metrics", METRICS, *script, env={"DOUBLE_WORK_LOG": "log"})
     assert run.said == ["a = 1", "b = 1"]
