@@ -11,7 +11,8 @@ LAUNCH_THREADS = 128
     "case, mode, launches",
     [("two-streams", "range", 2), ("two-streams", "app-range", 2), ("host-flag", "app-range", 1)],
 )
-def test_waiting_kernels_finish_in_a_range(cuda, case, mode, launches):
+def test_alone_waiting_kernels_finish_in_a_range(cuda, case, mode, launches):
+    """Beside other processes, a kernel that waits long has been counted with more threads."""
     result = profile_case(cuda, [METRICS, f"--replay-mode={mode}"], HARD_CASES, case)
     assert result.names == ["range"]
     assert result.records[0].is_complete
