@@ -158,8 +158,8 @@ struct overview {
 	/* Of a profile: the collectives, and the launches that are shorter than LAUNCH_COST_NS. */
 	double communication_ns;
 	struct figures brief;
-	/* XLA's tuning, which is in no row and no total. */
-	struct figures tuning;
+	/* The launches of XLA's tuning, which are in no row and no total. */
+	uint64_t tuning_count;
 	/* In a second, or 0: those of a launch that took `peaks_ns`, and any launch's for tensors.
 	 */
 	double peaks_ns;
@@ -194,7 +194,7 @@ struct overview_row *overview_find_range(struct overview *overview,
 /* Of the launch that is added next. */
 static inline uint64_t overview_launch_number(const struct overview *overview)
 {
-	return overview->total.launch_count + overview->tuning.launch_count;
+	return overview->total.launch_count + overview->tuning_count;
 }
 
 /* `range` and `caller` are NULL for a launch that has none. */

@@ -231,18 +231,19 @@ void profile_totals_add(struct overview *overview, const struct launch_reader *r
 			bool is_listed)
 {
 	const struct kernel_view *view = &reader->view;
-	const struct metric_value time = launch_time(view);
-	struct figures launch = { 1, !time.absence,
-				  .time_ns = time.absence ? 0 : MAX(time.value, 0) };
 
 	if (is_tuning(view->kernel)) {
 		count_namesake(overview, overview_keep(overview, view->function->name));
-		figures_add(&overview->tuning, &launch);
+		overview->tuning_count++;
 		return;
 	}
 
+	const struct metric_value time = launch_time(view);
 	struct overview_row *kernel =
 		overview_find_kernel(overview, view->function, view->kernel->variant);
+	struct figures launch = { 1, !time.absence,
+				  .time_ns = time.absence ? 0 : MAX(time.value, 0) };
+
 	overview->is_nvidia |= terms_are_nvidia(view->device->record);
 	take_traced_totals(overview, kernel, view);
 	overview->is_thinned |= !kernel->traced_count && is_thinned(reader);

@@ -136,10 +136,10 @@ void verdict_init(struct verdict_text *verdict, const struct overview *overview)
 	(overview_has_time(overview) ? judge_trace : judge_profile)(verdict, overview);
 	if (overview->is_live || overview->is_top)
 		tell_of_bounds(verdict, overview);
-	if (overview->tuning.launch_count)
+	if (overview->tuning_count)
 		SAY(verdict,
 		    "Launches of XLA's tuning, which this overview leaves out: %" PRIu64 ".",
-		    overview->tuning.launch_count);
+		    overview->tuning_count);
 	if (overview->is_thinned)
 		g_ptr_array_insert(verdict->evidence, 0,
 				   g_strdup("These are only a few launches of each kernel, so the "
