@@ -78,7 +78,8 @@
 
 /* The overview knows such launches by its start, so saved reports need that to stay. */
 #define WHY_TUNING_START "it is part of XLA's tuning"
-#define WHY_TUNING WHY_TUNING_START ", so it is only timed; --measure-each-launch gives it counters"
+#define WHY_TUNING \
+	WHY_TUNING_START ", which measuring would disturb; --measure-each-launch measures it"
 
 /* Live counters: the bounds of the interval, and the most samples of a burst. */
 #define LIVE_INTERVAL_MIN_NS 1000

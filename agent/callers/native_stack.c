@@ -325,3 +325,37 @@ void native_places_finish(struct native_places *places)
 	number_map_clear(&places->by_address, free);
 	number_map_clear(&places->walks, free);
 }
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
+{
+	struct native_frames *frames = data;
+
+	if (vector_push(&frames->addresses, _Unwind_GetIP(context)))
+		return _URC_NO_REASON;
+	frames->addresses.count = 0;
+	return _URC_END_OF_STACK;
+}
+
+void native_frames_read(struct native_frames *frames)
+{
+	frames->addresses.count = 0;
+	_Unwind_Backtrace(add_frame, frames);
+
+	uintptr_t *addresses = frames->addresses.items;
+	for (size_t low = 0, high = frames->addresses.count; low + 1 < high; low++) {
+		uintptr_t inner = addresses[low];
+
+		addresses[low] = addresses[--high];
+		addresses[high] = inner;
+	}
+}
+
+size_t native_frames_shared(const struct native_frames *a, const struct native_frames *b)
+{
+	size_t count = 0;
+
+	while (count < a->addresses.count && count < b->addresses.count &&
+	       a->addresses.items[count] == b->addresses.items[count])
+		count++;
+	return count;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/base/number_map.h"
+#include "agent/base/vector.h"
 #include "agent/callers/description.h"
 
 /* One thread's memory of return addresses. Starts out zeroed. */
@@ -21,6 +22,17 @@ void native_stack_describe(struct native_places *places, const char *kernel,
 			   struct description *description);
 
 void native_places_finish(struct native_places *places);
+
+/* Return addresses, from the outermost. Starts out zeroed. */
+struct native_frames {
+	VECTOR(uintptr_t) addresses;
+};
+
+/* Replaces them with the calling thread's. There are none if memory runs out. */
+void native_frames_read(struct native_frames *frames);
+
+/* How many of the outermost are the same. */
+size_t native_frames_shared(const struct native_frames *a, const struct native_frames *b);
 
 /* Changes whenever an object is loaded or unloaded. Never 0. */
 uint64_t native_stack_generation(void);

@@ -151,6 +151,12 @@ void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns)
 	lock_release(&process.lock, LOCK_TIMED_LAUNCHES);
 }
 
+void timed_launches_complete_after(uint64_t key, uint64_t duration_ns)
+{
+	/* A start of 0 stands for a missing timestamp. */
+	timed_launches_complete(key, 1, 1 + duration_ns);
+}
+
 void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes)
 {
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);

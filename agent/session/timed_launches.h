@@ -17,7 +17,10 @@ void timed_launches_cancel(uint64_t key);
 /* Takes the device's timestamps, for a graph those of each kernel. Unknown keys are ignored. */
 void timed_launches_complete(uint64_t key, uint64_t start_ns, uint64_t end_ns);
 
-/* Before that, what the runtime tells of a kernel only once it has run. */
+/* Instead, for a launch that was timed as a whole. */
+void timed_launches_complete_after(uint64_t key, uint64_t duration_ns);
+
+/* Before either, what the runtime tells of a kernel only once it has run. */
 void timed_launches_configure(uint64_t key, uint32_t shared_config_bytes);
 
 /* The launch will have no repeats to borrow counters from, for this reason. */

@@ -137,7 +137,7 @@ static Acu__Settings *settings_with(const struct options *options, Acu__Filter f
 	settings.source_launches = options->measures_each_launch || options->launch_last
 					   ? 0
 					   : options->source_launches;
-	settings.only_times_tuning =
+	settings.skips_tuning =
 		!options->measures_each_launch && !counts_launches(options, &filter);
 	settings.replay_memory = options->replay_memory;
 	if (options->replay_host_mib != REPLAY_HOST_MIB_UNSET)

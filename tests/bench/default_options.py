@@ -1,5 +1,6 @@
 """Whole programs under the options that users type."""
 
+import re
 import sys
 from collections import Counter
 
@@ -101,16 +102,35 @@ def tuning(machine):
     return max(losses) <= 0.1
 
 
+def measure_tuner(machine, *command):
+    """Also returns the microseconds that XLA finds for each candidate."""
+    log = machine.folder / "tuning.txt"
+    log.unlink(missing_ok=True)
+    run = measure(machine, *command, env={"XLA_FLAGS": f"--xla_gpu_dump_autotune_logs_to={log}"})
+    return run, [int(ns) / 1000 for ns in re.findall(r"nanos: (\d+)", log.read_text())]
+
+
+def tuner_agrees(bare, profiled):
+    pairs = list(zip(bare, profiled, strict=True))
+    close = sum(abs(own - plain) <= max(0.1 * plain, 5) for plain, own in pairs)
+    plain, own = max(pairs, key=lambda pair: abs(pair[1] / pair[0] - 1))
+    print(f"  {close} of XLA's {len(pairs)} times are within 10% or 5 microseconds of bare;")
+    print(f"  the furthest is {own:.1f} microseconds, against {plain:.1f}")
+    return close == len(pairs)
+
+
 def jax_product(machine):
-    """The tuning is only timed, so the product itself is the one launch that must have counters."""
+    """The tuning is not measured, so the product is the one launch that must have counters."""
     command = [sys.executable, TESTS / "workloads/jax_product.py"]
-    bare = measure_warm(machine, *command)
-    acu = measure(machine, *PROFILE, *command)
+    measure(machine, *command)
+    bare, bare_times = measure_tuner(machine, *command)
+    acu, times = measure_tuner(machine, *PROFILE, *command)
     kernels, device = read_report(machine)
     print(f"  bare {bare['wall']:.1f} s; with acu {acu['wall']:.1f} s (target: {JAX_SECONDS})")
     print("  launches by passes:", dict(Counter(kernel["passes"] for kernel in kernels)))
     is_counted = kernels[-1]["passes"] == device["passes"] or "identical_launch" in kernels[-1]
-    return is_counted and acu["result"] == bare["result"] and acu["wall"] <= JAX_SECONDS
+    is_unnoticed = tuner_agrees(bare_times, times) and acu["result"] == bare["result"]
+    return is_counted and is_unnoticed and acu["wall"] <= JAX_SECONDS
 
 
 def rotation(machine):

@@ -187,6 +187,7 @@ struct host_kernel host_kernel_find(const char *name)
 		KERNEL("fault", fault, 2),
 		KERNEL("_ZN6sample7advanceIjLi1EEEvPT_m", increment, 2),
 		KERNEL("_ZN15stream_executor3gpu26RedzoneAllocatorKernelImplEPjm", do_nothing, 2),
+		KERNEL("_ZN15stream_executor3gpu22RepeatBufferKernelImplEPjm", do_nothing, 2),
 		KERNEL("linger", linger, 2),
 		{ "await_one", read_first, 2, .awaits_one = true },
 		{ "_ZN15stream_executor3gpu11DelayKernelEPVjm", read_first, 2, .awaits_one = true },

@@ -3,6 +3,7 @@
 from math import prod
 
 import pytest
+from harness import WORKLOADS
 from profiles import HARD_CASES, INSTRUCTIONS, METRICS, THREADS, TORCH_CASES, profile_case
 
 # As in workloads/cases/diamond.h: two launches, one with a changed node, one after an update.
@@ -69,3 +70,14 @@ def test_a_graph_captured_by_torch(cuda):
         assert node[THREADS] == prod(node.grid + node.block)
     assert_nodes_add_up(graphs[0], nodes[:3])
     assert_nodes_add_up(graphs[1], nodes[3:])
+
+
+@pytest.mark.parametrize("options", [[], ["--metrics=ppu__time_duration.sum"]], ids=str)
+@pytest.mark.parametrize("kind", ["allocation", "loop"])
+def test_alone_a_graph_that_cannot_be_read_is_timed(cuda, kind, options):
+    rounds = [20, 5, 40]
+    graphs = profile_case(cuda, options, WORKLOADS / "unread_graphs", kind, *rounds).records
+    assert [graph.name for graph in graphs] == ["graph"] * len(rounds)
+    for graph, count in zip(graphs, rounds):
+        print(count, "rounds:", graph["ppu__time_duration.sum"])
+        assert 0.99 * count <= graph["ppu__time_duration.sum"] / 1e6 < 1.1 * count

@@ -215,3 +215,30 @@ def test_a_node_that_was_disabled_between_updates_is_no_launch(double):
     """
     run = profile_source(double, source, "--graph-profiling=node")
     assert not run.kernels and "nodes of a graph launch are not profiled" in run.err
+
+
+# acu cannot tell which of a new graph's nodes stay disabled, so it stops reading this one.
+UNREAD = with_graph(
+    "launch:increment:a launch:advance:b",
+    "graph:enable:0 graph:begin launch:increment:a launch:advance:b graph:update",
+)
+
+
+@pytest.mark.parametrize(
+    "after",
+    ["", "sync", "launch:increment:c", "reset", "graph:begin sleep:300 graph:end"],
+    ids=["exit", "wait", "window", "reset", "capture"],
+)
+def test_a_graph_that_cannot_be_read_is_timed(cuda, after):
+    wait = "sync" if after == "reset" else ""
+    run = profile(cuda, f"{UNREAD} graph:launch:3 {wait} {after}")
+    assert [kernel.name for kernel in run.kernels[:3]] == ["graph"] * 3
+    for graph in run.kernels[:3]:
+        assert_first_pass_only(graph, "could not be read")
+
+
+def test_an_unread_graph_is_timed_beside_kernels_that_are_only_timed(cuda):
+    script = f"{UNREAD} launch:increment:c graph:launch launch:increment:c"
+    run = cuda.acu(f"--metrics={DURATION}", *cuda_script(script))
+    assert [kernel.name for kernel in run.kernels] == ["increment", "graph", "increment"]
+    assert all(kernel[DURATION] > 0 for kernel in run.kernels)

@@ -169,6 +169,22 @@ def test_after_a_late_start_a_graph_is_counted_only_once_its_code_is_read(cuda, 
     run_python(cuda, source)
 
 
+def test_a_graph_from_before_a_late_start_is_timed(cuda):
+    source = """
+        device = devices.start()
+        stream = device.new_stream()
+        graph = device.capture("increment", stream)
+        import acu
+
+        with pytest.warns(acu.ProfileWarning), acu.profile(metrics=PASSES) as report:
+            device.call("cuGraphLaunch", graph, stream)
+        (launch,) = report.kernels
+        assert launch.duration_ns > 0
+        assert "could not be read" in launch.metrics.reason(THROUGHPUT)
+    """
+    run_python(cuda, source)
+
+
 def test_a_block_that_saw_nothing_says_why(pocl):
     source = """
         device = devices.start()

@@ -123,9 +123,13 @@ template <typename T, int Step> __global__ void advance(T *data, size_t count)
 template __global__ void advance<unsigned, 1>(unsigned *, size_t);
 } // namespace sample
 
-// acu takes them for the kernels with which XLA checks a candidate, and holds its stream back.
+// acu takes them for the kernels of XLA's tuner.
 namespace stream_executor::gpu
 {
+__global__ void RepeatBufferKernelImpl(unsigned *, size_t)
+{
+}
+
 __global__ void RedzoneAllocatorKernelImpl(unsigned *, size_t)
 {
 }

@@ -24,7 +24,7 @@ custom_target(output: 'nested.cubin', input: 'nested_kernels.cu', build_by_defau
 
 # nvcc is slow, and a sanitized agent would not load into its programs.
 is_plain = get_option('b_sanitize') == 'none'
-foreach program : ['accumulate', 'copies', 'synced']
+foreach program : ['accumulate', 'copies', 'synced', 'unread_graphs']
   custom_target(output: program, input: program + '.cu', depend_files: 'checks.h',
     build_by_default: is_plain,
     command: [nvcc, '-arch=' + get_option('test_architecture'), '-Werror=all-warnings', '-O2',

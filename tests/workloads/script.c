@@ -19,6 +19,7 @@
 /* Commands between "fork" and "join" run in a child. */
 static bool is_child;
 static bool is_skipping;
+static _Thread_local size_t call_depth;
 
 static const struct command *own_commands;
 /* Commands between "later:WHEN" and "done" run during the exit. */
@@ -220,18 +221,31 @@ static void run_settle(char **arguments)
 	printf("rounds = %u\n", repetition.rounds);
 }
 
+/* depth:N runs later commands N calls deeper, so that their stacks differ. */
+static void run_depth(char **arguments)
+{
+	call_depth = script_number(arguments[0], 0);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by the depth
+__attribute__((noinline)) static void run_deeper(const struct command *command, char **arguments,
+						 size_t depth)
+{
+	/* Its use after the call keeps the compiler from dropping this frame. */
+	volatile size_t left = depth;
+
+	if (left)
+		run_deeper(command, arguments, left - 1);
+	else
+		command->run(arguments);
+	(void)left;
+}
+
 static const struct command built_in[] = {
-	{ "exit", run_exit },
-	{ "vanish", run_vanish },
-	{ "raise", run_raise },
-	{ "sleep", run_sleep },
-	{ "say", run_say },
-	{ "wait", run_wait },
-	{ "fork", run_fork },
-	{ "session", run_session },
-	{ "lap", run_lap },
-	{ "settle", run_settle },
-	{ 0 },
+	{ "depth", run_depth }, { "exit", run_exit },     { "vanish", run_vanish },
+	{ "raise", run_raise }, { "sleep", run_sleep },   { "say", run_say },
+	{ "wait", run_wait },   { "fork", run_fork },     { "session", run_session },
+	{ "lap", run_lap },     { "settle", run_settle }, { 0 },
 };
 
 static const struct command *find(const struct command *commands, const char *name)
@@ -267,7 +281,7 @@ static void run_all(char **words)
 			   !(command = find(range_commands, name))) {
 			script_fail(name, -1);
 		} else if (!is_skipping) {
-			command->run(arguments);
+			run_deeper(command, arguments, call_depth);
 		}
 	}
 }

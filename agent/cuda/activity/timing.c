@@ -60,6 +60,12 @@ bool timing_add(struct timing *timing, uint64_t key, const struct launch *launch
 	return timing->is_on && timed_launches_add(key, launch);
 }
 
+void timing_collect_events(struct timing *timing)
+{
+	if (!timing->program->capture_count)
+		event_timing_collect(&timing->events);
+}
+
 void timing_report_all(const struct timing *timing)
 {
 	if (timed_launches_are_waiting() && link_is_up())
@@ -69,10 +75,12 @@ void timing_report_all(const struct timing *timing)
 
 void timing_stop(struct timing *timing)
 {
-	if (!timing->is_on)
+	if (!timing->is_on && !timing->events.pairs.count)
 		return;
+	timing_collect_events(timing);
 	timing_report_all(timing);
-	api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+	if (timing->is_on)
+		api.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 	timing->is_on = false;
 }
 

@@ -111,13 +111,8 @@ static inline bool call_launches(enum call_kind kind)
 	       kind == CALL_LAUNCH_GRAPH;
 }
 
-static inline bool call_fills(enum call_kind kind)
-{
-	return kind == CALL_FILL_8 || kind == CALL_FILL_16 || kind == CALL_FILL_32;
-}
-
 static inline bool call_transfers(enum call_kind kind)
 {
 	return kind == CALL_WAIT_COPY || kind == CALL_HOST_COPY || kind == CALL_COPY ||
-	       call_fills(kind);
+	       kind == CALL_FILL_8 || kind == CALL_FILL_16 || kind == CALL_FILL_32;
 }

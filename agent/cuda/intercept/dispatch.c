@@ -35,12 +35,19 @@ static void tell_if_reported_all(struct cuda_process *process)
 		link_expect_no_more(LINK_CUDA);
 }
 
+/* Needs the call lock. If true, release it and call records_flush(). */
+static bool prepare_to_collect(struct cuda_process *process)
+{
+	timing_collect_events(&process->session.profiler.timing);
+	return records_prepare_flush(&process->program);
+}
+
 /* A flush can wait for launch calls in progress, so it goes without the call lock. */
 static void release_and_collect(struct cuda_process *process, bool wants_to)
 {
 	struct program *program = &process->program;
 	bool collects = wants_to && profiler_of(process) && timed_launches_are_waiting() &&
-			records_prepare_flush(program);
+			prepare_to_collect(process);
 
 	tell_if_reported_all(process);
 	call_lock_release(&program->lock);
@@ -363,7 +370,7 @@ static void report_timed_launches(struct cuda_process *process)
 	     timed_launches_are_waiting() && link_is_up() && clock_now_ns() < end;
 	     clock_sleep_ns(NS_PER_MS)) {
 		call_lock_take(&process->program.lock);
-		bool flushes = records_prepare_flush(&process->program);
+		bool flushes = prepare_to_collect(process);
 		call_lock_release(&process->program.lock);
 		if (flushes)
 			records_flush();

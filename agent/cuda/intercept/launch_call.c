@@ -6,6 +6,7 @@
 #include "agent/link/link.h"
 #include "agent/session/filter.h"
 #include "proto/replay_mode.h"
+#include "proto/support/clock.h"
 
 static enum disposition describe_during_capture(const struct launch_info *info,
 						struct launch *launch)
@@ -50,10 +51,21 @@ static enum reason try_window(struct profiler *profiler, const struct launch_inf
 		       : window_admit_launch(&profiler->window, info->context, call);
 }
 
-static enum disposition take_timed(struct profiler *profiler, const struct launch_info *info,
-				   struct launch *launch, enum reason why)
+static enum disposition time_unread_graph(const struct launch_info *info, struct call *call)
 {
-	bool has_kernels = info->kernel || launch->kernel_count;
+	cache_evict_if_asked(info->context, info->request.config.hStream);
+	call->events = (struct event_pair){ .context = info->context->handle };
+	return event_timing_begin(&call->events, &info->request, info->data->correlationId,
+				  &call->launch)
+		       ? TIMED_BY_EVENTS
+		       : DESCRIBED;
+}
+
+static enum disposition take_timed(struct profiler *profiler, const struct launch_info *info,
+				   struct call *call, enum reason why)
+{
+	struct launch *launch = &call->launch;
+	bool has_kernels = info->kernel || launch->kernel_count || why == REASON_GRAPH_UNREAD;
 
 	window_close(&profiler->window);
 	measurement_release(&profiler->measurement, false);
@@ -63,6 +75,8 @@ static enum disposition take_timed(struct profiler *profiler, const struct launc
 	if (!has_kernels || measurement_blocks_timing(&profiler->measurement) ||
 	    profiler->measurement.phase == PHASE_ABANDONED)
 		return DESCRIBED;
+	if (why == REASON_GRAPH_UNREAD)
+		return time_unread_graph(info, call);
 	if (!timing_add(&profiler->timing, info->data->correlationId, launch)) {
 		launch->missing_reason = reason_text(REASON_NOT_TIMED);
 		return DESCRIBED;
@@ -78,6 +92,11 @@ static enum disposition measure(struct profiler *profiler, const struct launch_i
 	enum reason why = NO_REASON;
 
 	launch_info_describe(info, &call->launch);
+	/* The warp sampler must see a candidate that may win, and nothing is timed under it. */
+	if (info->is_tuning) {
+		call->launch.missing_reason = reason_text(REASON_TUNING);
+		return DESCRIBED;
+	}
 	if (has_counters || !info->kernel) {
 		bool is_read = launch_info_to_step(info, &call->step);
 
@@ -88,7 +107,7 @@ static enum disposition measure(struct profiler *profiler, const struct launch_i
 		step_finish(&call->step);
 		profiler->measurement.expects_blocked_work |= why == REASON_GRAPH_WAITS;
 	}
-	return take_timed(profiler, info, &call->launch, why);
+	return take_timed(profiler, info, call, why);
 }
 
 static bool is_left_out_by_exit(struct profiler *profiler)
@@ -128,7 +147,8 @@ static enum disposition take_accepted(struct profiler *profiler, struct launch_i
 static enum disposition take_rejected(struct profiler *profiler, const struct launch_info *info,
 				      struct call *call)
 {
-	if (!window_is_open(&profiler->window) || !info->kernel || info->kernel->is_collective ||
+	if (!window_is_open(&profiler->window) || info->is_tuning || !info->kernel ||
+	    info->kernel->is_collective ||
 	    !step_from_launch(&call->step, info->kernel, &info->request))
 		return PASSED_ON;
 	call->launch.is_unprofiled = true;
@@ -136,6 +156,14 @@ static enum disposition take_rejected(struct profiler *profiler, const struct la
 		return IN_WINDOW;
 	step_finish(&call->step);
 	return PASSED_ON;
+}
+
+static bool skips_tuning(const struct launch_info *info)
+{
+	const Acu__Settings *settings = info->program->settings;
+
+	return settings->skips_tuning && info->context->device->plan->passes &&
+	       settings->replay_mode == ACU__SETTINGS__REPLAY_MODE__KERNEL;
 }
 
 static enum disposition decide(struct profiler *profiler, struct launch_info *info,
@@ -165,7 +193,8 @@ static enum disposition decide(struct profiler *profiler, struct launch_info *in
 	call->is_unidentified = !launch_info_identify(info);
 	if (call->is_unidentified)
 		return PASSED_ON;
-	tuning_follow_launch(&profiler->window.tuning, &profiler->measurement, info->function);
+	info->is_tuning =
+		skips_tuning(info) && tuning_follow_launch(&profiler->tuning, info->function);
 	return launch_info_passes_filter(info, &call->launch) ? take_accepted(profiler, info, call)
 							      : take_rejected(profiler, info, call);
 }
@@ -184,6 +213,26 @@ static bool waits_for_host(const struct launch_info *info)
 	return waits;
 }
 
+static void let_run_unmeasured(struct profiler *profiler, const struct launch_info *info)
+{
+	struct measurement *measurement = &profiler->measurement;
+
+	window_close(&profiler->window);
+	/* A collective waits for other processes, which might be waiting for our lease. */
+	if (measurement->counters.context &&
+	    (!info->kernel || info->kernel->is_collective || measurement->are_counters_due))
+		measurement_release(measurement, false);
+	if (info->is_first && info->kernel && !info->kernel->is_collective &&
+	    filter_may_accept(info->function))
+		measurement_prepare_sampler(measurement, info->context);
+	/* Idle counters are returned, which would leave the next candidate with cold caches. */
+	if (info->is_tuning)
+		measurement->closed_ns = clock_now_ns();
+	if (waits_for_host(info))
+		measurement_note_blocked_work(measurement);
+	launch_info_notice(info);
+}
+
 enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
 {
 	struct launch_info info;
@@ -192,18 +241,7 @@ enum disposition launch_call_enter(struct profiler *profiler, struct call *call)
 		return PASSED_ON;
 
 	enum disposition disposition = decide(profiler, &info, call);
-	if (disposition != PASSED_ON || range_is_open(&profiler->range))
-		return disposition;
-	window_close(&profiler->window);
-	/* A collective waits for other processes, which might be waiting for our lease. */
-	if (profiler->measurement.counters.context &&
-	    (!info.kernel || info.kernel->is_collective || profiler->measurement.are_counters_due))
-		measurement_release(&profiler->measurement, false);
-	if (info.is_first && info.kernel && !info.kernel->is_collective &&
-	    filter_may_accept(info.function))
-		measurement_prepare_sampler(&profiler->measurement, info.context);
-	if (waits_for_host(&info))
-		measurement_note_blocked_work(&profiler->measurement);
-	launch_info_notice(&info);
-	return PASSED_ON;
+	if ((disposition == PASSED_ON || info.is_tuning) && !range_is_open(&profiler->range))
+		let_run_unmeasured(profiler, &info);
+	return disposition;
 }

@@ -262,6 +262,11 @@ void profiler_exit(struct profiler *profiler, struct call *call)
 			timed_launches_cancel(call->data->correlationId);
 		}
 		break;
+	case TIMED_BY_EVENTS:
+		if (has_failed)
+			filter_take_back();
+		event_timing_end(&profiler->timing.events, call->events, has_failed);
+		break;
 	case TIMED_BY_NODE:
 	case MEASURED_BY_NODE:
 		nodes_exit(&profiler->nodes, call);
@@ -288,6 +293,7 @@ void profiler_leave_context(struct profiler *profiler, const struct context *con
 			 (measurement->phase != PHASE_IDLE && measurement->plan.context == context);
 
 	range_meet_context_end(&profiler->range, "the end of a context");
+	event_timing_leave_context(&profiler->timing.events, context->handle);
 	if (!is_in_use)
 		return;
 	stand_down(profiler, NO_REASON);
@@ -306,7 +312,8 @@ bool profiler_is_done(const struct profiler *profiler)
 {
 	return filter_is_spent(0) && !measurement_blocks_timing(&profiler->measurement) &&
 	       profiler->measurement.phase == PHASE_IDLE && !range_is_open(&profiler->range) &&
-	       !profiler->timing.is_on && !profiler->program->lock.waiters;
+	       !profiler->timing.is_on && !profiler->timing.events.pairs.count &&
+	       !profiler->program->lock.waiters;
 }
 
 bool profiler_has_reported_all(const struct profiler *profiler)
@@ -320,6 +327,8 @@ void profiler_finish(struct profiler *profiler)
 {
 	timing_stop(&profiler->timing);
 	records_close();
+	event_timing_finish(&profiler->timing.events);
+	tuning_finish(&profiler->tuning);
 	measurement_finish(&profiler->measurement);
 	window_finish(&profiler->window);
 }

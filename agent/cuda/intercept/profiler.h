@@ -6,6 +6,7 @@
 
 #include "agent/cuda/replay/nodes.h"
 #include "agent/cuda/replay/range.h"
+#include "agent/cuda/replay/tuning.h"
 
 struct profiler {
 	struct program *program;
@@ -14,6 +15,7 @@ struct profiler {
 	struct window window;
 	struct range range;
 	struct nodes nodes;
+	struct tuning tuning;
 	bool has_explained_unprofiled;
 	/* Launches under way that are reported at the exit of their call. */
 	unsigned described_calls;

@@ -1,6 +1,7 @@
 /* A thread's driver call, from its entry to its exit. */
 #pragma once
 
+#include "agent/cuda/activity/event_timing.h"
 #include "agent/cuda/program/step.h"
 #include "agent/session/launch.h"
 
@@ -16,6 +17,7 @@ enum disposition {
 	/* A launch that is reported with its shape and a reason, and no more. */
 	DESCRIBED,
 	TIMED,
+	TIMED_BY_EVENTS,
 	TIMED_BY_NODE,
 	/* A launch in a window. */
 	IN_WINDOW,
@@ -45,6 +47,7 @@ struct call {
 	uint64_t noticed_session;
 	struct step step;
 	struct launch launch;
+	struct event_pair events;
 	/* One for each part of a graph whose nodes are profiled. */
 	struct node *nodes;
 };

@@ -18,6 +18,8 @@ struct launch_info {
 	const Acu__Caller *caller;
 	/* The kernel has not been identified before. */
 	bool is_first;
+	/* See tuning.h. */
+	bool is_tuning;
 };
 
 /* False if the driver is bound to refuse the call. */

@@ -18,7 +18,8 @@
 #define IDLE_WANTED_COUNTERS_NS (20 * NS_PER_MS)
 /* Instead of SUSPICIOUS_DRAIN_NS, once some work has been found waiting. */
 #define SHORT_DRAIN_NS (2 * NS_PER_MS)
-#define ABANDONED_DRAIN_NS (100 * NS_PER_US)
+/* Enough to see that the GPU is idle already. */
+#define IDLE_DRAIN_NS (100 * NS_PER_US)
 /* Few, since the counters start anew whenever graphs and kernels alternate. */
 #define USER_RANGES_MAX 32
 #define EXPLANATION_BYTES (REFUSAL_BYTES + 64)
@@ -456,9 +457,10 @@ void measurement_prepare_sampler(struct measurement *measurement, struct context
 
 	if (!plan->samples_warps || !plan->passes || !measurement_wants_replay(context) ||
 	    (sampler->is_enabled && sampler->context == context->handle) || filter_is_spent(0) ||
-	    measurement->phase != PHASE_IDLE || measurement->expects_blocked_work ||
-	    measurement_why_impossible(program) || counters_why_not_now(&measurement->counters) ||
-	    !context_drain_all(program, SUSPICIOUS_DRAIN_NS))
+	    measurement->phase != PHASE_IDLE || measurement_why_impossible(program) ||
+	    counters_why_not_now(&measurement->counters) ||
+	    !context_drain_all(program, measurement->expects_blocked_work ? IDLE_DRAIN_NS
+									  : SUSPICIOUS_DRAIN_NS))
 		return;
 	timing_stop(measurement->timing);
 	undisturbed_enable_sampler(measurement, context, COUNT_KERNELS);
@@ -478,7 +480,7 @@ static bool would_release_block(struct measurement *measurement)
 
 	if (measurement->phase == PHASE_ABANDONED)
 		return program->capture_count || !call_lock_is_quiet(&program->lock) ||
-		       !context_drain_all(program, ABANDONED_DRAIN_NS);
+		       !context_drain_all(program, IDLE_DRAIN_NS);
 	return measurement->counters.context &&
 	       (program->capture_count || !drain_earlier_work(measurement));
 }

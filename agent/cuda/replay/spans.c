@@ -394,12 +394,6 @@ static void take_series(struct spans *spans, unsigned pass_count)
 	}
 }
 
-void spans_time(struct measurement *measurement, struct spans_request request)
-{
-	time_launches(
-		&(struct spans){ measurement, request, .launches = measurement->launches.items });
-}
-
 enum reason spans_replay(struct measurement *measurement, struct spans_request request)
 {
 	struct spans spans = { measurement, request, .launches = measurement->launches.items };

@@ -20,6 +20,3 @@ struct spans_request {
 
 /* Returns why launches may lack their source counters. The log must be staged. */
 enum reason spans_replay(struct measurement *measurement, struct spans_request request);
-
-/* Instead, only the replay that times them. */
-void spans_time(struct measurement *measurement, struct spans_request request);

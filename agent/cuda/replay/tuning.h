@@ -1,36 +1,41 @@
 /*
- * XLA, which compiles for JAX, tunes each matrix product with dozens of candidate kernels. A
- * candidate has a trial, which kernels of XLA's own then check, and runs again behind a kernel that
- * holds its stream back. Pinned memory is freed between the steps, so each candidate would take
- * four windows or more. All of these launches are only timed.
+ * XLA, which compiles for JAX, tunes each matrix product with dozens of candidate kernels. It fills
+ * their inputs, runs each, checks it, and times it once more behind a kernel that holds its stream
+ * back. A replay in between would take seconds and leave the caches cold, so that another candidate
+ * could win. These launches are therefore not measured.
  *
- * Nothing marks the end of the tuning, and the same thread may go on to the program's real work. So
- * a trial is recorded like any other launch, and is told by the call that follows it.
+ * XLA's own kernels are known by name. A candidate is not, and the same thread may go on to the
+ * program's real work. But the frames that the fill shares with the first check and the first hold
+ * lead to the tuner, so a candidate is a launch that has them too.
  */
 #pragma once
 
-#include "agent/cuda/replay/measurement.h"
+#include <pthread.h>
 
-struct tuning {
-	/* It made the latest check. */
-	pthread_t thread;
-	/* The serial of the measurement after that, or 0 once the launches since fit no trial. */
-	uint64_t next_measurement;
-	unsigned launch_count;
-	/* It has held its stream back since. */
-	bool has_held_stream;
+#include "agent/callers/native_stack.h"
+#include "agent/session/function.h"
+
+/* In the order in which a tuning first launches them. */
+enum tuner_kernel {
+	TUNER_NONE,
+	TUNER_FILL,
+	TUNER_CHECK,
+	TUNER_HOLD,
 };
 
-/* For each launch, before a window admits it. */
-void tuning_follow_launch(struct tuning *tuning, const struct measurement *measurement,
-			  const struct function *function);
+struct tuning {
+	/* The furthest that it has come. None while no tuning is under way. */
+	enum tuner_kernel stage;
+	pthread_t thread;
+	/* Those of its first launch, cut down to what later stages shared. */
+	struct native_frames frames;
+	/* Since the fill, and before any frames are known to be the tuner's. */
+	unsigned early_launches;
+	/* Of the latest launch. */
+	struct native_frames present;
+};
 
-/* Whether the launch is known beforehand to be part of the tuning. */
-bool tuning_includes(const struct tuning *tuning, const struct measurement *measurement,
-		     const struct step *step);
+/* Call it for each launch, on its thread. Returns whether it is part of a tuning. */
+bool tuning_follow_launch(struct tuning *tuning, const struct function *function);
 
-/*
- * Whether the open window is a trial, given that this thread now fills pinned memory or holds its
- * stream back. XLA does the first before a check, and the second to time the candidate.
- */
-bool tuning_has_made_trial(const struct tuning *tuning, const struct measurement *measurement);
+void tuning_finish(struct tuning *tuning);

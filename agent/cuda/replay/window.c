@@ -160,7 +160,7 @@ static enum reason reopen(struct window *window, struct measurement_plan plan,
 		measurement->plan.own_run == OWN_RUN_COUNTED ? WINDOW_COUNTED : WINDOW_RECORDED;
 	window->opened_ns = window->last_used_ns = clock_now_ns();
 	window->has_made_way = window->has_nodes = window->has_untold_launches = false;
-	window->has_host_copies = window->is_tuning = false;
+	window->has_host_copies = false;
 	window->suspects = 0;
 	return NO_REASON;
 }
@@ -222,13 +222,6 @@ static bool is_known_to_wait(const struct step *step)
 	return step->rotation && step->rotation->waits >= WAITS_MAX;
 }
 
-static void look_for_trial(struct window *window, const struct context *context,
-			   const struct step *next)
-{
-	if (hazard_waits_for_host(context, next))
-		window->is_tuning = tuning_has_made_trial(&window->tuning, window->measurement);
-}
-
 enum reason window_admit_launch(struct window *window, struct context *context, struct call *call)
 {
 	struct measurement *measurement = window->measurement;
@@ -242,12 +235,7 @@ enum reason window_admit_launch(struct window *window, struct context *context, 
 		context->device->has_polling_kernel = true;
 		plan = window_plan_make(&window->rotations, context, step);
 	}
-	look_for_trial(window, context, step);
-	if (measurement_wants_replay(context) &&
-	    tuning_includes(&window->tuning, measurement, step)) {
-		window_close(window);
-		why = REASON_TUNING;
-	} else if (is_known_to_wait(step)) {
+	if (is_known_to_wait(step)) {
 		window_close(window);
 		why = REASON_KNOWN_TO_WAIT;
 	} else if (measurement->plan.hazard != plan.hazard || !suits_pass(window, &plan, step) ||
@@ -272,7 +260,6 @@ bool window_admit_unprofiled(struct window *window, struct context *context, str
 	unsigned most = is_recorded && !filter_is_spent(0) ? UNPROFILED_IN_RECORDED_MAX
 							   : UNPROFILED_IN_COUNTED_MAX;
 
-	look_for_trial(window, context, &call->step);
 	return (is_recorded ? !plan.hazard : !hazard_reaches_host(context, &call->step)) &&
 	       !is_known_to_wait(&call->step) && window->unprofiled_in_a_row < most &&
 	       can_take_launch(window, &plan, &call->step) && begin_launch(window, call);
@@ -300,7 +287,6 @@ static bool close_recorded(struct window *window, int64_t stall_ns)
 	enum reason why = await_quiet(window, stall_ns);
 	struct window_outcome outcome = { measurement,
 					  clock_now_ns() - window->opened_ns,
-					  window->is_tuning,
 					  window->has_nodes,
 					  window->has_host_copies,
 					  window->blames_host_copies,
@@ -475,9 +461,6 @@ enum disposition window_admit_call(struct window *window, struct call *call)
 
 	if (window->state == WINDOW_RECORDED) {
 		call->measurement = window->measurement->serial;
-		if (call_fills(kind) && hazard_reaches_host(context, step))
-			window->is_tuning =
-				tuning_has_made_trial(&window->tuning, window->measurement);
 		return (call_transfers(kind) ? can_record_transfer(window, step)
 					     : can_take(window, step))
 			       ? RECORDED

@@ -9,7 +9,6 @@
 #include "agent/cuda/replay/call.h"
 #include "agent/cuda/replay/measurement.h"
 #include "agent/cuda/replay/rotation.h"
-#include "agent/cuda/replay/tuning.h"
 #include "agent/cuda/replay/wait_check.h"
 
 enum window_state {
@@ -26,9 +25,6 @@ struct window {
 	enum window_state state;
 	/* Of a launch that no window has admitted. */
 	struct wait_check check;
-	struct tuning tuning;
-	/* It is about to close, and is only to be timed; see tuning.h. */
-	bool is_tuning;
 	bool has_nodes;
 	bool has_host_copies;
 	/* They close windows until a launch has taken the blame; see window_outcome.c. */

@@ -2,8 +2,8 @@
 
 #include "agent/cuda/replay/rotation.h"
 #include "agent/cuda/replay/spans.h"
-#include "agent/cuda/replay/trial.h"
 #include "agent/cuda/replay/unused_pointers.h"
+#include "agent/cuda/replay/waiter_search.h"
 
 /* Declares `rotation`, once for each launch that has one. */
 #define EACH_ROTATION(measurement)                                                           \
@@ -90,19 +90,19 @@ static bool has_profiled_launch(const struct measurement *measurement)
 static size_t prepare_replay(const struct window_outcome *outcome)
 {
 	struct measurement *measurement = outcome->measurement;
-	bool needs_trial = trial_is_needed(&measurement->log);
+	bool needs_search = waiter_search_is_needed(&measurement->log);
 	/* Counters that were idle in the run may yet serve the passes. */
-	bool may_serve = measurement->counters.context && !measurement->is_guarded && !needs_trial;
+	bool may_serve = measurement->counters.context && !measurement->is_guarded && !needs_search;
 	enum reason why =
 		may_serve ? NO_REASON
 			  : counters_pause(&measurement->counters, measurement->plan.context);
 
 	if (why)
 		measurement_spoil(measurement, why);
-	else if (!(needs_trial ? call_log_prepare : call_log_stage)(&measurement->log))
+	else if (!(needs_search ? call_log_prepare : call_log_stage)(&measurement->log))
 		measurement_give_up(measurement, REASON_NO_ROOM_FOR_LOG);
-	else if (needs_trial)
-		return trial_find_waiter(measurement, outcome->age_ns);
+	else if (needs_search)
+		return waiter_search_run(measurement, outcome->age_ns);
 	return measurement->launches.count;
 }
 
@@ -120,11 +120,6 @@ static enum reason make_passes(void *owner)
 					       outcome->has_nodes };
 	if (!measurement_will_replay(measurement))
 		return NO_REASON;
-	if (outcome->is_tuning && request.launch_end == count) {
-		spans_time(measurement, request);
-		measurement_give_up(measurement, REASON_TUNING);
-		return NO_REASON;
-	}
 	if (request.launch_end == count || snapshot_saves_all(&measurement->snapshot))
 		why = spans_replay(measurement, request);
 	outcome->mean_launch_ns = time_of_work(outcome) / (int64_t)count;

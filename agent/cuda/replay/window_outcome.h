@@ -8,7 +8,6 @@ struct window_outcome {
 	struct measurement *measurement;
 	/* From its opening to the end of its work. */
 	int64_t age_ns;
-	bool is_tuning;
 	bool has_nodes;
 	bool has_host_copies;
 	/* These two are for the close to update. */

@@ -1,4 +1,4 @@
-#include "agent/cuda/replay/trial.h"
+#include "agent/cuda/replay/waiter_search.h"
 
 #include "proto/support/clock.h"
 
@@ -6,7 +6,7 @@
 #define SLOWDOWN_MAX 2
 #define SLACK_NS (50 * NS_PER_MS)
 
-bool trial_is_needed(const struct call_log *log)
+bool waiter_search_is_needed(const struct call_log *log)
 {
 	struct step_queue first = { 0 };
 	bool has_launched = false;
@@ -51,7 +51,7 @@ static size_t issue_one_by_one(struct measurement *measurement, CUevent done, in
 	return log->steps.count;
 }
 
-size_t trial_find_waiter(struct measurement *measurement, int64_t age_ns)
+size_t waiter_search_run(struct measurement *measurement, int64_t age_ns)
 {
 	size_t place = 0, issued = SIZE_MAX;
 	CUevent done;

@@ -7,11 +7,11 @@
 
 #include "agent/cuda/replay/measurement.h"
 
-bool trial_is_needed(const struct call_log *log);
+bool waiter_search_is_needed(const struct call_log *log);
 
 /*
  * Returns the place of the first launch that waits, or the number of launches. All the work took
- * `age_ns` in the program's run. The log must be prepared. Spoils the measurement if the trial
+ * `age_ns` in the program's run. The log must be prepared. Spoils the measurement if the search
  * fails.
  */
-size_t trial_find_waiter(struct measurement *measurement, int64_t age_ns);
+size_t waiter_search_run(struct measurement *measurement, int64_t age_ns);
