@@ -1,4 +1,8 @@
-/* The driver double's modules and launches. */
+/*
+ * The driver double's modules and launches.
+ *
+ * DOUBLE_BUSY_LOADER  looking up a global waits for another thread, which announces a module
+ */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -104,9 +108,21 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 	return LEAVE(*hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND);
 }
 
+static void *announce_other_module(void *context)
+{
+	trace_resource(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, context,
+		       &(CUpti_ModuleResourceData){ 0 });
+	return NULL;
+}
+
 CUresult cuModuleGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
 {
+	pthread_t loader;
+
 	ENTER(cuModuleGetGlobal_v2, dptr, bytes, hmod, name);
+	if (getenv("DOUBLE_BUSY_LOADER") &&
+	    !pthread_create(&loader, NULL, announce_other_module, hmod))
+		pthread_join(loader, NULL);
 	*dptr = (CUdeviceptr)((CUcontext)hmod)->counter;
 	if (bytes)
 		*bytes = sizeof(unsigned);

@@ -89,6 +89,12 @@ def test_the_host_may_clear_what_a_launch_wrote(cuda, kind):
     assert_not_replayed(run.kernels[0], kind)
 
 
+def test_globals_are_found_while_the_driver_announces_another_thread_s_module(double):
+    script = cuda_script("alloc:a launch:increment_global:a:3 print:counter")
+    run = double.acu(*script, env={"DOUBLE_BUSY_LOADER": "1"})
+    assert (run.status, run.said) == (0, ["counter = 3"]) and min(run.passes) > 1
+
+
 def test_module_globals_are_restored_also_after_a_reload(cuda):
     bump = "launch:increment_global:a:3 print:counter"
     run = profile(cuda, f"alloc:a {bump} reload {bump}")

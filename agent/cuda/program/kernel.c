@@ -1,5 +1,6 @@
 #include "agent/cuda/program/kernel.h"
 
+#include <argz.h>
 #include <search.h>
 #include <string.h>
 
@@ -60,21 +61,16 @@ static uint64_t variant_of(const struct kernel *kernel)
 	return variant;
 }
 
-struct global_search {
-	struct memory_map *map;
-	CUcontext context;
-	/* NULL if its globals are known already. */
-	CUmodule module;
-};
-
-static void map_global(void *data, const char *name)
+static void map_globals(struct program *program, const struct kernel *kernel,
+			const struct module_globals *globals)
 {
-	const struct global_search *search = data;
 	CUdeviceptr start;
 	size_t size;
 
-	if (search->module && !api.cuModuleGetGlobal(&start, &size, search->module, name))
-		memory_add_allocation(search->map, start, size, search->context, true);
+	for (const char *name = NULL; (name = argz_next(globals->names, globals->bytes, name));)
+		if (!api.cuModuleGetGlobal(&start, &size, kernel->module, name))
+			memory_add_allocation(&program->memory, start, size, kernel->context, true);
+	(void)vector_push(&program->kernels.mapped_modules, kernel->module);
 }
 
 static bool is_mapped(const struct program *program, CUmodule module)
@@ -114,20 +110,23 @@ void kernel_forget_launches(struct program *program)
 
 static enum reason inspect_binary(struct program *program, struct kernel *kernel, const char *name)
 {
-	struct global_search search = { &program->memory, .context = kernel->context };
+	struct module_globals globals = { 0 };
+	CUmodule module;
 	unsigned traits;
 
-	if (api.cuFuncGetModule(&search.module, kernel->loaded))
+	if (api.cuFuncGetModule(&module, kernel->loaded))
 		return REASON_UNKNOWN_MODULE;
-	kernel->module = search.module;
+	kernel->module = module;
 	note_shown_module(program, kernel);
-	if (is_mapped(program, search.module))
-		search.module = NULL;
-	if (!modules_inspect(&program->modules, name, &traits, map_global, &search))
+
+	bool is_new = module && !is_mapped(program, module);
+	bool is_found = modules_inspect(&program->modules, name, &traits, is_new ? &globals : NULL);
+	if (is_found && is_new)
+		map_globals(program, kernel, &globals);
+	free(globals.names);
+	if (!is_found)
 		return program->memory.why_no_replay == REASON_LATE_START ? REASON_LATE_START
 									  : REASON_UNREAD_BINARY;
-	if (search.module)
-		(void)vector_push(&program->kernels.mapped_modules, search.module);
 	kernel->traits = traits;
 	kernel->is_in_loaded_binary = true;
 

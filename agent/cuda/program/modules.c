@@ -1,5 +1,7 @@
 #include "agent/cuda/program/modules.h"
 
+#include <argz.h>
+
 #include "agent/base/lock.h"
 
 void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *loaded)
@@ -42,25 +44,32 @@ static bool has_kernel(const struct cubin *cubin, size_t name_hash, unsigned *tr
 	return found;
 }
 
+static bool list_globals(const struct cubin *cubin, struct module_globals *globals)
+{
+	for (size_t i = 0; i < cubin->globals.count; i++)
+		if (argz_add(&globals->names, &globals->bytes, cubin->globals.items[i]))
+			return false;
+	return true;
+}
+
 bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *traits,
-		     void (*visit)(void *data, const char *global), void *data)
+		     struct module_globals *globals)
 {
 	size_t name_hash = cubin_hash_name(kernel_name);
-	bool found = false;
+	bool found = false, is_listed = true;
 
 	*traits = 0;
 	lock_take(&modules->lock, LOCK_CUDA_MODULES);
-	for (size_t i = 0; i < modules->loaded.count; i++) {
-		const struct cubin cubin = modules->loaded.items[i].cubin;
+	for (size_t i = 0; is_listed && i < modules->loaded.count; i++) {
+		const struct cubin *cubin = &modules->loaded.items[i].cubin;
 
-		if (!has_kernel(&cubin, name_hash, traits))
+		if (!has_kernel(cubin, name_hash, traits))
 			continue;
 		found = true;
-		for (size_t j = 0; j < cubin.globals.count; j++)
-			visit(data, cubin.globals.items[j]);
+		is_listed = !globals || list_globals(cubin, globals);
 	}
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
-	return found;
+	return found && is_listed;
 }
 
 void modules_find_shape(struct modules *modules, const char *kernel_name, struct cubin_shape *shape)
@@ -78,6 +87,28 @@ void modules_find_shape(struct modules *modules, const char *kernel_name, struct
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 }
 
+/* Needs the lock. Returns one that has the kernel and has not been handed over, or NULL. */
+static struct module *find_new(struct modules *modules, size_t name_hash)
+{
+	unsigned traits = 0;
+
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		struct module *module = &modules->loaded.items[i];
+
+		if (!module->is_handed_over && has_kernel(&module->cubin, name_hash, &traits))
+			return module;
+	}
+	return NULL;
+}
+
+/* Needs the lock. The binary may have been unloaded. */
+static void set_checksum(struct modules *modules, uint32_t id, uint32_t checksum)
+{
+	for (size_t i = 0; i < modules->loaded.count; i++)
+		if (modules->loaded.items[i].id == id)
+			modules->loaded.items[i].checksum = checksum;
+}
+
 uint32_t modules_hand_over(struct modules *modules, const char *kernel_name,
 			   uint32_t (*take)(void *data, const void *bytes, size_t size), void *data)
 {
@@ -86,16 +117,20 @@ uint32_t modules_hand_over(struct modules *modules, const char *kernel_name,
 	uint32_t checksum = 0;
 
 	lock_take(&modules->lock, LOCK_CUDA_MODULES);
-	for (size_t i = 0; i < modules->loaded.count; i++) {
-		const struct module module = modules->loaded.items[i];
+	for (struct module *found; (found = find_new(modules, name_hash));) {
+		const struct module module = *found;
 
-		if (!has_kernel(&module.cubin, name_hash, &traits))
-			continue;
-		checksum = module.is_handed_over ? module.checksum
-						 : take(data, module.bytes, module.size);
-		modules->loaded.items[i].is_handed_over = true;
-		modules->loaded.items[i].checksum = checksum;
-		count++;
+		found->is_handed_over = true;
+		lock_release(&modules->lock, LOCK_CUDA_MODULES);
+		checksum = take(data, module.bytes, module.size);
+		lock_take(&modules->lock, LOCK_CUDA_MODULES);
+		set_checksum(modules, module.id, checksum);
+	}
+	for (size_t i = 0; i < modules->loaded.count; i++) {
+		if (has_kernel(&modules->loaded.items[i].cubin, name_hash, &traits)) {
+			checksum = modules->loaded.items[i].checksum;
+			count++;
+		}
 	}
 	lock_release(&modules->lock, LOCK_CUDA_MODULES);
 	return count == 1 ? checksum : 0;

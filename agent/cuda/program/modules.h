@@ -18,9 +18,15 @@ struct module {
 };
 
 struct modules {
-	/* Recursive, because a visitor's driver call may load another binary on the same thread. */
+	/* The driver announces a load under its own lock, so this is never held across a call. */
 	pthread_mutex_t lock;
 	VECTOR(struct module) loaded;
+};
+
+/* An argz vector, which the caller frees. */
+struct module_globals {
+	char *names;
+	size_t bytes;
 };
 
 void modules_on_load(struct modules *modules, const CUpti_ModuleResourceData *loaded);
@@ -28,11 +34,11 @@ void modules_on_unload(struct modules *modules, const CUpti_ModuleResourceData *
 
 /*
  * CUPTI does not say which binary a function came from, so every one that has a kernel of this name
- * counts. Reports each of their globals to `visit` and returns their traits in `traits`.
- * False if no binary has the name.
+ * counts. Returns their traits, and their globals unless that is NULL. False if no binary has the
+ * name, or without memory.
  */
 bool modules_inspect(struct modules *modules, const char *kernel_name, unsigned *traits,
-		     void (*visit)(void *data, const char *global), void *data);
+		     struct module_globals *globals);
 
 /* Leaves `shape` alone unless a kernel of this name has one. */
 void modules_find_shape(struct modules *modules, const char *kernel_name,

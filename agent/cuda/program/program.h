@@ -47,7 +47,7 @@ struct program {
 static inline void program_init(struct program *zeroed, void (*exit_handler)(void))
 {
 	zeroed->lock = (struct call_lock)CALL_LOCK_INITIALIZER;
-	zeroed->modules.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	zeroed->modules.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	zeroed->launched_modules.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	zeroed->exit_handler = exit_handler;
 }
