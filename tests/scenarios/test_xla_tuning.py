@@ -93,8 +93,10 @@ def test_an_option_that_asks_for_certain_launches_gets_their_counters(cuda, opti
     assert {kernel.absences for kernel in run.kernels} == {""}
 
 
-def test_a_tuning_without_inputs_is_known_from_its_first_check(cuda):
-    run = profile(cuda, f"{START} {CHECK} {TIMED} unpin:p sync {CANDIDATE} {WINNER}")
+def test_a_tuning_without_a_fill_is_known_from_its_first_check(cuda):
+    """XLA copies small inputs in. The check after the timed run is further out than the others."""
+    first = f"{CHECK} {TIMED} unpin:p sync depth:2 launch:{CHECK_SYMBOL}:z"
+    run = profile(cuda, f"{START} {first} {CANDIDATE} {WINNER}")
     *candidates, winner = named(run, "increment")
     assert [REASON in kernel.absences for kernel in candidates] == [True] * 3
     assert winner.absences == ""
@@ -114,10 +116,19 @@ def test_the_counters_start_once_for_all_candidates(double):
         CHECK,
         f"{FILL} {CHECK} depth:0",
         f"{FILL} {CHECK} depth:0 launch:advance:z depth:5",
-        f"{FILL} launch:advance:z:64",
+        f"{FILL} launch:advance:z:256",
+        f"{FILL} {CHECK} launch:advance:z:256",
         f"launch:{FILL_SYMBOL}:z launch:{CHECK_SYMBOL}:z",
     ],
-    ids=["no tuning", "a lone check", "outside", "after the end", "no check", "equal stacks"],
+    ids=[
+        "no tuning",
+        "a lone check",
+        "outside",
+        "after the end",
+        "no check",
+        "too long",
+        "equal stacks",
+    ],
 )
 def test_other_work_is_not_taken_for_a_candidate(cuda, before):
     run = profile(cuda, f"{START} {before} launch:increment:a sync {CHECK} print:a")

@@ -5,8 +5,8 @@
  * could win. These launches are therefore not measured.
  *
  * XLA's own kernels are known by name. A candidate is not, and the same thread may go on to the
- * program's real work. But the frames that the fill shares with the first check and the first hold
- * lead to the tuner, so a candidate is a launch that has them too.
+ * program's real work. But the outer frames that XLA's kernels share lead to the tuner, so a
+ * candidate is a launch that has them too. Any other launch ends the tuning.
  */
 #pragma once
 
@@ -15,22 +15,15 @@
 #include "agent/callers/native_stack.h"
 #include "agent/session/function.h"
 
-/* In the order in which a tuning first launches them. */
-enum tuner_kernel {
-	TUNER_NONE,
-	TUNER_FILL,
-	TUNER_CHECK,
-	TUNER_HOLD,
-};
-
 struct tuning {
-	/* The furthest that it has come. None while no tuning is under way. */
-	enum tuner_kernel stage;
+	bool is_under_way;
 	pthread_t thread;
-	/* Those of its first launch, cut down to what later stages shared. */
+	/* Those of its first launch, cut down to what XLA's later kernels shared. */
 	struct native_frames frames;
-	/* Since the fill, and before any frames are known to be the tuner's. */
-	unsigned early_launches;
+	/* No frames are known to be the tuner's yet, so the thread's next launches are taken. */
+	bool has_only_filled;
+	/* Since XLA's latest kernel. */
+	unsigned candidate_launches;
 	/* Of the latest launch. */
 	struct native_frames present;
 };
