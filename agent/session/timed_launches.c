@@ -18,6 +18,8 @@ struct entry {
 	uint64_t key;
 	enum entry_state state;
 	struct launch launch;
+	/* Its time comes by another way than the others', so neither may overtake the other. */
+	bool keeps_order;
 	/* Over the parts that have finished. */
 	uint32_t finished_parts;
 	uint64_t start_ns;
@@ -76,7 +78,10 @@ static void tell_of_start(struct launch *launch)
 
 bool timed_launches_add(uint64_t key, const struct launch *launch)
 {
-	struct entry entry = { .key = key, .launch = *launch };
+	struct entry entry = { .key = key,
+			       .launch = *launch,
+			       .keeps_order =
+				       launch->unit == ACU__UNIT__GRAPH && !launch->kernel_count };
 
 	lock_take(&process.delivery_lock, LOCK_TIMED_DELIVERY);
 	/* Not for every launch, as a message each would slow a session that only times. */
@@ -190,12 +195,15 @@ static size_t take_completed(struct launch *taken, uint32_t *left)
 {
 	size_t count = 0;
 	size_t kept = 0;
+	bool is_any_running = false, is_held = false;
 
 	lock_take(&process.lock, LOCK_TIMED_LAUNCHES);
 	for (size_t i = 0; i < session.entries.count; i++) {
 		const struct entry *entry = &session.entries.items[i];
 
-		if (entry->state == ENTRY_COMPLETE && count < BATCH_MAX_LAUNCHES)
+		is_any_running |= entry->state == ENTRY_RUNNING;
+		is_held |= entry->keeps_order && is_any_running;
+		if (entry->state == ENTRY_COMPLETE && !is_held && count < BATCH_MAX_LAUNCHES)
 			taken[count++] = entry->launch;
 		else if (entry->state != ENTRY_CANCELLED)
 			session.entries.items[kept++] = *entry;

@@ -237,8 +237,9 @@ def test_a_graph_that_cannot_be_read_is_timed(cuda, after):
         assert_first_pass_only(graph, "could not be read")
 
 
-def test_an_unread_graph_is_timed_beside_kernels_that_are_only_timed(cuda):
-    script = f"{UNREAD} launch:increment:c graph:launch launch:increment:c"
-    run = cuda.acu(f"--metrics={DURATION}", *cuda_script(script))
-    assert [kernel.name for kernel in run.kernels] == ["increment", "graph", "increment"]
+def test_an_unread_graph_keeps_its_place_among_timed_kernels(cuda):
+    """The long kernel holds back the record of the first."""
+    script = f"{UNREAD} load:linger launch:increment:c graph:launch launch:linger:c sync"
+    run = cuda.acu(f"--metrics={DURATION}", *cuda_script(script), env={"DOUBLE_LATE_RECORDS": "1"})
+    assert [kernel.name for kernel in run.kernels] == ["increment", "graph", "linger"]
     assert all(kernel[DURATION] > 0 for kernel in run.kernels)

@@ -38,12 +38,17 @@ bool event_timing_begin(struct event_pair *pair, const struct launch_request *re
 	return true;
 }
 
+void event_timing_mark_end(struct event_pair *pair)
+{
+	pair->has_end = !api.cuEventRecord(pair->end, pair->stream);
+}
+
 void event_timing_end(struct event_timing *timing, struct event_pair pair, bool has_failed)
 {
 	if (has_failed) {
 		timed_launches_cancel(pair.key);
 		destroy(&pair);
-	} else if (api.cuEventRecord(pair.end, pair.stream)) {
+	} else if (!pair.has_end) {
 		give_up(&pair, REASON_NOT_TIMED);
 	} else if (!vector_push(&timing->pairs, pair)) {
 		give_up(&pair, REASON_NO_HOST_MEMORY);
@@ -83,24 +88,21 @@ void event_timing_collect(struct event_timing *timing)
 	timing->pairs.count = kept;
 }
 
-void event_timing_leave_context(struct event_timing *timing, CUcontext context)
+void event_timing_abandon(struct event_timing *timing, CUcontext context)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < timing->pairs.count; i++) {
 		const struct event_pair *pair = &timing->pairs.items[i];
 
-		if (pair->context != context)
+		if (context && pair->context != context)
 			timing->pairs.items[kept++] = *pair;
-		else if (!complete(pair))
+		else
 			give_up(pair, REASON_UNFINISHED);
 	}
 	timing->pairs.count = kept;
-}
-
-void event_timing_finish(struct event_timing *timing)
-{
-	while (timing->pairs.count)
-		destroy(&timing->pairs.items[--timing->pairs.count]);
-	free(timing->pairs.items);
+	if (!kept) {
+		free(timing->pairs.items);
+		*timing = (struct event_timing){ 0 };
+	}
 }

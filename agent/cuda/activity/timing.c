@@ -62,7 +62,7 @@ bool timing_add(struct timing *timing, uint64_t key, const struct launch *launch
 
 void timing_collect_events(struct timing *timing)
 {
-	if (!timing->program->capture_count)
+	if (timing->events.pairs.count && !timing->program->capture_count)
 		event_timing_collect(&timing->events);
 }
 

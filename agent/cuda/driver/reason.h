@@ -19,7 +19,7 @@
 	X(UNFINISHED, "it had not finished when profiling ended") \
 	X(NO_HOST_MEMORY, "the host ran out of memory") \
 	X(GRAPH_WAITS, "its graph has a host function, an event or a wait in it, so it is only timed") \
-	X(GRAPH_UNREAD, "its graph allocates memory, has conditions, or could not be read, so it is only timed") \
+	X(GRAPH_UNREAD, "its graph allocates memory, has conditions, or could not be read") \
 	X(GRAPH_EMPTY, "its graph has no kernel to time") \
 	X(GRAPH_STRIDED, "its graph has a strided fill or copy, which cannot be replayed node by node") \
 	X(GRAPH_TOO_LARGE, "its graph has over " STRINGIFY(WINDOW_LAUNCHES_MAX) " nodes, so it is only timed") \

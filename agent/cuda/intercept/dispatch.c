@@ -261,6 +261,8 @@ void dispatch_exit(struct cuda_process *process, struct call *call)
 		call_lock_unmark(&program->lock);
 		return;
 	}
+	if (call->disposition == TIMED_BY_EVENTS)
+		event_timing_mark_end(&call->events);
 	call->held_since_ns = clock_now_ns();
 	if (!call->holds_lock) {
 		call_lock_take(&program->lock);
@@ -308,6 +310,9 @@ void dispatch_context(struct cuda_process *process, CUcontext handle, bool is_cr
 		instruction_counter_leave_context(context);
 	}
 	if (!is_created) {
+		/* A session that has ended may still be waiting for them. */
+		timing_collect_events(&process->session.profiler.timing);
+		event_timing_abandon(&process->session.profiler.timing.events, handle);
 		memory_remove_context(&program->memory, handle);
 		context_forget(program, handle);
 	}
@@ -376,6 +381,9 @@ static void report_timed_launches(struct cuda_process *process)
 			records_flush();
 		timed_launches_deliver();
 	}
+	call_lock_take(&process->program.lock);
+	event_timing_abandon(&process->session.profiler.timing.events, NULL);
+	call_lock_release(&process->program.lock);
 	timing_report_all(&process->session.profiler.timing);
 	records_await_flushes();
 	link_expect_no_more(LINK_CUDA);

@@ -293,7 +293,6 @@ void profiler_leave_context(struct profiler *profiler, const struct context *con
 			 (measurement->phase != PHASE_IDLE && measurement->plan.context == context);
 
 	range_meet_context_end(&profiler->range, "the end of a context");
-	event_timing_leave_context(&profiler->timing.events, context->handle);
 	if (!is_in_use)
 		return;
 	stand_down(profiler, NO_REASON);
@@ -327,7 +326,6 @@ void profiler_finish(struct profiler *profiler)
 {
 	timing_stop(&profiler->timing);
 	records_close();
-	event_timing_finish(&profiler->timing.events);
 	tuning_finish(&profiler->tuning);
 	measurement_finish(&profiler->measurement);
 	window_finish(&profiler->window);
