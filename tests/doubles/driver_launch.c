@@ -2,6 +2,7 @@
  * The driver double's modules and launches.
  *
  * DOUBLE_BUSY_LOADER  looking up a global waits for another thread, which announces a module
+ * DOUBLE_LAZY_LOAD    a function's first use makes every stream wait for the work before it
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -95,6 +96,8 @@ static CUfunction load_function(CUcontext context, const char *name)
 	while (i < context->function_count && (strcmp(context->functions[i].name, kernel.name) ||
 					       context->functions[i].registers != kernel.registers))
 		i++;
+	if (i == context->function_count && getenv("DOUBLE_LAZY_LOAD"))
+		queue_add_barrier(context);
 	if (i == context->function_count && i < FUNCTIONS_MAX)
 		context->functions[context->function_count++] = kernel;
 	pthread_mutex_unlock(&lock);

@@ -196,6 +196,17 @@ CUresult queue_mark(CUstream handle, const struct position *earlier, struct posi
 	return stream ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
+void queue_add_barrier(CUcontext context)
+{
+	const struct position earlier = queue_end_of_context(context);
+
+	take_lock();
+	for (struct stream *stream = streams; stream < streams + STREAMS_MAX; stream++)
+		if (stream->context == context)
+			merge(&stream->end, &earlier);
+	drop_lock();
+}
+
 struct position queue_end_of_context(CUcontext context)
 {
 	struct position end = { 0 };

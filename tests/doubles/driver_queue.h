@@ -44,6 +44,9 @@ CUresult queue_add(CUstream handle, struct work work);
 /* Later work of the stream comes after `earlier`, unless that is NULL. Gives the stream's end. */
 CUresult queue_mark(CUstream handle, const struct position *earlier, struct position *end);
 
+/* Later work of the streams that the context has comes after all of its earlier work. */
+void queue_add_barrier(CUcontext context);
+
 /* Of every context, if `context` is NULL. */
 struct position queue_end_of_context(CUcontext context);
 

@@ -154,6 +154,13 @@ def test_a_launch_does_not_wait_for_a_waiting_kernel_that_the_filters_leave_out(
     assert run.kernels[1].absences == ""
 
 
+def test_a_kernel_may_first_be_loaded_between_events_behind_a_waiting_kernel(double):
+    held = "launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
+    script = cuda_script(f"alloc:a alloc:z pin:p:4 launch:advance:z sync {held} print:a")
+    run = double.acu("-k", "regex:incr|adv", *script, env={"DOUBLE_LAZY_LOAD": "1"})
+    assert (run.status, run.said[1]) == (0, "a = 1")
+
+
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
 def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
     work = f"stream:1 launch:increment:a launch:await_one:f stream:2 {release} sync"
@@ -162,6 +169,13 @@ def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
     assert run.kernels[0].absences == ""
     for kernel in run.kernels[1:]:
         assert_not_replayed(kernel, "waits for later work")
+
+
+def test_a_kernel_may_first_be_loaded_between_events_behind_a_waiting_kernel(double):
+    held = "launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
+    script = cuda_script(f"alloc:a alloc:z pin:p:4 launch:advance:z sync {held} print:a")
+    run = double.acu("-k", "regex:incr|adv", *script, env={"DOUBLE_LAZY_LOAD": "1"})
+    assert (run.status, run.said[1]) == (0, "a = 1")
 
 
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])

@@ -95,7 +95,9 @@ void pauses_expect(struct program *program, int64_t wait_ns)
 		context_drain_all(program, wait_ns);
 		program->may_be_blocked = false;
 	}
-	context_visit_all(program, start_clocks);
+	/* After a function's lazy load, even our own stream may wait for the program's work. */
+	if (program->pauses.idle_since_ns)
+		context_visit_all(program, start_clocks);
 }
 
 /* How much more the GPU's clock has advanced than the host's, during the last `span_ns`. */
