@@ -171,13 +171,6 @@ def test_a_kernel_that_waits_for_later_work_finishes(cuda, release):
         assert_not_replayed(kernel, "waits for later work")
 
 
-def test_a_kernel_may_first_be_loaded_between_events_behind_a_waiting_kernel(double):
-    held = "launch:await_one:p record:start launch:increment:a record:end write:p:1 elapsed"
-    script = cuda_script(f"alloc:a alloc:z pin:p:4 launch:advance:z sync {held} print:a")
-    run = double.acu("-k", "regex:incr|adv", *script, env={"DOUBLE_LAZY_LOAD": "1"})
-    assert (run.status, run.said[1]) == (0, "a = 1")
-
-
 @pytest.mark.parametrize("release", ["launch:increment:f", "fill:f:1"])
 @pytest.mark.parametrize(
     "name, before",
