@@ -226,12 +226,11 @@ UNREAD = with_graph(
 
 @pytest.mark.parametrize(
     "after",
-    ["", "sync", "launch:increment:c", "reset", "graph:begin sleep:300 graph:end"],
+    ["", "sync", "launch:increment:c", "sync reset", "graph:begin sleep:300 graph:end"],
     ids=["exit", "wait", "window", "reset", "capture"],
 )
 def test_a_graph_that_cannot_be_read_is_timed(cuda, after):
-    wait = "sync" if after == "reset" else ""
-    run = profile(cuda, f"{UNREAD} graph:launch:3 {wait} {after}")
+    run = profile(cuda, f"{UNREAD} graph:launch:3 {after}")
     assert [kernel.name for kernel in run.kernels[:3]] == ["graph"] * 3
     for graph in run.kernels[:3]:
         assert_first_pass_only(graph, "could not be read")
