@@ -37,10 +37,22 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.nodeid not in passed]
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    if config.getoption("--passed"):
-        with open(config.getoption("--passed"), "a") as passed:
-            passed.writelines(f"{x.nodeid}\n" for x in terminalreporter.stats.get("passed", []))
+class PassedCases:
+    """Adds each case to the file at once, so that a run that is cut off can be continued."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" and report.passed:
+            with open(self.path, "a") as passed:
+                print(report.nodeid, file=passed)
+
+
+def pytest_configure(config):
+    # The workers of xdist send their reports to the main process.
+    if config.getoption("--passed") and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(PassedCases(config.getoption("--passed")))
 
 
 @pytest.fixture
